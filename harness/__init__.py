@@ -1,0 +1,1 @@
+"""compatgrid: measure which package versions work together."""

@@ -1,0 +1,71 @@
+"""The command line. Commands import what is heavy where they use it, so that `--help` is instant."""
+
+import os
+import signal
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from harness.cli.output import say, show_log_messages
+from harness.errors import CompatgridError, ExitCode
+
+# Each is the function `command` in the module of that name.
+COMMANDS = (
+    *("init", "run", "plan", "render", "doctor", "prune"),
+    *("report", "diff", "show", "shell", "repro"),
+    *("bisect", "map", "explain", "check"),
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"compatgrid {version('compatgrid')}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Measure which package versions work together, and name the release to blame.
+
+    \b
+    Examples:
+      compatgrid init && compatgrid run
+      compatgrid run repro.py --axis python=3.11 --axis numpy=1.26.4,2.0.0 --with thinc==8.2.4
+    """
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_root)
+    for name in COMMANDS:
+        if os.path.exists(os.path.join(os.path.dirname(__file__), f"{name}.py")):  # TODO(founder): drop once all exist
+            app.command(name)(import_module(f"harness.cli.{name}").command)
+    return app
+
+
+def main() -> None:
+    show_log_messages()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        build_app()(prog_name="compatgrid")
+    except CompatgridError as error:
+        say(f"compatgrid: {error}")
+        sys.exit(error.exit_code)
+    except OSError as error:
+        say(f"compatgrid: {error}")
+        sys.exit(ExitCode.BROKEN)
+    except SystemExit as stop:
+        if stop.code == ExitCode.INTERRUPTED:
+            sys.stdout.flush()
+            os._exit(stop.code)  # do not wait for a thread that a stalled download holds
+        raise

@@ -1,0 +1,29 @@
+"""Standard output is for the answer; everything else goes to standard error."""
+
+import json
+import logging
+import sys
+
+from harness.text import printable
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def print_json(data: object) -> None:
+    print(json.dumps(data))
+
+
+class _Say(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
+def show_log_messages() -> None:
+    logger = logging.getLogger("harness")
+    logger.setLevel(logging.INFO)
+    logger.addHandler(_Say())
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")

@@ -1,0 +1,65 @@
+"""Every error that a user can meet, and the exit codes. The command line catches them once."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from enum import IntEnum
+
+
+class ExitCode(IntEnum):
+    OK = 0
+    NEWS = 1  # a status outside `expect`, a regression, an affected environment, or no boundary
+    USAGE = 2
+    BROKEN = 3  # an `error` cell, or nothing was measured
+    INTERRUPTED = 130
+
+
+class CompatgridError(Exception):
+    """Its message names the cause and the way out, and is shown without a traceback."""
+
+    exit_code = ExitCode.BROKEN
+
+
+class UsageError(CompatgridError):
+    """Bad arguments or configuration."""
+
+    exit_code = ExitCode.USAGE
+
+
+class HarnessError(CompatgridError):
+    """The harness, Docker, the disk or an index failed. It says nothing about compatibility."""
+
+
+class Unrunnable(CompatgridError):
+    """A cell's verdict is settled before its scenario runs."""
+
+    def __init__(self, reason: str, *, log: str = "") -> None:
+        super().__init__(reason)
+        self.log = log
+
+
+class Conflict(Unrunnable):
+    """Each requirement resolves alone, and their metadata forbids them together."""
+
+
+class Unavailable(Unrunnable):
+    """No such release, or none that installs on this Python and platform."""
+
+
+class Skipped(Unrunnable):
+    """This host cannot run the cell."""
+
+
+class BuildFailed(Unrunnable):
+    """The user's own code, a path or git value, does not build."""
+
+
+class Interrupted(BaseException):
+    """Unwinds a worker thread once the run is stopping. Like KeyboardInterrupt, it is never a verdict."""
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """The end of a message about an unknown word: its nearest neighbour, or else the choices."""
+    options = sorted(set(choices))
+    if close := get_close_matches(word, options, n=1):
+        return f"; did you mean {close[0]!r}?"
+    return f"; choose from {', '.join(options[:20])}" if options else ""

@@ -1,0 +1,47 @@
+"""A matrix from the command line alone: one script, `--axis` and `--with`."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from harness.errors import UsageError
+from harness.matrix.load import explain
+from harness.matrix.model import Block, Matrix, Scenario
+from harness.matrix.settings import Settings
+from harness.matrix.values import Value, package_of, read_axis, read_value
+
+
+def adhoc_matrix(script: Path, axes: Sequence[str], settings: Settings) -> Matrix:
+    if not script.is_file():
+        raise UsageError(f"there is no script {script}")
+    root = Path.cwd()
+    scenario = Scenario(name=script.stem, root=root, script=str(script))
+    # Other requirements ask another question; another date asks the same one again.
+    marks = {"with": sorted(settings.requirements)} if settings.requirements else {}
+    return Matrix(root=root, blocks=(Block(scenario=scenario, settings=settings, axes=read_axes(axes), marks=marks),))
+
+
+def read_settings(flags: Mapping[str, object]) -> Settings:
+    """Settings from the flags that were given, keyed as in a matrix file."""
+    try:
+        return Settings.model_validate({key: value for key, value in flags.items() if value})
+    except ValidationError as error:
+        lines = (f"--{str(problem['loc'][0]).replace('_', '-')}: {explain(problem)}" for problem in error.errors())
+        raise UsageError("\n".join(lines)) from None
+
+
+def read_axes(flags: Sequence[str]) -> dict[str, tuple[Value, ...]]:
+    axes: dict[str, tuple[Value, ...]] = {}
+    for flag in flags:
+        try:
+            if not (found := re.fullmatch(r"([^=<>!~]+)=(.*)", flag, re.DOTALL)):
+                raise ValueError("write NAME=VALUE,VALUE, such as numpy=1.26.4,2.0.0 or numpy=1.26.0..2.0.0")
+            axis = read_axis(found[1])
+            if package_of(axis) in map(package_of, axes):
+                raise ValueError(f"{package_of(axis)} is an axis twice; list its values in one --axis")
+            axes[axis] = tuple(dict.fromkeys(read_value(axis, value) for value in found[2].split(",")))
+        except ValueError as error:
+            raise UsageError(f"--axis {flag}: {error}") from None
+    return axes

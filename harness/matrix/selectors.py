@@ -1,0 +1,116 @@
+"""The one grammar of `exclude`, `where` and `--where`."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
+
+from packaging.specifiers import InvalidSpecifier, Specifier
+from packaging.version import Version
+
+from harness.matrix.values import DIRECT, is_distribution, is_version, kind_of, package_of, read_axis, read_value
+
+Resolve = Callable[[str], str | None]
+"""Gives the version that an axis stands for, where its value as written (`latest`) does not say."""
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A test of one axis or package, which holds if any of its alternatives does."""
+
+    name: str
+    alternatives: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return " or ".join(self.name + (text if text[:1] in "<>!~" else f"={text}") for text in self.alternatives)
+
+    def subject(self, names: Iterable[str]) -> str | None:
+        """Which of these axes or packages it is about."""
+        names = list(names)
+        same = (name for name in names if package_of(name) == self.name)
+        family = (name for name in names if self.name == "cupy" and name.startswith("cupy-"))
+        return next(same, None) or next(family, None)
+
+    def holds(self, values: Mapping[str, str], resolve: Resolve | None = None) -> bool:
+        subject = self.subject(values)
+        written = values[subject] if subject else "none"
+        if self.name == "device" or self.name.startswith("env."):
+            return any(_word_holds(text, written) for text in self.alternatives)
+        for text in self.alternatives:
+            if _is_word(text.removeprefix("!=")):
+                if _word_holds(text, written) and (written != "none" or text == "none"):
+                    return True
+                continue
+            vague = not is_version(written) or (self.name == "python" and re.search(r"\d\.\d+\.\d", text))
+            version = resolve(subject) if subject and resolve and vague and written != "none" else written
+            if version and is_version(version) and _version_holds(self.name, text, version):
+                return True
+        return False
+
+
+Selector = tuple[Condition, ...]
+
+
+def matches(selector: Selector, values: Mapping[str, str], resolve: Resolve | None = None) -> bool:
+    return all(condition.holds(values, resolve) for condition in selector)
+
+
+def read_condition(name: str, alternatives: Iterable[str]) -> Condition:
+    """Raises ValueError with a message for the user."""
+    name = package_of(read_axis(name))
+    return Condition(name, tuple(_read_test(name, text) for text in alternatives))
+
+
+def read_where(text: str) -> Condition:
+    """A condition as the command line has it: `torch<1.10`, `device=cuda`."""
+    found = re.fullmatch(r"([^<>=!~]+)([<>=!~].*)", text, re.DOTALL)
+    if not found:
+        raise ValueError(f"{text!r} is not a selector; write one such as 'torch<1.10' or device=cuda")
+    return read_condition(found[1], [found[2]])
+
+
+def _read_test(name: str, text: str) -> str:
+    if name.startswith("env."):
+        return re.sub(r"^==?", "", text)
+    text = re.sub(r"^==?\s*", "", text.strip())
+    bare = text.removeprefix("!=").strip()
+    if name == "device" or _is_word(bare):
+        if name == "device":
+            read_value(name, bare)
+        return f"!={bare}" if text.startswith("!=") else bare
+    try:
+        _specifiers(text)
+    except InvalidSpecifier:
+        raise ValueError(f"{text!r} is not a test of a version; write one such as 1.9.0, '<1.10' or none") from None
+    return text
+
+
+def _is_word(text: str) -> bool:
+    return text in ("none", "latest", "pre") or kind_of(text) in DIRECT
+
+
+def _word_holds(text: str, written: str) -> bool:
+    return written != text[2:] if text.startswith("!=") else written == text
+
+
+@cache
+def _specifiers(text: str) -> tuple[Specifier, ...]:
+    low, span, high = text.partition("..")
+    parts = [f">={low}", f"<={high}"] if span else [part.strip() for part in text.split(",")]
+    return tuple(Specifier(part if part.startswith(("<", ">", "!", "~", "==")) else f"=={part}") for part in parts)
+
+
+@cache
+def _version_holds(name: str, text: str, version: str) -> bool:
+    return all(
+        test.contains(_as_compared(name, test, Version(version)), prereleases=True) for test in _specifiers(text)
+    )
+
+
+def _as_compared(name: str, test: Specifier, version: Version) -> Version:
+    bound = test.version.removesuffix(".*")
+    if not is_distribution(name):  # Python and CUDA compare at the precision written
+        return Version(".".join(map(str, version.release[: bound.count(".") + 1])))
+    if is_version(bound) and Version(bound) != Version(Version(bound).base_version):
+        return version  # the test itself names a pre-release, post-release or local version
+    return Version(version.base_version)
