@@ -1,0 +1,1 @@
+"""Stage 8: what the records mean, as a rule, and for one's own environment."""
