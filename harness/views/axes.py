@@ -1,0 +1,90 @@
+"""Where each cell stands: its axes, and whatever else tells it from a cell with the same ones."""
+
+import json
+from collections.abc import Mapping, Sequence
+from functools import cache
+
+from packaging.version import Version
+
+from harness.matrix.values import FLOATING, identity, is_distribution, is_version, kind_of, package_of
+from harness.records.record import Record
+from harness.text import without_credentials
+
+Place = dict[str, str]
+UNSET = "default"
+
+
+@cache
+def value_order(value: str) -> tuple[int, Version, str]:
+    """`none`, then versions as versions, then words such as `latest` and `pre`."""
+    if is_version(version := value.replace(".*", ".999999")):
+        return 1, Version(version), value
+    return (0 if value in ("none", UNSET) else 2 if value in ("latest", "pre") else 3), Version("0"), value
+
+
+def place_order(values: Sequence[str]) -> list[tuple[int, Version, str]]:
+    return [value_order(value) for value in values]
+
+
+def places(records: Sequence[Record]) -> list[Place]:
+    """One place for each of a scenario's records, no two the same."""
+    found = [{axis: without_credentials(value) for axis, value in record.axes.items()} for record in records]
+    for describe in (_settings, lambda record: {"cell": record.id}):
+        telling: dict[frozenset[str], dict[str, None]] = {}
+        for twins in _twins(found):
+            names = telling.setdefault(frozenset(found[twins[0]]), {})
+            names |= dict.fromkeys(varying([describe(records[n]) for n in twins]))
+        for place, record in zip(found, records, strict=True):
+            if names := telling.get(frozenset(place), {}):
+                described = describe(record)
+                place |= {f"({name})" if name in place else name: described.get(name, UNSET) for name in names}
+    return found
+
+
+def varying(described: Sequence[Mapping[str, str]]) -> list[str]:
+    names = dict.fromkeys(name for one in described for name in one)
+    return [name for name in names if len({one.get(name) for one in described}) > 1]
+
+
+def spell(place: Mapping[str, str]) -> str:
+    return " ".join(f"{axis}={value}" for axis, value in place.items())
+
+
+def resolved(record: Record, axis: str) -> str | None:
+    """The version that an axis came to in this cell."""
+    if axis == "python":
+        return record.python
+    name = package_of(axis)
+    family = (version for other, version in record.installed.items() if name == "cupy" and other.startswith("cupy-"))
+    return record.installed.get(name) or next(family, None)
+
+
+def captions(records: Sequence[Record]) -> dict[tuple[str, str], str]:
+    """`latest (2.1.0)` for each floating value that came to one version throughout."""
+    seen: dict[tuple[str, str], set[str]] = {}
+    for record in records:
+        for axis, value in record.axes.items():
+            floats = kind_of(value) in FLOATING and (is_distribution(axis) or axis == "python")
+            if floats and (version := resolved(record, axis)):
+                seen.setdefault((axis, value), set()).add(version)
+    return {key: f"{key[1]} ({min(versions)})" for key, versions in seen.items() if len(versions) == 1}
+
+
+def _twins(found: Sequence[Place]) -> list[list[int]]:
+    sharing: dict[frozenset[tuple[str, str]], list[int]] = {}
+    for n, place in enumerate(found):
+        sharing.setdefault(frozenset((axis, identity(axis, value)) for axis, value in place.items()), []).append(n)
+    return [numbers for numbers in sharing.values() if len(numbers) > 1]
+
+
+def _settings(record: Record) -> dict[str, str]:
+    settings = {name: _text(value) for name, value in record.recipe.items() if name not in ("profiles", "expect")}
+    return settings | ({"platform": record.platform} if record.platform else {})
+
+
+def _text(value: object) -> str:
+    if isinstance(value, Mapping):
+        value = [f"{name}={item}" for name, item in value.items()]
+    if isinstance(value, list | tuple):
+        value = " ".join(map(str, value))
+    return without_credentials(value if isinstance(value, str) else json.dumps(value))

@@ -1,0 +1,63 @@
+"""Groups the cells that did not pass by what stopped them."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from harness.matrix.model import Known
+from harness.records.record import Record
+from harness.views.entries import BY_URGENCY, MISSING, STATES, Entry
+
+HEADLINE_LENGTH = 400
+# What differs between two sightings of one fault: addresses, folders, versions and counts.
+_INCIDENTAL = re.compile(r"0x[0-9a-f]+|(?<!\w)/[^\s'\"()]+|(?<![\w.])\d[\w.+]*")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cause:
+    state: str
+    headline: str  # of the first cell; the others' may differ in a version or a number
+    entries: list[Entry]
+    known: Known | None = None
+
+
+def headline(record: Record) -> str:
+    """What stopped a cell, on one line."""
+    error = record.error
+    text = (f"{error.type}: {error.message}" if error.message else error.type) if error else record.reason or ""
+    return shorten(" ".join(text[: 8 * HEADLINE_LENGTH].split()), HEADLINE_LENGTH)
+
+
+def shorten(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def cause_of(record: Record) -> tuple[str, str]:
+    """Equal for records that one fault explains."""
+    if record.known:
+        return record.status.value, record.known
+    if record.error and record.error.type in ("Exit", "Signal"):  # here the number is the cause
+        return record.status.value, headline(record)
+    return record.status.value, _pattern(headline(record))
+
+
+def causes(entries: Iterable[Entry], known: Sequence[Known]) -> list[Cause]:
+    """The most urgent first, and of those the commonest."""
+    groups: dict[tuple[str, str], list[Entry]] = {}
+    for entry in entries:
+        if entry.state != "pass":
+            groups.setdefault((MISSING, "") if entry.missing else cause_of(entry.record), []).append(entry)
+    issues = {issue.name: issue for issue in known}
+    found = []
+    for (state, _), group in groups.items():
+        group.sort(key=lambda entry: entry.record.inferred)
+        first = group[0].record
+        text = headline(first) or STATES[state][1]
+        found.append(Cause(state=state, headline=text, entries=group, known=issues.get(first.known or "")))
+    return sorted(found, key=lambda cause: (BY_URGENCY.index(cause.state), -len(cause.entries)))
+
+
+@lru_cache(maxsize=4096)
+def _pattern(text: str) -> str:
+    return _INCIDENTAL.sub("#", text)

@@ -1,0 +1,73 @@
+"""A cell as every view shows it, and the words and symbols that they share."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from harness.records.record import Record
+from harness.status import Status
+
+MISSING = "missing"
+
+# In the order of a legend: word -> (symbol, meaning).
+STATES = {
+    "pass": ("✓", "ran and succeeded"),
+    "known": ("!", "failed as a known issue describes"),
+    "fail": ("✗", "failed in a way that no known issue describes"),
+    "flaky": ("≈", "runs with identical inputs disagreed"),
+    "conflict": ("⊘", "the packages' metadata forbids them together"),
+    "unavailable": ("∅", "no such release for this Python and platform"),
+    "skipped": ("»", "the host could not run it, or the scenario declined"),
+    "error": ("E", "the harness failed; says nothing of compatibility"),
+    MISSING: ("?", "in the matrix, but never recorded"),
+}
+MARKS = {
+    "probe": "ran without the real hardware; can prove a bug, but not that GPU code works",
+    "forced": "some declared bounds were overridden",
+    "inferred": "not run; deduced from its neighbours",
+    "stale": "the latest run did not vouch for it",
+}
+# What needs attention comes first.
+BY_URGENCY = ("fail", "flaky", "error", MISSING, "known", "conflict", "unavailable", "skipped", "pass")
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Entry:
+    record: Record  # of a missing cell: only what the matrix says of it
+    missing: bool = False
+    stale: bool = False
+    attempt: Record | None = None  # a newer error or host's skip, which did not displace the verdict
+
+    @property
+    def state(self) -> str:
+        return MISSING if self.missing else self.record.status.value
+
+    @property
+    def marks(self) -> tuple[str, ...]:
+        record = self.record
+        held = (record.probe, record.forced, record.inferred, self.stale)
+        return tuple(mark for mark, holds in zip(MARKS, held, strict=True) if holds)
+
+    @property
+    def label(self) -> str:
+        return f"{self.state} ({', '.join(marks)})" if (marks := self.marks) else self.state
+
+    @property
+    def is_proof(self) -> bool:
+        """Whether it shows that these versions install and work. A probe, a forced cell or a guess never does."""
+        record = self.record
+        return record.status is Status.PASS and not (record.probe or record.forced or record.inferred)
+
+
+def tally(entries: Iterable[Entry]) -> str:
+    """`12 pass, 2 pass (probe), 4 known`"""
+    counts = Counter((e.state, e.state == "pass" and e.record.probe) for e in entries)
+    kinds = [(state, probe) for state in STATES for probe in (False, True) if counts[state, probe]]
+    return ", ".join(f"{counts[state, probe]:,} {state}{' (probe)' if probe else ''}" for state, probe in kinds)
+
+
+def by_scenario(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
+    groups: dict[str, list[Entry]] = {}
+    for entry in entries:
+        groups.setdefault(entry.record.scenario, []).append(entry)
+    return groups
