@@ -60,7 +60,7 @@ def parse_freeze(text: str, source: str = "the list", *, pasted: bool = False) -
     """A line that names no installed package is refused, unless the text is `pasted` and so may hold anything."""
     entries: dict[str, Entry] = {}
     for place, entry in _entries(text, source, pasted):
-        name = canonicalize_name(entry.name)
+        name: str = canonicalize_name(entry.name)
         other = entries.setdefault(name, entry)
         if other.by_conda and not entry.by_conda:
             entries[name] = entry  # pip installed over it
