@@ -1,0 +1,83 @@
+"""What a few measured cells of a grid imply about the rest.
+
+There is one premise: along any line of the grid, a cell between two that ended alike ends as they did. That holds
+for steps, corners and staircases in any direction, and for any number of them with errors of their own.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Labels = NDArray[np.int64]
+"""A number from zero for each way that a cell can end, or one of these:"""
+UNKNOWN = -1
+ABSENT = -2  # cannot run, or says nothing of its neighbours; lines pass over it
+
+
+@dataclass(frozen=True, kw_only=True)
+class Nearest:
+    """For every cell, the nearest labelled cell on one side along one axis, itself apart."""
+
+    place: Labels  # its index on that axis; beyond the edge if there is none
+    label: Labels  # UNKNOWN if there is none
+
+
+def nearest(labels: Labels, axis: int) -> tuple[Nearest, Nearest]:
+    """Before and after."""
+    lines = np.moveaxis(labels, axis, -1)
+    length = lines.shape[-1]
+    padded = np.full((*lines.shape[:-1], length + 2), UNKNOWN)
+    padded[..., 1:-1] = lines
+    places = np.arange(length + 2)
+    before = np.maximum.accumulate(np.where(padded >= 0, places, 0), axis=-1)[..., :-2]
+    after = np.minimum.accumulate(np.where(padded >= 0, places, length + 1)[..., ::-1], axis=-1)[..., ::-1][..., 2:]
+
+    def side(found: Labels) -> Nearest:
+        label = np.take_along_axis(padded, found, axis=-1)
+        return Nearest(place=np.moveaxis(found - 1, -1, axis), label=np.moveaxis(label, -1, axis))
+
+    return side(before), side(after)
+
+
+def fill(measured: Labels) -> Labels:
+    """Labels all that the premise reaches. A cell on which two of its lines disagree stays unknown."""
+    labels = measured.copy()
+    while True:
+        votes = np.stack([_enclosing(labels, axis) for axis in range(labels.ndim)])
+        vote = votes.max(axis=0)
+        agreed = (labels == UNKNOWN) & (vote >= 0) & ((votes == vote) | (votes == UNKNOWN)).all(axis=0)
+        if not agreed.any():
+            return labels
+        labels[agreed] = vote[agreed]
+
+
+def _enclosing(labels: Labels, axis: int) -> Labels:
+    before, after = nearest(labels, axis)
+    return np.where(before.label == after.label, before.label, UNKNOWN)
+
+
+def line_ends(labels: Labels, axis: int) -> NDArray[np.bool_]:
+    """The first and last cell that can run in each line along this axis."""
+    before, after = nearest(np.where(labels == ABSENT, ABSENT, 0), axis)
+    return np.asarray((labels != ABSENT) & ((before.label == UNKNOWN) | (after.label == UNKNOWN)))
+
+
+def corners(labels: Labels) -> NDArray[np.bool_]:
+    """The cells that lie between no others, so that nothing but a run can label them."""
+    return np.asarray(np.all([line_ends(labels, axis) for axis in range(labels.ndim)], axis=0))
+
+
+def doubtful(measured: Labels, labels: Labels) -> NDArray[np.bool_]:
+    """Inferred cells beside a measured one that breaks the premise, by lying between cells of their label."""
+    doubts = np.zeros(labels.shape, dtype=bool)
+    for axis in range(labels.ndim):
+        before, after = nearest(labels, axis)
+        for label in np.unique(labels[labels >= 0]):
+            own = labels == label
+            seen = np.cumsum(own, axis=axis)
+            intruders = (measured >= 0) & ~own & (seen > 0) & (seen < own.sum(axis=axis, keepdims=True))
+            for side in (before, after):
+                place = side.place.clip(0, labels.shape[axis] - 1)
+                doubts |= own & np.take_along_axis(intruders, place, axis=axis)
+    return np.asarray(doubts & (measured == UNKNOWN))
