@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from harness.matrix.settings import NO_NEWS
 from harness.records.record import Record
 from harness.status import Status
 
@@ -37,6 +38,8 @@ class Entry:
     missing: bool = False
     stale: bool = False
     attempt: Record | None = None  # a newer error or host's skip, which did not displace the verdict
+    expect: tuple[str, ...] = NO_NEWS
+    in_matrix: bool = True
 
     @property
     def state(self) -> str:
@@ -53,17 +56,25 @@ class Entry:
         return f"{self.state} ({', '.join(marks)})" if (marks := self.marks) else self.state
 
     @property
+    def word(self) -> str:
+        return f"{STATES[self.state][0]} {self.label}"
+
+    @property
     def is_proof(self) -> bool:
         """Whether it shows that these versions install and work. A probe, a forced cell or a guess never does."""
         record = self.record
         return record.status is Status.PASS and not (record.probe or record.forced or record.inferred)
 
 
+def counts(entries: Iterable[Entry]) -> list[tuple[str, str, int]]:
+    """State, label and number, in the order of a legend. A pass that proves nothing is counted apart."""
+    found = Counter((e.state, e.label if e.state == "pass" else e.state) for e in entries)
+    return [(state, label, found[state, label]) for state in STATES for other, label in sorted(found) if other == state]
+
+
 def tally(entries: Iterable[Entry]) -> str:
     """`12 pass, 2 pass (probe), 4 known`"""
-    counts = Counter((e.state, e.state == "pass" and e.record.probe) for e in entries)
-    kinds = [(state, probe) for state in STATES for probe in (False, True) if counts[state, probe]]
-    return ", ".join(f"{counts[state, probe]:,} {state}{' (probe)' if probe else ''}" for state, probe in kinds)
+    return ", ".join(f"{number:,} {label}" for _, label, number in counts(entries))
 
 
 def by_scenario(entries: Iterable[Entry]) -> dict[str, list[Entry]]:

@@ -19,6 +19,8 @@ class Grid:
     rows: list[list[str]]
     columns: list[str]
     squares: list[list[Entry | None]]
+    cells: list[tuple[Place, Entry]]
+    captions: dict[tuple[str, str], str]  # what `rows` and `columns` show for an axis's floating value
 
 
 def grids(entries: Sequence[Entry]) -> list[Grid]:
@@ -48,6 +50,8 @@ def _pivot(found: Sequence[Place], entries: Sequence[Entry]) -> Grid:
         rows=[[caption.get(pair, pair[1]) for pair in zip(down, row, strict=True)] for row in rows],
         columns=[caption.get((across or "", column), column) for column in columns],
         squares=[[entries[n] if n >= 0 else None for n in line] for line in table.to_numpy().tolist()],
+        cells=list(zip(found, entries, strict=True)),
+        captions=caption,
     )
 
 

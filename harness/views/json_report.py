@@ -1,10 +1,65 @@
 """Cells as JSON. report.schema.json describes it."""
 
+import json
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from harness.records.record import FORMAT_VERSION, Record
+
+if TYPE_CHECKING:  # `run --json` needs none of it
+    from harness.views.entries import Entry
+    from harness.views.issues import Issue
+    from harness.views.report import Report
+
+UNPUBLISHED = ("key", "lock", "runtime", "log")  # the bulk of a record; `show --json` has them
 
 
 def cells_json(records: Iterable[Record]) -> dict[str, Any]:
     return {"version": FORMAT_VERSION, "cells": [record.to_json() for record in records]}
+
+
+def report_json(report: "Report") -> str:
+    """A cell to a line, so that changes to a published report can be read."""
+    absent = (entry.record for entry in report.entries if entry.missing)
+    lists: dict[str, Iterable[object]] = {
+        "cells": (_cell(entry) for entry in report.entries if not entry.missing),
+        "missing": ({"id": record.id, "scenario": record.scenario, "axes": record.axes} for record in absent),
+        "known": map(_known, report.issues),
+    }
+    pieces = [f'{{"version": {FORMAT_VERSION}']
+    for key, items in lists.items():
+        pieces += [f',\n"{key}": [', *(f"{',' if n else ''}\n{dumps(item)}" for n, item in enumerate(items)), "]"]
+    return "".join([*pieces, "}\n"])
+
+
+def dumps(data: object) -> str:
+    return json.dumps(data).replace("##[", "#\\u0023[")  # which a GitHub log obeys anywhere in a line
+
+
+def attempt_json(attempt: Record | None) -> dict[str, Any] | None:
+    return (
+        None
+        if attempt is None
+        else {"status": attempt.status, "reason": attempt.reason, "time": attempt.time, "run": attempt.run}
+    )
+
+
+def _cell(entry: "Entry") -> dict[str, Any]:
+    data = entry.record.to_json()
+    for name in UNPUBLISHED:
+        del data[name]
+    return data | {"stale": entry.stale, "attempt": attempt_json(entry.attempt)}
+
+
+def _known(issue: "Issue") -> dict[str, Any]:
+    known = issue.known
+    return {
+        "name": known.name,
+        "error": known.error,
+        "match": known.match,
+        "where": {condition.name: condition.alternatives for condition in known.where},
+        "scenarios": known.scenarios,
+        "link": known.link,
+        "workaround": known.workaround,
+        "rule": issue.rule,
+    }

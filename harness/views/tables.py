@@ -26,7 +26,7 @@ def draw(grid: Grid, screen: Screen) -> list[str]:
     margin = sum(_widest(values) + GAP for values in zip(*labels, [f"{head}  " for head in heads], strict=True))
     room = screen.width - margin + GAP
     columns = [one_line(column) for column in grid.columns] if grid.column_axis else ["result"]
-    words = [[entry and _word(entry) for entry in line] for line in grid.squares]
+    words = [[entry and entry.word for entry in line] for line in grid.squares]
     widths = [_widest([f"{head}  ", *column]) + GAP for head, *column in zip(columns, *words, strict=True)]
     parts = _split(widths, room)
     if len(parts) > MOST_PARTS and len(columns) > 4 * MOST_PARTS and (chart := _chart(grid, screen, labels, heads)):
@@ -36,7 +36,7 @@ def draw(grid: Grid, screen: Screen) -> list[str]:
     lines = []
     for part in parts:
         body = [
-            [*label, *(screen.paint_state(_word(entry), entry.state) if entry else "" for entry in line[part])]
+            [*label, *(screen.paint_state(entry.word, entry.state) if entry else "" for entry in line[part])]
             for label, line in zip(labels, grid.squares, strict=True)
             if any(line[part])
         ]
@@ -46,10 +46,6 @@ def draw(grid: Grid, screen: Screen) -> list[str]:
             lines += [above] if screen.fits([above]) else screen.wrap(f"columns: {grid.column_axis}")
         lines += [*(line.rstrip() for line in table.split("\n")), ""]
     return lines[:-1]
-
-
-def _word(entry: Entry) -> str:
-    return f"{STATES[entry.state][0]} {entry.label}"
 
 
 def _widest(texts: Sequence[str | None]) -> int:
@@ -74,7 +70,7 @@ def _letter(entry: Entry) -> str:
 
 def _chart(grid: Grid, screen: Screen, labels: list[list[str]], heads: list[str]) -> list[str]:
     """A letter a cell, under headings that read downwards. Empty if even that does not fit."""
-    legend = {_letter(entry): entry.label for line in grid.squares for entry in line if entry}
+    legend = {_letter(entry): entry.label for _, entry in grid.cells}
     head, *sides = tabulate(labels, heads, "plain", disable_numparse=True, preserve_whitespace=True).split("\n")
     margin, step = _widest([head, *sides]) + 1, max(map(len, legend))
     columns = [one_line(column) for column in grid.columns]
@@ -103,6 +99,6 @@ def _listed(grid: Grid, screen: Screen) -> list[str]:
             if entry:
                 place = dict(zip(grid.row_axes, row, strict=True))
                 place |= {grid.column_axis: column} if grid.column_axis else {}
-                text = f"{_word(entry)}  {one_line(spell(place))}".rstrip()
+                text = f"{entry.word}  {one_line(spell(place))}".rstrip()
                 lines += screen.wrap(text, hang=4, style=COLOURS.get(entry.state, FAINT))
     return lines

@@ -1,6 +1,7 @@
 """The grid in a terminal: a table for each scenario, then what did not pass, by cause."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from harness.matrix.model import Known
 from harness.records.record import Record
@@ -11,6 +12,10 @@ from harness.views.entries import MARKS, Entry, by_scenario, tally
 from harness.views.grid import grids
 from harness.views.screen import BOLD, COLOURS, FAINT, Screen, one_line
 from harness.views.tables import draw
+from harness.views.times import age
+
+if TYPE_CHECKING:  # `run` needs none of it
+    from harness.views.report import Report
 
 CELLS_A_CAUSE = {"fail": 8, "flaky": 8}  # others list three
 CAUSES_A_STATE = 10
@@ -18,10 +23,17 @@ CAUSES_A_STATE = 10
 
 def terminal_grid(records: Iterable[Record], known: Sequence[Known], *, width: int, colour: bool) -> str:
     """The records already have `known` applied. There is no newline at the end."""
-    return terminal([Entry(record=record) for record in records], known, Screen(width=width, colour=colour))
+    return _terminal([Entry(record=record) for record in records], known, Screen(width=width, colour=colour))
 
 
-def terminal(
+def terminal_report(report: "Report", screen: Screen) -> str:
+    times = [entry.record.time for entry in report.entries if entry.record.time]
+    ages = f"Newest verdict: {age(max(times))}. Oldest: {age(min(times))}." if times else ""
+    rules = {issue.known.name: issue.rule for issue in report.issues if issue.rule}
+    return _terminal(report.entries, report.known, screen, rules=rules, notes=[*report.attempts, ages]) + "\n"
+
+
+def _terminal(
     entries: Sequence[Entry],
     known: Sequence[Known],
     screen: Screen,

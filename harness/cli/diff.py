@@ -1,0 +1,93 @@
+"""`compatgrid diff`"""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from harness.cli import viewing
+from harness.cli.options import File, Json, Results, Where
+from harness.errors import ExitCode, UsageError, did_you_mean
+
+if TYPE_CHECKING:
+    from harness.records.merge import History
+
+
+class Format(StrEnum):
+    TERMINAL = "terminal"
+    MARKDOWN = "markdown"
+    JSON = "json"
+
+
+def command(
+    old: Annotated[str | None, Argument(metavar="[OLD", help="A run's name, its file, or a results folder.")] = None,
+    new: Annotated[str | None, Argument(metavar="NEW]", help="The same.")] = None,
+    form: Annotated[Format | None, Option("--format", help="[default: by -o's suffix, or terminal]")] = None,
+    output: viewing.Output = None,
+    file: File = None,
+    results: Results = None,
+    profiles: viewing.AllProfiles = None,
+    where: Where = None,
+    since: Annotated[str | None, Option(metavar="TIME", help="Leave out cells not vouched for since then.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Show regressions, fixes and new cells, with the packages that changed. Exit 1 on a regression.
+
+    With no arguments, it compares each cell's last two verdicts.
+
+    \b
+    Examples:
+      compatgrid diff
+      compatgrid diff last-night/results results
+      compatgrid diff --format markdown -o issue.md
+    """
+    from harness.cli.project import optional_matrix, results_folder
+    from harness.views.changes import Kind
+    from harness.views.comparison import last_two, two_sides
+    from harness.views.diffs import diff_json, diff_markdown, diff_terminal
+    from harness.views.json_report import dumps
+
+    if old is not None and new is None:
+        raise UsageError("give both OLD and NEW, or neither to compare each cell's last two verdicts")
+    if as_json and form not in (None, Format.JSON):
+        raise UsageError(f"--json and --format {form} ask for different things; keep one")
+    if since and old:
+        raise UsageError("--since goes with each cell's last two verdicts; drop it, or OLD and NEW")
+    matrix, folder = optional_matrix(file), results_folder(file, results)
+    selection = viewing.read_selection(None, profiles, where, None)
+    if old is not None and new is not None:
+        diff = two_sides(_side(old, folder), _side(new, folder), matrix, selection)
+    elif found := viewing.read_histories(folder):
+        diff = last_two(found, matrix, selection, viewing.read_time(since))
+    else:
+        raise viewing.no_records(folder)
+
+    suffix = output.suffix if output else ""
+    if as_json or form is Format.JSON or (not form and suffix == ".json"):
+        viewing.write(dumps(diff_json(diff)) + "\n", output)
+    elif form is Format.MARKDOWN or (not form and suffix == ".md"):
+        viewing.write(diff_markdown(diff), output)
+    else:
+        viewing.write(diff_terminal(diff, viewing.screen(output)), output)
+    if diff.of(Kind.REGRESSION):
+        raise Exit(ExitCode.NEWS)
+
+
+def _side(given: str, folder: Path) -> "list[History]":
+    from harness.records.merge import histories
+    from harness.views.public import read_light
+
+    if given and Path(given).exists():
+        if found := viewing.read_histories(Path(given)):
+            return found
+        raise UsageError(f"nothing is recorded in {given}; give a results folder, or a run's file or name")
+    runs = set()
+    wanted = []
+    for record in read_light(folder):
+        runs.add(record.run)
+        if record.run == given:
+            wanted.append(record)
+    if not wanted:
+        raise UsageError(f"{given!r} is no file or folder, and no run in {folder}{did_you_mean(given, runs)}")
+    return histories(wanted)

@@ -1,0 +1,155 @@
+"""`compatgrid report`"""
+
+from dataclasses import replace
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from harness.cli import viewing
+from harness.cli.options import File, Json, Results, Where
+from harness.cli.output import say
+from harness.errors import ExitCode, UsageError
+
+if TYPE_CHECKING:
+    from harness.matrix.expand import Selection
+    from harness.views.report import Report
+
+
+class Format(StrEnum):
+    TERMINAL = "terminal"
+    MARKDOWN = "markdown"
+    HTML = "html"
+    JSON = "json"
+    CSV = "csv"
+    JUNIT = "junit"
+    BADGE = "badge"
+    SUMMARY = "summary"
+
+
+SUFFIXES = {".md": "markdown", ".html": "html", ".json": "json", ".csv": "csv", ".xml": "junit", ".svg": "badge"}
+
+
+def command(
+    scenarios: Annotated[list[str] | None, Argument(metavar="[SCENARIO...]", help="Default: every scenario.")] = None,
+    form: Annotated[Format | None, Option("--format", help="[default: by -o's suffix, or terminal]")] = None,
+    output: viewing.Output = None,
+    file: File = None,
+    results: Results = None,
+    profiles: viewing.AllProfiles = None,
+    where: Where = None,
+    since: Annotated[
+        str | None, Option(metavar="TIME", help="Cells not vouched for since then are stale. Exit 3 on any gap.")
+    ] = None,
+    as_of: Annotated[str | None, Option(metavar="DATE", help="Expand ranges as `run --as-of` did.")] = None,
+    offline: viewing.Offline = False,
+    title: Annotated[str, Option(help="The heading of the page.")] = "Compatibility",
+    compact: Annotated[bool, Option("--compact", help="Markdown: a short form, for a README.")] = False,
+    section: Annotated[str | None, Option(metavar="NAME", help="Markdown: which marked section to replace.")] = None,
+    check: Annotated[bool, Option("--check", help="Write nothing; exit 1 if the -o file is out of date.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Tabulate what is recorded, less cells that have left the matrix file.
+
+    If the Markdown file that -o names has the lines <!-- compatgrid:start --> and <!-- compatgrid:end -->,
+    only what lies between them is replaced.
+
+    \b
+    Examples:
+      compatgrid report --where 'torch<2'
+      compatgrid report -o site/index.html
+      compatgrid report -o docs/compatibility.md --check
+      compatgrid report -o README.md --compact --profile quick
+      compatgrid report --format summary >> "$GITHUB_STEP_SUMMARY"
+    """
+    if as_json and form not in (None, Format.JSON):
+        raise UsageError(f"--json and --format {form} ask for different things; keep one")
+    implied = "json" if as_json else "markdown" if compact or section else SUFFIXES.get(output.suffix if output else "")
+    form = form or Format(implied or "terminal")
+    if (compact or section) and form is not Format.MARKDOWN:
+        raise UsageError(f"--compact and --section go with --format markdown, not {form}")
+    if (check or section) and not output:
+        raise UsageError("--check and --section need a file; name it with -o")
+
+    fresh_after = viewing.read_time(since)
+    selection = viewing.read_selection(scenarios, profiles, where, as_of)
+    report = _gather(file, results, selection, offline=offline, scheduled=bool(since))
+    report = replace(report, since=fresh_after, title=title)
+    text = _markdown(report, output, section, compact) if form is Format.MARKDOWN else _render(report, form, output)
+
+    if not (check and output):
+        viewing.write(text, output)
+    elif _read(output).replace("\r\n", "\n") != text.replace("\r\n", "\n"):
+        say(f"{output} is out of date; run this command without --check")
+        raise Exit(ExitCode.NEWS)
+    if since and report.gaps:
+        say(f"The report is incomplete: {report.gaps}.")
+        raise Exit(ExitCode.BROKEN)
+
+
+def _gather(
+    file: Path | None, results: Path | None, selection: "Selection", *, offline: bool, scheduled: bool
+) -> "Report":
+    from harness.cli.project import DEFAULT_FILE, optional_matrix, results_folder
+    from harness.views.report import Report
+    from harness.views.standing import select
+
+    matrix, folder = optional_matrix(file), results_folder(file, results)
+    found = viewing.read_histories(folder)
+    if not found and not (matrix and scheduled):
+        raise viewing.no_records(folder)
+    foreign = matrix and not any(history.standing.scenario in matrix.scenarios for history in found)
+    if found and foreign and not (file or scheduled or selection.scenarios or selection.profiles):
+        say(f"No record is of a scenario in {DEFAULT_FILE}, so the records are shown as they are.")
+        standing = select(found, None, selection)
+    else:
+        standing = select(
+            found, matrix, selection, open_catalog=None if offline else viewing.open_catalog, exact=scheduled
+        )
+    if not (standing.recorded or standing.missing):
+        raise UsageError("no recorded cell is selected; loosen --where or --profile")
+    # A report is published, so it names the matrix file only as one would from the project's folder.
+    options = ["-f", file.name if file.is_absolute() else str(file)] if file and file.name != str(DEFAULT_FILE) else []
+    return Report(standing=standing, known=matrix.known if matrix else (), evidence=found, options=options)
+
+
+def _read(path: Path) -> str:
+    return path.read_bytes().decode(errors="surrogateescape") if path.is_file() else ""
+
+
+def _markdown(report: "Report", output: Path | None, name: str | None, short: bool) -> str:
+    from harness.views.markdown import compact, markdown
+    from harness.views.section import find_section
+
+    if output and output.name.lower() == "readme.md" and _read(output):
+        name = name or ""  # a README is more than its grid, so it must have markers
+    section = find_section(_read(output), name, str(output)) if output else None
+    if section:
+        return section.filled(compact(report) if short else markdown(report, under=section.level))
+    return compact(report) if short else markdown(report)
+
+
+def _render(report: "Report", form: Format, output: Path | None) -> str:
+    from harness.views import exports, json_report
+
+    match form:
+        case Format.JSON:
+            return json_report.report_json(report)
+        case Format.CSV:
+            return exports.csv_report(report)
+        case Format.JUNIT:
+            return exports.junit_report(report)
+        case Format.BADGE:
+            return exports.badge(report)
+        case Format.HTML:
+            from harness.views.page import html
+
+            return html(report)
+        case Format.SUMMARY:
+            from harness.views.markdown import summary
+
+            return summary(report)
+    from harness.views.terminal import terminal_report
+
+    return terminal_report(report, viewing.screen(output))

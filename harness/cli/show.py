@@ -1,0 +1,55 @@
+"""`compatgrid show`"""
+
+from harness.cli import viewing
+from harness.cli.options import CellId, File, Json, Results
+from harness.cli.output import print_json, say
+
+
+def command(cell: CellId, file: File = None, results: Results = None, as_json: Json = False) -> None:
+    """Show a recorded cell: its lock, log and error, and the command that runs it again.
+
+    The digits that end an id are enough.
+
+    \b
+    Examples:
+      compatgrid show import-3f9a1c2e
+      compatgrid show 3f9a1c2e --json | jq -r .lock
+    """
+    from harness.cli.project import optional_matrix, results_folder
+    from harness.matrix.expand import Selection
+    from harness.records.folder import read_records
+    from harness.records.known import apply_known
+    from harness.records.merge import histories
+    from harness.records.recipes import find_record
+    from harness.records.record import FORMAT_VERSION
+    from harness.views.cell import cell_text
+    from harness.views.entries import Entry
+    from harness.views.json_report import attempt_json
+    from harness.views.rerun import rerun_command
+    from harness.views.standing import select
+
+    matrix, folder = optional_matrix(file), results_folder(file, results)
+    found = viewing.read_histories(folder)
+    if not found:
+        raise viewing.no_records(folder)
+    wanted = find_record((history.standing for history in found), cell)
+    platforms = histories(record for record in read_records(folder) if record.id == wanted.id)
+    [history] = (history for history in platforms if history.standing.platform == wanted.platform)
+    known = matrix.known if matrix else ()
+    record = apply_known(history.standing, known)
+
+    in_matrix = False
+    if matrix and record.scenario in matrix.scenarios:
+        standing = select(found, matrix, Selection(scenarios=(record.scenario,), profiles=None))
+        in_matrix = any(other.standing.id == record.id for other, _ in standing.recorded)
+    options = [word for flag, path in (("-f", file), ("--results", results)) if path for word in (flag, str(path))]
+    rerun = rerun_command(record, in_matrix=in_matrix, options=options)
+
+    if as_json:
+        extra = {"attempt": attempt_json(history.attempt), "rerun": rerun}
+        print_json({"version": FORMAT_VERSION, **record.to_json(), **extra})
+    else:
+        issue = next((issue for issue in known if issue.name == record.known), None)
+        print(cell_text(Entry(record=record, attempt=history.attempt), issue, rerun, viewing.screen()))
+    for other in (other.standing for other in platforms if other is not history):
+        say(f"On {other.platform} it is {apply_known(other, known).status}, as of run {other.run}.")

@@ -1,0 +1,106 @@
+"""What `report`, `diff` and `show` share."""
+
+import gc
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from harness.errors import UsageError
+
+if TYPE_CHECKING:
+    from harness.matrix.expand import Catalog, Selection
+    from harness.records.merge import History
+    from harness.views.screen import Screen
+
+AllProfiles = Annotated[list[str] | None, Option("--profile", help="Select a profile's cells.  [default: all]")]
+Output = Annotated[Path | None, Option("-o", "--output", help="Write this file.  [default: standard output]")]
+Offline = Annotated[bool, Option("--offline", help="Read ranges from the records, not from the index.")]
+
+
+def screen(output: Path | None = None) -> "Screen":
+    from harness.views.screen import Screen
+
+    wanted = (sys.stdout.isatty() and os.environ.get("TERM") != "dumb") or bool(os.environ.get("FORCE_COLOR"))
+    colour = wanted and not output and not os.environ.get("NO_COLOR")
+    return Screen(width=shutil.get_terminal_size((120, 24)).columns, colour=colour)
+
+
+def open_catalog() -> "AbstractContextManager[Catalog]":
+    from harness.pipeline import catalog
+
+    return catalog.open_catalog()
+
+
+def read_selection(
+    scenarios: Sequence[str] | None, profiles: Sequence[str] | None, where: Sequence[str] | None, as_of: str | None
+) -> "Selection":
+    from harness.cli.project import read_selector
+    from harness.matrix.adhoc import read_settings
+    from harness.matrix.expand import Selection
+
+    return Selection(
+        scenarios=tuple(scenarios or ()),
+        profiles=tuple(name for given in profiles or () for name in given.split(",")) or None,
+        where=read_selector(where),
+        settings=read_settings({"as_of": as_of}),
+    )
+
+
+def read_histories(folder: Path) -> "list[History]":
+    from harness.records.merge import histories
+    from harness.views.public import read_light
+
+    gc.disable()  # records hold no cycles, and searching them for some takes a third of a large report's time
+    return histories(read_light(folder))
+
+
+def no_records(folder: Path) -> UsageError:
+    return UsageError(
+        f"nothing is recorded in {folder}; `compatgrid run` records cells, or name a folder with --results"
+    )
+
+
+def read_time(text: str | None) -> datetime | None:
+    from harness.views.times import moment
+
+    if text is None:
+        return None
+    try:
+        datetime.fromisoformat(text)
+    except ValueError:
+        raise UsageError(f"--since: {text!r} is not a time; write 2026-01-31 or 2026-01-31T06:00:00Z") from None
+    return moment(text)
+
+
+def write(text: str, output: Path | None) -> None:
+    """A file is replaced in one step, so that a full disk leaves the old one."""
+    data = text.encode(errors="surrogateescape")
+    if output is None or str(output) == "-":
+        sys.stdout.flush()
+        sys.stdout.buffer.write(data)
+        return
+    if output.is_dir():
+        raise UsageError(f"{output} is a folder; give -o the name of a file")
+    if output.exists() and not output.is_file():  # such as /dev/stdout
+        output.write_bytes(data)
+        return
+    target = output.resolve()
+    draft = target.with_name(f".{target.name}.{os.getpid()}")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            draft.write_bytes(data)
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise UsageError(f"cannot write {output}: {error.strerror}; fix that, or give -o another place") from None

@@ -1,0 +1,39 @@
+"""Which records a diff sets side by side."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from harness.errors import UsageError
+from harness.matrix.expand import Selection
+from harness.matrix.model import Matrix
+from harness.records.merge import History
+from harness.records.record import Record
+from harness.views.changes import Diff, compare
+from harness.views.report import Report, viewed
+from harness.views.standing import Standing, select
+
+NOTHING_SELECTED = "no recorded cell is selected; loosen --where or --profile, or name the matrix file with -f"
+
+
+def last_two(found: Sequence[History], matrix: Matrix | None, selection: Selection, since: datetime | None) -> Diff:
+    """As in a report, cells that have left the matrix file are left out."""
+    standing = select(found, matrix, selection) if matrix else Standing(recorded=[], missing=[])
+    if not standing.recorded:
+        standing = select(found, None, selection)
+    if not standing.recorded:
+        raise UsageError(NOTHING_SELECTED)
+    return Report(standing=replace(standing, missing=[]), known=matrix.known if matrix else (), since=since).diff
+
+
+def two_sides(old: Sequence[History], new: Sequence[History], matrix: Matrix | None, selection: Selection) -> Diff:
+    """Every cell of either, in the matrix file or not, since both may be older than it."""
+
+    def standing(found: Sequence[History]) -> dict[tuple[str, str], Record]:
+        records = (history.standing for history, _ in select(found, None, selection).recorded)
+        return {(record.id, record.platform): viewed(record, matrix.known if matrix else ()) for record in records}
+
+    before, after = standing(old), standing(new)
+    if not (before or after):
+        raise UsageError(NOTHING_SELECTED)
+    return compare((before.get(key), after.get(key)) for key in after | before)

@@ -1,0 +1,67 @@
+"""The report as one HTML file, which works from disk and fetches nothing."""
+
+import base64
+import hashlib
+import re
+from importlib.resources import files
+
+import jinja2
+from markupsafe import Markup
+
+from harness.digests import digest
+from harness.text import plural, visible
+from harness.views.axes import spell
+from harness.views.causes import causes
+from harness.views.entries import MARKS, STATES, by_scenario, counts
+from harness.views.grid import grids
+from harness.views.page.data import cell_keys, details, overview
+from harness.views.report import Report
+
+PAGE_BYTES = 4_800_000  # logs are cut shorter to stay within it
+STYLES = ("base.css", "sections.css", "grid.css")
+SCRIPTS = ("base.js", "grid.js", "controls.js", "cell.js", "main.js")
+
+
+def html(report: Report) -> str:
+    style, script = _joined(STYLES), _joined(SCRIPTS)
+    scenarios = by_scenario(report.entries)
+    tables = {name: grids(entries) for name, entries in scenarios.items()}
+    keys = cell_keys(report.entries)
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__name__, "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: visible(value) if type(value) is str and not value.isprintable() else value,
+    )
+    environment.filters |= {"anchor": anchor, "plural": plural, "spell": spell, "counts": counts}
+    environment.filters["key"] = lambda record: keys[record.id, record.platform]
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    page = environment.get_template("page.html").render(
+        report=report,
+        scenarios=scenarios,
+        tables=tables,
+        causes=[cause for cause in causes(report.entries, report.known) if cause.state != "known"],
+        overview=overview(tables, keys, anchor),
+        STATES=STATES,
+        marks={mark: MARKS[mark] for mark in MARKS if any(mark in entry.marks for entry in report.entries)},
+        style=Markup(style),
+        script=Markup(script),
+        policy=f"default-src 'none'; img-src data:; style-src '{_hash(style)}'; script-src '{_hash(script)}'",
+    )
+    start, slot, end = page.partition('<script id="details" type="text/plain">')
+    return "".join([start, slot, details(report, keys, room=PAGE_BYTES - len(page.encode())), end, "\n"])
+
+
+def anchor(name: str, kind: str) -> str:
+    """An element's id, which stays the same from one report to the next."""
+    return f"{kind}-{name if re.fullmatch(r'[A-Za-z0-9_.-]+', name) else digest(name)[:8]}"
+
+
+def _joined(names: tuple[str, ...]) -> str:
+    return "\n".join((files(__name__) / "assets" / name).read_text(encoding="utf-8") for name in names)
+
+
+def _hash(text: str) -> str:
+    return f"sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}"

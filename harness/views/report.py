@@ -1,0 +1,102 @@
+"""All that a report says, whatever its format."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+from harness.matrix.model import Cell, Known
+from harness.matrix.settings import NO_NEWS
+from harness.records.known import apply_known
+from harness.records.merge import History
+from harness.records.record import Record
+from harness.status import Status
+from harness.text import plural
+from harness.views.causes import headline
+from harness.views.changes import Diff, compare
+from harness.views.entries import Entry
+from harness.views.issues import Issue, issues
+from harness.views.public import public
+from harness.views.standing import Standing
+from harness.views.times import moment
+from harness.views.working import WorkingSet, working_sets
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    standing: Standing
+    known: Sequence[Known] = ()
+    evidence: Sequence[History] = ()  # every recorded cell, selected or not, for the rules of known issues
+    since: datetime | None = None  # a cell that no run has vouched for since then is stale
+    title: str = "Compatibility"
+    options: Sequence[str] = ()  # what a command needs to find the matrix file
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        entries = [self._entry(history, cell) for history, cell in self.standing.recorded]
+        for cell in self.standing.missing:
+            recipe = cell.settings.as_written()
+            recipe.pop("indexes", None)
+            blank = Record(
+                id=cell.id, scenario=cell.scenario.name, axes=cell.axes, status=Status.SKIPPED, recipe=recipe
+            )
+            entries.append(Entry(record=public(blank), missing=True))
+        return entries
+
+    @cached_property
+    def diff(self) -> Diff:
+        return compare(self._pairs())
+
+    @cached_property
+    def issues(self) -> list[Issue]:
+        records = {id(record): record for history in self.evidence if self.known for record in history.records}
+        return issues(self.known, self.entries, [apply_known(record, self.known) for record in records.values()])
+
+    @cached_property
+    def working(self) -> list[WorkingSet]:
+        return working_sets(self.entries)
+
+    @property
+    def measured(self) -> str:
+        """`on 2026-01-05`, or a span of days. Never relative to now, so the same records give the same text."""
+        days = sorted({entry.record.time[:10] for entry in self.entries} - {""})
+        return f"from {days[0]} to {days[-1]}" if days[1:] else f"on {days[0]}" if days else ""
+
+    @property
+    def gaps(self) -> str:
+        """Empty if every cell is there and fresh."""
+        counts = {"missing": len(self.standing.missing), "stale": sum(entry.stale for entry in self.entries)}
+        return " and ".join(plural(count, f"{word} cell") for word, count in counts.items() if count)
+
+    @property
+    def attempts(self) -> list[str]:
+        """A line for each reason why a newer run gave no verdict."""
+        groups: dict[tuple[str, str], list[Entry]] = {}
+        for entry in self.entries:
+            if entry.attempt:
+                groups.setdefault((entry.attempt.status, headline(entry.attempt)), []).append(entry)
+        return [
+            f"{plural(len(group), 'cell')} (such as {group[0].record.id}, measured on {group[0].record.time[:10]}) "
+            f"kept an older verdict, as the latest attempt ended in {status}: {reason}"
+            for (status, reason), group in sorted(groups.items(), key=lambda item: -len(item[1]))[:5]
+        ]
+
+    def _entry(self, history: History, cell: Cell | None) -> Entry:
+        record = history.standing
+        return Entry(
+            record=viewed(record, self.known),
+            stale=bool(self.since and moment(record.recorded or record.time) < self.since),
+            attempt=history.attempt and public(history.attempt),
+            expect=cell.settings.expect if cell else tuple(record.recipe.get("expect", NO_NEWS)),
+            in_matrix=cell is not None,
+        )
+
+    def _pairs(self) -> Iterator[tuple[Record | None, Record]]:
+        """Each cell's last two verdicts. What a stale cell did is no longer news."""
+        for (history, _), entry in zip(self.standing.recorded, self.entries, strict=False):
+            if history.verdict and not entry.stale:
+                yield history.previous and viewed(history.previous, self.known), entry.record
+
+
+def viewed(record: Record, known: Sequence[Known]) -> Record:
+    return public(apply_known(record, known))

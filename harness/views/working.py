@@ -1,0 +1,160 @@
+"""The newest set of versions that was seen to work, for each Python and device. It claims only what was run."""
+
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from harness.matrix.values import DIRECT, Kind, identity, is_distribution, is_version, kind_of, package_of
+from harness.records.record import Record
+from harness.views.axes import place_order, resolved, value_order
+from harness.views.entries import Entry
+
+AGAINST = ("known", "fail", "flaky", "conflict")
+Names = tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkingSet:
+    python: str
+    device: str
+    record: Record | None  # a cell that ran these versions; None if no set passed
+    passed: Sequence[str] = ()  # scenarios
+    untried: Sequence[str] = ()  # those that have cells on this Python and device, but no pass with these versions
+
+    @property
+    def versions(self) -> dict[str, str]:
+        if not (record := self.record):
+            return {}
+        return {package_of(axis): _shown(record, axis) for axis in record.axes if is_distribution(axis)}
+
+    @property
+    def pip(self) -> str | None:
+        pins = list(_pins(self.record)) if self.record else []
+        return shlex.join(["pip", "install", *pins]) if pins else None
+
+    @property
+    def caveat(self) -> str:
+        notes = []
+        if self.record and (as_of := self.record.recipe.get("as_of")):
+            notes.append(f"Other packages as of {'the newest pinned release' if as_of == 'release' else as_of}.")
+        if builds := [name for name, version in self.versions.items() if is_version(version) and "+" in version]:
+            notes.append(f"That build of {' and '.join(builds)} comes from an index of its own.")
+        return " ".join(notes)
+
+
+def working_sets(entries: Sequence[Entry]) -> list[WorkingSet]:
+    several = len({entry.record.platform for entry in entries} - {""}) > 1
+    hosts: dict[tuple[str, str], list[Entry]] = {}
+    for entry in entries:
+        record = entry.record
+        python = ".".join((record.python or record.axes.get("python", "")).split(".")[:2])
+        if is_version(python) and record.device != "stub":
+            toolkit = record.axes.get("cuda") if record.device == "cuda" else None
+            device = " ".join(filter(None, [record.device, toolkit, record.platform if several else None]))
+            hosts.setdefault((python, device), []).append(entry)
+    # A probe stands in for a GPU: it cannot vouch for one, but its failure counts.
+    warnings = [entry for entry in entries if entry.record.probe and entry.state in AGAINST]
+    newest_first = sorted(sorted(hosts), key=lambda host: value_order(host[0]), reverse=True)
+    return [
+        _best(python, device, hosts[python, device], warnings if device.startswith("cuda") else [])
+        for python, device in newest_first
+        if any(entry.record.executed for entry in hosts[python, device])
+    ]
+
+
+def _best(python: str, device: str, entries: list[Entry], warnings: list[Entry]) -> WorkingSet:
+    """A set that passed every scenario; or else one that failed none and passed all that test the same packages."""
+    evidence: dict[Names, dict[Names, list[Entry]]] = {}
+    for entry in entries + warnings:
+        axes = _packages(entry.record)
+        names = tuple(map(package_of, axes))
+        evidence.setdefault(names, {}).setdefault(tuple(_exact(entry.record, a) for a in axes), []).append(entry)
+    peers = {n: {e.record.scenario for cells in by.values() for e in cells} for n, by in evidence.items()}
+    scenarios = list(dict.fromkeys(entry.record.scenario for entry in entries))
+    best, best_rank = WorkingSet(python=python, device=device, record=None), None
+    for record in _newest_first([entry.record for entry in entries if entry.is_proof]):
+        own = {package_of(axis): axis for axis in _packages(record)}
+        cells = [
+            entry
+            for names, by in evidence.items()
+            for entry in by.get(tuple(_exact(record, own.get(name, name)) for name in names), ())
+        ]
+        if any(entry.state in AGAINST for entry in cells):
+            continue
+        passed = {e.record.scenario for e in cells if e.is_proof} - {
+            e.record.scenario for e in cells if e.state != "pass"
+        }
+        rank = (len(passed) == len(scenarios), passed >= peers[tuple(own)] & set(scenarios), _is_released(record))
+        if passed and (best_rank is None or rank > best_rank):
+            shown, untried = [s for s in scenarios if s in passed], [s for s in scenarios if s not in passed]
+            best, best_rank = (
+                WorkingSet(python=python, device=device, record=record, passed=shown, untried=untried),
+                rank,
+            )
+            if all(rank):
+                break
+    return best
+
+
+def _packages(record: Record) -> list[str]:
+    return sorted(axis for axis in record.axes if is_distribution(axis))
+
+
+def _shown(record: Record, axis: str) -> str:
+    written = record.axes.get(axis, "none")
+    return written if kind_of(written) in DIRECT else resolved(record, axis) or written
+
+
+def _exact(record: Record, axis: str) -> str:
+    return identity(axis, _shown(record, axis))
+
+
+def _is_released(record: Record) -> bool:
+    versions = [_shown(record, axis) for axis in _packages(record)]
+    return all(v == "none" or (is_version(v) and not Version(v).is_prerelease) for v in versions)
+
+
+def _newest_first(records: Sequence[Record]) -> list[Record]:
+    """By how new each package is among those that passed, summed, so that no set is behind another in all of them."""
+    names = list(dict.fromkeys(package_of(a) for record in records for a in record.axes if is_distribution(a)))
+    held = [tuple(resolved(record, name) or "none" for name in names) for record in records]
+    newness = []
+    for column in zip(*held, strict=True):
+        ordered = sorted(set(column), key=value_order)
+        newness.append({version: n / max(len(ordered) - 1, 1) for n, version in enumerate(ordered)})
+
+    def key(n: int) -> tuple[object, ...]:
+        score = sum(scale[version] for scale, version in zip(newness, held[n], strict=True))
+        as_of = records[n].recipe.get("as_of", "today")  # which sorts after any date
+        return round(score, 9), place_order(held[n]), as_of, records[n].id
+
+    return [records[n] for n in sorted(range(len(records)), key=key, reverse=True)]
+
+
+def _pins(record: Record) -> Iterator[str]:
+    axes = {axis: value for axis, value in record.axes.items() if is_distribution(axis)}
+    for axis, value in axes.items():
+        if kind_of(value) in (Kind.GIT, Kind.URL):
+            yield f"{axis} @ {value}"
+        elif kind_of(value) is Kind.PATH:
+            yield value
+        elif version := resolved(record, axis):
+            builds = (name for name in record.installed if axis == "cupy" and name.startswith("cupy-"))
+            yield f"{next(builds, axis)}=={version}"
+    yield from _companions(record.recipe.get("with", ()), record, set(map(package_of, axes)))
+
+
+def _companions(requirements: Iterable[str], record: Record, pinned: set[str]) -> Iterator[str]:
+    for text in requirements:
+        if "@" in text:
+            yield text
+            continue
+        requirement = Requirement(text)
+        name = canonicalize_name(requirement.name)
+        if name in record.installed and name not in pinned:
+            extras = f"[{','.join(sorted(requirement.extras))}]" if requirement.extras else ""
+            yield f"{name}{extras}=={record.installed[name]}"
