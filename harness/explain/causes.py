@@ -36,7 +36,7 @@ def causes_of(records: Iterable[Record], entries: Sequence[Known]) -> list[Cause
     for record in filter(has_failed, records):
         for failure in filter(None, record.failures or [record.error]):
             entry = next((e for e in entries if describes(e, failure) and covers(e, record)), None)
-            key = entry or (failure.type, re.sub(f"{_PLACE}|{_NUMBER}", "", first_line(failure.message)))
+            key = entry or _signature(failure)
             groups.setdefault(key, {}).setdefault(id(record), (record, failure))
     messages = {key: {failure.message for _, failure in group.values()} for key, group in groups.items()}
     taken = {entry.name for entry in entries}
@@ -58,6 +58,11 @@ def new_name(text: str, taken: set[str]) -> str:
     name = next(name for n in range(1, len(taken) + 2) if (name := f"{stem}-{n}" if n > 1 else stem) not in taken)
     taken.add(name)
     return name
+
+
+def _signature(failure: Failure) -> tuple[str, str]:
+    volatile = _PLACE if failure.type in ("Exit", "Signal") else f"{_PLACE}|{_NUMBER}"  # there the number is the cause
+    return failure.type, re.sub(volatile, "", first_line(failure.message))
 
 
 def _common_text(messages: set[str], foreign: Sequence[str]) -> str:

@@ -1,6 +1,9 @@
 """Which records count as evidence, and what a rule sees of each."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
+
+from packaging.utils import canonicalize_name
 
 from harness.matrix.values import DIRECT, is_distribution, kind_of, package_of
 from harness.records.record import Record
@@ -45,6 +48,20 @@ def by_family(versions: Mapping[str, str]) -> dict[str, str]:
 
 def axis_names(records: Iterable[Record]) -> set[str]:
     return {family(package_of(axis)) for axis in set().union(*(record.axes for record in records))}
+
+
+def pinned_names(records: Iterable[Record]) -> set[str]:
+    """The packages that `with` holds to some versions. They are as much a part of the question as an axis."""
+    texts = set().union(*(record.recipe.get("with", ()) for record in records))
+    return {name for name, is_pinned in requested(texts).items() if is_pinned}
+
+
+def requested(requirements: Iterable[str]) -> dict[str, bool]:
+    """Each package, and whether it is held to some versions. A published address may be cut, so none is parsed."""
+    found = filter(
+        None, (re.match(r"([\w.-]+)\s*(?:\[[^]]*\])?\s*([<>=~@]?)", str(text)) for text in sorted(requirements))
+    )
+    return {family(canonicalize_name(match[1])): bool(match[2]) for match in found}
 
 
 def direct_axes(record: Record) -> dict[str, str]:

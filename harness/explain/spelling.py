@@ -1,6 +1,6 @@
 """Writes a term's tests as selectors, in the order in which people would say them.
 
-A bound names the first version that was seen on its upper side: `>=` the oldest that failed, `<` the oldest that passed.
+A bound names the first version seen on its upper side: `>=` the oldest that failed, `<` the oldest that passed.
 """
 
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,0 +1,133 @@
+"""`compatgrid check`"""
+
+from dataclasses import replace
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from harness.cli.options import File, Json, Results
+from harness.cli.output import print_json, say
+from harness.errors import ExitCode, UsageError, did_you_mean
+from harness.status import Status
+from harness.text import printable
+
+if TYPE_CHECKING:
+    from harness.explain.check.question import Question
+    from harness.explain.check.trial import Trial
+    from harness.matrix.model import Cell, Matrix
+    from harness.records.record import Record
+
+
+class Device(StrEnum):
+    CPU = "cpu"
+    CUDA = "cuda"
+
+
+def command(
+    listing: Annotated[
+        str | None,
+        Argument(
+            metavar="[FILE | -]", help="Pasted `pip freeze`, `pip list` or `conda list`.  [default: the active Python]"
+        ),
+    ] = None,
+    python: Annotated[
+        str | None, Option("--python", metavar="PATH", help="An interpreter, or a listing's version.")
+    ] = None,
+    device: Annotated[Device, Option("--device", help="Where the code is to run.")] = Device.CPU,
+    report: Annotated[
+        str | None, Option("--report", metavar="FILE|URL", help="A published `report --format json`.")
+    ] = None,
+    traceback: Annotated[str | None, Option("--traceback", metavar="FILE", help="Find the known issue in it.")] = None,
+    scenarios: Annotated[list[str] | None, Option("--scenario", metavar="NAME", help="Only this scenario.")] = None,
+    run: Annotated[bool, Option("--run", help="Run the scenarios in that interpreter, installing nothing.")] = False,
+    require_tested: Annotated[bool, Option("--require-tested", help="Exit 3 if the answer is `never tested`.")] = False,
+    file: File = None,
+    results: Results = None,
+    as_json: Json = False,
+) -> None:
+    """Say whether an environment is affected, and the smallest change that cures it.
+
+    Exits 1 if it is affected, or likely to be.
+
+    \b
+    Examples:
+      compatgrid check
+      pip freeze | compatgrid check - --report https://example.test/grid/report.json
+      compatgrid check --python .venv --traceback error.txt
+      compatgrid check --run --device cuda
+    """
+    from harness.cli.project import optional_matrix, results_folder
+    from harness.explain.check.judge import Answer
+    from harness.explain.check.outcome import weigh
+    from harness.explain.check.question import read_question
+    from harness.explain.check.words import as_text
+    from harness.explain.sources import local_records, of_scenarios, read_report
+
+    if report and results:
+        raise UsageError("--report and --results both name the evidence; keep one")
+    question = read_question(listing, traceback, python, device)
+    matrix = optional_matrix(file) if run or file or not report else None
+    known = matrix.known if matrix else ()
+    # A run, or a traceback with known issues to look for, needs no records.
+    can_do_without = run or bool(known and question.traceback)
+    records, published = (
+        read_report(report) if report else (local_records(results_folder(file, results), optional=can_do_without), [])
+    )
+    entries = list({entry.name: entry for entry in (*known, *published)}.values())
+    wanted = list(scenarios or ())
+    trials = _run(matrix, wanted, question) if run else []
+    recorded = {record.scenario for record in records}
+    unrecorded = [
+        name for name in (matrix.scenarios if matrix else ()) if name not in recorded and name in (wanted or [name])
+    ]
+    if wanted:
+        rest = [name for name in wanted if name not in unrecorded and not (run and name not in recorded)]
+        records = of_scenarios(records, rest) if rest else []
+    outcome = weigh(
+        question.environment, records, entries, question.traceback, trials, [] if run or report else unrecorded
+    )
+    if as_json:
+        print_json(outcome.to_json())
+    else:
+        print(printable(as_text(outcome)))
+    ran = [trial.record for trial in trials if trial.record]
+    if any(record.status is Status.ERROR for record in ran) or (run and not any(record.executed for record in ran)):
+        raise typer.Exit(ExitCode.BROKEN)
+    if outcome.is_affected:
+        raise typer.Exit(ExitCode.NEWS)
+    if require_tested and outcome.answer is Answer.UNTESTED:
+        raise typer.Exit(ExitCode.BROKEN)
+
+
+def _run(matrix: "Matrix | None", wanted: list[str], question: "Question") -> "list[Trial]":
+    from harness.explain.check.trial import try_scenarios
+    from harness.matrix.adhoc import adhoc_matrix
+    from harness.matrix.settings import Settings
+    from harness.pipeline.foreign import run_in
+
+    python, environment = question.interpreter, question.environment
+    if python is None:
+        raise UsageError("--run needs an interpreter, not a listing; activate the environment, or use --python")
+
+    def run(cell: "Cell") -> "Record":
+        say(f"Running {cell.scenario.name}")
+        return run_in(python, cell, environment.installed)
+
+    trials: list[Trial] = []
+    for script in (name for name in wanted if name.endswith(".py")):
+        own = adhoc_matrix(Path(script), (), Settings())
+        trials += try_scenarios(
+            replace(own, known=matrix.known if matrix else ()), list(own.scenarios), environment, run
+        )
+    names = [name for name in wanted if not name.endswith(".py")]
+    if trials and not names:
+        return trials
+    if matrix is None:
+        raise UsageError("--run needs scenarios; name a matrix file with -f, or a script with --scenario repro.py")
+    for name in names:
+        if name not in matrix.scenarios:
+            raise UsageError(f"there is no scenario {name!r}{did_you_mean(name, matrix.scenarios)}")
+    return trials + list(try_scenarios(matrix, names or list(matrix.scenarios), environment, run))

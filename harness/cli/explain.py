@@ -1,0 +1,97 @@
+"""`compatgrid explain`"""
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from harness.cli.options import File, Json, Results
+from harness.cli.output import print_json, say
+from harness.errors import ExitCode, UsageError, did_you_mean
+from harness.text import plural, printable
+
+if TYPE_CHECKING:
+    from harness.explain.findings import Finding
+    from harness.matrix.model import Known
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    KNOWN = "known"
+    CONSTRAINTS = "constraints"
+    WARNING = "warning"
+
+
+def command(
+    scenarios: Annotated[list[str] | None, typer.Argument(metavar="[SCENARIO...]", help="Default: all.")] = None,
+    form: Annotated[
+        Format,
+        typer.Option("--format", help="Words, `known` entries, a constraints file, or Python that warns at import."),
+    ] = Format.TEXT,
+    issues: Annotated[list[str] | None, typer.Option("--issue", metavar="NAME", help="Only this cause.")] = None,
+    offline: Annotated[bool, typer.Option("--offline", help="Ask no index which releases were never tried.")] = False,
+    file: File = None,
+    results: Results = None,
+    as_json: Json = False,
+) -> None:
+    """State the shortest rule by which the recorded cells fail.
+
+    Runs nothing. Exits 1 if cells fail and no rule tells them from those that pass.
+
+    \b
+    Examples:
+      compatgrid explain
+      compatgrid explain repro --format known
+      compatgrid explain --format constraints > constraints.txt
+    """
+    from harness.cli.project import optional_matrix, results_folder
+    from harness.explain import account
+    from harness.explain.evidence import measured
+    from harness.explain.findings import find
+    from harness.explain.releases import open_releases
+    from harness.explain.sources import local_records, of_scenarios
+
+    if as_json and form is not Format.TEXT:
+        raise UsageError(f"--json and --format {form} both claim standard output; keep one")
+    matrix = optional_matrix(file)
+    entries = matrix.known if matrix else ()
+    records = measured(of_scenarios(local_records(results_folder(file, results)), scenarios or ()))
+    if not records:
+        say("No recorded cell ran its scenario, so there is nothing to explain; `compatgrid report` says why.")
+        raise typer.Exit(ExitCode.BROKEN)
+    findings = _named(find(records, entries), issues or [])
+    if not findings:
+        say(f"Nothing to explain: no failure among the {plural(len(records), 'cell')} that ran.")
+    if form is not Format.TEXT:
+        print(_export(form, findings, entries) if findings else "", end="")
+    else:
+        with open_releases(offline=offline or not findings) as releases:
+            if as_json:
+                print_json({"version": 1, "causes": [account.as_json(finding, releases) for finding in findings]})
+            elif findings:
+                print(printable("\n\n".join(account.as_text(finding, releases) for finding in findings)))
+    if findings and not any(finding.fit for finding in findings):
+        raise typer.Exit(ExitCode.NEWS)
+
+
+def _named(findings: "list[Finding]", issues: list[str]) -> "list[Finding]":
+    names = [finding.name for finding in findings]
+    for issue in issues:
+        if issue not in names:
+            raise UsageError(f"no recorded failure is called {issue!r}{did_you_mean(issue, names)}")
+    return [finding for finding in findings if not issues or finding.name in issues]
+
+
+def _export(form: Format, findings: "list[Finding]", entries: "tuple[Known, ...]") -> str:
+    from harness.explain.exports.constraints import constraints_file
+    from harness.explain.exports.entries import known_section
+    from harness.explain.exports.warning import warning_lines
+
+    for finding in findings:
+        if not finding.fit:
+            say(f"{finding.title} has no rule: {finding.no_rule}")
+        elif finding.fit.peers:
+            say(f"{finding.title}: the records fit {finding.fit.peers[0]} just as well; see `compatgrid explain`")
+    if form is Format.KNOWN:
+        return known_section(findings, (entry.name for entry in entries))
+    return constraints_file(findings) if form is Format.CONSTRAINTS else warning_lines(findings)

@@ -1,0 +1,1 @@
+"""Whether one's own environment is affected."""

@@ -1,0 +1,114 @@
+"""The answer of `check`, for people."""
+
+import shlex
+from collections.abc import Iterable, Iterator
+
+from harness.explain.causes import first_line
+from harness.explain.check.judge import Answer, Hit, Verdict
+from harness.explain.check.outcome import Outcome
+from harness.explain.check.tracebacks import Sighting
+from harness.explain.check.trial import Trial
+from harness.matrix.model import Known
+from harness.text import plural
+
+_SHORT = {
+    Answer.AFFECTED: "affected",
+    Answer.LIKELY: "likely affected",
+    Answer.UNTESTED: "never tested",
+    Answer.PASSES: "seen to pass",
+    Answer.UNRELATED: "does not apply",
+}
+_LAST_LINE = {
+    Answer.AFFECTED: "This environment is affected.",
+    Answer.LIKELY: "This environment is likely affected, though it was never tested as it is.",
+    Answer.UNTESTED: "This environment was never tested{}, so the records cannot vouch for it.",
+    Answer.PASSES: "This environment was seen to pass every scenario that applies.",
+}
+
+
+def as_text(outcome: Outcome) -> str:
+    environment = outcome.environment
+    python = f"Python {environment.python or 'unknown'}"
+    parts = [[f"{environment.source}: {python}, {plural(len(environment.installed), 'package')}, {environment.device}"]]
+    if outcome.sightings == []:
+        parts.append(["traceback: it matches no known issue and no recorded failure"])
+    parts += [_block(*_sighting(sighting)) for sighting in outcome.sightings or ()]
+    parts += [_block(*_trial(trial)) for trial in outcome.trials]
+    # After a run, the records add only the way out.
+    settled = {trial.scenario for trial in outcome.trials}
+    settled -= {trial.scenario for trial in outcome.trials if trial.answer in (Answer.AFFECTED, Answer.UNTESTED)}
+    verdicts = [v for v in outcome.verdicts if v.scenario not in settled and (v.remedy or not outcome.trials)]
+    parts += [_block(*_verdict(verdict, " by the records" * bool(outcome.trials))) for verdict in verdicts]
+    partly = any(verdict.answer is Answer.PASSES for verdict in outcome.verdicts)
+    last = _LAST_LINE[outcome.answer].format(" in full" * partly)
+    if outcome.answer is Answer.UNTESTED and outcome.sightings is not None and partly:
+        last = "Cells like this environment passed, but the failure in the traceback was never seen in them."
+    return "\n\n".join(map("\n".join, [*parts, [last]]))
+
+
+def _block(title: str, *lines: str) -> list[str]:
+    return [title, *(f"  {line}" for text in lines for line in text.splitlines())]
+
+
+def _verdict(verdict: Verdict, basis: str) -> Iterator[str]:
+    yield f"{verdict.scenario}: {_SHORT[verdict.answer]}{basis}"
+    if verdict.cell:
+        day = f" on {verdict.cell.time[:10]}" if verdict.cell.time else ""
+        yield f"Cell {verdict.cell.id} has these versions, and {'failed' if verdict.hits else 'passed'}{day}."
+    for hit in verdict.hits:
+        yield from _hit(hit)
+    if verdict.remedy and verdict.remedy.changes:
+        label = "Smallest change" if verdict.hits else "Nearest pass"
+        yield f"{label}: {', '.join(map(str, verdict.remedy.changes))} (cell {verdict.remedy.cell.id} passed)"
+        if verdict.remedy.requirements:
+            yield f"  pip install {shlex.join(verdict.remedy.requirements)}"
+    elif verdict.hits and not verdict.remedy:
+        yield "No cell on this device was seen to pass."
+    yield from _notes(verdict.notes)
+
+
+def _hit(hit: Hit) -> Iterator[str]:
+    finding = hit.finding
+    yield f"{f'Known issue {finding.name}: ' if finding.cause.is_known else ''}{finding.cause.headline[:300]}"
+    if finding.sharpest:
+        yield f"Fails where: {finding.sharpest.rule}{' (seen on probes, not on a GPU)' * finding.probe}"
+    elif finding.probe:
+        yield "Seen on probes, not on a GPU."
+    if hit.provided:
+        yield f"Only if: {' and '.join(map(str, hit.provided))}"
+    yield from _advice(finding.cause.entry)
+
+
+def _sighting(sighting: Sighting) -> Iterator[str]:
+    name = sighting.entry.name
+    yield {
+        True: f"traceback: this is {name}; the text and the versions match",
+        False: f"traceback: the text matches {name}, but the versions do not, so the cause may be another",
+        None: f"traceback: the text matches {name}; the versions cannot be compared",
+    }[sighting.versions_match]
+    yield from _notes([sighting.why])
+    yield from _advice(sighting.entry)
+
+
+def _trial(trial: Trial) -> Iterator[str]:
+    if not (record := trial.record):
+        yield f"{trial.scenario}: not run"
+        yield from _notes([trial.note])
+        return
+    switches = "".join(f" {axis}={value}" for axis, value in record.axes.items() if axis.startswith("env."))
+    said = {Answer.PASSES: "passed here", Answer.AFFECTED: "failed here"}.get(trial.answer, record.status)
+    yield f"{trial.scenario}{switches}: {said}"
+    if record.error:
+        known = f"Known issue {record.known}: " if record.known else ""
+        yield f"{known}{record.error.type}: {first_line(record.error.message)[:300]}"
+    elif record.reason:
+        yield record.reason
+    yield from _advice(trial.entry) if trial.entry else ()
+
+
+def _advice(entry: Known) -> Iterator[str]:
+    yield from (f"{label}: {text}" for label, text in (("Workaround", entry.workaround), ("Link", entry.link)) if text)
+
+
+def _notes(notes: Iterable[str]) -> Iterator[str]:
+    return (f"Note: {note}" for note in notes)
