@@ -17,7 +17,7 @@ from harness.text import printable
 if TYPE_CHECKING:
     from harness.explain.check.question import Question
     from harness.explain.check.trial import Trial
-    from harness.matrix.model import Cell, Matrix
+    from harness.matrix.model import Cell, Known, Matrix
     from harness.records.record import Record
 
 
@@ -71,24 +71,20 @@ def command(
     question = read_question(listing, traceback, python, device)
     matrix = optional_matrix(file) if run or file or not report else None
     known = matrix.known if matrix else ()
-    # A run, or a traceback with known issues to look for, needs no records.
-    can_do_without = run or bool(known and question.traceback)
-    records, published = (
-        read_report(report) if report else (local_records(results_folder(file, results), optional=can_do_without), [])
-    )
-    entries = list({entry.name: entry for entry in (*known, *published)}.values())
     wanted = list(scenarios or ())
+    published: list[Known] = []
     trials = _run(matrix, wanted, question) if run else []
-    recorded = {record.scenario for record in records}
-    unrecorded = [
-        name for name in (matrix.scenarios if matrix else ()) if name not in recorded and name in (wanted or [name])
-    ]
-    if wanted:
-        rest = [name for name in wanted if name not in unrecorded and not (run and name not in recorded)]
-        records = of_scenarios(records, rest) if rest else []
-    outcome = weigh(
-        question.environment, records, entries, question.traceback, trials, [] if run or report else unrecorded
-    )
+    if report:
+        records, published = read_report(report)
+    else:  # a run needs no records, nor does a traceback with known issues to look for
+        records = local_records(results_folder(file, results), optional=run or bool(known and question.traceback))
+    entries = list({entry.name: entry for entry in (*known, *published)}.values())
+    tried = {trial.scenario for trial in trials}
+    planned = set(matrix.scenarios if matrix and not report else ())
+    unrecorded = planned - tried - {record.scenario for record in records}
+    records = of_scenarios(records, wanted, others=planned | tried)
+    unrecorded &= set(wanted or unrecorded)
+    outcome = weigh(question.environment, records, entries, question.traceback, trials, sorted(unrecorded))
     if as_json:
         print_json(outcome.to_json())
     else:

@@ -84,4 +84,13 @@ def _environment(record: Record) -> tuple[object, ...]:
     rest = {axis: record.axes[axis] for axis in settled} | direct_axes(record) | {"device": record.device}
     card = record.gpu and tuple(record.gpu.values())
     python = record.python or record.axes.get("python")
-    return record.scenario, record.platform, card, record.probe, python, packages, frozenset(rest.items())
+    return (
+        record.scenario,
+        record.platform,
+        card,
+        record.probe,
+        record.forced,
+        python,
+        packages,
+        frozenset(rest.items()),
+    )

@@ -38,7 +38,7 @@ _PIP = _forms(
     rf"{_NAME} \({_VERSION}(?:, {_PATH})?\)",  # the columns of pip 9
 )
 _CONDA = _forms(
-    rf"{_CONDA_NAME} (?P<version>\d\S*) (?P<build><\w+>|[\w.+]+)(?: \S+)?",
+    rf"{_CONDA_NAME} (?P<version>\d\S{{0,100}}) (?P<build><\w+>|[\w.+]+)(?: \S+)?",
     rf"{_CONDA_NAME}=(?P<version>\d[^=\s]*)(?:=(?P<build>\S+))?",  # --export, and `conda env export`
     r"\w+://\S+/(?P<name>[^/]+)-(?P<version>[^-/]+)-(?P<build>[^-/]+)\.(?:conda|tar\.bz2)(?:#\S*)?",  # --explicit
 )
@@ -92,6 +92,8 @@ def read_line(line: str, previous: str) -> Entry | None:
 
 def read_json_row(row: object) -> Entry | None:
     match row:
+        case {"version": str(version)} if len(version) > 100:
+            pass
         case {"name": str(name), "version": str(version), "build_string": str(build)}:
             return _conda(name, version, build)
         case {"name": str(name), "version": str(version), "editable_project_location": str(address)}:

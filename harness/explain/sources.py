@@ -31,9 +31,9 @@ def local_records(folder: Path, *, optional: bool = False) -> list[Record]:
     return records
 
 
-def of_scenarios(records: Sequence[Record], wanted: Iterable[str]) -> list[Record]:
-    """A script stands for the scenario that it made."""
-    recorded = {record.scenario for record in records}
+def of_scenarios(records: Sequence[Record], wanted: Iterable[str], others: Iterable[str] = ()) -> list[Record]:
+    """A script stands for the scenario that it made. The `others` exist too, though they may have no record."""
+    recorded = {record.scenario for record in records} | set(others)
     names = [name if name in recorded else Path(name).name.removesuffix(".py") for name in wanted]
     for name in names:
         if name not in recorded:

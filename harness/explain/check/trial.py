@@ -6,7 +6,7 @@ from itertools import product
 
 from harness.explain.check.environment import Environment
 from harness.explain.check.judge import Answer
-from harness.explain.evidence import family
+from harness.explain.evidence import family, requested
 from harness.matrix.model import Block, Cell, Known, Matrix, cell_id
 from harness.matrix.values import is_distribution, package_of
 from harness.records.known import apply_known
@@ -28,18 +28,20 @@ def try_scenarios(
 ) -> Iterator[Trial]:
     for name in names:
         blocks = _for_device([block for block in matrix.blocks if block.scenario.name == name], environment.device)
-        block = min(blocks, key=lambda block: len(_missing(block, environment)), default=None)
-        if block is None:
+        if not blocks:
             yield Trial(scenario=name, answer=Answer.UNRELATED, note=f"it has no {environment.device} cell")
-        elif missing := _missing(block, environment):
+            continue
+        block = min(blocks, key=lambda block: len(_missing(block, environment)))
+        tools = ", ".join(sorted(requested(block.settings.requirements).keys() - environment.versions.keys()))
+        if missing := _missing(block, environment):
             yield Trial(scenario=name, answer=Answer.UNRELATED, note=f"it needs {', '.join(missing)}")
         elif block.settings.setup:
             yield Trial(scenario=name, answer=Answer.UNTESTED, note="its `setup` could change this environment")
+        elif tools and block.scenario.command:  # PATH might lend it another environment's
+            yield Trial(scenario=name, answer=Answer.UNTESTED, note=f"its command needs {tools}")
         else:
-            for cell in _cells([other for other in blocks if other is block or _is_like(other, block)], environment):
-                record = apply_known(run(cell), matrix.known)
-                entry = next((entry for entry in matrix.known if entry.name == record.known), None)
-                yield Trial(scenario=name, record=record, entry=entry, answer=_answer(record.status))
+            cells = _cells(block, [other for other in blocks if _is_like(other, block)], environment.device)
+            yield from (_trial(apply_known(run(cell), matrix.known), matrix.known, tools) for cell in cells)
 
 
 def _for_device(blocks: Sequence[Block], device: str) -> list[Block]:
@@ -58,20 +60,19 @@ def _is_like(one: Block, other: Block) -> bool:
     return one.settings.env == other.settings.env and one.axes.keys() == other.axes.keys()
 
 
-def _cells(blocks: Sequence[Block], environment: Environment) -> Iterator[Cell]:
+def _cells(block: Block, alike: Sequence[Block], device: str) -> Iterator[Cell]:
     """The environment settles every axis but the switches, so there is a cell for each setting of those."""
-    switches = [axis for axis in blocks[0].axes if axis.startswith("env.")]
-    for values in dict.fromkeys(
-        values for block in blocks for values in product(*map(block.axes.__getitem__, switches))
-    ):
-        axes = {"device": environment.device, **dict(zip(switches, map(str, values), strict=True))}
-        scenario = blocks[0].scenario
-        yield Cell(
-            id=cell_id(scenario.name, axes, {"check": True}), scenario=scenario, axes=axes, settings=blocks[0].settings
-        )
+    switches = [axis for axis in block.axes if axis.startswith("env.")]
+    for values in dict.fromkeys(values for other in alike for values in product(*(other.axes[s] for s in switches))):
+        axes = {"device": device, **dict(zip(switches, map(str, values), strict=True))}
+        name = cell_id(block.scenario.name, axes, {"check": True})
+        yield Cell(id=name, scenario=block.scenario, axes=axes, settings=block.settings)
 
 
-def _answer(status: Status) -> Answer:
-    if status in (Status.FAIL, Status.KNOWN, Status.FLAKY):
-        return Answer.AFFECTED
-    return Answer.PASSES if status is Status.PASS else Answer.UNTESTED
+def _trial(record: Record, entries: Sequence[Known], lacking: str) -> Trial:
+    if lacking and not record.known and record.error and record.error.type == "ModuleNotFoundError":
+        return Trial(scenario=record.scenario, record=record, answer=Answer.UNTESTED, note=f"it needs {lacking}")
+    entry = next((entry for entry in entries if entry.name == record.known), None)
+    failed = record.status in (Status.FAIL, Status.KNOWN, Status.FLAKY)
+    answer = Answer.AFFECTED if failed else Answer.PASSES if record.status is Status.PASS else Answer.UNTESTED
+    return Trial(scenario=record.scenario, record=record, entry=entry, answer=answer)

@@ -96,14 +96,16 @@ def _trial(trial: Trial) -> Iterator[str]:
         yield from _notes([trial.note])
         return
     switches = "".join(f" {axis}={value}" for axis, value in record.axes.items() if axis.startswith("env."))
-    said = {Answer.PASSES: "passed here", Answer.AFFECTED: "failed here"}.get(trial.answer, record.status)
-    yield f"{trial.scenario}{switches}: {said}"
+    said = {Answer.PASSES: "passed here", Answer.AFFECTED: "failed here"}
+    untested = "could not run" if trial.note else record.status
+    yield f"{trial.scenario}{switches}: {said.get(trial.answer, untested)}"
     if record.error:
         known = f"Known issue {record.known}: " if record.known else ""
         yield f"{known}{record.error.type}: {first_line(record.error.message)[:300]}"
     elif record.reason:
         yield record.reason
     yield from _advice(trial.entry) if trial.entry else ()
+    yield from _notes(filter(None, [trial.note]))
 
 
 def _advice(entry: Known) -> Iterator[str]:
