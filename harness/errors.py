@@ -18,6 +18,10 @@ class CompatgridError(Exception):
 
     exit_code = ExitCode.BROKEN
 
+    def __init__(self, message: str, *, log: str = "") -> None:
+        super().__init__(message)
+        self.log = log
+
 
 class UsageError(CompatgridError):
     """Bad arguments or configuration."""
@@ -31,10 +35,6 @@ class HarnessError(CompatgridError):
 
 class Unrunnable(CompatgridError):
     """A cell's verdict is settled before its scenario runs."""
-
-    def __init__(self, reason: str, *, log: str = "") -> None:
-        super().__init__(reason)
-        self.log = log
 
 
 class Conflict(Unrunnable):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness.errors import UsageError
 from harness.matrix.adhoc import adhoc_matrix, read_settings
-from harness.matrix.expand import Selection
+from harness.matrix.expand import Selection, select_blocks
 from harness.matrix.load import load_matrix
 from harness.matrix.model import Matrix
 from harness.matrix.selectors import Selector, read_where
@@ -19,6 +19,10 @@ class Project:
     matrix: Matrix
     selection: Selection
     results: Path
+
+    @property
+    def base_images(self) -> list[str]:
+        return list(dict.fromkeys(block.settings.base_image for block in select_blocks(self.matrix, self.selection)))
 
 
 def results_folder(file: Path | None, results: Path | None) -> Path:

@@ -37,7 +37,7 @@ class Selection:
 
 def expand(matrix: Matrix, selection: Selection, catalog: Catalog) -> list[Cell]:
     """The selected cells, in the file's order. Raises UsageError rather than return none."""
-    blocks = _select_blocks(matrix, selection)
+    blocks = select_blocks(matrix, selection)
     _refuse_over(sum(math.prod(map(len, block.axes.values())) for block in blocks))
     cells: dict[str, Cell] = {}
     seen = 0
@@ -61,7 +61,7 @@ def expand(matrix: Matrix, selection: Selection, catalog: Catalog) -> list[Cell]
     return [cell for cell in cells.values() if not selection.ids or cell.id in selection.ids]
 
 
-def _select_blocks(matrix: Matrix, selection: Selection) -> list[Block]:
+def select_blocks(matrix: Matrix, selection: Selection) -> list[Block]:
     for name in selection.scenarios:
         if name not in matrix.scenarios:
             raise UsageError(f"there is no scenario {name!r}{did_you_mean(name, matrix.scenarios)}")

@@ -9,12 +9,15 @@ from harness.matrix.model import Cell, Scenario
 from harness.matrix.settings import Settings
 from harness.records.merge import current
 from harness.records.record import Record
+from harness.text import without_credentials
 
 
 def recipe_of(cell: Cell) -> dict[str, Any]:
     scenario = cell.scenario
     settings = cell.settings.as_written()
     settings.pop("indexes", None)  # addresses, which may hold credentials
+    if "with" in settings:
+        settings["with"] = list(map(without_credentials, settings["with"]))
     if scenario.script is None:
         return {"command": list(scenario.command), **settings}
     script = (scenario.root / scenario.script).resolve()

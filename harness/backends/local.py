@@ -1,0 +1,105 @@
+"""Runs jobs as processes of this user. It limits time and memory, and leaves the network and files open."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from harness.activity import Activity
+from harness.backends.job import Host, Job, write_job
+from harness.backends.outcome import Outcome, read_outcome
+from harness.errors import HarnessError
+from harness.locks.target import host_platform
+from harness.store.entries import Tree
+from harness.store.environment import Layout, Store
+
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+GRACE = 60  # seconds for the runner itself, beyond the job's limit
+
+
+class LocalBackend:
+    name = "local"
+
+    def __init__(self, store: Store, activity: Activity, certificates: str | None) -> None:
+        self._store, self._activity, self._certificates = store, activity, certificates
+        self._host = Host(platform := host_platform(), f"local glibc {platform.glibc} gcc {bool(shutil.which('gcc'))}")
+
+    def host(self, base_image: str) -> Host:
+        return self._host
+
+    def fetch(self, job: Job) -> None:
+        self._store.prefixes.on_host(job.lock.runtime)
+        self._store.fetch(job.lock)
+
+    def execute(self, job: Job) -> Outcome:
+        with self._cell(job) as (root, tree):
+            prefix, cache = (root / "runtime").resolve(), self._store.cache.root.parent
+            output, trouble = supervised(runner(prefix / "bin/python", root), self._env(job, root), job, self._activity)
+            places = {str(prefix): "/opt/runtime", str(root): "/opt", str(cache): "<cache>"}
+            changed = set() if job.private else tree.changed()
+            self._store.evict(changed)
+            outcome = read_outcome(output, trouble, places=places, secrets=job.secrets)
+            if job.collect:
+                shutil.copytree(root / "data", job.collect, symlinks=True, dirs_exist_ok=True)
+        return replace(outcome, tainted=bool(changed))
+
+    def shell(self, job: Job) -> int:
+        with self._cell(replace(job, private=True)) as (root, _):
+            env = self._env(job, root) | {"TERM": os.environ.get("TERM", "dumb")}
+            return subprocess.call([*runner((root / "runtime/bin/python").resolve(), root), "--shell"], env=env)
+
+    @contextmanager
+    def _cell(self, job: Job) -> Iterator[tuple[Path, Tree]]:
+        """A folder laid out as /opt is in a container."""
+        prefix = self._store.prefixes.on_host(job.lock.runtime)
+        with self._store.cache.temporary() as root:
+            tree = self._store.lay_out(
+                root, job.lock, job.folders, Layout(runtime_path=str(prefix), private=job.private)
+            )
+            (root / "runtime").symlink_to(prefix)
+            (root / "data").mkdir(exist_ok=True)
+            write_job(root / "job", job, certificates=self._certificates)
+            yield root, tree
+
+    def _env(self, job: Job, root: Path) -> dict[str, str]:
+        # A build may need tools from anywhere on the user's PATH. A scenario must not find the host's Python there.
+        path = os.environ.get("PATH", SYSTEM_PATH) if job.compiler else SYSTEM_PATH
+        return {"PATH": path, "TMPDIR": str(root), **job.process_env()}
+
+
+def runner(python: Path, root: Path) -> list[str]:
+    return [str(python), "-IS", str(root / "job" / "runner.py")]
+
+
+def supervised(command: Sequence[str], env: Mapping[str, str], job: Job, activity: Activity) -> tuple[str, str]:
+    """The runner's output and its complaints. It ends the job when its lifeline closes, even if we are killed."""
+    lifeline, held = os.pipe()
+    with open(held, "wb") as holder:
+        with open(lifeline, "rb") as end:
+            pipe = subprocess.PIPE
+            process = subprocess.Popen(
+                [*command, "--lifeline"],
+                stdin=end,
+                stdout=pipe,
+                stderr=pipe,
+                env=env,
+                errors="replace",
+                start_new_session=True,
+            )
+
+        def stop() -> None:
+            holder.close()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(5)
+            process.kill()
+
+        try:
+            with activity.on_stop(stop):
+                return process.communicate(timeout=job.timeout * (1 + len(job.before)) + GRACE)
+        except subprocess.TimeoutExpired:
+            raise HarnessError("the cell's runner stopped answering") from None
+        finally:
+            stop()

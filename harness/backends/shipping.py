@@ -1,0 +1,32 @@
+"""Writes a cell as a folder for plain `docker build`."""
+
+import shlex
+from pathlib import Path
+
+from harness.backends import dockerfiles
+from harness.backends.job import Job, write_job
+from harness.matrix.model import Cell
+from harness.store.environment import Store
+
+
+def write_repro(folder: Path, cell: Cell, job: Job, store: Store) -> list[str]:
+    """Returns the commands that build and run it. Its files are copies: editing them cannot reach the store."""
+    folder.mkdir(parents=True, exist_ok=True)
+    large, rest = dockerfiles.split_by_size(job.lock, store)
+    store.prefixes.copy(job.lock.runtime, folder / "runtime", path=dockerfiles.RUNTIME_PATH)
+    dockerfiles.write_large(folder, large, store, private=True)
+    dockerfiles.write_rest(folder, rest, job, store, private=True)
+    write_job(folder / "job", job)
+    flags = [
+        *([] if job.network else ["--network", "none"]),
+        *(["--memory", str(job.memory)] if job.memory else []),
+        *(["--gpus", "all"] if cell.device == "cuda" else []),
+        *(word for name in cell.settings.pass_env for word in ("--env", name)),
+    ]
+    commands = ["docker build -t repro .", shlex.join(["docker", "run", "--rm", *flags, "repro"])]
+    (folder / "Dockerfile").write_text(dockerfiles.dockerfile(cell), "utf-8")
+    (folder / "requirements.txt").write_text(
+        f"# What large/ and rest/ hold, for Python {job.lock.runtime.python}\n{job.lock.text}\n"
+    )
+    (folder / "README").write_text("\n".join(["The scenario is in job/work. To run it:\n", *commands, ""]))
+    return commands

@@ -1,0 +1,31 @@
+"""`compatgrid base-image`."""
+
+from typing import Annotated
+
+import typer
+
+from harness.cli.output import say
+
+
+def command(
+    mirror: Annotated[
+        str | None, typer.Option(metavar="URL", help="A Debian mirror.  [default: debootstrap's]")
+    ] = None,
+) -> None:
+    """Make the base image with debootstrap, where no registry is in reach.
+
+    It needs root, takes about a minute, and leaves an image that is already there alone.
+
+    \b
+    Example:
+      sudo compatgrid base-image
+    """
+    from harness.activity import Activity
+    from harness.backends.base_image import make_base_image
+    from harness.backends.engine import Engine
+    from harness.cache import Cache, cache_root
+    from harness.matrix.settings import DEFAULT_BASE_IMAGE
+
+    with Cache(cache_root()) as cache:
+        made = make_base_image(Engine(cache, Activity()), cache, mirror)
+    say(f"Made {DEFAULT_BASE_IMAGE}." if made else f"{DEFAULT_BASE_IMAGE} is already here.")

@@ -1,0 +1,109 @@
+"""`compatgrid plan`."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from harness.cli import options
+from harness.cli.output import print_json, say
+from harness.text import plural, printable, size, without_credentials
+
+if TYPE_CHECKING:
+    from harness.matrix.model import Cell
+    from harness.pipeline.costs import Cost
+
+COSTS_UP_TO = 300
+
+
+def command(
+    targets: options.Targets = None,
+    file: options.File = None,
+    results: options.Results = None,
+    profile: options.Profiles = None,
+    where: options.Where = None,
+    cell: options.Cells = None,
+    shard: options.Shard = None,
+    axis: options.Axes = None,
+    requirement: options.With = None,
+    as_of: options.AsOf = None,
+    backend: options.Backend = options.BackendChoice.AUTO,
+    costs: Annotated[
+        bool | None,
+        typer.Option("--costs/--no-costs", help=f"Resolve each cell.  [default: up to {COSTS_UP_TO} cells]"),
+    ] = None,
+    github: Annotated[
+        int | None,
+        typer.Option(min=1, max=128, metavar="N", help="Print GitHub's job matrix: N CPU and N GPU shards at most."),
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """List the cells, and what it would cost to run them.
+
+    \b
+    Examples:
+      compatgrid plan --profile nightly
+      compatgrid plan --profile published --github 4
+    """
+    from harness.cli.project import open_project
+    from harness.locks.catalog import open_catalog
+    from harness.pipeline.shards import github_jobs, select
+
+    project = open_project(
+        targets,
+        file=file,
+        results=results,
+        profiles=profile,
+        where=where,
+        cells=cell,
+        axes=axis,
+        requirements=requirement,
+        as_of=as_of,
+    )
+    with open_catalog() as catalog:
+        cells = select(project.matrix, project.selection, catalog, shard)
+    if github:
+        print_json({"include": github_jobs(cells, github)})
+        return
+    found: dict[str, Cost] = {}
+    if costs or (costs is None and len(cells) <= COSTS_UP_TO):
+        from harness.cli.session import open_lab
+        from harness.pipeline.costs import estimate
+
+        with open_lab(project.results, backend=backend, base_images=project.base_images) as lab:
+            found = estimate(lab, cells)
+    download = sum({name: count for cost in found.values() for name, count in cost.downloads.items()}.values())
+    if as_json:
+        listed = [_as_json(cell, found.get(cell.id)) for cell in cells]
+        print_json({"version": 1, "cells": listed, "download_bytes": download if found else None})
+        return
+    width = max((len(cell.id) for cell in cells), default=0)
+    print(printable("\n".join(_as_line(cell, found.get(cell.id), width) for cell in cells)), flush=True)
+    if not found:
+        say(f"{plural(len(cells), 'cell')}. --costs resolves them, and says what they would download.")
+        return
+    to_run = [cost for cost in found.values() if cost.outlook == "run"]
+    builds = sorted({source for cost in to_run for source in cost.builds})
+    building = f", and to build from source: {', '.join(builds)}" if builds else ""
+    say(f"{plural(len(cells), 'cell')}, {len(to_run)} to run. To download: {size(download)}{building}.")
+
+
+def _as_json(cell: "Cell", cost: "Cost | None") -> dict[str, Any]:
+    axes = {axis: without_credentials(value) for axis, value in cell.axes.items()}
+    data = {"id": cell.id, "scenario": cell.scenario.name, "axes": axes, "probe": cell.probe}
+    if cost is None:
+        return data
+    return data | {
+        "outlook": cost.outlook,
+        "reason": cost.reason,
+        "download_bytes": sum(cost.downloads.values()),
+        "builds": cost.builds,
+    }
+
+
+def _as_line(cell: "Cell", cost: "Cost | None", width: int) -> str:
+    axes = without_credentials(" ".join(f"{axis}={value}" for axis, value in cell.axes.items()).replace("\n", " "))
+    if cost is None:
+        return f"{cell.id:{width}}  {axes}"
+    download = f"needs {size(sum(cost.downloads.values()))}" if cost.downloads else None
+    note = (cost.reason or download or "").partition("\n")[0]
+    return f"{cell.id:{width}}  {cost.outlook:11}  {axes}" + (f"  ({note[:100]})" if note else "")

@@ -1,0 +1,68 @@
+"""`compatgrid prune`."""
+
+import re
+from typing import Annotated
+
+import typer
+
+from harness.cli import options
+from harness.cli.output import print_json, say
+from harness.errors import UsageError
+from harness.text import plural, size
+
+
+def command(
+    older_than: Annotated[
+        str | None, typer.Option(metavar="AGE", help="Unused for this long, such as 7d or 12h.  [default: 30d]")
+    ] = None,
+    max_size: Annotated[
+        str | None, typer.Option(metavar="SIZE", help="The least recently used, down to this, such as 10G.")
+    ] = None,
+    everything: Annotated[bool, typer.Option("--all", help="All that no running run has used.")] = False,
+    records: Annotated[
+        bool, typer.Option("--records", help="Also thin the results folder to what is still read.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would go, and remove nothing.")] = False,
+    file: options.File = None,
+    results: options.Results = None,
+    as_json: options.Json = False,
+) -> None:
+    """Free disk: the cache's packages, runtimes and builds, and our images.
+
+    It is safe beside a run, and touches nothing that compatgrid did not make.
+
+    \b
+    Examples:
+      compatgrid prune --older-than 7d
+      compatgrid prune --max-size 10G --records
+    """
+    from harness.cli.project import results_folder
+    from harness.matrix.settings import read_size
+    from harness.pipeline.prune import prune
+    from harness.records.thin import thin
+
+    try:
+        limit = None if max_size is None else read_size(max_size)
+    except ValueError as error:
+        raise UsageError(f"--max-size: {error}") from None
+    age = 0 if everything else None if older_than is None and max_size else _seconds(older_than or "30d")
+    freed = prune(age=age, limit=limit, dry_run=dry_run)
+    dropped, thinned = thin(results_folder(file, results)) if records and not dry_run else (0, 0)
+    if as_json:
+        print_json(
+            {"freed_bytes": freed.size + thinned, "entries": freed.entries, "images": freed.images, "records": dropped}
+        )
+    parts = [
+        f"{freed.entries:,} in the cache",
+        plural(freed.images, "image"),
+        *([plural(dropped, "record")] if records else []),
+    ]
+    verb = "Would free" if dry_run else "Freed"
+    say(f"{verb} {size(freed.size + thinned)}: {', '.join(parts)}. {size(freed.kept)} is kept.")
+
+
+def _seconds(text: str) -> float:
+    found = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([smhdw]?)", text.strip())
+    if not found:
+        raise UsageError(f"--older-than: {text!r} is not an age; write one such as 7d or 12h")
+    return float(found[1]) * {"s": 1, "m": 60, "h": 3600, "w": 7 * 86400}.get(found[2], 86400)

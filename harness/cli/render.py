@@ -1,0 +1,63 @@
+"""`compatgrid render`."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from harness.cli import options
+from harness.cli.output import print_json, say
+from harness.errors import ExitCode
+from harness.text import plural
+
+OURS = "rendered by compatgrid"
+
+
+def command(
+    targets: options.Targets = None,
+    file: options.File = None,
+    profile: options.Profiles = None,
+    where: options.Where = None,
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", help="[default: images, beside the matrix file]")
+    ] = None,
+    check: Annotated[bool, typer.Option("--check", help="Write nothing, and exit 1 if the folder is stale.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Write each cell's Dockerfile into images/.
+
+    Those of cells that have left the selection are removed; files that it did not write are left alone.
+
+    \b
+    Examples:
+      compatgrid render
+      compatgrid render --check
+    """
+    from harness.backends.dockerfiles import dockerfile
+    from harness.cli.project import open_project
+    from harness.locks.catalog import open_catalog
+    from harness.matrix.expand import expand
+
+    project = open_project(targets, file=file, profiles=profile, where=where)
+    with open_catalog() as catalog:
+        cells = expand(project.matrix, project.selection, catalog)
+    folder = output or project.results.parent / "images"
+    wanted = {folder / (re.sub(r"[^\w.-]", "_", cell.id) + ".Dockerfile"): dockerfile(cell) for cell in cells}
+    present = {path: path.read_text("utf-8", "replace") for path in folder.glob("*.Dockerfile")}
+    gone = [] if targets or where else [path for path, text in present.items() if path not in wanted and OURS in text]
+    stale = sorted([*gone, *(path for path, text in wanted.items() if present.get(path) != text)])
+    if as_json:
+        print_json({"files": list(map(str, wanted)), "stale": list(map(str, stale))})
+    if check:
+        if stale:
+            say(f"{folder} is stale in {plural(len(stale), 'file')}, such as {stale[0].name}; run `compatgrid render`")
+            raise typer.Exit(ExitCode.NEWS)
+        return
+    folder.mkdir(parents=True, exist_ok=True)
+    for path in stale:
+        if path in wanted:
+            path.write_text(wanted[path], "utf-8")
+        else:
+            path.unlink()
+    say(f"{folder} holds {plural(len(wanted), 'Dockerfile')}; {len(stale)} changed.")

@@ -1,0 +1,111 @@
+"""`compatgrid run`."""
+
+import os
+import shutil
+import sys
+import threading
+from collections.abc import Sequence
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+import typer
+
+from harness.cli import options
+from harness.cli.output import print_json, say
+from harness.errors import ExitCode
+from harness.text import plural
+
+if TYPE_CHECKING:
+    from harness.matrix.model import Known
+    from harness.records.record import Record
+
+
+def command(
+    targets: options.Targets = None,
+    file: options.File = None,
+    results: options.Results = None,
+    profile: options.Profiles = None,
+    where: options.Where = None,
+    cell: options.Cells = None,
+    shard: options.Shard = None,
+    axis: options.Axes = None,
+    requirement: options.With = None,
+    as_of: options.AsOf = None,
+    timeout: options.Timeout = None,
+    repeat: options.Repeat = None,
+    backend: options.Backend = options.BackendChoice.AUTO,
+    bake: options.Bake = False,
+    jobs: options.Jobs = None,
+    rerun: options.Rerun = False,
+    require_gpu: options.RequireGpu = False,
+    as_json: options.Json = False,
+) -> None:
+    """Run cells and print their grid.
+
+    \b
+    Examples:
+      compatgrid run --profile quick
+      compatgrid run my_scenario --where 'torch<1.10' --backend local
+      compatgrid run repro.py --axis python=3.9,3.10 --axis numpy=1.26.0..2.0.0 --with thinc==8.2.4
+    """
+    from harness.cli.progress import progress
+    from harness.cli.project import open_project
+    from harness.cli.session import open_lab
+    from harness.pipeline.exit_code import conclude
+    from harness.pipeline.schedule import run_cells
+    from harness.pipeline.shards import select
+    from harness.records.known import apply_known
+
+    project = open_project(
+        targets,
+        file=file,
+        results=results,
+        profiles=profile,
+        where=where,
+        cells=cell,
+        axes=axis,
+        requirements=requirement,
+        as_of=as_of,
+        timeout=timeout,
+        repeat=repeat,
+    )
+    known, finished, interrupted = project.matrix.known, {}, False
+    if not as_json:  # pandas loads while the cells wait for the disk and the network
+        threading.Thread(target=import_module, args=["harness.views.terminal"], daemon=True).start()
+    with open_lab(
+        project.results, backend=backend, bake=bake, jobs=jobs, rerun=rerun, base_images=project.base_images
+    ) as lab:
+        cells = select(project.matrix, project.selection, lab.catalog, shard)
+        try:
+            with progress(len(cells), lab.activity) as advance:
+                for record in run_cells(lab, cells):
+                    finished[record.id] = apply_known(record, known)
+                    advance(record)
+        except KeyboardInterrupt:
+            interrupted = True
+    records = [finished[cell.id] for cell in cells if cell.id in finished]
+    print_grid(records, known, as_json=as_json)
+    if interrupted:
+        say(f"Interrupted after {len(records)} of {plural(len(cells), 'cell')}. Run again to do the rest.")
+        raise typer.Exit(ExitCode.INTERRUPTED)
+    if not cells:
+        say(f"Shard {shard} holds no cell.")
+        return
+    reused, ran = sum(r.cached for r in records), sum(r.executed and not r.cached for r in records)
+    code, why = conclude(cells, records, require_gpu=require_gpu, unrecorded=lab.ledger.unrecorded)
+    say(f"{plural(len(cells), 'cell')} on the {lab.backend.name} back end: {ran} run, {reused} reused. {why}")
+    raise typer.Exit(code)
+
+
+def print_grid(records: Sequence["Record"], known: Sequence["Known"], *, as_json: bool) -> None:
+    if as_json:
+        from harness.views.json_report import cells_json
+
+        print_json(cells_json(records))
+    elif records:
+        from harness.views.terminal import terminal_grid
+
+        colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+        print(
+            terminal_grid(records, known, width=shutil.get_terminal_size((120, 0)).columns, colour=colour), flush=True
+        )

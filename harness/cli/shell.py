@@ -1,0 +1,31 @@
+"""`compatgrid shell`."""
+
+import shlex
+import signal
+
+import typer
+
+from harness.cli import options
+from harness.cli.output import say
+
+
+def command(
+    cell: options.CellId,
+    file: options.File = None,
+    results: options.Results = None,
+    backend: options.Backend = options.BackendChoice.AUTO,
+    bake: options.Bake = False,
+) -> None:
+    """Open a shell inside a cell, with the versions that were recorded.
+
+    \b
+    Example:
+      compatgrid shell tests-3f9a1c2e
+    """
+    from harness.cli.session import open_cell
+
+    with open_cell(cell, file, results, backend=backend, bake=bake) as (lab, _, ready), lab.job(ready) as job:
+        say(f"Inside {ready.cell.id}. Its scenario is: {shlex.join(job.command)}\nLeave with `exit`; nothing is kept.")
+        signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for what runs in the shell
+        code = lab.backend.shell(job)
+    raise typer.Exit(code)

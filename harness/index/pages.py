@@ -1,0 +1,118 @@
+"""A project's page on an index, read into releases."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from functools import cache
+from typing import NamedTuple
+from urllib.parse import urldefrag, urljoin
+
+from packaging.version import InvalidVersion, Version
+
+ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.1"
+
+
+class File(NamedTuple):
+    filename: str
+    url: str
+    sha256: str | None
+    size: int | None
+    uploaded: str | None  # UTC, to the second: 2022-08-10T07:00:00Z
+    requires_python: str | None
+    yanked: bool
+
+    @property
+    def is_wheel(self) -> bool:
+        return self.filename.endswith(".whl")
+
+
+class Release(NamedTuple):
+    version: str
+    released: str | None
+    yanked: bool
+    files: tuple[File, ...] = ()  # those that could serve on Linux
+
+
+def read_page(name: str, url: str, body: bytes) -> tuple[Release, ...]:
+    """Oldest first. Raises ValueError for something that is no index page."""
+    try:
+        files = list(_json_files(url, body) if body.lstrip().startswith(b"{") else _html_files(url, body))
+    except (KeyError, TypeError, AttributeError) as error:
+        raise ValueError(error) from None
+    releases = _group(name, files)
+    if not releases and not body.lstrip().startswith(b"{") and not _names(name).search(body.decode(errors="replace")):
+        raise ValueError("a page that never names the project, such as a proxy's")
+    return releases
+
+
+def _json_files(url: str, body: bytes) -> Iterator[File]:
+    for item in json.loads(body)["files"]:
+        yield File(
+            item["filename"],
+            _absolute(url, item["url"]),
+            item.get("hashes", {}).get("sha256"),
+            item.get("size"),
+            _utc(item.get("upload-time")),
+            item.get("requires-python"),
+            bool(item.get("yanked")),
+        )
+
+
+def _html_files(url: str, body: bytes) -> Iterator[File]:
+    from pypi_simple import RepositoryPage
+
+    for link in RepositoryPage.from_html(body, url).links:
+        address, fragment = urldefrag(link.url)
+        yield File(
+            link.text,
+            address,
+            fragment.removeprefix("sha256=") if fragment.startswith("sha256=") else None,
+            None,
+            _utc(link.get_str_attrib("data-upload-time")),
+            link.get_str_attrib("data-requires-python"),
+            "data-yanked" in link.attrs,
+        )
+
+
+def _absolute(page: str, url: str) -> str:
+    return (url if url.startswith("https://") else urljoin(page, url)).partition("#")[0]
+
+
+def _utc(time: str | None) -> str | None:
+    if not time or time.endswith("Z"):
+        return time and f"{time[:19]}Z"
+    moment = datetime.fromisoformat(time)
+    return f"{moment.astimezone(UTC) if moment.tzinfo else moment:%Y-%m-%dT%H:%M:%SZ}"
+
+
+def _names(name: str) -> re.Pattern[str]:
+    return re.compile("[-_.]+".join(map(re.escape, name.split("-"))), re.IGNORECASE)
+
+
+def _group(name: str, files: Iterable[File]) -> tuple[Release, ...]:
+    wheel = r"(?P<wheel>[^-]+)(-\d[^-]*)?-[^-]+-[^-]+-[^-]+\.whl"
+    source = r"(?P<source>.+?)\.(tar\.gz|tgz|tar\.bz2|tar\.xz|zip)"
+    pattern = re.compile(f"{_names(name).pattern}-({wheel}|{source})", re.IGNORECASE)
+    by_version: dict[Version, list[File]] = {}
+    for file in files:
+        found = "/" not in file.filename and pattern.fullmatch(file.filename)
+        if found and (version := _version(found["wheel"] or found["source"])):
+            by_version.setdefault(version, []).append(file)
+    return tuple(
+        Release(
+            str(version),
+            min(filter(None, (file.uploaded for file in found)), default=None),
+            all(file.yanked for file in found),
+            tuple(file for file in found if not file.is_wheel or re.search(r"[-.](any\.|(many)?linux)", file.filename)),
+        )
+        for version, found in sorted(by_version.items())
+    )
+
+
+@cache
+def _version(text: str) -> Version | None:
+    try:
+        return Version(text)
+    except InvalidVersion:
+        return None

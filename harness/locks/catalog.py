@@ -1,0 +1,64 @@
+"""Which releases an axis has, and which one a floating value stands for."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from harness.activity import Activity
+from harness.cache import Cache, cache_root
+from harness.errors import Unavailable
+from harness.index.client import Index
+from harness.index.config import read_index_config
+from harness.index.pages import Release
+from harness.locks.model import Runtime
+from harness.locks.pins import base_request, dated_cutoff, indexes_of, name_of, newest, require_dates
+from harness.locks.runtime import RuntimeSolver
+from harness.locks.target import Platform, host_platform
+from harness.matrix.model import Cell
+from harness.matrix.values import FLOATING, kind_of
+
+
+class IndexCatalog:
+    def __init__(self, index: Index, runtimes: RuntimeSolver, platform: Callable[[str], Platform]) -> None:
+        self._index, self._runtimes, self._platform = index, runtimes, platform
+
+    def python(self, cell: Cell) -> Runtime:
+        past = cell.settings.as_of == "release" or dated_cutoff(cell) is not None
+        return self._runtimes.python(cell.python, self._platform(cell.settings.base_image), past=past)
+
+    def releases(self, axis: str, cell: Cell) -> list[Release]:
+        """Oldest first, with those that are yanked, pre-releases, or later than `as_of`."""
+        if axis == "python":
+            return self._runtimes.python_releases(self._platform(cell.settings.base_image))
+        name = name_of(axis, cell)
+        return list(self._index.releases(name, index=indexes_of(cell).get(name)))
+
+    def versions(self, axis: str, cell: Cell) -> list[str]:
+        if axis == "python":
+            return [release.version for release in self.releases(axis, cell)]
+        name = name_of(axis, cell)
+        own = indexes_of(cell).get(name)
+        cutoff = None if own else dated_cutoff(cell)
+        if not (releases := self._index.releases(name, cutoff=cutoff, index=own)):
+            self._index.check_address(own)
+        require_dates(name, releases, cutoff)
+        return [r.version for r in releases if not r.yanked and (not cutoff or (r.released or "~") <= cutoff)]
+
+    def resolve(self, cell: Cell, axis: str) -> str | None:
+        try:
+            if axis == "python":
+                return self.python(cell).python
+            if kind_of(cell.axes[axis]) not in FLOATING:
+                return None
+            target = self.python(cell).target
+            request = base_request(cell, target, self._index)
+            return newest(name_of(axis, cell), cell.axes[axis], request, target, self._index)
+        except Unavailable:
+            return None
+
+
+@contextmanager
+def open_catalog() -> Iterator[IndexCatalog]:
+    """For commands that only list cells."""
+    with Cache(cache_root()) as cache:
+        index = Index(read_index_config(), cache, Activity())
+        yield IndexCatalog(index, RuntimeSolver(cache), lambda _: host_platform())

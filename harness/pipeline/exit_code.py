@@ -1,0 +1,31 @@
+"""What a run's records come to."""
+
+from collections.abc import Sequence
+
+from harness.errors import ExitCode
+from harness.matrix.model import Cell
+from harness.records.record import Record
+from harness.status import Status
+from harness.text import plural
+
+
+def conclude(
+    cells: Sequence[Cell], records: Sequence[Record], *, require_gpu: bool, unrecorded: int
+) -> tuple[ExitCode, str]:
+    """The exit code, and a sentence on why. Records have their `known` applied."""
+    expect = {cell.id: cell.settings.expect for cell in cells}
+    no_gpu = [r for r in records if r.device == "cuda" and r.status is Status.SKIPPED and not r.executed]
+    if require_gpu and no_gpu:
+        return (
+            ExitCode.BROKEN,
+            f"--require-gpu: this host skipped {plural(len(no_gpu), 'cuda cell')}: {no_gpu[0].reason}",
+        )
+    if errors := [record for record in records if record.status is Status.ERROR]:
+        return ExitCode.BROKEN, f"{plural(len(errors), 'cell')} could not be measured: {errors[0].reason}"
+    if unrecorded:
+        return ExitCode.BROKEN, f"{plural(unrecorded, 'result')} could not be written to the results folder."
+    if not any(record.executed for record in records):
+        return ExitCode.BROKEN, "No cell was executed or reused, so nothing was measured."
+    if news := [record for record in records if record.status not in expect[record.id]]:
+        return ExitCode.NEWS, f"{plural(len(news), 'cell')} not as expected, such as {news[0].id} ({news[0].status})."
+    return ExitCode.OK, "All as expected."

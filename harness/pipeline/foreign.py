@@ -1,0 +1,54 @@
+"""Runs a scenario in the user's own interpreter, installing and changing nothing."""
+
+import os
+import sys
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from harness.activity import Activity
+from harness.backends.job import INCELL, Job, write_job
+from harness.backends.local import runner, supervised
+from harness.backends.outcome import read_outcome
+from harness.cache import Cache, cache_root
+from harness.errors import HarnessError
+from harness.locks.model import Lock, Runtime
+from harness.locks.target import host_platform
+from harness.matrix.model import Cell
+from harness.pipeline.ledger import to_record
+from harness.pipeline.verdict import Expected, judge, settled
+from harness.pipeline.work import gather
+from harness.records.record import Record
+
+
+def run_in(python: Path, cell: Cell, installed: Mapping[str, str]) -> Record:
+    """The cell gives the scenario, its variables and its device. The record is not stored."""
+    settings, platform = cell.settings, host_platform()
+    # It is the user's environment that is in question, so their variables stay.
+    own = {name: value for name, value in os.environ.items() if name.startswith("PYTHON") or name == "HOME"}
+    env = own | cell.env | {"COMPATGRID_DEVICE": cell.device, "PYTHONDONTWRITEBYTECODE": "1"}
+    with Cache(cache_root()) as cache, cache.temporary() as root:
+        try:
+            work = gather(cell, cache.scratch, ())
+            files, command = work.unshadowed({name.replace("-", "_") for name in installed})
+            arguments = (str(INCELL / "witness.py"), *command[1:]) if work.script else command[1:]
+            job = Job(
+                lock=Lock(runtime=Runtime(platform=platform, packages=()), packages=()),
+                base_image=settings.base_image,
+                command=(str(python.absolute()) if command[0] == "python" else command[0], *arguments),
+                files=files,
+                env=env | ({} if cell.device == "cuda" else {"CUDA_VISIBLE_DEVICES": ""}),
+                paths={"PATH": (str(python.absolute().parent),)},
+                timeout=settings.timeout,
+                memory=settings.memory,
+            )
+            write_job(root / "job", job)
+            said = supervised(runner(Path(sys.executable), root), {**os.environ, "TMPDIR": str(root)}, job, Activity())
+            outcome = read_outcome(*said, places={}, secrets=[os.environ.get(name, "") for name in settings.pass_env])
+            expected = Expected(
+                python=None, versions={}, script=bool(work.script), timeout=job.timeout, memory=job.memory
+            )
+            verdict = judge(outcome, expected)
+        except HarnessError as error:
+            verdict = settled(error)
+    return replace(to_record(cell, verdict), installed=dict(installed), backend="local", platform=str(platform))

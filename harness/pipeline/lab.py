@@ -1,0 +1,210 @@
+"""The one way from a cell to its verdict: lock, reuse or run, judge, record."""
+
+import logging
+import threading
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness.activity import Activity, Once
+from harness.backends.job import Backend, Job
+from harness.cuda.toolkit import toolkit_specs
+from harness.errors import CompatgridError, HarnessError
+from harness.gpu.gpus import Gpus
+from harness.index.client import Index
+from harness.locks.catalog import IndexCatalog
+from harness.locks.model import Builder, Lock
+from harness.locks.pins import request_for
+from harness.locks.resolver import Resolver
+from harness.locks.runtime import RuntimeSolver
+from harness.matrix.model import Cell
+from harness.pipeline import reuse
+from harness.pipeline.builds import CellBuilder, NoBuilder, Workshop
+from harness.pipeline.ledger import Ledger
+from harness.pipeline.sources import Sources
+from harness.pipeline.verdict import Expected, Verdict, combine, judge, last_error, settled, wanted_to_write
+from harness.pipeline.work import INCIDENTAL, Work, gather
+from harness.records.record import Record
+from harness.status import Status
+from harness.store.entries import Entry, sealed
+from harness.store.environment import Store
+from harness.store.wheels import import_names
+
+log = logging.getLogger(__name__)
+SETUP_SECONDS = 3600
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ready:
+    """A cell that is locked, and has only to be fetched and run."""
+
+    cell: Cell
+    lock: Lock
+    work: Work
+    gpu: Mapping[str, str] | None
+    inputs: str
+    key: str | None
+
+
+class Lab:
+    """Safe to share between threads. At most `jobs` scenarios and builds run at once, however many threads ask."""
+
+    def __init__(
+        self, *, store: Store, index: Index, backend: Backend, activity: Activity, results: Path, jobs: int, rerun: bool
+    ) -> None:
+        self.store, self.backend, self.activity, self.jobs, self._rerun = store, backend, activity, jobs, rerun
+        self.ledger = Ledger(results, backend)
+        self._index, self._runtimes = index, RuntimeSolver(store.cache)
+        self.catalog = IndexCatalog(index, self._runtimes, lambda image: backend.host(image).platform)
+        self.gpus = Gpus(backend, store, self._runtimes, activity)
+        self._ignore = (results.resolve(), store.cache.root.parent)
+        self._work: Once[Work] = Once()
+        self._data: Once[Entry] = Once()
+        self._shop = Workshop(
+            cache=store.cache,
+            index=index,
+            resolver=Resolver(index, store.cache, activity),
+            sources=Sources(store.cache, index, activity, self._ignore),
+            backend=backend,
+            slots=threading.Semaphore(jobs),
+        )
+
+    def measure(self, cell: Cell, *, fresh: bool = False) -> Record:
+        prepared = self.prepare(cell, fresh=fresh)
+        return prepared if isinstance(prepared, Record) else self.finish(prepared)
+
+    def prepare(self, cell: Cell, *, fresh: bool = False) -> Record | Ready:
+        """Resolves the cell. That settles some, and others have a result to reuse; those are recorded."""
+        lock = None
+        try:
+            self.gpus.screen(cell)
+            ready = self.ready(cell, lock := self.lock(cell))
+        except Exception as error:
+            return self._record(cell, self._verdict_on(error), lock)
+        if not (fresh or self._rerun) and (found := self.ledger.history.find(ready.key)):
+            return self._record(cell, found[1], lock, ready, measured=found[0])
+        return ready
+
+    def finish(self, ready: Ready) -> Record:
+        try:
+            verdict = combine([self._run(ready) for _ in range(ready.cell.settings.repeat)])
+        except Exception as error:
+            verdict = self._verdict_on(error)
+        if verdict.reusable and (earlier := self.ledger.history.find(ready.key)):
+            verdict = earlier[1] if earlier[1].status is Status.FLAKY else combine([verdict, earlier[1]])
+        return self._record(ready.cell, verdict, ready.lock, ready)
+
+    def lock(self, cell: Cell, *, build: bool = True) -> Lock:
+        """Raises Unrunnable or HarnessError."""
+        python, image = self.catalog.python(cell), cell.settings.base_image
+        builder: Builder = CellBuilder(shop=self._shop, runtime=python, base_image=image, root=cell.scenario.root)
+        builder = builder if build else NoBuilder(identity=builder.identity)
+        request = request_for(cell, python.target, self._index, builder)
+        resolution = self._shop.resolver.resolve(request, python.target, builder)
+        lock = Lock(runtime=python, packages=resolution.packages, declared=resolution.declared)
+        if libraries := toolkit_specs(cell.device, cell.axes.get("cuda"), lock.versions):
+            past = request.cutoff is not None
+            return replace(
+                lock, runtime=self._runtimes.python(python.python, python.platform, past=past, libraries=libraries)
+            )
+        return lock
+
+    def ready(self, cell: Cell, lock: Lock) -> Ready:
+        gpu, cache = self.gpus.admit(cell, lock), self.store.cache
+        work = self._work.get((cell.scenario, cell.settings.files), lambda: gather(cell, cache.scratch, self._ignore))
+        inputs = reuse.inputs_digest(cell, lock, work, self.backend, cache)
+        return Ready(cell=cell, lock=lock, work=work, gpu=gpu, inputs=inputs, key=reuse.reuse_key(cell, inputs, gpu))
+
+    def fetch(self, ready: Ready) -> Job:
+        """Downloads and builds all that the cell needs, and runs its `setup`."""
+        cell, settings = ready.cell, ready.cell.settings
+        files, command = ready.work.unshadowed(self._provided(ready.lock))
+        passed = reuse.passed_env(cell)
+        job = Job(
+            lock=ready.lock,
+            base_image=settings.base_image,
+            command=command,
+            files=files,
+            env=reuse.scenario_env(cell),
+            outer_env=passed,
+            secrets=tuple(passed.values()),
+            timeout=settings.timeout,
+            memory=settings.memory,
+            network=settings.network,
+        )
+        self.backend.fetch(job)
+        if not settings.setup:
+            return job
+        data = self._data.get(ready.inputs, lambda: self._set_up(ready, job))
+        if not data.is_intact():
+            self._data.forget(ready.inputs)
+            data = self._data.get(ready.inputs, lambda: self._set_up(ready, job))
+        return replace(job, folders={"data": data})
+
+    @contextmanager
+    def job(self, ready: Ready) -> Iterator[Job]:
+        """The cell's job, with its device."""
+        with self.gpus.equip(ready.cell, self.fetch(ready), ready.gpu) as job:
+            yield job
+
+    def _run(self, ready: Ready) -> Verdict:
+        for private in (False, True):
+            with self.job(ready) as job:
+                with self._shop.slots:
+                    outcome = self.backend.execute(replace(job, private=private))
+                # Cells share their packages' files. One that writes to them, or meets such a write, gets copies.
+                if private or not (outcome.tainted or wanted_to_write(outcome)):
+                    self.gpus.review(ready.cell, job, outcome)
+                    break
+        self.store.bytecode.learn(self.store.fetch(ready.lock), outcome.imported)
+        expected = Expected(
+            python=ready.lock.runtime.python,
+            versions=ready.lock.versions,
+            provided=self._provided(ready.lock),
+            script=ready.work.script is not None,
+            timeout=job.timeout,
+            memory=job.memory,
+        )
+        return judge(outcome, expected)
+
+    def _set_up(self, ready: Ready, job: Job) -> Entry:
+        def fill(folder: Path) -> None:
+            limits = replace(job, timeout=SETUP_SECONDS, memory=None, network=True)
+            with self._shop.slots:
+                outcome = self.backend.execute(replace(limits, command=ready.cell.settings.setup, collect=folder))
+            if outcome.code or outcome.tainted:
+                cause = "it may write only to $COMPATGRID_DATA" if outcome.tainted else last_error(outcome)
+                raise HarnessError(f"setup failed: {cause}", log=outcome.log)
+
+        return sealed(self.store.cache, "data", ready.inputs, fill)
+
+    def _provided(self, lock: Lock) -> frozenset[str]:
+        return frozenset().union(*map(import_names, self.store.fetch(lock).values())) - INCIDENTAL
+
+    def _verdict_on(self, error: Exception) -> Verdict:
+        """A failing cell is data, never an exception: even a fault of ours costs only that cell."""
+        if isinstance(error, OSError):
+            return settled(
+                HarnessError(f"{error.strerror or type(error).__name__}, in the cache or the scenario's files")
+            )
+        if not isinstance(error, CompatgridError):
+            frames = "".join(
+                f"{Path(f.filename).name}:{f.lineno} in {f.name}\n" for f in traceback.extract_tb(error.__traceback__)
+            )
+            return settled(HarnessError(f"a fault in compatgrid, worth reporting: {error!r}", log=frames))
+        return settled(error)
+
+    def _record(
+        self,
+        cell: Cell,
+        verdict: Verdict,
+        lock: Lock | None,
+        ready: Ready | None = None,
+        *,
+        measured: str | None = None,
+    ) -> Record:
+        self.activity.check()
+        key, gpu = (ready.key, ready.gpu) if ready else (None, None)
+        return self.ledger.write(cell, verdict, lock=lock, key=key, gpu=gpu, measured=measured)

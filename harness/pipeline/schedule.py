@@ -1,0 +1,83 @@
+"""Takes many cells through the lab, with resolving, downloading and running overlapped."""
+
+import logging
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from queue import SimpleQueue
+
+from harness.matrix.model import Cell
+from harness.pipeline.lab import Lab, Ready
+from harness.records.record import Record
+from harness.text import size
+
+log = logging.getLogger(__name__)
+UNANNOUNCED_BYTES = 300 * 10**6  # cells start at once up to this; the rest wait until the total has been said
+UNPACKED_RATIO = 2.5
+
+
+def run_cells(lab: Lab, cells: Sequence[Cell]) -> Iterator[Record]:
+    """Yields each cell's record as it is finished."""
+    done: SimpleQueue[Future[Record | Ready]] = SimpleQueue()
+    resolving, fetching = ThreadPoolExecutor(lab.jobs + 2, "resolve"), ThreadPoolExecutor(3, "fetch")
+    # A cuda cell waits for a card, and must not keep a CPU cell waiting meanwhile.
+    running, on_cards = ThreadPoolExecutor(lab.jobs, "run"), ThreadPoolExecutor(lab.jobs, "cuda")
+
+    def submit(pool: ThreadPoolExecutor, work: Callable[..., Record | Ready], item: Cell | Ready) -> None:
+        pool.submit(work, item).add_done_callback(done.put)
+
+    def fetch(ready: Ready) -> None:
+        with suppress(Exception):  # `finish` meets the same error, and records it
+            lab.fetch(ready)
+        submit(on_cards if ready.cell.device == "cuda" else running, lab.finish, ready)
+
+    downloads = _Downloads(lab)
+    unresolved, held = {cell.id for cell in cells}, []
+    try:
+        for cell in sorted(cells, key=lambda cell: -round(lab.ledger.history.seconds.get(cell.id, 0))):
+            submit(resolving, lab.prepare, cell)
+        unfinished = len(cells)
+        while unfinished:
+            result = done.get().result()
+            if isinstance(result, Record):
+                unfinished -= 1
+                yield result
+            elif downloads.add(result):
+                fetching.submit(fetch, result)
+            else:
+                held.append(result)
+            if unresolved:
+                unresolved.discard(result.id if isinstance(result, Record) else result.cell.id)
+                if not unresolved:
+                    downloads.announce()
+                    for ready in held:
+                        fetching.submit(fetch, ready)
+    finally:
+        for pool in (resolving, fetching, running, on_cards):
+            pool.shutdown(wait=False, cancel_futures=True)
+
+
+class _Downloads:
+    def __init__(self, lab: Lab) -> None:
+        self._lab = lab
+        self._all: dict[str, int] = {}
+        self._started: dict[str, int] = {}
+
+    def add(self, ready: Ready) -> bool:
+        """Whether the cell may start before the total is known."""
+        missing = self._lab.store.missing(ready.lock)
+        self._all |= missing
+        self._lab.activity.to_download = sum(size for name, size in self._all.items() if name.endswith(".whl"))
+        if missing and sum((self._started | missing).values()) > UNANNOUNCED_BYTES:
+            return False
+        self._started |= missing
+        return True
+
+    def announce(self) -> None:
+        if (total := sum(self._all.values())) > 10**6:
+            log.info("Downloading %s in all, about %s on disk", size(total), size(total * UNPACKED_RATIO))
+            if (free := shutil.disk_usage(self._lab.store.cache.root).free) < total * UNPACKED_RATIO:
+                log.warning(
+                    "The cache's disk has only %s free; see `compatgrid prune`, or set COMPATGRID_CACHE", size(free)
+                )

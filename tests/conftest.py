@@ -1,0 +1,79 @@
+import os
+import shutil
+from functools import cache
+from pathlib import Path
+
+import docker
+import pytest
+from hypothesis import settings
+
+from harness.matrix.settings import DEFAULT_BASE_IMAGE
+from tests.support.cli import Cli
+from tests.support.index import LocalIndex
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--require",
+        action="append",
+        default=[],
+        choices=["docker", "browser", "gpu"],
+        help="fail, not skip, without this",
+    )
+
+
+@cache
+def lack(marker):
+    """Why the tests with this marker cannot run here, if they cannot."""
+    if marker == "browser":
+        return None if shutil.which("chromium") and shutil.which("chromedriver") else "no chromium and chromedriver"
+    if marker == "gpu":
+        return None if shutil.which("nvidia-smi") else "no NVIDIA card"
+    try:
+        images = docker.from_env().api.images(DEFAULT_BASE_IMAGE)
+    except docker.errors.DockerException:
+        return "no Docker engine answers"
+    return None if images else f"no {DEFAULT_BASE_IMAGE} image: pull it, or run `nox -s base-image`"
+
+
+def pytest_runtest_setup(item):
+    for marker in ("docker", "browser", "gpu"):
+        if item.get_closest_marker(marker) and (reason := lack(marker)):
+            (pytest.fail if marker in item.config.getoption("require") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def shared_cache(tmp_path_factory):
+    """Tests share it for its runtimes. COMPATGRID_TEST_CACHE keeps those from one test run to the next."""
+    base = tmp_path_factory.getbasetemp()
+    everyone = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    return Path(os.environ.get("COMPATGRID_TEST_CACHE") or everyone / "cache")
+
+
+@pytest.fixture
+def index():
+    served = LocalIndex()
+    yield served
+    served.close()
+
+
+@pytest.fixture
+def cli(tmp_path, shared_cache, index):
+    (tmp_path / "project").mkdir()
+    return Cli(tmp_path / "project", shared_cache, index.url)
+
+
+@pytest.fixture
+def own_cache(cli, tmp_path):
+    """For tests that damage, fill or prune a cache."""
+    cli.cache = tmp_path / "own cache"
+    return cli.cache / "v1"
+
+
+@pytest.fixture(params=["local", pytest.param("docker", marks=pytest.mark.docker)])
+def backend(request, cli):
+    cli.env["COMPATGRID_BACKEND"] = request.param
+    return request.param
