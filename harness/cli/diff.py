@@ -75,8 +75,9 @@ def command(
 
 
 def _side(given: str, folder: Path) -> "list[History]":
+    from harness.records.folder import read_records
     from harness.records.merge import histories
-    from harness.views.public import read_light
+    from harness.views.public import lighten
 
     if given and Path(given).exists():
         if found := viewing.read_histories(Path(given)):
@@ -84,10 +85,10 @@ def _side(given: str, folder: Path) -> "list[History]":
         raise UsageError(f"nothing is recorded in {given}; give a results folder, or a run's file or name")
     runs = set()
     wanted = []
-    for record in read_light(folder):
+    for record in read_records(folder):
         runs.add(record.run)
         if record.run == given:
-            wanted.append(record)
+            wanted.append(lighten(record))
     if not wanted:
         raise UsageError(f"{given!r} is no file or folder, and no run in {folder}{did_you_mean(given, runs)}")
     return histories(wanted)

@@ -1,5 +1,6 @@
 """`compatgrid report`"""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
@@ -80,7 +81,7 @@ def command(
 
     if not (check and output):
         viewing.write(text, output)
-    elif _read(output).replace("\r\n", "\n") != text.replace("\r\n", "\n"):
+    elif _read(output).replace("\r\n", "\n") != "".join(text).replace("\r\n", "\n"):
         say(f"{output} is out of date; run this command without --check")
         raise Exit(ExitCode.NEWS)
     if since and report.gaps:
@@ -130,7 +131,7 @@ def _markdown(report: "Report", output: Path | None, name: str | None, short: bo
     return compact(report) if short else markdown(report)
 
 
-def _render(report: "Report", form: Format, output: Path | None) -> str:
+def _render(report: "Report", form: Format, output: Path | None) -> str | Iterable[str]:
     from harness.views import exports, json_report
 
     match form:

@@ -33,7 +33,8 @@ def command(cell: CellId, file: File = None, results: Results = None, as_json: J
     if not found:
         raise viewing.no_records(folder)
     wanted = find_record((history.standing for history in found), cell)
-    platforms = histories(record for record in read_records(folder) if record.id == wanted.id)
+    digits = wanted.id.rpartition("-")[2].encode()
+    platforms = histories(r for r in read_records(folder, lambda line: digits in line) if r.id == wanted.id)
     [history] = (history for history in platforms if history.standing.platform == wanted.platform)
     known = matrix.known if matrix else ()
     record = apply_known(history.standing, known)

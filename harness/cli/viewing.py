@@ -4,7 +4,7 @@ import gc
 import os
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime
 from pathlib import Path
@@ -54,11 +54,11 @@ def read_selection(
 
 
 def read_histories(folder: Path) -> "list[History]":
-    from harness.records.merge import histories
-    from harness.views.public import read_light
+    from harness.records import recent
+    from harness.views.public import lighten
 
-    gc.disable()  # records hold no cycles, and searching them for some takes a third of a large report's time
-    return histories(read_light(folder))
+    gc.disable()  # records hold no cycles, and searching them for some slows a large report
+    return recent.read_histories(folder, lighten)
 
 
 def no_records(folder: Path) -> UsageError:
@@ -79,24 +79,26 @@ def read_time(text: str | None) -> datetime | None:
     return moment(text)
 
 
-def write(text: str, output: Path | None) -> None:
+def write(text: str | Iterable[str], output: Path | None) -> None:
     """A file is replaced in one step, so that a full disk leaves the old one."""
-    data = text.encode(errors="surrogateescape")
+    data = (piece.encode(errors="surrogateescape") for piece in ([text] if isinstance(text, str) else text))
     if output is None or str(output) == "-":
         sys.stdout.flush()
-        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.writelines(data)
         return
     if output.is_dir():
         raise UsageError(f"{output} is a folder; give -o the name of a file")
     if output.exists() and not output.is_file():  # such as /dev/stdout
-        output.write_bytes(data)
+        with output.open("wb") as stream:
+            stream.writelines(data)
         return
     target = output.resolve()
     draft = target.with_name(f".{target.name}.{os.getpid()}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
-            draft.write_bytes(data)
+            with draft.open("wb") as stream:
+                stream.writelines(data)
             if target.exists():
                 shutil.copymode(target, draft)
             draft.replace(target)

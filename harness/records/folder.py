@@ -8,7 +8,7 @@ import os
 import secrets
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -93,17 +93,19 @@ def record_files(folder: Path) -> list[Path]:
     return [folder] if folder.is_file() else sorted(path for path in folder.rglob("*.jsonl") if path.is_file())
 
 
-def read_records(folder: Path) -> Iterator[Record]:
-    """Every record under a folder, or in one run's file, in no set order."""
-    for path in record_files(folder):
+def read_records(folder: Path, matters: Callable[[bytes], bool] = bool) -> Iterator[Record]:
+    """Every record under a folder, or in one run's file, in no set order; less the lines that `matters` turns down."""
+    for path in sorted(record_files(folder), key=lambda path: path.name, reverse=True):
         with suppress(FileNotFoundError):  # thinned away since it was listed
-            yield from _read_file(path)
+            yield from _read_file(path, matters)
 
 
-def _read_file(path: Path) -> Iterator[Record]:
+def _read_file(path: Path, matters: Callable[[bytes], bool]) -> Iterator[Record]:
     damaged = []
     with path.open("rb", buffering=READ_BUFFER) as stream:
         for number, line in enumerate(stream, 1):
+            if not matters(line):
+                continue
             try:
                 record = from_line(line)
             except NewerFormat as error:

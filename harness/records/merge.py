@@ -30,6 +30,11 @@ class History:
             self.previous = other if same_run else _newer(self.previous, other)
         self.verdict = newest
 
+    def may_hold(self, recorded: str, *, passed: bool) -> bool:
+        """False if a record of that time is sure to be outdated."""
+        floors = [self.previous, self.last_pass] if passed else [self.previous]
+        return any(not floor or recorded.removesuffix("Z") >= _age(floor)[0] for floor in floors)
+
     @property
     def standing(self) -> Record:
         """The newest verdict. An `error` or a host's skip stands only where there is none."""

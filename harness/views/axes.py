@@ -6,7 +6,7 @@ from functools import cache
 
 from packaging.version import Version
 
-from harness.matrix.values import FLOATING, identity, is_distribution, is_version, kind_of, package_of
+from harness.matrix.values import FLOATING, is_distribution, is_version, kind_of, package_of
 from harness.records.record import Record
 from harness.text import without_credentials
 
@@ -28,10 +28,14 @@ def place_order(values: Sequence[str]) -> list[tuple[int, Version, str]]:
 
 def places(records: Sequence[Record]) -> list[Place]:
     """One place for each of a scenario's records, no two the same."""
-    found = [{axis: without_credentials(value) for axis, value in record.axes.items()} for record in records]
+    found = [dict(record.axes) for record in records]
+    if any("device" in place for place in found):
+        found = [place | {"device": record.device} for place, record in zip(found, records, strict=True)]
     for describe in (_settings, lambda record: {"cell": record.id}):
         telling: dict[frozenset[str], dict[str, None]] = {}
-        for twins in _twins(found):
+        if not (sharing := _twins(found)):
+            break
+        for twins in sharing:
             names = telling.setdefault(frozenset(found[twins[0]]), {})
             names |= dict.fromkeys(varying([describe(records[n]) for n in twins]))
         for place, record in zip(found, records, strict=True):
@@ -61,19 +65,27 @@ def resolved(record: Record, axis: str) -> str | None:
 
 def captions(records: Sequence[Record]) -> dict[tuple[str, str], str]:
     """`latest (2.1.0)` for each floating value that came to one version throughout."""
-    seen: dict[tuple[str, str], set[str]] = {}
+    written = {pair for record in records for pair in record.axes.items()}
+    floating = [(a, v) for a, v in written if kind_of(v) in FLOATING and (is_distribution(a) or a == "python")]
+    seen: dict[tuple[str, str], dict[object, set[str | None]]] = {}
     for record in records:
-        for axis, value in record.axes.items():
-            floats = kind_of(value) in FLOATING and (is_distribution(axis) or axis == "python")
-            if floats and (version := resolved(record, axis)):
-                seen.setdefault((axis, value), set()).add(version)
-    return {key: f"{key[1]} ({min(versions)})" for key, versions in seen.items() if len(versions) == 1}
+        for axis, value in floating:
+            if record.axes.get(axis) == value:
+                # A cell that did not resolve has no version, but one for the same Python and day speaks for it.
+                context = record.axes.get("python"), record.recipe.get("as_of"), record.recorded[:10]
+                seen.setdefault((axis, value), {}).setdefault(context, set()).add(resolved(record, axis))
+    found = {}
+    for (axis, value), contexts in seen.items():
+        versions = {version for held in contexts.values() for version in held - {None} or held}
+        if len(versions) == 1 and None not in versions:
+            found[axis, value] = f"{value} ({versions.pop()})"
+    return found
 
 
 def _twins(found: Sequence[Place]) -> list[list[int]]:
     sharing: dict[frozenset[tuple[str, str]], list[int]] = {}
     for n, place in enumerate(found):
-        sharing.setdefault(frozenset((axis, identity(axis, value)) for axis, value in place.items()), []).append(n)
+        sharing.setdefault(frozenset(place.items()), []).append(n)
     return [numbers for numbers in sharing.values() if len(numbers) > 1]
 
 

@@ -1,6 +1,5 @@
 """What became of each cell between two verdicts, and which packages moved."""
 
-import re
 import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,9 +10,9 @@ from harness.records.record import Record
 from harness.status import Status
 from harness.text import plural
 from harness.views.causes import cause_of, headline
+from harness.views.public import BUILT_FROM
 
 NO_EVIDENCE = (Status.SKIPPED, Status.ERROR)
-_SOURCE = re.compile(r"^([\w.-]+)\S* @ (.*)$", re.MULTILINE)
 
 
 class Kind(StrEnum):
@@ -62,7 +61,7 @@ class Change:
     def moves(self) -> list[Move]:
         if not (self.old and self.compares_locks):
             return []
-        old, new = _pins(self.old), _pins(self.record)
+        old, new = _pins(self.old, self.record), _pins(self.record, self.old)
         return [
             Move(name, old.get(name), new.get(name)) for name in sorted(old | new) if old.get(name) != new.get(name)
         ]
@@ -180,10 +179,16 @@ def _named(record: Record) -> str:
     return f"{text} (probe)" if record.probe else f"{text} (forced)" if record.forced else text
 
 
-def _pins(record: Record) -> dict[str, str]:
-    """A version does not identify a package from git or a path, so its commit or digest is added."""
+def _pins(record: Record, other: Record) -> dict[str, str]:
+    """A package from git or a path may change and keep its version; then its commit or digest tells."""
     pins = {"python": record.python or "", **record.installed}
-    for name, source in _SOURCE.findall(record.lock):
-        if name in pins and (digests := re.findall(r"[0-9a-f]{40,}", source)):
-            pins[name] += f" ({digests[0][:8]})"
+    sources, others = _sources(record), _sources(other)
+    for pin in sources.keys() & others.keys():
+        name, _, version = pin.partition("==")
+        pins[name] = f"{version} ({sources[pin][:8]})"
     return pins
+
+
+def _sources(record: Record) -> dict[str, str]:
+    parts = (line.partition(BUILT_FROM) for line in record.lock.split("\n"))
+    return {pin: source for pin, _, source in parts if source}

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import compress
 
 from harness.matrix.settings import NO_NEWS
 from harness.records.record import Record
@@ -48,8 +49,7 @@ class Entry:
     @property
     def marks(self) -> tuple[str, ...]:
         record = self.record
-        held = (record.probe, record.forced, record.inferred, self.stale)
-        return tuple(mark for mark, holds in zip(MARKS, held, strict=True) if holds)
+        return tuple(compress(MARKS, (record.probe, record.forced, record.inferred, self.stale)))
 
     @property
     def label(self) -> str:

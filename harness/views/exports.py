@@ -1,7 +1,8 @@
 """The report for spreadsheets, CI servers and badges."""
 
 import csv
-import io
+from collections.abc import Iterator
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 from harness.text import printable
@@ -13,17 +14,14 @@ from harness.views.report import Report
 FIELDS = ("reason", "time", "run", "seconds", "backend", "platform", "cached", "probe", "forced", "inferred")
 
 
-def csv_report(report: Report) -> str:
-    rows = [_row(entry) for entry in report.entries]
+def csv_report(report: Report) -> Iterator[str]:
     axes = dict.fromkeys(axis for entry in report.entries for axis in entry.record.axes)
-    fields = list(rows[0])
-    output = io.StringIO()
-    writer = csv.writer(output, lineterminator="\n")
-    writer.writerow(map(_inert, [*fields[:2], *(f"axis.{a}" if a in fields else a for a in axes), *fields[2:]]))
-    for entry, row in zip(report.entries, rows, strict=True):
-        values = list(row.values())
-        writer.writerow(map(_inert, [*values[:2], *map(entry.record.axes.get, axes), *values[2:]]))
-    return output.getvalue()
+    fields = list(_row(report.entries[0]))
+    line = csv.writer(SimpleNamespace(write=str), lineterminator="\n").writerow  # it returns what `write` does
+    yield line(map(_inert, [*fields[:2], *(f"axis.{a}" if a in fields else a for a in axes), *fields[2:]]))
+    for entry in report.entries:
+        values = list(_row(entry).values())
+        yield line(map(_inert, [*values[:2], *map(entry.record.axes.get, axes), *values[2:]]))
 
 
 def _row(entry: Entry) -> dict[str, object]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 
 import pandas
 
@@ -61,7 +62,7 @@ def _column_axis(found: Sequence[Place], axes: Sequence[str]) -> str | None:
         return None
     costs = {}
     for axis in reversed(axes):
-        rows = len({tuple(place[other] for other in axes if other != axis) for place in found})
+        rows = len(set(map(itemgetter(*(other for other in axes if other != axis)), found)))
         columns = len({place[axis] for place in found})
         if rows < len(found) and rows * columns <= 4 * len(found):
             costs[axis] = (max(columns, EASY_WIDTH), rows)

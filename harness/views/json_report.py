@@ -1,7 +1,7 @@
 """Cells as JSON. report.schema.json describes it."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from harness.records.record import FORMAT_VERSION, Record
@@ -18,7 +18,7 @@ def cells_json(records: Iterable[Record]) -> dict[str, Any]:
     return {"version": FORMAT_VERSION, "cells": [record.to_json() for record in records]}
 
 
-def report_json(report: "Report") -> str:
+def report_json(report: "Report") -> Iterator[str]:
     """A cell to a line, so that changes to a published report can be read."""
     absent = (entry.record for entry in report.entries if entry.missing)
     lists: dict[str, Iterable[object]] = {
@@ -26,10 +26,12 @@ def report_json(report: "Report") -> str:
         "missing": ({"id": record.id, "scenario": record.scenario, "axes": record.axes} for record in absent),
         "known": map(_known, report.issues),
     }
-    pieces = [f'{{"version": {FORMAT_VERSION}']
+    yield f'{{"version": {FORMAT_VERSION}'
     for key, items in lists.items():
-        pieces += [f',\n"{key}": [', *(f"{',' if n else ''}\n{dumps(item)}" for n, item in enumerate(items)), "]"]
-    return "".join([*pieces, "}\n"])
+        yield f',\n"{key}": ['
+        yield from (f"{',' if n else ''}\n{dumps(item)}" for n, item in enumerate(items))
+        yield "]"
+    yield "}\n"
 
 
 def dumps(data: object) -> str:

@@ -31,7 +31,7 @@ def compact(report: Report) -> str:
     parts = []
     for scenario, entries in by_scenario(report.entries).items():
         for grid in grids(entries):
-            lead = " · ".join([f"**{prose(scenario)}**", *_fixed(grid)])
+            lead = " · ".join([f"**{name(scenario)}**", *_fixed(grid)])
             fits = len(grid.rows) <= COMPACT_ROWS >= len(grid.columns)
             parts += [lead, _table(grid)] if fits else [f"{lead}: {tally(entry for _, entry in grid.cells)}"]
     lines = [
@@ -82,7 +82,14 @@ def _working(report: Report, heading: str) -> Iterator[str]:
         if found.untried:
             passed += f" (not shown to pass: {', '.join(map(name, found.untried))})"
         install = f"{code(found.pip) if found.pip else ''} {prose(found.caveat)}".strip()
-        rows.append([found.python, name(found.device), install if found.record else "No set passed.", passed])
+        rows.append(
+            [
+                ", ".join(found.pythons),
+                name(found.device),
+                install if found.record else "No set was shown to pass.",
+                passed,
+            ]
+        )
     if any(found.pip for found in report.working):
         yield f"{heading} Newest versions that work"
         yield table(["Python", "Device", "Install", "Passed"], rows, padded=False)
@@ -96,7 +103,7 @@ def _grids(report: Report, heading: str) -> Iterator[str]:
 
 
 def _scenario(scenario: str, entries: Sequence[Entry], heading: str) -> Iterator[str]:
-    yield f"{heading} {prose(scenario)}"
+    yield f"{heading} {name(scenario)}"
     for grid in grids(entries):
         yield f"With {', '.join(_fixed(grid))}:" if grid.fixed else ""
         yield _table(grid)
@@ -157,11 +164,11 @@ def _issue(issue: Issue, heading: str) -> Iterator[str]:
     known = issue.known
     seen = "; ".join(f"{name(axis)} {name(values)}" for axis, values in issue.seen_with.items())
     facts = {
-        "When": issue.rule and code(issue.rule),
+        "Fails when": issue.rule and f"{code(issue.rule)}, among the versions that were run",
         "Seen in": ": ".join(filter(None, [plural(len(issue.entries), "cell"), seen])),
         "Workaround": known.workaround and prose(known.workaround),
         "Report": link(issue.link) if issue.link else known.link and code(known.link),
     }
-    yield f"{heading} {prose(known.name)}"
+    yield f"{heading} {name(known.name)}"
     yield fenced(issue.error)
     yield "\n".join(f"- **{label}:** {text}" for label, text in facts.items() if text)

@@ -1,26 +1,25 @@
 """Records made fit to publish: no secret or host path in their axes, and nothing heavy that no view reads."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Any
 
-from harness.records.folder import read_records
 from harness.records.record import Record
 from harness.text import without_credentials
 
 LOG_TAIL = 4000
+BUILT_FROM = "  # built from "
 _QUERY = re.compile(r"(?<=://)([^\s?]*)\?[^\s#'\"]*")  # signed addresses keep their secret there
+_MAY_BE_PRIVATE = re.compile(r"/(?<![\w.]/)")  # a slash that is no part of a relative path
 _HOST_PATH = re.compile(r"(?:^|(?<=@ ))(?:git\+)?(?:file://|~)?(/\S+)$")
 
 
-def read_light(folder: Path) -> Iterator[Record]:
-    """Records less their bulk. Of the lock, only the packages that a version does not identify are left."""
-    for record in read_records(folder):
-        lock = "\n".join(line for line in record.lock.split("\n") if " @ " in line) if " @ " in record.lock else ""
-        yield replace(record, lock=lock, runtime="", log=tail(record.log, LOG_TAIL))
+def lighten(record: Record) -> Record:
+    """A record less its bulk. Of the lock, only what was built from source is left: `installed` has the rest."""
+    built = [line for line in record.lock.split("\n") if BUILT_FROM in line] if BUILT_FROM in record.lock else []
+    return replace(record, lock="\n".join(built), runtime="", log=tail(record.log, LOG_TAIL))
 
 
 def tail(text: str, length: int) -> str:
@@ -41,6 +40,9 @@ def public_value(value: str) -> str:
 
 
 def public(record: Record) -> Record:
+    texts = [record.reason or "", record.log, *(f.message for f in (record.error, *record.failures) if f)]
+    if "://" not in "".join(texts) and not _MAY_BE_PRIVATE.search(f"{record.axes} {record.recipe}"):
+        return record
     axes = {axis: public_value(value) for axis, value in record.axes.items()}
     hidden = [(value, axes[axis]) for axis, value in record.axes.items() if value != axes[axis]]
 
@@ -56,7 +58,6 @@ def public(record: Record) -> Record:
         error=record.error and replace(record.error, message=clean(record.error.message)),
         failures=tuple(replace(failure, message=clean(failure.message)) for failure in record.failures),
         recipe={name: _public_setting(value) for name, value in record.recipe.items()},
-        lock="\n".join(map(public_value, record.lock.splitlines())),
         log=clean(record.log),
     )
 

@@ -8,12 +8,11 @@ from functools import partial
 from pathlib import Path
 
 from harness.errors import HarnessError, UsageError, did_you_mean
-from harness.matrix.expand import Catalog, Selection, expand
+from harness.matrix.expand import Catalog, Selection, expand, select_blocks
 from harness.matrix.model import Block, Cell, Matrix, cell_id
 from harness.matrix.selectors import matches
 from harness.matrix.values import Range, is_version
 from harness.records.merge import History
-from harness.records.recipes import cell_of
 from harness.records.record import Record
 from harness.views.axes import place_order, resolved
 
@@ -78,28 +77,24 @@ def _without_matrix(
 
 
 def _is_selected(record: Record, selection: Selection) -> bool:
+    if not (selection.where or selection.profiles):
+        return True
     values = {"python": record.python or "none", "device": record.device, **record.axes}
     in_profile = not selection.profiles or set(selection.profiles) & set(record.recipe.get("profiles", ["default"]))
     return bool(in_profile) and matches(selection.where, values, partial(resolved, record))
 
 
 def _is_search_step(record: Record) -> bool:
-    try:
-        return cell_of(record, Path()).vary().id == record.id
-    except ValueError:  # a setting from a later release
-        return False
+    """Whether its id is one that `Cell.vary` gave."""
+    settings = {name: value for name, value in record.recipe.items() if name not in ("script", "command")}
+    return record.id == cell_id(record.scenario, record.axes, {"search": settings})
 
 
 def _cells(
     matrix: Matrix, selection: Selection, records: Sequence[Record], open_catalog: OpenCatalog | None, exact: bool
 ) -> tuple[list[Cell], Callable[[Cell], bool]]:
     """The matrix's cells, and a test of whether one that has no record is certain to be among them."""
-    chosen = [
-        block
-        for block in matrix.blocks
-        if block.scenario.name in (selection.scenarios or matrix.scenarios)
-        and set(block.settings.profiles) & set(selection.profiles or matrix.profiles)
-    ]
+    chosen = select_blocks(matrix, selection)
     ranged = {block.scenario.name for block in chosen if any(_ranges(block))}
     if open_catalog and (ranged or (exact and any(map(_tests_floating_value, chosen)))):
         try:
@@ -143,6 +138,7 @@ class _RecordedCatalog:
 
     def versions(self, axis: str, cell: Cell) -> list[str]:
         held = [r for r in self.records if r.scenario == cell.scenario.name and is_version(r.axes.get(axis, ""))]
+        held = [record for record in held if not _is_search_step(record)]
         dated = [record for record in held if record.recipe.get("as_of", "today") == cell.settings.as_of]
         values = {record.axes[axis] for record in dated or held}
         return [f"{value}.0" if axis == "python" and value.count(".") == 1 else value for value in values]

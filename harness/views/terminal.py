@@ -10,6 +10,7 @@ from harness.views.axes import spell, varying
 from harness.views.causes import Cause, causes
 from harness.views.entries import MARKS, Entry, by_scenario, tally
 from harness.views.grid import grids
+from harness.views.public import public
 from harness.views.screen import BOLD, COLOURS, FAINT, Screen, one_line
 from harness.views.tables import draw
 from harness.views.times import age
@@ -23,7 +24,7 @@ CAUSES_A_STATE = 10
 
 def terminal_grid(records: Iterable[Record], known: Sequence[Known], *, width: int, colour: bool) -> str:
     """The records already have `known` applied. There is no newline at the end."""
-    return _terminal([Entry(record=record) for record in records], known, Screen(width=width, colour=colour))
+    return _terminal([Entry(record=public(record)) for record in records], known, Screen(width=width, colour=colour))
 
 
 def terminal_report(report: "Report", screen: Screen) -> str:
@@ -78,7 +79,11 @@ def _heading(cause: Cause, rules: Mapping[str, str], screen: Screen) -> list[str
     title = f"{cause.state}{f' {one_line(name)}' if name else ''}, {plural(len(cause.entries), 'cell')}"
     lines = screen.wrap(title, style=COLOURS.get(cause.state, BOLD)) + screen.wrap(cause.headline, indent=2)
     if issue := cause.known:
-        for label, text in (("When", rules.get(issue.name)), ("Workaround", issue.workaround), ("See", issue.link)):
+        for label, text in (
+            ("Fails when", rules.get(issue.name)),
+            ("Workaround", issue.workaround),
+            ("See", issue.link),
+        ):
             lines += screen.wrap(f"{label}: {text}", indent=2, hang=2) if text else []
     return lines
 

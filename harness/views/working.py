@@ -1,8 +1,9 @@
 """The newest set of versions that was seen to work, for each Python and device. It claims only what was run."""
 
+import re
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -19,17 +20,14 @@ Names = tuple[str, ...]
 
 @dataclass(frozen=True, kw_only=True)
 class WorkingSet:
-    python: str
     device: str
-    record: Record | None  # a cell that ran these versions; None if no set passed
-    passed: Sequence[str] = ()  # scenarios
-    untried: Sequence[str] = ()  # those that have cells on this Python and device, but no pass with these versions
+    pythons: Mapping[str, Record | None]  # for each, a cell that ran these versions; None if no set passed
+    passed: tuple[str, ...] = ()  # scenarios
+    untried: tuple[str, ...] = ()  # those that have cells on this Python and device, but no pass with these versions
 
     @property
-    def versions(self) -> dict[str, str]:
-        if not (record := self.record):
-            return {}
-        return {package_of(axis): _shown(record, axis) for axis in record.axes if is_distribution(axis)}
+    def record(self) -> Record | None:
+        return next(iter(self.pythons.values()))
 
     @property
     def pip(self) -> str | None:
@@ -41,7 +39,7 @@ class WorkingSet:
         notes = []
         if self.record and (as_of := self.record.recipe.get("as_of")):
             notes.append(f"Other packages as of {'the newest pinned release' if as_of == 'release' else as_of}.")
-        if builds := [name for name, version in self.versions.items() if is_version(version) and "+" in version]:
+        if builds := re.findall(r"([\w.-]+)(?:\[\S*\])?==[\w.]+\+", self.pip or ""):
             notes.append(f"That build of {' and '.join(builds)} comes from an index of its own.")
         return " ".join(notes)
 
@@ -59,11 +57,12 @@ def working_sets(entries: Sequence[Entry]) -> list[WorkingSet]:
     # A probe stands in for a GPU: it cannot vouch for one, but its failure counts.
     warnings = [entry for entry in entries if entry.record.probe and entry.state in AGAINST]
     newest_first = sorted(sorted(hosts), key=lambda host: value_order(host[0]), reverse=True)
-    return [
-        _best(python, device, hosts[python, device], warnings if device.startswith("cuda") else [])
-        for python, device in newest_first
-        if any(entry.record.executed for entry in hosts[python, device])
-    ]
+    sets: dict[object, WorkingSet] = {}
+    for python, device in newest_first:
+        best = _best(python, device, hosts[python, device], warnings if device.startswith("cuda") else [])
+        same = sets.get(key := (device, best.pip, best.caveat, best.passed, best.untried), best)
+        sets[key] = replace(same, pythons={**same.pythons, **best.pythons})
+    return sorted(sets.values(), key=lambda found: not found.record)
 
 
 def _best(python: str, device: str, entries: list[Entry], warnings: list[Entry]) -> WorkingSet:
@@ -75,7 +74,7 @@ def _best(python: str, device: str, entries: list[Entry], warnings: list[Entry])
         evidence.setdefault(names, {}).setdefault(tuple(_exact(entry.record, a) for a in axes), []).append(entry)
     peers = {n: {e.record.scenario for cells in by.values() for e in cells} for n, by in evidence.items()}
     scenarios = list(dict.fromkeys(entry.record.scenario for entry in entries))
-    best, best_rank = WorkingSet(python=python, device=device, record=None), None
+    best, best_rank = WorkingSet(device=device, pythons={python: None}), None
     for record in _newest_first([entry.record for entry in entries if entry.is_proof]):
         own = {package_of(axis): axis for axis in _packages(record)}
         cells = [
@@ -90,10 +89,12 @@ def _best(python: str, device: str, entries: list[Entry], warnings: list[Entry])
         }
         rank = (len(passed) == len(scenarios), passed >= peers[tuple(own)] & set(scenarios), _is_released(record))
         if passed and (best_rank is None or rank > best_rank):
-            shown, untried = [s for s in scenarios if s in passed], [s for s in scenarios if s not in passed]
-            best, best_rank = (
-                WorkingSet(python=python, device=device, record=record, passed=shown, untried=untried),
-                rank,
+            best_rank = rank
+            best = WorkingSet(
+                device=device,
+                pythons={python: record},
+                passed=tuple(name for name in scenarios if name in passed),
+                untried=tuple(name for name in scenarios if name not in passed),
             )
             if all(rank):
                 break

@@ -37,7 +37,7 @@ def test_it_drops_all_that_nothing_reads_and_no_more(nights):
 def test_the_last_pass_is_kept_however_old(tmp_path):
     store(tmp_path, [record("pass" if night < 3 else "fail", night=night) for night in range(1, 8)])
     thin(tmp_path)
-    assert [r.run for r in read_records(tmp_path)] == ["night-02", "night-06", "night-07"]
+    assert sorted(r.run for r in read_records(tmp_path)) == ["night-02", "night-06", "night-07"]
 
 
 def test_a_crash_loses_nothing(nights, monkeypatch):

@@ -20,6 +20,7 @@ Keys = Mapping[tuple[str, str], str]
 TEXT_LENGTHS = (LOG_TAIL, 1500, 500, 150, 0)
 SAMPLE = 1000
 MOST_FAILURES = 20
+_dumps = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def cell_keys(entries: Sequence[Entry]) -> Keys:
@@ -89,7 +90,7 @@ def details(report: Report, keys: Keys, *, room: int) -> str:
 
 def _packed(entries: Sequence[Entry], report: Report, keys: Keys, length: int) -> str:
     pins: dict[tuple[str, str], int] = {}
-    cells = {}
+    cells = []
     for entry in entries:
         record = entry.record
         failures = record.failures[:MOST_FAILURES] or ([record.error] if record.error else [])
@@ -112,6 +113,7 @@ def _packed(entries: Sequence[Entry], report: Report, keys: Keys, length: int) -
         }
         cell: dict[str, object] = {k: v if v.isprintable() else visible(v) for k, v in texts.items() if v}
         cell["lock"] = [pins.setdefault(pin, len(pins)) for pin in record.installed.items()]
-        cells[keys[record.id, record.platform]] = cell
-    data = {"pins": [visible(f"{name}=={version}") for name, version in pins], "cells": cells}
-    return base64.b64encode(gzip.compress(json.dumps(data, separators=(",", ":")).encode(), 5, mtime=0)).decode()
+        cells.append(_dumps([keys[record.id, record.platform], cell]))
+    names = _dumps([visible(f"{name}=={version}") for name, version in pins])
+    data = f'{{"pins":{names},"cells":[{",".join(cells)}]}}'
+    return base64.b64encode(gzip.compress(data.encode(), 5, mtime=0)).decode()

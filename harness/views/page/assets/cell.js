@@ -50,7 +50,7 @@ async function showCell(key) {
   const cell = cells.get(key);
   if (!cell) return showPanel(key, make("p", {}, "This cell is not in the report. It may have left the matrix."));
   const { pins, cells: all } = await (details ??= unpack());
-  const about = all[key];
+  const [, about] = all.find(([other]) => other === key);
   showPanel(
     key,
     make("p", {}, chip(cell.look), " ", make("span", { class: "aside" }, cell.look.meaning)),
@@ -61,7 +61,7 @@ async function showCell(key) {
     copyable("Run it again", about.rerun),
     copyable("End of the log", about.log),
     copyable("Lock", about.lock.map((n) => pins[n]).join("\n")),
-    copyable("Not from an index", about.sources),
+    copyable("Built from source", about.sources),
   );
   for (const log of panel.querySelectorAll("pre")) if (log.textContent === about.log) log.scrollTop = log.scrollHeight;
 }
