@@ -1,6 +1,5 @@
 """Charts a whole grid with few runs: searches along its boundaries, then audits what it inferred."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -23,8 +22,8 @@ class Chart:
 
 
 def allowance(runnable: int) -> int:
-    """The measured cells up to which audits go on: under a quarter of a small grid, and 1.8% of 10,000."""
-    return int(min(0.24 * runnable, 40 + 1.4 * math.sqrt(runnable)))
+    """The measured cells up to which audits go on: under a quarter of a small grid, and under 2% of a large one."""
+    return int(min(0.24 * runnable, max(90, 0.018 * runnable)))
 
 
 def chart(
@@ -47,7 +46,9 @@ def chart(
         if points := _open_questions(measured, labels, priors, surprises):
             run(points)
             continue
-        wanted = max(limit - int((measured >= 0).sum()), max(audits, limit // 12, 1) - agreed)
+        left = limit - int((measured >= 0).sum())
+        # A grid whose search overran the allowance is an intricate one, which needs an audit all the more.
+        wanted = max(left if left >= 0 and audited else max(limit // 12, 1) - agreed, left, audits - agreed)
         if not (points := samples(measured, labels, min(wanted, AUDIT_BATCH), rng)):
             return Chart(labels=labels, audits=audited, surprises=len(surprises))
         run(points)

@@ -1,0 +1,114 @@
+"""`compatgrid bisect`"""
+
+import json
+import shlex
+import sys
+from enum import StrEnum
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from harness.cli import options
+from harness.cli.output import say
+from harness.errors import UsageError
+from harness.text import without_credentials
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    MARKDOWN = "markdown"
+
+
+def command(
+    target: Annotated[str | None, Argument(metavar="[SCRIPT.py | SCENARIO | CELL]", show_default=False)] = None,
+    over: Annotated[
+        str | None, Option(metavar="AXIS", help="A package, python, any other axis, date or freeze.")
+    ] = None,
+    good: Annotated[str | None, Option(metavar="END", help="A version, day or file that passes.")] = None,
+    bad: Annotated[
+        str | None, Option(metavar="END", help="One that fails. It may be the older, to find a fix.")
+    ] = None,
+    linear: Annotated[bool, Option("--linear", help="Walk from the good end, to find the first boundary.")] = False,
+    match: Annotated[
+        str | None,
+        Option(metavar="TEXT", help="Count any error with this text as bad.  [default: the bad end's error]"),
+    ] = None,
+    confirm: Annotated[int, Option(min=0, metavar="N", help="Further runs of each side of the boundary.")] = 2,
+    budget: Annotated[
+        float | None, Option(min=0, metavar="SECONDS", help="Start nothing after this, and report the range so far.")
+    ] = None,
+    style: Annotated[Format, Option("--format", help="markdown is safe to paste into an issue.")] = Format.TEXT,
+    axes: options.Axes = None,
+    requirements: options.With = None,
+    as_of: options.AsOf = None,
+    profiles: options.Profiles = None,
+    where: options.Where = None,
+    cells: options.Cells = None,
+    timeout: options.Timeout = None,
+    repeat: options.Repeat = None,
+    backend: options.Backend = options.BackendChoice.AUTO,
+    bake: options.Bake = False,
+    jobs: options.Jobs = None,
+    rerun: options.Rerun = False,
+    file: options.File = None,
+    results: options.Results = None,
+    as_json: options.Json = False,
+) -> None:
+    """Name the release that broke a scenario, or that fixed it.
+
+    With only a cell's id, it compares that cell's last passing lock with its current one.
+
+    \b
+    Examples:
+      compatgrid bisect repro.py --with jinja2==2.11.3 --over markupsafe --good 1.1.1 --bad 3.0.2
+      compatgrid bisect repro.py --with spacy==3.5.3 --over date --good 2023-05-16 --bad 2023-08-31
+      compatgrid bisect repro.py --over freeze --good laptop.txt --bad server.txt
+      compatgrid bisect import-3f9a1c2e --budget 600 --format markdown
+    """
+    from harness.cli.project import open_project, optional_matrix, results_folder
+    from harness.cli.session import open_lab
+    from harness.matrix.adhoc import read_settings
+    from harness.search.questions import between_ends, since_last_pass
+    from harness.search.summary import fenced, summary
+    from harness.search.trials import Method, Trials
+    from harness.views.public import public_value, without_secrets
+
+    if over is not None and good is not None and bad is not None:
+        project = open_project(
+            [target] if target else None,
+            file=file,
+            results=results,
+            profiles=profiles,
+            where=where,
+            cells=cells,
+            axes=axes,
+            requirements=requirements,
+            as_of=as_of,
+            timeout=timeout,
+            repeat=repeat,
+        )
+        folder, question = project.results, between_ends(project.matrix, project.selection, over, good, bad)
+    elif target and not target.endswith(".py") and (over, good, bad) == (None, None, None):
+        if axes or requirements or profiles or where or cells:
+            raise UsageError("a cell's id says all; drop the flags that select cells, or add --over, --good and --bad")
+        settings = read_settings({"as_of": as_of, "timeout": timeout, "repeat": repeat})
+        folder = results_folder(file, results)
+        question = since_last_pass(target, optional_matrix(file), folder, settings)
+    else:
+        missing = (flag for flag, value in (("--over", over), ("--good", good), ("--bad", bad)) if value is None)
+        raise UsageError(
+            f"give {', '.join(missing)}, as in --over numpy --good 1.26.4 --bad 2.1.0; or a cell's id alone"
+        )
+
+    with open_lab(folder, backend=backend, bake=bake, jobs=jobs, rerun=rerun, base_images=question.base_images) as lab:
+        trials = Trials(lab, Method(linear=linear, confirm=confirm, match=match, budget=budget))
+        finding = trials.conclude(question.over, question.search(trials))
+
+    if as_json:
+        print(without_credentials(json.dumps(finding.to_json())))
+        if finding.reason:
+            say(without_credentials(finding.reason))
+    else:
+        text = without_secrets(summary(finding, shlex.join(["compatgrid", *map(public_value, sys.argv[1:])])))
+        print(fenced(text) if style is Format.MARKDOWN else text)
+    raise Exit(finding.exit_code)

@@ -1,0 +1,82 @@
+"""`compatgrid map`"""
+
+from typing import Annotated
+
+from typer import Exit, Option
+
+from harness.cli import options
+from harness.cli.output import print_json, say
+from harness.text import plural
+
+
+def command(
+    targets: options.Targets = None,
+    axes: options.Axes = None,
+    requirements: options.With = None,
+    as_of: options.AsOf = None,
+    audits: Annotated[int, Option(min=0, metavar="N", help="Go on until N samples in a row hold no surprise.")] = 0,
+    seed: Annotated[int, Option(min=0, metavar="N", help="Chooses the samples.")] = 0,
+    profiles: options.Profiles = None,
+    where: options.Where = None,
+    cells: options.Cells = None,
+    timeout: options.Timeout = None,
+    repeat: options.Repeat = None,
+    backend: options.Backend = options.BackendChoice.AUTO,
+    bake: options.Bake = False,
+    jobs: options.Jobs = None,
+    rerun: options.Rerun = False,
+    require_gpu: options.RequireGpu = False,
+    file: options.File = None,
+    results: options.Results = None,
+    as_json: options.Json = False,
+) -> None:
+    """Chart whole ranges of releases with few runs.
+
+    Every cell is resolved, so conflicts are exact. It runs cells along the boundaries, infers the rest, and audits
+    those with samples. Inferred cells are marked, and are never stored.
+
+    \b
+    Examples:
+      compatgrid map repro.py --axis jinja2=2.10..3.1.4 --axis markupsafe=1.1.0..3.0.2
+      compatgrid map my_scenario --where python=3.11 --audits 50
+    """
+    from harness.cli.project import open_project
+    from harness.cli.run import print_grid
+    from harness.cli.session import open_lab
+    from harness.matrix.expand import expand
+    from harness.pipeline.exit_code import conclude
+    from harness.records.known import apply_known
+    from harness.search.mapping import map_cells
+    from harness.views.json_report import cells_json
+
+    project = open_project(
+        targets,
+        file=file,
+        results=results,
+        profiles=profiles,
+        where=where,
+        cells=cells,
+        axes=axes,
+        requirements=requirements,
+        as_of=as_of,
+        timeout=timeout,
+        repeat=repeat,
+    )
+    with open_lab(
+        project.results, backend=backend, bake=bake, jobs=jobs, rerun=rerun, base_images=project.base_images
+    ) as lab:
+        selected = expand(project.matrix, project.selection, lab.catalog)
+        found = map_cells(lab, selected, seed=seed, audits=audits)
+    records = [apply_known(record, project.matrix.known) for record in found.records]
+    if as_json:
+        print_json(cells_json(records) | {"runs": found.runs, "audits": found.audits, "surprises": found.surprises})
+    else:
+        print_grid(records, project.matrix.known, as_json=False)
+    measured = [record for record in records if not record.inferred]
+    code, why = conclude(selected, measured, require_gpu=require_gpu, unrecorded=lab.ledger.unrecorded)
+    say(
+        f"{plural(len(records), 'cell')}: {plural(found.runs, 'run')}, {sum(r.cached for r in records):,} reused,"
+        f" {len(records) - len(measured):,} inferred; {plural(found.audits, 'audit')} met"
+        f" {plural(found.surprises, 'surprise')}. {why}"
+    )
+    raise Exit(code)
