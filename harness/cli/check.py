@@ -17,7 +17,7 @@ from harness.text import printable
 if TYPE_CHECKING:
     from harness.explain.check.question import Question
     from harness.explain.check.trial import Trial
-    from harness.matrix.model import Cell, Known, Matrix
+    from harness.matrix.model import Cell, Matrix
     from harness.records.record import Record
 
 
@@ -62,29 +62,33 @@ def command(
     from harness.cli.project import optional_matrix, results_folder
     from harness.explain.check.judge import Answer
     from harness.explain.check.outcome import weigh
-    from harness.explain.check.question import read_question
+    from harness.explain.check.question import is_piped, read_question
     from harness.explain.check.words import as_text
-    from harness.explain.sources import local_records, of_scenarios, read_report
+    from harness.explain.sources import Evidence, local_records, of_scenarios, read_report
 
     if report and results:
         raise UsageError("--report and --results both name the evidence; keep one")
+    if not (listing or run or python or traceback == "-") and is_piped():
+        listing = "-"
     question = read_question(listing, traceback, python, device)
     matrix = optional_matrix(file) if run or file or not report else None
     known = matrix.known if matrix else ()
     wanted = list(scenarios or ())
-    published: list[Known] = []
     trials = _run(matrix, wanted, question) if run else []
     if report:
-        records, published = read_report(report)
+        evidence = read_report(report)
     else:  # a run needs no records, nor does a traceback with known issues to look for
-        records = local_records(results_folder(file, results), optional=run or bool(known and question.traceback))
-    entries = list({entry.name: entry for entry in (*known, *published)}.values())
+        optional = run or bool(known and question.traceback)
+        evidence = Evidence(records=local_records(results_folder(file, results), optional=optional))
     tried = {trial.scenario for trial in trials}
     planned = set(matrix.scenarios if matrix and not report else ())
-    unrecorded = planned - tried - {record.scenario for record in records}
-    records = of_scenarios(records, wanted, others=planned | tried)
-    unrecorded &= set(wanted or unrecorded)
-    outcome = weigh(question.environment, records, entries, question.traceback, trials, sorted(unrecorded))
+    unrecorded = (planned & set(wanted or planned)) - tried - {record.scenario for record in evidence.records}
+    evidence = replace(
+        evidence,
+        records=of_scenarios(evidence.records, wanted, others=planned | tried),
+        entries=[*evidence.entries, *(k for k in known if k.name not in {entry.name for entry in evidence.entries})],
+    )
+    outcome = weigh(question.environment, evidence, question.traceback, trials, sorted(unrecorded))
     if as_json:
         print_json(outcome.to_json())
     else:

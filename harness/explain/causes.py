@@ -54,7 +54,7 @@ def causes_of(records: Iterable[Record], entries: Sequence[Known]) -> list[Cause
 
 
 def new_name(text: str, taken: set[str]) -> str:
-    stem = "-".join(re.findall(r"[a-z0-9_]+", text.lower())[:6]) or "issue"
+    stem = "-".join(list(dict.fromkeys(re.findall(r"[a-z0-9_]+", text.lower())))[:6]) or "issue"
     name = next(name for n in range(1, len(taken) + 2) if (name := f"{stem}-{n}" if n > 1 else stem) not in taken)
     taken.add(name)
     return name

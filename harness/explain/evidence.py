@@ -9,6 +9,7 @@ from harness.matrix.values import DIRECT, is_distribution, kind_of, package_of
 from harness.records.record import Record
 from harness.status import Status
 
+_REQUIREMENT = re.compile(r"([\w.-]+)\s*(?:\[[^]]*\])?\s*([<>=~@]?)")
 _RAN = (Status.PASS, Status.KNOWN, Status.FAIL, Status.FLAKY)
 _CONDUCT = ("command", "env", "setup", "base_image")  # settings that may change a verdict and leave the versions alone
 
@@ -58,9 +59,7 @@ def pinned_names(records: Iterable[Record]) -> set[str]:
 
 def requested(requirements: Iterable[str]) -> dict[str, bool]:
     """Each package, and whether it is held to some versions. A published address may be cut, so none is parsed."""
-    found = filter(
-        None, (re.match(r"([\w.-]+)\s*(?:\[[^]]*\])?\s*([<>=~@]?)", str(text)) for text in sorted(requirements))
-    )
+    found = filter(None, map(_REQUIREMENT.match, sorted(requirements)))
     return {family(canonicalize_name(match[1])): bool(match[2]) for match in found}
 
 

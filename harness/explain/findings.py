@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from harness.explain.causes import Cause, causes_of
 from harness.explain.evidence import has_passed, is_probe, measured
-from harness.explain.rules import Fit, Rule, fit_apart, fit_rule
+from harness.explain.rules import ON_PROBES, Fit, Rule, fit_apart, fit_rule
 from harness.matrix.model import Known
 from harness.records.record import Record
 
@@ -39,7 +39,7 @@ class Finding:
 
     @property
     def title(self) -> str:
-        return f"{self.scenario}: {self.name}{' (on probes)' if self.probe else ''}"
+        return f"{self.scenario}: {self.name}{ON_PROBES * self.probe}"
 
     @property
     def no_rule(self) -> str:

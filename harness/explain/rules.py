@@ -15,6 +15,7 @@ from harness.matrix.selectors import Selector
 from harness.records.known import covers, describes
 from harness.records.record import Record
 
+ON_PROBES = " (on probes)"
 MOST_TERMS_SHOWN = 4  # by a view, which has no room for the doubts that `explain` prints
 
 
@@ -51,6 +52,10 @@ class Fit:
     rivals: tuple[Rule, ...]  # these fit the records as well
     peers: tuple[Rule, ...]  # the rivals that there is no reason to put second
     exhaustive: bool  # False where a shorter rule may have been missed
+
+    @property
+    def equals(self) -> tuple[Rule, ...]:
+        return self.rule, *self.peers
 
 
 def fit_rule(failing: Sequence[Record], passing: Sequence[Record], suspects: Iterable[str] = ()) -> Fit | None:
@@ -119,7 +124,7 @@ def rule_for(known: Known, records: Iterable[Record]) -> str | None:
             plain = fit_rule(failing, list(filter(has_passed, cells)), suspects)
             for fit in (fit_apart(failing, cells, plain, suspects), plain):
                 if fit and not fit.peers and len(fit.rule.terms) <= MOST_TERMS_SHOWN:
-                    return f"{fit.rule} (on probes)" if probes else str(fit.rule)
+                    return f"{fit.rule}{ON_PROBES * probes}"
     return None
 
 

@@ -3,13 +3,14 @@
 import json
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter
 
 from harness.errors import HarnessError, UsageError, did_you_mean
+from harness.explain.evidence import pinned_names
 from harness.matrix.model import Known
 from harness.matrix.selectors import read_condition
 from harness.matrix.settings import listed
@@ -20,6 +21,13 @@ from harness.text import without_credentials
 
 MOST_BYTES = 256 * 1024**2
 _REPORT = "give the output of `compatgrid report --format json`"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    records: Sequence[Record]
+    entries: Sequence[Known] = ()
+    rules: Mapping[str, str] = field(default_factory=dict)  # as a report gives them, by known issue
 
 
 def local_records(folder: Path, *, optional: bool = False) -> list[Record]:
@@ -41,7 +49,7 @@ def of_scenarios(records: Sequence[Record], wanted: Iterable[str], others: Itera
     return [record for record in records if not names or record.scenario in names]
 
 
-def read_report(source: str) -> tuple[list[Record], list[Known]]:
+def read_report(source: str) -> Evidence:
     shown = without_credentials(source).partition("?")[0]
     data = _download(source, shown) if source.startswith(("http://", "https://")) else _read(Path(source))
     if len(data) > MOST_BYTES:
@@ -52,12 +60,14 @@ def read_report(source: str) -> tuple[list[Record], list[Known]]:
             raise UsageError(f"{shown} is in format {report['version']}, from a newer release; upgrade compatgrid")
         reader = TypeAdapter(Record)  # a stranger's file: every field's type is checked
         records = [_light(reader.validate_python(_cell(cell))) for cell in report["cells"]]
+        pinned_names(records)  # a recipe's own shape is left open by the type
         entries = list(map(_known, report.get("known", ())))
+        rules = {data["name"]: str(data["rule"]) for data in report.get("known", ()) if data.get("rule")}
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise UsageError(f"{shown} is not a report, or is cut short; {_REPORT}") from None
     if not records:
         raise UsageError(f"{shown} holds no cell; {_REPORT}")
-    return records, entries + _unlisted(records, entries)
+    return Evidence(records=records, entries=entries + _unlisted(records, entries), rules=rules)
 
 
 def _light(record: Record) -> Record:

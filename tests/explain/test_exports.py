@@ -106,7 +106,7 @@ def warnings_in(records, python, folder, entries=()):
     (folder / "warn.py").write_text(warning_lines(find(records, entries)), "ascii")
     sites = [folder / f"site [{n}]" for n in range(len(records))]
     for n, (site, cell) in enumerate(zip(sites, records, strict=True)):
-        site.mkdir()
+        (site / "a.stray-1-info").mkdir(parents=True)
         for name, version in cell.installed.items():
             (site / f"{name.replace('-', '_').title()}-{version}{('.dist-info', '-py3.6.egg-info')[n % 2]}").mkdir()
     command = [python, "-I", "-S", "-c", DRIVER, folder / "warn.py", *sites]

@@ -1,15 +1,13 @@
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from harness.errors import UsageError
 from harness.explain.freeze import parse_freeze, read_freeze
-
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
 
 PIP_FREEZE = """\
 (venv) $ pip freeze
@@ -130,7 +128,6 @@ WRITERS = [
 ]
 
 
-@seeded
 @given(
     pins=st.lists(st.tuples(names, versions), min_size=1, max_size=5, unique_by=lambda pin: canonicalize_name(pin[0])),
     write=st.sampled_from(WRITERS),
@@ -143,7 +140,6 @@ def test_every_format_and_encoding_gives_the_same_pins(tmp_path_factory, pins, w
     assert read_freeze(path).versions == {canonicalize_name(name): version for name, version in pins}
 
 
-@seeded
 @given(st.lists(st.sampled_from([*"=@#;[]{}()\\\n -", "==", "-e ", "six", "1.0", "py_0", "python", "\0"])).map("".join))
 def test_any_text_gives_valid_versions_or_a_message(text):
     try:

@@ -5,6 +5,7 @@ import pytest
 from harness.explain.check.environment import Environment
 from harness.explain.check.outcome import weigh
 from harness.explain.check.words import as_text
+from harness.explain.sources import Evidence
 from harness.matrix.model import Known
 from harness.matrix.selectors import read_where
 from harness.status import Status
@@ -20,9 +21,9 @@ capsule. Note that DLTensor capsules can be consumed only once
 """
 
 
-def check(records, installed, python="3.9.7", device="cpu", traceback=None, entries=(KNOWN,), **more):
+def check(records, installed, python="3.9.7", device="cpu", traceback=None, entries=(KNOWN,), rules=None, **more):
     environment = Environment(source="mine", installed=installed, python=python, device=device, **more)
-    return weigh(environment, records, entries, traceback)
+    return weigh(environment, Evidence(records=records, entries=entries, rules=rules or {}), traceback)
 
 
 def change(outcome):
@@ -139,6 +140,26 @@ def test_a_checkout_does_not_vouch_for_the_release_of_the_same_version():
     records = [record({"a": "git+https://example.test/a@main"}, installed={"a": "1.0"})]
     assert check(records, {"a": "1.0"}).answer == "untested"
     assert check(records, {"a": "1.0"}, direct=frozenset("a")).answer == "passes"
+
+
+def test_an_entry_that_names_other_versions_does_not_apply():
+    records, entry = (
+        [record({"app": "1"}, CAPSULE, installed={"dep": "2"})],
+        replace(KNOWN, where=(read_where("dep>=2"),)),
+    )
+    assert [check(records, {"app": "1", "dep": dep}, entries=[entry]).answer for dep in "12"] == [
+        "untested",
+        "affected",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("rule", "answer"), [(None, "untested"), ("a>=2", "likely"), ("a>=1", "untested"), ("?", "untested")]
+)
+def test_a_published_rule_reaches_further_than_the_cells_unless_they_contradict_it(rule, answer):
+    assert (
+        check([record({"a": "1"}), record({"a": "3"}, CAPSULE)], {"a": "2"}, rules={"capsule": rule}).answer == answer
+    )
 
 
 def test_the_gravest_scenario_gives_the_answer():

@@ -1,5 +1,6 @@
-"""Records made by hand, for the tests of `explain` and `check`."""
+"""Records and environments made by hand, for the tests of `explain` and `check`."""
 
+import venv
 from itertools import count, product
 
 from harness.records.record import Failure, Record
@@ -38,3 +39,14 @@ def dlpack(thincs=("8.0.17", "8.1.0")):
         declared = {"thinc": {"numpy": ">=1.15.0", "blis": ">=0.4.0"}, "torch": {}, "numpy": {}}
         records.append(record(axes, CAPSULE if fails else None, installed=installed, declared=declared))
     return records
+
+
+def environment(folder, **packages):
+    """A real virtual environment. Each package is a version, and a module that knows it."""
+    venv.create(folder, symlinks=True)
+    (site,) = folder.glob("lib/python*/site-packages")
+    for name, version in packages.items():
+        (site / f"{name}.py").write_text(f"__version__ = {version!r}\n")
+        (site / f"{name}-{version}.dist-info").mkdir()
+        (site / f"{name}-{version}.dist-info/METADATA").write_text(f"Name: {name}\nVersion: {version}\n")
+    return folder

@@ -77,8 +77,8 @@ def with_gaps(rule: Rule) -> list[Selector]:
 
     def stretched(term: Sequence[Clause]) -> Iterator[Clause]:
         for clause in term:
-            plain = clause.passes_below and clause.name != "python" and clause.passes_below.replace(".", "").isdigit()
-            yield replace(clause, lower=f">{clause.passes_below}") if plain else clause
+            by_minor = clause.name == "python" and (clause.lower or "").count(".") < 2
+            yield replace(clause, lower=f">{clause.passes_below}") if clause.passes_below and not by_minor else clause
 
     return rule.selectors + Rule(tuple(tuple(stretched(term)) for term in rule.terms)).selectors
 

@@ -6,11 +6,14 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from harness.explain.check.environment import Environment
-from harness.explain.check.judge import Answer, Hit, Verdict, judge
+from harness.explain.check.hits import Hit
+from harness.explain.check.judge import Answer, Verdict, judge
+from harness.explain.check.published import with_published_rule
 from harness.explain.check.remedy import Remedy
 from harness.explain.check.tracebacks import Sighting, sightings
 from harness.explain.check.trial import Trial
 from harness.explain.findings import find
+from harness.explain.sources import Evidence
 from harness.matrix.model import Known
 from harness.records.record import Record
 
@@ -51,15 +54,14 @@ class Outcome:
 
 def weigh(
     environment: Environment,
-    records: Sequence[Record],
-    entries: Sequence[Known],
+    evidence: Evidence,
     traceback: str | None,
     trials: Sequence[Trial] = (),
     unrecorded: Sequence[str] = (),
 ) -> Outcome:
-    findings = find(records, entries)
+    findings = [with_published_rule(finding, evidence.rules) for finding in find(evidence.records, evidence.entries)]
     by_scenario: dict[str, list[Record]] = defaultdict(list)
-    for record in records:
+    for record in evidence.records:
         by_scenario[record.scenario].append(record)
     verdicts = [
         judge(environment, cells, [finding for finding in findings if finding.scenario == scenario])
@@ -67,7 +69,7 @@ def weigh(
     ]
     verdicts += [Verdict(scenario=name, answer=Answer.UNTESTED, notes=("no cell is recorded",)) for name in unrecorded]
     verdicts.sort(key=lambda verdict: list(Answer).index(verdict.answer))
-    seen = None if traceback is None else sightings(traceback, entries, findings, environment)
+    seen = None if traceback is None else sightings(traceback, evidence.entries, findings, environment)
     return Outcome(environment=environment, verdicts=verdicts, sightings=seen, trials=trials)
 
 

@@ -37,6 +37,11 @@ def has_traceback(text: str) -> bool:
     return "Traceback (most recent call last)" in text or any(map(_CLASS.search, kinds))
 
 
+def without_frames(text: str) -> str:
+    """A frame's line of source, such as `return 1.0`, can look like a package and its version."""
+    return re.sub(r'(?m)^[ \t>]{0,20}File ".*\n[ \t>]{4}.*', "", text)
+
+
 def python_in(text: str) -> str | None:
     """The minor version that the paths of its frames agree on."""
     found = set(re.findall(r"(?i)[/\\]python(3)\.?(\d\d?)[/\\]", text))
@@ -73,7 +78,7 @@ def _flat(text: str) -> str:
 def _weigh(entry: Known, findings: Sequence[Finding], environment: Environment) -> Sighting:
     """The traceback shows that the code ran, wherever that was, so the device is not held against it."""
     fits = [fit for finding in findings if (fit := finding.sharpest)]
-    rules = [selector for fit in fits for rule in (fit.rule, *fit.peers) for selector in with_gaps(rule)]
+    rules = [selector for fit in fits for rule in fit.equals for selector in with_gaps(rule)]
     selectors = [(*entry.where, *selector) for selector in rules or [()]]
     rule = fits[0].rule if fits else None
     where = str(rule) if rule else " and ".join(f"({c})" if c.alternatives[1:] else str(c) for c in entry.where)

@@ -4,7 +4,8 @@ import shlex
 from collections.abc import Iterable, Iterator
 
 from harness.explain.causes import first_line
-from harness.explain.check.judge import Answer, Hit, Verdict
+from harness.explain.check.hits import Hit
+from harness.explain.check.judge import Answer, Verdict
 from harness.explain.check.outcome import Outcome
 from harness.explain.check.tracebacks import Sighting
 from harness.explain.check.trial import Trial

@@ -14,10 +14,9 @@ _OPENING = r"""def _warn_of_known_issues():
 
     found = {"python": "%d.%d.%d" % sys.version_info[:3]}
     for folder in sys.path:
-        for path in glob.glob(os.path.join(glob.escape(str(folder)), "*-[0-9]*-info")):
-            name, version = re.split(r"-(?=\d)", os.path.basename(path)[:-5].rpartition(".")[0], maxsplit=1)
-            name = re.sub(r"^cupy-.*", "cupy", re.sub(r"[-_.]+", "-", name.lower()))
-            found.setdefault(name, version.split("-")[0])
+        for path in glob.glob(os.path.join(glob.escape(str(folder)), "*-info")):
+            for name, version in re.findall(r"^(.+?)-(\d[^-]*).*\.(?:dist|egg)-info$", os.path.basename(path)):
+                found.setdefault(re.sub(r"^cupy-.*", "cupy", re.sub(r"[-_.]+", "-", name.lower())), version)
 
     def key(version, whole):
         numbers, stage, count = re.match(r"(\d+(?:\.\d+)*)\.?([a-z]*)(\d*)", version).groups()
@@ -47,7 +46,7 @@ def _check(finding: Finding) -> Iterator[str]:
         return
     entry = finding.cause.entry
     parts = (
-        f"{finding.scenario} fails where {finding.rule} ({finding.cause.headline[:200]}).",
+        f"{finding.scenario} fails where {finding.rule} ({': '.join(filter(None, (entry.error, entry.match)))}).",
         entry.workaround,
         entry.link,
     )
