@@ -1,6 +1,6 @@
 """Names the packages whose change turns a good environment bad, and narrows each to its release."""
 
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from dataclasses import replace
 
 from harness.matrix.model import Cell
@@ -53,7 +53,7 @@ def find_culprits(
             bad = {other: installed.get(other, value) if is_version(value) else value for other, value in bad.items()}
     if not finding.culprits:
         raise Stop(Outcome.NO_BOUNDARY, "These changes fail together, and none can be undone alone to make it pass.")
-    finding = replace(finding, suspects=(), along=tuple(_along(finding)))
+    finding = replace(finding, suspects=(), along=_along(finding, suspecting(guilty)))
     yield finding
     return finding
 
@@ -105,13 +105,12 @@ def _narrow(
     )
 
 
-def _along(finding: Finding) -> Iterator[Change]:
-    """What else differs across the boundary."""
+def _along(finding: Finding, guilty: Sequence[Change]) -> tuple[Change, ...]:
+    """What had to change to let the culprits in, and what else differs across their boundary."""
     good, bad = (record.installed if record else {} for record in (finding.good_cell, finding.bad_cell))
-    culprits = {change.package for change in finding.culprits}
-    for name in sorted({*good, *bad} - culprits) if bad else ():
-        if good.get(name) != bad.get(name):
-            yield Change(package=name, good=good.get(name), bad=bad.get(name))
+    across = (Change(package=name, good=good.get(name), bad=bad.get(name)) for name in {*good, *bad} if bad)
+    changes = {change.package: change for change in (*guilty, *across) if change.good != change.bad}
+    return tuple(changes[name] for name in sorted(changes.keys() - {change.package for change in finding.culprits}))
 
 
 def check_pin(trials: Trials, mixer: Mixer, finding: Finding) -> Finding:

@@ -1,0 +1,154 @@
+"""`bisect --over AXIS`, through the real command."""
+
+import pytest
+from markdown_it import MarkdownIt
+
+BROKEN = "raise RuntimeError(f'no frob in {__version__} at {__file__}, {object()}')"
+OTHER = "raise ImportError('something else')"
+
+
+@pytest.fixture
+def bisect(cli):
+    cli.write("repro.py", "import lib")
+    return lambda good, bad, *more: cli("bisect", "repro.py", "--over", "lib", "--good", good, "--bad", bad, *more)
+
+
+def publish(index, codes):
+    for minor, code in enumerate(codes):
+        index.add("lib", f"1.{minor}", code=code, released=f"2020-01-{minor + 1:02}")
+
+
+def boundary(result):
+    return result.json["last_good"], result.json["first_bad"]
+
+
+def test_a_yanked_release_is_found_in_log2_runs(bisect, index):
+    for minor in range(17):
+        index.add(
+            "lib", f"1.{minor}", code=BROKEN * (minor >= 11), yanked=minor == 11, released=f"2020-01-{minor + 1:02}"
+        )
+    index.add("lib", "1.11rc1", code=BROKEN)
+    result = bisect("1.0", "1.16", "-j1", "--json")
+    assert (result.code, *boundary(result), result.json["untested"]) == (0, "1.10", "1.11", [])
+    assert [(c["package"], c["good"], c["bad"]) for c in result.json["culprits"]] == [("lib", "1.10", "1.11")]
+    assert result.json["runs"] == 2 + 4 + 4  # the ends, log2(16), and two confirmations of each side
+
+    text = bisect("1.0", "1.16", "-j1", "--confirm", "0").out
+    for part in ("Broken by lib 1.11.", "1.10, released 2020-01-11", "1.11, released 2020-01-12", "lib<1.11"):
+        assert part in text
+    assert "RuntimeError: no frob in 1.11" in text
+    assert "compatgrid bisect repro.py --over lib --good 1.0 --bad 1.16" in text
+    assert "0 runs" in text
+
+
+def test_a_fix_is_found_and_swapped_ends_are_named(bisect, index):
+    publish(index, [BROKEN] * 3 + [""] * 2)
+    result = bisect("latest", "1.0")
+    assert result.code == 0
+    assert "Fixed by lib 1.3." in result.out
+    assert "lib>=1.3" in result.out
+
+    swapped = bisect("1.0", "1.4", "--json")
+    assert (swapped.code, swapped.json["outcome"], *boundary(swapped)) == (2, "reversed", None, None)
+    assert "wrong way round" in swapped.err
+
+
+def test_other_failures_are_stepped_around(bisect, index):
+    publish(index, ["", "", OTHER, "raise SystemExit(77)"])
+    index.add("lib", "1.4", sdist=True, build="raise SystemExit('no good')")
+    index.add("lib", "1.5", tag="py3-none-win_amd64")
+    index.add("lib", "1.6", code=BROKEN)
+    index.add("lib", "1.7", code=BROKEN)
+    result = bisect("1.0", "1.7", "--json")
+    assert (result.code, *boundary(result)) == (0, "1.1", "1.6")
+    assert result.json["untested"] == result.json["culprits"][0]["between"] == ["1.2", "1.3", "1.4", "1.5"]
+    assert result.json["culprits"][0]["pin"] == "lib<=1.1"
+    assert boundary(bisect("1.0", "1.7", "--match", "Error", "--confirm", "0", "--json")) == ("1.1", "1.2")
+
+
+def test_linear_finds_the_first_boundary(bisect, index):
+    publish(index, ["", BROKEN, "", "", "", BROKEN])
+    assert boundary(bisect("1.0", "1.5", "-j1", "--confirm", "0", "--json")) == ("1.4", "1.5")
+    assert boundary(bisect("1.0", "1.5", "--linear", "--confirm", "0", "--json")) == ("1.0", "1.1")
+
+
+def test_ends_with_no_boundary_between_them(bisect, index):
+    publish(index, ["", "", BROKEN, BROKEN])
+    for ends, message in ((("1.0", "1.1"), "Both ends pass"), (("1.2", "1.3"), "Neither end passes")):
+        result = bisect(*ends, "--json")
+        assert (result.code, result.json["culprits"]) == (1, [])
+        assert message in result.err
+
+
+def test_bad_input_names_its_cause(cli, bisect, index):
+    publish(index, ["", BROKEN])
+    over = ("bisect", "repro.py", "--over")
+    for result, message in (
+        (bisect("1.0", "1.7"), "lib has no release 1.7; the nearest: 1.1"),
+        (bisect("1.0", "1.0.0"), "both lib 1.0"),
+        (bisect("1.0..1.1", "1.1"), "is a range"),
+        (bisect("1.0", "1.1", "--axis", "env.A=1,2"), "--where env.A=1"),
+        (cli(*over, "lob", "--good", "1", "--bad", "2"), "no such project"),
+        (cli(*over, "lib", "--good", "1.0"), "give --bad"),
+        (cli(*over, "date", "--good", "May", "--bad", "today"), "is not a date"),
+        (cli(*over, "freeze", "--good", "a.txt", "--bad", "b.txt"), "cannot read a.txt"),
+        (cli("bisect", "repro-12345678"), "no cell 'repro-12345678' is recorded"),
+    ):
+        assert (result.code, result.out) == (2, "")
+        assert message in result.err
+
+
+def test_a_pass_by_luck_is_not_a_boundary(bisect, index, tmp_path):
+    lucky = f"import os\nif os.path.exists({str(tmp_path / 'ran')!r}): {BROKEN}\nopen({str(tmp_path / 'ran')!r}, 'w')"
+    publish(index, ["", BROKEN, lucky, BROKEN, BROKEN])
+    result = bisect("1.0", "1.4", "-j1", "--json")
+    assert (result.code, result.json["outcome"], result.json["culprits"]) == (1, "flaky", [])
+    assert "lib 1.2" in result.err
+
+
+def test_a_bad_end_that_conflicts(bisect, index):
+    index.add("base", "1.0")
+    for minor in range(5):
+        index.add("lib", f"1.{minor}", requires=["base>=2"] * (minor >= 2))
+    index.add("base", "2.0")
+    result = bisect("1.0", "1.4", "--with", "base==1.0", "--with", "lib==1.4", "--json")
+    assert (result.code, *boundary(result)) == (0, "1.1", "1.2")
+
+
+def test_a_fault_of_the_harness_is_never_silent(bisect, index):
+    publish(index, ["", "", "", BROKEN, BROKEN])
+    index.fail(r"lib-1\.2-", 403)
+    result = bisect("1.0", "1.4", "--json")
+    assert (result.code, *boundary(result), list(result.json["errors"])) == (3, "1.1", "1.3", ["lib 1.2"])
+    at_the_end = bisect("1.0", "1.2", "--json")
+    assert (at_the_end.code, at_the_end.json["outcome"]) == (3, "error")
+
+
+def test_the_budget_leaves_the_range_so_far(bisect, index):
+    publish(index, ["", "", "", "", "", BROKEN])
+    assert bisect("1.0", "1.5", "--budget", "0", "--json").json["runs"] == 0
+    index.add("lib", "1.6", code=f"import time; time.sleep(3)\n{BROKEN}")
+    result = bisect("1.0", "1.6", "--budget", "3", "--json")
+    assert (result.code, result.json["outcome"], *boundary(result)) == (1, "out-of-time", "1.0", "1.6")
+    assert (result.json["culprits"], result.json["suspects"][0]["package"]) == ([], "lib")
+
+
+def test_a_switch_of_a_matrix_scenario_and_markdown(cli):
+    cli.write("s.py", "import os\nassert os.environ['LEVEL'] in 'ab', '\\n```\\n@someone <b>x</b>\\n::error::'")
+    cli.write(
+        "matrix.yaml", "version: 1\nscenarios: {s: {script: s.py, matrix: {env.LEVEL: [a, b, c, d], env.X: [1, 2]}}}"
+    )
+    ends = ("--over", "env.LEVEL", "--good", "a", "--bad", "d")
+    result = cli("bisect", "s", "--where", "env.X=1", *ends, "--format", "markdown")
+    [block] = MarkdownIt().parse(result.out)
+    assert (result.code, block.type) == (0, "fence")
+    assert "Broken by env.LEVEL c." in block.content
+    assert "@someone <b>x</b>" in block.content
+    assert "::error::" not in result.out
+
+
+def test_minor_versions_of_python_are_narrowed_to_the_patch(cli):
+    cli.write("repro.py", "import sys\nassert sys.version_info < (3, 9, 1)")
+    ends = ("--over", "python", "--good", "3.8", "--bad", "3.9")
+    result = cli("bisect", "repro.py", *ends, "--linear", "-j1", "--confirm", "0", "--json")
+    assert (result.code, *boundary(result)) == (0, "3.9.0", "3.9.1")
