@@ -33,7 +33,7 @@ def screen(output: Path | None = None) -> "Screen":
 
 
 def open_catalog() -> "AbstractContextManager[Catalog]":
-    from harness.pipeline import catalog
+    from harness.locks import catalog
 
     return catalog.open_catalog()
 

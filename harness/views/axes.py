@@ -8,10 +8,10 @@ from packaging.version import Version
 
 from harness.matrix.values import FLOATING, is_distribution, is_version, kind_of, package_of
 from harness.records.record import Record
-from harness.text import without_credentials
 
 Place = dict[str, str]
 UNSET = "default"
+ALWAYS_TOLD = ("with", "override", "as_of")  # the settings that decide what is installed
 
 
 @cache
@@ -28,9 +28,11 @@ def place_order(values: Sequence[str]) -> list[tuple[int, Version, str]]:
 
 def places(records: Sequence[Record]) -> list[Place]:
     """One place for each of a scenario's records, no two the same."""
-    found = [dict(record.axes) for record in records]
-    if any("device" in place for place in found):
-        found = [place | {"device": record.device} for place, record in zip(found, records, strict=True)]
+    several_devices = any("device" in record.axes for record in records)
+    found = []
+    for record in records:
+        place = {**record.axes, "device": record.device} if several_devices else dict(record.axes)
+        found.append(place | {n: _text(record.recipe[n]) for n in ALWAYS_TOLD if n in record.recipe and n not in place})
     for describe in (_settings, lambda record: {"cell": record.id}):
         telling: dict[frozenset[str], dict[str, None]] = {}
         if not (sharing := _twins(found)):
@@ -99,4 +101,4 @@ def _text(value: object) -> str:
         value = [f"{name}={item}" for name, item in value.items()]
     if isinstance(value, list | tuple):
         value = " ".join(map(str, value))
-    return without_credentials(value if isinstance(value, str) else json.dumps(value))
+    return value if isinstance(value, str) else json.dumps(value)

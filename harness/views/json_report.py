@@ -34,8 +34,8 @@ def report_json(report: "Report") -> Iterator[str]:
     yield "}\n"
 
 
-def dumps(data: object) -> str:
-    return json.dumps(data).replace("##[", "#\\u0023[")  # which a GitHub log obeys anywhere in a line
+def dumps(data: object, **options: Any) -> str:
+    return json.dumps(data, **options).replace("##[", "#\\u0023[")  # which a GitHub log obeys anywhere in a line
 
 
 def attempt_json(attempt: Record | None) -> dict[str, Any] | None:

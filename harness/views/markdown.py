@@ -105,7 +105,7 @@ def _grids(report: Report, heading: str) -> Iterator[str]:
 def _scenario(scenario: str, entries: Sequence[Entry], heading: str) -> Iterator[str]:
     yield f"{heading} {name(scenario)}"
     for grid in grids(entries):
-        yield f"With {', '.join(_fixed(grid))}:" if grid.fixed else ""
+        yield " · ".join(_fixed(grid))
         yield _table(grid)
 
 

@@ -29,7 +29,8 @@ def terminal_grid(records: Iterable[Record], known: Sequence[Known], *, width: i
 
 def terminal_report(report: "Report", screen: Screen) -> str:
     times = [entry.record.time for entry in report.entries if entry.record.time]
-    ages = f"Newest verdict: {age(max(times))}. Oldest: {age(min(times))}." if times else ""
+    oldest, newest = (age(min(times)), age(max(times))) if times else ("", "")
+    ages = oldest and (f"Measured {oldest}." if oldest == newest else f"Oldest verdict: {oldest}. Newest: {newest}.")
     rules = {issue.known.name: issue.rule for issue in report.issues if issue.rule}
     return _terminal(report.entries, report.known, screen, rules=rules, notes=[*report.attempts, ages]) + "\n"
 

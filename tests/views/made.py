@@ -1,6 +1,12 @@
 """Records made by hand."""
 
+import base64
+import gzip
+import re
 from dataclasses import replace
+
+import yaml
+from markdown_it import MarkdownIt
 
 from harness.matrix.model import cell_id
 from harness.matrix.values import is_distribution, is_version, package_of
@@ -59,3 +65,33 @@ def store(folder, records):
         with (folder / "runs" / f"{one.run}.jsonl").open("a") as stream:
             stream.write(to_line(one))
     return folder
+
+
+def project(folder, records, scenarios=None, known=None):
+    """Stores the records, and writes a matrix file: by default one that includes each of their cells."""
+    if scenarios is None:
+        scenarios = {}
+        for one in records:
+            scenarios.setdefault(one.scenario, {"include": []})["include"].append(dict(one.axes))
+    sections = {name: {"command": ["true"], **section} for name, section in scenarios.items()}
+    (folder / "matrix.yaml").write_text(yaml.safe_dump({"version": 1, "scenarios": sections, "known": known or {}}))
+    return store(folder / "results", records)
+
+
+def tables(markdown):
+    """Each table as a Markdown parser sees it: rows of texts."""
+    found, inside = [], False
+    for token in MarkdownIt("commonmark").enable("table").parse(markdown):
+        inside = token.type == "table_open" or (inside and token.type != "table_close")
+        if token.type == "table_open":
+            found.append([])
+        elif token.type == "tr_open":
+            found[-1].append([])
+        elif inside and token.type == "inline":
+            found[-1][-1].append("".join(child.content for child in token.children))
+    return found
+
+
+def unpacked(page):
+    """The details of the cells, which the page holds compressed."""
+    return gzip.decompress(base64.b64decode(re.search(r'id="details"[^>]*>([^<]*)', page)[1])).decode()

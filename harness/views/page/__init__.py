@@ -6,7 +6,7 @@ import re
 from importlib.resources import files
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from harness.digests import digest
 from harness.text import plural, visible
@@ -14,6 +14,7 @@ from harness.views.axes import spell
 from harness.views.causes import causes
 from harness.views.entries import MARKS, STATES, by_scenario, counts
 from harness.views.grid import grids
+from harness.views.json_report import dumps
 from harness.views.page.data import cell_keys, details, overview
 from harness.views.report import Report
 
@@ -33,11 +34,11 @@ def html(report: Report) -> str:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: visible(value) if type(value) is str and not value.isprintable() else value,
+        finalize=_as_text,
     )
     environment.filters |= {"anchor": anchor, "plural": plural, "spell": spell, "counts": counts}
     environment.filters["key"] = lambda record: keys[record.id, record.platform]
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.policies |= {"json.dumps_function": dumps, "json.dumps_kwargs": {"separators": (",", ":")}}
     page = environment.get_template("page.html").render(
         report=report,
         scenarios=scenarios,
@@ -57,6 +58,13 @@ def html(report: Report) -> str:
 def anchor(name: str, kind: str) -> str:
     """An element's id, which stays the same from one report to the next."""
     return f"{kind}-{name if re.fullmatch(r'[A-Za-z0-9_.-]+', name) else digest(name)[:8]}"
+
+
+def _as_text(value: object) -> object:
+    """Free of control characters, and of what a CI log would obey if the page were printed there."""
+    if type(value) is not str or (value.isprintable() and "::" not in value and "##[" not in value):
+        return value
+    return Markup(str(escape(visible(value))).replace("::", "&#58;:").replace("##[", "##&#91;"))
 
 
 def _joined(names: tuple[str, ...]) -> str:

@@ -102,7 +102,6 @@ def _packed(entries: Sequence[Entry], report: Report, keys: Keys, length: int) -
             "card": record.gpu and ", ".join(f"{name} {value}" for name, value in record.gpu.items()),
             "host": ", ".join(filter(None, [record.backend, record.platform])),
             "python": record.python,
-            "asOf": record.recipe.get("as_of"),
             "sources": record.lock,
             "time": record.time,
             "reused": record.recorded if record.cached else None,

@@ -40,7 +40,6 @@ function facts(cell, about) {
     ["Back end", about.host],
     ["Python", about.python],
     ["Card", about.card],
-    ["Packages as of", about.asOf],
   ];
   const shown = rows.filter(([, value]) => value);
   return make("dl", { class: "facts" }, shown.map(([name, value]) => [make("dt", {}, name), make("dd", {}, value)]));

@@ -48,9 +48,8 @@ function drawScenario(scenario) {
     return make("label", { class: kind }, make("span", {}, title), select);
   }
 
-  const inSomeOnly = (name) => scenario.blocks.some((block) => !block.axes.some((axis) => axis.name === name));
   const filtered = (name) => view.has(`${scenario.name}:is:${name}`);
-  const free = [...axes].filter(([name, values]) => values.length > 1 || inSomeOnly(name) || filtered(name));
+  const free = [...axes].filter(([name, values]) => values.length > 1 || filtered(name));
   const names = free.filter(([, values]) => values.length > 1).map(([name]) => [name, name]);
   const differences = `${scenario.name}:differences`;
   const toggle = ({ target }) => change({ [differences]: target.checked ? "1" : null });
