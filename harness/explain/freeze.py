@@ -84,7 +84,7 @@ def parse_freeze(text: str, source: str = "the list", *, pasted: bool = False) -
 
 
 def _entries(text: str, source: str, pasted: bool) -> Iterator[tuple[str, Entry]]:
-    if re.match(r"\s*\[\s*(\{|\])", text):
+    if re.match(r'\s*(\[\s*[{\]]|\{\s*")', text):
         yield from ((source, entry) for entry in _json_entries(text, source))
         return
     previous = ""
@@ -103,8 +103,9 @@ def _entries(text: str, source: str, pasted: bool) -> Iterator[tuple[str, Entry]
 def _json_entries(text: str, source: str) -> list[Entry]:
     try:
         rows, _ = json.JSONDecoder().raw_decode(text.lstrip())  # pip's notices may follow it
+        rows = rows["packages"] if isinstance(rows, dict) else rows  # as mamba has it
         return [entry for row in rows if (entry := read_json_row(row))]
-    except (ValueError, RecursionError):
+    except (ValueError, KeyError, TypeError, RecursionError):
         raise UsageError(
             f"{source} is not the JSON of `pip list` or `conda list`, or is cut short; {FORMATS}"
         ) from None

@@ -49,6 +49,9 @@ _NOISE = re.compile(
     r"|(\(\S+\) )?(\S*[$%>!]|(PS )?[A-Z]:\\[^>]*>) ?(pip|python|conda|mamba|micromamba|uv)"  # a prompt
 )
 _PYTHON = re.compile(r"(?:# ?python[ :=]+|Using Python )(\d\.\d+(?:\.\d+)?)(?:$| environment at)", re.IGNORECASE)
+_WHERE_INSTALLED = re.compile(
+    r" (/|[A-Za-z]:)((?! (/|[A-Za-z]:)).){0,300}(site|dist)-packages( \w+)?$"
+)  # `pip list -v`
 _LONGEST_LINE = 4000  # less its digests
 
 
@@ -75,6 +78,7 @@ def read_line(line: str, previous: str) -> Entry | None:
         raise ValueError("is too long for a package's line")
     if found := re.fullmatch(r"(?:-e ?|--editable[ =])(.+)", line):
         return _editable(found[1], previous)
+    line = _WHERE_INSTALLED.sub("", line) if re.match(r"\S+ \d", line) else line
     line, *marker = re.split(r" ; ?|; " if "@" in line else " ?; ?", line, maxsplit=1)
     if marker and not _applies(marker[0]):
         return None
@@ -126,8 +130,8 @@ def _editable(address: str, previous: str) -> Entry:
         return Entry(name=egg["name"], address=bare)
     name, version = _wheel(address)
     folder = re.split(r"[/\\]", unquote(address).partition("#")[0].rstrip("/\\"))[-1]
-    if found := re.fullmatch(_NAME, name or folder.partition("@")[0].removesuffix(".git"), re.ASCII):
-        return Entry(name=found["name"], version=version, address=address)
+    if name := name or "-".join(re.findall("[A-Za-z0-9]+", folder.partition("@")[0].removesuffix(".git"))):
+        return Entry(name=name, version=version, address=address)
     raise ValueError("does not say which package it is")
 
 

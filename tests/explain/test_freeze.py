@@ -20,7 +20,7 @@ blis @ https://example.test/blis-0.7.8-cp39-cp39-linux_x86_64.whl#sha256=00
 -e git+https://example.test/x.git@abc#egg=my_lib&subdirectory=src
 # Editable install with no version control (tool==0.1)
 -e /home/me/My Projects/checkout
--e file:///home/me/other
+-e file:///home/me/an%20other
 distro-info===0.23ubuntu1
 colorama==0.4.6 ; sys_platform == 'win32'
 
@@ -55,7 +55,7 @@ def test_pip_freeze_with_every_kind_of_line():
         "blis": "https://example.test/blis-0.7.8-cp39-cp39-linux_x86_64.whl#sha256=00",
         "my-lib": "git+https://example.test/x.git@abc#subdirectory=src",
         "tool": "/home/me/My Projects/checkout",
-        "other": "file:///home/me/other",
+        "an-other": "file:///home/me/an%20other",
     }
     assert freeze.labels == {"blis": "0.7.8", "tool": "0.1", "distro-info": "0.23ubuntu1"}
     assert freeze.python is None
@@ -112,6 +112,11 @@ def test_bad_files_are_refused_with_the_cause(tmp_path):
         read_freeze(tmp_path / "binary")
 
 
+def test_where_pip_installed_a_package_is_not_where_it_came_from():
+    freeze = parse_freeze("mine 0.1 /my code /my env/lib/site-packages pip\nsix 1.16.0 /my env/lib/site-packages uv")
+    assert (freeze.versions, freeze.direct) == ({"six": "1.16.0"}, {"mine": "/my code"})
+
+
 def test_pasted_text_may_hold_prose():
     assert parse_freeze("It broke for me too:\nsix==1.16.0\nThanks!", pasted=True).versions == {"six": "1.16.0"}
 
@@ -124,6 +129,7 @@ WRITERS = [
     lambda pins: "Package Version\n------ -----\n" + "".join(f"{name:20} {version}\n" for name, version in pins),
     lambda pins: json.dumps([{"name": name, "version": version} for name, version in pins]),
     lambda pins: "# Name Version Build Channel\n" + "".join(f"{n}\t{v}  py39h1_0  conda-forge\n" for n, v in pins),
+    lambda pins: json.dumps({"packages": [{"name": n, "version": v, "build_string": "py_0"} for n, v in pins]}),
     lambda pins: "".join(f"{name}={version}=pypi_0\n" for name, version in pins),
 ]
 

@@ -162,6 +162,11 @@ def test_a_published_rule_reaches_further_than_the_cells_unless_they_contradict_
     )
 
 
+def test_a_listing_without_versions_gets_advice_and_no_change():
+    outcome = check(dlpack(), BAD | {"numpy": "file:///build/numpy/work"})
+    assert outcome.verdicts[0].remedy is None and "no version for numpy; `pip list` would" in as_text(outcome)
+
+
 def test_the_gravest_scenario_gives_the_answer():
     records = [record({"a": "1"}), record({"a": "2"}, scenario="other"), record({"b": "1"}, CAPSULE, scenario="b")]
     outcome = check(records, {"a": "1"})

@@ -11,6 +11,7 @@ from harness.explain.check.notes import on_no_remedy, on_pass, on_untested
 from harness.explain.check.remedy import Remedy, nearest
 from harness.explain.evidence import by_family, has_passed, is_probe, measured
 from harness.explain.findings import Finding
+from harness.matrix.values import is_version
 from harness.records.record import Record
 
 
@@ -49,10 +50,13 @@ def judge(environment: Environment, records: Sequence[Record], findings: Sequenc
     if twins and not doubts:
         cell = min(twins, key=lambda twin: len(changes(environment, twin, by_family(twin.installed))))
         return Verdict(scenario=scenario, answer=Answer.PASSES, cell=cell, notes=tuple(on_pass(environment, cell)))
+    remedy = nearest(environment, passing, set().union(*map(blamed, doubts)))
+    if remedy and any(change.have != "none" and not is_version(change.have) for change in remedy.changes):
+        remedy = None  # a version that the listing does not give may be the right one already
     return Verdict(
         scenario=scenario,
         answer=Answer.UNTESTED,
-        remedy=nearest(environment, passing, set().union(*map(blamed, doubts))),
+        remedy=remedy,
         notes=tuple(dict.fromkeys(on_untested(environment, records, findings))),
     )
 
