@@ -1,5 +1,6 @@
 import os
 import shutil
+import subprocess
 from functools import cache
 from pathlib import Path
 
@@ -71,6 +72,23 @@ def own_cache(cli, tmp_path):
     """For tests that damage, fill or prune a cache."""
     cli.cache = tmp_path / "own cache"
     return cli.cache / "v1"
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    """Mounts a file system of so many megabytes, or resizes it."""
+    folder = tmp_path / "disk"
+    folder.mkdir()
+
+    def mount(megabytes):
+        options = f"{'remount,' if folder.is_mount() else ''}size={megabytes}m"
+        if subprocess.run(["mount", "-t", "tmpfs", "-o", options, "tmpfs", folder], capture_output=True).returncode:
+            pytest.skip("this user cannot mount a file system")
+        return folder
+
+    yield mount
+    if folder.is_mount():
+        subprocess.run(["umount", "--lazy", folder], check=True)
 
 
 @pytest.fixture(params=["local", pytest.param("docker", marks=pytest.mark.docker)])

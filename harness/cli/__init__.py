@@ -17,6 +17,7 @@ COMMANDS = (
     *("report", "diff", "show", "shell", "repro"),
     *("bisect", "map", "explain", "check"),
 )
+STOPS = (signal.SIGINT, signal.SIGTERM)
 
 
 def _print_version(wanted: bool) -> None:
@@ -53,9 +54,16 @@ def build_app() -> typer.Typer:
     return app
 
 
+def _interrupt(*_: object) -> None:
+    for stop in STOPS:
+        signal.signal(stop, lambda *_: None)  # a second one must not cut the short clean-up short
+    raise KeyboardInterrupt
+
+
 def main() -> None:
     show_log_messages()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stop in STOPS:
+        signal.signal(stop, _interrupt)
     try:
         build_app()(prog_name="compatgrid")
     except CompatgridError as error:

@@ -29,7 +29,7 @@ def build_wheel(folder, config_settings=None, metadata_directory=None):
     needs = "".join(f"Requires-Dist: {line}\\n" for line in facts["REQUIRES"])
     with zipfile.ZipFile(os.path.join(folder, filename), "w") as wheel:
         wheel.writestr(f"{module}/__init__.py", facts["CODE"])
-        wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\\nName: {facts['NAME']}\\nVersion: {version}\\n{needs}")
+        wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\\nName: {module}\\nVersion: {version}\\n{needs}")
         wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n")
         wheel.writestr(f"{info}/RECORD", "")
     return filename
@@ -39,8 +39,9 @@ def build_wheel(folder, config_settings=None, metadata_directory=None):
 def source_tree(name, version, *, code="", requires=(), build="", build_requires=()):
     """The files of a project. `build` is Python that runs as it is built."""
     facts = f"NAME, VERSION, REQUIRES = {name!r}, {version!r}, {list(requires)!r}\n"
+    backend = 'build-backend = "tiny"\nbackend-path = ["."]\n'
     return {
-        "pyproject.toml": f'[build-system]\nrequires = {list(build_requires)!r}\nbuild-backend = "tiny"\nbackend-path = ["."]\n',
+        "pyproject.toml": f"[build-system]\nrequires = {list(build_requires)!r}\n{backend}",
         "tiny.py": BACKEND,
         "build.py": f"{facts}CODE = {_module(version, code)!r}\n{textwrap.dedent(build)}\n",
     }

@@ -1,0 +1,81 @@
+"""Thin sessions over the package. Arguments after `--` go to the command that a session runs."""
+
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import nox
+
+nox.needs_version = ">=2025.5.1"
+nox.options.sessions = ["lint", "tests"]
+nox.options.reuse_venv = "yes"
+
+DOCS = [
+    ("report", "-o", "docs/compatibility.md"),
+    ("report", "-o", "README.md", "--compact", "--profile", "quick"),
+]
+
+
+def install(session: nox.Session, *groups: str) -> None:
+    """Does nothing while pyproject.toml is unchanged, so that a session starts at once."""
+    stamp, project = Path(session.virtualenv.location) / "pyproject.toml", Path("pyproject.toml").read_text()
+    if not stamp.exists() or stamp.read_text() != project:
+        session.install("-e", ".", *nox.project.dependency_groups(nox.project.load_toml(), *groups))
+        stamp.write_text(project)
+
+
+def compatgrid(session: nox.Session, *arguments: str) -> None:
+    """Keeps the command's exit code, which `session.run` would turn into 1."""
+    process = subprocess.Popen([f"{session.bin}/compatgrid", *arguments])
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, lambda number, _: process.send_signal(number))
+    if process.wait():
+        sys.exit(process.returncode)
+
+
+@nox.session
+def matrix(session: nox.Session) -> None:
+    """Run the matrix and print its grid."""
+    install(session)
+    compatgrid(session, "run", *session.posargs)
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Run the tests. Those that need Docker, a browser or a GPU skip without one."""
+    install(session, "tests")
+    session.run("pytest", "--numprocesses=auto", "--dist=loadgroup", *session.posargs)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Check style and types, and that generated files are fresh."""
+    install(session, "lint")
+    session.run("ruff", "check")
+    session.run("ruff", "format", "--check")
+    session.run("mypy")
+    for command in [("render",), *DOCS]:
+        compatgrid(session, *command, "--check")
+
+
+@nox.session
+def docs(session: nox.Session) -> None:
+    """Write images/ from the matrix file, and the tables in the docs from results/."""
+    install(session)
+    for command in [("render",), *DOCS]:
+        compatgrid(session, *command)
+
+
+@nox.session(name="base-image")
+def base_image(session: nox.Session) -> None:
+    """Make the base image with debootstrap, for hosts with no registry. Needs root."""
+    install(session)
+    compatgrid(session, "base-image", *session.posargs)
+
+
+@nox.session
+def bench(session: nox.Session) -> None:
+    """Time compatgrid against tox-uv and a Dockerfile per cell, and print the ratios."""
+    install(session, "bench")
+    session.run("python", "bench/speed.py", *session.posargs)

@@ -1,0 +1,78 @@
+"""What a scenario finds around it."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.scripts import run_matrix, run_script
+
+SURROUNDINGS = """
+    import getpass, importlib.metadata, os, pathlib, ssl, subprocess, sys
+    assert [d.name for d in importlib.metadata.distributions()] == ["tool"], "nothing is preinstalled"
+    assert sys.from_pth, ".pth files are read"
+    assert subprocess.check_output(["tool"], text=True).strip() == sys.prefix, "console scripts run in the cell"
+    assert ssl.create_default_context().get_ca_certs(), "the runtime finds its CA certificates"
+    assert subprocess.run(["pydoc3", "len"], capture_output=True).returncode == 0, "the runtime's shebangs are right"
+    assert getpass.getuser() and not list(pathlib.Path.home().iterdir())
+    (pathlib.Path.home() / "writable").touch(), pathlib.Path("writable").touch()
+    assert not {"LEAK", "PYTHONPATH", "PYTHONDONTWRITEBYTECODE", "UV_DEFAULT_INDEX"} & set(os.environ)
+    assert os.environ["OPENBLAS_L2_SIZE"] == "512" and os.environ["COMPATGRID_DEVICE"] == "cpu"
+    assert os.environ["TEXT"] == "$HOME `id` \\"q\\" {x}\\n" and os.environ["SWITCH"] == "on" and os.environ["PASSED"]
+"""
+
+
+def surroundings(cli, index, *arguments):
+    files = {"tool.pth": "import sys; sys.from_pth = True"}
+    index.add(
+        "tool", "1.0", code="import sys\ndef main(): print(sys.prefix)", scripts={"tool": "tool:main"}, files=files
+    )
+    section = {"code": SURROUNDINGS, "matrix": {"tool": ["1.0"], "env.SWITCH": ["on"]}, "pass_env": ["PASSED"]}
+    env = {"LEAK": "1", "PYTHONPATH": "/x", "PYTHONDONTWRITEBYTECODE": "1", "OPENBLAS_L2_SIZE": "512", "PASSED": "yes"}
+    return run_matrix(cli, {"look": section | {"env": {"TEXT": '$HOME `id` "q" {x}\n'}}}, *arguments, env=env).cell
+
+
+def test_a_cell_holds_its_lock_and_nothing_of_the_hosts(cli, index, backend):
+    cell = surroundings(cli, index)
+    assert (cell["status"], cell["backend"]) == ("pass", backend), cell["log"]
+
+
+@pytest.mark.docker
+def test_a_baked_cell_is_the_same(cli, index):
+    cell = surroundings(cli, index, "--backend", "docker", "--bake")
+    assert cell["status"] == "pass", cell["log"]
+
+
+def test_nothing_beside_the_script_shadows_an_installed_package(cli, index, backend):
+    index.add("lib", "1.0")
+    for place in ("lib/__init__.py", "scenarios/lib/__init__.py", "vendor/lib/__init__.py"):
+        cli.write(place, "__version__ = 'the checkout'")
+    check = "import lib; assert lib.__version__ == '1.0'"
+    scenarios = {
+        "beside": check,
+        "lib": check,
+        "copied": {"code": f"import sys; sys.path.insert(0, '.'); {check}", "files": ["lib", "scenarios"]},
+        "insists": {"code": "import sys; sys.path.insert(0, 'vendor'); import lib", "files": ["vendor"]},
+    }
+    result = run_matrix(cli, scenarios, defaults={"with": ["lib==1.0"]})
+    assert result.by("scenario") == {"beside": "pass", "lib": "pass", "copied": "pass", "insists": "error"}
+    assert "lib was imported from vendor/lib/__init__.py" in result.cells[-1]["reason"]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="every test already runs as a user who is not root")
+def test_a_user_who_is_not_root(cli, index, backend, tmp_path_factory):
+    """With no name, no home and a strict umask. It may read what root can, since our Python may be in root's home."""
+    index.add("lib", "1.0")
+    home = tmp_path_factory.mktemp("user")
+    cli.cache = home / "cache"
+    for folder in (home, cli.folder):
+        os.chown(folder, 4242, 4242)
+    group = os.stat("/var/run/docker.sock").st_gid if backend == "docker" else 4242
+    become = ["setpriv", "--reuid=4242", "--regid=4242", f"--groups={group}"]
+    become += ["--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"]
+    if subprocess.run([*become, sys.executable, "-c", ""]).returncode:
+        pytest.skip("setpriv cannot change the user here")
+    code = "import getpass, lib, os; assert os.getuid() and getpass.getuser(); open(lib.__file__, 'a').write('#')"
+    cell = run_script(cli, code, "--axis", "lib=1.0", prefix=become, umask=0o077, env={"HOME": "/nonexistent"}).cell
+    assert cell["status"] == "pass", cell["reason"] or cell["log"]

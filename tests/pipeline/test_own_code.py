@@ -1,0 +1,128 @@
+"""The user's own code as an axis, and their own tests as a scenario."""
+
+import os
+import subprocess
+
+from tests.support.index import source_tree
+from tests.support.scripts import run_matrix, run_script
+
+EXTENSION = """
+    #include <Python.h>
+    static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, "fast"};
+    PyMODINIT_FUNC PyInit_fast(void) { return PyModule_Create(&module); }
+"""
+
+
+def write_project(cli, folder, **facts):
+    for name, text in source_tree("mine", facts.pop("version", "1.0"), **facts).items():
+        cli.write(f"{folder}/{name}", text)
+
+
+def git(folder, *arguments):
+    command = ["git", "-C", folder, "-c", "user.name=t", "-c", "user.email=t@example.test", *arguments]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
+
+
+def test_an_edit_reruns_just_the_cells_that_it_affects(cli, index):
+    index.add("mine", "0.9", code="ANSWER = 42")
+    write_project(cli, ".", code="ANSWER = 42")
+    scenarios = {"answer": {"code": "import mine; assert mine.ANSWER == 42", "matrix": {"mine": [".", "0.9"]}}}
+    assert run_matrix(cli, scenarios).by("mine") == {".": "pass", "0.9": "pass"}
+    assert run_matrix(cli, scenarios).by("mine", "cached") == {".": True, "0.9": True}
+    write_project(cli, ".", code="ANSWER = 41")
+    result = run_matrix(cli, scenarios)
+    assert (result.by("mine"), result.by("mine", "cached")) == ({".": "fail", "0.9": "pass"}, {".": False, "0.9": True})
+
+
+def test_a_c_extension_builds_and_the_checkout_stays_clean(cli, backend):
+    cli.add_public_index()
+    cli.write("my côde/fast.c", EXTENSION)
+    setup = "from setuptools import *; setup(name='fast', version='1', ext_modules=[Extension('fast', ['fast.c'])])"
+    cli.write("my côde/setup.py", setup)
+    result = run_script(cli, "import fast", "--axis", "fast=./my côde", "--as-of", "2024-01-01", python="3.6,3.11")
+    assert result.by("python") == {"3.6": "pass", "3.11": "pass"}, result.by("python", "reason")
+    assert sorted(os.listdir(cli.folder / "my côde")) == ["fast.c", "setup.py"]
+
+
+def test_own_code_that_does_not_build_fails_with_its_log(cli):
+    write_project(cli, "mine", build="print('compiling'); raise RuntimeError('bad header')")
+    result = run_script(cli, "", "--axis", "mine=./mine")
+    assert (result.cell["status"], result.cell["error"]["type"], result.code) == ("fail", "BuildFailed", 1)
+    assert "bad header" in result.cell["error"]["message"]
+    assert "compiling" in result.cell["log"]
+
+
+def test_a_git_ref_is_its_commit(cli):
+    repository = cli.folder / "repository"
+    write_project(cli, "repository", code="raise ValueError('the bug')")
+    for step in (["init", "-b", "main"], ["add", "."], ["commit", "-m", "bug"], ["tag", "-am", "v1", "v1"]):
+        git(repository, *step)
+    refs = ["main", "v1", git(repository, "rev-parse", "--short", "HEAD"), "no-such-branch"]
+    axis = "mine=" + ",".join(f"git+{repository.as_uri()}@{ref}" for ref in refs)
+    before = run_script(cli, "import mine", "--axis", axis).cells
+    assert [cell["status"] for cell in before] == ["fail", "fail", "fail", "unavailable"]
+    write_project(cli, "repository", version="1.1")
+    git(repository, "commit", "-am", "fix")
+    after = run_script(cli, "import mine", "--axis", axis).cells
+    assert [(cell["status"], cell["cached"]) for cell in after[:2]] == [("pass", False), ("fail", True)]
+
+
+def test_a_wheel_by_url_or_path(cli, index):
+    filename = index.add("mine", "7.0", requires=["lib"])
+    index.pages.clear()
+    index.add("lib", "1.0")
+    (cli.folder / filename).write_bytes(index.files[filename])
+    values = [f"{index.root}/files/{filename}", f"./{filename}", f"{index.root}/files/mine-8.0-py3-none-any.whl"]
+    cells = run_script(cli, "import mine, lib", "--axis", f"mine={','.join(values)}").cells
+    assert [cell["status"] for cell in cells] == ["pass", "pass", "unavailable"]
+
+
+def test_a_test_suite_shows_which_tests_failed(cli, index):
+    cli.add_public_index()
+    index.add("mine", "1.0", code="WHERE = 'installed'")
+    cli.write("mine/__init__.py", "WHERE = 'checkout'")
+    cli.write("tests/good.py", "import mine\ndef test_where(): assert mine.WHERE == 'installed'")
+    cli.write("tests/old.py", "def test_old(): raise KeyError('the old bug')")
+    cli.write("tests/new.py", "def test_new(): assert 1 == 2")
+    cli.write("tests/broken.py", "import absent")
+    cli.write("tests/skipped.py", "import pytest\ndef test_gpu(): pytest.skip('no GPU')")
+    cli.write("tests/empty.py", "")
+    suites = {name: [name] for name in ("good", "broken", "skipped", "empty")} | {
+        "old": ["good", "old"],
+        "both": ["old", "new"],
+    }
+    pytest = ["python", "-m", "pytest", "--junitxml=$COMPATGRID_JUNIT"]
+    scenarios = {
+        name: {"command": [*pytest, *(f"tests/{file}.py" for file in files)]} for name, files in suites.items()
+    }
+    scenarios |= {
+        "no_junit": {"command": ["pytest", "tests/old.py"]},
+        "swallowed": {"command": ["sh", "-c", "pytest --junitxml=$COMPATGRID_JUNIT tests/empty.py || true"]},
+        "no_program": {"command": ["tox"]},
+    }
+    defaults = {"with": ["pytest", "mine"], "files": ["."], "as_of": "2024-01-01"}
+    result = run_matrix(cli, scenarios, defaults=defaults, known={"old": {"error": "KeyError", "match": "the old bug"}})
+    assert result.by("scenario") == {
+        "good": "pass",
+        "old": "known",
+        "skipped": "skipped",
+        "no_program": "error",
+        **dict.fromkeys(("both", "broken", "empty", "no_junit", "swallowed"), "fail"),
+    }
+    cells = result.by("scenario", None)
+    failed = [(failure["test"], failure["type"]) for failure in cells["both"]["failures"]]
+    assert failed == [("tests.old::test_old", "KeyError"), ("tests.new::test_new", "AssertionError")]
+    assert [cells[name]["error"]["type"] for name in ("broken", "no_junit")] == ["ModuleNotFoundError", "Exit"]
+
+
+def test_setup_runs_once_and_its_data_lasts(cli, backend):
+    fetch = "import os, uuid; open(os.environ['COMPATGRID_DATA'] + '/model', 'w').write(uuid.uuid4().hex)"
+    read = "import os; print(open(os.environ['COMPATGRID_DATA'] + '/model').read())"
+    scenarios = {
+        "model": {"code": read, "setup": ["python", "-c", fetch]},
+        "broken": {"setup": "sh -c 'echo gone; exit 1'"},
+    }
+    first, second = (run_matrix(cli, scenarios, "--rerun") for _ in range(2))
+    assert first.by("scenario") == {"model": "pass", "broken": "error"}
+    assert first.cells[1]["reason"] == "setup failed: gone"
+    assert first.cells[0]["log"] == second.cells[0]["log"] != ""

@@ -1,0 +1,93 @@
+"""A result is reused only when every input matches."""
+
+import subprocess
+
+import pytest
+
+from harness.backends import job
+from harness.matrix.expand import Selection, expand
+from harness.matrix.load import load_matrix
+from harness.pipeline import reuse
+from tests.support.scripts import run_matrix, run_script, write_matrix
+
+
+def test_changing_any_one_input_runs_the_cell_again(cli, index):
+    index.add("lib", "1.0")
+    cli.write("data/table.txt", "a")
+    section = {"code": "import lib", "matrix": {"lib": ["1.0"]}, "files": ["data"], "pass_env": ["TOKEN"]}
+    env = {"TOKEN": "first"}
+
+    def is_reused():
+        cell = run_matrix(cli, {"one": section}, env=env).cell
+        assert cell["status"] == "pass"
+        return cell["cached"]
+
+    changes = {
+        "artifact": lambda: (index.pages.clear(), index.add("lib", "1.0", code="# uploaded again")),
+        "another package": lambda: (index.add("other", "1.0"), section.update({"with": ["other"]})),
+        "runtime": lambda: section["matrix"].update(python=["3.6"]),
+        "script": lambda: section.update(code="import lib  # edited"),
+        "files": lambda: cli.write("data/table.txt", "b"),
+        "env": lambda: section.update(env={"A": "1"}),
+        "host's BLAS settings": lambda: env.update(OPENBLAS_NUM_THREADS="1"),
+        "pass_env": lambda: env.update(TOKEN="second"),
+        "timeout": lambda: section.update(timeout=99),
+        "memory": lambda: section.update(memory="1G"),
+        "repeat": lambda: section.update(repeat=2),
+        "setup": lambda: section.update(setup=["true"]),
+        "a command": lambda: (section.pop("code"), section.update(command=["python", "-c", "1"])),
+        "the command": lambda: section.update(command=["python", "-c", "2"]),
+    }
+    assert (is_reused(), is_reused()) == (False, True)
+    for name, change in changes.items():
+        change()
+        assert not is_reused(), name
+    section.update(profiles=["default", "other"], expect=["pass"])
+    assert is_reused(), "neither changes what runs"
+
+
+def test_the_device_the_card_the_driver_and_the_in_cell_code_are_inputs(cli, monkeypatch):
+    write_matrix(cli, {"one": {"matrix": {"device": ["cpu", "cuda"]}}})
+    cpu, cuda = expand(load_matrix(cli.folder / "matrix.yaml"), Selection(), catalog=type("", (), {"resolve": None}))
+    assert reuse.scenario_env(cpu) != reuse.scenario_env(cuda)
+    cards = [{"card": "T4", "driver": "550"}, {"card": "L4", "driver": "550"}, {"card": "T4", "driver": "580"}]
+    keys = {reuse.reuse_key(cuda, "inputs", card) for card in cards}
+    monkeypatch.setattr(reuse, "incell_digest", lambda: job.incell_digest() + "edited")
+    assert len(keys | {reuse.reuse_key(cuda, "inputs", cards[0])}) == 4
+
+
+@pytest.mark.docker
+def test_the_back_end_and_the_base_image_are_inputs(cli):
+    def is_reused(backend, **defaults):
+        return run_matrix(cli, {"one": ""}, "--backend", backend, defaults=defaults).cell["cached"]
+
+    assert [is_reused("local"), is_reused("docker"), is_reused("docker")] == [False, False, True]
+    other = 'FROM debian:bookworm-slim\nENV PYTHONPATH=/other\nENTRYPOINT ["false"]'
+    subprocess.run(
+        ["docker", "build", "-qt", "compatgrid-tests/base", "-"], input=other.encode(), check=True, capture_output=True
+    )
+    assert not is_reused("docker", base_image="compatgrid-tests/base")
+
+
+def test_a_reused_result_keeps_its_time_and_needs_no_network_for_the_past(cli, index):
+    index.add("app", "1.0", requires=["lib<2"])
+    index.add("lib", "1.0", sdist=True)
+    index.add("lib", "2.0")
+    arguments = ("--axis", "lib=1.0,2.0", "--axis", "app=latest", "--as-of", "2021-01-01")
+    first = run_script(cli, "import lib", *arguments)
+    index.requests.clear()
+    second = run_script(cli, "import lib", *arguments)
+    assert second.by("lib") == first.by("lib") == {"1.0": "pass", "2.0": "conflict"}
+    assert (second.cells[0]["cached"], second.cells[0]["time"]) == (True, first.cells[0]["time"])
+    assert index.requests == []
+    assert not run_script(cli, "import lib", *arguments, "--rerun").cells[0]["cached"]
+
+
+def test_runs_that_disagree_are_flaky(cli, tmp_path):
+    def alternating(name):
+        return f"import os\nstream = open({str(tmp_path / name)!r}, 'a')\nstream.write('x')\nassert stream.tell() % 2"
+
+    result = run_matrix(cli, {"repeated": {"code": alternating("a"), "repeat": 3}, "rerun": alternating("b")})
+    assert (result.by("scenario"), result.code) == ({"repeated": "flaky", "rerun": "pass"}, 1)
+    assert "2 pass, 1 AssertionError" in result.cells[0]["reason"]
+    assert cli("run", "rerun", "--rerun", "--json").cell["status"] == "flaky"

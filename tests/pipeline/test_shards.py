@@ -1,0 +1,52 @@
+from pathlib import Path
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from harness.matrix.expand import Selection, expand
+from harness.matrix.model import Block, Matrix, Scenario
+from harness.matrix.settings import Settings
+from harness.matrix.values import Range
+from harness.pipeline.shards import divide
+
+
+class Releases:
+    def __init__(self, count=0):
+        self.count = count
+
+    def versions(self, axis, cell):
+        return numbered(self.count)
+
+    def resolve(self, cell, axis):
+        return None
+
+
+def numbered(count):
+    return tuple(f"1.{n}" for n in range(count))
+
+
+def shards_of(count, *products, releases=0):
+    scenario = Scenario(name="s", root=Path(), script="s.py")
+    matrix = Matrix(
+        root=Path(), blocks=tuple(Block(scenario=scenario, settings=Settings(), axes=axes) for axes in products)
+    )
+    cells = expand(matrix, Selection(), Releases(releases))
+    return cells, divide(matrix, cells, count)
+
+
+@given(st.integers(1, 6), st.integers(1, 12), st.integers(1, 20))
+def test_every_cell_is_in_exactly_one_shard_and_none_is_overloaded(torches, others, count):
+    cells, shards = shards_of(count, {"torch": numbered(torches), "lib": numbered(others)})
+    assert sorted(cell.id for shard in shards for cell in shard) == sorted(cell.id for cell in cells)
+    assert max(map(len, shards)) <= 2 * len(cells) / count + 1
+
+
+def test_cells_that_share_a_large_download_stay_together():
+    _, shards = shards_of(3, {"lib": numbered(5), "torch": numbered(3)}, {"torch": ("1.0",), "other": ("1.0",)})
+    assert [{cell.axes["torch"] for cell in shard} for shard in shards] == [{"1.0"}, {"1.1"}, {"1.2"}]
+
+
+def test_a_release_between_two_shards_starts_moves_no_cell():
+    products = ({"lib": numbered(7)}, {"moving": (Range(">=1"),)})
+    (_, before), (_, after) = (shards_of(3, *products, releases=count) for count in (5, 6))
+    assert all({cell.id for cell in old} <= {cell.id for cell in new} for old, new in zip(before, after, strict=True))

@@ -1,0 +1,97 @@
+"""Cells share their packages' files, and still cannot affect each other."""
+
+import os
+import shutil
+
+from tests.support.scripts import run_matrix, run_script
+
+CHECK = "import lib; assert (lib.__version__, lib.ANSWER) == ('1.0', 42)"
+
+
+def test_releases_with_files_of_equal_size_never_share_bytecode(cli, index):
+    for version in ("3.3", "3.4"):
+        index.add("lib", version)
+    code = "import importlib.metadata as m, lib; assert lib.__version__ == m.version('lib')"
+    code += "; import os; print(os.stat(lib.__cached__).st_nlink > 1)"
+    run_script(cli, code, "--axis", "lib=3.3")
+    result = run_script(cli, code, "--axis", "lib=3.3,3.4", "--rerun")
+    assert result.by("lib") == {"3.3": "pass", "3.4": "pass"}
+    assert set(result.by("lib", "log").values()) == {"True\n"}, "each ran from its own bytecode in the store"
+
+
+def test_shared_bytecode_does_not_hide_a_warning_of_the_compiler(cli, index):
+    index.add("lib", "1.0", code="PATTERN = '\\d'")
+    run_script(cli, "import lib", "--axis", "lib=1.0")
+    result = run_script(cli, "import lib", "--axis", "lib=1.0", "--axis", "env.PYTHONWARNINGS=default,error")
+    assert result.by("env.PYTHONWARNINGS") == {"default": "pass", "error": "fail"}
+
+
+def test_a_scenario_that_writes_into_its_packages_affects_no_other_cell(cli, index, backend):
+    index.add("lib", "1.0", code="ANSWER = 42")
+    vandal = f"{CHECK}\nimport os\nos.access(lib.__file__, os.W_OK) or os.chmod(lib.__file__, 0o666)\n"
+    vandal += "open(lib.__file__, 'a').write('ANSWER = 0')"
+    slow = {"code": f"import time; time.sleep(0.5); {CHECK}", "matrix": {"env.N": list("1234")}}
+    result = run_matrix(cli, {"vandal": vandal, "slow": slow}, "-j", "3", defaults={"with": ["lib"]})
+    assert [cell["status"] for cell in result.cells] == ["pass"] * 5
+    assert cli("run", "slow", "--rerun").code == 0
+
+
+def overwrite(path):
+    path.chmod(0o644)
+    path.write_bytes(b"#" * path.stat().st_size)
+
+
+def test_a_damaged_cache_mends_itself(cli, index, own_cache):
+    index.add("lib", "1.0", code="ANSWER = 42")
+
+    def status():
+        return run_script(
+            cli, f"import csv; csv.reader; {CHECK}", "--with", "lib", "--as-of", "2021-01-01", "--rerun"
+        ).cell["status"]
+
+    assert [status(), status()] == ["pass", "pass"]
+    damages = [
+        ("wheels/*/files/**/__init__.py", overwrite),
+        ("wheels/*/files/**/__init__.py", os.unlink),
+        ("wheels/*/manifest.json", overwrite),
+        ("wheels/*/files", shutil.rmtree),
+        ("bytecode/**/*.pyc", overwrite),
+        ("runtimes/*/lib/python3.11/csv.py", overwrite),
+    ]
+    for pattern, damage in damages:
+        damage(next(own_cache.glob(pattern)))
+        assert status() == "pass", pattern
+    for kind in ("locks", "runtime-locks", "pages", "metadata", "imports"):
+        for path in (own_cache / kind).iterdir():
+            overwrite(path)
+    assert status() == "pass"
+
+
+def test_a_wheel_is_fetched_once_and_kept_once(cli, index, own_cache):
+    index.add("lib", "1.0", files={"lib/weights": os.urandom(1024**2)})
+    assert run_script(cli, "import lib", "--with", "lib", "--axis", "env.N=1,2,3,4,5,6", "-j", "4").code == 0
+    assert index.count(r"\.whl$") == 1
+    assert [path.name for path in own_cache.rglob("*") if path.name.endswith((".whl", "weights"))] == ["weights"]
+    assert list((own_cache / "scratch").iterdir()) == []
+
+
+def test_a_wheel_whose_paths_leave_its_folder_is_refused(cli, index, tmp_path):
+    index.add("lib", "1", files={"../" * 20 + f"{tmp_path}/escaped": ""})
+    index.add("lib", "2", files={f"{tmp_path}/escaped": ""})
+    index.add("lib", "3", scripts={"../" * 20 + f"{tmp_path}/escaped": "lib:main"})
+    result = run_script(cli, "", "--axis", "lib=1,2,3")
+    assert all(cell["status"] == "error" and "refused" in cell["reason"] for cell in result.cells)
+    assert not (tmp_path / "escaped").exists()
+
+
+def test_the_cache_may_lie_on_another_file_system_with_spaces_in_its_path(cli, index, backend, small_disk):
+    cli.add_public_index()
+    cli.cache = small_disk(1024) / "my cäche"
+    cli.write("fast/fast.c", 'void *PyInit_fast(void) { return 0; }\n#include "patchlevel.h"')
+    cli.write(
+        "fast/setup.py", "from setuptools import *; setup(name='fast', ext_modules=[Extension('fast', ['fast.c'])])"
+    )
+    index.add("tool", "1.0", code="def main(): pass", scripts={"tool": "tool:main"})
+    code = "import subprocess; subprocess.run('tool', check=True)"
+    cell = run_script(cli, code, "--with", "tool", "--axis", "fast=./fast", "--as-of", "2024-01-01").cell
+    assert cell["status"] == "pass", cell["reason"] or cell["log"]
