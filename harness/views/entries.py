@@ -18,7 +18,7 @@ STATES = {
     "fail": ("✗", "failed in a way that no known issue describes"),
     "flaky": ("≈", "runs with identical inputs disagreed"),
     "conflict": ("⊘", "the packages' metadata forbids them together"),
-    "unavailable": ("∅", "no such release for this Python and platform"),
+    "unavailable": ("○", "no such release for this Python and platform"),
     "skipped": ("»", "the host could not run it, or the scenario declined"),
     "error": ("E", "the harness failed; says nothing of compatibility"),
     MISSING: ("?", "in the matrix, but never recorded"),

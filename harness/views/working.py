@@ -61,7 +61,7 @@ def working_sets(entries: Sequence[Entry]) -> list[WorkingSet]:
     for python, device in newest_first:
         best = _best(python, device, hosts[python, device], warnings if device.startswith("cuda") else [])
         same = sets.get(key := (device, best.pip, best.caveat, best.passed, best.untried), best)
-        sets[key] = replace(same, pythons={**same.pythons, **best.pythons})
+        sets[key] = replace(same, pythons={**best.pythons, **same.pythons})
     return sorted(sets.values(), key=lambda found: not found.record)
 
 

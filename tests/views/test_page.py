@@ -193,7 +193,7 @@ class TestInChromium:
     def test_tables_are_readable_with_scripts_off(self, page):
         page.emulate("setScriptExecutionDisabled", value=True)
         page.open(page.address)
-        assert [row.text for row in page.all("#grid-demo tbody tr")][1] == "1.9.0 1.22.0 ✓ pass ! known: capsule"
+        assert page.all("#grid-demo tbody tr")[1].text == "1.9.0 1.22.0 ✓ pass ! known\ncapsule"
         assert ERROR in page.one("#known-capsule").text
         assert not [button for button in page.all("button") if button.is_displayed()]
 
@@ -202,6 +202,8 @@ class TestInChromium:
         page.open(f"{page.address}#cell={BROKEN.id}")
         widths = [page.one(part).get_property("scrollWidth") for part in ("html", "dialog[open]")]
         assert max(widths) <= 320
+        assert page.rows[3] == ["1.9.0", "1.22.0", "✓", "!"]
+        assert page.one("#grid-probed .key").text == "✓* pass (probe)"
 
     def test_both_schemes_have_enough_contrast(self, page):
         script = """return [...document.querySelectorAll(".legend .chip:not(.weak), body")].map(element =>
@@ -216,6 +218,16 @@ class TestInChromium:
             pairs = [list(map(luminance, pair)) for pair in page.browser.execute_script(script)]
             assert (pairs[0][0] > pairs[0][1]) == (scheme == "dark")
             assert min(max(pair) / min(pair) for pair in pairs) >= 4.5
+
+    def test_a_large_grid_is_drawn_as_it_is_scrolled(self, page, view, tmp_path):
+        store(tmp_path / "large", [record(a=f"1.{a}", b=f"2.{b}") for a, b in product(range(60), range(50))])
+        (tmp_path / "matrix.yaml").unlink()
+        view("report", "--results", "large", "-o", "index.html")
+        page.open(f"{page.address}#grid-demo")
+        scroll = """const rows = document.querySelector("tbody").rows;
+            rows[rows.length - 1].scrollIntoView(); return document.querySelectorAll(".square").length"""
+        assert page.browser.execute_script(scroll) < 3000
+        page.wait(lambda: page.browser.execute_script(scroll) == 3000)
 
     def test_text_stays_text(self, page, view, tmp_path):
         records = [

@@ -37,7 +37,7 @@ def test_it_fits_any_width_and_cuts_no_verdict(width):
         colour=True,
     )
     assert max(map(wcwidth.width, text.split("\n"))) <= width
-    assert [text.count(word) for word in ("✓ pass", "∅ unavailable", "⊘ conflict")] == [14] * 3
+    assert [text.count(word) for word in ("✓ pass", "○ unavailable", "⊘ conflict")] == [14] * 3
 
 
 def test_colour_adds_nothing_but_colour():

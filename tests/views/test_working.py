@@ -20,7 +20,7 @@ def test_each_python_and_device_gets_its_newest_and_equal_ones_share_a_line():
         for lib in ("1.9", "1.10")
     ]
     assert lines(*records, record(python="3.11", device="cuda", lib="1.9")) == [
-        ("3.11", "3.10", "cpu", "pip install lib==1.10"),
+        ("3.10", "3.11", "cpu", "pip install lib==1.10"),
         ("3.11", "cuda", "pip install lib==1.9"),
         ("3.9", "cpu", "pip install lib==1.9"),
     ]

@@ -36,7 +36,7 @@ function facts(cell, about) {
     ["Workaround", issue?.querySelector("strong")?.textContent],
     ["Measured", about.time && age(about.time) + (about.seconds ? `, in ${about.seconds} s` : "")],
     ["Last reused", about.reused && age(about.reused)],
-    ["Since then", about.attempt && `An attempt ${age(about.attemptTime)} gave no verdict. ${about.attempt}`],
+    ["Since then", about.attempt && `An attempt ${age(about.attemptTime)} ended in ${about.attempt}`],
     ["Back end", about.host],
     ["Python", about.python],
     ["Card", about.card],

@@ -1,6 +1,6 @@
 const EASY_ROWS = 40; // beyond which the rows start as one axis, and a square stands for several cells
 const EASY_COLUMNS = 12; // beyond which squares lose their words
-const ROWS_AT_ONCE = 500;
+const SQUARES_AT_ONCE = 1500; // further rows are drawn as they come into view
 
 /** Groups cells by their values on these axes, in the order of those values. */
 function ordered(some, axes) {
@@ -28,10 +28,11 @@ function square(members, axes, dense) {
   if (!members) return make("td", {});
   const parts = [...groupBy(members, (cell) => cell.look.label).values()];
   parts.sort(([a], [b]) => b.look.urgency - a.look.urgency);
+  // Words give way where there is no room; the symbol, the count and a star for any mark never do.
   const text = ({ length }, { symbol, label, marks }) => {
-    if (dense) return symbol + (marks.length ? "*" : "");
-    if (parts.length > 1) return `${symbol} ${length}${marks.length ? ` (${marks.join(", ")})` : ""}`;
-    return `${symbol} ${length > 1 ? `${length} ` : ""}${label}`;
+    const words = dense ? "" : parts.length > 1 ? marks.join(", ") : label;
+    const count = !dense && members.length > 1 && ` ${length}`;
+    return [symbol, count, marks.length > 0 && make("sup", {}, "*"), words && make("i", {}, ` ${words}`)];
   };
   const told = parts.map((part) => (members.length > 1 ? `${part.length} ` : "") + part[0].look.label).join(", ");
   const title = [spell(members[0], axes), told, members.length === 1 && members[0].look.known?.name].filter(Boolean);
@@ -54,7 +55,7 @@ function table(rows, columns, { down, across }) {
   const axes = across ? [...down, across] : down;
   const names = down.map((axis) => make("th", { scope: "col", class: "axis", rowspan: across && 2 }, axis.name));
   const over = make("th", { scope: "colgroup", class: "axis across", colspan: columns.length }, across?.name ?? "result");
-  const body = rows.map((row, n) => {
+  const drawRow = (row, n) => {
     const squares = groupBy(row, (cell) => across && cell.at[across.n]);
     const firstChange = n ? down.findIndex((axis) => row[0].at[axis.n] !== rows[n - 1][0].at[axis.n]) : 0;
     return make(
@@ -63,16 +64,26 @@ function table(rows, columns, { down, across }) {
       down.map((axis, depth) => heading(row[0], axis, "row", depth < firstChange)),
       columns.map(([cell]) => square(squares.get(across && cell.at[across.n]), axes, dense)),
     );
-  });
+  };
+  const body = make("tbody", {});
+  const watcher = new IntersectionObserver((seen) => seen.some((row) => row.isIntersecting) && drawMore());
+  function drawMore() {
+    const start = body.rows.length;
+    const more = rows.slice(start, start + Math.ceil(SQUARES_AT_ONCE / (columns.length + down.length)));
+    body.append(...more.map((row, n) => drawRow(row, start + n)));
+    watcher.disconnect();
+    if (body.rows.length < rows.length) watcher.observe(body.lastChild);
+  }
+  drawMore();
   const values = across && make("tr", {}, columns.map(([cell]) => heading(cell, across, "col")));
   const element = make(
     "table",
     { class: dense ? "grid dense" : "grid", onkeydown: moveFocus, onfocusin: keepTabStop },
     make("thead", {}, make("tr", {}, names, over), values),
-    make("tbody", {}, body),
+    body,
   );
   element.querySelector("button").tabIndex = 0;
-  return make("div", { class: "scroll" }, element);
+  return make("div", { class: rows.length > EASY_ROWS ? "scroll tall" : "scroll" }, element);
 }
 
 /** The cells of one block, which share their axes. */
@@ -87,16 +98,16 @@ function drawBlock(some, wanted) {
     if (differing.length < rows.length) notes.push(`Hidden: ${plural(rows.length - differing.length, "row")} of nothing but ${look.label}.`);
     rows = differing;
   }
-  if (rows.length > ROWS_AT_ONCE) notes.push(`These are the first ${ROWS_AT_ONCE} of ${plural(rows.length, "row")}; filter to see the rest.`);
   if (shape.merged.length) {
     notes.push(`A square stands for every ${shape.merged.map((axis) => axis.name).join(" and ")}, and is split where they disagree.`);
   }
   const columns = ordered(some, shape.across ? [shape.across] : []);
-  const marks = new Set(some.flatMap((cell) => cell.look.marks));
-  if (columns.length > EASY_COLUMNS && marks.size) notes.push(`* ${[...marks].join(" or ")}.`);
+  const looks = [...new Set(some.map((cell) => cell.look))].sort((a, b) => b.urgency - a.urgency);
+  const key = new Set(looks.map(({ symbol, marks, label }) => `${symbol}${marks.length ? "*" : ""}\u00a0${label}`));
   return [
     axisList(some[0], shape.fixed),
-    rows.length > 0 && table(rows.slice(0, ROWS_AT_ONCE), columns, shape),
+    rows.length > 0 && table(rows, columns, shape),
+    rows.length > 0 && make("p", { class: columns.length > EASY_COLUMNS ? "aside" : "aside key" }, [...key].join("\u2003")),
     notes.length > 0 && make("p", { class: "aside" }, notes.join(" ")),
   ].filter(Boolean);
 }
