@@ -112,6 +112,7 @@ class Resolver:
                 better = self._uv.solve(trial, hold=[f"{d}=={choices[d].artifact.version}" for d in dependents])
                 if name in better and not Version(better[name].artifact.version).is_prerelease:
                     view, choices = trial, better
+                    tried = {*view.request.pins, *view.wheels_only}  # an older release may allow other wheels below it
         return choices
 
     def _diagnose(self, view: View, reason: str) -> NoReturn:

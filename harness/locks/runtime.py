@@ -63,11 +63,12 @@ class RuntimeSolver:
             version = self.python_releases(platform)[-1].version
         spec = f"python =={version}" if version.count(".") > 1 else f"python {version}.*"
         # The plain CPython build: neither PyPy nor the free-threaded one.
-        build = "*_cp???" if Version(version).release >= (3, 13) else "*_cpython"
+        minor = Version(version).minor
+        build = f"*_cp3{minor}" if minor >= 13 else "*_cpython"
         try:
             return self.solve([f"{spec} {build}", *libraries], platform, past=past)
         except Unavailable:
-            if Version(version).release >= (3, 9):
+            if minor >= 9:
                 raise
             return self.solve([spec, *libraries], platform, past=past)  # early builds have no such suffix
 

@@ -3,6 +3,8 @@
 import os
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -60,11 +62,17 @@ def test_nothing_beside_the_script_shadows_an_installed_package(cli, index, back
     assert "lib was imported from vendor/lib/__init__.py" in result.cells[-1]["reason"]
 
 
+@pytest.fixture
+def home():
+    """pytest's own folders are closed to other users."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="every test already runs as a user who is not root")
-def test_a_user_who_is_not_root(cli, index, backend, tmp_path_factory):
+def test_a_user_who_is_not_root(cli, index, backend, home):
     """With no name, no home and a strict umask. It may read what root can, since our Python may be in root's home."""
     index.add("lib", "1.0")
-    home = tmp_path_factory.mktemp("user")
     cli.cache = home / "cache"
     for folder in (home, cli.folder):
         os.chown(folder, 4242, 4242)

@@ -39,6 +39,15 @@ def test_an_older_wheel_is_preferred_to_newer_source(cli, index):
     assert run_script(cli, "", "--with", "app").cell["installed"] == {"app": "1.0", "hashing": "1.0"}
 
 
+def test_wheels_are_preferred_all_the_way_down(cli, index):
+    index.add("top", "2.0", sdist=True)
+    index.add("top", "2.0", requires=["base>=2"], tag=f"cp36-cp36m-manylinux1_{os.uname().machine}")
+    index.add("top", "1.0", requires=["base<2"])
+    for version, sdist in {"1.0": False, "1.1": True, "2.0": True}.items():
+        index.add("base", version, sdist=sdist)
+    assert run_script(cli, "", "--with", "top").cell["installed"] == {"base": "1.0", "top": "1.0"}
+
+
 def test_source_is_built_in_each_cells_own_python(cli, index, backend):
     index.add("app", "1.0", sdist=True, build="import sys; REQUIRES = ['old'] if sys.version_info < (3, 8) else []")
     index.add("old", "1.0")

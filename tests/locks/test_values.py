@@ -92,6 +92,7 @@ def test_extras_are_installed_and_a_missing_one_is_reported(cli, index):
 
 def test_override_ignores_others_bounds_and_marks_the_cell(cli, index):
     index.add("app", "1.0", requires=["lib<2"])
+    index.add("lib", "1.0")
     index.add("lib", "2.0")
     axes = {"app": ["1.0"], "lib": ["2.0"]}
     capped, forced = run_matrix(

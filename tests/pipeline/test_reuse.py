@@ -1,6 +1,7 @@
 """A result is reused only when every input matches."""
 
 import subprocess
+from unittest.mock import Mock
 
 import pytest
 
@@ -48,7 +49,7 @@ def test_changing_any_one_input_runs_the_cell_again(cli, index):
 
 def test_the_device_the_card_the_driver_and_the_in_cell_code_are_inputs(cli, monkeypatch):
     write_matrix(cli, {"one": {"matrix": {"device": ["cpu", "cuda"]}}})
-    cpu, cuda = expand(load_matrix(cli.folder / "matrix.yaml"), Selection(), catalog=type("", (), {"resolve": None}))
+    cpu, cuda = expand(load_matrix(cli.folder / "matrix.yaml"), Selection(), Mock())
     assert reuse.scenario_env(cpu) != reuse.scenario_env(cuda)
     cards = [{"card": "T4", "driver": "550"}, {"card": "L4", "driver": "550"}, {"card": "T4", "driver": "580"}]
     keys = {reuse.reuse_key(cuda, "inputs", card) for card in cards}

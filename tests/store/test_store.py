@@ -71,7 +71,7 @@ def test_a_wheel_is_fetched_once_and_kept_once(cli, index, own_cache):
     index.add("lib", "1.0", files={"lib/weights": os.urandom(1024**2)})
     assert run_script(cli, "import lib", "--with", "lib", "--axis", "env.N=1,2,3,4,5,6", "-j", "4").code == 0
     assert index.count(r"\.whl$") == 1
-    assert [path.name for path in own_cache.rglob("*") if path.name.endswith((".whl", "weights"))] == ["weights"]
+    assert [path.name for path in own_cache.rglob("*") if path.name.startswith(("lib-1.0-", "weights"))] == ["weights"]
     assert list((own_cache / "scratch").iterdir()) == []
 
 
