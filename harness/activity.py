@@ -12,6 +12,7 @@ from typing import Generic, TypeVar
 
 from harness.errors import Interrupted, Unrunnable
 
+STOP_SECONDS = 8
 T = TypeVar("T")
 
 
@@ -72,11 +73,11 @@ class Activity:
         with self._lock:
             self._stopping.set()
             actions = list(self._on_stop)
-        threads = [threading.Thread(target=action, daemon=True) for action in actions]
-        for thread in threads:
-            thread.start()
-        for thread in threads:
-            thread.join(10)
+        for action in actions:
+            threading.Thread(target=action, daemon=True).start()
+        deadline = time.monotonic() + STOP_SECONDS
+        while self._on_stop and time.monotonic() < deadline:  # each worker clears up after itself
+            time.sleep(0.01)
 
     @contextmanager
     def on_stop(self, action: Callable[[], object]) -> Iterator[None]:

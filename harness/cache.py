@@ -4,6 +4,7 @@ import os
 import secrets
 import shutil
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -12,7 +13,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
-from harness.errors import HarnessError
+from harness.errors import HarnessError, Interrupted
 
 
 def cache_root() -> Path:
@@ -28,6 +29,7 @@ class Cache:
         self.owner = f"{int(time.time())}-{secrets.token_hex(6)}"
         self.scratch = root / "scratch" / self.owner
         self._alive = self._life_lock(self.owner)
+        self._publishing, self._closed = threading.Lock(), False
 
     def __enter__(self) -> "Cache":
         try:
@@ -44,6 +46,8 @@ class Cache:
         return self
 
     def __exit__(self, *_: object) -> None:
+        with self._publishing:
+            self._closed = True  # a draft that some thread is still filling is about to lose files
         self._clear(self.owner)
         self._alive.release()
 
@@ -69,7 +73,10 @@ class Cache:
                     draft.mkdir()
                     fill(draft)
                     path.parent.mkdir(parents=True, exist_ok=True)
-                    draft.rename(path)
+                    with self._publishing:
+                        if self._closed:
+                            raise Interrupted
+                        draft.rename(path)
                     touch(path)
         return path
 

@@ -4,7 +4,6 @@ import logging
 import shutil
 import subprocess
 import sys
-import tarfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harness.activity import Activity
+from harness.archives import extract_tar
 from harness.backends.engine import Engine, network_mode
 from harness.backends.images import Images
 from harness.backends.job import Host, Job, write_job
@@ -119,5 +119,4 @@ class DockerBackend:
         with self._store.cache.temporary() as folder:
             with (folder / "data.tar").open("wb") as stream:
                 stream.writelines(container.get_archive("/opt/data/.")[0])
-            with tarfile.open(folder / "data.tar") as archive:
-                archive.extractall(target, filter="data")
+            extract_tar(folder / "data.tar", target)

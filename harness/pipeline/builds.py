@@ -87,7 +87,7 @@ class CellBuilder:
                 return self._wheel_at(name, path.as_uri())
             archive = _file(path.name, path.as_uri())
             source = shop.trees.get(
-                path, lambda: shop.sources.path(path) if path.is_dir() else shop.sources.archive(archive)
+                path, lambda: shop.sources.path(path, self.root) if path.is_dir() else shop.sources.archive(archive)
             )
         return self._build(name, name, source, [request.cutoff, None], request)
 

@@ -11,12 +11,13 @@ from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 from harness.activity import Activity
+from harness.archives import extract_tar
 from harness.cache import Cache
 from harness.digests import digest
 from harness.errors import HarnessError, Unavailable
 from harness.index.client import Index
 from harness.index.pages import File
-from harness.pipeline.trees import project_files, snapshot, tree_digest
+from harness.pipeline.trees import ours_in, project_files, snapshot, tree_digest
 from harness.text import without_credentials
 
 
@@ -37,9 +38,9 @@ class Sources:
         inner = list(folder.iterdir())
         return Source(folder=inner[0] if len(inner) == 1 and inner[0].is_dir() else folder, origin=f"sha256:{sha256}")
 
-    def path(self, folder: Path) -> Source:
+    def path(self, folder: Path, root: Path) -> Source:
         """A copy is built, so the checkout stays clean."""
-        files = project_files(folder, self._ignore)
+        files = project_files(folder, [*self._ignore, *ours_in(root)])
         content = tree_digest(files)
 
         def fill(draft: Path) -> None:
@@ -98,7 +99,6 @@ def _extract(archive: Path, folder: Path) -> None:
             with zipfile.ZipFile(archive) as zipped:
                 zipped.extractall(folder)
         else:
-            with tarfile.open(archive) as tar:
-                tar.extractall(folder, filter="data")
+            extract_tar(archive, folder)
     except (tarfile.TarError, zipfile.BadZipFile, EOFError) as error:
         raise HarnessError(f"{archive.name} is not a sound archive, and was refused ({type(error).__name__})") from None

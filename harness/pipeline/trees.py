@@ -22,6 +22,11 @@ LITTER = {
 }
 
 
+def ours_in(root: Path) -> list[Path]:
+    """What compatgrid keeps in a project. It is no part of the project's code, so changing it reruns nothing."""
+    return [root / "matrix.yaml", root / "results" / "runs", *root.glob("images/*.Dockerfile"), *root.glob("repro-*/")]
+
+
 def walk(folder: Path, ignore: Iterable[Path]) -> Iterator[Path]:
     left_out = set(ignore)
     for parent, folders, names in os.walk(folder, followlinks=False):

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from harness.errors import HarnessError
 from harness.matrix.model import Cell
-from harness.pipeline.trees import snapshot, tree_digest, walk
+from harness.pipeline.trees import ours_in, snapshot, tree_digest, walk
 
 # Folders of these names slip into wheels by accident, and are not what anyone means to test.
 INCIDENTAL = frozenset({"test", "tests", "conftest", "docs", "examples", "scripts", "benchmarks"})
@@ -49,7 +49,7 @@ def gather(cell: Cell, scratch: Path, ignore: Collection[Path]) -> Work:
         if not (found := [pattern] if literal else glob.glob(pattern, root_dir=scenario.root, recursive=True)):
             raise HarnessError(f"`files` names {pattern}, which does not exist")
         for path in (Path(os.path.normpath(scenario.root / name)) for name in found):
-            for file in walk(path, ignore) if path.is_dir() else [path]:
+            for file in walk(path, [*ignore, *ours_in(scenario.root)]) if path.is_dir() else [path]:
                 files[_place(file, scenario.root)] = file
     script = None
     if scenario.script:
