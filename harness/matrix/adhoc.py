@@ -7,10 +7,10 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from harness.errors import UsageError
-from harness.matrix.load import explain
 from harness.matrix.model import Block, Matrix, Scenario
 from harness.matrix.settings import Settings
-from harness.matrix.values import Value, package_of, read_axis, read_value
+from harness.matrix.shape import explain
+from harness.matrix.values import Value, check_path, package_of, read_axis, read_value
 
 
 def adhoc_matrix(script: Path, axes: Sequence[str], settings: Settings) -> Matrix:
@@ -42,6 +42,8 @@ def read_axes(flags: Sequence[str]) -> dict[str, tuple[Value, ...]]:
             if package_of(axis) in map(package_of, axes):
                 raise ValueError(f"{package_of(axis)} is an axis twice; list its values in one --axis")
             axes[axis] = tuple(dict.fromkeys(read_value(axis, value) for value in found[2].split(",")))
+            for value in axes[axis]:
+                check_path(axis, value, Path.cwd())
         except ValueError as error:
             raise UsageError(f"--axis {flag}: {error}") from None
     return axes

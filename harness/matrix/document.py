@@ -10,7 +10,8 @@ from harness.errors import UsageError
 
 MOST_BYTES = 1024**2
 MOST_DEPTH = 20
-MOST_NODES = 200_000  # with aliases expanded
+MOST_NODES = 200_000  # with aliases expanded; every ten characters of a value count as one more
+MOST_PROBLEMS = 500
 
 Location = tuple[str | int, ...]
 
@@ -22,16 +23,30 @@ class Document:
     path: Path
     data: object = None
     lines: dict[Location, int] = field(default_factory=dict)
-    problems: list[tuple[Location, str]] = field(default_factory=list)
+    problems: dict[tuple[Location, str], None] = field(default_factory=dict)
+    dropped: set[Location] = field(default_factory=set)  # places whose absence has been reported, and is no news
 
-    def line_of(self, location: Location) -> int:
-        return next((self.lines[location[:n]] for n in range(len(location), 0, -1) if location[:n] in self.lines), 1)
+    def note(self, where: Location, text: str) -> None:
+        self.problems[where, text] = None
+        if len(self.problems) >= MOST_PROBLEMS:
+            self.raise_problems(f"\n{self.path}: stopped after {MOST_PROBLEMS} problems")
 
-    def raise_problems(self) -> None:
+    def raise_problems(self, ending: str = "") -> None:
         """All of them at once, in the file's order."""
-        found = sorted((self.line_of(where), _dotted(where), text) for where, text in dict.fromkeys(self.problems))
+        found = sorted((*self._place(where), text) for where, text in self.problems)
         if found:
-            raise UsageError("\n".join(f"{self.path}:{line}: {key}{text}" for line, key, text in found))
+            raise UsageError("\n".join(f"{self.path}:{line}: {key}{text}" for line, key, text in found) + ending)
+
+    def _place(self, location: Location) -> tuple[int, str]:
+        """The line, and the key as it is written: a single value that stands for a list has no index."""
+        where: Location = ()
+        line = 1
+        for part in location:
+            if isinstance(part, str) or (*where, part) in self.lines:
+                where = (*where, part)
+                line = self.lines.get(where, line)
+        key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in where).removeprefix(".")
+        return line, f"{key}: " if key else ""
 
 
 def decode(data: bytes) -> str:
@@ -79,27 +94,37 @@ def _read_text(path: Path) -> str:
 
 def _check_size(path: Path, text: str, loader: type) -> None:
     """Measures the tree from the parser's events, before any of it is built."""
-    nodes = 0
+    nodes, problem = 0, None
     sizes: dict[str | None, int] = {}
     opened: list[tuple[str | None, int]] = []
     for event in yaml.parse(text, loader):
-        place = f"{path}:{event.start_mark.line + 1 if event.start_mark else 1}"
-        if isinstance(event, yaml.CollectionStartEvent):
+        if isinstance(event, yaml.ScalarEvent):
+            sizes[event.anchor] = 1 + len(event.value) // 10
+            nodes += sizes[event.anchor]
+            if event.tag and event.tag.startswith("!"):
+                problem = f"YAML takes {event.tag} for a tag; quote values that start with !"
+        elif isinstance(event, yaml.CollectionStartEvent):
             opened.append((event.anchor, nodes))
+            nodes += 1
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, start = opened.pop()
             sizes[anchor] = nodes - start
-        nodes += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        elif isinstance(event, yaml.AliasEvent):
+            nodes += sizes.get(event.anchor, 1)
+            if any(anchor == event.anchor for anchor, _ in opened):
+                problem = f"*{event.anchor} is used inside itself; move it out"
         if len(opened) > MOST_DEPTH:
-            raise UsageError(f"{place}: nested more than {MOST_DEPTH} deep; a matrix file needs far less")
+            problem = f"nested more than {MOST_DEPTH} deep; a matrix file needs far less"
         if nodes > MOST_NODES:
-            raise UsageError(f"{place}: more than {MOST_NODES:,} values, counting aliases; write ranges, or split it")
+            problem = f"more than {MOST_NODES:,} values, counting aliases; write ranges, or split it"
+        if problem:
+            raise UsageError(f"{path}:{event.start_mark.line + 1 if event.start_mark else 1}: {problem}")
 
 
 def _plain(document: Document, node: yaml.Node, where: Location) -> object:
     document.lines.setdefault(where, node.start_mark.line + 1)
     if len(where) > MOST_DEPTH:
-        raise UsageError(f"{document.path}:{node.start_mark.line + 1}: aliases nest too deep, or one holds itself")
+        raise UsageError(f"{document.path}:{node.start_mark.line + 1}: aliases nest more than {MOST_DEPTH} deep")
     if isinstance(node, yaml.SequenceNode):
         return [_plain(document, item, (*where, n)) for n, item in enumerate(node.value)]
     if isinstance(node, yaml.MappingNode):
@@ -113,35 +138,37 @@ def _entries(
     document: Document, node: yaml.Node, where: Location, depth: int
 ) -> dict[str, tuple[yaml.Node, yaml.Node]]:
     """A mapping's own keys, over those that it merges with `<<`."""
-    if not isinstance(node, yaml.MappingNode) or not depth:
+    if not depth:
+        raise UsageError(f"{document.path}:{node.start_mark.line + 1}: << nests more than {MOST_DEPTH} deep")
+    if not isinstance(node, yaml.MappingNode):
         raise UsageError(f"{document.path}:{node.start_mark.line + 1}: << takes other mappings, such as *anchor")
     merged: dict[str, tuple[yaml.Node, yaml.Node]] = {}
     own: dict[str, tuple[yaml.Node, yaml.Node]] = {}
     for key, value in node.value:
         if not isinstance(key, yaml.ScalarNode):
-            document.problems.append((where, "a key must be a plain word; quote text that holds { or ["))
+            document.note(where, "a key must be a plain word; quote text that holds { or [")
         elif key.value == "<<":
             for source in value.value if isinstance(value, yaml.SequenceNode) else [value]:
                 merged |= {k: v for k, v in _entries(document, source, where, depth - 1).items() if k not in merged}
         else:
             if key.value in own:
                 first = own[key.value][0].start_mark.line + 1
-                document.problems.append(((*where, key.value), f"written twice, first on line {first}; keep one"))
+                document.note((*where, key.value), f"written twice, first on line {first}; keep one")
             own[key.value] = (key, value)
     return merged | own
 
 
 def _describe(path: Path, text: str, error: yaml.YAMLError) -> str:
+    if found := yaml.reader.Reader.NON_PRINTABLE.search(text):
+        number = text.count("\n", 0, found.start())
+        return f"{path}:{number + 1}: YAML cannot hold the character {found[0]!a}; remove it"
     if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
         return f"{path}: not YAML: {' '.join(str(error).split())}"
     number = error.problem_mark.line
     line = "".join(text.splitlines()[number : number + 1])
     if "\t" in line[: len(line) - len(line.lstrip())]:
         return f"{path}:{number + 1}: YAML cannot be indented with tabs; use spaces"
-    hint = "; quote values that hold [, < or >" if set(line) & set("[<>") else ""
+    hint = (
+        "; quote values that hold [, {, <, >, * or a colon" if set(line) & set("[{<>*") or line.count(": ") > 1 else ""
+    )
     return f"{path}:{number + 1}: not YAML: {error.problem} {error.context or ''}".rstrip() + hint
-
-
-def _dotted(location: Location) -> str:
-    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
-    return f"{key}: " if key else ""

@@ -1,19 +1,18 @@
 """Turns a matrix's blocks into the cells that a command selects."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from typing import Protocol
 
 from harness.errors import UsageError, did_you_mean
-from harness.matrix.model import Block, Cell, Matrix, cell_id
+from harness.matrix.model import MOST_CELLS, Block, Cell, Matrix, cell_id
 from harness.matrix.selectors import Selector, matches
 from harness.matrix.settings import Settings
-from harness.matrix.values import Range, identity
-
-MOST_CELLS = 100_000
+from harness.matrix.siblings import Siblings
+from harness.matrix.values import identity
 
 
 class Catalog(Protocol):
@@ -40,25 +39,25 @@ def expand(matrix: Matrix, selection: Selection, catalog: Catalog) -> list[Cell]
     blocks = select_blocks(matrix, selection)
     _refuse_over(sum(math.prod(map(len, block.axes.values())) for block in blocks))
     cells: dict[str, Cell] = {}
-    seen = 0
+    siblings, seen = Siblings(matrix.blocks), 0
     for block in blocks:
-        rivals = [_Rival(other, block) for other in matrix.blocks if _may_collide(block, other)]
-        settings = block.settings.overlaid(selection.settings) if selection.settings else block.settings
-        for axes in _product(replace(block, settings=settings), catalog, seen):
+        given = selection.settings
+        settings = block.settings.overlaid(given) if given else block.settings
+        for axes in _product(block, settings, catalog, seen):
             seen += 1
             cell = Cell(id="", scenario=block.scenario, axes=axes, settings=settings)
             values, resolve = cell.values, partial(catalog.resolve, cell)
             if any(matches(selector, values, resolve) for selector in block.exclude):
                 continue
             if matches(selection.where, values, resolve):
-                marks = {key: mark for rival in rivals if rival.holds(cell) for key, mark in rival.differences.items()}
-                _add(cells, replace(cell, id=cell_id(block.scenario.name, axes, {**block.marks, **marks})))
+                _add(cells, replace(cell, id=cell_id(block.scenario.name, axes, siblings.marks(block, cell))))
     for wanted in selection.ids:
         if wanted not in cells:
             raise UsageError(f"the matrix has no cell {wanted}; `compatgrid plan` lists them")
     if not cells:
         raise UsageError("no cell is selected; loosen --where or `exclude`. `compatgrid plan` lists the cells")
-    return [cell for cell in cells.values() if not selection.ids or cell.id in selection.ids]
+    ids = set(selection.ids)
+    return [cell for cell in cells.values() if not ids or cell.id in ids]
 
 
 def select_blocks(matrix: Matrix, selection: Selection) -> list[Block]:
@@ -82,11 +81,11 @@ def select_blocks(matrix: Matrix, selection: Selection) -> list[Block]:
     return blocks
 
 
-def _product(block: Block, catalog: Catalog, seen: int) -> Iterator[dict[str, str]]:
+def _product(block: Block, settings: Settings, catalog: Catalog, seen: int) -> Iterator[dict[str, str]]:
     # The releases of cupy depend on the toolkit, so each toolkit is a product of its own.
     for cuda in block.axes.get("cuda", [None]):
         settled = {"cuda": cuda} if isinstance(cuda, str) else {}
-        context = Cell(id="", scenario=block.scenario, axes=settled, settings=block.settings)
+        context = Cell(id="", scenario=block.scenario, axes=settled, settings=settings)
         columns = [
             [settled[axis]] if axis in settled else _column(block, axis, context, catalog) for axis in block.axes
         ]
@@ -102,7 +101,7 @@ def _column(block: Block, axis: str, context: Cell, catalog: Catalog) -> list[st
             column.append(value)
             continue
         if not (picked := value.pick(catalog.versions(axis, context))):
-            as_of = block.settings.as_of
+            as_of = context.settings.as_of
             raise UsageError(
                 f"{block.scenario.name}: {axis} has no release in {value.specifier} as of {as_of}; widen it"
             )
@@ -128,32 +127,3 @@ def _add(cells: dict[str, Cell], cell: Cell) -> None:
 
 def _spelled(axes: Mapping[str, str]) -> dict[str, str]:
     return {axis: identity(axis, value) for axis, value in axes.items()}
-
-
-def _may_collide(block: Block, other: Block) -> bool:
-    return (
-        other.settings is not block.settings
-        and other.scenario.name == block.scenario.name
-        and other.axes.keys() == block.axes.keys()
-    )
-
-
-class _Rival:
-    """A block, selected or not, that may hold the same axes under other settings. Those then enter the id."""
-
-    def __init__(self, rival: Block, own: Block) -> None:
-        self.block = rival
-        self.differences = {
-            name: getattr(own.settings, name)
-            for name in Settings.model_fields
-            if name != "profiles" and getattr(own.settings, name) != getattr(rival.settings, name)
-        }
-
-    def holds(self, cell: Cell) -> bool:
-        return all(self._offers(axis, value, self.block.axes[axis]) for axis, value in cell.axes.items()) and not any(
-            matches(selector, cell.values) for selector in self.block.exclude
-        )
-
-    @staticmethod
-    def _offers(axis: str, value: str, offered: Sequence[str | Range]) -> bool:
-        return any(value in v if isinstance(v, Range) else identity(axis, v) == identity(axis, value) for v in offered)

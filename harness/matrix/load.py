@@ -1,84 +1,37 @@
 """Reads a matrix file, and reports all that is wrong with it at once."""
 
+import glob
+import math
+import os
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-from pydantic_core import ErrorDetails
-
 from harness.errors import did_you_mean
 from harness.matrix.document import Document, Location, read_document
-from harness.matrix.model import Block, Known, Matrix, Scenario
+from harness.matrix.model import MOST_CELLS, Block, Known, Matrix, Scenario
 from harness.matrix.sections import BlockSection, KnownSection, MatrixFile, ScenarioSection, keys_at
 from harness.matrix.selectors import Selector, read_condition
 from harness.matrix.settings import Settings
-from harness.matrix.values import Value, identity, package_of, read_axis, read_range, read_value
-from harness.status import Status
+from harness.matrix.shape import read_shape
+from harness.matrix.values import Value, check_path, identity, package_of, read_axis, read_range, read_value
+
+# These belong beside `matrix`. A package of such a name can be an axis as `Timeout`.
+NOT_AXES = frozenset(keys_at(("scenarios",))) - {"script", "command", "network", "memory"}
 
 
 def load_matrix(path: Path) -> Matrix:
     document = read_document(path)
-    file = _validate(document)
+    file = read_shape(document)
     reader = _Reader(document, path.parent.resolve(), file)
+    reader.files(file.defaults, ("defaults",))
     blocks = tuple(block for name, section in file.scenarios.items() for block in reader.scenario(name, section))
     known = tuple(reader.known(name, section) for name, section in file.known.items())
     document.raise_problems()
     return Matrix(root=reader.root, blocks=blocks, known=known)
-
-
-def explain(problem: ErrorDetails) -> str:
-    """One of pydantic's findings, in the words of a matrix file."""
-    *parent, key = problem["loc"] or ("",)
-    match problem["type"]:
-        case "extra_forbidden":
-            return f"unknown key{did_you_mean(str(key), keys_at(tuple(parent)))}"
-        case "missing":
-            return "is missing; add `version: 1`" if key == "version" else "is missing"
-        case "literal_error":
-            return f"this release reads version 1, not {problem['input']!r}; upgrade compatgrid"
-        case "enum":
-            return f"{problem['input']!r} is not a status{did_you_mean(str(problem['input']), Status)}"
-        case "model_type" | "dict_type":
-            return "must be a mapping of `key: value` pairs"
-        case "string_type":
-            return "must be a single value; quote text that holds [, { or a colon"
-        case "too_short":
-            return "must not be empty"
-        case "value_error":
-            return str(problem["ctx"]["error"])
-    return problem["msg"].replace("Input should", "must", 1)
-
-
-def _validate(document: Document) -> MatrixFile:
-    """Keys at fault are noted and dropped, so that the rest of the file is still checked."""
-    try:
-        return MatrixFile.model_validate(document.data)
-    except ValidationError as error:
-        for problem in error.errors():
-            where = tuple(part for part in problem["loc"] if part != "[key]")
-            document.problems.append((where, explain(problem)))
-            _drop(document.data, where)
-    with suppress(ValidationError):
-        if isinstance(document.data, dict):
-            return MatrixFile.model_validate(document.data | {"version": "1"})
-    document.raise_problems()
-    raise AssertionError("a file that is not valid has problems")
-
-
-def _drop(data: Any, where: Location) -> None:
-    holder, key = None, None
-    for part in where:
-        if isinstance(data, dict) and part in data:
-            holder, key, data = data, part, data[part]
-        elif isinstance(data, list) and isinstance(part, int):
-            data = data[part]
-        elif not isinstance(part, int):  # a number here is a single value that stands for a list
-            return
-    if holder is not None:
-        del holder[key]
 
 
 class _Reader:
@@ -90,7 +43,18 @@ class _Reader:
         try:
             yield
         except ValueError as error:
-            self.document.problems.append((where, str(error)))
+            self.document.note(where, str(error))
+
+    def lost(self, where: Location, *keys: str) -> bool:
+        """Whether this mapping, or one of these keys, is missing for a fault that is already noted."""
+        places = [*(where[:n] for n in range(1, len(where) + 1)), *((*where, key) for key in keys)]
+        return not self.document.dropped.isdisjoint(places)
+
+    def files(self, settings: Settings, where: Location) -> None:
+        for n, pattern in enumerate(settings.files):
+            matching = glob.iglob(pattern, root_dir=self.root, recursive=True)
+            if not (pattern and os.path.exists(self.root / pattern)) and not any(matching):
+                self.document.note((*where, "files", n), f"nothing matches {pattern!r}; it is relative to this file")
 
     def scenario(self, name: str, section: ScenarioSection) -> Iterator[Block]:
         where = ("scenarios", name)
@@ -101,34 +65,43 @@ class _Reader:
             if section.command and section.script:
                 raise ValueError("has both script and command; keep one")
         with self.at(*where, "script"):
-            if script and not (self.root / script).is_file():
+            if script and not os.path.isfile(self.root / script) and not self.lost(where, "script", "command"):
                 raise ValueError(f"there is no file {script}; write it, or give `script` or `command`")
         scenario = Scenario(name=name, root=self.root, script=script, command=section.command)
         settings = self.file.defaults.overlaid(section)
-        yield from self.blocks(scenario, settings, section, where, bare=not section.blocks)
+        base = Block(scenario=scenario, settings=settings, inherited=settings, axes={})
+        yield from self.blocks(base, section, where, bare=not section.blocks)
         for n, block in enumerate(section.blocks):
-            yield from self.blocks(scenario, settings.overlaid(block), block, (*where, "blocks", n), bare=True)
+            inner = replace(base, settings=settings.overlaid(block))
+            yield from self.blocks(inner, block, (*where, "blocks", n), bare=True)
 
-    def blocks(
-        self, scenario: Scenario, settings: Settings, section: BlockSection, where: Location, *, bare: bool
-    ) -> Iterator[Block]:
+    def blocks(self, base: Block, section: BlockSection, where: Location, *, bare: bool) -> Iterator[Block]:
+        self.files(section, where)
         axes = self.axes(section.matrix or {}, (*where, "matrix"))
-        names = ["python", "device", *axes]
+        unsure = self.lost(where, "matrix") or len(axes) < len(section.matrix or {})
+        if section.exclude and section.matrix is None and not unsure:
+            self.document.note((*where, "exclude"), "narrows only the `matrix` beside it, and there is none; move it")
+        names = None if unsure or section.matrix is None else ["python", "device", *axes]
         exclude = tuple(self.exclusion(item, (*where, "exclude", n), names) for n, item in enumerate(section.exclude))
         if section.matrix is not None or (bare and not section.include):
-            yield Block(scenario=scenario, settings=settings, axes=axes, exclude=exclude)
+            yield replace(base, axes=axes, exclude=exclude)
         for n, item in enumerate(section.include):
-            yield Block(scenario=scenario, settings=settings, axes=self.axes(item, (*where, "include", n)))
+            yield replace(base, axes=self.axes(item, (*where, "include", n)))
 
     def axes(self, written: Mapping[str, object], where: Location) -> dict[str, tuple[Value, ...]]:
         axes: dict[str, tuple[Value, ...]] = {}
+        if math.prod(len(given) for given in written.values() if isinstance(given, list)) > MOST_CELLS:
+            self.document.note(where, f"is over the limit of {MOST_CELLS:,} cells; narrow it, or use `map`")
+            return axes
+        packages = set()
         for key, given in written.items():
             with self.at(*where, key):
-                if key in keys_at(("scenarios",)) and key not in ("script", "command", "network", "memory"):
+                if key in NOT_AXES:
                     raise ValueError(f"{key} is not an axis; move it up, beside `matrix`")
                 axis = read_axis(key)
-                if package_of(axis) in map(package_of, axes):
+                if package_of(axis) in packages:
                     raise ValueError(f"{package_of(axis)} is an axis twice; keep one")
+                packages.add(package_of(axis))
                 axes[axis] = self.values(axis, given if isinstance(given, list) else [given], (*where, key))
         return axes
 
@@ -139,35 +112,32 @@ class _Reader:
         for n, item in enumerate(items):
             with self.at(*where, n):
                 value = _value(axis, item)
+                check_path(axis, value, self.root)
                 values.setdefault(identity(axis, value) if isinstance(value, str) else value, value)
         return tuple(values.values())
 
-    def exclusion(self, written: Mapping[str, object], where: Location, axes: list[str]) -> Selector:
+    def exclusion(self, written: Mapping[str, object], where: Location, axes: list[str] | None) -> Selector:
         tests = {key: value for key, value in written.items() if key != "reason"}
-        with self.at(*where):
-            if not tests:
-                raise ValueError("names no axis, and would exclude every cell")
-        selector = self.selector(tests, where)
-        for condition in selector:
-            with self.at(*where, condition.name):
-                if not condition.subject(axes):
-                    raise ValueError(f"is no axis of this matrix{did_you_mean(condition.name, axes)}")
-        return selector
+        if not tests and not self.lost(where):
+            self.document.note(where, "names no axis, and would exclude every cell")
+        return self.selector(tests, where, axes)
 
-    def selector(self, written: Mapping[str, object], where: Location) -> Selector:
+    def selector(self, written: Mapping[str, object], where: Location, axes: list[str] | None = None) -> Selector:
         conditions = []
         for key, given in written.items():
             with self.at(*where, key):
                 tests = given if isinstance(given, list) else [given]
                 if not tests or not all(isinstance(test, str) for test in tests):
                     raise ValueError("must be a value or a test such as '<1.10', or a list of them")
-                conditions.append(read_condition(key, map(str, tests)))
+                conditions.append(condition := read_condition(key, map(str, tests)))
+                if axes and not condition.subject(axes):
+                    raise ValueError(f"is no axis of this matrix{did_you_mean(condition.name, axes)}")
         return tuple(conditions)
 
     def known(self, name: str, section: KnownSection) -> Known:
         where = ("known", name)
         with self.at(*where):
-            if not (section.error or section.match):
+            if not (section.error or section.match.strip() or self.lost(where, "error", "match")):
                 raise ValueError("would match every failure; give `error`, `match` or both")
         with self.at(*where, "error"):
             if section.error and not section.error.isidentifier():
@@ -185,7 +155,9 @@ def _value(axis: str, item: object) -> Value:
         return read_value(axis, item)
     if not isinstance(item, dict) or not all(isinstance(part, str) for part in item.values()):
         raise ValueError("must be a value, or {range: '>=1.21,<2', each: minor}")
-    for key in item.keys() - {"range", "each"}:
+    for key in sorted(item.keys() - {"range", "each"}):
+        if key.startswith(("<", ">", "!", "=", "~")):
+            raise ValueError("a range that holds a comma needs quotes: {range: '>=1.21,<2'}")
         raise ValueError(f"unknown key {key!r}{did_you_mean(key, ['range', 'each'])}")
     if "range" not in item:
         raise ValueError("`range` is missing; write {range: '>=1.21,<2', each: minor}")

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from harness.matrix.selectors import Selector
 from harness.matrix.settings import Settings
 from harness.matrix.values import Value, identity, is_distribution
 
+MOST_CELLS = 100_000
 HOST_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 
 
@@ -68,6 +70,7 @@ class Block:
     settings: Settings
     axes: Mapping[str, tuple[Value, ...]]
     exclude: tuple[Selector, ...] = ()
+    inherited: Settings | None = None  # its scenario's
     marks: Mapping[str, object] = field(default_factory=dict)  # part of its cells' ids, whatever their siblings
 
 
@@ -88,7 +91,7 @@ class Matrix:
     blocks: tuple[Block, ...]
     known: tuple[Known, ...] = ()
 
-    @property
+    @cached_property
     def scenarios(self) -> dict[str, Scenario]:
         return {block.scenario.name: block.scenario for block in self.blocks}
 

@@ -4,40 +4,52 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from harness.matrix.settings import Command, Many, Section, Settings, Text
-
-
-def _empty_is_mapping(value: object) -> object:
-    return {} if value == "" else value
+from harness.matrix.settings import Command, Many, Section, Settings, Text, or_empty
 
 
 class BlockSection(Settings):
     # Axes and selectors are read by `load`, since what a value may be depends on its key.
     matrix: dict[str, object] | None = None
+    """Axes, whose product is the cells: python, device, cuda, env.NAME, or a package."""
     exclude: Many[dict[str, object]] = ()
+    """Selectors of cells to leave out of the `matrix` beside it."""
     include: Many[dict[str, object]] = ()
+    """Whole cells, added after the exclusions."""
 
 
 class ScenarioSection(BlockSection):
     script: Text | None = None
+    """The Python script to run. The default is scenarios/NAME.py."""
     command: Command = ()
+    """A command to run in place of a script. It may write JUnit to $COMPATGRID_JUNIT."""
     blocks: Many[BlockSection] = ()
+    """Further products. Each inherits the scenario's settings, not its axes."""
 
 
 class KnownSection(Section):
     error: str | None = None
+    """The outermost exception's bare class name."""
     match: str = ""
-    where: dict[str, object] = {}
+    """Literal text within the error's message."""
+    where: Annotated[dict[str, object], BeforeValidator(or_empty)] = {}
+    """A selector, over the axes and every installed package."""
     scenarios: Many[str] = ()
+    """The scenarios that it is about. The default is all."""
     link: str | None = None
+    """Where to read about it."""
     workaround: str | None = None
+    """What a user who meets it should do."""
 
 
 class MatrixFile(Section):
     version: Literal["1"]
-    defaults: Annotated[Settings, BeforeValidator(_empty_is_mapping)] = Field(default_factory=Settings)
-    scenarios: dict[str, Annotated[ScenarioSection, BeforeValidator(_empty_is_mapping)]] = Field(min_length=1)
-    known: Annotated[dict[str, KnownSection], BeforeValidator(_empty_is_mapping)] = {}
+    """The version of this format."""
+    defaults: Annotated[Settings, BeforeValidator(or_empty)] = Field(default_factory=Settings)
+    """Settings for every scenario."""
+    scenarios: dict[str, Annotated[ScenarioSection, BeforeValidator(or_empty)]] = Field(min_length=1)
+    """What to run, by name, and in which cells."""
+    known: Annotated[dict[str, KnownSection], BeforeValidator(or_empty)] = {}
+    """Failures that are understood, by name."""
 
 
 def keys_at(location: tuple[str | int, ...]) -> list[str]:

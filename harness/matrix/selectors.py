@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 
-from packaging.specifiers import InvalidSpecifier, Specifier
+from packaging.specifiers import Specifier
 from packaging.version import Version
 
 from harness.matrix.values import DIRECT, is_distribution, is_version, kind_of, package_of, read_axis, read_value
 
+WORDS = ("none", "latest", "pre")
 Resolve = Callable[[str], str | None]
 """Gives the version that an axis stands for, where its value as written (`latest`) does not say."""
 
@@ -41,7 +42,7 @@ class Condition:
                 if _word_holds(text, written) and (written != "none" or text == "none"):
                     return True
                 continue
-            vague = not is_version(written) or (self.name == "python" and re.search(r"\d\.\d+\.\d", text))
+            vague = not is_version(written) or (self.name == "python" and _lacks_patch(written, text))
             version = resolve(subject) if subject and resolve and vague and written != "none" else written
             if version and is_version(version) and _version_holds(self.name, text, version):
                 return True
@@ -58,7 +59,7 @@ def matches(selector: Selector, values: Mapping[str, str], resolve: Resolve | No
 def read_condition(name: str, alternatives: Iterable[str]) -> Condition:
     """Raises ValueError with a message for the user."""
     name = package_of(read_axis(name))
-    return Condition(name, tuple(_read_test(name, text) for text in alternatives))
+    return Condition(name, tuple(_read_test(name, test) for text in alternatives for test in _split(name, text)))
 
 
 def read_where(text: str) -> Condition:
@@ -69,24 +70,42 @@ def read_where(text: str) -> Condition:
     return read_condition(found[1], [found[2]])
 
 
+def _split(name: str, text: str) -> list[str]:
+    """No version equals two, so `3.9,3.10` can only mean either, as it does in --axis."""
+    either = not name.startswith("env.") and not re.search(r"[<>!~*/]", text.replace(".*", ""))
+    return text.split(",") if either else [text]
+
+
 def _read_test(name: str, text: str) -> str:
     if name.startswith("env."):
         return re.sub(r"^==?", "", text)
+    if found := re.search(r"=([<>])", text):
+        raise ValueError(f"{text!r} is not a test; did you mean {found[1]}= or {found[1]}?")
     text = re.sub(r"^==?\s*", "", text.strip())
     bare = text.removeprefix("!=").strip()
+    bare = bare.lower() if bare.lower() in WORDS else bare
     if name == "device" or _is_word(bare):
         if name == "device":
             read_value(name, bare)
         return f"!={bare}" if text.startswith("!=") else bare
     try:
-        _specifiers(text)
-    except InvalidSpecifier:
-        raise ValueError(f"{text!r} is not a test of a version; write one such as 1.9.0, '<1.10' or none") from None
+        tests = _specifiers(text)
+    except ValueError:
+        tests = ()
+    if not tests or any(test.operator == "===" or not is_version(test.version.removesuffix(".*")) for test in tests):
+        raise ValueError(f"{text!r} is not a test of a version; write one such as 1.9.0, '<1.10' or none")
+    if ".." in text:
+        read_value(name if name == "python" else "package", text)  # which refuses one that runs backwards
     return text
 
 
+def _lacks_patch(python: str, text: str) -> bool:
+    return python.count(".") == 1 and bool(re.search(r"\d\.\d+\.\d", text))
+
+
+@cache
 def _is_word(text: str) -> bool:
-    return text in ("none", "latest", "pre") or kind_of(text) in DIRECT
+    return text in WORDS or (kind_of(text) in DIRECT and text[0] not in "<>=!")
 
 
 def _word_holds(text: str, written: str) -> bool:
@@ -113,4 +132,5 @@ def _as_compared(name: str, test: Specifier, version: Version) -> Version:
         return Version(".".join(map(str, version.release[: bound.count(".") + 1])))
     if is_version(bound) and Version(bound) != Version(Version(bound).base_version):
         return version  # the test itself names a pre-release, post-release or local version
-    return Version(version.base_version)
+    post = f".post{version.post}" if version.is_postrelease and test.operator in ("==", "!=") else ""
+    return Version(version.base_version + post)

@@ -1,15 +1,18 @@
 """Axis names and values: what may be written, and what it means."""
 
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from difflib import get_close_matches
 from enum import Enum, auto
 from functools import cache
+from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name, canonicalize_version
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from harness.errors import did_you_mean
 
@@ -42,7 +45,7 @@ class Range:
     each: str = "release"
 
     def __contains__(self, value: str) -> bool:
-        return is_version(value) and SpecifierSet(self.specifier).contains(value, prereleases=True)
+        return is_version(value) and _specifier_set(self.specifier).contains(value, prereleases=True)
 
     def pick(self, versions: Iterable[str]) -> list[str]:
         """The releases that it stands for, oldest first."""
@@ -52,13 +55,14 @@ class Range:
 
 
 Value = str | Range
+_specifier_set = cache(SpecifierSet)
 
 
 @cache
 def is_version(text: str) -> bool:
     try:
         Version(text)
-    except InvalidVersion:
+    except ValueError:  # which a number of thousands of digits raises too
         return False
     return True
 
@@ -81,7 +85,7 @@ def kind_of(value: str) -> Kind:
         return Kind.GIT
     if re.match(r"(https?|file)://", value):
         return Kind.URL
-    if value.startswith(".") or "/" in value or value.endswith((".whl", ".tar.gz")):
+    if re.match(r"\.(?!\.*\d)", value) or "/" in value or value.endswith((".whl", ".tar.gz")):
         return Kind.PATH
     return Kind.WILDCARD if value.endswith(".*") else Kind.EXACT
 
@@ -92,6 +96,14 @@ def identity(axis: str, value: str) -> str:
     return canonicalize_version(value) if is_distribution(axis) else value
 
 
+def read_requirement(text: str) -> Requirement | None:
+    try:
+        return Requirement(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+@cache
 def read_axis(text: str) -> str:
     """An axis name in its one spelling. Like `read_value`, raises ValueError with a message for the user."""
     text = text.strip()
@@ -99,10 +111,7 @@ def read_axis(text: str) -> str:
         if not VARIABLE.fullmatch(text[4:]):
             raise ValueError(f"{text[4:]!r} is not a variable's name; use letters, digits and underscores")
         return text
-    try:
-        requirement = Requirement(text)
-    except InvalidRequirement:
-        requirement = None
+    requirement = read_requirement(text)
     if requirement is None or requirement.specifier or requirement.url or requirement.marker:
         raise ValueError(f"{text!r} is not an axis; write python, device, cuda, env.NAME or a package's name")
     name = canonicalize_name(requirement.name)
@@ -112,6 +121,7 @@ def read_axis(text: str) -> str:
     return f"{name}[{extras}]" if extras else name
 
 
+@cache
 def read_value(axis: str, text: str) -> Value:
     if "\0" in text:
         raise ValueError("a value cannot hold a NUL character")
@@ -125,17 +135,27 @@ def read_value(axis: str, text: str) -> Value:
     if is_distribution(axis) and kind_of(text) in DIRECT:
         if kind_of(text) is Kind.URL and not re.search(r"\.whl($|[#?])", text):
             raise ValueError("a URL must name a wheel (.whl); for a repository, write git+URL@ref")
+        if kind_of(text) is Kind.GIT and not re.match(r"git\+(https?|ssh|git|file)://.", text):
+            raise ValueError("write a repository as git+https://HOST/PATH@ref; ssh:// and file:// work too")
         return text
+    if re.fullmatch(r"\w[^,]*,.*", text):
+        raise ValueError(f"{text!r} is more than one value; write a list, as in [{text}]")
     if ".." in text:
         return _read_span(axis, text)
     text = re.sub(r"^(==?\s*)?[vV]?(?=\d)", "", text)
     if axis == "python":
         return _read_python(text)
     if axis == "cuda":
-        if not re.fullmatch(r"\d+\.\d+", text):
+        if not re.fullmatch(r"[1-9][0-9]?\.[0-9]", text):
             raise ValueError(f"{text!r} is not a CUDA toolkit; write its major and minor version, such as 12.6")
         return text
     return _read_release(text)
+
+
+def check_path(axis: str, value: Value, root: Path) -> None:
+    local = isinstance(value, str) and is_distribution(axis) and kind_of(value) is Kind.PATH
+    if local and not os.path.exists(root / str(value)):
+        raise ValueError(f"there is no file or folder {value}; for a repository, write git+URL@ref")
 
 
 def read_range(axis: str, specifier: str, each: str) -> Range:
@@ -143,43 +163,57 @@ def read_range(axis: str, specifier: str, each: str) -> Range:
         raise ValueError(f"{axis} takes no range; list its values")
     if each not in STEPS:
         raise ValueError(f"each: {each!r} is unknown{did_you_mean(each, STEPS)}")
+    if ".." in specifier:
+        return Range(_read_span(axis, specifier).specifier, each)
     try:
-        SpecifierSet(specifier)
-    except InvalidSpecifier:
-        raise ValueError(f"{specifier!r} is not a range; write one such as '>=1.21,<2'") from None
+        tests = SpecifierSet(specifier)
+    except ValueError:
+        tests = None
+    if tests is None or not all(is_version(test.version.removesuffix(".*")) for test in tests):
+        raise ValueError(f"{specifier!r} is not a range; write one such as '>=1.21,<2'")
+    if axis == "python":
+        specifier = re.sub(r"(>|<=|==|!=)\s*3\.(\d+)(?=\s*(,|$))", _whole_minor, specifier)
     return Range(specifier, each)
+
+
+def _whole_minor(test: re.Match[str]) -> str:
+    """Python compares at the precision written, so `<=3.9` holds every 3.9."""
+    after = f"3.{int(test[2]) + 1}"
+    return {">": f">={after}", "<=": f"<{after}"}.get(test[1], f"{test[0]}.*")
 
 
 def _read_span(axis: str, text: str) -> Range:
     low, _, high = (end.strip() for end in text.partition(".."))
     if not (is_version(low) and is_version(high)):
         raise ValueError(f"{text!r} is not a range; write both ends, such as 1.21..2.0")
-    if Version(low) > Version(high):
+    low, high = str(Version(low)), str(Version(high))
+    precision = high.count(".") + 1 if axis == "python" else None
+    if Version(".".join(low.split(".")[:precision])) > Version(high):
         raise ValueError(f"{text!r} runs backwards; write {high}..{low}")
-    if axis == "python" and _read_python(low).count(".") == _read_python(high).count(".") == 1:
-        return Range(f">={low},<3.{Version(high).minor + 1}", "minor")
-    return read_range(axis, f">={low},<={high}", "release")
+    minors = axis == "python" and {_read_python(end).count(".") for end in (low, high)} == {1}
+    return read_range(axis, f">={low},<={high}", "minor" if minors else "release")
 
 
 def _read_python(text: str) -> str:
     text = text.removesuffix(".*")
-    if text == "latest":
-        return text
-    if not re.fullmatch(r"\d+\.\d+(\.\d+)?", text):
-        raise ValueError(f"{text!r} is not a Python version; write 3.12, 3.12.4 or latest")
+    if text.lower() == "latest":
+        return "latest"
+    if not re.fullmatch(r"[0-9]\.[0-9]{1,2}(\.[0-9]{1,2})?", text):
+        raise ValueError(f"{text!r} is not a Python version; write 3.12, 3.12.4, 3.9..3.12 or latest")
     if Version(text).release < OLDEST_PYTHON:
-        raise ValueError(f"Python {text} is too old; 3.6 is the oldest that runs")
-    return text
+        hint = "; did a tool rewrite 3.10 as a number?" if text == "3.1" else ""
+        raise ValueError(f"Python {text} is too old; 3.6 is the oldest that runs{hint}")
+    return str(Version(text))
 
 
 def _read_release(text: str) -> str:
     words = ("latest", "pre", "none")
     if text.lower() in words:
         return text.lower()
-    if is_version(text) or re.fullmatch(r"\d+(\.\d+)*\.\*", text):
+    if is_version(text) or re.fullmatch(r"[0-9]{1,20}(\.[0-9]{1,20})*\.\*", text):
         return text
     if text.startswith(("<", ">", "~", "!")):
         raise ValueError(f"{text!r} is many versions; write LOW..HIGH, or {{range: {text!r}, each: minor}}")
-    if text.isalpha():
+    if text.isalpha() and get_close_matches(text, words):
         raise ValueError(f"{text!r} is not a version{did_you_mean(text, words)}")
     raise ValueError(f"{text!r} is not a version; write 1.2.3, 1.2.*, 1.2..2.0, latest, pre, none, a URL or ./a/path")

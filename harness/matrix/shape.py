@@ -1,0 +1,92 @@
+"""Checks a document against the shape of a matrix file, and mends it so that the rest can still be checked."""
+
+from difflib import get_close_matches
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from harness.errors import did_you_mean
+from harness.matrix.document import Document, Location
+from harness.matrix.sections import MatrixFile, keys_at
+from harness.status import Status
+
+NOT_MAPPINGS = ("model_type", "dict_type")
+
+
+def read_shape(document: Document) -> MatrixFile:
+    """What is at fault is noted, and dropped from the data."""
+    try:
+        return MatrixFile.model_validate(document.data)
+    except ValidationError as error:
+        problems = error.errors(include_url=False)
+    for problem in sorted(problems, key=lambda problem: problem["type"] == "missing"):
+        where = tuple(part for part in problem["loc"] if part != "[key]")
+        if problem["type"] == "extra_forbidden":
+            meant = get_close_matches(str(where[-1]), keys_at(where[:-1]), n=1)
+            document.dropped.update((*where[:-1], key) for key in meant)
+        if problem["type"] != "missing" or where not in document.dropped:
+            document.note(where, explain(problem))
+        document.dropped.add(_drop(document.data, where, hollow=problem["type"] in NOT_MAPPINGS))
+    if not isinstance(document.data, dict) or not document.data.get("scenarios"):
+        document.raise_problems()
+    assert isinstance(document.data, dict)
+    return MatrixFile.model_validate(document.data | {"version": "1"})
+
+
+def explain(problem: ErrorDetails) -> str:
+    """One of pydantic's findings, in the words of a matrix file."""
+    *parent, key = problem["loc"] or ("",)
+    match problem["type"]:
+        case "extra_forbidden":
+            return f"unknown key{_hint(str(key), tuple(parent))}"
+        case "missing":
+            return "is missing; add `version: 1`" if key == "version" else "is missing"
+        case "literal_error":
+            return f"this release reads version 1, not {problem['input']!r}; write `version: 1`, or upgrade compatgrid"
+        case "enum":
+            return f"{problem['input']!r} is not a status{did_you_mean(str(problem['input']), Status)}"
+        case kind if kind in NOT_MAPPINGS:
+            return "must be a mapping of `key: value` pairs"
+        case "string_type":
+            return "must be a single value; quote text that holds [, { or a colon"
+        case "tuple_type":
+            return "must be a list of words, or one line of them"
+        case "bool_parsing" | "bool_type":
+            return "must be true or false"
+        case "int_parsing" | "int_type":
+            return "must be a whole number"
+        case "too_short":
+            return "must not be empty"
+        case "value_error":
+            return str(problem["ctx"]["error"])
+    return problem["msg"].replace("Input should", "must", 1)
+
+
+def _hint(key: str, parent: Location) -> str:
+    if not parent and key in keys_at(("defaults",)):
+        return "; a setting goes under `defaults`, a scenario or a block"
+    if parent[:1] in ((), ("defaults",), ("scenarios",)) and key in ("python", "device", "cuda"):
+        return "; an axis goes under a scenario's `matrix`"
+    if key in keys_at(("scenarios",)) and parent[:1] != ("known",):
+        return "; it goes directly under a scenario"
+    return did_you_mean(key, keys_at(parent))
+
+
+def _drop(data: Any, where: Location, *, hollow: bool) -> Location:
+    """Removes the innermost key on the way, or with `hollow` leaves an empty mapping. Returns the place."""
+    steps = []
+    for depth, part in enumerate(where, 1):
+        if part in data if isinstance(data, dict) else isinstance(data, list) and isinstance(part, int):
+            steps.append((data, part, where[:depth]))
+            data = data[part]
+        elif not isinstance(part, int):  # a number here is a single value that stands for a list
+            return where
+    for holder, key, place in reversed(steps):
+        if hollow:
+            holder[key] = {}
+            return place
+        if isinstance(holder, dict):
+            del holder[key]
+            return place
+    return where
