@@ -94,22 +94,15 @@ def _gather(
 ) -> "Report":
     from harness.cli.project import DEFAULT_FILE, optional_matrix, results_folder
     from harness.views.report import Report
-    from harness.views.standing import select
+    from harness.views.standing import NOTHING_SELECTED, select
 
     matrix, folder = optional_matrix(file), results_folder(file, results)
     found = viewing.read_histories(folder)
     if not found and not (matrix and scheduled):
         raise viewing.no_records(folder)
-    foreign = matrix and not any(history.standing.scenario in matrix.scenarios for history in found)
-    if found and foreign and not (file or scheduled or selection.scenarios or selection.profiles):
-        say(f"No record is of a scenario in {DEFAULT_FILE}, so the records are shown as they are.")
-        standing = select(found, None, selection)
-    else:
-        standing = select(
-            found, matrix, selection, open_catalog=None if offline else viewing.open_catalog, exact=scheduled
-        )
+    standing = select(found, matrix, selection, open_catalog=None if offline else viewing.open_catalog, exact=scheduled)
     if not (standing.recorded or standing.missing):
-        raise UsageError("no recorded cell is selected; loosen --where or --profile")
+        raise UsageError(NOTHING_SELECTED)
     # A report is published, so it names the matrix file only as one would from the project's folder.
     options = ["-f", file.name if file.is_absolute() else str(file)] if file and file.name != str(DEFAULT_FILE) else []
     return Report(standing=standing, known=matrix.known if matrix else (), evidence=found, options=options)

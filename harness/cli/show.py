@@ -39,12 +39,12 @@ def command(cell: CellId, file: File = None, results: Results = None, as_json: J
     known = matrix.known if matrix else ()
     record = apply_known(history.standing, known)
 
-    in_matrix = False
+    cells = {}
     if matrix and record.scenario in matrix.scenarios:
         standing = select(found, matrix, Selection(scenarios=(record.scenario,), profiles=None))
-        in_matrix = any(other.standing.id == record.id for other, _ in standing.recorded)
+        cells = {other.standing.id: defined for other, defined in standing.recorded}
     options = [word for flag, path in (("-f", file), ("--results", results)) if path for word in (flag, str(path))]
-    rerun = rerun_command(record, in_matrix=in_matrix, options=options)
+    rerun = rerun_command(record, cells.get(record.id), options)
 
     if as_json:
         extra = {"attempt": attempt_json(history.attempt), "rerun": rerun}

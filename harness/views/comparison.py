@@ -11,16 +11,12 @@ from harness.records.merge import History
 from harness.records.record import Record
 from harness.views.changes import Diff, compare
 from harness.views.report import Report, viewed
-from harness.views.standing import Standing, select
-
-NOTHING_SELECTED = "no recorded cell is selected; loosen --where or --profile, or name the matrix file with -f"
+from harness.views.standing import NOTHING_SELECTED, select
 
 
 def last_two(found: Sequence[History], matrix: Matrix | None, selection: Selection, since: datetime | None) -> Diff:
     """As in a report, cells that have left the matrix file are left out."""
-    standing = select(found, matrix, selection) if matrix else Standing(recorded=[], missing=[])
-    if not standing.recorded:
-        standing = select(found, None, selection)
+    standing = select(found, matrix, selection)
     if not standing.recorded:
         raise UsageError(NOTHING_SELECTED)
     return Report(standing=replace(standing, missing=[]), known=matrix.known if matrix else (), since=since).diff

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import compress
 
+from harness.matrix.model import Cell
 from harness.matrix.settings import NO_NEWS
 from harness.records.record import Record
 from harness.status import Status
@@ -39,8 +40,7 @@ class Entry:
     missing: bool = False
     stale: bool = False
     attempt: Record | None = None  # a newer error or host's skip, which did not displace the verdict
-    expect: tuple[str, ...] = NO_NEWS
-    in_matrix: bool = True
+    cell: Cell | None = None  # as the matrix file has it now
 
     @property
     def state(self) -> str:
@@ -58,6 +58,10 @@ class Entry:
     @property
     def word(self) -> str:
         return f"{STATES[self.state][0]} {self.label}"
+
+    @property
+    def is_expected(self) -> bool:
+        return self.state in (self.cell.settings.expect if self.cell else self.record.recipe.get("expect", NO_NEWS))
 
     @property
     def is_proof(self) -> bool:

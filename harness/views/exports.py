@@ -73,7 +73,7 @@ def _case(entry: Entry) -> ElementTree.Element:
     )
     if entry.missing or entry.stale or entry.state == "error":
         tag = "error"
-    elif entry.state not in entry.expect:
+    elif not entry.is_expected:
         tag = "failure"
     elif entry.state != "pass":
         tag = "skipped"
@@ -96,7 +96,7 @@ def badge(report: Report) -> str:
         "fail": sum(entry.state in ("fail", "flaky") for entry in entries),
         "not measured": sum(entry.missing or entry.stale or entry.state == "error" for entry in entries),
     }
-    news = any(entry.state not in (*entry.expect, "error", "missing") for entry in entries)
+    news = any(not entry.is_expected and entry.state not in ("error", "missing") for entry in entries)
     colour = "#c62828" if news else "#a15c00" if counts["not measured"] or counts["fail"] else "#2e7d32"
     colour = "#616161" if colour == "#2e7d32" and not counts["pass"] else colour
     label = " ".join(printable(report.title).split()).lower()

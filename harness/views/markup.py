@@ -8,8 +8,9 @@ from tabulate import tabulate
 
 from harness.text import printable
 
-_PLAIN = re.compile(r"[^\W_]([ .,()+=-]*[^\W_]|_[^\W_]|\))*")
-_MARKUP = re.compile(r"[\\`*_\[\]<>|~&$#{}]|^[-+=]|(?<=\d)[.)](?= )")
+_PLAIN = re.compile(r"[^\W_][\w .,()+=-]*")
+# An underscore within a word is no markup, and a number with a dot may start a list.
+_MARKUP = re.compile(r"[\\`*\[\]<>|~&$#{}]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=^\d)[.)](?= )")
 
 
 def _flat(text: str) -> str:
@@ -25,7 +26,8 @@ def code(text: str) -> str:
 
 def name(text: str) -> str:
     """A version or a name: bare where that is safe."""
-    return text if _PLAIN.fullmatch(text) and "www." not in text else code(text)
+    plain = _PLAIN.fullmatch(text) and not _MARKUP.search(text) and "www." not in text and text == text.strip()
+    return text if plain else code(text)
 
 
 def prose(text: str) -> str:

@@ -6,7 +6,6 @@ from datetime import datetime
 from functools import cached_property
 
 from harness.matrix.model import Cell, Known
-from harness.matrix.settings import NO_NEWS
 from harness.records.known import apply_known
 from harness.records.merge import History
 from harness.records.record import Record
@@ -40,7 +39,7 @@ class Report:
             blank = Record(
                 id=cell.id, scenario=cell.scenario.name, axes=cell.axes, status=Status.SKIPPED, recipe=recipe
             )
-            entries.append(Entry(record=public(blank), missing=True))
+            entries.append(Entry(record=public(blank), missing=True, cell=cell))
         return entries
 
     @cached_property
@@ -87,8 +86,7 @@ class Report:
             record=viewed(record, self.known),
             stale=bool(self.since and moment(record.recorded or record.time) < self.since),
             attempt=history.attempt and public(history.attempt),
-            expect=cell.settings.expect if cell else tuple(record.recipe.get("expect", NO_NEWS)),
-            in_matrix=cell is not None,
+            cell=cell,
         )
 
     def _pairs(self) -> Iterator[tuple[Record | None, Record]]:

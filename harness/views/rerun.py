@@ -3,15 +3,18 @@
 import shlex
 from collections.abc import Sequence
 
+from harness.matrix.model import Cell
 from harness.records.record import Record
 
 FLAGS = {"with": "--with", "as_of": "--as-of", "timeout": "--timeout", "repeat": "--repeat"}
 
 
-def rerun_command(record: Record, *, in_matrix: bool, options: Sequence[str] = ()) -> str:
-    """`options` say where the matrix file and the results are."""
-    if in_matrix:
-        return shlex.join(["compatgrid", "run", "--cell", record.id, "--rerun", *options])
+def rerun_command(record: Record, cell: Cell | None, options: Sequence[str] = ()) -> str:
+    """`cell` is None if the matrix file lacks it. `options` say where that file and the results are."""
+    if cell:
+        as_of = record.recipe.get("as_of", "today")
+        dated = ["--as-of", as_of] if as_of != cell.settings.as_of else []
+        return shlex.join(["compatgrid", "run", "--cell", record.id, *dated, "--rerun", *options])
     recipe = {name: value for name, value in record.recipe.items() if name not in ("profiles", "expect")}
     script = recipe.pop("script", None)
     if not script or recipe.keys() - FLAGS.keys():  # no flags can say it

@@ -92,6 +92,16 @@ def tables(markdown):
     return found
 
 
+def hostile_records():
+    """Regressions with hostile text as their scenario, axis value, error and log."""
+    return [
+        record(status, scenario, night=night, error=f"E: {text}\n{text}", axes={"env.X": text}, fields={"log": text})
+        for text in HOSTILE
+        for scenario in ("demo", text)
+        for night, status in ((1, "pass"), (2, "fail"))
+    ]
+
+
 def unpacked(page):
     """The details of the cells, which the page holds compressed."""
     return gzip.decompress(base64.b64decode(re.search(r'id="details"[^>]*>([^<]*)', page)[1])).decode()

@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 from harness.records.record import Record
 from harness.text import printable
 from harness.views.json_report import cells_json
-from tests.views.made import HOSTILE, project, record, store, tables, unpacked
+from tests.views.made import HOSTILE, hostile_records, project, record, store, tables, unpacked
 
 FORMATS = ("terminal", "markdown", "html", "json", "csv", "junit", "badge", "summary")
 STATUSES = ("pass", "fail", "flaky", "conflict", "unavailable", "skipped", "error")
@@ -109,13 +109,7 @@ def test_a_step_summary_keeps_what_matters_within_the_limit(view, tmp_path):
 
 @pytest.fixture
 def hostile(tmp_path):
-    records = [
-        record(status, scenario, night=night, error=f"E: {text}\n{text}", axes={"env.X": text}, fields={"log": text})
-        for text in HOSTILE
-        for scenario in ("demo", text)
-        for night, status in ((1, "pass"), (2, "fail"))
-    ]
-    store(tmp_path / "results", records)
+    store(tmp_path / "results", hostile_records())
 
 
 @pytest.mark.parametrize("form", FORMATS)

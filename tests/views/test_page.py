@@ -11,7 +11,7 @@ from selenium.webdriver.support.ui import Select, WebDriverWait
 
 from harness.text import visible
 from harness.views import page as page_module
-from tests.views.made import HOSTILE, project, record, store, unpacked
+from tests.views.made import HOSTILE, hostile_records, project, record, store, unpacked
 
 ERROR = "RuntimeError: received an invalid capsule at 0x1"
 KNOWN = {
@@ -230,13 +230,7 @@ class TestInChromium:
         page.wait(lambda: page.browser.execute_script(scroll) == 3000)
 
     def test_text_stays_text(self, page, view, tmp_path):
-        records = [
-            record(status, scenario, night=night, error=f"E: {text}", axes={"env.X": text}, fields={"log": text})
-            for text in HOSTILE
-            for scenario in ("demo", text)
-            for night, status in ((1, "pass"), (2, "fail"))
-        ]
-        store(tmp_path / "hostile", records)
+        store(tmp_path / "hostile", hostile_records())
         (tmp_path / "matrix.yaml").unlink()
         view("report", "--results", "hostile", "-o", "index.html", "--title", HOSTILE[0])
         page.open(page.address)

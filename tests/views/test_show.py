@@ -28,6 +28,12 @@ def test_it_shows_the_log_lock_error_and_what_is_known(view, tmp_path):
     assert data["rerun"].endswith("--rerun --results results")
 
 
+def test_a_date_that_a_flag_gave_is_given_again(view, tmp_path):
+    made = record(fields={"recipe": {"as_of": "2022-03-01"}})
+    project(tmp_path, [made], {"demo": {}})
+    assert "--as-of 2022-03-01" in view("show", made.id, "--json").json["rerun"]
+
+
 def test_a_script_is_rerun_with_its_flags_quoted(view, tmp_path):
     recipe = {"script": "my repro.py", "with": ["numpy<2", "dep"], "as_of": "2024-01-01", "timeout": 20.0}
     made = record(axes={"lib": "1.*", "env.X": "$(a) 'b'"}, fields={"recipe": recipe})

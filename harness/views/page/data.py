@@ -108,7 +108,7 @@ def _packed(entries: Sequence[Entry], report: Report, keys: Keys, length: int) -
             "seconds": record.executed and f"{record.seconds:.1f}",
             "attempt": entry.attempt and shorten(f"{entry.attempt.status}: {entry.attempt.reason}", 300),
             "attemptTime": entry.attempt and entry.attempt.time,
-            "rerun": rerun_command(record, in_matrix=entry.in_matrix, options=report.options),
+            "rerun": rerun_command(record, entry.cell, report.options),
         }
         cell: dict[str, object] = {k: v if v.isprintable() else visible(v) for k, v in texts.items() if v}
         cell["lock"] = [pins.setdefault(pin, len(pins)) for pin in record.installed.items()]
