@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Sequence
 from datetime import date
 from typing import Annotated, Any, TypeVar
 
@@ -105,7 +106,7 @@ def _not_empty(values: tuple[object, ...]) -> tuple[object, ...]:
     return values
 
 
-def listed(value: object) -> object:
+def listed(value: object) -> Sequence[Any]:
     """A single value may stand for a list of one."""
     return value if isinstance(value, list | tuple) else [] if value == "" else [value]
 
@@ -120,7 +121,7 @@ Variable = Annotated[str, AfterValidator(_variable)]
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, use_attribute_docstrings=True)
 
 
 class Settings(Section):

@@ -1,0 +1,87 @@
+"""The JSON Schema of a matrix file, for editors. They type scalars (3.10 is a number), which the loader does not."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from harness.matrix.sections import MatrixFile
+from harness.matrix.values import DEVICES, STEPS
+
+SCHEMA = Path(__file__).with_name("matrix.schema.json")
+Schema = dict[str, Any]
+
+SCALAR = {"type": ["string", "number", "boolean"]}
+RANGE = {
+    "type": "object",
+    "properties": {
+        "range": SCALAR | {"description": "Bounds, such as '>=1.21,<2'."},
+        "each": {"enum": list(STEPS), "description": "Take every release, or the newest of each minor or major."},
+    },
+    "required": ["range"],
+    "additionalProperties": False,
+}
+
+
+def matrix_schema() -> str:
+    schema = _as_typed(MatrixFile.model_json_schema())
+    schema["properties"]["version"] |= {"enum": [1, "1"]}
+    del schema["properties"]["version"]["const"]
+    value = {"anyOf": [SCALAR, RANGE]}
+    axes = {
+        "type": "object",
+        "properties": {
+            "python": _many(value) | {"description": "3.9 is the newest 3.9, and 3.12.4 exactly that. 3.6 and up."},
+            "device": _many({"enum": list(DEVICES)}) | {"description": "stub has CUDA's libraries, and no GPU."},
+            "cuda": _many(SCALAR) | {"description": "The CUDA toolkit, such as 12.6."},
+        },
+        "additionalProperties": _many(value)
+        | {"description": "1.2.3, 1.2.*, 1.2..2.0, latest, pre, none, git+URL@ref, a wheel's URL, or a path."},
+    }
+    selector = {"type": "object", "additionalProperties": _many(SCALAR)}
+    # The models take these as any mapping, and leave them to `load`.
+    free: Schema = {"matrix": _link("Axes"), "include": _many(_link("Axes")), "exclude": _many(_link("Selector"))}
+    free |= {"where": _or_empty(_link("Selector")), "timeout": SCALAR, "memory": SCALAR}
+    for section in schema["$defs"].values():
+        for key in free.keys() & section.get("properties", {}):
+            section["properties"][key] = free[key] | {"description": section["properties"][key]["description"]}
+    schema["definitions"] = schema.pop("$defs") | {"Axes": axes, "Selector": selector}
+    head = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "compatgrid matrix file, version 1"}
+    return json.dumps(head | schema, indent=1).replace("#/$defs/", "#/definitions/") + "\n"
+
+
+def _link(name: str) -> Schema:
+    return {"allOf": [{"$ref": f"#/$defs/{name}"}]}  # in draft 7, a description beside $ref is lost
+
+
+def _many(item: Schema) -> Schema:
+    return {"anyOf": [item, {"type": "array", "items": item}]}
+
+
+def _or_empty(schema: Schema) -> Schema:
+    return {"anyOf": [schema, {"type": "null"}]}
+
+
+def _as_typed(node: Schema) -> Schema:
+    """Widens pydantic's schema to what people may write: a number for text, one value for a list, an empty key."""
+    node = {key: value for key, value in node.items() if key != "title" and value is not None}
+    notes = {key: node.pop(key) for key in ("description", "default") if key in node}
+    for key in {"$defs", "properties"} & node.keys():
+        node[key] = {name: _as_typed(inner) for name, inner in node[key].items()}
+    if isinstance(node.get("additionalProperties"), dict):
+        inner = _as_typed(node["additionalProperties"])
+        node["additionalProperties"] = _or_empty(inner) if "minProperties" in node else inner
+    if "$ref" in node:
+        node = {"allOf": [node]}
+    if "anyOf" in node:  # an optional value, which is absent and never null
+        node = _as_typed(node["anyOf"][0])
+    elif node.get("type") == "array":
+        node = {"anyOf": [*_many(_as_typed(node["items"]))["anyOf"], {"type": "null"}]}
+    elif node.get("type") == "string" and "enum" not in node:
+        node |= SCALAR
+    elif node.get("type") == "boolean":
+        node = {"enum": [True, False, "true", "false", "yes", "no", "on", "off"]}
+    elif node.get("type") == "object" and not {"required", "minProperties"} & node.keys():
+        node["type"] = ["object", "null"]
+    if "properties" in node:
+        node["properties"]["<<"] = {"description": "Merges in the keys of another mapping."}
+    return node | notes

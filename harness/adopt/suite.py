@@ -1,0 +1,144 @@
+"""Finds a project's tests: the command, and the files and packages that it needs."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from packaging.utils import canonicalize_name
+
+from harness.adopt.declared import lines_of, read_text, requirements_in
+from harness.adopt.legacy import read_ini
+from harness.adopt.package import Package, parsed
+from harness.adopt.pyproject import read_toml
+from harness.pipeline.trees import walk
+from harness.pipeline.work import INCIDENTAL
+
+TEST_NAMES = ("test", "tests", "testing")
+TEST_LISTS = ("requirements/test*", "requirements[-_.]test*", "test*[-_.]requirements", "test*/requirements")
+DEVELOPER_LISTS = ("requirements/dev*", "requirements[-_.]dev*", "dev[-_.]requirements", "requirements")
+PLUGINS = {"--cov": "pytest-cov", "-n": "pytest-xdist", "--numprocesses": "pytest-xdist", "--timeout": "pytest-timeout"}
+NEVER_COPIED = ("src", "lib", "build", "dist", "results", "venv", "env", "node_modules", "matrix.yaml")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Suite:
+    name: str
+    command: Sequence[str]
+    files: Sequence[str] = ()
+    requirements: Sequence[str] = ()
+
+
+def find_suite(package: Package) -> Suite:
+    """With no tests to find, it imports the package."""
+    root, modules = package.root, _modules(package)
+    config, options = _pytest_config(root)
+    named = [Path(root, path) for item in _words(options.get("testpaths")) for path in glob.glob(item, root_dir=root)]
+    usual = [path for name in TEST_NAMES if _has_tests(path := root / name)]
+    loose = sorted({*root.glob("test*.py"), *root.glob("*_test.py")})
+    outside = [path for path in named if path != root and not any(module.is_relative_to(path) for module in modules)]
+    places = outside or usual or loose
+    inner = [module for module in modules if module.is_dir() and _has_tests(module)]
+    inner = [module for module in inner if not places or any(module.is_relative_to(path) for path in named)]
+    if not places and not inner:
+        names = [module.stem for module in modules] or [package.name.replace("-", "_")]
+        return Suite(name="import", command=["python", "-c", f"import {', '.join(names)}"])
+    folders = [path for module in inner for name in TEST_NAMES for path in sorted(module.rglob(name)) if path.is_dir()]
+    # Tests that are part of a package, and reach into it, run only from where it is installed.
+    installed = inner if not folders or re.search(r"^\s*from \.\.", _source(folders), re.MULTILINE) else []
+    places += [] if installed else folders
+    paths = [os.path.relpath(path, root) for path in places]
+    source = _source([*places, *installed, root / "conftest.py"])
+    imported = set(re.findall(r"""(?:^\s*(?:import|from) +|importorskip\(['"])(\w+)""", source, re.MULTILINE))
+    others = [path for path in sorted(root.iterdir()) if path not in modules and _is_used(path, source, imported)]
+    targets = [*paths, *(["--pyargs", *(module.name for module in installed)] if installed else [])]
+    return Suite(
+        name="tests",
+        command=["python", "-m", "pytest", *targets, "--junitxml=$COMPATGRID_JUNIT"],
+        files=list(dict.fromkeys([*paths, *filter(None, [config]), *(path.name for path in others)])),
+        requirements=_requirements(package, imported, _words(options.get("addopts"))),
+    )
+
+
+def _modules(package: Package) -> list[Path]:
+    """The one that is named after the project, or else every package at the top."""
+    homes, name = [package.root / "src", package.root / "lib", package.root], package.name.replace("-", "_")
+    packages = [path.parent for home in homes for path in sorted(home.glob("*/__init__.py"))]
+    packages = [path for path in packages if path.name not in (*INCIDENTAL, *TEST_NAMES)]
+    own = [path for home in homes for path in sorted(home.glob("*")) if path.name.lower() in (name, f"{name}.py")]
+    return own[:1] or packages
+
+
+def _pytest_config(root: Path) -> tuple[str | None, dict[str, Any]]:
+    """In pytest's own order."""
+    for name in ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg"):
+        tables: Any = read_toml(root / name) if name.endswith(".toml") else read_ini(root / name)
+        options = tables.get("pytest") or tables.get("tool:pytest") or tables.get("tool", {}).get("pytest")
+        if options or ("pytest" in name and (root / name).is_file()):
+            return name, dict((options or {}).get("ini_options", options or {}))
+    return None, {}
+
+
+def _words(option: str | list[str] | None) -> list[str]:
+    return (option if isinstance(option, str) else " ".join(option or ())).split()
+
+
+def _has_tests(folder: Path) -> bool:
+    pattern = r"test_.*\.py|.*_test\.py" if folder.name not in TEST_NAMES else r".*\.py"
+    return any(re.fullmatch(pattern, path.name) for path in walk(folder, ()))
+
+
+def _source(places: Iterable[Path]) -> str:
+    files = (file for place in places for file in (walk(place, ()) if place.is_dir() else [place]))
+    return "\n".join(read_text(file) for file in files if file.suffix == ".py")
+
+
+def _is_used(path: Path, source: str, imported: set[str]) -> bool:
+    """Whether the tests import it, or name it as a path."""
+    if path.name in NEVER_COPIED or path.name.startswith("."):
+        return False
+    if path.name == "conftest.py" or path.name.removesuffix(".py") in imported:
+        return True
+    return bool(re.search(rf"""['"](\.\.?/)*{re.escape(path.name)}['"/]""", source))
+
+
+def _requirements(package: Package, imported: set[str], options: Sequence[str]) -> list[str]:
+    """Those declared for tests; failing that, those for developers that the tests use."""
+    if extra := next((name for name in TEST_NAMES if name in package.extras), None):
+        wanted, held = [f"{package.name}[{extra}]"], parsed(package.extras[extra])
+    else:
+        wanted, held = [], []
+    lines = [line for name in TEST_NAMES for line in package.groups.get(name, ())]
+    if not (lines or extra):
+        lines = _listed(package.root, TEST_LISTS)
+    chosen = parsed(lines)
+    if not (lines or extra):
+        tox = lines_of(read_ini(package.root / "tox.ini").get("testenv", {}).get("deps", ""))
+        offered = [line for table in (package.groups, package.extras) for items in table.values() for line in items]
+        offered += [*_listed(package.root, DEVELOPER_LISTS), *(line for line in tox if re.match(r"\w[^:{]*$", line))]
+        own = {canonicalize_name(requirement.name) for requirement in package.dependencies} | {package.name}
+        used = {canonicalize_name(r.name): r for r in reversed(parsed(offered)) if _is_needed(r.name, imported)}
+        chosen = [used[name] for name in sorted(used.keys() - own)]
+    # A developer's pins suit one Python, and the grid has many.
+    for requirement in chosen:
+        if any(test.operator == "==" for test in requirement.specifier):
+            requirement.specifier = type(requirement.specifier)()
+    names = {canonicalize_name(requirement.name) for requirement in (*held, *chosen)}
+    plugins = [PLUGINS[flag] for flag in PLUGINS if any(word.startswith(flag) for word in options)]
+    missing = [name for name in ("pytest", *plugins) if name not in names]
+    return list(dict.fromkeys([*missing, *wanted, *(str(r) for r in chosen if not r.url)]))
+
+
+def _listed(root: Path, patterns: Sequence[str]) -> list[str]:
+    """A file that people write comes before one that was compiled from it."""
+    paths = (path for suffix in (".in", ".txt") for pattern in patterns for path in sorted(root.glob(pattern + suffix)))
+    return next((requirements_in([path]) for path in paths), [])
+
+
+def _is_needed(name: str, imported: set[str]) -> bool:
+    name = name.lower().replace("-", "_")
+    spellings = {name, name.removeprefix("py"), name.removeprefix("python_")}
+    return name.startswith("pytest") or not spellings.isdisjoint(module.lower() for module in imported)
