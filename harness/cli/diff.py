@@ -21,8 +21,8 @@ class Format(StrEnum):
 
 
 def command(
-    old: Annotated[str | None, Argument(metavar="[OLD", help="A run's name, its file, or a results folder.")] = None,
-    new: Annotated[str | None, Argument(metavar="NEW]", help="The same.")] = None,
+    old: Annotated[str | None, Argument(metavar="OLD", help="A run's name, its file, or a results folder.")] = None,
+    new: Annotated[str | None, Argument(metavar="NEW", help="The same.")] = None,
     form: Annotated[Format | None, Option("--format", help="[default: by -o's suffix, or terminal]")] = None,
     output: viewing.Output = None,
     file: File = None,

@@ -33,7 +33,7 @@ SUFFIXES = {".md": "markdown", ".html": "html", ".json": "json", ".csv": "csv", 
 
 
 def command(
-    scenarios: Annotated[list[str] | None, Argument(metavar="[SCENARIO...]", help="Default: every scenario.")] = None,
+    scenarios: Annotated[list[str] | None, Argument(metavar="SCENARIO", help="Default: every scenario.")] = None,
     form: Annotated[Format | None, Option("--format", help="[default: by -o's suffix, or terminal]")] = None,
     output: viewing.Output = None,
     file: File = None,
@@ -45,7 +45,7 @@ def command(
     ] = None,
     as_of: Annotated[str | None, Option(metavar="DATE", help="Expand ranges as `run --as-of` did.")] = None,
     offline: viewing.Offline = False,
-    title: Annotated[str, Option(help="The heading of the page.")] = "Compatibility",
+    title: Annotated[str, Option(metavar="TEXT", help="The heading of the page.")] = "Compatibility",
     compact: Annotated[bool, Option("--compact", help="Markdown: a short form, for a README.")] = False,
     section: Annotated[str | None, Option(metavar="NAME", help="Markdown: which marked section to replace.")] = None,
     check: Annotated[bool, Option("--check", help="Write nothing; exit 1 if the -o file is out of date.")] = False,

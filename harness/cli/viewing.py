@@ -19,8 +19,12 @@ if TYPE_CHECKING:
     from harness.records.merge import History
     from harness.views.screen import Screen
 
-AllProfiles = Annotated[list[str] | None, Option("--profile", help="Select a profile's cells.  [default: all]")]
-Output = Annotated[Path | None, Option("-o", "--output", help="Write this file.  [default: standard output]")]
+AllProfiles = Annotated[
+    list[str] | None, Option("--profile", metavar="NAME", help="Select a profile's cells.  [default: all]")
+]
+Output = Annotated[
+    Path | None, Option("-o", "--output", metavar="PATH", help="Write this file.  [default: standard output]")
+]
 Offline = Annotated[bool, Option("--offline", help="Read ranges from the records, not from the index.")]
 
 

@@ -6,7 +6,7 @@ from operator import itemgetter
 
 import pandas
 
-from harness.views.axes import Place, captions, place_order, places, value_order, varying
+from harness.views.axes import ALWAYS_TOLD, Place, captions, place_order, places, value_order, varying
 from harness.views.entries import Entry
 
 EASY_WIDTH = 8  # columns that are read at a glance
@@ -25,10 +25,10 @@ class Grid:
 
 
 def grids(entries: Sequence[Entry]) -> list[Grid]:
-    """One for each set of axes among a scenario's cells."""
-    blocks: dict[frozenset[str], list[tuple[Place, Entry]]] = {}
+    """One for each set of axes among a scenario's cells, and of the settings that decide what they install."""
+    blocks: dict[object, list[tuple[Place, Entry]]] = {}
     for place, entry in zip(places([entry.record for entry in entries]), entries, strict=True):
-        blocks.setdefault(frozenset(place), []).append((place, entry))
+        blocks.setdefault((frozenset(place), *map(place.get, ALWAYS_TOLD)), []).append((place, entry))
     return [_pivot([place for place, _ in block], [entry for _, entry in block]) for block in blocks.values()]
 
 

@@ -46,23 +46,31 @@ class WorkingSet:
 
 def working_sets(entries: Sequence[Entry]) -> list[WorkingSet]:
     several = len({entry.record.platform for entry in entries} - {""}) > 1
-    hosts: dict[tuple[str, str], list[Entry]] = {}
+    hosts: dict[tuple[str, str, str, str], list[Entry]] = {}
     for entry in entries:
         record = entry.record
         python = ".".join((record.python or record.axes.get("python", "")).split(".")[:2])
         if is_version(python) and record.device != "stub":
-            toolkit = record.axes.get("cuda") if record.device == "cuda" else None
-            device = " ".join(filter(None, [record.device, toolkit, record.platform if several else None]))
-            hosts.setdefault((python, device), []).append(entry)
+            toolkit = record.axes.get("cuda", "") if record.device == "cuda" else ""
+            hosts.setdefault((python, record.device, toolkit, record.platform if several else ""), []).append(entry)
     # A probe stands in for a GPU: it cannot vouch for one, but its failure counts.
     warnings = [entry for entry in entries if entry.record.probe and entry.state in AGAINST]
-    newest_first = sorted(sorted(hosts), key=lambda host: value_order(host[0]), reverse=True)
     sets: dict[object, WorkingSet] = {}
-    for python, device in newest_first:
-        best = _best(python, device, hosts[python, device], warnings if device.startswith("cuda") else [])
-        same = sets.get(key := (device, best.pip, best.caveat, best.passed, best.untried), best)
-        sets[key] = replace(same, pythons={**best.pythons, **same.pythons})
-    return sorted(sets.values(), key=lambda found: not found.record)
+    proven = set()
+    for host in sorted(sorted(hosts), key=lambda host: value_order(host[0]), reverse=True):
+        python, device, *details = host
+        label = " ".join(filter(None, [device, *details]))
+        best = _best(python, label, hosts[host], warnings if device == "cuda" else [])
+        if best.record:
+            same = sets.get(key := (label, best.pip, best.caveat, best.passed, best.untried), best)
+            sets[key] = replace(same, pythons={**best.pythons, **same.pythons})
+            proven.add((python, device))
+    bare: dict[str, dict[str, None]] = {}
+    for python, device in sorted(
+        {host[:2] for host in hosts} - proven, key=lambda host: (host[1], value_order(host[0]))
+    ):
+        bare.setdefault(device, {})[python] = None
+    return [*sets.values(), *(WorkingSet(device=device, pythons=pythons) for device, pythons in bare.items())]
 
 
 def _best(python: str, device: str, entries: list[Entry], warnings: list[Entry]) -> WorkingSet:

@@ -76,8 +76,8 @@ def test_cells_with_the_same_axes_are_told_apart(fields, telling):
 def test_settings_that_decide_what_is_installed_are_said():
     recipes = [{"with": [f"numpy=={n}"], "as_of": "2024-10-15"} for n in (1, 2)]
     text = drawn([record(a="1", fields={"recipe": recipes[0]}), record("fail", a="2", fields={"recipe": recipes[1]})])
-    assert ["as_of=2024-10-15"] in rows(text)
-    assert ["2", "numpy==2", "✗ fail"] in rows(text)
+    assert "a=1 with=numpy==1 as_of=2024-10-15\n✓ pass" in text
+    assert "a=2 with=numpy==2 as_of=2024-10-15\n✗ fail" in text
 
 
 def test_latest_shows_its_version_only_where_that_holds_for_every_cell():

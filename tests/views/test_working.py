@@ -34,6 +34,14 @@ def test_only_a_real_pass_counts():
     assert lines(record(device="stub", lib="1")) == []
 
 
+def test_where_nothing_passed_a_device_gets_one_line():
+    skips = [
+        record("skipped", python=p, device="cuda", cuda=c) for p in ("3.9", "3.10", "3.11") for c in ("11.8", "12.6")
+    ]
+    passed = record(python="3.11", device="cuda", cuda="12.6", lib="1")
+    assert lines(*skips[:-1], passed) == [("3.11", "cuda 12.6", "pip install lib==1"), ("3.9", "3.10", "cuda", None)]
+
+
 def test_a_failure_anywhere_rules_a_set_out():
     passes = [record(lib="1", also={"dep": "1"}), record(lib="2", also={"dep": "2"})]
     for failure in (
