@@ -1,0 +1,108 @@
+"""What Docker, NVIDIA's tools and CUDA's libraries say when the host is at fault, and what to do about it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+INSTALL_TOOLKIT = "install the NVIDIA Container Toolkit, and restart Docker"
+REGISTER = "run `nvidia-ctk runtime configure --runtime=docker`, and restart Docker"
+GENERATE = "run `nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml`"
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    pattern: str
+    cause: str
+    fix: str
+
+    def __str__(self) -> str:
+        return f"{self.cause}; {self.fix}"
+
+
+NO_DRIVER = Diagnosis(
+    r"load library failed: libnvidia-ml|couldn't find libnvidia-ml",
+    "this host has no GPU with NVIDIA's driver",
+    "use a host that has one, or install the driver",
+)
+NO_TOOLKIT = Diagnosis(
+    r'could not select device driver "(nvidia)?" with|no known GPU vendor found',
+    "Docker cannot hand out GPUs",
+    INSTALL_TOOLKIT,
+)
+
+# A route is there, and something behind it is wrong.
+BROKEN = (
+    NO_DRIVER,
+    Diagnosis(
+        r"requirement error: unsatisfied condition: cuda>=",
+        "the driver is too old for the base image's CUDA",
+        "upgrade the driver, or use the default base_image",
+    ),
+    Diagnosis(r"Driver/library version mismatch", "the loaded driver is not the installed one", "reboot the host"),
+    Diagnosis(
+        r"NVML: Unknown Error|NVML: Insufficient Permissions",
+        "NVIDIA's device files are closed to the cell",
+        "use CDI or Docker's cgroupfs driver, and let every user open /dev/nvidia*",
+    ),
+    Diagnosis(
+        r"driver not loaded|failed to initialize NVML|couldn't communicate with the NVIDIA driver",
+        "NVIDIA's driver is not loaded",
+        "run `modprobe nvidia`, or reboot the host",
+    ),
+    Diagnosis(r"No devices were found", "NVIDIA's driver finds no GPU", "check the card with `nvidia-smi`"),
+    Diagnosis(
+        r"bpf_prog_query|failed to add device rules|devices\.allow",
+        "rootless Docker may not change cgroups",
+        "run `nvidia-ctk config --set nvidia-container-cli.no-cgroups --in-place`",
+    ),
+)
+
+# The route is not there.
+ABSENT = (
+    NO_TOOLKIT,
+    Diagnosis(r"(unknown|invalid) runtime (name:|specified) nvidia", "Docker has no nvidia runtime", REGISTER),
+    Diagnosis(r"unresolvable CDI devices", "no CDI spec names a GPU", GENERATE),
+    Diagnosis(r'could not select device driver "cdi"', "this Docker has no CDI", "use Docker 28.2 or newer"),
+    Diagnosis(r"nvidia-smi.*not found", "the engine ignored the request for a GPU", f"for Podman, {GENERATE}"),
+)
+
+# In a cell's output: this card or driver cannot run this build.
+UNSUPPORTED = (
+    Diagnosis(
+        r"no kernel image is available|invalid value for --gpu-architecture|NO_BINARY_FOR_GPU|STATUS_ARCH_MISMATCH",
+        "the build has no code for this card",
+        "use another card, or a build for another CUDA",
+    ),
+    Diagnosis(
+        r"driver version is insufficient|driver on your system is too old|UNSUPPORTED_PTX_VERSION"
+        r"|PTX was compiled with an unsupported toolchain|forward compatibility was attempted",
+        "the driver is too old for this build",
+        "upgrade the driver",
+    ),
+    Diagnosis(r"Torch not compiled with CUDA", "this torch is built without CUDA", "name another under `indexes`"),
+)
+
+# In a cell's output: the card was there when the cell was given it.
+LOST = (
+    Diagnosis(
+        r"Failed to initialize NVML: Unknown Error",
+        "the GPU was lost in mid-run, as happens when systemd reloads",
+        "run again; CDI or Docker's cgroupfs driver prevents it",
+    ),
+    Diagnosis(
+        r"no CUDA-capable device is detected|No CUDA GPUs are available|Found no NVIDIA driver|CUDA_ERROR_NO_DEVICE"
+        r"|libcuda\.so\.1: cannot open|fallen off the bus|GPU is lost|uncorrectable ECC error"
+        r"|CUDA unknown error|cudaErrorUnknown|system not yet initialized|unsupported display driver",
+        "the GPU was lost in mid-run, or never reached the cell",
+        "see `compatgrid doctor`, and run again",
+    ),
+    Diagnosis(r"busy or unavailable", "another process holds the GPU exclusively", "run again once it has ended"),
+)
+OUT_OF_MEMORY = re.compile(
+    r"CUDA (error: )?out of memory|OutOfMemoryError|cudaErrorMemoryAllocation|CUDA_ERROR_OUT_OF_MEMORY"
+    r"|STATUS_(ALLOC_FAILED|NOT_INITIALIZED)"
+)
+
+
+def diagnose(text: str, among: Sequence[Diagnosis]) -> Diagnosis | None:
+    return next((diagnosis for diagnosis in among if re.search(diagnosis.pattern, text, re.IGNORECASE)), None)
