@@ -1,0 +1,154 @@
+version: 1
+
+# Each bug has cells on both sides of its boundary, and twins on `cuda`, which a host with no GPU skips.
+# Scenarios share their Python, torch and cupy, since each of those is a large download.
+scenarios:
+  from_dlpack:
+    with: [packaging]  # thinc 8.0.15 to 8.1.5 use it without declaring it
+    as_of: 2022-08-10
+    matrix:
+      python: [3.9]
+      torch: [1.9.0, 1.10.0]
+      numpy: [1.21.6, 1.22.0]
+      thinc: [8.0.17, 8.1.0]
+    blocks:
+      - as_of: release
+        matrix: {python: [3.9], torch: [1.9.0], numpy: [1.21.6, 1.22.0], thinc: [8.1.12, 8.2.5]}
+      - matrix:
+          python: [3.9]
+          device: [cuda]
+          cuda: [10.2]
+          cupy: [10.6.0]
+          torch: [1.9.0, 1.10.0]
+          numpy: [1.22.0]
+          thinc: [8.0.17, 8.1.0]
+      - &nightly
+        profiles: [nightly]
+        as_of: today
+        with: []
+        expect: [pass]
+        matrix: {python: [3.12], device: [cuda], cuda: [13.0], cupy: [latest], torch: [latest], thinc: [latest]}
+      - &nightly-pre
+        profiles: [nightly]
+        as_of: today
+        with: []
+        expect: [pass, conflict]  # a cap may keep a pre-release out
+        matrix: {python: [3.12], device: [cuda], cuda: [13.0], cupy: [pre], torch: [pre], thinc: [pre]}
+
+  grad_scaler:
+    with: [packaging]
+    as_of: 2022-08-10
+    matrix:
+      python: [3.9]
+      torch: [1.10.0]
+      thinc: [8.0.8, 8.0.9, 8.0.14, 8.0.15, 8.0.16, 8.1.0]
+      env.MIXED_PRECISION: [on, off]
+    blocks:
+      - matrix:
+          python: [3.9]
+          device: [cuda]
+          cuda: [10.2]
+          cupy: [10.6.0]
+          torch: [1.10.0]
+          thinc: [8.0.14, 8.0.16]
+          env.MIXED_PRECISION: [on, off]
+      - *nightly
+      - *nightly-pre
+
+  pytorch_allocator:
+    with: [packaging]
+    as_of: 2022-08-10
+    matrix: {python: [3.9], device: [cuda], cuda: [10.2], cupy: [10.6.0], torch: [1.10.0], thinc: [8.0.14, 8.1.0]}
+    blocks: [*nightly, *nightly-pre]
+
+  scatter_add:
+    as_of: 2020-12-15
+    matrix:
+      python: [3.6]
+      device: [stub, cuda]
+      cuda: [10.0]
+      cupy: [7.3.0, 8.0.0]
+      thinc: [7.3.1, 7.4.3, 7.4.4, 8.0.0a2, 8.0.0a3]
+    blocks:
+      - profiles: [nightly]
+        as_of: today
+        expect: [pass]
+        matrix: {python: [3.12], device: [cuda], cuda: [13.0], cupy: [latest, pre], thinc: [latest]}
+
+  coref_indexing:
+    as_of: 2023-02-20
+    blocks:
+      - probe: true  # on torch's meta device
+        matrix: {python: [3.9], torch: [1.13.0], spacy: [3.4.2], spacy-experimental: [0.6.0, 0.6.1, 0.6.2]}
+      - matrix:
+          python: [3.9]
+          device: [cuda]
+          torch: [1.12.1, 1.13.0]
+          spacy: [3.4.2]
+          spacy-experimental: [0.6.1, 0.6.2]
+      - profiles: [nightly]
+        as_of: today
+        expect: [pass]
+        matrix: {python: [3.11], device: [cuda], torch: [latest], spacy-experimental: [latest]}
+
+  textcat_concat:
+    with: [setuptools]  # spaCy 2.0 and 2.1 use pkg_resources without declaring it
+    as_of: 2020-03-25
+    matrix: {python: [3.6], device: [stub, cuda], cuda: [10.0], cupy: [7.3.0], spacy: [2.0.18, 2.1.0]}
+    blocks:
+      - profiles: [nightly]
+        as_of: today
+        with: []
+        expect: [pass]
+        matrix: {python: [3.12], device: [cuda], cuda: [13.0], cupy: [latest, pre], spacy: [latest]}
+
+known:
+  dlpack-capsule:
+    error: RuntimeError
+    match: from_dlpack received an invalid capsule
+    where: {torch: "<1.10"}  # cupy 14 gives the same message for another reason
+    scenarios: [from_dlpack]
+    link: https://github.com/explosion/thinc/issues/741
+    workaround: Upgrade torch to 1.10 or newer, or keep numpy below 1.22.
+  grad-scaler-assertion:
+    error: AssertionError
+    match: Gradient scaling is only supported for CUDA tensors
+    where: {thinc: "<8.0.16", device: cpu}
+    scenarios: [grad_scaler]
+    link: https://github.com/explosion/spaCy/issues/10527
+    workaround: Set mixed_precision to false on the CPU.
+  mixed-precision-refused:
+    error: ValueError
+    match: Mixed-precision training is not supported
+    where: {thinc: 8.0.15, device: cpu}
+    scenarios: [grad_scaler]
+    link: https://github.com/explosion/thinc/pull/624
+    workaround: This refusal is deliberate. Set mixed_precision to false on the CPU.
+  grad-scaler-refused:
+    error: ValueError
+    match: Gradient scaling is not supported
+    where: {thinc: ">=8.0.16", device: cpu}
+    scenarios: [grad_scaler]
+    link: https://github.com/explosion/thinc/pull/624
+    workaround: This refusal is deliberate. Set mixed_precision to false on the CPU.
+  cupy-scatter-add:
+    error: AttributeError
+    match: module 'cupy' has no attribute 'scatter_add'
+    where: {cupy: ">=8"}
+    scenarios: [scatter_add]
+    link: https://github.com/explosion/spaCy/issues/5193
+    workaround: Upgrade thinc to 7.4.5, or keep cupy below 8.
+  coref-cpu-indices:
+    error: RuntimeError
+    match: indices should be either on cpu or on the same device
+    where: {spacy-experimental: "<0.6.2"}
+    scenarios: [coref_indexing]
+    link: https://github.com/explosion/spaCy/issues/11734
+    workaround: Upgrade spacy-experimental to 0.6.2 or newer.
+  textcat-host-arrays:
+    error: TypeError
+    match: Only cupy arrays can be concatenated
+    where: {spacy: "<2.1"}  # 2.1.3 is reported to raise it from another place
+    scenarios: [textcat_concat]
+    link: https://github.com/explosion/spaCy/issues/1798
+    workaround: Upgrade spaCy, or train the text classifier on the CPU.
