@@ -26,7 +26,7 @@ class Outcome:
     installed: Mapping[str, str] = field(default_factory=dict)
     imported: list[str] = field(default_factory=list)  # files within site-packages
     outside: Mapping[str, str] = field(default_factory=dict)  # top-level modules that came from anywhere else
-    devices: list[str] = field(default_factory=list)  # device files that its Python processes held open at their end
+    used_gpu: bool = False  # one of its Python processes ended with a CUDA context
     free_disk: int | None = None
     tainted: bool = False  # the files that it shares with other cells changed while it ran
 

@@ -94,7 +94,7 @@ def testimony(folder: str, main: object, site: str) -> "dict[str, object]":
         "error": reports.get(str(main), {}).get("error"),
         "imported": sorted({file[len(site) + 1 :] for _, file in modules if file.startswith(site)}),
         "outside": {name: file for name, file in modules if "." not in name and not file.startswith(trusted)},
-        "devices": sorted({device for report in reports.values() for device in report["devices"]}),
+        "used_gpu": any(report["used_gpu"] for report in reports.values()),
     }
 
 

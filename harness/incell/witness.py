@@ -1,6 +1,6 @@
 """Loaded by every Python process of a cell. As the process ends, it notes what was raised and what was imported.
 
-It imports only what is built in, so a scenario runs as it would with no harness.
+Until then it imports only what is built in, so a scenario runs as it would with no harness.
 Run as a script, it runs another script and witnesses that.
 """
 
@@ -52,23 +52,30 @@ def modules() -> "dict[str, str]":
     return found
 
 
-def devices() -> "list[str]":
-    """The device files that the process holds open."""
-    found = set()
-    for number in os.listdir("/proc/self/fd"):
-        if os.path.islink("/proc/self/fd/" + number):
-            found.add(os.readlink("/proc/self/fd/" + number))
-    return sorted(path for path in found if path.startswith("/dev/"))
+def used_gpu() -> bool:
+    """Asking whether there is a GPU loads the driver, but only work on it makes a context."""
+    if os.environ.get("COMPATGRID_DEVICE") != "cuda":
+        return False
+    import ctypes
+
+    try:
+        driver = ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD)
+    except OSError:
+        return False
+    flags, active, current = ctypes.c_uint(), ctypes.c_int(), ctypes.c_void_p()
+    driver.cuDevicePrimaryCtxGetState(0, ctypes.byref(flags), ctypes.byref(active))
+    driver.cuCtxGetCurrent(ctypes.byref(current))
+    return bool(active.value or current.value)
 
 
 def testify() -> None:
     try:
-        error = getattr(sys, "last_value", None)
+        error = getattr(sys, "last_exc", getattr(sys, "last_value", None))
         failed = {name: file for name, file, _ in frames(error)} if error is not None else {}  # gone from sys.modules
         report = {
             "error": None if error is None else failure(error),
             "modules": {**failed, **modules()},
-            "devices": devices(),
+            "used_gpu": used_gpu(),
         }
         with _open(f"{FOLDER}/{os.getpid()}", "wb") as stream:
             stream.write(marshal.dumps(report))

@@ -5,16 +5,17 @@ from contextlib import contextmanager
 
 from harness.activity import Activity
 from harness.cache import Cache, cache_root
+from harness.cuda.cupy import distributions
 from harness.errors import Unavailable
 from harness.index.client import Index
 from harness.index.config import read_index_config
 from harness.index.pages import Release
 from harness.locks.model import Runtime
-from harness.locks.pins import base_request, dated_cutoff, indexes_of, name_of, newest, require_dates
+from harness.locks.pins import base_request, dated_cutoff, name_of, newest, require_dates
 from harness.locks.runtime import RuntimeSolver
 from harness.locks.target import Platform, host_platform
 from harness.matrix.model import Cell
-from harness.matrix.values import FLOATING, kind_of
+from harness.matrix.values import FLOATING, kind_of, package_of
 
 
 class IndexCatalog:
@@ -29,18 +30,16 @@ class IndexCatalog:
         """Oldest first, with those that are yanked, pre-releases, or later than `as_of`."""
         if axis == "python":
             return self._runtimes.python_releases(self._platform(cell.settings.base_image))
-        name = name_of(axis, cell)
-        return list(self._index.releases(name, index=indexes_of(cell).get(name)))
+        return self._releases(axis, cell, None)
 
     def versions(self, axis: str, cell: Cell) -> list[str]:
         if axis == "python":
             return [release.version for release in self.releases(axis, cell)]
-        name = name_of(axis, cell)
-        own = indexes_of(cell).get(name)
+        own = cell.settings.indexes.get(package_of(axis))
         cutoff = None if own else dated_cutoff(cell)
-        if not (releases := self._index.releases(name, cutoff=cutoff, index=own)):
+        if not (releases := self._releases(axis, cell, cutoff)):
             self._index.check_address(own)
-        require_dates(name, releases, cutoff)
+        require_dates(axis, releases, cutoff)
         return [r.version for r in releases if not r.yanked and (not cutoff or (r.released or "~") <= cutoff)]
 
     def resolve(self, cell: Cell, axis: str) -> str | None:
@@ -54,6 +53,12 @@ class IndexCatalog:
             return newest(name_of(axis, cell), cell.axes[axis], request, target, self._index)
         except Unavailable:
             return None
+
+    def _releases(self, axis: str, cell: Cell, cutoff: str | None) -> list[Release]:
+        package, cuda = package_of(axis), cell.axes.get("cuda")
+        own = cell.settings.indexes.get(package)
+        names = distributions(package, cuda) if cuda else [package]
+        return [release for name in names for release in self._index.releases(name, cutoff=cutoff, index=own)]
 
 
 @contextmanager

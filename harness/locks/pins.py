@@ -9,7 +9,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from harness.cuda.toolkit import distribution
+from harness.cuda.cupy import distribution, distributions
 from harness.errors import HarnessError, Unavailable
 from harness.index.client import Index
 from harness.index.pages import File, Release
@@ -31,7 +31,7 @@ def dated_cutoff(cell: Cell) -> str | None:
 
 
 def name_of(axis: str, cell: Cell) -> str:
-    return distribution(package_of(axis), cell.axes.get("cuda"))
+    return distribution(package_of(axis), cell.axes.get("cuda"), cell.axes.get(axis), cell.settings.as_of)
 
 
 def indexes_of(cell: Cell) -> dict[str, str]:
@@ -86,7 +86,9 @@ def base_request(cell: Cell, target: Target, index: Index) -> Request:
     request = Request(
         requirements=(*exact, *(str(wanted) for wanted in _applicable(cell, target) if not wanted.url)),
         cutoff=dated_cutoff(cell),
-        absent=tuple(name_of(axis, cell) for axis, value in values if kind_of(value) is Kind.NONE),
+        absent=tuple(
+            name for axis, value in values if value == "none" for name in distributions(package_of(axis), None)
+        ),
         override=tuple(name_of(name, cell) for name in cell.settings.override),
         indexes=indexes_of(cell),
     )
