@@ -89,7 +89,7 @@ def _as_declared(allowed: SpecifierSet) -> list[str]:
 
 
 def _from_index(name: str, ranges: dict[Target, SpecifierSet], releases: Sequence[Release]) -> Ends | None:
-    """On the oldest Python that has any. An old release with wheels, but none for it, would need a compiler and luck."""
+    """On the oldest Python that has any. A release whose wheels are all for others is passed over."""
     final = [release for release in releases if not release.yanked and not Version(release.version).is_prerelease]
     for target, allowed in ranges.items():
         inside = [release for release in final if release.version in allowed]

@@ -1,10 +1,15 @@
 """The JSON Schema of a matrix file, for editors. They type scalars (3.10 is a number), which the loader does not."""
 
+import ast
+import inspect
 import json
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from harness.matrix.sections import MatrixFile
+from pydantic import BaseModel
+
+from harness.matrix import sections
 from harness.matrix.values import DEVICES, STEPS
 
 SCHEMA = Path(__file__).with_name("matrix.schema.json")
@@ -23,7 +28,11 @@ RANGE = {
 
 
 def matrix_schema() -> str:
-    schema = _as_typed(MatrixFile.model_json_schema())
+    schema = sections.MatrixFile.model_json_schema()
+    for name, section in (schema["$defs"] | {"MatrixFile": schema}).items():
+        for key, text in _descriptions(getattr(sections, name)).items() if "properties" in section else ():
+            section["properties"][key]["description"] = text
+    schema = _as_typed(schema)
     schema["properties"]["version"] |= {"enum": [1, "1"]}
     del schema["properties"]["version"]["const"]
     value = {"anyOf": [SCALAR, RANGE]}
@@ -47,6 +56,17 @@ def matrix_schema() -> str:
     schema["definitions"] = schema.pop("$defs") | {"Axes": axes, "Selector": selector}
     head = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "compatgrid matrix file, version 1"}
     return json.dumps(head | schema, indent=1).replace("#/$defs/", "#/definitions/") + "\n"
+
+
+def _descriptions(model: type[BaseModel]) -> dict[str, str]:
+    """The docstring under each field. Pydantic can read them too, but then does so as every command starts."""
+    classes = [base for base in model.__mro__ if base.__module__.startswith("harness.")]
+    nodes = [node for base in classes for node in ast.walk(ast.parse(inspect.getsource(base)))]
+    return {
+        model.model_fields[name := ast.unparse(field.target)].alias or name: ast.literal_eval(text.value)
+        for field, text in pairwise(nodes)
+        if isinstance(field, ast.AnnAssign) and isinstance(text, ast.Expr)
+    }
 
 
 def _link(name: str) -> Schema:

@@ -12,6 +12,7 @@ MOST_BYTES = 1024**2
 MOST_DEPTH = 20
 MOST_NODES = 200_000  # with aliases expanded; every ten characters of a value count as one more
 MOST_PROBLEMS = 500
+TOO_DEEP = f"nested more than {MOST_DEPTH} deep; a matrix file needs far less"
 
 Location = tuple[str | int, ...]
 
@@ -114,7 +115,7 @@ def _check_size(path: Path, text: str, loader: type) -> None:
             if any(anchor == event.anchor for anchor, _ in opened):
                 problem = f"*{event.anchor} is used inside itself; move it out"
         if len(opened) > MOST_DEPTH:
-            problem = f"nested more than {MOST_DEPTH} deep; a matrix file needs far less"
+            problem = TOO_DEEP
         if nodes > MOST_NODES:
             problem = f"more than {MOST_NODES:,} values, counting aliases; write ranges, or split it"
         if problem:
@@ -165,6 +166,8 @@ def _describe(path: Path, text: str, error: yaml.YAMLError) -> str:
     if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
         return f"{path}: not YAML: {' '.join(str(error).split())}"
     number = error.problem_mark.line
+    if "nesting depth" in str(error.problem):  # the parser's own limit, which it may meet as it reads ahead
+        return f"{path}:{number + 1}: {TOO_DEEP}"
     line = "".join(text.splitlines()[number : number + 1])
     if "\t" in line[: len(line) - len(line.lstrip())]:
         return f"{path}:{number + 1}: YAML cannot be indented with tabs; use spaces"

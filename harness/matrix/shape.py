@@ -45,7 +45,7 @@ def explain(problem: ErrorDetails) -> str:
         case "literal_error":
             return f"this release reads version 1, not {problem['input']!r}; write `version: 1`, or upgrade compatgrid"
         case "enum":
-            return f"{problem['input']!r} is not a status{did_you_mean(str(problem['input']), Status)}"
+            return f"{problem['input']!r} is not a status{did_you_mean(str(problem['input']), map(str, Status))}"
         case kind if kind in NOT_MAPPINGS:
             return "must be a mapping of `key: value` pairs"
         case "string_type":

@@ -130,7 +130,7 @@ def read_value(axis: str, text: str) -> Value:
     text = text.strip()
     if axis == "device":
         if text not in DEVICES:
-            raise ValueError(f"{text!r} is not a device{did_you_mean(text, DEVICES)}")
+            raise ValueError(f"{text!r} is not a device; write cpu, cuda or stub")
         return text
     if is_distribution(axis) and kind_of(text) in DIRECT:
         if kind_of(text) is Kind.URL and not re.search(r"\.whl($|[#?])", text):

@@ -1,0 +1,131 @@
+"""The Python API: load a matrix, run it, and read what is recorded, as pandas DataFrames."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from harness.errors import CompatgridError, UsageError
+from harness.locks.catalog import open_catalog
+from harness.matrix.adhoc import read_settings
+from harness.matrix.expand import Selection, expand, select_blocks
+from harness.matrix.load import load_matrix
+from harness.matrix.model import Cell, Matrix
+from harness.matrix.selectors import read_where
+from harness.pipeline.exit_code import conclude
+from harness.pipeline.opening import open_lab
+from harness.pipeline.schedule import run_cells
+from harness.records.known import apply_known
+from harness.records.recent import read_histories
+from harness.records.record import Record
+from harness.text import without_credentials
+from harness.views.public import lighten
+from harness.views.standing import select
+
+__all__ = ["CompatgridError", "load", "report", "run"]
+
+Place = str | os.PathLike[str]
+Names = str | Iterable[str]
+BACKENDS = ("auto", "docker", "local")
+COLUMNS = (
+    "status",
+    "expected",
+    "known",
+    "error",
+    "message",
+    "failed_tests",
+    "installed",
+    "time",
+    "seconds",
+    "cached",
+    "probe",
+    "forced",
+)
+
+
+def load(file: Place = "matrix.yaml") -> Matrix:
+    """Reads a matrix file. Raises CompatgridError with all that is wrong with it."""
+    return load_matrix(Path(file))
+
+
+def run(
+    matrix: Matrix | Place = "matrix.yaml",
+    *,
+    scenarios: Names = (),
+    profile: Names = "default",
+    where: Names = (),
+    as_of: str | None = None,
+    results: Place | None = None,
+    backend: str | None = None,
+    jobs: int | None = None,
+    rerun: bool = False,
+) -> pd.DataFrame:
+    """Runs and records cells, as `compatgrid run` does, whose exit code is in `attrs["exit_code"]`."""
+    matrix = matrix if isinstance(matrix, Matrix) else load(matrix)
+    selection = _selection(scenarios, profile, where, as_of)
+    backend = backend or os.environ.get("COMPATGRID_BACKEND") or "auto"
+    if backend not in BACKENDS or (jobs is not None and jobs < 1):
+        raise UsageError(f"backend must be one of {', '.join(BACKENDS)}, and jobs at least 1")
+    images = {block.settings.base_image for block in select_blocks(matrix, selection)}
+    with open_lab(_folder(matrix, results), backend=backend, jobs=jobs, rerun=rerun, base_images=images) as lab:
+        cells = expand(matrix, selection, lab.catalog)
+        finished = {record.id: apply_known(record, matrix.known) for record in run_cells(lab, cells)}
+    records = [finished[cell.id] for cell in cells]
+    frame = _frame(list(zip(records, cells, strict=True)))
+    frame.attrs["exit_code"] = int(conclude(cells, records, require_gpu=False, unrecorded=lab.ledger.unrecorded)[0])
+    return frame
+
+
+def report(
+    matrix: Matrix | Place = "matrix.yaml",
+    *,
+    scenarios: Names = (),
+    profile: Names = (),
+    where: Names = (),
+    as_of: str | None = None,
+    results: Place | None = None,
+) -> pd.DataFrame:
+    """The standing verdict of each recorded cell of the matrix, in every profile unless one is named. Runs nothing."""
+    matrix = matrix if isinstance(matrix, Matrix) else load(matrix)
+    found = read_histories(_folder(matrix, results), lighten)
+    standing = select(found, matrix, _selection(scenarios, profile, where, as_of), open_catalog=open_catalog)
+    return _frame([(apply_known(history.standing, matrix.known), cell) for history, cell in standing.recorded if cell])
+
+
+def _folder(matrix: Matrix, results: Place | None) -> Path:
+    return Path(results) if results else matrix.root / "results"
+
+
+def _selection(scenarios: Names, profile: Names, where: Names, as_of: str | None) -> Selection:
+    def listed(names: Names) -> tuple[str, ...]:
+        return (names,) if isinstance(names, str) else tuple(names)
+
+    try:
+        selector = tuple(map(read_where, listed(where)))
+    except ValueError as error:
+        raise UsageError(f"where: {error}") from None
+    settings = read_settings({"as_of": as_of and str(as_of)})
+    return Selection(scenarios=listed(scenarios), profiles=listed(profile) or None, where=selector, settings=settings)
+
+
+def _frame(pairs: Sequence[tuple[Record, Cell]]) -> pd.DataFrame:
+    taken = ("id", "scenario", *COLUMNS)
+    axes = {axis: f"axis.{axis}" if axis in taken else axis for record, _ in pairs for axis in record.axes}
+    rows = [
+        {
+            "id": record.id,
+            "scenario": record.scenario,
+            **{axes[axis]: without_credentials(value) for axis, value in record.axes.items()},
+            "status": record.status.value,
+            "expected": record.status in cell.settings.expect,
+            "error": record.error and record.error.type,
+            "message": record.error.message if record.error else record.reason,
+            "failed_tests": [failure.test for failure in record.failures],
+            "installed": dict(record.installed),
+            "time": pd.Timestamp(record.time),
+            **{name: getattr(record, name) for name in ("known", "seconds", "cached", "probe", "forced")},
+        }
+        for record, cell in pairs
+    ]
+    return pd.DataFrame(rows, columns=["id", "scenario", *axes.values(), *COLUMNS]).set_index("id")
