@@ -88,7 +88,8 @@ def command(
         records=of_scenarios(evidence.records, wanted, others=planned | tried),
         entries=[*evidence.entries, *(k for k in known if k.name not in {entry.name for entry in evidence.entries})],
     )
-    outcome = weigh(question.environment, evidence, question.traceback, trials, sorted(unrecorded))
+    blocks = [block for block in (matrix.blocks if matrix else ()) if block.scenario.name in unrecorded]
+    outcome = weigh(question.environment, evidence, question.traceback, trials, blocks)
     if as_json:
         print_json(outcome.to_json())
     else:

@@ -99,10 +99,13 @@ known:
     )
     assert cured.code == 0 and "pair: passed here" in cured.out
     assert cli("check", "--run", "--python", mine, "--scenario", "elsewhere").code == 3
+    idle = cli("check", "--run", "--python", mine, "--scenario", "switch", "--device", "cuda", "--json")
+    assert (idle.code, idle.json["answer"]) == (3, "untested")  # it does no work on a GPU, if there is one
 
     real = subprocess.run([mine / "bin/python", "-B", "pair.py"], cwd=cli.folder, capture_output=True, text=True)
     found = cli("check", "--python", mine, "--traceback", "-", stdin=real.stderr)
-    assert "the text matches changed" in found.out and "Upgrade app." in found.out
+    for said in ("the text matches changed", "Upgrade app.", "pair: never tested", "elsewhere: does not apply"):
+        assert said in found.out
 
 
 def test_mistakes_are_named_and_an_index_that_is_down_costs_only_a_message(cli, index):

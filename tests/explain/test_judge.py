@@ -133,7 +133,7 @@ def test_a_switch_is_named_as_the_condition_and_the_cure():
     records = [record(axes, CAPSULE if axes["env.ON"] == "1" else None) for axes in grid(**{"a": "1", "env.ON": "01"})]
     outcome = check(records, {"a": "1"})
     assert (outcome.answer, change(outcome)) == ("affected", ["env.ON 1 -> 0"])
-    assert "Only if: env.ON=1" in as_text(outcome)
+    assert "Only if: env.ON=1" in as_text(outcome) and as_text(outcome).endswith("only if env.ON=1.")
 
 
 def test_a_checkout_does_not_vouch_for_the_release_of_the_same_version():

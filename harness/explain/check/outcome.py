@@ -11,10 +11,10 @@ from harness.explain.check.judge import Answer, Verdict, judge
 from harness.explain.check.published import with_published_rule
 from harness.explain.check.remedy import Remedy
 from harness.explain.check.tracebacks import Sighting, sightings
-from harness.explain.check.trial import Trial
+from harness.explain.check.trial import Trial, missing_for
 from harness.explain.findings import find
 from harness.explain.sources import Evidence
-from harness.matrix.model import Known
+from harness.matrix.model import Block, Known
 from harness.records.record import Record
 
 
@@ -57,7 +57,7 @@ def weigh(
     evidence: Evidence,
     traceback: str | None,
     trials: Sequence[Trial] = (),
-    unrecorded: Sequence[str] = (),
+    unrecorded: Sequence[Block] = (),
 ) -> Outcome:
     findings = [with_published_rule(finding, evidence.rules) for finding in find(evidence.records, evidence.entries)]
     by_scenario: dict[str, list[Record]] = defaultdict(list)
@@ -67,10 +67,16 @@ def weigh(
         judge(environment, cells, [finding for finding in findings if finding.scenario == scenario])
         for scenario, cells in sorted(by_scenario.items())
     ]
-    verdicts += [Verdict(scenario=name, answer=Answer.UNTESTED, notes=("no cell is recorded",)) for name in unrecorded]
+    verdicts += [_unrecorded(environment, name, unrecorded) for name in sorted({b.scenario.name for b in unrecorded})]
     verdicts.sort(key=lambda verdict: list(Answer).index(verdict.answer))
     seen = None if traceback is None else sightings(traceback, evidence.entries, findings, environment)
     return Outcome(environment=environment, verdicts=verdicts, sightings=seen, trials=trials)
+
+
+def _unrecorded(environment: Environment, scenario: str, blocks: Sequence[Block]) -> Verdict:
+    if missing := min((missing_for(b, environment) for b in blocks if b.scenario.name == scenario), key=len):
+        return Verdict(scenario=scenario, answer=Answer.UNRELATED, notes=(f"it needs {', '.join(missing)}",))
+    return Verdict(scenario=scenario, answer=Answer.UNTESTED, notes=("no cell is recorded",))
 
 
 def _verdict(verdict: Verdict) -> dict[str, Any]:

@@ -31,9 +31,9 @@ def try_scenarios(
         if not blocks:
             yield Trial(scenario=name, answer=Answer.UNRELATED, note=f"it has no {environment.device} cell")
             continue
-        block = min(blocks, key=lambda block: len(_missing(block, environment)))
+        block = min(blocks, key=lambda block: len(missing_for(block, environment)))
         tools = ", ".join(sorted(requested(block.settings.requirements).keys() - environment.versions.keys()))
-        if missing := _missing(block, environment):
+        if missing := missing_for(block, environment):
             yield Trial(scenario=name, answer=Answer.UNRELATED, note=f"it needs {', '.join(missing)}")
         elif block.settings.setup:
             yield Trial(scenario=name, answer=Answer.UNTESTED, note="its `setup` could change this environment")
@@ -51,7 +51,7 @@ def _for_device(blocks: Sequence[Block], device: str) -> list[Block]:
     return next(filter(None, ([b for b in real if wanted in b.axes.get("device", ("cpu",))] for wanted in order)), [])
 
 
-def _missing(block: Block, environment: Environment) -> list[str]:
+def missing_for(block: Block, environment: Environment) -> list[str]:
     needed = (family(package_of(axis)) for axis, values in block.axes.items() if "none" not in values)
     return [name for name in needed if is_distribution(name) and name not in environment.versions]
 
@@ -70,6 +70,8 @@ def _cells(block: Block, alike: Sequence[Block], device: str) -> Iterator[Cell]:
 
 
 def _trial(record: Record, entries: Sequence[Known], lacking: str) -> Trial:
+    if record.device == "cuda" and record.executed and not record.gpu:
+        return Trial(scenario=record.scenario, answer=Answer.UNTESTED, note="no GPU was seen to run it")
     if lacking and not record.known and record.error and record.error.type == "ModuleNotFoundError":
         return Trial(scenario=record.scenario, record=record, answer=Answer.UNTESTED, note=f"it needs {lacking}")
     entry = next((entry for entry in entries if entry.name == record.known), None)

@@ -42,6 +42,10 @@ def as_text(outcome: Outcome) -> str:
     parts += [_block(*_verdict(verdict, " by the records" * bool(outcome.trials))) for verdict in verdicts]
     partly = any(verdict.answer is Answer.PASSES for verdict in outcome.verdicts)
     last = _LAST_LINE[outcome.answer].format(" in full" * partly)
+    hits = [hit for verdict in outcome.verdicts for hit in verdict.hits]
+    if hits and all(hit.provided for hit in hits) and not (outcome.trials or outcome.sightings):
+        conditions = dict.fromkeys(" and ".join(map(str, hit.provided)) for hit in hits)
+        last += f" That holds only if {' or '.join(conditions)}."
     if outcome.answer is Answer.UNTESTED and outcome.sightings is not None and partly:
         last = "Cells like this environment passed, but the failure in the traceback was never seen in them."
     return "\n\n".join(map("\n".join, [*parts, [last]]))
