@@ -1,6 +1,7 @@
 """Chooses the cell of a grid whose run should settle the most."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +10,6 @@ from harness.search.infer import UNKNOWN, Labels, nearest
 
 Point = tuple[int, ...]
 Weights = NDArray[np.float64]
-"""For one axis, how likely a boundary is between each value and the next."""
 
 
 def best_point(labels: Labels, priors: Sequence[Weights], surprises: Sequence[Point]) -> Point:
@@ -51,19 +51,22 @@ def _learned(prior: Weights, labels: Labels, axis: int, surprises: Sequence[int]
     return np.asarray(prior / max(prior.sum(), 1e-9) + familiar / max(familiar.sum(), 1))
 
 
-def samples(measured: Labels, labels: Labels, count: int, rng: np.random.Generator) -> list[Point]:
-    """Inferred cells to audit. First come releases never yet seen to end as is claimed, and claims of label 0."""
+def samples(measured: Labels, labels: Labels, interest: Weights, count: int, rng: np.random.Generator) -> list[Point]:
+    """Inferred cells to audit. First come releases never yet seen to end as is claimed, above all to pass.
+
+    A run in a cell of lesser interest vouches for none of greater.
+    """
     seen = measured >= 0
     inferred = (measured == UNKNOWN) & (labels >= 0)
     points: list[Point] = []
     while len(points) < count and inferred.any():
         need = rng.random(labels.shape) * 0.01
-        for label in np.unique(labels[inferred]):
-            own = labels == label
+        for label, level in product(np.unique(labels[inferred]), np.unique(interest[inferred])):
+            claims, witnesses = (labels == label) & (interest == level), (labels == label) & (interest >= level) & seen
             for axis in range(labels.ndim):
                 others = tuple(other for other in range(labels.ndim) if other != axis)
-                runs = (own & seen).sum(axis=others, keepdims=True)
-                need += own * (1 if label == 0 else 0.45) / (1 + runs) ** 3
+                runs = witnesses.sum(axis=others, keepdims=True)
+                need += claims * level * (1 if label == 0 else 0.45) / (1 + runs) ** 3
         point = tuple(map(int, np.unravel_index((need * inferred).argmax(), labels.shape)))
         seen[point], inferred[point] = True, False
         points.append(point)

@@ -23,13 +23,23 @@ class Chart:
 
 def allowance(runnable: int) -> int:
     """The measured cells up to which audits go on: under a quarter of a small grid, and under 2% of a large one."""
-    return int(min(0.24 * runnable, max(90, 0.018 * runnable)))
+    return int(min(0.22 * runnable, max(90, 0.018 * runnable)))
 
 
 def chart(
-    known: Labels, measure: Measure, *, priors: Sequence[Weights] | None = None, seed: int = 0, audits: int = 0
+    known: Labels,
+    measure: Measure,
+    *,
+    priors: Sequence[Weights] | None = None,
+    interest: Weights | None = None,
+    seed: int = 0,
+    audits: int = 0,
 ) -> Chart:
-    """Labels every unknown cell. The search itself has no limit. At least `audits` samples in a row must agree."""
+    """Labels every unknown cell. The search itself has no limit. At least `audits` samples in a row must agree.
+
+    `priors` has, for each axis, how likely a boundary is after each value. `interest` draws audits to some cells.
+    """
+    interest = np.ones(known.shape) if interest is None else interest
     measured = known.copy()
     priors = priors or [np.ones(length - 1) for length in known.shape]
     rng = np.random.default_rng(seed)
@@ -46,10 +56,9 @@ def chart(
         if points := _open_questions(measured, labels, priors, surprises):
             run(points)
             continue
-        left = limit - int((measured >= 0).sum())
-        # A grid whose search overran the allowance is an intricate one, which needs an audit all the more.
-        wanted = max(left if left >= 0 and audited else max(limit // 12, 1) - agreed, left, audits - agreed)
-        if not (points := samples(measured, labels, min(wanted, AUDIT_BATCH), rng)):
+        # A grid whose search used up the allowance is an intricate one, which needs some audits all the more.
+        wanted = max(limit - int((measured >= 0).sum()), max(audits, limit // 12, 1) - agreed)
+        if not (points := samples(measured, labels, interest, min(wanted, AUDIT_BATCH), rng)):
             return Chart(labels=labels, audits=audited, surprises=len(surprises))
         run(points)
         wrong = [point for point in points if 0 <= measured[point] != labels[point]]

@@ -51,8 +51,8 @@ class Change:
         if self.good is None:
             return f"no {self.package}"
         if not self.is_ordered:
-            exact = is_distribution(self.package) and is_version(self.good)
-            return f"{self.package}{'==' if exact else '='}{self.good}"
+            sign = "=" if not is_distribution(self.package) else "==" if is_version(self.good) else " @ "
+            return self.package + sign + self.good
         if self.is_fix:
             return f"{self.package}>={self.good}"
         # `<2.0` admits 1.9.post1 and shuts out 2.0rc1, but a local version cannot be a bound at all.

@@ -2,15 +2,18 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 from packaging.version import Version
 
+from harness.locks.pins import name_of
 from harness.matrix.model import Cell
 from harness.matrix.values import is_version
 from harness.pipeline.lab import Lab, Ready
+from harness.pipeline.ledger import to_record
+from harness.pipeline.verdict import Verdict
 from harness.records.record import Record
 from harness.search.aim import Point, Weights
 from harness.search.chart import Chart, chart
@@ -77,7 +80,22 @@ class _Grid:
         for point, state in self._states.items():
             known[point] = self._label(state) if isinstance(state, Record) else UNKNOWN
         priors = [_priors(values) for values in self._columns.values()]
-        return chart(known, self._measure, priors=priors, seed=seed, audits=audits)
+        return chart(known, self._measure, priors=priors, interest=self._interest(known), seed=seed, audits=audits)
+
+    def _interest(self, known: Labels) -> Weights:
+        """Where metadata hints at trouble. A bound is often set in the release after the one that needed it."""
+        interest = np.ones(known.shape)
+        for point, state in self._states.items():
+            declared = state.declared if isinstance(state, Record) else state.lock.declared
+            names = {name_of(axis, self._cells[point]) for axis in self._columns}
+            sides = (
+                (*point[:axis], at + step, *point[axis + 1 :]) for axis, at in enumerate(point) for step in (-1, 1)
+            )
+            if not any(names & declared.get(name, {}).keys() for name in names):
+                interest[point] = 0.4  # none of these releases requires another
+            elif any(isinstance(s := self._states.get(side), Record) and s.status is Status.CONFLICT for side in sides):
+                interest[point] = 1.3
+        return interest
 
     def records(self, labels: Labels) -> list[Record]:
         alike: dict[int, dict[Point, Record]] = {}
@@ -115,19 +133,7 @@ def _nearest(point: Point, records: dict[Point, Record]) -> Record:
 
 def _inferred(ready: Ready, like: Record) -> Record:
     """It has the cell's own lock, and how its nearest measured neighbour of that kind ended."""
-    cell = ready.cell
-    return Record(
-        id=cell.id,
-        scenario=cell.scenario.name,
-        axes=cell.axes,
-        status=like.status,
-        reason=like.reason,
-        error=like.error,
-        failures=like.failures,
-        installed=ready.lock.versions,
-        python=ready.lock.runtime.python,
-        platform=like.platform,
-        probe=like.probe,
-        forced=like.forced,
-        inferred=True,
-    )
+    verdict = Verdict(status=like.status, reason=like.reason, error=like.error, failures=like.failures)
+    lock = ready.lock
+    record = replace(to_record(ready.cell, verdict), time="", recorded="", platform=like.platform)
+    return replace(record, installed=lock.versions, python=lock.runtime.python, inferred=True)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from urllib.parse import urlsplit
 
 from packaging.requirements import Requirement
 
@@ -18,6 +17,8 @@ from harness.search.pinning import requirement_name
 from harness.search.signature import describe
 from harness.search.trials import Trial, Trials
 from harness.status import Status
+
+_GIT_REF = re.compile(r"^((?:[^/]*//[^/]*)?[^@#]*)(?:@[^#]*)?")  # an @ before the path belongs to a login
 
 
 def bisect_sides(trials: Trials, mixer: Mixer, cell: Cell, over: str, names: tuple[str, str]) -> Iterator[Finding]:
@@ -67,6 +68,5 @@ def _side(record: Record, own: Mapping[str, str]) -> dict[str, str]:
     side = {name: version for name, version in record.installed.items() if name not in own}
     for name, commit in re.findall(r"^([^=\s]+)==.* built from commit:(\w+)", record.lock, re.MULTILINE):
         if name in own:
-            address = urlsplit(own[name])
-            side[name] = address._replace(path=f"{address.path.partition('@')[0]}@{commit}").geturl()
+            side[name] = _GIT_REF.sub(rf"\1@{commit}", own[name], count=1)
     return side

@@ -1,6 +1,6 @@
 """`bisect` over dates, freezes and a recorded cell's locks, through the real command."""
 
-import json
+import subprocess
 
 import pytest
 
@@ -181,8 +181,24 @@ def test_a_recorded_cell_that_now_conflicts(recorded, index):
 
 
 def test_a_recorded_cell_whose_script_changed(recorded, cli):
-    assert json.loads(recorded().out)["outcome"] == "no-boundary"
+    assert recorded().json["outcome"] == "no-boundary"
     cli.write("scenarios/s.py", "assert False")
     result = recorded()
     assert result.code == 1
     assert "No version has changed" in result.err
+
+
+def test_a_recorded_cell_whose_git_branch_moved(cli, index):
+    def commit(code):
+        for name, text in source_tree("lib", "1.0", code=code).items():
+            cli.write(f"lib/{name}", text)
+        git = ("git", "-C", cli.folder / "lib", "-c", "user.name=Test", "-c", "user.email=test@example.test")
+        for arguments in (("init", "-qb", "main"), ("add", "."), ("commit", "-qm", "Change"), ("rev-parse", "HEAD")):
+            done = subprocess.run([*git, *arguments], check=True, capture_output=True, text=True)
+        return cli("run", "repro.py", "--axis", f"lib={address}@main", "--json").cell["id"], done.stdout.strip()
+
+    address = f"git+{(cli.folder / 'lib').as_uri()}"
+    cli.write("repro.py", "import lib")
+    (_, good), (cell, bad) = commit(""), commit(BROKEN)
+    result = cli("bisect", cell, "--confirm", "0", "--json")
+    assert culprits(result) == {"lib": (f"{address}@{good}", f"{address}@{bad}")}

@@ -61,4 +61,17 @@ def test_nothing_is_inferred_across_a_switch_and_results_are_reused(cli, index):
     assert first.json["runs"] == 9  # both ends of each line, and an audit
     again = cli(*arguments)
     assert "inferred" in again.out
+    assert again.out.count("repro\n") == 1, "measured and inferred cells belong in one table"
     assert "9 reused" in again.err
+
+
+def test_audits_look_where_a_later_release_set_a_cap(cli, index):
+    for minor in range(8):
+        index.add("a", f"1.{minor}", requires=["b"] * (minor < 2) + ["b<1.5"] * (minor == 2))
+    for minor in range(10):
+        index.add("b", f"1.{minor}")
+    cli.write("repro.py", "import a, b\nassert a.__version__ > '1.1' or b.__version__ != '1.7'")
+    result = cli("map", "repro.py", "--axis", "a=1.0..1.7", "--axis", "b=1.0..1.9", "--json")
+    failing = [cell for cell in result.cells if cell["status"] == "fail"]
+    assert [(cell["axes"]["a"], cell["axes"]["b"]) for cell in failing] == [("1.0", "1.7"), ("1.1", "1.7")]
+    assert result.json["surprises"] == 1
