@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from packaging.version import Version
 
 from harness.cuda import facts
-from harness.cuda.cupy import distribution as distribution
-from harness.cuda.cupy import distributions, installed_cupy
+from harness.cuda.cupy import distribution, distributions, installed_cupy
 from harness.errors import Conflict
 
 LARGE = ("torch", "cupy")  # axes that bring downloads of hundreds of megabytes

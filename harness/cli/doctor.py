@@ -1,0 +1,77 @@
+"""`compatgrid doctor`."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from harness.cli import options
+from harness.cli.output import print_json
+from harness.errors import ExitCode
+from harness.text import plural, printable
+
+if TYPE_CHECKING:
+    from harness.doctor.cells import Prospect
+    from harness.doctor.checks import Check
+
+
+def command(
+    file: options.File = None,
+    results: options.Results = None,
+    profile: options.Profiles = None,
+    where: options.Where = None,
+    backend: options.Backend = options.BackendChoice.AUTO,
+    require_gpu: Annotated[bool, typer.Option("--require-gpu", help="Exit 3 if no card can be used.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Say what this host can run, and how to fix what it cannot.
+
+    Exits 3 if no run could work. It needs no matrix file.
+
+    \b
+    Examples:
+      compatgrid doctor
+      compatgrid doctor --profile nightly --backend docker --require-gpu
+    """
+    from harness.cli.project import DEFAULT_FILE, open_project, results_folder
+    from harness.cli.session import open_lab
+    from harness.doctor.cells import prospects
+    from harness.doctor.checks import check_host
+    from harness.matrix.settings import DEFAULT_BASE_IMAGE
+    from harness.pipeline.shards import select
+
+    selects = file or profile or where or DEFAULT_FILE.exists()
+    project = open_project(None, file=file, results=results, profiles=profile, where=where) if selects else None
+    images = (project.base_images if project else []) or [DEFAULT_BASE_IMAGE]
+    with open_lab(results_folder(file, results), backend=backend, base_images=images) as lab:
+        checks = check_host(lab, images, backend=backend, require_gpu=require_gpu)
+        broken = {check.name for check in checks if check.state == "broken"}
+        listable = project and not broken & {"docker", "base image", "index", "runtimes"}
+        cells = select(project.matrix, project.selection, lab.catalog, None) if project and listable else []
+        found = prospects(lab, cells)
+    if as_json:
+        listed = {"checks": list(map(asdict, checks)), "cells": list(map(asdict, found))}
+        print_json({"version": 1, "backend": lab.backend.name, **listed})
+    else:
+        print(printable("\n".join([*_check_lines(checks), *_cell_lines(found, lab.backend.name)])))
+    raise typer.Exit(ExitCode.BROKEN if broken else ExitCode.OK)
+
+
+def _check_lines(checks: Sequence["Check"]) -> Iterator[str]:
+    for check in checks:
+        yield f"{check.state:9}{check.name:12}{check.found}"
+        if check.fix:
+            yield f"{'':21}Fix: {check.fix}"
+
+
+def _cell_lines(cells: Sequence["Prospect"], backend: str) -> Iterator[str]:
+    if not cells:
+        return
+    devices = Counter(cell.device for cell in cells if cell.runnable)
+    split = f" ({', '.join(f'{count} {device}' for device, count in devices.items())})" if devices else ""
+    yield f"\nThis host can run {devices.total()} of {plural(len(cells), 'cell')}{split}, on the {backend} back end."
+    for reason, count in Counter(cell.reason for cell in cells if not cell.runnable).items():
+        scenarios = dict.fromkeys(cell.scenario for cell in cells if cell.reason == reason)
+        yield f"Not {plural(count, 'cell')} of {', '.join(scenarios)}:\n  {reason}"

@@ -1,0 +1,123 @@
+"""Looks at each thing that a run needs from its host."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from harness.backends.docker import DockerBackend
+from harness.errors import HarnessError
+from harness.gpu.cards import Card
+from harness.index.client import Index
+from harness.index.config import read_index_config
+from harness.locks.runtime import RuntimeSolver
+from harness.locks.target import host_platform
+from harness.pipeline.lab import Lab
+from harness.text import size, without_credentials
+
+# `limited` rules out some cells, or their isolation. `broken` rules out the run.
+State = Literal["ok", "limited", "broken"]
+LEAST_DISK, ENOUGH_DISK = 500 * 10**6, 20 * 10**9
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check:
+    name: str
+    state: State
+    found: str
+    fix: str | None = None
+
+
+def check_host(lab: Lab, base_images: Sequence[str], *, backend: str, require_gpu: bool) -> list[Check]:
+    docker = (
+        list(_docker(lab, base_images, "broken" if backend == "docker" else "limited")) if backend != "local" else []
+    )
+    gpu = [] if any(check.state == "broken" for check in docker) else _gpu(lab, base_images[0], require_gpu)
+    return [*docker, *gpu, _disk(lab), _index(lab), _channel(lab)]
+
+
+def _docker(lab: Lab, base_images: Sequence[str], without: State) -> Iterator[Check]:
+    backend = DockerBackend(lab.store, lab.activity, None, bake=False)
+    try:
+        with backend.engine.doing("asking for its version"):
+            version = backend.engine.client.version()["Version"]
+    except HarnessError as error:
+        yield _failed("docker", without, error)
+        return
+    yield Check(name="docker", state="ok", found=f"engine {version}{', remote' if backend.engine.is_remote else ''}")
+    for image in base_images:
+        try:
+            platform = backend.host(image).platform
+        except HarnessError as error:
+            yield _failed("base image", without, error)
+        else:
+            yield Check(name="base image", state="ok", found=f"{image}, {platform.machine}, glibc {platform.glibc}")
+
+
+def _gpu(lab: Lab, base_image: str, required: bool) -> Iterator[Check]:
+    without: State = "broken" if required else "limited"
+    try:
+        survey = lab.gpus.survey(base_image)
+    except HarnessError as error:
+        yield _failed("gpu", without, error)
+        return
+    if survey.route:
+        yield Check(name="gpu route", state="ok", found=survey.route.name)
+    if survey.lack:
+        yield Check(name="gpu", state=without, found=survey.lack.cause, fix=survey.lack.fix)
+        for route, refusal in survey.refusals.items():
+            if not survey.route and len(survey.refusals) > 1:
+                yield Check(name="gpu route", state="limited", found=f"{route}: {refusal.cause}", fix=refusal.fix)
+        return
+    yield Check(name="driver", state="ok", found=survey.cards[0].driver)
+    all_full = all(card.is_full for card in survey.cards)
+    yield from (_card(card, without if all_full else "limited") for card in survey.cards)
+
+
+def _card(card: Card, if_full: State) -> Check:
+    found = f"{card.name}, compute capability {card.capability or 'unknown'}"
+    found += f", {card.free} of {card.total} MiB free" if card.total else ""
+    if card.is_full or card.is_shared:
+        fix = "end the process that holds its memory, or leave the card out of CUDA_VISIBLE_DEVICES"
+        return Check(name=f"card {card.index}", state=if_full if card.is_full else "limited", found=found, fix=fix)
+    return Check(name=f"card {card.index}", state="ok", found=found)
+
+
+def _disk(lab: Lab) -> Check:
+    folder = lab.store.cache.root.parent
+    free = shutil.disk_usage(folder).free
+    found = f"{size(free)} free for the cache, {folder}"
+    if free >= ENOUGH_DISK:
+        return Check(name="disk", state="ok", found=found)
+    fix = "torch and cupy take gigabytes each: run `compatgrid prune`, or set COMPATGRID_CACHE"
+    return Check(name="disk", state="broken" if free < LEAST_DISK else "limited", found=found, fix=fix)
+
+
+def _index(lab: Lab) -> Check:
+    index = Index(read_index_config(), lab.store.cache, lab.activity)
+    try:
+        for url in index.config.urls:
+            if not index.releases("pip", index=url or None):
+                index.check_address(url or None)
+    except HarnessError as error:
+        return _failed("index", "broken", error, "check the network, and the index in pip's or uv's settings")
+    names = (without_credentials(url) or "the default" for url in index.config.urls)
+    return Check(name="index", state="ok", found=", ".join(names))
+
+
+def _channel(lab: Lab) -> Check:
+    try:
+        pythons = RuntimeSolver(lab.store.cache).python_releases(host_platform())
+    except HarnessError as error:
+        return _failed("runtimes", "broken", error)
+    if not pythons:
+        return Check(name="runtimes", state="broken", found="the channel has no Python", fix="check COMPATGRID_CHANNEL")
+    return Check(name="runtimes", state="ok", found=f"Python {pythons[0].version} to {pythons[-1].version}")
+
+
+def _failed(
+    name: str, state: State, error: HarnessError, otherwise: str = "try again, or use --backend local"
+) -> Check:
+    """Our messages give the cause, and after a semicolon the way out."""
+    found, parted, fix = str(error).rpartition("; ")
+    return Check(name=name, state=state, found=found if parted else fix, fix=fix if parted else otherwise)
