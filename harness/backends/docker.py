@@ -4,6 +4,7 @@ import logging
 import shutil
 import subprocess
 import sys
+import tarfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -71,6 +72,8 @@ class DockerBackend:
 
     def _execute(self, job: Job) -> Outcome:
         with self._container(job) as (container, tree):
+            if job.collect:
+                container.put_archive("/opt", _writable_folder("data"))
             output, trouble = self.engine.wait(container, job.timeout * (1 + len(job.before)) + GRACE)
             if job.memory:
                 container.reload()
@@ -120,3 +123,9 @@ class DockerBackend:
             with (folder / "data.tar").open("wb") as stream:
                 stream.writelines(container.get_archive("/opt/data/.")[0])
             extract_tar(folder / "data.tar", target)
+
+
+def _writable_folder(name: str) -> bytes:
+    member = tarfile.TarInfo(name)
+    member.type, member.mode = tarfile.DIRTYPE, 0o777
+    return member.tobuf() + bytes(2 * tarfile.BLOCKSIZE)

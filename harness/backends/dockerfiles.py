@@ -42,7 +42,7 @@ def split_by_size(lock: Lock, store: Store) -> tuple[Lock, Lock]:
 
 
 def write_runtime(context: Path, lock: Lock, store: Store) -> None:
-    store.prefixes.install(lock.runtime, context / "runtime", path=RUNTIME_PATH)
+    store.prefixes.for_image(lock.runtime, context / "runtime", path=RUNTIME_PATH)
 
 
 def write_large(context: Path, large: Lock, store: Store, *, private: bool = False) -> None:

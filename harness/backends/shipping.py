@@ -1,6 +1,7 @@
 """Writes a cell as a folder for plain `docker build`."""
 
 import shlex
+import shutil
 from pathlib import Path
 
 from harness.backends import dockerfiles
@@ -13,7 +14,9 @@ def write_repro(folder: Path, cell: Cell, job: Job, store: Store) -> list[str]:
     """Returns the commands that build and run it. Its files are copies: editing them cannot reach the store."""
     folder.mkdir(parents=True, exist_ok=True)
     large, rest = dockerfiles.split_by_size(job.lock, store)
-    store.prefixes.copy(job.lock.runtime, folder / "runtime", path=dockerfiles.RUNTIME_PATH)
+    with store.cache.temporary() as linked:
+        dockerfiles.write_runtime(linked, job.lock, store)
+        shutil.copytree(linked / "runtime", folder / "runtime", symlinks=True)
     dockerfiles.write_large(folder, large, store, private=True)
     dockerfiles.write_rest(folder, rest, job, store, private=True)
     write_job(folder / "job", job)
@@ -28,5 +31,13 @@ def write_repro(folder: Path, cell: Cell, job: Job, store: Store) -> list[str]:
     (folder / "requirements.txt").write_text(
         f"# What large/ and rest/ hold, for Python {job.lock.runtime.python}\n{job.lock.text}\n"
     )
-    (folder / "README").write_text("\n".join(["The scenario is in job/work. To run it:\n", *commands, ""]))
+    (folder / "README").write_text(
+        "\n".join(
+            [
+                "The scenario is in job/work. To run it:\n",
+                *commands,
+                "\nFor a shell there, add -it before `repro`, and --shell after it.\n",
+            ]
+        )
+    )
     return commands

@@ -33,7 +33,7 @@ class Layout:
 class Store:
     def __init__(self, cache: Cache, index: Index, activity: Activity) -> None:
         self.cache = cache
-        self.prefixes = Prefixes(cache)
+        self.prefixes = Prefixes(cache, activity)
         self.wheels = Wheels(cache, index)
         self.bytecode = Bytecode(cache, activity, self.prefixes)
         self._mending = threading.Lock()

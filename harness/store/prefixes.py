@@ -5,13 +5,12 @@ import logging
 import os
 import runpy
 import shlex
-import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harness.activity import Once
+from harness.activity import Activity, Once
 from harness.cache import Cache, remove_tree, touch
 from harness.locks.model import Runtime
 from harness.locks.runtime import conda_client, run_rattler
@@ -27,8 +26,8 @@ COMMAND_VARIABLES = ("CC", "CXX", "CFLAGS", "CPPFLAGS", "LDFLAGS", "LDSHARED", "
 
 
 class Prefixes:
-    def __init__(self, cache: Cache) -> None:
-        self._cache = cache
+    def __init__(self, cache: Cache, activity: Activity) -> None:
+        self._cache, self._activity = cache, activity
         self._prefixes: Once[Path] = Once()
 
     def missing(self, runtime: Runtime) -> dict[str, int]:
@@ -40,7 +39,7 @@ class Prefixes:
     def on_host(self, runtime: Runtime) -> Path:
         return self._prefixes.get(runtime.key, lambda: self._sound(runtime))
 
-    def install(self, runtime: Runtime, folder: Path, *, path: str) -> None:
+    def _install(self, runtime: Runtime, folder: Path, *, path: str) -> None:
         """Fills `folder` with a prefix that works once it is at `path`."""
         import rattler
 
@@ -61,17 +60,19 @@ class Prefixes:
         remove_tree(folder / "conda-meta")  # it names the cache and the channel, and would reach images
         _quote_for_compilers(folder, path)
 
-    def copy(self, runtime: Runtime, folder: Path, *, path: str) -> None:
-        """As `install`, with no links into the cache."""
-        with self._cache.temporary() as temporary:
-            self.install(runtime, temporary / "prefix", path=path)
-            shutil.copytree(temporary / "prefix", folder, symlinks=True)
+    def for_image(self, runtime: Runtime, folder: Path, *, path: str) -> None:
+        """With the standard library compiled: conda's bytecode is stale, and a container cannot keep its own."""
+        self._install(runtime, folder, path=path)
+        library = f"lib/python{runtime.minor}"
+        options = ["-qq", "-x", "/(test|tests|idlelib|lib2to3|turtledemo)/", "-d", f"{path}/{library}"]
+        with suppress(OSError):  # it only saves time, and the image may be for another machine
+            self._activity.run_tool([folder / "bin/python", "-IBm", "compileall", *options, folder / library], env={})
 
     def _sound(self, runtime: Runtime) -> Path:
         path = self._cache.root / "runtimes" / runtime.key
 
         def fill(draft: Path) -> None:
-            self.install(runtime, draft, path=str(path))
+            self._install(runtime, draft, path=str(path))
             (draft / "manifest.json").write_text(json.dumps(_survey(draft)))
 
         if not _is_intact(self._cache.folder("runtimes", runtime.key, fill)):

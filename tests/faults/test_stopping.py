@@ -1,6 +1,5 @@
 """A run that is stopped, gently or not, loses nothing and leaves nothing."""
 
-import json
 import os
 import random
 import secrets
@@ -13,22 +12,11 @@ import pytest
 
 from tests.support.containers import containers_of
 from tests.support.scripts import write_matrix
-
-
-def wait_for(condition, seconds=300):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
+from tests.support.waiting import recorded, wait_for
 
 
 def marked(mark):
     return [process for process in psutil.process_iter(["cmdline"]) if mark in (process.info["cmdline"] or [])]
-
-
-def recorded(cli):
-    lines = (line for path in cli.folder.glob("results/**/*.jsonl") for line in path.read_text().splitlines(True))
-    return [json.loads(line) for line in lines if line.endswith("\n")]
 
 
 def write_slow_matrix(cli):
