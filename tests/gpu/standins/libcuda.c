@@ -1,0 +1,6 @@
+/* As much of the driver as tells a process that has worked on the GPU from one that has only loaded it. */
+static int context;
+
+void work(void) { context = 1; }
+int cuCtxGetCurrent(void **current) { *current = 0; return 0; }
+int cuDevicePrimaryCtxGetState(int device, unsigned *flags, int *active) { *active = context; return 0; }

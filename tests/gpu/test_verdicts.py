@@ -1,0 +1,63 @@
+"""Hardware never passes for an incompatibility, and the CPU never for a GPU."""
+
+import pytest
+
+from tests.gpu.machine import T4, WORK, write_matrix
+
+OUT_OF_MEMORY = "CUDA out of memory. Tried to allocate 2.00 GiB"
+RAISED = {
+    "a plain bug": ("fail", None),
+    OUT_OF_MEMORY: ("fail", None),  # on a card that it has to itself
+    "CUDA error: no kernel image is available for execution on the device": ("skipped", "no code for this card"),
+    "nvrtc: error: invalid value for --gpu-architecture (-arch)": ("skipped", "(Tesla T4, driver 550.54.15)"),
+    "CUDA driver version is insufficient for CUDA runtime version": ("skipped", "upgrade the driver"),
+    "Failed to initialize NVML: Unknown Error": ("error", "systemd"),
+    "cudaErrorNoDevice: no CUDA-capable device is detected": ("error", "lost in mid-run"),
+    "CUDA error: all CUDA-capable devices are busy or unavailable": ("error", "another process"),
+}
+
+
+def test_what_a_cell_raises_is_laid_to_it_or_to_the_hardware(cli, machine):
+    write_matrix(cli, raises=(WORK + "import os\nraise RuntimeError(os.environ['SAY'])", {"env.SAY": list(RAISED)}))
+    cells = cli("run", "--json").by("env.SAY", None)
+    for message, (status, words) in RAISED.items():
+        assert cells[message]["status"] == status
+        assert words in cells[message]["reason"] if words else cells[message]["error"]["message"] == message
+
+
+def test_only_work_on_the_gpu_passes(cli, machine):
+    both = {"cupy-cuda12x": ["14.0.0"]}
+    write_matrix(
+        cli,
+        works=(WORK, both),
+        in_child=(f"import subprocess, sys\nsubprocess.run([sys.executable, '-c', {WORK!r}], check=True)", {}),
+        on_cpu=("import torch\ntorch.arange(4)", {}),
+        declines=("import unittest\nraise unittest.SkipTest('not today')", {}),
+        broken_cupy=(WORK, {**both, "env.BROKEN_CUPY": ["cupy is broken"]}),
+        broken_torch=("", {"env.BROKEN_TORCH": ["torch is broken"]}),
+        no_room=(WORK, {"env.BROKEN_TORCH": [OUT_OF_MEMORY]}),
+    )
+    cells = cli("run", "--json").by("scenario", None)
+    assert [cell["status"] for cell in cells.values()] == ["pass", "pass", "error", "skipped", "fail", "fail", "error"]
+    assert "ran on the CPU" in cells["on_cpu"]["reason"]
+    assert cells["declines"]["reason"] == "not today"
+    assert cells["broken_cupy"]["error"]["message"] == "cupy is broken"
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [("''", "was lost in mid-run"), ("cards.read_text().replace('15800', '90')", "filled by another process")],
+)
+def test_a_card_that_is_lost_or_filled_in_mid_run_is_an_error(cli, machine, change, words):
+    machine.has(T4)
+    code = f"import pathlib\ncards = pathlib.Path({str(machine.folder / 'cards')!r})\ncards.write_text({change})\n"
+    write_matrix(cli, struck=(f"{WORK}{code}raise RuntimeError({OUT_OF_MEMORY!r})", {"env.N": ["1", "2"]}))
+    result = cli("run", "--json")
+    assert (result.code, result.by("env.N")) == (3, {"1": "error", "2": "error"})  # one as it ran, one before
+    assert all(words in cell["reason"] for cell in result.cells)
+
+
+def test_running_out_of_memory_on_a_shared_card_is_an_error(cli, machine):
+    machine.has(T4, free=[4000])
+    write_matrix(cli, small=(WORK, {}), large=(f"{WORK}raise RuntimeError({OUT_OF_MEMORY!r})", {}))
+    assert cli("run", "--json").by("scenario") == {"small": "pass", "large": "error"}
