@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
@@ -74,8 +75,15 @@ def dependency_ends(package: Package, targets: Sequence[Target], releases: Relea
 
 def _allowed(package: Package, name: str, target: Target) -> SpecifierSet | None:
     named = (r for r in package.dependencies if canonicalize_name(r.name) == name)
-    tests = [str(r.specifier) for r in named if r.marker is None or r.marker.evaluate(target.markers)]
+    tests = [str(r.specifier) for r in named if _applies(r, target)]
     return SpecifierSet(",".join(tests)) if tests else None
+
+
+def _applies(requirement: Requirement, target: Target) -> bool:
+    try:
+        return requirement.marker is None or requirement.marker.evaluate(target.markers)
+    except ValueError as error:
+        raise UsageError(f"the marker of {requirement} cannot be evaluated: {error}") from None
 
 
 def _floor(allowed: SpecifierSet) -> str | None:

@@ -64,7 +64,7 @@ def setup_py(root: Path) -> Declared:
 
 
 def _lines(given: Any) -> list[str]:
-    return lines_of(given if isinstance(given, str) else "\n".join(given))
+    return lines_of(given if isinstance(given, str) else "\n".join(given or ()))
 
 
 def pkg_info(root: Path) -> Declared:

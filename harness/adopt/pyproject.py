@@ -48,7 +48,7 @@ def _group(groups: Table, name: str, within: tuple[str, ...]) -> list[str]:
     if name in within or name not in groups:
         problem = "includes itself" if name in within else "is included, and does not exist"
         raise UsageError(f"pyproject.toml: the dependency group {name} {problem}; correct it")
-    found = []
+    found: list[str] = []
     for item in groups[name]:
         included = None if isinstance(item, str) else canonicalize_name(item["include-group"])
         found += _group(groups, included, (*within, name)) if included else [item]

@@ -46,10 +46,11 @@ def matrix_schema() -> str:
         "additionalProperties": _many(value)
         | {"description": "1.2.3, 1.2.*, 1.2..2.0, latest, pre, none, git+URL@ref, a wheel's URL, or a path."},
     }
-    selector = {"type": "object", "additionalProperties": _many(SCALAR)}
+    selector = {"type": ["object", "null"], "additionalProperties": _many(SCALAR)}
     # The models take these as any mapping, and leave them to `load`.
     free: Schema = {"matrix": _link("Axes"), "include": _many(_link("Axes")), "exclude": _many(_link("Selector"))}
-    free |= {"where": _or_empty(_link("Selector")), "timeout": SCALAR, "memory": SCALAR}
+    free |= {"where": _link("Selector"), "timeout": SCALAR, "memory": SCALAR}
+    free["as_of"] = {"examples": ["today", "release"], "not": {"type": ["array", "object"]}}  # parsers differ on dates
     for section in schema["$defs"].values():
         for key in free.keys() & section.get("properties", {}):
             section["properties"][key] = free[key] | {"description": section["properties"][key]["description"]}
@@ -74,11 +75,7 @@ def _link(name: str) -> Schema:
 
 
 def _many(item: Schema) -> Schema:
-    return {"anyOf": [item, {"type": "array", "items": item}]}
-
-
-def _or_empty(schema: Schema) -> Schema:
-    return {"anyOf": [schema, {"type": "null"}]}
+    return {"anyOf": [item, {"type": ["array", "null"], "items": item}]}
 
 
 def _as_typed(node: Schema) -> Schema:
@@ -88,14 +85,13 @@ def _as_typed(node: Schema) -> Schema:
     for key in {"$defs", "properties"} & node.keys():
         node[key] = {name: _as_typed(inner) for name, inner in node[key].items()}
     if isinstance(node.get("additionalProperties"), dict):
-        inner = _as_typed(node["additionalProperties"])
-        node["additionalProperties"] = _or_empty(inner) if "minProperties" in node else inner
+        node["additionalProperties"] = _as_typed(node["additionalProperties"])
     if "$ref" in node:
         node = {"allOf": [node]}
     if "anyOf" in node:  # an optional value, which is absent and never null
         node = _as_typed(node["anyOf"][0])
     elif node.get("type") == "array":
-        node = {"anyOf": [*_many(_as_typed(node["items"]))["anyOf"], {"type": "null"}]}
+        node = _many(_as_typed(node["items"]))
     elif node.get("type") == "string" and "enum" not in node:
         node |= SCALAR
     elif node.get("type") == "boolean":
@@ -105,3 +101,7 @@ def _as_typed(node: Schema) -> Schema:
     if "properties" in node:
         node["properties"]["<<"] = {"description": "Merges in the keys of another mapping."}
     return node | notes
+
+
+if __name__ == "__main__":
+    SCHEMA.write_text(matrix_schema(), encoding="utf-8")

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from harness.adopt.declared import lines_of, read_text, requirements_in
@@ -52,7 +53,10 @@ def find_suite(package: Package) -> Suite:
     places += [] if installed else folders
     paths = [os.path.relpath(path, root) for path in places]
     source = _source([*places, *installed, root / "conftest.py"])
-    imported = set(re.findall(r"""(?:^\s*(?:import|from) +|importorskip\(['"])(\w+)""", source, re.MULTILINE))
+    statements = re.findall(
+        r"""(?:^ *import +([\w., ]+)|(?:^ *from +|importorskip\(['"])(\w+))""", source, re.MULTILINE
+    )
+    imported = {name for found in statements for name in re.findall(r"(?:^|,) *(\w+)", "".join(found))}
     others = [path for path in sorted(root.iterdir()) if path not in modules and _is_used(path, source, imported)]
     targets = [*paths, *(["--pyargs", *(module.name for module in installed)] if installed else [])]
     return Suite(
@@ -125,7 +129,7 @@ def _requirements(package: Package, imported: set[str], options: Sequence[str]) 
     # A developer's pins suit one Python, and the grid has many.
     for requirement in chosen:
         if any(test.operator == "==" for test in requirement.specifier):
-            requirement.specifier = type(requirement.specifier)()
+            requirement.specifier = SpecifierSet()
     names = {canonicalize_name(requirement.name) for requirement in (*held, *chosen)}
     plugins = [PLUGINS[flag] for flag in PLUGINS if any(word.startswith(flag) for word in options)]
     missing = [name for name in ("pytest", *plugins) if name not in names]

@@ -1,6 +1,7 @@
 """Reads YAML into plain strings, lists and dicts, and remembers the line of each key."""
 
 import codecs
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -171,6 +172,10 @@ def _describe(path: Path, text: str, error: yaml.YAMLError) -> str:
     line = "".join(text.splitlines()[number : number + 1])
     if "\t" in line[: len(line) - len(line.lstrip())]:
         return f"{path}:{number + 1}: YAML cannot be indented with tabs; use spaces"
+    if line.startswith("```"):
+        return f"{path}:{number + 1}: this line is a Markdown fence; remove it"
+    if found := re.search(r"(^ *|:)\xa0", text, re.MULTILINE):
+        return f"{path}:{len(text[: found.end()].splitlines())}: a no-break space stands for a space; replace it"
     hint = (
         "; quote values that hold [, {, <, >, * or a colon" if set(line) & set("[{<>*") or line.count(": ") > 1 else ""
     )

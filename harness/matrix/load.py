@@ -110,10 +110,12 @@ class _Reader:
             raise ValueError("has no values; give at least one")
         values: dict[object, Value] = {}
         for n, item in enumerate(items):
-            with self.at(*where, n):
+            try:  # `at` is too slow for a long list
                 value = _value(axis, item)
                 check_path(axis, value, self.root)
                 values.setdefault(identity(axis, value) if isinstance(value, str) else value, value)
+            except ValueError as error:
+                self.document.note((*where, n), str(error))
         return tuple(values.values())
 
     def exclusion(self, written: Mapping[str, object], where: Location, axes: list[str] | None) -> Selector:

@@ -17,10 +17,11 @@ NO_NEWS = tuple(status for status in Status if status not in (Status.FAIL, Statu
 
 
 def read_as_of(text: str) -> str:
-    if text in ("today", "release"):
-        return text
+    if text.lower() in ("today", "release"):
+        return text.lower()
     try:
-        return date.fromisoformat(text).isoformat()
+        year_first = re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", text)
+        return (date(*map(int, year_first.groups())) if year_first else date.fromisoformat(text)).isoformat()
     except ValueError:
         raise ValueError(f"{text!r} is not a date; write YYYY-MM-DD, today or release") from None
 

@@ -75,7 +75,7 @@ def _hint(key: str, parent: Location) -> str:
 
 def _drop(data: Any, where: Location, *, hollow: bool) -> Location:
     """Removes the innermost key on the way, or with `hollow` leaves an empty mapping. Returns the place."""
-    steps = []
+    steps: list[tuple[Any, str | int, Location]] = []
     for depth, part in enumerate(where, 1):
         if part in data if isinstance(data, dict) else isinstance(data, list) and isinstance(part, int):
             steps.append((data, part, where[:depth]))

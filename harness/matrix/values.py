@@ -19,6 +19,7 @@ from harness.errors import did_you_mean
 DEVICES = ("cpu", "cuda", "stub")
 STEPS = {"release": None, "minor": 2, "major": 1}
 OLDEST_PYTHON = (3, 6)
+PLAIN_VERSION = re.compile(r"[0-9]{1,20}(\.[0-9]{1,20})*")
 VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
@@ -121,13 +122,14 @@ def read_axis(text: str) -> str:
     return f"{name}[{extras}]" if extras else name
 
 
-@cache
 def read_value(axis: str, text: str) -> Value:
     if "\0" in text:
         raise ValueError("a value cannot hold a NUL character")
     if axis.startswith("env."):
         return text
     text = text.strip()
+    if is_distribution(axis) and PLAIN_VERSION.fullmatch(text):
+        return text
     if axis == "device":
         if text not in DEVICES:
             raise ValueError(f"{text!r} is not a device; write cpu, cuda or stub")
@@ -210,7 +212,7 @@ def _read_release(text: str) -> str:
     words = ("latest", "pre", "none")
     if text.lower() in words:
         return text.lower()
-    if is_version(text) or re.fullmatch(r"[0-9]{1,20}(\.[0-9]{1,20})*\.\*", text):
+    if is_version(text) or PLAIN_VERSION.fullmatch(text.removesuffix(".*")):
         return text
     if text.startswith(("<", ">", "~", "!")):
         raise ValueError(f"{text!r} is many versions; write LOW..HIGH, or {{range: {text!r}, each: minor}}")

@@ -53,11 +53,20 @@ def test_each_gives_the_clean_file_s_cells(files, written):
         (CLEAN.encode("cp1252"), "5: this is neither UTF-8 nor UTF-16; save the file as UTF-8"),
         (CLEAN + "\x1a", "11: YAML cannot hold the character '\\x1a'; remove it"),
         (CLEAN + "    with: [six]", "11: scenarios.s.with: written twice, first on line 6; keep one"),
+        (CLEAN.replace("version: ", "version:\xa0"), "1: a no-break space stands for a space; replace it"),
+        (f"```yaml\n{CLEAN}```", "1: this line is a Markdown fence; remove it"),
     ],
-    ids=["tab", "cp1252", "control", "twice"],
+    ids=["tab", "cp1252", "control", "twice", "no-break", "fence"],
 )
 def test_what_is_ambiguous_is_named(files, written, problem):
     assert files.problems(written) == [problem]
+
+
+def test_a_date_may_be_spelled_any_way_that_starts_with_the_year(files):
+    spellings = ["2022-08-01", "2022/8/1", "2022.08.01", "20220801", "Today"]
+    assert [files.cells(one(f"as_of: {text}"))[0].settings.as_of for text in spellings] == ["2022-08-01"] * 4 + [
+        "today"
+    ]
 
 
 def test_paths_with_spaces_and_accents_are_relative_to_the_file(files):
