@@ -39,7 +39,7 @@ class Prefixes:
     def on_host(self, runtime: Runtime) -> Path:
         return self._prefixes.get(runtime.key, lambda: self._sound(runtime))
 
-    def _install(self, runtime: Runtime, folder: Path, *, path: str) -> None:
+    def install(self, runtime: Runtime, folder: Path, *, path: str) -> None:
         """Fills `folder` with a prefix that works once it is at `path`."""
         import rattler
 
@@ -62,7 +62,7 @@ class Prefixes:
 
     def for_image(self, runtime: Runtime, folder: Path, *, path: str) -> None:
         """With the standard library compiled: conda's bytecode is stale, and a container cannot keep its own."""
-        self._install(runtime, folder, path=path)
+        self.install(runtime, folder, path=path)
         library = f"lib/python{runtime.minor}"
         options = ["-qq", "-x", "/(test|tests|idlelib|lib2to3|turtledemo)/", "-d", f"{path}/{library}"]
         with suppress(OSError):  # it only saves time, and the image may be for another machine
@@ -72,7 +72,7 @@ class Prefixes:
         path = self._cache.root / "runtimes" / runtime.key
 
         def fill(draft: Path) -> None:
-            self._install(runtime, draft, path=str(path))
+            self.install(runtime, draft, path=str(path))
             (draft / "manifest.json").write_text(json.dumps(_survey(draft)))
 
         if not _is_intact(self._cache.folder("runtimes", runtime.key, fill)):
