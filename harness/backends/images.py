@@ -39,7 +39,7 @@ class Images:
         if job.compiler:
             parent = self._step("compilers", parent, None, "compilers, for source packages", lambda _: None)
         fill = partial(dockerfiles.write_runtime, lock=job.lock, store=self._store)
-        return self._step("runtime", parent, runtime.key, f"Python {runtime.python}", fill)
+        return self._step("runtime", parent, runtime.key, str(runtime), fill)
 
     def packages(self, job: Job) -> str:
         image, store = self.runtime(job), self._store

@@ -32,6 +32,11 @@ class Runtime:
     def target(self) -> Target:
         return Target(self.python, self.platform)
 
+    def __str__(self) -> str:
+        names = ("python", "cudatoolkit", "cuda-version")
+        shown = [package for name in names for package in self.packages if package["name"] == name][:2]
+        return " and ".join(f"{package['name']} {package['version']}" for package in shown or self.packages[:1])
+
     @cached_property
     def key(self) -> str:
         return digest(self.text)[:24]

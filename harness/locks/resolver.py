@@ -24,7 +24,7 @@ from harness.locks.target import Target
 from harness.locks.uv import Choice, NoSolution, Uv
 from harness.locks.view import View
 
-METHOD = 1  # raise it when the same request would resolve differently, to retire stored locks
+METHOD = 2  # raise it when the same request would resolve differently, to retire stored locks
 
 
 class Resolver:
@@ -108,8 +108,13 @@ class Resolver:
             if all(Version(version).is_prerelease for version in trial.offers(name)):
                 continue
             dependents = {d for n in trial.wheels_only if n in choices for d in choices[n].dependents} - {name}
+            # One that has been moved to a wheel already may move further, within its minor release.
+            hold = [
+                f"{d}=={version.major}.{version.minor}.*" if d in view.wheels_only else f"{d}=={version}"
+                for d, version in ((d, Version(choices[d].artifact.version)) for d in dependents)
+            ]
             with suppress(NoSolution):
-                better = self._uv.solve(trial, hold=[f"{d}=={choices[d].artifact.version}" for d in dependents])
+                better = self._uv.solve(trial, hold=hold)
                 if name in better and not Version(better[name].artifact.version).is_prerelease:
                     view, choices = trial, better
                     tried = {*view.request.pins, *view.wheels_only}  # an older release may allow other wheels below it

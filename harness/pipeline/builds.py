@@ -26,6 +26,7 @@ from harness.index.pages import File
 from harness.locks.model import Artifact, Lock, Request, Runtime
 from harness.locks.pins import end_of
 from harness.locks.resolver import Resolver
+from harness.matrix.settings import DEFAULT_BASE_IMAGE
 from harness.matrix.values import Kind, kind_of
 from harness.pipeline.sources import Source, Sources
 from harness.pipeline.verdict import host_trouble_in_build, last_error
@@ -62,6 +63,10 @@ class CellBuilder:
         return self.shop.backend.host(self.base_image).identity
 
     def from_release(self, source: Artifact, request: Request) -> Artifact:
+        if source.name == "cupy" and self.base_image == DEFAULT_BASE_IMAGE:
+            raise HarnessError(
+                "cupy needs CUDA's compiler to build; add an axis such as `cuda: [12.6]`, to pick a wheel"
+            )
         tree = self.shop.trees.get(source.key, lambda: self.shop.sources.archive(source.file))
         title = f"{source.name} {source.version}"
         try:

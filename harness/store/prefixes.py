@@ -44,7 +44,7 @@ class Prefixes:
         import rattler
 
         if count := sum(self.missing(runtime).values()):
-            log.info("Fetching the runtime with %s (%s)", _title(runtime), size(count))
+            log.info("Fetching the runtime with %s (%s)", runtime, size(count))
         for package in runtime.packages:
             touch(self._unpacked(package))
         installing = rattler.install(
@@ -56,7 +56,7 @@ class Prefixes:
             alternative_target_prefix=path,
             show_progress=False,
         )
-        run_rattler(installing, f"installing {_title(runtime)}")
+        run_rattler(installing, f"installing {runtime}")
         remove_tree(folder / "conda-meta")  # it names the cache and the channel, and would reach images
         _quote_for_compilers(folder, path)
 
@@ -76,7 +76,7 @@ class Prefixes:
             (draft / "manifest.json").write_text(json.dumps(_survey(draft)))
 
         if not _is_intact(self._cache.folder("runtimes", runtime.key, fill)):
-            log.warning("The runtime with %s was damaged, and is being installed again", _title(runtime))
+            log.warning("The runtime with %s was damaged, and is being installed again", runtime)
             self._cache.evict(path)
             for package in runtime.packages:  # its files are links into these
                 remove_tree(self._unpacked(package))
@@ -85,10 +85,6 @@ class Prefixes:
 
     def _unpacked(self, package: Mapping[str, Any]) -> Path:
         return self._cache.root / "conda" / f"{package['name']}-{package['version']}-{package['build']}"
-
-
-def _title(runtime: Runtime) -> str:
-    return f"{runtime.packages[0]['name']} {runtime.packages[0]['version']}"
 
 
 def _record(package: Mapping[str, Any]) -> "rattler.RepoDataRecord":

@@ -42,6 +42,7 @@ def test_an_older_wheel_is_preferred_to_newer_source(cli, index):
 def test_wheels_are_preferred_all_the_way_down(cli, index):
     index.add("top", "2.0", sdist=True)
     index.add("top", "2.0", requires=["base>=2"], tag=f"cp36-cp36m-manylinux1_{os.uname().machine}")
+    index.add("top", "1.0.1", requires=["base>=2"])
     index.add("top", "1.0", requires=["base<2"])
     for version, sdist in {"1.0": False, "1.1": True, "2.0": True}.items():
         index.add("base", version, sdist=sdist)
