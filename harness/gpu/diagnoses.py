@@ -20,15 +20,16 @@ class Diagnosis:
 
 
 NO_DRIVER = Diagnosis(
-    r"load library failed: libnvidia-ml|couldn't find libnvidia-ml",
+    r"load library failed: libnvidia-ml|couldn't find libnvidia-ml|no nvidia-smi on PATH",
     "this host has no GPU with NVIDIA's driver",
-    "use a host that has one, or install the driver",
+    "use a host that has one, or install the driver with its nvidia-smi",
 )
 NO_TOOLKIT = Diagnosis(
     r'could not select device driver "(nvidia)?" with|no known GPU vendor found',
     "Docker cannot hand out GPUs",
     INSTALL_TOOLKIT,
 )
+IGNORED = Diagnosis(r"nvidia-smi.*not found", "the engine ignored the request for a GPU", f"for Podman, {GENERATE}")
 
 # A route is there, and something behind it is wrong.
 BROKEN = (
@@ -63,7 +64,7 @@ ABSENT = (
     Diagnosis(r"(unknown|invalid) runtime (name:|specified) nvidia", "Docker has no nvidia runtime", REGISTER),
     Diagnosis(r"unresolvable CDI devices", "no CDI spec names a GPU", GENERATE),
     Diagnosis(r'could not select device driver "cdi"', "this Docker has no CDI", "use Docker 28.2 or newer"),
-    Diagnosis(r"nvidia-smi.*not found", "the engine ignored the request for a GPU", f"for Podman, {GENERATE}"),
+    IGNORED,
 )
 
 # In a cell's output: this card or driver cannot run this build.
@@ -97,6 +98,11 @@ LOST = (
         "see `compatgrid doctor`, and run again",
     ),
     Diagnosis(r"busy or unavailable", "another process holds the GPU exclusively", "run again once it has ended"),
+)
+# In a stub cell's error. Old toolkits do not know the stub, and take it for a bad driver or for no device.
+NEEDS_DEVICE = re.compile(
+    r"driver is a stub library|ERROR_STUB_LIBRARY|cu[A-Z]\w+ returned error code 34|Found no NVIDIA driver"
+    r"|cudaError(StubLibrary|InsufficientDriver|NoDevice|Unknown)|No CUDA GPUs are available"
 )
 OUT_OF_MEMORY = re.compile(
     r"CUDA (error: )?out of memory|OutOfMemoryError|cudaErrorMemoryAllocation|CUDA_ERROR_OUT_OF_MEMORY"

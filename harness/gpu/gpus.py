@@ -15,7 +15,7 @@ from harness.cuda.fit import builds, misfit
 from harness.cuda.toolkit import is_split, toolkit
 from harness.errors import HarnessError, Skipped
 from harness.gpu.cards import Card
-from harness.gpu.review import review_outcome
+from harness.gpu.review import review_outcome, review_probe
 from harness.gpu.routes import HIDDEN, Attachment, Prober, Survey
 from harness.gpu.stub import solve_stub, stub_folder, stub_version
 from harness.locks.model import Lock, Runtime
@@ -81,7 +81,9 @@ class Gpus:
 
     def review(self, cell: Cell, job: Job, outcome: Outcome) -> None:
         """Inside that block: raises Skipped or HarnessError if the outcome speaks of the hardware, not of the cell."""
-        if cell.device == "cuda":
+        if cell.device == "stub":
+            review_probe(outcome)
+        elif cell.device == "cuda":
             card = self._lent[job.outer_env[CHOICE]]
             review_outcome(outcome, card, lambda: self._look_at(card, job.base_image))
 

@@ -1,18 +1,24 @@
-"""Keeps the hardware's faults out of a `cuda` cell's verdict."""
+"""Keeps the hardware's faults out of a cell's verdict."""
 
 from collections.abc import Callable
 
 from harness.backends.outcome import Outcome
 from harness.errors import HarnessError, Skipped
 from harness.gpu.cards import Card
-from harness.gpu.diagnoses import LOST, OUT_OF_MEMORY, UNSUPPORTED, diagnose
+from harness.gpu.diagnoses import LOST, NEEDS_DEVICE, OUT_OF_MEMORY, UNSUPPORTED, diagnose
+
+
+def review_probe(outcome: Outcome) -> None:
+    """A stub cell that stops for want of a device has met no bug."""
+    if outcome.code and NEEDS_DEVICE.search(outcome.error["message"] if outcome.error else outcome.log):
+        raise Skipped("it called on the GPU, and the stub driver has none; use device: cuda", log=outcome.log)
 
 
 def review_outcome(outcome: Outcome, card: Card, look_again: Callable[[], Card | None]) -> None:
     """`card` is as it was when the cell started. Returns only if the outcome is the cell's own."""
     if outcome.code == 0 and outcome.used_gpu:
         return
-    said = "\n".join([outcome.error["message"] if outcome.error else "", outcome.log])
+    said = "\n".join([outcome.error["message"] if outcome.error else "", outcome.log, outcome.junit or ""])
     if lost := diagnose(said, LOST):
         raise HarnessError(str(lost), log=outcome.log)
     if (now := look_again()) is None:

@@ -13,7 +13,7 @@ from harness.backends.docker import DockerBackend
 from harness.backends.job import Backend
 from harness.errors import HarnessError, Skipped
 from harness.gpu.cards import Card, list_cards, visible
-from harness.gpu.diagnoses import ABSENT, BROKEN, NO_DRIVER, NO_TOOLKIT, Diagnosis, diagnose
+from harness.gpu.diagnoses import ABSENT, BROKEN, IGNORED, NO_DRIVER, NO_TOOLKIT, Diagnosis, diagnose
 
 PROBE_SECONDS = 60
 
@@ -106,7 +106,7 @@ class Prober:
     def _run(self, command: Sequence[str], route: Route, base_image: str) -> str:
         if not isinstance(self._backend, DockerBackend):
             if not shutil.which(command[0]):
-                return "couldn't find libnvidia-ml"
+                raise Skipped("no nvidia-smi on PATH")
             done = self._activity.run_tool(["timeout", "-sKILL", str(PROBE_SECONDS), *command], env=os.environ)
             return done.stdout + done.stderr
         engine, image, every = self._backend.engine, self._backend.host(base_image).identity, route.attach(None)
@@ -126,5 +126,4 @@ class Prober:
         remote = isinstance(self._backend, DockerBackend) and self._backend.engine.is_remote
         if not (remote or shutil.which("nvidia-smi")):
             return NO_DRIVER
-        ignored = refusals[0] == ABSENT[-1]
-        return refusals[0] if ignored else NO_TOOLKIT
+        return IGNORED if IGNORED in refusals else NO_TOOLKIT

@@ -21,6 +21,13 @@ def test_only_a_stub_cell_gets_the_stub_driver(cli, backend):
     assert cells["stub"]["gpu"]["driver"].startswith("stub 12.0")
 
 
+def test_a_probe_that_needs_a_device_is_skipped(cli):
+    messages = ["cudaErrorStubLibrary: CUDA driver is a stub library", "a plain bug"]
+    axes = {"device": ["stub"], "torch": None, "env.SAY": messages}
+    write_matrix(cli, raises=("import os\nraise RuntimeError(os.environ['SAY'])", axes))
+    assert list(cli("run", "--json").by("env.SAY").values()) == ["skipped", "fail"]
+
+
 def test_cupy_resolves_to_one_distribution(cli, index):
     for name, version in (("100", "7.8.0"), ("116", "10.6.0"), ("11x", "11.0.0"), ("99x", "99.0.0")):
         index.add(f"cupy-cuda{name}", version)
