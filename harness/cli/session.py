@@ -9,8 +9,9 @@ from harness.errors import Unrunnable, UsageError
 from harness.locks.catalog import open_catalog
 from harness.matrix.expand import Selection, expand
 from harness.matrix.model import Cell
-from harness.pipeline.lab import Lab, Ready
+from harness.pipeline.lab import Lab
 from harness.pipeline.opening import open_lab
+from harness.pipeline.ready import Ready
 from harness.pipeline.replay import as_recorded
 from harness.records.folder import read_records
 from harness.records.recipes import cell_of, find_record

@@ -15,8 +15,13 @@ _CONDUCT = ("command", "env", "setup", "base_image")  # settings that may change
 
 
 def measured(records: Iterable[Record]) -> list[Record]:
-    """Each environment's newest verdict. A cell's older records count too, where they held other versions."""
+    """Each environment's newest verdict. A cell's older records count too, where they held other versions.
+
+    What was measured before the scenario's script was last edited does not.
+    """
     ran = sorted((r for r in records if r.status in _RAN and not r.inferred), key=lambda r: (r.recorded, r.run))
+    scripts = {record.scenario: record.script_digest for record in ran}
+    ran = [record for record in ran if record.script_digest == scripts[record.scenario]]
     by_cell = {(record.id, _environment(record)): record for record in ran}
     newest: dict[object, Record] = {}
     for (_, environment), record in by_cell.items():

@@ -1,11 +1,10 @@
 """The one way from a cell to its verdict: lock, reuse or run, judge, record."""
 
-import logging
 import threading
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from harness.activity import Activity, Once
@@ -23,6 +22,7 @@ from harness.matrix.model import Cell
 from harness.pipeline import reuse
 from harness.pipeline.builds import CellBuilder, NoBuilder, Workshop
 from harness.pipeline.ledger import Ledger
+from harness.pipeline.ready import Ready
 from harness.pipeline.sources import Sources
 from harness.pipeline.verdict import Expected, Verdict, combine, judge, last_error, settled, wanted_to_write
 from harness.pipeline.work import INCIDENTAL, Work, gather
@@ -32,20 +32,8 @@ from harness.store.entries import Entry, sealed
 from harness.store.environment import Store
 from harness.store.wheels import import_names
 
-log = logging.getLogger(__name__)
 SETUP_SECONDS = 3600
-
-
-@dataclass(frozen=True, kw_only=True)
-class Ready:
-    """A cell that is locked, and has only to be fetched and run."""
-
-    cell: Cell
-    lock: Lock
-    work: Work
-    gpu: Mapping[str, str] | None
-    inputs: str
-    key: str | None
+__all__ = ["Lab", "Ready"]  # TEMP
 
 
 class Lab:
@@ -206,5 +194,4 @@ class Lab:
         measured: str | None = None,
     ) -> Record:
         self.activity.check()
-        key, gpu = (ready.key, ready.gpu) if ready else (None, None)
-        return self.ledger.write(cell, verdict, lock=lock, key=key, gpu=gpu, measured=measured)
+        return self.ledger.write(cell, verdict, lock=lock, ready=ready, measured=measured)

@@ -1,7 +1,6 @@
 """Turns verdicts into records, and appends them to the run's file."""
 
 import logging
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +10,7 @@ from harness.errors import HarnessError
 from harness.locks.model import Lock
 from harness.locks.target import host_platform
 from harness.matrix.model import Cell
+from harness.pipeline.ready import Ready
 from harness.pipeline.reuse import History
 from harness.pipeline.verdict import Verdict
 from harness.records.folder import RunFile, new_run_name, read_records
@@ -34,8 +34,7 @@ class Ledger:
         verdict: Verdict,
         *,
         lock: Lock | None,
-        key: str | None,
-        gpu: Mapping[str, str] | None,
+        ready: Ready | None,
         measured: str | None,
     ) -> Record:
         """`measured` is the time of a result that is reused."""
@@ -45,13 +44,14 @@ class Ledger:
             time=measured or timestamp(),
             backend=self._backend.name,
             platform=self._platform(cell),
-            gpu=gpu,
             cached=measured is not None,
-            key=key if verdict.reusable else None,
         )
         if lock:
             record = replace(record, installed=lock.versions, lock=lock.text, declared=lock.declared)
             record = replace(record, python=lock.runtime.python, runtime=lock.runtime.text)
+        if ready:
+            key = ready.key if verdict.reusable else None
+            record = replace(record, key=key, gpu=ready.gpu, script_digest=ready.work.script_digest)
         self.history.add(record)
         try:
             self._file.append(record)

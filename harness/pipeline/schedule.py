@@ -8,7 +8,8 @@ from contextlib import suppress
 from queue import SimpleQueue
 
 from harness.matrix.model import Cell
-from harness.pipeline.lab import Lab, Ready
+from harness.pipeline.lab import Lab
+from harness.pipeline.ready import Ready
 from harness.records.record import Record
 from harness.text import size
 

@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from harness.digests import file_digest
 from harness.errors import HarnessError
 from harness.matrix.model import Cell
 from harness.pipeline.trees import ours_in, snapshot, tree_digest, walk
@@ -21,6 +22,7 @@ class Work:
     script: str | None
     command: tuple[str, ...]
     digest: str
+    script_digest: str | None
 
     def unshadowed(self, provided: Collection[str]) -> tuple[dict[str, Path], tuple[str, ...]]:
         """The files and the command, given the top-level modules that are installed."""
@@ -57,7 +59,10 @@ def gather(cell: Cell, scratch: Path, ignore: Collection[Path]) -> Work:
         script = _place(path, scenario.root) if path.is_relative_to(scenario.root) else path.name
         files[script] = path
     copies = snapshot(files, Path(tempfile.mkdtemp(dir=scratch)))
-    return Work(files=copies, script=script, command=scenario.command, digest=tree_digest(copies))
+    script_digest = file_digest(copies[script])[:16] if script else None
+    return Work(
+        files=copies, script=script, command=scenario.command, digest=tree_digest(copies), script_digest=script_digest
+    )
 
 
 def _place(file: Path, root: Path) -> str:

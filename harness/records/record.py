@@ -50,6 +50,7 @@ class Record:
     recipe: Mapping[str, Any] = field(
         default_factory=dict
     )  # script or command, and settings, as a matrix file has them
+    script_digest: str | None = None  # tells what was measured before an edit of the script from what came after
     lock: str = ""  # a requirements file, with digests
     runtime: str = ""  # a line for each conda package
     declared: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # requested package -> its declared bounds
