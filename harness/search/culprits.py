@@ -26,7 +26,8 @@ def find_culprits(
 
     def trial(changed: Changes) -> Trial:
         names = sorted(mixer.closure(changed))
-        shown = f"{names[0]} {mixer.bad[names[0]]}" if len(names) == 1 else plural(len(names), "change")
+        shown = ", ".join(f"{name} {mixer.bad[name]}" for name in names)
+        shown = shown if len(names) < 4 else plural(len(names), "change")
         return Trial(name=f"the good end with {shown}", cell=mixer.mix(changed))
 
     yield (finding := replace(finding, suspects=suspecting(mixer.changes)))

@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 from packaging.version import Version
 
-from harness.errors import Conflict, Unavailable, UsageError
+from harness.errors import BuildFailed, Conflict, Unavailable, UsageError
 from harness.explain.freeze import Freeze
 from harness.locks.pins import name_of
 from harness.matrix.model import Cell
@@ -76,7 +76,7 @@ def _direct_value(name: str, address: str, listing: Path) -> str | None:
 
 
 def _resolvable(trials: Trials, cell: Cell, side: dict[str, str], other: dict[str, str], path: Path) -> Cell:
-    """Leaves out what this host lacks and cannot be to blame, and forces what pip let conflict."""
+    """Leaves out what this host cannot have, unless its release may be to blame, and forces what pip let conflict."""
     while True:
         try:
             trials.check_time()
@@ -91,10 +91,12 @@ def _resolvable(trials: Trials, cell: Cell, side: dict[str, str], other: dict[st
             words = set(re.findall(r"[\w.-]+", str(lack)))
             names = (name for name in side if name in words and name != "python")
             name = next((name for name in names if _is_unavailable(trials, cell, side, name)), None)
-            if name is None or other.get(name, side[name]) != side[name]:
+            if name is None or (other.get(name, side[name]) != side[name] and release_dates(trials.lab, name, cell)):
                 raise UsageError(f"{path}: {lack}; mend or remove that line, or choose --axis python=") from None
             log.warning("%s: %s is left out, as %s", path, name, lack)
             side.pop(name), other.pop(name, None)
+        except BuildFailed as failure:
+            raise UsageError(f"{path} names code that does not build: {failure}; mend or remove that line") from None
         else:
             return cell
 

@@ -11,8 +11,9 @@ from packaging.version import Version
 from harness.locks.pins import name_of
 from harness.matrix.model import Cell
 from harness.matrix.values import is_version
-from harness.pipeline.lab import Lab, Ready
+from harness.pipeline.lab import Lab
 from harness.pipeline.ledger import to_record
+from harness.pipeline.ready import Ready
 from harness.pipeline.verdict import Verdict
 from harness.records.record import Record
 from harness.search.aim import Point, Weights
@@ -112,7 +113,7 @@ class _Grid:
         records = together(self._lab.finish, waiting, self._lab.jobs)
         for point, record in zip(points, records, strict=True):
             self._states[point] = record
-            log.info("%s %s", ", ".join(f"{axis} {record.axes[axis]}" for axis in self._columns), describe(record))
+            log.info("%s %s", ", ".join(f"{axis} {record.axes[axis]}" for axis in self._columns), describe(record, 80))
         return [self._label(record) for record in records]
 
     def _label(self, record: Record) -> int:

@@ -38,7 +38,7 @@ def _signature(failure: Failure, log: str) -> Signature:
     return failure.type, failure.test or "", *code, pattern
 
 
-def describe(record: Record) -> str:
+def describe(record: Record, length: int = 300) -> str:
     """How a cell ended, as the rest of a sentence about it."""
     error = record.error
     detail = (f"{error.type}: {error.message}" if error.message else error.type) if error else record.reason or ""
@@ -51,4 +51,4 @@ def describe(record: Record) -> str:
         Status.SKIPPED: "is skipped",
         Status.ERROR: "could not be measured",
     }.get(record.status, "fails")
-    return f"{verb} ({detail[:300]}{'…' * (len(detail) > 300)})" if detail else verb
+    return f"{verb} ({detail[:length]}{'…' * (len(detail) > length)})" if detail else verb

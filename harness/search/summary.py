@@ -48,7 +48,7 @@ def _boundary(finding: Finding) -> Iterator[tuple[str, str]]:
             yield "Between", f"{', '.join(change.between)} could not be judged, so the change may be there"
     if finding.along:
         yield "With it", _listed([_moved(change) for change in finding.along])
-    if finding.suspects and finding.outcome is not Outcome.FLAKY:
+    if finding.suspects:
         yield "So far", _listed([_moved(change) for change in finding.suspects])
     if finding.bad_cell:
         yield "Error", _error(finding.bad_cell)

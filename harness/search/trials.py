@@ -51,7 +51,10 @@ class Trials:
             for narrower in search:
                 finding = narrower
         except Stop as stop:
-            finding = replace(finding, outcome=stop.outcome, reason=str(stop))
+            if stop.outcome is Outcome.FLAKY:  # nothing that was found can be trusted
+                finding = Finding(over=over, bad_cell=finding.bad_cell)
+            if not (stop.outcome is Outcome.OUT_OF_TIME and finding.culprits and not finding.suspects):
+                finding = replace(finding, outcome=stop.outcome, reason=str(stop))
         return replace(finding, runs=self._runs, errors=tuple(self._errors))
 
     def check_time(self) -> None:
@@ -139,7 +142,7 @@ class Trials:
             self.check_time()
         records = together(lambda trial: self.lab.measure(trial.cell, fresh=fresh), trials, self.lab.jobs)
         for trial, record in zip(trials, records, strict=True):
-            log.info("%s%s %s", "Again, " * fresh, without_credentials(trial.name), describe(record))
+            log.info("%s%s %s", "Again, " * fresh, without_credentials(trial.name), describe(record, 80))
             self._runs += executions(trial.cell, record)
             if record.status is Status.ERROR:
                 self._errors.append(Untested(value=trial.name, reason=record.reason or ""))

@@ -103,7 +103,8 @@ def test_a_pass_by_luck_is_not_a_boundary(bisect, index, tmp_path):
     publish(index, ["", BROKEN, lucky, BROKEN, BROKEN])
     result = bisect("1.0", "1.4", "-j1", "--json")
     assert (result.code, result.json["outcome"], result.json["culprits"]) == (1, "flaky", [])
-    assert "lib 1.2" in result.err
+    assert boundary(result) == (None, None)
+    assert "lib 1.2" in result.json["reason"]
 
 
 def test_a_bad_end_that_conflicts(bisect, index):
