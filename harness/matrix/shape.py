@@ -75,18 +75,18 @@ def _hint(key: str, parent: Location) -> str:
 
 def _drop(data: Any, where: Location, *, hollow: bool) -> Location:
     """Removes the innermost key on the way, or with `hollow` leaves an empty mapping. Returns the place."""
-    steps: list[tuple[Any, str | int, Location]] = []
+    steps: list[tuple[Any, str | int, int]] = []
     for depth, part in enumerate(where, 1):
         if part in data if isinstance(data, dict) else isinstance(data, list) and isinstance(part, int):
-            steps.append((data, part, where[:depth]))
+            steps.append((data, part, depth))
             data = data[part]
         elif not isinstance(part, int):  # a number here is a single value that stands for a list
             return where
-    for holder, key, place in reversed(steps):
+    for holder, key, depth in reversed(steps):
         if hollow:
             holder[key] = {}
-            return place
+            return where[:depth]
         if isinstance(holder, dict):
             del holder[key]
-            return place
+            return where[:depth]
     return where
