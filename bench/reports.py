@@ -99,8 +99,8 @@ def measure(folder: Path, *arguments: str) -> list[object]:
     return [usage.ru_utime + usage.ru_stime, clock, round(usage.ru_maxrss * 1024 / 1e6), output.stat().st_size / 1e6]
 
 
-def time_in_browser(page: Path) -> tuple[float, float]:
-    """The slowest of three: seconds until the grids are painted, and from a click until a cell is open."""
+def time_in_browser(page: Path) -> list[float]:
+    """The slowest of three loads, until the grids are painted: CPU seconds of the page's process, and by the clock."""
     from selenium import webdriver
 
     options = webdriver.ChromeOptions()
@@ -108,19 +108,15 @@ def time_in_browser(page: Path) -> tuple[float, float]:
     for flag in ("--headless=new", "--no-sandbox", "--disable-background-networking", "--window-size=1280,900"):
         options.add_argument(flag)
     painted = "requestAnimationFrame(() => setTimeout(() => arguments[0](performance.now())))"
-    opened = """
-        const start = performance.now(), panel = document.querySelector("dialog");
-        new MutationObserver(() => requestAnimationFrame(() => arguments[0](performance.now() - start)))
-            .observe(panel, {attributes: true});
-        document.querySelector("a[data-cell]").click();
-    """
     times = []
-    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as browser:
-        for _ in range(3):
-            browser.get("about:blank")
+    for _ in range(3):
+        with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as browser:
+            browser.execute_cdp_cmd("Performance.enable", {})
             browser.get(page.as_uri())
-            times.append([browser.execute_async_script(script) / 1000 for script in (painted, opened)])
-    return max(first for first, _ in times), max(second for _, second in times)
+            clock = browser.execute_async_script(painted) / 1000
+            metrics = browser.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
+            times.append((next(metric["value"] for metric in metrics if metric["name"] == "ProcessTime"), clock))
+    return [max(column) for column in zip(*times, strict=True)]
 
 
 def main() -> None:
@@ -138,7 +134,7 @@ def main() -> None:
         print(tabulate(rows, ["command", "CPU s", "clock s", "peak MB", "output MB"], "github", floatfmt=".1f"))
         if shutil.which("chromedriver"):
             page = (folder / "html").rename(folder / "index.html")
-            print("The page opens in {:.2f} s, and its first cell in {:.2f} s.".format(*time_in_browser(page)))
+            print("The page opens in {:.1f} CPU s, and {:.1f} s by the clock.".format(*time_in_browser(page)))
 
 
 if __name__ == "__main__":
