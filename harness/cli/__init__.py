@@ -13,7 +13,7 @@ from harness.errors import CompatgridError, ExitCode
 
 # Each is the function `command` in the module of that name.
 COMMANDS = (
-    *("init", "run", "plan", "render", "doctor", "base_image", "prune"),
+    *("init", "run", "plan", "render", "doctor", "base_image", "prune", "schema"),
     *("report", "diff", "show", "shell", "repro"),
     *("bisect", "map", "explain", "check"),
 )
@@ -49,8 +49,7 @@ def build_app() -> typer.Typer:
     )
     app.callback()(_root)
     for name in COMMANDS:
-        if os.path.exists(os.path.join(os.path.dirname(__file__), f"{name}.py")):  # TODO(founder): drop once all exist
-            app.command(name.replace("_", "-"))(import_module(f"harness.cli.{name}").command)
+        app.command(name.replace("_", "-"))(import_module(f"harness.cli.{name}").command)
     return app
 
 

@@ -8,6 +8,7 @@ from harness.explain.evidence import has_failed
 from harness.matrix.model import Known
 from harness.records.known import covers, describes
 from harness.records.record import Failure, Record
+from harness.records.sameness import fault_of
 
 _PLACE = r"0x[0-9a-fA-F]+|(?<![\w/])/[^\s'\"():,]+"  # addresses and paths differ from host to host
 _NUMBER = r"\d+(?:\.\d+)*(?:(?:a|b|rc)\d+)?"
@@ -36,7 +37,7 @@ def causes_of(records: Iterable[Record], entries: Sequence[Known]) -> list[Cause
     for record in filter(has_failed, records):
         for failure in filter(None, record.failures or [record.error]):
             entry = next((e for e in entries if describes(e, failure) and covers(e, record)), None)
-            key = entry or _signature(failure)
+            key = entry or fault_of(failure)
             groups.setdefault(key, {}).setdefault(id(record), (record, failure))
     messages = {key: {failure.message for _, failure in group.values()} for key, group in groups.items()}
     taken = {entry.name for entry in entries}
@@ -58,11 +59,6 @@ def new_name(text: str, taken: set[str]) -> str:
     name = next(name for n in range(1, len(taken) + 2) if (name := f"{stem}-{n}" if n > 1 else stem) not in taken)
     taken.add(name)
     return name
-
-
-def _signature(failure: Failure) -> tuple[str, str]:
-    volatile = _PLACE if failure.type in ("Exit", "Signal") else f"{_PLACE}|{_NUMBER}"  # there the number is the cause
-    return failure.type, re.sub(volatile, "", first_line(failure.message))
 
 
 def _common_text(messages: set[str], foreign: Sequence[str]) -> str:

@@ -8,9 +8,21 @@ import json
 import os
 import sys
 
+YEAR_1990 = 631152000  # a zip file can hold it
+
+
+def backdate(folder: str) -> None:
+    """The store dates build tools from 2001 on. As under pip, they must look newer than any file that they generated."""
+    paths = [os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names]
+    times = {path: os.lstat(path).st_mtime for path in paths}
+    order = {time: n for n, time in enumerate(sorted(set(times.values())))}  # kept, for make
+    for path, time in times.items():
+        os.utime(path, (YEAR_1990 + order[time], YEAR_1990 + order[time]), follow_symlinks=False)
+
 
 def main(hook: str, subdirectory: str, backend_name: str, *backend_path: str) -> None:
     output = os.environ["COMPATGRID_DATA"]
+    backdate("source")
     os.chdir(os.path.join("source", subdirectory))
     sys.path[:1] = [os.path.abspath(path) for path in backend_path]
     module, _, attributes = backend_name.partition(":")

@@ -33,7 +33,6 @@ from harness.store.environment import Store
 from harness.store.wheels import import_names
 
 SETUP_SECONDS = 3600
-__all__ = ["Lab", "Ready"]  # TEMP
 
 
 class Lab:

@@ -3,22 +3,11 @@
 import re
 
 from harness.records.record import Failure, Record
+from harness.records.sameness import fault_of
 from harness.status import Status
 
 Signature = tuple[str, ...]
 
-# What differs between two sightings of one fault. A digit inside a name, as in float32, is not among it.
-_INCIDENTAL = re.compile(
-    r"""
-      (?<!\w)\.{0,2}/[^\s'"()]+                        # a path
-    | \b(?=[a-f]*\d)[0-9a-f]{8}[0-9a-f-]*\b            # a digest
-    | \btmp\w{8}\b                                     # a temporary name
-    | (?:(?<![\w.])-?v?|(?<=python)|(?<=\bcp))\d[\w.+!]*  # a number, an address or a version
-    """,
-    re.VERBOSE,
-)
-_NUMBERS = re.compile(r"#(?:[\s,]*#)*,?")
-_REWORDED_BY_PYTHON = re.compile(r"\.? Did you (?:mean|forget).*|(?<=') from '[\w.]+' \(.*\)$")
 _ASSERTION = re.compile(r"^\s+(assert\b.*)$", re.MULTILINE)
 
 
@@ -30,12 +19,9 @@ def signatures(record: Record) -> list[Signature]:
 
 
 def _signature(failure: Failure, log: str) -> Signature:
-    line = failure.message.strip().partition("\n")[0][:1000]
-    if not line and not failure.test:  # a bare `assert` says nothing but its source
+    if not failure.message.strip() and not failure.test:  # a bare `assert` says nothing but its source
         return failure.type, *_ASSERTION.findall(log)[-1:]
-    code = re.findall(r"\d+", line)[:1] if failure.type == "Exit" else []  # this one number is the cause
-    pattern = _NUMBERS.sub("#", _INCIDENTAL.sub("#", _REWORDED_BY_PYTHON.sub("", line)))
-    return failure.type, failure.test or "", *code, pattern
+    return *fault_of(failure), failure.test or ""
 
 
 def describe(record: Record, length: int = 300) -> str:

@@ -4,7 +4,10 @@ import os
 
 import pytest
 
+from tests.support.index import source_tree
 from tests.support.scripts import run_script
+
+NEWER = "import os, tool; assert os.path.getmtime(tool.__file__) > os.path.getmtime('build.py')"
 
 
 def test_the_resolver_sees_pythons_full_version(cli, index):
@@ -63,6 +66,14 @@ def test_build_requirements_are_a_resolution_of_their_own(cli, index):
     index.add("app", "1.0", sdist=True, released="2017-01-01", requires=["tools"], build_requires=["tools>=40"])
     cell = run_script(cli, "import app", "--axis", "app=1.0", "--as-of", "2018-01-01").cell
     assert (cell["status"], cell["installed"]) == ("pass", {"app": "1.0", "tools": "30"})
+
+
+def test_build_tools_look_newer_than_the_source_so_that_cython_generates_again(cli, index):
+    index.add("tool", "1.0")
+    project = source_tree("app", "1.0", build_requires=["tool"], build=NEWER)
+    for name, text in project.items():
+        cli.write(f"app/{name}", text)
+    assert run_script(cli, "", "--axis", "app=./app").cell["status"] == "pass"
 
 
 def test_source_is_built_once_for_all_cells_and_runs(cli, index, tmp_path):
