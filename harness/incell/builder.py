@@ -12,7 +12,7 @@ YEAR_1990 = 631152000  # a zip file can hold it
 
 
 def backdate(folder: str) -> None:
-    """The store dates build tools from 2001 on. As under pip, they must look newer than any file that they generated."""
+    """The store dates build tools from 2001 on. As under pip, they must look newer than what they generated."""
     paths = [os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names]
     times = {path: os.lstat(path).st_mtime for path in paths}
     order = {time: n for n, time in enumerate(sorted(set(times.values())))}  # kept, for make

@@ -1,17 +1,14 @@
 """Groups the cells that did not pass by what stopped them."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 from harness.matrix.model import Known
 from harness.records.record import Record
+from harness.records.sameness import fault_of, pattern_of
 from harness.views.entries import BY_URGENCY, MISSING, STATES, Entry
 
 HEADLINE_LENGTH = 400
-# What differs between two sightings of one fault: addresses, folders, versions and counts.
-_INCIDENTAL = re.compile(r"0x[0-9a-f]+|(?<!\w)/[^\s'\"()]+|(?<![\w.])\d[\w.+]*")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,9 +34,7 @@ def cause_of(record: Record) -> tuple[str, str]:
     """Equal for records that one fault explains."""
     if record.known:
         return record.status.value, record.known
-    if record.error and record.error.type in ("Exit", "Signal"):  # here the number is the cause
-        return record.status.value, headline(record)
-    return record.status.value, _pattern(headline(record))
+    return record.status.value, ": ".join(fault_of(record.error)) if record.error else pattern_of(headline(record))
 
 
 def causes(entries: Iterable[Entry], known: Sequence[Known]) -> list[Cause]:
@@ -56,8 +51,3 @@ def causes(entries: Iterable[Entry], known: Sequence[Known]) -> list[Cause]:
         text = headline(first) or STATES[state][1]
         found.append(Cause(state=state, headline=text, entries=group, known=issues.get(first.known or "")))
     return sorted(found, key=lambda cause: (BY_URGENCY.index(cause.state), -len(cause.entries)))
-
-
-@lru_cache(maxsize=4096)
-def _pattern(text: str) -> str:
-    return _INCIDENTAL.sub("#", text)
