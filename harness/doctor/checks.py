@@ -57,7 +57,7 @@ def _docker(lab: Lab, base_images: Sequence[str], without: State) -> Iterator[Ch
 def _gpu(lab: Lab, base_image: str, required: bool) -> Iterator[Check]:
     without: State = "broken" if required else "limited"
     try:
-        survey = lab.gpus.survey(base_image)
+        survey = lab.gpus.pool.survey(base_image)
     except HarnessError as error:
         yield _failed("gpu", without, error)
         return

@@ -4,13 +4,13 @@ import os
 import re
 import shutil
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from harness.activity import Activity
 from harness.backends.docker import DockerBackend
-from harness.backends.job import Backend
+from harness.backends.job import Job
 from harness.errors import HarnessError, Skipped
 from harness.gpu.cards import Card, list_cards, visible
 from harness.gpu.diagnoses import ABSENT, BROKEN, IGNORED, NO_DRIVER, NO_TOOLKIT, Diagnosis, diagnose
@@ -22,6 +22,9 @@ PROBE_SECONDS = 60
 class Attachment:
     env: Mapping[str, str]
     container: Mapping[str, Any] = field(default_factory=dict)
+
+    def to(self, job: Job) -> Job:
+        return replace(job, outer_env={**job.outer_env, **self.env}, container={**job.container, **self.container})
 
 
 HIDDEN = Attachment(env={"CUDA_VISIBLE_DEVICES": "", "NVIDIA_VISIBLE_DEVICES": "void"})
@@ -81,13 +84,13 @@ class Survey:
 
 
 class Prober:
-    def __init__(self, backend: Backend, activity: Activity) -> None:
-        self._backend, self._activity = backend, activity
+    def __init__(self, docker: DockerBackend | None, activity: Activity) -> None:
+        self._docker, self._activity = docker, activity
 
     def survey(self, base_image: str) -> Survey:
         """Raises HarnessError if the engine fails for a reason that has nothing to do with GPUs."""
         refusals = {}
-        for route in IN_CONTAINERS if isinstance(self._backend, DockerBackend) else (ON_HOST,):
+        for route in IN_CONTAINERS if self._docker else (ON_HOST,):
             try:
                 cards = self.cards(route, base_image)
             except Skipped as refusal:
@@ -104,12 +107,12 @@ class Prober:
         return list_cards(lambda command: self._run(command, route, base_image))
 
     def _run(self, command: Sequence[str], route: Route, base_image: str) -> str:
-        if not isinstance(self._backend, DockerBackend):
+        if not self._docker:
             if not shutil.which(command[0]):
                 raise Skipped("no nvidia-smi on PATH")
             done = self._activity.run_tool(["timeout", "-sKILL", str(PROBE_SECONDS), *command], env=os.environ)
             return done.stdout + done.stderr
-        engine, image, every = self._backend.engine, self._backend.host(base_image).identity, route.attach(None)
+        engine, image, every = self._docker.engine, self._docker.host(base_image).identity, route.attach(None)
         # As confined as a cell, or it would prove nothing about one.
         confined = {"user": "1001:1001", "network_mode": "none", "cap_drop": ["ALL"], "environment": dict(every.env)}
         try:
@@ -123,7 +126,7 @@ class Prober:
     def _root_cause(self, refusals: Sequence[Diagnosis]) -> Diagnosis:
         if broken := next((refusal for refusal in refusals if refusal not in ABSENT), None):
             return broken
-        remote = isinstance(self._backend, DockerBackend) and self._backend.engine.is_remote
+        remote = self._docker and self._docker.engine.is_remote
         if not (remote or shutil.which("nvidia-smi")):
             return NO_DRIVER
         return IGNORED if IGNORED in refusals else NO_TOOLKIT

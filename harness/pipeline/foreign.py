@@ -9,9 +9,10 @@ from pathlib import Path
 from harness.activity import Activity
 from harness.backends.job import INCELL, Job, write_job
 from harness.backends.local import runner, supervised
-from harness.backends.outcome import read_outcome
+from harness.backends.outcome import Outcome, read_outcome
 from harness.cache import Cache, cache_root
-from harness.errors import HarnessError
+from harness.errors import HarnessError, Skipped, Unrunnable
+from harness.gpu.pool import CHOICE, Pool
 from harness.locks.model import Lock, Runtime
 from harness.locks.target import host_platform
 from harness.matrix.model import Cell
@@ -23,7 +24,7 @@ from harness.records.record import Record
 
 def run_in(python: Path, cell: Cell, installed: Mapping[str, str]) -> Record:
     """The cell gives the scenario, its variables and its device. The record is not stored."""
-    settings, platform = cell.settings, host_platform()
+    settings, platform, gpu = cell.settings, host_platform(), None
     # It is the user's environment that is in question, so their variables stay.
     own = {name: value for name, value in os.environ.items() if name.startswith("PYTHON") or name == "HOME"}
     env = own | cell.env | {"COMPATGRID_DEVICE": cell.device, "PYTHONDONTWRITEBYTECODE": "1"}
@@ -37,18 +38,33 @@ def run_in(python: Path, cell: Cell, installed: Mapping[str, str]) -> Record:
                 base_image=settings.base_image,
                 command=(str(python.absolute()) if command[0] == "python" else command[0], *arguments),
                 files=files,
-                env=env | ({} if cell.device == "cuda" else {"CUDA_VISIBLE_DEVICES": ""}),
+                secrets=tuple(os.environ.get(name, "") for name in settings.pass_env),
                 paths={"PATH": (str(python.absolute().parent),)},
                 timeout=settings.timeout,
                 memory=settings.memory,
             )
-            write_job(root / "job", job)
-            said = supervised(runner(Path(sys.executable), root), {**os.environ, "TMPDIR": str(root)}, job, Activity())
-            outcome = read_outcome(*said, places={}, secrets=[os.environ.get(name, "") for name in settings.pass_env])
+            if cell.device == "cuda":
+                pool = Pool(None, cache, Activity())
+                pool.screen(cell)
+                with pool.lend(job, installed, python=str(python.absolute())) as (job, card):
+                    gpu, outcome = card.model, _execute(replace(job, env=env | {CHOICE: card.uuid}), root)
+                    if not (work.script or outcome.code):  # only a script runs under the witness here
+                        raise Skipped("its command ended well, but only a script can be seen to use the GPU here")
+                    pool.review(job, outcome)
+            else:
+                outcome = _execute(replace(job, env=env | {CHOICE: ""}), root)
             expected = Expected(
                 python=None, versions={}, script=bool(work.script), timeout=job.timeout, memory=job.memory
             )
             verdict = judge(outcome, expected)
-        except HarnessError as error:
+        except (HarnessError, Unrunnable) as error:
             verdict = settled(error)
-    return replace(to_record(cell, verdict), installed=dict(installed), backend="local", platform=str(platform))
+    return replace(
+        to_record(cell, verdict), installed=dict(installed), backend="local", platform=str(platform), gpu=gpu
+    )
+
+
+def _execute(job: Job, root: Path) -> Outcome:
+    write_job(root / "job", job)
+    said = supervised(runner(Path(sys.executable), root), {**os.environ, "TMPDIR": str(root)}, job, Activity())
+    return read_outcome(*said, places={}, secrets=job.secrets)

@@ -9,6 +9,7 @@ from harness.gpu.diagnoses import ABSENT, BROKEN, diagnose
 from tests.gpu.machine import T4, Machine, write_matrix
 from tests.support.daemon import Daemon
 
+pytestmark = pytest.mark.xdist_group("gpu-daemon")
 DEVICES = ("0", "1", "all")
 RECEIVED = """
 import json, os, pathlib, torch

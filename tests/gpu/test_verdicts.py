@@ -1,5 +1,9 @@
 """Hardware never passes for an incompatibility, and the CPU never for a GPU."""
 
+import io
+import venv
+import zipfile
+
 import pytest
 
 from tests.gpu.machine import T4, WORK, write_matrix
@@ -61,3 +65,16 @@ def test_running_out_of_memory_on_a_shared_card_is_an_error(cli, machine):
     machine.has(T4, free=[4000])
     write_matrix(cli, small=(WORK, {}), large=(f"{WORK}raise RuntimeError({OUT_OF_MEMORY!r})", {}))
     assert cli("run", "--json").by("scenario") == {"small": "pass", "large": "error"}
+
+
+def test_check_runs_on_a_card_in_the_users_own_interpreter(cli, machine, index, tmp_path):
+    venv.create(tmp_path / "mine")
+    wheel = zipfile.ZipFile(io.BytesIO(index.files["torch-2.5.0-py3-none-any.whl"]))
+    wheel.extractall(next((tmp_path / "mine").glob("lib/*/site-packages")))
+    own_card = "import os\nassert os.environ['CUDA_VISIBLE_DEVICES'] == 'GPU-1000-aaaa'"
+    write_matrix(
+        cli, works=(WORK + own_card, {}), on_cpu=("import torch", {}), broken=("", {"env.BROKEN_TORCH": ["x"]})
+    )
+    arguments = ("check", "--run", "--device", "cuda", "--python", tmp_path / "mine", "--json")
+    runs = cli(*arguments, env={"CUDA_VISIBLE_DEVICES": "1"}).json["runs"]
+    assert [run["answer"] for run in runs] == ["passes", "untested", "affected"]

@@ -70,8 +70,6 @@ def _cells(block: Block, alike: Sequence[Block], device: str) -> Iterator[Cell]:
 
 
 def _trial(record: Record, entries: Sequence[Known], lacking: str) -> Trial:
-    if record.device == "cuda" and record.executed and not record.gpu:
-        return Trial(scenario=record.scenario, answer=Answer.UNTESTED, note="no GPU was seen to run it")
     if lacking and not record.known and record.error and record.error.type == "ModuleNotFoundError":
         return Trial(scenario=record.scenario, record=record, answer=Answer.UNTESTED, note=f"it needs {lacking}")
     entry = next((entry for entry in entries if entry.name == record.known), None)
