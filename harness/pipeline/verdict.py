@@ -15,18 +15,21 @@ from harness.status import Status
 from harness.text import size
 
 DECLINED = 77
+KILLED = (-signal.SIGKILL, -signal.SIGTERM, 128 + signal.SIGKILL, 128 + signal.SIGTERM)  # the last two, by a shell
 LOG_CHARACTERS = 6000
 MESSAGE_CHARACTERS = 2000
 FULL_DISK = re.compile(r"No space left on device|Disk quota exceeded")
 NO_COMPILER = re.compile(
     r"(unable to execute|command) '\S*(cc|\+\+|clang)'.*(No such file|Permission denied)"
-    r"|\b(gcc|cc|g\+\+|make): (command )?not found|Unknown compiler|No CMAKE_\w+_COMPILER"
+    r"|\b(gcc|cc|g\+\+|make): (command )?not found|Unknown compiler|no Fortran compiler|No CMAKE_\w+_COMPILER"
     r"|No such file or directory: '(gcc|cc|g\+\+|c\+\+|make|cmake|git|cargo|rustc)'"
     r"|can't find Rust compiler|Rust not found|Rust package manager, is not installed|cannot execute .cc1"
 )
+NO_MEMORY = re.compile(r"Killed signal terminated|virtual memory exhausted|Cannot allocate memory|\bMemoryError")
 NO_NETWORK = re.compile(
     r"failure in name resolution|Name or service not known|Could not resolve host|Network is unreachable"
-    r"|Connection refused|CERTIFICATE_VERIFY_FAILED"
+    r"|Connection (refused|reset)|CERTIFICATE_VERIFY_FAILED|Tunnel connection failed|urlopen error|Read timed out"
+    r"|HTTP Error (429|5\d\d)"
 )
 
 
@@ -68,12 +71,12 @@ def judge(outcome: Outcome, expected: Expected) -> Verdict:
     ran = Verdict(status=Status.PASS, log=outcome.log[-LOG_CHARACTERS:], seconds=outcome.seconds, executed=True)
     if doubt := _doubt(outcome, expected):
         return replace(ran, status=Status.ERROR, reason=doubt, executed=False)
-    if declined := _declined(outcome):
+    if declined := _declined(outcome, expected):
         return replace(ran, status=Status.SKIPPED, reason=declined)
     if not (failures := _failures(outcome, expected)):
         return replace(ran, reusable=True)
     # A limit, or a kill from outside, depends on what else the host was doing.
-    repeatable = not outcome.limit and outcome.code != -signal.SIGKILL and failures[0].type != "MemoryError"
+    repeatable = not outcome.limit and outcome.code not in KILLED and failures[0].type != "MemoryError"
     tests = failures if failures[0].test else ()
     return replace(ran, status=Status.FAIL, error=failures[0], failures=tests, reusable=repeatable)
 
@@ -105,9 +108,9 @@ def host_trouble_in_build(outcome: Outcome) -> str | None:
         return "its build tools changed as it ran; run again"
     if not outcome.code:
         return None
-    if outcome.limit or outcome.code == -signal.SIGKILL or "Killed signal terminated" in outcome.log:
+    if outcome.limit or outcome.code in KILLED or NO_MEMORY.search(outcome.log):
         return "it ran out of time or memory"
-    if FULL_DISK.search(outcome.log):
+    if _disk_is_full(outcome):
         return "the disk is full"
     if found := NO_COMPILER.search(outcome.log):
         return f"a compiler or build tool is missing ({found[0]}); install it, or use a base_image that has it"
@@ -149,10 +152,12 @@ def _spelled(versions: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def _declined(outcome: Outcome) -> str | None:
+def _declined(outcome: Outcome, expected: Expected) -> str | None:
     if outcome.limit:
         return None
-    if outcome.code == 1 and outcome.error and outcome.error["declined"]:
+    # A test runner keeps the last exception that it handled, so a command's counts only if it was printed last.
+    unhandled = expected.script or re.match(r"[\w.]*SkipTest\b", _last_lines(outcome.log, 1))
+    if outcome.code == 1 and outcome.error and outcome.error["declined"] and unhandled:
         return str(outcome.error["message"]) or "the scenario declined"
     if outcome.code == DECLINED:
         return _last_lines(outcome.log, 1) or "the scenario declined"
