@@ -1,6 +1,8 @@
 """Text that comes from users, packages and scenarios, made fit to show."""
 
+import json
 import re
+from typing import Any
 
 _ANSI = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\))")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -15,6 +17,10 @@ def visible(text: str) -> str:
 def printable(text: str) -> str:
     """Fit for a terminal or a CI log, where a line such as `::error::` would be obeyed."""
     return _WORKFLOW_COMMAND.sub(lambda found: f"{found[0]}\\", visible(text))
+
+
+def dumps(data: object, **options: Any) -> str:
+    return json.dumps(data, **options).replace("##[", "#\\u0023[")  # which a GitHub log obeys anywhere in a line
 
 
 def without_credentials(text: str) -> str:

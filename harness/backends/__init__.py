@@ -1,1 +1,1 @@
-"""Stage 4: back ends, which only execute. A job goes in, and a raw outcome comes out."""
+"""Back ends, which only execute. A job goes in, and a raw outcome comes out."""

@@ -62,9 +62,7 @@ class Engine:
         try:
             yield
         except docker.errors.APIError as error:
-            cause = without_credentials(str(error.explanation or error.status_code)).replace(
-                str(self._cache.root), "<cache>"
-            )
+            cause = without_credentials(str(error.explanation or error.status_code))
             raise HarnessError(f"Docker failed {what}: {cause}") from None
         except (
             docker.errors.DockerException,

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
+from xml.etree import ElementTree
 
 from harness.errors import HarnessError
 from harness.text import without_credentials
@@ -45,7 +46,9 @@ def read_outcome(output: str, trouble: str, *, places: Mapping[str, str], secret
         renames[f"{home}/"] = "~/"
     if "problem" in data:
         raise HarnessError(_cleaned(data["problem"], renames))
-    data |= {name: _cleaned(data[name], renames) for name in ("log", "junit") if data.get(name)}
+    data["log"] = _cleaned(data["log"], renames)
+    if "junit" in data:
+        data["junit"] = _cleaned_xml(data["junit"], renames)
     data["outside"] = {name: _cleaned(file, renames) for name, file in data["outside"].items()}
     if data["error"]:
         data["error"]["message"] = _cleaned(data["error"]["message"], renames)
@@ -61,3 +64,15 @@ def _cleaned(text: str, renames: Mapping[str, str]) -> str:
     for old, new in renames.items():
         text = text.replace(old, new)
     return without_credentials(text).encode(errors="replace").decode()
+
+
+def _cleaned_xml(text: str, renames: Mapping[str, str]) -> str:
+    """Within the markup, where a secret is escaped and a replacement could break a tag. Empty if it is no XML."""
+    try:
+        root = ElementTree.fromstring(text)
+    except ElementTree.ParseError:
+        return ""
+    for element in root.iter():
+        element.text, element.tail = element.text and _cleaned(element.text, renames), None
+        element.attrib = {name: _cleaned(value, renames) for name, value in element.attrib.items()}
+    return ElementTree.tostring(root, "unicode")

@@ -1,10 +1,9 @@
 """Standard output is for the answer; everything else goes to standard error."""
 
-import json
 import logging
 import sys
 
-from harness.text import printable
+from harness.text import dumps, printable
 
 
 def say(message: str) -> None:
@@ -12,7 +11,7 @@ def say(message: str) -> None:
 
 
 def print_json(data: object) -> None:
-    print(json.dumps(data))
+    print(dumps(data))
 
 
 class _Say(logging.Handler):

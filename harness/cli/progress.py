@@ -40,8 +40,9 @@ class _Lines:
         self._done += 1
         if not record.cached:
             axes = " ".join(f"{axis}={value}" for axis, value in record.axes.items())
+            marks = " (probe)" * record.probe + " (forced)" * record.forced
             took = f" in {record.seconds:.1f} s" if record.executed else ""
-            say(f"[{self._done}/{self._total}] {record.scenario} {axes}: {record.status}{took}")
+            say(f"[{self._done}/{self._total}] {record.scenario} {axes}: {record.status}{marks}{took}")
 
     def downloading(self, done: int, total: int) -> None:
         if done > self._bytes and done < total and time.monotonic() - self._said > QUIET_SECONDS:

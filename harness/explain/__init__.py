@@ -1,1 +1,1 @@
-"""Stage 8: what the records mean, as a rule, and for one's own environment."""
+"""What the records mean, as a rule, and for one's own environment."""

@@ -50,7 +50,8 @@ def find_program(name: str, env: "dict[str, str]", work: str) -> str:
     with open(path, "rb") as stream:
         first = stream.readline(200)
     own = path.startswith(env["PATH"].split(os.pathsep)[0])
-    if not own and first.startswith(b"#!") and b"python" in first and b"/env " not in first:
+    script = first.startswith(b"#!") and b"python" in first and b"/env " not in first
+    if not own and (script or re.fullmatch(r"python[\d.]*", name)):
         raise LookupError(f"{name} belongs to a Python outside the cell; add its package to `with`")
     return path
 

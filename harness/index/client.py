@@ -40,6 +40,7 @@ class Index:
         self.http = Http(config, activity)
         self.urls = tuple(map(self.http.enrol, config.urls))
         self._cache = cache
+        self._answering: set[str] = set()
         self._stored: Once[Page | None] = Once()
         self._fetched: Once[Page] = Once()
         self._metadata: Once[bytes] = Once()
@@ -54,18 +55,16 @@ class Index:
 
     def check_address(self, index: str | None = None) -> None:
         """A wrong address lacks every project, which must not read as one project's absence."""
-        url = self._own(index) if index else self.urls[-1]
-        if not url or self._cache.read("pages", digest(url)) is not None:
-            return
-        path = local_path(url)
-        try:
-            if path is None:
-                with suppress(Refused):
-                    self.http.get(url.rstrip("/") + "/", "its root", method="HEAD")
-            elif not path.is_dir():
-                raise NotFound("no such folder")
-        except NotFound:
-            raise HarnessError("the index answers 404 even at its root; check its address") from None
+        for url in filter(None, set([self._own(index)] if index else self.urls) - self._answering):
+            path = local_path(url)
+            try:
+                if path is None:
+                    with suppress(Refused):
+                        self.http.get(url.rstrip("/") + "/", "its root", method="HEAD")
+                elif not path.is_dir():
+                    raise NotFound("no such folder")
+            except NotFound:
+                raise HarnessError("an index answers 404 even at its root; check its address") from None
 
     def metadata(self, file: File) -> bytes:
         """A wheel's METADATA."""
@@ -123,12 +122,13 @@ class Index:
                 response = self.http.get(address, what, Accept=ACCEPT, **{"Cache-Control": "max-age=0"})
                 address, body = response.url, response.content
             page = Page(began, read_page(name, address, body))
-            self._cache.write("pages", digest(url), b"")  # this address is an index
+            self._answering.add(url)
         except (NotFound, FileNotFoundError):
             page = Page(began, ())
         except ValueError:
             raise HarnessError(f"the index sent something else for {what}; check its address and any proxy") from None
-        self._cache.write("pages", key, json.dumps(page).encode())
+        if page.releases or url in self.urls[:-1]:  # that an extra index lacks a project is the usual case
+            self._cache.write("pages", key, json.dumps(page).encode())
         return page
 
     def _kept(self, kind: str, key: str, fetch: Callable[[], bytes]) -> bytes:

@@ -1,1 +1,1 @@
-"""Stage 2: from a cell to its runtime lock and its package lock, before anything large is fetched."""
+"""From a cell to its runtime lock and its package lock, before anything large is fetched."""

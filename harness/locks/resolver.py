@@ -13,7 +13,7 @@ from packaging.version import Version
 
 from harness.activity import Activity, Once
 from harness.cache import Cache, touch
-from harness.digests import digest
+from harness.digests import digest, file_digest
 from harness.errors import Conflict, Unavailable
 from harness.index.client import Index
 from harness.index.http import local_path
@@ -24,7 +24,7 @@ from harness.locks.target import Target
 from harness.locks.uv import Choice, NoSolution, Uv
 from harness.locks.view import View
 
-METHOD = 2  # raise it when the same request would resolve differently, to retire stored locks
+METHOD = 3  # raise it when the same request would resolve differently, to retire stored locks
 
 
 class Resolver:
@@ -51,9 +51,7 @@ class Resolver:
         with suppress(ValueError, TypeError, KeyError):
             data = json.loads(self._cache.read("locks", key) or b"")
             packages = tuple(Artifact(**item | {"file": File(*item["file"])}) for item in data["packages"])
-            if all(
-                touch(path.parent) and path.exists() for p in packages if (path := local_path(p.file.url)) and p.build
-            ):
+            if all(map(_is_at_hand, packages)):
                 return Resolution(packages=packages, declared=data["declared"])
         return None
 
@@ -69,8 +67,9 @@ class Resolver:
 
     def _check_project(self, name: str, view: View) -> None:
         if not view.releases(name):
-            if not any(view.releases(other) for other, _ in view.request.parsed):
-                self._index.check_address(view.request.indexes.get(name))
+            for other, _ in view.request.parsed:  # a page of any other project shows that the address is right
+                view.releases(other)
+            self._index.check_address(view.request.indexes.get(name))
             raise Unavailable(f"the index has no project named {name}")
 
     def _resolve(self, view: View, builder: Builder) -> Resolution:
@@ -151,6 +150,12 @@ class Resolver:
         if artifact.file.sha256:
             return artifact
         return replace(artifact, file=artifact.file._replace(sha256=self._index.download(artifact.file).sha256))
+
+
+def _is_at_hand(package: Artifact) -> bool:
+    """A built wheel may have been pruned or damaged since its lock was stored."""
+    wheel = local_path(package.file.url) if package.build else None
+    return wheel is None or (wheel.exists() and touch(wheel.parents[1]) and file_digest(wheel) == package.file.sha256)
 
 
 def _read_metadata(view: View, package: Artifact) -> tuple[set[str], dict[str, str]]:

@@ -1,1 +1,1 @@
-"""Stage 1: from a matrix file to cells."""
+"""From a matrix file to cells."""

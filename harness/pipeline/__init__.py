@@ -1,1 +1,1 @@
-"""Stage 5: takes a cell through every stage to its verdict."""
+"""Takes a cell through every stage to its verdict."""

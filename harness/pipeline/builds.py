@@ -30,6 +30,7 @@ from harness.matrix.settings import DEFAULT_BASE_IMAGE
 from harness.matrix.values import Kind, kind_of
 from harness.pipeline.sources import Source, Sources
 from harness.pipeline.verdict import host_trouble_in_build, last_error
+from harness.store.entries import sealed
 
 log = logging.getLogger(__name__)
 BUILD_SECONDS = 2 * 3600
@@ -107,7 +108,7 @@ class CellBuilder:
             download = self.shop.index.download(file)
         except NotFound:
             raise Unavailable(f"there is no {file.filename} at that address") from None
-        kept = self.shop.cache.folder("builds", download.sha256, lambda draft: shutil.copy(download.path, draft))
+        kept = sealed(self.shop.cache, "builds", download.sha256, lambda to: shutil.copy(download.path, to)).files
         return replace(artifact, file=_file(file.filename, next(kept.glob("*.whl")).as_uri(), download.sha256))
 
     def _build(self, name: str, title: str, source: Source, days: Iterable[str | None], request: Request) -> Artifact:
@@ -122,9 +123,9 @@ class CellBuilder:
                 key = digest(source.origin, source.subdirectory, self.runtime.python, self.identity, lock.text)
 
                 def make(key: str = key, tools: Request = tools) -> Artifact:
-                    folder = self.shop.cache.folder(
-                        "builds", key, lambda to: inner._run(title, source, system, tools, to)
-                    )
+                    folder = sealed(
+                        self.shop.cache, "builds", key, lambda to: inner._run(title, source, system, tools, to)
+                    ).files
                     wheel = next(folder.glob("*.whl"))
                     file = _file(wheel.name, wheel.as_uri(), file_digest(wheel))
                     return replace(_artifact(name, file), built_from=source.origin, build=key)

@@ -35,7 +35,7 @@ def _cost(lab: Lab, cell: Cell) -> Cost:
         return Cost(outlook="run", reason=f"resolved once {own} is built", builds=(str(own),))
     except CompatgridError as error:
         return Cost(outlook=settled(error).status, reason=str(error))
-    if lab.ledger.history.find(ready.key):
+    if lab.ledger.history.find(ready):
         return Cost(outlook="reuse")
     builds = tuple(f"{package.name} {package.version}" for package in ready.lock.packages if not package.file.is_wheel)
     return Cost(outlook="run", downloads=lab.store.missing(ready.lock), builds=builds)

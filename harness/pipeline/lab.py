@@ -1,5 +1,6 @@
 """The one way from a cell to its verdict: lock, reuse or run, judge, record."""
 
+import os
 import threading
 import traceback
 from collections.abc import Iterator
@@ -70,7 +71,7 @@ class Lab:
             ready = self.ready(cell, lock := self.lock(cell))
         except Exception as error:
             return self._record(cell, self._verdict_on(error), lock)
-        if not (fresh or self._rerun) and (found := self.ledger.history.find(ready.key)):
+        if not (fresh or self._rerun) and (found := self.ledger.history.find(ready)):
             return self._record(cell, found[1], lock, ready, measured=found[0])
         return ready
 
@@ -79,7 +80,7 @@ class Lab:
             verdict = combine([self._run(ready) for _ in range(ready.cell.settings.repeat)])
         except Exception as error:
             verdict = self._verdict_on(error)
-        if verdict.reusable and (earlier := self.ledger.history.find(ready.key)):
+        if verdict.reusable and (earlier := self.ledger.history.find(ready)):
             verdict = earlier[1] if earlier[1].status is Status.FLAKY else combine([verdict, earlier[1]])
         return self._record(ready.cell, verdict, ready.lock, ready)
 
@@ -181,7 +182,9 @@ class Lab:
                 f"{Path(f.filename).name}:{f.lineno} in {f.name}\n" for f in traceback.extract_tb(error.__traceback__)
             )
             return settled(HarnessError(f"a fault in compatgrid, worth reporting: {error!r}", log=frames))
-        return settled(error)
+        cache, home = self.store.cache.root.parent, os.path.expanduser("~")
+        message = str(error).replace(str(cache), "<cache>").replace(f"{home}/", "~/")  # records get published
+        return settled(type(error)(message, log=error.log))
 
     def _record(
         self,

@@ -5,7 +5,7 @@ import re
 import shutil
 import tarfile
 import zipfile
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
@@ -18,6 +18,7 @@ from harness.errors import HarnessError, Unavailable
 from harness.index.client import Index
 from harness.index.pages import File
 from harness.pipeline.trees import ours_in, project_files, snapshot, tree_digest
+from harness.store.entries import sealed
 from harness.text import without_credentials
 
 
@@ -34,7 +35,7 @@ class Sources:
 
     def archive(self, file: File) -> Source:
         sha256 = file.sha256 or self._index.download(file).sha256
-        folder = self._cache.folder("sources", sha256, lambda draft: _extract(self._index.download(file).path, draft))
+        folder = self._kept(sha256, lambda draft: _extract(self._index.download(file).path, draft))
         inner = list(folder.iterdir())
         return Source(folder=inner[0] if len(inner) == 1 and inner[0].is_dir() else folder, origin=f"sha256:{sha256}")
 
@@ -50,7 +51,7 @@ class Sources:
             if tree_digest(snapshot(files, draft)) != content:
                 raise HarnessError(f"{folder.name} was edited while it was being read; run again")
 
-        return Source(folder=self._cache.folder("sources", content, fill), origin=f"tree:{content}")
+        return Source(folder=self._kept(content, fill), origin=f"tree:{content}")
 
     def git(self, value: str) -> Source:
         parts = urlsplit(value.removeprefix("git+"))
@@ -69,8 +70,11 @@ class Sources:
             (draft / ".git" / "config").write_text("")  # it holds the address, perhaps with credentials
 
         subdirectory = parse_qs(parts.fragment).get("subdirectory", ["."])[0]
-        folder = self._cache.folder("sources", digest(commit), fill)
+        folder = self._kept(digest(commit), fill)
         return Source(folder=folder, origin=f"commit:{commit}", subdirectory=subdirectory)
+
+    def _kept(self, key: str, fill: Callable[[Path], object]) -> Path:
+        return sealed(self._cache, "sources", key, fill).files
 
     def _commit(self, url: str, ref: str) -> tuple[str, str | None]:
         if not re.fullmatch(r"[0-9a-f]{40}", ref):
@@ -86,9 +90,10 @@ class Sources:
     def _git(self, *arguments: str, check: bool = True) -> str:
         if not shutil.which("git"):
             raise HarnessError("a git+ value needs git; install it")
-        done = self._activity.run_tool(["git", *arguments], env={**os.environ, "GIT_TERMINAL_PROMPT": "0"})
+        patience = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": f"{4 * self._index.config.timeout:.0f}"}
+        done = self._activity.run_tool(["git", *arguments], env={**patience, **os.environ, "GIT_TERMINAL_PROMPT": "0"})
         if check and done.returncode:
-            cause = without_credentials(" ".join(done.stderr.split())).replace(str(self._cache.root), "<cache>")
+            cause = without_credentials(" ".join(done.stderr.split()))
             raise HarnessError(f"git failed: {cause[-400:]}")
         return done.stdout
 

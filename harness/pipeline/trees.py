@@ -29,9 +29,9 @@ def ours_in(root: Path) -> list[Path]:
 
 def walk(folder: Path, ignore: Iterable[Path]) -> Iterator[Path]:
     left_out = set(ignore)
-    for parent, folders, names in os.walk(folder, followlinks=False):
+    for parent, folders, names in os.walk(folder, followlinks=True):
         inner = (Path(parent, name) for name in folders if name not in LITTER)
-        folders[:] = [path.name for path in inner if path not in left_out and not (path / "pyvenv.cfg").exists()]
+        folders[:] = [path.name for path in inner if path not in left_out and not _leads_astray(path)]
         yield from (path for name in names if (path := Path(parent, name)).is_file() and path not in left_out)
 
 
@@ -57,6 +57,12 @@ def snapshot(files: Mapping[str, Path], folder: Path) -> dict[str, Path]:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy2(path, folder / name)
     return {name: folder / name for name in files}
+
+
+def _leads_astray(folder: Path) -> bool:
+    """A virtual environment, or a link back to a folder that led here."""
+    looped = folder.is_symlink() and any(parent.resolve() == folder.resolve() for parent in folder.parents)
+    return looped or (folder / "pyvenv.cfg").exists()
 
 
 def _listed_by_git(folder: Path) -> list[Path]:

@@ -129,9 +129,7 @@ def last_error(outcome: Outcome) -> str:
 def _doubt(outcome: Outcome, expected: Expected) -> str | None:
     if outcome.tainted:
         return "files that cells share changed while it ran"
-    if outcome.code and (
-        FULL_DISK.search(outcome.log) or (outcome.free_disk is not None and outcome.free_disk < 2**20)
-    ):
+    if outcome.code and _disk_is_full(outcome):
         return "the disk is full; free some, for instance with `compatgrid prune`"
     if outcome.limit or expected.python is None:
         return None
@@ -143,6 +141,10 @@ def _doubt(outcome: Outcome, expected: Expected) -> str | None:
     if shadowed := sorted(name for name in outcome.outside if name in expected.provided):
         return f"{shadowed[0]} was imported from {outcome.outside[shadowed[0]]}, not from the installed package"
     return None
+
+
+def _disk_is_full(outcome: Outcome) -> bool:
+    return bool(FULL_DISK.search(outcome.log)) or (outcome.free_disk is not None and outcome.free_disk < 2**20)
 
 
 def _spelled(versions: Mapping[str, str]) -> dict[str, str]:

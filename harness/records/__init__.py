@@ -1,1 +1,1 @@
-"""Stage 6: verdicts as they are stored, merged and read back."""
+"""Verdicts as they are stored, merged and read back."""

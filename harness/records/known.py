@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from harness.matrix.model import Known
 from harness.matrix.selectors import matches
+from harness.matrix.values import package_of
 from harness.records.record import Failure, Record
 from harness.status import Status
 
@@ -33,4 +34,4 @@ def covers(entry: Known, record: Record) -> bool:
 
 def _as_written(name: str, alternatives: Sequence[str], record: Record) -> bool:
     """`where: {thinc: pre}` is about the axis as written."""
-    return record.axes.get(name) in alternatives
+    return any(package_of(axis) == name and value in alternatives for axis, value in record.axes.items())

@@ -1,1 +1,1 @@
-"""Stage 3: from a lock to an environment. Each wheel is unpacked once, and cells are hard links into that."""
+"""From a lock to an environment. Each wheel is unpacked once, and cells are hard links into that."""

@@ -1,1 +1,1 @@
-"""Stage 10: records as people and other programs read them."""
+"""Records as people and other programs read them."""

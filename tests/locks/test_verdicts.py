@@ -74,3 +74,15 @@ def test_an_index_without_dates_cannot_serve_as_of(cli, index):
     result = run_script(cli, "import lib", "--axis", "lib=1.0,latest", "--as-of", "2021-01-01")
     assert result.by("lib") == {"1.0": "pass", "latest": "error"}
     assert "no upload dates" in result.by("lib", "reason")["latest"]
+
+
+def test_an_index_that_has_gone_or_is_mistyped_does_not_lack_every_project(cli, index):
+    index.add("lib", "1.0")
+    index.add("new", "1.0")
+    assert run_script(cli, "", "--axis", "lib=latest").code == 0
+    mistyped = {"UV_INDEX": f"{index.root}/simpel/"}
+    assert run_script(cli, "", "--axis", "private=1.0", env=mistyped).cell["status"] == "error"
+    index.fail("", 404)
+    assert run_script(cli, "", "--axis", "new=latest", "--as-of", "2021-01-01").cell["status"] == "error"
+    index.faults.clear()
+    assert run_script(cli, "", "--axis", "new=latest", "--as-of", "2021-01-01").cell["status"] == "pass"

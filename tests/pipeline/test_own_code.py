@@ -87,9 +87,15 @@ def test_a_test_suite_shows_which_tests_failed(cli, index):
     cli.write("tests/broken.py", "import absent")
     cli.write("tests/skipped.py", "import pytest\ndef test_gpu(): pytest.skip('no GPU')")
     cli.write("tests/empty.py", "")
-    suites = {name: [name] for name in ("good", "broken", "skipped", "empty")} | {
+    cli.write("tests/declines.py", "import unittest\ndef test_last(): raise unittest.SkipTest('not here')")
+    cli.write("tests/leaks.py", "import os\ndef test_it(): raise KeyError(os.environ['TOKEN'])")
+    cli.write("elsewhere/table.txt", "")
+    (cli.folder / "tests/data").symlink_to("../elsewhere")
+    (cli.folder / "tests/loop").symlink_to("..")
+    cli.write("tests/linked.py", "def test_data(): open('tests/data/table.txt').close()")
+    suites = {name: [name] for name in ("good", "broken", "skipped", "empty", "leaks", "linked")} | {
         "old": ["good", "old"],
-        "both": ["old", "new"],
+        "both": ["old", "new", "declines"],
     }
     pytest = ["python", "-m", "pytest", "--junitxml=$COMPATGRID_JUNIT"]
     scenarios = {
@@ -98,18 +104,21 @@ def test_a_test_suite_shows_which_tests_failed(cli, index):
     scenarios |= {
         "no_junit": {"command": ["pytest", "tests/old.py"]},
         "swallowed": {"command": ["sh", "-c", "pytest --junitxml=$COMPATGRID_JUNIT tests/empty.py || true"]},
+        "other_python": {"command": ["python3.11", "-c", ""], "matrix": {"python": ["3.6"]}, "with": []},
         "no_program": {"command": ["tox"]},
     }
-    defaults = {"with": ["pytest", "mine"], "files": ["."], "as_of": "2024-01-01"}
+    defaults = {"with": ["pytest", "mine"], "files": ["."], "as_of": "2024-01-01", "pass_env": ["TOKEN", "STAGE"]}
+    cli.env |= {"TOKEN": "hunter2&<x>", "STAGE": "case"}
     result = run_matrix(cli, scenarios, defaults=defaults, known={"old": {"error": "KeyError", "match": "the old bug"}})
     assert result.by("scenario") == {
         "good": "pass",
         "old": "known",
         "skipped": "skipped",
         "no_program": "error",
-        **dict.fromkeys(("both", "broken", "empty", "no_junit", "swallowed"), "fail"),
+        **dict.fromkeys(("both", "leaks", "broken", "empty", "no_junit", "swallowed"), "fail"),
     }
     cells = result.by("scenario", None)
+    assert "hunter2" not in result.out
     failed = [(failure["test"], failure["type"]) for failure in cells["both"]["failures"]]
     assert failed == [("tests.old::test_old", "KeyError"), ("tests.new::test_new", "AssertionError")]
     assert [cells[name]["error"]["type"] for name in ("broken", "no_junit")] == ["ModuleNotFoundError", "Exit"]

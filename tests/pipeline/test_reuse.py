@@ -92,3 +92,13 @@ def test_runs_that_disagree_are_flaky(cli, tmp_path):
     assert (result.by("scenario"), result.code) == ({"repeated": "flaky", "rerun": "pass"}, 1)
     assert "2 pass, 1 AssertionError" in result.cells[0]["reason"]
     assert cli("run", "rerun", "--rerun", "--json").cell["status"] == "flaky"
+
+
+def test_an_older_pass_does_not_hide_a_newer_kill(cli, tmp_path):
+    flag = tmp_path / "die"
+    write_matrix(cli, {"one": {"command": ["sh", "-c", f"test ! -e '{flag}' || exit 137"]}})
+    assert cli("run", "--json").cell["status"] == "pass"
+    flag.touch()
+    for arguments in (["--rerun"], []):
+        cell = cli("run", "--json", *arguments).cell
+        assert (cell["status"], cell["cached"]) == ("fail", False)

@@ -67,6 +67,16 @@ def test_a_damaged_cache_mends_itself(cli, index, own_cache):
     assert status() == "pass"
 
 
+def test_a_damaged_build_or_source_mends_itself(cli, index, own_cache):
+    index.add("lib", "1.0", sdist=True, code="ANSWER = 42")
+    arguments = (CHECK, "--with", "lib", "--as-of", "2021-01-01", "--rerun")
+    run_script(cli, *arguments)
+    overwrite(next(own_cache.glob("builds/*/files/*.whl")))
+    next(own_cache.glob("sources/**/pyproject.toml")).unlink()
+    shutil.rmtree(own_cache / "wheels")
+    assert run_script(cli, *arguments).cell["status"] == "pass"
+
+
 def test_a_wheel_is_fetched_once_and_kept_once(cli, index, own_cache):
     index.add("lib", "1.0", files={"lib/weights": os.urandom(1024**2)})
     assert run_script(cli, "import lib", "--with", "lib", "--axis", "env.N=1,2,3,4,5,6", "-j", "4").code == 0
