@@ -1,5 +1,9 @@
 version: 1
 
+# default: five bugs. quick: a first look, with no torch. published: the bugs, and what works today. nightly: today, on a GPU.
+defaults:
+  profiles: [default, published]
+
 # Each bug has cells on both sides of its boundary, and twins on `cuda`, which a host with no GPU skips.
 # Scenarios share their Python, torch and cupy, since each of those is a large download.
 scenarios:
@@ -102,6 +106,35 @@ scenarios:
         expect: [pass]
         matrix: {python: [3.12], device: [cuda], cuda: [13.0], cupy: [latest, pre], spacy: [latest]}
 
+  spacy_train:
+    profiles: [published]
+    matrix:
+      python: [3.9, 3.10, 3.11, 3.12]
+      spacy: [3.5.4, 3.6.1, 3.7.5, 3.8.7, latest]
+      numpy: [1.26.4, latest]
+    exclude:
+      - {python: 3.12, spacy: [3.5.4, 3.6.1], reason: no wheels}
+      - {python: 3.9, spacy: latest, reason: 3.8.7 is the last release with a wheel}
+    blocks:
+      - matrix: {python: [3.13, 3.14, 3.15], spacy: [latest], numpy: [latest]}  # numpy 1 has no wheels here
+      # What lies behind spacy-needs-click.
+      - matrix: {python: [3.12], spacy: [3.7.5, 3.8.7], numpy: [1.26.4, latest], click: [latest]}
+      - profiles: [quick]
+        as_of: 2024-10-15
+        matrix: {python: [3.11], spacy: [3.7.5], thinc: [8.2.4, 8.2.5], numpy: [1.26.4, 2.0.0]}
+        include:
+          - {python: 3.11, spacy: 3.8.2, thinc: 8.3.2, numpy: 2.0.0}
+
+  torch_train:
+    profiles: [published]
+    matrix:
+      python: [3.11]
+      torch: [2.15.*, 2.16.*]
+      thinc: [8.2.5, 8.3.14, latest]
+      numpy: [1.26.4, latest]
+    blocks:
+      - matrix: {python: [3.15], torch: [2.15.*, 2.16.*], thinc: [8.3.14, latest], numpy: [latest]}
+
 known:
   dlpack-capsule:
     error: RuntimeError
@@ -152,3 +185,15 @@ known:
     scenarios: [textcat_concat]
     link: https://github.com/explosion/spaCy/issues/1798
     workaround: Upgrade spaCy, or train the text classifier on the CPU.
+  thinc-built-for-numpy-1:
+    error: ValueError
+    match: numpy.dtype size changed, may indicate binary incompatibility
+    where: {thinc: "<8.3", numpy: ">=2"}
+    link: https://github.com/explosion/thinc/issues/939
+    workaround: Keep numpy below 2, or upgrade to spaCy 3.8 and thinc 8.3.
+  spacy-needs-click:
+    error: ModuleNotFoundError
+    match: No module named 'click'
+    where: {typer: ">=0.26", click: none}  # spaCy imports click, which typer used to bring
+    link: https://github.com/explosion/spaCy/issues/13971
+    workaround: Install click, or upgrade spaCy to the newest release.

@@ -14,7 +14,7 @@ concurrency:
   group: nightly
 
 env:
-  PROFILES: default,quick,published,nightly
+  PROFILES: published,quick,nightly
   COMPATGRID_BACKEND: docker
 
 jobs:

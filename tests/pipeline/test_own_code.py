@@ -115,6 +115,8 @@ def test_a_test_suite_shows_which_tests_failed(cli, index):
         "old": "known",
         "skipped": "skipped",
         "no_program": "error",
+        "other_python": "error",
+        "linked": "pass",
         **dict.fromkeys(("both", "leaks", "broken", "empty", "no_junit", "swallowed"), "fail"),
     }
     cells = result.by("scenario", None)

@@ -1,0 +1,20 @@
+# Cell from_dlpack-ee00ee76, rendered by compatgrid.
+# `compatgrid repro from_dlpack-ee00ee76` writes the folder in which this builds.
+
+FROM debian:bookworm-slim AS runtime
+# Python 3.9, from conda-forge
+COPY runtime /opt/runtime
+USER 1001:1001
+ENTRYPOINT ["/opt/runtime/bin/python", "-IS", "/opt/job/runner.py", "--plain"]
+
+# `run` mounts what follows, read-only; `run --bake` builds it.
+FROM runtime AS packages
+# torch 1.9.0
+# numpy 1.22.0
+# thinc 8.1.0
+# packaging
+# The rest is locked as of 2022-08-10. Large packages come first, in a layer that cells share.
+COPY --chown=1001:1001 large /opt
+COPY --chown=1001:1001 rest /opt
+# scenarios/from_dlpack.py, on cpu
+COPY job /opt/job

@@ -1,0 +1,18 @@
+# Cell scatter_add-b2d617a3, rendered by compatgrid.
+# `compatgrid repro scatter_add-b2d617a3` writes the folder in which this builds.
+
+FROM debian:bookworm-slim AS runtime
+# Python 3.6 and the libraries of CUDA 10.0, from conda-forge
+COPY runtime /opt/runtime
+USER 1001:1001
+ENTRYPOINT ["/opt/runtime/bin/python", "-IS", "/opt/job/runner.py", "--plain"]
+
+# `run` mounts what follows, read-only; `run --bake` builds it.
+FROM runtime AS packages
+# cupy 7.3.0
+# thinc 8.0.0a2
+# The rest is locked as of 2020-12-15. Large packages come first, in a layer that cells share.
+COPY --chown=1001:1001 large /opt
+COPY --chown=1001:1001 rest /opt
+# scenarios/scatter_add.py, on cuda
+COPY job /opt/job
