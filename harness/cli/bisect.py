@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from harness.cli import options
+from harness.cli import options, viewing
 from harness.cli.output import say
 from harness.errors import UsageError
 from harness.text import without_credentials
@@ -109,6 +109,7 @@ def command(
         if finding.reason:
             say(without_credentials(finding.reason))
     else:
-        text = without_secrets(summary(finding, shlex.join(["compatgrid", *map(public_value, sys.argv[1:])])))
+        typed = shlex.join(["compatgrid", *map(public_value, sys.argv[1:])])
+        text = without_secrets(summary(finding, typed, list(map(public_value, viewing.given_options(file, results)))))
         print(fenced(text) if style is Format.MARKDOWN else text)
     raise Exit(finding.exit_code)

@@ -20,6 +20,9 @@ class Format(StrEnum):
     JSON = "json"
 
 
+SUFFIXES = {".md": Format.MARKDOWN, ".json": Format.JSON}
+
+
 def command(
     old: Annotated[str | None, Argument(metavar="OLD", help="A run's name, its file, or a results folder.")] = None,
     new: Annotated[str | None, Argument(metavar="NEW", help="The same.")] = None,
@@ -56,17 +59,18 @@ def command(
         raise UsageError("--since goes with each cell's last two verdicts; drop it, or OLD and NEW")
     matrix, folder = optional_matrix(file), results_folder(file, results)
     selection = viewing.read_selection(None, profiles, where, None)
+    form = Format.JSON if as_json else form or SUFFIXES.get(output.suffix if output else "", Format.TERMINAL)
+    options = viewing.given_options(file, results) if form is Format.TERMINAL else viewing.published_options(file)
     if old is not None and new is not None:
-        diff = two_sides(_side(old, folder), _side(new, folder), matrix, selection)
+        diff = two_sides(_side(old, folder), _side(new, folder), matrix, selection, options)
     elif found := viewing.read_histories(folder):
-        diff = last_two(found, matrix, selection, viewing.read_time(since))
+        diff = last_two(found, matrix, selection, viewing.read_time(since), options)
     else:
         raise viewing.no_records(folder)
 
-    suffix = output.suffix if output else ""
-    if as_json or form is Format.JSON or (not form and suffix == ".json"):
+    if form is Format.JSON:
         viewing.write(dumps(diff_json(diff)) + "\n", output)
-    elif form is Format.MARKDOWN or (not form and suffix == ".md"):
+    elif form is Format.MARKDOWN:
         viewing.write(diff_markdown(diff), output)
     else:
         viewing.write(diff_terminal(diff, viewing.screen(output)), output)

@@ -92,7 +92,7 @@ def command(
 def _gather(
     file: Path | None, results: Path | None, selection: "Selection", *, offline: bool, scheduled: bool
 ) -> "Report":
-    from harness.cli.project import DEFAULT_FILE, optional_matrix, results_folder
+    from harness.cli.project import optional_matrix, results_folder
     from harness.views.report import Report
     from harness.views.standing import NOTHING_SELECTED, select
 
@@ -103,8 +103,7 @@ def _gather(
     standing = select(found, matrix, selection, open_catalog=None if offline else viewing.open_catalog, exact=scheduled)
     if not (standing.recorded or standing.missing):
         raise UsageError(NOTHING_SELECTED)
-    # A report is published, so it names the matrix file only as one would from the project's folder.
-    options = ["-f", file.name if file.is_absolute() else str(file)] if file and file.name != str(DEFAULT_FILE) else []
+    options = viewing.published_options(file)
     return Report(standing=standing, known=matrix.known if matrix else (), evidence=found, options=options)
 
 

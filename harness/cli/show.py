@@ -43,8 +43,7 @@ def command(cell: CellId, file: File = None, results: Results = None, as_json: J
     if matrix and record.scenario in matrix.scenarios:
         standing = select(found, matrix, Selection(scenarios=(record.scenario,), profiles=None))
         cells = {other.standing.id: defined for other, defined in standing.recorded}
-    options = [word for flag, path in (("-f", file), ("--results", results)) if path for word in (flag, str(path))]
-    rerun = rerun_command(record, cells.get(record.id), options)
+    rerun = rerun_command(record, cells.get(record.id), viewing.given_options(file, results))
 
     if as_json:
         extra = {"attempt": attempt_json(history.attempt), "rerun": rerun}

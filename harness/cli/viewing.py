@@ -65,6 +65,18 @@ def read_histories(folder: Path) -> "list[History]":
     return recent.read_histories(folder, lighten)
 
 
+def given_options(file: Path | None, results: Path | None) -> list[str]:
+    """What a suggested command needs to find the same matrix file and records."""
+    return [word for flag, path in (("-f", file), ("--results", results)) if path for word in (flag, str(path))]
+
+
+def published_options(file: Path | None) -> list[str]:
+    """Text for others names the matrix file only as one would from the project's folder."""
+    from harness.cli.project import DEFAULT_FILE
+
+    return ["-f", file.name if file.is_absolute() else str(file)] if file and file.name != str(DEFAULT_FILE) else []
+
+
 def no_records(folder: Path) -> UsageError:
     return UsageError(
         f"nothing is recorded in {folder}; `compatgrid run` records cells, or name a folder with --results"

@@ -59,7 +59,8 @@ def read_report(source: str) -> Evidence:
         if report["version"] > FORMAT_VERSION:
             raise UsageError(f"{shown} is in format {report['version']}, from a newer release; upgrade compatgrid")
         reader = TypeAdapter(Record)  # a stranger's file: every field's type is checked
-        records = [_light(reader.validate_python(_cell(cell))) for cell in report["cells"]]
+        cells = [*report.get("earlier", ()), *report["cells"]]
+        records = [_light(reader.validate_python(_cell(cell))) for cell in cells]
         pinned_names(records)  # a recipe's own shape is left open by the type
         entries = list(map(_known, report.get("known", ())))
         rules = {data["name"]: str(data["rule"]) for data in report.get("known", ()) if data.get("rule")}

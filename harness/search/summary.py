@@ -1,6 +1,7 @@
 """A bisection's result as text to paste into a bug report."""
 
 import re
+import shlex
 import textwrap
 from collections.abc import Iterator, Sequence
 
@@ -12,11 +13,12 @@ MOST_LISTED = 12
 ERROR_LINES = 8
 
 
-def summary(finding: Finding, command: str) -> str:
+def summary(finding: Finding, command: str, options: Sequence[str] = ()) -> str:
+    """`options` say where the matrix file and the records are."""
     rows = [*_boundary(finding), *_context(finding), ("Command", command)]
     if finding.good_cell:
         cells = (record.id for record in (finding.bad_cell, finding.good_cell) if record)
-        rows.append(("Logs", "\n".join(f"compatgrid show {cell}" for cell in cells)))
+        rows.append(("Logs", "\n".join(shlex.join(["compatgrid", "show", cell, *options]) for cell in cells)))
     width = max(len(label) for label, _ in rows) + 2
     table = (f"{label}:".ljust(width) + textwrap.indent(text, " " * width).lstrip() for label, text in rows)
     return printable("\n".join([_headline(finding), "", *table]))

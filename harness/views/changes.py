@@ -1,7 +1,7 @@
 """What became of each cell between two verdicts, and which packages moved."""
 
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -51,6 +51,7 @@ class Change:
     kind: Kind
     record: Record  # the new one, or the old one of a cell that is gone
     old: Record | None = None
+    options: Sequence[str] = ()  # what `bisect` needs to find the matrix file and the records
 
     @property
     def compares_locks(self) -> bool:
@@ -68,7 +69,8 @@ class Change:
 
     @property
     def bisect(self) -> str | None:
-        return f"compatgrid bisect {shlex.quote(self.record.id)}" if self.kind is Kind.REGRESSION else None
+        words = ["compatgrid", "bisect", self.record.id, *self.options]
+        return shlex.join(words) if self.kind is Kind.REGRESSION else None
 
     @property
     def cause(self) -> Record:
@@ -151,13 +153,13 @@ class Diff:
         return f"{', '.join(map(self.count, self.kinds))}; {plural(self.unchanged, 'cell')} unchanged."
 
 
-def compare(pairs: Iterable[tuple[Record | None, Record | None]]) -> Diff:
+def compare(pairs: Iterable[tuple[Record | None, Record | None]], options: Sequence[str] = ()) -> Diff:
     """Each pair is a cell's old and new record, with `known` applied."""
     changes, unchanged = [], 0
     for old, new in pairs:
         if old and new:
             if kind := _kind(old, new):
-                changes.append(Change(kind=kind, record=new, old=old))
+                changes.append(Change(kind=kind, record=new, old=old, options=options))
             else:
                 unchanged += 1
         elif only := old or new:

@@ -14,15 +14,24 @@ from harness.views.report import Report, viewed
 from harness.views.standing import NOTHING_SELECTED, select
 
 
-def last_two(found: Sequence[History], matrix: Matrix | None, selection: Selection, since: datetime | None) -> Diff:
+def last_two(
+    found: Sequence[History],
+    matrix: Matrix | None,
+    selection: Selection,
+    since: datetime | None,
+    options: Sequence[str],
+) -> Diff:
     """As in a report, cells that have left the matrix file are left out."""
     standing = select(found, matrix, selection)
     if not standing.recorded:
         raise UsageError(NOTHING_SELECTED)
-    return Report(standing=replace(standing, missing=[]), known=matrix.known if matrix else (), since=since).diff
+    known = matrix.known if matrix else ()
+    return Report(standing=replace(standing, missing=[]), known=known, since=since, options=options).diff
 
 
-def two_sides(old: Sequence[History], new: Sequence[History], matrix: Matrix | None, selection: Selection) -> Diff:
+def two_sides(
+    old: Sequence[History], new: Sequence[History], matrix: Matrix | None, selection: Selection, options: Sequence[str]
+) -> Diff:
     """Every cell of either, in the matrix file or not, since both may be older than it."""
 
     def standing(found: Sequence[History]) -> dict[tuple[str, str], Record]:
@@ -32,4 +41,4 @@ def two_sides(old: Sequence[History], new: Sequence[History], matrix: Matrix | N
     before, after = standing(old), standing(new)
     if not (before or after):
         raise UsageError(NOTHING_SELECTED)
-    return compare((before.get(key), after.get(key)) for key in after | before)
+    return compare(((before.get(key), after.get(key)) for key in after | before), options)

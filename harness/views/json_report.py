@@ -23,6 +23,7 @@ def report_json(report: "Report") -> Iterator[str]:
     absent = (entry.record for entry in report.entries if entry.missing)
     lists: dict[str, Iterable[object]] = {
         "cells": (_cell(entry) for entry in report.entries if not entry.missing),
+        "earlier": map(_published, report.earlier),
         "missing": ({"id": record.id, "scenario": record.scenario, "axes": record.axes} for record in absent),
         "known": map(_known, report.issues),
     }
@@ -46,11 +47,12 @@ def attempt_json(attempt: Record | None) -> dict[str, Any] | None:
     )
 
 
+def _published(record: Record) -> dict[str, Any]:
+    return {name: value for name, value in record.to_json().items() if name not in UNPUBLISHED}
+
+
 def _cell(entry: "Entry") -> dict[str, Any]:
-    data = entry.record.to_json()
-    for name in UNPUBLISHED:
-        del data[name]
-    return data | {"stale": entry.stale, "attempt": attempt_json(entry.attempt)}
+    return _published(entry.record) | {"stale": entry.stale, "attempt": attempt_json(entry.attempt)}
 
 
 def _known(issue: "Issue") -> dict[str, Any]:

@@ -28,7 +28,7 @@ class Report:
     evidence: Sequence[History] = ()  # every recorded cell, selected or not, for the rules of known issues
     since: datetime | None = None  # a cell that no run has vouched for since then is stale
     title: str = "Compatibility"
-    options: Sequence[str] = ()  # what a command needs to find the matrix file
+    options: Sequence[str] = ()  # what a command needs to find the matrix file and the records
 
     @cached_property
     def entries(self) -> list[Entry]:
@@ -44,7 +44,16 @@ class Report:
 
     @cached_property
     def diff(self) -> Diff:
-        return compare(self._pairs())
+        return compare(self._pairs(), self.options)
+
+    @property
+    def earlier(self) -> Iterator[Record]:
+        """Older verdicts that ended otherwise with other versions. They show which of the unpinned packages matter."""
+        for history, _ in self.standing.recorded:
+            now = history.standing
+            for old in {record.run: record for record in (history.previous, history.last_pass) if record}.values():
+                if old.executed and old.status is not now.status and old.versions != now.versions:
+                    yield viewed(old, self.known)
 
     @cached_property
     def issues(self) -> list[Issue]:

@@ -53,6 +53,8 @@ def select(
     recorded: list[tuple[History, Cell | None]] = [(h, cell) for cell in cells for h in by_id.get(cell.id, ())]
     due = set(selection.profiles or _started_profiles(cells, by_id.keys()) or matrix.profiles)
     missing = [cell for cell in cells if cell.id not in by_id and certain(cell) and due & set(cell.settings.profiles)]
+    if found and not (recorded or loose or selection.where or selection.profiles or selection.scenarios):
+        log.info("No record is of a cell in the matrix file. To see what a script recorded, give its path.")
     return Standing(recorded=recorded + loose, missing=missing)
 
 

@@ -207,3 +207,11 @@ def test_an_entry_with_no_records_is_weighed_by_its_where():
 def test_another_exception_with_the_same_words_is_no_match():
     outcome = check(dlpack(), BAD, traceback=TRACEBACK.replace("RuntimeError", "TypeError"))
     assert outcome.sightings == [] and "matches no known issue" in as_text(outcome)
+
+
+def test_a_rule_that_holds_is_not_called_a_gap():
+    other = replace(CAPSULE, message="another fault")
+    records = [record({"a": "1", "b": b}, error) for b, error in (("1", None), ("2", CAPSULE), ("3", other))]
+    notes = check(records, {"a": "2", "b": "3"}).verdicts[0].notes
+    assert "cells fail, in more than one way, where b>=2" in notes
+    assert not any("lie between" in note for note in notes)

@@ -83,3 +83,12 @@ def test_markdown_fits_in_an_issue(view, tmp_path, causes):
     text = view("diff", "--format", "markdown").out
     assert len(text) < 60_000 and text.startswith("**1,000 regressions")
     assert len(tables(text)) == 3 if causes == 3 else text.endswith("`compatgrid diff` prints it.\n")
+
+
+def test_the_bisect_command_finds_the_same_files_and_publishes_no_host_path(view, tmp_path):
+    results = project(tmp_path, [red := record("fail", lib="1", night=2), record(lib="1")])
+    where = ("-f", (tmp_path / "matrix.yaml").rename(tmp_path / "grid.yaml"), "--results", results.name)
+    assert "--results results" in " ".join(view("diff", *where).out.split())
+    command = f"compatgrid bisect {red.id} -f grid.yaml"
+    assert view("diff", *where, "--json").json["regressions"][0]["bisect"] == command
+    assert command in view("report", *where, "--format", "html").out

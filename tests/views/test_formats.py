@@ -175,3 +175,14 @@ def test_no_report_holds_a_secret_or_a_host_path(view, tmp_path, form):
     if form == "html":
         text += unpacked(text)
     assert "SECRET" not in text and str(tmp_path) not in text
+
+
+def test_a_published_regression_does_not_condemn_the_versions_that_passed_before_it(view, tmp_path):
+    project(tmp_path, [record(app="1", also={"dep": "1"}), record("fail", app="1", night=2, also={"dep": "2"})])
+    view("report", "-o", "grid.json")
+    (tmp_path / "old.txt").write_text("app==1\ndep==1\n")
+    (tmp_path / "new.txt").write_text("app==1\ndep==3\n")
+    assert view("check", "old.txt", "--report", "grid.json", "--json").json["answer"] == "passes"
+    said = view("check", "new.txt", "--report", "grid.json").out
+    assert "dep 3 -> 1 (the same cell passed that way on 2026-01-01)" in said
+    assert "other packages differ from that cell's: dep" in said

@@ -138,3 +138,11 @@ def test_bad_usage_names_the_cause(view, tmp_path, arguments, message):
     project(tmp_path, [record(lib="1")])
     result = view("report", *arguments)
     assert result.code == 2 and message in result.err
+
+
+def test_records_that_are_all_outside_the_matrix_are_not_hidden_in_silence(view, tmp_path, caplog):
+    project(tmp_path, [record(lib="2")], {"demo": {"matrix": {"lib": [1]}}})
+    with caplog.at_level("INFO", "harness"):
+        said = view("report").err + caplog.text
+    assert "give its path" in said
+    assert "1 pass" in view("report", "scenarios/demo.py").out

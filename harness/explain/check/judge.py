@@ -7,7 +7,7 @@ from enum import StrEnum
 from harness.explain.check.compare import changes, subjects
 from harness.explain.check.environment import Environment
 from harness.explain.check.hits import Hit, blamed, failed_here, hit, may_strike
-from harness.explain.check.notes import on_no_remedy, on_pass, on_untested
+from harness.explain.check.notes import on_no_remedy, on_twin, on_untested
 from harness.explain.check.remedy import Remedy, nearest
 from harness.explain.evidence import by_family, has_passed, is_probe, measured
 from harness.explain.findings import Finding
@@ -49,7 +49,7 @@ def judge(environment: Environment, records: Sequence[Record], findings: Sequenc
     doubts = [finding for finding in bearing if may_strike(finding, environment)]
     if twins and not doubts:
         cell = min(twins, key=lambda twin: len(changes(environment, twin, by_family(twin.installed))))
-        return Verdict(scenario=scenario, answer=Answer.PASSES, cell=cell, notes=tuple(on_pass(environment, cell)))
+        return Verdict(scenario=scenario, answer=Answer.PASSES, cell=cell, notes=tuple(on_twin(environment, cell)))
     remedy = nearest(environment, passing, set().union(*map(blamed, doubts)))
     if remedy and any(change.have != "none" and not is_version(change.have) for change in remedy.changes):
         remedy = None  # a version that the listing does not give may be the right one already
@@ -64,13 +64,17 @@ def judge(environment: Environment, records: Sequence[Record], findings: Sequenc
 def _affected(environment: Environment, hits: Sequence[Hit], passing: Sequence[Record]) -> Verdict:
     first = hits[0]
     remedy = nearest(environment, passing, set().union(*(blamed(found.finding) for found in hits)), first.cell)
+    notes = [
+        *(on_twin(environment, first.cell) if first.seen else ()),
+        *(() if remedy else on_no_remedy(environment, first)),
+    ]
     return Verdict(
         scenario=first.cell.scenario,
         answer=Answer.AFFECTED if first.seen else Answer.LIKELY,
         cell=first.cell if first.seen else None,
         hits=tuple(hits),
         remedy=remedy,
-        notes=() if remedy else tuple(on_no_remedy(environment, first)),
+        notes=tuple(notes),
     )
 
 

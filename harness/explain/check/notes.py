@@ -14,7 +14,8 @@ from harness.records.record import Record
 from harness.status import Status
 
 
-def on_pass(environment: Environment, cell: Record) -> Iterator[str]:
+def on_twin(environment: Environment, cell: Record) -> Iterator[str]:
+    """How the environment may yet differ from the cell that has its versions."""
     if not environment.python:
         yield f"that cell had Python {cell.versions.get('python')}; the listing does not name yours (see --python)"
     for name in sorted(environment.direct & subjects(cell)):
@@ -46,6 +47,8 @@ def _near_finding(environment: Environment, finding: Finding) -> str | None:
             return f"{finding.name} may strike these versions on {other}; see --device {other}"
         if outside := beyond(finding, environment):
             return f"{finding.name} strikes where {fit.rule}, but was never tried with {', '.join(outside)}"
+    elif is_here and finding.rule and provided(finding.rule.selectors, environment, ["device"]) is not None:
+        return f"cells fail, in more than one way, where {finding.rule}"
     elif is_here and may_strike(finding, environment):
         return f"these versions lie between a pass and {finding.name}, which strikes where {finding.rule}"
     return None

@@ -43,7 +43,8 @@ def as_text(outcome: Outcome) -> str:
     partly = any(verdict.answer is Answer.PASSES for verdict in outcome.verdicts)
     last = _LAST_LINE[outcome.answer].format(" in full" * partly)
     hits = [hit for verdict in outcome.verdicts for hit in verdict.hits]
-    if hits and all(hit.provided for hit in hits) and not (outcome.trials or outcome.sightings):
+    is_sighted = any(sighting.versions_match for sighting in outcome.sightings or ())
+    if hits and all(hit.provided for hit in hits) and not (outcome.trials or is_sighted):
         conditions = dict.fromkeys(" and ".join(map(str, hit.provided)) for hit in hits)
         last += f" That holds only if {' or '.join(conditions)}."
     if outcome.answer is Answer.UNTESTED and outcome.sightings is not None and partly:
@@ -64,7 +65,10 @@ def _verdict(verdict: Verdict, basis: str) -> Iterator[str]:
         yield from _hit(hit)
     if verdict.remedy and verdict.remedy.changes:
         label = "Smallest change" if verdict.hits else "Nearest pass"
-        yield f"{label}: {', '.join(map(str, verdict.remedy.changes))} (cell {verdict.remedy.cell.id} passed)"
+        passed = verdict.remedy.cell
+        is_same = verdict.cell and verdict.cell.id == passed.id
+        proof = f"the same cell passed that way on {passed.time[:10]}" if is_same else f"cell {passed.id} passed"
+        yield f"{label}: {', '.join(map(str, verdict.remedy.changes))} ({proof})"
         if verdict.remedy.requirements:
             yield f"  pip install {shlex.join(verdict.remedy.requirements)}"
     elif verdict.hits and not verdict.remedy:
