@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 from packaging.version import Version
 
-from harness.errors import BuildFailed, Conflict, Unavailable, UsageError
+from harness.errors import BuildFailed, Conflict, HarnessError, Unavailable, UsageError
 from harness.explain.freeze import Freeze
 from harness.locks.pins import name_of
 from harness.matrix.model import Cell
@@ -97,6 +97,11 @@ def _resolvable(trials: Trials, cell: Cell, side: dict[str, str], other: dict[st
             side.pop(name), other.pop(name, None)
         except BuildFailed as failure:
             raise UsageError(f"{path} names code that does not build: {failure}; mend or remove that line") from None
+        except HarnessError as error:
+            if remote := [name for name, value in side.items() if "://" in value]:
+                advice = f"If {' or '.join(remote)} cannot be fetched from here, remove its line; --with can stand in."
+                raise HarnessError(f"{path}: {error}\n{advice}", log=error.log) from None
+            raise
         else:
             return cell
 

@@ -60,6 +60,8 @@ def between_ends(matrix: Matrix, selection: Selection, over: str, good: str, bad
 
 def since_last_pass(wanted: str, matrix: Matrix | None, results: Path, settings: Settings) -> Question:
     """The matrix file's definition of the cell is preferred, since a record lacks its `indexes`."""
+    if matrix and wanted in matrix.scenarios:
+        raise UsageError(f"{wanted} is a scenario; add --over, --good and --bad, or give the id of one of its cells")
     found = histories(read_records(results))
     try:
         standing = find_record((history.standing for history in found), wanted)

@@ -87,6 +87,7 @@ def test_constraints_for_one_issue_never_corner_another():
     records = [record({"a": a}, error) for a, error in (("1", None), ("2", old), ("3", None))]
     records += [record({"a": a}, error, scenario="other") for a, error in (("1", None), ("3", new))]
     assert [line for line in constraints_file(find(records, ())).splitlines() if line[:1] == "a"] == ["a<=1"]
+    assert "# for this issue alone: a<=1" in constraints_file(find(records[1:] + records[1:2], ()))
 
 
 DRIVER = """

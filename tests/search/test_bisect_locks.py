@@ -143,6 +143,12 @@ def test_a_freeze_that_pip_let_conflict_is_forced(over_freezes, index):
         assert message in refused.err
 
 
+def test_a_freeze_line_that_cannot_be_fetched_is_named(over_freezes, index, tmp_path):
+    releases(index, "lib", [1, 2])
+    result = over_freezes("import lib", f"lib==1.0\n-e git+file://{tmp_path}/gone@main#egg=mine\n".encode(), "lib==2.0")
+    assert result.code == 3 and "good.txt: git failed" in result.err and "If mine cannot be fetched" in result.err
+
+
 @pytest.fixture
 def recorded(cli, index):
     """A cell that has passed. The function runs it again, and bisects it."""

@@ -42,14 +42,16 @@ def constraints_file(findings: Sequence[Finding]) -> str:
             lines += [comment(f"{finding.title} has no rule: {finding.no_rule}"), ""]
             continue
         lines.append(comment(f"{finding.title} fails where {finding.rule}"))
+        cells = finding.failing + finding.passing
         for term in finding.rule.terms:
             ways = [way for way in _ways_out(term) if all(any(map(way.allows, c)) for c in allowed.values() if c)]
             if not ways:
                 text = " and ".join(str(condition) for clause in term for condition in clause.conditions)
-                lines.append(comment(f"No constraint avoids {text} and leaves a cell that was seen to pass."))
+                lines.append(comment(f"No constraint avoids {text} and leaves each scenario a cell that passed."))
+                alone = (line for way in _ways_out(term) for line in way.lines(cells))
+                lines += [comment(f"for this issue alone: {line}") for line in alone]
                 continue
-            allowed = {key: list(filter(ways[0].allows, cells)) for key, cells in allowed.items()}
-            cells = finding.failing + finding.passing
+            allowed = {key: list(filter(ways[0].allows, left)) for key, left in allowed.items()}
             lines += [line for line in ways[0].lines(cells) if line not in lines]
             lines += [comment(f"or: {line}") for way in ways[1:] for line in way.lines(cells)]
         lines.append("")
