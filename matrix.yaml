@@ -123,7 +123,7 @@ scenarios:
         as_of: 2024-10-15
         matrix: {python: [3.11], spacy: [3.7.5], thinc: [8.2.4, 8.2.5], numpy: [1.26.4, 2.0.0]}
         include:
-          - {python: 3.11, spacy: 3.8.2, thinc: 8.3.2, numpy: 2.0.0}
+          - {python: 3.11, spacy: 3.8.2, thinc: 8.3.0, numpy: 2.0.0}
 
   torch_train:
     profiles: [published]

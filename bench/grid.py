@@ -21,7 +21,10 @@ def write_matrix(folder: Path, script: str, axes: dict[str, list[str]] | None = 
 def write_tox(folder: Path, python: Path) -> None:
     folder.mkdir()
     shutil.copy(SCRIPT, folder / "step.py")
-    lines = [f"env_list = {json.dumps([_name(spacy, numpy) for spacy in SPACY for numpy in NUMPY])}", "no_package = true"]
+    lines = [
+        f"env_list = {json.dumps([_name(spacy, numpy) for spacy in SPACY for numpy in NUMPY])}",
+        "no_package = true",
+    ]
     for spacy, numpy in ((spacy, numpy) for spacy in SPACY for numpy in NUMPY):
         lines += [
             f"[env.{_name(spacy, numpy)}]",

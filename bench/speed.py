@@ -78,9 +78,16 @@ def two_at_a_time(commands: Sequence[Sequence[Sequence[object]]], folder: Path) 
 def dockerfile_per_cell(root: Path, ours: Path) -> float:
     notes = (json.loads(path.read_text())[0] for path in (ours / "cache/v1/images").iterdir())
     runtime = next(tag for tag in notes if "/runtime:" in tag)
-    (root / "Dockerfile").write_text(f"FROM {runtime}\nUSER root\nWORKDIR /work\nRUN /opt/runtime/bin/python -m ensurepip\n")
+    (root / "Dockerfile").write_text(
+        f"FROM {runtime}\nUSER root\nWORKDIR /work\nRUN /opt/runtime/bin/python -m ensurepip\n"
+    )
     tags = [f"compatgrid-bench:{n}" for n in range(SAMPLE + 1)]
-    subprocess.run(["docker", "build", "-qt", tags[-1], "-"], input=(root / "Dockerfile").read_bytes(), capture_output=True, check=True)
+    subprocess.run(
+        ["docker", "build", "-qt", tags[-1], "-"],
+        input=(root / "Dockerfile").read_bytes(),
+        capture_output=True,
+        check=True,
+    )
     cells = json.loads(compatgrid(ours, "run", "--backend", "docker", "--json").output)["cells"]
     steps = []
     for n, cell in enumerate(cells[:: len(cells) // SAMPLE]):
@@ -106,11 +113,18 @@ def against_peers(root: Path, docker: bool) -> None:
     unchanged = min(run(cold).seconds for _ in range(3))
     cache = cold / "cache" / "v1"
     grid.write_tox(tox, next(cache.glob("runtimes/*/bin/python")))
-    peer = [timed([TOOLS / "tox", "-p", 2, *flags], tox, UV_CACHE_DIR=root / "uv").seconds for flags in ([], ["-r"], [])]
+    peer = [
+        timed([TOOLS / "tox", "-p", 2, *flags], tox, UV_CACHE_DIR=root / "uv").seconds for flags in ([], ["-r"], [])
+    ]
     floor = two_at_a_time([[[python, "step.py"]] for python in tox.glob(".tox/s*/bin/python")], tox)
     rows = [
         ("Empty caches; local", empty.seconds, "tox-uv", peer[0]),
-        ("Packages downloaded, environments new; local", with_packages_downloaded(root / "warm", "local").seconds, "tox-uv", peer[1]),
+        (
+            "Packages downloaded, environments new; local",
+            with_packages_downloaded(root / "warm", "local").seconds,
+            "tox-uv",
+            peer[1],
+        ),
         ("Nothing changed; local", unchanged, "tox-uv", peer[2]),
     ]
     grid.write_matrix(root / "warm", grid.SCRIPT.read_text() + "# edited\n")
@@ -126,7 +140,10 @@ def against_peers(root: Path, docker: bool) -> None:
     wheels, runtime = disk_bytes(cache / "wheels"), disk_bytes(cache / "runtimes", cache / "conda", cache / "repodata")
     rest = (disk_bytes(cache, cold / "results") - wheels - runtime) / len(grid.SPACY) / len(grid.NUMPY)
     print(f"\nThe floor: {floor:.1f} s. Peak memory with empty caches: {empty.peak / 1e6:.0f} MB.")
-    print(f"Disk: wheels {wheels / 1e6:.0f} MB, Python {runtime / 1e6:.0f} MB, and {rest / 1e6:.1f} MB a cell.\n", flush=True)
+    print(
+        f"Disk: wheels {wheels / 1e6:.0f} MB, Python {runtime / 1e6:.0f} MB, and {rest / 1e6:.1f} MB a cell.\n",
+        flush=True,
+    )
 
 
 def on_its_own(root: Path, large: bool) -> None:
@@ -138,8 +155,12 @@ def on_its_own(root: Path, large: bool) -> None:
         rows.append(("Peak memory while an 882 MB wheel arrives", f"{run(folder).peak / 1e6:.0f} MB"))
     rows.append(("`--help`", f"{best_of(5, '--help', folder=folder):.2f} s"))
     for count in (1000, 10_000, 100_000):
-        grid.write_matrix(folder, "", {"a": [f"1.{n}" for n in range(100)], "b": [f"1.{n}" for n in range(count // 100)]})
-        rows.append((f"`plan --no-costs` of {count:,} cells", f"{best_of(2, 'plan', '--no-costs', folder=folder):.2f} s"))
+        grid.write_matrix(
+            folder, "", {"a": [f"1.{n}" for n in range(100)], "b": [f"1.{n}" for n in range(count // 100)]}
+        )
+        rows.append(
+            (f"`plan --no-costs` of {count:,} cells", f"{best_of(2, 'plan', '--no-costs', folder=folder):.2f} s")
+        )
     for count in (20, 200):
         shutil.rmtree(folder / "results", ignore_errors=True)
         grid.write_matrix(folder, "", {"env.N": [str(n) for n in range(count)]})

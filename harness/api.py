@@ -8,11 +8,10 @@ import pandas as pd
 
 from harness.errors import CompatgridError, UsageError
 from harness.locks.catalog import open_catalog
-from harness.matrix.adhoc import read_settings
+from harness.matrix.adhoc import read_selection
 from harness.matrix.expand import Selection, expand, select_blocks
 from harness.matrix.load import load_matrix
 from harness.matrix.model import Cell, Matrix
-from harness.matrix.selectors import read_where
 from harness.pipeline.exit_code import conclude
 from harness.pipeline.opening import open_lab
 from harness.pipeline.schedule import run_cells
@@ -101,12 +100,7 @@ def _selection(scenarios: Names, profile: Names, where: Names, as_of: str | None
     def listed(names: Names) -> tuple[str, ...]:
         return (names,) if isinstance(names, str) else tuple(names)
 
-    try:
-        selector = tuple(map(read_where, listed(where)))
-    except ValueError as error:
-        raise UsageError(f"where: {error}") from None
-    settings = read_settings({"as_of": as_of and str(as_of)})
-    return Selection(scenarios=listed(scenarios), profiles=listed(profile) or None, where=selector, settings=settings)
+    return read_selection(listed(scenarios), listed(profile), listed(where), {"as_of": as_of and str(as_of)})
 
 
 def _frame(pairs: Sequence[tuple[Record, Cell]]) -> pd.DataFrame:

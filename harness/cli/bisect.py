@@ -1,6 +1,5 @@
 """`compatgrid bisect`"""
 
-import json
 import shlex
 import sys
 from enum import StrEnum
@@ -11,7 +10,7 @@ from typer import Argument, Exit, Option
 from harness.cli import options, viewing
 from harness.cli.output import say
 from harness.errors import UsageError
-from harness.text import without_credentials
+from harness.text import dumps, without_credentials
 
 
 class Format(StrEnum):
@@ -66,11 +65,12 @@ def command(
       compatgrid bisect import-3f9a1c2e --budget 600 --format markdown
     """
     from harness.cli.project import open_project, optional_matrix, results_folder
-    from harness.cli.session import open_lab
     from harness.matrix.adhoc import read_settings
+    from harness.pipeline.opening import open_lab
     from harness.search.questions import between_ends, since_last_pass
-    from harness.search.summary import fenced, summary
+    from harness.search.summary import summary
     from harness.search.trials import Method, Trials
+    from harness.views.markup import fenced
     from harness.views.public import public_value, without_secrets
 
     if over is not None and good is not None and bad is not None:
@@ -105,7 +105,7 @@ def command(
         finding = trials.conclude(question.over, question.search(trials))
 
     if as_json:
-        print(without_credentials(json.dumps(finding.to_json())))
+        print(without_credentials(dumps(finding.to_json())))
         if finding.reason:
             say(without_credentials(finding.reason))
     else:

@@ -46,10 +46,11 @@ def command(
       compatgrid diff --format markdown -o issue.md
     """
     from harness.cli.project import optional_matrix, results_folder
+    from harness.matrix.adhoc import read_selection
+    from harness.text import dumps
     from harness.views.changes import Kind
     from harness.views.comparison import last_two, two_sides
     from harness.views.diffs import diff_json, diff_markdown, diff_terminal
-    from harness.views.json_report import dumps
 
     if old is not None and new is None:
         raise UsageError("give both OLD and NEW, or neither to compare each cell's last two verdicts")
@@ -58,7 +59,7 @@ def command(
     if since and old:
         raise UsageError("--since goes with each cell's last two verdicts; drop it, or OLD and NEW")
     matrix, folder = optional_matrix(file), results_folder(file, results)
-    selection = viewing.read_selection(None, profiles, where, None)
+    selection = read_selection(None, profiles, where, {})
     form = Format.JSON if as_json else form or SUFFIXES.get(output.suffix if output else "", Format.TERMINAL)
     options = viewing.given_options(file, results) if form is Format.TERMINAL else viewing.published_options(file)
     if old is not None and new is not None:

@@ -36,10 +36,10 @@ def command(
       compatgrid doctor --profile nightly --backend docker --require-gpu
     """
     from harness.cli.project import DEFAULT_FILE, open_project, results_folder
-    from harness.cli.session import open_lab
     from harness.doctor.cells import prospects
     from harness.doctor.checks import check_host
     from harness.matrix.settings import DEFAULT_BASE_IMAGE
+    from harness.pipeline.opening import open_lab
     from harness.pipeline.shards import select
 
     selects = file or profile or where or DEFAULT_FILE.exists()

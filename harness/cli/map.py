@@ -41,10 +41,10 @@ def command(
       compatgrid map my_scenario --where python=3.11 --audits 50
     """
     from harness.cli.project import open_project
-    from harness.cli.run import print_grid
-    from harness.cli.session import open_lab
+    from harness.cli.viewing import print_grid
     from harness.matrix.expand import expand
     from harness.pipeline.exit_code import conclude
+    from harness.pipeline.opening import open_lab
     from harness.records.known import apply_known
     from harness.search.mapping import map_cells
     from harness.views.json_report import cells_json

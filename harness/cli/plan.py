@@ -66,8 +66,8 @@ def command(
         return
     found: dict[str, Cost] = {}
     if costs or (costs is None and len(cells) <= COSTS_UP_TO):
-        from harness.cli.session import open_lab
         from harness.pipeline.costs import estimate
+        from harness.pipeline.opening import open_lab
 
         with open_lab(project.results, backend=backend, base_images=project.base_images) as lab:
             found = estimate(lab, cells)

@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.errors import UsageError
-from harness.matrix.adhoc import adhoc_matrix, read_settings
+from harness.matrix.adhoc import adhoc_matrix, read_selection, read_settings
 from harness.matrix.expand import Selection, select_blocks
 from harness.matrix.load import load_matrix
 from harness.matrix.model import Matrix
-from harness.matrix.selectors import Selector, read_where
 
 DEFAULT_FILE = Path("matrix.yaml")
 
@@ -37,13 +36,6 @@ def optional_matrix(file: Path | None) -> Matrix | None:
     return load_matrix(file or DEFAULT_FILE) if file or DEFAULT_FILE.exists() else None
 
 
-def read_selector(where: Sequence[str] | None) -> Selector:
-    try:
-        return tuple(map(read_where, where or ()))
-    except ValueError as error:
-        raise UsageError(f"--where: {error}") from None
-
-
 def open_project(
     targets: Sequence[str] | None,
     *,
@@ -60,26 +52,16 @@ def open_project(
 ) -> Project:
     """Targets are scenarios of the matrix file, or one script. Flags that are settings win over the file's."""
     names = tuple(targets or ())
-    flags = read_settings({"with": requirements, "as_of": as_of, "timeout": timeout, "repeat": repeat})
+    flags = {"with": requirements, "as_of": as_of, "timeout": timeout, "repeat": repeat}
     if any(name.endswith(".py") for name in names):
         if len(names) > 1:
             raise UsageError("give one script, or the names of scenarios in the matrix file, not both or more")
-        matrix, names = adhoc_matrix(Path(names[0]), axes or (), flags), ()
+        matrix, names = adhoc_matrix(Path(names[0]), axes or (), read_settings(flags)), ()
         if file:
             matrix = replace(matrix, known=load_matrix(file).known)
     elif axes or requirements:
         raise UsageError("--axis and --with go with a script (run repro.py --axis ...); narrow a matrix with --where")
     else:
         matrix = load_matrix(file or DEFAULT_FILE)
-    selection = Selection(
-        scenarios=names,
-        profiles=tuple(name for given in profiles for name in given.split(","))
-        if profiles
-        else None
-        if cells
-        else ("default",),
-        where=read_selector(where),
-        ids=tuple(cells or ()),
-        settings=flags,
-    )
+    selection = read_selection(names, profiles or (None if cells else ["default"]), where, flags, cells)
     return Project(matrix=matrix, selection=selection, results=results_folder(file, results))

@@ -64,9 +64,13 @@ def command(
       compatgrid report -o README.md --compact --profile quick
       compatgrid report --format summary >> "$GITHUB_STEP_SUMMARY"
     """
+    from harness.matrix.adhoc import read_selection
+
     if as_json and form not in (None, Format.JSON):
         raise UsageError(f"--json and --format {form} ask for different things; keep one")
     implied = "json" if as_json else "markdown" if compact or section else SUFFIXES.get(output.suffix if output else "")
+    if output and output.suffix not in ("", ".txt") and not (form or implied):
+        raise UsageError(f"{output.suffix} names no format; give --format, or end the name in {', '.join(SUFFIXES)}")
     form = form or Format(implied or "terminal")
     if (compact or section) and form is not Format.MARKDOWN:
         raise UsageError(f"--compact and --section go with --format markdown, not {form}")
@@ -74,7 +78,7 @@ def command(
         raise UsageError("--check and --section need a file; name it with -o")
 
     fresh_after = viewing.read_time(since)
-    selection = viewing.read_selection(scenarios, profiles, where, as_of)
+    selection = read_selection(scenarios, profiles, where, {"as_of": as_of})
     report = _gather(file, results, selection, offline=offline, scheduled=bool(since))
     report = replace(report, since=fresh_after, title=title)
     text = _markdown(report, output, section, compact) if form is Format.MARKDOWN else _render(report, form, output)

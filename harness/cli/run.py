@@ -1,23 +1,15 @@
 """`compatgrid run`."""
 
-import os
-import shutil
-import sys
 import threading
-from collections.abc import Sequence
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 import typer
 
 from harness.cli import options
-from harness.cli.output import print_json, say
+from harness.cli.output import say
+from harness.cli.viewing import print_grid
 from harness.errors import ExitCode
 from harness.text import plural
-
-if TYPE_CHECKING:
-    from harness.matrix.model import Known
-    from harness.records.record import Record
 
 
 def command(
@@ -50,8 +42,8 @@ def command(
     """
     from harness.cli.progress import progress
     from harness.cli.project import open_project
-    from harness.cli.session import open_lab
     from harness.pipeline.exit_code import conclude
+    from harness.pipeline.opening import open_lab
     from harness.pipeline.schedule import run_cells
     from harness.pipeline.shards import select
     from harness.records.known import apply_known
@@ -95,17 +87,3 @@ def command(
     code, why = conclude(cells, records, require_gpu=require_gpu, unrecorded=lab.ledger.unrecorded)
     say(f"{plural(len(cells), 'cell')} on the {lab.backend.name} back end: {ran} run, {reused} reused. {why}")
     raise typer.Exit(code)
-
-
-def print_grid(records: Sequence["Record"], known: Sequence["Known"], *, as_json: bool) -> None:
-    if as_json:
-        from harness.views.json_report import cells_json
-
-        print_json(cells_json(records))
-    elif records:
-        from harness.views.terminal import terminal_grid
-
-        colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-        print(
-            terminal_grid(records, known, width=shutil.get_terminal_size((120, 0)).columns, colour=colour), flush=True
-        )

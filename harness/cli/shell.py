@@ -22,7 +22,7 @@ def command(
     Example:
       compatgrid shell tests-3f9a1c2e
     """
-    from harness.cli.session import open_cell
+    from harness.cli.recorded import open_cell
 
     with open_cell(cell, file, results, backend=backend, bake=bake) as (lab, _, ready), lab.job(ready) as job:
         say(f"Inside {ready.cell.id}. Its scenario is: {shlex.join(job.command)}\nLeave with `exit`; nothing is kept.")

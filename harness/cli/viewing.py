@@ -1,4 +1,4 @@
-"""What `report`, `diff` and `show` share."""
+"""What the commands that show records share."""
 
 import gc
 import os
@@ -12,11 +12,14 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from harness.cli.output import print_json
 from harness.errors import UsageError
 
 if TYPE_CHECKING:
-    from harness.matrix.expand import Catalog, Selection
+    from harness.matrix.expand import Catalog
+    from harness.matrix.model import Known
     from harness.records.merge import History
+    from harness.records.record import Record
     from harness.views.screen import Screen
 
 AllProfiles = Annotated[
@@ -42,19 +45,16 @@ def open_catalog() -> "AbstractContextManager[Catalog]":
     return catalog.open_catalog()
 
 
-def read_selection(
-    scenarios: Sequence[str] | None, profiles: Sequence[str] | None, where: Sequence[str] | None, as_of: str | None
-) -> "Selection":
-    from harness.cli.project import read_selector
-    from harness.matrix.adhoc import read_settings
-    from harness.matrix.expand import Selection
+def print_grid(records: Sequence["Record"], known: Sequence["Known"], *, as_json: bool) -> None:
+    if as_json:
+        from harness.views.json_report import cells_json
 
-    return Selection(
-        scenarios=tuple(scenarios or ()),
-        profiles=tuple(name for given in profiles or () for name in given.split(",")) or None,
-        where=read_selector(where),
-        settings=read_settings({"as_of": as_of}),
-    )
+        print_json(cells_json(records))
+    elif records:
+        from harness.views.terminal import terminal_grid
+
+        shown = screen()
+        print(terminal_grid(records, known, width=shown.width, colour=shown.colour), flush=True)
 
 
 def read_histories(folder: Path) -> "list[History]":

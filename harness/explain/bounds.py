@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
-from harness.explain.evidence import family
 from harness.explain.rules import Rule
 from harness.explain.spelling import Clause, short
 from harness.matrix.selectors import matches
-from harness.matrix.values import is_version
+from harness.matrix.values import family, is_version
 from harness.records.record import Record
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from packaging.utils import canonicalize_name
 
-from harness.matrix.values import DIRECT, is_distribution, kind_of, package_of
+from harness.matrix.values import DIRECT, family, is_distribution, kind_of, package_of
 from harness.records.record import Record
 from harness.status import Status
 
@@ -41,11 +41,6 @@ def has_failed(record: Record) -> bool:
 
 def is_probe(record: Record) -> bool:
     return record.probe or record.device == "stub"
-
-
-def family(name: str) -> str:
-    """Every build of cupy is `cupy`, as in a selector."""
-    return "cupy" if name.startswith("cupy-") else name
 
 
 def by_family(versions: Mapping[str, str]) -> dict[str, str]:

@@ -6,12 +6,13 @@ from functools import cache
 
 from packaging.version import Version
 
-from harness.explain.evidence import axis_names, dependencies, family, has_failed, has_passed, is_probe, measured
+from harness.explain.evidence import axis_names, dependencies, has_failed, has_passed, is_probe, measured
 from harness.explain.separate import separate
 from harness.explain.spelling import Clause, spell
 from harness.explain.table import Table
 from harness.matrix.model import Known
 from harness.matrix.selectors import Selector
+from harness.matrix.values import family
 from harness.records.known import covers, describes
 from harness.records.record import Record
 

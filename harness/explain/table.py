@@ -10,9 +10,9 @@ from operator import and_, or_
 
 from packaging.version import Version
 
-from harness.explain.evidence import direct_axes, family
+from harness.explain.evidence import direct_axes
 from harness.matrix.selectors import Condition
-from harness.matrix.values import is_distribution, is_version
+from harness.matrix.values import family, is_distribution, is_version
 from harness.records.record import Record
 
 Cells = int

@@ -12,7 +12,7 @@ from harness.cuda.facts import TOOLKIT_FOLDERS
 from harness.cuda.fit import builds, misfit
 from harness.cuda.toolkit import is_split, toolkit
 from harness.errors import Skipped
-from harness.gpu.pool import Pool
+from harness.gpu.pool import Pool, exercised
 from harness.gpu.review import review_probe
 from harness.gpu.routes import HIDDEN
 from harness.gpu.stub import solve_stub, stub_folder, stub_version
@@ -47,17 +47,22 @@ class Gpus:
             reasons.append(reason)
         raise Skipped("; ".join(dict.fromkeys(reasons)))
 
-    @contextmanager
-    def equip(self, cell: Cell, job: Job, gpu: Mapping[str, str] | None) -> Iterator[Job]:
-        """The job with its device, which is the cell's alone until the block ends."""
+    def furnish(self, cell: Cell, job: Job) -> Job:
+        """The job with all that its device needs and that is the same on every host."""
         if release := _toolkit(cell, job.lock):
             folder = f"/{TOOLKIT_FOLDERS[job.lock.runtime.platform.machine]}" if is_split(release) else ""
             job = replace(job, paths={**job.paths, "CUDA_PATH": (f"runtime{folder}",)})
         if cell.device == "stub":
             folders = {**job.folders, "stub": stub_folder(self._stub(cell, job.lock), self._store)}
             job = replace(job, folders=folders, paths={**job.paths, "LD_LIBRARY_PATH": ("stub",)})
+        return exercised(job, job.lock.versions) if cell.device == "cuda" else job
+
+    @contextmanager
+    def equip(self, cell: Cell, job: Job, gpu: Mapping[str, str] | None) -> Iterator[Job]:
+        """The job with its device, which is the cell's alone until the block ends."""
+        job = self.furnish(cell, job)
         if cell.device == "cuda":
-            with self.pool.lend(job, job.lock.versions, model=gpu) as (job, _):
+            with self.pool.lend(job, model=gpu) as (job, _):
                 yield job
         else:
             yield HIDDEN.to(job)

@@ -21,6 +21,13 @@ from harness.matrix.model import Cell
 CHOICE = "CUDA_VISIBLE_DEVICES"
 
 
+def exercised(job: Job, installed: Mapping[str, str], python: str = "python") -> Job:
+    """With one device operation first, in each of torch and cupy: test suites skip silently when those are broken."""
+    source = (INCELL / "exercise.py").read_text()
+    held = {"torch": "torch" in installed, "cupy": installed_cupy(installed)}
+    return replace(job, before=tuple((python, "-c", source, name) for name, holds in held.items() if holds))
+
+
 class Pool:
     """The cards that containers can reach, or with no `docker`, those of local processes."""
 
@@ -39,16 +46,12 @@ class Pool:
             raise HarnessError(f"`env` sets {CHOICE}, but `device` decides what a cell sees; set it on the host")
 
     @contextmanager
-    def lend(
-        self, job: Job, installed: Mapping[str, str], *, model: Mapping[str, str] | None = None, python: str = "python"
-    ) -> Iterator[tuple[Job, Card]]:
-        """The job of a screened cell, with a card of this model, or of any, and its first device operations."""
-        route, source = self.survey(job.base_image).route, (INCELL / "exercise.py").read_text()
+    def lend(self, job: Job, *, model: Mapping[str, str] | None = None) -> Iterator[tuple[Job, Card]]:
+        """The job of a screened cell, with a card of this model, or of any."""
+        route = self.survey(job.base_image).route
         assert route, "the cell was screened"
-        held = {"torch": "torch" in installed, "cupy": installed_cupy(installed)}
-        before = tuple((python, "-c", source, name) for name, holds in held.items() if holds)
         with self._borrow(job.base_image, model) as card:
-            job = replace(job, before=before, outer_env={**job.outer_env, CHOICE: card.uuid})
+            job = replace(job, outer_env={**job.outer_env, CHOICE: card.uuid})
             yield route.attach(card).to(job), card
 
     def review(self, job: Job, outcome: Outcome) -> None:

@@ -1,13 +1,15 @@
-"""A matrix from the command line alone: one script, `--axis` and `--with`."""
+"""What flags say in place of a matrix file: one script with its axes, settings, and a selection."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from harness.errors import UsageError
+from harness.matrix.expand import Selection
 from harness.matrix.model import Block, Matrix, Scenario
+from harness.matrix.selectors import read_where
 from harness.matrix.settings import Settings
 from harness.matrix.shape import explain
 from harness.matrix.values import Value, check_path, package_of, read_axis, read_value
@@ -30,6 +32,27 @@ def read_settings(flags: Mapping[str, object]) -> Settings:
     except ValidationError as error:
         lines = (f"--{str(problem['loc'][0]).replace('_', '-')}: {explain(problem)}" for problem in error.errors())
         raise UsageError("\n".join(lines)) from None
+
+
+def read_selection(
+    scenarios: Iterable[str] | None,
+    profiles: Iterable[str] | None,
+    where: Iterable[str] | None,
+    settings: Mapping[str, object],
+    ids: Iterable[str] | None = None,
+) -> Selection:
+    """With no profile named, every profile is selected."""
+    try:
+        selector = tuple(map(read_where, where or ()))
+    except ValueError as error:
+        raise UsageError(f"--where: {error}") from None
+    return Selection(
+        scenarios=tuple(scenarios or ()),
+        profiles=tuple(name for given in profiles or () for name in given.split(",")) or None,
+        where=selector,
+        ids=tuple(ids or ()),
+        settings=read_settings(settings),
+    )
 
 
 def read_axes(flags: Sequence[str]) -> dict[str, tuple[Value, ...]]:

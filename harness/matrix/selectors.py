@@ -8,7 +8,16 @@ from functools import cache
 from packaging.specifiers import Specifier
 from packaging.version import Version
 
-from harness.matrix.values import DIRECT, is_distribution, is_version, kind_of, package_of, read_axis, read_value
+from harness.matrix.values import (
+    DIRECT,
+    family,
+    is_distribution,
+    is_version,
+    kind_of,
+    package_of,
+    read_axis,
+    read_value,
+)
 
 WORDS = ("none", "latest", "pre")
 Resolve = Callable[[str], str | None]
@@ -29,8 +38,8 @@ class Condition:
         """Which of these axes or packages it is about."""
         names = list(names)
         same = (name for name in names if package_of(name) == self.name)
-        family = (name for name in names if self.name == "cupy" and name.startswith("cupy-"))
-        return next(same, None) or next(family, None)
+        builds = (name for name in names if family(name) == self.name)
+        return next(same, None) or next(builds, None)
 
     def holds(self, values: Mapping[str, str], resolve: Resolve | None = None) -> bool:
         subject = self.subject(values)

@@ -13,6 +13,7 @@ from harness.status import Status
 
 DEFAULT_BASE_IMAGE = "debian:bookworm-slim"
 SHELL_ONLY = ("&&", "||", "|", ";", ">", ">>", "2>&1")
+MOST_LISTED = 2000
 NO_NEWS = tuple(status for status in Status if status not in (Status.FAIL, Status.FLAKY, Status.ERROR))
 
 
@@ -109,6 +110,8 @@ def _not_empty(values: tuple[object, ...]) -> tuple[object, ...]:
 
 def listed(value: object) -> Sequence[Any]:
     """A single value may stand for a list of one."""
+    if isinstance(value, list) and sum(isinstance(item, str) for item in value) > MOST_LISTED:
+        raise ValueError(f"lists more than {MOST_LISTED:,} values; a setting needs far fewer")
     return value if isinstance(value, list | tuple) else [] if value == "" else [value]
 
 

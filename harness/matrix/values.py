@@ -72,6 +72,11 @@ def is_distribution(axis: str) -> bool:
     return axis not in ("python", "device", "cuda") and not axis.startswith("env.")
 
 
+def family(name: str) -> str:
+    """Every build of cupy is `cupy`."""
+    return "cupy" if name.startswith("cupy-") else name
+
+
 def package_of(axis: str) -> str:
     """`spacy[cuda100]` is an axis of the package `spacy`."""
     return axis.partition("[")[0]

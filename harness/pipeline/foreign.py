@@ -12,7 +12,7 @@ from harness.backends.local import runner, supervised
 from harness.backends.outcome import Outcome, read_outcome
 from harness.cache import Cache, cache_root
 from harness.errors import HarnessError, Skipped, Unrunnable
-from harness.gpu.pool import CHOICE, Pool
+from harness.gpu.pool import CHOICE, Pool, exercised
 from harness.locks.model import Lock, Runtime
 from harness.locks.target import host_platform
 from harness.matrix.model import Cell
@@ -46,7 +46,7 @@ def run_in(python: Path, cell: Cell, installed: Mapping[str, str]) -> Record:
             if cell.device == "cuda":
                 pool = Pool(None, cache, Activity())
                 pool.screen(cell)
-                with pool.lend(job, installed, python=str(python.absolute())) as (job, card):
+                with pool.lend(exercised(job, installed, str(python.absolute()))) as (job, card):
                     gpu, outcome = card.model, _execute(replace(job, env=env | {CHOICE: card.uuid}), root)
                     if not (work.script or outcome.code):  # only a script runs under the witness here
                         raise Skipped("its command ended well, but only a script can be seen to use the GPU here")

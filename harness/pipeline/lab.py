@@ -47,7 +47,7 @@ class Lab:
         self._index, self._runtimes = index, RuntimeSolver(store.cache)
         self.catalog = IndexCatalog(index, self._runtimes, lambda image: backend.host(image).platform)
         self.gpus = Gpus(backend, store, self._runtimes, activity)
-        self._ignore = (results.resolve(), store.cache.root.parent)
+        self._ignore = (results.resolve() / "runs", store.cache.root)
         self._work: Once[Work] = Once()
         self._data: Once[Entry] = Once()
         self._shop = Workshop(
@@ -99,8 +99,9 @@ class Lab:
             )
         return lock
 
-    def ready(self, cell: Cell, lock: Lock) -> Ready:
-        gpu, cache = self.gpus.admit(cell, lock), self.store.cache
+    def ready(self, cell: Cell, lock: Lock, *, here: bool = True) -> Ready:
+        """A cell that will not run here needs no card here."""
+        gpu, cache = self.gpus.admit(cell, lock) if here else None, self.store.cache
         work = self._work.get((cell.scenario, cell.settings.files), lambda: gather(cell, cache.scratch, self._ignore))
         inputs = reuse.inputs_digest(cell, lock, work, self.backend, cache)
         return Ready(cell=cell, lock=lock, work=work, gpu=gpu, inputs=inputs, key=reuse.reuse_key(cell, inputs, gpu))

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field, fields
 from datetime import UTC, datetime
 from typing import Any
 
-from harness.matrix.values import package_of
+from harness.matrix.values import family, package_of
 from harness.status import Status
 
 FORMAT_VERSION = 1
@@ -17,6 +17,9 @@ class Failure:
     message: str
     phase: str | None = None  # "import" or "run"
     test: str | None = None  # from JUnit
+
+    def __str__(self) -> str:
+        return f"{self.type}: {self.message}" if self.message else self.type
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -69,7 +72,7 @@ class Record:
     def versions(self) -> dict[str, str]:
         """What a `known` entry's selector sees: the axes, overlaid with all that was installed."""
         axes = {package_of(axis): value for axis, value in self.axes.items()}
-        if any(name.startswith("cupy-") for name in self.installed):
+        if "cupy" in axes and "cupy" in map(family, self.installed):
             axes.pop("cupy", None)
         return {"device": self.device, **axes, **self.installed, **({"python": self.python} if self.python else {})}
 
@@ -77,21 +80,8 @@ class Record:
         data = {name: getattr(self, name) for name in _FIELDS}
         return data | {"error": self.error and asdict(self.error), "failures": [asdict(f) for f in self.failures]}
 
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> "Record":
-        """Fields that this release does not know are passed over."""
-        known = {name: data[name] for name in _FIELDS if name in data}
-        known["status"] = Status(data["status"])
-        known["error"] = _failure(data["error"]) if data.get("error") else None
-        known["failures"] = tuple(map(_failure, data.get("failures", ())))
-        return cls(**known)
-
 
 _FIELDS = tuple(spec.name for spec in fields(Record))
-
-
-def _failure(data: Mapping[str, Any]) -> Failure:
-    return Failure(type=data["type"], message=data["message"], phase=data.get("phase"), test=data.get("test"))
 
 
 def timestamp(timespec: str = "seconds") -> str:

@@ -102,6 +102,8 @@ class Finding:
             "outcome": self.outcome,
             "reason": self.reason,
             "error": error and asdict(error),
+            "probe": bool(self.bad_cell and self.bad_cell.probe),
+            "forced": bool(self.bad_cell and self.bad_cell.forced),
             "along": [asdict(change) for change in self.along],
             "suspects": [asdict(change) for change in self.suspects],
             "untested_because": {item.value: item.reason for item in self.untested},

@@ -9,7 +9,7 @@ from harness.errors import UsageError
 from harness.explain.freeze import read_freeze
 from harness.matrix.expand import Selection, expand, select_blocks
 from harness.matrix.model import Cell, Matrix
-from harness.matrix.settings import Settings
+from harness.matrix.settings import Settings, read_as_of
 from harness.matrix.values import package_of, read_axis, read_value
 from harness.records.folder import read_records
 from harness.records.merge import histories
@@ -91,7 +91,7 @@ def since_last_pass(wanted: str, matrix: Matrix | None, results: Path, settings:
 def _read_day(flag: str, text: str) -> date:
     today = datetime.now(UTC).date()
     try:
-        day = today if text == "today" else date.fromisoformat(text)
+        day = today if text == "today" else date.fromisoformat(read_as_of(text))
     except ValueError:
         raise UsageError(f"{flag}: {text!r} is not a date; write YYYY-MM-DD or today") from None
     if not date(2000, 1, 1) <= day <= today:

@@ -26,8 +26,7 @@ def _signature(failure: Failure, log: str) -> Signature:
 
 def describe(record: Record, length: int = 300) -> str:
     """How a cell ended, as the rest of a sentence about it."""
-    error = record.error
-    detail = (f"{error.type}: {error.message}" if error.message else error.type) if error else record.reason or ""
+    detail = str(record.error or record.reason or "")
     detail = " ".join(detail[:2000].split())
     verb = {
         Status.PASS: "passes",

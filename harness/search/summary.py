@@ -1,6 +1,5 @@
 """A bisection's result as text to paste into a bug report."""
 
-import re
 import shlex
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -22,12 +21,6 @@ def summary(finding: Finding, command: str, options: Sequence[str] = ()) -> str:
     width = max(len(label) for label, _ in rows) + 2
     table = (f"{label}:".ljust(width) + textwrap.indent(text, " " * width).lstrip() for label, text in rows)
     return printable("\n".join([_headline(finding), "", *table]))
-
-
-def fenced(text: str) -> str:
-    """Markdown in which nothing of the text is markup, a mention or a link."""
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence}text\n{text}\n{fence}"
 
 
 def _headline(finding: Finding) -> str:
@@ -85,7 +78,7 @@ def _moved(change: Change) -> str:
 
 def _error(record: Record) -> str:
     error = record.error
-    text = f"{error.type}: {error.message}".rstrip(": ") if error else f"{record.status}: {record.reason}"
+    text = str(error) if error else f"{record.status}: {record.reason}"
     lines = text.strip().splitlines()
     return "\n".join([*(line[:500] for line in lines[:ERROR_LINES]), *["…"] * (len(lines) > ERROR_LINES)])
 

@@ -126,7 +126,7 @@ class Trials:
         if self.method.match is None:
             return Answer.BAD if self._bad in signatures(record) else Answer.OTHER
         failures = (record.failures or [record.error]) if record.status is Status.FAIL else []
-        matched = any(failure and self.method.match in f"{failure.type}: {failure.message}" for failure in failures)
+        matched = any(failure and self.method.match in str(failure) for failure in failures)
         return Answer.BAD if matched else Answer.OTHER
 
     def _measure(self, trials: Sequence[Trial]) -> list[Record]:

@@ -6,7 +6,7 @@ from functools import cache
 
 from packaging.version import Version
 
-from harness.matrix.values import FLOATING, is_distribution, is_version, kind_of, package_of
+from harness.matrix.values import FLOATING, family, is_distribution, is_version, kind_of, package_of
 from harness.records.record import Record
 
 Place = dict[str, str]
@@ -61,8 +61,8 @@ def resolved(record: Record, axis: str) -> str | None:
     if axis == "python":
         return record.python
     name = package_of(axis)
-    family = (version for other, version in record.installed.items() if name == "cupy" and other.startswith("cupy-"))
-    return record.installed.get(name) or next(family, None)
+    builds = (version for other, version in record.installed.items() if name == "cupy" == family(other))
+    return record.installed.get(name) or next(builds, None)
 
 
 def captions(records: Sequence[Record]) -> dict[tuple[str, str], str]:

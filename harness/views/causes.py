@@ -21,8 +21,7 @@ class Cause:
 
 def headline(record: Record) -> str:
     """What stopped a cell, on one line."""
-    error = record.error
-    text = (f"{error.type}: {error.message}" if error.message else error.type) if error else record.reason or ""
+    text = str(record.error or record.reason or "")
     return shorten(" ".join(text[: 8 * HEADLINE_LENGTH].split()), HEADLINE_LENGTH)
 
 

@@ -17,7 +17,7 @@ def cell_text(entry: Entry, known: Known | None, command: str, screen: Screen) -
         "Runtime": record.runtime,
         "Lock": lock,
         "Log": record.log,
-        "Error": "\n".join(f"{f'{f.test}: ' if f.test else ''}{f.type}: {f.message}" for f in failures),
+        "Error": "\n".join(f"{f.test}: {f}" if f.test else str(f) for f in failures),
     }
     facts = {
         "cell": record.id,

@@ -75,7 +75,7 @@ def _case(entry: Entry) -> ElementTree.Element:
         tag = "error"
     elif not entry.is_expected:
         tag = "failure"
-    elif entry.state != "pass":
+    elif not entry.is_proof:
         tag = "skipped"
     else:
         return case

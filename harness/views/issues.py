@@ -28,7 +28,7 @@ class Issue:
         records = (entry.record for entry in self.entries)
         for failure in (f for record in records for f in (record.error, *record.failures) if f):
             if describes(self.known, failure):
-                text = shorten(f"{failure.type}: {failure.message}".strip(), ERROR_LENGTH)
+                text = shorten(str(failure).strip(), ERROR_LENGTH)
                 return text if self.known.match.strip() in text else f"{text}\n{self.known.match}"
         return ": ".join(filter(None, [self.known.error, self.known.match]))
 

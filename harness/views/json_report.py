@@ -1,10 +1,10 @@
 """Cells as JSON. report.schema.json describes it."""
 
-import json
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from harness.records.record import FORMAT_VERSION, Record
+from harness.text import dumps
 
 if TYPE_CHECKING:  # `run --json` needs none of it
     from harness.views.entries import Entry
@@ -33,10 +33,6 @@ def report_json(report: "Report") -> Iterator[str]:
         yield from (f"{',' if n else ''}\n{dumps(item)}" for n, item in enumerate(items))
         yield "]"
     yield "}\n"
-
-
-def dumps(data: object, **options: Any) -> str:
-    return json.dumps(data, **options).replace("##[", "#\\u0023[")  # which a GitHub log obeys anywhere in a line
 
 
 def attempt_json(attempt: Record | None) -> dict[str, Any] | None:

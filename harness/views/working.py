@@ -9,7 +9,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from harness.matrix.values import DIRECT, Kind, identity, is_distribution, is_version, kind_of, package_of
+from harness.matrix.values import DIRECT, Kind, family, identity, is_distribution, is_version, kind_of, package_of
 from harness.records.record import Record
 from harness.views.axes import place_order, resolved, value_order
 from harness.views.entries import Entry
@@ -83,18 +83,18 @@ def _best(python: str, device: str, entries: list[Entry], warnings: list[Entry])
     peers = {n: {e.record.scenario for cells in by.values() for e in cells} for n, by in evidence.items()}
     scenarios = list(dict.fromkeys(entry.record.scenario for entry in entries))
     best, best_rank = WorkingSet(device=device, pythons={python: None}), None
-    for record in _newest_first([entry.record for entry in entries if entry.is_proof]):
+    for record in _newest_first([entry.record for entry in entries if entry.is_proof and not entry.stale]):
         own = {package_of(axis): axis for axis in _packages(record)}
         cells = [
             entry
             for names, by in evidence.items()
             for entry in by.get(tuple(_exact(record, own.get(name, name)) for name in names), ())
+            if all(resolved(entry.record, name) in (None, resolved(record, name)) for name in own if name not in names)
         ]
         if any(entry.state in AGAINST for entry in cells):
             continue
-        passed = {e.record.scenario for e in cells if e.is_proof} - {
-            e.record.scenario for e in cells if e.state != "pass"
-        }
+        proven = {entry.record.scenario for entry in cells if entry.is_proof and not entry.stale}
+        passed = proven - {entry.record.scenario for entry in cells if entry.state != "pass"}
         rank = (len(passed) == len(scenarios), passed >= peers[tuple(own)] & set(scenarios), _is_released(record))
         if passed and (best_rank is None or rank > best_rank):
             best_rank = rank
@@ -152,7 +152,7 @@ def _pins(record: Record) -> Iterator[str]:
         elif kind_of(value) is Kind.PATH:
             yield value
         elif version := resolved(record, axis):
-            builds = (name for name in record.installed if axis == "cupy" and name.startswith("cupy-"))
+            builds = (name for name in record.installed if family(name) == axis)
             yield f"{next(builds, axis)}=={version}"
     yield from _companions(record.recipe.get("with", ()), record, set(map(package_of, axes)))
 

@@ -78,3 +78,9 @@ def test_a_repro_folder_fails_the_same_way_with_plain_docker(cli, index):
     assert (run.returncode, run.stderr.splitlines()[-1]) == (1, "ValueError: the very bug")
     assert "\nRUN touch" not in (cli.folder / "out/Dockerfile").read_text()
     assert "nothing is overwritten" in cli("repro", cell["id"], "-o", "out").err
+
+
+def test_a_cuda_cell_is_written_out_on_a_host_with_no_gpu(cli):
+    cell = run_script(cli, "", "--axis", "device=cuda", env={"CUDA_VISIBLE_DEVICES": ""}).cell
+    result = cli("repro", cell["id"], "--json", env={"CUDA_VISIBLE_DEVICES": ""})
+    assert (cell["status"], "--gpus all" in result.json["commands"][1]) == ("skipped", True)

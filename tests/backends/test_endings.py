@@ -38,6 +38,7 @@ ENDINGS = {
     "prints_a_verdict": ("print('{\"code\": 0}')\nsys.exit(2)", "fail", "Exit", "exit code 2"),
     "eats_memory": ("kept = [b'x' * 2**24 for _ in range(64)]\ntime.sleep(5)", "fail", "OutOfMemory", "memory"),
 }
+NEVER_REUSED = {"hangs", "eats_memory", "kills_its_group", "declines", "declines_77"}
 LIMITS = {"hangs": {"timeout": 3}, "eats_memory": {"memory": "128M"}}
 
 
@@ -61,7 +62,7 @@ def test_every_ending(cli, backend, python):
     assert cells["prints_a_gigabyte"]["log"].endswith("xend\n")
     assert not [p for p in psutil.process_iter(["cmdline"]) if MARK in (p.info["cmdline"] or [])]
     again = cli("run", "--json").by("scenario", "cached")
-    assert {name for name, cached in again.items() if not cached} == {"hangs", "eats_memory", "declines", "declines_77"}
+    assert {name for name, cached in again.items() if not cached} == NEVER_REUSED
 
 
 def test_the_phase_tells_an_import_from_what_follows(cli, index):

@@ -215,3 +215,10 @@ def test_a_rule_that_holds_is_not_called_a_gap():
     notes = check(records, {"a": "2", "b": "3"}).verdicts[0].notes
     assert "cells fail, in more than one way, where b>=2" in notes
     assert not any("lie between" in note for note in notes)
+
+
+def test_a_flaky_twin_outweighs_a_passing_one():
+    good = BAD | {"torch": "1.10.0"}
+    passing = next(cell for cell in dlpack() if good.items() <= cell.installed.items())
+    flaky = replace(passing, id="other", status=Status.FLAKY, axes={**passing.axes, "env.X": "1"})
+    assert (check([passing], good).answer, check([passing, flaky], good).answer) == ("passes", "untested")

@@ -28,7 +28,8 @@ def test_an_edit_reruns_just_the_cells_that_it_affects(cli, index):
     write_project(cli, ".", code="ANSWER = 42")
     scenarios = {"answer": {"code": "import mine; assert mine.ANSWER == 42", "matrix": {"mine": [".", "0.9"]}}}
     assert run_matrix(cli, scenarios).by("mine") == {".": "pass", "0.9": "pass"}
-    assert run_matrix(cli, scenarios).by("mine", "cached") == {".": True, "0.9": True}
+    edited = {"profiles": ["default", "other"]}  # the matrix file and the results are no part of the code
+    assert run_matrix(cli, scenarios, defaults=edited).by("mine", "cached") == {".": True, "0.9": True}
     write_project(cli, ".", code="ANSWER = 41")
     result = run_matrix(cli, scenarios)
     assert (result.by("mine"), result.by("mine", "cached")) == ({".": "fail", "0.9": "pass"}, {".": False, "0.9": True})

@@ -9,7 +9,6 @@ import jsonschema
 import pytest
 from markdown_it import MarkdownIt
 
-from harness.records.record import Record
 from harness.text import printable
 from harness.views.json_report import cells_json
 from tests.views.made import HOSTILE, hostile_records, project, record, store, tables, unpacked
@@ -48,7 +47,7 @@ def test_json_follows_its_schema_which_names_every_field(view, every_status):
     for data in (view("report", "--format", "json").json, json.loads(json.dumps(cells_json(every_status)))):
         jsonschema.validate(data, SCHEMA)
         assert set(data["cells"][0]) <= described
-        assert [Record.from_json(cell).id for cell in data["cells"]] == [one.id for one in every_status]
+        assert [cell["id"] for cell in data["cells"]] == [one.id for one in every_status]
         del data["cells"][0]["axes"]
         assert not jsonschema.Draft202012Validator(SCHEMA).is_valid(data)
 

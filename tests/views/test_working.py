@@ -79,3 +79,9 @@ def test_the_line_installs_what_was_run():
     [found] = best(record(axes=axes, also=also, fields={"recipe": {"with": ["Packaging>=20"], "as_of": "2025-01-01"}}))
     assert found.pip == "pip install 'spacy[ja]==3.8.1' cupy-cuda12x==13.3.0 torch==2.1.0+cpu packaging==24.0"
     assert "as of 2025-01-01" in found.caveat and "build of torch" in found.caveat
+
+
+def test_a_scenario_vouches_only_for_versions_that_it_held_and_a_stale_pass_for_none():
+    both, other = record(scenario="a", lib="2", numpy="1"), record(scenario="b", numpy="1", also={"lib": "1"})
+    assert [(found.passed, found.untried) for found in best(both, other)] == [(("a",), ("b",))]
+    assert working_sets([Entry(record=record(python="3.11", lib="1"), stale=True)])[0].pip is None

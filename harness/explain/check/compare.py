@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from packaging.version import Version
 
 from harness.explain.check.environment import Environment
-from harness.explain.evidence import axis_names, by_family, direct_axes, family, pinned_names, requested
+from harness.explain.evidence import axis_names, by_family, direct_axes, pinned_names, requested
 from harness.explain.rules import Rule
 from harness.explain.spelling import Clause
 from harness.matrix.selectors import Condition, Selector
-from harness.matrix.values import is_distribution, is_version
+from harness.matrix.values import family, is_distribution, is_version
 from harness.records.record import Record
 
 

@@ -12,8 +12,9 @@ from shutil import which
 from packaging.utils import canonicalize_name
 
 from harness.errors import UsageError
-from harness.explain.evidence import by_family, family
+from harness.explain.evidence import by_family
 from harness.explain.freeze import Freeze
+from harness.matrix.values import family
 
 _MARK = "compatgrid:"  # a sitecustomize may print too
 # Only built-in modules are imported before the working folder leaves the path.

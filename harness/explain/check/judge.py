@@ -13,6 +13,7 @@ from harness.explain.evidence import by_family, has_passed, is_probe, measured
 from harness.explain.findings import Finding
 from harness.matrix.values import is_version
 from harness.records.record import Record
+from harness.status import Status
 
 
 class Answer(StrEnum):
@@ -47,7 +48,8 @@ def judge(environment: Environment, records: Sequence[Record], findings: Sequenc
     if hits := list(filter(None, (hit(finding, environment) for finding in bearing))):
         return _affected(environment, [found for found in hits if found.seen] or hits, passing)
     doubts = [finding for finding in bearing if may_strike(finding, environment)]
-    if twins and not doubts:
+    flaky = (cell for cell in cells if cell.status is Status.FLAKY and cell.device == environment.device)
+    if twins and not doubts and all(changes(environment, cell) for cell in flaky):
         cell = min(twins, key=lambda twin: len(changes(environment, twin, by_family(twin.installed))))
         return Verdict(scenario=scenario, answer=Answer.PASSES, cell=cell, notes=tuple(on_twin(environment, cell)))
     remedy = nearest(environment, passing, set().union(*map(blamed, doubts)))

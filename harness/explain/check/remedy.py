@@ -9,7 +9,7 @@ from packaging.version import Version
 from harness.explain.check.compare import Change, changes
 from harness.explain.check.environment import Environment
 from harness.explain.evidence import is_probe
-from harness.matrix.values import is_distribution, is_version
+from harness.matrix.values import family, is_distribution, is_version
 from harness.records.record import Record
 
 
@@ -21,7 +21,7 @@ class Remedy:
     @property
     def requirements(self) -> list[str]:
         """To install, under the names that the cell had."""
-        cupy = next((name for name in self.cell.installed if name.startswith("cupy-")), "cupy")
+        cupy = next((name for name in self.cell.installed if family(name) == "cupy"), "cupy")
         wanted = [c for c in self.changes if is_distribution(c.package) and is_version(c.want)]
         return [f"{cupy if c.package == 'cupy' else c.package}=={c.want}" for c in wanted]
 

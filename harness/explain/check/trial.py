@@ -6,9 +6,9 @@ from itertools import product
 
 from harness.explain.check.environment import Environment
 from harness.explain.check.judge import Answer
-from harness.explain.evidence import family, requested
+from harness.explain.evidence import requested
 from harness.matrix.model import Block, Cell, Known, Matrix, cell_id
-from harness.matrix.values import is_distribution, package_of
+from harness.matrix.values import family, is_distribution, package_of
 from harness.records.known import apply_known
 from harness.records.record import Record
 from harness.status import Status

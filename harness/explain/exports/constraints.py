@@ -5,12 +5,11 @@ from dataclasses import dataclass
 
 from packaging.specifiers import SpecifierSet
 
-from harness.explain.evidence import family
 from harness.explain.exports import comment
 from harness.explain.findings import Finding
 from harness.explain.spelling import Clause, short
 from harness.matrix.selectors import matches
-from harness.matrix.values import is_distribution, is_version
+from harness.matrix.values import family, is_distribution, is_version
 from harness.records.record import Record
 
 

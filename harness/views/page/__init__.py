@@ -9,12 +9,11 @@ import jinja2
 from markupsafe import Markup, escape
 
 from harness.digests import digest
-from harness.text import plural, visible
+from harness.text import dumps, plural, visible
 from harness.views.axes import spell
 from harness.views.causes import causes
 from harness.views.entries import MARKS, STATES, by_scenario, counts
 from harness.views.grid import grids
-from harness.views.json_report import dumps
 from harness.views.page.data import cell_keys, details, overview
 from harness.views.report import Report
 

@@ -94,7 +94,7 @@ def _packed(entries: Sequence[Entry], report: Report, keys: Keys, length: int) -
     for entry in entries:
         record = entry.record
         failures = record.failures[:MOST_FAILURES] or ([record.error] if record.error else [])
-        errors = "\n".join(f"{f'{f.test}: ' if f.test else ''}{f.type}: {f.message}" for f in failures)
+        errors = "\n".join(f"{f.test}: {f}" if f.test else str(f) for f in failures)
         texts = {
             "error": shorten(errors, max(length, 300)),
             "reason": shorten(record.reason or "", max(length, 300)),

@@ -1,4 +1,4 @@
-"""A lab for a command."""
+"""A lab with one recorded cell in it, for `shell` and `repro`."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,12 +17,10 @@ from harness.records.folder import read_records
 from harness.records.recipes import cell_of, find_record
 from harness.records.record import Record
 
-__all__ = ["open_cell", "open_lab"]
-
 
 @contextmanager
 def open_cell(
-    wanted: str, file: Path | None, results: Path | None, *, backend: str, bake: bool = False
+    wanted: str, file: Path | None, results: Path | None, *, backend: str, bake: bool = False, here: bool = True
 ) -> Iterator[tuple[Lab, Cell, Ready]]:
     """One cell as it is defined, and locked as it was recorded. One that has never run is locked as of now."""
     folder = results_folder(file, results)
@@ -30,8 +28,9 @@ def open_cell(
     with open_lab(folder, backend=backend, bake=bake, base_images=[cell.settings.base_image]) as lab:
         pinned = as_recorded(cell, record) if record else cell
         try:
-            lab.gpus.screen(pinned)
-            ready = lab.ready(pinned, lab.lock(pinned))
+            if here:
+                lab.gpus.screen(pinned)
+            ready = lab.ready(pinned, lab.lock(pinned), here=here)
         except Unrunnable as error:
             raise UsageError(f"{cell.id} has no environment here: {error}") from None
         yield lab, cell, ready
