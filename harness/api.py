@@ -64,8 +64,8 @@ def run(
     matrix = matrix if isinstance(matrix, Matrix) else load(matrix)
     selection = _selection(scenarios, profile, where, as_of)
     backend = backend or os.environ.get("COMPATGRID_BACKEND") or "auto"
-    if backend not in BACKENDS or (jobs is not None and jobs < 1):
-        raise UsageError(f"backend must be one of {', '.join(BACKENDS)}, and jobs at least 1")
+    if backend not in BACKENDS or not (jobs is None or (isinstance(jobs, int) and jobs >= 1)):
+        raise UsageError(f"backend must be one of {', '.join(BACKENDS)}, and jobs a number from 1")
     images = {block.settings.base_image for block in select_blocks(matrix, selection)}
     with open_lab(_folder(matrix, results), backend=backend, jobs=jobs, rerun=rerun, base_images=images) as lab:
         cells = expand(matrix, selection, lab.catalog)

@@ -11,12 +11,12 @@ from pathlib import Path
 from harness.activity import Activity
 from harness.backends.job import Host, Job, write_job
 from harness.backends.outcome import Outcome, read_outcome
+from harness.backends.programs import SYSTEM_PATH, system_programs
 from harness.errors import HarnessError
 from harness.locks.target import host_platform
 from harness.store.entries import Tree
 from harness.store.environment import Layout, Store
 
-SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 GRACE = 60  # seconds for the runner itself, beyond the job's limit
 
 
@@ -66,7 +66,7 @@ class LocalBackend:
 
     def _env(self, job: Job, root: Path) -> dict[str, str]:
         # A build may need tools from anywhere on the user's PATH. A scenario must not find the host's Python there.
-        path = os.environ.get("PATH", SYSTEM_PATH) if job.compiler else SYSTEM_PATH
+        path = os.environ.get("PATH", SYSTEM_PATH) if job.compiler else str(system_programs(self._store.cache))
         return {"PATH": path, "TMPDIR": str(root), **job.process_env()}
 
 

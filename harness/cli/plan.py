@@ -1,11 +1,12 @@
 """`compatgrid plan`."""
 
+import sys
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from harness.cli import options
-from harness.cli.output import print_json, say
+from harness.cli.output import print_json, say, write_line
 from harness.text import plural, printable, size, without_credentials
 
 if TYPE_CHECKING:
@@ -77,7 +78,7 @@ def command(
         print_json({"version": 1, "cells": listed, "download_bytes": download if found else None})
         return
     width = max((len(cell.id) for cell in cells), default=0)
-    print(printable("\n".join(_as_line(cell, found.get(cell.id), width) for cell in cells)), flush=True)
+    write_line(printable("\n".join(_as_line(cell, found.get(cell.id), width) for cell in cells)), sys.stdout)
     if not found:
         say(f"{plural(len(cells), 'cell')}. --costs resolves them, and says what they would download.")
         return

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from harness.activity import Activity
 from harness.cli.output import say
 from harness.records.record import Record
-from harness.text import size
+from harness.text import size, without_credentials
 
 QUIET_SECONDS = 30
 
@@ -39,10 +39,11 @@ class _Lines:
     def finished(self, record: Record) -> None:
         self._done += 1
         if not record.cached:
-            axes = " ".join(f"{axis}={value}" for axis, value in record.axes.items())
+            axes = "".join(f" {axis}={value}" for axis, value in record.axes.items())
+            title = without_credentials(record.scenario + axes)
             marks = " (probe)" * record.probe + " (forced)" * record.forced
             took = f" in {record.seconds:.1f} s" if record.executed else ""
-            say(f"[{self._done}/{self._total}] {record.scenario} {axes}: {record.status}{marks}{took}")
+            say(f"[{self._done}/{self._total}] {title}: {record.status}{marks}{took}")
 
     def downloading(self, done: int, total: int) -> None:
         if done > self._bytes and done < total and time.monotonic() - self._said > QUIET_SECONDS:

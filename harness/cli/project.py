@@ -53,6 +53,9 @@ def open_project(
     """Targets are scenarios of the matrix file, or one script. Flags that are settings win over the file's."""
     names = tuple(targets or ())
     flags = {"with": requirements, "as_of": as_of, "timeout": timeout, "repeat": repeat}
+    for name in names:
+        if name.endswith((".yaml", ".yml")) and Path(name).is_file():
+            raise UsageError(f"a matrix file goes after -f: write -f {name}")
     if any(name.endswith(".py") for name in names):
         if len(names) > 1:
             raise UsageError("give one script, or the names of scenarios in the matrix file, not both or more")

@@ -13,7 +13,8 @@ from harness.text import plural, size
 
 def command(
     older_than: Annotated[
-        str | None, typer.Option(metavar="AGE", help="Unused for this long, such as 7d or 12h.  [default: 30d]")
+        str | None,
+        typer.Option(metavar="AGE", help="Unused for this long, such as 12h, or 7d or 7 for days.  [default: 30d]"),
     ] = None,
     max_size: Annotated[
         str | None, typer.Option(metavar="SIZE", help="The least recently used, down to this, such as 10G.")
@@ -42,6 +43,8 @@ def command(
     from harness.records.thin import thin
 
     try:
+        if max_size and max_size.isdecimal() and int(max_size):
+            raise ValueError(f"{max_size} has no unit; write one such as {max_size}G")
         limit = None if max_size is None else read_size(max_size)
     except ValueError as error:
         raise UsageError(f"--max-size: {error}") from None

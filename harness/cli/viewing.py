@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from harness.cli.output import print_json
+from harness.cli.output import print_json, reader_may_leave, write_line
 from harness.errors import UsageError
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def print_grid(records: Sequence["Record"], known: Sequence["Known"], *, as_json
         from harness.views.terminal import terminal_grid
 
         shown = screen()
-        print(terminal_grid(records, known, width=shown.width, colour=shown.colour), flush=True)
+        write_line(terminal_grid(records, known, width=shown.width, colour=shown.colour), sys.stdout)
 
 
 def read_histories(folder: Path) -> "list[History]":
@@ -99,8 +99,10 @@ def write(text: str | Iterable[str], output: Path | None) -> None:
     """A file is replaced in one step, so that a full disk leaves the old one."""
     data = (piece.encode(errors="surrogateescape") for piece in ([text] if isinstance(text, str) else text))
     if output is None or str(output) == "-":
-        sys.stdout.flush()
-        sys.stdout.buffer.writelines(data)
+        with reader_may_leave(sys.stdout):
+            sys.stdout.flush()
+            sys.stdout.buffer.writelines(data)
+            sys.stdout.buffer.flush()
         return
     if output.is_dir():
         raise UsageError(f"{output} is a folder; give -o the name of a file")

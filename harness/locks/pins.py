@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from difflib import get_close_matches
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
@@ -40,6 +41,13 @@ def indexes_of(cell: Cell) -> dict[str, str]:
 
 def files_before(release: Release, cutoff: str | None) -> Sequence[File]:
     return release.files if cutoff is None else [f for f in release.files if f.uploaded and f.uploaded <= cutoff]
+
+
+def no_project(name: str) -> Unavailable:
+    hint = "".join(
+        f"; did you mean the axis {axis!r}?" for axis in get_close_matches(name, ("python", "device", "cuda"), 1, 0.7)
+    )
+    return Unavailable(f"the index has no project named {name}{hint}")
 
 
 def require_dates(name: str, releases: Sequence[Release], cutoff: str | None) -> None:
@@ -113,7 +121,7 @@ def newest(name: str, value: str, request: Request, target: Target, index: Index
             return release.version
     if not releases:
         index.check_address(request.indexes.get(name))
-        raise Unavailable(f"the index has no project named {name}")
+        raise no_project(name)
     if cutoff and any(target.best(release.files) for release in fitting):
         raise Unavailable(f"as_of {cutoff[:10]} rules out every release for {name} {value} that installs on {target}")
     raise Unavailable(f"{name} {value} has no release that installs on {target}")

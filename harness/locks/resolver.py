@@ -19,7 +19,7 @@ from harness.index.client import Index
 from harness.index.http import local_path
 from harness.index.pages import File
 from harness.locks.model import Artifact, Builder, Request, Resolution
-from harness.locks.pins import find_release
+from harness.locks.pins import find_release, no_project
 from harness.locks.target import Target
 from harness.locks.uv import Choice, NoSolution, Uv
 from harness.locks.view import View
@@ -70,7 +70,7 @@ class Resolver:
             for other, _ in view.request.parsed:  # a page of any other project shows that the address is right
                 view.releases(other)
             self._index.check_address(view.request.indexes.get(name))
-            raise Unavailable(f"the index has no project named {name}")
+            raise no_project(name)
 
     def _resolve(self, view: View, builder: Builder) -> Resolution:
         """Each round builds the source packages that the last one chose, and so learns what they really require."""

@@ -54,7 +54,12 @@ def run_in(python: Path, cell: Cell, installed: Mapping[str, str]) -> Record:
             else:
                 outcome = _execute(replace(job, env=env | {CHOICE: ""}), root)
             expected = Expected(
-                python=None, versions={}, script=bool(work.script), timeout=job.timeout, memory=job.memory
+                python=None,
+                versions={},
+                script=bool(work.script),
+                junit=work.writes_junit,
+                timeout=job.timeout,
+                memory=job.memory,
             )
             verdict = judge(outcome, expected)
         except (HarnessError, Unrunnable) as error:

@@ -153,6 +153,7 @@ class Lab:
             versions=ready.lock.versions,
             provided=self._provided(ready.lock),
             script=ready.work.script is not None,
+            junit=ready.work.writes_junit,
             timeout=job.timeout,
             memory=job.memory,
         )

@@ -33,6 +33,7 @@ KINDS = (
     "imports",
     "platforms",
     "stubs",
+    "programs",
 )
 RATTLERS = ("conda", "repodata")  # it locks these in its own way, so they go only when no run is alive
 

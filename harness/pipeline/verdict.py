@@ -12,9 +12,9 @@ from harness.errors import BuildFailed, CompatgridError, Conflict, Skipped, Unav
 from harness.pipeline.junit import read_junit
 from harness.records.record import Failure
 from harness.status import Status
-from harness.text import size
 
 DECLINED = 77
+NOT_FOUND = 127  # as a shell has it
 KILLED = (-signal.SIGKILL, -signal.SIGTERM, 128 + signal.SIGKILL, 128 + signal.SIGTERM)  # the last two, by a shell
 LOG_CHARACTERS = 6000
 MESSAGE_CHARACTERS = 2000
@@ -53,6 +53,7 @@ class Expected:
     versions: Mapping[str, str]
     provided: Collection[str] = ()
     script: bool
+    junit: bool = False  # its command names $COMPATGRID_JUNIT
     timeout: float
     memory: int | None
 
@@ -131,6 +132,12 @@ def _doubt(outcome: Outcome, expected: Expected) -> str | None:
         return "files that cells share changed while it ran"
     if outcome.code and _disk_is_full(outcome):
         return "the disk is full; free some, for instance with `compatgrid prune`"
+    if (
+        outcome.code == NOT_FOUND
+        and not expected.script
+        and (last := _last_lines(outcome.log, 1)).endswith("not found")
+    ):
+        return f"{last}; add its package to `with`, or its file to `files`"
     if outcome.limit or expected.python is None:
         return None
     if outcome.python != expected.python:
@@ -171,7 +178,9 @@ def _failures(outcome: Outcome, expected: Expected) -> tuple[Failure, ...]:
     if outcome.limit == "timeout":
         return (Failure(type="Timeout", message=f"still running after {expected.timeout:g} s"),)
     if outcome.limit:
-        return (Failure(type="OutOfMemory", message=f"used more than its {size(expected.memory or 0)} of memory"),)
+        return (
+            Failure(type="OutOfMemory", message=f"used more than its {(expected.memory or 0) / 2**20:g} MiB of memory"),
+        )
     if outcome.code < 0:
         return (Failure(type="Signal", message=_signal(-outcome.code)),)
     if outcome.code == 1 and outcome.error and (expected.script or outcome.before):
@@ -181,16 +190,18 @@ def _failures(outcome: Outcome, expected: Expected) -> tuple[Failure, ...]:
         if outcome.code:
             return (_exit(f"exit code {outcome.code}: {_last_lines(outcome.log, 1)}".removesuffix(": ")),)
         return () if outcome.witnessed else (_exit("exit code 0, but from native code, before the script's end"),)
-    return _command_failures(outcome)
+    return _command_failures(outcome, expected)
 
 
-def _command_failures(outcome: Outcome) -> tuple[Failure, ...]:
+def _command_failures(outcome: Outcome, expected: Expected) -> tuple[Failure, ...]:
     suite = read_junit(outcome.junit) if outcome.junit is not None else None
-    ended = _exit(f"exit code {outcome.code}\n{_last_lines(outcome.log, 15)}".strip())
+    ended = _exit(f"exit code {outcome.code}\n{_last_lines(outcome.log, 5)}".strip())
     if suite and suite.failures:
         return suite.failures + ((ended,) if outcome.code > 2 else ())  # beyond 2, the test runner itself broke
     if outcome.code:
         return (ended,)
+    if outcome.junit is None and expected.junit:
+        return (_exit("exit code 0, but it ended before it wrote its JUnit file"),)
     if outcome.junit is not None and suite is None:
         return (_exit("exit code 0, but its JUnit file is not XML"),)
     if (suite and not suite.tests) or re.search(r"^Ran 0 tests in|^=* ?no tests ran in", outcome.log, re.MULTILINE):
@@ -208,4 +219,4 @@ def _signal(number: int) -> str:
 
 
 def _last_lines(log: str, count: int) -> str:
-    return "\n".join(line[:300] for line in log.strip().splitlines()[-count:])
+    return "\n".join(line[:300] for line in [line for line in log.splitlines() if line.strip()][-count:])

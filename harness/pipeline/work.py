@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import tempfile
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -23,6 +24,10 @@ class Work:
     command: tuple[str, ...]
     digest: str
     script_digest: str | None
+
+    @property
+    def writes_junit(self) -> bool:
+        return any(re.search(r"\$\{?COMPATGRID_JUNIT", word) for word in self.command)
 
     def unshadowed(self, provided: Collection[str]) -> tuple[dict[str, Path], tuple[str, ...]]:
         """The files and the command, given the top-level modules that are installed."""

@@ -17,7 +17,9 @@ def apply_known(record: Record, entries: Sequence[Known]) -> Record:
         next((entry.name for entry in entries if describes(entry, failure) and covers(entry, record)), None)
         for failure in record.failures or [record.error]
     ]
-    return replace(record, status=Status.KNOWN, known=names[0]) if all(names) else record
+    if all(names):
+        return replace(record, status=Status.KNOWN, known=names[0])
+    return replace(record, error=record.failures[names.index(None)]) if any(names) else record  # the one that is news
 
 
 def describes(entry: Known, failure: Failure) -> bool:

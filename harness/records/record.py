@@ -31,7 +31,7 @@ class Record:
     known: str | None = None  # set when viewing, never stored
     reason: str | None = None
     error: Failure | None = None
-    failures: tuple[Failure, ...] = ()  # each failed test of a command that wrote JUnit; `error` is the first
+    failures: tuple[Failure, ...] = ()  # each failed test of a command that wrote JUnit; `error` is one of them
     installed: Mapping[str, str] = field(default_factory=dict)
     python: str | None = None  # the interpreter's full version
 

@@ -67,7 +67,7 @@ def _causes(
 ) -> Iterator[list[str]]:
     for state in dict.fromkeys(cause.state for cause in found):
         alike = [cause for cause in found if cause.state == state]
-        shown = alike if state == "known" else alike[:CAUSES_A_STATE]
+        shown = alike if state == "known" or len(alike) == CAUSES_A_STATE + 1 else alike[:CAUSES_A_STATE]
         for cause in shown:
             yield _heading(cause, rules, screen) + _cells(cause, telling, screen)
         if rest := alike[len(shown) :]:

@@ -48,6 +48,8 @@ def test_exit_codes_follow_expect_and_a_new_known_entry_needs_no_new_run(cli):
         ("run --bake", "--bake builds Docker images"),
         ("run -f absent.yaml", "compatgrid init"),
         ("shell bug-00000000", "no cell"),
+        ("prune --max-size 10", "has no unit"),
+        ("run matrix.yaml", "-f matrix.yaml"),
         ("prune --older-than soon", "such as 7d"),
     ],
 )
@@ -79,6 +81,15 @@ def test_a_terminal_gets_a_progress_bar_and_colour_unless_it_declines(cli, no_co
     assert process.wait() == 1
     assert b"Cells" in shown
     assert (b"\x1b[32m" in shown) is (no_color is None)
+
+
+def test_a_reader_that_leaves_changes_neither_the_work_nor_the_exit_code(cli):
+    write_matrix(cli, {"fine": {"matrix": {"env.N": ["1", "2", "3"]}}})
+    reader, writer = os.pipe()
+    os.close(reader)
+    assert cli.start("run", "-j", "1", stdout=writer, stderr=writer).wait() == 0
+    os.close(writer)
+    assert len(cli("report", "--json").cells) == 3
 
 
 def test_plan_says_the_cost_and_fetches_no_wheel(cli, index):

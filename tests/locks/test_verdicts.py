@@ -64,8 +64,9 @@ def test_an_index_that_is_down_gives_error(cli, index):
 
 
 def test_a_project_that_the_index_lacks_is_unavailable(cli, index):
-    cell = run_script(cli, "", "--axis", "typo=1.0").cell
-    assert (cell["status"], cell["reason"]) == ("unavailable", "the index has no project named typo")
+    cell = run_script(cli, "", "--axis", "pyhton=3.9").cell
+    assert cell["status"] == "unavailable"
+    assert cell["reason"] == "the index has no project named pyhton; did you mean the axis 'python'?"
 
 
 def test_an_index_without_dates_cannot_serve_as_of(cli, index):

@@ -88,13 +88,14 @@ def test_a_test_suite_shows_which_tests_failed(cli, index):
     cli.write("tests/broken.py", "import absent")
     cli.write("tests/skipped.py", "import pytest\ndef test_gpu(): pytest.skip('no GPU')")
     cli.write("tests/empty.py", "")
+    cli.write("tests/dies.py", "import os\ndef test_it(): os._exit(0)")
     cli.write("tests/declines.py", "import unittest\ndef test_last(): raise unittest.SkipTest('not here')")
     cli.write("tests/leaks.py", "import os\ndef test_it(): raise KeyError(os.environ['TOKEN'])")
     cli.write("elsewhere/table.txt", "")
     (cli.folder / "tests/data").symlink_to("../elsewhere")
     (cli.folder / "tests/loop").symlink_to("..")
     cli.write("tests/linked.py", "def test_data(): open('tests/data/table.txt').close()")
-    suites = {name: [name] for name in ("good", "broken", "skipped", "empty", "leaks", "linked")} | {
+    suites = {name: [name] for name in ("good", "broken", "skipped", "empty", "leaks", "linked", "dies")} | {
         "old": ["good", "old"],
         "both": ["old", "new", "declines"],
     }
@@ -106,6 +107,7 @@ def test_a_test_suite_shows_which_tests_failed(cli, index):
         "no_junit": {"command": ["pytest", "tests/old.py"]},
         "swallowed": {"command": ["sh", "-c", "pytest --junitxml=$COMPATGRID_JUNIT tests/empty.py || true"]},
         "other_python": {"command": ["python3.11", "-c", ""], "matrix": {"python": ["3.6"]}, "with": []},
+        "hosts_tool": {"command": ["sh", "-c", "pip --version || pip3 --version"]},
         "no_program": {"command": ["tox"]},
     }
     defaults = {"with": ["pytest", "mine"], "files": ["."], "as_of": "2024-01-01", "pass_env": ["TOKEN", "STAGE"]}
@@ -116,15 +118,17 @@ def test_a_test_suite_shows_which_tests_failed(cli, index):
         "old": "known",
         "skipped": "skipped",
         "no_program": "error",
+        "hosts_tool": "error",
         "other_python": "error",
         "linked": "pass",
-        **dict.fromkeys(("both", "leaks", "broken", "empty", "no_junit", "swallowed"), "fail"),
+        **dict.fromkeys(("both", "dies", "leaks", "broken", "empty", "no_junit", "swallowed"), "fail"),
     }
     cells = result.by("scenario", None)
     assert "hunter2" not in result.out
     failed = [(failure["test"], failure["type"]) for failure in cells["both"]["failures"]]
     assert failed == [("tests.old::test_old", "KeyError"), ("tests.new::test_new", "AssertionError")]
     assert [cells[name]["error"]["type"] for name in ("broken", "no_junit")] == ["ModuleNotFoundError", "Exit"]
+    assert cells["both"]["error"]["type"] == "AssertionError", "the failure that no known entry describes"
 
 
 def test_setup_runs_once_and_its_data_lasts(cli, backend):
