@@ -45,7 +45,7 @@ def write_dockerfile(folder: Path, base: str, lock: str, certificates: str) -> N
     (folder / "Dockerfile").write_text(
         f"FROM {base}\nCOPY . .\n"
         "RUN /opt/runtime/bin/python -m pip install --no-cache-dir --cert certificates.pem -r requirements.txt\n"
-        'CMD ["/opt/runtime/bin/python", "step.py"]\n'
+        'ENTRYPOINT ["/opt/runtime/bin/python", "step.py"]\n'
     )
 
 

@@ -1,7 +1,5 @@
 """`compatgrid run`."""
 
-import threading
-from importlib import import_module
 
 import typer
 
@@ -62,8 +60,6 @@ def command(
         repeat=repeat,
     )
     known, finished, interrupted = project.matrix.known, {}, False
-    if not as_json:  # pandas loads while the cells wait for the disk and the network
-        threading.Thread(target=import_module, args=["harness.views.terminal"], daemon=True).start()
     with open_lab(
         project.results, backend=backend, bake=bake, jobs=jobs, rerun=rerun, base_images=project.base_images
     ) as lab:

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+import threading
 import time
 import zipfile
 from collections.abc import Callable
@@ -40,6 +41,7 @@ class Index:
         self.http = Http(config, activity)
         self.urls = tuple(map(self.http.enrol, config.urls))
         self._cache = cache
+        self._parsing = threading.Lock()
         self._answering: set[str] = set()
         self._stored: Once[Page | None] = Once()
         self._fetched: Once[Page] = Once()
@@ -121,7 +123,8 @@ class Index:
             else:
                 response = self.http.get(address, what, Accept=ACCEPT, **{"Cache-Control": "max-age=0"})
                 address, body = response.url, response.content
-            page = Page(began, read_page(name, address, body))
+            with self._parsing:  # a page is ten times its size while it is parsed, and threads gain nothing here
+                page = Page(began, read_page(name, address, body))
             self._answering.add(url)
         except (NotFound, FileNotFoundError):
             page = Page(began, ())

@@ -4,8 +4,10 @@ import asyncio
 import json
 import os
 import re
+import threading
 import time
-from collections.abc import Coroutine, Sequence
+import weakref
+from collections.abc import Callable, Coroutine, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -55,7 +57,8 @@ class RuntimeSolver:
     def __init__(self, cache: Cache) -> None:
         self._cache = cache
         self._runtimes: Once[Runtime] = Once()
-        self._gateway: Once[rattler.Gateway] = Once()
+        self._connecting = threading.Lock()
+        self._gateway: Callable[[], rattler.Gateway | None] = lambda: None
 
     def python(self, version: str, platform: Platform, *, past: bool, libraries: Sequence[str] = ()) -> Runtime:
         """`3.9` is the newest 3.9, and `3.12.4` exactly that."""
@@ -125,7 +128,10 @@ class RuntimeSolver:
     def _connect(self) -> "rattler.Gateway":
         import rattler
 
-        return self._gateway.get(None, lambda: rattler.Gateway(self._cache.root / "repodata", client=conda_client()))
+        with self._connecting:  # shared by the solves under way, and not kept: it maps the channel's whole index
+            gateway = self._gateway() or rattler.Gateway(self._cache.root / "repodata", client=conda_client())
+            self._gateway = weakref.ref(gateway)
+        return gateway
 
 
 def _asked_for(runtime: Runtime, specs: Sequence[str]) -> set[str]:
