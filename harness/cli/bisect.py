@@ -59,7 +59,7 @@ def command(
 
     \b
     Examples:
-      compatgrid bisect repro.py --with jinja2==2.11.3 --over markupsafe --good 1.1.1 --bad 3.0.2
+      compatgrid bisect repro.py --with flask==2.0.3 --over werkzeug --good 2.0.0 --bad 3.0.0
       compatgrid bisect repro.py --with spacy==3.5.3 --over date --good 2023-05-16 --bad 2023-08-31
       compatgrid bisect repro.py --over freeze --good laptop.txt --bad server.txt
       compatgrid bisect import-3f9a1c2e --budget 600 --format markdown

@@ -37,7 +37,7 @@ def command(
 
     \b
     Examples:
-      compatgrid map repro.py --axis jinja2=2.10..3.1.4 --axis markupsafe=1.1.0..3.0.2
+      compatgrid map repro.py --axis flask=2.0.0..3.0.0 --axis werkzeug=2.0.0..3.0.0
       compatgrid map my_scenario --where python=3.11 --audits 50
     """
     from harness.cli.project import open_project
