@@ -68,7 +68,7 @@ def command(
             with progress(len(cells), lab.activity) as advance:
                 for record in run_cells(lab, cells):
                     finished[record.id] = apply_known(record, known)
-                    advance(record)
+                    advance(finished[record.id])
         except KeyboardInterrupt:
             interrupted = True
     records = [finished[cell.id] for cell in cells if cell.id in finished]
