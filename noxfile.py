@@ -13,6 +13,7 @@ nox.options.reuse_venv = "yes"
 
 DOCS = [
     ("report", "-o", "docs/compatibility.md"),
+    ("report", "-o", "results/grid.csv"),
     ("report", "-o", "README.md", "--compact", "--profile", "quick"),
 ]
 
@@ -61,7 +62,7 @@ def lint(session: nox.Session) -> None:
 
 @nox.session
 def docs(session: nox.Session) -> None:
-    """Write images/ from the matrix file, and the tables in the docs from results/."""
+    """Write images/ from the matrix file, and the grid and the tables in the docs from the records."""
     install(session)
     for command in [("render",), *DOCS]:
         compatgrid(session, *command)

@@ -16,6 +16,7 @@ for file in site/index.html site/grid.json site/grid.csv site/badge.svg; do
   compatgrid report "${tonight[@]}" -o "$file" || test $? = 3
 done
 compatgrid report -o docs/compatibility.md
+compatgrid report -o results/grid.csv
 compatgrid report -o README.md --compact --profile quick
 
 {

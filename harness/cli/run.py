@@ -1,6 +1,5 @@
 """`compatgrid run`."""
 
-
 import typer
 
 from harness.cli import options

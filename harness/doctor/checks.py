@@ -98,7 +98,7 @@ def _index(lab: Lab) -> Check:
     try:
         for url in index.config.urls:
             if not index.releases("pip", index=url or None):
-                index.check_address(url or None)
+                index.check_address("pip", url or None)
     except HarnessError as error:
         return _failed("index", "broken", error, "check the network, and the index in pip's or uv's settings")
     names = (without_credentials(url) or "the default" for url in index.config.urls)

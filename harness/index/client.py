@@ -55,18 +55,11 @@ class Index:
                 return releases
         return ()
 
-    def check_address(self, index: str | None = None) -> None:
-        """A wrong address lacks every project, which must not read as one project's absence."""
-        for url in filter(None, set([self._own(index)] if index else self.urls) - self._answering):
-            path = local_path(url)
-            try:
-                if path is None:
-                    with suppress(Refused):
-                        self.http.get(url.rstrip("/") + "/", "its root", method="HEAD")
-                elif not path.is_dir():
-                    raise NotFound("no such folder")
-            except NotFound:
-                raise HarnessError("an index answers 404 even at its root; check its address") from None
+    def check_address(self, name: str, index: str | None = None) -> None:
+        """A wrong address lacks every project, which must not read as this one's absence."""
+        for url in filter(None, [self._own(index)] if index else self.urls):
+            if not (url in self._answering or self._has_root(url) or self._still_serves(url)):
+                raise HarnessError(f"an index answers 404 for {name}, and for its root; check the name and the address")
 
     def metadata(self, file: File) -> bytes:
         """A wheel's METADATA."""
@@ -90,6 +83,20 @@ class Index:
     def discard(self, file: File, download: Download) -> None:
         self._downloads.forget(file.url)
         download.path.unlink(missing_ok=True)
+
+    def _has_root(self, url: str) -> bool:
+        if path := local_path(url):
+            return path.is_dir()
+        try:
+            self.http.get(url.rstrip("/") + "/", "its root", method="HEAD")
+        except (NotFound, Refused) as error:
+            return isinstance(error, Refused)
+        return True
+
+    def _still_serves(self, url: str) -> bool:
+        """Some indexes have no root. A project that one served before can vouch for it."""
+        name = (self._cache.read("pages", digest(url)) or b"").decode(errors="replace")
+        return bool(name and self._page(url, name, None).releases)
 
     def _own(self, index: str) -> str:
         for variable in re.findall(r"\$\{(\w+)\}", index):
@@ -125,7 +132,9 @@ class Index:
                 address, body = response.url, response.content
             with self._parsing:  # a page is ten times its size while it is parsed, and threads gain nothing here
                 page = Page(began, read_page(name, address, body))
-            self._answering.add(url)
+            if url not in self._answering:
+                self._answering.add(url)
+                self._cache.write("pages", digest(url), name.encode())
         except (NotFound, FileNotFoundError):
             page = Page(began, ())
         except ValueError:

@@ -38,7 +38,7 @@ class IndexCatalog:
         own = cell.settings.indexes.get(package_of(axis))
         cutoff = None if own else dated_cutoff(cell)
         if not (releases := self._releases(axis, cell, cutoff)):
-            self._index.check_address(own)
+            self._index.check_address(axis, own)
         require_dates(axis, releases, cutoff)
         return [r.version for r in releases if not r.yanked and (not cutoff or (r.released or "~") <= cutoff)]
 

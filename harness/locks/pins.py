@@ -120,7 +120,7 @@ def newest(name: str, value: str, request: Request, target: Target, index: Index
         if (file := target.best(files_before(release, cutoff))) and not file.yanked:
             return release.version
     if not releases:
-        index.check_address(request.indexes.get(name))
+        index.check_address(name, request.indexes.get(name))
         raise no_project(name)
     if cutoff and any(target.best(release.files) for release in fitting):
         raise Unavailable(f"as_of {cutoff[:10]} rules out every release for {name} {value} that installs on {target}")

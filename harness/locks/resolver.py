@@ -69,7 +69,7 @@ class Resolver:
         if not view.releases(name):
             for other, _ in view.request.parsed:  # a page of any other project shows that the address is right
                 view.releases(other)
-            self._index.check_address(view.request.indexes.get(name))
+            self._index.check_address(name, view.request.indexes.get(name))
             raise no_project(name)
 
     def _resolve(self, view: View, builder: Builder) -> Resolution:

@@ -83,6 +83,8 @@ def test_an_index_that_has_gone_or_is_mistyped_does_not_lack_every_project(cli, 
     assert run_script(cli, "", "--axis", "lib=latest").code == 0
     mistyped = {"UV_INDEX": f"{index.root}/simpel/"}
     assert run_script(cli, "", "--axis", "private=1.0", env=mistyped).cell["status"] == "error"
+    index.fail("^/simple/$", 404)
+    assert run_script(cli, "", "--axis", "typo=1.0").cell["status"] == "unavailable", "it has no root, but it works"
     index.fail("", 404)
     assert run_script(cli, "", "--axis", "new=latest", "--as-of", "2021-01-01").cell["status"] == "error"
     index.faults.clear()
