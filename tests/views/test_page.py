@@ -60,6 +60,11 @@ class Page:
     def press(self, *keys):
         webdriver.ActionChains(self.browser, duration=0).send_keys(*keys).perform()
 
+    def escape(self):
+        """Chromium closes a dialog some time after the key."""
+        self.press(Keys.ESCAPE)
+        self.wait(lambda: not self.all("dialog[open]") and "cell=" not in self.browser.current_url)
+
     def emulate(self, command, **settings):
         self.browser.execute_cdp_cmd(f"Emulation.{command}", settings)
 
@@ -165,7 +170,7 @@ class TestInChromium:
     def test_links_that_have_gone_out_of_date_say_so(self, page):
         page.open(f"{page.address}#demo:is:torch=0.4&demo:rows=gone&cell=demo-0")
         assert "not in the report" in page.one("dialog[open]").text
-        page.press(Keys.ESCAPE)
+        page.escape()
         assert "No cell matches" in page.one("#grid-demo").text
         page.choose("is:torch", "all")
         assert len(page.rows) == 6
@@ -177,8 +182,7 @@ class TestInChromium:
         assert square.accessible_name == "torch 1.9.0, numpy 1.22.0, thinc 8.1.0: known: capsule"
         page.press(Keys.ENTER)
         assert ERROR in page.one("dialog[open]").text
-        page.press(Keys.ESCAPE)
-        page.wait(lambda: "cell=" not in page.browser.current_url)
+        page.escape()
         assert page.focused == square
         page.press(Keys.TAB)
         assert page.focused.text == "✓ pass (probe)"
@@ -244,7 +248,7 @@ class TestInChromium:
         for link in page.all("#causes a[data-cell]")[::3]:
             page.browser.execute_script("arguments[0].click()", link)
             assert "Error" in page.one("dialog[open]").text and not page.all("img")
-            page.press(Keys.ESCAPE)
+            page.escape()
 
 
 def test_logs_are_cut_to_keep_a_large_page_small(view, tmp_path, monkeypatch):
