@@ -14,10 +14,10 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from harness.matrix.model import cell_id
-from harness.records.folder import to_line
-from harness.records.record import Failure, Record
-from harness.status import Status
+from harness.model.cell import cell_id
+from harness.model.record import Failure, Record
+from harness.model.status import Status
+from harness.results.folder import to_line
 
 FORMATS = ("terminal", "markdown", "html", "json", "csv", "junit", "badge", "summary")
 SCENARIOS = 10

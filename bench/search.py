@@ -10,9 +10,9 @@ from statistics import mean
 import numpy as np
 from tabulate import tabulate
 
-from harness.search.infer import ABSENT
-from harness.search.line import Answer, Bracket, narrow
-from harness.search.subset import smallest_set
+from harness.studies.search.infer import ABSENT
+from harness.studies.search.line import Bracket, Mark, narrow
+from harness.studies.search.subset import smallest_set
 from tests.search import grids
 
 SHAPES = {(15, 15): 100, (6, 10, 10): 50, (100, 100): 20}  # and how many seeds each gets
@@ -46,8 +46,8 @@ def line_row(length, unbuildable, jobs):
     rng, runs, rounds = random.Random(0), [], []
     for _ in range(500):
         first_bad = rng.randrange(1, length)
-        truth = [Answer.GOOD if point < first_bad else Answer.BAD for point in range(length)]
-        truth[1:-1] = [Answer.OTHER if rng.random() < unbuildable else answer for answer in truth[1:-1]]
+        truth = [Mark.GOOD if point < first_bad else Mark.BAD for point in range(length)]
+        truth[1:-1] = [Mark.OTHER if rng.random() < unbuildable else answer for answer in truth[1:-1]]
         asked = []
 
         def ask(points, truth=truth, asked=asked):
@@ -76,7 +76,7 @@ def subset_row(count, guilty_count):
 
         def ask(sets, guilty=guilty, asked=asked):
             asked.update(sets)
-            return [Answer.BAD if guilty <= changed else Answer.GOOD for changed in sets]
+            return [Mark.BAD if guilty <= changed else Mark.GOOD for changed in sets]
 
         right += smallest_set(changes, ask) == guilty
         runs.append(len(asked))

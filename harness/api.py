@@ -7,20 +7,21 @@ from pathlib import Path
 import pandas as pd
 
 from harness.errors import CompatgridError, UsageError
-from harness.locks.catalog import open_catalog
+from harness.judge.known import apply_known
 from harness.matrix.adhoc import read_selection
+from harness.matrix.blocks import Matrix
 from harness.matrix.expand import Selection, expand, select_blocks
 from harness.matrix.load import load_matrix
-from harness.matrix.model import Cell, Matrix
+from harness.model.cell import Cell
+from harness.model.record import Record
 from harness.pipeline.exit_code import conclude
-from harness.pipeline.opening import open_lab
+from harness.pipeline.opening import open_runner
 from harness.pipeline.schedule import run_cells
-from harness.records.known import apply_known
-from harness.records.recent import read_histories
-from harness.records.record import Record
+from harness.report.public import lighten
+from harness.report.standing import select
+from harness.resolve.catalog import open_catalog
+from harness.results.recent import read_histories
 from harness.text import without_credentials
-from harness.views.public import lighten
-from harness.views.standing import select
 
 __all__ = ["CompatgridError", "load", "report", "run"]
 
@@ -67,12 +68,12 @@ def run(
     if backend not in BACKENDS or not (jobs is None or (isinstance(jobs, int) and jobs >= 1)):
         raise UsageError(f"backend must be one of {', '.join(BACKENDS)}, and jobs a number from 1")
     images = {block.settings.base_image for block in select_blocks(matrix, selection)}
-    with open_lab(_folder(matrix, results), backend=backend, jobs=jobs, rerun=rerun, base_images=images) as lab:
-        cells = expand(matrix, selection, lab.catalog)
-        finished = {record.id: apply_known(record, matrix.known) for record in run_cells(lab, cells)}
+    with open_runner(_folder(matrix, results), backend=backend, jobs=jobs, rerun=rerun, base_images=images) as runner:
+        cells = expand(matrix, selection, runner.catalog)
+        finished = {record.id: apply_known(record, matrix.known) for record in run_cells(runner, cells)}
     records = [finished[cell.id] for cell in cells]
     frame = _frame(list(zip(records, cells, strict=True)))
-    frame.attrs["exit_code"] = int(conclude(cells, records, require_gpu=False, unrecorded=lab.ledger.unrecorded)[0])
+    frame.attrs["exit_code"] = int(conclude(cells, records, require_gpu=False, unrecorded=runner.ledger.unrecorded)[0])
     return frame
 
 

@@ -12,10 +12,10 @@ from packaging.version import Version
 
 from harness.adopt.package import Package
 from harness.errors import HarnessError, UsageError
-from harness.index.pages import Release
-from harness.locks.target import Target, host_platform
-from harness.matrix.model import HOST_PYTHON
-from harness.matrix.values import OLDEST_PYTHON, is_version
+from harness.model.axes import OLDEST_PYTHON, is_version
+from harness.model.cell import HOST_PYTHON
+from harness.model.releases import Release
+from harness.model.target import Target, host_platform
 
 log = logging.getLogger(__name__)
 Releases = Callable[[str], Sequence[Release]]  # of a package, or of "python"; oldest first

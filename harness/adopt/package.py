@@ -13,7 +13,7 @@ from packaging.utils import canonicalize_name
 from harness.adopt import legacy, pyproject
 from harness.adopt.declared import Declared, read_text, requirements_in
 from harness.errors import UsageError
-from harness.matrix.values import read_requirement
+from harness.model.axes import read_requirement
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 
 from harness.adopt.declared import Declared, read_text, requirements_in
 from harness.errors import UsageError
-from harness.matrix.settings import listed
+from harness.model.settings import listed
 
 Table = Mapping[str, Any]
 

@@ -10,7 +10,8 @@ from typing import Any
 from pydantic import BaseModel
 
 from harness.matrix import sections
-from harness.matrix.values import DEVICES, STEPS
+from harness.matrix.values import DEVICES
+from harness.model.axes import STEPS
 
 SCHEMA = Path(__file__).with_name("matrix.schema.json")
 Schema = dict[str, Any]

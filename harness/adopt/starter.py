@@ -17,11 +17,11 @@ from harness.adopt.package import is_project, read_package
 from harness.adopt.schema import SCHEMA
 from harness.adopt.suite import find_suite
 from harness.errors import UsageError
-from harness.locks.catalog import open_catalog
 from harness.matrix.load import NOT_AXES
-from harness.matrix.model import Cell, Scenario
-from harness.matrix.settings import Settings
-from harness.matrix.values import is_distribution
+from harness.model.axes import is_package
+from harness.model.cell import Cell, Scenario
+from harness.model.settings import Settings
+from harness.resolve.catalog import open_catalog
 from harness.text import without_credentials
 
 
@@ -53,7 +53,7 @@ def _first_matrix(folder: Path) -> str:
         place=place if place.startswith(".") else f"./{place}",
         suite=replace(suite, files=[os.path.normpath(os.path.join(place, name)) for name in suite.files]),
         pythons=[minor_of(target) for target in targets],
-        ends=[end for end in ends if end.name != package.name and is_distribution(end.name)],
+        ends=[end for end in ends if end.name != package.name and is_package(end.name)],
     )
 
 

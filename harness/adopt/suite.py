@@ -15,7 +15,7 @@ from harness.adopt.declared import lines_of, read_text, requirements_in
 from harness.adopt.legacy import read_ini
 from harness.adopt.package import Package, parsed
 from harness.adopt.pyproject import read_toml
-from harness.pipeline.trees import walk
+from harness.matrix.trees import walk
 from harness.pipeline.work import INCIDENTAL
 
 TEST_NAMES = ("test", "tests", "testing")
@@ -26,14 +26,14 @@ NEVER_COPIED = ("src", "lib", "build", "dist", "results", "venv", "env", "node_m
 
 
 @dataclass(frozen=True, kw_only=True)
-class Suite:
+class SuiteSetup:
     name: str
     command: Sequence[str]
     files: Sequence[str] = ()
     requirements: Sequence[str] = ()
 
 
-def find_suite(package: Package) -> Suite:
+def find_suite(package: Package) -> SuiteSetup:
     """With no tests to find, it imports the package."""
     root, modules = package.root, _modules(package)
     config, options = _pytest_config(root)
@@ -46,7 +46,7 @@ def find_suite(package: Package) -> Suite:
     inner = [module for module in inner if not places or any(module.is_relative_to(path) for path in named)]
     if not places and not inner:
         names = [module.stem for module in modules] or [package.name.replace("-", "_")]
-        return Suite(name="import", command=["python", "-c", f"import {', '.join(names)}"])
+        return SuiteSetup(name="import", command=["python", "-c", f"import {', '.join(names)}"])
     folders = [path for module in inner for name in TEST_NAMES for path in sorted(module.rglob(name)) if path.is_dir()]
     # Tests that are part of a package, and reach into it, run only from where it is installed.
     installed = inner if not folders or re.search(r"^\s*from \.\.", _source(folders), re.MULTILINE) else []
@@ -59,7 +59,7 @@ def find_suite(package: Package) -> Suite:
     imported = {name for found in statements for name in re.findall(r"(?:^|,) *(\w+)", "".join(found))}
     others = [path for path in sorted(root.iterdir()) if path not in modules and _is_used(path, source, imported)]
     targets = [*paths, *(["--pyargs", *(module.name for module in installed)] if installed else [])]
-    return Suite(
+    return SuiteSetup(
         name="tests",
         command=["python", "-m", "pytest", *targets, "--junitxml=$COMPATGRID_JUNIT"],
         files=list(dict.fromkeys([*paths, *filter(None, [config]), *(path.name for path in others)])),

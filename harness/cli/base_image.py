@@ -20,12 +20,12 @@ def command(
     Example:
       sudo compatgrid base-image
     """
-    from harness.activity import Activity
-    from harness.backends.base_image import make_base_image
-    from harness.backends.engine import Engine
     from harness.cache import Cache, cache_root
-    from harness.matrix.settings import DEFAULT_BASE_IMAGE
+    from harness.execute.docker.base_image import make_base_image
+    from harness.execute.docker.engine import Engine
+    from harness.model.settings import DEFAULT_BASE_IMAGE
+    from harness.run_context import RunContext
 
     with Cache(cache_root()) as cache:
-        made = make_base_image(Engine(cache, Activity()), cache, mirror)
+        made = make_base_image(Engine(cache, RunContext()), cache, mirror)
     say(f"Made {DEFAULT_BASE_IMAGE}." if made else f"{DEFAULT_BASE_IMAGE} is already here.")

@@ -13,7 +13,7 @@ from harness.errors import UsageError
 from harness.text import dumps, without_credentials
 
 
-class Format(StrEnum):
+class BisectFormat(StrEnum):
     TEXT = "text"
     MARKDOWN = "markdown"
 
@@ -36,7 +36,9 @@ def command(
     budget: Annotated[
         float | None, Option(min=0, metavar="SECONDS", help="Start nothing after this, and report the range so far.")
     ] = None,
-    style: Annotated[Format, Option("--format", help="markdown is safe to paste into an issue.")] = Format.TEXT,
+    style: Annotated[
+        BisectFormat, Option("--format", help="markdown is safe to paste into an issue.")
+    ] = BisectFormat.TEXT,
     axes: options.Axes = None,
     requirements: options.With = None,
     as_of: options.AsOf = None,
@@ -66,12 +68,12 @@ def command(
     """
     from harness.cli.project import open_project, optional_matrix, results_folder
     from harness.matrix.adhoc import read_settings
-    from harness.pipeline.opening import open_lab
-    from harness.search.questions import between_ends, since_last_pass
-    from harness.search.summary import summary
-    from harness.search.trials import Method, Trials
-    from harness.views.markup import fenced
-    from harness.views.public import public_value, without_secrets
+    from harness.pipeline.opening import open_runner
+    from harness.report.markup import fenced
+    from harness.report.public import public_value, without_secrets
+    from harness.studies.search.questions import between_ends, since_last_pass
+    from harness.studies.search.summary import summary
+    from harness.studies.search.trials import SearchOptions, Trials
 
     if over is not None and good is not None and bad is not None:
         project = open_project(
@@ -100,8 +102,10 @@ def command(
             f"give {', '.join(missing)}, as in --over numpy --good 1.26.4 --bad 2.1.0; or a cell's id alone"
         )
 
-    with open_lab(folder, backend=backend, bake=bake, jobs=jobs, rerun=rerun, base_images=question.base_images) as lab:
-        trials = Trials(lab, Method(linear=linear, confirm=confirm, match=match, budget=budget))
+    with open_runner(
+        folder, backend=backend, bake=bake, jobs=jobs, rerun=rerun, base_images=question.base_images
+    ) as runner:
+        trials = Trials(runner, SearchOptions(linear=linear, confirm=confirm, match=match, budget=budget))
         finding = trials.conclude(question.over, question.search(trials))
 
     if as_json:
@@ -111,5 +115,5 @@ def command(
     else:
         typed = shlex.join(["compatgrid", *map(public_value, sys.argv[1:])])
         text = without_secrets(summary(finding, typed, list(map(public_value, viewing.given_options(file, results)))))
-        print(fenced(text) if style is Format.MARKDOWN else text)
+        print(fenced(text) if style is BisectFormat.MARKDOWN else text)
     raise Exit(finding.exit_code)

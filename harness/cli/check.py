@@ -11,14 +11,15 @@ from typer import Argument, Option
 from harness.cli.options import File, Json, Results
 from harness.cli.output import print_json, say
 from harness.errors import ExitCode, UsageError, did_you_mean
-from harness.status import Status
+from harness.model.status import Status
 from harness.text import printable
 
 if TYPE_CHECKING:
-    from harness.explain.check.question import Question
-    from harness.explain.check.trial import Trial
-    from harness.matrix.model import Cell, Matrix
-    from harness.records.record import Record
+    from harness.matrix.blocks import Matrix
+    from harness.model.cell import Cell
+    from harness.model.record import Record
+    from harness.studies.check.question import CheckRequest
+    from harness.studies.check.trial import ScenarioRun
 
 
 class Device(StrEnum):
@@ -60,11 +61,11 @@ def command(
       compatgrid check --run --device cuda
     """
     from harness.cli.project import optional_matrix, results_folder
-    from harness.explain.check.judge import Answer
-    from harness.explain.check.outcome import weigh
-    from harness.explain.check.question import is_piped, read_question
-    from harness.explain.check.words import as_text
-    from harness.explain.sources import Evidence, local_records, of_scenarios, read_report
+    from harness.studies.check.answers import Answer
+    from harness.studies.check.question import is_piped, read_question
+    from harness.studies.check.result import weigh
+    from harness.studies.check.words import as_text
+    from harness.studies.explain.sources import Evidence, local_records, of_scenarios, read_report
 
     if report and results:
         raise UsageError("--report and --results both name the evidence; keep one")
@@ -103,11 +104,11 @@ def command(
         raise typer.Exit(ExitCode.BROKEN)
 
 
-def _run(matrix: "Matrix | None", wanted: list[str], question: "Question") -> "list[Trial]":
-    from harness.explain.check.trial import try_scenarios
+def _run(matrix: "Matrix | None", wanted: list[str], question: "CheckRequest") -> "list[ScenarioRun]":
     from harness.matrix.adhoc import adhoc_matrix
-    from harness.matrix.settings import Settings
+    from harness.model.settings import Settings
     from harness.pipeline.foreign import run_in
+    from harness.studies.check.trial import try_scenarios
 
     python, environment = question.interpreter, question.environment
     if python is None:
@@ -117,7 +118,7 @@ def _run(matrix: "Matrix | None", wanted: list[str], question: "Question") -> "l
         say(f"Running {cell.scenario.name}")
         return run_in(python, cell, environment.installed)
 
-    trials: list[Trial] = []
+    trials: list[ScenarioRun] = []
     for script in (name for name in wanted if name.endswith(".py")):
         own = adhoc_matrix(Path(script), (), Settings())
         trials += try_scenarios(

@@ -11,22 +11,22 @@ from harness.cli.options import File, Json, Results, Where
 from harness.errors import ExitCode, UsageError, did_you_mean
 
 if TYPE_CHECKING:
-    from harness.records.merge import History
+    from harness.results.history import History
 
 
-class Format(StrEnum):
+class DiffFormat(StrEnum):
     TERMINAL = "terminal"
     MARKDOWN = "markdown"
     JSON = "json"
 
 
-SUFFIXES = {".md": Format.MARKDOWN, ".json": Format.JSON}
+SUFFIXES = {".md": DiffFormat.MARKDOWN, ".json": DiffFormat.JSON}
 
 
 def command(
     old: Annotated[str | None, Argument(metavar="OLD", help="A run's name, its file, or a results folder.")] = None,
     new: Annotated[str | None, Argument(metavar="NEW", help="The same.")] = None,
-    form: Annotated[Format | None, Option("--format", help="[default: by -o's suffix, or terminal]")] = None,
+    form: Annotated[DiffFormat | None, Option("--format", help="[default: by -o's suffix, or terminal]")] = None,
     output: viewing.Output = None,
     file: File = None,
     results: Results = None,
@@ -47,21 +47,21 @@ def command(
     """
     from harness.cli.project import optional_matrix, results_folder
     from harness.matrix.adhoc import read_selection
+    from harness.report.changes import ChangeKind
+    from harness.report.comparison import last_two, two_sides
+    from harness.report.diffs import diff_json, diff_markdown, diff_terminal
     from harness.text import dumps
-    from harness.views.changes import Kind
-    from harness.views.comparison import last_two, two_sides
-    from harness.views.diffs import diff_json, diff_markdown, diff_terminal
 
     if old is not None and new is None:
         raise UsageError("give both OLD and NEW, or neither to compare each cell's last two verdicts")
-    if as_json and form not in (None, Format.JSON):
+    if as_json and form not in (None, DiffFormat.JSON):
         raise UsageError(f"--json and --format {form} ask for different things; keep one")
     if since and old:
         raise UsageError("--since goes with each cell's last two verdicts; drop it, or OLD and NEW")
     matrix, folder = optional_matrix(file), results_folder(file, results)
     selection = read_selection(None, profiles, where, {})
-    form = Format.JSON if as_json else form or SUFFIXES.get(output.suffix if output else "", Format.TERMINAL)
-    options = viewing.given_options(file, results) if form is Format.TERMINAL else viewing.published_options(file)
+    form = DiffFormat.JSON if as_json else form or SUFFIXES.get(output.suffix if output else "", DiffFormat.TERMINAL)
+    options = viewing.given_options(file, results) if form is DiffFormat.TERMINAL else viewing.published_options(file)
     if old is not None and new is not None:
         diff = two_sides(_side(old, folder), _side(new, folder), matrix, selection, options)
     elif found := viewing.read_histories(folder):
@@ -69,20 +69,20 @@ def command(
     else:
         raise viewing.no_records(folder)
 
-    if form is Format.JSON:
+    if form is DiffFormat.JSON:
         viewing.write(dumps(diff_json(diff)) + "\n", output)
-    elif form is Format.MARKDOWN:
+    elif form is DiffFormat.MARKDOWN:
         viewing.write(diff_markdown(diff), output)
     else:
         viewing.write(diff_terminal(diff, viewing.screen(output)), output)
-    if diff.of(Kind.REGRESSION):
+    if diff.of(ChangeKind.REGRESSION):
         raise Exit(ExitCode.NEWS)
 
 
 def _side(given: str, folder: Path) -> "list[History]":
-    from harness.records.folder import read_records
-    from harness.records.merge import histories
-    from harness.views.public import lighten
+    from harness.report.public import lighten
+    from harness.results.folder import read_records
+    from harness.results.history import histories
 
     if given and Path(given).exists():
         if found := viewing.read_histories(Path(given)):

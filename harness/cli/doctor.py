@@ -38,24 +38,24 @@ def command(
     from harness.cli.project import DEFAULT_FILE, open_project, results_folder
     from harness.doctor.cells import prospects
     from harness.doctor.checks import check_host
-    from harness.matrix.settings import DEFAULT_BASE_IMAGE
-    from harness.pipeline.opening import open_lab
+    from harness.model.settings import DEFAULT_BASE_IMAGE
+    from harness.pipeline.opening import open_runner
     from harness.pipeline.shards import select
 
     selects = file or profile or where or DEFAULT_FILE.exists()
     project = open_project(None, file=file, results=results, profiles=profile, where=where) if selects else None
     images = (project.base_images if project else []) or [DEFAULT_BASE_IMAGE]
-    with open_lab(results_folder(file, results), backend=backend, base_images=images) as lab:
-        checks = check_host(lab, images, backend=backend, require_gpu=require_gpu)
+    with open_runner(results_folder(file, results), backend=backend, base_images=images) as runner:
+        checks = check_host(runner, images, backend=backend, require_gpu=require_gpu)
         broken = {check.name for check in checks if check.state == "broken"}
         listable = project and not broken & {"docker", "base image", "index", "runtimes"}
-        cells = select(project.matrix, project.selection, lab.catalog, None) if project and listable else []
-        found = prospects(lab, cells)
+        cells = select(project.matrix, project.selection, runner.catalog, None) if project and listable else []
+        found = prospects(runner, cells)
     if as_json:
         listed = {"checks": list(map(asdict, checks)), "cells": list(map(asdict, found))}
-        print_json({"version": 1, "backend": lab.backend.name, **listed})
+        print_json({"version": 1, "backend": runner.backend.name, **listed})
     else:
-        print(printable("\n".join([*_check_lines(checks), *_cell_lines(found, lab.backend.name)])))
+        print(printable("\n".join([*_check_lines(checks), *_cell_lines(found, runner.backend.name)])))
     raise typer.Exit(ExitCode.BROKEN if broken else ExitCode.OK)
 
 

@@ -11,11 +11,11 @@ from harness.errors import ExitCode, UsageError, did_you_mean
 from harness.text import plural, printable
 
 if TYPE_CHECKING:
-    from harness.explain.findings import Finding
-    from harness.matrix.model import Known
+    from harness.matrix.blocks import Known
+    from harness.studies.explain.findings import Finding
 
 
-class Format(StrEnum):
+class ExplainFormat(StrEnum):
     TEXT = "text"
     KNOWN = "known"
     CONSTRAINTS = "constraints"
@@ -25,9 +25,9 @@ class Format(StrEnum):
 def command(
     scenarios: Annotated[list[str] | None, typer.Argument(metavar="[SCENARIO...]", help="Default: all.")] = None,
     form: Annotated[
-        Format,
+        ExplainFormat,
         typer.Option("--format", help="Words, `known` entries, a constraints file, or Python that warns at import."),
-    ] = Format.TEXT,
+    ] = ExplainFormat.TEXT,
     issues: Annotated[list[str] | None, typer.Option("--issue", metavar="NAME", help="Only this cause.")] = None,
     offline: Annotated[bool, typer.Option("--offline", help="Ask no index which releases were never tried.")] = False,
     file: File = None,
@@ -45,13 +45,13 @@ def command(
       compatgrid explain --format constraints > constraints.txt
     """
     from harness.cli.project import optional_matrix, results_folder
-    from harness.explain import account
-    from harness.explain.evidence import measured
-    from harness.explain.findings import find
-    from harness.explain.releases import open_releases
-    from harness.explain.sources import local_records, of_scenarios
+    from harness.studies.explain import account
+    from harness.studies.explain.evidence import measured
+    from harness.studies.explain.findings import find
+    from harness.studies.explain.releases import open_releases
+    from harness.studies.explain.sources import local_records, of_scenarios
 
-    if as_json and form is not Format.TEXT:
+    if as_json and form is not ExplainFormat.TEXT:
         raise UsageError(f"--json and --format {form} both claim standard output; keep one")
     matrix = optional_matrix(file)
     entries = matrix.known if matrix else ()
@@ -62,7 +62,7 @@ def command(
     findings = _named(find(records, entries), issues or [])
     if not findings:
         say(f"Nothing to explain: no failure among the {plural(len(records), 'cell')} that ran.")
-    if form is not Format.TEXT:
+    if form is not ExplainFormat.TEXT:
         print(_export(form, findings, entries) if findings else "", end="")
     else:
         with open_releases(offline=offline or not findings) as releases:
@@ -82,16 +82,16 @@ def _named(findings: "list[Finding]", issues: list[str]) -> "list[Finding]":
     return [finding for finding in findings if not issues or finding.name in issues]
 
 
-def _export(form: Format, findings: "list[Finding]", entries: "tuple[Known, ...]") -> str:
-    from harness.explain.exports.constraints import constraints_file
-    from harness.explain.exports.entries import known_section
-    from harness.explain.exports.warning import warning_lines
+def _export(form: ExplainFormat, findings: "list[Finding]", entries: "tuple[Known, ...]") -> str:
+    from harness.studies.explain.exports.constraints import constraints_file
+    from harness.studies.explain.exports.entries import known_section
+    from harness.studies.explain.exports.warning import warning_lines
 
     for finding in findings:
         if not finding.fit:
             say(f"{finding.title} has no rule: {finding.no_rule}")
         elif finding.fit.peers:
             say(f"{finding.title}: the records fit {finding.fit.peers[0]} just as well; see `compatgrid explain`")
-    if form is Format.KNOWN:
+    if form is ExplainFormat.KNOWN:
         return known_section(findings, (entry.name for entry in entries))
-    return constraints_file(findings) if form is Format.CONSTRAINTS else warning_lines(findings)
+    return constraints_file(findings) if form is ExplainFormat.CONSTRAINTS else warning_lines(findings)

@@ -42,12 +42,12 @@ def command(
     """
     from harness.cli.project import open_project
     from harness.cli.viewing import print_grid
+    from harness.judge.known import apply_known
     from harness.matrix.expand import expand
     from harness.pipeline.exit_code import conclude
-    from harness.pipeline.opening import open_lab
-    from harness.records.known import apply_known
-    from harness.search.mapping import map_cells
-    from harness.views.json_report import cells_json
+    from harness.pipeline.opening import open_runner
+    from harness.report.json_report import cells_json
+    from harness.studies.search.mapping import map_cells
 
     project = open_project(
         targets,
@@ -62,18 +62,18 @@ def command(
         timeout=timeout,
         repeat=repeat,
     )
-    with open_lab(
+    with open_runner(
         project.results, backend=backend, bake=bake, jobs=jobs, rerun=rerun, base_images=project.base_images
-    ) as lab:
-        selected = expand(project.matrix, project.selection, lab.catalog)
-        found = map_cells(lab, selected, seed=seed, audits=audits)
+    ) as runner:
+        selected = expand(project.matrix, project.selection, runner.catalog)
+        found = map_cells(runner, selected, seed=seed, audits=audits)
     records = [apply_known(record, project.matrix.known) for record in found.records]
     if as_json:
         print_json(cells_json(records) | {"runs": found.runs, "audits": found.audits, "surprises": found.surprises})
     else:
         print_grid(records, project.matrix.known, as_json=False)
     measured = [record for record in records if not record.inferred]
-    code, why = conclude(selected, measured, require_gpu=require_gpu, unrecorded=lab.ledger.unrecorded)
+    code, why = conclude(selected, measured, require_gpu=require_gpu, unrecorded=runner.ledger.unrecorded)
     say(
         f"{plural(len(records), 'cell')}: {plural(found.runs, 'run')}, {sum(r.cached for r in records):,} reused,"
         f" {len(records) - len(measured):,} inferred; {plural(found.audits, 'audit')} met"

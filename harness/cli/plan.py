@@ -10,7 +10,7 @@ from harness.cli.output import print_json, say, write_line
 from harness.text import plural, printable, size, without_credentials
 
 if TYPE_CHECKING:
-    from harness.matrix.model import Cell
+    from harness.model.cell import Cell
     from harness.pipeline.costs import Cost
 
 COSTS_UP_TO = 300
@@ -46,8 +46,8 @@ def command(
       compatgrid plan --profile published --github 4
     """
     from harness.cli.project import open_project
-    from harness.locks.catalog import open_catalog
     from harness.pipeline.shards import github_jobs, select
+    from harness.resolve.catalog import open_catalog
 
     project = open_project(
         targets,
@@ -68,10 +68,10 @@ def command(
     found: dict[str, Cost] = {}
     if costs or (costs is None and len(cells) <= COSTS_UP_TO):
         from harness.pipeline.costs import estimate
-        from harness.pipeline.opening import open_lab
+        from harness.pipeline.opening import open_runner
 
-        with open_lab(project.results, backend=backend, base_images=project.base_images) as lab:
-            found = estimate(lab, cells)
+        with open_runner(project.results, backend=backend, base_images=project.base_images) as runner:
+            found = estimate(runner, cells)
     download = sum({name: count for cost in found.values() for name, count in cost.downloads.items()}.values())
     if as_json:
         listed = [_as_json(cell, found.get(cell.id)) for cell in cells]

@@ -6,23 +6,23 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from harness.activity import Activity
 from harness.cli.output import say
-from harness.records.record import Record
+from harness.model.record import Record
+from harness.run_context import RunContext
 from harness.text import size, without_credentials
 
 QUIET_SECONDS = 30
 
 
 @contextmanager
-def progress(total: int, activity: Activity) -> Iterator[Callable[[Record], None]]:
+def progress(total: int, context: RunContext) -> Iterator[Callable[[Record], None]]:
     """Yields the function to call with each finished cell."""
     display = _Bars(total) if sys.stderr.isatty() else _Lines(total)
     finished = threading.Event()
 
     def tick() -> None:
         while not finished.wait(0.2):
-            display.downloading(activity.downloaded, activity.to_download)
+            display.downloading(context.downloaded, context.to_download)
 
     threading.Thread(target=tick, daemon=True).start()
     try:

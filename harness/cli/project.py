@@ -6,9 +6,9 @@ from pathlib import Path
 
 from harness.errors import UsageError
 from harness.matrix.adhoc import adhoc_matrix, read_selection, read_settings
+from harness.matrix.blocks import Matrix
 from harness.matrix.expand import Selection, select_blocks
 from harness.matrix.load import load_matrix
-from harness.matrix.model import Matrix
 
 DEFAULT_FILE = Path("matrix.yaml")
 

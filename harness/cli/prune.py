@@ -38,9 +38,9 @@ def command(
       compatgrid prune --max-size 10G --records
     """
     from harness.cli.project import results_folder
-    from harness.matrix.settings import read_size
-    from harness.pipeline.prune import prune
-    from harness.records.thin import thin
+    from harness.execute.prune import prune
+    from harness.model.settings import read_size
+    from harness.results.thin import thin
 
     try:
         if max_size and max_size.isdecimal() and int(max_size):

@@ -34,10 +34,10 @@ def command(
       compatgrid render
       compatgrid render --check
     """
-    from harness.backends.dockerfiles import dockerfile
     from harness.cli.project import open_project
-    from harness.locks.catalog import open_catalog
+    from harness.execute.docker.dockerfiles import dockerfile
     from harness.matrix.expand import expand
+    from harness.resolve.catalog import open_catalog
 
     project = open_project(targets, file=file, profiles=profile, where=where)
     with open_catalog() as catalog:

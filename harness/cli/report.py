@@ -15,10 +15,10 @@ from harness.errors import ExitCode, UsageError
 
 if TYPE_CHECKING:
     from harness.matrix.expand import Selection
-    from harness.views.report import Report
+    from harness.report.report import Report
 
 
-class Format(StrEnum):
+class ReportFormat(StrEnum):
     TERMINAL = "terminal"
     MARKDOWN = "markdown"
     HTML = "html"
@@ -34,7 +34,7 @@ SUFFIXES = {".md": "markdown", ".html": "html", ".json": "json", ".csv": "csv", 
 
 def command(
     scenarios: Annotated[list[str] | None, Argument(metavar="SCENARIO", help="Default: every scenario.")] = None,
-    form: Annotated[Format | None, Option("--format", help="[default: by -o's suffix, or terminal]")] = None,
+    form: Annotated[ReportFormat | None, Option("--format", help="[default: by -o's suffix, or terminal]")] = None,
     output: viewing.Output = None,
     file: File = None,
     results: Results = None,
@@ -66,13 +66,13 @@ def command(
     """
     from harness.matrix.adhoc import read_selection
 
-    if as_json and form not in (None, Format.JSON):
+    if as_json and form not in (None, ReportFormat.JSON):
         raise UsageError(f"--json and --format {form} ask for different things; keep one")
     implied = "json" if as_json else "markdown" if compact or section else SUFFIXES.get(output.suffix if output else "")
     if output and output.suffix not in ("", ".txt") and not (form or implied):
         raise UsageError(f"{output.suffix} names no format; give --format, or end the name in {', '.join(SUFFIXES)}")
-    form = form or Format(implied or "terminal")
-    if (compact or section) and form is not Format.MARKDOWN:
+    form = form or ReportFormat(implied or "terminal")
+    if (compact or section) and form is not ReportFormat.MARKDOWN:
         raise UsageError(f"--compact and --section go with --format markdown, not {form}")
     if (check or section) and not output:
         raise UsageError("--check and --section need a file; name it with -o")
@@ -81,7 +81,9 @@ def command(
     selection = read_selection(scenarios, profiles, where, {"as_of": as_of})
     report = _gather(file, results, selection, offline=offline, scheduled=bool(since))
     report = replace(report, since=fresh_after, title=title)
-    text = _markdown(report, output, section, compact) if form is Format.MARKDOWN else _render(report, form, output)
+    text = (
+        _markdown(report, output, section, compact) if form is ReportFormat.MARKDOWN else _render(report, form, output)
+    )
 
     if not (check and output):
         viewing.write(text, output)
@@ -97,8 +99,8 @@ def _gather(
     file: Path | None, results: Path | None, selection: "Selection", *, offline: bool, scheduled: bool
 ) -> "Report":
     from harness.cli.project import optional_matrix, results_folder
-    from harness.views.report import Report
-    from harness.views.standing import NOTHING_SELECTED, select
+    from harness.report.report import Report
+    from harness.report.standing import NOTHING_SELECTED, select
 
     matrix, folder = optional_matrix(file), results_folder(file, results)
     found = viewing.read_histories(folder)
@@ -116,8 +118,8 @@ def _read(path: Path) -> str:
 
 
 def _markdown(report: "Report", output: Path | None, name: str | None, short: bool) -> str:
-    from harness.views.markdown import compact, markdown
-    from harness.views.section import find_section
+    from harness.report.markdown import compact, markdown
+    from harness.report.section import find_section
 
     if output and output.name.lower() == "readme.md" and _read(output):
         name = name or ""  # a README is more than its grid, so it must have markers
@@ -127,26 +129,26 @@ def _markdown(report: "Report", output: Path | None, name: str | None, short: bo
     return compact(report) if short else markdown(report)
 
 
-def _render(report: "Report", form: Format, output: Path | None) -> str | Iterable[str]:
-    from harness.views import exports, json_report
+def _render(report: "Report", form: ReportFormat, output: Path | None) -> str | Iterable[str]:
+    from harness.report import exports, json_report
 
     match form:
-        case Format.JSON:
+        case ReportFormat.JSON:
             return json_report.report_json(report)
-        case Format.CSV:
+        case ReportFormat.CSV:
             return exports.csv_report(report)
-        case Format.JUNIT:
+        case ReportFormat.JUNIT:
             return exports.junit_report(report)
-        case Format.BADGE:
+        case ReportFormat.BADGE:
             return exports.badge(report)
-        case Format.HTML:
-            from harness.views.page import html
+        case ReportFormat.HTML:
+            from harness.report.page import html
 
             return html(report)
-        case Format.SUMMARY:
-            from harness.views.markdown import summary
+        case ReportFormat.SUMMARY:
+            from harness.report.markdown import summary
 
             return summary(report)
-    from harness.views.terminal import terminal_report
+    from harness.report.terminal import terminal_report
 
     return terminal_report(report, viewing.screen(output))

@@ -39,11 +39,11 @@ def command(
     """
     from harness.cli.progress import progress
     from harness.cli.project import open_project
+    from harness.judge.known import apply_known
     from harness.pipeline.exit_code import conclude
-    from harness.pipeline.opening import open_lab
+    from harness.pipeline.opening import open_runner
     from harness.pipeline.schedule import run_cells
     from harness.pipeline.shards import select
-    from harness.records.known import apply_known
 
     project = open_project(
         targets,
@@ -59,13 +59,13 @@ def command(
         repeat=repeat,
     )
     known, finished, interrupted = project.matrix.known, {}, False
-    with open_lab(
+    with open_runner(
         project.results, backend=backend, bake=bake, jobs=jobs, rerun=rerun, base_images=project.base_images
-    ) as lab:
-        cells = select(project.matrix, project.selection, lab.catalog, shard)
+    ) as runner:
+        cells = select(project.matrix, project.selection, runner.catalog, shard)
         try:
-            with progress(len(cells), lab.activity) as advance:
-                for record in run_cells(lab, cells):
+            with progress(len(cells), runner.context) as advance:
+                for record in run_cells(runner, cells):
                     finished[record.id] = apply_known(record, known)
                     advance(finished[record.id])
         except KeyboardInterrupt:
@@ -79,6 +79,6 @@ def command(
         say(f"Shard {shard} holds no cell.")
         return
     reused, ran = sum(r.cached for r in records), sum(r.executed and not r.cached for r in records)
-    code, why = conclude(cells, records, require_gpu=require_gpu, unrecorded=lab.ledger.unrecorded)
-    say(f"{plural(len(cells), 'cell')} on the {lab.backend.name} back end: {ran} run, {reused} reused. {why}")
+    code, why = conclude(cells, records, require_gpu=require_gpu, unrecorded=runner.ledger.unrecorded)
+    say(f"{plural(len(cells), 'cell')} on the {runner.backend.name} back end: {ran} run, {reused} reused. {why}")
     raise typer.Exit(code)

@@ -24,8 +24,8 @@ def command(
     """
     from harness.cli.recorded import open_cell
 
-    with open_cell(cell, file, results, backend=backend, bake=bake) as (lab, _, ready), lab.job(ready) as job:
+    with open_cell(cell, file, results, backend=backend, bake=bake) as (runner, _, ready), runner.job(ready) as job:
         say(f"Inside {ready.cell.id}. Its scenario is: {shlex.join(job.command)}\nLeave with `exit`; nothing is kept.")
         signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for what runs in the shell
-        code = lab.backend.shell(job)
+        code = runner.backend.shell(job)
     raise typer.Exit(code)

@@ -16,17 +16,17 @@ def command(cell: CellId, file: File = None, results: Results = None, as_json: J
       compatgrid show 3f9a1c2e --json | jq -r .lock
     """
     from harness.cli.project import optional_matrix, results_folder
+    from harness.judge.known import apply_known
     from harness.matrix.expand import Selection
-    from harness.records.folder import read_records
-    from harness.records.known import apply_known
-    from harness.records.merge import histories
-    from harness.records.recipes import find_record
-    from harness.records.record import FORMAT_VERSION
-    from harness.views.cell import cell_text
-    from harness.views.entries import Entry
-    from harness.views.json_report import attempt_json
-    from harness.views.rerun import rerun_command
-    from harness.views.standing import select
+    from harness.model.record import FORMAT_VERSION
+    from harness.report.cell import cell_text
+    from harness.report.entries import ReportCell
+    from harness.report.json_report import attempt_json
+    from harness.report.rerun import rerun_command
+    from harness.report.standing import select
+    from harness.results.folder import read_records
+    from harness.results.history import histories
+    from harness.results.recipes import find_record
 
     matrix, folder = optional_matrix(file), results_folder(file, results)
     found = viewing.read_histories(folder)
@@ -50,6 +50,6 @@ def command(cell: CellId, file: File = None, results: Results = None, as_json: J
         print_json({"version": FORMAT_VERSION, **record.to_json(), **extra})
     else:
         issue = next((issue for issue in known if issue.name == record.known), None)
-        print(cell_text(Entry(record=record, attempt=history.attempt), issue, rerun, viewing.screen()))
+        print(cell_text(ReportCell(record=record, attempt=history.attempt), issue, rerun, viewing.screen()))
     for other in (other.standing for other in platforms if other is not history):
         say(f"On {other.platform} it is {apply_known(other, known).status}, as of run {other.run}.")

@@ -16,11 +16,11 @@ from harness.cli.output import print_json, reader_may_leave, write_line
 from harness.errors import UsageError
 
 if TYPE_CHECKING:
+    from harness.matrix.blocks import Known
     from harness.matrix.expand import Catalog
-    from harness.matrix.model import Known
-    from harness.records.merge import History
-    from harness.records.record import Record
-    from harness.views.screen import Screen
+    from harness.model.record import Record
+    from harness.report.screen import Screen
+    from harness.results.history import History
 
 AllProfiles = Annotated[
     list[str] | None, Option("--profile", metavar="NAME", help="Select a profile's cells.  [default: all]")
@@ -32,7 +32,7 @@ Offline = Annotated[bool, Option("--offline", help="Read ranges from the records
 
 
 def screen(output: Path | None = None) -> "Screen":
-    from harness.views.screen import Screen
+    from harness.report.screen import Screen
 
     wanted = (sys.stdout.isatty() and os.environ.get("TERM") != "dumb") or bool(os.environ.get("FORCE_COLOR"))
     colour = wanted and not output and not os.environ.get("NO_COLOR")
@@ -40,26 +40,26 @@ def screen(output: Path | None = None) -> "Screen":
 
 
 def open_catalog() -> "AbstractContextManager[Catalog]":
-    from harness.locks import catalog
+    from harness.resolve import catalog
 
     return catalog.open_catalog()
 
 
 def print_grid(records: Sequence["Record"], known: Sequence["Known"], *, as_json: bool) -> None:
     if as_json:
-        from harness.views.json_report import cells_json
+        from harness.report.json_report import cells_json
 
         print_json(cells_json(records))
     elif records:
-        from harness.views.terminal import terminal_grid
+        from harness.report.terminal import terminal_grid
 
         shown = screen()
         write_line(terminal_grid(records, known, width=shown.width, colour=shown.colour), sys.stdout)
 
 
 def read_histories(folder: Path) -> "list[History]":
-    from harness.records import recent
-    from harness.views.public import lighten
+    from harness.report.public import lighten
+    from harness.results import recent
 
     gc.disable()  # records hold no cycles, and searching them for some slows a large report
     return recent.read_histories(folder, lighten)
@@ -84,7 +84,7 @@ def no_records(folder: Path) -> UsageError:
 
 
 def read_time(text: str | None) -> datetime | None:
-    from harness.views.times import moment
+    from harness.report.times import moment
 
     if text is None:
         return None

@@ -7,7 +7,7 @@ from packaging.version import Version
 
 from harness.cuda.facts import CUPY_BY_MAJOR, CUPY_WHEELS
 from harness.errors import Conflict
-from harness.matrix.values import Kind, kind_of
+from harness.model.axes import ValueKind, kind_of
 
 
 def distributions(name: str, cuda: str | None) -> tuple[str, ...]:
@@ -28,10 +28,10 @@ def distribution(name: str, cuda: str | None, value: str | None = None, as_of: s
     if name != "cupy" or cuda is None:
         return name
     names, value = distributions(name, cuda), value or "latest"
-    if kind_of(value) in (Kind.GIT, Kind.PATH, Kind.URL):
+    if kind_of(value) in (ValueKind.GIT, ValueKind.PATH, ValueKind.URL):
         wheel = re.search(r"(cupy_cuda\w+)-[^/]*\.whl", value)
         return wheel[1].replace("_", "-") if wheel else name
-    if kind_of(value) in (Kind.EXACT, Kind.WILDCARD):
+    if kind_of(value) in (ValueKind.EXACT, ValueKind.WILDCARD):
         early = Version(value.removesuffix(".*")).major < int(CUPY_BY_MAJOR["cupy"])
     else:
         early = as_of < CUPY_BY_MAJOR["day"]  # `today` and `release` sort after every date

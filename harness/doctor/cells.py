@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.matrix.model import Cell
+from harness.model.cell import Cell
+from harness.model.status import Status
 from harness.pipeline.costs import estimate
-from harness.pipeline.lab import Lab
-from harness.status import Status
+from harness.pipeline.runner import CellRunner
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,9 +18,9 @@ class Prospect:
     reason: str | None
 
 
-def prospects(lab: Lab, cells: Sequence[Cell]) -> list[Prospect]:
+def prospects(runner: CellRunner, cells: Sequence[Cell]) -> list[Prospect]:
     """Only a `cuda` cell depends on the host's hardware, so only those are resolved."""
-    costs = estimate(lab, [cell for cell in cells if cell.device == "cuda"])
+    costs = estimate(runner, [cell for cell in cells if cell.device == "cuda"])
     reasons = {name: cost.reason for name, cost in costs.items() if cost.outlook in (Status.SKIPPED, Status.ERROR)}
     return [
         Prospect(

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from harness.backends.docker import DockerBackend
 from harness.errors import HarnessError
-from harness.gpu.cards import Card
+from harness.execute.docker.executor import DockerExecutor
+from harness.execute.gpu.cards import Card
 from harness.index.client import Index
 from harness.index.config import read_index_config
-from harness.locks.runtime import RuntimeSolver
-from harness.locks.target import host_platform
-from harness.pipeline.lab import Lab
+from harness.model.target import host_platform
+from harness.pipeline.runner import CellRunner
+from harness.resolve.runtime import RuntimeSolver
 from harness.text import size, without_credentials
 
 # `limited` rules out some cells, or their isolation. `broken` rules out the run.
@@ -28,16 +28,16 @@ class Check:
     fix: str | None = None
 
 
-def check_host(lab: Lab, base_images: Sequence[str], *, backend: str, require_gpu: bool) -> list[Check]:
+def check_host(runner: CellRunner, base_images: Sequence[str], *, backend: str, require_gpu: bool) -> list[Check]:
     docker = (
-        list(_docker(lab, base_images, "broken" if backend == "docker" else "limited")) if backend != "local" else []
+        list(_docker(runner, base_images, "broken" if backend == "docker" else "limited")) if backend != "local" else []
     )
-    gpu = [] if any(check.state == "broken" for check in docker) else _gpu(lab, base_images[0], require_gpu)
-    return [*docker, *gpu, _disk(lab), _index(lab), _channel(lab)]
+    gpu = [] if any(check.state == "broken" for check in docker) else _gpu(runner, base_images[0], require_gpu)
+    return [*docker, *gpu, _disk(runner), _index(runner), _channel(runner)]
 
 
-def _docker(lab: Lab, base_images: Sequence[str], without: State) -> Iterator[Check]:
-    backend = DockerBackend(lab.store, lab.activity, None, bake=False)
+def _docker(runner: CellRunner, base_images: Sequence[str], without: State) -> Iterator[Check]:
+    backend = DockerExecutor(runner.store, runner.context, None, bake=False)
     try:
         with backend.engine.doing("asking for its version"):
             version = backend.engine.client.version()["Version"]
@@ -54,10 +54,10 @@ def _docker(lab: Lab, base_images: Sequence[str], without: State) -> Iterator[Ch
             yield Check(name="base image", state="ok", found=f"{image}, {platform.machine}, glibc {platform.glibc}")
 
 
-def _gpu(lab: Lab, base_image: str, required: bool) -> Iterator[Check]:
+def _gpu(runner: CellRunner, base_image: str, required: bool) -> Iterator[Check]:
     without: State = "broken" if required else "limited"
     try:
-        survey = lab.gpus.pool.survey(base_image)
+        survey = runner.gpus.pool.survey(base_image)
     except HarnessError as error:
         yield _failed("gpu", without, error)
         return
@@ -83,8 +83,8 @@ def _card(card: Card, if_full: State) -> Check:
     return Check(name=f"card {card.index}", state="ok", found=found)
 
 
-def _disk(lab: Lab) -> Check:
-    folder = lab.store.cache.root.parent
+def _disk(runner: CellRunner) -> Check:
+    folder = runner.store.cache.root.parent
     free = shutil.disk_usage(folder).free
     found = f"{size(free)} free for the cache, {folder}"
     if free >= ENOUGH_DISK:
@@ -93,8 +93,8 @@ def _disk(lab: Lab) -> Check:
     return Check(name="disk", state="broken" if free < LEAST_DISK else "limited", found=found, fix=fix)
 
 
-def _index(lab: Lab) -> Check:
-    index = Index(read_index_config(), lab.store.cache, lab.activity)
+def _index(runner: CellRunner) -> Check:
+    index = Index(read_index_config(), runner.store.cache, runner.context)
     try:
         for url in index.config.urls:
             if not index.releases("pip", index=url or None):
@@ -105,9 +105,9 @@ def _index(lab: Lab) -> Check:
     return Check(name="index", state="ok", found=", ".join(names))
 
 
-def _channel(lab: Lab) -> Check:
+def _channel(runner: CellRunner) -> Check:
     try:
-        pythons = RuntimeSolver(lab.store.cache).python_releases(host_platform())
+        pythons = RuntimeSolver(runner.store.cache).python_releases(host_platform())
     except HarnessError as error:
         return _failed("runtimes", "broken", error)
     if not pythons:

@@ -13,13 +13,14 @@ from datetime import datetime
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from harness.activity import Activity, Once
 from harness.cache import Cache
 from harness.digests import digest
 from harness.errors import HarnessError
 from harness.index.config import IndexConfig
 from harness.index.http import Http, NotFound, Refused, RemoteFile, local_path
-from harness.index.pages import ACCEPT, File, Release, read_page
+from harness.index.pages import ACCEPT, read_page
+from harness.model.releases import File, Release
+from harness.run_context import Once, RunContext
 
 DAY = 24 * 3600
 SMALL = 2 * 1024**2  # cheaper to download than to read in parts
@@ -36,10 +37,10 @@ class Download(NamedTuple):
 
 
 class Index:
-    def __init__(self, config: IndexConfig, cache: Cache, activity: Activity) -> None:
+    def __init__(self, config: IndexConfig, cache: Cache, context: RunContext) -> None:
         self.config = config
-        self.http = Http(config, activity)
-        self.urls = tuple(map(self.http.enrol, config.urls))
+        self.http = Http(config, context)
+        self.urls = tuple(map(self.http.register_credentials, config.urls))
         self._cache = cache
         self._parsing = threading.Lock()
         self._answering: set[str] = set()
@@ -102,7 +103,7 @@ class Index:
         for variable in re.findall(r"\$\{(\w+)\}", index):
             if variable not in os.environ:
                 raise HarnessError(f"`indexes` uses ${{{variable}}}, which is not set")
-        return self.http.enrol(os.path.expandvars(index))
+        return self.http.register_credentials(os.path.expandvars(index))
 
     def _page(self, url: str, name: str, cutoff: str | None) -> Page:
         key = digest(url, name)

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import unquote, urlsplit
 from urllib.request import url2pathname
 
-from harness.activity import Activity
 from harness.errors import HarnessError
 from harness.index.config import IndexConfig
+from harness.run_context import RunContext
 from harness.text import without_credentials
 
 if TYPE_CHECKING:
@@ -41,13 +41,13 @@ def local_path(url: str) -> Path | None:
 
 
 class Http:
-    def __init__(self, config: IndexConfig, activity: Activity) -> None:
-        self._config, self._activity = config, activity
+    def __init__(self, config: IndexConfig, context: RunContext) -> None:
+        self._config, self._context = config, context
         self._logins: dict[str, tuple[str, str]] = {}
         self._lock = threading.Lock()
         self._session: requests.Session | None = None
 
-    def enrol(self, url: str) -> str:
+    def register_credentials(self, url: str) -> str:
         """Keeps a URL's credentials for its host, and returns it without them, so that they are never stored."""
         parts, bare = urlsplit(url), without_credentials(url)
         if parts.username is not None:
@@ -71,7 +71,7 @@ class Http:
                 for chunk in self._chunks(url, what):
                     seen.update(chunk)
                     stream.write(chunk)
-                    self._activity.count_download(len(chunk))
+                    self._context.count_download(len(chunk))
             if sha256 not in (None, seen.hexdigest()):
                 raise _Passing(f"{what} does not match the digest that the index lists, and was not installed")
             return seen.hexdigest()
@@ -97,7 +97,7 @@ class Http:
             retry=tenacity.retry_if_exception_type(_Passing),
             stop=tenacity.stop_after_attempt(ATTEMPTS),
             wait=pause,
-            sleep=self._activity.sleep,
+            sleep=self._context.sleep,
             reraise=True,
         )
         try:
@@ -109,7 +109,7 @@ class Http:
     def _request(self, method: str, url: str, what: str, headers: Mapping[str, str]) -> Iterator["requests.Response"]:
         import requests
 
-        self._activity.check()
+        self._context.check()
         config, parts = self._config, urlsplit(url)
         trusted = {parts.hostname, parts.netloc} & set(config.trusted_hosts)
         try:

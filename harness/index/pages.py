@@ -5,33 +5,13 @@ import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from functools import cache
-from typing import NamedTuple
 from urllib.parse import urldefrag, urljoin
 
 from packaging.version import InvalidVersion, Version
 
+from harness.model.releases import File, Release
+
 ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.1"
-
-
-class File(NamedTuple):
-    filename: str
-    url: str
-    sha256: str | None
-    size: int | None
-    uploaded: str | None  # UTC, to the second: 2022-08-10T07:00:00Z
-    requires_python: str | None
-    yanked: bool
-
-    @property
-    def is_wheel(self) -> bool:
-        return self.filename.endswith(".whl")
-
-
-class Release(NamedTuple):
-    version: str
-    released: str | None
-    yanked: bool
-    files: tuple[File, ...] = ()  # those that could serve on Linux
 
 
 def read_page(name: str, url: str, body: bytes) -> tuple[Release, ...]:

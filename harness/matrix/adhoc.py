@@ -7,12 +7,14 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from harness.errors import UsageError
+from harness.matrix.blocks import Block, Matrix
 from harness.matrix.expand import Selection
-from harness.matrix.model import Block, Matrix, Scenario
 from harness.matrix.selectors import read_where
-from harness.matrix.settings import Settings
 from harness.matrix.shape import explain
-from harness.matrix.values import Value, check_path, package_of, read_axis, read_value
+from harness.matrix.values import check_path, read_value
+from harness.model.axes import Value, package_of, read_axis
+from harness.model.cell import Scenario
+from harness.model.settings import Settings
 
 
 def adhoc_matrix(script: Path, axes: Sequence[str], settings: Settings) -> Matrix:

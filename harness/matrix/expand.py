@@ -8,11 +8,12 @@ from itertools import product
 from typing import Protocol
 
 from harness.errors import UsageError, did_you_mean
-from harness.matrix.model import MOST_CELLS, Block, Cell, Matrix, cell_id
+from harness.matrix.blocks import MOST_CELLS, Block, Matrix
 from harness.matrix.selectors import Selector, matches
-from harness.matrix.settings import Settings
 from harness.matrix.siblings import Siblings
-from harness.matrix.values import identity
+from harness.model.axes import identity
+from harness.model.cell import Cell, cell_id
+from harness.model.settings import Settings
 
 
 class Catalog(Protocol):

@@ -11,13 +11,15 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import did_you_mean
+from harness.matrix.blocks import MOST_CELLS, Block, Known, Matrix
 from harness.matrix.document import Document, Location, read_document
-from harness.matrix.model import MOST_CELLS, Block, Known, Matrix, Scenario
 from harness.matrix.sections import BlockSection, KnownSection, MatrixFile, ScenarioSection, keys_at
 from harness.matrix.selectors import Selector, read_condition
-from harness.matrix.settings import Settings
 from harness.matrix.shape import read_shape
-from harness.matrix.values import Value, check_path, identity, package_of, read_axis, read_range, read_value
+from harness.matrix.values import check_path, read_range, read_value
+from harness.model.axes import Value, identity, package_of, read_axis
+from harness.model.cell import Scenario
+from harness.model.settings import Settings
 
 # These belong beside `matrix`. A package of such a name can be an axis as `Timeout`.
 NOT_AXES = frozenset(keys_at(("scenarios",))) - {"script", "command", "network", "memory"}

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from harness.matrix.settings import Command, Many, Section, Settings, Text, or_empty
+from harness.model.settings import Command, Many, Section, Settings, Text, or_empty
 
 
 class BlockSection(Settings):

@@ -8,16 +8,8 @@ from functools import cache
 from packaging.specifiers import Specifier
 from packaging.version import Version
 
-from harness.matrix.values import (
-    DIRECT,
-    family,
-    is_distribution,
-    is_version,
-    kind_of,
-    package_of,
-    read_axis,
-    read_value,
-)
+from harness.matrix.values import read_value
+from harness.model.axes import DIRECT, family, is_package, is_variable, is_version, kind_of, package_of, read_axis
 
 WORDS = ("none", "latest", "pre")
 Resolve = Callable[[str], str | None]
@@ -44,7 +36,7 @@ class Condition:
     def holds(self, values: Mapping[str, str], resolve: Resolve | None = None) -> bool:
         subject = self.subject(values)
         written = values[subject] if subject else "none"
-        if self.name == "device" or self.name.startswith("env."):
+        if self.name == "device" or is_variable(self.name):
             return any(_word_holds(text, written) for text in self.alternatives)
         for text in self.alternatives:
             if _is_word(text.removeprefix("!=")):
@@ -81,12 +73,12 @@ def read_where(text: str) -> Condition:
 
 def _split(name: str, text: str) -> list[str]:
     """No version equals two, so `3.9,3.10` can only mean either, as it does in --axis."""
-    either = not name.startswith("env.") and not re.search(r"[<>!~*/]", text.replace(".*", ""))
+    either = not is_variable(name) and not re.search(r"[<>!~*/]", text.replace(".*", ""))
     return text.split(",") if either else [text]
 
 
 def _read_test(name: str, text: str) -> str:
-    if name.startswith("env."):
+    if is_variable(name):
         return re.sub(r"^==?", "", text)
     if found := re.search(r"=([<>])", text):
         raise ValueError(f"{text!r} is not a test; did you mean {found[1]}= or {found[1]}?")
@@ -137,7 +129,7 @@ def _version_holds(name: str, text: str, version: str) -> bool:
 
 def _as_compared(name: str, test: Specifier, version: Version) -> Version:
     bound = test.version.removesuffix(".*")
-    if not is_distribution(name):  # Python and CUDA compare at the precision written
+    if not is_package(name):  # Python and CUDA compare at the precision written
         return Version(".".join(map(str, version.release[: bound.count(".") + 1])))
     if is_version(bound) and Version(bound) != Version(Version(bound).base_version):
         return version  # the test itself names a pre-release, post-release or local version

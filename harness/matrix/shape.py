@@ -9,7 +9,7 @@ from pydantic_core import ErrorDetails
 from harness.errors import did_you_mean
 from harness.matrix.document import Document, Location
 from harness.matrix.sections import MatrixFile, keys_at
-from harness.status import Status
+from harness.model.status import Status
 
 NOT_MAPPINGS = ("model_type", "dict_type")
 

@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
 
-from harness.matrix.model import Block, Cell
+from harness.matrix.blocks import Block
 from harness.matrix.selectors import matches
-from harness.matrix.settings import Settings
-from harness.matrix.values import Range, identity
+from harness.model.axes import Range, identity
+from harness.model.cell import Cell
+from harness.model.settings import Settings
 
-TELLING = tuple(name for name in Settings.model_fields if name != "profiles")
+ID_SETTINGS = tuple(name for name in Settings.model_fields if name != "profiles")
 MOST_PATCHES = 40  # of one minor release of Python
 
 
@@ -71,4 +72,4 @@ def _varying(blocks: Sequence[Block]) -> list[str]:
         return []
     first, *others = (block.settings for block in blocks)
     others = [other for other in others if other is not first]
-    return [name for name in TELLING if any(getattr(other, name) != getattr(first, name) for other in others)]
+    return [name for name in ID_SETTINGS if any(getattr(other, name) != getattr(first, name) for other in others)]

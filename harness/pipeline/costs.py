@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from harness.errors import CompatgridError
-from harness.matrix.model import Cell
-from harness.pipeline.builds import NotBuilt
-from harness.pipeline.lab import Lab
-from harness.pipeline.verdict import settled
+from harness.judge.verdict import settled
+from harness.model.cell import Cell
+from harness.pipeline.runner import CellRunner
+from harness.resolve.builds import NotBuilt
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,23 +19,23 @@ class Cost:
     builds: tuple[str, ...] = ()
 
 
-def estimate(lab: Lab, cells: Sequence[Cell]) -> dict[str, Cost]:
-    pool = ThreadPoolExecutor(lab.jobs + 2)
+def estimate(runner: CellRunner, cells: Sequence[Cell]) -> dict[str, Cost]:
+    pool = ThreadPoolExecutor(runner.jobs + 2)
     try:
-        return dict(zip((cell.id for cell in cells), pool.map(lambda cell: _cost(lab, cell), cells), strict=True))
+        return dict(zip((cell.id for cell in cells), pool.map(lambda cell: _cost(runner, cell), cells), strict=True))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _cost(lab: Lab, cell: Cell) -> Cost:
+def _cost(runner: CellRunner, cell: Cell) -> Cost:
     try:
-        lab.gpus.screen(cell)
-        ready = lab.ready(cell, lab.lock(cell, build=False))
+        runner.gpus.screen(cell)
+        ready = runner.ready(cell, runner.lock(cell, build=False))
     except NotBuilt as own:
         return Cost(outlook="run", reason=f"resolved once {own} is built", builds=(str(own),))
     except CompatgridError as error:
         return Cost(outlook=settled(error).status, reason=str(error))
-    if lab.ledger.history.find(ready):
+    if runner.ledger.reusable(ready.key, cell.id):
         return Cost(outlook="reuse")
     builds = tuple(f"{package.name} {package.version}" for package in ready.lock.packages if not package.file.is_wheel)
-    return Cost(outlook="run", downloads=lab.store.missing(ready.lock), builds=builds)
+    return Cost(outlook="run", downloads=runner.store.missing(ready.lock), builds=builds)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from harness.errors import ExitCode
-from harness.matrix.model import Cell
-from harness.records.record import Record
-from harness.status import Status
+from harness.model.cell import Cell
+from harness.model.record import Record
+from harness.model.status import Status
 from harness.text import plural
 
 

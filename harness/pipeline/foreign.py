@@ -6,20 +6,20 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from harness.activity import Activity
-from harness.backends.job import INCELL, Job, write_job
-from harness.backends.local import runner, supervised
-from harness.backends.outcome import Outcome, read_outcome
 from harness.cache import Cache, cache_root
 from harness.errors import HarnessError, Skipped, Unrunnable
-from harness.gpu.pool import CHOICE, Pool, exercised
-from harness.locks.model import Lock, Runtime
-from harness.locks.target import host_platform
-from harness.matrix.model import Cell
-from harness.pipeline.ledger import to_record
-from harness.pipeline.verdict import Expected, judge, settled
+from harness.execute.cell_folder import INCELL, Job, write_job
+from harness.execute.gpu.pool import CHOICE, Pool, exercised
+from harness.execute.local import runner, supervised
+from harness.execute.outcome import Outcome, read_outcome
+from harness.judge.verdict import Expected, judge, settled
+from harness.model.cell import Cell
+from harness.model.lock import Lock, Runtime
+from harness.model.record import Record
+from harness.model.target import host_platform
+from harness.pipeline.records import to_record
 from harness.pipeline.work import gather
-from harness.records.record import Record
+from harness.run_context import RunContext
 
 
 def run_in(python: Path, cell: Cell, installed: Mapping[str, str]) -> Record:
@@ -44,7 +44,7 @@ def run_in(python: Path, cell: Cell, installed: Mapping[str, str]) -> Record:
                 memory=settings.memory,
             )
             if cell.device == "cuda":
-                pool = Pool(None, cache, Activity())
+                pool = Pool(None, cache, RunContext())
                 pool.screen(cell)
                 with pool.lend(exercised(job, installed, str(python.absolute()))) as (job, card):
                     gpu, outcome = card.model, _execute(replace(job, env=env | {CHOICE: card.uuid}), root)
@@ -71,5 +71,5 @@ def run_in(python: Path, cell: Cell, installed: Mapping[str, str]) -> Record:
 
 def _execute(job: Job, root: Path) -> Outcome:
     write_job(root / "job", job)
-    said = supervised(runner(Path(sys.executable), root), {**os.environ, "TMPDIR": str(root)}, job, Activity())
+    said = supervised(runner(Path(sys.executable), root), {**os.environ, "TMPDIR": str(root)}, job, RunContext())
     return read_outcome(*said, places={}, secrets=job.secrets)

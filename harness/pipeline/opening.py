@@ -1,18 +1,18 @@
-"""Opens a lab on this host, and closes it so that nothing is left running."""
+"""Opens a runner on this host, and closes it so that nothing is left running."""
 
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from harness.activity import Activity
-from harness.backends.choose import choose_backend
 from harness.cache import Cache, cache_root
+from harness.execute.choose import choose_backend
+from harness.execute.store.environment import Store
 from harness.index.client import Index
 from harness.index.config import read_index_config
-from harness.matrix.settings import DEFAULT_BASE_IMAGE
-from harness.pipeline.lab import Lab
-from harness.store.environment import Store
+from harness.model.settings import DEFAULT_BASE_IMAGE
+from harness.pipeline.runner import CellRunner
+from harness.run_context import RunContext
 
 MEMORY_PER_JOB = 2 * 1024**3
 
@@ -30,7 +30,7 @@ def default_jobs() -> int:
 
 
 @contextmanager
-def open_lab(
+def open_runner(
     results: Path,
     *,
     backend: str = "auto",
@@ -38,17 +38,17 @@ def open_lab(
     jobs: int | None = None,
     rerun: bool = False,
     base_images: Iterable[str] = (DEFAULT_BASE_IMAGE,),
-) -> Iterator[Lab]:
-    activity, config = Activity(), read_index_config()
+) -> Iterator[CellRunner]:
+    context, config = RunContext(), read_index_config()
     with Cache(cache_root()) as cache:
-        index = Index(config, cache, activity)
-        store = Store(cache, index, activity)
+        index = Index(config, cache, context)
+        store = Store(cache, index, context)
         try:
-            chosen = choose_backend(backend, base_images, store, activity, config.certificates, bake=bake)
+            chosen = choose_backend(backend, base_images, store, context, config.certificates, bake=bake)
             jobs = jobs or default_jobs()
-            yield Lab(
-                store=store, index=index, backend=chosen, activity=activity, results=results, jobs=jobs, rerun=rerun
+            yield CellRunner(
+                store=store, index=index, backend=chosen, context=context, results=results, jobs=jobs, rerun=rerun
             )
         finally:
-            activity.stop()
+            context.stop()
             store.wheels.close()

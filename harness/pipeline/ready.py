@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from harness.locks.model import Lock
-from harness.matrix.model import Cell
+from harness.model.cell import Cell
+from harness.model.lock import Lock
 from harness.pipeline.work import Work
 
 
 @dataclass(frozen=True, kw_only=True)
-class Ready:
+class ResolvedCell:
     """A cell that is locked, and has only to be fetched and run."""
 
     cell: Cell

@@ -1,4 +1,4 @@
-"""Takes many cells through the lab, with resolving, downloading and running overlapped."""
+"""Takes many cells through the runner, with resolving, downloading and running overlapped."""
 
 import logging
 import shutil
@@ -7,10 +7,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from queue import SimpleQueue
 
-from harness.matrix.model import Cell
-from harness.pipeline.lab import Lab
-from harness.pipeline.ready import Ready
-from harness.records.record import Record
+from harness.model.cell import Cell
+from harness.model.record import Record
+from harness.pipeline.ready import ResolvedCell
+from harness.pipeline.runner import CellRunner
 from harness.text import size
 
 log = logging.getLogger(__name__)
@@ -18,26 +18,26 @@ UNANNOUNCED_BYTES = 300 * 10**6  # cells start at once up to this; the rest wait
 UNPACKED_RATIO = 2.5
 
 
-def run_cells(lab: Lab, cells: Sequence[Cell]) -> Iterator[Record]:
+def run_cells(runner: CellRunner, cells: Sequence[Cell]) -> Iterator[Record]:
     """Yields each cell's record as it is finished."""
-    done: SimpleQueue[Future[Record | Ready]] = SimpleQueue()
-    resolving, fetching = ThreadPoolExecutor(lab.jobs + 2, "resolve"), ThreadPoolExecutor(3, "fetch")
+    done: SimpleQueue[Future[Record | ResolvedCell]] = SimpleQueue()
+    resolving, fetching = ThreadPoolExecutor(runner.jobs + 2, "resolve"), ThreadPoolExecutor(3, "fetch")
     # A cuda cell waits for a card, and must not keep a CPU cell waiting meanwhile.
-    running, on_cards = ThreadPoolExecutor(lab.jobs, "run"), ThreadPoolExecutor(lab.jobs, "cuda")
+    running, on_cards = ThreadPoolExecutor(runner.jobs, "run"), ThreadPoolExecutor(runner.jobs, "cuda")
 
-    def submit(pool: ThreadPoolExecutor, work: Callable[..., Record | Ready], item: Cell | Ready) -> None:
+    def submit(pool: ThreadPoolExecutor, work: Callable[..., Record | ResolvedCell], item: Cell | ResolvedCell) -> None:
         pool.submit(work, item).add_done_callback(done.put)
 
-    def fetch(ready: Ready) -> None:
+    def fetch(ready: ResolvedCell) -> None:
         with suppress(Exception):  # `finish` meets the same error, and records it
-            lab.fetch(ready)
-        submit(on_cards if ready.cell.device == "cuda" else running, lab.finish, ready)
+            runner.fetch(ready)
+        submit(on_cards if ready.cell.device == "cuda" else running, runner.finish, ready)
 
-    downloads = _Downloads(lab)
+    downloads = _Downloads(runner)
     unresolved, held = {cell.id for cell in cells}, []
     try:
-        for cell in sorted(cells, key=lambda cell: -round(lab.ledger.history.seconds.get(cell.id, 0))):
-            submit(resolving, lab.prepare, cell)
+        for cell in sorted(cells, key=lambda cell: -round(runner.ledger.duration(cell.id))):
+            submit(resolving, runner.prepare, cell)
         unfinished = len(cells)
         while unfinished:
             result = done.get().result()
@@ -60,16 +60,16 @@ def run_cells(lab: Lab, cells: Sequence[Cell]) -> Iterator[Record]:
 
 
 class _Downloads:
-    def __init__(self, lab: Lab) -> None:
-        self._lab = lab
+    def __init__(self, runner: CellRunner) -> None:
+        self._lab = runner
         self._all: dict[str, int] = {}
         self._started: dict[str, int] = {}
 
-    def add(self, ready: Ready) -> bool:
+    def add(self, ready: ResolvedCell) -> bool:
         """Whether the cell may start before the total is known."""
         missing = self._lab.store.missing(ready.lock)
         self._all |= missing
-        self._lab.activity.to_download = sum(size for name, size in self._all.items() if name.endswith(".whl"))
+        self._lab.context.to_download = sum(size for name, size in self._all.items() if name.endswith(".whl"))
         if missing and sum((self._started | missing).values()) > UNANNOUNCED_BYTES:
             return False
         self._started |= missing

@@ -7,8 +7,9 @@ from itertools import pairwise
 from harness.cuda.toolkit import LARGE
 from harness.digests import digest
 from harness.errors import UsageError
+from harness.matrix.blocks import Matrix
 from harness.matrix.expand import Catalog, Selection, expand
-from harness.matrix.model import Cell, Matrix
+from harness.model.cell import Cell
 
 
 def select(matrix: Matrix, selection: Selection, catalog: Catalog, shard: str | None) -> list[Cell]:

@@ -1,17 +1,14 @@
 """A scenario's working folder: its script and `files`, and nothing that would shadow an installed package."""
 
-import glob
-import os
 import re
 import tempfile
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from harness.digests import file_digest
-from harness.errors import HarnessError
-from harness.matrix.model import Cell
-from harness.pipeline.trees import ours_in, snapshot, tree_digest, walk
+from harness.matrix.scenario_files import ScenarioFiles, find_files
+from harness.matrix.trees import snapshot, tree_digest
+from harness.model.cell import Cell
 
 # Folders of these names slip into wheels by accident, and are not what anyone means to test.
 INCIDENTAL = frozenset({"test", "tests", "conftest", "docs", "examples", "scripts", "benchmarks"})
@@ -24,6 +21,7 @@ class Work:
     command: tuple[str, ...]
     digest: str
     script_digest: str | None
+    files_digest: str
 
     @property
     def writes_junit(self) -> bool:
@@ -49,27 +47,13 @@ class Work:
 
 
 def gather(cell: Cell, scratch: Path, ignore: Collection[Path]) -> Work:
-    scenario = cell.scenario
-    files: dict[str, Path] = {}
-    for pattern in cell.settings.files:
-        literal = (scenario.root / pattern).exists()
-        if not (found := [pattern] if literal else glob.glob(pattern, root_dir=scenario.root, recursive=True)):
-            raise HarnessError(f"`files` names {pattern}, which does not exist")
-        for path in (Path(os.path.normpath(scenario.root / name)) for name in found):
-            for file in walk(path, [*ignore, *ours_in(scenario.root)]) if path.is_dir() else [path]:
-                files[_place(file, scenario.root)] = file
-    script = None
-    if scenario.script:
-        path = Path(os.path.normpath(scenario.root / scenario.script))
-        script = _place(path, scenario.root) if path.is_relative_to(scenario.root) else path.name
-        files[script] = path
-    copies = snapshot(files, Path(tempfile.mkdtemp(dir=scratch)))
-    script_digest = file_digest(copies[script])[:16] if script else None
+    found = find_files(cell, ignore)
+    copies = ScenarioFiles(paths=snapshot(found.paths, Path(tempfile.mkdtemp(dir=scratch))), script=found.script)
     return Work(
-        files=copies, script=script, command=scenario.command, digest=tree_digest(copies), script_digest=script_digest
+        files=copies.paths,
+        script=copies.script,
+        command=cell.scenario.command,
+        digest=tree_digest(copies.paths),
+        script_digest=copies.script_digest,
+        files_digest=copies.files_digest,
     )
-
-
-def _place(file: Path, root: Path) -> str:
-    """`../tests` arrives as `tests`."""
-    return "/".join(part for part in Path(os.path.relpath(file, root)).parts if part != "..")

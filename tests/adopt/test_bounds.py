@@ -9,7 +9,7 @@ from packaging.specifiers import SpecifierSet
 from harness.adopt.bounds import dependency_ends, minor_of, supported_pythons
 from harness.adopt.package import Package
 from harness.errors import HarnessError, UsageError
-from harness.index.pages import File, Release
+from harness.model.releases import File, Release
 
 TAGS = {"0.9": "cp27-none-any", "1.0": "py3-none-any", "1.1": "cp38-none-any", "3.0rc1": "py3-none-any"}
 

@@ -2,7 +2,7 @@
 
 import subprocess
 
-from harness.records.folder import to_line
+from harness.results.folder import to_line
 from tests.support.evidence import CAPSULE, environment, record
 
 SCRIPT = """

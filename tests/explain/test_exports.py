@@ -5,15 +5,15 @@ from dataclasses import replace
 import pytest
 from packaging.requirements import Requirement
 
-from harness.explain.exports.constraints import constraints_file
-from harness.explain.exports.entries import known_section
-from harness.explain.exports.warning import warning_lines
-from harness.explain.findings import find
+from harness.judge.known import apply_known
+from harness.matrix.blocks import Known
 from harness.matrix.load import load_matrix
-from harness.matrix.model import Known
-from harness.records.known import apply_known
-from harness.records.record import Failure
-from harness.status import Status
+from harness.model.record import Failure
+from harness.model.status import Status
+from harness.studies.explain.exports.constraints import constraints_file
+from harness.studies.explain.exports.entries import known_section
+from harness.studies.explain.exports.warning import warning_lines
+from harness.studies.explain.findings import find
 from tests.support.evidence import CAPSULE, dlpack, grid, record
 
 ODD = Failure(type="ValueError", message="it's \"odd\": {x} # é ''' \\\nimport os; os.abort()")

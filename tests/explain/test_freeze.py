@@ -7,7 +7,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from harness.errors import UsageError
-from harness.explain.freeze import parse_freeze, read_freeze
+from harness.studies.explain.freeze import parse_freeze, read_freeze
 
 PIP_FREEZE = """\
 (venv) $ pip freeze

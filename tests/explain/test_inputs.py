@@ -6,8 +6,8 @@ import platform
 import pytest
 
 from harness.errors import HarnessError, UsageError
-from harness.explain.check.question import read_question
-from harness.explain.sources import read_report
+from harness.studies.check.question import read_question
+from harness.studies.explain.sources import read_report
 from tests.support.evidence import dlpack, environment
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "/e/lib/python3.8/a.py", line 1\n    return 1.0\nKeyError: 1\n'

@@ -2,13 +2,13 @@ from dataclasses import replace
 
 import pytest
 
-from harness.explain.check.environment import Environment
-from harness.explain.check.outcome import weigh
-from harness.explain.check.words import as_text
-from harness.explain.sources import Evidence
-from harness.matrix.model import Known
+from harness.matrix.blocks import Known
 from harness.matrix.selectors import read_where
-from harness.status import Status
+from harness.model.status import Status
+from harness.studies.check.environment import Environment
+from harness.studies.check.result import weigh
+from harness.studies.check.words import as_text
+from harness.studies.explain.sources import Evidence
 from tests.support.evidence import CAPSULE, dlpack, grid, record
 
 KNOWN = Known(name="capsule", error="RuntimeError", match="received an invalid capsule", workaround="Upgrade torch.")

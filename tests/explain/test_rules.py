@@ -2,13 +2,13 @@ from dataclasses import replace
 
 import pytest
 
-from harness.explain.findings import find
-from harness.explain.rules import rule_for
-from harness.matrix.model import Known
+from harness.judge.known import apply_known
+from harness.matrix.blocks import Known
 from harness.matrix.selectors import read_where
-from harness.records.known import apply_known
-from harness.records.record import Failure
-from harness.status import Status
+from harness.model.record import Failure
+from harness.model.status import Status
+from harness.studies.explain.findings import find
+from harness.studies.explain.rules import rule_for
 from tests.support.evidence import CAPSULE, dlpack, grid, record
 
 DLPACK = "thinc>=8.1.0 and numpy>=1.22.0 and torch<1.10"

@@ -5,8 +5,8 @@ from itertools import combinations_with_replacement, product
 
 import pytest
 
-from harness.explain.findings import find
-from harness.status import Status
+from harness.model.status import Status
+from harness.studies.explain.findings import find
 from tests.support.evidence import CAPSULE, record
 
 

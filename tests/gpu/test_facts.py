@@ -4,7 +4,7 @@ from harness.cuda.cupy import distribution
 from harness.cuda.fit import builds, misfit
 from harness.cuda.toolkit import toolkit, toolkit_specs
 from harness.errors import Conflict
-from harness.gpu.cards import list_cards, visible
+from harness.execute.gpu.cards import list_cards, visible
 
 
 @pytest.mark.parametrize(

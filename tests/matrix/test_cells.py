@@ -4,8 +4,8 @@ import pytest
 
 from harness.matrix.adhoc import adhoc_matrix, read_settings
 from harness.matrix.expand import Selection, expand
-from harness.matrix.model import HOST_PYTHON
-from harness.matrix.settings import Settings
+from harness.model.cell import HOST_PYTHON
+from harness.model.settings import Settings
 from tests.matrix.files import Catalog, one
 
 
@@ -150,7 +150,7 @@ def test_an_exclusion_that_needs_the_index_hides_no_sibling(files):
 
 
 def test_no_cell_is_lost_when_two_hashes_collide(files, monkeypatch):
-    monkeypatch.setattr("harness.matrix.model.digest", lambda name, axes, marks: "b" * 8 if marks else "a" * 8)
+    monkeypatch.setattr("harness.model.cell.digest", lambda name, axes, marks: "b" * 8 if marks else "a" * 8)
     assert files.ids(one("matrix: {a: [1, 2]}")) == ["s-aaaaaaaa", "s-bbbbbbbb"]
 
 

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.matrix.selectors import read_condition, read_where
-from harness.matrix.values import Range, read_range, read_value
+from harness.matrix.values import read_range, read_value
+from harness.model.axes import Range
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from harness.backends import job
+from harness.execute import cell_folder as job
 from harness.matrix.expand import Selection, expand
 from harness.matrix.load import load_matrix
 from harness.pipeline import reuse

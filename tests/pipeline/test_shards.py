@@ -3,10 +3,11 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
+from harness.matrix.blocks import Block, Matrix
 from harness.matrix.expand import Selection, expand
-from harness.matrix.model import Block, Matrix, Scenario
-from harness.matrix.settings import Settings
-from harness.matrix.values import Range
+from harness.model.axes import Range
+from harness.model.cell import Scenario
+from harness.model.settings import Settings
 from harness.pipeline.shards import divide
 
 

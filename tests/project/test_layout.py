@@ -7,8 +7,8 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 PIPELINE = [
-    *("matrix", "cuda", "index", "locks", "store", "incell", "backends", "gpu", "records", "pipeline"),
-    *("doctor", "explain", "search", "views", "adopt", "api", "cli"),
+    *("model", "matrix", "cuda", "index", "incell", "judge", "execute", "resolve", "results", "pipeline"),
+    *("doctor", "studies", "report", "adopt", "api", "cli"),
 ]
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from harness.search.chart import chart
-from harness.search.infer import ABSENT, UNKNOWN
+from harness.studies.search.chart import chart
+from harness.studies.search.infer import ABSENT, UNKNOWN
 
 
 def step(shape, rng):

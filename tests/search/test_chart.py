@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from harness.search.chart import chart
-from harness.search.infer import ABSENT, UNKNOWN, fill
+from harness.studies.search.chart import chart
+from harness.studies.search.infer import ABSENT, UNKNOWN, fill
 from tests.search import grids
 
 

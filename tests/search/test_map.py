@@ -1,6 +1,6 @@
 """`map`, through the real command."""
 
-from harness.records.folder import read_records
+from harness.results.folder import read_records
 
 SCRIPT = """
 import os, a, b

@@ -1,9 +1,9 @@
 import pytest
 
-from harness.records.record import Failure, Record
-from harness.search.releases import releases_between
-from harness.search.signature import signatures
-from harness.status import Status
+from harness.model.record import Failure, Record
+from harness.model.status import Status
+from harness.studies.search.releases import releases_between
+from harness.studies.search.signature import signatures
 
 
 def signature(text, log=""):

@@ -4,10 +4,10 @@ from itertools import combinations
 
 import pytest
 
-from harness.search.line import Answer, Bracket, narrow
-from harness.search.subset import smallest_set
+from harness.studies.search.line import Bracket, Mark, narrow
+from harness.studies.search.subset import smallest_set
 
-GOOD, BAD, OTHER = Answer
+GOOD, BAD, OTHER = Mark
 
 
 def searched(truth, **options):
@@ -41,7 +41,7 @@ def test_more_jobs_take_fewer_rounds():
 def test_any_line_gives_a_true_boundary(jobs, linear):
     rng = random.Random(0)
     for _ in range(300):
-        truth = [GOOD, *rng.choices(list(Answer), [rng.random() for _ in Answer], k=rng.randrange(30)), BAD]
+        truth = [GOOD, *rng.choices(list(Mark), [rng.random() for _ in Mark], k=rng.randrange(30)), BAD]
         brackets, rounds = searched(truth, jobs=jobs, linear=linear)
         asked = [point for points in rounds for point in points]
         assert len(asked) == len(set(asked))

@@ -1,14 +1,14 @@
 import docker
 
-from harness.activity import Activity
-from harness.backends.engine import CACHE_LABEL, OWNER_LABEL, Engine
 from harness.cache import Cache
+from harness.execute.docker.engine import CACHE_LABEL, OWNER_LABEL, Engine
+from harness.run_context import RunContext
 
 
 def containers_of(cli, *, finished=False):
     """The containers of runs with this cache; with `finished`, only of runs that have ended."""
     cache = Cache(cli.cache.resolve() / "v1")
-    label = f"{CACHE_LABEL}={Engine(cache, Activity()).labels[CACHE_LABEL]}"
+    label = f"{CACHE_LABEL}={Engine(cache, RunContext()).labels[CACHE_LABEL]}"
     living = cache.living_owners() if finished else set()
     found = docker.from_env().api.containers(all=True, filters={"label": label})
     living |= cache.living_owners() if finished else set()

@@ -3,8 +3,8 @@
 import venv
 from itertools import count, product
 
-from harness.records.record import Failure, Record
-from harness.status import Status
+from harness.model.record import Failure, Record
+from harness.model.status import Status
 
 CAPSULE = Failure(type="RuntimeError", message="from_dlpack received an invalid capsule. Note that ...", phase="run")
 _serial = count()

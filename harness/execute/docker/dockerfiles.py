@@ -1,0 +1,57 @@
+"""Renders a cell's Dockerfile, and writes the folders that its COPY lines name."""
+
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import jinja2
+
+from harness.execute.cell_folder import Job
+from harness.execute.store.environment import Layout, Store
+from harness.model.cell import Cell
+from harness.model.lock import Lock
+from harness.text import visible, without_credentials
+
+RUNTIME_PATH = "/opt/runtime"
+LARGE_BYTES = 100 * 1024**2  # unpacked
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("harness.execute.docker"),
+        undefined=jinja2.StrictUndefined,
+        keep_trailing_newline=True,
+    )
+    templates.filters["line"] = lambda text: " ".join(without_credentials(visible(text)).split()).rstrip("\\")
+    return templates
+
+
+def dockerfile(cell: Cell) -> str:
+    """It depends on the matrix file alone, and goes stale only when that changes. The lock is in the record."""
+    return _templates().get_template("Dockerfile.jinja").render(cell=cell)
+
+
+def step(name: str) -> str:
+    return str(getattr(_templates().get_template("steps.jinja").module, name)())
+
+
+def split_by_size(lock: Lock, store: Store) -> tuple[Lock, Lock]:
+    """The large packages, and the rest."""
+    entries = store.fetch(lock)
+    large = tuple(package for package in lock.packages if entries[package.name].size >= LARGE_BYTES)
+    return replace(lock, packages=large), replace(lock, packages=tuple(p for p in lock.packages if p not in large))
+
+
+def write_runtime(context: Path, lock: Lock, store: Store) -> None:
+    store.prefixes.for_image(lock.runtime, context / "runtime", path=RUNTIME_PATH)
+
+
+def write_large(context: Path, large: Lock, store: Store, *, private: bool = False) -> None:
+    (context / "large").mkdir()
+    store.lay_out(context / "large", large, {}, Layout(runtime_path=None, private=private))
+
+
+def write_rest(context: Path, rest: Lock, job: Job, store: Store, *, private: bool = False) -> None:
+    (context / "rest").mkdir()
+    store.lay_out(context / "rest", rest, job.folders, Layout(runtime_path=RUNTIME_PATH, private=private))

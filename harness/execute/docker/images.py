@@ -1,0 +1,146 @@
+"""Builds images step by step. Each step's tag is the digest of its inputs, so a step is built once."""
+
+import json
+import logging
+import os
+import tarfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from harness.cache import touch
+from harness.digests import digest, file_digest
+from harness.errors import HarnessError
+from harness.execute.cell_folder import Host, Job, incell_digest, write_job
+from harness.execute.docker import dockerfiles
+from harness.execute.docker.engine import Engine, network_mode
+from harness.execute.store.environment import Store
+from harness.index.config import PROXY_VARIABLES
+from harness.model.settings import DEFAULT_BASE_IMAGE
+from harness.model.target import Platform
+from harness.run_context import Once, RunContext
+
+log = logging.getLogger(__name__)
+REPOSITORY = "compatgrid"
+
+
+class Images:
+    def __init__(self, engine: Engine, store: Store, context: RunContext, certificates: str | None) -> None:
+        self._engine, self._store, self._context, self._certificates = engine, store, context, certificates
+        self._hosts: Once[Host] = Once()
+        self._built: Once[str] = Once()
+
+    def host(self, base_image: str) -> Host:
+        """Its identity is the image's id."""
+        return self._hosts.get(base_image, lambda: self._inspect(base_image))
+
+    def runtime(self, job: Job) -> str:
+        parent, runtime = self.host(job.base_image).identity, job.lock.runtime
+        if job.compiler:
+            parent = self._step("compilers", parent, None, "compilers, for source packages", lambda _: None)
+        fill = partial(dockerfiles.write_runtime, lock=job.lock, store=self._store)
+        return self._step("runtime", parent, runtime.key, str(runtime), fill)
+
+    def packages(self, job: Job) -> str:
+        image, store = self.runtime(job), self._store
+        large, rest = dockerfiles.split_by_size(job.lock, store)
+        if large.packages:
+            names = ", ".join(f"{package.name} {package.version}" for package in large.packages)
+            fill = partial(dockerfiles.write_large, large=large, store=store)
+            image = self._step("large", image, [package.key for package in large.packages], names, fill)
+        folders = {name: entry.path.name for name, entry in job.folders.items()}
+        inputs = [[package.key for package in rest.packages], folders, incell_digest()]
+        return self._step("rest", image, inputs, None, partial(dockerfiles.write_rest, rest=rest, job=job, store=store))
+
+    def baked(self, job: Job) -> str:
+        with self._store.cache.temporary() as folder:
+            write_job(folder / "job", job, certificates=self._certificates)
+            files = sorted(path for path in folder.rglob("*") if path.is_file())
+            inputs = [(path.relative_to(folder), path.stat().st_mode, file_digest(path)) for path in files]
+            return self._step("job", self.packages(job), inputs, None, lambda to: (folder / "job").rename(to / "job"))
+
+    def forget(self) -> None:
+        """For when someone else has removed an image."""
+        self._built = Once()
+
+    def _inspect(self, name: str) -> Host:
+        import docker
+
+        client, cache = self._engine.client, self._store.cache
+        with self._engine.doing(f"looking for {name}"):
+            try:
+                image = str(client.images.get(name).id)
+            except docker.errors.ImageNotFound:
+                image = self._pull(name)
+        if len(facts := (cache.read("platforms", digest(image)) or b"").decode(errors="replace").split()) != 3:
+            command = ["sh", "-c", "uname -m && getconf GNU_LIBC_VERSION"]
+            with self._engine.container(image, command, network_mode="none", user="1001:1001") as container:
+                facts = self._engine.wait(container, 60)[0].split()
+            if len(facts) != 3 or facts[1] != "glibc":
+                raise HarnessError(f"{name} has no glibc, which conda-forge's Python needs; set another base_image")
+            cache.write("platforms", digest(image), " ".join(facts).encode())
+        return Host(Platform(facts[0], facts[2]), image)
+
+    def _pull(self, name: str) -> str:
+        import docker
+
+        try:
+            return str(self._engine.client.images.pull(name).id)
+        except docker.errors.APIError:
+            fix = "make it with `compatgrid base-image`" if name == DEFAULT_BASE_IMAGE else "check base_image"
+            raise HarnessError(f"the image {name} is not here and cannot be pulled; {fix}") from None
+
+    def _step(self, name: str, parent: str, inputs: object, title: str | None, fill: Callable[[Path], object]) -> str:
+        text = f"FROM {parent}\n{dockerfiles.step(name)}\n"
+        key, cache = digest(text, inputs)[:24], self._store.cache
+        tag = f"{REPOSITORY}/{name}:{key}"
+
+        def build() -> str:
+            with cache.guard(f"images-{key}"), self._engine.doing(f"building the {name} image"):
+                images = self._engine.client.images
+                if not images.list(tag):
+                    if title:
+                        log.info("Building the image with %s", title)
+                    with cache.temporary() as folder:
+                        (folder / "context").mkdir()
+                        (folder / "context" / "Dockerfile").write_text(text)
+                        fill(folder / "context")
+                        self._build(folder, tag, networked=name == "compilers")
+                if not touch(cache.root / "images" / key):  # a note for `prune`, of its size and when it was last used
+                    size = images.get(tag).attrs["Size"] - images.get(parent).attrs["Size"]
+                    cache.write("images", key, json.dumps([tag, size]).encode())
+            return tag
+
+        return self._built.get(tag, build)
+
+    def _build(self, folder: Path, tag: str, *, networked: bool) -> None:
+        with tarfile.open(folder / "context.tar", "w") as archive:
+            archive.add(folder / "context", ".", filter=self._member)
+        said = ""
+        with (folder / "context.tar").open("rb") as context:
+            for item in self._engine.client.api.build(
+                fileobj=context,
+                custom_context=True,
+                tag=tag,
+                rm=True,
+                forcerm=True,
+                decode=True,
+                network_mode=network_mode() if networked else "none",
+                buildargs={name: os.environ[name] for name in PROXY_VARIABLES if networked and name in os.environ},
+            ):
+                self._context.check()
+                said = (said + item.get("stream", ""))[-2000:]
+                if "error" in item:  # a failed step is an item, not an exception
+                    errors = [line for line in said.splitlines() if line.startswith("E: ")][:1]
+                    fix = "; behind a proxy, try COMPATGRID_DOCKER_NETWORK=host" if networked else ""
+                    raise HarnessError(
+                        f"Docker could not build {tag.partition(':')[0]}: {(errors or [item['error']])[0]}{fix}"
+                    )
+
+    def _member(self, member: tarfile.TarInfo) -> tarfile.TarInfo:
+        self._context.check()
+        member.uid = member.gid = 0
+        member.uname = member.gname = ""
+        member.mtime = int(member.mtime)  # as bytecode records it
+        member.mode = 0o755 if member.mode & 0o100 else 0o644
+        return member

@@ -1,0 +1,114 @@
+"""Frees what has not been used lately: entries of the cache, and the images that it has a note of."""
+
+import json
+import logging
+import os
+import re
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import Timeout
+
+from harness.cache import Cache, cache_root
+from harness.errors import HarnessError
+from harness.execute.docker.engine import Engine
+from harness.run_context import RunContext
+
+log = logging.getLogger(__name__)
+KINDS = (
+    "wheels",
+    "bytecode",
+    "builds",
+    "sources",
+    "data",
+    "runtimes",
+    "images",
+    "locks",
+    "runtime-locks",
+    "pages",
+    "metadata",
+    "imports",
+    "platforms",
+    "stubs",
+    "programs",
+)
+RATTLERS = ("conda", "repodata")  # it locks these in its own way, so they go only when no run is alive
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Item:
+    path: Path
+    used: float
+    size: int
+    image: str | None = None
+
+
+@dataclass(kw_only=True)
+class Freed:
+    size: int = 0
+    entries: int = 0
+    images: int = 0
+    kept: int = 0
+
+
+def prune(*, age: float | None, limit: int | None, dry_run: bool) -> Freed:
+    """Removes what is unused for `age` seconds, and then the least recently used until `limit` bytes remain."""
+    with Cache(cache_root()) as cache:
+        engine = Engine(cache, RunContext())
+        began = time.time()
+        items = sorted(_items(cache), key=lambda item: item.used)
+        freed = Freed(kept=sum(item.size for item in items))
+        if any(item.image for item in items) and not dry_run:
+            with suppress(HarnessError):
+                engine.clear_orphans()
+        for item in items:
+            wanted = (age is not None and item.used <= began - age) or (limit is not None and freed.kept > limit)
+            if wanted and (dry_run or _remove(item, cache, engine)):
+                freed.size, freed.kept = freed.size + item.size, freed.kept - item.size
+                freed.images, freed.entries = freed.images + bool(item.image), freed.entries + (not item.image)
+        return freed
+
+
+def _items(cache: Cache) -> Iterator[_Item]:
+    for kind in (*KINDS, *RATTLERS):
+        for path in (cache.root / kind).glob("*"):
+            with suppress(OSError, ValueError):
+                if kind == "images":
+                    tag, size = json.loads(path.read_bytes())
+                    yield _Item(path=path, used=path.stat().st_mtime, size=size, image=tag)
+                elif kind in RATTLERS or re.fullmatch(r"[0-9a-f]{24,64}", path.name):
+                    yield _Item(path=path, used=path.stat().st_mtime, size=_size(path))
+
+
+def _size(path: Path) -> int:
+    """A file that several entries link to is shared out between them."""
+    files = [path] if path.is_file() else (Path(parent, name) for parent, _, names in os.walk(path) for name in names)
+    return sum(found.st_size // found.st_nlink for found in map(os.lstat, files))
+
+
+def _remove(item: _Item, cache: Cache, engine: Engine) -> bool:
+    """Nothing goes that a living run has used."""
+    kind = item.path.parent.name
+    with suppress(Timeout, FileNotFoundError), cache.guard(f"{kind}-{item.path.name}").acquire(blocking=False):
+        others = [cache.began(owner) for owner in cache.living_owners() - {cache.owner}]
+        if others and (kind in RATTLERS or item.path.stat().st_mtime >= min(others) - 1):
+            return False
+        if item.image and not _remove_image(item.image, engine):
+            return False
+        cache.evict(item.path)
+        return True
+    return False
+
+
+def _remove_image(tag: str, engine: Engine) -> bool:
+    try:
+        with engine.doing(f"removing {tag}"):
+            if engine.client.api.images(tag, quiet=True):
+                engine.client.api.remove_image(tag)
+    except HarnessError as error:
+        log.warning("%s is kept: %s", tag, error)
+        return False
+    return True

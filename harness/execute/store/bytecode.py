@@ -1,0 +1,103 @@
+"""Shares bytecode between cells, for each wheel and interpreter.
+
+Only files that some cell has imported are compiled, a fifth of them. What one release of a package imported is taken as
+a forecast for its other releases. A clean interpreter compiles them: nothing that a scenario wrote is ever shared.
+"""
+
+import json
+import threading
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harness.cache import Cache, touch
+from harness.digests import digest
+from harness.errors import HarnessError
+from harness.execute.store.prefixes import Prefixes
+from harness.execute.store.sealed import SealedFolder, read_sealed, sealed
+from harness.execute.store.wheels import SITE
+from harness.model.lock import Runtime
+from harness.run_context import RunContext
+
+COMPILER = Path(__file__).parents[2] / "incell" / "compiler.py"
+
+
+@dataclass
+class _Compiled:
+    """One wheel's bytecode for one interpreter, which grows by whole batches."""
+
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    batches: list[SealedFolder] | None = None
+    forecast: int = -1  # how many of the package's files had been imported when it was last brought up to date
+
+
+class Bytecode:
+    def __init__(self, cache: Cache, context: RunContext, prefixes: Prefixes) -> None:
+        self._cache, self._context, self._prefixes = cache, context, prefixes
+        self._lock = threading.Lock()
+        self._imported: dict[str, frozenset[str]] = {}
+        self._compiled: defaultdict[str, _Compiled] = defaultdict(_Compiled)
+
+    def learn(self, wheels: Mapping[str, SealedFolder], imported: Iterable[str]) -> None:
+        """`imported` are paths within site-packages."""
+        paths = {f"{SITE}/{path}" for path in imported if path.endswith(".py")}
+        for name, wheel in wheels.items():
+            with self._lock:
+                if new := (paths & wheel.manifest.keys()) - (old := self._forecast(name)):
+                    self._imported[name] = old | new
+                    with suppress(OSError):
+                        self._cache.write("imports", digest(name), json.dumps(sorted(old | new)).encode())
+
+    def get(self, wheels: Mapping[str, SealedFolder], runtime: Runtime) -> list[SealedFolder]:
+        with self._lock:
+            keys = {name: digest(wheel.path.name, runtime.python, runtime.platform) for name, wheel in wheels.items()}
+            shelves = {name: self._compiled[key] for name, key in keys.items()}
+        for wait in (False, True):  # first all that no other cell is compiling
+            for name, shelf in shelves.items():
+                if shelf.lock.acquire(wait):
+                    try:
+                        self._update(shelf, keys[name], name, wheels[name], runtime)
+                    finally:
+                        shelf.lock.release()
+        return [batch for shelf in shelves.values() for batch in shelf.batches or ()]
+
+    def forget(self, entry: SealedFolder) -> None:
+        with self._lock:
+            self._compiled.pop(entry.path.parent.name, None)
+
+    def _forecast(self, name: str) -> frozenset[str]:
+        if name not in self._imported:
+            try:
+                self._imported[name] = frozenset(json.loads(self._cache.read("imports", digest(name)) or b"[]"))
+            except (ValueError, TypeError):
+                self._imported[name] = frozenset()
+        return self._imported[name]
+
+    def _update(self, shelf: _Compiled, key: str, name: str, wheel: SealedFolder, runtime: Runtime) -> None:
+        with self._lock:
+            forecast = self._forecast(name)
+        if shelf.batches is None:
+            touch(folder := self._cache.root / "bytecode" / key)
+            shelf.batches = list(filter(None, map(read_sealed, sorted(folder.glob("*")))))
+        if shelf.forecast == len(forecast):
+            return
+        shelf.forecast = len(forecast)
+        done = {_source_of(path) for batch in shelf.batches for path in batch.manifest}
+        if not (wanted := sorted((forecast & wheel.manifest.keys()) - done)):
+            return
+
+        def fill(folder: Path) -> None:
+            python = self._prefixes.on_host(runtime) / "bin" / "python"
+            seals = json.dumps({path: wheel.manifest[path] for path in wanted})
+            if self._context.run_tool([python, "-IS", COMPILER, wheel.files, folder], env={}, stdin=seals).returncode:
+                raise HarnessError("compiling failed")
+
+        with suppress(HarnessError, OSError):  # it only saves time, and a container's Python may not run on the host
+            shelf.batches = [*shelf.batches, sealed(self._cache, "bytecode", f"{key}/{digest(wanted)}", fill)]
+
+
+def _source_of(bytecode: str) -> str:
+    folder, _, name = bytecode.rpartition("/__pycache__/")
+    return f"{folder}/{name.rsplit('.', 2)[0]}.py"

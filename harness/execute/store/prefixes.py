@@ -1,0 +1,135 @@
+"""Installs runtime locks. A prefix cannot be moved, so it is installed once for each path that it will have."""
+
+import json
+import logging
+import os
+import runpy
+import shlex
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from harness.cache import Cache, remove_tree, touch
+from harness.execute.store.sealed import seal_of
+from harness.index.conda import conda_client, run_rattler
+from harness.model.lock import Runtime
+from harness.model.target import SUBDIRS
+from harness.run_context import Once, RunContext
+from harness.text import size
+
+if TYPE_CHECKING:
+    import rattler
+
+log = logging.getLogger(__name__)
+COMMAND_VARIABLES = ("CC", "CXX", "CFLAGS", "CPPFLAGS", "LDFLAGS", "LDSHARED", "LDCXXSHARED", "BLDSHARED", "OPT")
+
+
+class Prefixes:
+    def __init__(self, cache: Cache, context: RunContext) -> None:
+        self._cache, self._context = cache, context
+        self._prefixes: Once[Path] = Once()
+
+    def missing(self, runtime: Runtime) -> dict[str, int]:
+        """The bytes that installing it would download, by file."""
+        if (self._cache.root / "runtimes" / runtime.key).exists():
+            return {}
+        return {p["fn"]: p.get("size") or 0 for p in runtime.packages if not self._unpacked(p).exists()}
+
+    def on_host(self, runtime: Runtime) -> Path:
+        return self._prefixes.get(runtime.key, lambda: self._sound(runtime))
+
+    def install(self, runtime: Runtime, folder: Path, *, path: str) -> None:
+        """Fills `folder` with a prefix that works once it is at `path`."""
+        import rattler
+
+        if count := sum(self.missing(runtime).values()):
+            log.info("Fetching the runtime with %s (%s)", runtime, size(count))
+        for package in runtime.packages:
+            touch(self._unpacked(package))
+        installing = rattler.install(
+            [_record(package) for package in runtime.packages],
+            folder,
+            cache_dir=self._cache.root / "conda",
+            platform=rattler.Subdir(SUBDIRS[runtime.platform.machine]),
+            client=conda_client(),
+            alternative_target_prefix=path,
+            show_progress=False,
+        )
+        run_rattler(installing, f"installing {runtime}")
+        remove_tree(folder / "conda-meta")  # it names the cache and the channel, and would reach images
+        _quote_for_compilers(folder, path)
+
+    def for_image(self, runtime: Runtime, folder: Path, *, path: str) -> None:
+        """With the standard library compiled: conda's bytecode is stale, and a container cannot keep its own."""
+        self.install(runtime, folder, path=path)
+        library = f"lib/python{runtime.minor}"
+        options = ["-qq", "-x", "/(test|tests|idlelib|lib2to3|turtledemo)/", "-d", f"{path}/{library}"]
+        with suppress(OSError):  # it only saves time, and the image may be for another machine
+            self._context.run_tool([folder / "bin/python", "-IBm", "compileall", *options, folder / library], env={})
+
+    def _sound(self, runtime: Runtime) -> Path:
+        path = self._cache.root / "runtimes" / runtime.key
+
+        def fill(draft: Path) -> None:
+            self.install(runtime, draft, path=str(path))
+            (draft / "manifest.json").write_text(json.dumps(_survey(draft)))
+
+        if not _is_intact(self._cache.folder("runtimes", runtime.key, fill)):
+            log.warning("The runtime with %s was damaged, and is being installed again", runtime)
+            self._cache.evict(path)
+            for package in runtime.packages:  # its files are links into these
+                remove_tree(self._unpacked(package))
+            self._cache.folder("runtimes", runtime.key, fill)
+        return path
+
+    def _unpacked(self, package: Mapping[str, Any]) -> Path:
+        return self._cache.root / "conda" / f"{package['name']}-{package['version']}-{package['build']}"
+
+
+def _record(package: Mapping[str, Any]) -> "rattler.RepoDataRecord":
+    import rattler
+
+    record = rattler.PackageRecord(
+        package["name"],
+        package["version"],
+        rattler.BuildString(package["build"]),
+        package["build_number"],
+        package["subdir"],
+        noarch=package.get("noarch"),
+        depends=package.get("depends"),
+        sha256=bytes.fromhex(package["sha256"]) if package.get("sha256") else None,
+        size=package.get("size"),
+    )
+    return rattler.RepoDataRecord(record, package["fn"], package["url"], package["channel"])
+
+
+def _survey(prefix: Path) -> dict[str, tuple[int, ...]]:
+    """The interpreter and its libraries. Bytecode is left out, since Python mends that itself."""
+    paths = (
+        f"{parent}/{name}"
+        for part in ("bin", "lib")
+        for parent, _, names in os.walk(prefix / part)
+        for name in names
+        if not name.endswith(".pyc")
+    )
+    return {path[len(str(prefix)) + 1 :]: seal_of(path)[:2] for path in paths}
+
+
+def _is_intact(prefix: Path) -> bool:
+    with suppress(OSError, ValueError):
+        manifest = json.loads((prefix / "manifest.json").read_bytes())
+        return all(seal_of(f"{prefix}/{name}")[:2] == tuple(seal) for name, seal in manifest.items())
+    return False
+
+
+def _quote_for_compilers(folder: Path, path: str) -> None:
+    """Python's compiler flags hold its prefix unquoted, which breaks every build if that has a space."""
+    if shlex.quote(path) == path:
+        return
+    for module in {found.resolve() for found in folder.glob("lib/python*/_sysconfigdata_*_linux_*.py")}:
+        variables = runpy.run_path(str(module))["build_time_vars"]
+        for name in variables.keys() & COMMAND_VARIABLES:
+            variables[name] = variables[name].replace(path, shlex.quote(path))
+        module.unlink()  # it may be a link into the package cache
+        module.write_text(f"build_time_vars = {variables!a}\n")

@@ -1,0 +1,89 @@
+"""Unpacks each wheel once, laid out as a prefix that suits any Python and any path."""
+
+import io
+import re
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import BinaryIO
+
+import installer
+from installer.destinations import SchemeDictionaryDestination
+from installer.exceptions import InstallerError
+from installer.records import RecordEntry
+from installer.sources import WheelFile
+from installer.utils import Scheme
+
+from harness.cache import Cache
+from harness.errors import HarnessError
+from harness.execute.store.sealed import SealedFolder, sealed
+from harness.index.client import Index
+from harness.model.lock import Artifact
+from harness.run_context import Once
+
+SITE = "lib/python/site-packages"
+DOWNLOADS = 6
+SHEBANG = b"#!/usr/bin/env python\n"  # a cell's own Python comes first on its PATH
+
+
+class Wheels:
+    def __init__(self, cache: Cache, index: Index) -> None:
+        self._cache, self._index = cache, index
+        self._entries: Once[SealedFolder] = Once()
+        self._pool = ThreadPoolExecutor(DOWNLOADS, "download")
+
+    def has(self, artifact: Artifact) -> bool:
+        return (self._cache.root / "wheels" / artifact.key).exists()
+
+    def get(self, artifacts: Iterable[Artifact]) -> list[SealedFolder]:
+        fetching = [(a, None if self.has(a) else self._pool.submit(self._entry, a)) for a in artifacts]
+        return [future.result() if future else self._entry(artifact) for artifact, future in fetching]
+
+    def forget(self, entry: SealedFolder) -> None:
+        self._entries.forget(entry.path.name)
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)
+
+    def _entry(self, artifact: Artifact) -> SealedFolder:
+        def fill(folder: Path) -> None:
+            download = self._index.download(artifact.file)
+            try:
+                unpack(download.path, folder)
+            finally:
+                self._index.discard(artifact.file, download)
+
+        return self._entries.get(artifact.key, lambda: sealed(self._cache, "wheels", artifact.key, fill))
+
+
+def unpack(wheel: Path, prefix: Path) -> None:
+    places = {"purelib": SITE, "platlib": SITE, "scripts": "bin", "headers": "include", "data": ""}
+    scheme = {name: str(prefix / place) for name, place in places.items()}
+    warnings.filterwarnings("ignore", "Skip installing", RuntimeWarning)  # bytecode that a wheel should not hold
+    try:
+        with WheelFile.open(wheel) as source:
+            destination = _Relocatable(scheme, interpreter="python", script_kind="posix", overwrite_existing=True)
+            installer.install(source, destination, {"INSTALLER": b"compatgrid\n"})
+    except (ValueError, KeyError, AssertionError, InstallerError, zipfile.BadZipFile, zlib.error) as error:
+        raise HarnessError(f"{wheel.name} is not a sound wheel, and was refused: {error}") from None
+
+
+@cache
+def import_names(entry: SealedFolder) -> frozenset[str]:
+    """The top-level modules that a wheel provides."""
+    found = (re.match(rf"{SITE}/(\w+)(/.*|\.[^/]*)?\.(py|so)$", name) for name in entry.manifest)
+    return frozenset(match[1] for match in found if match)
+
+
+class _Relocatable(SchemeDictionaryDestination):
+    def write_to_fs(self, scheme: Scheme, path: str, stream: BinaryIO, is_executable: bool) -> RecordEntry:
+        if scheme == "scripts":
+            if stream.readline(64).rstrip() == b"#!python":
+                stream = io.BytesIO(SHEBANG + stream.read())
+            else:
+                stream.seek(0)
+        return super().write_to_fs(scheme, path, stream, is_executable or scheme == "scripts")

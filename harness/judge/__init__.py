@@ -1,0 +1,1 @@
+"""Every rule that gives a cell its status, as pure functions."""

@@ -1,0 +1,51 @@
+"""What a matrix file means: blocks of cells, and known issues."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from harness.matrix.selectors import Selector
+from harness.model.axes import Value
+from harness.model.cell import Scenario
+from harness.model.settings import Settings
+
+MOST_CELLS = 100_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Block:
+    """A product of axes. An `include` is a block of one cell."""
+
+    scenario: Scenario
+    settings: Settings
+    axes: Mapping[str, tuple[Value, ...]]
+    exclude: tuple[Selector, ...] = ()
+    inherited: Settings | None = None  # its scenario's
+    marks: Mapping[str, object] = field(default_factory=dict)  # part of its cells' ids, whatever their siblings
+
+
+@dataclass(frozen=True, kw_only=True)
+class Known:
+    name: str
+    error: str | None = None
+    match: str = ""
+    where: Selector = ()
+    scenarios: tuple[str, ...] = ()
+    link: str | None = None
+    workaround: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Matrix:
+    root: Path
+    blocks: tuple[Block, ...]
+    known: tuple[Known, ...] = ()
+
+    @cached_property
+    def scenarios(self) -> dict[str, Scenario]:
+        return {block.scenario.name: block.scenario for block in self.blocks}
+
+    @property
+    def profiles(self) -> list[str]:
+        return list(dict.fromkeys(name for block in self.blocks for name in block.settings.profiles))

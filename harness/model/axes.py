@@ -1,0 +1,147 @@
+"""The kinds of axis that a cell can have, and the kinds of value on them."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cache
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name, canonicalize_version
+from packaging.version import Version
+
+STEPS = {"release": None, "minor": 2, "major": 1}
+OLDEST_PYTHON = (3, 6)
+VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+
+
+class AxisKind(Enum):
+    PYTHON = "python"
+    DEVICE = "device"
+    CUDA = "cuda"
+    VARIABLE = "env."
+    PACKAGE = ""
+
+
+@dataclass(frozen=True)
+class Axis:
+    """What an axis's name means. Cells and records key their axes by that name, as `read_axis` spells it."""
+
+    kind: AxisKind
+    name: str  # of the package, without its extras; or of the variable
+
+    @staticmethod
+    @cache
+    def parse(text: str) -> "Axis":
+        if text.startswith(AxisKind.VARIABLE.value):
+            return Axis(AxisKind.VARIABLE, text.partition(".")[2])
+        return Axis(next((kind for kind in AxisKind if kind.value == text), AxisKind.PACKAGE), package_of(text))
+
+
+def is_package(axis: str) -> bool:
+    return Axis.parse(axis).kind is AxisKind.PACKAGE
+
+
+def is_variable(axis: str) -> bool:
+    return Axis.parse(axis).kind is AxisKind.VARIABLE
+
+
+def package_of(axis: str) -> str:
+    """`spacy[cuda100]` is an axis of the package `spacy`."""
+    return axis.partition("[")[0]
+
+
+class ValueKind(Enum):
+    EXACT = auto()
+    WILDCARD = auto()
+    LATEST = auto()
+    PRE = auto()
+    NONE = auto()
+    GIT = auto()
+    URL = auto()
+    PATH = auto()
+
+
+FLOATING = (ValueKind.WILDCARD, ValueKind.LATEST, ValueKind.PRE)
+DIRECT = (ValueKind.GIT, ValueKind.URL, ValueKind.PATH)
+
+
+@dataclass(frozen=True)
+class Range:
+    """Many releases written as one value."""
+
+    specifier: str
+    each: str = "release"
+
+    def __contains__(self, value: str) -> bool:
+        return is_version(value) and _specifier_set(self.specifier).contains(value, prereleases=True)
+
+    def pick(self, versions: Iterable[str]) -> list[str]:
+        """The releases that it stands for, oldest first."""
+        inside = sorted((v for v in versions if v in self and not Version(v).is_prerelease), key=Version)
+        step = STEPS[self.each]
+        return list({(*Version(v).release, 0)[:step] if step else v: v for v in inside}.values())
+
+
+Value = str | Range
+_specifier_set = cache(SpecifierSet)
+
+
+@cache
+def is_version(text: str) -> bool:
+    try:
+        Version(text)
+    except ValueError:  # which a number of thousands of digits raises too
+        return False
+    return True
+
+
+def family(name: str) -> str:
+    """Every build of cupy is `cupy`."""
+    return "cupy" if name.startswith("cupy-") else name
+
+
+@cache
+def kind_of(value: str) -> ValueKind:
+    """The kind of a distribution axis's value that `read_value` has accepted."""
+    if value in ("latest", "pre", "none"):
+        return ValueKind[value.upper()]
+    if value.startswith("git+"):
+        return ValueKind.GIT
+    if re.match(r"(https?|file)://", value):
+        return ValueKind.URL
+    if re.match(r"\.(?!\.*\d)", value) or "/" in value or value.endswith((".whl", ".tar.gz")):
+        return ValueKind.PATH
+    return ValueKind.WILDCARD if value.endswith(".*") else ValueKind.EXACT
+
+
+@cache
+def identity(axis: str, value: str) -> str:
+    """One spelling for values that mean the same: numpy 1.20 is 1.20.0, though Python 3.9 is not 3.9.0."""
+    return canonicalize_version(value) if is_package(axis) else value
+
+
+def read_requirement(text: str) -> Requirement | None:
+    try:
+        return Requirement(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+@cache
+def read_axis(text: str) -> str:
+    """An axis name in its one spelling. Raises ValueError with a message for the user."""
+    text = text.strip()
+    if is_variable(text):
+        if not VARIABLE.fullmatch(variable := Axis.parse(text).name):
+            raise ValueError(f"{variable!r} is not a variable's name; use letters, digits and underscores")
+        return text
+    requirement = read_requirement(text)
+    if requirement is None or requirement.specifier or requirement.url or requirement.marker:
+        raise ValueError(f"{text!r} is not an axis; write python, device, cuda, env.NAME or a package's name")
+    name = canonicalize_name(requirement.name)
+    extras = ",".join(sorted(canonicalize_name(extra) for extra in requirement.extras))
+    if extras and not is_package(name):
+        raise ValueError(f"{name} takes no extras")
+    return f"{name}[{extras}]" if extras else name

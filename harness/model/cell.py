@@ -1,0 +1,66 @@
+"""A cell: one scenario, with one value on each of its axes."""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from harness.digests import digest
+from harness.model.axes import Axis, identity, is_package, is_variable
+from harness.model.settings import Settings
+
+HOST_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scenario:
+    name: str
+    root: Path  # the folder that its paths are relative to
+    script: str | None = None
+    command: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cell:
+    id: str
+    scenario: Scenario
+    axes: Mapping[str, str]
+    settings: Settings
+
+    @property
+    def python(self) -> str:
+        return self.axes.get("python", HOST_PYTHON)
+
+    @property
+    def device(self) -> str:
+        return self.axes.get("device", "cpu")
+
+    @property
+    def probe(self) -> bool:
+        return self.settings.probe or self.device == "stub"
+
+    @property
+    def values(self) -> dict[str, str]:
+        """The axes, with those that have a default: what a selector sees."""
+        return {"python": self.python, "device": self.device, **self.axes}
+
+    @property
+    def packages(self) -> dict[str, str]:
+        return {axis: value for axis, value in self.axes.items() if is_package(axis)}
+
+    @property
+    def env(self) -> dict[str, str]:
+        return self.settings.env | {
+            Axis.parse(axis).name: value for axis, value in self.axes.items() if is_variable(axis)
+        }
+
+    def vary(self, axes: Mapping[str, str] | None = None, **settings: Any) -> "Cell":
+        """A neighbour for a search to try. Its id is its own, so its record never displaces one of the grid's."""
+        varied = replace(self, axes={**self.axes, **(axes or {})}, settings=self.settings.model_copy(update=settings))
+        return replace(varied, id=cell_id(self.scenario.name, varied.axes, {"search": varied.settings.as_written()}))
+
+
+def cell_id(scenario: str, axes: Mapping[str, str], marks: Mapping[str, object]) -> str:
+    spelled = {axis: identity(axis, value) for axis, value in axes.items()}
+    return f"{scenario}-{digest(scenario, spelled, marks)[:8]}"

@@ -1,0 +1,76 @@
+"""What a cell installs: a runtime from conda-forge, and one file for each package."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from harness.digests import digest
+from harness.model.releases import File
+from harness.model.target import Platform, Target
+
+
+@dataclass(frozen=True, kw_only=True)
+class Runtime:
+    """A conda-forge prefix: CPython, and CUDA's libraries where they are needed."""
+
+    platform: Platform
+    packages: tuple[Mapping[str, Any], ...]  # repodata records
+
+    @cached_property
+    def python(self) -> str:
+        return str(next(package["version"] for package in self.packages if package["name"] == "python"))
+
+    @property
+    def minor(self) -> str:
+        return ".".join(self.python.split(".")[:2])
+
+    @property
+    def target(self) -> Target:
+        return Target(self.python, self.platform)
+
+    def __str__(self) -> str:
+        names = ("python", "cudatoolkit", "cuda-version")
+        shown = [package for name in names for package in self.packages if package["name"] == name][:2]
+        return " and ".join(f"{package['name']} {package['version']}" for package in shown or self.packages[:1])
+
+    @cached_property
+    def key(self) -> str:
+        return digest(self.text)[:24]
+
+    @cached_property
+    def text(self) -> str:
+        return "\n".join(sorted(f"{p['name']}={p['version']}={p['build']}" for p in self.packages))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Artifact:
+    name: str
+    version: str
+    file: File  # a wheel, or source that is not built yet
+    released: str | None = None
+    built_from: str | None = None  # the digest of the source: a file's, a tree's or a commit
+    build: str | None = None  # the digest of all that went into the build; two builds never give the same bytes
+
+    @property
+    def key(self) -> str:
+        return self.build or self.file.sha256 or digest(self.file.url)
+
+    def __str__(self) -> str:
+        origin = f"  # built from {self.built_from}" if self.built_from else f" --hash=sha256:{self.file.sha256}"
+        return f"{self.name}=={self.version}{origin}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lock:
+    runtime: Runtime
+    packages: tuple[Artifact, ...]
+    declared: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return {package.name: package.version for package in self.packages}
+
+    @property
+    def text(self) -> str:
+        return "\n".join(map(str, self.packages))

@@ -1,0 +1,94 @@
+"""What is known of one cell, from one run. This is the stored format, and the `cells` of every JSON output."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from datetime import UTC, datetime
+from typing import Any
+
+from harness.model.axes import family, package_of
+from harness.model.status import Status
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Failure:
+    type: str  # an exception's bare class name, or Exit, Signal, Timeout, OutOfMemory or BuildFailed
+    message: str
+    phase: str | None = None  # "import" or "run"
+    test: str | None = None  # from JUnit
+
+    def __str__(self) -> str:
+        return f"{self.type}: {self.message}" if self.message else self.type
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Record:
+    id: str
+    scenario: str
+    axes: Mapping[str, str]
+    status: Status
+    known: str | None = None  # set when viewing, never stored
+    reason: str | None = None
+    error: Failure | None = None
+    failures: tuple[Failure, ...] = ()  # each failed test of a command that wrote JUnit; `error` is one of them
+    tests: Mapping[str, int] | None = None  # of a suite: how many passed, failed and were skipped
+    notes: tuple[str, ...] = ()  # how it differs from what pip gives, or what probably caused its failure
+    installed: Mapping[str, str] = field(default_factory=dict)
+    python: str | None = None  # the interpreter's full version
+
+    run: str = ""
+    time: str = ""  # when it was measured; a reused result keeps it
+    recorded: str = ""  # when a run last ran or reused it; the newest wins
+    seconds: float = 0
+    backend: str = ""
+    platform: str = ""
+    gpu: Mapping[str, str] | None = None  # card and driver
+    image: str | None = None  # the id of the base image; None on the local back end
+    host: str | None = None  # the name of the machine that ran it; None for the one that recorded it
+
+    executed: bool = False  # the scenario, or the build of the user's own code, ran. A skip without it is the host's
+    cached: bool = False
+    probe: bool = False
+    forced: bool = False  # some declared bounds were overridden
+    inferred: bool = False  # only ever in the output of `map`
+
+    key: str | None = None  # digest of every input, if the result may be reused
+    recipe: Mapping[str, Any] = field(
+        default_factory=dict
+    )  # script or command, and settings, as a matrix file has them
+    script_digest: str | None = None  # tells what was measured before an edit of the script from what came after
+    files_digest: str | None = None  # the same for `files`. None where it is not known, as in older records
+    test_results: str | None = None  # the digest under which each test's own result is stored
+    lock: str = ""  # a requirements file, with digests
+    runtime: str = ""  # a line for each conda package
+    declared: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # requested package -> its declared bounds
+    log: str = ""
+
+    @property
+    def device(self) -> str:
+        return self.axes.get("device", "cpu")
+
+    @property
+    def is_verdict(self) -> bool:
+        """Whether it speaks of the cell. An `error` or a host's skip speaks only of the host."""
+        return self.status is not Status.ERROR and (self.status is not Status.SKIPPED or self.executed)
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """What a `known` entry's selector sees: the axes, overlaid with all that was installed."""
+        axes = {package_of(axis): value for axis, value in self.axes.items()}
+        if "cupy" in axes and "cupy" in map(family, self.installed):
+            axes.pop("cupy", None)
+        return {"device": self.device, **axes, **self.installed, **({"python": self.python} if self.python else {})}
+
+    def to_json(self) -> dict[str, Any]:
+        data = {name: getattr(self, name) for name in _FIELDS}
+        return data | {"error": self.error and asdict(self.error), "failures": [asdict(f) for f in self.failures]}
+
+
+_FIELDS = tuple(spec.name for spec in fields(Record))
+
+
+def timestamp(timespec: str = "seconds") -> str:
+    return datetime.now(UTC).isoformat(timespec=timespec).replace("+00:00", "Z")

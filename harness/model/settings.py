@@ -1,0 +1,172 @@
+"""The settings of `defaults`, a scenario or a block."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from datetime import date
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from harness.model.axes import VARIABLE, is_package, package_of, read_axis, read_requirement
+from harness.model.status import Status
+
+DEFAULT_BASE_IMAGE = "debian:bookworm-slim"
+SHELL_ONLY = ("&&", "||", "|", ";", ">", ">>", "2>&1")
+MOST_LISTED = 2000
+EXPECTED_BY_DEFAULT = tuple(status for status in Status if status not in (Status.FAIL, Status.FLAKY, Status.ERROR))
+
+
+def read_as_of(text: str) -> str:
+    if text.lower() in ("today", "release"):
+        return text.lower()
+    try:
+        year_first = re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", text)
+        return (date(*map(int, year_first.groups())) if year_first else date.fromisoformat(text)).isoformat()
+    except ValueError:
+        raise ValueError(f"{text!r} is not a date; write YYYY-MM-DD, today or release") from None
+
+
+def read_size(value: object) -> int:
+    """Bytes, from `512M` or `2GB`. Units are powers of 1024, as Docker has them."""
+    found = re.fullmatch(r"(\d{1,15}(?:\.\d+)?)\s*(?:([kmgt])i?)?b?", str(value).strip().lower())
+    if not found:
+        raise ValueError(f"{value!r} is not a size; write one such as 512M or 2G")
+    return int(float(found[1]) * 1024 ** " kmgt".index(found[2] or " "))
+
+
+def _memory(value: object) -> int:
+    if (size := read_size(value)) < 16 * 1024**2:
+        raise ValueError(f"{value!r} is too little for Python to start; write a unit, such as 512M or 2G")
+    return size
+
+
+def _seconds(value: object) -> float:
+    found = re.fullmatch(r"(\d{1,6}(?:\.\d+)?)\s*([smh]?)", str(value).strip())
+    if not found or not float(found[1]):
+        raise ValueError(f"{value!r} is not a time; write seconds above zero, or a time such as 5m")
+    return float(found[1]) * {"m": 60, "h": 3600}.get(found[2], 1)
+
+
+def _requirement(text: str) -> str:
+    if (requirement := read_requirement(text)) is None:
+        if text.startswith(("<", ">", "!", "=", "~")):
+            raise ValueError(f"{text!r} names no package; quote a requirement that holds a comma: 'numpy>=1.21,<2'")
+        raise ValueError(f"{text!r} is not a requirement; write one such as packaging or 'numpy<2'")
+    if not is_package(requirement.name.lower()):
+        raise ValueError(f"{requirement.name} is an axis, not a package; put it under matrix")
+    return str(requirement)
+
+
+def _package(text: str) -> str:
+    if not is_package(name := package_of(read_axis(text))):
+        raise ValueError(f"{name} is an axis, not a package")
+    return name
+
+
+def _variable(text: str) -> str:
+    if not VARIABLE.fullmatch(text):
+        raise ValueError(f"{text!r} is not a variable's name; use letters, digits and underscores")
+    return text
+
+
+def _image(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][\w.:/@-]*", text, re.ASCII):
+        raise ValueError(f"{text!r} is not an image's name; write one such as {DEFAULT_BASE_IMAGE}")
+    return text
+
+
+def _address(text: str) -> str:
+    if not re.match(r"((https?|file)://\S|\$\{\w+\})\S*\Z", text):
+        raise ValueError("an index is a URL that starts with https://, http:// or file://")
+    return text
+
+
+def _text(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("a value cannot hold a NUL character")
+    return text
+
+
+def _command(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    words = shlex.split(value)
+    if operator := next((word for word in words if word in SHELL_ONLY and word in value.split()), None):
+        raise ValueError(f"no shell reads this, so {operator} would be an argument; write [sh, -c, '...']")
+    return words
+
+
+def or_empty(value: object) -> object:
+    """A key whose entries are all commented out holds nothing."""
+    return {} if value == "" else value
+
+
+def _not_empty(values: tuple[object, ...]) -> tuple[object, ...]:
+    if not values:
+        raise ValueError("must not be empty")
+    return values
+
+
+def listed(value: object) -> Sequence[Any]:
+    """A single value may stand for a list of one."""
+    if isinstance(value, list) and sum(isinstance(item, str) for item in value) > MOST_LISTED:
+        raise ValueError(f"lists more than {MOST_LISTED:,} values; a setting needs far fewer")
+    return value if isinstance(value, list | tuple) else [] if value == "" else [value]
+
+
+T = TypeVar("T")
+Many = Annotated[tuple[T, ...], BeforeValidator(listed)]
+Some = Annotated[Many[T], AfterValidator(_not_empty)]
+Text = Annotated[str, AfterValidator(_text)]
+Command = Annotated[tuple[Text, ...], BeforeValidator(_command)]
+Package = Annotated[str, AfterValidator(_package)]
+Variable = Annotated[str, AfterValidator(_variable)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+class Settings(Section):
+    as_of: Annotated[str, AfterValidator(read_as_of)] = "today"
+    """The date for all that is not pinned: today, YYYY-MM-DD, or release (the day of the newest pinned release)."""
+    requirements: Many[Annotated[str, AfterValidator(_requirement)]] = Field((), alias="with")
+    """Requirements that every cell gets."""
+    env: Annotated[dict[Variable, Text], BeforeValidator(or_empty)] = {}
+    """Environment variables that every cell gets."""
+    profiles: Some[str] = ("default",)
+    """Which --profile selects these cells."""
+    expect: Some[Status] = EXPECTED_BY_DEFAULT
+    """The statuses that are no news. Any other makes `run` exit with 1."""
+    probe: bool = False
+    """True where the cell stands in for hardware that it lacks."""
+    timeout: Annotated[float, BeforeValidator(_seconds)] = 300
+    """The limit on the scenario, not on building: seconds, or a time such as 5m or 1h."""
+    memory: Annotated[int | None, BeforeValidator(_memory)] = None
+    """The limit on the scenario's memory, such as 512M or 2G."""
+    repeat: int = Field(1, ge=1, le=1000)
+    """Runs per cell. Runs that disagree make it flaky."""
+    network: bool = False
+    """Whether the scenario may use the network. Such results are never reused."""
+    override: Many[Package] = ()
+    """Packages on which others' declared bounds are ignored, to learn whether a cap is needed."""
+    indexes: Annotated[dict[Package, Annotated[str, AfterValidator(_address)]], BeforeValidator(or_empty)] = {}
+    """For a package, the index that serves it alone. ${VARIABLE} in the URL is read from the host."""
+    files: Many[Text] = ()
+    """Files, folders and glob patterns that the scenario must see."""
+    setup: Command = ()
+    """A command that runs first, with network, and may fill $COMPATGRID_DATA."""
+    pass_env: Many[Variable] = ()
+    """Host variables that are forwarded, and never recorded."""
+    base_image: Annotated[str, AfterValidator(_image)] = DEFAULT_BASE_IMAGE
+    """Docker's starting point."""
+
+    def overlaid(self, inner: "Settings") -> "Settings":
+        """The innermost setting wins, whole."""
+        given = inner.model_fields_set & Settings.model_fields.keys()
+        return self.model_copy(update={name: getattr(inner, name) for name in given}) if given else self
+
+    def as_written(self) -> dict[str, Any]:
+        """Those that differ from the default, as a matrix file would have them."""
+        return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)

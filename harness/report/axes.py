@@ -1,0 +1,104 @@
+"""Where each cell stands: its axes, and whatever else tells it from a cell with the same ones."""
+
+import json
+from collections.abc import Mapping, Sequence
+from functools import cache
+
+from packaging.version import Version
+
+from harness.model.axes import FLOATING, family, is_package, is_version, kind_of, package_of
+from harness.model.record import Record
+
+Place = dict[str, str]
+UNSET = "default"
+ALWAYS_TOLD = ("with", "override", "as_of")  # the settings that decide what is installed
+
+
+@cache
+def value_order(value: str) -> tuple[int, Version, str]:
+    """`none`, then versions as versions, then words such as `latest` and `pre`."""
+    if is_version(version := value.replace(".*", ".999999")):
+        return 1, Version(version), value
+    return (0 if value in ("none", UNSET) else 2 if value in ("latest", "pre") else 3), Version("0"), value
+
+
+def place_order(values: Sequence[str]) -> list[tuple[int, Version, str]]:
+    return [value_order(value) for value in values]
+
+
+def places(records: Sequence[Record]) -> list[Place]:
+    """One place for each of a scenario's records, no two the same."""
+    several_devices = any("device" in record.axes for record in records)
+    found = []
+    for record in records:
+        place = {**record.axes, "device": record.device} if several_devices else dict(record.axes)
+        found.append(place | {n: _text(record.recipe[n]) for n in ALWAYS_TOLD if n in record.recipe and n not in place})
+    for describe in (_settings, lambda record: {"cell": record.id}):
+        telling: dict[frozenset[str], dict[str, None]] = {}
+        if not (sharing := _twins(found)):
+            break
+        for twins in sharing:
+            names = telling.setdefault(frozenset(found[twins[0]]), {})
+            names |= dict.fromkeys(varying([describe(records[n]) for n in twins]))
+        for place, record in zip(found, records, strict=True):
+            if names := telling.get(frozenset(place), {}):
+                described = describe(record)
+                place |= {f"({name})" if name in place else name: described.get(name, UNSET) for name in names}
+    return found
+
+
+def varying(described: Sequence[Mapping[str, str]]) -> list[str]:
+    names = dict.fromkeys(name for one in described for name in one)
+    return [name for name in names if len({one.get(name) for one in described}) > 1]
+
+
+def spell(place: Mapping[str, str]) -> str:
+    return " ".join(f"{axis}={value}" for axis, value in place.items())
+
+
+def resolved(record: Record, axis: str) -> str | None:
+    """The version that an axis came to in this cell."""
+    if axis == "python":
+        return record.python
+    name = package_of(axis)
+    builds = (version for other, version in record.installed.items() if name == "cupy" == family(other))
+    return record.installed.get(name) or next(builds, None)
+
+
+def captions(records: Sequence[Record]) -> dict[tuple[str, str], str]:
+    """`latest (2.1.0)` for each floating value that came to one version throughout."""
+    written = {pair for record in records for pair in record.axes.items()}
+    floating = [(a, v) for a, v in written if kind_of(v) in FLOATING and (is_package(a) or a == "python")]
+    seen: dict[tuple[str, str], dict[object, set[str | None]]] = {}
+    for record in records:
+        for axis, value in floating:
+            if record.axes.get(axis) == value:
+                # A cell that did not resolve has no version, but one for the same Python and day speaks for it.
+                context = record.axes.get("python"), record.recipe.get("as_of"), record.recorded[:10]
+                seen.setdefault((axis, value), {}).setdefault(context, set()).add(resolved(record, axis))
+    found = {}
+    for (axis, value), contexts in seen.items():
+        versions = {version for held in contexts.values() for version in held - {None} or held}
+        if len(versions) == 1 and None not in versions:
+            found[axis, value] = f"{value} ({versions.pop()})"
+    return found
+
+
+def _twins(found: Sequence[Place]) -> list[list[int]]:
+    sharing: dict[frozenset[tuple[str, str]], list[int]] = {}
+    for n, place in enumerate(found):
+        sharing.setdefault(frozenset(place.items()), []).append(n)
+    return [numbers for numbers in sharing.values() if len(numbers) > 1]
+
+
+def _settings(record: Record) -> dict[str, str]:
+    settings = {name: _text(value) for name, value in record.recipe.items() if name not in ("profiles", "expect")}
+    return settings | ({"platform": record.platform} if record.platform else {})
+
+
+def _text(value: object) -> str:
+    if isinstance(value, Mapping):
+        value = [f"{name}={item}" for name, item in value.items()]
+    if isinstance(value, list | tuple):
+        value = " ".join(map(str, value))
+    return value if isinstance(value, str) else json.dumps(value)

@@ -1,0 +1,118 @@
+"""What the page's scripts read: an overview for the grids, and details that are unpacked when a cell is opened."""
+
+import base64
+import gzip
+import json
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from harness.report.axes import value_order
+from harness.report.causes import shorten
+from harness.report.entries import BY_URGENCY, MARKS, STATES, ReportCell
+from harness.report.grid import Grid
+from harness.report.public import LOG_TAIL, tail
+from harness.report.report import Report
+from harness.report.rerun import rerun_command
+from harness.text import visible
+
+Keys = Mapping[tuple[str, str], str]
+TEXT_LENGTHS = (LOG_TAIL, 1500, 500, 150, 0)
+SAMPLE = 1000
+MOST_FAILURES = 20
+_dumps = json.JSONEncoder(separators=(",", ":")).encode
+
+
+def cell_keys(entries: Sequence[ReportCell]) -> Keys:
+    """What names a cell in a link: its id, with the platform if it was measured on several."""
+    platforms = Counter(entry.record.id for entry in entries)
+    records = (entry.record for entry in entries)
+    return {(r.id, r.platform): visible(f"{r.id}@{r.platform}" if platforms[r.id] > 1 else r.id) for r in records}
+
+
+def overview(tables: Mapping[str, list[Grid]], keys: Keys, anchor: Callable[[str, str], str]) -> dict[str, Any]:
+    """A cell is its key, the number of its look, and the number of its value on each axis."""
+    looks: dict[tuple[str, tuple[str, ...], str | None], int] = {}
+
+    def block(grid: Grid) -> dict[str, Any]:
+        axes = {axis: sorted({place[axis] for place, _ in grid.cells}, key=value_order) for axis in grid.cells[0][0]}
+        numbers = {axis: {value: n for n, value in enumerate(values)} for axis, values in axes.items()}
+        return {
+            "column": grid.column_axis,
+            "axes": [
+                {
+                    "name": axis,
+                    "values": [visible(value) for value in values],
+                    "captions": [visible(grid.captions.get((axis, value), value)) for value in values],
+                }
+                for axis, values in axes.items()
+            ],
+            "cells": [
+                [
+                    keys[entry.record.id, entry.record.platform],
+                    looks.setdefault((entry.state, entry.marks, entry.record.known), len(looks)),
+                    *(numbers[axis][place[axis]] for axis in axes),
+                ]
+                for place, entry in grid.cells
+            ],
+        }
+
+    scenarios = [
+        {"name": visible(name), "anchor": anchor(name, "grid"), "blocks": [block(grid) for grid in found]}
+        for name, found in tables.items()
+    ]
+    return {
+        "scenarios": scenarios,
+        "looks": [
+            {
+                "state": state,
+                "marks": marks,
+                "known": known and {"name": visible(known), "anchor": anchor(known, "known")},
+            }
+            for state, marks, known in looks
+        ],
+        "states": {
+            s: {"symbol": STATES[s][0], "meaning": STATES[s][1], "urgency": BY_URGENCY.index(s)} for s in STATES
+        },
+        "marks": MARKS,
+    }
+
+
+def details(report: Report, keys: Keys, *, room: int) -> str:
+    """With the longest log tails that fit, judged by a sample."""
+    entries = report.entries
+    sample = entries[:: max(len(entries) // SAMPLE, 1)]
+    for length in TEXT_LENGTHS:
+        if len(_packed(sample, report, keys, length)) * len(entries) <= room * len(sample):
+            break
+    return _packed(entries, report, keys, length)
+
+
+def _packed(entries: Sequence[ReportCell], report: Report, keys: Keys, length: int) -> str:
+    pins: dict[tuple[str, str], int] = {}
+    cells = []
+    for entry in entries:
+        record = entry.record
+        failures = record.failures[:MOST_FAILURES] or ([record.error] if record.error else [])
+        errors = "\n".join(f"{f.test}: {f}" if f.test else str(f) for f in failures)
+        texts = {
+            "error": shorten(errors, max(length, 300)),
+            "reason": shorten(record.reason or "", max(length, 300)),
+            "log": tail(record.log, length),
+            "card": record.gpu and ", ".join(f"{name} {value}" for name, value in record.gpu.items()),
+            "host": ", ".join(filter(None, [record.backend, record.platform])),
+            "python": record.python,
+            "sources": record.lock,
+            "time": record.time,
+            "reused": record.recorded if record.cached else None,
+            "seconds": record.executed and f"{record.seconds:.1f}",
+            "attempt": entry.attempt and shorten(f"{entry.attempt.status}: {entry.attempt.reason}", 300),
+            "attemptTime": entry.attempt and entry.attempt.time,
+            "rerun": rerun_command(record, entry.cell, report.options),
+        }
+        cell: dict[str, object] = {k: v if v.isprintable() else visible(v) for k, v in texts.items() if v}
+        cell["lock"] = [pins.setdefault(pin, len(pins)) for pin in record.installed.items()]
+        cells.append(_dumps([keys[record.id, record.platform], cell]))
+    names = _dumps([visible(f"{name}=={version}") for name, version in pins])
+    data = f'{{"pins":{names},"cells":[{",".join(cells)}]}}'
+    return base64.b64encode(gzip.compress(data.encode(), 5, mtime=0)).decode()

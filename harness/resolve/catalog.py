@@ -1,0 +1,69 @@
+"""Which releases an axis has, and which one a floating value stands for."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from harness.cache import Cache, cache_root
+from harness.cuda.cupy import distributions
+from harness.errors import Unavailable
+from harness.index.client import Index
+from harness.index.config import read_index_config
+from harness.model.axes import FLOATING, kind_of, package_of
+from harness.model.cell import Cell
+from harness.model.lock import Runtime
+from harness.model.releases import Release
+from harness.model.target import Platform, host_platform
+from harness.resolve.pins import base_request, dated_cutoff, name_of, newest, require_dates
+from harness.resolve.runtime import RuntimeSolver
+from harness.run_context import RunContext
+
+
+class IndexCatalog:
+    def __init__(self, index: Index, runtimes: RuntimeSolver, platform: Callable[[str], Platform]) -> None:
+        self._index, self._runtimes, self._platform = index, runtimes, platform
+
+    def python(self, cell: Cell) -> Runtime:
+        past = cell.settings.as_of == "release" or dated_cutoff(cell) is not None
+        return self._runtimes.python(cell.python, self._platform(cell.settings.base_image), past=past)
+
+    def releases(self, axis: str, cell: Cell) -> list[Release]:
+        """Oldest first, with those that are yanked, pre-releases, or later than `as_of`."""
+        if axis == "python":
+            return self._runtimes.python_releases(self._platform(cell.settings.base_image))
+        return self._releases(axis, cell, None)
+
+    def versions(self, axis: str, cell: Cell) -> list[str]:
+        if axis == "python":
+            return [release.version for release in self.releases(axis, cell)]
+        own = cell.settings.indexes.get(package_of(axis))
+        cutoff = None if own else dated_cutoff(cell)
+        if not (releases := self._releases(axis, cell, cutoff)):
+            self._index.check_address(axis, own)
+        require_dates(axis, releases, cutoff)
+        return [r.version for r in releases if not r.yanked and (not cutoff or (r.released or "~") <= cutoff)]
+
+    def resolve(self, cell: Cell, axis: str) -> str | None:
+        try:
+            if axis == "python":
+                return self.python(cell).python
+            if kind_of(cell.axes[axis]) not in FLOATING:
+                return None
+            target = self.python(cell).target
+            request = base_request(cell, target, self._index)
+            return newest(name_of(axis, cell), cell.axes[axis], request, target, self._index)
+        except Unavailable:
+            return None
+
+    def _releases(self, axis: str, cell: Cell, cutoff: str | None) -> list[Release]:
+        package, cuda = package_of(axis), cell.axes.get("cuda")
+        own = cell.settings.indexes.get(package)
+        names = distributions(package, cuda) if cuda else [package]
+        return [release for name in names for release in self._index.releases(name, cutoff=cutoff, index=own)]
+
+
+@contextmanager
+def open_catalog() -> Iterator[IndexCatalog]:
+    """For commands that only list cells."""
+    with Cache(cache_root()) as cache:
+        index = Index(read_index_config(), cache, RunContext())
+        yield IndexCatalog(index, RuntimeSolver(cache), lambda _: host_platform())

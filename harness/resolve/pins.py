@@ -1,0 +1,152 @@
+"""Turns a cell's axes and `with` into a request, with each floating value pinned."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from difflib import get_close_matches
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from harness.cuda.cupy import distribution, distributions
+from harness.errors import HarnessError, Unavailable
+from harness.index.client import Index
+from harness.model.axes import DIRECT, FLOATING, ValueKind, kind_of, package_of
+from harness.model.cell import Cell
+from harness.model.releases import File, Release
+from harness.model.target import Target
+from harness.resolve.request import Builder, Request
+
+LONG_AGO = "2000-01-01T00:00:00Z"
+
+
+def end_of(day: str) -> str | None:
+    """The cut-off for a day. A day that is not over cuts nothing off."""
+    return f"{day[:10]}T23:59:59Z" if day[:10] < datetime.now(UTC).date().isoformat() else None
+
+
+def dated_cutoff(cell: Cell) -> str | None:
+    return None if cell.settings.as_of in ("today", "release") else end_of(cell.settings.as_of)
+
+
+def name_of(axis: str, cell: Cell) -> str:
+    return distribution(package_of(axis), cell.axes.get("cuda"), cell.axes.get(axis), cell.settings.as_of)
+
+
+def indexes_of(cell: Cell) -> dict[str, str]:
+    return {name_of(name, cell): url for name, url in cell.settings.indexes.items()}
+
+
+def files_before(release: Release, cutoff: str | None) -> Sequence[File]:
+    return release.files if cutoff is None else [f for f in release.files if f.uploaded and f.uploaded <= cutoff]
+
+
+def no_project(name: str) -> Unavailable:
+    hint = "".join(
+        f"; did you mean the axis {axis!r}?" for axis in get_close_matches(name, ("python", "device", "cuda"), 1, 0.7)
+    )
+    return Unavailable(f"the index has no project named {name}{hint}")
+
+
+def require_dates(name: str, releases: Sequence[Release], cutoff: str | None) -> None:
+    if cutoff and releases and not any(release.released for release in releases):
+        raise HarnessError(f"the index gives no upload dates for {name}, which as_of needs; pin it, or drop as_of")
+
+
+def find_release(index: Index, name: str, version: str, request: Request) -> Release | None:
+    """A stored page may be older than the pin, so a miss is checked against a fresh one."""
+    wanted = SpecifierSet(f"=={version}")
+    for cutoff in dict.fromkeys([request.cutoff, None]):
+        releases = index.releases(name, cutoff=cutoff, index=request.indexes.get(name))
+        found = [release for release in releases if wanted.contains(release.version, prereleases=True)]
+        if found:
+            return next((release for release in found if Version(release.version) == Version(version)), found[-1])
+    return None
+
+
+def request_for(cell: Cell, target: Target, index: Index, builder: Builder) -> Request:
+    request = base_request(cell, target, index)
+    floating = [
+        _requirement(axis, cell, newest(name_of(axis, cell), value, request, target, index))
+        for axis, value in cell.packages.items()
+        if kind_of(value) in FLOATING
+    ]
+    if cell.settings.as_of == "release" and not request.pins:
+        request = replace(request, cutoff=_release_day(replace(request, requirements=tuple(floating)), index))
+    values = {axis: value for axis, value in cell.packages.items() if kind_of(value) in DIRECT}
+    for wanted in _applicable(cell, target):
+        if wanted.url:
+            values[canonicalize_name(wanted.name) + (f"[{','.join(wanted.extras)}]" if wanted.extras else "")] = (
+                wanted.url
+            )
+    direct = {axis: builder.from_value(name_of(axis, cell), value, request) for axis, value in values.items()}
+    built = [_requirement(axis, cell, artifact.version) for axis, artifact in direct.items()]
+    requirements = tuple(sorted({*request.requirements, *floating, *built}))
+    return replace(request, requirements=requirements, direct=tuple(direct.values()))
+
+
+def base_request(cell: Cell, target: Target, index: Index) -> Request:
+    """All that needs no choosing: exact pins, `with`, and the cut-off."""
+    values = cell.packages.items()
+    exact = [_requirement(axis, cell, value) for axis, value in values if kind_of(value) is ValueKind.EXACT]
+    request = Request(
+        requirements=(*exact, *(str(wanted) for wanted in _applicable(cell, target) if not wanted.url)),
+        cutoff=dated_cutoff(cell),
+        absent=tuple(
+            name for axis, value in values if value == "none" for name in distributions(package_of(axis), None)
+        ),
+        override=tuple(name_of(name, cell) for name in cell.settings.override),
+        indexes=indexes_of(cell),
+    )
+    return replace(request, cutoff=_release_day(request, index)) if cell.settings.as_of == "release" else request
+
+
+def newest(name: str, value: str, request: Request, target: Target, index: Index) -> str:
+    """What `latest`, `pre` or `1.23.*` stands for."""
+    cutoff = request.cutoff_for(name)
+    releases = index.releases(name, cutoff=cutoff, index=request.indexes.get(name))
+    require_dates(name, releases, cutoff)
+    wanted = SpecifierSet(f"=={value}" if kind_of(value) is ValueKind.WILDCARD else "", prereleases=True)
+    fitting = [
+        release
+        for release in reversed(releases)
+        if not release.yanked
+        and release.version in wanted
+        and (value == "pre" or not Version(release.version).is_prerelease)
+    ]
+    for release in fitting:
+        if (file := target.best(files_before(release, cutoff))) and not file.yanked:
+            return release.version
+    if not releases:
+        index.check_address(name, request.indexes.get(name))
+        raise no_project(name)
+    if cutoff and any(target.best(release.files) for release in fitting):
+        raise Unavailable(f"as_of {cutoff[:10]} rules out every release for {name} {value} that installs on {target}")
+    raise Unavailable(f"{name} {value} has no release that installs on {target}")
+
+
+def _applicable(cell: Cell, target: Target) -> list[Requirement]:
+    """`with`, less what its markers leave out."""
+    requirements = []
+    for wanted in map(Requirement, cell.settings.requirements):
+        if wanted.marker is None or wanted.marker.evaluate(target.markers):
+            wanted.name, wanted.marker = name_of(canonicalize_name(wanted.name), cell), None
+            requirements.append(wanted)
+    return requirements
+
+
+def _requirement(axis: str, cell: Cell, version: str) -> str:
+    return f"{name_of(axis, cell)}{axis.removeprefix(package_of(axis))}=={version}"
+
+
+def _release_day(request: Request, index: Index) -> str | None:
+    stored = replace(request, cutoff=LONG_AGO)  # a release's date never changes, so any stored page will do
+    found = [
+        find_release(index, name, pin, stored) for name, pin in request.pins.items() if name not in request.indexes
+    ]
+    days = [release.released for release in found if release and release.released]
+    if any(found) and not days:
+        raise HarnessError("the index gives no upload dates, which `as_of: release` needs; drop as_of")
+    return end_of(max(days)) if days else None

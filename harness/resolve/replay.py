@@ -1,0 +1,27 @@
+"""A recorded cell, to be locked again exactly as it was."""
+
+from dataclasses import replace
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from harness.model.axes import DIRECT, FLOATING, kind_of
+from harness.model.cell import Cell
+from harness.model.record import Record
+from harness.resolve.pins import name_of
+
+
+def as_recorded(cell: Cell, record: Record) -> Cell:
+    """Every package and Python's patch release are pinned. A path or a git ref is taken as it is now."""
+    if record.python is None:
+        return cell
+    own = {name_of(axis, cell) for axis, value in cell.packages.items() if kind_of(value) in DIRECT}
+    own |= {canonicalize_name(r.name) for r in map(Requirement, cell.settings.requirements) if r.url}
+    pins = (f"{name}=={version}" for name, version in record.installed.items() if name not in own)
+    floated = {
+        axis: record.installed.get(name_of(axis, cell), value)
+        for axis, value in cell.packages.items()
+        if kind_of(value) in FLOATING
+    }
+    settings = cell.settings.model_copy(update={"requirements": (*cell.settings.requirements, *pins)})
+    return replace(cell, axes={**cell.axes, **floated, "python": record.python}, settings=settings)

@@ -1,0 +1,56 @@
+"""What is asked of the resolver, and what it answers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Protocol
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from harness.model.lock import Artifact
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    requirements: tuple[str, ...]
+    cutoff: str | None = None  # nothing unpinned may be newer; None is now
+    absent: tuple[str, ...] = ()
+    override: tuple[str, ...] = ()
+    indexes: Mapping[str, str] = field(default_factory=dict)
+    direct: tuple[Artifact, ...] = ()  # the only release of its package
+
+    @cached_property
+    def parsed(self) -> list[tuple[str, Requirement]]:
+        return [(canonicalize_name(found.name), found) for found in map(Requirement, self.requirements)]
+
+    @cached_property
+    def pins(self) -> dict[str, str]:
+        return {
+            name: test.version
+            for name, requirement in self.parsed
+            for test in requirement.specifier
+            if test.operator == "==" and not test.version.endswith("*")
+        }
+
+    def cutoff_for(self, name: str) -> str | None:
+        return None if name in self.indexes else self.cutoff
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resolution:
+    packages: tuple[Artifact, ...]
+    declared: Mapping[str, Mapping[str, str]]  # each requested package's bounds on the others
+
+
+class Builder(Protocol):
+    """Makes wheels in the cell's own Python. The resolver is handed one, which keeps the imports one-way."""
+
+    @property
+    def identity(self) -> str:
+        """Tells this builder's wheels from another's."""
+
+    def from_release(self, source: Artifact, request: Request) -> Artifact: ...
+
+    def from_value(self, name: str, value: str, request: Request) -> Artifact:
+        """The wheel for a path, `git+URL@ref` or a wheel's URL."""

@@ -1,0 +1,175 @@
+"""From a request to the packages that it installs, or to the reason why there are none."""
+
+import json
+import re
+from contextlib import suppress
+from dataclasses import asdict, replace
+from email import message_from_bytes
+from typing import NoReturn
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from harness.cache import Cache, touch
+from harness.digests import digest, file_digest
+from harness.errors import Conflict, Unavailable
+from harness.index.client import Index
+from harness.index.http import local_path
+from harness.model.lock import Artifact
+from harness.model.releases import File
+from harness.model.target import Target
+from harness.resolve.pins import find_release, no_project
+from harness.resolve.request import Builder, Request, Resolution
+from harness.resolve.uv import Choice, NoSolution, Uv
+from harness.resolve.view import IndexView
+from harness.run_context import Once, RunContext
+
+METHOD = 3  # raise it when the same request would resolve differently, to retire stored locks
+
+
+class Resolver:
+    def __init__(self, index: Index, cache: Cache, context: RunContext) -> None:
+        self._index, self._cache = index, cache
+        self._uv = Uv(cache, context)
+        self._offers: Once[dict[str, Artifact]] = Once()
+        self._reasons: Once[str | None] = Once()
+
+    def resolve(self, request: Request, target: Target, builder: Builder) -> Resolution:
+        """Raises Conflict or Unavailable. The past does not change, so its locks are stored."""
+        key = digest(METHOD, repr(request), repr(target), self._index.urls, builder.identity)
+        settled = request.cutoff is not None and not request.indexes
+        if settled and (stored := self._load(key)):
+            return stored
+        view = IndexView(index=self._index, target=target, request=request, memo=self._offers)
+        self._check_pins(view)
+        resolution = self._resolve(view, builder)
+        if settled and all(package.file.is_wheel for package in resolution.packages):
+            self._cache.write("locks", key, json.dumps(asdict(resolution)).encode())
+        return resolution
+
+    def _load(self, key: str) -> Resolution | None:
+        with suppress(ValueError, TypeError, KeyError):
+            data = json.loads(self._cache.read("locks", key) or b"")
+            packages = tuple(Artifact(**item | {"file": File(*item["file"])}) for item in data["packages"])
+            if all(map(_is_at_hand, packages)):
+                return Resolution(packages=packages, declared=data["declared"])
+        return None
+
+    def _check_pins(self, view: IndexView) -> None:
+        request = view.request
+        for name, version in request.pins.items():
+            if name in request.absent or view.offers(name):
+                continue
+            if find_release(self._index, name, version, request):
+                raise Unavailable(f"{name} {version} has no file that installs on {view.target}")
+            self._check_project(name, view)
+            raise Unavailable(f"{name} has no release {version}")
+
+    def _check_project(self, name: str, view: IndexView) -> None:
+        if not view.releases(name):
+            for other, _ in view.request.parsed:  # a page of any other project shows that the address is right
+                view.releases(other)
+            self._index.check_address(name, view.request.indexes.get(name))
+            raise no_project(name)
+
+    def _resolve(self, view: IndexView, builder: Builder) -> Resolution:
+        """Each round builds the source packages that the last one chose, and so learns what they really require."""
+        while True:
+            try:
+                choices = self._prefer_wheels(view, self._uv.solve(view))
+            except NoSolution as failure:
+                self._diagnose(view, str(failure))
+            chosen = {(name, choice.artifact.version): choice.artifact for name, choice in choices.items()}
+            sources = {
+                key: source for key, source in chosen.items() if not source.file.is_wheel and key not in view.built
+            }
+            if not sources:
+                break
+            built = {
+                key: builder.from_release(self._with_digest(source), view.request) for key, source in sources.items()
+            }
+            view = replace(view, built={**view.built, **built})
+        packages = tuple(view.built.get(key) or self._with_digest(chosen[key]) for key in sorted(chosen))
+        requested = {p.name: _read_metadata(view, p) for p in packages if p.name in dict(view.request.parsed)}
+        for name, requirement in view.request.parsed:
+            package = next(package for package in packages if package.name == name)
+            lacking = set(map(canonicalize_name, requirement.extras)) - requested[name][0]
+            if lacking and package.file.is_wheel:
+                raise Unavailable(f"{name} {package.version} has no extra named {', '.join(sorted(lacking))}")
+        return Resolution(packages=packages, declared={name: bounds for name, (_, bounds) in requested.items()})
+
+    def _prefer_wheels(self, view: IndexView, choices: dict[str, Choice]) -> dict[str, Choice]:
+        """Takes an older wheel over newer source, package by package, while all that depends on it stays as it is."""
+        tried = set(view.request.pins)
+        while name := next((n for n, c in choices.items() if not c.artifact.file.is_wheel and n not in tried), None):
+            tried.add(name)
+            trial = replace(view, wheels_only=view.wheels_only | {name})
+            if all(Version(version).is_prerelease for version in trial.offers(name)):
+                continue
+            dependents = {d for n in trial.wheels_only if n in choices for d in choices[n].dependents} - {name}
+            # One that has been moved to a wheel already may move further, within its minor release.
+            hold = [
+                f"{d}=={version.major}.{version.minor}.*" if d in view.wheels_only else f"{d}=={version}"
+                for d, version in ((d, Version(choices[d].artifact.version)) for d in dependents)
+            ]
+            with suppress(NoSolution):
+                better = self._uv.solve(trial, hold=hold)
+                if name in better and not Version(better[name].artifact.version).is_prerelease:
+                    view, choices = trial, better
+                    tried = {*view.request.pins, *view.wheels_only}  # an older release may allow other wheels below it
+        return choices
+
+    def _diagnose(self, view: IndexView, reason: str) -> NoReturn:
+        request = view.request
+        for text, (name, _) in zip(request.requirements, request.parsed, strict=True):
+            alone = replace(view, request=replace(request, requirements=(text,), absent=()))
+            if why := self._failure(alone):
+                if not alone.offers(name):
+                    self._check_project(name, view)
+                self._blame_as_of(alone, why)
+                raise Unavailable(f"{text} does not resolve for {view.target}: {why}")
+        self._blame_as_of(view, reason)
+        absent = "".join(f"{name} must not be installed. " for name in request.absent if name in reason)
+        raise Conflict(absent + reason)
+
+    def _blame_as_of(self, view: IndexView, reason: str) -> None:
+        if view.request.cutoff and not self._failure(replace(view, dateless=True)):
+            raise Unavailable(f"as_of {view.request.cutoff[:10]} rules it out, and a later date would not: {reason}")
+
+    def _failure(self, view: IndexView) -> str | None:
+        def attempt() -> str | None:
+            try:
+                self._uv.solve(view)
+            except NoSolution as failure:
+                return str(failure)
+            return None
+
+        return self._reasons.get((repr(view.request), view.target, view.dateless, frozenset(view.built)), attempt)
+
+    def _with_digest(self, artifact: Artifact) -> Artifact:
+        if artifact.file.sha256:
+            return artifact
+        return replace(artifact, file=artifact.file._replace(sha256=self._index.download(artifact.file).sha256))
+
+
+def _is_at_hand(package: Artifact) -> bool:
+    """A built wheel may have been pruned or damaged since its lock was stored."""
+    wheel = local_path(package.file.url) if package.build else None
+    return wheel is None or (wheel.exists() and touch(wheel.parents[1]) and file_digest(wheel) == package.file.sha256)
+
+
+def _read_metadata(view: IndexView, package: Artifact) -> tuple[set[str], dict[str, str]]:
+    """Its extras, and its bounds on the packages that it always needs."""
+    headers = message_from_bytes(view.metadata(package.name, package.version).partition(b"\n\n")[0])
+    needs = [str(line) for line in headers.get_all("Requires-Dist", [])]
+    # Old metadata names its extras only in markers.
+    extras = [*headers.get_all("Provides-Extra", []), *re.findall(r"extra\s*==\s*['\"](.+?)['\"]", " ".join(needs))]
+    bounds: dict[str, str] = {}
+    for line in needs:
+        with suppress(InvalidRequirement, ValueError):
+            need = Requirement(line)
+            if need.marker is None or need.marker.evaluate(view.target.markers):
+                name = canonicalize_name(need.name)
+                bounds[name] = str(need.specifier & bounds.get(name, ""))
+    return {canonicalize_name(str(extra)) for extra in extras}, bounds

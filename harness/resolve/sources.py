@@ -1,0 +1,109 @@
+"""Source trees to build from: a release's archive, the user's folder, or a git ref."""
+
+import os
+import re
+import shutil
+import tarfile
+import zipfile
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
+
+from harness.archives import extract_tar
+from harness.cache import Cache
+from harness.digests import digest
+from harness.errors import HarnessError, Unavailable
+from harness.execute.store.sealed import sealed
+from harness.index.client import Index
+from harness.matrix.trees import ours_in, project_files, snapshot, tree_digest
+from harness.model.releases import File
+from harness.run_context import RunContext
+from harness.text import without_credentials
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    folder: Path
+    origin: str  # sha256:..., tree:... or commit:...
+    subdirectory: str = "."
+
+
+class Sources:
+    def __init__(self, cache: Cache, index: Index, context: RunContext, ignore: Collection[Path]) -> None:
+        self._cache, self._index, self._context, self._ignore = cache, index, context, ignore
+
+    def archive(self, file: File) -> Source:
+        sha256 = file.sha256 or self._index.download(file).sha256
+        folder = self._kept(sha256, lambda draft: _extract(self._index.download(file).path, draft))
+        inner = list(folder.iterdir())
+        return Source(folder=inner[0] if len(inner) == 1 and inner[0].is_dir() else folder, origin=f"sha256:{sha256}")
+
+    def path(self, folder: Path, root: Path) -> Source:
+        """A copy is built, so the checkout stays clean."""
+        files = project_files(folder, [*self._ignore, *ours_in(root)])
+        content = tree_digest(files)
+
+        def fill(draft: Path) -> None:
+            if (folder / ".git").exists() and shutil.which("git"):  # many projects take their version from its tags
+                self._git("clone", "--no-checkout", "--no-hardlinks", "--", str(folder), str(draft))
+                self._git("-C", str(draft), "reset", "--quiet")
+            if tree_digest(snapshot(files, draft)) != content:
+                raise HarnessError(f"{folder.name} was edited while it was being read; run again")
+
+        return Source(folder=self._kept(content, fill), origin=f"tree:{content}")
+
+    def git(self, value: str) -> Source:
+        parts = urlsplit(value.removeprefix("git+"))
+        path, _, ref = parts.path.partition("@")
+        url = f"{parts.scheme}://{parts.netloc}{path}"
+        commit, remote_ref = self._commit(url, ref or "HEAD")
+
+        def fill(draft: Path) -> None:
+            self._git("clone", "--no-checkout", "--no-hardlinks", "--", url, str(draft))
+            if remote_ref:
+                self._git("-C", str(draft), "fetch", "origin", remote_ref)
+            if not self._git("-C", str(draft), "rev-parse", "--verify", "--quiet", f"{commit}^{{commit}}", check=False):
+                raise Unavailable(f"the repository has no commit {commit}")
+            self._git("-C", str(draft), "checkout", "--detach", commit)
+            self._git("-C", str(draft), "submodule", "update", "--init", "--recursive")
+            (draft / ".git" / "config").write_text("")  # it holds the address, perhaps with credentials
+
+        subdirectory = parse_qs(parts.fragment).get("subdirectory", ["."])[0]
+        folder = self._kept(digest(commit), fill)
+        return Source(folder=folder, origin=f"commit:{commit}", subdirectory=subdirectory)
+
+    def _kept(self, key: str, fill: Callable[[Path], object]) -> Path:
+        return sealed(self._cache, "sources", key, fill).files
+
+    def _commit(self, url: str, ref: str) -> tuple[str, str | None]:
+        if not re.fullmatch(r"[0-9a-f]{40}", ref):
+            lines = self._git("ls-remote", "--", url, ref, f"{ref}^{{}}").splitlines()
+            found = {name: commit for commit, name in map(str.split, lines)}
+            for name in (ref, f"refs/tags/{ref}", f"refs/heads/{ref}"):
+                if name in found:
+                    return found.get(f"{name}^{{}}", found[name]), name
+        if not re.fullmatch(r"[0-9a-f]{7,40}", ref):
+            raise Unavailable(f"the repository has no branch or tag {ref}")
+        return ref, None
+
+    def _git(self, *arguments: str, check: bool = True) -> str:
+        if not shutil.which("git"):
+            raise HarnessError("a git+ value needs git; install it")
+        patience = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": f"{4 * self._index.config.timeout:.0f}"}
+        done = self._context.run_tool(["git", *arguments], env={**patience, **os.environ, "GIT_TERMINAL_PROMPT": "0"})
+        if check and done.returncode:
+            cause = without_credentials(" ".join(done.stderr.split()))
+            raise HarnessError(f"git failed: {cause[-400:]}")
+        return done.stdout
+
+
+def _extract(archive: Path, folder: Path) -> None:
+    try:
+        if archive.suffix == ".zip":
+            with zipfile.ZipFile(archive) as zipped:
+                zipped.extractall(folder)
+        else:
+            extract_tar(archive, folder)
+    except (tarfile.TarError, zipfile.BadZipFile, EOFError) as error:
+        raise HarnessError(f"{archive.name} is not a sound archive, and was refused ({type(error).__name__})") from None

@@ -1,0 +1,72 @@
+"""The index as one cell sees it: for each release that it may take, the one file that it would install.
+
+uv resolves against this view and never meets the real index or a source package. So it cannot run `setup.py` in the
+wrong Python, `as_of` spares exactly the pinned releases, and an index's failure is an exception, not a line to parse.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from harness.index.client import Index
+from harness.model.lock import Artifact
+from harness.model.releases import Release
+from harness.model.target import Target
+from harness.resolve.pins import files_before, find_release, require_dates
+from harness.resolve.request import Request
+from harness.run_context import Once
+
+
+@dataclass(frozen=True, kw_only=True)
+class IndexView:
+    index: Index
+    target: Target
+    request: Request
+    memo: Once[dict[str, Artifact]]
+    built: Mapping[tuple[str, str], Artifact] = field(default_factory=dict)
+    wheels_only: frozenset[str] = frozenset()
+    dateless: bool = False  # asks what as_of alone rules out
+
+    def offers(self, name: str) -> dict[str, Artifact]:
+        """By version."""
+        request = self.request
+        if name in request.absent:
+            return {}
+        if direct := {artifact.version: artifact for artifact in request.direct if artifact.name == name}:
+            return direct
+        if name in request.pins:
+            release = find_release(self.index, name, request.pins[name], request)
+            file = release and self.target.best(release.files)
+            if not release or not file:
+                return {}
+            pinned = Artifact(
+                name=name, version=release.version, file=file._replace(yanked=False), released=release.released
+            )
+            return {release.version: pinned}
+        key = (name, self.target, request.cutoff_for(name), request.indexes.get(name), self.dateless)
+        offers = self.memo.get(key, lambda: self._unpinned(name))
+        return {v: offer for v, offer in offers.items() if offer.file.is_wheel} if name in self.wheels_only else offers
+
+    def metadata(self, name: str, version: str) -> bytes:
+        """For source that is not built yet this is a guess, and a lock that holds it is resolved again."""
+        offer = self.built.get((name, version)) or self.offers(name)[version]
+        if offer.file.is_wheel:
+            return self.index.metadata(offer.file)
+        files = [file for release in self.releases(name) if release.version == version for file in release.files]
+        if sibling := next((file for file in reversed(files) if file.is_wheel), None):
+            lines = self.index.metadata(sibling).splitlines(keepends=True)
+            return b"".join(line for line in lines if not line.lower().startswith(b"requires-python:"))
+        return f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n".encode()
+
+    def releases(self, name: str) -> tuple[Release, ...]:
+        request = self.request
+        return self.index.releases(name, cutoff=request.cutoff_for(name), index=request.indexes.get(name))
+
+    def _unpinned(self, name: str) -> dict[str, Artifact]:
+        cutoff = None if self.dateless else self.request.cutoff_for(name)
+        releases = self.releases(name)
+        require_dates(name, releases, cutoff)
+        return {
+            release.version: Artifact(name=name, version=release.version, file=file, released=release.released)
+            for release in releases
+            if (file := self.target.best(files_before(release, cutoff)))
+        }

@@ -1,0 +1,89 @@
+"""Drops the records that nothing reads any more."""
+
+import fcntl
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import BinaryIO
+
+from harness.model.record import Record
+from harness.results.folder import LINE_START, READ_BUFFER, NewerFormat, from_line, record_files
+from harness.results.history import histories
+
+
+def thin(folder: Path) -> tuple[int, int]:
+    """Keeps each cell's History, and returns the records dropped and the bytes freed.
+
+    Each file is replaced in one step, and only ever loses what another record outdates, so a crash loses nothing.
+    """
+    if not folder.is_dir():
+        return 0, 0
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)  # a second `thin` would count lines that this one moves
+        return _thin(folder)
+    finally:
+        os.close(descriptor)
+
+
+def _thin(folder: Path) -> tuple[int, int]:
+    spare: dict[Path, set[int]] = {}
+    wanted = [record for history in histories(_survey(folder, spare)) for record in history.records]
+    for record in wanted:
+        path, _, number = record.log.rpartition(":")
+        spare.get(Path(path), set()).discard(int(number))
+    freed = sum(_drop(path, numbers) for path, numbers in spare.items() if numbers)
+    return sum(map(len, spare.values())), freed
+
+
+def _survey(folder: Path, spare: dict[Path, set[int]]) -> Iterator[Record]:
+    """Yields each record in outline, with its file and line for a log, and notes the lines that may be dropped."""
+    for path in record_files(folder):
+        if path.is_symlink():
+            continue
+        with path.open("rb", buffering=READ_BUFFER) as stream:
+            finished = _is_finished(stream)
+            try:
+                outlines = dict(_outlines(path, stream))
+            except NewerFormat:
+                continue
+        if finished:
+            spare[path] = set(outlines)
+        yield from filter(None, outlines.values())
+
+
+def _is_finished(stream: BinaryIO) -> bool:
+    try:
+        fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        return False
+    return True
+
+
+def _outlines(path: Path, lines: Iterable[bytes]) -> Iterator[tuple[int, Record | None]]:
+    """Records, and a torn last line. Any other line is not ours to drop."""
+    for n, line in enumerate(lines):
+        if record := from_line(line):
+            yield n, replace(record, installed={}, lock="", runtime="", declared={}, recipe={}, log=f"{path}:{n}")
+        elif line.startswith(LINE_START) and not line.endswith((b"\n", b"}")):
+            yield n, None
+
+
+def _drop(path: Path, numbers: set[int]) -> int:
+    before, draft = path.stat().st_size, path.with_name(f".{path.name}.thinning")
+    try:
+        with path.open("rb", buffering=READ_BUFFER) as source, draft.open("wb") as target:
+            target.writelines(line for n, line in enumerate(source) if n not in numbers)
+            target.flush()
+            os.fsync(target.fileno())
+            after = target.tell()
+        if after:
+            shutil.copymode(path, draft)
+            draft.replace(path)
+        else:
+            path.unlink()
+    finally:
+        draft.unlink(missing_ok=True)
+    return before - after

@@ -1,0 +1,53 @@
+"""Appends a run's records to its file, and finds the earlier ones that it may reuse."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from harness.errors import HarnessError
+from harness.model.record import Record
+from harness.model.status import Status
+from harness.results.folder import RunFile, new_run_name, read_records
+
+log = logging.getLogger(__name__)
+
+
+class RecordWriter:
+    def __init__(self, results: Path) -> None:
+        self.run = new_run_name()
+        self.unrecorded = 0
+        self._file = RunFile(results, self.run)
+        self._by_key: dict[str, Record] = {}
+        self._unrepeatable: dict[str, str] = {}  # when each cell last timed out, or the like
+        self._seconds: dict[str, float] = {}
+        for record in read_records(results):
+            self._add(record)
+
+    def write(self, record: Record, test_results: Mapping[str, str] | None = None) -> Record:
+        """`test_results` says for each test's id whether it passed, failed or was skipped."""
+        record = replace(record, run=self.run)
+        self._add(record)
+        try:
+            self._file.append(record)
+        except HarnessError as error:  # the grid is still worth printing
+            if not self.unrecorded:
+                log.error("%s", error)
+            self.unrecorded += 1
+        return record
+
+    def reusable(self, key: str | None, cell_id: str) -> Record | None:
+        """The newest record with these inputs. An older pass does not hide the cell's newer timeout."""
+        found = self._by_key.get(key or "")
+        return found if found and found.recorded > self._unrepeatable.get(cell_id, "") else None
+
+    def duration(self, cell_id: str) -> float:
+        """How long the cell has taken before, in seconds."""
+        return self._seconds.get(cell_id, 0)
+
+    def _add(self, record: Record) -> None:
+        self._seconds[record.id] = max(record.seconds, self.duration(record.id))
+        if record.status in (Status.FAIL, Status.FLAKY) and not record.key:
+            self._unrepeatable[record.id] = max(record.recorded, self._unrepeatable.get(record.id, ""))
+        if record.key and record.recorded >= self._by_key.get(record.key, record).recorded:
+            self._by_key[record.key] = replace(record, installed={}, lock="", runtime="", declared={}, recipe={})

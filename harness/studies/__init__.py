@@ -1,0 +1,1 @@
+"""Questions that take many cells to answer: `bisect`, `map`, `explain` and `check`."""

@@ -1,0 +1,87 @@
+"""What one scenario's records say of an environment."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from harness.model.axes import is_version
+from harness.model.record import Record
+from harness.model.status import Status
+from harness.studies.check.compare import changes, subjects
+from harness.studies.check.environment import Environment
+from harness.studies.check.hits import Hit, blamed, failed_here, hit, may_strike
+from harness.studies.check.notes import on_no_remedy, on_twin, on_untested
+from harness.studies.check.remedy import Remedy, nearest
+from harness.studies.explain.evidence import by_family, has_passed, is_probe, measured
+from harness.studies.explain.findings import Finding
+
+
+class Answer(StrEnum):
+    """The gravest first."""
+
+    AFFECTED = "affected"  # a cell with these versions failed
+    LIKELY = "likely"  # none was run, but a rule takes them in, or a probe failed
+    UNTESTED = "untested"
+    PASSES = "passes"
+    UNRELATED = "unrelated"  # the scenario is about packages that are not installed
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScenarioAnswer:
+    scenario: str
+    answer: Answer
+    cell: Record | None = None  # the one that has the environment's versions
+    hits: tuple[Hit, ...] = ()
+    remedy: Remedy | None = None
+    notes: tuple[str, ...] = ()
+
+
+def answer_for(environment: Environment, records: Sequence[Record], findings: Sequence[Finding]) -> ScenarioAnswer:
+    """The records and findings are one scenario's."""
+    scenario, cells = records[0].scenario, measured(records)
+    if missing := min((_missing(environment, record) for record in cells or records), key=len):
+        return ScenarioAnswer(scenario=scenario, answer=Answer.UNRELATED, notes=(f"it needs {', '.join(missing)}",))
+    passing = [cell for cell in cells if has_passed(cell) and not is_probe(cell) and cell.device == environment.device]
+    twins = [cell for cell in passing if not changes(environment, cell)]
+    # A real pass outweighs a probe.
+    bearing = [finding for finding in findings if failed_here(finding, environment) and not (twins and finding.probe)]
+    if hits := list(filter(None, (hit(finding, environment) for finding in bearing))):
+        return _affected(environment, [found for found in hits if found.seen] or hits, passing)
+    doubts = [finding for finding in bearing if may_strike(finding, environment)]
+    flaky = (cell for cell in cells if cell.status is Status.FLAKY and cell.device == environment.device)
+    if twins and not doubts and all(changes(environment, cell) for cell in flaky):
+        cell = min(twins, key=lambda twin: len(changes(environment, twin, by_family(twin.installed))))
+        return ScenarioAnswer(
+            scenario=scenario, answer=Answer.PASSES, cell=cell, notes=tuple(on_twin(environment, cell))
+        )
+    remedy = nearest(environment, passing, set().union(*map(blamed, doubts)))
+    if remedy and any(change.have != "none" and not is_version(change.have) for change in remedy.changes):
+        remedy = None  # a version that the listing does not give may be the right one already
+    return ScenarioAnswer(
+        scenario=scenario,
+        answer=Answer.UNTESTED,
+        remedy=remedy,
+        notes=tuple(dict.fromkeys(on_untested(environment, records, findings))),
+    )
+
+
+def _affected(environment: Environment, hits: Sequence[Hit], passing: Sequence[Record]) -> ScenarioAnswer:
+    first = hits[0]
+    remedy = nearest(environment, passing, set().union(*(blamed(found.finding) for found in hits)), first.cell)
+    notes = [
+        *(on_twin(environment, first.cell) if first.seen else ()),
+        *(() if remedy else on_no_remedy(environment, first)),
+    ]
+    return ScenarioAnswer(
+        scenario=first.cell.scenario,
+        answer=Answer.AFFECTED if first.seen else Answer.LIKELY,
+        cell=first.cell if first.seen else None,
+        hits=tuple(hits),
+        remedy=remedy,
+        notes=tuple(notes),
+    )
+
+
+def _missing(environment: Environment, record: Record) -> list[str]:
+    held = by_family(record.versions)
+    return sorted(name for name in subjects(record) - environment.versions.keys() if held.get(name) != "none")

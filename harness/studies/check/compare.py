@@ -1,0 +1,94 @@
+"""How an environment stands to a cell, and to a rule. What a listing cannot show is unknown, not absent."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from packaging.version import Version
+
+from harness.matrix.selectors import Condition, Selector
+from harness.model.axes import family, is_package, is_version
+from harness.model.record import Record
+from harness.studies.check.environment import Environment
+from harness.studies.explain.evidence import axis_names, by_family, direct_axes, pinned_names, requested
+from harness.studies.explain.rules import Rule
+from harness.studies.explain.spelling import Clause
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    package: str  # or python, or a switch
+    have: str  # "none" if it is not installed
+    want: str
+
+    def __str__(self) -> str:
+        if "none" in (self.have, self.want) and is_package(self.package):
+            return f"remove {self.package}" if self.want == "none" else f"add {self.package} {self.want}"
+        return f"{self.package} {self.have} -> {self.want}"
+
+
+def subjects(record: Record) -> set[str]:
+    """The packages that a cell is about: its axes, its pins, and what it was given that depends on those."""
+    chosen = set(filter(is_package, axis_names([record]))) | pinned_names([record])
+    given = requested(record.recipe.get("with", ()))
+    needing = {family(name) for name, needs in record.declared.items() if chosen & set(map(family, needs))}
+    return chosen | (given.keys() & needing) if chosen else set(given)
+
+
+def changes(environment: Environment, record: Record, also: Iterable[str] = ()) -> list[Change]:
+    """What would make the environment that cell, in its subjects, its Python and the other names given."""
+    names, theirs = subjects(record) | set(also), by_family(record.versions)
+    theirs |= {name: value for name, value in direct_axes(record).items() if name not in environment.direct}
+    found = [
+        Change(package=name, have=environment.versions.get(name, "none"), want=theirs.get(name, "none"))
+        for name in sorted(filter(is_package, names))
+    ]
+    found = [change for change in found if not same_version(change.have, change.want)]
+    if environment.python and (python := theirs.get("python")):
+        exact = "python" in names or record.axes.get("python", "").count(".") > 1
+        depth = min(3 if exact else 2, environment.python.count(".") + 1, python.count(".") + 1)
+        have, want = (".".join(version.split(".")[:depth]) for version in (environment.python, python))
+        found += [Change(package="python", have=have, want=want)] * (have != want)
+    return found
+
+
+def same_version(one: str, other: str) -> bool:
+    """A build's label, as in 1.9.0+cu111, counts only against another label."""
+    if not (is_version(one) and is_version(other)):
+        return one == other
+    a, b = Version(one), Version(other)
+    return a == b if a.local and b.local else Version(a.public) == Version(b.public)
+
+
+def provided(
+    selectors: Iterable[Selector], environment: Environment, ignore: Sequence[str] = ()
+) -> list[Condition] | None:
+    """None if no selector can hold. Otherwise the conditions, as few as can be, that the environment leaves open."""
+    options = []
+    for selector in selectors:
+        tested = [condition for condition in selector if condition.name not in ignore]
+        unknown = [condition for condition in tested if _is_unknown(condition, environment)]
+        if all(condition.holds(environment.versions) for condition in tested if condition not in unknown):
+            options.append(unknown)
+    return min(options, key=len, default=None)
+
+
+def with_gaps(rule: Rule) -> list[Selector]:
+    """The rule, stretched over the untried versions up to those that were seen to pass."""
+
+    def stretched(term: Sequence[Clause]) -> Iterator[Clause]:
+        for clause in term:
+            by_minor = clause.name == "python" and (clause.lower or "").count(".") < 2
+            yield replace(clause, lower=f">{clause.passes_below}") if clause.passes_below and not by_minor else clause
+
+    return rule.selectors + Rule(tuple(tuple(stretched(term)) for term in rule.terms)).selectors
+
+
+def _is_unknown(condition: Condition, environment: Environment) -> bool:
+    name = condition.name
+    if name == "python" and environment.python and environment.python.count(".") < 2:
+        return any(f"{environment.python}." in text for text in condition.alternatives)
+    if not is_package(name):
+        return name not in environment.versions
+    value = environment.versions.get(name, "0")
+    as_written = any(text in ("latest", "pre") for text in condition.alternatives)
+    return as_written or not (is_version(value) or set(condition.alternatives) <= {"none", "!=none"})

@@ -1,0 +1,79 @@
+"""Scenarios run in the very interpreter that is in question."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+from harness.judge.known import apply_known
+from harness.matrix.blocks import Block, Known, Matrix
+from harness.model.axes import family, is_package, is_variable, package_of
+from harness.model.cell import Cell, cell_id
+from harness.model.record import Record
+from harness.model.status import Status
+from harness.studies.check.answers import Answer
+from harness.studies.check.environment import Environment
+from harness.studies.explain.evidence import requested
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScenarioRun:
+    scenario: str
+    record: Record | None = None  # None if it was not run
+    entry: Known | None = None
+    answer: Answer
+    note: str = ""
+
+
+def try_scenarios(
+    matrix: Matrix, names: Sequence[str], environment: Environment, run: Callable[[Cell], Record]
+) -> Iterator[ScenarioRun]:
+    for name in names:
+        blocks = _for_device([block for block in matrix.blocks if block.scenario.name == name], environment.device)
+        if not blocks:
+            yield ScenarioRun(scenario=name, answer=Answer.UNRELATED, note=f"it has no {environment.device} cell")
+            continue
+        block = min(blocks, key=lambda block: len(missing_for(block, environment)))
+        tools = ", ".join(sorted(requested(block.settings.requirements).keys() - environment.versions.keys()))
+        if missing := missing_for(block, environment):
+            yield ScenarioRun(scenario=name, answer=Answer.UNRELATED, note=f"it needs {', '.join(missing)}")
+        elif block.settings.setup:
+            yield ScenarioRun(scenario=name, answer=Answer.UNTESTED, note="its `setup` could change this environment")
+        elif tools and block.scenario.command:  # PATH might lend it another environment's
+            yield ScenarioRun(scenario=name, answer=Answer.UNTESTED, note=f"its command needs {tools}")
+        else:
+            cells = _cells(block, [other for other in blocks if _is_like(other, block)], environment.device)
+            yield from (_trial(apply_known(run(cell), matrix.known), matrix.known, tools) for cell in cells)
+
+
+def _for_device(blocks: Sequence[Block], device: str) -> list[Block]:
+    """A scenario with no cuda cell is offered the GPU all the same, but never with a probe's settings."""
+    real = [block for block in blocks if not block.settings.probe]
+    order = ("cuda", "stub", "cpu") if device == "cuda" else ("cpu",)
+    return next(filter(None, ([b for b in real if wanted in b.axes.get("device", ("cpu",))] for wanted in order)), [])
+
+
+def missing_for(block: Block, environment: Environment) -> list[str]:
+    needed = (family(package_of(axis)) for axis, values in block.axes.items() if "none" not in values)
+    return [name for name in needed if is_package(name) and name not in environment.versions]
+
+
+def _is_like(one: Block, other: Block) -> bool:
+    return one.settings.env == other.settings.env and one.axes.keys() == other.axes.keys()
+
+
+def _cells(block: Block, alike: Sequence[Block], device: str) -> Iterator[Cell]:
+    """The environment settles every axis but the switches, so there is a cell for each setting of those."""
+    switches = [axis for axis in block.axes if is_variable(axis)]
+    for values in dict.fromkeys(values for other in alike for values in product(*(other.axes[s] for s in switches))):
+        axes = {"device": device, **dict(zip(switches, map(str, values), strict=True))}
+        name = cell_id(block.scenario.name, axes, {"check": True})
+        yield Cell(id=name, scenario=block.scenario, axes=axes, settings=block.settings)
+
+
+def _trial(record: Record, entries: Sequence[Known], lacking: str) -> ScenarioRun:
+    if lacking and not record.known and record.error and record.error.type == "ModuleNotFoundError":
+        return ScenarioRun(scenario=record.scenario, record=record, answer=Answer.UNTESTED, note=f"it needs {lacking}")
+    entry = next((entry for entry in entries if entry.name == record.known), None)
+    failed = record.status in (Status.FAIL, Status.KNOWN, Status.FLAKY)
+    answer = Answer.AFFECTED if failed else Answer.PASSES if record.status is Status.PASS else Answer.UNTESTED
+    return ScenarioRun(scenario=record.scenario, record=record, entry=entry, answer=answer)

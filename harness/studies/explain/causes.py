@@ -1,0 +1,76 @@
+"""Groups failures by cause: a known issue, or one error less the parts that change from cell to cell."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from harness.judge.known import covers, describes
+from harness.matrix.blocks import Known
+from harness.model.record import Failure, Record
+from harness.results.sameness import fault_of
+from harness.studies.explain.evidence import has_failed
+
+_PLACE = r"0x[0-9a-fA-F]+|(?<![\w/])/[^\s'\"():,]+"  # addresses and paths differ from host to host
+_NUMBER = r"\d+(?:\.\d+)*(?:(?:a|b|rc)\d+)?"
+_LONGEST_MATCH = 80
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cause:
+    entry: Known  # the known issue, or one that would describe these failures
+    is_known: bool
+    failures: tuple[Failure, ...]  # one for each record
+    records: tuple[Record, ...]
+
+    @property
+    def headline(self) -> str:
+        return f"{self.failures[0].type}: {first_line(self.failures[0].message)}".removesuffix(": ")
+
+
+def first_line(message: str) -> str:
+    return message.strip().partition("\n")[0].strip()
+
+
+def causes_of(records: Iterable[Record], entries: Sequence[Known]) -> list[Cause]:
+    """Of one scenario's records, the commonest first. A test suite's record may have several causes."""
+    groups: dict[Known | tuple[str, str], dict[int, tuple[Record, Failure]]] = {}
+    for record in filter(has_failed, records):
+        for failure in filter(None, record.failures or [record.error]):
+            entry = next((e for e in entries if describes(e, failure) and covers(e, record)), None)
+            key = entry or fault_of(failure)
+            groups.setdefault(key, {}).setdefault(id(record), (record, failure))
+    messages = {key: {failure.message for _, failure in group.values()} for key, group in groups.items()}
+    taken = {entry.name for entry in entries}
+    causes = []
+    for key, group in sorted(groups.items(), key=lambda item: (-len(item[1]), str(item[0]))):
+        failed, failures = zip(*group.values(), strict=True)
+        if isinstance(key, Known):
+            entry = key
+        else:
+            foreign = [text for other, texts in messages.items() if other != key for text in texts]
+            entry = Known(name="", error=key[0], match=_common_text(messages[key], foreign))
+            entry = replace(entry, name=new_name(f"{failed[0].scenario} {entry.match or entry.error}", taken))
+        causes.append(Cause(entry=entry, is_known=entry is key, failures=failures, records=failed))
+    return causes
+
+
+def new_name(text: str, taken: set[str]) -> str:
+    stem = "-".join(list(dict.fromkeys(re.findall(r"[a-z0-9_]+", text.lower())))[:6]) or "issue"
+    name = next(name for n in range(1, len(taken) + 2) if (name := f"{stem}-{n}" if n > 1 else stem) not in taken)
+    taken.add(name)
+    return name
+
+
+def _common_text(messages: set[str], foreign: Sequence[str]) -> str:
+    """Text that all of these messages hold, and if possible no other cause's."""
+    line = first_line(min(messages))
+    pieces = [piece for volatile in (_PLACE, f"{_PLACE}|{_NUMBER}") for piece in re.split(volatile, line)]
+    pieces = sorted((piece.strip().removesuffix(" (") for piece in pieces), key=len, reverse=True)
+    options = [text for piece in pieces for text in (_opening(piece), piece) if all(text in m for m in messages)]
+    own = (text for text in options if not any(text in message for message in foreign))
+    return next(own, options[0] if options else "")
+
+
+def _opening(text: str) -> str:
+    sentence = re.split(r"(?<=.{20})\. ", text)[0]
+    return sentence if len(sentence) <= _LONGEST_MATCH else sentence[:_LONGEST_MATCH].rsplit(" ", 1)[0]

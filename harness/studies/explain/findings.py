@@ -1,0 +1,76 @@
+"""All that the records say of each cause of failure."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from harness.matrix.blocks import Known
+from harness.model.record import Record
+from harness.studies.explain.causes import Cause, causes_of
+from harness.studies.explain.evidence import has_passed, is_probe, measured
+from harness.studies.explain.rules import ON_PROBES, Fit, Rule, fit_apart, fit_rule
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    scenario: str
+    probe: bool  # its cells are all probes; otherwise none is
+    cause: Cause
+    passing: tuple[Record, ...]
+    fit: Fit | None
+    apart: Fit | None  # tells it from the scenario's other failures too, where `fit` does not
+
+    @property
+    def name(self) -> str:
+        return self.cause.entry.name
+
+    @property
+    def failing(self) -> tuple[Record, ...]:
+        return self.cause.records
+
+    @property
+    def rule(self) -> Rule | None:
+        return self.fit.rule if self.fit else None
+
+    @property
+    def sharpest(self) -> Fit | None:
+        """The fit that says where this very error is to be expected."""
+        return self.apart or self.fit
+
+    @property
+    def title(self) -> str:
+        return f"{self.scenario}: {self.name}{ON_PROBES * self.probe}"
+
+    @property
+    def no_rule(self) -> str:
+        if not self.passing:
+            return "no cell has passed; add versions to the matrix, or look for one with `compatgrid bisect`"
+        passed = {frozenset(record.versions.items()): record for record in self.passing}
+        for record in self.failing:
+            if twin := passed.get(frozenset(record.versions.items())):
+                return (
+                    f"{record.id} failed and {twin.id} passed with the same versions; "
+                    "they differ in a setting or the host, or the scenario is flaky"
+                )
+        return "the failing cells form no short pattern; the scenario may be flaky (try --repeat)"
+
+
+def find(records: Iterable[Record], entries: Sequence[Known]) -> list[Finding]:
+    """Probes are weighed apart from real cells, so that neither vouches for the other."""
+    groups: dict[tuple[str, bool], list[Record]] = defaultdict(list)
+    for record in measured(records):
+        groups[record.scenario, is_probe(record)].append(record)
+    return [finding for key in sorted(groups) for finding in _findings(*key, groups[key], entries)]
+
+
+def _findings(scenario: str, probe: bool, cells: list[Record], entries: Sequence[Known]) -> Iterator[Finding]:
+    passing = tuple(filter(has_passed, cells))
+    fits: dict[object, tuple[Fit | None, Fit | None]] = {}  # a suite's many failures often share their cells
+    for cause in causes_of(cells, entries):
+        suspects = tuple(condition.name for condition in cause.entry.where)
+        if (key := (frozenset(map(id, cause.records)), suspects)) not in fits:
+            fit = fit_rule(cause.records, passing, suspects)
+            fits[key] = fit, fit_apart(cause.records, cells, fit, suspects)
+        yield Finding(
+            scenario=scenario, probe=probe, cause=cause, passing=passing, fit=fits[key][0], apart=fits[key][1]
+        )

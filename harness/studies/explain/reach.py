@@ -1,0 +1,73 @@
+"""How far the evidence for a rule reaches: which neighbours were never tried."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from harness.matrix.selectors import matches
+from harness.model.axes import is_version
+from harness.model.record import Record
+from harness.studies.explain.evidence import axis_names, by_family, pinned_names
+from harness.studies.explain.rules import Rule
+from harness.studies.explain.spelling import Clause
+
+Releases = Callable[[str, Record], Sequence[str] | None]
+"""All of a package's releases, as that cell's index has them; None where it cannot be asked."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gap:
+    """Versions that were never tried with the rest of a term holding. An end that is None is open."""
+
+    package: str
+    after: str | None
+    before: str | None
+    where: str  # "below", "among" or "above" the versions that were seen to fail
+    releases: tuple[str, ...] | None  # None where the index was not asked
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reach:
+    gaps: tuple[Gap, ...]
+    never_varied: dict[str, str]
+    combinations: int  # of tried versions, inside the rule
+    combinations_seen: int
+
+
+def reach_of(rule: Rule, failing: Sequence[Record], passing: Sequence[Record], releases: Releases) -> Reach:
+    axes = axis_names((*failing, *passing))
+    names = axes | pinned_names(failing) | {"python", "device", *rule.names}
+    rows = [_seen(record, names) for record in (*failing, *passing)]
+    tried = {name: {row.get(name, "none") for row in rows} for name in sorted(names)}
+    gaps: list[Gap] = []
+    combinations = seen = 0
+    for term, selector in zip(rule.terms, rule.selectors, strict=True):
+        inside = [row for row in rows[: len(failing)] if matches(selector, row)]
+        for clause in term:
+            gaps += _gaps(clause, {row.get(clause.name, "none") for row in inside}, lambda n: releases(n, failing[0]))
+        free = [clause for clause in term if clause.name in axes and clause.fails]
+        combinations += math.prod(sum(matches(c.conditions, {c.name: v}) for v in tried[c.name]) for c in free)
+        seen += len({tuple(row[clause.name] for clause in free) for row in inside})
+    fixed = {name: min(values) for name, values in tried.items() if len(values) == 1 and name not in rule.names}
+    return Reach(gaps=tuple(dict.fromkeys(gaps)), never_varied=fixed, combinations=combinations, combinations_seen=seen)
+
+
+def _seen(record: Record, names: set[str]) -> dict[str, str]:
+    return {name: value for name, value in by_family(record.versions).items() if name in names}
+
+
+def _gaps(clause: Clause, failed: set[str], releases: Callable[[str], Sequence[str] | None]) -> Iterator[Gap]:
+    if not clause.fails:
+        return
+    oldest, newest = clause.fails
+    tried = {Version(Version(version).public) for version in failed if is_version(version)}
+    listed = releases(clause.name)
+    untried = [Version(v) for v in listed or () if not Version(v).is_prerelease and Version(v) not in tried]
+    spans = {"below": (clause.passes_below, oldest), "among": (oldest, newest), "above": (newest, clause.passes_above)}
+    for where, (after, before) in spans.items():
+        found = [str(v) for v in untried if (not after or v > Version(after)) and (not before or v < Version(before))]
+        if found or (listed is None and where != "among"):
+            known = None if listed is None else tuple(found)
+            yield Gap(package=clause.name, after=after, before=before, where=where, releases=known)

@@ -1,0 +1,128 @@
+"""Names the packages whose change turns a good environment bad, and narrows each to its release."""
+
+from collections.abc import Generator, Iterable, Sequence
+from dataclasses import replace
+
+from harness.model.axes import is_version
+from harness.model.cell import Cell
+from harness.model.record import Record
+from harness.model.status import Status
+from harness.studies.search.finding import Bisection, Change, Conclusion, Stop
+from harness.studies.search.line import Bracket, Mark
+from harness.studies.search.mixes import Mixer, Versions
+from harness.studies.search.releases import change_at, release_dates, releases_between
+from harness.studies.search.subset import Changes, smallest_set
+from harness.studies.search.trials import REPEATABLE, Trial, Trials
+from harness.text import plural
+
+
+def find_culprits(
+    trials: Trials, mixer: Mixer, cell: Cell, finding: Bisection, *, likeliest: Iterable[str] = ()
+) -> Generator[Bisection, None, Bisection]:
+    """The mixer's two sides are known to be good and bad."""
+
+    def suspecting(names: Iterable[str]) -> tuple[Change, ...]:
+        return tuple(change_at(name, [mixer.good[name], mixer.bad[name]], 0, 1, {}) for name in sorted(names))
+
+    def trial(changed: Changes) -> Trial:
+        names = sorted(mixer.closure(changed))
+        shown = ", ".join(f"{name} {mixer.bad[name]}" for name in names)
+        shown = shown if len(names) < 4 else plural(len(names), "change")
+        return Trial(name=f"the good end with {shown}", cell=mixer.mix(changed))
+
+    yield (finding := replace(finding, suspects=suspecting(mixer.changes)))
+    if not mixer.changes:
+        raise Stop(Conclusion.NO_BOUNDARY, "Both ends have the same versions, so no release is to blame.")
+    first = frozenset(likeliest).intersection(mixer.changes)
+    changes = sorted(first) if first and trials.ask([trial(first)]) == [Mark.BAD] else mixer.changes
+    changes = sorted(changes, key=lambda name: name not in first)
+    guilty = smallest_set(
+        changes, lambda sets: trials.ask(list(map(trial, sets))), mixer.closure, jobs=trials.runner.jobs
+    )
+    if trials.ask([trial(guilty)]) != [Mark.BAD]:
+        raise Stop(
+            Conclusion.NO_BOUNDARY, "The bad end's versions alone do not fail as it does; something else differs."
+        )
+    bad_cell = trials.record(trial(guilty))
+    finding = replace(finding, suspects=suspecting(guilty), bad_cell=bad_cell)
+    yield finding
+
+    firm: dict[str, str] = {}
+    bad = {name: mixer.bad[name] for name in guilty}
+    for name in _dependents_first(guilty, mixer, bad_cell):
+        earlier = finding.culprits
+        finding = yield from _narrow(trials, mixer, cell, finding, name, firm, bad)
+        if finding.culprits != earlier and finding.bad_cell:
+            firm[name] = finding.culprits[-1].bad or "none"
+            installed = finding.bad_cell.installed
+            bad = {other: installed.get(other, value) if is_version(value) else value for other, value in bad.items()}
+    if not finding.culprits:
+        raise Stop(Conclusion.NO_BOUNDARY, "These changes fail together, and none can be undone alone to make it pass.")
+    finding = replace(finding, suspects=(), along=_along(finding, suspecting(guilty)))
+    yield finding
+    return finding
+
+
+def _dependents_first(guilty: Changes, mixer: Mixer, record: Record) -> list[str]:
+    """A package that merely follows another is then seen to have no good release of its own."""
+
+    def rank(name: str) -> tuple[int, int, str]:
+        dependents = sum(name in record.declared.get(other, {}) for other in guilty)
+        return -len(mixer.closure(frozenset({name}))), dependents, name
+
+    return sorted(guilty, key=rank)
+
+
+def _narrow(
+    trials: Trials, mixer: Mixer, cell: Cell, start: Bisection, name: str, firm: Versions, bad: Versions
+) -> Generator[Bisection, None, Bisection]:
+    """Bisects one suspect while the others stay bad. It is a culprit if some release of it then passes."""
+    ends: Sequence[str] = [mixer.good[name], bad[name]]
+    dates = release_dates(trials.runner, name, cell) if any(map(is_version, ends)) else {}
+    values = releases_between(dates, *ends) if all(map(is_version, ends)) else ends
+    others = tuple(change for change in start.suspects if change.package != name)
+    tried: dict[int, Trial] = {}
+
+    def trial_at(point: int) -> Trial:
+        if point not in tried:
+            tried[point] = Trial(name=f"{name} {values[point]}", cell=mixer.around({**firm, name: values[point]}, bad))
+        return tried[point]
+
+    # Its own good release may be ruled out by the other culprits, so even that is not taken on trust.
+    for bracket in trials.narrow(Bracket(good=-1, bad=len(values) - 1), trial_at):
+        change = change_at(name, values, max(bracket.good, 0), bracket.bad, dates)
+        if bracket.bad:
+            yield replace(start, suspects=(change, *others))
+    if bracket.good < 0:
+        return replace(start, suspects=others)
+    sides = [trial_at(bracket.good), trial_at(bracket.bad)]
+    if trials.ask(sides) != [Mark.GOOD, Mark.BAD]:
+        raise Stop(Conclusion.FLAKY, f"{sides[1].name} failed, and then did not: the scenario is flaky. {REPEATABLE}")
+    trials.confirm(sides)
+    untested = (item for point in sorted(tried) for item in trials.untested(f"{name}=={values[point]}", tried[point]))
+    return replace(
+        start,
+        culprits=(*start.culprits, change),
+        suspects=others,
+        untested=(*start.untested, *untested),
+        good_cell=trials.record(sides[0]),
+        bad_cell=trials.record(sides[1]),
+    )
+
+
+def _along(finding: Bisection, guilty: Sequence[Change]) -> tuple[Change, ...]:
+    """What had to change to let the culprits in, and what else differs across their boundary."""
+    good, bad = (record.installed if record else {} for record in (finding.good_cell, finding.bad_cell))
+    across = (Change(package=name, good=good.get(name), bad=bad.get(name)) for name in {*good, *bad} if bad)
+    changes = {change.package: change for change in (*guilty, *across) if change.good != change.bad}
+    return tuple(changes[name] for name in sorted(changes.keys() - {change.package for change in finding.culprits}))
+
+
+def check_pin(trials: Trials, mixer: Mixer, finding: Bisection) -> Bisection:
+    """Tries the first culprit's pin on the mixer's bad side, where a second cause may wait."""
+    culprit = finding.culprits[0]
+    if mixer.changes == [culprit.package] or culprit.package not in mixer.changes:
+        return finding
+    cell = mixer.around({culprit.package: culprit.good or "none"}, {name: mixer.bad[name] for name in mixer.changes})
+    record = trials.record(Trial(name=f"the bad end with {culprit.pin}", cell=cell))
+    return replace(finding, pin_suffices=record.status is Status.PASS if record.executed else None)

@@ -1,0 +1,127 @@
+"""Bisects between two lists of installed packages, after making each something that this host can install."""
+
+import logging
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from packaging.version import Version
+
+from harness.errors import BuildFailed, Conflict, HarnessError, Unavailable, UsageError
+from harness.matrix.values import read_value
+from harness.model.axes import is_version
+from harness.model.cell import Cell
+from harness.resolve.pins import name_of
+from harness.studies.explain.freeze import Freeze
+from harness.studies.search.finding import Bisection
+from harness.studies.search.mixes import Mixer, Versions
+from harness.studies.search.pinning import pinned, requirement_name
+from harness.studies.search.releases import release_dates, spelled
+from harness.studies.search.sides import bisect_sides
+from harness.studies.search.trials import Trials
+from harness.text import without_credentials
+
+log = logging.getLogger(__name__)
+
+
+def bisect_freezes(trials: Trials, cell: Cell, *ends: tuple[Path, Freeze]) -> Iterator[Bisection]:
+    good, bad = (path for path, _ in ends)
+    first, second = (_installable(trials, cell, freeze, path) for path, freeze in ends)
+    # Where the lists agree, the cell's own word wins. That is how to stand in for a package that cannot be had.
+    own = {name_of(axis, cell) for axis in cell.packages}
+    own |= {name for text in cell.settings.requirements if (name := requirement_name(text, cell)) != text}
+    for name in own:
+        if first.get(name) == second.get(name):
+            first.pop(name, None), second.pop(name, None)
+    pythons = [freeze.python for _, freeze in ends if freeze.python]
+    if pythons and "python" not in cell.axes:
+        first["python"], second["python"] = pythons[0], pythons[-1]
+    if first == second:
+        raise UsageError(f"{good} and {bad} do not differ in anything that can be installed; give two that do")
+    cell = _resolvable(trials, cell, first, second, good)
+    cell = _resolvable(trials, cell, second, first, bad)
+    mixer = Mixer(trials, cell, _completed(trials, cell, first, good), _completed(trials, cell, second, bad))
+    yield from bisect_sides(trials, mixer, cell, "freeze", (str(good), str(bad)))
+
+
+def _installable(trials: Trials, cell: Cell, freeze: Freeze, path: Path) -> dict[str, str]:
+    values = dict(freeze.versions)
+    for name, address in freeze.direct.items():
+        if value := _direct_value(name, address, path):
+            values[name] = value
+        elif is_version(label := freeze.labels.get(name, "")):
+            log.warning("%s: %s is taken from the index, as its source is not here", path, name)
+            values[name] = label
+        else:
+            shown = without_credentials(address)
+            log.warning("%s: %s is left out, as %s is not here; --with can stand in for it", path, name, shown)
+    for name, value in values.items():
+        if is_version(value) and Version(value).local and not spelled(release_dates(trials.runner, name, cell), value):
+            values[name] = Version(value).public
+            log.warning("%s: the index has no %s %s, so %s stands in for it", path, name, value, values[name])
+    return values
+
+
+def _direct_value(name: str, address: str, listing: Path) -> str | None:
+    """The address as an axis would have it, if it can be installed from here."""
+    address = re.sub(r"#egg=[^&]*$|(?<=#)egg=[^&]*&", "", address)
+    if address.startswith("file:") or "://" not in address:
+        place = listing.parent / (unquote(urlsplit(address).path) if address.startswith("file:") else address)
+        return str(place.resolve()) if place.exists() else None
+    try:
+        return str(read_value(name, address))
+    except ValueError:
+        return None
+
+
+def _resolvable(trials: Trials, cell: Cell, side: dict[str, str], other: dict[str, str], path: Path) -> Cell:
+    """Leaves out what this host cannot have, unless its release may be to blame, and forces what pip let conflict."""
+    while True:
+        try:
+            trials.check_time()
+            trials.runner.lock(pinned(cell, side))
+        except Conflict as conflict:
+            forced = tuple(sorted({*side, *other, *cell.settings.override} - {"python"}))
+            if forced == cell.settings.override:
+                raise UsageError(f"{path} does not resolve: {conflict}") from None
+            log.warning("%s breaks declared bounds, so they are ignored: %s", path, conflict)
+            cell = replace(cell, settings=cell.settings.model_copy(update={"override": forced}))
+        except Unavailable as lack:
+            words = set(re.findall(r"[\w.-]+", str(lack)))
+            names = (name for name in side if name in words and name != "python")
+            name = next((name for name in names if _is_unavailable(trials, cell, side, name)), None)
+            if name is None or (other.get(name, side[name]) != side[name] and release_dates(trials.runner, name, cell)):
+                raise UsageError(f"{path}: {lack}; mend or remove that line, or choose --axis python=") from None
+            log.warning("%s: %s is left out, as %s", path, name, lack)
+            side.pop(name), other.pop(name, None)
+        except BuildFailed as failure:
+            raise UsageError(f"{path} names code that does not build: {failure}; mend or remove that line") from None
+        except HarnessError as error:
+            if remote := [name for name, value in side.items() if "://" in value]:
+                advice = f"If {' or '.join(remote)} cannot be fetched from here, remove its line; --with can stand in."
+                raise HarnessError(f"{path}: {error}\n{advice}", log=error.log) from None
+            raise
+        else:
+            return cell
+
+
+def _is_unavailable(trials: Trials, cell: Cell, side: Versions, name: str) -> bool:
+    try:
+        trials.runner.lock(pinned(cell, {key: value for key, value in side.items() if key in (name, "python")}))
+    except (Unavailable, Conflict) as problem:
+        return isinstance(problem, Unavailable)
+    return False
+
+
+def _completed(trials: Trials, cell: Cell, side: Versions, path: Path) -> Versions:
+    """`pip freeze` omits setuptools, and a list written by hand omits more."""
+    installed = trials.runner.lock(pinned(cell, side)).versions
+    named = {name_of(axis, cell) for axis in cell.packages} | {
+        requirement_name(t, cell) for t in cell.settings.requirements
+    }
+    added = {name: version for name, version in installed.items() if name not in side and name not in named}
+    if added:
+        log.info("%s also needs %s", path, ", ".join(f"{name} {version}" for name, version in added.items()))
+    return {**added, **side}

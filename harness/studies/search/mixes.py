@@ -1,0 +1,120 @@
+"""Environments between a good one and a bad one: some packages as in the first, and the rest as in the second."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from packaging.version import Version
+
+from harness.errors import HarnessError, Unrunnable
+from harness.model.axes import is_version
+from harness.model.cell import Cell
+from harness.studies.search.line import Mark
+from harness.studies.search.pinning import pinned
+from harness.studies.search.subset import Changes, enough
+from harness.studies.search.trials import Trials
+
+Versions = Mapping[str, str]
+"""Each package's version or address, and `python` if that differs. One that is missing is not installed."""
+
+
+class Mixer:
+    """A mix holds each package where it belongs, and lets go of as few as it must in order to resolve.
+
+    A package that only one side has, and only because another requires it, is no change of its own: it comes and
+    goes with the package that requires it.
+    """
+
+    def __init__(self, trials: Trials, cell: Cell, good: Versions, bad: Versions, *, yielding: bool = True) -> None:
+        self._trials, self._cell, self._yielding = trials, cell, yielding
+        self._locks: dict[str, Versions | None] = {}
+        self._closures: dict[Changes, Changes] = {}
+        names = sorted({*good, *bad})
+        self.good, self.bad = ({name: side.get(name, "none") for name in names} for side in (good, bad))
+        self._followers = {name: good.get(name) or bad[name] for name in names if (name in good) != (name in bad)}
+        for side in (self.good, self.bad):
+            self._keep_followers_of(side)
+        self.changes = [name for name in names if self.good[name] != self.bad[name] and name not in self._followers]
+
+    def _keep_followers_of(self, side: Versions) -> None:
+        installed = self._lock(self._with_followers(self._without_followers(side))) if self._followers else None
+        self._followers = {
+            name: value
+            for name, value in self._followers.items()
+            if installed is not None and (name in installed) == (side[name] != "none") and is_version(value)
+        }
+
+    def closure(self, changed: Changes) -> Changes:
+        """The changes, and those that their metadata demands."""
+        if changed not in self._closures:
+            loosened = self._loosened(self._values(changed), [name for name in self.changes if name not in changed])
+            self._closures[changed] = self.closure(changed | loosened) if loosened else changed
+        return self._closures[changed]
+
+    def mix(self, changed: Changes) -> Cell:
+        return self._with_followers(self._values(self.closure(changed)))
+
+    def around(self, firm: Versions, preferred: Versions) -> Cell:
+        """A cell that has the `firm` versions, and for the rest the preferred ones, or else the good side's."""
+        values = {**self._without_followers(self.good), **preferred, **firm}
+        loosened = self._loosened(values, [name for name in values if name not in firm])
+        return self._with_followers(self._loosen(values, loosened))
+
+    def _values(self, changed: Changes) -> Versions:
+        return self._without_followers(self.good) | {name: self.bad[name] for name in changed}
+
+    def _without_followers(self, side: Versions) -> dict[str, str]:
+        return {name: value for name, value in side.items() if name not in self._followers}
+
+    def _with_followers(self, values: Versions) -> Cell:
+        """Those that come along get the version that their side has, if that resolves."""
+        cell = pinned(self._cell, values)
+        installed = self._lock(cell) or {}
+        if all(installed.get(name, value) == value for name, value in self._followers.items()):
+            return cell
+        followers = {name: value for name, value in self._followers.items() if name in installed}
+        exact = pinned(self._cell, {**followers, **values})
+        return cell if self._lock(exact) is None else exact
+
+    def _loosened(self, values: Versions, held: Sequence[str]) -> Changes:
+        """The fewest of the held packages to let go. None, if there is no need, or if it would not help."""
+
+        def lock(names: Iterable[str]) -> Versions | None:
+            return self._lock(pinned(self._cell, self._loosen(values, names)))
+
+        if not self._yielding or lock(()) is not None or (free := lock(held)) is None:
+            return frozenset()
+        moved = [name for name in held if free.get(name, "none") != values[name]]
+        return enough(moved, _each(lambda names: Mark.GOOD if lock(names) is None else Mark.BAD))
+
+    def _loosen(self, values: Versions, names: Iterable[str]) -> Versions:
+        """Each may then be anything from its good version to its bad one."""
+        loose = dict(values)
+        for name in names:
+            ends = self.good[name], self.bad[name]
+            if name == "python":
+                loose[name] = self.bad[name]
+            elif ends[0] == ends[1] or "none" in ends:
+                del loose[name]
+            elif all(map(is_version, ends)):
+                low, high = sorted(map(Version, ends))
+                loose[name] = f">={low.public},<={high.public}"
+            else:
+                loose[name] = self.bad[name]
+        return loose
+
+    def _lock(self, cell: Cell) -> Versions | None:
+        if cell.id not in self._locks:
+            self._trials.check_time()
+            self._locks[cell.id] = resolved(self._trials, cell)
+        return self._locks[cell.id]
+
+
+def resolved(trials: Trials, cell: Cell) -> Versions | None:
+    """What the cell would install. The harness's own error shows when the cell is measured."""
+    try:
+        return trials.runner.lock(cell).versions
+    except (Unrunnable, HarnessError):
+        return None
+
+
+def _each(answer: Callable[[Changes], Mark]) -> Callable[[Sequence[Changes]], list[Mark]]:
+    return lambda sets: list(map(answer, sets))

@@ -1,0 +1,133 @@
+"""Reads what `bisect` is asked, and finds the one cell that it is asked about."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime
+from pathlib import Path
+
+from harness.errors import UsageError
+from harness.matrix.blocks import Matrix
+from harness.matrix.expand import Selection, expand, select_blocks
+from harness.matrix.values import read_value
+from harness.model.axes import package_of, read_axis
+from harness.model.cell import Cell
+from harness.model.settings import Settings, read_as_of
+from harness.results.folder import read_records
+from harness.results.history import histories
+from harness.results.recipes import cell_of, find_record
+from harness.studies.explain.freeze import read_freeze
+from harness.studies.search.axis import bisect_axis
+from harness.studies.search.dates import bisect_dates
+from harness.studies.search.finding import Bisection
+from harness.studies.search.freezes import bisect_freezes
+from harness.studies.search.sides import bisect_recorded
+from harness.studies.search.trials import Trials
+
+
+@dataclass(frozen=True)
+class BisectRequest:
+    """All that can be checked without an index or a back end has been."""
+
+    over: str
+    base_images: Sequence[str]
+    search: Callable[[Trials], Iterator[Bisection]]
+
+
+def between_ends(matrix: Matrix, selection: Selection, over: str, good: str, bad: str) -> BisectRequest:
+    def cells(trials: Trials) -> list[Cell]:
+        return expand(matrix, selection, trials.runner.catalog)
+
+    images = list(dict.fromkeys(block.settings.base_image for block in select_blocks(matrix, selection)))
+    if over == "date":
+        days = _read_day("--good", good), _read_day("--bad", bad)
+        if days[0] == days[1]:
+            raise UsageError(f"--good and --bad are both {days[0]}; give two days")
+        return BisectRequest(over, images, lambda trials: bisect_dates(trials, _only(cells(trials)), *days))
+    if over == "freeze":
+        ends = [(Path(path), read_freeze(Path(path))) for path in (good, bad)]
+        return BisectRequest(over, images, lambda trials: bisect_freezes(trials, _only(cells(trials)), *ends))
+    try:
+        axis = read_axis(over)
+    except ValueError as error:
+        raise UsageError(f"--over: {error}; or write date or freeze") from None
+    name, values = package_of(axis), (_read_end("--good", axis, good), _read_end("--bad", axis, bad))
+
+    def search(trials: Trials) -> Iterator[Bisection]:
+        found = cells(trials)
+        listed = [cell.axes[axis] for cell in found if axis in cell.axes]
+        return bisect_axis(trials, _only(found, apart_from=name), axis, *values, listed)
+
+    return BisectRequest(name, images, search)
+
+
+def since_last_pass(wanted: str, matrix: Matrix | None, results: Path, settings: Settings) -> BisectRequest:
+    """The matrix file's definition of the cell is preferred, since a record lacks its `indexes`."""
+    if matrix and wanted in matrix.scenarios:
+        raise UsageError(f"{wanted} is a scenario; add --over, --good and --bad, or give the id of one of its cells")
+    found = histories(read_records(results))
+    try:
+        standing = find_record((history.standing for history in found), wanted)
+    except UsageError as error:
+        raise UsageError(f"{error}\nTo bisect a script or a scenario, add --over, --good and --bad.") from None
+    last_pass = next(history.last_pass for history in found if history.standing is standing)
+    if last_pass is None:
+        raise UsageError(
+            f"{standing.id} has never passed, so there is no lock to compare with;"
+            " name a good end yourself, with --over, --good and --bad"
+        )
+
+    recorded = cell_of(standing, matrix.root if matrix else Path.cwd())
+
+    def search(trials: Trials) -> Iterator[Bisection]:
+        cell = recorded
+        if matrix and standing.scenario in matrix.scenarios:
+            every = expand(matrix, Selection(scenarios=(standing.scenario,), profiles=None), trials.runner.catalog)
+            cell = next((defined for defined in every if defined.id == standing.id), cell)
+        if cell.scenario.script and not (cell.scenario.root / cell.scenario.script).is_file():
+            raise UsageError(f"there is no script {cell.scenario.script}; run this in the folder that holds it")
+        return bisect_recorded(trials, replace(cell, settings=cell.settings.overlaid(settings)), last_pass, standing)
+
+    return BisectRequest("lock", [recorded.settings.base_image], search)
+
+
+def _read_day(flag: str, text: str) -> date:
+    today = datetime.now(UTC).date()
+    try:
+        day = today if text == "today" else date.fromisoformat(read_as_of(text))
+    except ValueError:
+        raise UsageError(f"{flag}: {text!r} is not a date; write YYYY-MM-DD or today") from None
+    if not date(2000, 1, 1) <= day <= today:
+        raise UsageError(f"{flag}: no index knows of {day}; write a day from 2000 to today")
+    return day
+
+
+def _read_end(flag: str, axis: str, text: str) -> str:
+    try:
+        value = read_value(axis, text)
+    except ValueError as error:
+        raise UsageError(f"{flag}: {error}") from None
+    if not isinstance(value, str):
+        raise UsageError(f"{flag}: {text!r} is a range; give one end to --good, and the other to --bad")
+    return value
+
+
+def _only(cells: Sequence[Cell], apart_from: str | None = None) -> Cell:
+    """The one cell that is selected, whatever its value on the axis that is searched."""
+    rests = [{axis: value for axis, value in cell.axes.items() if package_of(axis) != apart_from} for cell in cells]
+    first = cells[0]
+    if len({cell.scenario.name for cell in cells}) > 1:
+        raise UsageError(f"bisect takes one scenario; name one, such as {first.scenario.name}")
+    axes = dict.fromkeys(axis for rest in rests for axis in rest)
+    if several := [axis for axis in axes if len({rest.get(axis) for rest in rests}) > 1]:
+        example = " ".join(f"--where {package_of(axis)}={first.axes.get(axis, 'none')}" for axis in several)
+        raise UsageError(
+            f"bisect starts from one cell, but several values of {', '.join(several)} are selected; add {example}"
+        )
+    if any(
+        cell.settings.as_written() | {"profiles": ()} != first.settings.as_written() | {"profiles": ()}
+        for cell in cells
+    ):
+        raise UsageError(
+            f"bisect starts from one cell, but these differ in settings; choose one, as in --cell {first.id}"
+        )
+    return first

@@ -1,0 +1,72 @@
+"""Bisects between two whole environments: the locks of two records, or any two lists of versions."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from packaging.requirements import Requirement
+
+from harness.model.axes import DIRECT, FLOATING, kind_of
+from harness.model.cell import Cell
+from harness.model.record import Record
+from harness.model.status import Status
+from harness.resolve.pins import name_of
+from harness.studies.search.culprits import check_pin, find_culprits
+from harness.studies.search.finding import Bisection, Conclusion, Stop
+from harness.studies.search.mixes import Mixer
+from harness.studies.search.pinning import requirement_name
+from harness.studies.search.signature import describe
+from harness.studies.search.trials import Trial, Trials
+
+_GIT_REF = re.compile(r"^((?:[^/]*//[^/]*)?[^@#]*)(?:@[^#]*)?")  # an @ before the path belongs to a login
+
+
+def bisect_sides(trials: Trials, mixer: Mixer, cell: Cell, over: str, names: tuple[str, str]) -> Iterator[Bisection]:
+    good = Trial(name=names[0], cell=mixer.mix(frozenset()))
+    bad = Trial(name=names[1], cell=mixer.mix(frozenset(mixer.changes)))
+    trials.check_ends(good, bad)
+    finding = Bisection(over=over, good_cell=trials.record(good), bad_cell=trials.record(bad))
+    finding = yield from find_culprits(trials, mixer, cell, finding)
+    if len(finding.culprits) == 1:
+        yield (finding := replace(finding, last_good=finding.culprits[0].good, first_bad=finding.culprits[0].bad))
+    yield check_pin(trials, mixer, finding)
+
+
+def bisect_recorded(trials: Trials, cell: Cell, last_pass: Record, standing: Record) -> Iterator[Bisection]:
+    """A recorded failure is taken as it was locked, though the index has moved on. Otherwise the cell is locked now."""
+    if standing.status is Status.PASS or not standing.installed:
+        standing = trials.record(Trial(name="the current lock", cell=cell.vary()))
+    if not standing.is_verdict:
+        raise Stop(Conclusion.ERROR, f"The current lock {describe(standing)}.")
+    if standing.status is Status.PASS:
+        raise Stop(Conclusion.NO_BOUNDARY, "The cell passes with its current lock, so there is nothing to find.")
+    mixer = mixer_of(trials, cell, last_pass, standing, bad_cell=cell)
+    yield Bisection(over="lock", bad_cell=standing)
+    if not mixer.changes:
+        causes = "the scenario, its settings, code from a path, the index or the host"
+        raise Stop(Conclusion.NO_BOUNDARY, f"No version has changed since the cell last passed. Look at {causes}.")
+    yield from bisect_sides(trials, mixer, cell, "lock", ("the last passing lock", "the current lock"))
+
+
+def mixer_of(trials: Trials, cell: Cell, good: Record, bad: Record, *, bad_cell: Cell) -> Mixer:
+    if not bad.installed and not bad.executed:
+        # It does not resolve, so all that is known of it is what its floating axes stand for. They must not yield.
+        floating = [axis for axis, value in bad_cell.packages.items() if kind_of(value) in FLOATING]
+        now = {name_of(axis, cell): trials.runner.catalog.resolve(bad_cell, axis) for axis in floating}
+        moved = {name: version for name, version in now.items() if version and name in good.installed}
+        return Mixer(trials, cell, {name: good.installed[name] for name in moved}, moved, yielding=False)
+    own = {name_of(axis, cell): value for axis, value in cell.packages.items() if kind_of(value) in DIRECT}
+    own |= {requirement_name(text, cell): url for text in cell.settings.requirements if (url := Requirement(text).url)}
+    sides = [_side(record, own) for record in (good, bad)]
+    if good.python and bad.python and good.python != bad.python:
+        sides[0]["python"], sides[1]["python"] = good.python, bad.python
+    return Mixer(trials, cell, *sides)
+
+
+def _side(record: Record, own: Mapping[str, str]) -> dict[str, str]:
+    """A git ref becomes the commit that it was. Code from a path or an address can only be had as it is now."""
+    side = {name: version for name, version in record.installed.items() if name not in own}
+    for name, commit in re.findall(r"^([^=\s]+)==.* built from commit:(\w+)", record.lock, re.MULTILINE):
+        if name in own:
+            side[name] = _GIT_REF.sub(rf"\1@{commit}", own[name], count=1)
+    return side

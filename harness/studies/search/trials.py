@@ -1,0 +1,151 @@
+"""Runs a bisection's cells, and judges each against the bad end."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from harness.model.cell import Cell
+from harness.model.record import Record
+from harness.model.status import Status
+from harness.pipeline.runner import CellRunner
+from harness.studies.search.finding import Bisection, Conclusion, Stop, Untested
+from harness.studies.search.line import Bracket, Mark, narrow
+from harness.studies.search.signature import Signature, describe, signatures
+from harness.studies.search.together import executions, together
+from harness.text import without_credentials
+
+log = logging.getLogger(__name__)
+
+REPEATABLE = "Make it repeatable first, as by seeding it, or by looping until it fails."
+MOST_ERRORS = 3  # one may be a release that needs a compiler; more are the host's
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial:
+    name: str  # for people: "numpy 1.22.0"
+    cell: Cell
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchOptions:
+    linear: bool = False
+    confirm: int = 2  # further runs of each side of a boundary
+    match: str | None = None  # a failure with this text is bad, whatever the bad end's error
+    budget: float | None = None  # seconds
+
+
+class Trials:
+    def __init__(self, runner: CellRunner, method: SearchOptions) -> None:
+        self.runner, self.method = runner, method
+        self._deadline = None if method.budget is None else time.monotonic() + method.budget
+        self._records: dict[str, Record] = {}
+        self._bad: Signature = ()
+        self._errors: list[Untested] = []
+        self._runs = 0
+
+    def conclude(self, over: str, search: Iterator[Bisection]) -> Bisection:
+        """Follows a search to its end. Each finding is narrower than the one before."""
+        finding = Bisection(over=over)
+        try:
+            for narrower in search:
+                finding = narrower
+        except Stop as stop:
+            if stop.outcome is Conclusion.FLAKY:  # nothing that was found can be trusted
+                finding = Bisection(over=over, bad_cell=finding.bad_cell)
+            if not (stop.outcome is Conclusion.OUT_OF_TIME and finding.culprits and not finding.suspects):
+                finding = replace(finding, outcome=stop.outcome, reason=str(stop))
+        return replace(finding, runs=self._runs, errors=tuple(self._errors))
+
+    def check_time(self) -> None:
+        if self._deadline is not None and time.monotonic() >= self._deadline:
+            raise Stop(Conclusion.OUT_OF_TIME, "The time budget ran out. Run it again to go on: results are reused.")
+
+    def record(self, trial: Trial) -> Record:
+        return self._measure([trial])[0]
+
+    def ask(self, trials: Sequence[Trial]) -> list[Mark]:
+        return [self._judge(record) for record in self._measure(trials)]
+
+    def check_ends(self, good: Trial, bad: Trial) -> None:
+        """Learns what counts as bad, or stops with what is wrong."""
+        first, last = self._measure([good, bad])
+        said = f"The good end, {good.name}, {describe(first)}, and the bad end, {bad.name}, {describe(last)}."
+        if not (first.is_verdict and last.is_verdict):
+            raise Stop(Conclusion.ERROR, said)
+        self._bad = signatures(last)[0]
+        good_passes, bad_passes = first.status is Status.PASS, last.status is Status.PASS
+        if Status.FLAKY in (first.status, last.status):
+            raise Stop(Conclusion.FLAKY, f"{said} {REPEATABLE}")
+        if good_passes and not bad_passes:
+            if last.status is Status.SKIPPED:
+                raise Stop(Conclusion.NO_BOUNDARY, f"{said} Choose a bad end that the scenario does not decline.")
+            if self._judge(last) is not Mark.BAD:
+                raise Stop(Conclusion.NO_BOUNDARY, f"{said} That lacks the text of --match.")
+            return
+        self.confirm([trial for trial, odd in ((good, not good_passes), (bad, bad_passes)) if odd])
+        if good_passes:
+            raise Stop(
+                Conclusion.NO_BOUNDARY, f"Both ends pass: {good.name} and {bad.name}. Choose a bad end that fails."
+            )
+        if bad_passes and first.status is Status.FAIL:
+            advice = "They are the wrong way round: swap them. The good end may be the newer one, to find a fix."
+            raise Stop(Conclusion.REVERSED, f"{said} {advice}")
+        advice = "Choose a good end that passes." if bad_passes else "Neither end passes: choose a good end that does."
+        raise Stop(Conclusion.NO_BOUNDARY, f"{said} {advice}")
+
+    def narrow(self, bracket: Bracket, trial_at: Callable[[int], Trial]) -> Iterator[Bracket]:
+        def ask(points: Sequence[int]) -> list[Mark]:
+            return self.ask([trial_at(point) for point in points])
+
+        return narrow(bracket, ask, jobs=self.runner.jobs, linear=self.method.linear)
+
+    def untested(self, value: str, trial: Trial) -> list[Untested]:
+        """The trial, if it was tried and stepped around."""
+        record = self._records.get(trial.cell.id)
+        return [Untested(value=value, reason=describe(record))] if record and self._judge(record) is Mark.OTHER else []
+
+    def confirm(self, trials: Sequence[Trial]) -> None:
+        """Runs them again, and stops unless each ends as it did."""
+        ran = [trial for trial in trials if self.record(trial).executed]
+        for _ in range(self.method.confirm):
+            for trial, again in zip(ran, self._run(ran, fresh=True), strict=True):
+                before = self.record(trial)
+                if not again.is_verdict:
+                    raise Stop(Conclusion.ERROR, f"On running it again, {trial.name} {describe(again)}.")
+                if again.status is not before.status or self._judge(again) is not self._judge(before):
+                    raise Stop(
+                        Conclusion.FLAKY,
+                        f"The scenario is flaky, so no boundary can be trusted: {trial.name} {describe(before)},"
+                        f" and ends otherwise when it is run again. {REPEATABLE}",
+                    )
+
+    def _judge(self, record: Record) -> Mark:
+        if record.status is Status.PASS:
+            return Mark.GOOD
+        if self.method.match is None:
+            return Mark.BAD if self._bad in signatures(record) else Mark.OTHER
+        failures = (record.failures or [record.error]) if record.status is Status.FAIL else []
+        matched = any(failure and self.method.match in str(failure) for failure in failures)
+        return Mark.BAD if matched else Mark.OTHER
+
+    def _measure(self, trials: Sequence[Trial]) -> list[Record]:
+        new = {trial.cell.id: trial for trial in trials if trial.cell.id not in self._records}
+        self._records.update(zip(new, self._run(list(new.values())), strict=True))
+        flaky = {record.key or record.id for record in self._records.values() if record.status is Status.FLAKY}
+        if len(flaky) > 1:  # one may be a release's own fault
+            raise Stop(Conclusion.FLAKY, f"The scenario is flaky in several cells. {REPEATABLE}")
+        return [self._records[trial.cell.id] for trial in trials]
+
+    def _run(self, trials: Sequence[Trial], *, fresh: bool = False) -> list[Record]:
+        if trials:
+            self.check_time()
+        records = together(lambda trial: self.runner.measure(trial.cell, fresh=fresh), trials, self.runner.jobs)
+        for trial, record in zip(trials, records, strict=True):
+            log.info("%s%s %s", "Again, " * fresh, without_credentials(trial.name), describe(record, 80))
+            self._runs += executions(trial.cell, record)
+            if record.status is Status.ERROR:
+                self._errors.append(Untested(value=trial.name, reason=record.reason or ""))
+        if len(self._errors) >= MOST_ERRORS:
+            raise Stop(Conclusion.ERROR, "The harness keeps failing, which says nothing about any release.")
+        return records
