@@ -18,9 +18,9 @@ from harness.pipeline.exit_code import conclude
 from harness.pipeline.opening import open_runner
 from harness.pipeline.schedule import run_cells
 from harness.report.public import lighten
-from harness.report.standing import select
+from harness.report.selected import select
 from harness.resolve.catalog import open_catalog
-from harness.results.recent import read_histories
+from harness.results.history import read_histories
 from harness.text import without_credentials
 
 __all__ = ["CompatgridError", "load", "report", "run"]
@@ -90,7 +90,7 @@ def report(
     matrix = matrix if isinstance(matrix, Matrix) else load(matrix)
     found = read_histories(_folder(matrix, results), lighten)
     standing = select(found, matrix, _selection(scenarios, profile, where, as_of), open_catalog=open_catalog)
-    return _frame([(apply_known(history.standing, matrix.known), cell) for history, cell in standing.recorded if cell])
+    return _frame([(apply_known(history.current, matrix.known), cell) for history, cell in standing.recorded if cell])
 
 
 def _folder(matrix: Matrix, results: Place | None) -> Path:

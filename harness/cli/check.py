@@ -80,7 +80,10 @@ def command(
         evidence = read_report(report)
     else:  # a run needs no records, nor does a traceback with known issues to look for
         optional = run or bool(known and question.traceback)
-        evidence = Evidence(records=local_records(results_folder(file, results), optional=optional))
+        evidence = Evidence(
+            records=local_records(results_folder(file, results), optional=optional),
+            blocks=matrix.blocks if matrix else (),
+        )
     tried = {trial.scenario for trial in trials}
     planned = set(matrix.scenarios if matrix and not report else ())
     unrecorded = (planned & set(wanted or planned)) - tried - {record.scenario for record in evidence.records}

@@ -32,7 +32,7 @@ def command(
     results: Results = None,
     profiles: viewing.AllProfiles = None,
     where: Where = None,
-    since: Annotated[str | None, Option(metavar="TIME", help="Leave out cells not vouched for since then.")] = None,
+    since: Annotated[str | None, Option(metavar="TIME", help="Leave out cells not run or reused since then.")] = None,
     as_json: Json = False,
 ) -> None:
     """Show regressions, fixes and new cells, with the packages that changed. Exit 1 on a regression.

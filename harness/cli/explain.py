@@ -45,8 +45,8 @@ def command(
       compatgrid explain --format constraints > constraints.txt
     """
     from harness.cli.project import optional_matrix, results_folder
+    from harness.results.history import measured, of_newest_definition
     from harness.studies.explain import account
-    from harness.studies.explain.evidence import measured
     from harness.studies.explain.findings import find
     from harness.studies.explain.releases import open_releases
     from harness.studies.explain.sources import local_records, of_scenarios
@@ -55,7 +55,8 @@ def command(
         raise UsageError(f"--json and --format {form} both claim standard output; keep one")
     matrix = optional_matrix(file)
     entries = matrix.known if matrix else ()
-    records = measured(of_scenarios(local_records(results_folder(file, results)), scenarios or ()))
+    records = of_scenarios(local_records(results_folder(file, results)), scenarios or ())
+    records = measured(of_newest_definition(records, matrix.blocks if matrix else ()))
     if not records:
         say("No recorded cell ran its scenario, so there is nothing to explain; `compatgrid report` says why.")
         raise typer.Exit(ExitCode.BROKEN)

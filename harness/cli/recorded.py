@@ -14,8 +14,8 @@ from harness.pipeline.ready import ResolvedCell
 from harness.pipeline.runner import CellRunner
 from harness.resolve.catalog import open_catalog
 from harness.resolve.replay import as_recorded
-from harness.results.folder import read_records
-from harness.results.recipes import cell_of, find_record
+from harness.results.history import find_histories, read_histories
+from harness.results.recipes import cell_of
 
 
 @contextmanager
@@ -39,7 +39,7 @@ def open_cell(
 def _find_cell(wanted: str, file: Path | None, folder: Path) -> tuple[Cell, Record | None]:
     matrix, record, absent = optional_matrix(file), None, None
     try:
-        record = find_record(read_records(folder), wanted)
+        record = find_histories(read_histories(folder), wanted)[0].current
     except UsageError as error:
         absent = error
     if matrix:

@@ -41,7 +41,7 @@ def command(
     profiles: viewing.AllProfiles = None,
     where: Where = None,
     since: Annotated[
-        str | None, Option(metavar="TIME", help="Cells not vouched for since then are stale. Exit 3 on any gap.")
+        str | None, Option(metavar="TIME", help="Cells not run or reused since then are stale. Exit 3 on any gap.")
     ] = None,
     as_of: Annotated[str | None, Option(metavar="DATE", help="Expand ranges as `run --as-of` did.")] = None,
     offline: viewing.Offline = False,
@@ -51,7 +51,7 @@ def command(
     check: Annotated[bool, Option("--check", help="Write nothing; exit 1 if the -o file is out of date.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Tabulate what is recorded, less cells that have left the matrix file.
+    """Tabulate what is recorded, without cells that have left the matrix file.
 
     If the Markdown file that -o names has the lines <!-- compatgrid:start --> and <!-- compatgrid:end -->,
     only what lies between them is replaced.
@@ -64,7 +64,9 @@ def command(
       compatgrid report -o README.md --compact --profile quick
       compatgrid report --format summary >> "$GITHUB_STEP_SUMMARY"
     """
+    from harness.cli.project import results_folder
     from harness.matrix.adhoc import read_selection
+    from harness.results.definition import CurrentDefinitions
 
     if as_json and form not in (None, ReportFormat.JSON):
         raise UsageError(f"--json and --format {form} ask for different things; keep one")
@@ -80,7 +82,8 @@ def command(
     fresh_after = viewing.read_time(since)
     selection = read_selection(scenarios, profiles, where, {"as_of": as_of})
     report = _gather(file, results, selection, offline=offline, scheduled=bool(since))
-    report = replace(report, since=fresh_after, title=title)
+    definitions = CurrentDefinitions(results_folder(file, results), scenarios or (), report=output)
+    report = replace(report, definitions=definitions, since=fresh_after, title=title)
     text = (
         _markdown(report, output, section, compact) if form is ReportFormat.MARKDOWN else _render(report, form, output)
     )
@@ -90,7 +93,7 @@ def command(
     elif _read(output).replace("\r\n", "\n") != "".join(text).replace("\r\n", "\n"):
         say(f"{output} is out of date; run this command without --check")
         raise Exit(ExitCode.NEWS)
-    if since and report.gaps:
+    if since and not report.is_complete:
         say(f"The report is incomplete: {report.gaps}.")
         raise Exit(ExitCode.BROKEN)
 
@@ -100,17 +103,18 @@ def _gather(
 ) -> "Report":
     from harness.cli.project import optional_matrix, results_folder
     from harness.report.report import Report
-    from harness.report.standing import NOTHING_SELECTED, select
+    from harness.report.selected import NOTHING_SELECTED, select
 
     matrix, folder = optional_matrix(file), results_folder(file, results)
     found = viewing.read_histories(folder)
     if not found and not (matrix and scheduled):
         raise viewing.no_records(folder)
-    standing = select(found, matrix, selection, open_catalog=None if offline else viewing.open_catalog, exact=scheduled)
-    if not (standing.recorded or standing.missing):
+    selected = select(found, matrix, selection, open_catalog=None if offline else viewing.open_catalog, exact=scheduled)
+    if not (selected.recorded or selected.missing):
         raise UsageError(NOTHING_SELECTED)
     options = viewing.published_options(file)
-    return Report(standing=standing, known=matrix.known if matrix else (), evidence=found, options=options)
+    known, blocks = (matrix.known, matrix.blocks) if matrix else ((), ())
+    return Report(selected=selected, known=known, blocks=blocks, evidence=found, options=options)
 
 
 def _read(path: Path) -> str:

@@ -1,5 +1,7 @@
 """`compatgrid show`"""
 
+from dataclasses import replace
+
 from harness.cli import viewing
 from harness.cli.options import CellId, File, Json, Results
 from harness.cli.output import print_json, say
@@ -22,34 +24,46 @@ def command(cell: CellId, file: File = None, results: Results = None, as_json: J
     from harness.report.cell import cell_text
     from harness.report.entries import ReportCell
     from harness.report.json_report import attempt_json
+    from harness.report.public import public
     from harness.report.rerun import rerun_command
-    from harness.report.standing import select
+    from harness.report.selected import select
+    from harness.results.definition import CurrentDefinitions
     from harness.results.folder import read_records
-    from harness.results.history import histories
-    from harness.results.recipes import find_record
+    from harness.results.history import find_histories, histories
+    from harness.results.test_results import read_test_results
 
     matrix, folder = optional_matrix(file), results_folder(file, results)
     found = viewing.read_histories(folder)
     if not found:
         raise viewing.no_records(folder)
-    wanted = find_record((history.standing for history in found), cell)
-    digits = wanted.id.rpartition("-")[2].encode()
-    platforms = histories(r for r in read_records(folder, lambda line: digits in line) if r.id == wanted.id)
-    [history] = (history for history in platforms if history.standing.platform == wanted.platform)
+    wanted = find_histories(found, cell)[0].current.id
+    digits = wanted.rpartition("-")[2].encode()
+    history, *others = find_histories(histories(read_records(folder, lambda line: digits in line)), wanted)
     known = matrix.known if matrix else ()
-    record = apply_known(history.standing, known)
+    record = apply_known(history.current, known)
+    record = replace(record, notes=public(record).notes)
+    elsewhere = [apply_known(other.current, known) for other in others]
 
-    cells = {}
+    defined = None
     if matrix and record.scenario in matrix.scenarios:
-        standing = select(found, matrix, Selection(scenarios=(record.scenario,), profiles=None))
-        cells = {other.standing.id: defined for other, defined in standing.recorded}
-    rerun = rerun_command(record, cells.get(record.id), viewing.given_options(file, results))
+        selected = select(found, matrix, Selection(scenarios=(record.scenario,), profiles=None))
+        defined = next((one for other, one in selected.recorded if other.current.id == wanted), None)
+    rerun = rerun_command(record, defined, viewing.given_options(file, results))
+    edited = CurrentDefinitions(folder).changes(record, defined)
 
     if as_json:
-        extra = {"attempt": attempt_json(history.attempt), "rerun": rerun}
+        extra = {
+            "stale": bool(edited),
+            "attempt": attempt_json(history.attempt),
+            "rerun": rerun,
+            "test_outcomes": read_test_results(folder, record),
+            "elsewhere": [{"platform": r.platform, "gpu": r.gpu, "status": r.status, "run": r.run} for r in elsewhere],
+        }
         print_json({"version": FORMAT_VERSION, **record.to_json(), **extra})
     else:
         issue = next((issue for issue in known if issue.name == record.known), None)
-        print(cell_text(ReportCell(record=record, attempt=history.attempt), issue, rerun, viewing.screen()))
-    for other in (other.standing for other in platforms if other is not history):
-        say(f"On {other.platform} it is {apply_known(other, known).status}, as of run {other.run}.")
+        entry = ReportCell(record=record, attempt=history.attempt, edited=edited)
+        print(cell_text(entry, issue, rerun, viewing.screen()))
+    for other in elsewhere:
+        place = ", ".join(filter(None, [other.platform, other.card]))
+        say(f"On {place} it is {other.status}, as of run {other.run}.")

@@ -59,10 +59,10 @@ def print_grid(records: Sequence["Record"], known: Sequence["Known"], *, as_json
 
 def read_histories(folder: Path) -> "list[History]":
     from harness.report.public import lighten
-    from harness.results import recent
+    from harness.results import history
 
     gc.disable()  # records hold no cycles, and searching them for some slows a large report
-    return recent.read_histories(folder, lighten)
+    return history.read_histories(folder, lighten)
 
 
 def given_options(file: Path | None, results: Path | None) -> list[str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness.digests import digest, file_digest
 
-LITTER = {
+IGNORED_FOLDERS = {
     ".git",
     ".hg",
     ".nox",
@@ -30,8 +30,8 @@ def ours_in(root: Path) -> list[Path]:
 def walk(folder: Path, ignore: Iterable[Path]) -> Iterator[Path]:
     left_out = set(ignore)
     for parent, folders, names in os.walk(folder, followlinks=True):
-        inner = (Path(parent, name) for name in folders if name not in LITTER)
-        folders[:] = [path.name for path in inner if path not in left_out and not _leads_astray(path)]
+        inner = (Path(parent, name) for name in folders if name not in IGNORED_FOLDERS)
+        folders[:] = [path.name for path in inner if path not in left_out and not _is_venv_or_loop(path)]
         yield from (path for name in names if (path := Path(parent, name)).is_file() and path not in left_out)
 
 
@@ -44,7 +44,7 @@ def project_files(folder: Path, ignore: Iterable[Path]) -> dict[str, Path]:
         path.relative_to(folder).as_posix(): path
         for path in paths
         if not any(path.is_relative_to(ignored) for ignored in ignore)
-        and not LITTER & set(path.relative_to(folder).parts)
+        and not IGNORED_FOLDERS & set(path.relative_to(folder).parts)
     }
 
 
@@ -59,8 +59,7 @@ def snapshot(files: Mapping[str, Path], folder: Path) -> dict[str, Path]:
     return {name: folder / name for name in files}
 
 
-def _leads_astray(folder: Path) -> bool:
-    """A virtual environment, or a link back to a folder that led here."""
+def _is_venv_or_loop(folder: Path) -> bool:
     looped = folder.is_symlink() and any(parent.resolve() == folder.resolve() for parent in folder.parents)
     return looped or (folder / "pyvenv.cfg").exists()
 

@@ -9,6 +9,7 @@ from typing import Any
 from harness.digests import digest
 from harness.model.axes import Axis, identity, is_package, is_variable
 from harness.model.settings import Settings
+from harness.text import without_credentials
 
 HOST_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 
@@ -56,9 +57,19 @@ class Cell:
         }
 
     def vary(self, axes: Mapping[str, str] | None = None, **settings: Any) -> "Cell":
-        """A neighbour for a search to try. Its id is its own, so its record never displaces one of the grid's."""
+        """A variant for a search to try. It has its own id, so its record never replaces one of the grid's."""
         varied = replace(self, axes={**self.axes, **(axes or {})}, settings=self.settings.model_copy(update=settings))
-        return replace(varied, id=cell_id(self.scenario.name, varied.axes, {"search": varied.settings.as_written()}))
+        recorded = {axis: without_credentials(value) for axis, value in varied.axes.items()}
+        return replace(varied, id=cell_id(self.scenario.name, recorded, {"search": recorded_settings(varied.settings)}))
+
+
+def recorded_settings(settings: Settings) -> dict[str, Any]:
+    """The settings as a record keeps them: without `indexes` or credentials."""
+    written = settings.as_written()
+    written.pop("indexes", None)
+    if "with" in written:
+        written["with"] = list(map(without_credentials, written["with"]))
+    return written
 
 
 def cell_id(scenario: str, axes: Mapping[str, str], marks: Mapping[str, object]) -> str:

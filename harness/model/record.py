@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field, fields
 from datetime import UTC, datetime
 from typing import Any
 
-from harness.model.axes import family, package_of
+from harness.model.axes import DIRECT, family, is_package, kind_of, package_of
 from harness.model.status import Status
 
 FORMAT_VERSION = 1
@@ -54,11 +54,9 @@ class Record:
     inferred: bool = False  # only ever in the output of `map`
 
     key: str | None = None  # digest of every input, if the result may be reused
-    recipe: Mapping[str, Any] = field(
-        default_factory=dict
-    )  # script or command, and settings, as a matrix file has them
-    script_digest: str | None = None  # tells what was measured before an edit of the script from what came after
-    files_digest: str | None = None  # the same for `files`. None where it is not known, as in older records
+    recipe: Mapping[str, Any] = field(default_factory=dict)  # script or command, and settings, as in a matrix file
+    script_digest: str | None = None  # of the script that ran
+    files_digest: str | None = None  # of all that `files` named. None where it is not known, as in older records
     test_results: str | None = None  # the digest under which each test's own result is stored
     lock: str = ""  # a requirements file, with digests
     runtime: str = ""  # a line for each conda package
@@ -71,8 +69,23 @@ class Record:
 
     @property
     def is_verdict(self) -> bool:
-        """Whether it speaks of the cell. An `error` or a host's skip speaks only of the host."""
+        """Whether it says something about the cell. An `error` or a host's skip is only about the host."""
         return self.status is not Status.ERROR and (self.status is not Status.SKIPPED or self.executed)
+
+    @property
+    def card(self) -> str | None:
+        """The model of card that the verdict is for."""
+        return self.gpu.get("card") if self.gpu and self.is_verdict else None
+
+    @property
+    def all_failures(self) -> tuple[Failure, ...]:
+        """Each failed test, or else the one error."""
+        return self.failures or ((self.error,) if self.error else ())
+
+    @property
+    def direct_axes(self) -> dict[str, str]:
+        """The packages that came from a path or an address, whatever version they claim."""
+        return {package_of(a): v for a, v in self.axes.items() if kind_of(v) in DIRECT and is_package(a)}
 
     @property
     def versions(self) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Where each cell stands: its axes, and whatever else tells it from a cell with the same ones."""
+"""Each cell's place in a grid: its axes, and whatever else tells it from a cell with the same ones."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,7 @@ from harness.model.record import Record
 
 Place = dict[str, str]
 UNSET = "default"
-ALWAYS_TOLD = ("with", "override", "as_of")  # the settings that decide what is installed
+ALWAYS_SHOWN = ("with", "override", "as_of")  # the settings that decide what is installed
 
 
 @cache
@@ -32,16 +32,18 @@ def places(records: Sequence[Record]) -> list[Place]:
     found = []
     for record in records:
         place = {**record.axes, "device": record.device} if several_devices else dict(record.axes)
-        found.append(place | {n: _text(record.recipe[n]) for n in ALWAYS_TOLD if n in record.recipe and n not in place})
+        found.append(
+            place | {n: _text(record.recipe[n]) for n in ALWAYS_SHOWN if n in record.recipe and n not in place}
+        )
     for describe in (_settings, lambda record: {"cell": record.id}):
-        telling: dict[frozenset[str], dict[str, None]] = {}
-        if not (sharing := _twins(found)):
+        distinguishing: dict[frozenset[str], dict[str, None]] = {}
+        if not (sharing := _sharing_a_place(found)):
             break
-        for twins in sharing:
-            names = telling.setdefault(frozenset(found[twins[0]]), {})
-            names |= dict.fromkeys(varying([describe(records[n]) for n in twins]))
+        for group in sharing:
+            names = distinguishing.setdefault(frozenset(found[group[0]]), {})
+            names |= dict.fromkeys(varying([describe(records[n]) for n in group]))
         for place, record in zip(found, records, strict=True):
-            if names := telling.get(frozenset(place), {}):
+            if names := distinguishing.get(frozenset(place), {}):
                 described = describe(record)
                 place |= {f"({name})" if name in place else name: described.get(name, UNSET) for name in names}
     return found
@@ -50,6 +52,10 @@ def places(records: Sequence[Record]) -> list[Place]:
 def varying(described: Sequence[Mapping[str, str]]) -> list[str]:
     names = dict.fromkeys(name for one in described for name in one)
     return [name for name in names if len({one.get(name) for one in described}) > 1]
+
+
+def axes_and_card(record: Record) -> Place:
+    return {**record.axes, "card": record.card} if record.card and record.device == "cuda" else dict(record.axes)
 
 
 def spell(place: Mapping[str, str]) -> str:
@@ -73,7 +79,7 @@ def captions(records: Sequence[Record]) -> dict[tuple[str, str], str]:
     for record in records:
         for axis, value in floating:
             if record.axes.get(axis) == value:
-                # A cell that did not resolve has no version, but one for the same Python and day speaks for it.
+                # A cell that did not resolve has no version, but one for the same Python and day supplies it.
                 context = record.axes.get("python"), record.recipe.get("as_of"), record.recorded[:10]
                 seen.setdefault((axis, value), {}).setdefault(context, set()).add(resolved(record, axis))
     found = {}
@@ -84,7 +90,7 @@ def captions(records: Sequence[Record]) -> dict[tuple[str, str], str]:
     return found
 
 
-def _twins(found: Sequence[Place]) -> list[list[int]]:
+def _sharing_a_place(found: Sequence[Place]) -> list[list[int]]:
     sharing: dict[frozenset[tuple[str, str]], list[int]] = {}
     for n, place in enumerate(found):
         sharing.setdefault(frozenset(place.items()), []).append(n)
@@ -93,7 +99,7 @@ def _twins(found: Sequence[Place]) -> list[list[int]]:
 
 def _settings(record: Record) -> dict[str, str]:
     settings = {name: _text(value) for name, value in record.recipe.items() if name not in ("profiles", "expect")}
-    return settings | ({"platform": record.platform} if record.platform else {})
+    return settings | {name: value for name, value in (("platform", record.platform), ("card", record.card)) if value}
 
 
 def _text(value: object) -> str:

@@ -1,6 +1,9 @@
-"""One cell in full, for `show`."""
+"""One cell in full, for `show` and the page's panel."""
+
+from collections.abc import Iterable
 
 from harness.matrix.blocks import Known
+from harness.model.record import Failure, Record
 from harness.report.axes import spell
 from harness.report.entries import MARKS, ReportCell
 from harness.report.screen import BOLD, Screen, one_line
@@ -8,32 +11,50 @@ from harness.report.times import age
 from harness.text import printable
 
 
+def failure_lines(failures: Iterable[Failure]) -> str:
+    return "\n".join(f"{failure.test}: {failure}" if failure.test else str(failure) for failure in failures)
+
+
+def test_counts(record: Record) -> str:
+    return ", ".join(f"{count:,} {outcome}" for outcome, count in (record.tests or {}).items())
+
+
+def ran_on(record: Record) -> str:
+    return ", ".join(filter(None, [record.backend, record.platform]))
+
+
+def card_text(record: Record) -> str:
+    return ", ".join(f"{name} {value}" for name, value in (record.gpu or {}).items())
+
+
 def cell_text(entry: ReportCell, known: Known | None, command: str, screen: Screen) -> str:
     """What is long comes first, so that the verdict stays on the screen. Nothing that one might copy is wrapped."""
     record, attempt = entry.record, entry.attempt
-    failures = record.failures or ([record.error] if record.error else [])
     lock = record.lock or "\n".join(f"{name}=={version}" for name, version in record.installed.items())
     texts = {
         "Runtime": record.runtime,
         "Lock": lock,
         "Log": record.log,
-        "Error": "\n".join(f"{f.test}: {f}" if f.test else str(f) for f in failures),
+        "Error": failure_lines(record.all_failures),
+        "Notes": "\n".join(record.notes),
     }
     facts = {
         "cell": record.id,
         "axes": spell(record.axes),
         "status": "; ".join([entry.word, *(MARKS[mark] for mark in entry.marks)]),
+        "changed": ", ".join(entry.edited),
+        "tests": test_counts(record),
         "reason": record.reason,
         "known": record.known,
         "workaround": known and known.workaround,
         "see": known and known.link,
         "measured": age(record.time) + (f", in {record.seconds:.1f} s" if record.executed else ""),
         "reused": record.cached and age(record.recorded),
-        "since": attempt and f"{attempt.status} ({age(attempt.time)}), which displaces no verdict: {attempt.reason}",
-        "ran on": ", ".join(
-            filter(None, [record.backend, record.platform, record.python and f"Python {record.python}"])
-        ),
-        "card": record.gpu and ", ".join(f"{name} {value}" for name, value in record.gpu.items()),
+        "since": attempt
+        and f"{attempt.status} ({age(attempt.time)}), which does not replace the verdict: {attempt.reason}",
+        "ran on": ", ".join(filter(None, [ran_on(record), record.python and f"Python {record.python}"])),
+        "host": record.host,
+        "card": card_text(record),
         "run": record.run,
     }
     lines = []

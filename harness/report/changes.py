@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 
+from harness.model.change import VersionChange, version_changes
 from harness.model.record import Record
 from harness.model.status import Status
-from harness.report.causes import cause_of, headline
 from harness.report.public import BUILT_FROM
+from harness.results.causes import cause_of, headline
+from harness.results.definition import definition_of
 from harness.text import plural
 
 NO_EVIDENCE = (Status.SKIPPED, Status.ERROR)
@@ -25,6 +27,7 @@ class ChangeKind(StrEnum):
     GONE = "gone"
 
 
+_BY_IMPORTANCE = (ChangeKind.REGRESSION, ChangeKind.FIX, ChangeKind.CHANGED, None, ChangeKind.NEW, ChangeKind.GONE)
 NOUNS = {
     ChangeKind.REGRESSION: ("regression", "regressions"),
     ChangeKind.FIX: ("fix", "fixes"),
@@ -34,20 +37,8 @@ NOUNS = {
 }
 
 
-@dataclass(frozen=True)
-class Move:
-    package: str
-    old: str | None
-    new: str | None
-
-    def __str__(self) -> str:
-        if self.old and self.new:
-            return f"{self.package} {self.old} → {self.new}"
-        return f"{self.package} {self.new} (added)" if self.new else f"{self.package} {self.old} (removed)"
-
-
 @dataclass(frozen=True, kw_only=True)
-class Change:
+class CellChange:
     kind: ChangeKind
     record: Record  # the new one, or the old one of a cell that is gone
     old: Record | None = None
@@ -59,13 +50,21 @@ class Change:
         return bool(self.old and all(record.installed or record.executed for record in (self.old, self.record)))
 
     @cached_property
-    def moves(self) -> list[Move]:
+    def moves(self) -> list[VersionChange]:
         if not (self.old and self.compares_locks):
             return []
-        old, new = _pins(self.old, self.record), _pins(self.record, self.old)
-        return [
-            Move(name, old.get(name), new.get(name)) for name in sorted(old | new) if old.get(name) != new.get(name)
-        ]
+        return version_changes(_pins(self.old, self.record), _pins(self.record, self.old))
+
+    @cached_property
+    def edited(self) -> list[str]:
+        """The parts of the scenario's definition that changed."""
+        return definition_of(self.old).changes(definition_of(self.record)) if self.old else []
+
+    @cached_property
+    def relocations(self) -> dict[str, tuple[str, str]]:
+        """How the place where it ran changed: the old and the new back end, image, host or driver."""
+        old, new = (_where_run(record) for record in (self.old or self.record, self.record))
+        return {name: (old[name], new[name]) for name in old if name in new and old[name] != new[name]}
 
     @property
     def bisect(self) -> str | None:
@@ -79,10 +78,10 @@ class Change:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Group:
+class ChangeGroup:
     """Changes of one kind, with one cause."""
 
-    changes: list[Change]
+    changes: list[CellChange]
 
     @property
     def title(self) -> str:
@@ -105,38 +104,45 @@ class Group:
             if all(name in moved for moved in moves):
                 alike, ends = {moved[name] for moved in moves}, {moved[name].new for moved in moves}
                 end = ends.pop() if len(ends) == 1 else None
-                suspects.append(str(alike.pop()) if len(alike) == 1 else f"{name} → {end}" if end else name)
+                suspects.append(
+                    str(alike.pop()) if len(alike) == 1 else f"{name} → {end}" if end not in (None, "none") else name
+                )
         return suspects
 
     @property
     def blame(self) -> str:
-        """What the locks say, in a line."""
-        compared = [change for change in self.changes if change.compares_locks]
+        """What changed, in a line: the scenario, where it ran, and the packages."""
+        first, compared = self.changes[0], [change for change in self.changes if change.compares_locks]
+        sentences = [f"The scenario changed ({', '.join(first.edited)})."] if first.edited else []
+        for name in first.relocations:
+            steps = list(dict.fromkeys(" → ".join(change.relocations[name]) for change in self.changes))
+            sentences.append(f"The {name} changed: {', '.join(steps[:3])}{' and others' * (len(steps) > 3)}.")
         if self.shared:
-            return f"Changed{' in every cell' if len(self.changes) > 1 else ''}: {', '.join(self.shared)}"
-        if any(change.moves for change in compared):
-            return "No one package changed in every cell."
-        return "No package changed." if compared else ""
+            sentences.append(f"Changed{' in every cell' if len(self.changes) > 1 else ''}: {', '.join(self.shared)}")
+        elif compared:
+            moved = any(change.moves for change in compared)
+            sentences.append("No one package changed in every cell." if moved else "No package changed.")
+        return " ".join(sentences)
 
-    def others(self, change: Change) -> list[str]:
+    def others(self, change: CellChange) -> list[str]:
         """The cell's moves that `blame` does not give in full."""
         return [text for move in change.moves if (text := str(move)) not in self.shared]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Diff:
-    changes: list[Change]
+    changes: list[CellChange]
     unchanged: int
 
-    def of(self, kind: ChangeKind) -> list[Change]:
+    def of(self, kind: ChangeKind) -> list[CellChange]:
         return [change for change in self.changes if change.kind is kind]
 
-    def groups(self, kind: ChangeKind) -> list[Group]:
-        found: dict[object, list[Change]] = {}
+    def groups(self, kind: ChangeKind) -> list[ChangeGroup]:
+        found: dict[object, list[CellChange]] = {}
         for change in self.of(kind):
             key = (change.old and _named(change.old), _named(change.record), cause_of(change.cause))
-            found.setdefault(key, []).append(change)
-        return [Group(changes=changes) for changes in sorted(found.values(), key=len, reverse=True)]
+            found.setdefault((*key, *change.edited, *change.relocations), []).append(change)
+        return [ChangeGroup(changes=changes) for changes in sorted(found.values(), key=len, reverse=True)]
 
     def count(self, kind: ChangeKind) -> str:
         number = len(self.of(kind))
@@ -154,32 +160,37 @@ class Diff:
 
 
 def compare(pairs: Iterable[tuple[Record | None, Record | None]], options: Sequence[str] = ()) -> Diff:
-    """Each pair is a cell's old and new record, with `known` applied."""
-    changes, unchanged = [], 0
+    """Each pair is a cell's old and new record, with `known` applied. Cards that end alike count as one cell."""
+    cells: dict[object, list[CellChange | None]] = {}  # None is unchanged
     for old, new in pairs:
-        if old and new:
-            if kind := _kind(old, new):
-                changes.append(Change(kind=kind, record=new, old=old, options=options))
-            else:
-                unchanged += 1
-        elif only := old or new:
-            changes.append(Change(kind=ChangeKind.NEW if new else ChangeKind.GONE, record=only))
-    return Diff(changes=changes, unchanged=unchanged)
+        record, kind = new or old, _kind(old, new)
+        assert record
+        change = CellChange(kind=kind, record=record, old=new and old, options=options) if kind else None
+        cells.setdefault((record.id, record.platform, cause_of(record)), []).append(change)
+    chosen = [min(found, key=lambda change: _BY_IMPORTANCE.index(change and change.kind)) for found in cells.values()]
+    return Diff(changes=list(filter(None, chosen)), unchanged=chosen.count(None))
 
 
-def _kind(old: Record, new: Record) -> ChangeKind | None:
+def _kind(old: Record | None, new: Record | None) -> ChangeKind | None:
+    if not (old and new):
+        return ChangeKind.NEW if new else ChangeKind.GONE
     if old.status is new.status:
         failed_otherwise = new.status in (Status.FAIL, Status.KNOWN) and cause_of(old) != cause_of(new)
         return ChangeKind.CHANGED if failed_otherwise else None
-    if old.status in NO_EVIDENCE or new.status in NO_EVIDENCE:
+    if old.status in NO_EVIDENCE or new.status in NO_EVIDENCE or Status.PASS not in (old.status, new.status):
         return ChangeKind.CHANGED
-    return (
-        ChangeKind.REGRESSION
-        if old.status is Status.PASS
-        else ChangeKind.FIX
-        if new.status is Status.PASS
-        else ChangeKind.CHANGED
-    )
+    return ChangeKind.REGRESSION if old.status is Status.PASS else ChangeKind.FIX
+
+
+def _where_run(record: Record) -> dict[str, str]:
+    """Only what is known. Older records name no image."""
+    facts = {
+        "back end": record.backend,
+        "image": record.image and record.image.removeprefix("sha256:")[:12],
+        "host": record.executed and (record.host or "this host"),
+        "driver": record.gpu and record.gpu.get("driver"),
+    }
+    return {name: value for name, value in facts.items() if isinstance(value, str) and value}
 
 
 def _named(record: Record) -> str:

@@ -1,6 +1,6 @@
 """Which records a diff sets side by side."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -10,7 +10,8 @@ from harness.matrix.expand import Selection
 from harness.model.record import Record
 from harness.report.changes import Diff, compare
 from harness.report.report import Report, viewed
-from harness.report.standing import NOTHING_SELECTED, select
+from harness.report.selected import NOTHING_SELECTED, select
+from harness.results.causes import cause_of
 from harness.results.history import History
 
 
@@ -22,11 +23,11 @@ def last_two(
     options: Sequence[str],
 ) -> Diff:
     """As in a report, cells that have left the matrix file are left out."""
-    standing = select(found, matrix, selection)
-    if not standing.recorded:
+    selected = select(found, matrix, selection)
+    if not selected.recorded:
         raise UsageError(NOTHING_SELECTED)
     known = matrix.known if matrix else ()
-    return Report(standing=replace(standing, missing=[]), known=known, since=since, options=options).diff
+    return Report(selected=replace(selected, missing=[]), known=known, since=since, options=options).diff
 
 
 def two_sides(
@@ -34,11 +35,28 @@ def two_sides(
 ) -> Diff:
     """Every cell of either, in the matrix file or not, since both may be older than it."""
 
-    def standing(found: Sequence[History]) -> dict[tuple[str, str], Record]:
-        records = (history.standing for history, _ in select(found, None, selection).recorded)
-        return {(record.id, record.platform): viewed(record, matrix.known if matrix else ()) for record in records}
+    def by_cell(found: Sequence[History]) -> dict[tuple[str, str], list[Record]]:
+        cells: dict[tuple[str, str], list[Record]] = {}
+        for history, _ in select(found, None, selection).recorded:
+            for record in (viewed(card.current, matrix.known if matrix else ()) for card in history.cards):
+                cells.setdefault((record.id, record.platform), []).append(record)
+        return cells
 
-    before, after = standing(old), standing(new)
+    before, after = by_cell(old), by_cell(new)
     if not (before or after):
         raise UsageError(NOTHING_SELECTED)
-    return compare(((before.get(key), after.get(key)) for key in after | before), options)
+    return compare(
+        (pair for key in after | before for pair in _pairs(before.get(key, []), after.get(key, []))), options
+    )
+
+
+def _pairs(before: list[Record], after: list[Record]) -> Iterator[tuple[Record | None, Record | None]]:
+    """One cell's verdicts. Those of two models of card are compared only if they agree."""
+    unpaired = list(before)
+    for new in after:
+        same_card = [old for old in before if old.card == new.card or None in (old.card, new.card)]
+        olds: Sequence[Record | None] = same_card or [old for old in before if cause_of(old) == cause_of(new)]
+        for old in olds or [None]:
+            unpaired = [other for other in unpaired if other is not old]
+            yield old, new
+    yield from ((old, None) for old in unpaired)

@@ -4,17 +4,19 @@ from collections.abc import Iterator
 from typing import Any
 
 from harness.model.record import FORMAT_VERSION, Record
-from harness.report.axes import spell
-from harness.report.causes import headline, shorten
-from harness.report.changes import Change, ChangeKind, Diff, Group
+from harness.report.axes import axes_and_card, spell
+from harness.report.changes import CellChange, ChangeGroup, ChangeKind, Diff
 from harness.report.markup import code, fenced, prose, table
 from harness.report.screen import BOLD, COLOURS, FAINT, Screen, one_line
+from harness.results.causes import headline
+from harness.text import shorten
 
 ISSUE_LENGTH = 58_000  # GitHub takes 65,536 characters, and a workflow adds some of its own
+SIDE_FIELDS = ("status", "known", "reason", "error", "run", "time", "probe", "forced", "backend", "gpu", "notes")
 STYLES = {ChangeKind.REGRESSION: COLOURS["fail"], ChangeKind.FIX: COLOURS["pass"]}
 
 
-def _listed(group: Group, most: int) -> list[Change]:
+def _listed(group: ChangeGroup, most: int) -> list[CellChange]:
     """Every regression matters; of other kinds, a few show what is meant."""
     return group.changes[: most if group.changes[0].kind is ChangeKind.REGRESSION else min(most, 5)]
 
@@ -28,7 +30,9 @@ def diff_terminal(diff: Diff, screen: Screen) -> str:
             lines += screen.wrap(group.headline, indent=4) + screen.wrap(group.blame, indent=4, hang=2)
             for change in (listed := _listed(group, 50)):
                 record, others = change.record, group.others(change)
-                lines += screen.wrap(one_line(f"{record.id}  {spell(record.axes)}".rstrip()), indent=6, hang=4)
+                lines += screen.wrap(
+                    one_line(f"{record.id}  {spell(axes_and_card(record))}".rstrip()), indent=6, hang=4
+                )
                 lines += screen.wrap(", ".join(others), indent=8, style=FAINT)
                 lines += screen.wrap(change.bisect or "", indent=8, hang=2)
             if more := len(group.changes) - len(listed):
@@ -58,11 +62,11 @@ def _length(parts: list[str]) -> int:
     return sum(len(part.encode()) + 2 for part in parts)
 
 
-def _group_markdown(group: Group, most: int) -> Iterator[str]:
+def _group_markdown(group: ChangeGroup, most: int) -> Iterator[str]:
     listed = _listed(group, most)
     columns = {
         "Cell": [change.bisect or change.record.id for change in listed],
-        "Axes": [spell(change.record.axes) for change in listed],
+        "Axes": [spell(axes_and_card(change.record)) for change in listed],
         "Its other changes" if group.shared else "Changed": [", ".join(group.others(change)) for change in listed],
     }
     filled = {head: texts for head, texts in columns.items() if any(texts)}
@@ -81,7 +85,7 @@ def diff_json(diff: Diff) -> dict[str, Any]:
     return {"version": FORMAT_VERSION, "counts": counts, **lists}
 
 
-def _change_json(change: Change) -> dict[str, Any]:
+def _change_json(change: CellChange) -> dict[str, Any]:
     record = change.record
     old, new = (record, None) if change.kind is ChangeKind.GONE else (change.old, record)
     return {
@@ -92,11 +96,15 @@ def _change_json(change: Change) -> dict[str, Any]:
         "old": old and _side_json(old),
         "new": new and _side_json(new),
         "cause": headline(change.cause) or None,
-        "packages": [{"package": move.package, "old": move.old, "new": move.new} for move in change.moves],
+        "packages": [
+            dict(zip(("package", "old", "new"), (m.package, *m.installed), strict=True)) for m in change.moves
+        ],
+        "scenario_changed": change.edited,
+        "ran_on": [{"name": name, "old": was, "new": now} for name, (was, now) in change.relocations.items()],
         "bisect": change.bisect,
     }
 
 
 def _side_json(record: Record) -> dict[str, Any]:
     data = record.to_json()
-    return {name: data[name] for name in ("status", "known", "reason", "error", "run", "time", "probe", "forced")}
+    return {name: data[name] for name in SIDE_FIELDS}

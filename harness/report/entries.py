@@ -1,16 +1,19 @@
 """A cell as every view shows it, and the words and symbols that they share."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import compress
 
+from harness.matrix.blocks import Known
 from harness.model.cell import Cell
 from harness.model.record import Record
 from harness.model.settings import EXPECTED_BY_DEFAULT
-from harness.model.status import Status
+from harness.results.causes import cause_of, headline
+from harness.text import plural, shorten
 
 MISSING = "missing"
+MOST_NOTES = 50
 
 # In the order of a legend: word -> (symbol, meaning).
 STATES = {
@@ -28,7 +31,7 @@ MARKS = {
     "probe": "ran without the real hardware; can prove a bug, but not that GPU code works",
     "forced": "some declared bounds were overridden",
     "inferred": "not run; deduced from its neighbours",
-    "stale": "the latest run did not vouch for it",
+    "stale": "its scenario has changed since, or it was not run or reused since --since",
 }
 # What needs attention comes first.
 BY_URGENCY = ("fail", "flaky", "error", MISSING, "known", "conflict", "unavailable", "skipped", "pass")
@@ -38,9 +41,14 @@ BY_URGENCY = ("fail", "flaky", "error", MISSING, "known", "conflict", "unavailab
 class ReportCell:
     record: Record  # of a missing cell: only what the matrix says of it
     missing: bool = False
-    stale: bool = False
-    attempt: Record | None = None  # a newer error or host's skip, which did not displace the verdict
+    overdue: bool = False  # not run or reused since `--since`
+    edited: Sequence[str] = ()  # the parts of its scenario's definition that have changed since
+    attempt: Record | None = None  # a newer error or host's skip, which did not replace the verdict
     cell: Cell | None = None  # as the matrix file has it now
+
+    @property
+    def stale(self) -> bool:
+        return self.overdue or bool(self.edited)
 
     @property
     def state(self) -> str:
@@ -67,9 +75,56 @@ class ReportCell:
 
     @property
     def is_proof(self) -> bool:
-        """Whether it shows that these versions install and work. A probe, a forced cell or a guess never does."""
-        record = self.record
-        return record.status is Status.PASS and not (record.probe or record.forced or record.inferred)
+        """Whether it shows that these versions install and work. A pass with any mark does not."""
+        return self.state == "pass" and not self.marks
+
+
+@dataclass(frozen=True, kw_only=True)
+class CellGroup:
+    """Cells that did not pass, for one cause."""
+
+    entries: list[ReportCell]
+    known: Known | None
+
+    @property
+    def state(self) -> str:
+        return self.entries[0].state
+
+    @property
+    def headline(self) -> str:
+        """Of the first cell. The others' may differ in a version or a number."""
+        return headline(self.entries[0].record) or STATES[self.state][1]
+
+
+def by_cause(entries: Iterable[ReportCell], known: Sequence[Known]) -> list[CellGroup]:
+    """The most urgent first, and of those the commonest."""
+    groups: dict[object, list[ReportCell]] = {}
+    for entry in entries:
+        if entry.state != "pass":
+            groups.setdefault(entry.missing or cause_of(entry.record), []).append(entry)
+    issues = {issue.name: issue for issue in known}
+    ordered = (sorted(group, key=lambda entry: entry.record.inferred) for group in groups.values())
+    found = (CellGroup(entries=group, known=issues.get(group[0].record.known or "")) for group in ordered)
+    return sorted(found, key=lambda group: (BY_URGENCY.index(group.state), -len(group.entries)))
+
+
+def note_lines(entries: Iterable[ReportCell]) -> list[str]:
+    """Each note once, with the cells that have it. The commonest come first."""
+    cells: dict[str, list[str]] = {}
+    for entry in entries:
+        for note in entry.record.notes:
+            cells.setdefault(note, []).append(entry.record.id)
+    lines = [
+        f"{', '.join(ids[:3])}{f' and {len(ids) - 3:,} more' * (len(ids) > 3)}: {shorten(note, 1000)}"
+        for note, ids in sorted(cells.items(), key=lambda item: -len(item[1]))
+    ]
+    rest = f"And {plural(len(lines) - MOST_NOTES, 'other note')}; the JSON has them all."
+    return [*lines[:MOST_NOTES], rest] if lines[MOST_NOTES:] else lines
+
+
+def used_marks(entries: Iterable[ReportCell]) -> dict[str, str]:
+    used = {mark for entry in entries for mark in entry.marks}
+    return {mark: meaning for mark, meaning in MARKS.items() if mark in used}
 
 
 def counts(entries: Iterable[ReportCell]) -> list[tuple[str, str, int]]:

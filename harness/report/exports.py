@@ -1,14 +1,15 @@
 """The report for spreadsheets, CI servers and badges."""
 
 import csv
+from collections import Counter
 from collections.abc import Iterator
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
-from harness.report.axes import spell
-from harness.report.causes import headline
+from harness.report.axes import axes_and_card, spell
 from harness.report.entries import ReportCell, by_scenario
 from harness.report.report import Report
+from harness.results.causes import headline
 from harness.text import printable
 
 FIELDS = ("reason", "time", "run", "seconds", "backend", "platform", "cached", "probe", "forced", "inferred")
@@ -36,6 +37,9 @@ def _row(entry: ReportCell) -> dict[str, object]:
         **{name: getattr(record, name) for name in FIELDS},
         "stale": entry.stale,
         "installed": " ".join([f"{name}=={version}" for name, version in record.installed.items()]),
+        "notes": " ".join(record.notes),
+        "card": record.card,
+        "host": record.host,
     }
 
 
@@ -52,7 +56,8 @@ def junit_report(report: Report) -> str:
     root = ElementTree.Element("testsuites", name=printable(report.title))
     for scenario, entries in by_scenario(report.entries).items():
         suite = ElementTree.SubElement(root, "testsuite", name=printable(scenario))
-        suite.extend([_case(entry) for entry in entries])
+        cards = Counter((entry.record.id, entry.record.platform) for entry in entries)
+        suite.extend([_case(entry, by_card=cards[entry.record.id, entry.record.platform] > 1) for entry in entries])
     for element in (root, *root):
         for attribute, tag in {
             "tests": "testcase",
@@ -65,12 +70,15 @@ def junit_report(report: Report) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
 
 
-def _case(entry: ReportCell) -> ElementTree.Element:
+def _case(entry: ReportCell, *, by_card: bool) -> ElementTree.Element:
     record = entry.record
-    name = " ".join(filter(None, [spell(record.axes), *(f"({mark})" for mark in entry.marks), f"[{record.id}]"]))
+    axes = axes_and_card(record) if by_card else record.axes
+    name = " ".join(filter(None, [spell(axes), *(f"({mark})" for mark in entry.marks), f"[{record.id}]"]))
     case = ElementTree.Element(
         "testcase", classname=printable(record.scenario), name=printable(name), time=f"{record.seconds:.3f}"
     )
+    if record.notes:
+        ElementTree.SubElement(case, "system-out").text = printable("\n".join(record.notes))
     if entry.missing or entry.stale or entry.state == "error":
         tag = "error"
     elif not entry.is_expected:
@@ -80,7 +88,7 @@ def _case(entry: ReportCell) -> ElementTree.Element:
     else:
         return case
     message = ": ".join(filter(None, [entry.label, record.known, headline(record)]))
-    outcome = ElementTree.SubElement(case, tag, message=printable(message))
+    case.insert(0, outcome := ElementTree.Element(tag, message=printable(message)))
     if tag != "skipped":
         outcome.set("type", entry.state)
         outcome.text = printable(record.log)
@@ -91,7 +99,7 @@ def badge(report: Report) -> str:
     """Green only if something was proven, nothing failed unexplained, and nothing is in doubt."""
     entries = report.entries
     counts = {
-        "pass": sum(entry.is_proof and not entry.stale for entry in entries),
+        "pass": sum(entry.is_proof for entry in entries),
         "known": sum(entry.state == "known" for entry in entries),
         "fail": sum(entry.state in ("fail", "flaky") for entry in entries),
         "not measured": sum(entry.missing or entry.stale or entry.state == "error" for entry in entries),

@@ -6,7 +6,7 @@ from operator import itemgetter
 
 import pandas
 
-from harness.report.axes import ALWAYS_TOLD, Place, captions, place_order, places, value_order, varying
+from harness.report.axes import ALWAYS_SHOWN, Place, captions, place_order, places, value_order, varying
 from harness.report.entries import ReportCell
 
 EASY_WIDTH = 8  # columns that are read at a glance
@@ -28,7 +28,7 @@ def grids(entries: Sequence[ReportCell]) -> list[Grid]:
     """One for each set of axes among a scenario's cells, and of the settings that decide what they install."""
     blocks: dict[object, list[tuple[Place, ReportCell]]] = {}
     for place, entry in zip(places([entry.record for entry in entries]), entries, strict=True):
-        blocks.setdefault((frozenset(place), *map(place.get, ALWAYS_TOLD)), []).append((place, entry))
+        blocks.setdefault((frozenset(place), *map(place.get, ALWAYS_SHOWN)), []).append((place, entry))
     return [_pivot([place for place, _ in block], [entry for _, entry in block]) for block in blocks.values()]
 
 

@@ -8,9 +8,9 @@ from harness.matrix.blocks import Known
 from harness.model.axes import package_of
 from harness.model.record import Record
 from harness.report.axes import resolved, value_order
-from harness.report.causes import shorten
 from harness.report.entries import ReportCell
 from harness.studies.explain.rules import rule_for
+from harness.text import shorten
 
 ERROR_LENGTH = 1500
 VERSIONS_LISTED = 8

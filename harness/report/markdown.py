@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from harness.report.causes import Cause, causes, shorten
 from harness.report.diffs import diff_markdown
-from harness.report.entries import MARKS, STATES, ReportCell, by_scenario, tally
+from harness.report.entries import STATES, CellGroup, ReportCell, by_cause, by_scenario, note_lines, tally, used_marks
 from harness.report.grid import Grid, grids
 from harness.report.issues import Issue
 from harness.report.markup import code, fenced, link, name, prose, table
 from harness.report.report import Report
-from harness.text import plural
+from harness.text import plural, shorten
 
 SUMMARY_BYTES = 1_000_000  # GitHub drops a step summary of over 1 MiB
 PADDED_SQUARES = 500
@@ -41,8 +40,8 @@ def compact(report: Report) -> str:
         for issue in report.issues
         if issue.entries
     ]
-    marks = [f"*{mark}*: {MARKS[mark]}." for mark in _marks(report.entries)]
-    return _joined([*parts, "\n".join(lines), " ".join([*_opening(report), *marks])])
+    marks = [f"*{mark}*: {meaning}." for mark, meaning in used_marks(report.entries).items()]
+    return _joined([*parts, "\n".join(lines), _notes(report.entries), " ".join([*_opening(report), *marks])])
 
 
 def summary(report: Report) -> str:
@@ -132,29 +131,31 @@ def _square(entry: ReportCell | None) -> str:
     return entry.word if entry.state == "pass" and not entry.is_proof else f"{_symbol(entry.state)} {entry.label}"
 
 
-def _marks(entries: Sequence[ReportCell]) -> list[str]:
-    used = {mark for entry in entries for mark in entry.marks}
-    return [mark for mark in MARKS if mark in used]
+def _notes(entries: Sequence[ReportCell]) -> str:
+    return "\n".join(f"- {prose(line)}" for line in note_lines(entries))
 
 
 def _legend(entries: Sequence[ReportCell]) -> str:
     used = {entry.state for entry in entries}
     lines = [f"- {_symbol(state)} **{state}**: {meaning}" for state, (_, meaning) in STATES.items() if state in used]
-    return "\n".join(lines + [f"- **({mark})**: {MARKS[mark]}" for mark in _marks(entries)])
+    return "\n".join(lines + [f"- **({mark})**: {meaning}" for mark, meaning in used_marks(entries).items()])
 
 
 def _why(report: Report, heading: str) -> Iterator[str]:
-    if others := [cause for cause in causes(report.entries, report.known) if cause.state != "known"]:
+    if others := [cause for cause in by_cause(report.entries, report.known) if cause.state != "known"]:
         yield f"{heading} Cells that did not pass, by cause"
         yield "\n".join(map(_cause, others[:MOST_CAUSES]))
         yield f"And {plural(len(others) - MOST_CAUSES, 'other cause')}." if others[MOST_CAUSES:] else ""
+    if notes := _notes(report.entries):
+        yield f"{heading} Notes"
+        yield notes
     if report.issues:
         yield f"{heading} Known issues"
         for issue in report.issues:
             yield from _issue(issue, f"{heading}#")
 
 
-def _cause(cause: Cause) -> str:
+def _cause(cause: CellGroup) -> str:
     count, example = len(cause.entries), code(cause.entries[0].record.id)
     cells = f"{count:,} cells such as {example}" if count > 1 else example
     return f"- {_symbol(cause.state)} **{cause.state}**, {cells}: {code(cause.headline)}"

@@ -12,16 +12,11 @@ from harness.model.axes import Range, is_version
 from harness.model.cell import Cell, cell_id
 from harness.model.record import Record
 from harness.report.axes import resolved
+from harness.results.search_steps import is_search_step
 
 log = logging.getLogger(__name__)
 
 OpenCatalog = Callable[[], AbstractContextManager[Catalog]]
-
-
-def is_search_step(record: Record) -> bool:
-    """Whether its id is one that `Cell.vary` gave."""
-    settings = {name: value for name, value in record.recipe.items() if name not in ("script", "command")}
-    return record.id == cell_id(record.scenario, record.axes, {"search": settings})
 
 
 def matrix_cells(
@@ -42,7 +37,7 @@ def matrix_cells(
         return [], lambda cell: False
     names = tuple(name for name in selection.scenarios if any(block.scenario.name == name for block in blocks))
     cells = expand(replace(matrix, blocks=blocks), replace(selection, scenarios=names), remembered)
-    return cells, lambda cell: cell.scenario.name not in ranged and _spot(cell) not in remembered.unanswered
+    return cells, lambda cell: cell.scenario.name not in ranged and _axes_key(cell) not in remembered.unanswered
 
 
 def _ranges(block: Block) -> Iterator[tuple[str, Range]]:
@@ -54,7 +49,7 @@ def _tests_floating_value(block: Block) -> bool:
     return any(not is_version(str(value)) for axis in tested if axis and axis != "device" for value in block.axes[axis])
 
 
-def _spot(cell: Cell) -> str:
+def _axes_key(cell: Cell) -> str:
     return cell_id(cell.scenario.name, cell.axes, {})
 
 
@@ -64,7 +59,7 @@ class _RecordedCatalog:
     def __init__(self, records: Sequence[Record]) -> None:
         self.records = records
         self.unanswered: set[str] = set()
-        self._by_spot: dict[str, Record] = {}
+        self._by_axes: dict[str, Record] = {}
 
     def fills(self, block: Block) -> bool:
         context = Cell(id="", scenario=block.scenario, axes={}, settings=block.settings)
@@ -78,10 +73,10 @@ class _RecordedCatalog:
         return [f"{value}.0" if axis == "python" and value.count(".") == 1 else value for value in values]
 
     def resolve(self, cell: Cell, axis: str) -> str | None:
-        if not self._by_spot:
+        if not self._by_axes:
             oldest_first = sorted(self.records, key=lambda record: record.recorded)
-            self._by_spot = {cell_id(record.scenario, record.axes, {}): record for record in oldest_first}
-        if record := self._by_spot.get(_spot(cell)):
+            self._by_axes = {cell_id(record.scenario, record.axes, {}): record for record in oldest_first}
+        if record := self._by_axes.get(_axes_key(cell)):
             return resolved(record, axis)
-        self.unanswered.add(_spot(cell))
+        self.unanswered.add(_axes_key(cell))
         return None

@@ -17,7 +17,7 @@ _HOST_PATH = re.compile(r"(?:^|(?<=@ ))(?:git\+)?(?:file://|~)?(/\S+)$")
 
 
 def lighten(record: Record) -> Record:
-    """A record less its bulk. Of the lock, only what was built from source is left: `installed` has the rest."""
+    """A record without its bulk. Of the lock, only what was built from source is left: `installed` has the rest."""
     built = [line for line in record.lock.split("\n") if BUILT_FROM in line] if BUILT_FROM in record.lock else []
     return replace(record, lock="\n".join(built), runtime="", log=tail(record.log, LOG_TAIL))
 
@@ -40,7 +40,12 @@ def public_value(value: str) -> str:
 
 
 def public(record: Record) -> Record:
-    texts = [record.reason or "", record.log, *(f.message for f in (record.error, *record.failures) if f)]
+    texts = [
+        record.reason or "",
+        record.log,
+        *record.notes,
+        *(f.message for f in (record.error, *record.failures) if f),
+    ]
     if "://" not in "".join(texts) and not _MAY_BE_PRIVATE.search(f"{record.axes} {record.recipe}"):
         return record
     axes = {axis: public_value(value) for axis, value in record.axes.items()}
@@ -57,6 +62,7 @@ def public(record: Record) -> Record:
         reason=record.reason and clean(record.reason),
         error=record.error and replace(record.error, message=clean(record.error.message)),
         failures=tuple(replace(failure, message=clean(failure.message)) for failure in record.failures),
+        notes=tuple(map(clean, record.notes)),
         recipe={name: _public_setting(value) for name, value in record.recipe.items()},
         log=clean(record.log),
     )

@@ -6,37 +6,39 @@ from datetime import datetime
 from functools import cached_property
 
 from harness.judge.known import apply_known
-from harness.matrix.blocks import Known
-from harness.model.cell import Cell
+from harness.matrix.blocks import Block, Known
+from harness.model.cell import Cell, recorded_settings
 from harness.model.record import Record
 from harness.model.status import Status
-from harness.report.causes import headline
 from harness.report.changes import Diff, compare
 from harness.report.entries import ReportCell
 from harness.report.issues import Issue, issues
 from harness.report.public import public
-from harness.report.standing import Standing
+from harness.report.selected import SelectedCells
 from harness.report.times import moment
 from harness.report.working import WorkingSet, working_sets
-from harness.results.history import History
+from harness.results.causes import headline
+from harness.results.definition import CurrentDefinitions, definition_of
+from harness.results.history import History, of_newest_definition
 from harness.text import plural
 
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    standing: Standing
+    selected: SelectedCells
     known: Sequence[Known] = ()
     evidence: Sequence[History] = ()  # every recorded cell, selected or not, for the rules of known issues
-    since: datetime | None = None  # a cell that no run has vouched for since then is stale
+    blocks: Sequence[Block] = ()  # of the matrix file, which tell what counts as evidence
+    definitions: CurrentDefinitions | None = None  # a cell whose scenario has changed is stale
+    since: datetime | None = None  # so is one that was not run or reused since then
     title: str = "Compatibility"
     options: Sequence[str] = ()  # what a command needs to find the matrix file and the records
 
     @cached_property
     def entries(self) -> list[ReportCell]:
-        entries = [self._entry(history, cell) for history, cell in self.standing.recorded]
-        for cell in self.standing.missing:
-            recipe = cell.settings.as_written()
-            recipe.pop("indexes", None)
+        entries = [self._entry(history, cell) for history, cell in self.selected.recorded]
+        for cell in self.selected.missing:
+            recipe = recorded_settings(cell.settings)
             blank = Record(
                 id=cell.id, scenario=cell.scenario.name, axes=cell.axes, status=Status.SKIPPED, recipe=recipe
             )
@@ -50,16 +52,18 @@ class Report:
     @property
     def earlier(self) -> Iterator[Record]:
         """Older verdicts that ended otherwise with other versions. They show which of the unpinned packages matter."""
-        for history, _ in self.standing.recorded:
-            now = history.standing
+        for history, _ in self.selected.recorded:
+            now = history.current
             for old in {record.run: record for record in (history.previous, history.last_pass) if record}.values():
-                if old.executed and old.status is not now.status and old.versions != now.versions:
+                differs = old.executed and old.status is not now.status and old.versions != now.versions
+                if differs and not definition_of(old).changes(definition_of(now)):
                     yield viewed(old, self.known)
 
     @cached_property
     def issues(self) -> list[Issue]:
         records = {id(record): record for history in self.evidence if self.known for record in history.records}
-        return issues(self.known, self.entries, [apply_known(record, self.known) for record in records.values()])
+        evidence = of_newest_definition(records.values(), self.blocks)
+        return issues(self.known, self.entries, [apply_known(record, self.known) for record in evidence])
 
     @cached_property
     def working(self) -> list[WorkingSet]:
@@ -74,8 +78,14 @@ class Report:
     @property
     def gaps(self) -> str:
         """Empty if every cell is there and fresh."""
-        counts = {"missing": len(self.standing.missing), "stale": sum(entry.stale for entry in self.entries)}
+        counts = {"missing": len(self.selected.missing), "stale": sum(entry.stale for entry in self.entries)}
         return " and ".join(plural(count, f"{word} cell") for word, count in counts.items() if count)
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every cell has a record from `since` on, from any card. An edit to its scenario does not count."""
+        fresh = {(entry.record.id, entry.record.platform) for entry in self.entries if not entry.overdue}
+        return not self.selected.missing and all((e.record.id, e.record.platform) in fresh for e in self.entries)
 
     @property
     def attempts(self) -> list[str]:
@@ -91,19 +101,27 @@ class Report:
         ]
 
     def _entry(self, history: History, cell: Cell | None) -> ReportCell:
-        record = history.standing
+        record = history.current
         return ReportCell(
             record=viewed(record, self.known),
-            stale=bool(self.since and moment(record.recorded or record.time) < self.since),
+            overdue=self._is_overdue(record),
+            edited=self.definitions.changes(record, cell) if self.definitions else (),
             attempt=history.attempt and public(history.attempt),
             cell=cell,
         )
 
+    def _is_overdue(self, record: Record) -> bool:
+        return bool(self.since and moment(record.recorded or record.time) < self.since)
+
     def _pairs(self) -> Iterator[tuple[Record | None, Record]]:
-        """Each cell's last two verdicts. What a stale cell did is no longer news."""
-        for (history, _), entry in zip(self.standing.recorded, self.entries, strict=False):
-            if history.verdict and not entry.stale:
-                yield history.previous and viewed(history.previous, self.known), entry.record
+        """Each card's last two verdicts. One card's first is compared with that of another which agrees."""
+        for (history, _), entry in zip(self.selected.recorded, self.entries, strict=False):
+            for card in history.cards:
+                if card.verdict and not self._is_overdue(card.verdict):
+                    others = (other.current for other in history.cards if other.current.run != card.current.run)
+                    old = card.previous or next(others, None)
+                    new = entry.record if card is history else viewed(card.verdict, self.known)
+                    yield old and viewed(old, self.known), new
 
 
 def viewed(record: Record, known: Sequence[Known]) -> Record:

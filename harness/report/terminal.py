@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING
 
 from harness.matrix.blocks import Known
 from harness.model.record import Record
-from harness.report.axes import spell, varying
-from harness.report.causes import Cause, causes
-from harness.report.entries import MARKS, ReportCell, by_scenario, tally
+from harness.report.axes import axes_and_card, spell, varying
+from harness.report.entries import CellGroup, ReportCell, by_cause, by_scenario, note_lines, tally, used_marks
 from harness.report.grid import grids
 from harness.report.public import public
 from harness.report.screen import BOLD, COLOURS, FAINT, Screen, one_line
@@ -48,15 +47,16 @@ def _terminal(
     if not entries:
         return "\n".join(screen.wrap("No cells."))
     paragraphs = []
-    telling = {}
+    shown_axes = {}
     for scenario, group in by_scenario(entries).items():
-        telling[scenario] = varying([entry.record.axes for entry in group])
+        shown_axes[scenario] = varying([axes_and_card(entry.record) for entry in group])
         for grid in grids(group):
             title = screen.wrap(one_line(scenario), style=BOLD)
             paragraphs.append(title + screen.wrap(one_line(spell(grid.fixed))) + draw(grid, screen))
-    paragraphs += _causes(causes(entries, known), telling, rules or {}, screen)
-    used = {mark for entry in entries for mark in entry.marks}
-    notes = [*(f"{mark}: {meaning}" for mark, meaning in MARKS.items() if mark in used), *notes]
+    paragraphs += _causes(by_cause(entries, known), shown_axes, rules or {}, screen)
+    if lines := [line for note in note_lines(entries) for line in screen.wrap(one_line(note), indent=2, hang=2)]:
+        paragraphs.append(screen.wrap("Notes", style=BOLD) + lines)
+    notes = [*(f"{mark}: {meaning}" for mark, meaning in used_marks(entries).items()), *notes]
     if any(entry.state != "pass" and not entry.missing for entry in entries):
         notes.append("A cell's log and lock: compatgrid show CELL")
     footer = [line for note in notes for line in screen.wrap(note, hang=2, style=FAINT)]
@@ -65,19 +65,19 @@ def _terminal(
 
 
 def _causes(
-    found: Sequence[Cause], telling: Mapping[str, list[str]], rules: Mapping[str, str], screen: Screen
+    found: Sequence[CellGroup], shown_axes: Mapping[str, list[str]], rules: Mapping[str, str], screen: Screen
 ) -> Iterator[list[str]]:
     for state in dict.fromkeys(cause.state for cause in found):
         alike = [cause for cause in found if cause.state == state]
         shown = alike if state == "known" or len(alike) == CAUSES_A_STATE + 1 else alike[:CAUSES_A_STATE]
         for cause in shown:
-            yield _heading(cause, rules, screen) + _cells(cause, telling, screen)
+            yield _heading(cause, rules, screen) + _cells(cause, shown_axes, screen)
         if rest := alike[len(shown) :]:
             cells = plural(sum(len(cause.entries) for cause in rest), "cell")
             yield screen.wrap(f"{state}, {cells}: {plural(len(rest), 'other cause')}; --json has them all")
 
 
-def _heading(cause: Cause, rules: Mapping[str, str], screen: Screen) -> list[str]:
+def _heading(cause: CellGroup, rules: Mapping[str, str], screen: Screen) -> list[str]:
     name = cause.entries[0].record.known
     title = f"{cause.state}{f' {one_line(name)}' if name else ''}, {plural(len(cause.entries), 'cell')}"
     lines = screen.wrap(title, style=COLOURS.get(cause.state, BOLD)) + screen.wrap(cause.headline, indent=2)
@@ -91,12 +91,12 @@ def _heading(cause: Cause, rules: Mapping[str, str], screen: Screen) -> list[str
     return lines
 
 
-def _cells(cause: Cause, telling: Mapping[str, list[str]], screen: Screen) -> list[str]:
+def _cells(cause: CellGroup, shown_axes: Mapping[str, list[str]], screen: Screen) -> list[str]:
     # An inferred cell has no record to show.
     shown = [entry.record for entry in cause.entries if not entry.record.inferred][: CELLS_A_CAUSE.get(cause.state, 3)]
     lines = []
     for record in shown:
-        place = {axis: value for axis, value in record.axes.items() if axis in telling[record.scenario]}
+        place = {axis: value for axis, value in axes_and_card(record).items() if axis in shown_axes[record.scenario]}
         lines += screen.wrap(one_line(f"{record.id}  {spell(place)}".rstrip()), indent=4, hang=2)
     if shown and (more := len(cause.entries) - len(shown)):
         lines += screen.wrap(f"and {more:,} more", indent=4, style=FAINT)

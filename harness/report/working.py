@@ -53,7 +53,7 @@ def working_sets(entries: Sequence[ReportCell]) -> list[WorkingSet]:
         if is_version(python) and record.device != "stub":
             toolkit = record.axes.get("cuda", "") if record.device == "cuda" else ""
             hosts.setdefault((python, record.device, toolkit, record.platform if several else ""), []).append(entry)
-    # A probe stands in for a GPU: it cannot vouch for one, but its failure counts.
+    # A probe stands in for a GPU: its pass proves nothing about one, but its failure counts.
     warnings = [entry for entry in entries if entry.record.probe and entry.state in AGAINST]
     sets: dict[object, WorkingSet] = {}
     proven = set()
@@ -83,7 +83,7 @@ def _best(python: str, device: str, entries: list[ReportCell], warnings: list[Re
     peers = {n: {e.record.scenario for cells in by.values() for e in cells} for n, by in evidence.items()}
     scenarios = list(dict.fromkeys(entry.record.scenario for entry in entries))
     best, best_rank = WorkingSet(device=device, pythons={python: None}), None
-    for record in _newest_first([entry.record for entry in entries if entry.is_proof and not entry.stale]):
+    for record in _newest_first([entry.record for entry in entries if entry.is_proof]):
         own = {package_of(axis): axis for axis in _packages(record)}
         cells = [
             entry
@@ -93,7 +93,7 @@ def _best(python: str, device: str, entries: list[ReportCell], warnings: list[Re
         ]
         if any(entry.state in AGAINST for entry in cells):
             continue
-        proven = {entry.record.scenario for entry in cells if entry.is_proof and not entry.stale}
+        proven = {entry.record.scenario for entry in cells if entry.is_proof}
         passed = proven - {entry.record.scenario for entry in cells if entry.state != "pass"}
         rank = (len(passed) == len(scenarios), passed >= peers[tuple(own)] & set(scenarios), _is_released(record))
         if passed and (best_rank is None or rank > best_rank):

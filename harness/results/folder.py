@@ -94,7 +94,7 @@ def record_files(folder: Path) -> list[Path]:
 
 
 def read_records(folder: Path, matters: Callable[[bytes], bool] = bool) -> Iterator[Record]:
-    """Every record under a folder, or in one run's file, in no set order; less the lines that `matters` turns down."""
+    """Every record under a folder, or in one run's file, in no set order; without the lines that `matters` rejects."""
     for path in sorted(record_files(folder), key=lambda path: path.name, reverse=True):
         with suppress(FileNotFoundError):  # thinned away since it was listed
             yield from _read_file(path, matters)

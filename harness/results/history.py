@@ -1,20 +1,42 @@
-"""Which of a cell's many records stands, and which others still matter."""
+"""Decides which records count: for a view, for reuse, and as evidence for `explain` and `check`."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
+from harness.errors import UsageError, did_you_mean
+from harness.matrix.blocks import Block
+from harness.model.axes import package_of
 from harness.model.record import Record
 from harness.model.status import Status
+from harness.results.causes import cause_of
+from harness.results.definition import Definition, definition_of
+from harness.results.folder import LINE_START, read_records
+from harness.results.search_steps import planned_record, search_origins
+
+HistoryKey = tuple[str, str, str | None]  # cell, platform and model of card
+
+_RAN = (Status.PASS, Status.KNOWN, Status.FAIL, Status.FLAKY)
+_BEHAVIOUR = ("command", "env", "setup", "base_image")  # settings that may change a verdict but no version
+# As `to_line` writes them. A quote within a string is escaped, so neither can match there; any other line is parsed.
+_CELL = re.compile(re.escape(LINE_START) + rb'"id":"([^"\\]*)"')
+_WHEN = re.compile(
+    rb'"recorded":"([^"\\]+)","seconds":[\d.e-]+,"backend":"[^"\\]*","platform":"([^"\\]*)",'
+    rb'"gpu":(?:null|\{"card":"([^"\\]+)")'
+)
 
 
 @dataclass(slots=True)
 class History:
-    """The records of one cell on one platform that anything reads. They may be added in any order."""
+    """The records that are still read, of one cell on one platform and model of card. Add them in any order."""
 
     verdict: Record | None = None
     previous: Record | None = None  # the verdict of the run before
     last_pass: Record | None = None
     last_attempt: Record | None = None  # the newest `error` or host's skip
+    agreeing: tuple["History", ...] = ()  # those of the other cards, if all have the same result as this one
 
     def add(self, record: Record) -> None:
         if not record.is_verdict:
@@ -24,45 +46,197 @@ class History:
             self.last_pass = _newer(self.last_pass, record)
         newest = _newer(self.verdict, record)
         other = self.verdict if newest is record else record
-        # A run speaks once of a cell, however often its file was copied.
+        # A run counts once for a cell, however often its file was copied.
         if other and other.run != newest.run:
             same_run = self.previous and self.previous.run == newest.run
             self.previous = other if same_run else _newer(self.previous, other)
         self.verdict = newest
 
-    def may_hold(self, recorded: str, *, passed: bool) -> bool:
+    def may_keep(self, recorded: str, *, passed: bool) -> bool:
         """False if a record of that time is sure to be outdated."""
         floors = [self.previous, self.last_pass] if passed else [self.previous]
         return any(not floor or recorded.removesuffix("Z") >= _age(floor)[0] for floor in floors)
 
     @property
-    def standing(self) -> Record:
-        """The newest verdict. An `error` or a host's skip stands only where there is none."""
-        standing = self.verdict or self.last_attempt
-        assert standing, "a history starts with a record"
-        return standing
+    def current(self) -> Record:
+        """The newest verdict, or else the newest `error` or host's skip."""
+        current = self.verdict or self.last_attempt
+        assert current, "a history starts with a record"
+        return current
 
     @property
     def attempt(self) -> Record | None:
-        """An `error` or a host's skip that is newer than the verdict, and did not displace it."""
+        """An `error` or a host's skip that is newer than the verdict, and did not replace it."""
         newer = self.verdict and self.last_attempt and _age(self.last_attempt) > _age(self.verdict)
         return self.last_attempt if newer else None
 
     @property
+    def cards(self) -> tuple["History", ...]:
+        return self, *self.agreeing
+
+    @property
     def records(self) -> list[Record]:
-        return [r for r in (self.standing, self.previous, self.last_pass, self.attempt) if r]
+        return [r for card in self.cards for r in (card.current, card.previous, card.last_pass, card.attempt) if r]
 
 
 def histories(records: Iterable[Record]) -> list[History]:
-    found: dict[tuple[str, str], History] = {}
+    """One for each cell and platform, or one for each model of card where their results differ."""
+    return _join_cards(_collect(records, {}))
+
+
+def read_histories(folder: Path, slim: Callable[[Record], Record] = lambda record: record) -> list[History]:
+    """The same as `histories(map(slim, read_records(folder)))`, but it does not parse lines that are outdated."""
+    found: dict[HistoryKey, History] = {}
+
+    def matters(line: bytes) -> bool:
+        if not ((cell := _CELL.match(line)) and (when := _WHEN.search(line))):
+            return True
+        recorded, platform, card = (text.decode("latin-1") for text in when.groups(b""))
+        # An error belongs to no card, whichever one it names.
+        key = cell[1].decode("latin-1"), platform, card or None
+        if not (history := found.get(key)) or (card and re.search(b'"status":"(error|skipped)"', line)):
+            return True
+        return history.may_keep(recorded, passed=b'"status":"pass"' in line)
+
+    return _join_cards(_collect(map(slim, read_records(folder, matters)), found))
+
+
+def still_read(records: Iterable[Record]) -> list[Record]:
+    """Those without which some history would change."""
+    return [record for history in _collect(records, {}).values() for record in history.records]
+
+
+def find_histories(found: Sequence[History], wanted: str) -> list[History]:
+    """Those of the cell with this id, or with the digest that ends it. The newest verdict comes first."""
+    matching = [history for history in found if wanted in (history.current.id, history.current.id.rpartition("-")[2])]
+    if not matching:
+        hint = did_you_mean(wanted, (history.current.id for history in found)) or "; `compatgrid run` records cells"
+        raise UsageError(f"no cell {wanted!r} is recorded{hint}")
+    matching.sort(key=lambda history: (history.current.is_verdict, _age(history.current)), reverse=True)
+    return [history for history in matching if history.current.id == matching[0].current.id]
+
+
+class ReusableRecords:
+    """The newest record for each set of inputs."""
+
+    def __init__(self) -> None:
+        self._by_key: dict[str, Record] = {}
+        self._unrepeatable: dict[str, Record] = {}  # each cell's last timeout, or the like
+
+    def add(self, record: Record) -> None:
+        light = replace(record, installed={}, lock="", runtime="", declared={}, recipe={})
+        if record.key:
+            self._by_key[record.key] = _newer(self._by_key.get(record.key), light)
+        elif record.status in (Status.FAIL, Status.FLAKY):
+            self._unrepeatable[record.id] = _newer(self._unrepeatable.get(record.id), light)
+
+    def find(self, key: str | None, cell_id: str) -> Record | None:
+        """An older pass does not hide the cell's newer timeout."""
+        found, timeout = self._by_key.get(key or ""), self._unrepeatable.get(cell_id)
+        return None if found and timeout and _age(timeout) >= _age(found) else found
+
+
+def measured(records: Iterable[Record]) -> list[Record]:
+    """Each environment's newest verdict. A cell's older records count too, where they held other versions."""
+    ran = sorted(filter(_has_run, records), key=_age)
+    by_cell = {(record.id, _environment(record)): record for record in ran}
+    newest: dict[object, Record] = {}
+    for (_, environment), record in by_cell.items():
+        key = environment, str([record.recipe.get(name) for name in _BEHAVIOUR])
+        newest[key] = _newer(newest.get(key), record)
+    return list(newest.values())
+
+
+def of_newest_definition(records: Iterable[Record], blocks: Sequence[Block] = ()) -> list[Record]:
+    """Leaves out the records that were made before their scenario was edited. `blocks` are the matrix file's."""
+    by_scenario = defaultdict(list)
+    for record in sorted(records, key=_age):
+        by_scenario[record.scenario].append(record)
+    kept = []
+    for name, group in by_scenario.items():
+        planned = [planned_record(block) for block in blocks if block.scenario.name == name]
+        kept += _of_newest_definition(group, planned)
+    return kept
+
+
+def _of_newest_definition(records: list[Record], planned: list[Record]) -> list[Record]:
+    """The records are one scenario's, oldest first. Its blocks may differ in settings, so several definitions count."""
+    origins = search_origins(records, planned)
+
+    def definition(record: Record) -> Definition:
+        own = definition_of(record)  # a search's pins are no part of it
+        return (
+            own._replace(requirements=definition_of(origins[record.id]).requirements) if record.id in origins else own
+        )
+
+    defined = [(record, definition(record)) for record in records]
+    if not (ran := [pair for pair in defined if _has_run(pair[0])]):
+        return records
+    newest, by_cell = ran[-1], {record.id: (record, own) for record, own in ran}
+    files = {own.patterns: own.files for _, own in ran if own.files}
+    edited = {own.patterns for _, own in ran if own.files and own.files != files[own.patterns]}
+
+    # Settings are in use while a block has them. With no blocks, they are until a cell is run with others instead.
+    last_use = {own.settings: (record, own) for record, own in ran}
+    if planned:
+        unused = last_use.keys() - {definition_of(record).settings for record in planned}
+    else:
+        moves = ((own.settings, by_cell[record.id][0]) for record, own in ran)
+        unused = {old for old, now in moves if _age(now) > _age(last_use[old][0]) and now.run != last_use[old][0].run}
+    in_use = [
+        own._replace(script=newest[1].script, command=newest[1].command, files=files.get(own.patterns))
+        for record, own in last_use.values()
+        if own.settings not in unused or record.run == newest[0].run
+    ]
+    counted = {own for own in {own for _, own in defined} if not all(map(own.changes, in_use))}
+    return [
+        record
+        for record, own in defined
+        if own in counted
+        and (own.files or own.patterns not in edited)
+        and not (record.id in by_cell and own.changes(by_cell[record.id][1]))
+    ]
+
+
+def _collect(records: Iterable[Record], found: dict[HistoryKey, History]) -> dict[HistoryKey, History]:
     for record in records:
-        found.setdefault((record.id, record.platform), History()).add(record)
-    return list(found.values())
+        found.setdefault((record.id, record.platform, record.card), History()).add(record)
+    return found
 
 
-def current(records: Iterable[Record]) -> list[Record]:
-    """The standing record of each cell, on each platform."""
-    return [history.standing for history in histories(records)]
+def _join_cards(found: dict[HistoryKey, History]) -> list[History]:
+    cells: dict[tuple[str, str], dict[str | None, History]] = defaultdict(dict)
+    for (cell, platform, card), history in found.items():
+        cells[cell, platform][card] = history
+    return [history for cell in cells.values() for history in (_per_card(cell) if len(cell) > 1 else cell.values())]
+
+
+def _per_card(cell: dict[str | None, History]) -> list[History]:
+    """A record with no card, such as a conflict, belongs to the card that ran next, or to all if none has."""
+    cards = {card: History() for card in sorted(filter(None, cell))}
+    owners = list(cards.values())
+    for record in sorted((record for history in cell.values() for record in history.records), key=_age, reverse=True):
+        owners = [cards[record.card]] if record.card else owners
+        for owner in owners:
+            owner.add(record)
+    if len({cause_of(history.current) for history in cards.values()}) > 1:
+        return list(cards.values())
+    newest, *others = sorted(cards.values(), key=lambda history: _age(history.current), reverse=True)
+    return [replace(newest, agreeing=tuple(others))]
+
+
+def _has_run(record: Record) -> bool:
+    return record.status in _RAN and not record.inferred
+
+
+def _environment(record: Record) -> tuple[object, ...]:
+    # Hashes, since 100,000 sets of versions would take hundreds of megabytes.
+    packages = hash(frozenset(record.installed.items()))
+    settled = (axis for axis in record.axes if axis != "python" and package_of(axis) not in record.installed)
+    rest = {axis: record.axes[axis] for axis in settled} | record.direct_axes | {"device": record.device}
+    python = record.python or record.axes.get("python")
+    host = record.platform, record.card
+    return record.scenario, host, record.probe, record.forced, python, packages, frozenset(rest.items())
 
 
 def _newer(held: Record | None, record: Record) -> Record:

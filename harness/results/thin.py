@@ -4,13 +4,14 @@ import fcntl
 import os
 import shutil
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
 
 from harness.model.record import Record
 from harness.results.folder import LINE_START, READ_BUFFER, NewerFormat, from_line, record_files
-from harness.results.history import histories
+from harness.results.history import still_read
+from harness.results.test_results import FOLDER, unused_test_results
 
 
 def thin(folder: Path) -> tuple[int, int]:
@@ -20,22 +21,33 @@ def thin(folder: Path) -> tuple[int, int]:
     """
     if not folder.is_dir():
         return 0, 0
+    with _opened(folder) as descriptor:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)  # a second `thin` would count lines that this one moves
+        spare: dict[Path, set[int]] = {}
+        for record in still_read(_survey(folder, spare)):
+            path, _, number = record.log.rpartition(":")
+            spare.get(Path(path), set()).discard(int(number))
+        freed = sum(_drop(path, numbers) for path, numbers in spare.items() if numbers)
+        return sum(map(len, spare.values())), freed + _drop_test_results(folder)
+
+
+@contextmanager
+def _opened(folder: Path) -> Iterator[int]:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)  # a second `thin` would count lines that this one moves
-        return _thin(folder)
+        yield descriptor
     finally:
         os.close(descriptor)
 
 
-def _thin(folder: Path) -> tuple[int, int]:
-    spare: dict[Path, set[int]] = {}
-    wanted = [record for history in histories(_survey(folder, spare)) for record in history.records]
-    for record in wanted:
-        path, _, number = record.log.rpartition(":")
-        spare.get(Path(path), set()).discard(int(number))
-    freed = sum(_drop(path, numbers) for path, numbers in spare.items() if numbers)
-    return sum(map(len, spare.values())), freed
+def _drop_test_results(folder: Path) -> int:
+    freed = 0
+    if (folder / FOLDER).is_dir():
+        with _opened(folder / FOLDER) as descriptor:
+            for path in unused_test_results(folder) if _no_run_holds(descriptor) else ():
+                freed += path.stat().st_size
+                path.unlink()
+    return freed
 
 
 def _survey(folder: Path, spare: dict[Path, set[int]]) -> Iterator[Record]:
@@ -44,7 +56,7 @@ def _survey(folder: Path, spare: dict[Path, set[int]]) -> Iterator[Record]:
         if path.is_symlink():
             continue
         with path.open("rb", buffering=READ_BUFFER) as stream:
-            finished = _is_finished(stream)
+            finished = _no_run_holds(stream.fileno())
             try:
                 outlines = dict(_outlines(path, stream))
             except NewerFormat:
@@ -54,9 +66,9 @@ def _survey(folder: Path, spare: dict[Path, set[int]]) -> Iterator[Record]:
         yield from filter(None, outlines.values())
 
 
-def _is_finished(stream: BinaryIO) -> bool:
+def _no_run_holds(descriptor: int) -> bool:
     try:
-        fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except OSError:
         return False
     return True

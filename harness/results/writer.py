@@ -7,8 +7,9 @@ from pathlib import Path
 
 from harness.errors import HarnessError
 from harness.model.record import Record
-from harness.model.status import Status
 from harness.results.folder import RunFile, new_run_name, read_records
+from harness.results.history import ReusableRecords
+from harness.results.test_results import SuiteResultStore
 
 log = logging.getLogger(__name__)
 
@@ -18,8 +19,8 @@ class RecordWriter:
         self.run = new_run_name()
         self.unrecorded = 0
         self._file = RunFile(results, self.run)
-        self._by_key: dict[str, Record] = {}
-        self._unrepeatable: dict[str, str] = {}  # when each cell last timed out, or the like
+        self._tests = SuiteResultStore(results)  # before reading, so that `prune` keeps what may be reused
+        self._reusable = ReusableRecords()
         self._seconds: dict[str, float] = {}
         for record in read_records(results):
             self._add(record)
@@ -27,6 +28,11 @@ class RecordWriter:
     def write(self, record: Record, test_results: Mapping[str, str] | None = None) -> Record:
         """`test_results` says for each test's id whether it passed, failed or was skipped."""
         record = replace(record, run=self.run)
+        if test_results is not None:
+            try:
+                record = replace(record, test_results=self._tests.write(test_results))
+            except HarnessError as error:
+                log.warning("%s", error)
         self._add(record)
         try:
             self._file.append(record)
@@ -37,9 +43,8 @@ class RecordWriter:
         return record
 
     def reusable(self, key: str | None, cell_id: str) -> Record | None:
-        """The newest record with these inputs. An older pass does not hide the cell's newer timeout."""
-        found = self._by_key.get(key or "")
-        return found if found and found.recorded > self._unrepeatable.get(cell_id, "") else None
+        """The newest record with these inputs."""
+        return self._reusable.find(key, cell_id)
 
     def duration(self, cell_id: str) -> float:
         """How long the cell has taken before, in seconds."""
@@ -47,7 +52,4 @@ class RecordWriter:
 
     def _add(self, record: Record) -> None:
         self._seconds[record.id] = max(record.seconds, self.duration(record.id))
-        if record.status in (Status.FAIL, Status.FLAKY) and not record.key:
-            self._unrepeatable[record.id] = max(record.recorded, self._unrepeatable.get(record.id, ""))
-        if record.key and record.recorded >= self._by_key.get(record.key, record).recorded:
-            self._by_key[record.key] = replace(record, installed={}, lock="", runtime="", declared={}, recipe={})
+        self._reusable.add(record)

@@ -5,6 +5,7 @@ import pytest
 from harness.matrix.blocks import Known
 from harness.matrix.selectors import read_where
 from harness.model.status import Status
+from harness.studies.check.compare import as_advice
 from harness.studies.check.environment import Environment
 from harness.studies.check.result import weigh
 from harness.studies.check.words import as_text
@@ -27,7 +28,7 @@ def check(records, installed, python="3.9.7", device="cpu", traceback=None, entr
 
 
 def change(outcome):
-    return list(map(str, outcome.verdicts[0].remedy.changes))
+    return list(map(as_advice, outcome.verdicts[0].remedy.changes))
 
 
 @pytest.mark.parametrize(
@@ -187,26 +188,26 @@ def test_the_gravest_scenario_gives_the_answer():
     ],
 )
 def test_a_traceback_finds_its_issue(text):
-    (sighting,) = check(dlpack(), BAD, traceback=text).sightings
+    (sighting,) = check(dlpack(), BAD, traceback=text).matches
     assert (sighting.entry.name, sighting.versions_match) == ("capsule", True)
 
 
 def test_the_same_text_with_other_versions_is_said_to_be_so():
     outcome = check(dlpack(), BAD | {"torch": "1.10.0"}, traceback=TRACEBACK)
-    assert (outcome.answer, outcome.sightings[0].versions_match) == ("untested", False)
+    assert (outcome.answer, outcome.matches[0].versions_match) == ("untested", False)
     assert "but the versions do not" in as_text(outcome) and "torch 1.10.0" in as_text(outcome)
-    assert check(dlpack(), {"six": "1"}, traceback=TRACEBACK).sightings[0].versions_match is None
+    assert check(dlpack(), {"six": "1"}, traceback=TRACEBACK).matches[0].versions_match is None
 
 
 def test_an_entry_with_no_records_is_weighed_by_its_where():
     entries = [replace(KNOWN, where=(read_where("torch<1.10"),))]
-    found = [check([], {"torch": v}, traceback=TRACEBACK, entries=entries).sightings[0] for v in ("1.9", "2.0")]
+    found = [check([], {"torch": v}, traceback=TRACEBACK, entries=entries).matches[0] for v in ("1.9", "2.0")]
     assert [sighting.versions_match for sighting in found] == [True, False]
 
 
 def test_another_exception_with_the_same_words_is_no_match():
     outcome = check(dlpack(), BAD, traceback=TRACEBACK.replace("RuntimeError", "TypeError"))
-    assert outcome.sightings == [] and "matches no known issue" in as_text(outcome)
+    assert outcome.matches == [] and "matches no known issue" in as_text(outcome)
 
 
 def test_a_rule_that_holds_is_not_called_a_gap():

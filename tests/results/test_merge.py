@@ -1,7 +1,11 @@
 from itertools import permutations
 
-from harness.results.history import current, histories
+from harness.results.history import histories
 from tests.report.made import record
+
+
+def current(records):
+    return [history.current for history in histories(records)]
 
 
 def test_a_history_is_the_same_in_any_order_and_with_copies():
@@ -21,7 +25,7 @@ def test_a_host_skip_never_displaces_a_verdict_but_a_scenario_that_declines_does
 def test_an_error_stands_only_where_there_is_no_verdict():
     error = record("error", night=1)
     [alone], [outdated] = histories([error]), histories([error, record(night=2)])
-    assert (alone.standing, alone.attempt) == (error, None)
+    assert (alone.current, alone.attempt) == (error, None)
     assert outdated.records == [record(night=2)] * 2
 
 

@@ -1,8 +1,7 @@
 import random
 
 from harness.results.folder import read_records
-from harness.results.history import histories
-from harness.results.recent import read_histories
+from harness.results.history import histories, read_histories
 from tests.report.made import record, store
 
 
@@ -18,7 +17,7 @@ def test_it_finds_what_reading_everything_finds(tmp_path):
             store(tmp_path, [made])
 
     def by_cell(found):
-        return {(history.standing.id, history.standing.platform): history.records for history in found}
+        return {(history.current.id, history.current.platform): history.records for history in found}
 
     assert by_cell(read_histories(tmp_path)) == by_cell(histories(read_records(tmp_path)))
 

@@ -10,7 +10,7 @@ from tests.report.made import record, store
 
 
 def what_matters(folder):
-    return {history.standing.id: history.records for history in histories(read_records(folder))}
+    return {history.current.id: history.records for history in histories(read_records(folder))}
 
 
 def size(folder):

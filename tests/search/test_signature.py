@@ -2,8 +2,8 @@ import pytest
 
 from harness.model.record import Failure, Record
 from harness.model.status import Status
+from harness.results.causes import signatures
 from harness.studies.search.releases import releases_between
-from harness.studies.search.signature import signatures
 
 
 def signature(text, log=""):

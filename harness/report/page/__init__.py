@@ -9,9 +9,8 @@ import jinja2
 from markupsafe import Markup, escape
 
 from harness.digests import digest
-from harness.report.axes import spell
-from harness.report.causes import causes
-from harness.report.entries import MARKS, STATES, by_scenario, counts
+from harness.report.axes import axes_and_card, spell
+from harness.report.entries import STATES, by_cause, by_scenario, counts, note_lines, used_marks
 from harness.report.grid import grids
 from harness.report.page.data import cell_keys, details, overview
 from harness.report.report import Report
@@ -35,17 +34,18 @@ def html(report: Report) -> str:
         lstrip_blocks=True,
         finalize=_as_text,
     )
-    environment.filters |= {"anchor": anchor, "plural": plural, "spell": spell, "counts": counts}
-    environment.filters["key"] = lambda record: keys[record.id, record.platform]
+    environment.filters |= {"anchor": anchor, "plural": plural, "counts": counts, "key": keys}
+    environment.filters["place"] = lambda record: spell(axes_and_card(record))
     environment.policies |= {"json.dumps_function": dumps, "json.dumps_kwargs": {"separators": (",", ":")}}
     page = environment.get_template("page.html").render(
         report=report,
         scenarios=scenarios,
         tables=tables,
-        causes=[cause for cause in causes(report.entries, report.known) if cause.state != "known"],
+        causes=[cause for cause in by_cause(report.entries, report.known) if cause.state != "known"],
         overview=overview(tables, keys, anchor),
         STATES=STATES,
-        marks={mark: MARKS[mark] for mark in MARKS if any(mark in entry.marks for entry in report.entries)},
+        marks=used_marks(report.entries),
+        notes=note_lines(report.entries),
         style=Markup(style),
         script=Markup(script),
         policy=f"default-src 'none'; img-src data:; style-src '{_hash(style)}'; script-src '{_hash(script)}'",

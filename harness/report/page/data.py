@@ -3,20 +3,20 @@
 import base64
 import gzip
 import json
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from harness.model.record import Record
 from harness.report.axes import value_order
-from harness.report.causes import shorten
+from harness.report.cell import card_text, failure_lines, ran_on, test_counts
 from harness.report.entries import BY_URGENCY, MARKS, STATES, ReportCell
 from harness.report.grid import Grid
 from harness.report.public import LOG_TAIL, tail
 from harness.report.report import Report
 from harness.report.rerun import rerun_command
-from harness.text import visible
+from harness.text import shorten, visible
 
-Keys = Mapping[tuple[str, str], str]
+Keys = Callable[[Record], str]
 TEXT_LENGTHS = (LOG_TAIL, 1500, 500, 150, 0)
 SAMPLE = 1000
 MOST_FAILURES = 20
@@ -24,10 +24,17 @@ _dumps = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def cell_keys(entries: Sequence[ReportCell]) -> Keys:
-    """What names a cell in a link: its id, with the platform if it was measured on several."""
-    platforms = Counter(entry.record.id for entry in entries)
-    records = (entry.record for entry in entries)
-    return {(r.id, r.platform): visible(f"{r.id}@{r.platform}" if platforms[r.id] > 1 else r.id) for r in records}
+    """What names a cell in a link: its id, with the platform and the card where the report has several."""
+    shown: dict[str, dict[str, list[str | None]]] = {}
+    for record in (entry.record for entry in entries):
+        shown.setdefault(record.id, {}).setdefault(record.platform, []).append(record.card)
+
+    def key(record: Record) -> str:
+        platforms = shown[record.id]
+        parts = [record.id, len(platforms) > 1 and record.platform, len(platforms[record.platform]) > 1 and record.card]
+        return visible("@".join(part for part in parts if isinstance(part, str)))
+
+    return key
 
 
 def overview(tables: Mapping[str, list[Grid]], keys: Keys, anchor: Callable[[str, str], str]) -> dict[str, Any]:
@@ -49,7 +56,7 @@ def overview(tables: Mapping[str, list[Grid]], keys: Keys, anchor: Callable[[str
             ],
             "cells": [
                 [
-                    keys[entry.record.id, entry.record.platform],
+                    keys(entry.record),
                     looks.setdefault((entry.state, entry.marks, entry.record.known), len(looks)),
                     *(numbers[axis][place[axis]] for axis in axes),
                 ]
@@ -93,14 +100,16 @@ def _packed(entries: Sequence[ReportCell], report: Report, keys: Keys, length: i
     cells = []
     for entry in entries:
         record = entry.record
-        failures = record.failures[:MOST_FAILURES] or ([record.error] if record.error else [])
-        errors = "\n".join(f"{f.test}: {f}" if f.test else str(f) for f in failures)
         texts = {
-            "error": shorten(errors, max(length, 300)),
+            "error": shorten(failure_lines(record.all_failures[:MOST_FAILURES]), max(length, 300)),
             "reason": shorten(record.reason or "", max(length, 300)),
             "log": tail(record.log, length),
-            "card": record.gpu and ", ".join(f"{name} {value}" for name, value in record.gpu.items()),
-            "host": ", ".join(filter(None, [record.backend, record.platform])),
+            "notes": "\n".join(record.notes),
+            "edited": ", ".join(entry.edited),
+            "tests": test_counts(record),
+            "card": card_text(record),
+            "backend": ran_on(record),
+            "host": record.host,
             "python": record.python,
             "sources": record.lock,
             "time": record.time,
@@ -112,7 +121,7 @@ def _packed(entries: Sequence[ReportCell], report: Report, keys: Keys, length: i
         }
         cell: dict[str, object] = {k: v if v.isprintable() else visible(v) for k, v in texts.items() if v}
         cell["lock"] = [pins.setdefault(pin, len(pins)) for pin in record.installed.items()]
-        cells.append(_dumps([keys[record.id, record.platform], cell]))
+        cells.append(_dumps([keys(record), cell]))
     names = _dumps([visible(f"{name}=={version}") for name, version in pins])
     data = f'{{"pins":{names},"cells":[{",".join(cells)}]}}'
     return base64.b64encode(gzip.compress(data.encode(), 5, mtime=0)).decode()

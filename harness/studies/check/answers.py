@@ -7,17 +7,18 @@ from enum import StrEnum
 from harness.model.axes import is_version
 from harness.model.record import Record
 from harness.model.status import Status
+from harness.results.history import measured
 from harness.studies.check.compare import changes, subjects
 from harness.studies.check.environment import Environment
-from harness.studies.check.hits import Hit, blamed, failed_here, hit, may_strike
-from harness.studies.check.notes import on_no_remedy, on_twin, on_untested
+from harness.studies.check.hits import Hit, blamed, failed_here, hit, may_affect
+from harness.studies.check.notes import on_matching_cell, on_no_remedy, on_untested
 from harness.studies.check.remedy import Remedy, nearest
-from harness.studies.explain.evidence import by_family, has_passed, is_probe, measured
+from harness.studies.explain.evidence import by_family, has_passed, is_probe
 from harness.studies.explain.findings import Finding
 
 
 class Answer(StrEnum):
-    """The gravest first."""
+    """The worst first."""
 
     AFFECTED = "affected"  # a cell with these versions failed
     LIKELY = "likely"  # none was run, but a rule takes them in, or a probe failed
@@ -42,20 +43,22 @@ def answer_for(environment: Environment, records: Sequence[Record], findings: Se
     if missing := min((_missing(environment, record) for record in cells or records), key=len):
         return ScenarioAnswer(scenario=scenario, answer=Answer.UNRELATED, notes=(f"it needs {', '.join(missing)}",))
     passing = [cell for cell in cells if has_passed(cell) and not is_probe(cell) and cell.device == environment.device]
-    twins = [cell for cell in passing if not changes(environment, cell)]
+    matching = [cell for cell in passing if not changes(environment, cell)]
     # A real pass outweighs a probe.
-    bearing = [finding for finding in findings if failed_here(finding, environment) and not (twins and finding.probe)]
-    if hits := list(filter(None, (hit(finding, environment) for finding in bearing))):
+    relevant = [
+        finding for finding in findings if failed_here(finding, environment) and not (matching and finding.probe)
+    ]
+    if hits := list(filter(None, (hit(finding, environment) for finding in relevant))):
         return _affected(environment, [found for found in hits if found.seen] or hits, passing)
-    doubts = [finding for finding in bearing if may_strike(finding, environment)]
+    doubts = [finding for finding in relevant if may_affect(finding, environment)]
     flaky = (cell for cell in cells if cell.status is Status.FLAKY and cell.device == environment.device)
-    if twins and not doubts and all(changes(environment, cell) for cell in flaky):
-        cell = min(twins, key=lambda twin: len(changes(environment, twin, by_family(twin.installed))))
+    if matching and not doubts and all(changes(environment, cell) for cell in flaky):
+        cell = min(matching, key=lambda cell: len(changes(environment, cell, by_family(cell.installed))))
         return ScenarioAnswer(
-            scenario=scenario, answer=Answer.PASSES, cell=cell, notes=tuple(on_twin(environment, cell))
+            scenario=scenario, answer=Answer.PASSES, cell=cell, notes=tuple(on_matching_cell(environment, cell))
         )
     remedy = nearest(environment, passing, set().union(*map(blamed, doubts)))
-    if remedy and any(change.have != "none" and not is_version(change.have) for change in remedy.changes):
+    if remedy and any(change.old != "none" and not is_version(change.old) for change in remedy.changes):
         remedy = None  # a version that the listing does not give may be the right one already
     return ScenarioAnswer(
         scenario=scenario,
@@ -69,7 +72,7 @@ def _affected(environment: Environment, hits: Sequence[Hit], passing: Sequence[R
     first = hits[0]
     remedy = nearest(environment, passing, set().union(*(blamed(found.finding) for found in hits)), first.cell)
     notes = [
-        *(on_twin(environment, first.cell) if first.seen else ()),
+        *(on_matching_cell(environment, first.cell) if first.seen else ()),
         *(() if remedy else on_no_remedy(environment, first)),
     ]
     return ScenarioAnswer(

@@ -1,53 +1,69 @@
-"""How an environment stands to a cell, and to a rule. What a listing cannot show is unknown, not absent."""
+"""Compares an environment with a cell, and with a rule. What a listing cannot show is unknown, not absent."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 from packaging.version import Version
 
+from harness.matrix.blocks import Block
 from harness.matrix.selectors import Condition, Selector
 from harness.model.axes import family, is_package, is_version
+from harness.model.change import VersionChange
 from harness.model.record import Record
+from harness.results.search_steps import planned_record, requested, search_origins
 from harness.studies.check.environment import Environment
-from harness.studies.explain.evidence import axis_names, by_family, direct_axes, pinned_names, requested
+from harness.studies.explain.evidence import axis_names, by_family, pinned_names
 from harness.studies.explain.rules import Rule
 from harness.studies.explain.spelling import Clause
 
 
-@dataclass(frozen=True, kw_only=True)
-class Change:
-    package: str  # or python, or a switch
-    have: str  # "none" if it is not installed
-    want: str
+@dataclass(frozen=True, kw_only=True, slots=True)
+class SearchStep(Record):
+    """A search's record. It is about the packages of the cell that the search started from, not about its pins."""
 
-    def __str__(self) -> str:
-        if "none" in (self.have, self.want) and is_package(self.package):
-            return f"remove {self.package}" if self.want == "none" else f"add {self.package} {self.want}"
-        return f"{self.package} {self.have} -> {self.want}"
+    origin: Record
+
+
+def with_origins(records: Sequence[Record], blocks: Sequence[Block]) -> list[Record]:
+    """One scenario's records, with those of searches as `SearchStep`."""
+    origins = search_origins(records, [planned_record(b) for b in blocks if b.scenario.name == records[0].scenario])
+
+    def as_step(record: Record, origin: Record) -> SearchStep:
+        own = {spec.name: getattr(record, spec.name) for spec in fields(Record)}
+        return SearchStep(**own, origin=replace(origin, declared=origin.declared or record.declared))
+
+    return [as_step(record, origins[record.id]) if record.id in origins else record for record in records]
+
+
+def as_advice(change: VersionChange) -> str:
+    if "none" in (change.old, change.new) and is_package(change.package):
+        return f"remove {change.package}" if change.new == "none" else f"add {change.package} {change.new}"
+    return f"{change.package} {change.old} -> {change.new}"
 
 
 def subjects(record: Record) -> set[str]:
     """The packages that a cell is about: its axes, its pins, and what it was given that depends on those."""
+    record = record.origin if isinstance(record, SearchStep) else record
     chosen = set(filter(is_package, axis_names([record]))) | pinned_names([record])
     given = requested(record.recipe.get("with", ()))
     needing = {family(name) for name, needs in record.declared.items() if chosen & set(map(family, needs))}
     return chosen | (given.keys() & needing) if chosen else set(given)
 
 
-def changes(environment: Environment, record: Record, also: Iterable[str] = ()) -> list[Change]:
+def changes(environment: Environment, record: Record, also: Iterable[str] = ()) -> list[VersionChange]:
     """What would make the environment that cell, in its subjects, its Python and the other names given."""
     names, theirs = subjects(record) | set(also), by_family(record.versions)
-    theirs |= {name: value for name, value in direct_axes(record).items() if name not in environment.direct}
+    theirs |= {name: value for name, value in record.direct_axes.items() if name not in environment.direct}
     found = [
-        Change(package=name, have=environment.versions.get(name, "none"), want=theirs.get(name, "none"))
+        VersionChange(name, environment.versions.get(name, "none"), theirs.get(name, "none"))
         for name in sorted(filter(is_package, names))
     ]
-    found = [change for change in found if not same_version(change.have, change.want)]
+    found = [change for change in found if not same_version(change.old, change.new)]
     if environment.python and (python := theirs.get("python")):
         exact = "python" in names or record.axes.get("python", "").count(".") > 1
         depth = min(3 if exact else 2, environment.python.count(".") + 1, python.count(".") + 1)
         have, want = (".".join(version.split(".")[:depth]) for version in (environment.python, python))
-        found += [Change(package="python", have=have, want=want)] * (have != want)
+        found += [VersionChange("python", have, want)] * (have != want)
     return found
 
 

@@ -1,4 +1,4 @@
-"""Whether one cause of failure strikes an environment."""
+"""Whether one cause of failure affects an environment."""
 
 from dataclasses import dataclass
 
@@ -43,8 +43,8 @@ def failed_here(finding: Finding, environment: Environment) -> list[Record]:
     return [cell for cell in finding.failing if ("cuda" if finding.probe else cell.device) == environment.device]
 
 
-def may_strike(finding: Finding, environment: Environment) -> bool:
-    """Whether the environment is anywhere short of the versions that were seen to cure it."""
+def may_affect(finding: Finding, environment: Environment) -> bool:
+    """Whether the environment is within the rule, or among the untried versions next to it."""
     rules = finding.fit.equals if finding.fit else ()
     return any(provided(with_gaps(rule), environment, ["device"] * finding.probe) is not None for rule in rules)
 

@@ -7,8 +7,9 @@ from itertools import zip_longest
 from packaging.version import Version
 
 from harness.model.axes import family, is_package, is_variable, is_version
+from harness.model.change import VersionChange, version_changes
 from harness.model.record import Record
-from harness.studies.check.compare import Change, changes
+from harness.studies.check.compare import changes
 from harness.studies.check.environment import Environment
 from harness.studies.explain.evidence import is_probe
 
@@ -16,14 +17,14 @@ from harness.studies.explain.evidence import is_probe
 @dataclass(frozen=True, kw_only=True)
 class Remedy:
     cell: Record
-    changes: tuple[Change, ...]
+    changes: tuple[VersionChange, ...]
 
     @property
     def requirements(self) -> list[str]:
         """To install, under the names that the cell had."""
         cupy = next((name for name in self.cell.installed if family(name) == "cupy"), "cupy")
-        wanted = [c for c in self.changes if is_package(c.package) and is_version(c.want)]
-        return [f"{cupy if c.package == 'cupy' else c.package}=={c.want}" for c in wanted]
+        wanted = [c for c in self.changes if is_package(c.package) and is_version(c.new)]
+        return [f"{cupy if c.package == 'cupy' else c.package}=={c.new}" for c in wanted]
 
 
 def nearest(
@@ -40,24 +41,20 @@ def nearest(
     )
 
 
-def _unseen(environment: Environment, like: Record | None, cell: Record, names: set[str]) -> list[Change]:
+def _unseen(environment: Environment, like: Record | None, cell: Record, names: set[str]) -> list[VersionChange]:
     """Switches, the toolkit, and Python where it is to blame and the listing does not name it."""
     if like is None:
         return []
     unseen = {name for name in (*like.axes, *cell.axes) if name == "cuda" or is_variable(name)}
     if "python" in names and (environment.python or "").count(".") < 2 and not changes(environment, cell, ["python"]):
         unseen.add("python")
-    before, after = like.versions, cell.versions
-    found = (
-        Change(package=name, have=before.get(name, "none"), want=after.get(name, "none")) for name in sorted(unseen)
-    )
-    return [change for change in found if change.have != change.want]
+    return [change for change in version_changes(like.versions, cell.versions) if change.package in unseen]
 
 
-def _effort(steps: Sequence[Change]) -> tuple[object, ...]:
+def _effort(steps: Sequence[VersionChange]) -> tuple[object, ...]:
     """Few changes, to releases rather than checkouts; the same Python; upgrades; short steps."""
-    moves = [(Version(c.have), Version(c.want)) for c in steps if is_version(c.have) and is_version(c.want)]
-    unreleased = sum(is_package(c.package) and c.want != "none" and not is_version(c.want) for c in steps)
+    moves = [(Version(c.old), Version(c.new)) for c in steps if is_version(c.old) and is_version(c.new)]
+    unreleased = sum(is_package(c.package) and c.new != "none" and not is_version(c.new) for c in steps)
     return (
         len(steps),
         unreleased + sum(want.is_prerelease for _, want in moves),

@@ -2,17 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from harness.matrix.blocks import Block, Known
 from harness.model.record import Record
+from harness.results.history import of_newest_definition
 from harness.studies.check.answers import Answer, ScenarioAnswer, answer_for
+from harness.studies.check.compare import with_origins
 from harness.studies.check.environment import Environment
 from harness.studies.check.hits import Hit
 from harness.studies.check.published import with_published_rule
 from harness.studies.check.remedy import Remedy
-from harness.studies.check.tracebacks import Sighting, sightings
+from harness.studies.check.tracebacks import TracebackMatch, match_traceback
 from harness.studies.check.trial import ScenarioRun, missing_for
 from harness.studies.explain.findings import find
 from harness.studies.explain.sources import Evidence
@@ -22,17 +24,17 @@ from harness.studies.explain.sources import Evidence
 class CheckResult:
     environment: Environment
     verdicts: Sequence[ScenarioAnswer]
-    sightings: Sequence[Sighting] | None  # None if no traceback was given
+    matches: Sequence[TracebackMatch] | None  # None if no traceback was given
     trials: Sequence[ScenarioRun]
 
     @property
     def answer(self) -> Answer:
-        """The gravest of all. What ran in the environment itself outweighs the records."""
+        """The worst of all. What ran in the environment itself outweighs the records."""
         ran = {trial.scenario for trial in self.trials if trial.answer is not Answer.UNTESTED}
         answers = {trial.answer for trial in self.trials} | {v.answer for v in self.verdicts if v.scenario not in ran}
-        if any(sighting.versions_match for sighting in self.sightings or ()):
+        if any(match.versions_match for match in self.matches or ()):
             answers.add(Answer.AFFECTED)
-        elif self.sightings is not None and Answer.PASSES in answers:
+        elif self.matches is not None and Answer.PASSES in answers:
             answers.add(Answer.UNTESTED)  # something does fail here, and no cell shows it
         return next((a for a in Answer if a in answers and a is not Answer.UNRELATED), Answer.UNTESTED)
 
@@ -47,7 +49,7 @@ class CheckResult:
             "answer": self.answer,
             "environment": {"source": environment.source, "python": environment.python, "device": environment.device},
             "scenarios": list(map(_verdict, self.verdicts)),
-            "traceback": None if self.sightings is None else list(map(_sighting, self.sightings)),
+            "traceback": None if self.matches is None else list(map(_match, self.matches)),
             "runs": list(map(_trial, self.trials)),
         }
 
@@ -59,18 +61,19 @@ def weigh(
     trials: Sequence[ScenarioRun] = (),
     unrecorded: Sequence[Block] = (),
 ) -> CheckResult:
-    findings = [with_published_rule(finding, evidence.rules) for finding in find(evidence.records, evidence.entries)]
     by_scenario: dict[str, list[Record]] = defaultdict(list)
-    for record in evidence.records:
+    for record in of_newest_definition(evidence.records, evidence.blocks):
         by_scenario[record.scenario].append(record)
-    verdicts = [
-        answer_for(environment, cells, [finding for finding in findings if finding.scenario == scenario])
-        for scenario, cells in sorted(by_scenario.items())
-    ]
+    findings, verdicts = [], []
+    for scenario in sorted(by_scenario):
+        records = with_origins(by_scenario[scenario], evidence.blocks)
+        found = [with_published_rule(finding, evidence.rules) for finding in find(records, evidence.entries)]
+        findings += found
+        verdicts.append(answer_for(environment, records, found))
     verdicts += [_unrecorded(environment, name, unrecorded) for name in sorted({b.scenario.name for b in unrecorded})]
     verdicts.sort(key=lambda verdict: list(Answer).index(verdict.answer))
-    seen = None if traceback is None else sightings(traceback, evidence.entries, findings, environment)
-    return CheckResult(environment=environment, verdicts=verdicts, sightings=seen, trials=trials)
+    seen = None if traceback is None else match_traceback(traceback, evidence.entries, findings, environment)
+    return CheckResult(environment=environment, verdicts=verdicts, matches=seen, trials=trials)
 
 
 def _unrecorded(environment: Environment, scenario: str, blocks: Sequence[Block]) -> ScenarioAnswer:
@@ -102,12 +105,13 @@ def _hit(hit: Hit) -> dict[str, Any]:
 
 
 def _remedy(remedy: Remedy) -> dict[str, Any]:
-    return {"cell": remedy.cell.id, "changes": list(map(asdict, remedy.changes)), "install": remedy.requirements}
+    changes = [{"package": change.package, "have": change.old, "want": change.new} for change in remedy.changes]
+    return {"cell": remedy.cell.id, "changes": changes, "install": remedy.requirements}
 
 
-def _sighting(sighting: Sighting) -> dict[str, Any]:
-    rule = sighting.rule and str(sighting.rule)
-    return {**_entry(sighting.entry), "rule": rule, "versions_match": sighting.versions_match, "why": sighting.why}
+def _match(match: TracebackMatch) -> dict[str, Any]:
+    rule = match.rule and str(match.rule)
+    return {**_entry(match.entry), "rule": rule, "versions_match": match.versions_match, "why": match.why}
 
 
 def _trial(trial: ScenarioRun) -> dict[str, Any]:

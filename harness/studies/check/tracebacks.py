@@ -25,7 +25,7 @@ _CRASH = ("Exit", "Signal", "Timeout", "OutOfMemory", "BuildFailed")  # no trace
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sighting:
+class TracebackMatch:
     entry: Known
     rule: Rule | None
     versions_match: bool | None  # None where the environment cannot tell
@@ -48,9 +48,9 @@ def python_in(text: str) -> str | None:
     return ".".join(found.pop()) if len(found) == 1 else None
 
 
-def sightings(
+def match_traceback(
     text: str, entries: Sequence[Known], findings: Sequence[Finding], environment: Environment
-) -> list[Sighting]:
+) -> list[TracebackMatch]:
     """Those whose versions match come first. Failures that no entry names yet are looked for too."""
     raised, whole, is_bare = list(_raised(text)), _flat(visible(text)), not has_traceback(text)
     found = []
@@ -61,7 +61,7 @@ def sightings(
             match and match in whole and (entry.error in (None, *_CRASH) or is_bare)
         ):
             found.append(_weigh(entry, [f for f in findings if f.cause.entry == entry], environment))
-    return sorted(found, key=lambda sighting: (True, None, False).index(sighting.versions_match))
+    return sorted(found, key=lambda one: (True, None, False).index(one.versions_match))
 
 
 def _raised(text: str) -> Iterator[tuple[str, str]]:
@@ -75,7 +75,7 @@ def _flat(text: str) -> str:
     return " ".join(text.split())
 
 
-def _weigh(entry: Known, findings: Sequence[Finding], environment: Environment) -> Sighting:
+def _weigh(entry: Known, findings: Sequence[Finding], environment: Environment) -> TracebackMatch:
     """The traceback shows that the code ran, wherever that was, so the device is not held against it."""
     fits = [fit for finding in findings if (fit := finding.sharpest)]
     rules = [selector for fit in fits for rule in fit.equals for selector in with_gaps(rule)]
@@ -83,8 +83,8 @@ def _weigh(entry: Known, findings: Sequence[Finding], environment: Environment) 
     rule = fits[0].rule if fits else None
     where = str(rule) if rule else " and ".join(f"({c})" if c.alternatives[1:] else str(c) for c in entry.where)
     match, detail = _compare(selectors, environment)
-    why = f"it strikes where {where}{detail}" if where else "no rule says which versions it strikes"
-    return Sighting(entry=entry, rule=rule, versions_match=match, why=why)
+    why = f"it occurs where {where}{detail}" if where else "no rule says which versions it affects"
+    return TracebackMatch(entry=entry, rule=rule, versions_match=match, why=why)
 
 
 def _compare(selectors: Sequence[Selector], environment: Environment) -> tuple[bool | None, str]:

@@ -10,9 +10,9 @@ from harness.model.axes import family, is_package, is_variable, package_of
 from harness.model.cell import Cell, cell_id
 from harness.model.record import Record
 from harness.model.status import Status
+from harness.results.search_steps import requested
 from harness.studies.check.answers import Answer
 from harness.studies.check.environment import Environment
-from harness.studies.explain.evidence import requested
 
 
 @dataclass(frozen=True, kw_only=True)

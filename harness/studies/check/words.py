@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator
 
 from harness.matrix.blocks import Known
 from harness.model.axes import is_variable
+from harness.results.causes import first_line
 from harness.studies.check.answers import Answer, ScenarioAnswer
+from harness.studies.check.compare import as_advice
 from harness.studies.check.hits import Hit
 from harness.studies.check.result import CheckResult
-from harness.studies.check.tracebacks import Sighting
+from harness.studies.check.tracebacks import TracebackMatch
 from harness.studies.check.trial import ScenarioRun
-from harness.studies.explain.causes import first_line
 from harness.text import plural
 
 _SHORT = {
@@ -23,7 +24,7 @@ _SHORT = {
 _LAST_LINE = {
     Answer.AFFECTED: "This environment is affected.",
     Answer.LIKELY: "This environment is likely affected, though it was never tested as it is.",
-    Answer.UNTESTED: "This environment was never tested{}, so the records cannot vouch for it.",
+    Answer.UNTESTED: "This environment was never tested{}, so the records cannot say whether it works.",
     Answer.PASSES: "This environment was seen to pass every scenario that applies.",
 }
 
@@ -32,9 +33,9 @@ def as_text(outcome: CheckResult) -> str:
     environment = outcome.environment
     python = f"Python {environment.python or 'unknown'}"
     parts = [[f"{environment.source}: {python}, {plural(len(environment.installed), 'package')}, {environment.device}"]]
-    if outcome.sightings == []:
+    if outcome.matches == []:
         parts.append(["traceback: it matches no known issue and no recorded failure"])
-    parts += [_block(*_sighting(sighting)) for sighting in outcome.sightings or ()]
+    parts += [_block(*_match(match)) for match in outcome.matches or ()]
     parts += [_block(*_trial(trial)) for trial in outcome.trials]
     # After a run, the records add only the way out.
     settled = {trial.scenario for trial in outcome.trials}
@@ -44,11 +45,11 @@ def as_text(outcome: CheckResult) -> str:
     partly = any(verdict.answer is Answer.PASSES for verdict in outcome.verdicts)
     last = _LAST_LINE[outcome.answer].format(" in full" * partly)
     hits = [hit for verdict in outcome.verdicts for hit in verdict.hits]
-    is_sighted = any(sighting.versions_match for sighting in outcome.sightings or ())
-    if hits and all(hit.provided for hit in hits) and not (outcome.trials or is_sighted):
+    is_matched = any(match.versions_match for match in outcome.matches or ())
+    if hits and all(hit.provided for hit in hits) and not (outcome.trials or is_matched):
         conditions = dict.fromkeys(" and ".join(map(str, hit.provided)) for hit in hits)
         last += f" That holds only if {' or '.join(conditions)}."
-    if outcome.answer is Answer.UNTESTED and outcome.sightings is not None and partly:
+    if outcome.answer is Answer.UNTESTED and outcome.matches is not None and partly:
         last = "Cells like this environment passed, but the failure in the traceback was never seen in them."
     return "\n\n".join(map("\n".join, [*parts, [last]]))
 
@@ -69,7 +70,7 @@ def _verdict(verdict: ScenarioAnswer, basis: str) -> Iterator[str]:
         passed = verdict.remedy.cell
         is_same = verdict.cell and verdict.cell.id == passed.id
         proof = f"the same cell passed that way on {passed.time[:10]}" if is_same else f"cell {passed.id} passed"
-        yield f"{label}: {', '.join(map(str, verdict.remedy.changes))} ({proof})"
+        yield f"{label}: {', '.join(map(as_advice, verdict.remedy.changes))} ({proof})"
         if verdict.remedy.requirements:
             yield f"  pip install {shlex.join(verdict.remedy.requirements)}"
     elif verdict.hits and not verdict.remedy:
@@ -89,15 +90,15 @@ def _hit(hit: Hit) -> Iterator[str]:
     yield from _advice(finding.cause.entry)
 
 
-def _sighting(sighting: Sighting) -> Iterator[str]:
-    name = sighting.entry.name
+def _match(match: TracebackMatch) -> Iterator[str]:
+    name = match.entry.name
     yield {
         True: f"traceback: this is {name}; the text and the versions match",
         False: f"traceback: the text matches {name}, but the versions do not, so the cause may be another",
         None: f"traceback: the text matches {name}; the versions cannot be compared",
-    }[sighting.versions_match]
-    yield from _notes([sighting.why])
-    yield from _advice(sighting.entry)
+    }[match.versions_match]
+    yield from _notes([match.why])
+    yield from _advice(match.entry)
 
 
 def _trial(trial: ScenarioRun) -> Iterator[str]:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from harness.matrix.blocks import Known
 from harness.model.record import Record
-from harness.studies.explain.causes import Cause, causes_of
-from harness.studies.explain.evidence import has_passed, is_probe, measured
+from harness.results.causes import Cause, causes_of
+from harness.results.history import measured
+from harness.studies.explain.evidence import has_failed, has_passed, is_probe
 from harness.studies.explain.rules import ON_PROBES, Fit, Rule, fit_apart, fit_rule
 
 
@@ -56,7 +57,7 @@ class Finding:
 
 
 def find(records: Iterable[Record], entries: Sequence[Known]) -> list[Finding]:
-    """Probes are weighed apart from real cells, so that neither vouches for the other."""
+    """Probes and real cells get separate rules, since neither is evidence for the other."""
     groups: dict[tuple[str, bool], list[Record]] = defaultdict(list)
     for record in measured(records):
         groups[record.scenario, is_probe(record)].append(record)
@@ -66,7 +67,7 @@ def find(records: Iterable[Record], entries: Sequence[Known]) -> list[Finding]:
 def _findings(scenario: str, probe: bool, cells: list[Record], entries: Sequence[Known]) -> Iterator[Finding]:
     passing = tuple(filter(has_passed, cells))
     fits: dict[object, tuple[Fit | None, Fit | None]] = {}  # a suite's many failures often share their cells
-    for cause in causes_of(cells, entries):
+    for cause in causes_of(filter(has_failed, cells), entries):
         suspects = tuple(condition.name for condition in cause.entry.where)
         if (key := (frozenset(map(id, cause.records)), suspects)) not in fits:
             fit = fit_rule(cause.records, passing, suspects)

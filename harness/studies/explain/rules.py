@@ -11,7 +11,8 @@ from harness.matrix.blocks import Known
 from harness.matrix.selectors import Selector
 from harness.model.axes import family
 from harness.model.record import Record
-from harness.studies.explain.evidence import axis_names, dependencies, has_failed, has_passed, is_probe, measured
+from harness.results.history import measured
+from harness.studies.explain.evidence import axis_names, dependencies, has_failed, has_passed, is_probe
 from harness.studies.explain.separate import separate
 from harness.studies.explain.spelling import Clause, spell
 from harness.studies.explain.table import Table

@@ -10,11 +10,12 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from harness.errors import HarnessError, UsageError, did_you_mean
-from harness.matrix.blocks import Known
+from harness.matrix.blocks import Block, Known
 from harness.matrix.selectors import read_condition
 from harness.model.record import FORMAT_VERSION, Record
 from harness.model.settings import listed
 from harness.model.status import Status
+from harness.results.definition import definition_of
 from harness.results.folder import read_records
 from harness.studies.explain.evidence import pinned_names
 from harness.text import without_credentials
@@ -28,6 +29,7 @@ class Evidence:
     records: Sequence[Record]
     entries: Sequence[Known] = ()
     rules: Mapping[str, str] = field(default_factory=dict)  # as a report gives them, by known issue
+    blocks: Sequence[Block] = ()  # of the matrix file that the records belong to
 
 
 def local_records(folder: Path, *, optional: bool = False) -> list[Record]:
@@ -61,7 +63,8 @@ def read_report(source: str) -> Evidence:
         reader = TypeAdapter(Record)  # a stranger's file: every field's type is checked
         cells = [*report.get("earlier", ()), *report["cells"]]
         records = [_light(reader.validate_python(_cell(cell))) for cell in cells]
-        pinned_names(records)  # a recipe's own shape is left open by the type
+        # The type leaves the shape of a recipe open.
+        pinned_names(records), set(map(definition_of, records))
         entries = list(map(_known, report.get("known", ())))
         rules = {data["name"]: str(data["rule"]) for data in report.get("known", ()) if data.get("rule")}
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):

@@ -13,7 +13,6 @@ from packaging.version import Version
 from harness.matrix.selectors import Condition
 from harness.model.axes import family, is_package, is_variable, is_version
 from harness.model.record import Record
-from harness.studies.explain.evidence import direct_axes
 
 Cells = int
 """A set of a table's records: a bit for each."""
@@ -101,7 +100,7 @@ class Table:
         for row, record in enumerate((*failing, *passing)):
             for pair in record.versions.items():
                 rows[pair].append(row)
-            for pair in direct_axes(record).items():
+            for pair in record.direct_axes.items():
                 direct[pair].append(row)
         values, written = self._by_name(rows), self._by_name(direct)
         self.columns = {

@@ -54,7 +54,7 @@ def _learned(prior: Weights, labels: Labels, axis: int, surprises: Sequence[int]
 def samples(measured: Labels, labels: Labels, interest: Weights, count: int, rng: np.random.Generator) -> list[Point]:
     """Inferred cells to audit. First come releases never yet seen to end as is claimed, above all to pass.
 
-    A run in a cell of lesser interest vouches for none of greater.
+    A run in a cell of lesser interest does not count as an audit of one of greater interest.
     """
     seen = measured >= 0
     inferred = (measured == UNKNOWN) & (labels >= 0)
@@ -62,10 +62,10 @@ def samples(measured: Labels, labels: Labels, interest: Weights, count: int, rng
     while len(points) < count and inferred.any():
         need = rng.random(labels.shape) * 0.01
         for label, level in product(np.unique(labels[inferred]), np.unique(interest[inferred])):
-            claims, witnesses = (labels == label) & (interest == level), (labels == label) & (interest >= level) & seen
+            claims, audited = (labels == label) & (interest == level), (labels == label) & (interest >= level) & seen
             for axis in range(labels.ndim):
                 others = tuple(other for other in range(labels.ndim) if other != axis)
-                runs = witnesses.sum(axis=others, keepdims=True)
+                runs = audited.sum(axis=others, keepdims=True)
                 need += claims * level * (1 if label == 0 else 0.45) / (1 + runs) ** 3
         point = tuple(map(int, np.unravel_index((need * inferred).argmax(), labels.shape)))
         seen[point], inferred[point] = True, False

@@ -45,7 +45,7 @@ def bisect_axis(
         yield finding
     if axis == "python" and (patches := _patches(finding, dates)):
         # A minor version runs as its newest patch, so the boundary may lie among the patches of the newer one.
-        is_fix = finding.suspects[0].is_fix
+        is_fix = finding.suspects[0].is_downgrade
         if trials.ask([trial(patches[1])]) != [Mark.GOOD if is_fix else Mark.BAD]:
             for finding in search(patches[::-1] if is_fix else patches):
                 yield finding

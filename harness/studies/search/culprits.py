@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from harness.model.axes import is_version
 from harness.model.cell import Cell
+from harness.model.change import VersionChange, version_changes
 from harness.model.record import Record
 from harness.model.status import Status
-from harness.studies.search.finding import Bisection, Change, Conclusion, Stop
+from harness.studies.search.finding import Bisection, Conclusion, Stop
 from harness.studies.search.line import Bracket, Mark
 from harness.studies.search.mixes import Mixer, Versions
 from harness.studies.search.releases import change_at, release_dates, releases_between
@@ -21,8 +22,8 @@ def find_culprits(
 ) -> Generator[Bisection, None, Bisection]:
     """The mixer's two sides are known to be good and bad."""
 
-    def suspecting(names: Iterable[str]) -> tuple[Change, ...]:
-        return tuple(change_at(name, [mixer.good[name], mixer.bad[name]], 0, 1, {}) for name in sorted(names))
+    def suspecting(names: Iterable[str]) -> tuple[VersionChange, ...]:
+        return tuple(VersionChange(name, mixer.good[name], mixer.bad[name]) for name in sorted(names))
 
     def trial(changed: Changes) -> Trial:
         names = sorted(mixer.closure(changed))
@@ -36,41 +37,41 @@ def find_culprits(
     first = frozenset(likeliest).intersection(mixer.changes)
     changes = sorted(first) if first and trials.ask([trial(first)]) == [Mark.BAD] else mixer.changes
     changes = sorted(changes, key=lambda name: name not in first)
-    guilty = smallest_set(
+    failing = smallest_set(
         changes, lambda sets: trials.ask(list(map(trial, sets))), mixer.closure, jobs=trials.runner.jobs
     )
-    if trials.ask([trial(guilty)]) != [Mark.BAD]:
+    if trials.ask([trial(failing)]) != [Mark.BAD]:
         raise Stop(
             Conclusion.NO_BOUNDARY, "The bad end's versions alone do not fail as it does; something else differs."
         )
-    bad_cell = trials.record(trial(guilty))
-    finding = replace(finding, suspects=suspecting(guilty), bad_cell=bad_cell)
+    bad_cell = trials.record(trial(failing))
+    finding = replace(finding, suspects=suspecting(failing), bad_cell=bad_cell)
     yield finding
 
     firm: dict[str, str] = {}
-    bad = {name: mixer.bad[name] for name in guilty}
-    for name in _dependents_first(guilty, mixer, bad_cell):
+    bad = {name: mixer.bad[name] for name in failing}
+    for name in _dependents_first(failing, mixer, bad_cell):
         earlier = finding.culprits
         finding = yield from _narrow(trials, mixer, cell, finding, name, firm, bad)
         if finding.culprits != earlier and finding.bad_cell:
-            firm[name] = finding.culprits[-1].bad or "none"
+            firm[name] = finding.culprits[-1].new
             installed = finding.bad_cell.installed
             bad = {other: installed.get(other, value) if is_version(value) else value for other, value in bad.items()}
     if not finding.culprits:
         raise Stop(Conclusion.NO_BOUNDARY, "These changes fail together, and none can be undone alone to make it pass.")
-    finding = replace(finding, suspects=(), along=_along(finding, suspecting(guilty)))
+    finding = replace(finding, suspects=(), along=_along(finding, suspecting(failing)))
     yield finding
     return finding
 
 
-def _dependents_first(guilty: Changes, mixer: Mixer, record: Record) -> list[str]:
+def _dependents_first(failing: Changes, mixer: Mixer, record: Record) -> list[str]:
     """A package that merely follows another is then seen to have no good release of its own."""
 
     def rank(name: str) -> tuple[int, int, str]:
-        dependents = sum(name in record.declared.get(other, {}) for other in guilty)
+        dependents = sum(name in record.declared.get(other, {}) for other in failing)
         return -len(mixer.closure(frozenset({name}))), dependents, name
 
-    return sorted(guilty, key=rank)
+    return sorted(failing, key=rank)
 
 
 def _narrow(
@@ -110,11 +111,10 @@ def _narrow(
     )
 
 
-def _along(finding: Bisection, guilty: Sequence[Change]) -> tuple[Change, ...]:
+def _along(finding: Bisection, failing: Sequence[VersionChange]) -> tuple[VersionChange, ...]:
     """What had to change to let the culprits in, and what else differs across their boundary."""
     good, bad = (record.installed if record else {} for record in (finding.good_cell, finding.bad_cell))
-    across = (Change(package=name, good=good.get(name), bad=bad.get(name)) for name in {*good, *bad} if bad)
-    changes = {change.package: change for change in (*guilty, *across) if change.good != change.bad}
+    changes = {change.package: change for change in (*failing, *(version_changes(good, bad) if bad else ()))}
     return tuple(changes[name] for name in sorted(changes.keys() - {change.package for change in finding.culprits}))
 
 
@@ -123,6 +123,6 @@ def check_pin(trials: Trials, mixer: Mixer, finding: Bisection) -> Bisection:
     culprit = finding.culprits[0]
     if mixer.changes == [culprit.package] or culprit.package not in mixer.changes:
         return finding
-    cell = mixer.around({culprit.package: culprit.good or "none"}, {name: mixer.bad[name] for name in mixer.changes})
+    cell = mixer.around({culprit.package: culprit.old}, {name: mixer.bad[name] for name in mixer.changes})
     record = trials.record(Trial(name=f"the bad end with {culprit.pin}", cell=cell))
     return replace(finding, pin_suffices=record.status is Status.PASS if record.executed else None)

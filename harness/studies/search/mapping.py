@@ -17,10 +17,11 @@ from harness.pipeline.ready import ResolvedCell
 from harness.pipeline.records import to_record
 from harness.pipeline.runner import CellRunner
 from harness.resolve.pins import name_of
+from harness.results.causes import Signature, signatures
 from harness.studies.search.aim import Point, Weights
 from harness.studies.search.chart import Chart, chart
+from harness.studies.search.finding import describe
 from harness.studies.search.infer import ABSENT, UNKNOWN, Labels
-from harness.studies.search.signature import Signature, describe, signatures
 from harness.studies.search.together import executions, together
 from harness.text import plural
 

@@ -12,9 +12,8 @@ from harness.matrix.values import read_value
 from harness.model.axes import package_of, read_axis
 from harness.model.cell import Cell
 from harness.model.settings import Settings, read_as_of
-from harness.results.folder import read_records
-from harness.results.history import histories
-from harness.results.recipes import cell_of, find_record
+from harness.results.history import find_histories, read_histories
+from harness.results.recipes import cell_of
 from harness.studies.explain.freeze import read_freeze
 from harness.studies.search.axis import bisect_axis
 from harness.studies.search.dates import bisect_dates
@@ -64,28 +63,32 @@ def since_last_pass(wanted: str, matrix: Matrix | None, results: Path, settings:
     """The matrix file's definition of the cell is preferred, since a record lacks its `indexes`."""
     if matrix and wanted in matrix.scenarios:
         raise UsageError(f"{wanted} is a scenario; add --over, --good and --bad, or give the id of one of its cells")
-    found = histories(read_records(results))
     try:
-        standing = find_record((history.standing for history in found), wanted)
+        found = find_histories(read_histories(results), wanted)
     except UsageError as error:
         raise UsageError(f"{error}\nTo bisect a script or a scenario, add --over, --good and --bad.") from None
-    last_pass = next(history.last_pass for history in found if history.standing is standing)
+    # Of several models of card, take one on which the cell used to pass and no longer does.
+    cards = [
+        card for history in found if history.current.platform == found[0].current.platform for card in history.cards
+    ]
+    history = max(cards, key=lambda card: (bool(card.last_pass), card.current is not card.last_pass))
+    current, last_pass = history.current, history.last_pass
     if last_pass is None:
         raise UsageError(
-            f"{standing.id} has never passed, so there is no lock to compare with;"
+            f"{current.id} has never passed, so there is no lock to compare with;"
             " name a good end yourself, with --over, --good and --bad"
         )
 
-    recorded = cell_of(standing, matrix.root if matrix else Path.cwd())
+    recorded = cell_of(current, matrix.root if matrix else Path.cwd())
 
     def search(trials: Trials) -> Iterator[Bisection]:
         cell = recorded
-        if matrix and standing.scenario in matrix.scenarios:
-            every = expand(matrix, Selection(scenarios=(standing.scenario,), profiles=None), trials.runner.catalog)
-            cell = next((defined for defined in every if defined.id == standing.id), cell)
+        if matrix and current.scenario in matrix.scenarios:
+            every = expand(matrix, Selection(scenarios=(current.scenario,), profiles=None), trials.runner.catalog)
+            cell = next((defined for defined in every if defined.id == current.id), cell)
         if cell.scenario.script and not (cell.scenario.root / cell.scenario.script).is_file():
             raise UsageError(f"there is no script {cell.scenario.script}; run this in the folder that holds it")
-        return bisect_recorded(trials, replace(cell, settings=cell.settings.overlaid(settings)), last_pass, standing)
+        return bisect_recorded(trials, replace(cell, settings=cell.settings.overlaid(settings)), last_pass, current)
 
     return BisectRequest("lock", [recorded.settings.base_image], search)
 

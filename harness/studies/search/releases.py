@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from packaging.version import Version
 
-from harness.model.axes import is_package, is_variable, is_version
+from harness.model.axes import is_package, is_version
 from harness.model.cell import Cell
+from harness.model.change import VersionChange
 from harness.pipeline.runner import CellRunner
-from harness.studies.search.finding import Change
 
 Dates = Mapping[str, str | None]
 """Each release of an axis, oldest first, with its day."""
@@ -49,12 +49,6 @@ def spelled(dates: Dates, version: str) -> str | None:
     return next(same, None) or next(builds, None)
 
 
-def change_at(name: str, values: Sequence[str], good: int, bad: int, dates: Dates) -> Change:
-    return Change(
-        package=name,
-        good=None if values[good] == "none" and not is_variable(name) else values[good],
-        bad=None if values[bad] == "none" and not is_variable(name) else values[bad],
-        good_released=dates.get(values[good]),
-        bad_released=dates.get(values[bad]),
-        between=tuple(values[good + 1 : bad]),
-    )
+def change_at(name: str, values: Sequence[str], good: int, bad: int, dates: Dates) -> VersionChange:
+    old, new = values[good], values[bad]
+    return VersionChange(name, old, new, dates.get(old), dates.get(new), between=tuple(values[good + 1 : bad]))

@@ -12,10 +12,9 @@ from harness.model.record import Record
 from harness.model.status import Status
 from harness.resolve.pins import name_of
 from harness.studies.search.culprits import check_pin, find_culprits
-from harness.studies.search.finding import Bisection, Conclusion, Stop
+from harness.studies.search.finding import Bisection, Conclusion, Stop, describe
 from harness.studies.search.mixes import Mixer
 from harness.studies.search.pinning import requirement_name
-from harness.studies.search.signature import describe
 from harness.studies.search.trials import Trial, Trials
 
 _GIT_REF = re.compile(r"^((?:[^/]*//[^/]*)?[^@#]*)(?:@[^#]*)?")  # an @ before the path belongs to a login
@@ -28,20 +27,21 @@ def bisect_sides(trials: Trials, mixer: Mixer, cell: Cell, over: str, names: tup
     finding = Bisection(over=over, good_cell=trials.record(good), bad_cell=trials.record(bad))
     finding = yield from find_culprits(trials, mixer, cell, finding)
     if len(finding.culprits) == 1:
-        yield (finding := replace(finding, last_good=finding.culprits[0].good, first_bad=finding.culprits[0].bad))
+        good_version, bad_version = finding.culprits[0].installed
+        yield (finding := replace(finding, last_good=good_version, first_bad=bad_version))
     yield check_pin(trials, mixer, finding)
 
 
-def bisect_recorded(trials: Trials, cell: Cell, last_pass: Record, standing: Record) -> Iterator[Bisection]:
+def bisect_recorded(trials: Trials, cell: Cell, last_pass: Record, current: Record) -> Iterator[Bisection]:
     """A recorded failure is taken as it was locked, though the index has moved on. Otherwise the cell is locked now."""
-    if standing.status is Status.PASS or not standing.installed:
-        standing = trials.record(Trial(name="the current lock", cell=cell.vary()))
-    if not standing.is_verdict:
-        raise Stop(Conclusion.ERROR, f"The current lock {describe(standing)}.")
-    if standing.status is Status.PASS:
+    if current.status is Status.PASS or not current.installed:
+        current = trials.record(Trial(name="the current lock", cell=cell.vary()))
+    if not current.is_verdict:
+        raise Stop(Conclusion.ERROR, f"The current lock {describe(current)}.")
+    if current.status is Status.PASS:
         raise Stop(Conclusion.NO_BOUNDARY, "The cell passes with its current lock, so there is nothing to find.")
-    mixer = mixer_of(trials, cell, last_pass, standing, bad_cell=cell)
-    yield Bisection(over="lock", bad_cell=standing)
+    mixer = mixer_of(trials, cell, last_pass, current, bad_cell=cell)
+    yield Bisection(over="lock", bad_cell=current)
     if not mixer.changes:
         causes = "the scenario, its settings, code from a path, the index or the host"
         raise Stop(Conclusion.NO_BOUNDARY, f"No version has changed since the cell last passed. Look at {causes}.")

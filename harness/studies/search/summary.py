@@ -4,8 +4,9 @@ import shlex
 import textwrap
 from collections.abc import Iterator, Sequence
 
+from harness.model.change import VersionChange
 from harness.model.record import Record
-from harness.studies.search.finding import Bisection, Change, Conclusion, Untested
+from harness.studies.search.finding import Bisection, Conclusion, Untested
 from harness.text import plural, printable
 
 MOST_LISTED = 12
@@ -26,9 +27,9 @@ def summary(finding: Bisection, command: str, options: Sequence[str] = ()) -> st
 def _headline(finding: Bisection) -> str:
     if finding.outcome is not Conclusion.FOUND:
         return str(finding.reason)
-    if all(change.is_fix for change in finding.culprits):
-        return f"Fixed by {' or '.join(f'{change.package} {change.good}' for change in finding.culprits)}."
-    names = (f"{c.package} {c.bad}" if c.bad else f"the absence of {c.package}" for c in finding.culprits)
+    if all(change.is_downgrade for change in finding.culprits):
+        return f"Fixed by {' or '.join(f'{change.package} {change.old}' for change in finding.culprits)}."
+    names = (f"{c.package} {c.new}" if c.installed[1] else f"the absence of {c.package}" for c in finding.culprits)
     return f"Broken by {' together with '.join(names)}."
 
 
@@ -37,8 +38,8 @@ def _boundary(finding: Bisection) -> Iterator[tuple[str, str]]:
     if finding.over == "date" and finding.last_good:
         yield "Days", f"good as of {finding.last_good}, bad as of {finding.first_bad}"
     for change in finding.culprits:
-        yield "Good", _release(change.package, change.good, change.good_released)
-        yield "Bad", _release(change.package, change.bad, change.bad_released)
+        yield "Good", _release(change.package, change.installed[0], change.old_released)
+        yield "Bad", _release(change.package, change.installed[1], change.new_released)
         if change.between:
             yield "Between", f"{', '.join(change.between)} could not be judged, so the change may be there"
     if finding.along:
@@ -72,8 +73,8 @@ def _release(package: str, version: str | None, released: str | None) -> str:
     return f"{package} {version or 'not installed'}" + (f", released {released}" if released else "")
 
 
-def _moved(change: Change) -> str:
-    return f"{change.package} {change.good or 'absent'} -> {change.bad or 'absent'}"
+def _moved(change: VersionChange) -> str:
+    return f"{change.package} {' -> '.join(version or 'absent' for version in change.installed)}"
 
 
 def _error(record: Record) -> str:

@@ -9,9 +9,9 @@ from harness.model.cell import Cell
 from harness.model.record import Record
 from harness.model.status import Status
 from harness.pipeline.runner import CellRunner
-from harness.studies.search.finding import Bisection, Conclusion, Stop, Untested
+from harness.results.causes import Signature, signatures
+from harness.studies.search.finding import Bisection, Conclusion, Stop, Untested, describe
 from harness.studies.search.line import Bracket, Mark, narrow
-from harness.studies.search.signature import Signature, describe, signatures
 from harness.studies.search.together import executions, together
 from harness.text import without_credentials
 
@@ -125,8 +125,8 @@ class Trials:
             return Mark.GOOD
         if self.method.match is None:
             return Mark.BAD if self._bad in signatures(record) else Mark.OTHER
-        failures = (record.failures or [record.error]) if record.status is Status.FAIL else []
-        matched = any(failure and self.method.match in str(failure) for failure in failures)
+        failures = record.all_failures if record.status is Status.FAIL else ()
+        matched = any(self.method.match in str(failure) for failure in failures)
         return Mark.BAD if matched else Mark.OTHER
 
     def _measure(self, trials: Sequence[Trial]) -> list[Record]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import yaml
 
-from harness.studies.explain.causes import new_name
+from harness.results.causes import new_name
 from harness.studies.explain.findings import Finding
 from harness.studies.explain.rules import Rule
 

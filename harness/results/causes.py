@@ -1,15 +1,31 @@
-"""Groups failures by cause: a known issue, or one error less the parts that change from cell to cell."""
+"""Groups records by cause: a known issue, or one error without the parts that change from cell to cell."""
 
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from harness.judge.known import covers, describes
 from harness.matrix.blocks import Known
 from harness.model.record import Failure, Record
-from harness.results.sameness import fault_of
-from harness.studies.explain.evidence import has_failed
+from harness.model.status import Status
+from harness.text import shorten
 
+Signature = tuple[str, ...]
+
+# What differs between two occurrences of one error. A digit inside a name, as in float32, is not among it.
+_INCIDENTAL = re.compile(
+    r"""
+      (?<!\w)\.{0,2}/[^\s'"()]+                        # a path
+    | \b(?=[a-f]*\d)[0-9a-f]{8}[0-9a-f-]*\b            # a digest
+    | \btmp\w{8}\b                                     # a temporary name
+    | (?:(?<![\w.])-?v?|(?<=python)|(?<=\bcp))\d[\w.+!]*  # a number, an address or a version
+    """,
+    re.VERBOSE,
+)
+_NUMBERS = re.compile(r"#(?:[\s,]*#)*,?")
+_REWORDED_BY_PYTHON = re.compile(r"\.? Did you (?:mean|forget).*|(?<=') from '[\w.]+' \(.*\)$")
+_ASSERTION = re.compile(r"^\s+(assert\b.*)$", re.MULTILINE)
 _PLACE = r"0x[0-9a-fA-F]+|(?<![\w/])/[^\s'\"():,]+"  # addresses and paths differ from host to host
 _NUMBER = r"\d+(?:\.\d+)*(?:(?:a|b|rc)\d+)?"
 _LONGEST_MATCH = 80
@@ -31,11 +47,42 @@ def first_line(message: str) -> str:
     return message.strip().partition("\n")[0].strip()
 
 
+def headline(record: Record, length: int = 400) -> str:
+    """What stopped a cell, on one line."""
+    return shorten(" ".join(str(record.error or record.reason or "")[:3200].split()), length)
+
+
+def fault_of(failure: Failure) -> tuple[str, str]:
+    """The error's type, and the pattern of its message's first line. Every grouping below rests on it."""
+    line = first_line(failure.message)[:1000]
+    code = re.findall(r"\d+", line)[:1] if failure.type == "Exit" else []  # this one number is the cause
+    return failure.type, " ".join([*code, _pattern_of(line)])
+
+
+def cause_of(record: Record) -> tuple[str, ...]:
+    """Equal for records that have one status for one reason. Views group cells by it."""
+    if record.known:
+        return record.status.value, record.known
+    return record.status.value, *(fault_of(record.error) if record.error else [_pattern_of(headline(record))])
+
+
+def signatures(record: Record) -> list[Signature]:
+    """One for each failure in the record, or else its status. Searches tell failures apart by these."""
+    if record.status is not Status.FAIL or record.error is None:
+        return [(record.status.value,)]
+    return [
+        (*fault_of(failure), failure.test or "")
+        if failure.message.strip() or failure.test
+        else (failure.type, *_ASSERTION.findall(record.log)[-1:])  # a bare `assert` has only its source
+        for failure in record.all_failures
+    ]
+
+
 def causes_of(records: Iterable[Record], entries: Sequence[Known]) -> list[Cause]:
-    """Of one scenario's records, the commonest first. A test suite's record may have several causes."""
+    """Of one scenario's failed records, the commonest first. A test suite's record may have several causes."""
     groups: dict[Known | tuple[str, str], dict[int, tuple[Record, Failure]]] = {}
-    for record in filter(has_failed, records):
-        for failure in filter(None, record.failures or [record.error]):
+    for record in records:
+        for failure in record.all_failures:
             entry = next((e for e in entries if describes(e, failure) and covers(e, record)), None)
             key = entry or fault_of(failure)
             groups.setdefault(key, {}).setdefault(id(record), (record, failure))
@@ -74,3 +121,8 @@ def _common_text(messages: set[str], foreign: Sequence[str]) -> str:
 def _opening(text: str) -> str:
     sentence = re.split(r"(?<=.{20})\. ", text)[0]
     return sentence if len(sentence) <= _LONGEST_MATCH else sentence[:_LONGEST_MATCH].rsplit(" ", 1)[0]
+
+
+@lru_cache(maxsize=4096)
+def _pattern_of(text: str) -> str:
+    return _NUMBERS.sub("#", _INCIDENTAL.sub("#", _REWORDED_BY_PYTHON.sub("", text)))

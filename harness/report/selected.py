@@ -13,8 +13,9 @@ from harness.matrix.selectors import matches
 from harness.model.cell import Cell
 from harness.model.record import Record
 from harness.report.axes import place_order, resolved
-from harness.report.membership import OpenCatalog, is_search_step, matrix_cells
+from harness.report.membership import OpenCatalog, matrix_cells
 from harness.results.history import History
+from harness.results.search_steps import is_search_step
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +23,7 @@ NOTHING_SELECTED = "no recorded cell is selected; loosen --where or --profile, o
 
 
 @dataclass(frozen=True, kw_only=True)
-class Standing:
+class SelectedCells:
     recorded: list[tuple[History, Cell | None]]  # no cell: a script that was run with no matrix file
     missing: list[Cell]
 
@@ -34,9 +35,9 @@ def select(
     *,
     open_catalog: OpenCatalog | None = None,
     exact: bool = False,
-) -> Standing:
+) -> SelectedCells:
     """The index is asked about ranges; with `exact`, also about a floating value that an `exclude` tests."""
-    unrelated = matrix and found and not matrix.scenarios.keys() & {history.standing.scenario for history in found}
+    unrelated = matrix and found and not matrix.scenarios.keys() & {history.current.scenario for history in found}
     if unrelated and not (exact or selection.scenarios or selection.profiles):
         log.info("No record is of a scenario in the matrix file, so the records are shown as they are.")
         matrix = None
@@ -45,18 +46,18 @@ def select(
         _without_matrix(found, replace(selection, scenarios=tuple(scripts)), matrix) if scripts or not matrix else []
     )
     if not matrix or (scripts and len(scripts) == len(selection.scenarios)):
-        return Standing(recorded=loose, missing=[])
+        return SelectedCells(recorded=loose, missing=[])
     selection = replace(selection, scenarios=tuple(name for name in selection.scenarios if name not in scripts))
-    cells, certain = matrix_cells(matrix, selection, [history.standing for history in found], open_catalog, exact)
+    cells, certain = matrix_cells(matrix, selection, [history.current for history in found], open_catalog, exact)
     by_id: dict[str, list[History]] = {}
-    for history in sorted(found, key=lambda history: history.standing.platform):
-        by_id.setdefault(history.standing.id, []).append(history)
+    for history in sorted(found, key=lambda history: history.current.platform):
+        by_id.setdefault(history.current.id, []).append(history)
     recorded: list[tuple[History, Cell | None]] = [(h, cell) for cell in cells for h in by_id.get(cell.id, ())]
     due = set(selection.profiles or _started_profiles(cells, by_id.keys()) or matrix.profiles)
     missing = [cell for cell in cells if cell.id not in by_id and certain(cell) and due & set(cell.settings.profiles)]
     if found and not (recorded or loose or selection.where or selection.profiles or selection.scenarios):
         log.info("No record is of a cell in the matrix file. To see what a script recorded, give its path.")
-    return Standing(recorded=recorded + loose, missing=missing)
+    return SelectedCells(recorded=recorded + loose, missing=missing)
 
 
 def _started_profiles(cells: Sequence[Cell], recorded: Iterable[str]) -> set[str]:
@@ -70,15 +71,15 @@ def _started_profiles(cells: Sequence[Cell], recorded: Iterable[str]) -> set[str
 def _without_matrix(
     found: Sequence[History], selection: Selection, matrix: Matrix | None
 ) -> list[tuple[History, Cell | None]]:
-    recorded = {history.standing.scenario for history in found}
+    recorded = {history.current.scenario for history in found}
     names = {name if name in recorded else Path(name).stem for name in selection.scenarios}
     for name in names - recorded:
         choices = [*recorded, *(matrix.scenarios if matrix else ())]
         raise UsageError(f"there is no scenario {name!r}{did_you_mean(name, choices)}")
-    kept = [history for history in found if history.standing.scenario in (names or recorded)]
-    kept = [history for history in kept if not is_search_step(history.standing)] or kept
-    kept = [history for history in kept if _is_selected(history.standing, selection)]
-    kept.sort(key=lambda h: (h.standing.scenario, place_order(list(h.standing.axes.values())), h.standing.id))
+    kept = [history for history in found if history.current.scenario in (names or recorded)]
+    kept = [history for history in kept if not is_search_step(history.current)] or kept
+    kept = [history for history in kept if _is_selected(history.current, selection)]
+    kept.sort(key=lambda h: (h.current.scenario, place_order(list(h.current.axes.values())), h.current.id))
     return [(history, None) for history in kept]
 
 

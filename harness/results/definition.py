@@ -1,0 +1,98 @@
+"""A scenario's definition: its script or command, the content of `files`, `setup`, `env` and `with`."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from harness.cache import cache_root
+from harness.errors import HarnessError
+from harness.matrix.scenario_files import ScenarioFiles, find_files
+from harness.model.cell import Cell, Scenario, recorded_settings
+from harness.model.record import Record
+from harness.model.settings import Settings
+
+NO_FILES = ScenarioFiles(paths={}, script=None).files_digest
+PARTS = ("script", "command", "files", "setup", "env", "with")
+
+
+class Definition(NamedTuple):
+    """A part is None where it is not known."""
+
+    script: str | None  # its digest; empty for a command
+    command: tuple[str, ...] | None
+    files: str | None  # their digest
+    setup: tuple[str, ...] | None = None
+    env: frozenset[tuple[str, str]] | None = None
+    requirements: frozenset[str] | None = None
+    patterns: tuple[str, ...] = ()  # `files` as written, which is not compared
+
+    def changes(self, other: "Definition") -> list[str]:
+        """The parts that are known to differ."""
+        return [part for part, a, b in zip(PARTS, self, other, strict=False) if a != b and None not in (a, b)]
+
+    @property
+    def settings(self) -> tuple[object, ...]:
+        """What the blocks of one scenario may set differently."""
+        return self.patterns, self.setup, self.env, self.requirements
+
+
+def definition_of(record: Record) -> Definition:
+    return define(record.recipe, record.script_digest, record.files_digest)
+
+
+def define(recipe: Mapping[str, Any], script: str | None = None, files: str | None = None) -> Definition:
+    """From a recipe, and the digests of its script and files where they are known."""
+    is_command = "command" in recipe
+    return Definition(
+        script="" if is_command else script,
+        command=tuple(recipe["command"]) if is_command else () if script else None,
+        files=files or (None if recipe.get("files") else NO_FILES),
+        setup=tuple(recipe.get("setup", ())),
+        env=frozenset(recipe.get("env", {}).items()),
+        requirements=frozenset(recipe.get("with", ())),
+        patterns=tuple(recipe.get("files", ())),
+    )
+
+
+class CurrentDefinitions:
+    """Compares records with the scenarios as they are on disk now. It reads each scenario's files once.
+
+    `scripts` are paths that the user gave. `report` is the file that is being written: it is not a change
+    that this file appears among a scenario's `files`.
+    """
+
+    def __init__(self, results: Path, scripts: Iterable[str] = (), report: Path | None = None) -> None:
+        self._ignore = (results.resolve() / "runs", cache_root())
+        self._scripts = {Path(script).stem: script for script in scripts if script.endswith(".py")}
+        self._report = report and report.resolve()
+        self._digests: dict[tuple[Scenario, tuple[str, ...]], tuple[str | None, list[str]]] = {}
+
+    def changes(self, record: Record, cell: Cell | None) -> list[str]:
+        """The parts of the definition that changed since the record. With no cell, only its script is compared."""
+        recorded = definition_of(record)
+        if cell is None:
+            path = self._scripts.get(record.scenario) or record.recipe.get("script")
+            scenario = Scenario(name=record.scenario, root=Path.cwd(), script=path)
+            script, _ = self._read(Cell(id=record.id, scenario=scenario, axes={}, settings=Settings()))
+            return recorded.changes(Definition(script=script, command=None, files=None))
+        script, digests = self._read(cell)
+        files = recorded.files if recorded.files in digests else next(iter(digests), None)
+        command = {} if cell.scenario.script else {"command": cell.scenario.command}
+        return recorded.changes(define(recorded_settings(cell.settings) | command, script, files))
+
+    def _read(self, cell: Cell) -> tuple[str | None, list[str]]:
+        """The digest of the script, and those of the files with and without the report, as far as they can be read."""
+        if (key := (cell.scenario, cell.settings.files)) not in self._digests:
+            script, digests = None, []
+            with suppress(HarnessError, OSError):
+                if (name := cell.scenario.script) and (path := cell.scenario.root / name).is_file():
+                    script = ScenarioFiles(paths={name: path}, script=name).script_digest
+                found = find_files(cell, self._ignore)
+                others = {name: path for name, path in found.paths.items() if path != self._report}
+                digests.append(found.files_digest)
+                if others != found.paths:
+                    digests.append(replace(found, paths=others).files_digest)
+            self._digests[key] = script, digests
+        return self._digests[key]

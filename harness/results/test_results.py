@@ -1,0 +1,78 @@
+"""Each test's result, in compressed files that are named by their content, so that equal results share one."""
+
+import fcntl
+import json
+import logging
+import lzma
+import os
+import re
+import secrets
+import weakref
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from harness.digests import digest
+from harness.errors import HarnessError
+from harness.model.record import Record
+from harness.results.folder import record_files
+
+log = logging.getLogger(__name__)
+
+FOLDER = "runs/tests"
+SUFFIX = ".json.xz"
+
+
+class SuiteResultStore:
+    """It holds a shared lock on its folder, so that `prune` removes no file that a run may yet refer to."""
+
+    def __init__(self, results: Path) -> None:
+        self._folder = results / FOLDER
+        self._locked = False
+        self._lock()
+
+    def write(self, outcomes: Mapping[str, str]) -> str:
+        """Returns the digest to keep in the record."""
+        name = digest(dict(outcomes))[:32]
+        draft = self._folder / f".{secrets.token_hex(8)}{SUFFIX}"
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            self._lock()
+            draft.write_bytes(lzma.compress(json.dumps(dict(outcomes), sort_keys=True).encode()))
+            draft.replace(self._folder / f"{name}{SUFFIX}")
+        except OSError as error:
+            raise HarnessError(
+                f"cannot store the tests' results: {error.strerror}; only their counts are kept"
+            ) from None
+        return name
+
+    def _lock(self) -> None:
+        with suppress(OSError):  # no folder yet, or a file system without locks, where `prune` removes nothing
+            if not self._locked:
+                descriptor = os.open(self._folder, os.O_RDONLY)
+                weakref.finalize(self, os.close, descriptor)
+                fcntl.flock(descriptor, fcntl.LOCK_SH)
+                self._locked = True
+
+
+def read_test_results(results: Path, record: Record) -> dict[str, str] | None:
+    """For each test's id, whether it passed, failed or was skipped. None if that is not stored."""
+    if not record.test_results:
+        return None
+    for path in results.rglob(f"*{SUFFIX}"):
+        if path.name == record.test_results + SUFFIX:
+            with suppress(OSError, lzma.LZMAError, ValueError, TypeError):
+                return dict(json.loads(lzma.decompress(path.read_bytes())))
+    log.warning("The results of the tests of %s are missing or damaged; run it again with --rerun", record.id)
+    return None
+
+
+def unused_test_results(results: Path) -> list[Path]:
+    """The files that no record refers to."""
+    unused = {path.name.removesuffix(SUFFIX): path for path in (results / FOLDER).glob(f"*{SUFFIX}")}
+    for path in record_files(results) if unused else ():
+        # Read as text, so that a damaged line or a newer format keeps its files too.
+        with path.open("rb") as lines:
+            for name in (name for line in lines for name in re.findall(rb'"test_results":\s*"(\w+)"', line)):
+                unused.pop(name.decode(), None)
+    return list(unused.values())
