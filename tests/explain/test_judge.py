@@ -83,7 +83,7 @@ def test_a_doubtful_pass_neither_clears_an_environment_nor_is_offered_as_the_cur
     assert check(records, {"a": "1.0"}).verdicts[0].remedy is None
 
 
-def test_for_a_gpu_only_a_gpu_vouches_though_a_probe_can_warn():
+def test_for_a_gpu_only_a_gpu_counts_though_a_probe_can_warn():
     records = [
         record({"a": "1.0", "device": "stub"}, CAPSULE),
         record({"a": "2.0", "device": "stub"}),
@@ -137,7 +137,7 @@ def test_a_switch_is_named_as_the_condition_and_the_cure():
     assert "Only if: env.ON=1" in as_text(outcome) and as_text(outcome).endswith("only if env.ON=1.")
 
 
-def test_a_checkout_does_not_vouch_for_the_release_of_the_same_version():
+def test_a_checkout_is_no_evidence_for_the_release_of_the_same_version():
     records = [record({"a": "git+https://example.test/a@main"}, installed={"a": "1.0"})]
     assert check(records, {"a": "1.0"}).answer == "untested"
     assert check(records, {"a": "1.0"}, direct=frozenset("a")).answer == "passes"
@@ -188,8 +188,8 @@ def test_the_gravest_scenario_gives_the_answer():
     ],
 )
 def test_a_traceback_finds_its_issue(text):
-    (sighting,) = check(dlpack(), BAD, traceback=text).matches
-    assert (sighting.entry.name, sighting.versions_match) == ("capsule", True)
+    (match,) = check(dlpack(), BAD, traceback=text).matches
+    assert (match.entry.name, match.versions_match) == ("capsule", True)
 
 
 def test_the_same_text_with_other_versions_is_said_to_be_so():
@@ -202,7 +202,7 @@ def test_the_same_text_with_other_versions_is_said_to_be_so():
 def test_an_entry_with_no_records_is_weighed_by_its_where():
     entries = [replace(KNOWN, where=(read_where("torch<1.10"),))]
     found = [check([], {"torch": v}, traceback=TRACEBACK, entries=entries).matches[0] for v in ("1.9", "2.0")]
-    assert [sighting.versions_match for sighting in found] == [True, False]
+    assert [match.versions_match for match in found] == [True, False]
 
 
 def test_another_exception_with_the_same_words_is_no_match():

@@ -81,7 +81,7 @@ def test_the_line_installs_what_was_run():
     assert "as of 2025-01-01" in found.caveat and "build of torch" in found.caveat
 
 
-def test_a_scenario_vouches_only_for_versions_that_it_held_and_a_stale_pass_for_none():
+def test_a_scenario_counts_only_for_versions_that_it_held_and_a_stale_pass_for_none():
     both, other = record(scenario="a", lib="2", numpy="1"), record(scenario="b", numpy="1", also={"lib": "1"})
     assert [(found.passed, found.untried) for found in best(both, other)] == [(("a",), ("b",))]
     assert working_sets([ReportCell(record=record(python="3.11", lib="1"), overdue=True)])[0].pip is None
