@@ -1,1 +1,1 @@
-"""What lets a project take compatgrid up: a first matrix file, a workflow, and a schema for editors."""
+"""Sets a project up for compatgrid: a first matrix file, a workflow, and a schema for editors."""

@@ -36,11 +36,7 @@ def report_json(report: "Report") -> Iterator[str]:
 
 
 def attempt_json(attempt: Record | None) -> dict[str, Any] | None:
-    return (
-        None
-        if attempt is None
-        else {"status": attempt.status, "reason": attempt.reason, "time": attempt.time, "run": attempt.run}
-    )
+    return None if attempt is None else {name: getattr(attempt, name) for name in ("status", "reason", "time", "run")}
 
 
 def _published(record: Record) -> dict[str, Any]:
@@ -48,7 +44,11 @@ def _published(record: Record) -> dict[str, Any]:
 
 
 def _cell(entry: "ReportCell") -> dict[str, Any]:
-    return _published(entry.record) | {"stale": entry.stale, "attempt": attempt_json(entry.attempt)}
+    return _published(entry.record) | {
+        "stale": entry.stale,
+        "edited": entry.edited,
+        "attempt": attempt_json(entry.attempt),
+    }
 
 
 def _known(issue: "Issue") -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Which cells a matrix has now, with as little help from an index as can be."""
+"""Which cells a matrix has now, asking the index only where it must."""
 
 import logging
 from collections.abc import Callable, Iterator, Sequence

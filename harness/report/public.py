@@ -1,4 +1,4 @@
-"""Records made fit to publish: no secret or host path in their axes, and nothing heavy that no view reads."""
+"""Prepares records for publishing: no secret or host path in their axes, and nothing heavy that no view reads."""
 
 import re
 from dataclasses import replace

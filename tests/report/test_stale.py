@@ -25,7 +25,7 @@ def define(settings, versions=("1",)):
 
 def measure(status="pass", night=1, **fields):
     """Records the matrix's cells as they are defined now."""
-    for cell in expand(load_matrix(Path("matrix.yaml")), Selection(), SimpleNamespace(resolve=None)):
+    for cell in expand(load_matrix(Path("matrix.yaml")), Selection(), SimpleNamespace(resolve=lambda *_: None)):
         files = find_files(cell, ())
         known = {"recipe": recipe_of(cell), "script_digest": files.script_digest, "files_digest": files.files_digest}
         store(Path("results"), [made := record(status, "s", night=night, axes=cell.axes, fields=known | fields)])
@@ -89,6 +89,18 @@ def test_every_view_marks_it_and_no_exit_code_changes(view, stale):
     assert (diff.code, diff.json["regressions"][0]["scenario_changed"]) == (1, ["script"])
     for form in ("terminal", "markdown"):
         assert "The scenario changed (script)." in view("diff", "--format", form).out
+
+
+def test_a_published_report_does_not_blame_a_release_for_an_edit(view, stale):
+    define({"script": "s.py", "env": {"A": "typo"}})
+    measure("fail")
+    define({"script": "s.py"}, versions="2")
+    measure(night=2)
+    define({"script": "s.py"}, versions="12")
+    Path("grid.json").write_text(view("report", "--json").out)
+    Path("mine.txt").write_text("lib==1")
+    for source in ((), ("--report", "grid.json")):
+        assert view("check", "mine.txt", "--json", *source).json["answer"] == "untested"
 
 
 def test_it_is_not_stale_where_that_cannot_be_told(stale):

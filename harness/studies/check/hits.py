@@ -23,12 +23,13 @@ class Hit:
 
 def hit(finding: Finding, environment: Environment) -> Hit | None:
     """Without a cell that has the environment's versions, every rule that fits equally well must take it in."""
-    fit, ignore = finding.sharpest, ["device"] * finding.probe
+    fit, ignore = finding.narrowest, ["device"] * finding.probe
     holds = [provided(rule.selectors, environment, ignore) for rule in fit.equals] if fit else [[]]
     left_open = next((tuple(held) for held in holds if held is not None), None)
     if left_open is None or provided([finding.cause.entry.where], environment, ignore) is None:
         return None
-    cell = min(failed_here(finding, environment), key=lambda cell: len(changes(environment, cell)))
+    named = blamed(finding)
+    cell = min(failed_here(finding, environment), key=lambda c: [len(changes(environment, c, n)) for n in ((), named)])
     unknown = [condition.name for condition in left_open if not is_variable(condition.name)]
     if not changes(environment, cell):
         seen = None not in holds and not unknown and not finding.probe
@@ -56,7 +57,7 @@ def blamed(finding: Finding) -> set[str]:
 
 def beyond(finding: Finding, environment: Environment) -> list[str]:
     """Subjects that the rule leaves out, but that are here outside the versions that were seen to fail."""
-    fit, rows = finding.sharpest, [by_family(cell.versions) for cell in finding.failing]
+    fit, rows = finding.narrowest, [by_family(cell.versions) for cell in finding.failing]
     names = set.intersection(*map(subjects, finding.failing)) - set(fit.rule.names if fit else ())
     ours = {name: environment.versions.get(name, "none") for name in sorted(names)}
     return [f"{n} {version}" for n, version in ours.items() if not _among(version, {r.get(n, "none") for r in rows})]

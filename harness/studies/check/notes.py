@@ -41,7 +41,7 @@ def on_untested(environment: Environment, records: Sequence[Record], findings: S
 
 
 def _near_finding(environment: Environment, finding: Finding) -> str | None:
-    fit, is_here = finding.sharpest, bool(failed_here(finding, environment))
+    fit, is_here = finding.narrowest, bool(failed_here(finding, environment))
     if fit and provided(fit.rule.selectors, environment, ["device"]) is not None:
         if not is_here:
             other = "cpu" if environment.device == "cuda" else "cuda"

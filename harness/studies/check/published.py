@@ -1,4 +1,4 @@
-"""A report's own rules. They rest on records that it leaves out, such as a bisection's, so they are the sharper."""
+"""A report's own rules. They rest on records that it leaves out, such as a bisection's, so they are more precise."""
 
 from collections.abc import Mapping
 from dataclasses import replace

@@ -98,7 +98,7 @@ def _hit(hit: Hit) -> dict[str, Any]:
     return {
         **_entry(finding.cause.entry),
         "known": finding.name if finding.cause.is_known else None,
-        "rule": finding.sharpest and str(finding.sharpest.rule),
+        "rule": finding.narrowest and str(finding.narrowest.rule),
         "provided": list(map(str, hit.provided)),
         "probe": finding.probe,
     }

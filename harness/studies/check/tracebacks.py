@@ -1,4 +1,4 @@
-"""Finds the known issue in a traceback. Its text alone does not identify a bug, so the versions are weighed too."""
+"""Finds the known issue in a traceback. Its text alone does not identify a bug, so the versions are compared too."""
 
 import re
 from collections import deque
@@ -60,7 +60,7 @@ def match_traceback(
         if any(entry.error in (None, kind) and match in message for kind, message in raised) or (
             match and match in whole and (entry.error in (None, *_CRASH) or is_bare)
         ):
-            found.append(_weigh(entry, [f for f in findings if f.cause.entry == entry], environment))
+            found.append(_match_versions(entry, [f for f in findings if f.cause.entry == entry], environment))
     return sorted(found, key=lambda one: (True, None, False).index(one.versions_match))
 
 
@@ -75,9 +75,9 @@ def _flat(text: str) -> str:
     return " ".join(text.split())
 
 
-def _weigh(entry: Known, findings: Sequence[Finding], environment: Environment) -> TracebackMatch:
+def _match_versions(entry: Known, findings: Sequence[Finding], environment: Environment) -> TracebackMatch:
     """The traceback shows that the code ran, wherever that was, so the device is not held against it."""
-    fits = [fit for finding in findings if (fit := finding.sharpest)]
+    fits = [fit for finding in findings if (fit := finding.narrowest)]
     rules = [selector for fit in fits for rule in fit.equals for selector in with_gaps(rule)]
     selectors = [(*entry.where, *selector) for selector in rules or [()]]
     rule = fits[0].rule if fits else None

@@ -37,7 +37,7 @@ def as_text(outcome: CheckResult) -> str:
         parts.append(["traceback: it matches no known issue and no recorded failure"])
     parts += [_block(*_match(match)) for match in outcome.matches or ()]
     parts += [_block(*_trial(trial)) for trial in outcome.trials]
-    # After a run, the records add only the way out.
+    # After a run, the records are needed only to suggest a change of versions.
     settled = {trial.scenario for trial in outcome.trials}
     settled -= {trial.scenario for trial in outcome.trials if trial.answer in (Answer.AFFECTED, Answer.UNTESTED)}
     verdicts = [v for v in outcome.verdicts if v.scenario not in settled and (v.remedy or not outcome.trials)]
@@ -81,8 +81,8 @@ def _verdict(verdict: ScenarioAnswer, basis: str) -> Iterator[str]:
 def _hit(hit: Hit) -> Iterator[str]:
     finding = hit.finding
     yield f"{f'Known issue {finding.name}: ' if finding.cause.is_known else ''}{finding.cause.headline[:300]}"
-    if finding.sharpest:
-        yield f"Fails where: {finding.sharpest.rule}{' (seen on probes, not on a GPU)' * finding.probe}"
+    if finding.narrowest:
+        yield f"Fails where: {finding.narrowest.rule}{' (seen on probes, not on a GPU)' * finding.probe}"
     elif finding.probe:
         yield "Seen on probes, not on a GPU."
     if hit.provided:

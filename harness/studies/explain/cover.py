@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from harness.studies.explain.table import Cells, first
+from harness.studies.explain.table import Cells, first, union
 
 MOST_COVERS = 40
 
@@ -61,13 +61,11 @@ def _greedy(goal: Cells, sets: Sequence[Cells]) -> list[Cells]:
 
 
 def needed(goal: Cells, cover: Sequence[Cells]) -> list[Cells]:
-    """A cover less the sets that the others make needless."""
+    """A cover without the sets that the others make redundant."""
     kept = list(cover)
     for cells in sorted(cover, key=lambda cells: (cells & goal).bit_count()):
-        others, left = kept.copy(), goal
+        others = kept.copy()
         others.remove(cells)
-        for other in others:
-            left &= ~other
-        if not left:
+        if not goal & ~union(others):
             kept = others
     return kept

@@ -34,8 +34,8 @@ class Finding:
         return self.fit.rule if self.fit else None
 
     @property
-    def sharpest(self) -> Fit | None:
-        """The fit that says where this very error is to be expected."""
+    def narrowest(self) -> Fit | None:
+        """The fit that says where this error is to be expected."""
         return self.apart or self.fit
 
     @property
@@ -48,9 +48,9 @@ class Finding:
             return "no cell has passed; add versions to the matrix, or look for one with `compatgrid bisect`"
         passed = {frozenset(record.versions.items()): record for record in self.passing}
         for record in self.failing:
-            if twin := passed.get(frozenset(record.versions.items())):
+            if same := passed.get(frozenset(record.versions.items())):
                 return (
-                    f"{record.id} failed and {twin.id} passed with the same versions; "
+                    f"{record.id} failed and {same.id} passed with the same versions; "
                     "they differ in a setting or the host, or the scenario is flaky"
                 )
         return "the failing cells form no short pattern; the scenario may be flaky (try --repeat)"

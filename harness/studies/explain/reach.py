@@ -1,4 +1,4 @@
-"""How far the evidence for a rule reaches: which neighbours were never tried."""
+"""The versions in and around a rule that were never tried."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def open_releases(*, offline: bool) -> Iterator[Releases]:
-    """The answer stands without the index, so one that is down costs a message."""
+    """The rule does not depend on the index, so one that is down only causes a warning."""
     if offline:
         yield lambda name, record: None
         return
@@ -33,7 +33,7 @@ def open_releases(*, offline: bool) -> Iterator[Releases]:
             except (Unrunnable, ValueError):  # no such build of cupy; a setting from a later release
                 return None
             except CompatgridError as error:
-                log.warning("%s\nThe releases that were never tried go unnamed; --offline skips asking.", error)
+                log.warning("%s\nThe releases that were never tried are not listed; --offline skips asking.", error)
                 offline = True
                 return None
 

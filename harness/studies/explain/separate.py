@@ -1,4 +1,4 @@
-"""Searches for the tests that part failing cells from passing ones: the fewest alternatives, then the fewest tests."""
+"""Finds tests that separate failing cells from passing ones: the fewest alternatives, then the fewest tests."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -102,7 +102,7 @@ class _Search:
         covers = smallest_covers(passing, list(alike), self.budget)
         terms = [[alike[cells][0] for cells in cover] for cover in covers]
         best, cover = min(zip(terms, covers, strict=True), key=lambda pair: self.cost(tuple(pair[0])))
-        terms += [[*best[:n], twin, *best[n + 1 :]] for n, cells in enumerate(cover) for twin in alike[cells][1:]]
+        terms += [[*best[:n], other, *best[n + 1 :]] for n, cells in enumerate(cover) for other in alike[cells][1:]]
         return sorted(dict.fromkeys(map(self._widened, terms)), key=self.cost)
 
     def _widened(self, tests: list[Test]) -> Term:

@@ -61,7 +61,10 @@ def read_report(source: str) -> Evidence:
         if report["version"] > FORMAT_VERSION:
             raise UsageError(f"{shown} is in format {report['version']}, from a newer release; upgrade compatgrid")
         reader = TypeAdapter(Record)  # a stranger's file: every field's type is checked
-        cells = [*report.get("earlier", ()), *report["cells"]]
+        # As with a results folder, an older definition counts only until the scenario is run again.
+        rerun = {cell["scenario"] for cell in report["cells"] if not cell.get("edited")}
+        outdated = {cell["id"] for cell in report["cells"] if cell.get("edited") and cell["scenario"] in rerun}
+        cells = [cell for cell in (*report.get("earlier", ()), *report["cells"]) if cell["id"] not in outdated]
         records = [_light(reader.validate_python(_cell(cell))) for cell in cells]
         # The type leaves the shape of a recipe open.
         pinned_names(records), set(map(definition_of, records))

@@ -38,7 +38,7 @@ def spell(table: Table, term: Term, needs: Mapping[str, set[str]]) -> tuple[Clau
     held = table.where(term) & table.failing
     for n in sorted(range(len(tests)), key=lambda n: tests[n].kind == BELOW):
         if tests[n].is_bound:
-            column, against = table.columns[tests[n].name], _witnesses(table, tests, n)
+            column, against = table.columns[tests[n].name], _excluded_only_by(table, tests, n)
             options = ((text, column.where(text)) for text in _spellings(table, tests[n], against))
             if not (fit := next(((t, cells) for t, cells in options if cells & (held | against) == held), None)):
                 return None
@@ -47,7 +47,7 @@ def spell(table: Table, term: Term, needs: Mapping[str, set[str]]) -> tuple[Clau
     for n, test in enumerate(tests):
         column, text = table.columns[test.name], texts.get(n, test.kind)
         clause = clauses.get(test.name) or Clause(name=test.name)
-        failed, passed = column.span(held), column.span(_witnesses(table, tests, n))
+        failed, passed = column.span(held), column.span(_excluded_only_by(table, tests, n))
         if not (test.is_bound and failed and passed):
             clauses[test.name] = replace(clause, words=(*clause.words, text))
             continue
@@ -59,7 +59,7 @@ def spell(table: Table, term: Term, needs: Mapping[str, set[str]]) -> tuple[Clau
     return _in_order(list(clauses.values()), needs)
 
 
-def _witnesses(table: Table, tests: Sequence[Test], n: int) -> int:
+def _excluded_only_by(table: Table, tests: Sequence[Test], n: int) -> int:
     """The passing cells that this test alone rules out."""
     return table.passing & table.where([*tests[:n], *tests[n + 1 :]])
 
@@ -85,7 +85,7 @@ def short(version: Version | str) -> str:
 
 
 def _in_order(clauses: list[Clause], needs: Mapping[str, set[str]]) -> tuple[Clause, ...]:
-    """What arrived, then what is too old for it, then the circumstances. A dependent comes before what it needs."""
+    """Lower bounds, then upper bounds, then other conditions. A dependent comes before what it needs."""
     below = [_all_needs(clause.name, needs) | {"python", "cuda"} for clause in clauses]
 
     def place(clause: Clause) -> tuple[int, int, str]:

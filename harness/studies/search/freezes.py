@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 def bisect_freezes(trials: Trials, cell: Cell, *ends: tuple[Path, Freeze]) -> Iterator[Bisection]:
     good, bad = (path for path, _ in ends)
     first, second = (_installable(trials, cell, freeze, path) for path, freeze in ends)
-    # Where the lists agree, the cell's own word wins. That is how to stand in for a package that cannot be had.
+    # Where the lists agree, the cell's own requirement wins, so --with can replace a package that is unavailable.
     own = {name_of(axis, cell) for axis in cell.packages}
     own |= {name for text in cell.settings.requirements if (name := requirement_name(text, cell)) != text}
     for name in own:
@@ -93,11 +93,11 @@ def _resolvable(trials: Trials, cell: Cell, side: dict[str, str], other: dict[st
             names = (name for name in side if name in words and name != "python")
             name = next((name for name in names if _is_unavailable(trials, cell, side, name)), None)
             if name is None or (other.get(name, side[name]) != side[name] and release_dates(trials.runner, name, cell)):
-                raise UsageError(f"{path}: {lack}; mend or remove that line, or choose --axis python=") from None
+                raise UsageError(f"{path}: {lack}; correct or remove that line, or choose --axis python=") from None
             log.warning("%s: %s is left out, as %s", path, name, lack)
             side.pop(name), other.pop(name, None)
         except BuildFailed as failure:
-            raise UsageError(f"{path} names code that does not build: {failure}; mend or remove that line") from None
+            raise UsageError(f"{path} names code that does not build: {failure}; correct or remove that line") from None
         except HarnessError as error:
             if remote := [name for name, value in side.items() if "://" in value]:
                 advice = f"If {' or '.join(remote)} cannot be fetched from here, remove its line; --with can stand in."

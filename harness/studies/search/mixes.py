@@ -1,6 +1,6 @@
 """Environments between a good one and a bad one: some packages as in the first, and the rest as in the second."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from packaging.version import Version
 
@@ -17,14 +17,14 @@ Versions = Mapping[str, str]
 
 
 class Mixer:
-    """A mix holds each package where it belongs, and lets go of as few as it must in order to resolve.
+    """A mix pins each package to its good or its bad version, and unpins the fewest that let it resolve.
 
     A package that only one side has, and only because another requires it, is no change of its own: it comes and
     goes with the package that requires it.
     """
 
-    def __init__(self, trials: Trials, cell: Cell, good: Versions, bad: Versions, *, yielding: bool = True) -> None:
-        self._trials, self._cell, self._yielding = trials, cell, yielding
+    def __init__(self, trials: Trials, cell: Cell, good: Versions, bad: Versions, *, may_unpin: bool = True) -> None:
+        self._trials, self._cell, self._may_unpin = trials, cell, may_unpin
         self._locks: dict[str, Versions | None] = {}
         self._closures: dict[Changes, Changes] = {}
         names = sorted({*good, *bad})
@@ -75,15 +75,15 @@ class Mixer:
         return cell if self._lock(exact) is None else exact
 
     def _loosened(self, values: Versions, held: Sequence[str]) -> Changes:
-        """The fewest of the held packages to let go. None, if there is no need, or if it would not help."""
+        """The fewest of the held packages to unpin. None, if there is no need, or if it would not help."""
 
         def lock(names: Iterable[str]) -> Versions | None:
             return self._lock(pinned(self._cell, self._loosen(values, names)))
 
-        if not self._yielding or lock(()) is not None or (free := lock(held)) is None:
+        if not self._may_unpin or lock(()) is not None or (free := lock(held)) is None:
             return frozenset()
         moved = [name for name in held if free.get(name, "none") != values[name]]
-        return enough(moved, _each(lambda names: Mark.GOOD if lock(names) is None else Mark.BAD))
+        return enough(moved, lambda sets: [Mark.GOOD if lock(names) is None else Mark.BAD for names in sets])
 
     def _loosen(self, values: Versions, names: Iterable[str]) -> Versions:
         """Each may then be anything from its good version to its bad one."""
@@ -104,17 +104,8 @@ class Mixer:
     def _lock(self, cell: Cell) -> Versions | None:
         if cell.id not in self._locks:
             self._trials.check_time()
-            self._locks[cell.id] = resolved(self._trials, cell)
+            try:
+                self._locks[cell.id] = self._trials.runner.lock(cell).versions
+            except (Unrunnable, HarnessError):  # the harness's own error shows when the cell is measured
+                self._locks[cell.id] = None
         return self._locks[cell.id]
-
-
-def resolved(trials: Trials, cell: Cell) -> Versions | None:
-    """What the cell would install. The harness's own error shows when the cell is measured."""
-    try:
-        return trials.runner.lock(cell).versions
-    except (Unrunnable, HarnessError):
-        return None
-
-
-def _each(answer: Callable[[Changes], Mark]) -> Callable[[Sequence[Changes]], list[Mark]]:
-    return lambda sets: list(map(answer, sets))

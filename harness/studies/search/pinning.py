@@ -1,4 +1,4 @@
-"""Makes a cell's neighbour in which some packages have other versions."""
+"""Makes a variant of a cell in which some packages have other versions."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -12,7 +12,7 @@ from harness.resolve.pins import name_of
 
 
 def pinned(cell: Cell, values: Mapping[str, str], *, as_axes: bool = False) -> Cell:
-    """Each value replaces all that the cell says of its package, save the extras.
+    """Each value replaces all that the cell says of its package, except the extras.
 
     A value is one that an axis may have, or a specifier such as `>=1,<2`. Unless `as_axes`, a version of a package
     that is no axis yet goes in `with`, so that a record of fifty pins still has the few axes of its cell.

@@ -50,11 +50,11 @@ def bisect_recorded(trials: Trials, cell: Cell, last_pass: Record, current: Reco
 
 def mixer_of(trials: Trials, cell: Cell, good: Record, bad: Record, *, bad_cell: Cell) -> Mixer:
     if not bad.installed and not bad.executed:
-        # It does not resolve, so all that is known of it is what its floating axes stand for. They must not yield.
+        # It does not resolve, so all that is known of it is what its floating axes stand for. They stay pinned.
         floating = [axis for axis, value in bad_cell.packages.items() if kind_of(value) in FLOATING]
         now = {name_of(axis, cell): trials.runner.catalog.resolve(bad_cell, axis) for axis in floating}
         moved = {name: version for name, version in now.items() if version and name in good.installed}
-        return Mixer(trials, cell, {name: good.installed[name] for name in moved}, moved, yielding=False)
+        return Mixer(trials, cell, {name: good.installed[name] for name in moved}, moved, may_unpin=False)
     own = {name_of(axis, cell): value for axis, value in cell.packages.items() if kind_of(value) in DIRECT}
     own |= {requirement_name(text, cell): url for text in cell.settings.requirements if (url := Requirement(text).url)}
     sides = [_side(record, own) for record in (good, bad)]
