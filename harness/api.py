@@ -15,8 +15,7 @@ from harness.matrix.load import load_matrix
 from harness.model.cell import Cell
 from harness.model.record import Record
 from harness.pipeline.exit_code import conclude
-from harness.pipeline.opening import open_runner
-from harness.pipeline.schedule import run_cells
+from harness.pipeline.runner import open_runner
 from harness.report.public import lighten
 from harness.report.selected import select
 from harness.resolve.catalog import open_catalog
@@ -41,6 +40,9 @@ COLUMNS = (
     "cached",
     "probe",
     "forced",
+    "tests",
+    "notes",
+    "host",
 )
 
 
@@ -68,12 +70,12 @@ def run(
     if backend not in BACKENDS or not (jobs is None or (isinstance(jobs, int) and jobs >= 1)):
         raise UsageError(f"backend must be one of {', '.join(BACKENDS)}, and jobs a number from 1")
     images = {block.settings.base_image for block in select_blocks(matrix, selection)}
-    with open_runner(_folder(matrix, results), backend=backend, jobs=jobs, rerun=rerun, base_images=images) as runner:
+    with open_runner(_folder(matrix, results), images, backend=backend, jobs=jobs, rerun=rerun) as runner:
         cells = expand(matrix, selection, runner.catalog)
-        finished = {record.id: apply_known(record, matrix.known) for record in run_cells(runner, cells)}
+        finished = {record.id: apply_known(record, matrix.known) for record in runner.measure_all(cells)}
     records = [finished[cell.id] for cell in cells]
     frame = _frame(list(zip(records, cells, strict=True)))
-    frame.attrs["exit_code"] = int(conclude(cells, records, require_gpu=False, unrecorded=runner.ledger.unrecorded)[0])
+    frame.attrs["exit_code"] = int(conclude(cells, records, require_gpu=False, unrecorded=runner.unrecorded)[0])
     return frame
 
 
@@ -119,7 +121,11 @@ def _frame(pairs: Sequence[tuple[Record, Cell]]) -> pd.DataFrame:
             "failed_tests": [failure.test for failure in record.failures],
             "installed": dict(record.installed),
             "time": pd.Timestamp(record.time),
-            **{name: getattr(record, name) for name in ("known", "seconds", "cached", "probe", "forced")},
+            **{
+                name: getattr(record, name)
+                for name in ("known", "seconds", "cached", "probe", "forced", "tests", "host")
+            },
+            "notes": list(record.notes),
         }
         for record, cell in pairs
     ]

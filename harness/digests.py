@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from pathlib import Path
 
 
@@ -12,3 +13,12 @@ def digest(*parts: object) -> str:
 def file_digest(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def folder_digest(folder: Path) -> str:
+    def describe(path: Path) -> object:
+        if path.is_symlink():
+            return os.readlink(path)
+        return (bool(path.stat().st_mode & 0o100), file_digest(path)) if path.is_file() else None
+
+    return digest({str(path.relative_to(folder)): describe(path) for path in folder.rglob("*")})

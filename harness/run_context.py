@@ -6,7 +6,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Generic, TypeVar
 
@@ -14,6 +14,7 @@ from harness.errors import Interrupted, Unrunnable
 
 STOP_SECONDS = 8
 T = TypeVar("T")
+R = TypeVar("R")
 
 
 class Once(Generic[T]):
@@ -46,6 +47,14 @@ class Once(Generic[T]):
     def forget(self, key: Hashable) -> None:
         with self._lock:
             self._futures.pop(key, None)
+
+
+def in_parallel(work: Callable[[T], R], items: Sequence[T], jobs: int) -> list[R]:
+    pool = ThreadPoolExecutor(jobs)
+    try:
+        return list(pool.map(work, items))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)  # on Ctrl-C, it is for `RunContext.stop` to end what is running
 
 
 class RunContext:

@@ -15,8 +15,8 @@ from harness.adopt.declared import lines_of, read_text, requirements_in
 from harness.adopt.legacy import read_ini
 from harness.adopt.package import Package, parsed
 from harness.adopt.pyproject import read_toml
+from harness.execute.cell_folder import INCIDENTAL
 from harness.matrix.trees import walk
-from harness.pipeline.work import INCIDENTAL
 
 TEST_NAMES = ("test", "tests", "testing")
 TEST_LISTS = ("requirements/test*", "requirements[-_.]test*", "test*[-_.]requirements", "test*/requirements")

@@ -3,7 +3,11 @@
 import os
 import signal
 import sys
+from collections.abc import Callable
+from dataclasses import is_dataclass
+from functools import wraps
 from importlib import import_module
+from inspect import Signature, signature
 from typing import Annotated
 
 import typer
@@ -40,6 +44,22 @@ def _root(
     """
 
 
+def _with_groups_expanded(command: Callable[..., None]) -> Callable[..., None]:
+    """typer sees the fields of each argument that is a group of flags, and the command gets the group."""
+    own = signature(command).parameters
+    groups = {name: signature(own[name].annotation).parameters for name, p in own.items() if is_dataclass(p.annotation)}
+
+    @wraps(command, assigned=["__doc__"])
+    def call(**given: object) -> None:
+        grouped = {name: own[name].annotation(**{key: given.pop(key) for key in keys}) for name, keys in groups.items()}
+        command(**given, **grouped)
+
+    flat = [parameter for name in own for parameter in groups.get(name, {name: own[name]}).values()]
+    call.__dict__["__signature__"] = Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flat])
+    call.__annotations__ = {p.name: p.annotation for p in flat}
+    return call
+
+
 def build_app() -> typer.Typer:
     app = typer.Typer(
         no_args_is_help=True,
@@ -49,7 +69,7 @@ def build_app() -> typer.Typer:
     )
     app.callback()(_root)
     for name in COMMANDS:
-        app.command(name.replace("_", "-"))(import_module(f"harness.cli.{name}").command)
+        app.command(name.replace("_", "-"))(_with_groups_expanded(import_module(f"harness.cli.{name}").command))
     return app
 
 

@@ -19,7 +19,9 @@ class BisectFormat(StrEnum):
 
 
 def command(
+    *,
     target: Annotated[str | None, Argument(metavar="[SCRIPT.py | SCENARIO | CELL]", show_default=False)] = None,
+    selecting: options.SelectFlags,
     over: Annotated[
         str | None, Option(metavar="AXIS", help="A package, python, any other axis, date or freeze.")
     ] = None,
@@ -39,20 +41,7 @@ def command(
     style: Annotated[
         BisectFormat, Option("--format", help="markdown is safe to paste into an issue.")
     ] = BisectFormat.TEXT,
-    axes: options.Axes = None,
-    requirements: options.With = None,
-    as_of: options.AsOf = None,
-    profiles: options.Profiles = None,
-    where: options.Where = None,
-    cells: options.Cells = None,
-    timeout: options.Timeout = None,
-    repeat: options.Repeat = None,
-    backend: options.Backend = options.BackendChoice.AUTO,
-    bake: options.Bake = False,
-    jobs: options.Jobs = None,
-    rerun: options.Rerun = False,
-    file: options.File = None,
-    results: options.Results = None,
+    running: options.RunFlags,
     as_json: options.Json = False,
 ) -> None:
     """Name the release that broke a scenario, or that fixed it.
@@ -68,43 +57,29 @@ def command(
     """
     from harness.cli.project import open_project, optional_matrix, results_folder
     from harness.matrix.adhoc import read_settings
-    from harness.pipeline.opening import open_runner
+    from harness.pipeline.runner import open_runner
     from harness.report.markup import fenced
     from harness.report.public import public_value, without_secrets
     from harness.studies.search.questions import between_ends, since_last_pass
     from harness.studies.search.summary import summary
     from harness.studies.search.trials import SearchOptions, Trials
 
+    file, results = selecting.file, selecting.results
     if over is not None and good is not None and bad is not None:
-        project = open_project(
-            [target] if target else None,
-            file=file,
-            results=results,
-            profiles=profiles,
-            where=where,
-            cells=cells,
-            axes=axes,
-            requirements=requirements,
-            as_of=as_of,
-            timeout=timeout,
-            repeat=repeat,
-        )
+        project = open_project([target] if target else None, selecting)
         folder, question = project.results, between_ends(project.matrix, project.selection, over, good, bad)
     elif target and not target.endswith(".py") and (over, good, bad) == (None, None, None):
-        if axes or requirements or profiles or where or cells:
+        if selecting.axes or selecting.requirements or selecting.profiles or selecting.where or selecting.cells:
             raise UsageError("a cell's id says all; drop the flags that select cells, or add --over, --good and --bad")
-        settings = read_settings({"as_of": as_of, "timeout": timeout, "repeat": repeat})
         folder = results_folder(file, results)
-        question = since_last_pass(target, optional_matrix(file), folder, settings)
+        question = since_last_pass(target, optional_matrix(file), folder, read_settings(selecting.settings))
     else:
         missing = (flag for flag, value in (("--over", over), ("--good", good), ("--bad", bad)) if value is None)
         raise UsageError(
             f"give {', '.join(missing)}, as in --over numpy --good 1.26.4 --bad 2.1.0; or a cell's id alone"
         )
 
-    with open_runner(
-        folder, backend=backend, bake=bake, jobs=jobs, rerun=rerun, base_images=question.base_images
-    ) as runner:
+    with open_runner(folder, question.base_images, **vars(running)) as runner:
         trials = Trials(runner, SearchOptions(linear=linear, confirm=confirm, match=match, budget=budget))
         finding = trials.conclude(question.over, question.search(trials))
 

@@ -110,7 +110,7 @@ def command(
 def _run(matrix: "Matrix | None", wanted: list[str], question: "CheckRequest") -> "list[ScenarioRun]":
     from harness.matrix.adhoc import adhoc_matrix
     from harness.model.settings import Settings
-    from harness.pipeline.foreign import run_in
+    from harness.pipeline.existing import run_in
     from harness.studies.check.trial import try_scenarios
 
     python, environment = question.interpreter, question.environment

@@ -10,24 +10,13 @@ from harness.text import plural
 
 
 def command(
+    *,
     targets: options.Targets = None,
-    axes: options.Axes = None,
-    requirements: options.With = None,
-    as_of: options.AsOf = None,
+    selecting: options.SelectFlags,
     audits: Annotated[int, Option(min=0, metavar="N", help="Go on until N samples in a row hold no surprise.")] = 0,
     seed: Annotated[int, Option(min=0, metavar="N", help="Chooses the samples.")] = 0,
-    profiles: options.Profiles = None,
-    where: options.Where = None,
-    cells: options.Cells = None,
-    timeout: options.Timeout = None,
-    repeat: options.Repeat = None,
-    backend: options.Backend = options.BackendChoice.AUTO,
-    bake: options.Bake = False,
-    jobs: options.Jobs = None,
-    rerun: options.Rerun = False,
+    running: options.RunFlags,
     require_gpu: options.RequireGpu = False,
-    file: options.File = None,
-    results: options.Results = None,
     as_json: options.Json = False,
 ) -> None:
     """Chart whole ranges of releases with few runs.
@@ -45,26 +34,12 @@ def command(
     from harness.judge.known import apply_known
     from harness.matrix.expand import expand
     from harness.pipeline.exit_code import conclude
-    from harness.pipeline.opening import open_runner
+    from harness.pipeline.runner import open_runner
     from harness.report.json_report import cells_json
     from harness.studies.search.mapping import map_cells
 
-    project = open_project(
-        targets,
-        file=file,
-        results=results,
-        profiles=profiles,
-        where=where,
-        cells=cells,
-        axes=axes,
-        requirements=requirements,
-        as_of=as_of,
-        timeout=timeout,
-        repeat=repeat,
-    )
-    with open_runner(
-        project.results, backend=backend, bake=bake, jobs=jobs, rerun=rerun, base_images=project.base_images
-    ) as runner:
+    project = open_project(targets, selecting)
+    with open_runner(project.results, project.base_images, **vars(running)) as runner:
         selected = expand(project.matrix, project.selection, runner.catalog)
         found = map_cells(runner, selected, seed=seed, audits=audits)
     records = [apply_known(record, project.matrix.known) for record in found.records]
@@ -73,7 +48,7 @@ def command(
     else:
         print_grid(records, project.matrix.known, as_json=False)
     measured = [record for record in records if not record.inferred]
-    code, why = conclude(selected, measured, require_gpu=require_gpu, unrecorded=runner.ledger.unrecorded)
+    code, why = conclude(selected, measured, require_gpu=require_gpu, unrecorded=runner.unrecorded)
     say(
         f"{plural(len(records), 'cell')}: {plural(found.runs, 'run')}, {sum(r.cached for r in records):,} reused,"
         f" {len(records) - len(measured):,} inferred; {plural(found.audits, 'audit')} met"

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -27,23 +28,47 @@ Profiles = Annotated[
 Where = Annotated[
     list[str] | None, Option("--where", metavar="SELECTOR", help="Keep the cells that match, such as 'torch<1.10'.")
 ]
-Cells = Annotated[
-    list[str] | None, Option("--cell", metavar="CELL", help="Select a cell by its id, whatever its profile.")
-]
 Shard = Annotated[str | None, Option("--shard", metavar="I/N", help="Take one part of the cells, such as 2/8.")]
 
-Axes = Annotated[
-    list[str] | None, Option("--axis", metavar="NAME=V,V", help="An axis, for a script with no matrix file.")
-]
-With = Annotated[list[str] | None, Option("--with", metavar="REQUIREMENT", help="A requirement for every cell.")]
-AsOf = Annotated[str | None, Option("--as-of", metavar="DATE", help="The date for all that is not pinned.")]
-Timeout = Annotated[str | None, Option("--timeout", metavar="SECONDS", help="The limit on each scenario.")]
-Repeat = Annotated[int | None, Option("--repeat", metavar="N", min=1, help="Runs per cell.")]
 
 Backend = Annotated[BackendChoice, Option("--backend", envvar="COMPATGRID_BACKEND", help="Where cells run.")]
 Bake = Annotated[bool, Option("--bake", help="Build packages into an image instead of mounting them.")]
-Jobs = Annotated[
-    int | None, Option("-j", "--jobs", metavar="N", min=1, help="Cells at a time.  [default: by cores and memory]")
-]
-Rerun = Annotated[bool, Option("--rerun", help="Reuse no result.")]
 RequireGpu = Annotated[bool, Option("--require-gpu", help="Exit 3 if this host skips a cuda cell.")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SelectFlags:
+    """Which cells a command is about. A command that takes a group of flags gets an option for each field."""
+
+    file: File = None
+    results: Results = None
+    profiles: Profiles = None
+    where: Where = None
+    cells: Annotated[
+        list[str] | None, Option("--cell", metavar="CELL", help="Select a cell by its id, whatever its profile.")
+    ] = None
+    axes: Annotated[
+        list[str] | None, Option("--axis", metavar="NAME=V,V", help="An axis, for a script with no matrix file.")
+    ] = None
+    requirements: Annotated[
+        list[str] | None, Option("--with", metavar="REQUIREMENT", help="A requirement for every cell.")
+    ] = None
+    as_of: Annotated[str | None, Option("--as-of", metavar="DATE", help="The date for all that is not pinned.")] = None
+    timeout: Annotated[str | None, Option("--timeout", metavar="SECONDS", help="The limit on each scenario.")] = None
+    repeat: Annotated[int | None, Option("--repeat", metavar="N", min=1, help="Runs per cell.")] = None
+
+    @property
+    def settings(self) -> dict[str, object]:
+        return {"with": self.requirements, "as_of": self.as_of, "timeout": self.timeout, "repeat": self.repeat}
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunFlags:
+    """How they are run. The fields are the keywords of `open_runner`."""
+
+    backend: Backend = BackendChoice.AUTO
+    bake: Bake = False
+    jobs: Annotated[
+        int | None, Option("-j", "--jobs", metavar="N", min=1, help="Cells at a time.  [default: by cores and memory]")
+    ] = None
+    rerun: Annotated[bool, Option("--rerun", help="Reuse no result.")] = False

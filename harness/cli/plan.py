@@ -11,22 +11,16 @@ from harness.text import plural, printable, size, without_credentials
 
 if TYPE_CHECKING:
     from harness.model.cell import Cell
-    from harness.pipeline.costs import Cost
+    from harness.pipeline.runner import Cost
 
 COSTS_UP_TO = 300
 
 
 def command(
+    *,
     targets: options.Targets = None,
-    file: options.File = None,
-    results: options.Results = None,
-    profile: options.Profiles = None,
-    where: options.Where = None,
-    cell: options.Cells = None,
+    selecting: options.SelectFlags,
     shard: options.Shard = None,
-    axis: options.Axes = None,
-    requirement: options.With = None,
-    as_of: options.AsOf = None,
     backend: options.Backend = options.BackendChoice.AUTO,
     costs: Annotated[
         bool | None,
@@ -49,17 +43,7 @@ def command(
     from harness.pipeline.shards import github_jobs, select
     from harness.resolve.catalog import open_catalog
 
-    project = open_project(
-        targets,
-        file=file,
-        results=results,
-        profiles=profile,
-        where=where,
-        cells=cell,
-        axes=axis,
-        requirements=requirement,
-        as_of=as_of,
-    )
+    project = open_project(targets, selecting)
     with open_catalog() as catalog:
         cells = select(project.matrix, project.selection, catalog, shard)
     if github:
@@ -67,11 +51,10 @@ def command(
         return
     found: dict[str, Cost] = {}
     if costs or (costs is None and len(cells) <= COSTS_UP_TO):
-        from harness.pipeline.costs import estimate
-        from harness.pipeline.opening import open_runner
+        from harness.pipeline.runner import open_runner
 
-        with open_runner(project.results, backend=backend, base_images=project.base_images) as runner:
-            found = estimate(runner, cells)
+        with open_runner(project.results, project.base_images, backend=backend) as runner:
+            found = runner.estimate(cells)
     download = sum({name: count for cost in found.values() for name, count in cost.downloads.items()}.values())
     if as_json:
         listed = [_as_json(cell, found.get(cell.id)) for cell in cells]

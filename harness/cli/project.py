@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from harness.cli.options import SelectFlags
 from harness.errors import UsageError
 from harness.matrix.adhoc import adhoc_matrix, read_selection, read_settings
 from harness.matrix.blocks import Matrix
@@ -36,35 +37,22 @@ def optional_matrix(file: Path | None) -> Matrix | None:
     return load_matrix(file or DEFAULT_FILE) if file or DEFAULT_FILE.exists() else None
 
 
-def open_project(
-    targets: Sequence[str] | None,
-    *,
-    file: Path | None = None,
-    results: Path | None = None,
-    profiles: Sequence[str] | None = None,
-    where: Sequence[str] | None = None,
-    cells: Sequence[str] | None = None,
-    axes: Sequence[str] | None = None,
-    requirements: Sequence[str] | None = None,
-    as_of: str | None = None,
-    timeout: str | None = None,
-    repeat: int | None = None,
-) -> Project:
+def open_project(targets: Sequence[str] | None, flags: SelectFlags) -> Project:
     """Targets are scenarios of the matrix file, or one script. Flags that are settings win over the file's."""
-    names = tuple(targets or ())
-    flags = {"with": requirements, "as_of": as_of, "timeout": timeout, "repeat": repeat}
+    names, file = tuple(targets or ()), flags.file
     for name in names:
         if name.endswith((".yaml", ".yml")) and Path(name).is_file():
             raise UsageError(f"a matrix file goes after -f: write -f {name}")
     if any(name.endswith(".py") for name in names):
         if len(names) > 1:
             raise UsageError("give one script, or the names of scenarios in the matrix file, not both or more")
-        matrix, names = adhoc_matrix(Path(names[0]), axes or (), read_settings(flags)), ()
+        matrix, names = adhoc_matrix(Path(names[0]), flags.axes or (), read_settings(flags.settings)), ()
         if file:
             matrix = replace(matrix, known=load_matrix(file).known)
-    elif axes or requirements:
+    elif flags.axes or flags.requirements:
         raise UsageError("--axis and --with go with a script (run repro.py --axis ...); narrow a matrix with --where")
     else:
         matrix = load_matrix(file or DEFAULT_FILE)
-    selection = read_selection(names, profiles or (None if cells else ["default"]), where, flags, cells)
-    return Project(matrix=matrix, selection=selection, results=results_folder(file, results))
+    profiles = flags.profiles or (None if flags.cells else ["default"])
+    selection = read_selection(names, profiles, flags.where, flags.settings, flags.cells)
+    return Project(matrix=matrix, selection=selection, results=results_folder(file, flags.results))

@@ -1,4 +1,4 @@
-"""A runner with one recorded cell in it, for `shell` and `repro`."""
+"""The job of one recorded cell, for `shell` and `repro`."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -6,12 +6,15 @@ from pathlib import Path
 
 from harness.cli.project import optional_matrix, results_folder
 from harness.errors import Unrunnable, UsageError
+from harness.execute.choose import choose_executor
+from harness.execute.docker.executor import DockerExecutor
+from harness.execute.local import LocalExecutor
+from harness.execute.store.environment import Store, open_store
 from harness.matrix.expand import Selection, expand
 from harness.model.cell import Cell
+from harness.model.job import Job
 from harness.model.record import Record
-from harness.pipeline.opening import open_runner
-from harness.pipeline.ready import ResolvedCell
-from harness.pipeline.runner import CellRunner
+from harness.pipeline.jobs import JobMaker
 from harness.resolve.catalog import open_catalog
 from harness.resolve.replay import as_recorded
 from harness.results.history import find_histories, read_histories
@@ -21,19 +24,20 @@ from harness.results.recipes import cell_of
 @contextmanager
 def open_cell(
     wanted: str, file: Path | None, results: Path | None, *, backend: str, bake: bool = False, here: bool = True
-) -> Iterator[tuple[CellRunner, Cell, ResolvedCell]]:
-    """One cell as it is defined, and locked as it was recorded. One that has never run is locked as of now."""
+) -> Iterator[tuple[Cell, Job, Store, DockerExecutor | LocalExecutor]]:
+    """The cell as it is defined, and locked as it was recorded. One that has never run is locked as of now."""
     folder = results_folder(file, results)
     cell, record = _find_cell(wanted, file, folder)
-    with open_runner(folder, backend=backend, bake=bake, base_images=[cell.settings.base_image]) as runner:
-        pinned = as_recorded(cell, record) if record else cell
+    with open_store() as store:
+        executor = choose_executor(store, backend, [cell.settings.base_image], bake=bake)
+        maker, pinned = JobMaker(store, executor, folder), as_recorded(cell, record) if record else cell
         try:
             if here:
-                runner.gpus.screen(pinned)
-            ready = runner.ready(pinned, runner.lock(pinned), here=here)
+                maker.check_host(pinned)
+            resolved = maker.resolve(pinned, maker.resolver.lock(pinned), for_this_host=here)
         except Unrunnable as error:
             raise UsageError(f"{cell.id} has no environment here: {error}") from None
-        yield runner, cell, ready
+        yield cell, maker.complete(resolved), store, executor
 
 
 def _find_cell(wanted: str, file: Path | None, folder: Path) -> tuple[Cell, Record | None]:

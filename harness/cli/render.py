@@ -39,7 +39,7 @@ def command(
     from harness.matrix.expand import expand
     from harness.resolve.catalog import open_catalog
 
-    project = open_project(targets, file=file, profiles=profile, where=where)
+    project = open_project(targets, options.SelectFlags(file=file, profiles=profile, where=where))
     with open_catalog() as catalog:
         cells = expand(project.matrix, project.selection, catalog)
     folder = output or project.results.parent / "images"

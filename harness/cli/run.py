@@ -10,22 +10,11 @@ from harness.text import plural
 
 
 def command(
+    *,
     targets: options.Targets = None,
-    file: options.File = None,
-    results: options.Results = None,
-    profile: options.Profiles = None,
-    where: options.Where = None,
-    cell: options.Cells = None,
+    selecting: options.SelectFlags,
     shard: options.Shard = None,
-    axis: options.Axes = None,
-    requirement: options.With = None,
-    as_of: options.AsOf = None,
-    timeout: options.Timeout = None,
-    repeat: options.Repeat = None,
-    backend: options.Backend = options.BackendChoice.AUTO,
-    bake: options.Bake = False,
-    jobs: options.Jobs = None,
-    rerun: options.Rerun = False,
+    running: options.RunFlags,
     require_gpu: options.RequireGpu = False,
     as_json: options.Json = False,
 ) -> None:
@@ -41,31 +30,17 @@ def command(
     from harness.cli.project import open_project
     from harness.judge.known import apply_known
     from harness.pipeline.exit_code import conclude
-    from harness.pipeline.opening import open_runner
-    from harness.pipeline.schedule import run_cells
+    from harness.pipeline.runner import open_runner
     from harness.pipeline.shards import select
+    from harness.run_context import RunContext
 
-    project = open_project(
-        targets,
-        file=file,
-        results=results,
-        profiles=profile,
-        where=where,
-        cells=cell,
-        axes=axis,
-        requirements=requirement,
-        as_of=as_of,
-        timeout=timeout,
-        repeat=repeat,
-    )
-    known, finished, interrupted = project.matrix.known, {}, False
-    with open_runner(
-        project.results, backend=backend, bake=bake, jobs=jobs, rerun=rerun, base_images=project.base_images
-    ) as runner:
+    project = open_project(targets, selecting)
+    known, finished, interrupted, context = project.matrix.known, {}, False, RunContext()
+    with open_runner(project.results, project.base_images, **vars(running), context=context) as runner:
         cells = select(project.matrix, project.selection, runner.catalog, shard)
         try:
-            with progress(len(cells), runner.context) as advance:
-                for record in run_cells(runner, cells):
+            with progress(len(cells), context) as advance:
+                for record in runner.measure_all(cells):
                     finished[record.id] = apply_known(record, known)
                     advance(finished[record.id])
         except KeyboardInterrupt:
@@ -79,6 +54,6 @@ def command(
         say(f"Shard {shard} holds no cell.")
         return
     reused, ran = sum(r.cached for r in records), sum(r.executed and not r.cached for r in records)
-    code, why = conclude(cells, records, require_gpu=require_gpu, unrecorded=runner.ledger.unrecorded)
-    say(f"{plural(len(cells), 'cell')} on the {runner.backend.name} back end: {ran} run, {reused} reused. {why}")
+    code, why = conclude(cells, records, require_gpu=require_gpu, unrecorded=runner.unrecorded)
+    say(f"{plural(len(cells), 'cell')} on the {records[0].backend} back end: {ran} run, {reused} reused. {why}")
     raise typer.Exit(code)

@@ -24,8 +24,9 @@ def command(
     """
     from harness.cli.recorded import open_cell
 
-    with open_cell(cell, file, results, backend=backend, bake=bake) as (runner, _, ready), runner.job(ready) as job:
-        say(f"Inside {ready.cell.id}. Its scenario is: {shlex.join(job.command)}\nLeave with `exit`; nothing is kept.")
+    with open_cell(cell, file, results, backend=backend, bake=bake) as (defined, job, _, executor):
+        scenario = shlex.join(["python", job.script] if job.script else job.command)
+        say(f"Inside {defined.id}. Its scenario is: {scenario}\nLeave with `exit`; nothing is kept.")
         signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for what runs in the shell
-        code = runner.backend.shell(job)
+        code = executor.shell(job)
     raise typer.Exit(code)

@@ -7,11 +7,10 @@ from typing import Literal
 
 from harness.errors import HarnessError
 from harness.execute.docker.executor import DockerExecutor
-from harness.execute.gpu.cards import Card
-from harness.index.client import Index
-from harness.index.config import read_index_config
+from harness.execute.protocol import Executor
+from harness.execute.store.environment import Store
+from harness.model.host import Card
 from harness.model.target import host_platform
-from harness.pipeline.runner import CellRunner
 from harness.resolve.runtime import RuntimeSolver
 from harness.text import size, without_credentials
 
@@ -28,16 +27,18 @@ class Check:
     fix: str | None = None
 
 
-def check_host(runner: CellRunner, base_images: Sequence[str], *, backend: str, require_gpu: bool) -> list[Check]:
+def check_host(
+    store: Store, executor: Executor, base_images: Sequence[str], *, backend: str, require_gpu: bool
+) -> list[Check]:
     docker = (
-        list(_docker(runner, base_images, "broken" if backend == "docker" else "limited")) if backend != "local" else []
+        list(_docker(store, base_images, "broken" if backend == "docker" else "limited")) if backend != "local" else []
     )
-    gpu = [] if any(check.state == "broken" for check in docker) else _gpu(runner, base_images[0], require_gpu)
-    return [*docker, *gpu, _disk(runner), _index(runner), _channel(runner)]
+    gpu = [] if any(check.state == "broken" for check in docker) else _gpu(executor, base_images[0], require_gpu)
+    return [*docker, *gpu, _disk(store), _index(store), _channel(store)]
 
 
-def _docker(runner: CellRunner, base_images: Sequence[str], without: State) -> Iterator[Check]:
-    backend = DockerExecutor(runner.store, runner.context, None, bake=False)
+def _docker(store: Store, base_images: Sequence[str], without: State) -> Iterator[Check]:
+    backend = DockerExecutor(store)
     try:
         with backend.engine.doing("asking for its version"):
             version = backend.engine.client.version()["Version"]
@@ -54,17 +55,17 @@ def _docker(runner: CellRunner, base_images: Sequence[str], without: State) -> I
             yield Check(name="base image", state="ok", found=f"{image}, {platform.machine}, glibc {platform.glibc}")
 
 
-def _gpu(runner: CellRunner, base_image: str, required: bool) -> Iterator[Check]:
+def _gpu(executor: Executor, base_image: str, required: bool) -> Iterator[Check]:
     without: State = "broken" if required else "limited"
     try:
-        survey = runner.gpus.pool.survey(base_image)
+        survey = executor.survey(base_image)
     except HarnessError as error:
         yield _failed("gpu", without, error)
         return
     if survey.route:
-        yield Check(name="gpu route", state="ok", found=survey.route.name)
-    if survey.lack:
-        yield Check(name="gpu", state=without, found=survey.lack.cause, fix=survey.lack.fix)
+        yield Check(name="gpu route", state="ok", found=survey.route)
+    if survey.problem:
+        yield Check(name="gpu", state=without, found=survey.problem.cause, fix=survey.problem.fix)
         for route, refusal in survey.refusals.items():
             if not survey.route and len(survey.refusals) > 1:
                 yield Check(name="gpu route", state="limited", found=f"{route}: {refusal.cause}", fix=refusal.fix)
@@ -83,8 +84,8 @@ def _card(card: Card, if_full: State) -> Check:
     return Check(name=f"card {card.index}", state="ok", found=found)
 
 
-def _disk(runner: CellRunner) -> Check:
-    folder = runner.store.cache.root.parent
+def _disk(store: Store) -> Check:
+    folder = store.cache.root.parent
     free = shutil.disk_usage(folder).free
     found = f"{size(free)} free for the cache, {folder}"
     if free >= ENOUGH_DISK:
@@ -93,8 +94,8 @@ def _disk(runner: CellRunner) -> Check:
     return Check(name="disk", state="broken" if free < LEAST_DISK else "limited", found=found, fix=fix)
 
 
-def _index(runner: CellRunner) -> Check:
-    index = Index(read_index_config(), runner.store.cache, runner.context)
+def _index(store: Store) -> Check:
+    index = store.index
     try:
         for url in index.config.urls:
             if not index.releases("pip", index=url or None):
@@ -105,9 +106,9 @@ def _index(runner: CellRunner) -> Check:
     return Check(name="index", state="ok", found=", ".join(names))
 
 
-def _channel(runner: CellRunner) -> Check:
+def _channel(store: Store) -> Check:
     try:
-        pythons = RuntimeSolver(runner.store.cache).python_releases(host_platform())
+        pythons = RuntimeSolver(store.cache).python_releases(host_platform())
     except HarnessError as error:
         return _failed("runtimes", "broken", error)
     if not pythons:

@@ -1,1 +1,1 @@
-"""Back ends, which only execute. A job goes in, and a raw outcome comes out."""
+"""Executors. A job goes in, and an outcome comes out, with no status."""

@@ -1,68 +1,23 @@
-"""A job, the folder that carries it into a cell, and the protocol of whatever executes it."""
+"""Writes the folder that carries a job into a cell: the in-cell runner, job.json, and the working folder."""
 
 import json
 import os
 import shutil
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any, Protocol
 
+from harness.cuda.cupy import installed_cupy
+from harness.cuda.facts import TOOLKIT_FOLDERS
+from harness.cuda.toolkit import is_split
 from harness.digests import digest, file_digest
-from harness.execute.outcome import Outcome
-from harness.execute.store.sealed import SealedFolder
-from harness.index.config import CERTIFICATE_VARIABLES, PROXY_VARIABLES
-from harness.model.lock import Lock
-from harness.model.target import Platform
+from harness.execute.store.environment import Store
+from harness.index.config import CERTIFICATE_VARIABLES
+from harness.model.job import Job
 
 INCELL = Path(__file__).parents[1] / "incell"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Job:
-    lock: Lock
-    base_image: str
-    command: tuple[str, ...]
-    before: tuple[tuple[str, ...], ...] = ()  # commands that must succeed first, each in a fresh process
-    files: Mapping[str, Path] = field(default_factory=dict)  # the working folder, by relative path
-    folders: Mapping[str, SealedFolder] = field(default_factory=dict)  # laid beside `runtime` and `cell`
-    env: Mapping[str, str] = field(default_factory=dict)
-    paths: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # variables that name those: runtime/lib
-    outer_env: Mapping[str, str] = field(default_factory=dict)  # set on the container itself, and never written down
-    secrets: tuple[str, ...] = ()  # struck from the outcome
-    timeout: float = 300
-    memory: int | None = None
-    network: bool = False
-    compiler: bool = False
-    private: bool = False  # the packages are copies that it may write to
-    collect: Path | None = None  # receives what it leaves in $COMPATGRID_DATA
-    container: Mapping[str, Any] = field(default_factory=dict)  # further arguments for Docker's `create`
-
-    def process_env(self) -> dict[str, str]:
-        proxies = {name: os.environ[name] for name in PROXY_VARIABLES if self.network and name in os.environ}
-        return {**proxies, **self.outer_env}
-
-
-@dataclass(frozen=True)
-class Host:
-    platform: Platform
-    identity: str  # changes when the same job could behave differently
-
-
-class Backend(Protocol):
-    name: str
-
-    def host(self, base_image: str) -> Host: ...
-
-    def fetch(self, job: Job) -> None:
-        """Gets all that the job needs, so that `execute` only computes."""
-
-    def execute(self, job: Job) -> Outcome:
-        """Raises HarnessError if the job could not be run. A job that fails is an outcome."""
-
-    def shell(self, job: Job) -> int:
-        """An interactive shell in the job's place."""
+# Folders of these names slip into wheels by accident, and are not what anyone means to test.
+INCIDENTAL = frozenset({"test", "tests", "conftest", "docs", "examples", "scripts", "benchmarks"})
 
 
 @cache
@@ -70,27 +25,66 @@ def incell_digest() -> str:
     return digest({path.name: file_digest(path) for path in INCELL.glob("*.py")})
 
 
-def write_job(folder: Path, job: Job, *, certificates: str | None = None) -> None:
-    (folder / "work").mkdir(parents=True)
-    for name in ("runner.py", "supervisor.py"):
+def write_job(folder: Path, job: Job, store: Store, *, own: tuple[Path, Mapping[str, str]] | None = None) -> None:
+    """`own` is the user's own Python and its packages' versions, for a job that is to run there."""
+    python, packages = (str(own[0]), own[1]) if own else ("python", job.lock.versions)
+    modules = {name.replace("-", "_") for name in packages} if own else store.modules(job.lock)
+    shutil.copytree(store.inputs.path(job.files), folder / "work", symlinks=True)
+    for name in ("runner.py", "supervisor.py", "builder.py"):
         shutil.copyfile(INCELL / name, folder / name)
-    for name, source in job.files.items():
-        target = folder / "work" / name
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if source.is_dir():
-            shutil.copytree(source, target, symlinks=True)
-        else:
-            shutil.copy(source, target)
-    paths = {"PATH": ("cell/bin", "runtime/bin"), "VIRTUAL_ENV": ("cell",), **job.paths}
-    if job.collect or "data" in job.folders:
-        paths["COMPATGRID_DATA"] = ("data",)
-    if job.network and certificates and os.path.isfile(certificates):
+    script = _remove_shadows(folder / "work", job.script, modules - INCIDENTAL) if job.step != "build" else None
+    command = [python if n == 0 and word == "python" else word for n, word in enumerate(job.command)]
+    if script and job.step == "scenario":
+        command = [python, *([str(INCELL / "process_report.py")] if own else []), script]
+    paths = {"PATH": [os.path.dirname(python)]} if own else _paths(job)
+    if job.network and os.path.isfile(certificates := store.index.config.certificates or ""):
         shutil.copyfile(certificates, folder / "certificates.pem")
-        paths |= dict.fromkeys((*CERTIFICATE_VARIABLES, "PIP_CERT"), ("job/certificates.pem",))
-    paths = {name: places for name, places in paths.items() if name not in job.env or name.endswith("PATH")}
-    limits = {"timeout": job.timeout, "memory": job.memory}
-    description = {"command": job.command, "before": job.before, "env": dict(job.env), "paths": paths, **limits}
+        paths |= {name: ["job/certificates.pem"] for name in (*CERTIFICATE_VARIABLES, "PIP_CERT")}
+    description = {
+        "command": command,
+        "before": _gpu_checks(python, packages) if (job.device, job.step) == ("cuda", "scenario") else [],
+        "env": dict(job.env),
+        "paths": {name: places for name, places in paths.items() if name not in job.env or name.endswith("PATH")},
+        "timeout": job.timeout,
+        "memory": job.memory,
+    }
     (folder / "job.json").write_text(json.dumps(description, indent=1))
     for path in (folder, *folder.rglob("*")):  # for the container's user, whatever the umask
         if not path.is_symlink():
             path.chmod(0o755 if path.stat().st_mode & 0o100 else 0o644)
+
+
+def _paths(job: Job) -> dict[str, list[str]]:
+    """Variables that name the folders beside this one."""
+    paths = {"PATH": ["cell/bin", "runtime/bin"], "VIRTUAL_ENV": ["cell"]}
+    if job.data or job.step != "scenario":
+        paths["COMPATGRID_DATA"] = ["data"]
+    if job.step == "build":
+        paths["COMPATGRID_BUILDER"] = ["job/builder.py"]
+    if job.cuda:
+        inner = f"/{TOOLKIT_FOLDERS[job.lock.runtime.platform.machine]}" if is_split(job.cuda) else ""
+        paths["CUDA_PATH"] = [f"runtime{inner}"]
+    return paths | ({"LD_LIBRARY_PATH": ["stub"]} if job.stub_driver else {})
+
+
+def _gpu_checks(python: str, packages: Mapping[str, str]) -> list[list[str]]:
+    """One operation on the GPU in each of torch and cupy, since test suites skip silently when those are broken."""
+    installed = {"torch": "torch" in packages, "cupy": installed_cupy(packages)}
+    return [
+        [python, "-c", (INCELL / "exercise.py").read_text(), name] for name, is_there in installed.items() if is_there
+    ]
+
+
+def _remove_shadows(work: Path, script: str | None, modules: Collection[str]) -> str | None:
+    """Removes all that would be imported in place of an installed module. Returns the script's name after that."""
+    beside = Path(script or ".").parent
+    for path in [path.relative_to(work) for path in work.rglob("*") if path.is_file()]:
+        is_test = INCIDENTAL & set(path.parts[1:-1]) and path.parent != beside  # it stays, as a plain folder
+        inside = (
+            path.relative_to(root).parts for root in (".", "src", "lib", beside) if path.parent.is_relative_to(root)
+        )
+        if not is_test and str(path) != script and any(parts[0].removesuffix(".py") in modules for parts in inside):
+            (work / path).unlink()
+    if script and Path(script).stem in modules:
+        script = str((work / script).rename(work / beside / f"scenario_{Path(script).name}").relative_to(work))
+    return f"./{script}" if script and script.startswith("-") else script

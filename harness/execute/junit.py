@@ -1,9 +1,10 @@
 """Reads the JUnit file that a command wrote."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Callable
 from xml.etree import ElementTree
 
+from harness.model.outcome import SuiteResults
 from harness.model.record import Failure
 
 # `ValueError: text`, or `pkg.errors.Oops`, at the start of a message or on one of pytest's `E` lines.
@@ -11,25 +12,26 @@ RAISED = re.compile(r"(?:[\w<>]+\.)*([A-Z_]\w*)(?::\s?(.*))?", re.DOTALL)
 MOST_MESSAGE = 1000
 
 
-@dataclass(frozen=True, kw_only=True)
-class Suite:
-    tests: int
-    skipped: int
-    failures: tuple[Failure, ...]
-
-
-def read_junit(text: str) -> Suite | None:
-    """None for a file that is cut short or is no XML."""
+def read_junit(text: str, clean: Callable[[str], str]) -> SuiteResults:
+    """`clean` is applied within the markup, where a secret is escaped and a replacement could break a tag."""
     try:
-        cases = list(ElementTree.fromstring(text).iter("testcase"))
+        root = ElementTree.fromstring(text)
     except ElementTree.ParseError:
-        return None
+        return SuiteResults(readable=False)
+    for element in root.iter():
+        element.text = element.text and clean(element.text)
+        element.attrib = {name: clean(value) for name, value in element.attrib.items()}
+    cases = list(root.iter("testcase"))
     failures = tuple(_failure(case, item) for case in cases for item in case if item.tag in ("failure", "error"))
-    return Suite(tests=len(cases), skipped=sum(case.find("skipped") is not None for case in cases), failures=failures)
+    tests = {_id(case): "passed" if case.find("skipped") is None else "skipped" for case in cases}
+    return SuiteResults(tests=tests | {str(failure.test): "failed" for failure in failures}, failures=failures)
+
+
+def _id(case: ElementTree.Element) -> str:
+    return "::".join(filter(None, (case.get("classname"), case.get("name"))))
 
 
 def _failure(case: ElementTree.Element, item: ElementTree.Element) -> Failure:
-    test = "::".join(filter(None, (case.get("classname"), case.get("name"))))
     message, kind = item.get("message") or (item.text or "").strip(), (item.get("type") or "").rpartition(".")[2]
     collecting = message == "collection failure"
     if collecting:
@@ -40,4 +42,4 @@ def _failure(case: ElementTree.Element, item: ElementTree.Element) -> Failure:
     if (found := RAISED.fullmatch(message)) and kind in ("", found[1]):
         kind, message = found[1], found[2] or ""
     kind = kind or ("AssertionError" if message.startswith("assert") else "Failure")
-    return Failure(type=kind, message=message[:MOST_MESSAGE], phase="import" if collecting else "run", test=test)
+    return Failure(type=kind, message=message[:MOST_MESSAGE], phase="import" if collecting else "run", test=_id(case))

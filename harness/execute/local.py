@@ -3,79 +3,109 @@
 import os
 import shutil
 import subprocess
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from harness.errors import HarnessError
-from harness.execute.cell_folder import Host, Job, write_job
-from harness.execute.outcome import Outcome, read_outcome
+from harness.errors import HarnessError, Skipped
+from harness.execute.cell_folder import write_job
+from harness.execute.gpu.routes import ON_HOST, PROBE_SECONDS, Attachment
+from harness.execute.on_host import HostExecutor, host_variables, patience, process_env
+from harness.execute.outcomes import read_outcome
 from harness.execute.programs import SYSTEM_PATH, system_programs
-from harness.execute.store.environment import Layout, Store
+from harness.execute.store.environment import Store
 from harness.execute.store.sealed import LinkTree
+from harness.model.host import HostFacts
+from harness.model.job import Job
+from harness.model.outcome import Outcome
 from harness.model.target import host_platform
 from harness.run_context import RunContext
 
-GRACE = 60  # seconds for the runner itself, beyond the job's limit
 
-
-class LocalExecutor:
+class LocalExecutor(HostExecutor):
     name = "local"
 
-    def __init__(self, store: Store, context: RunContext, certificates: str | None) -> None:
-        self._store, self._context, self._certificates = store, context, certificates
-        self._host = Host(platform := host_platform(), f"local glibc {platform.glibc} gcc {bool(shutil.which('gcc'))}")
+    def __init__(self, store: Store, capacity: int | None = None) -> None:
+        super().__init__(store, ON_HOST, capacity)
+        platform = host_platform()
+        system = f"local glibc {platform.glibc} gcc {bool(shutil.which('gcc'))}"
+        self._host = HostFacts(backend=self.name, platform=platform, system=system, variables=host_variables())
 
-    def host(self, base_image: str) -> Host:
+    def host(self, base_image: str) -> HostFacts:
         return self._host
 
-    def fetch(self, job: Job) -> None:
+    def prefetch(self, job: Job) -> None:
         self._store.prefixes.on_host(job.lock.runtime)
         self._store.fetch(job.lock)
 
-    def execute(self, job: Job) -> Outcome:
-        with self._cell(job) as (root, tree):
-            prefix, cache = (root / "runtime").resolve(), self._store.cache.root.parent
-            output, trouble = supervised(runner(prefix / "bin/python", root), self._env(job, root), job, self._context)
-            places = {str(prefix): "/opt/runtime", str(root): "/opt", str(cache): "<cache>"}
-            changed = set() if job.private else tree.changed()
-            self._store.evict(changed)
-            outcome = read_outcome(output, trouble, places=places, secrets=job.secrets)
-            if job.collect:
-                shutil.copytree(root / "data", job.collect, symlinks=True, dirs_exist_ok=True)
-        return replace(outcome, tainted=bool(changed))
-
     def shell(self, job: Job) -> int:
-        with self._cell(replace(job, private=True)) as (root, _):
-            env = self._env(job, root) | {"TERM": os.environ.get("TERM", "dumb")}
-            return subprocess.call([*runner((root / "runtime/bin/python").resolve(), root), "--shell"], env=env)
+        with self._cards.lend(job) as (_, attachment), self._cell(replace(job, private=True)) as (root, _):
+            env = self._env(job, attachment, root) | {"TERM": os.environ.get("TERM", "dumb")}
+            return subprocess.call([*_runner((root / "runtime/bin/python").resolve(), root), "--shell"], env=env)
+
+    def _run(self, job: Job, attachment: Attachment) -> Outcome:
+        store = self._store
+        with self._cell(job) as (root, tree):
+            prefix = (root / "runtime").resolve()
+            said = _supervise(
+                _runner(prefix / "bin/python", root), self._env(job, attachment, root), job, store.context
+            )
+            store.evict(changed := set() if job.private else tree.changed())
+            places = {str(prefix): "/opt/runtime", str(root): "/opt", str(store.cache.root.parent): "<cache>"}
+            outcome = read_outcome(said, job, self._host, store, places)
+            output = store.inputs.keep_output(root / "data") if job.step != "scenario" and not outcome.code else None
+        return replace(outcome, output=output, shared_files_changed=bool(changed))
+
+    def _probe(self, command: Sequence[str], attachment: Attachment, base_image: str) -> str:
+        if not shutil.which(command[0]):
+            raise Skipped(f"no {command[0]} on PATH")
+        done = self._store.context.run_tool(["timeout", "-sKILL", str(PROBE_SECONDS), *command], env=os.environ)
+        return done.stdout + done.stderr
 
     @contextmanager
     def _cell(self, job: Job) -> Iterator[tuple[Path, LinkTree]]:
         """A folder laid out as /opt is in a container."""
-        prefix = self._store.prefixes.on_host(job.lock.runtime)
-        with self._store.cache.temporary() as root:
-            tree = self._store.lay_out(
-                root, job.lock, job.folders, Layout(runtime_path=str(prefix), private=job.private)
-            )
+        store = self._store
+        prefix = store.prefixes.on_host(job.lock.runtime)
+        with store.cache.temporary() as root:
+            tree = store.lay_out(root, job.lock, store.folders(job), str(prefix), private=job.private)
             (root / "runtime").symlink_to(prefix)
             (root / "data").mkdir(exist_ok=True)
-            write_job(root / "job", job, certificates=self._certificates)
+            write_job(root / "job", job, store)
             yield root, tree
 
-    def _env(self, job: Job, root: Path) -> dict[str, str]:
+    def _env(self, job: Job, attachment: Attachment, root: Path) -> dict[str, str]:
         # A build may need tools from anywhere on the user's PATH. A scenario must not find the host's Python there.
-        path = os.environ.get("PATH", SYSTEM_PATH) if job.compiler else str(system_programs(self._store.cache))
-        return {"PATH": path, "TMPDIR": str(root), **job.process_env()}
+        path = os.environ.get("PATH", SYSTEM_PATH) if job.step == "build" else str(system_programs(self._store.cache))
+        return {"PATH": path, "TMPDIR": str(root), **process_env(job, attachment)}
 
 
-def runner(python: Path, root: Path) -> list[str]:
+class InterpreterExecutor(LocalExecutor):
+    """Runs jobs in a Python of the user's, with its packages and their variables. It installs and changes nothing."""
+
+    def __init__(self, store: Store, python: Path, packages: Mapping[str, str]) -> None:
+        super().__init__(store)
+        self._own = python.absolute(), packages
+
+    def _run(self, job: Job, attachment: Attachment) -> Outcome:
+        theirs = {name: value for name, value in os.environ.items() if name.startswith("PYTHON") or name == "HOME"}
+        job = replace(job, env={**theirs, **job.env, "PYTHONDONTWRITEBYTECODE": "1"})
+        with self._store.cache.temporary() as root:
+            write_job(root / "job", job, self._store, own=self._own)
+            env = {**attachment.env, **os.environ, "TMPDIR": str(root)}
+            env["CUDA_VISIBLE_DEVICES"] = attachment.env["CUDA_VISIBLE_DEVICES"]
+            said = _supervise(_runner(Path(sys.executable), root), env, job, self._store.context)
+        return read_outcome(said, job, self._host, self._store, {})
+
+
+def _runner(python: Path, root: Path) -> list[str]:
     return [str(python), "-IS", str(root / "job" / "runner.py")]
 
 
-def supervised(command: Sequence[str], env: Mapping[str, str], job: Job, context: RunContext) -> tuple[str, str]:
-    """The runner's output and its complaints. It ends the job when its lifeline closes, even if we are killed."""
+def _supervise(command: Sequence[str], env: Mapping[str, str], job: Job, context: RunContext) -> tuple[str, str]:
+    """The runner's standard output and error. It ends the job when its standard input closes, even if we are killed."""
     lifeline, held = os.pipe()
     with open(held, "wb") as holder:
         with open(lifeline, "rb") as end:
@@ -98,7 +128,7 @@ def supervised(command: Sequence[str], env: Mapping[str, str], job: Job, context
 
         try:
             with context.on_stop(stop):
-                return process.communicate(timeout=job.timeout * (1 + len(job.before)) + GRACE)
+                return process.communicate(timeout=patience(job))
         except subprocess.TimeoutExpired:
             raise HarnessError("the cell's runner stopped answering") from None
         finally:

@@ -23,6 +23,8 @@ KINDS = (
     "bytecode",
     "builds",
     "sources",
+    "outputs",
+    "steps",
     "data",
     "runtimes",
     "images",

@@ -22,8 +22,8 @@ def backdate(folder: str) -> None:
 
 def main(hook: str, subdirectory: str, backend_name: str, *backend_path: str) -> None:
     output = os.environ["COMPATGRID_DATA"]
-    backdate("source")
-    os.chdir(os.path.join("source", subdirectory))
+    backdate(".")
+    os.chdir(subdirectory)
     sys.path[:1] = [os.path.abspath(path) for path in backend_path]
     module, _, attributes = backend_name.partition(":")
     backend = importlib.import_module(module)

@@ -30,7 +30,7 @@ MOST_JUNIT = 32 * 1024**2
 def prepare(job: "dict[str, Any]", scratch: str) -> "dict[str, str]":
     """Fresh folders for the job, and its environment."""
     shutil.copytree(JOB + "/work", scratch + "/work", symlinks=True)
-    for name in ("home", "tmp", "witness"):
+    for name in ("home", "tmp", "reports"):
         os.mkdir(f"{scratch}/{name}")
     env = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}  # a base image's
     env.update(HOME=scratch + "/home", TMPDIR=scratch + "/tmp", USER="cell", LOGNAME="cell", LANG="C.UTF-8")
@@ -79,8 +79,8 @@ def installed(site: str) -> "dict[str, str]":
     return found
 
 
-def testimony(folder: str, main: object, site: str) -> "dict[str, object]":
-    """What the witnesses saw: the main process's exception, and every process's imports."""
+def read_process_reports(folder: str, main: object, site: str) -> "dict[str, object]":
+    """The main process's exception, and every process's imports."""
     reports = {}
     for pid in os.listdir(folder) if os.path.isdir(folder) else []:
         with open(f"{folder}/{pid}", "rb") as stream:
@@ -91,8 +91,8 @@ def testimony(folder: str, main: object, site: str) -> "dict[str, object]":
     modules = [item for report in reports.values() for item in report["modules"].items()]
     trusted = (site, os.path.realpath(site), sys.prefix, os.path.realpath(sys.prefix))
     return {
-        "witnessed": str(main) in reports,
-        "error": reports.get(str(main), {}).get("error"),
+        "reached_exit": str(main) in reports,
+        "exception": reports.get(str(main), {}).get("error"),
         "imported": sorted({file[len(site) + 1 :] for _, file in modules if file.startswith(site)}),
         "outside": {name: file for name, file in modules if "." not in name and not file.startswith(trusted)},
         "used_gpu": any(report["used_gpu"] for report in reports.values()),
@@ -104,18 +104,18 @@ def run(job: "dict[str, Any]", env: "dict[str, str]", scratch: str) -> "dict[str
     outcome: "dict[str, object]" = {"python": sys.version.split()[0], "installed": installed(site), "scratch": scratch}
     steps = [(step, True) for step in job["before"]] + [(job["command"], False)]
     for (name, *arguments), before in steps:
-        witness = f"{scratch}/witness/{len(os.listdir(scratch + '/witness'))}"
-        os.mkdir(witness)
+        reports = f"{scratch}/reports/{len(os.listdir(scratch + '/reports'))}"
+        os.mkdir(reports)
         command = [find_program(name, env, work), *expand(arguments, env)]
         result = supervisor.supervise(
             command,
-            dict(env, COMPATGRID_WITNESS=witness),
+            dict(env, COMPATGRID_REPORTS=reports),
             work,
             job["timeout"],
             job["memory"],
             "--lifeline" in sys.argv,
         )
-        outcome.update(result, before=before, **testimony(witness, result["pid"], site))
+        outcome.update(result, in_gpu_check=before, **read_process_reports(reports, result["pid"], site))
         if result["code"]:
             break
     if os.path.isfile(env["COMPATGRID_JUNIT"]):

@@ -47,7 +47,7 @@ class Runtime:
 class Artifact:
     name: str
     version: str
-    file: File  # a wheel, or source that is not built yet
+    file: File  # a wheel, or source that is not built yet. In a job, a file of this host has a digest and no URL
     released: str | None = None
     built_from: str | None = None  # the digest of the source: a file's, a tree's or a commit
     build: str | None = None  # the digest of all that went into the build; two builds never give the same bytes

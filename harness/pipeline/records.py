@@ -1,27 +1,49 @@
-"""Turns a cell and its verdict into a record."""
+"""Turns a cell and its verdict into a record, and a record back into its verdict."""
+
+from collections import Counter
+from dataclasses import replace
 
 from harness.judge.verdict import Verdict
 from harness.model.cell import Cell
+from harness.model.host import HostFacts
+from harness.model.lock import Lock
 from harness.model.record import Record, timestamp
+from harness.pipeline.jobs import ResolvedCell
 from harness.results.recipes import recipe_of
 from harness.text import without_credentials
 
+EVIDENCE = ("status", "reason", "error", "failures", "notes", "log", "seconds", "executed")
 
-def to_record(cell: Cell, verdict: Verdict) -> Record:
-    return Record(
+
+def to_record(cell: Cell, verdict: Verdict, host: HostFacts | None = None, lock: Lock | None = None) -> Record:
+    counts = Counter((verdict.tests or {}).values())
+    record = Record(
         id=cell.id,
         scenario=cell.scenario.name,
         axes={axis: without_credentials(value) for axis, value in cell.axes.items()},
-        status=verdict.status,
-        reason=verdict.reason,
-        error=verdict.error,
-        failures=verdict.failures,
-        log=verdict.log,
-        seconds=round(verdict.seconds, 2),
-        executed=verdict.executed,
+        **{name: getattr(verdict, name) for name in EVIDENCE},
+        tests=None if verdict.tests is None else {name: counts[name] for name in ("passed", "failed", "skipped")},
         time=timestamp(),
         recorded=timestamp("microseconds"),
         probe=cell.probe,
         forced=bool(cell.settings.override),
         recipe=recipe_of(cell),
     )
+    if host:
+        image = host.system if host.backend == "docker" and host.system else None
+        record = replace(record, backend=host.backend, platform=str(host.platform), image=image, host=host.name)
+    if lock:
+        record = replace(record, installed=lock.versions, lock=lock.text, declared=lock.declared)
+        record = replace(record, python=lock.runtime.python, runtime=lock.runtime.text)
+    return record
+
+
+def with_inputs(record: Record, resolved: ResolvedCell, *, reusable: bool) -> Record:
+    files, key = resolved.files, resolved.key if reusable else None
+    return replace(
+        record, key=key, gpu=resolved.job.gpu, script_digest=files.script_digest, files_digest=files.files_digest
+    )
+
+
+def verdict_of(record: Record) -> Verdict:
+    return Verdict(**{name: getattr(record, name) for name in EVIDENCE}, reusable=record.key is not None)

@@ -1,4 +1,4 @@
-"""Takes many cells through the runner, with resolving, downloading and running overlapped."""
+"""Measures many cells, with resolving, downloading and running overlapped."""
 
 import logging
 import shutil
@@ -7,10 +7,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from queue import SimpleQueue
 
+from harness.execute.store.environment import Store
 from harness.model.cell import Cell
 from harness.model.record import Record
-from harness.pipeline.ready import ResolvedCell
-from harness.pipeline.runner import CellRunner
+from harness.pipeline.jobs import ResolvedCell
 from harness.text import size
 
 log = logging.getLogger(__name__)
@@ -18,26 +18,31 @@ UNANNOUNCED_BYTES = 300 * 10**6  # cells start at once up to this; the rest wait
 UNPACKED_RATIO = 2.5
 
 
-def run_cells(runner: CellRunner, cells: Sequence[Cell]) -> Iterator[Record]:
-    """Yields each cell's record as it is finished."""
+def overlap(
+    cells: Sequence[Cell],
+    resolve: Callable[[Cell], Record | ResolvedCell],
+    prefetch: Callable[[ResolvedCell], object],
+    run: Callable[[ResolvedCell], Record],
+    downloads: "Downloads",
+    jobs: int,
+) -> Iterator[Record]:
     done: SimpleQueue[Future[Record | ResolvedCell]] = SimpleQueue()
-    resolving, fetching = ThreadPoolExecutor(runner.jobs + 2, "resolve"), ThreadPoolExecutor(3, "fetch")
+    resolving, fetching = ThreadPoolExecutor(jobs + 2, "resolve"), ThreadPoolExecutor(3, "fetch")
     # A cuda cell waits for a card, and must not keep a CPU cell waiting meanwhile.
-    running, on_cards = ThreadPoolExecutor(runner.jobs, "run"), ThreadPoolExecutor(runner.jobs, "cuda")
+    running, on_cards = ThreadPoolExecutor(jobs, "run"), ThreadPoolExecutor(jobs, "cuda")
 
     def submit(pool: ThreadPoolExecutor, work: Callable[..., Record | ResolvedCell], item: Cell | ResolvedCell) -> None:
         pool.submit(work, item).add_done_callback(done.put)
 
-    def fetch(ready: ResolvedCell) -> None:
-        with suppress(Exception):  # `finish` meets the same error, and records it
-            runner.fetch(ready)
-        submit(on_cards if ready.cell.device == "cuda" else running, runner.finish, ready)
+    def fetch(resolved: ResolvedCell) -> None:
+        with suppress(Exception):  # `run` meets the same error, and records it
+            prefetch(resolved)
+        submit(on_cards if resolved.cell.device == "cuda" else running, run, resolved)
 
-    downloads = _Downloads(runner)
     unresolved, held = {cell.id for cell in cells}, []
     try:
-        for cell in sorted(cells, key=lambda cell: -round(runner.ledger.duration(cell.id))):
-            submit(resolving, runner.prepare, cell)
+        for cell in cells:
+            submit(resolving, resolve, cell)
         unfinished = len(cells)
         while unfinished:
             result = done.get().result()
@@ -52,24 +57,24 @@ def run_cells(runner: CellRunner, cells: Sequence[Cell]) -> Iterator[Record]:
                 unresolved.discard(result.id if isinstance(result, Record) else result.cell.id)
                 if not unresolved:
                     downloads.announce()
-                    for ready in held:
-                        fetching.submit(fetch, ready)
+                    for resolved in held:
+                        fetching.submit(fetch, resolved)
     finally:
         for pool in (resolving, fetching, running, on_cards):
             pool.shutdown(wait=False, cancel_futures=True)
 
 
-class _Downloads:
-    def __init__(self, runner: CellRunner) -> None:
-        self._lab = runner
+class Downloads:
+    def __init__(self, store: Store) -> None:
+        self._store = store
         self._all: dict[str, int] = {}
         self._started: dict[str, int] = {}
 
-    def add(self, ready: ResolvedCell) -> bool:
+    def add(self, resolved: ResolvedCell) -> bool:
         """Whether the cell may start before the total is known."""
-        missing = self._lab.store.missing(ready.lock)
+        missing = self._store.missing(resolved.job.lock)
         self._all |= missing
-        self._lab.context.to_download = sum(size for name, size in self._all.items() if name.endswith(".whl"))
+        self._store.context.to_download = sum(size for name, size in self._all.items() if name.endswith(".whl"))
         if missing and sum((self._started | missing).values()) > UNANNOUNCED_BYTES:
             return False
         self._started |= missing
@@ -78,7 +83,7 @@ class _Downloads:
     def announce(self) -> None:
         if (total := sum(self._all.values())) > 10**6:
             log.info("Downloading %s in all, about %s on disk", size(total), size(total * UNPACKED_RATIO))
-            if (free := shutil.disk_usage(self._lab.store.cache.root).free) < total * UNPACKED_RATIO:
+            if (free := shutil.disk_usage(self._store.cache.root).free) < total * UNPACKED_RATIO:
                 log.warning(
                     "The cache's disk has only %s free; see `compatgrid prune`, or set COMPATGRID_CACHE", size(free)
                 )

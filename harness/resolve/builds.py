@@ -3,7 +3,6 @@
 import json
 import logging
 import shutil
-import threading
 import tomllib
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -15,15 +14,15 @@ from urllib.parse import unquote, urlsplit
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
-from harness.cache import Cache
 from harness.digests import digest, file_digest
 from harness.errors import BuildFailed, Conflict, HarnessError, Unavailable, Unrunnable
-from harness.execute.cell_folder import INCELL, Backend, Job
+from harness.execute.protocol import Executor
+from harness.execute.store.environment import Store
 from harness.execute.store.sealed import sealed
-from harness.index.client import Index
 from harness.index.http import NotFound
-from harness.judge.verdict import host_trouble_in_build, last_error
+from harness.judge.preparation import check_build
 from harness.model.axes import ValueKind, kind_of
+from harness.model.job import Job
 from harness.model.lock import Artifact, Lock, Runtime
 from harness.model.releases import File
 from harness.model.settings import DEFAULT_BASE_IMAGE
@@ -42,19 +41,17 @@ LEGACY = {"requires": ["setuptools>=40.8.0", "wheel"], "build-backend": "setupto
 class BuildContext:
     """What all of a run's builds share."""
 
-    cache: Cache
-    index: Index
+    store: Store
     resolver: Resolver
     sources: Sources
-    backend: Backend
-    slots: threading.Semaphore
+    executor: Executor
     wheels: Once[Artifact] = field(default_factory=Once)
     trees: Once[Source] = field(default_factory=Once)
 
 
 @dataclass(frozen=True, kw_only=True)
 class CellBuilder:
-    shop: BuildContext
+    shared: BuildContext
     runtime: Runtime
     base_image: str
     root: Path
@@ -62,14 +59,14 @@ class CellBuilder:
 
     @property
     def identity(self) -> str:
-        return self.shop.backend.host(self.base_image).identity
+        return self.shared.executor.host(self.base_image).system
 
     def from_release(self, source: Artifact, request: Request) -> Artifact:
         if source.name == "cupy" and self.base_image == DEFAULT_BASE_IMAGE:
             raise HarnessError(
                 "cupy needs CUDA's compiler to build; add an axis such as `cuda: [12.6]`, to pick a wheel"
             )
-        tree = self.shop.trees.get(source.key, lambda: self.shop.sources.archive(source.file))
+        tree = self.shared.trees.get(source.key, lambda: self.shared.sources.archive(source.file))
         title = f"{source.name} {source.version}"
         try:
             # The tools of the cell's day, which are what a user then had; failing that, of the release's day, or ours.
@@ -81,9 +78,9 @@ class CellBuilder:
         return replace(built, released=source.released)
 
     def from_value(self, name: str, value: str, request: Request) -> Artifact:
-        shop, kind = self.shop, kind_of(value)
+        shared, kind = self.shared, kind_of(value)
         if kind is ValueKind.GIT:
-            source = shop.trees.get(value, lambda: shop.sources.git(value))
+            source = shared.trees.get(value, lambda: shared.sources.git(value))
         elif kind is ValueKind.URL and not value.startswith("file:"):
             return self._wheel_at(name, value)
         else:
@@ -93,23 +90,25 @@ class CellBuilder:
             if path.suffix == ".whl":
                 return self._wheel_at(name, path.as_uri())
             archive = _file(path.name, path.as_uri())
-            source = shop.trees.get(
-                path, lambda: shop.sources.path(path, self.root) if path.is_dir() else shop.sources.archive(archive)
+            source = shared.trees.get(
+                path, lambda: shared.sources.path(path, self.root) if path.is_dir() else shared.sources.archive(archive)
             )
         return self._build(name, name, source, [request.cutoff, None], request)
 
     def _wheel_at(self, name: str, url: str) -> Artifact:
-        address, _, fragment = self.shop.index.http.register_credentials(url).partition("#")
+        address, _, fragment = self.shared.store.index.http.register_credentials(url).partition("#")
         sha256 = fragment.removeprefix("sha256=") if fragment.startswith("sha256=") else None
         file = _file(unquote(urlsplit(address).path.rpartition("/")[2]), address, sha256)
         artifact = _artifact(name, file)
         if not self.runtime.target.best([file]):
             raise Unavailable(f"{file.filename} does not install on {self.runtime.target}")
         try:
-            download = self.shop.index.download(file)
+            download = self.shared.store.index.download(file)
         except NotFound:
             raise Unavailable(f"there is no {file.filename} at that address") from None
-        kept = sealed(self.shop.cache, "builds", download.sha256, lambda to: shutil.copy(download.path, to)).files
+        kept = sealed(
+            self.shared.store.cache, "builds", download.sha256, lambda to: shutil.copy(download.path, to)
+        ).files
         return replace(artifact, file=_file(file.filename, next(kept.glob("*.whl")).as_uri(), download.sha256))
 
     def _build(self, name: str, title: str, source: Source, days: Iterable[str | None], request: Request) -> Artifact:
@@ -124,14 +123,13 @@ class CellBuilder:
                 key = digest(source.origin, source.subdirectory, self.runtime.python, self.identity, lock.text)
 
                 def make(key: str = key, tools: Request = tools) -> Artifact:
-                    folder = sealed(
-                        self.shop.cache, "builds", key, lambda to: inner._run(title, source, system, tools, to)
-                    ).files
-                    wheel = next(folder.glob("*.whl"))
+                    inputs = self.shared.store.inputs
+                    output = inputs.output_of(key, lambda: inner._run(title, source, system, tools))
+                    wheel = next(inputs.path(output).glob("*.whl"))
                     file = _file(wheel.name, wheel.as_uri(), file_digest(wheel))
                     return replace(_artifact(name, file), built_from=source.origin, build=key)
 
-                return self.shop.wheels.get(key, make)
+                return self.shared.wheels.get(key, make)
             except (Conflict, Unavailable) as failure:
                 failures.append(BuildFailed(f"its build requirements cannot be met: {failure}", log=failure.log))
             except BuildFailed as failure:
@@ -154,34 +152,32 @@ class CellBuilder:
                 "a build requirement is given by URL, which is not supported; use a wheel of this package"
             )
         request = replace(tools, requirements=tuple(sorted(str(r).partition(";")[0] for r in wanted)))
-        return Lock(runtime=self.runtime, packages=self.shop.resolver.resolve(request, target, self).packages)
+        return Lock(runtime=self.runtime, packages=self.shared.resolver.resolve(request, target, self).packages)
 
-    def _run(self, title: str, source: Source, system: dict[str, Any], tools: Request, output: Path) -> None:
+    def _run(self, title: str, source: Source, system: dict[str, Any], tools: Request) -> str:
+        """Returns the digest of the folder that holds the wheel."""
         log.info("Building %s from source, in Python %s", title, self.runtime.python)
-        requires = list(system["requires"])
+        inputs, executor, requires = self.shared.store.inputs, self.shared.executor, list(system["requires"])
+        files = inputs.add(source.folder)
         for hook in ("requires", "wheel"):
             arguments = (hook, source.subdirectory, system["build-backend"], *system.get("backend-path", ()))
             job = Job(
-                lock=self._lock_tools(tools, requires),
+                step="build",
+                lock=inputs.add_wheels(self._lock_tools(tools, requires)),
                 base_image=self.base_image,
-                command=("python", "builder.py", *arguments),
-                files={"builder.py": INCELL / "builder.py", "source": source.folder},
+                command=("python", "$COMPATGRID_BUILDER", *arguments),
+                files=files,
                 timeout=BUILD_SECONDS,
                 network=True,
-                compiler=True,
-                collect=output,
             )
-            self.shop.backend.fetch(job)
-            with self.shop.slots:
-                outcome = self.shop.backend.execute(job)
-            if trouble := host_trouble_in_build(outcome):
-                raise HarnessError(f"{title} could not be built: {trouble}")
-            if outcome.code:
-                raise BuildFailed(last_error(outcome), log=outcome.log)
+            executor.prefetch(job)
+            check_build(title, job, outcome := executor.execute(job))
+            output = inputs.path(str(outcome.output))
             if hook == "requires":
                 requires += json.loads((output / "requires.json").read_text())
         if not any(output.glob("*.whl")):
             raise BuildFailed("its build back end made no wheel", log=outcome.log)
+        return str(outcome.output)
 
 
 def _file(filename: str, url: str, sha256: str | None = None) -> File:

@@ -25,6 +25,8 @@ from harness.run_context import Once
 if TYPE_CHECKING:
     import rattler
 
+# No address is among them: each host fetches a runtime from its own channel.
+FIELDS = ("name", "version", "build", "build_number", "subdir", "fn", "noarch", "depends", "sha256", "size")
 FRESH_FOR_TODAY = 600  # seconds; about as long as the channel's own CDN keeps its index
 FRESH_FOR_THE_PAST = 24 * 3600
 
@@ -53,7 +55,7 @@ class RuntimeSolver:
 
     def solve(self, specs: Sequence[str], platform: Platform, *, past: bool) -> Runtime:
         """Raises Unavailable if the channel has no such packages."""
-        key = digest(specs, platform.machine, platform.glibc, channel())
+        key = digest(FIELDS, specs, platform.machine, platform.glibc, channel())
         return self._runtimes.get((key, past), lambda: self._kept(key, specs, platform, past))
 
     def python_releases(self, platform: Platform) -> list[Release]:
@@ -99,7 +101,8 @@ class RuntimeSolver:
         except SolverError:
             wanted = " with ".join(re.sub(r" \*_cp\S+$", "", spec) for spec in specs)
             raise Unavailable(f"conda-forge has no {wanted} for {platform}") from None
-        return Runtime(platform=platform, packages=tuple(json.loads(record.to_json()) for record in records))
+        found = (json.loads(record.to_json()) for record in records)
+        return Runtime(platform=platform, packages=tuple({k: p[k] for k in FIELDS if k in p} for p in found))
 
     def _connect(self) -> "rattler.Gateway":
         import rattler

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import compatgrid
 import harness
 from tests.support.scripts import write_matrix
 
@@ -31,31 +32,32 @@ def grid(cli, index, monkeypatch):
 
 
 def test_importing_it_loads_nothing():
-    code = "import sys; before = set(sys.modules); import harness; print(*set(sys.modules) - before)"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["harness"]
+    code = "import sys; before = set(sys.modules); import compatgrid; print(*sorted(set(sys.modules) - before))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["compatgrid", "harness"]
+    assert all(getattr(compatgrid, name) is getattr(harness, name) for name in harness.__all__)
 
 
 @pytest.mark.usefixtures("grid")
 def test_load_run_and_report(cli):
-    matrix = harness.load()
-    assert harness.report(matrix).empty
-    first = harness.run(matrix, where="status<3")
+    matrix = compatgrid.load()
+    assert compatgrid.report(matrix).empty
+    first = compatgrid.run(matrix, where="status<3")
     assert (list(first.status), list(first.known.dropna()), first.attrs["exit_code"]) == (
         ["pass", "known"],
         ["second"],
         0,
     )
-    whole = harness.run("matrix.yaml", scenarios="tests")
+    whole = compatgrid.run("matrix.yaml", scenarios="tests")
     assert (list(whole.cached), list(whole.expected)) == ([True, True, False], [True, True, False])
     assert (list(whole["axis.status"]), whole.error.iloc[2], whole.attrs["exit_code"]) == (
         ["1.0", "2.0", "3.0"],
         "KeyError",
         1,
     )
-    assert harness.report().status.to_dict() == cli("report", "--json").by("id") == whole.status.to_dict()
+    assert compatgrid.report().status.to_dict() == cli("report", "--json").by("id") == whole.status.to_dict()
     for arguments in ({"where": "status"}, {"backend": "podman"}, {"profile": "nightly"}, {"jobs": 0}):
-        with pytest.raises(harness.CompatgridError):
-            harness.run(matrix, **arguments)
+        with pytest.raises(compatgrid.CompatgridError):
+            compatgrid.run(matrix, **arguments)
 
 
 @pytest.mark.usefixtures("grid")

@@ -71,7 +71,7 @@ def test_a_damaged_build_or_source_mends_itself(cli, index, own_cache):
     index.add("lib", "1.0", sdist=True, code="ANSWER = 42")
     arguments = (CHECK, "--with", "lib", "--as-of", "2021-01-01", "--rerun")
     run_script(cli, *arguments)
-    overwrite(next(own_cache.glob("builds/*/files/*.whl")))
+    overwrite(next(own_cache.glob("outputs/*/files/*.whl")))
     next(own_cache.glob("sources/**/pyproject.toml")).unlink()
     shutil.rmtree(own_cache / "wheels")
     assert run_script(cli, *arguments).cell["status"] == "pass"

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from harness.execute.gpu.diagnoses import ABSENT, BROKEN, diagnose
+from harness.cuda.diagnoses import ABSENT, BROKEN, diagnose
 from tests.gpu.machine import T4, Machine, write_matrix
 from tests.support.daemon import Daemon
 

@@ -1,14 +1,14 @@
 """A result is reused only when every input matches."""
 
 import subprocess
-from unittest.mock import Mock
 
 import pytest
 
-from harness.execute import cell_folder as job
+from harness.execute.local import LocalExecutor
+from harness.execute.store.environment import open_store
 from harness.matrix.expand import Selection, expand
 from harness.matrix.load import load_matrix
-from harness.pipeline import reuse
+from harness.pipeline import jobs
 from tests.support.scripts import run_matrix, run_script, write_matrix
 
 
@@ -47,14 +47,17 @@ def test_changing_any_one_input_runs_the_cell_again(cli, index):
     assert is_reused(), "neither changes what runs"
 
 
-def test_the_device_the_card_the_driver_and_the_in_cell_code_are_inputs(cli, monkeypatch):
-    write_matrix(cli, {"one": {"matrix": {"device": ["cpu", "cuda"]}}})
-    cpu, cuda = expand(load_matrix(cli.folder / "matrix.yaml"), Selection(), Mock())
-    assert reuse.scenario_env(cpu) != reuse.scenario_env(cuda)
-    cards = [{"card": "T4", "driver": "550"}, {"card": "L4", "driver": "550"}, {"card": "T4", "driver": "580"}]
-    keys = {reuse.reuse_key(cuda, "inputs", card) for card in cards}
-    monkeypatch.setattr(reuse, "incell_digest", lambda: job.incell_digest() + "edited")
-    assert len(keys | {reuse.reuse_key(cuda, "inputs", cards[0])}) == 4
+def test_the_device_and_the_in_cell_code_are_inputs(cli, monkeypatch):
+    """The card and the driver are too, which tests/gpu shows."""
+    write_matrix(cli, {"one": {"matrix": {"device": ["cpu", "stub"]}}})
+    monkeypatch.setenv("COMPATGRID_CACHE", str(cli.cache))
+    with open_store() as store:
+        maker = jobs.JobMaker(store, LocalExecutor(store), cli.folder)
+        cells = expand(load_matrix(cli.folder / "matrix.yaml"), Selection(), maker.resolver.catalog)
+        keys = [maker.resolve(cell, maker.resolver.lock(cell)).key for cell in [*cells, cells[0]]]
+        monkeypatch.setattr(jobs, "incell_digest", lambda: "edited")
+        keys.append(maker.resolve(cells[0], maker.resolver.lock(cells[0])).key)
+    assert (keys[0] == keys[2], len(set(keys))) == (True, 3)
 
 
 @pytest.mark.docker

@@ -1,6 +1,7 @@
 """The shape that docs/architecture.md describes."""
 
 import ast
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -27,6 +28,12 @@ def test_imports_point_one_way():
             if isinstance(node, ast.ImportFrom) and node.module.startswith("harness."):
                 backwards += [(module, node.module)] * (stage(node.module) > stage(module))
     assert backwards == []
+
+
+def test_no_class_name_is_used_twice():
+    trees = (ast.parse(path.read_text()) for path in ROOT.glob("harness/**/*.py"))
+    names = Counter(node.name for tree in trees for node in ast.walk(tree) if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 @pytest.mark.parametrize("folder", ["harness/incell", "scenarios"])

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import jinja2
 
-from harness.execute.cell_folder import Job
-from harness.execute.store.environment import Layout, Store
+from harness.execute.store.environment import Store
 from harness.model.cell import Cell
+from harness.model.job import Job
 from harness.model.lock import Lock
 from harness.text import visible, without_credentials
 
@@ -49,9 +49,9 @@ def write_runtime(context: Path, lock: Lock, store: Store) -> None:
 
 def write_large(context: Path, large: Lock, store: Store, *, private: bool = False) -> None:
     (context / "large").mkdir()
-    store.lay_out(context / "large", large, {}, Layout(runtime_path=None, private=private))
+    store.lay_out(context / "large", large, {}, None, private=private)
 
 
 def write_rest(context: Path, rest: Lock, job: Job, store: Store, *, private: bool = False) -> None:
     (context / "rest").mkdir()
-    store.lay_out(context / "rest", rest, job.folders, Layout(runtime_path=RUNTIME_PATH, private=private))
+    store.lay_out(context / "rest", rest, store.folders(job), RUNTIME_PATH, private=private)

@@ -1,128 +1,144 @@
 """Runs jobs in containers: not as root, with no network unless asked, and within their limits."""
 
 import logging
+import re
 import shutil
 import subprocess
 import sys
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harness.archives import extract_tar
-from harness.errors import HarnessError
-from harness.execute.cell_folder import Host, Job, write_job
+from harness.errors import HarnessError, Skipped
+from harness.execute.cell_folder import write_job
+from harness.execute.docker.dockerfiles import RUNTIME_PATH
 from harness.execute.docker.engine import Engine, network_mode
 from harness.execute.docker.images import Images
-from harness.execute.local import GRACE
-from harness.execute.outcome import Outcome, read_outcome
-from harness.execute.store.environment import Layout, Store
+from harness.execute.gpu.routes import IN_CONTAINERS, PROBE_SECONDS, Attachment
+from harness.execute.on_host import HostExecutor, patience, process_env
+from harness.execute.outcomes import read_outcome
+from harness.execute.store.environment import Store
 from harness.execute.store.sealed import LinkTree
-from harness.run_context import RunContext
+from harness.model.host import HostFacts
+from harness.model.job import Job
+from harness.model.outcome import Outcome
 
 if TYPE_CHECKING:
     from docker.models.containers import Container
 
 log = logging.getLogger(__name__)
 RUNNER = ("/opt/runtime/bin/python", "-IS", "/opt/job/runner.py")
+CONFINED = {"user": "1001:1001", "network_mode": "none", "cap_drop": ["ALL"], "security_opt": ["no-new-privileges"]}
 RUNNER_MEMORY = 32 * 1024**2
 
 
-class DockerExecutor:
+class DockerExecutor(HostExecutor):
     name = "docker"
 
-    def __init__(self, store: Store, context: RunContext, certificates: str | None, *, bake: bool) -> None:
-        self.engine = Engine(store.cache, context)
-        self.images = Images(self.engine, store, context, certificates)
-        self._store, self._certificates, self._bake = store, certificates, bake
+    def __init__(self, store: Store, capacity: int | None = None, *, bake: bool = False) -> None:
+        super().__init__(store, IN_CONTAINERS, capacity)
+        self.engine = Engine(store.cache, store.context)
+        self._images, self._bake = Images(self.engine, store), bake
 
-    def host(self, base_image: str) -> Host:
-        return self.images.host(base_image)
+    def host(self, base_image: str) -> HostFacts:
+        return self._images.host(base_image)
 
-    def fetch(self, job: Job) -> None:
+    def prefetch(self, job: Job) -> None:
         self._store.fetch(job.lock)
-        if self._bakes(job):
-            self.images.packages(job)
-        else:
-            self.images.runtime(job)
+        (self._images.packages if self._bakes(job) else self._images.runtime)(job)
 
-    def execute(self, job: Job) -> Outcome:
+    def shell(self, job: Job) -> int:
+        if not shutil.which("docker"):
+            raise HarnessError("a shell in a container needs the `docker` command; install it, or use --backend local")
+        with (
+            self._cards.lend(job) as (_, attachment),
+            self._container(job, attachment, "--shell", stdin_open=True, tty=sys.stdin.isatty()) as (container, _),
+        ):
+            return subprocess.call(["docker", "start", "--attach", "--interactive", str(container.id)])
+
+    def _run(self, job: Job, attachment: Attachment) -> Outcome:
         try:
-            return self._execute(job)
+            return self._run_once(job, attachment)
         except HarnessError as error:
             if "No such image" in str(error):
-                self.images.forget()
+                self._images.forget()
             elif "bind source path does not exist" in str(error):
                 log.info("The Docker engine cannot see this host's files, so cells are baked into images")
                 self._bake = True
             else:
                 raise
-            return self._execute(job)
+            return self._run_once(job, attachment)
 
-    def shell(self, job: Job) -> int:
-        if not shutil.which("docker"):
-            raise HarnessError("a shell in a container needs the `docker` command; install it, or use --backend local")
-        with self._container(job, "--shell", stdin_open=True, tty=sys.stdin.isatty()) as (container, _):
-            return subprocess.call(["docker", "start", "--attach", "--interactive", str(container.id)])
+    def _probe(self, command: Sequence[str], attachment: Attachment, base_image: str) -> str:
+        image = self.host(base_image).system
+        options = {**CONFINED, "environment": dict(attachment.env), **attachment.container}
+        try:
+            with self.engine.container(image, command, **options) as container:
+                return "\n".join(self.engine.wait(container, PROBE_SECONDS))
+        except HarnessError as error:
+            if re.search(r"nvidia|\bcdi\b|gpu|nvml", str(error), re.IGNORECASE):
+                raise Skipped(str(error)) from None
+            raise
 
     def _bakes(self, job: Job) -> bool:
         return self._bake or job.private or self.engine.is_remote
 
-    def _execute(self, job: Job) -> Outcome:
-        with self._container(job) as (container, tree):
-            if job.collect:
+    def _run_once(self, job: Job, attachment: Attachment) -> Outcome:
+        host, store = self.host(job.base_image), self._store
+        with self._container(job, attachment) as (container, tree):
+            if job.step != "scenario":
                 container.put_archive("/opt", _writable_folder("data"))
-            output, trouble = self.engine.wait(container, job.timeout * (1 + len(job.before)) + GRACE)
+            said = self.engine.wait(container, patience(job))
             if job.memory:
                 container.reload()
             killed = bool(job.memory) and container.attrs["State"]["OOMKilled"]
-            if killed and not output.strip():
-                return Outcome(code=-9, limit="memory")
-            outcome = read_outcome(output, trouble, places={}, secrets=job.secrets)
-            if job.collect:
-                self._collect(container, job.collect)
+            if killed and not said[0].strip():
+                return Outcome(host=host, code=-9, limit="memory")
+            outcome = read_outcome(said, job, host, store, {})
+            output = self._collect(container) if job.step != "scenario" and not outcome.code else None
             # Nothing here can write to the store, but a local run beside this one can.
-            changed = tree.changed() if tree and len(self._store.cache.living_owners()) > 1 else set()
-            self._store.evict(changed)
-        # The engine can be late to report the kill.
-        starved = outcome.code and not outcome.limit and (killed or (job.memory and outcome.code == -9))
-        return replace(outcome, limit="memory" if starved else outcome.limit, tainted=bool(changed))
+            store.evict(changed := tree.changed() if tree and len(store.cache.living_owners()) > 1 else set())
+        if outcome.code and not outcome.limit and (killed or (job.memory and outcome.code == -9)):
+            outcome = replace(outcome, limit="memory")  # the engine can be late to report the kill
+        return replace(outcome, output=output, shared_files_changed=bool(changed))
 
     @contextmanager
-    def _container(self, job: Job, *flags: str, **more: Any) -> Iterator[tuple["Container", LinkTree | None]]:
+    def _container(
+        self, job: Job, attachment: Attachment, *flags: str, **more: Any
+    ) -> Iterator[tuple["Container", LinkTree | None]]:
         from docker.types import Mount
 
         options = {
-            "user": "1001:1001",
-            "environment": job.process_env(),
+            **CONFINED,
+            "environment": process_env(job, attachment),
             "network_mode": (network_mode() or "bridge") if job.network else "none",
             "use_config_proxy": job.network,
-            "cap_drop": ["ALL"],
-            "security_opt": ["no-new-privileges"],
             "pids_limit": 4096,
             "shm_size": "2g",
             **dict.fromkeys(("mem_limit", "memswap_limit"), job.memory and job.memory + RUNNER_MEMORY),
-            **job.container,
+            **attachment.container,
             **more,
         }
         with self._store.cache.temporary() as root:
             if self._bakes(job):
-                image, tree = self.images.baked(job), None
+                image, tree = self._images.baked(job), None
             else:
-                image = self.images.runtime(job)
-                tree = self._store.lay_out(root, job.lock, job.folders, Layout(runtime_path="/opt/runtime"))
-                write_job(root / "job", job, certificates=self._certificates)
+                image = self._images.runtime(job)
+                tree = self._store.lay_out(root, job.lock, self._store.folders(job), RUNTIME_PATH)
+                write_job(root / "job", job, self._store)
                 options["mounts"] = [Mount(f"/opt/{part.name}", str(part), "bind", True) for part in root.iterdir()]
             with self.engine.container(image, [*RUNNER, *flags], **options) as container:
                 yield container, tree
 
-    def _collect(self, container: "Container", target: Path) -> None:
+    def _collect(self, container: "Container") -> str:
         with self._store.cache.temporary() as folder:
             with (folder / "data.tar").open("wb") as stream:
                 stream.writelines(container.get_archive("/opt/data/.")[0])
-            extract_tar(folder / "data.tar", target)
+            extract_tar(folder / "data.tar", folder / "data")
+            return self._store.inputs.keep_output(folder / "data")
 
 
 def _writable_folder(name: str) -> bytes:

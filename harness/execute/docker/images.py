@@ -11,32 +11,34 @@ from pathlib import Path
 from harness.cache import touch
 from harness.digests import digest, file_digest
 from harness.errors import HarnessError
-from harness.execute.cell_folder import Host, Job, incell_digest, write_job
+from harness.execute.cell_folder import incell_digest, write_job
 from harness.execute.docker import dockerfiles
 from harness.execute.docker.engine import Engine, network_mode
+from harness.execute.on_host import host_variables
 from harness.execute.store.environment import Store
 from harness.index.config import PROXY_VARIABLES
+from harness.model.host import HostFacts
+from harness.model.job import Job
 from harness.model.settings import DEFAULT_BASE_IMAGE
 from harness.model.target import Platform
-from harness.run_context import Once, RunContext
+from harness.run_context import Once
 
 log = logging.getLogger(__name__)
 REPOSITORY = "compatgrid"
 
 
 class Images:
-    def __init__(self, engine: Engine, store: Store, context: RunContext, certificates: str | None) -> None:
-        self._engine, self._store, self._context, self._certificates = engine, store, context, certificates
-        self._hosts: Once[Host] = Once()
+    def __init__(self, engine: Engine, store: Store) -> None:
+        self._engine, self._store = engine, store
+        self._hosts: Once[HostFacts] = Once()
         self._built: Once[str] = Once()
 
-    def host(self, base_image: str) -> Host:
-        """Its identity is the image's id."""
+    def host(self, base_image: str) -> HostFacts:
         return self._hosts.get(base_image, lambda: self._inspect(base_image))
 
     def runtime(self, job: Job) -> str:
-        parent, runtime = self.host(job.base_image).identity, job.lock.runtime
-        if job.compiler:
+        parent, runtime = self.host(job.base_image).system, job.lock.runtime
+        if job.step == "build":
             parent = self._step("compilers", parent, None, "compilers, for source packages", lambda _: None)
         fill = partial(dockerfiles.write_runtime, lock=job.lock, store=self._store)
         return self._step("runtime", parent, runtime.key, str(runtime), fill)
@@ -48,13 +50,13 @@ class Images:
             names = ", ".join(f"{package.name} {package.version}" for package in large.packages)
             fill = partial(dockerfiles.write_large, large=large, store=store)
             image = self._step("large", image, [package.key for package in large.packages], names, fill)
-        folders = {name: entry.path.name for name, entry in job.folders.items()}
+        folders = {name: entry.path.name for name, entry in store.folders(job).items()}
         inputs = [[package.key for package in rest.packages], folders, incell_digest()]
         return self._step("rest", image, inputs, None, partial(dockerfiles.write_rest, rest=rest, job=job, store=store))
 
     def baked(self, job: Job) -> str:
         with self._store.cache.temporary() as folder:
-            write_job(folder / "job", job, certificates=self._certificates)
+            write_job(folder / "job", job, self._store)
             files = sorted(path for path in folder.rglob("*") if path.is_file())
             inputs = [(path.relative_to(folder), path.stat().st_mode, file_digest(path)) for path in files]
             return self._step("job", self.packages(job), inputs, None, lambda to: (folder / "job").rename(to / "job"))
@@ -63,7 +65,7 @@ class Images:
         """For when someone else has removed an image."""
         self._built = Once()
 
-    def _inspect(self, name: str) -> Host:
+    def _inspect(self, name: str) -> HostFacts:
         import docker
 
         client, cache = self._engine.client, self._store.cache
@@ -79,7 +81,9 @@ class Images:
             if len(facts) != 3 or facts[1] != "glibc":
                 raise HarnessError(f"{name} has no glibc, which conda-forge's Python needs; set another base_image")
             cache.write("platforms", digest(image), " ".join(facts).encode())
-        return Host(Platform(facts[0], facts[2]), image)
+        return HostFacts(
+            backend="docker", platform=Platform(facts[0], facts[2]), system=image, variables=host_variables()
+        )
 
     def _pull(self, name: str) -> str:
         import docker
@@ -128,7 +132,7 @@ class Images:
                 network_mode=network_mode() if networked else "none",
                 buildargs={name: os.environ[name] for name in PROXY_VARIABLES if networked and name in os.environ},
             ):
-                self._context.check()
+                self._store.context.check()
                 said = (said + item.get("stream", ""))[-2000:]
                 if "error" in item:  # a failed step is an item, not an exception
                     errors = [line for line in said.splitlines() if line.startswith("E: ")][:1]
@@ -138,7 +142,7 @@ class Images:
                     )
 
     def _member(self, member: tarfile.TarInfo) -> tarfile.TarInfo:
-        self._context.check()
+        self._store.context.check()
         member.uid = member.gid = 0
         member.uname = member.gname = ""
         member.mtime = int(member.mtime)  # as bytecode records it

@@ -2,40 +2,13 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from harness.cuda.fit import capability_of
 from harness.errors import Skipped
+from harness.model.host import Card
 
 FIELDS = "index,uuid,name,driver_version,memory.total,memory.free"
 ROW = re.compile(r"^(\d+), *(GPU-[\w-]+), *(.+?), *(\d+(?:\.\d+)*), *([^,]+), *([^,\n]+)(?:, *(.+))?$", re.MULTILINE)
-LEAST_FREE = 512  # MiB; a CUDA context alone takes most of this
-OTHERS_SHARE = 0.1  # an idle card shows a few percent in use, for the driver and a desktop
-
-
-@dataclass(frozen=True, kw_only=True)
-class Card:
-    index: str
-    uuid: str
-    name: str
-    driver: str
-    capability: str | None
-    total: int | None  # MiB; a card that shares the host's memory reports none
-    free: int | None
-
-    @property
-    def model(self) -> dict[str, str]:
-        """What is recorded. Two cards that agree in it give the same results."""
-        return {"card": self.name, "driver": self.driver}
-
-    @property
-    def is_full(self) -> bool:
-        return self.free is not None and self.free < LEAST_FREE
-
-    @property
-    def is_shared(self) -> bool:
-        """Whether something holds much of its memory. Ask while no cell does."""
-        return self.total is not None and self.free is not None and self.total - self.free > OTHERS_SHARE * self.total
 
 
 def list_cards(run: Callable[[Sequence[str]], str]) -> list[Card]:

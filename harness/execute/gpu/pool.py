@@ -1,69 +1,43 @@
-"""Lends each card to one `cuda` cell at a time."""
+"""Finds the cards that jobs can reach, and lends each to one job at a time."""
 
-from collections.abc import Iterator, Mapping
+import os
+import shutil
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 
 from filelock import Timeout
 
 from harness.cache import Cache
-from harness.cuda.cupy import installed_cupy
+from harness.cuda.diagnoses import ABSENT, BROKEN, IGNORED, NO_DRIVER, NO_TOOLKIT, diagnose
 from harness.errors import HarnessError, Skipped
-from harness.execute.cell_folder import INCELL, Job
-from harness.execute.docker.executor import DockerExecutor
-from harness.execute.gpu.cards import Card
-from harness.execute.gpu.review import review_outcome
-from harness.execute.gpu.routes import Prober, Survey
-from harness.execute.outcome import Outcome
-from harness.model.cell import Cell
+from harness.execute.gpu.cards import list_cards, visible
+from harness.execute.gpu.routes import HIDDEN, Attachment, Route
+from harness.model.host import Card, CardSurvey, Diagnosis
+from harness.model.job import Job
 from harness.run_context import Once, RunContext
 
-CHOICE = "CUDA_VISIBLE_DEVICES"
+Probe = Callable[[Sequence[str], Attachment, str], str]
 
 
-def exercised(job: Job, installed: Mapping[str, str], python: str = "python") -> Job:
-    """With one device operation first, in each of torch and cupy: test suites skip silently when those are broken."""
-    source = (INCELL / "exercise.py").read_text()
-    held = {"torch": "torch" in installed, "cupy": installed_cupy(installed)}
-    return replace(job, before=tuple((python, "-c", source, name) for name, holds in held.items() if holds))
+class CardPool:
+    def __init__(self, cache: Cache, context: RunContext, routes: Sequence[Route], probe: Probe) -> None:
+        self._cache, self._context, self._probe = cache, context, probe
+        self._routes = {route.name: route for route in routes}
+        self._surveys: Once[CardSurvey] = Once()
 
-
-class Pool:
-    """The cards that containers can reach, or with no `docker`, those of local processes."""
-
-    def __init__(self, docker: DockerExecutor | None, cache: Cache, context: RunContext) -> None:
-        self._cache, self._context, self._prober = cache, context, Prober(docker, context)
-        self._surveys: Once[Survey] = Once()
-        self._lent: dict[str, Card] = {}  # by UUID, each as it was just before its cell started
-
-    def survey(self, base_image: str) -> Survey:
-        return self._surveys.get(base_image, lambda: self._prober.survey(base_image))
-
-    def screen(self, cell: Cell) -> None:
-        if cell.device == "cuda" and (lack := self.survey(cell.settings.base_image).lack):
-            raise Skipped(str(lack))
-        if CHOICE in cell.env and (cell.device == "cuda" or cell.env[CHOICE] not in ("", "-1")):
-            raise HarnessError(f"`env` sets {CHOICE}, but `device` decides what a cell sees; set it on the host")
+    def survey(self, base_image: str) -> CardSurvey:
+        """Raises HarnessError if the engine fails for a reason that has nothing to do with GPUs."""
+        return self._surveys.get(base_image, lambda: self._survey(base_image))
 
     @contextmanager
-    def lend(self, job: Job, *, model: Mapping[str, str] | None = None) -> Iterator[tuple[Job, Card]]:
-        """The job of a screened cell, with a card of this model, or of any."""
-        route = self.survey(job.base_image).route
-        assert route, "the cell was screened"
-        with self._borrow(job.base_image, model) as card:
-            job = replace(job, outer_env={**job.outer_env, CHOICE: card.uuid})
-            yield route.attach(card).to(job), card
-
-    def review(self, job: Job, outcome: Outcome) -> None:
-        """While the job still has its card."""
-        card = self._lent[job.outer_env[CHOICE]]
-        review_outcome(outcome, card, lambda: self._look_at(card, job.base_image))
-
-    @contextmanager
-    def _borrow(self, base_image: str, model: Mapping[str, str] | None) -> Iterator[Card]:
-        """Waits for a sound card that no cell has, in this run or in another with the same cache."""
-        cards = [card for card in self.survey(base_image).cards if model in (None, card.model)]
-        while True:
+    def lend(self, job: Job) -> Iterator[tuple[Card | None, Attachment]]:
+        """A cuda job waits for a sound card that no job has, in this run or in another with the same cache."""
+        if job.device != "cuda":
+            yield None, Attachment(env={}) if job.step == "build" else HIDDEN
+            return
+        survey, trouble = self.survey(job.base_image), "this host has no card of the model that the job needs"
+        cards = [card for card in survey.cards if job.gpu in (None, card.model)]
+        while cards:
             for card in list(cards):
                 guard = self._cache.guard(f"card-{card.uuid}")
                 with suppress(Timeout):
@@ -71,21 +45,46 @@ class Pool:
                 if not guard.is_locked:
                     continue
                 try:
-                    if (now := self._look_at(card, base_image)) and not now.is_full:
-                        self._lent[card.uuid] = now
-                        yield card
+                    if (now := self.look_at(card, job.base_image)) and not now.is_full:
+                        attachment = self._routes[str(survey.route)].attach(card)
+                        env = {**attachment.env, "CUDA_VISIBLE_DEVICES": card.uuid}
+                        yield now, Attachment(env=env, container=attachment.container)
                         return
                 finally:
                     guard.release()
                 cards.remove(card)
-                if not cards:
-                    trouble = "has been filled by another process" if now else "was lost in mid-run"
-                    raise HarnessError(f"the {card.name} {trouble}; check `nvidia-smi`, and run again")
+                trouble = f"the {card.name} {'has been filled by another process' if now else 'was lost in mid-run'}"
             self._context.sleep(0.05)
+        raise HarnessError(f"{trouble}; check `nvidia-smi`, and run again")
 
-    def _look_at(self, card: Card, base_image: str) -> Card | None:
-        """None once it has gone."""
-        if route := self.survey(base_image).route:
-            with suppress(Skipped):
-                return next((now for now in self._prober.cards(route, base_image) if now.uuid == card.uuid), None)
+    def look_at(self, card: Card, base_image: str) -> Card | None:
+        """The card as it is now, or None once it has gone."""
+        with suppress(Skipped):
+            cards = self._list(self._routes[str(self.survey(base_image).route)], base_image)
+            return next((now for now in cards if now.uuid == card.uuid), None)
         return None
+
+    def _list(self, route: Route, base_image: str) -> list[Card]:
+        return list_cards(lambda command: self._probe(command, route.attach(None), base_image))
+
+    def _survey(self, base_image: str) -> CardSurvey:
+        refusals = {}
+        for name, route in self._routes.items():
+            try:
+                cards = visible(self._list(route, base_image), os.environ.get("CUDA_VISIBLE_DEVICES"))
+            except Skipped as refusal:
+                unknown = Diagnosis("", f"no GPU is reached by {name}: {refusal}", "check `nvidia-smi`")
+                refusals[name] = diagnose(str(refusal), (*BROKEN, *ABSENT)) or unknown
+                continue
+            hidden = Diagnosis("", "CUDA_VISIBLE_DEVICES names none of this host's cards", "unset it, or name one")
+            return CardSurvey(route=name, cards=tuple(cards), problem=None if cards else hidden, refusals=refusals)
+        return CardSurvey(problem=_root_cause(list(refusals.values())), refusals=refusals)
+
+
+def _root_cause(refusals: Sequence[Diagnosis]) -> Diagnosis:
+    if broken := next((refusal for refusal in refusals if refusal not in ABSENT), None):
+        return broken
+    is_remote = not (os.environ.get("DOCKER_HOST") or "unix:").startswith("unix:")
+    if not (is_remote or shutil.which("nvidia-smi")):
+        return NO_DRIVER
+    return IGNORED if IGNORED in refusals else NO_TOOLKIT

@@ -3,38 +3,35 @@
 import logging
 import shutil
 import threading
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
-from harness.cache import Cache, remove_tree
+from harness.cache import Cache, cache_root, remove_tree
 from harness.errors import HarnessError
 from harness.execute.store.bytecode import Bytecode
+from harness.execute.store.inputs import Inputs
 from harness.execute.store.prefixes import Prefixes
-from harness.execute.store.sealed import LinkTree, SealedFolder, make_folders, read_sealed
-from harness.execute.store.wheels import SITE, Wheels
+from harness.execute.store.sealed import LinkTree, SealedFolder, make_folders, read_sealed, sealed
+from harness.execute.store.wheels import SITE, Wheels, import_names
 from harness.index.client import Index
-from harness.model.lock import Lock
+from harness.index.config import read_index_config
+from harness.model.job import Job
+from harness.model.lock import Lock, Runtime
 from harness.run_context import RunContext
 
 log = logging.getLogger(__name__)
-WITNESS = Path(__file__).parents[2] / "incell" / "witness.py"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Layout:
-    """How to lay a cell out."""
-
-    runtime_path: str | None  # where the cell will find its runtime; None lays out the packages alone
-    private: bool = False  # copies that the scenario may write to
-    bytecode: bool = True
+PROCESS_REPORT = Path(__file__).parents[2] / "incell" / "process_report.py"
 
 
 class Store:
+    """What this host has for its cells: runtimes, unpacked wheels, bytecode, and the inputs of jobs."""
+
     def __init__(self, cache: Cache, index: Index, context: RunContext) -> None:
-        self.cache = cache
+        self.cache, self.index, self.context = cache, index, context
+        self.inputs = Inputs(cache)
         self.prefixes = Prefixes(cache, context)
-        self.wheels = Wheels(cache, index)
+        self.wheels = Wheels(cache, index, self.inputs)
         self.bytecode = Bytecode(cache, context, self.prefixes)
         self._mending = threading.Lock()
 
@@ -48,20 +45,37 @@ class Store:
     def fetch(self, lock: Lock) -> dict[str, SealedFolder]:
         return dict(zip(lock.versions, self.wheels.get(lock.packages), strict=True))
 
-    def lay_out(self, root: Path, lock: Lock, folders: Mapping[str, SealedFolder], layout: Layout) -> LinkTree:
-        """Writes `root/cell`, and each of the other folders beside it. Whatever is damaged is made again."""
+    def modules(self, lock: Lock) -> frozenset[str]:
+        """The top-level modules that the lock installs."""
+        return frozenset().union(*map(import_names, self.fetch(lock).values()))
+
+    def folders(self, job: Job) -> dict[str, SealedFolder]:
+        """Those that lie beside the job's environment, by name."""
+        folders = {"data": self.inputs.sealed(job.data)} if job.data else {}
+        return folders | ({"stub": self._stub_driver(job.stub_driver)} if job.stub_driver else {})
+
+    def lay_out(
+        self,
+        root: Path,
+        lock: Lock,
+        folders: Mapping[str, SealedFolder],
+        runtime_path: str | None,
+        *,
+        private: bool = False,
+    ) -> LinkTree:
+        """Writes `root/cell`, and the other folders beside it. With no `runtime_path`, it holds the packages alone."""
         site = f"lib/python{lock.runtime.minor}/site-packages"
         for _ in range(3):
             wheels = self.fetch(lock)
             tree = LinkTree(root)
-            for entry in [*wheels.values(), *(self.bytecode.get(wheels, lock.runtime) if layout.bytecode else ())]:
+            for entry in [*wheels.values(), *self.bytecode.get(wheels, lock.runtime)]:
                 tree.add(entry, lambda name: f"cell/{name.replace(SITE, site, 1)}")
             for folder, entry in folders.items():
                 tree.add(entry, f"{folder}/".__add__)
             make_folders(root, {"cell/bin", f"cell/{site}", *folders})
-            if not (damaged := tree.write(private=layout.private)):
-                if layout.runtime_path:
-                    _make_virtual(root / "cell", site, layout.runtime_path, lock.runtime.minor)
+            if not (damaged := tree.write(private=private)):
+                if runtime_path:
+                    _make_virtual(root / "cell", site, runtime_path, lock.runtime.minor)
                 return tree
             self.evict(damaged)
             for name in ("cell", *folders):
@@ -78,14 +92,37 @@ class Store:
                 self.wheels.forget(entry)
                 self.bytecode.forget(entry)
 
+    def _stub_driver(self, stub: Runtime) -> SealedFolder:
+        """NVIDIA's libcuda.so.1 with no GPU behind it. It is no part of any runtime, so it cannot reach a cuda cell."""
+
+        def fill(folder: Path) -> None:
+            with self.cache.temporary() as prefix:
+                self.prefixes.install(stub, prefix, path=str(prefix))
+                shutil.copyfile(next(prefix.glob("targets/*/lib/stubs/libcuda.so")), folder / "libcuda.so.1")
+
+        return sealed(self.cache, "stubs", stub.key, fill)
+
+
+@contextmanager
+def open_store(context: RunContext | None = None) -> Iterator[Store]:
+    """When it closes, all that the run has started is ended."""
+    context, config = context or RunContext(), read_index_config()
+    with Cache(cache_root()) as cache:
+        store = Store(cache, Index(config, cache, context), context)
+        try:
+            yield store
+        finally:
+            context.stop()
+            store.wheels.close()
+
 
 def _make_virtual(cell: Path, site: str, runtime_path: str, minor: str) -> None:
     for name in ("python", "python3", f"python{minor}"):
         (cell / "bin" / name).unlink(missing_ok=True)
         (cell / "bin" / name).symlink_to(f"{runtime_path}/bin/python{minor}")
     (cell / "pyvenv.cfg").write_text(f"home = {runtime_path}/bin\ninclude-system-site-packages = false\n")
-    shutil.copyfile(WITNESS, cell / site / "_compatgrid_witness.py")
+    shutil.copyfile(PROCESS_REPORT, cell / site / "_compatgrid_report.py")
     # First of all .pth files, so that its exit handler is the last to run.
-    (cell / site / "000-compatgrid.pth").write_text("import _compatgrid_witness\n")
-    for path in (cell / "pyvenv.cfg", cell / site / "_compatgrid_witness.py", cell / site / "000-compatgrid.pth"):
+    (cell / site / "000-compatgrid.pth").write_text("import _compatgrid_report\n")
+    for path in (cell / "pyvenv.cfg", cell / site / "_compatgrid_report.py", cell / site / "000-compatgrid.pth"):
         path.chmod(0o644)

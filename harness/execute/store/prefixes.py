@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from harness.cache import Cache, remove_tree, touch
 from harness.execute.store.sealed import seal_of
-from harness.index.conda import conda_client, run_rattler
+from harness.index.conda import channel, conda_client, run_rattler
 from harness.model.lock import Runtime
 from harness.model.target import SUBDIRS
 from harness.run_context import Once, RunContext
@@ -101,7 +101,8 @@ def _record(package: Mapping[str, Any]) -> "rattler.RepoDataRecord":
         sha256=bytes.fromhex(package["sha256"]) if package.get("sha256") else None,
         size=package.get("size"),
     )
-    return rattler.RepoDataRecord(record, package["fn"], package["url"], package["channel"])
+    base = rattler.Channel(channel()).base_url
+    return rattler.RepoDataRecord(record, package["fn"], f"{base}{package['subdir']}/{package['fn']}", base)
 
 
 def _survey(prefix: Path) -> dict[str, tuple[int, ...]]:

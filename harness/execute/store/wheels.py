@@ -20,6 +20,7 @@ from installer.utils import Scheme
 
 from harness.cache import Cache
 from harness.errors import HarnessError
+from harness.execute.store.inputs import Inputs
 from harness.execute.store.sealed import SealedFolder, sealed
 from harness.index.client import Index
 from harness.model.lock import Artifact
@@ -31,8 +32,8 @@ SHEBANG = b"#!/usr/bin/env python\n"  # a cell's own Python comes first on its P
 
 
 class Wheels:
-    def __init__(self, cache: Cache, index: Index) -> None:
-        self._cache, self._index = cache, index
+    def __init__(self, cache: Cache, index: Index, inputs: Inputs) -> None:
+        self._cache, self._index, self._inputs = cache, index, inputs
         self._entries: Once[SealedFolder] = Once()
         self._pool = ThreadPoolExecutor(DOWNLOADS, "download")
 
@@ -51,11 +52,14 @@ class Wheels:
 
     def _entry(self, artifact: Artifact) -> SealedFolder:
         def fill(folder: Path) -> None:
-            download = self._index.download(artifact.file)
+            file = artifact.file
+            if not file.url:
+                file = file._replace(url=self._inputs.path(str(file.sha256)).as_uri())
+            download = self._index.download(file)
             try:
                 unpack(download.path, folder)
             finally:
-                self._index.discard(artifact.file, download)
+                self._index.discard(file, download)
 
         return self._entries.get(artifact.key, lambda: sealed(self._cache, "wheels", artifact.key, fill))
 

@@ -13,16 +13,17 @@ from harness.model.axes import is_variable, is_version
 from harness.model.cell import Cell
 from harness.model.record import Record
 from harness.model.status import Status
-from harness.pipeline.ready import ResolvedCell
+from harness.pipeline.jobs import ResolvedCell
 from harness.pipeline.records import to_record
 from harness.pipeline.runner import CellRunner
 from harness.resolve.pins import name_of
 from harness.results.causes import Signature, signatures
+from harness.run_context import in_parallel
 from harness.studies.search.aim import Point, Weights
 from harness.studies.search.chart import Chart, chart
 from harness.studies.search.finding import describe
 from harness.studies.search.infer import ABSENT, UNKNOWN, Labels
-from harness.studies.search.together import executions, together
+from harness.studies.search.trials import executions
 from harness.text import plural
 
 log = logging.getLogger(__name__)
@@ -42,7 +43,7 @@ def map_cells(runner: CellRunner, cells: Sequence[Cell], *, seed: int, audits: i
     for start in range(0, len(cells), PROGRESS_STEP):
         log.info("Resolving %s%s", plural(len(cells), "cell"), f": {start:,} done" if start else "")
         some = cells[start : start + PROGRESS_STEP]
-        states.update(zip((cell.id for cell in some), together(runner.prepare, some, runner.jobs + 2), strict=True))
+        states.update(zip((cell.id for cell in some), in_parallel(runner.resolve, some, runner.jobs + 2), strict=True))
     grids: dict[object, list[Cell]] = {}
     for cell in cells:
         # Nothing lies between two devices or two switches, so each has a grid of its own.
@@ -68,7 +69,7 @@ def _is_ordered(axis: str, value: str) -> bool:
 
 class _Grid:
     def __init__(self, runner: CellRunner, cells: Sequence[Cell], states: dict[str, Record | ResolvedCell]) -> None:
-        self._lab = runner
+        self._runner = runner
         ordered = (axis for axis, value in cells[0].axes.items() if _is_ordered(axis, value))
         columns = {axis: sorted({cell.axes[axis] for cell in cells}, key=Version) for axis in ordered}
         self._columns = {axis: values for axis, values in columns.items() if len(values) > 1}
@@ -88,7 +89,7 @@ class _Grid:
         """Where metadata hints at trouble. A bound is often set in the release after the one that needed it."""
         interest = np.ones(known.shape)
         for point, state in self._states.items():
-            declared = state.declared if isinstance(state, Record) else state.lock.declared
+            declared = state.declared if isinstance(state, Record) else state.job.lock.declared
             names = {name_of(axis, self._cells[point]) for axis in self._columns}
             sides = (
                 (*point[:axis], at + step, *point[axis + 1 :]) for axis, at in enumerate(point) for step in (-1, 1)
@@ -111,7 +112,7 @@ class _Grid:
 
     def _measure(self, points: Sequence[Point]) -> list[int]:
         waiting = [state for point in points if isinstance(state := self._states[point], ResolvedCell)]
-        records = together(self._lab.finish, waiting, self._lab.jobs)
+        records = in_parallel(self._runner.run, waiting, self._runner.jobs)
         for point, record in zip(points, records, strict=True):
             self._states[point] = record
             log.info("%s %s", ", ".join(f"{axis} {record.axes[axis]}" for axis in self._columns), describe(record, 80))
@@ -136,6 +137,6 @@ def _nearest(point: Point, records: dict[Point, Record]) -> Record:
 def _inferred(ready: ResolvedCell, like: Record) -> Record:
     """It has the cell's own lock, and how its nearest measured neighbour of that kind ended."""
     verdict = Verdict(status=like.status, reason=like.reason, error=like.error, failures=like.failures)
-    lock = ready.lock
+    lock = ready.job.lock
     record = replace(to_record(ready.cell, verdict), time="", recorded="", platform=like.platform)
     return replace(record, installed=lock.versions, python=lock.runtime.python, inferred=True)

@@ -10,9 +10,9 @@ from harness.model.record import Record
 from harness.model.status import Status
 from harness.pipeline.runner import CellRunner
 from harness.results.causes import Signature, signatures
+from harness.run_context import in_parallel
 from harness.studies.search.finding import Bisection, Conclusion, Stop, Untested, describe
 from harness.studies.search.line import Bracket, Mark, narrow
-from harness.studies.search.together import executions, together
 from harness.text import without_credentials
 
 log = logging.getLogger(__name__)
@@ -140,7 +140,7 @@ class Trials:
     def _run(self, trials: Sequence[Trial], *, fresh: bool = False) -> list[Record]:
         if trials:
             self.check_time()
-        records = together(lambda trial: self.runner.measure(trial.cell, fresh=fresh), trials, self.runner.jobs)
+        records = in_parallel(lambda trial: self.runner.measure(trial.cell, fresh=fresh), trials, self.runner.jobs)
         for trial, record in zip(trials, records, strict=True):
             log.info("%s%s %s", "Again, " * fresh, without_credentials(trial.name), describe(record, 80))
             self._runs += executions(trial.cell, record)
@@ -149,3 +149,8 @@ class Trials:
         if len(self._errors) >= MOST_ERRORS:
             raise Stop(Conclusion.ERROR, "The harness keeps failing, which says nothing about any release.")
         return records
+
+
+def executions(cell: Cell, record: Record) -> int:
+    """How often the scenario ran for this record."""
+    return cell.settings.repeat if record.executed and not record.cached else 0

@@ -2,21 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from harness.model.host import Diagnosis
 
 INSTALL_TOOLKIT = "install the NVIDIA Container Toolkit, and restart Docker"
 REGISTER = "run `nvidia-ctk runtime configure --runtime=docker`, and restart Docker"
 GENERATE = "run `nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml`"
-
-
-@dataclass(frozen=True)
-class Diagnosis:
-    pattern: str
-    cause: str
-    fix: str
-
-    def __str__(self) -> str:
-        return f"{self.cause}; {self.fix}"
 
 
 NO_DRIVER = Diagnosis(

@@ -1,7 +1,7 @@
 """Loaded by every Python process of a cell. As the process ends, it notes what was raised and what was imported.
 
 Until then it imports only what is built in, so a scenario runs as it would with no harness.
-Run as a script, it runs another script and witnesses that.
+Run as a script, it runs another script and reports on that.
 """
 
 import atexit
@@ -10,7 +10,7 @@ import marshal
 import os
 import sys
 
-FOLDER = os.environ.get("COMPATGRID_WITNESS")
+FOLDER = os.environ.get("COMPATGRID_REPORTS")
 MOST_MESSAGE = 4000
 _exit, _open = os._exit, open
 
@@ -25,7 +25,7 @@ def failure(error: BaseException) -> "dict[str, object]":
         "type": type(error).__name__,
         "message": "".join(message[:MOST_MESSAGE]),  # a plain str, whatever subclass it was
         "phase": "import" if importing or isinstance(error, ImportError) else "run",
-        "declined": any(kind.__name__ == "SkipTest" for kind in type(error).__mro__),
+        "is_skip": any(kind.__name__ == "SkipTest" for kind in type(error).__mro__),
     }
 
 
@@ -68,7 +68,7 @@ def used_gpu() -> bool:
     return bool(active.value or current.value)
 
 
-def testify() -> None:
+def write_report() -> None:
     try:
         error = getattr(sys, "last_exc", getattr(sys, "last_value", None))
         failed = {name: file for name, file, _ in frames(error)} if error is not None else {}  # gone from sys.modules
@@ -84,12 +84,12 @@ def testify() -> None:
 
 
 def exit_now(status: int) -> None:
-    testify()
+    write_report()
     _exit(status)
 
 
 if FOLDER:
-    atexit.register(testify)
+    atexit.register(write_report)
     os._exit = exit_now  # type: ignore[assignment]
     if sys.stderr:
         faulthandler.enable()

@@ -1,0 +1,74 @@
+"""What the executors on this host share: a limit on jobs, the cards, and the host's variables."""
+
+import os
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from harness.execute.gpu.pool import CardPool
+from harness.execute.gpu.routes import Attachment, Route
+from harness.execute.store.environment import Store
+from harness.index.config import PROXY_VARIABLES
+from harness.model.host import CardSurvey
+from harness.model.job import Job
+from harness.model.outcome import Outcome
+
+MEMORY_PER_JOB = 2 * 1024**3
+GRACE_SECONDS = 60  # for the in-cell runner itself, beyond the job's limit
+
+
+class HostExecutor(ABC):
+    def __init__(self, store: Store, routes: Sequence[Route], capacity: int | None) -> None:
+        self.capacity = capacity or _default_capacity()
+        self._store, self._slots = store, threading.Semaphore(self.capacity)
+        self._cards = CardPool(store.cache, store.context, routes, self._probe)
+
+    def survey(self, base_image: str) -> CardSurvey:
+        return self._cards.survey(base_image)
+
+    def execute(self, job: Job) -> Outcome:
+        with self._cards.lend(job) as (card, attachment):
+            with self._slots:
+                outcome = self._run(job, attachment)
+            if card:
+                outcome = replace(outcome, card_before=card, card_after=self._cards.look_at(card, job.base_image))
+        self._store.bytecode.learn(self._store.fetch(job.lock), outcome.imported)
+        return outcome
+
+    @abstractmethod
+    def _run(self, job: Job, attachment: Attachment) -> Outcome: ...
+
+    @abstractmethod
+    def _probe(self, command: Sequence[str], attachment: Attachment, base_image: str) -> str:
+        """All that the command prints, where a job would run. Raises Skipped if the cards cannot be attached."""
+
+
+def host_variables() -> dict[str, str]:
+    """Without these, old numpy computes wrongly on some processors."""
+    return {name: value for name, value in sorted(os.environ.items()) if name.startswith("OPENBLAS_")}
+
+
+def process_env(job: Job, attachment: Attachment) -> dict[str, str]:
+    """The variables that come from this host. They are given to the process, and never written to a file."""
+    names = (*(PROXY_VARIABLES if job.network else ()), *job.pass_env)
+    return host_variables() | {name: os.environ[name] for name in names if name in os.environ} | dict(attachment.env)
+
+
+def patience(job: Job) -> float:
+    """The seconds after which the in-cell runner is given up. A cuda job may check torch and cupy first."""
+    return job.timeout * (3 if job.device == "cuda" else 1) + GRACE_SECONDS
+
+
+def _default_capacity() -> int:
+    """A job for each core that we may use, while memory lasts. Cards have a queue of their own."""
+    cores = len(os.sched_getaffinity(0))
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    with suppress(OSError, ValueError):  # inside a container
+        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        cores = min(cores, round(int(quota) / int(period)))
+    with suppress(OSError, ValueError):
+        memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return max(1, min(cores, round(memory / MEMORY_PER_JOB)))

@@ -1,0 +1,24 @@
+"""All that the rest of compatgrid asks of whatever runs its jobs."""
+
+from typing import Protocol
+
+from harness.model.host import CardSurvey, HostFacts
+from harness.model.job import Job
+from harness.model.outcome import Outcome
+
+
+class Executor(Protocol):
+    """Its methods may be called from many threads, and raise HarnessError for trouble of the executor's own."""
+
+    name: str
+    capacity: int  # how many jobs run at once
+
+    def host(self, base_image: str) -> HostFacts: ...
+
+    def survey(self, base_image: str) -> CardSurvey: ...
+
+    def prefetch(self, job: Job) -> None:
+        """Gets all that the job needs, so that `execute` need not wait for a download."""
+
+    def execute(self, job: Job) -> Outcome:
+        """A job that fails is an outcome, not an exception."""

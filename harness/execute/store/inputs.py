@@ -1,0 +1,63 @@
+"""Where this host has the files and folders that jobs name by digest."""
+
+import shutil
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from harness.cache import Cache, touch
+from harness.digests import file_digest, folder_digest
+from harness.errors import HarnessError
+from harness.execute.store.sealed import SealedFolder, read_sealed, sealed
+from harness.index.http import local_path
+from harness.model.lock import Artifact, Lock
+
+
+class Inputs:
+    def __init__(self, cache: Cache) -> None:
+        self._cache = cache
+        self._paths: dict[str, Path] = {}
+
+    def add(self, path: Path, digest: str | None = None) -> str:
+        """Returns its digest. It must stay as it is until the run ends."""
+        digest = digest or (folder_digest(path) if path.is_dir() else file_digest(path))
+        self._paths[digest] = path
+        return digest
+
+    def add_wheels(self, lock: Lock) -> Lock:
+        """The lock as a job holds it: each file of this host becomes an input, and loses its path."""
+
+        def portable(package: Artifact) -> Artifact:
+            if not (path := local_path(package.file.url)):
+                return package
+            return replace(package, file=package.file._replace(url="", sha256=self.add(path, package.file.sha256)))
+
+        return replace(lock, packages=tuple(map(portable, lock.packages)))
+
+    def path(self, digest: str) -> Path:
+        return self._paths.get(digest) or self.sealed(digest).files
+
+    def sealed(self, digest: str) -> SealedFolder:
+        """A folder, as cells can share it."""
+
+        def fill(folder: Path) -> None:
+            if digest not in self._paths:
+                raise HarnessError("one of its inputs is no longer in the cache; run again")
+            shutil.copytree(self._paths[digest], folder, symlinks=True, dirs_exist_ok=True)
+
+        return sealed(self._cache, "outputs", digest, fill)
+
+    def keep_output(self, folder: Path) -> str:
+        """Stores what a job has left, as an input for later jobs. Returns its digest."""
+        copy = partial(shutil.copytree, folder, symlinks=True, dirs_exist_ok=True)
+        return sealed(self._cache, "outputs", folder_digest(folder), copy).path.name
+
+    def output_of(self, key: str, run: Callable[[], str]) -> str:
+        """The digest that `run` returns. It runs only if the cache has no sound output for this key."""
+        with self._cache.guard(f"steps-{key}"):
+            digest = (self._cache.read("steps", key) or b"none").decode(errors="replace")
+            kept = read_sealed(self._cache.root / "outputs" / digest)
+            if not (kept and touch(kept.path) and kept.is_intact()):
+                self._cache.write("steps", key, (digest := run()).encode())
+        return digest

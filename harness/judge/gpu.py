@@ -1,0 +1,89 @@
+"""Rules that keep the hardware out of a cell's verdict, before it runs and after."""
+
+from collections.abc import Mapping
+
+from harness.cuda.diagnoses import LOST, NEEDS_DEVICE, OUT_OF_MEMORY, UNSUPPORTED, diagnose
+from harness.cuda.fit import builds, misfit
+from harness.errors import HarnessError, Skipped
+from harness.judge.verdict import (
+    Verdict,
+    errored,
+    skipped,
+)
+from harness.model.cell import Cell
+from harness.model.host import CardSurvey
+from harness.model.job import Job
+from harness.model.lock import Lock
+from harness.model.outcome import Outcome
+
+CARD_CHOICE = "CUDA_VISIBLE_DEVICES"
+CHECK_CARD = "check `nvidia-smi`, and run again"
+
+
+def check_device(cell: Cell, survey: CardSurvey | None) -> None:
+    """Raises if the cell cannot run, whatever its lock. Only a cuda cell has a survey."""
+    if survey and survey.problem:
+        raise Skipped(str(survey.problem))
+    if CARD_CHOICE in cell.env and (cell.device == "cuda" or cell.env[CARD_CHOICE] not in ("", "-1")):
+        raise HarnessError(f"`env` sets {CARD_CHOICE}, but `device` decides what a cell sees; set it on the host")
+
+
+def choose_card(cell: Cell, lock: Lock, toolkit: str | None, survey: CardSurvey) -> Mapping[str, str]:
+    """The first model of card, with its driver, that can run all that the lock holds. Raises Skipped."""
+    own_torch = "torch" in cell.settings.indexes or any(p.name == "torch" and p.built_from for p in lock.packages)
+    default_torch = lock.runtime.platform.machine == "x86_64" and not own_torch
+    needs, reasons = list(builds(toolkit, lock.versions, default_torch=default_torch)), []
+    for card in survey.cards:
+        found = (misfit(need, card=card.name, capability=card.capability, driver=card.driver) for need in needs)
+        if (reason := next(filter(None, found), None)) is None:
+            return card.model
+        reasons.append(reason)
+    raise Skipped("; ".join(dict.fromkeys(reasons)))
+
+
+def stub_has_no_gpu(job: Job, outcome: Outcome) -> Verdict | None:
+    said = outcome.exception.message if outcome.exception else outcome.log
+    if job.device == "stub" and outcome.code and NEEDS_DEVICE.search(said):
+        return skipped("it called on the GPU, and the stub driver has none; use device: cuda")
+    return None
+
+
+def card_was_lost(job: Job, outcome: Outcome) -> Verdict | None:
+    if lost := diagnose(_complaints(outcome), LOST):
+        return errored(str(lost))
+    if outcome.card_before and not outcome.card_after and not _worked_on_gpu(outcome):
+        return errored(f"the {outcome.card_before.name} was lost in mid-run; {CHECK_CARD}")
+    return None
+
+
+def card_is_unsupported(job: Job, outcome: Outcome) -> Verdict | None:
+    if (card := outcome.card_before) and (found := diagnose(_complaints(outcome), UNSUPPORTED)):
+        return skipped(f"{found.cause} ({card.name}, driver {card.driver}); {found.fix}")
+    return None
+
+
+def card_was_filled(job: Job, outcome: Outcome) -> Verdict | None:
+    for card in filter(None, (outcome.card_before, outcome.card_after)):
+        if OUT_OF_MEMORY.search(_complaints(outcome)) and (card.is_shared or outcome.in_gpu_check):
+            return errored(f"the {card.name} has been filled by another process; {CHECK_CARD}")
+    return None
+
+
+def card_was_not_used(job: Job, outcome: Outcome) -> Verdict | None:
+    if job.device != "cuda" or outcome.code or outcome.used_gpu:
+        return None
+    if not (job.script or job.lock.runtime.packages):  # in the user's own environment, only a script is watched
+        return skipped("its command ended well, but only a script can be seen to use the GPU here")
+    return errored("it ended well but did no work on the GPU, so it ran on the CPU; have it read COMPATGRID_DEVICE")
+
+
+def _worked_on_gpu(outcome: Outcome) -> bool:
+    return outcome.code == 0 and outcome.used_gpu
+
+
+def _complaints(outcome: Outcome) -> str:
+    """All that a job said, if it had a card and may have had trouble with it."""
+    if not outcome.card_before or _worked_on_gpu(outcome):
+        return ""
+    raised = [outcome.exception, *(outcome.suite.failures if outcome.suite else ())]
+    return "\n".join([*(error.message for error in raised if error), outcome.log])

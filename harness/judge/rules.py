@@ -1,0 +1,68 @@
+"""The order of the rules. The first that applies to an outcome gives its status."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from harness.judge import environment, gpu, scenario
+from harness.judge.verdict import (
+    KILLED,
+    LOG_CHARACTERS,
+    Verdict,
+)
+from harness.model.job import Job
+from harness.model.outcome import Outcome
+from harness.model.status import Status
+
+Rule = Callable[[Job, Outcome], Verdict | None]
+
+RULES: tuple[Rule, ...] = (
+    gpu.stub_has_no_gpu,
+    gpu.card_was_lost,
+    gpu.card_is_unsupported,
+    gpu.card_was_filled,
+    gpu.card_was_not_used,
+    environment.shared_files_changed,
+    environment.disk_is_full,
+    environment.program_is_missing,
+    environment.wrong_python,
+    environment.wrong_packages,
+    environment.package_is_shadowed,
+    scenario.timed_out,
+    scenario.ran_out_of_memory,
+    scenario.declined,
+    scenario.every_test_was_skipped,
+    scenario.killed_by_signal,
+    scenario.raised_exception,
+    scenario.some_tests_failed,
+    scenario.exited_with_error,
+    scenario.exited_early,
+    scenario.no_test_ran,
+    scenario.passed,
+)
+
+
+def judge(job: Job, outcome: Outcome) -> Verdict:
+    verdict = next(verdict for rule in RULES if (verdict := rule(job, outcome)))
+    # A kill from outside, or a lack of memory, depends on what else the host was doing.
+    by_chance = outcome.code in KILLED or (verdict.error and verdict.error.type == "MemoryError")
+    return replace(
+        verdict,
+        tests=outcome.suite.tests if outcome.suite else None,
+        host=outcome.host,
+        log=outcome.log[-LOG_CHARACTERS:],
+        seconds=round(outcome.seconds, 2),
+        reusable=verdict.reusable and not by_chance,
+    )
+
+
+def combine(verdicts: Sequence[Verdict]) -> Verdict:
+    """One verdict for runs with identical inputs. It is flaky if they disagree."""
+    if decisive := next((v for v in verdicts if not v.executed or v.status is Status.FLAKY), None):
+        return decisive
+    worst = next((verdict for verdict in verdicts if verdict.error), verdicts[0])
+    worst = replace(worst, reusable=all(verdict.reusable for verdict in verdicts))
+    endings = [verdict.error.type if verdict.error else verdict.status for verdict in verdicts]
+    if len(set(endings)) == 1:
+        return worst
+    counts = ", ".join(f"{endings.count(ending)} {ending}" for ending in dict.fromkeys(endings))
+    return replace(worst, status=Status.FLAKY, reason=f"runs with identical inputs disagreed: {counts}")

@@ -1,0 +1,91 @@
+"""Rules for how the scenario itself ended."""
+
+import re
+import signal
+
+from harness.judge.verdict import (
+    Verdict,
+    failed,
+    last_lines,
+    skipped,
+)
+from harness.model.job import Job
+from harness.model.outcome import Outcome
+from harness.model.status import Status
+
+DECLINED = 77
+
+
+def timed_out(job: Job, outcome: Outcome) -> Verdict | None:
+    message = f"still running after {job.timeout:g} s"
+    return failed("Timeout", message, reusable=False) if outcome.limit == "timeout" else None
+
+
+def ran_out_of_memory(job: Job, outcome: Outcome) -> Verdict | None:
+    message = f"used more than its {(job.memory or 0) / 2**20:g} MiB of memory"
+    return failed("OutOfMemory", message, reusable=False) if outcome.limit == "memory" else None
+
+
+def declined(job: Job, outcome: Outcome) -> Verdict | None:
+    # A test runner keeps the last exception that it handled, so a command's counts only if it was printed last.
+    unhandled = job.script or re.match(r"[\w.]*SkipTest\b", last_lines(outcome.log))
+    if outcome.code == 1 and outcome.exception and outcome.exception.is_skip and unhandled:
+        return skipped(outcome.exception.message or "the scenario declined", executed=True)
+    if outcome.code == DECLINED:
+        return skipped(last_lines(outcome.log) or "the scenario declined", executed=True)
+    return None
+
+
+def every_test_was_skipped(job: Job, outcome: Outcome) -> Verdict | None:
+    if outcome.code in (0, 5) and outcome.suite and set(outcome.suite.tests.values()) == {"skipped"}:
+        return skipped("every test was skipped", executed=True)
+    return None
+
+
+def killed_by_signal(job: Job, outcome: Outcome) -> Verdict | None:
+    if (number := -outcome.code) <= 0:
+        return None
+    name = signal.Signals(number).name if number in list(signal.Signals) else f"signal {number}"
+    return failed("Signal", f"killed by {name} ({signal.strsignal(number)})")
+
+
+def raised_exception(job: Job, outcome: Outcome) -> Verdict | None:
+    if outcome.code == 1 and (raised := outcome.exception) and (job.script or outcome.in_gpu_check):
+        return failed(raised.type, raised.message, raised.phase)
+    return None
+
+
+def some_tests_failed(job: Job, outcome: Outcome) -> Verdict | None:
+    if job.script or not (outcome.suite and (failures := outcome.suite.failures)):
+        return None
+    if outcome.code > 2 and (ended := exited_with_error(job, outcome)) and ended.error:  # the test runner itself broke
+        failures += (ended.error,)
+    return Verdict(status=Status.FAIL, error=failures[0], failures=failures, executed=True, reusable=True)
+
+
+def exited_with_error(job: Job, outcome: Outcome) -> Verdict | None:
+    said = f": {last_lines(outcome.log)}" if job.script else f"\n{last_lines(outcome.log, 5)}"
+    return failed("Exit", f"exit code {outcome.code}{said}".removesuffix(": ").strip()) if outcome.code else None
+
+
+def exited_early(job: Job, outcome: Outcome) -> Verdict | None:
+    if job.script and not outcome.reached_exit:
+        return failed("Exit", "exit code 0, but from native code, before the script's end")
+    if not outcome.suite and any(re.search(r"\$\{?COMPATGRID_JUNIT", word) for word in job.command):
+        return failed("Exit", "exit code 0, but it ended before it wrote its JUnit file")
+    return None
+
+
+def no_test_ran(job: Job, outcome: Outcome) -> Verdict | None:
+    if job.script:
+        return None
+    if outcome.suite and not outcome.suite.readable:
+        return failed("Exit", "exit code 0, but its JUnit file is not XML")
+    said = re.search(r"^Ran 0 tests in|^=* ?no tests ran in", outcome.log, re.MULTILINE)
+    if said or (outcome.suite and not outcome.suite.tests):
+        return failed("Exit", "exit code 0, but no test was collected")
+    return None
+
+
+def passed(job: Job, outcome: Outcome) -> Verdict:
+    return Verdict(status=Status.PASS, executed=True, reusable=True)

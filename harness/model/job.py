@@ -1,0 +1,45 @@
+"""What an executor is asked to run. It is plain data, so it can run on another machine."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pydantic import TypeAdapter
+
+from harness.model.lock import Lock, Runtime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """It holds no path and no secret. Files are named by their digests, which `Inputs` turns into paths."""
+
+    step: Literal["scenario", "setup", "build"] = "scenario"  # the last two return what they leave in $COMPATGRID_DATA
+    lock: Lock
+    base_image: str
+    script: str | None = None  # one of the files, which runs in place of a command
+    command: tuple[str, ...] = ()
+    files: str  # the digest of the working folder
+    data: str | None = None  # the digest of the folder that `setup` filled
+    env: Mapping[str, str] = field(default_factory=dict)
+    pass_env: tuple[str, ...] = ()  # only names: the executor reads the values on its own host
+    device: str = "cpu"
+    gpu: Mapping[str, str] | None = None  # the model of card, and the driver
+    cuda: str | None = None  # the release of the toolkit in the runtime
+    stub_driver: Runtime | None = None
+    timeout: float = 300
+    memory: int | None = None
+    network: bool = False
+    private: bool = False  # it gets its own copy of the packages, and may write to them
+
+    @property
+    def inputs(self) -> list[str]:
+        """The digests of all that it needs and that no index serves."""
+        wheels = (package.file.sha256 for package in self.lock.packages if not package.file.url)
+        return list(filter(None, [self.files, self.data, *wheels]))
+
+    def to_json(self) -> bytes:
+        return TypeAdapter(Job).dump_json(self)
+
+    @staticmethod
+    def from_json(text: bytes) -> "Job":
+        return TypeAdapter(Job).validate_json(text)

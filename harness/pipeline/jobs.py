@@ -1,0 +1,125 @@
+"""From a cell to the job that measures it, and to the key under which its result may be reused."""
+
+import os
+import secrets
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness.cuda.toolkit import toolkit
+from harness.digests import digest
+from harness.execute.cell_folder import incell_digest
+from harness.execute.protocol import Executor
+from harness.execute.store.environment import Store
+from harness.judge.gpu import check_device, choose_card
+from harness.judge.preparation import check_setup
+from harness.matrix.scenario_files import find_files
+from harness.matrix.trees import snapshot
+from harness.model.cell import Cell
+from harness.model.job import Job
+from harness.model.lock import Lock
+from harness.resolve.cells import CellResolver
+from harness.run_context import Once
+
+JUDGE_VERSION = 2  # raise it when the same outcome would be judged differently
+SETUP_SECONDS = 3600
+
+
+@dataclass(frozen=True, kw_only=True)
+class FilesCopy:
+    """A scenario's files as they were when the run first read them, so that an edit in mid-run changes no result."""
+
+    digest: str
+    script: str | None
+    script_digest: str | None
+    files_digest: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResolvedCell:
+    cell: Cell
+    job: Job  # it lacks only the data of `setup`
+    files: FilesCopy
+    setup_key: str  # the digest of all that `setup` depends on
+    key: str | None  # and of all that the result does. None for a networked cell, whose inputs cannot be known
+
+
+class JobMaker:
+    def __init__(self, store: Store, executor: Executor, results: Path) -> None:
+        self._store, self._executor = store, executor
+        self._ignore = (results.resolve() / "runs", store.cache.root)
+        self.resolver = CellResolver(store, executor, self._ignore)
+        self._copies: Once[FilesCopy] = Once()
+
+    def check_host(self, cell: Cell) -> None:
+        """Raises Skipped if the executor cannot run the cell, whatever its lock."""
+        check_device(cell, self._executor.survey(cell.settings.base_image) if cell.device == "cuda" else None)
+
+    def resolve(self, cell: Cell, lock: Lock, *, for_this_host: bool = True) -> ResolvedCell:
+        settings, cuda = cell.settings, toolkit(cell.device, cell.axes.get("cuda"), lock.versions)
+        files = self._copies.get((cell.scenario, settings.files), lambda: self._copy(cell))
+        stub = None
+        gpu: Mapping[str, str] | None = None
+        if cell.device == "stub":
+            stub = self.resolver.stub_driver(lock.runtime.platform, cuda)
+            version = next(p["version"] for p in stub.packages if p["name"].startswith("cuda-driver-dev"))
+            gpu = {"card": "none", "driver": f"stub {version}"}
+        elif cell.device == "cuda" and for_this_host:
+            gpu = choose_card(cell, lock, cuda, self._executor.survey(settings.base_image))
+        job = Job(
+            lock=self._store.inputs.add_wheels(lock),
+            script=files.script,
+            command=cell.scenario.command,
+            files=files.digest,
+            env=cell.env | {"COMPATGRID_DEVICE": cell.device},
+            device=cell.device,
+            gpu=gpu,
+            cuda=cuda,
+            stub_driver=stub,
+            **{name: getattr(settings, name) for name in ("base_image", "pass_env", "timeout", "memory", "network")},
+        )
+        setup_key = self._setup_key(job, settings.setup)
+        key = digest(JUDGE_VERSION, setup_key, float(job.timeout), job.memory, settings.repeat, gpu, incell_digest())
+        return ResolvedCell(cell=cell, job=job, files=files, setup_key=setup_key, key=None if job.network else key)
+
+    def complete(self, resolved: ResolvedCell) -> Job:
+        """Downloads all that the job needs, and runs the cell's `setup`."""
+        job, command = resolved.job, resolved.cell.settings.setup
+        self._executor.prefetch(job)
+
+        def set_up() -> str:
+            setup = replace(job, step="setup", command=command, timeout=SETUP_SECONDS, memory=None, network=True)
+            if job.device == "cuda" and not job.gpu:  # `repro`, on a host that may have no card
+                setup = replace(setup, device="cpu")
+            check_setup(outcome := self._executor.execute(setup))
+            return str(outcome.output)
+
+        return replace(job, data=self._store.inputs.output_of(resolved.setup_key, set_up)) if command else job
+
+    def _copy(self, cell: Cell) -> FilesCopy:
+        found, folder = find_files(cell, self._ignore), Path(tempfile.mkdtemp(dir=self._store.cache.scratch))
+        copy = replace(found, paths=snapshot(found.paths, folder))
+        return FilesCopy(
+            digest=self._store.inputs.add(folder),
+            script=copy.script,
+            script_digest=copy.script_digest,
+            files_digest=copy.files_digest,
+        )
+
+    def _setup_key(self, job: Job, setup: tuple[str, ...]) -> str:
+        passed = {name: os.environ[name] for name in job.pass_env if name in os.environ}
+        return digest(
+            [package.key for package in job.lock.packages],
+            job.lock.runtime.key,
+            (job.files, job.script, job.command, setup, job.env),
+            repr(self._executor.host(job.base_image)),
+            passed and (passed, self._salt()),  # salted, so that a published key cannot be used to guess a secret
+        )
+
+    def _salt(self) -> bytes:
+        cache = self._store.cache
+        with cache.guard("salt"):
+            if not (salt := cache.read("salt", "salt")):
+                cache.write("salt", "salt", salt := secrets.token_bytes(16))
+        return salt

@@ -1,0 +1,50 @@
+"""From a cell to its lock. Resolving and building call each other, and this is where they are joined."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+from harness.cuda.facts import SPLIT_TOOLKIT
+from harness.cuda.toolkit import is_split, toolkit_specs
+from harness.execute.protocol import Executor
+from harness.execute.store.environment import Store
+from harness.model.cell import Cell
+from harness.model.lock import Lock, Runtime
+from harness.model.target import SUBDIRS, Platform
+from harness.resolve.builds import BuildContext, CellBuilder, NoBuilder
+from harness.resolve.catalog import IndexCatalog
+from harness.resolve.pins import request_for
+from harness.resolve.request import Builder
+from harness.resolve.resolver import Resolver
+from harness.resolve.runtime import RuntimeSolver
+from harness.resolve.sources import Sources
+
+
+class CellResolver:
+    def __init__(self, store: Store, executor: Executor, ignore: Collection[Path]) -> None:
+        """`ignore` are the paths that are no part of the user's code."""
+        self._index, self._runtimes = store.index, RuntimeSolver(store.cache)
+        self._resolver = Resolver(store.index, store.cache, store.context)
+        sources = Sources(store.cache, store.index, store.context, ignore)
+        self._builds = BuildContext(store=store, resolver=self._resolver, sources=sources, executor=executor)
+        self.catalog = IndexCatalog(store.index, self._runtimes, lambda image: executor.host(image).platform)
+
+    def lock(self, cell: Cell, *, build: bool = True) -> Lock:
+        """Raises Unrunnable or HarnessError."""
+        python, image = self.catalog.python(cell), cell.settings.base_image
+        builder: Builder = CellBuilder(shared=self._builds, runtime=python, base_image=image, root=cell.scenario.root)
+        builder = builder if build else NoBuilder(identity=builder.identity)
+        request = request_for(cell, python.target, self._index, builder)
+        resolution = self._resolver.resolve(request, python.target, builder)
+        lock = Lock(runtime=python, packages=resolution.packages, declared=resolution.declared)
+        if libraries := toolkit_specs(cell.device, cell.axes.get("cuda"), lock.versions):
+            past = request.cutoff is not None
+            lock = replace(
+                lock, runtime=self._runtimes.python(python.python, python.platform, past=past, libraries=libraries)
+            )
+        return lock
+
+    def stub_driver(self, platform: Platform, toolkit: str | None) -> Runtime:
+        """The toolkit's own. Older toolkits have none on conda-forge, and take the oldest there is."""
+        release = toolkit if toolkit and is_split(toolkit) else SPLIT_TOOLKIT
+        return self._runtimes.solve([f"cuda-driver-dev_{SUBDIRS[platform.machine]} {release}.*"], platform, past=True)

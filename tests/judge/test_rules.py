@@ -1,0 +1,211 @@
+"""A row for each rule that gives a status."""
+
+from dataclasses import replace
+
+import pytest
+
+from harness.errors import BuildFailed, CompatgridError, Conflict, HarnessError, Skipped, Unavailable
+from harness.judge.gpu import check_device, choose_card
+from harness.judge.preparation import check_build, check_setup, judge_exception
+from harness.judge.rules import RULES, combine, judge
+from harness.model.cell import Cell, Scenario
+from harness.model.host import Card, CardSurvey, Diagnosis, HostFacts
+from harness.model.job import Job
+from harness.model.lock import Artifact, Lock, Runtime
+from harness.model.outcome import Outcome, Raised, SuiteResults
+from harness.model.record import Failure
+from harness.model.releases import File
+from harness.model.settings import Settings
+from harness.model.target import Platform
+
+PLATFORM = Platform("x86_64", "2.36")
+RUNTIME = Runtime(platform=PLATFORM, packages=({"name": "python", "version": "3.11.9"},))
+T4 = Card(index="0", uuid="GPU-0", name="Tesla T4", driver="550.54", capability="7.5", total=16000, free=15800)
+
+
+def lock(**versions):
+    file = File("any.whl", "", "0" * 64, None, None, None, False)
+    return Lock(runtime=RUNTIME, packages=tuple(Artifact(name=n, version=v, file=file) for n, v in versions.items()))
+
+
+SCRIPT = Job(lock=lock(lib="1.0"), base_image="base", script="s.py", files="0" * 64, timeout=3, memory=2**27)
+COMMAND = replace(SCRIPT, script=None, command=("pytest",))
+JUNIT = replace(COMMAND, command=("pytest", "--junitxml=$COMPATGRID_JUNIT"))
+CUDA, STUB = replace(SCRIPT, device="cuda"), replace(SCRIPT, device="stub")
+USERS_OWN = replace(COMMAND, lock=Lock(runtime=replace(RUNTIME, packages=()), packages=()))
+HOST = HostFacts(backend="local", platform=PLATFORM, system="any")
+SOUND = Outcome(host=HOST, code=0, reached_exit=True, python="3.11.9", installed={"Lib": "1.0.0"}, free_disk=10**10)
+ON_CARD = {"card_before": T4, "card_after": T4}
+
+
+def raised(kind, message="", **more):
+    return {"code": 1, "exception": Raised(type=kind, message=message, **more)}
+
+
+def suite(*results, code=0):
+    tests = {f"t{n}": result for n, result in enumerate(results)}
+    failures = (Failure(type="KeyError", message="k", test=test) for test in tests if tests[test] == "failed")
+    return {"code": code, "suite": SuiteResults(tests=tests, failures=tuple(failures))}
+
+
+# The deciding rule, the job, how its outcome differs from a sound one, the status, and words of the error or reason.
+ROWS = [
+    ("stub_has_no_gpu", STUB, raised("E", "cudaErrorStubLibrary"), "skipped", "use device: cuda"),
+    ("raised_exception", SCRIPT, raised("E", "cudaErrorStubLibrary"), "fail", "E: cudaErrorStubLibrary"),
+    ("card_was_lost", CUDA, ON_CARD | raised("E", "No CUDA GPUs are available"), "error", "lost in mid-run"),
+    ("card_was_lost", CUDA, raised("E") | {"card_before": T4}, "error", "Tesla T4 was lost"),
+    ("card_is_unsupported", CUDA, ON_CARD | raised("E", "no kernel image is available"), "skipped", "no code for"),
+    ("card_was_filled", CUDA, ON_CARD | raised("E", "CUDA out of memory") | {"in_gpu_check": True}, "error", "filled"),
+    (
+        "card_was_filled",
+        CUDA,
+        raised("E", "CUDA out of memory") | {"card_before": T4, "card_after": replace(T4, free=9)},
+        "error",
+        "filled",
+    ),
+    ("raised_exception", CUDA, ON_CARD | raised("E", "CUDA out of memory"), "fail", "CUDA out of memory"),
+    ("card_was_not_used", CUDA, ON_CARD, "error", "ran on the CPU"),
+    ("card_was_not_used", replace(USERS_OWN, device="cuda"), ON_CARD, "skipped", "only a script"),
+    ("passed", CUDA, ON_CARD | {"used_gpu": True, "log": "No CUDA GPUs are available"}, "pass", ""),
+    ("shared_files_changed", SCRIPT, {"shared_files_changed": True}, "error", "cells share"),
+    ("disk_is_full", SCRIPT, raised("E") | {"free_disk": 0}, "error", "disk is full"),
+    ("passed", SCRIPT, {"free_disk": 0}, "pass", ""),
+    ("program_is_missing", COMMAND, {"code": 127, "log": "sh: tox: not found"}, "error", "add its package"),
+    ("wrong_python", SCRIPT, {"python": "3.11.8"}, "error", "ran Python 3.11.8, not 3.11.9"),
+    ("wrong_packages", SCRIPT, {"installed": {"lib": "2.0"}}, "error", "lib is 2, not 1"),
+    ("wrong_packages", SCRIPT, {"installed": {}}, "error", "lib is None"),
+    ("wrong_packages", SCRIPT, {"installed": {"lib": "1.0", "pip": "24"}}, "error", "pip is 24"),
+    ("passed", SCRIPT, {"installed": {"lib": "1.0+cpu"}}, "pass", ""),
+    ("passed", USERS_OWN, {"python": "3.8.0"}, "pass", ""),
+    ("package_is_shadowed", SCRIPT, {"shadowed": {"lib": "vendor/lib.py"}}, "error", "from vendor/lib.py"),
+    ("timed_out", SCRIPT, {"code": -9, "limit": "timeout"}, "fail", "Timeout: still running after 3 s"),
+    ("ran_out_of_memory", SCRIPT, {"code": -9, "limit": "memory", "python": ""}, "fail", "its 128 MiB"),
+    ("declined", SCRIPT, raised("SkipTest", "no such API", is_skip=True), "skipped", "no such API"),
+    ("declined", COMMAND, {"code": 77, "log": "too old\n"}, "skipped", "too old"),
+    ("exited_with_error", COMMAND, raised("SkipTest", is_skip=True) | {"log": "1 failed"}, "fail", "Exit"),
+    ("every_test_was_skipped", JUNIT, suite("skipped", "skipped"), "skipped", "every test"),
+    ("killed_by_signal", SCRIPT, {"code": -11}, "fail", "Signal: killed by SIGSEGV"),
+    ("some_tests_failed", JUNIT, suite("passed", "failed", code=1), "fail", "KeyError: k"),
+    ("some_tests_failed", JUNIT, suite("failed"), "fail", "KeyError: k"),
+    ("exited_with_error", SCRIPT, {"code": 2, "log": "gave up\n"}, "fail", "Exit: exit code 2: gave up"),
+    ("exited_early", SCRIPT, {"reached_exit": False}, "fail", "native code"),
+    ("exited_early", JUNIT, {}, "fail", "before it wrote its JUnit"),
+    ("no_test_ran", JUNIT, suite(), "fail", "no test was collected"),
+    ("no_test_ran", JUNIT, {"suite": SuiteResults(readable=False)}, "fail", "not XML"),
+    ("passed", JUNIT, suite("passed", "skipped"), "pass", ""),
+]
+
+
+@pytest.mark.parametrize(("rule", "job", "facts", "status", "words"), ROWS, ids=[row[0] for row in ROWS])
+def test_an_outcome_gets_its_status(rule, job, facts, status, words):
+    outcome = replace(SOUND, **facts)
+    verdict = judge(job, outcome)
+    assert (next(found.__name__ for found in RULES if found(job, outcome)), verdict.status) == (rule, status)
+    assert words in str(verdict.error or verdict.reason)
+
+
+def test_every_rule_has_a_row():
+    assert {rule.__name__ for rule in RULES} == {row[0] for row in ROWS}
+
+
+@pytest.mark.parametrize(
+    ("facts", "reusable"),
+    [
+        ({}, True),
+        (raised("ValueError"), True),
+        ({"code": -11}, True),
+        (raised("MemoryError"), False),
+        ({"code": -9}, False),
+        ({"code": 143}, False),
+        ({"code": -9, "limit": "timeout"}, False),
+        ({"code": 77}, False),
+        ({"python": "3.6.1"}, False),
+    ],
+)
+def test_only_what_the_inputs_decide_is_reusable(facts, reusable):
+    assert judge(SCRIPT, replace(SOUND, **facts)).reusable is reusable
+
+
+@pytest.mark.parametrize(
+    ("runs", "status"),
+    [
+        ([{}, {}], "pass"),
+        ([raised("A", "one"), raised("A", "other")], "fail"),
+        ([{}, raised("A")], "flaky"),
+        ([raised("A"), raised("B")], "flaky"),
+        ([{}, raised("A"), {"python": "3.6.1"}], "error"),
+    ],
+)
+def test_runs_with_identical_inputs_give_one_verdict(runs, status):
+    assert combine([judge(SCRIPT, replace(SOUND, **facts)) for facts in runs]).status == status
+
+
+def status_after(check, *arguments):
+    """None if the cell goes on."""
+    try:
+        check(*arguments)
+    except CompatgridError as error:
+        return judge_exception(error).status
+    return None
+
+
+@pytest.mark.parametrize(
+    ("error", "status"),
+    [
+        (Conflict, "conflict"),
+        (Unavailable, "unavailable"),
+        (Skipped, "skipped"),
+        (BuildFailed, "fail"),
+        (HarnessError, "error"),
+    ],
+)
+def test_what_stops_a_cell_before_it_runs(error, status):
+    verdict = judge_exception(error("why"))
+    assert (verdict.status, verdict.reusable) == (status, False)
+
+
+@pytest.mark.parametrize(
+    ("facts", "status"),
+    [
+        ({}, None),
+        ({"code": 1, "log": "lib.c:3: error: no such member"}, "fail"),
+        ({"shared_files_changed": True}, "error"),
+        ({"code": -9}, "error"),
+        ({"code": 1, "log": "virtual memory exhausted"}, "error"),
+        ({"code": 1, "free_disk": 0}, "error"),
+        ({"code": 1, "log": "sh: gcc: not found"}, "error"),
+        ({"code": 1, "log": "Could not resolve host"}, "error"),
+    ],
+)
+def test_a_build_fails_only_for_a_reason_of_its_own(facts, status):
+    assert status_after(check_build, "lib", COMMAND, replace(SOUND, **facts)) == status
+
+
+@pytest.mark.parametrize(
+    ("facts", "status"), [({}, None), ({"code": 1}, "error"), ({"shared_files_changed": True}, "error")]
+)
+def test_setup(facts, status):
+    assert status_after(check_setup, replace(SOUND, **facts)) == status
+
+
+def cell(**axes):
+    return Cell(id="s-0", scenario=Scenario(name="s", root=None), axes=axes, settings=Settings())
+
+
+@pytest.mark.parametrize(
+    ("axes", "survey", "status"),
+    [
+        ({}, None, None),
+        ({"device": "cuda"}, CardSurvey(cards=(T4,)), None),
+        ({"device": "cuda"}, CardSurvey(problem=Diagnosis("", "no driver", "install it")), "skipped"),
+        ({"env.CUDA_VISIBLE_DEVICES": "0"}, None, "error"),
+        ({"env.CUDA_VISIBLE_DEVICES": "-1"}, None, None),
+    ],
+)
+def test_a_device_that_the_host_lacks(axes, survey, status):
+    assert status_after(check_device, cell(**axes), survey) == status
+
+
+@pytest.mark.parametrize(("torch", "status"), [("2.5.0", None), ("2.11.0", "skipped"), ("2.5.0+cpu", "skipped")])
+def test_a_card_that_cannot_run_the_lock(torch, status):
+    assert status_after(choose_card, cell(device="cuda"), lock(torch=torch), None, CardSurvey(cards=(T4,))) == status
