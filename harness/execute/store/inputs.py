@@ -22,7 +22,7 @@ class Inputs:
     def add(self, path: Path, digest: str | None = None) -> str:
         """Returns its digest. It must stay as it is until the run ends."""
         digest = digest or (folder_digest(path) if path.is_dir() else file_digest(path))
-        self._paths[digest] = path
+        self._paths[digest] = path.absolute()
         return digest
 
     def add_wheels(self, lock: Lock) -> Lock:
