@@ -3,10 +3,36 @@
 import json
 import re
 from typing import Any
+from urllib.parse import quote, unquote
 
 _ANSI = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\))")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-_WORKFLOW_COMMAND = re.compile(r"^(\s*):(?=:)|#(?=#\[)", re.MULTILINE)
+_AFTER_HASHES = r"(?:vso|teamcity)?\["  # CI logs obey `##[` anywhere in a line, and `::` at its start
+_WORKFLOW_COMMAND = re.compile(rf"^(\s*):(?=:)|#(?=#{_AFTER_HASHES})", re.MULTILINE)
+
+_END = r"""(?::\d+)?(?=[/?#\s'"),>]|:?$|:\s)"""
+_ANY_HOST = rf"(?:[\w.-]+|\[[\w:.%]+\]){_END}"
+_SURE_HOST = rf"(?:[\w.-]+\.[a-z]{{2,}}|\d+(?:\.\d+){{3}}|localhost|\[[\da-f:.]+\]){_END}"
+_SURE_SITE = rf"(?=\[|[\w.-]+(?:/|:\d)){_SURE_HOST}"  # with a path or a port, unlike a git ref or an e-mail address
+# A password that was not percent-encoded may hold anything, and a path may hold an @, so the host tells where it ends.
+_LOGIN = re.compile(
+    rf"""(?<=://)(?!/)(
+        [^/?\#\s]*(?=@{_SURE_HOST})
+        | (?!{_SURE_HOST})(?:(?!://)\S)*?(?=@{_SURE_SITE})  # it holds / ? or #
+        | (?=[^/\s:]+:(?!\d*[/\s]))(?!{_SURE_HOST})(?:(?!://)[^"\n]){{,200}}?(?=@{_SURE_SITE})  # spaces
+        | [^/?\#\s]*(?=@{_ANY_HOST})
+        | (?=[^/\s:]+:)(?!{_ANY_HOST})(?:(?!://)\S)*?(?=@{_ANY_HOST})
+        | (?!{_ANY_HOST})[^/\s]*(?=@)
+    )@""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_PARAMETERS = re.compile(r"""(git\+\w+)?(://(?:(?!://)[^\s?#'"<>\\])*)(?:\?([^\s#'"<>\\]*))?(?:#([^\s'"<>\\]*))?""")
+_SECRET_NAME = re.compile(
+    r"token(?!i)|secret|passw|signature|credential|(api|access)key|(\b|_)(sig|key|auth|authorization|jwt|pass|pwd)$",
+    re.IGNORECASE,
+)
+_PACKAGE_ADDRESS = re.compile(r"\.(whl|tar\.gz|zip)$|/\+?simple(/|$)")
+_PIPS_OWN = re.compile(r"(sha\d+|md5|subdirectory|egg)=")
 
 
 def visible(text: str) -> str:
@@ -19,13 +45,82 @@ def printable(text: str) -> str:
     return _WORKFLOW_COMMAND.sub(lambda found: f"{found[0]}\\", visible(text))
 
 
+def escape_commands(literals: str) -> str:
+    """For JSON, Python or YAML whose only `##[` is inside double-quoted or Python strings. It means the same after."""
+    return re.sub(f"(?<=#)#(?={_AFTER_HASHES})", r"\\u0023", literals)
+
+
 def dumps(data: object, **options: Any) -> str:
-    return json.dumps(data, **options).replace("##[", "#\\u0023[")  # which a GitHub log obeys anywhere in a line
+    return escape_commands(json.dumps(data, **options))
 
 
 def without_credentials(text: str) -> str:
-    """Drops `user:password@` from web addresses. `ssh://git@` is a login name, not a secret."""
-    return re.sub(r"(?<=://)(?<!ssh://)[^/\s]*@", "", text)
+    """Drops `user:password@`, signed queries and tokens in fragments from the addresses in a text."""
+    if "://" not in text:
+        return text
+    text = _LOGIN.sub(lambda found: found[0] if _is_ssh_user(found) else "", text)
+    return _PARAMETERS.sub(_without_secret_parameters, text)
+
+
+def secrets_in(url: str) -> list[str]:
+    """The secret parts of an address, as written, percent-decoded and percent-encoded."""
+    url = url if "://" in url else f"http://{url}"  # as a proxy may be written
+    login, bare = split_login(url)
+    user, _, password = (login or "").partition(":")
+    is_token = password in ("", "x-oauth-basic") or len(user) >= 16
+    parts = [password, user if is_token else ""]
+    if found := _PARAMETERS.search(bare):
+        pairs = [pair for group in (found[3], found[4]) for pair in (group or "").split("&")]
+        parts += [pair.partition("=")[2] or pair for pair in pairs if _is_secret(pair, found)]
+    return list(dict.fromkeys(text for part in parts if part for text in (part, unquote(part), encode_login(part))))
+
+
+def split_login(url: str) -> tuple[str | None, str]:
+    """The `user:password` of one address, and the address without it. `urlsplit` fails on some, and quotes them."""
+    scheme, slashes, rest = url.partition("://")
+    # A lone address does not end at a space. The stand-in keeps every position.
+    found = _LOGIN.match(slashes + re.sub(r"\s", "!", rest), len(slashes)) if slashes else None
+    if not found or (scheme.endswith("ssh") and ":" not in found[1]):
+        return None, url
+    return rest[: len(found[1])], f"{scheme}://{rest[len(found[0]) :]}"
+
+
+def encode_login(login: str) -> str:
+    return quote(login, safe="%:", errors="surrogateescape")
+
+
+def normal_url(url: str) -> str:
+    """With its login percent-encoded. Raises ValueError with a message for the user, which quotes none of it."""
+    login, bare = split_login(url)
+    scheme, _, rest = bare.partition("://")
+    if scheme.endswith("file") or not rest:
+        return url
+    if re.search("[/?#]", login or "") or not re.match(rf"([\w.-]+@)?{_ANY_HOST}", rest):
+        raise ValueError(
+            "the address has no valid host and port; in a password, write / as %2F, ? as %3F, # as %23, "
+            "a comma as %2C and a space as %20"
+        )
+    return url if login is None else f"{scheme}://{encode_login(login)}@{rest}"
+
+
+def _is_ssh_user(login: re.Match[str]) -> bool:
+    return login.string.endswith("ssh://", 0, login.start()) and ":" not in login[1]
+
+
+def _is_secret(pair: str, address: re.Match[str]) -> bool:
+    """A package's address has little use for long parameters but to sign it. Elsewhere the name has to say so."""
+    name, equals, value = pair.partition("=")
+    if equals and _SECRET_NAME.search(name):
+        return True
+    is_package = address[1] or _PACKAGE_ADDRESS.search(address[2])
+    return bool(is_package) and len(value or name) >= 8 and not _PIPS_OWN.match(pair)
+
+
+def _without_secret_parameters(address: re.Match[str]) -> str:
+    git, start, query, fragment = address.groups()
+    signed = query is None or any(_is_secret(pair, address) for pair in query.split("&"))
+    kept = [] if fragment is None else [pair for pair in fragment.split("&") if not _is_secret(pair, address)]
+    return f"{git or ''}{start}{'' if signed else f'?{query}'}{'#' * bool(kept)}{'&'.join(kept)}"
 
 
 def size(count: float) -> str:

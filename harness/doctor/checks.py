@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
+from urllib.parse import urlsplit
 
 from harness.errors import HarnessError
 from harness.execute.docker.executor import DockerExecutor
@@ -12,7 +13,7 @@ from harness.execute.store.environment import Store
 from harness.model.host import Card
 from harness.model.target import host_platform
 from harness.resolve.runtime import RuntimeSolver
-from harness.text import size, without_credentials
+from harness.text import size
 
 # `limited` rules out some cells, or their isolation. `broken` rules out the run.
 State = Literal["ok", "limited", "broken"]
@@ -97,12 +98,15 @@ def _disk(store: Store) -> Check:
 def _index(store: Store) -> Check:
     index = store.index
     try:
-        for url in index.config.urls:
+        if index.merged_urls:  # one of pip's may refuse what it lacks, so they are asked together
+            index.releases("pip")
+            index.check_address("pip")
+        for url in (url for url in index.config.urls if url not in index.config.merged):
             if not index.releases("pip", index=url or None):
                 index.check_address("pip", url or None)
     except HarnessError as error:
         return _failed("index", "broken", error, "check the network, and the index in pip's or uv's settings")
-    names = (without_credentials(url) or "the default" for url in index.config.urls)
+    names = (urlsplit(url).netloc or url or "the default" for url in index.urls)  # a path may hold a token
     return Check(name="index", state="ok", found=", ".join(names))
 
 

@@ -1,34 +1,44 @@
 """Releases, metadata and files from the user's indexes, each fetched once."""
 
-import io
 import json
-import os
-import re
 import threading
 import time
-import zipfile
-from collections.abc import Callable
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import urlsplit
 
 from harness.cache import Cache
-from harness.digests import digest
+from harness.digests import digest, file_digest
 from harness.errors import HarnessError
 from harness.index.config import IndexConfig
-from harness.index.http import Http, NotFound, Refused, RemoteFile, local_path
-from harness.index.pages import ACCEPT, read_page
+from harness.index.http import Http, NotFound, Refused, local_path
+from harness.index.merge import Merged, merge
+from harness.index.metadata import metadata_by_ranges, served_metadata, wheel_metadata
+from harness.index.pages import ACCEPT, is_cut, may_be_cut, read_page
 from harness.model.releases import File, Release
 from harness.run_context import Once, RunContext
 
+if TYPE_CHECKING:
+    import requests
+
 DAY = 24 * 3600
-SMALL = 2 * 1024**2  # cheaper to download than to read in parts
+CHECKS = 2  # raise it when pages and metadata are verified more strictly, to retire those that are stored
 
 
 class Page(NamedTuple):
     fetched: float
     releases: tuple[Release, ...]
+
+
+class Gap(NamedTuple):
+    """A reason why a project may have releases that were not seen."""
+
+    project: str
+    cause: str  # the start of a sentence, which the project's name ends
+    harmless: bool  # the index works, and this is how it says that it lacks a project
 
 
 class Download(NamedTuple):
@@ -37,35 +47,84 @@ class Download(NamedTuple):
 
 
 class Index:
-    def __init__(self, config: IndexConfig, cache: Cache, context: RunContext) -> None:
-        self.config = config
+    def __init__(self, config: IndexConfig, cache: Cache, context: RunContext, *, refresh: bool = False) -> None:
+        """With `refresh`, nothing stored is reused but what the index names by its digest."""
+        self.config, self.refresh = config, refresh
         self.http = Http(config, context)
         self.urls = tuple(map(self.http.register_credentials, config.urls))
+        self.merged_urls = tuple(map(self.http.register_credentials, config.merged))
         self._cache = cache
         self._parsing = threading.Lock()
         self._answering: set[str] = set()
+        self._refusals: dict[tuple[str, str], int] = {}  # by index and project
+        self._unfinished: set[str] = set()  # projects with a page that may have been cut short
+        self._roots: Once[int] = Once()
         self._stored: Once[Page | None] = Once()
         self._fetched: Once[Page] = Once()
+        self._merged: Once[Merged] = Once()
         self._metadata: Once[bytes] = Once()
         self._downloads: Once[Download] = Once()
 
     def releases(self, name: str, *, cutoff: str | None = None, index: str | None = None) -> tuple[Release, ...]:
         """All of a project's releases. With a past cut-off, a page that was stored after it will do."""
-        for url in [self._own(index)] if index else self.urls:
+        return self.project(name, cutoff=cutoff, index=index).releases
+
+    def project(self, name: str, *, cutoff: str | None = None, index: str | None = None) -> Merged:
+        """The first index that has it serves it, except that pip's indexes serve it together."""
+        for url in [self._own(index)] if index else self.urls[: len(self.urls) - len(self.merged_urls)]:
             if releases := self._page(url, name, cutoff).releases:
-                return releases
-        return ()
+                return Merged(releases=releases)
+        if index or not self.merged_urls:
+            return Merged(releases=())
+        pages = [self._page_unless_refused(url, name, cutoff) for url in self.merged_urls]
+        if not any(pages):
+            raise HarnessError(
+                f"every index refused {name} ({self._refusals[self.urls[-1], name]}); check the credentials"
+            )
+        key = (name, *(page and page.fetched for page in pages))
+        return self._merged.get(key, lambda: merge([page.releases if page else () for page in pages]))
+
+    def gaps(self, names: Iterable[str]) -> list[Gap]:
+        """In what has been fetched so far of these projects."""
+        gaps = []
+        for name in sorted(set(names)):
+            if name in self._unfinished:
+                gaps.append(Gap(name, "an index sent a page that may be cut short for", False))
+            for url in self.merged_urls:
+                if status := self._refusals.get((url, name)):
+                    gaps.append(Gap(name, f"one of pip's indexes answered {status} for", self._lets_us_in(url)))
+        return gaps
+
+    def check_whole(self, names: Iterable[str]) -> None:
+        """To be called before saying that a release or a solution does not exist."""
+        for gap in self.gaps(names):
+            if not gap.harmless:
+                raise HarnessError(
+                    f"{gap.cause} {gap.project}, and may have what is missing; check its credentials and any proxy"
+                )
 
     def check_address(self, name: str, index: str | None = None) -> None:
         """A wrong address lacks every project, which must not read as this one's absence."""
+        self.check_whole([name])
         for url in filter(None, [self._own(index)] if index else self.urls):
-            if not (url in self._answering or self._has_root(url) or self._still_serves(url)):
+            if not (url in self._answering or self._root_status(url) != 404 or self._still_serves(url)):
                 raise HarnessError(f"an index answers 404 for {name}, and for its root; check the name and the address")
 
     def metadata(self, file: File) -> bytes:
         """A wheel's METADATA."""
-        key = digest(file.sha256 or [file.url, self._cache.owner])
-        return self._metadata.get(key, lambda: self._kept("metadata", key, lambda: self._read_metadata(file)))
+        key = digest(CHECKS, file.sha256 or file.url, file.metadata_sha256)
+
+        def kept() -> bytes:
+            """Stored behind its own digest, so that a damaged copy is fetched again."""
+            reusable = file.metadata_sha256 or (file.sha256 and not self.refresh)
+            seal, _, data = ((reusable and self._cache.read("metadata", key)) or b"").partition(b"\n")
+            if seal.decode(errors="replace") != digest(data):
+                data = self._read_metadata(file)
+                if file.sha256 or file.metadata_sha256:
+                    self._cache.write("metadata", key, digest(data).encode() + b"\n" + data)
+            return data
+
+        return self._metadata.get(key, kept)
 
     def download(self, file: File) -> Download:
         """Kept until the run ends, or until it is discarded."""
@@ -74,7 +133,7 @@ class Index:
             path = self._cache.scratch / digest(file.url)[:16] / file.filename
             path.parent.mkdir(exist_ok=True)
             try:
-                return Download(path, self.http.download(file.url, file.filename, path, file.sha256))
+                return Download(path, self.http.download(file, path))
             except BaseException:
                 path.unlink(missing_ok=True)  # on a full disk, the other cells need the room
                 raise
@@ -85,29 +144,39 @@ class Index:
         self._downloads.forget(file.url)
         download.path.unlink(missing_ok=True)
 
-    def _has_root(self, url: str) -> bool:
+    def _root_status(self, url: str) -> int:
         if path := local_path(url):
-            return path.is_dir()
-        try:
-            self.http.get(url.rstrip("/") + "/", "its root", method="HEAD")
-        except (NotFound, Refused) as error:
-            return isinstance(error, Refused)
-        return True
+            return 200 if path.is_dir() else 404
+        return self._roots.get(url, lambda: self.http.status(_below(url, ""), "its root"))
 
     def _still_serves(self, url: str) -> bool:
         """Some indexes have no root. A project that one served before can vouch for it."""
         name = (self._cache.read("pages", digest(url)) or b"").decode(errors="replace")
-        return bool(name and self._page(url, name, None).releases)
+        with suppress(Refused):
+            return bool(name and self._page(url, name, None).releases)
+        return False
+
+    def _lets_us_in(self, url: str) -> bool:
+        return url in self._answering or self._root_status(url) < 400 or self._still_serves(url)
 
     def _own(self, index: str) -> str:
-        for variable in re.findall(r"\$\{(\w+)\}", index):
-            if variable not in os.environ:
-                raise HarnessError(f"`indexes` uses ${{{variable}}}, which is not set")
-        return self.http.register_credentials(os.path.expandvars(index))
+        return self.http.register_credentials(self.http.expand_variables(index))
+
+    def _page_unless_refused(self, url: str, name: str, cutoff: str | None) -> Page | None:
+        """An index on a storage bucket, as PyTorch's is, answers 403 for what it lacks. pip passes over it."""
+        if (url, name) not in self._refusals:
+            try:
+                return self._page(url, name, cutoff)
+            except Refused as refusal:
+                wrong_login = refusal.status == 401 and self.http.login_for(url) and not self._lets_us_in(url)
+                if wrong_login or refusal.status not in (401, 403):
+                    raise
+                self._refusals[url, name] = refusal.status
+        return None
 
     def _page(self, url: str, name: str, cutoff: str | None) -> Page:
-        key = digest(url, name)
-        stored = self._stored.get(key, lambda: self._load(key)) if cutoff else None
+        key = digest(CHECKS, url, name)
+        stored = self._stored.get(key, lambda: self._load(key)) if cutoff and not self.refresh else None
         if not (cutoff and stored and stored.fetched > datetime.fromisoformat(cutoff).timestamp()):
             return self._fetched.get(key, lambda: self._fetch(url, name, key))
         if time.time() - stored.fetched > DAY:  # only yanks and deletions can have changed
@@ -124,55 +193,60 @@ class Index:
 
     def _fetch(self, url: str, name: str, key: str) -> Page:
         began, what = time.time(), f"the page of {name}"
-        address = f"{(url or _default_index()).rstrip('/')}/{name}/"
         try:
-            if path := local_path(address):
-                body = (path / "index.html").read_bytes()
-            else:
-                response = self.http.get(address, what, Accept=ACCEPT, **{"Cache-Control": "max-age=0"})
-                address, body = response.url, response.content
+            address, body, has_length = self._read_page(_below(url, f"{name}/"), what)
             with self._parsing:  # a page is ten times its size while it is parsed, and threads gain nothing here
                 page = Page(began, read_page(name, address, body))
             if url not in self._answering:
                 self._answering.add(url)
                 self._cache.write("pages", digest(url), name.encode())
+            if may_be_cut(body, has_length=has_length):
+                self._unfinished.add(name)
+                return page
         except (NotFound, FileNotFoundError):
             page = Page(began, ())
         except ValueError:
             raise HarnessError(f"the index sent something else for {what}; check its address and any proxy") from None
-        if page.releases or url in self.urls[:-1]:  # that an extra index lacks a project is the usual case
+        # That an extra index lacks a project is the usual case.
+        if page.releases or url in (*self.urls[:-1], *self.merged_urls):
             self._cache.write("pages", key, json.dumps(page).encode())
+        elif self.refresh:
+            self._cache.write("pages", key, b"")
         return page
 
-    def _kept(self, kind: str, key: str, fetch: Callable[[], bytes]) -> bytes:
-        """Stored behind its own digest, so that a damaged copy is fetched again."""
-        seal, _, data = (self._cache.read(kind, key) or b"").partition(b"\n")
-        if seal.decode(errors="replace") != digest(data):
-            data = fetch()
-            self._cache.write(kind, key, digest(data).encode() + b"\n" + data)
-        return data
+    def _read_page(self, address: str, what: str) -> tuple[str, bytes, bool]:
+        """Its final address, its body, and whether its length was known."""
+        if path := local_path(address):
+            body = (path / "index.html").read_bytes()
+            if is_cut(body, has_length=True):
+                raise HarnessError(f"{what} is cut short; write that index again")
+            return address, body, True
+        headers = {"Accept": ACCEPT, "Cache-Control": "max-age=0"}
+        response = self.http.get(
+            address, what, headers=headers, is_cut=lambda sent: is_cut(sent.content, has_length=_has_length(sent))
+        )
+        return response.url, response.content, _has_length(response)
 
     def _read_metadata(self, file: File) -> bytes:
         if path := local_path(file.url):
+            if file.sha256 and file_digest(path) != file.sha256:
+                raise HarnessError(f"{file.filename} does not match the digest that the index lists")
             return wheel_metadata(path, file.filename)
-        with suppress(NotFound, Refused):  # mirrors often serve it without saying so
-            text = self.http.get(f"{file.url}.metadata", f"the metadata of {file.filename}").content
-            if re.search(rb"^Metadata-Version:", text[:4096], re.MULTILINE | re.IGNORECASE) and text[:2] != b"PK":
-                return text
-        if (file.size or SMALL) >= SMALL:
-            with suppress(NotFound, Refused):
-                headers = self.http.get(file.url, file.filename, method="HEAD").headers
-                size = int(headers.get("Content-Length", 0))
-                if headers.get("Accept-Ranges") == "bytes" and size >= SMALL:
-                    remote = RemoteFile(self.http, file.url, file.filename, size)
-                    return wheel_metadata(io.BufferedReader(remote, 1 << 16), file.filename)
-        return wheel_metadata(self.download(file).path, file.filename)
+        return (
+            served_metadata(self.http, file)
+            or metadata_by_ranges(self.http, file)
+            or wheel_metadata(self.download(file).path, file.filename)
+        )
 
 
-def wheel_metadata(wheel: Path | IO[bytes], filename: str) -> bytes:
-    with suppress(zipfile.BadZipFile, StopIteration), zipfile.ZipFile(wheel) as archive:
-        return archive.read(next(n for n in archive.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", n)))
-    raise HarnessError(f"{filename} is not a sound wheel")
+def _has_length(response: "requests.Response") -> bool:
+    return "Content-Length" in response.headers or "chunked" in response.headers.get("Transfer-Encoding", "").lower()
+
+
+def _below(index: str, path: str) -> str:
+    """A token in the index's query goes with each of its pages, as uv has it."""
+    parts = urlsplit(index or _default_index())
+    return parts._replace(path=f"{parts.path.rstrip('/')}/{path}", fragment="").geturl()
 
 
 def _default_index() -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import UsageError
+from harness.text import normal_url
 
 CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 PROXY_VARIABLES = tuple(
@@ -19,6 +20,7 @@ PROXY_VARIABLES = tuple(
 @dataclass(frozen=True, kw_only=True)
 class IndexConfig:
     urls: tuple[str, ...]  # the first that has a project serves it; "" is the default index
+    merged: tuple[str, ...] = ()  # the last of `urls`, where those are pip's: they serve a project together
     certificates: str | None = None
     client_certificate: str | None = None
     proxy: str | None = None
@@ -32,13 +34,16 @@ def read_index_config() -> IndexConfig:
     in_uv_file = [index["url"] for index in named if index.get("default")] + [uv.get("index-url")]
     candidates = [env.get("UV_DEFAULT_INDEX"), env.get("UV_INDEX_URL"), env.get("PIP_INDEX_URL"), *in_uv_file]
     default = next(filter(None, [*candidates, pip.get("index-url")]), "")
-    extra = " ".join(
-        env.get(name, "") for name in ("UV_INDEX", "UV_EXTRA_INDEX_URL", "PIP_EXTRA_INDEX_URL")
-    ).split() or [
-        *(index["url"] for index in named if not index.get("default") and not index.get("explicit")),
-        *uv.get("extra-index-url", []),
-        *pip.get("extra-index-url", "").split(),
-    ]
+    of_uv = f"{env.get('UV_INDEX', '')} {env.get('UV_EXTRA_INDEX_URL', '')}".split()
+    of_pip = env.get("PIP_EXTRA_INDEX_URL", "").split()
+    if not (of_uv or of_pip):
+        of_uv = [index["url"] for index in named if not index.get("default") and not index.get("explicit")]
+        of_uv += uv.get("extra-index-url", [])
+        of_pip = pip.get("extra-index-url", "").split()
+    main = _as_url(default)
+    first = dict.fromkeys(map(_as_url, of_uv))
+    last = [url for url in dict.fromkeys([*map(_as_url, of_pip), main]) if url not in first]
+    last.sort(key=lambda url: url == main)
     bundles = [env.get("PIP_CERT"), *map(env.get, CERTIFICATE_VARIABLES), pip.get("cert")]
     trusted = [env.get("PIP_TRUSTED_HOST"), env.get("UV_INSECURE_HOST"), pip.get("trusted-host")]
     try:
@@ -46,7 +51,8 @@ def read_index_config() -> IndexConfig:
     except ValueError:
         raise UsageError("COMPATGRID_HTTP_TIMEOUT must be a number of seconds") from None
     return IndexConfig(
-        urls=tuple(dict.fromkeys(_as_url(url) for url in [*extra, default])),
+        urls=(*first, *last),
+        merged=tuple(last) if len(last) > 1 else (),
         certificates=next(filter(None, bundles), None),
         client_certificate=env.get("PIP_CLIENT_CERT") or env.get("SSL_CLIENT_CERT") or pip.get("client-cert"),
         proxy=env.get("PIP_PROXY") or pip.get("proxy"),
@@ -58,7 +64,10 @@ def read_index_config() -> IndexConfig:
 def _as_url(text: str) -> str:
     name, equals, rest = text.partition("=")
     text = rest if equals and "/" not in name else text  # uv allows `name=URL`
-    return text if not text or "://" in text else Path(text).resolve().as_uri()
+    try:
+        return text and (normal_url(text) if "://" in text else Path(text).resolve().as_uri())
+    except ValueError as error:
+        raise UsageError(f"an index in pip's or uv's settings cannot be used: {error}") from None
 
 
 def _config_home() -> Path:

@@ -2,7 +2,10 @@
 
 import hashlib
 import io
+import os
+import re
 import threading
+import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,9 +14,10 @@ from urllib.parse import unquote, urlsplit
 from urllib.request import url2pathname
 
 from harness.errors import HarnessError
-from harness.index.config import IndexConfig
+from harness.index.config import PROXY_VARIABLES, IndexConfig
+from harness.model.releases import File
 from harness.run_context import RunContext
-from harness.text import without_credentials
+from harness.text import encode_login, normal_url, secrets_in, split_login
 
 if TYPE_CHECKING:
     import requests
@@ -27,7 +31,7 @@ class NotFound(HarnessError):
 
 
 class Refused(HarnessError):
-    pass
+    status = 0
 
 
 class _Passing(HarnessError):
@@ -43,37 +47,105 @@ def local_path(url: str) -> Path | None:
 class Http:
     def __init__(self, config: IndexConfig, context: RunContext) -> None:
         self._config, self._context = config, context
-        self._logins: dict[str, tuple[str, str]] = {}
+        self._logins: dict[str, tuple[str, str]] = {}  # by the address that they came with
+        proxies = [config.proxy, *(os.environ.get(name) for name in PROXY_VARIABLES if "no_" not in name.lower())]
+        self._secrets = {secret for proxy in proxies if proxy for secret in secrets_in(proxy)}
         self._lock = threading.Lock()
         self._session: requests.Session | None = None
 
     def register_credentials(self, url: str) -> str:
-        """Keeps a URL's credentials for its host, and returns it without them, so that they are never stored."""
-        parts, bare = urlsplit(url), without_credentials(url)
-        if parts.username is not None:
-            self._logins[_origin(bare)] = (unquote(parts.username), unquote(parts.password or ""))
+        """Keeps a URL's login, and returns the URL without it, so that it is never stored. A query stays."""
+        with self._lock:
+            self._secrets.update(secrets_in(url))
+            login, bare = split_login(usable_url(url, "a URL"))
+            if login is not None:
+                user, _, password = login.partition(":")
+                # requests sends Latin-1, so these are the very bytes that were written.
+                self._logins[_as_prefix(bare)] = (unquote(user, "latin-1"), unquote(password, "latin-1"))
         return bare
 
-    def get(self, url: str, what: str, *, method: str = "GET", **headers: str) -> "requests.Response":
+    def expand_variables(self, url: str) -> str:
+        """An address from `indexes`, with the host's variables filled in. Their values count as secrets."""
+        login_ends = len(found[0]) if (found := re.match(r"\w+://[^/]*@", url)) else 0
+
+        def value(variable: re.Match[str]) -> str:
+            name = variable[1] or variable[2]
+            if name not in os.environ:
+                if variable[1]:
+                    raise HarnessError(f"`indexes` uses ${{{name}}}, which is not set")
+                return variable[0]
+            text = os.environ[name]
+            with self._lock:
+                self._secrets.update(secrets_in(text) if "://" in text else filter(None, [text]))
+            return encode_login(text) if variable.start() < login_ends else text
+
+        return re.sub(r"\$\{(\w+)\}|\$(\w+)", value, url)
+
+    def secrets(self) -> list[str]:
+        """Those of the proxies, of every address registered so far, and of the variables in `indexes`."""
+        with self._lock:
+            return sorted(self._secrets)
+
+    def login_for(self, url: str) -> tuple[str, str] | None:
+        """That of the longest address that is a prefix of this one, or else of the closest on the same host."""
+        wanted = _as_prefix(url).split("/")
+        with self._lock:
+            logins = [(prefix.split("/"), login) for prefix, login in self._logins.items()]
+
+        def closeness(parts: list[str]) -> tuple[bool, int]:
+            shared = max(n for n in range(len(parts) + 1) if parts[:n] == wanted[:n])
+            return shared == len(parts), shared
+
+        on_host = [(parts, login) for parts, login in logins if parts[:3] == wanted[:3]]
+        return max(on_host, key=lambda pair: closeness(pair[0]))[1] if on_host else None
+
+    def get(
+        self,
+        url: str,
+        what: str,
+        *,
+        method: str = "GET",
+        headers: Mapping[str, str] | None = None,
+        is_cut: Callable[["requests.Response"], bool] = lambda _: False,
+    ) -> "requests.Response":
         def attempt() -> "requests.Response":
-            with self._request(method, url, what, headers) as response:
+            with self._request(method, url, what, headers or {}) as response:
                 _ = response.content  # read here, where a cut is retried
-                return response
+            if is_cut(response):
+                raise _Passing(f"{what} was cut short")
+            return response
 
         return self._retried(attempt)
 
-    def download(self, url: str, what: str, target: Path, sha256: str | None) -> str:
-        """Returns the file's digest, which matches `sha256` if there is one."""
+    def status(self, url: str, what: str) -> int:
+        """How a GET is answered, without reading the answer. An outage still raises."""
+
+        def attempt() -> int:
+            with self._request("GET", url, what, {}) as response:
+                return response.status_code
+
+        try:
+            return self._retried(attempt)
+        except (NotFound, Refused) as error:
+            return error.status if isinstance(error, Refused) else 404
+
+    def download(self, file: File, target: Path) -> str:
+        """Returns the file's digest, which matches the listed one if there is one."""
+        what = file.filename
 
         def attempt() -> str:
             seen = hashlib.sha256()
             with target.open("wb") as stream:
-                for chunk in self._chunks(url, what):
+                for chunk in self._chunks(file.url, what):
                     seen.update(chunk)
                     stream.write(chunk)
                     self._context.count_download(len(chunk))
-            if sha256 not in (None, seen.hexdigest()):
+            if file.sha256 and file.sha256.lower() != seen.hexdigest():
                 raise _Passing(f"{what} does not match the digest that the index lists, and was not installed")
+            if not file.sha256 and file.size and file.size != target.stat().st_size:
+                raise _Passing(f"{what} does not have the size that the index lists, and was not installed")
+            if not file.sha256 and file.is_wheel and not zipfile.is_zipfile(target):
+                raise _Passing(f"{what} is not a sound wheel, or was cut short")
             return seen.hexdigest()
 
         return self._retried(attempt)
@@ -110,19 +182,20 @@ class Http:
         import requests
 
         self._context.check()
-        config, parts = self._config, urlsplit(url)
-        trusted = {parts.hostname, parts.netloc} & set(config.trusted_hosts)
+        config = self._config
         try:
+            parts = urlsplit(url)
+            trusted = {parts.hostname, parts.netloc} & set(config.trusted_hosts)
             with self._connect().request(
                 method,
                 url,
                 headers=headers,
-                auth=self._logins.get(_origin(url)),
+                auth=self.login_for(url),
                 stream=True,
                 timeout=config.timeout,
                 verify=False if trusted else config.certificates or True,
                 cert=config.client_certificate,
-                proxies={"http": config.proxy, "https": config.proxy} if config.proxy else None,
+                proxies=self._proxies(url),
             ) as response:
                 _raise_for_status(response, what)
                 yield response
@@ -131,6 +204,19 @@ class Http:
         except requests.RequestException as error:
             trouble = "timed out" if "timed out" in str(error) else "could not be reached, or broke off,"
             raise _Passing(f"the index {trouble} for {what}") from None
+        except ValueError:  # its message would quote the address
+            raise HarnessError(f"the address of {what} is not valid; check the index and any proxy") from None
+
+    def _proxies(self, url: str) -> dict[str, str]:
+        from requests.utils import get_environ_proxies
+
+        own = self._config.proxy
+        proxies = {"http": own, "https": own} if own else get_environ_proxies(url)
+        return {
+            scheme: usable_url(proxy if "://" in proxy else f"http://{proxy}", "the proxy")
+            for scheme, proxy in proxies.items()
+            if scheme in (urlsplit(url).scheme, "all") or own
+        }
 
     def _connect(self) -> "requests.Session":
         import requests
@@ -143,8 +229,16 @@ class Http:
             return self._session
 
 
-def _origin(url: str) -> str:
-    return "://".join(urlsplit(url)[:2])
+def usable_url(url: str, what: str) -> str:
+    try:
+        return normal_url(url)
+    except ValueError as error:
+        raise HarnessError(f"{what} cannot be used: {error}") from None
+
+
+def _as_prefix(url: str) -> str:
+    scheme, host, path = urlsplit(url)[:3]
+    return f"{scheme}://{host.lower()}{path.rstrip('/')}"
 
 
 def _raise_for_status(response: "requests.Response", what: str) -> None:
@@ -158,7 +252,9 @@ def _raise_for_status(response: "requests.Response", what: str) -> None:
         passing.wait = float(after) if after.isdecimal() else 0
         raise passing
     if code >= 400:
-        raise Refused(message + ("; check its credentials" if code in (401, 403) else ""))
+        refused = Refused(message + ("; check its credentials" if code in (401, 403) else ""))
+        refused.status = code
+        raise refused
 
 
 class RemoteFile(io.RawIOBase):
@@ -181,9 +277,12 @@ class RemoteFile(io.RawIOBase):
         count = min(len(buffer), self._size - self._position)
         if count <= 0:
             return 0
-        span = f"bytes={self._position}-{self._position + count - 1}"
-        data = self._http.get(self._url, self._what, Range=span).content
-        if len(data) != count:
+        span = f"{self._position}-{self._position + count - 1}"
+        answer = self._http.get(
+            self._url, self._what, headers={"Range": f"bytes={span}", "Accept-Encoding": "identity"}
+        )
+        data, sent = answer.content, answer.headers.get("Content-Range")
+        if len(data) != count or sent not in (None, f"bytes {span}/{self._size}", f"bytes {span}/*"):
             raise Refused(f"the index sent the wrong part of {self._what}")
         buffer[:count] = data
         self._position += count

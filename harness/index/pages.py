@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from functools import cache
-from urllib.parse import urldefrag, urljoin
+from urllib.parse import parse_qsl, urldefrag, urljoin
 
 from packaging.version import InvalidVersion, Version
 
@@ -26,16 +26,42 @@ def read_page(name: str, url: str, body: bytes) -> tuple[Release, ...]:
     return releases
 
 
+def is_cut(body: bytes, *, has_length: bool) -> bool:
+    """Whether a page stops in the middle. Without a length, a connection that breaks looks like one that ends."""
+    if body.lstrip().startswith(b"{"):
+        return not body.rstrip().endswith(b"}")
+    if _is_closed(body):
+        return False
+    text = body.lower()
+    inside_a_link = text.rfind(b"<") > text.rfind(b">") or text.rfind(b"<a ") > text.rfind(b"</a")
+    return inside_a_link or (not has_length and _is_opened(body))
+
+
+def may_be_cut(body: bytes, *, has_length: bool) -> bool:
+    """HTML need not close its tags, so such a page may be whole, or a proxy may have kept a part of it."""
+    return not (body.lstrip().startswith(b"{") or _is_closed(body)) and (_is_opened(body) or not has_length)
+
+
+def _is_opened(body: bytes) -> bool:
+    return bool(re.search(rb"<(html|body)", body, re.IGNORECASE))
+
+
+def _is_closed(body: bytes) -> bool:
+    return bool(re.search(rb"</(html|body)", body, re.IGNORECASE))
+
+
 def _json_files(url: str, body: bytes) -> Iterator[File]:
     for item in json.loads(body)["files"]:
+        metadata = item.get("core-metadata", item.get("dist-info-metadata", item.get("data-dist-info-metadata")))
         yield File(
             item["filename"],
             _absolute(url, item["url"]),
-            item.get("hashes", {}).get("sha256"),
+            _sha256(item.get("hashes")),
             item.get("size"),
             _utc(item.get("upload-time")),
             item.get("requires-python"),
             bool(item.get("yanked")),
+            _sha256(metadata),
         )
 
 
@@ -44,15 +70,21 @@ def _html_files(url: str, body: bytes) -> Iterator[File]:
 
     for link in RepositoryPage.from_html(body, url).links:
         address, fragment = urldefrag(link.url)
+        metadata = link.get_str_attrib("data-core-metadata") or link.get_str_attrib("data-dist-info-metadata")
         yield File(
             link.text,
             address,
-            fragment.removeprefix("sha256=") if fragment.startswith("sha256=") else None,
+            _sha256(dict(parse_qsl(fragment))),
             None,
             _utc(link.get_str_attrib("data-upload-time")),
             link.get_str_attrib("data-requires-python"),
             "data-yanked" in link.attrs,
+            _sha256(dict(parse_qsl(metadata or ""))),
         )
+
+
+def _sha256(hashes: object) -> str | None:
+    return (hashes.get("sha256") or "").lower() or None if isinstance(hashes, dict) else None
 
 
 def _absolute(page: str, url: str) -> str:

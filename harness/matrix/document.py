@@ -8,6 +8,7 @@ from pathlib import Path
 import yaml
 
 from harness.errors import UsageError
+from harness.text import without_credentials
 
 MOST_BYTES = 1024**2
 MOST_DEPTH = 20
@@ -37,7 +38,8 @@ class Document:
         """All of them at once, in the file's order."""
         found = sorted((*self._place(where), text) for where, text in self.problems)
         if found:
-            raise UsageError("\n".join(f"{self.path}:{line}: {key}{text}" for line, key, text in found) + ending)
+            lines = (without_credentials(f"{self.path}:{line}: {key}{text}") for line, key, text in found)
+            raise UsageError("\n".join(lines) + ending)
 
     def _place(self, location: Location) -> tuple[int, str]:
         """The line, and the key as it is written: a single value that stands for a list has no index."""

@@ -118,6 +118,8 @@ class _Reader:
                 values.setdefault(identity(axis, value) if isinstance(value, str) else value, value)
             except ValueError as error:
                 self.document.note((*where, n), str(error))
+                if "://" in str(item) and any("@" in str(rest) for rest in items[n + 1 :]):
+                    break  # YAML may have cut a password at a comma, and the next messages would quote its parts
         return tuple(values.values())
 
     def exclusion(self, written: Mapping[str, object], where: Location, axes: list[str] | None) -> Selector:

@@ -22,6 +22,7 @@ from harness.model.axes import (
     is_version,
     kind_of,
 )
+from harness.text import normal_url
 
 DEVICES = ("cpu", "cuda", "stub")
 PLAIN_VERSION = re.compile(r"[0-9]{1,20}(\.[0-9]{1,20})*")
@@ -41,6 +42,7 @@ def read_value(axis: str, text: str) -> Value:
             raise ValueError(f"{text!r} is not a device; write cpu, cuda or stub")
         return text
     if is_package(axis) and kind_of(text) in DIRECT:
+        normal_url(text)  # which refuses one that cannot be used
         if kind_of(text) is ValueKind.URL and not re.search(r"\.whl($|[#?])", text):
             raise ValueError("a URL must name a wheel (.whl); for a repository, write git+URL@ref")
         if kind_of(text) is ValueKind.GIT and not re.match(r"git\+(https?|ssh|git|file)://.", text):

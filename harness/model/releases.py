@@ -11,6 +11,7 @@ class File(NamedTuple):
     uploaded: str | None  # UTC, to the second: 2022-08-10T07:00:00Z
     requires_python: str | None
     yanked: bool
+    metadata_sha256: str | None = None  # of the `.metadata` file beside it
 
     @property
     def is_wheel(self) -> bool:

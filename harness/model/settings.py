@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from harness.model.axes import VARIABLE, is_package, package_of, read_axis, read_requirement
 from harness.model.status import Status
+from harness.text import normal_url
 
 DEFAULT_BASE_IMAGE = "debian:bookworm-slim"
 SHELL_ONLY = ("&&", "||", "|", ";", ">", ">>", "2>&1")
@@ -55,6 +56,7 @@ def _requirement(text: str) -> str:
         raise ValueError(f"{text!r} is not a requirement; write one such as packaging or 'numpy<2'")
     if not is_package(requirement.name.lower()):
         raise ValueError(f"{requirement.name} is an axis, not a package; put it under matrix")
+    normal_url(requirement.url or "")  # which refuses one that cannot be used
     return str(requirement)
 
 

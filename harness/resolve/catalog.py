@@ -13,7 +13,7 @@ from harness.model.cell import Cell
 from harness.model.lock import Runtime
 from harness.model.releases import Release
 from harness.model.target import Platform, host_platform
-from harness.resolve.pins import base_request, dated_cutoff, name_of, newest, require_dates
+from harness.resolve.pins import base_request, dated_cutoff, dated_releases, name_of, newest
 from harness.resolve.runtime import RuntimeSolver
 from harness.run_context import RunContext
 
@@ -39,7 +39,6 @@ class IndexCatalog:
         cutoff = None if own else dated_cutoff(cell)
         if not (releases := self._releases(axis, cell, cutoff)):
             self._index.check_address(axis, own)
-        require_dates(axis, releases, cutoff)
         return [r.version for r in releases if not r.yanked and (not cutoff or (r.released or "~") <= cutoff)]
 
     def resolve(self, cell: Cell, axis: str) -> str | None:
@@ -58,7 +57,7 @@ class IndexCatalog:
         package, cuda = package_of(axis), cell.axes.get("cuda")
         own = cell.settings.indexes.get(package)
         names = distributions(package, cuda) if cuda else [package]
-        return [release for name in names for release in self._index.releases(name, cutoff=cutoff, index=own)]
+        return [release for name in names for release in dated_releases(self._index, name, cutoff, own)]
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from packaging.version import Version
 from harness.cuda.cupy import distribution, distributions
 from harness.errors import HarnessError, Unavailable
 from harness.index.client import Index
+from harness.index.http import usable_url
 from harness.model.axes import DIRECT, FLOATING, ValueKind, kind_of, package_of
 from harness.model.cell import Cell
 from harness.model.releases import File, Release
@@ -50,9 +51,24 @@ def no_project(name: str) -> Unavailable:
     return Unavailable(f"the index has no project named {name}{hint}")
 
 
-def require_dates(name: str, releases: Sequence[Release], cutoff: str | None) -> None:
-    if cutoff and releases and not any(release.released for release in releases):
+def dated_releases(index: Index, name: str, cutoff: str | None, own: str | None) -> tuple[Release, ...]:
+    """A project's releases. Raises HarnessError if the newest by the cut-off cannot be told for want of dates."""
+    project = index.project(name, cutoff=cutoff, index=own)
+    if not cutoff or not project.releases:
+        return project.releases
+    if not any(release.released for release in project.releases):
         raise HarnessError(f"the index gives no upload dates for {name}, which as_of needs; pin it, or drop as_of")
+    for release in reversed(project.releases):
+        if release.yanked or Version(release.version).is_prerelease:
+            continue
+        if release.version in project.undated:
+            raise HarnessError(
+                f"an index gives no upload date for {name} {release.version}, which as_of needs; "
+                "pin it, name its index in `indexes`, or drop as_of"
+            )
+        if release.released and release.released <= cutoff:
+            break
+    return project.releases
 
 
 def find_release(index: Index, name: str, version: str, request: Request) -> Release | None:
@@ -81,6 +97,10 @@ def request_for(cell: Cell, target: Target, index: Index, builder: Builder) -> R
             values[canonicalize_name(wanted.name) + (f"[{','.join(wanted.extras)}]" if wanted.extras else "")] = (
                 wanted.url
             )
+    for axis, value in values.items():
+        if kind_of(value) is not ValueKind.PATH:
+            index.http.register_credentials(value)  # git's too, so that its secrets are known
+            values[axis] = usable_url(value, axis)
     direct = {axis: builder.from_value(name_of(axis, cell), value, request) for axis, value in values.items()}
     built = [_requirement(axis, cell, artifact.version) for axis, artifact in direct.items()]
     requirements = tuple(sorted({*request.requirements, *floating, *built}))
@@ -106,8 +126,7 @@ def base_request(cell: Cell, target: Target, index: Index) -> Request:
 def newest(name: str, value: str, request: Request, target: Target, index: Index) -> str:
     """What `latest`, `pre` or `1.23.*` stands for."""
     cutoff = request.cutoff_for(name)
-    releases = index.releases(name, cutoff=cutoff, index=request.indexes.get(name))
-    require_dates(name, releases, cutoff)
+    releases = dated_releases(index, name, cutoff, request.indexes.get(name))
     wanted = SpecifierSet(f"=={value}" if kind_of(value) is ValueKind.WILDCARD else "", prereleases=True)
     fitting = [
         release
@@ -119,6 +138,7 @@ def newest(name: str, value: str, request: Request, target: Target, index: Index
     for release in fitting:
         if (file := target.best(files_before(release, cutoff))) and not file.yanked:
             return release.version
+    index.check_whole([name])
     if not releases:
         index.check_address(name, request.indexes.get(name))
         raise no_project(name)

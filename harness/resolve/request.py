@@ -41,6 +41,7 @@ class Request:
 class Resolution:
     packages: tuple[Artifact, ...]
     declared: Mapping[str, Mapping[str, str]]  # each requested package's bounds on the others
+    notes: tuple[str, ...] = ()  # sentences on where pip or uv would choose otherwise, and on what an index withheld
 
 
 class Builder(Protocol):

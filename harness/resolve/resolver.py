@@ -19,13 +19,14 @@ from harness.index.http import local_path
 from harness.model.lock import Artifact
 from harness.model.releases import File
 from harness.model.target import Target
+from harness.resolve.notes import gap_notes, index_notes
 from harness.resolve.pins import find_release, no_project
 from harness.resolve.request import Builder, Request, Resolution
 from harness.resolve.uv import Choice, NoSolution, Uv
 from harness.resolve.view import IndexView
 from harness.run_context import Once, RunContext
 
-METHOD = 3  # raise it when the same request would resolve differently, to retire stored locks
+METHOD = 4  # raise it when the same request would resolve differently, to retire stored locks
 
 
 class Resolver:
@@ -37,14 +38,27 @@ class Resolver:
 
     def resolve(self, request: Request, target: Target, builder: Builder) -> Resolution:
         """Raises Conflict or Unavailable. The past does not change, so its locks are stored."""
-        key = digest(METHOD, repr(request), repr(target), self._index.urls, builder.identity)
+        index = self._index
+        key = digest(METHOD, repr(request), repr(target), index.urls, index.merged_urls, builder.identity)
         settled = request.cutoff is not None and not request.indexes
-        if settled and (stored := self._load(key)):
+        if settled and not index.refresh and (stored := self._load(key)):
             return stored
-        view = IndexView(index=self._index, target=target, request=request, memo=self._offers)
-        self._check_pins(view)
-        resolution = self._resolve(view, builder)
-        if settled and all(package.file.is_wheel for package in resolution.packages):
+        if settled and index.refresh and self._cache.read("locks", key):
+            self._cache.write("locks", key, b"")  # there may be no lock this time to replace it
+        view = IndexView(index=index, target=target, request=request, memo=self._offers)
+        try:
+            self._check_pins(view)
+            resolution = self._resolve(view, builder)
+        except (Conflict, Unavailable) as verdict:
+            names = _words(str(verdict))
+            index.check_whole(names)
+            if notes := gap_notes(index.gaps(names)):
+                raise type(verdict)(" ".join([f"{str(verdict).rstrip('.')}.", *notes]), log=verdict.log) from None
+            raise
+        gaps = index.gaps(package.name for package in resolution.packages)
+        resolution = replace(resolution, notes=(*resolution.notes, *gap_notes(gaps)))
+        certain = all(gap.harmless for gap in gaps) and all(package.file.is_wheel for package in resolution.packages)
+        if settled and certain:
             self._cache.write("locks", key, json.dumps(asdict(resolution)).encode())
         return resolution
 
@@ -53,7 +67,7 @@ class Resolver:
             data = json.loads(self._cache.read("locks", key) or b"")
             packages = tuple(Artifact(**item | {"file": File(*item["file"])}) for item in data["packages"])
             if all(map(_is_at_hand, packages)):
-                return Resolution(packages=packages, declared=data["declared"])
+                return Resolution(packages=packages, declared=data["declared"], notes=tuple(data["notes"]))
         return None
 
     def _check_pins(self, view: IndexView) -> None:
@@ -64,7 +78,9 @@ class Resolver:
             if find_release(self._index, name, version, request):
                 raise Unavailable(f"{name} {version} has no file that installs on {view.target}")
             self._check_project(name, view)
-            raise Unavailable(f"{name} has no release {version}")
+            several = name not in request.indexes and len(self._index.urls) > max(1, len(self._index.merged_urls))
+            where = " on the first index that has it, which is where uv's settings stop" * several
+            raise Unavailable(f"{name} has no release {version}{where}")
 
     def _check_project(self, name: str, view: IndexView) -> None:
         if not view.releases(name):
@@ -75,21 +91,29 @@ class Resolver:
 
     def _resolve(self, view: IndexView, builder: Builder) -> Resolution:
         """Each round builds the source packages that the last one chose, and so learns what they really require."""
+        before_doubt: tuple[IndexView, str] | None = None
         while True:
             try:
-                choices = self._prefer_wheels(view, self._uv.solve(view))
+                newest = self._uv.solve(view)
             except NoSolution as failure:
-                self._diagnose(view, str(failure))
+                if not (doubting := _doubting(view, str(failure))):
+                    self._diagnose(view, str(failure))
+                before_doubt, view = before_doubt or (view, str(failure)), doubting
+                continue
+            choices = self._prefer_wheels(view, newest)
             chosen = {(name, choice.artifact.version): choice.artifact for name, choice in choices.items()}
-            sources = {
-                key: source for key, source in chosen.items() if not source.file.is_wheel and key not in view.built
-            }
+            sources = [key for key, source in chosen.items() if not source.file.is_wheel and key not in view.built]
             if not sources:
                 break
-            built = {
-                key: builder.from_release(self._with_digest(source), view.request) for key, source in sources.items()
-            }
-            view = replace(view, built={**view.built, **built})
+            for key in [key for key in sources if key[0] in view.doubted] or sources:
+                try:
+                    built = builder.from_release(self._with_digest(chosen[key]), view.request)
+                except Unavailable as failure:
+                    if before_doubt and key[0] in view.doubted and key[0] not in view.request.pins:
+                        # pip stops at this build too, so the way round is closed and the first reason stands.
+                        self._diagnose(before_doubt[0], f"{before_doubt[1]} Also, {failure}")
+                    raise
+                view = replace(view, built={**view.built, key: built})
         packages = tuple(view.built.get(key) or self._with_digest(chosen[key]) for key in sorted(chosen))
         requested = {p.name: _read_metadata(view, p) for p in packages if p.name in dict(view.request.parsed)}
         for name, requirement in view.request.parsed:
@@ -97,7 +121,9 @@ class Resolver:
             lacking = set(map(canonicalize_name, requirement.extras)) - requested[name][0]
             if lacking and package.file.is_wheel:
                 raise Unavailable(f"{name} {package.version} has no extra named {', '.join(sorted(lacking))}")
-        return Resolution(packages=packages, declared={name: bounds for name, (_, bounds) in requested.items()})
+        declared = {name: bounds for name, (_, bounds) in requested.items()}
+        notes = index_notes(view, list(chosen.values()), [choice.artifact for choice in newest.values()])
+        return Resolution(packages=packages, declared=declared, notes=notes)
 
     def _prefer_wheels(self, view: IndexView, choices: dict[str, Choice]) -> dict[str, Choice]:
         """Takes an older wheel over newer source, package by package, while all that depends on it stays as it is."""
@@ -122,35 +148,55 @@ class Resolver:
 
     def _diagnose(self, view: IndexView, reason: str) -> NoReturn:
         request = view.request
-        for text, (name, _) in zip(request.requirements, request.parsed, strict=True):
-            alone = replace(view, request=replace(request, requirements=(text,), absent=()))
-            if why := self._failure(alone):
+        supplied = {artifact.name: artifact.version for artifact in request.direct}
+        for text, (name, requirement) in zip(request.requirements, request.parsed, strict=True):
+            if name in supplied and not requirement.specifier.contains(supplied[name], prereleases=True):
+                continue  # a bound on the path or wheel that was given, which is a conflict with it
+            alone = view.alone(text, name)
+            # The first question is the same in many cells, and its answer is remembered.
+            if self._failure(replace(alone, spared={})) and (why := self._failure(alone)):
                 if not alone.offers(name):
                     self._check_project(name, view)
-                self._blame_as_of(alone, why)
-                raise Unavailable(f"{text} does not resolve for {view.target}: {why}")
-        self._blame_as_of(view, reason)
-        absent = "".join(f"{name} must not be installed. " for name in request.absent if name in reason)
+                if not self._only_as_of_fails(alone):
+                    raise Unavailable(f"{text} does not resolve for {view.target}: {why}")
+                # No date cures a conflict, so the conflict is then the better answer.
+                reason = self._failure(replace(view, dateless=True)) or why
+        if request.cutoff and self._only_as_of_fails(view):
+            raise Unavailable(f"as_of {request.cutoff[:10]} rules it out, and a later date would not: {reason}")
+        absent = "".join(f"{name} must not be installed. " for name in request.absent if name in _words(reason))
         raise Conflict(absent + reason)
 
-    def _blame_as_of(self, view: IndexView, reason: str) -> None:
-        if view.request.cutoff and not self._failure(replace(view, dateless=True)):
-            raise Unavailable(f"as_of {view.request.cutoff[:10]} rules it out, and a later date would not: {reason}")
+    def _only_as_of_fails(self, view: IndexView) -> bool:
+        return view.request.cutoff is not None and not self._failure(replace(view, dateless=True))
 
     def _failure(self, view: IndexView) -> str | None:
+        """Why it does not resolve, even if its unbuilt source requires less than was guessed."""
+
         def attempt() -> str | None:
             try:
                 self._uv.solve(view)
             except NoSolution as failure:
-                return str(failure)
+                return self._failure(doubting) if (doubting := _doubting(view, str(failure))) else str(failure)
             return None
 
-        return self._reasons.get((repr(view.request), view.target, view.dateless, frozenset(view.built)), attempt)
+        spared = frozenset((name, version) for name, offers in view.spared.items() for version in offers)
+        key = (repr(view.request), view.target, view.dateless, frozenset(view.built), view.doubted, spared)
+        return self._reasons.get(key, attempt)
 
     def _with_digest(self, artifact: Artifact) -> Artifact:
         if artifact.file.sha256:
             return artifact
         return replace(artifact, file=artifact.file._replace(sha256=self._index.download(artifact.file).sha256))
+
+
+def _words(reason: str) -> set[str]:
+    return {word.rstrip(".") for word in re.findall(r"[\w.-]+", reason)}
+
+
+def _doubting(view: IndexView, reason: str) -> IndexView | None:
+    """The view without the guessed requirements that a failure rests on, if it rests on any."""
+    names = (_words(reason) & view.guessed) - view.doubted
+    return replace(view, doubted=view.doubted | names) if names else None
 
 
 def _is_at_hand(package: Artifact) -> bool:

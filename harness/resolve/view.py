@@ -5,13 +5,13 @@ wrong Python, `as_of` spares exactly the pinned releases, and an index's failure
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from harness.index.client import Index
 from harness.model.lock import Artifact
 from harness.model.releases import Release
 from harness.model.target import Target
-from harness.resolve.pins import files_before, find_release, require_dates
+from harness.resolve.pins import dated_releases, files_before, find_release
 from harness.resolve.request import Request
 from harness.run_context import Once
 
@@ -25,6 +25,23 @@ class IndexView:
     built: Mapping[tuple[str, str], Artifact] = field(default_factory=dict)
     wheels_only: frozenset[str] = frozenset()
     dateless: bool = False  # asks what as_of alone rules out
+    guessed: set[str] = field(default_factory=set)  # filled in with the packages whose requirements were guessed
+    doubted: frozenset[str] = frozenset()  # their source is taken to require nothing until it is built
+    given: frozenset[str] = frozenset()  # taken to require nothing at all
+    spared: Mapping[str, Mapping[str, Artifact]] = field(default_factory=dict)  # on offer though yanked or too new
+
+    def alone(self, requirement: str, name: str) -> "IndexView":
+        """For asking whether one requirement resolves without the others. What they supply stays on offer."""
+        request = self.request
+        given = frozenset(artifact.name for artifact in request.direct) - {name}
+        return replace(
+            self,
+            request=replace(
+                request, requirements=(requirement,), absent=(), override=(*request.override, *sorted(given))
+            ),
+            given=given,
+            spared={other: self.offers(other) for other in request.pins if other != name},
+        )
 
     def offers(self, name: str) -> dict[str, Artifact]:
         """By version."""
@@ -44,18 +61,24 @@ class IndexView:
             return {release.version: pinned}
         key = (name, self.target, request.cutoff_for(name), request.indexes.get(name), self.dateless)
         offers = self.memo.get(key, lambda: self._unpinned(name))
+        offers = {**offers, **self.spared[name]} if name in self.spared else offers
         return {v: offer for v, offer in offers.items() if offer.file.is_wheel} if name in self.wheels_only else offers
 
     def metadata(self, name: str, version: str) -> bytes:
         """For source that is not built yet this is a guess, and a lock that holds it is resolved again."""
         offer = self.built.get((name, version)) or self.offers(name)[version]
+        nothing = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n".encode()
+        if name in self.given:
+            return nothing
         if offer.file.is_wheel:
             return self.index.metadata(offer.file)
         files = [file for release in self.releases(name) if release.version == version for file in release.files]
-        if sibling := next((file for file in reversed(files) if file.is_wheel), None):
-            lines = self.index.metadata(sibling).splitlines(keepends=True)
-            return b"".join(line for line in lines if not line.lower().startswith(b"requires-python:"))
-        return f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n".encode()
+        sibling = next((file for file in reversed(files) if file.is_wheel), None)
+        if not sibling or name in self.doubted:
+            return nothing
+        self.guessed.add(name)
+        lines = self.index.metadata(sibling).splitlines(keepends=True)
+        return b"".join(line for line in lines if not line.lower().startswith(b"requires-python:"))
 
     def releases(self, name: str) -> tuple[Release, ...]:
         request = self.request
@@ -63,8 +86,9 @@ class IndexView:
 
     def _unpinned(self, name: str) -> dict[str, Artifact]:
         cutoff = None if self.dateless else self.request.cutoff_for(name)
-        releases = self.releases(name)
-        require_dates(name, releases, cutoff)
+        releases = (
+            dated_releases(self.index, name, cutoff, self.request.indexes.get(name)) if cutoff else self.releases(name)
+        )
         return {
             release.version: Artifact(name=name, version=release.version, file=file, released=release.released)
             for release in releases
