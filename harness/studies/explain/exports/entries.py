@@ -1,5 +1,6 @@
 """Findings as the `known` section of a matrix file."""
 
+import sys
 from collections.abc import Iterable, Sequence
 
 import yaml
@@ -7,8 +8,20 @@ import yaml
 from harness.results.causes import new_name
 from harness.studies.explain.findings import Finding
 from harness.studies.explain.rules import Rule
+from harness.text import escape_commands
 
 Where = dict[str, list[str]]
+
+
+class _LogSafeDumper(yaml.SafeDumper):
+    """Text that a CI log might obey goes in double quotes, which keep it on one line and allow escapes."""
+
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        risky = "##" in data or "::" in data or not data.isprintable()
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style='"' if risky else None)
+
+
+_LogSafeDumper.add_representer(str, _LogSafeDumper.represent_str)
 
 
 def known_section(findings: Sequence[Finding], taken: Iterable[str]) -> str:
@@ -28,7 +41,10 @@ def known_section(findings: Sequence[Finding], taken: Iterable[str]) -> str:
             }
             name = new_name(entry.name, names) if entry.name in entries else entry.name
             entries[name] = {key: value for key, value in fields.items() if value}
-    return yaml.safe_dump({"known": entries}, sort_keys=False, default_flow_style=None, width=1000)
+    text = yaml.dump(
+        {"known": entries}, None, _LogSafeDumper, sort_keys=False, default_flow_style=None, width=sys.maxsize
+    )
+    return escape_commands(text)
 
 
 def where_of(rule: Rule) -> list[Where]:

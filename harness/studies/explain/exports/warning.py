@@ -7,6 +7,7 @@ from harness.studies.explain.exports import comment
 from harness.studies.explain.findings import Finding
 from harness.studies.explain.spelling import Clause
 from harness.studies.explain.table import INSTALLED
+from harness.text import escape_commands
 
 # It reads the names of metadata folders: importing torch to learn its version would take seconds.
 _OPENING = r"""def _warn_of_known_issues():
@@ -51,7 +52,7 @@ def _check(finding: Finding) -> Iterator[str]:
         entry.link,
     )
     yield f"if {' or '.join(f'({test})' if len(tests) > 1 else test for test in tests)}:"
-    yield f"    warnings.warn({' '.join(filter(None, parts))!a}, RuntimeWarning, stacklevel=2)"
+    yield f"    warnings.warn({escape_commands(ascii(' '.join(filter(None, parts))))}, RuntimeWarning, stacklevel=2)"
 
 
 def _tests(term: Sequence[Clause]) -> list[str]:
