@@ -14,7 +14,7 @@ from typing import cast
 from harness.errors import UsageError
 from harness.studies.check.environment import Environment, find_interpreter, of_interpreter, of_listing
 from harness.studies.check.tracebacks import has_traceback, python_in, without_frames
-from harness.studies.explain.freeze import FORMATS, MOST_BYTES, parse_freeze, read_text, to_text
+from harness.studies.explain.freeze import FORMATS, MOST_BYTES, parse_listing, read_text, to_text
 
 log = logging.getLogger(__name__)
 
@@ -36,11 +36,13 @@ def read_question(listing: str | None, traceback: str | None, python: str | None
         raise UsageError(f"{_name(traceback)} is empty; give the traceback, or at least its last line")
     source = listing or traceback or ""
     text, name = texts.get(source, ""), _name(source)
-    freeze = parse_freeze(without_frames(text), name, pasted=True)
     version = python if python and re.fullmatch(r"\d+\.\d+(\.\d+)?", python) else None
+    listed = parse_listing(without_frames(text), name, pasted=True)
+    meant = version or listed.python or python_in(trace or "")
+    freeze = listed.freeze(meant)
     is_listing = any("." in v for v in freeze.versions.values()) if text == trace else bool(freeze.installed)
     if is_listing and (version or not python):
-        environment = of_listing(freeze, name, version or freeze.python or python_in(trace or ""), device)
+        environment = of_listing(freeze, name, meant, device)
         return CheckRequest(environment=environment, interpreter=None, traceback=trace)
     if is_listing and listing:
         raise UsageError(f"{name} lists packages, so --python takes its version, such as 3.9")

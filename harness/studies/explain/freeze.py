@@ -1,8 +1,9 @@
-"""Reads a list of installed packages, as pip, uv or conda prints it."""
+"""Reads a list of installed packages, as pip, uv or conda prints it, or a lock."""
 
 import json
 import logging
 import re
+import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,12 +15,21 @@ from harness.errors import UsageError
 from harness.matrix.document import decode
 from harness.model.axes import is_version
 from harness.studies.explain.listings import ListedPackage, is_noise, read_json_row, read_line
+from harness.studies.explain.lockfiles import (
+    MALFORMED,
+    Table,
+    is_pipfile_lock,
+    is_toml_lock,
+    locked_packages,
+    required_python,
+)
+from harness.studies.explain.markers import Pythons
 from harness.text import without_credentials
 
 log = logging.getLogger(__name__)
 
 MOST_BYTES = 8 * 1024**2  # a lock with every digest of a large project is about 1 MiB
-FORMATS = "give the output of `pip freeze`, `pip list` or `conda list`"
+FORMATS = "give the output of `pip freeze`, `pip list` or `conda list`, or a lock"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,8 +45,65 @@ class Freeze:
         return self.direct | self.labels | self.versions
 
 
+@dataclass(frozen=True, kw_only=True)
+class Listing:
+    """A file as it was read. A lock may be for many Pythons, and becomes a freeze for one of them."""
+
+    source: str
+    lines: tuple[tuple[str, ListedPackage], ...] = ()  # each with its place
+    lock: Table | None = None
+
+    @property
+    def python(self) -> str | None:
+        """The one that it names. A `python` that pip lists wins over conda's, like any package."""
+        named = [entry for _, entry in self.entries(Pythons()) if entry.name.lower() == "python"]
+        version = min(named, key=lambda entry: entry.by_conda).version if named else ""
+        return version if is_version(version) else None
+
+    def freeze(self, python: str | None = None, *, hint: str = "--python") -> Freeze:
+        """With no Python given or named, it holds what any Python would get, provided that they agree."""
+        own = self.python
+        pythons = Pythons(python or own, required_python(self.lock or {}))
+        if not pythons.examples():
+            raise UsageError(f"{self.source} is for Python {pythons.requires}, not {pythons.version}; change {hint}")
+        entries: dict[str, ListedPackage] = {}
+        for place, entry in self.entries(pythons):
+            name: str = canonicalize_name(entry.name)
+            other = entries.setdefault(name, entry)
+            if other.by_conda and not entry.by_conda:
+                entries[name] = entry  # pip installed over it
+            elif not entry.by_conda and not _agree(entry, other):
+                way_out = self._way_out(pythons, hint) if self.lock or entry.marker or other.marker else "keep one"
+                raise UsageError(f"{place}: {name} is listed twice, as {_shown(other)} and {_shown(entry)}; {way_out}")
+        entries.pop("python", None)
+        return _as_freeze(entries, own, self.source)
+
+    def entries(self, pythons: Pythons) -> list[tuple[str, ListedPackage]]:
+        try:
+            locked = [(self.source, entry) for entry in locked_packages(self.lock, pythons)] if self.lock else []
+        except MALFORMED as error:
+            raise _bad_lock(self.source, error) from None
+        return [(place, entry) for place, entry in (*self.lines, *locked) if pythons.may_meet(entry.marker)]
+
+    def _way_out(self, pythons: Pythons, hint: str) -> str:
+        export = "export the lock with the extras that you use, or give the output of `pip freeze`"
+        if pythons.version is None:
+            return f"the lock is for several environments, so name the Python's version with {hint}"
+        if pythons.version.count(".") == 1:
+            return f"Python {pythons.version} does not settle which, so give its patch release too, {export}"
+        return f"Python {pythons.version} does not settle which, so {export}"
+
+
 def read_freeze(path: Path) -> Freeze:
-    return parse_freeze(read_text(path), str(path))
+    return read_listing(path).freeze()
+
+
+def parse_freeze(text: str, source: str = "the list", *, pasted: bool = False) -> Freeze:
+    return parse_listing(text, source, pasted=pasted).freeze()
+
+
+def read_listing(path: Path) -> Listing:
+    return parse_listing(read_text(path), str(path))
 
 
 def read_text(path: Path) -> str:
@@ -56,20 +123,31 @@ def to_text(data: bytes, source: str) -> str:
         raise UsageError(f"{source} is neither UTF-8 nor UTF-16; save it as UTF-8") from None
 
 
-def parse_freeze(text: str, source: str = "the list", *, pasted: bool = False) -> Freeze:
+def parse_listing(text: str, source: str = "the list", *, pasted: bool = False) -> Listing:
     """A line that names no installed package is refused, unless the text is `pasted` and so may hold anything."""
-    entries: dict[str, ListedPackage] = {}
-    for place, entry in _entries(text, source, pasted):
-        name: str = canonicalize_name(entry.name)
-        other = entries.setdefault(name, entry)
-        if other.by_conda and not entry.by_conda:
-            entries[name] = entry  # pip installed over it
-        elif not entry.by_conda and not _agree(entry, other):
-            raise UsageError(f"{place}: {name} is listed twice, as {_shown(other)} and {_shown(entry)}; keep one")
-    python = entries.pop("python", None)
-    if not entries and not pasted:
+    if is_toml_lock(text) or is_pipfile_lock(text):
+        text = re.sub(r"(?m)^(```|~~~).*", "", text)
+        try:
+            listing = Listing(source=source, lock=tomllib.loads(text) if is_toml_lock(text) else json.loads(text))
+            required_python(listing.lock or {})
+        except MALFORMED as error:
+            raise _bad_lock(source, error) from None
+    else:
+        listing = Listing(source=source, lines=tuple(_entries(text, source, pasted)))
+    if not pasted and all(entry.name.lower() == "python" for _, entry in listing.entries(Pythons())):
         raise UsageError(f"{source} names no package; {FORMATS}")
-    freeze = Freeze(python=python.version if python and is_version(python.version) else None)
+    return listing
+
+
+def _bad_lock(source: str, error: Exception) -> UsageError:
+    cause = f" ({without_credentials(str(error))[:120]})" if isinstance(error, ValueError) else ""
+    return UsageError(
+        f"{source} is not a whole lock of uv, Poetry, PDM, Pipenv or pip{cause}; give it as it was written"
+    )
+
+
+def _as_freeze(entries: dict[str, ListedPackage], python: str | None, source: str) -> Freeze:
+    freeze = Freeze(python=python)
     for name, entry in entries.items():
         if entry.address:
             freeze.direct[name] = entry.address
@@ -88,7 +166,10 @@ def _entries(text: str, source: str, pasted: bool) -> Iterator[tuple[str, Listed
         yield from ((source, entry) for entry in _json_entries(text, source))
         return
     previous = ""
-    for number, line in _logical_lines(text):
+    lines = list(_logical_lines(text))
+    for number, line in lines:
+        if line in ("-e .", ".") and len(lines) > 1:
+            continue  # the project that the lock was exported from
         try:
             entry = None if is_noise(line) else read_line(line, previous)
         except ValueError as error:

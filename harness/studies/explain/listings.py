@@ -1,10 +1,10 @@
 """One line of `pip freeze`, `pip list`, `conda list` or a lock."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import unquote
 
-from packaging.markers import InvalidMarker, Marker, UndefinedComparison, UndefinedEnvironmentName
+from harness.studies.explain.markers import readable
 
 # Python packages that conda calls by another name.
 CONDA_NAMES = {
@@ -61,6 +61,7 @@ class ListedPackage:
     version: str = ""
     address: str = ""
     by_conda: bool = False
+    marker: str = ""
 
 
 def is_noise(line: str) -> bool:
@@ -76,12 +77,15 @@ def read_line(line: str, previous: str) -> ListedPackage | None:
     line = " ".join(line.split()).partition(" #")[0].partition(" --hash")[0].removeprefix("- ")
     if len(line) > _LONGEST_LINE:
         raise ValueError("is too long for a package's line")
+    line, *marker = re.split(r" ; ?|; " if "@" in line or "/" in line else " ?; ?", line, maxsplit=1)
+    entry = _read_package(line, previous)
+    return replace(entry, marker=readable(marker[0])) if entry and marker else entry
+
+
+def _read_package(line: str, previous: str) -> ListedPackage | None:
     if found := re.fullmatch(r"(?:-e ?|--editable[ =])(.+)", line):
         return _editable(found[1], previous)
     line = _WHERE_INSTALLED.sub("", line) if re.match(r"\S+ \d", line) else line
-    line, *marker = re.split(r" ; ?|; " if "@" in line else " ?; ?", line, maxsplit=1)
-    if marker and not _applies(marker[0]):
-        return None
     if found := _first(_PIP, line):
         version, address = (found.groupdict().get(key) or "" for key in ("version", "address"))
         return ListedPackage(name=found["name"], version=version.lstrip("vV") or _wheel(address)[1], address=address)
@@ -138,12 +142,3 @@ def _editable(address: str, previous: str) -> ListedPackage:
 def _wheel(address: str) -> tuple[str, str]:
     found = re.search(r"([\w.]{1,200})-(\d[\w.!+]*)(?:-[\w.]+){3,4}\.whl(?:$|[#?])", unquote(address))
     return (found[1], found[2]) if found else ("", "")
-
-
-def _applies(marker: str) -> bool:
-    """A lock for many platforms is read for this one. Which Python it will meet is not known here."""
-    try:
-        parsed = Marker(marker)
-        return "python" in marker or parsed.evaluate()
-    except (InvalidMarker, UndefinedComparison, UndefinedEnvironmentName, RecursionError):
-        raise ValueError("has a marker that cannot be read") from None

@@ -14,7 +14,7 @@ from harness.model.cell import Cell
 from harness.model.settings import Settings, read_as_of
 from harness.results.history import find_histories, read_histories
 from harness.results.recipes import cell_of
-from harness.studies.explain.freeze import read_freeze
+from harness.studies.explain.freeze import Listing, read_listing
 from harness.studies.search.axis import bisect_axis
 from harness.studies.search.dates import bisect_dates
 from harness.studies.search.finding import Bisection
@@ -43,8 +43,8 @@ def between_ends(matrix: Matrix, selection: Selection, over: str, good: str, bad
             raise UsageError(f"--good and --bad are both {days[0]}; give two days")
         return BisectRequest(over, images, lambda trials: bisect_dates(trials, _only(cells(trials)), *days))
     if over == "freeze":
-        ends = [(Path(path), read_freeze(Path(path))) for path in (good, bad)]
-        return BisectRequest(over, images, lambda trials: bisect_freezes(trials, _only(cells(trials)), *ends))
+        listings = read_listing(Path(good)), read_listing(Path(bad))
+        return BisectRequest(over, images, lambda trials: _bisect_listings(trials, _only(cells(trials)), listings))
     try:
         axis = read_axis(over)
     except ValueError as error:
@@ -91,6 +91,15 @@ def since_last_pass(wanted: str, matrix: Matrix | None, results: Path, settings:
         return bisect_recorded(trials, replace(cell, settings=cell.settings.overlaid(settings)), last_pass, current)
 
     return BisectRequest("lock", [recorded.settings.base_image], search)
+
+
+def _bisect_listings(trials: Trials, cell: Cell, listings: Sequence[Listing]) -> Iterator[Bisection]:
+    """A lock for many Pythons is read for the one that its cells will have."""
+    named = [] if "python" in cell.axes else [python for listing in listings if (python := listing.python)]
+    pythons = (named[0], named[-1]) if named else (trials.runner.catalog.resolve(cell, "python"),) * 2
+    hint = "the cell's Python, as in --axis python=3.12"
+    ends = [(Path(end.source), end.freeze(python, hint=hint)) for end, python in zip(listings, pythons, strict=True)]
+    return bisect_freezes(trials, cell, *ends)
 
 
 def _read_day(flag: str, text: str) -> date:
