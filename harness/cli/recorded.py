@@ -48,7 +48,8 @@ def _find_cell(wanted: str, file: Path | None, folder: Path) -> tuple[Cell, Reco
         absent = error
     if matrix:
         with suppress(UsageError), open_catalog() as catalog:
-            return expand(matrix, Selection(profiles=None, ids=(record.id if record else wanted,)), catalog)[0], record
+            only = Selection(profiles=None, ids=(record.id if record else wanted,))
+            return expand(matrix, only, catalog, to_run=False)[0], record
     if record is None:
         raise UsageError(str(absent))
     return cell_of(record, matrix.root if matrix else Path.cwd()), record

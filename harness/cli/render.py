@@ -41,7 +41,7 @@ def command(
 
     project = open_project(targets, options.SelectFlags(file=file, profiles=profile, where=where))
     with open_catalog() as catalog:
-        cells = expand(project.matrix, project.selection, catalog)
+        cells = expand(project.matrix, project.selection, catalog, to_run=False)
     folder = output or project.results.parent / "images"
     wanted = {folder / (re.sub(r"[^\w.-]", "_", cell.id) + ".Dockerfile"): dockerfile(cell) for cell in cells}
     present = {path: path.read_text("utf-8", "replace") for path in folder.glob("*.Dockerfile")}

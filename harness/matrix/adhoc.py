@@ -9,12 +9,14 @@ from pydantic import ValidationError
 from harness.errors import UsageError
 from harness.matrix.blocks import Block, Matrix
 from harness.matrix.expand import Selection
+from harness.matrix.scripts import check_script
 from harness.matrix.selectors import read_where
 from harness.matrix.shape import explain
 from harness.matrix.values import check_path, read_value
 from harness.model.axes import Value, package_of, read_axis
 from harness.model.cell import Scenario
 from harness.model.settings import Settings
+from harness.text import secrets_in, without_credentials
 
 
 def adhoc_matrix(script: Path, axes: Sequence[str], settings: Settings) -> Matrix:
@@ -22,6 +24,7 @@ def adhoc_matrix(script: Path, axes: Sequence[str], settings: Settings) -> Matri
         raise UsageError(f"there is no script {script}")
     root = Path.cwd()
     scenario = Scenario(name=script.stem, root=root, script=str(script))
+    check_script(scenario)
     # Other requirements ask another question; another date asks the same one again.
     marks = {"with": sorted(settings.requirements)} if settings.requirements else {}
     return Matrix(root=root, blocks=(Block(scenario=scenario, settings=settings, axes=read_axes(axes), marks=marks),))
@@ -33,7 +36,7 @@ def read_settings(flags: Mapping[str, object]) -> Settings:
         return Settings.model_validate({key: value for key, value in flags.items() if value})
     except ValidationError as error:
         lines = (f"--{str(problem['loc'][0]).replace('_', '-')}: {explain(problem)}" for problem in error.errors())
-        raise UsageError("\n".join(lines)) from None
+        raise UsageError(without_credentials("\n".join(lines))) from None
 
 
 def read_selection(
@@ -47,7 +50,7 @@ def read_selection(
     try:
         selector = tuple(map(read_where, where or ()))
     except ValueError as error:
-        raise UsageError(f"--where: {error}") from None
+        raise UsageError(without_credentials(f"--where: {error}")) from None
     return Selection(
         scenarios=tuple(scenarios or ()),
         profiles=tuple(name for given in profiles or () for name in given.split(",")) or None,
@@ -70,5 +73,10 @@ def read_axes(flags: Sequence[str]) -> dict[str, tuple[Value, ...]]:
             for value in axes[axis]:
                 check_path(axis, value, Path.cwd())
         except ValueError as error:
-            raise UsageError(f"--axis {flag}: {error}") from None
+            if "://" not in flag:
+                raise UsageError(f"--axis {flag}: {error}") from None
+            # Cut at a comma, a part of a secret is no longer in an address, where it could be found and dropped.
+            cut = any("," in secret for secret in secrets_in(flag))
+            cause = "a value is not valid; in an address, write a comma as %2C" if cut else error
+            raise UsageError(without_credentials(f"--axis {re.split('[=:]', flag)[0]}: {cause}")) from None
     return axes

@@ -1,5 +1,6 @@
 """Turns a matrix's blocks into the cells that a command selects."""
 
+import logging
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -9,11 +10,15 @@ from typing import Protocol
 
 from harness.errors import UsageError, did_you_mean
 from harness.matrix.blocks import MOST_CELLS, Block, Matrix
+from harness.matrix.scripts import check_script
 from harness.matrix.selectors import Selector, matches
 from harness.matrix.siblings import Siblings
 from harness.model.axes import identity
 from harness.model.cell import Cell, cell_id
 from harness.model.settings import Settings
+from harness.text import without_credentials
+
+log = logging.getLogger(__name__)
 
 
 class Catalog(Protocol):
@@ -35,8 +40,11 @@ class Selection:
     settings: Settings | None = None  # these win over the file's, and change no id
 
 
-def expand(matrix: Matrix, selection: Selection, catalog: Catalog) -> list[Cell]:
-    """The selected cells, in the file's order. Raises UsageError rather than return none."""
+def expand(matrix: Matrix, selection: Selection, catalog: Catalog, *, to_run: bool = True) -> list[Cell]:
+    """The selected cells, in the file's order. Raises UsageError rather than return none.
+
+    For cells that are `to_run`, it also refuses a script that Python cannot read, and warns of an idle `exclude`.
+    """
     blocks = select_blocks(matrix, selection)
     _refuse_over(sum(math.prod(map(len, block.axes.values())) for block in blocks))
     cells: dict[str, Cell] = {}
@@ -44,21 +52,30 @@ def expand(matrix: Matrix, selection: Selection, catalog: Catalog) -> list[Cell]
     for block in blocks:
         given = selection.settings
         settings = block.settings.overlaid(given) if given else block.settings
+        idle = list(block.exclude) if to_run else []
         for axes in _product(block, settings, catalog, seen):
             seen += 1
             cell = Cell(id="", scenario=block.scenario, axes=axes, settings=settings)
             values, resolve = cell.values, partial(catalog.resolve, cell)
+            idle = [selector for selector in idle if not matches(selector, values, resolve)]
             if any(matches(selector, values, resolve) for selector in block.exclude):
                 continue
             if matches(selection.where, values, resolve):
                 _add(cells, replace(cell, id=cell_id(block.scenario.name, axes, siblings.marks(block, cell))))
+        for selector in idle:
+            shown = without_credentials(" and ".join(map(str, selector)))
+            log.warning("%s: the `exclude` of %s matches no cell; correct it, or remove it", block.scenario.name, shown)
     for wanted in selection.ids:
         if wanted not in cells:
             raise UsageError(f"the matrix has no cell {wanted}; `compatgrid plan` lists them")
     if not cells:
         raise UsageError("no cell is selected; loosen --where or `exclude`. `compatgrid plan` lists the cells")
     ids = set(selection.ids)
-    return [cell for cell in cells.values() if not ids or cell.id in ids]
+    selected = [cell for cell in cells.values() if not ids or cell.id in ids]
+    if to_run:
+        for scenario in {cell.scenario.name: cell.scenario for cell in selected}.values():
+            check_script(scenario)
+    return selected
 
 
 def select_blocks(matrix: Matrix, selection: Selection) -> list[Block]:
@@ -78,7 +95,8 @@ def select_blocks(matrix: Matrix, selection: Selection) -> list[Block]:
     axes = {"python", "device", *(axis for block in matrix.blocks for axis in block.axes)}
     for condition in selection.where:
         if not condition.subject(axes):
-            raise UsageError(f"--where {condition}: {condition.name} is no axis{did_you_mean(condition.name, axes)}")
+            shown = without_credentials(str(condition))
+            raise UsageError(f"--where {shown}: {condition.name} is no axis{did_you_mean(condition.name, axes)}")
     return blocks
 
 

@@ -28,7 +28,7 @@ def matrix_cells(
     if open_catalog and (ranged or (exact and any(map(_tests_floating_value, chosen)))):
         try:
             with open_catalog() as catalog:
-                return expand(matrix, selection, catalog), lambda cell: True
+                return expand(matrix, selection, catalog, to_run=False), lambda cell: True
         except HarnessError as error:
             log.warning("%s\nRanges are read from the records instead, so their missing cells do not show.", error)
     remembered = _RecordedCatalog(records)
@@ -36,7 +36,7 @@ def matrix_cells(
     if chosen and not any(block in blocks for block in chosen):
         return [], lambda cell: False
     names = tuple(name for name in selection.scenarios if any(block.scenario.name == name for block in blocks))
-    cells = expand(replace(matrix, blocks=blocks), replace(selection, scenarios=names), remembered)
+    cells = expand(replace(matrix, blocks=blocks), replace(selection, scenarios=names), remembered, to_run=False)
     return cells, lambda cell: cell.scenario.name not in ranged and _axes_key(cell) not in remembered.unanswered
 
 

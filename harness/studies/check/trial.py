@@ -6,6 +6,7 @@ from itertools import product
 
 from harness.judge.known import apply_known
 from harness.matrix.blocks import Block, Known, Matrix
+from harness.matrix.scripts import check_script
 from harness.model.axes import family, is_package, is_variable, package_of
 from harness.model.cell import Cell, cell_id
 from harness.model.record import Record
@@ -32,6 +33,7 @@ def try_scenarios(
         if not blocks:
             yield ScenarioRun(scenario=name, answer=Answer.UNRELATED, note=f"it has no {environment.device} cell")
             continue
+        check_script(blocks[0].scenario)
         block = min(blocks, key=lambda block: len(missing_for(block, environment)))
         tools = ", ".join(sorted(requested(block.settings.requirements).keys() - environment.versions.keys()))
         if missing := missing_for(block, environment):
