@@ -13,8 +13,11 @@ WHOLE = {"dep": "1.0", "lib": "1.0"}
 
 @pytest.fixture
 def sidecar(index):
+    """The name of a `.metadata` file that is served with no digest listed, as some mirrors do."""
     index.add("dep", "1.0")
-    return index.add("lib", "1.0", requires=["dep"]) + ".metadata"
+    wheel = index.add("lib", "1.0", requires=["dep"])
+    del index.pages["lib"][0]["core-metadata"]
+    return f"{wheel}.metadata"
 
 
 @pytest.mark.parametrize("key", ["core-metadata", "dist-info-metadata"])

@@ -137,6 +137,7 @@ class LocalIndex:
                 "upload-time": released if "T" in released else f"{released}T12:00:00.000000Z",
                 "requires-python": python,
                 "yanked": yanked,
+                "core-metadata": not sdist and {"sha256": hashlib.sha256(metadata.encode()).hexdigest()},
             }
         )
         return filename
