@@ -56,6 +56,12 @@ class Cache:
         with self.guard("scratch"):
             return {owner for owner in self._owners() if owner == self.owner or self._is_locked(owner)}
 
+    def left_over(self) -> list[Path]:
+        """The scratch folders of runs that have ended, where they could not be removed."""
+        return [
+            path for owner in self._owners() - self.living_owners() if (path := self.scratch.with_name(owner)).exists()
+        ]
+
     @staticmethod
     def began(owner: str) -> float:
         return int(owner.partition("-")[0])

@@ -53,6 +53,14 @@ class BuildFailed(Unrunnable):
     """The user's own code, a path or git value, does not build."""
 
 
+class SetupFailed(Unrunnable):
+    """The cell's packages broke its `setup`."""
+
+    def __init__(self, message: str, *, kind: str, log: str = "") -> None:
+        super().__init__(message, log=log)
+        self.kind = kind  # the type of the failure
+
+
 class Interrupted(BaseException):
     """Unwinds a worker thread once the run is stopping. Like KeyboardInterrupt, it is never a verdict."""
 

@@ -3,11 +3,13 @@
 
 FROM debian:bookworm-slim AS runtime
 # Python 3.6 and the libraries of CUDA 10.0, from conda-forge
+USER root
+RUN for id in 1001 1002; do getent passwd $id >/dev/null || { echo "cell$id:x:$id:$id::/tmp/cell/home:/bin/sh" >>/etc/passwd && echo "cell$id:x:$id:" >>/etc/group; }; done
 COPY runtime /opt/runtime
 USER 1001:1001
 ENTRYPOINT ["/opt/runtime/bin/python", "-IS", "/opt/job/runner.py", "--plain"]
 
-# `run` mounts what follows, read-only; `run --bake` builds it.
+# `run` mounts what follows; `run --bake` builds it.
 FROM runtime AS packages
 # cupy 8.0.0
 # thinc 7.3.1

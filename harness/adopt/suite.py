@@ -15,7 +15,7 @@ from harness.adopt.declared import lines_of, read_text, requirements_in
 from harness.adopt.legacy import read_ini
 from harness.adopt.package import Package, parsed
 from harness.adopt.pyproject import read_toml
-from harness.execute.cell_folder import INCIDENTAL
+from harness.execute.store.wheels import INCIDENTAL
 from harness.matrix.trees import walk
 
 TEST_NAMES = ("test", "tests", "testing")

@@ -53,13 +53,22 @@ class SelectFlags:
     requirements: Annotated[
         list[str] | None, Option("--with", metavar="REQUIREMENT", help="A requirement for every cell.")
     ] = None
+    files: Annotated[
+        list[str] | None, Option("--files", metavar="PATH", help="A file, folder or pattern that a script must see.")
+    ] = None
     as_of: Annotated[str | None, Option("--as-of", metavar="DATE", help="The date for all that is not pinned.")] = None
     timeout: Annotated[str | None, Option("--timeout", metavar="SECONDS", help="The limit on each scenario.")] = None
     repeat: Annotated[int | None, Option("--repeat", metavar="N", min=1, help="Runs per cell.")] = None
 
     @property
     def settings(self) -> dict[str, object]:
-        return {"with": self.requirements, "as_of": self.as_of, "timeout": self.timeout, "repeat": self.repeat}
+        return {
+            "with": self.requirements,
+            "files": self.files,
+            "as_of": self.as_of,
+            "timeout": self.timeout,
+            "repeat": self.repeat,
+        }
 
 
 @dataclass(frozen=True, kw_only=True)

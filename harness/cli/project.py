@@ -49,8 +49,10 @@ def open_project(targets: Sequence[str] | None, flags: SelectFlags) -> Project:
         matrix, names = adhoc_matrix(Path(names[0]), flags.axes or (), read_settings(flags.settings)), ()
         if file:
             matrix = replace(matrix, known=load_matrix(file).known)
-    elif flags.axes or flags.requirements:
-        raise UsageError("--axis and --with go with a script (run repro.py --axis ...); narrow a matrix with --where")
+    elif flags.axes or flags.requirements or flags.files:
+        raise UsageError(
+            "--axis, --with and --files go with a script (run repro.py --axis ...); narrow a matrix with --where"
+        )
     else:
         matrix = load_matrix(file or DEFAULT_FILE)
     profiles = flags.profiles or (None if flags.cells else ["default"])

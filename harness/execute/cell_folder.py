@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
@@ -11,13 +11,12 @@ from harness.cuda.cupy import installed_cupy
 from harness.cuda.facts import TOOLKIT_FOLDERS
 from harness.cuda.toolkit import is_split
 from harness.digests import digest, file_digest
+from harness.execute.shadows import remove_shadows
 from harness.execute.store.environment import Store
 from harness.index.config import CERTIFICATE_VARIABLES
 from harness.model.job import Job
 
 INCELL = Path(__file__).parents[1] / "incell"
-# Folders of these names slip into wheels by accident, and are not what anyone means to test.
-INCIDENTAL = frozenset({"test", "tests", "conftest", "docs", "examples", "scripts", "benchmarks"})
 
 
 @cache
@@ -28,11 +27,13 @@ def incell_digest() -> str:
 def write_job(folder: Path, job: Job, store: Store, *, own: tuple[Path, Mapping[str, str]] | None = None) -> None:
     """`own` is the user's own Python and its packages' versions, for a job that is to run there."""
     python, packages = (str(own[0]), own[1]) if own else ("python", job.lock.versions)
-    modules = {name.replace("-", "_") for name in packages} if own else store.modules(job.lock)
+    installed = {f"{name.replace('-', '_')}/__init__.py" for name in packages} if own else store.site_files(job.lock)
     shutil.copytree(store.inputs.path(job.files), folder / "work", symlinks=True)
-    for name in ("runner.py", "supervisor.py", "builder.py"):
+    for name in ("runner.py", "supervisor.py", "evidence.py", "builder.py"):
         shutil.copyfile(INCELL / name, folder / name)
-    script = _remove_shadows(folder / "work", job.script, modules - INCIDENTAL) if job.step != "build" else None
+    script, test_packages = job.script, list[str]()
+    if job.step != "build":
+        script, test_packages = remove_shadows(folder / "work", script, installed, may_join=not own)
     command = [python if n == 0 and word == "python" else word for n, word in enumerate(job.command)]
     if script and job.step == "scenario":
         command = [python, *([str(INCELL / "process_report.py")] if own else []), script]
@@ -42,6 +43,9 @@ def write_job(folder: Path, job: Job, store: Store, *, own: tuple[Path, Mapping[
         paths |= {name: ["job/certificates.pem"] for name in (*CERTIFICATE_VARIABLES, "PIP_CERT")}
     description = {
         "command": command,
+        "script": script or next((word for word in job.command[1:2] if job.command[0] in ("python", "python3")), None),
+        "test_packages": test_packages,
+        "pass_env": job.pass_env,
         "before": _gpu_checks(python, packages) if (job.device, job.step) == ("cuda", "scenario") else [],
         "env": dict(job.env),
         "paths": {name: places for name, places in paths.items() if name not in job.env or name.endswith("PATH")},
@@ -73,18 +77,3 @@ def _gpu_checks(python: str, packages: Mapping[str, str]) -> list[list[str]]:
     return [
         [python, "-c", (INCELL / "exercise.py").read_text(), name] for name, is_there in installed.items() if is_there
     ]
-
-
-def _remove_shadows(work: Path, script: str | None, modules: Collection[str]) -> str | None:
-    """Removes all that would be imported in place of an installed module. Returns the script's name after that."""
-    beside = Path(script or ".").parent
-    for path in [path.relative_to(work) for path in work.rglob("*") if path.is_file()]:
-        is_test = INCIDENTAL & set(path.parts[1:-1]) and path.parent != beside  # it stays, as a plain folder
-        inside = (
-            path.relative_to(root).parts for root in (".", "src", "lib", beside) if path.parent.is_relative_to(root)
-        )
-        if not is_test and str(path) != script and any(parts[0].removesuffix(".py") in modules for parts in inside):
-            (work / path).unlink()
-    if script and Path(script).stem in modules:
-        script = str((work / script).rename(work / beside / f"scenario_{Path(script).name}").relative_to(work))
-    return f"./{script}" if script and script.startswith("-") else script

@@ -3,8 +3,8 @@
 import os
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from harness.index.config import PROXY_VARIABLES
 from harness.model.host import CardSurvey
 from harness.model.job import Job
 from harness.model.outcome import Outcome
+from harness.redaction import secrets_of_addresses
 
 MEMORY_PER_JOB = 2 * 1024**3
 GRACE_SECONDS = 60  # for the in-cell runner itself, beyond the job's limit
@@ -24,6 +25,7 @@ class HostExecutor(ABC):
     def __init__(self, store: Store, routes: Sequence[Route], capacity: int | None) -> None:
         self.capacity = capacity or _default_capacity()
         self._store, self._slots = store, threading.Semaphore(self.capacity)
+        self._taking_slots = threading.Lock()
         self._cards = CardPool(store.cache, store.context, routes, self._probe)
 
     def survey(self, base_image: str) -> CardSurvey:
@@ -31,12 +33,20 @@ class HostExecutor(ABC):
 
     def execute(self, job: Job) -> Outcome:
         with self._cards.lend(job) as (card, attachment):
-            with self._slots:
+            with self._slot(alone=job.alone):
                 outcome = self._run(job, attachment)
             if card:
                 outcome = replace(outcome, card_before=card, card_after=self._cards.look_at(card, job.base_image))
         self._store.bytecode.learn(self._store.fetch(job.lock), outcome.imported)
         return outcome
+
+    @contextmanager
+    def _slot(self, *, alone: bool) -> Iterator[None]:
+        with ExitStack() as held:
+            with self._taking_slots:
+                for _ in range(self.capacity if alone else 1):
+                    held.enter_context(self._slots)
+            yield
 
     @abstractmethod
     def _run(self, job: Job, attachment: Attachment) -> Outcome: ...
@@ -55,6 +65,12 @@ def process_env(job: Job, attachment: Attachment) -> dict[str, str]:
     """The variables that come from this host. They are given to the process, and never written to a file."""
     names = (*(PROXY_VARIABLES if job.network else ()), *job.pass_env)
     return host_variables() | {name: os.environ[name] for name in names if name in os.environ} | dict(attachment.env)
+
+
+def secrets_of(job: Job, store: Store) -> list[str]:
+    """The values of its `pass_env`, and the secrets in the addresses that it or this run was given."""
+    passed = [os.environ.get(name, "") for name in job.pass_env]
+    return [*passed, *secrets_of_addresses([*passed, *job.command, *job.env.values()]), *store.index.http.secrets()]
 
 
 def patience(job: Job) -> float:

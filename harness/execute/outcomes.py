@@ -2,19 +2,22 @@
 
 import json
 import os
-from collections.abc import Mapping
-from dataclasses import fields
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from pydantic import TypeAdapter
 
 from harness.errors import HarnessError
-from harness.execute.cell_folder import INCIDENTAL
-from harness.execute.junit import read_junit
+from harness.execute.on_host import secrets_of
 from harness.execute.store.environment import Store
+from harness.execute.suites import read_suite
 from harness.model.host import HostFacts
 from harness.model.job import Job
-from harness.model.outcome import Outcome, Raised
-from harness.text import without_credentials
+from harness.model.outcome import Outcome, SuiteResults
+from harness.redaction import redactor
 
-SHORTEST_SECRET = 4  # to strike out every "1" would hide nothing, and spoil the log
+TEXTS = ("problem", "log", "stacks", "exception", "child_exceptions", "outside", "junit", "test_runs")
+_OUTCOME = TypeAdapter(Outcome)
 
 
 def read_outcome(said: tuple[str, str], job: Job, host: HostFacts, store: Store, places: Mapping[str, str]) -> Outcome:
@@ -24,28 +27,43 @@ def read_outcome(said: tuple[str, str], job: Job, host: HostFacts, store: Store,
     except ValueError:
         cause = " ".join(said[1].split())[-400:]
         data = {"problem": f"the cell's runner gave no outcome: {cause or 'it was killed'}"}
-    secrets = [os.environ.get(name, "") for name in job.pass_env]
-    spellings = (text for secret in secrets for text in (secret, repr(secret)[1:-1], *secret.splitlines()))
-    renames = dict.fromkeys(sorted((s for s in spellings if len(s) >= SHORTEST_SECRET), key=len, reverse=True), "***")
-    if scratch := data.get("scratch"):
-        renames |= {f"{scratch}/work/": "", scratch: "/tmp/cell"}
+    renames = {f"{scratch}/work/": "", scratch: "/tmp/cell"} if (scratch := data.get("scratch")) else {}
     renames |= places
     if len(home := os.path.expanduser("~")) > 1:
         renames[f"{home}/"] = "~/"
+    redact = redactor(secrets_of(job, store))
 
     def clean(text: str) -> str:
+        text = redact(text)
         for old, new in renames.items():
             text = text.replace(old, new)
-        return without_credentials(text).encode(errors="replace").decode()
+        return text.encode(errors="replace").decode()
 
+    data |= {name: _each_text(clean, data[name]) for name in TEXTS if name in data}
     if "problem" in data:
-        raise HarnessError(clean(data["problem"]))
-    modules, raised = store.modules(job.lock) - INCIDENTAL, data["exception"]
-    data |= {
-        "log": clean(data["log"]),
-        "suite": read_junit(data["junit"], clean) if "junit" in data else None,
-        "exception": raised and Raised(**raised | {"message": clean(raised["message"])}),
-        "imported": tuple(data["imported"]),
-        "shadowed": {name: clean(file) for name, file in data["outside"].items() if name in modules},
-    }
-    return Outcome(host=host, **{spec.name: data[spec.name] for spec in fields(Outcome) if spec.name in data})
+        raise HarnessError(data["problem"])
+    modules = store.modules(job.lock)
+    data["shadowed"] = {name: file for name, file in data.get("outside", {}).items() if name in modules}
+    data["overlaps"] = store.overlaps(job.lock)
+    return _OUTCOME.validate_python(data | _suites(data, job) | {"host": host})
+
+
+def _each_text(clean: Callable[[str], str], value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _each_text(clean, item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_each_text(clean, item) for item in value]
+    return clean(value) if isinstance(value, str) and value not in ("passed", "failed", "skipped") else value
+
+
+def _suites(data: Mapping[str, Any], job: Job) -> dict[str, SuiteResults]:
+    """A JUnit file has the last word, unless it leaves out that tests failed, as when a second run overwrote it."""
+    runs: dict[str, list[list[str]]] = {}
+    for run in data.get("test_runs", ()):
+        runs.setdefault("suite" if run["in_main_process"] or not job.script else "child_suite", []).extend(run["cases"])
+    suites = {name: read_suite(cases) for name, cases in runs.items()}
+    if "junit" in data:
+        written = SuiteResults(readable=False) if data["junit"] is None else read_suite(data["junit"], from_junit=True)
+        if written.failures or not suites.get("suite", written).failures:
+            suites["suite"] = written
+    return suites

@@ -6,9 +6,16 @@ from contextlib import suppress
 from pathlib import Path
 
 from harness.cache import Cache
-from harness.digests import digest
+from harness.digests import digest, file_digest
 
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+
+def software_digest() -> str:
+    """Of the names of the system's programs, and of the loader's list of libraries."""
+    libraries = Path("/etc/ld.so.cache")
+    names = [sorted(os.listdir(folder)) for folder in SYSTEM_PATH.split(":") if os.access(folder, os.R_OK)]
+    return digest(names, os.access(libraries, os.R_OK) and file_digest(libraries))
 
 
 def system_programs(cache: Cache) -> Path:

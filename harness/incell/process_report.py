@@ -10,23 +10,49 @@ import marshal
 import os
 import sys
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 FOLDER = os.environ.get("COMPATGRID_REPORTS")
 MOST_MESSAGE = 4000
-_exit, _open = os._exit, open
+MOST_CAUSES = 20
+_exit, _open, _getpid = os._exit, open, os.getpid  # a test may leave these mocked
 
 
-def failure(error: BaseException) -> "dict[str, object]":
-    try:
-        message = str(error)
-    except Exception:
-        message = "<the exception's message cannot be printed>"
+def describe(error: BaseException) -> "dict[str, object]":
     importing = any(name != "__main__" and top for name, _, top in frames(error))
     return {
         "type": type(error).__name__,
-        "message": "".join(message[:MOST_MESSAGE]),  # a plain str, whatever subclass it was
+        "message": message_of(error),
         "phase": "import" if importing or isinstance(error, ImportError) else "run",
         "is_skip": any(kind.__name__ == "SkipTest" for kind in type(error).__mro__),
+        "is_os_error": isinstance(error, OSError),
+        "causes": causes(error),
     }
+
+
+def message_of(error: BaseException) -> str:
+    try:
+        return "".join(str(error)[:MOST_MESSAGE])  # a plain str, whatever subclass it was
+    except Exception:
+        return "<the exception's message cannot be printed>"
+
+
+def causes(error: "Any") -> "list[str]":
+    """The exceptions behind it, as a traceback would show them, with the deepest last."""
+    found: "list[str]" = []
+    while len(found) < MOST_CAUSES:
+        if type(error).__name__ == "CalledProcessError" and error.stderr:
+            said = error.stderr.decode(errors="replace") if isinstance(error.stderr, bytes) else error.stderr
+            return [*found, str(said).strip().rpartition("\n")[2][:MOST_MESSAGE]]
+        members = error.exceptions if type(error).__name__.endswith("ExceptionGroup") else []
+        behind = [*members, error.__cause__, None if error.__suppress_context__ else error.__context__]
+        error = next((other for other in behind if isinstance(other, BaseException)), None)
+        if error is None or type(error).__name__.endswith("RemoteTraceback"):  # that only repeats the same error
+            break
+        found.append(f"{type(error).__name__}: {message_of(error)}")
+    return found
 
 
 def frames(error: BaseException) -> "list[tuple[str, str, bool]]":
@@ -68,16 +94,25 @@ def used_gpu() -> bool:
     return bool(active.value or current.value)
 
 
+def libraries() -> "list[str]":
+    try:
+        with _open("/proc/self/maps", errors="replace") as stream:
+            return sorted({line.split(None, 5)[-1].strip() for line in stream if ".so" in line})
+    except OSError:
+        return []
+
+
 def write_report() -> None:
     try:
         error = getattr(sys, "last_exc", getattr(sys, "last_value", None))
         failed = {name: file for name, file, _ in frames(error)} if error is not None else {}  # gone from sys.modules
         report = {
-            "error": None if error is None else failure(error),
+            "error": None if error is None else describe(error),
             "modules": {**failed, **modules()},
+            "libraries": libraries(),
             "used_gpu": used_gpu(),
         }
-        with _open(f"{FOLDER}/{os.getpid()}", "wb") as stream:
+        with _open(f"{FOLDER}/process-{_getpid()}", "wb") as stream:
             stream.write(marshal.dumps(report))
     except Exception:
         pass  # the runner notices that there is no report
@@ -88,11 +123,50 @@ def exit_now(status: int) -> None:
     _exit(status)
 
 
+class TestRunnerFinder:
+    """Hands a test runner's module to suite_report as it is imported."""
+
+    def __init__(self) -> None:
+        self.searching: "set[str]" = set()
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> "Any":
+        if name not in ("unittest.runner", "_pytest.main") or name in self.searching:
+            return None
+        import importlib.util
+
+        self.searching.add(name)
+        try:
+            spec: "Any" = importlib.util.find_spec(name)
+        finally:
+            self.searching.discard(name)
+        if spec is not None:
+            execute = spec.loader.exec_module
+
+            def execute_and_watch(module: "Any") -> None:
+                del spec.loader.exec_module
+                execute(module)
+                with _open(HERE.replace("process_report.py", "suite_report.py"), "rb") as stream:
+                    helper: "dict[str, Any]" = {"__name__": "_compatgrid_suite_report"}
+                    exec(compile(stream.read(), stream.name, "exec"), helper)
+                helper["watch"](module, FOLDER, message_of)
+
+            spec.loader.exec_module = execute_and_watch
+        return spec
+
+    def invalidate_caches(self) -> None:
+        pass
+
+
+HERE = os.path.abspath(__file__)
+
 if FOLDER:
     atexit.register(write_report)
     os._exit = exit_now  # type: ignore[assignment]
+    sys.meta_path.insert(0, TestRunnerFinder())
     if sys.stderr:
         faulthandler.enable()
+    if os.environ.get("PYTHONUNBUFFERED") == "compatgrid":  # it keeps the log in order, and is not for children
+        del os.environ["PYTHONUNBUFFERED"]
 
 if __name__ == "__main__":
     import runpy

@@ -5,36 +5,53 @@ With --plain the job simply runs, for a person to watch. With --shell, a shell r
 """
 
 import json
-import marshal
 import os
+import pwd
 import re
 import shutil
+import signal
 import subprocess
 import sys
-import tempfile
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from harness.incell import supervisor
+    from harness.incell import evidence, supervisor
 else:
     sys.path.insert(0, os.path.dirname(os.path.abspath(__file__)))
+    import evidence
     import supervisor
 
 JOB = os.path.dirname(os.path.abspath(__file__))
 ROOT = os.path.dirname(JOB)
-MOST_JUNIT = 32 * 1024**2
+SITE = "{}/cell/lib/python{}.{}/site-packages".format(ROOT, *sys.version_info)
 
 
 def prepare(job: "dict[str, Any]", scratch: str) -> "dict[str, str]":
     """Fresh folders for the job, and its environment."""
+    os.umask(0o022)
+    for number in (
+        signal.SIGINT,
+        signal.SIGQUIT,
+        signal.SIGHUP,
+    ):  # `nohup` and `&` leave these ignored, for children too
+        signal.signal(number, signal.SIG_DFL)
     shutil.copytree(JOB + "/work", scratch + "/work", symlinks=True)
+    for package in job["test_packages"]:
+        join_installed(f"{scratch}/work/{package}")
     for name in ("home", "tmp", "reports"):
         os.mkdir(f"{scratch}/{name}")
+    try:
+        user = pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:
+        user = "cell"
     env = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}  # a base image's
-    env.update(HOME=scratch + "/home", TMPDIR=scratch + "/tmp", USER="cell", LOGNAME="cell", LANG="C.UTF-8")
-    env.update(PYTHONUNBUFFERED="1", COMPATGRID_JUNIT=scratch + "/junit.xml")
+    env.update(
+        HOME=scratch + "/home", TMPDIR=scratch + "/tmp", USER=user, LOGNAME=user, SHELL="/bin/sh", LANG="C.UTF-8"
+    )
+    env.update(PWD=scratch + "/work", PYTHONUNBUFFERED="compatgrid", COMPATGRID_JUNIT=scratch + "/junit.xml")
+    env.update({name: os.environ[name] for name in job["pass_env"] if name in os.environ})
     env.update(job["env"])
     for name, places in job["paths"].items():
         rest = [env[name]] if name in ("PATH", "LD_LIBRARY_PATH") and env.get(name) else []
@@ -42,17 +59,31 @@ def prepare(job: "dict[str, Any]", scratch: str) -> "dict[str, str]":
     return env
 
 
+def join_installed(folder: str) -> None:
+    """Moves a package's tests into the installed package, and leaves a link to that in their place."""
+    installed = f"{SITE}/{os.path.basename(folder)}"
+    for parent, _, names in os.walk(folder):
+        os.makedirs(installed + parent[len(folder) :], exist_ok=True)
+        for name in names:
+            target = f"{installed}{parent[len(folder) :]}/{name}"
+            if os.path.lexists(target):
+                os.unlink(target)  # other cells share that file
+            shutil.copy(f"{parent}/{name}", target)
+    shutil.rmtree(folder)
+    os.symlink(installed, folder)
+
+
 def find_program(name: str, env: "dict[str, str]", work: str) -> str:
     """Raises LookupError for a program that is missing, or that would run in some other Python."""
     path = shutil.which(os.path.join(work, name) if "/" in name else name, path=env["PATH"])
     if path is None:
-        raise LookupError(f"the cell has no program {name}; add its package to `with`, or its file to `files`")
+        raise LookupError(name)
     with open(path, "rb") as stream:
         first = stream.readline(200)
     own = path.startswith(env["PATH"].split(os.pathsep)[0])
     script = first.startswith(b"#!") and b"python" in first and b"/env " not in first
     if not own and (script or re.fullmatch(r"python[\d.]*", name)):
-        raise LookupError(f"{name} belongs to a Python outside the cell; add its package to `with`")
+        raise LookupError(name)
     return path
 
 
@@ -64,64 +95,32 @@ def expand(words: "list[str]", env: "dict[str, str]") -> "list[str]":
     ]
 
 
-def installed(site: str) -> "dict[str, str]":
-    found = {}
-    for folder in os.listdir(site) if os.path.isdir(site) else []:
-        if folder.endswith(".dist-info"):
-            with open(f"{site}/{folder}/METADATA", encoding="utf-8", errors="replace") as stream:
-                fields: "dict[str, str]" = {}
-                for line in stream:
-                    key, _, value = line.partition(":")
-                    fields.setdefault(key.lower(), value.strip())
-                    if "name" in fields and "version" in fields:
-                        found[fields["name"]] = fields["version"]
-                        break
-    return found
-
-
-def read_process_reports(folder: str, main: object, site: str) -> "dict[str, object]":
-    """The main process's exception, and every process's imports."""
-    reports = {}
-    for pid in os.listdir(folder) if os.path.isdir(folder) else []:
-        with open(f"{folder}/{pid}", "rb") as stream:
-            try:
-                reports[pid] = marshal.loads(stream.read())
-            except (EOFError, ValueError):
-                continue  # killed as it wrote
-    modules = [item for report in reports.values() for item in report["modules"].items()]
-    trusted = (site, os.path.realpath(site), sys.prefix, os.path.realpath(sys.prefix))
-    return {
-        "reached_exit": str(main) in reports,
-        "exception": reports.get(str(main), {}).get("error"),
-        "imported": sorted({file[len(site) + 1 :] for _, file in modules if file.startswith(site)}),
-        "outside": {name: file for name, file in modules if "." not in name and not file.startswith(trusted)},
-        "used_gpu": any(report["used_gpu"] for report in reports.values()),
-    }
-
-
 def run(job: "dict[str, Any]", env: "dict[str, str]", scratch: str) -> "dict[str, object]":
-    work, site = scratch + "/work", "{}/cell/lib/python{}.{}/site-packages".format(ROOT, *sys.version_info)
-    outcome: "dict[str, object]" = {"python": sys.version.split()[0], "installed": installed(site), "scratch": scratch}
-    steps = [(step, True) for step in job["before"]] + [(job["command"], False)]
-    for (name, *arguments), before in steps:
-        reports = f"{scratch}/reports/{len(os.listdir(scratch + '/reports'))}"
-        os.mkdir(reports)
-        command = [find_program(name, env, work), *expand(arguments, env)]
-        result = supervisor.supervise(
-            command,
-            dict(env, COMPATGRID_REPORTS=reports),
-            work,
-            job["timeout"],
-            job["memory"],
-            "--lifeline" in sys.argv,
+    work, before = scratch + "/work", evidence.distributions(SITE)
+    outcome: "dict[str, Any]" = {"python": sys.version.split()[0], "scratch": scratch}
+    outcome["installed"] = {name: version for name, (version, _) in before.items()}
+    for number, (name, *arguments) in enumerate([*job["before"], job["command"]]):
+        os.mkdir(f"{scratch}/reports/{number}")
+        env["COMPATGRID_REPORTS"] = reports = f"{scratch}/reports/{number}"
+        try:
+            command = [find_program(name, env, work), *expand(arguments, env)]
+        except LookupError:
+            return {**outcome, "code": 127, "missing_program": name}
+        disks = [work, ROOT + "/cell"]
+        outcome.update(
+            supervisor.supervise(command, env, work, job["timeout"], job["memory"], disks, "--lifeline" in sys.argv)
         )
-        outcome.update(result, in_gpu_check=before, **read_process_reports(reports, result["pid"], site))
-        if result["code"]:
+        outcome.update(
+            evidence.about_processes(reports, outcome["pid"], SITE, work), in_gpu_check=number < len(job["before"])
+        )
+        if outcome["code"]:
             break
-    if os.path.isfile(env["COMPATGRID_JUNIT"]):
-        with open(env["COMPATGRID_JUNIT"], encoding="utf-8", errors="replace") as stream:
-            outcome["junit"] = stream.read(MOST_JUNIT)
-    outcome["free_disk"] = shutil.disk_usage(scratch if os.path.isdir(scratch) else ROOT).free
+    after = evidence.distributions(SITE)
+    changed = [name for name in {*before, *after} if before.get(name) != after.get(name)]
+    outcome["changed_packages"] = {name: after[name][0] if name in after else None for name in changed}
+    outcome.update(evidence.about_tests(reports, outcome["pid"], env["COMPATGRID_JUNIT"]))
+    if job["script"] and not outcome["code"]:
+        outcome["uncalled_tests"] = evidence.uncalled_tests(os.path.join(work, job["script"]))
     return outcome
 
 
@@ -136,26 +135,38 @@ def run_plainly(job: "dict[str, Any]", env: "dict[str, str]", work: str) -> int:
     return 0
 
 
+def clear_up(scratch: str) -> None:
+    """The harness could not: it may have gone, or be another user than the one in this container."""
+    shutil.rmtree(scratch, ignore_errors=True)
+    for top in ("cell", "data") if "--mounted" in sys.argv else ():
+        for parent, folders, _ in os.walk(f"{ROOT}/{top}"):
+            for path in (f"{parent}/{name}" for name in folders):
+                if os.lstat(path).st_uid == os.getuid() and not os.path.islink(path):
+                    os.chmod(path, 0o777)
+
+
 def main() -> None:
     with open(JOB + "/job.json", encoding="utf-8") as stream:
         job = json.load(stream)
-    scratch = tempfile.mkdtemp(prefix="cell-")
+    scratch = os.environ.pop("COMPATGRID_SCRATCH", "/tmp/cell")
     try:
+        os.makedirs(scratch, exist_ok=True)
         env = prepare(job, scratch)
         if "--shell" in sys.argv:
-            os.chdir(scratch + "/work")
-            shell = shutil.which("bash") or "sh"
-            os.execvpe(shell, [shell], env)
+            signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for what runs in the shell
+            sys.exit(subprocess.call([shutil.which("bash") or "sh"], env=env, cwd=scratch + "/work"))
         if "--plain" in sys.argv:
             sys.exit(run_plainly(job, env, scratch + "/work"))
         supervisor.adopt_orphans()
         outcome = run(job, env, scratch)
     except supervisor.Abandoned:
         return
-    except (LookupError, OSError) as error:
+    except OSError as error:
         if "--plain" in sys.argv or "--shell" in sys.argv:
             sys.exit(str(error))
         outcome = {"problem": str(error)}
+    finally:
+        clear_up(scratch)
     print(json.dumps(outcome))
 
 

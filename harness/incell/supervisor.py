@@ -1,12 +1,14 @@
 """Runs one command within its limits, keeps the end of its output, and leaves no process behind."""
 
 import os
+import resource
 import select
 import signal
 import subprocess
 import time
 
 LOG_BYTES = 32 * 1024
+STACK_SECONDS = 2
 PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -53,8 +55,48 @@ def kill_descendants() -> None:
         time.sleep(0.002)
 
 
+def reap_orphans(main: int) -> None:
+    """As init would, or a scenario that waits for its daemon to go would wait for ever."""
+    while True:
+        ended = os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        if ended is None or ended.si_pid == main:
+            return
+        os.waitpid(ended.si_pid, 0)
+
+
+def free_disk(folders: "list[str]") -> int:
+    found = [os.statvfs(folder) for folder in folders if os.path.isdir(folder)] or [os.statvfs("/")]
+    return min(0 if disk.f_files and not disk.f_favail else disk.f_bavail * disk.f_frsize for disk in found)
+
+
+def dump_stacks(output: int) -> bytes:
+    """Aborts each Python, parents first, so that faulthandler prints where its threads are."""
+    said, deadline = b"", time.monotonic() + STACK_SECONDS
+    for pid in descendants():
+        if not os.path.basename(os.path.realpath(f"/proc/{pid}/exe")).startswith("python"):
+            continue
+        try:
+            resource.prlimit(pid, resource.RLIMIT_CORE, (0, 0))
+        except OSError:
+            continue
+        _kill(pid, signal.SIGABRT)
+        while time.monotonic() < deadline:
+            alive = _read(f"/proc/{pid}/stat").rpartition(")")[2].split()[:1] not in ([], ["Z"])
+            if select.select([output], [], [], 0.01 * alive)[0]:
+                said = (said + os.read(output, 1 << 16))[-LOG_BYTES:]
+            elif not alive:
+                break
+    return said.replace(b"Fatal Python error: Aborted", b"The threads of a process when the time ran out:")
+
+
 def supervise(
-    command: "list[str]", env: "dict[str, str]", folder: str, timeout: float, memory: "int | None", lifeline: bool
+    command: "list[str]",
+    env: "dict[str, str]",
+    folder: str,
+    timeout: float,
+    memory: "int | None",
+    disks: "list[str]",
+    lifeline: bool,
 ) -> "dict[str, object]":
     """With a lifeline, the end of standard input means that the harness has gone."""
     wake, waker = os.pipe()
@@ -62,7 +104,7 @@ def supervise(
     signal.signal(signal.SIGCHLD, lambda *_: None)
     signal.set_wakeup_fd(waker)
     output, writer = os.pipe()
-    began, log, limit, measured = time.monotonic(), b"", None, 0.0
+    began, log, stacks, limit, measured, free = time.monotonic(), b"", b"", None, 0.0, free_disk(disks)
     process = subprocess.Popen(
         command, env=env, cwd=folder, stdin=subprocess.DEVNULL, stdout=writer, stderr=writer, start_new_session=True
     )
@@ -70,34 +112,42 @@ def supervise(
         while process.poll() is None and not limit:
             left = began + timeout - time.monotonic()
             ready = select.select(
-                [output, wake, *([0] if lifeline else [])], [], [], max(0, min(left, 0.02 if memory else 1))
+                [output, wake, *([0] if lifeline else [])], [], [], max(0, min(left, 0.02 if memory else 0.1))
             )[0]
             if output in ready:
                 log = (log + os.read(output, 1 << 16))[-LOG_BYTES:]
             if wake in ready:
                 os.read(wake, 1 << 16)
+                reap_orphans(process.pid)
             if 0 in ready:
                 raise Abandoned
             if left <= 0:
-                limit = "timeout"
-            elif memory and time.monotonic() - measured > 0.015:
-                limit, measured = "memory" if memory_in_use() > memory else None, time.monotonic()
+                limit, stacks = "timeout", dump_stacks(output)
+            elif time.monotonic() - measured > 0.015:
+                limit = "memory" if memory and memory_in_use() > memory else None
+                measured, free = time.monotonic(), min(free, free_disk(disks))
     finally:
-        seconds = time.monotonic() - began
+        seconds = min(time.monotonic() - began, timeout)
         if process.poll() is None:
             _kill(-process.pid)
             process.wait()
         _kill(-process.pid)
         kill_descendants()
+    log += stacks
     while select.select([output], [], [], 0)[0]:
         log = (log + os.read(output, 1 << 16))[-LOG_BYTES:]
-    text = log.decode("utf-8", "replace")
-    return {"pid": process.pid, "code": process.returncode, "limit": limit, "seconds": seconds, "log": text}
+    ended = {"pid": process.pid, "code": process.returncode, "limit": limit, "seconds": seconds}
+    return {
+        **ended,
+        "log": log.decode("utf-8", "replace"),
+        "stacks": stacks.decode("utf-8", "replace"),
+        "free_disk": min(free, free_disk(disks)),
+    }
 
 
-def _kill(pid: int) -> None:
+def _kill(pid: int, number: int = signal.SIGKILL) -> None:
     try:
-        os.kill(pid, signal.SIGKILL)
+        os.kill(pid, number)
     except OSError:
         return
 

@@ -2,19 +2,35 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 
 from packaging.utils import canonicalize_name, canonicalize_version
 
+from harness.judge.symptoms import FULL_DISK, NO_NETWORK, PORT_IN_USE, exception_chains
 from harness.judge.verdict import (
     Verdict,
     errored,
+    failed,
     last_lines,
 )
 from harness.model.job import Job
 from harness.model.outcome import Outcome
+from harness.text import shorten
 
 NOT_FOUND = 127  # as a shell has it
-FULL_DISK = re.compile(r"No space left on device|Disk quota exceeded")
+NO_DISK = 2**20  # bytes free, below which any failure is laid to the disk
+LOW_DISK = 256 * 2**20  # and below which one that speaks of the disk is
+
+
+def job_to_repeat(job: Job, outcome: Outcome) -> Job | None:
+    """Cells share their packages' files, and on the host its ports. A job that has met that runs again without it."""
+    said = "\n".join([*(text for chain in exception_chains(outcome) for text in chain), outcome.log])
+    refused = r"(Read-only file system|Permission denied|not permitted)[^\n]*/opt/(cell|data)/|readonly database"
+    if not job.private and (outcome.shared_files_changed or (outcome.code and re.search(refused, said))):
+        return replace(job, private=True)
+    if not job.alone and (outcome.host.backend == "local" or job.network) and PORT_IN_USE.was_mentioned(outcome):
+        return replace(job, alone=True)
+    return None
 
 
 def shared_files_changed(job: Job, outcome: Outcome) -> Verdict | None:
@@ -22,17 +38,34 @@ def shared_files_changed(job: Job, outcome: Outcome) -> Verdict | None:
 
 
 def disk_is_full(job: Job, outcome: Outcome) -> Verdict | None:
-    if outcome.code and (
-        FULL_DISK.search(outcome.log) or (outcome.free_disk is not None and outcome.free_disk < 2**20)
-    ):
+    floor = LOW_DISK if FULL_DISK.was_mentioned(outcome) else NO_DISK
+    # With no room, a process cannot leave its report either, and would seem to have ended early.
+    ended_badly = outcome.code or outcome.tests_were_cut_short or (job.script and not outcome.reached_exit)
+    if ended_badly and outcome.free_disk is not None and outcome.free_disk < floor:
         return errored("the disk is full; free some, for instance with `compatgrid prune`")
     return None
 
 
-def program_is_missing(job: Job, outcome: Outcome) -> Verdict | None:
-    if outcome.code == NOT_FOUND and not job.script and (last := last_lines(outcome.log)).endswith("not found"):
-        return errored(f"{last}; add its package to `with`, or its file to `files`")
+def network_is_down(job: Job, outcome: Outcome) -> Verdict | None:
+    """A process that failed for another reason, such as the scenario's own server, may be why nothing answers."""
+    chains = [chain for chain in exception_chains(outcome) if not chain[-1].startswith("CalledProcessError")]
+    if job.network and outcome.code and chains and all(map(NO_NETWORK.is_in, chains)):
+        return errored(f"it could not reach the network ({shorten(chains[0][-1], 300)}); check that, and run again")
     return None
+
+
+def program_is_missing(job: Job, outcome: Outcome) -> Verdict | None:
+    """A program that is named after an installed package may have gone from that release."""
+    said = re.search(r"(\S+): (?:command )?not found$", last_lines(outcome.log))
+    name = said[1] if said and outcome.code == NOT_FOUND and not job.script else outcome.missing_program
+    if not name:
+        return None
+    if canonicalize_name(name) in job.lock.versions:
+        return failed("Exit", f"exit code {NOT_FOUND}: the package {name} installs no program of that name")
+    return errored(
+        f"the cell has no program {name}; add its package to `with` or its file to `files`,"
+        " or install it on the host or in the base_image"
+    )
 
 
 def wrong_python(job: Job, outcome: Outcome) -> Verdict | None:
@@ -49,16 +82,21 @@ def wrong_packages(job: Job, outcome: Outcome) -> Verdict | None:
     return None
 
 
+def packages_were_replaced(job: Job, outcome: Outcome) -> Verdict | None:
+    for name, version in sorted(outcome.changed_packages.items()):
+        if name in outcome.installed:
+            did = f"installed {name} {version} in place of" if version else f"removed {name}"
+            return errored(
+                f"the scenario {did} {outcome.installed[name]}, so it did not test the cell;"
+                " move what it installs to `with` or an axis"
+            )
+    return None
+
+
 def package_is_shadowed(job: Job, outcome: Outcome) -> Verdict | None:
     for name, file in sorted(outcome.shadowed.items()) if _is_verified(job, outcome) else ():
         return errored(f"{name} was imported from {file}, not from the installed package")
     return None
-
-
-def needs_private_packages(outcome: Outcome) -> bool:
-    """Cells share their packages' files. One that writes to them, or meets such a write, runs again on copies."""
-    refused = r"(Read-only file system|Permission denied|attempt to write a readonly)[^\n]*/opt/(cell|data)/"
-    return outcome.shared_files_changed or bool(outcome.code and re.search(refused, outcome.log))
 
 
 def _is_verified(job: Job, outcome: Outcome) -> bool:

@@ -13,13 +13,16 @@ from harness.model.status import Status
 def apply_known(record: Record, entries: Sequence[Known]) -> Record:
     if record.status is not Status.FAIL or record.error is None:
         return record
-    names = [
-        next((entry.name for entry in entries if describes(entry, failure) and covers(entry, record)), None)
-        for failure in record.failures or [record.error]
-    ]
+    names = [entry.name if (entry := entry_for(record, failure, entries)) else None for failure in record.all_failures]
     if all(names):
         return replace(record, status=Status.KNOWN, known=names[0])
     return replace(record, error=record.failures[names.index(None)]) if any(names) else record  # the one that is news
+
+
+def entry_for(record: Record, failure: Failure, entries: Sequence[Known]) -> Known | None:
+    """An entry may describe the failure itself, or the way in which the command ended because of it."""
+    described = (entry for seen in (failure, record.exit) if seen for entry in entries if describes(entry, seen))
+    return next((entry for entry in described if covers(entry, record)), None)
 
 
 def describes(entry: Known, failure: Failure) -> bool:

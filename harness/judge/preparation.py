@@ -3,8 +3,10 @@
 import re
 from dataclasses import replace
 
-from harness.errors import BuildFailed, CompatgridError, Conflict, HarnessError, Skipped, Unavailable
+from harness.errors import BuildFailed, CompatgridError, Conflict, HarnessError, SetupFailed, Skipped, Unavailable
 from harness.judge.environment import disk_is_full
+from harness.judge.rules import judge
+from harness.judge.symptoms import NO_NETWORK
 from harness.judge.verdict import (
     KILLED,
     LOG_CHARACTERS,
@@ -13,6 +15,8 @@ from harness.judge.verdict import (
     failed,
     last_lines,
 )
+from harness.model.cell import Cell
+from harness.model.host import HostFacts
 from harness.model.job import Job
 from harness.model.outcome import Outcome
 from harness.model.status import Status
@@ -24,11 +28,6 @@ NO_COMPILER = re.compile(
     r"|can't find Rust compiler|Rust not found|Rust package manager, is not installed|cannot execute .cc1"
 )
 NO_MEMORY = re.compile(r"Killed signal terminated|virtual memory exhausted|Cannot allocate memory|\bMemoryError")
-NO_NETWORK = re.compile(
-    r"failure in name resolution|Name or service not known|Could not resolve host|Network is unreachable"
-    r"|Connection (refused|reset)|CERTIFICATE_VERIFY_FAILED|Tunnel connection failed|urlopen error|Read timed out"
-    r"|HTTP Error (429|5\d\d)"
-)
 
 
 def judge_exception(error: CompatgridError) -> Verdict:
@@ -37,7 +36,17 @@ def judge_exception(error: CompatgridError) -> Verdict:
     verdict = Verdict(status=statuses.get(type(error), Status.ERROR), reason=str(error)[:MESSAGE_CHARACTERS])
     if isinstance(error, BuildFailed):
         verdict = failed("BuildFailed", str(error), "build", reusable=False)
+    if isinstance(error, SetupFailed):
+        verdict = replace(failed(error.kind, str(error), "setup", reusable=False), notes=("It failed in `setup`.",))
     return replace(verdict, log=error.log[-LOG_CHARACTERS:])
+
+
+def check_image(cell: Cell, host: HostFacts) -> None:
+    if host.backend == "local" and "base_image" in cell.settings.model_fields_set:
+        raise Skipped(
+            f"it names the base_image {cell.settings.base_image}, and the local back end runs no image;"
+            " use --backend docker"
+        )
 
 
 def check_build(title: str, job: Job, outcome: Outcome) -> None:
@@ -52,17 +61,34 @@ def check_build(title: str, job: Job, outcome: Outcome) -> None:
         trouble = "the disk is full"
     elif found := NO_COMPILER.search(outcome.log):
         trouble = f"a compiler or build tool is missing ({found[0]}); install it, or use a base_image that has it"
-    elif NO_NETWORK.search(outcome.log):
+    elif NO_NETWORK.was_mentioned(outcome):
         trouble = "it could not reach the network"
     else:
         raise BuildFailed(_last_error(outcome), log=outcome.log)
     raise HarnessError(f"{title} could not be built: {trouble}")
 
 
-def check_setup(outcome: Outcome) -> None:
-    if outcome.code or outcome.shared_files_changed:
-        cause = "it may write only to $COMPATGRID_DATA" if outcome.shared_files_changed else _last_error(outcome)
-        raise HarnessError(f"setup failed: {cause}", log=outcome.log)
+def check_setup(job: Job, outcome: Outcome) -> None:
+    """Raises SetupFailed if the packages broke it. Any other failure, such as a download's, is an error."""
+    if not outcome.code:
+        return
+    if outcome.shared_files_changed:
+        raise HarnessError("setup failed: it may write only to $COMPATGRID_DATA")
+    verdict = judge(replace(job, script=None), outcome)
+    if verdict.status is Status.SKIPPED:
+        raise Skipped(f"in setup: {verdict.reason}", log=outcome.log)
+    # The first process to fail in a way of its own is the one that tells why.
+    raised = next(
+        (r for r in (*outcome.child_exceptions, outcome.exception) if r and r.type != "CalledProcessError"), None
+    )
+    if verdict.error and verdict.reusable:
+        if raised and (raised.phase == "import" or not raised.is_os_error):
+            raise SetupFailed(raised.message, kind=raised.type, log=outcome.log)
+        if verdict.error.type == "Signal":
+            raise SetupFailed(verdict.error.message, kind="Signal", log=outcome.log)
+    raise HarnessError(
+        " ".join([f"setup failed: {verdict.reason or _last_error(outcome)}", *verdict.notes]), log=outcome.log
+    )
 
 
 def _last_error(outcome: Outcome) -> str:

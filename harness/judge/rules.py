@@ -3,9 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from harness.judge import environment, gpu, scenario
+from harness.judge import environment, gpu, notes, scenario
 from harness.judge.verdict import (
-    KILLED,
     LOG_CHARACTERS,
     Verdict,
 )
@@ -23,9 +22,11 @@ RULES: tuple[Rule, ...] = (
     gpu.card_was_not_used,
     environment.shared_files_changed,
     environment.disk_is_full,
+    environment.network_is_down,
     environment.program_is_missing,
     environment.wrong_python,
     environment.wrong_packages,
+    environment.packages_were_replaced,
     environment.package_is_shadowed,
     scenario.timed_out,
     scenario.ran_out_of_memory,
@@ -37,21 +38,23 @@ RULES: tuple[Rule, ...] = (
     scenario.exited_with_error,
     scenario.exited_early,
     scenario.no_test_ran,
+    scenario.tests_were_not_called,
     scenario.passed,
 )
 
 
 def judge(job: Job, outcome: Outcome) -> Verdict:
     verdict = next(verdict for rule in RULES if (verdict := rule(job, outcome)))
-    # A kill from outside, or a lack of memory, depends on what else the host was doing.
-    by_chance = outcome.code in KILLED or (verdict.error and verdict.error.type == "MemoryError")
+    suspicions = list(notes.host_suspicions(job, outcome)) if verdict.error else []
+    causes = list(notes.failure_notes(job, outcome)) if verdict.error or outcome.code == environment.NOT_FOUND else []
     return replace(
         verdict,
+        notes=(*causes, *suspicions, *notes.difference_notes(job, outcome)),
         tests=outcome.suite.tests if outcome.suite else None,
         host=outcome.host,
         log=outcome.log[-LOG_CHARACTERS:],
         seconds=round(outcome.seconds, 2),
-        reusable=verdict.reusable and not by_chance,
+        reusable=verdict.reusable and not suspicions,
     )
 
 

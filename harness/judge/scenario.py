@@ -2,9 +2,11 @@
 
 import re
 import signal
+from dataclasses import replace
 
 from harness.judge.verdict import (
     Verdict,
+    errored,
     failed,
     last_lines,
     skipped,
@@ -37,7 +39,9 @@ def declined(job: Job, outcome: Outcome) -> Verdict | None:
 
 
 def every_test_was_skipped(job: Job, outcome: Outcome) -> Verdict | None:
-    if outcome.code in (0, 5) and outcome.suite and set(outcome.suite.tests.values()) == {"skipped"}:
+    """pytest and unittest exit with 5 where they skipped whole modules or classes."""
+    suite = outcome.suite or outcome.child_suite
+    if outcome.code in (0, 5) and suite and set(suite.tests.values()) == {"skipped"}:
         return skipped("every test was skipped", executed=True)
     return None
 
@@ -50,17 +54,26 @@ def killed_by_signal(job: Job, outcome: Outcome) -> Verdict | None:
 
 
 def raised_exception(job: Job, outcome: Outcome) -> Verdict | None:
-    if outcome.code == 1 and (raised := outcome.exception) and (job.script or outcome.in_gpu_check):
+    # pytest leaves the exception of its last failed test where that of the process would be.
+    from_suite = outcome.suite and outcome.suite.failures
+    if (
+        outcome.code == 1
+        and (raised := outcome.exception)
+        and (outcome.in_gpu_check or (job.script and not from_suite))
+    ):
         return failed(raised.type, raised.message, raised.phase)
     return None
 
 
 def some_tests_failed(job: Job, outcome: Outcome) -> Verdict | None:
-    if job.script or not (outcome.suite and (failures := outcome.suite.failures)):
+    if not (outcome.suite and (failures := outcome.suite.failures)):
         return None
-    if outcome.code > 2 and (ended := exited_with_error(job, outcome)) and ended.error:  # the test runner itself broke
-        failures += (ended.error,)
-    return Verdict(status=Status.FAIL, error=failures[0], failures=failures, executed=True, reusable=True)
+    own = raised_exception(job, replace(outcome, suite=None)) or exited_with_error(job, outcome)
+    ended = own.error if own else None
+    if ended and outcome.code > 2:  # the test runner itself broke
+        failures += (ended,)
+    ended = None if outcome.suite.from_junit and not job.script else ended
+    return Verdict(status=Status.FAIL, error=failures[0], failures=failures, exit=ended, executed=True, reusable=True)
 
 
 def exited_with_error(job: Job, outcome: Outcome) -> Verdict | None:
@@ -71,19 +84,32 @@ def exited_with_error(job: Job, outcome: Outcome) -> Verdict | None:
 def exited_early(job: Job, outcome: Outcome) -> Verdict | None:
     if job.script and not outcome.reached_exit:
         return failed("Exit", "exit code 0, but from native code, before the script's end")
-    if not outcome.suite and any(re.search(r"\$\{?COMPATGRID_JUNIT", word) for word in job.command):
+    wrote_junit = outcome.suite and (outcome.suite.from_junit or not outcome.suite.readable)
+    if not wrote_junit and any(re.search(r"\$\{?COMPATGRID_JUNIT", word) for word in job.command):
         return failed("Exit", "exit code 0, but it ended before it wrote its JUnit file")
+    if outcome.tests_were_cut_short:
+        return failed("Exit", "exit code 0, but it ended in the middle of its tests")
     return None
 
 
 def no_test_ran(job: Job, outcome: Outcome) -> Verdict | None:
-    if job.script:
-        return None
     if outcome.suite and not outcome.suite.readable:
         return failed("Exit", "exit code 0, but its JUnit file is not XML")
-    said = re.search(r"^Ran 0 tests in|^=* ?no tests ran in", outcome.log, re.MULTILINE)
+    # In the user's own environment a command's test runner is not watched, and its log is all there is.
+    said = not job.lock.runtime.packages and re.search(
+        r"^Ran 0 tests in|^=* ?no tests ran in", outcome.log, re.MULTILINE
+    )
     if said or (outcome.suite and not outcome.suite.tests):
         return failed("Exit", "exit code 0, but no test was collected")
+    return None
+
+
+def tests_were_not_called(job: Job, outcome: Outcome) -> Verdict | None:
+    if outcome.uncalled_tests and not (outcome.suite or outcome.child_suite):
+        return errored(
+            f"the script defines {outcome.uncalled_tests[0]} and never calls it; call it, or run the file with"
+            " `command: [pytest, FILE]`"
+        )
     return None
 
 

@@ -19,6 +19,7 @@ class Verdict:
     reason: str | None = None
     error: Failure | None = None
     failures: tuple[Failure, ...] = ()
+    exit: Failure | None = None
     tests: Mapping[str, str] | None = None  # each test's result
     notes: tuple[str, ...] = ()
     log: str = ""

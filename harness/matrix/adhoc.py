@@ -1,5 +1,7 @@
 """What flags say in place of a matrix file: one script with its axes, settings, and a selection."""
 
+import glob
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -23,6 +25,9 @@ def adhoc_matrix(script: Path, axes: Sequence[str], settings: Settings) -> Matri
     if not script.is_file():
         raise UsageError(f"there is no script {script}")
     root = Path.cwd()
+    for pattern in settings.files:
+        if not (os.path.exists(pattern) or glob.glob(pattern, recursive=True)):
+            raise UsageError(f"--files: nothing matches {pattern!r}")
     scenario = Scenario(name=script.stem, root=root, script=str(script))
     check_script(scenario)
     # Other requirements ask another question; another date asks the same one again.

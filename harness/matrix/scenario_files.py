@@ -1,10 +1,13 @@
-"""The files that a scenario brings into its working folder: its script, and all that `files` names."""
+"""The files that a scenario brings into its working folder: its script, the modules beside it, and `files`."""
 
 import glob
 import os
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+
+from packaging.utils import canonicalize_name
 
 from harness.digests import file_digest
 from harness.errors import HarnessError
@@ -16,6 +19,7 @@ from harness.model.cell import Cell
 class ScenarioFiles:
     paths: Mapping[str, Path]  # by their names in the working folder
     script: str | None
+    folders: tuple[str, ...] = ()  # those that `files` names, which are there even if they are empty
 
     @property
     def script_digest(self) -> str | None:
@@ -30,11 +34,13 @@ def find_files(cell: Cell, ignore: Collection[Path]) -> ScenarioFiles:
     """Raises HarnessError if `files` names something that is not there."""
     scenario = cell.scenario
     paths: dict[str, Path] = {}
+    folders = []
     for pattern in cell.settings.files:
         literal = (scenario.root / pattern).exists()
         if not (found := [pattern] if literal else glob.glob(pattern, root_dir=scenario.root, recursive=True)):
             raise HarnessError(f"`files` names {pattern}, which does not exist")
         for path in (Path(os.path.normpath(scenario.root / name)) for name in found):
+            folders += [_name_of(path, scenario.root)] * path.is_dir()
             for file in walk(path, [*ignore, *ours_in(scenario.root)]) if path.is_dir() else [path]:
                 paths[_name_of(file, scenario.root)] = file
     script = None
@@ -42,7 +48,37 @@ def find_files(cell: Cell, ignore: Collection[Path]) -> ScenarioFiles:
         path = Path(os.path.normpath(scenario.root / scenario.script))
         script = _name_of(path, scenario.root) if path.is_relative_to(scenario.root) else path.name
         paths[script] = path
-    return ScenarioFiles(paths=paths, script=script)
+        for file in _imported_beside(path, cell.package_names, [*ignore, *ours_in(scenario.root)]):
+            paths.setdefault(str(Path(script).parent / file.relative_to(path.parent)), file)
+    return ScenarioFiles(paths=paths, script=script, folders=tuple(folders))
+
+
+def _imported_beside(script: Path, packages: Collection[str], ignore: Collection[Path]) -> list[Path]:
+    """The modules beside a script that it imports, and those that they import. Python would find them there.
+
+    One that is named like a package of the cell is a checkout of that package, and must not stand in for it.
+    """
+    files, seen = [script], {script.stem}
+    for file in files:
+        for name in sorted(_imports(file) - seen):
+            seen.add(name)
+            module, folder = script.with_name(f"{name}.py"), script.with_name(name)
+            if canonicalize_name(name) in packages:
+                continue
+            if module.is_file():
+                files.append(module)
+            elif any(folder.glob("*.py")):
+                files += walk(folder, ignore)
+    return files[1:]
+
+
+def _imports(file: Path) -> set[str]:
+    """Read as text, since the file may be for a newer Python than this one."""
+    text = file.read_text("utf-8-sig", "replace") if file.suffix == ".py" else ""
+    found = re.findall(r"(?:^|[;:])[ \t]*(?:from +(\w+)|import +([\w., ]+))", text, re.MULTILINE)
+    return {
+        part.split()[0].partition(".")[0] for pair in found for part in "".join(pair).split(",") if part.strip()
+    } - {""}
 
 
 def _name_of(file: Path, root: Path) -> str:

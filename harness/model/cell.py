@@ -6,8 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
 from harness.digests import digest
-from harness.model.axes import Axis, identity, is_package, is_variable
+from harness.model.axes import Axis, identity, is_package, is_variable, package_of
 from harness.model.settings import Settings
 from harness.text import without_credentials
 
@@ -49,6 +52,12 @@ class Cell:
     @property
     def packages(self) -> dict[str, str]:
         return {axis: value for axis, value in self.axes.items() if is_package(axis)}
+
+    @property
+    def package_names(self) -> frozenset[str]:
+        """Those on its axes and in its `with`."""
+        required = (canonicalize_name(Requirement(text).name) for text in self.settings.requirements)
+        return frozenset([*map(package_of, self.packages), *required])
 
     @property
     def env(self) -> dict[str, str]:

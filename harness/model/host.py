@@ -14,6 +14,7 @@ class HostFacts:
     backend: str
     platform: Platform
     system: str  # the base image's id, or a description of the host's own system. Wheels are built once for each
+    software: str = ""  # changes when a program or a library is installed on that system
     variables: Mapping[str, str] = field(default_factory=dict)  # those of the host's that every job gets
     name: str | None = None  # None for this machine
 

@@ -30,6 +30,7 @@ class Job:
     memory: int | None = None
     network: bool = False
     private: bool = False  # it gets its own copy of the packages, and may write to them
+    alone: bool = False  # no other job runs beside it
 
     @property
     def inputs(self) -> list[str]:

@@ -66,6 +66,7 @@ class Lock:
     runtime: Runtime
     packages: tuple[Artifact, ...]
     declared: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()  # how it differs from what pip would install
 
     @property
     def versions(self) -> dict[str, str]:

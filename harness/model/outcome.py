@@ -16,12 +16,19 @@ class Raised:
     message: str
     phase: str = "run"  # or "import"
     is_skip: bool = False  # it is a unittest.SkipTest
+    is_os_error: bool = False
+    causes: tuple[str, ...] = ()  # the exceptions behind it, each as `Type: message`, with the deepest last
+
+    @property
+    def chain(self) -> tuple[str, ...]:
+        return f"{self.type}: {self.message}".removesuffix(": "), *self.causes
 
 
 @dataclass(frozen=True, kw_only=True)
 class SuiteResults:
     tests: Mapping[str, str] = field(default_factory=dict)  # by id: passed, failed or skipped
     failures: tuple[Failure, ...] = ()
+    from_junit: bool = False  # they are from the job's JUnit file, not from watching pytest or unittest
     readable: bool = True  # False for a JUnit file that is not XML
 
 
@@ -35,16 +42,25 @@ class Outcome:
     log: str = ""
     reached_exit: bool = False  # the main process was a Python that ran its exit handlers
     exception: Raised | None = None  # of the main process
+    child_exceptions: tuple[Raised, ...] = ()  # of the last few other processes that ended in one
+    stacks: str = ""  # where each thread was when the time ran out
+    missing_program: str | None = None  # the command's own program, if the cell has none of that name
     suite: SuiteResults | None = None
+    child_suite: SuiteResults | None = None  # tests that a script ran in another process, and is itself the judge of
+    tests_were_cut_short: bool = False  # a run of pytest or unittest began, and did not end
+    uncalled_tests: tuple[str, ...] = ()  # those that a script defines and never calls
     output: str | None = None  # the digest of what a build or `setup` left in $COMPATGRID_DATA
 
     python: str = ""
     installed: Mapping[str, str] = field(default_factory=dict)
+    changed_packages: Mapping[str, str | None] = field(default_factory=dict)  # by the job: each one's version after
     imported: tuple[str, ...] = ()  # files within site-packages
     shadowed: Mapping[str, str] = field(default_factory=dict)  # installed modules that were imported from elsewhere
+    overlaps: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # modules that several packages hold
+    borrowed_libraries: tuple[str, ...] = ()  # shared libraries that a package found only in the runtime
     shared_files_changed: bool = False  # files that it shares with other cells were written to while it ran
 
-    free_disk: int | None = None
+    free_disk: int | None = None  # the least that there was while it ran
     used_gpu: bool = False  # one of its Python processes ended with a CUDA context
     card_before: Card | None = None
     card_after: Card | None = None  # None if the card has gone

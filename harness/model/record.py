@@ -15,8 +15,8 @@ FORMAT_VERSION = 1
 class Failure:
     type: str  # an exception's bare class name, or Exit, Signal, Timeout, OutOfMemory or BuildFailed
     message: str
-    phase: str | None = None  # "import" or "run"
-    test: str | None = None  # from JUnit
+    phase: str | None = None  # "build", "setup", "import" or "run"
+    test: str | None = None
 
     def __str__(self) -> str:
         return f"{self.type}: {self.message}" if self.message else self.type
@@ -31,7 +31,8 @@ class Record:
     known: str | None = None  # set when viewing, never stored
     reason: str | None = None
     error: Failure | None = None
-    failures: tuple[Failure, ...] = ()  # each failed test of a command that wrote JUnit; `error` is one of them
+    failures: tuple[Failure, ...] = ()  # each failed test of a suite; `error` is one of them
+    exit: Failure | None = None  # how the command itself ended, where `failures` were picked up with no JUnit
     tests: Mapping[str, int] | None = None  # of a suite: how many passed, failed and were skipped
     notes: tuple[str, ...] = ()  # how it differs from what pip gives, or what probably caused its failure
     installed: Mapping[str, str] = field(default_factory=dict)
@@ -97,7 +98,11 @@ class Record:
 
     def to_json(self) -> dict[str, Any]:
         data = {name: getattr(self, name) for name in _FIELDS}
-        return data | {"error": self.error and asdict(self.error), "failures": [asdict(f) for f in self.failures]}
+        return data | {
+            "error": self.error and asdict(self.error),
+            "failures": [asdict(f) for f in self.failures],
+            "exit": self.exit and asdict(self.exit),
+        }
 
 
 _FIELDS = tuple(spec.name for spec in fields(Record))

@@ -7,6 +7,7 @@ from pathlib import Path
 from harness.errors import HarnessError, Unrunnable
 from harness.execute.local import InterpreterExecutor
 from harness.execute.store.environment import open_store
+from harness.judge.gpu import check_device
 from harness.judge.preparation import judge_exception
 from harness.judge.rules import judge
 from harness.model.cell import Cell
@@ -26,7 +27,7 @@ def run_in(python: Path, cell: Cell, installed: Mapping[str, str]) -> Record:
             None,
         )
         try:
-            maker.check_host(cell)
+            check_device(cell, executor.survey(cell.settings.base_image) if cell.device == "cuda" else None)
             job = maker.resolve(cell, Lock(runtime=Runtime(platform=host.platform, packages=()), packages=())).job
             verdict, gpu = judge(job, executor.execute(job)), job.gpu
         except (HarnessError, Unrunnable) as error:

@@ -13,7 +13,7 @@ from harness.execute.cell_folder import incell_digest
 from harness.execute.protocol import Executor
 from harness.execute.store.environment import Store
 from harness.judge.gpu import check_device, choose_card
-from harness.judge.preparation import check_setup
+from harness.judge.preparation import check_image, check_setup
 from harness.matrix.scenario_files import find_files
 from harness.matrix.trees import snapshot
 from harness.model.cell import Cell
@@ -22,7 +22,7 @@ from harness.model.lock import Lock
 from harness.resolve.cells import CellResolver
 from harness.run_context import Once
 
-JUDGE_VERSION = 2  # raise it when the same outcome would be judged differently
+JUDGE_VERSION = 3  # raise it when the same outcome would be judged differently
 SETUP_SECONDS = 3600
 
 
@@ -54,11 +54,12 @@ class JobMaker:
 
     def check_host(self, cell: Cell) -> None:
         """Raises Skipped if the executor cannot run the cell, whatever its lock."""
+        check_image(cell, self._executor.host(cell.settings.base_image))
         check_device(cell, self._executor.survey(cell.settings.base_image) if cell.device == "cuda" else None)
 
     def resolve(self, cell: Cell, lock: Lock, *, for_this_host: bool = True) -> ResolvedCell:
         settings, cuda = cell.settings, toolkit(cell.device, cell.axes.get("cuda"), lock.versions)
-        files = self._copies.get((cell.scenario, settings.files), lambda: self._copy(cell))
+        files = self._copies.get((cell.scenario, settings.files, cell.package_names), lambda: self._copy(cell))
         stub = None
         gpu: Mapping[str, str] | None = None
         if cell.device == "stub":
@@ -92,7 +93,7 @@ class JobMaker:
             setup = replace(job, step="setup", command=command, timeout=SETUP_SECONDS, memory=None, network=True)
             if job.device == "cuda" and not job.gpu:  # `repro`, on a host that may have no card
                 setup = replace(setup, device="cpu")
-            check_setup(outcome := self._executor.execute(setup))
+            check_setup(setup, outcome := self._executor.execute(setup))
             return str(outcome.output)
 
         return replace(job, data=self._store.inputs.output_of(resolved.setup_key, set_up)) if command else job
@@ -100,6 +101,8 @@ class JobMaker:
     def _copy(self, cell: Cell) -> FilesCopy:
         found, folder = find_files(cell, self._ignore), Path(tempfile.mkdtemp(dir=self._store.cache.scratch))
         copy = replace(found, paths=snapshot(found.paths, folder))
+        for name in copy.folders:
+            (folder / name).mkdir(parents=True, exist_ok=True)
         return FilesCopy(
             digest=self._store.inputs.add(folder),
             script=copy.script,

@@ -12,7 +12,7 @@ from harness.pipeline.jobs import ResolvedCell
 from harness.results.recipes import recipe_of
 from harness.text import without_credentials
 
-EVIDENCE = ("status", "reason", "error", "failures", "notes", "log", "seconds", "executed")
+EVIDENCE = ("status", "reason", "error", "failures", "exit", "notes", "log", "seconds", "executed")
 
 
 def to_record(cell: Cell, verdict: Verdict, host: HostFacts | None = None, lock: Lock | None = None) -> Record:
@@ -35,6 +35,7 @@ def to_record(cell: Cell, verdict: Verdict, host: HostFacts | None = None, lock:
     if lock:
         record = replace(record, installed=lock.versions, lock=lock.text, declared=lock.declared)
         record = replace(record, python=lock.runtime.python, runtime=lock.runtime.text)
+        record = replace(record, notes=tuple(dict.fromkeys([*record.notes, *lock.notes])))
     return record
 
 

@@ -11,7 +11,7 @@ from harness.errors import CompatgridError, HarnessError
 from harness.execute.choose import choose_executor
 from harness.execute.protocol import Executor
 from harness.execute.store.environment import Store, open_store
-from harness.judge.environment import needs_private_packages
+from harness.judge.environment import job_to_repeat
 from harness.judge.preparation import judge_exception
 from harness.judge.rules import combine, judge
 from harness.judge.verdict import Verdict
@@ -23,6 +23,7 @@ from harness.model.target import host_platform
 from harness.pipeline.jobs import JobMaker, ResolvedCell
 from harness.pipeline.records import to_record, verdict_of, with_inputs
 from harness.pipeline.schedule import Downloads, overlap
+from harness.redaction import redactor, secrets_of_addresses
 from harness.resolve.builds import NotBuilt
 from harness.results.writer import RecordWriter
 from harness.run_context import RunContext, in_parallel
@@ -69,7 +70,7 @@ class CellRunner:
             self._maker.check_host(cell)
             resolved = self._maker.resolve(cell, lock := self.lock(cell))
         except Exception as error:
-            return self._write(to_record(cell, self._judge_error(error), self._host(cell), lock))
+            return self._write(to_record(cell, self._judge_error(cell, error), self._host(cell), lock))
         if fresh or self._rerun or not (old := self._writer.reusable(resolved.key, cell.id)):
             return resolved
         record = self._record(resolved, verdict_of(old))
@@ -79,8 +80,10 @@ class CellRunner:
         try:
             verdict = combine([self._run_once(resolved) for _ in range(resolved.cell.settings.repeat)])
         except Exception as error:
-            verdict = self._judge_error(error)
-        if verdict.reusable and (old := self._writer.reusable(resolved.key, resolved.cell.id)):
+            verdict = self._judge_error(resolved.cell, error)
+        # After `setup` or a build has run again, the inputs may not be those of the older record.
+        remade = self._rerun and (resolved.cell.settings.setup or any(p.build for p in resolved.job.lock.packages))
+        if verdict.reusable and not remade and (old := self._writer.reusable(resolved.key, resolved.cell.id)):
             verdict = replace(combine([verdict, verdict_of(old)]), tests=verdict.tests)
         return self._write(self._record(resolved, verdict), verdict.tests)
 
@@ -103,11 +106,12 @@ class CellRunner:
 
     def _run_once(self, resolved: ResolvedCell) -> Verdict:
         outcome = self._executor.execute(job := self._maker.complete(resolved))
-        if needs_private_packages(outcome):
-            outcome = self._executor.execute(job := replace(self._maker.complete(resolved), private=True))
+        while again := job_to_repeat(job, outcome):
+            job = replace(again, data=self._maker.complete(resolved).data)  # the first try may have damaged the data
+            outcome = self._executor.execute(job)
         return judge(job, outcome)
 
-    def _judge_error(self, error: Exception) -> Verdict:
+    def _judge_error(self, cell: Cell, error: Exception) -> Verdict:
         """A failing cell is data, never an exception: even a fault of ours costs only that cell."""
         if isinstance(error, OSError):
             error = HarnessError(f"{error.strerror or type(error).__name__}, in the cache or the scenario's files")
@@ -116,9 +120,14 @@ class CellRunner:
                 f"{Path(f.filename).name}:{f.lineno} in {f.name}\n" for f in traceback.extract_tb(error.__traceback__)
             )
             error = HarnessError(f"a fault in compatgrid, worth reporting: {error!r}", log="".join(frames))
+        given = [*cell.axes.values(), *cell.settings.requirements]
+        redact, told = (
+            redactor([*self._store.index.http.secrets(), *secrets_of_addresses(given)]),
+            judge_exception(error),
+        )
         cache, home = self._store.cache.root.parent, os.path.expanduser("~")
-        message = str(error).replace(str(cache), "<cache>").replace(f"{home}/", "~/")  # records get published
-        return judge_exception(type(error)(message, log=error.log))
+        reason = told.reason and redact(told.reason).replace(str(cache), "<cache>").replace(f"{home}/", "~/")
+        return replace(told, reason=reason, log=redact(told.log))
 
     def _host(self, cell: Cell) -> HostFacts:
         try:
@@ -146,7 +155,7 @@ def open_runner(
     rerun: bool = False,
     context: RunContext | None = None,
 ) -> Iterator[CellRunner]:
-    with open_store(context) as store:
+    with open_store(context, refresh=rerun) as store:
         yield CellRunner(
             store, choose_executor(store, backend, base_images, bake=bake, capacity=jobs), results, rerun=rerun
         )

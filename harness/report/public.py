@@ -44,7 +44,7 @@ def public(record: Record) -> Record:
         record.reason or "",
         record.log,
         *record.notes,
-        *(f.message for f in (record.error, *record.failures) if f),
+        *(f.message for f in (record.error, record.exit, *record.failures) if f),
     ]
     if "://" not in "".join(texts) and not _MAY_BE_PRIVATE.search(f"{record.axes} {record.recipe}"):
         return record
@@ -61,6 +61,7 @@ def public(record: Record) -> Record:
         axes=axes,
         reason=record.reason and clean(record.reason),
         error=record.error and replace(record.error, message=clean(record.error.message)),
+        exit=record.exit and replace(record.exit, message=clean(record.exit.message)),
         failures=tuple(replace(failure, message=clean(failure.message)) for failure in record.failures),
         notes=tuple(map(clean, record.notes)),
         recipe={name: _public_setting(value) for name, value in record.recipe.items()},

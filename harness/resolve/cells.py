@@ -36,7 +36,7 @@ class CellResolver:
         builder = builder if build else NoBuilder(identity=builder.identity)
         request = request_for(cell, python.target, self._index, builder)
         resolution = self._resolver.resolve(request, python.target, builder)
-        lock = Lock(runtime=python, packages=resolution.packages, declared=resolution.declared)
+        lock = Lock(runtime=python, packages=resolution.packages, declared=resolution.declared, notes=resolution.notes)
         if libraries := toolkit_specs(cell.device, cell.axes.get("cuda"), lock.versions):
             past = request.cutoff is not None
             lock = replace(

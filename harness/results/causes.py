@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from harness.judge.known import covers, describes
+from harness.judge.known import entry_for
 from harness.matrix.blocks import Known
 from harness.model.record import Failure, Record
 from harness.model.status import Status
@@ -83,7 +83,7 @@ def causes_of(records: Iterable[Record], entries: Sequence[Known]) -> list[Cause
     groups: dict[Known | tuple[str, str], dict[int, tuple[Record, Failure]]] = {}
     for record in records:
         for failure in record.all_failures:
-            entry = next((e for e in entries if describes(e, failure) and covers(e, record)), None)
+            entry = entry_for(record, failure, entries)
             key = entry or fault_of(failure)
             groups.setdefault(key, {}).setdefault(id(record), (record, failure))
     messages = {key: {failure.message for _, failure in group.values()} for key, group in groups.items()}

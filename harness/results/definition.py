@@ -67,7 +67,7 @@ class CurrentDefinitions:
         self._ignore = (results.resolve() / "runs", cache_root())
         self._scripts = {Path(script).stem: script for script in scripts if script.endswith(".py")}
         self._report = report and report.resolve()
-        self._digests: dict[tuple[Scenario, tuple[str, ...]], tuple[str | None, list[str]]] = {}
+        self._digests: dict[object, tuple[str | None, list[str]]] = {}
 
     def changes(self, record: Record, cell: Cell | None) -> list[str]:
         """The parts of the definition that changed since the record. With no cell, only its script is compared."""
@@ -84,7 +84,7 @@ class CurrentDefinitions:
 
     def _read(self, cell: Cell) -> tuple[str | None, list[str]]:
         """The digest of the script, and those of the files with and without the report, as far as they can be read."""
-        if (key := (cell.scenario, cell.settings.files)) not in self._digests:
+        if (key := (cell.scenario, cell.settings.files, cell.package_names)) not in self._digests:
             script, digests = None, []
             with suppress(HarnessError, OSError):
                 if (name := cell.scenario.script) and (path := cell.scenario.root / name).is_file():

@@ -31,7 +31,7 @@ def test_a_full_disk_is_an_error_and_leaves_a_sound_store_and_sound_records(cli,
     cli.cache = disk / "cache"
     index.add("small", "1.0")
     index.add("large", "1.0", files={"large/weights": os.urandom(30 * 1024**2)})
-    fill = "open('scratch', 'wb').write(bytes(30 * 1024**2))"
+    fill = "import sys\nopen(sys.prefix + '/scratch', 'wb').write(bytes(30 * 1024**2))"
     scenarios = {"small": {"with": ["small"]}, "large": {"code": "import large", "with": ["large"]}, "writes": fill}
     arguments = ("--results", disk / "results", "-j", "1")
     assert run_matrix(cli, scenarios, "small", *arguments).code == 0

@@ -34,6 +34,7 @@ def test_an_interrupted_run_prints_what_it_has_and_the_next_does_the_rest(cli, b
     mark = write_slow_matrix(cli)
     process = cli.start("run", "--json", "-j", "2", start_new_session=True)
     wait_for(lambda: marked(mark) and recorded(cli))
+    assert any("[1/2]" in line for line in process.stderr), "the run has seen that record"
     os.killpg(process.pid, stop)  # as a terminal does
     result = cli.finish(process)
     assert (result.code, result.by("scenario")) == (130, {"fast": "pass"})

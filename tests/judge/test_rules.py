@@ -6,7 +6,7 @@ import pytest
 
 from harness.errors import BuildFailed, CompatgridError, Conflict, HarnessError, Skipped, Unavailable
 from harness.judge.gpu import check_device, choose_card
-from harness.judge.preparation import check_build, check_setup, judge_exception
+from harness.judge.preparation import check_build, check_image, check_setup, judge_exception
 from harness.judge.rules import RULES, combine, judge
 from harness.model.cell import Cell, Scenario
 from harness.model.host import Card, CardSurvey, Diagnosis, HostFacts
@@ -33,6 +33,7 @@ COMMAND = replace(SCRIPT, script=None, command=("pytest",))
 JUNIT = replace(COMMAND, command=("pytest", "--junitxml=$COMPATGRID_JUNIT"))
 CUDA, STUB = replace(SCRIPT, device="cuda"), replace(SCRIPT, device="stub")
 USERS_OWN = replace(COMMAND, lock=Lock(runtime=replace(RUNTIME, packages=()), packages=()))
+ONLINE, REFUSED = replace(SCRIPT, network=True), "ConnectionRefusedError: [Errno 111] Connection refused"
 HOST = HostFacts(backend="local", platform=PLATFORM, system="any")
 SOUND = Outcome(host=HOST, code=0, reached_exit=True, python="3.11.9", installed={"Lib": "1.0.0"}, free_disk=10**10)
 ON_CARD = {"card_before": T4, "card_after": T4}
@@ -42,10 +43,10 @@ def raised(kind, message="", **more):
     return {"code": 1, "exception": Raised(type=kind, message=message, **more)}
 
 
-def suite(*results, code=0):
+def suite(*results, code=0, from_junit=True):
     tests = {f"t{n}": result for n, result in enumerate(results)}
     failures = (Failure(type="KeyError", message="k", test=test) for test in tests if tests[test] == "failed")
-    return {"code": code, "suite": SuiteResults(tests=tests, failures=tuple(failures))}
+    return {"code": code, "suite": SuiteResults(tests=tests, failures=tuple(failures), from_junit=from_junit)}
 
 
 # The deciding rule, the job, how its outcome differs from a sound one, the status, and words of the error or reason.
@@ -71,6 +72,39 @@ ROWS = [
     ("disk_is_full", SCRIPT, raised("E") | {"free_disk": 0}, "error", "disk is full"),
     ("passed", SCRIPT, {"free_disk": 0}, "pass", ""),
     ("program_is_missing", COMMAND, {"code": 127, "log": "sh: tox: not found"}, "error", "add its package"),
+    ("program_is_missing", COMMAND, {"code": 127, "missing_program": "tox"}, "error", "no program tox"),
+    ("program_is_missing", COMMAND, {"code": 127, "missing_program": "lib"}, "fail", "installs no program"),
+    (
+        "disk_is_full",
+        SCRIPT,
+        raised("OperationalError", "database or disk is full") | {"free_disk": 10**7},
+        "error",
+        "full",
+    ),
+    ("disk_is_full", SCRIPT, {"reached_exit": False, "free_disk": 0}, "error", "full"),
+    ("raised_exception", SCRIPT, raised("OSError", "[Errno 28] No space left on device"), "fail", "Errno 28"),
+    ("network_is_down", ONLINE, raised("E", causes=(REFUSED,)), "error", "Errno 111"),
+    ("network_is_down", ONLINE, raised("HTTPError", "HTTP Error 503: Busy"), "error", "503"),
+    ("raised_exception", ONLINE, raised("HTTPError", "HTTP Error 404: Not Found"), "fail", "404"),
+    ("raised_exception", ONLINE, raised("AssertionError", REFUSED), "fail", "AssertionError"),
+    ("raised_exception", SCRIPT, raised("E", causes=(REFUSED,)), "fail", "E"),
+    (
+        "raised_exception",
+        ONLINE,
+        raised("E", causes=(REFUSED,)) | {"child_exceptions": (Raised(type="ImportError", message=""),)},
+        "fail",
+        "E",
+    ),
+    ("packages_were_replaced", COMMAND, {"changed_packages": {"Lib": "2.0"}}, "error", "Lib 2.0 in place of 1.0.0"),
+    ("packages_were_replaced", COMMAND, {"changed_packages": {"Lib": None}}, "error", "removed Lib"),
+    ("passed", COMMAND, {"changed_packages": {"other": "1.0"}}, "pass", ""),
+    ("tests_were_not_called", SCRIPT, {"uncalled_tests": ("test_a",)}, "error", "never calls it"),
+    ("passed", SCRIPT, {"uncalled_tests": ("Cases",)} | suite("passed", from_junit=False), "pass", ""),
+    ("some_tests_failed", SCRIPT, suite("failed", from_junit=False), "fail", "KeyError"),
+    ("passed", SCRIPT, {"child_suite": suite("failed")["suite"]}, "pass", ""),
+    ("exited_early", COMMAND, {"tests_were_cut_short": True}, "fail", "in the middle"),
+    ("no_test_ran", USERS_OWN, {"log": "Ran 0 tests in 0.000s"}, "fail", "no test was collected"),
+    ("passed", COMMAND, {"log": "Ran 0 tests in 0.000s"}, "pass", ""),
     ("wrong_python", SCRIPT, {"python": "3.11.8"}, "error", "ran Python 3.11.8, not 3.11.9"),
     ("wrong_packages", SCRIPT, {"installed": {"lib": "2.0"}}, "error", "lib is 2, not 1"),
     ("wrong_packages", SCRIPT, {"installed": {}}, "error", "lib is None"),
@@ -115,6 +149,9 @@ def test_every_rule_has_a_row():
         (raised("ValueError"), True),
         ({"code": -11}, True),
         (raised("MemoryError"), False),
+        (raised("OSError", "[Errno 24] Too many open files"), False),
+        (raised("ValueError") | {"free_disk": 10**8}, False),
+        (raised("ValueError") | {"log": "handled: Connection refused"}, True),
         ({"code": -9}, False),
         ({"code": 143}, False),
         ({"code": -9, "limit": "timeout"}, False),
@@ -182,10 +219,33 @@ def test_a_build_fails_only_for_a_reason_of_its_own(facts, status):
 
 
 @pytest.mark.parametrize(
-    ("facts", "status"), [({}, None), ({"code": 1}, "error"), ({"shared_files_changed": True}, "error")]
+    ("facts", "status"),
+    [
+        ({}, None),
+        ({"code": 1}, "error"),
+        ({"code": 1, "shared_files_changed": True}, "error"),
+        (raised("HTTPError", "HTTP Error 404: Not Found", is_os_error=True), "error"),
+        (raised("ValueError", causes=(REFUSED,)), "error"),
+        (raised("ValueError") | {"free_disk": 0}, "error"),
+        (raised("ImportError", phase="import"), "fail"),
+        (raised("TypeError"), "fail"),
+        ({"code": -11}, "fail"),
+        ({"code": 77}, "skipped"),
+    ],
 )
-def test_setup(facts, status):
-    assert status_after(check_setup, replace(SOUND, **facts)) == status
+def test_setup_fails_only_where_the_packages_broke_it(facts, status):
+    assert status_after(check_setup, replace(COMMAND, step="setup", network=True), replace(SOUND, **facts)) == status
+
+
+@pytest.mark.parametrize(
+    ("backend", "settings", "status"),
+    [("local", {}, None), ("docker", {"base_image": "a"}, None), ("local", {"base_image": "a"}, "skipped")],
+)
+def test_an_image_needs_docker(backend, settings, status):
+    assert (
+        status_after(check_image, replace(cell(), settings=Settings(**settings)), replace(HOST, backend=backend))
+        == status
+    )
 
 
 def cell(**axes):

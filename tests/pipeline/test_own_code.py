@@ -116,18 +116,19 @@ def test_a_test_suite_shows_which_tests_failed(cli, index):
     assert result.by("scenario") == {
         "good": "pass",
         "old": "known",
+        "no_junit": "known",
         "skipped": "skipped",
         "no_program": "error",
         "hosts_tool": "error",
         "other_python": "error",
         "linked": "pass",
-        **dict.fromkeys(("both", "dies", "leaks", "broken", "empty", "no_junit", "swallowed"), "fail"),
+        **dict.fromkeys(("both", "dies", "leaks", "broken", "empty", "swallowed"), "fail"),
     }
     cells = result.by("scenario", None)
     assert "hunter2" not in result.out
     failed = [(failure["test"], failure["type"]) for failure in cells["both"]["failures"]]
     assert failed == [("tests.old::test_old", "KeyError"), ("tests.new::test_new", "AssertionError")]
-    assert [cells[name]["error"]["type"] for name in ("broken", "no_junit")] == ["ModuleNotFoundError", "Exit"]
+    assert [cells[name]["error"]["type"] for name in ("broken", "no_junit")] == ["ModuleNotFoundError", "KeyError"]
     assert cells["both"]["error"]["type"] == "AssertionError", "the failure that no known entry describes"
 
 
@@ -138,7 +139,7 @@ def test_setup_runs_once_and_its_data_lasts(cli, backend):
         "model": {"code": read, "setup": ["python", "-c", fetch]},
         "broken": {"setup": "sh -c 'echo gone; exit 1'"},
     }
-    first, second = (run_matrix(cli, scenarios, "--rerun") for _ in range(2))
+    first, second = (run_matrix(cli, scenarios, "--timeout", seconds) for seconds in ("98", "99"))
     assert first.by("scenario") == {"model": "pass", "broken": "error"}
     assert first.cells[1]["reason"] == "setup failed: gone"
-    assert first.cells[0]["log"] == second.cells[0]["log"] != ""
+    assert (first.cells[0]["log"] == second.cells[0]["log"] != "", second.cells[0]["cached"]) == (True, False)

@@ -18,7 +18,7 @@ MAIN_JOB, TESTS = re.search(r"```console\n(.*?)```", README, re.DOTALL)[1].split
 
 def test_the_main_job_runs_in_a_fresh_copy_and_gives_the_published_grid(cli, tmp_path):
     copy = tmp_path / "copy"
-    shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "results", "tests", "__pycache__"))
+    shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "runs", "tests", "__pycache__"))
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin" / "python3").symlink_to(Path(sys.base_prefix, "bin", "python3"))
     env = os.environ | {"PATH": f"{tmp_path}/bin:/usr/bin:/bin", "COMPATGRID_CACHE": str(cli.cache)}

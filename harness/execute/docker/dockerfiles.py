@@ -44,7 +44,7 @@ def split_by_size(lock: Lock, store: Store) -> tuple[Lock, Lock]:
 
 
 def write_runtime(context: Path, lock: Lock, store: Store) -> None:
-    store.prefixes.for_image(lock.runtime, context / "runtime", path=RUNTIME_PATH)
+    store.prefixes.install_compiled(lock.runtime, context / "runtime", path=RUNTIME_PATH)
 
 
 def write_large(context: Path, large: Lock, store: Store, *, private: bool = False) -> None:

@@ -1,14 +1,16 @@
 """Runs jobs in containers: not as root, with no network unless asked, and within their limits."""
 
 import logging
+import os
 import re
 import shutil
 import subprocess
 import sys
 import tarfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harness.archives import extract_tar
@@ -25,6 +27,7 @@ from harness.execute.store.sealed import LinkTree
 from harness.model.host import HostFacts
 from harness.model.job import Job
 from harness.model.outcome import Outcome
+from harness.run_context import Once
 
 if TYPE_CHECKING:
     from docker.models.containers import Container
@@ -32,6 +35,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 RUNNER = ("/opt/runtime/bin/python", "-IS", "/opt/job/runner.py")
 CONFINED = {"user": "1001:1001", "network_mode": "none", "cap_drop": ["ALL"], "security_opt": ["no-new-privileges"]}
+WRITABLE = ("cell", "data")
 RUNNER_MEMORY = 32 * 1024**2
 
 
@@ -42,6 +46,7 @@ class DockerExecutor(HostExecutor):
         super().__init__(store, IN_CONTAINERS, capacity)
         self.engine = Engine(store.cache, store.context)
         self._images, self._bake = Images(self.engine, store), bake
+        self._swept: Once[None] = Once()
 
     def host(self, base_image: str) -> HostFacts:
         return self._images.host(base_image)
@@ -114,7 +119,9 @@ class DockerExecutor(HostExecutor):
         options = {
             **CONFINED,
             "environment": process_env(job, attachment),
-            "network_mode": (network_mode() or "bridge") if job.network else "none",
+            "network_mode": (network := (network_mode() or "bridge") if job.network else "none"),
+            # With no network, Docker would leave the container's own name unresolvable.
+            **({"hostname": "cell", "extra_hosts": {"cell": "127.0.0.1"}} if network == "none" else {}),
             "use_config_proxy": job.network,
             "pids_limit": 4096,
             "shm_size": "2g",
@@ -127,11 +134,30 @@ class DockerExecutor(HostExecutor):
                 image, tree = self._images.baked(job), None
             else:
                 image = self._images.runtime(job)
+                self._swept.get(None, lambda: self._sweep(job.base_image))
                 tree = self._store.lay_out(root, job.lock, self._store.folders(job), RUNTIME_PATH)
                 write_job(root / "job", job, self._store)
-                options["mounts"] = [Mount(f"/opt/{part.name}", str(part), "bind", True) for part in root.iterdir()]
+                options["user"] = _hand_over_folders(root)
+                options["mounts"] = [
+                    Mount(f"/opt/{part.name}", str(part), "bind", part.name not in WRITABLE) for part in root.iterdir()
+                ]
+                flags += ("--mounted",) if os.getuid() else ()
             with self.engine.container(image, [*RUNNER, *flags], **options) as container:
                 yield container, tree
+
+    def _sweep(self, base_image: str) -> None:
+        """A killed container may leave folders of its own user in the cache, which only a container can remove."""
+        from docker.types import Mount
+
+        for folder in self._store.cache.left_over():
+            mounts, command = [Mount("/left", str(folder), "bind")], ["find", "/left", "-mindepth", "1", "-delete"]
+            with (
+                suppress(HarnessError),
+                self.engine.container(
+                    self.host(base_image).system, command, user="0", network_mode="none", mounts=mounts
+                ) as container,
+            ):
+                self.engine.wait(container, PROBE_SECONDS)
 
     def _collect(self, container: "Container") -> str:
         with self._store.cache.temporary() as folder:
@@ -139,6 +165,20 @@ class DockerExecutor(HostExecutor):
                 stream.writelines(container.get_archive("/opt/data/.")[0])
             extract_tar(folder / "data.tar", folder / "data")
             return self._store.inputs.keep_output(folder / "data")
+
+
+def _hand_over_folders(root: Path) -> str:
+    """Returns the container's user, who may then add and remove files as in a venv of their own.
+
+    The folders are the cell's alone. The files are links into the store, so that user must not be their owner.
+    """
+    user = 1002 if os.getuid() == 1001 else 1001
+    for folder, _, _ in (found for name in WRITABLE for found in os.walk(root / name)):
+        try:
+            os.chown(folder, user, user)
+        except OSError:
+            os.chmod(folder, 0o777)
+    return f"{user}:{user}"
 
 
 def _writable_folder(name: str) -> bytes:

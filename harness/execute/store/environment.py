@@ -1,19 +1,22 @@
 """Lays out a cell: a real virtual environment of hard links, with its own console scripts."""
 
 import logging
+import re
 import shutil
 import threading
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 from harness.cache import Cache, cache_root, remove_tree
+from harness.digests import file_digest
 from harness.errors import HarnessError
 from harness.execute.store.bytecode import Bytecode
 from harness.execute.store.inputs import Inputs
 from harness.execute.store.prefixes import Prefixes
 from harness.execute.store.sealed import LinkTree, SealedFolder, make_folders, read_sealed, sealed
-from harness.execute.store.wheels import SITE, Wheels, import_names
+from harness.execute.store.wheels import SHEBANG, SITE, Wheels, module_files
 from harness.index.client import Index
 from harness.index.config import read_index_config
 from harness.model.job import Job
@@ -21,7 +24,7 @@ from harness.model.lock import Lock, Runtime
 from harness.run_context import RunContext
 
 log = logging.getLogger(__name__)
-PROCESS_REPORT = Path(__file__).parents[2] / "incell" / "process_report.py"
+INCELL = Path(__file__).parents[2] / "incell"
 
 
 class Store:
@@ -29,7 +32,7 @@ class Store:
 
     def __init__(self, cache: Cache, index: Index, context: RunContext) -> None:
         self.cache, self.index, self.context = cache, index, context
-        self.inputs = Inputs(cache)
+        self.inputs = Inputs(cache, refresh=index.refresh)
         self.prefixes = Prefixes(cache, context)
         self.wheels = Wheels(cache, index, self.inputs)
         self.bytecode = Bytecode(cache, context, self.prefixes)
@@ -45,9 +48,23 @@ class Store:
     def fetch(self, lock: Lock) -> dict[str, SealedFolder]:
         return dict(zip(lock.versions, self.wheels.get(lock.packages), strict=True))
 
-    def modules(self, lock: Lock) -> frozenset[str]:
+    def site_files(self, lock: Lock) -> frozenset[str]:
+        return frozenset().union(*map(module_files, self.fetch(lock).values()))
+
+    def modules(self, lock: Lock) -> set[str]:
         """The top-level modules that the lock installs."""
-        return frozenset().union(*map(import_names, self.fetch(lock).values()))
+        return {path.partition("/")[0].partition(".")[0] for path in self.site_files(lock)}
+
+    def overlaps(self, lock: Lock) -> dict[str, tuple[str, ...]]:
+        """The modules that several packages hold, with different code. A cell gets that of the last."""
+        wheels, owners = self.fetch(lock), defaultdict(list)
+        for name, wheel in wheels.items():
+            for path in module_files(wheel):
+                owners[path].append(name)
+        shared = {path: tuple(names) for path, names in sorted(owners.items()) if names[1:]}
+        return {
+            p: names for p, names in shared.items() if len({file_digest(wheels[n].files / SITE / p) for n in names}) > 1
+        }
 
     def folders(self, job: Job) -> dict[str, SealedFolder]:
         """Those that lie beside the job's environment, by name."""
@@ -62,6 +79,7 @@ class Store:
         runtime_path: str | None,
         *,
         private: bool = False,
+        seen_at: str = "/opt",
     ) -> LinkTree:
         """Writes `root/cell`, and the other folders beside it. With no `runtime_path`, it holds the packages alone."""
         site = f"lib/python{lock.runtime.minor}/site-packages"
@@ -74,6 +92,7 @@ class Store:
                 tree.add(entry, f"{folder}/".__add__)
             make_folders(root, {"cell/bin", f"cell/{site}", *folders})
             if not (damaged := tree.write(private=private)):
+                _point_scripts_at(root / "cell/bin", f"{seen_at}/cell/bin/python")
                 if runtime_path:
                     _make_virtual(root / "cell", site, runtime_path, lock.runtime.minor)
                 return tree
@@ -104,11 +123,11 @@ class Store:
 
 
 @contextmanager
-def open_store(context: RunContext | None = None) -> Iterator[Store]:
-    """When it closes, all that the run has started is ended."""
+def open_store(context: RunContext | None = None, *, refresh: bool = False) -> Iterator[Store]:
+    """With `refresh`, only what is named by its digest is taken from the cache. On closing, all that runs is ended."""
     context, config = context or RunContext(), read_index_config()
     with Cache(cache_root()) as cache:
-        store = Store(cache, Index(config, cache, context), context)
+        store = Store(cache, Index(config, cache, context, refresh=refresh), context)
         try:
             yield store
         finally:
@@ -121,8 +140,18 @@ def _make_virtual(cell: Path, site: str, runtime_path: str, minor: str) -> None:
         (cell / "bin" / name).unlink(missing_ok=True)
         (cell / "bin" / name).symlink_to(f"{runtime_path}/bin/python{minor}")
     (cell / "pyvenv.cfg").write_text(f"home = {runtime_path}/bin\ninclude-system-site-packages = false\n")
-    shutil.copyfile(PROCESS_REPORT, cell / site / "_compatgrid_report.py")
+    for name in ("process_report.py", "suite_report.py"):
+        shutil.copyfile(INCELL / name, cell / site / f"_compatgrid_{name}")
     # First of all .pth files, so that its exit handler is the last to run.
-    (cell / site / "000-compatgrid.pth").write_text("import _compatgrid_report\n")
-    for path in (cell / "pyvenv.cfg", cell / site / "_compatgrid_report.py", cell / site / "000-compatgrid.pth"):
+    (cell / site / "000-compatgrid.pth").write_text("import _compatgrid_process_report\n")
+    for path in (cell / "pyvenv.cfg", *(cell / site).glob("*compatgrid*.p[yt]*")):
         path.chmod(0o644)
+
+
+def _point_scripts_at(scripts: Path, python: str) -> None:
+    """As pip does, so that they work whatever PATH they are given."""
+    for script in scripts.iterdir() if len(python) < 125 and re.fullmatch(r"[!-~]+", python) else ():
+        if script.is_file() and script.stat().st_size < 2**20 and (text := script.read_bytes()).startswith(SHEBANG):
+            script.unlink()
+            script.write_bytes(f"#!{python}\n".encode() + text.removeprefix(SHEBANG))
+            script.chmod(0o755)

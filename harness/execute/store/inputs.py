@@ -15,9 +15,10 @@ from harness.model.lock import Artifact, Lock
 
 
 class Inputs:
-    def __init__(self, cache: Cache) -> None:
+    def __init__(self, cache: Cache, *, refresh: bool = False) -> None:
         self._cache = cache
         self._paths: dict[str, Path] = {}
+        self._refresh, self._refreshed = refresh, set[str]()
 
     def add(self, path: Path, digest: str | None = None) -> str:
         """Returns its digest. It must stay as it is until the run ends."""
@@ -54,10 +55,12 @@ class Inputs:
         return sealed(self._cache, "outputs", folder_digest(folder), copy).path.name
 
     def output_of(self, key: str, run: Callable[[], str]) -> str:
-        """The digest that `run` returns. It runs only if the cache has no sound output for this key."""
+        """The digest that `run` returns. It runs if the cache has no sound output for the key, and once to refresh."""
         with self._cache.guard(f"steps-{key}"):
             digest = (self._cache.read("steps", key) or b"none").decode(errors="replace")
             kept = read_sealed(self._cache.root / "outputs" / digest)
-            if not (kept and touch(kept.path) and kept.is_intact()):
+            if (self._refresh and key not in self._refreshed) or not (kept and touch(kept.path) and kept.is_intact()):
+                self._cache.write("steps", key, b"")  # if it fails now, the old output must not stand
                 self._cache.write("steps", key, (digest := run()).encode())
+                self._refreshed.add(key)
         return digest

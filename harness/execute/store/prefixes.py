@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harness.cache import Cache, remove_tree, touch
+from harness.digests import digest
 from harness.execute.store.sealed import seal_of
 from harness.index.conda import channel, conda_client, run_rattler
 from harness.model.lock import Runtime
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     import rattler
 
 log = logging.getLogger(__name__)
+MANIFEST = "manifest.json"
 COMMAND_VARIABLES = ("CC", "CXX", "CFLAGS", "CPPFLAGS", "LDFLAGS", "LDSHARED", "LDCXXSHARED", "BLDSHARED", "OPT")
 
 
@@ -32,12 +34,19 @@ class Prefixes:
 
     def missing(self, runtime: Runtime) -> dict[str, int]:
         """The bytes that installing it would download, by file."""
-        if (self._cache.root / "runtimes" / runtime.key).exists():
+        if self._path(runtime).exists():
             return {}
         return {p["fn"]: p.get("size") or 0 for p in runtime.packages if not self._unpacked(p).exists()}
 
     def on_host(self, runtime: Runtime) -> Path:
-        return self._prefixes.get(runtime.key, lambda: self._sound(runtime))
+        """Local cells share it. It is checked when a run first asks for it, and `mend` checks it after each job."""
+        return self._prefixes.get(runtime.key, lambda: self.mend(runtime))
+
+    def last_mended(self, runtime: Runtime) -> int:
+        """A job during which this changes has met a damaged runtime, whichever run found that."""
+        with suppress(FileNotFoundError):
+            return (self._path(runtime) / MANIFEST).stat().st_mtime_ns
+        return 0
 
     def install(self, runtime: Runtime, folder: Path, *, path: str) -> None:
         """Fills `folder` with a prefix that works once it is at `path`."""
@@ -60,28 +69,33 @@ class Prefixes:
         remove_tree(folder / "conda-meta")  # it names the cache and the channel, and would reach images
         _quote_for_compilers(folder, path)
 
-    def for_image(self, runtime: Runtime, folder: Path, *, path: str) -> None:
-        """With the standard library compiled: conda's bytecode is stale, and a container cannot keep its own."""
+    def install_compiled(self, runtime: Runtime, folder: Path, *, path: str) -> None:
+        """With the standard library compiled: conda's bytecode is stale, and cells do not keep their own."""
         self.install(runtime, folder, path=path)
         library = f"lib/python{runtime.minor}"
-        options = ["-qq", "-x", "/(test|tests|idlelib|lib2to3|turtledemo)/", "-d", f"{path}/{library}"]
+        options = ["-qq", "-j0", "-x", "/(test|tests|idlelib|lib2to3|turtledemo)/", "-d", f"{path}/{library}"]
         with suppress(OSError):  # it only saves time, and the image may be for another machine
             self._context.run_tool([folder / "bin/python", "-IBm", "compileall", *options, folder / library], env={})
 
-    def _sound(self, runtime: Runtime) -> Path:
-        path = self._cache.root / "runtimes" / runtime.key
+    def mend(self, runtime: Runtime) -> Path:
+        path = self._path(runtime)
 
         def fill(draft: Path) -> None:
-            self.install(runtime, draft, path=str(path))
-            (draft / "manifest.json").write_text(json.dumps(_survey(draft)))
+            self.install_compiled(runtime, draft, path=str(path))
+            (draft / MANIFEST).write_text(json.dumps(_survey(draft)))
 
-        if not _is_intact(self._cache.folder("runtimes", runtime.key, fill)):
-            log.warning("The runtime with %s was damaged, and is being installed again", runtime)
-            self._cache.evict(path)
-            for package in runtime.packages:  # its files are links into these
-                remove_tree(self._unpacked(package))
-            self._cache.folder("runtimes", runtime.key, fill)
+        self._cache.folder("runtimes", path.name, fill)
+        with self._cache.guard(f"mending-{path.name}"):
+            if not _restore(path):
+                log.warning("The runtime with %s was damaged, and is being installed again", runtime)
+                self._cache.evict(path)
+                for package in runtime.packages:  # its files are links into these
+                    remove_tree(self._unpacked(package))
+                self._cache.folder("runtimes", path.name, fill)
         return path
+
+    def _path(self, runtime: Runtime) -> Path:
+        return self._cache.root / "runtimes" / digest(runtime.key, "with bytecode")[:24]
 
     def _unpacked(self, package: Mapping[str, Any]) -> Path:
         return self._cache.root / "conda" / f"{package['name']}-{package['version']}-{package['build']}"
@@ -105,23 +119,32 @@ def _record(package: Mapping[str, Any]) -> "rattler.RepoDataRecord":
     return rattler.RepoDataRecord(record, package["fn"], f"{base}{package['subdir']}/{package['fn']}", base)
 
 
-def _survey(prefix: Path) -> dict[str, tuple[int, ...]]:
-    """The interpreter and its libraries. Bytecode is left out, since Python mends that itself."""
+def _survey(prefix: Path) -> dict[str, list[int]]:
+    """The size and time of each file of the interpreter and its libraries."""
     paths = (
-        f"{parent}/{name}"
-        for part in ("bin", "lib")
-        for parent, _, names in os.walk(prefix / part)
-        for name in names
-        if not name.endswith(".pyc")
+        f"{parent}/{name}" for part in ("bin", "lib") for parent, _, names in os.walk(prefix / part) for name in names
     )
-    return {path[len(str(prefix)) + 1 :]: seal_of(path)[:2] for path in paths}
+    found = {}
+    for path in paths:
+        with suppress(FileNotFoundError):  # a running cell's half-written bytecode
+            found[path[len(str(prefix)) + 1 :]] = list(seal_of(path)[:2])
+    return found
 
 
-def _is_intact(prefix: Path) -> bool:
-    with suppress(OSError, ValueError):
-        manifest = json.loads((prefix / "manifest.json").read_bytes())
-        return all(seal_of(f"{prefix}/{name}")[:2] == tuple(seal) for name, seal in manifest.items())
-    return False
+def _restore(prefix: Path) -> bool:
+    """Removes added files, and bytecode that has changed. False if the runtime must be installed again."""
+    try:
+        manifest = json.loads((prefix / MANIFEST).read_bytes())
+    except (OSError, ValueError):
+        return False
+    found = _survey(prefix)
+    for name in (name for name in found.keys() | manifest.keys() if found.get(name) != manifest.get(name)):
+        if "/__pycache__/" not in name:
+            if name in manifest:
+                return False
+            os.utime(prefix / MANIFEST)
+        (prefix / name).unlink(missing_ok=True)
+    return True
 
 
 def _quote_for_compilers(folder: Path, path: str) -> None:

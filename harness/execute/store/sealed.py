@@ -1,4 +1,4 @@
-"""Sealed folders: read-only files with a manifest, by which any change to them shows."""
+"""Sealed folders: files with a manifest, by which any change to them shows."""
 
 import json
 import os
@@ -19,6 +19,7 @@ Seal = tuple[int, int, int]  # size, mtime and mode
 class SealedFolder:
     path: Path
     manifest: Mapping[str, Seal]
+    made: int  # when, in nanoseconds
 
     @property
     def files(self) -> Path:
@@ -28,9 +29,14 @@ class SealedFolder:
     def size(self) -> int:
         return sum(seal[0] for seal in self.manifest.values())
 
+    def is_current(self) -> bool:
+        """False once it has been evicted, even if it was then made again."""
+        return (self.path / "manifest.json").stat().st_mtime_ns == self.made
+
     def is_intact(self) -> bool:
         try:
-            return all(seal_of(f"{self.files}/{name}") == seal for name, seal in self.manifest.items())
+            # Read-only files were sealed by an older release.
+            return all(seal_of(f"{self.files}/{n}") == seal and seal[2] & 0o200 for n, seal in self.manifest.items())
         except OSError:
             return False
 
@@ -61,7 +67,11 @@ def sealed(cache: Cache, kind: str, key: str, fill: Callable[[Path], object]) ->
 def read_sealed(path: Path) -> SealedFolder | None:
     with suppress(OSError, ValueError, TypeError, AttributeError):
         manifest = json.loads((path / "manifest.json").read_bytes())
-        return SealedFolder(path, {name: (size, mtime, mode) for name, (size, mtime, mode) in manifest.items()})
+        return SealedFolder(
+            path,
+            {name: (size, mtime, mode) for name, (size, mtime, mode) in manifest.items()},
+            (path / "manifest.json").stat().st_mtime_ns,
+        )
     return None
 
 
@@ -72,7 +82,7 @@ def _seal(root: Path, mtime: int) -> dict[str, Seal]:
         for path in (f"{parent}/{name}" for name in names + links):
             mode = os.lstat(path).st_mode
             if not stat.S_ISLNK(mode):
-                os.chmod(path, 0o555 if mode & 0o100 else 0o444)
+                os.chmod(path, 0o755 if mode & 0o100 else 0o644)  # as pip leaves them, since copies keep their mode
             os.utime(path, (mtime, mtime), follow_symlinks=False)
             manifest[path[len(str(root)) + 1 :]] = seal_of(path)
     return manifest
@@ -98,7 +108,7 @@ class LinkTree:
                 if seal_of(source) != entry.manifest[name]:
                     damaged.add(entry)
                 elif private:
-                    _copy(source, target, entry.manifest[name][2] | 0o222)
+                    _copy(source, target, entry.manifest[name][2])
                 else:
                     _link(source, target, entry.manifest[name][2])
             except (FileNotFoundError, NotADirectoryError):
@@ -106,13 +116,27 @@ class LinkTree:
         return damaged
 
     def changed(self) -> set[SealedFolder]:
-        """The entries whose files were written to through their links, by this cell or by one beside it."""
+        """The entries that were written to through their links, by this cell or by one beside it.
+
+        To delete or replace a link, as pip does, harms no other cell. Such a file has a new time and no other link.
+        """
         changed, root = set(), str(self.root)
         for place, (entry, name) in self._files.items():
-            with suppress(OSError):  # to delete its own link harms nobody
-                if seal_of(f"{root}/{place}") != entry.manifest[name] and not _was_recompiled(f"{root}/{place}"):
+            with suppress(OSError):
+                if seal_of(f"{root}/{place}") != entry.manifest[name] and not _is_own(f"{root}/{place}", entry, name):
                     changed.add(entry)
         return changed
+
+
+def _is_own(path: str, entry: SealedFolder, name: str) -> bool:
+    """Whether the cell has put a file of its own there. A damaged entry may have been made again since."""
+    with suppress(OSError):
+        return (
+            os.lstat(path).st_nlink == 1
+            and seal_of(f"{entry.files}/{name}") == entry.manifest[name]
+            and entry.is_current()
+        )
+    return False
 
 
 def make_folders(root: Path, folders: set[str]) -> None:
@@ -129,11 +153,6 @@ def make_folders(root: Path, folders: set[str]) -> None:
 
     for folder in folders:
         make(folder)
-
-
-def _was_recompiled(path: str) -> bool:
-    """Python replaces bytecode that it cannot use with a file of its own."""
-    return path.endswith(".pyc") and os.lstat(path).st_nlink == 1
 
 
 def _link(source: str, target: str, mode: int) -> None:

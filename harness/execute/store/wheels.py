@@ -27,8 +27,10 @@ from harness.model.lock import Artifact
 from harness.run_context import Once
 
 SITE = "lib/python/site-packages"
+# Folders of these names slip into wheels by accident, and are not what anyone means to test.
+INCIDENTAL = frozenset({"test", "tests", "conftest", "docs", "examples", "scripts", "benchmarks"})
 DOWNLOADS = 6
-SHEBANG = b"#!/usr/bin/env python\n"  # a cell's own Python comes first on its PATH
+SHEBANG = b"#!/usr/bin/env python\n"  # it is replaced in each cell, unless the cell's path cannot stand in one
 
 
 class Wheels:
@@ -77,10 +79,10 @@ def unpack(wheel: Path, prefix: Path) -> None:
 
 
 @cache
-def import_names(entry: SealedFolder) -> frozenset[str]:
-    """The top-level modules that a wheel provides."""
-    found = (re.match(rf"{SITE}/(\w+)(/.*|\.[^/]*)?\.(py|so)$", name) for name in entry.manifest)
-    return frozenset(match[1] for match in found if match)
+def module_files(entry: SealedFolder) -> frozenset[str]:
+    """The modules that a wheel provides, as paths within site-packages."""
+    found = (re.match(rf"{SITE}/((\w+)(/.*|\.[^/]*)?\.(py|so))$", name) for name in entry.manifest)
+    return frozenset(match[1] for match in found if match and match[2] not in INCIDENTAL)
 
 
 class _Relocatable(SchemeDictionaryDestination):

@@ -1,0 +1,132 @@
+"""Notes each test's result as pytest or unittest runs it. It is no plugin and sets no option, so a suite cannot tell.
+
+Only the outermost run counts: a test may itself run tests that are meant to fail. While a run lasts, the file
+running-PID says so. When it ends, its cases go into a file suite-PID-TIME.
+"""
+
+import marshal
+import os
+import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+MOST_TEXT = 4000
+_open, _getpid, _unlink, _access, _now = open, os.getpid, os.unlink, os.access, time.time  # tests may mock these
+
+
+class SuiteRun:
+    def __init__(self, folder: str) -> None:
+        self.folder, self.pid = folder, _getpid()
+        self.cases: "list[list[str]]" = []  # id, result, and of a failure its type, message and text
+        self.counts = not self._is_inside_another()
+        if self.counts:
+            _open(f"{folder}/running-{self.pid}", "w").close()
+
+    def add(self, test: str, result: str, kind: str = "", message: str = "", text: str = "") -> None:
+        self.cases.append([str(test), result, kind, str(message)[:MOST_TEXT], text[-MOST_TEXT:]])
+
+    def finish(self, ran_tests: bool = True) -> None:
+        if self.counts and self.pid == _getpid():
+            if ran_tests:
+                with _open(f"{self.folder}/suite-{self.pid}-{_now()}", "wb") as stream:
+                    stream.write(marshal.dumps(self.cases))
+            _unlink(f"{self.folder}/running-{self.pid}")
+
+    def _is_inside_another(self) -> bool:
+        pid = self.pid
+        try:
+            while pid and not _access(f"{self.folder}/running-{pid}", os.F_OK):
+                with _open(f"/proc/{pid}/stat", "rb") as stream:
+                    pid = int(stream.read().rpartition(b")")[2].split()[1])
+        except (OSError, ValueError, IndexError):
+            pid = 0
+        return bool(pid) or not _access(self.folder, os.W_OK)
+
+
+def watch(module: "Any", folder: str, message_of: "Callable[[BaseException], str]") -> None:
+    if module.__name__ == "_pytest.main":
+        watch_pytest(module, folder)
+    else:
+        watch_unittest(module.TextTestRunner, folder, message_of)
+
+
+def watch_pytest(module: "Any", folder: str) -> None:
+    """The module is one of pytest's own plugins, and gets four more hooks."""
+    runs: "list[SuiteRun]" = []
+
+    def add(report: "Any", collecting: bool) -> None:
+        path, bracket, parameters = report.nodeid.partition("[")
+        names = path.split("::")
+        names[0] = (names[0][:-3] if names[0].endswith(".py") else names[0]).replace("/", ".")
+        names = [name for name in names if name != "()"]
+        test = "::".join(filter(None, [".".join(names[:-1]), names[-1] + bracket + parameters]))  # as in its JUnit
+        if report.outcome == "failed":
+            crash, text = getattr(report.longrepr, "reprcrash", None), str(report.longrepr)
+            runs[-1].add(
+                test, "failed", "", "collection failure" if collecting else crash.message if crash else text, text
+            )
+        elif report.outcome == "skipped" or (report.outcome == "passed" and not collecting and report.when == "call"):
+            runs[-1].add(test, report.outcome)
+
+    def pytest_sessionstart(session: "Any") -> None:
+        runs.append(SuiteRun(folder))
+
+    def pytest_collectreport(report: "Any") -> None:
+        if runs:
+            add(report, True)
+
+    def pytest_runtest_logreport(report: "Any") -> None:
+        if runs:
+            add(report, False)
+
+    def pytest_sessionfinish(session: "Any") -> None:
+        options = ("collectonly", "showfixtures", "show_fixtures_per_test", "setuponly", "cacheshow")
+        only_lists = any(getattr(session.config.option, name, None) for name in options)
+        if runs:
+            runs.pop().finish(bool(session.testsfailed) or not only_lists)
+
+    for hook in (pytest_sessionstart, pytest_collectreport, pytest_runtest_logreport, pytest_sessionfinish):
+        setattr(module, hook.__name__, hook)
+
+
+def watch_unittest(runner_class: "Any", folder: str, message_of: "Callable[[BaseException], str]") -> None:
+    run_tests = runner_class.run
+    results = {"addSuccess": "passed", "addSkip": "skipped", "addExpectedFailure": "skipped"}
+    results.update(dict.fromkeys(("addError", "addFailure", "addSubTest", "addUnexpectedSuccess"), "failed"))
+
+    def watched(suite: SuiteRun, name: str, method: "Any") -> "Any":
+        def call(test: "Any", *details: "Any", **more: "Any") -> "Any":
+            # Each kind of result ends in an exc_info, a reason, None for a subtest that passed, or nothing.
+            last = details[-1] if details else ""
+            case = getattr(test, "test_case", test)  # a subtest belongs to its test
+            test_id = "::".join(str(case.id() if hasattr(case, "id") else case).rsplit(".", 1))
+            if results[name] == "failed" and isinstance(last, tuple):
+                suite.add(test_id, "failed", last[0].__name__, message_of(last[1]))
+            elif last is not None:
+                suite.add(test_id, results[name], message="unexpected success" * (results[name] == "failed"))
+            return method(test, *details, **more)
+
+        return call
+
+    def run(self: "Any", test: "Any") -> "Any":
+        suite, make_result = SuiteRun(folder), self._makeResult
+        if not suite.counts:
+            return run_tests(self, test)
+
+        def make_watched_result() -> "Any":
+            result = make_result()
+            for name in filter(lambda name: hasattr(result, name), results):
+                setattr(result, name, watched(suite, name, getattr(result, name)))
+            return result
+
+        self._makeResult = make_watched_result
+        try:
+            return run_tests(self, test)
+        finally:
+            self._makeResult = make_result
+            suite.finish()
+
+    runner_class.run = run

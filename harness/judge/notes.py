@@ -1,0 +1,112 @@
+"""Sentences on what probably caused a failure, and on how a cell differs from a user's environment."""
+
+import re
+import signal
+from collections.abc import Iterator
+from dataclasses import replace
+
+from harness.judge import symptoms
+from harness.judge.environment import LOW_DISK
+from harness.judge.verdict import KILLED
+from harness.model.job import Job
+from harness.model.outcome import Outcome
+from harness.text import plural, shorten, size
+
+INSTALL = "install it on the host, or name a base_image that has it"
+VENV_TOOLS = {"pkg_resources": "setuptools", "setuptools": "setuptools", "distutils": "setuptools", "pip": "pip"}
+MOST_FRAMES = 3
+
+
+def host_suspicions(job: Job, outcome: Outcome) -> Iterator[str]:
+    """A failure that has one of these may go once the host is mended, so it is never reused."""
+    # A script's exception says why it failed, and its log may only tell of what it had handled.
+    if outcome.exception and job.script and outcome.exception.type != "CalledProcessError":
+        outcome = replace(outcome, log="")
+    if outcome.free_disk is not None and outcome.free_disk < LOW_DISK:
+        yield f"The disk had only {size(outcome.free_disk)} free. Free some, and run again."
+    elif symptoms.FULL_DISK.was_raised(outcome):
+        yield "It reports a full disk, though its own folders had room. Check quotas, and any other place it writes to."
+    if found := symptoms.NO_NETWORK.was_mentioned(outcome):
+        cure = "Check the network, and run again." if job.network else "If it needs the network, set `network: true`."
+        yield f"A connection failed ({found[0].removesuffix(' [')}). {cure}"
+    if symptoms.PORT_IN_USE.was_mentioned(outcome):
+        yield "A port was in use, and by no other cell of this run. Free it, or have the scenario bind port 0."
+    if symptoms.NO_RESOURCES.was_raised(outcome) or symptoms.NO_RESOURCES.was_mentioned(outcome):
+        yield "It ran out of memory, threads or open files. Raise the host's limits, or lower -j."
+    if found := symptoms.NO_LIBRARY.was_mentioned(outcome):
+        yield f"The library {found[1]} is missing. If it is a system library, {INSTALL}."
+    if found := symptoms.NO_PROGRAM.was_mentioned(outcome):
+        name = found[1] or found[2]
+        yield f"The cell has no {name}. If that is a program, {INSTALL}. If it is your file, add it to `files`."
+    elif symptoms.NO_PROGRAM.was_raised(outcome):
+        yield f"Exit status 127 usually means a missing program: {INSTALL}."
+    if outcome.code in KILLED and not outcome.limit:
+        yield "It was killed, perhaps by the kernel for want of memory."
+    if -outcome.code in (signal.SIGILL, signal.SIGBUS):
+        yield "This signal often comes from a processor that lacks an instruction, or from full shared memory."
+
+
+def failure_notes(job: Job, outcome: Outcome) -> Iterator[str]:
+    chains = list(symptoms.exception_chains(outcome))
+    if frames := re.findall(r'File "(.+)", line (\d+) in (\S+)', _innermost_thread(outcome.stacks))[:MOST_FRAMES]:
+        places = (f"{function} ({file.rpartition('site-packages/')[2]}:{line})" for file, line, function in frames)
+        yield f"When the time ran out it was in {', called from '.join(places)}. The log has every thread."
+    elif cause := _deepest_cause(job, outcome):
+        yield f"Caused by {shorten(' '.join(cause.split()), 1000)}"
+    said = "\n".join(
+        [*(text for chain in chains for text in chain), outcome.log, f"{outcome.missing_program}: not found"]
+    )
+    missing = re.findall(r"No module named '?(\w+)|\b(pip)3?: (?:command )?not found", said)
+    for tool in {
+        VENV_TOOLS[name] for pair in missing for name in pair if name in VENV_TOOLS
+    } - job.lock.versions.keys():
+        yield f"A cell holds no {tool}, though a user's environment often does. Add `with: [{tool}]` to see past that."
+    if found := re.search(r"FileNotFoundError: .*: '(?!/)([^']*[./][^']*)'", said):
+        yield f"The cell has no {found[1]}. If that is your file, add it to `files`, or give it with --files."
+
+
+def difference_notes(job: Job, outcome: Outcome) -> Iterator[str]:
+    by_owners: dict[tuple[str, ...], list[str]] = {}
+    for path, owners in outcome.overlaps.items():
+        by_owners.setdefault(owners, []).append(path)
+    for owners, (path, *others) in by_owners.items():
+        more = f" and {plural(len(others), 'other module')}" if others else ""
+        yield (
+            f"{' and '.join(owners)} each install {path}{more}. This cell has that of {owners[-1]};"
+            " after pip or uv, a user may have either."
+        )
+    if outcome.borrowed_libraries and not job.cuda:
+        yield (
+            f"A package loaded {', '.join(outcome.borrowed_libraries)} from compatgrid's Python runtime."
+            " With a plain Python on this system it would be missing."
+        )
+    if added := [
+        f"{n} {version}" for n, version in sorted(outcome.changed_packages.items()) if n not in outcome.installed
+    ]:
+        yield f"The scenario itself installed {', '.join(added)}, which the lock does not hold."
+    if not outcome.code and outcome.child_suite and (failures := outcome.child_suite.failures):
+        yield f"The script ended well, though it ran tests of which {len(failures)} failed, such as {failures[0].test}."
+
+
+def _innermost_thread(stacks: str) -> str:
+    """The main thread of the last process that answered. faulthandler lists that thread last."""
+    return next((part for part in reversed(stacks.split("(most recent call first)")) if 'File "' in part), "")
+
+
+def _deepest_cause(job: Job, outcome: Outcome) -> str | None:
+    """What lies behind the error that the record shows."""
+    failures = outcome.suite.failures if outcome.suite else ()
+    if failures and not any(failure.type == "CalledProcessError" for failure in failures):
+        return None
+    if outcome.child_suite and outcome.child_suite.failures:
+        return f"the test {outcome.child_suite.failures[0].test}: {outcome.child_suite.failures[0]}"
+    if outcome.child_exceptions:
+        # A parent that fails because of its child ends after it.
+        own = [raised for raised in outcome.child_exceptions if raised.type != "CalledProcessError"]
+        return f"an exception in a child process: {(own or outcome.child_exceptions)[-1].chain[-1]}"
+    # multiprocessing prints a worker's exception, and does not let it end the process.
+    if found := re.findall(r"^Process \S+:\nTraceback .*\n(?: .*\n)+(.*)", outcome.log, re.MULTILINE):
+        return f"an exception in a child process: {found[-1]}"
+    if outcome.exception and not failures and (outcome.exception.causes or not job.script):
+        return outcome.exception.chain[-1]
+    return None
