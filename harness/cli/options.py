@@ -80,4 +80,4 @@ class RunFlags:
     jobs: Annotated[
         int | None, Option("-j", "--jobs", metavar="N", min=1, help="Cells at a time.  [default: by cores and memory]")
     ] = None
-    rerun: Annotated[bool, Option("--rerun", help="Reuse no result.")] = False
+    rerun: Annotated[bool, Option("--rerun", help="Reuse no result, build or setup.")] = False

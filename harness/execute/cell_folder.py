@@ -43,7 +43,8 @@ def write_job(folder: Path, job: Job, store: Store, *, own: tuple[Path, Mapping[
         paths |= {name: ["job/certificates.pem"] for name in (*CERTIFICATE_VARIABLES, "PIP_CERT")}
     description = {
         "command": command,
-        "script": script or next((word for word in job.command[1:2] if job.command[0] in ("python", "python3")), None),
+        "is_script": bool(script),
+        "main_file": script or (command[1] if len(command) > 1 and job.command[0] in ("python", "python3") else None),
         "test_packages": test_packages,
         "pass_env": job.pass_env,
         "before": _gpu_checks(python, packages) if (job.device, job.step) == ("cuda", "scenario") else [],

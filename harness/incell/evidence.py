@@ -1,5 +1,6 @@
 """Gathers what a job has left behind: its processes' reports, its tests' results and the state of its packages."""
 
+import glob
 import marshal
 import os
 import re
@@ -85,11 +86,11 @@ def borrowed(loaded: "set[str]") -> "list[str]":
     return sorted(names)
 
 
-def about_tests(folder: str, main: int, junit: str) -> "dict[str, object]":
+def about_tests(folder: str, main: int, junit: str, is_script: bool) -> "dict[str, object]":
     runs = read_reports(folder, "suite-")
     return {
         "test_runs": [{"in_main_process": pid == main, "cases": cases} for pid, cases in runs],
-        "tests_were_cut_short": os.path.isdir(folder) and any(n.startswith("running-") for n in os.listdir(folder)),
+        "tests_were_cut_short": bool(glob.glob(f"{glob.escape(folder)}/running-{main if is_script else '*'}")),
         **({"junit": read_junit(junit)} if os.path.isfile(junit) else {}),
     }
 

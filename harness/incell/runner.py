@@ -118,9 +118,9 @@ def run(job: "dict[str, Any]", env: "dict[str, str]", scratch: str) -> "dict[str
     after = evidence.distributions(SITE)
     changed = [name for name in {*before, *after} if before.get(name) != after.get(name)]
     outcome["changed_packages"] = {name: after[name][0] if name in after else None for name in changed}
-    outcome.update(evidence.about_tests(reports, outcome["pid"], env["COMPATGRID_JUNIT"]))
-    if job["script"] and not outcome["code"]:
-        outcome["uncalled_tests"] = evidence.uncalled_tests(os.path.join(work, job["script"]))
+    outcome.update(evidence.about_tests(reports, outcome["pid"], env["COMPATGRID_JUNIT"], job["is_script"]))
+    if job["main_file"] and not outcome["code"]:
+        outcome["uncalled_tests"] = evidence.uncalled_tests(os.path.join(work, job["main_file"]))
     return outcome
 
 

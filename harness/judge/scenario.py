@@ -29,6 +29,8 @@ def ran_out_of_memory(job: Job, outcome: Outcome) -> Verdict | None:
 
 
 def declined(job: Job, outcome: Outcome) -> Verdict | None:
+    if outcome.suite and outcome.suite.failures:
+        return None
     # A test runner keeps the last exception that it handled, so a command's counts only if it was printed last.
     unhandled = job.script or re.match(r"[\w.]*SkipTest\b", last_lines(outcome.log))
     if outcome.code == 1 and outcome.exception and outcome.exception.is_skip and unhandled:

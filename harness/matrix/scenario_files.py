@@ -42,7 +42,8 @@ def find_files(cell: Cell, ignore: Collection[Path]) -> ScenarioFiles:
         for path in (Path(os.path.normpath(scenario.root / name)) for name in found):
             folders += [_name_of(path, scenario.root)] * path.is_dir()
             for file in walk(path, [*ignore, *ours_in(scenario.root)]) if path.is_dir() else [path]:
-                paths[_name_of(file, scenario.root)] = file
+                if paths.setdefault(name := _name_of(file, scenario.root), file) != file:
+                    raise HarnessError(f"`files` names two files that would both arrive as {name}; keep one")
     script = None
     if scenario.script:
         path = Path(os.path.normpath(scenario.root / scenario.script))

@@ -102,6 +102,7 @@ ROWS = [
     ("passed", SCRIPT, {"uncalled_tests": ("Cases",)} | suite("passed", from_junit=False), "pass", ""),
     ("some_tests_failed", SCRIPT, suite("failed", from_junit=False), "fail", "KeyError"),
     ("passed", SCRIPT, {"child_suite": suite("failed")["suite"]}, "pass", ""),
+    ("some_tests_failed", SCRIPT, suite("failed") | raised("SkipTest", is_skip=True), "fail", "KeyError"),
     ("exited_early", COMMAND, {"tests_were_cut_short": True}, "fail", "in the middle"),
     ("no_test_ran", USERS_OWN, {"log": "Ran 0 tests in 0.000s"}, "fail", "no test was collected"),
     ("passed", COMMAND, {"log": "Ran 0 tests in 0.000s"}, "pass", ""),
