@@ -32,8 +32,9 @@ def command(
     linear: Annotated[bool, Option("--linear", help="Walk from the good end, to find the first boundary.")] = False,
     match: Annotated[
         str | None,
-        Option(metavar="TEXT", help="Count any error with this text as bad.  [default: the bad end's error]"),
+        Option(metavar="TEXT", help="Count a failure with this text as bad.  [default: the bad end's error]"),
     ] = None,
+    any_failure: Annotated[bool, Option("--any-failure", help="Count every failure as bad.")] = False,
     confirm: Annotated[int, Option(min=0, metavar="N", help="Further runs of each side of the boundary.")] = 2,
     budget: Annotated[
         float | None, Option(min=0, metavar="SECONDS", help="Start nothing after this, and report the range so far.")
@@ -64,6 +65,8 @@ def command(
     from harness.studies.search.summary import summary
     from harness.studies.search.trials import SearchOptions, Trials
 
+    if any_failure and match is not None:
+        raise UsageError("--any-failure counts every failure as bad, and --match only some; drop one of them")
     file, results = selecting.file, selecting.results
     if over is not None and good is not None and bad is not None:
         project = open_project([target] if target else None, selecting)
@@ -80,7 +83,8 @@ def command(
         )
 
     with open_runner(folder, question.base_images, **vars(running)) as runner:
-        trials = Trials(runner, SearchOptions(linear=linear, confirm=confirm, match=match, budget=budget))
+        method = SearchOptions(linear=linear, confirm=confirm, match=match, any_failure=any_failure, budget=budget)
+        trials = Trials(runner, method)
         finding = trials.conclude(question.over, question.search(trials))
 
     if as_json:

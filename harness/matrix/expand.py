@@ -8,12 +8,14 @@ from functools import partial
 from itertools import product
 from typing import Protocol
 
+from packaging.version import Version
+
 from harness.errors import UsageError, did_you_mean
 from harness.matrix.blocks import MOST_CELLS, Block, Matrix
 from harness.matrix.scripts import check_script
 from harness.matrix.selectors import Selector, matches
 from harness.matrix.siblings import Siblings
-from harness.model.axes import identity
+from harness.model.axes import Range, identity
 from harness.model.cell import Cell, cell_id
 from harness.model.settings import Settings
 from harness.text import without_credentials
@@ -24,8 +26,11 @@ log = logging.getLogger(__name__)
 class Catalog(Protocol):
     """What only an index knows. It is asked about ranges and floating values alone."""
 
-    def versions(self, axis: str, cell: Cell) -> list[str]:
-        """The releases that a range on this axis may stand for. The cell holds the other axes that are settled."""
+    def versions(self, axis: str, cell: Cell, *, yanked: bool = False) -> list[str]:
+        """The releases that a range on this axis may stand for, or else the `yanked` ones that it leaves out.
+
+        The cell holds the other axes that are settled.
+        """
 
     def resolve(self, cell: Cell, axis: str) -> str | None:
         """The version that the axis's value stands for, if there is one."""
@@ -43,17 +48,19 @@ class Selection:
 def expand(matrix: Matrix, selection: Selection, catalog: Catalog, *, to_run: bool = True) -> list[Cell]:
     """The selected cells, in the file's order. Raises UsageError rather than return none.
 
-    For cells that are `to_run`, it also refuses a script that Python cannot read, and warns of an idle `exclude`.
+    For cells that are `to_run`, it also refuses a script that Python cannot read, warns of an idle `exclude`,
+    and names the yanked releases that each range leaves out.
     """
     blocks = select_blocks(matrix, selection)
     _refuse_over(sum(math.prod(map(len, block.axes.values())) for block in blocks))
+    if to_run:
+        _name_yanked(blocks, selection, catalog)
     cells: dict[str, Cell] = {}
     siblings, seen = Siblings(matrix.blocks), 0
     for block in blocks:
-        given = selection.settings
-        settings = block.settings.overlaid(given) if given else block.settings
+        settings = _settings(block, selection)
         idle = list(block.exclude) if to_run else []
-        for axes in _product(block, settings, catalog, seen):
+        for axes in _product(block, selection, catalog, seen):
             seen += 1
             cell = Cell(id="", scenario=block.scenario, axes=axes, settings=settings)
             values, resolve = cell.values, partial(catalog.resolve, cell)
@@ -100,11 +107,34 @@ def select_blocks(matrix: Matrix, selection: Selection) -> list[Block]:
     return blocks
 
 
-def _product(block: Block, settings: Settings, catalog: Catalog, seen: int) -> Iterator[dict[str, str]]:
-    # The releases of cupy depend on the toolkit, so each toolkit is a product of its own.
+def _settings(block: Block, selection: Selection) -> Settings:
+    return block.settings.overlaid(selection.settings) if selection.settings else block.settings
+
+
+def _contexts(block: Block, selection: Selection) -> Iterator[Cell]:
+    """The releases of cupy depend on the toolkit, so ranges are read once for each toolkit."""
     for cuda in block.axes.get("cuda", [None]):
         settled = {"cuda": cuda} if isinstance(cuda, str) else {}
-        context = Cell(id="", scenario=block.scenario, axes=settled, settings=settings)
+        yield Cell(id="", scenario=block.scenario, axes=settled, settings=_settings(block, selection))
+
+
+def _name_yanked(blocks: list[Block], selection: Selection, catalog: Catalog) -> None:
+    left_out: dict[tuple[str, Range], set[str]] = {}
+    for block in blocks:
+        ranges = [(axis, value) for axis, values in block.axes.items() for value in values if isinstance(value, Range)]
+        for context, (axis, value) in product(_contexts(block, selection), ranges):
+            if yanked := set(catalog.versions(axis, context, yanked=True)).difference(block.axes[axis]):
+                picked = value.pick([*catalog.versions(axis, context), *yanked])
+                left_out.setdefault((axis, value), set()).update(yanked.intersection(picked))
+    for (axis, value), versions in left_out.items():
+        if listed := ", ".join(sorted(versions, key=Version)):
+            advice = "To run one, list it on the axis."
+            log.warning("The range %s%s leaves out what is yanked: %s. %s", axis, value.specifier, listed, advice)
+
+
+def _product(block: Block, selection: Selection, catalog: Catalog, seen: int) -> Iterator[dict[str, str]]:
+    for context in _contexts(block, selection):
+        settled = context.axes
         columns = [
             [settled[axis]] if axis in settled else _column(block, axis, context, catalog) for axis in block.axes
         ]

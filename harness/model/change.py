@@ -16,6 +16,7 @@ class VersionChange:
     old_released: str | None = None
     new_released: str | None = None
     between: tuple[str, ...] = ()  # releases that a bisection could not judge, any of which may be the real boundary
+    yanked: tuple[str, ...] = ()  # those of all these releases that are yanked; only a bisection looks
 
     def __str__(self) -> str:
         old, new = self.installed

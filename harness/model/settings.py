@@ -133,6 +133,8 @@ class Section(BaseModel):
 class Settings(Section):
     as_of: Annotated[str, AfterValidator(read_as_of)] = "today"
     """The date for all that is not pinned: today, YYYY-MM-DD, or release (the day of the newest pinned release)."""
+    yanked_after: int = Field(0, ge=0)
+    """With an as_of date: the days for which a release that is yanked now stayed on offer, if no newer one came."""
     requirements: Many[Annotated[str, AfterValidator(_requirement)]] = Field((), alias="with")
     """Requirements that every cell gets."""
     env: Annotated[dict[Variable, Text], BeforeValidator(or_empty)] = {}

@@ -65,7 +65,9 @@ class _RecordedCatalog:
         context = Cell(id="", scenario=block.scenario, axes={}, settings=block.settings)
         return all(value.pick(self.versions(axis, context)) for axis, value in _ranges(block))
 
-    def versions(self, axis: str, cell: Cell) -> list[str]:
+    def versions(self, axis: str, cell: Cell, *, yanked: bool = False) -> list[str]:
+        if yanked:
+            return []
         held = [r for r in self.records if r.scenario == cell.scenario.name and is_version(r.axes.get(axis, ""))]
         held = [record for record in held if not is_search_step(record)]
         dated = [record for record in held if record.recipe.get("as_of", "today") == cell.settings.as_of]

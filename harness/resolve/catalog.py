@@ -1,11 +1,15 @@
 """Which releases an axis has, and which one a floating value stands for."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from email import message_from_bytes
+
+from packaging.requirements import InvalidRequirement
+from packaging.version import Version
 
 from harness.cache import Cache, cache_root
 from harness.cuda.cupy import distributions
-from harness.errors import Unavailable
+from harness.errors import HarnessError, Unavailable
 from harness.index.client import Index
 from harness.index.config import read_index_config
 from harness.model.axes import FLOATING, kind_of, package_of
@@ -14,6 +18,7 @@ from harness.model.lock import Runtime
 from harness.model.releases import Release
 from harness.model.target import Platform, host_platform
 from harness.resolve.pins import base_request, dated_cutoff, dated_releases, name_of, newest
+from harness.resolve.request import Request
 from harness.resolve.runtime import RuntimeSolver
 from harness.run_context import RunContext
 
@@ -32,14 +37,27 @@ class IndexCatalog:
             return self._runtimes.python_releases(self._platform(cell.settings.base_image))
         return self._releases(axis, cell, None)
 
-    def versions(self, axis: str, cell: Cell) -> list[str]:
+    def versions(self, axis: str, cell: Cell, *, yanked: bool = False) -> list[str]:
         if axis == "python":
-            return [release.version for release in self.releases(axis, cell)]
+            return [release.version for release in self.releases(axis, cell) if not yanked]
         own = cell.settings.indexes.get(package_of(axis))
         cutoff = None if own else dated_cutoff(cell)
         if not (releases := self._releases(axis, cell, cutoff)):
             self._index.check_address(axis, own)
-        return [r.version for r in releases if not r.yanked and (not cutoff or (r.released or "~") <= cutoff)]
+        return [r.version for r in releases if r.yanked == yanked and (not cutoff or (r.released or "~") <= cutoff)]
+
+    def yanked_with(self, axis: str, version: str, cell: Cell) -> dict[str, str]:
+        """The yanked releases that this one requires exactly. pip takes them, but uv only if they are pinned."""
+        files = (file for release in self.releases(axis, cell) if release.version == version for file in release.files)
+        found = {}
+        with suppress(HarnessError, InvalidRequirement):  # resolving the cell reports these
+            wheel = next((file for file in files if file.is_wheel), None)
+            lines = message_from_bytes(self._index.metadata(wheel)).get_all("Requires-Dist", []) if wheel else []
+            exact = Request(requirements=tuple(str(line) for line in lines if ";" not in str(line))).pins
+            for name, pin in exact.items():
+                if any(r.yanked and Version(r.version) == Version(pin) for r in self._releases(name, cell, None)):
+                    found[name] = pin
+        return found
 
     def resolve(self, cell: Cell, axis: str) -> str | None:
         try:

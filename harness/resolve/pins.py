@@ -71,6 +71,26 @@ def dated_releases(index: Index, name: str, cutoff: str | None, own: str | None)
     return project.releases
 
 
+def releases_on_offer(index: Index, name: str, cutoff: str | None, request: Request) -> Sequence[Release]:
+    """A project's releases, where one that is taken to have been yanked after the cut-off is not yanked yet.
+
+    An index gives no date for a yank. It is taken to come with the next release, or after `yanked_after` days.
+    """
+    releases = dated_releases(index, name, cutoff, request.indexes.get(name))
+    if not cutoff or not request.yanked_after:
+        return releases
+    offered, superseded = [], ""  # the time of the latest upload of a higher version
+    for release in reversed(releases):
+        if release.released and release.released <= cutoff:
+            age = datetime.fromisoformat(cutoff) - datetime.fromisoformat(release.released)
+            if release.yanked and age.days < request.yanked_after and superseded < release.released:
+                release = release._replace(yanked=False, files=tuple(f._replace(yanked=False) for f in release.files))
+            if not Version(release.version).is_prerelease:
+                superseded = max(superseded, release.released or "")
+        offered.append(release)
+    return offered[::-1]
+
+
 def find_release(index: Index, name: str, version: str, request: Request) -> Release | None:
     """A stored page may be older than the pin, so a miss is checked against a fresh one."""
     wanted = SpecifierSet(f"=={version}")
@@ -114,6 +134,7 @@ def base_request(cell: Cell, target: Target, index: Index) -> Request:
     request = Request(
         requirements=(*exact, *(str(wanted) for wanted in _applicable(cell, target) if not wanted.url)),
         cutoff=dated_cutoff(cell),
+        yanked_after=cell.settings.yanked_after,
         absent=tuple(
             name for axis, value in values if value == "none" for name in distributions(package_of(axis), None)
         ),
@@ -126,7 +147,7 @@ def base_request(cell: Cell, target: Target, index: Index) -> Request:
 def newest(name: str, value: str, request: Request, target: Target, index: Index) -> str:
     """What `latest`, `pre` or `1.23.*` stands for."""
     cutoff = request.cutoff_for(name)
-    releases = dated_releases(index, name, cutoff, request.indexes.get(name))
+    releases = releases_on_offer(index, name, cutoff, request)
     wanted = SpecifierSet(f"=={value}" if kind_of(value) is ValueKind.WILDCARD else "", prereleases=True)
     fitting = [
         release

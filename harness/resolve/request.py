@@ -15,6 +15,7 @@ from harness.model.lock import Artifact
 class Request:
     requirements: tuple[str, ...]
     cutoff: str | None = None  # nothing unpinned may be newer; None is now
+    yanked_after: int = 0  # the days for which a yanked release is taken to have been on offer
     absent: tuple[str, ...] = ()
     override: tuple[str, ...] = ()
     indexes: Mapping[str, str] = field(default_factory=dict)

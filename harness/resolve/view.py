@@ -11,7 +11,7 @@ from harness.index.client import Index
 from harness.model.lock import Artifact
 from harness.model.releases import Release
 from harness.model.target import Target
-from harness.resolve.pins import dated_releases, files_before, find_release
+from harness.resolve.pins import files_before, find_release, releases_on_offer
 from harness.resolve.request import Request
 from harness.run_context import Once
 
@@ -59,7 +59,14 @@ class IndexView:
                 name=name, version=release.version, file=file._replace(yanked=False), released=release.released
             )
             return {release.version: pinned}
-        key = (name, self.target, request.cutoff_for(name), request.indexes.get(name), self.dateless)
+        key = (
+            name,
+            self.target,
+            request.cutoff_for(name),
+            request.yanked_after,
+            request.indexes.get(name),
+            self.dateless,
+        )
         offers = self.memo.get(key, lambda: self._unpinned(name))
         offers = {**offers, **self.spared[name]} if name in self.spared else offers
         return {v: offer for v, offer in offers.items() if offer.file.is_wheel} if name in self.wheels_only else offers
@@ -86,9 +93,7 @@ class IndexView:
 
     def _unpinned(self, name: str) -> dict[str, Artifact]:
         cutoff = None if self.dateless else self.request.cutoff_for(name)
-        releases = (
-            dated_releases(self.index, name, cutoff, self.request.indexes.get(name)) if cutoff else self.releases(name)
-        )
+        releases = releases_on_offer(self.index, name, cutoff, self.request) if cutoff else self.releases(name)
         return {
             release.version: Artifact(name=name, version=release.version, file=file, released=release.released)
             for release in releases

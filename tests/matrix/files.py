@@ -16,8 +16,8 @@ RELEASES = {
 
 
 class Catalog:
-    def versions(self, axis, cell):
-        return RELEASES[axis]
+    def versions(self, axis, cell, yanked=False):
+        return [] if yanked else RELEASES[axis]
 
     def resolve(self, cell, axis):
         value = cell.values[axis]

@@ -15,8 +15,8 @@ class Releases:
     def __init__(self, count=0):
         self.count = count
 
-    def versions(self, axis, cell):
-        return numbered(self.count)
+    def versions(self, axis, cell, yanked=False):
+        return [] if yanked else numbered(self.count)
 
     def resolve(self, cell, axis):
         return None

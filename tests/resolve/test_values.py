@@ -32,8 +32,21 @@ def test_ranges_obey_as_of_and_leave_out_yanked_releases(cli, index):
     index.add("lib", "1.2", released="2021-01-01")
     each_minor = {"range": ">=1", "each": "minor"}
     scenarios = {"all": {"matrix": {"lib": ["1.0..2.0"]}}, "minor": {"matrix": {"lib": [each_minor]}}}
-    cells = run_matrix(cli, scenarios, defaults={"as_of": "2020-06-01"}).cells
-    assert [cell["axes"]["lib"] for cell in cells] == ["1.0", "1.0.1", "1.1", "1.0.1", "1.1"]
+    scenarios["again"] = {"matrix": {"lib": ["1.0..2.0"]}, "exclude": [{"lib": "<2"}]}
+    result = run_matrix(cli, scenarios, defaults={"as_of": "2020-06-01"})
+    assert [cell["axes"]["lib"] for cell in result.cells] == ["1.0", "1.0.1", "1.1", "1.0.1", "1.1"]
+    assert result.err.count("leaves out what is yanked: 1.1.1.") == 2  # once for each range
+
+
+def test_a_yanked_release_can_count_until_the_next_one_or_for_some_days(cli, index):
+    index.add("lib", "1.0")
+    index.add("lib", "2.0", yanked=True, released="2020-02-01")
+    index.add("lib", "3.0", yanked=True, released="2020-03-01")
+    index.add("lib", "3.1", tag="py3-none-win_amd64", released="2020-03-02")
+    expected = {"2020-01-31": "1.0", "2020-02-03": "2.0", "2020-02-04": "1.0", "2020-03-01": "3.0", "2020-03-02": "1.0"}
+    scenarios = {f"on{day}": {"as_of": day, "matrix": {"lib": ["latest"]}} for day in expected}
+    cells = run_matrix(cli, scenarios, defaults={"yanked_after": 3}).cells
+    assert [cell["installed"]["lib"] for cell in cells] == list(expected.values())
 
 
 def test_pre_admits_a_pre_release_on_its_own_axis_alone(cli, index):

@@ -31,10 +31,16 @@ def test_a_yanked_release_is_found_in_log2_runs(bisect, index):
     result = bisect("1.0", "1.16", "-j1", "--json")
     assert (result.code, *boundary(result), result.json["untested"]) == (0, "1.10", "1.11", [])
     assert [(c["package"], c["good"], c["bad"]) for c in result.json["culprits"]] == [("lib", "1.10", "1.11")]
+    assert (result.json["certain"], result.json["culprits"][0]["yanked"]) == (True, ["1.11"])
     assert result.json["runs"] == 2 + 4 + 4  # the ends, log2(16), and two confirmations of each side
 
     text = bisect("1.0", "1.16", "-j1", "--confirm", "0").out
-    for part in ("Broken by lib 1.11.", "1.10, released 2020-01-11", "1.11, released 2020-01-12", "lib<1.11"):
+    for part in (
+        "Broken by lib 1.11 (yanked).\n",
+        "1.10, released 2020-01-11",
+        "(yanked), released 2020-01-12",
+        "lib<1.11",
+    ):
         assert part in text
     assert "RuntimeError: no frob in 1.11" in text
     assert "compatgrid bisect repro.py --over lib --good 1.0 --bad 1.16" in text
@@ -64,6 +70,45 @@ def test_other_failures_are_stepped_around(bisect, index):
     assert result.json["untested"] == result.json["culprits"][0]["between"] == ["1.2", "1.3", "1.4", "1.5"]
     assert result.json["culprits"][0]["pin"] == "lib<=1.1"
     assert boundary(bisect("1.0", "1.7", "--match", "Error", "--confirm", "0", "--json")) == ("1.1", "1.2")
+    assert boundary(bisect("1.0", "1.7", "--any-failure", "--confirm", "0", "--json")) == ("1.1", "1.2")
+    assert result.json["certain"] is False
+    first_line = bisect("1.0", "1.7", "--confirm", "0").out.splitlines()[0]
+    assert first_line == "Broken by lib 1.6, or by an untested release: lib 1.2, 1.3, 1.4, 1.5."
+
+
+def test_a_release_that_rewords_the_error_is_not_blamed(bisect, index):
+    reworded = "class FrobError(RuntimeError): ...\nraise FrobError('lib: no `frob`; call knob')"
+    publish(index, ["", OTHER, "", "raise RuntimeError('no frob')", OTHER, reworded, reworded])
+    text = bisect("1.0", "1.6", "--confirm", "0").out
+    assert text.startswith("Broken by lib 1.3.\n")
+    assert "RuntimeError: no frob" in text and "call knob" in text
+
+
+def test_failures_of_a_child_process_are_told_apart(cli, bisect, index):
+    publish(index, ["", OTHER, BROKEN, BROKEN])
+    cli.write("repro.py", "import subprocess, sys\nsubprocess.run([sys.executable, '-c', 'import lib'], check=True)")
+    for more in ((), ("--match", "no frob")):
+        result = bisect("1.0", "1.3", "--confirm", "0", "--json", *more)
+        assert boundary(result) == ("1.0", "1.2")
+        assert "something else" in result.json["untested_because"]["1.1"]
+
+
+def test_no_release_newer_than_as_of_is_tried_unless_it_is_an_end(bisect, index):
+    for version, day in {"1.0": 1, "1.1": 20, "2.0.dev1": 5, "2.0.dev2": 6, "2.0": 21, "2.1": 22}.items():
+        index.add("lib", version, code=BROKEN * (version > "2"), released=f"2020-01-{day:02}")
+    flags = ("--as-of", "2020-01-10", "--confirm", "0", "--json")
+    then = bisect("1.0", "pre", *flags)
+    assert (*boundary(then), then.json["certain"]) == ("1.0", "2.0.dev1", True)
+    named = bisect("1.0", "2.1", *flags)
+    assert (*boundary(named), named.json["certain"]) == ("1.0", "2.1", False)
+    assert named.json["untested_because"] == dict.fromkeys(["1.1", "2.0"], "is newer than as_of 2020-01-10")
+
+
+def test_a_yanked_release_gets_the_yanked_one_that_it_requires(bisect, index):
+    for minor in range(3):
+        index.add("lib", f"1.{minor}", requires=[f"core==1.{minor}"], code="import core", yanked=minor == 1)
+        index.add("core", f"1.{minor}", code=BROKEN * (minor > 0), yanked=minor == 1)
+    assert boundary(bisect("1.0", "1.2", "--confirm", "0", "--json")) == ("1.0", "1.1")
 
 
 def test_linear_finds_the_first_boundary(bisect, index):
@@ -86,6 +131,7 @@ def test_bad_input_names_its_cause(cli, bisect, index):
     for result, message in (
         (bisect("1.0", "1.7"), "lib has no release 1.7; the nearest: 1.1"),
         (bisect("1.0", "1.0.0"), "both lib 1.0"),
+        (bisect("1.0", "1.1", "--any-failure", "--match", "x"), "drop one of them"),
         (bisect("1.0..1.1", "1.1"), "is a range"),
         (bisect("1.0", "1.1", "--axis", "env.A=1,2"), "--where env.A=1"),
         (cli(*over, "lob", "--good", "1", "--bad", "2"), "no such project"),
@@ -132,6 +178,7 @@ def test_the_budget_leaves_the_range_so_far(bisect, index):
     result = bisect("1.0", "1.6", "--budget", "3", "--json")
     assert (result.code, result.json["outcome"], *boundary(result)) == (1, "out-of-time", "1.0", "1.6")
     assert (result.json["culprits"], result.json["suspects"][0]["package"]) == ([], "lib")
+    assert "still untested" in result.json["reason"] and not result.json["certain"]
 
 
 def test_a_switch_of_a_matrix_scenario_and_markdown(cli):

@@ -77,6 +77,43 @@ def test_a_second_cause_is_reported(over_dates, index):
     assert (culprits(result), result.json["pin_suffices"]) == ({"a": ("1.0", "2.0")}, False)
 
 
+def test_a_date_search_gets_a_release_that_was_yanked_since(over_dates, index, cli):
+    index.add("app", "1.0", requires=["lib"], code="import lib")
+    index.add("lib", "1.0")
+    index.add("lib", "2.0", code=BROKEN, yanked=True, released="2020-01-05")
+    index.add("lib", "2.1", released="2020-03-01")
+    for bad in ("2020-01-06", "2020-02-20"):
+        result = over_dates("import app", bad=bad)
+        assert (culprits(result), result.json["first_bad"]) == ({"lib": ("1.0", "2.0")}, "2020-01-05")
+        assert result.json["culprits"][0]["yanked"] == ["2.0"]
+    ordinary = cli("run", "repro.py", "--with", "app", "--as-of", "2020-01-06", "--json").cell
+    assert (ordinary["status"], ordinary["installed"]["lib"]) == ("pass", "1.0")
+
+
+def test_a_yanked_release_does_not_spoil_later_days(over_dates, index):
+    index.add("app", "1.0", requires=["lib", "other"], code="import lib, other")
+    releases(index, "lib", [1])
+    index.add("lib", "2.0", code="raise ImportError('oops')", yanked=True, released="2020-01-05")
+    releases(index, "other", [1])
+    index.add("other", "2.0", code=BROKEN, released="2020-02-10")
+    index.add("other", "1.1", released="2020-06-01")  # it is newer than any day that is searched
+    for good in ("2020-01-01", "2020-01-06"):
+        result = over_dates("import app", good=good, bad="2020-03-01")
+        assert (culprits(result), result.json["certain"]) == ({"other": ("1.0", "2.0")}, True)
+
+
+def test_a_freeze_search_tries_yanked_releases_and_names_untested_ones(over_freezes, index, cli):
+    for major in range(1, 6):
+        code = "raise SystemExit(77)" if major == 2 else BROKEN * (major >= 3)
+        index.add("model", f"{major}.0", requires=[f"core=={major}.0"], code="import core", yanked=major in (3, 5))
+        index.add("core", f"{major}.0", code=code, yanked=major in (3, 5))
+    result = over_freezes("import model", "model==1.0 core==1.0", "model==5.0 core==5.0")
+    assert (culprits(result), result.json["certain"]) == ({"model": ("1.0", "3.0")}, False)
+    ends = ("--over", "freeze", "--good", "good.txt", "--bad", "bad.txt")
+    first_line = cli("bisect", "repro.py", *ends, "--confirm", "0", "--format", "markdown").out.splitlines()[1]
+    assert first_line == "Broken by model 3.0 (yanked), or by an untested release: model 2.0."
+
+
 def test_packages_in_lockstep_are_narrowed_as_one(over_freezes, index):
     for major in range(1, 7):
         index.add("model", f"{major}.0", requires=[f"core=={major}.0"], code="import core")

@@ -1,16 +1,27 @@
+from dataclasses import replace
+
 import pytest
 
 from harness.model.record import Failure, Record
 from harness.model.status import Status
 from harness.results.causes import signatures
+from harness.studies.search.failures import fails_alike, mentions
 from harness.studies.search.releases import releases_between
 
 
-def signature(text, log=""):
+def failed(text, log="", cause=None, test=None):
     kind, _, message = text.partition(": ")
-    return signatures(
-        Record(id="", scenario="", axes={}, status=Status.FAIL, error=Failure(type=kind, message=message), log=log)
-    )
+    error, notes = Failure(type=kind, message=message, test=test), (f"Caused by {cause}",) if cause else ()
+    return Record(id="", scenario="", axes={}, status=Status.FAIL, error=error, log=log, notes=notes)
+
+
+def signature(text, log=""):
+    return signatures(failed(text, log))
+
+
+def alike(one, other):
+    assert fails_alike(one, other) == fails_alike(other, one)
+    return fails_alike(one, other)
 
 
 @pytest.mark.parametrize(
@@ -46,6 +57,66 @@ def test_one_error(one, other):
 )
 def test_two_errors(one, other):
     assert signature(one) != signature(other)
+    assert not alike(failed(one), failed(other))
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("E: frob is gone", "E: frob is gone: call knob"),
+        ("E: frob is gone.", "E: frob is gone (call knob)"),
+        ("E: frob is gone", "E: [E042] frob is gone"),
+        ("E: frob is gone", "E: Could not start:\n  frob is gone"),
+        ("E: there is no frob", "E: There is no frob in this version"),
+        ("E: there is no frob. Call knob.", "E: there is no frob. Read the guide."),
+        ("E: no option 'frob'", "E: no option `frob`"),
+        ("KeyError: 'frob'", "KeyError: 'frob: call knob'"),
+        ("TypeError: run() takes no frob", "TypeError: Engine.run() takes no frob"),
+        ("E: 'lib.old.Thing' has no frob", "E: 'lib.new.Thing' has no frob"),
+        ("ValueError: frob", "FrobError: frob"),
+        ("ImportError: no frob", "ModuleNotFoundError: no frob"),
+        ("TypeError: frob must be a number", "ValueError: frob must be a number"),
+        ("Exit: exit code 1: no frob", "Exit: exit code 1: error: no frob"),
+    ],
+)
+def test_a_reworded_error(one, other):
+    assert alike(failed(one), failed(other))
+    assert not alike(failed(one, test="a"), failed(other, test="b"))
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("E: invalid", "E: invalid frob"),
+        ("E: lib has no frob", "E: lib has no frob_all"),
+        ("E: cannot load the plugin: no frob", "E: cannot load the plugin: no knob"),
+        ("E: No module named 'app'", "E: No module named 'app.core'"),
+        ("E: No module named 'app.core'", "E: No module named 'lib.core'"),
+        ("AssertionError", "AssertionError: no frob"),
+        ("FrobError: 1", "KnobError: 2"),
+        ("Exit: exit code 1", "Exit: exit code 1: no frob"),
+    ],
+)
+def test_errors_that_only_look_alike(one, other):
+    assert not alike(failed(one), failed(other))
+
+
+@pytest.mark.parametrize("wrapper", ["CalledProcessError: Command 'x' returned 1.", "Exit: exit code 1"])
+def test_a_process_that_failed_is_known_by_its_cause(wrapper):
+    causes = ("KeyError: 'frob'", "KeyError: 'frob: call knob'", "KeyError: 'knob'")
+    frob, reworded, knob = (failed(wrapper, cause=f"an exception in a child process: {text}") for text in causes)
+    assert signatures(frob) != signatures(knob)
+    assert alike(frob, reworded) and not alike(frob, knob)
+    assert not alike(*(failed(wrapper, cause=f"the test t::{name}: KeyError: 'frob'") for name in "ab"))
+
+
+def test_an_error_that_a_later_release_wraps():
+    assert alike(failed("KeyError: 'frob'"), failed("SetupError: cannot start", cause="KeyError: 'frob'"))
+
+
+def test_match_sees_how_a_suite_ended():
+    record = replace(failed("E: no", test="a"), exit=Failure(type="Exit", message="exit code 3"))
+    assert mentions(record, "exit code 3") and not mentions(record, "exit code 4")
 
 
 def test_bare_assertions_differ_by_their_source():

@@ -9,9 +9,9 @@ from harness.model.change import VersionChange, version_changes
 from harness.model.record import Record
 from harness.model.status import Status
 from harness.studies.search.finding import Bisection, Conclusion, Stop
-from harness.studies.search.line import Bracket, Mark
+from harness.studies.search.line import Mark
 from harness.studies.search.mixes import Mixer, Versions
-from harness.studies.search.releases import change_at, release_dates, releases_between
+from harness.studies.search.releases import Releases
 from harness.studies.search.subset import Changes, smallest_set
 from harness.studies.search.trials import REPEATABLE, Trial, Trials
 from harness.text import plural
@@ -78,34 +78,27 @@ def _narrow(
     trials: Trials, mixer: Mixer, cell: Cell, start: Bisection, name: str, firm: Versions, bad: Versions
 ) -> Generator[Bisection, None, Bisection]:
     """Bisects one suspect while the others stay bad. It is a culprit if some release of it then passes."""
-    ends: Sequence[str] = [mixer.good[name], bad[name]]
-    dates = release_dates(trials.runner, name, cell) if any(map(is_version, ends)) else {}
-    values = releases_between(dates, *ends) if all(map(is_version, ends)) else ends
+    ends = [mixer.good[name], bad[name]]
+    releases = Releases(trials, name, cell, listed=any(map(is_version, ends)))
+    values = releases.between(*ends) if all(map(is_version, ends)) else ends
+    line = releases.candidates(values, lambda value, needed: mixer.around({**needed, **firm, name: value}, bad))
     others = tuple(change for change in start.suspects if change.package != name)
-    tried: dict[int, Trial] = {}
-
-    def trial_at(point: int) -> Trial:
-        if point not in tried:
-            tried[point] = Trial(name=f"{name} {values[point]}", cell=mixer.around({**firm, name: values[point]}, bad))
-        return tried[point]
-
     # Its own good release may be ruled out by the other culprits, so even that is not taken on trust.
-    for bracket in trials.narrow(Bracket(good=-1, bad=len(values) - 1), trial_at):
-        change = change_at(name, values, max(bracket.good, 0), bracket.bad, dates)
+    for bracket in line.narrow(trust_good_end=False):
+        change = releases.change(values, bracket)
         if bracket.bad:
             yield replace(start, suspects=(change, *others))
     if bracket.good < 0:
         return replace(start, suspects=others)
-    sides = [trial_at(bracket.good), trial_at(bracket.bad)]
+    sides = [line[bracket.good], line[bracket.bad]]
     if trials.ask(sides) != [Mark.GOOD, Mark.BAD]:
         raise Stop(Conclusion.FLAKY, f"{sides[1].name} failed, and then did not: the scenario is flaky. {REPEATABLE}")
     trials.confirm(sides)
-    untested = (item for point in sorted(tried) for item in trials.untested(f"{name}=={values[point]}", tried[point]))
     return replace(
         start,
         culprits=(*start.culprits, change),
         suspects=others,
-        untested=(*start.untested, *untested),
+        untested=(*start.untested, *line.untested(f"{name}==")),
         good_cell=trials.record(sides[0]),
         bad_cell=trials.record(sides[1]),
     )

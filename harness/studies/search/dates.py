@@ -2,43 +2,59 @@
 
 from collections.abc import Iterator
 from datetime import date, timedelta
+from functools import partial
 
 from harness.model.cell import Cell
+from harness.model.status import Status
 from harness.studies.search.culprits import check_pin, find_culprits
 from harness.studies.search.finding import Bisection
-from harness.studies.search.line import Bracket
 from harness.studies.search.sides import mixer_of
-from harness.studies.search.trials import Trial, Trials
+from harness.studies.search.trials import Candidates, Trial, Trials
+
+# An index gives no date for a yank. Most come within days; the others are tried where the ends do not fit that guess.
+YANKED_AFTER = (14, 36500, 0)
 
 
 def bisect_dates(trials: Trials, cell: Cell, good: date, bad: date) -> Iterator[Bisection]:
     """Days come first since each is an environment that somebody really got, and so resolves as no mix may."""
     step = timedelta(days=1 if good < bad else -1)
     days = [(good + step * count).isoformat() for count in range(abs((bad - good).days) + 1)]
-    tried: dict[int, Trial] = {}
-
-    def trial_at(point: int) -> Trial:
-        return tried.setdefault(point, Trial(name=f"as of {days[point]}", cell=cell.vary(as_of=days[point])))
-
-    last = len(days) - 1
-    trials.check_ends(trial_at(0), trial_at(last))
-    for bracket in trials.narrow(Bracket(good=0, bad=last), trial_at):
+    cell = _with_yanked(trials, cell, days[0], days[-1])
+    line = Candidates(trials, days, partial(_trial, cell), barred={})
+    trials.check_ends(line[0], line[-1])
+    for bracket in line.narrow():
         finding = Bisection(
             over="date",
             last_good=days[bracket.good],
             first_bad=days[bracket.bad],
-            untested=tuple(item for point in sorted(tried) for item in trials.untested(days[point], tried[point])),
-            good_cell=trials.record(tried[bracket.good]),
-            bad_cell=trials.record(tried[bracket.bad]),
+            untested=line.untested(),
+            good_cell=trials.record(line[bracket.good]),
+            bad_cell=trials.record(line[bracket.bad]),
         )
         yield finding
 
     # That day's releases are needed, but one from an earlier day may be needed too. So mixes start from the good end.
-    start, before, after, end = (trials.record(tried[point]) for point in (0, bracket.good, bracket.bad, last))
+    start, before, after, end = (trials.record(line[point]) for point in (0, bracket.good, bracket.bad, -1))
     that_day = [name for name in after.installed if before.installed.get(name) != after.installed[name]]
     latest = cell.vary(as_of=max(days[0], days[bracket.bad]))
-    mixer = mixer_of(trials, latest, start, after, bad_cell=tried[bracket.bad].cell)
+    mixer = mixer_of(trials, latest, start, after, bad_cell=line[bracket.bad].cell)
     finding = yield from find_culprits(trials, mixer, latest, finding, likeliest=that_day)
     if end.installed:
-        whole = mixer_of(trials, cell.vary(as_of=max(days[0], days[last])), start, end, bad_cell=tried[last].cell)
+        whole = mixer_of(trials, cell.vary(as_of=max(days[0], days[-1])), start, end, bad_cell=line[-1].cell)
         yield check_pin(trials, whole, finding)
+
+
+def _trial(cell: Cell, day: str) -> Trial:
+    return Trial(name=f"as of {day}", cell=cell.vary(as_of=day))
+
+
+def _with_yanked(trials: Trials, cell: Cell, good: str, bad: str) -> Cell:
+    """The cell with the first guess at when releases were yanked under which only the good day passes."""
+    guesses = [cell.vary(yanked_after=days) for days in (*filter(None, [cell.settings.yanked_after]), *YANKED_AFTER)]
+    for guess in guesses:
+        first, last = trials.records([_trial(guess, good), _trial(guess, bad)])
+        if not (first.is_verdict and last.is_verdict) or (
+            first.status is Status.PASS and last.status is not Status.PASS
+        ):
+            return guess
+    return guesses[0]

@@ -8,7 +8,8 @@ from harness.errors import ExitCode
 from harness.model.change import VersionChange
 from harness.model.record import FORMAT_VERSION, Record
 from harness.model.status import Status
-from harness.results.causes import headline
+from harness.results.causes import WRAPPERS, deepest_cause, headline
+from harness.text import shorten
 
 
 class Conclusion(StrEnum):
@@ -47,6 +48,7 @@ class Bisection:
     untested: tuple[Untested, ...] = ()
     good_cell: Record | None = None
     bad_cell: Record | None = None
+    bad_end: Record | None = None  # its error may be worded otherwise than that of `bad_cell`
     pin_suffices: bool | None = None  # whether the whole bad end passes with the first culprit's pin
     errors: tuple[Untested, ...] = ()  # the harness's own
     runs: int = 0
@@ -56,6 +58,11 @@ class Bisection:
         if self.errors or self.outcome is Conclusion.ERROR:
             return ExitCode.BROKEN
         return {Conclusion.FOUND: ExitCode.OK, Conclusion.REVERSED: ExitCode.USAGE}.get(self.outcome, ExitCode.NEWS)
+
+    @property
+    def is_certain(self) -> bool:
+        """Whether it names culprits, and no untested release could be one instead."""
+        return self.outcome is Conclusion.FOUND and not any(change.between for change in self.culprits)
 
     def to_json(self) -> dict[str, Any]:
         error = self.bad_cell and self.bad_cell.error
@@ -70,6 +77,7 @@ class Bisection:
             "runs": self.runs,
             "over": self.over,
             "outcome": self.outcome,
+            "certain": self.is_certain,
             "reason": self.reason,
             "error": error and asdict(error),
             "probe": bool(self.bad_cell and self.bad_cell.probe),
@@ -87,7 +95,8 @@ class Bisection:
 def _change_json(change: VersionChange) -> dict[str, Any]:
     good, bad = change.installed
     released = {"good_released": change.old_released, "bad_released": change.new_released}
-    return {"package": change.package, "good": good, "bad": bad, **released, "between": change.between}
+    others = {"between": change.between, "yanked": change.yanked}
+    return {"package": change.package, "good": good, "bad": bad, **released, **others}
 
 
 def describe(record: Record, length: int = 300) -> str:
@@ -100,4 +109,6 @@ def describe(record: Record, length: int = 300) -> str:
         Status.SKIPPED: "is skipped",
         Status.ERROR: "could not be measured",
     }.get(record.status, "fails")
-    return f"{verb} ({detail})" if (detail := headline(record, length)) else verb
+    cause = deepest_cause(record) if record.error and record.error.type in WRAPPERS else None
+    detail = shorten(str(cause), length) if cause else headline(record, length)
+    return f"{verb} ({detail})" if detail else verb

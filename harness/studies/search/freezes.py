@@ -18,7 +18,7 @@ from harness.studies.explain.freeze import Freeze
 from harness.studies.search.finding import Bisection
 from harness.studies.search.mixes import Mixer, Versions
 from harness.studies.search.pinning import pinned, requirement_name
-from harness.studies.search.releases import release_dates, spelled
+from harness.studies.search.releases import Releases, spelled
 from harness.studies.search.sides import bisect_sides
 from harness.studies.search.trials import Trials
 from harness.text import without_credentials
@@ -58,7 +58,7 @@ def _installable(trials: Trials, cell: Cell, freeze: Freeze, path: Path) -> dict
             shown = without_credentials(address)
             log.warning("%s: %s is left out, as %s is not here; --with can stand in for it", path, name, shown)
     for name, value in values.items():
-        if is_version(value) and Version(value).local and not spelled(release_dates(trials.runner, name, cell), value):
+        if is_version(value) and Version(value).local and not spelled(Releases(trials, name, cell).versions, value):
             values[name] = Version(value).public
             log.warning("%s: the index has no %s %s, so %s stands in for it", path, name, value, values[name])
     return values
@@ -92,7 +92,7 @@ def _resolvable(trials: Trials, cell: Cell, side: dict[str, str], other: dict[st
             words = set(re.findall(r"[\w.-]+", str(lack)))
             names = (name for name in side if name in words and name != "python")
             name = next((name for name in names if _is_unavailable(trials, cell, side, name)), None)
-            if name is None or (other.get(name, side[name]) != side[name] and release_dates(trials.runner, name, cell)):
+            if name is None or (other.get(name, side[name]) != side[name] and Releases(trials, name, cell).versions):
                 raise UsageError(f"{path}: {lack}; correct or remove that line, or choose --axis python=") from None
             log.warning("%s: %s is left out, as %s", path, name, lack)
             side.pop(name), other.pop(name, None)

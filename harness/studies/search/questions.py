@@ -8,6 +8,7 @@ from pathlib import Path
 from harness.errors import UsageError
 from harness.matrix.blocks import Matrix
 from harness.matrix.expand import Selection, expand, select_blocks
+from harness.matrix.scripts import check_script
 from harness.matrix.values import read_value
 from harness.model.axes import package_of, read_axis
 from harness.model.cell import Cell
@@ -34,7 +35,7 @@ class BisectRequest:
 
 def between_ends(matrix: Matrix, selection: Selection, over: str, good: str, bad: str) -> BisectRequest:
     def cells(trials: Trials) -> list[Cell]:
-        return expand(matrix, selection, trials.runner.catalog)
+        return _expand(matrix, selection, trials)
 
     images = list(dict.fromkeys(block.settings.base_image for block in select_blocks(matrix, selection)))
     if over == "date":
@@ -84,13 +85,20 @@ def since_last_pass(wanted: str, matrix: Matrix | None, results: Path, settings:
     def search(trials: Trials) -> Iterator[Bisection]:
         cell = recorded
         if matrix and current.scenario in matrix.scenarios:
-            every = expand(matrix, Selection(scenarios=(current.scenario,), profiles=None), trials.runner.catalog)
+            every = _expand(matrix, Selection(scenarios=(current.scenario,), profiles=None), trials)
             cell = next((defined for defined in every if defined.id == current.id), cell)
         if cell.scenario.script and not (cell.scenario.root / cell.scenario.script).is_file():
             raise UsageError(f"there is no script {cell.scenario.script}; run this in the folder that holds it")
         return bisect_recorded(trials, replace(cell, settings=cell.settings.overlaid(settings)), last_pass, current)
 
     return BisectRequest("lock", [recorded.settings.base_image], search)
+
+
+def _expand(matrix: Matrix, selection: Selection, trials: Trials) -> list[Cell]:
+    """With no word of the yanked releases that a range leaves out, since a search tries them."""
+    cells = expand(matrix, selection, trials.runner.catalog, to_run=False)
+    check_script(cells[0].scenario)
+    return cells
 
 
 def _bisect_listings(trials: Trials, cell: Cell, listings: Sequence[Listing]) -> Iterator[Bisection]:

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from harness.model.change import VersionChange
 from harness.model.record import Record
-from harness.studies.search.finding import Bisection, Conclusion, Untested
+from harness.results.causes import deepest_cause, signatures
+from harness.studies.search.finding import Bisection, Conclusion, Untested, describe
 from harness.text import plural, printable
 
 MOST_LISTED = 12
@@ -28,9 +29,27 @@ def _headline(finding: Bisection) -> str:
     if finding.outcome is not Conclusion.FOUND:
         return str(finding.reason)
     if all(change.is_downgrade for change in finding.culprits):
-        return f"Fixed by {' or '.join(f'{change.package} {change.old}' for change in finding.culprits)}."
-    names = (f"{c.package} {c.new}" if c.installed[1] else f"the absence of {c.package}" for c in finding.culprits)
-    return f"Broken by {' together with '.join(names)}."
+        answer = "Fixed by " + " or ".join(f"{c.package} {_marked(c, c.old)}" for c in finding.culprits)
+    else:
+        answer = "Broken by " + " together with ".join(
+            f"{c.package} {_marked(c, c.new)}" if c.installed[1] else f"the absence of {c.package}"
+            for c in finding.culprits
+        )
+    if finding.is_certain:
+        return f"{answer}."
+    untested = "; ".join(f"{change.package} {_between(change)}" for change in finding.culprits if change.between)
+    return f"{answer}, or by an untested release: {untested}."
+
+
+def _marked(change: VersionChange, version: str) -> str:
+    return version + " (yanked)" * (version in change.yanked)
+
+
+def _between(change: VersionChange) -> str:
+    versions = [_marked(change, version) for version in change.between]
+    if len(versions) > MOST_LISTED:
+        return f"{versions[0]} to {versions[-1]} ({len(versions)} releases)"
+    return ", ".join(versions)
 
 
 def _boundary(finding: Bisection) -> Iterator[tuple[str, str]]:
@@ -38,16 +57,16 @@ def _boundary(finding: Bisection) -> Iterator[tuple[str, str]]:
     if finding.over == "date" and finding.last_good:
         yield "Days", f"good as of {finding.last_good}, bad as of {finding.first_bad}"
     for change in finding.culprits:
-        yield "Good", _release(change.package, change.installed[0], change.old_released)
-        yield "Bad", _release(change.package, change.installed[1], change.new_released)
-        if change.between:
-            yield "Between", f"{', '.join(change.between)} could not be judged, so the change may be there"
+        yield "Good", _release(change, change.installed[0], change.old_released)
+        yield "Bad", _release(change, change.installed[1], change.new_released)
     if finding.along:
         yield "With it", _listed([_moved(change) for change in finding.along])
     if finding.suspects:
         yield "So far", _listed([_moved(change) for change in finding.suspects])
     if finding.bad_cell:
         yield "Error", _error(finding.bad_cell)
+        if finding.bad_end and signatures(finding.bad_end)[0] not in signatures(finding.bad_cell):
+            yield "Bad end", describe(finding.bad_end)
     if found:
         note = {
             True: " (the bad end passes with it)" if len(finding.culprits) == 1 else "",
@@ -69,19 +88,23 @@ def _context(finding: Bisection) -> Iterator[tuple[str, str]]:
     yield "Cost", plural(finding.runs, "run")
 
 
-def _release(package: str, version: str | None, released: str | None) -> str:
-    return f"{package} {version or 'not installed'}" + (f", released {released}" if released else "")
+def _release(change: VersionChange, version: str | None, released: str | None) -> str:
+    shown = _marked(change, version) if version else "not installed"
+    return f"{change.package} {shown}" + (f", released {released}" if released else "")
 
 
 def _moved(change: VersionChange) -> str:
-    return f"{change.package} {' -> '.join(version or 'absent' for version in change.installed)}"
+    return f"{change.package} {' -> '.join(_marked(change, version or 'absent') for version in change.installed)}"
 
 
 def _error(record: Record) -> str:
     error = record.error
     text = str(error) if error else f"{record.status}: {record.reason}"
     lines = text.strip().splitlines()
-    return "\n".join([*(line[:500] for line in lines[:ERROR_LINES]), *["…"] * (len(lines) > ERROR_LINES)])
+    lines = [*lines[:ERROR_LINES], *["…"] * (len(lines) > ERROR_LINES)]
+    if cause := deepest_cause(record):
+        lines.append(f"Caused by {cause}")
+    return "\n".join(line[:500] for line in lines)
 
 
 def _grouped(items: Sequence[Untested]) -> str:

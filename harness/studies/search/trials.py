@@ -2,15 +2,16 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 from harness.model.cell import Cell
 from harness.model.record import Record
 from harness.model.status import Status
 from harness.pipeline.runner import CellRunner
-from harness.results.causes import Signature, signatures
 from harness.run_context import in_parallel
+from harness.studies.search.failures import fails_alike, mentions
 from harness.studies.search.finding import Bisection, Conclusion, Stop, Untested, describe
 from harness.studies.search.line import Bracket, Mark, narrow
 from harness.text import without_credentials
@@ -32,6 +33,7 @@ class SearchOptions:
     linear: bool = False
     confirm: int = 2  # further runs of each side of a boundary
     match: str | None = None  # a failure with this text is bad, whatever the bad end's error
+    any_failure: bool = False
     budget: float | None = None  # seconds
 
 
@@ -40,7 +42,7 @@ class Trials:
         self.runner, self.method = runner, method
         self._deadline = None if method.budget is None else time.monotonic() + method.budget
         self._records: dict[str, Record] = {}
-        self._bad: Signature = ()
+        self._bad_end: Record | None = None
         self._errors: list[Untested] = []
         self._runs = 0
 
@@ -55,25 +57,26 @@ class Trials:
                 finding = Bisection(over=over, bad_cell=finding.bad_cell)
             if not (stop.outcome is Conclusion.OUT_OF_TIME and finding.culprits and not finding.suspects):
                 finding = replace(finding, outcome=stop.outcome, reason=str(stop))
-        return replace(finding, runs=self._runs, errors=tuple(self._errors))
+        return replace(finding, runs=self._runs, errors=tuple(self._errors), bad_end=self._bad_end)
 
     def check_time(self) -> None:
         if self._deadline is not None and time.monotonic() >= self._deadline:
-            raise Stop(Conclusion.OUT_OF_TIME, "The time budget ran out. Run it again to go on: results are reused.")
+            said = "The time budget ran out, so the culprit may be a release that is still untested."
+            raise Stop(Conclusion.OUT_OF_TIME, f"{said} Run it again to go on: results are reused.")
 
     def record(self, trial: Trial) -> Record:
-        return self._measure([trial])[0]
+        return self.records([trial])[0]
 
     def ask(self, trials: Sequence[Trial]) -> list[Mark]:
-        return [self._judge(record) for record in self._measure(trials)]
+        return [self._judge(record) for record in self.records(trials)]
 
     def check_ends(self, good: Trial, bad: Trial) -> None:
         """Learns what counts as bad, or stops with what is wrong."""
-        first, last = self._measure([good, bad])
+        first, last = self.records([good, bad])
         said = f"The good end, {good.name}, {describe(first)}, and the bad end, {bad.name}, {describe(last)}."
         if not (first.is_verdict and last.is_verdict):
             raise Stop(Conclusion.ERROR, said)
-        self._bad = signatures(last)[0]
+        self._bad_end = last
         good_passes, bad_passes = first.status is Status.PASS, last.status is Status.PASS
         if Status.FLAKY in (first.status, last.status):
             raise Stop(Conclusion.FLAKY, f"{said} {REPEATABLE}")
@@ -94,17 +97,6 @@ class Trials:
         advice = "Choose a good end that passes." if bad_passes else "Neither end passes: choose a good end that does."
         raise Stop(Conclusion.NO_BOUNDARY, f"{said} {advice}")
 
-    def narrow(self, bracket: Bracket, trial_at: Callable[[int], Trial]) -> Iterator[Bracket]:
-        def ask(points: Sequence[int]) -> list[Mark]:
-            return self.ask([trial_at(point) for point in points])
-
-        return narrow(bracket, ask, jobs=self.runner.jobs, linear=self.method.linear)
-
-    def untested(self, value: str, trial: Trial) -> list[Untested]:
-        """The trial, if it was tried and stepped around."""
-        record = self._records.get(trial.cell.id)
-        return [Untested(value=value, reason=describe(record))] if record and self._judge(record) is Mark.OTHER else []
-
     def confirm(self, trials: Sequence[Trial]) -> None:
         """Runs them again, and stops unless each ends as it did."""
         ran = [trial for trial in trials if self.record(trial).executed]
@@ -123,13 +115,15 @@ class Trials:
     def _judge(self, record: Record) -> Mark:
         if record.status is Status.PASS:
             return Mark.GOOD
-        if self.method.match is None:
-            return Mark.BAD if self._bad in signatures(record) else Mark.OTHER
-        failures = record.all_failures if record.status is Status.FAIL else ()
-        matched = any(self.method.match in str(failure) for failure in failures)
-        return Mark.BAD if matched else Mark.OTHER
+        if self.method.match is not None:
+            is_bad = mentions(record, self.method.match)
+        elif self.method.any_failure and record.status is Status.FAIL:
+            is_bad = True
+        else:
+            is_bad = self._bad_end is not None and fails_alike(self._bad_end, record)
+        return Mark.BAD if is_bad else Mark.OTHER
 
-    def _measure(self, trials: Sequence[Trial]) -> list[Record]:
+    def records(self, trials: Sequence[Trial]) -> list[Record]:
         new = {trial.cell.id: trial for trial in trials if trial.cell.id not in self._records}
         self._records.update(zip(new, self._run(list(new.values())), strict=True))
         flaky = {record.key or record.id for record in self._records.values() if record.status is Status.FLAKY}
@@ -149,6 +143,39 @@ class Trials:
         if len(self._errors) >= MOST_ERRORS:
             raise Stop(Conclusion.ERROR, "The harness keeps failing, which says nothing about any release.")
         return records
+
+
+class Candidates:
+    """Values in order from the good end to the bad, each with its trial. Those that are `barred` are never tried."""
+
+    def __init__(
+        self, trials: Trials, values: Sequence[str], trial_of: Callable[[str], Trial], barred: Mapping[str, str]
+    ) -> None:
+        self.values, self._trials, self._trial_of, self._barred = values, trials, cache(trial_of), barred
+        self._reasons: dict[str, str] = {}
+
+    def __getitem__(self, point: int) -> Trial:
+        return self._trial_of(self.values[point])
+
+    def narrow(self, *, trust_good_end: bool = True) -> Iterator[Bracket]:
+        """Without that trust, the good side of a bracket is -1 until some value passes."""
+        whole = Bracket(good=0 if trust_good_end else -1, bad=len(self.values) - 1)
+        return narrow(whole, self._ask, jobs=self._trials.runner.jobs, linear=self._trials.method.linear)
+
+    def untested(self, prefix: str = "") -> tuple[Untested, ...]:
+        """Those that the search has stepped around so far, and why."""
+        return tuple(Untested(value=prefix + v, reason=self._reasons[v]) for v in self.values if v in self._reasons)
+
+    def _ask(self, points: Sequence[int]) -> list[Mark]:
+        values = [self.values[point] for point in points]
+        tried = {value: self._trial_of(value) for value in values if value not in self._barred}
+        marks = dict(zip(tried, self._trials.ask(list(tried.values())), strict=True))
+        for value in values:
+            if value not in tried:
+                self._reasons[value] = self._barred[value]
+            elif marks[value] is Mark.OTHER:
+                self._reasons[value] = describe(self._trials.record(tried[value]))
+        return [marks.get(value, Mark.OTHER) for value in values]
 
 
 def executions(cell: Cell, record: Record) -> int:
