@@ -1,7 +1,8 @@
 """The Python API: load a matrix, run it, and read what is recorded, as pandas DataFrames."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from operator import attrgetter
 from pathlib import Path
 
 import pandas as pd
@@ -12,13 +13,13 @@ from harness.matrix.adhoc import read_selection
 from harness.matrix.blocks import Matrix
 from harness.matrix.expand import Selection, expand, select_blocks
 from harness.matrix.load import load_matrix
-from harness.model.cell import Cell
-from harness.model.record import Record
 from harness.pipeline.exit_code import conclude
 from harness.pipeline.runner import open_runner
+from harness.report.entries import ReportCell
 from harness.report.public import lighten
 from harness.report.selected import select
 from harness.resolve.catalog import open_catalog
+from harness.results.definition import CurrentDefinitions
 from harness.results.history import read_histories
 from harness.text import without_credentials
 
@@ -27,23 +28,20 @@ __all__ = ["CompatgridError", "load", "report", "run"]
 Place = str | os.PathLike[str]
 Names = str | Iterable[str]
 BACKENDS = ("auto", "docker", "local")
-COLUMNS = (
-    "status",
-    "expected",
-    "known",
-    "error",
-    "message",
-    "failed_tests",
-    "installed",
-    "time",
-    "seconds",
-    "cached",
-    "probe",
-    "forced",
-    "tests",
-    "notes",
-    "host",
-)
+COLUMNS: dict[str, Callable[[ReportCell], object]] = {
+    "status": attrgetter("state"),
+    "expected": attrgetter("is_expected"),
+    "known": attrgetter("record.known"),
+    "error": lambda entry: entry.record.error and entry.record.error.type,
+    "message": lambda entry: entry.record.error.message if entry.record.error else entry.record.reason,
+    "failed_tests": lambda entry: [failure.test for failure in entry.record.failures],
+    "installed": lambda entry: dict(entry.record.installed),
+    "time": lambda entry: pd.Timestamp(entry.record.time),
+    **{name: attrgetter(f"record.{name}") for name in ("seconds", "cached", "probe", "forced", "tests")},
+    "notes": lambda entry: list(entry.record.notes),
+    "host": attrgetter("record.host"),
+    "stale": attrgetter("stale"),
+}
 
 
 def load(file: Place = "matrix.yaml") -> Matrix:
@@ -74,7 +72,7 @@ def run(
         cells = expand(matrix, selection, runner.catalog)
         finished = {record.id: apply_known(record, matrix.known) for record in runner.measure_all(cells)}
     records = [finished[cell.id] for cell in cells]
-    frame = _frame(list(zip(records, cells, strict=True)))
+    frame = _frame([ReportCell(record=finished[cell.id], cell=cell) for cell in cells])
     frame.attrs["exit_code"] = int(conclude(cells, records, require_gpu=False, unrecorded=runner.unrecorded)[0])
     return frame
 
@@ -88,11 +86,13 @@ def report(
     as_of: str | None = None,
     results: Place | None = None,
 ) -> pd.DataFrame:
-    """The standing verdict of each recorded cell of the matrix, in every profile unless one is named. Runs nothing."""
+    """The newest verdict of each recorded cell of the matrix, in every profile unless one is named. Runs nothing."""
     matrix = matrix if isinstance(matrix, Matrix) else load(matrix)
-    found = read_histories(_folder(matrix, results), lighten)
-    standing = select(found, matrix, _selection(scenarios, profile, where, as_of), open_catalog=open_catalog)
-    return _frame([(apply_known(history.current, matrix.known), cell) for history, cell in standing.recorded if cell])
+    folder, selection = _folder(matrix, results), _selection(scenarios, profile, where, as_of)
+    selected = select(read_histories(folder, lighten), matrix, selection, open_catalog=open_catalog)
+    definitions = CurrentDefinitions(folder)
+    pairs = ((apply_known(history.current, matrix.known), cell) for history, cell in selected.recorded if cell)
+    return _frame([ReportCell(record=r, cell=cell, edited=definitions.changes(r, cell)) for r, cell in pairs])
 
 
 def _folder(matrix: Matrix, results: Place | None) -> Path:
@@ -106,27 +106,13 @@ def _selection(scenarios: Names, profile: Names, where: Names, as_of: str | None
     return read_selection(listed(scenarios), listed(profile), listed(where), {"as_of": as_of and str(as_of)})
 
 
-def _frame(pairs: Sequence[tuple[Record, Cell]]) -> pd.DataFrame:
+def _frame(entries: Sequence[ReportCell]) -> pd.DataFrame:
     taken = ("id", "scenario", *COLUMNS)
-    axes = {axis: f"axis.{axis}" if axis in taken else axis for record, _ in pairs for axis in record.axes}
+    axes = {axis: f"axis.{axis}" if axis in taken else axis for entry in entries for axis in entry.record.axes}
     rows = [
-        {
-            "id": record.id,
-            "scenario": record.scenario,
-            **{axes[axis]: without_credentials(value) for axis, value in record.axes.items()},
-            "status": record.status.value,
-            "expected": record.status in cell.settings.expect,
-            "error": record.error and record.error.type,
-            "message": record.error.message if record.error else record.reason,
-            "failed_tests": [failure.test for failure in record.failures],
-            "installed": dict(record.installed),
-            "time": pd.Timestamp(record.time),
-            **{
-                name: getattr(record, name)
-                for name in ("known", "seconds", "cached", "probe", "forced", "tests", "host")
-            },
-            "notes": list(record.notes),
-        }
-        for record, cell in pairs
+        {"id": entry.record.id, "scenario": entry.record.scenario}
+        | {axes[axis]: without_credentials(value) for axis, value in entry.record.axes.items()}
+        | {name: read(entry) for name, read in COLUMNS.items()}
+        for entry in entries
     ]
     return pd.DataFrame(rows, columns=["id", "scenario", *axes.values(), *COLUMNS]).set_index("id")

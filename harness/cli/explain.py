@@ -1,5 +1,6 @@
 """`compatgrid explain`"""
 
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
@@ -49,16 +50,17 @@ def command(
     from harness.studies.explain import account
     from harness.studies.explain.findings import find
     from harness.studies.explain.releases import open_releases
-    from harness.studies.explain.sources import local_records, of_scenarios
+    from harness.studies.explain.sources import local_evidence
 
     if as_json and form is not ExplainFormat.TEXT:
         raise UsageError(f"--json and --format {form} both claim standard output; keep one")
-    matrix = optional_matrix(file)
-    entries = matrix.known if matrix else ()
-    records = of_scenarios(local_records(results_folder(file, results)), scenarios or ())
-    records = measured(of_newest_definition(records, matrix.blocks if matrix else ()))
+    evidence = local_evidence(results_folder(file, results), optional_matrix(file)).of_scenarios(scenarios or ())
+    records, entries = measured(of_newest_definition(evidence.records, evidence.blocks)), evidence.entries
+    for scenario in sorted(evidence.edited - {record.scenario for record in records}):
+        say(f"{scenario} has changed since it was run, so its records are left out; `compatgrid run` records it again.")
     if not records:
-        say("No recorded cell ran its scenario, so there is nothing to explain; `compatgrid report` says why.")
+        if not evidence.edited:
+            say("No recorded cell ran its scenario, so there is nothing to explain; `compatgrid report` says why.")
         raise typer.Exit(ExitCode.BROKEN)
     findings = _named(find(records, entries), issues or [])
     if not findings:
@@ -83,7 +85,7 @@ def _named(findings: "list[Finding]", issues: list[str]) -> "list[Finding]":
     return [finding for finding in findings if not issues or finding.name in issues]
 
 
-def _export(form: ExplainFormat, findings: "list[Finding]", entries: "tuple[Known, ...]") -> str:
+def _export(form: ExplainFormat, findings: "list[Finding]", entries: "Sequence[Known]") -> str:
     from harness.studies.explain.exports.constraints import constraints_file
     from harness.studies.explain.exports.entries import known_section
     from harness.studies.explain.exports.warning import warning_lines

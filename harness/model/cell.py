@@ -76,8 +76,10 @@ def recorded_settings(settings: Settings) -> dict[str, Any]:
     """The settings as a record keeps them: without `indexes` or credentials."""
     written = settings.as_written()
     written.pop("indexes", None)
-    if "with" in written:
-        written["with"] = list(map(without_credentials, written["with"]))
+    for name in written.keys() & {"with", "setup"}:
+        written[name] = list(map(without_credentials, written[name]))
+    if "env" in written:
+        written["env"] = {name: without_credentials(value) for name, value in written["env"].items()}
     return written
 
 

@@ -47,7 +47,7 @@ def _inert(value: object) -> str:
     """A spreadsheet runs what starts like a formula."""
     if not isinstance(value, str):
         return "" if value is None else str(value).lower()
-    text = value if value.isprintable() and "::" not in value and "##[" not in value else printable(value)
+    text = value if value.isprintable() and "::" not in value and "##" not in value else printable(value)
     return f"'{text}" if text.lstrip()[:1] in ("=", "+", "-", "@") or text[:1] == "\t" else text
 
 

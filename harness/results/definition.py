@@ -12,6 +12,7 @@ from harness.matrix.scenario_files import ScenarioFiles, find_files
 from harness.model.cell import Cell, Scenario, recorded_settings
 from harness.model.record import Record
 from harness.model.settings import Settings
+from harness.text import without_credentials
 
 NO_FILES = ScenarioFiles(paths={}, script=None).files_digest
 PARTS = ("script", "command", "files", "setup", "env", "with")
@@ -43,15 +44,15 @@ def definition_of(record: Record) -> Definition:
 
 
 def define(recipe: Mapping[str, Any], script: str | None = None, files: str | None = None) -> Definition:
-    """From a recipe, and the digests of its script and files where they are known."""
+    """From a recipe, and the digests of its script and files where they are known. Credentials are no part of it."""
     is_command = "command" in recipe
     return Definition(
         script="" if is_command else script,
-        command=tuple(recipe["command"]) if is_command else () if script else None,
+        command=tuple(map(without_credentials, recipe["command"])) if is_command else () if script else None,
         files=files or (None if recipe.get("files") else NO_FILES),
-        setup=tuple(recipe.get("setup", ())),
-        env=frozenset(recipe.get("env", {}).items()),
-        requirements=frozenset(recipe.get("with", ())),
+        setup=tuple(map(without_credentials, recipe.get("setup", ()))),
+        env=frozenset((name, without_credentials(value)) for name, value in recipe.get("env", {}).items()),
+        requirements=frozenset(map(without_credentials, recipe.get("with", ()))),
         patterns=tuple(recipe.get("files", ())),
     )
 

@@ -2,19 +2,20 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.errors import UsageError, did_you_mean
-from harness.matrix.blocks import Block
+from harness.matrix.blocks import Block, Matrix
 from harness.model.axes import package_of
+from harness.model.cell import Cell, cell_id
 from harness.model.record import Record
 from harness.model.status import Status
 from harness.results.causes import cause_of
-from harness.results.definition import Definition, definition_of
+from harness.results.definition import CurrentDefinitions, Definition, definition_of
 from harness.results.folder import LINE_START, read_records
-from harness.results.search_steps import planned_record, search_origins
+from harness.results.search_steps import is_search_step, planned_record, search_origins
 
 HistoryKey = tuple[str, str, str | None]  # cell, platform and model of card
 
@@ -196,6 +197,29 @@ def _of_newest_definition(records: list[Record], planned: list[Record]) -> list[
         and (own.files or own.patterns not in edited)
         and not (record.id in by_cell and own.changes(by_cell[record.id][1]))
     ]
+
+
+def stale_records(records: Sequence[Record], matrix: Matrix, definitions: CurrentDefinitions) -> Iterator[Record]:
+    """Those of the matrix's scenarios that fit none of their blocks as they are now, whether or not these have run."""
+    for name in matrix.scenarios:
+        blocks = [block for block in matrix.blocks if block.scenario.name == name]
+        group = [record for record in records if record.scenario == name]
+        origins = search_origins(group, list(map(planned_record, blocks)))
+        is_stale: dict[object, bool] = {}
+        for record in group:
+            origin = origins.get(record.id, record)  # a search's pins are no part of the definition
+            asked = replace(record, recipe={**record.recipe, "with": origin.recipe.get("with", ())})
+            cells = (Cell(id="", scenario=b.scenario, axes=origin.axes, settings=b.settings) for b in blocks)
+            if (key := (definition_of(asked), *origin.axes, by_flags := _is_defined_by_flags(origin))) not in is_stale:
+                is_stale[key] = all(definitions.changes(asked, cell) for cell in ([None] if by_flags else cells))
+            if is_stale[key]:
+                yield record
+
+
+def _is_defined_by_flags(record: Record) -> bool:
+    """Whether it is of a script that was run with `--with`, and merely has the name of a scenario."""
+    marks = {"with": sorted(record.recipe.get("with", ()))}
+    return bool(marks["with"]) and (record.id == cell_id(record.scenario, record.axes, marks) or is_search_step(record))
 
 
 def _collect(records: Iterable[Record], found: dict[HistoryKey, History]) -> dict[HistoryKey, History]:

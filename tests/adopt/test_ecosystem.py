@@ -55,6 +55,9 @@ def test_load_run_and_report(cli):
         1,
     )
     assert compatgrid.report().status.to_dict() == cli("report", "--json").by("id") == whole.status.to_dict()
+    assert not (whole.stale.any() or compatgrid.report().stale.any())
+    cli.write("edited.yaml", Path("matrix.yaml").read_text() + "\ndefaults: {env: {EDITED: '1'}}\n")
+    assert list(compatgrid.report("edited.yaml").stale) == [True] * 3
     for arguments in ({"where": "status"}, {"backend": "podman"}, {"profile": "nightly"}, {"jobs": 0}):
         with pytest.raises(compatgrid.CompatgridError):
             compatgrid.run(matrix, **arguments)

@@ -86,3 +86,27 @@ def test_fixing_a_test_blames_no_release_and_bisecting_changes_no_answer(cli, in
     assert [cause["rule"] for cause in cli("explain", "--offline", "--json").json["causes"]] == ["lib>=3.0"]
     answers = [cli("check", "-", "--json", stdin=f"lib=={version}").json["answer"] for version in ("1.0", "3.0")]
     assert answers == ["untested", "affected"]
+
+
+def test_an_edit_that_has_not_run_yet_leaves_no_evidence(cli, index):
+    index.add("dep", "1.0")
+    index.add("lib", "1.0")
+    index.add("lib", "2.0", code="raise ValueError")
+    matrix = "version: 1\nscenarios:\n  s: {script: s.py, matrix: {lib: ['1.0', '2.0']}}"
+    cli.write("matrix.yaml", matrix)
+    cli.write("s.py", "import lib")
+    cli("run")
+    for name, edited, original in (
+        ("s.py", "import os", "import lib"),
+        ("matrix.yaml", f"{matrix}\ndefaults: {{with: dep}}", matrix),
+    ):
+        cli.write(name, edited)
+        explained = cli("explain", "s", "--offline")
+        assert (explained.code, explained.out) == (3, "") and "s has changed since it was run" in explained.err
+        (answer,) = cli("check", "-", "--json", stdin="lib==2.0").json["scenarios"]
+        assert (answer["answer"], answer["notes"]) == ("untested", ["it has changed since its cells were recorded"])
+        cli.write(name, original)
+    # The matrix file does not define a script that is run with flags, though they share a name.
+    cli("run", "s.py", "--axis", "lib=1.0,2.0", "--with", "dep", "--results", "other")
+    for folder in ("results", "other"):
+        assert "lib>=2.0" in cli("explain", "--offline", "--results", folder).out

@@ -26,6 +26,7 @@ HOSTILE = [
     "日本語 Привет",
     "@octocat [x](javascript:y) *b* <!-- ]]> &amp;",
     "two\nlines ##[error]x",
+    "a ##vso[task.complete] ##teamcity[message]",
     "half \udcff",
 ]
 

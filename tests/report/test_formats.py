@@ -115,7 +115,7 @@ def hostile(tmp_path):
 def test_no_format_holds_a_control_character_or_a_workflow_command(view, hostile, form):
     result = view("report", "--format", form, "--title", "".join(HOSTILE[:7]))
     assert result.code == 0
-    assert not re.search(r"[\x00-\x08\x0b-\x1f]|^\s*::|##\[", result.out, re.MULTILINE)
+    assert not re.search(r"[\x00-\x08\x0b-\x1f]|^\s*::|##\w*\[", result.out, re.MULTILINE)
 
 
 def test_text_stays_text_in_data_formats(view, hostile):

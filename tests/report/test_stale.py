@@ -132,3 +132,15 @@ def test_a_new_report_among_the_files_is_no_edit_and_they_are_read_once(view, st
     view("report", "-o", "grid.md")
     assert read == ["x"]
     assert view("report", "-o", "grid.md", "--check").code == 0
+
+
+def test_credentials_are_neither_recorded_nor_a_change(stale):
+    def settings(url):
+        return {"command": ["fetch", url], "setup": ["fetch", f"--from={url}"], "env": {"SOURCE": url}}
+
+    secret = settings("https://me:hush@example.test/a?token=hush")
+    define(secret)
+    assert measure().recipe == settings("https://example.test/a")
+    assert stale() == [False]
+    measure(night=2, recipe=secret)  # as earlier releases wrote it
+    assert stale() == [False]

@@ -61,9 +61,9 @@ def anchor(name: str, kind: str) -> str:
 
 def _as_text(value: object) -> object:
     """Free of control characters, and of what a CI log would obey if the page were printed there."""
-    if type(value) is not str or (value.isprintable() and "::" not in value and "##[" not in value):
+    if type(value) is not str or (value.isprintable() and "::" not in value and "##" not in value):
         return value
-    return Markup(str(escape(visible(value))).replace("::", "&#58;:").replace("##[", "##&#91;"))
+    return Markup(re.sub(r"(##\w*)\[", r"\1&#91;", str(escape(visible(value))).replace("::", "&#58;:")))
 
 
 def _joined(names: tuple[str, ...]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from harness.matrix.blocks import Block, Known
+from harness.matrix.blocks import Known
 from harness.model.record import Record
 from harness.results.history import of_newest_definition
 from harness.studies.check.answers import Answer, ScenarioAnswer, answer_for
@@ -55,11 +55,7 @@ class CheckResult:
 
 
 def weigh(
-    environment: Environment,
-    evidence: Evidence,
-    traceback: str | None,
-    trials: Sequence[ScenarioRun] = (),
-    unrecorded: Sequence[Block] = (),
+    environment: Environment, evidence: Evidence, traceback: str | None, trials: Sequence[ScenarioRun] = ()
 ) -> CheckResult:
     by_scenario: dict[str, list[Record]] = defaultdict(list)
     for record in of_newest_definition(evidence.records, evidence.blocks):
@@ -70,16 +66,18 @@ def weigh(
         found = [with_published_rule(finding, evidence.rules) for finding in find(records, evidence.entries)]
         findings += found
         verdicts.append(answer_for(environment, records, found))
-    verdicts += [_unrecorded(environment, name, unrecorded) for name in sorted({b.scenario.name for b in unrecorded})]
+    unrecorded = {block.scenario.name for block in evidence.blocks} - by_scenario.keys() - {t.scenario for t in trials}
+    verdicts += [_unrecorded(environment, name, evidence) for name in sorted(unrecorded)]
     verdicts.sort(key=lambda verdict: list(Answer).index(verdict.answer))
     seen = None if traceback is None else match_traceback(traceback, evidence.entries, findings, environment)
     return CheckResult(environment=environment, verdicts=verdicts, matches=seen, trials=trials)
 
 
-def _unrecorded(environment: Environment, scenario: str, blocks: Sequence[Block]) -> ScenarioAnswer:
-    if missing := min((missing_for(b, environment) for b in blocks if b.scenario.name == scenario), key=len):
+def _unrecorded(environment: Environment, scenario: str, evidence: Evidence) -> ScenarioAnswer:
+    if missing := min((missing_for(b, environment) for b in evidence.blocks if b.scenario.name == scenario), key=len):
         return ScenarioAnswer(scenario=scenario, answer=Answer.UNRELATED, notes=(f"it needs {', '.join(missing)}",))
-    return ScenarioAnswer(scenario=scenario, answer=Answer.UNTESTED, notes=("no cell is recorded",))
+    note = "it has changed since its cells were recorded" if scenario in evidence.edited else "no cell is recorded"
+    return ScenarioAnswer(scenario=scenario, answer=Answer.UNTESTED, notes=(note,))
 
 
 def _verdict(verdict: ScenarioAnswer) -> dict[str, Any]:

@@ -1,19 +1,28 @@
 """Scenarios run in the very interpreter that is in question."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import product
+from pathlib import Path
 
+from harness.errors import UsageError
 from harness.judge.known import apply_known
+from harness.matrix.adhoc import adhoc_matrix
 from harness.matrix.blocks import Block, Known, Matrix
+from harness.matrix.expand import Selection, select_blocks
 from harness.matrix.scripts import check_script
 from harness.model.axes import family, is_package, is_variable, package_of
 from harness.model.cell import Cell, cell_id
 from harness.model.record import Record
+from harness.model.settings import Settings
 from harness.model.status import Status
 from harness.results.search_steps import requested
 from harness.studies.check.answers import Answer
 from harness.studies.check.environment import Environment
+from harness.studies.check.question import CheckRequest
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,10 +34,27 @@ class ScenarioRun:
     note: str = ""
 
 
-def try_scenarios(
-    matrix: Matrix, names: Sequence[str], environment: Environment, run: Callable[[Cell], Record]
-) -> Iterator[ScenarioRun]:
-    for name in names:
+def run_scenarios(matrix: Matrix | None, wanted: Sequence[str], request: CheckRequest) -> list[ScenarioRun]:
+    """`wanted` holds scripts and the names of scenarios. If it is empty, every scenario runs."""
+    python, environment, known = request.interpreter, request.environment, matrix.known if matrix else ()
+    if python is None:
+        raise UsageError("--run needs an interpreter, not a listing; activate the environment, or use --python")
+    runs: list[ScenarioRun] = []
+    for script in (name for name in wanted if name.endswith(".py")):
+        runs += _run_matrix(replace(adhoc_matrix(Path(script), (), Settings()), known=known), (), environment, python)
+    names = [name for name in wanted if not name.endswith(".py")]
+    if runs and not names:
+        return runs
+    if matrix is None:
+        raise UsageError("--run needs scenarios; name a matrix file with -f, or a script with --scenario repro.py")
+    select_blocks(matrix, Selection(scenarios=tuple(names), profiles=None))  # which refuses an unknown name
+    return [*runs, *_run_matrix(matrix, names, environment, python)]
+
+
+def _run_matrix(matrix: Matrix, names: Sequence[str], environment: Environment, python: Path) -> Iterator[ScenarioRun]:
+    from harness.pipeline.existing import run_in  # slow to import, and only --run needs it
+
+    for name in names or matrix.scenarios:
         blocks = _for_device([block for block in matrix.blocks if block.scenario.name == name], environment.device)
         if not blocks:
             yield ScenarioRun(scenario=name, answer=Answer.UNRELATED, note=f"it has no {environment.device} cell")
@@ -43,8 +69,10 @@ def try_scenarios(
         elif tools and block.scenario.command:  # PATH might lend it another environment's
             yield ScenarioRun(scenario=name, answer=Answer.UNTESTED, note=f"its command needs {tools}")
         else:
-            cells = _cells(block, [other for other in blocks if _is_like(other, block)], environment.device)
-            yield from (_trial(apply_known(run(cell), matrix.known), matrix.known, tools) for cell in cells)
+            for cell in _cells(block, [other for other in blocks if _is_like(other, block)], environment.device):
+                log.info("Running %s", name)
+                record = apply_known(run_in(python, cell, environment.installed), matrix.known)
+                yield _trial(record, matrix.known, tools)
 
 
 def _for_device(blocks: Sequence[Block], device: str) -> list[Block]:

@@ -10,13 +10,14 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from harness.errors import HarnessError, UsageError, did_you_mean
-from harness.matrix.blocks import Block, Known
+from harness.matrix.blocks import Block, Known, Matrix
 from harness.matrix.selectors import read_condition
 from harness.model.record import FORMAT_VERSION, Record
 from harness.model.settings import listed
 from harness.model.status import Status
-from harness.results.definition import definition_of
+from harness.results.definition import CurrentDefinitions, definition_of
 from harness.results.folder import read_records
+from harness.results.history import stale_records
 from harness.studies.explain.evidence import pinned_names
 from harness.text import without_credentials
 
@@ -30,25 +31,33 @@ class Evidence:
     entries: Sequence[Known] = ()
     rules: Mapping[str, str] = field(default_factory=dict)  # as a report gives them, by known issue
     blocks: Sequence[Block] = ()  # of the matrix file that the records belong to
+    edited: frozenset[str] = frozenset()  # the scenarios of which stale records were left out
+
+    def of_scenarios(self, wanted: Iterable[str], others: Iterable[str] = ()) -> "Evidence":
+        """A script stands for the scenario that it made. The `others` exist too, though they may have no record."""
+        recorded = {record.scenario for record in self.records} | self.edited | set(others)
+        names = [name if name in recorded else Path(name).name.removesuffix(".py") for name in wanted]
+        for name in names:
+            if name not in recorded:
+                raise UsageError(f"no cell of a scenario {name!r} is recorded{did_you_mean(name, recorded)}")
+        kept = set(names or recorded)
+        records = [record for record in self.records if record.scenario in kept]
+        blocks = [block for block in self.blocks if block.scenario.name in kept]
+        return replace(self, records=records, blocks=blocks, edited=self.edited & kept)
 
 
-def local_records(folder: Path, *, optional: bool = False) -> list[Record]:
+def local_evidence(folder: Path, matrix: Matrix | None, *, optional: bool = False) -> Evidence:
+    """Without the records of a scenario that the matrix file now defines differently."""
     records = [_light(record) for record in read_records(folder)] if folder.exists() else []
     if not records and not optional:
         raise UsageError(
             f"nothing is recorded in {folder}; `compatgrid run` records cells, and --results names a folder"
         )
-    return records
-
-
-def of_scenarios(records: Sequence[Record], wanted: Iterable[str], others: Iterable[str] = ()) -> list[Record]:
-    """A script stands for the scenario that it made. The `others` exist too, though they may have no record."""
-    recorded = {record.scenario for record in records} | set(others)
-    names = [name if name in recorded else Path(name).name.removesuffix(".py") for name in wanted]
-    for name in names:
-        if name not in recorded:
-            raise UsageError(f"no cell of a scenario {name!r} is recorded{did_you_mean(name, recorded)}")
-    return [record for record in records if not names or record.scenario in names]
+    if not matrix:
+        return Evidence(records=records)
+    stale = {id(record): record.scenario for record in stale_records(records, matrix, CurrentDefinitions(folder))}
+    records = [record for record in records if id(record) not in stale]
+    return Evidence(records=records, entries=matrix.known, blocks=matrix.blocks, edited=frozenset(stale.values()))
 
 
 def read_report(source: str) -> Evidence:
@@ -61,7 +70,7 @@ def read_report(source: str) -> Evidence:
         if report["version"] > FORMAT_VERSION:
             raise UsageError(f"{shown} is in format {report['version']}, from a newer release; upgrade compatgrid")
         reader = TypeAdapter(Record)  # a stranger's file: every field's type is checked
-        # As with a results folder, an older definition counts only until the scenario is run again.
+        # An older definition counts only until the scenario is run again.
         rerun = {cell["scenario"] for cell in report["cells"] if not cell.get("edited")}
         outdated = {cell["id"] for cell in report["cells"] if cell.get("edited") and cell["scenario"] in rerun}
         cells = [cell for cell in (*report.get("earlier", ()), *report["cells"]) if cell["id"] not in outdated]
