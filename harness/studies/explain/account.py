@@ -8,7 +8,7 @@ from harness.model.axes import is_package
 from harness.studies.explain.bounds import LooseBound, loose_bounds
 from harness.studies.explain.exports.entries import where_of
 from harness.studies.explain.findings import Finding
-from harness.studies.explain.reach import Gap, Releases, reach_of
+from harness.studies.explain.reach import Releases, UntriedRange, reach_of
 from harness.studies.explain.rules import Rule
 from harness.studies.explain.spelling import Clause
 from harness.text import plural
@@ -86,7 +86,7 @@ def _edge(clause: Clause, oldest: str, newest: str) -> str:
     return f"{clause.name} {', '.join(filter(None, (below, fails, above)))}"
 
 
-def _gap(gap: Gap) -> str:
+def _gap(gap: UntriedRange) -> str:
     span = (
         f"between {gap.after} and {gap.before}"
         if gap.after and gap.before

@@ -18,7 +18,7 @@ Releases = Callable[[str, Record], Sequence[str] | None]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Gap:
+class UntriedRange:
     """Versions that were never tried with the rest of a term holding. An end that is None is open."""
 
     package: str
@@ -30,7 +30,7 @@ class Gap:
 
 @dataclass(frozen=True, kw_only=True)
 class Reach:
-    gaps: tuple[Gap, ...]
+    gaps: tuple[UntriedRange, ...]
     never_varied: dict[str, str]
     combinations: int  # of tried versions, inside the rule
     combinations_seen: int
@@ -41,7 +41,7 @@ def reach_of(rule: Rule, failing: Sequence[Record], passing: Sequence[Record], r
     names = axes | pinned_names(failing) | {"python", "device", *rule.names}
     rows = [_seen(record, names) for record in (*failing, *passing)]
     tried = {name: {row.get(name, "none") for row in rows} for name in sorted(names)}
-    gaps: list[Gap] = []
+    gaps: list[UntriedRange] = []
     combinations = seen = 0
     for term, selector in zip(rule.terms, rule.selectors, strict=True):
         inside = [row for row in rows[: len(failing)] if matches(selector, row)]
@@ -58,7 +58,7 @@ def _seen(record: Record, names: set[str]) -> dict[str, str]:
     return {name: value for name, value in by_family(record.versions).items() if name in names}
 
 
-def _gaps(clause: Clause, failed: set[str], releases: Callable[[str], Sequence[str] | None]) -> Iterator[Gap]:
+def _gaps(clause: Clause, failed: set[str], releases: Callable[[str], Sequence[str] | None]) -> Iterator[UntriedRange]:
     if not clause.fails:
         return
     oldest, newest = clause.fails
@@ -70,4 +70,4 @@ def _gaps(clause: Clause, failed: set[str], releases: Callable[[str], Sequence[s
         found = [str(v) for v in untried if (not after or v > Version(after)) and (not before or v < Version(before))]
         if found or (listed is None and where != "among"):
             known = None if listed is None else tuple(found)
-            yield Gap(package=clause.name, after=after, before=before, where=where, releases=known)
+            yield UntriedRange(package=clause.name, after=after, before=before, where=where, releases=known)
