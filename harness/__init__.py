@@ -16,7 +16,6 @@ else:
             raise AttributeError(f"module 'harness' has no attribute {name!r}")
         from harness import api
 
-        globals()["report"] = api.report  # or the folder of that name, now imported, would hide the function
         return getattr(api, name)
 
     def __dir__() -> list[str]:

@@ -15,13 +15,13 @@ from harness.matrix.expand import Selection, expand, select_blocks
 from harness.matrix.load import load_matrix
 from harness.pipeline.exit_code import conclude
 from harness.pipeline.runner import open_runner
-from harness.report.entries import ReportCell
-from harness.report.public import lighten
-from harness.report.selected import select
 from harness.resolve.catalog import open_catalog
 from harness.results.definition import CurrentDefinitions
 from harness.results.history import read_histories
 from harness.text import without_credentials
+from harness.views.entries import ReportCell
+from harness.views.public import without_bulk
+from harness.views.selected import select
 
 __all__ = ["CompatgridError", "load", "report", "run"]
 
@@ -89,7 +89,7 @@ def report(
     """The newest verdict of each recorded cell of the matrix, in every profile unless one is named. Runs nothing."""
     matrix = matrix if isinstance(matrix, Matrix) else load(matrix)
     folder, selection = _folder(matrix, results), _selection(scenarios, profile, where, as_of)
-    selected = select(read_histories(folder, lighten), matrix, selection, open_catalog=open_catalog)
+    selected = select(read_histories(folder, without_bulk), matrix, selection, open_catalog=open_catalog)
     definitions = CurrentDefinitions(folder)
     pairs = ((apply_known(history.current, matrix.known), cell) for history, cell in selected.recorded if cell)
     return _frame([ReportCell(record=r, cell=cell, edited=definitions.changes(r, cell)) for r, cell in pairs])

@@ -41,7 +41,7 @@ def visible(text: str) -> str:
 
 
 def printable(text: str) -> str:
-    """Fit for a terminal or a CI log, where a line such as `::error::` would be obeyed."""
+    """Safe for a terminal or a CI log: commands to the CI server, such as `::error::`, are escaped."""
     return _WORKFLOW_COMMAND.sub(lambda found: f"{found[0]}\\", visible(text))
 
 
@@ -124,13 +124,9 @@ def _without_secret_parameters(address: re.Match[str]) -> str:
 
 
 def size(count: float) -> str:
-    return (
-        f"{count / 1e9:.1f} GB"
-        if count >= 1e9
-        else f"{count / 1e6:.0f} MB"
-        if count >= 1e6
-        else f"{count / 1e3:.0f} kB"
-    )
+    if count >= 1e9:
+        return f"{count / 1e9:.1f} GB"
+    return f"{count / 1e6:.0f} MB" if count >= 1e6 else f"{count / 1e3:.0f} kB"
 
 
 def plural(count: int, noun: str) -> str:

@@ -22,7 +22,7 @@ Releases = Callable[[str], Sequence[Release]]  # of a package, or of "python"; o
 
 
 @dataclass(frozen=True, kw_only=True)
-class Ends:
+class DependencyRange:
     name: str
     allowed: SpecifierSet
     python: str
@@ -55,13 +55,15 @@ def minor_of(target: Target) -> str:
     return target.markers["python_version"]
 
 
-def dependency_ends(package: Package, targets: Sequence[Target], releases: Releases) -> Iterator[Ends]:
+def dependency_ends(package: Package, targets: Sequence[Target], releases: Releases) -> Iterator[DependencyRange]:
     for name in dict.fromkeys(canonicalize_name(r.name) for r in package.dependencies if not r.url):
         ranges = {target: found for target in targets if (found := _allowed(package, name, target)) is not None}
         if not ranges:
             continue  # it is for another platform
         target = next(iter(ranges))
-        guess = Ends(name=name, allowed=ranges[target], python=minor_of(target), values=_as_declared(ranges[target]))
+        guess = DependencyRange(
+            name=name, allowed=ranges[target], python=minor_of(target), values=_as_declared(ranges[target])
+        )
         try:
             found_ends = _from_index(name, ranges, releases(name))
         except HarnessError as error:
@@ -96,7 +98,7 @@ def _as_declared(allowed: SpecifierSet) -> list[str]:
     return [value for value in (_floor(allowed), None if capped else "latest") if value] or ["latest"]
 
 
-def _from_index(name: str, ranges: dict[Target, SpecifierSet], releases: Sequence[Release]) -> Ends | None:
+def _from_index(name: str, ranges: dict[Target, SpecifierSet], releases: Sequence[Release]) -> DependencyRange | None:
     """On the oldest Python that has any. A release whose wheels are all for others is passed over."""
     final = [release for release in releases if not release.yanked and not Version(release.version).is_prerelease]
     for target, allowed in ranges.items():
@@ -111,7 +113,7 @@ def _from_index(name: str, ranges: dict[Target, SpecifierSet], releases: Sequenc
         if not any(test.operator[0] in ">~=" for test in allowed):
             note = "no lower bound is declared; `compatgrid bisect` finds one"
         values = [oldest] if len(best) == 1 and allowed else [oldest, _newest(list(best)[-1], allowed, final)]
-        return Ends(name=name, allowed=allowed, python=minor_of(target), values=values, note=note)
+        return DependencyRange(name=name, allowed=allowed, python=minor_of(target), values=values, note=note)
     return None
 
 

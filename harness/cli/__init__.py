@@ -75,7 +75,7 @@ def build_app() -> typer.Typer:
 
 def _interrupt(*_: object) -> None:
     for stop in STOPS:
-        signal.signal(stop, lambda *_: None)  # a second one must not cut the short clean-up short
+        signal.signal(stop, lambda *_: None)  # a second signal must not interrupt the clean-up
     raise KeyboardInterrupt
 
 

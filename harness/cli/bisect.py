@@ -59,11 +59,11 @@ def command(
     from harness.cli.project import open_project, optional_matrix, results_folder
     from harness.matrix.adhoc import read_settings
     from harness.pipeline.runner import open_runner
-    from harness.report.markup import fenced
-    from harness.report.public import public_value, without_secrets
     from harness.studies.search.questions import between_ends, since_last_pass
     from harness.studies.search.summary import summary
     from harness.studies.search.trials import SearchOptions, Trials
+    from harness.views.markup import fenced
+    from harness.views.public import public_value, without_secrets
 
     if any_failure and match is not None:
         raise UsageError("--any-failure counts every failure as bad, and --match only some; drop one of them")

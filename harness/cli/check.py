@@ -54,29 +54,29 @@ def command(
     """
     from harness.cli.project import optional_matrix, results_folder
     from harness.studies.check.answers import Answer
-    from harness.studies.check.question import is_piped, read_question
-    from harness.studies.check.result import weigh
-    from harness.studies.check.trial import run_scenarios
-    from harness.studies.check.words import as_text
+    from harness.studies.check.request import is_piped, read_request
+    from harness.studies.check.result import check_environment
+    from harness.studies.check.runs import run_scenarios
+    from harness.studies.check.summary import as_text
     from harness.studies.explain.sources import local_evidence, read_report
 
     if report and results:
         raise UsageError("--report and --results both name the evidence; keep one")
     if not (listing or run or python or traceback == "-") and is_piped():
         listing = "-"
-    question = read_question(listing, traceback, python, device)
+    request = read_request(listing, traceback, python, device)
     matrix = optional_matrix(file) if run or file or not report else None
     known = matrix.known if matrix else ()
     wanted = list(scenarios or ())
-    trials = run_scenarios(matrix, wanted, question) if run else []
-    optional = run or bool(known and question.traceback)  # these can be answered without records
+    trials = run_scenarios(matrix, wanted, request) if run else []
+    optional = run or bool(known and request.traceback)  # these can be answered without records
     evidence = (
         read_report(report) if report else local_evidence(results_folder(file, results), matrix, optional=optional)
     )
     others = {trial.scenario for trial in trials} | {block.scenario.name for block in evidence.blocks}
     entries = [*evidence.entries, *(k for k in known if k.name not in {entry.name for entry in evidence.entries})]
     evidence = replace(evidence.of_scenarios(wanted, others), entries=entries)
-    outcome = weigh(question.environment, evidence, question.traceback, trials)
+    outcome = check_environment(request.environment, evidence, request.traceback, trials)
     if as_json:
         print_json(outcome.to_json())
     else:

@@ -9,6 +9,7 @@ from typer import Argument, Exit, Option
 from harness.cli import viewing
 from harness.cli.options import File, Json, Results, Where
 from harness.errors import ExitCode, UsageError, did_you_mean
+from harness.text import dumps
 
 if TYPE_CHECKING:
     from harness.results.history import History
@@ -47,10 +48,11 @@ def command(
     """
     from harness.cli.project import optional_matrix, results_folder
     from harness.matrix.adhoc import read_selection
-    from harness.report.changes import ChangeKind
-    from harness.report.comparison import last_two, two_sides
-    from harness.report.diffs import diff_json, diff_markdown, diff_terminal
-    from harness.text import dumps
+    from harness.views.changes import ChangeKind
+    from harness.views.comparison import two_sides
+    from harness.views.diffs import diff_json, diff_markdown, diff_terminal
+    from harness.views.report import Report
+    from harness.views.selected import NOTHING_SELECTED, select
 
     if old is not None and new is None:
         raise UsageError("give both OLD and NEW, or neither to compare each cell's last two verdicts")
@@ -64,10 +66,11 @@ def command(
     options = viewing.given_options(file, results) if form is DiffFormat.TERMINAL else viewing.published_options(file)
     if old is not None and new is not None:
         diff = two_sides(_side(old, folder), _side(new, folder), matrix, selection, options)
-    elif found := viewing.read_histories(folder):
-        diff = last_two(found, matrix, selection, viewing.read_time(since), options)
-    else:
-        raise viewing.no_records(folder)
+    else:  # as in a report, cells that have left the matrix file are left out
+        found, fresh_after = viewing.read_histories(folder), viewing.read_time(since)
+        if not (selected := select(found, matrix, selection)).recorded:
+            raise UsageError(NOTHING_SELECTED)
+        diff = Report(selected=selected, matrix=matrix, since=fresh_after, options=options).diff
 
     if form is DiffFormat.JSON:
         viewing.write(dumps(diff_json(diff)) + "\n", output)
@@ -80,20 +83,19 @@ def command(
 
 
 def _side(given: str, folder: Path) -> "list[History]":
-    from harness.report.public import lighten
     from harness.results.folder import read_records
     from harness.results.history import histories
+    from harness.views.public import without_bulk
 
     if given and Path(given).exists():
-        if found := viewing.read_histories(Path(given)):
+        if found := viewing.read_histories(Path(given), optional=True):
             return found
         raise UsageError(f"nothing is recorded in {given}; give a results folder, or a run's file or name")
-    runs = set()
-    wanted = []
+    runs, wanted = set(), []
     for record in read_records(folder):
         runs.add(record.run)
         if record.run == given:
-            wanted.append(lighten(record))
+            wanted.append(without_bulk(record))
     if not wanted:
         raise UsageError(f"{given!r} is no file or folder, and no run in {folder}{did_you_mean(given, runs)}")
     return histories(wanted)

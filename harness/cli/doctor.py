@@ -44,12 +44,8 @@ def command(
     from harness.pipeline.runner import CellRunner
     from harness.pipeline.shards import select
 
-    selects = file or profile or where or DEFAULT_FILE.exists()
-    project = (
-        open_project(None, options.SelectFlags(file=file, results=results, profiles=profile, where=where))
-        if selects
-        else None
-    )
+    flags = options.SelectFlags(file=file, results=results, profiles=profile, where=where)
+    project = open_project(None, flags) if file or profile or where or DEFAULT_FILE.exists() else None
     images = (project.base_images if project else []) or [DEFAULT_BASE_IMAGE]
     with open_store() as store:
         executor = choose_executor(store, backend, images)

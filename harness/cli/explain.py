@@ -46,16 +46,16 @@ def command(
       compatgrid explain --format constraints > constraints.txt
     """
     from harness.cli.project import optional_matrix, results_folder
-    from harness.results.history import measured, of_newest_definition
-    from harness.studies.explain import account
+    from harness.results.history import latest_verdicts, of_newest_definition
+    from harness.studies.explain import summary
     from harness.studies.explain.findings import find
-    from harness.studies.explain.releases import open_releases
+    from harness.studies.explain.reach import open_releases
     from harness.studies.explain.sources import local_evidence
 
     if as_json and form is not ExplainFormat.TEXT:
-        raise UsageError(f"--json and --format {form} both claim standard output; keep one")
+        raise UsageError(f"--json and --format {form} ask for different things; keep one")
     evidence = local_evidence(results_folder(file, results), optional_matrix(file)).of_scenarios(scenarios or ())
-    records, entries = measured(of_newest_definition(evidence.records, evidence.blocks)), evidence.entries
+    records, entries = latest_verdicts(of_newest_definition(evidence.records, evidence.blocks)), evidence.entries
     for scenario in sorted(evidence.edited - {record.scenario for record in records}):
         say(f"{scenario} has changed since it was run, so its records are left out; `compatgrid run` records it again.")
     if not records:
@@ -70,9 +70,9 @@ def command(
     else:
         with open_releases(offline=offline or not findings) as releases:
             if as_json:
-                print_json({"version": 1, "causes": [account.as_json(finding, releases) for finding in findings]})
+                print_json({"version": 1, "causes": [summary.as_json(finding, releases) for finding in findings]})
             elif findings:
-                print(printable("\n\n".join(account.as_text(finding, releases) for finding in findings)))
+                print(printable("\n\n".join(summary.as_text(finding, releases) for finding in findings)))
     if findings and not any(finding.fit for finding in findings):
         raise typer.Exit(ExitCode.NEWS)
 
@@ -86,15 +86,13 @@ def _named(findings: "list[Finding]", issues: list[str]) -> "list[Finding]":
 
 
 def _export(form: ExplainFormat, findings: "list[Finding]", entries: "Sequence[Known]") -> str:
-    from harness.studies.explain.exports.constraints import constraints_file
-    from harness.studies.explain.exports.entries import known_section
-    from harness.studies.explain.exports.warning import warning_lines
+    from harness.studies.explain.exports import constraints_file, known_section, warning_lines
 
     for finding in findings:
         if not finding.fit:
             say(f"{finding.title} has no rule: {finding.no_rule}")
-        elif finding.fit.peers:
-            say(f"{finding.title}: the records fit {finding.fit.peers[0]} just as well; see `compatgrid explain`")
+        elif finding.fit.ties:
+            say(f"{finding.title}: the records fit {finding.fit.ties[0]} just as well; see `compatgrid explain`")
     if form is ExplainFormat.KNOWN:
         return known_section(findings, (entry.name for entry in entries))
     return constraints_file(findings) if form is ExplainFormat.CONSTRAINTS else warning_lines(findings)

@@ -35,8 +35,8 @@ def command(
     from harness.matrix.expand import expand
     from harness.pipeline.exit_code import conclude
     from harness.pipeline.runner import open_runner
-    from harness.report.json_report import cells_json
     from harness.studies.search.mapping import map_cells
+    from harness.views.json_report import cells_json
 
     project = open_project(targets, selecting)
     with open_runner(project.results, project.base_images, **vars(running)) as runner:

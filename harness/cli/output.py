@@ -11,8 +11,8 @@ from harness.text import dumps, printable
 
 
 @contextmanager
-def reader_may_leave(stream: TextIO) -> Iterator[None]:
-    """A reader such as `head` that has seen enough changes neither the work nor the exit code."""
+def ignore_broken_pipe(stream: TextIO) -> Iterator[None]:
+    """If a reader such as `head` closes the pipe, the work goes on and the exit code stays the same."""
     try:
         yield
     except BrokenPipeError:
@@ -20,7 +20,7 @@ def reader_may_leave(stream: TextIO) -> Iterator[None]:
 
 
 def write_line(text: str, stream: TextIO) -> None:
-    with reader_may_leave(stream):
+    with ignore_broken_pipe(stream):
         print(text, file=stream, flush=True)
 
 

@@ -59,12 +59,8 @@ class _Bars:
         from rich.console import Console
         from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
-        columns = (
-            TextColumn("{task.description}"),
-            BarColumn(),
-            TextColumn("{task.fields[count]}"),
-            TimeRemainingColumn(),
-        )
+        count = TextColumn("{task.fields[count]}")
+        columns = TextColumn("{task.description}"), BarColumn(), count, TimeRemainingColumn()
         self._bars = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
         self._total, self._done = total, 0
         self._cells = self._bars.add_task("Cells", total=total, count=f"0/{total}")

@@ -21,7 +21,7 @@ def command(
     ] = None,
     everything: Annotated[bool, typer.Option("--all", help="All that no running run has used.")] = False,
     records: Annotated[
-        bool, typer.Option("--records", help="Also thin the results folder to what is still read.")
+        bool, typer.Option("--records", help="Also drop the records that no report or diff uses.")
     ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would go, and remove nothing.")] = False,
     file: options.File = None,
@@ -55,11 +55,7 @@ def command(
         print_json(
             {"freed_bytes": freed.size + thinned, "entries": freed.entries, "images": freed.images, "records": dropped}
         )
-    parts = [
-        f"{freed.entries:,} in the cache",
-        plural(freed.images, "image"),
-        *([plural(dropped, "record")] if records else []),
-    ]
+    parts = [f"{freed.entries:,} in the cache", plural(freed.images, "image"), *[plural(dropped, "record")] * records]
     verb = "Would free" if dry_run else "Freed"
     say(f"{verb} {size(freed.size + thinned)}: {', '.join(parts)}. {size(freed.kept)} is kept.")
 

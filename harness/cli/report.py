@@ -1,8 +1,8 @@
 """`compatgrid report`"""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Callable, Iterable
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,8 +14,7 @@ from harness.cli.output import say
 from harness.errors import ExitCode, UsageError
 
 if TYPE_CHECKING:
-    from harness.matrix.expand import Selection
-    from harness.report.report import Report
+    from harness.views.report import Report
 
 
 class ReportFormat(StrEnum):
@@ -44,7 +43,7 @@ def command(
         str | None, Option(metavar="TIME", help="Cells not run or reused since then are stale. Exit 3 on any gap.")
     ] = None,
     as_of: Annotated[str | None, Option(metavar="DATE", help="Expand ranges as `run --as-of` did.")] = None,
-    offline: viewing.Offline = False,
+    offline: Annotated[bool, Option("--offline", help="Read ranges from the records, not from the index.")] = False,
     title: Annotated[str, Option(metavar="TEXT", help="The heading of the page.")] = "Compatibility",
     compact: Annotated[bool, Option("--compact", help="Markdown: a short form, for a README.")] = False,
     section: Annotated[str | None, Option(metavar="NAME", help="Markdown: which marked section to replace.")] = None,
@@ -64,9 +63,11 @@ def command(
       compatgrid report -o README.md --compact --profile quick
       compatgrid report --format summary >> "$GITHUB_STEP_SUMMARY"
     """
-    from harness.cli.project import results_folder
+    from harness.cli.project import optional_matrix, results_folder
     from harness.matrix.adhoc import read_selection
     from harness.results.definition import CurrentDefinitions
+    from harness.views.report import Report
+    from harness.views.selected import NOTHING_SELECTED, select
 
     if as_json and form not in (None, ReportFormat.JSON):
         raise UsageError(f"--json and --format {form} ask for different things; keep one")
@@ -81,9 +82,22 @@ def command(
 
     fresh_after = viewing.read_time(since)
     selection = read_selection(scenarios, profiles, where, {"as_of": as_of})
-    report = _gather(file, results, selection, offline=offline, scheduled=bool(since))
-    definitions = CurrentDefinitions(results_folder(file, results), scenarios or (), report=output)
-    report = replace(report, definitions=definitions, since=fresh_after, title=title)
+    matrix, folder = optional_matrix(file), results_folder(file, results)
+    found = viewing.read_histories(folder, optional=bool(matrix and since))
+    selected = select(
+        found, matrix, selection, open_catalog=None if offline else viewing.open_catalog, exact=bool(since)
+    )
+    if not (selected.recorded or selected.missing):
+        raise UsageError(NOTHING_SELECTED)
+    report = Report(
+        selected=selected,
+        matrix=matrix,
+        evidence=found,
+        definitions=CurrentDefinitions(folder, scenarios or (), report=output),
+        since=fresh_after,
+        title=title,
+        options=viewing.published_options(file),
+    )
     text = (
         _markdown(report, output, section, compact) if form is ReportFormat.MARKDOWN else _render(report, form, output)
     )
@@ -98,32 +112,13 @@ def command(
         raise Exit(ExitCode.BROKEN)
 
 
-def _gather(
-    file: Path | None, results: Path | None, selection: "Selection", *, offline: bool, scheduled: bool
-) -> "Report":
-    from harness.cli.project import optional_matrix, results_folder
-    from harness.report.report import Report
-    from harness.report.selected import NOTHING_SELECTED, select
-
-    matrix, folder = optional_matrix(file), results_folder(file, results)
-    found = viewing.read_histories(folder)
-    if not found and not (matrix and scheduled):
-        raise viewing.no_records(folder)
-    selected = select(found, matrix, selection, open_catalog=None if offline else viewing.open_catalog, exact=scheduled)
-    if not (selected.recorded or selected.missing):
-        raise UsageError(NOTHING_SELECTED)
-    options = viewing.published_options(file)
-    known, blocks = (matrix.known, matrix.blocks) if matrix else ((), ())
-    return Report(selected=selected, known=known, blocks=blocks, evidence=found, options=options)
-
-
 def _read(path: Path) -> str:
     return path.read_bytes().decode(errors="surrogateescape") if path.is_file() else ""
 
 
 def _markdown(report: "Report", output: Path | None, name: str | None, short: bool) -> str:
-    from harness.report.markdown import compact, markdown
-    from harness.report.section import find_section
+    from harness.views.markdown import compact, markdown
+    from harness.views.section import find_section
 
     if output and output.name.lower() == "readme.md" and _read(output):
         name = name or ""  # a README is more than its grid, so it must have markers
@@ -134,25 +129,15 @@ def _markdown(report: "Report", output: Path | None, name: str | None, short: bo
 
 
 def _render(report: "Report", form: ReportFormat, output: Path | None) -> str | Iterable[str]:
-    from harness.report import exports, json_report
+    from harness.views import exports, json_report, markdown, page, terminal
 
-    match form:
-        case ReportFormat.JSON:
-            return json_report.report_json(report)
-        case ReportFormat.CSV:
-            return exports.csv_report(report)
-        case ReportFormat.JUNIT:
-            return exports.junit_report(report)
-        case ReportFormat.BADGE:
-            return exports.badge(report)
-        case ReportFormat.HTML:
-            from harness.report.page import html
-
-            return html(report)
-        case ReportFormat.SUMMARY:
-            from harness.report.markdown import summary
-
-            return summary(report)
-    from harness.report.terminal import terminal_report
-
-    return terminal_report(report, viewing.screen(output))
+    writers: dict[ReportFormat, Callable[[Report], str | Iterable[str]]] = {
+        ReportFormat.TERMINAL: partial(terminal.terminal_report, screen=viewing.screen(output)),
+        ReportFormat.HTML: page.html,
+        ReportFormat.JSON: json_report.report_json,
+        ReportFormat.CSV: exports.csv_report,
+        ReportFormat.JUNIT: exports.junit_report,
+        ReportFormat.BADGE: exports.badge,
+        ReportFormat.SUMMARY: markdown.summary,
+    }
+    return writers[form](report)

@@ -21,21 +21,19 @@ def command(cell: CellId, file: File = None, results: Results = None, as_json: J
     from harness.judge.known import apply_known
     from harness.matrix.expand import Selection
     from harness.model.record import FORMAT_VERSION
-    from harness.report.cell import cell_text
-    from harness.report.entries import ReportCell
-    from harness.report.json_report import attempt_json
-    from harness.report.public import public
-    from harness.report.rerun import rerun_command
-    from harness.report.selected import select
     from harness.results.definition import CurrentDefinitions
     from harness.results.folder import read_records
     from harness.results.history import find_histories, histories
     from harness.results.test_results import read_test_results
+    from harness.views.cell import cell_text
+    from harness.views.entries import ReportCell
+    from harness.views.json_report import attempt_json
+    from harness.views.public import public
+    from harness.views.rerun import rerun_command
+    from harness.views.selected import select
 
     matrix, folder = optional_matrix(file), results_folder(file, results)
     found = viewing.read_histories(folder)
-    if not found:
-        raise viewing.no_records(folder)
     wanted = find_histories(found, cell)[0].current.id
     digits = wanted.rpartition("-")[2].encode()
     history, *others = find_histories(histories(read_records(folder, lambda line: digits in line)), wanted)

@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from harness.cli.output import print_json, reader_may_leave, write_line
+from harness.cli.output import ignore_broken_pipe, print_json, write_line
 from harness.errors import UsageError
 
 if TYPE_CHECKING:
     from harness.matrix.blocks import Known
     from harness.matrix.expand import Catalog
     from harness.model.record import Record
-    from harness.report.screen import Screen
     from harness.results.history import History
+    from harness.views.screen import Screen
 
 AllProfiles = Annotated[
     list[str] | None, Option("--profile", metavar="NAME", help="Select a profile's cells.  [default: all]")
@@ -28,11 +28,10 @@ AllProfiles = Annotated[
 Output = Annotated[
     Path | None, Option("-o", "--output", metavar="PATH", help="Write this file.  [default: standard output]")
 ]
-Offline = Annotated[bool, Option("--offline", help="Read ranges from the records, not from the index.")]
 
 
 def screen(output: Path | None = None) -> "Screen":
-    from harness.report.screen import Screen
+    from harness.views.screen import Screen
 
     wanted = (sys.stdout.isatty() and os.environ.get("TERM") != "dumb") or bool(os.environ.get("FORCE_COLOR"))
     colour = wanted and not output and not os.environ.get("NO_COLOR")
@@ -47,22 +46,25 @@ def open_catalog() -> "AbstractContextManager[Catalog]":
 
 def print_grid(records: Sequence["Record"], known: Sequence["Known"], *, as_json: bool) -> None:
     if as_json:
-        from harness.report.json_report import cells_json
+        from harness.views.json_report import cells_json
 
         print_json(cells_json(records))
     elif records:
-        from harness.report.terminal import terminal_grid
+        from harness.views.terminal import terminal_grid
 
-        shown = screen()
-        write_line(terminal_grid(records, known, width=shown.width, colour=shown.colour), sys.stdout)
+        write_line(terminal_grid(records, known, screen()), sys.stdout)
 
 
-def read_histories(folder: Path) -> "list[History]":
-    from harness.report.public import lighten
+def read_histories(folder: Path, *, optional: bool = False) -> "list[History]":
     from harness.results import history
+    from harness.views.public import without_bulk
 
     gc.disable()  # records hold no cycles, and searching them for some slows a large report
-    return history.read_histories(folder, lighten)
+    if not (found := history.read_histories(folder, without_bulk)) and not optional:
+        raise UsageError(
+            f"nothing is recorded in {folder}; `compatgrid run` records cells, or name a folder with --results"
+        )
+    return found
 
 
 def given_options(file: Path | None, results: Path | None) -> list[str]:
@@ -71,20 +73,14 @@ def given_options(file: Path | None, results: Path | None) -> list[str]:
 
 
 def published_options(file: Path | None) -> list[str]:
-    """Text for others names the matrix file only as one would from the project's folder."""
+    """The -f option for a command in a published report, which must not show a path of this host."""
     from harness.cli.project import DEFAULT_FILE
 
     return ["-f", file.name if file.is_absolute() else str(file)] if file and file.name != str(DEFAULT_FILE) else []
 
 
-def no_records(folder: Path) -> UsageError:
-    return UsageError(
-        f"nothing is recorded in {folder}; `compatgrid run` records cells, or name a folder with --results"
-    )
-
-
 def read_time(text: str | None) -> datetime | None:
-    from harness.report.times import moment
+    from harness.views.entries import parse_time
 
     if text is None:
         return None
@@ -92,14 +88,14 @@ def read_time(text: str | None) -> datetime | None:
         datetime.fromisoformat(text)
     except ValueError:
         raise UsageError(f"--since: {text!r} is not a time; write 2026-01-31 or 2026-01-31T06:00:00Z") from None
-    return moment(text)
+    return parse_time(text)
 
 
 def write(text: str | Iterable[str], output: Path | None) -> None:
     """A file is replaced in one step, so that a full disk leaves the old one."""
     data = (piece.encode(errors="surrogateescape") for piece in ([text] if isinstance(text, str) else text))
     if output is None or str(output) == "-":
-        with reader_may_leave(sys.stdout):
+        with ignore_broken_pipe(sys.stdout):
             sys.stdout.flush()
             sys.stdout.buffer.writelines(data)
             sys.stdout.buffer.flush()

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     import requests
 
 DAY = 24 * 3600
-CHECKS = 2  # raise it when pages and metadata are verified more strictly, to retire those that are stored
+CACHE_VERSION = 2  # raise it when pages and metadata are verified more strictly, so that stored ones go unused
 
 
 class Page(NamedTuple):
@@ -71,7 +71,7 @@ class Index:
 
     def project(self, name: str, *, cutoff: str | None = None, index: str | None = None) -> Merged:
         """The first index that has it serves it, except that pip's indexes serve it together."""
-        for url in [self._own(index)] if index else self.urls[: len(self.urls) - len(self.merged_urls)]:
+        for url in [self._address_of(index)] if index else self.urls[: len(self.urls) - len(self.merged_urls)]:
             if releases := self._page(url, name, cutoff).releases:
                 return Merged(releases=releases)
         if index or not self.merged_urls:
@@ -92,7 +92,7 @@ class Index:
                 gaps.append(Gap(name, "an index sent a page that may be cut short for", False))
             for url in self.merged_urls:
                 if status := self._refusals.get((url, name)):
-                    gaps.append(Gap(name, f"one of pip's indexes answered {status} for", self._lets_us_in(url)))
+                    gaps.append(Gap(name, f"one of pip's indexes answered {status} for", self._accepts_login(url)))
         return gaps
 
     def check_whole(self, names: Iterable[str]) -> None:
@@ -106,13 +106,13 @@ class Index:
     def check_address(self, name: str, index: str | None = None) -> None:
         """A wrong address lacks every project, which must not read as this one's absence."""
         self.check_whole([name])
-        for url in filter(None, [self._own(index)] if index else self.urls):
+        for url in filter(None, [self._address_of(index)] if index else self.urls):
             if not (url in self._answering or self._root_status(url) != 404 or self._still_serves(url)):
                 raise HarnessError(f"an index answers 404 for {name}, and for its root; check the name and the address")
 
     def metadata(self, file: File) -> bytes:
         """A wheel's METADATA."""
-        key = digest(CHECKS, file.sha256 or file.url, file.metadata_sha256)
+        key = digest(CACHE_VERSION, file.sha256 or file.url, file.metadata_sha256)
 
         def kept() -> bytes:
             """Stored behind its own digest, so that a damaged copy is fetched again."""
@@ -150,16 +150,16 @@ class Index:
         return self._roots.get(url, lambda: self.http.status(_below(url, ""), "its root"))
 
     def _still_serves(self, url: str) -> bool:
-        """Some indexes have no root. A project that one served before can vouch for it."""
+        """Some indexes have no root. One that still serves a project that it served before has the right address."""
         name = (self._cache.read("pages", digest(url)) or b"").decode(errors="replace")
         with suppress(Refused):
             return bool(name and self._page(url, name, None).releases)
         return False
 
-    def _lets_us_in(self, url: str) -> bool:
+    def _accepts_login(self, url: str) -> bool:
         return url in self._answering or self._root_status(url) < 400 or self._still_serves(url)
 
-    def _own(self, index: str) -> str:
+    def _address_of(self, index: str) -> str:
         return self.http.register_credentials(self.http.expand_variables(index))
 
     def _page_unless_refused(self, url: str, name: str, cutoff: str | None) -> Page | None:
@@ -168,14 +168,14 @@ class Index:
             try:
                 return self._page(url, name, cutoff)
             except Refused as refusal:
-                wrong_login = refusal.status == 401 and self.http.login_for(url) and not self._lets_us_in(url)
+                wrong_login = refusal.status == 401 and self.http.login_for(url) and not self._accepts_login(url)
                 if wrong_login or refusal.status not in (401, 403):
                     raise
                 self._refusals[url, name] = refusal.status
         return None
 
     def _page(self, url: str, name: str, cutoff: str | None) -> Page:
-        key = digest(CHECKS, url, name)
+        key = digest(CACHE_VERSION, url, name)
         stored = self._stored.get(key, lambda: self._load(key)) if cutoff and not self.refresh else None
         if not (cutoff and stored and stored.fetched > datetime.fromisoformat(cutoff).timestamp()):
             return self._fetched.get(key, lambda: self._fetch(url, name, key))

@@ -27,17 +27,21 @@ T = TypeVar("T")
 
 
 class NotFound(HarnessError):
-    pass
+    status = 404
 
 
 class Refused(HarnessError):
-    status = 0
+    def __init__(self, message: str, status: int = 0) -> None:
+        super().__init__(message)
+        self.status = status
 
 
-class _Passing(HarnessError):
-    """Worth another try."""
+class _Transient(HarnessError):
+    """Worth another try, after at least `wait` seconds."""
 
-    wait = 0.0
+    def __init__(self, message: str, wait: float = 0) -> None:
+        super().__init__(message)
+        self.wait = wait
 
 
 def local_path(url: str) -> Path | None:
@@ -112,7 +116,7 @@ class Http:
             with self._request(method, url, what, headers or {}) as response:
                 _ = response.content  # read here, where a cut is retried
             if is_cut(response):
-                raise _Passing(f"{what} was cut short")
+                raise _Transient(f"{what} was cut short")
             return response
 
         return self._retried(attempt)
@@ -127,7 +131,7 @@ class Http:
         try:
             return self._retried(attempt)
         except (NotFound, Refused) as error:
-            return error.status if isinstance(error, Refused) else 404
+            return error.status
 
     def download(self, file: File, target: Path) -> str:
         """Returns the file's digest, which matches the listed one if there is one."""
@@ -141,11 +145,11 @@ class Http:
                     stream.write(chunk)
                     self._context.count_download(len(chunk))
             if file.sha256 and file.sha256.lower() != seen.hexdigest():
-                raise _Passing(f"{what} does not match the digest that the index lists, and was not installed")
+                raise _Transient(f"{what} does not match the digest that the index lists, and was not installed")
             if not file.sha256 and file.size and file.size != target.stat().st_size:
-                raise _Passing(f"{what} does not have the size that the index lists, and was not installed")
+                raise _Transient(f"{what} does not have the size that the index lists, and was not installed")
             if not file.sha256 and file.is_wheel and not zipfile.is_zipfile(target):
-                raise _Passing(f"{what} is not a sound wheel, or was cut short")
+                raise _Transient(f"{what} is not a sound wheel, or was cut short")
             return seen.hexdigest()
 
         return self._retried(attempt)
@@ -166,7 +170,7 @@ class Http:
             return min(30, max(asked, 0.25 * 2.0**state.attempt_number))
 
         retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(_Passing),
+            retry=tenacity.retry_if_exception_type(_Transient),
             stop=tenacity.stop_after_attempt(ATTEMPTS),
             wait=pause,
             sleep=self._context.sleep,
@@ -174,7 +178,7 @@ class Http:
         )
         try:
             return retrying(attempt)
-        except _Passing as error:
+        except _Transient as error:
             raise HarnessError(f"{error} ({ATTEMPTS} tries); check the index and the network, and run again") from None
 
     @contextmanager
@@ -203,7 +207,7 @@ class Http:
             raise HarnessError(f"TLS failed for {what}; set SSL_CERT_FILE to your CA bundle") from None
         except requests.RequestException as error:
             trouble = "timed out" if "timed out" in str(error) else "could not be reached, or broke off,"
-            raise _Passing(f"the index {trouble} for {what}") from None
+            raise _Transient(f"the index {trouble} for {what}") from None
         except ValueError:  # its message would quote the address
             raise HarnessError(f"the address of {what} is not valid; check the index and any proxy") from None
 
@@ -247,14 +251,10 @@ def _raise_for_status(response: "requests.Response", what: str) -> None:
     if code in (404, 410):
         raise NotFound(message)
     if code in (408, 429) or (code >= 500 and code != 501):
-        passing = _Passing(message)
         after = response.headers.get("Retry-After", "")
-        passing.wait = float(after) if after.isdecimal() else 0
-        raise passing
+        raise _Transient(message, float(after) if after.isdecimal() else 0)
     if code >= 400:
-        refused = Refused(message + ("; check its credentials" if code in (401, 403) else ""))
-        refused.status = code
-        raise refused
+        raise Refused(message + ("; check its credentials" if code in (401, 403) else ""), code)
 
 
 class RemoteFile(io.RawIOBase):

@@ -20,7 +20,7 @@ from harness.model.releases import File
 SMALL = 2 * 1024**2  # cheaper to download than to read in parts
 
 
-class UnsoundWheel(HarnessError):
+class DamagedWheel(HarnessError):
     pass
 
 
@@ -42,7 +42,7 @@ def metadata_by_ranges(http: Http, file: File) -> bytes | None:
     """From the few parts of a large wheel that hold it. The archive's own checksum verifies it."""
     if (file.size or SMALL) < SMALL:
         return None
-    with suppress(NotFound, Refused, UnsoundWheel):
+    with suppress(NotFound, Refused, DamagedWheel):
         headers = http.get(file.url, file.filename, method="HEAD", headers={"Accept-Encoding": "identity"}).headers
         size = int(length) if (length := headers.get("Content-Length", "")).isdecimal() else 0
         if headers.get("Accept-Ranges") == "bytes" and size >= SMALL and file.size in (None, size):
@@ -56,7 +56,7 @@ def wheel_metadata(wheel: Path | IO[bytes], filename: str) -> bytes:
     with suppress(zipfile.BadZipFile, zlib.error, EOFError, StopIteration), zipfile.ZipFile(wheel) as archive:
         texts = [archive.read(n) for n in archive.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", n)]
         return next((text for text in texts if _describes(text, filename)), None) or next(iter(texts))
-    raise UnsoundWheel(f"{filename} is not a sound wheel")
+    raise DamagedWheel(f"{filename} is not a sound wheel")
 
 
 def _describes(text: bytes, filename: str) -> bool:

@@ -7,11 +7,13 @@ from datetime import UTC, datetime
 from functools import cache
 from urllib.parse import parse_qsl, urldefrag, urljoin
 
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
+from harness.model.axes import is_version
 from harness.model.releases import File, Release
 
 ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.1"
+_version = cache(Version)  # a release has many files
 
 
 def read_page(name: str, url: str, body: bytes) -> tuple[Release, ...]:
@@ -109,8 +111,8 @@ def _group(name: str, files: Iterable[File]) -> tuple[Release, ...]:
     by_version: dict[Version, list[File]] = {}
     for file in files:
         found = "/" not in file.filename and pattern.fullmatch(file.filename)
-        if found and (version := _version(found["wheel"] or found["source"])):
-            by_version.setdefault(version, []).append(file)
+        if found and is_version(text := found["wheel"] or found["source"]):
+            by_version.setdefault(_version(text), []).append(file)
     return tuple(
         Release(
             str(version),
@@ -120,11 +122,3 @@ def _group(name: str, files: Iterable[File]) -> tuple[Release, ...]:
         )
         for version, found in sorted(by_version.items())
     )
-
-
-@cache
-def _version(text: str) -> Version | None:
-    try:
-        return Version(text)
-    except InvalidVersion:
-        return None

@@ -13,7 +13,7 @@ from harness.matrix.blocks import Block, Matrix
 from harness.matrix.expand import Selection
 from harness.matrix.scripts import check_script
 from harness.matrix.selectors import read_where
-from harness.matrix.shape import explain
+from harness.matrix.shape import describe_problem
 from harness.matrix.values import check_path, read_value
 from harness.model.axes import Value, package_of, read_axis
 from harness.model.cell import Scenario
@@ -40,7 +40,9 @@ def read_settings(flags: Mapping[str, object]) -> Settings:
     try:
         return Settings.model_validate({key: value for key, value in flags.items() if value})
     except ValidationError as error:
-        lines = (f"--{str(problem['loc'][0]).replace('_', '-')}: {explain(problem)}" for problem in error.errors())
+        lines = (
+            f"--{str(problem['loc'][0]).replace('_', '-')}: {describe_problem(problem)}" for problem in error.errors()
+        )
         raise UsageError(without_credentials("\n".join(lines))) from None
 
 

@@ -27,7 +27,7 @@ class Document:
     data: object = None
     lines: dict[Location, int] = field(default_factory=dict)
     problems: dict[tuple[Location, str], None] = field(default_factory=dict)
-    dropped: set[Location] = field(default_factory=set)  # places whose absence has been reported, and is no news
+    dropped: set[Location] = field(default_factory=set)  # places that were removed after a problem was noted
 
     def note(self, where: Location, text: str) -> None:
         self.problems[where, text] = None

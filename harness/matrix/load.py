@@ -47,8 +47,8 @@ class _Reader:
         except ValueError as error:
             self.document.note(where, str(error))
 
-    def lost(self, where: Location, *keys: str) -> bool:
-        """Whether this mapping, or one of these keys, is missing for a fault that is already noted."""
+    def was_dropped(self, where: Location, *keys: str) -> bool:
+        """Whether this mapping, or one of these keys, was dropped for a problem that is already noted."""
         places = [*(where[:n] for n in range(1, len(where) + 1)), *((*where, key) for key in keys)]
         return not self.document.dropped.isdisjoint(places)
 
@@ -67,7 +67,7 @@ class _Reader:
             if section.command and section.script:
                 raise ValueError("has both script and command; keep one")
         with self.at(*where, "script"):
-            if script and not os.path.isfile(self.root / script) and not self.lost(where, "script", "command"):
+            if script and not os.path.isfile(self.root / script) and not self.was_dropped(where, "script", "command"):
                 raise ValueError(f"there is no file {script}; write it, or give `script` or `command`")
         scenario = Scenario(name=name, root=self.root, script=script, command=section.command)
         settings = self.file.defaults.overlaid(section)
@@ -80,7 +80,7 @@ class _Reader:
     def blocks(self, base: Block, section: BlockSection, where: Location, *, bare: bool) -> Iterator[Block]:
         self.files(section, where)
         axes = self.axes(section.matrix or {}, (*where, "matrix"))
-        unsure = self.lost(where, "matrix") or len(axes) < len(section.matrix or {})
+        unsure = self.was_dropped(where, "matrix") or len(axes) < len(section.matrix or {})
         if section.exclude and section.matrix is None and not unsure:
             self.document.note((*where, "exclude"), "narrows only the `matrix` beside it, and there is none; move it")
         names = None if unsure or section.matrix is None else ["python", "device", *axes]
@@ -124,7 +124,7 @@ class _Reader:
 
     def exclusion(self, written: Mapping[str, object], where: Location, axes: list[str] | None) -> Selector:
         tests = {key: value for key, value in written.items() if key != "reason"}
-        if not tests and not self.lost(where):
+        if not tests and not self.was_dropped(where):
             self.document.note(where, "names no axis, and would exclude every cell")
         return self.selector(tests, where, axes)
 
@@ -143,7 +143,7 @@ class _Reader:
     def known(self, name: str, section: KnownSection) -> Known:
         where = ("known", name)
         with self.at(*where):
-            if not (section.error or section.match.strip() or self.lost(where, "error", "match")):
+            if not (section.error or section.match.strip() or self.was_dropped(where, "error", "match")):
                 raise ValueError("would match every failure; give `error`, `match` or both")
         with self.at(*where, "error"):
             if section.error and not section.error.isidentifier():

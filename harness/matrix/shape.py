@@ -1,4 +1,4 @@
-"""Checks a document against the shape of a matrix file, and mends it so that the rest can still be checked."""
+"""Checks a document against the shape of a matrix file, and drops what is wrong so that the rest can be checked."""
 
 from difflib import get_close_matches
 from typing import Any
@@ -15,7 +15,7 @@ NOT_MAPPINGS = ("model_type", "dict_type")
 
 
 def read_shape(document: Document) -> MatrixFile:
-    """What is at fault is noted, and dropped from the data."""
+    """What is wrong is noted, and dropped from the data."""
     try:
         return MatrixFile.model_validate(document.data)
     except ValidationError as error:
@@ -26,15 +26,15 @@ def read_shape(document: Document) -> MatrixFile:
             meant = get_close_matches(str(where[-1]), keys_at(where[:-1]), n=1)
             document.dropped.update((*where[:-1], key) for key in meant)
         if problem["type"] != "missing" or where not in document.dropped:
-            document.note(where, explain(problem))
-        document.dropped.add(_drop(document.data, where, hollow=problem["type"] in NOT_MAPPINGS))
+            document.note(where, describe_problem(problem))
+        document.dropped.add(_drop(document.data, where, leave_empty=problem["type"] in NOT_MAPPINGS))
     if not isinstance(document.data, dict) or not document.data.get("scenarios"):
         document.raise_problems()
     assert isinstance(document.data, dict)
     return MatrixFile.model_validate(document.data | {"version": "1"})
 
 
-def explain(problem: ErrorDetails) -> str:
+def describe_problem(problem: ErrorDetails) -> str:
     """One of pydantic's findings, in the words of a matrix file."""
     *parent, key = problem["loc"] or ("",)
     match problem["type"]:
@@ -73,8 +73,8 @@ def _hint(key: str, parent: Location) -> str:
     return did_you_mean(key, keys_at(parent))
 
 
-def _drop(data: Any, where: Location, *, hollow: bool) -> Location:
-    """Removes the innermost key on the way, or with `hollow` leaves an empty mapping. Returns the place."""
+def _drop(data: Any, where: Location, *, leave_empty: bool) -> Location:
+    """Removes the innermost key on the way, or with `leave_empty` leaves an empty mapping. Returns the place."""
     steps: list[tuple[Any, str | int, int]] = []
     for depth, part in enumerate(where, 1):
         if part in data if isinstance(data, dict) else isinstance(data, list) and isinstance(part, int):
@@ -83,7 +83,7 @@ def _drop(data: Any, where: Location, *, hollow: bool) -> Location:
         elif not isinstance(part, int):  # a number here is a single value that stands for a list
             return where
     for holder, key, depth in reversed(steps):
-        if hollow:
+        if leave_empty:
             holder[key] = {}
             return where[:depth]
         if isinstance(holder, dict):

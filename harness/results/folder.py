@@ -93,18 +93,18 @@ def record_files(folder: Path) -> list[Path]:
     return [folder] if folder.is_file() else sorted(path for path in folder.rglob("*.jsonl") if path.is_file())
 
 
-def read_records(folder: Path, matters: Callable[[bytes], bool] = bool) -> Iterator[Record]:
-    """Every record under a folder, or in one run's file, in no set order; without the lines that `matters` rejects."""
+def read_records(folder: Path, keep_line: Callable[[bytes], bool] = bool) -> Iterator[Record]:
+    """The records under a folder, or in one run's file, in no set order. `keep_line` can skip lines unparsed."""
     for path in sorted(record_files(folder), key=lambda path: path.name, reverse=True):
         with suppress(FileNotFoundError):  # thinned away since it was listed
-            yield from _read_file(path, matters)
+            yield from _read_file(path, keep_line)
 
 
-def _read_file(path: Path, matters: Callable[[bytes], bool]) -> Iterator[Record]:
+def _read_file(path: Path, keep_line: Callable[[bytes], bool]) -> Iterator[Record]:
     damaged = []
     with path.open("rb", buffering=READ_BUFFER) as stream:
         for number, line in enumerate(stream, 1):
-            if not matters(line):
+            if not keep_line(line):
                 continue
             try:
                 record = from_line(line)

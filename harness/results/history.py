@@ -31,7 +31,7 @@ _WHEN = re.compile(
 
 @dataclass(slots=True)
 class History:
-    """The records that are still read, of one cell on one platform and model of card. Add them in any order."""
+    """The records that views use, of one cell on one platform and model of card. Add them in any order."""
 
     verdict: Record | None = None
     previous: Record | None = None  # the verdict of the run before
@@ -89,7 +89,7 @@ def read_histories(folder: Path, slim: Callable[[Record], Record] = lambda recor
     """The same as `histories(map(slim, read_records(folder)))`, but it does not parse lines that are outdated."""
     found: dict[HistoryKey, History] = {}
 
-    def matters(line: bytes) -> bool:
+    def may_count(line: bytes) -> bool:
         if not ((cell := _CELL.match(line)) and (when := _WHEN.search(line))):
             return True
         recorded, platform, card = (text.decode("latin-1") for text in when.groups(b""))
@@ -99,11 +99,11 @@ def read_histories(folder: Path, slim: Callable[[Record], Record] = lambda recor
             return True
         return history.may_keep(recorded, passed=b'"status":"pass"' in line)
 
-    return _join_cards(_collect(map(slim, read_records(folder, matters)), found))
+    return _join_cards(_collect(map(slim, read_records(folder, may_count)), found))
 
 
-def still_read(records: Iterable[Record]) -> list[Record]:
-    """Those without which some history would change."""
+def records_in_use(records: Iterable[Record]) -> list[Record]:
+    """The records that some history holds. The rest can be dropped."""
     return [record for history in _collect(records, {}).values() for record in history.records]
 
 
@@ -137,7 +137,7 @@ class ReusableRecords:
         return None if found and timeout and _age(timeout) >= _age(found) else found
 
 
-def measured(records: Iterable[Record]) -> list[Record]:
+def latest_verdicts(records: Iterable[Record]) -> list[Record]:
     """Each environment's newest verdict. A cell's older records count too, where they held other versions."""
     ran = sorted(filter(_has_run, records), key=_age)
     by_cell = {(record.id, _environment(record)): record for record in ran}

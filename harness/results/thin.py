@@ -1,4 +1,4 @@
-"""Drops the records that nothing reads any more."""
+"""Drops outdated records, for `prune --records`."""
 
 import fcntl
 import os
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from harness.model.record import Record
 from harness.results.folder import LINE_START, READ_BUFFER, NewerFormat, from_line, record_files
-from harness.results.history import still_read
+from harness.results.history import records_in_use
 from harness.results.test_results import FOLDER, unused_test_results
 
 
@@ -23,12 +23,12 @@ def thin(folder: Path) -> tuple[int, int]:
         return 0, 0
     with _opened(folder) as descriptor:
         fcntl.flock(descriptor, fcntl.LOCK_EX)  # a second `thin` would count lines that this one moves
-        spare: dict[Path, set[int]] = {}
-        for record in still_read(_survey(folder, spare)):
+        droppable: dict[Path, set[int]] = {}
+        for record in records_in_use(_scan(folder, droppable)):
             path, _, number = record.log.rpartition(":")
-            spare.get(Path(path), set()).discard(int(number))
-        freed = sum(_drop(path, numbers) for path, numbers in spare.items() if numbers)
-        return sum(map(len, spare.values())), freed + _drop_test_results(folder)
+            droppable.get(Path(path), set()).discard(int(number))
+        freed = sum(_drop(path, numbers) for path, numbers in droppable.items() if numbers)
+        return sum(map(len, droppable.values())), freed + _drop_test_results(folder)
 
 
 @contextmanager
@@ -44,29 +44,29 @@ def _drop_test_results(folder: Path) -> int:
     freed = 0
     if (folder / FOLDER).is_dir():
         with _opened(folder / FOLDER) as descriptor:
-            for path in unused_test_results(folder) if _no_run_holds(descriptor) else ():
+            for path in unused_test_results(folder) if _try_lock(descriptor) else ():
                 freed += path.stat().st_size
                 path.unlink()
     return freed
 
 
-def _survey(folder: Path, spare: dict[Path, set[int]]) -> Iterator[Record]:
-    """Yields each record in outline, with its file and line for a log, and notes the lines that may be dropped."""
+def _scan(folder: Path, droppable: dict[Path, set[int]]) -> Iterator[Record]:
+    """Yields each record without its bulk and with `FILE:LINE` as its log, and notes the lines that may be dropped."""
     for path in record_files(folder):
         if path.is_symlink():
             continue
         with path.open("rb", buffering=READ_BUFFER) as stream:
-            finished = _no_run_holds(stream.fileno())
+            finished = _try_lock(stream.fileno())
             try:
                 outlines = dict(_outlines(path, stream))
             except NewerFormat:
                 continue
         if finished:
-            spare[path] = set(outlines)
+            droppable[path] = set(outlines)
         yield from filter(None, outlines.values())
 
 
-def _no_run_holds(descriptor: int) -> bool:
+def _try_lock(descriptor: int) -> bool:
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except OSError:

@@ -1,5 +1,5 @@
-from harness.studies.explain.account import as_json, as_text
 from harness.studies.explain.findings import find
+from harness.studies.explain.summary import as_json, as_text
 from tests.support.evidence import CAPSULE, dlpack, grid, record
 
 RELEASES = {

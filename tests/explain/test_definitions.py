@@ -9,7 +9,7 @@ from harness.model.cell import Scenario, cell_id
 from harness.model.settings import Settings
 from harness.results.history import of_newest_definition
 from harness.studies.check.environment import Environment
-from harness.studies.check.result import weigh
+from harness.studies.check.result import check_environment
 from harness.studies.explain.sources import Evidence
 from tests.support.evidence import CAPSULE, record
 
@@ -65,7 +65,8 @@ def test_a_search_does_not_change_what_a_scenario_requires(axes, settings, index
         listings = ({"lib": "2"}, {"lib": "2", "dep": "1.1"}, {"lib": "1"}, {"dep": "1"})
         environments = (Environment(source="", installed=one, python="3.9", device="cpu") for one in listings)
         answers = [
-            weigh(one, Evidence(records=records, blocks=blocks), None).verdicts[0].answer for one in environments
+            check_environment(one, Evidence(records=records, blocks=blocks), None).verdicts[0].answer
+            for one in environments
         ]
         assert answers == ["affected", "affected", "passes", "unrelated"]
 

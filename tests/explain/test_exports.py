@@ -10,9 +10,7 @@ from harness.matrix.blocks import Known
 from harness.matrix.load import load_matrix
 from harness.model.record import Failure
 from harness.model.status import Status
-from harness.studies.explain.exports.constraints import constraints_file
-from harness.studies.explain.exports.entries import known_section
-from harness.studies.explain.exports.warning import warning_lines
+from harness.studies.explain.exports import constraints_file, known_section, warning_lines
 from harness.studies.explain.findings import find
 from tests.support.evidence import CAPSULE, dlpack, grid, record
 

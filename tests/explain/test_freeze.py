@@ -7,7 +7,12 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from harness.errors import UsageError
-from harness.studies.explain.freeze import parse_freeze, read_freeze
+from harness.studies.explain.freeze import parse_listing, read_listing
+
+
+def parse_freeze(text, **options):
+    return parse_listing(text, **options).freeze()
+
 
 PIP_FREEZE = """\
 (venv) $ pip freeze
@@ -106,10 +111,10 @@ def test_bad_lists_are_refused_with_the_cause(text, cause):
 
 def test_bad_files_are_refused_with_the_cause(tmp_path):
     with pytest.raises(UsageError, match="No such file"):
-        read_freeze(tmp_path / "missing.txt")
+        read_listing(tmp_path / "missing.txt")
     (tmp_path / "binary").write_bytes(b"\x89PNG\xff")
     with pytest.raises(UsageError, match="neither UTF-8 nor UTF-16"):
-        read_freeze(tmp_path / "binary")
+        read_listing(tmp_path / "binary")
 
 
 def test_where_pip_installed_a_package_is_not_where_it_came_from():
@@ -143,7 +148,7 @@ WRITERS = [
 def test_every_format_and_encoding_gives_the_same_pins(tmp_path_factory, pins, write, encoding, newline):
     path = tmp_path_factory.getbasetemp() / "freeze.txt"
     path.write_bytes(write(pins).replace("\n", newline).encode(encoding))
-    assert read_freeze(path).versions == {canonicalize_name(name): version for name, version in pins}
+    assert read_listing(path).freeze().versions == {canonicalize_name(name): version for name, version in pins}
 
 
 @given(st.lists(st.sampled_from([*"=@#;[]{}()\\\n -", "==", "-e ", "six", "1.0", "py_0", "python", "\0"])).map("".join))

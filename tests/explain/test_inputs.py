@@ -6,7 +6,7 @@ import platform
 import pytest
 
 from harness.errors import HarnessError, UsageError
-from harness.studies.check.question import read_question
+from harness.studies.check.request import read_request
 from harness.studies.explain.sources import read_report
 from tests.support.evidence import dlpack, environment
 
@@ -14,7 +14,7 @@ TRACEBACK = 'Traceback (most recent call last):\n  File "/e/lib/python3.8/a.py",
 
 
 def ask(listing=None, traceback=None, python=None):
-    return read_question(listing and str(listing), traceback and str(traceback), python and str(python), "cpu")
+    return read_request(listing and str(listing), traceback and str(traceback), python and str(python), "cpu")
 
 
 def test_the_active_interpreter_is_the_users_and_never_a_tools(tmp_path, monkeypatch):

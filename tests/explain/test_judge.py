@@ -7,8 +7,8 @@ from harness.matrix.selectors import read_where
 from harness.model.status import Status
 from harness.studies.check.compare import as_advice
 from harness.studies.check.environment import Environment
-from harness.studies.check.result import weigh
-from harness.studies.check.words import as_text
+from harness.studies.check.result import check_environment
+from harness.studies.check.summary import as_text
 from harness.studies.explain.sources import Evidence
 from tests.support.evidence import CAPSULE, dlpack, grid, record
 
@@ -24,7 +24,7 @@ capsule. Note that DLTensor capsules can be consumed only once
 
 def check(records, installed, python="3.9.7", device="cpu", traceback=None, entries=(KNOWN,), rules=None, **more):
     environment = Environment(source="mine", installed=installed, python=python, device=device, **more)
-    return weigh(environment, Evidence(records=records, entries=entries, rules=rules or {}), traceback)
+    return check_environment(environment, Evidence(records=records, entries=entries, rules=rules or {}), traceback)
 
 
 def change(outcome):

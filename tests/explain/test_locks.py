@@ -5,7 +5,7 @@ import json
 import pytest
 
 from harness.errors import UsageError
-from harness.studies.check.question import read_question
+from harness.studies.check.request import read_request
 from harness.studies.explain.freeze import parse_listing
 
 UV = """version = 1
@@ -114,7 +114,7 @@ def test_a_lock_that_is_damaged_or_ambiguous_is_refused(text, python, cause):
 
 def test_check_chooses_by_its_python_flag(tmp_path):
     (tmp_path / "uv.lock").write_text(UV, "utf-16")
-    environment = read_question(str(tmp_path / "uv.lock"), None, "3.11", "cpu").environment
+    environment = read_request(str(tmp_path / "uv.lock"), None, "3.11", "cpu").environment
     assert (environment.installed, environment.python) == ({"lib": "2.0", "tool": "5"}, "3.11")
 
 

@@ -37,7 +37,7 @@ def test_three_packages_meet(later):
         "blis>=0.7.9 and numpy>=1.22.0 and torch<1.10",
         "numpy>=1.22.0 and torch<1.10 and confection!=none",
     ]
-    assert not fit.peers
+    assert not fit.ties
 
 
 def test_a_bound_rests_only_on_cells_that_it_alone_decides():
@@ -98,7 +98,7 @@ def test_packages_that_moved_together_leave_the_page_without_a_rule_unless_the_e
         record(**night, installed={"a": "1", "b": "1"}),
         record(**night, error=CAPSULE, installed={"a": "2", "b": "2"}),
     ]
-    assert [str(rule) for rule in only(records).fit.peers] == ["b>=2"]
+    assert [str(rule) for rule in only(records).fit.ties] == ["b>=2"]
     assert page_rule(records) is None
     assert page_rule(records, replace(KNOWN, where=(read_where("b>1"),))) == "b>=2"
 
@@ -147,7 +147,7 @@ def test_two_errors_under_one_switch_are_told_apart():
         record(axes, None if axes["env.ON"] == "0" else CAPSULE if axes["a"] == "1.0" else refusal)
         for axes in grid(**{"a": ["1.0", "2.0"], "env.ON": ["0", "1"]})
     ]
-    assert [(str(f.rule), str(f.apart.rule)) for f in find(records, ())] == [
+    assert [(str(f.rule), str(f.among_failures.rule)) for f in find(records, ())] == [
         ("env.ON=1", "a<2 and env.ON=1"),
         ("env.ON=1", "a>=2.0 and env.ON=1"),
     ]

@@ -9,7 +9,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 PIPELINE = [
     *("model", "matrix", "cuda", "index", "incell", "judge", "execute", "resolve", "results", "pipeline"),
-    *("doctor", "studies", "report", "adopt", "api", "cli"),
+    *("doctor", "studies", "views", "adopt", "api", "cli"),
 ]
 
 

@@ -7,7 +7,7 @@ import pytest
 from harness.errors import HarnessError, UsageError
 from harness.model.record import Failure
 from harness.results.folder import RunFile, read_records, to_line
-from tests.report.made import HOSTILE, record, store
+from tests.views.made import HOSTILE, record, store
 
 
 @pytest.mark.parametrize("text", HOSTILE)

@@ -1,7 +1,7 @@
 from itertools import permutations
 
 from harness.results.history import histories
-from tests.report.made import record
+from tests.views.made import record
 
 
 def current(records):

@@ -2,7 +2,7 @@ import random
 
 from harness.results.folder import read_records
 from harness.results.history import histories, read_histories
-from tests.report.made import record, store
+from tests.views.made import record, store
 
 
 def test_it_finds_what_reading_everything_finds(tmp_path):

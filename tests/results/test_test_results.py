@@ -6,7 +6,7 @@ from harness.results.folder import read_records
 from harness.results.test_results import read_test_results
 from harness.results.thin import thin
 from harness.results.writer import RecordWriter
-from tests.report.made import record
+from tests.views.made import record
 
 OUTCOMES = {"tests.test_a::test_b[\udcff]": "passed", "tests.test_a::test_c": "skipped"}
 

@@ -6,7 +6,7 @@ import pytest
 from harness.results.folder import RunFile, read_records, to_line
 from harness.results.history import histories
 from harness.results.thin import thin
-from tests.report.made import record, store
+from tests.views.made import record, store
 
 
 def what_matters(folder):

@@ -1,19 +1,19 @@
-"""What one scenario's records say of an environment."""
+"""What one scenario's records say of an environment, and the notes that qualify it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
 from harness.model.axes import is_version
 from harness.model.record import Record
 from harness.model.status import Status
-from harness.results.history import measured
-from harness.studies.check.compare import changes, subjects
+from harness.results.causes import first_line
+from harness.results.history import latest_verdicts
+from harness.studies.check.compare import as_advice, changes, tested_packages, unknown_conditions
 from harness.studies.check.environment import Environment
-from harness.studies.check.hits import Hit, blamed, failed_here, hit, may_affect
-from harness.studies.check.notes import on_matching_cell, on_no_remedy, on_untested
+from harness.studies.check.hits import Hit, blamed, failed_here, hit, may_affect, outside_tried_versions
 from harness.studies.check.remedy import Remedy, nearest
-from harness.studies.explain.evidence import by_family, has_passed, is_probe
+from harness.studies.explain.evidence import by_family, has_failed, has_passed, is_probe
 from harness.studies.explain.findings import Finding
 
 
@@ -21,7 +21,7 @@ class Answer(StrEnum):
     """The worst first."""
 
     AFFECTED = "affected"  # a cell with these versions failed
-    LIKELY = "likely"  # none was run, but a rule takes them in, or a probe failed
+    LIKELY = "likely"  # none was run, but a rule covers them, or a probe failed
     UNTESTED = "untested"
     PASSES = "passes"
     UNRELATED = "unrelated"  # the scenario is about packages that are not installed
@@ -39,7 +39,7 @@ class ScenarioAnswer:
 
 def answer_for(environment: Environment, records: Sequence[Record], findings: Sequence[Finding]) -> ScenarioAnswer:
     """The records and findings are one scenario's."""
-    scenario, cells = records[0].scenario, measured(records)
+    scenario, cells = records[0].scenario, latest_verdicts(records)
     if missing := min((_missing(environment, record) for record in cells or records), key=len):
         return ScenarioAnswer(scenario=scenario, answer=Answer.UNRELATED, notes=(f"it needs {', '.join(missing)}",))
     passing = [cell for cell in cells if has_passed(cell) and not is_probe(cell) and cell.device == environment.device]
@@ -55,7 +55,7 @@ def answer_for(environment: Environment, records: Sequence[Record], findings: Se
     if matching and not doubts and all(changes(environment, cell) for cell in flaky):
         cell = min(matching, key=lambda cell: len(changes(environment, cell, by_family(cell.installed))))
         return ScenarioAnswer(
-            scenario=scenario, answer=Answer.PASSES, cell=cell, notes=tuple(on_matching_cell(environment, cell))
+            scenario=scenario, answer=Answer.PASSES, cell=cell, notes=tuple(_notes_on_matching_cell(environment, cell))
         )
     remedy = nearest(environment, passing, set().union(*map(blamed, doubts)))
     if remedy and any(change.old != "none" and not is_version(change.old) for change in remedy.changes):
@@ -64,7 +64,7 @@ def answer_for(environment: Environment, records: Sequence[Record], findings: Se
         scenario=scenario,
         answer=Answer.UNTESTED,
         remedy=remedy,
-        notes=tuple(dict.fromkeys(on_untested(environment, records, findings))),
+        notes=tuple(dict.fromkeys(_notes_on_untested(environment, records, findings))),
     )
 
 
@@ -72,8 +72,8 @@ def _affected(environment: Environment, hits: Sequence[Hit], passing: Sequence[R
     first = hits[0]
     remedy = nearest(environment, passing, set().union(*(blamed(found.finding) for found in hits)), first.cell)
     notes = [
-        *(on_matching_cell(environment, first.cell) if first.seen else ()),
-        *(() if remedy else on_no_remedy(environment, first)),
+        *(_notes_on_matching_cell(environment, first.cell) if first.seen else ()),
+        *(() if remedy else _notes_on_no_remedy(environment, first)),
     ]
     return ScenarioAnswer(
         scenario=first.cell.scenario,
@@ -87,4 +87,64 @@ def _affected(environment: Environment, hits: Sequence[Hit], passing: Sequence[R
 
 def _missing(environment: Environment, record: Record) -> list[str]:
     held = by_family(record.versions)
-    return sorted(name for name in subjects(record) - environment.versions.keys() if held.get(name) != "none")
+    return sorted(name for name in tested_packages(record) - environment.versions.keys() if held.get(name) != "none")
+
+
+def _notes_on_matching_cell(environment: Environment, cell: Record) -> Iterator[str]:
+    """How the environment may yet differ from the cell that has its versions."""
+    if not environment.python:
+        yield f"that cell had Python {cell.versions.get('python')}; the listing does not name yours (see --python)"
+    for name in sorted(environment.direct & tested_packages(cell)):
+        yield f"your {name} came from a path or an address, so its code may differ from that cell's"
+    if others := [c.package for c in changes(environment, cell, by_family(cell.installed)) if c.old != "none"]:
+        yield f"other packages differ from that cell's: {', '.join(others)}"
+
+
+def _notes_on_no_remedy(environment: Environment, hit: Hit) -> Iterator[str]:
+    finding = hit.finding
+    if near := nearest(environment, finding.passing if finding.probe else (), blamed(finding), hit.cell):
+        steps = ", ".join(map(as_advice, near.changes))
+        yield f"a probe passed after this change, which is no proof for a GPU: {steps}"
+
+
+def _notes_on_untested(
+    environment: Environment, records: Sequence[Record], findings: Sequence[Finding]
+) -> Iterator[str]:
+    """Why what is recorded does not settle it."""
+    for name in sorted(set().union(*map(tested_packages, records))):
+        if not is_version(environment.versions.get(name, "0")):
+            yield f"the listing gives no version for {name}; `pip list` would"
+    yield from filter(None, (_near_finding(environment, finding) for finding in findings))
+    yield from filter(None, (_near_cell(environment, record) for record in records if not record.inferred))
+
+
+def _near_finding(environment: Environment, finding: Finding) -> str | None:
+    fit, is_here = finding.narrowest, bool(failed_here(finding, environment))
+    if fit and unknown_conditions(fit.rule.selectors, environment, ["device"]) is not None:
+        if not is_here:
+            other = "cpu" if environment.device == "cuda" else "cuda"
+            return f"{finding.name} may affect these versions on {other}; see --device {other}"
+        if outside := outside_tried_versions(finding, environment):
+            return f"{finding.name} occurs where {fit.rule}, but was never tried with {', '.join(outside)}"
+    elif is_here and finding.rule and unknown_conditions(finding.rule.selectors, environment, ["device"]) is not None:
+        return f"cells fail, in more than one way, where {finding.rule}"
+    elif is_here and may_affect(finding, environment):
+        return f"these versions lie between a pass and {finding.name}, which occurs where {finding.rule}"
+    return None
+
+
+def _near_cell(environment: Environment, record: Record) -> str | None:
+    differences = changes(environment, record)
+    is_here = not is_probe(record) and record.device == environment.device
+    if differences:
+        only_python = [change.package for change in differences] == ["python"] and is_here and has_failed(record)
+        return f"these packages failed on Python {differences[0].new}" if only_python else None
+    if not is_here:
+        kind = "a probe" if is_probe(record) else f"a {record.device} cell"
+        ended = "passed" if has_passed(record) else "failed" if has_failed(record) else None
+        return ended and f"{kind} {ended} with these versions, which is no evidence for {environment.device}"
+    if record.forced:
+        return "a cell with these versions was forced past its declared bounds, which is no evidence"
+    if record.status is Status.PASS or has_failed(record):
+        return None
+    return f"a cell with these versions is recorded as {record.status}: {first_line(record.reason or '')}".rstrip(": ")

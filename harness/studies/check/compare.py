@@ -41,7 +41,7 @@ def as_advice(change: VersionChange) -> str:
     return f"{change.package} {change.old} -> {change.new}"
 
 
-def subjects(record: Record) -> set[str]:
+def tested_packages(record: Record) -> set[str]:
     """The packages that a cell is about: its axes, its pins, and what it was given that depends on those."""
     record = record.origin if isinstance(record, SearchStep) else record
     chosen = set(filter(is_package, axis_names([record]))) | pinned_names([record])
@@ -51,8 +51,8 @@ def subjects(record: Record) -> set[str]:
 
 
 def changes(environment: Environment, record: Record, also: Iterable[str] = ()) -> list[VersionChange]:
-    """What would make the environment that cell, in its subjects, its Python and the other names given."""
-    names, theirs = subjects(record) | set(also), by_family(record.versions)
+    """What would make the environment that cell, in its tested packages, its Python and the other names given."""
+    names, theirs = tested_packages(record) | set(also), by_family(record.versions)
     theirs |= {name: value for name, value in record.direct_axes.items() if name not in environment.direct}
     found = [
         VersionChange(name, environment.versions.get(name, "none"), theirs.get(name, "none"))
@@ -75,10 +75,10 @@ def same_version(one: str, other: str) -> bool:
     return a == b if a.local and b.local else Version(a.public) == Version(b.public)
 
 
-def provided(
+def unknown_conditions(
     selectors: Iterable[Selector], environment: Environment, ignore: Sequence[str] = ()
 ) -> list[Condition] | None:
-    """None if no selector can hold. Otherwise the conditions, as few as can be, that the environment leaves open."""
+    """None if no selector can hold. Otherwise the fewest conditions that the environment cannot settle."""
     options = []
     for selector in selectors:
         tested = [condition for condition in selector if condition.name not in ignore]

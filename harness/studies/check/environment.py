@@ -1,4 +1,4 @@
-"""The environment that is in question: an interpreter's, or one that someone listed."""
+"""The environment that is checked: an interpreter's, or one that someone listed."""
 
 import json
 import os
@@ -14,11 +14,10 @@ from packaging.utils import canonicalize_name
 from harness.errors import UsageError
 from harness.model.axes import family
 from harness.studies.explain.evidence import by_family
-from harness.studies.explain.freeze import Freeze
 
 _MARK = "compatgrid:"  # a sitecustomize may print too
 # Only built-in modules are imported before the working folder leaves the path.
-_QUESTION = (
+_PRINT_PATH = (
     "import sys; sys.path[:] = [p for p in sys.path if p]; import json; "
     f"print('\\n{_MARK}' + json.dumps(['%d.%d.%d' % sys.version_info[:3], sys.path]))"
 )
@@ -36,11 +35,6 @@ class Environment:
     def __post_init__(self) -> None:
         python = {"python": self.python} if self.python else {}
         object.__setattr__(self, "versions", {**by_family(self.installed), "device": self.device, **python})
-
-
-def of_listing(freeze: Freeze, source: str, python: str | None, device: str) -> Environment:
-    direct = frozenset(map(family, freeze.direct))
-    return Environment(source=source, installed=freeze.installed, python=python, device=device, direct=direct)
 
 
 def of_interpreter(python: Path, device: str) -> Environment:
@@ -90,7 +84,7 @@ def _is_tool(prefix: Path) -> bool:
 def _ask(python: Path) -> tuple[str, list[str]]:
     try:
         done = subprocess.run(
-            [python, "-B", "-c", _QUESTION], stdin=subprocess.DEVNULL, capture_output=True, timeout=60, check=False
+            [python, "-B", "-c", _PRINT_PATH], stdin=subprocess.DEVNULL, capture_output=True, timeout=60, check=False
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise UsageError(f"cannot start {python}: {getattr(error, 'strerror', 'no answer in 60 s')}") from None

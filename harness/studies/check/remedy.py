@@ -42,7 +42,7 @@ def nearest(
 
 
 def _unseen(environment: Environment, like: Record | None, cell: Record, names: set[str]) -> list[VersionChange]:
-    """Switches, the toolkit, and Python where it is to blame and the listing does not name it."""
+    """`env.` axes, the CUDA toolkit, and Python where it is to blame and the listing does not name it."""
     if like is None:
         return []
     unseen = {name for name in (*like.axes, *cell.axes) if name == "cuda" or is_variable(name)}

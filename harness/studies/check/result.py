@@ -1,23 +1,25 @@
 """The whole answer of `check`, and its JSON."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from harness.matrix.blocks import Known
+from harness.matrix.selectors import read_where
 from harness.model.record import Record
 from harness.results.history import of_newest_definition
 from harness.studies.check.answers import Answer, ScenarioAnswer, answer_for
 from harness.studies.check.compare import with_origins
 from harness.studies.check.environment import Environment
 from harness.studies.check.hits import Hit
-from harness.studies.check.published import with_published_rule
 from harness.studies.check.remedy import Remedy
+from harness.studies.check.runs import ScenarioRun, missing_for
 from harness.studies.check.tracebacks import TracebackMatch, match_traceback
-from harness.studies.check.trial import ScenarioRun, missing_for
-from harness.studies.explain.findings import find
+from harness.studies.explain.findings import Finding, find
+from harness.studies.explain.rules import ON_PROBES, Fit, Rule
 from harness.studies.explain.sources import Evidence
+from harness.studies.explain.spelling import Clause
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +56,7 @@ class CheckResult:
         }
 
 
-def weigh(
+def check_environment(
     environment: Environment, evidence: Evidence, traceback: str | None, trials: Sequence[ScenarioRun] = ()
 ) -> CheckResult:
     by_scenario: dict[str, list[Record]] = defaultdict(list)
@@ -63,7 +65,7 @@ def weigh(
     findings, verdicts = [], []
     for scenario in sorted(by_scenario):
         records = with_origins(by_scenario[scenario], evidence.blocks)
-        found = [with_published_rule(finding, evidence.rules) for finding in find(records, evidence.entries)]
+        found = [_with_published_rule(finding, evidence.rules) for finding in find(records, evidence.entries)]
         findings += found
         verdicts.append(answer_for(environment, records, found))
     unrecorded = {block.scenario.name for block in evidence.blocks} - by_scenario.keys() - {t.scenario for t in trials}
@@ -124,3 +126,26 @@ def _trial(trial: ScenarioRun) -> dict[str, Any]:
 
 def _entry(entry: Known) -> dict[str, Any]:
     return {name: getattr(entry, name) for name in ("name", "error", "match", "link", "workaround")}
+
+
+def _with_published_rule(finding: Finding, rules: Mapping[str, str]) -> Finding:
+    """A report's own rule is more precise, since it rests on records that the report leaves out, such as a bisection's.
+
+    One that cannot be read, or that the report's cells contradict, is ignored.
+    """
+    text = rules.get(finding.name, "") if finding.cause.is_known else ""
+    if not text or text.endswith(ON_PROBES) != finding.probe:
+        return finding
+    terms = (term.strip("()").split(" and ") for term in text.removesuffix(ON_PROBES).split(" or "))
+    try:
+        rule = Rule(tuple(tuple(map(_clause, term)) for term in terms))
+    except ValueError:
+        return finding
+    if not all(map(rule.covers, finding.failing)) or any(map(rule.covers, finding.passing)):
+        return finding
+    return replace(finding, among_failures=Fit(rule=rule, rivals=(), ties=(), exhaustive=False))
+
+
+def _clause(text: str) -> Clause:
+    condition = read_where(text)
+    return Clause(name=condition.name, words=condition.alternatives)

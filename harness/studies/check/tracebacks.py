@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from harness.matrix.blocks import Known
 from harness.matrix.selectors import Selector
 from harness.model.axes import is_package
-from harness.studies.check.compare import provided, with_gaps
+from harness.studies.check.compare import unknown_conditions, with_gaps
 from harness.studies.check.environment import Environment
 from harness.studies.explain.findings import Finding
 from harness.studies.explain.rules import Rule
@@ -78,7 +78,7 @@ def _flat(text: str) -> str:
 def _match_versions(entry: Known, findings: Sequence[Finding], environment: Environment) -> TracebackMatch:
     """The traceback shows that the code ran, wherever that was, so the device is not held against it."""
     fits = [fit for finding in findings if (fit := finding.narrowest)]
-    rules = [selector for fit in fits for rule in fit.equals for selector in with_gaps(rule)]
+    rules = [selector for fit in fits for rule in fit.best_rules for selector in with_gaps(rule)]
     selectors = [(*entry.where, *selector) for selector in rules or [()]]
     rule = fits[0].rule if fits else None
     where = str(rule) if rule else " and ".join(f"({c})" if c.alternatives[1:] else str(c) for c in entry.where)
@@ -89,7 +89,7 @@ def _match_versions(entry: Known, findings: Sequence[Finding], environment: Envi
 
 def _compare(selectors: Sequence[Selector], environment: Environment) -> tuple[bool | None, str]:
     names = [name for name in dict.fromkeys(c.name for selector in selectors for c in selector) if _is_listed(name)]
-    left_open = provided(selectors, environment, ["device"])
+    left_open = unknown_conditions(selectors, environment, ["device"])
     if left_open is not None:
         if unknown := [condition.name for condition in left_open if condition.name in names]:
             return None, f", and the listing gives no version for {', '.join(unknown)}"

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from harness.matrix.blocks import Known
 from harness.model.record import Record
 from harness.results.causes import Cause, causes_of
-from harness.results.history import measured
+from harness.results.history import latest_verdicts
 from harness.studies.explain.evidence import has_failed, has_passed, is_probe
-from harness.studies.explain.rules import ON_PROBES, Fit, Rule, fit_apart, fit_rule
+from harness.studies.explain.rules import ON_PROBES, Fit, Rule, fit_among_failures, fit_rule
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +19,7 @@ class Finding:
     cause: Cause
     passing: tuple[Record, ...]
     fit: Fit | None
-    apart: Fit | None  # tells it from the scenario's other failures too, where `fit` does not
+    among_failures: Fit | None  # tells it from the scenario's other failures too, where `fit` does not
 
     @property
     def name(self) -> str:
@@ -36,7 +36,7 @@ class Finding:
     @property
     def narrowest(self) -> Fit | None:
         """The fit that says where this error is to be expected."""
-        return self.apart or self.fit
+        return self.among_failures or self.fit
 
     @property
     def title(self) -> str:
@@ -59,7 +59,7 @@ class Finding:
 def find(records: Iterable[Record], entries: Sequence[Known]) -> list[Finding]:
     """Probes and real cells get separate rules, since neither is evidence for the other."""
     groups: dict[tuple[str, bool], list[Record]] = defaultdict(list)
-    for record in measured(records):
+    for record in latest_verdicts(records):
         groups[record.scenario, is_probe(record)].append(record)
     return [finding for key in sorted(groups) for finding in _findings(*key, groups[key], entries)]
 
@@ -71,7 +71,7 @@ def _findings(scenario: str, probe: bool, cells: list[Record], entries: Sequence
         suspects = tuple(condition.name for condition in cause.entry.where)
         if (key := (frozenset(map(id, cause.records)), suspects)) not in fits:
             fit = fit_rule(cause.records, passing, suspects)
-            fits[key] = fit, fit_apart(cause.records, cells, fit, suspects)
+            fits[key] = fit, fit_among_failures(cause.records, cells, fit, suspects)
         yield Finding(
-            scenario=scenario, probe=probe, cause=cause, passing=passing, fit=fits[key][0], apart=fits[key][1]
+            scenario=scenario, probe=probe, cause=cause, passing=passing, fit=fits[key][0], among_failures=fits[key][1]
         )

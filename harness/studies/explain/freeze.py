@@ -94,14 +94,6 @@ class Listing:
         return f"Python {pythons.version} does not settle which, so {export}"
 
 
-def read_freeze(path: Path) -> Freeze:
-    return read_listing(path).freeze()
-
-
-def parse_freeze(text: str, source: str = "the list", *, pasted: bool = False) -> Freeze:
-    return parse_listing(text, source, pasted=pasted).freeze()
-
-
 def read_listing(path: Path) -> Listing:
     return parse_listing(read_text(path), str(path))
 

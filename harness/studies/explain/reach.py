@@ -1,17 +1,24 @@
 """The versions in and around a rule that were never tried."""
 
+import logging
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from packaging.version import Version
 
+from harness.errors import CompatgridError, Unrunnable
 from harness.matrix.selectors import matches
-from harness.model.axes import is_version
+from harness.model.axes import is_package, is_version
 from harness.model.record import Record
+from harness.results.recipes import cell_of
 from harness.studies.explain.evidence import axis_names, by_family, pinned_names
 from harness.studies.explain.rules import Rule
 from harness.studies.explain.spelling import Clause
+
+log = logging.getLogger(__name__)
 
 Releases = Callable[[str, Record], Sequence[str] | None]
 """All of a package's releases, as that cell's index has them; None where it cannot be asked."""
@@ -71,3 +78,29 @@ def _gaps(clause: Clause, failed: set[str], releases: Callable[[str], Sequence[s
         if found or (listed is None and where != "among"):
             known = None if listed is None else tuple(found)
             yield UntriedRange(package=clause.name, after=after, before=before, where=where, releases=known)
+
+
+@contextmanager
+def open_releases(*, offline: bool) -> Iterator[Releases]:
+    """The rule does not depend on the index, so one that is down only causes a warning."""
+    if offline:
+        yield lambda name, record: None
+        return
+    from harness.resolve.catalog import open_catalog
+
+    with open_catalog() as catalog:
+
+        def releases(name: str, record: Record) -> list[str] | None:
+            nonlocal offline
+            if offline or not is_package(name):
+                return None
+            try:
+                return [release.version for release in catalog.releases(name, cell_of(record, Path()))] or None
+            except (Unrunnable, ValueError):  # no such build of cupy; a setting from a later release
+                return None
+            except CompatgridError as error:
+                log.warning("%s\nThe releases that were never tried are not listed; --offline skips asking.", error)
+                offline = True
+                return None
+
+        yield releases

@@ -11,7 +11,7 @@ from harness.matrix.blocks import Known
 from harness.matrix.selectors import Selector
 from harness.model.axes import family
 from harness.model.record import Record
-from harness.results.history import measured
+from harness.results.history import latest_verdicts
 from harness.studies.explain.evidence import axis_names, dependencies, has_failed, has_passed, is_probe
 from harness.studies.explain.separate import separate
 from harness.studies.explain.spelling import Clause, spell
@@ -52,16 +52,16 @@ class Rule:
 class Fit:
     rule: Rule
     rivals: tuple[Rule, ...]  # these fit the records as well
-    peers: tuple[Rule, ...]  # the rivals that there is no reason to put second
+    ties: tuple[Rule, ...]  # the rivals that rank as high as the rule, and name other packages
     exhaustive: bool  # False where a shorter rule may have been missed
 
     @property
-    def equals(self) -> tuple[Rule, ...]:
-        return self.rule, *self.peers
+    def best_rules(self) -> tuple[Rule, ...]:
+        return self.rule, *self.ties
 
 
 def fit_rule(failing: Sequence[Record], passing: Sequence[Record], suspects: Iterable[str] = ()) -> Fit | None:
-    """Of rules as short as each other, the best names `suspects`, then axes, and last what merely came with them."""
+    """Of equally short rules, it prefers those about `suspects`, then those about axes, then other packages."""
     if not failing or not passing:
         return None
     table = Table(failing, passing)
@@ -86,11 +86,11 @@ def fit_rule(failing: Sequence[Record], passing: Sequence[Record], suspects: Ite
         return rule.length, sum(map(rank, rule.names)), len(rule.terms)
 
     best, *rivals = sorted(rules.values(), key=lambda rule: (merit(rule), str(rule)))
-    peers = tuple(rule for rule in rivals if merit(rule) == merit(best) and set(rule.names) != set(best.names))
-    return Fit(rule=best, rivals=tuple(rivals), peers=peers, exhaustive=all(search.exhaustive for search in searches))
+    ties = tuple(rule for rule in rivals if merit(rule) == merit(best) and set(rule.names) != set(best.names))
+    return Fit(rule=best, rivals=tuple(rivals), ties=ties, exhaustive=all(search.exhaustive for search in searches))
 
 
-def fit_apart(
+def fit_among_failures(
     failing: Sequence[Record], records: Sequence[Record], fit: Fit | None, suspects: Iterable[str]
 ) -> Fit | None:
     """A rule that also leaves out the cells that fail in other ways, if `fit` takes some in.
@@ -112,20 +112,20 @@ def fit_apart(
 def rule_for(known: Known, records: Iterable[Record]) -> str | None:
     """A known issue's rule, for a view. None where the records leave it in doubt."""
 
-    def suffers(record: Record) -> bool:
+    def has_issue(record: Record) -> bool:
         among_others = len(record.failures) > 1 and any(describes(known, failure) for failure in record.failures)
         return has_failed(record) and (record.known == known.name or (among_others and covers(known, record)))
 
     records = list(records)
-    scenarios = {record.scenario for record in records if suffers(record)}
-    evidence = measured(record for record in records if record.scenario in scenarios)
+    scenarios = {record.scenario for record in records if has_issue(record)}
+    evidence = latest_verdicts(record for record in records if record.scenario in scenarios)
     suspects = [condition.name for condition in known.where]
     for probes in (False, True):
         cells = [record for record in evidence if is_probe(record) == probes]
-        if failing := list(filter(suffers, cells)):
+        if failing := list(filter(has_issue, cells)):
             plain = fit_rule(failing, list(filter(has_passed, cells)), suspects)
-            for fit in (fit_apart(failing, cells, plain, suspects), plain):
-                if fit and not fit.peers and len(fit.rule.terms) <= MOST_TERMS_SHOWN:
+            for fit in (fit_among_failures(failing, cells, plain, suspects), plain):
+                if fit and not fit.ties and len(fit.rule.terms) <= MOST_TERMS_SHOWN:
                     return f"{fit.rule}{ON_PROBES * probes}"
     return None
 

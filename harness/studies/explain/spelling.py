@@ -27,6 +27,11 @@ class Clause:
     passes_above: str | None = None
 
     @property
+    def bounds(self) -> list[tuple[str, str]]:
+        """The operator and the version of each."""
+        return [(text.removesuffix(v := text.lstrip("<>=")), v) for text in (self.lower, self.upper) if text]
+
+    @property
     def conditions(self) -> tuple[Condition, ...]:
         texts = (",".join(filter(None, (self.lower, self.upper))),) if self.lower or self.upper else ()
         return tuple(Condition(self.name, (text,)) for text in (*texts, *self.words))
@@ -89,11 +94,8 @@ def _in_order(clauses: list[Clause], needs: Mapping[str, set[str]]) -> tuple[Cla
     below = [_all_needs(clause.name, needs) | {"python", "cuda"} for clause in clauses]
 
     def place(clause: Clause) -> tuple[int, int, str]:
-        return (
-            0 if clause.lower else 1 if clause.upper else 2,
-            sum(clause.name in names for names in below),
-            clause.name,
-        )
+        kind = 0 if clause.lower else 1 if clause.upper else 2
+        return kind, sum(clause.name in names for names in below), clause.name
 
     return tuple(sorted(clauses, key=place))
 

@@ -1,8 +1,0 @@
-"""A rule in the forms that other tools read."""
-
-from harness.text import printable, visible
-
-
-def comment(text: str) -> str:
-    """One line of YAML, Python or a requirements file, whatever the text. pip would continue after a backslash."""
-    return printable(f"# {' '.join(visible(text).split())}").rstrip("\\ ")

@@ -1,0 +1,70 @@
+"""One cell in full, for `show` and the page's panel."""
+
+from collections.abc import Iterable
+
+from harness.matrix.blocks import Known
+from harness.model.record import Failure, Record
+from harness.text import printable
+from harness.views.axes import spell
+from harness.views.entries import MARKS, ReportCell, age
+from harness.views.screen import BOLD, Screen, one_line
+
+
+def failure_lines(failures: Iterable[Failure]) -> str:
+    return "\n".join(f"{failure.test}: {failure}" if failure.test else str(failure) for failure in failures)
+
+
+def test_counts(record: Record) -> str:
+    return ", ".join(f"{count:,} {outcome}" for outcome, count in (record.tests or {}).items())
+
+
+def ran_on(record: Record) -> str:
+    return ", ".join(filter(None, [record.backend, record.platform]))
+
+
+def card_text(record: Record) -> str:
+    return ", ".join(f"{name} {value}" for name, value in (record.gpu or {}).items())
+
+
+def cell_text(entry: ReportCell, known: Known | None, command: str, screen: Screen) -> str:
+    """What is long comes first, so that the verdict stays on the screen. Nothing that one might copy is wrapped."""
+    record, attempt = entry.record, entry.attempt
+    lock = record.lock or "\n".join(f"{name}=={version}" for name, version in record.installed.items())
+    texts = {
+        "Runtime": record.runtime,
+        "Lock": lock,
+        "Log": record.log,
+        "Error": failure_lines(record.all_failures),
+        "Notes": "\n".join(record.notes),
+    }
+    facts = {
+        "cell": record.id,
+        "axes": spell(record.axes),
+        "status": "; ".join([entry.word, *(MARKS[mark] for mark in entry.marks)]),
+        "changed": ", ".join(entry.edited),
+        "tests": test_counts(record),
+        "reason": record.reason,
+        "known": record.known,
+        "workaround": known and known.workaround,
+        "see": known and known.link,
+        "measured": age(record.time) + (f", in {record.seconds:.1f} s" if record.executed else ""),
+        "reused": record.cached and age(record.recorded),
+        "since": attempt
+        and f"{attempt.status} ({age(attempt.time)}), which does not replace the verdict: {attempt.reason}",
+        "ran on": ", ".join(filter(None, [ran_on(record), record.python and f"Python {record.python}"])),
+        "host": record.host,
+        "card": card_text(record),
+        "run": record.run,
+    }
+    lines = []
+    for title, text in texts.items():
+        if text.strip():
+            lines += [
+                screen.paint(title, BOLD),
+                *(f"  {line}".rstrip() for line in printable(text).strip("\n").split("\n")),
+                "",
+            ]
+    for label, fact in facts.items():
+        if fact:
+            lines += screen.wrap(f"{label:12}{one_line(' '.join(str(fact).split()))}", hang=12)
+    return "\n".join([*lines, f"{'rerun':12}{one_line(command)}"])

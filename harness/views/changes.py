@@ -1,0 +1,213 @@
+"""What became of each cell between two verdicts, and which packages moved."""
+
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+
+from harness.model.change import VersionChange, version_changes
+from harness.model.record import Record
+from harness.model.status import Status
+from harness.results.causes import cause_of, headline
+from harness.results.definition import definition_of
+from harness.text import plural
+from harness.views.public import BUILT_FROM
+
+NO_EVIDENCE = (Status.SKIPPED, Status.ERROR)
+
+
+class ChangeKind(StrEnum):
+    """In the order of a diff. Each value is its key in JSON."""
+
+    REGRESSION = "regressions"
+    FIX = "fixes"
+    CHANGED = "changed"
+    NEW = "new"
+    GONE = "gone"
+
+
+_BY_IMPORTANCE = (ChangeKind.REGRESSION, ChangeKind.FIX, ChangeKind.CHANGED, None, ChangeKind.NEW, ChangeKind.GONE)
+NOUNS = {
+    ChangeKind.REGRESSION: ("regression", "regressions"),
+    ChangeKind.FIX: ("fix", "fixes"),
+    ChangeKind.CHANGED: ("other change", "other changes"),
+    ChangeKind.NEW: ("new cell", "new cells"),
+    ChangeKind.GONE: ("cell not run again", "cells not run again"),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class CellChange:
+    kind: ChangeKind
+    record: Record  # the new one, or the old one of a cell that is gone
+    old: Record | None = None
+    options: Sequence[str] = ()  # what `bisect` needs to find the matrix file and the records
+
+    @property
+    def compares_locks(self) -> bool:
+        """A cell that did not resolve has no lock."""
+        return bool(self.old and all(record.installed or record.executed for record in (self.old, self.record)))
+
+    @cached_property
+    def moves(self) -> list[VersionChange]:
+        if not (self.old and self.compares_locks):
+            return []
+        return version_changes(_pins(self.old, self.record), _pins(self.record, self.old))
+
+    @cached_property
+    def edited(self) -> list[str]:
+        """The parts of the scenario's definition that changed."""
+        return definition_of(self.old).changes(definition_of(self.record)) if self.old else []
+
+    @cached_property
+    def relocations(self) -> dict[str, tuple[str, str]]:
+        """How the place where it ran changed: the old and the new back end, image, host or driver."""
+        old, new = (_where_run(record) for record in (self.old or self.record, self.record))
+        return {name: (old[name], new[name]) for name in old if name in new and old[name] != new[name]}
+
+    @property
+    def bisect(self) -> str | None:
+        words = ["compatgrid", "bisect", self.record.id, *self.options]
+        return shlex.join(words) if self.kind is ChangeKind.REGRESSION else None
+
+    @property
+    def cause(self) -> Record:
+        """The record that says why: of a fix, the failure that has gone."""
+        return self.old if self.old and self.kind is ChangeKind.FIX else self.record
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChangeGroup:
+    """Changes of one kind, with one cause."""
+
+    changes: list[CellChange]
+
+    @property
+    def title(self) -> str:
+        first = self.changes[0]
+        steps = " → ".join(_named(record) for record in (first.old, first.record) if record)
+        return f"{steps}, {plural(len(self.changes), 'cell')}"
+
+    @property
+    def headline(self) -> str:
+        first = self.changes[0]
+        text = headline(first.cause)
+        return f"was {text}" if text and first.kind is ChangeKind.FIX else text
+
+    @cached_property
+    def shared(self) -> list[str]:
+        """The packages that moved in every cell: the suspects."""
+        moves = [{move.package: move for move in change.moves} for change in self.changes if change.compares_locks]
+        suspects = []
+        for name in moves[0] if moves else ():
+            if all(name in moved for moved in moves):
+                alike, ends = {moved[name] for moved in moves}, {moved[name].new for moved in moves}
+                end = ends.pop() if len(ends) == 1 else None
+                suspects.append(
+                    str(alike.pop()) if len(alike) == 1 else f"{name} → {end}" if end not in (None, "none") else name
+                )
+        return suspects
+
+    @property
+    def blame(self) -> str:
+        """What changed, in a line: the scenario, where it ran, and the packages."""
+        first, compared = self.changes[0], [change for change in self.changes if change.compares_locks]
+        sentences = [f"The scenario changed ({', '.join(first.edited)})."] if first.edited else []
+        for name in first.relocations:
+            steps = list(dict.fromkeys(" → ".join(change.relocations[name]) for change in self.changes))
+            sentences.append(f"The {name} changed: {', '.join(steps[:3])}{' and others' * (len(steps) > 3)}.")
+        if self.shared:
+            sentences.append(f"Changed{' in every cell' if len(self.changes) > 1 else ''}: {', '.join(self.shared)}")
+        elif compared:
+            moved = any(change.moves for change in compared)
+            sentences.append("No one package changed in every cell." if moved else "No package changed.")
+        return " ".join(sentences)
+
+    def others(self, change: CellChange) -> list[str]:
+        """The cell's moves that `blame` does not give in full."""
+        return [text for move in change.moves if (text := str(move)) not in self.shared]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Diff:
+    changes: list[CellChange]
+    unchanged: int
+
+    def of(self, kind: ChangeKind) -> list[CellChange]:
+        return [change for change in self.changes if change.kind is kind]
+
+    def groups(self, kind: ChangeKind) -> list[ChangeGroup]:
+        found: dict[object, list[CellChange]] = {}
+        for change in self.of(kind):
+            key = (change.old and _named(change.old), _named(change.record), cause_of(change.cause))
+            found.setdefault((*key, *change.edited, *change.relocations), []).append(change)
+        return [ChangeGroup(changes=changes) for changes in sorted(found.values(), key=len, reverse=True)]
+
+    def count(self, kind: ChangeKind) -> str:
+        number = len(self.of(kind))
+        return f"{number:,} {NOUNS[kind][number != 1]}"
+
+    @property
+    def kinds(self) -> list[ChangeKind]:
+        return [kind for kind in ChangeKind if self.of(kind)]
+
+    @property
+    def summary(self) -> str:
+        if not self.changes:
+            return f"No change in {plural(self.unchanged, 'cell')}."
+        return f"{', '.join(map(self.count, self.kinds))}; {plural(self.unchanged, 'cell')} unchanged."
+
+
+def compare(pairs: Iterable[tuple[Record | None, Record | None]], options: Sequence[str] = ()) -> Diff:
+    """Each pair is a cell's old and new record, with `known` applied. Cards that end alike count as one cell."""
+    cells: dict[object, list[CellChange | None]] = {}  # None is unchanged
+    for old, new in pairs:
+        record, kind = new or old, _kind(old, new)
+        assert record
+        change = CellChange(kind=kind, record=record, old=new and old, options=options) if kind else None
+        cells.setdefault((record.id, record.platform, cause_of(record)), []).append(change)
+    chosen = [min(found, key=lambda change: _BY_IMPORTANCE.index(change and change.kind)) for found in cells.values()]
+    return Diff(changes=list(filter(None, chosen)), unchanged=chosen.count(None))
+
+
+def _kind(old: Record | None, new: Record | None) -> ChangeKind | None:
+    if not (old and new):
+        return ChangeKind.NEW if new else ChangeKind.GONE
+    if old.status is new.status:
+        failed_otherwise = new.status in (Status.FAIL, Status.KNOWN) and cause_of(old) != cause_of(new)
+        return ChangeKind.CHANGED if failed_otherwise else None
+    if old.status in NO_EVIDENCE or new.status in NO_EVIDENCE or Status.PASS not in (old.status, new.status):
+        return ChangeKind.CHANGED
+    return ChangeKind.REGRESSION if old.status is Status.PASS else ChangeKind.FIX
+
+
+def _where_run(record: Record) -> dict[str, str]:
+    """Only what is known. Older records name no image."""
+    facts = {
+        "back end": record.backend,
+        "image": record.image and record.image.removeprefix("sha256:")[:12],
+        "host": record.executed and (record.host or "this host"),
+        "driver": record.gpu and record.gpu.get("driver"),
+    }
+    return {name: value for name, value in facts.items() if isinstance(value, str) and value}
+
+
+def _named(record: Record) -> str:
+    text = f"{record.status} {record.known}" if record.known else record.status.value
+    return f"{text} (probe)" if record.probe else f"{text} (forced)" if record.forced else text
+
+
+def _pins(record: Record, other: Record) -> dict[str, str]:
+    """A package from git or a path may change and keep its version; then its commit or digest tells."""
+    pins = {"python": record.python or "", **record.installed}
+    sources, others = _sources(record), _sources(other)
+    for pin in sources.keys() & others.keys():
+        name, _, version = pin.partition("==")
+        pins[name] = f"{version} ({sources[pin][:8]})"
+    return pins
+
+
+def _sources(record: Record) -> dict[str, str]:
+    parts = (line.partition(BUILT_FROM) for line in record.lock.split("\n"))
+    return {pin: source for pin, _, source in parts if source}

@@ -1,0 +1,45 @@
+"""Pairs the records of two runs or two results folders, for `diff OLD NEW`."""
+
+from collections.abc import Iterator, Sequence
+
+from harness.errors import UsageError
+from harness.matrix.blocks import Matrix
+from harness.matrix.expand import Selection
+from harness.model.record import Record
+from harness.results.causes import cause_of
+from harness.results.history import History
+from harness.views.changes import Diff, compare
+from harness.views.report import for_display
+from harness.views.selected import NOTHING_SELECTED, select
+
+
+def two_sides(
+    old: Sequence[History], new: Sequence[History], matrix: Matrix | None, selection: Selection, options: Sequence[str]
+) -> Diff:
+    """Every cell of either, in the matrix file or not, since both may be older than it."""
+
+    def by_cell(found: Sequence[History]) -> dict[tuple[str, str], list[Record]]:
+        cells: dict[tuple[str, str], list[Record]] = {}
+        for history, _ in select(found, None, selection).recorded:
+            for record in (for_display(card.current, matrix.known if matrix else ()) for card in history.cards):
+                cells.setdefault((record.id, record.platform), []).append(record)
+        return cells
+
+    before, after = by_cell(old), by_cell(new)
+    if not (before or after):
+        raise UsageError(NOTHING_SELECTED)
+    return compare(
+        (pair for key in after | before for pair in _pairs(before.get(key, []), after.get(key, []))), options
+    )
+
+
+def _pairs(before: list[Record], after: list[Record]) -> Iterator[tuple[Record | None, Record | None]]:
+    """One cell's verdicts. Those of two models of card are compared only if they agree."""
+    unpaired = list(before)
+    for new in after:
+        same_card = [old for old in before if old.card == new.card or None in (old.card, new.card)]
+        olds: Sequence[Record | None] = same_card or [old for old in before if cause_of(old) == cause_of(new)]
+        for old in olds or [None]:
+            unpaired = [other for other in unpaired if other is not old]
+            yield old, new
+    yield from ((old, None) for old in unpaired)

@@ -1,0 +1,64 @@
+"""What the records add to a `known` entry: its error in full, the versions that it was seen with, and its rule."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from harness.judge.known import describes
+from harness.matrix.blocks import Known
+from harness.model.axes import package_of
+from harness.model.record import Record
+from harness.studies.explain.rules import rule_for
+from harness.text import shorten
+from harness.views.axes import resolved, value_order
+from harness.views.entries import ReportCell
+
+ERROR_LENGTH = 1500
+VERSIONS_LISTED = 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class Issue:
+    known: Known
+    entries: list[ReportCell]
+    rule: str | None
+
+    @property
+    def error(self) -> str:
+        """As it was raised, for those who search for it."""
+        records = (entry.record for entry in self.entries)
+        for failure in (f for record in records for f in (record.error, *record.failures) if f):
+            if describes(self.known, failure):
+                text = shorten(str(failure).strip(), ERROR_LENGTH)
+                return text if self.known.match.strip() in text else f"{text}\n{self.known.match}"
+        return ": ".join(filter(None, [self.known.error, self.known.match]))
+
+    @property
+    def link(self) -> str | None:
+        """Only a web address is safe to make a link of."""
+        link = self.known.link or ""
+        return link if link.startswith(("https://", "http://")) and link.isprintable() else None
+
+    @property
+    def seen_with(self) -> dict[str, str]:
+        seen: dict[str, set[str]] = {}
+        for record in (entry.record for entry in self.entries):
+            for axis, value in record.axes.items():
+                version = value if axis == "python" and value != "latest" else resolved(record, axis) or value
+                seen.setdefault(package_of(axis), set()).add(version)
+            for name in (condition.name for condition in self.known.where if condition.name in record.installed):
+                seen.setdefault(name, set()).add(record.installed[name])
+        return {name: _listing(sorted(values, key=value_order)) for name, values in seen.items()}
+
+
+def issues(known: Sequence[Known], entries: Sequence[ReportCell], evidence: Sequence[Record]) -> list[Issue]:
+    """Those that may concern these cells' scenarios, seen or not. `evidence` has `known` applied."""
+    scenarios = {entry.record.scenario for entry in entries}
+    return [
+        Issue(known=one, entries=[e for e in entries if e.record.known == one.name], rule=rule_for(one, evidence))
+        for one in known
+        if not one.scenarios or scenarios.intersection(one.scenarios)
+    ]
+
+
+def _listing(values: Sequence[str]) -> str:
+    return ", ".join(values) if len(values) <= VERSIONS_LISTED else f"{len(values)} from {values[0]} to {values[-1]}"

@@ -1,0 +1,74 @@
+"""The report as one HTML file, which works from disk and fetches nothing."""
+
+import base64
+import hashlib
+import re
+from importlib.resources import files
+
+import jinja2
+from markupsafe import Markup, escape
+
+from harness.digests import digest
+from harness.text import dumps, plural, visible
+from harness.views.axes import axes_and_card, spell
+from harness.views.entries import STATES, by_cause, by_scenario, counts, note_lines, used_marks
+from harness.views.grid import grids
+from harness.views.page.data import cell_keys, details, overview
+from harness.views.report import Report
+
+PAGE_BYTES = 4_800_000  # logs are cut shorter to stay within it
+STYLES = ("base.css", "sections.css", "grid.css")
+SCRIPTS = ("base.js", "grid.js", "controls.js", "cell.js", "main.js")
+
+
+def html(report: Report) -> str:
+    style, script = _joined(STYLES), _joined(SCRIPTS)
+    scenarios = by_scenario(report.entries)
+    tables = {name: grids(entries) for name, entries in scenarios.items()}
+    keys = cell_keys(report.entries)
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__name__, "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_as_text,
+    )
+    environment.filters |= {"anchor": anchor, "plural": plural, "counts": counts, "key": keys}
+    environment.filters["place"] = lambda record: spell(axes_and_card(record))
+    environment.policies |= {"json.dumps_function": dumps, "json.dumps_kwargs": {"separators": (",", ":")}}
+    page = environment.get_template("page.html").render(
+        report=report,
+        scenarios=scenarios,
+        tables=tables,
+        causes=[cause for cause in by_cause(report.entries, report.known) if cause.state != "known"],
+        overview=overview(tables, keys, anchor),
+        STATES=STATES,
+        marks=used_marks(report.entries),
+        notes=note_lines(report.entries),
+        style=Markup(style),
+        script=Markup(script),
+        policy=f"default-src 'none'; img-src data:; style-src '{_hash(style)}'; script-src '{_hash(script)}'",
+    )
+    start, slot, end = page.partition('<script id="details" type="text/plain">')
+    return "".join([start, slot, details(report, keys, room=PAGE_BYTES - len(page.encode())), end, "\n"])
+
+
+def anchor(name: str, kind: str) -> str:
+    """An element's id, which stays the same from one report to the next."""
+    return f"{kind}-{name if re.fullmatch(r'[A-Za-z0-9_.-]+', name) else digest(name)[:8]}"
+
+
+def _as_text(value: object) -> object:
+    """Free of control characters, and of what a CI log would obey if the page were printed there."""
+    if type(value) is not str or (value.isprintable() and "::" not in value and "##" not in value):
+        return value
+    return Markup(re.sub(r"(##\w*)\[", r"\1&#91;", str(escape(visible(value))).replace("::", "&#58;:")))
+
+
+def _joined(names: tuple[str, ...]) -> str:
+    return "\n".join((files(__name__) / "assets" / name).read_text(encoding="utf-8") for name in names)
+
+
+def _hash(text: str) -> str:
+    return f"sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}"

@@ -1,0 +1,126 @@
+"""What the page's scripts read: an overview for the grids, and details that are unpacked when a cell is opened."""
+
+import base64
+import gzip
+import json
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from harness.model.record import Record
+from harness.text import shorten, visible
+from harness.views.axes import value_order
+from harness.views.cell import card_text, failure_lines, ran_on, test_counts
+from harness.views.entries import BY_URGENCY, MARKS, STATES, ReportCell
+from harness.views.grid import Grid
+from harness.views.public import LOG_TAIL, tail
+from harness.views.report import Report
+from harness.views.rerun import rerun_command
+
+Keys = Callable[[Record], str]
+TEXT_LENGTHS = (LOG_TAIL, 1500, 500, 150, 0)
+SAMPLE = 1000
+MOST_FAILURES = 20
+
+
+def cell_keys(entries: Sequence[ReportCell]) -> Keys:
+    """What names a cell in a link: its id, with the platform and the card where the report has several."""
+    shown: dict[str, dict[str, list[str | None]]] = {}
+    for record in (entry.record for entry in entries):
+        shown.setdefault(record.id, {}).setdefault(record.platform, []).append(record.card)
+
+    def key(record: Record) -> str:
+        platforms = shown[record.id]
+        parts = [record.id, len(platforms) > 1 and record.platform, len(platforms[record.platform]) > 1 and record.card]
+        return visible("@".join(part for part in parts if isinstance(part, str)))
+
+    return key
+
+
+def overview(tables: Mapping[str, list[Grid]], keys: Keys, anchor: Callable[[str, str], str]) -> dict[str, Any]:
+    """A cell is a list: its key, an index into `looks` (status, marks and known issue), and one into each axis."""
+    looks: dict[tuple[str, tuple[str, ...], str | None], int] = {}
+
+    def block(grid: Grid) -> dict[str, Any]:
+        axes = {axis: sorted({place[axis] for place, _ in grid.cells}, key=value_order) for axis in grid.cells[0][0]}
+        numbers = {axis: {value: n for n, value in enumerate(values)} for axis, values in axes.items()}
+        return {
+            "column": grid.column_axis,
+            "axes": [
+                {
+                    "name": axis,
+                    "values": [visible(value) for value in values],
+                    "captions": [visible(grid.captions.get((axis, value), value)) for value in values],
+                }
+                for axis, values in axes.items()
+            ],
+            "cells": [
+                [
+                    keys(entry.record),
+                    looks.setdefault((entry.state, entry.marks, entry.record.known), len(looks)),
+                    *(numbers[axis][place[axis]] for axis in axes),
+                ]
+                for place, entry in grid.cells
+            ],
+        }
+
+    scenarios = [
+        {"name": visible(name), "anchor": anchor(name, "grid"), "blocks": [block(grid) for grid in found]}
+        for name, found in tables.items()
+    ]
+    return {
+        "scenarios": scenarios,
+        "looks": [
+            {
+                "state": state,
+                "marks": marks,
+                "known": known and {"name": visible(known), "anchor": anchor(known, "known")},
+            }
+            for state, marks, known in looks
+        ],
+        "states": {
+            s: {"symbol": STATES[s][0], "meaning": STATES[s][1], "urgency": BY_URGENCY.index(s)} for s in STATES
+        },
+        "marks": MARKS,
+    }
+
+
+def details(report: Report, keys: Keys, *, room: int) -> str:
+    """Each cell's details, compressed. Logs are cut until a sample of the cells suggests that all fit in `room`."""
+    entries = report.entries
+    sample = entries[:: max(len(entries) // SAMPLE, 1)]
+    for length in TEXT_LENGTHS:
+        if len(_packed(sample, report, keys, length)) * len(entries) <= room * len(sample):
+            break
+    return _packed(entries, report, keys, length)
+
+
+def _packed(entries: Sequence[ReportCell], report: Report, keys: Keys, length: int) -> str:
+    pins: dict[tuple[str, str], int] = {}
+    cells = []
+    for entry in entries:
+        record = entry.record
+        texts = {
+            "error": shorten(failure_lines(record.all_failures[:MOST_FAILURES]), max(length, 300)),
+            "reason": shorten(record.reason or "", max(length, 300)),
+            "log": tail(record.log, length),
+            "notes": "\n".join(record.notes),
+            "edited": ", ".join(entry.edited),
+            "tests": test_counts(record),
+            "card": card_text(record),
+            "backend": ran_on(record),
+            "host": record.host,
+            "python": record.python,
+            "sources": record.lock,
+            "time": record.time,
+            "reused": record.recorded if record.cached else None,
+            "seconds": record.executed and f"{record.seconds:.1f}",
+            "attempt": entry.attempt and shorten(f"{entry.attempt.status}: {entry.attempt.reason}", 300),
+            "attemptTime": entry.attempt and entry.attempt.time,
+            "rerun": rerun_command(record, entry.cell, report.options),
+        }
+        cell: dict[str, object] = {k: v if v.isprintable() else visible(v) for k, v in texts.items() if v}
+        cell["lock"] = [pins.setdefault(pin, len(pins)) for pin in record.installed.items()]
+        cells.append([keys(record), cell])
+    names = [visible(f"{name}=={version}") for name, version in pins]
+    data = json.dumps({"pins": names, "cells": cells}, separators=(",", ":"))
+    return base64.b64encode(gzip.compress(data.encode(), 5, mtime=0)).decode()

@@ -1,0 +1,130 @@
+"""All that a report says, whatever its format."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+from harness.judge.known import apply_known
+from harness.matrix.blocks import Known, Matrix
+from harness.model.cell import Cell, recorded_settings
+from harness.model.record import Record
+from harness.model.status import Status
+from harness.results.causes import headline
+from harness.results.definition import CurrentDefinitions, definition_of
+from harness.results.history import History, of_newest_definition
+from harness.text import plural
+from harness.views.changes import Diff, compare
+from harness.views.entries import ReportCell, parse_time
+from harness.views.issues import Issue, issues
+from harness.views.public import public
+from harness.views.selected import SelectedCells
+from harness.views.working import WorkingSet, working_sets
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    selected: SelectedCells
+    matrix: Matrix | None = None
+    evidence: Sequence[History] = ()  # every recorded cell, selected or not, for the rules of known issues
+    definitions: CurrentDefinitions | None = None  # a cell whose scenario has changed is stale
+    since: datetime | None = None  # so is one that was not run or reused since then
+    title: str = "Compatibility"
+    options: Sequence[str] = ()  # what a command needs to find the matrix file and the records
+
+    @property
+    def known(self) -> Sequence[Known]:
+        return self.matrix.known if self.matrix else ()
+
+    @cached_property
+    def entries(self) -> list[ReportCell]:
+        entries = [self._entry(history, cell) for history, cell in self.selected.recorded]
+        for cell in self.selected.missing:
+            recipe = recorded_settings(cell.settings)
+            blank = Record(
+                id=cell.id, scenario=cell.scenario.name, axes=cell.axes, status=Status.SKIPPED, recipe=recipe
+            )
+            entries.append(ReportCell(record=public(blank), missing=True, cell=cell))
+        return entries
+
+    @cached_property
+    def diff(self) -> Diff:
+        return compare(self._pairs(), self.options)
+
+    @property
+    def earlier(self) -> Iterator[Record]:
+        """Older verdicts that ended otherwise with other versions. They show which of the unpinned packages matter."""
+        for history, _ in self.selected.recorded:
+            now = history.current
+            for old in {record.run: record for record in (history.previous, history.last_pass) if record}.values():
+                differs = old.executed and old.status is not now.status and old.versions != now.versions
+                if differs and not definition_of(old).changes(definition_of(now)):
+                    yield for_display(old, self.known)
+
+    @cached_property
+    def issues(self) -> list[Issue]:
+        records = {id(record): record for history in self.evidence if self.known for record in history.records}
+        evidence = of_newest_definition(records.values(), self.matrix.blocks if self.matrix else ())
+        return issues(self.known, self.entries, [apply_known(record, self.known) for record in evidence])
+
+    @cached_property
+    def working(self) -> list[WorkingSet]:
+        return working_sets(self.entries)
+
+    @property
+    def measured(self) -> str:
+        """`on 2026-01-05`, or a span of days. Never relative to now, so the same records give the same text."""
+        days = sorted({entry.record.time[:10] for entry in self.entries} - {""})
+        return f"from {days[0]} to {days[-1]}" if days[1:] else f"on {days[0]}" if days else ""
+
+    @property
+    def gaps(self) -> str:
+        """Empty if every cell is there and fresh."""
+        counts = {"missing": len(self.selected.missing), "stale": sum(entry.stale for entry in self.entries)}
+        return " and ".join(plural(count, f"{word} cell") for word, count in counts.items() if count)
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every cell has a record from `since` on, from any card. An edit to its scenario does not count."""
+        fresh = {(entry.record.id, entry.record.platform) for entry in self.entries if not entry.overdue}
+        return not self.selected.missing and all((e.record.id, e.record.platform) in fresh for e in self.entries)
+
+    @property
+    def attempts(self) -> list[str]:
+        """A line for each reason why a newer run gave no verdict."""
+        groups: dict[tuple[str, str], list[ReportCell]] = {}
+        for entry in self.entries:
+            if entry.attempt:
+                groups.setdefault((entry.attempt.status, headline(entry.attempt)), []).append(entry)
+        return [
+            f"{plural(len(group), 'cell')} (such as {group[0].record.id}, measured on {group[0].record.time[:10]}) "
+            f"kept an older verdict, as the latest attempt ended in {status}: {reason}"
+            for (status, reason), group in sorted(groups.items(), key=lambda item: -len(item[1]))[:5]
+        ]
+
+    def _entry(self, history: History, cell: Cell | None) -> ReportCell:
+        record = history.current
+        return ReportCell(
+            record=for_display(record, self.known),
+            overdue=self._is_overdue(record),
+            edited=self.definitions.changes(record, cell) if self.definitions else (),
+            attempt=history.attempt and public(history.attempt),
+            cell=cell,
+        )
+
+    def _is_overdue(self, record: Record) -> bool:
+        return bool(self.since and parse_time(record.recorded or record.time) < self.since)
+
+    def _pairs(self) -> Iterator[tuple[Record | None, Record]]:
+        """Each card's last two verdicts. One card's first is compared with that of another which agrees."""
+        for (history, _), entry in zip(self.selected.recorded, self.entries, strict=False):
+            for card in history.cards:
+                if card.verdict and not self._is_overdue(card.verdict):
+                    others = (other.current for other in history.cards if other.current.run != card.current.run)
+                    old = card.previous or next(others, None)
+                    new = entry.record if card is history else for_display(card.verdict, self.known)
+                    yield old and for_display(old, self.known), new
+
+
+def for_display(record: Record, known: Sequence[Known]) -> Record:
+    return public(apply_known(record, known))

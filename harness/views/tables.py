@@ -1,0 +1,104 @@
+"""Draws one grid in the first form that fits: a table, a table in parts, a chart of single letters, or a list."""
+
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+
+import wcwidth
+from tabulate import tabulate
+
+from harness.views.axes import spell
+from harness.views.entries import STATES, ReportCell
+from harness.views.grid import Grid
+from harness.views.screen import COLOURS, FAINT, Screen, one_line
+
+MOST_PARTS = 3  # beyond which a chart is easier to read
+GAP = 2
+LETTERS = dict(zip(STATES, "+KF~#-SE?", strict=True))
+INFERRED_LETTERS = {"pass": ".", "known": "k", "fail": "f", "skipped": "s"}
+MARK_LETTERS = {"probe": "*", "forced": "^", "inferred": "'", "stale": "!"}
+
+
+def draw(grid: Grid, screen: Screen) -> list[str]:
+    if not grid.row_axes:
+        return _listed(grid, screen)
+    labels = [[one_line(value) for value in row] for row in grid.rows]
+    heads = [one_line(axis) for axis in grid.row_axes]
+    margin = sum(_widest(values) + GAP for values in zip(*labels, [f"{head}  " for head in heads], strict=True))
+    room = screen.width - margin + GAP
+    columns = [one_line(column) for column in grid.columns] if grid.column_axis else ["result"]
+    words = [[entry and entry.word for entry in line] for line in grid.squares]
+    widths = [_widest([f"{head}  ", *column]) + GAP for head, *column in zip(columns, *words, strict=True)]
+    parts = _split(widths, room)
+    if len(parts) > MOST_PARTS and len(columns) > 4 * MOST_PARTS and (chart := _chart(grid, screen, labels, heads)):
+        return chart
+    if max(widths) > room:
+        return _listed(grid, screen)
+    lines = []
+    for part in parts:
+        body = [
+            [*label, *(screen.paint_state(entry.word, entry.state) if entry else "" for entry in line[part])]
+            for label, line in zip(labels, grid.squares, strict=True)
+            if any(line[part])
+        ]
+        table = tabulate(body, [*heads, *columns[part]], disable_numparse=True, preserve_whitespace=True)
+        if grid.column_axis:
+            above = " " * margin + one_line(grid.column_axis)
+            lines += [above] if screen.fits([above]) else screen.wrap(f"columns: {grid.column_axis}")
+        lines += [*(line.rstrip() for line in table.split("\n")), ""]
+    return lines[:-1]
+
+
+def _widest(texts: Sequence[str | None]) -> int:
+    return max(wcwidth.width(text or "") for text in set(texts))
+
+
+def _split(widths: Sequence[int], room: int) -> list[slice]:
+    starts, used = [0], 0
+    for n, width in enumerate(widths):
+        if used and used + width > room:
+            starts.append(n)
+            used = 0
+        used += width
+    return [slice(start, end) for start, end in zip(starts, [*starts[1:], None], strict=True)]
+
+
+def _letter(entry: ReportCell) -> str:
+    small = INFERRED_LETTERS.get(entry.state) if entry.record.inferred else None
+    marks = (MARK_LETTERS[mark] for mark in entry.marks if not (small and mark == "inferred"))
+    return (small or LETTERS[entry.state]) + "".join(marks)
+
+
+def _chart(grid: Grid, screen: Screen, labels: list[list[str]], heads: list[str]) -> list[str]:
+    """A letter a cell, under headings that read downwards. Empty if even that does not fit."""
+    legend = {_letter(entry): entry.label for _, entry in grid.cells}
+    head, *sides = tabulate(labels, heads, "plain", disable_numparse=True, preserve_whitespace=True).split("\n")
+    margin, step = _widest([head, *sides]) + 1, max(map(len, legend))
+    columns = [one_line(column) for column in grid.columns]
+    if margin + 10 * step > screen.width or not all(column.isascii() for column in columns):
+        return []
+    lines = screen.wrap(f"columns: {grid.column_axis}, read downwards", style=FAINT)
+    for part in _split([step] * len(columns), screen.width - margin):
+        for letters in zip_longest(*columns[part], fillvalue=" "):
+            lines.append(one_line(" " * margin + "".join(letter.ljust(step) for letter in letters)).rstrip())
+        lines.append(head)
+        for side, line in zip(sides, grid.squares, strict=True):
+            lines.append((wcwidth.ljust(side, margin) + "".join(_letters(line[part], step, screen))).rstrip())
+        lines.append("")
+    return lines + screen.wrap("   ".join(f"{letter} {label}" for letter, label in sorted(legend.items())))
+
+
+def _letters(line: Sequence[ReportCell | None], step: int, screen: Screen) -> Iterator[str]:
+    for entry in line:
+        yield screen.paint_state(_letter(entry).ljust(step), entry.state) if entry else " " * step
+
+
+def _listed(grid: Grid, screen: Screen) -> list[str]:
+    lines = []
+    for row, line in zip(grid.rows, grid.squares, strict=True):
+        for column, entry in zip(grid.columns, line, strict=True):
+            if entry:
+                place = dict(zip(grid.row_axes, row, strict=True))
+                place |= {grid.column_axis: column} if grid.column_axis else {}
+                text = f"{entry.word}  {one_line(spell(place))}".rstrip()
+                lines += screen.wrap(text, hang=4, style=COLOURS.get(entry.state, FAINT))
+    return lines
