@@ -45,6 +45,10 @@ class Unavailable(Unrunnable):
     """No such release, or none that installs on this Python and platform."""
 
 
+class NoSystemPackage(Unrunnable):
+    """apt cannot install what `apt` lists. Unlike Unavailable, it is never laid to a source build that meets it."""
+
+
 class Skipped(Unrunnable):
     """This host cannot run the cell."""
 

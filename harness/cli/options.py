@@ -56,6 +56,9 @@ class SelectFlags:
     files: Annotated[
         list[str] | None, Option("--files", metavar="PATH", help="A file, folder or pattern that a script must see.")
     ] = None
+    apt: Annotated[
+        list[str] | None, Option("--apt", metavar="PACKAGE", help="A Debian package for every cell of a script.")
+    ] = None
     as_of: Annotated[str | None, Option("--as-of", metavar="DATE", help="The date for all that is not pinned.")] = None
     timeout: Annotated[str | None, Option("--timeout", metavar="SECONDS", help="The limit on each scenario.")] = None
     repeat: Annotated[int | None, Option("--repeat", metavar="N", min=1, help="Runs per cell.")] = None
@@ -65,6 +68,7 @@ class SelectFlags:
         return {
             "with": self.requirements,
             "files": self.files,
+            "apt": self.apt,
             "as_of": self.as_of,
             "timeout": self.timeout,
             "repeat": self.repeat,

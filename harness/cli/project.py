@@ -53,6 +53,8 @@ def open_project(targets: Sequence[str] | None, flags: SelectFlags) -> Project:
         raise UsageError(
             "--axis, --with and --files go with a script (run repro.py --axis ...); narrow a matrix with --where"
         )
+    elif flags.apt:
+        raise UsageError("--apt goes with a script; in a matrix file, write it as a setting")
     else:
         matrix = load_matrix(file or DEFAULT_FILE)
     profiles = flags.profiles or (None if flags.cells else ["default"])

@@ -16,7 +16,7 @@ from harness.execute.cell_folder import write_job
 from harness.execute.gpu.routes import ON_HOST, PROBE_SECONDS, Attachment
 from harness.execute.on_host import HostExecutor, host_variables, patience, process_env
 from harness.execute.outcomes import read_outcome
-from harness.execute.programs import SYSTEM_PATH, software_digest, system_programs
+from harness.execute.programs import SYSTEM_PATH, debian_packages, software_digest, system_programs
 from harness.execute.store.environment import Store
 from harness.execute.store.sealed import LinkTree
 from harness.model.host import HostFacts
@@ -51,6 +51,9 @@ class LocalExecutor(HostExecutor):
 
     def host(self, base_image: str) -> HostFacts:
         return self._host
+
+    def lacks(self, apt: Sequence[str]) -> Sequence[str]:
+        return [name for name in apt if name not in debian_packages()]
 
     def prefetch(self, job: Job) -> None:
         self._store.prefixes.on_host(job.lock.runtime)

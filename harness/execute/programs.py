@@ -2,7 +2,9 @@
 
 import os
 import re
+import subprocess
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from harness.cache import Cache
@@ -16,6 +18,18 @@ def software_digest() -> str:
     libraries = Path("/etc/ld.so.cache")
     names = [sorted(os.listdir(folder)) for folder in SYSTEM_PATH.split(":") if os.access(folder, os.R_OK)]
     return digest(names, os.access(libraries, os.R_OK) and file_digest(libraries))
+
+
+@lru_cache(1)
+def debian_packages() -> frozenset[str]:
+    """Those that are installed, and the names that they provide. Empty on a host without dpkg."""
+    query = ["dpkg-query", "--show", "--showformat=${db:Status-Status} ${Package}, ${Provides}\\n"]
+    try:
+        listing = subprocess.run(query, capture_output=True, text=True, check=False, env={"PATH": SYSTEM_PATH}).stdout
+    except OSError:
+        return frozenset()
+    installed = (line.removeprefix("installed ") for line in listing.splitlines() if line.startswith("installed "))
+    return frozenset(name.split()[0] for line in installed for name in line.split(",") if name.strip())
 
 
 def system_programs(cache: Cache) -> Path:

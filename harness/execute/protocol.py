@@ -1,5 +1,6 @@
 """All that the rest of compatgrid asks of whatever runs its jobs."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
 from harness.model.host import CardSurvey, HostFacts
@@ -16,6 +17,9 @@ class Executor(Protocol):
     def host(self, base_image: str) -> HostFacts: ...
 
     def survey(self, base_image: str) -> CardSurvey: ...
+
+    def lacks(self, apt: Sequence[str]) -> Sequence[str]:
+        """Those of these Debian packages that it does not have, and would not install."""
 
     def prefetch(self, job: Job) -> None:
         """Gets all that the job needs, so that `execute` need not wait for a download."""

@@ -64,7 +64,7 @@ def program_is_missing(job: Job, outcome: Outcome) -> Verdict | None:
         return failed("Exit", f"exit code {NOT_FOUND}: the package {name} installs no program of that name")
     return errored(
         f"the cell has no program {name}; add its package to `with` or its file to `files`,"
-        " or install it on the host or in the base_image"
+        " or its Debian package to `apt`"
     )
 
 

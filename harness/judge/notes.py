@@ -12,7 +12,7 @@ from harness.model.job import Job
 from harness.model.outcome import Outcome
 from harness.text import plural, shorten, size
 
-INSTALL = "install it on the host, or name a base_image that has it"
+INSTALL = "add its Debian package to `apt`"
 VENV_TOOLS = {"pkg_resources": "setuptools", "setuptools": "setuptools", "distutils": "setuptools", "pip": "pip"}
 MOST_FRAMES = 3
 

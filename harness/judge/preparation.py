@@ -1,9 +1,19 @@
 """Rules for all that comes before the scenario: resolving, building and `setup`."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
-from harness.errors import BuildFailed, CompatgridError, Conflict, HarnessError, SetupFailed, Skipped, Unavailable
+from harness.errors import (
+    BuildFailed,
+    CompatgridError,
+    Conflict,
+    HarnessError,
+    NoSystemPackage,
+    SetupFailed,
+    Skipped,
+    Unavailable,
+)
 from harness.judge.environment import disk_is_full
 from harness.judge.rules import judge
 from harness.judge.symptoms import NO_NETWORK
@@ -32,7 +42,12 @@ NO_MEMORY = re.compile(r"Killed signal terminated|virtual memory exhausted|Canno
 
 def judge_exception(error: CompatgridError) -> Verdict:
     """The verdict on a cell whose scenario did not run."""
-    statuses: dict[type, Status] = {Conflict: Status.CONFLICT, Unavailable: Status.UNAVAILABLE, Skipped: Status.SKIPPED}
+    statuses: dict[type, Status] = {
+        Conflict: Status.CONFLICT,
+        Unavailable: Status.UNAVAILABLE,
+        NoSystemPackage: Status.UNAVAILABLE,
+        Skipped: Status.SKIPPED,
+    }
     verdict = Verdict(status=statuses.get(type(error), Status.ERROR), reason=str(error)[:MESSAGE_CHARACTERS])
     if isinstance(error, BuildFailed):
         verdict = failed("BuildFailed", str(error), "build", reusable=False)
@@ -49,6 +64,14 @@ def check_image(cell: Cell, host: HostFacts) -> None:
         )
 
 
+def check_apt(lacking: Sequence[str]) -> None:
+    if lacking:
+        raise Skipped(
+            f"`apt` lists {', '.join(lacking)}, which this host lacks;"
+            f" run `apt-get install {' '.join(lacking)}`, or use --backend docker"
+        )
+
+
 def check_build(title: str, job: Job, outcome: Outcome) -> None:
     """Raises HarnessError if the host stopped the build, and BuildFailed if the source did."""
     if outcome.shared_files_changed:
@@ -60,7 +83,7 @@ def check_build(title: str, job: Job, outcome: Outcome) -> None:
     elif disk_is_full(job, outcome):
         trouble = "the disk is full"
     elif found := NO_COMPILER.search(outcome.log):
-        trouble = f"a compiler or build tool is missing ({found[0]}); install it, or use a base_image that has it"
+        trouble = f"a compiler or build tool is missing ({found[0]}); install it, or add its Debian package to `apt`"
     elif NO_NETWORK.was_mentioned(outcome):
         trouble = "it could not reach the network"
     else:

@@ -16,6 +16,7 @@ class Job:
     step: Literal["scenario", "setup", "build"] = "scenario"  # the last two return what they leave in $COMPATGRID_DATA
     lock: Lock
     base_image: str
+    apt: tuple[str, ...] = ()  # Debian packages, above the base image
     script: str | None = None  # one of the files, which runs in place of a command
     command: tuple[str, ...] = ()
     files: str  # the digest of the working folder

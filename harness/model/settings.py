@@ -78,6 +78,16 @@ def _image(text: str) -> str:
     return text
 
 
+def _debian_package(text: str) -> str:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9+.-]*[a-z0-9+]", text):  # to apt, a final - means "remove"
+        raise ValueError(f"{text!r} is not the name of a Debian package; write a list such as [libgl1, git]")
+    return text
+
+
+def _sorted(values: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(sorted(set(values)))
+
+
 def _address(text: str) -> str:
     if not re.match(r"((https?|file)://\S|\$\{\w+\})\S*\Z", text):
         raise ValueError("an index is a URL that starts with https://, http:// or file://")
@@ -165,6 +175,8 @@ class Settings(Section):
     """Host variables that are forwarded, and never recorded."""
     base_image: Annotated[str, AfterValidator(_image)] = DEFAULT_BASE_IMAGE
     """Docker's starting point."""
+    apt: Annotated[Many[Annotated[str, AfterValidator(_debian_package)]], AfterValidator(_sorted)] = ()
+    """Debian packages. Docker installs them; the local back end skips a cell whose packages the host lacks."""
 
     def overlaid(self, inner: "Settings") -> "Settings":
         """The innermost setting wins, whole."""

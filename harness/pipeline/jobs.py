@@ -13,7 +13,7 @@ from harness.execute.cell_folder import incell_digest
 from harness.execute.protocol import Executor
 from harness.execute.store.environment import Store
 from harness.judge.gpu import check_device, choose_card
-from harness.judge.preparation import check_image, check_setup
+from harness.judge.preparation import check_apt, check_image, check_setup
 from harness.matrix.scenario_files import find_files
 from harness.matrix.trees import snapshot
 from harness.model.cell import Cell
@@ -55,6 +55,7 @@ class JobMaker:
     def check_host(self, cell: Cell) -> None:
         """Raises Skipped if the executor cannot run the cell, whatever its lock."""
         check_image(cell, self._executor.host(cell.settings.base_image))
+        check_apt(self._executor.lacks(cell.settings.apt))
         check_device(cell, self._executor.survey(cell.settings.base_image) if cell.device == "cuda" else None)
 
     def resolve(self, cell: Cell, lock: Lock, *, for_this_host: bool = True) -> ResolvedCell:
@@ -78,6 +79,7 @@ class JobMaker:
             gpu=gpu,
             cuda=cuda,
             stub_driver=stub,
+            apt=settings.apt,
             **{name: getattr(settings, name) for name in ("base_image", "pass_env", "timeout", "memory", "network")},
         )
         setup_key = self._setup_key(job, settings.setup)
@@ -118,6 +120,7 @@ class JobMaker:
             (job.files, job.script, job.command, setup, job.env),
             repr(self._executor.host(job.base_image)),
             passed and (passed, self._salt()),  # salted, so that a published key cannot be used to guess a secret
+            *job.apt,
         )
 
     def _salt(self) -> bytes:

@@ -54,12 +54,13 @@ class CellBuilder:
     shared: BuildContext
     runtime: Runtime
     base_image: str
+    apt: tuple[str, ...] = ()
     root: Path
     building: tuple[str, ...] = ()  # the builds that wait for this one
 
     @property
     def identity(self) -> str:
-        return self.shared.executor.host(self.base_image).system
+        return " ".join([self.shared.executor.host(self.base_image).system, *self.apt])
 
     def from_release(self, source: Artifact, request: Request) -> Artifact:
         if source.name == "cupy" and self.base_image == DEFAULT_BASE_IMAGE:
@@ -165,6 +166,7 @@ class CellBuilder:
                 step="build",
                 lock=inputs.add_wheels(self._lock_tools(tools, requires)),
                 base_image=self.base_image,
+                apt=self.apt,
                 command=("python", "$COMPATGRID_BUILDER", *arguments),
                 files=files,
                 timeout=BUILD_SECONDS,

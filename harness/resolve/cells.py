@@ -32,7 +32,9 @@ class CellResolver:
     def lock(self, cell: Cell, *, build: bool = True) -> Lock:
         """Raises Unrunnable or HarnessError."""
         python, image = self.catalog.python(cell), cell.settings.base_image
-        builder: Builder = CellBuilder(shared=self._builds, runtime=python, base_image=image, root=cell.scenario.root)
+        builder: Builder = CellBuilder(
+            shared=self._builds, runtime=python, base_image=image, apt=cell.settings.apt, root=cell.scenario.root
+        )
         builder = builder if build else NoBuilder(identity=builder.identity)
         request = request_for(cell, python.target, self._index, builder)
         resolution = self._resolver.resolve(request, python.target, builder)

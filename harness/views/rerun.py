@@ -6,7 +6,14 @@ from collections.abc import Sequence
 from harness.model.cell import Cell
 from harness.model.record import Record
 
-FLAGS = {"with": "--with", "files": "--files", "as_of": "--as-of", "timeout": "--timeout", "repeat": "--repeat"}
+FLAGS = {
+    "with": "--with",
+    "files": "--files",
+    "apt": "--apt",
+    "as_of": "--as-of",
+    "timeout": "--timeout",
+    "repeat": "--repeat",
+}
 
 
 def rerun_command(record: Record, cell: Cell | None, options: Sequence[str] = ()) -> str:

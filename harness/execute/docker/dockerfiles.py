@@ -32,8 +32,8 @@ def dockerfile(cell: Cell) -> str:
     return _templates().get_template("Dockerfile.jinja").render(cell=cell)
 
 
-def step(name: str) -> str:
-    return str(getattr(_templates().get_template("steps.jinja").module, name)())
+def step(name: str, *arguments: object) -> str:
+    return str(getattr(_templates().get_template("steps.jinja").module, name)(*arguments))
 
 
 def split_by_size(lock: Lock, store: Store) -> tuple[Lock, Lock]:

@@ -51,6 +51,9 @@ class DockerExecutor(HostExecutor):
     def host(self, base_image: str) -> HostFacts:
         return self._images.host(base_image)
 
+    def lacks(self, apt: Sequence[str]) -> Sequence[str]:
+        return ()
+
     def prefetch(self, job: Job) -> None:
         self._store.fetch(job.lock)
         (self._images.packages if self._bakes(job) else self._images.runtime)(job)

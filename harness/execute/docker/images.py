@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 import tarfile
 from collections.abc import Callable
 from functools import partial
@@ -10,7 +11,7 @@ from pathlib import Path
 
 from harness.cache import touch
 from harness.digests import digest, file_digest
-from harness.errors import HarnessError
+from harness.errors import CompatgridError, HarnessError, NoSystemPackage
 from harness.execute.cell_folder import incell_digest, write_job
 from harness.execute.docker import dockerfiles
 from harness.execute.docker.engine import Engine, network_mode
@@ -22,6 +23,7 @@ from harness.model.job import Job
 from harness.model.settings import DEFAULT_BASE_IMAGE
 from harness.model.target import Platform
 from harness.run_context import Once
+from harness.text import without_credentials
 
 log = logging.getLogger(__name__)
 REPOSITORY = "compatgrid"
@@ -38,6 +40,8 @@ class Images:
 
     def runtime(self, job: Job) -> str:
         parent, runtime = self.host(job.base_image).system, job.lock.runtime
+        if job.apt:
+            parent = self._step("apt", parent, None, ", ".join(job.apt), lambda _: None, job.apt)
         if job.step == "build":
             parent = self._step("compilers", parent, None, "compilers, for source packages", lambda _: None)
         fill = partial(dockerfiles.write_runtime, lock=job.lock, store=self._store)
@@ -94,8 +98,10 @@ class Images:
             fix = "make it with `compatgrid base-image`" if name == DEFAULT_BASE_IMAGE else "check base_image"
             raise HarnessError(f"the image {name} is not here and cannot be pulled; {fix}") from None
 
-    def _step(self, name: str, parent: str, inputs: object, title: str | None, fill: Callable[[Path], object]) -> str:
-        text = f"FROM {parent}\n{dockerfiles.step(name)}\n"
+    def _step(
+        self, name: str, parent: str, inputs: object, title: str | None, fill: Callable[[Path], object], *values: object
+    ) -> str:
+        text = f"FROM {parent}\n{dockerfiles.step(name, *values)}\n"
         key, cache = digest(text, inputs)[:24], self._store.cache
         tag = f"{REPOSITORY}/{name}:{key}"
 
@@ -109,7 +115,7 @@ class Images:
                         (folder / "context").mkdir()
                         (folder / "context" / "Dockerfile").write_text(text)
                         fill(folder / "context")
-                        self._build(folder, tag, networked=name == "compilers")
+                        self._build(folder, tag, networked=name in ("apt", "compilers"))
                 if not touch(cache.root / "images" / key):  # a note for `prune`, of its size and when it was last used
                     size = images.get(tag).attrs["Size"] - images.get(parent).attrs["Size"]
                     cache.write("images", key, json.dumps([tag, size]).encode())
@@ -133,13 +139,9 @@ class Images:
                 buildargs={name: os.environ[name] for name in PROXY_VARIABLES if networked and name in os.environ},
             ):
                 self._store.context.check()
-                said = (said + item.get("stream", ""))[-2000:]
+                said = (said + item.get("stream", ""))[-20000:]
                 if "error" in item:  # a failed step is an item, not an exception
-                    errors = [line for line in said.splitlines() if line.startswith("E: ")][:1]
-                    fix = "; behind a proxy, try COMPATGRID_DOCKER_NETWORK=host" if networked else ""
-                    raise HarnessError(
-                        f"Docker could not build {tag.partition(':')[0]}: {(errors or [item['error']])[0]}{fix}"
-                    )
+                    raise _build_error(tag.partition(":")[0], said, item["error"], networked=networked)
 
     def _member(self, member: tarfile.TarInfo) -> tarfile.TarInfo:
         self._store.context.check()
@@ -148,3 +150,20 @@ class Images:
         member.mtime = int(member.mtime)  # as bytecode records it
         member.mode = 0o755 if member.mode & 0o100 else 0o644
         return member
+
+
+def _build_error(image: str, output: str, error: str, *, networked: bool) -> CompatgridError:
+    output = without_credentials(re.sub(r"\x1b\[\d*m", "", output))
+    # An old apt goes on without the lists that it could not fetch, and then finds no package.
+    unfetched = re.findall(r"^[EW]: (Failed to fetch .*)", output, re.MULTILINE)
+    if image == f"{REPOSITORY}/apt" and not unfetched:
+        if lacking := re.findall(r"^E: (?:Unable to locate package (\S+)|Package '(\S+)' has no inst)", output, re.M):
+            names = ", ".join(map("".join, lacking))
+            return NoSystemPackage(f"apt has no package {names} for this base_image; correct `apt`")
+        if unmet := re.search(r"have unmet dependencies:\s+(.*)", output):
+            return NoSystemPackage(f"apt cannot install these packages together ({unmet[1]}); correct `apt`")
+    if re.search(r"apt-get: (command )?not found", output):
+        return HarnessError(f"Docker could not build {image}: the base_image has no apt; use one from Debian or Ubuntu")
+    cause = [*unfetched, *re.findall(r"^E: .*", output, re.MULTILINE), error][0]
+    fix = "; behind a proxy, try COMPATGRID_DOCKER_NETWORK=host" if networked else ""
+    return HarnessError(f"Docker could not build {image}: {cause}{fix}")
