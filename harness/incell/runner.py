@@ -137,12 +137,17 @@ def run_plainly(job: "dict[str, Any]", env: "dict[str, str]", work: str) -> int:
 
 def clear_up(scratch: str) -> None:
     """The harness could not: it may have gone, or be another user than the one in this container."""
-    shutil.rmtree(scratch, ignore_errors=True)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
     for top in ("cell", "data") if "--mounted" in sys.argv else ():
         for parent, folders, _ in os.walk(f"{ROOT}/{top}"):
             for path in (f"{parent}/{name}" for name in folders):
                 if os.lstat(path).st_uid == os.getuid() and not os.path.islink(path):
                     os.chmod(path, 0o777)
+    shutil.rmtree(scratch, ignore_errors=True)
+
+
+def abandon(*_: object) -> None:
+    raise supervisor.Abandoned
 
 
 def main() -> None:
@@ -150,6 +155,8 @@ def main() -> None:
         job = json.load(stream)
     scratch = os.environ.pop("COMPATGRID_SCRATCH", "/tmp/cell")
     try:
+        if "--mounted" in sys.argv:
+            signal.signal(signal.SIGTERM, abandon)
         os.makedirs(scratch, exist_ok=True)
         env = prepare(job, scratch)
         if "--shell" in sys.argv:

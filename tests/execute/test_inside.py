@@ -1,14 +1,17 @@
 """What a scenario finds around it."""
 
 import os
+import signal
 import subprocess
 import sys
 import tempfile
+from glob import glob
 from pathlib import Path
 
 import pytest
 
 from tests.support.scripts import run_matrix, run_script
+from tests.support.waiting import wait_for
 
 SURROUNDINGS = """
     import getpass, importlib.metadata, os, pathlib, ssl, subprocess, sys
@@ -69,18 +72,33 @@ def home():
         yield Path(folder)
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="every test already runs as a user who is not root")
-def test_a_user_who_is_not_root(cli, index, backend, home):
-    """With no name, no home and a strict umask. It may read what root can, since our Python may be in root's home."""
-    index.add("lib", "1.0")
+@pytest.fixture
+def become(cli, backend, home):
+    """A prefix for a command that is then not root's. It may read what root can: our Python may be in root's home."""
+    if os.geteuid():
+        return []
     cli.cache = home / "cache"
     for folder in (home, cli.folder):
         os.chown(folder, 4242, 4242)
     group = os.stat("/var/run/docker.sock").st_gid if backend == "docker" else 4242
-    become = ["setpriv", "--reuid=4242", "--regid=4242", f"--groups={group}"]
-    become += ["--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"]
-    if subprocess.run([*become, sys.executable, "-c", ""]).returncode:
+    prefix = ["setpriv", "--reuid=4242", "--regid=4242", f"--groups={group}"]
+    prefix += ["--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"]
+    if subprocess.run([*prefix, sys.executable, "-c", ""]).returncode:
         pytest.skip("setpriv cannot change the user here")
+    return prefix
+
+
+def test_a_user_who_is_not_root(cli, index, become):
+    """With no name, no home and a strict umask. Even after Ctrl-C, no folder of the container's user is left."""
+    index.add("lib", "1.0")
+    options = {"prefix": become, "umask": 0o077, "env": {"HOME": "/nonexistent"}}
     code = "import getpass, lib, os; assert os.getuid() and getpass.getuser(); open(lib.__file__, 'a').write('#')"
-    cell = run_script(cli, code, "--axis", "lib=1.0", prefix=become, umask=0o077, env={"HOME": "/nonexistent"}).cell
+    cell = run_script(cli, code, "--axis", "lib=1.0", **options).cell
     assert cell["status"] == "pass", cell["reason"] or cell["log"]
+
+    cli.write("slow.py", "import os, sys, time; os.makedirs(sys.prefix + '/left/behind'); time.sleep(200)")
+    process = cli.start("run", "slow.py", **options)
+    wait_for(lambda: process.poll() is not None or glob(f"{cli.cache}/v1/scratch/*/*/cell/left/behind"))
+    left = glob(f"{cli.cache}/v1/scratch/*/*/cell/left")
+    process.send_signal(signal.SIGINT)
+    assert (cli.finish(process).code, list(map(os.path.exists, left))) == (130, [False])

@@ -1,6 +1,7 @@
 """The connection to a Docker engine, and the containers that this run has in it."""
 
 import os
+import secrets
 import socket
 import threading
 from collections.abc import Iterator, Sequence
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from docker.models.containers import Container
 
 CACHE_LABEL, OWNER_LABEL = "compatgrid.cache", "compatgrid.owner"
+GRACE_SECONDS = 4  # for a container with a `stop_signal` of its own
 
 
 def network_mode() -> str | None:
@@ -79,7 +81,9 @@ class Engine:
 
         self._cleared.get(None, self.clear_orphans)
         labels = self.labels | {OWNER_LABEL: self._cache.owner}
-        with self._context.on_stop(self._remove_own), self.doing("running a container"):
+        name = f"compatgrid-{secrets.token_hex(8)}"
+        options = {"name": name, "stop_signal": "SIGKILL", **options}
+        with self._context.on_stop(lambda: self._stop(name)), self.doing("running a container"):
             container = self.client.containers.create(
                 image, list(command), entrypoint=[""], labels=labels, log_config=LogConfig(type="json-file"), **options
             )
@@ -107,10 +111,10 @@ class Engine:
             if OWNER_LABEL in item["Labels"] and item["Labels"][OWNER_LABEL] not in living:
                 self._remove(item["Id"])
 
-    def _remove_own(self) -> None:
+    def _stop(self, container: str) -> None:
         with suppress(HarnessError), self.doing("stopping"):
-            for item in self.client.api.containers(all=True, filters={"label": f"{OWNER_LABEL}={self._cache.owner}"}):
-                self._remove(item["Id"])
+            self.client.api.stop(container, timeout=GRACE_SECONDS)
+        self._remove(container)
 
     def _remove(self, container: str | None) -> None:
         with suppress(HarnessError), self.doing("removing a container"):  # if this fails, the next run does it

@@ -144,7 +144,8 @@ class DockerExecutor(HostExecutor):
                 options["mounts"] = [
                     Mount(f"/opt/{part.name}", str(part), "bind", part.name not in WRITABLE) for part in root.iterdir()
                 ]
-                flags += ("--mounted",) if os.getuid() else ()
+                if os.getuid():  # only the runner can open its own folders to us, so it is asked to stop
+                    flags, options["stop_signal"] = (*flags, "--mounted"), "SIGTERM"
             with self.engine.container(image, [*RUNNER, *flags], **options) as container:
                 yield container, tree
 
