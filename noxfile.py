@@ -80,3 +80,10 @@ def bench(session: nox.Session) -> None:
     """Time compatgrid against tox-uv and a Dockerfile per cell, and print the ratios."""
     install(session, "bench")
     session.run("python", "bench/speed.py", *session.posargs)
+
+
+@nox.session
+def fidelity(session: nox.Session) -> None:
+    """Run real projects' test suites in a plain venv and in cells, and compare them test by test."""
+    install(session)
+    session.run("python", "bench/fidelity.py", *session.posargs)
