@@ -94,20 +94,24 @@ def watch_pytest(module: "Any", folder: str) -> None:
 
 def watch_unittest(runner_class: "Any", folder: str, message_of: "Callable[[BaseException], str]") -> None:
     run_tests = runner_class.run
-    results = {"addSuccess": "passed", "addSkip": "skipped", "addExpectedFailure": "skipped"}
-    results.update(dict.fromkeys(("addError", "addFailure", "addSubTest", "addUnexpectedSuccess"), "failed"))
+    methods = ("Success", "Skip", "ExpectedFailure", "Error", "Failure", "SubTest", "UnexpectedSuccess")
 
-    def watched(suite: SuiteRun, name: str, method: "Any") -> "Any":
+    def watched(suite: SuiteRun, result: "Any", name: str) -> "Any":
+        method = getattr(result, name)
+
         def call(test: "Any", *details: "Any", **more: "Any") -> "Any":
-            # Each kind of result ends in an exc_info, a reason, None for a subtest that passed, or nothing.
-            last = details[-1] if details else ""
-            case = getattr(test, "test_case", test)  # a subtest belongs to its test
-            test_id = "::".join(str(case.id() if hasattr(case, "id") else case).rsplit(".", 1))
-            if results[name] == "failed" and isinstance(last, tuple):
-                suite.add(test_id, "failed", last[0].__name__, message_of(last[1]))
-            elif last is not None:
-                suite.add(test_id, results[name], message="unexpected success" * (results[name] == "failed"))
-            return method(test, *details, **more)
+            # A project's own result class may drop an event or turn it into another, so what it keeps decides.
+            before, returned, after = kept(result), method(test, *details, **more), kept(result)
+            error = next((item for item in (*details, *more.values()) if isinstance(item, tuple)), None)
+            if after[0] > before[0] and error:
+                suite.add(unittest_id(test), "failed", error[0].__name__, message_of(error[1]))
+            elif after[0] > before[0]:
+                suite.add(unittest_id(test), "failed", message="unexpected success" * ("Unexpected" in name))
+            elif after[1] > before[1]:
+                suite.add(unittest_id(test), "skipped")
+            elif name == "addSuccess":
+                suite.add(unittest_id(test), "passed")
+            return returned
 
         return call
 
@@ -118,8 +122,8 @@ def watch_unittest(runner_class: "Any", folder: str, message_of: "Callable[[Base
 
         def make_watched_result() -> "Any":
             result = make_result()
-            for name in filter(lambda name: hasattr(result, name), results):
-                setattr(result, name, watched(suite, name, getattr(result, name)))
+            for name in (f"add{method}" for method in methods if hasattr(result, f"add{method}")):
+                setattr(result, name, watched(suite, result, name))
             return result
 
         self._makeResult = make_watched_result
@@ -130,3 +134,19 @@ def watch_unittest(runner_class: "Any", folder: str, message_of: "Callable[[Base
             suite.finish()
 
     runner_class.run = run
+
+
+def kept(result: "Any") -> "list[int]":
+    """How many failures, and how many skips, a unittest result holds. Some keep a count in place of a list."""
+    kinds = (("failures", "errors", "unexpectedSuccesses"), ("skipped", "expectedFailures"))
+    held = ([getattr(result, name, None) or 0 for name in names] for names in kinds)
+    return [sum(item if isinstance(item, int) else len(item) for item in items) for items in held]
+
+
+def unittest_id(test: "Any") -> str:
+    case = getattr(test, "test_case", test)  # a subtest belongs to its test
+    name = str(case.id() if hasattr(case, "id") else case)
+    fixture, _, owner = name.partition(" (")
+    if fixture in ("setUpClass", "tearDownClass", "setUpModule", "tearDownModule"):
+        return f"{owner[:-1]}::{fixture}"
+    return "::".join(name.rsplit(".", 1))

@@ -24,6 +24,19 @@ class Outer(unittest.TestCase):
         assert not unittest.TextTestRunner().run(cases.Bad("test_bad")).wasSuccessful()
         assert subprocess.call([sys.executable, "-m", "unittest", "cases.Bad"]) == 1
 """
+LENIENT = """
+class Result(unittest.TextTestResult):
+    def addSkip(self, test, reason): pass
+    def addSubTest(self, test, subtest, error): super().addSkip(test, "tolerated")
+unittest.main(testRunner=unittest.TextTestRunner(resultclass=Result))
+"""
+NO_FIXTURE = """
+import unittest
+class Case(unittest.TestCase):
+    setUpClass = classmethod(lambda cls: 1 / 0)
+    def test_it(self): pass
+unittest.main()
+"""
 
 
 def counts(cell):
@@ -43,6 +56,8 @@ def test_unittests_results_are_picked_up(cli, python):
         "nested": ({"command": [*unittest, "nested"]}, "pass", (1, 0, 0)),
         "dies": ({"command": [*unittest, "dies"]}, "fail", None),
         "ignores": ({"code": f"{CASES}unittest.main(exit=False)"}, "fail", (1, 1, 1)),
+        "lenient": ({"code": CASES + LENIENT}, "pass", (1, 0, 1)),
+        "no_fixture": ({"code": NO_FIXTURE}, "fail", (0, 1, 0)),
         "has_none": ({"code": "import unittest\nunittest.main()"}, "fail", (0, 0, 0)),
         "only_defines": ({"code": "def test_bug(): assert False"}, "error", None),
         "forgets_main": ({"command": ["python", "cases.py"]}, "error", None),
@@ -52,6 +67,7 @@ def test_unittests_results_are_picked_up(cli, python):
     cells = run_matrix(cli, scenarios, defaults={"files": ["*.py"]}).by("scenario", None)
     assert {name: counts(cell) for name, cell in cells.items()} == {name: row[1:] for name, row in expected.items()}
     assert (cells["mixed"]["error"]["type"], cells["mixed"]["error"]["test"]) == ("KeyError", "cases.Bad::test_bad")
+    assert cells["no_fixture"]["error"]["test"] == "__main__.Case::setUpClass"
 
 
 @pytest.mark.parametrize(("python", "as_of"), [("3.6", "2019-01-01"), ("3.11", "today")])
