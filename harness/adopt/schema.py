@@ -40,12 +40,15 @@ def matrix_schema() -> str:
     axes = {
         "type": "object",
         "properties": {
-            "python": _many(value) | {"description": "3.9 is the newest 3.9, and 3.12.4 exactly that. 3.6 and up."},
+            "python": _many(value)
+            | {"description": "3.9 is the newest 3.9, and 3.12.4 exactly that. 3.6 and up, or system."},
             "device": _many({"enum": list(DEVICES)}) | {"description": "stub has CUDA's libraries, and no GPU."},
             "cuda": _many(SCALAR) | {"description": "The CUDA toolkit, such as 12.6."},
         },
         "additionalProperties": _many(value)
-        | {"description": "1.2.3, 1.2.*, 1.2..2.0, latest, pre, none, git+URL@ref, a wheel's URL, or a path."},
+        | {
+            "description": "1.2.3, 1.2.*, 1.2..2.0, latest, pre, none, installed, git+URL@ref, a wheel's URL or a path."
+        },
     }
     selector = {"type": ["object", "null"], "additionalProperties": _many(SCALAR)}
     # The models take these as any mapping, and leave them to `load`.

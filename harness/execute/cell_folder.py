@@ -13,6 +13,7 @@ from harness.cuda.toolkit import is_split
 from harness.digests import digest, file_digest
 from harness.execute.shadows import remove_shadows
 from harness.execute.store.environment import Store
+from harness.execute.store.wheels import INCIDENTAL
 from harness.index.config import CERTIFICATE_VARIABLES
 from harness.model.job import Job
 
@@ -24,20 +25,20 @@ def incell_digest() -> str:
     return digest({path.name: file_digest(path) for path in INCELL.glob("*.py")})
 
 
-def write_job(folder: Path, job: Job, store: Store, *, own: tuple[Path, Mapping[str, str]] | None = None) -> None:
-    """`own` is the user's own Python and its packages' versions, for a job that is to run there."""
-    python, packages = (str(own[0]), own[1]) if own else ("python", job.lock.versions)
-    installed = {f"{name.replace('-', '_')}/__init__.py" for name in packages} if own else store.site_files(job.lock)
+def write_job(folder: Path, job: Job, store: Store) -> None:
+    system = job.lock.runtime.system
+    installed = store.site_files(job.lock)
+    if system:
+        modules = {module for name in job.lock.inherited for module in system.packages[name].modules}
+        installed |= {f"{module}.py" for module in modules - INCIDENTAL}
     shutil.copytree(store.inputs.path(job.files), folder / "work", symlinks=True)
-    for name in ("runner.py", "supervisor.py", "evidence.py", "builder.py"):
-        shutil.copyfile(INCELL / name, folder / name)
+    for path in INCELL.glob("[a-z]*.py"):
+        shutil.copyfile(path, folder / path.name)
     script, test_packages = job.script, list[str]()
     if job.step != "build":
-        script, test_packages = remove_shadows(folder / "work", script, installed, may_join=not own)
-    command = [python if n == 0 and word == "python" else word for n, word in enumerate(job.command)]
-    if script and job.step == "scenario":
-        command = [python, *([str(INCELL / "process_report.py")] if own else []), script]
-    paths = {"PATH": [os.path.dirname(python)]} if own else _paths(job)
+        script, test_packages = remove_shadows(folder / "work", script, installed)
+    command = ["python", script] if script and job.step == "scenario" else list(job.command)
+    paths = _paths(job)
     if job.network and os.path.isfile(certificates := store.index.config.certificates or ""):
         shutil.copyfile(certificates, folder / "certificates.pem")
         paths |= {name: ["job/certificates.pem"] for name in (*CERTIFICATE_VARIABLES, "PIP_CERT")}
@@ -46,8 +47,9 @@ def write_job(folder: Path, job: Job, store: Store, *, own: tuple[Path, Mapping[
         "is_script": bool(script),
         "main_file": script or (command[1] if len(command) > 1 and job.command[0] in ("python", "python3") else None),
         "test_packages": test_packages,
+        "system": system and ("python" if job.step == "build" else "packages"),  # how much of it the cell sees
         "pass_env": job.pass_env,
-        "before": _gpu_checks(python, packages) if (job.device, job.step) == ("cuda", "scenario") else [],
+        "before": _gpu_checks(job.lock.versions) if (job.device, job.step) == ("cuda", "scenario") else [],
         "env": dict(job.env),
         "paths": {name: places for name, places in paths.items() if name not in job.env or name.endswith("PATH")},
         "timeout": job.timeout,
@@ -61,20 +63,20 @@ def write_job(folder: Path, job: Job, store: Store, *, own: tuple[Path, Mapping[
 
 def _paths(job: Job) -> dict[str, list[str]]:
     """Variables that name the folders beside this one."""
-    paths = {"PATH": ["cell/bin", "runtime/bin"], "VIRTUAL_ENV": ["cell"]}
+    paths = {"PATH": ["cell/bin", *["runtime/bin"] * bool(job.lock.runtime.packages)], "VIRTUAL_ENV": ["cell"]}
     if job.data or job.step != "scenario":
         paths["COMPATGRID_DATA"] = ["data"]
     if job.step == "build":
         paths["COMPATGRID_BUILDER"] = ["job/builder.py"]
-    if job.cuda:
+    if job.cuda and job.lock.runtime.packages:
         inner = f"/{TOOLKIT_FOLDERS[job.lock.runtime.platform.machine]}" if is_split(job.cuda) else ""
         paths["CUDA_PATH"] = [f"runtime{inner}"]
     return paths | ({"LD_LIBRARY_PATH": ["stub"]} if job.stub_driver else {})
 
 
-def _gpu_checks(python: str, packages: Mapping[str, str]) -> list[list[str]]:
+def _gpu_checks(packages: Mapping[str, str]) -> list[list[str]]:
     """One operation on the GPU in each of torch and cupy, since test suites skip silently when those are broken."""
     installed = {"torch": "torch" in packages, "cupy": installed_cupy(packages)}
     return [
-        [python, "-c", (INCELL / "exercise.py").read_text(), name] for name, is_there in installed.items() if is_there
+        ["python", "-c", (INCELL / "exercise.py").read_text(), name] for name, is_there in installed.items() if is_there
     ]

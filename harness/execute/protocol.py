@@ -6,6 +6,7 @@ from typing import Protocol
 from harness.model.host import CardSurvey, HostFacts
 from harness.model.job import Job
 from harness.model.outcome import Outcome
+from harness.model.system import SystemPython
 
 
 class Executor(Protocol):
@@ -17,6 +18,9 @@ class Executor(Protocol):
     def host(self, base_image: str) -> HostFacts: ...
 
     def survey(self, base_image: str) -> CardSurvey: ...
+
+    def system_python(self, base_image: str, apt: tuple[str, ...]) -> SystemPython:
+        """The first `python3` on the PATH where jobs run. Raises Skipped if there is none."""
 
     def lacks(self, apt: Sequence[str]) -> Sequence[str]:
         """Those of these Debian packages that it does not have, and would not install."""

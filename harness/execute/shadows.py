@@ -11,9 +11,7 @@ _TEST_FOLDER = re.compile(r"_?tests?|test_\w+|\w+_tests?")
 _TEST_DATA = re.compile(r"test_?(data|files)|fixtures")
 
 
-def remove_shadows(
-    work: Path, script: str | None, installed: Collection[str], *, may_join: bool
-) -> tuple[str | None, list[str]]:
+def remove_shadows(work: Path, script: str | None, installed: Collection[str]) -> tuple[str | None, list[str]]:
     """`installed` are paths within site-packages. Returns the script's name after this, and the packages with tests.
 
     Of such a package only the tests are left, and the in-cell runner joins them to the installed package.
@@ -28,7 +26,7 @@ def remove_shadows(
         for shadow in list(_shadows(root, root, modules, installed)) if root.is_dir() else ():
             files = [path for path in shadow.rglob("*") if path.is_file()] or [shadow]
             tests = _tests_among(files, root, installed)
-            join = may_join and bool(tests) and shadow.parent == root and f"{shadow.name}/__init__.py" in installed
+            join = bool(tests) and shadow.parent == root and f"{shadow.name}/__init__.py" in installed
             join = join and not (script and (work / script).is_relative_to(shadow))
             joined += [str(shadow.relative_to(work))] * join
             for path in set(files) - tests - {work / (script or "")}:

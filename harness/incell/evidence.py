@@ -34,7 +34,10 @@ def distributions(site: str) -> "dict[str, tuple[str, int]]":
                     key, _, value = line.partition(":")
                     fields.setdefault(key.lower(), value.strip())
                     if "name" in fields and "version" in fields:
-                        found[fields["name"]] = fields["version"], os.stat(path).st_mtime_ns
+                        found[re.sub(r"[-_.]+", "-", fields["name"]).lower()] = (
+                            fields["version"],
+                            os.stat(path).st_mtime_ns,
+                        )
                         break
     return found
 
@@ -54,20 +57,32 @@ def read_reports(folder: str, kind: str) -> "list[tuple[int, Any]]":
     return reports
 
 
-def about_processes(folder: str, main: int, site: str, work: str) -> "dict[str, object]":
+def about_processes(folder: str, main: int, site: str, work: str, system: "list[str] | None") -> "dict[str, object]":
+    """`system` are the site folders of a system's Python."""
     reports = dict(read_reports(folder, "process-"))
     modules = [item for report in reports.values() for item in report["modules"].items()]
-    trusted = (os.path.realpath(site), os.path.realpath(sys.prefix))
-    top_level = {(name, file) for name, file in modules if "." not in name and not file.startswith((site, sys.prefix))}
+    site_and_library = (site + "/", os.path.dirname(os.__file__) + "/")
+    sites = tuple(os.path.realpath(path) + "/" for path in system or ())
+    trusted = (os.path.realpath(site), os.path.realpath(sys.prefix if system is None else site_and_library[1]))
+    top_level = {
+        (name, file, os.path.realpath(os.path.join(work, file)))
+        for name, file in modules
+        if "." not in name and (system is not None or not file.startswith(site_and_library))
+    }
+    outside = [
+        (name, file, path) for name, file, path in top_level if path.startswith(sites) or not path.startswith(trusted)
+    ]
+    versioned = (*sites, os.path.dirname(work), os.path.realpath(os.path.dirname(__file__) + "/.."))
+    unversioned = {name for name, _, path in outside if not (path.startswith(versioned) or name.startswith("__"))}
+    loaded = {path for report in reports.values() for path in report["libraries"]}
     return {
         "reached_exit": main in reports,
         "exception": reports.get(main, {}).get("error"),
         "child_exceptions": [r["error"] for pid, r in reports.items() if pid != main and r["error"]][-MOST_CHILDREN:],
         "imported": sorted({file[len(site) + 1 :] for _, file in modules if file.startswith(site)}),
-        "outside": {
-            n: file for n, file in top_level if not os.path.realpath(os.path.join(work, file)).startswith(trusted)
-        },
-        "borrowed_libraries": borrowed({path for report in reports.values() for path in report["libraries"]}),
+        "outside": {name: file for name, file, _ in outside},
+        "unversioned": [] if system is None else sorted(unversioned - {"sitecustomize"}),
+        "borrowed_libraries": borrowed(loaded) if system is None else [],
         "used_gpu": any(report["used_gpu"] for report in reports.values()),
     }
 

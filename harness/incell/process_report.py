@@ -1,7 +1,6 @@
 """Loaded by every Python process of a cell. As the process ends, it notes what was raised and what was imported.
 
 Until then it imports only what is built in, so a scenario runs as it would with no harness.
-Run as a script, it runs another script and reports on that.
 """
 
 import atexit
@@ -167,10 +166,3 @@ if FOLDER:
         faulthandler.enable()
     if os.environ.get("PYTHONUNBUFFERED") == "compatgrid":  # it keeps the log in order, and is not for children
         del os.environ["PYTHONUNBUFFERED"]
-
-if __name__ == "__main__":
-    import runpy
-
-    del sys.argv[0]
-    sys.path[0] = os.path.dirname(os.path.abspath(sys.argv[0]))
-    runpy.run_path(sys.argv[0], run_name="__main__")

@@ -17,11 +17,12 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from harness.incell import evidence, supervisor
+    from harness.incell import evidence, supervisor, venvs
 else:
     sys.path.insert(0, os.path.dirname(os.path.abspath(__file__)))
     import evidence
     import supervisor
+    import venvs
 
 JOB = os.path.dirname(os.path.abspath(__file__))
 ROOT = os.path.dirname(JOB)
@@ -37,6 +38,9 @@ def prepare(job: "dict[str, Any]", scratch: str) -> "dict[str, str]":
         signal.SIGHUP,
     ):  # `nohup` and `&` leave these ignored, for children too
         signal.signal(number, signal.SIG_DFL)
+    if job["system"]:
+        job["survey"] = venvs.survey_system(JOB)
+        venvs.make_layer(ROOT + "/cell", SITE, job["survey"], JOB, job["system"] == "packages")
     shutil.copytree(JOB + "/work", scratch + "/work", symlinks=True)
     for package in job["test_packages"]:
         join_installed(f"{scratch}/work/{package}")
@@ -98,7 +102,10 @@ def expand(words: "list[str]", env: "dict[str, str]") -> "list[str]":
 def run(job: "dict[str, Any]", env: "dict[str, str]", scratch: str) -> "dict[str, object]":
     work, before = scratch + "/work", evidence.distributions(SITE)
     outcome: "dict[str, Any]" = {"python": sys.version.split()[0], "scratch": scratch}
-    outcome["installed"] = {name: version for name, (version, _) in before.items()}
+    system = job.get("survey", {"packages": {}})
+    outcome["python"] = system.get("version", outcome["python"])
+    outcome["installed"] = {name: package["version"] for name, package in system["packages"].items()}
+    outcome["installed"].update({name: version for name, (version, _) in before.items()})
     for number, (name, *arguments) in enumerate([*job["before"], job["command"]]):
         os.mkdir(f"{scratch}/reports/{number}")
         env["COMPATGRID_REPORTS"] = reports = f"{scratch}/reports/{number}"
@@ -111,7 +118,8 @@ def run(job: "dict[str, Any]", env: "dict[str, str]", scratch: str) -> "dict[str
             supervisor.supervise(command, env, work, job["timeout"], job["memory"], disks, "--lifeline" in sys.argv)
         )
         outcome.update(
-            evidence.about_processes(reports, outcome["pid"], SITE, work), in_gpu_check=number < len(job["before"])
+            evidence.about_processes(reports, outcome["pid"], SITE, work, system.get("sites")),
+            in_gpu_check=number < len(job["before"]),
         )
         if outcome["code"]:
             break

@@ -69,14 +69,14 @@ def program_is_missing(job: Job, outcome: Outcome) -> Verdict | None:
 
 
 def wrong_python(job: Job, outcome: Outcome) -> Verdict | None:
-    if _is_verified(job, outcome) and outcome.python != job.lock.runtime.python:
+    if not outcome.limit and outcome.python != job.lock.runtime.python:
         return errored(f"the cell ran Python {outcome.python}, not {job.lock.runtime.python}")
     return None
 
 
 def wrong_packages(job: Job, outcome: Outcome) -> Verdict | None:
-    found, wanted = _normalized(outcome.installed), _normalized(job.lock.versions)
-    for name in sorted(found | wanted) if _is_verified(job, outcome) else ():
+    found, wanted = _normalized(outcome.installed), _normalized(job.lock.installed)
+    for name in () if outcome.limit else sorted(found | wanted):
         if found.get(name) != wanted.get(name):
             return errored(f"the cell does not hold its lock: {name} is {found.get(name)}, not {wanted.get(name)}")
     return None
@@ -94,14 +94,9 @@ def packages_were_replaced(job: Job, outcome: Outcome) -> Verdict | None:
 
 
 def package_is_shadowed(job: Job, outcome: Outcome) -> Verdict | None:
-    for name, file in sorted(outcome.shadowed.items()) if _is_verified(job, outcome) else ():
+    for name, file in () if outcome.limit else sorted(outcome.shadowed.items()):
         return errored(f"{name} was imported from {file}, not from the installed package")
     return None
-
-
-def _is_verified(job: Job, outcome: Outcome) -> bool:
-    """A job with no runtime runs in the user's own environment, which is taken as it is."""
-    return bool(job.lock.runtime.packages) and not outcome.limit
 
 
 def _normalized(versions: Mapping[str, str]) -> dict[str, str]:

@@ -30,7 +30,9 @@ def check_device(cell: Cell, survey: CardSurvey | None) -> None:
 
 def choose_card(cell: Cell, lock: Lock, toolkit: str | None, survey: CardSurvey) -> Mapping[str, str]:
     """The first model of card, with its driver, that can run all that the lock holds. Raises Skipped."""
-    own_torch = "torch" in cell.settings.indexes or any(p.name == "torch" and p.built_from for p in lock.packages)
+    own_torch = "torch" in (*cell.settings.indexes, *lock.inherited) or any(
+        p.name == "torch" and p.built_from for p in lock.packages
+    )
     default_torch = lock.runtime.platform.machine == "x86_64" and not own_torch
     needs, reasons = list(builds(toolkit, lock.versions, default_torch=default_torch)), []
     for card in survey.cards:
@@ -72,8 +74,6 @@ def card_was_filled(job: Job, outcome: Outcome) -> Verdict | None:
 def card_was_not_used(job: Job, outcome: Outcome) -> Verdict | None:
     if job.device != "cuda" or outcome.code or outcome.used_gpu:
         return None
-    if not (job.script or job.lock.runtime.packages):  # in the user's own environment, only a script is watched
-        return skipped("its command ended well, but only a script can be seen to use the GPU here")
     return errored("it ended well but did no work on the GPU, so it ran on the CPU; have it read COMPATGRID_DEVICE")
 
 

@@ -80,6 +80,11 @@ def difference_notes(job: Job, outcome: Outcome) -> Iterator[str]:
             f"A package loaded {', '.join(outcome.borrowed_libraries)} from compatgrid's Python runtime."
             " With a plain Python on this system it would be missing."
         )
+    if outcome.unversioned:
+        yield (
+            f"The system's Python has {', '.join(outcome.unversioned)} from a source folder, such as an editable"
+            " install. No version tells when that changes, so this result is not reused."
+        )
     if added := [
         f"{n} {version}" for n, version in sorted(outcome.changed_packages.items()) if n not in outcome.installed
     ]:

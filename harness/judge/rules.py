@@ -54,7 +54,7 @@ def judge(job: Job, outcome: Outcome) -> Verdict:
         host=outcome.host,
         log=outcome.log[-LOG_CHARACTERS:],
         seconds=round(outcome.seconds, 2),
-        reusable=verdict.reusable and not suspicions,
+        reusable=verdict.reusable and not suspicions and not outcome.unversioned,
     )
 
 

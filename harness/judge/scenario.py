@@ -97,11 +97,7 @@ def exited_early(job: Job, outcome: Outcome) -> Verdict | None:
 def no_test_ran(job: Job, outcome: Outcome) -> Verdict | None:
     if outcome.suite and not outcome.suite.readable:
         return failed("Exit", "exit code 0, but its JUnit file is not XML")
-    # In the user's own environment a command's test runner is not watched, and its log is all there is.
-    said = not job.lock.runtime.packages and re.search(
-        r"^Ran 0 tests in|^=* ?no tests ran in", outcome.log, re.MULTILINE
-    )
-    if said or (outcome.suite and not outcome.suite.tests):
+    if outcome.suite and not outcome.suite.tests:
         return failed("Exit", "exit code 0, but no test was collected")
     return None
 

@@ -11,7 +11,7 @@ from packaging.version import Version
 from harness.matrix.values import read_value
 from harness.model.axes import DIRECT, family, is_package, is_variable, is_version, kind_of, package_of, read_axis
 
-WORDS = ("none", "latest", "pre")
+WORDS = ("none", "latest", "pre", "installed", "system")
 Resolve = Callable[[str], str | None]
 """Gives the version that an axis stands for, where its value as written (`latest`) does not say."""
 

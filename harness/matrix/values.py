@@ -22,6 +22,7 @@ from harness.model.axes import (
     is_version,
     kind_of,
 )
+from harness.model.system import SYSTEM
 from harness.text import normal_url
 
 DEVICES = ("cpu", "cuda", "stub")
@@ -106,10 +107,10 @@ def _read_span(axis: str, text: str) -> Range:
 
 def _read_python(text: str) -> str:
     text = text.removesuffix(".*")
-    if text.lower() == "latest":
-        return "latest"
+    if text.lower() in ("latest", SYSTEM):
+        return text.lower()
     if not re.fullmatch(r"[0-9]\.[0-9]{1,2}(\.[0-9]{1,2})?", text):
-        raise ValueError(f"{text!r} is not a Python version; write 3.12, 3.12.4, 3.9..3.12 or latest")
+        raise ValueError(f"{text!r} is not a Python version; write 3.12, 3.12.4, 3.9..3.12, latest or system")
     if Version(text).release < OLDEST_PYTHON:
         hint = "; did a tool rewrite 3.10 as a number?" if text == "3.1" else ""
         raise ValueError(f"Python {text} is too old; 3.6 is the oldest that runs{hint}")
@@ -117,7 +118,7 @@ def _read_python(text: str) -> str:
 
 
 def _read_release(text: str) -> str:
-    words = ("latest", "pre", "none")
+    words = ("latest", "pre", "none", "installed")
     if text.lower() in words:
         return text.lower()
     if is_version(text) or PLAIN_VERSION.fullmatch(text.removesuffix(".*")):

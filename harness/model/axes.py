@@ -58,12 +58,13 @@ class ValueKind(Enum):
     LATEST = auto()
     PRE = auto()
     NONE = auto()
+    INSTALLED = auto()
     GIT = auto()
     URL = auto()
     PATH = auto()
 
 
-FLOATING = (ValueKind.WILDCARD, ValueKind.LATEST, ValueKind.PRE)
+FLOATING = (ValueKind.WILDCARD, ValueKind.LATEST, ValueKind.PRE, ValueKind.INSTALLED)
 DIRECT = (ValueKind.GIT, ValueKind.URL, ValueKind.PATH)
 
 
@@ -105,7 +106,7 @@ def family(name: str) -> str:
 @cache
 def kind_of(value: str) -> ValueKind:
     """The kind of a distribution axis's value that `read_value` has accepted."""
-    if value in ("latest", "pre", "none"):
+    if value in ("latest", "pre", "none", "installed"):
         return ValueKind[value.upper()]
     if value.startswith("git+"):
         return ValueKind.GIT

@@ -1,24 +1,28 @@
-"""What a cell installs: a runtime from conda-forge, and one file for each package."""
+"""What a cell installs: a runtime, and one file for each package."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
 from harness.digests import digest
 from harness.model.releases import File
+from harness.model.system import SystemPython
 from harness.model.target import Platform, Target
 
 
 @dataclass(frozen=True, kw_only=True)
 class Runtime:
-    """A conda-forge prefix: CPython, and CUDA's libraries where they are needed."""
+    """A conda-forge prefix: CPython, and CUDA's libraries where they are needed. Or else the system's Python."""
 
     platform: Platform
     packages: tuple[Mapping[str, Any], ...]  # repodata records
+    system: SystemPython | None = None
 
     @cached_property
     def python(self) -> str:
+        if self.system:
+            return self.system.version
         return str(next(package["version"] for package in self.packages if package["name"] == "python"))
 
     @property
@@ -30,13 +34,15 @@ class Runtime:
         return Target(self.python, self.platform)
 
     def __str__(self) -> str:
+        if self.system:
+            return f"the system's Python {self.python}"
         names = ("python", "cudatoolkit", "cuda-version")
         shown = [package for name in names for package in self.packages if package["name"] == name][:2]
         return " and ".join(f"{package['name']} {package['version']}" for package in shown or self.packages[:1])
 
     @cached_property
     def key(self) -> str:
-        return digest(self.text)[:24]
+        return (digest(asdict(self.system)) if self.system else digest(self.text))[:24]
 
     @cached_property
     def text(self) -> str:
@@ -67,10 +73,19 @@ class Lock:
     packages: tuple[Artifact, ...]
     declared: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()  # how it differs from what pip would install
+    inherited: tuple[str, ...] = ()  # the system's packages that it asks for or depends on
 
     @property
     def versions(self) -> dict[str, str]:
-        return {package.name: package.version for package in self.packages}
+        """Of the packages that the cell asks for or depends on."""
+        inherited = {name: version for name, version in self.installed.items() if name in self.inherited}
+        return inherited | {package.name: package.version for package in self.packages}
+
+    @property
+    def installed(self) -> dict[str, str]:
+        """With all else that the system's Python has."""
+        below = self.runtime.system.versions if self.runtime.system else {}
+        return below | {package.name: package.version for package in self.packages}
 
     @property
     def text(self) -> str:

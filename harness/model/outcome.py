@@ -56,6 +56,7 @@ class Outcome:
     changed_packages: Mapping[str, str | None] = field(default_factory=dict)  # by the job: each one's version after
     imported: tuple[str, ...] = ()  # files within site-packages
     shadowed: Mapping[str, str] = field(default_factory=dict)  # installed modules that were imported from elsewhere
+    unversioned: tuple[str, ...] = ()  # modules that the system's Python has from a source folder, and that it used
     overlaps: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # modules that several packages hold
     borrowed_libraries: tuple[str, ...] = ()  # shared libraries that a package found only in the runtime
     shared_files_changed: bool = False  # files that it shares with other cells were written to while it ran

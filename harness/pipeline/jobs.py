@@ -60,6 +60,7 @@ class JobMaker:
 
     def resolve(self, cell: Cell, lock: Lock, *, for_this_host: bool = True) -> ResolvedCell:
         settings, cuda = cell.settings, toolkit(cell.device, cell.axes.get("cuda"), lock.versions)
+        cuda = cell.axes.get("cuda") if lock.runtime.system else cuda  # the system has a CUDA of its own
         files = self._copies.get((cell.scenario, settings.files, cell.package_names), lambda: self._copy(cell))
         stub = None
         gpu: Mapping[str, str] | None = None

@@ -60,7 +60,8 @@ class CellBuilder:
 
     @property
     def identity(self) -> str:
-        return " ".join([self.shared.executor.host(self.base_image).system, *self.apt])
+        python = ["with the system's Python"] * bool(self.runtime.system)
+        return " ".join([self.shared.executor.host(self.base_image).system, *self.apt, *python])
 
     def from_release(self, source: Artifact, request: Request) -> Artifact:
         if source.name == "cupy" and self.base_image == DEFAULT_BASE_IMAGE:

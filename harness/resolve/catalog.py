@@ -1,6 +1,6 @@
 """Which releases an axis has, and which one a floating value stands for."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from email import message_from_bytes
 
@@ -9,25 +9,33 @@ from packaging.version import Version
 
 from harness.cache import Cache, cache_root
 from harness.cuda.cupy import distributions
-from harness.errors import HarnessError, Unavailable
+from harness.errors import HarnessError, Skipped, Unrunnable
+from harness.execute.protocol import Executor
 from harness.index.client import Index
 from harness.index.config import read_index_config
-from harness.model.axes import FLOATING, kind_of, package_of
+from harness.model.axes import FLOATING, family, kind_of, package_of
 from harness.model.cell import Cell
 from harness.model.lock import Runtime
 from harness.model.releases import Release
+from harness.model.system import SYSTEM
 from harness.model.target import Platform, host_platform
 from harness.resolve.pins import base_request, dated_cutoff, dated_releases, name_of, newest
 from harness.resolve.request import Request
 from harness.resolve.runtime import RuntimeSolver
+from harness.resolve.system import pin_installed
 from harness.run_context import RunContext
 
 
 class IndexCatalog:
-    def __init__(self, index: Index, runtimes: RuntimeSolver, platform: Callable[[str], Platform]) -> None:
-        self._index, self._runtimes, self._platform = index, runtimes, platform
+    def __init__(self, index: Index, runtimes: RuntimeSolver, executor: Executor | None) -> None:
+        self._index, self._runtimes, self._executor = index, runtimes, executor
 
     def python(self, cell: Cell) -> Runtime:
+        if cell.python == SYSTEM:
+            if not self._executor:
+                raise Skipped("only the host that runs the cell knows its Python")
+            system = self._executor.system_python(cell.settings.base_image, cell.settings.apt)
+            return Runtime(platform=self._platform(cell.settings.base_image), packages=(), system=system)
         past = cell.settings.as_of == "release" or dated_cutoff(cell) is not None
         return self._runtimes.python(cell.python, self._platform(cell.settings.base_image), past=past)
 
@@ -65,11 +73,20 @@ class IndexCatalog:
                 return self.python(cell).python
             if kind_of(cell.axes[axis]) not in FLOATING:
                 return None
-            target = self.python(cell).target
-            request = base_request(cell, target, self._index)
+            runtime = self.python(cell)
+            target, pinned = runtime.target, pin_installed(cell, runtime.system)
+            if cell.axes[axis] == "installed":
+                return next(
+                    (v for name, v in pinned.packages.items() if family(package_of(name)) == family(package_of(axis))),
+                    None,
+                )
+            request = base_request(pinned, target, self._index)
             return newest(name_of(axis, cell), cell.axes[axis], request, target, self._index)
-        except Unavailable:
+        except Unrunnable:
             return None
+
+    def _platform(self, base_image: str) -> Platform:
+        return self._executor.host(base_image).platform if self._executor else host_platform()
 
     def _releases(self, axis: str, cell: Cell, cutoff: str | None) -> list[Release]:
         package, cuda = package_of(axis), cell.axes.get("cuda")
@@ -83,4 +100,4 @@ def open_catalog() -> Iterator[IndexCatalog]:
     """For commands that only list cells."""
     with Cache(cache_root()) as cache:
         index = Index(read_index_config(), cache, RunContext())
-        yield IndexCatalog(index, RuntimeSolver(cache), lambda _: host_platform())
+        yield IndexCatalog(index, RuntimeSolver(cache), None)

@@ -18,6 +18,7 @@ from harness.resolve.request import Builder
 from harness.resolve.resolver import Resolver
 from harness.resolve.runtime import RuntimeSolver
 from harness.resolve.sources import Sources
+from harness.resolve.system import pin_installed
 
 
 class CellResolver:
@@ -27,18 +28,22 @@ class CellResolver:
         self._resolver = Resolver(store.index, store.cache, store.context)
         sources = Sources(store.cache, store.index, store.context, ignore)
         self._builds = BuildContext(store=store, resolver=self._resolver, sources=sources, executor=executor)
-        self.catalog = IndexCatalog(store.index, self._runtimes, lambda image: executor.host(image).platform)
+        self.catalog = IndexCatalog(store.index, self._runtimes, executor)
 
     def lock(self, cell: Cell, *, build: bool = True) -> Lock:
         """Raises Unrunnable or HarnessError."""
         python, image = self.catalog.python(cell), cell.settings.base_image
+        cell = pin_installed(cell, python.system)
         builder: Builder = CellBuilder(
             shared=self._builds, runtime=python, base_image=image, apt=cell.settings.apt, root=cell.scenario.root
         )
         builder = builder if build else NoBuilder(identity=builder.identity)
         request = request_for(cell, python.target, self._index, builder)
+        request = replace(request, installed=python.system.packages) if python.system else request
         resolution = self._resolver.resolve(request, python.target, builder)
         lock = Lock(runtime=python, packages=resolution.packages, declared=resolution.declared, notes=resolution.notes)
+        if python.system:  # which brings its own CUDA
+            return replace(lock, inherited=resolution.inherited)
         if libraries := toolkit_specs(cell.device, cell.axes.get("cuda"), lock.versions):
             past = request.cutoff is not None
             lock = replace(

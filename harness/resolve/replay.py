@@ -8,6 +8,7 @@ from packaging.utils import canonicalize_name
 from harness.model.axes import DIRECT, FLOATING, kind_of
 from harness.model.cell import Cell
 from harness.model.record import Record
+from harness.model.system import SYSTEM
 from harness.resolve.pins import name_of
 
 
@@ -17,11 +18,14 @@ def as_recorded(cell: Cell, record: Record) -> Cell:
         return cell
     own = {name_of(axis, cell) for axis, value in cell.packages.items() if kind_of(value) in DIRECT}
     own |= {canonicalize_name(r.name) for r in map(Requirement, cell.settings.requirements) if r.url}
+    if cell.python == SYSTEM:  # which is taken as it is now too
+        own |= record.installed.keys() - {line.partition("==")[0] for line in record.lock.splitlines()}
     pins = (f"{name}=={version}" for name, version in record.installed.items() if name not in own)
     floated = {
         axis: record.installed.get(name_of(axis, cell), value)
         for axis, value in cell.packages.items()
-        if kind_of(value) in FLOATING
+        if kind_of(value) in FLOATING and value != "installed"
     }
     settings = cell.settings.model_copy(update={"requirements": (*cell.settings.requirements, *pins)})
-    return replace(cell, axes={**cell.axes, **floated, "python": record.python}, settings=settings)
+    python = SYSTEM if cell.python == SYSTEM else record.python
+    return replace(cell, axes={**cell.axes, **floated, "python": python}, settings=settings)

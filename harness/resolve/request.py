@@ -9,6 +9,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from harness.model.lock import Artifact
+from harness.model.system import InstalledPackage
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +21,7 @@ class Request:
     override: tuple[str, ...] = ()
     indexes: Mapping[str, str] = field(default_factory=dict)
     direct: tuple[Artifact, ...] = ()  # the only release of its package
+    installed: Mapping[str, InstalledPackage] = field(default_factory=dict, repr=False)  # the system's packages
 
     @cached_property
     def parsed(self) -> list[tuple[str, Requirement]]:
@@ -43,6 +45,7 @@ class Resolution:
     packages: tuple[Artifact, ...]
     declared: Mapping[str, Mapping[str, str]]  # each requested package's bounds on the others
     notes: tuple[str, ...] = ()  # sentences on where pip or uv would choose otherwise, and on what an index withheld
+    inherited: tuple[str, ...] = ()  # the system's packages that stand in for some that it needs
 
 
 class Builder(Protocol):

@@ -22,6 +22,7 @@ from harness.model.target import Target
 from harness.resolve.notes import gap_notes, index_notes
 from harness.resolve.pins import find_release, no_project
 from harness.resolve.request import Builder, Request, Resolution
+from harness.resolve.system import layer_notes
 from harness.resolve.uv import Choice, NoSolution, Uv
 from harness.resolve.view import IndexView
 from harness.run_context import Once, RunContext
@@ -40,7 +41,7 @@ class Resolver:
         """Raises Conflict or Unavailable. The past does not change, so its locks are stored."""
         index = self._index
         key = digest(METHOD, repr(request), repr(target), index.urls, index.merged_urls, builder.identity)
-        settled = request.cutoff is not None and not request.indexes
+        settled = request.cutoff is not None and not (request.indexes or request.installed)
         if settled and not index.refresh and (stored := self._load(key)):
             return stored
         if settled and index.refresh and self._cache.read("locks", key):
@@ -96,9 +97,9 @@ class Resolver:
             try:
                 newest = self._uv.solve(view)
             except NoSolution as failure:
-                if not (doubting := _doubting(view, str(failure))):
+                if not (relaxed := _relaxed(view, str(failure))):
                     self._diagnose(view, str(failure))
-                before_doubt, view = before_doubt or (view, str(failure)), doubting
+                before_doubt, view = before_doubt or (view, str(failure)), relaxed
                 continue
             choices = self._prefer_wheels(view, newest)
             chosen = {(name, choice.artifact.version): choice.artifact for name, choice in choices.items()}
@@ -122,8 +123,14 @@ class Resolver:
             if lacking and package.file.is_wheel:
                 raise Unavailable(f"{name} {package.version} has no extra named {', '.join(sorted(lacking))}")
         declared = {name: bounds for name, (_, bounds) in requested.items()}
-        notes = index_notes(view, list(chosen.values()), [choice.artifact for choice in newest.values()])
-        return Resolution(packages=packages, declared=declared, notes=notes)
+        request, inherited = view.request, tuple(p.name for p in packages if p == view.installed(p.name))
+        packages = tuple(package for package in packages if package.name not in inherited)
+        fetched = [artifact for artifact in chosen.values() if artifact.name not in inherited]
+        notes = (
+            *index_notes(view, fetched, [choice.artifact for choice in newest.values()]),
+            *layer_notes(packages, request.installed, [name for name, _ in request.parsed], view.target),
+        )
+        return Resolution(packages=packages, declared=declared, notes=notes, inherited=inherited)
 
     def _prefer_wheels(self, view: IndexView, choices: dict[str, Choice]) -> dict[str, Choice]:
         """Takes an older wheel over newer source, package by package, while all that depends on it stays as it is."""
@@ -176,12 +183,12 @@ class Resolver:
             try:
                 self._uv.solve(view)
             except NoSolution as failure:
-                return self._failure(doubting) if (doubting := _doubting(view, str(failure))) else str(failure)
+                return self._failure(relaxed) if (relaxed := _relaxed(view, str(failure))) else str(failure)
             return None
 
         spared = frozenset((name, version) for name, offers in view.spared.items() for version in offers)
         key = (repr(view.request), view.target, view.dateless, frozenset(view.built), view.doubted, spared)
-        return self._reasons.get(key, attempt)
+        return attempt() if view.request.installed else self._reasons.get(key, attempt)
 
     def _with_digest(self, artifact: Artifact) -> Artifact:
         if artifact.file.sha256:
@@ -193,10 +200,12 @@ def _words(reason: str) -> set[str]:
     return {word.rstrip(".") for word in re.findall(r"[\w.-]+", reason)}
 
 
-def _doubting(view: IndexView, reason: str) -> IndexView | None:
-    """The view without the guessed requirements that a failure rests on, if it rests on any."""
-    names = (_words(reason) & view.guessed) - view.doubted
-    return replace(view, doubted=view.doubted | names) if names else None
+def _relaxed(view: IndexView, reason: str) -> IndexView | None:
+    """The view without the guessed requirements, or else the system's packages, that a failure rests on."""
+    if names := (_words(reason) & view.guessed) - view.doubted:
+        return replace(view, doubted=view.doubted | names)
+    names = set(filter(view.installed, _words(reason))) - view.replaceable - view.request.pins.keys()
+    return replace(view, replaceable=view.replaceable | names) if names else None
 
 
 def _is_at_hand(package: Artifact) -> bool:

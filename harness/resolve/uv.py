@@ -47,6 +47,9 @@ class Uv:
         try:
             with self._cache.temporary() as folder:
                 (folder / "hold").write_text("\n".join(hold))
+                # uv keeps the versions that it finds in its output file, where it can.
+                kept = filter(None, map(view.installed, view.replaceable))
+                (folder / "output").write_text("\n".join(f"{own.name}=={own.version}" for own in kept))
                 (folder / "override").write_text("\n".join(overrides))
                 command = [
                     *(find_uv_bin(), "pip", "compile", "-", "--directory", str(folder), "--no-config", "--no-header"),
@@ -54,7 +57,7 @@ class Uv:
                     *("--python", sys.executable, "--python-version", target.python, "--no-python-downloads"),
                     *("--python-platform", f"{target.platform.machine}-unknown-linux-gnu"),
                     *("--default-index", f"http://127.0.0.1:{server.server_port}/{token}/"),
-                    *("--cache-dir", str(self._cache.scratch / "uv")),
+                    *("--cache-dir", str(self._cache.scratch / "uv"), "--output-file", "output"),
                 ]
                 # Nothing of the user's environment: UV_EXCLUDE_NEWER, for one, survives --no-config.
                 env = {"UV_HTTP_RETRIES": "0", "UV_HTTP_TIMEOUT": "3600", "UV_NO_WRAP": "1", "NO_COLOR": "1"}

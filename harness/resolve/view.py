@@ -7,12 +7,15 @@ wrong Python, `as_of` spares exactly the pinned releases, and an index's failure
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from packaging.specifiers import SpecifierSet
+
 from harness.index.client import Index
 from harness.model.lock import Artifact
 from harness.model.releases import Release
 from harness.model.target import Target
 from harness.resolve.pins import files_before, find_release, releases_on_offer
 from harness.resolve.request import Request
+from harness.resolve.system import installed_artifact, installed_metadata
 from harness.run_context import Once
 
 
@@ -29,6 +32,7 @@ class IndexView:
     doubted: frozenset[str] = frozenset()  # their source is taken to require nothing until it is built
     given: frozenset[str] = frozenset()  # taken to require nothing at all
     spared: Mapping[str, Mapping[str, Artifact]] = field(default_factory=dict)  # on offer though yanked or too new
+    replaceable: frozenset[str] = frozenset()  # the system's packages for which the index's releases are on offer too
 
     def alone(self, requirement: str, name: str) -> "IndexView":
         """For asking whether one requirement resolves without the others. What they supply stays on offer."""
@@ -50,6 +54,9 @@ class IndexView:
             return {}
         if direct := {artifact.version: artifact for artifact in request.direct if artifact.name == name}:
             return direct
+        own = self.installed(name)
+        if own and name not in self.replaceable:
+            return {own.version: own}
         if name in request.pins:
             release = find_release(self.index, name, request.pins[name], request)
             file = release and self.target.best(release.files)
@@ -69,7 +76,16 @@ class IndexView:
         )
         offers = self.memo.get(key, lambda: self._unpinned(name))
         offers = {**offers, **self.spared[name]} if name in self.spared else offers
+        offers = {**offers, own.version: own} if own else offers
         return {v: offer for v, offer in offers.items() if offer.file.is_wheel} if name in self.wheels_only else offers
+
+    def installed(self, name: str) -> Artifact | None:
+        """The system's package, unless the cell names another version, or an index for it."""
+        request = self.request
+        own = None if name in request.indexes else installed_artifact(name, request.installed)
+        if own and name in request.pins and not SpecifierSet(f"=={request.pins[name]}").contains(own.version, True):
+            return None
+        return own
 
     def metadata(self, name: str, version: str) -> bytes:
         """For source that is not built yet this is a guess, and a lock that holds it is resolved again."""
@@ -77,6 +93,8 @@ class IndexView:
         nothing = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n".encode()
         if name in self.given:
             return nothing
+        if offer == self.installed(name):
+            return installed_metadata(name, self.request.installed, self.target)
         if offer.file.is_wheel:
             return self.index.metadata(offer.file)
         files = [file for release in self.releases(name) if release.version == version for file in release.files]

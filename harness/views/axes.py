@@ -8,6 +8,7 @@ from packaging.version import Version
 
 from harness.model.axes import FLOATING, family, is_package, is_version, kind_of, package_of
 from harness.model.record import Record
+from harness.model.system import SYSTEM
 
 Place = dict[str, str]
 UNSET = "default"
@@ -75,6 +76,7 @@ def captions(records: Sequence[Record]) -> dict[tuple[str, str], str]:
     """`latest (2.1.0)` for each floating value that came to one version throughout."""
     written = {pair for record in records for pair in record.axes.items()}
     floating = [(a, v) for a, v in written if kind_of(v) in FLOATING and (is_package(a) or a == "python")]
+    floating.append(("python", SYSTEM))
     seen: dict[tuple[str, str], dict[object, set[str | None]]] = {}
     for record in records:
         for axis, value in floating:

@@ -32,7 +32,6 @@ SCRIPT = Job(lock=lock(lib="1.0"), base_image="base", script="s.py", files="0" *
 COMMAND = replace(SCRIPT, script=None, command=("pytest",))
 JUNIT = replace(COMMAND, command=("pytest", "--junitxml=$COMPATGRID_JUNIT"))
 CUDA, STUB = replace(SCRIPT, device="cuda"), replace(SCRIPT, device="stub")
-USERS_OWN = replace(COMMAND, lock=Lock(runtime=replace(RUNTIME, packages=()), packages=()))
 ONLINE, REFUSED = replace(SCRIPT, network=True), "ConnectionRefusedError: [Errno 111] Connection refused"
 HOST = HostFacts(backend="local", platform=PLATFORM, system="any")
 SOUND = Outcome(host=HOST, code=0, reached_exit=True, python="3.11.9", installed={"Lib": "1.0.0"}, free_disk=10**10)
@@ -66,7 +65,6 @@ ROWS = [
     ),
     ("raised_exception", CUDA, ON_CARD | raised("E", "CUDA out of memory"), "fail", "CUDA out of memory"),
     ("card_was_not_used", CUDA, ON_CARD, "error", "ran on the CPU"),
-    ("card_was_not_used", replace(USERS_OWN, device="cuda"), ON_CARD, "skipped", "only a script"),
     ("passed", CUDA, ON_CARD | {"used_gpu": True, "log": "No CUDA GPUs are available"}, "pass", ""),
     ("shared_files_changed", SCRIPT, {"shared_files_changed": True}, "error", "cells share"),
     ("disk_is_full", SCRIPT, raised("E") | {"free_disk": 0}, "error", "disk is full"),
@@ -104,14 +102,12 @@ ROWS = [
     ("passed", SCRIPT, {"child_suite": suite("failed")["suite"]}, "pass", ""),
     ("some_tests_failed", SCRIPT, suite("failed") | raised("SkipTest", is_skip=True), "fail", "KeyError"),
     ("exited_early", COMMAND, {"tests_were_cut_short": True}, "fail", "in the middle"),
-    ("no_test_ran", USERS_OWN, {"log": "Ran 0 tests in 0.000s"}, "fail", "no test was collected"),
     ("passed", COMMAND, {"log": "Ran 0 tests in 0.000s"}, "pass", ""),
     ("wrong_python", SCRIPT, {"python": "3.11.8"}, "error", "ran Python 3.11.8, not 3.11.9"),
     ("wrong_packages", SCRIPT, {"installed": {"lib": "2.0"}}, "error", "lib is 2, not 1"),
     ("wrong_packages", SCRIPT, {"installed": {}}, "error", "lib is None"),
     ("wrong_packages", SCRIPT, {"installed": {"lib": "1.0", "pip": "24"}}, "error", "pip is 24"),
     ("passed", SCRIPT, {"installed": {"lib": "1.0+cpu"}}, "pass", ""),
-    ("passed", USERS_OWN, {"python": "3.8.0"}, "pass", ""),
     ("package_is_shadowed", SCRIPT, {"shadowed": {"lib": "vendor/lib.py"}}, "error", "from vendor/lib.py"),
     ("timed_out", SCRIPT, {"code": -9, "limit": "timeout"}, "fail", "Timeout: still running after 3 s"),
     ("ran_out_of_memory", SCRIPT, {"code": -9, "limit": "memory", "python": ""}, "fail", "its 128 MiB"),

@@ -24,16 +24,17 @@ from harness.execute.on_host import HostExecutor, patience, process_env
 from harness.execute.outcomes import read_outcome
 from harness.execute.store.environment import Store
 from harness.execute.store.sealed import LinkTree
+from harness.execute.system import system_of
 from harness.model.host import HostFacts
 from harness.model.job import Job
 from harness.model.outcome import Outcome
+from harness.model.system import SystemPython
 from harness.run_context import Once
 
 if TYPE_CHECKING:
     from docker.models.containers import Container
 
 log = logging.getLogger(__name__)
-RUNNER = ("/opt/runtime/bin/python", "-IS", "/opt/job/runner.py")
 CONFINED = {"user": "1001:1001", "network_mode": "none", "cap_drop": ["ALL"], "security_opt": ["no-new-privileges"]}
 WRITABLE = ("cell", "data")
 RUNNER_MEMORY = 32 * 1024**2
@@ -50,6 +51,9 @@ class DockerExecutor(HostExecutor):
 
     def host(self, base_image: str) -> HostFacts:
         return self._images.host(base_image)
+
+    def system_python(self, base_image: str, apt: tuple[str, ...]) -> SystemPython:
+        return system_of(self._images.system(base_image, apt))
 
     def lacks(self, apt: Sequence[str]) -> Sequence[str]:
         return ()
@@ -132,6 +136,9 @@ class DockerExecutor(HostExecutor):
             **attachment.container,
             **more,
         }
+        python = "python3" if job.lock.runtime.system else f"{RUNTIME_PATH}/bin/python"
+        if job.lock.runtime.system:  # for what the image's own user has installed with `pip install --user`
+            options["environment"]["PYTHONUSERBASE"] = self._images.system(job.base_image, job.apt)["user_base"]
         with self._store.cache.temporary() as root:
             if self._bakes(job):
                 image, tree = self._images.baked(job), None
@@ -146,7 +153,7 @@ class DockerExecutor(HostExecutor):
                 ]
                 if os.getuid():  # only the runner can open its own folders to us, so it is asked to stop
                     flags, options["stop_signal"] = (*flags, "--mounted"), "SIGTERM"
-            with self.engine.container(image, [*RUNNER, *flags], **options) as container:
+            with self.engine.container(image, [python, "-IBS", "/opt/job/runner.py", *flags], **options) as container:
                 yield container, tree
 
     def _sweep(self, base_image: str) -> None:

@@ -8,15 +8,17 @@ import tarfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from harness.cache import touch
 from harness.digests import digest, file_digest
-from harness.errors import CompatgridError, HarnessError, NoSystemPackage
+from harness.errors import CompatgridError, HarnessError, NoSystemPackage, Skipped
 from harness.execute.cell_folder import incell_digest, write_job
 from harness.execute.docker import dockerfiles
 from harness.execute.docker.engine import Engine, network_mode
 from harness.execute.on_host import host_variables
 from harness.execute.store.environment import Store
+from harness.execute.system import SURVEY_SECONDS, read_survey, survey_command
 from harness.index.config import PROXY_VARIABLES
 from harness.model.host import HostFacts
 from harness.model.job import Job
@@ -33,17 +35,31 @@ class Images:
     def __init__(self, engine: Engine, store: Store) -> None:
         self._engine, self._store = engine, store
         self._hosts: Once[HostFacts] = Once()
+        self._systems: Once[dict[str, Any]] = Once()
         self._built: Once[str] = Once()
 
     def host(self, base_image: str) -> HostFacts:
         return self._hosts.get(base_image, lambda: self._inspect(base_image))
 
+    def system(self, base_image: str, apt: tuple[str, ...]) -> dict[str, Any]:
+        """What the image's own Python has, as the image's own user sees it."""
+
+        def ask() -> dict[str, Any]:
+            command = ["sh", "-c", 'exec "$@"', "sh", *survey_command()]
+            with self._engine.container(self._with_apt(base_image, apt), command, network_mode="none") as container:
+                output, complaints = self._engine.wait(container, SURVEY_SECONDS)
+            if complaints.endswith("code 127)"):
+                raise Skipped(f"the image {base_image} has no python3 on its PATH; name a base_image that has one")
+            return read_survey(output, complaints, f"the python3 of {base_image}")
+
+        return self._systems.get((base_image, apt), ask)
+
     def runtime(self, job: Job) -> str:
-        parent, runtime = self.host(job.base_image).system, job.lock.runtime
-        if job.apt:
-            parent = self._step("apt", parent, None, ", ".join(job.apt), lambda _: None, job.apt)
+        parent, runtime = self._with_apt(job.base_image, job.apt), job.lock.runtime
         if job.step == "build":
             parent = self._step("compilers", parent, None, "compilers, for source packages", lambda _: None)
+        if runtime.system:
+            return self._step("system", parent, None, None, lambda _: None)
         fill = partial(dockerfiles.write_runtime, lock=job.lock, store=self._store)
         return self._step("runtime", parent, runtime.key, str(runtime), fill)
 
@@ -68,6 +84,10 @@ class Images:
     def forget(self) -> None:
         """For when someone else has removed an image."""
         self._built = Once()
+
+    def _with_apt(self, base_image: str, apt: tuple[str, ...]) -> str:
+        image = self.host(base_image).system
+        return self._step("apt", image, None, ", ".join(apt), lambda _: None, apt) if apt else image
 
     def _inspect(self, name: str) -> HostFacts:
         import docker

@@ -51,6 +51,8 @@ class Bytecode:
                         self._cache.write("imports", digest(name), json.dumps(sorted(old | new)).encode())
 
     def get(self, wheels: Mapping[str, SealedFolder], runtime: Runtime) -> list[SealedFolder]:
+        if runtime.system:
+            return []  # its Python may be in an image, or on another host
         with self._lock:
             keys = {name: digest(wheel.path.name, runtime.python, runtime.platform) for name, wheel in wheels.items()}
             shelves = {name: self._compiled[key] for name, key in keys.items()}

@@ -1,7 +1,6 @@
 """Lays out a cell: a real virtual environment of hard links, with its own console scripts."""
 
 import logging
-import re
 import shutil
 import threading
 from collections import defaultdict
@@ -16,7 +15,8 @@ from harness.execute.store.bytecode import Bytecode
 from harness.execute.store.inputs import Inputs
 from harness.execute.store.prefixes import Prefixes
 from harness.execute.store.sealed import LinkTree, SealedFolder, make_folders, read_sealed, sealed
-from harness.execute.store.wheels import SHEBANG, SITE, Wheels, module_files
+from harness.execute.store.wheels import SITE, Wheels, module_files
+from harness.incell.venvs import make_venv, point_scripts_at
 from harness.index.client import Index
 from harness.index.config import read_index_config
 from harness.model.job import Job
@@ -46,7 +46,7 @@ class Store:
         )
 
     def fetch(self, lock: Lock) -> dict[str, SealedFolder]:
-        return dict(zip(lock.versions, self.wheels.get(lock.packages), strict=True))
+        return dict(zip((package.name for package in lock.packages), self.wheels.get(lock.packages), strict=True))
 
     def site_files(self, lock: Lock) -> frozenset[str]:
         return frozenset().union(*map(module_files, self.fetch(lock).values()))
@@ -92,9 +92,10 @@ class Store:
                 tree.add(entry, f"{folder}/".__add__)
             make_folders(root, {"cell/bin", f"cell/{site}", *folders})
             if not (damaged := tree.write(private=private)):
-                _point_scripts_at(root / "cell/bin", f"{seen_at}/cell/bin/python")
-                if runtime_path:
-                    _make_virtual(root / "cell", site, runtime_path, lock.runtime.minor)
+                point_scripts_at(f"{root}/cell/bin", f"{seen_at}/cell/bin/python")
+                if runtime_path and not lock.runtime.system:  # the in-cell runner makes a system's layer
+                    python = f"{runtime_path}/bin/python{lock.runtime.minor}"
+                    make_venv(f"{root}/cell", f"{root}/cell/{site}", python, f"{runtime_path}/bin", str(INCELL))
                 return tree
             self.evict(damaged)
             for name in ("cell", *folders):
@@ -133,25 +134,3 @@ def open_store(context: RunContext | None = None, *, refresh: bool = False) -> I
         finally:
             context.stop()
             store.wheels.close()
-
-
-def _make_virtual(cell: Path, site: str, runtime_path: str, minor: str) -> None:
-    for name in ("python", "python3", f"python{minor}"):
-        (cell / "bin" / name).unlink(missing_ok=True)
-        (cell / "bin" / name).symlink_to(f"{runtime_path}/bin/python{minor}")
-    (cell / "pyvenv.cfg").write_text(f"home = {runtime_path}/bin\ninclude-system-site-packages = false\n")
-    for name in ("process_report.py", "suite_report.py"):
-        shutil.copyfile(INCELL / name, cell / site / f"_compatgrid_{name}")
-    # First of all .pth files, so that its exit handler is the last to run.
-    (cell / site / "000-compatgrid.pth").write_text("import _compatgrid_process_report\n")
-    for path in (cell / "pyvenv.cfg", *(cell / site).glob("*compatgrid*.p[yt]*")):
-        path.chmod(0o644)
-
-
-def _point_scripts_at(scripts: Path, python: str) -> None:
-    """As pip does, so that they work whatever PATH they are given."""
-    for script in scripts.iterdir() if len(python) < 125 and re.fullmatch(r"[!-~]+", python) else ():
-        if script.is_file() and script.stat().st_size < 2**20 and (text := script.read_bytes()).startswith(SHEBANG):
-            script.unlink()
-            script.write_bytes(f"#!{python}\n".encode() + text.removeprefix(SHEBANG))
-            script.chmod(0o755)

@@ -22,6 +22,7 @@ from harness.cache import Cache
 from harness.errors import HarnessError
 from harness.execute.store.inputs import Inputs
 from harness.execute.store.sealed import SealedFolder, sealed
+from harness.incell.venvs import SHEBANG
 from harness.index.client import Index
 from harness.model.lock import Artifact
 from harness.run_context import Once
@@ -30,7 +31,6 @@ SITE = "lib/python/site-packages"
 # Folders of these names slip into wheels by accident, and are not what anyone means to test.
 INCIDENTAL = frozenset({"test", "tests", "conftest", "docs", "examples", "scripts", "benchmarks"})
 DOWNLOADS = 6
-SHEBANG = b"#!/usr/bin/env python\n"  # it is replaced in each cell, unless the cell's path cannot stand in one
 
 
 class Wheels:

@@ -1,26 +1,15 @@
 """The environment that is checked: an interpreter's, or one that someone listed."""
 
-import json
 import os
 import subprocess
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from importlib.metadata import distributions
 from pathlib import Path
 from shutil import which
 
-from packaging.utils import canonicalize_name
-
-from harness.errors import UsageError
+from harness.errors import Skipped, UsageError
 from harness.model.axes import family
 from harness.studies.explain.evidence import by_family
-
-_MARK = "compatgrid:"  # a sitecustomize may print too
-# Only built-in modules are imported before the working folder leaves the path.
-_PRINT_PATH = (
-    "import sys; sys.path[:] = [p for p in sys.path if p]; import json; "
-    f"print('\\n{_MARK}' + json.dumps(['%d.%d.%d' % sys.version_info[:3], sys.path]))"
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,20 +27,19 @@ class Environment:
 
 
 def of_interpreter(python: Path, device: str) -> Environment:
-    version, path = _ask(python)
-    installed: dict[str, str] = {}
-    direct = set()
-    for found in distributions(path=path):
-        try:
-            metadata = found.metadata
-            name = canonicalize_name(metadata["Name"])
-        except (OSError, ValueError, KeyError, TypeError, AttributeError):
-            continue  # what an interrupted install leaves
-        if name not in installed and metadata["Version"]:  # the first on the path is the one that is imported
-            installed[name] = metadata["Version"]
-            if found.read_text("direct_url.json") and "conda" not in (found.read_text("INSTALLER") or ""):
-                direct.add(family(name))
-    return Environment(source=str(python), installed=installed, python=version, device=device, direct=frozenset(direct))
+    from harness.execute.system import SURVEY_SECONDS, read_survey, survey_command  # slow to import
+
+    try:
+        command = survey_command(str(python))
+        done = subprocess.run(command, input="", capture_output=True, errors="replace", timeout=SURVEY_SECONDS)
+        facts = read_survey(done.stdout, done.stderr, str(python))
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise UsageError(f"cannot start {python}: {getattr(error, 'strerror', 'it gives no answer')}") from None
+    except Skipped as error:
+        raise UsageError(f"{error}; name another with --python") from None
+    installed = {name: package["version"] for name, package in facts["packages"].items()}
+    direct = frozenset(family(name) for name, package in facts["packages"].items() if package["direct"])
+    return Environment(source=str(python), installed=installed, python=facts["version"], device=device, direct=direct)
 
 
 def find_interpreter(named: str | None) -> Path:
@@ -79,18 +67,3 @@ def _is_tool(prefix: Path) -> bool:
     receipts = ("uv-receipt.toml", "pipx_metadata.json")
     in_cache = os.path.exists(prefix / "pyvenv.cfg") and prefix.resolve().parent.name.startswith("archive-v")
     return in_cache or any(os.path.exists(prefix / name) for name in receipts)
-
-
-def _ask(python: Path) -> tuple[str, list[str]]:
-    try:
-        done = subprocess.run(
-            [python, "-B", "-c", _PRINT_PATH], stdin=subprocess.DEVNULL, capture_output=True, timeout=60, check=False
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise UsageError(f"cannot start {python}: {getattr(error, 'strerror', 'no answer in 60 s')}") from None
-    for line in done.stdout.decode(errors="replace").splitlines():
-        if line.startswith(f"{_MARK}["):
-            version, path = json.loads(line.removeprefix(_MARK))
-            return version, path
-    said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-    raise UsageError(f"{python} does not answer as a Python does{said and ': '}{said}; name another with --python")

@@ -1,6 +1,7 @@
 """Scenarios run in the interpreter that is checked."""
 
 import logging
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -17,6 +18,8 @@ from harness.model.cell import Cell, cell_id
 from harness.model.record import Record
 from harness.model.settings import Settings
 from harness.model.status import Status
+from harness.model.system import SYSTEM
+from harness.results.recipes import recipe_of
 from harness.results.search_steps import requested
 from harness.studies.check.answers import Answer
 from harness.studies.check.environment import Environment
@@ -52,8 +55,6 @@ def run_scenarios(matrix: Matrix | None, wanted: Sequence[str], request: CheckRe
 
 
 def _run_matrix(matrix: Matrix, names: Sequence[str], environment: Environment, python: Path) -> Iterator[ScenarioRun]:
-    from harness.pipeline.existing import run_in  # slow to import, and only --run needs it
-
     for name in names or matrix.scenarios:
         blocks = _for_device([block for block in matrix.blocks if block.scenario.name == name], environment.device)
         if not blocks:
@@ -71,8 +72,25 @@ def _run_matrix(matrix: Matrix, names: Sequence[str], environment: Environment, 
         else:
             for cell in _cells(block, [other for other in blocks if _is_like(other, block)], environment.device):
                 log.info("Running %s", name)
-                record = apply_known(run_in(python, cell, environment.installed), matrix.known)
+                record = apply_known(_run_in(python, cell, block, environment), matrix.known)
                 yield _trial(record, matrix.known, tools)
+
+
+def _run_in(python: Path, cell: Cell, block: Block, environment: Environment) -> Record:
+    """As a cell with `python: system` that adds nothing, and has the user's variables. The record is not kept."""
+    from harness.execute.local import LocalExecutor  # slow to import, and only --run needs these
+    from harness.execute.store.environment import open_store
+    from harness.pipeline.runner import CellRunner
+
+    named = {*map(package_of, block.axes), *requested(block.settings.requirements), "torch", "cupy"}
+    axes = {name: "installed" for name in environment.installed if {name, family(name)} & named}
+    theirs = {name: value for name, value in os.environ.items() if name.startswith("PYTHON") or name == "HOME"}
+    kept = {name: getattr(cell.settings, name) for name in ("files", "pass_env", "timeout", "memory", "network")}
+    settings = Settings().model_copy(update={**kept, "env": theirs | cell.settings.env})
+    with open_store() as store:
+        runner = CellRunner(store, LocalExecutor(store, python=python), store.cache.scratch / "results")
+        record = runner.measure(replace(cell, axes={**cell.axes, **axes, "python": SYSTEM}, settings=settings))
+    return replace(record, axes=cell.axes, recipe=recipe_of(cell), installed=dict(environment.installed))
 
 
 def _for_device(blocks: Sequence[Block], device: str) -> list[Block]:
