@@ -144,7 +144,7 @@ def kept(result: "Any") -> "list[int]":
 
 
 def unittest_id(test: "Any") -> str:
-    case = getattr(test, "test_case", test)  # a subtest belongs to its test
+    case = test.test_case if type(test).__name__ == "_SubTest" else test
     name = str(case.id() if hasattr(case, "id") else case)
     fixture, _, owner = name.partition(" (")
     if fixture in ("setUpClass", "tearDownClass", "setUpModule", "tearDownModule"):

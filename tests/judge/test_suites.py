@@ -37,6 +37,7 @@ class Case(unittest.TestCase):
     def test_it(self): pass
 unittest.main()
 """
+ODD_NAME = "import unittest\nclass A(unittest.TestCase):\n    def test_case(self): 1 / 0\nunittest.main()"
 
 
 def counts(cell):
@@ -58,6 +59,7 @@ def test_unittests_results_are_picked_up(cli, python):
         "ignores": ({"code": f"{CASES}unittest.main(exit=False)"}, "fail", (1, 1, 1)),
         "lenient": ({"code": CASES + LENIENT}, "pass", (1, 0, 1)),
         "no_fixture": ({"code": NO_FIXTURE}, "fail", (0, 1, 0)),
+        "odd_name": ({"code": ODD_NAME}, "fail", (0, 1, 0)),
         "has_none": ({"code": "import unittest\nunittest.main()"}, "fail", (0, 0, 0)),
         "only_defines": ({"code": "def test_bug(): assert False"}, "error", None),
         "forgets_main": ({"command": ["python", "cases.py"]}, "error", None),
@@ -67,7 +69,8 @@ def test_unittests_results_are_picked_up(cli, python):
     cells = run_matrix(cli, scenarios, defaults={"files": ["*.py"]}).by("scenario", None)
     assert {name: counts(cell) for name, cell in cells.items()} == {name: row[1:] for name, row in expected.items()}
     assert (cells["mixed"]["error"]["type"], cells["mixed"]["error"]["test"]) == ("KeyError", "cases.Bad::test_bad")
-    assert cells["no_fixture"]["error"]["test"] == "__main__.Case::setUpClass"
+    named = [cells[name]["error"]["test"] for name in ("no_fixture", "odd_name")]
+    assert named == ["__main__.Case::setUpClass", "__main__.A::test_case"]
 
 
 @pytest.mark.parametrize(("python", "as_of"), [("3.6", "2019-01-01"), ("3.11", "today")])
