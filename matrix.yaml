@@ -31,13 +31,14 @@ scenarios:
         as_of: today
         with: []
         expect: [pass]
-        matrix: {python: [3.12], device: [cuda], cuda: [13.0], cupy: [latest], torch: [latest], thinc: [latest]}
+        # No `cuda` axis: cupy loads the CUDA that torch's wheels bring, and the record says which that was.
+        matrix: {python: [3.12], device: [cuda], cupy-cuda13x: [latest], torch: [latest], thinc: [latest]}
       - &nightly-pre
         profiles: [nightly]
         as_of: today
         with: []
         expect: [pass, conflict]  # a cap may keep a pre-release out
-        matrix: {python: [3.12], device: [cuda], cuda: [13.0], cupy: [pre], torch: [pre], thinc: [pre]}
+        matrix: {python: [3.12], device: [cuda], cupy-cuda13x: [pre], torch: [pre], thinc: [pre]}
 
   grad_scaler:
     with: [packaging]
@@ -98,8 +99,10 @@ scenarios:
   textcat_concat:
     with: [setuptools]  # spaCy 2.0 and 2.1 use pkg_resources without declaring it
     as_of: 2020-03-25
-    matrix: {python: [3.6], device: [stub, cuda], cuda: [10.0], cupy: [7.3.0], spacy: [2.0.18, 2.1.0]}
+    matrix: {python: [3.6], device: [stub], cuda: [10.0], cupy: [7.3.0], spacy: [2.0.18, 2.1.0]}
     blocks:
+      # Before 2.2.2, a whole training step needs thinc_gpu_ops, which takes nvcc to build. The bug strikes before that.
+      - matrix: {python: [3.6], device: [cuda], cuda: [10.0], cupy: [7.3.0], spacy: [2.0.18, 2.2.2]}
       - profiles: [nightly]
         as_of: today
         with: []

@@ -1,5 +1,5 @@
-# Cell textcat_concat-2c510267, rendered by compatgrid.
-# `compatgrid repro textcat_concat-2c510267` writes the folder in which this builds.
+# Cell textcat_concat-d03a7331, rendered by compatgrid.
+# `compatgrid repro textcat_concat-d03a7331` writes the folder in which this builds.
 
 FROM debian:bookworm-slim AS runtime
 # Python 3.6 and the libraries of CUDA 10.0, from conda-forge
@@ -12,7 +12,7 @@ ENTRYPOINT ["/opt/runtime/bin/python", "-IS", "/opt/job/runner.py", "--plain"]
 # `run` mounts what follows; `run --bake` builds it.
 FROM runtime AS packages
 # cupy 7.3.0
-# spacy 2.1.0
+# spacy 2.2.2
 # setuptools
 # The rest is locked as of 2020-03-25. Large packages come first, in a layer that cells share.
 COPY --chown=1001:1001 large /opt
