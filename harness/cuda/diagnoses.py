@@ -20,7 +20,18 @@ NO_TOOLKIT = Diagnosis(
     "Docker cannot hand out GPUs",
     INSTALL_TOOLKIT,
 )
-IGNORED = Diagnosis(r"nvidia-smi.*not found", "the engine ignored the request for a GPU", f"for Podman, {GENERATE}")
+# The container started with no GPU. Podman takes only a request by CDI, and only from 5.4.
+OLD_PODMAN = Diagnosis(
+    r"^Podman ([0-4]|5\.[0-3])\..*nvidia-smi.*not found",
+    "Podman before 5.4 ignores every request for a GPU that comes through its Docker socket",
+    "upgrade Podman, or use --backend local",
+)
+PODMAN_NEEDS_CDI = Diagnosis(r"^Podman.*nvidia-smi.*not found", "Podman hands out GPUs only by CDI", GENERATE)
+IGNORED = (
+    OLD_PODMAN,
+    PODMAN_NEEDS_CDI,
+    Diagnosis(r"nvidia-smi.*not found", "the engine ignored the request for a GPU", INSTALL_TOOLKIT),
+)
 
 # A route is there, and something behind it is wrong.
 BROKEN = (
@@ -55,16 +66,17 @@ ABSENT = (
     Diagnosis(r"(unknown|invalid) runtime (name:|specified) nvidia", "Docker has no nvidia runtime", REGISTER),
     Diagnosis(r"unresolvable CDI devices", "no CDI spec names a GPU", GENERATE),
     Diagnosis(r'could not select device driver "cdi"', "this Docker has no CDI", "use Docker 28.2 or newer"),
-    IGNORED,
+    *IGNORED,
 )
 
 # In a cell's output: this card or driver cannot run this build.
+NO_CODE = Diagnosis(
+    r"no kernel image is available|invalid value for --gpu-architecture|NO_BINARY_FOR_GPU|STATUS_ARCH_MISMATCH",
+    "the build has no code for this card",
+    "use another card, or a build for another CUDA",
+)
 UNSUPPORTED = (
-    Diagnosis(
-        r"no kernel image is available|invalid value for --gpu-architecture|NO_BINARY_FOR_GPU|STATUS_ARCH_MISMATCH",
-        "the build has no code for this card",
-        "use another card, or a build for another CUDA",
-    ),
+    NO_CODE,
     Diagnosis(
         r"driver version is insufficient|driver on your system is too old|UNSUPPORTED_PTX_VERSION"
         r"|PTX was compiled with an unsupported toolchain|forward compatibility was attempted",

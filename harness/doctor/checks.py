@@ -41,12 +41,14 @@ def check_host(
 def _docker(store: Store, base_images: Sequence[str], without: State) -> Iterator[Check]:
     backend = DockerExecutor(store)
     try:
-        with backend.engine.doing("asking for its version"):
-            version = backend.engine.client.version()["Version"]
+        title, has_selinux = backend.engine.title, backend.engine.has_selinux
     except HarnessError as error:
         yield _failed("docker", without, error)
         return
-    yield Check(name="docker", state="ok", found=f"engine {version}{', remote' if backend.engine.is_remote else ''}")
+    yield Check(name="docker", state="ok", found=f"{title}{', remote' if backend.engine.is_remote else ''}")
+    if has_selinux:
+        found = "containers with mounts or a card run with label=disable; with --bake, only those with a card"
+        yield Check(name="selinux", state="ok", found=found)
     for image in base_images:
         try:
             platform = backend.host(image).platform
@@ -68,7 +70,7 @@ def _gpu(executor: Executor, base_image: str, required: bool) -> Iterator[Check]
     if survey.problem:
         yield Check(name="gpu", state=without, found=survey.problem.cause, fix=survey.problem.fix)
         for route, refusal in survey.refusals.items():
-            if not survey.route and len(survey.refusals) > 1:
+            if not survey.route and len(set(survey.refusals.values())) > 1:
                 yield Check(name="gpu route", state="limited", found=f"{route}: {refusal.cause}", fix=refusal.fix)
         return
     yield Check(name="driver", state="ok", found=survey.cards[0].driver)

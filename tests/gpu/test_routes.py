@@ -3,14 +3,21 @@
 import json
 import os
 
+import docker
 import pytest
 
 from harness.cuda.diagnoses import ABSENT, BROKEN, diagnose
+from harness.execute.docker.engine import Engine
+from harness.execute.docker.executor import CONFINED
+from harness.execute.gpu.routes import IN_CONTAINERS
+from harness.execute.store.environment import open_store
+from harness.model.settings import DEFAULT_BASE_IMAGE
 from tests.gpu.machine import T4, Machine, write_matrix
 from tests.support.daemon import Daemon
 
 pytestmark = pytest.mark.xdist_group("gpu-daemon")
 DEVICES = ("0", "1", "all")
+NO_NVIDIA_SMI = "crun: executable file `nvidia-smi` not found in $PATH"
 RECEIVED = """
 import json, os, pathlib, torch
 if os.environ["COMPATGRID_DEVICE"] == "cuda":
@@ -120,6 +127,27 @@ def test_with_no_route_the_toolkit_is_missing_and_with_no_daemon_it_is_an_error(
     assert cli("run", "--json").cell["status"] == "error"
 
 
+@pytest.mark.docker
+@pytest.mark.parametrize("selinux", [False, True])
+def test_selinux_is_lifted_only_for_mounts_and_cards(tmp_path, monkeypatch, selinux):
+    """No engine here has SELinux, so only its word for it is made up."""
+    options = ["name=seccomp,profile=default", *(["name=selinux"] * selinux)]
+    monkeypatch.setattr(docker.DockerClient, "info", lambda _: {"SecurityOptions": options})
+    monkeypatch.setenv("COMPATGRID_CACHE", str(tmp_path / "cache"))
+    mounts, card = (
+        {"mounts": [docker.types.Mount("/m", str(tmp_path), "bind")]},
+        IN_CONTAINERS[1].attach(None).container,
+    )
+    with open_store() as store:
+        engine = Engine(store.cache, store.context)
+        for more, lifted in ((mounts, selinux), (card, selinux), ({}, False)):
+            with engine.container(DEFAULT_BASE_IMAGE, ["true"], **CONFINED, **more) as container:
+                assert container.attrs["HostConfig"]["SecurityOpt"] == [
+                    "no-new-privileges",
+                    *["label=disable"] * lifted,
+                ]
+
+
 @pytest.mark.parametrize(
     ("message", "words"),
     [
@@ -133,6 +161,11 @@ def test_with_no_route_the_toolkit_is_missing_and_with_no_daemon_it_is_an_error(
         ("Failed to initialize NVML: Driver/library version mismatch", "is not the installed one"),
         ("Failed to initialize NVML: Unknown Error", "cgroupfs"),
         ("nvidia-container-cli: mount error: failed to add device rules", "no-cgroups"),
+        (f"Podman 4.3.1: {NO_NVIDIA_SMI}", "upgrade Podman"),
+        (f"Podman 5.3.2: {NO_NVIDIA_SMI}", "upgrade Podman"),
+        (f"Podman 5.4.0: {NO_NVIDIA_SMI}", "nvidia-ctk cdi generate"),
+        (f"Podman 5.10.0: {NO_NVIDIA_SMI}", "nvidia-ctk cdi generate"),
+        (f"Docker 28.2.0: {NO_NVIDIA_SMI}", "install the NVIDIA Container Toolkit"),
     ],
 )
 def test_other_engines_words_are_diagnosed(message, words):

@@ -6,6 +6,7 @@ import socket
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from harness.cache import Cache
@@ -55,6 +56,19 @@ class Engine:
     def is_remote(self) -> bool:
         return self.client.api.base_url != "http+docker://localhost"
 
+    @cached_property
+    def title(self) -> str:
+        """Such as `Podman 4.3.1`."""
+        with self.doing("asking for its version"):
+            version = self.client.version()
+        is_podman = any("Podman" in part["Name"] for part in version.get("Components") or ())
+        return f"{'Podman' if is_podman else 'Docker'} {version['Version']}"
+
+    @cached_property
+    def has_selinux(self) -> bool:
+        with self.doing("asking about its security"):
+            return any("name=selinux" in option for option in self.client.info().get("SecurityOptions") or ())
+
     @contextmanager
     def doing(self, what: str) -> Iterator[None]:
         import docker
@@ -83,6 +97,9 @@ class Engine:
         labels = self.labels | {OWNER_LABEL: self._cache.owner}
         name = f"compatgrid-{secrets.token_hex(8)}"
         options = {"name": name, "stop_signal": "SIGKILL", **options}
+        # SELinux denies mounts and cards. Relabelling instead would change files that the cache shares by links.
+        if any(map(options.get, ("mounts", "runtime", "device_requests"))) and self.has_selinux:
+            options["security_opt"] = [*options.get("security_opt", ()), "label=disable"]
         with self._context.on_stop(lambda: self._stop(name)), self.doing("running a container"):
             container = self.client.containers.create(
                 image, list(command), entrypoint=[""], labels=labels, log_config=LogConfig(type="json-file"), **options

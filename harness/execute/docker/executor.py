@@ -92,7 +92,7 @@ class DockerExecutor(HostExecutor):
                 return "\n".join(self.engine.wait(container, PROBE_SECONDS))
         except HarnessError as error:
             if re.search(r"nvidia|\bcdi\b|gpu|nvml", str(error), re.IGNORECASE):
-                raise Skipped(str(error)) from None
+                raise Skipped(f"{self.engine.title}: {error}") from None
             raise
 
     def _bakes(self, job: Job) -> bool:

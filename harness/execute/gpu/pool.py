@@ -87,4 +87,4 @@ def _root_cause(refusals: Sequence[Diagnosis]) -> Diagnosis:
     is_remote = not (os.environ.get("DOCKER_HOST") or "unix:").startswith("unix:")
     if not (is_remote or shutil.which("nvidia-smi")):
         return NO_DRIVER
-    return IGNORED if IGNORED in refusals else NO_TOOLKIT
+    return next((ignored for ignored in IGNORED if ignored in refusals), NO_TOOLKIT)
