@@ -34,6 +34,9 @@ Shard = Annotated[str | None, Option("--shard", metavar="I/N", help="Take one pa
 Backend = Annotated[BackendChoice, Option("--backend", envvar="COMPATGRID_BACKEND", help="Where cells run.")]
 Bake = Annotated[bool, Option("--bake", help="Build packages into an image instead of mounting them.")]
 RequireGpu = Annotated[bool, Option("--require-gpu", help="Exit 3 if this host skips a cuda cell.")]
+RequireCard = Annotated[
+    bool, Option("--require-card", help="Exit 3 if no card works, and excuse the cuda cells that it cannot run.")
+]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,6 +16,7 @@ def command(
     shard: options.Shard = None,
     running: options.RunFlags,
     require_gpu: options.RequireGpu = False,
+    require_card: options.RequireCard = False,
     as_json: options.Json = False,
 ) -> None:
     """Run cells and print their grid.
@@ -54,6 +55,8 @@ def command(
         say(f"Shard {shard} holds no cell.")
         return
     reused, ran = sum(r.cached for r in records), sum(r.executed and not r.cached for r in records)
-    code, why = conclude(cells, records, require_gpu=require_gpu, unrecorded=runner.unrecorded)
+    code, why = conclude(
+        cells, records, require_gpu=require_gpu, require_card=require_card, unrecorded=runner.unrecorded
+    )
     say(f"{plural(len(cells), 'cell')} on the {records[0].backend} back end: {ran} run, {reused} reused. {why}")
     raise typer.Exit(code)

@@ -87,6 +87,12 @@ def about_processes(folder: str, main: int, site: str, work: str, system: "list[
     }
 
 
+def loaded_cuda(folder: str) -> "list[str]":
+    """Over all of a job's commands, since a scenario that crashes leaves no report."""
+    reports = (report for step in os.listdir(folder) for _, report in read_reports(f"{folder}/{step}", "process-"))
+    return sorted({release for report in reports for release in report["cuda"]}, key=float)
+
+
 def borrowed(loaded: "set[str]") -> "list[str]":
     """The runtime's shared libraries that a package has loaded, and that neither Python nor the system brings."""
     runtime = [path for path in loaded if path.startswith(os.path.realpath(sys.prefix) + "/lib/")]

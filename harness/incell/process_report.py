@@ -93,6 +93,32 @@ def used_gpu() -> bool:
     return bool(active.value or current.value)
 
 
+def cuda_releases(loaded: "list[str]") -> "list[str]":
+    """Those of the CUDA runtimes and kernel compilers that are loaded. Each is asked, since file names mislead."""
+    if os.environ.get("COMPATGRID_DEVICE") not in ("cuda", "stub"):
+        return []
+    found = []
+    for path in loaded:
+        name = os.path.basename(path)
+        if not name.startswith(("libcudart", "libnvrtc")):
+            continue
+        import ctypes
+
+        major, minor = ctypes.c_int(), ctypes.c_int()
+        try:
+            library = ctypes.CDLL(path, os.RTLD_NOLOAD)
+            if name.startswith("libnvrtc"):
+                library.nvrtcVersion(ctypes.byref(major), ctypes.byref(minor))
+            else:
+                library.cudaRuntimeGetVersion(ctypes.byref(major))  # 13020 for 13.2
+                major.value, minor.value = divmod(major.value // 10, 100)
+        except (OSError, AttributeError):  # such as NVRTC's builtins
+            continue
+        if major.value:
+            found.append(f"{major.value}.{minor.value}")
+    return found
+
+
 def libraries() -> "list[str]":
     try:
         with _open("/proc/self/maps", errors="replace") as stream:
@@ -105,11 +131,13 @@ def write_report() -> None:
     try:
         error = getattr(sys, "last_exc", getattr(sys, "last_value", None))
         failed = {name: file for name, file, _ in frames(error)} if error is not None else {}  # gone from sys.modules
+        loaded = libraries()
         report = {
             "error": None if error is None else describe(error),
             "modules": {**failed, **modules()},
-            "libraries": libraries(),
+            "libraries": loaded,
             "used_gpu": used_gpu(),
+            "cuda": cuda_releases(loaded),
         }
         with _open(f"{FOLDER}/process-{_getpid()}", "wb") as stream:
             stream.write(marshal.dumps(report))

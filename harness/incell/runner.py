@@ -123,6 +123,7 @@ def run(job: "dict[str, Any]", env: "dict[str, str]", scratch: str) -> "dict[str
         )
         if outcome["code"]:
             break
+    outcome["cuda"] = evidence.loaded_cuda(scratch + "/reports")
     after = evidence.distributions(SITE)
     changed = [name for name in {*before, *after} if before.get(name) != after.get(name)]
     outcome["changed_packages"] = {name: after[name][0] if name in after else None for name in changed}

@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 
-from harness.cuda.diagnoses import LOST, NEEDS_DEVICE, OUT_OF_MEMORY, UNSUPPORTED, diagnose
-from harness.cuda.fit import builds, misfit
+from packaging.version import Version
+
+from harness.cuda.diagnoses import LOST, NEEDS_DEVICE, NO_CODE, OUT_OF_MEMORY, UNSUPPORTED, diagnose
+from harness.cuda.fit import HARDWARE_LIMITS, builds, misfit
 from harness.errors import HarnessError, Skipped
 from harness.judge.verdict import (
     Verdict,
@@ -15,6 +17,8 @@ from harness.model.host import CardSurvey
 from harness.model.job import Job
 from harness.model.lock import Lock
 from harness.model.outcome import Outcome
+from harness.model.record import Record
+from harness.model.status import Status
 
 CARD_CHOICE = "CUDA_VISIBLE_DEVICES"
 CHECK_CARD = "check `nvidia-smi`, and run again"
@@ -75,6 +79,33 @@ def card_was_not_used(job: Job, outcome: Outcome) -> Verdict | None:
     if job.device != "cuda" or outcome.code or outcome.used_gpu:
         return None
     return errored("it ended well but did no work on the GPU, so it ran on the CPU; have it read COMPATGRID_DEVICE")
+
+
+def another_cuda_was_loaded(job: Job, outcome: Outcome) -> Verdict | None:
+    """Another major release may lie beside the cell's own, as torch's may: its libraries have other names."""
+    if not (job.cuda_axis and outcome.cuda):
+        return None
+    rivals = [release for release in outcome.cuda if Version(release).major == Version(job.cuda_axis).major]
+    if rivals == [job.cuda_axis]:
+        return None
+    other = next(release for release in rivals or outcome.cuda if release != job.cuda_axis)
+    return errored(
+        f"it loaded CUDA {other}, and its `cuda` axis says {job.cuda_axis};"
+        f" wheels such as torch's bring their own, so name {other} there, or drop the axis"
+    )
+
+
+def ran_with(job: Job, outcome: Outcome) -> Mapping[str, str] | None:
+    return {**job.gpu, "cuda": " and ".join(outcome.cuda)} if job.gpu and outcome.cuda else job.gpu
+
+
+def is_beyond_card(record: Record) -> bool:
+    """Whether a working card had to skip it.
+
+    A cell's own complaint of an old driver does not count: CUDA says the same when no driver reaches the cell.
+    """
+    skipped_by_host = record.status is Status.SKIPPED and not record.executed
+    return skipped_by_host and any(words in (record.reason or "") for words in (NO_CODE.cause, *HARDWARE_LIMITS))
 
 
 def _worked_on_gpu(outcome: Outcome) -> bool:

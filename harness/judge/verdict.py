@@ -25,6 +25,7 @@ class Verdict:
     log: str = ""
     seconds: float = 0
     host: HostFacts | None = None  # where it ran
+    gpu: Mapping[str, str] | None = None  # on which card and driver, and with which CUDA
     executed: bool = False  # it is about the scenario, not about the host or the packages' metadata
     reusable: bool = False  # the same inputs should give it again
 

@@ -26,6 +26,7 @@ class Job:
     device: str = "cpu"
     gpu: Mapping[str, str] | None = None  # the model of card, and the driver
     cuda: str | None = None  # the release of the toolkit in the runtime
+    cuda_axis: str | None = None  # the release that the cell is published under
     stub_driver: Runtime | None = None
     timeout: float = 300
     memory: int | None = None

@@ -63,5 +63,6 @@ class Outcome:
 
     free_disk: int | None = None  # the least that there was while it ran
     used_gpu: bool = False  # one of its Python processes ended with a CUDA context
+    cuda: tuple[str, ...] = ()  # the releases of CUDA that they had loaded, in a cuda or stub job
     card_before: Card | None = None
     card_after: Card | None = None  # None if the card has gone

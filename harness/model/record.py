@@ -44,7 +44,7 @@ class Record:
     seconds: float = 0
     backend: str = ""
     platform: str = ""
-    gpu: Mapping[str, str] | None = None  # card and driver
+    gpu: Mapping[str, str] | None = None  # card, driver, and the CUDA that was loaded
     image: str | None = None  # the id of the base image; None on the local back end
     host: str | None = None  # the name of the machine that ran it; None for the one that recorded it
 

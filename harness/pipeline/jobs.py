@@ -22,7 +22,7 @@ from harness.model.lock import Lock
 from harness.resolve.cells import CellResolver
 from harness.run_context import Once
 
-JUDGE_VERSION = 3  # raise it when the same outcome would be judged differently
+JUDGE_VERSION = 4  # raise it when the same outcome would be judged differently
 SETUP_SECONDS = 3600
 
 
@@ -79,12 +79,16 @@ class JobMaker:
             device=cell.device,
             gpu=gpu,
             cuda=cuda,
+            cuda_axis=cell.axes.get("cuda"),
             stub_driver=stub,
             apt=settings.apt,
             **{name: getattr(settings, name) for name in ("base_image", "pass_env", "timeout", "memory", "network")},
         )
         setup_key = self._setup_key(job, settings.setup)
-        key = digest(JUDGE_VERSION, setup_key, float(job.timeout), job.memory, settings.repeat, gpu, incell_digest())
+        hardware = gpu and (gpu, job.cuda_axis)
+        key = digest(
+            JUDGE_VERSION, setup_key, float(job.timeout), job.memory, settings.repeat, hardware, incell_digest()
+        )
         return ResolvedCell(cell=cell, job=job, files=files, setup_key=setup_key, key=None if job.network else key)
 
     def complete(self, resolved: ResolvedCell) -> Job:

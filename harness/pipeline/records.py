@@ -12,7 +12,7 @@ from harness.pipeline.jobs import ResolvedCell
 from harness.results.recipes import recipe_of
 from harness.text import without_credentials
 
-EVIDENCE = ("status", "reason", "error", "failures", "exit", "notes", "log", "seconds", "executed")
+EVIDENCE = ("status", "reason", "error", "failures", "exit", "notes", "log", "seconds", "gpu", "executed")
 
 
 def to_record(cell: Cell, verdict: Verdict, host: HostFacts | None = None, lock: Lock | None = None) -> Record:
@@ -41,9 +41,8 @@ def to_record(cell: Cell, verdict: Verdict, host: HostFacts | None = None, lock:
 
 def with_inputs(record: Record, resolved: ResolvedCell, *, reusable: bool) -> Record:
     files, key = resolved.files, resolved.key if reusable else None
-    return replace(
-        record, key=key, gpu=resolved.job.gpu, script_digest=files.script_digest, files_digest=files.files_digest
-    )
+    gpu = record.gpu or resolved.job.gpu
+    return replace(record, key=key, gpu=gpu, script_digest=files.script_digest, files_digest=files.files_digest)
 
 
 def verdict_of(record: Record) -> Verdict:

@@ -189,6 +189,7 @@ def _where_run(record: Record) -> dict[str, str]:
         "image": record.image and record.image.removeprefix("sha256:")[:12],
         "host": record.executed and (record.host or "this host"),
         "driver": record.gpu and record.gpu.get("driver"),
+        "CUDA": record.gpu and record.gpu.get("cuda"),
     }
     return {name: value for name, value in facts.items() if isinstance(value, str) and value}
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 STANDINS = Path(__file__).parent / "standins"
 T4, V100, A100 = ("Tesla T4", "7.5"), ("Tesla V100-SXM2-16GB", "7.0"), ("NVIDIA A100-SXM4-40GB", "8.0")
+H100 = ("NVIDIA H100 80GB HBM3", "9.0")
 WORK = "import torch\ntorch.arange(4, device='cuda')\n"
 
 

@@ -27,3 +27,4 @@ def test_real_torch_and_cupy_on_a_real_card(cli, backend):
     assert result.by("scenario") == {"works": "pass", "only_asks": "error", "cpu": "pass", "stub": "pass"}
     assert "ran on the CPU" in result.by("scenario", "reason")["only_asks"]
     assert result.by("scenario", "gpu")["works"]["card"]
+    assert result.by("scenario", "gpu")["works"]["cuda"] == "12.6"

@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 
-from tests.gpu.machine import T4, WORK, write_matrix
+from tests.gpu.machine import H100, T4, WORK, write_matrix
 
 OUT_OF_MEMORY = "CUDA out of memory. Tried to allocate 2.00 GiB"
 RAISED = {
@@ -59,6 +59,37 @@ def test_a_card_that_is_lost_or_filled_in_mid_run_is_an_error(cli, machine, chan
     result = cli("run", "--json")
     assert (result.code, result.by("env.N")) == (3, {"1": "error", "2": "error"})  # one as it ran, one before
     assert all(words in cell["reason"] for cell in result.cells)
+
+
+def test_the_cuda_that_was_loaded_is_recorded_and_reused(cli, machine):
+    load = "import ctypes, shutil\nfor name in {}:\n    ctypes.CDLL(shutil.copy(torch.driver._name, './' + name))\n"
+    both = WORK + load.format(["libcudart-80664282.so.11.0", "libnvrtc.so.13"])
+    write_matrix(cli, both=(both, {}), neither=(WORK, {}))
+    for cached in (False, True):
+        cells = cli("run", "--json").cells
+        assert [(cell["cached"], cell["gpu"].get("cuda")) for cell in cells] == [
+            (cached, "12.4 and 13.2"),
+            (cached, None),
+        ]
+
+
+def test_require_card_excuses_only_what_a_working_card_cannot_run(cli, machine):
+    def raises(message):
+        return f"{WORK}raise RuntimeError({message!r})", {}, {"expect": ["pass"]}
+
+    machine.has(H100, driver="570.133.20")
+    write_matrix(
+        cli,
+        unfit=(WORK, {"torch": ["1.9.0", "2.11.0"]}, {"expect": ["pass"]}),
+        no_code=raises("no kernel image is available"),
+        bug=raises("a plain bug"),
+        no_driver=raises("CUDA driver version is insufficient for CUDA runtime version"),
+    )
+    green = cli("run", "unfit", "no_code", "--require-card")
+    assert (green.code, "card or driver cannot run 3 cells" in green.err) == (0, True)
+    assert cli("run", "unfit", "bug", "--require-card").code == 1
+    assert cli("run", "unfit", "no_driver", "--require-card").code == 3
+    assert cli("run", "unfit", "--require-card", "--require-gpu").code == 3
 
 
 def test_running_out_of_memory_on_a_shared_card_is_an_error(cli, machine):

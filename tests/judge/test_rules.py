@@ -36,6 +36,7 @@ ONLINE, REFUSED = replace(SCRIPT, network=True), "ConnectionRefusedError: [Errno
 HOST = HostFacts(backend="local", platform=PLATFORM, system="any")
 SOUND = Outcome(host=HOST, code=0, reached_exit=True, python="3.11.9", installed={"Lib": "1.0.0"}, free_disk=10**10)
 ON_CARD = {"card_before": T4, "card_after": T4}
+WORKED, ON_13 = ON_CARD | {"used_gpu": True}, replace(CUDA, cuda="13.0", cuda_axis="13.0")
 
 
 def raised(kind, message="", **more):
@@ -66,6 +67,12 @@ ROWS = [
     ("raised_exception", CUDA, ON_CARD | raised("E", "CUDA out of memory"), "fail", "CUDA out of memory"),
     ("card_was_not_used", CUDA, ON_CARD, "error", "ran on the CPU"),
     ("passed", CUDA, ON_CARD | {"used_gpu": True, "log": "No CUDA GPUs are available"}, "pass", ""),
+    ("another_cuda_was_loaded", ON_13, WORKED | {"cuda": ("13.2",)}, "error", "loaded CUDA 13.2"),
+    ("another_cuda_was_loaded", ON_13, WORKED | raised("E") | {"cuda": ("13.0", "13.2")}, "error", "name 13.2"),
+    ("another_cuda_was_loaded", ON_13, WORKED | {"cuda": ("12.8",)}, "error", "axis says 13.0"),
+    ("passed", ON_13, WORKED | {"cuda": ("12.8", "13.0")}, "pass", ""),
+    ("passed", ON_13, WORKED, "pass", ""),
+    ("passed", replace(ON_13, cuda_axis=None), WORKED | {"cuda": ("13.2",)}, "pass", ""),
     ("shared_files_changed", SCRIPT, {"shared_files_changed": True}, "error", "cells share"),
     ("disk_is_full", SCRIPT, raised("E") | {"free_disk": 0}, "error", "disk is full"),
     ("passed", SCRIPT, {"free_disk": 0}, "pass", ""),
