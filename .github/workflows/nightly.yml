@@ -24,6 +24,7 @@ jobs:
     outputs:
       jobs: ${{ steps.plan.outputs.jobs }}
       since: ${{ steps.plan.outputs.since }}
+      where: ${{ steps.plan.outputs.where }}
     steps:
       - uses: actions/checkout@v6
         with:
@@ -32,12 +33,13 @@ jobs:
       - id: plan
         env:
           SHARDS: ${{ vars.COMPATGRID_SHARDS || 6 }}
+          GPU_RUNNER: ${{ vars.COMPATGRID_GPU_RUNNER }}
         run: .github/nightly/plan.sh
 
   shard:
     name: ${{ matrix.name }}
     needs: plan
-    runs-on: ${{ fromJSON(matrix.gpu && (vars.COMPATGRID_GPU_RUNNER || '["self-hosted", "gpu"]') || vars.COMPATGRID_CPU_RUNNER || '["ubuntu-latest"]') }}
+    runs-on: ${{ fromJSON(matrix.gpu && vars.COMPATGRID_GPU_RUNNER || vars.COMPATGRID_CPU_RUNNER || '["ubuntu-latest"]') }}
     timeout-minutes: 180
     strategy:
       fail-fast: false
@@ -65,12 +67,14 @@ jobs:
       - if: always()
         uses: actions/upload-artifact@v7
         with:
-          name: records-${{ matrix.name }}-${{ github.run_attempt }}
+          name: records-${{ matrix.name }}
+          overwrite: true  # or a re-run's records would be compared with the first attempt's, not with last night's
           path: results
           retention-days: 7
 
   gpu-tests:
-    runs-on: ${{ fromJSON(vars.COMPATGRID_GPU_RUNNER || '["self-hosted", "gpu"]') }}
+    if: vars.COMPATGRID_GPU_RUNNER != ''
+    runs-on: ${{ fromJSON(vars.COMPATGRID_GPU_RUNNER || '["ubuntu-latest"]') }}
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v6
@@ -91,6 +95,7 @@ jobs:
       complete: ${{ steps.merge.outputs.complete }}
       regressions: ${{ steps.merge.outputs.regressions }}
       devices: ${{ steps.merge.outputs.devices }}
+      site: github-pages-${{ github.run_attempt }}  # `pages` may run again in a later attempt than this job
     steps:
       - uses: actions/checkout@v6
         with:
@@ -104,9 +109,11 @@ jobs:
       - id: merge
         env:
           SINCE: ${{ needs.plan.outputs.since }}
+          WHERE: ${{ needs.plan.outputs.where }}
         run: .github/nightly/merge.sh
       - uses: actions/upload-pages-artifact@v5
         with:
+          name: github-pages-${{ github.run_attempt }}  # a second artifact of one name would stop the deploy
           path: site
       - uses: actions/upload-artifact@v7
         with:
@@ -132,6 +139,8 @@ jobs:
     steps:
       - id: deploy
         uses: actions/deploy-pages@v5
+        with:
+          artifact_name: ${{ needs.merge.outputs.site }}
 
   keep:
     needs: merge
@@ -151,7 +160,7 @@ jobs:
   bisect:
     needs: merge
     if: ${{ !cancelled() && needs.merge.result == 'success' && needs.merge.outputs.regressions != '0' }}
-    runs-on: ${{ fromJSON(matrix.device == 'gpu' && (vars.COMPATGRID_GPU_RUNNER || '["self-hosted", "gpu"]') || vars.COMPATGRID_CPU_RUNNER || '["ubuntu-latest"]') }}
+    runs-on: ${{ fromJSON(matrix.device == 'gpu' && vars.COMPATGRID_GPU_RUNNER || vars.COMPATGRID_CPU_RUNNER || '["ubuntu-latest"]') }}
     timeout-minutes: 60
     strategy:
       fail-fast: false
