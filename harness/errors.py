@@ -1,6 +1,6 @@
 """Every error that a user can meet, and the exit codes. The command line catches them once."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from enum import IntEnum
 
@@ -35,6 +35,17 @@ class HarnessError(CompatgridError):
 
 class Unrunnable(CompatgridError):
     """A cell's verdict is settled before its scenario runs."""
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        log: str = "",
+        notes: tuple[str, ...] = (),
+        build_tools: Mapping[str, Mapping[str, str]] | None = None,
+    ) -> None:
+        super().__init__(message, log=log)
+        self.notes, self.build_tools = notes, build_tools or {}  # those of the build that failed
 
 
 class Conflict(Unrunnable):

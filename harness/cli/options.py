@@ -63,6 +63,9 @@ class SelectFlags:
         list[str] | None, Option("--apt", metavar="PACKAGE", help="A Debian package for every cell of a script.")
     ] = None
     as_of: Annotated[str | None, Option("--as-of", metavar="DATE", help="The date for all that is not pinned.")] = None
+    build_as_of: Annotated[
+        str | None, Option("--build-as-of", metavar="release", help="Build source with the tools of its own day.")
+    ] = None
     timeout: Annotated[str | None, Option("--timeout", metavar="SECONDS", help="The limit on each scenario.")] = None
     repeat: Annotated[int | None, Option("--repeat", metavar="N", min=1, help="Runs per cell.")] = None
 
@@ -73,6 +76,7 @@ class SelectFlags:
             "files": self.files,
             "apt": self.apt,
             "as_of": self.as_of,
+            "build_as_of": self.build_as_of,
             "timeout": self.timeout,
             "repeat": self.repeat,
         }

@@ -17,12 +17,17 @@ class VersionChange:
     new_released: str | None = None
     between: tuple[str, ...] = ()  # releases that a bisection could not judge, any of which may be the real boundary
     yanked: tuple[str, ...] = ()  # those of all these releases that are yanked; only a bisection looks
+    builds: str | None = None  # for a build tool, the package that it builds
 
     def __str__(self) -> str:
         old, new = self.installed
         if old is None or new is None:
             return f"{self.package} {new} (added)" if old is None else f"{self.package} {old} (removed)"
-        return f"{self.package} {old} → {new}"
+        return f"{self.package} {old} → {new}{self.role}"
+
+    @property
+    def role(self) -> str:
+        return f" (a build tool of {self.builds})" if self.builds else ""
 
     @property
     def installed(self) -> list[str | None]:

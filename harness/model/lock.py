@@ -57,10 +57,12 @@ class Artifact:
     released: str | None = None
     built_from: str | None = None  # the digest of the source: a file's, a tree's or a commit
     build: str | None = None  # the digest of all that went into the build; two builds never give the same bytes
+    build_tools: Mapping[str, Mapping[str, str]] = field(default_factory=dict, hash=False)  # as in a record
+    notes: tuple[str, ...] = ()  # how its build differs from pip's
 
     @property
     def key(self) -> str:
-        return self.build or self.file.sha256 or digest(self.file.url)
+        return self.file.sha256 or digest(self.file.url)
 
     def __str__(self) -> str:
         origin = f"  # built from {self.built_from}" if self.built_from else f" --hash=sha256:{self.file.sha256}"
@@ -86,6 +88,10 @@ class Lock:
         """With all else that the system's Python has."""
         below = self.runtime.system.versions if self.runtime.system else {}
         return below | {package.name: package.version for package in self.packages}
+
+    @property
+    def build_tools(self) -> dict[str, Mapping[str, str]]:
+        return {name: tools for package in self.packages for name, tools in package.build_tools.items()}
 
     @property
     def text(self) -> str:

@@ -36,6 +36,7 @@ class Record:
     tests: Mapping[str, int] | None = None  # of a suite: how many passed, failed and were skipped
     notes: tuple[str, ...] = ()  # how it differs from what pip gives, or what probably caused its failure
     installed: Mapping[str, str] = field(default_factory=dict)
+    build_tools: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # built package -> its tools' versions
     python: str | None = None  # the interpreter's full version
 
     run: str = ""

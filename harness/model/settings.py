@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 from datetime import date
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -58,6 +58,12 @@ def _requirement(text: str) -> str:
         raise ValueError(f"{requirement.name} is an axis, not a package; put it under matrix")
     normal_url(requirement.url or "")  # which refuses one that cannot be used
     return str(requirement)
+
+
+def _constraint(text: str) -> str:
+    if "://" in text or "@" in text:
+        raise ValueError("a constraint cannot be an address; write one such as 'cython<3'")
+    return _requirement(text)
 
 
 def _package(text: str) -> str:
@@ -133,6 +139,7 @@ Some = Annotated[Many[T], AfterValidator(_not_empty)]
 Text = Annotated[str, AfterValidator(_text)]
 Command = Annotated[tuple[Text, ...], BeforeValidator(_command)]
 Package = Annotated[str, AfterValidator(_package)]
+Constraint = Annotated[str, AfterValidator(_constraint)]
 Variable = Annotated[str, AfterValidator(_variable)]
 
 
@@ -145,6 +152,10 @@ class Settings(Section):
     """The date for all that is not pinned: today, YYYY-MM-DD, or release (the day of the newest pinned release)."""
     yanked_after: int = Field(0, ge=0)
     """With an as_of date: the days for which a release that is yanked now stayed on offer, if no newer one came."""
+    build_as_of: Literal["as_of", "release"] = "as_of"
+    """The date of the tools that build a source release: the cell's as_of, or the day of that release."""
+    build_constraints: Annotated[dict[Package, Many[Constraint]], BeforeValidator(or_empty)] = {}
+    """For a package that is built from source, bounds on its build tools, such as cython<3."""
     requirements: Many[Annotated[str, AfterValidator(_requirement)]] = Field((), alias="with")
     """Requirements that every cell gets."""
     env: Annotated[dict[Variable, Text], BeforeValidator(or_empty)] = {}

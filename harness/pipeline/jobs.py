@@ -120,7 +120,7 @@ class JobMaker:
     def _setup_key(self, job: Job, setup: tuple[str, ...]) -> str:
         passed = {name: os.environ[name] for name in job.pass_env if name in os.environ}
         return digest(
-            [package.key for package in job.lock.packages],
+            [package.build or package.key for package in job.lock.packages],
             job.lock.runtime.key,
             (job.files, job.script, job.command, setup, job.env),
             repr(self._executor.host(job.base_image)),

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from harness.errors import CompatgridError, HarnessError
+from harness.errors import CompatgridError, HarnessError, Unrunnable
 from harness.execute.choose import choose_executor
 from harness.execute.protocol import Executor
 from harness.execute.store.environment import Store, open_store
@@ -70,7 +70,10 @@ class CellRunner:
             self._maker.check_host(cell)
             resolved = self._maker.resolve(cell, lock := self.lock(cell))
         except Exception as error:
-            return self._write(to_record(cell, self._judge_error(cell, error), self._host(cell), lock))
+            record = to_record(cell, self._judge_error(cell, error), self._host(cell), lock)
+            if isinstance(error, Unrunnable) and not lock:
+                record = replace(record, build_tools=error.build_tools, notes=(*record.notes, *error.notes))
+            return self._write(record)
         if fresh or self._rerun or not (old := self._writer.reusable(resolved.key, cell.id)):
             return resolved
         record = self._record(resolved, verdict_of(old))

@@ -3,21 +3,17 @@
 import json
 import logging
 import shutil
-import tomllib
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
 from harness.digests import digest, file_digest
 from harness.errors import BuildFailed, Conflict, HarnessError, Unavailable, Unrunnable
 from harness.execute.protocol import Executor
-from harness.execute.store.environment import Store
+from harness.execute.store.environment import INCELL, Store
 from harness.execute.store.sealed import sealed
 from harness.index.http import NotFound
 from harness.judge.preparation import check_build
@@ -26,7 +22,14 @@ from harness.model.job import Job
 from harness.model.lock import Artifact, Lock, Runtime
 from harness.model.releases import File
 from harness.model.settings import DEFAULT_BASE_IMAGE
-from harness.resolve.pins import end_of
+from harness.resolve.build_tools import (
+    UNRELEASED,
+    BuildSystem,
+    read_build_system,
+    resolve_tools,
+    tool_days,
+    tool_versions,
+)
 from harness.resolve.request import Request
 from harness.resolve.resolver import Resolver
 from harness.resolve.sources import Source, Sources
@@ -34,7 +37,7 @@ from harness.run_context import Once
 
 log = logging.getLogger(__name__)
 BUILD_SECONDS = 2 * 3600
-LEGACY = {"requires": ["setuptools>=40.8.0", "wheel"], "build-backend": "setuptools.build_meta:__legacy__"}
+HOOK_CALLER = file_digest(INCELL / "builder.py")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +48,7 @@ class BuildContext:
     resolver: Resolver
     sources: Sources
     executor: Executor
-    wheels: Once[Artifact] = field(default_factory=Once)
+    outputs: Once[str] = field(default_factory=Once)
     trees: Once[Source] = field(default_factory=Once)
 
 
@@ -60,8 +63,8 @@ class CellBuilder:
 
     @property
     def identity(self) -> str:
-        python = ["with the system's Python"] * bool(self.runtime.system)
-        return " ".join([self.shared.executor.host(self.base_image).system, *self.apt, *python])
+        host = self.shared.executor.host(self.base_image).system
+        return digest(host, self.apt, bool(self.runtime.system), HOOK_CALLER)
 
     def from_release(self, source: Artifact, request: Request) -> Artifact:
         if source.name == "cupy" and self.base_image == DEFAULT_BASE_IMAGE:
@@ -71,12 +74,13 @@ class CellBuilder:
         tree = self.shared.trees.get(source.key, lambda: self.shared.sources.archive(source.file))
         title = f"{source.name} {source.version}"
         try:
-            # The tools of the cell's day, which are what a user then had; failing that, of the release's day, or ours.
-            days = [max(request.cutoff, source.released or "") if request.cutoff else None, source.released, None]
-            built = self._build(source.name, title, tree, days, request)
+            built = self._build(source.name, title, tree, source.released, request)
         except BuildFailed as failure:
+            notes, released = failure.notes, source.released
+            if failure.build_tools and not notes and released and released[:10] < (request.cutoff or "~")[:10]:
+                notes = (f"{title} may need older build tools; `build_as_of: release` takes those of its own day.",)
             reason = f"{title} has no wheel for {self.runtime.target}, and does not build: {failure}"
-            raise Unavailable(reason, log=failure.log) from None
+            raise Unavailable(reason, log=failure.log, notes=notes, build_tools=failure.build_tools) from None
         return replace(built, released=source.released)
 
     def from_value(self, name: str, value: str, request: Request) -> Artifact:
@@ -95,7 +99,7 @@ class CellBuilder:
             source = shared.trees.get(
                 path, lambda: shared.sources.path(path, self.root) if path.is_dir() else shared.sources.archive(archive)
             )
-        return self._build(name, name, source, [request.cutoff, None], request)
+        return self._build(name, name, source, UNRELEASED, request)
 
     def _wheel_at(self, name: str, url: str) -> Artifact:
         address, _, fragment = self.shared.store.index.http.register_credentials(url).partition("#")
@@ -113,74 +117,81 @@ class CellBuilder:
         ).files
         return replace(artifact, file=_file(file.filename, next(kept.glob("*.whl")).as_uri(), download.sha256))
 
-    def _build(self, name: str, title: str, source: Source, days: Iterable[str | None], request: Request) -> Artifact:
+    def _build(self, name: str, title: str, source: Source, released: str | None, request: Request) -> Artifact:
         if source.origin in self.building:
             raise BuildFailed("it needs itself to build")
-        system, failures = _build_system(source), []
-        inner = replace(self, building=(*self.building, source.origin))
-        for day in dict.fromkeys(days):
-            tools = Request(requirements=(), cutoff=day and end_of(max(day, self._first_day)), indexes=request.indexes)
+        inner, failures = replace(self, building=(*self.building, source.origin)), []
+        for cutoff, note in tool_days(title, released, self.runtime, request):
+            tools = Request(
+                requirements=(),
+                cutoff=cutoff,
+                yanked_after=request.yanked_after,
+                indexes=request.indexes,
+                build_constraints=request.build_constraints,
+            )
+            notes = (note,) if note else ()
             try:
-                lock = inner._lock_tools(tools, system["requires"])
-                key = digest(source.origin, source.subdirectory, self.runtime.python, self.identity, lock.text)
-
-                def make(key: str = key, tools: Request = tools) -> Artifact:
-                    inputs = self.shared.store.inputs
-                    output = inputs.output_of(key, lambda: inner._run(title, source, system, tools))
-                    wheel = next(inputs.path(output).glob("*.whl"))
-                    file = _file(wheel.name, wheel.as_uri(), file_digest(wheel))
-                    return replace(_artifact(name, file), built_from=source.origin, build=key)
-
-                return self.shared.wheels.get(key, make)
-            except (Conflict, Unavailable) as failure:
-                failures.append(BuildFailed(f"its build requirements cannot be met: {failure}", log=failure.log))
+                built = inner._build_with(name, title, source, tools)
+                return replace(built, notes=(*notes, *built.notes))
             except BuildFailed as failure:
-                failures.append(failure)
+                failures.append(
+                    BuildFailed(str(failure), log=failure.log, notes=notes, build_tools=failure.build_tools)
+                )
         raise next((failure for failure in failures if failure.log), failures[0])
 
-    @property
-    def _first_day(self) -> str:
-        """By when build tools knew this Python, and knew PEP 517. An earlier cut-off would starve them."""
-        return f"{max(2019, 2011 + int(self.runtime.minor.split('.')[1]))}-12-31"
+    def _build_with(self, name: str, title: str, source: Source, tools: Request) -> Artifact:
+        """The back end is first asked which further tools it needs, so each hook has a key of its own."""
+        system = read_build_system(source.folder / source.subdirectory)
+        lock = self._lock_tools(name, system.requires, tools)
+        output, _ = self._call("requires", name, title, source, system, lock)
+        if further := json.loads((output / "requires.json").read_text()):
+            lock = self._lock_tools(name, (*system.requires, *further), tools)
+        output, key = self._call("wheel", name, title, source, system, lock)
+        wheel, versions = next(output.glob("*.whl"), None), tool_versions(name, lock.packages)
+        if wheel is None or wheel.name.startswith("UNKNOWN-"):  # as from a setuptools that predates [project]
+            raise BuildFailed(f"its build back end made no wheel of {name}", build_tools=versions)
+        file = _file(wheel.name, wheel.as_uri(), file_digest(wheel))
+        notes = tuple(f"Among the build tools of {title}: {note}" for note in lock.notes)
+        return replace(_artifact(name, file), built_from=source.origin, build=key, build_tools=versions, notes=notes)
 
-    def _lock_tools(self, tools: Request, requires: Sequence[str]) -> Lock:
-        target = self.runtime.target
+    def _lock_tools(self, name: str, requires: Sequence[str], tools: Request) -> Lock:
         try:
-            wanted = [r for r in map(Requirement, requires) if r.marker is None or r.marker.evaluate(target.markers)]
-        except (InvalidRequirement, TypeError) as error:
-            raise BuildFailed(f"a build requirement is not valid: {error}") from None
-        if any(requirement.url for requirement in wanted):
-            raise HarnessError(
-                "a build requirement is given by URL, which is not supported; use a wheel of this package"
-            )
-        request = replace(tools, requirements=tuple(sorted(str(r).partition(";")[0] for r in wanted)))
-        return Lock(runtime=self.runtime, packages=self.shared.resolver.resolve(request, target, self).packages)
+            found = resolve_tools(self.shared.resolver, name, requires, tools, self.runtime.target, self)
+        except (Conflict, Unavailable) as failure:
+            reason = f"its build requirements cannot be met: {failure}"
+            raise BuildFailed(reason, log=failure.log, build_tools=failure.build_tools) from None
+        return Lock(runtime=self.runtime, packages=found.packages, notes=found.notes)
 
-    def _run(self, title: str, source: Source, system: dict[str, Any], tools: Request) -> str:
-        """Returns the digest of the folder that holds the wheel."""
-        log.info("Building %s from source, in Python %s", title, self.runtime.python)
-        inputs, executor, requires = self.shared.store.inputs, self.shared.executor, list(system["requires"])
-        files = inputs.add(source.folder)
-        for hook in ("requires", "wheel"):
-            arguments = (hook, source.subdirectory, system["build-backend"], *system.get("backend-path", ()))
+    def _call(
+        self, hook: str, name: str, title: str, source: Source, system: BuildSystem, tools: Lock
+    ) -> tuple[Path, str]:
+        """Returns the folder that the hook filled, and the digest of all that went into it."""
+        inputs, executor = self.shared.store.inputs, self.shared.executor
+        arguments = (hook, source.subdirectory, system.backend, *system.backend_path)
+
+        def run() -> str:
+            if hook == "wheel":
+                log.info("Building %s from source, in Python %s", title, self.runtime.python)
             job = Job(
                 step="build",
-                lock=inputs.add_wheels(self._lock_tools(tools, requires)),
+                lock=inputs.add_wheels(tools),
                 base_image=self.base_image,
                 apt=self.apt,
                 command=("python", "$COMPATGRID_BUILDER", *arguments),
-                files=files,
+                files=inputs.add(source.folder),
                 timeout=BUILD_SECONDS,
                 network=True,
             )
             executor.prefetch(job)
             check_build(title, job, outcome := executor.execute(job))
-            output = inputs.path(str(outcome.output))
-            if hook == "requires":
-                requires += json.loads((output / "requires.json").read_text())
-        if not any(output.glob("*.whl")):
-            raise BuildFailed("its build back end made no wheel", log=outcome.log)
-        return str(outcome.output)
+            return str(outcome.output)
+
+        keys = [tool.build or tool.key for tool in tools.packages]
+        key = digest(source.origin, source.git_state, arguments, self.runtime.python, self.identity, keys)
+        try:
+            return inputs.path(self.shared.outputs.get(key, lambda: inputs.output_of(key, run))), key
+        except BuildFailed as failure:
+            raise BuildFailed(str(failure), log=failure.log, build_tools=tool_versions(name, tools.packages)) from None
 
 
 def _file(filename: str, url: str, sha256: str | None = None) -> File:
@@ -195,21 +206,6 @@ def _artifact(name: str, file: File) -> Artifact:
     if found != canonicalize_name(name):
         raise HarnessError(f"the value for {name} holds the package {found}; name the axis {found}")
     return Artifact(name=name, version=str(version), file=file)
-
-
-def _build_system(source: Source) -> dict[str, Any]:
-    project = source.folder / source.subdirectory
-    if not any((project / name).is_file() for name in ("pyproject.toml", "setup.py")):
-        raise BuildFailed("it has neither pyproject.toml nor setup.py")
-    try:
-        with suppress(FileNotFoundError), (project / "pyproject.toml").open("rb") as stream:
-            system = tomllib.load(stream).get("build-system", {})
-            if "build-backend" in system:
-                return {"requires": [], **system}
-            return LEGACY | {"requires": [*LEGACY["requires"], *system.get("requires", [])]}
-    except ValueError as error:
-        raise BuildFailed(f"its pyproject.toml cannot be read: {error}") from None
-    return LEGACY
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -140,6 +140,8 @@ def base_request(cell: Cell, target: Target, index: Index) -> Request:
         ),
         override=tuple(name_of(name, cell) for name in cell.settings.override),
         indexes=indexes_of(cell),
+        build_as_of=cell.settings.build_as_of,
+        build_constraints=cell.settings.build_constraints,
     )
     return replace(request, cutoff=_release_day(request, index)) if cell.settings.as_of == "release" else request
 

@@ -1,5 +1,6 @@
 """A recorded cell, to be locked again exactly as it was."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from packaging.requirements import Requirement
@@ -13,7 +14,7 @@ from harness.resolve.pins import name_of
 
 
 def as_recorded(cell: Cell, record: Record) -> Cell:
-    """Every package and Python's patch release are pinned. A path or a git ref is taken as it is now."""
+    """Packages, their build tools and Python's patch release are pinned. A path or a git ref is taken as it is now."""
     if record.python is None:
         return cell
     own = {name_of(axis, cell) for axis, value in cell.packages.items() if kind_of(value) in DIRECT}
@@ -26,6 +27,18 @@ def as_recorded(cell: Cell, record: Record) -> Cell:
         for axis, value in cell.packages.items()
         if kind_of(value) in FLOATING and value != "installed"
     }
-    settings = cell.settings.model_copy(update={"requirements": (*cell.settings.requirements, *pins)})
+    built = with_tools(cell, {name: tools for name, tools in record.build_tools.items() if name not in own})
+    settings = built.settings.model_copy(update={"requirements": (*cell.settings.requirements, *pins)})
     python = SYSTEM if cell.python == SYSTEM else record.python
     return replace(cell, axes={**cell.axes, **floated, "python": python}, settings=settings)
+
+
+def with_tools(cell: Cell, tools: Mapping[str, Mapping[str, str]]) -> Cell:
+    """A variant in which, for each package, these tools have a version or a range such as `>=1,<2`."""
+    constraints = dict(cell.settings.build_constraints)
+    for package, values in tools.items():
+        given = constraints.get(package, ())
+        kept = (text for text in given if canonicalize_name(Requirement(text).name) not in values)
+        pins = (name + (value if value.startswith(">") else f"=={value}") for name, value in values.items())
+        constraints[package] = tuple(sorted([*kept, *pins]))
+    return cell.vary(build_constraints=constraints)

@@ -20,6 +20,8 @@ class Request:
     absent: tuple[str, ...] = ()
     override: tuple[str, ...] = ()
     indexes: Mapping[str, str] = field(default_factory=dict)
+    build_as_of: str = "as_of"
+    build_constraints: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by the package that is built
     direct: tuple[Artifact, ...] = ()  # the only release of its package
     installed: Mapping[str, InstalledPackage] = field(default_factory=dict, repr=False)  # the system's packages
 

@@ -54,7 +54,8 @@ class Resolver:
             names = _words(str(verdict))
             index.check_whole(names)
             if notes := gap_notes(index.gaps(names)):
-                raise type(verdict)(" ".join([f"{str(verdict).rstrip('.')}.", *notes]), log=verdict.log) from None
+                reason = " ".join([f"{str(verdict).rstrip('.')}.", *notes])
+                raise type(verdict)(reason, **vars(verdict)) from None
             raise
         gaps = index.gaps(package.name for package in resolution.packages)
         resolution = replace(resolution, notes=(*resolution.notes, *gap_notes(gaps)))
@@ -66,7 +67,10 @@ class Resolver:
     def _load(self, key: str) -> Resolution | None:
         with suppress(ValueError, TypeError, KeyError):
             data = json.loads(self._cache.read("locks", key) or b"")
-            packages = tuple(Artifact(**item | {"file": File(*item["file"])}) for item in data["packages"])
+            packages = tuple(
+                Artifact(**item | {"file": File(*item["file"]), "notes": tuple(item["notes"])})
+                for item in data["packages"]
+            )
             if all(map(_is_at_hand, packages)):
                 return Resolution(packages=packages, declared=data["declared"], notes=tuple(data["notes"]))
         return None
@@ -129,6 +133,7 @@ class Resolver:
         notes = (
             *index_notes(view, fetched, [choice.artifact for choice in newest.values()]),
             *layer_notes(packages, request.installed, [name for name, _ in request.parsed], view.target),
+            *(note for package in packages for note in package.notes),
         )
         return Resolution(packages=packages, declared=declared, notes=notes, inherited=inherited)
 

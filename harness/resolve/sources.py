@@ -7,6 +7,7 @@ import tarfile
 import zipfile
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
@@ -27,6 +28,7 @@ class Source:
     folder: Path
     origin: str  # sha256:..., tree:... or commit:...
     subdirectory: str = "."
+    git_state: str = ""  # what git would tell a build. Many projects take their version from it
 
 
 class Sources:
@@ -43,15 +45,17 @@ class Sources:
         """A copy is built, so the checkout stays clean."""
         files = project_files(folder, [*self._ignore, *ours_in(root)])
         content = tree_digest(files)
+        state = self._state(folder) if (folder / ".git").exists() and shutil.which("git") else ""
 
         def fill(draft: Path) -> None:
-            if (folder / ".git").exists() and shutil.which("git"):  # many projects take their version from its tags
+            if state:
                 self._git("clone", "--no-checkout", "--no-hardlinks", "--", str(folder), str(draft))
                 self._git("-C", str(draft), "reset", "--quiet")
-            if tree_digest(snapshot(files, draft)) != content:
+                self._drop_other_branches(draft)
+            if tree_digest(snapshot(files, draft)) != content or (state and self._state(folder) != state):
                 raise HarnessError(f"{folder.name} was edited while it was being read; run again")
 
-        return Source(folder=self._kept(content, fill), origin=f"tree:{content}")
+        return Source(folder=self._kept(digest(content, state), fill), origin=f"tree:{content}", git_state=state)
 
     def git(self, value: str) -> Source:
         parts = urlsplit(value.removeprefix("git+"))
@@ -67,11 +71,38 @@ class Sources:
                 raise Unavailable(f"the repository has no commit {commit}")
             self._git("-C", str(draft), "checkout", "--detach", commit)
             self._git("-C", str(draft), "submodule", "update", "--init", "--recursive")
+            self._drop_other_branches(draft)
             (draft / ".git" / "config").write_text("")  # it holds the address, perhaps with credentials
 
         subdirectory = parse_qs(parts.fragment).get("subdirectory", ["."])[0]
-        folder = self._kept(digest(commit), fill)
-        return Source(folder=folder, origin=f"commit:{commit}", subdirectory=subdirectory)
+        state = self._remote_tags(url)
+        folder = self._kept(digest(commit, state), fill)
+        return Source(folder=folder, origin=f"commit:{commit}", subdirectory=subdirectory, git_state=state)
+
+    def _state(self, folder: Path) -> str:
+        """The commit, the branch, the tags, and how much of the history is there."""
+        questions = ("show-ref --head --tags", "symbolic-ref HEAD", "rev-list --count HEAD")
+        return digest([self._git("-C", str(folder), *question.split(), check=False) for question in questions])
+
+    def _remote_tags(self, url: str) -> str:
+        """A commit that was fetched once can be used offline, with the tags that were seen last."""
+        key = digest("tags", url)
+        try:
+            tags = digest(self._git("ls-remote", "--tags", "--", url))
+        except HarnessError:
+            if self._index.refresh or not (last := self._cache.read("steps", key)):
+                raise
+            return last.decode(errors="replace")
+        self._cache.write("steps", key, tags.encode())
+        return tags
+
+    def _drop_other_branches(self, clone: Path) -> None:
+        """So that no build depends on them, and none is repeated when they move."""
+        git = partial(self._git, "-C", str(clone), check=False)
+        for remote in git("remote").split():
+            git("remote", "remove", remote)
+        if branches := git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").split():
+            git("branch", "-D", "--", *branches)  # git keeps the one that is checked out
 
     def _kept(self, key: str, fill: Callable[[Path], object]) -> Path:
         return sealed(self._cache, "sources", key, fill).files

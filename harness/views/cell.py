@@ -33,6 +33,9 @@ def cell_text(entry: ReportCell, known: Known | None, command: str, screen: Scre
     texts = {
         "Runtime": record.runtime,
         "Lock": lock,
+        "Build tools": "\n".join(
+            f"{package}: {' '.join(map('=='.join, tools.items()))}" for package, tools in record.build_tools.items()
+        ),
         "Log": record.log,
         "Error": failure_lines(record.all_failures),
         "Notes": "\n".join(record.notes),

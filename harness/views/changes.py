@@ -52,8 +52,18 @@ class CellChange:
     @cached_property
     def moves(self) -> list[VersionChange]:
         if not (self.old and self.compares_locks):
-            return []
-        return version_changes(_pins(self.old, self.record), _pins(self.record, self.old))
+            return self.tool_moves
+        return version_changes(_pins(self.old, self.record), _pins(self.record, self.old)) + self.tool_moves
+
+    @cached_property
+    def tool_moves(self) -> list[VersionChange]:
+        """Of the tools that both records have. A build that failed has them too, though its cell has no lock."""
+        return [
+            VersionChange(tool, old, new, builds=package)
+            for package, tools in (self.old.build_tools.items() if self.old else ())
+            for tool, old in tools.items()
+            if (new := self.record.build_tools.get(package, {}).get(tool, old)) != old
+        ]
 
     @cached_property
     def edited(self) -> list[str]:
@@ -98,7 +108,8 @@ class ChangeGroup:
     @cached_property
     def shared(self) -> list[str]:
         """The packages that moved in every cell: the suspects."""
-        moves = [{move.package: move for move in change.moves} for change in self.changes if change.compares_locks]
+        compared = (change for change in self.changes if change.compares_locks or change.moves)
+        moves = [{move.package + move.role: move for move in change.moves} for change in compared]
         suspects = []
         for name in moves[0] if moves else ():
             if all(name in moved for moved in moves):

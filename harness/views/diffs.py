@@ -97,7 +97,12 @@ def _change_json(change: CellChange) -> dict[str, Any]:
         "new": new and _side_json(new),
         "cause": headline(change.cause) or None,
         "packages": [
-            dict(zip(("package", "old", "new"), (m.package, *m.installed), strict=True)) for m in change.moves
+            dict(zip(("package", "old", "new"), (m.package, *m.installed), strict=True))
+            for m in change.moves
+            if not m.builds
+        ],
+        "build_tools": [
+            {"package": m.package, "old": m.old, "new": m.new, "builds": m.builds} for m in change.tool_moves
         ],
         "scenario_changed": change.edited,
         "ran_on": [{"name": name, "old": was, "new": now} for name, (was, now) in change.relocations.items()],

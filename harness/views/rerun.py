@@ -11,6 +11,7 @@ FLAGS = {
     "files": "--files",
     "apt": "--apt",
     "as_of": "--as-of",
+    "build_as_of": "--build-as-of",
     "timeout": "--timeout",
     "repeat": "--repeat",
 }
@@ -21,6 +22,8 @@ def rerun_command(record: Record, cell: Cell | None, options: Sequence[str] = ()
     if cell:
         as_of = record.recipe.get("as_of", "today")
         dated = ["--as-of", as_of] if as_of != cell.settings.as_of else []
+        if (tools := record.recipe.get("build_as_of", "as_of")) != cell.settings.build_as_of:
+            dated += ["--build-as-of", tools]
         return shlex.join(["compatgrid", "run", "--cell", record.id, *dated, "--rerun", *options])
     recipe = {name: value for name, value in record.recipe.items() if name not in ("profiles", "expect")}
     script = recipe.pop("script", None)

@@ -76,11 +76,12 @@ def test_build_tools_look_newer_than_the_source_so_that_cython_generates_again(c
     assert run_script(cli, "", "--axis", "app=./app").cell["status"] == "pass"
 
 
-def test_source_is_built_once_for_all_cells_and_runs(cli, index, tmp_path):
-    index.add("app", "1.0", sdist=True, build=f"open({str(tmp_path / 'builds')!r}, 'a').write('x')")
-    for _ in range(2):
-        assert run_script(cli, "import app", "--axis", "app=1.0", "--axis", "env.N=1,2,3", "--rerun").code == 0
-    assert (tmp_path / "builds").read_text() == "x"
+def test_source_is_built_once_for_all_cells_and_runs_until_a_rerun(cli, index, tmp_path):
+    count = f"s = open({str(tmp_path / 'builds')!r}, 'a'); s.write('x'); CODE = f'print({{s.tell()}})'; s.close()"
+    index.add("app", "1.0", sdist=True, build=count)
+    for more, build in (([], "1"), (["--timeout", "99"], "1"), (["--rerun"], "2")):
+        cells = run_script(cli, "import app", "--axis", "app=1.0", "--axis", "env.N=1,2", *more).cells
+        assert [cell["log"].strip() for cell in cells] == [build, build]
 
 
 def test_a_failed_build_is_unavailable_but_a_missing_compiler_is_an_error(cli, index):

@@ -55,11 +55,11 @@ def find_culprits(
         finding = yield from _narrow(trials, mixer, cell, finding, name, firm, bad)
         if finding.culprits != earlier and finding.bad_cell:
             firm[name] = finding.culprits[-1].new
-            installed = finding.bad_cell.installed
+            installed = mixer.versions(finding.bad_cell)
             bad = {other: installed.get(other, value) if is_version(value) else value for other, value in bad.items()}
     if not finding.culprits:
         raise Stop(Conclusion.NO_BOUNDARY, "These changes fail together, and none can be undone alone to make it pass.")
-    finding = replace(finding, suspects=(), along=_along(finding, suspecting(failing)))
+    finding = replace(finding, suspects=(), along=_along(mixer, finding, suspecting(failing)))
     yield finding
     return finding
 
@@ -104,9 +104,9 @@ def _narrow(
     )
 
 
-def _along(finding: Bisection, failing: Sequence[VersionChange]) -> tuple[VersionChange, ...]:
+def _along(mixer: Mixer, finding: Bisection, failing: Sequence[VersionChange]) -> tuple[VersionChange, ...]:
     """What had to change to let the culprits in, and what else differs across their boundary."""
-    good, bad = (record.installed if record else {} for record in (finding.good_cell, finding.bad_cell))
+    good, bad = (mixer.versions(record) if record else {} for record in (finding.good_cell, finding.bad_cell))
     changes = {change.package: change for change in (*failing, *(version_changes(good, bad) if bad else ()))}
     return tuple(changes[name] for name in sorted(changes.keys() - {change.package for change in finding.culprits}))
 

@@ -8,7 +8,7 @@ from harness.model.cell import Cell
 from harness.model.status import Status
 from harness.studies.search.culprits import check_pin, find_culprits
 from harness.studies.search.finding import Bisection
-from harness.studies.search.sides import mixer_of
+from harness.studies.search.sides import blame_tools, mixer_of
 from harness.studies.search.trials import Candidates, Trial, Trials
 
 # An index gives no date for a yank. Most come within days; the others are tried where the ends do not fit that guess.
@@ -37,6 +37,9 @@ def bisect_dates(trials: Trials, cell: Cell, good: date, bad: date) -> Iterator[
     start, before, after, end = (trials.record(line[point]) for point in (0, bracket.good, bracket.bad, -1))
     that_day = [name for name in after.installed if before.installed.get(name) != after.installed[name]]
     latest = cell.vary(as_of=max(days[0], days[bracket.bad]))
+    if guilty := (yield from blame_tools(trials, latest, start, after, line[-1].cell, finding)):
+        yield guilty
+        return
     mixer = mixer_of(trials, latest, start, after, bad_cell=line[bracket.bad].cell)
     finding = yield from find_culprits(trials, mixer, latest, finding, likeliest=that_day)
     if end.installed:

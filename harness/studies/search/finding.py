@@ -95,7 +95,7 @@ class Bisection:
 def _change_json(change: VersionChange) -> dict[str, Any]:
     good, bad = change.installed
     released = {"good_released": change.old_released, "bad_released": change.new_released}
-    others = {"between": change.between, "yanked": change.yanked}
+    others = {"between": change.between, "yanked": change.yanked, "builds": change.builds}
     return {"package": change.package, "good": good, "bad": bad, **released, **others}
 
 

@@ -7,6 +7,7 @@ from packaging.version import Version
 from harness.errors import HarnessError, Unrunnable
 from harness.model.axes import is_version
 from harness.model.cell import Cell
+from harness.model.record import Record
 from harness.studies.search.line import Mark
 from harness.studies.search.pinning import pinned
 from harness.studies.search.subset import Changes, enough
@@ -42,6 +43,10 @@ class Mixer:
             if installed is not None and (name in installed) == (side[name] != "none") and is_version(value)
         }
 
+    def versions(self, record: Record) -> Versions:
+        """What a record has of the things that are mixed."""
+        return record.installed
+
     def closure(self, changed: Changes) -> Changes:
         """The changes, and those that their metadata demands."""
         if changed not in self._closures:
@@ -66,19 +71,19 @@ class Mixer:
 
     def _with_followers(self, values: Versions) -> Cell:
         """Those that come along get the version that their side has, if that resolves."""
-        cell = pinned(self._cell, values)
+        cell = self._pinned(values)
         installed = self._lock(cell) or {}
         if all(installed.get(name, value) == value for name, value in self._followers.items()):
             return cell
         followers = {name: value for name, value in self._followers.items() if name in installed}
-        exact = pinned(self._cell, {**followers, **values})
+        exact = self._pinned({**followers, **values})
         return cell if self._lock(exact) is None else exact
 
     def _loosened(self, values: Versions, held: Sequence[str]) -> Changes:
         """The fewest of the held packages to unpin. None, if there is no need, or if it would not help."""
 
         def lock(names: Iterable[str]) -> Versions | None:
-            return self._lock(pinned(self._cell, self._loosen(values, names)))
+            return self._lock(self._pinned(self._loosen(values, names)))
 
         if not self._may_unpin or lock(()) is not None or (free := lock(held)) is None:
             return frozenset()
@@ -104,8 +109,14 @@ class Mixer:
     def _lock(self, cell: Cell) -> Versions | None:
         if cell.id not in self._locks:
             self._trials.check_time()
-            try:
-                self._locks[cell.id] = self._trials.runner.lock(cell).versions
-            except (Unrunnable, HarnessError):  # the harness's own error shows when the cell is measured
-                self._locks[cell.id] = None
+            self._locks[cell.id] = self._resolve(cell)
         return self._locks[cell.id]
+
+    def _resolve(self, cell: Cell) -> Versions | None:
+        try:
+            return self._trials.runner.lock(cell).versions
+        except (Unrunnable, HarnessError):  # the harness's own error shows when the cell is measured
+            return None
+
+    def _pinned(self, values: Versions) -> Cell:
+        return pinned(self._cell, values)

@@ -1,7 +1,7 @@
 """Bisects between two whole environments: the locks of two records, or any two lists of versions."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator
 from dataclasses import replace
 
 from packaging.requirements import Requirement
@@ -14,7 +14,8 @@ from harness.resolve.pins import name_of
 from harness.studies.search.culprits import check_pin, find_culprits
 from harness.studies.search.finding import Bisection, Conclusion, Stop, describe
 from harness.studies.search.mixes import Mixer
-from harness.studies.search.pinning import requirement_name
+from harness.studies.search.pinning import pinned, requirement_name
+from harness.studies.search.tools import find_guilty_tools
 from harness.studies.search.trials import Trial, Trials
 
 _GIT_REF = re.compile(r"^((?:[^/]*//[^/]*)?[^@#]*)(?:@[^#]*)?")  # an @ before the path belongs to a login
@@ -26,10 +27,15 @@ def bisect_sides(trials: Trials, mixer: Mixer, cell: Cell, over: str, names: tup
     trials.check_ends(good, bad)
     finding = Bisection(over=over, good_cell=trials.record(good), bad_cell=trials.record(bad))
     finding = yield from find_culprits(trials, mixer, cell, finding)
-    if len(finding.culprits) == 1:
-        good_version, bad_version = finding.culprits[0].installed
-        yield (finding := replace(finding, last_good=good_version, first_bad=bad_version))
+    yield (finding := _with_versions(finding))
     yield check_pin(trials, mixer, finding)
+
+
+def _with_versions(finding: Bisection) -> Bisection:
+    if len(finding.culprits) > 1:
+        return finding
+    good, bad = finding.culprits[0].installed
+    return replace(finding, last_good=good, first_bad=bad)
 
 
 def bisect_recorded(trials: Trials, cell: Cell, last_pass: Record, current: Record) -> Iterator[Bisection]:
@@ -40,12 +46,24 @@ def bisect_recorded(trials: Trials, cell: Cell, last_pass: Record, current: Reco
         raise Stop(Conclusion.ERROR, f"The current lock {describe(current)}.")
     if current.status is Status.PASS:
         raise Stop(Conclusion.NO_BOUNDARY, "The cell passes with its current lock, so there is nothing to find.")
+    yield (finding := Bisection(over="lock", bad_cell=current))
+    trials.bad_end = current
+    if guilty := (yield from blame_tools(trials, cell, last_pass, current, cell.vary(), finding)):
+        yield _with_versions(guilty)
+        return
     mixer = mixer_of(trials, cell, last_pass, current, bad_cell=cell)
-    yield Bisection(over="lock", bad_cell=current)
     if not mixer.changes:
         causes = "the scenario, its settings, code from a path, the index or the host"
         raise Stop(Conclusion.NO_BOUNDARY, f"No version has changed since the cell last passed. Look at {causes}.")
     yield from bisect_sides(trials, mixer, cell, "lock", ("the last passing lock", "the current lock"))
+
+
+def blame_tools(
+    trials: Trials, cell: Cell, good: Record, bad: Record, bad_cell: Cell, finding: Bisection
+) -> Generator[Bisection, None, Bisection | None]:
+    """Build tools are tried before packages, since every mix of packages is built with the bad side's."""
+    python = {"python": good.python} if good.python and bad.python not in (None, good.python) else {}
+    return find_guilty_tools(trials, pinned(cell, _side(good, cell) | python), good, bad, bad_cell, finding)
 
 
 def mixer_of(trials: Trials, cell: Cell, good: Record, bad: Record, *, bad_cell: Cell) -> Mixer:
@@ -55,16 +73,16 @@ def mixer_of(trials: Trials, cell: Cell, good: Record, bad: Record, *, bad_cell:
         now = {name_of(axis, cell): trials.runner.catalog.resolve(bad_cell, axis) for axis in floating}
         moved = {name: version for name, version in now.items() if version and name in good.installed}
         return Mixer(trials, cell, {name: good.installed[name] for name in moved}, moved, may_unpin=False)
-    own = {name_of(axis, cell): value for axis, value in cell.packages.items() if kind_of(value) in DIRECT}
-    own |= {requirement_name(text, cell): url for text in cell.settings.requirements if (url := Requirement(text).url)}
-    sides = [_side(record, own) for record in (good, bad)]
+    sides = [_side(record, cell) for record in (good, bad)]
     if good.python and bad.python and good.python != bad.python:
         sides[0]["python"], sides[1]["python"] = good.python, bad.python
     return Mixer(trials, cell, *sides)
 
 
-def _side(record: Record, own: Mapping[str, str]) -> dict[str, str]:
+def _side(record: Record, cell: Cell) -> dict[str, str]:
     """A git ref becomes the commit that it was. Code from a path or an address can only be had as it is now."""
+    own = {name_of(axis, cell): value for axis, value in cell.packages.items() if kind_of(value) in DIRECT}
+    own |= {requirement_name(text, cell): url for text in cell.settings.requirements if (url := Requirement(text).url)}
     side = {name: version for name, version in record.installed.items() if name not in own}
     for name, commit in re.findall(r"^([^=\s]+)==.* built from commit:(\w+)", record.lock, re.MULTILINE):
         if name in own:

@@ -29,10 +29,10 @@ def _headline(finding: Bisection) -> str:
     if finding.outcome is not Conclusion.FOUND:
         return str(finding.reason)
     if all(change.is_downgrade for change in finding.culprits):
-        answer = "Fixed by " + " or ".join(f"{c.package} {_marked(c, c.old)}" for c in finding.culprits)
+        answer = "Fixed by " + " or ".join(f"{c.package} {_marked(c, c.old)}{c.role}" for c in finding.culprits)
     else:
         answer = "Broken by " + " together with ".join(
-            f"{c.package} {_marked(c, c.new)}" if c.installed[1] else f"the absence of {c.package}"
+            f"{c.package} {_marked(c, c.new)}{c.role}" if c.installed[1] else f"the absence of {c.package}"
             for c in finding.culprits
         )
     if finding.is_certain:
@@ -73,7 +73,11 @@ def _boundary(finding: Bisection) -> Iterator[tuple[str, str]]:
             False: "; the bad end still fails with that, so it holds a second cause",
             None: "",
         }[finding.pin_suffices]
-        yield "Avoid with", " or ".join(change.pin for change in finding.culprits) + note
+        yield "Avoid with", " or ".join(map(_way_out, finding.culprits)) + note
+
+
+def _way_out(change: VersionChange) -> str:
+    return f'build_constraints: {{{change.builds}: "{change.pin}"}}' if change.builds else change.pin
 
 
 def _context(finding: Bisection) -> Iterator[tuple[str, str]]:
@@ -94,7 +98,8 @@ def _release(change: VersionChange, version: str | None, released: str | None) -
 
 
 def _moved(change: VersionChange) -> str:
-    return f"{change.package} {' -> '.join(_marked(change, version or 'absent') for version in change.installed)}"
+    sides = (_marked(change, version or "absent") for version in change.installed)
+    return f"{change.package} {' -> '.join(sides)}{change.role}"
 
 
 def _error(record: Record) -> str:

@@ -42,7 +42,7 @@ class Trials:
         self.runner, self.method = runner, method
         self._deadline = None if method.budget is None else time.monotonic() + method.budget
         self._records: dict[str, Record] = {}
-        self._bad_end: Record | None = None
+        self.bad_end: Record | None = None  # what counts as bad
         self._errors: list[Untested] = []
         self._runs = 0
 
@@ -57,7 +57,7 @@ class Trials:
                 finding = Bisection(over=over, bad_cell=finding.bad_cell)
             if not (stop.outcome is Conclusion.OUT_OF_TIME and finding.culprits and not finding.suspects):
                 finding = replace(finding, outcome=stop.outcome, reason=str(stop))
-        return replace(finding, runs=self._runs, errors=tuple(self._errors), bad_end=self._bad_end)
+        return replace(finding, runs=self._runs, errors=tuple(self._errors), bad_end=self.bad_end)
 
     def check_time(self) -> None:
         if self._deadline is not None and time.monotonic() >= self._deadline:
@@ -76,7 +76,7 @@ class Trials:
         said = f"The good end, {good.name}, {describe(first)}, and the bad end, {bad.name}, {describe(last)}."
         if not (first.is_verdict and last.is_verdict):
             raise Stop(Conclusion.ERROR, said)
-        self._bad_end = last
+        self.bad_end = last
         good_passes, bad_passes = first.status is Status.PASS, last.status is Status.PASS
         if Status.FLAKY in (first.status, last.status):
             raise Stop(Conclusion.FLAKY, f"{said} {REPEATABLE}")
@@ -115,12 +115,14 @@ class Trials:
     def _judge(self, record: Record) -> Mark:
         if record.status is Status.PASS:
             return Mark.GOOD
+        if record.status is Status.UNAVAILABLE and "build_constraints" in record.recipe and not record.build_tools:
+            return Mark.OTHER  # these tools do not install, which is not the build's failure
         if self.method.match is not None:
             is_bad = mentions(record, self.method.match)
         elif self.method.any_failure and record.status is Status.FAIL:
             is_bad = True
         else:
-            is_bad = self._bad_end is not None and fails_alike(self._bad_end, record)
+            is_bad = self.bad_end is not None and fails_alike(self.bad_end, record)
         return Mark.BAD if is_bad else Mark.OTHER
 
     def records(self, trials: Sequence[Trial]) -> list[Record]:
