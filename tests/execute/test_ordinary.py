@@ -15,6 +15,7 @@ ORDINARY = {
     "its_own_name_resolves": "import socket\nsocket.gethostbyname(socket.gethostname())",
     "no_path": "assert subprocess.check_output([shutil.which('tool')], env={}).decode().strip() == sys.prefix",
     "a_child_buffers": "assert 'PYTHONUNBUFFERED' not in os.environ",
+    "a_real_file_system": "assert not os.getcwd().startswith('/tmp/cell/') or os.path.ismount('/tmp')",
     "the_usual_umask": "assert os.umask(0) == 0o022",
     "ctrl_c_works": "import signal\nassert signal.getsignal(signal.SIGINT) is signal.default_int_handler",
     "a_daemon_is_reaped": """

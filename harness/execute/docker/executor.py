@@ -132,6 +132,7 @@ class DockerExecutor(HostExecutor):
             "use_config_proxy": job.network,
             "pids_limit": 4096,
             "shm_size": "2g",
+            "volumes": ["/tmp"],  # a real file system: a container's own layer can be many times slower
             **dict.fromkeys(("mem_limit", "memswap_limit"), job.memory and job.memory + RUNNER_MEMORY),
             **attachment.container,
             **more,
