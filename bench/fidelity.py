@@ -134,6 +134,7 @@ class Project:
             "command": self.command,
             "files": sorted(os.listdir(self.source)),
             "with": self.entry.get("with", []),
+            "apt": self.entry.get("apt", []),
             "as_of": SUITES["as_of"],
             "timeout": TIMEOUT,
             "matrix": {
