@@ -10,7 +10,7 @@ import pandas as pd
 from harness.errors import CompatgridError, UsageError
 from harness.judge.known import apply_known
 from harness.matrix.adhoc import read_selection
-from harness.matrix.blocks import Matrix
+from harness.matrix.blocks import Matrix, base_images
 from harness.matrix.expand import Selection, expand, select_blocks
 from harness.matrix.load import load_matrix
 from harness.pipeline.exit_code import conclude
@@ -67,7 +67,7 @@ def run(
     backend = backend or os.environ.get("COMPATGRID_BACKEND") or "auto"
     if backend not in BACKENDS or not (jobs is None or (isinstance(jobs, int) and jobs >= 1)):
         raise UsageError(f"backend must be one of {', '.join(BACKENDS)}, and jobs a number from 1")
-    images = {block.settings.base_image for block in select_blocks(matrix, selection)}
+    images = base_images(select_blocks(matrix, selection))
     with open_runner(_folder(matrix, results), images, backend=backend, jobs=jobs, rerun=rerun) as runner:
         cells = expand(matrix, selection, runner.catalog)
         finished = {record.id: apply_known(record, matrix.known) for record in runner.measure_all(cells)}

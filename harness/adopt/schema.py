@@ -41,9 +41,10 @@ def matrix_schema() -> str:
         "type": "object",
         "properties": {
             "python": _many(value)
-            | {"description": "3.9 is the newest 3.9, and 3.12.4 exactly that. 3.6 and up, or system."},
+            | {"description": "3.9 is the newest 3.9, and 3.12.4 exactly that. Also 3.14t, latest or system."},
             "device": _many({"enum": list(DEVICES)}) | {"description": "stub has CUDA's libraries, and no GPU."},
             "cuda": _many(SCALAR) | {"description": "The CUDA toolkit, such as 12.6."},
+            "base_image": _many(SCALAR) | {"description": "Docker's starting point: one cell for each image."},
         },
         "additionalProperties": _many(value)
         | {

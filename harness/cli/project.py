@@ -7,7 +7,7 @@ from pathlib import Path
 from harness.cli.options import SelectFlags
 from harness.errors import UsageError
 from harness.matrix.adhoc import adhoc_matrix, read_selection, read_settings
-from harness.matrix.blocks import Matrix
+from harness.matrix.blocks import Matrix, base_images
 from harness.matrix.expand import Selection, select_blocks
 from harness.matrix.load import load_matrix
 
@@ -22,7 +22,7 @@ class Project:
 
     @property
     def base_images(self) -> list[str]:
-        return list(dict.fromkeys(block.settings.base_image for block in select_blocks(self.matrix, self.selection)))
+        return base_images(select_blocks(self.matrix, self.selection))
 
 
 def results_folder(file: Path | None, results: Path | None) -> Path:

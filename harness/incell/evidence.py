@@ -83,6 +83,7 @@ def about_processes(folder: str, main: int, site: str, work: str, system: "list[
         "outside": {name: file for name, file, _ in outside},
         "unversioned": [] if system is None else sorted(unversioned - {"sitecustomize"}),
         "borrowed_libraries": borrowed(loaded) if system is None else [],
+        "enabled_gil": any(report["enabled_gil"] for report in reports.values()),
         "used_gpu": any(report["used_gpu"] for report in reports.values()),
     }
 

@@ -137,6 +137,7 @@ def write_report() -> None:
             "modules": {**failed, **modules()},
             "libraries": loaded,
             "used_gpu": used_gpu(),
+            "enabled_gil": "t" in sys.abiflags and getattr(sys, "_is_gil_enabled", bool)(),
             "cuda": cuda_releases(loaded),
         }
         with _open(f"{FOLDER}/process-{_getpid()}", "wb") as stream:

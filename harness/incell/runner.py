@@ -26,7 +26,8 @@ else:
 
 JOB = os.path.dirname(os.path.abspath(__file__))
 ROOT = os.path.dirname(JOB)
-SITE = "{}/cell/lib/python{}.{}/site-packages".format(ROOT, *sys.version_info)
+FREE_THREADED = "t" in sys.abiflags
+SITE = "{}/cell/lib/python{}.{}{}/site-packages".format(ROOT, *sys.version_info[:2], "t" * FREE_THREADED)
 
 
 def prepare(job: "dict[str, Any]", scratch: str) -> "dict[str, str]":
@@ -86,7 +87,7 @@ def find_program(name: str, env: "dict[str, str]", work: str) -> str:
         first = stream.readline(200)
     own = path.startswith(env["PATH"].split(os.pathsep)[0])
     script = first.startswith(b"#!") and b"python" in first and b"/env " not in first
-    if not own and (script or re.fullmatch(r"python[\d.]*", name)):
+    if not own and (script or re.fullmatch(r"python[\d.]*t?", name)):
         raise LookupError(name)
     return path
 
@@ -101,7 +102,7 @@ def expand(words: "list[str]", env: "dict[str, str]") -> "list[str]":
 
 def run(job: "dict[str, Any]", env: "dict[str, str]", scratch: str) -> "dict[str, object]":
     work, before = scratch + "/work", evidence.distributions(SITE)
-    outcome: "dict[str, Any]" = {"python": sys.version.split()[0], "scratch": scratch}
+    outcome: "dict[str, Any]" = {"python": sys.version.split()[0], "free_threaded": FREE_THREADED, "scratch": scratch}
     system = job.get("survey", {"packages": {}})
     outcome["python"] = system.get("version", outcome["python"])
     outcome["installed"] = {name: package["version"] for name, package in system["packages"].items()}

@@ -69,8 +69,9 @@ def program_is_missing(job: Job, outcome: Outcome) -> Verdict | None:
 
 
 def wrong_python(job: Job, outcome: Outcome) -> Verdict | None:
-    if not outcome.limit and outcome.python != job.lock.runtime.python:
-        return errored(f"the cell ran Python {outcome.python}, not {job.lock.runtime.python}")
+    ran, runtime = outcome.python + "t" * outcome.free_threaded, job.lock.runtime
+    if not outcome.limit and ran != runtime.python + runtime.abi_flags:
+        return errored(f"the cell ran Python {ran}, not {runtime.python}{runtime.abi_flags}")
     return None
 
 

@@ -85,6 +85,11 @@ def difference_notes(job: Job, outcome: Outcome) -> Iterator[str]:
             f"The system's Python has {', '.join(outcome.unversioned)} from a source folder, such as an editable"
             " install. No version tells when that changes, so this result is not reused."
         )
+    if outcome.enabled_gil:
+        yield (
+            "The GIL was on, as it is once an extension that does not declare free threading is imported."
+            " To keep it off, set `env: {PYTHON_GIL: 0}`."
+        )
     if added := [
         f"{n} {version}" for n, version in sorted(outcome.changed_packages.items()) if n not in outcome.installed
     ]:

@@ -1,6 +1,6 @@
 """What a matrix file means: blocks of cells, and known issues."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +23,11 @@ class Block:
     exclude: tuple[Selector, ...] = ()
     inherited: Settings | None = None  # its scenario's
     marks: Mapping[str, object] = field(default_factory=dict)  # part of its cells' ids, whatever their siblings
+
+
+def base_images(blocks: Iterable[Block]) -> list[str]:
+    named = (image for block in blocks for image in block.axes.get("base_image", [block.settings.base_image]))
+    return list(dict.fromkeys(map(str, named)))
 
 
 @dataclass(frozen=True, kw_only=True)

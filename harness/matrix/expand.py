@@ -112,9 +112,10 @@ def _settings(block: Block, selection: Selection) -> Settings:
 
 
 def _contexts(block: Block, selection: Selection) -> Iterator[Cell]:
-    """The releases of cupy depend on the toolkit, so ranges are read once for each toolkit."""
-    for cuda in block.axes.get("cuda", [None]):
-        settled = {"cuda": cuda} if isinstance(cuda, str) else {}
+    """The releases of cupy depend on the toolkit, and Python's on the image's platform. Ranges are read for each."""
+    axes = [axis for axis in ("cuda", "base_image") if axis in block.axes]
+    for values in product(*(block.axes[axis] for axis in axes)):
+        settled = dict(zip(axes, map(str, values), strict=True))
         yield Cell(id="", scenario=block.scenario, axes=settled, settings=_settings(block, selection))
 
 

@@ -9,7 +9,18 @@ from packaging.specifiers import Specifier
 from packaging.version import Version
 
 from harness.matrix.values import read_value
-from harness.model.axes import DIRECT, family, is_package, is_variable, is_version, kind_of, package_of, read_axis
+from harness.model.axes import (
+    DIRECT,
+    family,
+    is_package,
+    is_unordered,
+    is_variable,
+    is_version,
+    kind_of,
+    package_of,
+    read_axis,
+    split_python,
+)
 
 WORDS = ("none", "latest", "pre", "installed", "system")
 Resolve = Callable[[str], str | None]
@@ -36,15 +47,24 @@ class Condition:
     def holds(self, values: Mapping[str, str], resolve: Resolve | None = None) -> bool:
         subject = self.subject(values)
         written = values[subject] if subject else "none"
-        if self.name == "device" or is_variable(self.name):
+        if is_unordered(self.name):
             return any(_word_holds(text, written) for text in self.alternatives)
         for text in self.alternatives:
             if _is_word(text.removeprefix("!=")):
                 if _word_holds(text, written) and (written != "none" or text == "none"):
                     return True
                 continue
-            vague = not is_version(written) or (self.name == "python" and _lacks_patch(written, text))
-            version = resolve(subject) if subject and resolve and vague and written != "none" else written
+            is_python = self.name == "python"
+            if is_python and _names_other_build(text, written):
+                if text.startswith("!="):
+                    return True
+                continue
+            version: str | None = split_python(written)[0] if is_python else written
+            vague = not is_version(version) or (is_python and _lacks_patch(written, text))
+            if subject and resolve and vague and written != "none":
+                version = resolve(subject)
+            if is_python and version:
+                version, text = split_python(version)[0], text.removesuffix("t")
             if version and is_version(version) and _version_holds(self.name, text, version):
                 return True
         return False
@@ -73,7 +93,8 @@ def read_where(text: str) -> Condition:
 
 def _split(name: str, text: str) -> list[str]:
     """No version equals two, so `3.9,3.10` can only mean either, as it does in --axis."""
-    either = not is_variable(name) and not re.search(r"[<>!~*/]", text.replace(".*", ""))
+    signs = "!" if name == "base_image" else "[<>!~*/]"
+    either = not is_variable(name) and not re.search(signs, text.replace(".*", ""))
     return text.split(",") if either else [text]
 
 
@@ -85,9 +106,10 @@ def _read_test(name: str, text: str) -> str:
     text = re.sub(r"^==?\s*", "", text.strip())
     bare = text.removeprefix("!=").strip()
     bare = bare.lower() if bare.lower() in WORDS else bare
-    if name == "device" or _is_word(bare):
-        if name == "device":
-            read_value(name, bare)
+    if is_unordered(name) or (name == "python" and split_python(bare)[1]):
+        bare = str(read_value(name, bare))
+        return f"!={bare}" if text.startswith("!=") else bare
+    if _is_word(bare):
         return f"!={bare}" if text.startswith("!=") else bare
     try:
         tests = _specifiers(text)
@@ -98,6 +120,12 @@ def _read_test(name: str, text: str) -> str:
     if ".." in text:
         read_value(name if name == "python" else "package", text)  # which refuses one that runs backwards
     return text
+
+
+def _names_other_build(text: str, python: str) -> bool:
+    """`3.14` and `3.14t` each name one build. A bound, such as `>=3.13`, is about both."""
+    named = re.fullmatch(r"(?:!=)?\s*\d+(?:\.\d+)+(t?)", text)
+    return bool(named and named[1] != split_python(python)[1])
 
 
 def _lacks_patch(python: str, text: str) -> bool:

@@ -21,10 +21,13 @@ from harness.model.axes import (
     is_package,
     is_version,
     kind_of,
+    split_python,
 )
+from harness.model.settings import read_image
 from harness.model.system import SYSTEM
 from harness.text import normal_url
 
+OLDEST_FREE_THREADED = (3, 13)
 DEVICES = ("cpu", "cuda", "stub")
 PLAIN_VERSION = re.compile(r"[0-9]{1,20}(\.[0-9]{1,20})*")
 
@@ -38,6 +41,8 @@ def read_value(axis: str, text: str) -> Value:
     text = text.strip()
     if is_package(axis) and PLAIN_VERSION.fullmatch(text):
         return text
+    if kind is AxisKind.IMAGE:
+        return read_image(text)
     if kind is AxisKind.DEVICE:
         if text not in DEVICES:
             raise ValueError(f"{text!r} is not a device; write cpu, cuda or stub")
@@ -95,6 +100,8 @@ def _whole_minor(test: re.Match[str]) -> str:
 
 def _read_span(axis: str, text: str) -> Range:
     low, _, high = (end.strip() for end in text.partition(".."))
+    if axis == "python" and (split_python(low)[1] or split_python(high)[1]):
+        raise ValueError(f"{text!r} is not a range; list free-threaded builds one by one, as in [3.13t, 3.14t]")
     if not (is_version(low) and is_version(high)):
         raise ValueError(f"{text!r} is not a range; write both ends, such as 1.21..2.0")
     low, high = str(Version(low)), str(Version(high))
@@ -106,15 +113,19 @@ def _read_span(axis: str, text: str) -> Range:
 
 
 def _read_python(text: str) -> str:
-    text = text.removesuffix(".*")
+    text, build = split_python(text.removesuffix(".*"))
     if text.lower() in ("latest", SYSTEM):
         return text.lower()
     if not re.fullmatch(r"[0-9]\.[0-9]{1,2}(\.[0-9]{1,2})?", text):
-        raise ValueError(f"{text!r} is not a Python version; write 3.12, 3.12.4, 3.9..3.12, latest or system")
+        raise ValueError(
+            f"{text + build!r} is not a Python version; write 3.12, 3.12.4, 3.14t, 3.9..3.12, latest or system"
+        )
     if Version(text).release < OLDEST_PYTHON:
         hint = "; did a tool rewrite 3.10 as a number?" if text == "3.1" else ""
         raise ValueError(f"Python {text} is too old; 3.6 is the oldest that runs{hint}")
-    return str(Version(text))
+    if build and Version(text).release < OLDEST_FREE_THREADED:
+        raise ValueError(f"Python {text} has no free-threaded build; 3.13t is the oldest")
+    return str(Version(text)) + build
 
 
 def _read_release(text: str) -> str:

@@ -20,6 +20,7 @@ class AxisKind(Enum):
     PYTHON = "python"
     DEVICE = "device"
     CUDA = "cuda"
+    IMAGE = "base_image"
     VARIABLE = "env."
     PACKAGE = ""
 
@@ -45,6 +46,22 @@ def is_package(axis: str) -> bool:
 
 def is_variable(axis: str) -> bool:
     return Axis.parse(axis).kind is AxisKind.VARIABLE
+
+
+def is_unordered(axis: str) -> bool:
+    """Whether its values are words, even those that look like versions."""
+    return Axis.parse(axis).kind in (AxisKind.DEVICE, AxisKind.IMAGE, AxisKind.VARIABLE)
+
+
+def split_python(value: str) -> tuple[str, str]:
+    """A Python's version, and the `t` that marks a free-threaded build, if it has one."""
+    return (value[:-1], "t") if value.endswith("t") and value[:1].isdigit() else (value, "")
+
+
+def shorten_python(value: str, parts: int = 2) -> str:
+    """3.14.2t becomes 3.14t."""
+    version, build = split_python(value)
+    return ".".join(version.split(".")[:parts]) + build
 
 
 def package_of(axis: str) -> str:
@@ -133,14 +150,17 @@ def read_requirement(text: str) -> Requirement | None:
 @cache
 def read_axis(text: str) -> str:
     """An axis name in its one spelling. Raises ValueError with a message for the user."""
-    text = text.strip()
+    if (text := text.strip()) == AxisKind.IMAGE.value:
+        return text
     if is_variable(text):
         if not VARIABLE.fullmatch(variable := Axis.parse(text).name):
             raise ValueError(f"{variable!r} is not a variable's name; use letters, digits and underscores")
         return text
     requirement = read_requirement(text)
     if requirement is None or requirement.specifier or requirement.url or requirement.marker:
-        raise ValueError(f"{text!r} is not an axis; write python, device, cuda, env.NAME or a package's name")
+        raise ValueError(
+            f"{text!r} is not an axis; write python, device, cuda, base_image, env.NAME or a package's name"
+        )
     name = canonicalize_name(requirement.name)
     extras = ",".join(sorted(canonicalize_name(extra) for extra in requirement.extras))
     if extras and not is_package(name):

@@ -32,6 +32,10 @@ class Cell:
     axes: Mapping[str, str]
     settings: Settings
 
+    def __post_init__(self) -> None:
+        if image := self.axes.get("base_image"):  # the axis wins, and the setting is all that others need to read
+            object.__setattr__(self, "settings", self.settings.model_copy(update={"base_image": image}))
+
     @property
     def python(self) -> str:
         return self.axes.get("python", HOST_PYTHON)

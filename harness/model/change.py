@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
-from harness.model.axes import is_package, is_variable, is_version
+from harness.model.axes import is_package, is_unordered, is_variable, is_version
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class VersionChange:
 
     @property
     def is_ordered(self) -> bool:
-        return is_version(self.old) and is_version(self.new) and not is_variable(self.package)
+        return is_version(self.old) and is_version(self.new) and not is_unordered(self.package)
 
     @property
     def is_downgrade(self) -> bool:

@@ -1,5 +1,6 @@
 """What a cell installs: a runtime, and one file for each package."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -29,16 +30,29 @@ class Runtime:
     def minor(self) -> str:
         return ".".join(self.python.split(".")[:2])
 
+    @cached_property
+    def abi_flags(self) -> str:
+        """`t` for a free-threaded build, and else empty."""
+        if self.system:
+            return "t" * self.system.free_threaded
+        return "t" * any(p["name"] == "python" and re.search(r"_cp\d+t$", p.get("build", "")) for p in self.packages)
+
+    @property
+    def library(self) -> str:
+        """The folder of the standard library, within the prefix."""
+        return f"lib/python{self.minor}{self.abi_flags}"
+
     @property
     def target(self) -> Target:
-        return Target(self.python, self.platform)
+        return Target(self.python, self.platform, bool(self.abi_flags))
 
     def __str__(self) -> str:
         if self.system:
             return f"the system's Python {self.python}"
         names = ("python", "cudatoolkit", "cuda-version")
         shown = [package for name in names for package in self.packages if package["name"] == name][:2]
-        return " and ".join(f"{package['name']} {package['version']}" for package in shown or self.packages[:1])
+        flags = {"python": self.abi_flags}
+        return " and ".join(f"{p['name']} {p['version']}{flags.get(p['name'], '')}" for p in shown or self.packages[:1])
 
     @cached_property
     def key(self) -> str:

@@ -52,6 +52,8 @@ class Outcome:
     output: str | None = None  # the digest of what a build or `setup` left in $COMPATGRID_DATA
 
     python: str = ""
+    free_threaded: bool = False
+    enabled_gil: bool = False  # a process of a free-threaded Python ended with the GIL on
     installed: Mapping[str, str] = field(default_factory=dict)
     changed_packages: Mapping[str, str | None] = field(default_factory=dict)  # by the job: each one's version after
     imported: tuple[str, ...] = ()  # files within site-packages

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field, fields
 from datetime import UTC, datetime
 from typing import Any
 
-from harness.model.axes import DIRECT, family, is_package, kind_of, package_of
+from harness.model.axes import DIRECT, family, is_package, kind_of, package_of, split_python
 from harness.model.status import Status
 
 FORMAT_VERSION = 1
@@ -70,6 +70,11 @@ class Record:
         return self.axes.get("device", "cpu")
 
     @property
+    def interpreter(self) -> str | None:
+        """The full version as an axis would have it: 3.14.2, or 3.14.2t if it is free-threaded."""
+        return self.python and self.python + split_python(self.axes.get("python", ""))[1]
+
+    @property
     def is_verdict(self) -> bool:
         """Whether it says something about the cell. An `error` or a host's skip is only about the host."""
         return self.status is not Status.ERROR and (self.status is not Status.SKIPPED or self.executed)
@@ -95,7 +100,8 @@ class Record:
         axes = {package_of(axis): value for axis, value in self.axes.items()}
         if "cupy" in axes and "cupy" in map(family, self.installed):
             axes.pop("cupy", None)
-        return {"device": self.device, **axes, **self.installed, **({"python": self.python} if self.python else {})}
+        python = self.interpreter
+        return {"device": self.device, **axes, **self.installed, **({"python": python} if python else {})}
 
     def to_json(self) -> dict[str, Any]:
         data = {name: getattr(self, name) for name in _FIELDS}

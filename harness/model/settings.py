@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from datetime import date
 from typing import Annotated, Any, Literal, TypeVar
 
+from packaging.utils import canonicalize_name
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from harness.model.axes import VARIABLE, is_package, package_of, read_axis, read_requirement
@@ -54,7 +55,7 @@ def _requirement(text: str) -> str:
         if text.startswith(("<", ">", "!", "=", "~")):
             raise ValueError(f"{text!r} names no package; quote a requirement that holds a comma: 'numpy>=1.21,<2'")
         raise ValueError(f"{text!r} is not a requirement; write one such as packaging or 'numpy<2'")
-    if not is_package(requirement.name.lower()):
+    if not is_package(canonicalize_name(requirement.name)):
         raise ValueError(f"{requirement.name} is an axis, not a package; put it under matrix")
     normal_url(requirement.url or "")  # which refuses one that cannot be used
     return str(requirement)
@@ -78,7 +79,7 @@ def _variable(text: str) -> str:
     return text
 
 
-def _image(text: str) -> str:
+def read_image(text: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9][\w.:/@-]*", text, re.ASCII):
         raise ValueError(f"{text!r} is not an image's name; write one such as {DEFAULT_BASE_IMAGE}")
     return text
@@ -184,7 +185,7 @@ class Settings(Section):
     """A command that runs first, with network, and may fill $COMPATGRID_DATA."""
     pass_env: Many[Variable] = ()
     """Host variables that are forwarded, and never recorded."""
-    base_image: Annotated[str, AfterValidator(_image)] = DEFAULT_BASE_IMAGE
+    base_image: Annotated[str, AfterValidator(read_image)] = DEFAULT_BASE_IMAGE
     """Docker's starting point."""
     apt: Annotated[Many[Annotated[str, AfterValidator(_debian_package)]], AfterValidator(_sorted)] = ()
     """Debian packages. Docker installs them; the local back end skips a cell whose packages the host lacks."""

@@ -3,7 +3,7 @@
 import platform
 import sys
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -44,9 +44,10 @@ def host_platform() -> Platform:
 class Target:
     python: str  # in full: to pip and uv, 3.7 means 3.7.0
     platform: Platform
+    free_threaded: bool = field(default=False, repr=False)  # the repr is in the keys of stored locks
 
     def __str__(self) -> str:
-        return f"Python {self.python} on {self.platform}"
+        return f"Python {self.python}{'t' * self.free_threaded} on {self.platform}"
 
     def best(self, files: Iterable[File]) -> File | None:
         """The one of a release's files that pip would take: the closest wheel, or else the source."""
@@ -85,7 +86,7 @@ def _supported(target: Target) -> dict[Tag, int]:
     names = [name for minor in minors for name in (f"manylinux_2_{minor}", LEGACY_TAGS.get(minor)) if name]
     platforms = [f"{name}_{machine}" for name in [*names, "linux"]]
     interpreter = f"cp{version[0]}{version[1]}"
-    abi = f"{interpreter}m" if version < (3, 8) else interpreter
+    abi = f"{interpreter}m" if version < (3, 8) else interpreter + "t" * target.free_threaded  # which rules out abi3
     tags = [*cpython_tags(version, [abi], platforms), *compatible_tags(version, interpreter, platforms)]
     return {tag: rank for rank, tag in enumerate(tags)}
 

@@ -47,7 +47,10 @@ class CellResolver:
         if libraries := toolkit_specs(cell.device, cell.axes.get("cuda"), lock.versions):
             past = request.cutoff is not None
             lock = replace(
-                lock, runtime=self._runtimes.python(python.python, python.platform, past=past, libraries=libraries)
+                lock,
+                runtime=self._runtimes.python(
+                    python.python + python.abi_flags, python.platform, past=past, libraries=libraries
+                ),
             )
         return lock
 

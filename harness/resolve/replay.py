@@ -29,7 +29,7 @@ def as_recorded(cell: Cell, record: Record) -> Cell:
     }
     built = with_tools(cell, {name: tools for name, tools in record.build_tools.items() if name not in own})
     settings = built.settings.model_copy(update={"requirements": (*cell.settings.requirements, *pins)})
-    python = SYSTEM if cell.python == SYSTEM else record.python
+    python = SYSTEM if cell.python == SYSTEM else str(record.interpreter)
     return replace(cell, axes={**cell.axes, **floated, "python": python}, settings=settings)
 
 

@@ -40,7 +40,8 @@ class Resolver:
     def resolve(self, request: Request, target: Target, builder: Builder) -> Resolution:
         """Raises Conflict or Unavailable. The past does not change, so its locks are stored."""
         index = self._index
-        key = digest(METHOD, repr(request), repr(target), index.urls, index.merged_urls, builder.identity)
+        python = repr(target) + "t" * target.free_threaded
+        key = digest(METHOD, repr(request), python, index.urls, index.merged_urls, builder.identity)
         settled = request.cutoff is not None and not (request.indexes or request.installed)
         if settled and not index.refresh and (stored := self._load(key)):
             return stored

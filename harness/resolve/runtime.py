@@ -16,7 +16,7 @@ from harness.cache import Cache
 from harness.digests import digest
 from harness.errors import HarnessError, Unavailable
 from harness.index.conda import channel, conda_client, run_rattler
-from harness.model.axes import OLDEST_PYTHON, is_version
+from harness.model.axes import OLDEST_PYTHON, is_version, split_python
 from harness.model.lock import Runtime
 from harness.model.releases import Release
 from harness.model.target import SUBDIRS, Platform
@@ -39,13 +39,13 @@ class RuntimeSolver:
         self._gateway: Callable[[], rattler.Gateway | None] = lambda: None
 
     def python(self, version: str, platform: Platform, *, past: bool, libraries: Sequence[str] = ()) -> Runtime:
-        """`3.9` is the newest 3.9, and `3.12.4` exactly that."""
+        """`3.9` is the newest 3.9, and `3.12.4` exactly that. `3.14t` is the free-threaded build."""
+        version, flags = split_python(version)
         if version == "latest":
             version = self.python_releases(platform)[-1].version
         spec = f"python =={version}" if version.count(".") > 1 else f"python {version}.*"
-        # The plain CPython build: neither PyPy nor the free-threaded one.
         minor = Version(version).minor
-        build = f"*_cp3{minor}" if minor >= 13 else "*_cpython"
+        build = f"*_cp3{minor}{flags}" if minor >= 13 else "*_cpython"  # never PyPy
         try:
             return self.solve([f"{spec} {build}", *libraries], platform, past=past)
         except Unavailable:
@@ -99,7 +99,9 @@ class RuntimeSolver:
         try:
             records = run_rattler(solving, "solving the runtime")
         except SolverError:
-            wanted = " with ".join(re.sub(r" \*_cp\S+$", "", spec) for spec in specs)
+            wanted = " with ".join(
+                re.sub(r" \*_cp\S+$", " (free-threaded)" * spec.endswith("t"), spec) for spec in specs
+            )
             raise Unavailable(f"conda-forge has no {wanted} for {platform}") from None
         found = (json.loads(record.to_json()) for record in records)
         return Runtime(platform=platform, packages=tuple({k: p[k] for k in FIELDS if k in p} for p in found))

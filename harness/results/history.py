@@ -258,7 +258,7 @@ def _environment(record: Record) -> tuple[object, ...]:
     packages = hash(frozenset(record.installed.items()))
     settled = (axis for axis in record.axes if axis != "python" and package_of(axis) not in record.installed)
     rest = {axis: record.axes[axis] for axis in settled} | record.direct_axes | {"device": record.device}
-    python = record.python or record.axes.get("python")
+    python = record.interpreter or record.axes.get("python")
     host = record.platform, record.card
     return record.scenario, host, record.probe, record.forced, python, packages, frozenset(rest.items())
 

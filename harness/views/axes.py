@@ -6,7 +6,7 @@ from functools import cache
 
 from packaging.version import Version
 
-from harness.model.axes import FLOATING, family, is_package, is_version, kind_of, package_of
+from harness.model.axes import FLOATING, family, is_package, is_version, kind_of, package_of, split_python
 from harness.model.record import Record
 from harness.model.system import SYSTEM
 
@@ -18,7 +18,7 @@ ALWAYS_SHOWN = ("with", "override", "as_of")  # the settings that decide what is
 @cache
 def value_order(value: str) -> tuple[int, Version, str]:
     """`none`, then versions as versions, then words such as `latest` and `pre`."""
-    if is_version(version := value.replace(".*", ".999999")):
+    if is_version(version := split_python(value)[0].replace(".*", ".999999")):
         return 1, Version(version), value
     return (0 if value in ("none", UNSET) else 2 if value in ("latest", "pre") else 3), Version("0"), value
 
@@ -66,7 +66,7 @@ def spell(place: Mapping[str, str]) -> str:
 def resolved(record: Record, axis: str) -> str | None:
     """The version that an axis came to in this cell."""
     if axis == "python":
-        return record.python
+        return record.interpreter
     name = package_of(axis)
     builds = (version for other, version in record.installed.items() if name == "cupy" == family(other))
     return record.installed.get(name) or next(builds, None)

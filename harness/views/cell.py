@@ -54,7 +54,7 @@ def cell_text(entry: ReportCell, known: Known | None, command: str, screen: Scre
         "reused": record.cached and age(record.recorded),
         "since": attempt
         and f"{attempt.status} ({age(attempt.time)}), which does not replace the verdict: {attempt.reason}",
-        "ran on": ", ".join(filter(None, [ran_on(record), record.python and f"Python {record.python}"])),
+        "ran on": ", ".join(filter(None, [ran_on(record), record.python and f"Python {record.interpreter}"])),
         "host": record.host,
         "card": card_text(record),
         "run": record.run,

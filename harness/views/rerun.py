@@ -26,6 +26,8 @@ def rerun_command(record: Record, cell: Cell | None, options: Sequence[str] = ()
             dated += ["--build-as-of", tools]
         return shlex.join(["compatgrid", "run", "--cell", record.id, *dated, "--rerun", *options])
     recipe = {name: value for name, value in record.recipe.items() if name not in ("profiles", "expect")}
+    if "base_image" in record.axes:
+        recipe.pop("base_image", None)
     script = recipe.pop("script", None)
     if not script or recipe.keys() - FLAGS.keys():  # no flags can say it
         return shlex.join(["compatgrid", "repro", record.id, *options])

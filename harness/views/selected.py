@@ -11,7 +11,7 @@ from harness.errors import HarnessError, UsageError, did_you_mean
 from harness.matrix.blocks import Block, Matrix
 from harness.matrix.expand import Catalog, Selection, expand, select_blocks
 from harness.matrix.selectors import matches
-from harness.model.axes import Range, is_version
+from harness.model.axes import Range, is_unordered, is_version
 from harness.model.cell import Cell, cell_id
 from harness.model.record import Record
 from harness.results.history import History
@@ -88,7 +88,7 @@ def _without_matrix(
 def _is_selected(record: Record, selection: Selection) -> bool:
     if not (selection.where or selection.profiles):
         return True
-    values = {"python": record.python or "none", "device": record.device, **record.axes}
+    values = {"python": record.interpreter or "none", "device": record.device, **record.axes}
     in_profile = not selection.profiles or set(selection.profiles) & set(record.recipe.get("profiles", ["default"]))
     return bool(in_profile) and matches(selection.where, values, partial(resolved, record))
 
@@ -120,7 +120,9 @@ def _ranges(block: Block) -> Iterator[tuple[str, Range]]:
 
 def _tests_floating_value(block: Block) -> bool:
     tested = (condition.subject(block.axes) for selector in block.exclude for condition in selector)
-    return any(not is_version(str(value)) for axis in tested if axis and axis != "device" for value in block.axes[axis])
+    return any(
+        not is_version(str(value)) for axis in tested if axis and not is_unordered(axis) for value in block.axes[axis]
+    )
 
 
 def _axes_key(cell: Cell) -> str:

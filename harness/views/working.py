@@ -9,7 +9,18 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from harness.model.axes import DIRECT, ValueKind, family, identity, is_package, is_version, kind_of, package_of
+from harness.model.axes import (
+    DIRECT,
+    ValueKind,
+    family,
+    identity,
+    is_package,
+    is_version,
+    kind_of,
+    package_of,
+    shorten_python,
+    split_python,
+)
 from harness.model.record import Record
 from harness.views.axes import place_order, resolved, value_order
 from harness.views.entries import ReportCell
@@ -49,8 +60,8 @@ def working_sets(entries: Sequence[ReportCell]) -> list[WorkingSet]:
     hosts: dict[tuple[str, str, str, str], list[ReportCell]] = {}
     for entry in entries:
         record = entry.record
-        python = ".".join((record.python or record.axes.get("python", "")).split(".")[:2])
-        if is_version(python) and record.device != "stub":
+        python = shorten_python(record.interpreter or record.axes.get("python", ""))
+        if is_version(split_python(python)[0]) and record.device != "stub":
             toolkit = record.axes.get("cuda", "") if record.device == "cuda" else ""
             hosts.setdefault((python, record.device, toolkit, record.platform if several else ""), []).append(entry)
     # A probe stands in for a GPU: its pass proves nothing about one, but its failure counts.

@@ -54,7 +54,10 @@ class Bytecode:
         if runtime.system:
             return []  # its Python may be in an image, or on another host
         with self._lock:
-            keys = {name: digest(wheel.path.name, runtime.python, runtime.platform) for name, wheel in wheels.items()}
+            keys = {
+                name: digest(wheel.path.name, runtime.python + runtime.abi_flags, runtime.platform)
+                for name, wheel in wheels.items()
+            }
             shelves = {name: self._compiled[key] for name, key in keys.items()}
         for wait in (False, True):  # first all that no other cell is compiling
             for name, shelf in shelves.items():

@@ -82,7 +82,7 @@ class Store:
         seen_at: str = "/opt",
     ) -> LinkTree:
         """Writes `root/cell`, and the other folders beside it. With no `runtime_path`, it holds the packages alone."""
-        site = f"lib/python{lock.runtime.minor}/site-packages"
+        site = f"{lock.runtime.library}/site-packages"
         for _ in range(3):
             wheels = self.fetch(lock)
             tree = LinkTree(root)
@@ -94,7 +94,7 @@ class Store:
             if not (damaged := tree.write(private=private)):
                 point_scripts_at(f"{root}/cell/bin", f"{seen_at}/cell/bin/python")
                 if runtime_path and not lock.runtime.system:  # the in-cell runner makes a system's layer
-                    python = f"{runtime_path}/bin/python{lock.runtime.minor}"
+                    python = f"{runtime_path}/bin/python{lock.runtime.minor}{lock.runtime.abi_flags}"
                     make_venv(f"{root}/cell", f"{root}/cell/{site}", python, f"{runtime_path}/bin", str(INCELL))
                 return tree
             self.evict(damaged)

@@ -57,7 +57,7 @@ class Prefixes:
         for package in runtime.packages:
             touch(self._unpacked(package))
         installing = rattler.install(
-            [_record(package) for package in runtime.packages],
+            [_record(package, runtime) for package in runtime.packages],
             folder,
             cache_dir=self._cache.root / "conda",
             platform=rattler.Subdir(SUBDIRS[runtime.platform.machine]),
@@ -72,7 +72,7 @@ class Prefixes:
     def install_compiled(self, runtime: Runtime, folder: Path, *, path: str) -> None:
         """With the standard library compiled: conda's bytecode is stale, and cells do not keep their own."""
         self.install(runtime, folder, path=path)
-        library = f"lib/python{runtime.minor}"
+        library = runtime.library
         options = ["-qq", "-j0", "-x", "/(test|tests|idlelib|lib2to3|turtledemo)/", "-d", f"{path}/{library}"]
         with suppress(OSError):  # it only saves time, and the image may be for another machine
             self._context.run_tool([folder / "bin/python", "-IBm", "compileall", *options, folder / library], env={})
@@ -101,7 +101,7 @@ class Prefixes:
         return self._cache.root / "conda" / f"{package['name']}-{package['version']}-{package['build']}"
 
 
-def _record(package: Mapping[str, Any]) -> "rattler.RepoDataRecord":
+def _record(package: Mapping[str, Any], runtime: Runtime) -> "rattler.RepoDataRecord":
     import rattler
 
     record = rattler.PackageRecord(
@@ -114,6 +114,7 @@ def _record(package: Mapping[str, Any]) -> "rattler.RepoDataRecord":
         depends=package.get("depends"),
         sha256=bytes.fromhex(package["sha256"]) if package.get("sha256") else None,
         size=package.get("size"),
+        python_site_packages_path=f"{runtime.library}/site-packages" if package["name"] == "python" else None,
     )
     base = rattler.Channel(channel()).base_url
     return rattler.RepoDataRecord(record, package["fn"], f"{base}{package['subdir']}/{package['fn']}", base)

@@ -7,7 +7,7 @@ from packaging.version import Version
 
 from harness.matrix.blocks import Block
 from harness.matrix.selectors import Condition, Selector
-from harness.model.axes import family, is_package, is_version
+from harness.model.axes import family, is_package, is_version, shorten_python
 from harness.model.change import VersionChange
 from harness.model.record import Record
 from harness.results.search_steps import planned_record, requested, search_origins
@@ -62,7 +62,7 @@ def changes(environment: Environment, record: Record, also: Iterable[str] = ()) 
     if environment.python and (python := theirs.get("python")):
         exact = "python" in names or record.axes.get("python", "").count(".") > 1
         depth = min(3 if exact else 2, environment.python.count(".") + 1, python.count(".") + 1)
-        have, want = (".".join(version.split(".")[:depth]) for version in (environment.python, python))
+        have, want = (shorten_python(version, depth) for version in (environment.python, python))
         found += [VersionChange("python", have, want)] * (have != want)
     return found
 

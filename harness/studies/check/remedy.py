@@ -45,7 +45,7 @@ def _unseen(environment: Environment, like: Record | None, cell: Record, names: 
     """`env.` axes, the CUDA toolkit, and Python where it is to blame and the listing does not name it."""
     if like is None:
         return []
-    unseen = {name for name in (*like.axes, *cell.axes) if name == "cuda" or is_variable(name)}
+    unseen = {name for name in (*like.axes, *cell.axes) if name in ("cuda", "base_image") or is_variable(name)}
     if "python" in names and (environment.python or "").count(".") < 2 and not changes(environment, cell, ["python"]):
         unseen.add("python")
     return [change for change in version_changes(like.versions, cell.versions) if change.package in unseen]

@@ -151,6 +151,8 @@ def _avoiding(term: Sequence[Clause]) -> Iterator[_Constraint]:
     """Upgrades first, then caps, the dependency's before its dependent's. Each stops at a version seen to pass."""
     python = next((clause for clause in term if clause.name == "python"), None)
     packages = [clause for clause in term if is_package(clause.name)]
+    if python and python.words:
+        return  # no marker tells a free-threaded build from the other
     yield from (_Constraint(c.name, f">={short(c.passes_above)}", python) for c in packages if c.passes_above)
     yield from (_Constraint(c.name, f"<={c.passes_below}", python) for c in reversed(packages) if c.passes_below)
 
@@ -187,6 +189,11 @@ def _import_tests(term: Sequence[Clause]) -> list[str]:
         for word in clause.words:
             if word in ("none", INSTALLED):
                 tests.append(f'"{clause.name}" {"not in" if word == "none" else "in"} found')
+            elif clause.name == "python" and word.endswith("t"):
+                sign = "!=" if word.startswith("!=") else "=="
+                tests.append(
+                    f'"%d.%d" % sys.version_info[:2] + getattr(sys, "abiflags", "") {sign} "{word.lstrip("!=")}"'
+                )
             elif is_version(word):
                 tests.append(f'found.get("{clause.name}") == "{word}"')
     return tests

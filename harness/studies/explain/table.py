@@ -11,7 +11,7 @@ from operator import and_, or_
 from packaging.version import Version
 
 from harness.matrix.selectors import Condition
-from harness.model.axes import family, is_package, is_variable, is_version
+from harness.model.axes import family, is_package, is_unordered, is_version, shorten_python, split_python
 from harness.model.record import Record
 
 Cells = int
@@ -48,16 +48,19 @@ class Column:
         self.values = dict(values)
         if absent := every & ~union(values.values()):
             self.values["none"] = self.values.get("none", 0) | absent
-        is_word = name == "device" or is_variable(name)
+        is_word = is_unordered(name)
         at: dict[Version, Cells] = defaultdict(int)
         for value, cells in sorted(self.values.items(), key=lambda item: -len(item[0])):
-            if not is_word and is_version(value):
-                at[Version(Version(value).public)] |= cells
+            if not is_word and is_version(version := split_python(value)[0] if name == "python" else value):
+                at[Version(Version(version).public)] |= cells
         self.versions = sorted(at)
         self._below = list(accumulate((at[version] for version in self.versions), or_, initial=0))
         words = [value for value in self.values if is_word or value == "none" or (is_version(value) and "+" in value)]
         if is_word and len(words) > 2:
             words += [f"!={word}" for word in words]
+        if name == "python":
+            free_threaded = sorted({shorten_python(value) for value in self.values if split_python(value)[1]})
+            words += [sign + minor for minor in free_threaded for sign in ("", "!=")]
         if is_package(name) and "none" in self.values:
             words.append(INSTALLED)
         self._words = [Test(name, word, -1, self.where(word)) for word in (*words, *written)]
@@ -84,6 +87,10 @@ class Column:
         if cells & self._below[-1] == cells and (span := self.span(cells)):
             bounds = [self.bound(FROM, span[0])] * (span[0] > 0)
             bounds += [self.bound(BELOW, span[1])] * (span[1] < len(self.versions))
+        # A minor version's two builds often differ in their newest patch, which is then not what tells them apart.
+        if self.name == "python":
+            builds = [w.cells for w in self._words if not w.kind.startswith("!=") and w.cells & cells == cells]
+            bounds = [bound for bound in bounds if not any(bound.cells & build == build for build in builds)]
         yield from bounds
         yield from (w for w in self._words if w.cells & cells == cells and not (bounds and w.kind == INSTALLED))
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from packaging.version import Version
 
 from harness.errors import UsageError
-from harness.model.axes import FLOATING, is_package, is_version, kind_of, package_of
+from harness.model.axes import FLOATING, is_package, is_version, kind_of, package_of, split_python
 from harness.model.cell import Cell
 from harness.studies.search.finding import Bisection, Untested
 from harness.studies.search.line import Mark
@@ -46,7 +46,7 @@ def bisect_axis(
         yield finding
     if axis == "python" and (patches := _patches(finding, releases.versions)):
         # A minor version runs as its newest patch, so the boundary may lie among the patches of the newer one.
-        is_fix = finding.suspects[0].is_downgrade
+        is_fix = finding.last_good != patches[0]
         if trials.ask([candidates(patches)[1]]) != [Mark.GOOD if is_fix else Mark.BAD]:
             untested = finding.untested
             for finding in search(candidates(patches[::-1] if is_fix else patches), untested):
@@ -60,7 +60,14 @@ def _values(
     trials: Trials, cell: Cell, axis: str, good: str, bad: str, listed: Sequence[str], releases: Releases
 ) -> list[str]:
     """From the good end to the bad."""
-    if not is_package(axis) and axis != "python":
+    if axis == "python" and (split_python(good)[1] or split_python(bad)[1]):
+        (first, build), (last, other) = split_python(good), split_python(bad)
+        if build == other:
+            return [f"{version}t" for version in _values(trials, cell, axis, first, last, listed, releases)]
+        if first != last:
+            raise UsageError(f"{good} and {bad} differ in both version and build; compare {first} with {first}t first")
+        values = [good, bad]
+    elif not is_package(axis) and axis != "python":
         order = list(dict.fromkeys(listed if {good, bad} <= set(listed) else [good, bad]))
         if axis == "cuda":
             order = sorted({good, bad, *listed}, key=Version)
@@ -99,9 +106,10 @@ def _existing(name: str, value: str, versions: Sequence[str]) -> str:
 
 def _patches(finding: Bisection, versions: Sequence[str]) -> list[str]:
     """Where two minor versions of Python are the boundary: the older, and then each patch of the newer."""
-    older, newer = sorted([str(finding.last_good), str(finding.first_bad)], key=Version)
-    newest = finding.good_cell if newer == finding.last_good else finding.bad_cell
-    if newer.count(".") > 1 or not newest or not newest.python:
+    (good, build), (bad, _) = split_python(str(finding.last_good)), split_python(str(finding.first_bad))
+    older, newer = sorted([good, bad], key=Version)
+    newest = finding.good_cell if newer == good else finding.bad_cell
+    if good == bad or newer.count(".") > 1 or not newest or not newest.python:
         return []
     patches = [v for v in versions if v.startswith(f"{newer}.") and Version(v) < Version(newest.python)]
-    return [older, *patches, newest.python] if patches else []
+    return [version + build for version in (older, *patches, newest.python)] if patches else []

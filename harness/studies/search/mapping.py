@@ -9,7 +9,7 @@ import numpy as np
 from packaging.version import Version
 
 from harness.judge.verdict import Verdict
-from harness.model.axes import is_variable, is_version
+from harness.model.axes import is_unordered, is_version
 from harness.model.cell import Cell
 from harness.model.record import Record
 from harness.model.status import Status
@@ -64,7 +64,7 @@ def map_cells(runner: CellRunner, cells: Sequence[Cell], *, seed: int, audits: i
 
 
 def _is_ordered(axis: str, value: str) -> bool:
-    return is_version(value) and not is_variable(axis)
+    return is_version(value) and not is_unordered(axis)
 
 
 class _Grid:

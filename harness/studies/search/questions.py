@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 
 from harness.errors import UsageError
-from harness.matrix.blocks import Matrix
+from harness.matrix.blocks import Matrix, base_images
 from harness.matrix.expand import Selection, expand, select_blocks
 from harness.matrix.scripts import check_script
 from harness.matrix.values import read_value
@@ -37,7 +37,7 @@ def between_ends(matrix: Matrix, selection: Selection, over: str, good: str, bad
     def cells(trials: Trials) -> list[Cell]:
         return _expand(matrix, selection, trials)
 
-    images = list(dict.fromkeys(block.settings.base_image for block in select_blocks(matrix, selection)))
+    images = base_images(select_blocks(matrix, selection))
     if over == "date":
         days = _read_day("--good", good), _read_day("--bad", bad)
         if days[0] == days[1]:
@@ -57,7 +57,7 @@ def between_ends(matrix: Matrix, selection: Selection, over: str, good: str, bad
         listed = [cell.axes[axis] for cell in found if axis in cell.axes]
         return bisect_axis(trials, _only(found, apart_from=name), axis, *values, listed)
 
-    return BisectRequest(name, images, search)
+    return BisectRequest(name, values if axis == "base_image" else images, search)
 
 
 def since_last_pass(wanted: str, matrix: Matrix | None, results: Path, settings: Settings) -> BisectRequest:
@@ -143,10 +143,8 @@ def _only(cells: Sequence[Cell], apart_from: str | None = None) -> Cell:
         raise UsageError(
             f"bisect starts from one cell, but several values of {', '.join(several)} are selected; add {example}"
         )
-    if any(
-        cell.settings.as_written() | {"profiles": ()} != first.settings.as_written() | {"profiles": ()}
-        for cell in cells
-    ):
+    ignored = dict.fromkeys(["profiles", "base_image"] if apart_from == "base_image" else ["profiles"])
+    if any(cell.settings.as_written() | ignored != first.settings.as_written() | ignored for cell in cells):
         raise UsageError(
             f"bisect starts from one cell, but these differ in settings; choose one, as in --cell {first.id}"
         )

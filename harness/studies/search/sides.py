@@ -75,7 +75,7 @@ def mixer_of(trials: Trials, cell: Cell, good: Record, bad: Record, *, bad_cell:
         return Mixer(trials, cell, {name: good.installed[name] for name in moved}, moved, may_unpin=False)
     sides = [_side(record, cell) for record in (good, bad)]
     if good.python and bad.python and good.python != bad.python:
-        sides[0]["python"], sides[1]["python"] = good.python, bad.python
+        sides[0]["python"], sides[1]["python"] = str(good.interpreter), str(bad.interpreter)
     return Mixer(trials, cell, *sides)
 
 

@@ -88,7 +88,7 @@ def _context(finding: Bisection) -> Iterator[tuple[str, str]]:
     if (record := finding.bad_cell) and record.python:
         device = "" if record.device == "cpu" else f", device {record.device}"
         marks = ", a probe" * record.probe + ", declared bounds ignored" * record.forced
-        yield "On", f"Python {record.python}, {record.platform}{device}{marks}"
+        yield "On", f"Python {record.interpreter}, {record.platform}{device}{marks}"
     yield "Cost", plural(finding.runs, "run")
 
 

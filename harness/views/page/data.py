@@ -109,7 +109,7 @@ def _packed(entries: Sequence[ReportCell], report: Report, keys: Keys, length: i
             "card": card_text(record),
             "backend": ran_on(record),
             "host": record.host,
-            "python": record.python,
+            "python": record.interpreter,
             "sources": record.lock,
             "time": record.time,
             "reused": record.recorded if record.cached else None,
