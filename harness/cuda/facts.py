@@ -70,6 +70,7 @@ CUPY_WHEELS = ("80", "90", "91", "92", "100", "101", "102", *map(str, range(110,
 # The toolkit for such a wheel where the cell names none, by cupy's release. Otherwise it is the major's first.
 CUPY_TOOLKITS = {"11x": {"0": "11.8"}, "12x": {"0": "12.1", "13.3": "12.6", "13.6": "12.9"}}
 CUPY_READS_WHEELS = "14"  # from here on it finds CUDA's libraries in NVIDIA's wheels
+MATHS_WHEELS = {"nvidia-cublas", "nvidia-cufft", "nvidia-curand", "nvidia-cusolver", "nvidia-cusparse"}
 
 # conda-forge has one package for the toolkit, and from this release on, its parts. Kernels need cudart's headers.
 SPLIT_TOOLKIT = "12.0"

@@ -26,8 +26,10 @@ def toolkit(device: str, cuda: str | None, versions: Mapping[str, str]) -> str |
         return f"{suffix[:-1]}.{suffix[-1]}"
     # One process loads one library of each name, so cupy had better have the CUDA that other wheels bring.
     if brought := next((found for found in wheel_toolkits(versions) if cupy in distributions("cupy", found)), None):
-        enough = "cuda-toolkit" in versions and Version(versions[cupy]).major >= int(facts.CUPY_READS_WHEELS)
-        return None if enough else brought
+        reads_wheels = "cuda-toolkit" in versions and Version(versions[cupy]).major >= int(facts.CUPY_READS_WHEELS)
+        # torch's wheels bring only some of the libraries that cupy uses.
+        held = {re.sub(r"-cu\d+$", "", name) for name in versions} & facts.MATHS_WHEELS
+        return None if reads_wheels and held in (set(), facts.MATHS_WHEELS) else brought
     return facts.row(facts.CUPY_TOOLKITS.get(suffix, {}), versions[cupy]) or f"{suffix[:-1]}.0"
 
 

@@ -6,6 +6,10 @@ from harness.cuda.toolkit import toolkit, toolkit_specs
 from harness.errors import Conflict
 from harness.execute.gpu.cards import list_cards, visible
 
+BESIDE_TORCH = {"cupy-cuda13x": "14.2.0", "nvidia-cuda-runtime": "13.2.86", "cuda-toolkit": "13.2.2"} | {
+    f"nvidia-{name}": "12" for name in ("cublas", "cufft", "cusolver", "cusparse")
+}
+
 
 @pytest.mark.parametrize(
     ("cuda", "value", "as_of", "name"),
@@ -41,6 +45,8 @@ def test_cuda_picks_the_cupy(cuda, value, as_of, name):
         ("cuda", None, {"cupy-cuda12x": "13.6.0", "nvidia-cuda-runtime-cu12": "12.8.90"}, "12.8"),
         ("cuda", None, {"cupy-cuda12x": "14.0.0", "nvidia-cuda-runtime": "13.0.96", "cuda-toolkit": "13.0.2"}, "12.9"),
         ("cuda", None, {"cupy-cuda13x": "14.0.0", "nvidia-cuda-runtime": "13.0.96", "cuda-toolkit": "13.0.2"}, None),
+        ("cuda", None, BESIDE_TORCH, "13.2"),
+        ("cuda", None, BESIDE_TORCH | {"nvidia-curand": "10"}, None),
         ("cuda", None, {"torch": "2.5.0"}, None),
         ("cpu", None, {"cupy-cuda100": "7.8.0"}, None),
         ("cpu", "12.6", {}, "12.6"),
