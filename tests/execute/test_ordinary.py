@@ -1,11 +1,13 @@
 """What works in a fresh venv, for an ordinary user, works in a cell; and all that was asked for arrives there."""
 
 import socket
+from pathlib import Path
 
 import pytest
 
 from tests.support.scripts import run_matrix, run_script, write_matrix
 
+HAS_IPV6 = any(" lo\n" in path.read_text() for path in Path("/proc/net").glob("if_inet6"))
 ORDINARY = {
     "a_socket_in_tmp": "import multiprocessing\nwith multiprocessing.Manager() as manager: manager.dict()",
     "a_copy_is_writable": "shutil.copytree(lib.__path__[0], 'mine')\nopen('mine/__init__.py', 'a').write('#')",
@@ -13,6 +15,7 @@ ORDINARY = {
     "a_package_is_writable": "assert os.access(lib.__path__[0], os.W_OK) and os.access(sys.prefix, os.W_OK)",
     "a_user_with_a_name": "import getpass, pwd\nassert pwd.getpwnam(getpass.getuser()).pw_uid == os.getuid()",
     "its_own_name_resolves": "import socket\nsocket.gethostbyname(socket.gethostname())",
+    "ipv6_loopback": f"import socket\n{HAS_IPV6} and socket.socket(socket.AF_INET6).bind(('::1', 0))",
     "no_path": "assert subprocess.check_output([shutil.which('tool')], env={}).decode().strip() == sys.prefix",
     "a_child_buffers": "assert 'PYTHONUNBUFFERED' not in os.environ",
     "a_real_file_system": "assert not os.getcwd().startswith('/tmp/cell/') or os.path.ismount('/tmp')",

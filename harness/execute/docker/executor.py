@@ -137,6 +137,8 @@ class DockerExecutor(HostExecutor):
             **attachment.container,
             **more,
         }
+        if network in ("none", "bridge") and not self.engine.is_remote and os.path.exists("/proc/sys/net/ipv6"):
+            options["sysctls"] = {"net.ipv6.conf.lo.disable_ipv6": "0"}  # older engines take ::1 away
         python = "python3" if job.lock.runtime.system else f"{RUNTIME_PATH}/bin/python"
         if job.lock.runtime.system:  # for what the image's own user has installed with `pip install --user`
             options["environment"]["PYTHONUSERBASE"] = self._images.system(job.base_image, job.apt)["user_base"]
