@@ -17,12 +17,13 @@ from harness.resolve.resolver import Resolver
 
 UNRELEASED = "9999-12-31"  # the day of a path or a git ref
 PEP_517 = "2019-02-06"  # by then pip and setuptools built this way
-LEGACY_REQUIRES = ("setuptools>=40.8.0", "wheel")
 
 
 @dataclass(frozen=True, kw_only=True)
 class BuildSystem:
-    requires: tuple[str, ...] = LEGACY_REQUIRES
+    """The defaults are what pip takes for a project that does not say."""
+
+    requires: tuple[str, ...] = ("setuptools>=40.8.0", "wheel")
     backend: str = "setuptools.build_meta:__legacy__"
     backend_path: tuple[str, ...] = ()
 
@@ -36,10 +37,11 @@ def read_build_system(project: Path) -> BuildSystem:
         table = tomllib.loads((project / "pyproject.toml").read_text("utf-8")).get("build-system", {})
     except ValueError as error:
         raise BuildFailed(f"its pyproject.toml cannot be read: {error}") from None
-    requires, path = (tuple(table.get(key, ())) for key in ("requires", "backend-path"))
-    if "build-backend" not in table:
-        return BuildSystem(requires=(*LEGACY_REQUIRES, *requires))
-    return BuildSystem(requires=requires, backend=table["build-backend"], backend_path=path)
+    return BuildSystem(
+        requires=tuple(table.get("requires", () if "build-backend" in table else BuildSystem.requires)),
+        backend=table.get("build-backend", BuildSystem.backend),
+        backend_path=tuple(table.get("backend-path", ())),
+    )
 
 
 def tool_days(title: str, released: str | None, runtime: Runtime, request: Request) -> Iterator[tuple[str | None, str]]:

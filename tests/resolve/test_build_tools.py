@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness.resolve.build_tools import UNRELEASED, tool_days
+from harness.resolve.build_tools import UNRELEASED, read_build_system, tool_days
 from harness.resolve.request import Request
 from tests.pipeline.test_own_code import git, write_project
 from tests.support.index import BACKEND
@@ -31,6 +31,13 @@ def test_the_days_of_the_tools(python, released, as_of, build_as_of, days):
     request = Request(requirements=(), cutoff=as_of and f"{as_of}T23:59:59Z", build_as_of=build_as_of)
     found = tool_days("app", released, SimpleNamespace(minor=python), request)
     assert [f"{(day or 'today')[:10]} noted" if note else day and day[:10] for day, note in found] == days
+
+
+def test_as_with_pip_a_project_that_lists_its_tools_gets_no_others(tmp_path):
+    (tmp_path / "pyproject.toml").write_text("[tool.black]")
+    assert "setuptools>=40.8.0" in read_build_system(tmp_path).requires
+    (tmp_path / "pyproject.toml").write_text("[build-system]\nrequires = ['cython']")
+    assert read_build_system(tmp_path).requires == ("cython",)
 
 
 @pytest.fixture
