@@ -2,7 +2,6 @@
 
 import os
 import secrets
-import shutil
 import tempfile
 import threading
 import time
@@ -14,6 +13,7 @@ from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
 from harness.errors import HarnessError, Interrupted
+from harness.standalone.launch import remove_tree
 
 
 def cache_root() -> Path:
@@ -138,14 +138,3 @@ def touch(path: Path) -> bool:
     except FileNotFoundError:
         return False
     return True
-
-
-def remove_tree(folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    if folder.exists():  # a scenario left a folder that cannot be entered
-        for parent, names, _ in os.walk(folder):
-            for path in (Path(parent, name) for name in names):
-                with suppress(OSError):
-                    if not path.is_symlink():
-                        path.chmod(0o700)
-        shutil.rmtree(folder, ignore_errors=True)

@@ -18,7 +18,7 @@ from harness.errors import CompatgridError, ExitCode
 # Each is the function `command` in the module of that name.
 COMMANDS = (
     *("init", "run", "plan", "render", "doctor", "base_image", "prune", "schema"),
-    *("report", "diff", "show", "shell", "repro"),
+    *("report", "diff", "show", "shell", "repro", "pack", "ingest"),
     *("bisect", "map", "explain", "check"),
 )
 STOPS = (signal.SIGINT, signal.SIGTERM)

@@ -1,48 +1,39 @@
 """Runs jobs as processes of this user. It limits time and memory, and leaves the network and files open."""
 
 import os
-import re
 import shutil
 import subprocess
-import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from harness.cache import remove_tree
 from harness.digests import digest
-from harness.errors import HarnessError, Skipped
+from harness.errors import Skipped
 from harness.execute.cell_folder import write_job
 from harness.execute.gpu.routes import ON_HOST, PROBE_SECONDS, Attachment
-from harness.execute.on_host import HostExecutor, host_variables, patience, process_env
+from harness.execute.on_host import HostExecutor, patience, process_env
 from harness.execute.outcomes import read_outcome
-from harness.execute.programs import SYSTEM_PATH, debian_packages, software_digest, system_programs
 from harness.execute.store.environment import Store
 from harness.execute.store.sealed import LinkTree
-from harness.execute.system import SURVEY_SECONDS, read_survey, survey_command, system_of
+from harness.execute.system import SURVEY_SECONDS, read_survey, system_of
+from harness.incell.system import survey_command
 from harness.model.host import HostFacts
 from harness.model.job import Job
 from harness.model.outcome import Outcome
 from harness.model.system import SystemPython
 from harness.model.target import host_platform
-from harness.run_context import Once, RunContext
-
-PROJECT_FILES = (
-    "pytest.ini",
-    ".pytest.ini",
-    "pytest.toml",
-    "pyproject.toml",
-    "tox.ini",
-    "setup.cfg",
-    "setup.py",
-    "conftest.py",
-    ".git",
+from harness.run_context import Once
+from harness.standalone.host import (
+    SYSTEM_PATH,
+    debian_packages,
+    host_variables,
+    link_programs,
+    program_folders,
+    software_digest,
+    system_variables,
 )
-# What a system's Python gets of the host's variables, as it would get all of an image's.
-SYSTEM_VARIABLES = (
-    r"HOME|PATH|LD_LIBRARY_PATH|PYTHON(PATH|USERBASE|NOUSERSITE)|CONDA_PREFIX|CU(DA|DNN)_(PATH|HOME|ROOT)"
-)
+from harness.standalone.launch import runner_command, scratch_folder, supervise
 
 
 class LocalExecutor(HostExecutor):
@@ -52,7 +43,7 @@ class LocalExecutor(HostExecutor):
         """With `python`, that is the system's Python, and it gets all of this process's variables."""
         super().__init__(store, ON_HOST, capacity)
         self._python = python or shutil.which("python3")
-        self._variables = {k: v for k, v in os.environ.items() if python or re.fullmatch(SYSTEM_VARIABLES, k)}
+        self._variables = dict(os.environ) if python else system_variables()
         self._system: Once[SystemPython] = Once()
         platform = host_platform()
         system = f"local glibc {platform.glibc} gcc {bool(shutil.which('gcc'))}"
@@ -86,7 +77,7 @@ class LocalExecutor(HostExecutor):
         with (
             self._cards.lend(job) as (_, attachment),
             self._cell(replace(job, private=True)) as (root, _),
-            _scratch() as scratch,
+            scratch_folder() as scratch,
         ):
             env = self._env(job, attachment) | scratch | {"TERM": os.environ.get("TERM", "dumb")}
             return subprocess.call([*self._runner(job, root), "--shell"], env=env)
@@ -95,8 +86,9 @@ class LocalExecutor(HostExecutor):
         store, runtime = self._store, job.lock.runtime
         places = {str(store.prefixes.on_host(runtime)): "/opt/runtime"} if runtime.packages else {}
         mended = store.prefixes.last_mended(runtime)
-        with self._cell(job) as (root, tree), _scratch() as scratch:
-            said = _supervise(self._runner(job, root), self._env(job, attachment) | scratch, job, store.context)
+        with self._cell(job) as (root, tree), scratch_folder() as scratch:
+            env = self._env(job, attachment) | scratch
+            said = supervise(self._runner(job, root), env, patience(job), store.context.on_stop)
             store.evict(changed := set() if job.private else tree.changed())
             if runtime.packages:
                 store.prefixes.mend(runtime)
@@ -131,61 +123,17 @@ class LocalExecutor(HostExecutor):
 
     def _runner(self, job: Job, root: Path) -> list[str]:
         python = self._python if job.lock.runtime.system else (root / "runtime").resolve() / "bin/python"
-        return [str(python), "-IBS", str(root / "job" / "runner.py")]
+        return runner_command(python, root)
 
     def _env(self, job: Job, attachment: Attachment) -> dict[str, str]:
         if job.lock.runtime.system:
             chosen = {name: value for name, value in attachment.env.items() if name != "LD_LIBRARY_PATH"}
             return process_env(job, attachment) | self._variables | chosen
         # A build may need tools from anywhere on the user's PATH. A scenario must not find the host's Python there.
-        path = os.environ.get("PATH", SYSTEM_PATH) if job.step == "build" else str(system_programs(self._store.cache))
+        path = os.environ.get("PATH", SYSTEM_PATH) if job.step == "build" else str(self._programs())
         return {"PATH": path, **process_env(job, attachment)}
 
-
-@contextmanager
-def _scratch() -> Iterator[dict[str, str]]:
-    """The variable that names a folder for the job's working, home and temporary folders."""
-    places = [Path(place) for place in (tempfile.gettempdir(), "/tmp", "/var/tmp")]
-    folder = Path(tempfile.mkdtemp(prefix="cell", dir=next(filter(_is_ordinary, places), places[0]))).resolve()
-    try:
-        yield {"COMPATGRID_SCRATCH": str(folder)}
-    finally:
-        remove_tree(folder)
-
-
-def _is_ordinary(place: Path) -> bool:
-    """Short enough for a socket's path, fit for programs, and below no project whose settings a tool would find."""
-    if len(str(place)) > 24 or not os.access(place, os.W_OK) or os.statvfs(place).f_flag & os.ST_NOEXEC:
-        return False
-    return not any((folder / name).exists() for folder in (place, *place.parents) for name in PROJECT_FILES)
-
-
-def _supervise(command: Sequence[str], env: Mapping[str, str], job: Job, context: RunContext) -> tuple[str, str]:
-    """The runner's standard output and error. It ends the job when its standard input closes, even if we are killed."""
-    lifeline, held = os.pipe()
-    with open(held, "wb") as holder:
-        with open(lifeline, "rb") as end:
-            pipe = subprocess.PIPE
-            process = subprocess.Popen(
-                [*command, "--lifeline"],
-                stdin=end,
-                stdout=pipe,
-                stderr=pipe,
-                env=env,
-                errors="replace",
-                start_new_session=True,
-            )
-
-        def stop() -> None:
-            holder.close()
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(5)
-            process.kill()
-
-        try:
-            with context.on_stop(stop):
-                return process.communicate(timeout=patience(job))
-        except subprocess.TimeoutExpired:
-            raise HarnessError("the cell's runner stopped answering") from None
-        finally:
-            stop()
+    def _programs(self) -> Path:
+        """A folder of links, made again when a program is installed or removed."""
+        key = digest([(folder, folder.stat().st_mtime_ns) for folder in program_folders()])
+        return self._store.cache.folder("programs", key, link_programs)

@@ -4,9 +4,8 @@ import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from pathlib import Path
 
 from harness.execute.gpu.pool import CardPool
 from harness.execute.gpu.routes import Attachment, Route
@@ -16,14 +15,14 @@ from harness.model.host import CardSurvey
 from harness.model.job import Job
 from harness.model.outcome import Outcome
 from harness.redaction import secrets_of_addresses
+from harness.standalone.host import default_capacity, host_variables
 
-MEMORY_PER_JOB = 2 * 1024**3
 GRACE_SECONDS = 60  # for the in-cell runner itself, beyond the job's limit
 
 
 class HostExecutor(ABC):
     def __init__(self, store: Store, routes: Sequence[Route], capacity: int | None) -> None:
-        self.capacity = capacity or _default_capacity()
+        self.capacity = capacity or default_capacity()
         self._store, self._slots = store, threading.Semaphore(self.capacity)
         self._taking_slots = threading.Lock()
         self._cards = CardPool(store.cache, store.context, routes, self._probe)
@@ -56,11 +55,6 @@ class HostExecutor(ABC):
         """All that the command prints, where a job would run. Raises Skipped if the cards cannot be attached."""
 
 
-def host_variables() -> dict[str, str]:
-    """Without these, old numpy computes wrongly on some processors."""
-    return {name: value for name, value in sorted(os.environ.items()) if name.startswith("OPENBLAS_")}
-
-
 def process_env(job: Job, attachment: Attachment) -> dict[str, str]:
     """The variables that come from this host. They are given to the process, and never written to a file."""
     names = (*(PROXY_VARIABLES if job.network else ()), *job.pass_env)
@@ -76,15 +70,3 @@ def secrets_of(job: Job, store: Store) -> list[str]:
 def patience(job: Job) -> float:
     """The seconds after which the in-cell runner is given up. A cuda job may check torch and cupy first."""
     return job.timeout * (3 if job.device == "cuda" else 1) + GRACE_SECONDS
-
-
-def _default_capacity() -> int:
-    """A job for each core that we may use, while memory lasts. Cards have a queue of their own."""
-    cores = len(os.sched_getaffinity(0))
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    with suppress(OSError, ValueError):  # inside a container
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        cores = min(cores, round(int(quota) / int(period)))
-    with suppress(OSError, ValueError):
-        memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return max(1, min(cores, round(memory / MEMORY_PER_JOB)))

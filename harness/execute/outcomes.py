@@ -1,9 +1,8 @@
 """Reads what the in-cell runner printed. Secrets and this host's paths are taken out on the way."""
 
-import json
 import os
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
 
@@ -15,23 +14,35 @@ from harness.model.host import HostFacts
 from harness.model.job import Job
 from harness.model.outcome import Outcome, SuiteResults
 from harness.redaction import redactor
+from harness.standalone.answers import read_answer, with_clean_texts
 
-TEXTS = ("problem", "log", "stacks", "exception", "child_exceptions", "outside", "junit", "test_runs")
 _OUTCOME = TypeAdapter(Outcome)
 
 
+class WheelContents(NamedTuple):
+    modules: Collection[str]  # top-level ones
+    overlaps: Mapping[str, tuple[str, ...]]  # modules that several packages hold
+
+
 def read_outcome(said: tuple[str, str], job: Job, host: HostFacts, store: Store, places: Mapping[str, str]) -> Outcome:
-    """`said` is the runner's standard output and error. `places` renames the host's paths as a container has them."""
-    try:
-        data = json.loads(said[0].strip().rpartition("\n")[2])
-    except ValueError:
-        cause = " ".join(said[1].split())[-400:]
-        data = {"problem": f"the cell's runner gave no outcome: {cause or 'it was killed'}"}
-    renames = {f"{scratch}/work/": "", scratch: "/tmp/cell"} if (scratch := data.get("scratch")) else {}
-    renames |= places
-    if len(home := os.path.expanduser("~")) > 1:
-        renames[f"{home}/"] = "~/"
-    redact = redactor(secrets_of(job, store))
+    """`said` is the runner's standard output and error, on this host."""
+    contents = WheelContents(store.modules(job.lock), store.overlaps(job.lock))
+    places = {**places, os.path.expanduser("~/"): "~/"}
+    return outcome_of(read_answer(*said), job, host, contents, secrets_of(job, store), places)
+
+
+def outcome_of(
+    answer: dict[str, Any],
+    job: Job,
+    host: HostFacts,
+    contents: WheelContents,
+    secrets: Iterable[str],
+    places: Mapping[str, str],
+) -> Outcome:
+    """`places` renames the host's paths as a container has them."""
+    renames = {f"{scratch}/work/": "", scratch: "/tmp/cell"} if (scratch := answer.get("scratch")) else {}
+    renames |= {old: new for old, new in places.items() if old != "/"}
+    redact = redactor(secrets)
 
     def clean(text: str) -> str:
         text = redact(text)
@@ -39,21 +50,11 @@ def read_outcome(said: tuple[str, str], job: Job, host: HostFacts, store: Store,
             text = text.replace(old, new)
         return text.encode(errors="replace").decode()
 
-    data |= {name: _each_text(clean, data[name]) for name in TEXTS if name in data}
+    data = with_clean_texts(answer, clean)
     if "problem" in data:
         raise HarnessError(data["problem"])
-    modules = store.modules(job.lock)
-    data["shadowed"] = {name: file for name, file in data.get("outside", {}).items() if name in modules}
-    data["overlaps"] = store.overlaps(job.lock)
-    return _OUTCOME.validate_python(data | _suites(data, job) | {"host": host})
-
-
-def _each_text(clean: Callable[[str], str], value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _each_text(clean, item) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_each_text(clean, item) for item in value]
-    return clean(value) if isinstance(value, str) and value not in ("passed", "failed", "skipped") else value
+    data["shadowed"] = {name: file for name, file in data.get("outside", {}).items() if name in contents.modules}
+    return _OUTCOME.validate_python(data | _suites(data, job) | {"host": host, "overlaps": contents.overlaps})
 
 
 def _suites(data: Mapping[str, Any], job: Job) -> dict[str, SuiteResults]:

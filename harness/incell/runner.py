@@ -40,7 +40,7 @@ def prepare(job: "dict[str, Any]", scratch: str) -> "dict[str, str]":
     ):  # `nohup` and `&` leave these ignored, for children too
         signal.signal(number, signal.SIG_DFL)
     if job["system"]:
-        job["survey"] = venvs.survey_system(JOB)
+        job["survey"] = survey_system()
         venvs.make_layer(ROOT + "/cell", SITE, job["survey"], JOB, job["system"] == "packages")
     shutil.copytree(JOB + "/work", scratch + "/work", symlinks=True)
     for package in job["test_packages"]:
@@ -62,6 +62,19 @@ def prepare(job: "dict[str, Any]", scratch: str) -> "dict[str, str]":
         rest = [env[name]] if name in ("PATH", "LD_LIBRARY_PATH") and env.get(name) else []
         env[name] = os.pathsep.join([os.path.join(ROOT, place) for place in places] + rest)
     return env
+
+
+def survey_system() -> "dict[str, Any]":
+    """Of this Python, as a user would start it."""
+    if TYPE_CHECKING:
+        from harness.incell import system
+    else:
+        import system
+    said = subprocess.run(system.survey_command(sys.executable), stdout=subprocess.PIPE).stdout
+    facts = system.read_facts(said.decode(errors="replace"))
+    if not facts:
+        raise OSError("the system's Python no longer starts")
+    return facts
 
 
 def join_installed(folder: str) -> None:

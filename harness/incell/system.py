@@ -1,4 +1,4 @@
-"""Describes the Python that runs it, and the packages that it has, as the last line of its output.
+"""Describes the Python that runs it, and the packages that it has, as a line of JSON.
 
 It is run with `-c`, so it imports nothing of compatgrid's.
 """
@@ -15,6 +15,10 @@ import os
 import re
 import site
 import sysconfig
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 MARK = "compatgrid:"  # a sitecustomize may print too
 
@@ -65,6 +69,16 @@ def describe() -> "dict[str, object]":
         "sites": [path for path in own if path in (*site.getsitepackages(), site.getusersitepackages())],
         "user_base": site.getuserbase(),
     }
+
+
+def survey_command(python: str = "python3") -> "list[str]":
+    source = __loader__.get_data(__file__)  # type: ignore[name-defined]  # which may lie in a zip
+    return [python, "-B", "-c", source.decode()]
+
+
+def read_facts(output: str) -> "dict[str, Any] | None":
+    found = re.search("^" + MARK + "({.*)", output, re.MULTILINE)
+    return json.loads(found.group(1)) if found else None
 
 
 if __name__ == "__main__":

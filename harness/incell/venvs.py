@@ -1,12 +1,9 @@
 """Makes a cell's folder a virtual environment: a bare one, or a layer above a system's Python and its packages."""
 
-import json
 import os
 import re
 import shlex
 import shutil
-import subprocess
-import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,16 +35,6 @@ def point_scripts_at(scripts: str, python: str) -> None:
                 text = stream.read()
             os.unlink(script)  # other cells share that file
             _write(script, f"#!{python}\n" + os.fsdecode(text[len(SHEBANG) :]), 0o755)
-
-
-def survey_system(sources: str) -> "dict[str, Any]":
-    """Of this Python, as a user would start it."""
-    with open(sources + "/system.py", encoding="utf-8") as stream:
-        done = subprocess.run([sys.executable, "-B", "-c", stream.read()], stdout=subprocess.PIPE)
-    facts = re.search(rb"^compatgrid:(\{.*)", done.stdout, re.MULTILINE)
-    if not facts:
-        raise OSError(f"{sys.executable} no longer starts")
-    return dict(json.loads(facts.group(1).decode()))
 
 
 def make_layer(cell: str, site: str, system: "dict[str, Any]", sources: str, with_packages: bool) -> None:

@@ -32,8 +32,13 @@ def check_device(cell: Cell, survey: CardSurvey | None) -> None:
         raise HarnessError(f"`env` sets {CARD_CHOICE}, but `device` decides what a cell sees; set it on the host")
 
 
-def choose_card(cell: Cell, lock: Lock, toolkit: str | None, survey: CardSurvey) -> Mapping[str, str]:
-    """The first model of card, with its driver, that can run all that the lock holds. Raises Skipped."""
+def choose_card(cell: Cell, lock: Lock, toolkit: str | None, survey: CardSurvey) -> Mapping[str, str] | None:
+    """The first model of card, with its driver, that can run all that the lock holds. Raises Skipped.
+
+    None if no card is known yet, as for a bundle.
+    """
+    if not survey.cards:
+        return None
     own_torch = "torch" in (*cell.settings.indexes, *lock.inherited) or any(
         p.name == "torch" and p.built_from for p in lock.packages
     )

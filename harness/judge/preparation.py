@@ -57,9 +57,9 @@ def judge_exception(error: CompatgridError) -> Verdict:
 
 
 def check_image(cell: Cell, host: HostFacts) -> None:
-    if host.backend == "local" and "base_image" in cell.settings.model_fields_set:
+    if host.backend != "docker" and "base_image" in cell.settings.model_fields_set:
         raise Skipped(
-            f"it names the base_image {cell.settings.base_image}, and the local back end runs no image;"
+            f"it names the base_image {cell.settings.base_image}, and the {host.backend} back end runs no image;"
             " use --backend docker"
         )
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from harness.model.target import Platform
+from harness.standalone.cards import LEAST_FREE
 
-LEAST_FREE = 512  # MiB; a CUDA context alone takes most of this
 OTHERS_SHARE = 0.1  # an idle card shows a few percent in use, for the driver and a desktop
 
 

@@ -115,5 +115,5 @@ class Record:
 _FIELDS = tuple(spec.name for spec in fields(Record))
 
 
-def timestamp(timespec: str = "seconds") -> str:
-    return datetime.now(UTC).isoformat(timespec=timespec).replace("+00:00", "Z")
+def timestamp(timespec: str = "seconds", moment: datetime | None = None) -> str:
+    return (moment or datetime.now(UTC)).isoformat(timespec=timespec).replace("+00:00", "Z")

@@ -16,19 +16,18 @@ EVIDENCE = ("status", "reason", "error", "failures", "exit", "notes", "log", "se
 
 
 def to_record(cell: Cell, verdict: Verdict, host: HostFacts | None = None, lock: Lock | None = None) -> Record:
-    counts = Counter((verdict.tests or {}).values())
     record = Record(
         id=cell.id,
         scenario=cell.scenario.name,
         axes={axis: without_credentials(value) for axis, value in cell.axes.items()},
-        **{name: getattr(verdict, name) for name in EVIDENCE},
-        tests=None if verdict.tests is None else {name: counts[name] for name in ("passed", "failed", "skipped")},
+        status=verdict.status,
         time=timestamp(),
         recorded=timestamp("microseconds"),
         probe=cell.probe,
         forced=bool(cell.settings.override),
         recipe=recipe_of(cell),
     )
+    record = with_verdict(record, verdict)
     if host:
         image = host.system if host.backend == "docker" and host.system else None
         record = replace(record, backend=host.backend, platform=str(host.platform), image=image, host=host.name)
@@ -37,6 +36,15 @@ def to_record(cell: Cell, verdict: Verdict, host: HostFacts | None = None, lock:
         record = replace(record, python=lock.runtime.python, runtime=lock.runtime.text, build_tools=lock.build_tools)
         record = replace(record, notes=tuple(dict.fromkeys([*record.notes, *lock.notes])))
     return record
+
+
+def with_verdict(record: Record, verdict: Verdict) -> Record:
+    """The notes that the record has already, which are its lock's, stay."""
+    counts = Counter((verdict.tests or {}).values())
+    tests = None if verdict.tests is None else {name: counts[name] for name in ("passed", "failed", "skipped")}
+    evidence = {name: getattr(verdict, name) for name in EVIDENCE}
+    evidence["notes"] = tuple(dict.fromkeys([*verdict.notes, *record.notes]))
+    return replace(record, **evidence, tests=tests)
 
 
 def with_inputs(record: Record, resolved: ResolvedCell, *, reusable: bool) -> Record:

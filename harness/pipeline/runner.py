@@ -17,8 +17,10 @@ from harness.judge.rules import combine, judge
 from harness.judge.verdict import Verdict
 from harness.model.cell import Cell
 from harness.model.host import HostFacts
+from harness.model.job import Job
 from harness.model.lock import Lock
 from harness.model.record import Record
+from harness.model.status import Status
 from harness.model.target import host_platform
 from harness.pipeline.jobs import JobMaker, ResolvedCell
 from harness.pipeline.records import to_record, verdict_of, with_inputs
@@ -40,8 +42,12 @@ class Cost:
 class CellRunner:
     """Safe to share between threads. At most `jobs` scenarios and builds run at once, however many threads ask."""
 
-    def __init__(self, store: Store, executor: Executor, results: Path, *, rerun: bool = False) -> None:
-        self._store, self._executor, self._rerun, self._writer = store, executor, rerun, RecordWriter(results)
+    def __init__(
+        self, store: Store, executor: Executor, results: Path, *, rerun: bool = False, record: bool = True
+    ) -> None:
+        """Without `record`, the results folder is neither read nor written."""
+        self._store, self._executor, self._rerun = store, executor, rerun
+        self._writer = RecordWriter(results if record else store.cache.scratch / "results")
         self._maker = JobMaker(store, executor, results)
         self.jobs, self.catalog = executor.capacity, self._maker.resolver.catalog
 
@@ -89,6 +95,16 @@ class CellRunner:
         if verdict.reusable and not remade and (old := self._writer.reusable(resolved.key, resolved.cell.id)):
             verdict = replace(combine([verdict, verdict_of(old)]), tests=verdict.tests)
         return self._write(self._record(resolved, verdict), verdict.tests)
+
+    def prepare(self, cell: Cell) -> tuple[Record, Job | None]:
+        """For running elsewhere: the cell's whole job, and a record that awaits its verdict. Or else its verdict."""
+        if isinstance(resolved := self.resolve(cell, fresh=True), Record):
+            return resolved, None
+        try:
+            job = self._maker.complete(resolved)
+        except Exception as error:
+            return self._record(resolved, self._judge_error(cell, error)), None
+        return self._record(resolved, Verdict(status=Status.ERROR, reusable=True)), job
 
     def estimate(self, cells: Sequence[Cell]) -> dict[str, Cost]:
         """What running each would take, by its id. Nothing is built, run or recorded."""

@@ -9,26 +9,11 @@ import pytest
 
 from harness.digests import folder_digest
 from harness.model.settings import DEFAULT_BASE_IMAGE
-from tests.support.evidence import environment
+from tests.support.evidence import environment, install
 from tests.support.index import source_tree
-from tests.support.scripts import run_matrix, run_script
+from tests.support.scripts import run_matrix, run_script, system
 
 SHOW = "import {0}; print({0}.__version__)"
-
-
-def install(venv, name, version, *requires):
-    (site,) = venv.glob("lib/python*/site-packages")
-    for old in site.glob(f"{name}-*.dist-info"):
-        shutil.rmtree(old)
-    (site / f"{name}.py").write_text(f"__version__ = {version!r}\n")
-    (info := site / f"{name}-{version}.dist-info").mkdir()
-    needs = "".join(f"Requires-Dist: {line}\n" for line in requires)
-    (info / "METADATA").write_text(f"Name: {name}\nVersion: {version}\n{needs}")
-    return site
-
-
-def system(matrix=None, **section):
-    return section | {"matrix": {"python": ["system"], **(matrix or {})}}
 
 
 @pytest.fixture

@@ -8,15 +8,15 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 PIPELINE = [
-    *("model", "matrix", "cuda", "index", "incell", "judge", "execute", "resolve", "results", "pipeline"),
+    *("incell", "standalone", "top level"),
+    *("model", "matrix", "cuda", "index", "judge", "execute", "resolve", "results", "pipeline", "bundles"),
     *("doctor", "studies", "views", "adopt", "api", "cli"),
 ]
 
 
 def stage(module):
-    """Top-level helpers come first of all."""
     name = module.split(".")[1]
-    return PIPELINE.index(name) if name in PIPELINE else -1
+    return PIPELINE.index(name if name in PIPELINE else "top level")
 
 
 def test_imports_point_one_way():

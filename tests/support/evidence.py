@@ -1,5 +1,6 @@
 """Records and environments made by hand, for the tests of `explain` and `check`."""
 
+import shutil
 import venv
 from itertools import count, product
 
@@ -44,9 +45,17 @@ def dlpack(thincs=("8.0.17", "8.1.0")):
 def environment(folder, **packages):
     """A real virtual environment. Each package is a version, and a module that knows it."""
     venv.create(folder, symlinks=True)
-    (site,) = folder.glob("lib/python*/site-packages")
     for name, version in packages.items():
-        (site / f"{name}.py").write_text(f"__version__ = {version!r}\n")
-        (site / f"{name}-{version}.dist-info").mkdir()
-        (site / f"{name}-{version}.dist-info/METADATA").write_text(f"Name: {name}\nVersion: {version}\n")
+        install(folder, name, version)
     return folder
+
+
+def install(folder, name, version, *requires):
+    (site,) = folder.glob("lib/python*/site-packages")
+    for old in site.glob(f"{name}-*.dist-info"):
+        shutil.rmtree(old)
+    (site / f"{name}.py").write_text(f"__version__ = {version!r}\n")
+    (info := site / f"{name}-{version}.dist-info").mkdir()
+    needs = "".join(f"Requires-Dist: {line}\n" for line in requires)
+    (info / "METADATA").write_text(f"Name: {name}\nVersion: {version}\n{needs}")
+    return site

@@ -26,3 +26,8 @@ def write_matrix(cli, scenarios, **top):
 def run_matrix(cli, scenarios, *arguments, env=None, **top):
     write_matrix(cli, scenarios, **top)
     return cli("run", *arguments, "--json", env=env)
+
+
+def system(matrix=None, **section):
+    """A section for `write_matrix` with `python: system`."""
+    return section | {"matrix": {"python": ["system"], **(matrix or {})}}

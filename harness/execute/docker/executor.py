@@ -30,6 +30,7 @@ from harness.model.job import Job
 from harness.model.outcome import Outcome
 from harness.model.system import SystemPython
 from harness.run_context import Once
+from harness.standalone.launch import runner_command
 
 if TYPE_CHECKING:
     from docker.models.containers import Container
@@ -156,7 +157,7 @@ class DockerExecutor(HostExecutor):
                 ]
                 if os.getuid():  # only the runner can open its own folders to us, so it is asked to stop
                     flags, options["stop_signal"] = (*flags, "--mounted"), "SIGTERM"
-            with self.engine.container(image, [python, "-IBS", "/opt/job/runner.py", *flags], **options) as container:
+            with self.engine.container(image, [*runner_command(python, "/opt"), *flags], **options) as container:
                 yield container, tree
 
     def _sweep(self, base_image: str) -> None:

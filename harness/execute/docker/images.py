@@ -16,15 +16,16 @@ from harness.errors import CompatgridError, HarnessError, NoSystemPackage, Skipp
 from harness.execute.cell_folder import incell_digest, write_job
 from harness.execute.docker import dockerfiles
 from harness.execute.docker.engine import Engine, network_mode
-from harness.execute.on_host import host_variables
 from harness.execute.store.environment import Store
-from harness.execute.system import SURVEY_SECONDS, read_survey, survey_command
+from harness.execute.system import SURVEY_SECONDS, read_survey
+from harness.incell.system import survey_command
 from harness.index.config import PROXY_VARIABLES
 from harness.model.host import HostFacts
 from harness.model.job import Job
 from harness.model.settings import DEFAULT_BASE_IMAGE
 from harness.model.target import Platform
 from harness.run_context import Once
+from harness.standalone.host import host_variables
 from harness.text import without_credentials
 
 log = logging.getLogger(__name__)

@@ -1,12 +1,11 @@
 """The ways by which a card reaches a cell. Only a probe proves one: engines accept requests that they then ignore."""
 
-import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from harness.model.host import Card
+from harness.standalone.host import driver_variables
 
 PROBE_SECONDS = 60
 
@@ -41,10 +40,7 @@ def _by_cdi(card: Card | None) -> Attachment:
 
 
 def _on_host(card: Card | None) -> Attachment:
-    """A cell gets none of the host's library path, but for the folders that hold its driver."""
-    folders = (Path(folder) for folder in os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep) if folder)
-    drivers = [str(folder) for folder in folders if (folder / "libcuda.so.1").exists() and folder.name != "stubs"]
-    return Attachment(env={"LD_LIBRARY_PATH": os.pathsep.join(drivers)} if drivers else {})
+    return Attachment(env=driver_variables())
 
 
 def _toolkit_env(devices: str) -> dict[str, str]:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness.cache import Cache, cache_root, remove_tree
+from harness.cache import Cache, cache_root
 from harness.digests import file_digest
 from harness.errors import HarnessError
 from harness.execute.store.bytecode import Bytecode
@@ -22,6 +22,7 @@ from harness.index.config import read_index_config
 from harness.model.job import Job
 from harness.model.lock import Lock, Runtime
 from harness.run_context import RunContext
+from harness.standalone.launch import remove_tree
 
 log = logging.getLogger(__name__)
 INCELL = Path(__file__).parents[2] / "incell"

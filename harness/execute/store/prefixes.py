@@ -10,13 +10,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harness.cache import Cache, remove_tree, touch
+from harness.cache import Cache, touch
 from harness.digests import digest
 from harness.execute.store.sealed import seal_of
 from harness.index.conda import channel, conda_client, run_rattler
 from harness.model.lock import Runtime
 from harness.model.target import SUBDIRS
 from harness.run_context import Once, RunContext
+from harness.standalone.launch import remove_tree
 from harness.text import size
 
 if TYPE_CHECKING:

@@ -27,7 +27,8 @@ class Environment:
 
 
 def of_interpreter(python: Path, device: str) -> Environment:
-    from harness.execute.system import SURVEY_SECONDS, read_survey, survey_command  # slow to import
+    from harness.execute.system import SURVEY_SECONDS, read_survey  # slow to import
+    from harness.incell.system import survey_command
 
     try:
         command = survey_command(str(python))

@@ -88,7 +88,7 @@ def _run_in(python: Path, cell: Cell, block: Block, environment: Environment) ->
     kept = {name: getattr(cell.settings, name) for name in ("files", "pass_env", "timeout", "memory", "network")}
     settings = Settings().model_copy(update={**kept, "env": theirs | cell.settings.env})
     with open_store() as store:
-        runner = CellRunner(store, LocalExecutor(store, python=python), store.cache.scratch / "results")
+        runner = CellRunner(store, LocalExecutor(store, python=python), cell.scenario.root / "results", record=False)
         record = runner.measure(replace(cell, axes={**cell.axes, **axes, "python": SYSTEM}, settings=settings))
     return replace(record, axes=cell.axes, recipe=recipe_of(cell), installed=dict(environment.installed))
 

@@ -1,0 +1,95 @@
+"""Writes a bundle: a line for a Python that finds no zip at the end, the parts, and the zip that Python runs."""
+
+import io
+import mmap
+import shutil
+import tarfile
+import zipfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from harness.cache import Cache
+from harness.digests import file_digest
+from harness.errors import UsageError
+from harness.run_context import Once
+from harness.standalone.outcomes import MANIFEST
+from harness.standalone.parts import PLACEHOLDER
+
+HARNESS = Path(__file__).parents[1]
+# Python reads a file that was cut short as a script, and shows the first line that it cannot parse.
+HEAD = b"#!/usr/bin/env python3\nThis file isn't whole: it was cut short or damaged. Copy it again.\n"
+
+
+class PartWriter:
+    """Compresses each folder once, however many threads ask."""
+
+    def __init__(self, cache: Cache) -> None:
+        self._cache = cache
+        self._once: Once[str] = Once()
+        self._parts: dict[str, dict[str, Any]] = {}
+
+    def add(self, name: str, get_folder: Callable[[], Path], *, is_runtime: bool = False) -> str:
+        def compress() -> str:
+            folder, path = get_folder(), self._cache.scratch / f"part-{name}"
+            with tarfile.open(path, "w:gz", compresslevel=6) as archive:
+                archive.add(folder, ".", filter=_member)
+            naming = _naming_prefix(folder) if is_runtime else []
+            self._parts[name] = {"size": path.stat().st_size, "sha256": file_digest(path), "naming_prefix": naming}
+            return name
+
+        return self._once.get(name, compress)
+
+    def index(self) -> dict[str, dict[str, Any]]:
+        index, offset = {}, len(HEAD)
+        for name, part in sorted(self._parts.items()):
+            index[name] = part | {"offset": offset}
+            offset += part["size"]
+        return index
+
+    def files(self) -> list[Path]:
+        return [self._cache.scratch / f"part-{name}" for name in sorted(self._parts)]
+
+
+def write_program(output: Path, parts: Sequence[Path] = (), manifest: bytes | None = None) -> None:
+    """With no manifest, it is the survey. The zip stays small, since Python before 3.13 cannot run a large one."""
+    program = io.BytesIO()
+    with zipfile.ZipFile(program, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+        archive.write(HARNESS / "standalone/start.py", "__main__.py", zipfile.ZIP_STORED)
+        archive.writestr("harness/__init__.py", "")
+        for path in (path for folder in ("incell", "standalone") for path in sorted((HARNESS / folder).glob("*.py"))):
+            archive.write(path, path.relative_to(HARNESS.parent))
+        if manifest:
+            archive.writestr(MANIFEST, manifest)
+    draft = output.with_name(f".{output.name}.part")
+    try:
+        with draft.open("wb") as stream:
+            stream.write(HEAD)
+            for part in parts:
+                with part.open("rb") as source:
+                    shutil.copyfileobj(source, stream)
+            stream.write(program.getvalue())
+        draft.chmod(draft.stat().st_mode | 0o100)
+        draft.replace(output)
+    except OSError as error:
+        raise UsageError(f"cannot write {output}: {error.strerror}; fix that, or name another file with -o") from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _member(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
+    if member.name.endswith("/__pycache__"):
+        return None
+    mode = 0o755 if member.isdir() or member.mode & 0o100 else 0o644
+    member.uid, member.gid, member.uname, member.gname, member.mode = 0, 0, "", "", mode
+    return member
+
+
+def _naming_prefix(prefix: Path) -> list[str]:
+    """The files of a runtime that hold its own path."""
+    names = []
+    for path in prefix.rglob("*"):
+        if path.is_file() and not path.is_symlink() and path.stat().st_size and path.parent.name != "__pycache__":
+            with path.open("rb") as stream, mmap.mmap(stream.fileno(), 0, prot=mmap.PROT_READ) as content:
+                names += [str(path.relative_to(prefix))] * (content.find(PLACEHOLDER.encode()) >= 0)
+    return names

@@ -1,0 +1,129 @@
+"""Judges the outcomes that a bundle wrote, and records each of them once."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from harness.bundles.manifest import Manifest, PackedCell, receipt_of
+from harness.bundles.target import host_facts
+from harness.cuda.diagnoses import BROKEN, diagnose
+from harness.digests import digest
+from harness.errors import CompatgridError, HarnessError, Skipped, UsageError
+from harness.execute.gpu.cards import card_of
+from harness.execute.outcomes import WheelContents, outcome_of
+from harness.judge.gpu import choose_card
+from harness.judge.preparation import check_apt, judge_exception
+from harness.judge.rules import combine, judge
+from harness.judge.verdict import Verdict
+from harness.model.host import CardSurvey, HostFacts
+from harness.model.job import Job
+from harness.model.record import Record, timestamp
+from harness.pipeline.records import verdict_of, with_verdict
+from harness.redaction import secrets_of_addresses
+from harness.results.recipes import cell_of
+from harness.results.writer import RecordWriter
+from harness.standalone.outcomes import read_outcomes
+from harness.standalone.survey import FORMAT
+from harness.text import visible
+
+Entry = Mapping[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Judged:
+    record: Record
+    tests: Mapping[str, str] | None = None
+    mark: str  # the digest of its entry
+
+
+@dataclass(frozen=True, kw_only=True)
+class JudgedBundle:
+    receipt: Path
+    cells: Sequence[Judged]
+    unfinished: int  # how many of its cells have no outcome yet
+
+
+def judge_file(path: Path, results: Path, *, packed_elsewhere: bool) -> JudgedBundle:
+    """Records nothing. Raises UsageError unless all of the file can be believed."""
+    again = "give the file that `python3 job.pyz -o outcomes.zip` wrote, or copy it again"
+    try:
+        text, entries = read_outcomes(path)
+        manifest = TypeAdapter(Manifest).validate_json(text)
+        if manifest.format != FORMAT:
+            raise UsageError(f"{path} is from a bundle of another release of compatgrid; ingest it with that one")
+        if not ((receipt := receipt_of(text, results)).exists() or packed_elsewhere):
+            raise UsageError(
+                f"{path} belongs to no bundle that was packed for {results}; ingest it where the bundle was packed,"
+                " or add --packed-elsewhere if these are this project's cells"
+            )
+        if strays := entries.keys() - {name for name, cell in manifest.cells.items() if cell.job}:
+            raise UsageError(f"{path} holds an outcome for {visible(min(strays))}, which is not in its bundle; {again}")
+        cells = [
+            _judge_entry(cell, cell.job, entries[name], manifest) if cell.job else Judged(record=cell.record, mark=name)
+            for name, cell in manifest.cells.items()
+            if name in entries or not cell.job
+        ]
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, KeyError, TypeError, AttributeError, OverflowError):
+        raise UsageError(f"{path} is damaged, or holds no outcomes of a bundle; {again}") from None
+    return JudgedBundle(receipt=receipt, cells=cells, unfinished=len(manifest.cells) - len(cells))
+
+
+def record_new(bundle: JudgedBundle, writer: RecordWriter) -> Iterator[tuple[Record, bool]]:
+    """Each cell's record, and whether it is new."""
+    bundle.receipt.parent.mkdir(parents=True, exist_ok=True)
+    with bundle.receipt.open("a+", buffering=1) as receipt:
+        receipt.seek(0)
+        ingested = set(receipt.read().splitlines())
+        for cell in bundle.cells:
+            record, failures = cell.record, writer.unrecorded
+            if cell.mark in ingested:
+                yield record, False
+                continue
+            if old := writer.reusable(record.key, record.id):
+                both = replace(combine([verdict_of(record), verdict_of(old)]), tests=cell.tests)
+                record = with_verdict(record, both)
+            record = writer.write(record, cell.tests)
+            if writer.unrecorded == failures:
+                receipt.write(f"{cell.mark}\n")
+            yield record, True
+
+
+def _judge_entry(cell: PackedCell, job: Job, entry: Entry, manifest: Manifest) -> Judged:
+    host = host_facts(entry["host"], manifest.label)
+    try:
+        verdict = combine([_judge_answer(cell, job, answer, host) for answer in _answers(entry)])
+    except CompatgridError as error:
+        verdict = judge_exception(error)
+    # It counts from when it ran, so that a late file displaces no newer verdict. An offline host's clock may be wrong.
+    ran = datetime.fromtimestamp(entry["time"], UTC)
+    ran = min(max(ran, datetime.fromisoformat(manifest.packed)), datetime.now(UTC))
+    key = digest(cell.record.key, repr(host), verdict.gpu) if verdict.reusable and cell.record.key else None
+    record = replace(with_verdict(cell.record, verdict), key=key)
+    record = replace(record, time=timestamp(moment=ran), recorded=timestamp("microseconds", ran))
+    return Judged(record=record, tests=verdict.tests, mark=digest(entry)[:24])
+
+
+def _answers(entry: Entry) -> Sequence[dict[str, Any]]:
+    """Raises the reason why the cell did not run."""
+    check_apt(entry.get("lacking", ()))
+    if said := entry.get("no_card"):
+        raise Skipped(str(diagnose(said, BROKEN) or f"the target has no GPU: {said}"))
+    if "answers" not in entry:
+        raise HarnessError(entry["problem"])
+    return list(entry["answers"])
+
+
+def _judge_answer(cell: PackedCell, job: Job, answer: dict[str, Any], host: HostFacts) -> Verdict:
+    cards = {name: card_of(answer[name]) if answer[name] else None for name in ("card_before", "card_after")}
+    if card := cards["card_before"]:  # the card that it really had, whatever the survey listed
+        defined = cell_of(cell.record, Path.cwd())
+        job = replace(job, gpu=choose_card(defined, job.lock, job.cuda, CardSurvey(cards=(card,))))
+    secrets = secrets_of_addresses([*job.command, *job.env.values()])
+    contents = WheelContents(cell.modules, cell.overlaps)
+    return judge(job, outcome_of(answer | cards, job, host, contents, secrets, answer["places"]))

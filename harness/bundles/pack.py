@@ -1,0 +1,111 @@
+"""From cells to a bundle."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from harness.bundles.archive import PartWriter, write_program
+from harness.bundles.manifest import Manifest, PackedCell, receipt_of
+from harness.digests import folder_digest
+from harness.execute.cell_folder import write_job
+from harness.execute.on_host import patience
+from harness.execute.store.environment import Store
+from harness.execute.store.sealed import SealedFolder
+from harness.index.config import PROXY_VARIABLES
+from harness.model.cell import Cell
+from harness.model.job import Job
+from harness.model.lock import Lock, Runtime
+from harness.model.record import Record, timestamp
+from harness.model.system import InstalledPackage
+from harness.pipeline.runner import CellRunner
+from harness.run_context import in_parallel
+from harness.standalone.parts import PLACEHOLDER
+from harness.text import printable
+
+
+class Packer:
+    def __init__(self, store: Store, runner: CellRunner) -> None:
+        self._store, self._runner, self._parts = store, runner, PartWriter(store.cache)
+
+    def write(
+        self, cells: Sequence[Cell], survey: Mapping[str, Any], label: str, output: Path, results: Path
+    ) -> Manifest:
+        packed = in_parallel(self._pack, cells, self._runner.jobs + 2)
+        python = survey["python"] and {
+            **{fact: survey["python"][fact] for fact in ("version", "free_threaded")},
+            "packages": {name: {"version": facts["version"]} for name, facts in survey["python"]["packages"].items()},
+        }
+        manifest = Manifest(
+            label=label,
+            packed=timestamp("microseconds"),
+            target={"machine": survey["machine"], "glibc": survey["glibc"], "python": python},
+            cells={cell.record.id: cell for cell in packed},
+            parts=self._parts.index(),
+        )
+        receipt = receipt_of(text := TypeAdapter(Manifest).dump_json(manifest), results)
+        receipt.parent.mkdir(parents=True, exist_ok=True)
+        write_program(output, self._parts.files(), text)
+        receipt.write_text(f"{label}, packed at {manifest.packed}\n")
+        return manifest
+
+    def _pack(self, cell: Cell) -> PackedCell:
+        record, job = self._runner.prepare(cell)
+        if job is None:
+            return PackedCell(record=record)
+        return PackedCell(
+            record=record,
+            job=replace(job, lock=_for_judging(job.lock)),
+            modules=tuple(sorted(self._store.modules(job.lock))),
+            overlaps=self._store.overlaps(job.lock),
+            launch=self._launch(record, job) | {"repeat": cell.settings.repeat},
+        )
+
+    def _launch(self, record: Record, job: Job) -> dict[str, Any]:
+        store, runtime = self._store, job.lock.runtime
+        folders = {place: self._add(folder) for place, folder in store.folders(job).items()}
+        with store.cache.temporary() as temporary:
+            write_job(
+                folder := temporary / "job", replace(job, network=False), store
+            )  # without this host's certificates
+            description = (folder / "job.json").read_text()
+            (folder / "job.json").unlink()  # so that cells share the rest
+            folders["job"] = self._parts.add(folder_digest(folder), lambda: folder)
+        return {
+            "title": printable(record.scenario + "".join(f" {axis}={value}" for axis, value in record.axes.items())),
+            "runtime": self._add_runtime(runtime) if runtime.packages else None,
+            "wheels": list(map(self._add, store.fetch(job.lock).values())),
+            "folders": folders,
+            "site": f"lib/python{runtime.minor}/site-packages",
+            "description": description,
+            "device": job.device,
+            "card": job.gpu and job.gpu["card"],
+            "apt": job.apt,
+            "passed": [*(PROXY_VARIABLES if job.network else ()), *job.pass_env],
+            "secrets": job.pass_env,
+            "patience": patience(job),
+        }
+
+    def _add(self, folder: SealedFolder) -> str:
+        return self._parts.add(folder.path.name, lambda: folder.files)
+
+    def _add_runtime(self, runtime: Runtime) -> str:
+        with self._store.cache.temporary() as temporary:
+
+            def install() -> Path:
+                self._store.prefixes.install(runtime, temporary, path=PLACEHOLDER)
+                return temporary
+
+            return self._parts.add(runtime.key, install, is_runtime=True)
+
+
+def _for_judging(lock: Lock) -> Lock:
+    """With no address, and of the system's packages only the versions."""
+    packages = tuple(replace(package, file=package.file._replace(url="")) for package in lock.packages)
+    if system := lock.runtime.system:
+        system = replace(
+            system, packages={name: InstalledPackage(version=p.version) for name, p in system.packages.items()}
+        )
+    return replace(lock, packages=packages, runtime=replace(lock.runtime, system=system))

@@ -1,0 +1,58 @@
+"""Reads what the in-cell runner printed, and strikes secrets out of it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterable
+from typing import Any
+from urllib.parse import quote
+
+TEXTS = ("problem", "log", "stacks", "exception", "child_exceptions", "outside", "junit", "test_runs")
+SHORTEST_SECRET = 4  # to strike out every "1" would hide nothing, and spoil the log
+PIECE = 8
+
+
+def read_answer(output: str, complaints: str) -> dict[str, Any]:
+    try:
+        return dict(json.loads(output.strip().rpartition("\n")[2]))
+    except ValueError:
+        cause = " ".join(complaints.split())[-400:]
+        return {"problem": f"the cell's runner gave no outcome: {cause or 'it was killed'}"}
+
+
+def with_clean_texts(answer: dict[str, Any], clean: Callable[[str], str]) -> dict[str, Any]:
+    def each(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: each(item) for name, item in value.items()}
+        if isinstance(value, list):
+            return list(map(each, value))
+        return clean(value) if isinstance(value, str) and value not in ("passed", "failed", "skipped") else value
+
+    return {name: each(value) if name in TEXTS else value for name, value in answer.items()}
+
+
+def striker(secrets: Iterable[str]) -> Callable[[str], str]:
+    """The function that puts *** for each run of eight characters of a secret, and for the whole of a shorter one.
+
+    Pieces count because test runners shorten long values, and logs are cut.
+    """
+    spellings = {
+        spelling
+        for secret in secrets
+        for spelling in (secret, ascii(secret)[1:-1], repr(secret)[1:-1], quote(secret, "", errors="replace"))
+        if len(secret) >= SHORTEST_SECRET
+    }
+    pieces = {text[start : start + PIECE] for text in spellings for start in range(max(len(text) - PIECE + 1, 1))}
+    lengths = {len(piece) for piece in pieces}
+
+    def strike(text: str) -> str:
+        spans = sorted((n, n + size) for size in lengths for n in range(len(text)) if text[n : n + size] in pieces)
+        parts: list[str] = []
+        done = 0
+        for start, end in spans:
+            if start > done or not parts:
+                parts += [text[done:start], "***"]
+            done = max(done, end)
+        return "".join(parts) + text[done:]
+
+    return strike

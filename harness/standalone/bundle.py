@@ -1,0 +1,195 @@
+"""Runs the cells that `compatgrid pack` put in this file, and writes their outcomes for `compatgrid ingest`.
+
+It needs no network. Stop it at any time: the same command goes on with the cells that are left.
+"""
+
+from __future__ import annotations
+
+import argparse
+import fcntl
+import json
+import os
+import signal
+import sys
+import time
+import zipfile
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Dict
+
+from harness.standalone.cells import CellLauncher, Launch
+from harness.standalone.host import default_capacity
+from harness.standalone.launch import remove_tree
+from harness.standalone.outcomes import MANIFEST, add_outcome, read_outcomes
+from harness.standalone.parts import Parts
+from harness.standalone.survey import survey
+
+USAGE, BROKEN, INTERRUPTED = 2, 3, 130
+AGAIN = "run survey.pyz here, and pack again with what it prints"
+MOST_DIFFERENCES = 5
+Facts = Dict[str, Any]
+
+
+class Refusal(Exception):
+    """Its message names the cause and the way out."""
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("-o", "--output", type=Path, default=Path("outcomes.zip"), metavar="FILE")
+    parser.add_argument("-j", "--jobs", type=int, metavar="N", help="cells at a time (default: by cores and memory)")
+    parser.add_argument("--work", type=Path, metavar="DIR", help="where to unpack (default: beside the outcomes)")
+    options = parser.parse_args()
+    if options.jobs is not None and options.jobs < 1:
+        parser.error("-j must be 1 or more")
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _interrupt)
+    try:
+        return _run(Path(sys.argv[0]), options.output, options.work, options.jobs or default_capacity())
+    except (Refusal, OSError) as error:
+        _say(f"{Path(sys.argv[0]).name}: {error}")
+        return USAGE if isinstance(error, Refusal) else BROKEN
+    except KeyboardInterrupt:
+        _say("Stopped. The same command goes on with the cells that are left.")
+        return INTERRUPTED
+
+
+def _run(bundle: Path, output: Path, work: Path | None, capacity: int) -> int:
+    with zipfile.ZipFile(bundle) as archive:
+        manifest = json.loads(text := archive.read(MANIFEST))
+    here, launches = survey(), {name: cell["launch"] for name, cell in manifest["cells"].items() if cell["launch"]}
+    _check_platform(manifest["target"], here)
+    with _work_folder(output, work) as folder:
+        if not (parts := Parts(bundle, manifest["parts"], folder)).are_sound():
+            raise Refusal("this bundle is damaged; copy it again, or pack it again")
+        finished = _finished(output, text)
+        left = {name: launch for name, launch in launches.items() if name not in finished}
+        add_outcome(output, text, None)
+        done, troubles = len(launches) - len(left), 0
+        _say(f"Running {len(left)} of the bundle's {len(launches)} cells{'; the others are done' * bool(done)}.")
+        launcher = CellLauncher(parts, folder, capacity)
+        # A cuda cell waits for a card, and must not keep a CPU cell waiting meanwhile.
+        with ThreadPoolExecutor(capacity) as on_cpu, ThreadPoolExecutor(len(here["cards"]) or 1) as on_cards:
+            futures = [
+                (on_cards if launch["device"] == "cuda" else on_cpu).submit(
+                    _come_to, name, launch, launcher, manifest["target"], here
+                )
+                for name, launch in left.items()
+            ]
+            try:
+                for count, future in enumerate(as_completed(futures), done + 1):
+                    add_outcome(output, text, entry := future.result())
+                    troubles += "problem" in entry
+                    _say(f"[{count}/{len(launches)}] {left[entry['cell']]['title']}: {_summary(entry)}")
+            finally:
+                for future in futures:
+                    future.cancel()
+                launcher.stop()
+    _say(f"Wrote {output}. Take it to where the bundle was packed, and run: compatgrid ingest {output.name}")
+    return BROKEN if troubles else 0
+
+
+def _come_to(name: str, launch: Launch, launcher: CellLauncher, target: Facts, here: Facts) -> dict[str, Any]:
+    """The cell's entry in the outcomes."""
+    entry: dict[str, Any] = {}
+    if not launch["runtime"] and (difference := _python_difference(target["python"], here)):
+        entry["problem"] = f"the target differs from its survey: {difference}; {AGAIN}"
+    elif lacking := [package for package in launch["apt"] if package not in here["debian_packages"]]:
+        entry["lacking"] = lacking
+    elif launch["device"] == "cuda" and here["no_card"]:
+        entry["no_card"] = here["no_card"]
+    else:
+        try:
+            entry["answers"] = [launcher.run(launch) for _ in range(launch["repeat"])]
+        except OSError as error:
+            entry["problem"] = f"{error.strerror or error}, on the target"
+        for answer in (answer for answer in entry.get("answers", ()) if "problem" in answer):
+            entry["problem"] = answer["problem"]
+    host = {fact: here[fact] for fact in ("machine", "glibc", "software", "variables")}
+    return {**entry, "cell": name, "time": time.time(), "host": host}
+
+
+def _check_platform(target: Facts, here: Facts) -> None:
+    def release(facts: Facts) -> list[int]:
+        return [int(part) for part in (facts["glibc"] or "0").split(".")[:2]]
+
+    if here["machine"] != target["machine"] or release(here) < release(target):
+        theirs, ours = (f"{facts['machine']} with glibc {facts['glibc'] or 'missing'}" for facts in (target, here))
+        raise Refusal(f"it was packed for {theirs}, and this host is {ours}; {AGAIN}")
+
+
+def _python_difference(surveyed: Facts, here: Facts) -> str:
+    if not here["python"]:
+        return str(here["no_python"])
+    then, now = (
+        {
+            "Python": facts["version"] + "t" * facts["free_threaded"],
+            **{n: p["version"] for n, p in facts["packages"].items()},
+        }
+        for facts in (surveyed, here["python"])
+    )
+    changed = [name for name in {**then, **now} if then.get(name) != now.get(name)]
+    more = f", and {len(changed) - MOST_DIFFERENCES} more" * (len(changed) > MOST_DIFFERENCES)
+    shown = (
+        f"{name} is {now.get(name, 'absent')}, not {then.get(name, 'absent')}" for name in changed[:MOST_DIFFERENCES]
+    )
+    return "; ".join(shown) + more
+
+
+def _finished(output: Path, manifest: bytes) -> set[str]:
+    """The cells that have run. One that this host could not run is tried again."""
+    if not output.exists():
+        return set()
+    try:
+        theirs, entries = read_outcomes(output)
+    except ValueError:
+        raise Refusal(f"{output} exists, and is damaged or holds no outcomes; name another file with -o") from None
+    if theirs != manifest:
+        raise Refusal(f"{output} holds the outcomes of another bundle; name another file with -o")
+    return {name for name, entry in entries.items() if "answers" in entry and "problem" not in entry}
+
+
+@contextmanager
+def _work_folder(output: Path, parent: Path | None) -> Iterator[Path]:
+    """Its name is fixed, so that what a killed run left is removed by the next."""
+    output.parent.mkdir(parents=True, exist_ok=True)
+    folder = ((parent or output.parent) / f".{output.name}.work").resolve()
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise Refusal(f"another run is writing {output}; wait for it, or name another file with -o") from None
+    except OSError:
+        pass  # a file system without locks
+    try:
+        if os.statvfs(folder).f_flag & os.ST_NOEXEC:
+            raise Refusal(f"programs cannot run in {folder.parent}; name another folder with --work")
+        for left in folder.iterdir():
+            remove_tree(left)
+        yield folder
+    finally:
+        remove_tree(folder)
+
+
+def _summary(entry: Facts) -> str:
+    if "lacking" in entry:
+        return f"not run: this host lacks {', '.join(entry['lacking'])}"
+    if reason := entry.get("problem") or entry.get("no_card"):
+        return f"not run: {reason}"
+    answer = entry["answers"][-1]
+    card = f" on {answer['card_before']['name']}" if answer["card_before"] else ""
+    ending = f"reached its {answer['limit']} limit" if answer.get("limit") else f"exit code {answer['code']}"
+    return f"{ending} in {answer.get('seconds', 0):.1f} s{card}"
+
+
+def _interrupt(*_: object) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: None)  # a second signal must not interrupt the clean-up
+    raise KeyboardInterrupt
+
+
+def _say(text: str) -> None:
+    with suppress(OSError):  # the terminal may have gone
+        print(text, file=sys.stderr, flush=True)

@@ -1,0 +1,157 @@
+"""Runs one cell of a bundle, much as the local back end would. It reports facts, and `ingest` judges them."""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import os
+import shutil
+import signal
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any, Dict
+
+from harness.incell.venvs import make_venv, point_scripts_at
+from harness.standalone.answers import read_answer, striker, with_clean_texts
+from harness.standalone.cards import LEAST_FREE
+from harness.standalone.host import driver_variables, host_variables, link_programs, system_variables
+from harness.standalone.launch import remove_tree, runner_command, scratch_folder, supervise
+from harness.standalone.parts import Parts, lay_over
+from harness.standalone.survey import visible_cards
+
+STORED_SITE = "lib/python/site-packages"
+Launch = Dict[str, Any]  # a cell's entry in the manifest, under "launch"
+
+
+class Stopped(Exception):
+    """The bundle was asked to stop."""
+
+
+class CellLauncher:
+    def __init__(self, parts: Parts, work: Path, capacity: int) -> None:
+        self._parts, self._work, self._capacity = parts, work, capacity
+        self._slots, self._taking_slots = threading.Semaphore(capacity), threading.Lock()
+        self._stopping = threading.Event()
+        self._running: set[Callable[[], None]] = set()
+        (work / "programs").mkdir()
+        link_programs(work / "programs")
+
+    def stop(self) -> None:
+        self._stopping.set()
+        for stop in list(self._running):
+            stop()
+
+    def run(self, launch: Launch) -> dict[str, Any]:
+        """Cells share files and ports. One that has met that runs again with copies of its own, or alone."""
+        with self._card(launch) as card:
+            answer = self._try(launch, card, private=False, alone=False)
+            if private := answer.pop("shared_files_changed"):
+                answer = self._try(launch, card, private=True, alone=False)
+            if answer.get("code") and "address already in use" in json.dumps(answer).lower():
+                answer = self._try(launch, card, private=private, alone=True)
+            after = next((now for now in _cards_now() if now["uuid"] == card["uuid"]), None) if card else None
+        # A scheduler signals all of a job's processes, and may reach the scenario a moment before us.
+        if self._stopping.wait(2 if answer.get("code", -signal.SIGTERM) in (-signal.SIGTERM, -signal.SIGINT) else 0):
+            raise Stopped
+        return {**answer, "card_before": card, "card_after": after}
+
+    def _try(self, launch: Launch, card: Mapping[str, Any] | None, *, private: bool, alone: bool) -> dict[str, Any]:
+        with self._slot(alone=alone), self._folder() as root, scratch_folder() as scratch:
+            wanted = [*launch["wheels"], *launch["folders"].values(), *filter(None, [launch["runtime"]])]
+            shared = {name: self._parts.get(name) for name in wanted}
+            python = self._lay_out(root, launch, {name: part.folder for name, part in shared.items()}, private=private)
+            env = {**self._env(launch, card), **scratch}
+            answer = read_answer(*supervise(runner_command(python, root), env, launch["patience"], self._on_stop))
+            changed = not (private or all(part.is_intact() for part in shared.values()))
+        places = {str(shared[launch["runtime"]].folder): "/opt/runtime"} if launch["runtime"] else {}
+        places = {**places, str(root): "/opt", str(self._work): "<cache>", os.path.expanduser("~/"): "~/"}
+        answer = with_clean_texts(answer, striker(os.environ.get(name, "") for name in launch["secrets"]))
+        return {**answer, "places": places, "shared_files_changed": changed}
+
+    def _lay_out(self, root: Path, launch: Launch, folders: Mapping[str, Path], *, private: bool) -> object:
+        """As /opt is in a container. Returns the Python that starts the runner."""
+        cell, site = root / "cell", root / "cell" / launch["site"]
+        for folder in (cell / "bin", site, root / "data"):
+            folder.mkdir(parents=True)
+        for name in launch["wheels"]:
+            lay_over(folders[name], cell, copy=private, renames=(STORED_SITE, launch["site"]))
+        for place, name in launch["folders"].items():
+            lay_over(folders[name], root / place, copy=private or place == "job")
+        (root / "job/job.json").write_text(launch["description"])
+        point_scripts_at(f"{cell}/bin", f"{cell}/bin/python")
+        if not launch["runtime"]:
+            return shutil.which("python3")
+        prefix = folders[launch["runtime"]]
+        if private:
+            prefix = shutil.copytree(prefix, root / "runtime", symlinks=True)
+        else:
+            (root / "runtime").symlink_to(prefix)
+        make_venv(str(cell), str(site), str((prefix / "bin/python").resolve()), f"{prefix}/bin", f"{root}/job")
+        return prefix / "bin/python"
+
+    def _env(self, launch: Launch, card: Mapping[str, Any] | None) -> dict[str, str]:
+        passed = {name: os.environ[name] for name in launch["passed"] if name in os.environ}
+        own = {"PATH": f"{self._work}/programs", **(driver_variables() if card else {})}
+        env = {**host_variables(), **(own if launch["runtime"] else system_variables()), **passed}
+        return {**env, "CUDA_VISIBLE_DEVICES": card["uuid"] if card else ""}
+
+    @contextmanager
+    def _card(self, launch: Launch) -> Iterator[Mapping[str, Any] | None]:
+        """Waits for a card that no cell has, of this bundle or of another that this user runs."""
+        if launch["device"] != "cuda":
+            yield None
+            return
+        cards = _cards_now()
+        cards = [card for card in cards if card["name"] == launch["card"]] or cards
+        while cards:
+            for card in list(cards):
+                with open(f"{tempfile.gettempdir()}/compatgrid-{os.getuid()}-{card['uuid']}", "a") as guard:
+                    try:
+                        fcntl.flock(guard, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    except BlockingIOError:
+                        continue
+                    now = next((now for now in _cards_now() if now["uuid"] == card["uuid"]), None)
+                    if now and (now["free"] is None or now["free"] >= LEAST_FREE):
+                        yield now
+                        return
+                cards.remove(card)
+            if self._stopping.wait(0.05):
+                raise Stopped
+        raise OSError("every card has been lost, or filled by another process; check `nvidia-smi`")
+
+    @contextmanager
+    def _slot(self, *, alone: bool) -> Iterator[None]:
+        with ExitStack() as held:
+            with self._taking_slots:
+                for _ in range(self._capacity if alone else 1):
+                    held.enter_context(self._slots)
+            yield
+
+    @contextmanager
+    def _folder(self) -> Iterator[Path]:
+        if self._stopping.is_set():
+            raise Stopped
+        folder = Path(tempfile.mkdtemp(prefix="cell", dir=self._work))
+        try:
+            yield folder
+        finally:
+            remove_tree(folder)
+
+    @contextmanager
+    def _on_stop(self, stop: Callable[[], None]) -> Iterator[None]:
+        self._running.add(stop)
+        try:
+            if self._stopping.is_set():
+                raise Stopped
+            yield
+        finally:
+            self._running.discard(stop)
+
+
+def _cards_now() -> list[dict[str, Any]]:
+    with suppress(LookupError):
+        return visible_cards()
+    return []

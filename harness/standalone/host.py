@@ -1,0 +1,76 @@
+"""What this host has, and what a cell that runs as a local process gets of it."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import subprocess
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+MEMORY_PER_JOB = 2 * 1024**3
+
+
+def software_digest() -> str:
+    """Of the names of the system's programs, and of the loader's list of libraries."""
+    libraries = Path("/etc/ld.so.cache")
+    names = [sorted(os.listdir(folder)) for folder in SYSTEM_PATH.split(":") if os.access(folder, os.R_OK)]
+    listed = libraries.read_bytes() if os.access(libraries, os.R_OK) else b""
+    return hashlib.sha256(ascii(names).encode() + listed).hexdigest()
+
+
+@lru_cache(1)
+def debian_packages() -> frozenset[str]:
+    """Those that are installed, and the names that they provide. Empty on a host without dpkg."""
+    query = ["dpkg-query", "--show", "--showformat=${db:Status-Status} ${Package}, ${Provides}\\n"]
+    try:
+        listing = subprocess.run(query, capture_output=True, text=True, check=False, env={"PATH": SYSTEM_PATH}).stdout
+    except OSError:
+        return frozenset()
+    installed = re.findall(r"^installed (.*)", listing, re.MULTILINE)
+    return frozenset(name.split()[0] for line in installed for name in line.split(",") if name.strip())
+
+
+def program_folders() -> list[Path]:
+    return [folder for folder in map(Path, SYSTEM_PATH.split(":")) if folder.is_dir()]
+
+
+def link_programs(links: Path) -> None:
+    """All but the host's Pythons and their tools, so that a cell cannot fall back on those."""
+    for program in (program for folder in program_folders() for program in folder.iterdir()):
+        with suppress(OSError), program.open("rb") as stream:  # unreadable, or found earlier on the path
+            if not (re.fullmatch(r"(python|pypy)[\d.]*t?", program.name) or re.match(rb"#!.*python", stream.read(128))):
+                os.symlink(program, links / program.name)
+
+
+def host_variables() -> dict[str, str]:
+    """Every job gets these. Without them, old numpy computes wrongly on some processors."""
+    return {name: value for name, value in sorted(os.environ.items()) if name.startswith("OPENBLAS_")}
+
+
+def system_variables() -> dict[str, str]:
+    """What the host's own Python gets too, as an image's gets all that the image sets."""
+    names = r"HOME|PATH|LD_LIBRARY_PATH|PYTHON(PATH|USERBASE|NOUSERSITE)|CONDA_PREFIX|CU(DA|DNN)_(PATH|HOME|ROOT)"
+    return {name: value for name, value in os.environ.items() if re.fullmatch(names, name)}
+
+
+def driver_variables() -> dict[str, str]:
+    """A cuda job gets none of the host's library path, but for the folders that hold its driver."""
+    folders = (Path(folder) for folder in os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep) if folder)
+    drivers = [str(folder) for folder in folders if (folder / "libcuda.so.1").exists() and folder.name != "stubs"]
+    return {"LD_LIBRARY_PATH": os.pathsep.join(drivers)} if drivers else {}
+
+
+def default_capacity() -> int:
+    """A job for each core that we may use, while memory lasts. Cards have a queue of their own."""
+    cores = len(os.sched_getaffinity(0))
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    with suppress(OSError, ValueError):  # inside a container
+        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        cores = min(cores, round(int(quota) / int(period)))
+    with suppress(OSError, ValueError):
+        memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return max(1, min(cores, round(memory / MEMORY_PER_JOB)))
