@@ -78,7 +78,7 @@ class Packer:
             "runtime": self._add_runtime(runtime) if runtime.packages else None,
             "wheels": list(map(self._add, store.fetch(job.lock).values())),
             "folders": folders,
-            "site": f"lib/python{runtime.minor}/site-packages",
+            "site": f"{runtime.library}/site-packages",
             "description": description,
             "device": job.device,
             "card": job.gpu and job.gpu["card"],

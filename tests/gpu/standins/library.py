@@ -9,7 +9,7 @@ driver = ctypes.CDLL(os.path.join(os.path.dirname(__file__), "libcuda.so.1"))
 
 class Array(list):
     def __mul__(self, other):
-        return Array(x * y for x, y in zip(self, other, strict=True))
+        return Array(map(lambda x, y: x * y, self, other))
 
     def sum(self):
         return sum(self)
