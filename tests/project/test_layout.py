@@ -10,7 +10,7 @@ ROOT = Path(__file__).parents[2]
 PIPELINE = [
     *("incell", "standalone", "top level"),
     *("model", "matrix", "cuda", "index", "judge", "execute", "resolve", "results", "pipeline", "bundles"),
-    *("doctor", "studies", "views", "adopt", "api", "cli"),
+    *("doctor", "adopt", "studies", "views", "api", "cli"),
 ]
 
 
