@@ -46,6 +46,9 @@ def matrix_schema() -> str:
             "cuda": _many(SCALAR) | {"description": "The CUDA toolkit, such as 12.6."},
             "base_image": _many(SCALAR) | {"description": "Docker's starting point: one cell for each image."},
         },
+        "patternProperties": {
+            "^conda/": _many(value) | {"description": "A conda-forge package: 6.1.1, 6.*, 6.0..7.1, latest or none."}
+        },
         "additionalProperties": _many(value)
         | {
             "description": "1.2.3, 1.2.*, 1.2..2.0, latest, pre, none, installed, git+URL@ref, a wheel's URL or a path."

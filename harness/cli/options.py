@@ -62,6 +62,9 @@ class SelectFlags:
     apt: Annotated[
         list[str] | None, Option("--apt", metavar="PACKAGE", help="A Debian package for every cell of a script.")
     ] = None
+    conda: Annotated[
+        list[str] | None, Option("--conda", metavar="SPEC", help="A conda-forge package for every cell of a script.")
+    ] = None
     as_of: Annotated[str | None, Option("--as-of", metavar="DATE", help="The date for all that is not pinned.")] = None
     build_as_of: Annotated[
         str | None, Option("--build-as-of", metavar="release", help="Build source with the tools of its own day.")
@@ -75,6 +78,7 @@ class SelectFlags:
             "with": self.requirements,
             "files": self.files,
             "apt": self.apt,
+            "conda": self.conda,
             "as_of": self.as_of,
             "build_as_of": self.build_as_of,
             "timeout": self.timeout,

@@ -53,8 +53,8 @@ def open_project(targets: Sequence[str] | None, flags: SelectFlags) -> Project:
         raise UsageError(
             "--axis, --with and --files go with a script (run repro.py --axis ...); narrow a matrix with --where"
         )
-    elif flags.apt:
-        raise UsageError("--apt goes with a script; in a matrix file, write it as a setting")
+    elif flags.apt or flags.conda:
+        raise UsageError("--apt and --conda go with a script; in a matrix file, write them as settings")
     else:
         matrix = load_matrix(file or DEFAULT_FILE)
     profiles = flags.profiles or (None if flags.cells else ["default"])

@@ -26,10 +26,10 @@ def incell_digest() -> str:
 
 
 def write_job(folder: Path, job: Job, store: Store) -> None:
-    system = job.lock.runtime.system
+    runtime = job.lock.runtime
     installed = store.site_files(job.lock)
-    if system:
-        modules = {module for name in job.lock.inherited for module in system.packages[name].modules}
+    if runtime.is_layered:
+        modules = {module for name in job.lock.inherited for module in runtime.installed[name].modules}
         installed |= {f"{module}.py" for module in modules - INCIDENTAL}
     shutil.copytree(store.inputs.path(job.files), folder / "work", symlinks=True)
     for path in INCELL.glob("[a-z]*.py"):
@@ -47,7 +47,8 @@ def write_job(folder: Path, job: Job, store: Store) -> None:
         "is_script": bool(script),
         "main_file": script or (command[1] if len(command) > 1 and job.command[0] in ("python", "python3") else None),
         "test_packages": test_packages,
-        "system": system and ("python" if job.step == "build" else "packages"),  # how much of it the cell sees
+        "system": runtime.is_layered and ("python" if job.step == "build" else "packages"),  # what of it the cell sees
+        "conda": bool(runtime.requested),
         "pass_env": job.pass_env,
         "before": _gpu_checks(job.lock.versions) if (job.device, job.step) == ("cuda", "scenario") else [],
         "env": dict(job.env),
@@ -68,6 +69,12 @@ def _paths(job: Job) -> dict[str, list[str]]:
         paths["COMPATGRID_DATA"] = ["data"]
     if job.step == "build":
         paths["COMPATGRID_BUILDER"] = ["job/builder.py"]
+    if job.lock.runtime.requested:
+        paths |= {
+            "CONDA_PREFIX": ["runtime"],
+            "CMAKE_PREFIX_PATH": ["runtime"],
+            "PKG_CONFIG_PATH": ["runtime/lib/pkgconfig"],
+        }
     if job.cuda and job.lock.runtime.packages:
         inner = f"/{TOOLKIT_FOLDERS[job.lock.runtime.platform.machine]}" if is_split(job.cuda) else ""
         paths["CUDA_PATH"] = [f"runtime{inner}"]

@@ -40,7 +40,7 @@ def prepare(job: "dict[str, Any]", scratch: str) -> "dict[str, str]":
     ):  # `nohup` and `&` leave these ignored, for children too
         signal.signal(number, signal.SIG_DFL)
     if job["system"]:
-        job["survey"] = survey_system()
+        job["survey"] = survey_system(job["conda"])
         venvs.make_layer(ROOT + "/cell", SITE, job["survey"], JOB, job["system"] == "packages")
     shutil.copytree(JOB + "/work", scratch + "/work", symlinks=True)
     for package in job["test_packages"]:
@@ -61,16 +61,20 @@ def prepare(job: "dict[str, Any]", scratch: str) -> "dict[str, str]":
     for name, places in job["paths"].items():
         rest = [env[name]] if name in ("PATH", "LD_LIBRARY_PATH") and env.get(name) else []
         env[name] = os.pathsep.join([os.path.join(ROOT, place) for place in places] + rest)
+    if job["conda"]:
+        own = {name: env[name] for name in (*job["env"], *job["pass_env"]) if name in env and name != "PATH"}
+        env = {**venvs.activate(env), **own}
     return env
 
 
-def survey_system() -> "dict[str, Any]":
-    """Of this Python, as a user would start it."""
+def survey_system(isolated: bool) -> "dict[str, Any]":
+    """Of this Python, as a user would start it. An `isolated` one sees no packages but its own."""
     if TYPE_CHECKING:
         from harness.incell import system
     else:
         import system
-    said = subprocess.run(system.survey_command(sys.executable), stdout=subprocess.PIPE).stdout
+    python, *arguments = system.survey_command(sys.executable)
+    said = subprocess.run([python, *["-I"] * isolated, *arguments], stdout=subprocess.PIPE).stdout
     facts = system.read_facts(said.decode(errors="replace"))
     if not facts:
         raise OSError("the system's Python no longer starts")

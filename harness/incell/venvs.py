@@ -1,9 +1,13 @@
 """Makes a cell's folder a virtual environment: a bare one, or a layer above a system's Python and its packages."""
 
+import glob
+import json
 import os
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -51,6 +55,21 @@ def make_layer(cell: str, site: str, system: "dict[str, Any]", sources: str, wit
     if with_packages:
         _link_data(system["prefix"], cell)
         _wrap_scripts(cell, system["executable"])
+
+
+def activate(env: "dict[str, str]") -> "dict[str, str]":
+    """The variables after conda packages have set theirs, such as GDAL_DATA, as they do in `conda activate`."""
+    scripts = sorted(glob.glob(glob.escape(env["CONDA_PREFIX"]) + "/etc/conda/activate.d/*.sh"))
+    if not scripts:
+        return env
+    words = [sys.executable, "-ISc", "import json, os; print(json.dumps(dict(os.environ)))"]
+    lines = [f". {shlex.quote(script)} >&2" for script in scripts] + ["exec " + " ".join(map(shlex.quote, words))]
+    pipe = subprocess.PIPE
+    command = [shutil.which("bash") or "sh", "-c", "\n".join(lines)]
+    done = subprocess.run(command, env=env, cwd=env["HOME"], stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe)
+    if done.returncode or not done.stdout:
+        raise OSError("a conda package's activation script failed: " + os.fsdecode(done.stderr[-400:]))
+    return dict(json.loads(done.stdout.decode()), PWD=env["PWD"])
 
 
 def _link_data(prefix: str, cell: str) -> None:

@@ -48,7 +48,8 @@ def judge_exception(error: CompatgridError) -> Verdict:
         NoSystemPackage: Status.UNAVAILABLE,
         Skipped: Status.SKIPPED,
     }
-    verdict = Verdict(status=statuses.get(type(error), Status.ERROR), reason=str(error)[:MESSAGE_CHARACTERS])
+    status = next((status for kind, status in statuses.items() if isinstance(error, kind)), Status.ERROR)
+    verdict = Verdict(status=status, reason=str(error)[:MESSAGE_CHARACTERS])
     if isinstance(error, BuildFailed):
         verdict = failed("BuildFailed", str(error), "build", reusable=False)
     if isinstance(error, SetupFailed):

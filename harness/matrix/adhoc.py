@@ -31,7 +31,7 @@ def adhoc_matrix(script: Path, axes: Sequence[str], settings: Settings) -> Matri
     scenario = Scenario(name=script.stem, root=root, script=str(script))
     check_script(scenario)
     # Other requirements ask another question; another date asks the same one again.
-    needs = {"with": settings.requirements, "apt": settings.apt}
+    needs = {"with": settings.requirements, "apt": settings.apt, "conda": settings.conda}
     marks = {name: sorted(listed) for name, listed in needs.items() if listed}
     return Matrix(root=root, blocks=(Block(scenario=scenario, settings=settings, axes=read_axes(axes), marks=marks),))
 

@@ -10,7 +10,7 @@ from harness.model.settings import Command, Many, Section, Settings, Text, or_em
 class BlockSection(Settings):
     # Axes and selectors are read by `load`, since what a value may be depends on its key.
     matrix: dict[str, object] | None = None
-    """Axes, whose product is the cells: python, device, cuda, base_image, env.NAME, or a package."""
+    """Axes, whose product is the cells: python, device, cuda, base_image, env.NAME, conda/NAME, or a package."""
     exclude: Many[dict[str, object]] = ()
     """Selectors of cells to leave out of the `matrix` beside it."""
     include: Many[dict[str, object]] = ()

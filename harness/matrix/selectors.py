@@ -12,7 +12,8 @@ from harness.matrix.values import read_value
 from harness.model.axes import (
     DIRECT,
     family,
-    is_package,
+    is_any_package,
+    is_conda,
     is_unordered,
     is_variable,
     is_version,
@@ -50,7 +51,7 @@ class Condition:
         if is_unordered(self.name):
             return any(_word_holds(text, written) for text in self.alternatives)
         for text in self.alternatives:
-            if _is_word(text.removeprefix("!=")):
+            if _is_word(bare := text.removeprefix("!=")) or _is_conda_word(self.name, bare):
                 if _word_holds(text, written) and (written != "none" or text == "none"):
                     return True
                 continue
@@ -109,7 +110,7 @@ def _read_test(name: str, text: str) -> str:
     if is_unordered(name) or (name == "python" and split_python(bare)[1]):
         bare = str(read_value(name, bare))
         return f"!={bare}" if text.startswith("!=") else bare
-    if _is_word(bare):
+    if _is_word(bare) or _is_conda_word(name, bare):
         return f"!={bare}" if text.startswith("!=") else bare
     try:
         tests = _specifiers(text)
@@ -137,6 +138,11 @@ def _is_word(text: str) -> bool:
     return text in WORDS or (kind_of(text) in DIRECT and text[0] not in "<>=!")
 
 
+def _is_conda_word(name: str, text: str) -> bool:
+    """A version such as 1.1.1w has no order here, and matches as it is written."""
+    return is_conda(name) and bool(re.fullmatch(r"\d\w*(\.\w+)*", text)) and not is_version(text)
+
+
 def _word_holds(text: str, written: str) -> bool:
     return written != text[2:] if text.startswith("!=") else written == text
 
@@ -157,7 +163,7 @@ def _version_holds(name: str, text: str, version: str) -> bool:
 
 def _as_compared(name: str, test: Specifier, version: Version) -> Version:
     bound = test.version.removesuffix(".*")
-    if not is_package(name):  # Python and CUDA compare at the precision written
+    if not is_any_package(name):  # Python and CUDA compare at the precision written
         return Version(".".join(map(str, version.release[: bound.count(".") + 1])))
     if is_version(bound) and Version(bound) != Version(Version(bound).base_version):
         return version  # the test itself names a pre-release, post-release or local version

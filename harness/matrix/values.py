@@ -18,6 +18,7 @@ from harness.model.axes import (
     Range,
     Value,
     ValueKind,
+    is_any_package,
     is_package,
     is_version,
     kind_of,
@@ -61,6 +62,8 @@ def read_value(axis: str, text: str) -> Value:
     text = re.sub(r"^(==?\s*)?[vV]?(?=\d)", "", text)
     if kind is AxisKind.PYTHON:
         return _read_python(text)
+    if kind is AxisKind.CONDA:
+        return _read_conda_release(text)
     if kind is AxisKind.CUDA:
         if not re.fullmatch(r"[1-9][0-9]?\.[0-9]", text):
             raise ValueError(f"{text!r} is not a CUDA toolkit; write its major and minor version, such as 12.6")
@@ -75,7 +78,7 @@ def check_path(axis: str, value: Value, root: Path) -> None:
 
 
 def read_range(axis: str, specifier: str, each: str) -> Range:
-    if not is_package(axis) and axis != "python":
+    if not is_any_package(axis) and axis != "python":
         raise ValueError(f"{axis} takes no range; list its values")
     if each not in STEPS:
         raise ValueError(f"each: {each!r} is unknown{did_you_mean(each, STEPS)}")
@@ -126,6 +129,15 @@ def _read_python(text: str) -> str:
     if build and Version(text).release < OLDEST_FREE_THREADED:
         raise ValueError(f"Python {text} has no free-threaded build; 3.13t is the oldest")
     return str(Version(text)) + build
+
+
+def _read_conda_release(text: str) -> str:
+    """conda has versions that Python's rules do not, such as 1.1.1w."""
+    if text.lower() in ("latest", "none") or re.fullmatch(r"(\d+!)?\d\w*(\.\w+)*(\.\*)?", text, re.ASCII):
+        return text.lower()
+    if text.startswith(("<", ">", "~", "!")):
+        return _read_release(text)  # which says how to write a range
+    raise ValueError(f"{text!r} is not a version on conda-forge; write 6.1.1, 6.*, 6.0..7.1, latest or none")
 
 
 def _read_release(text: str) -> str:

@@ -14,6 +14,7 @@ from packaging.version import Version
 STEPS = {"release": None, "minor": 2, "major": 1}
 OLDEST_PYTHON = (3, 6)
 VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+CONDA_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+-]*")
 
 
 class AxisKind(Enum):
@@ -22,6 +23,7 @@ class AxisKind(Enum):
     CUDA = "cuda"
     IMAGE = "base_image"
     VARIABLE = "env."
+    CONDA = "conda/"
     PACKAGE = ""
 
 
@@ -37,6 +39,8 @@ class Axis:
     def parse(text: str) -> "Axis":
         if text.startswith(AxisKind.VARIABLE.value):
             return Axis(AxisKind.VARIABLE, text.partition(".")[2])
+        if text.startswith(AxisKind.CONDA.value):
+            return Axis(AxisKind.CONDA, text.partition("/")[2])
         return Axis(next((kind for kind in AxisKind if kind.value == text), AxisKind.PACKAGE), package_of(text))
 
 
@@ -46,6 +50,24 @@ def is_package(axis: str) -> bool:
 
 def is_variable(axis: str) -> bool:
     return Axis.parse(axis).kind is AxisKind.VARIABLE
+
+
+def is_conda(axis: str) -> bool:
+    return Axis.parse(axis).kind is AxisKind.CONDA
+
+
+def is_any_package(axis: str) -> bool:
+    """Of an index, or of conda-forge."""
+    return is_package(axis) or is_conda(axis)
+
+
+def conda_name(spec: str) -> str:
+    """The package that a spec such as `gdal>=3.8` is about. Raises ValueError with a message for the user."""
+    if not (found := CONDA_NAME.match(spec)):
+        raise ValueError(f"{spec!r} names no conda package; quote a spec that holds a comma: 'gdal>=3.8,<4'")
+    if found[0].lower() == "python":
+        raise ValueError("Python has an axis of its own; write `python: [3.12]` under matrix")
+    return found[0].lower()
 
 
 def is_unordered(axis: str) -> bool:
@@ -137,7 +159,7 @@ def kind_of(value: str) -> ValueKind:
 @cache
 def identity(axis: str, value: str) -> str:
     """One spelling for values that mean the same: numpy 1.20 is 1.20.0, though Python 3.9 is not 3.9.0."""
-    return canonicalize_version(value) if is_package(axis) else value
+    return canonicalize_version(value) if is_any_package(axis) else value
 
 
 def read_requirement(text: str) -> Requirement | None:
@@ -156,10 +178,14 @@ def read_axis(text: str) -> str:
         if not VARIABLE.fullmatch(variable := Axis.parse(text).name):
             raise ValueError(f"{variable!r} is not a variable's name; use letters, digits and underscores")
         return text
+    if is_conda(text):
+        if not CONDA_NAME.fullmatch(package := Axis.parse(text).name):
+            raise ValueError(f"{text!r} is not an axis; write conda/ and a package's name, such as conda/ffmpeg")
+        return f"conda/{conda_name(package)}"
     requirement = read_requirement(text)
     if requirement is None or requirement.specifier or requirement.url or requirement.marker:
         raise ValueError(
-            f"{text!r} is not an axis; write python, device, cuda, base_image, env.NAME or a package's name"
+            f"{text!r} is not an axis; write python, device, cuda, base_image, env.NAME, conda/NAME or a package's name"
         )
     name = canonicalize_name(requirement.name)
     extras = ",".join(sorted(canonicalize_name(extra) for extra in requirement.extras))

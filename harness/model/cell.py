@@ -10,7 +10,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from harness.digests import digest
-from harness.model.axes import Axis, identity, is_package, is_variable, package_of
+from harness.model.axes import Axis, identity, is_conda, is_package, is_variable, package_of
 from harness.model.settings import Settings
 from harness.text import without_credentials
 
@@ -56,6 +56,15 @@ class Cell:
     @property
     def packages(self) -> dict[str, str]:
         return {axis: value for axis, value in self.axes.items() if is_package(axis)}
+
+    @property
+    def conda_axes(self) -> dict[str, str]:
+        """The value of each `conda/NAME`, by that name."""
+        return {Axis.parse(axis).name: value for axis, value in self.axes.items() if is_conda(axis)}
+
+    @property
+    def uses_conda(self) -> bool:
+        return bool(self.settings.conda or self.conda_axes)
 
     @property
     def package_names(self) -> frozenset[str]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from harness.digests import digest
 from harness.model.releases import File
-from harness.model.system import SystemPython
+from harness.model.system import InstalledPackage, SystemPython
 from harness.model.target import Platform, Target
 
 
@@ -19,6 +19,22 @@ class Runtime:
     platform: Platform
     packages: tuple[Mapping[str, Any], ...]  # repodata records
     system: SystemPython | None = None
+    requested: tuple[str, ...] = ()  # the conda packages that the cell names
+    distributions: Mapping[str, InstalledPackage] = field(default_factory=dict)  # the Python packages that those bring
+
+    @property
+    def is_layered(self) -> bool:
+        """Whether the cell is a layer above this Python's own packages."""
+        return bool(self.system or self.requested)
+
+    @property
+    def installed(self) -> Mapping[str, InstalledPackage]:
+        return self.system.packages if self.system else self.distributions
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """Of its conda packages."""
+        return {package["name"]: package["version"] for package in self.packages}
 
     @cached_property
     def python(self) -> str:
@@ -51,12 +67,13 @@ class Runtime:
             return f"the system's Python {self.python}"
         names = ("python", "cudatoolkit", "cuda-version")
         shown = [package for name in names for package in self.packages if package["name"] == name][:2]
+        shown += [package for package in self.packages if package["name"] in self.requested]
         flags = {"python": self.abi_flags}
         return " and ".join(f"{p['name']} {p['version']}{flags.get(p['name'], '')}" for p in shown or self.packages[:1])
 
     @cached_property
     def key(self) -> str:
-        return (digest(asdict(self.system)) if self.system else digest(self.text))[:24]
+        return (digest(asdict(self.system)) if self.system else digest(self.text, *["layered"] * self.is_layered))[:24]
 
     @cached_property
     def text(self) -> str:
@@ -99,8 +116,8 @@ class Lock:
 
     @property
     def installed(self) -> dict[str, str]:
-        """With all else that the system's Python has."""
-        below = self.runtime.system.versions if self.runtime.system else {}
+        """With all else that the runtime's Python has."""
+        below = {name: package.version for name, package in sorted(self.runtime.installed.items())}
         return below | {package.name: package.version for package in self.packages}
 
     @property

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field, fields
 from datetime import UTC, datetime
 from typing import Any
 
-from harness.model.axes import DIRECT, family, is_package, kind_of, package_of, split_python
+from harness.model.axes import DIRECT, conda_name, family, is_conda, is_package, kind_of, package_of, split_python
 from harness.model.status import Status
 
 FORMAT_VERSION = 1
@@ -95,12 +95,26 @@ class Record:
         return {package_of(a): v for a, v in self.axes.items() if kind_of(v) in DIRECT and is_package(a)}
 
     @property
+    def conda_versions(self) -> dict[str, str]:
+        """Each package of the runtime but Python, as `conda/NAME`. Empty unless the cell asked for one."""
+        if not (self.recipe.get("conda") or any(map(is_conda, self.axes))):
+            return {}
+        packages = (line.split("=") for line in self.runtime.splitlines())
+        return {f"conda/{name}": version for name, version, _ in packages if name != "python"}
+
+    @property
+    def conda_requested(self) -> dict[str, str]:
+        """Those of them that the cell names."""
+        names = {*self.axes, *(f"conda/{conda_name(spec)}" for spec in self.recipe.get("conda", ()))}
+        return {name: version for name, version in self.conda_versions.items() if name in names}
+
+    @property
     def versions(self) -> dict[str, str]:
         """What a `known` entry's selector sees: the axes, overlaid with all that was installed."""
         axes = {package_of(axis): value for axis, value in self.axes.items()}
         if "cupy" in axes and "cupy" in map(family, self.installed):
             axes.pop("cupy", None)
-        python = self.interpreter
+        python, axes = self.interpreter, axes | self.conda_requested
         return {"device": self.device, **axes, **self.installed, **({"python": python} if python else {})}
 
     def to_json(self) -> dict[str, Any]:

@@ -3,13 +3,14 @@
 import re
 import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date
 from typing import Annotated, Any, Literal, TypeVar
 
 from packaging.utils import canonicalize_name
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from harness.model.axes import VARIABLE, is_package, package_of, read_axis, read_requirement
+from harness.model.axes import VARIABLE, conda_name, is_package, package_of, read_axis, read_requirement
 from harness.model.status import Status
 from harness.text import normal_url
 
@@ -89,6 +90,18 @@ def _debian_package(text: str) -> str:
     if not re.fullmatch(r"[a-z0-9][a-z0-9+.-]*[a-z0-9+]", text):  # to apt, a final - means "remove"
         raise ValueError(f"{text!r} is not the name of a Debian package; write a list such as [libgl1, git]")
     return text
+
+
+def _conda_spec(text: str) -> str:
+    from rattler import MatchSpec
+    from rattler.exceptions import InvalidMatchSpecError
+
+    name, text = conda_name(text.strip()), " ".join(text.split())
+    if re.fullmatch(r"[\w.*+!<>=~,| -]*", text, re.ASCII):  # which rules out another channel, and an address
+        with suppress(InvalidMatchSpecError):
+            MatchSpec(text)
+            return name + text[len(name) :]
+    raise ValueError(f"{text!r} is not a conda-forge package; write one such as ffmpeg or 'gdal>=3.8'")
 
 
 def _sorted(values: tuple[str, ...]) -> tuple[str, ...]:
@@ -189,6 +202,8 @@ class Settings(Section):
     """Docker's starting point."""
     apt: Annotated[Many[Annotated[str, AfterValidator(_debian_package)]], AfterValidator(_sorted)] = ()
     """Debian packages. Docker installs them; the local back end skips a cell whose packages the host lacks."""
+    conda: Annotated[Many[Annotated[str, AfterValidator(_conda_spec)]], AfterValidator(_sorted)] = ()
+    """conda-forge packages for the cell's runtime, such as ffmpeg or 'gdal>=3.8'."""
 
     def overlaid(self, inner: "Settings") -> "Settings":
         """The innermost setting wins, whole."""

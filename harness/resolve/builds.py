@@ -64,7 +64,8 @@ class CellBuilder:
     @property
     def identity(self) -> str:
         host = self.shared.executor.host(self.base_image).system
-        return digest(host, self.apt, bool(self.runtime.system), HOOK_CALLER, *self.runtime.abi_flags)
+        conda = [self.runtime.key] if self.runtime.requested else []  # a build may link to its libraries
+        return digest(host, self.apt, bool(self.runtime.system), HOOK_CALLER, *self.runtime.abi_flags, *conda)
 
     def from_release(self, source: Artifact, request: Request) -> Artifact:
         if source.name == "cupy" and self.base_image == DEFAULT_BASE_IMAGE:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from email import message_from_bytes
 
 from packaging.requirements import InvalidRequirement
@@ -13,13 +14,14 @@ from harness.errors import HarnessError, Skipped, Unrunnable
 from harness.execute.protocol import Executor
 from harness.index.client import Index
 from harness.index.config import read_index_config
-from harness.model.axes import FLOATING, family, kind_of, package_of
+from harness.model.axes import FLOATING, Axis, family, is_conda, is_version, kind_of, package_of
 from harness.model.cell import Cell
 from harness.model.lock import Runtime
 from harness.model.releases import Release
 from harness.model.system import SYSTEM
 from harness.model.target import Platform, host_platform
-from harness.resolve.pins import base_request, dated_cutoff, dated_releases, name_of, newest
+from harness.resolve.conda import CondaResolver
+from harness.resolve.pins import base_request, dated_cutoff, dated_releases, index_request, name_of, newest
 from harness.resolve.request import Request
 from harness.resolve.runtime import RuntimeSolver
 from harness.resolve.system import pin_installed
@@ -31,6 +33,26 @@ class IndexCatalog:
         self._index, self._runtimes, self._executor = index, runtimes, executor
 
     def python(self, cell: Cell) -> Runtime:
+        """With the cell's conda packages."""
+        return self._conda(cell).runtime() if cell.uses_conda else self._plain_python(cell)
+
+    def dated(self, cell: Cell) -> Cell:
+        """With a day for `as_of: release`, if conda packages must follow it or may decide it."""
+        if not cell.uses_conda or cell.settings.as_of != "release":
+            return cell
+        days = [index_request(cell, self._plain_python(cell).target, self._index).cutoff]
+        for name, value in cell.conda_axes.items():
+            releases = self.releases(f"conda/{name}", cell) if is_version(value) else []
+            days += (release.released for release in releases if Version(release.version) == Version(value))
+        as_of = max((day[:10] for day in days if day), default="today")
+        return replace(cell, settings=cell.settings.model_copy(update={"as_of": as_of}))
+
+    def _conda(self, cell: Cell) -> CondaResolver:
+        if cell.python == SYSTEM:
+            raise Skipped("conda packages need a Python from conda-forge; with `python: system`, use `apt`")
+        return CondaResolver(self._runtimes, self._plain_python(cell), cell, dated_cutoff(self.dated(cell)))
+
+    def _plain_python(self, cell: Cell) -> Runtime:
         if cell.python == SYSTEM:
             if not self._executor:
                 raise Skipped("only the host that runs the cell knows its Python")
@@ -43,11 +65,16 @@ class IndexCatalog:
         """Oldest first, with those that are yanked, pre-releases, or later than `as_of`."""
         if axis == "python":
             return self._runtimes.python_releases(self._platform(cell.settings.base_image))
+        if is_conda(axis):
+            return self._runtimes.releases(Axis.parse(axis).name, self._platform(cell.settings.base_image))
         return self._releases(axis, cell, None)
 
     def versions(self, axis: str, cell: Cell, *, yanked: bool = False) -> list[str]:
         if axis == "python":
             return [release.version for release in self.releases(axis, cell) if not yanked]
+        if is_conda(axis):
+            last = dated_cutoff(cell) or "~"
+            return [r.version for r in self.releases(axis, cell) if not yanked and str(r.released) <= last]
         own = cell.settings.indexes.get(package_of(axis))
         cutoff = None if own else dated_cutoff(cell)
         if not (releases := self._releases(axis, cell, cutoff)):
@@ -73,6 +100,8 @@ class IndexCatalog:
                 return self.python(cell).python
             if kind_of(cell.axes[axis]) not in FLOATING:
                 return None
+            if is_conda(axis):
+                return self._conda(cell).version(Axis.parse(axis).name)
             runtime = self.python(cell)
             target, pinned = runtime.target, pin_installed(cell, runtime.system)
             if cell.axes[axis] == "installed":

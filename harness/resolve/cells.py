@@ -13,6 +13,7 @@ from harness.model.lock import Lock, Runtime
 from harness.model.target import SUBDIRS, Platform
 from harness.resolve.builds import BuildContext, CellBuilder, NoBuilder
 from harness.resolve.catalog import IndexCatalog
+from harness.resolve.conda import above_conda, with_libraries
 from harness.resolve.pins import request_for
 from harness.resolve.request import Builder
 from harness.resolve.resolver import Resolver
@@ -25,6 +26,7 @@ class CellResolver:
     def __init__(self, store: Store, executor: Executor, ignore: Collection[Path]) -> None:
         """`ignore` are the paths that are no part of the user's code."""
         self._index, self._runtimes = store.index, RuntimeSolver(store.cache)
+        self._prefixes = store.prefixes
         self._resolver = Resolver(store.index, store.cache, store.context)
         sources = Sources(store.cache, store.index, store.context, ignore)
         self._builds = BuildContext(store=store, resolver=self._resolver, sources=sources, executor=executor)
@@ -32,20 +34,30 @@ class CellResolver:
 
     def lock(self, cell: Cell, *, build: bool = True) -> Lock:
         """Raises Unrunnable or HarnessError."""
+        cell = self.catalog.dated(cell)
         python, image = self.catalog.python(cell), cell.settings.base_image
+        # Only the installed runtime tells which Python packages conda's are. A plan downloads nothing for that.
+        provided = self._prefixes.distributions(python) if build or not self._prefixes.missing(python) else {}
+        python = replace(
+            python, distributions={name: found for held in provided.values() for name, found in held.items()}
+        )
         cell = pin_installed(cell, python.system)
         builder: Builder = CellBuilder(
             shared=self._builds, runtime=python, base_image=image, apt=cell.settings.apt, root=cell.scenario.root
         )
         builder = builder if build else NoBuilder(identity=builder.identity)
         request = request_for(cell, python.target, self._index, builder)
-        request = replace(request, installed=python.system.packages) if python.system else request
+        request = replace(request, installed=python.installed)
         resolution = self._resolver.resolve(request, python.target, builder)
         lock = Lock(runtime=python, packages=resolution.packages, declared=resolution.declared, notes=resolution.notes)
         if python.system:  # which brings its own CUDA
             return replace(lock, inherited=resolution.inherited)
+        if python.requested:
+            lock = above_conda(replace(lock, inherited=resolution.inherited), provided, request.absent)
         if libraries := toolkit_specs(cell.device, cell.axes.get("cuda"), lock.versions):
             past = request.cutoff is not None
+            if python.requested:
+                return replace(lock, runtime=with_libraries(self._runtimes, python, libraries, past=past))
             lock = replace(
                 lock,
                 runtime=self._runtimes.python(

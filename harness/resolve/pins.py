@@ -102,7 +102,8 @@ def find_release(index: Index, name: str, version: str, request: Request) -> Rel
     return None
 
 
-def request_for(cell: Cell, target: Target, index: Index, builder: Builder) -> Request:
+def index_request(cell: Cell, target: Target, index: Index) -> Request:
+    """All that the cell wants from an index, with each floating value pinned."""
     request = base_request(cell, target, index)
     floating = [
         _requirement(axis, cell, newest(name_of(axis, cell), value, request, target, index))
@@ -111,6 +112,11 @@ def request_for(cell: Cell, target: Target, index: Index, builder: Builder) -> R
     ]
     if cell.settings.as_of == "release" and not request.pins:
         request = replace(request, cutoff=_release_day(replace(request, requirements=tuple(floating)), index))
+    return replace(request, requirements=(*request.requirements, *floating))
+
+
+def request_for(cell: Cell, target: Target, index: Index, builder: Builder) -> Request:
+    request = index_request(cell, target, index)
     values = {axis: value for axis, value in cell.packages.items() if kind_of(value) in DIRECT}
     for wanted in _applicable(cell, target):
         if wanted.url:
@@ -123,7 +129,7 @@ def request_for(cell: Cell, target: Target, index: Index, builder: Builder) -> R
             values[axis] = usable_url(value, axis)
     direct = {axis: builder.from_value(name_of(axis, cell), value, request) for axis, value in values.items()}
     built = [_requirement(axis, cell, artifact.version) for axis, artifact in direct.items()]
-    requirements = tuple(sorted({*request.requirements, *floating, *built}))
+    requirements = tuple(sorted({*request.requirements, *built}))
     return replace(request, requirements=requirements, direct=tuple(direct.values()))
 
 

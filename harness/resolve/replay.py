@@ -19,7 +19,7 @@ def as_recorded(cell: Cell, record: Record) -> Cell:
         return cell
     own = {name_of(axis, cell) for axis, value in cell.packages.items() if kind_of(value) in DIRECT}
     own |= {canonicalize_name(r.name) for r in map(Requirement, cell.settings.requirements) if r.url}
-    if cell.python == SYSTEM:  # which is taken as it is now too
+    if cell.python == SYSTEM or cell.uses_conda:  # what lies below the lock does not come from an index
         own |= record.installed.keys() - {line.partition("==")[0] for line in record.lock.splitlines()}
     pins = (f"{name}=={version}" for name, version in record.installed.items() if name not in own)
     floated = {
@@ -30,7 +30,7 @@ def as_recorded(cell: Cell, record: Record) -> Cell:
     built = with_tools(cell, {name: tools for name, tools in record.build_tools.items() if name not in own})
     settings = built.settings.model_copy(update={"requirements": (*cell.settings.requirements, *pins)})
     python = SYSTEM if cell.python == SYSTEM else str(record.interpreter)
-    return replace(cell, axes={**cell.axes, **floated, "python": python}, settings=settings)
+    return replace(cell, axes={**cell.axes, **floated, **record.conda_requested, "python": python}, settings=settings)
 
 
 def with_tools(cell: Cell, tools: Mapping[str, Mapping[str, str]]) -> Cell:

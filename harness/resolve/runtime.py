@@ -7,6 +7,7 @@ import time
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
@@ -31,6 +32,29 @@ FRESH_FOR_TODAY = 600  # seconds; about as long as the channel's own CDN keeps i
 FRESH_FOR_THE_PAST = 24 * 3600
 
 
+class NoRuntime(Unavailable):
+    """Its log is the solver's reason."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SolveRequest:
+    specs: tuple[str, ...]
+    platform: Platform
+    cutoff: str | None = None  # nothing may be newer, unless a spec pins it with ==
+    absent: tuple[str, ...] = ()
+    newest: str | None = None  # this package is as new as it can be, whatever that costs the others
+    follows_all: bool = False  # any newer package is taken; else only one that a spec names
+
+
+def python_spec(version: str, *, any_build: bool = False) -> str:
+    """Never PyPy. Early builds have no suffix that says so, and `any_build` allows those."""
+    version, flags = split_python(version)
+    spec, minor = f"python =={version}" if version.count(".") > 1 else f"python {version}.*", Version(version).minor
+    if minor >= 13:
+        return f"{spec} *_cp3{minor}{flags}"
+    return spec if any_build and minor < 9 else f"{spec} *_cpython"
+
+
 class RuntimeSolver:
     def __init__(self, cache: Cache) -> None:
         self._cache = cache
@@ -40,69 +64,91 @@ class RuntimeSolver:
 
     def python(self, version: str, platform: Platform, *, past: bool, libraries: Sequence[str] = ()) -> Runtime:
         """`3.9` is the newest 3.9, and `3.12.4` exactly that. `3.14t` is the free-threaded build."""
-        version, flags = split_python(version)
         if version == "latest":
             version = self.python_releases(platform)[-1].version
-        spec = f"python =={version}" if version.count(".") > 1 else f"python {version}.*"
-        minor = Version(version).minor
-        build = f"*_cp3{minor}{flags}" if minor >= 13 else "*_cpython"  # never PyPy
         try:
-            return self.solve([f"{spec} {build}", *libraries], platform, past=past)
+            return self.solve([python_spec(version), *libraries], platform, past=past)
         except Unavailable:
-            if minor >= 9:
-                raise
-            return self.solve([spec, *libraries], platform, past=past)  # early builds have no such suffix
+            return self.solve([python_spec(version, any_build=True), *libraries], platform, past=past)
 
     def solve(self, specs: Sequence[str], platform: Platform, *, past: bool) -> Runtime:
         """Raises Unavailable if the channel has no such packages."""
         key = digest(FIELDS, specs, platform.machine, platform.glibc, channel())
-        return self._runtimes.get((key, past), lambda: self._kept(key, specs, platform, past))
+        request = SolveRequest(specs=tuple(specs), platform=platform)
+        return self._runtimes.get((key, past), lambda: self._kept(key, request, past))
+
+    def solve_request(self, request: SolveRequest) -> Runtime:
+        key = digest(FIELDS, repr(request), channel())
+        return self._runtimes.get(key, lambda: self._kept(key, request, request.cutoff is not None))
 
     def python_releases(self, platform: Platform) -> list[Release]:
-        query = self._connect().query([channel()], [SUBDIRS[platform.machine]], ["python"], recursive=False)  # type: ignore[list-item]
+        return [r for r in self.releases("python", platform) if Version(r.version).release >= OLDEST_PYTHON]
+
+    def releases(self, name: str, platform: Platform) -> list[Release]:
+        """Oldest first, each dated by its first build. Versions that Python's rules cannot order are left out."""
         dates: dict[str, list[str]] = {}
-        for record in (record for part in run_rattler(query, "listing Python releases") for record in part):
+        for record in self._query([name], platform):
             built = record.timestamp or datetime.fromtimestamp(0, UTC)
             dates.setdefault(str(record.version), []).append(f"{built:%Y-%m-%dT%H:%M:%SZ}")
-        usable = (v for v in dates if is_version(v) and Version(v).release >= OLDEST_PYTHON)
-        return [Release(v, min(dates[v]), False) for v in sorted(usable, key=Version) if not Version(v).is_prerelease]
+        usable = sorted(filter(is_version, dates), key=Version)
+        return [Release(v, min(dates[v]), False) for v in usable if not Version(v).is_prerelease]
 
-    def _kept(self, key: str, specs: Sequence[str], platform: Platform, past: bool) -> Runtime:
+    def _query(self, specs: Sequence[str], platform: Platform) -> "list[rattler.RepoDataRecord]":
+        query = self._connect().query([channel()], [SUBDIRS[platform.machine], "noarch"], specs, recursive=False)  # type: ignore[list-item]
+        return [record for part in run_rattler(query, "listing conda-forge's releases") for record in part]
+
+    def _kept(self, key: str, request: SolveRequest, past: bool) -> Runtime:
         solved, old = 0.0, None
         with suppress(ValueError, TypeError):
             solved, packages = json.loads(self._cache.read("runtime-locks", key) or b"")
-            old = Runtime(platform=platform, packages=tuple(packages))
+            old = Runtime(platform=request.platform, packages=tuple(packages))
         if old and time.time() - solved < (FRESH_FOR_THE_PAST if past else FRESH_FOR_TODAY):
             return old
         try:
-            new = self._solve(specs, platform)
+            runtime = self._solve(request)
+            with suppress(NoRuntime):
+                while name := request.newest:  # the solver may prefer a newer Python to a newer package
+                    runtime = self._solve(replace(request, specs=(*request.specs, f"{name} >{runtime.versions[name]}")))
         except HarnessError:
             if old and past:
                 return old
             raise
         # A newer OpenSSL alone is no reason to run every cell again.
-        runtime = old if old and _asked_for(old, specs) == _asked_for(new, specs) else new
+        if old and not request.follows_all and _asked_for(old, request.specs) == _asked_for(runtime, request.specs):
+            runtime = old
         self._cache.write("runtime-locks", key, json.dumps([time.time(), runtime.packages]).encode())
         return runtime
 
-    def _solve(self, specs: Sequence[str], platform: Platform) -> Runtime:
+    def _solve(self, request: SolveRequest) -> Runtime:
         import rattler
         from rattler.exceptions import SolverError
 
+        specs, platform, gateway = request.specs, request.platform, self._connect()
         # Explicit, since the host's own would be wrong for a container.
         virtual = [
             rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0"))
             for name, version in {"__glibc": platform.glibc, "__unix": "0", "__linux": "4.18"}.items()
         ]
-        subdirs = [rattler.Subdir(SUBDIRS[platform.machine]), rattler.Subdir("noarch")]
-        solving = rattler.solve([channel()], specs, self._connect(), subdirs, virtual_packages=virtual)
+        pins = [spec for spec in specs if "==" in spec and "*" not in spec.partition("==")[2].split()[0]]
+        undated = self._query(pins, platform) if request.cutoff and pins else []
+        for record in undated:
+            record.timestamp = None
+        solving = rattler.solve(
+            [channel()],
+            specs,
+            gateway,
+            [rattler.Subdir(SUBDIRS[platform.machine]), rattler.Subdir("noarch")],
+            virtual_packages=virtual,
+            constraints=[f"{name} <0.0a0" for name in request.absent],
+            exclude_newer=datetime.fromisoformat(request.cutoff) if request.cutoff else None,
+            timestamp_policy="allow-missing",
+            additional_packages=undated,
+        )
         try:
             records = run_rattler(solving, "solving the runtime")
-        except SolverError:
-            wanted = " with ".join(
-                re.sub(r" \*_cp\S+$", " (free-threaded)" * spec.endswith("t"), spec) for spec in specs
-            )
-            raise Unavailable(f"conda-forge has no {wanted} for {platform}") from None
+        except SolverError as error:
+            wanted = " with ".join(re.sub(r" \*_cp\S+$", " (free-threaded)" * s.endswith("t"), s) for s in specs)
+            raise NoRuntime(f"conda-forge has no {wanted} for {platform}", log=str(error)) from None
         found = (json.loads(record.to_json()) for record in records)
         return Runtime(platform=platform, packages=tuple({k: p[k] for k in FIELDS if k in p} for p in found))
 

@@ -20,7 +20,14 @@ from harness.results.search_steps import is_search_step, planned_record, search_
 HistoryKey = tuple[str, str, str | None]  # cell, platform and model of card
 
 _RAN = (Status.PASS, Status.KNOWN, Status.FAIL, Status.FLAKY)
-_BEHAVIOUR = ("command", "env", "setup", "base_image", "apt")  # settings that may change a verdict but no version
+_BEHAVIOUR = (
+    "command",
+    "env",
+    "setup",
+    "base_image",
+    "apt",
+    "conda",
+)  # settings that may change a verdict but no version
 # As `to_line` writes them. A quote within a string is escaped, so neither can match there; any other line is parsed.
 _CELL = re.compile(re.escape(LINE_START) + rb'"id":"([^"\\]*)"')
 _WHEN = re.compile(
@@ -257,7 +264,12 @@ def _environment(record: Record) -> tuple[object, ...]:
     # Hashes, since 100,000 sets of versions would take hundreds of megabytes.
     packages = hash(frozenset(record.installed.items()))
     settled = (axis for axis in record.axes if axis != "python" and package_of(axis) not in record.installed)
-    rest = {axis: record.axes[axis] for axis in settled} | record.direct_axes | {"device": record.device}
+    rest = (
+        {axis: record.axes[axis] for axis in settled}
+        | record.direct_axes
+        | record.conda_requested
+        | {"device": record.device}
+    )
     python = record.interpreter or record.axes.get("python")
     host = record.platform, record.card
     return record.scenario, host, record.probe, record.forced, python, packages, frozenset(rest.items())

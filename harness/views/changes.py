@@ -212,7 +212,7 @@ def _named(record: Record) -> str:
 
 def _pins(record: Record, other: Record) -> dict[str, str]:
     """A package from git or a path may change and keep its version; then its commit or digest tells."""
-    pins = {"python": record.interpreter or "", **record.installed}
+    pins = {"python": record.interpreter or "", **record.installed, **record.conda_versions}
     sources, others = _sources(record), _sources(other)
     for pin in sources.keys() & others.keys():
         name, _, version = pin.partition("==")

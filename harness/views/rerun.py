@@ -10,6 +10,7 @@ FLAGS = {
     "with": "--with",
     "files": "--files",
     "apt": "--apt",
+    "conda": "--conda",
     "as_of": "--as-of",
     "build_as_of": "--build-as-of",
     "timeout": "--timeout",

@@ -52,6 +52,11 @@ class WorkingSet:
             notes.append(f"Other packages as of {'the newest pinned release' if as_of == 'release' else as_of}.")
         if builds := re.findall(r"([\w.-]+)(?:\[\S*\])?==[\w.]+\+", self.pip or ""):
             notes.append(f"That build of {' and '.join(builds)} comes from an index of its own.")
+        if self.record and (conda := self.record.conda_requested):
+            pins = (f"{name.partition('/')[2]}={version}" for name, version in conda.items())
+            notes.append(f"With {', '.join(pins)} from conda-forge.")
+        if self.record and (apt := self.record.recipe.get("apt")):
+            notes.append(f"With Debian's {', '.join(apt)}.")
         return " ".join(notes)
 
 

@@ -94,7 +94,7 @@ class Store:
             make_folders(root, {"cell/bin", f"cell/{site}", *folders})
             if not (damaged := tree.write(private=private)):
                 point_scripts_at(f"{root}/cell/bin", f"{seen_at}/cell/bin/python")
-                if runtime_path and not lock.runtime.system:  # the in-cell runner makes a system's layer
+                if runtime_path and not lock.runtime.is_layered:  # the in-cell runner makes a layer
                     python = f"{runtime_path}/bin/python{lock.runtime.minor}{lock.runtime.abi_flags}"
                     make_venv(f"{root}/cell", f"{root}/cell/{site}", python, f"{runtime_path}/bin", str(INCELL))
                 return tree

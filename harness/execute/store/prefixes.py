@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 import runpy
 import shlex
 from collections.abc import Mapping
@@ -10,11 +11,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pydantic import TypeAdapter
+
 from harness.cache import Cache, touch
 from harness.digests import digest
 from harness.execute.store.sealed import seal_of
+from harness.incell.system import describe_package
 from harness.index.conda import channel, conda_client, run_rattler
 from harness.model.lock import Runtime
+from harness.model.system import InstalledPackage
 from harness.model.target import SUBDIRS
 from harness.run_context import Once, RunContext
 from harness.standalone.launch import remove_tree
@@ -25,6 +30,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 MANIFEST = "manifest.json"
+OWNERS = "owners.json"
 COMMAND_VARIABLES = ("CC", "CXX", "CFLAGS", "CPPFLAGS", "LDFLAGS", "LDSHARED", "LDCXXSHARED", "BLDSHARED", "OPT")
 
 
@@ -42,6 +48,17 @@ class Prefixes:
     def on_host(self, runtime: Runtime) -> Path:
         """Local cells share it. It is checked when a run first asks for it, and `mend` checks it after each job."""
         return self._prefixes.get(runtime.key, lambda: self.mend(runtime))
+
+    def distributions(self, runtime: Runtime) -> dict[str, dict[str, InstalledPackage]]:
+        """The Python packages of each conda package that has some, in a runtime for which a cell names packages."""
+        needs = (need.split()[0] for package in runtime.packages for need in package.get("depends", ()))
+        if not runtime.requested or "python" not in needs:
+            return {}
+        prefix, read = self.on_host(runtime), TypeAdapter(dict[str, InstalledPackage]).validate_python
+        return {
+            owner: read(dict(filter(None, (describe_package(f"{prefix}/{folder}") for folder in folders))))
+            for owner, folders in json.loads((prefix / OWNERS).read_bytes()).items()
+        }
 
     def last_mended(self, runtime: Runtime) -> int:
         """A job during which this changes has met a damaged runtime, whichever run found that."""
@@ -67,6 +84,8 @@ class Prefixes:
             show_progress=False,
         )
         run_rattler(installing, f"installing {runtime}")
+        if runtime.requested:
+            (folder / OWNERS).write_text(json.dumps(_metadata_folders(folder), sort_keys=True))
         remove_tree(folder / "conda-meta")  # it names the cache and the channel, and would reach images
         _quote_for_compilers(folder, path)
 
@@ -119,6 +138,14 @@ def _record(package: Mapping[str, Any], runtime: Runtime) -> "rattler.RepoDataRe
     )
     base = rattler.Channel(channel()).base_url
     return rattler.RepoDataRecord(record, package["fn"], f"{base}{package['subdir']}/{package['fn']}", base)
+
+
+def _metadata_folders(prefix: Path) -> dict[str, list[str]]:
+    """Each conda package's .dist-info and .egg-info folders."""
+    pattern = re.compile(r"lib/python[^/]+/site-packages/[^/]+\.(dist|egg)-info")
+    records = (json.loads(path.read_bytes()) for path in prefix.glob("conda-meta/*.json"))
+    found = {r["name"]: sorted({match[0] for match in map(pattern.match, r["files"]) if match}) for r in records}
+    return {name: folders for name, folders in found.items() if folders}
 
 
 def _survey(prefix: Path) -> dict[str, list[int]]:

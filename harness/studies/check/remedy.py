@@ -6,7 +6,7 @@ from itertools import zip_longest
 
 from packaging.version import Version
 
-from harness.model.axes import family, is_package, is_variable, is_version
+from harness.model.axes import family, is_conda, is_package, is_variable, is_version
 from harness.model.change import VersionChange, version_changes
 from harness.model.record import Record
 from harness.studies.check.compare import changes
@@ -45,7 +45,11 @@ def _unseen(environment: Environment, like: Record | None, cell: Record, names: 
     """`env.` axes, the CUDA toolkit, and Python where it is to blame and the listing does not name it."""
     if like is None:
         return []
-    unseen = {name for name in (*like.axes, *cell.axes) if name in ("cuda", "base_image") or is_variable(name)}
+    unseen = {
+        name
+        for name in (*like.axes, *cell.axes)
+        if name in ("cuda", "base_image") or is_variable(name) or is_conda(name)
+    }
     if "python" in names and (environment.python or "").count(".") < 2 and not changes(environment, cell, ["python"]):
         unseen.add("python")
     return [change for change in version_changes(like.versions, cell.versions) if change.package in unseen]

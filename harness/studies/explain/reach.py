@@ -11,7 +11,7 @@ from packaging.version import Version
 
 from harness.errors import CompatgridError, Unrunnable
 from harness.matrix.selectors import matches
-from harness.model.axes import is_package, is_version
+from harness.model.axes import is_any_package, is_version
 from harness.model.record import Record
 from harness.results.recipes import cell_of
 from harness.studies.explain.evidence import axis_names, by_family, pinned_names
@@ -92,7 +92,7 @@ def open_releases(*, offline: bool) -> Iterator[Releases]:
 
         def releases(name: str, record: Record) -> list[str] | None:
             nonlocal offline
-            if offline or not is_package(name):
+            if offline or not is_any_package(name):
                 return None
             try:
                 return [release.version for release in catalog.releases(name, cell_of(record, Path()))] or None

@@ -11,7 +11,7 @@ from operator import and_, or_
 from packaging.version import Version
 
 from harness.matrix.selectors import Condition
-from harness.model.axes import family, is_package, is_unordered, is_version, shorten_python, split_python
+from harness.model.axes import family, is_any_package, is_unordered, is_version, shorten_python, split_python
 from harness.model.record import Record
 
 Cells = int
@@ -61,7 +61,7 @@ class Column:
         if name == "python":
             free_threaded = sorted({shorten_python(value) for value in self.values if split_python(value)[1]})
             words += [sign + minor for minor in free_threaded for sign in ("", "!=")]
-        if is_package(name) and "none" in self.values:
+        if is_any_package(name) and "none" in self.values:
             words.append(INSTALLED)
         self._words = [Test(name, word, -1, self.where(word)) for word in (*words, *written)]
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from packaging.version import Version
 
 from harness.errors import UsageError
-from harness.model.axes import FLOATING, is_package, is_version, kind_of, package_of, split_python
+from harness.model.axes import FLOATING, is_any_package, is_version, kind_of, package_of, split_python
 from harness.model.cell import Cell
 from harness.studies.search.finding import Bisection, Untested
 from harness.studies.search.line import Mark
@@ -67,7 +67,7 @@ def _values(
         if first != last:
             raise UsageError(f"{good} and {bad} differ in both version and build; compare {first} with {first}t first")
         values = [good, bad]
-    elif not is_package(axis) and axis != "python":
+    elif not is_any_package(axis) and axis != "python":
         order = list(dict.fromkeys(listed if {good, bad} <= set(listed) else [good, bad]))
         if axis == "cuda":
             order = sorted({good, bad, *listed}, key=Version)

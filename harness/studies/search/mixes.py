@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from packaging.version import Version
 
 from harness.errors import HarnessError, Unrunnable
-from harness.model.axes import is_version
+from harness.model.axes import is_conda, is_version
 from harness.model.cell import Cell
 from harness.model.record import Record
 from harness.studies.search.line import Mark
@@ -95,7 +95,7 @@ class Mixer:
         loose = dict(values)
         for name in names:
             ends = self.good[name], self.bad[name]
-            if name == "python":
+            if name == "python" or is_conda(name):
                 loose[name] = self.bad[name]
             elif ends[0] == ends[1] or "none" in ends:
                 del loose[name]

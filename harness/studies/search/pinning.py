@@ -6,7 +6,7 @@ from dataclasses import replace
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from harness.model.axes import is_package, is_version, package_of
+from harness.model.axes import conda_name, is_package, is_version, package_of
 from harness.model.cell import Cell
 from harness.resolve.pins import name_of
 
@@ -18,6 +18,7 @@ def pinned(cell: Cell, values: Mapping[str, str], *, as_axes: bool = False) -> C
     that is no axis yet goes in `with`, so that a record of fifty pins still has the few axes of its cell.
     """
     axes, requirements = dict(cell.axes), list(cell.settings.requirements)
+    conda = tuple(spec for spec in cell.settings.conda if f"conda/{conda_name(spec)}" not in values)
     for name, value in values.items():
         if not is_package(name):
             axes[name] = value
@@ -34,7 +35,7 @@ def pinned(cell: Cell, values: Mapping[str, str], *, as_axes: bool = False) -> C
             requirements.append(key + (value if is_range else f"=={value}"))
         else:
             axes[key] = value
-    return replace(cell, axes=axes).vary(requirements=tuple(sorted(requirements)))
+    return replace(cell, axes=axes).vary(requirements=tuple(sorted(requirements)), conda=conda)
 
 
 def requirement_name(text: str, cell: Cell) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from packaging.version import Version
 
-from harness.model.axes import is_package, is_version, package_of
+from harness.model.axes import is_any_package, is_version, package_of
 from harness.model.cell import Cell
 from harness.model.change import VersionChange
 from harness.resolve.pins import dated_cutoff
@@ -18,7 +18,9 @@ class Releases:
     def __init__(self, trials: Trials, axis: str, cell: Cell, *, listed: bool = True) -> None:
         """No index is asked about a package that is not `listed`, as one that comes only from git."""
         self._trials, self._axis, self._cell, self.name = trials, axis, cell, package_of(axis)
-        found = trials.runner.catalog.releases(axis, cell) if listed and (is_package(axis) or axis == "python") else []
+        found = (
+            trials.runner.catalog.releases(axis, cell) if listed and (is_any_package(axis) or axis == "python") else []
+        )
         self.versions = [release.version for release in found]  # oldest first
         self._yanked = {release.version for release in found if release.yanked}
         # Python's dates are those of conda-forge's builds, which would mislead.

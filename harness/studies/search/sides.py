@@ -8,6 +8,7 @@ from packaging.requirements import Requirement
 
 from harness.model.axes import DIRECT, FLOATING, kind_of
 from harness.model.cell import Cell
+from harness.model.change import version_changes
 from harness.model.record import Record
 from harness.model.status import Status
 from harness.resolve.pins import name_of
@@ -54,6 +55,12 @@ def bisect_recorded(trials: Trials, cell: Cell, last_pass: Record, current: Reco
     mixer = mixer_of(trials, cell, last_pass, current, bad_cell=cell)
     if not mixer.changes:
         causes = "the scenario, its settings, code from a path, the index or the host"
+        if moved := version_changes(last_pass.conda_versions, current.conda_versions):
+            raise Stop(
+                Conclusion.NO_BOUNDARY,
+                f"Only dependencies of its conda packages have changed: {', '.join(map(str, moved))}."
+                " To search one, name it with --over, --good and --bad.",
+            )
         raise Stop(Conclusion.NO_BOUNDARY, f"No version has changed since the cell last passed. Look at {causes}.")
     yield from bisect_sides(trials, mixer, cell, "lock", ("the last passing lock", "the current lock"))
 
@@ -84,6 +91,9 @@ def _side(record: Record, cell: Cell) -> dict[str, str]:
     own = {name_of(axis, cell): value for axis, value in cell.packages.items() if kind_of(value) in DIRECT}
     own |= {requirement_name(text, cell): url for text in cell.settings.requirements if (url := Requirement(text).url)}
     side = {name: version for name, version in record.installed.items() if name not in own}
+    if record.conda_versions:  # its Python packages come and go with the conda packages that hold them
+        locked = {line.partition("==")[0] for line in record.lock.splitlines()}
+        side = {name: version for name, version in side.items() if name in locked} | record.conda_requested
     for name, commit in re.findall(r"^([^=\s]+)==.* built from commit:(\w+)", record.lock, re.MULTILINE):
         if name in own:
             side[name] = _GIT_REF.sub(rf"\1@{commit}", own[name], count=1)
