@@ -115,6 +115,11 @@ class Lock:
         return inherited | {package.name: package.version for package in self.packages}
 
     @property
+    def conda(self) -> dict[str, str]:
+        """The runtime's packages, if the cell names any."""
+        return dict(sorted(self.runtime.versions.items())) if self.runtime.requested else {}
+
+    @property
     def installed(self) -> dict[str, str]:
         """With all else that the runtime's Python has."""
         below = {name: package.version for name, package in sorted(self.runtime.installed.items())}

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field, fields
 from datetime import UTC, datetime
 from typing import Any
 
-from harness.model.axes import DIRECT, conda_name, family, is_conda, is_package, kind_of, package_of, split_python
+from harness.model.axes import DIRECT, conda_name, family, is_package, kind_of, package_of, split_python
 from harness.model.status import Status
 
 FORMAT_VERSION = 1
@@ -38,6 +38,7 @@ class Record:
     installed: Mapping[str, str] = field(default_factory=dict)
     build_tools: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # built package -> its tools' versions
     python: str | None = None  # the interpreter's full version
+    conda: Mapping[str, str] = field(default_factory=dict)  # the runtime's packages, if the cell names any of conda's
 
     run: str = ""
     time: str = ""  # when it was measured; a reused result keeps it
@@ -96,15 +97,14 @@ class Record:
 
     @property
     def conda_versions(self) -> dict[str, str]:
-        """Each package of the runtime but Python, as `conda/NAME`. Empty unless the cell asked for one."""
-        if not (self.recipe.get("conda") or any(map(is_conda, self.axes))):
-            return {}
-        packages = (line.split("=") for line in self.runtime.splitlines())
-        return {f"conda/{name}": version for name, version, _ in packages if name != "python"}
+        """Each package of the runtime but Python, as `conda/NAME`."""
+        return {f"conda/{name}": version for name, version in self.conda.items() if name != "python"}
 
     @property
     def conda_requested(self) -> dict[str, str]:
         """Those of them that the cell names."""
+        if not self.conda:
+            return {}
         names = {*self.axes, *(f"conda/{conda_name(spec)}" for spec in self.recipe.get("conda", ()))}
         return {name: version for name, version in self.conda_versions.items() if name in names}
 

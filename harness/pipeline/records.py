@@ -33,7 +33,13 @@ def to_record(cell: Cell, verdict: Verdict, host: HostFacts | None = None, lock:
         record = replace(record, backend=host.backend, platform=str(host.platform), image=image, host=host.name)
     if lock:
         record = replace(record, installed=lock.installed, lock=lock.text, declared=lock.declared)
-        record = replace(record, python=lock.runtime.python, runtime=lock.runtime.text, build_tools=lock.build_tools)
+        record = replace(
+            record,
+            python=lock.runtime.python,
+            runtime=lock.runtime.text,
+            conda=lock.conda,
+            build_tools=lock.build_tools,
+        )
         record = replace(record, notes=tuple(dict.fromkeys([*record.notes, *lock.notes])))
     return record
 

@@ -139,4 +139,4 @@ def _inferred(ready: ResolvedCell, like: Record) -> Record:
     verdict = Verdict(status=like.status, reason=like.reason, error=like.error, failures=like.failures)
     lock = ready.job.lock
     record = replace(to_record(ready.cell, verdict), time="", recorded="", platform=like.platform)
-    return replace(record, installed=lock.installed, python=lock.runtime.python, inferred=True)
+    return replace(record, installed=lock.installed, python=lock.runtime.python, conda=lock.conda, inferred=True)
