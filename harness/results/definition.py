@@ -87,7 +87,7 @@ class CurrentDefinitions:
         """The digest of the script, and those of the files with and without the report, as far as they can be read."""
         if (key := (cell.scenario, cell.settings.files, cell.package_names)) not in self._digests:
             script, digests = None, []
-            with suppress(HarnessError, OSError):
+            with suppress(HarnessError, OSError, ValueError):  # a recorded name may be no path at all
                 if (name := cell.scenario.script) and (path := cell.scenario.root / name).is_file():
                     script = ScenarioFiles(paths={name: path}, script=name).script_digest
                 found = find_files(cell, self._ignore)
