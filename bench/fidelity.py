@@ -21,6 +21,8 @@ from xml.etree import ElementTree
 
 from tabulate import tabulate
 
+from harness.cache import remove_tree
+
 SUITES = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
 BACKENDS = ("local", "docker")
 RERUNS = 2
@@ -248,7 +250,7 @@ def main() -> int:
         if options.keep:
             print(f"Kept in {root}", file=sys.stderr)
         else:
-            shutil.rmtree(root, ignore_errors=True)
+            remove_tree(root)
     totals = [["all", b, *(sum(row[n] for row in rows if row[1] == b) for n in range(2, 8))] for b in backends]
     headings = ["Project", "Back end", "Tests", "Agree", "Flaky", "Limit", "Differ", "Pass in both"]
     print(tabulate(rows + totals, headings, "github"))

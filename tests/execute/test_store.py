@@ -3,6 +3,8 @@
 import os
 import shutil
 
+from harness.cache import Cache
+from harness.execute.store.sealed import sealed
 from tests.support.scripts import run_matrix, run_script
 
 CHECK = "import lib; assert (lib.__version__, lib.ANSWER) == ('1.0', 42)"
@@ -105,3 +107,9 @@ def test_the_cache_may_lie_on_another_file_system_with_spaces_in_its_path(cli, i
     code = "import subprocess; subprocess.run('tool', check=True)"
     cell = run_script(cli, code, "--with", "tool", "--axis", "fast=./fast", "--as-of", "2024-01-01").cell
     assert cell["status"] == "pass", cell["reason"] or cell["log"]
+
+
+def test_a_read_only_folder_is_stored_so_that_its_owner_can_remove_it(tmp_path):
+    with Cache(tmp_path) as cache:
+        entry = sealed(cache, "outputs", "0" * 64, lambda folder: (folder / "locked").mkdir(0o500))
+    assert (entry.files / "locked").stat().st_mode & 0o777 == 0o755

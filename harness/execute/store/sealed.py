@@ -78,6 +78,7 @@ def read_sealed(path: Path) -> SealedFolder | None:
 def _seal(root: Path, mtime: int) -> dict[str, Seal]:
     manifest = {}
     for parent, folders, names in os.walk(root):
+        os.chmod(parent, 0o755)  # `rm -r` of the cache would stop at a read-only folder
         links = [name for name in folders if os.path.islink(f"{parent}/{name}")]
         for path in (f"{parent}/{name}" for name in names + links):
             mode = os.lstat(path).st_mode
