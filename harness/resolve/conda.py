@@ -25,7 +25,7 @@ class CondaResolver:
         values = self.cell.conda_axes
         pins = [f"{name} =={self.version(name)}" for name, value in values.items() if value != "none"]
         wanted = (*pins, *self.cell.settings.conda)
-        request = replace(self._request(*wanted), absent=tuple(n for n, value in values.items() if value == "none"))
+        request = replace(self._request(*wanted), constraints=tuple(f"{name} <0.0a0" for name in self._absent))
         try:
             runtime = self.solver.solve_request(request)
         except NoRuntime as failure:
@@ -44,6 +44,10 @@ class CondaResolver:
         except NoRuntime as failure:
             raise self._diagnose(request, [spec], failure) from None
 
+    @property
+    def _absent(self) -> list[str]:
+        return [name for name, value in self.cell.conda_axes.items() if value == "none"]
+
     def _request(self, *specs: str) -> SolveRequest:
         exact = self.cell.python.count(".") > 1
         python = python_spec((self.plain.python if exact else self.plain.minor) + self.plain.abi_flags, any_build=True)
@@ -59,7 +63,7 @@ class CondaResolver:
             listed = ", ".join(wanted)
             reason = f"as_of {self.cutoff[:10]} rules out {listed} with {python}, and a later date would not"
             return Unavailable(f"{reason}: {_brief(failure)}", log=failure.log)
-        absent = "".join(f"conda-forge's {name} must not be installed. " for name in request.absent)
+        absent = "".join(f"conda-forge's {name} must not be installed. " for name in self._absent)
         return Conflict(
             f"{absent}conda-forge cannot install {' with '.join(wanted)}: {_brief(failure)}", log=failure.log
         )

@@ -5,7 +5,7 @@ import re
 import threading
 import time
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -41,7 +41,7 @@ class SolveRequest:
     specs: tuple[str, ...]
     platform: Platform
     cutoff: str | None = None  # nothing may be newer, unless a spec pins it with ==
-    absent: tuple[str, ...] = ()
+    constraints: tuple[str, ...] = ()  # on packages that need not be installed
     newest: str | None = None  # this package is as new as it can be, whatever that costs the others
     follows_all: bool = False  # any newer package is taken; else only one that a spec names
 
@@ -109,6 +109,9 @@ class RuntimeSolver:
             with suppress(NoRuntime):
                 while name := request.newest:  # the solver may prefer a newer Python to a newer package
                     runtime = self._solve(replace(request, specs=(*request.specs, f"{name} >{runtime.versions[name]}")))
+            with suppress(NoRuntime):
+                if request.follows_all and not request.newest and (splits := tuple(self._splits(runtime))):
+                    runtime = self._solve(replace(request, constraints=(*request.constraints, *splits)))
         except HarnessError:
             if old and past:
                 return old
@@ -118,6 +121,18 @@ class RuntimeSolver:
             runtime = old
         self._cache.write("runtime-locks", key, json.dumps([time.time(), runtime.packages]).encode())
         return runtime
+
+    def _splits(self, runtime: Runtime) -> Iterator[str]:
+        """Bounds on packages from before their library became one of its own, as libsqlite did.
+
+        The channel lets both be installed, and the old package then overwrites the new library.
+        """
+        versions = runtime.versions
+        for name, version in versions.items():
+            if versions.get(f"lib{name}", version) != version and is_version(version):
+                first = self.releases(f"lib{name}", runtime.platform)[:1]
+                if first and Version(version) < Version(first[0].version):
+                    yield f"{name} >={first[0].version}"
 
     def _solve(self, request: SolveRequest) -> Runtime:
         import rattler
@@ -139,7 +154,7 @@ class RuntimeSolver:
             gateway,
             [rattler.Subdir(SUBDIRS[platform.machine]), rattler.Subdir("noarch")],
             virtual_packages=virtual,
-            constraints=[f"{name} <0.0a0" for name in request.absent],
+            constraints=request.constraints,
             exclude_newer=datetime.fromisoformat(request.cutoff) if request.cutoff else None,
             timestamp_policy="allow-missing",
             additional_packages=undated,

@@ -5,11 +5,13 @@ import io
 import docker
 import pytest
 
+from harness.cache import Cache
 from harness.errors import HarnessError, NoSystemPackage
 from harness.execute.docker.images import _build_error
 from harness.model.releases import File
 from harness.model.settings import DEFAULT_BASE_IMAGE
-from harness.model.target import Platform, Target
+from harness.model.target import Platform, Target, host_platform
+from harness.resolve.runtime import RuntimeSolver, SolveRequest
 from harness.studies.explain.rules import fit_rule
 from harness.views.changes import compare
 from tests.matrix.files import Files, one
@@ -99,6 +101,16 @@ def test_a_conda_axis_follows_as_of_unless_it_is_pinned(cli):
     found = run_script(cli, code, "--axis", "conda/six=latest,1.17.0", "--as-of", "2024-06-01")
     assert {cell["conda"]["six"]: cell["status"] for cell in found.cells} == {"1.16.0": "pass", "1.17.0": "fail"}
     assert "latest (1.16.0)" in cli("report", "repro.py").out
+
+
+def test_a_package_from_before_its_library_was_split_off_is_avoided(shared_cache):
+    platform = host_platform()
+    request = SolveRequest(specs=("sqlite <3.33|==3.45.1", "libsqlite 3.45.*"), platform=platform, follows_all=True)
+    with Cache(shared_cache / "v1") as cache:
+        solver = RuntimeSolver(cache)
+        old = solver.solve(["sqlite 3.32.*", "libsqlite 3.45.*"], platform, past=True)
+        assert [bound.split()[0] for bound in solver._splits(old)] == ["sqlite"]
+        assert solver.solve_request(request).versions["sqlite"] == "3.45.1"
 
 
 def test_a_diff_names_the_conda_package_that_moved():
