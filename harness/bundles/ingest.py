@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from pydantic import TypeAdapter
 
 from harness.bundles.manifest import Manifest, PackedCell, receipt_of
 from harness.bundles.target import host_facts
+from harness.cache import Cache
 from harness.cuda.diagnoses import BROKEN, diagnose
 from harness.digests import digest
 from harness.errors import CompatgridError, HarnessError, Skipped, UsageError
@@ -26,7 +28,7 @@ from harness.pipeline.records import verdict_of, with_verdict
 from harness.redaction import secrets_of_addresses
 from harness.results.recipes import cell_of
 from harness.results.writer import RecordWriter
-from harness.standalone.outcomes import read_outcomes
+from harness.standalone.outcomes import extract_kept, read_outcomes
 from harness.standalone.survey import FORMAT
 from harness.text import visible
 
@@ -47,7 +49,7 @@ class JudgedBundle:
     unfinished: int  # how many of its cells have no outcome yet
 
 
-def judge_file(path: Path, results: Path, *, packed_elsewhere: bool) -> JudgedBundle:
+def judge_file(path: Path, results: Path, cache: Cache, *, packed_elsewhere: bool) -> JudgedBundle:
     """Records nothing. Raises UsageError unless all of the file can be believed."""
     again = "give the file that `python3 job.pyz -o outcomes.zip` wrote, or copy it again"
     try:
@@ -63,7 +65,9 @@ def judge_file(path: Path, results: Path, *, packed_elsewhere: bool) -> JudgedBu
         if strays := entries.keys() - {name for name, cell in manifest.cells.items() if cell.job}:
             raise UsageError(f"{path} holds an outcome for {visible(min(strays))}, which is not in its bundle; {again}")
         cells = [
-            _judge_entry(cell, cell.job, entries[name], manifest) if cell.job else Judged(record=cell.record, mark=name)
+            _judge_entry(cell, cell.job, entries[name], manifest, path, cache)
+            if cell.job
+            else Judged(record=cell.record, mark=name)
             for name, cell in manifest.cells.items()
             if name in entries or not cell.job
         ]
@@ -94,10 +98,10 @@ def record_new(bundle: JudgedBundle, writer: RecordWriter) -> Iterator[tuple[Rec
             yield record, True
 
 
-def _judge_entry(cell: PackedCell, job: Job, entry: Entry, manifest: Manifest) -> Judged:
+def _judge_entry(cell: PackedCell, job: Job, entry: Entry, manifest: Manifest, path: Path, cache: Cache) -> Judged:
     host = host_facts(entry["host"], manifest.label)
     try:
-        verdict = combine([_judge_answer(cell, job, answer, host) for answer in _answers(entry)])
+        verdict = combine([_judge_answer(cell, job, answer, host, path, cache) for answer in _answers(entry)])
     except CompatgridError as error:
         verdict = judge_exception(error)
     # It counts from when it ran, so that a late file displaces no newer verdict. An offline host's clock may be wrong.
@@ -119,11 +123,14 @@ def _answers(entry: Entry) -> Sequence[dict[str, Any]]:
     return list(entry["answers"])
 
 
-def _judge_answer(cell: PackedCell, job: Job, answer: dict[str, Any], host: HostFacts) -> Verdict:
+def _judge_answer(
+    cell: PackedCell, job: Job, answer: dict[str, Any], host: HostFacts, path: Path, cache: Cache
+) -> Verdict:
     cards = {name: card_of(answer[name]) if answer[name] else None for name in ("card_before", "card_after")}
     if card := cards["card_before"]:  # the card that it really had, whatever the survey listed
         defined = cell_of(cell.record, Path.cwd())
         job = replace(job, gpu=choose_card(defined, job.lock, job.cuda, CardSurvey(cards=(card,))))
     secrets = secrets_of_addresses([*job.command, *job.env.values()])
     contents = WheelContents(cell.modules, cell.overlaps)
-    return judge(job, outcome_of(answer | cards, job, host, contents, secrets, answer["places"]))
+    fetch_kept = partial(extract_kept, path, answer.get("kept_folder", ""))
+    return judge(job, outcome_of(answer | cards, job, host, contents, secrets, answer["places"], cache, fetch_kept))

@@ -32,6 +32,7 @@ def command(
       compatgrid ingest outcomes.zip
     """
     from harness.bundles.ingest import judge_file, record_new
+    from harness.cache import Cache, cache_root
     from harness.cli.project import optional_matrix, results_folder
     from harness.judge.known import apply_known
     from harness.pipeline.exit_code import conclude
@@ -40,7 +41,8 @@ def command(
 
     matrix, folder = optional_matrix(file), results_folder(file, results)
     known = matrix.known if matrix else ()
-    bundles = [judge_file(path, folder, packed_elsewhere=packed_elsewhere) for path in outcomes]
+    with Cache(cache_root()) as cache:
+        bundles = [judge_file(path, folder, cache, packed_elsewhere=packed_elsewhere) for path in outcomes]
     writer = RecordWriter(folder)
     pairs = [pair for bundle in bundles for pair in record_new(bundle, writer)]
     records = list({(record.id, record.card): apply_known(record, known) for record, _ in pairs}.values())

@@ -65,6 +65,9 @@ class SelectFlags:
     conda: Annotated[
         list[str] | None, Option("--conda", metavar="SPEC", help="A conda-forge package for every cell of a script.")
     ] = None
+    keep: Annotated[
+        list[str] | None, Option("--keep", metavar="PATTERN", help="A file or pattern to bring out of each cell.")
+    ] = None
     as_of: Annotated[str | None, Option("--as-of", metavar="DATE", help="The date for all that is not pinned.")] = None
     build_as_of: Annotated[
         str | None, Option("--build-as-of", metavar="release", help="Build source with the tools of its own day.")
@@ -79,6 +82,7 @@ class SelectFlags:
             "files": self.files,
             "apt": self.apt,
             "conda": self.conda,
+            "keep": self.keep,
             "as_of": self.as_of,
             "build_as_of": self.build_as_of,
             "timeout": self.timeout,

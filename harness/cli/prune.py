@@ -28,7 +28,7 @@ def command(
     results: options.Results = None,
     as_json: options.Json = False,
 ) -> None:
-    """Free disk: the cache's packages, runtimes and builds, and our images.
+    """Free disk: the cache's packages, runtimes, builds, logs and kept files, and our images.
 
     It is safe beside a run, and touches nothing that compatgrid did not make.
 

@@ -18,6 +18,7 @@ def command(cell: CellId, file: File = None, results: Results = None, as_json: J
       compatgrid show 3f9a1c2e --json | jq -r .lock
     """
     from harness.cli.project import optional_matrix, results_folder
+    from harness.execute.kept import kept_paths
     from harness.judge.known import apply_known
     from harness.matrix.expand import Selection
     from harness.model.record import FORMAT_VERSION
@@ -54,6 +55,7 @@ def command(cell: CellId, file: File = None, results: Results = None, as_json: J
             "stale": bool(edited),
             "attempt": attempt_json(history.attempt),
             "rerun": rerun,
+            "kept_paths": kept_paths(record.kept),
             "test_outcomes": read_test_results(folder, record),
             "elsewhere": [{"platform": r.platform, "gpu": r.gpu, "status": r.status, "run": r.run} for r in elsewhere],
         }
@@ -61,7 +63,7 @@ def command(cell: CellId, file: File = None, results: Results = None, as_json: J
     else:
         issue = next((issue for issue in known if issue.name == record.known), None)
         entry = ReportCell(record=record, attempt=history.attempt, edited=edited)
-        print(cell_text(entry, issue, rerun, viewing.screen()))
+        print(cell_text(entry, issue, rerun, viewing.screen(), kept_paths(record.kept)))
     for other in elsewhere:
         place = ", ".join(filter(None, [other.platform, other.card]))
         say(f"On {place} it is {other.status}, as of run {other.run}.")

@@ -53,6 +53,7 @@ def write_job(folder: Path, job: Job, store: Store) -> None:
         "before": _gpu_checks(job.lock.versions) if (job.device, job.step) == ("cuda", "scenario") else [],
         "env": dict(job.env),
         "paths": {name: places for name, places in paths.items() if name not in job.env or name.endswith("PATH")},
+        "keep": job.keep if job.step == "scenario" else None,
         "timeout": job.timeout,
         "memory": job.memory,
     }

@@ -87,7 +87,7 @@ class LocalExecutor(HostExecutor):
         places = {str(store.prefixes.on_host(runtime)): "/opt/runtime"} if runtime.packages else {}
         mended = store.prefixes.last_mended(runtime)
         with self._cell(job) as (root, tree), scratch_folder() as scratch:
-            env = self._env(job, attachment) | scratch
+            env = self._env(job, attachment) | scratch | {"COMPATGRID_KEPT": str(root / "kept")}
             said = supervise(self._runner(job, root), env, patience(job), store.context.on_stop)
             store.evict(changed := set() if job.private else tree.changed())
             if runtime.packages:
@@ -95,7 +95,7 @@ class LocalExecutor(HostExecutor):
             if not job.private and (changed or store.prefixes.last_mended(runtime) != mended):
                 return Outcome(host=self._host, code=1, shared_files_changed=True)
             places |= {str(root): "/opt", str(store.cache.root.parent): "<cache>"}
-            outcome = read_outcome(said, job, self._host, store, places)
+            outcome = read_outcome(said, job, self._host, store, places, (root / "kept").rename)
             output = store.inputs.keep_output(root / "data") if job.step != "scenario" and not outcome.code else None
         return replace(outcome, output=output)
 

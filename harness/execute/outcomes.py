@@ -1,15 +1,19 @@
 """Reads what the in-cell runner printed. Secrets and this host's paths are taken out on the way."""
 
 import os
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
 
+from harness.cache import Cache
 from harness.errors import HarnessError
+from harness.execute.kept import store_kept
 from harness.execute.on_host import secrets_of
 from harness.execute.store.environment import Store
 from harness.execute.suites import read_suite
+from harness.incell.kept import failure_note
 from harness.model.host import HostFacts
 from harness.model.job import Job
 from harness.model.outcome import Outcome, SuiteResults
@@ -24,11 +28,18 @@ class WheelContents(NamedTuple):
     overlaps: Mapping[str, tuple[str, ...]]  # modules that several packages hold
 
 
-def read_outcome(said: tuple[str, str], job: Job, host: HostFacts, store: Store, places: Mapping[str, str]) -> Outcome:
+def read_outcome(
+    said: tuple[str, str],
+    job: Job,
+    host: HostFacts,
+    store: Store,
+    places: Mapping[str, str],
+    fetch_kept: Callable[[Path], object],
+) -> Outcome:
     """`said` is the runner's standard output and error, on this host."""
     contents = WheelContents(store.modules(job.lock), store.overlaps(job.lock))
     places = {**places, os.path.expanduser("~/"): "~/"}
-    return outcome_of(read_answer(*said), job, host, contents, secrets_of(job, store), places)
+    return outcome_of(read_answer(*said), job, host, contents, secrets_of(job, store), places, store.cache, fetch_kept)
 
 
 def outcome_of(
@@ -38,8 +49,10 @@ def outcome_of(
     contents: WheelContents,
     secrets: Iterable[str],
     places: Mapping[str, str],
+    cache: Cache,
+    fetch_kept: Callable[[Path], object],
 ) -> Outcome:
-    """`places` renames the host's paths as a container has them."""
+    """`places` renames the host's paths as a container has them. `fetch_kept` puts the cell's kept folder at a path."""
     renames = {f"{scratch}/work/": "", scratch: "/tmp/cell"} if (scratch := answer.get("scratch")) else {}
     renames |= {old: new for old, new in places.items() if old != "/"}
     redact = redactor(secrets)
@@ -53,6 +66,12 @@ def outcome_of(
     data = with_clean_texts(answer, clean)
     if "problem" in data:
         raise HarnessError(data["problem"])
+    if job.step == "scenario":
+        try:
+            fetch = fetch_kept if data.get("has_kept_folder") else None
+            data["kept"] = store_kept(cache, fetch, data.get("log", ""), clean)
+        except OSError as error:  # the verdict is still sound
+            data["keep_notes"] = [*data.get("keep_notes", ()), failure_note(error)]
     data["shadowed"] = {name: file for name, file in data.get("outside", {}).items() if name in contents.modules}
     return _OUTCOME.validate_python(data | _suites(data, job) | {"host": host, "overlaps": contents.overlaps})
 

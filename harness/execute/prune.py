@@ -25,6 +25,7 @@ KINDS = (
     "sources",
     "outputs",
     "steps",
+    "kept",
     "data",
     "runtimes",
     "images",

@@ -17,10 +17,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from harness.incell import evidence, supervisor, venvs
+    from harness.incell import evidence, kept, supervisor, venvs
 else:
     sys.path.insert(0, os.path.dirname(os.path.abspath(__file__)))
     import evidence
+    import kept
     import supervisor
     import venvs
 
@@ -117,8 +118,9 @@ def expand(words: "list[str]", env: "dict[str, str]") -> "list[str]":
     ]
 
 
-def run(job: "dict[str, Any]", env: "dict[str, str]", scratch: str) -> "dict[str, object]":
+def run(job: "dict[str, Any]", env: "dict[str, str]", scratch: str, kept_folder: str) -> "dict[str, object]":
     work, before = scratch + "/work", evidence.distributions(SITE)
+    real_scratch, real_site = os.path.realpath(scratch), os.path.realpath(SITE)  # before the job can move them
     outcome: "dict[str, Any]" = {"python": sys.version.split()[0], "free_threaded": FREE_THREADED, "scratch": scratch}
     system = job.get("survey", {"packages": {}})
     outcome["python"] = system.get("version", outcome["python"])
@@ -131,10 +133,8 @@ def run(job: "dict[str, Any]", env: "dict[str, str]", scratch: str) -> "dict[str
             command = [find_program(name, env, work), *expand(arguments, env)]
         except LookupError:
             return {**outcome, "code": 127, "missing_program": name}
-        disks = [work, ROOT + "/cell"]
-        outcome.update(
-            supervisor.supervise(command, env, work, job["timeout"], job["memory"], disks, "--lifeline" in sys.argv)
-        )
+        disks, lifeline, log = [work, ROOT + "/cell"], "--lifeline" in sys.argv, supervisor.Log(scratch)
+        outcome.update(supervisor.supervise(command, env, work, job["timeout"], job["memory"], disks, lifeline, log))
         outcome.update(
             evidence.about_processes(reports, outcome["pid"], SITE, work, system.get("sites")),
             in_gpu_check=number < len(job["before"]),
@@ -148,6 +148,8 @@ def run(job: "dict[str, Any]", env: "dict[str, str]", scratch: str) -> "dict[str
     outcome.update(evidence.about_tests(reports, outcome["pid"], env["COMPATGRID_JUNIT"], job["is_script"]))
     if job["main_file"] and not outcome["code"]:
         outcome["uncalled_tests"] = evidence.uncalled_tests(os.path.join(work, job["main_file"]))
+    if job["keep"] is not None:
+        outcome.update(kept.gather(kept_folder, log, real_scratch, real_site, job["keep"]))
     return outcome
 
 
@@ -181,6 +183,7 @@ def main() -> None:
     with open(JOB + "/job.json", encoding="utf-8") as stream:
         job = json.load(stream)
     scratch = os.environ.pop("COMPATGRID_SCRATCH", "/tmp/cell")
+    kept_folder = os.environ.pop("COMPATGRID_KEPT", kept.IN_CONTAINER)
     try:
         if "--mounted" in sys.argv:
             signal.signal(signal.SIGTERM, abandon)
@@ -192,7 +195,7 @@ def main() -> None:
         if "--plain" in sys.argv:
             sys.exit(run_plainly(job, env, scratch + "/work"))
         supervisor.adopt_orphans()
-        outcome = run(job, env, scratch)
+        outcome = run(job, env, scratch, kept_folder)
     except supervisor.Abandoned:
         return
     except OSError as error:

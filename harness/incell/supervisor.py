@@ -1,19 +1,63 @@
-"""Runs one command within its limits, keeps the end of its output, and leaves no process behind."""
+"""Runs one command within its limits, keeps its output, and leaves no process behind."""
 
 import os
 import resource
 import select
+import shutil
 import signal
 import subprocess
 import time
+from contextlib import suppress
 
-LOG_BYTES = 32 * 1024
+LOG_BYTES = 32 * 1024  # the end of the log, for the outcome
+HEAD_BYTES, TAIL_BYTES = 15 << 20, 1 << 20  # of a longer log than these, the middle is left out
 STACK_SECONDS = 2
 PR_SET_CHILD_SUBREAPER = 36
 
 
 class Abandoned(Exception):
     """The harness has gone, or has asked for a stop."""
+
+
+class Log:
+    """A command's output. Its start goes to a file that has no name, and its end stays in memory."""
+
+    def __init__(self, folder: str) -> None:
+        self._head = open(f"{folder}/log", "w+b", buffering=0)  # noqa: SIM115
+        os.unlink(f"{folder}/log")
+        self._tail, self._size, self._written = bytearray(), 0, 0
+
+    @property
+    def is_short(self) -> bool:
+        return self._size <= LOG_BYTES
+
+    @property
+    def end(self) -> str:
+        return self._tail[-LOG_BYTES:].decode("utf-8", "replace")
+
+    def add(self, data: bytes) -> None:
+        if self._written == self._size < HEAD_BYTES:
+            with suppress(OSError):  # on a full disk, the start ends here
+                self._written += self._head.write(data)
+        self._size += len(data)
+        self._tail += data
+        del self._tail[:-TAIL_BYTES]
+
+    def save(self, path: str) -> None:
+        rest = self._size - self._written
+        with open(path, "wb") as stream:
+            self._head.seek(0)
+            shutil.copyfileobj(self._head, stream)
+            if rest > len(self._tail):
+                # Both cuts are at the end of a line, since half of an address could hide its password from redaction.
+                self._head.seek(max(self._written - LOG_BYTES, 0))
+                stream.seek(self._written - len(self._head.read().rpartition(b"\n")[2]))
+                stream.truncate()
+                tail = self._tail.partition(b"\n")[2] or self._tail
+                stream.write(f"[compatgrid left out {self._size - stream.tell() - len(tail):,} bytes here]\n".encode())
+                stream.write(tail)
+            elif rest:
+                stream.write(self._tail[-rest:])
 
 
 def adopt_orphans() -> None:
@@ -97,6 +141,7 @@ def supervise(
     memory: "int | None",
     disks: "list[str]",
     lifeline: bool,
+    log: Log,
 ) -> "dict[str, object]":
     """With a lifeline, the end of standard input means that the harness has gone."""
     wake, waker = os.pipe()
@@ -104,7 +149,7 @@ def supervise(
     signal.signal(signal.SIGCHLD, lambda *_: None)
     signal.set_wakeup_fd(waker)
     output, writer = os.pipe()
-    began, log, stacks, limit, measured, free = time.monotonic(), b"", b"", None, 0.0, free_disk(disks)
+    began, stacks, limit, measured, free = time.monotonic(), b"", None, 0.0, free_disk(disks)
     process = subprocess.Popen(
         command, env=env, cwd=folder, stdin=subprocess.DEVNULL, stdout=writer, stderr=writer, start_new_session=True
     )
@@ -115,7 +160,7 @@ def supervise(
                 [output, wake, *([0] if lifeline else [])], [], [], max(0, min(left, 0.02 if memory else 0.1))
             )[0]
             if output in ready:
-                log = (log + os.read(output, 1 << 16))[-LOG_BYTES:]
+                log.add(os.read(output, 1 << 16))
             if wake in ready:
                 os.read(wake, 1 << 16)
                 reap_orphans(process.pid)
@@ -133,13 +178,13 @@ def supervise(
             process.wait()
         _kill(-process.pid)
         kill_descendants()
-    log += stacks
+    log.add(stacks)
     while select.select([output], [], [], 0)[0]:
-        log = (log + os.read(output, 1 << 16))[-LOG_BYTES:]
+        log.add(os.read(output, 1 << 16))
     ended = {"pid": process.pid, "code": process.returncode, "limit": limit, "seconds": seconds}
     return {
         **ended,
-        "log": log.decode("utf-8", "replace"),
+        "log": log.end,
         "stacks": stacks.decode("utf-8", "replace"),
         "free_disk": min(free, free_disk(disks)),
     }

@@ -50,11 +50,12 @@ def judge(job: Job, outcome: Outcome) -> Verdict:
     causes = list(notes.failure_notes(job, outcome)) if verdict.error or outcome.code == environment.NOT_FOUND else []
     return replace(
         verdict,
-        notes=(*causes, *suspicions, *notes.difference_notes(job, outcome)),
+        notes=(*causes, *suspicions, *notes.difference_notes(job, outcome), *outcome.keep_notes),
         tests=outcome.suite.tests if outcome.suite else None,
         host=outcome.host,
         gpu=gpu.ran_with(job, outcome),
         log=outcome.log[-LOG_CHARACTERS:],
+        kept=outcome.kept,
         seconds=round(outcome.seconds, 2),
         reusable=verdict.reusable and not suspicions and not outcome.unversioned,
     )

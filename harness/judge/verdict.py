@@ -23,6 +23,7 @@ class Verdict:
     tests: Mapping[str, str] | None = None  # each test's result
     notes: tuple[str, ...] = ()
     log: str = ""
+    kept: str | None = None
     seconds: float = 0
     host: HostFacts | None = None  # where it ran
     gpu: Mapping[str, str] | None = None  # on which card and driver, and with which CUDA

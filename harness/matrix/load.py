@@ -22,7 +22,16 @@ from harness.model.cell import Scenario
 from harness.model.settings import Settings
 
 # These belong beside `matrix`. A package of such a name can be an axis as `Timeout`.
-NOT_AXES = frozenset(keys_at(("scenarios",))) - {"script", "command", "network", "memory", "apt", "conda", "base_image"}
+NOT_AXES = frozenset(keys_at(("scenarios",))) - {
+    "script",
+    "command",
+    "network",
+    "memory",
+    "apt",
+    "keep",
+    "conda",
+    "base_image",
+}
 
 
 def load_matrix(path: Path) -> Matrix:

@@ -21,6 +21,7 @@ class Job:
     command: tuple[str, ...] = ()
     files: str  # the digest of the working folder
     data: str | None = None  # the digest of the folder that `setup` filled
+    keep: tuple[str, ...] = ()  # patterns of the files to bring out of the working folder
     env: Mapping[str, str] = field(default_factory=dict)
     pass_env: tuple[str, ...] = ()  # only names: the executor reads the values on its own host
     device: str = "cpu"

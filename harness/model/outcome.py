@@ -50,6 +50,8 @@ class Outcome:
     tests_were_cut_short: bool = False  # a run of pytest or unittest began, and did not end
     uncalled_tests: tuple[str, ...] = ()  # those that a script defines and never calls
     output: str | None = None  # the digest of what a build or `setup` left in $COMPATGRID_DATA
+    kept: str | None = None  # the name of the cache's folder with a scenario's whole log, JUnit and `keep` files
+    keep_notes: tuple[str, ...] = ()  # sentences on what could not be kept
 
     python: str = ""
     free_threaded: bool = False

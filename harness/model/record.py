@@ -61,6 +61,7 @@ class Record:
     script_digest: str | None = None  # of the script that ran
     files_digest: str | None = None  # of all that `files` named. None where it is not known, as in older records
     test_results: str | None = None  # the digest under which each test's own result is stored
+    kept: str | None = None  # the name of its folder in the cache: the whole log, the JUnit file and what `keep` names
     lock: str = ""  # a requirements file, with digests
     runtime: str = ""  # a line for each conda package
     declared: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # requested package -> its declared bounds

@@ -120,6 +120,12 @@ def _text(text: str) -> str:
     return text
 
 
+def _kept_pattern(text: str) -> str:
+    if not text.strip() or text.startswith(("/", "~", "$")) or ".." in text.split("/"):
+        raise ValueError(f"{text!r} is not within the cell's working folder; write a path such as plots/*.png")
+    return text
+
+
 def _command(value: object) -> object:
     if not isinstance(value, str):
         return value
@@ -194,6 +200,8 @@ class Settings(Section):
     """For a package, the index that serves it alone. ${VARIABLE} in the URL is read from the host."""
     files: Many[Text] = ()
     """Files, folders and glob patterns that the scenario must see."""
+    keep: Many[Annotated[Text, AfterValidator(_kept_pattern)]] = ()
+    """Files, folders and glob patterns to bring out of the cell's working folder. `show` says where they are."""
     setup: Command = ()
     """A command that runs first, with network, and may fill $COMPATGRID_DATA."""
     pass_env: Many[Variable] = ()

@@ -82,13 +82,13 @@ class JobMaker:
             cuda_axis=cell.axes.get("cuda"),
             stub_driver=stub,
             apt=settings.apt,
+            keep=settings.keep,
             **{name: getattr(settings, name) for name in ("base_image", "pass_env", "timeout", "memory", "network")},
         )
         setup_key = self._setup_key(job, settings.setup)
         hardware = gpu and (gpu, job.cuda_axis)
-        key = digest(
-            JUDGE_VERSION, setup_key, float(job.timeout), job.memory, settings.repeat, hardware, incell_digest()
-        )
+        limits = float(job.timeout), job.memory, settings.repeat
+        key = digest(JUDGE_VERSION, setup_key, *limits, hardware, incell_digest(), job.keep)
         return ResolvedCell(cell=cell, job=job, files=files, setup_key=setup_key, key=None if job.network else key)
 
     def complete(self, resolved: ResolvedCell) -> Job:

@@ -12,7 +12,7 @@ from harness.pipeline.jobs import ResolvedCell
 from harness.results.recipes import recipe_of
 from harness.text import without_credentials
 
-EVIDENCE = ("status", "reason", "error", "failures", "exit", "notes", "log", "seconds", "gpu", "executed")
+EVIDENCE = ("status", "reason", "error", "failures", "exit", "notes", "log", "kept", "seconds", "gpu", "executed")
 
 
 def to_record(cell: Cell, verdict: Verdict, host: HostFacts | None = None, lock: Lock | None = None) -> Record:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from harness.errors import CompatgridError, HarnessError, Unrunnable
 from harness.execute.choose import choose_executor
+from harness.execute.kept import kept_folder
 from harness.execute.protocol import Executor
 from harness.execute.store.environment import Store, open_store
 from harness.judge.environment import job_to_repeat
@@ -80,20 +81,23 @@ class CellRunner:
             if isinstance(error, Unrunnable) and not lock:
                 record = replace(record, build_tools=error.build_tools, notes=(*record.notes, *error.notes))
             return self._write(record)
-        if fresh or self._rerun or not (old := self._writer.reusable(resolved.key, cell.id)):
+        if fresh or self._rerun or not (old := self._reusable(resolved)):
             return resolved
         record = self._record(resolved, verdict_of(old))
         return self._write(replace(record, cached=True, time=old.time, tests=old.tests, test_results=old.test_results))
 
     def run(self, resolved: ResolvedCell) -> Record:
         try:
-            verdict = combine([self._run_once(resolved) for _ in range(resolved.cell.settings.repeat)])
+            verdict = combine(runs := [self._run_once(resolved) for _ in range(resolved.cell.settings.repeat)])
+            for folder in filter(None, (kept_folder(run.kept) for run in runs if run.kept != verdict.kept)):
+                self._store.cache.evict(folder)
         except Exception as error:
             verdict = self._judge_error(resolved.cell, error)
         # After `setup` or a build has run again, the inputs may not be those of the older record.
         remade = self._rerun and (resolved.cell.settings.setup or any(p.build for p in resolved.job.lock.packages))
         if verdict.reusable and not remade and (old := self._writer.reusable(resolved.key, resolved.cell.id)):
-            verdict = replace(combine([verdict, verdict_of(old)]), tests=verdict.tests)
+            both = combine([verdict, verdict_of(old)])
+            verdict = replace(both, tests=verdict.tests, kept=both.kept if kept_folder(both.kept) else verdict.kept)
         return self._write(self._record(resolved, verdict), verdict.tests)
 
     def prepare(self, cell: Cell) -> tuple[Record, Job | None]:
@@ -110,6 +114,11 @@ class CellRunner:
         """What running each would take, by its id. Nothing is built, run or recorded."""
         return dict(zip((cell.id for cell in cells), in_parallel(self._cost, cells, self.jobs + 2), strict=True))
 
+    def _reusable(self, resolved: ResolvedCell) -> Record | None:
+        """A cell that is asked to `keep` files runs again once they are gone."""
+        old = self._writer.reusable(resolved.key, resolved.cell.id)
+        return old if old and (kept_folder(old.kept) or not resolved.job.keep) else None
+
     def _cost(self, cell: Cell) -> Cost:
         try:
             self._maker.check_host(cell)
@@ -118,7 +127,7 @@ class CellRunner:
             return Cost(outlook="run", reason=f"resolved once {own} is built", builds=(str(own),))
         except CompatgridError as error:
             return Cost(outlook=judge_exception(error).status, reason=str(error))
-        if self._writer.reusable(resolved.key, cell.id):
+        if self._reusable(resolved):
             return Cost(outlook="reuse")
         builds = tuple(f"{package.name} {package.version}" for package in lock.packages if not package.file.is_wheel)
         return Cost(outlook="run", downloads=self._store.missing(lock), builds=builds)

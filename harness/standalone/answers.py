@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import heapq
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-TEXTS = ("problem", "log", "stacks", "exception", "child_exceptions", "outside", "junit", "test_runs")
+from harness.incell.kept import JUNIT, LOG
+
+TEXTS = ("problem", "log", "stacks", "exception", "child_exceptions", "outside", "junit", "test_runs", "keep_notes")
 SHORTEST_SECRET = 4  # to strike out every "1" would hide nothing, and spoil the log
 PIECE = 8
 
@@ -31,6 +35,29 @@ def with_clean_texts(answer: dict[str, Any], clean: Callable[[str], str]) -> dic
     return {name: each(value) if name in TEXTS else value for name, value in answer.items()}
 
 
+def clean_kept_folder(folder: Path, clean: Callable[[str], str]) -> None:
+    """The log and the JUnit file. What `keep` names may be of any format, and stays as it is."""
+    for path in (folder / LOG, folder / JUNIT):
+        if path.is_file() and not (path.name == JUNIT and _clean_xml(path, clean)):
+            path.write_bytes(clean(path.read_bytes().decode(errors="replace")).encode())
+
+
+def _clean_xml(path: Path, clean: Callable[[str], str]) -> bool:
+    """As plain text, XML's escapes would hide a secret, and striking one could break the markup."""
+    from xml.etree import ElementTree
+
+    try:
+        tree = ElementTree.parse(path)
+        for element in tree.iter():
+            element.text, element.tail = (text and clean(text) for text in (element.text, element.tail))
+            element.attrib = {name: clean(value) for name, value in element.attrib.items()}
+        data = ElementTree.tostring(tree.getroot(), encoding="utf-8", xml_declaration=True)
+    except (ElementTree.ParseError, ValueError, LookupError, RecursionError):
+        return False
+    path.write_bytes(data)
+    return True
+
+
 def striker(secrets: Iterable[str]) -> Callable[[str], str]:
     """The function that puts *** for each run of eight characters of a secret, and for the whole of a shorter one.
 
@@ -45,11 +72,13 @@ def striker(secrets: Iterable[str]) -> Callable[[str], str]:
     pieces = {text[start : start + PIECE] for text in spellings for start in range(max(len(text) - PIECE + 1, 1))}
     lengths = {len(piece) for piece in pieces}
 
+    def spans(text: str, size: int) -> Iterator[tuple[int, int]]:
+        return ((n, n + size) for n in range(len(text)) if text[n : n + size] in pieces)
+
     def strike(text: str) -> str:
-        spans = sorted((n, n + size) for size in lengths for n in range(len(text)) if text[n : n + size] in pieces)
         parts: list[str] = []
         done = 0
-        for start, end in spans:
+        for start, end in heapq.merge(*(spans(text, size) for size in lengths)):
             if start > done or not parts:
                 parts += [text[done:start], "***"]
             done = max(done, end)

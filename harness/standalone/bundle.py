@@ -66,7 +66,7 @@ def _run(bundle: Path, output: Path, work: Path | None, capacity: int) -> int:
             raise Refusal("this bundle is damaged; copy it again, or pack it again")
         finished = _finished(output, text)
         left = {name: launch for name, launch in launches.items() if name not in finished}
-        add_outcome(output, text, None)
+        add_outcome(output, text, None, folder)
         done, troubles = len(launches) - len(left), 0
         _say(f"Running {len(left)} of the bundle's {len(launches)} cells{'; the others are done' * bool(done)}.")
         launcher = CellLauncher(parts, folder, capacity)
@@ -80,7 +80,7 @@ def _run(bundle: Path, output: Path, work: Path | None, capacity: int) -> int:
             ]
             try:
                 for count, future in enumerate(as_completed(futures), done + 1):
-                    add_outcome(output, text, entry := future.result())
+                    add_outcome(output, text, entry := future.result(), folder)
                     troubles += "problem" in entry
                     _say(f"[{count}/{len(launches)}] {left[entry['cell']]['title']}: {_summary(entry)}")
             finally:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import fcntl
 import json
 import os
+import secrets
 import shutil
 import signal
 import tempfile
@@ -15,10 +16,11 @@ from pathlib import Path
 from typing import Any, Dict
 
 from harness.incell.venvs import make_venv, point_scripts_at
-from harness.standalone.answers import read_answer, striker, with_clean_texts
+from harness.standalone.answers import clean_kept_folder, read_answer, striker, with_clean_texts
 from harness.standalone.cards import LEAST_FREE
 from harness.standalone.host import driver_variables, host_variables, link_programs, system_variables
 from harness.standalone.launch import remove_tree, runner_command, scratch_folder, supervise
+from harness.standalone.outcomes import KEPT
 from harness.standalone.parts import Parts, lay_over
 from harness.standalone.survey import visible_cards
 
@@ -37,6 +39,7 @@ class CellLauncher:
         self._stopping = threading.Event()
         self._running: set[Callable[[], None]] = set()
         (work / "programs").mkdir()
+        (work / KEPT).mkdir()
         link_programs(work / "programs")
 
     def stop(self) -> None:
@@ -59,17 +62,21 @@ class CellLauncher:
         return {**answer, "card_before": card, "card_after": after}
 
     def _try(self, launch: Launch, card: Mapping[str, Any] | None, *, private: bool, alone: bool) -> dict[str, Any]:
+        kept = self._work / KEPT / secrets.token_hex(8)
         with self._slot(alone=alone), self._folder() as root, scratch_folder() as scratch:
             wanted = [*launch["wheels"], *launch["folders"].values(), *filter(None, [launch["runtime"]])]
             shared = {name: self._parts.get(name) for name in wanted}
             python = self._lay_out(root, launch, {name: part.folder for name, part in shared.items()}, private=private)
-            env = {**self._env(launch, card), **scratch}
+            env = {**self._env(launch, card), **scratch, "COMPATGRID_KEPT": str(kept)}
             answer = read_answer(*supervise(runner_command(python, root), env, launch["patience"], self._on_stop))
             changed = not (private or all(part.is_intact() for part in shared.values()))
         places = {str(shared[launch["runtime"]].folder): "/opt/runtime"} if launch["runtime"] else {}
         places = {**places, str(root): "/opt", str(self._work): "<cache>", os.path.expanduser("~/"): "~/"}
-        answer = with_clean_texts(answer, striker(os.environ.get(name, "") for name in launch["secrets"]))
-        return {**answer, "places": places, "shared_files_changed": changed}
+        strike = striker(os.environ.get(name, "") for name in launch["secrets"])
+        if answer.get("has_kept_folder"):
+            clean_kept_folder(kept, strike)
+            answer["kept_folder"] = kept.name
+        return {**with_clean_texts(answer, strike), "places": places, "shared_files_changed": changed}
 
     def _lay_out(self, root: Path, launch: Launch, folders: Mapping[str, Path], *, private: bool) -> object:
         """As /opt is in a container. Returns the Python that starts the runner."""

@@ -1,6 +1,6 @@
 """One cell in full, for `show` and the page's panel."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from harness.matrix.blocks import Known
 from harness.model.record import Failure, Record
@@ -26,7 +26,9 @@ def card_text(record: Record) -> str:
     return ", ".join(f"{name} {value}" for name, value in (record.gpu or {}).items())
 
 
-def cell_text(entry: ReportCell, known: Known | None, command: str, screen: Screen) -> str:
+def cell_text(
+    entry: ReportCell, known: Known | None, command: str, screen: Screen, kept: Mapping[str, str | None] | None
+) -> str:
     """What is long comes first, so that the verdict stays on the screen. Nothing that one might copy is wrapped."""
     record, attempt = entry.record, entry.attempt
     lock = record.lock or "\n".join(f"{name}=={version}" for name, version in record.installed.items())
@@ -70,4 +72,8 @@ def cell_text(entry: ReportCell, known: Known | None, command: str, screen: Scre
     for label, fact in facts.items():
         if fact:
             lines += screen.wrap(f"{label:12}{one_line(' '.join(str(fact).split()))}", hang=12)
+    labels = {"log": "whole log", "junit": "JUnit", "files": "kept files"}
+    lines += [f"{labels[what]:12}{one_line(path)}" for what, path in (kept or {}).items() if path]
+    if record.kept and not kept:
+        lines.append(f"{labels['log']:12}no longer in this host's cache, or never was")
     return "\n".join([*lines, f"{'rerun':12}{one_line(command)}"])

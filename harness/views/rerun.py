@@ -11,6 +11,7 @@ FLAGS = {
     "files": "--files",
     "apt": "--apt",
     "conda": "--conda",
+    "keep": "--keep",
     "as_of": "--as-of",
     "build_as_of": "--build-as-of",
     "timeout": "--timeout",

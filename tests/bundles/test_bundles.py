@@ -9,6 +9,7 @@ from tests.gpu.conftest import driver, libraries  # noqa: F401
 from tests.gpu.machine import A100, T4, WORK, Machine
 from tests.support.evidence import install
 from tests.support.index import source_tree
+from tests.support.kept import KEEPING, SECRET, check_kept
 from tests.support.scripts import system, write_matrix
 from tests.support.waiting import recorded, wait_for
 
@@ -153,3 +154,11 @@ def test_each_cuda_cell_has_a_card_of_its_own_and_is_judged_by_that_card(cli, li
     assert [cell["status"] for cell in cells] == ["pass", "pass", "pass", "error", "skipped", "pass"]
     assert cells[0]["gpu"].items() >= {"card": A100[0], "driver": "550.54.15"}.items()
     assert f"does not support the {A100[0]}" in cells[4]["reason"]
+
+
+def test_the_log_the_junit_file_and_kept_files_come_back(cli, target):
+    write_matrix(cli, {"keeping": system(**KEEPING)})
+    assert target.pack().code == target("job.pyz", KEY=SECRET).code == 0
+    with zipfile.ZipFile(target.folder / "outcomes.zip") as archive:
+        assert not any(b"v4l" in archive.read(name) for name in archive.namelist())
+    check_kept(cli, target.ingest().cell)

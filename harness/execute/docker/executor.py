@@ -10,6 +10,7 @@ import tarfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +26,7 @@ from harness.execute.outcomes import read_outcome
 from harness.execute.store.environment import Store
 from harness.execute.store.sealed import LinkTree
 from harness.execute.system import system_of
+from harness.incell.kept import IN_CONTAINER
 from harness.model.host import HostFacts
 from harness.model.job import Job
 from harness.model.outcome import Outcome
@@ -110,7 +112,7 @@ class DockerExecutor(HostExecutor):
             killed = bool(job.memory) and container.attrs["State"]["OOMKilled"]
             if killed and not said[0].strip():
                 return Outcome(host=host, code=-9, limit="memory")
-            outcome = read_outcome(said, job, host, store, {})
+            outcome = read_outcome(said, job, host, store, {}, partial(self._fetch, container, IN_CONTAINER))
             output = self._collect(container) if job.step != "scenario" and not outcome.code else None
             # Nothing here can write to the store, but a local run beside this one can.
             store.evict(changed := tree.changed() if tree and len(store.cache.living_owners()) > 1 else set())
@@ -176,10 +178,15 @@ class DockerExecutor(HostExecutor):
 
     def _collect(self, container: "Container") -> str:
         with self._store.cache.temporary() as folder:
-            with (folder / "data.tar").open("wb") as stream:
-                stream.writelines(container.get_archive("/opt/data/.")[0])
-            extract_tar(folder / "data.tar", folder / "data")
+            self._fetch(container, "/opt/data", folder / "data")
             return self._store.inputs.keep_output(folder / "data")
+
+    def _fetch(self, container: "Container", source: str, target: Path) -> None:
+        """Copies a folder out of the container."""
+        with self._store.cache.temporary() as folder:
+            with (folder / "folder.tar").open("wb") as stream:
+                stream.writelines(container.get_archive(f"{source}/.")[0])
+            extract_tar(folder / "folder.tar", target)
 
 
 def _hand_over_folders(root: Path) -> str:
