@@ -34,6 +34,8 @@ def matrix_schema() -> str:
         for key, text in _descriptions(getattr(sections, name)).items() if "properties" in section else ():
             section["properties"][key]["description"] = text
     schema = _as_typed(schema)
+    schema["anyOf"] = [{"required": ["scenarios"]}, {"required": ["downstream"]}]
+    schema["properties"]["scenarios"] |= {"type": "object", "minProperties": 1}
     schema["properties"]["version"] |= {"enum": [1, "1"]}
     del schema["properties"]["version"]["const"]
     value = {"anyOf": [SCALAR, RANGE]}

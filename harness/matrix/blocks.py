@@ -42,10 +42,36 @@ class Known:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Dependent:
+    name: str  # as an axis, so perhaps with extras
+    version: str = "latest"
+    tests: str = ""
+    command: tuple[str, ...] = ()
+    settings: Settings = field(default_factory=Settings)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Downstream:
+    root: Path
+    package: str = ""
+    baseline: str = "latest"
+    candidate: str = "."
+    axes: Mapping[str, tuple[Value, ...]] = field(default_factory=dict)
+    settings: Settings = field(default_factory=Settings)  # those that every dependent starts from
+    dependents: tuple[Dependent, ...] = ()
+
+    @property
+    def base_images(self) -> list[str]:
+        own = [dependent.settings.base_image for dependent in self.dependents]
+        return list(dict.fromkeys(map(str, self.axes.get("base_image", own))))
+
+
+@dataclass(frozen=True, kw_only=True)
 class Matrix:
     root: Path
     blocks: tuple[Block, ...]
     known: tuple[Known, ...] = ()
+    downstream: Downstream | None = None
 
     @cached_property
     def scenarios(self) -> dict[str, Scenario]:

@@ -86,6 +86,8 @@ def expand(matrix: Matrix, selection: Selection, catalog: Catalog, *, to_run: bo
 
 
 def select_blocks(matrix: Matrix, selection: Selection) -> list[Block]:
+    if matrix.downstream and not matrix.blocks:
+        raise UsageError("the matrix file has no scenario, only `downstream`; run `compatgrid downstream`")
     for name in selection.scenarios:
         if name not in matrix.scenarios:
             raise UsageError(f"there is no scenario {name!r}{did_you_mean(name, matrix.scenarios)}")

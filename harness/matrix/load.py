@@ -11,27 +11,28 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import did_you_mean
-from harness.matrix.blocks import MOST_CELLS, Block, Known, Matrix
+from harness.matrix.blocks import MOST_CELLS, Block, Dependent, Downstream, Known, Matrix
 from harness.matrix.document import Document, Location, read_document
-from harness.matrix.sections import BlockSection, KnownSection, MatrixFile, ScenarioSection, keys_at
+from harness.matrix.sections import (
+    BlockSection,
+    DependentSection,
+    DownstreamSection,
+    KnownSection,
+    MatrixFile,
+    ScenarioSection,
+    keys_at,
+)
 from harness.matrix.selectors import Selector, read_condition
 from harness.matrix.shape import read_shape
-from harness.matrix.values import check_path, read_range, read_value
+from harness.matrix.values import check_path, read_package_axis, read_range, read_single_value, read_value
 from harness.model.axes import Value, identity, package_of, read_axis
 from harness.model.cell import Scenario
-from harness.model.settings import Settings
+from harness.model.settings import Settings, read_source
 
 # These belong beside `matrix`. A package of such a name can be an axis as `Timeout`.
-NOT_AXES = frozenset(keys_at(("scenarios",))) - {
-    "script",
-    "command",
-    "network",
-    "memory",
-    "apt",
-    "keep",
-    "conda",
-    "base_image",
-}
+NOT_AXES = frozenset(keys_at(("scenarios",))) - set(
+    "script command network memory apt keep conda base_image constraints files_from".split()  # noqa: SIM905
+)
 
 
 def load_matrix(path: Path) -> Matrix:
@@ -41,8 +42,9 @@ def load_matrix(path: Path) -> Matrix:
     reader.files(file.defaults, ("defaults",))
     blocks = tuple(block for name, section in file.scenarios.items() for block in reader.scenario(name, section))
     known = tuple(reader.known(name, section) for name, section in file.known.items())
+    downstream = reader.downstream(file.downstream) if file.downstream else None
     document.raise_problems()
-    return Matrix(root=reader.root, blocks=blocks, known=known)
+    return Matrix(root=reader.root, blocks=blocks, known=known, downstream=downstream)
 
 
 class _Reader:
@@ -62,7 +64,7 @@ class _Reader:
         return not self.document.dropped.isdisjoint(places)
 
     def files(self, settings: Settings, where: Location) -> None:
-        for n, pattern in enumerate(settings.files):
+        for n, pattern in enumerate(() if settings.files_from else settings.files):
             matching = glob.iglob(pattern, root_dir=self.root, recursive=True)
             if not (pattern and os.path.exists(self.root / pattern)) and not any(matching):
                 self.document.note((*where, "files", n), f"nothing matches {pattern!r}; it is relative to this file")
@@ -148,6 +150,39 @@ class _Reader:
                 if axes and not condition.subject(axes):
                     raise ValueError(f"is no axis of this matrix{did_you_mean(condition.name, axes)}")
         return tuple(conditions)
+
+    def downstream(self, section: DownstreamSection) -> Downstream:
+        # Of the defaults, those that are about this project's own files are not for others' tests.
+        defaults = self.file.defaults.model_copy(update={"files": (), "files_from": "", "setup": ()})
+        shared, package, values = defaults.overlaid(section), "", {}
+        with self.at("downstream", "package"):
+            package = read_package_axis(section.package) if section.package else ""
+        for side in ("baseline", "candidate"):
+            with self.at("downstream", side):
+                values[side] = read_single_value("package", getattr(section, side))
+                check_path("package", values[side], self.root)
+        return Downstream(
+            root=self.root,
+            package=package,
+            baseline=values.get("baseline", ""),
+            candidate=values.get("candidate", ""),
+            axes=self.axes(section.matrix, ("downstream", "matrix")),
+            settings=shared,
+            dependents=tuple(self.dependent(name, own, shared) for name, own in section.dependents.items()),
+        )
+
+    def dependent(self, name: str, section: DependentSection, shared: Settings) -> Dependent:
+        where, version = ("downstream", "dependents", name), ""
+        with self.at(*where):
+            name = read_package_axis(name)
+        with self.at(*where, "version"):
+            check_path("package", version := read_single_value("package", section.version), self.root)
+        with self.at(*where, "tests"):
+            if section.tests:
+                check_path("package", read_source(section.tests.replace("{version}", "0")), self.root)
+        both = {"requirements": (*shared.requirements, *section.requirements), "env": shared.env | section.env}
+        settings = shared.overlaid(section).model_copy(update=both)
+        return Dependent(name=name, version=version, tests=section.tests, command=section.command, settings=settings)
 
     def known(self, name: str, section: KnownSection) -> Known:
         where = ("known", name)

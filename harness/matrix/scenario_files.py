@@ -30,19 +30,19 @@ class ScenarioFiles:
         return tree_digest({name: path for name, path in self.paths.items() if name != self.script})[:16]
 
 
-def find_files(cell: Cell, ignore: Collection[Path]) -> ScenarioFiles:
-    """Raises HarnessError if `files` names something that is not there."""
-    scenario = cell.scenario
+def find_files(cell: Cell, ignore: Collection[Path], root: Path | None = None) -> ScenarioFiles:
+    """`root` is the folder of `files_from`. Raises HarnessError if `files` names something that is not there."""
+    scenario, root = cell.scenario, root or cell.scenario.root
     paths: dict[str, Path] = {}
     folders = []
     for pattern in cell.settings.files:
-        literal = (scenario.root / pattern).exists()
-        if not (found := [pattern] if literal else glob.glob(pattern, root_dir=scenario.root, recursive=True)):
+        literal = (root / pattern).exists()
+        if not (found := [pattern] if literal else glob.glob(pattern, root_dir=root, recursive=True)):
             raise HarnessError(f"`files` names {pattern}, which does not exist")
-        for path in (Path(os.path.normpath(scenario.root / name)) for name in found):
-            folders += [_name_of(path, scenario.root)] * path.is_dir()
-            for file in walk(path, [*ignore, *ours_in(scenario.root)]) if path.is_dir() else [path]:
-                if paths.setdefault(name := _name_of(file, scenario.root), file) != file:
+        for path in (Path(os.path.normpath(root / name)) for name in found):
+            folders += [_name_of(path, root)] * path.is_dir()
+            for file in walk(path, [*ignore, *ours_in(root)]) if path.is_dir() else [path]:
+                if paths.setdefault(name := _name_of(file, root), file) != file:
                     raise HarnessError(f"`files` names two files that would both arrive as {name}; keep one")
     script = None
     if scenario.script:

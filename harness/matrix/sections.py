@@ -41,13 +41,39 @@ class KnownSection(Section):
     """What a user who meets it should do."""
 
 
+class DependentSection(Settings):
+    version: str = "latest"
+    """The dependent's release, or any other value of a package's axis."""
+    tests: Text = ""
+    """Where its tests are, if not in its source release: git+URL@ref, in which {version} is filled in, or a path."""
+    command: Command = ()
+    """The command that runs its tests. The default is found as `init` finds it."""
+
+
+class DownstreamSection(Settings):
+    package: str = ""
+    """The package whose release is tried. The default is this project."""
+    baseline: str = "latest"
+    """The release that the candidate is compared with."""
+    candidate: str = "."
+    """The release that is tried: any value of a package's axis."""
+    matrix: Annotated[dict[str, object], BeforeValidator(or_empty)] = {}
+    """Axes on which every dependent is tried, such as python."""
+    dependents: Annotated[
+        dict[str, Annotated[DependentSection, BeforeValidator(or_empty)]], BeforeValidator(or_empty)
+    ] = {}
+    """The projects whose tests are run, by name."""
+
+
 class MatrixFile(Section):
     version: Literal["1"]
     """The version of this format."""
     defaults: Annotated[Settings, BeforeValidator(or_empty)] = Field(default_factory=Settings)
     """Settings for every scenario."""
-    scenarios: dict[str, Annotated[ScenarioSection, BeforeValidator(or_empty)]] = Field(min_length=1)
+    scenarios: dict[str, Annotated[ScenarioSection, BeforeValidator(or_empty)]] = {}
     """What to run, by name, and in which cells."""
+    downstream: Annotated[DownstreamSection | None, BeforeValidator(or_empty)] = None
+    """What `compatgrid downstream` tries: a release, on the projects that depend on it."""
     known: Annotated[dict[str, KnownSection], BeforeValidator(or_empty)] = {}
     """Failures that are understood, by name."""
 
@@ -57,5 +83,6 @@ def keys_at(location: tuple[str | int, ...]) -> list[str]:
     section: type[Section] = MatrixFile
     if location:
         by_top: dict[str, type[Section]] = {"defaults": Settings, "known": KnownSection}
+        by_top["downstream"] = DependentSection if "dependents" in location else DownstreamSection
         section = by_top.get(str(location[0]), BlockSection if "blocks" in location[2:] else ScenarioSection)
     return [spec.alias or name for name, spec in section.model_fields.items()]

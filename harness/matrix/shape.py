@@ -16,6 +16,10 @@ NOT_MAPPINGS = ("model_type", "dict_type")
 
 def read_shape(document: Document) -> MatrixFile:
     """What is wrong is noted, and dropped from the data."""
+    data = document.data if isinstance(document.data, dict) else {"scenarios": "refused below"}
+    misspelled = "scenarios" not in data and get_close_matches("scenarios", list(map(str, data)))
+    if not (data.get("scenarios") or "downstream" in data or misspelled):
+        document.note(("scenarios",), "must not be empty" if "scenarios" in data else "is missing")
     try:
         return MatrixFile.model_validate(document.data)
     except ValidationError as error:
@@ -28,7 +32,7 @@ def read_shape(document: Document) -> MatrixFile:
         if problem["type"] != "missing" or where not in document.dropped:
             document.note(where, describe_problem(problem))
         document.dropped.add(_drop(document.data, where, leave_empty=problem["type"] in NOT_MAPPINGS))
-    if not isinstance(document.data, dict) or not document.data.get("scenarios"):
+    if not isinstance(document.data, dict) or not (document.data.get("scenarios") or document.data.get("downstream")):
         document.raise_problems()
     assert isinstance(document.data, dict)
     return MatrixFile.model_validate(document.data | {"version": "1"})
@@ -68,7 +72,7 @@ def _hint(key: str, parent: Location) -> str:
         return "; a setting goes under `defaults`, a scenario or a block"
     if parent[:1] in ((), ("defaults",), ("scenarios",)) and key in ("python", "device", "cuda"):
         return "; an axis goes under a scenario's `matrix`"
-    if key in keys_at(("scenarios",)) and parent[:1] != ("known",):
+    if key in keys_at(("scenarios",)) and parent[:1] not in (("known",), ("downstream",)):
         return "; it goes directly under a scenario"
     return did_you_mean(key, keys_at(parent))
 

@@ -22,6 +22,7 @@ from harness.model.axes import (
     is_package,
     is_version,
     kind_of,
+    read_axis,
     split_python,
 )
 from harness.model.settings import read_image
@@ -69,6 +70,19 @@ def read_value(axis: str, text: str) -> Value:
             raise ValueError(f"{text!r} is not a CUDA toolkit; write its major and minor version, such as 12.6")
         return text
     return _read_release(text)
+
+
+def read_package_axis(text: str) -> str:
+    if not is_package(axis := read_axis(text)):
+        raise ValueError(f"{axis} is not a package")
+    return axis
+
+
+def read_single_value(axis: str, text: str) -> str:
+    """One release or build of a package."""
+    if isinstance(value := read_value(axis, text), Range) or value in ("none", "oldest"):
+        raise ValueError("write one release: a version, latest, pre, a path, a wheel's URL or git+URL@ref")
+    return value
 
 
 def check_path(axis: str, value: Value, root: Path) -> None:

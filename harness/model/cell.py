@@ -91,6 +91,8 @@ def recorded_settings(settings: Settings) -> dict[str, Any]:
     written.pop("indexes", None)
     for name in written.keys() & {"with", "setup"}:
         written[name] = list(map(without_credentials, written[name]))
+    if "files_from" in written:
+        written["files_from"] = without_credentials(written["files_from"])
     if "env" in written:
         written["env"] = {name: without_credentials(value) for name, value in written["env"].items()}
     return written

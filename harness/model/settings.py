@@ -10,7 +10,16 @@ from typing import Annotated, Any, Literal, TypeVar
 from packaging.utils import canonicalize_name
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from harness.model.axes import VARIABLE, conda_name, is_package, package_of, read_axis, read_requirement
+from harness.model.axes import (
+    VARIABLE,
+    ValueKind,
+    conda_name,
+    is_package,
+    kind_of,
+    package_of,
+    read_axis,
+    read_requirement,
+)
 from harness.model.status import Status
 from harness.text import normal_url
 
@@ -66,6 +75,14 @@ def _constraint(text: str) -> str:
     if "://" in text or "@" in text:
         raise ValueError("a constraint cannot be an address; write one such as 'cython<3'")
     return _requirement(text)
+
+
+def read_source(text: str) -> str:
+    if kind_of(text) is ValueKind.GIT:
+        normal_url(text)  # which refuses one that cannot be used
+    elif kind_of(text) is not ValueKind.PATH and not re.fullmatch(r"[\w.-]+==[\w.!+]+", text):
+        raise ValueError("write NAME==VERSION for a source release, git+https://HOST/PATH@ref, or ./a/path")
+    return _text(text)
 
 
 def _package(text: str) -> str:
@@ -178,6 +195,8 @@ class Settings(Section):
     """For a package that is built from source, bounds on its build tools, such as cython<3."""
     requirements: Many[Annotated[str, AfterValidator(_requirement)]] = Field((), alias="with")
     """Requirements that every cell gets."""
+    constraints: Many[Constraint] = ()
+    """Bounds that hold wherever a package is installed, and that install nothing, as pip's constraints."""
     env: Annotated[dict[Variable, Text], BeforeValidator(or_empty)] = {}
     """Environment variables that every cell gets."""
     profiles: Some[str] = ("default",)
@@ -202,6 +221,8 @@ class Settings(Section):
     """Files, folders and glob patterns that the scenario must see."""
     keep: Many[Annotated[Text, AfterValidator(_kept_pattern)]] = ()
     """Files, folders and glob patterns to bring out of the cell's working folder. `show` says where they are."""
+    files_from: Annotated[str, AfterValidator(read_source)] = ""
+    """Where `files` are taken from, if not this project: a source release as NAME==VERSION, git+URL@ref or a path."""
     setup: Command = ()
     """A command that runs first, with network, and may fill $COMPATGRID_DATA."""
     pass_env: Many[Variable] = ()

@@ -61,7 +61,9 @@ class JobMaker:
     def resolve(self, cell: Cell, lock: Lock, *, for_this_host: bool = True) -> ResolvedCell:
         settings, cuda = cell.settings, toolkit(cell.device, cell.axes.get("cuda"), lock.versions)
         cuda = cell.axes.get("cuda") if lock.runtime.system else cuda  # the system has a CUDA of its own
-        files = self._copies.get((cell.scenario, settings.files, cell.package_names), lambda: self._copy(cell))
+        files = self._copies.get(
+            (cell.scenario, settings.files, settings.files_from, cell.package_names), lambda: self._copy(cell)
+        )
         stub = None
         gpu: Mapping[str, str] | None = None
         if cell.device == "stub":
@@ -106,7 +108,8 @@ class JobMaker:
         return replace(job, data=self._store.inputs.output_of(resolved.setup_key, set_up)) if command else job
 
     def _copy(self, cell: Cell) -> FilesCopy:
-        found, folder = find_files(cell, self._ignore), Path(tempfile.mkdtemp(dir=self._store.cache.scratch))
+        found = find_files(cell, self._ignore, self.resolver.files_root(cell))
+        folder = Path(tempfile.mkdtemp(dir=self._store.cache.scratch))
         copy = replace(found, paths=snapshot(found.paths, folder))
         for name in copy.folders:
             (folder / name).mkdir(parents=True, exist_ok=True)

@@ -12,6 +12,7 @@ from harness.execute.choose import choose_executor
 from harness.execute.kept import kept_folder
 from harness.execute.protocol import Executor
 from harness.execute.store.environment import Store, open_store
+from harness.execute.store.wheels import module_files
 from harness.judge.environment import job_to_repeat
 from harness.judge.preparation import judge_exception
 from harness.judge.rules import combine, judge
@@ -50,7 +51,7 @@ class CellRunner:
         self._store, self._executor, self._rerun = store, executor, rerun
         self._writer = RecordWriter(results if record else store.cache.scratch / "results")
         self._maker = JobMaker(store, executor, results)
-        self.jobs, self.catalog = executor.capacity, self._maker.resolver.catalog
+        self.backend, self.jobs, self.catalog = executor.name, executor.capacity, self._maker.resolver.catalog
 
     @property
     def unrecorded(self) -> int:
@@ -69,6 +70,15 @@ class CellRunner:
     def lock(self, cell: Cell) -> Lock:
         """Raises Unrunnable or HarnessError, and records nothing."""
         return self._maker.resolver.lock(cell)
+
+    def files_root(self, cell: Cell) -> Path:
+        """The folder of its `files_from`. Raises Unrunnable or HarnessError."""
+        return self._maker.resolver.files_root(cell)
+
+    def module_files(self, cell: Cell, package: str) -> frozenset[str]:
+        """Those that one of the cell's packages installs. Raises Unrunnable or HarnessError."""
+        wheels = self._store.wheels.get(found for found in self.lock(cell).packages if found.name == package)
+        return frozenset().union(*map(module_files, wheels))
 
     def resolve(self, cell: Cell, *, fresh: bool = False) -> Record | ResolvedCell:
         """A cell that this settles, or that has a result to reuse, is recorded."""

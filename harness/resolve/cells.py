@@ -4,18 +4,22 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from harness.cuda.facts import SPLIT_TOOLKIT
 from harness.cuda.toolkit import is_split, toolkit_specs
+from harness.errors import Unavailable
 from harness.execute.protocol import Executor
 from harness.execute.store.environment import Store
+from harness.model.axes import ValueKind, kind_of
 from harness.model.cell import Cell
 from harness.model.lock import Lock, Runtime
 from harness.model.target import SUBDIRS, Platform
 from harness.resolve.builds import BuildContext, CellBuilder, NoBuilder
 from harness.resolve.catalog import IndexCatalog
 from harness.resolve.conda import above_conda, with_libraries
-from harness.resolve.pins import request_for
-from harness.resolve.request import Builder
+from harness.resolve.pins import dated_cutoff, find_release, indexes_of, request_for
+from harness.resolve.request import Builder, Request
 from harness.resolve.resolver import Resolver
 from harness.resolve.runtime import RuntimeSolver
 from harness.resolve.sources import Sources
@@ -65,6 +69,22 @@ class CellResolver:
                 ),
             )
         return lock
+
+    def files_root(self, cell: Cell) -> Path:
+        """The folder that the cell's `files` are relative to. Raises Unavailable if its `files_from` is not there."""
+        value, root, shared = cell.settings.files_from, cell.scenario.root, self._builds
+        if not value or kind_of(value) is ValueKind.PATH:
+            return (root / value).resolve() if value else root
+        if kind_of(value) is ValueKind.GIT:
+            self._index.http.register_credentials(value)
+            source = shared.trees.get(value, lambda: shared.sources.git(value))
+            return source.folder / source.subdirectory
+        name, _, version = value.partition("==")
+        request = Request(requirements=(), cutoff=dated_cutoff(cell), indexes=indexes_of(cell))
+        release = find_release(self._index, canonicalize_name(name), version, request)
+        if not (file := next((file for file in (release.files if release else ()) if not file.is_wheel), None)):
+            raise Unavailable(f"{name} {version} has no source release")
+        return shared.trees.get(file.sha256 or file.url, lambda: shared.sources.archive(file)).folder
 
     def stub_driver(self, platform: Platform, toolkit: str | None) -> Runtime:
         """The toolkit's own. Older toolkits have none on conda-forge, and take the oldest there is."""

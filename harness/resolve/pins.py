@@ -139,6 +139,7 @@ def base_request(cell: Cell, target: Target, index: Index) -> Request:
     exact = [_requirement(axis, cell, value) for axis, value in values if kind_of(value) is ValueKind.EXACT]
     request = Request(
         requirements=(*exact, *(str(wanted) for wanted in _applicable(cell, target) if not wanted.url)),
+        constraints=cell.settings.constraints,
         cutoff=dated_cutoff(cell),
         yanked_after=cell.settings.yanked_after,
         absent=tuple(

@@ -15,6 +15,7 @@ from harness.model.system import InstalledPackage
 @dataclass(frozen=True, kw_only=True)
 class Request:
     requirements: tuple[str, ...]
+    constraints: tuple[str, ...] = ()
     cutoff: str | None = None  # nothing unpinned may be newer; None is now
     yanked_after: int = 0  # the days for which a yanked release is taken to have been on offer
     absent: tuple[str, ...] = ()

@@ -42,18 +42,15 @@ class Uv:
             return {}
         server, token = self._server.get(None, _Server), secrets.token_hex(16)
         server.views[token], server.failures[token] = view, []
-        own = [str(requirement) for name, requirement in request.parsed if name in request.override]
-        overrides = own + [name for name in request.override if name not in dict(request.parsed)]
         try:
             with self._cache.temporary() as folder:
-                (folder / "hold").write_text("\n".join(hold))
+                (folder / "hold").write_text("\n".join([*request.constraints, *hold]))
                 # uv keeps the versions that it finds in its output file, where it can.
                 kept = filter(None, map(view.installed, view.replaceable))
                 (folder / "output").write_text("\n".join(f"{own.name}=={own.version}" for own in kept))
-                (folder / "override").write_text("\n".join(overrides))
                 command = [
                     *(find_uv_bin(), "pip", "compile", "-", "--directory", str(folder), "--no-config", "--no-header"),
-                    *("--constraints", "hold", "--overrides", "override", "--annotation-style", "line", "--no-build"),
+                    *("--constraints", "hold", "--annotation-style", "line", "--no-build"),
                     *("--python", sys.executable, "--python-version", target.python, "--no-python-downloads"),
                     *("--python-platform", f"{target.platform.machine}-unknown-linux-gnu"),
                     *("--default-index", f"http://127.0.0.1:{server.server_port}/{token}/"),
@@ -113,7 +110,7 @@ class _Handler(BaseHTTPRequestHandler):
         status, body = "404 Not Found", b""
         try:
             if view := self.server.views.get(token):
-                body = view.metadata(name, unquote(rest.partition("/")[0])) if rest else _page(name, view)
+                body = view.metadata_to_resolve(name, unquote(rest.partition("/")[0])) if rest else _page(name, view)
                 status = "200 OK"
         except (Exception, Interrupted) as error:
             with suppress(KeyError):

@@ -4,12 +4,15 @@ uv resolves against this view and never meets the real index or a source package
 wrong Python, `as_of` spares exactly the pinned releases, and an index's failure is an exception, not a line to parse.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 
 from harness.index.client import Index
+from harness.model.axes import read_requirement
 from harness.model.lock import Artifact
 from harness.model.releases import Release
 from harness.model.target import Target
@@ -41,7 +44,11 @@ class IndexView:
         return replace(
             self,
             request=replace(
-                request, requirements=(requirement,), absent=(), override=(*request.override, *sorted(given))
+                request,
+                requirements=(requirement,),
+                absent=(),
+                constraints=(),
+                override=(*request.override, *sorted(given)),
             ),
             given=given,
             spared={other: self.offers(other) for other in request.pins if other != name},
@@ -104,6 +111,19 @@ class IndexView:
         self.guessed.add(name)
         lines = self.index.metadata(sibling).splitlines(keepends=True)
         return b"".join(line for line in lines if not line.lower().startswith(b"requires-python:"))
+
+    def metadata_to_resolve(self, name: str, version: str) -> bytes:
+        """Without its bounds on what is overridden. uv's own overrides would drop the extras and markers too."""
+
+        def lifted(line: re.Match[bytes]) -> bytes:
+            need = read_requirement(line[1].decode(errors="replace"))
+            if not need or canonicalize_name(need.name) not in self.request.override:
+                return line[0]
+            need.specifier, need.url = SpecifierSet(), None
+            return f"Requires-Dist: {need}".encode()
+
+        metadata = self.metadata(name, version)
+        return re.sub(rb"(?im)^Requires-Dist:([^\r\n]*)", lifted, metadata) if self.request.override else metadata
 
     def releases(self, name: str) -> tuple[Release, ...]:
         request = self.request

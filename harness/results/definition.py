@@ -85,11 +85,15 @@ class CurrentDefinitions:
 
     def _read(self, cell: Cell) -> tuple[str | None, list[str]]:
         """The digest of the script, and those of the files with and without the report, as far as they can be read."""
-        if (key := (cell.scenario, cell.settings.files, cell.package_names)) not in self._digests:
+        if (
+            key := (cell.scenario, cell.settings.files, cell.settings.files_from, cell.package_names)
+        ) not in self._digests:
             script, digests = None, []
             with suppress(HarnessError, OSError, ValueError):  # a recorded name may be no path at all
                 if (name := cell.scenario.script) and (path := cell.scenario.root / name).is_file():
                     script = ScenarioFiles(paths={name: path}, script=name).script_digest
+                if cell.settings.files_from:  # which only a run fetches
+                    return script, []
                 found = find_files(cell, self._ignore)
                 others = {name: path for name, path in found.paths.items() if path != self._report}
                 digests.append(found.files_digest)

@@ -26,14 +26,7 @@ def html(report: Report) -> str:
     scenarios = by_scenario(report.entries)
     tables = {name: grids(entries) for name, entries in scenarios.items()}
     keys = cell_keys(report.entries)
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__name__, "templates"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=_as_text,
-    )
+    environment = _environment()
     environment.filters |= {"anchor": anchor, "plural": plural, "counts": counts, "key": keys}
     environment.filters["place"] = lambda record: spell(axes_and_card(record))
     environment.policies |= {"json.dumps_function": dumps, "json.dumps_kwargs": {"separators": (",", ":")}}
@@ -52,6 +45,24 @@ def html(report: Report) -> str:
     )
     start, slot, end = page.partition('<script id="details" type="text/plain">')
     return "".join([start, slot, details(report, keys, room=PAGE_BYTES - len(page.encode())), end, "\n"])
+
+
+def render_page(template: str, **values: object) -> str:
+    """Another page in the same style, with no script."""
+    style = _joined(STYLES)
+    policy = f"default-src 'none'; style-src '{_hash(style)}'"
+    return _environment().get_template(template).render(values, style=Markup(style), policy=policy) + "\n"
+
+
+def _environment() -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.PackageLoader(__name__, "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_as_text,
+    )
 
 
 def anchor(name: str, kind: str) -> str:

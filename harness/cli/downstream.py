@@ -1,0 +1,92 @@
+"""`compatgrid downstream`."""
+
+import logging
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from harness.cli import options, viewing
+from harness.cli.output import say
+from harness.errors import UsageError
+from harness.text import dumps
+
+
+class DownstreamFormat(StrEnum):
+    TERMINAL = "terminal"
+    MARKDOWN = "markdown"
+    HTML = "html"
+    JSON = "json"
+
+
+SUFFIXES = {".txt": "terminal", ".md": "markdown", ".html": "html", ".json": "json"}
+
+
+def command(
+    *,
+    package: Annotated[str | None, Argument(metavar="[PACKAGE]", help="Default: this project.")] = None,
+    baseline: Annotated[
+        str | None, Option(metavar="VALUE", help="The release to compare with.  [default: latest]")
+    ] = None,
+    candidate: Annotated[
+        str | None, Option(metavar="VALUE", help="A version, pre, a path or git+URL@ref.  [default: .]")
+    ] = None,
+    dependents: Annotated[
+        list[str] | None, Option("--dependent", metavar="NAME[==VERSION]", help="A project to test; repeat it.")
+    ] = None,
+    confirm: Annotated[int, Option(min=1, metavar="N", help="Further runs of each side, where they differ.")] = 3,
+    form: Annotated[
+        DownstreamFormat, Option("--format", help="markdown suits a pull request's comment.")
+    ] = DownstreamFormat.TERMINAL,
+    outputs: Annotated[
+        list[Path] | None, Option("-o", "--output", metavar="PATH", help="Also write a .md, .html or .json file.")
+    ] = None,
+    selecting: options.SelectFlags,
+    running: options.RunFlags,
+    as_json: options.Json = False,
+) -> None:
+    """Try a release on the projects that depend on it.
+
+    It runs each one's own tests with the baseline and with the candidate, and reports what newly fails.
+
+    \b
+    Examples:
+      compatgrid downstream --dependent flask --dependent cloup
+      compatgrid downstream click --baseline 8.1.8 --candidate 8.2.0 --dependent click-plugins==1.1.1 -o comment.md
+    """
+    from harness.cli.project import optional_matrix, results_folder
+    from harness.matrix.adhoc import read_selection, read_settings
+    from harness.pipeline.runner import open_runner
+    from harness.studies.downstream.request import read_request
+    from harness.studies.downstream.trial import DependentTrials
+    from harness.views import downstream as view
+
+    if as_json and form not in (DownstreamFormat.TERMINAL, DownstreamFormat.JSON):
+        raise UsageError(f"--json and --format {form} ask for different things; keep one, or write the other with -o")
+    if selecting.profiles or selecting.cells:
+        raise UsageError("--profile and --cell select among scenarios; here, narrow with --dependent or --where")
+    for output in (path for path in outputs or () if path.suffix not in SUFFIXES):
+        raise UsageError(f"-o {output}: end the name with {', '.join(SUFFIXES)}, which chooses the format")
+    logging.getLogger("harness.adopt").setLevel(logging.ERROR)  # its advice is for a project's own maintainer
+    matrix, folder = optional_matrix(selecting.file), results_folder(selecting.file, selecting.results)
+    settings, where = read_settings(selecting.settings), read_selection(None, None, selecting.where, {}).where
+    request = read_request(matrix, package, baseline, candidate, dependents or (), selecting.axes or (), settings)
+    with open_runner(folder, request.base_images, **vars(running)) as runner:
+        if runner.backend == "local":
+            say(
+                "These are other people's tests. Outside a container they run as you, with your files and network open."
+            )
+        found = DependentTrials(runner, request, folder, confirm).run(where)
+
+    def render(chosen: str, output: Path | None) -> str:
+        if chosen == DownstreamFormat.TERMINAL:
+            return view.terminal(found, viewing.screen(output))
+        if chosen == DownstreamFormat.JSON:
+            return dumps(found.to_json()) + "\n"
+        return view.markdown(found) if chosen == DownstreamFormat.MARKDOWN else view.html(found)
+
+    viewing.write(render(DownstreamFormat.JSON if as_json else form, None), None)
+    for output in outputs or ():
+        viewing.write(render(SUFFIXES[output.suffix], output), output)
+    raise Exit(found.exit_code)

@@ -1,0 +1,42 @@
+"""Makes the cell that differs from a baseline in as little as the candidate allows."""
+
+import re
+from dataclasses import replace
+from functools import partial
+
+from harness.errors import Conflict, Unavailable
+from harness.matrix.blocks import Downstream
+from harness.model.axes import is_version, package_of
+from harness.model.cell import Cell
+from harness.model.record import Record
+from harness.pipeline.runner import CellRunner
+from harness.studies.downstream.suites import configure, named_cell, why_not
+
+
+def candidate_cell(runner: CellRunner, request: Downstream, baseline: Cell, record: Record) -> Cell:
+    """Others are held by constraints, not by pins, so a package that the candidate no longer brings is gone.
+
+    Bounds on the package are ignored before any other package moves, since an older dependent is no answer.
+    """
+    package = package_of(request.package)
+    cell = replace(baseline, axes={**baseline.axes, request.package: request.candidate})
+    held = {name: version for name, version in record.installed.items() if name != package and is_version(version)}
+    plain = tuple(name for name in baseline.settings.override if name != package)
+
+    def holding(override: tuple[str, ...]) -> Cell:
+        constraints = (*baseline.settings.constraints, *(f"{name}=={version}" for name, version in held.items()))
+        made = configure(cell, constraints=constraints, override=override)
+        return named_cell(made, request, baseline=record.id)
+
+    obstacle = partial(why_not, runner)
+    if not obstacle(made := holding(plain)):
+        return made
+    while isinstance(reason := obstacle(forced := holding((*plain, package))), Conflict | Unavailable):
+        if not (named := held.keys() & {word.rstrip(".") for word in re.findall(r"[\w.-]+", str(reason))}):
+            break
+        held = {name: version for name, version in held.items() if name not in named}
+    if reason:
+        return forced
+    lock = runner.lock(forced)  # without the override, what is no longer held might move further
+    held = {name: version for name, version in lock.versions.items() if name != package and is_version(version)}
+    return holding(plain) if not obstacle(holding(plain)) else forced

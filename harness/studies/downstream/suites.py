@@ -1,0 +1,149 @@
+"""Finds a dependent's tests, and makes the cell that runs them with the baseline."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+
+from harness.adopt.package import read_package
+from harness.adopt.suite import SuiteSetup, find_suite
+from harness.errors import Conflict, Unavailable, Unrunnable, UsageError
+from harness.matrix.blocks import Dependent, Downstream
+from harness.model.axes import FLOATING, ValueKind, is_version, kind_of, package_of
+from harness.model.cell import Cell, Scenario, cell_id
+from harness.pipeline.runner import CellRunner
+from harness.text import without_credentials
+
+# One broken module, or a project's own `-x`, must not hide the other tests.
+WHOLE_SUITE = ("--continue-on-collection-errors", "--maxfail=0")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Baseline:
+    cell: Cell
+    version: str  # the dependent's
+    tested: str  # suite or import
+    notes: tuple[str, ...] = ()
+
+
+def find_baseline(runner: CellRunner, request: Downstream, dependent: Dependent, axes: Mapping[str, str]) -> Baseline:
+    """Raises HarnessError, or Unrunnable if tests that were asked for cannot be had."""
+    name, settings = package_of(dependent.name), dependent.settings
+    scenario = Scenario(name=f"downstream-{name}", root=request.root, command=dependent.command or ("python", "-V"))
+    axes = {**axes, dependent.name: dependent.version, request.package: request.baseline}
+    cell = Cell(id="", scenario=scenario, axes=axes, settings=settings)
+    version = (
+        kind_of(dependent.version) in FLOATING and runner.catalog.resolve(cell, dependent.name)
+    ) or dependent.version
+    cell = replace(cell, axes={**axes, dependent.name: version})
+    source = dependent.tests.replace("{version}", version) or settings.files_from or _own_source(name, version)
+    tested = configure(cell, files_from=source, files=settings.files or (".",))
+    suite = None
+    try:
+        suite = _find_suite(runner, tested) if source else None
+    except Unavailable:
+        if dependent.tests or settings.files_from:
+            raise
+        tested = configure(cell, files=())
+    if not (suite or dependent.command):
+        return _import_only(runner, request, _installable(runner, configure(cell, files=()), request), name, version)
+    if not source:
+        tested = configure(cell, files=())
+
+    command = dependent.command or tuple(word for word in (suite.command if suite else ()) if "JUNIT" not in word)
+    tested = with_pytest_options(replace(tested, scenario=replace(scenario, command=command)), WHOLE_SUITE)
+    named = {canonicalize_name(Requirement(text).name) for text in settings.requirements}
+    runner_only = ["pytest"] * (runs_pytest(tested) and "pytest" not in named)
+    found = list(_without_bounds(suite.requirements, request.package, named)) if suite else runner_only
+    cell, notes = _installable(runner, configure(tested, requirements=(*found, *settings.requirements)), request), []
+    if found != runner_only and (reason := why_not(runner, cell)):
+        bare = _installable(runner, configure(tested, requirements=(*runner_only, *settings.requirements)), request)
+        if not why_not(runner, bare):
+            cell = bare
+            notes.append(f"Its tests ran without their requirements, which cannot be installed: {reason}")
+    return Baseline(cell=named_cell(cell, request), version=version, tested="suite", notes=tuple(notes))
+
+
+def configure(cell: Cell, **settings: object) -> Cell:
+    return replace(cell, settings=cell.settings.model_copy(update=settings))
+
+
+def named_cell(cell: Cell, request: Downstream, **marks: object) -> Cell:
+    axes = {axis: without_credentials(value) for axis, value in cell.axes.items()}
+    return replace(cell, id=cell_id(cell.scenario.name, axes, {"downstream": request.package, **marks}))
+
+
+def runs_pytest(cell: Cell) -> bool:
+    return _after_pytest(cell.scenario.command) is not None
+
+
+def with_pytest_options(cell: Cell, options: Sequence[str]) -> Cell:
+    """They come before the command's own, which so win."""
+    if (place := _after_pytest(command := cell.scenario.command)) is None:
+        return cell
+    return replace(cell, scenario=replace(cell.scenario, command=(*command[:place], *options, *command[place:])))
+
+
+def _after_pytest(command: Sequence[str]) -> int | None:
+    places = (n + 1 for n, word in enumerate(command) if word == "pytest" and (n == 0 or command[n - 1] == "-m"))
+    return next(places, None)
+
+
+def _own_source(name: str, version: str) -> str:
+    if is_version(version):
+        return f"{name}=={version}"
+    return (
+        version if kind_of(version) in (ValueKind.GIT, ValueKind.PATH) and not version.endswith((".whl", ".gz")) else ""
+    )
+
+
+def _find_suite(runner: CellRunner, cell: Cell) -> SuiteSetup | None:
+    folder = runner.files_root(cell)
+    with suppress(UsageError):  # its metadata cannot be read
+        suite = find_suite(read_package(folder))
+        return suite if suite.name != "import" else None
+    return None
+
+
+def _without_bounds(requirements: Sequence[str], package: str, named: Collection[str]) -> Iterator[str]:
+    """The user's own requirements replace those that were found, and none may choose the package's release."""
+    for requirement in map(Requirement, requirements):
+        if canonicalize_name(requirement.name) == package_of(package):
+            requirement.specifier = SpecifierSet()
+        if canonicalize_name(requirement.name) not in named:
+            yield str(requirement)
+
+
+def _installable(runner: CellRunner, cell: Cell, request: Downstream) -> Cell:
+    """With others' bounds on the package ignored, if they forbid even the baseline."""
+    forced = configure(cell, override=(*cell.settings.override, package_of(request.package)))
+    return forced if isinstance(why_not(runner, cell), Conflict) and not why_not(runner, forced) else cell
+
+
+def why_not(runner: CellRunner, cell: Cell) -> Unrunnable | None:
+    try:
+        runner.lock(cell)
+    except Unrunnable as reason:
+        return reason
+    return None
+
+
+def _import_only(runner: CellRunner, request: Downstream, cell: Cell, name: str, version: str) -> Baseline:
+    files: frozenset[str] = frozenset()
+    with suppress(Unrunnable):  # measuring the cell records that
+        files = runner.module_files(cell, name)
+    # The outermost packages and modules, also below a namespace.
+    paths = {path.removesuffix("/__init__.py").partition(".")[0] for path in files}
+    outermost = sorted(path for path in paths if not any(path.startswith(f"{other}/") for other in paths))
+    names = [path.replace("/", ".") for path in outermost if all(part.isidentifier() for part in path.split("/"))]
+    modules = [module for module in names if not module.startswith("_")] or names or [name.replace("-", "_")]
+    scenario = replace(cell.scenario, command=("python", "-c", f"import {', '.join(modules)}"))
+    note = (
+        f"No tests were found, so only `import {', '.join(modules)}` was tried, which shows very little."
+        " Give its repository as `tests`."
+    )
+    cell = named_cell(replace(cell, scenario=scenario), request)
+    return Baseline(cell=cell, version=version, tested="import", notes=(note,))

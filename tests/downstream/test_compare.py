@@ -1,0 +1,36 @@
+"""What counts as a difference between the baseline's runs and the candidate's."""
+
+import pytest
+
+from harness.model.record import Record
+from harness.model.status import Status
+from harness.studies.downstream.compare import WHOLE, SuiteAttempt, differences
+
+P, F, S = "passed", "failed", "skipped"
+
+
+def attempt(tests):
+    """A suite's results, or the status of a command that gave none."""
+    status = Status(tests) if isinstance(tests, str) else Status.FAIL if F in tests.values() else Status.PASS
+    return SuiteAttempt(Record(id="", scenario="", axes={}, status=status), {} if isinstance(tests, str) else tests)
+
+
+@pytest.mark.parametrize(
+    ("baseline", "candidate", "expected"),
+    [
+        ([{"a": F, "b": P}], [{"a": F, "b": P}], {}),
+        ([{"a": F, "b": P}], [{"a": F, "b": F}], {"newly_failing": ("b",)}),
+        ([{"a": F, "b": P}], [{"a": P, "b": S}], {"newly_passing": ("a",), "no_longer_run": ("b",)}),
+        ([{"a": S, "b": P}], [{"a": F, "b": P}], {"newly_failing": ("a",)}),
+        ([{"a": P}, {"a": P}], [{"a": F}, {"a": P}], {"flaky": ("a",)}),
+        ([{"a": P}, {"a": F}], [{"a": F}, {"a": F}], {"flaky": ("a",)}),
+        ([{"t.m::a": P, "t.n::a": P}], [{"t.m": F, "t.n::a": P}], {"newly_failing": ("t.m",)}),  # it no longer imports
+        ([{"t.m": F, "t.n::a": P}], [{"t.m.Case::a": F, "t.n::a": P}], {}),  # it never imported before
+        ([{"a": F, "b": P}], ["fail"], {"newly_failing": (WHOLE,)}),  # a crash, or a conftest.py that fails
+        (["pass", "pass"], ["fail", "pass"], {"flaky": (WHOLE,)}),
+        (["pass"], ["flaky"], {"flaky": (WHOLE,)}),
+    ],
+)
+def test_differences(baseline, candidate, expected):
+    found = differences(list(map(attempt, baseline)), list(map(attempt, candidate)))
+    assert {name: tests for name, tests in vars(found).items() if tests} == expected
