@@ -15,6 +15,7 @@ from harness.resolve.runtime import RuntimeSolver, SolveRequest
 from harness.studies.explain.rules import fit_rule
 from harness.views.changes import compare
 from tests.matrix.files import Files, one
+from tests.support.index import source_tree
 from tests.support.scripts import run_matrix, run_script
 from tests.views.made import record
 
@@ -33,14 +34,14 @@ def test_setup_and_scenarios_get_debian_packages(cli):
     scenarios = {
         "without": hello,
         "with": {"code": hello, "apt": ["hello"], "setup": ["hello"]},
-        "unknown": {"apt": ["hell."], "matrix": {"own": ["./own"]}},  # a pattern to apt, and met first by a build
+        "unknown": {"apt": ["h.llo"], "matrix": {"own": ["./own"]}},  # a pattern to apt, and met first by a build
     }
-    cli.write("own/setup.py", "")
-    cli.add_public_index()
+    for name, text in source_tree("own", "1.0").items():
+        cli.write(f"own/{name}", text)
     cells = run_matrix(cli, scenarios, "--backend", "docker").by("scenario", None)
     assert [cell["status"] for cell in cells.values()] == ["fail", "pass", "unavailable"]
     assert "`apt`" in cells["without"]["notes"][0]
-    assert "apt has no package hell." in cells["unknown"]["reason"]
+    assert "apt has no package h.llo" in cells["unknown"]["reason"]
 
 
 @pytest.mark.parametrize(
