@@ -120,7 +120,7 @@ def dump_stacks(output: int) -> bytes:
         if not os.path.basename(os.path.realpath(f"/proc/{pid}/exe")).startswith("python"):
             continue
         try:
-            resource.prlimit(pid, resource.RLIMIT_CORE, (0, 0))
+            _forbid_core_dump(pid)
         except OSError:
             continue
         _kill(pid, signal.SIGABRT)
@@ -188,6 +188,15 @@ def supervise(
         "stacks": stacks.decode("utf-8", "replace"),
         "free_disk": min(free, free_disk(disks)),
     }
+
+
+def _forbid_core_dump(pid: int) -> None:
+    if hasattr(resource, "prlimit"):
+        resource.prlimit(pid, resource.RLIMIT_CORE, (0, 0))
+    else:  # this Python was built against an old glibc
+        import ctypes
+
+        ctypes.CDLL(None).prlimit(pid, resource.RLIMIT_CORE, bytes(16), None)
 
 
 def _kill(pid: int, number: int = signal.SIGKILL) -> None:
