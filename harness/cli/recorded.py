@@ -43,7 +43,7 @@ def open_cell(
 def _find_cell(wanted: str, file: Path | None, folder: Path) -> tuple[Cell, Record | None]:
     matrix, record, absent = optional_matrix(file), None, None
     try:
-        record = find_histories(read_histories(folder), wanted)[0].current
+        record = find_histories(read_histories(folder, partial=True), wanted)[0].current
     except UsageError as error:
         absent = error
     if matrix:

@@ -1,12 +1,21 @@
 """`compatgrid run`."""
 
+import re
+import shlex
+import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
 import typer
 
 from harness.cli import options
 from harness.cli.output import say
-from harness.cli.viewing import print_grid
-from harness.errors import ExitCode
+from harness.cli.viewing import given_options, print_grid
+from harness.errors import ExitCode, UsageError
 from harness.text import plural
+
+if TYPE_CHECKING:
+    from harness.model.cell import Scenario
 
 
 def command(
@@ -21,10 +30,13 @@ def command(
 ) -> None:
     """Run cells and print their grid.
 
+    Words after -- go to the command or the script. Such a partial run never stands as a cell's verdict.
+
     \b
     Examples:
       compatgrid run --profile quick
       compatgrid run my_scenario --where 'torch<1.10' --backend local
+      compatgrid run tests -- -k name
       compatgrid run repro.py --axis python=3.9,3.10 --axis numpy=1.26.0..2.0.0 --with thinc==8.2.4
     """
     from harness.cli.progress import progress
@@ -35,10 +47,14 @@ def command(
     from harness.pipeline.shards import select
     from harness.run_context import RunContext
 
+    targets, arguments = _split_arguments(targets or [], selecting)
     project = open_project(targets, selecting)
     known, finished, interrupted, context = project.matrix.known, {}, False, RunContext()
     with open_runner(project.results, project.base_images, **vars(running), context=context) as runner:
         cells = select(project.matrix, project.selection, runner.catalog, shard)
+        if arguments:
+            _check_takes_arguments(cell.scenario for cell in cells)
+            cells = [cell.with_arguments(arguments) for cell in cells]
         try:
             with progress(len(cells), context) as advance:
                 for record in runner.measure_all(cells):
@@ -59,4 +75,36 @@ def command(
         cells, records, require_gpu=require_gpu, require_card=require_card, unrecorded=runner.unrecorded
     )
     say(f"{plural(len(cells), 'cell')} on the {records[0].backend} back end: {ran} run, {reused} reused. {why}")
+    if arguments:
+        show = shlex.join(["compatgrid", "show", records[0].id, *given_options(selecting.file, selecting.results)])
+        say(f"This was a partial run, which changes no report. For its log: {show}")
     raise typer.Exit(code)
+
+
+def _split_arguments(words: list[str], flags: options.SelectFlags) -> tuple[list[str], tuple[str, ...]]:
+    """The targets, and the arguments after `--`. Words there that can only name what to run are still targets."""
+    from harness.cli.project import optional_matrix
+
+    given = sys.argv[sys.argv.index("run") :] if "run" in sys.argv else []
+    after = given[given.index("--") + 1 :] if "--" in given else []
+    if not after or words[-len(after) :] != after:
+        return words, ()
+    before = words[: -len(after)]
+    if any(word.endswith(".py") for word in before):
+        return before, tuple(after)
+    if not any(word.startswith("-") and not word.endswith(".py") for word in after):
+        if not (before or flags.cells):
+            return words, ()
+        if (matrix := optional_matrix(flags.file)) and matrix.scenarios.keys() >= set(after):
+            return words, ()
+    return before, tuple(after)
+
+
+def _check_takes_arguments(scenarios: Iterable["Scenario"]) -> None:
+    for scenario in scenarios:
+        line = " ".join(scenario.command)
+        if re.match(r"(\S*/)?(ba|da)?sh (-\w+ )*-\w*c ", line) and not re.search(r"\$\{?[@*\d]", line):
+            raise UsageError(
+                f"the command of {scenario.name} is a shell's line that would drop the arguments;"
+                """ write it as [sh, -c, 'pytest "$@"', sh]"""
+            )

@@ -34,17 +34,19 @@ def command(cell: CellId, file: File = None, results: Results = None, as_json: J
     from harness.views.selected import select
 
     matrix, folder = optional_matrix(file), results_folder(file, results)
-    found = viewing.read_histories(folder)
+    found = viewing.read_histories(folder, partial=True)
     wanted = find_histories(found, cell)[0].current.id
     digits = wanted.rpartition("-")[2].encode()
-    history, *others = find_histories(histories(read_records(folder, lambda line: digits in line)), wanted)
+    history, *others = find_histories(
+        histories(read_records(folder, lambda line: digits in line, partial=True)), wanted
+    )
     known = matrix.known if matrix else ()
     record = apply_known(history.current, known)
     record = replace(record, notes=public(record).notes)
     elsewhere = [apply_known(other.current, known) for other in others]
 
     defined = None
-    if matrix and record.scenario in matrix.scenarios:
+    if matrix and record.scenario in matrix.scenarios and not record.is_partial:
         selected = select(found, matrix, Selection(scenarios=(record.scenario,), profiles=None))
         defined = next((one for other, one in selected.recorded if other.current.id == wanted), None)
     rerun = rerun_command(record, defined, viewing.given_options(file, results))

@@ -55,12 +55,12 @@ def print_grid(records: Sequence["Record"], known: Sequence["Known"], *, as_json
         write_line(terminal_grid(records, known, screen()), sys.stdout)
 
 
-def read_histories(folder: Path, *, optional: bool = False) -> "list[History]":
+def read_histories(folder: Path, *, optional: bool = False, partial: bool = False) -> "list[History]":
     from harness.results import history
     from harness.views.public import without_bulk
 
     gc.disable()  # records hold no cycles, and searching them for some slows a large report
-    if not (found := history.read_histories(folder, without_bulk)) and not optional:
+    if not (found := history.read_histories(folder, without_bulk, partial=partial)) and not optional:
         raise UsageError(
             f"nothing is recorded in {folder}; `compatgrid run` records cells, or name a folder with --results"
         )

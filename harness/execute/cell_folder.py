@@ -43,7 +43,7 @@ def write_job(folder: Path, job: Job, store: Store) -> None:
         shutil.copyfile(certificates, folder / "certificates.pem")
         paths |= {name: ["job/certificates.pem"] for name in (*CERTIFICATE_VARIABLES, "PIP_CERT")}
     description = {
-        "command": command,
+        "command": [*command, *(job.arguments if job.step == "scenario" else ())],
         "is_script": bool(script),
         "main_file": script or (command[1] if len(command) > 1 and job.command[0] in ("python", "python3") else None),
         "test_packages": test_packages,

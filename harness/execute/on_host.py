@@ -64,7 +64,11 @@ def process_env(job: Job, attachment: Attachment) -> dict[str, str]:
 def secrets_of(job: Job, store: Store) -> list[str]:
     """The values of its `pass_env`, and the secrets in the addresses that it or this run was given."""
     passed = [os.environ.get(name, "") for name in job.pass_env]
-    return [*passed, *secrets_of_addresses([*passed, *job.command, *job.env.values()]), *store.index.http.secrets()]
+    return [
+        *passed,
+        *secrets_of_addresses([*passed, *job.command, *job.arguments, *job.env.values()]),
+        *store.index.http.secrets(),
+    ]
 
 
 def patience(job: Job) -> float:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 MOST_TEXT = 4000
+ONLY_TEST = "COMPATGRID_ONLY_TEST"  # `bisect` sets it. A run that holds the test with this id runs no other
 _open, _getpid, _unlink, _access, _now = open, os.getpid, os.unlink, os.access, time.time  # tests may mock these
 
 

@@ -23,6 +23,7 @@ class Scenario:
     root: Path  # the folder that its paths are relative to
     script: str | None = None
     command: tuple[str, ...] = ()
+    arguments: tuple[str, ...] = ()  # for the script or the command, in a partial run
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +84,12 @@ class Cell:
         varied = replace(self, axes={**self.axes, **(axes or {})}, settings=self.settings.model_copy(update=settings))
         recorded = {axis: without_credentials(value) for axis, value in varied.axes.items()}
         return replace(varied, id=cell_id(self.scenario.name, recorded, {"search": recorded_settings(varied.settings)}))
+
+    def with_arguments(self, arguments: tuple[str, ...]) -> "Cell":
+        """The cell of a partial run, which has its own id."""
+        marks = {"part of": self.id, "arguments": list(map(without_credentials, arguments))}
+        scenario = replace(self.scenario, arguments=arguments)
+        return replace(self, scenario=scenario, id=cell_id(scenario.name, {}, marks))
 
 
 def recorded_settings(settings: Settings) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field, fields
 from datetime import UTC, datetime
 from typing import Any
 
+from harness.incell.suite_report import ONLY_TEST
 from harness.model.axes import DIRECT, conda_name, family, is_package, kind_of, package_of, split_python
 from harness.model.status import Status
 
@@ -58,6 +59,7 @@ class Record:
 
     key: str | None = None  # digest of every input, if the result may be reused
     recipe: Mapping[str, Any] = field(default_factory=dict)  # script or command, and settings, as in a matrix file
+    arguments: tuple[str, ...] = ()  # those that were added to the script or the command, in a partial run
     script_digest: str | None = None  # of the script that ran
     files_digest: str | None = None  # of all that `files` named. None where it is not known, as in older records
     test_results: str | None = None  # the digest under which each test's own result is stored
@@ -80,6 +82,11 @@ class Record:
     def is_verdict(self) -> bool:
         """Whether it says something about the cell. An `error` or a host's skip is only about the host."""
         return self.status is not Status.ERROR and (self.status is not Status.SKIPPED or self.executed)
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether it ran with added arguments, or for one test alone, and so is no verdict on its scenario."""
+        return bool(self.arguments) or ONLY_TEST in self.recipe.get("env", ())
 
     @property
     def card(self) -> str | None:

@@ -76,6 +76,7 @@ class JobMaker:
             lock=self._store.inputs.add_wheels(lock),
             script=files.script,
             command=cell.scenario.command,
+            arguments=cell.scenario.arguments,
             files=files.digest,
             env=cell.env | {"COMPATGRID_DEVICE": cell.device},
             device=cell.device,
@@ -90,7 +91,7 @@ class JobMaker:
         setup_key = self._setup_key(job, settings.setup)
         hardware = gpu and (gpu, job.cuda_axis)
         limits = float(job.timeout), job.memory, settings.repeat
-        key = digest(JUDGE_VERSION, setup_key, *limits, hardware, incell_digest(), job.keep)
+        key = digest(JUDGE_VERSION, setup_key, *limits, hardware, incell_digest(), job.keep, job.arguments)
         return ResolvedCell(cell=cell, job=job, files=files, setup_key=setup_key, key=None if job.network else key)
 
     def complete(self, resolved: ResolvedCell) -> Job:

@@ -1,5 +1,6 @@
 """Turns a cell and its verdict into a record, and a record back into its verdict."""
 
+import shlex
 from collections import Counter
 from dataclasses import replace
 
@@ -26,7 +27,11 @@ def to_record(cell: Cell, verdict: Verdict, host: HostFacts | None = None, lock:
         probe=cell.probe,
         forced=bool(cell.settings.override),
         recipe=recipe_of(cell),
+        arguments=tuple(map(without_credentials, cell.scenario.arguments)),
     )
+    if record.is_partial:
+        how = f"with the arguments {shlex.join(record.arguments)}" if record.arguments else "for one test"
+        record = replace(record, notes=(f"This is a partial run, {how}. It is no cell's verdict.",))
     record = with_verdict(record, verdict)
     if host:
         image = host.system if host.backend == "docker" and host.system else None

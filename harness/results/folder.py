@@ -93,11 +93,14 @@ def record_files(folder: Path) -> list[Path]:
     return [folder] if folder.is_file() else sorted(path for path in folder.rglob("*.jsonl") if path.is_file())
 
 
-def read_records(folder: Path, keep_line: Callable[[bytes], bool] = bool) -> Iterator[Record]:
-    """The records under a folder, or in one run's file, in no set order. `keep_line` can skip lines unparsed."""
+def read_records(folder: Path, keep_line: Callable[[bytes], bool] = bool, *, partial: bool = False) -> Iterator[Record]:
+    """The records under a folder, or in one run's file, in no set order. `keep_line` can skip lines unparsed.
+
+    Those of partial runs are no verdicts, and are left out unless `partial` asks for them too.
+    """
     for path in sorted(record_files(folder), key=lambda path: path.name, reverse=True):
         with suppress(FileNotFoundError):  # thinned away since it was listed
-            yield from _read_file(path, keep_line)
+            yield from (record for record in _read_file(path, keep_line) if partial or not record.is_partial)
 
 
 def _read_file(path: Path, keep_line: Callable[[bytes], bool]) -> Iterator[Record]:

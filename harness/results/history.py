@@ -92,7 +92,9 @@ def histories(records: Iterable[Record]) -> list[History]:
     return _join_cards(_collect(records, {}))
 
 
-def read_histories(folder: Path, slim: Callable[[Record], Record] = lambda record: record) -> list[History]:
+def read_histories(
+    folder: Path, slim: Callable[[Record], Record] = lambda record: record, *, partial: bool = False
+) -> list[History]:
     """The same as `histories(map(slim, read_records(folder)))`, but it does not parse lines that are outdated."""
     found: dict[HistoryKey, History] = {}
 
@@ -106,7 +108,7 @@ def read_histories(folder: Path, slim: Callable[[Record], Record] = lambda recor
             return True
         return history.may_keep(recorded, passed=b'"status":"pass"' in line)
 
-    return _join_cards(_collect(map(slim, read_records(folder, may_count)), found))
+    return _join_cards(_collect(map(slim, read_records(folder, may_count, partial=partial)), found))
 
 
 def records_in_use(records: Iterable[Record]) -> list[Record]:

@@ -22,5 +22,5 @@ def cell_of(record: Record, root: Path) -> Cell:
     """The cell as it was defined when it ran, without its `indexes` and the credentials in its URLs."""
     recipe = dict(record.recipe)
     script, command = recipe.pop("script", None), tuple(recipe.pop("command", ()))
-    scenario = Scenario(name=record.scenario, root=root, script=script, command=command)
+    scenario = Scenario(name=record.scenario, root=root, script=script, command=command, arguments=record.arguments)
     return Cell(id=record.id, scenario=scenario, axes=record.axes, settings=Settings.model_validate(recipe))

@@ -22,7 +22,7 @@ class RecordWriter:
         self._tests = SuiteResultStore(results)  # before reading, so that `prune` keeps what may be reused
         self._reusable = ReusableRecords()
         self._seconds: dict[str, float] = {}
-        for record in read_records(results):
+        for record in read_records(results, partial=True):
             self._add(record)
 
     def write(self, record: Record, test_results: Mapping[str, str] | None = None) -> Record:

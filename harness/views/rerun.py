@@ -39,4 +39,4 @@ def rerun_command(record: Record, cell: Cell | None, options: Sequence[str] = ()
     for name, given in recipe.items():
         for value in given if isinstance(given, list) else [given]:
             words += [FLAGS[name], f"{value:g}" if isinstance(value, float) else str(value)]
-    return shlex.join([*words, "--rerun", *options])
+    return shlex.join([*words, "--rerun", *options, *(["--", *record.arguments] if record.arguments else [])])

@@ -1,0 +1,42 @@
+"""`run SCENARIO -- ARGUMENTS`."""
+
+from tests.support.scripts import write_matrix
+
+SUITE = """
+    import unittest
+    class T(unittest.TestCase):
+        def test_good(self): import lib
+        def test_bad(self): self.fail()
+"""
+
+
+def test_a_partial_run_is_no_verdict(cli, index):
+    index.add("lib", "1.0")
+    cli.write("test_it.py", SUITE)
+    suite = {"command": ["python", "-m", "unittest"], "files": ["test_it.py"], "matrix": {"lib": ["1.0"]}}
+    write_matrix(cli, {"suite": suite})
+    part = cli("run", "suite", "--json", "--", "-k", "good")
+    assert (part.code, part.cell["tests"]["passed"], part.cell["arguments"]) == (0, 1, ["-k", "good"])
+    assert "partial run" in part.err and "partial run" in cli("show", part.cell["id"]).out
+    assert "nothing is recorded" in cli("report").err
+
+    whole = cli("run", "--json").cell
+    assert (whole["status"], whole["cached"]) == ("fail", False)
+    views = [("report", "--format", "csv"), ("diff", "--json"), ("explain", "--json")]
+    before = [cli(*view) for view in views]
+    assert cli("run", "--cell", whole["id"], "--json", "--", "test_it.T.test_good").cell["status"] == "pass"
+    assert [cli(*view) for view in views] == before
+    again = cli("run", "--json", "--", "suite").cell  # a scenario's name still selects it
+    assert (again["id"], again["status"], again["cached"]) == (whole["id"], "fail", True)
+
+
+def test_a_script_gets_its_arguments_and_a_shell_must_pass_them_on(cli):
+    cli.write("repro.py", "import sys; print(sys.argv[1:])")
+    cell = cli("run", "repro.py", "--axis", "python=3.11", "--json", "--", "a b", "--", "x.py").cell
+    assert cell["log"] == "['a b', '--', 'x.py']\n"
+    assert cli("show", cell["id"], "--json").json["rerun"].endswith("--rerun -- 'a b' -- x.py")
+
+    write_matrix(cli, {"line": {"command": ["sh", "-c", "true"]}})
+    refused = cli("run", "--", "-k", "x")
+    assert (refused.code, "would drop the arguments" in refused.err) == (2, True)
+    assert "there is no scenario 'lime'" in cli("run", "--", "lime").err
