@@ -8,6 +8,7 @@ from harness.matrix.selectors import matches
 from harness.model.axes import package_of
 from harness.model.record import Failure, Record
 from harness.model.status import Status
+from harness.model.test_ids import matches_test
 
 
 def apply_known(record: Record, entries: Sequence[Known]) -> Record:
@@ -19,14 +20,27 @@ def apply_known(record: Record, entries: Sequence[Known]) -> Record:
     return replace(record, error=record.failures[names.index(None)]) if any(names) else record  # the one that is news
 
 
+def failed_tests(record: Record, entries: Sequence[Known]) -> dict[str, str | None]:
+    """Each failed test, with the name of its entry. A test that failed twice, as in teardown, needs both covered."""
+    found: dict[str, str | None] = {}
+    for failure in record.failures:
+        if failure.test:
+            entry = entry_for(record, failure, entries)
+            found[failure.test] = found.get(failure.test, entry.name) if entry else None
+    return found
+
+
 def entry_for(record: Record, failure: Failure, entries: Sequence[Known]) -> Known | None:
     """An entry may describe the failure itself, or the way in which the command ended because of it."""
-    described = (entry for seen in (failure, record.exit) if seen for entry in entries if describes(entry, seen))
+    ending = record.exit and replace(record.exit, test=failure.test)
+    described = (entry for seen in (failure, ending) if seen for entry in entries if describes(entry, seen))
     return next((entry for entry in described if covers(entry, record)), None)
 
 
 def describes(entry: Known, failure: Failure) -> bool:
-    return entry.error in (None, failure.type) and entry.match.strip() in failure.message
+    if entry.error not in (None, failure.type) or entry.match.strip() not in failure.message:
+        return False
+    return not entry.test or bool(failure.test and matches_test(entry.test, failure.test))
 
 
 def covers(entry: Known, record: Record) -> bool:

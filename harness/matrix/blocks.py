@@ -35,6 +35,7 @@ class Known:
     name: str
     error: str | None = None
     match: str = ""
+    test: str | None = None  # a glob over test ids
     where: Selector = ()
     scenarios: tuple[str, ...] = ()
     link: str | None = None

@@ -187,8 +187,12 @@ class _Reader:
     def known(self, name: str, section: KnownSection) -> Known:
         where = ("known", name)
         with self.at(*where):
-            if not (section.error or section.match.strip() or self.was_dropped(where, "error", "match")):
-                raise ValueError("would match every failure; give `error`, `match` or both")
+            described = section.error or section.match.strip() or section.test is not None
+            if not (described or self.was_dropped(where, "error", "match", "test")):
+                raise ValueError("would match every failure; give `error`, `match` or `test`")
+        with self.at(*where, "test"):
+            if section.test is not None and not section.test.strip():
+                raise ValueError("is empty; write a test's id as `compatgrid show` gives it, or a glob")
         with self.at(*where, "error"):
             if section.error and not section.error.isidentifier():
                 raise ValueError(f"write the exception's bare class name, such as {section.error.split('.')[-1]}")
@@ -197,6 +201,7 @@ class _Reader:
                 if scenario not in self.file.scenarios:
                     raise ValueError(f"there is no scenario {scenario!r}{did_you_mean(scenario, self.file.scenarios)}")
         fields: dict[str, Any] = dict(section) | {"where": self.selector(section.where, (*where, "where"))}
+        fields["test"] = section.test and section.test.strip()
         return Known(name=name, **fields)
 
 

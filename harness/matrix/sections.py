@@ -31,6 +31,8 @@ class KnownSection(Section):
     """The outermost exception's bare class name."""
     match: str = ""
     """Literal text within the error's message."""
+    test: str | None = None
+    """A glob over the ids of a suite's tests. `*` and `?` are wildcards, and brackets are literal."""
     where: Annotated[dict[str, object], BeforeValidator(or_empty)] = {}
     """A selector, over the axes and every installed package."""
     scenarios: Many[str] = ()

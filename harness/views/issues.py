@@ -1,9 +1,10 @@
 """What the records add to a `known` entry: its error in full, the versions that it was seen with, and its rule."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.judge.known import describes
+from harness.judge.known import describes, failed_tests
 from harness.matrix.blocks import Known
 from harness.model.axes import package_of
 from harness.model.record import Record
@@ -30,7 +31,13 @@ class Issue:
             if describes(self.known, failure):
                 text = shorten(str(failure).strip(), ERROR_LENGTH)
                 return text if self.known.match.strip() in text else f"{text}\n{self.known.match}"
-        return ": ".join(filter(None, [self.known.error, self.known.match]))
+        return ": ".join(filter(None, [self.known.error, self.known.match])) or self.known.test or ""
+
+    @property
+    def sign(self) -> str:
+        """The text by which a pasted traceback is recognised."""
+        name = max(re.split(r"[*?]", (self.known.test or "").partition("[")[0].rpartition("::")[2]), key=len)
+        return self.known.match.strip() or name or self.known.error or self.error
 
     @property
     def link(self) -> str | None:
@@ -53,8 +60,12 @@ class Issue:
 def issues(known: Sequence[Known], entries: Sequence[ReportCell], evidence: Sequence[Record]) -> list[Issue]:
     """Those that may concern these cells' scenarios, seen or not. `evidence` has `known` applied."""
     scenarios = {entry.record.scenario for entry in entries}
+    seen: dict[str | None, list[ReportCell]] = {}
+    for entry in entries:  # a suite may show several issues, beside failures that are news
+        for name in {entry.record.known, *failed_tests(entry.record, known).values()}:
+            seen.setdefault(name, []).append(entry)
     return [
-        Issue(known=one, entries=[e for e in entries if e.record.known == one.name], rule=rule_for(one, evidence))
+        Issue(known=one, entries=seen.get(one.name, []), rule=rule_for(one, evidence))
         for one in known
         if not one.scenarios or scenarios.intersection(one.scenarios)
     ]

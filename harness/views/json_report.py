@@ -52,6 +52,7 @@ def _known(issue: Issue) -> dict[str, Any]:
         "name": known.name,
         "error": known.error,
         "match": known.match,
+        "test": known.test,
         "where": {condition.name: condition.alternatives for condition in known.where},
         "scenarios": known.scenarios,
         "link": known.link,

@@ -161,6 +161,7 @@ def _issue(issue: Issue, heading: str) -> Iterator[str]:
     known = issue.known
     seen = "; ".join(f"{name(axis)} {name(values)}" for axis, values in issue.seen_with.items())
     facts = {
+        "Tests": known.test and code(known.test),
         "Fails when": issue.rule and f"{code(issue.rule)}, among the versions that were run",
         "Seen in": ": ".join(filter(None, [plural(len(issue.entries), "cell"), seen])),
         "Workaround": known.workaround and prose(known.workaround),

@@ -125,7 +125,7 @@ def _trial(trial: ScenarioRun) -> dict[str, Any]:
 
 
 def _entry(entry: Known) -> dict[str, Any]:
-    return {name: getattr(entry, name) for name in ("name", "error", "match", "link", "workaround")}
+    return {name: getattr(entry, name) for name in ("name", "error", "match", "test", "link", "workaround")}
 
 
 def _with_published_rule(finding: Finding, rules: Mapping[str, str]) -> Finding:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from harness.matrix.blocks import Known
 from harness.matrix.selectors import Selector
 from harness.model.axes import is_package
+from harness.model.test_ids import matches_test
 from harness.studies.check.compare import unknown_conditions, with_gaps
 from harness.studies.check.environment import Environment
 from harness.studies.explain.findings import Finding
@@ -21,6 +22,7 @@ _RAISED = re.compile(
 )
 _NEXT = re.compile(r"Traceback \(most recent|During handling of the above|The above exception was")
 _CLASS = re.compile(r"Error|Exception|Warning|Exit|Interrupt")
+_TEST_ID = re.compile(r"(?<!\S)[\w./-]+(?:::\w+)+(?:\[.*?\](?=[\s:]|$))?")
 _CRASH = ("Exit", "Signal", "Timeout", "OutOfMemory", "BuildFailed")  # no traceback names these
 
 
@@ -57,11 +59,19 @@ def match_traceback(
     unnamed = (f.cause.entry for f in findings if f.cause.entry.error not in _CRASH)  # "exit code 1" is in any log
     for entry in dict.fromkeys([*entries, *unnamed]):
         match = _flat(entry.match)
-        if any(entry.error in (None, kind) and match in message for kind, message in raised) or (
-            match and match in whole and (entry.error in (None, *_CRASH) or is_bare)
-        ):
+        if entry.test and not match:  # its class alone, or nothing at all, would fit any traceback
+            fits = _names_test(text, entry.test) and (entry.error or "") in whole
+        else:
+            fits = any(entry.error in (None, kind) and match in message for kind, message in raised) or bool(
+                match and match in whole and (entry.error in (None, *_CRASH) or is_bare)
+            )
+        if fits:
             found.append(_match_versions(entry, [f for f in findings if f.cause.entry == entry], environment))
     return sorted(found, key=lambda one: (True, None, False).index(one.versions_match))
+
+
+def _names_test(text: str, glob: str) -> bool:
+    return any(matches_test(glob, test) for test in _TEST_ID.findall(visible(text)))
 
 
 def _raised(text: str) -> Iterator[tuple[str, str]]:

@@ -68,6 +68,7 @@ def known_section(findings: Sequence[Finding], taken: Iterable[str]) -> str:
             fields = {
                 "error": entry.error if entry.error and (entry.error.isidentifier() or not entry.match) else None,
                 "match": entry.match,
+                "test": entry.test,
                 "where": {name: _as_read(texts) for name, texts in where.items()},
                 "scenarios": [finding.scenario],
                 "link": entry.link,
@@ -172,8 +173,9 @@ def _warning_for(finding: Finding) -> Iterator[str]:
         yield _comment(f"{finding.title} fails where {finding.rule}, which no installed version shows")
         return
     entry = finding.cause.entry
+    failure = ": ".join(filter(None, (entry.test, entry.error, entry.match)))
     parts = (
-        f"{finding.scenario} fails where {finding.rule} ({': '.join(filter(None, (entry.error, entry.match)))}).",
+        f"{finding.scenario} fails where {finding.rule} ({failure}).",
         entry.workaround,
         entry.link,
     )

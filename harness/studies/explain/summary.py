@@ -24,6 +24,7 @@ def as_json(finding: Finding, releases: Releases) -> dict[str, Any]:
         "known": finding.name if finding.cause.is_known else None,
         "error": {"type": finding.cause.failures[0].type, "message": finding.cause.failures[0].message},
         "match": entry.match,
+        "test": entry.test,
         "probe": finding.probe,
         "failing": [record.id for record in finding.failing],
         "passing": len(finding.passing),
@@ -50,6 +51,7 @@ def as_text(finding: Finding, releases: Releases) -> str:
 
 def _sections(finding: Finding, releases: Releases) -> Iterator[tuple[str, list[str]]]:
     fit, entry = finding.fit, finding.cause.entry
+    yield "Tests", [entry.test] if entry.test else []
     yield "Fails where", [str(fit.rule) if fit else f"no rule: {finding.no_rule}"]
     if finding.among_failures:
         yield "This error", [f"{finding.among_failures.rule}   (the other failing cells fail in another way)"]

@@ -26,7 +26,7 @@ function findIssue({ target }) {
   const text = squeeze(target.value);
   const issues = [...document.querySelectorAll(".issue")];
   const found = issues.filter(
-    (issue) => text.includes(squeeze(issue.dataset.match || issue.dataset.error)) || squeeze(issue.textContent).includes(text),
+    (issue) => text.includes(squeeze(issue.dataset.sign)) || squeeze(issue.textContent).includes(text),
   );
   for (const issue of issues) issue.hidden = !found.includes(issue);
   const verdict = found.length

@@ -1,0 +1,60 @@
+from dataclasses import replace
+
+import pytest
+
+from harness.judge.known import apply_known
+from harness.matrix.blocks import Known
+from harness.model.record import Failure
+from harness.model.test_ids import matches_test
+from harness.studies.check.environment import Environment
+from harness.studies.check.tracebacks import match_traceback
+from tests.views.made import record
+
+ID = "tests.test_io.TestRead::test_csv[a-b]"
+
+
+@pytest.mark.parametrize(
+    ("glob", "holds"),
+    [
+        (ID, True),
+        ("*::test_csv[*]", True),
+        ("*test_csv[?-b]", True),
+        ("tests/test_io.py::TestRead::test_csv[a-b]", True),
+        ("tests/test_io.py::*", True),
+        ("tests/test_i.py::*", False),
+        ("*::test_csv", False),
+        ("*::test_cs[u-w]*", False),
+    ],
+)
+def test_brackets_are_literal_and_pytests_spelling_is_understood(glob, holds):
+    assert matches_test(glob, ID) is holds
+
+
+@pytest.mark.parametrize(
+    ("entries", "status"),
+    [
+        ([{"test": "m::*"}], "known"),
+        ([{"test": "m::a"}], "fail"),
+        ([{"test": "m::a"}, {"test": "m::b", "error": "KeyError"}], "known"),
+        ([{"test": "m::*", "error": "KeyError"}], "fail"),
+        ([{"test": "m::*", "scenarios": ("other",)}], "fail"),
+        ([{"test": "m::*", "error": "Exit"}], "known"),
+        ([{"test": "m::a", "error": "Exit"}], "fail"),
+    ],
+)
+def test_a_cell_is_known_only_if_every_failure_is_covered(entries, status):
+    failures = Failure(type="ValueError", message="", test="m::a"), Failure(type="KeyError", message="", test="m::b")
+    red = replace(record("fail"), error=failures[0], failures=failures, exit=Failure(type="Exit", message="1"))
+    assert apply_known(red, [Known(name="k", **entry) for entry in entries]).status == status
+
+
+def test_a_crash_belongs_to_no_test():
+    assert apply_known(record("fail", error="Signal: SIGSEGV"), [Known(name="k", test="*")]).status == "fail"
+
+
+def test_an_entry_with_only_a_test_fits_only_a_traceback_that_names_it():
+    def fits(text):
+        return bool(match_traceback(text, [Known(name="k", test=ID)], [], Environment(versions={})))
+
+    assert fits("FAILED tests/test_io.py::TestRead::test_csv[a-b] - ValueError: [1]")
+    assert not fits("Traceback (most recent call last):\nValueError: [1]")
