@@ -12,6 +12,7 @@ from harness.errors import ExitCode, UsageError, did_you_mean
 from harness.text import dumps
 
 if TYPE_CHECKING:
+    from harness.model.record import Record
     from harness.results.history import History
 
 
@@ -25,7 +26,9 @@ SUFFIXES = {".md": DiffFormat.MARKDOWN, ".json": DiffFormat.JSON}
 
 
 def command(
-    old: Annotated[str | None, Argument(metavar="OLD", help="A run's name, its file, or a results folder.")] = None,
+    old: Annotated[
+        str | None, Argument(metavar="OLD", help="A run's name, its file, a results folder, or a cell.")
+    ] = None,
     new: Annotated[str | None, Argument(metavar="NEW", help="The same.")] = None,
     form: Annotated[DiffFormat | None, Option("--format", help="[default: by -o's suffix, or terminal]")] = None,
     output: viewing.Output = None,
@@ -38,18 +41,22 @@ def command(
 ) -> None:
     """Show regressions, fixes and new cells, with the packages that changed. Exit 1 on a regression.
 
-    With no arguments, it compares each cell's last two verdicts.
+    With no arguments, it compares each cell's last two verdicts. A test that newly fails is a regression,
+    also in a cell that was failing already.
 
     \b
     Examples:
       compatgrid diff
       compatgrid diff last-night/results results
+      compatgrid diff tests-3f9a1c2e tests-b06919f6
       compatgrid diff --format markdown -o issue.md
     """
     from harness.cli.project import optional_matrix, results_folder
     from harness.matrix.adhoc import read_selection
-    from harness.views.changes import ChangeKind
-    from harness.views.comparison import two_sides
+    from harness.results.test_results import SuiteResultReader
+    from harness.views.cell_diff import cells_diff, cells_markdown, cells_terminal
+    from harness.views.changes import ChangeKind, DiffContext
+    from harness.views.comparison import two_cells, two_sides
     from harness.views.diffs import diff_json, diff_markdown, diff_terminal
     from harness.views.report import Report
     from harness.views.selected import NOTHING_SELECTED, select
@@ -64,38 +71,52 @@ def command(
     selection = read_selection(None, profiles, where, {})
     form = DiffFormat.JSON if as_json else form or SUFFIXES.get(output.suffix if output else "", DiffFormat.TERMINAL)
     options = viewing.given_options(file, results) if form is DiffFormat.TERMINAL else viewing.published_options(file)
+    stored = SuiteResultReader(*(Path(side) for side in (old, new) if side and Path(side).exists()), folder)
+    context, cells = DiffContext(known=matrix.known if matrix else (), stored=stored, options=options), None
     if old is not None and new is not None:
-        diff = two_sides(_side(old, folder), _side(new, folder), matrix, selection, options)
+        first, second = _side(old, folder), _side(new, folder)
+        if isinstance(first, list) and isinstance(second, list):
+            diff = two_sides(first, second, selection, context)
+        elif isinstance(first, list) or isinstance(second, list):
+            raise UsageError(f"only one of {old!r} and {new!r} is a cell; give two cells, or two runs or folders")
+        elif where or profiles:
+            raise UsageError("--where and --profile select among many cells; drop them to compare these two")
+        else:
+            diff = cells_diff(cells := two_cells(first, second, context))
     else:  # as in a report, cells that have left the matrix file are left out
         found, fresh_after = viewing.read_histories(folder), viewing.read_time(since)
         if not (selected := select(found, matrix, selection)).recorded:
             raise UsageError(NOTHING_SELECTED)
-        diff = Report(selected=selected, matrix=matrix, since=fresh_after, options=options).diff
+        diff = Report(selected=selected, matrix=matrix, since=fresh_after, stored=stored, options=options).diff
 
     if form is DiffFormat.JSON:
         viewing.write(dumps(diff_json(diff)) + "\n", output)
     elif form is DiffFormat.MARKDOWN:
-        viewing.write(diff_markdown(diff), output)
+        viewing.write(cells_markdown(cells) if cells else diff_markdown(diff), output)
     else:
-        viewing.write(diff_terminal(diff, viewing.screen(output)), output)
+        screen = viewing.screen(output)
+        viewing.write(cells_terminal(cells, screen) if cells else diff_terminal(diff, screen), output)
     if diff.of(ChangeKind.REGRESSION):
         raise Exit(ExitCode.NEWS)
 
 
-def _side(given: str, folder: Path) -> "list[History]":
+def _side(given: str, folder: Path) -> "list[History] | Record":
+    """The cells of a folder or a run, or one cell's newest verdict."""
     from harness.results.folder import read_records
-    from harness.results.history import histories
+    from harness.results.history import find_histories, histories
     from harness.views.public import without_bulk
 
     if given and Path(given).exists():
         if found := viewing.read_histories(Path(given), optional=True):
             return found
         raise UsageError(f"nothing is recorded in {given}; give a results folder, or a run's file or name")
-    runs, wanted = set(), []
+    names, of_run, of_cell = set[str](), [], []
     for record in read_records(folder):
-        runs.add(record.run)
+        names |= {record.run, record.id}
         if record.run == given:
-            wanted.append(without_bulk(record))
-    if not wanted:
-        raise UsageError(f"{given!r} is no file or folder, and no run in {folder}{did_you_mean(given, runs)}")
-    return histories(wanted)
+            of_run.append(without_bulk(record))
+        elif given in (record.id, record.id.rpartition("-")[2]):
+            of_cell.append(without_bulk(record))
+    if not (of_run or of_cell):
+        raise UsageError(f"{given!r} is no file or folder, and no run or cell in {folder}{did_you_mean(given, names)}")
+    return histories(of_run) or find_histories(histories(of_cell), given)[0].current

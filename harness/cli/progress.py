@@ -32,6 +32,14 @@ def progress(total: int, context: RunContext) -> Iterator[Callable[[Record], Non
         display.close()
 
 
+def _tests(record: Record) -> str:
+    from harness.views.screen import one_line
+    from harness.views.suites import count_text, failed_listing
+
+    count, failed = count_text(record), ", ".join(failed_listing([record], (), 2).lines)
+    return one_line(f"; {count}" * bool(count) + f": {failed}" * bool(failed))
+
+
 class _Lines:
     def __init__(self, total: int) -> None:
         self._total, self._done, self._bytes, self._said = total, 0, 0, time.monotonic()
@@ -43,7 +51,7 @@ class _Lines:
             title = without_credentials(record.scenario + axes)
             marks = " (probe)" * record.probe + " (forced)" * record.forced
             took = f" in {record.seconds:.1f} s" if record.executed else ""
-            say(f"[{self._done}/{self._total}] {title}: {record.status}{marks}{took}")
+            say(f"[{self._done}/{self._total}] {title}: {record.status}{marks}{took}{_tests(record)}")
 
     def downloading(self, done: int, total: int) -> None:
         if done > self._bytes and done < total and time.monotonic() - self._said > QUIET_SECONDS:

@@ -66,6 +66,7 @@ def command(
     from harness.cli.project import optional_matrix, results_folder
     from harness.matrix.adhoc import read_selection
     from harness.results.definition import CurrentDefinitions
+    from harness.results.test_results import SuiteResultReader
     from harness.views.report import Report
     from harness.views.selected import NOTHING_SELECTED, select
 
@@ -95,6 +96,7 @@ def command(
         evidence=found,
         definitions=CurrentDefinitions(folder, scenarios or (), report=output),
         since=fresh_after,
+        stored=SuiteResultReader(folder),
         title=title,
         options=viewing.published_options(file),
     )

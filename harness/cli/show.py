@@ -63,9 +63,8 @@ def command(cell: CellId, file: File = None, results: Results = None, as_json: J
         }
         print_json({"version": FORMAT_VERSION, **record.to_json(), **extra})
     else:
-        issue = next((issue for issue in known if issue.name == record.known), None)
         entry = ReportCell(record=record, attempt=history.attempt, edited=edited)
-        print(cell_text(entry, issue, rerun, viewing.screen(), kept_paths(record.kept)))
+        print(cell_text(entry, known, rerun, viewing.screen(), kept_paths(record.kept)))
     for other in elsewhere:
         place = ", ".join(filter(None, [other.platform, other.card]))
         say(f"On {place} it is {other.status}, as of run {other.run}.")

@@ -10,6 +10,7 @@ import secrets
 import weakref
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from harness.digests import digest
@@ -55,16 +56,32 @@ class SuiteResultStore:
                 self._locked = True
 
 
-def read_test_results(results: Path, record: Record) -> dict[str, str] | None:
-    """For each test's id, whether it passed, failed or was skipped. None if that is not stored."""
-    if not record.test_results:
-        return None
-    for path in results.rglob(f"*{SUFFIX}"):
-        if path.name == record.test_results + SUFFIX:
+class SuiteResultReader:
+    """Reads from results folders, which it searches once. For a run's file, it looks beside that."""
+
+    def __init__(self, *results: Path) -> None:
+        self._folders = [path.parent / Path(FOLDER).name if path.is_file() else path for path in results]
+        self._warned = False
+
+    @cached_property
+    def _files(self) -> list[dict[str, Path]]:
+        return [{path.name: path for path in folder.rglob(f"*{SUFFIX}")} for folder in self._folders]
+
+    def read(self, record: Record) -> dict[str, str] | None:
+        """For each test's id, whether it passed, failed or was skipped. None if that is not stored."""
+        if not record.test_results:
+            return None
+        for path in filter(None, (files.get(record.test_results + SUFFIX) for files in self._files)):
             with suppress(OSError, lzma.LZMAError, ValueError, TypeError):
                 return dict(json.loads(lzma.decompress(path.read_bytes())))
-    log.warning("The results of the tests of %s are missing or damaged; run it again with --rerun", record.id)
-    return None
+        if self._folders and not self._warned:  # once, since a whole folder may have been left behind
+            log.warning("The results of the tests of %s are missing or damaged; run it again with --rerun", record.id)
+        self._warned = True
+        return None
+
+
+def read_test_results(results: Path, record: Record) -> dict[str, str] | None:
+    return SuiteResultReader(results).read(record)
 
 
 def unused_test_results(results: Path) -> list[Path]:

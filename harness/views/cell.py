@@ -1,21 +1,25 @@
 """One cell in full, for `show` and the page's panel."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 
+from harness.judge.known import entry_for
 from harness.matrix.blocks import Known
 from harness.model.record import Failure, Record
 from harness.text import printable
 from harness.views.axes import spell
 from harness.views.entries import MARKS, ReportCell, age
 from harness.views.screen import BOLD, Screen, one_line
+from harness.views.suites import full_count
 
 
-def failure_lines(failures: Iterable[Failure]) -> str:
-    return "\n".join(f"{failure.test}: {failure}" if failure.test else str(failure) for failure in failures)
+def failure_lines(record: Record, entries: Sequence[Known], most: int | None = None) -> str:
+    def line(failure: Failure) -> str:
+        issue = entry_for(record, failure, entries)
+        return (
+            f"{failure.test}{f' (known: {issue.name})' if issue else ''}: {failure}" if failure.test else str(failure)
+        )
 
-
-def test_counts(record: Record) -> str:
-    return ", ".join(f"{count:,} {outcome}" for outcome, count in (record.tests or {}).items())
+    return "\n".join(map(line, record.all_failures[:most]))
 
 
 def ran_on(record: Record) -> str:
@@ -27,10 +31,11 @@ def card_text(record: Record) -> str:
 
 
 def cell_text(
-    entry: ReportCell, known: Known | None, command: str, screen: Screen, kept: Mapping[str, str | None] | None
+    entry: ReportCell, entries: Sequence[Known], command: str, screen: Screen, kept: Mapping[str, str | None] | None
 ) -> str:
     """What is long comes first, so that the verdict stays on the screen. Nothing that one might copy is wrapped."""
     record, attempt = entry.record, entry.attempt
+    known = next((issue for issue in entries if issue.name == record.known), None)
     lock = record.lock or "\n".join(f"{name}=={version}" for name, version in record.installed.items())
     texts = {
         "Runtime": record.runtime,
@@ -39,7 +44,7 @@ def cell_text(
             f"{package}: {' '.join(map('=='.join, tools.items()))}" for package, tools in record.build_tools.items()
         ),
         "Log": record.log,
-        "Error": failure_lines(record.all_failures),
+        "Error": failure_lines(record, entries),
         "Notes": "\n".join(record.notes),
     }
     facts = {
@@ -47,7 +52,7 @@ def cell_text(
         "axes": spell(record.axes),
         "status": "; ".join([entry.word, *(MARKS[mark] for mark in entry.marks)]),
         "changed": ", ".join(entry.edited),
-        "tests": test_counts(record),
+        "tests": full_count(record),
         "reason": record.reason,
         "known": record.known,
         "workaround": known and known.workaround,

@@ -2,17 +2,22 @@
 
 import shlex
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 
+from harness.judge.known import failed_tests
+from harness.matrix.blocks import Known
 from harness.model.change import VersionChange, version_changes
 from harness.model.record import Record
 from harness.model.status import Status
 from harness.results.causes import cause_of, headline
 from harness.results.definition import definition_of
+from harness.results.suites import RecordedSuiteChanges, compare_records
+from harness.results.test_results import SuiteResultReader
 from harness.text import plural
 from harness.views.public import BUILT_FROM
+from harness.views.suites import Listing, count_text, failed_listing, listing
 
 NO_EVIDENCE = (Status.SKIPPED, Status.ERROR)
 
@@ -35,6 +40,20 @@ NOUNS = {
     ChangeKind.NEW: ("new cell", "new cells"),
     ChangeKind.GONE: ("cell not run again", "cells not run again"),
 }
+TEST_LABELS = {
+    "newly_failing": "Newly failing",
+    "not_comparable": "Failing, with no earlier result to compare",
+    "newly_passing": "Newly passing",
+    "now_skipped": "Now skipped",
+    "vanished": "Vanished",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class DiffContext:
+    known: Sequence[Known] = ()
+    stored: SuiteResultReader = field(default_factory=SuiteResultReader)
+    options: Sequence[str] = ()  # what `bisect` needs to find the matrix file and the records
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +61,24 @@ class CellChange:
     kind: ChangeKind
     record: Record  # the new one, or the old one of a cell that is gone
     old: Record | None = None
-    options: Sequence[str] = ()  # what `bisect` needs to find the matrix file and the records
+    context: DiffContext
+    tests: RecordedSuiteChanges | None = None
+
+    @cached_property
+    def covered(self) -> dict[str, str]:
+        """The failed tests that a known issue describes, with its name."""
+        found = failed_tests(self.record, self.context.known)
+        return {test: issue for test, name in found.items() if (issue := name or self.record.known)}
+
+    @property
+    def regressed_tests(self) -> list[str]:
+        return [test for test in self.tests.newly_failing if test not in self.covered] if self.tests else []
+
+    @property
+    def counts(self) -> str:
+        """`1 of 492 failed → 6 of 492 failed`"""
+        texts = [count_text(record) for record in (self.old, self.record) if record]
+        return " → ".join(dict.fromkeys(text or "no count" for text in texts)) if any(texts) else ""
 
     @property
     def compares_locks(self) -> bool:
@@ -78,12 +114,16 @@ class CellChange:
 
     @property
     def bisect(self) -> str | None:
-        words = ["compatgrid", "bisect", self.record.id, *self.options]
-        return shlex.join(words) if self.kind is ChangeKind.REGRESSION else None
+        words = ["compatgrid", "bisect", self.record.id, *self.context.options]
+        one_cell = self.old and self.old.id == self.record.id
+        return shlex.join(words) if self.kind is ChangeKind.REGRESSION and one_cell else None
 
-    @property
+    @cached_property
     def cause(self) -> Record:
         """The record that says why: of a fix, the failure that has gone."""
+        regressed = set(self.regressed_tests)
+        if failure := next((failure for failure in self.record.failures if failure.test in regressed), None):
+            return replace(self.record, error=failure)
         return self.old if self.old and self.kind is ChangeKind.FIX else self.record
 
 
@@ -135,6 +175,23 @@ class ChangeGroup:
             sentences.append("No one package changed in every cell." if moved else "No package changed.")
         return " ".join(sentences)
 
+    def tests(self, most: int) -> dict[str, Listing]:
+        """The tests that changed, under their headings. A new cell has its failed ones."""
+        found = {}
+        for name, label in TEST_LABELS.items():
+            if name == "newly_passing" and any(change.tests and change.tests.only_failures for change in self.changes):
+                label = "No longer failing"
+            cells = [[(test, c.covered.get(test)) for test in getattr(c.tests, name, ())] for c in self.changes]
+            found[label] = listing(cells, most)
+        if self.changes[0].kind is ChangeKind.NEW:
+            found["Failing"] = failed_listing((c.record for c in self.changes), self.changes[0].context.known, most)
+        return {f"{label} ({len(one.tests) + one.more:,})": one for label, one in found.items() if one.tests}
+
+    @property
+    def not_run(self) -> str:
+        count = len({test for change in self.changes if change.tests for test in change.tests.not_run})
+        return f"{plural(count, 'test')} that passed before did not run." if count else ""
+
     def others(self, change: CellChange) -> list[str]:
         """The cell's moves that `blame` does not give in full."""
         return [text for move in change.moves if (text := str(move)) not in self.shared]
@@ -170,16 +227,33 @@ class Diff:
         return f"{', '.join(map(self.count, self.kinds))}; {plural(self.unchanged, 'cell')} unchanged."
 
 
-def compare(pairs: Iterable[tuple[Record | None, Record | None]], options: Sequence[str] = ()) -> Diff:
+def compare(pairs: Iterable[tuple[Record | None, Record | None]], context: DiffContext) -> Diff:
     """Each pair is a cell's old and new record, with `known` applied. Cards that end alike count as one cell."""
     cells: dict[object, list[CellChange | None]] = {}  # None is unchanged
     for old, new in pairs:
-        record, kind = new or old, _kind(old, new)
+        record = new or old
         assert record
-        change = CellChange(kind=kind, record=record, old=new and old, options=options) if kind else None
-        cells.setdefault((record.id, record.platform, cause_of(record)), []).append(change)
+        cells.setdefault((record.id, record.platform, cause_of(record)), []).append(change_between(old, new, context))
     chosen = [min(found, key=lambda change: _BY_IMPORTANCE.index(change and change.kind)) for found in cells.values()]
     return Diff(changes=list(filter(None, chosen)), unchanged=chosen.count(None))
+
+
+def change_between(old: Record | None, new: Record | None, context: DiffContext) -> CellChange | None:
+    record, kind = new or old, _kind(old, new)
+    tests = compare_records(old, new, context.stored) if old and new else None
+    if not (record and (kind or (tests and tests.differ))):
+        return None
+    change = CellChange(kind=kind or ChangeKind.CHANGED, record=record, old=new and old, context=context, tests=tests)
+    return replace(change, kind=ChangeKind.REGRESSION) if _lost_tests(change) else change
+
+
+def _lost_tests(change: CellChange) -> bool:
+    """Whether tests newly fail with no known issue, or a suite in which some passed has stopped giving results."""
+    new = change.record
+    if not (change.tests and change.old) or new.status not in (Status.FAIL, Status.CONFLICT, Status.UNAVAILABLE):
+        return False
+    passed_before = (change.old.tests or {}).get("passed")
+    return bool(change.regressed_tests or (passed_before and not any((new.tests or {}).values()) and not new.failures))
 
 
 def _kind(old: Record | None, new: Record | None) -> ChangeKind | None:

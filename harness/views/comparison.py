@@ -1,27 +1,33 @@
-"""Pairs the records of two runs or two results folders, for `diff OLD NEW`."""
+"""Pairs the records of two runs, two results folders or two cells, for `diff OLD NEW`."""
 
 from collections.abc import Iterator, Sequence
 
 from harness.errors import UsageError
-from harness.matrix.blocks import Matrix
 from harness.matrix.expand import Selection
 from harness.model.record import Record
 from harness.results.causes import cause_of
 from harness.results.history import History
-from harness.views.changes import Diff, compare
+from harness.results.suites import RecordedSuiteChanges, is_suite
+from harness.views.changes import CellChange, ChangeKind, Diff, DiffContext, change_between, compare
 from harness.views.report import for_display
 from harness.views.selected import NOTHING_SELECTED, select
 
 
-def two_sides(
-    old: Sequence[History], new: Sequence[History], matrix: Matrix | None, selection: Selection, options: Sequence[str]
-) -> Diff:
+def two_cells(old: Record, new: Record, context: DiffContext) -> CellChange:
+    """What differs from the first to the second, which may be nothing."""
+    old, new = for_display(old, context.known), for_display(new, context.known)
+    tests = RecordedSuiteChanges() if is_suite(old) and is_suite(new) else None
+    alike = CellChange(kind=ChangeKind.CHANGED, record=new, old=old, context=context, tests=tests)
+    return change_between(old, new, context) or alike
+
+
+def two_sides(old: Sequence[History], new: Sequence[History], selection: Selection, context: DiffContext) -> Diff:
     """Every cell of either, in the matrix file or not, since both may be older than it."""
 
     def by_cell(found: Sequence[History]) -> dict[tuple[str, str], list[Record]]:
         cells: dict[tuple[str, str], list[Record]] = {}
         for history, _ in select(found, None, selection).recorded:
-            for record in (for_display(card.current, matrix.known if matrix else ()) for card in history.cards):
+            for record in (for_display(card.current, context.known) for card in history.cards):
                 cells.setdefault((record.id, record.platform), []).append(record)
         return cells
 
@@ -29,7 +35,7 @@ def two_sides(
     if not (before or after):
         raise UsageError(NOTHING_SELECTED)
     return compare(
-        (pair for key in after | before for pair in _pairs(before.get(key, []), after.get(key, []))), options
+        (pair for key in after | before for pair in _pairs(before.get(key, []), after.get(key, []))), context
     )
 
 

@@ -5,14 +5,18 @@ from typing import Any
 
 from harness.model.record import FORMAT_VERSION, Record
 from harness.results.causes import headline
+from harness.results.suites import RecordedSuiteChanges
 from harness.text import shorten
 from harness.views.axes import axes_and_card, spell
 from harness.views.changes import CellChange, ChangeGroup, ChangeKind, Diff
 from harness.views.markup import code, fenced, prose, table
 from harness.views.screen import BOLD, COLOURS, FAINT, Screen, one_line
+from harness.views.suites import Listing
 
 ISSUE_LENGTH = 58_000  # GitHub takes 65,536 characters, and a workflow adds some of its own
 SIDE_FIELDS = ("status", "known", "reason", "error", "run", "time", "probe", "forced", "backend", "gpu", "notes")
+SIDE_IDENTITY = ("id", "axes", "tests")  # of two cells, each side has its own
+TESTS_LISTED = 30
 STYLES = {ChangeKind.REGRESSION: COLOURS["fail"], ChangeKind.FIX: COLOURS["pass"]}
 
 
@@ -28,17 +32,38 @@ def diff_terminal(diff: Diff, screen: Screen) -> str:
         for group in diff.groups(kind):
             lines += screen.wrap(one_line(group.title), indent=2, style=BOLD)
             lines += screen.wrap(group.headline, indent=4) + screen.wrap(group.blame, indent=4, hang=2)
+            lines += tests_terminal(group, TESTS_LISTED, screen, indent=4)
+            lines += screen.wrap("Cells:", indent=4) if group.tests(1) else []
             for change in (listed := _listed(group, 50)):
                 record, others = change.record, group.others(change)
                 lines += screen.wrap(
                     one_line(f"{record.id}  {spell(axes_and_card(record))}".rstrip()), indent=6, hang=4
                 )
+                lines += screen.wrap(change.counts, indent=8, hang=2)
                 lines += screen.wrap(", ".join(others), indent=8, style=FAINT)
                 lines += screen.wrap(change.bisect or "", indent=8, hang=2)
             if more := len(group.changes) - len(listed):
                 lines += screen.wrap(f"and {more:,} more", indent=6, style=FAINT)
             lines.append("")
     return "\n".join(lines + screen.wrap(diff.summary, style=BOLD)) + "\n"
+
+
+def tests_terminal(group: ChangeGroup, most: int, screen: Screen, *, indent: int) -> list[str]:
+    lines = []
+    for label, listed in group.tests(most).items():
+        lines += screen.wrap(f"{label}:", indent=indent) + screen.unwrapped(listed.lines, indent=indent + 2)
+    return lines + screen.wrap(group.not_run, indent=indent)
+
+
+def tests_markdown(group: ChangeGroup, most: int) -> Iterator[str]:
+    for label, listed in group.tests(most).items():
+        yield f"{label}:\n\n{bullets(listed)}"
+    yield group.not_run
+
+
+def bullets(listed: Listing, indent: str = "") -> str:
+    items = [f"{code(test)} {prose(remark)}".rstrip() for test, remark in listed.tests]
+    return "\n".join(f"{indent}- {item}" for item in items + listed.lines[len(items) :])
 
 
 def diff_markdown(diff: Diff, *, level: int = 2) -> str:
@@ -67,6 +92,7 @@ def _group_markdown(group: ChangeGroup, most: int) -> Iterator[str]:
     columns = {
         "Cell": [change.bisect or change.record.id for change in listed],
         "Axes": [spell(axes_and_card(change.record)) for change in listed],
+        "Tests": [change.counts for change in listed],
         "Its other changes" if group.shared else "Changed": [", ".join(group.others(change)) for change in listed],
     }
     filled = {head: texts for head, texts in columns.items() if any(texts)}
@@ -74,6 +100,7 @@ def _group_markdown(group: ChangeGroup, most: int) -> Iterator[str]:
     yield f"**{prose(shorten(group.title, 300))}**"
     yield group.headline and fenced(group.headline)
     yield prose(shorten(group.blame, 3000))
+    yield from tests_markdown(group, min(most, TESTS_LISTED))
     yield table(list(filled), rows, padded=False)
     if more := len(group.changes) - len(listed):
         yield f"And {more:,} more."
@@ -104,12 +131,19 @@ def _change_json(change: CellChange) -> dict[str, Any]:
         "build_tools": [
             {"package": m.package, "old": m.old, "new": m.new, "builds": m.builds} for m in change.tool_moves
         ],
+        "tests": change.tests and _tests_json(change, change.tests),
         "scenario_changed": change.edited,
         "ran_on": [{"name": name, "old": was, "new": now} for name, (was, now) in change.relocations.items()],
         "bisect": change.bisect,
     }
 
 
+def _tests_json(change: CellChange, tests: RecordedSuiteChanges) -> dict[str, Any]:
+    return vars(tests) | {
+        "known": {test: change.covered[test] for test in tests.newly_failing if test in change.covered}
+    }
+
+
 def _side_json(record: Record) -> dict[str, Any]:
     data = record.to_json()
-    return {name: data[name] for name in SIDE_FIELDS}
+    return {name: data[name] for name in (*SIDE_FIELDS, *SIDE_IDENTITY)}

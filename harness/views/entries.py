@@ -12,6 +12,7 @@ from harness.model.record import Record
 from harness.model.settings import EXPECTED_BY_DEFAULT
 from harness.results.causes import cause_of, headline
 from harness.text import plural, shorten
+from harness.views.suites import short_count
 
 MISSING = "missing"
 MOST_NOTES = 50
@@ -67,6 +68,11 @@ class ReportCell:
     @property
     def word(self) -> str:
         return f"{STATES[self.state][0]} {self.label}"
+
+    @property
+    def count(self) -> str:
+        """What follows the word in a grid, for a suite: `, 1 of 492`."""
+        return f", {text}" if (text := short_count(self.record)) else ""
 
     @property
     def is_expected(self) -> bool:

@@ -6,13 +6,16 @@ from collections.abc import Iterator
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
+from harness.model.record import Record
 from harness.results.causes import headline
 from harness.text import printable
 from harness.views.axes import axes_and_card, spell
 from harness.views.entries import ReportCell, by_scenario
 from harness.views.report import Report
+from harness.views.suites import count_text, failed_listing, full_count
 
 FIELDS = ("reason", "time", "run", "seconds", "backend", "platform", "cached", "probe", "forced", "inferred")
+TESTS_LISTED = 100
 JUNIT_COUNTS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
@@ -41,7 +44,14 @@ def _row(entry: ReportCell) -> dict[str, object]:
         "notes": " ".join(record.notes),
         "card": record.card,
         "host": record.host,
+        **{f"tests_{result}": (record.tests or {}).get(result) for result in ("passed", "failed", "skipped")},
+        "failed_tests": _failed_tests(record),
     }
+
+
+def _failed_tests(record: Record) -> str:
+    """One to a line, and few enough for a spreadsheet's cell."""
+    return "\n".join(failed_listing([record], (), TESTS_LISTED).lines) if record.failures else ""
 
 
 def _csv_text(value: object) -> str:
@@ -73,8 +83,8 @@ def _case(entry: ReportCell, *, by_card: bool) -> ElementTree.Element:
     case = ElementTree.Element(
         "testcase", classname=printable(record.scenario), name=printable(name), time=f"{record.seconds:.3f}"
     )
-    if record.notes:
-        ElementTree.SubElement(case, "system-out").text = printable("\n".join(record.notes))
+    if said := "\n".join(filter(None, [*record.notes, full_count(record), _failed_tests(record)])):
+        ElementTree.SubElement(case, "system-out").text = printable(said)
     if entry.missing or entry.stale or entry.state == "error":
         tag = "error"
     elif not entry.is_expected:
@@ -83,11 +93,11 @@ def _case(entry: ReportCell, *, by_card: bool) -> ElementTree.Element:
         tag = "skipped"
     else:
         return case
-    message = ": ".join(filter(None, [entry.label, record.known, headline(record)]))
+    message = ": ".join(filter(None, [entry.label, record.known, count_text(record), headline(record)]))
     case.insert(0, outcome := ElementTree.Element(tag, message=printable(message)))
     if tag != "skipped":
         outcome.set("type", entry.state)
-        outcome.text = printable(record.log)
+        outcome.text = printable("\n\n".join(filter(None, [_failed_tests(record), record.log])))
     return case
 
 

@@ -1,6 +1,7 @@
 """What the records add to a `known` entry: its error in full, the versions that it was seen with, and its rule."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,9 +13,11 @@ from harness.studies.explain.rules import rule_for
 from harness.text import shorten
 from harness.views.axes import resolved, value_order
 from harness.views.entries import ReportCell
+from harness.views.suites import Listing, listing
 
 ERROR_LENGTH = 1500
 VERSIONS_LISTED = 8
+TESTS_LISTED = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +25,7 @@ class Issue:
     known: Known
     entries: list[ReportCell]
     rule: str | None
+    tests: Listing  # the failed ones that it covers
 
     @property
     def error(self) -> str:
@@ -60,12 +64,20 @@ class Issue:
 def issues(known: Sequence[Known], entries: Sequence[ReportCell], evidence: Sequence[Record]) -> list[Issue]:
     """Those that may concern these cells' scenarios, seen or not. `evidence` has `known` applied."""
     scenarios = {entry.record.scenario for entry in entries}
-    seen: dict[str | None, list[ReportCell]] = {}
+    seen: dict[str | None, list[ReportCell]] = defaultdict(list)
+    tests: dict[str | None, list[list[tuple[str, None]]]] = defaultdict(list)
     for entry in entries:  # a suite may show several issues, beside failures that are news
-        for name in {entry.record.known, *failed_tests(entry.record, known).values()}:
-            seen.setdefault(name, []).append(entry)
+        failed = failed_tests(entry.record, known)
+        for name in {entry.record.known, *failed.values()} - {None}:
+            seen[name].append(entry)
+            tests[name].append([(test, None) for test, issue in failed.items() if issue == name])
     return [
-        Issue(known=one, entries=seen.get(one.name, []), rule=rule_for(one, evidence))
+        Issue(
+            known=one,
+            entries=seen[one.name],
+            rule=rule_for(one, evidence),
+            tests=listing(tests[one.name], TESTS_LISTED),
+        )
         for one in known
         if not one.scenarios or scenarios.intersection(one.scenarios)
     ]

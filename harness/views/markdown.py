@@ -3,17 +3,19 @@
 from collections.abc import Iterator, Sequence
 
 from harness.text import plural, shorten
-from harness.views.diffs import diff_markdown
+from harness.views.diffs import bullets, diff_markdown
 from harness.views.entries import STATES, CellGroup, ReportCell, by_cause, by_scenario, note_lines, tally, used_marks
 from harness.views.grid import Grid, grids
 from harness.views.issues import Issue
 from harness.views.markup import code, fenced, link, name, prose, table
 from harness.views.report import Report
+from harness.views.suites import count_text, failed_listing
 
 SUMMARY_BYTES = 1_000_000  # GitHub drops a step summary of over 1 MiB
 PADDED_SQUARES = 500
 MOST_CAUSES = 50
 COMPACT_ROWS = 12
+TESTS_PER_CAUSE = 10
 # GitHub has no colour but emoji, and each of these has a shape of its own.
 EMOJI = {"pass": "✅", "known": "⚠️", "fail": "❌", "flaky": "🎲", "conflict": "🚫", "error": "🔧", "missing": "❔"}
 
@@ -35,6 +37,8 @@ def compact(report: Report) -> str:
             lead = " · ".join([f"**{name(scenario)}**", *_fixed(grid)])
             fits = len(grid.rows) <= COMPACT_ROWS >= len(grid.columns)
             parts += [lead, _table(grid)] if fits else [f"{lead}: {tally(entry for _, entry in grid.cells)}"]
+        if (failed := failed_listing((entry.record for entry in entries), report.known, 3)).tests:
+            parts += ["Failed tests:", bullets(failed)]
     lines = [
         f"- {EMOJI['known']} {code(shorten(issue.error, 120))}"
         + (f" when {code(issue.rule)}" if issue.rule else "")
@@ -122,9 +126,12 @@ def _square(entry: ReportCell | None) -> str:
     if not entry:
         return ""
     if entry.record.known:
-        return " ".join([EMOJI["known"], name(entry.record.known), *(f"({mark})" for mark in entry.marks)])
+        return (
+            " ".join([EMOJI["known"], name(entry.record.known), *(f"({mark})" for mark in entry.marks)]) + entry.count
+        )
     # A pass with a mark, such as a probe's, is not shown in green.
-    return entry.word if entry.state == "pass" and not entry.is_plain_pass else f"{_symbol(entry.state)} {entry.label}"
+    weak = entry.state == "pass" and not entry.is_plain_pass
+    return (entry.word if weak else f"{_symbol(entry.state)} {entry.label}") + entry.count
 
 
 def _notes(entries: Sequence[ReportCell]) -> str:
@@ -140,7 +147,7 @@ def _legend(entries: Sequence[ReportCell]) -> str:
 def _failures(report: Report, heading: str) -> Iterator[str]:
     if others := [cause for cause in by_cause(report.entries, report.known) if cause.state != "known"]:
         yield f"{heading} Cells that did not pass, by cause"
-        yield "\n".join(map(_cause, others[:MOST_CAUSES]))
+        yield "\n".join(_cause(cause, report) for cause in others[:MOST_CAUSES])
         yield f"And {plural(len(others) - MOST_CAUSES, 'other cause')}." if others[MOST_CAUSES:] else ""
     if notes := _notes(report.entries):
         yield f"{heading} Notes"
@@ -151,10 +158,12 @@ def _failures(report: Report, heading: str) -> Iterator[str]:
             yield from _issue(issue, f"{heading}#")
 
 
-def _cause(cause: CellGroup) -> str:
+def _cause(cause: CellGroup, report: Report) -> str:
     count, example = len(cause.entries), code(cause.entries[0].record.id)
     cells = f"{count:,} cells such as {example}" if count > 1 else example
-    return f"- {_symbol(cause.state)} **{cause.state}**, {cells}: {code(cause.headline)}"
+    cells += f" ({counted})" if (counted := count_text(cause.entries[0].record)) else ""
+    tests = bullets(failed_listing((entry.record for entry in cause.entries), report.known, TESTS_PER_CAUSE), "  ")
+    return f"- {_symbol(cause.state)} **{cause.state}**, {cells}: {code(cause.headline)}\n{tests}".rstrip()
 
 
 def _issue(issue: Issue, heading: str) -> Iterator[str]:
@@ -170,3 +179,5 @@ def _issue(issue: Issue, heading: str) -> Iterator[str]:
     yield f"{heading} {name(known.name)}"
     yield fenced(issue.error)
     yield "\n".join(f"- **{label}:** {text}" for label, text in facts.items() if text)
+    if issue.tests.tests:
+        yield from ("Failed tests:", bullets(issue.tests))

@@ -1,7 +1,7 @@
 """All that a report says, whatever its format."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
@@ -13,8 +13,9 @@ from harness.model.status import Status
 from harness.results.causes import headline
 from harness.results.definition import CurrentDefinitions, definition_of
 from harness.results.history import History, of_newest_definition
+from harness.results.test_results import SuiteResultReader
 from harness.text import plural
-from harness.views.changes import Diff, compare
+from harness.views.changes import Diff, DiffContext, compare
 from harness.views.entries import ReportCell, parse_time
 from harness.views.issues import Issue, issues
 from harness.views.public import public
@@ -29,6 +30,7 @@ class Report:
     evidence: Sequence[History] = ()  # every recorded cell, selected or not, for the rules of known issues
     definitions: CurrentDefinitions | None = None  # a cell whose scenario has changed is stale
     since: datetime | None = None  # so is one that was not run or reused since then
+    stored: SuiteResultReader = field(default_factory=SuiteResultReader)  # each test's result
     title: str = "Compatibility"
     options: Sequence[str] = ()  # what a command needs to find the matrix file and the records
 
@@ -49,7 +51,7 @@ class Report:
 
     @cached_property
     def diff(self) -> Diff:
-        return compare(self._pairs(), self.options)
+        return compare(self._pairs(), DiffContext(known=self.known, stored=self.stored, options=self.options))
 
     @property
     def earlier(self) -> Iterator[Record]:

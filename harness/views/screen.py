@@ -28,6 +28,10 @@ class Screen:
     def fits(self, lines: list[str]) -> bool:
         return all(wcwidth.width(line) <= self.width for line in lines)
 
+    def unwrapped(self, texts: list[str], *, indent: int) -> list[str]:
+        """For what is meant to be copied, such as a test's id."""
+        return [" " * indent + one_line(text) for text in texts]
+
     def wrap(self, text: str, *, indent: int = 0, hang: int = 0, style: str = "") -> list[str]:
         """Later lines are set in by `hang` more than the first."""
         indent, hang = (indent, hang) if self.width >= 24 + indent + hang else (0, 0)

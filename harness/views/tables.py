@@ -26,7 +26,7 @@ def draw(grid: Grid, screen: Screen) -> list[str]:
     margin = sum(_widest(values) + GAP for values in zip(*labels, [f"{head}  " for head in heads], strict=True))
     room = screen.width - margin + GAP
     columns = [one_line(column) for column in grid.columns] if grid.column_axis else ["result"]
-    words = [[entry and entry.word for entry in line] for line in grid.squares]
+    words = [[entry and entry.word + entry.count for entry in line] for line in grid.squares]
     widths = [_widest([f"{head}  ", *column]) + GAP for head, *column in zip(columns, *words, strict=True)]
     parts = _split(widths, room)
     if len(parts) > MOST_PARTS and len(columns) > 4 * MOST_PARTS and (chart := _chart(grid, screen, labels, heads)):
@@ -36,7 +36,10 @@ def draw(grid: Grid, screen: Screen) -> list[str]:
     lines = []
     for part in parts:
         body = [
-            [*label, *(screen.paint_state(entry.word, entry.state) if entry else "" for entry in line[part])]
+            [
+                *label,
+                *(screen.paint_state(entry.word + entry.count, entry.state) if entry else "" for entry in line[part]),
+            ]
             for label, line in zip(labels, grid.squares, strict=True)
             if any(line[part])
         ]
@@ -99,6 +102,6 @@ def _listed(grid: Grid, screen: Screen) -> list[str]:
             if entry:
                 place = dict(zip(grid.row_axes, row, strict=True))
                 place |= {grid.column_axis: column} if grid.column_axis else {}
-                text = f"{entry.word}  {one_line(spell(place))}".rstrip()
+                text = f"{entry.word}{entry.count}  {one_line(spell(place))}".rstrip()
                 lines += screen.wrap(text, hang=4, style=COLOURS.get(entry.state, FAINT))
     return lines

@@ -11,10 +11,12 @@ from harness.views.grid import grids
 from harness.views.public import public
 from harness.views.report import Report
 from harness.views.screen import BOLD, COLOURS, FAINT, Screen, one_line
+from harness.views.suites import count_text, failed_listing
 from harness.views.tables import draw
 
 CELLS_PER_CAUSE = {"fail": 8, "flaky": 8}  # others list three
 CAUSES_PER_STATE = 10
+TESTS_PER_CAUSE = 10
 
 
 def terminal_grid(records: Iterable[Record], known: Sequence[Known], screen: Screen) -> str:
@@ -46,7 +48,7 @@ def _terminal(
         for grid in grids(group):
             title = screen.wrap(one_line(scenario), style=BOLD)
             paragraphs.append(title + screen.wrap(one_line(spell(grid.fixed))) + draw(grid, screen))
-    paragraphs += _causes(by_cause(entries, known), shown_axes, rules, screen)
+    paragraphs += _causes(entries, known, shown_axes, rules, screen)
     if lines := [line for note in note_lines(entries) for line in screen.wrap(one_line(note), indent=2, hang=2)]:
         paragraphs.append(screen.wrap("Notes", style=BOLD) + lines)
     notes = [*(f"{mark}: {meaning}" for mark, meaning in used_marks(entries).items()), *notes]
@@ -58,13 +60,21 @@ def _terminal(
 
 
 def _causes(
-    found: Sequence[CellGroup], shown_axes: Mapping[str, list[str]], rules: Mapping[str, str], screen: Screen
+    entries: Sequence[ReportCell],
+    known: Sequence[Known],
+    shown_axes: Mapping[str, list[str]],
+    rules: Mapping[str, str],
+    screen: Screen,
 ) -> Iterator[list[str]]:
+    found = by_cause(entries, known)
     for state in dict.fromkeys(cause.state for cause in found):
         alike = [cause for cause in found if cause.state == state]
         shown = alike if state == "known" or len(alike) == CAUSES_PER_STATE + 1 else alike[:CAUSES_PER_STATE]
         for cause in shown:
-            yield _heading(cause, rules, screen) + _cells(cause, shown_axes, screen)
+            lines = _heading(cause, rules, screen) + _cells(cause, shown_axes, screen)
+            if tests := failed_listing((entry.record for entry in cause.entries), known, TESTS_PER_CAUSE).lines:
+                lines += screen.wrap("Failed tests:", indent=2) + screen.unwrapped(tests, indent=4)
+            yield lines
         if rest := alike[len(shown) :]:
             cells = plural(sum(len(cause.entries) for cause in rest), "cell")
             yield screen.wrap(f"{state}, {cells}: {plural(len(rest), 'other cause')}; --json has them all")
@@ -89,7 +99,9 @@ def _cells(cause: CellGroup, shown_axes: Mapping[str, list[str]], screen: Screen
     lines = []
     for record in shown:
         place = {axis: value for axis, value in axes_and_card(record).items() if axis in shown_axes[record.scenario]}
-        lines += screen.wrap(one_line(f"{record.id}  {spell(place)}".rstrip()), indent=4, hang=2)
+        lines += screen.wrap(
+            one_line("  ".join(filter(None, [record.id, spell(place), count_text(record)]))), indent=4, hang=2
+        )
     if shown and (more := len(cause.entries) - len(shown)):
         lines += screen.wrap(f"and {more:,} more", indent=4, style=FAINT)
     return lines

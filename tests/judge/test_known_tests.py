@@ -54,7 +54,7 @@ def test_a_crash_belongs_to_no_test():
 
 def test_an_entry_with_only_a_test_fits_only_a_traceback_that_names_it():
     def fits(text):
-        return bool(match_traceback(text, [Known(name="k", test=ID)], [], Environment(versions={})))
+        return bool(match_traceback(text, [Known(name="k", test=ID)], [], Environment(source="", installed={})))
 
     assert fits("FAILED tests/test_io.py::TestRead::test_csv[a-b] - ValueError: [1]")
     assert not fits("Traceback (most recent call last):\nValueError: [1]")

@@ -13,6 +13,7 @@ from harness.model.cell import cell_id
 from harness.model.record import Failure, Record
 from harness.model.status import Status
 from harness.results.folder import to_line
+from harness.results.test_results import SuiteResultStore
 
 HOSTILE = [
     "</script><img src=x onerror=alert(1)>",
@@ -58,6 +59,24 @@ def record(status="pass", scenario="demo", *, night=1, error=None, axes=None, fi
         recipe={"script": f"scenarios/{scenario}.py"},
     )
     return replace(made, **(fields or {}))
+
+
+def suite(folder, tests, *, stored=True, fields=None, **more):
+    """A suite's cell, for a project in that folder. `import` is a module that failed to; None is a crash."""
+    fields = {"recipe": {"command": ["pytest"]}} | (fields or {})
+    if tests is None:
+        return record("fail", error="Signal: killed by SIGSEGV", fields=fields, **more)
+    failures = tuple(
+        Failure(type="ValueError", message="boom", phase="import" if result == "import" else "run", test=test)
+        for test, result in tests.items()
+        if result in ("failed", "import")
+    )
+    fields |= {"failures": failures, "error": next(iter(failures), None)}
+    if stored:
+        results = {test: result.replace("import", "failed") for test, result in tests.items()}
+        fields["tests"] = {name: list(results.values()).count(name) for name in ("passed", "failed", "skipped")}
+        fields["test_results"] = SuiteResultStore(folder / "results").write(results)
+    return record("fail" if failures else "pass", fields=fields, **more)
 
 
 def store(folder, records):

@@ -11,7 +11,7 @@ from selenium.webdriver.support.ui import Select, WebDriverWait
 
 from harness.text import visible
 from harness.views import page as page_module
-from tests.views.made import HOSTILE, hostile_records, project, record, store, unpacked
+from tests.views.made import HOSTILE, hostile_records, project, record, store, suite, unpacked
 
 ERROR = "RuntimeError: received an invalid capsule at 0x1"
 KNOWN = {
@@ -106,6 +106,22 @@ def page(browser, view, tmp_path):
 
 @pytest.mark.browser
 class TestInChromium:
+    def test_the_tests_that_differ_have_a_grid_that_fits_a_phone(self, page, view, tmp_path):
+        passing = {f"m::test_many[{n}]": "passed" for n in range(3000)} | {"m::same": "passed", HOSTILE[0]: "passed"}
+        many = passing | {test: "failed" for test in passing if "many" in test}
+        cells = {"1": passing, "2": many, "3": passing | {HOSTILE[0]: "failed"}}
+        project(tmp_path, [suite(tmp_path, tests, scenario="s", lib=lib) for lib, tests in cells.items()])
+        view("report", "-o", "index.html")
+        page.emulate("setDeviceMetricsOverride", width=360, height=700, deviceScaleFactor=1, mobile=True)
+        page.open(page.address)
+        assert page.one(".suite h4").text == "3,001 tests that differ"
+        assert page.one(".tests tbody tr").text.split() == [*HOSTILE[0].split(), "✓", "✓", "✗"]
+        assert len(page.all(".tests tbody tr")) == 25
+        assert page.browser.execute_script("return document.documentElement.scrollWidth") == 360
+        page.one(".suite input").send_keys("[2999")
+        page.one(".tests .fail").click()
+        assert all(text in page.one("dialog").text for text in ("m::test_many[2999]", "ValueError: boom", "lib 2"))
+
     def test_it_leads_with_what_works_and_what_changed_and_fetches_nothing(self, page):
         works, changes = page.all("main > section")[:2]
         line = "pip install torch==1.10.0 numpy==1.22.0 thinc==8.1.0"

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from harness.matrix.blocks import Known
 from harness.matrix.selectors import Selector
 from harness.model.axes import is_package
-from harness.model.test_ids import matches_test
+from harness.model.test_ids import dotted_name, matches_test
 from harness.studies.check.compare import unknown_conditions, with_gaps
 from harness.studies.check.environment import Environment
 from harness.studies.explain.findings import Finding
@@ -71,7 +71,7 @@ def match_traceback(
 
 
 def _names_test(text: str, glob: str) -> bool:
-    return any(matches_test(glob, test) for test in _TEST_ID.findall(visible(text)))
+    return any(matches_test(dotted_name(glob), dotted_name(test)) for test in _TEST_ID.findall(visible(text)))
 
 
 def _raised(text: str) -> Iterator[tuple[str, str]]:

@@ -13,12 +13,14 @@ from harness.text import dumps, plural, visible
 from harness.views.axes import axes_and_card, spell
 from harness.views.entries import STATES, by_cause, by_scenario, counts, note_lines, used_marks
 from harness.views.grid import grids
-from harness.views.page.data import cell_keys, details, overview
+from harness.views.page.data import cell_keys, compressed, details, overview
+from harness.views.page.suites import grid_of_tests
 from harness.views.report import Report
+from harness.views.suites import count_text, failed_listing
 
 PAGE_BYTES = 4_800_000  # logs are cut shorter to stay within it
-STYLES = ("base.css", "sections.css", "grid.css")
-SCRIPTS = ("base.js", "grid.js", "controls.js", "cell.js", "main.js")
+STYLES = ("base.css", "sections.css", "grid.css", "tests.css")
+SCRIPTS = ("base.js", "grid.js", "controls.js", "cell.js", "tests.js", "main.js")
 
 
 def html(report: Report) -> str:
@@ -26,16 +28,20 @@ def html(report: Report) -> str:
     scenarios = by_scenario(report.entries)
     tables = {name: grids(entries) for name, entries in scenarios.items()}
     keys = cell_keys(report.entries)
+    tests = {name: grid for name, entries in scenarios.items() if (grid := grid_of_tests(entries, report, keys))}
     environment = _environment()
     environment.filters |= {"anchor": anchor, "plural": plural, "counts": counts, "key": keys}
     environment.filters["place"] = lambda record: spell(axes_and_card(record))
+    environment.filters["test_count"] = count_text
+    environment.filters["failed_tests"] = lambda entries: failed_listing((e.record for e in entries), report.known, 10)
     environment.policies |= {"json.dumps_function": dumps, "json.dumps_kwargs": {"separators": (",", ":")}}
     page = environment.get_template("page.html").render(
         report=report,
         scenarios=scenarios,
         tables=tables,
         causes=[cause for cause in by_cause(report.entries, report.known) if cause.state != "known"],
-        overview=overview(tables, keys, anchor),
+        overview=overview(tables, keys, anchor, tests),
+        test_grids=compressed({anchor(name, "grid"): grid for name, grid in tests.items()}),
         STATES=STATES,
         marks=used_marks(report.entries),
         notes=note_lines(report.entries),

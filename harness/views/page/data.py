@@ -3,18 +3,19 @@
 import base64
 import gzip
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any
 
 from harness.model.record import Record
 from harness.text import shorten, visible
 from harness.views.axes import value_order
-from harness.views.cell import card_text, failure_lines, ran_on, test_counts
+from harness.views.cell import card_text, failure_lines, ran_on
 from harness.views.entries import BY_URGENCY, MARKS, STATES, ReportCell
 from harness.views.grid import Grid
 from harness.views.public import LOG_TAIL, tail
 from harness.views.report import Report
 from harness.views.rerun import rerun_command
+from harness.views.suites import count_text, failed_listing, full_count, short_count
 
 Keys = Callable[[Record], str]
 TEXT_LENGTHS = (LOG_TAIL, 1500, 500, 150, 0)
@@ -36,7 +37,9 @@ def cell_keys(entries: Sequence[ReportCell]) -> Keys:
     return key
 
 
-def overview(tables: Mapping[str, list[Grid]], keys: Keys, anchor: Callable[[str, str], str]) -> dict[str, Any]:
+def overview(
+    tables: Mapping[str, list[Grid]], keys: Keys, anchor: Callable[[str, str], str], with_tests: Container[str]
+) -> dict[str, Any]:
     """A cell is a list: its key, an index into `looks` (status, marks and known issue), and one into each axis."""
     looks: dict[tuple[str, tuple[str, ...], str | None], int] = {}
 
@@ -64,11 +67,18 @@ def overview(tables: Mapping[str, list[Grid]], keys: Keys, anchor: Callable[[str
         }
 
     scenarios = [
-        {"name": visible(name), "anchor": anchor(name, "grid"), "blocks": [block(grid) for grid in found]}
+        {
+            "name": visible(name),
+            "anchor": anchor(name, "grid"),
+            "blocks": [block(grid) for grid in found],
+            "hasTests": name in with_tests,
+        }
         for name, found in tables.items()
     ]
+    records = (entry.record for found in tables.values() for grid in found for _, entry in grid.cells)
     return {
         "scenarios": scenarios,
+        "counts": {keys(record): [short_count(record), text] for record in records if (text := count_text(record))},
         "looks": [
             {
                 "state": state,
@@ -99,13 +109,15 @@ def _packed(entries: Sequence[ReportCell], report: Report, keys: Keys, length: i
     cells = []
     for entry in entries:
         record = entry.record
+        failed = failed_listing([record], report.known, max(length // 20, 3)).lines if record.failures[1:] else []
         texts = {
-            "error": shorten(failure_lines(record.all_failures[:MOST_FAILURES]), max(length, 300)),
+            "error": shorten(failure_lines(record, report.known, MOST_FAILURES), max(length, 300)),
             "reason": shorten(record.reason or "", max(length, 300)),
             "log": tail(record.log, length),
             "notes": "\n".join(record.notes),
             "edited": ", ".join(entry.edited),
-            "tests": test_counts(record),
+            "tests": full_count(record),
+            "failed": "\n".join(failed),
             "card": card_text(record),
             "backend": ran_on(record),
             "host": record.host,
@@ -122,5 +134,9 @@ def _packed(entries: Sequence[ReportCell], report: Report, keys: Keys, length: i
         cell["lock"] = [pins.setdefault(pin, len(pins)) for pin in record.installed.items()]
         cells.append([keys(record), cell])
     names = [visible(f"{name}=={version}") for name, version in pins]
-    data = json.dumps({"pins": names, "cells": cells}, separators=(",", ":"))
-    return base64.b64encode(gzip.compress(data.encode(), 5, mtime=0)).decode()
+    return compressed({"pins": names, "cells": cells})
+
+
+def compressed(data: object) -> str:
+    text = json.dumps(data, separators=(",", ":"))
+    return base64.b64encode(gzip.compress(text.encode(), 5, mtime=0)).decode()

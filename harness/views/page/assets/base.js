@@ -53,7 +53,7 @@ const cells = new Map();
 for (const scenario of overview.scenarios) {
   for (const block of scenario.blocks) {
     block.axes.forEach((axis, n) => (axis.n = n));
-    block.cells = block.cells.map(([key, look, ...at]) => ({ key, look: overview.looks[look], at, block, scenario }));
+    block.cells = block.cells.map(([key, look, ...at]) => ({ key, look: overview.looks[look], at, block, scenario, count: overview.counts[key] }));
     for (const cell of block.cells) cells.set(cell.key, cell);
   }
 }

@@ -2,8 +2,8 @@ const MEMBERS_LISTED = 300;
 const panel = document.getElementById("panel");
 let details;
 
-async function unpack() {
-  const text = atob(document.getElementById("details").textContent);
+async function unpack(id) {
+  const text = atob(document.getElementById(id).textContent);
   const bytes = new Uint8Array(text.length).map((_, n) => text.charCodeAt(n));
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
@@ -51,13 +51,14 @@ function facts(cell, about) {
 async function showCell(key) {
   const cell = cells.get(key);
   if (!cell) return showPanel(key, make("p", {}, "This cell is not in the report. It may have left the matrix."));
-  const { pins, cells: all } = await (details ??= unpack());
+  const { pins, cells: all } = await (details ??= unpack("details"));
   const [, about] = all.find(([other]) => other === key);
   showPanel(
     key,
     make("p", {}, chip(cell.look), " ", make("span", { class: "aside" }, cell.look.meaning)),
     axisList(cell, cell.block.axes),
     copyable("Error", about.error),
+    copyable("Failed tests", about.failed),
     copyable("Reason", about.reason),
     copyable("Notes", about.notes),
     facts(cell, about),
@@ -78,7 +79,7 @@ function openSquare(members) {
   if (members.length === 1) return openCell(members[0].key);
   const axes = varying(members);
   const urgent = members.toSorted((a, b) => a.look.urgency - b.look.urgency).slice(0, MEMBERS_LISTED);
-  const item = (cell) => make("button", { type: "button", "data-cell": cell.key }, chip(cell.look), spell(cell, axes));
+  const item = (cell) => make("button", { type: "button", "data-cell": cell.key }, chip(cell.look), spell(cell, axes), cell.count && `: ${cell.count[1]}`);
   showPanel(
     `${plural(members.length, "cell")} of ${members[0].scenario.name}`,
     axisList(members[0], members[0].block.axes.filter((axis) => !axes.includes(axis))),

@@ -17,13 +17,15 @@ function drawTables(scenario, axes) {
   const setting = (name) => view.get(`${scenario.name}:${name}`);
   const wanted = { rows: setting("rows"), columns: setting("columns"), differences: setting("differences") !== null };
   const filters = [...axes.keys()].filter((name) => setting(`is:${name}`) !== null);
+  const shown = [];
   const drawn = scenario.blocks.flatMap((block) => {
     const tests = filters.map((name) => block.axes.find((axis) => axis.name === name));
     const holds = (cell, axis) => axis && axis.values[cell.at[axis.n]] === setting(`is:${axis.name}`);
     const some = block.cells.filter((cell) => tests.every((axis) => holds(cell, axis)));
+    shown.push(some);
     return some.length ? drawBlock(some, wanted) : [];
   });
-  return drawn.length ? drawn : [make("p", { class: "aside" }, "No cell matches these filters.")];
+  return drawn.length ? [...drawn, drawTests(scenario, shown.flat())] : [make("p", { class: "aside" }, "No cell matches these filters.")];
 }
 
 function drawScenario(scenario) {

@@ -28,14 +28,15 @@ function square(members, axes, dense) {
   if (!members) return make("td", {});
   const parts = [...groupBy(members, (cell) => cell.look.label).values()];
   parts.sort(([a], [b]) => b.look.urgency - a.look.urgency);
+  const tests = members.length === 1 ? members[0].count : null;
   // Words give way where there is no room; the symbol, the count and a star for any mark never do.
   const text = ({ length }, { symbol, label, marks }) => {
-    const words = dense ? "" : parts.length > 1 ? marks.join(", ") : label;
+    const words = dense ? "" : parts.length > 1 ? marks.join(", ") : tests?.[0] ? `${label}, ${tests[0]}` : label;
     const count = !dense && members.length > 1 && ` ${length}`;
     return [symbol, count, marks.length > 0 && make("sup", {}, "*"), words && make("i", {}, ` ${words}`)];
   };
   const told = parts.map((part) => (members.length > 1 ? `${part.length} ` : "") + part[0].look.label).join(", ");
-  const title = [spell(members[0], axes), told, members.length === 1 && members[0].look.known?.name].filter(Boolean);
+  const title = [spell(members[0], axes), told, tests?.[1], members.length === 1 && members[0].look.known?.name].filter(Boolean);
   const button = make(
     "button",
     { type: "button", tabindex: "-1", title: title.join(": "), "aria-label": title.join(": ") },

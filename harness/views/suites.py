@@ -1,0 +1,80 @@
+"""The words for a suite's counts and failed tests, which every view shares."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from harness.judge.known import failed_tests
+from harness.matrix.blocks import Known
+from harness.model.record import Record
+from harness.results.suites import only_imports_failed
+from harness.text import plural, shorten
+
+LONGEST_ID = 300
+
+
+def failed_count(record: Record) -> int:
+    return record.tests.get("failed", 0) if record.tests else len({f.test for f in record.failures if f.test})
+
+
+def short_count(record: Record) -> str:
+    """What follows the status in a grid: `1 of 492`, of the tests that failed, or else of those that passed."""
+    total, failed = sum((record.tests or {}).values()), failed_count(record)
+    if only_imports_failed(record):
+        return "no test ran"
+    if not record.tests:
+        return plural(failed, "test") if failed else ""
+    if failed or record.status == "pass":
+        return f"{failed or record.tests.get('passed', 0):,} of {total:,}"
+    return ""
+
+
+def count_text(record: Record) -> str:
+    """`1 of 492 failed`, or `478 of 492 passed`. An older record has no total."""
+    total, failed = sum((record.tests or {}).values()), failed_count(record)
+    if only_imports_failed(record):
+        return f"{plural(failed, 'module')} failed to import, and no test ran"
+    if not (record.tests and total):
+        return f"{plural(failed, 'test')} failed" if failed else ""
+    return f"{failed:,} of {total:,} failed" if failed else f"{record.tests.get('passed', 0):,} of {total:,} passed"
+
+
+def full_count(record: Record) -> str:
+    """`1 of 492 failed, 477 passed, 14 skipped`"""
+    others = ("passed", "skipped") if failed_count(record) else ("skipped",)
+    rest = [f"{count:,} {result}" for result in others if (count := (record.tests or {}).get(result))]
+    return ", ".join([count_text(record), *rest])
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Some tests' ids, each with a remark, and how many were left out."""
+
+    tests: list[tuple[str, str]]
+    more: int
+
+    @property
+    def lines(self) -> list[str]:
+        return [test + remark for test, remark in self.tests] + [f"and {self.more:,} more"] * bool(self.more)
+
+
+def listing(cells: Sequence[Iterable[tuple[str, str | None]]], most: int) -> Listing:
+    """Takes each cell's tests, with the known issue of each. Those with none come first, then the commonest."""
+    found = Counter(pair for tests in cells for pair in tests)
+    tests = []
+    for (test, issue), count in sorted(found.items(), key=lambda item: (bool(item[0][1]), -item[1]))[:most]:
+        remarks = [f"known: {issue}"] * bool(issue) + [f"in {count:,} of {len(cells):,} cells"] * (count < len(cells))
+        tests.append((shorten(test, LONGEST_ID), f" ({'; '.join(remarks)})" if remarks else ""))
+    return Listing(tests, len(found) - len(tests))
+
+
+def failed_listing(records: Iterable[Record], known: Sequence[Known], most: int) -> Listing:
+    """The issue that a `known` cell is named after is not repeated for each test."""
+    return listing(
+        [
+            [(test, None if issue == record.known else issue) for test, issue in failed_tests(record, known).items()]
+            for record in records
+            if record.failures
+        ],
+        most,
+    )
