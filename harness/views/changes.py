@@ -17,7 +17,7 @@ from harness.results.suites import RecordedSuiteChanges, compare_records
 from harness.results.test_results import SuiteResultReader
 from harness.text import plural
 from harness.views.public import BUILT_FROM
-from harness.views.suites import Listing, count_text, failed_listing, listing
+from harness.views.suites import ListedTests, count_text, failed_listing, listing
 
 NO_EVIDENCE = (Status.SKIPPED, Status.ERROR)
 
@@ -175,7 +175,7 @@ class ChangeGroup:
             sentences.append("No one package changed in every cell." if moved else "No package changed.")
         return " ".join(sentences)
 
-    def tests(self, most: int) -> dict[str, Listing]:
+    def tests(self, most: int) -> dict[str, ListedTests]:
         """The tests that changed, under their headings. A new cell has its failed ones."""
         found = {}
         for name, label in TEST_LABELS.items():

@@ -11,7 +11,7 @@ from harness.views.axes import axes_and_card, spell
 from harness.views.changes import CellChange, ChangeGroup, ChangeKind, Diff
 from harness.views.markup import code, fenced, prose, table
 from harness.views.screen import BOLD, COLOURS, FAINT, Screen, one_line
-from harness.views.suites import Listing
+from harness.views.suites import ListedTests
 
 ISSUE_LENGTH = 58_000  # GitHub takes 65,536 characters, and a workflow adds some of its own
 SIDE_FIELDS = ("status", "known", "reason", "error", "run", "time", "probe", "forced", "backend", "gpu", "notes")
@@ -61,7 +61,7 @@ def tests_markdown(group: ChangeGroup, most: int) -> Iterator[str]:
     yield group.not_run
 
 
-def bullets(listed: Listing, indent: str = "") -> str:
+def bullets(listed: ListedTests, indent: str = "") -> str:
     items = [f"{code(test)} {prose(remark)}".rstrip() for test, remark in listed.tests]
     return "\n".join(f"{indent}- {item}" for item in items + listed.lines[len(items) :])
 

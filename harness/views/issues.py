@@ -13,7 +13,7 @@ from harness.studies.explain.rules import rule_for
 from harness.text import shorten
 from harness.views.axes import resolved, value_order
 from harness.views.entries import ReportCell
-from harness.views.suites import Listing, listing
+from harness.views.suites import ListedTests, listing
 
 ERROR_LENGTH = 1500
 VERSIONS_LISTED = 8
@@ -25,7 +25,7 @@ class Issue:
     known: Known
     entries: list[ReportCell]
     rule: str | None
-    tests: Listing  # the failed ones that it covers
+    tests: ListedTests  # the failed ones that it covers
 
     @property
     def error(self) -> str:

@@ -47,7 +47,7 @@ def full_count(record: Record) -> str:
 
 
 @dataclass(frozen=True)
-class Listing:
+class ListedTests:
     """Some tests' ids, each with a remark, and how many were left out."""
 
     tests: list[tuple[str, str]]
@@ -58,17 +58,17 @@ class Listing:
         return [test + remark for test, remark in self.tests] + [f"and {self.more:,} more"] * bool(self.more)
 
 
-def listing(cells: Sequence[Iterable[tuple[str, str | None]]], most: int) -> Listing:
+def listing(cells: Sequence[Iterable[tuple[str, str | None]]], most: int) -> ListedTests:
     """Takes each cell's tests, with the known issue of each. Those with none come first, then the commonest."""
     found = Counter(pair for tests in cells for pair in tests)
     tests = []
     for (test, issue), count in sorted(found.items(), key=lambda item: (bool(item[0][1]), -item[1]))[:most]:
         remarks = [f"known: {issue}"] * bool(issue) + [f"in {count:,} of {len(cells):,} cells"] * (count < len(cells))
         tests.append((shorten(test, LONGEST_ID), f" ({'; '.join(remarks)})" if remarks else ""))
-    return Listing(tests, len(found) - len(tests))
+    return ListedTests(tests, len(found) - len(tests))
 
 
-def failed_listing(records: Iterable[Record], known: Sequence[Known], most: int) -> Listing:
+def failed_listing(records: Iterable[Record], known: Sequence[Known], most: int) -> ListedTests:
     """The issue that a `known` cell is named after is not repeated for each test."""
     return listing(
         [

@@ -91,6 +91,6 @@ def test_every_view_shows_the_notes_of_a_pass_as_text(view, tmp_path):
     for form, text in (texts | {"panel": unpacked(texts["html"])}).items():
         assert "Built from source" in text and "hunter2" not in text and "\x1b" not in text, form
     assert "<img src=x" not in texts["html"] + texts["junit"]
-    assert next(csv.reader(texts["csv"].splitlines()))[-4:] == ["installed", "notes", "card", "host"]
+    assert next(csv.reader(texts["csv"].splitlines()))[-8:-4] == ["installed", "notes", "card", "host"]
     for text in (texts["show"], unpacked(texts["html"])):
         assert "1,461 passed, 0 failed" in text and "node7" in text
