@@ -41,9 +41,10 @@ def count_text(record: Record) -> str:
 
 def full_count(record: Record) -> str:
     """`1 of 492 failed, 477 passed, 14 skipped`"""
-    others = ("passed", "skipped") if failed_count(record) else ("skipped",)
-    rest = [f"{count:,} {result}" for result in others if (count := (record.tests or {}).get(result))]
-    return ", ".join([count_text(record), *rest])
+    counts = record.tests or {}
+    if not failed_count(record):
+        return ", ".join(f"{count:,} {result}" for result, count in counts.items())
+    return ", ".join([count_text(record), *(f"{counts[r]:,} {r}" for r in ("passed", "skipped") if counts.get(r))])
 
 
 @dataclass(frozen=True)
