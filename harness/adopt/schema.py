@@ -53,7 +53,7 @@ def matrix_schema() -> str:
         },
         "additionalProperties": _many(value)
         | {
-            "description": "1.2.3, 1.2.*, 1.2..2.0, latest, pre, none, installed, git+URL@ref, a wheel's URL or a path."
+            "description": "1.2.3, 1.2.*, 1.2..2.0, latest, oldest, pre, none, installed, git+URL@ref, a URL or a path."
         },
     }
     selector = {"type": ["object", "null"], "additionalProperties": _many(SCALAR)}

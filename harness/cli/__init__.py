@@ -19,7 +19,7 @@ from harness.errors import CompatgridError, ExitCode
 COMMANDS = (
     *("init", "run", "plan", "render", "doctor", "base_image", "prune", "schema"),
     *("report", "diff", "show", "shell", "repro", "pack", "ingest"),
-    *("bisect", "map", "downstream", "explain", "check"),
+    *("bisect", "map", "bounds", "downstream", "explain", "check"),
 )
 STOPS = (signal.SIGINT, signal.SIGTERM)
 

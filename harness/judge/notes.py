@@ -15,6 +15,15 @@ from harness.text import plural, shorten, size
 INSTALL = "add its Debian package to `apt`"
 VENV_TOOLS = {"pkg_resources": "setuptools", "setuptools": "setuptools", "distutils": "setuptools", "pip": "pip"}
 MOST_FRAMES = 3
+# How each sentence of `host_suspicions` starts. A record keeps only the sentence.
+_SUSPICION = re.compile(
+    r"The disk had only|It reports a full disk|A connection failed|A port was in use|It ran out of memory|The library "
+    r"|The cell has no .*If that is a program|Exit status 127|It was killed|This signal often"
+)
+
+
+def is_host_suspicion(note: str) -> bool:
+    return bool(_SUSPICION.match(note))
 
 
 def host_suspicions(job: Job, outcome: Outcome) -> Iterator[str]:

@@ -31,7 +31,7 @@ from harness.model.settings import Settings, read_source
 
 # These belong beside `matrix`. A package of such a name can be an axis as `Timeout`.
 NOT_AXES = frozenset(keys_at(("scenarios",))) - set(
-    "script command network memory apt keep conda base_image constraints files_from".split()  # noqa: SIM905
+    "script command network memory apt keep conda base_image constraints files_from resolution ignore_bounds".split()  # noqa: SIM905
 )
 
 

@@ -23,7 +23,7 @@ from harness.model.axes import (
     split_python,
 )
 
-WORDS = ("none", "latest", "pre", "installed", "system")
+WORDS = ("none", "latest", "pre", "oldest", "installed", "system")
 Resolve = Callable[[str], str | None]
 """Gives the version that an axis stands for, where its value as written (`latest`) does not say."""
 

@@ -155,7 +155,7 @@ def _read_conda_release(text: str) -> str:
 
 
 def _read_release(text: str) -> str:
-    words = ("latest", "pre", "none", "installed")
+    words = ("latest", "pre", "oldest", "none", "installed")
     if text.lower() in words:
         return text.lower()
     if is_version(text) or PLAIN_VERSION.fullmatch(text.removesuffix(".*")):

@@ -96,6 +96,7 @@ class ValueKind(Enum):
     WILDCARD = auto()
     LATEST = auto()
     PRE = auto()
+    OLDEST = auto()
     NONE = auto()
     INSTALLED = auto()
     GIT = auto()
@@ -103,7 +104,7 @@ class ValueKind(Enum):
     PATH = auto()
 
 
-FLOATING = (ValueKind.WILDCARD, ValueKind.LATEST, ValueKind.PRE, ValueKind.INSTALLED)
+FLOATING = (ValueKind.WILDCARD, ValueKind.LATEST, ValueKind.PRE, ValueKind.OLDEST, ValueKind.INSTALLED)
 DIRECT = (ValueKind.GIT, ValueKind.URL, ValueKind.PATH)
 
 
@@ -145,7 +146,7 @@ def family(name: str) -> str:
 @cache
 def kind_of(value: str) -> ValueKind:
     """The kind of a distribution axis's value that `read_value` has accepted."""
-    if value in ("latest", "pre", "none", "installed"):
+    if value in ("latest", "pre", "oldest", "none", "installed"):
         return ValueKind[value.upper()]
     if value.startswith("git+"):
         return ValueKind.GIT

@@ -215,6 +215,10 @@ class Settings(Section):
     """Whether the scenario may use the network. Such results are never reused."""
     override: Many[Package] = ()
     """Packages on which others' declared bounds are ignored, to learn whether a cap is needed."""
+    ignore_bounds: Annotated[dict[Package, Many[Package]], BeforeValidator(or_empty)] = {}
+    """For a package, the dependencies on which its own bounds are ignored. Those of other packages still hold."""
+    resolution: Literal["highest", "lowest-direct"] = "highest"
+    """lowest-direct takes the oldest release that installs of each direct dependency."""
     indexes: Annotated[dict[Package, Annotated[str, AfterValidator(_address)]], BeforeValidator(or_empty)] = {}
     """For a package, the index that serves it alone. ${VARIABLE} in the URL is read from the host."""
     files: Many[Text] = ()

@@ -2,7 +2,7 @@
 
 import platform
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -58,6 +58,13 @@ class Target:
             and _admits(file.requires_python, self.python)
         ]
         return max(ranked)[-1] if ranked else None
+
+    def lacks_wheel(self, files: Sequence[File]) -> bool:
+        """Whether a release has wheels, all for other Pythons or platforms, so that pip would compile it."""
+        best = self.best(files)
+        return bool(
+            best and not best.is_wheel and any(file.is_wheel and "-any." not in file.filename for file in files)
+        )
 
     @property
     def markers(self) -> dict[str, str]:

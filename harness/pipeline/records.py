@@ -25,7 +25,7 @@ def to_record(cell: Cell, verdict: Verdict, host: HostFacts | None = None, lock:
         time=timestamp(),
         recorded=timestamp("microseconds"),
         probe=cell.probe,
-        forced=bool(cell.settings.override),
+        forced=bool(cell.settings.override or cell.settings.ignore_bounds),
         recipe=recipe_of(cell),
         arguments=tuple(map(without_credentials, cell.scenario.arguments)),
     )

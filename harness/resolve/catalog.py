@@ -1,6 +1,6 @@
 """Which releases an axis has, and which one a floating value stands for."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from email import message_from_bytes
@@ -16,8 +16,8 @@ from harness.index.client import Index
 from harness.index.config import read_index_config
 from harness.model.axes import FLOATING, Axis, family, is_conda, is_version, kind_of, package_of
 from harness.model.cell import Cell
-from harness.model.lock import Runtime
-from harness.model.releases import Release
+from harness.model.lock import Lock, Runtime
+from harness.model.releases import File, Release
 from harness.model.system import SYSTEM
 from harness.model.target import Platform, host_platform
 from harness.resolve.conda import CondaResolver
@@ -29,8 +29,15 @@ from harness.run_context import RunContext
 
 
 class IndexCatalog:
-    def __init__(self, index: Index, runtimes: RuntimeSolver, executor: Executor | None) -> None:
-        self._index, self._runtimes, self._executor = index, runtimes, executor
+    def __init__(
+        self,
+        index: Index,
+        runtimes: RuntimeSolver,
+        executor: Executor | None,
+        lock: Callable[[Cell], Lock] | None = None,
+    ) -> None:
+        """Without `lock`, it cannot tell what `oldest` stands for."""
+        self._index, self._runtimes, self._executor, self._lock = index, runtimes, executor, lock
 
     def python(self, cell: Cell) -> Runtime:
         """With the cell's conda packages."""
@@ -81,6 +88,9 @@ class IndexCatalog:
             self._index.check_address(axis, own)
         return [r.version for r in releases if r.yanked == yanked and (not cutoff or (r.released or "~") <= cutoff)]
 
+    def metadata(self, wheel: File) -> bytes:
+        return self._index.metadata(wheel)
+
     def yanked_with(self, axis: str, version: str, cell: Cell) -> dict[str, str]:
         """The yanked releases that this one requires exactly. pip takes them, but uv only if they are pinned."""
         files = (file for release in self.releases(axis, cell) if release.version == version for file in release.files)
@@ -102,6 +112,8 @@ class IndexCatalog:
                 return None
             if is_conda(axis):
                 return self._conda(cell).version(Axis.parse(axis).name)
+            if cell.axes[axis] == "oldest":
+                return self._lock(cell).installed.get(name_of(axis, cell)) if self._lock else None
             runtime = self.python(cell)
             target, pinned = runtime.target, pin_installed(cell, runtime.system)
             if cell.axes[axis] == "installed":

@@ -18,6 +18,7 @@ from harness.model.target import SUBDIRS, Platform
 from harness.resolve.builds import BuildContext, CellBuilder, NoBuilder
 from harness.resolve.catalog import IndexCatalog
 from harness.resolve.conda import above_conda, with_libraries
+from harness.resolve.oldest import pin_oldest, wants_oldest
 from harness.resolve.pins import dated_cutoff, find_release, indexes_of, request_for
 from harness.resolve.request import Builder, Request
 from harness.resolve.resolver import Resolver
@@ -34,7 +35,7 @@ class CellResolver:
         self._resolver = Resolver(store.index, store.cache, store.context)
         sources = Sources(store.cache, store.index, store.context, ignore)
         self._builds = BuildContext(store=store, resolver=self._resolver, sources=sources, executor=executor)
-        self.catalog = IndexCatalog(store.index, self._runtimes, executor)
+        self.catalog = IndexCatalog(store.index, self._runtimes, executor, self.lock)
 
     def lock(self, cell: Cell, *, build: bool = True) -> Lock:
         """Raises Unrunnable or HarnessError."""
@@ -52,8 +53,13 @@ class CellResolver:
         builder = builder if build else NoBuilder(identity=builder.identity)
         request = request_for(cell, python.target, self._index, builder)
         request = replace(request, installed=python.installed)
+        notes: list[str] = []
+        if wants_oldest(cell):
+            cell, notes = pin_oldest(cell, request, python.target, self._resolver, builder)
+            request = replace(request_for(cell, python.target, self._index, builder), installed=python.installed)
         resolution = self._resolver.resolve(request, python.target, builder)
-        lock = Lock(runtime=python, packages=resolution.packages, declared=resolution.declared, notes=resolution.notes)
+        notes += resolution.notes
+        lock = Lock(runtime=python, packages=resolution.packages, declared=resolution.declared, notes=tuple(notes))
         if python.system:  # which brings its own CUDA
             return replace(lock, inherited=resolution.inherited)
         if python.requested:

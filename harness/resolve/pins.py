@@ -108,10 +108,12 @@ def index_request(cell: Cell, target: Target, index: Index) -> Request:
     floating = [
         _requirement(axis, cell, newest(name_of(axis, cell), value, request, target, index))
         for axis, value in cell.packages.items()
-        if kind_of(value) in FLOATING
+        if kind_of(value) in FLOATING and value != "oldest"
     ]
     if cell.settings.as_of == "release" and not request.pins:
         request = replace(request, cutoff=_release_day(replace(request, requirements=tuple(floating)), index))
+    # `oldest` depends on all the rest, so it is pinned once that has been resolved.
+    floating += [name_of(a, cell) + a.removeprefix(package_of(a)) for a, v in cell.packages.items() if v == "oldest"]
     return replace(request, requirements=(*request.requirements, *floating))
 
 
@@ -146,6 +148,7 @@ def base_request(cell: Cell, target: Target, index: Index) -> Request:
             name for axis, value in values if value == "none" for name in distributions(package_of(axis), None)
         ),
         override=tuple(name_of(name, cell) for name in cell.settings.override),
+        ignore_bounds=cell.settings.ignore_bounds,
         indexes=indexes_of(cell),
         build_as_of=cell.settings.build_as_of,
         build_constraints=cell.settings.build_constraints,

@@ -20,6 +20,7 @@ class Request:
     yanked_after: int = 0  # the days for which a yanked release is taken to have been on offer
     absent: tuple[str, ...] = ()
     override: tuple[str, ...] = ()
+    ignore_bounds: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by the package that declares them
     indexes: Mapping[str, str] = field(default_factory=dict)
     build_as_of: str = "as_of"
     build_constraints: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by the package that is built

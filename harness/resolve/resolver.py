@@ -33,7 +33,7 @@ METHOD = 4  # raise it when the same request would resolve differently, to retir
 class Resolver:
     def __init__(self, index: Index, cache: Cache, context: RunContext) -> None:
         self._index, self._cache = index, cache
-        self._uv = Uv(cache, context)
+        self.uv = Uv(cache, context)
         self._offers: Once[dict[str, Artifact]] = Once()
         self._reasons: Once[str | None] = Once()
 
@@ -47,7 +47,7 @@ class Resolver:
             return stored
         if settled and index.refresh and self._cache.read("locks", key):
             self._cache.write("locks", key, b"")  # there may be no lock this time to replace it
-        view = IndexView(index=index, target=target, request=request, memo=self._offers)
+        view = self.view(request, target)
         try:
             self._check_pins(view)
             resolution = self._resolve(view, builder)
@@ -64,6 +64,9 @@ class Resolver:
         if settled and certain:
             self._cache.write("locks", key, json.dumps(asdict(resolution)).encode())
         return resolution
+
+    def view(self, request: Request, target: Target) -> IndexView:
+        return IndexView(index=self._index, target=target, request=request, memo=self._offers)
 
     def _load(self, key: str) -> Resolution | None:
         with suppress(ValueError, TypeError, KeyError):
@@ -100,7 +103,7 @@ class Resolver:
         before_doubt: tuple[IndexView, str] | None = None
         while True:
             try:
-                newest = self._uv.solve(view)
+                newest = self.uv.solve(view)
             except NoSolution as failure:
                 if not (relaxed := _relaxed(view, str(failure))):
                     self._diagnose(view, str(failure))
@@ -113,14 +116,14 @@ class Resolver:
                 break
             for key in [key for key in sources if key[0] in view.doubted] or sources:
                 try:
-                    built = builder.from_release(self._with_digest(chosen[key]), view.request)
+                    built = builder.from_release(self.with_digest(chosen[key]), view.request)
                 except Unavailable as failure:
                     if before_doubt and key[0] in view.doubted and key[0] not in view.request.pins:
                         # pip stops at this build too, so the way round is closed and the first reason stands.
                         self._diagnose(before_doubt[0], f"{before_doubt[1]} Also, {failure}")
                     raise
                 view = replace(view, built={**view.built, key: built})
-        packages = tuple(view.built.get(key) or self._with_digest(chosen[key]) for key in sorted(chosen))
+        packages = tuple(view.built.get(key) or self.with_digest(chosen[key]) for key in sorted(chosen))
         requested = {p.name: _read_metadata(view, p) for p in packages if p.name in dict(view.request.parsed)}
         for name, requirement in view.request.parsed:
             package = next(package for package in packages if package.name == name)
@@ -153,7 +156,7 @@ class Resolver:
                 for d, version in ((d, Version(choices[d].artifact.version)) for d in dependents)
             ]
             with suppress(NoSolution):
-                better = self._uv.solve(trial, hold=hold)
+                better = self.uv.solve(trial, hold=hold)
                 if name in better and not Version(better[name].artifact.version).is_prerelease:
                     view, choices = trial, better
                     tried = {*view.request.pins, *view.wheels_only}  # an older release may allow other wheels below it
@@ -187,7 +190,7 @@ class Resolver:
 
         def attempt() -> str | None:
             try:
-                self._uv.solve(view)
+                self.uv.solve(view)
             except NoSolution as failure:
                 return self._failure(relaxed) if (relaxed := _relaxed(view, str(failure))) else str(failure)
             return None
@@ -196,7 +199,7 @@ class Resolver:
         key = (repr(view.request), view.target, view.dateless, frozenset(view.built), view.doubted, spared)
         return attempt() if view.request.installed else self._reasons.get(key, attempt)
 
-    def _with_digest(self, artifact: Artifact) -> Artifact:
+    def with_digest(self, artifact: Artifact) -> Artifact:
         if artifact.file.sha256:
             return artifact
         return replace(artifact, file=artifact.file._replace(sha256=self._index.download(artifact.file).sha256))
@@ -222,7 +225,7 @@ def _is_at_hand(package: Artifact) -> bool:
 
 def _read_metadata(view: IndexView, package: Artifact) -> tuple[set[str], dict[str, str]]:
     """Its extras, and its bounds on the packages that it always needs."""
-    headers = message_from_bytes(view.metadata(package.name, package.version).partition(b"\n\n")[0])
+    headers = message_from_bytes(view.declared(package.name, package.version).partition(b"\n\n")[0])
     needs = [str(line) for line in headers.get_all("Requires-Dist", [])]
     # Old metadata names its extras only in markers.
     extras = [*headers.get_all("Provides-Extra", []), *re.findall(r"extra\s*==\s*['\"](.+?)['\"]", " ".join(needs))]

@@ -36,7 +36,7 @@ class Uv:
         self._cache, self._context = cache, context
         self._server: Once[_Server] = Once()
 
-    def solve(self, view: IndexView, *, hold: Sequence[str] = ()) -> dict[str, Choice]:
+    def solve(self, view: IndexView, *, hold: Sequence[str] = (), lowest: bool = False) -> dict[str, Choice]:
         request, target = view.request, view.target
         if not request.requirements:
             return {}
@@ -46,7 +46,7 @@ class Uv:
             with self._cache.temporary() as folder:
                 (folder / "hold").write_text("\n".join([*request.constraints, *hold]))
                 # uv keeps the versions that it finds in its output file, where it can.
-                kept = filter(None, map(view.installed, view.replaceable))
+                kept = filter(None, map(view.installed, () if lowest else view.replaceable))
                 (folder / "output").write_text("\n".join(f"{own.name}=={own.version}" for own in kept))
                 command = [
                     *(find_uv_bin(), "pip", "compile", "-", "--directory", str(folder), "--no-config", "--no-header"),
@@ -55,6 +55,7 @@ class Uv:
                     *("--python-platform", f"{target.platform.machine}-unknown-linux-gnu"),
                     *("--default-index", f"http://127.0.0.1:{server.server_port}/{token}/"),
                     *("--cache-dir", str(self._cache.scratch / "uv"), "--output-file", "output"),
+                    *("--resolution", "lowest-direct" if lowest else "highest"),
                 ]
                 # Nothing of the user's environment: UV_EXCLUDE_NEWER, for one, survives --no-config.
                 env = {"UV_HTTP_RETRIES": "0", "UV_HTTP_TIMEOUT": "3600", "UV_NO_WRAP": "1", "NO_COLOR": "1"}

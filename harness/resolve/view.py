@@ -18,6 +18,7 @@ from harness.model.releases import Release
 from harness.model.target import Target
 from harness.resolve.pins import files_before, find_release, releases_on_offer
 from harness.resolve.request import Request
+from harness.resolve.requirements import without_bounds
 from harness.resolve.system import installed_artifact, installed_metadata
 from harness.run_context import Once
 
@@ -95,6 +96,11 @@ class IndexView:
         return own
 
     def metadata(self, name: str, version: str) -> bytes:
+        """As the resolver is to see it."""
+        request = self.request
+        return without_bounds(self.declared(name, version), request.ignore_bounds.get(name, ()), request.absent)
+
+    def declared(self, name: str, version: str) -> bytes:
         """For source that is not built yet this is a guess, and a lock that holds it is resolved again."""
         offer = self.built.get((name, version)) or self.offers(name)[version]
         nothing = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n".encode()

@@ -12,7 +12,13 @@ from harness.model.system import SYSTEM
 
 Place = dict[str, str]
 UNSET = "default"
-ALWAYS_SHOWN = ("with", "override", "as_of")  # the settings that decide what is installed
+ALWAYS_SHOWN = (
+    "with",
+    "override",
+    "ignore_bounds",
+    "resolution",
+    "as_of",
+)  # the settings that decide what is installed
 
 
 @cache
@@ -20,7 +26,7 @@ def value_order(value: str) -> tuple[int, Version, str]:
     """`none`, then versions as versions, then words such as `latest` and `pre`."""
     if is_version(version := split_python(value)[0].replace(".*", ".999999")):
         return 1, Version(version), value
-    return (0 if value in ("none", UNSET) else 2 if value in ("latest", "pre") else 3), Version("0"), value
+    return (0 if value in ("none", "oldest", UNSET) else 2 if value in ("latest", "pre") else 3), Version("0"), value
 
 
 def place_order(values: Sequence[str]) -> list[tuple[int, Version, str]]:

@@ -106,5 +106,5 @@ def _is_unknown(condition: Condition, environment: Environment) -> bool:
     if not is_package(name):
         return name not in environment.versions
     value = environment.versions.get(name, "0")
-    as_written = any(text in ("latest", "pre") for text in condition.alternatives)
+    as_written = any(text in ("latest", "pre", "oldest") for text in condition.alternatives)
     return as_written or not (is_version(value) or set(condition.alternatives) <= {"none", "!=none"})

@@ -1,0 +1,118 @@
+"""`compatgrid bounds`"""
+
+import difflib
+import shutil
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from harness.cli import options
+from harness.cli.bisect import BisectFormat
+from harness.cli.output import say, write_line
+from harness.errors import UsageError
+from harness.text import dumps, printable, without_credentials
+
+if TYPE_CHECKING:
+    from harness.cli.project import Project
+    from harness.studies.bounds.result import Bounds
+    from harness.studies.bounds.subject import Subject
+
+
+def command(
+    *,
+    target: Annotated[
+        str | None, Argument(metavar="[SCENARIO | SCRIPT.py]", help="Default: the matrix's, or the project's tests.")
+    ] = None,
+    of: Annotated[
+        str | None, Option(metavar="PROJECT", help="pint==0.24.4, 'name[extra]' or a path.  [default: this folder]")
+    ] = None,
+    only: Annotated[list[str] | None, Option(metavar="DEPENDENCY", help="Test just this one; repeatable.")] = None,
+    write: Annotated[
+        bool, Option("--write", help="Raise floors and exclude what is broken, in pyproject.toml.")
+    ] = False,
+    linear: Annotated[bool, Option("--linear", help="Try every release between the oldest and the newest.")] = False,
+    confirm: Annotated[int, Option(min=0, metavar="N", help="Further runs of the failing side of a boundary.")] = 2,
+    style: Annotated[BisectFormat, Option("--format", help="markdown is for publishing.")] = BisectFormat.TEXT,
+    selecting: options.SelectFlags,
+    running: options.RunFlags,
+    as_json: options.Json = False,
+) -> None:
+    """Find the oldest and newest releases of each dependency that work, and what to declare.
+
+    It exits with 1 if a declared range admits a release that fails.
+
+    \b
+    Examples:
+      compatgrid bounds
+      compatgrid bounds --axis python=3.10 --only click --write
+      compatgrid bounds repro.py --of thinc==8.2.4 --only numpy --format markdown
+    """
+    from packaging.utils import canonicalize_name
+
+    from harness.cli.project import DEFAULT_FILE
+    from harness.matrix.expand import expand
+    from harness.pipeline.runner import open_runner
+    from harness.studies.bounds.study import BoundsOptions, find_bounds
+    from harness.studies.bounds.subject import read_subject, starting_cells
+    from harness.views.bounds import bounds_markdown, bounds_text
+
+    subject = read_subject(of, (selecting.file or DEFAULT_FILE).parent)
+    if write and not subject.folder:
+        raise UsageError("--write edits a project's folder, and --of names none; drop one of them")
+    project = _open(target, subject, selecting)
+    names = list(dict.fromkeys(canonicalize_name(name.strip()) for given in only or () for name in given.split(",")))
+    with open_runner(project.results, project.base_images, **vars(running)) as runner:
+        cells = starting_cells(expand(project.matrix, project.selection, runner.catalog), subject)
+        method = BoundsOptions(only=names, linear=linear, confirm=confirm)
+        bounds = find_bounds(runner, project.results, cells, subject.axis, method)
+
+    if not as_json:
+        width = shutil.get_terminal_size((120, 0)).columns
+        write_line(
+            bounds_markdown(bounds) if style is BisectFormat.MARKDOWN else bounds_text(bounds, width), sys.stdout
+        )
+    diff = _write(subject.folder / "pyproject.toml", bounds, subject.axis) if write and subject.folder else None
+    if as_json:
+        write_line(without_credentials(dumps(bounds.to_json() | {"diff": diff})), sys.stdout)
+        for python, why in bounds.unmeasured.items():
+            say(without_credentials(f"Nothing was measured on Python {python}: {why}."))
+    elif diff:
+        write_line(f"\n{printable(diff)}", sys.stderr if style is BisectFormat.MARKDOWN else sys.stdout)
+    raise Exit(bounds.exit_code)
+
+
+def _open(target: str | None, subject: "Subject", flags: options.SelectFlags) -> "Project":
+    """With no script and no matrix file, the project's own tests run."""
+    from harness.cli.project import DEFAULT_FILE, Project, open_project, results_folder
+    from harness.matrix.adhoc import read_selection, read_settings
+    from harness.studies.bounds.subject import suite_matrix
+
+    if target or flags.file or DEFAULT_FILE.exists():
+        return open_project([target] if target else None, flags)
+    matrix = suite_matrix(subject, flags.axes or (), read_settings(flags.settings))
+    selection = read_selection((), flags.profiles, flags.where, {}, flags.cells)
+    return Project(matrix=matrix, selection=selection, results=results_folder(None, flags.results))
+
+
+def _write(path: Path, bounds: "Bounds", axis: str) -> str:
+    """Returns the difference."""
+    from harness.studies.bounds.write import corrected_pyproject, read_pyproject
+
+    edit = corrected_pyproject(read_pyproject(path), bounds, axis)
+    if edit.after != edit.before:
+        draft = path.resolve().with_suffix(".toml.new")
+        try:
+            draft.write_bytes(edit.after.encode())
+            shutil.copymode(path, draft)
+            draft.replace(path.resolve())
+        except OSError as error:
+            draft.unlink(missing_ok=True)
+            raise UsageError(f"cannot write {path.name}: {error.strerror}; it is as it was") from None
+    if edit.elsewhere:
+        say(f"[project] in {path.name} does not list these, so declare them by hand: {' '.join(edit.elsewhere)}")
+    elif edit.after == edit.before:
+        say(f"{path.name} is unchanged.")
+    lines = difflib.unified_diff(edit.before.splitlines(), edit.after.splitlines(), path.name, path.name, lineterm="")
+    return "\n".join(lines)

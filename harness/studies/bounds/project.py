@@ -1,0 +1,91 @@
+"""What the project declares on one Python, read from its wheel, and the releases that there are to try."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from email import message_from_bytes
+
+from packaging.requirements import Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from harness.errors import UsageError
+from harness.model.axes import is_package, package_of
+from harness.model.cell import Cell
+from harness.model.releases import Release
+from harness.model.target import Target
+from harness.pipeline.runner import CellRunner
+from harness.resolve.pins import name_of
+from harness.resolve.requirements import requirements_of
+from harness.studies.bounds.ranges import admits
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dependencies:
+    name: str
+    version: str
+    released: str | None
+    target: Target
+    python: SpecifierSet  # its requires-python
+    ranges: Mapping[str, SpecifierSet]
+    needs: Sequence[Requirement]  # with those of the extras that only the scenario asks for
+    tools: frozenset[str]  # what the scenario needs and the project does not, such as pytest
+    untested: Mapping[str, str]  # its other dependencies, and why they are left out
+
+    def allows(self, name: str, version: str) -> bool:
+        return all(admits(need.specifier, version) for need in self.needs if canonicalize_name(need.name) == name)
+
+
+def read_dependencies(runner: CellRunner, cell: Cell, axis: str) -> Dependencies:
+    """From the wheel, so that dynamic metadata counts too. Raises Unrunnable or HarnessError."""
+    lock, name = runner.lock(cell), name_of(axis, cell)
+    wheel, target = next((package for package in lock.packages if package.name == name), None), lock.runtime.target
+    if wheel is None:
+        raise UsageError(f"--of: the cell does not install {name} itself; give a version or a path")
+    metadata, extras = runner.catalog.metadata(wheel.file), Requirement(axis).extras
+    given = [Requirement(text) for text in cell.settings.requirements]
+    for_tests = {extra for need in given if canonicalize_name(need.name) == name for extra in need.extras}
+    ranges: dict[str, SpecifierSet] = {}
+    untested: dict[str, str] = {}
+    headers = message_from_bytes(metadata.partition(b"\n\n")[0])
+    for line in map(str, headers.get_all("Requires-Dist", [])):
+        if "extra" not in line.partition(";")[2] and ";" in line:
+            untested[canonicalize_name(Requirement(line).name)] = "its marker holds on no Python that was tried"
+    for need in requirements_of(metadata, target, extras):
+        if need.url or not is_package(other := canonicalize_name(need.name)):
+            untested[canonicalize_name(need.name)] = "it cannot be varied"
+        elif other in lock.inherited:
+            untested[other] = "it does not come from an index in this cell"
+        else:
+            ranges[other] = need.specifier & ranges.get(other, "")
+    needs = requirements_of(metadata, target, extras | for_tests)
+    try:
+        python = SpecifierSet(str(headers.get("Requires-Python", "")))
+    except InvalidSpecifier:
+        python = SpecifierSet()
+    return Dependencies(
+        name=name,
+        version=wheel.version,
+        released=wheel.released,
+        target=target,
+        python=python,
+        ranges=ranges,
+        needs=needs,
+        tools=frozenset({canonicalize_name(need.name) for need in (*given, *needs)} - {package_of(axis), *ranges}),
+        untested=untested,
+    )
+
+
+def releases_of(runner: CellRunner, cell: Cell, name: str, also: str | None) -> list[Release]:
+    """Those that a resolver may pick as of the cell's date, so none that is yanked or a pre-release, and `also`."""
+    offered = {v for v in runner.catalog.versions(name, cell) if not Version(v).is_prerelease}
+    return [release for release in runner.catalog.releases(name, cell) if release.version in offered | {also}]
+
+
+def is_ready(release: Release, target: Target) -> bool:
+    """Whether it has a wheel there, or is published only as source. Compiling the others would take hours."""
+    return bool(target.best(release.files)) and not target.lacks_wheel(release.files)
+
+
+def has_wheel(release: Release, targets: Sequence[Target]) -> bool:
+    return any((file := target.best(release.files)) and file.is_wheel for target in targets)

@@ -1,0 +1,69 @@
+"""Finds releases with which the project works, when the newest that it allows do not."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import zip_longest
+
+from harness.model.releases import Release
+from harness.studies.bounds.judging import Measured
+from harness.studies.bounds.ranges import admits
+from harness.studies.bounds.trials import PinnedTrials, Pins
+from harness.studies.search.line import Bracket, Mark, narrow
+from harness.studies.search.subset import Changes, smallest_set
+
+GUESSES = 8  # for each dependency; two more are tried outside its declared range
+
+
+def repair(trials: PinnedTrials, lines: Mapping[str, Sequence[Release]], first: Sequence[str], *, linear: bool) -> Pins:
+    """The fewest pins with which the scenario runs through, or none. Those in `first` are suspected first."""
+    names = sorted(lines, key=lambda name: name not in first)
+    for versions in zip_longest(*(_guesses(trials, name, lines[name], linear=linear) for name in names)):
+        guess = {name: version for name, version in zip(names, versions, strict=True) if version}
+        singles = [{name: version} for name, version in guess.items()]
+        early = 1 if len(first) < len(names) else 0
+        # Two dependencies may both have broken it.
+        for pins in [*singles[:early], guess, *singles[early:]]:
+            if (trial := trials.measure(pins)).ran_through:
+                return fewest_pins(trials, trial)
+    return {}
+
+
+def fewest_pins(trials: PinnedTrials, better: Measured) -> Pins:
+    """Which of its releases make this trial better than the reference."""
+    reference, installed = trials.reference, better.record.installed
+
+    def moved(trial: Measured) -> list[str]:
+        before, after = reference.record.installed, trial.record.installed
+        return [name for name in trials.project.ranges if after.get(name) not in (None, before.get(name))]
+
+    def measure(names: Changes) -> Measured:
+        return trials.measure({**trials.held, **{name: installed[name] for name in sorted(names)}})
+
+    def helps(names: Changes) -> bool:
+        return measure(names).improves_on(reference)
+
+    if not moved(better):
+        return {}
+    names = smallest_set(moved(better), lambda sets: [Mark.BAD if helps(each) else Mark.GOOD for each in sets])
+    # A pin may help only because it drags another package along, which is then the one to hold.
+    dragged = (frozenset({name}) for name in moved(measure(names)) if name not in names and name in installed)
+    names = next(filter(helps, dragged), names)
+    return {name: installed[name] for name in sorted(names)} if helps(names) else {}
+
+
+def _guesses(trials: PinnedTrials, name: str, line: Sequence[Release], *, linear: bool) -> Iterator[str]:
+    """The release of the project's own day, the one before the newest, the floor, and then ever finer between."""
+    declared, released = trials.project.ranges[name], trials.project.released
+    inside = [release.version for release in line if admits(declared, release.version)]
+    of_its_day = [r.version for r in line if r.version in inside and released and (r.released or "~") <= released]
+    likely = [*of_its_day[-1:], *inside[-2:-1], *inside[:1]]
+
+    def note(points: Sequence[int]) -> list[Mark]:
+        likely.extend(inside[point] for point in points)
+        return [Mark.OTHER for _ in points]
+
+    list(narrow(Bracket(good=0, bad=len(inside)), note))
+    tried, versions = trials.reference.record.installed.get(name), [release.version for release in line]
+    yield from [version for version in dict.fromkeys(likely) if version != tried][: None if linear else GUESSES]
+    if inside:
+        yield from versions[versions.index(inside[-1]) + 1 :][:1]
+        yield from versions[: versions.index(inside[0])][-1:]

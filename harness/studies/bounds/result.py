@@ -1,0 +1,174 @@
+"""What `bounds` found."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from harness.errors import ExitCode
+from harness.model.record import FORMAT_VERSION
+from harness.model.status import Status
+from harness.model.target import Target
+from harness.studies.bounds.judging import Attempt
+from harness.studies.bounds.ranges import Correction, admits, correction_for, spell, widened
+from harness.studies.search.line import Mark
+
+
+@dataclass(frozen=True, kw_only=True)
+class OwnDay:
+    """Releases that fail beside today's versions of their own dependencies, and work with those of their day."""
+
+    oldest: str
+    newest: str
+    pins: Mapping[str, str]  # with which the newest works
+
+
+@dataclass(frozen=True, kw_only=True)
+class FoundRange:
+    """One dependency on one Python."""
+
+    name: str
+    python: str
+    target: Target
+    declared: SpecifierSet
+    attempts: Mapping[str, Attempt]  # by version, oldest first
+    releases: Sequence[str]  # all that could have been tried
+    passed_over: Mapping[str, str] = field(default_factory=dict)  # the others, and why
+    needless_holes: Sequence[str] = ()  # they work, though a `!=` leaves them out
+    own_day: OwnDay | None = None
+    unused: bool = False  # the scenario passes without it
+    dead_floor: str | None = None  # the declared floor, if it installs on no supported Python
+    live_floor: str | None = None  # and the release to put in its place
+    fails_with_others: bool = False  # at a release that the range admits
+
+    def marked(self, mark: Mark) -> list[str]:
+        return [version for version, attempt in self.attempts.items() if attempt.mark is mark]
+
+    @property
+    def working(self) -> list[str]:
+        return self.marked(Mark.GOOD)
+
+    @property
+    def undecided(self) -> list[str]:
+        return [version for version, attempt in self.attempts.items() if attempt.undecided]
+
+    @property
+    def holds(self) -> bool:
+        failing = any(admits(self.declared, version) for version in self.marked(Mark.BAD))
+        return not (failing or self.dead_floor or self.fails_with_others)
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether each declared release that was tried gave an answer."""
+        return bool(self.working) and not any(admits(self.declared, version) for version in self.undecided)
+
+    @property
+    def correction(self) -> Correction:
+        needed = correction_for(self.declared, self.working, self.marked(Mark.BAD), self.undecided)
+        return needed | Correction(floor=self.live_floor)
+
+    @property
+    def corrected(self) -> str:
+        return self.correction.apply(self.declared) if self.correction else spell(self.declared)
+
+    @property
+    def suggested(self) -> str:
+        return self.corrected if self.unused else widened(self.corrected, self.working, self.marked(Mark.BAD))
+
+    @property
+    def untried(self) -> int:
+        """How many releases between the oldest and the newest that work were never run."""
+        ends = [self.releases.index(version) for version in self.working] or [0]
+        return len(set(self.releases[ends[0] : ends[-1]]) - self.attempts.keys())
+
+    def beyond(self, *, newer: bool) -> tuple[str, str] | None:
+        """The nearest release past the last that works, and how it ends."""
+        if not self.working:
+            return None
+        said = {**self.passed_over, **{version: attempt.said for version, attempt in self.attempts.items()}}
+        order = sorted(said, key=Version, reverse=not newer)
+        outside = order[order.index(self.working[-1 if newer else 0]) + 1 :]
+        nearest = next((v for v in outside if v in self.marked(Mark.BAD)), outside[0] if outside else None)
+        return (nearest, said[nearest]) if nearest else None
+
+    def to_json(self) -> dict[str, Any]:
+        ends = {"below": self.beyond(newer=False), "above": self.beyond(newer=True)}
+        return {
+            "python": self.python,
+            "declared": spell(self.declared),
+            "oldest_working": self.working[0] if self.working else None,
+            "newest_working": self.working[-1] if self.working else None,
+            "declared_holds": self.holds,
+            "suggested": self.suggested,
+            "corrected": self.corrected,
+            **{side: end and {"version": end[0], "reason": end[1]} for side, end in ends.items()},
+            "failing": self.marked(Mark.BAD),
+            "undecided": {version: self.attempts[version].said for version in self.undecided},
+            "sampled": bool(self.untried),
+            "unused": self.unused,
+            "floor_installs": not self.dead_floor,
+            "work_in_their_day": self.own_day and asdict(self.own_day),
+            "cells": {version: attempt.record.id for version, attempt in self.attempts.items() if attempt.record},
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class FloorsTogether:
+    python: str
+    floors: Mapping[str, str]  # as they were installed
+    attempt: Attempt
+    is_declared: bool  # the declared ranges admit them all
+    culprits: Sequence[str] = ()  # the fewest that fail together
+
+    def to_json(self) -> dict[str, Any]:
+        works = {Mark.GOOD: True, Mark.BAD: False}.get(self.attempt.mark)
+        record, reason = self.attempt.record, None if works else self.attempt.said
+        found = {"works": works, "reason": reason, "culprits": self.culprits, "cell": record and record.id}
+        return {"python": self.python, "floors": self.floors, **found}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bounds:
+    project: str  # its name, extras and version
+    as_of: str
+    pythons: Sequence[str]
+    ranges: Sequence[FoundRange]
+    together: Sequence[FloorsTogether]
+    unmeasured: Mapping[str, str]  # the Pythons on which nothing worked, and why
+    notes: Sequence[str]
+    runs: int
+
+    @property
+    def by_name(self) -> dict[str, list[FoundRange]]:
+        names = sorted({found.name for found in self.ranges})
+        return {name: [found for found in self.ranges if found.name == name] for name in names}
+
+    @property
+    def exit_code(self) -> ExitCode:
+        if not all(found.holds for found in self.ranges):
+            return ExitCode.NEWS
+        attempts = [*(a for found in self.ranges for a in found.attempts.values()), *(t.attempt for t in self.together)]
+        errors = any(attempt.record and attempt.record.status is Status.ERROR for attempt in attempts)
+        unsettled = self.unmeasured or errors or not all(found.is_settled for found in self.ranges)
+        return ExitCode.BROKEN if unsettled else ExitCode.OK
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "version": FORMAT_VERSION,
+            "project": self.project,
+            "runs": self.runs,
+            "dependencies": [
+                {"name": name, **_strictest(found).to_json(), "pythons": [each.to_json() for each in found]}
+                for name, found in self.by_name.items()
+            ],
+            "together": [floors.to_json() for floors in self.together],
+            "unmeasured": self.unmeasured,
+            "notes": self.notes,
+        }
+
+
+def _strictest(ranges: Iterable[FoundRange]) -> FoundRange:
+    """Of the Pythons on which the range is wrong, the one that needs the highest floor. Otherwise the oldest."""
+    return max(ranges, key=lambda found: (not found.holds, Version(found.correction.floor or "0")))

@@ -1,0 +1,113 @@
+"""Chooses which releases of one dependency to try. They are points on a line, oldest first."""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
+
+from harness.studies.search.line import Bracket, Mark, narrow
+
+SAMPLES = 2
+PATIENCE = 4  # beyond the last that works, so many that give no answer end the search: they are ancient source
+
+
+class Scan:
+    """`ask` tries a point. `confirm` tries it again, and answers OTHER unless it ends as it did."""
+
+    def __init__(
+        self, count: int, admitted: Sequence[int], ask: Callable[[int], Mark], confirm: Callable[[int], Mark]
+    ) -> None:
+        self._count, self._admitted, self._ask, self._confirm = count, admitted, ask, confirm
+        self._marks: dict[int, Mark] = {}
+        self._confirmed: set[int] = set()
+
+    def run(self, working: int, hints: Iterable[int] = (), *, linear: bool = False) -> dict[int, Mark]:
+        """From a point that works. `hints` are the boundaries on another Python, and stand in for samples."""
+        hints = list(hints)
+        self._try([working, *hints, *self._admitted[:1], *self._admitted[-1:], self._count - 1])
+        self._settle()
+        for _ in range(0 if hints or linear else SAMPLES):
+            self._try(self._sample())
+        before = None
+        while before != self._marks and self._good:
+            before = dict(self._marks)
+            self._settle()
+            self._try([*self._admitted, *range(self._good[0], self._good[-1])] if linear else self._doubts())
+            if before == self._marks:
+                for point in sorted(self._decisive() - self._confirmed):
+                    self._confirmed.add(point)
+                    self._marks[point] = self._confirm(point)
+        return self._marks
+
+    @property
+    def _good(self) -> list[int]:
+        return sorted(point for point, mark in self._marks.items() if mark is Mark.GOOD)
+
+    @property
+    def _decided(self) -> list[int]:
+        return sorted(point for point, mark in self._marks.items() if mark is not Mark.OTHER)
+
+    def _try(self, points: Iterable[int]) -> list[Mark]:
+        points = list(points)
+        for point in points:
+            if point not in self._marks:
+                self._marks[point] = self._ask(point)
+        return [self._marks[point] for point in points]
+
+    def _boundaries(self) -> list[tuple[int, int]]:
+        return [(low, high) for low, high in pairwise(self._decided) if self._marks[low] is not self._marks[high]]
+
+    def _settle(self) -> None:
+        """Finds how far the working releases reach, and narrows each boundary."""
+        if self._decided:
+            self._extend(range(self._decided[0], -1, -1))
+            self._extend(range(self._decided[-1], self._count))
+        for low, high in self._boundaries():
+            points = range(low, high + 1)
+            self._narrow(points if self._marks[low] is Mark.GOOD else points[::-1])
+
+    def _narrow(self, points: range) -> None:
+        list(narrow(Bracket(good=0, bad=len(points) - 1), lambda places: self._try(points[n] for n in places)))
+
+    def _extend(self, points: range) -> None:
+        """Outwards from the first point, with no failing end to go by."""
+        if self._marks[points[0]] is not Mark.GOOD or len(points) == 1:
+            return
+        # A declared bound is often right, which one run shows.
+        at_bound = points[0] in self._admitted and points[1] not in self._admitted
+        if at_bound and self._try([points[1]]) == [Mark.BAD]:
+            return
+
+        def ask(places: Sequence[int]) -> list[Mark]:
+            unanswered = sum(self._marks.get(point) is Mark.OTHER for point in points)
+            if unanswered >= 3 * PATIENCE:
+                return [Mark.BAD for _ in places]
+            marks = self._try(points[n] for n in places)
+            return [Mark.BAD if mark is Mark.OTHER and unanswered >= PATIENCE else mark for mark in marks]
+
+        if Mark.OTHER not in self._try(points[1:2] if self._gave_up(points) else ()):
+            list(narrow(Bracket(good=0, bad=len(points)), ask))
+
+    def _gave_up(self, points: range) -> bool:
+        """Whether an earlier search in this direction ran out of patience right here."""
+        return points[1] in self._marks and sum(point in self._marks for point in points[1:]) > PATIENCE
+
+    def _sample(self) -> list[int]:
+        """The middle of the longest untried stretch of the declared range."""
+        stretches = (range(low + 1, high) for low, high in pairwise(sorted(self._marks)))
+        untried = max(([p for p in stretch if p in self._admitted] for stretch in stretches), key=len, default=[])
+        return untried[len(untried) // 2 :][:1]
+
+    def _doubts(self) -> list[int]:
+        """What must be seen before a bound moves: all of a hole, and that a failure at an end is not a lone one."""
+        good = self._good
+        points: list[int] = []
+        for low, high in pairwise(good):
+            if any(self._marks.get(point) is Mark.BAD for point in range(low, high)):
+                points += range(low, high)
+        for low, high in self._boundaries():
+            points += [low - 1] if high == good[0] else [high + 1] if low == good[-1] else []
+        return [point for point in points if point in self._admitted]
+
+    def _decisive(self) -> set[int]:
+        good = self._good
+        holes = (p for p in self._admitted if good[0] < p < good[-1] and self._marks.get(p) is Mark.BAD)
+        return {*holes, *(point for boundary in self._boundaries() for point in boundary)}

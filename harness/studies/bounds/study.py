@@ -1,0 +1,172 @@
+"""Searches each dependency on each Python, and joins the answers."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from packaging.version import Version
+
+from harness.errors import HarnessError, Unrunnable, UsageError, did_you_mean
+from harness.model.axes import package_of
+from harness.model.cell import Cell
+from harness.model.releases import Release
+from harness.model.status import Status
+from harness.model.target import Target
+from harness.pipeline.runner import CellRunner
+from harness.run_context import in_parallel
+from harness.studies.bounds.dependency import search_dependency
+from harness.studies.bounds.project import Dependencies, has_wheel, is_ready, read_dependencies, releases_of
+from harness.studies.bounds.ranges import admits, has_floor
+from harness.studies.bounds.reference import fewest_pins, repair
+from harness.studies.bounds.result import Bounds, FloorsTogether, FoundRange
+from harness.studies.bounds.together import floors_together
+from harness.studies.bounds.trials import PinnedTrials
+from harness.studies.search.finding import describe
+from harness.studies.search.line import Mark
+from harness.text import plural
+
+
+@dataclass(frozen=True, kw_only=True)
+class BoundsOptions:
+    only: Sequence[str] = ()
+    linear: bool = False
+    confirm: int = 2
+
+
+def find_bounds(runner: CellRunner, results: Path, cells: Sequence[Cell], axis: str, options: BoundsOptions) -> Bounds:
+    """`cells` are one for each Python, oldest first, with the project on `axis`."""
+    unmeasured, each = {}, []
+    notes: list[str] = []
+    for cell in cells:
+        try:
+            each.append(PinnedTrials(runner, results, cell, read_dependencies(runner, cell, axis), options.confirm))
+        except (Unrunnable, HarnessError):
+            unmeasured[cell.python] = f"{axis} {describe(runner.measure(cell))}"
+    projects = [trials.project for trials in each]
+    names = _chosen(projects, options.only, axis)
+    supported = _supported(runner, cells[0], projects)
+    ranges: list[FoundRange] = []
+    measured = []
+    for trials in each:
+        try:
+            found = _search(trials, names, supported, {found.name: found for found in ranges}, options)
+        except HarnessError as error:
+            unmeasured[trials.cell.python] = f"{axis} could not be measured ({error})"
+            continue
+        if found is None:
+            unmeasured[trials.cell.python] = _why_unmeasured(trials, axis)
+            continue
+        ranges += found
+        measured.append(trials)
+        notes += _notes_on_reference(trials) if found else ()
+    ranges = [_with_dead_floor(runner, cells[0], found, ranges, supported) for found in ranges]
+    together: list[FloorsTogether] = []
+    for trials in measured:
+        together += floors_together(trials, [found for found in ranges if found.python == trials.cell.python])
+    blamed = {(each.python, name) for each in together if each.is_declared for name in each.culprits}
+    untested = {n: why for p in projects for n, why in p.untested.items() if n not in names and not options.only}
+    return Bounds(
+        project=f"{axis} {projects[0].version}" if projects else axis,
+        as_of=cells[0].settings.as_of,
+        pythons=[trials.cell.python for trials in measured],
+        ranges=[replace(found, fails_with_others=(found.python, found.name) in blamed) for found in ranges],
+        together=together,
+        unmeasured=unmeasured,
+        notes=[*notes, *(f"{name} was not tested: {why}." for name, why in untested.items())],
+        runs=sum(trials.runs for trials in each),
+    )
+
+
+def _chosen(projects: Sequence[Dependencies], only: Sequence[str], axis: str) -> list[str]:
+    names = sorted({name for project in projects for name in project.ranges})
+    for name in only if projects else ():
+        if name not in names:
+            if why := next((project.untested[name] for project in projects if name in project.untested), None):
+                raise UsageError(f"--only {name}: {why}")
+            raise UsageError(
+                f"--only: {axis} does not depend on {name}{did_you_mean(name, names).rstrip('?')}."
+                f" An extra's dependencies need --of '{package_of(axis)}[EXTRA]'"
+            )
+    return list(only) or names
+
+
+def _supported(runner: CellRunner, cell: Cell, projects: Sequence[Dependencies]) -> list[Target]:
+    """The Pythons that were selected, and the others that requires-python allows."""
+    targets = [project.target for project in projects]
+    if not projects or not projects[0].python:
+        return targets
+    versions = projects[0].python.filter(runner.catalog.versions("python", cell))
+    newest = {Version(version).minor: version for version in versions}
+    return [*targets, *(Target(version, targets[0].platform) for version in newest.values())]
+
+
+def _search(
+    trials: PinnedTrials,
+    names: Sequence[str],
+    supported: Sequence[Target],
+    earlier: Mapping[str, FoundRange],
+    options: BoundsOptions,
+) -> list[FoundRange] | None:
+    """None if nothing was found that works on this Python."""
+    project, names = trials.project, [name for name in names if name in trials.project.ranges]
+    if not names:
+        return []
+
+    def releases(name: str) -> list[Release]:
+        return releases_of(trials.runner, trials.cell, name, trials.reference.record.installed.get(name))
+
+    def search(name: str) -> FoundRange:
+        return search_dependency(trials, name, releases(name), supported, earlier.get(name), linear=options.linear)
+
+    if not trials.reference.ran_through and trials.reference.record.status is Status.FAIL:
+        lines = {name: [r for r in releases(name) if is_ready(r, project.target)] for name in project.ranges}
+        trials.held = repair(trials, lines, names, linear=options.linear)
+    while trials.reference.ran_through:
+        found = in_parallel(search, names, trials.runner.jobs)
+        # A test that fails from the start may fail through the newest release of a dependency, as an older one shows.
+        passing = (trials.measure({**trials.held, r.name: v}) for r in found for v in _others(trials, r))
+        better = [trial for trial in passing if trial.improves_on(trials.reference)] if trials.reference.failing else []
+        if not better or not (pins := fewest_pins(trials, min(reversed(better), key=lambda t: len(t.failing)))):
+            return found
+        trials.held = {**trials.held, **pins}
+    return None
+
+
+def _others(trials: PinnedTrials, found: FoundRange) -> list[str]:
+    """The declared releases that work, but for the reference's own."""
+    own = trials.reference.record.installed[found.name]
+    return [version for version in found.working if version != own and admits(found.declared, version)]
+
+
+def _why_unmeasured(trials: PinnedTrials, axis: str) -> str:
+    record = trials.reference.record
+    tried = ", and so it does with the other releases that were tried" * (record.status is Status.FAIL)
+    return f"{axis} {describe(record)}{tried}; see `compatgrid show {record.id}`"
+
+
+def _notes_on_reference(trials: PinnedTrials) -> Iterator[str]:
+    start = f"On Python {trials.cell.python},"
+    if trials.held:
+        pins = " and ".join(f"{name} {version}" for name, version in trials.held.items())
+        yield f"{start} a fresh install fails, so any other dependency was tried beside {pins}."
+    if failing := sorted(trials.reference.failing):
+        yield f"{start} {plural(len(failing), 'test')} failed from the start and did not count, such as {failing[0]}."
+
+
+def _with_dead_floor(
+    runner: CellRunner, cell: Cell, found: FoundRange, ranges: Sequence[FoundRange], supported: Sequence[Target]
+) -> FoundRange:
+    """Marks a floor that has no wheel for any supported Python, and that built on none of those that were tried."""
+    alike = [other for other in ranges if (other.name, other.declared) == (found.name, found.declared)]
+    inside = [r for r in releases_of(runner, cell, found.name, None) if admits(found.declared, r.version)]
+    if not (has_floor(found.declared) and inside) or has_wheel(inside[0], supported):
+        return found
+    floor, attempts = inside[0].version, [other.attempts.get(inside[0].version) for other in alike]
+    built = [attempt for attempt in attempts if attempt]
+    if any(not attempt.record or attempt.record.status is not Status.UNAVAILABLE for attempt in built):
+        return found
+    if not built and any(target.best(inside[0].files) for target in supported):
+        return found  # it may build on a Python that was not tried
+    possible = {v for other in alike for v, a in other.attempts.items() if a.undecided or a.mark is not Mark.OTHER}
+    live = next((r.version for r in inside if r.version in possible or has_wheel(r, supported)), None)
+    return replace(found, dead_floor=floor, live_floor=live)

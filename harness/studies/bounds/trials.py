@@ -1,0 +1,120 @@
+"""Runs the project's cell with some releases pinned."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from harness.errors import HarnessError, Unrunnable
+from harness.model.axes import is_package, is_version
+from harness.model.cell import Cell
+from harness.model.status import Status
+from harness.pipeline.runner import CellRunner
+from harness.results.test_results import read_test_results
+from harness.run_context import Once
+from harness.studies.bounds.judging import Attempt, Measured, confirmed, judge_trial
+from harness.studies.bounds.project import Dependencies
+from harness.studies.bounds.ranges import admits
+from harness.studies.search.finding import describe
+from harness.studies.search.line import Mark
+from harness.studies.search.pinning import pinned
+from harness.studies.search.trials import executions
+from harness.text import without_credentials
+
+log = logging.getLogger(__name__)
+Pins = Mapping[str, str]
+
+
+class PinnedTrials:
+    """One Python's. Each trial is judged against the reference, which is the cell with `held` pinned."""
+
+    def __init__(self, runner: CellRunner, results: Path, cell: Cell, project: Dependencies, confirm: int) -> None:
+        self.runner, self.cell, self.project = runner, cell, project
+        self._results, self._confirm = results, confirm
+        self._measured: Once[Measured] = Once()
+        self._runs: list[int] = []
+        self.held: Pins = {}
+
+    @property
+    def runs(self) -> int:
+        return sum(self._runs)
+
+    @property
+    def reference(self) -> Measured:
+        return self.measure(self.held)
+
+    def cell_with(self, pins: Pins) -> Cell:
+        """The project's bounds are ignored only where they are in the way, so that no other trial is marked forced."""
+        settings, name = self.cell.settings, self.project.name
+        beyond = {n for n, value in pins.items() if not (is_version(value) and self.project.allows(n, value))}
+        ignored = tuple(sorted({*settings.ignore_bounds.get(name, ()), *(beyond & self.project.ranges.keys())}))
+        cell = pinned(self.cell, pins)
+        return cell.vary(ignore_bounds={**settings.ignore_bounds, name: ignored}) if ignored else cell
+
+    def measure(self, pins: Pins) -> Measured:
+        return self.measure_cell(self.cell_with(pins), ", ".join(f"{name} {value}" for name, value in pins.items()))
+
+    def measure_cell(self, cell: Cell, title: str) -> Measured:
+        return self._measured.get((cell.id, 0), lambda: self._run(cell, title, fresh=False))
+
+    def attempt(self, pins: Pins) -> Attempt:
+        trial, reference = self._with_held(pins), self.reference
+        attempt = judge_trial(trial, reference, self.cell.settings.timeout)
+        if attempt.mark is not Mark.BAD:
+            return attempt
+        # An old release can drag in an old pytest, whose failure is not the project's.
+        before, after = reference.record.installed, trial.record.installed
+        tools = {n: after[n] for n in self.project.tools if n in after and after[n] != before.get(n) and n not in pins}
+        if tools and judge_trial(self._with_held(tools), reference, self.cell.settings.timeout).mark is not Mark.GOOD:
+            named = ", ".join(f"{name} {version}" for name, version in sorted(tools.items()))
+            return attempt.doubted(f"cannot be tested, since the scenario does not work with {named}, which it needs")
+        return attempt
+
+    def confirm(self, pins: Pins) -> Attempt:
+        """A pass is repeated once at most: only a failure can move a bound."""
+        attempt, cell = self.attempt(pins), self.cell_with({**self.held, **pins})
+        record, title = attempt.record, ", ".join(f"{name} {value}" for name, value in pins.items())
+        for count in range(self._confirm if attempt.mark is Mark.BAD else min(self._confirm, 1)):
+            if attempt.mark is not Mark.OTHER:
+                key = ((record and record.key) or cell.id, count + 1)
+                again = self._measured.get(key, lambda: self._run(cell, title, fresh=True))
+                attempt = confirmed(attempt, judge_trial(again, self.reference, cell.settings.timeout))
+        return attempt
+
+    def of_its_day(self, name: str, version: str, day: str) -> Pins:
+        """Pins that turn a release's own dependencies back to that day, as far as the project lets them."""
+        axes = {axis: value for axis, value in self.cell.axes.items() if not is_package(axis)}
+        alone = replace(self.cell, axes={**axes, name: version}).vary(requirements=(), as_of=day, resolution="highest")
+        today, ranges = self._with_held({name: version}).record.installed, self.project.ranges
+        try:
+            then = self.runner.lock(alone).versions
+        except (Unrunnable, HarnessError):
+            return {}
+        older = {n: v for n, v in then.items() if today.get(n, v) != v and n != self.project.name}
+        older = {n: v for n, v in older.items() if n not in ranges or admits(ranges[n], v)}
+        return self._resolvable({name: version}, list(older.items()))
+
+    def _resolvable(self, given: Pins, wanted: Sequence[tuple[str, str]]) -> Pins:
+        """As many of the wanted pins as resolve with those that are given."""
+        with suppress(Unrunnable, HarnessError):
+            if wanted:
+                self.runner.lock(self.cell_with({**self.held, **given, **dict(wanted)}))
+            return dict(wanted)
+        if len(wanted) == 1:
+            return {}
+        first = self._resolvable(given, wanted[: len(wanted) // 2])
+        return {**first, **self._resolvable({**given, **first}, wanted[len(wanted) // 2 :])}
+
+    def _with_held(self, pins: Pins) -> Measured:
+        installed = self.reference.record.installed
+        same = all(installed.get(name) == value for name, value in pins.items())
+        return self.reference if same else self.measure({**self.held, **pins})
+
+    def _run(self, cell: Cell, title: str, *, fresh: bool) -> Measured:
+        record = self.runner.measure(cell, fresh=fresh)
+        self._runs.append(executions(cell, record))
+        said = f"Python {cell.python}, {'again, ' * fresh}{title or 'as declared'}: {describe(record, 80)}"
+        log.info("%s", without_credentials(said))
+        tests = read_test_results(self._results, record) if record.status is not Status.ERROR else None
+        return Measured(record=record, tests=tests or {})

@@ -1,0 +1,142 @@
+"""The table of `bounds`, for a terminal or as Markdown."""
+
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+from tabulate import tabulate
+
+from harness.studies.bounds.ranges import admits, spell
+from harness.studies.bounds.result import Bounds, FloorsTogether, FoundRange
+from harness.studies.search.line import Mark
+from harness.text import plural, printable, shorten
+from harness.views import markup
+from harness.views.public import without_secrets
+
+HEADS = ("dependency", "python", "declared", "holds", "oldest", "newest", "suggested")
+BEYOND = ("just below", "just above")
+_PLACE = re.compile(r" \(/[^()]*\)")  # an ImportError ends with the module's path in the cell
+
+
+def bounds_text(bounds: Bounds, width: int) -> str:
+    """The errors come below the table, where a terminal has room for them."""
+    rows = _rows(bounds)
+    heads, body = _columns(bounds, HEADS, [row[: len(HEADS)] for row in rows])
+    errors = [f"{row[0]} {end}" for row in rows for end in row[len(HEADS) :] if end]
+
+    def wrapped(lines: Sequence[str]) -> str:
+        options = {"subsequent_indent": "  ", "break_long_words": False, "break_on_hyphens": False}
+        return "\n".join(textwrap.fill(line, max(width, 60), **options) for line in dict.fromkeys(lines))  # type: ignore[arg-type]
+
+    table = tabulate(body, heads, disable_numparse=True) if rows else ""
+    parts = _title(bounds), table, wrapped(errors), wrapped(list(_notes(bounds))), _conclusion(bounds)
+    return printable(without_secrets("\n\n".join(filter(None, parts))))
+
+
+def bounds_markdown(bounds: Bounds) -> str:
+    def cell(text: str, head: str) -> str:
+        is_range = head in ("declared", "suggested") and text
+        return markup.code(text) if is_range else markup.prose(without_secrets(text))
+
+    heads, body = _columns(bounds, (*HEADS, *BEYOND), _rows(bounds))
+    table = markup.table(heads, [list(map(cell, row, heads)) for row in body]) if body else ""
+    notes = "\n".join(f"- {markup.prose(without_secrets(note))}" for note in dict.fromkeys(_notes(bounds)))
+    return "\n\n".join(filter(None, (f"**{markup.prose(_title(bounds))}**", table, notes, _conclusion(bounds))))
+
+
+def _title(bounds: Bounds) -> str:
+    pythons = f" on Python {', '.join(bounds.pythons)}" if bounds.pythons else ""
+    return bounds.project + pythons + ("" if bounds.as_of == "today" else f", as of {bounds.as_of}")
+
+
+def _rows(bounds: Bounds) -> list[list[str]]:
+    """The Pythons on which a dependency has the same answer share a row."""
+    rows = []
+    for name, ranges in bounds.by_name.items():
+        alike: dict[tuple[str, ...], list[FoundRange]] = {}
+        for found in ranges:
+            holds = "no" if not found.holds else "yes" if found.is_settled and not found.unused else "unknown"
+            ends = (found.working[0], found.working[-1]) if found.working else ("", "")
+            suggested = "" if SpecifierSet(found.suggested) == found.declared else found.suggested or "any"
+            alike.setdefault((spell(found.declared) or "any", holds, *ends, suggested), []).append(found)
+        for values, group in alike.items():
+            beyond = (group[0].beyond(newer=newer) for newer in (False, True))
+            errors = [f"{end[0]} {_brief(end[1])}" if end else "" for end in beyond]
+            rows.append([name, ", ".join(found.python for found in group), *values, *errors])
+    return rows
+
+
+def _columns(bounds: Bounds, heads: Sequence[str], rows: list[list[str]]) -> tuple[list[str], list[list[str]]]:
+    """With no column of Pythons where they all agree."""
+    if any(row[1] != ", ".join(bounds.pythons) for row in rows):
+        return list(heads), rows
+    return [heads[0], *heads[2:]], [[row[0], *row[2:]] for row in rows]
+
+
+def _brief(said: str) -> str:
+    return shorten(_PLACE.sub("", " ".join(said.split())), 240)
+
+
+def _notes(bounds: Bounds) -> Iterator[str]:
+    yield from (f"Nothing was measured on Python {python}: {why}." for python, why in bounds.unmeasured.items())
+    for found in bounds.ranges:
+        yield from _notes_on_range(found)
+    yield from bounds.notes
+    yield from _notes_on_floors(bounds.together)
+    uncapped = {r.name: r.working[-1] for r in bounds.ranges if r.working and "<" not in r.suggested and not r.unused}
+    if caps := [_precaution(name, Version(newest)) for name, newest in uncapped.items()]:
+        yield f"Nothing calls for a cap, but as a precaution one could be {', '.join(caps)}."
+    if untried := sum(found.untried for found in bounds.ranges):
+        yield f"The releases between the oldest and the newest were sampled; --linear tries the other {untried}."
+
+
+def _precaution(name: str, newest: Version) -> str:
+    return f"{name}<{newest.major + 1}" if newest.major else f"{name}<0.{newest.minor + 1}"
+
+
+def _notes_on_range(found: FoundRange) -> Iterator[str]:
+    name, working = found.name, found.working
+    if found.dead_floor:
+        attempt = found.attempts.get(found.dead_floor)
+        said = f" It {_brief(attempt.said)}." if attempt else ""
+        yield f"The floor {name} {found.dead_floor} does not install on any supported Python.{said}"
+    for version in found.marked(Mark.BAD):
+        if working and Version(working[0]) < Version(version) < Version(working[-1]):
+            yield f"{name} {version}, between releases that work, {_brief(found.attempts[version].said)}."
+    if day := found.own_day:
+        one = day.oldest == day.newest
+        pins = ", ".join(f"{other} {version}" for other, version in day.pins.items())
+        which = f"{day.newest} fails" if one else f"{day.oldest} to {day.newest} fail"
+        yield (
+            f"{name} {which} only beside today's versions of {'its' if one else 'their'} own dependencies."
+            f" {day.newest} works with those of its day: {pins}."
+        )
+    if found.needless_holes:
+        yield f"The range leaves out {name} {', '.join(found.needless_holes)}, with which the scenario works."
+    if found.unused:
+        yield f"The scenario passes without {name}, so it says nothing about that range."
+    undecided = [v for v in found.undecided if found.attempts[v].record]
+    for version in undecided:
+        moved = " No bound moves for that." * admits(found.declared, version)
+        yield f"{name} {version} {_brief(found.attempts[version].said).rstrip('.')}.{moved}"
+
+
+def _notes_on_floors(together: Sequence[FloorsTogether]) -> Iterator[str]:
+    several = [floors for floors in together if len(floors.floors) > 1 or floors.attempt.mark is not Mark.GOOD]
+    if several and all(floors.attempt.mark is Mark.GOOD for floors in several):
+        yield "The suggested floors work together."
+    for floors in (floors for floors in several if floors.attempt.mark is not Mark.GOOD):
+        named = " with ".join(f"{name} {floors.floors[name]}" for name in floors.culprits or floors.floors)
+        advice = " Raise one of them." if floors.culprits and floors.is_declared else ""
+        which = "floors" if floors.is_declared else "lowered floors"
+        yield f"Of the {which} together on Python {floors.python}, {named} {_brief(floors.attempt.said)}.{advice}"
+
+
+def _conclusion(bounds: Bounds) -> str:
+    wrong = {found.name for found in bounds.ranges if not found.holds}
+    if not bounds.ranges:
+        return "No range was tested." if bounds.unmeasured else "It has no dependency to test."
+    verdict = f"{len(wrong)} found wrong" if wrong else "none found wrong"
+    return f"{plural(len(bounds.by_name), 'range')}, {verdict}, in {plural(bounds.runs, 'run')}."

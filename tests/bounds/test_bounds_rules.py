@@ -1,0 +1,206 @@
+"""The rules of `bounds`, with no cells."""
+
+import math
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from packaging.specifiers import SpecifierSet
+
+from harness.errors import UsageError
+from harness.model.record import Failure, Record
+from harness.model.status import Status
+from harness.model.target import Platform, Target
+from harness.studies.bounds.judging import Attempt, Measured, confirmed, judge_trial
+from harness.studies.bounds.ranges import correction_for, widened
+from harness.studies.bounds.result import Bounds, FoundRange
+from harness.studies.bounds.scan import Scan
+from harness.studies.bounds.subject import read_subject
+from harness.studies.bounds.write import corrected_pyproject
+from harness.studies.search.line import Mark
+
+MARKS = {"+": Mark.GOOD, "-": Mark.BAD, "?": Mark.OTHER, "~": Mark.BAD}  # ~ fails only the first time
+
+
+def scan(line, admitted, working, **options):
+    asked, again = [], []
+
+    def confirm(point):
+        again.append(point)
+        return Mark.OTHER if line[point] == "~" else MARKS[line[point]]
+
+    marks = Scan(len(line), admitted, lambda p: asked.append(p) or MARKS[line[p]], confirm).run(working, **options)
+    assert len(asked) == len(set(asked))
+    return marks, set(again)
+
+
+@given(st.data())
+def test_both_ends_are_found_and_confirmed_in_about_two_log2_runs(data):
+    count = data.draw(st.integers(1, 200))
+    low, high = sorted(data.draw(st.tuples(*[st.integers(0, count - 1)] * 2)))
+    working = data.draw(st.integers(low, high))
+    admitted = range(data.draw(st.integers(0, working)), data.draw(st.integers(working, count - 1)) + 1)
+    marks, again = scan("-" * low + "+" * (high - low + 1) + "-" * (count - high - 1), admitted, working)
+    good = [point for point, mark in marks.items() if mark is Mark.GOOD]
+    assert (min(good), max(good)) == (low, high)
+    assert again == ({low - 1, low} if low else set()) | ({high, high + 1} if high < count - 1 else set())
+    assert len(marks) <= 2 * math.ceil(math.log2(count)) + 8
+
+
+@given(st.text("+-?", max_size=30), st.text("+-?", max_size=30))
+def test_linear_tries_every_declared_release(below, above):
+    line = f"{below}+{above}"
+    assert scan(line, range(len(line)), len(below), linear=True)[0] == dict(enumerate(map(MARKS.get, line)))
+
+
+def test_a_lone_failure_is_not_taken_for_the_floor():
+    marks, _ = scan("--++-++++", range(9), 8)
+    assert [marks[point] for point in range(1, 6)] == list(map(MARKS.get, "-++-+"))
+
+
+def test_a_failure_that_does_not_repeat_is_no_boundary():
+    marks, again = scan("--~++", range(5), 4)
+    assert (marks[2], marks[1], 1 in again) == (Mark.OTHER, Mark.BAD, True)
+
+
+def test_ancient_source_is_given_up_on_and_a_gap_is_crossed():
+    marks, _ = scan("?" * 100 + "+" * 10, range(105, 110), 109)
+    assert (marks[100], len(marks) < 25) == (Mark.GOOD, True)
+    assert scan("-++++++?++", range(8, 10), 9)[0][1] is Mark.GOOD
+
+
+def seen(text):
+    """`1.0- 1.1+ 1.2?` as working, failing and undecided."""
+    return [[word[:-1] for word in text.split() if word[-1] == mark] for mark in "+-?"]
+
+
+@pytest.mark.parametrize(
+    ("declared", "results", "corrected", "suggested"),
+    [
+        (">=1", "1.0- 1.1- 1.2+ 2.0+", ">=1.2", ">=1.2"),
+        ("", "1.0- 1.2+ 2.0- 2.1-", ">=1.2,<2.0", ">=1.2,<2.0"),
+        (">=1.2,<2", "1.0- 1.1+ 1.2+ 2.0+ 3.0-", ">=1.2,<2", ">=1.1,<3.0"),
+        (">=1,<2", "1.0+ 2.0+", ">=1,<2", ">=1"),
+        (">=1,<2", "1.0+ 2.0- 2.1+", ">=1,<2", ">=1,<2"),
+        (">=1", "1.0+ 1.1- 1.2+", ">=1,!=1.1", ">=1,!=1.1"),
+        (">=1,!=1.1,!=1.5", "1.0- 1.2- 1.3+ 1.6+", ">=1.3,!=1.5", ">=1.3,!=1.5"),
+        ("~=1.0", "1.0- 1.1+", ">=1.1,<2", ">=1.1,<2"),
+        ("~=1.4.0", "1.4.0+ 1.4.2-", ">=1.4.0,<1.4.2", ">=1.4.0,<1.4.2"),
+        ("==1.*", "1.0- 1.1+", ">=1.1,<2", ">=1.1,<2"),
+        ("==1.1", "1.0+ 1.1+ 1.2-", "==1.1", ">=1.0,<=1.1"),
+        ("==1.1", "1.1- 1.2+", "==1.1", ">=1.2"),
+        (">=1", "1.0? 1.1? 1.2+ 1.3?", ">=1", ">=1"),
+        (">=1", "1.0- 1.1? 1.2+", ">=1.1", ">=1.1"),
+        (">=1", "1.0+ 1.1? 1.2-", ">=1,<1.2", ">=1,<1.2"),
+        (">=1", "1.0+ 1.1- 1.2?", ">=1,!=1.1", ">=1,!=1.1"),
+    ],
+)
+def test_what_to_declare(declared, results, corrected, suggested):
+    working, failing, undecided = seen(results)
+    assert (
+        correction_for(SpecifierSet(declared), working, failing, undecided).apply(SpecifierSet(declared)) == corrected
+    )
+    assert widened(corrected, working, failing) == suggested
+
+
+def measured(tests="", status=Status.FAIL, kind="ValueError", **fields):
+    results = {name: result for names, result in zip(seen(tests), ["passed", "failed"], strict=False) for name in names}
+    failures = tuple(Failure(type=kind, message="", test=name) for name in seen(tests)[1])
+    error = next(iter(failures), Failure(type=kind, message="")) if status is Status.FAIL else None
+    record = Record(id="", scenario="", axes={}, status=status, error=error, failures=failures, **fields)
+    return Measured(record=record, tests=results)
+
+
+OFFLINE = ("A connection failed (refused). If it needs the network, set `network: true`.",)
+
+
+@pytest.mark.parametrize(
+    ("trial", "reference", "mark"),
+    [
+        (measured("a- b+"), measured("a- b+"), Mark.GOOD),
+        (measured("a+ b-"), measured("a- b+"), Mark.BAD),
+        (measured("a-"), measured("a- b+"), Mark.OTHER),
+        (measured(kind="Signal"), measured("a- b+"), Mark.BAD),
+        (measured("a- b-", notes=OFFLINE), measured("a- b+"), Mark.OTHER),
+        (measured("a- b-", notes=OFFLINE), measured("a- b+", notes=OFFLINE), Mark.BAD),
+        (measured(kind="Timeout"), measured(status=Status.PASS, seconds=1), Mark.BAD),
+        (measured(kind="Timeout"), measured(status=Status.PASS, seconds=50), Mark.OTHER),
+        *((measured(status=s), measured(status=Status.PASS), Mark.OTHER) for s in (Status.ERROR, Status.SKIPPED)),
+    ],
+)
+def test_only_a_new_failure_of_its_own_counts_against_a_release(trial, reference, mark):
+    assert judge_trial(trial, reference, timeout=60).mark is mark
+
+
+def test_a_suite_must_fail_in_the_same_test_again():
+    first = Attempt(mark=Mark.BAD, newly_failing=frozenset("ab"))
+    assert confirmed(first, replace(first, newly_failing=frozenset("b"))).mark is Mark.BAD
+    assert confirmed(first, replace(first, newly_failing=frozenset("c"))).undecided
+
+
+def written(text, axis="app", **pythons):
+    ranges = [
+        FoundRange(
+            name="my-lib",
+            python=f"3.{key[2:]}",
+            target=Target(f"3.{key[2:]}.0", Platform("x86_64", "2.36")),
+            declared=SpecifierSet(">=1"),
+            attempts={word[:-1]: Attempt(mark=MARKS[word[-1]]) for word in results.split()},
+            releases=[],
+        )
+        for key, results in pythons.items()
+    ]
+    bounds = Bounds(project="", as_of="", pythons=[], ranges=ranges, together=[], unmeasured={}, notes=[], runs=0)
+    return corrected_pyproject(text, bounds, axis)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("[\r\n  'My_Lib[x] >= 1, <9',  # why\r\n  'b',\r\n]", "[\r\n  'My_Lib[x] >= 1.2, <9',  # why\r\n  'b',\r\n]"),
+        ('["my-lib (>=1)"]', '["my-lib (>=1.2)"]'),
+        ("[\"my-lib ; os_name == 'posix'\"]", "[\"my-lib>=1.2 ; os_name == 'posix'\"]"),
+        ("['my-lib>=1; os_name==\"nt\"', 'my-lib>=1']", "['my-lib>=1; os_name==\"nt\"', 'my-lib>=1.2']"),
+    ],
+)
+def test_only_the_range_is_rewritten(before, after):
+    start = "# mine\n[project]\ndependencies = "
+    assert written(start + before, py11="1.0- 1.2+").after == start + after
+
+
+def test_pythons_get_a_line_each_only_where_they_need_it():
+    text = '[project]\ndependencies = ["my-lib>=1"]'
+    assert written(text, py9="1.0- 1.2+", py12="1.5+").after.endswith('["my-lib>=1.2"]')
+    assert written(text, py9="1.0+ 1.2+", py11="1.0+", py12="1.0- 1.2+").after.endswith(
+        """["my-lib>=1; python_version < '3.12'", "my-lib>=1.2; python_version >= '3.12'"]"""
+    )
+
+
+def test_an_extra_is_corrected_in_place_and_dynamic_metadata_is_left():
+    text = "[project]\ndependencies = ['my-lib>=1']\n[project.optional-dependencies]\nall = ['app[x]']\nx = ['my-lib']"
+    assert written(text, "app[all]", py11="1.0- 1.2+").after == text.replace("['my-lib']", "['my-lib>=1.2']")
+    edit = written("[project]\ndynamic = ['dependencies']", py11="1.0- 1.2+")
+    assert (edit.after, edit.elsewhere) == (edit.before, ["my-lib>=1.2"])
+
+
+def test_the_ways_to_name_a_project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "pyproject.toml").write_text("[project]\nname = 'App'")
+    (tmp_path / "lib-1.0-py3-none-any.whl").touch()
+    for text, axis, value in [
+        (None, "app", str(tmp_path)),
+        (".[x]", "app[x]", str(tmp_path)),
+        ("app[x]", "app[x]", str(tmp_path)),
+        ("1.2", "app", "1.2"),
+        ("latest", "app", "latest"),
+        ("Pint", "pint", "latest"),
+        ("pint[numpy]==0.24.4", "pint[numpy]", "0.24.4"),
+        ("pint @ git+https://example.test/p.git@main", "pint", "git+https://example.test/p.git@main"),
+        ("lib-1.0-py3-none-any.whl", "lib", str(tmp_path / "lib-1.0-py3-none-any.whl")),
+    ]:
+        subject = read_subject(text, tmp_path)
+        assert (subject.axis, subject.value) == (axis, value)
+    for text in ("", "pint>=1", "pint=1..2", "pint=none", "python=3.11", "./gone", "git+https://example.test/p.git"):
+        with pytest.raises(UsageError, match="--of"):
+            read_subject(text, tmp_path)
