@@ -42,7 +42,7 @@ def without_bounds(metadata: bytes, names: Collection[str], absent: Collection[s
         need = read_requirement(line[1].decode(errors="replace").strip())
         if not need or (name := canonicalize_name(need.name)) not in names:
             return line[0]
-        need.specifier = SpecifierSet()
+        need.specifier, need.url = SpecifierSet(), None
         return b"" if name in absent else f"Requires-Dist: {need}\n".encode()
 
     return _REQUIRES.sub(rewrite, metadata) if names else metadata

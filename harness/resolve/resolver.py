@@ -225,7 +225,7 @@ def _is_at_hand(package: Artifact) -> bool:
 
 def _read_metadata(view: IndexView, package: Artifact) -> tuple[set[str], dict[str, str]]:
     """Its extras, and its bounds on the packages that it always needs."""
-    headers = message_from_bytes(view.declared(package.name, package.version).partition(b"\n\n")[0])
+    headers = message_from_bytes(view.metadata(package.name, package.version).partition(b"\n\n")[0])
     needs = [str(line) for line in headers.get_all("Requires-Dist", [])]
     # Old metadata names its extras only in markers.
     extras = [*headers.get_all("Provides-Extra", []), *re.findall(r"extra\s*==\s*['\"](.+?)['\"]", " ".join(needs))]

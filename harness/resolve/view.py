@@ -4,15 +4,12 @@ uv resolves against this view and never meets the real index or a source package
 wrong Python, `as_of` spares exactly the pinned releases, and an index's failure is an exception, not a line to parse.
 """
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from packaging.specifiers import SpecifierSet
-from packaging.utils import canonicalize_name
 
 from harness.index.client import Index
-from harness.model.axes import read_requirement
 from harness.model.lock import Artifact
 from harness.model.releases import Release
 from harness.model.target import Target
@@ -96,11 +93,6 @@ class IndexView:
         return own
 
     def metadata(self, name: str, version: str) -> bytes:
-        """As the resolver is to see it."""
-        request = self.request
-        return without_bounds(self.declared(name, version), request.ignore_bounds.get(name, ()), request.absent)
-
-    def declared(self, name: str, version: str) -> bytes:
         """For source that is not built yet this is a guess, and a lock that holds it is resolved again."""
         offer = self.built.get((name, version)) or self.offers(name)[version]
         nothing = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n".encode()
@@ -119,17 +111,9 @@ class IndexView:
         return b"".join(line for line in lines if not line.lower().startswith(b"requires-python:"))
 
     def metadata_to_resolve(self, name: str, version: str) -> bytes:
-        """Without its bounds on what is overridden. uv's own overrides would drop the extras and markers too."""
-
-        def lifted(line: re.Match[bytes]) -> bytes:
-            need = read_requirement(line[1].decode(errors="replace"))
-            if not need or canonicalize_name(need.name) not in self.request.override:
-                return line[0]
-            need.specifier, need.url = SpecifierSet(), None
-            return f"Requires-Dist: {need}".encode()
-
-        metadata = self.metadata(name, version)
-        return re.sub(rb"(?im)^Requires-Dist:([^\r\n]*)", lifted, metadata) if self.request.override else metadata
+        """Without the bounds that are ignored. uv's own overrides would drop the extras and markers too."""
+        request, own = self.request, self.request.ignore_bounds.get(name, ())
+        return without_bounds(self.metadata(name, version), {*request.override, *own}, set(own) & set(request.absent))
 
     def releases(self, name: str) -> tuple[Release, ...]:
         request = self.request
