@@ -1,22 +1,39 @@
-# Cell from_dlpack-87bfff20, rendered by compatgrid.
-# `compatgrid repro from_dlpack-87bfff20` writes the folder in which this builds.
+# Cell from_dlpack-87bfff20, rendered by compatgrid. In the matrix file's folder:
+#   docker build -t cell -f THIS_FILE . && docker run --rm --network none cell
 
-FROM debian:bookworm-slim AS runtime
-# Python 3.9, from conda-forge
+FROM debian:bookworm-slim AS tools
+ARG APT_MIRROR PIP_INDEX_URL CONDA_CHANNEL=conda-forge UV_DEFAULT_INDEX UV_INDEX CA_CERTIFICATE SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt UV_PYTHON=/opt/cell UV_NO_CACHE=1
+RUN if [ "$APT_MIRROR" ]; then find /etc/apt/sources.list* -type f | xargs sed -Ei "s|https?://[^/]+|$APT_MIRROR|"; fi && apt-get update && apt-get install -y --no-install-recommends python3-pip && echo "$CA_CERTIFICATE" >>/etc/ssl/certs/ca-certificates.crt && pip install --break-system-packages 'uv==0.13.*' 'py-rattler==0.30.*'
+RUN python3 -c 'import asyncio, os, sys, rattler as r; asyncio.run(r.install(asyncio.run(r.solve(sys.argv[1:2], sys.argv[3:], virtual_packages=r.VirtualPackage.detect())), sys.argv[2], show_progress=False)); os._exit(0)' "$CONDA_CHANNEL" /opt/runtime 'python 3.9.*'
+
+FROM debian:bookworm-slim AS system
 USER root
-RUN for id in 1001 1002; do getent passwd $id >/dev/null || { echo "cell$id:x:$id:$id::/tmp/cell/home:/bin/sh" >>/etc/passwd && echo "cell$id:x:$id:" >>/etc/group; }; done
-COPY runtime /opt/runtime
-USER 1001:1001
-ENTRYPOINT ["/opt/runtime/bin/python", "-IS", "/opt/job/runner.py", "--plain"]
 
-# `run` mounts what follows; `run --bake` builds it.
-FROM runtime AS packages
-# torch 1.9.0
-# numpy 1.21.6
-# thinc 8.1.0
-# packaging
-# The rest is locked as of 2022-08-10. Large packages come first, in a layer that cells share.
-COPY --chown=1001:1001 large /opt
-COPY --chown=1001:1001 rest /opt
-# scenarios/from_dlpack.py, on cpu
-COPY job /opt/job
+# Compilers and uv stay in this stage, so that the scenario finds only what a cell has.
+FROM system AS packages
+ARG APT_MIRROR
+RUN if [ "$APT_MIRROR" ]; then find /etc/apt/sources.list* -type f | xargs sed -Ei "s|https?://[^/]+|$APT_MIRROR|"; fi
+USER root
+RUN command -v g++ && command -v git || { apt-get update && apt-get install -y --no-install-recommends g++ git make patch && rm -rf /var/lib/apt/lists/*; }
+COPY --from=tools /opt /opt
+COPY --from=tools /usr/local/bin/uv /usr/local/bin/
+COPY --from=tools /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+ARG APT_MIRROR PIP_INDEX_URL CONDA_CHANNEL=conda-forge UV_DEFAULT_INDEX UV_INDEX CA_CERTIFICATE SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt UV_PYTHON=/opt/cell UV_NO_CACHE=1
+RUN cd /tmp \
+ && uv venv --python /opt/runtime/bin/python /opt/cell \
+ && uv pip install --exclude-newer 2022-08-10T23:59:59Z --exclude-newer-package torch=false --exclude-newer-package numpy=false --exclude-newer-package thinc=false torch==1.9.0 numpy==1.21.6 thinc==8.1.0 packaging
+
+FROM system AS cell
+RUN for id in 1001 1002; do getent passwd $id >/dev/null || { echo "cell$id:x:$id:$id::/tmp/cell/home:/bin/sh" >>/etc/passwd && echo "cell$id:x:$id:" >>/etc/group; }; done
+COPY --from=tools /opt /opt
+COPY --from=packages --chown=1001:1001 /opt/cell /opt/cell
+WORKDIR /tmp/cell/work
+COPY ["scenarios/from_dlpack.py", "./scenarios/from_dlpack.py"]
+ENV HOME=/tmp/cell/home USER=cell1001 LANG=C.UTF-8 PYTHONUNBUFFERED=1 \
+    COMPATGRID_JUNIT=/tmp/cell/junit.xml \
+    COMPATGRID_DEVICE=cpu \
+    VIRTUAL_ENV=/opt/cell PATH=/opt/cell/bin:/opt/runtime/bin:$PATH
+RUN mkdir -p -- ../home && \
+    chown -R 1001:1001 /tmp/cell
+USER 1001:1001
+CMD ["timeout", "--foreground", "--verbose", "300", "python", "scenarios/from_dlpack.py"]

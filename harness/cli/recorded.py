@@ -27,7 +27,7 @@ def open_cell(
 ) -> Iterator[tuple[Cell, Job, Store, DockerExecutor | LocalExecutor]]:
     """The cell as it is defined, and locked as it was recorded. One that has never run is locked as of now."""
     folder = results_folder(file, results)
-    cell, record = _find_cell(wanted, file, folder)
+    cell, record = find_cell(wanted, file, folder)
     with open_store() as store:
         executor = choose_executor(store, backend, [cell.settings.base_image], bake=bake)
         maker, pinned = JobMaker(store, executor, folder), as_recorded(cell, record) if record else cell
@@ -40,7 +40,7 @@ def open_cell(
         yield cell, maker.complete(resolved), store, executor
 
 
-def _find_cell(wanted: str, file: Path | None, folder: Path) -> tuple[Cell, Record | None]:
+def find_cell(wanted: str, file: Path | None, folder: Path) -> tuple[Cell, Record | None]:
     matrix, record, absent = optional_matrix(file), None, None
     try:
         record = find_histories(read_histories(folder, partial=True), wanted)[0].current

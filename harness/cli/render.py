@@ -27,15 +27,17 @@ def command(
 ) -> None:
     """Write each cell's Dockerfile into images/.
 
-    Those of cells that have left the selection are removed; files that it did not write are left alone.
+    Each builds with plain Docker in the matrix file's folder. Those of cells that have left the selection are removed;
+    files that it did not write are left alone.
 
     \b
     Examples:
       compatgrid render
       compatgrid render --check
+      docker build -t cell -f images/tests-3f9a1c2e.Dockerfile . && docker run --rm cell
     """
     from harness.cli.project import open_project
-    from harness.execute.docker.dockerfiles import dockerfile
+    from harness.execute.docker.standalone import cell_dockerfile
     from harness.matrix.expand import expand
     from harness.resolve.catalog import open_catalog
 
@@ -43,7 +45,7 @@ def command(
     with open_catalog() as catalog:
         cells = expand(project.matrix, project.selection, catalog, to_run=False)
     folder = output or project.results.parent / "images"
-    wanted = {folder / (re.sub(r"[^\w.-]", "_", cell.id) + ".Dockerfile"): dockerfile(cell) for cell in cells}
+    wanted = {folder / (re.sub(r"[^\w.-]", "_", cell.id) + ".Dockerfile"): cell_dockerfile(cell) for cell in cells}
     present = {path: path.read_text("utf-8", "replace") for path in folder.glob("*.Dockerfile")}
     gone = [] if targets or where else [path for path, text in present.items() if path not in wanted and OURS in text]
     stale = sorted([*gone, *(path for path, text in wanted.items() if present.get(path) != text)])

@@ -52,5 +52,10 @@ def toolkit_specs(device: str, cuda: str | None, versions: Mapping[str, str]) ->
     return (f"cudatoolkit {release}.*",)
 
 
+def stub_release(toolkit: str | None) -> str:
+    """The stub driver is the toolkit's own. Older toolkits have none on conda-forge, and take the oldest there is."""
+    return toolkit if toolkit and is_split(toolkit) else facts.SPLIT_TOOLKIT
+
+
 def is_split(release: str) -> bool:
     return Version(release) >= Version(facts.SPLIT_TOOLKIT)

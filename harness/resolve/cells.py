@@ -6,8 +6,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from harness.cuda.facts import SPLIT_TOOLKIT
-from harness.cuda.toolkit import is_split, toolkit_specs
+from harness.cuda.toolkit import stub_release, toolkit_specs
 from harness.errors import Unavailable
 from harness.execute.protocol import Executor
 from harness.execute.store.environment import Store
@@ -93,6 +92,5 @@ class CellResolver:
         return shared.trees.get(file.sha256 or file.url, lambda: shared.sources.archive(file)).folder
 
     def stub_driver(self, platform: Platform, toolkit: str | None) -> Runtime:
-        """The toolkit's own. Older toolkits have none on conda-forge, and take the oldest there is."""
-        release = toolkit if toolkit and is_split(toolkit) else SPLIT_TOOLKIT
+        release = stub_release(toolkit)
         return self._runtimes.solve([f"cuda-driver-dev_{SUBDIRS[platform.machine]} {release}.*"], platform, past=True)

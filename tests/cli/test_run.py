@@ -118,8 +118,7 @@ def test_render_keeps_images_fresh_and_leaves_other_files_alone(cli):
     write_matrix(cli, {"bug": BUG | {"matrix": {"lib": ["2"]}}})
     assert [cli("render", "--check").code, cli("render").code] == [1, 0]
     (rendered,) = set(theirs.parent.iterdir()) - {theirs}
-    assert "FROM debian:bookworm-slim AS runtime" in rendered.read_text()
-    assert "# lib 2" in rendered.read_text()
+    assert "uv pip install lib==2\n" in rendered.read_text()
 
 
 def test_help_imports_nothing_heavy():

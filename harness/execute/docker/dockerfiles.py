@@ -1,4 +1,4 @@
-"""Renders a cell's Dockerfile, and writes the folders that its COPY lines name."""
+"""Renders the templates of Dockerfiles, and writes the folders that their COPY lines name."""
 
 from dataclasses import replace
 from functools import cache
@@ -6,11 +6,11 @@ from pathlib import Path
 
 import jinja2
 
+from harness.execute.docker.quoting import FILTERS
 from harness.execute.store.environment import Store
-from harness.model.cell import Cell
 from harness.model.job import Job
 from harness.model.lock import Lock
-from harness.text import visible, without_credentials
+from harness.model.settings import DEFAULT_BASE_IMAGE
 
 RUNTIME_PATH = "/opt/runtime"
 LARGE_BYTES = 100 * 1024**2  # unpacked
@@ -23,13 +23,13 @@ def _templates() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
         keep_trailing_newline=True,
     )
-    templates.filters["line"] = lambda text: " ".join(without_credentials(visible(text)).split()).rstrip("\\")
+    templates.filters.update(FILTERS)
+    templates.globals["DEBIAN"] = DEFAULT_BASE_IMAGE
     return templates
 
 
-def dockerfile(cell: Cell) -> str:
-    """It depends on the matrix file alone, and goes stale only when that changes. The lock is in the record."""
-    return _templates().get_template("Dockerfile.jinja").render(cell=cell)
+def render(template: str, **values: object) -> str:
+    return _templates().get_template(template).render(values)
 
 
 def step(name: str, *arguments: object) -> str:

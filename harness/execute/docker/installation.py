@@ -1,0 +1,216 @@
+"""What a Dockerfile that stands alone installs: conda-forge's packages with rattler, and the rest with uv."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from urllib.parse import quote, unquote, urlsplit
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from harness.cuda.cupy import distribution, distributions
+from harness.cuda.toolkit import is_split, stub_release, toolkit, toolkit_specs
+from harness.errors import Unrunnable
+from harness.model.axes import DIRECT, FLOATING, ValueKind, kind_of, package_of
+from harness.model.cell import Cell
+from harness.model.record import Record
+from harness.text import without_credentials
+
+NEWEST = "999"  # stands for a floating version, where only a table is asked
+END_OF_DAY = "T23:59:59Z"
+# Prints the day on which a requirement's release was first uploaded.
+RELEASE_DAY = (
+    'released() { echo "$1" | uv pip compile - --no-deps --universal --format pylock.toml 2>/dev/null'
+    " | grep -oE 'upload-time = .{10}' | cut -c15- | sort | head -1; }"
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Installation:
+    runtime: Sequence[str]  # conda's specs
+    stub: str | None  # the spec of the stub driver
+    cuda_folder: str | None  # a pattern for the toolkit's folder
+    commands: Sequence[str]  # for a shell, in order
+    sources: Mapping[str, str]  # paths in the project, and where the commands expect them
+    index_arguments: Sequence[str]  # the build arguments that must give the addresses of `indexes`
+    compiles: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wanted:
+    """A package on an axis or in `with`."""
+
+    name: str
+    text: str  # as uv takes it
+    kind: ValueKind | None  # None for a requirement that pins nothing
+    version: str | None = None
+    path: str | None = None
+
+
+def as_defined(cell: Cell) -> Installation:
+    """With no lock, uv resolves the cell during the build. Raises Unrunnable for a cell that it cannot."""
+    wanted, own, settings = _wanted(cell), _own_indexes(cell), cell.settings
+    pinned = [package for package in wanted if package.kind is ValueKind.EXACT]
+    floating = [package for package in wanted if package.kind in FLOATING]
+    dating = [p for p in pinned if p.name not in own] or [p for p in floating if p.name not in own]
+    commands, cutoff = [], ""
+    if settings.as_of == "release" and dating:
+        each = f'for pin in {_words(p.text for p in dating)}; do released "$pin"; done'
+        commands += [RELEASE_DAY, f"day=$({each} | sort | tail -1)"]
+        cutoff = f"--exclude-newer ${{day:?the index gives no upload dates}}{END_OF_DAY}"
+    elif settings.as_of not in ("today", "release"):
+        cutoff = f"--exclude-newer {settings.as_of}{END_OF_DAY}"
+
+    # Installed alone and then held, so that another package's cap is a conflict and does not lower them.
+    first = [package for package in wanted if package in floating or package.name in own]
+    for package in first:
+        index = _index_option(own[package.name]) if package.name in own else cutoff
+        commands += [
+            _install("--no-deps", "--prerelease allow" * (package.kind is ValueKind.PRE), index, [package.text])
+        ]
+    absent = [
+        n for axis, value in cell.packages.items() if value == "none" for n in distributions(package_of(axis), None)
+    ]
+    # No other index may serve a package of `indexes`, even one that the cell does not name.
+    absent += sorted(own.keys() - {package.name for package in wanted})
+    options = []
+    if absent:
+        commands += [_write("absent.txt", (f"{name}<0" for name in absent))]
+        options += ["--constraints absent.txt"]
+    if first:
+        commands += ["uv pip freeze >held.txt"]
+        options += ["--constraints held.txt"]
+    if forced := [_name(name, cell) for name in settings.override]:
+        lines = (text for name in forced for text in [p.text for p in wanted if p.name == name] or [name])
+        commands += [_write("overrides.txt", lines)]
+        options += ["--overrides overrides.txt"]
+    if wanted:
+        spared = _spare(package.name for package in [*pinned, *first]) if cutoff else ""
+        commands += [_install(*options, cutoff, spared, [package.text for package in wanted])]
+    versions = {package.name: package.version or NEWEST for package in wanted}
+    return _installation(cell, cell.python, versions, commands, wanted, compiles=bool(wanted))
+
+
+def as_locked(cell: Cell, record: Record) -> Installation:
+    """Every version is the record's, and nothing is resolved. A path or a git ref is taken as it is now."""
+    own = _own_indexes(cell)
+    direct = {package.name: package for package in _wanted(cell) if package.kind in DIRECT}
+    locked = re.findall(r"^(\S+)==(\S+)( +# built)?", record.lock, re.MULTILINE)
+    built = {name for name, _, is_built in locked if is_built}
+    wanted = [
+        direct.get(name) or Wanted(name=name, text=f"{name}=={version}", kind=ValueKind.EXACT)
+        for name, version, _ in locked
+    ]
+    day = {"today": record.time[:10], "release": ""}.get(cell.settings.as_of, cell.settings.as_of)
+
+    def way(package: Wanted) -> tuple[str, bool]:
+        return own.get(package.name, ""), package.name in built
+
+    commands = []
+    for (index, is_built), group in groupby(sorted(wanted, key=way), way):
+        packages = list(group)
+        tools = f"--exclude-newer {day}{END_OF_DAY} {_spare(p.name for p in packages)}" if is_built and day else ""
+        commands += [_install("--no-deps", index and _index_option(index), tools, [p.text for p in packages])]
+    return _installation(cell, str(record.python), record.installed, commands, wanted, compiles=bool(built))
+
+
+def _installation(
+    cell: Cell,
+    python: str,
+    versions: Mapping[str, str],
+    commands: Sequence[str],
+    wanted: Sequence[Wanted],
+    *,
+    compiles: bool,
+) -> Installation:
+    cuda, own = toolkit(cell.device, cell.axes.get("cuda"), versions), _own_indexes(cell)
+    return Installation(
+        runtime=[*_python_specs(python), *toolkit_specs(cell.device, cell.axes.get("cuda"), versions)],
+        stub=f"cuda-driver-dev {stub_release(cuda)}.*" if cell.device == "stub" else None,
+        cuda_folder=cuda and "/opt/runtime" + "/targets/*" * is_split(cuda),
+        commands=["uv venv --python /opt/runtime/bin/python /opt/cell", *commands],
+        sources={package.path: _source_folder(package.name, package.path) for package in wanted if package.path},
+        index_arguments=[own[package.name] for package in wanted if package.name in own],
+        compiles=compiles,
+    )
+
+
+def _python_specs(python: str) -> list[str]:
+    """The solver prefers CPython to PyPy by itself, and from 3.13 on has a package for each kind of build."""
+    if python == "latest":
+        return ["python", "python-gil"]
+    spec = f"python =={python}" if python.count(".") > 1 else f"python {python}.*"
+    minor = int(python.split(".")[1])
+    return [f"{spec} *_cp3{minor}" if minor >= 13 else spec]
+
+
+def _wanted(cell: Cell) -> list[Wanted]:
+    found = []
+    for axis, value in cell.packages.items():
+        name, extras, kind = _name(axis, cell), axis.removeprefix(package_of(axis)), kind_of(value)
+        if kind in DIRECT:
+            found += [_direct(name, extras, value, cell)]
+        elif kind is not ValueKind.NONE:
+            bound = "" if kind in (ValueKind.LATEST, ValueKind.PRE) else f"=={value}"
+            version = value.removesuffix(".*") if bound else None
+            found += [Wanted(name=name, text=name + extras + bound, kind=kind, version=version)]
+    for needed in map(Requirement, cell.settings.requirements):
+        needed.name = _name(canonicalize_name(needed.name), cell)
+        if needed.url:
+            extras = f"[{','.join(sorted(needed.extras))}]" * bool(needed.extras)
+            found += [_direct(needed.name, extras, needed.url, cell, f" ; {needed.marker}" * bool(needed.marker))]
+        else:
+            pin = next((s.version for s in needed.specifier if s.operator == "==" and "*" not in s.version), None)
+            found += [Wanted(name=needed.name, text=str(needed), kind=ValueKind.EXACT if pin else None, version=pin)]
+    return found
+
+
+def _direct(name: str, extras: str, value: str, cell: Cell, marker: str = "") -> Wanted:
+    kind, path, address = kind_of(value), None, without_credentials(value)
+    if value.startswith("git+file:"):
+        raise Unrunnable(f"{name} comes from a repository on this host, which a build cannot reach")
+    if kind is ValueKind.PATH or value.startswith("file:"):
+        root = cell.scenario.root
+        path = os.path.relpath(root / (value if kind is ValueKind.PATH else unquote(urlsplit(value).path)), root)
+        if path.split("/")[0] == "..":
+            raise Unrunnable(f"{name} lies outside the matrix file's folder, which is all that a build can see")
+        address = f"file://{quote(_source_folder(name, path))}"
+    return Wanted(name=name, text=f"{name}{extras} @ {address}{marker}", kind=kind, path=path)
+
+
+def _source_folder(name: str, path: str) -> str:
+    return os.path.normpath(f"/src/{name}/{os.path.basename(path)}")
+
+
+def _name(axis: str, cell: Cell) -> str:
+    return distribution(package_of(axis), cell.axes.get("cuda"), cell.axes.get(axis), cell.settings.as_of)
+
+
+def _own_indexes(cell: Cell) -> dict[str, str]:
+    """For each package of `indexes`, the build argument for its address, which no file may hold."""
+    return {_name(name, cell): "INDEX_" + name.upper().replace("-", "_") for name in cell.settings.indexes}
+
+
+def _index_option(argument: str) -> str:
+    return f'--index "${{{argument}:?give this address with --build-arg}}"'
+
+
+def _spare(names: Iterable[str]) -> str:
+    return " ".join(f"--exclude-newer-package {name}=false" for name in dict.fromkeys(names))
+
+
+def _install(*parts: str | Sequence[str]) -> str:
+    """Options are for the shell as they are, and a list holds requirements."""
+    return " ".join(["uv pip install", *(part if isinstance(part, str) else _words(part) for part in parts if part)])
+
+
+def _write(file: str, lines: Iterable[str]) -> str:
+    return f"printf '%s\\n' {_words(lines)} >{file}"
+
+
+def _words(texts: Iterable[str]) -> str:
+    """A line break would end the Dockerfile's instruction, and means nothing in a requirement."""
+    return shlex.join(" ".join(text.split()) for text in texts)

@@ -1,0 +1,44 @@
+"""Dockerfiles that fetch all they need, and build with neither compatgrid nor a folder of its making."""
+
+import shlex
+
+from harness.errors import Unrunnable, UsageError
+from harness.execute.docker.dockerfiles import render
+from harness.execute.docker.installation import as_defined, as_locked
+from harness.execute.docker.workload import workload
+from harness.model.cell import Cell
+from harness.model.record import Record
+
+
+def cell_dockerfile(cell: Cell) -> str:
+    """It holds no lock, so it goes stale only with the matrix file, or with the list of files that it copies."""
+    try:
+        install, work = as_defined(cell), workload(cell, sorted(cell.package_names))
+    except Unrunnable as error:
+        return render("refusal.jinja", cell=cell, reason=str(error))
+    return render("Dockerfile.jinja", cell=cell, install=install, work=work, run=run_command(cell, "cell"))
+
+
+def minimal_dockerfile(cell: Cell, record: Record | None) -> tuple[str, bool]:
+    """The text, and whether it needs no file beside it. A cell that never got its packages has only its own pins."""
+    locked = record if record and record.python else None
+    test = record.error.test if record and record.error else None
+    try:
+        install = as_locked(cell, locked) if locked else as_defined(cell)
+        work = workload(cell, sorted(locked.installed if locked else cell.package_names), inline=True, test=test)
+    except Unrunnable as error:
+        raise UsageError(f"{cell.id} has no minimal Dockerfile: {error}; try it without --minimal") from None
+    alone = not (install.sources or work.copies)
+    return render("minimal.jinja", cell=cell, install=install, work=work, alone=alone, run=run_command(cell)), alone
+
+
+def run_command(cell: Cell, image: str = "repro") -> str:
+    """With the limits that no Dockerfile can set."""
+    settings = cell.settings
+    flags = [
+        *([] if settings.network else ["--network", "none"]),
+        *(["--memory", str(settings.memory)] if settings.memory else []),
+        *(["--gpus", "all"] if cell.device == "cuda" else []),
+        *(word for name in settings.pass_env for word in ("--env", name)),
+    ]
+    return shlex.join(["docker", "run", "--rm", *flags, image])

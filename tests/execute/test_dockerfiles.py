@@ -1,0 +1,184 @@
+"""The Dockerfiles of `render` and `repro --minimal`, which build with plain Docker."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness.execute.docker.one_test import narrow_to
+from harness.execute.docker.quoting import printf_format
+from tests.support.index import LocalIndex, source_tree
+from tests.support.scripts import run_matrix, write_matrix
+
+HOSTILE = {"QUOTES": "a \"b\" 'c' $HOME \\", "LINES": "x\nRUN touch /escaped \\"}
+SUITE = """
+import os, unittest
+import pinned, floating, capped, below, built, private, mine
+
+class Bug(unittest.TestCase):
+    def test_passes(self):
+        print("another test ran")
+
+    def test_fails(self):
+        versions = [module.__version__ for module in (pinned, floating, capped, below, built, private, mine)]
+        data = [open(name).read() for name in (os.environ["COMPATGRID_DATA"] + "/made", "it's [a] $file")]
+        raise ValueError([versions, data, os.environ["QUOTES"], os.environ["LINES"], os.getuid() > 0])
+"""
+STUB = """
+import ctypes, os, sys, pinned
+ctypes.CDLL("libcuda.so.1").cuInit
+raise OSError([sys.version_info[:2], os.environ["COMPATGRID_DEVICE"], pinned.__version__])
+"""
+
+
+@pytest.fixture
+def build_and_run(cli, index):
+    """Returns how the container ended. The builds of one test share their layers, which go with the test."""
+    certificates = "".join(path.read_text() for path in Path("/usr/local/share/ca-certificates").glob("*.crt"))
+    arguments = {"CA_CERTIFICATE": certificates, "UV_DEFAULT_INDEX": index.url}
+    for ours, theirs in {"CONDA_CHANNEL": "COMPATGRID_CHANNEL", "PIP_INDEX_URL": "PIP_INDEX_URL"}.items():
+        arguments |= {ours: os.environ[theirs]} if theirs in os.environ else {}
+    tag, layers = f"dockerfile-test-{os.getpid()}", []
+
+    def docker(*words, **options):
+        return subprocess.run(["docker", *words], cwd=cli.folder, capture_output=True, text=True, **options)
+
+    def run(*source, text=None, **more):
+        flags = [f"--build-arg={name}={value}" for name, value in (arguments | more).items()]
+        built = docker("build", "--force-rm", "--network", "host", "-t", tag, *flags, *source, input=text)
+        layers.extend(re.findall(r"(?<!Using cache\n)^ ---> (\w{12})$", built.stdout, re.MULTILINE))
+        assert built.returncode == 0, built.stdout[-3000:] + built.stderr
+        return docker("run", "--rm", "--network", "none", tag)
+
+    base = docker("images", "--quiet", "debian").stdout.split()
+    yield run
+    docker("rmi", tag, *(layer for layer in reversed(layers) if layer not in base))
+
+
+@pytest.mark.docker
+def test_rendered_and_minimal_dockerfiles_give_the_verdict(cli, index, build_and_run):
+    own = LocalIndex()
+    own.add("private", "5.0", released="2024-01-01")
+    index.add("private", "9.0")
+    index.add("pinned", "1.0", requires=["below", "capped<2", "built"], released="2021-06-01")
+    index.add("built", "1.0", sdist=True)
+    for name in ("floating", "capped", "below"):
+        for version, day in {"1.0": "2020-01-01", "2.0": "2021-06-01T20:00:00Z", "3.0": "2021-06-02"}.items():
+            index.add(name, version, released=day)
+    for name, text in source_tree("mine", "7.0").items():
+        cli.write(f"my code/{name}", text)
+    cli.write("tests/__init__.py", "")
+    cli.write("tests/test_bug.py", SUITE)
+    cli.write("tests/test_other.py", "")
+    cli.write("below/__init__.py", "__version__ = 'a checkout'")
+    cli.write("it's [a] $file", "100%\\n\t")
+    suite = {
+        "command": ["python", "-m", "unittest", "discover"],
+        "files": ["tests", "below", "it's [a] $file"],
+        "setup": ["python", "-c", "import sys; open(sys.argv[1], 'w').write('set up')", "$COMPATGRID_DATA/made"],
+        "as_of": "release",
+        "with": ["below"],
+        "override": ["capped"],
+        "env": HOSTILE,
+        "indexes": {"private": own.url},
+        "matrix": {"pinned": ["1.0"], "floating": ["latest"], "private": ["latest"], "mine": ["./my code"]},
+    }
+    stub = {
+        "code": STUB,
+        "as_of": "2021-01-01",
+        "matrix": {"python": ["3.6.15"], "device": ["stub"], "pinned": ["1.0"]},
+    }
+    try:
+        cells = run_matrix(cli, {"suite": suite, "stub": stub}).by("scenario", None)
+        versions, data = ["1.0", "2.0", "2.0", "2.0", "1.0", "5.0", "7.0"], ["set up", "100%\\n\t"]
+        errors = {
+            "suite": f"ValueError: {[versions, data, *HOSTILE.values(), True]}",
+            "stub": "OSError: [(3, 6), 'stub', '1.0']",
+        }
+        assert cli("render").code == 0
+        for name, cell in cells.items():
+            # Only a container is sure not to run as root.
+            assert "{type}: {message}".format(**cell["error"]).replace("False]", "True]") == errors[name]
+            rendered = build_and_run("-f", f"images/{cell['id']}.Dockerfile", ".", INDEX_PRIVATE=own.url)
+            assert (rendered.returncode, errors[name] in rendered.stderr.splitlines()) == (1, True), rendered.stderr
+            assert ("another test ran" in rendered.stdout) == (name == "suite")
+
+        index.add("below", "2.5", released="2019-01-01")  # which only a lock keeps out
+        for name, cell in cells.items():
+            made = cli("repro", cell["id"], "--minimal", "--json").json
+            assert made["self_contained"] == (name == "stub")
+            source = ["-"] if made["self_contained"] else ["-f", "-", "."]
+            minimal = build_and_run(*source, text=made["dockerfile"], INDEX_PRIVATE=own.url)
+            assert (minimal.returncode, errors[name] in minimal.stderr.splitlines()) == (1, True), minimal.stderr
+            assert "another test ran" not in minimal.stdout
+            assert "test_other" not in made["dockerfile"]
+    finally:
+        own.close()
+
+
+def test_a_minimal_dockerfile_is_short_and_holds_the_recorded_pins(cli, index):
+    index.add("lib", "1.0", requires=["below"])
+    index.add("below", "3.0")
+    cell = run_matrix(cli, {"bug": {"code": "import lib\n" * 50, "matrix": {"lib": ["latest"]}}}).cell
+    index.close()
+    text = cli("repro", cell["id"], "--minimal").out
+    assert len(text.splitlines()) <= 11
+    assert ("--no-deps below==3.0 lib==1.0\n" in text, f"python =={cell['python']}" in text) == (True, True)
+    assert cli("repro", cell["id"], "--minimal", "-o", "bug.Dockerfile").out == ""
+    assert (cli.folder / "bug.Dockerfile").read_text() == text
+    assert "nothing is overwritten" in cli("repro", cell["id"], "--minimal", "-o", "bug.Dockerfile").err
+
+
+def test_rendering_needs_no_index_and_writes_no_address_of_one_or_path_of_this_host(cli, index):
+    (cli.folder.parent / "outside").mkdir()
+    values = ["git+https://me:hunter2@example.test/lib.git@main", ".", "../outside", "latest"]
+    write_matrix(cli, {"bug": {"matrix": {"lib": values}, "indexes": {"lib": index.url}}})
+    assert (cli("render").code, index.requests) == (0, [])
+    texts = [path.read_text() for path in (cli.folder / "images").iterdir()]
+    assert [word for word in ("hunter2", "127.0.0.1", str(cli.folder.parent)) if word in "".join(texts)] == []
+    (refusal,) = [text for text in texts if "uv pip install" not in text]
+    done = subprocess.run(refusal.rpartition("RUN ")[2], shell=True, capture_output=True, text=True)
+    assert (done.returncode, "lib lies outside the matrix file's folder" in done.stderr) == (1, True)
+
+
+@pytest.mark.parametrize("text", ["-n 100% \\n\\", "'$(id)' `id`\n\n# ##[error]\r\n", "é\u2028\x1b7\t"])
+def test_printf_writes_any_text_from_one_line(text):
+    line = f"printf {printf_format(text)}"
+    assert (line.isprintable(), "##[" in line) == (True, False)
+    assert subprocess.run(line, shell=True, capture_output=True).stdout.decode() == text
+
+
+CASES = """
+import unittest
+from tests.test_helpers import HELP
+
+class TestA(unittest.TestCase):
+    def test_one(self): print("RAN one")
+    def test_one_more(self): print("RAN more")
+"""
+
+
+@pytest.mark.parametrize(
+    ("command", "test", "ran"),
+    [
+        ("pytest -s -c tests/pytest.ini tests/test_b.py tests/", "test_a.TestA::test_one", ["one"]),
+        ("pytest -s --rootdir . .", "tests.test_b::test_p[a.b::c]", ["a.b::c"]),
+        ("pytest -s tests", "tests.test_a", ["one", "more"]),
+        ("unittest discover -s tests", "test_a.TestA::test_one", ["one"]),
+        ("unittest", "tests.test_a.TestA::test_one", ["one"]),
+        ("unittest", "unittest.loader._FailedTest.tests::test_a", ["one", "more"]),
+    ],
+)
+def test_a_suite_is_narrowed_to_one_test(cli, command, test, ran):
+    cases = "import pytest\n@pytest.mark.parametrize('x', ['a.b::c', 'd'])\ndef test_p(x): print('RAN', x)"
+    files = {"__init__.py": "", "pytest.ini": "", "test_a.py": CASES, "test_b.py": cases, "test_helpers.py": "HELP = 1"}
+    paths = {f"tests/{name}": cli.write(f"tests/{name}", text) for name, text in files.items()}
+    narrowed, kept = narrow_to(test, [sys.executable, "-m", *command.split()], paths)
+    assert len(paths.keys() - kept.keys()) == (2 if "test_b" in test else 1)
+    for name in paths.keys() - kept.keys():
+        paths[name].unlink()
+    done = subprocess.run(narrowed, cwd=cli.folder, capture_output=True, text=True)
+    assert (done.returncode, re.findall(r"RAN (\S+)", done.stdout)) == (0, ran), [narrowed, done]
