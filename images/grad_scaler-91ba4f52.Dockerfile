@@ -9,7 +9,6 @@ RUN python3 -c 'import asyncio, os, sys, rattler as r; asyncio.run(r.install(asy
 FROM debian:bookworm-slim AS system
 USER root
 
-# Compilers and uv stay in this stage, so that the scenario finds only what a cell has.
 FROM system AS packages
 ARG APT_MIRROR
 RUN if [ "$APT_MIRROR" ]; then find /etc/apt/sources.list* -type f | xargs sed -Ei "s|https?://[^/]+|$APT_MIRROR|"; fi
@@ -23,10 +22,12 @@ RUN cd /tmp \
  && uv venv --python /opt/runtime/bin/python /opt/cell \
  && uv pip install --exclude-newer 2022-08-10T23:59:59Z --exclude-newer-package cupy-cuda102=false --exclude-newer-package torch=false --exclude-newer-package thinc=false cupy-cuda102==10.6.0 torch==1.10.0 thinc==8.0.14 packaging
 
+# The compilers and uv are left behind, so that the scenario finds only what a cell has.
 FROM system AS cell
-RUN for id in 1001 1002; do getent passwd $id >/dev/null || { echo "cell$id:x:$id:$id::/tmp/cell/home:/bin/sh" >>/etc/passwd && echo "cell$id:x:$id:" >>/etc/group; }; done
 COPY --from=tools /opt /opt
 COPY --from=packages --chown=1001:1001 /opt/cell /opt/cell
+USER root
+RUN for id in 1001 1002; do getent passwd $id >/dev/null || { echo "cell$id:x:$id:$id::/tmp/cell/home:/bin/sh" >>/etc/passwd && echo "cell$id:x:$id:" >>/etc/group; }; done
 WORKDIR /tmp/cell/work
 COPY ["scenarios/grad_scaler.py", "./scenarios/grad_scaler.py"]
 ENV HOME=/tmp/cell/home USER=cell1001 LANG=C.UTF-8 PYTHONUNBUFFERED=1 \

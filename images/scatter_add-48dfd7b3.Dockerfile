@@ -5,12 +5,11 @@ FROM debian:bookworm-slim AS tools
 ARG APT_MIRROR PIP_INDEX_URL CONDA_CHANNEL=conda-forge UV_DEFAULT_INDEX UV_INDEX CA_CERTIFICATE SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt UV_PYTHON=/opt/cell UV_NO_CACHE=1
 RUN if [ "$APT_MIRROR" ]; then find /etc/apt/sources.list* -type f | xargs sed -Ei "s|https?://[^/]+|$APT_MIRROR|"; fi && apt-get update && apt-get install -y --no-install-recommends python3-pip && echo "$CA_CERTIFICATE" >>/etc/ssl/certs/ca-certificates.crt && pip install --break-system-packages 'uv==0.13.*' 'py-rattler==0.30.*'
 RUN python3 -c 'import asyncio, os, sys, rattler as r; asyncio.run(r.install(asyncio.run(r.solve(sys.argv[1:2], sys.argv[3:], virtual_packages=r.VirtualPackage.detect())), sys.argv[2], show_progress=False)); os._exit(0)' "$CONDA_CHANNEL" /opt/runtime 'python 3.6.*' 'cudatoolkit 10.0.*' && ln -s /opt/runtime /opt/cuda
-RUN python3 -c 'import asyncio, os, sys, rattler as r; asyncio.run(r.install(asyncio.run(r.solve(sys.argv[1:2], sys.argv[3:], virtual_packages=r.VirtualPackage.detect())), sys.argv[2], show_progress=False)); os._exit(0)' "$CONDA_CHANNEL" /tmp/stub 'cuda-driver-dev 12.0.*' && install -D /tmp/stub/targets/*/lib/stubs/libcuda.so /opt/stub/libcuda.so.1
+RUN python3 -c 'import asyncio, os, sys, rattler as r; asyncio.run(r.install(asyncio.run(r.solve(sys.argv[1:2], sys.argv[3:], virtual_packages=r.VirtualPackage.detect())), sys.argv[2], show_progress=False)); os._exit(0)' "$CONDA_CHANNEL" /tmp/stub "cuda-driver-dev_linux-$(uname -m | sed s/x86_//) 12.0.*" && install -D /tmp/stub/targets/*/lib/stubs/libcuda.so /opt/stub/libcuda.so.1
 
 FROM debian:bookworm-slim AS system
 USER root
 
-# Compilers and uv stay in this stage, so that the scenario finds only what a cell has.
 FROM system AS packages
 ARG APT_MIRROR
 RUN if [ "$APT_MIRROR" ]; then find /etc/apt/sources.list* -type f | xargs sed -Ei "s|https?://[^/]+|$APT_MIRROR|"; fi
@@ -24,10 +23,12 @@ RUN cd /tmp \
  && uv venv --python /opt/runtime/bin/python /opt/cell \
  && uv pip install --exclude-newer 2020-12-15T23:59:59Z --exclude-newer-package cupy-cuda100=false --exclude-newer-package thinc=false cupy-cuda100==8.0.0 thinc==7.4.4
 
+# The compilers and uv are left behind, so that the scenario finds only what a cell has.
 FROM system AS cell
-RUN for id in 1001 1002; do getent passwd $id >/dev/null || { echo "cell$id:x:$id:$id::/tmp/cell/home:/bin/sh" >>/etc/passwd && echo "cell$id:x:$id:" >>/etc/group; }; done
 COPY --from=tools /opt /opt
 COPY --from=packages --chown=1001:1001 /opt/cell /opt/cell
+USER root
+RUN for id in 1001 1002; do getent passwd $id >/dev/null || { echo "cell$id:x:$id:$id::/tmp/cell/home:/bin/sh" >>/etc/passwd && echo "cell$id:x:$id:" >>/etc/group; }; done
 WORKDIR /tmp/cell/work
 COPY ["scenarios/scatter_add.py", "./scenarios/scatter_add.py"]
 ENV HOME=/tmp/cell/home USER=cell1001 LANG=C.UTF-8 PYTHONUNBUFFERED=1 \

@@ -17,6 +17,7 @@ from harness.errors import Unrunnable
 from harness.model.axes import DIRECT, FLOATING, ValueKind, kind_of, package_of
 from harness.model.cell import Cell
 from harness.model.record import Record
+from harness.model.system import SYSTEM
 from harness.text import without_credentials
 
 NEWEST = "999"  # stands for a floating version, where only a table is asked
@@ -26,12 +27,20 @@ RELEASE_DAY = (
     'released() { echo "$1" | uv pip compile - --no-deps --universal --format pylock.toml 2>/dev/null'
     " | grep -oE 'upload-time = .{10}' | cut -c15- | sort | head -1; }"
 )
+# The image is the build's own, so packages go straight into its Python. That may be called python3 only.
+USE_SYSTEM = (
+    'export UV_PYTHON="$(command -v python3 || echo python3)" UV_BREAK_SYSTEM_PACKAGES=1',
+    "mkdir -p /opt/cell/bin",
+    r"""printf '#!/bin/sh\nexec python3 "$@"\n' >/opt/cell/bin/python""",
+    "chmod +x /opt/cell/bin/python",
+    "(chmod a+x /root /home/* 2>/dev/null || true)",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Installation:
-    runtime: Sequence[str]  # conda's specs
-    stub: str | None  # the spec of the stub driver
+    runtime: Sequence[str]  # conda's specs; none on the system's Python
+    stub: str | None  # the release of the stub driver
     cuda_folder: str | None  # a pattern for the toolkit's folder
     commands: Sequence[str]  # for a shell, in order
     sources: Mapping[str, str]  # paths in the project, and where the commands expect them
@@ -66,11 +75,13 @@ def as_defined(cell: Cell) -> Installation:
 
     # Installed alone and then held, so that another package's cap is a conflict and does not lower them.
     first = [package for package in wanted if package in floating or package.name in own]
+    installed = [package_of(axis) for axis, value in cell.packages.items() if value == "installed"]
+    if installed and cell.python != SYSTEM:
+        raise Unrunnable(f"`{installed[0]}: installed` needs `python: system`")
     for package in first:
         index = _index_option(own[package.name]) if package.name in own else cutoff
-        commands += [
-            _install("--no-deps", "--prerelease allow" * (package.kind is ValueKind.PRE), index, [package.text])
-        ]
+        newest = "--upgrade" * (package in floating) + " --prerelease allow" * (package.kind is ValueKind.PRE)
+        commands += [_install("--no-deps", newest, index, [package.text])]
     absent = [
         n for axis, value in cell.packages.items() if value == "none" for n in distributions(package_of(axis), None)
     ]
@@ -80,14 +91,14 @@ def as_defined(cell: Cell) -> Installation:
     if absent:
         commands += [_write("absent.txt", (f"{name}<0" for name in absent))]
         options += ["--constraints absent.txt"]
-    if first:
-        commands += ["uv pip freeze >held.txt"]
-        options += ["--constraints held.txt"]
+    if held := [*dict.fromkeys(package.name for package in first), *installed]:
+        commands += [_hold(name) for name in held]
+        options += ["--requirements held.txt"]
     if forced := [_name(name, cell) for name in settings.override]:
         lines = (text for name in forced for text in [p.text for p in wanted if p.name == name] or [name])
         commands += [_write("overrides.txt", lines)]
         options += ["--overrides overrides.txt"]
-    if wanted:
+    if wanted or installed:
         spared = _spare(package.name for package in [*pinned, *first]) if cutoff else ""
         commands += [_install(*options, cutoff, spared, [package.text for package in wanted])]
     versions = {package.name: package.version or NEWEST for package in wanted}
@@ -127,11 +138,12 @@ def _installation(
     compiles: bool,
 ) -> Installation:
     cuda, own = toolkit(cell.device, cell.axes.get("cuda"), versions), _own_indexes(cell)
+    libraries, system = toolkit_specs(cell.device, cell.axes.get("cuda"), versions), cell.python == SYSTEM
     return Installation(
-        runtime=[*_python_specs(python), *toolkit_specs(cell.device, cell.axes.get("cuda"), versions)],
-        stub=f"cuda-driver-dev {stub_release(cuda)}.*" if cell.device == "stub" else None,
-        cuda_folder=cuda and "/opt/runtime" + "/targets/*" * is_split(cuda),
-        commands=["uv venv --python /opt/runtime/bin/python /opt/cell", *commands],
+        runtime=[] if system else [*_python_specs(python), *libraries],
+        stub=stub_release(cuda) if cell.device == "stub" else None,
+        cuda_folder="/opt/runtime" + "/targets/*" * is_split(cuda) if cuda and not system else None,
+        commands=[*(USE_SYSTEM if system else ["uv venv --python /opt/runtime/bin/python /opt/cell"]), *commands],
         sources={package.path: _source_folder(package.name, package.path) for package in wanted if package.path},
         index_arguments=[own[package.name] for package in wanted if package.name in own],
         compiles=compiles,
@@ -153,6 +165,8 @@ def _wanted(cell: Cell) -> list[Wanted]:
         name, extras, kind = _name(axis, cell), axis.removeprefix(package_of(axis)), kind_of(value)
         if kind in DIRECT:
             found += [_direct(name, extras, value, cell)]
+        elif kind is ValueKind.INSTALLED:
+            found += [Wanted(name=name, text=name + extras, kind=None)] * bool(extras)
         elif kind is not ValueKind.NONE:
             bound = "" if kind in (ValueKind.LATEST, ValueKind.PRE) else f"=={value}"
             version = value.removesuffix(".*") if bound else None
@@ -196,6 +210,12 @@ def _own_indexes(cell: Cell) -> dict[str, str]:
 
 def _index_option(argument: str) -> str:
     return f'--index "${{{argument}:?give this address with --build-arg}}"'
+
+
+def _hold(name: str) -> str:
+    """Pins a package to its installed version."""
+    pattern = "cupy(-cuda[0-9x]+|-rocm[0-9-]+)?" if name == "cupy" else name
+    return f"(uv pip list --format freeze | grep -E '^{pattern}==' >>held.txt || ! echo {name} is not installed >&2)"
 
 
 def _spare(names: Iterable[str]) -> str:

@@ -81,7 +81,7 @@ def _without_shadows(
         for name in names:
             (work / name).parent.mkdir(parents=True, exist_ok=True)
             (work / name).touch()
-        script, test_packages = remove_shadows(work, script, installed, may_join=True)
+        script, test_packages = remove_shadows(work, script, installed)
         kept = sorted(str(path.relative_to(work)) for path in work.rglob("*") if path.is_file())
     return script, kept, sorted(test_packages)
 
