@@ -14,14 +14,13 @@ from packaging.utils import canonicalize_name
 from harness.cuda.cupy import distribution, distributions
 from harness.cuda.toolkit import is_split, stub_release, toolkit, toolkit_specs
 from harness.errors import Unrunnable
-from harness.model.axes import DIRECT, FLOATING, ValueKind, kind_of, package_of
+from harness.model.axes import DIRECT, FLOATING, ValueKind, kind_of, package_of, split_python
 from harness.model.cell import Cell
 from harness.model.record import Record
 from harness.model.system import SYSTEM
 from harness.text import without_credentials
 
 NEWEST = "999"  # stands for a floating version, where only a table is asked
-END_OF_DAY = "T23:59:59Z"
 # Prints the day on which a requirement's release was first uploaded.
 RELEASE_DAY = (
     'released() { echo "$1" | uv pip compile - --no-deps --universal --format pylock.toml 2>/dev/null'
@@ -54,7 +53,7 @@ class Wanted:
 
     name: str
     text: str  # as uv takes it
-    kind: ValueKind | None  # None for a requirement that pins nothing
+    kind: ValueKind | None = None  # None for a requirement that pins nothing
     version: str | None = None
     path: str | None = None
 
@@ -64,36 +63,43 @@ def as_defined(cell: Cell) -> Installation:
     wanted, own, settings = _wanted(cell), _own_indexes(cell), cell.settings
     pinned = [package for package in wanted if package.kind is ValueKind.EXACT]
     floating = [package for package in wanted if package.kind in FLOATING]
-    dating = [p for p in pinned if p.name not in own] or [p for p in floating if p.name not in own]
-    commands, cutoff = [], ""
+    commands, options, cutoff = [], [], ""
+    if "release" in (settings.as_of, settings.build_as_of):
+        commands += [RELEASE_DAY]
+    if settings.as_of not in ("today", "release"):
+        cutoff = _until(settings.as_of)
+    dating = [p.text for p in pinned if p.name not in own] or [p.text for p in floating if p.name not in own]
     if settings.as_of == "release" and dating:
-        each = f'for pin in {_words(p.text for p in dating)}; do released "$pin"; done'
-        commands += [RELEASE_DAY, f"day=$({each} | sort | tail -1)"]
-        cutoff = f"--exclude-newer ${{day:?the index gives no upload dates}}{END_OF_DAY}"
-    elif settings.as_of not in ("today", "release"):
-        cutoff = f"--exclude-newer {settings.as_of}{END_OF_DAY}"
+        commands += [f'day=$(for pin in {_words(dating)}; do released "$pin"; done | sort | tail -1)']
+        cutoff = _until("${day:?the index gives no upload dates}")
+    if bounds := [text for texts in settings.build_constraints.values() for text in texts]:
+        commands += [_write("tools.txt", bounds), "export UV_BUILD_CONSTRAINT=tools.txt"]
 
-    # Installed alone and then held, so that another package's cap is a conflict and does not lower them.
-    first = [package for package in wanted if package in floating or package.name in own]
+    # These are installed alone and then held, so that another package's cap is a conflict and does not lower them.
+    early = pinned if settings.build_as_of == "release" else []
+    first = [package for package in wanted if package in floating or package in early or package.name in own]
+    for package in first:
+        if package.name in own:
+            source = _index_option(own[package.name])
+        elif package in early:
+            source = f"{_until(f'$(released {_words([package.text])})')} {_spare([package.name])}"
+        else:
+            source = cutoff
+        newest = "--upgrade" * (package in floating) + " --prerelease allow" * (package.kind is ValueKind.PRE)
+        commands += [_install("--no-deps", newest, source, [package.text])]
     installed = [package_of(axis) for axis, value in cell.packages.items() if value == "installed"]
     if installed and cell.python != SYSTEM:
         raise Unrunnable(f"`{installed[0]}: installed` needs `python: system`")
-    for package in first:
-        index = _index_option(own[package.name]) if package.name in own else cutoff
-        newest = "--upgrade" * (package in floating) + " --prerelease allow" * (package.kind is ValueKind.PRE)
-        commands += [_install("--no-deps", newest, index, [package.text])]
-    absent = [
-        n for axis, value in cell.packages.items() if value == "none" for n in distributions(package_of(axis), None)
-    ]
+    if held := dict.fromkeys([*(package.name for package in first if package not in pinned), *installed]):
+        commands += map(_hold, held)
+        options += ["--requirements held.txt"]
+
     # No other index may serve a package of `indexes`, even one that the cell does not name.
-    absent += sorted(own.keys() - {package.name for package in wanted})
-    options = []
+    absent = sorted(own.keys() - {package.name for package in wanted})
+    absent += [n for a, value in cell.packages.items() if value == "none" for n in distributions(package_of(a), None)]
     if absent:
         commands += [_write("absent.txt", (f"{name}<0" for name in absent))]
         options += ["--constraints absent.txt"]
-    if held := [*dict.fromkeys(package.name for package in first), *installed]:
-        commands += [_hold(name) for name in held]
-        options += ["--requirements held.txt"]
     if forced := [_name(name, cell) for name in settings.override]:
         lines = (text for name in forced for text in [p.text for p in wanted if p.name == name] or [name])
         commands += [_write("overrides.txt", lines)]
@@ -107,25 +113,26 @@ def as_defined(cell: Cell) -> Installation:
 
 def as_locked(cell: Cell, record: Record) -> Installation:
     """Every version is the record's, and nothing is resolved. A path or a git ref is taken as it is now."""
-    own = _own_indexes(cell)
+    own, as_of = _own_indexes(cell), cell.settings.as_of
     direct = {package.name: package for package in _wanted(cell) if package.kind in DIRECT}
     locked = re.findall(r"^(\S+)==(\S+)( +# built)?", record.lock, re.MULTILINE)
     built = {name for name, _, is_built in locked if is_built}
-    wanted = [
-        direct.get(name) or Wanted(name=name, text=f"{name}=={version}", kind=ValueKind.EXACT)
-        for name, version, _ in locked
-    ]
-    day = {"today": record.time[:10], "release": ""}.get(cell.settings.as_of, cell.settings.as_of)
+    wanted = [direct.get(name) or Wanted(name=name, text=f"{name}=={version}") for name, version, _ in locked]
 
-    def way(package: Wanted) -> tuple[str, bool]:
-        return own.get(package.name, ""), package.name in built
+    def way(package: Wanted) -> tuple[bool, str, list[str]]:
+        tools = [f"{name}=={version}" for name, version in record.build_tools.get(package.name, {}).items()]
+        return package.name in built, own.get(package.name, ""), tools
 
     commands = []
-    for (index, is_built), group in groupby(sorted(wanted, key=way), way):
-        packages = list(group)
-        tools = f"--exclude-newer {day}{END_OF_DAY} {_spare(p.name for p in packages)}" if is_built and day else ""
-        commands += [_install("--no-deps", index and _index_option(index), tools, [p.text for p in packages])]
-    return _installation(cell, str(record.python), record.installed, commands, wanted, compiles=bool(built))
+    for (is_built, index, tools), group in groupby(sorted(wanted, key=way), way):
+        packages, options = list(group), ["--no-deps", index and _index_option(index)]
+        if tools:
+            commands += [_write("tools.txt", tools)]
+            options += ["--build-constraints tools.txt"]
+        elif is_built and as_of != "release":  # a record from before build tools were kept
+            options += [_until(record.time[:10] if as_of == "today" else as_of), _spare(p.name for p in packages)]
+        commands += [_install(*options, [package.text for package in packages])]
+    return _installation(cell, str(record.interpreter), record.installed, commands, wanted, compiles=bool(built))
 
 
 def _installation(
@@ -151,12 +158,13 @@ def _installation(
 
 
 def _python_specs(python: str) -> list[str]:
-    """The solver prefers CPython to PyPy by itself, and from 3.13 on has a package for each kind of build."""
+    """The solver prefers CPython to PyPy by itself."""
     if python == "latest":
         return ["python", "python-gil"]
-    spec = f"python =={python}" if python.count(".") > 1 else f"python {python}.*"
-    minor = int(python.split(".")[1])
-    return [f"{spec} *_cp3{minor}" if minor >= 13 else spec]
+    version, flags = split_python(python)
+    spec = f"python =={version}" if version.count(".") > 1 else f"python {version}.*"
+    minor = int(version.split(".")[1])
+    return [f"{spec} *_cp3{minor}{flags}" if minor >= 13 else spec]
 
 
 def _wanted(cell: Cell) -> list[Wanted]:
@@ -166,7 +174,7 @@ def _wanted(cell: Cell) -> list[Wanted]:
         if kind in DIRECT:
             found += [_direct(name, extras, value, cell)]
         elif kind is ValueKind.INSTALLED:
-            found += [Wanted(name=name, text=name + extras, kind=None)] * bool(extras)
+            found += [Wanted(name=name, text=name + extras)] * bool(extras)
         elif kind is not ValueKind.NONE:
             bound = "" if kind in (ValueKind.LATEST, ValueKind.PRE) else f"=={value}"
             version = value.removesuffix(".*") if bound else None
@@ -216,6 +224,10 @@ def _hold(name: str) -> str:
     """Pins a package to its installed version."""
     pattern = "cupy(-cuda[0-9x]+|-rocm[0-9-]+)?" if name == "cupy" else name
     return f"(uv pip list --format freeze | grep -E '^{pattern}==' >>held.txt || ! echo {name} is not installed >&2)"
+
+
+def _until(day: str) -> str:
+    return f"--exclude-newer {day}T23:59:59Z"
 
 
 def _spare(names: Iterable[str]) -> str:
