@@ -2,7 +2,7 @@
 #   docker build -t cell -f THIS_FILE . && docker run --rm --network none cell
 
 FROM debian:bookworm-slim AS tools
-ARG APT_MIRROR PIP_INDEX_URL CONDA_CHANNEL=conda-forge UV_DEFAULT_INDEX UV_INDEX CA_CERTIFICATE SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt UV_PYTHON=/opt/cell UV_NO_CACHE=1
+ARG APT_MIRROR PIP_INDEX_URL CONDA_CHANNEL=conda-forge CA_CERTIFICATE SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt
 RUN if [ "$APT_MIRROR" ]; then find /etc/apt/sources.list* -type f | xargs sed -Ei "s|https?://[^/]+|$APT_MIRROR|"; fi && apt-get update && apt-get install -y --no-install-recommends python3-pip && echo "$CA_CERTIFICATE" >>/etc/ssl/certs/ca-certificates.crt && pip install --break-system-packages 'uv==0.13.*' 'py-rattler==0.30.*'
 RUN python3 -c 'import asyncio, os, sys, rattler as r; asyncio.run(r.install(asyncio.run(r.solve(sys.argv[1:2], sys.argv[3:], virtual_packages=r.VirtualPackage.detect())), sys.argv[2], show_progress=False)); os._exit(0)' "$CONDA_CHANNEL" /opt/runtime 'python 3.9.*'
 
@@ -14,10 +14,10 @@ ARG APT_MIRROR
 RUN if [ "$APT_MIRROR" ]; then find /etc/apt/sources.list* -type f | xargs sed -Ei "s|https?://[^/]+|$APT_MIRROR|"; fi
 USER root
 RUN command -v g++ && command -v git || { apt-get update && apt-get install -y --no-install-recommends g++ git make patch && rm -rf /var/lib/apt/lists/*; }
-COPY --from=tools /opt /opt
 COPY --from=tools /usr/local/bin/uv /usr/local/bin/
 COPY --from=tools /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
-ARG APT_MIRROR PIP_INDEX_URL CONDA_CHANNEL=conda-forge UV_DEFAULT_INDEX UV_INDEX CA_CERTIFICATE SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt UV_PYTHON=/opt/cell UV_NO_CACHE=1
+COPY --from=tools /opt /opt
+ARG UV_DEFAULT_INDEX UV_INDEX UV_PYTHON=/opt/cell UV_NO_CACHE=1 SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt
 RUN cd /tmp \
  && uv venv --python /opt/runtime/bin/python /opt/cell \
  && uv pip install --exclude-newer 2023-02-20T23:59:59Z --exclude-newer-package torch=false --exclude-newer-package spacy=false --exclude-newer-package spacy-experimental=false torch==1.13.0 spacy==3.4.2 spacy-experimental==0.6.1

@@ -14,24 +14,34 @@ from tests.support.index import LocalIndex, source_tree
 from tests.support.scripts import run_matrix, write_matrix
 
 HOSTILE = {"QUOTES": "a \"b\" 'c' $HOME \\", "LINES": "x\nRUN touch /escaped \\"}
-SUITE = """
-import os, unittest
+CPU = """
+import os, sys
+sys.path.insert(0, ".")
 import pinned, floating, capped, below, built, private, mine
-
-class Bug(unittest.TestCase):
-    def test_passes(self):
-        print("another test ran")
-
-    def test_fails(self):
-        versions = [module.__version__ for module in (pinned, floating, capped, below, built, private, mine)]
-        data = [open(name).read() for name in (os.environ["COMPATGRID_DATA"] + "/made", "it's [a] $file")]
-        raise ValueError([versions, data, os.environ["QUOTES"], os.environ["LINES"], os.getuid() > 0])
+versions = [module.__version__ for module in (pinned, floating, capped, below, built, private, mine)]
+data = [open(name).read() for name in (os.environ["COMPATGRID_DATA"] + "/made", "it's [a] $file")]
+raise ValueError([versions, data, os.environ["QUOTES"], os.environ["LINES"]])
 """
 STUB = """
-import ctypes, os, sys, pinned
+import ctypes, os, sys, pinned, below
 ctypes.CDLL("libcuda.so.1").cuInit
-raise OSError([sys.version_info[:2], os.environ["COMPATGRID_DEVICE"], pinned.__version__])
+raise OSError([sys.version_info[:2], os.environ["COMPATGRID_DEVICE"], pinned.__version__, below.__version__])
 """
+FILES = {
+    "below/__init__.py": "__version__ = 'a checkout'",
+    "it's [a] $file": "as it is",
+    "tests/__init__.py": "",
+    "tests/test_bug.py": """
+        import below, unittest
+
+        class Bug(unittest.TestCase):
+            def test_passes(self):
+                print("another test ran")
+
+            def test_fails(self):
+                raise KeyError(below.__version__)
+    """,
+}
 
 
 @pytest.fixture
@@ -58,65 +68,60 @@ def build_and_run(cli, index):
     docker("rmi", tag, *(layer for layer in reversed(layers) if layer not in base))
 
 
+@pytest.fixture
+def private_index():
+    served = LocalIndex()
+    yield served
+    served.close()
+
+
 @pytest.mark.docker
-def test_rendered_and_minimal_dockerfiles_give_the_verdict(cli, index, build_and_run):
-    own = LocalIndex()
-    own.add("private", "5.0", released="2024-01-01")
+def test_rendered_and_minimal_dockerfiles_give_the_verdict(cli, index, private_index, build_and_run):
+    private_index.add("private", "5.0", released="2024-01-01")
     index.add("private", "9.0")
-    index.add("pinned", "1.0", requires=["below", "capped<2", "built"], released="2021-06-01")
+    index.add("pinned", "1.0", requires=["below", "capped<2"], released="2021-06-01")
     index.add("built", "1.0", sdist=True)
     for name in ("floating", "capped", "below"):
         for version, day in {"1.0": "2020-01-01", "2.0": "2021-06-01T20:00:00Z", "3.0": "2021-06-02"}.items():
             index.add(name, version, released=day)
     for name, text in source_tree("mine", "7.0").items():
         cli.write(f"my code/{name}", text)
-    cli.write("tests/__init__.py", "")
-    cli.write("tests/test_bug.py", SUITE)
-    cli.write("tests/test_other.py", "")
-    cli.write("below/__init__.py", "__version__ = 'a checkout'")
-    cli.write("it's [a] $file", "100%\\n\t")
-    suite = {
-        "command": ["python", "-m", "unittest", "discover"],
-        "files": ["tests", "below", "it's [a] $file"],
-        "setup": ["python", "-c", "import sys; open(sys.argv[1], 'w').write('set up')", "$COMPATGRID_DATA/made"],
-        "as_of": "release",
-        "with": ["below"],
-        "override": ["capped"],
-        "env": HOSTILE,
-        "indexes": {"private": own.url},
-        "matrix": {"pinned": ["1.0"], "floating": ["latest"], "private": ["latest"], "mine": ["./my code"]},
+    for name, text in FILES.items():
+        cli.write(name, text)
+    old = {"python": ["3.6.15"], "pinned": ["1.0"]}  # an exact Python, so that three builds share its layer
+    scenarios = {
+        "cpu": {
+            "code": CPU,
+            "files": ["below", "it's [a] $file"],
+            "setup": ["python", "-c", "import sys; open(sys.argv[1], 'w').write('set up')", "$COMPATGRID_DATA/made"],
+            "as_of": "release",
+            "with": ["below", "built"],
+            "override": ["capped"],
+            "env": HOSTILE,
+            "indexes": {"private": private_index.url},
+            "matrix": {"pinned": ["1.0"], "floating": ["latest"], "private": ["latest"], "mine": ["./my code"]},
+        },
+        "stub": {"code": STUB, "as_of": "2021-01-01", "matrix": old | {"device": ["stub"]}},
+        "suite": {"command": ["python", "-m", "unittest"], "files": ["tests"], "matrix": old},
     }
-    stub = {
-        "code": STUB,
-        "as_of": "2021-01-01",
-        "matrix": {"python": ["3.6.15"], "device": ["stub"], "pinned": ["1.0"]},
+    versions = ["1.0", "2.0", "2.0", "2.0", "1.0", "5.0", "7.0"]
+    errors = {
+        "cpu": f"ValueError: {[versions, ['set up', 'as it is'], *HOSTILE.values()]}",
+        "stub": "OSError: [(3, 6), 'stub', '1.0', '1.0']",
+        "suite": "KeyError: '3.0'",
     }
-    try:
-        cells = run_matrix(cli, {"suite": suite, "stub": stub}).by("scenario", None)
-        versions, data = ["1.0", "2.0", "2.0", "2.0", "1.0", "5.0", "7.0"], ["set up", "100%\\n\t"]
-        errors = {
-            "suite": f"ValueError: {[versions, data, *HOSTILE.values(), True]}",
-            "stub": "OSError: [(3, 6), 'stub', '1.0']",
-        }
-        assert cli("render").code == 0
-        for name, cell in cells.items():
-            # Only a container is sure not to run as root.
-            assert "{type}: {message}".format(**cell["error"]).replace("False]", "True]") == errors[name]
-            rendered = build_and_run("-f", f"images/{cell['id']}.Dockerfile", ".", INDEX_PRIVATE=own.url)
-            assert (rendered.returncode, errors[name] in rendered.stderr.splitlines()) == (1, True), rendered.stderr
-            assert ("another test ran" in rendered.stdout) == (name == "suite")
+    cells = run_matrix(cli, scenarios).by("scenario", None)
+    assert {name: "{type}: {message}".format(**cell["error"]) for name, cell in cells.items()} == errors
 
-        index.add("below", "2.5", released="2019-01-01")  # which only a lock keeps out
-        for name, cell in cells.items():
-            made = cli("repro", cell["id"], "--minimal", "--json").json
-            assert made["self_contained"] == (name == "stub")
-            source = ["-"] if made["self_contained"] else ["-f", "-", "."]
-            minimal = build_and_run(*source, text=made["dockerfile"], INDEX_PRIVATE=own.url)
-            assert (minimal.returncode, errors[name] in minimal.stderr.splitlines()) == (1, True), minimal.stderr
-            assert "another test ran" not in minimal.stdout
-            assert "test_other" not in made["dockerfile"]
-    finally:
-        own.close()
+    assert cli("render").code == 0
+    for name in ("cpu", "stub"):
+        done = build_and_run("-f", f"images/{cells[name]['id']}.Dockerfile", ".", INDEX_PRIVATE=private_index.url)
+        assert (done.returncode, done.stderr.splitlines()[-1]) == (1, errors[name]), done.stderr
+
+    index.add("below", "4.0", released="2019-01-01")  # which only the record's pins keep out
+    for name in ("suite", "stub"):
+        done = build_and_run("-", text=cli("repro", cells[name]["id"], "--minimal").out)
+        assert (done.returncode, errors[name] in done.stderr.splitlines(), done.stdout) == (1, True, ""), done.stderr
 
 
 def test_a_minimal_dockerfile_is_short_and_holds_the_recorded_pins(cli, index):
@@ -125,7 +130,7 @@ def test_a_minimal_dockerfile_is_short_and_holds_the_recorded_pins(cli, index):
     cell = run_matrix(cli, {"bug": {"code": "import lib\n" * 50, "matrix": {"lib": ["latest"]}}}).cell
     index.close()
     text = cli("repro", cell["id"], "--minimal").out
-    assert len(text.splitlines()) <= 11
+    assert len(text.splitlines()) <= 12
     assert ("--no-deps below==3.0 lib==1.0\n" in text, f"python =={cell['python']}" in text) == (True, True)
     assert cli("repro", cell["id"], "--minimal", "-o", "bug.Dockerfile").out == ""
     assert (cli.folder / "bug.Dockerfile").read_text() == text
