@@ -20,7 +20,7 @@ COPY --from=tools /opt /opt
 ARG UV_DEFAULT_INDEX UV_INDEX UV_PYTHON=/opt/cell UV_NO_CACHE=1 SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt
 RUN cd /tmp \
  && uv venv --python /opt/runtime/bin/python /opt/cell \
- && released() { echo "$1" | uv pip compile - --no-deps --universal --format pylock.toml 2>/dev/null | grep -oE 'upload-time = .{10}' | cut -c15- | sort | head -1; } \
+ && released() { echo "$1" | uv pip compile - --no-deps --universal --format pylock.toml | grep -oE 'upload-time = .{10}' | cut -c15- | sort | head -1; } \
  && day=$(for pin in torch==1.9.0 numpy==1.22.0 thinc==8.1.12; do released "$pin"; done | sort | tail -1) \
  && uv pip install --exclude-newer ${day:?the index gives no upload dates}T23:59:59Z --exclude-newer-package torch=false --exclude-newer-package numpy=false --exclude-newer-package thinc=false torch==1.9.0 numpy==1.22.0 thinc==8.1.12 packaging
 

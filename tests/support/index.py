@@ -192,6 +192,8 @@ class _Handler(BaseHTTPRequestHandler):
             body = body[int(span[1]) : int(span[2]) + 1]
         self.send_response(206 if span else 200)
         self.send_header("Content-Length", str(len(body)))
+        if path.startswith("/simple/") and not index.html:  # uv insists on it
+            self.send_header("Content-Type", "application/vnd.pypi.simple.v1+json")
         self.send_header("Accept-Ranges", "bytes")
         self.end_headers()
         if self.command == "GET":

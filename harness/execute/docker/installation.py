@@ -23,7 +23,7 @@ from harness.text import without_credentials
 NEWEST = "999"  # stands for a floating version, where only a table is asked
 # Prints the day on which a requirement's release was first uploaded.
 RELEASE_DAY = (
-    'released() { echo "$1" | uv pip compile - --no-deps --universal --format pylock.toml 2>/dev/null'
+    'released() { echo "$1" | uv pip compile - --no-deps --universal --format pylock.toml'
     " | grep -oE 'upload-time = .{10}' | cut -c15- | sort | head -1; }"
 )
 # The image is the build's own, so packages go straight into its Python. That may be called python3 only.
