@@ -34,11 +34,19 @@ USE_SYSTEM = (
     "chmod +x /opt/cell/bin/python",
     "(chmod a+x /root /home/* 2>/dev/null || true)",
 )
+# Wheels go beside the Python packages that conda brought, so that uv resolves around those.
+USE_CONDA = (
+    "export UV_PYTHON=/opt/runtime/bin/python PATH=/opt/runtime/bin:$PATH CONDA_PREFIX=/opt/runtime"
+    " CMAKE_PREFIX_PATH=/opt/runtime PKG_CONFIG_PATH=/opt/runtime/lib/pkgconfig",
+)
+USE_VENV = ("uv venv --python /opt/runtime/bin/python /opt/cell",)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Installation:
     runtime: Sequence[str]  # conda's specs; none on the system's Python
+    runtime_day: str | None  # conda's packages are of this day
+    not_in_runtime: Sequence[str]
     stub: str | None  # the release of the stub driver
     cuda_folder: str | None  # a pattern for the toolkit's folder
     commands: Sequence[str]  # for a shell, in order
@@ -108,7 +116,7 @@ def as_defined(cell: Cell) -> Installation:
         spared = _spare(package.name for package in [*pinned, *first]) if cutoff else ""
         commands += [_install(*options, cutoff, spared, [package.text for package in wanted])]
     versions = {package.name: package.version or NEWEST for package in wanted}
-    return _installation(cell, cell.python, versions, commands, wanted, compiles=bool(wanted))
+    return _installation(cell, None, versions, commands, wanted, compiles=bool(wanted))
 
 
 def as_locked(cell: Cell, record: Record) -> Installation:
@@ -132,12 +140,12 @@ def as_locked(cell: Cell, record: Record) -> Installation:
         elif is_built and as_of != "release":  # a record from before build tools were kept
             options += [_until(record.time[:10] if as_of == "today" else as_of), _spare(p.name for p in packages)]
         commands += [_install(*options, [package.text for package in packages])]
-    return _installation(cell, str(record.interpreter), record.installed, commands, wanted, compiles=bool(built))
+    return _installation(cell, record, record.installed, commands, wanted, compiles=bool(built))
 
 
 def _installation(
     cell: Cell,
-    python: str,
+    record: Record | None,
     versions: Mapping[str, str],
     commands: Sequence[str],
     wanted: Sequence[Wanted],
@@ -146,11 +154,19 @@ def _installation(
 ) -> Installation:
     cuda, own = toolkit(cell.device, cell.axes.get("cuda"), versions), _own_indexes(cell)
     libraries, system = toolkit_specs(cell.device, cell.axes.get("cuda"), versions), cell.python == SYSTEM
+    if system and cell.uses_conda:
+        raise Unrunnable("conda-forge's packages cannot be added to `python: system`")
+    specs = [] if system else [*_python_specs(str(record.interpreter) if record else cell.python), *libraries]
+    if cell.uses_conda:
+        specs = record.runtime.split() if record else [*specs, *_conda_specs(cell)]
+    dated = cell.uses_conda and not record and cell.settings.as_of not in ("today", "release")
     return Installation(
-        runtime=[] if system else [*_python_specs(python), *libraries],
+        runtime=specs,
+        runtime_day=cell.settings.as_of if dated else None,
+        not_in_runtime=[f"{name} <0.0a0" for name, value in cell.conda_axes.items() if value == "none"],
         stub=stub_release(cuda) if cell.device == "stub" else None,
         cuda_folder="/opt/runtime" + "/targets/*" * is_split(cuda) if cuda and not system else None,
-        commands=[*(USE_SYSTEM if system else ["uv venv --python /opt/runtime/bin/python /opt/cell"]), *commands],
+        commands=[*(USE_SYSTEM if system else USE_CONDA if cell.uses_conda else USE_VENV), *commands],
         sources={package.path: _source_folder(package.name, package.path) for package in wanted if package.path},
         index_arguments=[own[package.name] for package in wanted if package.name in own],
         compiles=compiles,
@@ -165,6 +181,12 @@ def _python_specs(python: str) -> list[str]:
     spec = f"python =={version}" if version.count(".") > 1 else f"python {version}.*"
     minor = int(version.split(".")[1])
     return [f"{spec} *_cp3{minor}{flags}" if minor >= 13 else spec]
+
+
+def _conda_specs(cell: Cell) -> list[str]:
+    forms = {ValueKind.EXACT: "{} =={}", ValueKind.WILDCARD: "{} {}", ValueKind.LATEST: "{}"}
+    axes = [forms[kind_of(value)].format(name, value) for name, value in cell.conda_axes.items() if value != "none"]
+    return [*axes, *cell.settings.conda]
 
 
 def _wanted(cell: Cell) -> list[Wanted]:

@@ -15,6 +15,7 @@ from harness.model.cell import Cell
 from harness.text import without_credentials
 
 MOST_INLINE_BYTES = 12 * 1024  # even with every byte escaped, their line stays within Docker's limit of 64 kB
+ACTIVATE = ("bash", "-c", 'for s in /opt/runtime/etc/conda/activate.d/*.sh; do [ -f $s ] && . $s; done; exec "$@"', "-")
 PLACES = {"COMPATGRID_DATA": "/opt/data", "COMPATGRID_JUNIT": "/tmp/cell/junit.xml"}
 
 
@@ -54,9 +55,10 @@ def workload(cell: Cell, packages: Sequence[str], *, inline: bool = False, test:
     places = {name: place for name, place in PLACES.items() if cell.settings.setup or name != "COMPATGRID_DATA"}
     # ENV cannot hold a line break, and a command's arguments can.
     odd = [f"{name}={value}" for name, value in env.items() if not value.isprintable()]
+    start = [*(ACTIVATE if cell.uses_conda else []), *(["env", *odd] if odd else [])]
 
     def runnable(words: Sequence[str]) -> list[str]:
-        return [*(["env", *odd] if odd else []), *(_expand(without_credentials(word), env | places) for word in words)]
+        return [*start, *(_expand(without_credentials(word), env | places) for word in words)]
 
     return Workload(
         copies=dict(sorted(copies.items())),
