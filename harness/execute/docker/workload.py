@@ -37,7 +37,7 @@ def workload(cell: Cell, packages: Sequence[str], *, inline: bool = False, test:
     found, root = find_files(cell, ()), cell.scenario.root
     script, kept, test_packages = _without_shadows(list(found.paths), found.script, packages)
     paths = {name: found.paths[found.script if name == script and found.script else name] for name in kept}
-    command = ["python", script] if script else list(cell.scenario.command)
+    command = [*(["python", script] if script else cell.scenario.command), *cell.scenario.arguments]
     if test and not script:
         command, paths = narrow_to(test, command, paths)
     if (texts := _read_texts(paths) if inline else None) is not None:
