@@ -1,8 +1,8 @@
 """The words for a suite's counts and failed tests, which every view shares."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from harness.judge.known import failed_tests
 from harness.matrix.blocks import Known
@@ -59,23 +59,23 @@ class ListedTests:
         return [test + remark for test, remark in self.tests] + [f"and {self.more:,} more"] * bool(self.more)
 
 
-def listing(cells: Sequence[Iterable[tuple[str, str | None]]], most: int) -> ListedTests:
-    """Takes each cell's tests, with the known issue of each. Those with none come first, then the commonest."""
-    found = Counter(pair for tests in cells for pair in tests)
+def listing(cells: Sequence[Iterable[tuple[str, str | None]]], most: int, unsaid: str | None = None) -> ListedTests:
+    """Takes each cell's tests, with the known issue of each. Those that lack one come first, then the commonest."""
+    found: dict[str, list[str | None]] = {}
+    for test, issue in chain.from_iterable(cells):
+        found.setdefault(test, []).append(issue)
     tests = []
-    for (test, issue), count in sorted(found.items(), key=lambda item: (bool(item[0][1]), -item[1]))[:most]:
-        remarks = [f"known: {issue}"] * bool(issue) + [f"in {count:,} of {len(cells):,} cells"] * (count < len(cells))
+    for test, issues in sorted(found.items(), key=lambda item: (all(item[1]), -len(item[1])))[:most]:
+        names = ", ".join(dict.fromkeys(filter(None, issues))) if all(issues) else ""
+        remarks = [f"known: {names}"] if names not in ("", unsaid) else []
+        remarks += [f"in {len(issues):,} of {len(cells):,} cells"] if len(issues) < len(cells) else []
         tests.append((shorten(test, LONGEST_ID), f" ({'; '.join(remarks)})" if remarks else ""))
     return ListedTests(tests, len(found) - len(tests))
 
 
 def failed_listing(records: Iterable[Record], known: Sequence[Known], most: int) -> ListedTests:
-    """The issue that a `known` cell is named after is not repeated for each test."""
-    return listing(
-        [
-            [(test, None if issue == record.known else issue) for test, issue in failed_tests(record, known).items()]
-            for record in records
-            if record.failures
-        ],
-        most,
-    )
+    """An issue that all of these cells are named after is not repeated for each test."""
+    failed = [record for record in records if record.failures]
+    names = {record.known for record in failed}
+    cells = [failed_tests(record, known).items() for record in failed]
+    return listing(cells, most, unsaid=names.pop() if len(names) == 1 else None)

@@ -105,6 +105,12 @@ def test_a_known_cell_regresses_only_by_a_failure_that_no_entry_covers(view, tmp
     assert "m::old (known: old)" in view("report").out
 
 
+def test_a_test_is_listed_once_though_it_is_known_in_only_some_cells(view, tmp_path):
+    cells = [suite(tmp_path, RED, lib=lib) for lib in "12"]
+    project(tmp_path, cells, known={"old": {"test": "m::old", "where": {"lib": 1}}})
+    assert "Failed tests:\n\n- `m::old`\n\n" in view("report", "--compact").out
+
+
 def test_runs_in_other_folders_bring_their_own_tests(view, tmp_path):
     for night, tests in ((1, RED), (2, {"m::old": "failed"})):
         store(tmp_path / f"{night}/results", [suite(tmp_path / str(night), tests, night=night)])

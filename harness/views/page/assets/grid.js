@@ -33,7 +33,8 @@ function square(members, axes, dense) {
   const text = ({ length }, { symbol, label, marks }) => {
     const words = dense ? "" : parts.length > 1 ? marks.join(", ") : tests?.[0] ? `${label}, ${tests[0]}` : label;
     const count = !dense && members.length > 1 && ` ${length}`;
-    return [symbol, count, marks.length > 0 && make("sup", {}, "*"), words && make("i", {}, ` ${words}`)];
+    const brief = !dense && tests?.[0].includes(" of ") && make("small", { class: "brief" }, tests[0].replace(" of ", "/"));
+    return [symbol, count, marks.length > 0 && make("sup", {}, "*"), words && make("i", {}, ` ${words}`), brief];
   };
   const told = parts.map((part) => (members.length > 1 ? `${part.length} ` : "") + part[0].look.label).join(", ");
   const title = [spell(members[0], axes), told, tests?.[1], members.length === 1 && members[0].look.known?.name].filter(Boolean);
