@@ -1,6 +1,7 @@
 version: 1
 
 # default: five bugs. quick: a first look, with no torch. published: the bugs, and what works today. nightly: today, on a GPU.
+# host: today's thinc and spaCy, on a GPU host's own Python, torch and cupy.
 defaults:
   profiles: [default, published]
 
@@ -39,6 +40,12 @@ scenarios:
         with: []
         expect: [pass, conflict]  # a cap may keep a pre-release out
         matrix: {python: [3.12], device: [cuda], cupy-cuda13x: [pre], torch: [pre], thinc: [pre]}
+      - &host
+        profiles: [host]
+        as_of: today
+        with: []
+        expect: [pass]
+        matrix: {python: [system], device: [cuda], cupy: [installed], torch: [installed], thinc: [latest]}
 
   grad_scaler:
     with: [packaging]
@@ -59,12 +66,13 @@ scenarios:
           env.MIXED_PRECISION: [on, off]
       - *nightly
       - *nightly-pre
+      - *host
 
   pytorch_allocator:
     with: [packaging]
     as_of: 2022-08-10
     matrix: {python: [3.9], device: [cuda], cuda: [10.2], cupy: [10.6.0], torch: [1.10.0], thinc: [8.0.14, 8.1.0]}
-    blocks: [*nightly, *nightly-pre]
+    blocks: [*nightly, *nightly-pre, *host]
 
   scatter_add:
     as_of: 2020-12-15
@@ -79,6 +87,7 @@ scenarios:
         as_of: today
         expect: [pass]
         matrix: {python: [3.12], device: [cuda], cuda: [13.0], cupy: [latest, pre], thinc: [latest]}
+      - {<<: *host, matrix: {python: [system], device: [cuda], cupy: [installed], thinc: [latest]}}
 
   coref_indexing:
     as_of: 2023-02-20
@@ -108,6 +117,7 @@ scenarios:
         with: []
         expect: [pass]
         matrix: {python: [3.12], device: [cuda], cuda: [13.0], cupy: [latest, pre], spacy: [latest]}
+      - &host-spacy {<<: *host, matrix: {python: [system], device: [cuda], cupy: [installed], spacy: [latest]}}
 
   spacy_train:
     profiles: [published]
@@ -127,6 +137,7 @@ scenarios:
         matrix: {python: [3.11], spacy: [3.7.5], thinc: [8.2.4, 8.2.5], numpy: [1.26.4, 2.0.0]}
         include:
           - {python: 3.11, spacy: 3.8.2, thinc: 8.3.0, numpy: 2.0.0}
+      - *host-spacy
 
   torch_train:
     profiles: [published]
@@ -137,6 +148,22 @@ scenarios:
       numpy: [1.26.4, latest]
     blocks:
       - matrix: {python: [3.15], torch: [2.15.*, 2.16.*], thinc: [8.3.14, latest], numpy: [latest]}
+      - *host
+
+# Whom thinc's next pre-release breaks. `compatgrid downstream` runs it, and so does the nightly.
+downstream:
+  package: thinc
+  candidate: pre
+  matrix: {python: [3.12]}
+  dependents:
+    spacy:  # the quick part of its suite that leans on thinc
+      command: >-
+        python -m pytest --pyargs spacy.tests.test_models spacy.tests.pipeline.test_models
+        spacy.tests.pipeline.test_tagger spacy.tests.pipeline.test_tok2vec spacy.tests.training.test_pretraining
+      with: [hypothesis, mock]
+    spacy-legacy: {with: [spacy]}
+    sense2vec:
+    negspacy:
 
 known:
   dlpack-capsule:

@@ -86,6 +86,27 @@ jobs:
       - run: docker pull debian:bookworm-slim
       - run: python3 bootstrap.py -s tests -- -m gpu --require gpu --numprocesses=0
 
+  downstream:
+    runs-on: ${{ fromJSON(vars.COMPATGRID_CPU_RUNNER || '["ubuntu-latest"]') }}
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/setup
+      - uses: actions/cache@v6  # so that the baselines are reused
+        with:
+          path: downstream-results
+          key: compatgrid-downstream-${{ github.run_id }}
+          restore-keys: compatgrid-downstream-
+      - run: .github/nightly/downstream.sh
+      - if: always()
+        uses: actions/upload-artifact@v7
+        with:
+          name: downstream
+          overwrite: true
+          path: downstream
+
   merge:
     needs: [plan, shard]
     if: ${{ !cancelled() && needs.plan.result == 'success' }}

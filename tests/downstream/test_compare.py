@@ -24,9 +24,9 @@ def attempt(tests):
         ([{"a": S, "b": P}], [{"a": F, "b": P}], {"newly_failing": ("a",)}),
         ([{"a": P}, {"a": P}], [{"a": F}, {"a": P}], {"flaky": ("a",)}),
         ([{"a": P}, {"a": F}], [{"a": F}, {"a": F}], {"flaky": ("a",)}),
-        ([{"t.m::a": P, "t.n::a": P}], [{"t.m": F, "t.n::a": P}], {"newly_failing": ("t.m",)}),  # it no longer imports
+        ([{"t.m::a": P}], [{"t.m": F}], {"newly_failing": ("t.m",), "no_longer_run": ("t.m::a",)}),  # no import
         ([{"t.m": F, "t.n::a": P}], [{"t.m.Case::a": F, "t.n::a": P}], {}),  # it never imported before
-        ([{"a": F, "b": P}], ["fail"], {"newly_failing": (WHOLE,)}),  # a crash, or a conftest.py that fails
+        ([{"a": F, "b": P}], ["fail"], {"newly_failing": (WHOLE,), "no_longer_run": ("b",)}),  # a crash
         (["pass", "pass"], ["fail", "pass"], {"flaky": (WHOLE,)}),
         (["pass"], ["flaky"], {"flaky": (WHOLE,)}),
     ],

@@ -55,12 +55,13 @@ def test_coin():
     publish(
         index, "hurt", {"test_a.py": FINE + LEGACY + "def test_red(): 1 / 0", "test_b.py": "from lib import legacy"}
     )
-    publish(index, "capped", {"test_a.py": FINE + LEGACY}, requires=["lib<2"])
+    publish(index, "capped", {"test_a.py": FINE + LEGACY}, requires=["lib<2"], **{"test-requirements.txt": "helper>9"})
     publish(index, "moody", {"test_a.py": FINE + coin}, requires=["lib", "bystander"])
     publish(index, "strict", {"test_a.py": "import lib\ndef test_aging(): lib.aging()\n" + FINE}, **strict)
+    publish(index, "dated", {"test_a.py": "import warnings; warnings.warn('old')\n" + FINE + LEGACY}, **strict)
     publish(index, "hopeless", {"test_a.py": "def test_red(): 1 / 0"})
     publish(index, "untested", code="import brought")
-    names = ("hurt", "capped", "moody", "strict", "hopeless", "untested", "mistyped")
+    names = ("hurt", "capped", "moody", "strict", "dated", "hopeless", "untested", "mistyped")
     result = downstream(*names, more=["-o", "comment.md", "-o", "page.html"])
     found = by_name(result)
     assert {name: (one["outcome"], one["newly_failing"]) for name, one in found.items()} == {
@@ -68,12 +69,14 @@ def test_coin():
         "capped": ("broken", ["tests.test_a::test_legacy"]),
         "moody": ("unaffected", []),
         "strict": ("broken", ["tests.test_a::test_aging"]),
+        "dated": ("broken", ["tests.test_a::test_legacy"]),
         "hopeless": ("inconclusive", []),
         "untested": ("broken", []),  # it leaned on a package that the candidate no longer brings
         "mistyped": ("error", []),
     }
     assert result.code == 1 and "other people's tests" in result.err
     assert [name for name in names if found[name]["forced"]] == ["capped"]
+    assert "ran without helper>9" in found["capped"]["notes"][0]
     assert [name for name in names if found[name]["warnings_only"]] == ["strict"]
     assert (found["untested"]["tested"], found["moody"]["flaky"]) == ("import", ["tests.test_a::test_coin"])
     # A newer bystander would now install, and is held.
@@ -82,7 +85,7 @@ def test_coin():
         ("helper", None, "2.0"),
     ]
     first, *_, last = result.json["causes"]
-    assert (first["type"], sorted(first["tests"])) == ("AttributeError", ["capped", "hurt"])
+    assert (first["type"], sorted(first["tests"])) == ("AttributeError", ["capped", "dated", "hurt"])
     assert (last["type"], last["warning"]) == ("DeprecationWarning", True)
     comment, page = ((cli.folder / name).read_text() for name in ("comment.md", "page.html"))
     assert "broken (warnings only)" in comment and "`DeprecationWarning: use <b>new</b>`" in comment

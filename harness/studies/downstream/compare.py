@@ -60,7 +60,7 @@ def differences(baseline: Sequence[SuiteAttempt], candidate: Sequence[SuiteAttem
     return Differences(
         newly_failing=tuple(failing),
         newly_passing=tuple(passing),
-        no_longer_run=tuple(test for test in gone if WHOLE not in failing and not _is_within(test, set(failing))),
+        no_longer_run=tuple(gone),
         flaky=tuple(flaky),
     )
 

@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 
 from harness.adopt.package import read_package
 from harness.adopt.suite import SuiteSetup, find_suite
-from harness.errors import Conflict, Unavailable, Unrunnable, UsageError
+from harness.errors import Conflict, HarnessError, Unavailable, Unrunnable, UsageError
 from harness.matrix.blocks import Dependent, Downstream
 from harness.model.axes import FLOATING, ValueKind, is_version, kind_of, package_of
 from harness.model.cell import Cell, Scenario, cell_id
@@ -56,14 +56,11 @@ def find_baseline(runner: CellRunner, request: Downstream, dependent: Dependent,
     command = dependent.command or tuple(word for word in (suite.command if suite else ()) if "JUNIT" not in word)
     tested = with_pytest_options(replace(tested, scenario=replace(scenario, command=command)), WHOLE_SUITE)
     named = {canonicalize_name(Requirement(text).name) for text in settings.requirements}
-    runner_only = ["pytest"] * (runs_pytest(tested) and "pytest" not in named)
-    found = list(_without_bounds(suite.requirements, request.package, named)) if suite else runner_only
-    cell, notes = _installable(runner, configure(tested, requirements=(*found, *settings.requirements)), request), []
-    if found != runner_only and (reason := why_not(runner, cell)):
-        bare = _installable(runner, configure(tested, requirements=(*runner_only, *settings.requirements)), request)
-        if not why_not(runner, bare):
-            cell = bare
-            notes.append(f"Its tests ran without their requirements, which cannot be installed: {reason}")
+    found = [*(suite.requirements if suite else ()), *["pytest"] * runs_pytest(tested)]
+    cell, left_out = _with_most(
+        runner, request, tested, list(dict.fromkeys(_without_bounds(found, request.package, named)))
+    )
+    notes = [f"Its tests ran without {', '.join(left_out)}, which cannot be installed with it."] * bool(left_out)
     return Baseline(cell=named_cell(cell, request), version=version, tested="suite", notes=tuple(notes))
 
 
@@ -115,6 +112,27 @@ def _without_bounds(requirements: Sequence[str], package: str, named: Collection
             requirement.specifier = SpecifierSet()
         if canonicalize_name(requirement.name) not in named:
             yield str(requirement)
+
+
+def _with_most(runner: CellRunner, request: Downstream, cell: Cell, wanted: list[str]) -> tuple[Cell, list[str]]:
+    """The cell with as many of these requirements as can be installed, and the others."""
+
+    def adding(requirements: list[str]) -> Cell | None:
+        made = configure(cell, requirements=(*requirements, *cell.settings.requirements))
+        try:
+            return None if why_not(runner, made := _installable(runner, made, request)) else made
+        except HarnessError:  # such as a tool that needs a compiler which the host lacks
+            return None
+
+    if whole := adding(wanted):
+        return whole, []
+    kept: list[str] = []
+    if not (best := adding(kept)):  # measuring it records why
+        return configure(cell, requirements=(*wanted, *cell.settings.requirements)), []
+    for requirement in wanted:
+        if better := adding([*kept, requirement]):
+            best, kept = better, [*kept, requirement]
+    return best, [requirement for requirement in wanted if requirement not in kept]
 
 
 def _installable(runner: CellRunner, cell: Cell, request: Downstream) -> Cell:

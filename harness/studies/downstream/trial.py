@@ -1,7 +1,9 @@
 """Tries the candidate on each dependent."""
 
 import logging
+import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -9,7 +11,7 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from harness.errors import CompatgridError
+from harness.errors import CompatgridError, Unrunnable
 from harness.matrix.blocks import Block, Dependent, Downstream, Matrix
 from harness.matrix.expand import Selection, expand
 from harness.matrix.selectors import Selector
@@ -71,19 +73,25 @@ class DependentTrials:
         """Each result says more than the one before."""
         found = find_baseline(self._runner, self._request, dependent, result.axes)
         record = self._runner.measure(found.cell)
+        if self._fails_only_on_warnings(found.cell, record):
+            note = "Its warnings are errors even with the baseline, so both sides ran with `-W default`."
+            found = replace(found, cell=self._lenient(found.cell), notes=(*found.notes, note))
+            record = self._runner.measure(found.cell)
         version = record.installed.get(result.name, without_credentials(found.version))
         yield (result := replace(result, version=version, tested=found.tested, notes=found.notes, baseline=record))
         if record.status is Status.UNAVAILABLE and not self._exists(found.cell, dependent.name):
             raise Unmeasured(headline(record))
         if not (before := self._attempt(record, "baseline")).shows_something:
-            reason = f"Nothing passes with the baseline: {headline(record)}"
+            lacks_module = record.error and record.error.type == "ModuleNotFoundError"
+            cure = ". If its tests need that, add the package to `with`." if lacks_module else ""
+            reason = f"Nothing passes with the baseline: {headline(record)}{cure}"
             yield replace(result, outcome=Effect.INCONCLUSIVE, reason=reason)
             return
 
         cell = candidate_cell(self._runner, self._request, found.cell, record)
         tried = self._runner.measure(cell)
         moved = version_changes(record.installed, tried.installed) if tried.installed else []
-        notes = (*result.notes, *self._notes(result.name, record, tried))
+        notes = (*result.notes, *self._notes(result.name, found.cell, record, tried))
         changed = tuple(change for change in moved if change.package != self._package)
         yield (result := replace(result, candidate=tried, changed=changed, notes=notes))
         if tried.status is Status.UNAVAILABLE or (tried.error and tried.error.phase == "build"):
@@ -131,8 +139,7 @@ class DependentTrials:
         """A run in which no warning is an error tells a warning from a break, even from one that hides behind it."""
         lenient = None
         if found.newly_failing and runs_pytest(cell) and not after[0].hung:
-            cell = named_cell(with_pytest_options(cell, ("-W", "default")), self._request, lenient=cell.id)
-            lenient = self._attempt(self._runner.measure(cell), "candidate")
+            lenient = self._attempt(self._runner.measure(self._lenient(cell)), "candidate")
         for test in found.newly_failing:
             failure = next(filter(None, (attempt.failure(test) for attempt in after)), None)
             failure = failure or Failure(type="Failure", message="", test=test or None)
@@ -141,6 +148,16 @@ class DependentTrials:
             else:
                 failure = (lenient and lenient.failure(test)) or failure
                 yield NewFailure(failure=failure, is_warning=failure.type.endswith("Warning"))
+
+    def _lenient(self, cell: Cell) -> Cell:
+        return named_cell(with_pytest_options(cell, ("-W", "default")), self._request, lenient=cell.id)
+
+    def _fails_only_on_warnings(self, cell: Cell, record: Record) -> bool:
+        """As an old suite does beside the newer releases of its other dependencies."""
+        warned = record.error and re.search(
+            r"^\w*Warning$|^E +[\w.]*Warning: ", f"{record.error.type}\n{record.log}", re.M
+        )
+        return bool(warned) and runs_pytest(cell) and not (record.tests or {}).get("passed")
 
     def _attempt(self, record: Record, side: str) -> SuiteAttempt:
         if not record.is_verdict:
@@ -160,14 +177,16 @@ class DependentTrials:
             for axis, value in asked.items()
         )
 
-    def _notes(self, name: str, baseline: Record, candidate: Record) -> Iterator[str]:
+    def _notes(self, name: str, cell: Cell, baseline: Record, candidate: Record) -> Iterator[str]:
         package, bound = self._package, baseline.declared.get(name, {}).get(self._package)
         for side, record in (("baseline", baseline), ("candidate", candidate)):
             if record.forced and (version := record.installed.get(package)):
                 is_own = bound and not SpecifierSet(bound).contains(version, prereleases=True)
                 whose = f"Its own bound, {package}{bound}," if is_own else f"Another package's bound on {package}"
                 yield f"{whose} forbids the {side}, and was ignored."
-        if bound is None:
-            yield f"It does not itself require {package}, so its tests may not use it."
+        with suppress(Unrunnable):
+            alone = replace(cell, axes={axis: v for axis, v in cell.axes.items() if axis != self._request.package})
+            if bound is None and package not in self._runner.lock(alone).versions:
+                yield f"Neither it nor its tests require {package}, so they may not use it."
         if failed := (baseline.tests or {}).get("failed"):
             yield f"With the baseline, {plural(failed, 'test')} failed already, and can show nothing."
