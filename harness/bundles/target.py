@@ -112,7 +112,11 @@ class TargetExecutor:
         elif runtime.system:
             ours = _ignoring_skip(lambda: here.system_python(job.base_image, job.apt))
             if not ours or (ours.version, ours.versions) != (runtime.python, runtime.system.versions):
+                if job.step == "writer":
+                    raise Skipped("it runs on the host that packs, which lacks the target's Python; set writer.python")
                 raise Skipped("its `setup` needs both the network and the target's own Python; put the data in `files`")
+        if (job.step, job.device) == ("writer", "cuda"):
+            raise Skipped("it runs on the host that packs, and cannot use the target's card; drop writer.device")
         device = "cpu" if job.device == "cuda" else job.device
         return replace(job, lock=replace(job.lock, runtime=runtime), device=device, gpu=None)
 

@@ -72,7 +72,8 @@ def command(
         project = open_project([target] if target else None, selecting)
         folder, question = project.results, between_ends(project.matrix, project.selection, over, good, bad)
     elif target and not target.endswith(".py") and (over, good, bad) == (None, None, None):
-        if selecting.axes or selecting.requirements or selecting.profiles or selecting.where or selecting.cells:
+        choices = selecting.profiles, selecting.where, selecting.cells
+        if selecting.axes or selecting.requirements or selecting.writer or any(choices):
             raise UsageError("a cell's id says all; drop the flags that select cells, or add --over, --good and --bad")
         folder = results_folder(file, results)
         question = since_last_pass(target, optional_matrix(file), folder, read_settings(selecting.settings))

@@ -59,6 +59,9 @@ class SelectFlags:
     files: Annotated[
         list[str] | None, Option("--files", metavar="PATH", help="A file, folder or pattern that a script must see.")
     ] = None
+    writer: Annotated[
+        Path | None, Option("--writer", metavar="SCRIPT", help="A script that writes the data which a script reads.")
+    ] = None
     apt: Annotated[
         list[str] | None, Option("--apt", metavar="PACKAGE", help="A Debian package for every cell of a script.")
     ] = None

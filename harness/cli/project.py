@@ -46,13 +46,15 @@ def open_project(targets: Sequence[str] | None, flags: SelectFlags) -> Project:
     if any(name.endswith(".py") for name in names):
         if len(names) > 1:
             raise UsageError("give one script, or the names of scenarios in the matrix file, not both or more")
-        matrix, names = adhoc_matrix(Path(names[0]), flags.axes or (), read_settings(flags.settings)), ()
+        matrix, names = adhoc_matrix(Path(names[0]), flags.axes or (), read_settings(flags.settings), flags.writer), ()
         if file:
             matrix = replace(matrix, known=load_matrix(file).known)
     elif flags.axes or flags.requirements or flags.files:
         raise UsageError(
             "--axis, --with and --files go with a script (run repro.py --axis ...); narrow a matrix with --where"
         )
+    elif flags.writer:
+        raise UsageError("--writer goes with a script; in a matrix file, write `writer: {script: save.py}`")
     elif flags.apt or flags.conda:
         raise UsageError("--apt and --conda go with a script; in a matrix file, write them as settings")
     else:

@@ -15,6 +15,7 @@ from harness.model.cell import Cell
 from harness.model.job import Job
 from harness.model.record import Record
 from harness.pipeline.jobs import JobMaker
+from harness.pipeline.writers import Writers
 from harness.resolve.catalog import open_catalog
 from harness.resolve.replay import as_recorded
 from harness.results.history import find_histories, read_histories
@@ -34,7 +35,12 @@ def open_cell(
         try:
             if here:
                 maker.check_host(pinned)
-            resolved = maker.resolve(pinned, maker.resolver.lock(pinned), for_this_host=here)
+            lock, writer = maker.resolver.lock(pinned), record.writer if record else None
+            if not (writer and writer.output and store.inputs.has_output(writer.output)):  # the very data that it read
+                writer, problem = Writers(store, executor, maker).run(pinned)
+                if problem:
+                    raise problem
+            resolved = maker.resolve(pinned, lock, writer, for_this_host=here)
         except Unrunnable as error:
             raise UsageError(f"{cell.id} has no environment here: {error}") from None
         yield cell, maker.complete(resolved), store, executor

@@ -37,7 +37,7 @@ def write_job(folder: Path, job: Job, store: Store) -> None:
     script, test_packages = job.script, list[str]()
     if job.step != "build":
         script, test_packages = remove_shadows(folder / "work", script, installed)
-    command = ["python", script] if script and job.step == "scenario" else list(job.command)
+    command = ["python", script] if script and job.step in ("scenario", "writer") else list(job.command)
     paths = _paths(job)
     if job.network and os.path.isfile(certificates := store.index.config.certificates or ""):
         shutil.copyfile(certificates, folder / "certificates.pem")
@@ -50,7 +50,7 @@ def write_job(folder: Path, job: Job, store: Store) -> None:
         "system": runtime.is_layered and ("python" if job.step == "build" else "packages"),  # what of it the cell sees
         "conda": bool(runtime.requested),
         "pass_env": job.pass_env,
-        "before": _gpu_checks(job.lock.versions) if (job.device, job.step) == ("cuda", "scenario") else [],
+        "before": _gpu_checks(job.lock.versions) if job.device == "cuda" and job.step in ("scenario", "writer") else [],
         "env": dict(job.env),
         "paths": {name: places for name, places in paths.items() if name not in job.env or name.endswith("PATH")},
         "keep": job.keep if job.step == "scenario" else None,

@@ -116,7 +116,9 @@ class LocalExecutor(HostExecutor):
             elif prefix:
                 (root / "runtime").symlink_to(prefix)
             folders = store.folders(job)
-            tree = store.lay_out(root, job.lock, folders, str(prefix), private=job.private, seen_at=str(root))
+            tree = store.lay_out(
+                root, job.lock, folders, str(prefix), private=job.private, copy_data=job.copy_data, seen_at=str(root)
+            )
             (root / "data").mkdir(exist_ok=True)
             write_job(root / "job", job, store)
             yield root, tree

@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -16,24 +17,31 @@ from harness.matrix.selectors import read_where
 from harness.matrix.shape import describe_problem
 from harness.matrix.values import check_path, read_value
 from harness.model.axes import Value, package_of, read_axis
-from harness.model.cell import Scenario
+from harness.model.cell import Scenario, Writer
 from harness.model.settings import Settings
 from harness.text import secrets_in, without_credentials
 
 
-def adhoc_matrix(script: Path, axes: Sequence[str], settings: Settings) -> Matrix:
+def adhoc_matrix(script: Path, axes: Sequence[str], settings: Settings, writer: Path | None = None) -> Matrix:
     if not script.is_file():
         raise UsageError(f"there is no script {script}")
+    if writer and not writer.is_file():
+        raise UsageError(f"--writer: there is no script {writer}")
     root = Path.cwd()
     for pattern in settings.files:
         if not (os.path.exists(pattern) or glob.glob(pattern, recursive=True)):
             raise UsageError(f"--files: nothing matches {pattern!r}")
     scenario = Scenario(name=script.stem, root=root, script=str(script))
+    if writer:  # which has no flags of its own, and so shares --files
+        own = Settings(files=settings.files) if settings.files else Settings()
+        scenario = replace(scenario, writer=Writer(script=str(writer), settings=own))
     check_script(scenario)
     # Other requirements ask another question; another date asks the same one again.
     needs = {"with": settings.requirements, "apt": settings.apt, "conda": settings.conda}
+    needs["writer"] = (writer.stem,) if writer else ()
     marks = {name: sorted(listed) for name, listed in needs.items() if listed}
-    return Matrix(root=root, blocks=(Block(scenario=scenario, settings=settings, axes=read_axes(axes), marks=marks),))
+    block = Block(scenario=scenario, settings=settings, axes=read_axes(axes, has_writer=bool(writer)), marks=marks)
+    return Matrix(root=root, blocks=(block,))
 
 
 def read_settings(flags: Mapping[str, object]) -> Settings:
@@ -68,13 +76,13 @@ def read_selection(
     )
 
 
-def read_axes(flags: Sequence[str]) -> dict[str, tuple[Value, ...]]:
+def read_axes(flags: Sequence[str], *, has_writer: bool = False) -> dict[str, tuple[Value, ...]]:
     axes: dict[str, tuple[Value, ...]] = {}
     for flag in flags:
         try:
             if not (found := re.fullmatch(r"([^=<>!~]+)=(.*)", flag, re.DOTALL)):
                 raise ValueError("write NAME=VALUE,VALUE, such as numpy=1.26.4,2.0.0 or numpy=1.26.0..2.0.0")
-            axis = read_axis(found[1])
+            axis = read_axis(found[1], has_writer=has_writer)
             if package_of(axis) in map(package_of, axes):
                 raise ValueError(f"{package_of(axis)} is an axis twice; list its values in one --axis")
             axes[axis] = tuple(dict.fromkeys(read_value(axis, value) for value in found[2].split(",")))

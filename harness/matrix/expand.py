@@ -15,7 +15,7 @@ from harness.matrix.blocks import MOST_CELLS, Block, Matrix
 from harness.matrix.scripts import check_script
 from harness.matrix.selectors import Selector, matches
 from harness.matrix.siblings import Siblings
-from harness.model.axes import Range, identity
+from harness.model.axes import WRITER, Range, identity, is_python
 from harness.model.cell import Cell, cell_id
 from harness.model.settings import Settings
 from harness.text import without_credentials
@@ -101,7 +101,7 @@ def select_blocks(matrix: Matrix, selection: Selection) -> list[Block]:
     if named and not blocks:
         profiles = sorted({name for block in named for name in block.settings.profiles})
         raise UsageError(f"no cell is selected in this profile; add --profile {' or '.join(profiles)}")
-    axes = {"python", "device", *(axis for block in matrix.blocks for axis in block.axes)}
+    axes = {axis for block in matrix.blocks for axis in (*block.scenario.default_axes, *block.axes)}
     for condition in selection.where:
         if not condition.subject(axes):
             shown = without_credentials(str(condition))
@@ -115,7 +115,7 @@ def _settings(block: Block, selection: Selection) -> Settings:
 
 def _contexts(block: Block, selection: Selection) -> Iterator[Cell]:
     """The releases of cupy depend on the toolkit, and Python's on the image's platform. Ranges are read for each."""
-    axes = [axis for axis in ("cuda", "base_image") if axis in block.axes]
+    axes = [axis for axis in ("cuda", "base_image", f"{WRITER}cuda", f"{WRITER}base_image") if axis in block.axes]
     for values in product(*(block.axes[axis] for axis in axes)):
         settled = dict(zip(axes, map(str, values), strict=True))
         yield Cell(id="", scenario=block.scenario, axes=settled, settings=_settings(block, selection))
@@ -157,7 +157,7 @@ def _column(block: Block, axis: str, context: Cell, catalog: Catalog) -> list[st
             raise UsageError(
                 f"{block.scenario.name}: {axis} has no release in {value.specifier} as of {as_of}; widen it"
             )
-        column += [v.rpartition(".")[0] for v in picked] if axis == "python" and value.each != "release" else picked
+        column += [v.rpartition(".")[0] for v in picked] if is_python(axis) and value.each != "release" else picked
     return column
 
 

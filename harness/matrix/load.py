@@ -20,19 +20,22 @@ from harness.matrix.sections import (
     KnownSection,
     MatrixFile,
     ScenarioSection,
+    WriterSection,
     keys_at,
 )
 from harness.matrix.selectors import Selector, read_condition
 from harness.matrix.shape import read_shape
 from harness.matrix.values import check_path, read_package_axis, read_range, read_single_value, read_value
 from harness.model.axes import Value, identity, package_of, read_axis
-from harness.model.cell import Scenario
+from harness.model.cell import Scenario, Writer
 from harness.model.settings import Settings, read_source
 
 # These belong beside `matrix`. A package of such a name can be an axis as `Timeout`.
 NOT_AXES = frozenset(keys_at(("scenarios",))) - set(
-    "script command network memory apt keep conda base_image constraints files_from resolution ignore_bounds".split()  # noqa: SIM905
+    "script command writer network memory apt keep conda base_image "  # noqa: SIM905
+    "constraints files_from resolution ignore_bounds".split()
 )
+NOT_FOR_WRITERS = ("profiles", "expect", "probe", "repeat", "keep")  # these are about a cell's record
 
 
 def load_matrix(path: Path) -> Matrix:
@@ -80,7 +83,8 @@ class _Reader:
         with self.at(*where, "script"):
             if script and not os.path.isfile(self.root / script) and not self.was_dropped(where, "script", "command"):
                 raise ValueError(f"there is no file {script}; write it, or give `script` or `command`")
-        scenario = Scenario(name=name, root=self.root, script=script, command=section.command)
+        writer = self.writer(section.writer, (*where, "writer")) if section.writer else None
+        scenario = Scenario(name=name, root=self.root, script=script, command=section.command, writer=writer)
         settings = self.file.defaults.overlaid(section)
         base = Block(scenario=scenario, settings=settings, inherited=settings, axes={})
         yield from self.blocks(base, section, where, bare=not section.blocks)
@@ -88,20 +92,33 @@ class _Reader:
             inner = replace(base, settings=settings.overlaid(block))
             yield from self.blocks(inner, block, (*where, "blocks", n), bare=True)
 
+    def writer(self, section: WriterSection, where: Location) -> Writer:
+        self.files(section, where)
+        if bool(section.script) == bool(section.command) and not self.was_dropped(where, "script", "command"):
+            self.document.note(where, "needs either `script` or `command`, as in {script: save.py}")
+        elif section.script and not os.path.isfile(self.root / section.script):
+            self.document.note((*where, "script"), f"there is no file {section.script}; it is relative to this file")
+        for key in section.model_fields_set.intersection(NOT_FOR_WRITERS):
+            self.document.note((*where, key), "means nothing to a writer; move it up, to the scenario")
+        return Writer(script=section.script or None, command=section.command, settings=Settings().overlaid(section))
+
     def blocks(self, base: Block, section: BlockSection, where: Location, *, bare: bool) -> Iterator[Block]:
         self.files(section, where)
-        axes = self.axes(section.matrix or {}, (*where, "matrix"))
+        has_writer = bool(base.scenario.writer)
+        axes = self.axes(section.matrix or {}, (*where, "matrix"), has_writer=has_writer)
         unsure = self.was_dropped(where, "matrix") or len(axes) < len(section.matrix or {})
         if section.exclude and section.matrix is None and not unsure:
             self.document.note((*where, "exclude"), "narrows only the `matrix` beside it, and there is none; move it")
-        names = None if unsure or section.matrix is None else ["python", "device", *axes]
+        names = None if unsure or section.matrix is None else [*base.scenario.default_axes, *axes]
         exclude = tuple(self.exclusion(item, (*where, "exclude", n), names) for n, item in enumerate(section.exclude))
         if section.matrix is not None or (bare and not section.include):
             yield replace(base, axes=axes, exclude=exclude)
         for n, item in enumerate(section.include):
-            yield replace(base, axes=self.axes(item, (*where, "include", n)))
+            yield replace(base, axes=self.axes(item, (*where, "include", n), has_writer=has_writer))
 
-    def axes(self, written: Mapping[str, object], where: Location) -> dict[str, tuple[Value, ...]]:
+    def axes(
+        self, written: Mapping[str, object], where: Location, *, has_writer: bool = False
+    ) -> dict[str, tuple[Value, ...]]:
         axes: dict[str, tuple[Value, ...]] = {}
         if math.prod(len(given) for given in written.values() if isinstance(given, list)) > MOST_CELLS:
             self.document.note(where, f"is over the limit of {MOST_CELLS:,} cells; narrow it, or use `map`")
@@ -111,7 +128,7 @@ class _Reader:
             with self.at(*where, key):
                 if key in NOT_AXES:
                     raise ValueError(f"{key} is not an axis; move it up, beside `matrix`")
-                axis = read_axis(key)
+                axis = read_axis(key, has_writer=has_writer)
                 if package_of(axis) in packages:
                     raise ValueError(f"{package_of(axis)} is an axis twice; keep one")
                 packages.add(package_of(axis))

@@ -8,6 +8,8 @@ from harness.model.cell import Scenario
 
 
 def check_script(scenario: Scenario) -> None:
+    if writer := scenario.writer_scenario:
+        check_script(writer)
     path = scenario.root / (scenario.script or "")
     if not path.is_file() or path.suffix == ".pyc" or zipfile.is_zipfile(path):  # Python runs those too
         return

@@ -17,11 +17,20 @@ class BlockSection(Settings):
     """Whole cells, added after the exclusions."""
 
 
+class WriterSection(Settings):
+    script: Text | None = None
+    """The Python script that fills $COMPATGRID_DATA."""
+    command: Command = ()
+    """A command to run in place of a script."""
+
+
 class ScenarioSection(BlockSection):
     script: Text | None = None
     """The Python script to run. The default is scenarios/NAME.py."""
     command: Command = ()
     """A command to run in place of a script. It may write JUnit to $COMPATGRID_JUNIT."""
+    writer: WriterSection | None = None
+    """What fills $COMPATGRID_DATA for the scenario to read, in an environment of its own. Its axes are writer.NAME."""
     blocks: Many[BlockSection] = ()
     """Further products. Each inherits the scenario's settings, not its axes."""
 
@@ -87,4 +96,5 @@ def keys_at(location: tuple[str | int, ...]) -> list[str]:
         by_top: dict[str, type[Section]] = {"defaults": Settings, "known": KnownSection}
         by_top["downstream"] = DependentSection if "dependents" in location else DownstreamSection
         section = by_top.get(str(location[0]), BlockSection if "blocks" in location[2:] else ScenarioSection)
+        section = WriterSection if section is ScenarioSection and "writer" in location[2:3] else section
     return [spec.alias or name for name, spec in section.model_fields.items()]

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from functools import cache
 
 from packaging.specifiers import Specifier
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from harness.matrix.values import read_value
 from harness.model.axes import (
     DIRECT,
+    WRITER,
     family,
     is_any_package,
     is_conda,
@@ -21,6 +23,7 @@ from harness.model.axes import (
     package_of,
     read_axis,
     split_python,
+    without_writer,
 )
 
 WORDS = ("none", "latest", "pre", "oldest", "installed", "system")
@@ -43,19 +46,23 @@ class Condition:
         names = list(names)
         same = (name for name in names if package_of(name) == self.name)
         builds = (name for name in names if family(name) == self.name)
-        return next(same, None) or next(builds, None)
+        found = next(same, None) or next(builds, None)
+        if not found and self.name.startswith(WRITER):  # where there is no writer, this is a package's name
+            return Condition(canonicalize_name(self.name), ()).subject(names)
+        return found
 
     def holds(self, values: Mapping[str, str], resolve: Resolve | None = None) -> bool:
         subject = self.subject(values)
         written = values[subject] if subject else "none"
-        if is_unordered(self.name):
+        name = without_writer(package_of(subject or self.name))
+        if is_unordered(name):
             return any(_word_holds(text, written) for text in self.alternatives)
         for text in self.alternatives:
-            if _is_word(bare := text.removeprefix("!=")) or _is_conda_word(self.name, bare):
+            if _is_word(bare := text.removeprefix("!=")) or _is_conda_word(name, bare):
                 if _word_holds(text, written) and (written != "none" or text == "none"):
                     return True
                 continue
-            is_python = self.name == "python"
+            is_python = name == "python"
             if is_python and _names_other_build(text, written):
                 if text.startswith("!="):
                     return True
@@ -66,7 +73,7 @@ class Condition:
                 version = resolve(subject)
             if is_python and version:
                 version, text = split_python(version)[0], text.removesuffix("t")
-            if version and is_version(version) and _version_holds(self.name, text, version):
+            if version and is_version(version) and _version_holds(name, text, version):
                 return True
         return False
 
@@ -80,8 +87,9 @@ def matches(selector: Selector, values: Mapping[str, str], resolve: Resolve | No
 
 def read_condition(name: str, alternatives: Iterable[str]) -> Condition:
     """Raises ValueError with a message for the user."""
-    name = package_of(read_axis(name))
-    return Condition(name, tuple(_read_test(name, test) for text in alternatives for test in _split(name, text)))
+    name = package_of(read_axis(name, has_writer=True))
+    own = without_writer(name)
+    return Condition(name, tuple(_read_test(own, test) for text in alternatives for test in _split(own, text)))
 
 
 def read_where(text: str) -> Condition:

@@ -50,6 +50,8 @@ def describe_problem(problem: ErrorDetails) -> str:
             return f"this release reads version 1, not {problem['input']!r}; write `version: 1`, or upgrade compatgrid"
         case "enum":
             return f"{problem['input']!r} is not a status{did_you_mean(str(problem['input']), map(str, Status))}"
+        case "model_type" if key == "writer" and len(parent) == 2 and parent[0] == "scenarios":
+            return "must be a mapping, such as {script: save.py}"
         case kind if kind in NOT_MAPPINGS:
             return "must be a mapping of `key: value` pairs"
         case "string_type":
@@ -70,6 +72,8 @@ def describe_problem(problem: ErrorDetails) -> str:
 def _hint(key: str, parent: Location) -> str:
     if not parent and key in keys_at(("defaults",)):
         return "; a setting goes under `defaults`, a scenario or a block"
+    if parent[2:] == ("writer",) and key in ("matrix", "python", "device", "cuda"):
+        return "; the writer's axes go under the scenario's `matrix`, as writer.python or writer.numpy"
     if parent[:1] in ((), ("defaults",), ("scenarios",)) and key in ("python", "device", "cuda"):
         return "; an axis goes under a scenario's `matrix`"
     if key in keys_at(("scenarios",)) and parent[:1] not in (("known",), ("downstream",)):

@@ -6,7 +6,7 @@ from functools import cache
 
 from harness.matrix.blocks import Block
 from harness.matrix.selectors import matches
-from harness.model.axes import Range, identity
+from harness.model.axes import Range, identity, is_python
 from harness.model.cell import Cell
 from harness.model.settings import Settings
 
@@ -57,7 +57,7 @@ class _Group:
         return self._found[spot]
 
     def _find_offering(self, axis: str, value: str) -> set[int]:
-        minor = axis == "python" and value.count(".") == 1
+        minor = is_python(axis) and value.count(".") == 1
         releases = [f"{value}.{patch}" for patch in range(MOST_PATCHES)] if minor else [value]
         spans = (held for (name, span), held in self._ranged.items() if name == axis and span.pick(releases))
         return self._listed[axis, value].union(*spans)

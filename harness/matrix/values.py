@@ -24,6 +24,7 @@ from harness.model.axes import (
     kind_of,
     read_axis,
     split_python,
+    without_writer,
 )
 from harness.model.settings import read_image
 from harness.model.system import SYSTEM
@@ -37,7 +38,7 @@ PLAIN_VERSION = re.compile(r"[0-9]{1,20}(\.[0-9]{1,20})*")
 def read_value(axis: str, text: str) -> Value:
     if "\0" in text:
         raise ValueError("a value cannot hold a NUL character")
-    kind = Axis.parse(axis).kind
+    kind = Axis.parse(axis := without_writer(axis)).kind
     if kind is AxisKind.VARIABLE:
         return text
     text = text.strip()
@@ -86,12 +87,13 @@ def read_single_value(axis: str, text: str) -> str:
 
 
 def check_path(axis: str, value: Value, root: Path) -> None:
-    local = isinstance(value, str) and is_package(axis) and kind_of(value) is ValueKind.PATH
+    local = isinstance(value, str) and is_package(without_writer(axis)) and kind_of(value) is ValueKind.PATH
     if local and not os.path.exists(root / str(value)):
         raise ValueError(f"there is no file or folder {value}; for a repository, write git+URL@ref")
 
 
 def read_range(axis: str, specifier: str, each: str) -> Range:
+    axis = without_writer(axis)
     if not is_any_package(axis) and axis != "python":
         raise ValueError(f"{axis} takes no range; list its values")
     if each not in STEPS:

@@ -1,7 +1,7 @@
 """The kinds of axis that a cell can have, and the kinds of value on them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cache
@@ -13,6 +13,7 @@ from packaging.version import Version
 
 STEPS = {"release": None, "minor": 2, "major": 1}
 OLDEST_PYTHON = (3, 6)
+WRITER = "writer."  # no package's name keeps a dot once it is read, so none starts like this
 VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 CONDA_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+-]*")
 
@@ -24,6 +25,7 @@ class AxisKind(Enum):
     IMAGE = "base_image"
     VARIABLE = "env."
     CONDA = "conda/"
+    WRITER = "writer."
     PACKAGE = ""
 
 
@@ -32,16 +34,37 @@ class Axis:
     """What an axis's name means. Cells and records key their axes by that name, as `read_axis` spells it."""
 
     kind: AxisKind
-    name: str  # of the package, without its extras; or of the variable
+    name: str  # of the package, without its extras; or of the variable; or of the writer's axis
 
     @staticmethod
     @cache
     def parse(text: str) -> "Axis":
+        if text.startswith(WRITER):
+            return Axis(AxisKind.WRITER, without_writer(text))
         if text.startswith(AxisKind.VARIABLE.value):
             return Axis(AxisKind.VARIABLE, text.partition(".")[2])
         if text.startswith(AxisKind.CONDA.value):
             return Axis(AxisKind.CONDA, text.partition("/")[2])
         return Axis(next((kind for kind in AxisKind if kind.value == text), AxisKind.PACKAGE), package_of(text))
+
+
+def without_writer(axis: str) -> str:
+    """`writer.numpy` takes the values of `numpy`, though it installs nothing in the cell itself."""
+    return axis.removeprefix(WRITER)
+
+
+def as_writers(values: Mapping[str, str]) -> dict[str, str]:
+    return {WRITER + name: value for name, value in values.items()}
+
+
+def of_writer(values: Mapping[str, str]) -> dict[str, str]:
+    """The reverse of `as_writers`. It leaves out the rest."""
+    return {without_writer(name): value for name, value in values.items() if name.startswith(WRITER)}
+
+
+def is_python(axis: str) -> bool:
+    """The cell's, or its writer's."""
+    return without_writer(axis) == "python"
 
 
 def is_package(axis: str) -> bool:
@@ -57,8 +80,8 @@ def is_conda(axis: str) -> bool:
 
 
 def is_any_package(axis: str) -> bool:
-    """Of an index, or of conda-forge."""
-    return is_package(axis) or is_conda(axis)
+    """Of an index, or of conda-forge; in the cell, or in its writer."""
+    return is_package(without_writer(axis)) or is_conda(without_writer(axis))
 
 
 def conda_name(spec: str) -> str:
@@ -72,7 +95,7 @@ def conda_name(spec: str) -> str:
 
 def is_unordered(axis: str) -> bool:
     """Whether its values are words, even those that look like versions."""
-    return Axis.parse(axis).kind in (AxisKind.DEVICE, AxisKind.IMAGE, AxisKind.VARIABLE)
+    return Axis.parse(without_writer(axis)).kind in (AxisKind.DEVICE, AxisKind.IMAGE, AxisKind.VARIABLE)
 
 
 def split_python(value: str) -> tuple[str, str]:
@@ -140,7 +163,7 @@ def is_version(text: str) -> bool:
 
 def family(name: str) -> str:
     """Every build of cupy is `cupy`."""
-    return "cupy" if name.startswith("cupy-") else name
+    return name.partition("-")[0] if name.startswith(("cupy-", f"{WRITER}cupy-")) else name
 
 
 @cache
@@ -171,8 +194,14 @@ def read_requirement(text: str) -> Requirement | None:
 
 
 @cache
-def read_axis(text: str) -> str:
-    """An axis name in its one spelling. Raises ValueError with a message for the user."""
+def read_axis(text: str, *, has_writer: bool = False) -> str:
+    """An axis name in its one spelling. Raises ValueError with a message for the user.
+
+    In a scenario with no writer, `writer.numpy` is one spelling of the package `writer-numpy`.
+    """
+    if text.strip().startswith(WRITER):
+        own = without_writer(text.strip())
+        return WRITER + read_axis(own) if has_writer else read_axis(f"writer-{own}")
     if (text := text.strip()) == AxisKind.IMAGE.value:
         return text
     if is_variable(text):

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +10,39 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from harness.digests import digest
-from harness.model.axes import Axis, identity, is_conda, is_package, is_variable, package_of
+from harness.model.axes import (
+    WRITER,
+    Axis,
+    as_writers,
+    identity,
+    is_conda,
+    is_package,
+    is_variable,
+    of_writer,
+    package_of,
+    without_writer,
+)
 from harness.model.settings import Settings
 from harness.text import without_credentials
 
 HOST_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+
+DATE_SETTINGS = ("as_of", "yanked_after")
+# A writer takes the cell's date and requirements, and with them all that says where those come from.
+WRITER_INHERITS = (
+    *DATE_SETTINGS,
+    *("requirements", "indexes", "build_as_of", "build_constraints", "conda", "apt", "base_image", "timeout"),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Writer:
+    """What fills $COMPATGRID_DATA for a scenario, in an environment of its own."""
+
+    script: str | None = None
+    command: tuple[str, ...] = ()
+    settings: Settings = field(default_factory=Settings, hash=False)
+    varied: Settings = field(default_factory=Settings, hash=False)  # by a search; no part of its definition
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +52,18 @@ class Scenario:
     script: str | None = None
     command: tuple[str, ...] = ()
     arguments: tuple[str, ...] = ()  # for the script or the command, in a partial run
+    writer: Writer | None = None
+
+    @property
+    def writer_scenario(self) -> "Scenario | None":
+        if not (writer := self.writer):
+            return None
+        return Scenario(name=self.name, root=self.root, script=writer.script, command=writer.command)
+
+    @property
+    def default_axes(self) -> list[str]:
+        """Those on which each of its cells has a value, written or not."""
+        return ["python", "device", *([f"{WRITER}python", f"{WRITER}device"] if self.writer else [])]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +92,35 @@ class Cell:
     @property
     def values(self) -> dict[str, str]:
         """The axes, with those that have a default: what a selector sees."""
-        return {"python": self.python, "device": self.device, **self.axes}
+        writers = as_writers({"python": self.python, "device": "cpu"}) if self.scenario.writer else {}
+        return {"python": self.python, "device": self.device, **writers, **self.axes}
+
+    @property
+    def writer(self) -> "Cell | None":
+        """The cell in which its writer runs."""
+        if not ((writer := self.scenario.writer) and (scenario := self.scenario.writer_scenario)):
+            return None
+        given = self.settings.model_fields_set.intersection(WRITER_INHERITS)
+        inherited = Settings().model_copy(update={name: getattr(self.settings, name) for name in given})
+        settings = inherited.overlaid(writer.settings).overlaid(writer.varied)
+        return Cell(id="", scenario=scenario, axes={"python": self.python, **of_writer(self.axes)}, settings=settings)
+
+    def owner_of(self, axis: str) -> tuple["Cell", str]:
+        """This cell or its writer's, and the name that the axis has there."""
+        writer = self.writer if axis.startswith(WRITER) else None
+        return (writer, without_writer(axis)) if writer else (self, axis)
+
+    def with_writer(self, wanted: "Cell") -> "Cell":
+        """The cell whose writer has these axes and settings."""
+        if not ((writer := self.scenario.writer) and (now := self.writer)):
+            return self
+        axes = {axis: value for axis, value in self.axes.items() if not axis.startswith(WRITER)}
+        axes |= as_writers(wanted.axes)
+        if f"{WRITER}python" not in self.axes and wanted.python == self.python:
+            del axes[f"{WRITER}python"]
+        changed = {name: value for name, value in wanted.settings if value != getattr(now.settings, name)}
+        writer = replace(writer, varied=writer.varied.model_copy(update=changed))
+        return replace(self, axes=axes, scenario=replace(self.scenario, writer=writer))
 
     @property
     def packages(self) -> dict[str, str]:
@@ -82,8 +150,12 @@ class Cell:
     def vary(self, axes: Mapping[str, str] | None = None, **settings: Any) -> "Cell":
         """A variant for a search to try. It has its own id, so its record never replaces one of the grid's."""
         varied = replace(self, axes={**self.axes, **(axes or {})}, settings=self.settings.model_copy(update=settings))
+        if (before := self.writer) and (after := varied.writer):  # it follows the date, and none of the reader's pins
+            held = {name: getattr(before.settings, name) for name in settings if name not in DATE_SETTINGS}
+            varied = varied.with_writer(replace(after, settings=after.settings.model_copy(update=held)))
         recorded = {axis: without_credentials(value) for axis, value in varied.axes.items()}
-        return replace(varied, id=cell_id(self.scenario.name, recorded, {"search": recorded_settings(varied.settings)}))
+        marks = {"search": recorded_settings(varied.settings) | recorded_writer(varied.scenario)}
+        return replace(varied, id=cell_id(self.scenario.name, recorded, marks))
 
     def with_arguments(self, arguments: tuple[str, ...]) -> "Cell":
         """The cell of a partial run, which has its own id."""
@@ -92,9 +164,32 @@ class Cell:
         return replace(self, scenario=scenario, id=cell_id(scenario.name, {}, marks))
 
 
+def recorded_program(scenario: Scenario) -> dict[str, Any]:
+    """Its script or its command, as a record keeps it."""
+    if scenario.script is None:
+        return {"command": list(map(without_credentials, scenario.command))}
+    script = (scenario.root / scenario.script).resolve()
+    inside = script.is_relative_to(scenario.root)
+    return {"script": script.relative_to(scenario.root).as_posix() if inside else script.name}
+
+
+def recorded_writer(scenario: Scenario) -> dict[str, Any]:
+    """The `writer` of a record's recipe, if it has one. Its `with: []` must stay, since that undoes the cell's."""
+    if not ((writer := scenario.writer) and (program := scenario.writer_scenario)):
+        return {}
+    own, varied = (
+        _publishable(settings.model_dump(mode="json", by_alias=True, exclude_unset=True))
+        for settings in (writer.settings, writer.varied)
+    )
+    return {"writer": recorded_program(program) | own | ({"varied": varied} if varied else {})}
+
+
 def recorded_settings(settings: Settings) -> dict[str, Any]:
     """The settings as a record keeps them: without `indexes` or credentials."""
-    written = settings.as_written()
+    return _publishable(settings.as_written())
+
+
+def _publishable(written: dict[str, Any]) -> dict[str, Any]:
     written.pop("indexes", None)
     for name in written.keys() & {"with", "setup"}:
         written[name] = list(map(without_credentials, written[name]))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
-from harness.model.axes import is_package, is_unordered, is_variable, is_version
+from harness.model.axes import is_package, is_unordered, is_variable, is_version, without_writer
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,10 @@ class VersionChange:
     @property
     def installed(self) -> list[str | None]:
         """The old and the new version, with None where the package is not installed."""
-        return [None if side == "none" and not is_variable(self.package) else side for side in (self.old, self.new)]
+        return [
+            None if side == "none" and not is_variable(without_writer(self.package)) else side
+            for side in (self.old, self.new)
+        ]
 
     @property
     def is_ordered(self) -> bool:
@@ -48,7 +51,7 @@ class VersionChange:
         if self.installed[0] is None:
             return f"no {self.package}"
         if not self.is_ordered:
-            sign = "=" if not is_package(self.package) else "==" if is_version(self.old) else " @ "
+            sign = "=" if not is_package(without_writer(self.package)) else "==" if is_version(self.old) else " @ "
             return self.package + sign + self.old
         if self.is_downgrade:
             return f"{self.package}>={self.old}"

@@ -13,7 +13,7 @@ from harness.model.lock import Lock, Runtime
 class Job:
     """It holds no path and no secret. Files are named by their digests, which `Inputs` turns into paths."""
 
-    step: Literal["scenario", "setup", "build"] = "scenario"  # the last two return what they leave in $COMPATGRID_DATA
+    step: Literal["scenario", "writer", "setup", "build"] = "scenario"  # the last three return their $COMPATGRID_DATA
     lock: Lock
     base_image: str
     apt: tuple[str, ...] = ()  # Debian packages, above the base image
@@ -21,7 +21,8 @@ class Job:
     command: tuple[str, ...] = ()
     arguments: tuple[str, ...] = ()  # these follow the script or the command, in the step `scenario`
     files: str  # the digest of the working folder
-    data: str | None = None  # the digest of the folder that `setup` filled
+    data: str | None = None  # the digest of the folder that `setup` or a writer filled
+    copy_data: bool = False  # it gets its own copy of that folder
     keep: tuple[str, ...] = ()  # patterns of the files to bring out of the working folder
     env: Mapping[str, str] = field(default_factory=dict)
     pass_env: tuple[str, ...] = ()  # only names: the executor reads the values on its own host

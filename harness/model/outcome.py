@@ -49,7 +49,7 @@ class Outcome:
     child_suite: SuiteResults | None = None  # tests that a script ran in another process, and is itself the judge of
     tests_were_cut_short: bool = False  # a run of pytest or unittest began, and did not end
     uncalled_tests: tuple[str, ...] = ()  # those that a script defines and never calls
-    output: str | None = None  # the digest of what a build or `setup` left in $COMPATGRID_DATA
+    output: str | None = None  # the digest of what a build, a writer or `setup` left in $COMPATGRID_DATA
     kept: str | None = None  # the name of the cache's folder with a scenario's whole log, JUnit and `keep` files
     keep_notes: tuple[str, ...] = ()  # sentences on what could not be kept
 

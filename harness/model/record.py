@@ -6,7 +6,19 @@ from datetime import UTC, datetime
 from typing import Any
 
 from harness.incell.suite_report import ONLY_TEST
-from harness.model.axes import DIRECT, conda_name, family, is_package, kind_of, package_of, split_python
+from harness.model.axes import (
+    DIRECT,
+    WRITER,
+    as_writers,
+    conda_name,
+    family,
+    is_package,
+    kind_of,
+    of_writer,
+    package_of,
+    split_python,
+    without_writer,
+)
 from harness.model.status import Status
 
 FORMAT_VERSION = 1
@@ -21,6 +33,20 @@ class Failure:
 
     def __str__(self) -> str:
         return f"{self.type}: {self.message}" if self.message else self.type
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class WriterRecord:
+    """What a cell's writer had, and what it wrote. The fields mean what they do in a record."""
+
+    python: str | None = None
+    installed: Mapping[str, str] = field(default_factory=dict)
+    build_tools: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    conda: Mapping[str, str] = field(default_factory=dict)
+    lock: str = ""
+    script_digest: str | None = None
+    files_digest: str | None = None
+    output: str | None = None  # the digest of its data; None if it gave none
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -40,6 +66,7 @@ class Record:
     build_tools: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # built package -> its tools' versions
     python: str | None = None  # the interpreter's full version
     conda: Mapping[str, str] = field(default_factory=dict)  # the runtime's packages, if the cell names any of conda's
+    writer: WriterRecord | None = None  # None if the scenario has none, or if the cell itself does not resolve
 
     run: str = ""
     time: str = ""  # when it was measured; a reused result keeps it
@@ -101,7 +128,8 @@ class Record:
     @property
     def direct_axes(self) -> dict[str, str]:
         """The packages that came from a path or an address, whatever version they claim."""
-        return {package_of(a): v for a, v in self.axes.items() if kind_of(v) in DIRECT and is_package(a)}
+        direct = ((axis, value) for axis, value in self.axes.items() if kind_of(value) in DIRECT)
+        return {package_of(axis): value for axis, value in direct if is_package(without_writer(axis))}
 
     @property
     def conda_versions(self) -> dict[str, str]:
@@ -117,12 +145,30 @@ class Record:
         return {name: version for name, version in self.conda_versions.items() if name in names}
 
     @property
+    def writers_view(self) -> "Record | None":
+        """The writer's axes and environment as a record, so that they can be read like the cell's own."""
+        if not (writer := self.writer):
+            return None
+        axes = {axis: value for axis, value in self.axes.items() if axis == "python"} | of_writer(self.axes)
+        facts = {spec.name: getattr(writer, spec.name) for spec in fields(writer) if spec.name != "output"}
+        recipe = {"conda": self.recipe.get("conda", ()), **self.recipe.get("writer", {})}
+        return Record(id=self.id, scenario=self.scenario, axes=axes, status=self.status, recipe=recipe, **facts)
+
+    @property
+    def all_installed(self) -> Mapping[str, str]:
+        """Its own packages, and its writer's as `writer.NAME`."""
+        return {**self.installed, **as_writers(self.writer.installed)} if self.writer else self.installed
+
+    @property
     def versions(self) -> dict[str, str]:
         """What a `known` entry's selector sees: the axes, overlaid with all that was installed."""
         axes = {package_of(axis): value for axis, value in self.axes.items()}
         if "cupy" in axes and "cupy" in map(family, self.installed):
             axes.pop("cupy", None)
         python, axes = self.interpreter, axes | self.conda_requested
+        if writer := self.writers_view:
+            axes = {axis: value for axis, value in axes.items() if not axis.startswith(WRITER)}
+            axes |= as_writers(writer.versions)
         return {"device": self.device, **axes, **self.installed, **({"python": python} if python else {})}
 
     def to_json(self) -> dict[str, Any]:
@@ -131,6 +177,7 @@ class Record:
             "error": self.error and asdict(self.error),
             "failures": [asdict(f) for f in self.failures],
             "exit": self.exit and asdict(self.exit),
+            "writer": self.writer and asdict(self.writer),
         }
 
 

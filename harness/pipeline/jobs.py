@@ -19,6 +19,7 @@ from harness.matrix.trees import snapshot
 from harness.model.cell import Cell
 from harness.model.job import Job
 from harness.model.lock import Lock
+from harness.model.record import WriterRecord
 from harness.resolve.cells import CellResolver
 from harness.run_context import Once
 
@@ -41,6 +42,7 @@ class ResolvedCell:
     cell: Cell
     job: Job  # it lacks only the data of `setup`
     files: FilesCopy
+    writer: WriterRecord | None = None
     setup_key: str  # the digest of all that `setup` depends on
     key: str | None  # and of all that the result does. None for a networked cell, whose inputs cannot be known
 
@@ -58,7 +60,11 @@ class JobMaker:
         check_apt(self._executor.lacks(cell.settings.apt))
         check_device(cell, self._executor.survey(cell.settings.base_image) if cell.device == "cuda" else None)
 
-    def resolve(self, cell: Cell, lock: Lock, *, for_this_host: bool = True) -> ResolvedCell:
+    def resolve(
+        self, cell: Cell, lock: Lock, writer: WriterRecord | None = None, *, for_this_host: bool = True
+    ) -> ResolvedCell:
+        """`writer` says which data the cell reads."""
+        data = writer.output if writer else None
         settings, cuda = cell.settings, toolkit(cell.device, cell.axes.get("cuda"), lock.versions)
         cuda = cell.axes.get("cuda") if lock.runtime.system else cuda  # the system has a CUDA of its own
         files = self._copies.get(
@@ -78,6 +84,8 @@ class JobMaker:
             command=cell.scenario.command,
             arguments=cell.scenario.arguments,
             files=files.digest,
+            data=data,
+            copy_data=bool(data),
             env=cell.env | {"COMPATGRID_DEVICE": cell.device},
             device=cell.device,
             gpu=gpu,
@@ -92,7 +100,9 @@ class JobMaker:
         hardware = gpu and (gpu, job.cuda_axis)
         limits = float(job.timeout), job.memory, settings.repeat
         key = digest(JUDGE_VERSION, setup_key, *limits, hardware, incell_digest(), job.keep, job.arguments)
-        return ResolvedCell(cell=cell, job=job, files=files, setup_key=setup_key, key=None if job.network else key)
+        return ResolvedCell(
+            cell=cell, job=job, files=files, writer=writer, setup_key=setup_key, key=None if job.network else key
+        )
 
     def complete(self, resolved: ResolvedCell) -> Job:
         """Downloads all that the job needs, and runs the cell's `setup`."""
@@ -130,6 +140,7 @@ class JobMaker:
             repr(self._executor.host(job.base_image)),
             passed and (passed, self._salt()),  # salted, so that a published key cannot be used to guess a secret
             *job.apt,
+            *filter(None, [job.data]),
         )
 
     def _salt(self) -> bytes:

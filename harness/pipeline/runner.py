@@ -27,6 +27,7 @@ from harness.model.target import host_platform
 from harness.pipeline.jobs import JobMaker, ResolvedCell
 from harness.pipeline.records import to_record, verdict_of, with_inputs
 from harness.pipeline.schedule import Downloads, overlap
+from harness.pipeline.writers import Writers
 from harness.redaction import redactor, secrets_of_addresses
 from harness.resolve.builds import NotBuilt
 from harness.results.writer import RecordWriter
@@ -51,6 +52,7 @@ class CellRunner:
         self._store, self._executor, self._rerun = store, executor, rerun
         self._writer = RecordWriter(results if record else store.cache.scratch / "results")
         self._maker = JobMaker(store, executor, results)
+        self._writers = Writers(store, executor, self._maker)
         self.backend, self.jobs, self.catalog = executor.name, executor.capacity, self._maker.resolver.catalog
 
     @property
@@ -82,15 +84,21 @@ class CellRunner:
 
     def resolve(self, cell: Cell, *, fresh: bool = False) -> Record | ResolvedCell:
         """A cell that this settles, or that has a result to reuse, is recorded."""
-        lock = None
+        lock = writer = None
         try:
             self._maker.check_host(cell)
-            resolved = self._maker.resolve(cell, lock := self.lock(cell))
+            lock = self.lock(cell)
+            writer, problem = self._writers.run(cell)  # now, since its data is part of the key
+            if problem:
+                raise problem
+            resolved = self._maker.resolve(cell, lock, writer)
         except Exception as error:
             record = to_record(cell, self._judge_error(cell, error), self._host(cell), lock)
             if isinstance(error, Unrunnable) and not lock:
-                record = replace(record, build_tools=error.build_tools, notes=(*record.notes, *error.notes))
-            return self._write(record)
+                record = replace(record, build_tools=error.build_tools)
+            if isinstance(error, Unrunnable) and (writer or not lock):
+                record = replace(record, notes=(*record.notes, *error.notes))
+            return self._write(replace(record, writer=writer))
         if fresh or self._rerun or not (old := self._reusable(resolved)):
             return resolved
         record = self._record(resolved, verdict_of(old))
@@ -132,15 +140,19 @@ class CellRunner:
     def _cost(self, cell: Cell) -> Cost:
         try:
             self._maker.check_host(cell)
-            resolved = self._maker.resolve(cell, lock := self._maker.resolver.lock(cell, build=False))
+            lock = self._maker.resolver.lock(cell, build=False)
+            writer, locks = self._writers.foresee(cell)
+            resolved = self._maker.resolve(cell, lock, writer)
         except NotBuilt as own:
             return Cost(outlook="run", reason=f"resolved once {own} is built", builds=(str(own),))
         except CompatgridError as error:
             return Cost(outlook=judge_exception(error).status, reason=str(error))
-        if self._reusable(resolved):
+        if not locks and self._reusable(resolved):
             return Cost(outlook="reuse")
-        builds = tuple(f"{package.name} {package.version}" for package in lock.packages if not package.file.is_wheel)
-        return Cost(outlook="run", downloads=self._store.missing(lock), builds=builds)
+        locks.append(lock)
+        builds = tuple(f"{p.name} {p.version}" for needed in locks for p in needed.packages if not p.file.is_wheel)
+        downloads = {name: size for needed in locks for name, size in self._store.missing(needed).items()}
+        return Cost(outlook="run", downloads=downloads, builds=builds)
 
     def _run_once(self, resolved: ResolvedCell) -> Verdict:
         outcome = self._executor.execute(job := self._maker.complete(resolved))
@@ -158,7 +170,7 @@ class CellRunner:
                 f"{Path(f.filename).name}:{f.lineno} in {f.name}\n" for f in traceback.extract_tb(error.__traceback__)
             )
             error = HarnessError(f"a fault in compatgrid, worth reporting: {error!r}", log="".join(frames))
-        given = [*cell.axes.values(), *cell.settings.requirements]
+        given = [*cell.axes.values(), *cell.settings.requirements, *(cell.writer or cell).settings.requirements]
         redact, told = (
             redactor([*self._store.index.http.secrets(), *secrets_of_addresses(given)]),
             judge_exception(error),

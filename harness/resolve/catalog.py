@@ -70,6 +70,7 @@ class IndexCatalog:
 
     def releases(self, axis: str, cell: Cell) -> list[Release]:
         """Oldest first, with those that are yanked, pre-releases, or later than `as_of`."""
+        cell, axis = cell.owner_of(axis)
         if axis == "python":
             return self._runtimes.python_releases(self._platform(cell.settings.base_image))
         if is_conda(axis):
@@ -77,6 +78,7 @@ class IndexCatalog:
         return self._releases(axis, cell, None)
 
     def versions(self, axis: str, cell: Cell, *, yanked: bool = False) -> list[str]:
+        cell, axis = cell.owner_of(axis)
         if axis == "python":
             return [release.version for release in self.releases(axis, cell) if not yanked]
         if is_conda(axis):
@@ -93,6 +95,7 @@ class IndexCatalog:
 
     def yanked_with(self, axis: str, version: str, cell: Cell) -> dict[str, str]:
         """The yanked releases that this one requires exactly. pip takes them, but uv only if they are pinned."""
+        cell, axis = cell.owner_of(axis)
         files = (file for release in self.releases(axis, cell) if release.version == version for file in release.files)
         found = {}
         with suppress(HarnessError, InvalidRequirement):  # resolving the cell reports these
@@ -105,6 +108,7 @@ class IndexCatalog:
         return found
 
     def resolve(self, cell: Cell, axis: str) -> str | None:
+        cell, axis = cell.owner_of(axis)
         try:
             if axis == "python":
                 return self.python(cell).python

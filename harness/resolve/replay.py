@@ -15,6 +15,11 @@ from harness.resolve.pins import name_of
 
 def as_recorded(cell: Cell, record: Record) -> Cell:
     """Packages, their build tools and Python's patch release are pinned. A path or a git ref is taken as it is now."""
+    pinned, writer, recorded = _pinned(cell, record), cell.writer, record.writers_view
+    return pinned.with_writer(_pinned(writer, recorded) if recorded else writer) if writer else pinned
+
+
+def _pinned(cell: Cell, record: Record) -> Cell:
     if record.python is None:
         return cell
     own = {name_of(axis, cell) for axis, value in cell.packages.items() if kind_of(value) in DIRECT}

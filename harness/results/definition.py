@@ -1,4 +1,4 @@
-"""A scenario's definition: its script or command, the content of `files`, `setup`, `env` and `with`."""
+"""A scenario's definition: its script or command, the content of `files`, `setup`, `env`, `with` and its writer."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from harness.cache import cache_root
 from harness.errors import HarnessError
 from harness.matrix.scenario_files import ScenarioFiles, find_files
-from harness.model.cell import Cell, Scenario, recorded_settings
-from harness.model.record import Record
+from harness.model.cell import Cell, Scenario, recorded_settings, recorded_writer
+from harness.model.record import Record, WriterRecord
 from harness.model.settings import Settings
 from harness.text import without_credentials
 
@@ -28,10 +28,13 @@ class Definition(NamedTuple):
     env: frozenset[tuple[str, str]] | None = None
     requirements: frozenset[str] | None = None
     patterns: tuple[str, ...] = ()  # `files` as written, which is not compared
+    writer: "Definition | None" = None  # None if it has none
 
     def changes(self, other: "Definition") -> list[str]:
         """The parts that are known to differ."""
-        return [part for part, a, b in zip(PARTS, self, other, strict=False) if a != b and None not in (a, b)]
+        parts = [part for part, a, b in zip(PARTS, self, other, strict=False) if a != b and None not in (a, b)]
+        ours, theirs = self.writer, other.writer
+        return parts + ["writer"] * bool(ours.changes(theirs) if ours and theirs else ours or theirs)
 
     @property
     def settings(self) -> tuple[object, ...]:
@@ -40,7 +43,15 @@ class Definition(NamedTuple):
 
 
 def definition_of(record: Record) -> Definition:
-    return define(record.recipe, record.script_digest, record.files_digest)
+    own, writer = define(record.recipe, record.script_digest, record.files_digest), record.writer or WriterRecord()
+    if "writer" not in record.recipe:
+        return own
+    return own._replace(writer=_define_writer(record.recipe["writer"], writer.script_digest, writer.files_digest))
+
+
+def _define_writer(recipe: Mapping[str, Any], script: str | None, files: str | None) -> Definition:
+    """A writer with no `with` has the cell's, which is not the same as having none."""
+    return define({"with": ["(the cell's)"], **recipe}, script, files)
 
 
 def define(recipe: Mapping[str, Any], script: str | None = None, files: str | None = None) -> Definition:
@@ -75,13 +86,24 @@ class CurrentDefinitions:
         recorded = definition_of(record)
         if cell is None:
             path = self._scripts.get(record.scenario) or record.recipe.get("script")
-            scenario = Scenario(name=record.scenario, root=Path.cwd(), script=path)
-            script, _ = self._read(Cell(id=record.id, scenario=scenario, axes={}, settings=Settings()))
-            return recorded.changes(Definition(script=script, command=None, files=None))
-        script, digests = self._read(cell)
-        files = recorded.files if recorded.files in digests else next(iter(digests), None)
+            writer = recorded.writer and self._script_alone(record.recipe["writer"].get("script"))
+            return recorded.changes(self._script_alone(path)._replace(writer=writer))
         command = {} if cell.scenario.script else {"command": cell.scenario.command}
-        return recorded.changes(define(recorded_settings(cell.settings) | command, script, files))
+        now = define(recorded_settings(cell.settings) | command, *self._digests_like(recorded, cell))
+        if writing := cell.writer:
+            digests = self._digests_like(recorded.writer, writing)
+            now = now._replace(writer=_define_writer(recorded_writer(cell.scenario)["writer"], *digests))
+        return recorded.changes(now)
+
+    def _script_alone(self, path: str | None) -> Definition:
+        scenario = Scenario(name="", root=Path.cwd(), script=path)
+        script, _ = self._read(Cell(id="", scenario=scenario, axes={}, settings=Settings()))
+        return Definition(script=script, command=None, files=None)
+
+    def _digests_like(self, recorded: Definition | None, cell: Cell) -> tuple[str | None, str | None]:
+        """Those of the script and of the files. The report counts among the files only if it did then."""
+        script, digests = self._read(cell)
+        return script, recorded.files if recorded and recorded.files in digests else next(iter(digests), None)
 
     def _read(self, cell: Cell) -> tuple[str | None, list[str]]:
         """The digest of the script, and those of the files with and without the report, as far as they can be read."""

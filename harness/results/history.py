@@ -134,7 +134,7 @@ class ReusableRecords:
         self._unrepeatable: dict[str, Record] = {}  # each cell's last timeout, or the like
 
     def add(self, record: Record) -> None:
-        light = replace(record, installed={}, lock="", runtime="", declared={}, recipe={})
+        light = replace(record, installed={}, writer=None, lock="", runtime="", declared={}, recipe={})
         if record.key:
             self._by_key[record.key] = _newer(self._by_key.get(record.key), light)
         elif record.status in (Status.FAIL, Status.FLAKY):
@@ -194,7 +194,9 @@ def _of_newest_definition(records: list[Record], planned: list[Record]) -> list[
         moves = ((own.settings, by_cell[record.id][0]) for record, own in ran)
         unused = {old for old, now in moves if _age(now) > _age(last_use[old][0]) and now.run != last_use[old][0].run}
     in_use = [
-        own._replace(script=newest[1].script, command=newest[1].command, files=files.get(own.patterns))
+        own._replace(
+            script=newest[1].script, command=newest[1].command, writer=newest[1].writer, files=files.get(own.patterns)
+        )
         for record, own in last_use.values()
         if own.settings not in unused or record.run == newest[0].run
     ]
@@ -264,8 +266,9 @@ def _has_run(record: Record) -> bool:
 
 def _environment(record: Record) -> tuple[object, ...]:
     # Hashes, since 100,000 sets of versions would take hundreds of megabytes.
-    packages = hash(frozenset(record.installed.items()))
-    settled = (axis for axis in record.axes if axis != "python" and package_of(axis) not in record.installed)
+    installed = record.all_installed
+    packages = hash((frozenset(installed.items()), record.writer and record.writer.python))
+    settled = (axis for axis in record.axes if axis != "python" and package_of(axis) not in installed)
     rest = (
         {axis: record.axes[axis] for axis in settled}
         | record.direct_axes

@@ -3,24 +3,27 @@
 from pathlib import Path
 from typing import Any
 
-from harness.model.cell import Cell, Scenario, recorded_settings
+from harness.model.cell import Cell, Scenario, Writer, recorded_program, recorded_settings, recorded_writer
 from harness.model.record import Record
 from harness.model.settings import Settings
-from harness.text import without_credentials
 
 
 def recipe_of(cell: Cell) -> dict[str, Any]:
-    scenario, settings = cell.scenario, recorded_settings(cell.settings)
-    if scenario.script is None:
-        return {"command": list(map(without_credentials, scenario.command)), **settings}
-    script = (scenario.root / scenario.script).resolve()
-    inside = script.is_relative_to(scenario.root)
-    return {"script": script.relative_to(scenario.root).as_posix() if inside else script.name, **settings}
+    return recorded_program(cell.scenario) | recorded_settings(cell.settings) | recorded_writer(cell.scenario)
 
 
 def cell_of(record: Record, root: Path) -> Cell:
     """The cell as it was defined when it ran, without its `indexes` and the credentials in its URLs."""
     recipe = dict(record.recipe)
     script, command = recipe.pop("script", None), tuple(recipe.pop("command", ()))
-    scenario = Scenario(name=record.scenario, root=root, script=script, command=command, arguments=record.arguments)
+    writer = _writer_of(dict(recipe.pop("writer"))) if "writer" in recipe else None
+    scenario = Scenario(
+        name=record.scenario, root=root, script=script, command=command, arguments=record.arguments, writer=writer
+    )
     return Cell(id=record.id, scenario=scenario, axes=record.axes, settings=Settings.model_validate(recipe))
+
+
+def _writer_of(recipe: dict[str, Any]) -> Writer:
+    script, command = recipe.pop("script", None), tuple(recipe.pop("command", ()))
+    varied = Settings.model_validate(recipe.pop("varied", {}))
+    return Writer(script=script, command=command, settings=Settings.model_validate(recipe), varied=varied)

@@ -6,7 +6,19 @@ from functools import cache
 
 from packaging.version import Version
 
-from harness.model.axes import FLOATING, family, is_any_package, is_conda, is_version, kind_of, package_of, split_python
+from harness.model.axes import (
+    FLOATING,
+    WRITER,
+    family,
+    is_any_package,
+    is_conda,
+    is_python,
+    is_version,
+    kind_of,
+    package_of,
+    split_python,
+    without_writer,
+)
 from harness.model.record import Record
 from harness.model.system import SYSTEM
 
@@ -71,6 +83,8 @@ def spell(place: Mapping[str, str]) -> str:
 
 def resolved(record: Record, axis: str) -> str | None:
     """The version that an axis came to in this cell."""
+    if axis.startswith(WRITER):
+        return resolved(writer, without_writer(axis)) if (writer := record.writers_view) else None
     if axis == "python":
         return record.interpreter
     if is_conda(axis):
@@ -83,7 +97,7 @@ def resolved(record: Record, axis: str) -> str | None:
 def captions(records: Sequence[Record]) -> dict[tuple[str, str], str]:
     """`latest (2.1.0)` for each floating value that came to one version throughout."""
     written = {pair for record in records for pair in record.axes.items()}
-    floating = [(a, v) for a, v in written if kind_of(v) in FLOATING and (is_any_package(a) or a == "python")]
+    floating = [(a, v) for a, v in written if kind_of(v) in FLOATING and (is_any_package(a) or is_python(a))]
     floating.append(("python", SYSTEM))
     seen: dict[tuple[str, str], dict[object, set[str | None]]] = {}
     for record in records:

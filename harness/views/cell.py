@@ -39,6 +39,9 @@ def cell_text(
     lock = record.lock or "\n".join(f"{name}=={version}" for name, version in record.installed.items())
     texts = {
         "Runtime": record.runtime,
+        "Writer": f"Python {writer.interpreter}\n{writer.lock}"
+        if (writer := record.writers_view) and writer.python
+        else "",
         "Lock": lock,
         "Build tools": "\n".join(
             f"{package}: {' '.join(map('=='.join, tools.items()))}" for package, tools in record.build_tools.items()

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from harness.judge.known import failed_tests
 from harness.matrix.blocks import Known
+from harness.model.axes import as_writers
 from harness.model.change import VersionChange, version_changes
 from harness.model.record import Record
 from harness.model.status import Status
@@ -291,6 +292,9 @@ def _pins(record: Record, other: Record) -> dict[str, str]:
     for pin in sources.keys() & others.keys():
         name, _, version = pin.partition("==")
         pins[name] = f"{version} ({sources[pin][:8]})"
+    ours, theirs = record.writers_view, other.writers_view
+    if ours and theirs and ours.python and theirs.python:
+        pins |= as_writers(_pins(ours, theirs))
     return pins
 
 

@@ -40,7 +40,7 @@ def _row(entry: ReportCell) -> dict[str, object]:
         "message": error and error.message,
         **{name: getattr(record, name) for name in FIELDS},
         "stale": entry.stale,
-        "installed": " ".join([f"{name}=={version}" for name, version in record.installed.items()]),
+        "installed": " ".join([f"{name}=={version}" for name, version in record.all_installed.items()]),
         "notes": " ".join(record.notes),
         "card": record.card,
         "host": record.host,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import itemgetter
 
+from harness.model.axes import WRITER
 from harness.views.axes import ALWAYS_SHOWN, Place, captions, place_order, places, value_order, varying
 from harness.views.entries import ReportCell
 
@@ -55,8 +56,9 @@ def _column_axis(found: Sequence[Place], axes: Sequence[str]) -> str | None:
     """The axis that gives the fewest rows without making the table wide, or mostly holes."""
     if len(axes) < 2:
         return None
+    candidates = [axis for axis in axes if not axis.startswith(WRITER)] or axes  # writers go down, and readers across
     costs = {}
-    for axis in reversed(axes):
+    for axis in reversed(candidates):
         rows = len(set(map(itemgetter(*(other for other in axes if other != axis)), found)))
         columns = len({place[axis] for place in found})
         if rows < len(found) and rows * columns <= 4 * len(found):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from harness.judge.known import describes, failed_tests
 from harness.matrix.blocks import Known
-from harness.model.axes import package_of
+from harness.model.axes import is_python, package_of
 from harness.model.record import Record
 from harness.studies.explain.rules import rule_for
 from harness.text import shorten
@@ -54,10 +54,10 @@ class Issue:
         seen: dict[str, set[str]] = {}
         for record in (entry.record for entry in self.entries):
             for axis, value in record.axes.items():
-                version = value if axis == "python" and value != "latest" else resolved(record, axis) or value
+                version = value if is_python(axis) and value != "latest" else resolved(record, axis) or value
                 seen.setdefault(package_of(axis), set()).add(version)
-            for name in (condition.name for condition in self.known.where if condition.name in record.installed):
-                seen.setdefault(name, set()).add(record.installed[name])
+            for name in (condition.name for condition in self.known.where if condition.name in record.all_installed):
+                seen.setdefault(name, set()).add(record.all_installed[name])
         return {name: _listing(sorted(values, key=value_order)) for name, values in seen.items()}
 
 

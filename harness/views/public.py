@@ -18,8 +18,12 @@ _HOST_PATH = re.compile(r"(?:^|(?<=@ ))(?:git\+)?(?:file://|~)?(/\S+)$")
 
 def without_bulk(record: Record) -> Record:
     """A record without its bulk. Of the lock, only what was built from source is left: `installed` has the rest."""
-    built = [line for line in record.lock.split("\n") if BUILT_FROM in line] if BUILT_FROM in record.lock else []
-    return replace(record, lock="\n".join(built), runtime="", log=tail(record.log, LOG_TAIL))
+    writer = record.writer and replace(record.writer, lock=_built(record.writer.lock))
+    return replace(record, lock=_built(record.lock), writer=writer, runtime="", log=tail(record.log, LOG_TAIL))
+
+
+def _built(lock: str) -> str:
+    return "\n".join(line for line in lock.split("\n") if BUILT_FROM in line) if BUILT_FROM in lock else ""
 
 
 def tail(text: str, length: int) -> str:

@@ -9,6 +9,7 @@ from harness.model.record import Record
 FLAGS = {
     "with": "--with",
     "files": "--files",
+    "writer": "--writer",
     "apt": "--apt",
     "conda": "--conda",
     "keep": "--keep",
@@ -31,7 +32,10 @@ def rerun_command(record: Record, cell: Cell | None, options: Sequence[str] = ()
     if "base_image" in record.axes:
         recipe.pop("base_image", None)
     script = recipe.pop("script", None)
-    if not script or recipe.keys() - FLAGS.keys():  # no flags can say it
+    writer, shared = recipe.get("writer", {}), {name: recipe[name] for name in recipe.keys() & {"files"}}
+    if writer == {"script": writer.get("script"), **shared}:
+        recipe["writer"] = writer["script"]
+    if not script or isinstance(recipe.get("writer"), dict) or recipe.keys() - FLAGS.keys():  # no flags can say it
         return shlex.join(["compatgrid", "repro", record.id, *options])
     words = ["compatgrid", "run", f"./{script}" if script.startswith("-") else script]
     for axis, value in record.axes.items():

@@ -11,7 +11,7 @@ from harness.errors import HarnessError, UsageError, did_you_mean
 from harness.matrix.blocks import Block, Matrix
 from harness.matrix.expand import Catalog, Selection, expand, select_blocks
 from harness.matrix.selectors import matches
-from harness.model.axes import Range, is_unordered, is_version
+from harness.model.axes import Range, as_writers, is_python, is_unordered, is_version
 from harness.model.cell import Cell, cell_id
 from harness.model.record import Record
 from harness.results.history import History
@@ -88,7 +88,10 @@ def _without_matrix(
 def _is_selected(record: Record, selection: Selection) -> bool:
     if not (selection.where or selection.profiles):
         return True
-    values = {"python": record.interpreter or "none", "device": record.device, **record.axes}
+    values = {"python": record.interpreter or "none", "device": record.device}
+    if writer := record.writers_view:
+        values |= as_writers({"python": writer.interpreter or "none", "device": writer.device})
+    values |= record.axes
     in_profile = not selection.profiles or set(selection.profiles) & set(record.recipe.get("profiles", ["default"]))
     return bool(in_profile) and matches(selection.where, values, partial(resolved, record))
 
@@ -148,7 +151,7 @@ class _RecordedCatalog:
         held = [record for record in held if not is_search_step(record)]
         dated = [record for record in held if record.recipe.get("as_of", "today") == cell.settings.as_of]
         values = {record.axes[axis] for record in dated or held}
-        return [f"{value}.0" if axis == "python" and value.count(".") == 1 else value for value in values]
+        return [f"{value}.0" if is_python(axis) and value.count(".") == 1 else value for value in values]
 
     def resolve(self, cell: Cell, axis: str) -> str | None:
         if not self._by_axes:

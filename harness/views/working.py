@@ -61,6 +61,7 @@ class WorkingSet:
 
 
 def working_sets(entries: Sequence[ReportCell]) -> list[WorkingSet]:
+    entries = [entry for entry in entries if "writer" not in entry.record.recipe]  # those are about two environments
     several = len({entry.record.platform for entry in entries} - {""}) > 1
     hosts: dict[tuple[str, str, str, str], list[ReportCell]] = {}
     for entry in entries:

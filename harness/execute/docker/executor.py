@@ -151,9 +151,11 @@ class DockerExecutor(HostExecutor):
             else:
                 image = self._images.runtime(job)
                 self._swept.get(None, lambda: self._sweep(job.base_image))
-                tree = self._store.lay_out(root, job.lock, self._store.folders(job), RUNTIME_PATH)
+                tree = self._store.lay_out(
+                    root, job.lock, self._store.folders(job), RUNTIME_PATH, copy_data=job.copy_data
+                )
                 write_job(root / "job", job, self._store)
-                options["user"] = _hand_over_folders(root)
+                options["user"] = _hand_over_folders(root, copy_data=job.copy_data)
                 options["mounts"] = [
                     Mount(f"/opt/{part.name}", str(part), "bind", part.name not in WRITABLE) for part in root.iterdir()
                 ]
@@ -189,17 +191,20 @@ class DockerExecutor(HostExecutor):
             extract_tar(folder / "folder.tar", target)
 
 
-def _hand_over_folders(root: Path) -> str:
+def _hand_over_folders(root: Path, *, copy_data: bool) -> str:
     """Returns the container's user, who may then add and remove files as in a venv of their own.
 
-    The folders are the cell's alone. The files are links into the store, so that user must not be their owner.
+    The folders are the cell's alone. The files are links into the store, so that user must not be their owner,
+    except of data that was copied.
     """
     user = 1002 if os.getuid() == 1001 else 1001
-    for folder, _, _ in (found for name in WRITABLE for found in os.walk(root / name)):
+    folders = [Path(folder) for name in WRITABLE for folder, _, _ in os.walk(root / name)]
+    copies = [path for path in (root / "data").rglob("*") if not path.is_symlink()] if copy_data else []
+    for path in (*folders, *copies):
         try:
-            os.chown(folder, user, user)
+            os.chown(path, user, user)
         except OSError:
-            os.chmod(folder, 0o777)
+            path.chmod(path.stat().st_mode | (0o777 if path.is_dir() else 0o666))
     return f"{user}:{user}"
 
 

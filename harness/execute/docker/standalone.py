@@ -12,6 +12,8 @@ from harness.model.record import Record
 
 def cell_dockerfile(cell: Cell) -> str:
     """It holds no lock, so it goes stale only with the matrix file, or with the list of files that it copies."""
+    if cell.writer:
+        return render("refusal.jinja", cell=cell, reason="its data comes from a writer; use `compatgrid repro`")
     try:
         install, work = as_defined(cell), workload(cell, sorted(cell.package_names))
     except Unrunnable as error:
@@ -21,6 +23,8 @@ def cell_dockerfile(cell: Cell) -> str:
 
 def minimal_dockerfile(cell: Cell, record: Record | None) -> tuple[str, bool]:
     """The text, and whether it needs no file beside it. A cell that never got its packages has only its own pins."""
+    if cell.writer:
+        raise UsageError(f"{cell.id} has no minimal Dockerfile: its data comes from a writer; try it without --minimal")
     locked = record if record and record.python else None
     test = record.error.test if record and record.error else None
     try:

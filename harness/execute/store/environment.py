@@ -80,6 +80,7 @@ class Store:
         runtime_path: str | None,
         *,
         private: bool = False,
+        copy_data: bool = False,
         seen_at: str = "/opt",
     ) -> LinkTree:
         """Writes `root/cell`, and the other folders beside it. With no `runtime_path`, it holds the packages alone."""
@@ -90,7 +91,7 @@ class Store:
             for entry in [*wheels.values(), *self.bytecode.get(wheels, lock.runtime)]:
                 tree.add(entry, lambda name: f"cell/{name.replace(SITE, site, 1)}")
             for folder, entry in folders.items():
-                tree.add(entry, f"{folder}/".__add__)
+                tree.add(entry, f"{folder}/".__add__, copy=copy_data and folder == "data")
             make_folders(root, {"cell/bin", f"cell/{site}", *folders})
             if not (damaged := tree.write(private=private)):
                 point_scripts_at(f"{root}/cell/bin", f"{seen_at}/cell/bin/python")

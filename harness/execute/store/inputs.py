@@ -57,10 +57,20 @@ class Inputs:
     def output_of(self, key: str, run: Callable[[], str]) -> str:
         """The digest that `run` returns. It runs if the cache has no sound output for the key, and once to refresh."""
         with self._cache.guard(f"steps-{key}"):
-            digest = (self._cache.read("steps", key) or b"none").decode(errors="replace")
-            kept = read_sealed(self._cache.root / "outputs" / digest)
-            if (self._refresh and key not in self._refreshed) or not (kept and touch(kept.path) and kept.is_intact()):
-                self._cache.write("steps", key, b"")  # if it fails now, the old output must not stand
+            if not (digest := self.known_output(key)):
+                self.forget_output(key)  # if it fails now, the old output must not stand
                 self._cache.write("steps", key, (digest := run()).encode())
                 self._refreshed.add(key)
         return digest
+
+    def known_output(self, key: str) -> str | None:
+        """What `output_of` would return without running anything."""
+        digest = (self._cache.read("steps", key) or b"none").decode(errors="replace")
+        return digest if (not self._refresh or key in self._refreshed) and self.has_output(digest) else None
+
+    def has_output(self, digest: str) -> bool:
+        kept = read_sealed(self._cache.root / "outputs" / digest)
+        return bool(kept and touch(kept.path) and kept.is_intact())
+
+    def forget_output(self, key: str) -> None:
+        self._cache.write("steps", key, b"")

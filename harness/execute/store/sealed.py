@@ -95,8 +95,10 @@ class LinkTree:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._files: dict[str, tuple[SealedFolder, str]] = {}
+        self._copied: set[SealedFolder] = set()
 
-    def add(self, entry: SealedFolder, place: Callable[[str], str]) -> None:
+    def add(self, entry: SealedFolder, place: Callable[[str], str], *, copy: bool = False) -> None:
+        self._copied |= {entry} if copy else set()
         self._files |= {place(name): (entry, name) for name in entry.manifest}
 
     def write(self, *, private: bool) -> set[SealedFolder]:
@@ -108,7 +110,7 @@ class LinkTree:
             try:
                 if seal_of(source) != entry.manifest[name]:
                     damaged.add(entry)
-                elif private:
+                elif private or entry in self._copied:
                     _copy(source, target, entry.manifest[name][2])
                 else:
                     _link(source, target, entry.manifest[name][2])
@@ -123,6 +125,8 @@ class LinkTree:
         """
         changed, root = set(), str(self.root)
         for place, (entry, name) in self._files.items():
+            if entry in self._copied:
+                continue
             with suppress(OSError):
                 if seal_of(f"{root}/{place}") != entry.manifest[name] and not _is_own(f"{root}/{place}", entry, name):
                     changed.add(entry)

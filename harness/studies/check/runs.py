@@ -65,6 +65,8 @@ def _run_matrix(matrix: Matrix, names: Sequence[str], environment: Environment, 
         tools = ", ".join(sorted(requested(block.settings.requirements).keys() - environment.versions.keys()))
         if missing := missing_for(block, environment):
             yield ScenarioRun(scenario=name, answer=Answer.UNRELATED, note=f"it needs {', '.join(missing)}")
+        elif block.scenario.writer:
+            yield ScenarioRun(scenario=name, answer=Answer.UNTESTED, note="its writer needs another environment")
         elif block.settings.setup:
             yield ScenarioRun(scenario=name, answer=Answer.UNTESTED, note="its `setup` could change this environment")
         elif tools and block.scenario.command:  # PATH might lend it another environment's

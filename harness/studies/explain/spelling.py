@@ -10,6 +10,7 @@ from packaging.utils import canonicalize_version
 from packaging.version import Version
 
 from harness.matrix.selectors import Condition
+from harness.model.axes import is_python
 from harness.studies.explain.separate import Term
 from harness.studies.explain.table import BELOW, FROM, INSTALLED, Table, Test
 
@@ -77,7 +78,7 @@ def _spellings(table: Table, test: Test, against: int) -> Iterator[str]:
         return
     low, high = (passed[1] - 1, test.cut) if test.kind == FROM else (test.cut - 1, passed[0])
     before, after = column.versions[low], column.versions[high]
-    if test.name == "python":
+    if is_python(test.name):
         yield f"{test.kind}{after.major}.{after.minor}"
     yield f"{test.kind}{after if test.kind == FROM else short(after)}"
     yield f">{before}" if test.kind == FROM else f"<={before}"

@@ -11,7 +11,7 @@ from operator import and_, or_
 from packaging.version import Version
 
 from harness.matrix.selectors import Condition
-from harness.model.axes import family, is_any_package, is_unordered, is_version, shorten_python, split_python
+from harness.model.axes import family, is_any_package, is_python, is_unordered, is_version, shorten_python, split_python
 from harness.model.record import Record
 
 Cells = int
@@ -51,14 +51,14 @@ class Column:
         is_word = is_unordered(name)
         at: dict[Version, Cells] = defaultdict(int)
         for value, cells in sorted(self.values.items(), key=lambda item: -len(item[0])):
-            if not is_word and is_version(version := split_python(value)[0] if name == "python" else value):
+            if not is_word and is_version(version := split_python(value)[0] if is_python(name) else value):
                 at[Version(Version(version).public)] |= cells
         self.versions = sorted(at)
         self._below = list(accumulate((at[version] for version in self.versions), or_, initial=0))
         words = [value for value in self.values if is_word or value == "none" or (is_version(value) and "+" in value)]
         if is_word and len(words) > 2:
             words += [f"!={word}" for word in words]
-        if name == "python":
+        if is_python(name):
             free_threaded = sorted({shorten_python(value) for value in self.values if split_python(value)[1]})
             words += [sign + minor for minor in free_threaded for sign in ("", "!=")]
         if is_any_package(name) and "none" in self.values:
@@ -88,7 +88,7 @@ class Column:
             bounds = [self.bound(FROM, span[0])] * (span[0] > 0)
             bounds += [self.bound(BELOW, span[1])] * (span[1] < len(self.versions))
         # A minor version's two builds often differ in their newest patch, which is then not what tells them apart.
-        if self.name == "python":
+        if is_python(self.name):
             builds = [w.cells for w in self._words if not w.kind.startswith("!=") and w.cells & cells == cells]
             bounds = [bound for bound in bounds if not any(bound.cells & build == build for build in builds)]
         yield from bounds

@@ -6,7 +6,17 @@ from dataclasses import replace
 from packaging.version import Version
 
 from harness.errors import UsageError
-from harness.model.axes import FLOATING, is_any_package, is_version, kind_of, package_of, split_python
+from harness.model.axes import (
+    FLOATING,
+    WRITER,
+    is_any_package,
+    is_python,
+    is_version,
+    kind_of,
+    package_of,
+    split_python,
+    without_writer,
+)
 from harness.model.cell import Cell
 from harness.studies.search.finding import Bisection, Untested
 from harness.studies.search.line import Mark
@@ -23,7 +33,9 @@ def bisect_axis(
 
     def cell_with(value: str, needed: Mapping[str, str]) -> Cell:
         varied = pinned(cell, {axis: value}, as_axes=True)
-        return varied.vary(requirements=(*varied.settings.requirements, *(f"{n}=={v}" for n, v in needed.items())))
+        owner, _ = varied.owner_of(axis)
+        held = owner.vary(requirements=(*owner.settings.requirements, *(f"{n}=={v}" for n, v in needed.items())))
+        return held if owner is varied else varied.with_writer(held).vary()
 
     def candidates(values: Sequence[str]) -> Candidates:
         return releases.candidates(values, cell_with)
@@ -44,7 +56,7 @@ def bisect_axis(
     trials.check_ends(line[0], line[-1])
     for finding in search(line):
         yield finding
-    if axis == "python" and (patches := _patches(finding, releases.versions)):
+    if is_python(axis) and (patches := _patches(finding, releases.versions)):
         # A minor version runs as its newest patch, so the boundary may lie among the patches of the newer one.
         is_fix = finding.last_good != patches[0]
         if trials.ask([candidates(patches)[1]]) != [Mark.GOOD if is_fix else Mark.BAD]:
@@ -60,20 +72,20 @@ def _values(
     trials: Trials, cell: Cell, axis: str, good: str, bad: str, listed: Sequence[str], releases: Releases
 ) -> list[str]:
     """From the good end to the bad."""
-    if axis == "python" and (split_python(good)[1] or split_python(bad)[1]):
+    if is_python(axis) and (split_python(good)[1] or split_python(bad)[1]):
         (first, build), (last, other) = split_python(good), split_python(bad)
         if build == other:
             return [f"{version}t" for version in _values(trials, cell, axis, first, last, listed, releases)]
         if first != last:
             raise UsageError(f"{good} and {bad} differ in both version and build; compare {first} with {first}t first")
         values = [good, bad]
-    elif not is_any_package(axis) and axis != "python":
+    elif not is_any_package(axis) and not is_python(axis):
         order = list(dict.fromkeys(listed if {good, bad} <= set(listed) else [good, bad]))
-        if axis == "cuda":
+        if without_writer(axis) == "cuda":
             order = sorted({good, bad, *listed}, key=Version)
         start, end = order.index(good), order.index(bad)
         values = order[start : end + 1] if start <= end else order[end : start + 1][::-1]
-    elif axis == "python" and good.count(".") == bad.count(".") == 1:
+    elif is_python(axis) and good.count(".") == bad.count(".") == 1:
         minors = list(dict.fromkeys(version.rpartition(".")[0] for version in releases.versions))
         values = releases_between(minors, *(_existing(axis, end, minors) for end in (good, bad)))
     else:
@@ -85,7 +97,7 @@ def _values(
 
 def _end(trials: Trials, cell: Cell, axis: str, value: str, versions: Sequence[str]) -> str:
     name = package_of(axis)
-    if value.count(".") < 2 if axis == "python" else kind_of(value) in FLOATING:
+    if value.count(".") < 2 if is_python(axis) else kind_of(value) in FLOATING:
         floating = pinned(cell, {axis: value}, as_axes=True)
         key = next(key for key in floating.axes if package_of(key) == name)
         if not (version := trials.runner.catalog.resolve(floating, key)):
@@ -109,6 +121,7 @@ def _patches(finding: Bisection, versions: Sequence[str]) -> list[str]:
     (good, build), (bad, _) = split_python(str(finding.last_good)), split_python(str(finding.first_bad))
     older, newer = sorted([good, bad], key=Version)
     newest = finding.good_cell if newer == good else finding.bad_cell
+    newest = newest.writers_view if newest and finding.over.startswith(WRITER) else newest
     if good == bad or newer.count(".") > 1 or not newest or not newest.python:
         return []
     patches = [v for v in versions if v.startswith(f"{newer}.") and Version(v) < Version(newest.python)]

@@ -35,7 +35,7 @@ def bisect_dates(trials: Trials, cell: Cell, good: date, bad: date) -> Iterator[
 
     # That day's releases are needed, but one from an earlier day may be needed too. So mixes start from the good end.
     start, before, after, end = (trials.record(line[point]) for point in (0, bracket.good, bracket.bad, -1))
-    that_day = [name for name in after.installed if before.installed.get(name) != after.installed[name]]
+    that_day = [name for name, version in after.all_installed.items() if before.all_installed.get(name) != version]
     latest = cell.vary(as_of=max(days[0], days[bracket.bad]))
     if guilty := (yield from blame_tools(trials, latest, start, after, line[-1].cell, finding)):
         yield guilty

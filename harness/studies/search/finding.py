@@ -109,6 +109,7 @@ def describe(record: Record, length: int = 300) -> str:
         Status.SKIPPED: "is skipped",
         Status.ERROR: "could not be measured",
     }.get(record.status, "fails")
+    verb = "is not tried" if record.writer and not record.writer.output else verb
     cause = deepest_cause(record) if record.error and record.error.type in WRAPPERS else None
     detail = shorten(str(cause), length) if cause else headline(record, length)
     return f"{verb} ({detail})" if detail else verb

@@ -138,5 +138,5 @@ def _inferred(ready: ResolvedCell, like: Record) -> Record:
     """It has the cell's own lock, and how its nearest measured neighbour of that kind ended."""
     verdict = Verdict(status=like.status, reason=like.reason, error=like.error, failures=like.failures)
     lock = ready.job.lock
-    record = replace(to_record(ready.cell, verdict), time="", recorded="", platform=like.platform)
+    record = replace(to_record(ready.cell, verdict), time="", recorded="", writer=ready.writer, platform=like.platform)
     return replace(record, installed=lock.installed, python=lock.runtime.python, conda=lock.conda, inferred=True)

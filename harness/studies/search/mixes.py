@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from packaging.version import Version
 
 from harness.errors import HarnessError, Unrunnable
-from harness.model.axes import is_conda, is_version
+from harness.model.axes import as_writers, is_conda, is_python, is_version, without_writer
 from harness.model.cell import Cell
 from harness.model.record import Record
 from harness.studies.search.line import Mark
@@ -45,7 +45,7 @@ class Mixer:
 
     def versions(self, record: Record) -> Versions:
         """What a record has of the things that are mixed."""
-        return record.installed
+        return record.all_installed
 
     def closure(self, changed: Changes) -> Changes:
         """The changes, and those that their metadata demands."""
@@ -95,7 +95,7 @@ class Mixer:
         loose = dict(values)
         for name in names:
             ends = self.good[name], self.bad[name]
-            if name == "python" or is_conda(name):
+            if is_python(name) or is_conda(without_writer(name)):
                 loose[name] = self.bad[name]
             elif ends[0] == ends[1] or "none" in ends:
                 del loose[name]
@@ -114,7 +114,8 @@ class Mixer:
 
     def _resolve(self, cell: Cell) -> Versions | None:
         try:
-            return self._trials.runner.lock(cell).versions
+            lock = self._trials.runner.lock
+            return lock(cell).versions | (as_writers(lock(cell.writer).versions) if cell.writer else {})
         except (Unrunnable, HarnessError):  # the harness's own error shows when the cell is measured
             return None
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from harness.model.axes import conda_name, is_package, is_version, package_of
+from harness.model.axes import WRITER, conda_name, is_package, is_version, of_writer, package_of
 from harness.model.cell import Cell
 from harness.resolve.pins import name_of
 
@@ -20,6 +20,8 @@ def pinned(cell: Cell, values: Mapping[str, str], *, as_axes: bool = False) -> C
     axes, requirements = dict(cell.axes), list(cell.settings.requirements)
     conda = tuple(spec for spec in cell.settings.conda if f"conda/{conda_name(spec)}" not in values)
     for name, value in values.items():
+        if name.startswith(WRITER):
+            continue
         if not is_package(name):
             axes[name] = value
             continue
@@ -35,7 +37,11 @@ def pinned(cell: Cell, values: Mapping[str, str], *, as_axes: bool = False) -> C
             requirements.append(key + (value if is_range else f"=={value}"))
         else:
             axes[key] = value
-    return replace(cell, axes=axes).vary(requirements=tuple(sorted(requirements)), conda=conda)
+    varied = replace(cell, axes=axes).vary(requirements=tuple(sorted(requirements)), conda=conda)
+    if (writers := of_writer(values)) and (writer := varied.writer):
+        varied = varied.with_writer(pinned(writer, writers, as_axes=as_axes))
+        return varied.vary({f"{WRITER}python": writers["python"]} if "python" in writers else None)
+    return varied
 
 
 def requirement_name(text: str, cell: Cell) -> str:

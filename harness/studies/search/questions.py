@@ -47,7 +47,7 @@ def between_ends(matrix: Matrix, selection: Selection, over: str, good: str, bad
         listings = read_listing(Path(good)), read_listing(Path(bad))
         return BisectRequest(over, images, lambda trials: _bisect_listings(trials, _only(cells(trials)), listings))
     try:
-        axis = read_axis(over)
+        axis = read_axis(over, has_writer=any(block.scenario.writer for block in select_blocks(matrix, selection)))
     except ValueError as error:
         raise UsageError(f"--over: {error}; or write date or freeze") from None
     name, values = package_of(axis), (_read_end("--good", axis, good), _read_end("--bad", axis, bad))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from packaging.version import Version
 
-from harness.model.axes import is_any_package, is_version, package_of
+from harness.model.axes import is_any_package, is_python, is_version, package_of
 from harness.model.cell import Cell
 from harness.model.change import VersionChange
 from harness.resolve.pins import dated_cutoff
@@ -19,13 +19,14 @@ class Releases:
         """No index is asked about a package that is not `listed`, as one that comes only from git."""
         self._trials, self._axis, self._cell, self.name = trials, axis, cell, package_of(axis)
         found = (
-            trials.runner.catalog.releases(axis, cell) if listed and (is_any_package(axis) or axis == "python") else []
+            trials.runner.catalog.releases(axis, cell) if listed and (is_any_package(axis) or is_python(axis)) else []
         )
         self.versions = [release.version for release in found]  # oldest first
         self._yanked = {release.version for release in found if release.yanked}
         # Python's dates are those of conda-forge's builds, which would mislead.
-        self._days = {r.version: r.released[:10] for r in found if r.released and axis != "python"}
-        cutoff = None if self.name in cell.settings.indexes else dated_cutoff(cell)
+        self._days = {r.version: r.released[:10] for r in found if r.released and not is_python(axis)}
+        owner, name = cell.owner_of(self.name)
+        cutoff = None if name in owner.settings.indexes else dated_cutoff(owner)
         self._as_of = cutoff[:10] if cutoff else "9999"
 
     def between(self, good: str, bad: str) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from packaging.requirements import Requirement
 
-from harness.model.axes import DIRECT, FLOATING, kind_of
+from harness.model.axes import DIRECT, FLOATING, WRITER, as_writers, kind_of
 from harness.model.cell import Cell
 from harness.model.change import version_changes
 from harness.model.record import Record
@@ -83,6 +83,8 @@ def mixer_of(trials: Trials, cell: Cell, good: Record, bad: Record, *, bad_cell:
     sides = [_side(record, cell) for record in (good, bad)]
     if good.python and bad.python and good.python != bad.python:
         sides[0]["python"], sides[1]["python"] = str(good.interpreter), str(bad.interpreter)
+    if (axis := f"{WRITER}python") in cell.axes and all(end.writer and end.writer.python for end in (good, bad)):
+        sides[0][axis], sides[1][axis] = good.versions[axis], bad.versions[axis]
     return Mixer(trials, cell, *sides)
 
 
@@ -97,4 +99,6 @@ def _side(record: Record, cell: Cell) -> dict[str, str]:
     for name, commit in re.findall(r"^([^=\s]+)==.* built from commit:(\w+)", record.lock, re.MULTILINE):
         if name in own:
             side[name] = _GIT_REF.sub(rf"\1@{commit}", own[name], count=1)
+    if (writer := cell.writer) and (recorded := record.writers_view):
+        side |= as_writers(_side(recorded, writer))
     return side

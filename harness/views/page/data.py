@@ -131,7 +131,7 @@ def _packed(entries: Sequence[ReportCell], report: Report, keys: Keys, length: i
             "rerun": rerun_command(record, entry.cell, report.options),
         }
         cell: dict[str, object] = {k: v if v.isprintable() else visible(v) for k, v in texts.items() if v}
-        cell["lock"] = [pins.setdefault(pin, len(pins)) for pin in record.installed.items()]
+        cell["lock"] = [pins.setdefault(pin, len(pins)) for pin in record.all_installed.items()]
         cells.append([keys(record), cell])
     names = [visible(f"{name}=={version}") for name, version in pins]
     return compressed({"pins": names, "cells": cells})
