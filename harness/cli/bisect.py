@@ -34,6 +34,9 @@ def command(
         str | None,
         Option(metavar="TEXT", help="Count a failure with this text as bad.  [default: the bad end's error]"),
     ] = None,
+    test: Annotated[
+        str | None, Option(metavar="ID", help="Search for this one test of a suite. A unique part of its id will do.")
+    ] = None,
     any_failure: Annotated[bool, Option("--any-failure", help="Count every failure as bad.")] = False,
     confirm: Annotated[int, Option(min=0, metavar="N", help="Further runs of each side of the boundary.")] = 2,
     budget: Annotated[
@@ -48,12 +51,14 @@ def command(
     """Name the release that broke a scenario, or that fixed it.
 
     With only a cell's id, it compares that cell's last passing lock with its current one.
+    In a suite, it follows the first test that newly fails.
 
     \b
     Examples:
       compatgrid bisect repro.py --with flask==2.0.3 --over werkzeug --good 2.0.0 --bad 3.0.0
       compatgrid bisect repro.py --with spacy==3.5.3 --over date --good 2023-05-16 --bad 2023-08-31
       compatgrid bisect repro.py --over freeze --good laptop.txt --bad server.txt
+      compatgrid bisect tests --over click --good 8.1.0 --bad 8.2.0 --test test_group_chain
       compatgrid bisect import-3f9a1c2e --budget 600 --format markdown
     """
     from harness.cli.project import open_project, optional_matrix, results_folder
@@ -67,6 +72,11 @@ def command(
 
     if any_failure and match is not None:
         raise UsageError("--any-failure counts every failure as bad, and --match only some; drop one of them")
+    if test is not None and not test.strip():
+        raise UsageError("--test is empty; give a test's id, or a part of it")
+    method = SearchOptions(
+        linear=linear, confirm=confirm, match=match, any_failure=any_failure, budget=budget, test=test
+    )
     file, results = selecting.file, selecting.results
     if over is not None and good is not None and bad is not None:
         project = open_project([target] if target else None, selecting)
@@ -76,7 +86,7 @@ def command(
         if selecting.axes or selecting.requirements or selecting.writer or any(choices):
             raise UsageError("a cell's id says all; drop the flags that select cells, or add --over, --good and --bad")
         folder = results_folder(file, results)
-        question = since_last_pass(target, optional_matrix(file), folder, read_settings(selecting.settings))
+        question = since_last_pass(target, optional_matrix(file), folder, read_settings(selecting.settings), method)
     else:
         missing = (flag for flag, value in (("--over", over), ("--good", good), ("--bad", bad)) if value is None)
         raise UsageError(
@@ -84,7 +94,6 @@ def command(
         )
 
     with open_runner(folder, question.base_images, **vars(running)) as runner:
-        method = SearchOptions(linear=linear, confirm=confirm, match=match, any_failure=any_failure, budget=budget)
         trials = Trials(runner, method)
         finding = trials.conclude(question.over, question.search(trials))
 

@@ -1,4 +1,4 @@
-"""Notes each test's result as pytest or unittest runs it. It is no plugin and sets no option, so a suite cannot tell.
+"""Notes each test's result as pytest or unittest runs it. It is no plugin, and in a whole run sets no option.
 
 Only the outermost run counts: a test may itself run tests that are meant to fail. While a run lasts, the file
 running-PID says so. When it ends, its cases go into a file suite-PID-TIME.
@@ -57,13 +57,10 @@ def watch(module: "Any", folder: str, message_of: "Callable[[BaseException], str
 def watch_pytest(module: "Any", folder: str) -> None:
     """The module is one of pytest's own plugins, and gets four more hooks."""
     runs: "list[SuiteRun]" = []
+    only, deselect = os.environ.get(ONLY_TEST), getattr(module, "pytest_collection_modifyitems", None)
 
     def add(report: "Any", collecting: bool) -> None:
-        path, bracket, parameters = report.nodeid.partition("[")
-        names = path.split("::")
-        names[0] = (names[0][:-3] if names[0].endswith(".py") else names[0]).replace("/", ".")
-        names = [name for name in names if name != "()"]
-        test = "::".join(filter(None, [".".join(names[:-1]), names[-1] + bracket + parameters]))  # as in its JUnit
+        test = pytest_id(report.nodeid)
         if report.outcome == "failed":
             crash, text = getattr(report.longrepr, "reprcrash", None), str(report.longrepr)
             runs[-1].add(
@@ -74,6 +71,13 @@ def watch_pytest(module: "Any", folder: str) -> None:
 
     def pytest_sessionstart(session: "Any") -> None:
         runs.append(SuiteRun(folder))
+        if only and runs[-1].counts:  # another module that does not import must not keep the test from running
+            session.config.option.continue_on_collection_errors, session.config.option.maxfail = True, 0
+
+    def pytest_collection_modifyitems(items: "Any", config: "Any") -> None:
+        if deselect:
+            deselect(items=items, config=config)
+        items[:] = [item for item in items if pytest_id(item.nodeid) == only] or items
 
     def pytest_collectreport(report: "Any") -> None:
         if runs:
@@ -91,10 +95,21 @@ def watch_pytest(module: "Any", folder: str) -> None:
 
     for hook in (pytest_sessionstart, pytest_collectreport, pytest_runtest_logreport, pytest_sessionfinish):
         setattr(module, hook.__name__, hook)
+    if only:
+        module.pytest_collection_modifyitems = pytest_collection_modifyitems
+
+
+def pytest_id(node: str) -> str:
+    """As in its JUnit."""
+    path, bracket, parameters = node.partition("[")
+    names = path.split("::")
+    names[0] = (names[0][:-3] if names[0].endswith(".py") else names[0]).replace("/", ".")
+    names = [name for name in names if name != "()"]
+    return "::".join(filter(None, [".".join(names[:-1]), names[-1] + bracket + parameters]))
 
 
 def watch_unittest(runner_class: "Any", folder: str, message_of: "Callable[[BaseException], str]") -> None:
-    run_tests = runner_class.run
+    run_tests, only = runner_class.run, os.environ.get(ONLY_TEST)
     methods = ("Success", "Skip", "ExpectedFailure", "Error", "Failure", "SubTest", "UnexpectedSuccess")
 
     def watched(suite: SuiteRun, result: "Any", name: str) -> "Any":
@@ -129,12 +144,23 @@ def watch_unittest(runner_class: "Any", folder: str, message_of: "Callable[[Base
 
         self._makeResult = make_watched_result
         try:
-            return run_tests(self, test)
+            return run_tests(self, single_out(test, only) if only else test)
         finally:
             self._makeResult = make_result
             suite.finish()
 
     runner_class.run = run
+
+
+def single_out(tests: "Any", only: str) -> "Any":
+    """A unittest suite of that test alone, or else all of them."""
+    from unittest import BaseTestSuite, TestSuite
+
+    found = [tests]
+    for test in found:
+        found += test if isinstance(test, BaseTestSuite) else ()
+    chosen = [test for test in found if not isinstance(test, BaseTestSuite) and unittest_id(test) == only]
+    return TestSuite(chosen) if chosen else tests
 
 
 def kept(result: "Any") -> "list[int]":

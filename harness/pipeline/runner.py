@@ -50,7 +50,8 @@ class CellRunner:
     ) -> None:
         """Without `record`, the results folder is neither read nor written."""
         self._store, self._executor, self._rerun = store, executor, rerun
-        self._writer = RecordWriter(results if record else store.cache.scratch / "results")
+        self.results = results if record else store.cache.scratch / "results"
+        self._writer = RecordWriter(self.results)
         self._maker = JobMaker(store, executor, results)
         self._writers = Writers(store, executor, self._maker)
         self.backend, self.jobs, self.catalog = executor.name, executor.capacity, self._maker.resolver.catalog

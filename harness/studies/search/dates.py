@@ -55,7 +55,7 @@ def _with_yanked(trials: Trials, cell: Cell, good: str, bad: str) -> Cell:
     """The cell with the first guess at when releases were yanked under which only the good day passes."""
     guesses = [cell.vary(yanked_after=days) for days in (*filter(None, [cell.settings.yanked_after]), *YANKED_AFTER)]
     for guess in guesses:
-        first, last = trials.records([_trial(guess, good), _trial(guess, bad)])
+        first, last = trials.ends(_trial(guess, good), _trial(guess, bad))
         if not (first.is_verdict and last.is_verdict) or (
             first.status is Status.PASS and last.status is not Status.PASS
         ):

@@ -36,6 +36,16 @@ class Untested:
 
 
 @dataclass(frozen=True, kw_only=True)
+class FollowedTest:
+    """The one test of a suite that a search is about."""
+
+    id: str
+    alone: bool = False  # the search's cells run no other test
+    whole_because: str | None = None  # why they run the whole suite, once that is decided
+    others: tuple[str, ...] = ()  # these newly fail too, and were not searched
+
+
+@dataclass(frozen=True, kw_only=True)
 class Bisection:
     over: str  # an axis, `date`, `freeze` or `lock`
     outcome: Conclusion = Conclusion.FOUND
@@ -52,6 +62,7 @@ class Bisection:
     pin_suffices: bool | None = None  # whether the whole bad end passes with the first culprit's pin
     errors: tuple[Untested, ...] = ()  # the harness's own
     runs: int = 0
+    test: FollowedTest | None = None
 
     @property
     def exit_code(self) -> ExitCode:
@@ -80,6 +91,7 @@ class Bisection:
             "certain": self.is_certain,
             "reason": self.reason,
             "error": error and asdict(error),
+            "test": self.test and asdict(self.test),
             "probe": bool(self.bad_cell and self.bad_cell.probe),
             "forced": bool(self.bad_cell and self.bad_cell.forced),
             "along": [_change_json(change) for change in self.along],

@@ -12,16 +12,22 @@ from harness.matrix.scripts import check_script
 from harness.matrix.values import read_value
 from harness.model.axes import package_of, read_axis
 from harness.model.cell import Cell
+from harness.model.record import Record
 from harness.model.settings import Settings, read_as_of
-from harness.results.history import find_histories, read_histories
+from harness.model.status import Status
+from harness.results.folder import read_records
+from harness.results.history import History, find_histories, read_histories
 from harness.results.recipes import cell_of
+from harness.results.test_changes import TestResults
+from harness.results.test_results import read_test_results
 from harness.studies.explain.freeze import Listing, read_listing
 from harness.studies.search.axis import bisect_axis
 from harness.studies.search.dates import bisect_dates
-from harness.studies.search.finding import Bisection
+from harness.studies.search.finding import Bisection, FollowedTest
 from harness.studies.search.freezes import bisect_freezes
+from harness.studies.search.one_test import all_tests, find_test, newly_failing, result_of
 from harness.studies.search.sides import bisect_recorded
-from harness.studies.search.trials import Trials
+from harness.studies.search.trials import SearchOptions, Trials
 
 
 @dataclass(frozen=True)
@@ -60,7 +66,9 @@ def between_ends(matrix: Matrix, selection: Selection, over: str, good: str, bad
     return BisectRequest(name, values if axis == "base_image" else images, search)
 
 
-def since_last_pass(wanted: str, matrix: Matrix | None, results: Path, settings: Settings) -> BisectRequest:
+def since_last_pass(
+    wanted: str, matrix: Matrix | None, results: Path, settings: Settings, method: SearchOptions
+) -> BisectRequest:
     """The matrix file's definition of the cell is preferred, since a record lacks its `indexes`."""
     if matrix and wanted in matrix.scenarios:
         raise UsageError(f"{wanted} is a scenario; add --over, --good and --bad, or give the id of one of its cells")
@@ -73,17 +81,18 @@ def since_last_pass(wanted: str, matrix: Matrix | None, results: Path, settings:
         card for history in found if history.current.platform == found[0].current.platform for card in history.cards
     ]
     history = max(cards, key=lambda card: (bool(card.last_pass), card.current is not card.last_pass))
-    current, last_pass = history.current, history.last_pass
+    current = history.current
+    test, last_pass = _test_to_follow(history, results, method)
     if last_pass is None:
         raise UsageError(
-            f"{current.id} has never passed, so there is no lock to compare with;"
+            f"{test.id if test else current.id} has never passed, so there is no lock to compare with;"
             " name a good end yourself, with --over, --good and --bad"
         )
 
     recorded = cell_of(current, matrix.root if matrix else Path.cwd())
 
     def search(trials: Trials) -> Iterator[Bisection]:
-        cell = recorded
+        cell, trials.test = recorded, test
         if matrix and current.scenario in matrix.scenarios:
             every = _expand(matrix, Selection(scenarios=(current.scenario,), profiles=None), trials)
             cell = next((defined for defined in every if defined.id == current.id), cell)
@@ -92,6 +101,37 @@ def since_last_pass(wanted: str, matrix: Matrix | None, results: Path, settings:
         return bisect_recorded(trials, replace(cell, settings=cell.settings.overlaid(settings)), last_pass, current)
 
     return BisectRequest("lock", [recorded.settings.base_image], search)
+
+
+def _test_to_follow(
+    history: History, results: Path, method: SearchOptions
+) -> tuple[FollowedTest | None, Record | None]:
+    """The test that was asked for, or else the first that newly fails; and the last record in which it passed."""
+    current = history.current
+    is_specific = method.match is not None or method.any_failure
+    if not method.test and (current.status is not Status.FAIL or (is_specific and history.last_pass)):
+        return None, history.last_pass
+
+    def is_of_cell(record: Record) -> bool:
+        return (record.id, record.platform, record.card) == (current.id, current.platform, current.card)
+
+    digits = current.id.rpartition("-")[2].encode()
+    suites = [r for r in read_records(results, lambda line: digits in line) if is_of_cell(r) and r.test_results]
+    suites.sort(key=lambda record: record.recorded, reverse=True)
+    stored = {name: read_test_results(results, r) for name, r in {r.test_results: r for r in suites}.items()}
+
+    def read(record: Record) -> TestResults | None:
+        return stored.get(record.test_results)
+
+    if method.test:
+        if not (test := find_test(method.test, all_tests(suites, read))):
+            raise UsageError(f"--test: no recorded test of {current.id} is {method.test!r}, or holds it")
+        return FollowedTest(id=test), next((r for r in suites if result_of(test, r, read(r)) == "passed"), None)
+    for record in suites:  # one with the same versions can show no release's fault
+        moved = any(getattr(record, name) != getattr(current, name) for name in ("lock", "runtime", "build_tools"))
+        if moved and (new := newly_failing(record, current, read)):
+            return FollowedTest(id=new[0], others=tuple(new[1:])), record
+    return None, history.last_pass
 
 
 def _expand(matrix: Matrix, selection: Selection, trials: Trials) -> list[Cell]:

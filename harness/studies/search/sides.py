@@ -41,12 +41,16 @@ def _with_versions(finding: Bisection) -> Bisection:
 
 def bisect_recorded(trials: Trials, cell: Cell, last_pass: Record, current: Record) -> Iterator[Bisection]:
     """A recorded failure is taken as it was locked, though the index has moved on. Otherwise the cell is locked now."""
+    current = trials.as_followed(current)
     if current.status is Status.PASS or not current.installed:
         current = trials.record(Trial(name="the current lock", cell=cell.vary()))
     if not current.is_verdict:
         raise Stop(Conclusion.ERROR, f"The current lock {describe(current)}.")
     if current.status is Status.PASS:
-        raise Stop(Conclusion.NO_BOUNDARY, "The cell passes with its current lock, so there is nothing to find.")
+        raise Stop(
+            Conclusion.NO_BOUNDARY,
+            f"The {'test' if trials.test else 'cell'} passes with its current lock, so there is nothing to find.",
+        )
     yield (finding := Bisection(over="lock", bad_cell=current))
     trials.bad_end = current
     if guilty := (yield from blame_tools(trials, cell, last_pass, current, cell.vary(), finding)):

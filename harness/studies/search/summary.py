@@ -63,13 +63,21 @@ def _boundary(finding: Bisection) -> Iterator[tuple[str, str]]:
         yield "With it", _listed([_moved(change) for change in finding.along])
     if finding.suspects:
         yield "So far", _listed([_moved(change) for change in finding.suspects])
+    if test := finding.test:
+        yield "Test", test.id + ", run alone" * test.alone
+        if test.whole_because:
+            yield "Whole suite", f"was run each time, since {test.whole_because}"
+        if test.others:
+            yield "Also new", _listed(test.others) + "\nThese may have another cause. Search for one with --test."
     if finding.bad_cell:
         yield "Error", _error(finding.bad_cell)
         if finding.bad_end and signatures(finding.bad_end)[0] not in signatures(finding.bad_cell):
             yield "Bad end", describe(finding.bad_end)
     if found:
         note = {
-            True: " (the bad end passes with it)" if len(finding.culprits) == 1 else "",
+            True: f" ({'the test' if finding.test else 'the bad end'} passes with it)"
+            if len(finding.culprits) == 1
+            else "",
             False: "; the bad end still fails with that, so it holds a second cause",
             None: "",
         }[finding.pin_suffices]

@@ -6,14 +6,18 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
+from harness.errors import UsageError
 from harness.model.cell import Cell
 from harness.model.record import Record
 from harness.model.status import Status
 from harness.pipeline.runner import CellRunner
+from harness.results.test_changes import TestResults
+from harness.results.test_results import read_test_results
 from harness.run_context import in_parallel
 from harness.studies.search.failures import fails_alike, mentions
-from harness.studies.search.finding import Bisection, Conclusion, Stop, Untested, describe
+from harness.studies.search.finding import Bisection, Conclusion, FollowedTest, Stop, Untested, describe
 from harness.studies.search.line import Bracket, Mark, narrow
+from harness.studies.search.one_test import all_tests, alone, as_recorded, find_test, listed, result_of, verdict_on
 from harness.text import without_credentials
 
 log = logging.getLogger(__name__)
@@ -35,6 +39,7 @@ class SearchOptions:
     match: str | None = None  # a failure with this text is bad, whatever the bad end's error
     any_failure: bool = False
     budget: float | None = None  # seconds
+    test: str | None = None  # only this test counts: its id, or a part of it
 
 
 class Trials:
@@ -45,6 +50,8 @@ class Trials:
         self.bad_end: Record | None = None  # what counts as bad
         self._errors: list[Untested] = []
         self._runs = 0
+        self.test: FollowedTest | None = None  # records are given as verdicts on it
+        self._results: dict[str | None, TestResults | None] = {}
 
     def conclude(self, over: str, search: Iterator[Bisection]) -> Bisection:
         """Follows a search to its end. Each finding is narrower than the one before."""
@@ -57,7 +64,7 @@ class Trials:
                 finding = Bisection(over=over, bad_cell=finding.bad_cell)
             if not (stop.outcome is Conclusion.OUT_OF_TIME and finding.culprits and not finding.suspects):
                 finding = replace(finding, outcome=stop.outcome, reason=str(stop))
-        return replace(finding, runs=self._runs, errors=tuple(self._errors), bad_end=self.bad_end)
+        return replace(finding, runs=self._runs, errors=tuple(self._errors), bad_end=self.bad_end, test=self.test)
 
     def check_time(self) -> None:
         if self._deadline is not None and time.monotonic() >= self._deadline:
@@ -70,9 +77,67 @@ class Trials:
     def ask(self, trials: Sequence[Trial]) -> list[Mark]:
         return [self._judge(record) for record in self.records(trials)]
 
+    def as_followed(self, record: Record) -> Record:
+        return verdict_on(self.test.id, record, self._read(record)) if self.test else record
+
+    def ends(self, good: Trial, bad: Trial) -> list[Record]:
+        """Their records. On the way, it finds the test that was asked for, and whether that can be run alone."""
+        if self.method.test and not self.test:
+            self._find_test(self.method.test, [good, bad])
+        if self.test and not (self.test.alone or self.test.whole_because):
+            self._try_alone(self.test, [good, bad])
+        return self.records([good, bad])
+
+    def _find_test(self, text: str, ends: Sequence[Trial]) -> None:
+        records = self.records(ends)
+        if not any(record.executed for record in records):
+            return  # the ends will say what is wrong
+        test = find_test(text, all_tests(records, self._read))
+        if not test and all(record.status is Status.FAIL for record in records):  # both may have stopped before it
+            records += self.records([_alone(end, as_recorded(text)) for end in ends])
+            test = find_test(text, all_tests(records, self._read))
+        if not all_tests(records, self._read):
+            raise UsageError(f"--test: neither end ran a suite of tests; the good end {describe(records[0])}")
+        if not test:
+            failing = listed(dict.fromkeys(failure.test for failure in records[1].failures if failure.test))
+            raise UsageError(
+                f"--test: no test is {text!r}, or holds it. At the bad end, these fail: {failing or 'none'}"
+            )
+        self.test = FollowedTest(id=test)
+
+    def _try_alone(self, test: FollowedTest, ends: Sequence[Trial]) -> None:
+        whole = self.records(ends)
+        results = [result_of(test.id, record, self._read(record)) for record in self._unjudged(ends)]
+        was_reached = None not in results
+        if not all(record.executed for record in whole) or (was_reached and results != ["passed", "failed"]):
+            return  # there is no boundary to search, or none that the test's own run makes
+        good, bad = self.records([_alone(end, test.id) for end in ends])
+        others = [
+            other for other, result in (self._read(good) or {}).items() if result == "passed" and other != test.id
+        ]
+        if not was_reached:  # another test ended the suite early, so this is the only way to learn anything
+            because = None
+        elif others:
+            because = "the test cannot be singled out: only a test that pytest or unittest runs can be"
+        elif good.status is not Status.PASS:
+            because = f"alone, at the good end, the test {describe(good, 80)}"
+        elif bad.status is not Status.FAIL or not fails_alike(whole[1], bad):
+            because = f"alone, at the bad end, the test {describe(bad, 80)}"
+        else:
+            because = None
+        log.info(
+            "%s", f"The whole suite is run, since {because}." if because else f"Only {test.id} is run from here on."
+        )
+        self.test = replace(test, alone=not because, whole_because=because)
+
+    def _read(self, record: Record) -> TestResults | None:
+        if record.test_results not in self._results:
+            self._results[record.test_results] = read_test_results(self.runner.results, record)
+        return self._results[record.test_results]
+
     def check_ends(self, good: Trial, bad: Trial) -> None:
         """Learns what counts as bad, or stops with what is wrong."""
-        first, last = self.records([good, bad])
+        first, last = self.ends(good, bad)
         said = f"The good end, {good.name}, {describe(first)}, and the bad end, {bad.name}, {describe(last)}."
         if not (first.is_verdict and last.is_verdict):
             raise Stop(Conclusion.ERROR, said)
@@ -101,7 +166,9 @@ class Trials:
         """Runs them again, and stops unless each ends as it did."""
         ran = [trial for trial in trials if self.record(trial).executed]
         for _ in range(self.method.confirm):
-            for trial, again in zip(ran, self._run(ran, fresh=True), strict=True):
+            for trial, again in zip(
+                ran, map(self.as_followed, self._run(self._narrowed(ran), fresh=True)), strict=True
+            ):
                 before = self.record(trial)
                 if not again.is_verdict:
                     raise Stop(Conclusion.ERROR, f"On running it again, {trial.name} {describe(again)}.")
@@ -126,10 +193,18 @@ class Trials:
         return Mark.BAD if is_bad else Mark.OTHER
 
     def records(self, trials: Sequence[Trial]) -> list[Record]:
+        return list(map(self.as_followed, self._unjudged(self._narrowed(trials))))
+
+    def _narrowed(self, trials: Sequence[Trial]) -> Sequence[Trial]:
+        return [_alone(trial, self.test.id) for trial in trials] if self.test and self.test.alone else trials
+
+    def _unjudged(self, trials: Sequence[Trial]) -> list[Record]:
+        """Their records as they are stored, with every test."""
         new = {trial.cell.id: trial for trial in trials if trial.cell.id not in self._records}
         self._records.update(zip(new, self._run(list(new.values())), strict=True))
-        flaky = {record.key or record.id for record in self._records.values() if record.status is Status.FLAKY}
-        if len(flaky) > 1:  # one may be a release's own fault
+        unsteady = (self.as_followed(record) for record in self._records.values() if record.status is Status.FLAKY)
+        flaky = {record.key or record.id for record in unsteady if record.status is Status.FLAKY}
+        if len(flaky) > 1 and (self.test or not self.method.test):  # one may be a release's own fault
             raise Stop(Conclusion.FLAKY, f"The scenario is flaky in several cells. {REPEATABLE}")
         return [self._records[trial.cell.id] for trial in trials]
 
@@ -138,7 +213,9 @@ class Trials:
             self.check_time()
         records = in_parallel(lambda trial: self.runner.measure(trial.cell, fresh=fresh), trials, self.runner.jobs)
         for trial, record in zip(trials, records, strict=True):
-            log.info("%s%s %s", "Again, " * fresh, without_credentials(trial.name), describe(record, 80))
+            log.info(
+                "%s%s %s", "Again, " * fresh, without_credentials(trial.name), describe(self.as_followed(record), 80)
+            )
             self._runs += executions(trial.cell, record)
             if record.status is Status.ERROR:
                 self._errors.append(Untested(value=trial.name, reason=record.reason or ""))
@@ -178,6 +255,10 @@ class Candidates:
             elif marks[value] is Mark.OTHER:
                 self._reasons[value] = describe(self._trials.record(tried[value]))
         return [marks.get(value, Mark.OTHER) for value in values]
+
+
+def _alone(trial: Trial, test: str) -> Trial:
+    return Trial(name=trial.name, cell=alone(trial.cell, test))
 
 
 def executions(cell: Cell, record: Record) -> int:
