@@ -53,6 +53,7 @@ class CellRunner:
         self.results = results if record else store.cache.scratch / "results"
         self._writer = RecordWriter(self.results)
         self._maker = JobMaker(store, executor, results)
+        self.sources = self._maker.resolver.sources
         self._writers = Writers(store, executor, self._maker)
         self.backend, self.jobs, self.catalog = executor.name, executor.capacity, self._maker.resolver.catalog
 

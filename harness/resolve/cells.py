@@ -32,8 +32,8 @@ class CellResolver:
         self._index, self._runtimes = store.index, RuntimeSolver(store.cache)
         self._prefixes = store.prefixes
         self._resolver = Resolver(store.index, store.cache, store.context)
-        sources = Sources(store.cache, store.index, store.context, ignore)
-        self._builds = BuildContext(store=store, resolver=self._resolver, sources=sources, executor=executor)
+        self.sources = Sources(store.cache, store.index, store.context, ignore)
+        self._builds = BuildContext(store=store, resolver=self._resolver, sources=self.sources, executor=executor)
         self.catalog = IndexCatalog(store.index, self._runtimes, executor, self.lock)
 
     def lock(self, cell: Cell, *, build: bool = True) -> Lock:

@@ -4,12 +4,13 @@ import os
 import re
 import shutil
 import tarfile
+import tempfile
+import threading
 import zipfile
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from urllib.parse import parse_qs, urlsplit
 
 from harness.archives import extract_tar
 from harness.cache import Cache
@@ -19,7 +20,8 @@ from harness.execute.store.sealed import sealed
 from harness.index.client import Index
 from harness.matrix.trees import ours_in, project_files, snapshot, tree_digest
 from harness.model.releases import File
-from harness.run_context import RunContext
+from harness.resolve.commits import CommitGraph, GitValue
+from harness.run_context import Once, RunContext
 from harness.text import without_credentials
 
 
@@ -34,6 +36,9 @@ class Source:
 class Sources:
     def __init__(self, cache: Cache, index: Index, context: RunContext, ignore: Collection[Path]) -> None:
         self._cache, self._index, self._context, self._ignore = cache, index, context, ignore
+        self._clones: Once[Path] = Once()
+        self._tags: Once[str] = Once()
+        self._fetching = threading.Lock()  # a clone must not be copied while git writes to it
 
     def archive(self, file: File) -> Source:
         sha256 = file.sha256 or self._index.download(file).sha256
@@ -58,26 +63,54 @@ class Sources:
         return Source(folder=self._kept(digest(content, state), fill), origin=f"tree:{content}", git_state=state)
 
     def git(self, value: str) -> Source:
-        parts = urlsplit(value.removeprefix("git+"))
-        path, _, ref = parts.path.partition("@")
-        url = f"{parts.scheme}://{parts.netloc}{path}"
-        commit, remote_ref = self._commit(url, ref or "HEAD")
+        given = GitValue.parse(value)
+        commit, remote_ref = self._commit(given.url, given.ref)
 
         def fill(draft: Path) -> None:
-            self._git("clone", "--no-checkout", "--no-hardlinks", "--", url, str(draft))
-            if remote_ref:
-                self._git("-C", str(draft), "fetch", "origin", remote_ref)
-            if not self._git("-C", str(draft), "rev-parse", "--verify", "--quiet", f"{commit}^{{commit}}", check=False):
-                raise Unavailable(f"the repository has no commit {commit}")
-            self._git("-C", str(draft), "checkout", "--detach", commit)
-            self._git("-C", str(draft), "submodule", "update", "--init", "--recursive")
+            whole = self._fetched(given.url, commit, remote_ref)
+            with self._fetching:
+                self._git("clone", "--no-checkout", "--no-hardlinks", "--", str(self._clone(given.url)), str(draft))
+            git = partial(self._git, "-C", str(draft))
+            if not git("rev-parse", "--verify", "--quiet", f"{whole}^{{commit}}", check=False):
+                git("fetch", "origin", whole)  # of a shallow clone, git copies only what a branch or a tag holds
+            git("checkout", "--detach", whole)
+            git("config", "remote.origin.url", given.url)  # a submodule's address may be relative to it
+            git("submodule", "update", "--init", "--recursive")
             self._drop_other_branches(draft)
             (draft / ".git" / "config").write_text("")  # it holds the address, perhaps with credentials
 
-        subdirectory = parse_qs(parts.fragment).get("subdirectory", ["."])[0]
-        state = self._remote_tags(url)
+        state = self._tags.get(given.url, lambda: self._remote_tags(given.url))
         folder = self._kept(digest(commit, state), fill)
-        return Source(folder=folder, origin=f"commit:{commit}", subdirectory=subdirectory, git_state=state)
+        return Source(folder=folder, origin=f"commit:{commit}", subdirectory=given.subdirectory, git_state=state)
+
+    def commit(self, value: GitValue) -> str:
+        """The whole hash of the commit that the ref names now. Raises Unavailable if there is none."""
+        return self._fetched(value.url, *self._commit(value.url, value.ref))
+
+    def history(self, url: str) -> CommitGraph:
+        return CommitGraph(partial(self._git, "--git-dir", str(self._clone(url))))
+
+    def _clone(self, url: str) -> Path:
+        """A run fetches a repository once, however many of its commits it builds."""
+
+        def clone() -> Path:
+            folder = Path(tempfile.mkdtemp(dir=self._cache.scratch))
+            self._git("clone", "--bare", "--no-hardlinks", "--", url, str(folder))
+            return folder
+
+        return self._clones.get(url, clone)
+
+    def _fetched(self, url: str, commit: str, remote_ref: str | None) -> str:
+        """Returns its whole hash. One that is on no branch, such as a pull request's, is fetched by name."""
+        git = partial(self._git, "--git-dir", str(self._clone(url)))
+        find = partial(git, "rev-parse", "--verify", "--quiet", f"{commit}^{{commit}}", check=False)
+        with self._fetching:
+            if not (whole := find()) and (remote_ref or len(commit) == 40):
+                git("fetch", "--", url, remote_ref or commit, check=bool(remote_ref))
+                whole = find()
+        if not whole:
+            raise Unavailable(f"the repository has no commit {commit}")
+        return whole.strip()
 
     def _state(self, folder: Path) -> str:
         """The commit, the branch, the tags, and how much of the history is there."""

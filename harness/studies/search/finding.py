@@ -8,6 +8,7 @@ from harness.errors import ExitCode
 from harness.model.change import VersionChange
 from harness.model.record import FORMAT_VERSION, Record
 from harness.model.status import Status
+from harness.resolve.commits import Commit
 from harness.results.causes import WRAPPERS, deepest_cause, headline
 from harness.text import shorten
 
@@ -46,6 +47,27 @@ class FollowedTest:
 
 
 @dataclass(frozen=True, kw_only=True)
+class CommitBoundary:
+    good: Commit
+    bad: Commit
+    between: tuple[Commit, ...] = ()  # not judged, so that any may be the real culprit
+    is_fix: bool = False  # the good one is the newer
+    merged_by: Commit | None = None  # the merge that brought the culprit's branch in
+    needs_both_sides: bool = False  # the culprit is a merge, and none of its parents has the change
+
+    @property
+    def culprit(self) -> Commit:
+        return self.good if self.is_fix else self.bad
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self.culprit) | {
+            "or": [asdict(commit) for commit in self.between],
+            "merged_by": self.merged_by and asdict(self.merged_by),
+            "needs_both_sides": self.needs_both_sides,
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
 class Bisection:
     over: str  # an axis, `date`, `freeze` or `lock`
     outcome: Conclusion = Conclusion.FOUND
@@ -55,6 +77,7 @@ class Bisection:
     culprits: tuple[VersionChange, ...] = ()  # they fail only together, if there are several
     along: tuple[VersionChange, ...] = ()  # what the culprits bring with them, and could not be tried apart
     suspects: tuple[VersionChange, ...] = ()  # not yet cleared when the search stopped
+    commits: CommitBoundary | None = None  # of a search between two git refs
     untested: tuple[Untested, ...] = ()
     good_cell: Record | None = None
     bad_cell: Record | None = None
@@ -77,13 +100,16 @@ class Bisection:
 
     def to_json(self) -> dict[str, Any]:
         error = self.bad_cell and self.bad_cell.error
+        is_fix = bool(self.commits and self.commits.is_fix)
         return {
             "version": FORMAT_VERSION,
             "last_good": self.last_good,
             "first_bad": self.first_bad,
             "culprits": [
-                _change_json(change) | {"fix": change.is_downgrade, "pin": change.pin} for change in self.culprits
+                _change_json(change) | {"fix": change.is_downgrade or is_fix, "pin": change.pin}
+                for change in self.culprits
             ],
+            "commit": self.commits.to_json() if self.commits and self.culprits else None,
             "untested": [item.value for item in self.untested],
             "runs": self.runs,
             "over": self.over,
@@ -122,6 +148,7 @@ def describe(record: Record, length: int = 300) -> str:
         Status.ERROR: "could not be measured",
     }.get(record.status, "fails")
     verb = "is not tried" if record.writer and not record.writer.output else verb
+    verb = "does not build" if record.error and record.error.phase == "build" else verb
     cause = deepest_cause(record) if record.error and record.error.type in WRAPPERS else None
     detail = shorten(str(cause), length) if cause else headline(record, length)
     return f"{verb} ({detail})" if detail else verb

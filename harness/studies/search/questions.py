@@ -22,6 +22,7 @@ from harness.results.test_changes import TestResults
 from harness.results.test_results import read_test_results
 from harness.studies.explain.freeze import Listing, read_listing
 from harness.studies.search.axis import bisect_axis
+from harness.studies.search.commits import are_refs_of_one_project, bisect_commits
 from harness.studies.search.dates import bisect_dates
 from harness.studies.search.finding import Bisection, FollowedTest
 from harness.studies.search.freezes import bisect_freezes
@@ -60,6 +61,8 @@ def between_ends(matrix: Matrix, selection: Selection, over: str, good: str, bad
 
     def search(trials: Trials) -> Iterator[Bisection]:
         found = cells(trials)
+        if are_refs_of_one_project(axis, *values):
+            return bisect_commits(trials, _only(found, apart_from=name), axis, *values)
         listed = [cell.axes[axis] for cell in found if axis in cell.axes]
         return bisect_axis(trials, _only(found, apart_from=name), axis, *values, listed)
 
@@ -129,6 +132,7 @@ def _test_to_follow(
         return FollowedTest(id=test), next((r for r in suites if result_of(test, r, read(r)) == "passed"), None)
     for record in suites:  # one with the same versions can show no release's fault
         moved = any(getattr(record, name) != getattr(current, name) for name in ("lock", "runtime", "build_tools"))
+        moved = moved or record.all_installed != current.all_installed
         if moved and (new := newly_failing(record, current, read)):
             return FollowedTest(id=new[0], others=tuple(new[1:])), record
     return None, history.last_pass

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from harness.model.change import VersionChange
 from harness.model.record import Record
+from harness.resolve.commits import Commit
 from harness.results.causes import deepest_cause, signatures
-from harness.studies.search.finding import Bisection, Conclusion, Untested, describe
+from harness.studies.search.finding import Bisection, CommitBoundary, Conclusion, Untested, describe
 from harness.text import plural, printable
 
 MOST_LISTED = 12
@@ -28,6 +29,10 @@ def summary(finding: Bisection, command: str, options: Sequence[str] = ()) -> st
 def _headline(finding: Bisection) -> str:
     if finding.outcome is not Conclusion.FOUND:
         return str(finding.reason)
+    if commits := finding.commits:
+        answer = f"{'Fixed' if commits.is_fix else 'Broken'} by {finding.over} commit {commits.culprit.short}"
+        doubt = ", or by an untested commit" if commits.between else ""
+        return f'{answer} "{commits.culprit.subject}"{doubt}.'
     if all(change.is_downgrade for change in finding.culprits):
         answer = "Fixed by " + " or ".join(f"{c.package} {_marked(c, c.old)}{c.role}" for c in finding.culprits)
     else:
@@ -56,12 +61,14 @@ def _boundary(finding: Bisection) -> Iterator[tuple[str, str]]:
     found = finding.outcome is Conclusion.FOUND
     if finding.over == "date" and finding.last_good:
         yield "Days", f"good as of {finding.last_good}, bad as of {finding.first_bad}"
-    for change in finding.culprits:
+    if finding.commits:
+        yield from _commits(finding.commits, found=found)
+    for change in () if finding.commits else finding.culprits:
         yield "Good", _release(change, change.installed[0], change.old_released)
         yield "Bad", _release(change, change.installed[1], change.new_released)
     if finding.along:
         yield "With it", _listed([_moved(change) for change in finding.along])
-    if finding.suspects:
+    if finding.suspects and not finding.commits:
         yield "So far", _listed([_moved(change) for change in finding.suspects])
     if test := finding.test:
         yield "Test", test.id + ", run alone" * test.alone
@@ -82,6 +89,24 @@ def _boundary(finding: Bisection) -> Iterator[tuple[str, str]]:
             None: "",
         }[finding.pin_suffices]
         yield "Avoid with", " or ".join(map(_way_out, finding.culprits)) + note
+
+
+def _commits(boundary: CommitBoundary, *, found: bool) -> Iterator[tuple[str, str]]:
+    def line(commit: Commit) -> str:
+        return f"{commit.hash} {commit.date} {commit.subject}"
+
+    yield "Good", line(boundary.good)
+    yield "Bad", line(boundary.bad)
+    if boundary.between:
+        yield (
+            ("Or", _listed(list(map(line, boundary.between))))
+            if found
+            else ("Between", plural(len(boundary.between), "commit"))
+        )
+    if boundary.merged_by:
+        yield "Merged by", line(boundary.merged_by)
+    if boundary.needs_both_sides:
+        yield "Merge", f"each side {'fails' if boundary.is_fix else 'passes'} alone"
 
 
 def _way_out(change: VersionChange) -> str:

@@ -184,6 +184,8 @@ class Trials:
             return Mark.GOOD
         if record.status is Status.UNAVAILABLE and "build_constraints" in record.recipe and not record.build_tools:
             return Mark.OTHER  # these tools do not install, which is not the build's failure
+        if _did_not_build(record) and not _did_not_build(self.bad_end):
+            return Mark.OTHER  # the scenario never ran, whatever counts as bad
         if self.method.match is not None:
             is_bad = mentions(record, self.method.match)
         elif self.method.any_failure and record.status is Status.FAIL:
@@ -259,6 +261,10 @@ class Candidates:
 
 def _alone(trial: Trial, test: str) -> Trial:
     return Trial(name=trial.name, cell=alone(trial.cell, test))
+
+
+def _did_not_build(record: Record | None) -> bool:
+    return bool(record and record.error and record.error.phase == "build")
 
 
 def executions(cell: Cell, record: Record) -> int:
