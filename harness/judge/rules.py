@@ -69,6 +69,10 @@ def combine(verdicts: Sequence[Verdict]) -> Verdict:
     worst = replace(worst, reusable=all(verdict.reusable for verdict in verdicts))
     endings = [verdict.error.type if verdict.error else verdict.status for verdict in verdicts]
     if len(set(endings)) == 1:
-        return worst
+        suites = [verdict.tests for verdict in verdicts if verdict.tests is not None]
+        failed = [{test for test, result in suite.items() if result == "failed"} for suite in suites]
+        if not (failed and (unsteady := set.union(*failed) - set.intersection(*failed))):
+            return worst
+        return replace(worst, status=Status.FLAKY, reason=f"runs with identical inputs disagreed on {min(unsteady)}")
     counts = ", ".join(f"{endings.count(ending)} {ending}" for ending in dict.fromkeys(endings))
     return replace(worst, status=Status.FLAKY, reason=f"runs with identical inputs disagreed: {counts}")

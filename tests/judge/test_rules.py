@@ -175,6 +175,8 @@ def test_only_what_the_inputs_decide_is_reusable(facts, reusable):
         ([{}, raised("A")], "flaky"),
         ([raised("A"), raised("B")], "flaky"),
         ([{}, raised("A"), {"python": "3.6.1"}], "error"),
+        ([suite("failed", "passed", code=1), suite("failed", "failed", code=1)], "flaky"),
+        ([suite("failed", "passed", code=1), suite("failed", "passed", code=1)], "fail"),
     ],
 )
 def test_runs_with_identical_inputs_give_one_verdict(runs, status):
