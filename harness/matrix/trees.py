@@ -24,7 +24,8 @@ IGNORED_FOLDERS = {
 
 def ours_in(root: Path) -> list[Path]:
     """What compatgrid keeps in a project. It is no part of the project's code, so changing it reruns nothing."""
-    return [root / "matrix.yaml", root / "results" / "runs", *root.glob("images/*.Dockerfile"), *root.glob("repro-*/")]
+    names = ("matrix.yaml", "results/runs", "survey.pyz", "job.pyz", "outcomes.zip")
+    return [*(root / name for name in names), *root.glob("images/*.Dockerfile"), *root.glob("repro-*/")]
 
 
 def walk(folder: Path, ignore: Iterable[Path]) -> Iterator[Path]:
