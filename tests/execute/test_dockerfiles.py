@@ -14,8 +14,9 @@ from tests.support.index import LocalIndex, source_tree
 from tests.support.scripts import run_matrix, write_matrix
 
 HOSTILE = {"QUOTES": "a \"b\" 'c' $HOME \\", "LINES": "x\nRUN touch /escaped \\"}
-CPU = """
-import os, sys
+EVERY_SETTING = """
+import ctypes, os, sys
+ctypes.CDLL("libcuda.so.1").cuInit
 sys.path.insert(0, ".")
 import pinned, floating, capped, below, built, private, mine
 versions = [module.__version__ for module in (pinned, floating, capped, below, built, private, mine)]
@@ -88,10 +89,11 @@ def test_rendered_and_minimal_dockerfiles_give_the_verdict(cli, index, private_i
         cli.write(f"my code/{name}", text)
     for name, text in FILES.items():
         cli.write(name, text)
-    old = {"python": ["3.6.15"], "pinned": ["1.0"]}  # an exact Python, so that three builds share its layer
+    old = {"python": ["3.6.15"], "pinned": ["1.0"]}  # an exact Python, so that the builds share its layer
+    stub = old | {"device": ["stub"]}
     scenarios = {
-        "cpu": {
-            "code": CPU,
+        "every_setting": {
+            "code": EVERY_SETTING,
             "files": ["below", "it's [a] $file"],
             "setup": ["python", "-c", "import sys; open(sys.argv[1], 'w').write('set up')", "$COMPATGRID_DATA/made"],
             "as_of": "release",
@@ -99,14 +101,14 @@ def test_rendered_and_minimal_dockerfiles_give_the_verdict(cli, index, private_i
             "override": ["capped"],
             "env": HOSTILE,
             "indexes": {"private": private_index.url},
-            "matrix": {"pinned": ["1.0"], "floating": ["latest"], "private": ["latest"], "mine": ["./my code"]},
+            "matrix": stub | {"floating": ["latest"], "private": ["latest"], "mine": ["./my code"]},
         },
-        "stub": {"code": STUB, "as_of": "2021-01-01", "matrix": old | {"device": ["stub"]}},
+        "stub": {"code": STUB, "as_of": "2021-01-01", "matrix": stub},
         "suite": {"command": ["python", "-m", "unittest"], "files": ["tests"], "matrix": old},
     }
     versions = ["1.0", "2.0", "2.0", "2.0", "1.0", "5.0", "7.0"]
     errors = {
-        "cpu": f"ValueError: {[versions, ['set up', 'as it is'], *HOSTILE.values()]}",
+        "every_setting": f"ValueError: {[versions, ['set up', 'as it is'], *HOSTILE.values()]}",
         "stub": "OSError: [(3, 6), 'stub', '1.0', '1.0']",
         "suite": "KeyError: '3.0'",
     }
@@ -114,9 +116,9 @@ def test_rendered_and_minimal_dockerfiles_give_the_verdict(cli, index, private_i
     assert {name: "{type}: {message}".format(**cell["error"]) for name, cell in cells.items()} == errors
 
     assert cli("render").code == 0
-    for name in ("cpu", "stub"):
-        done = build_and_run("-f", f"images/{cells[name]['id']}.Dockerfile", ".", INDEX_PRIVATE=private_index.url)
-        assert (done.returncode, done.stderr.splitlines()[-1]) == (1, errors[name]), done.stderr
+    file = f"images/{cells['every_setting']['id']}.Dockerfile"
+    done = build_and_run("-f", file, ".", INDEX_PRIVATE=private_index.url)
+    assert (done.returncode, done.stderr.splitlines()[-1]) == (1, errors["every_setting"]), done.stderr
 
     index.add("below", "4.0", released="2019-01-01")  # which only the record's pins keep out
     for name in ("suite", "stub"):
@@ -144,6 +146,8 @@ def test_rendering_needs_no_index_and_writes_no_address_of_one_or_path_of_this_h
     assert (cli("render").code, index.requests) == (0, [])
     texts = [path.read_text() for path in (cli.folder / "images").iterdir()]
     assert [word for word in ("hunter2", "127.0.0.1", str(cli.folder.parent)) if word in "".join(texts)] == []
+    write_matrix(cli, {"bug": {"matrix": {"lib": ["oldest"]}}})
+    assert "only compatgrid resolves" in (cli.folder / cli("render", "--json").json["files"][0]).read_text()
     (refusal,) = [text for text in texts if "uv pip install" not in text]
     done = subprocess.run(refusal.rpartition("RUN ")[2], shell=True, capture_output=True, text=True)
     assert (done.returncode, "lib lies outside the matrix file's folder" in done.stderr) == (1, True)

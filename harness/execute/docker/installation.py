@@ -69,6 +69,10 @@ class Wanted:
 def as_defined(cell: Cell) -> Installation:
     """With no lock, uv resolves the cell during the build. Raises Unrunnable for a cell that it cannot."""
     wanted, own, settings = _wanted(cell), _own_indexes(cell), cell.settings
+    if settings.ignore_bounds or settings.resolution != "highest" or "oldest" in cell.packages.values():
+        raise Unrunnable(
+            "only compatgrid resolves `oldest`, `resolution` and `ignore_bounds`; run the cell, and use `repro`"
+        )
     pinned = [package for package in wanted if package.kind is ValueKind.EXACT]
     floating = [package for package in wanted if package.kind in FLOATING]
     commands, options, cutoff = [], [], ""
@@ -98,9 +102,12 @@ def as_defined(cell: Cell) -> Installation:
     installed = [package_of(axis) for axis, value in cell.packages.items() if value == "installed"]
     if installed and cell.python != SYSTEM:
         raise Unrunnable(f"`{installed[0]}: installed` needs `python: system`")
-    if held := dict.fromkeys([*(package.name for package in first if package not in pinned), *installed]):
+    if held := dict.fromkeys(package.name for package in first if package not in pinned):
         commands += map(_hold, held)
-        options += ["--requirements held.txt"]
+    if installed:
+        commands += ["touch unseen.txt", *(f"({_hold(name)} || {_leave_out(name)})" for name in installed)]
+        options += ["--excludes unseen.txt"]
+    options += ["--requirements held.txt"] * bool(held or installed)
 
     # No other index may serve a package of `indexes`, even one that the cell does not name.
     absent = sorted(own.keys() - {package.name for package in wanted})
@@ -158,7 +165,7 @@ def _installation(
         raise Unrunnable("conda-forge's packages cannot be added to `python: system`")
     specs = [] if system else [*_python_specs(str(record.interpreter) if record else cell.python), *libraries]
     if cell.uses_conda:
-        specs = record.runtime.split() if record else [*specs, *_conda_specs(cell)]
+        specs = _recorded_specs(record) if record else [*specs, *_conda_specs(cell)]
     dated = cell.uses_conda and not record and cell.settings.as_of not in ("today", "release")
     return Installation(
         runtime=specs,
@@ -181,6 +188,10 @@ def _python_specs(python: str) -> list[str]:
     spec = f"python =={version}" if version.count(".") > 1 else f"python {version}.*"
     minor = int(version.split(".")[1])
     return [f"{spec} *_cp3{minor}{flags}" if minor >= 13 else spec]
+
+
+def _recorded_specs(record: Record) -> list[str]:
+    return ["{} =={} {}".format(*line.split("=")) for line in record.runtime.splitlines()]
 
 
 def _conda_specs(cell: Cell) -> list[str]:
@@ -220,7 +231,7 @@ def _direct(name: str, extras: str, value: str, cell: Cell, marker: str = "") ->
         root = cell.scenario.root
         path = os.path.relpath(root / (value if kind is ValueKind.PATH else unquote(urlsplit(value).path)), root)
         if path.split("/")[0] == "..":
-            raise Unrunnable(f"{name} lies outside the matrix file's folder, which is all that a build can see")
+            raise Unrunnable(f"{name} lies outside the matrix file's folder, out of a build's reach; use plain `repro`")
         address = f"file://{quote(_source_folder(name, path))}"
     return Wanted(name=name, text=f"{name}{extras} @ {address}{marker}", kind=kind, path=path)
 
@@ -245,7 +256,12 @@ def _index_option(argument: str) -> str:
 def _hold(name: str) -> str:
     """Pins a package to its installed version."""
     pattern = "cupy(-cuda[0-9x]+|-rocm[0-9-]+)?" if name == "cupy" else name
-    return f"(uv pip list --format freeze | grep -E '^{pattern}==' >>held.txt || ! echo {name} is not installed >&2)"
+    return f"uv pip list --format freeze | grep -E '^{pattern}==' >>held.txt"
+
+
+def _leave_out(name: str) -> str:
+    """For a package that Python has and uv does not see, as with Debian's. It fails for one that is not there."""
+    return f"""python3 -c 'import importlib.metadata as m; m.version("{name}"); print("{name}")' >>unseen.txt"""
 
 
 def _until(day: str) -> str:

@@ -31,7 +31,7 @@ def minimal_dockerfile(cell: Cell, record: Record | None) -> tuple[str, bool]:
         install = as_locked(cell, locked) if locked else as_defined(cell)
         work = workload(cell, sorted(locked.installed if locked else cell.package_names), inline=True, test=test)
     except Unrunnable as error:
-        raise UsageError(f"{cell.id} has no minimal Dockerfile: {error}; try it without --minimal") from None
+        raise UsageError(f"{cell.id} has no minimal Dockerfile: {error}") from None
     alone = not (install.sources or work.copies)
     return render("minimal.jinja", cell=cell, install=install, work=work, alone=alone, run=run_command(cell)), alone
 

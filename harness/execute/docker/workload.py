@@ -50,7 +50,9 @@ def workload(cell: Cell, packages: Sequence[str], *, inline: bool = False, test:
         copies |= {name: os.path.relpath(path, root) for name, path in paths.items() if name not in within}
         removed = sorted(within - set(kept))
         if outside := next((path for path in paths.values() if not path.is_relative_to(root)), None):
-            raise Unrunnable(f"{outside.name} lies outside the matrix file's folder, which is all that a build can see")
+            raise Unrunnable(
+                f"{outside.name} lies outside the matrix file's folder, out of a build's reach; use plain `repro`"
+            )
     env = {name: without_credentials(value) for name, value in cell.env.items()} | {"COMPATGRID_DEVICE": cell.device}
     places = {name: place for name, place in PLACES.items() if cell.settings.setup or name != "COMPATGRID_DATA"}
     # ENV cannot hold a line break, and a command's arguments can.
