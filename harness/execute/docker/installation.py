@@ -161,8 +161,6 @@ def _installation(
 ) -> Installation:
     cuda, own = toolkit(cell.device, cell.axes.get("cuda"), versions), _own_indexes(cell)
     libraries, system = toolkit_specs(cell.device, cell.axes.get("cuda"), versions), cell.python == SYSTEM
-    if cell.scenario.writer:
-        raise Unrunnable("its data comes from a writer, in a second environment; use plain `repro`")
     if system and cell.uses_conda:
         raise Unrunnable("conda-forge's packages cannot be added to `python: system`")
     specs = [] if system else [*_python_specs(str(record.interpreter) if record else cell.python), *libraries]
