@@ -1,9 +1,9 @@
-"""Strikes secrets out of text."""
+"""Masks secrets in text."""
 
 import re
 from collections.abc import Callable, Iterable
 
-from harness.standalone.answers import striker
+from harness.standalone.answers import secret_masker
 from harness.text import secrets_in, without_credentials
 
 
@@ -12,5 +12,5 @@ def secrets_of_addresses(texts: Iterable[str]) -> list[str]:
 
 
 def redactor(secrets: Iterable[str]) -> Callable[[str], str]:
-    strike = striker(secrets)
-    return lambda text: without_credentials(strike(text))
+    mask = secret_masker(secrets)
+    return lambda text: without_credentials(mask(text))

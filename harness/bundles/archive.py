@@ -1,4 +1,4 @@
-"""Writes a bundle: a line for a Python that finds no zip at the end, the parts, and the zip that Python runs."""
+"""Writes a bundle: a short header, the compressed parts, and last the zip that Python runs."""
 
 import io
 import mmap
@@ -34,8 +34,8 @@ class PartWriter:
             folder, path = get_folder(), self._cache.scratch / f"part-{name}"
             with tarfile.open(path, "w:gz", compresslevel=6) as archive:
                 archive.add(folder, ".", filter=_member)
-            naming = _naming_prefix(folder) if is_runtime else []
-            self._parts[name] = {"size": path.stat().st_size, "sha256": file_digest(path), "naming_prefix": naming}
+            names = _prefix_files(folder) if is_runtime else []
+            self._parts[name] = {"size": path.stat().st_size, "sha256": file_digest(path), "prefix_files": names}
             return name
 
         return self._once.get(name, compress)
@@ -85,11 +85,12 @@ def _member(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
     return member
 
 
-def _naming_prefix(prefix: Path) -> list[str]:
+def _prefix_files(prefix: Path) -> list[str]:
     """The files of a runtime that hold its own path."""
     names = []
     for path in prefix.rglob("*"):
         if path.is_file() and not path.is_symlink() and path.stat().st_size and path.parent.name != "__pycache__":
             with path.open("rb") as stream, mmap.mmap(stream.fileno(), 0, prot=mmap.PROT_READ) as content:
-                names += [str(path.relative_to(prefix))] * (content.find(PLACEHOLDER.encode()) >= 0)
+                if content.find(PLACEHOLDER.encode()) >= 0:
+                    names.append(str(path.relative_to(prefix)))
     return names

@@ -36,21 +36,21 @@ Entry = Mapping[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Judged:
+class JudgedCell:
     record: Record
     tests: Mapping[str, str] | None = None
-    mark: str  # the digest of its entry
+    entry_id: str  # by which the receipt knows that it has been ingested
 
 
 @dataclass(frozen=True, kw_only=True)
 class JudgedBundle:
     receipt: Path
-    cells: Sequence[Judged]
+    cells: Sequence[JudgedCell]
     unfinished: int  # how many of its cells have no outcome yet
 
 
 def judge_file(path: Path, results: Path, cache: Cache, *, packed_elsewhere: bool) -> JudgedBundle:
-    """Records nothing. Raises UsageError unless all of the file can be believed."""
+    """Records nothing. Raises UsageError if any part of the file is damaged or foreign."""
     again = "give the file that `python3 job.pyz -o outcomes.zip` wrote, or copy it again"
     try:
         text, entries = read_outcomes(path)
@@ -67,7 +67,7 @@ def judge_file(path: Path, results: Path, cache: Cache, *, packed_elsewhere: boo
         cells = [
             _judge_entry(cell, cell.job, entries[name], manifest, path, cache)
             if cell.job
-            else Judged(record=cell.record, mark=name)
+            else JudgedCell(record=cell.record, entry_id=name)
             for name, cell in manifest.cells.items()
             if name in entries or not cell.job
         ]
@@ -86,7 +86,7 @@ def record_new(bundle: JudgedBundle, writer: RecordWriter) -> Iterator[tuple[Rec
         ingested = set(receipt.read().splitlines())
         for cell in bundle.cells:
             record, failures = cell.record, writer.unrecorded
-            if cell.mark in ingested:
+            if cell.entry_id in ingested:
                 yield record, False
                 continue
             if old := writer.reusable(record.key, record.id):
@@ -94,11 +94,11 @@ def record_new(bundle: JudgedBundle, writer: RecordWriter) -> Iterator[tuple[Rec
                 record = with_verdict(record, both)
             record = writer.write(record, cell.tests)
             if writer.unrecorded == failures:
-                receipt.write(f"{cell.mark}\n")
+                receipt.write(f"{cell.entry_id}\n")
             yield record, True
 
 
-def _judge_entry(cell: PackedCell, job: Job, entry: Entry, manifest: Manifest, path: Path, cache: Cache) -> Judged:
+def _judge_entry(cell: PackedCell, job: Job, entry: Entry, manifest: Manifest, path: Path, cache: Cache) -> JudgedCell:
     host = host_facts(entry["host"], manifest.label)
     try:
         verdict = combine([_judge_answer(cell, job, answer, host, path, cache) for answer in _answers(entry)])
@@ -110,7 +110,7 @@ def _judge_entry(cell: PackedCell, job: Job, entry: Entry, manifest: Manifest, p
     key = digest(cell.record.key, repr(host), verdict.gpu) if verdict.reusable and cell.record.key else None
     record = replace(with_verdict(cell.record, verdict), key=key)
     record = replace(record, time=timestamp(moment=ran), recorded=timestamp("microseconds", ran))
-    return Judged(record=record, tests=verdict.tests, mark=digest(entry)[:24])
+    return JudgedCell(record=record, tests=verdict.tests, entry_id=digest(entry)[:24])
 
 
 def _answers(entry: Entry) -> Sequence[dict[str, Any]]:

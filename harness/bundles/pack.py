@@ -11,7 +11,7 @@ from harness.bundles.archive import PartWriter, write_program
 from harness.bundles.manifest import Manifest, PackedCell, receipt_of
 from harness.digests import folder_digest
 from harness.execute.cell_folder import write_job
-from harness.execute.on_host import patience
+from harness.execute.on_host import runner_timeout
 from harness.execute.store.environment import Store
 from harness.execute.store.sealed import SealedFolder
 from harness.index.config import PROXY_VARIABLES
@@ -67,9 +67,8 @@ class Packer:
         store, runtime = self._store, job.lock.runtime
         folders = {place: self._add(folder) for place, folder in store.folders(job).items()}
         with store.cache.temporary() as temporary:
-            write_job(
-                folder := temporary / "job", replace(job, network=False), store
-            )  # without this host's certificates
+            folder = temporary / "job"
+            write_job(folder, replace(job, network=False), store)  # without this host's certificates
             description = (folder / "job.json").read_text()
             (folder / "job.json").unlink()  # so that cells share the rest
             folders["job"] = self._parts.add(folder_digest(folder), lambda: folder)
@@ -85,7 +84,7 @@ class Packer:
             "apt": job.apt,
             "passed": [*(PROXY_VARIABLES if job.network else ()), *job.pass_env],
             "secrets": job.pass_env,
-            "patience": patience(job),
+            "runner_timeout": runner_timeout(job),
         }
 
     def _add(self, folder: SealedFolder) -> str:
@@ -102,7 +101,7 @@ class Packer:
 
 
 def _for_judging(lock: Lock) -> Lock:
-    """With no address, and of the system's packages only the versions."""
+    """The lock without its addresses, and with only the versions of the system's packages."""
     packages = tuple(replace(package, file=package.file._replace(url="")) for package in lock.packages)
     if system := lock.runtime.system:
         system = replace(

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from packaging.version import Version
-from pydantic import ValidationError
 
 from harness.digests import digest
 from harness.errors import HarnessError, Skipped, UsageError
@@ -27,23 +26,35 @@ from harness.standalone.host import default_capacity
 from harness.standalone.survey import FORMAT
 
 BACKEND = "bundle"
-HOW = "`compatgrid pack --survey -o survey.pyz` writes the program; on the target, run `python3 survey.pyz > host.json`"
+HINT = (
+    "`compatgrid pack --survey -o survey.pyz` writes the program; on the target, run `python3 survey.pyz > host.json`"
+)
 
 
 def read_survey_file(path: Path) -> dict[str, Any]:
     try:
         survey = dict(json.loads(path.read_bytes()))
         if survey["compatgrid_survey"] != FORMAT:
-            raise UsageError(f"--host: {path} is from another release of compatgrid. {HOW}")
+            raise UsageError(f"--host: {path} is from another release of compatgrid. {HINT}")
         if survey["glibc"] is None:
             raise UsageError(f"--host: {path} describes a host without glibc, on which no cell runs")
-        host_facts(survey, ""), Version(survey["glibc"]), list(map(card_of, survey["cards"]))
-        _ = survey["debian_packages"], survey["no_python"] or _ignoring_skip(lambda: system_of(survey["python"]))
+        _read_every_field(survey)
     except OSError as error:
         raise UsageError(f"--host: cannot read {path}: {error.strerror}") from None
-    except (ValueError, KeyError, TypeError, ValidationError):
-        raise UsageError(f"--host: {path} is not a whole survey. {HOW}") from None
+    except (ValueError, KeyError, TypeError):
+        raise UsageError(f"--host: {path} is not a whole survey. {HINT}") from None
     return survey
+
+
+def _read_every_field(survey: Mapping[str, Any]) -> None:
+    """So that a missing or malformed field raises now, and not in the middle of packing."""
+    host_facts(survey, "")
+    Version(survey["glibc"])
+    list(survey["debian_packages"])
+    for card in survey["cards"]:
+        card_of(card)
+    if not survey["no_python"]:
+        _ignoring_skip(lambda: system_of(survey["python"]))
 
 
 def host_facts(survey: Mapping[str, Any], label: str, system: str = "") -> HostFacts:
@@ -69,7 +80,7 @@ class TargetExecutor:
         return self._host
 
     def survey(self, base_image: str) -> CardSurvey:
-        """No card is no problem yet: a cluster's login node has none."""
+        """A survey without cards skips no cell, since it may come from a cluster's login node."""
         return CardSurvey(cards=tuple(map(card_of, self._survey["cards"])))
 
     def system_python(self, base_image: str, apt: tuple[str, ...]) -> SystemPython:

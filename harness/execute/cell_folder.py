@@ -65,7 +65,9 @@ def write_job(folder: Path, job: Job, store: Store) -> None:
 
 def _paths(job: Job) -> dict[str, list[str]]:
     """Variables that name the folders beside this one."""
-    paths = {"PATH": ["cell/bin", *["runtime/bin"] * bool(job.lock.runtime.packages)], "VIRTUAL_ENV": ["cell"]}
+    paths = {"PATH": ["cell/bin"], "VIRTUAL_ENV": ["cell"]}
+    if job.lock.runtime.packages:
+        paths["PATH"].append("runtime/bin")
     if job.data or job.step != "scenario":
         paths["COMPATGRID_DATA"] = ["data"]
     if job.step == "build":

@@ -12,7 +12,7 @@ from harness.digests import digest
 from harness.errors import Skipped
 from harness.execute.cell_folder import write_job
 from harness.execute.gpu.routes import ON_HOST, PROBE_SECONDS, Attachment
-from harness.execute.on_host import HostExecutor, patience, process_env
+from harness.execute.on_host import HostExecutor, process_env, runner_timeout
 from harness.execute.outcomes import read_outcome
 from harness.execute.store.environment import Store
 from harness.execute.store.sealed import LinkTree
@@ -88,7 +88,7 @@ class LocalExecutor(HostExecutor):
         mended = store.prefixes.last_mended(runtime)
         with self._cell(job) as (root, tree), scratch_folder() as scratch:
             env = self._env(job, attachment) | scratch | {"COMPATGRID_KEPT": str(root / "kept")}
-            said = supervise(self._runner(job, root), env, patience(job), store.context.on_stop)
+            said = supervise(self._runner(job, root), env, runner_timeout(job), store.context.on_stop)
             store.evict(changed := set() if job.private else tree.changed())
             if runtime.packages:
                 store.prefixes.mend(runtime)

@@ -1,10 +1,8 @@
 """What the executors on this host share: a limit on jobs, the cards, and the host's variables."""
 
 import os
-import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 
 from harness.execute.gpu.pool import CardPool
@@ -16,6 +14,7 @@ from harness.model.job import Job
 from harness.model.outcome import Outcome
 from harness.redaction import secrets_of_addresses
 from harness.standalone.host import default_capacity, host_variables
+from harness.standalone.launch import JobSlots
 
 GRACE_SECONDS = 60  # for the in-cell runner itself, beyond the job's limit
 
@@ -23,8 +22,7 @@ GRACE_SECONDS = 60  # for the in-cell runner itself, beyond the job's limit
 class HostExecutor(ABC):
     def __init__(self, store: Store, routes: Sequence[Route], capacity: int | None) -> None:
         self.capacity = capacity or default_capacity()
-        self._store, self._slots = store, threading.Semaphore(self.capacity)
-        self._taking_slots = threading.Lock()
+        self._store, self._slots = store, JobSlots(self.capacity)
         self._cards = CardPool(store.cache, store.context, routes, self._probe)
 
     def survey(self, base_image: str) -> CardSurvey:
@@ -32,20 +30,12 @@ class HostExecutor(ABC):
 
     def execute(self, job: Job) -> Outcome:
         with self._cards.lend(job) as (card, attachment):
-            with self._slot(alone=job.alone):
+            with self._slots.take(alone=job.alone):
                 outcome = self._run(job, attachment)
             if card:
                 outcome = replace(outcome, card_before=card, card_after=self._cards.look_at(card, job.base_image))
         self._store.bytecode.learn(self._store.fetch(job.lock), outcome.imported)
         return outcome
-
-    @contextmanager
-    def _slot(self, *, alone: bool) -> Iterator[None]:
-        with ExitStack() as held:
-            with self._taking_slots:
-                for _ in range(self.capacity if alone else 1):
-                    held.enter_context(self._slots)
-            yield
 
     @abstractmethod
     def _run(self, job: Job, attachment: Attachment) -> Outcome: ...
@@ -71,6 +61,6 @@ def secrets_of(job: Job, store: Store) -> list[str]:
     ]
 
 
-def patience(job: Job) -> float:
+def runner_timeout(job: Job) -> float:
     """The seconds after which the in-cell runner is given up. A cuda job may check torch and cupy first."""
     return job.timeout * (3 if job.device == "cuda" else 1) + GRACE_SECONDS

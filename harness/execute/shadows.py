@@ -28,7 +28,8 @@ def remove_shadows(work: Path, script: str | None, installed: Collection[str]) -
             tests = _tests_among(files, root, installed)
             join = bool(tests) and shadow.parent == root and f"{shadow.name}/__init__.py" in installed
             join = join and not (script and (work / script).is_relative_to(shadow))
-            joined += [str(shadow.relative_to(work))] * join
+            if join:
+                joined.append(str(shadow.relative_to(work)))
             for path in set(files) - tests - {work / (script or "")}:
                 if join or _MODULE.fullmatch(path.name):
                     path.unlink()

@@ -9,14 +9,14 @@ from harness.model.record import Failure
 # `ValueError: text`, or `pkg.errors.Oops`, at the start of a message or on one of pytest's `E` lines.
 RAISED = re.compile(r"(?:[\w<>]+\.)*([A-Z_]\w*|gaierror|timeout)(?::\s?(.*))?", re.DOTALL)
 MOST_MESSAGE = 1000
-GRAVITY = ("skipped", "passed", "failed")  # a test that is listed twice gets the later of these
+SEVERITY = ("skipped", "passed", "failed")  # a test that is listed twice gets the later of these
 
 
 def read_suite(cases: Iterable[Sequence[str]], *, from_junit: bool = False) -> SuiteResults:
     tests: dict[str, str] = {}
     failures = []
     for test, result, kind, message, text in cases:
-        tests[test] = max(result, tests.get(test, result), key=GRAVITY.index)
+        tests[test] = max(result, tests.get(test, result), key=SEVERITY.index)
         if result == "failed":
             failures.append(_failure(test, kind.rpartition(".")[2], message, text))
     return SuiteResults(tests=tests, failures=tuple(failures), from_junit=from_junit)

@@ -1,4 +1,4 @@
-"""Reads what the in-cell runner printed, and strikes secrets out of it."""
+"""Reads what the in-cell runner printed, and masks the secrets in it."""
 
 from __future__ import annotations
 
@@ -12,15 +12,15 @@ from urllib.parse import quote
 from harness.incell.kept import JUNIT, LOG
 
 TEXTS = ("problem", "log", "stacks", "exception", "child_exceptions", "outside", "junit", "test_runs", "keep_notes")
-SHORTEST_SECRET = 4  # to strike out every "1" would hide nothing, and spoil the log
+SHORTEST_SECRET = 4  # to mask every "1" would hide nothing, and spoil the log
 PIECE = 8
 
 
-def read_answer(output: str, complaints: str) -> dict[str, Any]:
+def read_answer(output: str, stderr: str) -> dict[str, Any]:
     try:
         return dict(json.loads(output.strip().rpartition("\n")[2]))
     except ValueError:
-        cause = " ".join(complaints.split())[-400:]
+        cause = " ".join(stderr.split())[-400:]
         return {"problem": f"the cell's runner gave no outcome: {cause or 'it was killed'}"}
 
 
@@ -36,14 +36,14 @@ def with_clean_texts(answer: dict[str, Any], clean: Callable[[str], str]) -> dic
 
 
 def clean_kept_folder(folder: Path, clean: Callable[[str], str]) -> None:
-    """The log and the JUnit file. What `keep` names may be of any format, and stays as it is."""
+    """Cleans the log and the JUnit file. What `keep` names may be of any format, and stays as it is."""
     for path in (folder / LOG, folder / JUNIT):
         if path.is_file() and not (path.name == JUNIT and _clean_xml(path, clean)):
             path.write_bytes(clean(path.read_bytes().decode(errors="replace")).encode())
 
 
 def _clean_xml(path: Path, clean: Callable[[str], str]) -> bool:
-    """As plain text, XML's escapes would hide a secret, and striking one could break the markup."""
+    """As plain text, XML's escapes would hide a secret, and masking one could break the markup."""
     from xml.etree import ElementTree
 
     try:
@@ -58,8 +58,8 @@ def _clean_xml(path: Path, clean: Callable[[str], str]) -> bool:
     return True
 
 
-def striker(secrets: Iterable[str]) -> Callable[[str], str]:
-    """The function that puts *** for each run of eight characters of a secret, and for the whole of a shorter one.
+def secret_masker(secrets: Iterable[str]) -> Callable[[str], str]:
+    """Returns a function that puts *** for each run of eight characters of a secret, or for all of a shorter one.
 
     Pieces count because test runners shorten long values, and logs are cut.
     """
@@ -75,7 +75,7 @@ def striker(secrets: Iterable[str]) -> Callable[[str], str]:
     def spans(text: str, size: int) -> Iterator[tuple[int, int]]:
         return ((n, n + size) for n in range(len(text)) if text[n : n + size] in pieces)
 
-    def strike(text: str) -> str:
+    def mask(text: str) -> str:
         parts: list[str] = []
         done = 0
         for start, end in heapq.merge(*(spans(text, size) for size in lengths)):
@@ -84,4 +84,4 @@ def striker(secrets: Iterable[str]) -> Callable[[str], str]:
             done = max(done, end)
         return "".join(parts) + text[done:]
 
-    return strike
+    return mask

@@ -27,13 +27,13 @@ from harness.standalone.parts import Parts
 from harness.standalone.survey import survey
 
 USAGE, BROKEN, INTERRUPTED = 2, 3, 130
-AGAIN = "run survey.pyz here, and pack again with what it prints"
+SURVEY_AGAIN = "run survey.pyz here, and pack again with what it prints"
 MOST_DIFFERENCES = 5
 Facts = Dict[str, Any]
 
 
-class Refusal(Exception):
-    """Its message names the cause and the way out."""
+class CannotRun(Exception):
+    """The bundle cannot run as it was asked to. The message names the cause and the way out."""
 
 
 def main() -> int:
@@ -48,9 +48,9 @@ def main() -> int:
         signal.signal(number, _interrupt)
     try:
         return _run(Path(sys.argv[0]), options.output, options.work, options.jobs or default_capacity())
-    except (Refusal, OSError) as error:
+    except (CannotRun, OSError) as error:
         _say(f"{Path(sys.argv[0]).name}: {error}")
-        return USAGE if isinstance(error, Refusal) else BROKEN
+        return USAGE if isinstance(error, CannotRun) else BROKEN
     except KeyboardInterrupt:
         _say("Stopped. The same command goes on with the cells that are left.")
         return INTERRUPTED
@@ -62,40 +62,41 @@ def _run(bundle: Path, output: Path, work: Path | None, capacity: int) -> int:
     here, launches = survey(), {name: cell["launch"] for name, cell in manifest["cells"].items() if cell["launch"]}
     _check_platform(manifest["target"], here)
     with _work_folder(output, work) as folder:
-        if not (parts := Parts(bundle, manifest["parts"], folder)).are_sound():
-            raise Refusal("this bundle is damaged; copy it again, or pack it again")
+        if not (parts := Parts(bundle, manifest["parts"], folder)).digests_match():
+            raise CannotRun("this bundle is damaged; copy it again, or pack it again")
         finished = _finished(output, text)
         left = {name: launch for name, launch in launches.items() if name not in finished}
         add_outcome(output, text, None, folder)
-        done, troubles = len(launches) - len(left), 0
-        _say(f"Running {len(left)} of the bundle's {len(launches)} cells{'; the others are done' * bool(done)}.")
+        done, problems = len(launches) - len(left), 0
+        others = "; the others are done" if done else ""
+        _say(f"Running {len(left)} of the bundle's {len(launches)} cells{others}.")
         launcher = CellLauncher(parts, folder, capacity)
         # A cuda cell waits for a card, and must not keep a CPU cell waiting meanwhile.
         with ThreadPoolExecutor(capacity) as on_cpu, ThreadPoolExecutor(len(here["cards"]) or 1) as on_cards:
             futures = [
                 (on_cards if launch["device"] == "cuda" else on_cpu).submit(
-                    _come_to, name, launch, launcher, manifest["target"], here
+                    _run_cell, name, launch, launcher, manifest["target"], here
                 )
                 for name, launch in left.items()
             ]
             try:
                 for count, future in enumerate(as_completed(futures), done + 1):
                     add_outcome(output, text, entry := future.result(), folder)
-                    troubles += "problem" in entry
+                    problems += "problem" in entry
                     _say(f"[{count}/{len(launches)}] {left[entry['cell']]['title']}: {_summary(entry)}")
             finally:
                 for future in futures:
                     future.cancel()
                 launcher.stop()
     _say(f"Wrote {output}. Take it to where the bundle was packed, and run: compatgrid ingest {output.name}")
-    return BROKEN if troubles else 0
+    return BROKEN if problems else 0
 
 
-def _come_to(name: str, launch: Launch, launcher: CellLauncher, target: Facts, here: Facts) -> dict[str, Any]:
-    """The cell's entry in the outcomes."""
+def _run_cell(name: str, launch: Launch, launcher: CellLauncher, target: Facts, here: Facts) -> dict[str, Any]:
+    """Returns the cell's entry in the outcomes: its answers, or the reason why it did not run."""
     entry: dict[str, Any] = {}
     if not launch["runtime"] and (difference := _python_difference(target["python"], here)):
-        entry["problem"] = f"the target differs from its survey: {difference}; {AGAIN}"
+        entry["problem"] = f"the target differs from its survey: {difference}; {SURVEY_AGAIN}"
     elif lacking := [package for package in launch["apt"] if package not in here["debian_packages"]]:
         entry["lacking"] = lacking
     elif launch["device"] == "cuda" and here["no_card"]:
@@ -117,25 +118,24 @@ def _check_platform(target: Facts, here: Facts) -> None:
 
     if here["machine"] != target["machine"] or release(here) < release(target):
         theirs, ours = (f"{facts['machine']} with glibc {facts['glibc'] or 'missing'}" for facts in (target, here))
-        raise Refusal(f"it was packed for {theirs}, and this host is {ours}; {AGAIN}")
+        raise CannotRun(f"it was packed for {theirs}, and this host is {ours}; {SURVEY_AGAIN}")
 
 
 def _python_difference(surveyed: Facts, here: Facts) -> str:
     if not here["python"]:
         return str(here["no_python"])
-    then, now = (
-        {
-            "Python": facts["version"] + "t" * facts["free_threaded"],
-            **{n: p["version"] for n, p in facts["packages"].items()},
-        }
-        for facts in (surveyed, here["python"])
-    )
+    then, now = _versions(surveyed), _versions(here["python"])
     changed = [name for name in {**then, **now} if then.get(name) != now.get(name)]
-    more = f", and {len(changed) - MOST_DIFFERENCES} more" * (len(changed) > MOST_DIFFERENCES)
+    more = f", and {len(changed) - MOST_DIFFERENCES} more" if len(changed) > MOST_DIFFERENCES else ""
     shown = (
         f"{name} is {now.get(name, 'absent')}, not {then.get(name, 'absent')}" for name in changed[:MOST_DIFFERENCES]
     )
     return "; ".join(shown) + more
+
+
+def _versions(python: Facts) -> dict[str, str]:
+    packages = {name: package["version"] for name, package in python["packages"].items()}
+    return {"Python": python["version"] + ("t" if python["free_threaded"] else ""), **packages}
 
 
 def _finished(output: Path, manifest: bytes) -> set[str]:
@@ -145,9 +145,9 @@ def _finished(output: Path, manifest: bytes) -> set[str]:
     try:
         theirs, entries = read_outcomes(output)
     except ValueError:
-        raise Refusal(f"{output} exists, and is damaged or holds no outcomes; name another file with -o") from None
+        raise CannotRun(f"{output} exists, and is damaged or holds no outcomes; name another file with -o") from None
     if theirs != manifest:
-        raise Refusal(f"{output} holds the outcomes of another bundle; name another file with -o")
+        raise CannotRun(f"{output} holds the outcomes of another bundle; name another file with -o")
     return {name for name, entry in entries.items() if "answers" in entry and "problem" not in entry}
 
 
@@ -160,12 +160,12 @@ def _work_folder(output: Path, parent: Path | None) -> Iterator[Path]:
     try:
         fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
-        raise Refusal(f"another run is writing {output}; wait for it, or name another file with -o") from None
+        raise CannotRun(f"another run is writing {output}; wait for it, or name another file with -o") from None
     except OSError:
         pass  # a file system without locks
     try:
         if os.statvfs(folder).f_flag & os.ST_NOEXEC:
-            raise Refusal(f"programs cannot run in {folder.parent}; name another folder with --work")
+            raise CannotRun(f"programs cannot run in {folder.parent}; name another folder with --work")
         for left in folder.iterdir():
             remove_tree(left)
         yield folder

@@ -11,17 +11,17 @@ import signal
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Dict
 
 from harness.incell.venvs import make_venv, point_scripts_at
-from harness.standalone.answers import clean_kept_folder, read_answer, striker, with_clean_texts
+from harness.standalone.answers import clean_kept_folder, read_answer, secret_masker, with_clean_texts
 from harness.standalone.cards import LEAST_FREE
 from harness.standalone.host import driver_variables, host_variables, link_programs, system_variables
-from harness.standalone.launch import remove_tree, runner_command, scratch_folder, supervise
+from harness.standalone.launch import JobSlots, remove_tree, runner_command, scratch_folder, supervise
 from harness.standalone.outcomes import KEPT
-from harness.standalone.parts import Parts, lay_over
+from harness.standalone.parts import Parts, merge_into
 from harness.standalone.survey import visible_cards
 
 STORED_SITE = "lib/python/site-packages"
@@ -34,8 +34,7 @@ class Stopped(Exception):
 
 class CellLauncher:
     def __init__(self, parts: Parts, work: Path, capacity: int) -> None:
-        self._parts, self._work, self._capacity = parts, work, capacity
-        self._slots, self._taking_slots = threading.Semaphore(capacity), threading.Lock()
+        self._parts, self._work, self._slots = parts, work, JobSlots(capacity)
         self._stopping = threading.Event()
         self._running: set[Callable[[], None]] = set()
         (work / "programs").mkdir()
@@ -48,14 +47,14 @@ class CellLauncher:
             stop()
 
     def run(self, launch: Launch) -> dict[str, Any]:
-        """Cells share files and ports. One that has met that runs again with copies of its own, or alone."""
+        """A cell that wrote to shared files runs again on private copies. One that found a port in use runs alone."""
         with self._card(launch) as card:
             answer = self._try(launch, card, private=False, alone=False)
             if private := answer.pop("shared_files_changed"):
                 answer = self._try(launch, card, private=True, alone=False)
             if answer.get("code") and "address already in use" in json.dumps(answer).lower():
                 answer = self._try(launch, card, private=private, alone=True)
-            after = next((now for now in _cards_now() if now["uuid"] == card["uuid"]), None) if card else None
+            after = _card_now(card) if card else None
         # A scheduler signals all of a job's processes, and may reach the scenario a moment before us.
         if self._stopping.wait(2 if answer.get("code", -signal.SIGTERM) in (-signal.SIGTERM, -signal.SIGINT) else 0):
             raise Stopped
@@ -63,30 +62,30 @@ class CellLauncher:
 
     def _try(self, launch: Launch, card: Mapping[str, Any] | None, *, private: bool, alone: bool) -> dict[str, Any]:
         kept = self._work / KEPT / secrets.token_hex(8)
-        with self._slot(alone=alone), self._folder() as root, scratch_folder() as scratch:
+        with self._slots.take(alone=alone), self._folder() as root, scratch_folder() as scratch:
             wanted = [*launch["wheels"], *launch["folders"].values(), *filter(None, [launch["runtime"]])]
             shared = {name: self._parts.get(name) for name in wanted}
             python = self._lay_out(root, launch, {name: part.folder for name, part in shared.items()}, private=private)
             env = {**self._env(launch, card), **scratch, "COMPATGRID_KEPT": str(kept)}
-            answer = read_answer(*supervise(runner_command(python, root), env, launch["patience"], self._on_stop))
+            answer = read_answer(*supervise(runner_command(python, root), env, launch["runner_timeout"], self._on_stop))
             changed = not (private or all(part.is_intact() for part in shared.values()))
         places = {str(shared[launch["runtime"]].folder): "/opt/runtime"} if launch["runtime"] else {}
         places = {**places, str(root): "/opt", str(self._work): "<cache>", os.path.expanduser("~/"): "~/"}
-        strike = striker(os.environ.get(name, "") for name in launch["secrets"])
+        mask = secret_masker(os.environ.get(name, "") for name in launch["secrets"])
         if answer.get("has_kept_folder"):
-            clean_kept_folder(kept, strike)
+            clean_kept_folder(kept, mask)
             answer["kept_folder"] = kept.name
-        return {**with_clean_texts(answer, strike), "places": places, "shared_files_changed": changed}
+        return {**with_clean_texts(answer, mask), "places": places, "shared_files_changed": changed}
 
-    def _lay_out(self, root: Path, launch: Launch, folders: Mapping[str, Path], *, private: bool) -> object:
-        """As /opt is in a container. Returns the Python that starts the runner."""
+    def _lay_out(self, root: Path, launch: Launch, folders: Mapping[str, Path], *, private: bool) -> Path | str | None:
+        """Fills `root` as /opt is filled in a container. Returns the Python that starts the runner."""
         cell, site = root / "cell", root / "cell" / launch["site"]
         for folder in (cell / "bin", site, root / "data"):
             folder.mkdir(parents=True)
         for name in launch["wheels"]:
-            lay_over(folders[name], cell, copy=private, renames=(STORED_SITE, launch["site"]))
+            merge_into(folders[name], cell, copy=private, renames=(STORED_SITE, launch["site"]))
         for place, name in launch["folders"].items():
-            lay_over(folders[name], root / place, copy=private or place == "job")
+            merge_into(folders[name], root / place, copy=private or place == "job")
         (root / "job/job.json").write_text(launch["description"])
         point_scripts_at(f"{cell}/bin", f"{cell}/bin/python")
         if not launch["runtime"]:
@@ -120,7 +119,7 @@ class CellLauncher:
                         fcntl.flock(guard, fcntl.LOCK_EX | fcntl.LOCK_NB)
                     except BlockingIOError:
                         continue
-                    now = next((now for now in _cards_now() if now["uuid"] == card["uuid"]), None)
+                    now = _card_now(card)
                     if now and (now["free"] is None or now["free"] >= LEAST_FREE):
                         yield now
                         return
@@ -128,14 +127,6 @@ class CellLauncher:
             if self._stopping.wait(0.05):
                 raise Stopped
         raise OSError("every card has been lost, or filled by another process; check `nvidia-smi`")
-
-    @contextmanager
-    def _slot(self, *, alone: bool) -> Iterator[None]:
-        with ExitStack() as held:
-            with self._taking_slots:
-                for _ in range(self._capacity if alone else 1):
-                    held.enter_context(self._slots)
-            yield
 
     @contextmanager
     def _folder(self) -> Iterator[Path]:
@@ -156,6 +147,10 @@ class CellLauncher:
             yield
         finally:
             self._running.discard(stop)
+
+
+def _card_now(card: Mapping[str, Any]) -> dict[str, Any] | None:
+    return next((now for now in _cards_now() if now["uuid"] == card["uuid"]), None)
 
 
 def _cards_now() -> list[dict[str, Any]]:

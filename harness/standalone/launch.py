@@ -5,12 +5,28 @@ from __future__ import annotations
 import os
 import subprocess
 import tempfile
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from shutil import rmtree
 
 PROJECT_FILES = "pytest.ini .pytest.ini pytest.toml pyproject.toml tox.ini setup.cfg setup.py conftest.py .git"
+
+
+class JobSlots:
+    """Limits how many jobs run at once. A job that must run alone takes every slot."""
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity, self._free, self._taking = capacity, threading.Semaphore(capacity), threading.Lock()
+
+    @contextmanager
+    def take(self, *, alone: bool) -> Iterator[None]:
+        with ExitStack() as held:
+            with self._taking:
+                for _ in range(self._capacity if alone else 1):
+                    held.enter_context(self._free)
+            yield
 
 
 def runner_command(python: object, root: object) -> list[str]:

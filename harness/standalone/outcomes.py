@@ -1,4 +1,4 @@
-"""The file that a bundle writes: its manifest, an entry for each time that it came to a cell, and the kept files."""
+"""The file that a bundle writes: its manifest, an entry for each attempt at a cell, and the kept files."""
 
 from __future__ import annotations
 

@@ -22,12 +22,12 @@ class Unpacked:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._seals = self._look()
+        self._stats = self._file_stats()
 
     def is_intact(self) -> bool:
-        return self._look() == self._seals
+        return self._file_stats() == self._stats
 
-    def _look(self) -> dict[str, tuple[int, int, int]]:
+    def _file_stats(self) -> dict[str, tuple[int, int, int]]:
         folders = (found for found in os.walk(self.folder) if not found[0].endswith("/__pycache__"))
         files = {path: os.lstat(path) for parent, _, names in folders for path in (f"{parent}/{n}" for n in names)}
         return {path: (found.st_size, found.st_mtime_ns, found.st_mode) for path, found in files.items()}
@@ -39,7 +39,7 @@ class Parts:
         self._locks = {name: threading.Lock() for name in index}
         self._unpacked: dict[str, Unpacked] = {}
 
-    def are_sound(self) -> bool:
+    def digests_match(self) -> bool:
         with self._bundle.open("rb") as stream:
             for part in self._index.values():
                 stream.seek(part["offset"])
@@ -64,13 +64,13 @@ class Parts:
             with tarfile.open(fileobj=stream, mode="r|*") as archive:
                 archive.extraction_filter = lambda member, _: member  # it is as trusted as this code
                 archive.extractall(folder)
-        if part["naming_prefix"]:
-            _move_runtime(folder, part["naming_prefix"])
+        if part["prefix_files"]:
+            _relocate_runtime(folder, part["prefix_files"])
         return folder
 
 
-def lay_over(source: Path, target: Path, *, copy: bool, renames: tuple[str, str] = ("", "")) -> None:
-    """Where two parts hold the same path, the later wins."""
+def merge_into(source: Path, target: Path, *, copy: bool, renames: tuple[str, str] = ("", "")) -> None:
+    """Links or copies a folder's files into `target`, replacing those that are there."""
     for parent, folders, names in os.walk(source):
         place = target / os.path.relpath(parent, source).replace(*renames, 1)
         place.mkdir(parents=True, exist_ok=True)
@@ -88,7 +88,7 @@ def _link(source: str, target: Path) -> bool:
     return True
 
 
-def _move_runtime(prefix: Path, names: list[str]) -> None:
+def _relocate_runtime(prefix: Path, names: list[str]) -> None:
     """As conda does: in a binary, each string keeps its length, and is padded with zeros."""
     old, new = PLACEHOLDER.encode(), os.fsencode(prefix)
     if len(new) > len(old):

@@ -4,7 +4,7 @@ from harness.cuda.cupy import distribution
 from harness.cuda.fit import builds, misfit
 from harness.cuda.toolkit import toolkit, toolkit_specs
 from harness.errors import Conflict
-from harness.execute.gpu.cards import list_cards, visible
+from harness.execute.gpu.cards import filter_visible, list_cards
 
 BESIDE_TORCH = {"cupy-cuda13x": "14.2.0", "nvidia-cuda-runtime": "13.2.86", "cuda-toolkit": "13.2.2"} | {
     f"nvidia-{name}": "12" for name in ("cublas", "cufft", "cusolver", "cusparse")
@@ -115,5 +115,5 @@ LISTING = """WARNING: infoROM is corrupted at gpu 0000:00:1E.0
 )
 def test_cuda_visible_devices_is_read_as_cuda_reads_it(setting, indexes):
     cards = list_cards(lambda _: LISTING)
-    assert "".join(card.index for card in visible(cards, setting)) == indexes
+    assert "".join(card.index for card in filter_visible(cards, setting)) == indexes
     assert not any(card.is_full or card.is_shared for card in cards)

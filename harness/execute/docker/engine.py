@@ -111,7 +111,7 @@ class Engine:
                 self._remove(container.id)
 
     def wait(self, container: "Container", seconds: float) -> tuple[str, str]:
-        """Starts it, and returns its output and its complaints."""
+        """Starts it, and returns its standard output and error."""
         container.start()
         code = container.wait(timeout=seconds)["StatusCode"]
         output = container.logs(stderr=False).decode(errors="replace")

@@ -21,7 +21,7 @@ from harness.execute.docker.dockerfiles import RUNTIME_PATH
 from harness.execute.docker.engine import Engine, network_mode
 from harness.execute.docker.images import Images
 from harness.execute.gpu.routes import IN_CONTAINERS, PROBE_SECONDS, Attachment
-from harness.execute.on_host import HostExecutor, patience, process_env
+from harness.execute.on_host import HostExecutor, process_env, runner_timeout
 from harness.execute.outcomes import read_outcome
 from harness.execute.store.environment import Store
 from harness.execute.store.sealed import LinkTree
@@ -106,7 +106,7 @@ class DockerExecutor(HostExecutor):
         with self._container(job, attachment) as (container, tree):
             if job.step != "scenario":
                 container.put_archive("/opt", _writable_folder("data"))
-            said = self.engine.wait(container, patience(job))
+            said = self.engine.wait(container, runner_timeout(job))
             if job.memory:
                 container.reload()
             killed = bool(job.memory) and container.attrs["State"]["OOMKilled"]

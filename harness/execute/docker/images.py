@@ -48,10 +48,10 @@ class Images:
         def ask() -> dict[str, Any]:
             command = ["sh", "-c", 'exec "$@"', "sh", *survey_command()]
             with self._engine.container(self._with_apt(base_image, apt), command, network_mode="none") as container:
-                output, complaints = self._engine.wait(container, SURVEY_SECONDS)
-            if complaints.endswith("code 127)"):
+                output, stderr = self._engine.wait(container, SURVEY_SECONDS)
+            if stderr.endswith("code 127)"):
                 raise Skipped(f"the image {base_image} has no python3 on its PATH; name a base_image that has one")
-            return read_survey(output, complaints, f"the python3 of {base_image}")
+            return read_survey(output, stderr, f"the python3 of {base_image}")
 
         return self._systems.get((base_image, apt), ask)
 

@@ -21,6 +21,6 @@ def card_of(row: Mapping[str, Any]) -> Card:
     return Card(**{**row, "capability": row["capability"] or capability_of(row["name"])})
 
 
-def visible(cards: Sequence[Card], setting: str | None) -> list[Card]:
+def filter_visible(cards: Sequence[Card], setting: str | None) -> list[Card]:
     by_uuid = {card.uuid: card for card in cards}
     return [by_uuid[uuid] for uuid in visible_uuids({card.index: card.uuid for card in cards}, setting)]

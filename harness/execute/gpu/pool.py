@@ -10,7 +10,7 @@ from filelock import Timeout
 from harness.cache import Cache
 from harness.cuda.diagnoses import ABSENT, BROKEN, IGNORED, NO_DRIVER, NO_TOOLKIT, diagnose
 from harness.errors import HarnessError, Skipped
-from harness.execute.gpu.cards import list_cards, visible
+from harness.execute.gpu.cards import filter_visible, list_cards
 from harness.execute.gpu.routes import HIDDEN, Attachment, Route
 from harness.model.host import Card, CardSurvey, Diagnosis
 from harness.model.job import Job
@@ -71,7 +71,7 @@ class CardPool:
         refusals = {}
         for name, route in self._routes.items():
             try:
-                cards = visible(self._list(route, base_image), os.environ.get("CUDA_VISIBLE_DEVICES"))
+                cards = filter_visible(self._list(route, base_image), os.environ.get("CUDA_VISIBLE_DEVICES"))
             except Skipped as refusal:
                 unknown = Diagnosis("", f"no GPU is reached by {name}: {refusal}", "check `nvidia-smi`")
                 refusals[name] = diagnose(str(refusal), (*BROKEN, *ABSENT)) or unknown
