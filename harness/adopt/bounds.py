@@ -111,7 +111,7 @@ def _from_index(name: str, ranges: dict[Target, SpecifierSet], releases: Sequenc
         oldest = first.version if source_only else next((v for v in best if best[v].is_wheel), next(iter(best)))
         note = "" if oldest == first.version else f"{oldest} is the first with a wheel for this Python"
         if not any(test.operator[0] in ">~=" for test in allowed):
-            note = "no lower bound is declared; `compatgrid bisect` finds one"
+            note = "no lower bound is declared; `compatgrid bounds` finds one"
         values = [oldest] if len(best) == 1 and allowed else [oldest, _newest(list(best)[-1], allowed, final)]
         return DependencyRange(name=name, allowed=allowed, python=minor_of(target), values=values, note=note)
     return None

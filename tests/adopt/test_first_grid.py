@@ -24,13 +24,14 @@ def test_the_page_is_true(cli):
         assert done.returncode == ("# exits with 1" in script), done.stdout + done.stderr
         return done.stdout
 
-    create, init, run, bisect, mend, publish = blocks("console")
+    create, init, run, bounds, mend, publish = blocks("console")
     shell(create, cli.folder)
     shell(init)
     assert [(project / "matrix.yaml").read_text()] == blocks("yaml")
     grid = shell(run)
     assert all(text in grid and text in blocks("text")[0] for text in ("3 pass, 1 fail", "has no attribute 'batched'"))
-    assert "9.0.0" in shell(bisect)
+    table = shell(bounds)
+    assert all(text in table and text in blocks("text")[1] for text in ("8.14.0 fails", '["more-itertools>=9.0.0"]'))
     assert "4 cells: 4 pass" in shell(mend)
     shell(publish)
     assert "9.0.0" in (project / "compatibility.md").read_text()

@@ -107,7 +107,7 @@ def test_a_flaky_failure_moves_no_bound(bounds, index, tmp_path):
     assert (result.code, ends(result)) == (3, {"lib": ("1.1", "1.1", True, ">=1")})
 
 
-def test_a_bare_command_runs_the_suite_and_leaves_the_grid_alone(cli, index):
+def test_a_bare_command_runs_the_suite_and_finds_a_cap_among_old_failures(cli, index):
     cli.add_public_index()
     publish(index, "compatgrid-lib", "-+-")
     checkout(cli, "", "compatgrid-lib>=1")

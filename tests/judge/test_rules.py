@@ -6,6 +6,7 @@ import pytest
 
 from harness.errors import BuildFailed, CompatgridError, Conflict, HarnessError, Skipped, Unavailable
 from harness.judge.gpu import check_device, choose_card
+from harness.judge.notes import host_suspicions, is_host_suspicion
 from harness.judge.preparation import check_build, check_image, check_setup, judge_exception
 from harness.judge.rules import RULES, combine, judge
 from harness.model.cell import Cell, Scenario
@@ -164,7 +165,8 @@ def test_every_rule_has_a_row():
     ],
 )
 def test_only_what_the_inputs_decide_is_reusable(facts, reusable):
-    assert judge(SCRIPT, replace(SOUND, **facts)).reusable is reusable
+    assert judge(SCRIPT, outcome := replace(SOUND, **facts)).reusable is reusable
+    assert all(map(is_host_suspicion, host_suspicions(SCRIPT, outcome)))  # which `bounds` knows only by their words
 
 
 @pytest.mark.parametrize(

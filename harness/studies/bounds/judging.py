@@ -10,6 +10,7 @@ from harness.studies.search.finding import describe
 from harness.studies.search.line import Mark
 from harness.text import plural, shorten
 
+FLAKY = "is flaky"  # as `describe` has it too
 SLACK = 4  # a timeout is the release's fault only if the limit is so many times what the reference took
 
 
@@ -81,6 +82,3 @@ def confirmed(first: Attempt, again: Attempt) -> Attempt:
     if first.mark is not again.mark or (first.newly_failing and not same_tests):
         return again.doubted(FLAKY)
     return replace(first, newly_failing=same_tests)
-
-
-FLAKY = "is flaky"

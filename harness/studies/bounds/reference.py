@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 
 from harness.model.releases import Release
+from harness.run_context import in_parallel
 from harness.studies.bounds.judging import Measured
 from harness.studies.bounds.ranges import admits
 from harness.studies.bounds.trials import PinnedTrials, Pins
@@ -23,11 +24,21 @@ def repair(trials: PinnedTrials, lines: Mapping[str, Sequence[Release]], first: 
         # Two dependencies may both have broken it.
         for pins in [*singles[:early], guess, *singles[early:]]:
             if (trial := trials.measure(pins)).ran_through:
-                return fewest_pins(trials, trial)
+                return _fewest_pins(trials, trial)
     return {}
 
 
-def fewest_pins(trials: PinnedTrials, better: Measured) -> Pins:
+def improve(trials: PinnedTrials, candidates: Sequence[Pins]) -> bool:
+    """A test that fails from the start may fail through a newest release. If another cures it, that one is held."""
+    reference = trials.reference
+    tried = in_parallel(trials.beside_held, candidates if reference.failing else (), trials.runner.jobs)
+    better = [trial for trial in tried if trial.improves_on(reference)]
+    pins = _fewest_pins(trials, min(better, key=lambda trial: len(trial.failing))) if better else {}
+    trials.held = {**trials.held, **pins}
+    return bool(pins)
+
+
+def _fewest_pins(trials: PinnedTrials, better: Measured) -> Pins:
     """Which of its releases make this trial better than the reference."""
     reference, installed = trials.reference, better.record.installed
 

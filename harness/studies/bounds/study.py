@@ -17,7 +17,7 @@ from harness.run_context import in_parallel
 from harness.studies.bounds.dependency import search_dependency
 from harness.studies.bounds.project import Dependencies, has_wheel, is_ready, read_dependencies, releases_of
 from harness.studies.bounds.ranges import admits, has_floor
-from harness.studies.bounds.reference import fewest_pins, repair
+from harness.studies.bounds.reference import improve, repair
 from harness.studies.bounds.result import Bounds, FloorsTogether, FoundRange
 from harness.studies.bounds.together import floors_together
 from harness.studies.bounds.trials import PinnedTrials
@@ -58,7 +58,7 @@ def find_bounds(runner: CellRunner, results: Path, cells: Sequence[Cell], axis: 
             continue
         ranges += found
         measured.append(trials)
-        notes += _notes_on_reference(trials) if found else ()
+        notes += _notes_on_reference(trials, names) if found else ()
     ranges = [_with_dead_floor(runner, cells[0], found, ranges, supported) for found in ranges]
     together: list[FloorsTogether] = []
     for trials in measured:
@@ -118,24 +118,30 @@ def _search(
     def search(name: str) -> FoundRange:
         return search_dependency(trials, name, releases(name), supported, earlier.get(name), linear=options.linear)
 
+    def line(name: str) -> list[Release]:
+        return [release for release in releases(name) if is_ready(release, project.target)]
+
     if not trials.reference.ran_through and trials.reference.record.status is Status.FAIL:
-        lines = {name: [r for r in releases(name) if is_ready(r, project.target)] for name in project.ranges}
-        trials.held = repair(trials, lines, names, linear=options.linear)
+        trials.held = repair(trials, {name: line(name) for name in project.ranges}, names, linear=options.linear)
+    if trials.reference.ran_through and trials.reference.failing:
+        # The floors are tried in any case, so they may as well come first.
+        inside = {name: [r.version for r in line(name) if admits(project.ranges[name], r.version)] for name in names}
+        improve(trials, [{name: versions[0]} for name, versions in inside.items() if versions])
     while trials.reference.ran_through:
-        found = in_parallel(search, names, trials.runner.jobs)
-        # A test that fails from the start may fail through the newest release of a dependency, as an older one shows.
-        passing = (trials.measure({**trials.held, r.name: v}) for r in found for v in _others(trials, r))
-        better = [trial for trial in passing if trial.improves_on(trials.reference)] if trials.reference.failing else []
-        if not better or not (pins := fewest_pins(trials, min(reversed(better), key=lambda t: len(t.failing)))):
-            return found
-        trials.held = {**trials.held, **pins}
+        found = {}
+        for name in filter(trials.held.__contains__, names):
+            found[name] = search(name)
+            # The others are tried beside the newest release that works, as a corrected range would give.
+            trials.held = {**trials.held, name: (_declared_working(found[name]) or [trials.held[name]])[-1]}
+        rest = [name for name in names if name not in found]
+        found |= zip(rest, in_parallel(search, rest, trials.runner.jobs), strict=True)
+        if not improve(trials, [{name: v} for name in names for v in _declared_working(found[name])]):
+            return [found[name] for name in names]
     return None
 
 
-def _others(trials: PinnedTrials, found: FoundRange) -> list[str]:
-    """The declared releases that work, but for the reference's own."""
-    own = trials.reference.record.installed[found.name]
-    return [version for version in found.working if version != own and admits(found.declared, version)]
+def _declared_working(found: FoundRange) -> list[str]:
+    return [version for version in found.working if admits(found.declared, version)]
 
 
 def _why_unmeasured(trials: PinnedTrials, axis: str) -> str:
@@ -144,11 +150,11 @@ def _why_unmeasured(trials: PinnedTrials, axis: str) -> str:
     return f"{axis} {describe(record)}{tried}; see `compatgrid show {record.id}`"
 
 
-def _notes_on_reference(trials: PinnedTrials) -> Iterator[str]:
+def _notes_on_reference(trials: PinnedTrials, names: Sequence[str]) -> Iterator[str]:
     start = f"On Python {trials.cell.python},"
-    if trials.held:
+    if trials.held and {*names, *trials.held} != {names[0]}:
         pins = " and ".join(f"{name} {version}" for name, version in trials.held.items())
-        yield f"{start} a fresh install fails, so any other dependency was tried beside {pins}."
+        yield f"{start} the scenario failed as declared, so the other dependencies were tried beside {pins}."
     if failing := sorted(trials.reference.failing):
         yield f"{start} {plural(len(failing), 'test')} failed from the start and did not count, such as {failing[0]}."
 

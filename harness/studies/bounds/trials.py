@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from packaging.version import Version
+
 from harness.errors import HarnessError, Unrunnable
 from harness.model.axes import is_package, is_version
 from harness.model.cell import Cell
@@ -14,7 +16,7 @@ from harness.pipeline.runner import CellRunner
 from harness.results.test_results import read_test_results
 from harness.run_context import Once
 from harness.studies.bounds.judging import Attempt, Measured, confirmed, judge_trial
-from harness.studies.bounds.project import Dependencies
+from harness.studies.bounds.project import Dependencies, is_ready, releases_of
 from harness.studies.bounds.ranges import admits
 from harness.studies.search.finding import describe
 from harness.studies.search.line import Mark
@@ -59,14 +61,14 @@ class PinnedTrials:
         return self._measured.get((cell.id, 0), lambda: self._run(cell, title, fresh=False))
 
     def attempt(self, pins: Pins) -> Attempt:
-        trial, reference = self._with_held(pins), self.reference
+        trial, reference = self.beside_held(pins), self.reference
         attempt = judge_trial(trial, reference, self.cell.settings.timeout)
         if attempt.mark is not Mark.BAD:
             return attempt
         # An old release can drag in an old pytest, whose failure is not the project's.
         before, after = reference.record.installed, trial.record.installed
         tools = {n: after[n] for n in self.project.tools if n in after and after[n] != before.get(n) and n not in pins}
-        if tools and judge_trial(self._with_held(tools), reference, self.cell.settings.timeout).mark is not Mark.GOOD:
+        if tools and judge_trial(self.beside_held(tools), reference, self.cell.settings.timeout).mark is not Mark.GOOD:
             named = ", ".join(f"{name} {version}" for name, version in sorted(tools.items()))
             return attempt.doubted(f"cannot be tested, since the scenario does not work with {named}, which it needs")
         return attempt
@@ -86,13 +88,16 @@ class PinnedTrials:
         """Pins that turn a release's own dependencies back to that day, as far as the project lets them."""
         axes = {axis: value for axis, value in self.cell.axes.items() if not is_package(axis)}
         alone = replace(self.cell, axes={**axes, name: version}).vary(requirements=(), as_of=day, resolution="highest")
-        today, ranges = self._with_held({name: version}).record.installed, self.project.ranges
+        today, ranges = self.beside_held({name: version}).record.installed, self.project.ranges
         try:
             then = self.runner.lock(alone).versions
         except (Unrunnable, HarnessError):
             return {}
+        for other in then.keys() & ranges.keys() - {name}:
+            later = (r for r in releases_of(self.runner, self.cell, other, None) if is_ready(r, self.project.target))
+            allowed = (r.version for r in later if admits(ranges[other], r.version))
+            then[other] = next((v for v in allowed if Version(v) >= Version(then[other])), today.get(other, ""))
         older = {n: v for n, v in then.items() if today.get(n, v) != v and n != self.project.name}
-        older = {n: v for n, v in older.items() if n not in ranges or admits(ranges[n], v)}
         return self._resolvable({name: version}, list(older.items()))
 
     def _resolvable(self, given: Pins, wanted: Sequence[tuple[str, str]]) -> Pins:
@@ -106,7 +111,7 @@ class PinnedTrials:
         first = self._resolvable(given, wanted[: len(wanted) // 2])
         return {**first, **self._resolvable({**given, **first}, wanted[len(wanted) // 2 :])}
 
-    def _with_held(self, pins: Pins) -> Measured:
+    def beside_held(self, pins: Pins) -> Measured:
         installed = self.reference.record.installed
         same = all(installed.get(name) == value for name, value in pins.items())
         return self.reference if same else self.measure({**self.held, **pins})
