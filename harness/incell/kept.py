@@ -71,7 +71,8 @@ def choose(work: str, site: str, patterns: "list[str]", notes: "list[str]") -> "
         if not matched:
             notes.append(f"`keep`: no file in the working folder matches {pattern}.")
         for why, (name, *others) in left_out.items():
-            notes.append("`keep` left out {}{}: {}.".format(name, f" and {len(others):,} more" * bool(others), why))
+            more = f" and {len(others):,} more" if others else ""
+            notes.append(f"`keep` left out {name}{more}: {why}.")
     return files
 
 

@@ -28,17 +28,14 @@ else:
 JOB = os.path.dirname(os.path.abspath(__file__))
 ROOT = os.path.dirname(JOB)
 FREE_THREADED = "t" in sys.abiflags
-SITE = "{}/cell/lib/python{}.{}{}/site-packages".format(ROOT, *sys.version_info[:2], "t" * FREE_THREADED)
+SITE = "{}/cell/lib/python{}.{}{}/site-packages".format(ROOT, *sys.version_info[:2], "t" if FREE_THREADED else "")
 
 
 def prepare(job: "dict[str, Any]", scratch: str) -> "dict[str, str]":
     """Fresh folders for the job, and its environment."""
     os.umask(0o022)
-    for number in (
-        signal.SIGINT,
-        signal.SIGQUIT,
-        signal.SIGHUP,
-    ):  # `nohup` and `&` leave these ignored, for children too
+    # `nohup` and `&` leave these ignored, for children too.
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
         signal.signal(number, signal.SIG_DFL)
     if job["system"]:
         job["survey"] = survey_system(job["conda"])
@@ -75,7 +72,8 @@ def survey_system(isolated: bool) -> "dict[str, Any]":
     else:
         import system
     python, *arguments = system.survey_command(sys.executable)
-    said = subprocess.run([python, *["-I"] * isolated, *arguments], stdout=subprocess.PIPE).stdout
+    flags = ["-I"] if isolated else []
+    said = subprocess.run([python, *flags, *arguments], stdout=subprocess.PIPE).stdout
     facts = system.read_facts(said.decode(errors="replace"))
     if not facts:
         raise OSError("the system's Python no longer starts")
@@ -164,8 +162,8 @@ def run_plainly(job: "dict[str, Any]", env: "dict[str, str]", work: str) -> int:
     return 0
 
 
-def clear_up(scratch: str) -> None:
-    """The harness could not: it may have gone, or be another user than the one in this container."""
+def clean_up(scratch: str) -> None:
+    """Removes the job's files here, since the harness may have exited, or be another user than this one."""
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     for top in ("cell", "data") if "--mounted" in sys.argv else ():
         for parent, folders, _ in os.walk(f"{ROOT}/{top}"):
@@ -203,7 +201,7 @@ def main() -> None:
             sys.exit(str(error))
         outcome = {"problem": str(error)}
     finally:
-        clear_up(scratch)
+        clean_up(scratch)
     print(json.dumps(outcome))
 
 

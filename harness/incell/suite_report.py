@@ -117,12 +117,12 @@ def watch_unittest(runner_class: "Any", folder: str, message_of: "Callable[[Base
 
         def call(test: "Any", *details: "Any", **more: "Any") -> "Any":
             # A project's own result class may drop an event or turn it into another, so what it keeps decides.
-            before, returned, after = kept(result), method(test, *details, **more), kept(result)
+            before, returned, after = tally(result), method(test, *details, **more), tally(result)
             error = next((item for item in (*details, *more.values()) if isinstance(item, tuple)), None)
             if after[0] > before[0] and error:
                 suite.add(unittest_id(test), "failed", error[0].__name__, message_of(error[1]))
             elif after[0] > before[0]:
-                suite.add(unittest_id(test), "failed", message="unexpected success" * ("Unexpected" in name))
+                suite.add(unittest_id(test), "failed", message="unexpected success" if "Unexpected" in name else "")
             elif after[1] > before[1]:
                 suite.add(unittest_id(test), "skipped")
             elif name == "addSuccess":
@@ -163,7 +163,7 @@ def single_out(tests: "Any", only: str) -> "Any":
     return TestSuite(chosen) if chosen else tests
 
 
-def kept(result: "Any") -> "list[int]":
+def tally(result: "Any") -> "list[int]":
     """How many failures, and how many skips, a unittest result holds. Some keep a count in place of a list."""
     kinds = (("failures", "errors", "unexpectedSuccesses"), ("skipped", "expectedFailures"))
     held = ([getattr(result, name, None) or 0 for name in names] for names in kinds)

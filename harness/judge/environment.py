@@ -6,25 +6,20 @@ from dataclasses import replace
 
 from packaging.utils import canonicalize_name, canonicalize_version
 
-from harness.judge.symptoms import FULL_DISK, NO_NETWORK, PORT_IN_USE, exception_chains
-from harness.judge.verdict import (
-    Verdict,
-    errored,
-    failed,
-    last_lines,
-)
+from harness.judge.symptoms import FULL_DISK, NO_NETWORK, PORT_IN_USE, exception_chains, exceptions_and_log
+from harness.judge.verdict import Verdict, errored, failed, last_lines
 from harness.model.job import Job
 from harness.model.outcome import Outcome
 from harness.text import shorten
 
 NOT_FOUND = 127  # as a shell has it
-NO_DISK = 2**20  # bytes free, below which any failure is laid to the disk
-LOW_DISK = 256 * 2**20  # and below which one that speaks of the disk is
+NO_DISK = 2**20  # bytes free, below which the disk is blamed for any failure
+LOW_DISK = 256 * 2**20  # below which it is blamed for a failure that mentions it
 
 
 def job_to_repeat(job: Job, outcome: Outcome) -> Job | None:
-    """Cells share their packages' files, and on the host its ports. A job that has met that runs again without it."""
-    said = "\n".join([*(text for chain in exception_chains(outcome) for text in chain), outcome.log])
+    """A job that wrote to shared files runs again on private copies. One that found a port in use runs alone."""
+    said = exceptions_and_log(outcome)
     refused = r"(Read-only file system|Permission denied|not permitted)[^\n]*/opt/(cell|data)/|readonly database"
     if not job.private and (outcome.shared_files_changed or (outcome.code and re.search(refused, said))):
         return replace(job, private=True)
@@ -69,7 +64,7 @@ def program_is_missing(job: Job, outcome: Outcome) -> Verdict | None:
 
 
 def wrong_python(job: Job, outcome: Outcome) -> Verdict | None:
-    ran, runtime = outcome.python + "t" * outcome.free_threaded, job.lock.runtime
+    ran, runtime = outcome.python + ("t" if outcome.free_threaded else ""), job.lock.runtime
     if not outcome.limit and ran != runtime.python + runtime.abi_flags:
         return errored(f"the cell ran Python {ran}, not {runtime.python}{runtime.abi_flags}")
     return None

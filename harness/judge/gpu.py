@@ -7,11 +7,7 @@ from packaging.version import Version
 from harness.cuda.diagnoses import LOST, NEEDS_DEVICE, NO_CODE, OUT_OF_MEMORY, UNSUPPORTED, diagnose
 from harness.cuda.fit import HARDWARE_LIMITS, builds, misfit
 from harness.errors import HarnessError, Skipped
-from harness.judge.verdict import (
-    Verdict,
-    errored,
-    skipped,
-)
+from harness.judge.verdict import Verdict, errored, skipped
 from harness.model.cell import Cell
 from harness.model.host import CardSurvey
 from harness.model.job import Job
@@ -60,7 +56,7 @@ def stub_has_no_gpu(job: Job, outcome: Outcome) -> Verdict | None:
 
 
 def card_was_lost(job: Job, outcome: Outcome) -> Verdict | None:
-    if lost := diagnose(_complaints(outcome), LOST):
+    if lost := diagnose(_failure_text(outcome), LOST):
         return errored(str(lost))
     if outcome.card_before and not outcome.card_after and not _worked_on_gpu(outcome):
         return errored(f"the {outcome.card_before.name} was lost in mid-run; {CHECK_CARD}")
@@ -68,14 +64,14 @@ def card_was_lost(job: Job, outcome: Outcome) -> Verdict | None:
 
 
 def card_is_unsupported(job: Job, outcome: Outcome) -> Verdict | None:
-    if (card := outcome.card_before) and (found := diagnose(_complaints(outcome), UNSUPPORTED)):
+    if (card := outcome.card_before) and (found := diagnose(_failure_text(outcome), UNSUPPORTED)):
         return skipped(f"{found.cause} ({card.name}, driver {card.driver}); {found.fix}")
     return None
 
 
 def card_was_filled(job: Job, outcome: Outcome) -> Verdict | None:
     for card in filter(None, (outcome.card_before, outcome.card_after)):
-        if OUT_OF_MEMORY.search(_complaints(outcome)) and (card.is_shared or outcome.in_gpu_check):
+        if OUT_OF_MEMORY.search(_failure_text(outcome)) and (card.is_shared or outcome.in_gpu_check):
             return errored(f"the {card.name} has been filled by another process; {CHECK_CARD}")
     return None
 
@@ -117,7 +113,7 @@ def _worked_on_gpu(outcome: Outcome) -> bool:
     return outcome.code == 0 and outcome.used_gpu
 
 
-def _complaints(outcome: Outcome) -> str:
+def _failure_text(outcome: Outcome) -> str:
     """All that a job said, if it had a card and may have had trouble with it."""
     if not outcome.card_before or _worked_on_gpu(outcome):
         return ""

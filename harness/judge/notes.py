@@ -27,7 +27,7 @@ def is_host_suspicion(note: str) -> bool:
 
 
 def host_suspicions(job: Job, outcome: Outcome) -> Iterator[str]:
-    """A failure that has one of these may go once the host is mended, so it is never reused."""
+    """A failure that has one of these may go once the host is fixed, so it is never reused."""
     # A script's exception says why it failed, and its log may only tell of what it had handled.
     if outcome.exception and job.script and outcome.exception.type != "CalledProcessError":
         outcome = replace(outcome, log="")
@@ -56,19 +56,15 @@ def host_suspicions(job: Job, outcome: Outcome) -> Iterator[str]:
 
 
 def failure_notes(job: Job, outcome: Outcome) -> Iterator[str]:
-    chains = list(symptoms.exception_chains(outcome))
     if frames := re.findall(r'File "(.+)", line (\d+) in (\S+)', _innermost_thread(outcome.stacks))[:MOST_FRAMES]:
         places = (f"{function} ({file.rpartition('site-packages/')[2]}:{line})" for file, line, function in frames)
         yield f"When the time ran out it was in {', called from '.join(places)}. The log has every thread."
     elif cause := _deepest_cause(job, outcome):
         yield f"Caused by {shorten(' '.join(cause.split()), 1000)}"
-    said = "\n".join(
-        [*(text for chain in chains for text in chain), outcome.log, f"{outcome.missing_program}: not found"]
-    )
+    said = f"{symptoms.exceptions_and_log(outcome)}\n{outcome.missing_program}: not found"
     missing = re.findall(r"No module named '?(\w+)|\b(pip)3?: (?:command )?not found", said)
-    for tool in {
-        VENV_TOOLS[name] for pair in missing for name in pair if name in VENV_TOOLS
-    } - job.lock.versions.keys():
+    tools = {VENV_TOOLS[name] for pair in missing for name in pair if name in VENV_TOOLS}
+    for tool in sorted(tools - job.lock.versions.keys()):
         yield f"A cell holds no {tool}, though a user's environment often does. Add `with: [{tool}]` to see past that."
     if found := re.search(r"FileNotFoundError: .*: '(?!/)([^']*[./][^']*)'", said):
         yield f"The cell has no {found[1]}. If that is your file, add it to `files`, or give it with --files."

@@ -17,14 +17,7 @@ from harness.errors import (
 from harness.judge.environment import disk_is_full
 from harness.judge.rules import judge
 from harness.judge.symptoms import NO_NETWORK
-from harness.judge.verdict import (
-    KILLED,
-    LOG_CHARACTERS,
-    MESSAGE_CHARACTERS,
-    Verdict,
-    failed,
-    last_lines,
-)
+from harness.judge.verdict import KILLED, LOG_CHARACTERS, MESSAGE_CHARACTERS, Verdict, failed, last_lines
 from harness.model.cell import Cell
 from harness.model.host import HostFacts
 from harness.model.job import Job

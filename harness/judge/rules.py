@@ -4,10 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from harness.judge import environment, gpu, notes, scenario
-from harness.judge.verdict import (
-    LOG_CHARACTERS,
-    Verdict,
-)
+from harness.judge.verdict import LOG_CHARACTERS, Verdict
 from harness.model.job import Job
 from harness.model.outcome import Outcome
 from harness.model.status import Status

@@ -4,13 +4,7 @@ import re
 import signal
 from dataclasses import replace
 
-from harness.judge.verdict import (
-    Verdict,
-    errored,
-    failed,
-    last_lines,
-    skipped,
-)
+from harness.judge.verdict import Verdict, errored, failed, last_lines, skipped
 from harness.model.job import Job
 from harness.model.outcome import Outcome
 from harness.model.status import Status

@@ -19,9 +19,7 @@ class Symptom:
         return any(map(self.is_in, exception_chains(outcome)))
 
     def was_mentioned(self, outcome: Outcome) -> re.Match[str] | None:
-        return re.search(
-            self.words, "\n".join([*(text for chain in exception_chains(outcome) for text in chain), outcome.log])
-        )
+        return re.search(self.words, exceptions_and_log(outcome))
 
 
 FULL_DISK = Symptom(
@@ -52,6 +50,10 @@ NO_PROGRAM = Symptom(
 NO_LIBRARY = Symptom(
     r"(ImportError|OSError): \S+: cannot open shared object", r"(\S+\.so[\d.]*): cannot open shared object"
 )
+
+
+def exceptions_and_log(outcome: Outcome) -> str:
+    return "\n".join([*(text for chain in exception_chains(outcome) for text in chain), outcome.log])
 
 
 def exception_chains(outcome: Outcome) -> Iterator[tuple[str, ...]]:

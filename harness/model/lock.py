@@ -50,8 +50,9 @@ class Runtime:
     def abi_flags(self) -> str:
         """`t` for a free-threaded build, and else empty."""
         if self.system:
-            return "t" * self.system.free_threaded
-        return "t" * any(p["name"] == "python" and re.search(r"_cp\d+t$", p.get("build", "")) for p in self.packages)
+            return "t" if self.system.free_threaded else ""
+        builds = (package.get("build", "") for package in self.packages if package["name"] == "python")
+        return "t" if any(re.search(r"_cp\d+t$", build) for build in builds) else ""
 
     @property
     def library(self) -> str:
@@ -73,7 +74,9 @@ class Runtime:
 
     @cached_property
     def key(self) -> str:
-        return (digest(asdict(self.system)) if self.system else digest(self.text, *["layered"] * self.is_layered))[:24]
+        if self.system:
+            return digest(asdict(self.system))[:24]
+        return (digest(self.text, "layered") if self.is_layered else digest(self.text))[:24]
 
     @cached_property
     def text(self) -> str:

@@ -46,8 +46,12 @@ class Target:
     platform: Platform
     free_threaded: bool = field(default=False, repr=False)  # the repr is in the keys of stored locks
 
+    @property
+    def abi_flags(self) -> str:
+        return "t" if self.free_threaded else ""
+
     def __str__(self) -> str:
-        return f"Python {self.python}{'t' * self.free_threaded} on {self.platform}"
+        return f"Python {self.python}{self.abi_flags} on {self.platform}"
 
     def best(self, files: Iterable[File]) -> File | None:
         """The one of a release's files that pip would take: the closest wheel, or else the source."""
@@ -93,7 +97,7 @@ def _supported(target: Target) -> dict[Tag, int]:
     names = [name for minor in minors for name in (f"manylinux_2_{minor}", LEGACY_TAGS.get(minor)) if name]
     platforms = [f"{name}_{machine}" for name in [*names, "linux"]]
     interpreter = f"cp{version[0]}{version[1]}"
-    abi = f"{interpreter}m" if version < (3, 8) else interpreter + "t" * target.free_threaded  # which rules out abi3
+    abi = f"{interpreter}m" if version < (3, 8) else interpreter + target.abi_flags  # which rules out abi3
     tags = [*cpython_tags(version, [abi], platforms), *compatible_tags(version, interpreter, platforms)]
     return {tag: rank for rank, tag in enumerate(tags)}
 

@@ -7,7 +7,6 @@ from dataclasses import asdict, replace
 from email import message_from_bytes
 from typing import NoReturn
 
-from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
@@ -16,12 +15,14 @@ from harness.digests import digest, file_digest
 from harness.errors import Conflict, Unavailable
 from harness.index.client import Index
 from harness.index.http import local_path
+from harness.model.axes import read_requirement
 from harness.model.lock import Artifact
 from harness.model.releases import File
 from harness.model.target import Target
 from harness.resolve.notes import gap_notes, index_notes
 from harness.resolve.pins import find_release, no_project
 from harness.resolve.request import Builder, Request, Resolution
+from harness.resolve.requirements import applies
 from harness.resolve.system import layer_notes
 from harness.resolve.uv import Choice, NoSolution, Uv
 from harness.resolve.view import IndexView
@@ -40,7 +41,7 @@ class Resolver:
     def resolve(self, request: Request, target: Target, builder: Builder) -> Resolution:
         """Raises Conflict or Unavailable. The past does not change, so its locks are stored."""
         index = self._index
-        python = repr(target) + "t" * target.free_threaded
+        python = repr(target) + target.abi_flags
         key = digest(METHOD, repr(request), python, index.urls, index.merged_urls, builder.identity)
         settled = request.cutoff is not None and not (request.indexes or request.installed)
         if settled and not index.refresh and (stored := self._load(key)):
@@ -52,7 +53,7 @@ class Resolver:
             self._check_pins(view)
             resolution = self._resolve(view, builder)
         except (Conflict, Unavailable) as verdict:
-            names = _words(str(verdict))
+            names = names_in(str(verdict))
             index.check_whole(names)
             if notes := gap_notes(index.gaps(names)):
                 reason = " ".join([f"{str(verdict).rstrip('.')}.", *notes])
@@ -75,7 +76,7 @@ class Resolver:
                 Artifact(**item | {"file": File(*item["file"]), "notes": tuple(item["notes"])})
                 for item in data["packages"]
             )
-            if all(map(_is_at_hand, packages)):
+            if all(map(_is_cached, packages)):
                 return Resolution(packages=packages, declared=data["declared"], notes=tuple(data["notes"]))
         return None
 
@@ -88,7 +89,7 @@ class Resolver:
                 raise Unavailable(f"{name} {version} has no file that installs on {view.target}")
             self._check_project(name, view)
             several = name not in request.indexes and len(self._index.urls) > max(1, len(self._index.merged_urls))
-            where = " on the first index that has it, which is where uv's settings stop" * several
+            where = " on the first index that has it, which is where uv's settings stop" if several else ""
             raise Unavailable(f"{name} has no release {version}{where}")
 
     def _check_project(self, name: str, view: IndexView) -> None:
@@ -179,7 +180,7 @@ class Resolver:
                 reason = self._failure(replace(view, dateless=True)) or why
         if request.cutoff and self._only_as_of_fails(view):
             raise Unavailable(f"as_of {request.cutoff[:10]} rules it out, and a later date would not: {reason}")
-        absent = "".join(f"{name} must not be installed. " for name in request.absent if name in _words(reason))
+        absent = "".join(f"{name} must not be installed. " for name in request.absent if name in names_in(reason))
         raise Conflict(absent + reason)
 
     def _only_as_of_fails(self, view: IndexView) -> bool:
@@ -205,19 +206,20 @@ class Resolver:
         return replace(artifact, file=artifact.file._replace(sha256=self._index.download(artifact.file).sha256))
 
 
-def _words(reason: str) -> set[str]:
+def names_in(reason: str) -> set[str]:
+    """The words of a resolver's message, among which are the packages that it blames."""
     return {word.rstrip(".") for word in re.findall(r"[\w.-]+", reason)}
 
 
 def _relaxed(view: IndexView, reason: str) -> IndexView | None:
     """The view without the guessed requirements, or else the system's packages, that a failure rests on."""
-    if names := (_words(reason) & view.guessed) - view.doubted:
+    if names := (names_in(reason) & view.guessed) - view.doubted:
         return replace(view, doubted=view.doubted | names)
-    names = set(filter(view.installed, _words(reason))) - view.replaceable - view.request.pins.keys()
+    names = set(filter(view.installed, names_in(reason))) - view.replaceable - view.request.pins.keys()
     return replace(view, replaceable=view.replaceable | names) if names else None
 
 
-def _is_at_hand(package: Artifact) -> bool:
+def _is_cached(package: Artifact) -> bool:
     """A built wheel may have been pruned or damaged since its lock was stored."""
     wheel = local_path(package.file.url) if package.build else None
     return wheel is None or (wheel.exists() and touch(wheel.parents[1]) and file_digest(wheel) == package.file.sha256)
@@ -231,9 +233,7 @@ def _read_metadata(view: IndexView, package: Artifact) -> tuple[set[str], dict[s
     extras = [*headers.get_all("Provides-Extra", []), *re.findall(r"extra\s*==\s*['\"](.+?)['\"]", " ".join(needs))]
     bounds: dict[str, str] = {}
     for line in needs:
-        with suppress(InvalidRequirement, ValueError):
-            need = Requirement(line)
-            if need.marker is None or need.marker.evaluate(view.target.markers):
-                name = canonicalize_name(need.name)
-                bounds[name] = str(need.specifier & bounds.get(name, ""))
+        if (need := read_requirement(line)) and applies(need, view.target):
+            name = canonicalize_name(need.name)
+            bounds[name] = str(need.specifier & bounds.get(name, ""))
     return {canonicalize_name(str(extra)) for extra in extras}, bounds

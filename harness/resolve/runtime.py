@@ -162,7 +162,7 @@ class RuntimeSolver:
         try:
             records = run_rattler(solving, "solving the runtime")
         except SolverError as error:
-            wanted = " with ".join(re.sub(r" \*_cp\S+$", " (free-threaded)" * s.endswith("t"), s) for s in specs)
+            wanted = " with ".join(map(_readable, specs))
             raise NoRuntime(f"conda-forge has no {wanted} for {platform}", log=str(error)) from None
         found = (json.loads(record.to_json()) for record in records)
         return Runtime(platform=platform, packages=tuple({k: p[k] for k in FIELDS if k in p} for p in found))
@@ -174,6 +174,10 @@ class RuntimeSolver:
             gateway = self._gateway() or rattler.Gateway(self._cache.root / "repodata", client=conda_client())
             self._gateway = weakref.ref(gateway)
         return gateway
+
+
+def _readable(spec: str) -> str:
+    return re.sub(r" \*_cp\S+$", " (free-threaded)" if spec.endswith("t") else "", spec)
 
 
 def _asked_for(runtime: Runtime, specs: Sequence[str]) -> set[str]:

@@ -74,7 +74,7 @@ def layer_notes(layer: Sequence[Artifact], installed: Installed, asked: Sequence
         if applies and (version := versions.get(canonicalize_name(need.name))) and not _admits(need, version)
     ]
     if unmet:
-        more = f", and {len(unmet) - MOST_NAMED} more" * (len(unmet) > MOST_NAMED)
+        more = f", and {len(unmet) - MOST_NAMED} more" if len(unmet) > MOST_NAMED else ""
         yield f"Its versions do not suit some of the system's other packages: {', '.join(unmet[:MOST_NAMED])}{more}."
 
 

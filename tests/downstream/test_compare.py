@@ -4,7 +4,7 @@ import pytest
 
 from harness.model.record import Record
 from harness.model.status import Status
-from harness.studies.downstream.compare import WHOLE, SuiteAttempt, differences
+from harness.studies.downstream.compare import WHOLE_COMMAND, SuiteAttempt, differences
 
 P, F, S = "passed", "failed", "skipped"
 
@@ -26,9 +26,9 @@ def attempt(tests):
         ([{"a": P}, {"a": F}], [{"a": F}, {"a": F}], {"flaky": ("a",)}),
         ([{"t.m::a": P}], [{"t.m": F}], {"newly_failing": ("t.m",), "no_longer_run": ("t.m::a",)}),  # no import
         ([{"t.m": F, "t.n::a": P}], [{"t.m.Case::a": F, "t.n::a": P}], {}),  # it never imported before
-        ([{"a": F, "b": P}], ["fail"], {"newly_failing": (WHOLE,), "no_longer_run": ("b",)}),  # a crash
-        (["pass", "pass"], ["fail", "pass"], {"flaky": (WHOLE,)}),
-        (["pass"], ["flaky"], {"flaky": (WHOLE,)}),
+        ([{"a": F, "b": P}], ["fail"], {"newly_failing": (WHOLE_COMMAND,), "no_longer_run": ("b",)}),  # a crash
+        (["pass", "pass"], ["fail", "pass"], {"flaky": (WHOLE_COMMAND,)}),
+        (["pass"], ["flaky"], {"flaky": (WHOLE_COMMAND,)}),
     ],
 )
 def test_differences(baseline, candidate, expected):

@@ -1,8 +1,6 @@
 """Makes the cell that differs from a baseline in as little as the candidate allows."""
 
-import re
 from dataclasses import replace
-from functools import partial
 
 from harness.errors import Conflict, Unavailable
 from harness.matrix.blocks import Downstream
@@ -10,7 +8,8 @@ from harness.model.axes import is_version, package_of
 from harness.model.cell import Cell
 from harness.model.record import Record
 from harness.pipeline.runner import CellRunner
-from harness.studies.downstream.suites import configure, named_cell, why_not
+from harness.resolve.resolver import names_in
+from harness.studies.downstream.suites import lock_error, with_id, with_settings
 
 
 def candidate_cell(runner: CellRunner, request: Downstream, baseline: Cell, record: Record) -> Cell:
@@ -25,18 +24,17 @@ def candidate_cell(runner: CellRunner, request: Downstream, baseline: Cell, reco
 
     def holding(override: tuple[str, ...]) -> Cell:
         constraints = (*baseline.settings.constraints, *(f"{name}=={version}" for name, version in held.items()))
-        made = configure(cell, constraints=constraints, override=override)
-        return named_cell(made, request, baseline=record.id)
+        made = with_settings(cell, constraints=constraints, override=override)
+        return with_id(made, request, baseline=record.id)
 
-    obstacle = partial(why_not, runner)
-    if not obstacle(made := holding(plain)):
+    if not lock_error(runner, made := holding(plain)):
         return made
-    while isinstance(reason := obstacle(forced := holding((*plain, package))), Conflict | Unavailable):
-        if not (named := held.keys() & {word.rstrip(".") for word in re.findall(r"[\w.-]+", str(reason))}):
+    while isinstance(reason := lock_error(runner, forced := holding((*plain, package))), Conflict | Unavailable):
+        if not (named := held.keys() & names_in(str(reason))):
             break
         held = {name: version for name, version in held.items() if name not in named}
     if reason:
         return forced
     lock = runner.lock(forced)  # without the override, what is no longer held might move further
     held = {name: version for name, version in lock.versions.items() if name != package and is_version(version)}
-    return holding(plain) if not obstacle(holding(plain)) else forced
+    return forced if lock_error(runner, holding(plain)) else holding(plain)

@@ -88,7 +88,7 @@ class DownstreamResult:
     dependents: Sequence[DependentResult]
 
     def versions(self, side: str) -> list[str]:
-        """What the baseline, or the candidate, came to."""
+        """The releases that `baseline` or `candidate` resolved to."""
         records = filter(None, (getattr(dependent, side) for dependent in self.dependents))
         return sorted({record.installed[self.package] for record in records if self.package in record.installed})
 

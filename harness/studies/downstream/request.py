@@ -59,7 +59,7 @@ def read_request(
     if not names:
         raise UsageError(f"name the projects that depend on {name}: --dependent NAME, or `downstream` in matrix.yaml")
     for twice in (n for n in names if [*names, package_of(name), *map(package_of, request.axes)].count(n) > 1):
-        raise UsageError(f"{twice} is named twice, as a dependent and as another, the package or an axis; keep one")
+        raise UsageError(f"{twice} is named twice among the dependents, the package and the axes; keep one")
     if package_of(name) in map(package_of, request.axes):
         raise UsageError(f"{name} cannot be an axis here; give its releases as --baseline and --candidate")
     return request

@@ -35,40 +35,43 @@ def find_baseline(runner: CellRunner, request: Downstream, dependent: Dependent,
     scenario = Scenario(name=f"downstream-{name}", root=request.root, command=dependent.command or ("python", "-V"))
     axes = {**axes, dependent.name: dependent.version, request.package: request.baseline}
     cell = Cell(id="", scenario=scenario, axes=axes, settings=settings)
-    version = (
-        kind_of(dependent.version) in FLOATING and runner.catalog.resolve(cell, dependent.name)
-    ) or dependent.version
+    version = dependent.version
+    if kind_of(version) in FLOATING:
+        version = runner.catalog.resolve(cell, dependent.name) or version
     cell = replace(cell, axes={**axes, dependent.name: version})
     source = dependent.tests.replace("{version}", version) or settings.files_from or _own_source(name, version)
-    tested = configure(cell, files_from=source, files=settings.files or (".",))
+    tested = with_settings(cell, files_from=source, files=settings.files or (".",))
     suite = None
     try:
         suite = _find_suite(runner, tested) if source else None
     except Unavailable:
         if dependent.tests or settings.files_from:
             raise
-        tested = configure(cell, files=())
+        tested = with_settings(cell, files=())
     if not (suite or dependent.command):
-        return _import_only(runner, request, _installable(runner, configure(cell, files=()), request), name, version)
+        return _import_only(
+            runner, request, _force_if_needed(runner, with_settings(cell, files=()), request), name, version
+        )
     if not source:
-        tested = configure(cell, files=())
+        tested = with_settings(cell, files=())
 
     command = dependent.command or tuple(word for word in (suite.command if suite else ()) if "JUNIT" not in word)
     tested = with_pytest_options(replace(tested, scenario=replace(scenario, command=command)), WHOLE_SUITE)
     named = {canonicalize_name(Requirement(text).name) for text in settings.requirements}
-    found = [*(suite.requirements if suite else ()), *["pytest"] * runs_pytest(tested)]
-    cell, left_out = _with_most(
-        runner, request, tested, list(dict.fromkeys(_without_bounds(found, request.package, named)))
-    )
-    notes = [f"Its tests ran without {', '.join(left_out)}, which cannot be installed with it."] * bool(left_out)
-    return Baseline(cell=named_cell(cell, request), version=version, tested="suite", notes=tuple(notes))
+    found = list(suite.requirements if suite else ())
+    if runs_pytest(tested):
+        found.append("pytest")
+    wanted = list(dict.fromkeys(_without_bounds(found, request.package, named)))
+    cell, left_out = _add_installable(runner, request, tested, wanted)
+    notes = [f"Its tests ran without {', '.join(left_out)}, which cannot be installed with it."] if left_out else []
+    return Baseline(cell=with_id(cell, request), version=version, tested="suite", notes=tuple(notes))
 
 
-def configure(cell: Cell, **settings: object) -> Cell:
+def with_settings(cell: Cell, **settings: object) -> Cell:
     return replace(cell, settings=cell.settings.model_copy(update=settings))
 
 
-def named_cell(cell: Cell, request: Downstream, **marks: object) -> Cell:
+def with_id(cell: Cell, request: Downstream, **marks: object) -> Cell:
     axes = {axis: without_credentials(value) for axis, value in cell.axes.items()}
     return replace(cell, id=cell_id(cell.scenario.name, axes, {"downstream": request.package, **marks}))
 
@@ -78,7 +81,7 @@ def runs_pytest(cell: Cell) -> bool:
 
 
 def with_pytest_options(cell: Cell, options: Sequence[str]) -> Cell:
-    """They come before the command's own, which so win."""
+    """The options go before the command's own, so that those override them."""
     if (place := _after_pytest(command := cell.scenario.command)) is None:
         return cell
     return replace(cell, scenario=replace(cell.scenario, command=(*command[:place], *options, *command[place:])))
@@ -92,9 +95,8 @@ def _after_pytest(command: Sequence[str]) -> int | None:
 def _own_source(name: str, version: str) -> str:
     if is_version(version):
         return f"{name}=={version}"
-    return (
-        version if kind_of(version) in (ValueKind.GIT, ValueKind.PATH) and not version.endswith((".whl", ".gz")) else ""
-    )
+    is_tree = kind_of(version) in (ValueKind.GIT, ValueKind.PATH) and not version.endswith((".whl", ".gz"))
+    return version if is_tree else ""
 
 
 def _find_suite(runner: CellRunner, cell: Cell) -> SuiteSetup | None:
@@ -114,13 +116,13 @@ def _without_bounds(requirements: Sequence[str], package: str, named: Collection
             yield str(requirement)
 
 
-def _with_most(runner: CellRunner, request: Downstream, cell: Cell, wanted: list[str]) -> tuple[Cell, list[str]]:
+def _add_installable(runner: CellRunner, request: Downstream, cell: Cell, wanted: list[str]) -> tuple[Cell, list[str]]:
     """The cell with as many of these requirements as can be installed, and the others."""
 
     def adding(requirements: list[str]) -> Cell | None:
-        made = configure(cell, requirements=(*requirements, *cell.settings.requirements))
+        made = with_settings(cell, requirements=(*requirements, *cell.settings.requirements))
         try:
-            return None if why_not(runner, made := _installable(runner, made, request)) else made
+            return None if lock_error(runner, made := _force_if_needed(runner, made, request)) else made
         except HarnessError:  # such as a tool that needs a compiler which the host lacks
             return None
 
@@ -128,20 +130,20 @@ def _with_most(runner: CellRunner, request: Downstream, cell: Cell, wanted: list
         return whole, []
     kept: list[str] = []
     if not (best := adding(kept)):  # measuring it records why
-        return configure(cell, requirements=(*wanted, *cell.settings.requirements)), []
+        return with_settings(cell, requirements=(*wanted, *cell.settings.requirements)), []
     for requirement in wanted:
         if better := adding([*kept, requirement]):
             best, kept = better, [*kept, requirement]
     return best, [requirement for requirement in wanted if requirement not in kept]
 
 
-def _installable(runner: CellRunner, cell: Cell, request: Downstream) -> Cell:
+def _force_if_needed(runner: CellRunner, cell: Cell, request: Downstream) -> Cell:
     """With others' bounds on the package ignored, if they forbid even the baseline."""
-    forced = configure(cell, override=(*cell.settings.override, package_of(request.package)))
-    return forced if isinstance(why_not(runner, cell), Conflict) and not why_not(runner, forced) else cell
+    forced = with_settings(cell, override=(*cell.settings.override, package_of(request.package)))
+    return forced if isinstance(lock_error(runner, cell), Conflict) and not lock_error(runner, forced) else cell
 
 
-def why_not(runner: CellRunner, cell: Cell) -> Unrunnable | None:
+def lock_error(runner: CellRunner, cell: Cell) -> Unrunnable | None:
     try:
         runner.lock(cell)
     except Unrunnable as reason:
@@ -163,5 +165,5 @@ def _import_only(runner: CellRunner, request: Downstream, cell: Cell, name: str,
         f"No tests were found, so only `import {', '.join(modules)}` was tried, which shows very little."
         " Give its repository as `tests`."
     )
-    cell = named_cell(replace(cell, scenario=scenario), request)
+    cell = with_id(replace(cell, scenario=scenario), request)
     return Baseline(cell=cell, version=version, tested="import", notes=(note,))

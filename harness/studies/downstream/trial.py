@@ -25,16 +25,16 @@ from harness.results.causes import headline
 from harness.results.test_results import read_test_results
 from harness.run_context import in_parallel
 from harness.studies.downstream.candidate import candidate_cell
-from harness.studies.downstream.compare import WHOLE, Differences, SuiteAttempt, differences
+from harness.studies.downstream.compare import WHOLE_COMMAND, Differences, SuiteAttempt, differences
 from harness.studies.downstream.finding import DependentResult, DownstreamResult, Effect, NewFailure
-from harness.studies.downstream.suites import find_baseline, named_cell, runs_pytest, with_pytest_options
+from harness.studies.downstream.suites import find_baseline, runs_pytest, with_id, with_pytest_options
 from harness.text import plural, without_credentials
 
 log = logging.getLogger(__name__)
 
 
 class Unmeasured(Exception):
-    """A run said nothing about the dependent. It holds the reason."""
+    """The dependent could not be tested, for the reason in the message."""
 
 
 class DependentTrials:
@@ -58,7 +58,7 @@ class DependentTrials:
         return DownstreamResult(package=self._package, baseline=baseline, candidate=candidate, dependents=found)
 
     def _try(self, dependent: Dependent, axes: Mapping[str, str]) -> DependentResult:
-        """Whatever goes wrong costs this dependent alone."""
+        """An error becomes this dependent's outcome, and stops no other."""
         name, version = package_of(dependent.name), without_credentials(dependent.version)
         result = DependentResult(name=name, version=version, axes=axes, outcome=Effect.ERROR)
         try:
@@ -70,18 +70,18 @@ class DependentTrials:
         return result
 
     def _steps(self, result: DependentResult, dependent: Dependent) -> Iterator[DependentResult]:
-        """Each result says more than the one before."""
+        """Yields the result so far after each step, so that an error in a later step keeps what is known."""
         found = find_baseline(self._runner, self._request, dependent, result.axes)
         record = self._runner.measure(found.cell)
         if self._fails_only_on_warnings(found.cell, record):
             note = "Its warnings are errors even with the baseline, so both sides ran with `-W default`."
-            found = replace(found, cell=self._lenient(found.cell), notes=(*found.notes, note))
+            found = replace(found, cell=self._allowing_warnings(found.cell), notes=(*found.notes, note))
             record = self._runner.measure(found.cell)
         version = record.installed.get(result.name, without_credentials(found.version))
         yield (result := replace(result, version=version, tested=found.tested, notes=found.notes, baseline=record))
-        if record.status is Status.UNAVAILABLE and not self._exists(found.cell, dependent.name):
+        if record.status is Status.UNAVAILABLE and not self._releases_exist(found.cell, dependent.name):
             raise Unmeasured(headline(record))
-        if not (before := self._attempt(record, "baseline")).shows_something:
+        if not (before := self._attempt(record, "baseline")).anything_passed:
             lacks_module = record.error and record.error.type == "ModuleNotFoundError"
             cure = ". If its tests need that, add the package to `with`." if lacks_module else ""
             reason = f"Nothing passes with the baseline: {headline(record)}{cure}"
@@ -121,12 +121,12 @@ class DependentTrials:
             failures=tuple(self._new_failures(found, cells[1], after)),
             newly_passing=found.newly_passing,
             no_longer_run=found.no_longer_run,
-            flaky=tuple(test for test in found.flaky if test != WHOLE),
+            flaky=tuple(test for test in found.flaky if test != WHOLE_COMMAND),
         )
         if result.failures:
             whole = next((str(new.failure) for new in result.failures if not new.failure.test), None)
             return replace(result, outcome=Effect.BROKEN, reason=whole)
-        if not all(attempt.shows_something for attempt in (*before, *after)):
+        if not all(attempt.anything_passed for attempt in (*before, *after)):
             reason = (
                 "Its runs disagree as a whole."
                 if found.flaky
@@ -136,24 +136,24 @@ class DependentTrials:
         return replace(result, outcome=Effect.UNAFFECTED)
 
     def _new_failures(self, found: Differences, cell: Cell, after: list[SuiteAttempt]) -> Iterator[NewFailure]:
-        """A run in which no warning is an error tells a warning from a break, even from one that hides behind it."""
+        """Runs again with `-W default`. A test that then passes failed only on a warning."""
         lenient = None
         if found.newly_failing and runs_pytest(cell) and not after[0].hung:
-            lenient = self._attempt(self._runner.measure(self._lenient(cell)), "candidate")
+            lenient = self._attempt(self._runner.measure(self._allowing_warnings(cell)), "candidate")
         for test in found.newly_failing:
             failure = next(filter(None, (attempt.failure(test) for attempt in after)), None)
             failure = failure or Failure(type="Failure", message="", test=test or None)
-            if lenient and lenient.shows_something and lenient.result(test) != "failed":
+            if lenient and lenient.anything_passed and lenient.result(test) != "failed":
                 yield NewFailure(failure=failure, is_warning=True)
             else:
                 failure = (lenient and lenient.failure(test)) or failure
                 yield NewFailure(failure=failure, is_warning=failure.type.endswith("Warning"))
 
-    def _lenient(self, cell: Cell) -> Cell:
-        return named_cell(with_pytest_options(cell, ("-W", "default")), self._request, lenient=cell.id)
+    def _allowing_warnings(self, cell: Cell) -> Cell:
+        return with_id(with_pytest_options(cell, ("-W", "default")), self._request, lenient=cell.id)
 
     def _fails_only_on_warnings(self, cell: Cell, record: Record) -> bool:
-        """As an old suite does beside the newer releases of its other dependencies."""
+        """An old suite that makes warnings errors often does, with newer releases of its other dependencies."""
         warned = record.error and re.search(
             r"^\w*Warning$|^E +[\w.]*Warning: ", f"{record.error.type}\n{record.log}", re.M
         )
@@ -167,7 +167,7 @@ class DependentTrials:
             raise Unmeasured(f"The results of its tests with the {side} are lost; run again with --rerun")
         return SuiteAttempt(record, tests or {})
 
-    def _exists(self, cell: Cell, dependent: str) -> bool:
+    def _releases_exist(self, cell: Cell, dependent: str) -> bool:
         """Whether the dependent and the baseline are there at all. If not, the user has mistyped one."""
         asked = {axis: cell.axes[axis] for axis in (dependent, self._request.package)}
         listed = {axis: {release.version for release in self._runner.catalog.releases(axis, cell)} for axis in asked}
