@@ -57,7 +57,7 @@ class Unavailable(Unrunnable):
 
 
 class NoSystemPackage(Unrunnable):
-    """apt cannot install what `apt` lists. Unlike Unavailable, it is never laid to a source build that meets it."""
+    """apt cannot install what `apt` lists. Unlike Unavailable, it is never blamed on a source build."""
 
 
 class Skipped(Unrunnable):

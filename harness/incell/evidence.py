@@ -34,10 +34,8 @@ def distributions(site: str) -> "dict[str, tuple[str, int]]":
                     key, _, value = line.partition(":")
                     fields.setdefault(key.lower(), value.strip())
                     if "name" in fields and "version" in fields:
-                        found[re.sub(r"[-_.]+", "-", fields["name"]).lower()] = (
-                            fields["version"],
-                            os.stat(path).st_mtime_ns,
-                        )
+                        name = re.sub(r"[-_.]+", "-", fields["name"]).lower()
+                        found[name] = fields["version"], os.stat(path).st_mtime_ns
                         break
     return found
 
@@ -45,10 +43,7 @@ def distributions(site: str) -> "dict[str, tuple[str, int]]":
 def read_reports(folder: str, kind: str) -> "list[tuple[int, Any]]":
     """Each with its process's id, oldest first."""
     reports = []
-    paths = (
-        [f"{folder}/{name}" for name in os.listdir(folder) if name.startswith(kind)] if os.path.isdir(folder) else []
-    )
-    for path in sorted(paths, key=os.path.getmtime):
+    for path in sorted(glob.glob(f"{glob.escape(folder)}/{kind}*"), key=os.path.getmtime):
         with open(path, "rb") as stream:
             try:
                 reports.append((int(os.path.basename(path).split("-")[1]), marshal.loads(stream.read())))
@@ -82,7 +77,7 @@ def about_processes(folder: str, main: int, site: str, work: str, system: "list[
         "imported": sorted({file[len(site) + 1 :] for _, file in modules if file.startswith(site)}),
         "outside": {name: file for name, file, _ in outside},
         "unversioned": [] if system is None else sorted(unversioned - {"sitecustomize"}),
-        "borrowed_libraries": borrowed(loaded) if system is None else [],
+        "borrowed_libraries": borrowed_libraries(loaded) if system is None else [],
         "enabled_gil": any(report["enabled_gil"] for report in reports.values()),
         "used_gpu": any(report["used_gpu"] for report in reports.values()),
     }
@@ -94,7 +89,7 @@ def loaded_cuda(folder: str) -> "list[str]":
     return sorted({release for report in reports for release in report["cuda"]}, key=float)
 
 
-def borrowed(loaded: "set[str]") -> "list[str]":
+def borrowed_libraries(loaded: "set[str]") -> "list[str]":
     """The runtime's shared libraries that a package has loaded, and that neither Python nor the system brings."""
     runtime = [path for path in loaded if path.startswith(os.path.realpath(sys.prefix) + "/lib/")]
     names = {os.path.basename(path).partition(".so")[0] + ".so" for path in runtime if "/lib/python" not in path}
@@ -129,15 +124,8 @@ def read_junit(path: str) -> "list[list[str]] | None":
                 cases.append([test, "passed" if case.find("skipped") is None else "skipped", "", "", ""])
                 for item in (item for item in case if item.tag in ("failure", "error")):
                     text = (item.text or "").strip()
-                    cases.append(
-                        [
-                            test,
-                            "failed",
-                            item.get("type", ""),
-                            (item.get("message") or text)[:MOST_TEXT],
-                            text[-MOST_TEXT:],
-                        ]
-                    )
+                    message = (item.get("message") or text)[:MOST_TEXT]
+                    cases.append([test, "failed", item.get("type", ""), message, text[-MOST_TEXT:]])
                 case.clear()
     except (ElementTree.ParseError, ValueError):
         return None

@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from contextlib import suppress
 from email import message_from_bytes
+from email.message import Message
 from pathlib import Path
 from typing import IO
 from urllib.parse import urlsplit
@@ -59,8 +60,13 @@ def wheel_metadata(wheel: Path | IO[bytes], filename: str) -> bytes:
     raise DamagedWheel(f"{filename} is not a sound wheel")
 
 
+def read_headers(metadata: bytes) -> Message:
+    """Without the description, which is most of the file."""
+    return message_from_bytes(metadata.partition(b"\n\n")[0])
+
+
 def _describes(text: bytes, filename: str) -> bool:
     """Some builds have their local version, such as +cpu, only in the file's name."""
-    headers = message_from_bytes(text.partition(b"\n\n")[0])
+    headers = read_headers(text)
     claims = ([str(headers.get(key, "")).strip() for key in ("Name", "Version")], filename.split("-")[:2])
     return len({(canonicalize_name(n), canonicalize_version(v.partition("+")[0])) for n, v in claims}) == 1

@@ -147,6 +147,10 @@ class Cell:
             Axis.parse(axis).name: value for axis, value in self.axes.items() if is_variable(axis)
         }
 
+    def with_settings(self, **settings: object) -> "Cell":
+        """Unlike `vary`, it keeps the id."""
+        return replace(self, settings=self.settings.model_copy(update=settings))
+
     def vary(self, axes: Mapping[str, str] | None = None, **settings: Any) -> "Cell":
         """A variant for a search to try. It has its own id, so its record never replaces one of the grid's."""
         varied = replace(self, axes={**self.axes, **(axes or {})}, settings=self.settings.model_copy(update=settings))

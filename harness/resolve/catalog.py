@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
-from email import message_from_bytes
 
 from packaging.requirements import InvalidRequirement
 from packaging.version import Version
@@ -14,6 +12,7 @@ from harness.errors import HarnessError, Skipped, Unrunnable
 from harness.execute.protocol import Executor
 from harness.index.client import Index
 from harness.index.config import read_index_config
+from harness.index.metadata import read_headers
 from harness.model.axes import FLOATING, Axis, family, is_conda, is_version, kind_of, package_of
 from harness.model.cell import Cell
 from harness.model.lock import Lock, Runtime
@@ -52,7 +51,7 @@ class IndexCatalog:
             releases = self.releases(f"conda/{name}", cell) if is_version(value) else []
             days += (release.released for release in releases if Version(release.version) == Version(value))
         as_of = max((day[:10] for day in days if day), default="today")
-        return replace(cell, settings=cell.settings.model_copy(update={"as_of": as_of}))
+        return cell.with_settings(as_of=as_of)
 
     def _conda(self, cell: Cell) -> CondaResolver:
         if cell.python == SYSTEM:
@@ -100,7 +99,7 @@ class IndexCatalog:
         found = {}
         with suppress(HarnessError, InvalidRequirement):  # resolving the cell reports these
             wheel = next((file for file in files if file.is_wheel), None)
-            lines = message_from_bytes(self._index.metadata(wheel)).get_all("Requires-Dist", []) if wheel else []
+            lines = read_headers(self._index.metadata(wheel)).get_all("Requires-Dist", []) if wheel else []
             exact = Request(requirements=tuple(str(line) for line in lines if ";" not in str(line))).pins
             for name, pin in exact.items():
                 if any(r.yanked and Version(r.version) == Version(pin) for r in self._releases(name, cell, None)):

@@ -45,8 +45,8 @@ def pin_oldest(
     )
     chosen, notes = _lowest(view, names, hold, versions, resolver, builder)
     pins = [f"{name}=={chosen[name]}" for name in names if name not in axes.values()]
-    settings = cell.settings.model_copy(update={"requirements": (*cell.settings.requirements, *pins)})
-    return replace(cell, axes={**cell.axes, **{a: chosen[name] for a, name in axes.items()}}, settings=settings), notes
+    cell = cell.with_settings(requirements=(*cell.settings.requirements, *pins))
+    return replace(cell, axes={**cell.axes, **{a: chosen[name] for a, name in axes.items()}}), notes
 
 
 def _direct(cell: Cell, view: IndexView, newest: Resolution) -> Iterator[str]:

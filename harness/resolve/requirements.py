@@ -3,12 +3,12 @@
 import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from email import message_from_bytes
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
+from harness.index.metadata import read_headers
 from harness.model.axes import read_requirement
 from harness.model.target import Target
 
@@ -17,7 +17,7 @@ _REQUIRES = re.compile(rb"^Requires-Dist:(.*)\n?", re.MULTILINE | re.IGNORECASE)
 
 def requirements_of(metadata: bytes, target: Target, extras: Iterable[str] = ()) -> list[Requirement]:
     """Those that apply there. An extra may include another, as `all = ["name[fast]"]` does."""
-    headers = message_from_bytes(metadata.partition(b"\n\n")[0])
+    headers = read_headers(metadata)
     own = canonicalize_name(str(headers.get("Name", "")))
     needs = list(filter(None, (read_requirement(str(line)) for line in headers.get_all("Requires-Dist", []))))
     wanted = {"", *extras}

@@ -4,7 +4,6 @@ import json
 import re
 from contextlib import suppress
 from dataclasses import asdict, replace
-from email import message_from_bytes
 from typing import NoReturn
 
 from packaging.utils import canonicalize_name
@@ -15,6 +14,7 @@ from harness.digests import digest, file_digest
 from harness.errors import Conflict, Unavailable
 from harness.index.client import Index
 from harness.index.http import local_path
+from harness.index.metadata import read_headers
 from harness.model.axes import read_requirement
 from harness.model.lock import Artifact
 from harness.model.releases import File
@@ -177,14 +177,14 @@ class Resolver:
                 if not self._only_as_of_fails(alone):
                     raise Unavailable(f"{text} does not resolve for {view.target}: {why}")
                 # No date cures a conflict, so the conflict is then the better answer.
-                reason = self._failure(replace(view, dateless=True)) or why
+                reason = self._failure(replace(view, ignore_as_of=True)) or why
         if request.cutoff and self._only_as_of_fails(view):
             raise Unavailable(f"as_of {request.cutoff[:10]} rules it out, and a later date would not: {reason}")
         absent = "".join(f"{name} must not be installed. " for name in request.absent if name in names_in(reason))
         raise Conflict(absent + reason)
 
     def _only_as_of_fails(self, view: IndexView) -> bool:
-        return view.request.cutoff is not None and not self._failure(replace(view, dateless=True))
+        return view.request.cutoff is not None and not self._failure(replace(view, ignore_as_of=True))
 
     def _failure(self, view: IndexView) -> str | None:
         """Why it does not resolve, even if its unbuilt source requires less than was guessed."""
@@ -197,7 +197,7 @@ class Resolver:
             return None
 
         spared = frozenset((name, version) for name, offers in view.spared.items() for version in offers)
-        key = (repr(view.request), view.target, view.dateless, frozenset(view.built), view.doubted, spared)
+        key = (repr(view.request), view.target, view.ignore_as_of, frozenset(view.built), view.doubted, spared)
         return attempt() if view.request.installed else self._reasons.get(key, attempt)
 
     def with_digest(self, artifact: Artifact) -> Artifact:
@@ -227,7 +227,7 @@ def _is_cached(package: Artifact) -> bool:
 
 def _read_metadata(view: IndexView, package: Artifact) -> tuple[set[str], dict[str, str]]:
     """Its extras, and its bounds on the packages that it always needs."""
-    headers = message_from_bytes(view.metadata(package.name, package.version).partition(b"\n\n")[0])
+    headers = read_headers(view.metadata(package.name, package.version))
     needs = [str(line) for line in headers.get_all("Requires-Dist", [])]
     # Old metadata names its extras only in markers.
     extras = [*headers.get_all("Provides-Extra", []), *re.findall(r"extra\s*==\s*['\"](.+?)['\"]", " ".join(needs))]

@@ -28,7 +28,7 @@ class IndexView:
     memo: Once[dict[str, Artifact]]
     built: Mapping[tuple[str, str], Artifact] = field(default_factory=dict)
     wheels_only: frozenset[str] = frozenset()
-    dateless: bool = False  # asks what as_of alone rules out
+    ignore_as_of: bool = False  # to learn whether as_of alone rules a request out
     guessed: set[str] = field(default_factory=set)  # filled in with the packages whose requirements were guessed
     doubted: frozenset[str] = frozenset()  # their source is taken to require nothing until it is built
     given: frozenset[str] = frozenset()  # taken to require nothing at all
@@ -77,7 +77,7 @@ class IndexView:
             request.cutoff_for(name),
             request.yanked_after,
             request.indexes.get(name),
-            self.dateless,
+            self.ignore_as_of,
         )
         offers = self.memo.get(key, lambda: self._unpinned(name))
         offers = {**offers, **self.spared[name]} if name in self.spared else offers
@@ -120,7 +120,7 @@ class IndexView:
         return self.index.releases(name, cutoff=request.cutoff_for(name), index=request.indexes.get(name))
 
     def _unpinned(self, name: str) -> dict[str, Artifact]:
-        cutoff = None if self.dateless else self.request.cutoff_for(name)
+        cutoff = None if self.ignore_as_of else self.request.cutoff_for(name)
         releases = releases_on_offer(self.index, name, cutoff, self.request) if cutoff else self.releases(name)
         return {
             release.version: Artifact(name=name, version=release.version, file=file, released=release.released)

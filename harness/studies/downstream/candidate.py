@@ -9,7 +9,7 @@ from harness.model.cell import Cell
 from harness.model.record import Record
 from harness.pipeline.runner import CellRunner
 from harness.resolve.resolver import names_in
-from harness.studies.downstream.suites import lock_error, with_id, with_settings
+from harness.studies.downstream.suites import lock_error, with_id
 
 
 def candidate_cell(runner: CellRunner, request: Downstream, baseline: Cell, record: Record) -> Cell:
@@ -24,7 +24,7 @@ def candidate_cell(runner: CellRunner, request: Downstream, baseline: Cell, reco
 
     def holding(override: tuple[str, ...]) -> Cell:
         constraints = (*baseline.settings.constraints, *(f"{name}=={version}" for name, version in held.items()))
-        made = with_settings(cell, constraints=constraints, override=override)
+        made = cell.with_settings(constraints=constraints, override=override)
         return with_id(made, request, baseline=record.id)
 
     if not lock_error(runner, made := holding(plain)):

@@ -40,20 +40,19 @@ def find_baseline(runner: CellRunner, request: Downstream, dependent: Dependent,
         version = runner.catalog.resolve(cell, dependent.name) or version
     cell = replace(cell, axes={**axes, dependent.name: version})
     source = dependent.tests.replace("{version}", version) or settings.files_from or _own_source(name, version)
-    tested = with_settings(cell, files_from=source, files=settings.files or (".",))
+    tested = cell.with_settings(files_from=source, files=settings.files or (".",))
     suite = None
     try:
         suite = _find_suite(runner, tested) if source else None
     except Unavailable:
         if dependent.tests or settings.files_from:
             raise
-        tested = with_settings(cell, files=())
+        tested = cell.with_settings(files=())
     if not (suite or dependent.command):
-        return _import_only(
-            runner, request, _force_if_needed(runner, with_settings(cell, files=()), request), name, version
-        )
+        bare = _force_if_needed(runner, cell.with_settings(files=()), request)
+        return _import_only(runner, request, bare, name, version)
     if not source:
-        tested = with_settings(cell, files=())
+        tested = cell.with_settings(files=())
 
     command = dependent.command or tuple(word for word in (suite.command if suite else ()) if "JUNIT" not in word)
     tested = with_pytest_options(replace(tested, scenario=replace(scenario, command=command)), WHOLE_SUITE)
@@ -65,10 +64,6 @@ def find_baseline(runner: CellRunner, request: Downstream, dependent: Dependent,
     cell, left_out = _add_installable(runner, request, tested, wanted)
     notes = [f"Its tests ran without {', '.join(left_out)}, which cannot be installed with it."] if left_out else []
     return Baseline(cell=with_id(cell, request), version=version, tested="suite", notes=tuple(notes))
-
-
-def with_settings(cell: Cell, **settings: object) -> Cell:
-    return replace(cell, settings=cell.settings.model_copy(update=settings))
 
 
 def with_id(cell: Cell, request: Downstream, **marks: object) -> Cell:
@@ -120,7 +115,7 @@ def _add_installable(runner: CellRunner, request: Downstream, cell: Cell, wanted
     """The cell with as many of these requirements as can be installed, and the others."""
 
     def adding(requirements: list[str]) -> Cell | None:
-        made = with_settings(cell, requirements=(*requirements, *cell.settings.requirements))
+        made = cell.with_settings(requirements=(*requirements, *cell.settings.requirements))
         try:
             return None if lock_error(runner, made := _force_if_needed(runner, made, request)) else made
         except HarnessError:  # such as a tool that needs a compiler which the host lacks
@@ -130,7 +125,7 @@ def _add_installable(runner: CellRunner, request: Downstream, cell: Cell, wanted
         return whole, []
     kept: list[str] = []
     if not (best := adding(kept)):  # measuring it records why
-        return with_settings(cell, requirements=(*wanted, *cell.settings.requirements)), []
+        return cell.with_settings(requirements=(*wanted, *cell.settings.requirements)), []
     for requirement in wanted:
         if better := adding([*kept, requirement]):
             best, kept = better, [*kept, requirement]
@@ -139,7 +134,7 @@ def _add_installable(runner: CellRunner, request: Downstream, cell: Cell, wanted
 
 def _force_if_needed(runner: CellRunner, cell: Cell, request: Downstream) -> Cell:
     """With others' bounds on the package ignored, if they forbid even the baseline."""
-    forced = with_settings(cell, override=(*cell.settings.override, package_of(request.package)))
+    forced = cell.with_settings(override=(*cell.settings.override, package_of(request.package)))
     return forced if isinstance(lock_error(runner, cell), Conflict) and not lock_error(runner, forced) else cell
 
 
