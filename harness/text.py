@@ -120,7 +120,7 @@ def _without_secret_parameters(address: re.Match[str]) -> str:
     git, start, query, fragment = address.groups()
     signed = query is None or any(_is_secret(pair, address) for pair in query.split("&"))
     kept = [] if fragment is None else [pair for pair in fragment.split("&") if not _is_secret(pair, address)]
-    return f"{git or ''}{start}{'' if signed else f'?{query}'}{'#' * bool(kept)}{'&'.join(kept)}"
+    return (git or "") + start + ("" if signed else f"?{query}") + ("#" + "&".join(kept) if kept else "")
 
 
 def size(count: float) -> str:

@@ -37,7 +37,7 @@ def _tests(record: Record) -> str:
     from harness.views.suites import count_text, failed_listing
 
     count, failed = count_text(record), ", ".join(failed_listing([record], (), 2).lines)
-    return one_line(f"; {count}" * bool(count) + f": {failed}" * bool(failed))
+    return one_line((f"; {count}" if count else "") + (f": {failed}" if failed else ""))
 
 
 class _Lines:
@@ -49,7 +49,7 @@ class _Lines:
         if not record.cached:
             axes = "".join(f" {axis}={value}" for axis, value in record.axes.items())
             title = without_credentials(record.scenario + axes)
-            marks = " (probe)" * record.probe + " (forced)" * record.forced
+            marks = (" (probe)" if record.probe else "") + (" (forced)" if record.forced else "")
             took = f" in {record.seconds:.1f} s" if record.executed else ""
             say(f"[{self._done}/{self._total}] {title}: {record.status}{marks}{took}{_tests(record)}")
 

@@ -55,7 +55,9 @@ def command(
         print_json(
             {"freed_bytes": freed.size + thinned, "entries": freed.entries, "images": freed.images, "records": dropped}
         )
-    parts = [f"{freed.entries:,} in the cache", plural(freed.images, "image"), *[plural(dropped, "record")] * records]
+    parts = [f"{freed.entries:,} in the cache", plural(freed.images, "image")]
+    if records:
+        parts.append(plural(dropped, "record"))
     verb = "Would free" if dry_run else "Freed"
     say(f"{verb} {size(freed.size + thinned)}: {', '.join(parts)}. {size(freed.kept)} is kept.")
 

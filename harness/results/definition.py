@@ -34,7 +34,8 @@ class Definition(NamedTuple):
         """The parts that are known to differ."""
         parts = [part for part, a, b in zip(PARTS, self, other, strict=False) if a != b and None not in (a, b)]
         ours, theirs = self.writer, other.writer
-        return parts + ["writer"] * bool(ours.changes(theirs) if ours and theirs else ours or theirs)
+        writer_differs = ours.changes(theirs) if ours and theirs else ours or theirs
+        return [*parts, "writer"] if writer_differs else parts
 
     @property
     def settings(self) -> tuple[object, ...]:

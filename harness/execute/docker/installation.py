@@ -97,7 +97,9 @@ def as_defined(cell: Cell) -> Installation:
             source = f"{_until(f'$(released {_words([package.text])})')} {_spare([package.name])}"
         else:
             source = cutoff
-        newest = "--upgrade" * (package in floating) + " --prerelease allow" * (package.kind is ValueKind.PRE)
+        newest = "--upgrade" if package in floating else ""
+        if package.kind is ValueKind.PRE:
+            newest += " --prerelease allow"
         commands += [_install("--no-deps", newest, source, [package.text])]
     installed = [package_of(axis) for axis, value in cell.packages.items() if value == "installed"]
     if installed and cell.python != SYSTEM:
@@ -107,7 +109,8 @@ def as_defined(cell: Cell) -> Installation:
     if installed:
         commands += ["touch unseen.txt", *(f"({_hold(name)} || {_leave_out(name)})" for name in installed)]
         options += ["--excludes unseen.txt"]
-    options += ["--requirements held.txt"] * bool(held or installed)
+    if held or installed:
+        options += ["--requirements held.txt"]
 
     # No other index may serve a package of `indexes`, even one that the cell does not name.
     absent = sorted(own.keys() - {package.name for package in wanted})
@@ -172,12 +175,16 @@ def _installation(
         runtime_day=cell.settings.as_of if dated else None,
         not_in_runtime=[f"{name} <0.0a0" for name, value in cell.conda_axes.items() if value == "none"],
         stub=stub_release(cuda) if cell.device == "stub" else None,
-        cuda_folder="/opt/runtime" + "/targets/*" * is_split(cuda) if cuda and not system else None,
+        cuda_folder=_cuda_folder(cuda) if cuda and not system else None,
         commands=[*(USE_SYSTEM if system else USE_CONDA if cell.uses_conda else USE_VENV), *commands],
         sources={package.path: _source_folder(package.name, package.path) for package in wanted if package.path},
         index_arguments=[own[package.name] for package in wanted if package.name in own],
         compiles=compiles,
     )
+
+
+def _cuda_folder(cuda: str) -> str:
+    return "/opt/runtime/targets/*" if is_split(cuda) else "/opt/runtime"
 
 
 def _python_specs(python: str) -> list[str]:
@@ -207,7 +214,7 @@ def _wanted(cell: Cell) -> list[Wanted]:
         if kind in DIRECT:
             found += [_direct(name, extras, value, cell)]
         elif kind is ValueKind.INSTALLED:
-            found += [Wanted(name=name, text=name + extras)] * bool(extras)
+            found += [Wanted(name=name, text=name + extras)] if extras else []
         elif kind is not ValueKind.NONE:
             bound = "" if kind in (ValueKind.LATEST, ValueKind.PRE) else f"=={value}"
             version = value.removesuffix(".*") if bound else None
@@ -215,8 +222,8 @@ def _wanted(cell: Cell) -> list[Wanted]:
     for needed in map(Requirement, cell.settings.requirements):
         needed.name = _name(canonicalize_name(needed.name), cell)
         if needed.url:
-            extras = f"[{','.join(sorted(needed.extras))}]" * bool(needed.extras)
-            found += [_direct(needed.name, extras, needed.url, cell, f" ; {needed.marker}" * bool(needed.marker))]
+            extras = f"[{','.join(sorted(needed.extras))}]" if needed.extras else ""
+            found += [_direct(needed.name, extras, needed.url, cell, f" ; {needed.marker}" if needed.marker else "")]
         else:
             pin = next((s.version for s in needed.specifier if s.operator == "==" and "*" not in s.version), None)
             found += [Wanted(name=needed.name, text=str(needed), kind=ValueKind.EXACT if pin else None, version=pin)]

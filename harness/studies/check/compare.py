@@ -63,7 +63,8 @@ def changes(environment: Environment, record: Record, also: Iterable[str] = ()) 
         exact = "python" in names or record.axes.get("python", "").count(".") > 1
         depth = min(3 if exact else 2, environment.python.count(".") + 1, python.count(".") + 1)
         have, want = (shorten_python(version, depth) for version in (environment.python, python))
-        found += [VersionChange("python", have, want)] * (have != want)
+        if have != want:
+            found.append(VersionChange("python", have, want))
     return found
 
 

@@ -23,7 +23,7 @@ class Hit:
 
 def hit(finding: Finding, environment: Environment) -> Hit | None:
     """Without a cell that has the environment's versions, every rule that fits equally well must cover it."""
-    fit, ignore = finding.narrowest, ["device"] * finding.probe
+    fit, ignore = finding.narrowest, ["device"] if finding.probe else []
     holds = [unknown_conditions(rule.selectors, environment, ignore) for rule in fit.best_rules] if fit else [[]]
     left_open = next((tuple(held) for held in holds if held is not None), None)
     if left_open is None or unknown_conditions([finding.cause.entry.where], environment, ignore) is None:
@@ -53,7 +53,8 @@ def may_affect(finding: Finding, environment: Environment) -> bool:
     """Whether the environment is within the rule, or among the untried versions next to it."""
     rules = finding.fit.best_rules if finding.fit else ()
     return any(
-        unknown_conditions(with_gaps(rule), environment, ["device"] * finding.probe) is not None for rule in rules
+        unknown_conditions(with_gaps(rule), environment, ["device"] if finding.probe else []) is not None
+        for rule in rules
     )
 
 

@@ -41,9 +41,9 @@ def as_text(outcome: CheckResult) -> str:
     settled = {trial.scenario for trial in outcome.trials}
     settled -= {trial.scenario for trial in outcome.trials if trial.answer in (Answer.AFFECTED, Answer.UNTESTED)}
     verdicts = [v for v in outcome.verdicts if v.scenario not in settled and (v.remedy or not outcome.trials)]
-    parts += [_block(*_verdict(verdict, " by the records" * bool(outcome.trials))) for verdict in verdicts]
+    parts += [_block(*_verdict(verdict, " by the records" if outcome.trials else "")) for verdict in verdicts]
     partly = any(verdict.answer is Answer.PASSES for verdict in outcome.verdicts)
-    last = _LAST_LINE[outcome.answer].format(" in full" * partly)
+    last = _LAST_LINE[outcome.answer].format(" in full" if partly else "")
     hits = [hit for verdict in outcome.verdicts for hit in verdict.hits]
     is_matched = any(match.versions_match for match in outcome.matches or ())
     if hits and all(hit.provided for hit in hits) and not (outcome.trials or is_matched):
@@ -82,7 +82,7 @@ def _hit(hit: Hit) -> Iterator[str]:
     finding = hit.finding
     yield f"{f'Known issue {finding.name}: ' if finding.cause.is_known else ''}{finding.cause.headline[:300]}"
     if finding.narrowest:
-        yield f"Fails where: {finding.narrowest.rule}{' (seen on probes, not on a GPU)' * finding.probe}"
+        yield f"Fails where: {finding.narrowest.rule}{' (seen on probes, not on a GPU)' if finding.probe else ''}"
     elif finding.probe:
         yield "Seen on probes, not on a GPU."
     if hit.provided:

@@ -48,7 +48,9 @@ def _listed(table: Table, address: str | None, marker: str = "") -> ListedPackag
 
 
 def _git(url: str, commit: str | None, subdirectory: str | None) -> str:
-    return f"git+{url.removeprefix('git+')}@{commit or 'HEAD'}" + (f"#subdirectory={subdirectory}" * bool(subdirectory))
+    return f"git+{url.removeprefix('git+')}@{commit or 'HEAD'}" + (
+        f"#subdirectory={subdirectory}" if subdirectory else ""
+    )
 
 
 def _any_of(markers: list[str]) -> str:

@@ -56,21 +56,21 @@ def _sections(finding: Finding, releases: Releases) -> Iterator[tuple[str, list[
     if finding.among_failures:
         yield "This error", [f"{finding.among_failures.rule}   (the other failing cells fail in another way)"]
     counts = f"{plural(len(finding.failing), 'cell')} failed this way, {len(finding.passing):,} passed"
-    probes = ["all are probes, which can show a bug but not that GPU code works"] * finding.probe
+    probes = ["all are probes, which can show a bug but not that GPU code works"] if finding.probe else []
     yield "Evidence", [counts, *probes, *dict.fromkeys(_edges(fit.rule) if fit else ())]
     if fit:
         reach = reach_of(fit.rule, finding.failing, finding.passing, releases)
         unseen = reach.combinations - reach.combinations_seen
         mixes = [f"{unseen:,} of the {reach.combinations:,} combinations of tried versions inside the rule"]
-        yield "Never tried", [*map(_gap, reach.gaps), *mixes * (unseen > 0)]
-        yield "Never varied", [", ".join(map(" ".join, reach.never_varied.items()))] * bool(reach.never_varied)
-        more = [f"and {len(fit.rivals) - MOST_RIVALS} more (see --json)"] * (len(fit.rivals) > MOST_RIVALS)
+        yield "Never tried", [*map(_gap, reach.gaps), *(mixes if unseen > 0 else [])]
+        yield "Never varied", [", ".join(map(" ".join, reach.never_varied.items()))] if reach.never_varied else []
+        more = [f"and {len(fit.rivals) - MOST_RIVALS} more (see --json)"] if len(fit.rivals) > MOST_RIVALS else []
         doubt = ["the records cannot choose; pin these packages one at a time, or use `compatgrid bisect`"]
-        yield "Also fits", [*map(str, fit.rivals[:MOST_RIVALS]), *more, *doubt * bool(fit.ties)]
-        yield "Search", ["stopped at its limit, so a shorter rule may exist"] * (not fit.exhaustive)
+        yield "Also fits", [*map(str, fit.rivals[:MOST_RIVALS]), *more, *(doubt if fit.ties else [])]
+        yield "Search", ["stopped at its limit, so a shorter rule may exist"] if not fit.exhaustive else []
         yield "Too loose", list(map(_loose, loose_bounds(fit.rule, finding.failing)))
         crowded = any(sum(is_package(clause.name) for clause in term) > 2 for term in fit.rule.terms)
-        yield "Metadata", ["cannot express this: a requirement ties only two packages"] * crowded
+        yield "Metadata", ["cannot express this: a requirement ties only two packages"] if crowded else []
     yield "Workaround", (entry.workaround or "").splitlines()
     yield "Link", [entry.link] if entry.link else []
 

@@ -85,8 +85,10 @@ class Column:
         """The strongest tests that hold for all of these cells."""
         bounds = []
         if cells & self._below[-1] == cells and (span := self.span(cells)):
-            bounds = [self.bound(FROM, span[0])] * (span[0] > 0)
-            bounds += [self.bound(BELOW, span[1])] * (span[1] < len(self.versions))
+            if span[0] > 0:
+                bounds.append(self.bound(FROM, span[0]))
+            if span[1] < len(self.versions):
+                bounds.append(self.bound(BELOW, span[1]))
         # A minor version's two builds often differ in their newest patch, which is then not what tells them apart.
         if is_python(self.name):
             builds = [w.cells for w in self._words if not w.kind.startswith("!=") and w.cells & cells == cells]
