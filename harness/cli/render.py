@@ -37,7 +37,7 @@ def command(
       docker build -t cell -f images/tests-3f9a1c2e.Dockerfile . && docker run --rm cell
     """
     from harness.cli.project import open_project
-    from harness.execute.docker.standalone import cell_dockerfile
+    from harness.execute.docker.rendered import cell_dockerfile
     from harness.matrix.expand import expand
     from harness.resolve.catalog import open_catalog
 

@@ -21,7 +21,6 @@ from harness.matrix.sections import (
     MatrixFile,
     ScenarioSection,
     WriterSection,
-    keys_at,
 )
 from harness.matrix.selectors import Selector, read_condition
 from harness.matrix.shape import read_shape
@@ -31,9 +30,10 @@ from harness.model.cell import Scenario, Writer
 from harness.model.settings import Settings, read_source
 
 # These belong beside `matrix`. A package of such a name can be an axis as `Timeout`.
-NOT_AXES = frozenset(keys_at(("scenarios",))) - set(
-    "script command writer network memory apt keep conda base_image "  # noqa: SIM905
-    "constraints files_from resolution ignore_bounds".split()
+# The list must not grow: a matrix file that has a package named like a newer setting keeps its meaning.
+NOT_AXES = (
+    *("matrix", "include", "exclude", "blocks", "as_of", "with", "env", "files", "setup", "pass_env"),
+    *("profiles", "expect", "probe", "timeout", "repeat", "override", "indexes"),
 )
 NOT_FOR_WRITERS = ("profiles", "expect", "probe", "repeat", "keep")  # these are about a cell's record
 

@@ -28,13 +28,9 @@ def summary(found: DownstreamResult) -> str:
     counts = Counter(dependent.outcome for dependent in found.dependents)
     shown = ", ".join(f"{counts[outcome]} {outcome}" for outcome in Effect if counts[outcome])
     imported = sum(d.tested == "import" and d.outcome is Effect.UNAFFECTED for d in found.dependents)
-    only = f" ({imported} of those only imported)" * bool(imported)
-    same = found.versions("baseline") == found.versions("candidate") and all(
-        d.baseline.lock == d.candidate.lock for d in found.dependents if d.baseline and d.candidate
-    )
-    return f"{shown}{only}." + " The candidate is the same release as the baseline." * (
-        same and bool(found.versions("baseline"))
-    )
+    sentence = f"{shown} ({imported} of those only imported)." if imported else f"{shown}."
+    same = [d.baseline.lock == d.candidate.lock for d in found.dependents if d.baseline and d.candidate]
+    return f"{sentence} The candidate is the same release as the baseline." if same and all(same) else sentence
 
 
 def in_order(found: DownstreamResult) -> list[DependentResult]:
@@ -43,14 +39,15 @@ def in_order(found: DownstreamResult) -> list[DependentResult]:
 
 def label(dependent: DependentResult, found: DownstreamResult) -> str:
     several = len({spell(other.axes) for other in found.dependents}) > 1
-    return f"{dependent.name} {public_value(dependent.version)}" + f" {spell(dependent.axes)}" * several
+    release = f"{dependent.name} {public_value(dependent.version)}"
+    return f"{release} {spell(dependent.axes)}" if several else release
 
 
 def outcome(dependent: DependentResult) -> str:
     only_imported = dependent.tested == "import"
     marks = {"warnings only": dependent.warnings_only, "import only": only_imported, "forced": dependent.forced}
     shown = ", ".join(mark for mark, holds in marks.items() if holds)
-    return f"{dependent.outcome}{f' ({shown})' * bool(shown)}"
+    return f"{dependent.outcome} ({shown})" if shown else dependent.outcome
 
 
 def counts(dependent: DependentResult) -> str:
@@ -78,13 +75,14 @@ def remarks(dependent: DependentResult) -> Iterator[str]:
 
 
 def some(tests: Sequence[str]) -> str:
-    more = f" and {len(tests) - MOST_TESTS:,} more" * (len(tests) > MOST_TESTS)
+    more = f" and {len(tests) - MOST_TESTS:,} more" if len(tests) > MOST_TESTS else ""
     return ", ".join(shorten(test, 120) for test in tests[:MOST_TESTS]) + more
 
 
 def kind(cause: SharedCause) -> str:
     count = sum(map(len, cause.tests.values()))
-    where = f"{plural(count, 'test')} of " * bool(count) + plural(len(cause.tests), "dependent")
+    dependents = plural(len(cause.tests), "dependent")
+    where = f"{plural(count, 'test')} of {dependents}" if count else dependents
     return f"A warning that is made an error, in {where}" if cause.is_warning else f"A break, in {where}"
 
 
@@ -120,12 +118,15 @@ def markdown(found: DownstreamResult) -> str:
         for d in others[:MOST_ROWS]
     ]
     parts = [f"### {prose(title(found))}", summary(found)]
-    parts += [table(["Dependent", "Outcome", "Details"], rows, padded=False)] * bool(rows)
-    parts += [f"And {len(others) - MOST_ROWS} more."] * (len(others) > MOST_ROWS)
+    if rows:
+        parts.append(table(["Dependent", "Outcome", "Details"], rows, padded=False))
+    if len(others) > MOST_ROWS:
+        parts.append(f"And {len(others) - MOST_ROWS} more.")
     for cause in found.causes[:MOST_CAUSES]:
         places = [f"- {name(n)}: {code(some(tests)) if tests else 'as a whole'}" for n, tests in cause.tests.items()]
         parts += [f"**{kind(cause)}:** {code(shorten(cause.headline, 200))}", "\n".join(places[:5])]
-    parts += [f"And {plural(len(found.causes) - MOST_CAUSES, 'other cause')}."] * (len(found.causes) > MOST_CAUSES)
+    if len(found.causes) > MOST_CAUSES:
+        parts.append(f"And {plural(len(found.causes) - MOST_CAUSES, 'other cause')}.")
     if fine:
         parts.append(
             f"{MARKS[Effect.UNAFFECTED]} Unaffected: {prose(shorten(', '.join(label(d, found) for d in fine), 2000))}"

@@ -147,3 +147,9 @@ def test_a_missing_path_on_the_command_line(cli):
     cli.write("repro.py", "")
     result = cli("plan", "repro.py", "--axis", "mine=./gone")
     assert (result.code, "there is no file or folder ./gone" in result.err) == (2, True)
+
+
+def test_a_package_that_is_named_like_a_newer_setting_stays_an_axis(files):
+    names = "yanked_after build_as_of build_constraints constraints files_from keep apt conda writer resolution".split()  # noqa: SIM905
+    (block,) = files.load(one(f"matrix: {{{', '.join(f'{name}: 1' for name in names)}}}")).blocks
+    assert list(block.axes) == [name.replace("_", "-") for name in names]

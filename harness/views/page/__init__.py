@@ -56,7 +56,7 @@ def html(report: Report) -> str:
 def render_page(template: str, **values: object) -> str:
     """Another page in the same style, with no script."""
     style = _joined(STYLES)
-    policy = f"default-src 'none'; style-src '{_hash(style)}'"
+    policy = f"default-src 'none'; img-src data:; style-src '{_hash(style)}'"
     return _environment().get_template(template).render(values, style=Markup(style), policy=policy) + "\n"
 
 
