@@ -16,7 +16,7 @@ from harness.execute.on_host import HostExecutor, process_env, runner_timeout
 from harness.execute.outcomes import read_outcome
 from harness.execute.store.environment import Store
 from harness.execute.store.sealed import LinkTree
-from harness.execute.system import SURVEY_SECONDS, read_survey, system_of
+from harness.execute.system import SURVEY_SECONDS, files_digest, read_survey, system_of
 from harness.incell.system import survey_command
 from harness.model.host import HostFacts
 from harness.model.job import Job
@@ -60,8 +60,8 @@ class LocalExecutor(HostExecutor):
                 raise Skipped("this host has no python3 on its PATH")
             command = ["timeout", "-sKILL", str(SURVEY_SECONDS), *survey_command(str(self._python))]
             done = self._store.context.run_tool(command, env=self._variables)
-            system = system_of(read_survey(done.stdout, done.stderr, "this host's python3"))
-            return replace(system, variables=digest(self._variables))
+            facts = read_survey(done.stdout, done.stderr, "this host's python3")
+            return replace(system_of(facts), variables=digest(self._variables, files_digest(facts)))
 
         return self._system.get(None, ask)
 

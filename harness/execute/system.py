@@ -1,11 +1,14 @@
 """Asks a system's Python what it has."""
 
+import os
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from packaging.version import Version
 from pydantic import TypeAdapter
 
+from harness.digests import digest
 from harness.errors import Skipped
 from harness.incell.system import read_facts
 from harness.model.axes import OLDEST_PYTHON
@@ -20,6 +23,18 @@ def read_survey(output: str, stderr: str, title: str) -> dict[str, Any]:
         reason, said = f"{title} does not answer as a Python of 3.6 or later does", stderr.strip().rpartition("\n")[2]
         raise Skipped(f"{reason}: {said}" if said else reason)
     return facts
+
+
+def files_digest(facts: Mapping[str, Any]) -> str:
+    """Of a Python on this host. A file that is edited by hand changes no version, nor does a library of conda's."""
+    stamps = []
+    for top in (*facts["sites"], facts["prefix"] + "/conda-meta"):
+        for folder, folders, names in os.walk(top):
+            folders[:] = sorted(set(folders) - {"__pycache__"})
+            for path in (f"{folder}/{name}" for name in sorted(names)):
+                with suppress(OSError):
+                    stamps.append((path, (stat := os.stat(path)).st_size, stat.st_mtime_ns))
+    return digest(ascii(stamps))
 
 
 def system_of(facts: Mapping[str, Any]) -> SystemPython:

@@ -38,8 +38,7 @@ def prepare(job: "dict[str, Any]", scratch: str) -> "dict[str, str]":
     for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
         signal.signal(number, signal.SIG_DFL)
     if job["system"]:
-        job["survey"] = survey_system(job["conda"])
-        venvs.make_layer(ROOT + "/cell", SITE, job["survey"], JOB, job["system"] == "packages")
+        job["survey"] = layer_above_system(job["conda"], job["system"] == "packages")
     shutil.copytree(JOB + "/work", scratch + "/work", symlinks=True)
     for package in job["test_packages"]:
         join_installed(f"{scratch}/work/{package}")
@@ -65,8 +64,8 @@ def prepare(job: "dict[str, Any]", scratch: str) -> "dict[str, str]":
     return env
 
 
-def survey_system(isolated: bool) -> "dict[str, Any]":
-    """Of this Python, as a user would start it. An `isolated` one sees no packages but its own."""
+def layer_above_system(isolated: bool, with_packages: bool) -> "dict[str, Any]":
+    """Returns the survey of this Python, as a user would start it. An `isolated` one sees no packages but its own."""
     if TYPE_CHECKING:
         from harness.incell import system
     else:
@@ -77,6 +76,10 @@ def survey_system(isolated: bool) -> "dict[str, Any]":
     facts = system.read_facts(said.decode(errors="replace"))
     if not facts:
         raise OSError("the system's Python no longer starts")
+    venvs.make_layer(ROOT + "/cell", SITE, facts, JOB, with_packages)
+    replaced = system.module_files(evidence.distributions(SITE).keys() & facts["packages"].keys(), facts["paths"])
+    if replaced:
+        venvs.hide_replaced(SITE, replaced, JOB)
     return facts
 
 

@@ -49,6 +49,19 @@ def describe_package(folder: str) -> "tuple[str, dict[str, object]] | None":
     }
 
 
+def module_files(names: "set[str]", paths: "list[str]") -> "list[str]":
+    """Those of the packages with these names. Debian's have no RECORD, and list only their top-level modules."""
+    files: "list[str]" = []
+    for folder in (path for path in paths if names and os.path.isdir(path) and os.access(path, os.R_OK)):
+        for info in (f"{folder}/{name}" for name in os.listdir(folder) if name.endswith((".dist-info", ".egg-info"))):
+            found = describe_package(info)
+            if found and found[0] in names:
+                tops = [top + end for top in read(info + "/top_level.txt").split() for end in (".py", "/__init__.py")]
+                listed = re.findall(r"^(\w[^,\n]*\.(?:py|so)),", read(info + "/RECORD"), re.MULTILINE)
+                files += (f"{folder}/{file}" for file in listed or tops)
+    return files
+
+
 def describe() -> "dict[str, object]":
     packages: "dict[str, object]" = {}
     for folder in filter(os.path.isdir, sys.path):

@@ -57,6 +57,13 @@ def make_layer(cell: str, site: str, system: "dict[str, Any]", sources: str, wit
         _wrap_scripts(cell, system["executable"])
 
 
+def hide_replaced(site: str, files: "list[str]", sources: str) -> None:
+    os.chmod(shutil.copyfile(f"{sources}/replaced.py", f"{site}/_compatgrid_replaced.py"), 0o644)
+    _write(site + "/_compatgrid_replaced.txt", "\n".join(files))
+    # After the system's own .pth files, which may import them.
+    _write(site + "/zzzz-replaced.pth", "import _compatgrid_replaced; _compatgrid_replaced.hide()\n")
+
+
 def activate(env: "dict[str, str]") -> "dict[str, str]":
     """The variables after conda packages have set theirs, such as GDAL_DATA, as they do in `conda activate`."""
     scripts = sorted(glob.glob(glob.escape(env["CONDA_PREFIX"]) + "/etc/conda/activate.d/*.sh"))

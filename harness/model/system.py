@@ -21,7 +21,7 @@ class SystemPython:
     version: str
     free_threaded: bool = False
     packages: Mapping[str, InstalledPackage]
-    variables: str = ""  # the digest of those that it gets from the host
+    variables: str = ""  # the digest of those that it gets from the host, and of the state of its files there
 
     @property
     def versions(self) -> dict[str, str]:

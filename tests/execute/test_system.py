@@ -61,6 +61,19 @@ def test_the_rest_is_resolved_around_what_is_installed(cli, index, venv):
     assert cli("run", "--where", "vendor>2", "--where", "python=system", "--json").cell["scenario"] == "around"
 
 
+def test_no_module_of_a_replaced_release_is_left(cli, index, venv):
+    site, dropped = install(venv, "tools", "1.0"), ["gone.py", "old/__init__.py", "space/gone.py"]
+    for name in (*dropped, "space/others.py"):
+        (site / name).parent.mkdir(exist_ok=True)
+        (site / name).touch()
+    (site / "tools-1.0.dist-info/RECORD").write_text("".join(f"{name},,\n" for name in dropped))
+    index.add("tools", "2.0")
+    names = "gone", "old", "space.gone", "space.others"
+    code = f"from importlib.util import find_spec; print(*filter(find_spec, {names}))"
+    cells = run_script(cli, code, "--axis", "tools=installed,2.0", python="system")
+    assert cells.by("tools", "log") == {"installed": " ".join(names) + "\n", "2.0": "space.others\n"}
+
+
 def test_a_result_is_reused_until_the_system_changes(cli, index, venv):
     def run():
         cell = run_script(cli, SHOW.format("vendor"), "--axis", "vendor=installed", python="system").cell
@@ -68,6 +81,8 @@ def test_a_result_is_reused_until_the_system_changes(cli, index, venv):
 
     assert [run(), run()] == [("pass", False), ("pass", True)]
     site = install(venv, "unrelated", "1.0")
+    assert run() == ("pass", False)
+    (site / "vendor.py").write_text("__version__ = 'edited by hand'")
     assert run() == ("pass", False)
     (site / "vendor.py").rename(cli.write("source/vendor.py", ""))
     (site / "editable.pth").write_text(f"{cli.folder / 'source'}\n")
