@@ -30,7 +30,7 @@ def write_job(folder: Path, job: Job, store: Store) -> None:
     installed = store.site_files(job.lock)
     if runtime.is_layered:
         modules = {module for name in job.lock.inherited for module in runtime.installed[name].modules}
-        installed |= {f"{module}.py" for module in modules - INCIDENTAL}
+        installed |= {f"{module}/__init__.py" for module in modules - INCIDENTAL}
     shutil.copytree(store.inputs.path(job.files), folder / "work", symlinks=True)
     for path in INCELL.glob("[a-z]*.py"):
         shutil.copyfile(path, folder / path.name)

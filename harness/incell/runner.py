@@ -41,7 +41,9 @@ def prepare(job: "dict[str, Any]", scratch: str) -> "dict[str, str]":
         job["survey"] = layer_above_system(job["conda"], job["system"] == "packages")
     shutil.copytree(JOB + "/work", scratch + "/work", symlinks=True)
     for package in job["test_packages"]:
-        join_installed(f"{scratch}/work/{package}")
+        name = os.path.basename(package)
+        if os.path.isdir(f"{SITE}/{name}") or venvs.mirror_package(name, job["survey"]["paths"], SITE):
+            join_installed(f"{scratch}/work/{package}")
     for name in ("home", "tmp", "reports"):
         os.mkdir(f"{scratch}/{name}")
     try:

@@ -64,6 +64,22 @@ def hide_replaced(site: str, files: "list[str]", sources: str) -> None:
     _write(site + "/zzzz-replaced.pth", "import _compatgrid_replaced; _compatgrid_replaced.hide()\n")
 
 
+def mirror_package(name: str, paths: "list[str]", site: str) -> bool:
+    """Makes a system's package again in the layer, of links, so that tests can join it. False if it is no package."""
+    source = next((path for path in paths if os.path.isfile(f"{path}/{name}/__init__.py")), None)
+    if not source:
+        return False
+    for parent, folders, files in os.walk(f"{source}/{name}", followlinks=True):
+        folders[:] = set(folders) - {"__pycache__"}
+        os.mkdir(site + parent[len(source) :])
+        for file in files:
+            os.symlink(f"{parent}/{file}", f"{site}{parent[len(source) :]}/{file}")
+    for libraries in glob.glob(glob.escape(source) + "/*.libs"):  # a wheel's extensions look for them beside it
+        if not os.path.lexists(site + libraries[len(source) :]):
+            os.symlink(libraries, site + libraries[len(source) :])
+    return True
+
+
 def activate(env: "dict[str, str]") -> "dict[str, str]":
     """The variables after conda packages have set theirs, such as GDAL_DATA, as they do in `conda activate`."""
     scripts = sorted(glob.glob(glob.escape(env["CONDA_PREFIX"]) + "/etc/conda/activate.d/*.sh"))

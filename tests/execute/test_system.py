@@ -74,6 +74,17 @@ def test_no_module_of_a_replaced_release_is_left(cli, index, venv):
     assert cells.by("tools", "log") == {"installed": " ".join(names) + "\n", "2.0": "space.others\n"}
 
 
+def test_tests_inside_a_package_join_the_systems(cli, venv):
+    site = install(venv, "lib", "1.0")
+    (site / "lib").mkdir()
+    (site / "lib.py").rename(site / "lib/__init__.py")
+    cli.write("lib/__init__.py", "raise SystemExit('the checkout, not the installed package')")
+    cli.write("lib/tests/test_it.py", "from .. import __version__; print(__version__)")
+    inside = system({"lib": ["installed"]}, command=["python", "-m", "lib.tests.test_it"], files=["lib"])
+    before, cell = folder_digest(venv), run_matrix(cli, {"inside": inside}).cell
+    assert (cell["status"], cell["log"], folder_digest(venv)) == ("pass", "1.0\n", before)
+
+
 def test_a_result_is_reused_until_the_system_changes(cli, index, venv):
     def run():
         cell = run_script(cli, SHOW.format("vendor"), "--axis", "vendor=installed", python="system").cell
