@@ -84,6 +84,7 @@ def _suites(data: Mapping[str, Any], job: Job) -> dict[str, SuiteResults]:
     suites = {name: read_suite(cases) for name, cases in runs.items()}
     if "junit" in data:
         written = SuiteResults(readable=False) if data["junit"] is None else read_suite(data["junit"], from_junit=True)
-        if written.failures or not suites.get("suite", written).failures:
+        failed, seen = ({failure.test for failure in one.failures} for one in (written, suites.get("suite", written)))
+        if len(failed) >= len(seen):
             suites["suite"] = written
     return suites

@@ -55,9 +55,10 @@ def watch(module: "Any", folder: str, message_of: "Callable[[BaseException], str
 
 
 def watch_pytest(module: "Any", folder: str) -> None:
-    """The module is one of pytest's own plugins, and gets four more hooks."""
+    """The module is one of pytest's own plugins, and gets more hooks."""
     runs: "list[SuiteRun]" = []
     only, deselect = os.environ.get(ONLY_TEST), getattr(module, "pytest_collection_modifyitems", None)
+    running: "list[str]" = []  # the test that has started, and has not ended
 
     def add(report: "Any", collecting: bool) -> None:
         test = pytest_id(report.nodeid)
@@ -87,13 +88,25 @@ def watch_pytest(module: "Any", folder: str) -> None:
         if runs:
             add(report, False)
 
+    def pytest_runtest_logstart(nodeid: str) -> None:
+        running[:] = [nodeid]
+
+    def pytest_runtest_logfinish() -> None:
+        running.clear()
+
+    def pytest_keyboard_interrupt(excinfo: "Any") -> None:
+        """Also for pytest.exit(). pytest gives the test no result, so beside another failure it would go unseen."""
+        if runs and running and excinfo.typename != "Interrupted" and getattr(excinfo.value, "returncode", 2) != 0:
+            runs[-1].add(pytest_id(running.pop()), "failed", excinfo.typename, str(excinfo.value))
+
     def pytest_sessionfinish(session: "Any") -> None:
         options = ("collectonly", "showfixtures", "show_fixtures_per_test", "setuponly", "cacheshow")
         only_lists = any(getattr(session.config.option, name, None) for name in options)
         if runs:
             runs.pop().finish(bool(session.testsfailed) or not only_lists)
 
-    for hook in (pytest_sessionstart, pytest_collectreport, pytest_runtest_logreport, pytest_sessionfinish):
+    reports = pytest_collectreport, pytest_runtest_logstart, pytest_runtest_logreport, pytest_runtest_logfinish
+    for hook in (pytest_sessionstart, *reports, pytest_keyboard_interrupt, pytest_sessionfinish):
         setattr(module, hook.__name__, hook)
     if only:
         module.pytest_collection_modifyitems = pytest_collection_modifyitems

@@ -89,6 +89,7 @@ def test_a_test_suite_shows_which_tests_failed(cli, index):
     cli.write("tests/skipped.py", "import pytest\ndef test_gpu(): pytest.skip('no GPU')")
     cli.write("tests/empty.py", "")
     cli.write("tests/dies.py", "import os\ndef test_it(): os._exit(0)")
+    cli.write("tests/stops.py", "import pytest\ndef test_it(): pytest.exit('no more')")
     cli.write("tests/declines.py", "import unittest\ndef test_last(): raise unittest.SkipTest('not here')")
     cli.write("tests/leaks.py", "import os\ndef test_it(): raise KeyError(os.environ['TOKEN'])")
     cli.write("elsewhere/table.txt", "")
@@ -98,6 +99,7 @@ def test_a_test_suite_shows_which_tests_failed(cli, index):
     suites = {name: [name] for name in ("good", "broken", "skipped", "empty", "leaks", "linked", "dies")} | {
         "old": ["good", "old"],
         "both": ["old", "new", "declines"],
+        "stops": ["old", "stops"],
     }
     pytest = ["python", "-m", "pytest", "--junitxml=$COMPATGRID_JUNIT"]
     scenarios = {
@@ -122,7 +124,7 @@ def test_a_test_suite_shows_which_tests_failed(cli, index):
         "hosts_tool": "error",
         "other_python": "error",
         "linked": "pass",
-        **dict.fromkeys(("both", "dies", "leaks", "broken", "empty", "swallowed"), "fail"),
+        **dict.fromkeys(("both", "stops", "dies", "leaks", "broken", "empty", "swallowed"), "fail"),
     }
     cells = result.by("scenario", None)
     assert "hunter2" not in result.out
