@@ -26,7 +26,12 @@ def attempt(tests):
         ([{"a": P}, {"a": F}], [{"a": F}, {"a": F}], {"flaky": ("a",)}),
         ([{"t.m::a": P}], [{"t.m": F}], {"newly_failing": ("t.m",), "no_longer_run": ("t.m::a",)}),  # no import
         ([{"t.m": F, "t.n::a": P}], [{"t.m.Case::a": F, "t.n::a": P}], {}),  # it never imported before
+        ([{"unittest.loader._FailedTest.t::m": F, "t.n::a": P}], [{"t.m.Case::a": F, "t.n::a": P}], {}),
         ([{"a": F, "b": P}], ["fail"], {"newly_failing": (WHOLE_COMMAND,), "no_longer_run": ("b",)}),  # a crash
+        ([{"a[1.0]": F, "a[x]": P}], [{"a[2.0]": F, "a[x]": P}], {}),  # the version is in its id
+        ([{"a[1]": P}, {"a[2]": P}], [{"a[3]": F}, {"a[4]": F}], {"newly_failing": ("a[3]",)}),  # and the time
+        ([{"a[x]": F, "a[y]": P}], [{"a[x]": F, "a[y]": P, "a[z]": F}], {"newly_failing": ("a[z]",)}),
+        ([{"a[x]": P, "a[y]": P}], [{"a[x]": P}], {"no_longer_run": ("a[y]",)}),
         (["pass", "pass"], ["fail", "pass"], {"flaky": (WHOLE_COMMAND,)}),
         (["pass"], ["flaky"], {"flaky": (WHOLE_COMMAND,)}),
     ],

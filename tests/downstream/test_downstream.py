@@ -98,12 +98,12 @@ def test_the_matrix_file_a_git_tag_a_hang_and_a_reused_baseline(cli, index, down
     publish(index, "stuck", code="import lib, time; time.sleep(60 * (lib.__version__ == '2.0'))")
     index.add("helper", "2.1", requires=["lib>=2"])  # only the candidate can have it, and needs it
     repository = tmp_path / "tagged"
-    (repository / "checks").mkdir(parents=True)
-    (repository / "checks/test_it.py").write_text(FINE)
+    (repository / "tests").mkdir(parents=True)
+    (repository / "tests/test_it.py").write_text(FINE)  # with no metadata beside it
     script = "git init -q && git add . && git -c user.name=t -c user.email=t@example.test commit -qm 1 && git tag v1.0"
     subprocess.run(script, shell=True, cwd=repository, check=True)
     dependents = {
-        "tagged": {"tests": f"git+file://{repository}@v{{version}}", "command": ["pytest", "checks"]},
+        "tagged": {"tests": f"git+file://{repository}@v{{version}}"},
         "stuck": {"timeout": 4},
     }
     section = {"constraints": ["helper<2"], "dependents": dependents}

@@ -27,14 +27,14 @@ def candidate_cell(runner: CellRunner, request: Downstream, baseline: Cell, reco
         made = cell.with_settings(constraints=constraints, override=override)
         return with_id(made, request, baseline=record.id)
 
-    if not lock_error(runner, made := holding(plain)):
+    if not (first := lock_error(runner, made := holding(plain))):
         return made
     while isinstance(reason := lock_error(runner, forced := holding((*plain, package))), Conflict | Unavailable):
         if not (named := held.keys() & names_in(str(reason))):
             break
         held = {name: version for name, version in held.items() if name not in named}
     if reason:
-        return forced
+        return forced if isinstance(first, Conflict) else made  # one that does not build was forbidden by no bound
     lock = runner.lock(forced)  # without the override, what is no longer held might move further
     held = {name: version for name, version in lock.versions.items() if name != package and is_version(version)}
     return forced if lock_error(runner, holding(plain)) else holding(plain)

@@ -1,10 +1,12 @@
 """Decides what the candidate did to one suite, from several runs of each side."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from harness.model.record import Failure, Record
 from harness.model.status import Status
+from harness.model.test_ids import enclosing_scopes, scope_of
 
 WHOLE_COMMAND = ""  # a test id for the command's own result, which counts only where no test failed
 
@@ -21,6 +23,21 @@ class SuiteAttempt:
         if "failed" in self.tests.values():
             return None
         return {Status.PASS: "passed", Status.FAIL: "failed", Status.FLAKY: "flaky"}.get(self.record.status, "skipped")
+
+    def result_or_renamed(self, test: str, steady: Collection[str]) -> str | None:
+        """Parameters may hold a version or a time. Ids of the same function that are not `steady` then stand for it."""
+        function, bracket, _ = test.partition("[")
+        if test in self.tests or not bracket:
+            return self.result(test)
+        others = {self.tests[name] for name in self._by_function.get(function, ()) if name not in steady}
+        return next((result for result in ("failed", "passed", "skipped") if result in others), None)
+
+    @cached_property
+    def _by_function(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for test in (test for test in self.tests if "[" in test):
+            found.setdefault(test.partition("[")[0], []).append(test)
+        return found
 
     @property
     def anything_passed(self) -> bool:
@@ -47,11 +64,16 @@ def differences(baseline: Sequence[SuiteAttempt], candidate: Sequence[SuiteAttem
     failing, passing, gone, flaky = [], [], [], []
     tests = sorted({WHOLE_COMMAND, *(test for attempt in (*baseline, *candidate) for test in attempt.tests)})
     failed_before = {test for attempt in baseline for test, result in attempt.tests.items() if result == "failed"}
+    steady = set(tests).intersection(*(attempt.tests for attempt in (*baseline, *candidate) if attempt.tests))
     for test in tests:
-        before, after = ({attempt.result(test) for attempt in side} for side in (baseline, candidate))
+        before, after = (
+            {attempt.result_or_renamed(test, steady) for attempt in side} for side in (baseline, candidate)
+        )
         if len(before) > 1 or len(after) > 1 or "flaky" in before | after:
             if {"failed", "flaky"} & (before | after):
                 flaky.append(test)
+        elif after != {None} and candidate[0].result(test) is None:
+            continue  # it has another id now, and is listed under that
         elif after == {"failed"} and before != after:
             if before != {None} or not _is_within(test, failed_before):
                 failing.append(test)
@@ -69,5 +91,4 @@ def differences(baseline: Sequence[SuiteAttempt], candidate: Sequence[SuiteAttem
 
 def _is_within(test: str, modules: set[str]) -> bool:
     """Whether the test is in one of these modules. One that fails to import is listed in place of its tests."""
-    parts = test.partition("::")[0].split(".")
-    return any(".".join(parts[:length]) in modules for length in range(1, len(parts) + 1)) and test not in modules
+    return not {scope_of(module) for module in modules}.isdisjoint(enclosing_scopes(test))

@@ -8,7 +8,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from harness.adopt.package import read_package
+from harness.adopt.package import Package, read_package
 from harness.adopt.suite import SuiteSetup, find_suite
 from harness.errors import Conflict, HarnessError, Unavailable, Unrunnable, UsageError
 from harness.matrix.blocks import Dependent, Downstream
@@ -43,12 +43,14 @@ def find_baseline(runner: CellRunner, request: Downstream, dependent: Dependent,
     tested = cell.with_settings(files_from=source, files=settings.files or (".",))
     suite = None
     try:
-        suite = _find_suite(runner, tested) if source else None
+        suite = _find_suite(runner, tested, name) if source else None
     except Unavailable:
         if dependent.tests or settings.files_from:
             raise
         tested = cell.with_settings(files=())
     if not (suite or dependent.command):
+        if dependent.tests or settings.files_from:
+            raise Unavailable(f"no tests were found in {without_credentials(source)}; give their `command`")
         bare = _force_if_needed(runner, cell.with_settings(files=()), request)
         return _import_only(runner, request, bare, name, version)
     if not source:
@@ -94,10 +96,16 @@ def _own_source(name: str, version: str) -> str:
     return version if is_tree else ""
 
 
-def _find_suite(runner: CellRunner, cell: Cell) -> SuiteSetup | None:
+def _find_suite(runner: CellRunner, cell: Cell, name: str) -> SuiteSetup | None:
     folder = runner.files_root(cell)
-    with suppress(UsageError):  # its metadata cannot be read
-        suite = find_suite(read_package(folder))
+    try:
+        package = read_package(folder)
+    except UsageError:  # it has tests alone, or metadata that only a build could read
+        package = Package(
+            root=folder, name=name, python=SpecifierSet(), classifiers=(), dependencies=(), extras={}, groups={}
+        )
+    with suppress(UsageError):  # nor can pytest's settings be read
+        suite = find_suite(package)
         return suite if suite.name != "import" else None
     return None
 

@@ -143,7 +143,7 @@ class DependentTrials:
         for test in found.newly_failing:
             failure = next(filter(None, (attempt.failure(test) for attempt in after)), None)
             failure = failure or Failure(type="Failure", message="", test=test or None)
-            if lenient and lenient.anything_passed and lenient.result(test) != "failed":
+            if lenient and lenient.anything_passed and lenient.result_or_renamed(test, after[0].tests) != "failed":
                 yield NewFailure(failure=failure, is_warning=True)
             else:
                 failure = (lenient and lenient.failure(test)) or failure
