@@ -36,6 +36,7 @@ def command(
     from harness.cli.project import optional_matrix, results_folder
     from harness.judge.known import apply_known
     from harness.pipeline.exit_code import conclude
+    from harness.results.definition import CurrentDefinitions
     from harness.results.recipes import cell_of
     from harness.results.writer import RecordWriter
 
@@ -48,7 +49,10 @@ def command(
     records = list({(record.id, record.card): apply_known(record, known) for record, _ in pairs}.values())
     print_grid(records, known, as_json=as_json)
 
-    cells, new = [cell_of(record, Path.cwd()) for record in records], sum(is_new for _, is_new in pairs)
+    cells = [cell_of(record, matrix.root if matrix else Path.cwd()) for record in records]
+    new, now = sum(is_new for _, is_new in pairs), CurrentDefinitions(folder)
+    if edited := {cell.scenario.name for cell, record in zip(cells, records, strict=True) if now.changes(record, cell)}:
+        say(f"The files of {', '.join(sorted(edited))} have changed since packing, so those cells are stale.")
     code, why = conclude(
         cells, records, require_gpu=require_gpu, require_card=require_card, unrecorded=writer.unrecorded
     )
