@@ -24,7 +24,10 @@ def bounds_text(bounds: Bounds, width: int) -> str:
     """The errors come below the table, where a terminal has room for them."""
     rows = _rows(bounds)
     heads, body = _columns(bounds, HEADS, [row[: len(HEADS)] for row in rows])
-    errors = [f"{row[0]} {end}" for row in rows for end in row[len(HEADS) :] if end]
+    # Pythons may word one error differently, so each release is told once.
+    errors = list(
+        {(row[0], *end.split()[:2]): f"{row[0]} {end}" for row in rows for end in row[len(HEADS) :] if end}.values()
+    )
 
     def wrapped(lines: Sequence[str]) -> str:
         options = {"subsequent_indent": "  ", "break_long_words": False, "break_on_hyphens": False}
@@ -88,8 +91,9 @@ def _notes(bounds: Bounds) -> Iterator[str]:
     uncapped = {r.name: r.working[-1] for r in bounds.ranges if r.working and "<" not in r.suggested and not r.unused}
     if caps := [_precaution(name, Version(newest)) for name, newest in uncapped.items()]:
         yield f"Nothing calls for a cap, but as a precaution one could be {', '.join(caps)}."
-    if untried := sum(found.untried for found in bounds.ranges):
-        yield f"The releases between the oldest and the newest were sampled; --linear tries the other {untried}."
+    if untried := sum(len(found.untried) for found in bounds.ranges):
+        more = plural(untried, "more run")
+        yield f"The releases between the oldest and the newest were sampled; --linear tries them all, in {more}."
 
 
 def _precaution(name: str, newest: Version) -> str:

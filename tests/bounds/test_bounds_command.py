@@ -98,6 +98,16 @@ def test_others_bounds_still_hold_and_floors_may_clash(bounds, index):
     assert result.json["dependencies"][0]["below"]["reason"].startswith("conflicts")
 
 
+def test_each_python_has_its_floor_and_learns_from_the_others(bounds, index):
+    new_python_only = "import sys\nassert sys.version_info < (3, 12)"
+    for minor in range(9):
+        index.add("lib", f"1.{minor}", code=BROKEN if minor == 1 else new_python_only * (minor == 0))
+    index.add("app", "1.0", code="import lib", requires=["lib>=1"])
+    (found,) = bounds("--of", "app", "--axis", "python=3.12,3.11", "--confirm", "0", "--json").json["dependencies"]
+    assert {each["python"]: each["suggested"] for each in found["pythons"]} == {"3.11": ">=1,!=1.1", "3.12": ">=1.2"}
+    assert found["oldest_working"] == "1.2"
+
+
 def test_a_flaky_failure_moves_no_bound(bounds, index, tmp_path):
     mark = tmp_path / "failed once"
     index.add("lib", "1.0", code=f"import os\nif not os.path.exists({str(mark)!r}): open({str(mark)!r}, 'w'); 1 / 0")

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
 
 from harness.model.releases import Release
 from harness.model.status import Status
@@ -24,11 +23,11 @@ def search_dependency(
     name: str,
     releases: Sequence[Release],
     supported: Sequence[Target],
-    earlier: FoundRange | None,
+    hints: Sequence[str],
     *,
     linear: bool,
 ) -> FoundRange:
-    """`earlier` is what was found on another Python."""
+    """`hints` are releases to try first, as the boundaries on another Python are."""
     declared, target = trials.project.ranges[name], trials.project.target
     working = trials.reference.record.installed[name]
     floor = next((r for r in releases if has_floor(declared) and admits(declared, r.version)), None)
@@ -42,7 +41,7 @@ def search_dependency(
     line = [
         release.version for release in ready if release.version == working or not is_hole(declared, release.version)
     ]
-    attempts = _scan(trials, name, line, working, _boundaries(earlier) if earlier else [], linear=linear)
+    attempts = _scan(trials, name, line, working, hints, linear=linear)
     holes = [release.version for release in ready if release.version not in line][: None if linear else MOST_HOLES]
     found = FoundRange(
         name=name,
@@ -88,15 +87,6 @@ def _scan(
             if attempt.mark is Mark.BAD:
                 attempts[version] = attempt.doubted(f"{attempt.said}, but the scenario cannot be trusted")
     return {version: attempts[version] for version in line if version in attempts}
-
-
-def _boundaries(found: FoundRange) -> list[str]:
-    decided = [(version, a.mark) for version, a in found.attempts.items() if a.mark is not Mark.OTHER]
-
-    return [
-        *found.working[:1],
-        *(v for low, high in pairwise(decided) if low[1] is not high[1] for v, _ in (low, high)),
-    ]
 
 
 def _why_not(release: Release, target: Target) -> str:

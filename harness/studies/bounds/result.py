@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from itertools import pairwise
 from typing import Any
 
 from packaging.specifiers import SpecifierSet
@@ -55,6 +56,15 @@ class FoundRange:
         return [version for version, attempt in self.attempts.items() if attempt.undecided]
 
     @property
+    def boundaries(self) -> list[str]:
+        """The oldest release that works, and both sides of each change between working and failing."""
+        decided = [(version, a.mark) for version, a in self.attempts.items() if a.mark is not Mark.OTHER]
+        return [
+            *self.working[:1],
+            *(v for low, high in pairwise(decided) if low[1] is not high[1] for v, _ in (low, high)),
+        ]
+
+    @property
     def holds(self) -> bool:
         failing = any(admits(self.declared, version) for version in self.marked(Mark.BAD))
         return not (failing or self.dead_floor or self.fails_with_others)
@@ -78,10 +88,10 @@ class FoundRange:
         return self.corrected if self.unused else widened(self.corrected, self.working, self.marked(Mark.BAD))
 
     @property
-    def untried(self) -> int:
-        """How many releases between the oldest and the newest that work were never run."""
+    def untried(self) -> set[str]:
+        """The releases between the oldest and the newest that work that were never run."""
         ends = [self.releases.index(version) for version in self.working] or [0]
-        return len(set(self.releases[ends[0] : ends[-1]]) - self.attempts.keys())
+        return set(self.releases[ends[0] : ends[-1]]) - self.attempts.keys()
 
     def beyond(self, *, newer: bool) -> tuple[str, str] | None:
         """The nearest release past the last that works, and how it ends."""

@@ -6,7 +6,9 @@ from itertools import pairwise
 from harness.studies.search.line import Bracket, Mark, narrow
 
 SAMPLES = 2
-PATIENCE = 4  # beyond the last that works, so many that give no answer end the search: they are ancient source
+# Beyond the last release that works, many may give no answer, as ancient source does. After so many, each is taken
+# for the end of the line, and after three times as many no more are tried.
+PATIENCE = 4
 
 
 class Scan:
@@ -83,12 +85,7 @@ class Scan:
             marks = self._try(points[n] for n in places)
             return [Mark.BAD if mark is Mark.OTHER and unanswered >= PATIENCE else mark for mark in marks]
 
-        if Mark.OTHER not in self._try(points[1:2] if self._gave_up(points) else ()):
-            list(narrow(Bracket(good=0, bad=len(points)), ask))
-
-    def _gave_up(self, points: range) -> bool:
-        """Whether an earlier search in this direction ran out of patience right here."""
-        return points[1] in self._marks and sum(point in self._marks for point in points[1:]) > PATIENCE
+        list(narrow(Bracket(good=0, bad=len(points)), ask))
 
     def _sample(self) -> list[int]:
         """The middle of the longest untried stretch of the declared range."""

@@ -49,7 +49,7 @@ def find_bounds(runner: CellRunner, results: Path, cells: Sequence[Cell], axis: 
     measured = []
     for trials in each:
         try:
-            found = _search(trials, names, supported, {found.name: found for found in ranges}, options)
+            found = _search(trials, names, supported, {found.name: found.boundaries for found in ranges}, options)
         except HarnessError as error:
             unmeasured[trials.cell.python] = f"{axis} could not be measured ({error})"
             continue
@@ -59,6 +59,8 @@ def find_bounds(runner: CellRunner, results: Path, cells: Sequence[Cell], axis: 
         ranges += found
         measured.append(trials)
         notes += _notes_on_reference(trials, names) if found else ()
+    by_python = {trials.cell.python: trials for trials in measured}
+    ranges = [_cross_checked(by_python[found.python], found, ranges, supported) for found in ranges]
     ranges = [_with_dead_floor(runner, cells[0], found, ranges, supported) for found in ranges]
     together: list[FloorsTogether] = []
     for trials in measured:
@@ -83,10 +85,8 @@ def _chosen(projects: Sequence[Dependencies], only: Sequence[str], axis: str) ->
         if name not in names:
             if why := next((project.untested[name] for project in projects if name in project.untested), None):
                 raise UsageError(f"--only {name}: {why}")
-            raise UsageError(
-                f"--only: {axis} does not depend on {name}{did_you_mean(name, names).rstrip('?')}."
-                f" An extra's dependencies need --of '{package_of(axis)}[EXTRA]'"
-            )
+            hint = f"(an extra's dependencies need --of '{package_of(axis)}[EXTRA]'){did_you_mean(name, names)}"
+            raise UsageError(f"--only: {axis} does not depend on {name} {hint}")
     return list(only) or names
 
 
@@ -104,7 +104,7 @@ def _search(
     trials: PinnedTrials,
     names: Sequence[str],
     supported: Sequence[Target],
-    earlier: Mapping[str, FoundRange],
+    hints: Mapping[str, Sequence[str]],
     options: BoundsOptions,
 ) -> list[FoundRange] | None:
     """None if nothing was found that works on this Python."""
@@ -116,7 +116,7 @@ def _search(
         return releases_of(trials.runner, trials.cell, name, trials.reference.record.installed.get(name))
 
     def search(name: str) -> FoundRange:
-        return search_dependency(trials, name, releases(name), supported, earlier.get(name), linear=options.linear)
+        return search_dependency(trials, name, releases(name), supported, hints.get(name, ()), linear=options.linear)
 
     def line(name: str) -> list[Release]:
         return [release for release in releases(name) if is_ready(release, project.target)]
@@ -138,6 +138,17 @@ def _search(
         if not improve(trials, [{name: v} for name in names for v in _declared_working(found[name])]):
             return [found[name] for name in names]
     return None
+
+
+def _cross_checked(
+    trials: PinnedTrials, found: FoundRange, ranges: Sequence[FoundRange], supported: Sequence[Target]
+) -> FoundRange:
+    """A release that failed on another Python is tried on this one, if the samples here passed it by."""
+    failing = {version for other in ranges if other.name == found.name for version in other.marked(Mark.BAD)}
+    if not (missed := sorted(failing & found.untried, key=Version)):
+        return found
+    releases = releases_of(trials.runner, trials.cell, found.name, trials.reference.record.installed[found.name])
+    return search_dependency(trials, found.name, releases, supported, [*found.attempts, *missed], linear=False)
 
 
 def _declared_working(found: FoundRange) -> list[str]:
