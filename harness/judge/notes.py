@@ -122,6 +122,9 @@ def _deepest_cause(job: Job, outcome: Outcome) -> str | None:
     # multiprocessing prints a worker's exception, and does not let it end the process.
     if found := re.findall(r"^Process \S+:\nTraceback .*\n(?: .*\n)+(.*)", outcome.log, re.MULTILINE):
         return f"an exception in a child process: {found[-1]}"
+    # So does pytest with that of a conftest.py, after which it runs no test.
+    if raised := re.search(r"while loading conftest .*\n(?:(?!E ).*\n)*E +(.*)", outcome.log):
+        return raised[1]
     if outcome.exception and not failures and (outcome.exception.causes or not job.script):
         return outcome.exception.chain[-1]
     return None

@@ -59,9 +59,10 @@ def test_coin():
     publish(index, "moody", {"test_a.py": FINE + coin}, requires=["lib", "bystander"])
     publish(index, "strict", {"test_a.py": "import lib\ndef test_aging(): lib.aging()\n" + FINE}, **strict)
     publish(index, "dated", {"test_a.py": "import warnings; warnings.warn('old')\n" + FINE + LEGACY}, **strict)
+    publish(index, "early", {"test_a.py": FINE, "conftest.py": "import lib; lib.legacy"})
     publish(index, "hopeless", {"test_a.py": "def test_red(): 1 / 0"})
     publish(index, "untested", code="import brought")
-    names = ("hurt", "capped", "moody", "strict", "dated", "hopeless", "untested", "mistyped")
+    names = ("hurt", "capped", "moody", "strict", "dated", "early", "hopeless", "untested", "mistyped")
     result = downstream(*names, more=["-o", "comment.md", "-o", "page.html"])
     found = by_name(result)
     assert {name: (one["outcome"], one["newly_failing"]) for name, one in found.items()} == {
@@ -70,6 +71,7 @@ def test_coin():
         "moody": ("unaffected", []),
         "strict": ("broken", ["tests.test_a::test_aging"]),
         "dated": ("broken", ["tests.test_a::test_legacy"]),
+        "early": ("broken", []),
         "hopeless": ("inconclusive", []),
         "untested": ("broken", []),  # it leaned on a package that the candidate no longer brings
         "mistyped": ("error", []),
@@ -85,7 +87,7 @@ def test_coin():
         ("helper", None, "2.0"),
     ]
     first, *_, last = result.json["causes"]
-    assert (first["type"], sorted(first["tests"])) == ("AttributeError", ["capped", "dated", "hurt"])
+    assert (first["type"], sorted(first["tests"])) == ("AttributeError", ["capped", "dated", "early", "hurt"])
     assert (last["type"], last["warning"]) == ("DeprecationWarning", True)
     comment, page = ((cli.folder / name).read_text() for name in ("comment.md", "page.html"))
     assert "broken (warnings only)" in comment and "`DeprecationWarning: use <b>new</b>`" in comment

@@ -1,12 +1,13 @@
 """Decides what the candidate did to one suite, from several runs of each side."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from harness.model.record import Failure, Record
 from harness.model.status import Status
 from harness.model.test_ids import enclosing_scopes, scope_of
+from harness.results.causes import WRAPPERS, deepest_cause
 
 WHOLE_COMMAND = ""  # a test id for the command's own result, which counts only where no test failed
 
@@ -48,7 +49,10 @@ class SuiteAttempt:
         return bool(self.record.error and self.record.error.type == "Timeout")
 
     def failure(self, test: str) -> Failure | None:
-        return next((found for found in self.record.all_failures if (found.test or WHOLE_COMMAND) == test), None)
+        """Where a command only exited badly, the exception behind that says more."""
+        failure = next((found for found in self.record.all_failures if (found.test or WHOLE_COMMAND) == test), None)
+        cause = deepest_cause(self.record) if failure and failure.type in WRAPPERS and not failure.test else None
+        return replace(cause, test=None) if cause else failure
 
 
 @dataclass(frozen=True, kw_only=True)
