@@ -139,6 +139,15 @@ scenarios:
           - {python: 3.11, spacy: 3.8.2, thinc: 8.3.0, numpy: 2.0.0}
       - *host-spacy
 
+  spacy_load:
+    profiles: [published]
+    writer: {script: scenarios/spacy_save.py}
+    with: [numpy==1.26.4, click]  # for the writer too; see thinc-built-for-numpy-1 and spacy-needs-click
+    matrix:
+      python: [3.11]
+      writer.spacy: [3.5.4, 3.7.5, latest]
+      spacy: [3.5.4, 3.7.5, latest]
+
   torch_train:
     profiles: [published]
     matrix:
@@ -221,6 +230,13 @@ known:
     where: {thinc: "<8.3", numpy: ">=2"}
     link: https://github.com/explosion/thinc/issues/939
     workaround: Keep numpy below 2, or upgrade to spaCy 3.8 and thinc 8.3.
+  pipeline-names-vectors:
+    error: RegistryError
+    match: "Unknown function registry: 'vectors'"
+    where: {writer.spacy: ">=3.7", spacy: "<3.7"}
+    scenarios: [spacy_load]
+    link: https://github.com/explosion/spaCy/issues/13296
+    workaround: Load the pipeline with spaCy 3.7 or newer, or train it with the release that will load it.
   spacy-needs-click:
     error: ModuleNotFoundError
     match: No module named 'click'

@@ -28,6 +28,7 @@ import ctypes, os, sys, pinned, below
 ctypes.CDLL("libcuda.so.1").cuInit
 raise OSError([sys.version_info[:2], os.environ["COMPATGRID_DEVICE"], pinned.__version__, below.__version__])
 """
+WRITER = "import below; open(below.__version__, 'w')"
 FILES = {
     "below/__init__.py": "__version__ = 'a checkout'",
     "it's [a] $file": "as it is",
@@ -104,21 +105,27 @@ def test_rendered_and_minimal_dockerfiles_give_the_verdict(cli, index, private_i
             "matrix": stub | {"floating": ["latest"], "private": ["latest"], "mine": ["./my code"]},
         },
         "stub": {"code": STUB, "as_of": "2021-01-01", "matrix": stub},
+        "read": {
+            "code": "import os, below; raise ValueError(os.listdir(os.environ['COMPATGRID_DATA']), below.__version__)",
+            "writer": {"command": ["sh", "-c", 'cd $COMPATGRID_DATA && python -c "$0"', WRITER]},
+            "matrix": {"python": old["python"], "below": ["1.0"], "writer.below": ["2.0"]},
+        },
         "suite": {"command": ["python", "-m", "unittest"], "files": ["tests"], "matrix": old},
     }
     versions = ["1.0", "2.0", "2.0", "2.0", "1.0", "5.0", "7.0"]
     errors = {
         "every_setting": f"ValueError: {[versions, ['set up', 'as it is'], *HOSTILE.values()]}",
         "stub": "OSError: [(3, 6), 'stub', '1.0', '1.0']",
+        "read": "ValueError: (['2.0'], '1.0')",
         "suite": "KeyError: '3.0'",
     }
     cells = run_matrix(cli, scenarios).by("scenario", None)
     assert {name: "{type}: {message}".format(**cell["error"]) for name, cell in cells.items()} == errors
 
     assert cli("render").code == 0
-    file = f"images/{cells['every_setting']['id']}.Dockerfile"
-    done = build_and_run("-f", file, ".", INDEX_PRIVATE=private_index.url)
-    assert (done.returncode, done.stderr.splitlines()[-1]) == (1, errors["every_setting"]), done.stderr
+    for name in ("every_setting", "read"):
+        done = build_and_run("-f", f"images/{cells[name]['id']}.Dockerfile", ".", INDEX_PRIVATE=private_index.url)
+        assert (done.returncode, done.stderr.splitlines()[-1]) == (1, errors[name]), done.stderr
 
     index.add("below", "4.0", released="2019-01-01")  # which only the record's pins keep out
     for name in ("suite", "stub"):

@@ -12,13 +12,16 @@ from harness.model.record import Record
 
 def cell_dockerfile(cell: Cell) -> str:
     """It holds no lock, so it goes stale only with the matrix file, or with the list of files that it copies."""
-    if cell.writer:
-        return render("refusal.jinja", cell=cell, reason="its data comes from a writer; use `compatgrid repro`")
     try:
-        install, work = as_defined(cell), workload(cell, sorted(cell.package_names))
+        environments = [("", cell, as_defined(cell), workload(cell, sorted(cell.package_names)))]
+        if writer := cell.writer:
+            if writer.device == "cuda":
+                raise Unrunnable("its writer needs a GPU, which a build lacks; use `compatgrid repro`")
+            work = workload(writer, sorted(writer.package_names), is_writer=True)
+            environments.insert(0, ("writer-", writer, as_defined(writer), work))
     except Unrunnable as error:
         return render("refusal.jinja", cell=cell, reason=str(error))
-    return render("Dockerfile.jinja", cell=cell, install=install, work=work, run=run_command(cell, "cell"))
+    return render("Dockerfile.jinja", cell=cell, environments=environments, run=run_command(cell, "cell"))
 
 
 def minimal_dockerfile(cell: Cell, record: Record | None) -> tuple[str, bool]:

@@ -30,9 +30,12 @@ class Workload:
     env: Mapping[str, str]
     command: Sequence[str]
     setup: Sequence[str]
+    has_data: bool  # it has a $COMPATGRID_DATA
 
 
-def workload(cell: Cell, packages: Sequence[str], *, inline: bool = False, test: str | None = None) -> Workload:
+def workload(
+    cell: Cell, packages: Sequence[str], *, is_writer: bool = False, inline: bool = False, test: str | None = None
+) -> Workload:
     """Raises Unrunnable if it needs a file that a build cannot see."""
     found, root = find_files(cell, ()), cell.scenario.root
     script, kept, test_packages = _without_shadows(list(found.paths), found.script, packages)
@@ -54,7 +57,8 @@ def workload(cell: Cell, packages: Sequence[str], *, inline: bool = False, test:
                 f"{outside.name} lies outside the matrix file's folder, out of a build's reach; use plain `repro`"
             )
     env = {name: without_credentials(value) for name, value in cell.env.items()} | {"COMPATGRID_DEVICE": cell.device}
-    places = {name: place for name, place in PLACES.items() if cell.settings.setup or name != "COMPATGRID_DATA"}
+    has_data = bool(cell.settings.setup or cell.writer or is_writer)
+    places = {name: place for name, place in PLACES.items() if has_data or name != "COMPATGRID_DATA"}
     # ENV cannot hold a line break, and a command's arguments can.
     odd = [f"{name}={value}" for name, value in env.items() if not value.isprintable()]
     start = [*(ACTIVATE if cell.uses_conda else []), *(["env", *odd] if odd else [])]
@@ -72,6 +76,7 @@ def workload(cell: Cell, packages: Sequence[str], *, inline: bool = False, test:
         env={name: value for name, value in (places | env).items() if value.isprintable()},
         command=["timeout", "--foreground", "--verbose", f"{cell.settings.timeout:g}", *runnable(command)],
         setup=runnable(cell.settings.setup) if cell.settings.setup else [],
+        has_data=has_data,
     )
 
 
