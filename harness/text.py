@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Collection
+from itertools import islice
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -135,3 +137,9 @@ def plural(count: int, noun: str) -> str:
 
 def shorten(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def first_few(names: Collection[str], most: int) -> str:
+    """`a, b and 3 more`"""
+    shown = ", ".join(islice(names, most))
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown

@@ -1,14 +1,13 @@
 """`compatgrid bounds`"""
 
 import difflib
-import shutil
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from harness.cli import options
+from harness.cli import options, viewing
 from harness.cli.bisect import BisectFormat
 from harness.cli.output import say, write_line
 from harness.errors import UsageError
@@ -69,10 +68,8 @@ def command(
         bounds = find_bounds(runner, project.results, cells, subject.axis, method)
 
     if not as_json:
-        width = shutil.get_terminal_size((120, 0)).columns
-        write_line(
-            bounds_markdown(bounds) if style is BisectFormat.MARKDOWN else bounds_text(bounds, width), sys.stdout
-        )
+        is_markdown = style is BisectFormat.MARKDOWN
+        write_line(bounds_markdown(bounds) if is_markdown else bounds_text(bounds, viewing.screen().width), sys.stdout)
     diff = _write(subject.folder / "pyproject.toml", bounds, subject.axis) if write and subject.folder else None
     if as_json:
         write_line(without_credentials(dumps(bounds.to_json() | {"diff": diff})), sys.stdout)
@@ -102,13 +99,9 @@ def _write(path: Path, bounds: "Bounds", axis: str) -> str:
 
     edit = corrected_pyproject(read_pyproject(path), bounds, axis)
     if edit.after != edit.before:
-        draft = path.resolve().with_suffix(".toml.new")
         try:
-            draft.write_bytes(edit.after.encode())
-            shutil.copymode(path, draft)
-            draft.replace(path.resolve())
+            viewing.replace_file(path, [edit.after.encode()])
         except OSError as error:
-            draft.unlink(missing_ok=True)
             raise UsageError(f"cannot write {path.name}: {error.strerror}; it is as it was") from None
     if edit.elsewhere:
         say(f"[project] in {path.name} does not list these, so declare them by hand: {' '.join(edit.elsewhere)}")

@@ -92,7 +92,6 @@ def read_time(text: str | None) -> datetime | None:
 
 
 def write(text: str | Iterable[str], output: Path | None) -> None:
-    """A file is replaced in one step, so that a full disk leaves the old one."""
     data = (piece.encode(errors="surrogateescape") for piece in ([text] if isinstance(text, str) else text))
     if output is None or str(output) == "-":
         with ignore_broken_pipe(sys.stdout):
@@ -106,17 +105,22 @@ def write(text: str | Iterable[str], output: Path | None) -> None:
         with output.open("wb") as stream:
             stream.writelines(data)
         return
-    target = output.resolve()
-    draft = target.with_name(f".{target.name}.{os.getpid()}")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with draft.open("wb") as stream:
-                stream.writelines(data)
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        replace_file(output, data)
     except OSError as error:
         raise UsageError(f"cannot write {output}: {error.strerror}; fix that, or give -o another place") from None
+
+
+def replace_file(path: Path, data: Iterable[bytes]) -> None:
+    """In one step, so that a full disk leaves the old file. A link is followed, and the file keeps its mode."""
+    target = path.resolve()
+    draft = target.with_name(f".{target.name}.{os.getpid()}")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with draft.open("wb") as stream:
+            stream.writelines(data)
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

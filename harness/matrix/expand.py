@@ -173,7 +173,7 @@ def _add(cells: dict[str, Cell], cell: Cell) -> None:
         cell = replace(cell, id=cell_id(cell.scenario.name, cell.axes, {"after": cell.id}))
     if twin:
         profiles = tuple(dict.fromkeys(twin.settings.profiles + cell.settings.profiles))
-        cell = replace(twin, settings=twin.settings.model_copy(update={"profiles": profiles}))
+        cell = twin.with_settings(profiles=profiles)
     cells[cell.id] = cell
 
 

@@ -156,7 +156,7 @@ class Cell:
         varied = replace(self, axes={**self.axes, **(axes or {})}, settings=self.settings.model_copy(update=settings))
         if (before := self.writer) and (after := varied.writer):  # it follows the date, and none of the reader's pins
             held = {name: getattr(before.settings, name) for name in settings if name not in DATE_SETTINGS}
-            varied = varied.with_writer(replace(after, settings=after.settings.model_copy(update=held)))
+            varied = varied.with_writer(after.with_settings(**held))
         recorded = {axis: without_credentials(value) for axis, value in varied.axes.items()}
         marks = {"search": recorded_settings(varied.settings) | recorded_writer(varied.scenario)}
         return replace(varied, id=cell_id(self.scenario.name, recorded, marks))

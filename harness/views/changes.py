@@ -16,7 +16,7 @@ from harness.results.causes import cause_of, headline
 from harness.results.definition import definition_of
 from harness.results.suites import RecordedSuiteChanges, compare_records
 from harness.results.test_results import SuiteResultReader
-from harness.text import plural
+from harness.text import first_few, plural
 from harness.views.public import BUILT_FROM
 from harness.views.suites import ListedTests, count_text, failed_listing, listing
 
@@ -168,7 +168,7 @@ class ChangeGroup:
         sentences = [f"The scenario changed ({', '.join(first.edited)})."] if first.edited else []
         for name in first.relocations:
             steps = list(dict.fromkeys(" → ".join(change.relocations[name]) for change in self.changes))
-            sentences.append(f"The {name} changed: {', '.join(steps[:3])}{' and others' * (len(steps) > 3)}.")
+            sentences.append(f"The {name} changed: {first_few(steps, 3)}.")
         if self.shared:
             sentences.append(f"Changed{' in every cell' if len(self.changes) > 1 else ''}: {', '.join(self.shared)}")
         elif compared:

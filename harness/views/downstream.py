@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from harness.studies.downstream.finding import DependentResult, DownstreamResult, Effect, SharedCause
-from harness.text import plural, shorten
+from harness.text import first_few, plural, shorten
 from harness.views.axes import spell
 from harness.views.markup import code, name, prose, table
 from harness.views.page import render_page
@@ -75,8 +75,7 @@ def remarks(dependent: DependentResult) -> Iterator[str]:
 
 
 def some(tests: Sequence[str]) -> str:
-    more = f" and {len(tests) - MOST_TESTS:,} more" if len(tests) > MOST_TESTS else ""
-    return ", ".join(shorten(test, 120) for test in tests[:MOST_TESTS]) + more
+    return first_few([shorten(test, 120) for test in tests], MOST_TESTS)
 
 
 def kind(cause: SharedCause) -> str:

@@ -11,7 +11,7 @@ from harness.model.cell import Cell
 from harness.model.record import Record
 from harness.model.settings import EXPECTED_BY_DEFAULT
 from harness.results.causes import cause_of, headline
-from harness.text import plural, shorten
+from harness.text import first_few, plural, shorten
 from harness.views.suites import short_count
 
 MISSING = "missing"
@@ -122,7 +122,7 @@ def note_lines(entries: Iterable[ReportCell]) -> list[str]:
         for note in entry.record.notes:
             cells.setdefault(note, []).append(entry.record.id)
     lines = [
-        f"{', '.join(ids[:3])}{f' and {len(ids) - 3:,} more' * (len(ids) > 3)}: {shorten(note, 1000)}"
+        f"{first_few(ids, 3)}: {shorten(note, 1000)}"
         for note, ids in sorted(cells.items(), key=lambda item: -len(item[1]))
     ]
     rest = f"And {plural(len(lines) - MOST_NOTES, 'other note')}; the JSON has them all."

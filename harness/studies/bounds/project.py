@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from email import message_from_bytes
 
 from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -10,6 +9,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from harness.errors import UsageError
+from harness.index.metadata import read_headers
 from harness.model.axes import is_package, package_of
 from harness.model.cell import Cell
 from harness.model.releases import Release
@@ -47,7 +47,7 @@ def read_dependencies(runner: CellRunner, cell: Cell, axis: str) -> Dependencies
     for_tests = {extra for need in given if canonicalize_name(need.name) == name for extra in need.extras}
     ranges: dict[str, SpecifierSet] = {}
     untested: dict[str, str] = {}
-    headers = message_from_bytes(metadata.partition(b"\n\n")[0])
+    headers = read_headers(metadata)
     for line in map(str, headers.get_all("Requires-Dist", [])):
         if "extra" not in line.partition(";")[2] and ";" in line:
             untested[canonicalize_name(Requirement(line).name)] = "its marker holds on no Python that was tried"

@@ -3,7 +3,6 @@
 import logging
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -87,7 +86,7 @@ def _resolvable(trials: Trials, cell: Cell, side: dict[str, str], other: dict[st
             if forced == cell.settings.override:
                 raise UsageError(f"{path} does not resolve: {conflict}") from None
             log.warning("%s breaks declared bounds, so they are ignored: %s", path, conflict)
-            cell = replace(cell, settings=cell.settings.model_copy(update={"override": forced}))
+            cell = cell.with_settings(override=forced)
         except Unavailable as lack:
             words = set(re.findall(r"[\w.-]+", str(lack)))
             names = (name for name in side if name in words and name != "python")

@@ -10,7 +10,7 @@ from harness.model.cell import Cell
 from harness.model.record import Failure, Record
 from harness.model.status import Status
 from harness.results.test_changes import TestResults, compare_tests
-from harness.text import plural
+from harness.text import first_few, plural
 
 MOST_NAMED = 5
 ReadResults = Callable[[Record], TestResults | None]
@@ -43,8 +43,7 @@ def find_test(text: str, tests: Collection[str]) -> str | None:
 
 
 def listed(tests: Collection[str]) -> str:
-    rest = len(tests) - MOST_NAMED
-    return ", ".join(list(tests)[:MOST_NAMED]) + f" and {rest} more" * (rest > 0)
+    return first_few(tests, MOST_NAMED)
 
 
 def result_of(test: str, record: Record, results: TestResults | None) -> str | None:
