@@ -31,6 +31,9 @@ class Verdict:
     reusable: bool = False  # the same inputs should give it again
 
 
+PENDING = Verdict(status=Status.ERROR, reason="it has not run yet", reusable=True)  # until its outcome is judged
+
+
 def errored(reason: str) -> Verdict:
     return Verdict(status=Status.ERROR, reason=reason)
 

@@ -16,13 +16,12 @@ from harness.execute.store.wheels import module_files
 from harness.judge.environment import job_to_repeat
 from harness.judge.preparation import judge_exception
 from harness.judge.rules import combine, judge
-from harness.judge.verdict import Verdict
+from harness.judge.verdict import PENDING, Verdict
 from harness.model.cell import Cell
 from harness.model.host import HostFacts
 from harness.model.job import Job
 from harness.model.lock import Lock
 from harness.model.record import Record
-from harness.model.status import Status
 from harness.model.target import host_platform
 from harness.pipeline.jobs import JobMaker, ResolvedCell
 from harness.pipeline.records import to_record, verdict_of, with_inputs
@@ -121,14 +120,14 @@ class CellRunner:
         return self._write(self._record(resolved, verdict), verdict.tests)
 
     def prepare(self, cell: Cell) -> tuple[Record, Job | None]:
-        """For running elsewhere: the cell's whole job, and a record that awaits its verdict. Or else its verdict."""
+        """A pending record and the job to run elsewhere. A cell that cannot run gets its final record, and no job."""
         if isinstance(resolved := self.resolve(cell, fresh=True), Record):
             return resolved, None
         try:
             job = self._maker.complete(resolved)
         except Exception as error:
             return self._record(resolved, self._judge_error(cell, error)), None
-        return self._record(resolved, Verdict(status=Status.ERROR, reusable=True)), job
+        return self._record(resolved, PENDING), job
 
     def estimate(self, cells: Sequence[Cell]) -> dict[str, Cost]:
         """What running each would take, by its id. Nothing is built, run or recorded."""
@@ -173,13 +172,11 @@ class CellRunner:
             )
             error = HarnessError(f"a fault in compatgrid, worth reporting: {error!r}", log="".join(frames))
         given = [*cell.axes.values(), *cell.settings.requirements, *(cell.writer or cell).settings.requirements]
-        redact, told = (
-            redactor([*self._store.index.http.secrets(), *secrets_of_addresses(given)]),
-            judge_exception(error),
-        )
+        redact = redactor([*self._store.index.http.secrets(), *secrets_of_addresses(given)])
+        verdict = judge_exception(error)
         cache, home = self._store.cache.root.parent, os.path.expanduser("~")
-        reason = told.reason and redact(told.reason).replace(str(cache), "<cache>").replace(f"{home}/", "~/")
-        return replace(told, reason=reason, log=redact(told.log))
+        reason = verdict.reason and redact(verdict.reason).replace(str(cache), "<cache>").replace(f"{home}/", "~/")
+        return replace(verdict, reason=reason, log=redact(verdict.log))
 
     def _host(self, cell: Cell) -> HostFacts:
         try:

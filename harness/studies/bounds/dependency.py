@@ -6,7 +6,7 @@ from dataclasses import replace
 from harness.model.releases import Release
 from harness.model.status import Status
 from harness.model.target import Target
-from harness.studies.bounds.judging import FLAKY, Attempt
+from harness.studies.bounds.judging import Attempt
 from harness.studies.bounds.project import has_wheel, is_ready
 from harness.studies.bounds.ranges import admits, has_floor, is_hole
 from harness.studies.bounds.result import FoundRange, OwnDay
@@ -65,7 +65,7 @@ def _scan(
     admitted = [point for point, version in enumerate(line) if admits(trials.project.ranges[name], version)]
 
     def is_flaky() -> bool:
-        return sum(attempt.said.startswith(FLAKY) for attempt in attempts.values()) > 1  # one may be a release's fault
+        return sum(attempt.flaky for attempt in attempts.values()) > 1  # one may be a release's fault
 
     def ask(point: int) -> Mark:
         # Errors outside the range, as from ancient source that needs a compiler, do not stop the search within it.

@@ -10,7 +10,6 @@ from harness.studies.search.finding import describe
 from harness.studies.search.line import Mark
 from harness.text import plural, shorten
 
-FLAKY = "is flaky"  # as `describe` has it too
 SLACK = 4  # a timeout is the release's fault only if the limit is so many times what the reference took
 
 
@@ -44,6 +43,7 @@ class Attempt:
     said: str = "works"  # the rest of a sentence about the release
     newly_failing: frozenset[str] = frozenset()
     undecided: bool = False  # it may install and work: only the host or chance kept it from answering
+    flaky: bool = False  # its runs disagreed
 
     def doubted(self, said: str) -> "Attempt":
         return replace(self, mark=Mark.OTHER, said=said, undecided=True)
@@ -53,7 +53,7 @@ def judge_trial(trial: Measured, reference: Measured, timeout: float) -> Attempt
     record = trial.record
     if record.status is Status.PASS:
         return Attempt(mark=Mark.GOOD, record=record)
-    attempt = Attempt(mark=Mark.OTHER, record=record, said=describe(record, 200))
+    attempt = Attempt(mark=Mark.OTHER, record=record, said=describe(record, 200), flaky=record.status is Status.FLAKY)
     if record.status in (Status.CONFLICT, Status.UNAVAILABLE):
         return attempt
     if record.status is not Status.FAIL or not record.error or record.error.phase == "build":
@@ -80,5 +80,5 @@ def confirmed(first: Attempt, again: Attempt) -> Attempt:
         return again.doubted(again.said)
     same_tests = first.newly_failing & again.newly_failing
     if first.mark is not again.mark or (first.newly_failing and not same_tests):
-        return again.doubted(FLAKY)
+        return replace(again, flaky=True).doubted("is flaky")
     return replace(first, newly_failing=same_tests)
