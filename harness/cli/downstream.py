@@ -66,8 +66,9 @@ def command(
         raise UsageError(f"--json and --format {form} ask for different things; keep one, or write the other with -o")
     if selecting.profiles or selecting.cells:
         raise UsageError("--profile and --cell select among scenarios; here, narrow with --dependent or --where")
-    for output in (path for path in outputs or () if path.suffix not in SUFFIXES):
-        raise UsageError(f"-o {output}: end the name with {', '.join(SUFFIXES)}, which chooses the format")
+    for output in outputs or ():
+        if output.suffix not in SUFFIXES:
+            raise UsageError(f"-o {output}: end the name with {', '.join(SUFFIXES)}, which chooses the format")
     logging.getLogger("harness.adopt").setLevel(logging.ERROR)  # its advice is for a project's own maintainer
     matrix, folder = optional_matrix(selecting.file), results_folder(selecting.file, selecting.results)
     settings, where = read_settings(selecting.settings), read_selection(None, None, selecting.where, {}).where

@@ -59,6 +59,6 @@ def command(
     if unfinished := sum(bundle.unfinished for bundle in bundles):
         code = ExitCode.BROKEN
         why = f"There is no outcome yet for {plural(unfinished, 'cell')}; run the bundle again, and ingest again."
-    before = f", and passed over {len(pairs) - new} already ingested" * (new < len(pairs))
+    before = f", and passed over {len(pairs) - new} already ingested" if new < len(pairs) else ""
     say(f"Recorded {plural(new, 'cell')}{before}. {why}")
     raise Exit(code)

@@ -40,7 +40,8 @@ def find_files(cell: Cell, ignore: Collection[Path], root: Path | None = None) -
         if not (found := [pattern] if literal else glob.glob(pattern, root_dir=root, recursive=True)):
             raise HarnessError(f"`files` names {pattern}, which does not exist")
         for path in (Path(os.path.normpath(root / name)) for name in found):
-            folders += [_name_of(path, root)] * path.is_dir()
+            if path.is_dir():
+                folders.append(_name_of(path, root))
             for file in walk(path, [*ignore, *ours_in(root)]) if path.is_dir() else [path]:
                 if paths.setdefault(name := _name_of(file, root), file) != file:
                     raise HarnessError(f"`files` names two files that would both arrive as {name}; keep one")

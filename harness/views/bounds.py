@@ -123,7 +123,7 @@ def _notes_on_range(found: FoundRange) -> Iterator[str]:
         yield f"The scenario passes without {name}, so it says nothing about that range."
     undecided = [v for v in found.undecided if found.attempts[v].record]
     for version in undecided:
-        moved = " No bound moves for that." * admits(found.declared, version)
+        moved = " No bound moves for that." if admits(found.declared, version) else ""
         yield f"{name} {version} {_brief(found.attempts[version].said).rstrip('.')}.{moved}"
 
 

@@ -74,7 +74,9 @@ def _ends_alike(change: CellChange) -> bool:
 def _summary(change: CellChange) -> str:
     verdict = "Both have the same result." if _ends_alike(change) else "Their results differ."
     sentences = [SUMMARIES.get(change.kind, verdict)]
-    sentences += [f"Their scenarios differ ({', '.join(change.edited)})."] * bool(change.edited)
+    if change.edited:
+        sentences.append(f"Their scenarios differ ({', '.join(change.edited)}).")
     sentences += [f"The {name} differs: {old} → {new}." for name, (old, new) in change.relocations.items()]
-    sentences += ["No package differs."] * (change.compares_locks and not change.moves)
+    if change.compares_locks and not change.moves:
+        sentences.append("No package differs.")
     return " ".join(sentences)

@@ -56,7 +56,8 @@ class ListedTests:
 
     @property
     def lines(self) -> list[str]:
-        return [test + remark for test, remark in self.tests] + [f"and {self.more:,} more"] * bool(self.more)
+        lines = [test + remark for test, remark in self.tests]
+        return [*lines, f"and {self.more:,} more"] if self.more else lines
 
 
 def listing(cells: Sequence[Iterable[tuple[str, str | None]]], most: int, unsaid: str | None = None) -> ListedTests:

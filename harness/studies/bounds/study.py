@@ -157,7 +157,7 @@ def _declared_working(found: FoundRange) -> list[str]:
 
 def _why_unmeasured(trials: PinnedTrials, axis: str) -> str:
     record = trials.reference.record
-    tried = ", and so it does with the other releases that were tried" * (record.status is Status.FAIL)
+    tried = ", and so it does with the other releases that were tried" if record.status is Status.FAIL else ""
     return f"{axis} {describe(record)}{tried}; see `compatgrid show {record.id}`"
 
 

@@ -119,7 +119,7 @@ class PinnedTrials:
     def _run(self, cell: Cell, title: str, *, fresh: bool) -> Measured:
         record = self.runner.measure(cell, fresh=fresh)
         self._runs.append(executions(cell, record))
-        said = f"Python {cell.python}, {'again, ' * fresh}{title or 'as declared'}: {describe(record, 80)}"
+        said = f"Python {cell.python}, {'again, ' if fresh else ''}{title or 'as declared'}: {describe(record, 80)}"
         log.info("%s", without_credentials(said))
         tests = read_test_results(self._results, record) if record.status is not Status.ERROR else None
         return Measured(record=record, tests=tests or {})

@@ -40,7 +40,7 @@ class Finding:
 
     @property
     def title(self) -> str:
-        return f"{self.scenario}: {self.name}{ON_PROBES * self.probe}"
+        return f"{self.scenario}: {self.name}{ON_PROBES if self.probe else ''}"
 
     @property
     def no_rule(self) -> str:

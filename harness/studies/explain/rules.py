@@ -126,7 +126,7 @@ def rule_for(known: Known, records: Iterable[Record]) -> str | None:
             plain = fit_rule(failing, list(filter(has_passed, cells)), suspects)
             for fit in (fit_among_failures(failing, cells, plain, suspects), plain):
                 if fit and not fit.ties and len(fit.rule.terms) <= MOST_TERMS_SHOWN:
-                    return f"{fit.rule}{ON_PROBES * probes}"
+                    return f"{fit.rule}{ON_PROBES if probes else ''}"
     return None
 
 

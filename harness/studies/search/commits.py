@@ -85,7 +85,9 @@ class _CommitSearch:
             fork = self._graph.fork(tip.hash, before.hash)
             if not fork or self._mark(self._graph.commit(fork)) is not unchanged:
                 continue  # the branch has no sound start, so no more can be said than that the merge brought it
-            branch = [*self._graph.path(fork, tip.hash), *[merge] * (self._mark(tip) is Mark.OTHER)]
+            branch = list(self._graph.path(fork, tip.hash))
+            if self._mark(tip) is Mark.OTHER:  # the tip gives no answer, so the merge ends the line
+                branch.append(merge)
             inner = yield from self.narrow(branch[::step], boundary.merged_by or merge)
             if inner.culprit != merge:
                 return inner

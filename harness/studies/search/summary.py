@@ -47,7 +47,7 @@ def _headline(finding: Bisection) -> str:
 
 
 def _marked(change: VersionChange, version: str) -> str:
-    return version + " (yanked)" * (version in change.yanked)
+    return f"{version} (yanked)" if version in change.yanked else version
 
 
 def _between(change: VersionChange) -> str:
@@ -71,7 +71,7 @@ def _boundary(finding: Bisection) -> Iterator[tuple[str, str]]:
     if finding.suspects and not finding.commits:
         yield "So far", _listed([_moved(change) for change in finding.suspects])
     if test := finding.test:
-        yield "Test", test.id + ", run alone" * test.alone
+        yield "Test", f"{test.id}, run alone" if test.alone else test.id
         if test.whole_because:
             yield "Whole suite", f"was run each time, since {test.whole_because}"
         if test.others:
@@ -120,7 +120,7 @@ def _context(finding: Bisection) -> Iterator[tuple[str, str]]:
         yield "Harness errors", _grouped(finding.errors)
     if (record := finding.bad_cell) and record.python:
         device = "" if record.device == "cpu" else f", device {record.device}"
-        marks = ", a probe" * record.probe + ", declared bounds ignored" * record.forced
+        marks = (", a probe" if record.probe else "") + (", declared bounds ignored" if record.forced else "")
         yield "On", f"Python {record.interpreter}, {record.platform}{device}{marks}"
     yield "Cost", plural(finding.runs, "run")
 
@@ -139,7 +139,8 @@ def _error(record: Record) -> str:
     error = record.error
     text = str(error) if error else f"{record.status}: {record.reason}"
     lines = text.strip().splitlines()
-    lines = [*lines[:ERROR_LINES], *["…"] * (len(lines) > ERROR_LINES)]
+    if len(lines) > ERROR_LINES:
+        lines[ERROR_LINES:] = ["…"]
     if cause := deepest_cause(record):
         lines.append(f"Caused by {cause}")
     return "\n".join(line[:500] for line in lines)

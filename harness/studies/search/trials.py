@@ -215,9 +215,8 @@ class Trials:
             self.check_time()
         records = in_parallel(lambda trial: self.runner.measure(trial.cell, fresh=fresh), trials, self.runner.jobs)
         for trial, record in zip(trials, records, strict=True):
-            log.info(
-                "%s%s %s", "Again, " * fresh, without_credentials(trial.name), describe(self.as_followed(record), 80)
-            )
+            said = f"{without_credentials(trial.name)} {describe(self.as_followed(record), 80)}"
+            log.info("Again, %s" if fresh else "%s", said)
             self._runs += executions(trial.cell, record)
             if record.status is Status.ERROR:
                 self._errors.append(Untested(value=trial.name, reason=record.reason or ""))
