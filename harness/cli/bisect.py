@@ -2,20 +2,15 @@
 
 import shlex
 import sys
-from enum import StrEnum
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 from harness.cli import options, viewing
+from harness.cli.options import TextFormat
 from harness.cli.output import say
 from harness.errors import UsageError
 from harness.text import dumps, without_credentials
-
-
-class BisectFormat(StrEnum):
-    TEXT = "text"
-    MARKDOWN = "markdown"
 
 
 def command(
@@ -42,9 +37,7 @@ def command(
     budget: Annotated[
         float | None, Option(min=0, metavar="SECONDS", help="Start nothing after this, and report the range so far.")
     ] = None,
-    style: Annotated[
-        BisectFormat, Option("--format", help="markdown is safe to paste into an issue.")
-    ] = BisectFormat.TEXT,
+    style: Annotated[TextFormat, Option("--format", help="markdown is safe to paste into an issue.")] = TextFormat.TEXT,
     running: options.RunFlags,
     as_json: options.Json = False,
 ) -> None:
@@ -84,7 +77,9 @@ def command(
     elif target and not target.endswith(".py") and (over, good, bad) == (None, None, None):
         choices = selecting.profiles, selecting.where, selecting.cells
         if selecting.axes or selecting.requirements or selecting.writer or any(choices):
-            raise UsageError("a cell's id says all; drop the flags that select cells, or add --over, --good and --bad")
+            raise UsageError(
+                "the id already selects the cell; drop the flags that select cells, or add --over, --good and --bad"
+            )
         folder = results_folder(file, results)
         question = since_last_pass(target, optional_matrix(file), folder, read_settings(selecting.settings), method)
     else:
@@ -104,5 +99,5 @@ def command(
     else:
         typed = shlex.join(["compatgrid", *map(public_value, sys.argv[1:])])
         text = without_secrets(summary(finding, typed, list(map(public_value, viewing.given_options(file, results)))))
-        print(fenced(text) if style is BisectFormat.MARKDOWN else text)
+        print(fenced(text) if style is TextFormat.MARKDOWN else text)
     raise Exit(finding.exit_code)

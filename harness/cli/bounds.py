@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from harness.cli import options, viewing
-from harness.cli.bisect import BisectFormat
+from harness.cli.options import TextFormat
 from harness.cli.output import say, write_line
 from harness.errors import UsageError
 from harness.text import dumps, printable, without_credentials
@@ -33,7 +33,7 @@ def command(
     ] = False,
     linear: Annotated[bool, Option("--linear", help="Try every release between the oldest and the newest.")] = False,
     confirm: Annotated[int, Option(min=0, metavar="N", help="Further runs of the failing side of a boundary.")] = 2,
-    style: Annotated[BisectFormat, Option("--format", help="markdown is for publishing.")] = BisectFormat.TEXT,
+    style: Annotated[TextFormat, Option("--format", help="markdown is for publishing.")] = TextFormat.TEXT,
     selecting: options.SelectFlags,
     running: options.RunFlags,
     as_json: options.Json = False,
@@ -68,7 +68,7 @@ def command(
         bounds = find_bounds(runner, project.results, cells, subject.axis, method)
 
     if not as_json:
-        is_markdown = style is BisectFormat.MARKDOWN
+        is_markdown = style is TextFormat.MARKDOWN
         write_line(bounds_markdown(bounds) if is_markdown else bounds_text(bounds, viewing.screen().width), sys.stdout)
     diff = _write(subject.folder / "pyproject.toml", bounds, subject.axis) if write and subject.folder else None
     if as_json:
@@ -76,7 +76,7 @@ def command(
         for python, why in bounds.unmeasured.items():
             say(without_credentials(f"Nothing was measured on Python {python}: {why}."))
     elif diff:
-        write_line(f"\n{printable(diff)}", sys.stderr if style is BisectFormat.MARKDOWN else sys.stdout)
+        write_line(f"\n{printable(diff)}", sys.stderr if style is TextFormat.MARKDOWN else sys.stdout)
     raise Exit(bounds.exit_code)
 
 

@@ -14,6 +14,11 @@ class BackendChoice(StrEnum):
     LOCAL = "local"
 
 
+class TextFormat(StrEnum):
+    TEXT = "text"
+    MARKDOWN = "markdown"
+
+
 File = Annotated[Path | None, Option("-f", "--file", metavar="FILE", help="The matrix file.  [default: matrix.yaml]")]
 Results = Annotated[
     Path | None, Option("--results", metavar="DIR", help="The results folder.  [default: results, beside that file]")

@@ -108,9 +108,8 @@ class CurrentDefinitions:
 
     def _read(self, cell: Cell) -> tuple[str | None, list[str]]:
         """The digest of the script, and those of the files with and without the report, as far as they can be read."""
-        if (
-            key := (cell.scenario, cell.settings.files, cell.settings.files_from, cell.package_names)
-        ) not in self._digests:
+        key = cell.scenario, cell.settings.files, cell.settings.files_from, cell.package_names
+        if key not in self._digests:
             script, digests = None, []
             with suppress(HarnessError, OSError, ValueError):  # a recorded name may be no path at all
                 if (name := cell.scenario.script) and (path := cell.scenario.root / name).is_file():

@@ -20,14 +20,8 @@ from harness.results.search_steps import is_search_step, planned_record, search_
 HistoryKey = tuple[str, str, str | None]  # cell, platform and model of card
 
 _RAN = (Status.PASS, Status.KNOWN, Status.FAIL, Status.FLAKY)
-_BEHAVIOUR = (
-    "command",
-    "env",
-    "setup",
-    "base_image",
-    "apt",
-    "conda",
-)  # settings that may change a verdict but no version
+# The settings that may change a verdict, but no version.
+_BEHAVIOUR = ("command", "env", "setup", "base_image", "apt", "conda")
 # As `to_line` writes them. A quote within a string is escaped, so neither can match there; any other line is parsed.
 _CELL = re.compile(re.escape(LINE_START) + rb'"id":"([^"\\]*)"')
 _WHEN = re.compile(

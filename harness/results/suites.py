@@ -101,12 +101,15 @@ def compare_records(old: Record, new: Record, stored: SuiteResultReader) -> Reco
     for test in {*first.results, *second.results}:
         was, now = first.result_of(test), second.result_of(test)
         if now == NOT_RUN:
-            not_run |= {test} if was == "passed" else set()
+            if was == "passed":
+                not_run.add(test)
         elif was == NOT_RUN or (other_command and was in (None, NOT_FAILED) and old.status is not Status.PASS):
-            unsure |= {test} if now == "failed" else set()
+            if now == "failed":
+                unsure.add(test)
         elif "failed" in (was, now) or not (NOT_FAILED in (was, now) or first.holds_tests_of(test)):
-            before |= {test: was.replace(NOT_FAILED, "passed")} if was else {}
-            after |= {test: now.replace(NOT_FAILED, "passed")} if now else {}
+            for side, result in ((before, was), (after, now)):
+                if result:
+                    side[test] = "passed" if result == NOT_FAILED else result
     changes = compare_tests(before, after)
     unsure |= _renamed(old, new, changes, first)
     if not not_run and not first.only_failures:  # a module that broke, and took no passing test with it

@@ -24,13 +24,8 @@ from harness.model.system import SYSTEM
 
 Place = dict[str, str]
 UNSET = "default"
-ALWAYS_SHOWN = (
-    "with",
-    "override",
-    "ignore_bounds",
-    "resolution",
-    "as_of",
-)  # the settings that decide what is installed
+# The settings that decide what is installed.
+ALWAYS_SHOWN = ("with", "override", "ignore_bounds", "resolution", "as_of")
 
 
 @cache

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from harness.judge.notes import is_host_suspicion
 from harness.model.record import Record
 from harness.model.status import Status
+from harness.results.causes import first_line
 from harness.results.test_changes import TestResults, compare_tests
 from harness.studies.search.finding import describe
 from harness.studies.search.line import Mark
@@ -69,7 +70,7 @@ def judge_trial(trial: Measured, reference: Measured, timeout: float) -> Attempt
     if record.error.type == "Timeout" and reference.record.seconds * SLACK > timeout:
         return attempt.doubted(f"{attempt.said}, but the limit is tight; raise --timeout")
     if first := next((failure for failure in record.failures if failure.test in changes.newly_failing), None):
-        error = shorten(str(first).strip().partition("\n")[0], 200)
+        error = shorten(first_line(str(first)), 200)
         attempt = replace(attempt, said=f"fails {plural(len(changes.newly_failing), 'test')} ({first.test}: {error})")
     return replace(attempt, mark=Mark.BAD, newly_failing=frozenset(changes.newly_failing))
 

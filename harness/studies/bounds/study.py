@@ -35,19 +35,20 @@ class BoundsOptions:
 
 def find_bounds(runner: CellRunner, results: Path, cells: Sequence[Cell], axis: str, options: BoundsOptions) -> Bounds:
     """`cells` are one for each Python, oldest first, with the project on `axis`."""
-    unmeasured, each = {}, []
+    unmeasured, readable = {}, []
     notes: list[str] = []
     for cell in cells:
         try:
-            each.append(PinnedTrials(runner, results, cell, read_dependencies(runner, cell, axis), options.confirm))
+            project = read_dependencies(runner, cell, axis)
+            readable.append(PinnedTrials(runner, results, cell, project, options.confirm))
         except (Unrunnable, HarnessError):
             unmeasured[cell.python] = f"{axis} {describe(runner.measure(cell))}"
-    projects = [trials.project for trials in each]
+    projects = [trials.project for trials in readable]
     names = _chosen(projects, options.only, axis)
     supported = _supported(runner, cells[0], projects)
     ranges: list[FoundRange] = []
     measured = []
-    for trials in each:
+    for trials in readable:
         try:
             found = _search(trials, names, supported, {found.name: found.boundaries for found in ranges}, options)
         except HarnessError as error:
@@ -65,7 +66,7 @@ def find_bounds(runner: CellRunner, results: Path, cells: Sequence[Cell], axis: 
     together: list[FloorsTogether] = []
     for trials in measured:
         together += floors_together(trials, [found for found in ranges if found.python == trials.cell.python])
-    blamed = {(each.python, name) for each in together if each.is_declared for name in each.culprits}
+    blamed = {(floors.python, name) for floors in together if floors.is_declared for name in floors.culprits}
     untested = {n: why for p in projects for n, why in p.untested.items() if n not in names and not options.only}
     return Bounds(
         project=f"{axis} {projects[0].version}" if projects else axis,
@@ -75,7 +76,7 @@ def find_bounds(runner: CellRunner, results: Path, cells: Sequence[Cell], axis: 
         together=together,
         unmeasured=unmeasured,
         notes=[*notes, *(f"{name} was not tested: {why}." for name, why in untested.items())],
-        runs=sum(trials.runs for trials in each),
+        runs=sum(trials.runs for trials in readable),
     )
 
 
