@@ -88,6 +88,8 @@ def _open(target: str | None, subject: "Subject", flags: options.SelectFlags) ->
 
     if target or flags.file or DEFAULT_FILE.exists():
         return open_project([target] if target else None, flags)
+    if flags.writer:
+        raise UsageError("--writer goes with a script, as in: bounds load.py --writer save.py; name one, or drop it")
     matrix = suite_matrix(subject, flags.axes or (), read_settings(flags.settings))
     selection = read_selection((), flags.profiles, flags.where, {}, flags.cells)
     return Project(matrix=matrix, selection=selection, results=results_folder(None, flags.results))

@@ -64,6 +64,8 @@ def command(
 
     if as_json and form not in (DownstreamFormat.TERMINAL, DownstreamFormat.JSON):
         raise UsageError(f"--json and --format {form} ask for different things; keep one, or write the other with -o")
+    if selecting.writer:
+        raise UsageError("--writer goes with a script, as in: run load.py --writer save.py; drop it here")
     if selecting.profiles or selecting.cells:
         raise UsageError("--profile and --cell select among scenarios; here, narrow with --dependent or --where")
     for output in outputs or ():

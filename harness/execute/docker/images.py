@@ -122,7 +122,9 @@ class Images:
     def _step(
         self, name: str, parent: str, inputs: object, title: str | None, fill: Callable[[Path], object], *values: object
     ) -> str:
-        text = f"FROM {parent}\n{dockerfiles.step(name, *values)}\n"
+        # Where NVIDIA's runtime is the default, a RUN would get the cards, and leave the driver's files in the image.
+        hide_cards = "ENV NVIDIA_VISIBLE_DEVICES=void\n" if name in ("apt", "compilers", "runtime", "system") else ""
+        text = f"FROM {parent}\n{hide_cards}{dockerfiles.step(name, *values)}\n"
         key, cache = digest(text, inputs)[:24], self._store.cache
         tag = f"{REPOSITORY}/{name}:{key}"
 
