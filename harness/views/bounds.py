@@ -29,12 +29,15 @@ def bounds_text(bounds: Bounds, width: int) -> str:
         {(row[0], *end.split()[:2]): f"{row[0]} {end}" for row in rows for end in row[len(HEADS) :] if end}.values()
     )
 
+    notes = list(_notes(bounds))
+    errors = [error for error in errors if not any(note.startswith(error.rstrip(".")) for note in notes)]
+
     def wrapped(lines: Sequence[str]) -> str:
         options = {"subsequent_indent": "  ", "break_long_words": False, "break_on_hyphens": False}
         return "\n".join(textwrap.fill(line, max(width, 60), **options) for line in dict.fromkeys(lines))  # type: ignore[arg-type]
 
     table = tabulate(body, heads, disable_numparse=True) if rows else ""
-    parts = _title(bounds), table, wrapped(errors), wrapped(list(_notes(bounds))), _conclusion(bounds)
+    parts = _title(bounds), table, wrapped(errors), wrapped(notes), _conclusion(bounds)
     return printable(without_secrets("\n\n".join(filter(None, parts))))
 
 
@@ -117,6 +120,9 @@ def _notes_on_range(found: FoundRange) -> Iterator[str]:
             f"{name} {which} only beside today's versions of {'its' if one else 'their'} own dependencies."
             f" {day.newest} works with those of its day: {pins}."
         )
+    for version, tests in found.skipping.items():
+        skips = f"{plural(len(tests), 'more test')}, such as {tests[0]}"
+        yield f"With {name} {version} the suite skips {skips}, so it may not work in full."
     if found.needless_holes:
         yield f"The range leaves out {name} {', '.join(found.needless_holes)}, with which the scenario works."
     if found.unused:

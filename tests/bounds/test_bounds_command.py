@@ -108,6 +108,26 @@ def test_each_python_has_its_floor_and_learns_from_the_others(bounds, index):
     assert found["oldest_working"] == "1.2"
 
 
+def test_a_floor_for_another_python_stands_and_skipped_tests_are_named(bounds, cli, index):
+    index.add("lib", "1.0", tag="cp39-cp39-manylinux2014_x86_64")
+    publish(index, "other", "-+")
+    index.add("lib", "1.1")
+    index.add("app", "1.0", requires=["lib>=1", "other>=1.1"])
+    suite = """
+        import unittest
+        class T(unittest.TestCase):
+            def test_lib(self): import lib
+            def test_other(self):
+                try: import other
+                except RuntimeError: self.skipTest("no frob")
+        unittest.main()
+    """
+    cli.write("repro.py", suite)
+    result = bounds("--of", "app", "--confirm", "0")
+    assert result.code == 0
+    assert "With other 1.0 the suite skips 1 more test" in result.out
+
+
 def test_a_flaky_failure_moves_no_bound(bounds, index, tmp_path):
     mark = tmp_path / "failed once"
     index.add("lib", "1.0", code=f"import os\nif not os.path.exists({str(mark)!r}): open({str(mark)!r}, 'w'); 1 / 0")

@@ -177,6 +177,15 @@ def test_pythons_get_a_line_each_only_where_they_need_it():
     )
 
 
+def test_a_line_that_is_split_stays_under_its_own_comment():
+    def text(*lines):
+        return "\r\n".join(["[project]", "dependencies = [", "  # mine", *lines, "  # other", '  "b",', "]"])
+
+    assert written(text('  "my-lib>=1",'), py11="1.0+", py12="1.0- 1.2+").after == text(
+        """  "my-lib>=1; python_version < '3.12'",""", """  "my-lib>=1.2; python_version >= '3.12'","""
+    )
+
+
 def test_an_extra_is_corrected_in_place_and_dynamic_metadata_is_left():
     text = "[project]\ndependencies = ['my-lib>=1']\n[project.optional-dependencies]\nall = ['app[x]']\nx = ['my-lib']"
     assert written(text, "app[all]", py11="1.0- 1.2+").after == text.replace("['my-lib']", "['my-lib>=1.2']")

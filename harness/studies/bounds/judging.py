@@ -43,6 +43,7 @@ class Attempt:
     record: Record | None = None
     said: str = "works"  # the rest of a sentence about the release
     newly_failing: frozenset[str] = frozenset()
+    newly_skipped: frozenset[str] = frozenset()  # they pass in the reference
     undecided: bool = False  # it may install and work: only the host or chance kept it from answering
     flaky: bool = False  # its runs disagreed
 
@@ -52,18 +53,20 @@ class Attempt:
 
 def judge_trial(trial: Measured, reference: Measured, timeout: float) -> Attempt:
     record = trial.record
+    changes = compare_tests(reference.tests, trial.tests)
+    skipped = frozenset(test for test in changes.now_skipped if reference.tests[test] == "passed")
+    works = Attempt(mark=Mark.GOOD, record=record, newly_skipped=skipped)
     if record.status is Status.PASS:
-        return Attempt(mark=Mark.GOOD, record=record)
+        return works
     attempt = Attempt(mark=Mark.OTHER, record=record, said=describe(record, 200), flaky=record.status is Status.FLAKY)
     if record.status in (Status.CONFLICT, Status.UNAVAILABLE):
         return attempt
     if record.status is not Status.FAIL or not record.error or record.error.phase == "build":
         return attempt.doubted(attempt.said)
-    changes = compare_tests(reference.tests, trial.tests)
     if record.error.test and not changes.newly_failing and reference.failing:
         if lost := [test for test in changes.vanished if reference.tests[test] == "passed"]:
             return attempt.doubted(f"does not run {plural(len(lost), 'test')}, such as {lost[0]}")
-        return Attempt(mark=Mark.GOOD, record=record)
+        return works
     # A suspicion that the reference has too comes from a test that fails anyway.
     if notes := [note for note in record.notes if is_host_suspicion(note) and note not in reference.record.notes]:
         return attempt.doubted(f"{attempt.said}, perhaps through this host. {notes[0]}")

@@ -56,6 +56,12 @@ class FoundRange:
         return [version for version, attempt in self.attempts.items() if attempt.undecided]
 
     @property
+    def skipping(self) -> dict[str, list[str]]:
+        """The ends that work only as far as the suite ran, each with the tests that it skipped."""
+        ends = {version: self.attempts[version] for version in (*self.working[:1], *self.working[-1:])}
+        return {version: sorted(end.newly_skipped) for version, end in ends.items() if end.newly_skipped}
+
+    @property
     def boundaries(self) -> list[str]:
         """The oldest release that works, and both sides of each change between working and failing."""
         decided = [(version, a.mark) for version, a in self.attempts.items() if a.mark is not Mark.OTHER]
@@ -117,6 +123,7 @@ class FoundRange:
             "failing": self.marked(Mark.BAD),
             "undecided": {version: self.attempts[version].said for version in self.undecided},
             "sampled": bool(self.untried),
+            "skipping": self.skipping,
             "unused": self.unused,
             "floor_installs": not self.dead_floor,
             "work_in_their_day": self.own_day and asdict(self.own_day),

@@ -92,9 +92,9 @@ def _chosen(projects: Sequence[Dependencies], only: Sequence[str], axis: str) ->
 
 
 def _supported(runner: CellRunner, cell: Cell, projects: Sequence[Dependencies]) -> list[Target]:
-    """The Pythons that were selected, and the others that requires-python allows."""
+    """The Pythons that were selected, and the others that requires-python allows. With none stated, it allows all."""
     targets = [project.target for project in projects]
-    if not projects or not projects[0].python:
+    if not projects:
         return targets
     versions = projects[0].python.filter(runner.catalog.versions("python", cell))
     newest = {Version(version).minor: version for version in versions}

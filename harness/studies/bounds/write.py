@@ -78,12 +78,18 @@ def _edit(items: Array, name: str, ranges: Sequence[FoundRange], left: Sequence[
             continue
         covered = [found for found in ranges if applies(need, found.target)]
         if any(found in left for found in covered):
-            first, *rest = (_quoted(line, item) for line in corrected_lines(item, covered))
-            items[place] = first
-            for offset, line in enumerate(rest, 1):
-                items.insert(place + offset, line)
+            _replace(items, place, [_quoted(line, item) for line in corrected_lines(item, covered)])
             declared += covered
     return declared
+
+
+def _replace(items: Array, place: int, lines: Sequence[String]) -> None:
+    # In a list of several lines, an item that is inserted after this one would land below the next one's comment.
+    kept = len(lines) - 1 if "\n" in items.as_string() else 0
+    items[place] = lines[kept]
+    for offset, line in enumerate(lines):
+        if offset != kept:
+            items.insert(place + offset, line)
 
 
 def corrected_lines(line: str, ranges: Sequence[FoundRange]) -> list[str]:
