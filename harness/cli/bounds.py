@@ -105,6 +105,8 @@ def _write(path: Path, bounds: "Bounds", axis: str) -> str:
             viewing.replace_file(path, [edit.after.encode()])
         except OSError as error:
             raise UsageError(f"cannot write {path.name}: {error.strerror}; it is as it was") from None
+    if left := dict.fromkeys(found.name for found in bounds.ranges if not found.holds and not found.correction):
+        say(f"--write cannot tell how to narrow these, so correct them by hand: {', '.join(left)}")
     if edit.elsewhere:
         say(f"[project] in {path.name} does not list these, so declare them by hand: {' '.join(edit.elsewhere)}")
     elif edit.after == edit.before:

@@ -17,7 +17,7 @@ from harness.studies.bounds.ranges import correction_for, widened
 from harness.studies.bounds.result import Bounds, FoundRange
 from harness.studies.bounds.scan import Scan
 from harness.studies.bounds.subject import read_subject
-from harness.studies.bounds.write import corrected_pyproject
+from harness.studies.bounds.write import corrected_lines, corrected_pyproject
 from harness.studies.search.line import Mark
 
 MARKS = {"+": Mark.GOOD, "-": Mark.BAD, "?": Mark.OTHER, "~": Mark.BAD}  # ~ fails only the first time
@@ -175,6 +175,19 @@ def test_pythons_get_a_line_each_only_where_they_need_it():
     assert written(text, py9="1.0+ 1.2+", py11="1.0+", py12="1.0- 1.2+").after.endswith(
         """["my-lib>=1; python_version < '3.12'", "my-lib>=1.2; python_version >= '3.12'"]"""
     )
+
+
+def test_a_python_that_was_not_measured_is_left_a_release():
+    old, new = (Target(f"3.{minor}.0", Platform("x86_64", "2.36")) for minor in (9, 12))
+    attempts = {"1.0": Attempt(mark=Mark.BAD), "1.2": Attempt(mark=Mark.GOOD)}
+    found = FoundRange(
+        name="a", python="3.12", target=new, declared=SpecifierSet(">=1"), attempts=attempts, releases=[]
+    )
+    assert corrected_lines("a>=1", [replace(found, other_pythons={old: ["1.0", "1.2"]})]) == ["a>=1.2"]
+    assert corrected_lines("a>=1", [replace(found, other_pythons={old: ["1.0"]})]) == [
+        "a>=1; python_version < '3.12'",
+        "a>=1.2; python_version >= '3.12'",
+    ]
 
 
 def test_a_line_that_is_split_stays_under_its_own_comment():

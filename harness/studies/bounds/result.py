@@ -43,6 +43,8 @@ class FoundRange:
     dead_floor: str | None = None  # the declared floor, if it installs on no supported Python
     live_floor: str | None = None  # and the release to put in its place
     fails_with_others: bool = False  # at a release that the range admits
+    # The supported Pythons that were not measured, and the releases that have a file for each.
+    other_pythons: Mapping[Target, Sequence[str]] = field(default_factory=dict)
 
     def marked(self, mark: Mark) -> list[str]:
         return [version for version, attempt in self.attempts.items() if attempt.mark is mark]

@@ -63,6 +63,9 @@ def find_bounds(runner: CellRunner, results: Path, cells: Sequence[Cell], axis: 
     by_python = {trials.cell.python: trials for trials in measured}
     ranges = [_cross_checked(by_python[found.python], found, ranges, supported) for found in ranges]
     ranges = [_with_dead_floor(runner, cells[0], found, ranges, supported) for found in ranges]
+    minors = {trials.project.target.markers["python_version"] for trials in measured}
+    others = [target for target in supported if target.markers["python_version"] not in minors]
+    ranges = [_with_other_pythons(runner, cells[0], found, others) for found in ranges]
     together: list[FloorsTogether] = []
     for trials in measured:
         together += floors_together(trials, [found for found in ranges if found.python == trials.cell.python])
@@ -169,6 +172,11 @@ def _notes_on_reference(trials: PinnedTrials, names: Sequence[str]) -> Iterator[
         yield f"{start} the scenario failed as declared, so the other dependencies were tried beside {pins}."
     if failing := sorted(trials.reference.failing):
         yield f"{start} {plural(len(failing), 'test')} failed from the start and did not count, such as {failing[0]}."
+
+
+def _with_other_pythons(runner: CellRunner, cell: Cell, found: FoundRange, others: Sequence[Target]) -> FoundRange:
+    releases = releases_of(runner, cell, found.name, None)
+    return replace(found, other_pythons={t: [r.version for r in releases if t.best(r.files)] for t in others})
 
 
 def _with_dead_floor(

@@ -13,13 +13,14 @@ import tomlkit
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import Array, String, StringType
 
 from harness.errors import UsageError
 from harness.model.axes import read_requirement
 from harness.resolve.requirements import applies
-from harness.studies.bounds.ranges import admits
+from harness.studies.bounds.ranges import admits, spell
 from harness.studies.bounds.result import Bounds, FoundRange
 
 _PARTS = re.compile(r"(\s*[\w.-]+(?:\s*\[[^]]*\])?)(\s*)([^;]*?)(\s*(?:;.*)?)", re.DOTALL)
@@ -93,7 +94,7 @@ def _replace(items: Array, place: int, lines: Sequence[String]) -> None:
 
 
 def corrected_lines(line: str, ranges: Sequence[FoundRange]) -> list[str]:
-    """One line for all these Pythons, unless that would shut out a release that works on one of them."""
+    """One line for all Pythons, unless that would shut out a release that works on one, or leave another with none."""
     parts, specifier = _PARTS.fullmatch(line), Requirement(line).specifier
     assert parts, "any requirement has these parts"
     name, space, old, marker = parts.groups()
@@ -110,10 +111,16 @@ def corrected_lines(line: str, ranges: Sequence[FoundRange]) -> list[str]:
     joint = reduce(or_, (found.correction for found in ranges)).apply(specifier)
     needed = (v for found in ranges for v in found.working if admits(SpecifierSet(found.corrected), v))
     minors = {found.target.markers["python_version"] for found in ranges}
+    stranded = _stranded(Requirement(line), SpecifierSet(joint), ranges[0])
     if all(admits(SpecifierSet(joint), version) for version in needed) or len(minors) < len(ranges):
+        by_minor = dict.fromkeys(minors, joint)
+    else:
+        by_minor = {found.target.markers["python_version"]: found.correction.apply(specifier) for found in ranges}
+    by_minor |= dict.fromkeys(stranded, spell(specifier))
+    runs = [(tests, next(run)) for tests, run in groupby(sorted(by_minor, key=Version), by_minor.__getitem__)]
+    if len(runs) == 1:
         return [spelled(joint) + marker]
-    runs = [(tests, next(run)) for tests, run in groupby(ranges, lambda found: found.correction.apply(specifier))]
-    starts = [found.target.markers["python_version"] for _, found in runs]
+    starts = [minor for _, minor in runs]
     given = marker.partition(";")[2].strip()
     quote = '"' if '"' in given else "'"
     lines = []
@@ -123,6 +130,14 @@ def corrected_lines(line: str, ranges: Sequence[FoundRange]) -> list[str]:
         conditions += [f"python_version < {quote}{start}{quote}" for start in starts[count + 1 : count + 2]]
         lines.append(f"{spelled(tests)}; {' and '.join(conditions)}")
     return lines
+
+
+def _stranded(need: Requirement, corrected: SpecifierSet, found: FoundRange) -> Iterator[str]:
+    """The Pythons that were not measured, and on which the project would no longer install."""
+    for target, versions in found.other_pythons.items():
+        before, after = (any(admits(allowed, v) for v in versions) for allowed in (need.specifier, corrected))
+        if before and not after and applies(need, target):
+            yield target.markers["python_version"]
 
 
 def _quoted(line: str, like: String) -> String:
