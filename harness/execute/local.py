@@ -96,8 +96,16 @@ class LocalExecutor(HostExecutor):
                 return Outcome(host=self._host, code=1, shared_files_changed=True)
             places |= {str(root): "/opt", str(store.cache.root.parent): "<cache>"}
             outcome = read_outcome(said, job, self._host, store, places, (root / "kept").rename)
-            output = store.inputs.keep_output(root / "data") if job.step != "scenario" and not outcome.code else None
+            output = self._keep(root / "data") if job.step != "scenario" and not outcome.code else None
         return replace(outcome, output=output)
+
+    def _keep(self, data: Path) -> str:
+        """The next cell has this folder at another path, so the links within it are made relative."""
+        for link in [path for path in data.rglob("*") if path.is_symlink()]:
+            if (target := link.readlink()).is_relative_to(data):
+                link.unlink()
+                link.symlink_to(os.path.relpath(target, link.parent))
+        return self._store.inputs.keep_output(data)
 
     def _probe(self, command: Sequence[str], attachment: Attachment, base_image: str) -> str:
         if not shutil.which(command[0]):

@@ -48,6 +48,7 @@ def no_project(name: str) -> Unavailable:
     hint = "".join(
         f"; did you mean the axis {axis!r}?" for axis in get_close_matches(name, ("python", "device", "cuda"), 1, 0.7)
     )
+    hint += "; a `writer.` axis needs a writer, so give --writer or `writer:`" * name.startswith("writer-")
     return Unavailable(f"the index has no project named {name}{hint}")
 
 

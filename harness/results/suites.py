@@ -70,6 +70,11 @@ def only_imports_failed(record: Record) -> bool:
     return bool(record.failures) and not ran and all(failure.phase == "import" for failure in record.failures)
 
 
+def stopped_early(record: Record) -> bool:
+    """As `pytest -x` does."""
+    return bool(_STOPPED_EARLY.search(record.log))
+
+
 def recorded_suite(record: Record, stored: SuiteResultReader) -> RecordedSuite:
     results = stored.read(record)
     failed = {failure.test: "failed" for failure in record.failures if failure.test}
@@ -77,7 +82,7 @@ def recorded_suite(record: Record, stored: SuiteResultReader) -> RecordedSuite:
         not is_suite(record)
         or only_imports_failed(record)
         or any(not failure.test for failure in record.failures)
-        or bool(_STOPPED_EARLY.search(record.log))
+        or stopped_early(record)
     )
     return RecordedSuite(results={**(results or {}), **failed}, only_failures=results is None, cut_short=cut_short)
 

@@ -14,7 +14,7 @@ from harness.model.status import Status
 from harness.model.target import Platform, Target
 from harness.studies.bounds.judging import Attempt, Measured, confirmed, judge_trial
 from harness.studies.bounds.ranges import correction_for, widened
-from harness.studies.bounds.result import Bounds, FoundRange
+from harness.studies.bounds.result import Bounds, FloorsTogether, FoundRange
 from harness.studies.bounds.scan import Scan
 from harness.studies.bounds.subject import read_subject
 from harness.studies.bounds.write import corrected_lines, corrected_pyproject
@@ -131,6 +131,19 @@ OFFLINE = ("A connection failed (refused). If it needs the network, set `network
 )
 def test_only_a_new_failure_of_its_own_counts_against_a_release(trial, reference, mark):
     assert judge_trial(trial, reference, timeout=60).mark is mark
+
+
+def test_a_suite_that_stopped_at_a_failure_is_no_reference():
+    assert measured("a+ b-").ran_through
+    assert not measured("a+ b-", log="!!!!!! stopping after 1 failures !!!!!!").ran_through
+
+
+def test_floors_that_gave_no_answer_together_leave_the_question_open():
+    floors = FloorsTogether(
+        python="3.11", floors={}, attempt=Attempt(mark=Mark.BAD).doubted("is flaky"), is_declared=True
+    )
+    bounds = Bounds(project="", as_of="", pythons=[], ranges=[], together=[floors], unmeasured={}, notes=[], runs=0)
+    assert bounds.exit_code == 3
 
 
 def test_a_suite_must_fail_in_the_same_test_again():

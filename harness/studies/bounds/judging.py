@@ -6,6 +6,7 @@ from harness.judge.notes import is_host_suspicion
 from harness.model.record import Record
 from harness.model.status import Status
 from harness.results.causes import first_line
+from harness.results.suites import stopped_early
 from harness.results.test_changes import TestResults, compare_tests
 from harness.studies.search.finding import describe
 from harness.studies.search.line import Mark
@@ -28,7 +29,7 @@ class Measured:
         """Whether it passed, or only some of its tests failed, so that others can be compared with it."""
         error = self.record.error
         some_failed = self.record.status is Status.FAIL and error and error.test and "passed" in self.tests.values()
-        return self.record.status is Status.PASS or bool(some_failed)
+        return self.record.status is Status.PASS or (bool(some_failed) and not stopped_early(self.record))
 
     def improves_on(self, other: "Measured") -> bool:
         if not (self.ran_through and other.ran_through):

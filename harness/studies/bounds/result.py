@@ -170,7 +170,8 @@ class Bounds:
             return ExitCode.NEWS
         attempts = [*(a for found in self.ranges for a in found.attempts.values()), *(t.attempt for t in self.together)]
         errors = any(attempt.record and attempt.record.status is Status.ERROR for attempt in attempts)
-        unsettled = self.unmeasured or errors or not all(found.is_settled for found in self.ranges)
+        together = any(floors.is_declared and floors.attempt.undecided for floors in self.together)
+        unsettled = self.unmeasured or errors or together or not all(found.is_settled for found in self.ranges)
         return ExitCode.BROKEN if unsettled else ExitCode.OK
 
     def to_json(self) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from harness.model.releases import Release
 from harness.model.status import Status
 from harness.model.target import Target
 from harness.pipeline.runner import CellRunner
+from harness.results.suites import stopped_early
 from harness.run_context import in_parallel
 from harness.studies.bounds.dependency import search_dependency
 from harness.studies.bounds.project import Dependencies, has_wheel, is_ready, read_dependencies, releases_of
@@ -162,7 +163,8 @@ def _declared_working(found: FoundRange) -> list[str]:
 def _why_unmeasured(trials: PinnedTrials, axis: str) -> str:
     record = trials.reference.record
     tried = ", and so it does with the other releases that were tried" if record.status is Status.FAIL else ""
-    return f"{axis} {describe(record)}{tried}; see `compatgrid show {record.id}`"
+    stopped = ". pytest stopped there, so let it run the other tests with --maxfail=0" * stopped_early(record)
+    return f"{axis} {describe(record)}{tried}{stopped}; see `compatgrid show {record.id}`"
 
 
 def _notes_on_reference(trials: PinnedTrials, names: Sequence[str]) -> Iterator[str]:
