@@ -13,7 +13,7 @@ from harness.model.settings import DEFAULT_BASE_IMAGE
 from harness.model.target import Platform, Target, host_platform
 from harness.resolve.runtime import RuntimeSolver, SolveRequest
 from harness.studies.explain.rules import fit_rule
-from harness.views.changes import compare
+from harness.views.changes import DiffContext, compare
 from tests.matrix.files import Files, one
 from tests.support.index import source_tree
 from tests.support.scripts import run_matrix, run_script
@@ -119,7 +119,7 @@ def test_a_diff_names_the_conda_package_that_moved():
         record(status, axes={"conda/gdal": "latest"}, fields={"conda": {"gdal": "3.8.0", "proj": proj}})
         for status, proj in (("pass", "9.3.1"), ("fail", "9.4.0"))
     )
-    assert list(map(str, compare([(old, new)]).changes[0].moves)) == ["conda/proj 9.3.1 → 9.4.0"]
+    assert list(map(str, compare([(old, new)], DiffContext()).changes[0].moves)) == ["conda/proj 9.3.1 → 9.4.0"]
 
 
 def test_a_free_threaded_cell_takes_its_own_wheel_and_has_no_gil(cli, index):
