@@ -24,6 +24,7 @@ def pytest_addoption(parser):
         choices=["docker", "browser", "gpu"],
         help="fail, not skip, without this",
     )
+    parser.addoption("--slow", action="store_true", help="also run the tests that take minutes")
 
 
 @cache
@@ -41,6 +42,8 @@ def lack(marker):
 
 
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not item.config.getoption("slow"):
+        pytest.skip("it takes minutes; add --slow")
     for marker in ("docker", "browser", "gpu"):
         if item.get_closest_marker(marker) and (reason := lack(marker)):
             (pytest.fail if marker in item.config.getoption("require") else pytest.skip)(reason)

@@ -17,13 +17,13 @@ jobs:
   check:
     name: ${{ matrix.name }}
     runs-on: ubuntu-latest
-    timeout-minutes: 30
+    timeout-minutes: 45
     strategy:
       fail-fast: false
       matrix:
         include:
           - {name: lint, arguments: -s lint}
-          - {name: tests, arguments: -s tests -- --require docker}
+          - {name: tests, arguments: -s tests -- --require docker --slow}
           - {name: quick, arguments: -s matrix -- --profile quick --backend docker --rerun}
     steps:
       - uses: actions/checkout@v6

@@ -78,7 +78,8 @@ def private_index():
 
 
 @pytest.mark.docker
-def test_rendered_and_minimal_dockerfiles_give_the_verdict(cli, index, private_index, build_and_run):
+@pytest.mark.parametrize("kind", [pytest.param("rendered", marks=pytest.mark.slow), "minimal"])
+def test_a_dockerfile_gives_the_verdict(cli, index, private_index, build_and_run, kind):
     private_index.add("private", "5.0", released="2024-01-01")
     index.add("private", "9.0")
     index.add("pinned", "1.0", requires=["below", "capped<2"], released="2021-06-01")
@@ -122,10 +123,12 @@ def test_rendered_and_minimal_dockerfiles_give_the_verdict(cli, index, private_i
     cells = run_matrix(cli, scenarios).by("scenario", None)
     assert {name: "{type}: {message}".format(**cell["error"]) for name, cell in cells.items()} == errors
 
-    assert cli("render").code == 0
-    for name in ("every_setting", "read"):
-        done = build_and_run("-f", f"images/{cells[name]['id']}.Dockerfile", ".", INDEX_PRIVATE=private_index.url)
-        assert (done.returncode, done.stderr.splitlines()[-1]) == (1, errors[name]), done.stderr
+    if kind == "rendered":
+        assert cli("render").code == 0
+        for name in ("every_setting", "read"):
+            done = build_and_run("-f", f"images/{cells[name]['id']}.Dockerfile", ".", INDEX_PRIVATE=private_index.url)
+            assert (done.returncode, done.stderr.splitlines()[-1]) == (1, errors[name]), done.stderr
+        return
 
     index.add("below", "4.0", released="2019-01-01")  # which only the record's pins keep out
     for name in ("suite", "stub"):
