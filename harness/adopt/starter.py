@@ -1,4 +1,4 @@
-"""Writes the text of a first matrix file, and of a workflow that runs it."""
+"""Writes the text of a first matrix file."""
 
 import json
 import os
@@ -7,7 +7,6 @@ import shlex
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
-from importlib.metadata import distribution
 from pathlib import Path
 
 import jinja2
@@ -16,13 +15,12 @@ from harness.adopt.bounds import dependency_ends, minor_of, supported_pythons
 from harness.adopt.package import is_project, read_package
 from harness.adopt.schema import SCHEMA
 from harness.adopt.suite import find_suite
-from harness.errors import UsageError
+from harness.adopt.workflow import workflow_text
 from harness.matrix.load import NOT_AXES
 from harness.model.axes import is_package
 from harness.model.cell import Cell, Scenario
 from harness.model.settings import Settings
 from harness.resolve.catalog import open_catalog
-from harness.text import without_credentials
 
 
 def first_files(matrix: Path, workflow: Path | None) -> dict[Path, str]:
@@ -32,7 +30,7 @@ def first_files(matrix: Path, workflow: Path | None) -> dict[Path, str]:
         files[matrix] = _first_matrix(matrix.parent)
         files[matrix.with_name(SCHEMA.name)] = SCHEMA.read_text(encoding="utf-8")
     if workflow:
-        files[workflow] = _workflow(Path(os.path.relpath(matrix, workflow.parents[2])))
+        files[workflow] = workflow_text(matrix)
     return {path: text for path, text in files.items() if not os.path.lexists(path)}
 
 
@@ -55,24 +53,6 @@ def _first_matrix(folder: Path) -> str:
         pythons=[minor_of(target) for target in targets],
         ends=[end for end in ends if end.name != package.name and is_package(end.name)],
     )
-
-
-def _workflow(matrix: Path) -> str:
-    """`matrix` is the file's place in the repository."""
-    if "${{" in str(matrix) or not str(matrix).isprintable():
-        raise UsageError(f"a workflow cannot name {str(matrix)!r} safely; rename it")
-    option = "" if matrix == Path("matrix.yaml") else f" -f {shlex.quote(f'./{matrix}')}"
-    return _render("workflow.yml.jinja", option=option, results=str(matrix.parent / "results"), tool=_own_requirement())
-
-
-def _own_requirement() -> str:
-    """This very release, from where it was installed, if a runner can reach that."""
-    own = distribution("compatgrid")
-    origin = json.loads(own.read_text("direct_url.json") or "{}")
-    if not origin.get("url", "").startswith("https://"):
-        return f"compatgrid=={own.version}"
-    url = without_credentials(origin["url"])
-    return f"git+{url}@{origin['vcs_info']['commit_id']}" if "vcs_info" in origin else url
 
 
 def _word(text: str) -> str:

@@ -11,12 +11,10 @@ from harness.cli import options
 from harness.cli.output import print_json, say
 from harness.errors import UsageError
 
-WORKFLOW = Path(".github/workflows/compatgrid.yml")
-
 
 def command(
     file: options.File = None,
-    workflow: Annotated[bool, Option("--workflow", help=f"Also write {WORKFLOW}, which runs weekly.")] = False,
+    workflow: Annotated[bool, Option("--workflow", help="Also write a GitHub workflow that runs it.")] = False,
     as_json: options.Json = False,
 ) -> None:
     """Write a first matrix file for the project in this folder. Nothing is overwritten.
@@ -31,10 +29,11 @@ def command(
       compatgrid init -f packages/core/matrix.yaml
     """
     from harness.adopt.starter import first_files
+    from harness.adopt.workflow import workflow_path
     from harness.cli.project import DEFAULT_FILE
 
     matrix = file or DEFAULT_FILE
-    wanted = [matrix, *([_repository(matrix) / WORKFLOW] if workflow else [])]
+    wanted = [matrix, *([workflow_path(matrix)] if workflow else [])]
     kept = [path for path in wanted if os.path.lexists(path)]
     if kept == wanted:
         raise UsageError(f"{' and '.join(map(str, kept))} would be overwritten; move it away, or name another with -f")
@@ -47,11 +46,6 @@ def command(
         say(f"Kept {path} as it is.")
     say(f"Wrote {', '.join(map(str, files))}.")
     say(f"Next: compatgrid run{f' -f {shlex.quote(str(file))}' if file else ''}")
-
-
-def _repository(matrix: Path) -> Path:
-    tops = (folder for folder in matrix.absolute().parents if (folder / ".git").exists())
-    return Path(os.path.relpath(next(tops, matrix.parent)))
 
 
 def _create(path: Path, text: str) -> None:
