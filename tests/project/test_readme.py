@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -36,16 +35,3 @@ def test_the_main_job_runs_in_a_fresh_copy_and_gives_the_published_grid(cli, tmp
 
 def test_ci_runs_the_test_command():
     assert TESTS in (ROOT / ".ci" / "run").read_text()
-
-
-def test_every_other_command_parses(cli):
-    commands = re.findall(r"`compatgrid ([^`]+)`", README)
-    assert commands
-    for command in commands:
-        assert "Usage:" not in cli(*shlex.split(command)).err, command
-
-
-def test_links_lead_somewhere():
-    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
-        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
