@@ -12,15 +12,10 @@ from typing import Annotated
 
 import typer
 
+from harness.cli.help import COMMANDS, CommandsByTask
 from harness.cli.output import say, show_log_messages
 from harness.errors import CompatgridError, ExitCode
 
-# Each is the function `command` in the module of that name.
-COMMANDS = (
-    *("init", "run", "plan", "render", "doctor", "base_image", "prune", "schema"),
-    *("report", "diff", "show", "shell", "repro", "pack", "ingest"),
-    *("bisect", "map", "bounds", "downstream", "explain", "check"),
-)
 STOPS = (signal.SIGINT, signal.SIGTERM)
 
 
@@ -40,7 +35,8 @@ def _root(
     \b
     Examples:
       compatgrid init && compatgrid run
-      compatgrid run repro.py --axis python=3.11 --axis numpy=1.26.4,2.0.0 --with thinc==8.2.4
+      compatgrid run repro.py --axis numpy=1.26.4,2.0.0 --with thinc==8.2.4
+      compatgrid run --help
     """
 
 
@@ -62,6 +58,7 @@ def _with_groups_expanded(command: Callable[..., None]) -> Callable[..., None]:
 
 def build_app() -> typer.Typer:
     app = typer.Typer(
+        cls=CommandsByTask,
         no_args_is_help=True,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
@@ -69,7 +66,8 @@ def build_app() -> typer.Typer:
     )
     app.callback()(_root)
     for name in COMMANDS:
-        app.command(name.replace("_", "-"))(_with_groups_expanded(import_module(f"harness.cli.{name}").command))
+        module = import_module(f"harness.cli.{name.replace('-', '_')}")
+        app.command(name)(_with_groups_expanded(module.command))
     return app
 
 
