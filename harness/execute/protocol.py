@@ -1,8 +1,10 @@
 """All that the rest of compatgrid asks of whatever runs its jobs."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Protocol
 
+from harness.model.cell import Cell
 from harness.model.host import CardSurvey, HostFacts
 from harness.model.job import Job
 from harness.model.outcome import Outcome
@@ -30,3 +32,28 @@ class Executor(Protocol):
 
     def execute(self, job: Job) -> Outcome:
         """A job that fails is an outcome, not an exception."""
+
+
+class Machines(Protocol):
+    """Where a run's cells may go. Machines that are alike share an executor."""
+
+    @property
+    def capacity(self) -> int:
+        """How many jobs they run at once, as of now."""
+
+    def executors(self, cell: Cell) -> Sequence[Executor]:
+        """One for each kind of machine, as far as the cell can tell them apart. There is at least one."""
+
+    def assign(self, job: Job, executors: Sequence[Executor]) -> AbstractContextManager[Executor]:
+        """The one of these that is best placed to run a job like this now."""
+
+
+class OneMachine:
+    def __init__(self, executor: Executor) -> None:
+        self._executor, self.capacity = executor, executor.capacity
+
+    def executors(self, cell: Cell) -> Sequence[Executor]:
+        return [self._executor]
+
+    def assign(self, job: Job, executors: Sequence[Executor]) -> AbstractContextManager[Executor]:
+        return nullcontext(self._executor)

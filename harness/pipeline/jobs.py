@@ -40,6 +40,7 @@ class FilesCopy:
 @dataclass(frozen=True, kw_only=True)
 class ResolvedCell:
     cell: Cell
+    executor: Executor  # the lock and the keys hold for this one alone
     job: Job  # it lacks only the data of `setup`
     files: FilesCopy
     writer: WriterRecord | None = None
@@ -101,7 +102,13 @@ class JobMaker:
         limits = float(job.timeout), job.memory, settings.repeat
         key = digest(JUDGE_VERSION, setup_key, *limits, hardware, incell_digest(), job.keep, job.arguments)
         return ResolvedCell(
-            cell=cell, job=job, files=files, writer=writer, setup_key=setup_key, key=None if job.network else key
+            cell=cell,
+            executor=self._executor,
+            job=job,
+            files=files,
+            writer=writer,
+            setup_key=setup_key,
+            key=None if job.network else key,
         )
 
     def complete(self, resolved: ResolvedCell) -> Job:

@@ -1,16 +1,18 @@
 """The one way from a cell to its record: resolve, reuse or execute, judge, and record."""
 
 import os
+import threading
 import traceback
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.errors import CompatgridError, HarnessError, Unrunnable
 from harness.execute.choose import choose_executor
 from harness.execute.kept import kept_folder
-from harness.execute.protocol import Executor
+from harness.execute.protocol import Executor, Machines, OneMachine
 from harness.execute.store.environment import Store, open_store
 from harness.execute.store.wheels import module_files
 from harness.judge.environment import job_to_repeat
@@ -22,6 +24,7 @@ from harness.model.host import HostFacts
 from harness.model.job import Job
 from harness.model.lock import Lock
 from harness.model.record import Record
+from harness.model.status import Status
 from harness.model.target import host_platform
 from harness.pipeline.jobs import JobMaker, ResolvedCell
 from harness.pipeline.records import to_record, verdict_of, with_inputs
@@ -30,7 +33,7 @@ from harness.pipeline.writers import Writers
 from harness.redaction import redactor, secrets_of_addresses
 from harness.resolve.builds import NotBuilt
 from harness.results.writer import RecordWriter
-from harness.run_context import RunContext, in_parallel
+from harness.run_context import Once, RunContext, in_parallel
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,20 +44,45 @@ class Cost:
     builds: tuple[str, ...] = ()
 
 
+class Stages(NamedTuple):
+    """Those that are bound to one executor."""
+
+    maker: JobMaker
+    writers: Writers
+
+
+class Measured(NamedTuple):
+    record: Record  # not written yet
+    tests: Mapping[str, str] | None = None
+
+
 class CellRunner:
     """Safe to share between threads. At most `jobs` scenarios and builds run at once, however many threads ask."""
 
     def __init__(
-        self, store: Store, executor: Executor, results: Path, *, rerun: bool = False, record: bool = True
+        self,
+        store: Store,
+        executor: Executor,
+        results: Path,
+        *,
+        cluster: Machines | None = None,
+        rerun: bool = False,
+        record: bool = True,
     ) -> None:
-        """Without `record`, the results folder is neither read nor written."""
-        self._store, self._executor, self._rerun = store, executor, rerun
+        """Without `record`, the results folder is neither read nor written. `executor` answers for the catalog."""
+        self._store, self._rerun, self._ignored = store, rerun, results
+        self._machines = cluster or OneMachine(executor)
+        self._downloads_here = not cluster
         self.results = results if record else store.cache.scratch / "results"
         self._writer = RecordWriter(self.results)
-        self._maker = JobMaker(store, executor, results)
-        self.sources = self._maker.resolver.sources
-        self._writers = Writers(store, executor, self._maker)
-        self.backend, self.jobs, self.catalog = executor.name, executor.capacity, self._maker.resolver.catalog
+        self._stages: Once[Stages] = Once()
+        self._first_runs: dict[str, threading.Event] = {}  # by key; each is set when that run has ended
+        self._resolver = self._stages_of(executor).maker.resolver
+        self.backend, self.sources, self.catalog = executor.name, self._resolver.sources, self._resolver.catalog
+
+    @property
+    def jobs(self) -> int:
+        return self._machines.capacity
 
     @property
     def unrecorded(self) -> int:
@@ -63,20 +91,23 @@ class CellRunner:
 
     def measure(self, cell: Cell, *, fresh: bool = False) -> Record:
         resolved = self.resolve(cell, fresh=fresh)
-        return resolved if isinstance(resolved, Record) else self.run(resolved)
+        return resolved if isinstance(resolved, Record) else self.run(resolved, fresh=fresh)
 
     def measure_all(self, cells: Sequence[Cell]) -> Iterator[Record]:
         """Yields each record as it is finished. The slowest cells start first."""
         ordered = sorted(cells, key=lambda cell: -round(self._writer.duration(cell.id)))
-        return overlap(ordered, self.resolve, self._maker.complete, self.run, Downloads(self._store), self.jobs)
+        downloads = Downloads(self._store) if self._downloads_here else None
+        return overlap(
+            ordered, self.resolve, self._complete, self.run, downloads, lambda: self.jobs, reuse=not self._rerun
+        )
 
     def lock(self, cell: Cell) -> Lock:
         """Raises Unrunnable or HarnessError, and records nothing."""
-        return self._maker.resolver.lock(cell)
+        return self._resolver.lock(cell)
 
     def files_root(self, cell: Cell) -> Path:
         """The folder of its `files_from`. Raises Unrunnable or HarnessError."""
-        return self._maker.resolver.files_root(cell)
+        return self._resolver.files_root(cell)
 
     def module_files(self, cell: Cell, package: str) -> frozenset[str]:
         """Those that one of the cell's packages installs. Raises Unrunnable or HarnessError."""
@@ -85,27 +116,93 @@ class CellRunner:
 
     def resolve(self, cell: Cell, *, fresh: bool = False) -> Record | ResolvedCell:
         """A cell that this settles, or that has a result to reuse, is recorded."""
-        lock = writer = None
+        may_reuse, refusals, runnable = not (fresh or self._rerun), [], []
+        for executor in self._machines.executors(cell):
+            if isinstance(found := self._resolve_for(executor, cell), Record):
+                refusals.append(found)
+                if not (runnable or _blames_host(found)):
+                    break
+            elif may_reuse and (old := self._reusable(found)):
+                record = replace(self._record(found, verdict_of(old)), cached=True, time=old.time, host=old.host)
+                return self._write(replace(record, tests=old.tests, test_results=old.test_results))
+            else:
+                runnable.append(found)
+                # Only a result to reuse is worth resolving for every other kind of machine.
+                if not (may_reuse and (self._writer.has_record(cell.id) or found.key in self._first_runs)):
+                    break
+        return runnable[0] if runnable else self._write(_most_telling(refusals))
+
+    def run(self, resolved: ResolvedCell, *, fresh: bool = False) -> Record:
+        """Unless `fresh`, it waits for an identical cell that began earlier, and reuses that result if it may."""
+        ended = threading.Event()
+        if resolved.key and not (fresh or self._rerun):
+            first = self._first_runs.setdefault(resolved.key, ended)
+            if first is not ended and first.wait() and isinstance(reused := self.resolve(resolved.cell), Record):
+                return reused
         try:
-            self._maker.check_host(cell)
-            lock = self.lock(cell)
-            writer, problem = self._writers.run(cell)  # now, since its data is part of the key
+            return self._write(*self._run_somewhere(resolved))
+        finally:
+            ended.set()
+
+    def prepare(self, cell: Cell) -> tuple[Record, Job | None]:
+        """A pending record and the job to run elsewhere. A cell that cannot run gets its final record, and no job."""
+        if isinstance(resolved := self.resolve(cell, fresh=True), Record):
+            return resolved, None
+        try:
+            job = self._complete(resolved)
+        except Exception as error:
+            return self._record(resolved, self._judge_error(cell, error)), None
+        return self._record(resolved, PENDING), job
+
+    def estimate(self, cells: Sequence[Cell]) -> dict[str, Cost]:
+        """What running each would take, by its id. Nothing is built, run or recorded."""
+        return dict(zip((cell.id for cell in cells), in_parallel(self._cost, cells, self.jobs + 2), strict=True))
+
+    def _stages_of(self, executor: Executor) -> Stages:
+        def make() -> Stages:
+            maker = JobMaker(self._store, executor, self._ignored)
+            return Stages(maker, Writers(self._store, executor, maker))
+
+        return self._stages.get(executor, make)
+
+    def _complete(self, resolved: ResolvedCell) -> Job:
+        return self._stages_of(resolved.executor).maker.complete(resolved)
+
+    def _resolve_for(self, executor: Executor, cell: Cell) -> Record | ResolvedCell:
+        """It records nothing."""
+        (maker, writers), lock, writer = self._stages_of(executor), None, None
+        try:
+            maker.check_host(cell)
+            lock = maker.resolver.lock(cell)
+            writer, problem = writers.run(cell)  # now, since its data is part of the key
             if problem:
                 raise problem
-            resolved = self._maker.resolve(cell, lock, writer)
+            return maker.resolve(cell, lock, writer)
         except Exception as error:
-            record = to_record(cell, self._judge_error(cell, error), self._host(cell), lock)
+            record = to_record(cell, self._judge_error(cell, error), _host(executor, cell), lock)
             if isinstance(error, Unrunnable) and not lock:
                 record = replace(record, build_tools=error.build_tools)
             if isinstance(error, Unrunnable) and (writer or not lock):
                 record = replace(record, notes=(*record.notes, *error.notes))
-            return self._write(replace(record, writer=writer))
-        if fresh or self._rerun or not (old := self._reusable(resolved)):
-            return resolved
-        record = self._record(resolved, verdict_of(old))
-        return self._write(replace(record, cached=True, time=old.time, tests=old.tests, test_results=old.test_results))
+            return replace(record, writer=writer)
 
-    def run(self, resolved: ResolvedCell) -> Record:
+    def _run_somewhere(self, resolved: ResolvedCell) -> Measured:
+        """What one kind of machine cannot run goes to the next, for which it is resolved anew."""
+        cell, tried, refusals = resolved.cell, list[Executor](), list[Measured]()
+        while untried := [executor for executor in self._machines.executors(cell) if executor not in tried]:
+            with self._machines.assign(resolved.job, untried) as executor:
+                tried.append(executor)
+                found = resolved if executor is resolved.executor else self._resolve_for(executor, cell)
+                if isinstance(found, Record):
+                    refusals.append(Measured(found))
+                elif _blames_host((measured := self._run_and_judge(found)).record):
+                    refusals.append(measured)
+                else:
+                    return measured
+        record = _most_telling([refusal.record for refusal in refusals])
+        return next((refusal for refusal in refusals if refusal.record is record), Measured(record))
+
+    def _run_and_judge(self, resolved: ResolvedCell) -> Measured:
         try:
             verdict = combine(runs := [self._run_once(resolved) for _ in range(resolved.cell.settings.repeat)])
             for folder in filter(None, (kept_folder(run.kept) for run in runs if run.kept != verdict.kept)):
@@ -116,22 +213,9 @@ class CellRunner:
         remade = self._rerun and (resolved.cell.settings.setup or any(p.build for p in resolved.job.lock.packages))
         if verdict.reusable and not remade and (old := self._writer.reusable(resolved.key, resolved.cell.id)):
             both = combine([verdict, verdict_of(old)])
-            verdict = replace(both, tests=verdict.tests, kept=both.kept if kept_folder(both.kept) else verdict.kept)
-        return self._write(self._record(resolved, verdict), verdict.tests)
-
-    def prepare(self, cell: Cell) -> tuple[Record, Job | None]:
-        """A pending record and the job to run elsewhere. A cell that cannot run gets its final record, and no job."""
-        if isinstance(resolved := self.resolve(cell, fresh=True), Record):
-            return resolved, None
-        try:
-            job = self._maker.complete(resolved)
-        except Exception as error:
-            return self._record(resolved, self._judge_error(cell, error)), None
-        return self._record(resolved, PENDING), job
-
-    def estimate(self, cells: Sequence[Cell]) -> dict[str, Cost]:
-        """What running each would take, by its id. Nothing is built, run or recorded."""
-        return dict(zip((cell.id for cell in cells), in_parallel(self._cost, cells, self.jobs + 2), strict=True))
+            kept = both.kept if kept_folder(both.kept) else verdict.kept
+            verdict = replace(both, tests=verdict.tests, kept=kept, host=verdict.host)
+        return Measured(self._record(resolved, verdict), verdict.tests)
 
     def _reusable(self, resolved: ResolvedCell) -> Record | None:
         """A cell that is asked to `keep` files runs again once they are gone."""
@@ -139,11 +223,16 @@ class CellRunner:
         return old if old and (kept_folder(old.kept) or not resolved.job.keep) else None
 
     def _cost(self, cell: Cell) -> Cost:
+        costs = [self._cost_for(executor, cell) for executor in self._machines.executors(cell)]
+        return min(costs, key=lambda cost: (cost.outlook != "reuse", cost.outlook != "run", cost.outlook == "skipped"))
+
+    def _cost_for(self, executor: Executor, cell: Cell) -> Cost:
+        maker, writers = self._stages_of(executor)
         try:
-            self._maker.check_host(cell)
-            lock = self._maker.resolver.lock(cell, build=False)
-            writer, locks = self._writers.foresee(cell)
-            resolved = self._maker.resolve(cell, lock, writer)
+            maker.check_host(cell)
+            lock = maker.resolver.lock(cell, build=False)
+            writer, locks = writers.foresee(cell)
+            resolved = maker.resolve(cell, lock, writer)
         except NotBuilt as own:
             return Cost(outlook="run", reason=f"resolved once {own} is built", builds=(str(own),))
         except CompatgridError as error:
@@ -156,10 +245,10 @@ class CellRunner:
         return Cost(outlook="run", downloads=downloads, builds=builds)
 
     def _run_once(self, resolved: ResolvedCell) -> Verdict:
-        outcome = self._executor.execute(job := self._maker.complete(resolved))
+        outcome = resolved.executor.execute(job := self._complete(resolved))
         while again := job_to_repeat(job, outcome):
-            job = replace(again, data=self._maker.complete(resolved).data)  # the first try may have damaged the data
-            outcome = self._executor.execute(job)
+            job = replace(again, data=self._complete(resolved).data)  # the first try may have damaged the data
+            outcome = resolved.executor.execute(job)
         return judge(job, outcome)
 
     def _judge_error(self, cell: Cell, error: Exception) -> Verdict:
@@ -178,19 +267,33 @@ class CellRunner:
         reason = verdict.reason and redact(verdict.reason).replace(str(cache), "<cache>").replace(f"{home}/", "~/")
         return replace(verdict, reason=reason, log=redact(verdict.log))
 
-    def _host(self, cell: Cell) -> HostFacts:
-        try:
-            return self._executor.host(cell.settings.base_image)
-        except (HarnessError, OSError):
-            return HostFacts(backend=self._executor.name, platform=host_platform(), system="")
-
     def _record(self, resolved: ResolvedCell, verdict: Verdict) -> Record:
-        record = to_record(resolved.cell, verdict, verdict.host or self._host(resolved.cell), resolved.job.lock)
+        host = verdict.host or _host(resolved.executor, resolved.cell)
+        record = to_record(resolved.cell, verdict, host, resolved.job.lock)
         return with_inputs(record, resolved, reusable=verdict.reusable)
 
     def _write(self, record: Record, tests: Mapping[str, str] | None = None) -> Record:
         self._store.context.check()  # whatever a thread sees after a stop is not recorded
         return self._writer.write(record, tests)
+
+
+def _host(executor: Executor, cell: Cell) -> HostFacts:
+    try:
+        return executor.host(cell.settings.base_image)
+    except (CompatgridError, OSError):
+        return HostFacts(backend=executor.name, platform=host_platform(), system="")
+
+
+def _blames_host(record: Record) -> bool:
+    return not record.executed and record.status in (Status.SKIPPED, Status.ERROR)
+
+
+def _most_telling(refusals: Sequence[Record]) -> Record:
+    """Of one cell's records from each kind of machine. It is skipped only if all skip it, for all their reasons."""
+    record = min(refusals, key=lambda record: (_blames_host(record), record.status is Status.SKIPPED))
+    if record.status is Status.SKIPPED and len(reasons := dict.fromkeys(str(r.reason) for r in refusals)) > 1:
+        return replace(record, reason="no worker can take it: " + ". On another, ".join(reasons))
+    return record
 
 
 @contextmanager

@@ -2,20 +2,23 @@
 
 import logging
 import shutil
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
+from typing import Any
 
 from harness.execute.store.environment import Store
 from harness.model.cell import Cell
 from harness.model.record import Record
 from harness.pipeline.jobs import ResolvedCell
+from harness.standalone.host import default_capacity
 from harness.text import size
 
 log = logging.getLogger(__name__)
 UNANNOUNCED_BYTES = 300 * 10**6  # cells start at once up to this; the rest wait until the total has been said
 UNPACKED_RATIO = 2.5
+MOST_IN_FLIGHT = 4096  # each takes a thread
 
 
 def overlap(
@@ -23,45 +26,79 @@ def overlap(
     resolve: Callable[[Cell], Record | ResolvedCell],
     prefetch: Callable[[ResolvedCell], object],
     run: Callable[[ResolvedCell], Record],
-    downloads: "Downloads",
-    jobs: int,
+    downloads: "Downloads | None",
+    jobs: Callable[[], int],
+    *,
+    reuse: bool,
 ) -> Iterator[Record]:
-    done: SimpleQueue[Future[Record | ResolvedCell]] = SimpleQueue()
-    resolving, fetching = ThreadPoolExecutor(jobs + 2, "resolve"), ThreadPoolExecutor(3, "fetch")
-    # A cuda cell waits for a card, and must not keep a CPU cell waiting meanwhile.
-    running, on_cards = ThreadPoolExecutor(jobs, "run"), ThreadPoolExecutor(jobs, "cuda")
+    """`jobs` is asked again and again, since a cluster may grow."""
+    done: SimpleQueue[tuple[str, Any, Future[Any]]] = SimpleQueue()
+    resolvers = min(jobs(), max(default_capacity(), 8)) + 2  # they work on this host, however large the cluster
+    sizes = {"resolve": resolvers, "fetch": 3, "run": MOST_IN_FLIGHT}
+    pools = {stage: ThreadPoolExecutor(count, stage) for stage, count in sizes.items()}
 
-    def submit(pool: ThreadPoolExecutor, work: Callable[..., Record | ResolvedCell], item: Cell | ResolvedCell) -> None:
-        pool.submit(work, item).add_done_callback(done.put)
+    def submit(stage: str, work: Callable[[Any], object], item: Cell | ResolvedCell) -> None:
+        pools[stage].submit(work, item).add_done_callback(lambda future: done.put((stage, item, future)))
 
-    def fetch(resolved: ResolvedCell) -> None:
-        with suppress(Exception):  # `run` meets the same error, and records it
-            prefetch(resolved)
-        submit(on_cards if resolved.cell.device == "cuda" else running, run, resolved)
-
-    unresolved, held = {cell.id for cell in cells}, []
+    unresolved, unfinished, held, waiting = len(cells), len(cells), [], WaitingCells(reuse=reuse)
     try:
         for cell in cells:
-            submit(resolving, resolve, cell)
-        unfinished = len(cells)
+            submit("resolve", resolve, cell)
         while unfinished:
-            result = done.get().result()
-            if isinstance(result, Record):
+            for resolved in waiting.take(jobs()):
+                submit("run", run, resolved)
+            try:
+                stage, item, future = done.get(timeout=1)
+            except Empty:
+                continue
+            if stage == "fetch":  # if that failed, `run` meets the same error and records it
+                waiting.add(item)
+                continue
+            if isinstance(result := future.result(), Record):
                 unfinished -= 1
                 yield result
-            elif downloads.add(result):
-                fetching.submit(fetch, result)
+            elif not downloads or downloads.add(result):
+                submit("fetch", prefetch, result)
             else:
                 held.append(result)
-            if unresolved:
-                unresolved.discard(result.id if isinstance(result, Record) else result.cell.id)
-                if not unresolved:
-                    downloads.announce()
-                    for resolved in held:
-                        fetching.submit(fetch, resolved)
+            if stage == "run":
+                waiting.finish(item)
+            elif not (unresolved := unresolved - 1) and downloads:
+                downloads.announce()
+                for resolved in held:
+                    submit("fetch", prefetch, resolved)
     finally:
-        for pool in (resolving, fetching, running, on_cards):
+        for pool in pools.values():
             pool.shutdown(wait=False, cancel_futures=True)
+
+
+class WaitingCells:
+    """Cells that wait for a card, or for the result of an identical cell, keep no other cell waiting."""
+
+    def __init__(self, *, reuse: bool) -> None:
+        self._reuse = reuse
+        self._ready = {on_card: deque[ResolvedCell]() for on_card in (False, True)}
+        self._running = Counter[bool]()
+        self._identical: dict[str | None, list[ResolvedCell]] = {}  # by the key of the cell that they wait for
+
+    def add(self, resolved: ResolvedCell) -> None:
+        if resolved.key in self._identical:
+            self._identical[resolved.key].append(resolved)
+            return
+        if self._reuse and resolved.key:
+            self._identical[resolved.key] = []
+        self._ready[resolved.cell.device == "cuda"].append(resolved)
+
+    def take(self, jobs: int) -> Iterator[ResolvedCell]:
+        for on_card, ready in self._ready.items():
+            while ready and self._running[on_card] < jobs:
+                self._running[on_card] += 1
+                yield ready.popleft()
+
+    def finish(self, resolved: ResolvedCell) -> None:
+        on_card = resolved.cell.device == "cuda"
+        self._running[on_card] -= 1
+        self._ready[on_card].extendleft(self._identical.pop(resolved.key, ()))
 
 
 class Downloads:

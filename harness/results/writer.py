@@ -46,6 +46,9 @@ class RecordWriter:
         """The newest record with these inputs."""
         return self._reusable.find(key, cell_id)
 
+    def has_record(self, cell_id: str) -> bool:
+        return cell_id in self._seconds
+
     def duration(self, cell_id: str) -> float:
         """How long the cell has taken before, in seconds."""
         return self._seconds.get(cell_id, 0)

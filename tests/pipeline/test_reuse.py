@@ -105,3 +105,14 @@ def test_an_older_pass_does_not_hide_a_newer_kill(cli, tmp_path):
     for arguments in (["--rerun"], []):
         cell = cli("run", "--json", *arguments).cell
         assert (cell["status"], cell["cached"]) == ("fail", False)
+
+
+def test_identical_cells_that_are_in_flight_together_run_once(cli, index, tmp_path):
+    index.add("lib", "1.0")
+    code = f"import time\nopen({str(tmp_path / 'runs')!r}, 'a').write('x')\ntime.sleep(0.5)"
+    write_matrix(cli, {"one": {"code": code, "matrix": {"lib": ["1.0", "latest"]}}})
+    cells = cli("run", "--json", "-j", "2").cells
+    assert sorted((cell["status"], cell["cached"]) for cell in cells) == [("pass", False), ("pass", True)]
+    assert (tmp_path / "runs").read_text() == "x"
+    assert not any(cell["cached"] for cell in cli("run", "--json", "-j", "2", "--rerun").cells)
+    assert (tmp_path / "runs").read_text() == "xxx"
