@@ -76,7 +76,7 @@ def command(
         folder, question = project.results, between_ends(project.matrix, project.selection, over, good, bad)
     elif target and not target.endswith(".py") and (over, good, bad) == (None, None, None):
         choices = selecting.profiles, selecting.where, selecting.cells
-        if selecting.axes or selecting.requirements or selecting.writer or any(choices):
+        if selecting.axes or selecting.requirements or selecting.groups or selecting.writer or any(choices):
             raise UsageError(
                 "the id already selects the cell; drop the flags that select cells, or add --over, --good and --bad"
             )

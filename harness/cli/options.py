@@ -59,7 +59,11 @@ class SelectFlags:
         list[str] | None, Option("--axis", metavar="NAME=V,V", help="An axis, for a script with no matrix file.")
     ] = None
     requirements: Annotated[
-        list[str] | None, Option("--with", metavar="REQUIREMENT", help="A requirement for every cell.")
+        list[str] | None, Option("--with", metavar="REQUIREMENT", help="A requirement for every cell, or '-r FILE'.")
+    ] = None
+    groups: Annotated[
+        list[str] | None,
+        Option("--group", "--groups", metavar="NAME", help="A dependency group of pyproject.toml for every cell."),
     ] = None
     files: Annotated[
         list[str] | None, Option("--files", metavar="PATH", help="A file, folder or pattern that a script must see.")
@@ -87,6 +91,7 @@ class SelectFlags:
     def settings(self) -> dict[str, object]:
         return {
             "with": self.requirements,
+            "groups": self.groups,
             "files": self.files,
             "apt": self.apt,
             "conda": self.conda,

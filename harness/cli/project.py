@@ -55,6 +55,8 @@ def open_project(targets: Sequence[str] | None, flags: SelectFlags) -> Project:
         )
     elif flags.writer:
         raise UsageError("--writer goes with a script; in a matrix file, write `writer: {script: save.py}`")
+    elif flags.groups:
+        raise UsageError("--group goes with a script; in a matrix file, write `groups: [test]`")
     elif flags.apt or flags.conda:
         raise UsageError("--apt and --conda go with a script; in a matrix file, write them as settings")
     else:

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from harness.errors import UsageError
 from harness.matrix.blocks import Block, Matrix
 from harness.matrix.expand import Selection
+from harness.matrix.requirement_files import read_files
 from harness.matrix.scripts import check_script
 from harness.matrix.selectors import read_where
 from harness.matrix.shape import describe_problem
@@ -34,6 +35,9 @@ def adhoc_matrix(script: Path, axes: Sequence[str], settings: Settings, writer: 
     scenario = Scenario(name=script.stem, root=root, script=str(script))
     if writer:  # which has no flags of its own, and so shares --files
         own = Settings(files=settings.files) if settings.files else Settings()
+        if settings.from_files:  # to the reader's axes they give way, and to the writer's only if it has them too
+            read = {"requirements": settings.requirements, "constraints": settings.constraints}
+            own = own.model_copy(update=read).noting_files(settings.from_files)
         scenario = replace(scenario, writer=Writer(script=str(writer), settings=own))
     check_script(scenario)
     # Other requirements ask another question; another date asks the same one again.
@@ -47,12 +51,15 @@ def adhoc_matrix(script: Path, axes: Sequence[str], settings: Settings, writer: 
 def read_settings(flags: Mapping[str, object]) -> Settings:
     """Settings from the flags that were given, keyed as in a matrix file."""
     try:
-        return Settings.model_validate({key: value for key, value in flags.items() if value})
+        return read_files(Settings.model_validate({key: value for key, value in flags.items() if value}), Path())
     except ValidationError as error:
         lines = (
             f"--{str(problem['loc'][0]).replace('_', '-')}: {describe_problem(problem)}" for problem in error.errors()
         )
         raise UsageError(without_credentials("\n".join(lines))) from None
+    except ValueError as error:
+        given = " and ".join(flag for flag, key in (("--with", "with"), ("--group", "groups")) if flags.get(key))
+        raise UsageError(f"{given}: {error}") from None
 
 
 def read_selection(

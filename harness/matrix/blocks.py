@@ -21,7 +21,8 @@ class Block:
     settings: Settings
     axes: Mapping[str, tuple[Value, ...]]
     exclude: tuple[Selector, ...] = ()
-    inherited: Settings | None = None  # its scenario's
+    written: Settings | None = None  # `settings`, before its requirements files and groups were read
+    inherited: Settings | None = None  # its scenario's, as written
     marks: Mapping[str, object] = field(default_factory=dict)  # part of its cells' ids, whatever their siblings
 
 

@@ -5,7 +5,7 @@ import math
 import os
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from typing import Any
 from harness.errors import did_you_mean
 from harness.matrix.blocks import MOST_CELLS, Block, Dependent, Downstream, Known, Matrix
 from harness.matrix.document import Document, Location, read_document
+from harness.matrix.requirement_files import read_files, read_group, read_line, read_pins, writer_with_files
 from harness.matrix.sections import (
     BlockSection,
     DependentSection,
@@ -27,7 +28,7 @@ from harness.matrix.shape import read_shape
 from harness.matrix.values import check_path, read_package_axis, read_range, read_single_value, read_value
 from harness.model.axes import Value, identity, package_of, read_axis
 from harness.model.cell import Scenario, Writer
-from harness.model.settings import Settings, read_source
+from harness.model.settings import FILE_OPTION, Settings, read_source
 
 # These belong beside `matrix`. A package of such a name can be an axis as `Timeout`.
 # The list must not grow: a matrix file that has a package named like a newer setting keeps its meaning.
@@ -71,6 +72,24 @@ class _Reader:
             matching = glob.iglob(pattern, root_dir=self.root, recursive=True)
             if not (pattern and os.path.exists(self.root / pattern)) and not any(matching):
                 self.document.note((*where, "files", n), f"nothing matches {pattern!r}; it is relative to this file")
+        self.requirement_files(settings, where)
+
+    def requirement_files(self, settings: Settings, where: Location) -> None:
+        for n, text in enumerate(settings.requirements):
+            if FILE_OPTION.fullmatch(text):
+                with self.at(*where, "with", n):
+                    read_line(text, self.root, self.root)
+        for n, group in enumerate(settings.groups):
+            with self.at(*where, "groups", n):
+                read_group(group, self.root)
+        for n, name in enumerate(settings.pins_from):
+            with self.at(*where, "pins_from", n):
+                read_pins(self.root / name)
+
+    def with_files(self, settings: Settings) -> Settings:
+        with suppress(ValueError):  # it is noted where the file is named
+            return read_files(settings, self.root)
+        return settings
 
     def scenario(self, name: str, section: ScenarioSection) -> Iterator[Block]:
         where = ("scenarios", name)
@@ -104,6 +123,11 @@ class _Reader:
 
     def blocks(self, base: Block, section: BlockSection, where: Location, *, bare: bool) -> Iterator[Block]:
         self.files(section, where)
+        if writer := base.scenario.writer:
+            with suppress(ValueError):
+                writer = writer_with_files(writer, base.settings, self.root)
+        scenario = replace(base.scenario, writer=writer)
+        base = replace(base, scenario=scenario, settings=self.with_files(base.settings), written=base.settings)
         has_writer = bool(base.scenario.writer)
         axes = self.axes(section.matrix or {}, (*where, "matrix"), has_writer=has_writer)
         unsure = self.was_dropped(where, "matrix") or len(axes) < len(section.matrix or {})
@@ -170,7 +194,9 @@ class _Reader:
 
     def downstream(self, section: DownstreamSection) -> Downstream:
         # Of the defaults, those that are about this project's own files are not for others' tests.
-        defaults = self.file.defaults.model_copy(update={"files": (), "files_from": "", "setup": ()})
+        own = {"files": (), "files_from": "", "setup": (), "groups": (), "pins_from": ()}
+        defaults = self.file.defaults.model_copy(update=own)
+        self.requirement_files(section, ("downstream",))
         shared, package, values = defaults.overlaid(section), "", {}
         with self.at("downstream", "package"):
             package = read_package_axis(section.package) if section.package else ""
@@ -184,7 +210,7 @@ class _Reader:
             baseline=values.get("baseline", ""),
             candidate=values.get("candidate", ""),
             axes=self.axes(section.matrix, ("downstream", "matrix")),
-            settings=shared,
+            settings=self.with_files(shared),
             dependents=tuple(self.dependent(name, own, shared) for name, own in section.dependents.items()),
         )
 
@@ -198,7 +224,8 @@ class _Reader:
             if section.tests:
                 check_path("package", read_source(section.tests.replace("{version}", "0")), self.root)
         both = {"requirements": (*shared.requirements, *section.requirements), "env": shared.env | section.env}
-        settings = shared.overlaid(section).model_copy(update=both)
+        self.requirement_files(section, where)
+        settings = self.with_files(shared.overlaid(section).model_copy(update=both))
         return Dependent(name=name, version=version, tests=section.tests, command=section.command, settings=settings)
 
     def known(self, name: str, section: KnownSection) -> Known:

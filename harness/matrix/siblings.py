@@ -26,7 +26,9 @@ class Siblings:
     def marks(self, block: Block, cell: Cell) -> dict[str, object]:
         """Only what the block itself changes counts, so that a new block moves no id of its scenario's own."""
         group = self._groups.get((block.scenario.name, frozenset(block.axes)))
-        differing = {name: getattr(block.settings, name) for name in (group.varying_at(cell) if group else ())}
+        differing = {
+            name: getattr(block.written or block.settings, name) for name in (group.varying_at(cell) if group else ())
+        }
         inherited = block.inherited or Settings()
         return {**block.marks, **{k: v for k, v in differing.items() if v != getattr(inherited, k)}}
 
@@ -70,6 +72,6 @@ def _surely_excludes(block: Block, cell: Cell) -> bool:
 def _varying(blocks: Sequence[Block]) -> list[str]:
     if len(blocks) < 2:
         return []
-    first, *others = (block.settings for block in blocks)
+    first, *others = (block.written or block.settings for block in blocks)
     others = [other for other in others if other is not first]
     return [name for name in ID_SETTINGS if any(getattr(other, name) != getattr(first, name) for other in others)]

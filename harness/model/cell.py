@@ -31,7 +31,8 @@ DATE_SETTINGS = ("as_of", "yanked_after")
 # A writer takes the cell's date and requirements, and with them all that says where those come from.
 WRITER_INHERITS = (
     *DATE_SETTINGS,
-    *("requirements", "indexes", "build_as_of", "build_constraints", "conda", "apt", "base_image", "timeout"),
+    *("requirements", "groups", "pins_from"),
+    *("indexes", "build_as_of", "build_constraints", "conda", "apt", "base_image", "timeout"),
 )
 
 
@@ -76,6 +77,8 @@ class Cell:
     def __post_init__(self) -> None:
         if image := self.axes.get("base_image"):  # the axis wins, and the setting is all that others need to read
             object.__setattr__(self, "settings", self.settings.model_copy(update={"base_image": image}))
+        if self.settings.from_files:
+            object.__setattr__(self, "settings", self.settings.yielding_to(self.packages))
 
     @property
     def python(self) -> str:

@@ -2,13 +2,16 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date
+from functools import cache
 from typing import Annotated, Any, Literal, TypeVar
 
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr
 
 from harness.model.axes import (
     VARIABLE,
@@ -26,6 +29,7 @@ from harness.text import normal_url
 DEFAULT_BASE_IMAGE = "debian:bookworm-slim"
 SHELL_ONLY = ("&&", "||", "|", ";", ">", ">>", "2>&1")
 MOST_LISTED = 2000
+FILE_OPTION = re.compile(r"(?P<option>-[rc]|--requirement|--constraint)[\s=]*(?P<name>[^\s=].*)")
 EXPECTED_BY_DEFAULT = tuple(status for status in Status if status not in (Status.FAIL, Status.FLAKY, Status.ERROR))
 
 
@@ -60,8 +64,10 @@ def _seconds(value: object) -> float:
     return float(found[1]) * {"m": 60, "h": 3600}.get(found[2], 1)
 
 
-def _requirement(text: str) -> str:
+def check_requirement(text: str) -> str:
     if (requirement := read_requirement(text)) is None:
+        if text.startswith("-"):
+            raise ValueError(f"{text!r} is not a requirement; for a file, write '-r requirements.txt' as one value")
         if text.startswith(("<", ">", "!", "=", "~")):
             raise ValueError(f"{text!r} names no package; quote a requirement that holds a comma: 'numpy>=1.21,<2'")
         raise ValueError(f"{text!r} is not a requirement; write one such as packaging or 'numpy<2'")
@@ -71,10 +77,26 @@ def _requirement(text: str) -> str:
     return str(requirement)
 
 
-def _constraint(text: str) -> str:
+def check_constraint(text: str) -> str:
     if "://" in text or "@" in text:
         raise ValueError("a constraint cannot be an address; write one such as 'cython<3'")
-    return _requirement(text)
+    return check_requirement(text)
+
+
+def _requirement_or_file(text: str) -> str:
+    return _text(text.strip()) if FILE_OPTION.fullmatch(text.strip()) else check_requirement(text)
+
+
+def without_version(text: str) -> str:
+    """A requirement's name, extras and marker."""
+    requirement = Requirement(text)
+    requirement.specifier, requirement.url = SpecifierSet(), None
+    return str(requirement)
+
+
+@cache
+def _name_in(text: str) -> str:
+    return canonicalize_name(Requirement(text).name)
 
 
 def read_source(text: str) -> str:
@@ -176,7 +198,7 @@ Some = Annotated[Many[T], AfterValidator(_not_empty)]
 Text = Annotated[str, AfterValidator(_text)]
 Command = Annotated[tuple[Text, ...], BeforeValidator(_command)]
 Package = Annotated[str, AfterValidator(_package)]
-Constraint = Annotated[str, AfterValidator(_constraint)]
+Constraint = Annotated[str, AfterValidator(check_constraint)]
 Variable = Annotated[str, AfterValidator(_variable)]
 
 
@@ -193,8 +215,12 @@ class Settings(Section):
     """The date of the tools that build a source release: the cell's as_of, or the day of that release."""
     build_constraints: Annotated[dict[Package, Many[Constraint]], BeforeValidator(or_empty)] = {}
     """For a package that is built from source, bounds on its build tools, such as cython<3."""
-    requirements: Many[Annotated[str, AfterValidator(_requirement)]] = Field((), alias="with")
-    """Requirements that every cell gets."""
+    requirements: Many[Annotated[str, AfterValidator(_requirement_or_file)]] = Field((), alias="with")
+    """Requirements that every cell gets. '-r requirements.txt' stands for those of a file."""
+    groups: Many[Text] = ()
+    """Dependency groups of pyproject.toml that every cell gets."""
+    pins_from: Many[Text] = ()
+    """Locks or requirements files, such as uv.lock. Test tools keep these versions wherever they can be installed."""
     constraints: Many[Constraint] = ()
     """Bounds that hold wherever a package is installed, and that install nothing, as pip's constraints."""
     env: Annotated[dict[Variable, Text], BeforeValidator(or_empty)] = {}
@@ -238,10 +264,35 @@ class Settings(Section):
     conda: Annotated[Many[Annotated[str, AfterValidator(_conda_spec)]], AfterValidator(_sorted)] = ()
     """conda-forge packages for the cell's runtime, such as ffmpeg or 'gdal>=3.8'."""
 
+    _from_files: frozenset[str] = PrivateAttr(
+        frozenset()
+    )  # the requirements and constraints that files and groups gave
+
+    @property
+    def from_files(self) -> frozenset[str]:
+        return self._from_files
+
+    def noting_files(self, texts: Iterable[str]) -> "Settings":
+        noted = self.model_copy()
+        noted._from_files = self._from_files.union(texts)
+        return noted
+
+    def yielding_to(self, axes: Mapping[str, str]) -> "Settings":
+        """Without the versions that files and groups give for the packages on these axes."""
+        values = {package_of(axis): value for axis, value in axes.items()}
+        lost = {text for text in self._from_files if _name_in(text) in values}
+        if lost.isdisjoint((*self.requirements, *self.constraints)):
+            return self
+        wanted = (text for text in self.requirements if text not in lost or values[_name_in(text)] != "none")
+        required = tuple(dict.fromkeys(without_version(text) if text in lost else text for text in wanted))
+        constraints = tuple(text for text in self.constraints if text not in lost)
+        return self.model_copy(update={"requirements": required, "constraints": constraints})
+
     def overlaid(self, inner: "Settings") -> "Settings":
         """The innermost setting wins, whole."""
         given = inner.model_fields_set & Settings.model_fields.keys()
-        return self.model_copy(update={name: getattr(inner, name) for name in given}) if given else self
+        merged = self.model_copy(update={name: getattr(inner, name) for name in given}) if given else self
+        return merged.noting_files(inner.from_files) if inner.from_files else merged
 
     def as_written(self) -> dict[str, Any]:
         """Those that differ from the default, as a matrix file would have them."""

@@ -19,6 +19,7 @@ from harness.resolve.catalog import IndexCatalog
 from harness.resolve.conda import above_conda, with_libraries
 from harness.resolve.oldest import pin_oldest, wants_oldest
 from harness.resolve.pins import dated_cutoff, find_release, indexes_of, request_for
+from harness.resolve.preferred import preferred_pins, unheld_notes
 from harness.resolve.request import Builder, Request
 from harness.resolve.resolver import Resolver
 from harness.resolve.runtime import RuntimeSolver
@@ -56,8 +57,9 @@ class CellResolver:
         if wants_oldest(cell):
             cell, notes = pin_oldest(cell, request, python.target, self._resolver, builder)
             request = replace(request_for(cell, python.target, self._index, builder), installed=python.installed)
+        request = replace(request, preferred=preferred_pins(cell, request, python.target, self._resolver, builder))
         resolution = self._resolver.resolve(request, python.target, builder)
-        notes += resolution.notes
+        notes += [*resolution.notes, *unheld_notes(request, resolution)]
         lock = Lock(runtime=python, packages=resolution.packages, declared=resolution.declared, notes=tuple(notes))
         if python.system:  # which brings its own CUDA
             return replace(lock, inherited=resolution.inherited)

@@ -33,7 +33,7 @@ def _pinned(cell: Cell, record: Record) -> Cell:
         if kind_of(value) in FLOATING and value != "installed"
     }
     built = with_tools(cell, {name: tools for name, tools in record.build_tools.items() if name not in own})
-    settings = built.settings.model_copy(update={"requirements": (*cell.settings.requirements, *pins)})
+    settings = built.settings.model_copy(update={"requirements": (*cell.settings.requirements, *pins), "pins_from": ()})
     python = SYSTEM if cell.python == SYSTEM else str(record.interpreter)
     return replace(cell, axes={**cell.axes, **floated, **record.conda_requested, "python": python}, settings=settings)
 

@@ -16,6 +16,7 @@ from harness.model.system import InstalledPackage
 class Request:
     requirements: tuple[str, ...]
     constraints: tuple[str, ...] = ()
+    preferred: tuple[str, ...] = ()  # pins that give way where they cannot be installed
     cutoff: str | None = None  # nothing unpinned may be newer; None is now
     yanked_after: int = 0  # the days for which a yanked release is taken to have been on offer
     absent: tuple[str, ...] = ()

@@ -47,7 +47,8 @@ class Uv:
                 (folder / "hold").write_text("\n".join([*request.constraints, *hold]))
                 # uv keeps the versions that it finds in its output file, where it can.
                 kept = filter(None, map(view.installed, () if lowest else view.replaceable))
-                (folder / "output").write_text("\n".join(f"{own.name}=={own.version}" for own in kept))
+                preferred = [*(f"{own.name}=={own.version}" for own in kept), *(() if lowest else request.preferred)]
+                (folder / "output").write_text("\n".join(preferred))
                 command = [
                     *(find_uv_bin(), "pip", "compile", "-", "--directory", str(folder), "--no-config", "--no-header"),
                     *("--constraints", "hold", "--annotation-style", "line", "--no-build"),

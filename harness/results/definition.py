@@ -94,6 +94,8 @@ class CurrentDefinitions:
         if writing := cell.writer:
             digests = self._digests_like(recorded.writer, writing)
             now = now._replace(writer=_define_writer(recorded_writer(cell.scenario)["writer"], *digests))
+        if cell.settings.from_files and set(record.recipe.get("constraints", ())) != set(cell.settings.constraints):
+            now = now._replace(requirements=frozenset({"-c"}))  # a constraints file is a part of `with`
         return recorded.changes(now)
 
     def _script_alone(self, path: str | None) -> Definition:
