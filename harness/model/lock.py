@@ -90,6 +90,8 @@ class Artifact:
     file: File  # a wheel, or source that is not built yet. In a job, a file of this host has a digest and no URL
     released: str | None = None
     built_from: str | None = None  # the digest of the source: a file's, a tree's or a commit
+    commit: str | None = None  # of the checkout that it was built from, as in a record
+    tags: str = ""  # and the tags at that commit
     build: str | None = None  # the digest of all that went into the build; two builds never give the same bytes
     build_tools: Mapping[str, Mapping[str, str]] = field(default_factory=dict, hash=False)  # as in a record
     notes: tuple[str, ...] = ()  # how its build differs from pip's

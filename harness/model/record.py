@@ -64,6 +64,8 @@ class Record:
     notes: tuple[str, ...] = ()  # how it differs from what pip gives, or what probably caused its failure
     installed: Mapping[str, str] = field(default_factory=dict)
     build_tools: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # built package -> its tools' versions
+    commits: Mapping[str, str] = field(default_factory=dict)  # package built from a checkout -> HASH, or HASH-dirty
+    tags: Mapping[str, str] = field(default_factory=dict)  # and the tags at that commit, with spaces between them
     python: str | None = None  # the interpreter's full version
     conda: Mapping[str, str] = field(default_factory=dict)  # the runtime's packages, if the cell names any of conda's
     writer: WriterRecord | None = None  # None if the scenario has none, or if the cell itself does not resolve

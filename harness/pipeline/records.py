@@ -44,6 +44,8 @@ def to_record(cell: Cell, verdict: Verdict, host: HostFacts | None = None, lock:
             runtime=lock.runtime.text,
             conda=lock.conda,
             build_tools=lock.build_tools,
+            commits={package.name: package.commit for package in lock.packages if package.commit},
+            tags={package.name: package.tags for package in lock.packages if package.tags},
         )
         record = replace(record, notes=tuple(dict.fromkeys([*record.notes, *lock.notes])))
     return record

@@ -100,7 +100,7 @@ class CellBuilder:
             source = shared.trees.get(
                 path, lambda: shared.sources.path(path, self.root) if path.is_dir() else shared.sources.archive(archive)
             )
-        return self._build(name, name, source, UNRELEASED, request)
+        return replace(self._build(name, name, source, UNRELEASED, request), commit=source.commit, tags=source.tags)
 
     def _wheel_at(self, name: str, url: str) -> Artifact:
         address, _, fragment = self.shared.store.index.http.register_credentials(url).partition("#")

@@ -31,6 +31,8 @@ class Source:
     origin: str  # sha256:..., tree:... or commit:...
     subdirectory: str = "."
     git_state: str = ""  # what git would tell a build. Many projects take their version from it
+    commit: str | None = None  # of a folder that git tracks. It ends in -dirty if a tracked file was edited
+    tags: str = ""
 
 
 class Sources:
@@ -60,7 +62,9 @@ class Sources:
             if tree_digest(snapshot(files, draft)) != content or (state and self._state(folder) != state):
                 raise HarnessError(f"{folder.name} was edited while it was being read; run again")
 
-        return Source(folder=self._kept(digest(content, state), fill), origin=f"tree:{content}", git_state=state)
+        kept = self._kept(digest(content, state), fill)
+        commit, tags = self._head(folder, [*self._ignore, *ours_in(root)])
+        return Source(folder=kept, origin=f"tree:{content}", git_state=state, commit=commit, tags=tags)
 
     def git(self, value: str) -> Source:
         given = GitValue.parse(value)
@@ -116,6 +120,15 @@ class Sources:
         """The commit, the branch, the tags, and how much of the history is there."""
         questions = ("show-ref --head --tags", "symbolic-ref HEAD", "rev-list --count HEAD")
         return digest([self._git("-C", str(folder), *question.split(), check=False) for question in questions])
+
+    def _head(self, folder: Path, ours: Collection[Path]) -> tuple[str | None, str]:
+        """Its commit and tags. A folder that merely lies inside another project's repository has none."""
+        git = partial(self._git, "--no-optional-locks", "-C", str(folder), check=False)
+        if not (shutil.which("git") and git("ls-tree", "HEAD", "--", "pyproject.toml", "setup.py", "setup.cfg")):
+            return None, ""
+        edited = filter(None, git("diff", "--name-only", "--relative", "-z", "HEAD").split("\0"))
+        is_dirty = any(not any(map((folder / name).is_relative_to, ours)) for name in edited)
+        return git("rev-parse", "HEAD").strip() + "-dirty" * is_dirty, " ".join(git("tag", "--points-at").split())
 
     def _remote_tags(self, url: str) -> str:
         """A commit that was fetched once can be used offline, with the tags that were seen last."""

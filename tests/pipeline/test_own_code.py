@@ -35,6 +35,23 @@ def test_an_edit_reruns_just_the_cells_that_it_affects(cli, index):
     assert (result.by("mine"), result.by("mine", "cached")) == ({".": "fail", "0.9": "pass"}, {".": False, "0.9": True})
 
 
+def test_a_record_names_the_commit_that_was_measured(cli):
+    def measured():
+        cell = run_matrix(cli, {"s": {"code": "import mine", "matrix": {"mine": ["./inner"]}}}).cell
+        return cell["commits"], cell["tags"]
+
+    write_project(cli, "inner")
+    for step in (["init"], ["commit", "--allow-empty", "-m", "another project"]):
+        git(cli.folder, *step)
+    assert measured() == ({}, {})
+    for step in (["add", "inner"], ["commit", "-m", "mine"], ["tag", "v1.0"]):
+        git(cli.folder, *step)
+    commit = git(cli.folder, "rev-parse", "HEAD")
+    assert measured() == ({"mine": commit}, {"mine": "v1.0"})
+    write_project(cli, "inner", code="EDITED = True")
+    assert measured()[0] == {"mine": f"{commit}-dirty"}
+
+
 def test_a_c_extension_builds_and_the_checkout_stays_clean(cli, backend):
     cli.add_public_index()
     cli.write("my côde/fast.c", EXTENSION)
