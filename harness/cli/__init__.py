@@ -3,7 +3,8 @@
 import os
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import is_dataclass
 from functools import wraps
 from importlib import import_module
@@ -40,6 +41,18 @@ def _root(
     """
 
 
+@contextmanager
+def _refusing_other_systems() -> Iterator[None]:
+    """On Windows, the code that runs cells cannot even be imported."""
+    try:
+        yield
+    except ImportError:
+        from harness.model.target import host_platform
+
+        host_platform()
+        raise
+
+
 def _with_groups_expanded(command: Callable[..., None]) -> Callable[..., None]:
     """typer sees the fields of each argument that is a group of flags, and the command gets the group."""
     own = signature(command).parameters
@@ -48,7 +61,8 @@ def _with_groups_expanded(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command, assigned=["__doc__"])
     def call(**given: object) -> None:
         grouped = {name: own[name].annotation(**{key: given.pop(key) for key in keys}) for name, keys in groups.items()}
-        command(**given, **grouped)
+        with _refusing_other_systems():
+            command(**given, **grouped)
 
     flat = [parameter for name in own for parameter in groups.get(name, {name: own[name]}).values()]
     call.__dict__["__signature__"] = Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flat])

@@ -43,4 +43,6 @@ def show_log_messages() -> None:
     logger.addHandler(_Say())
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="backslashreplace")
+            # Windows would write a file or a pipe in a code page, which lacks the grid's marks.
+            utf8 = sys.platform == "win32" and "PYTHONIOENCODING" not in os.environ
+            stream.reconfigure(encoding="utf-8" if utf8 else None, errors="backslashreplace")

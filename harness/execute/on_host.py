@@ -12,6 +12,7 @@ from harness.index.config import PROXY_VARIABLES
 from harness.model.host import CardSurvey
 from harness.model.job import Job
 from harness.model.outcome import Outcome
+from harness.model.target import host_platform
 from harness.redaction import secrets_of_addresses
 from harness.standalone.host import default_capacity, host_variables
 from harness.standalone.launch import JobSlots
@@ -21,6 +22,7 @@ GRACE_SECONDS = 60  # for the in-cell runner itself, beyond the job's limit
 
 class HostExecutor(ABC):
     def __init__(self, store: Store, routes: Sequence[Route], capacity: int | None) -> None:
+        host_platform()  # which refuses a host on which no cell can run
         self.capacity = capacity or default_capacity()
         self._store, self._slots = store, JobSlots(self.capacity)
         self._cards = CardPool(store.cache, store.context, routes, self._probe)

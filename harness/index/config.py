@@ -71,7 +71,7 @@ def _as_url(text: str) -> str:
 
 
 def _config_home() -> Path:
-    return Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"))
+    return Path(os.environ.get("APPDATA" if os.name == "nt" else "XDG_CONFIG_HOME") or os.path.expanduser("~/.config"))
 
 
 def _pip_file_settings() -> dict[str, str]:
@@ -82,11 +82,12 @@ def _pip_file_settings() -> dict[str, str]:
         "/etc/xdg/pip/pip.conf",
         "/etc/pip.conf",
         os.path.expanduser("~/.pip/pip.conf"),
-        _config_home() / "pip/pip.conf",
+        os.path.expanduser("~/Library/Application Support/pip/pip.conf"),
+        _config_home() / ("pip/pip.ini" if os.name == "nt" else "pip/pip.conf"),
     ]
     parser = configparser.RawConfigParser(strict=False)
     try:
-        parser.read([*map(str, files), *([chosen] if chosen else [])])
+        parser.read([*map(str, files), *([chosen] if chosen else [])], "locale")
     except (configparser.Error, UnicodeDecodeError):
         raise UsageError("pip's configuration cannot be read; `pip config debug` lists its files") from None
     sections = (parser[name] for name in ("global", "install") if name in parser)
@@ -99,7 +100,7 @@ def _uv_file_settings() -> dict[str, Any]:
     for path in [Path(chosen)] if chosen else [Path("/etc/uv/uv.toml"), _config_home() / "uv/uv.toml"]:
         try:
             with suppress(OSError):
-                found = tomllib.loads(path.read_text())
+                found = tomllib.loads(path.read_text("utf-8"))
                 settings |= found | found.get("pip", {})
         except ValueError as error:
             raise UsageError(f"{path} cannot be read: {error}") from None

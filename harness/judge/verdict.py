@@ -1,6 +1,5 @@
 """A status with its evidence, and the pieces from which rules make one."""
 
-import signal
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -10,7 +9,7 @@ from harness.model.status import Status
 
 LOG_CHARACTERS = 6000
 MESSAGE_CHARACTERS = 2000
-KILLED = (-signal.SIGKILL, -signal.SIGTERM, 128 + signal.SIGKILL, 128 + signal.SIGTERM)  # the last two, by a shell
+KILLED = (-9, -15, 128 + 9, 128 + 15)  # by SIGKILL or SIGTERM; the last two as a shell reports it
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -51,7 +51,7 @@ def find_files(cell: Cell, ignore: Collection[Path], root: Path | None = None) -
         script = _name_of(path, scenario.root) if path.is_relative_to(scenario.root) else path.name
         paths[script] = path
         for file in _imported_beside(path, cell.package_names, [*ignore, *ours_in(scenario.root)]):
-            paths.setdefault(str(Path(script).parent / file.relative_to(path.parent)), file)
+            paths.setdefault((Path(script).parent / file.relative_to(path.parent)).as_posix(), file)
     return ScenarioFiles(paths=paths, script=script, folders=tuple(folders))
 
 

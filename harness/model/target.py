@@ -31,13 +31,23 @@ class Platform:
 
 
 def host_platform() -> Platform:
-    library, version = platform.libc_ver()
-    if sys.platform != "linux" or library != "glibc":
+    """Raises HarnessError on a host that can run no cell."""
+    library, version = platform.libc_ver() if sys.platform == "linux" else ("", "")
+    if library != "glibc":
+        name = {"darwin": "macOS", "win32": "Windows", "linux": "Linux without glibc"}.get(sys.platform, sys.platform)
         raise HarnessError(
-            f"cells run on Linux with glibc, and this is {platform.system()} without it; "
-            "use a Linux machine, a virtual machine or WSL 2"
+            f"this command needs Linux with glibc, and this is {name}; run compatgrid in a container "
+            "(docs/mac-and-windows.md has the two commands), a virtual machine or WSL 2"
         )
     return Platform(platform.machine(), version)
+
+
+def listing_platform() -> Platform:
+    """For which releases are listed when nothing is run. On a Mac or Windows, that of a usual CI runner."""
+    try:
+        return host_platform()
+    except HarnessError:
+        return Platform("x86_64", "2.36")
 
 
 @dataclass(frozen=True)

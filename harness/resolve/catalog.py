@@ -18,7 +18,7 @@ from harness.model.cell import Cell
 from harness.model.lock import Lock, Runtime
 from harness.model.releases import File, Release
 from harness.model.system import SYSTEM
-from harness.model.target import Platform, host_platform
+from harness.model.target import Platform, listing_platform
 from harness.resolve.conda import CondaResolver
 from harness.resolve.pins import base_request, dated_cutoff, dated_releases, index_request, name_of, newest
 from harness.resolve.request import Request
@@ -130,7 +130,7 @@ class IndexCatalog:
             return None
 
     def _platform(self, base_image: str) -> Platform:
-        return self._executor.host(base_image).platform if self._executor else host_platform()
+        return self._executor.host(base_image).platform if self._executor else listing_platform()
 
     def _releases(self, axis: str, cell: Cell, cutoff: str | None) -> list[Release]:
         package, cuda = package_of(axis), cell.axes.get("cuda")

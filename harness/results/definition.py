@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from harness.matrix.scenario_files import ScenarioFiles, find_files
 from harness.model.cell import Cell, Scenario, recorded_settings, recorded_writer
 from harness.model.record import Record, WriterRecord
 from harness.model.settings import Settings
+from harness.results.checkout import LinuxCheckout
 from harness.text import without_credentials
 
 NO_FILES = ScenarioFiles(paths={}, script=None).files_digest
@@ -81,14 +83,15 @@ class CurrentDefinitions:
         self._scripts = {Path(script).stem: script for script in scripts if script.endswith(".py")}
         self._report = report and report.resolve()
         self._digests: dict[object, tuple[str | None, list[str]]] = {}
+        self._checkout = cache(LinuxCheckout)
 
     def changes(self, record: Record, cell: Cell | None) -> list[str]:
         """The parts of the definition that changed since the record. With no cell, only its script is compared."""
         recorded = definition_of(record)
         if cell is None:
             path = self._scripts.get(record.scenario) or record.recipe.get("script")
-            writer = recorded.writer and self._script_alone(record.recipe["writer"].get("script"))
-            return recorded.changes(self._script_alone(path)._replace(writer=writer))
+            writer = recorded.writer and self._script_alone(recorded.writer, record.recipe["writer"].get("script"))
+            return recorded.changes(self._script_alone(recorded, path)._replace(writer=writer))
         command = {} if cell.scenario.script else {"command": cell.scenario.command}
         now = define(recorded_settings(cell.settings) | command, *self._digests_like(recorded, cell))
         if writing := cell.writer:
@@ -98,30 +101,37 @@ class CurrentDefinitions:
             now = now._replace(requirements=frozenset({"-c"}))  # a constraints file is a part of `with`
         return recorded.changes(now)
 
-    def _script_alone(self, path: str | None) -> Definition:
+    def _script_alone(self, recorded: Definition, path: str | None) -> Definition:
         scenario = Scenario(name="", root=Path.cwd(), script=path)
-        script, _ = self._read(Cell(id="", scenario=scenario, axes={}, settings=Settings()))
-        return Definition(script=script, command=None, files=None)
+        cell = Cell(id="", scenario=scenario, axes={}, settings=Settings())
+        return Definition(script=self._digests_like(recorded._replace(files=None), cell)[0], command=None, files=None)
 
     def _digests_like(self, recorded: Definition | None, cell: Cell) -> tuple[str | None, str | None]:
-        """Those of the script and of the files. The report counts among the files only if it did then."""
-        script, digests = self._read(cell)
+        """Those of the script and of the files. The report counts among the files only if it did then.
+
+        What a checkout on Windows does to a file is no change.
+        """
+        script, digests = self._read(cell, None)
+        if recorded and (recorded.script not in (None, "", script) or recorded.files not in (None, *digests)):
+            linux_script, linux_digests = self._read(cell, self._checkout(cell.scenario.root))
+            script = linux_script if linux_script in (None, recorded.script) else script
+            digests = linux_digests and digests + linux_digests
         return script, recorded.files if recorded and recorded.files in digests else next(iter(digests), None)
 
-    def _read(self, cell: Cell) -> tuple[str | None, list[str]]:
+    def _read(self, cell: Cell, linux: LinuxCheckout | None) -> tuple[str | None, list[str]]:
         """The digest of the script, and those of the files with and without the report, as far as they can be read."""
-        key = cell.scenario, cell.settings.files, cell.settings.files_from, cell.package_names
+        key = cell.scenario, cell.settings.files, cell.settings.files_from, cell.package_names, linux
         if key not in self._digests:
             script, digests = None, []
             with suppress(HarnessError, OSError, ValueError):  # a recorded name may be no path at all
                 if (name := cell.scenario.script) and (path := cell.scenario.root / name).is_file():
-                    script = ScenarioFiles(paths={name: path}, script=name).script_digest
+                    alone = ScenarioFiles(paths={name: path}, script=name)
+                    script = linux.script_digest(path) if linux else alone.script_digest
                 if cell.settings.files_from:  # which only a run fetches
                     return script, []
                 found = find_files(cell, self._ignore)
                 others = {name: path for name, path in found.paths.items() if path != self._report}
-                digests.append(found.files_digest)
-                if others != found.paths:
-                    digests.append(replace(found, paths=others).files_digest)
+                for files in [found] if others == found.paths else [found, replace(found, paths=others)]:
+                    digests.append(linux.files_digest(files) if linux else files.files_digest)
             self._digests[key] = script, digests
         return self._digests[key]

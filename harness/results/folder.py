@@ -1,7 +1,6 @@
 """A results folder: a file of JSON lines for each run, so that folders merge by being copied together."""
 
 import errno
-import fcntl
 import json
 import logging
 import os
@@ -80,6 +79,8 @@ class RunFile:
             ) from None
 
     def _open(self) -> int:
+        import fcntl  # Windows has none, and only reads records
+
         while self._descriptor is None or not os.fstat(self._descriptor).st_nlink:  # or deleted under the run
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self._descriptor = os.open(self.path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)

@@ -1,6 +1,5 @@
 """Each test's result, in compressed files that are named by their content, so that equal results share one."""
 
-import fcntl
 import json
 import logging
 import lzma
@@ -48,6 +47,8 @@ class SuiteResultStore:
         return name
 
     def _lock(self) -> None:
+        import fcntl  # Windows has none, and only reads results
+
         with suppress(OSError):  # no folder yet, or a file system without locks, where `prune` removes nothing
             if not self._locked:
                 descriptor = os.open(self._folder, os.O_RDONLY)

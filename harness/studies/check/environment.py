@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +11,8 @@ from shutil import which
 from harness.errors import Skipped, UsageError
 from harness.model.axes import family
 from harness.studies.explain.evidence import by_family
+
+SCRIPTS, PYTHON = ("Scripts", "python.exe") if sys.platform == "win32" else ("bin", "python")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,16 +54,16 @@ def find_interpreter(named: str | None) -> Path:
                 return Path(found).absolute()
         raise UsageError("no Python is active; activate an environment, name one with --python, or give a listing")
     given = Path(named).expanduser()
-    if found := which(str(given / "bin" / "python")) or which(os.path.expanduser(named)):
+    if found := which(str(given / SCRIPTS / PYTHON)) or which(os.path.expanduser(named)):
         return Path(found).absolute()
     raise UsageError(f"--python: {named} is no interpreter; give its path, or its environment's folder")
 
 
 def _candidates() -> Iterator[str]:
     prefixes = filter(None, map(os.environ.get, ("VIRTUAL_ENV", "CONDA_PREFIX")))
-    for folder in (*(Path(prefix, "bin") for prefix in prefixes), *map(Path, os.get_exec_path())):
+    for folder in (*(Path(prefix, SCRIPTS) for prefix in prefixes), *map(Path, os.get_exec_path())):
         if not _is_tool(folder.parent):
-            yield from (str(folder.absolute() / name) for name in ("python", "python3"))
+            yield from (str(folder.absolute() / name) for name in (PYTHON, "python3"))
 
 
 def _is_tool(prefix: Path) -> bool:

@@ -62,7 +62,7 @@ def is_piped() -> bool:
         return False
     if kind not in (stat.S_IFIFO, stat.S_IFREG):
         return False
-    if not select.select([sys.stdin], [], [], PIPE_SECONDS)[0]:
+    if sys.platform != "win32" and not select.select([sys.stdin], [], [], PIPE_SECONDS)[0]:  # there, only sockets
         log.warning("Nothing came on standard input, so the active Python is checked; `check -` would wait.")
         return False
     return bool(cast(io.BufferedReader, sys.stdin.buffer).peek(1))
