@@ -56,11 +56,13 @@ def judge_file(path: Path, results: Path, cache: Cache, *, packed_elsewhere: boo
         text, entries = read_outcomes(path)
         manifest = TypeAdapter(Manifest).validate_json(text)
         if manifest.format != FORMAT:
-            raise UsageError(f"{path} is from a bundle of another release of compatgrid; ingest it with that one")
+            raise UsageError(
+                f"{path} comes from a bundle that another release of compatgrid packed; ingest it with that release"
+            )
         if not ((receipt := receipt_of(text, results)).exists() or packed_elsewhere):
             raise UsageError(
-                f"{path} belongs to no bundle that was packed for {results}; ingest it where the bundle was packed,"
-                " or add --packed-elsewhere if these are this project's cells"
+                f"{path} does not come from a bundle that was packed for {results};"
+                " ingest it where the bundle was packed, or add --packed-elsewhere if these are this project's cells"
             )
         if strays := entries.keys() - {name for name, cell in manifest.cells.items() if cell.job}:
             raise UsageError(f"{path} holds an outcome for {visible(min(strays))}, which is not in its bundle; {again}")
@@ -74,7 +76,7 @@ def judge_file(path: Path, results: Path, cache: Cache, *, packed_elsewhere: boo
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
     except (ValueError, KeyError, TypeError, AttributeError, OverflowError):
-        raise UsageError(f"{path} is damaged, or holds no outcomes of a bundle; {again}") from None
+        raise UsageError(f"{path} is damaged, or is not the outcomes file of a bundle; {again}") from None
     return JudgedBundle(receipt=receipt, cells=cells, unfinished=len(manifest.cells) - len(cells))
 
 

@@ -27,7 +27,8 @@ from harness.standalone.survey import FORMAT
 
 BACKEND = "bundle"
 HINT = (
-    "`compatgrid pack --survey -o survey.pyz` writes the program; on the target, run `python3 survey.pyz > host.json`"
+    "To make a new one, run `compatgrid pack --survey -o survey.pyz` here,"
+    " then `python3 survey.pyz > host.json` on the target."
 )
 
 
@@ -37,12 +38,12 @@ def read_survey_file(path: Path) -> dict[str, Any]:
         if survey["compatgrid_survey"] != FORMAT:
             raise UsageError(f"--host: {path} is from another release of compatgrid. {HINT}")
         if survey["glibc"] is None:
-            raise UsageError(f"--host: {path} describes a host without glibc, on which no cell runs")
+            raise UsageError(f"--host: {path} describes a host without glibc, and cells need glibc")
         _read_every_field(survey)
     except OSError as error:
         raise UsageError(f"--host: cannot read {path}: {error.strerror}") from None
     except (ValueError, KeyError, TypeError):
-        raise UsageError(f"--host: {path} is not a whole survey. {HINT}") from None
+        raise UsageError(f"--host: {path} is not a complete survey of a host. {HINT}") from None
     return survey
 
 
@@ -101,10 +102,13 @@ class TargetExecutor:
         target = replace(job.lock.runtime.target, platform=ours)
         if ours.machine != self._host.platform.machine or not all(target.best([p.file]) for p in job.lock.packages):
             raise HarnessError(
-                f"its {job.step} must run here, and is for another platform; pack on one like the target"
+                f"its {job.step} must run on this machine, but is for another platform;"
+                " pack on a machine like the target"
             )
         if lacking := here.lacks(job.apt):
-            raise HarnessError(f"its {job.step} must run here, where {', '.join(lacking)} is missing; install that")
+            raise HarnessError(
+                f"its {job.step} must run on this machine, which lacks {', '.join(lacking)}; install that with apt"
+            )
         here.prefetch(job)
         outcome = here.execute(job)
         if job.step == "build" and outcome.output and Version(ours.glibc) > Version(self._host.platform.glibc):
@@ -112,7 +116,8 @@ class TargetExecutor:
                 if not wheel.name.endswith("-any.whl"):
                     raise HarnessError(
                         f"{wheel.name} was compiled with glibc {ours.glibc}, and may not load with the target's"
-                        f" {self._host.platform.glibc}; pack on a system as old as that, or name a wheel"
+                        f" {self._host.platform.glibc};"
+                        " pack on a system with the target's glibc or an older one, or use a release that has a wheel"
                     )
         return outcome
 
@@ -124,10 +129,14 @@ class TargetExecutor:
             ours = _ignoring_skip(lambda: here.system_python(job.base_image, job.apt))
             if not ours or (ours.version, ours.versions) != (runtime.python, runtime.system.versions):
                 if job.step == "writer":
-                    raise Skipped("it runs on the host that packs, which lacks the target's Python; set writer.python")
+                    raise Skipped(
+                        "it runs on the machine where you pack, which lacks the target's Python; set writer.python"
+                    )
                 raise Skipped("its `setup` needs both the network and the target's own Python; put the data in `files`")
         if (job.step, job.device) == ("writer", "cuda"):
-            raise Skipped("it runs on the host that packs, and cannot use the target's card; drop writer.device")
+            raise Skipped(
+                "it runs on the machine where you pack, so it cannot use the target's GPU; remove writer.device"
+            )
         device = "cpu" if job.device == "cuda" else job.device
         return replace(job, lock=replace(job.lock, runtime=runtime), device=device, gpu=None)
 

@@ -9,7 +9,7 @@ from harness.cli.output import say
 
 def command(
     mirror: Annotated[
-        str | None, typer.Option(metavar="URL", help="A Debian mirror.  [default: debootstrap's]")
+        str | None, typer.Option(metavar="URL", help="The Debian mirror to download from.  [default: debootstrap's]")
     ] = None,
 ) -> None:
     """Make the base image with debootstrap, where no registry is in reach.
@@ -28,4 +28,4 @@ def command(
 
     with Cache(cache_root()) as cache:
         made = make_base_image(Engine(cache, RunContext()), cache, mirror)
-    say(f"Made {DEFAULT_BASE_IMAGE}." if made else f"{DEFAULT_BASE_IMAGE} is already here.")
+    say(f"Made {DEFAULT_BASE_IMAGE}." if made else f"{DEFAULT_BASE_IMAGE} already exists, so it was left as it is.")

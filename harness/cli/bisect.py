@@ -18,26 +18,37 @@ def command(
     target: Annotated[str | None, Argument(metavar="[SCRIPT.py | SCENARIO | CELL]", show_default=False)] = None,
     selecting: options.SelectFlags,
     over: Annotated[
-        str | None, Option(metavar="AXIS", help="A package, python, any other axis, date or freeze.")
+        str | None, Option(metavar="AXIS", help="What to search over: a package, python, another axis, date or freeze.")
     ] = None,
-    good: Annotated[str | None, Option(metavar="END", help="A version, day or file that passes.")] = None,
+    good: Annotated[
+        str | None, Option(metavar="END", help="A version, date or package list with which the scenario passes.")
+    ] = None,
     bad: Annotated[
-        str | None, Option(metavar="END", help="One that fails. It may be the older, to find a fix.")
+        str | None, Option(metavar="END", help="One with which it fails. To find a fix, make this the older one.")
     ] = None,
-    linear: Annotated[bool, Option("--linear", help="Walk from the good end, to find the first boundary.")] = False,
+    linear: Annotated[
+        bool, Option("--linear", help="Try each value in order from --good, and stop at the first that fails.")
+    ] = False,
     match: Annotated[
         str | None,
-        Option(metavar="TEXT", help="Count a failure with this text as bad.  [default: the bad end's error]"),
+        Option(metavar="TEXT", help="Count only failures that contain this text.  [default: the bad end's error]"),
     ] = None,
     test: Annotated[
-        str | None, Option(metavar="ID", help="Search for this one test of a suite. A unique part of its id will do.")
+        str | None, Option(metavar="ID", help="Follow only this test of a suite. A unique part of its id is enough.")
     ] = None,
-    any_failure: Annotated[bool, Option("--any-failure", help="Count every failure as bad.")] = False,
-    confirm: Annotated[int, Option(min=0, metavar="N", help="Further runs of each side of the boundary.")] = 2,
+    any_failure: Annotated[
+        bool, Option("--any-failure", help="Count every failure as bad, whatever its error.")
+    ] = False,
+    confirm: Annotated[
+        int, Option(min=0, metavar="N", help="Rerun the last good and first bad cells N times, to rule out flakiness.")
+    ] = 2,
     budget: Annotated[
-        float | None, Option(min=0, metavar="SECONDS", help="Start nothing after this, and report the range so far.")
+        float | None,
+        Option(min=0, metavar="SECONDS", help="Start no cell after this time, and report the range found so far."),
     ] = None,
-    style: Annotated[TextFormat, Option("--format", help="markdown is safe to paste into an issue.")] = TextFormat.TEXT,
+    style: Annotated[
+        TextFormat, Option("--format", help="The output format. Use markdown to paste it into an issue.")
+    ] = TextFormat.TEXT,
     running: options.RunFlags,
     as_json: options.Json = False,
 ) -> None:
@@ -85,7 +96,8 @@ def command(
     else:
         missing = (flag for flag, value in (("--over", over), ("--good", good), ("--bad", bad)) if value is None)
         raise UsageError(
-            f"give {', '.join(missing)}, as in --over numpy --good 1.26.4 --bad 2.1.0; or a cell's id alone"
+            f"give {', '.join(missing)}, as in --over numpy --good 1.26.4 --bad 2.1.0;"
+            " or give only the id of a recorded cell"
         )
 
     with open_runner(folder, question.base_images, **vars(running)) as runner:

@@ -22,18 +22,32 @@ if TYPE_CHECKING:
 def command(
     *,
     target: Annotated[
-        str | None, Argument(metavar="[SCENARIO | SCRIPT.py]", help="Default: the matrix's, or the project's tests.")
+        str | None,
+        Argument(
+            metavar="[SCENARIO | SCRIPT.py]",
+            help="What to run.  [default: the matrix file's scenario, or the project's tests]",
+        ),
     ] = None,
     of: Annotated[
-        str | None, Option(metavar="PROJECT", help="pint==0.24.4, 'name[extra]' or a path.  [default: this folder]")
+        str | None,
+        Option(
+            metavar="PROJECT",
+            help="The project to test: pint==0.24.4, 'name[extra]' or a path.  [default: this folder]",
+        ),
     ] = None,
-    only: Annotated[list[str] | None, Option(metavar="DEPENDENCY", help="Test just this one; repeatable.")] = None,
+    only: Annotated[
+        list[str] | None, Option(metavar="DEPENDENCY", help="Test only this dependency. Can be repeated.")
+    ] = None,
     write: Annotated[
-        bool, Option("--write", help="Raise floors and exclude what is broken, in pyproject.toml.")
+        bool, Option("--write", help="Edit pyproject.toml so that its ranges exclude the releases that fail.")
     ] = False,
-    linear: Annotated[bool, Option("--linear", help="Try every release between the oldest and the newest.")] = False,
-    confirm: Annotated[int, Option(min=0, metavar="N", help="Further runs of the failing side of a boundary.")] = 2,
-    style: Annotated[TextFormat, Option("--format", help="markdown is for publishing.")] = TextFormat.TEXT,
+    linear: Annotated[bool, Option("--linear", help="Try every release in the range, instead of a sample.")] = False,
+    confirm: Annotated[
+        int, Option(min=0, metavar="N", help="Rerun a failing release N times before it may change a bound.")
+    ] = 2,
+    style: Annotated[
+        TextFormat, Option("--format", help="The output format. Use markdown to publish it.")
+    ] = TextFormat.TEXT,
     selecting: options.SelectFlags,
     running: options.RunFlags,
     as_json: options.Json = False,
@@ -59,7 +73,9 @@ def command(
 
     subject = read_subject(of, (selecting.file or DEFAULT_FILE).parent)
     if write and not subject.folder:
-        raise UsageError("--write edits a project's folder, and --of names none; drop one of them")
+        raise UsageError(
+            "--write edits a local pyproject.toml, but --of is not a folder; give --of a path, or drop --write"
+        )
     project = _open(target, subject, selecting)
     names = list(dict.fromkeys(canonicalize_name(name.strip()) for given in only or () for name in given.split(",")))
     with open_runner(project.results, project.base_images, **vars(running)) as runner:
@@ -104,7 +120,7 @@ def _write(path: Path, bounds: "Bounds", axis: str) -> str:
         try:
             viewing.replace_file(path, [edit.after.encode()])
         except OSError as error:
-            raise UsageError(f"cannot write {path.name}: {error.strerror}; it is as it was") from None
+            raise UsageError(f"cannot write {path.name}: {error.strerror}; the file is unchanged") from None
     if left := dict.fromkeys(found.name for found in bounds.ranges if not found.holds and not found.correction):
         say(f"--write cannot tell how to narrow these, so correct them by hand: {', '.join(left)}")
     if edit.elsewhere:

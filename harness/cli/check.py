@@ -23,18 +23,29 @@ def command(
     listing: Annotated[
         str | None,
         Argument(
-            metavar="[FILE | -]", help="Pasted `pip freeze`, `pip list` or `conda list`.  [default: the active Python]"
+            metavar="[FILE | -]",
+            help="The output of `pip freeze`, `pip list` or `conda list`.  [default: the active Python]",
         ),
     ] = None,
     python: Annotated[
-        str | None, Option("--python", metavar="PATH", help="An interpreter, or a listing's version.")
+        str | None,
+        Option(
+            "--python",
+            metavar="PATH",
+            help="The interpreter to check. With a package list, its Python version instead.",
+        ),
     ] = None,
-    device: Annotated[Device, Option("--device", help="Where the code is to run.")] = Device.CPU,
+    device: Annotated[Device, Option("--device", help="The device that your code runs on.")] = Device.CPU,
     report: Annotated[
-        str | None, Option("--report", metavar="FILE|URL", help="A published `report --format json`.")
+        str | None,
+        Option("--report", metavar="FILE|URL", help="Use this published JSON report instead of local results."),
     ] = None,
-    traceback: Annotated[str | None, Option("--traceback", metavar="FILE", help="Find the known issue in it.")] = None,
-    scenarios: Annotated[list[str] | None, Option("--scenario", metavar="NAME", help="Only this scenario.")] = None,
+    traceback: Annotated[
+        str | None, Option("--traceback", metavar="FILE", help="Look for a known issue in this traceback.")
+    ] = None,
+    scenarios: Annotated[
+        list[str] | None, Option("--scenario", metavar="NAME", help="Check only this scenario. Can be repeated.")
+    ] = None,
     run: Annotated[bool, Option("--run", help="Run the scenarios in that interpreter, installing nothing.")] = False,
     require_tested: Annotated[bool, Option("--require-tested", help="Exit 3 if the answer is `never tested`.")] = False,
     file: File = None,
@@ -61,7 +72,7 @@ def command(
     from harness.studies.explain.sources import local_evidence, read_report
 
     if report and results:
-        raise UsageError("--report and --results both name the evidence; keep one")
+        raise UsageError("--report and --results both say where the results are; give only one")
     if not (listing or run or python or traceback == "-") and is_piped():
         listing = "-"
     request = read_request(listing, traceback, python, device)

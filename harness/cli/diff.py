@@ -27,10 +27,12 @@ SUFFIXES = {".md": DiffFormat.MARKDOWN, ".json": DiffFormat.JSON}
 
 def command(
     old: Annotated[
-        str | None, Argument(metavar="OLD", help="A run's name, its file, a results folder, or a cell.")
+        str | None, Argument(metavar="OLD", help="The earlier side: a run's name or file, a results folder, or a cell.")
     ] = None,
-    new: Annotated[str | None, Argument(metavar="NEW", help="The same.")] = None,
-    form: Annotated[DiffFormat | None, Option("--format", help="[default: by -o's suffix, or terminal]")] = None,
+    new: Annotated[str | None, Argument(metavar="NEW", help="The later side, given in the same way.")] = None,
+    form: Annotated[
+        DiffFormat | None, Option("--format", help="The output format.  [default: by -o's suffix, or terminal]")
+    ] = None,
     output: viewing.Output = None,
     file: File = None,
     results: Results = None,
@@ -66,7 +68,7 @@ def command(
     if as_json and form not in (None, DiffFormat.JSON):
         raise UsageError(f"--json and --format {form} ask for different things; keep one")
     if since and old:
-        raise UsageError("--since goes with each cell's last two verdicts; drop it, or OLD and NEW")
+        raise UsageError("--since cannot be used with OLD and NEW; drop one or the other")
     matrix, folder = optional_matrix(file), results_folder(file, results)
     selection = read_selection(None, profiles, where, {})
     form = DiffFormat.JSON if as_json else form or SUFFIXES.get(output.suffix if output else "", DiffFormat.TERMINAL)
@@ -118,5 +120,7 @@ def _side(given: str, folder: Path) -> "list[History] | Record":
         elif given in (record.id, record.id.rpartition("-")[2]):
             of_cell.append(without_bulk(record))
     if not (of_run or of_cell):
-        raise UsageError(f"{given!r} is no file or folder, and no run or cell in {folder}{did_you_mean(given, names)}")
+        raise UsageError(
+            f"{given!r} is neither a file or folder, nor a run or cell in {folder}{did_you_mean(given, names)}"
+        )
     return histories(of_run) or find_histories(histories(of_cell), given)[0].current

@@ -24,7 +24,7 @@ def command(
     profile: options.Profiles = None,
     where: options.Where = None,
     backend: options.Backend = options.BackendChoice.AUTO,
-    require_gpu: Annotated[bool, typer.Option("--require-gpu", help="Exit 3 if no card can be used.")] = False,
+    require_gpu: Annotated[bool, typer.Option("--require-gpu", help="Exit 3 if no GPU can be used.")] = False,
     as_json: options.Json = False,
 ) -> None:
     """Say what this host can run, and how to fix what it cannot.
@@ -88,4 +88,4 @@ def _cell_lines(cells: Sequence["Cell"], reasons: dict[str, str | None], backend
     yield f"\nThis host can run {devices.total()} of {plural(len(cells), 'cell')}{split}, on the {backend} back end."
     for reason, count in Counter(reasons.values()).items():
         scenarios = dict.fromkeys(cell.scenario.name for cell in cells if reasons.get(cell.id) == reason)
-        yield f"Not {plural(count, 'cell')} of {', '.join(scenarios)}:\n  {reason}"
+        yield f"It cannot run {plural(count, 'cell')} of {', '.join(scenarios)}:\n  {reason}"

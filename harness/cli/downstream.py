@@ -25,19 +25,27 @@ SUFFIXES = {".txt": "terminal", ".md": "markdown", ".html": "html", ".json": "js
 
 def command(
     *,
-    package: Annotated[str | None, Argument(metavar="[PACKAGE]", help="Default: this project.")] = None,
+    package: Annotated[
+        str | None, Argument(metavar="[PACKAGE]", help="The package whose release is tested.  [default: this project]")
+    ] = None,
     baseline: Annotated[
         str | None, Option(metavar="VALUE", help="The release to compare with.  [default: latest]")
     ] = None,
     candidate: Annotated[
-        str | None, Option(metavar="VALUE", help="A version, pre, a path or git+URL@ref.  [default: .]")
+        str | None,
+        Option(metavar="VALUE", help="The release to test: a version, pre, a path or git+URL@ref.  [default: .]"),
     ] = None,
     dependents: Annotated[
-        list[str] | None, Option("--dependent", metavar="NAME[==VERSION]", help="A project to test; repeat it.")
+        list[str] | None,
+        Option(
+            "--dependent", metavar="NAME[==VERSION]", help="A project that depends on the package. Can be repeated."
+        ),
     ] = None,
-    confirm: Annotated[int, Option(min=1, metavar="N", help="Further runs of each side, where they differ.")] = 3,
+    confirm: Annotated[
+        int, Option(min=1, metavar="N", help="Rerun both releases N times where they differ, to rule out flakiness.")
+    ] = 3,
     form: Annotated[
-        DownstreamFormat, Option("--format", help="markdown suits a pull request's comment.")
+        DownstreamFormat, Option("--format", help="The output format. Use markdown for a comment on a pull request.")
     ] = DownstreamFormat.TERMINAL,
     outputs: Annotated[
         list[Path] | None, Option("-o", "--output", metavar="PATH", help="Also write a .md, .html or .json file.")
@@ -67,7 +75,7 @@ def command(
     if selecting.writer:
         raise UsageError("--writer goes with a script, as in: run load.py --writer save.py; drop it here")
     if selecting.profiles or selecting.cells:
-        raise UsageError("--profile and --cell select among scenarios; here, narrow with --dependent or --where")
+        raise UsageError("--profile and --cell do not apply to downstream; select with --dependent or --where")
     for output in outputs or ():
         if output.suffix not in SUFFIXES:
             raise UsageError(f"-o {output}: end the name with {', '.join(SUFFIXES)}, which chooses the format")
@@ -78,7 +86,8 @@ def command(
     with open_runner(folder, request.base_images, **vars(running)) as runner:
         if runner.backend == "local":
             say(
-                "These are other people's tests. Outside a container they run as you, with your files and network open."
+                "Warning: these are other people's tests, and the local back end runs them as you,"
+                " with access to your files and network."
             )
         found = DependentTrials(runner, request, folder, confirm).run(where)
 

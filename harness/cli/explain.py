@@ -24,13 +24,21 @@ class ExplainFormat(StrEnum):
 
 
 def command(
-    scenarios: Annotated[list[str] | None, typer.Argument(metavar="[SCENARIO...]", help="Default: all.")] = None,
+    scenarios: Annotated[
+        list[str] | None, typer.Argument(metavar="[SCENARIO...]", help="The scenarios to explain.  [default: all]")
+    ] = None,
     form: Annotated[
         ExplainFormat,
-        typer.Option("--format", help="Words, `known` entries, a constraints file, or Python that warns at import."),
+        typer.Option(
+            "--format", help="Print text, `known` entries, a pip constraints file, or code that warns at import."
+        ),
     ] = ExplainFormat.TEXT,
-    issues: Annotated[list[str] | None, typer.Option("--issue", metavar="NAME", help="Only this cause.")] = None,
-    offline: Annotated[bool, typer.Option("--offline", help="Ask no index which releases were never tried.")] = False,
+    issues: Annotated[
+        list[str] | None, typer.Option("--issue", metavar="NAME", help="Explain only the failure with this name.")
+    ] = None,
+    offline: Annotated[
+        bool, typer.Option("--offline", help="Do not ask the index which releases were never tried.")
+    ] = False,
     file: File = None,
     results: Results = None,
     as_json: Json = False,
@@ -57,7 +65,9 @@ def command(
     evidence = local_evidence(results_folder(file, results), optional_matrix(file)).of_scenarios(scenarios or ())
     records, entries = latest_verdicts(of_newest_definition(evidence.records, evidence.blocks)), evidence.entries
     for scenario in sorted(evidence.edited - {record.scenario for record in records}):
-        say(f"{scenario} has changed since it was run, so its records are left out; `compatgrid run` records it again.")
+        say(
+            f"{scenario} has changed since it was run, so its records are left out. Run it again with `compatgrid run`."
+        )
     if not records:
         if not evidence.edited:
             say("No recorded cell ran its scenario, so there is nothing to explain; `compatgrid report` says why.")

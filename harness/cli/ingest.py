@@ -13,11 +13,11 @@ from harness.text import plural
 
 
 def command(
-    outcomes: Annotated[list[Path], Argument(metavar="OUTCOMES.zip...", help="What one or more bundles wrote.")],
+    outcomes: Annotated[list[Path], Argument(metavar="OUTCOMES.zip...", help="The outcome files that bundles wrote.")],
     file: options.File = None,
     results: options.Results = None,
     packed_elsewhere: Annotated[
-        bool, Option("--packed-elsewhere", help="Take those of a bundle that was packed in another checkout.")
+        bool, Option("--packed-elsewhere", help="Accept outcomes of a bundle that was packed in another checkout.")
     ] = False,
     require_gpu: options.RequireGpu = False,
     require_card: options.RequireCard = False,
@@ -59,6 +59,6 @@ def command(
     if unfinished := sum(bundle.unfinished for bundle in bundles):
         code = ExitCode.BROKEN
         why = f"There is no outcome yet for {plural(unfinished, 'cell')}; run the bundle again, and ingest again."
-    before = f", and passed over {len(pairs) - new} already ingested" if new < len(pairs) else ""
+    before = f", and skipped {len(pairs) - new} already ingested" if new < len(pairs) else ""
     say(f"Recorded {plural(new, 'cell')}{before}. {why}")
     raise Exit(code)

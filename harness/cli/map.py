@@ -13,8 +13,10 @@ def command(
     *,
     targets: options.Targets = None,
     selecting: options.SelectFlags,
-    audits: Annotated[int, Option(min=0, metavar="N", help="Go on until N samples in a row hold no surprise.")] = 0,
-    seed: Annotated[int, Option(min=0, metavar="N", help="Chooses the samples.")] = 0,
+    audits: Annotated[
+        int, Option(min=0, metavar="N", help="Audit inferred cells by running them, until N in a row end as inferred.")
+    ] = 0,
+    seed: Annotated[int, Option(min=0, metavar="N", help="The random seed that chooses the cells to audit.")] = 0,
     running: options.RunFlags,
     require_gpu: options.RequireGpu = False,
     as_json: options.Json = False,
@@ -51,7 +53,7 @@ def command(
     code, why = conclude(selected, measured, require_gpu=require_gpu, unrecorded=runner.unrecorded)
     say(
         f"{plural(len(records), 'cell')}: {plural(found.runs, 'run')}, {sum(r.cached for r in records):,} reused,"
-        f" {len(records) - len(measured):,} inferred; {plural(found.audits, 'audit')} met"
-        f" {plural(found.surprises, 'surprise')}. {why}"
+        f" {len(records) - len(measured):,} inferred;"
+        f" {plural(found.audits, 'audit')} found {plural(found.surprises, 'wrong inference')}. {why}"
     )
     raise Exit(code)

@@ -26,21 +26,34 @@ Results = Annotated[
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on standard output.")]
 CellId = Annotated[str, Argument(metavar="CELL", help="A cell's id, as `run` and `plan` print it.")]
 
-Targets = Annotated[list[str] | None, Argument(metavar="[SCENARIO... | SCRIPT.py]", help="Default: every scenario.")]
+Targets = Annotated[
+    list[str] | None,
+    Argument(metavar="[SCENARIO... | SCRIPT.py]", help="The scenarios, or one script.  [default: every scenario]"),
+]
 Profiles = Annotated[
     list[str] | None, Option("--profile", metavar="NAME", help="Select a profile's cells.  [default: default]")
 ]
 Where = Annotated[
     list[str] | None, Option("--where", metavar="SELECTOR", help="Keep the cells that match, such as 'torch<1.10'.")
 ]
-Shard = Annotated[str | None, Option("--shard", metavar="I/N", help="Take one part of the cells, such as 2/8.")]
+Shard = Annotated[
+    str | None, Option("--shard", metavar="I/N", help="Split the cells into N parts and take part I, such as 2/8.")
+]
 
 
-Backend = Annotated[BackendChoice, Option("--backend", envvar="COMPATGRID_BACKEND", help="Where cells run.")]
+Backend = Annotated[
+    BackendChoice,
+    Option(
+        "--backend",
+        envvar="COMPATGRID_BACKEND",
+        help="Run cells in Docker or as local processes. auto tries Docker first.",
+    ),
+]
 Bake = Annotated[bool, Option("--bake", help="Build packages into an image instead of mounting them.")]
 RequireGpu = Annotated[bool, Option("--require-gpu", help="Exit 3 if this host skips a cuda cell.")]
 RequireCard = Annotated[
-    bool, Option("--require-card", help="Exit 3 if no card works, and excuse the cuda cells that it cannot run.")
+    bool,
+    Option("--require-card", help="Exit 3 if no GPU works, but allow skipping cuda cells that this GPU cannot run."),
 ]
 
 
@@ -56,7 +69,8 @@ class SelectFlags:
         list[str] | None, Option("--cell", metavar="CELL", help="Select a cell by its id, whatever its profile.")
     ] = None
     axes: Annotated[
-        list[str] | None, Option("--axis", metavar="NAME=V,V", help="An axis, for a script with no matrix file.")
+        list[str] | None,
+        Option("--axis", metavar="NAME=V,V", help="An axis and its values, for a script with no matrix file."),
     ] = None
     requirements: Annotated[
         list[str] | None, Option("--with", metavar="REQUIREMENT", help="A requirement for every cell, or '-r FILE'.")
@@ -66,26 +80,40 @@ class SelectFlags:
         Option("--group", "--groups", metavar="NAME", help="A dependency group of pyproject.toml for every cell."),
     ] = None
     files: Annotated[
-        list[str] | None, Option("--files", metavar="PATH", help="A file, folder or pattern that a script must see.")
+        list[str] | None,
+        Option("--files", metavar="PATH", help="Copy this file, folder or pattern into each cell of a script."),
     ] = None
     writer: Annotated[
-        Path | None, Option("--writer", metavar="SCRIPT", help="A script that writes the data which a script reads.")
+        Path | None,
+        Option("--writer", metavar="SCRIPT", help="Run this script first, to write the data that the main one reads."),
     ] = None
     apt: Annotated[
-        list[str] | None, Option("--apt", metavar="PACKAGE", help="A Debian package for every cell of a script.")
+        list[str] | None,
+        Option("--apt", metavar="PACKAGE", help="Install this Debian package in each cell of a script."),
     ] = None
     conda: Annotated[
-        list[str] | None, Option("--conda", metavar="SPEC", help="A conda-forge package for every cell of a script.")
+        list[str] | None,
+        Option("--conda", metavar="SPEC", help="Install this conda-forge package in each cell of a script."),
     ] = None
     keep: Annotated[
-        list[str] | None, Option("--keep", metavar="PATTERN", help="A file or pattern to bring out of each cell.")
+        list[str] | None,
+        Option("--keep", metavar="PATTERN", help="Save the files that match this pattern from each cell."),
     ] = None
-    as_of: Annotated[str | None, Option("--as-of", metavar="DATE", help="The date for all that is not pinned.")] = None
+    as_of: Annotated[
+        str | None, Option("--as-of", metavar="DATE", help="Resolve unpinned packages as of this date.")
+    ] = None
     build_as_of: Annotated[
-        str | None, Option("--build-as-of", metavar="release", help="Build source with the tools of its own day.")
+        str | None,
+        Option(
+            "--build-as-of", metavar="release", help="Build source releases with the build tools of their release date."
+        ),
     ] = None
-    timeout: Annotated[str | None, Option("--timeout", metavar="SECONDS", help="The limit on each scenario.")] = None
-    repeat: Annotated[int | None, Option("--repeat", metavar="N", min=1, help="Runs per cell.")] = None
+    timeout: Annotated[
+        str | None, Option("--timeout", metavar="SECONDS", help="The time limit for the scenario in each cell.")
+    ] = None
+    repeat: Annotated[
+        int | None, Option("--repeat", metavar="N", min=1, help="Run each cell N times, to detect flaky ones.")
+    ] = None
 
     @property
     def settings(self) -> dict[str, object]:
@@ -110,6 +138,9 @@ class RunFlags:
     backend: Backend = BackendChoice.AUTO
     bake: Bake = False
     jobs: Annotated[
-        int | None, Option("-j", "--jobs", metavar="N", min=1, help="Cells at a time.  [default: by cores and memory]")
+        int | None,
+        Option("-j", "--jobs", metavar="N", min=1, help="How many cells run at once.  [default: by cores and memory]"),
     ] = None
-    rerun: Annotated[bool, Option("--rerun", help="Reuse no result, build or setup.")] = False
+    rerun: Annotated[
+        bool, Option("--rerun", help="Run everything again, without reusing results, builds or setup.")
+    ] = False

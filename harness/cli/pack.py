@@ -18,17 +18,30 @@ def command(
     output: Annotated[
         Path | None, Option("-o", "--output", metavar="FILE", help="The file to write.  [default: job.pyz]")
     ] = None,
-    survey: Annotated[bool, Option("--survey", help="Write the program that describes a target.")] = False,
+    survey: Annotated[
+        bool, Option("--survey", help="Write a program that describes the target host, instead of a bundle.")
+    ] = False,
     host: Annotated[
-        Path | None, Option("--host", metavar="FILE", help="What the survey printed.  [default: like this host]")
+        Path | None,
+        Option(
+            "--host",
+            metavar="FILE",
+            help="The survey's output from the target.  [default: assume a host like this one]",
+        ),
     ] = None,
     label: Annotated[
-        str | None, Option("--label", metavar="NAME", help="The records' `host`.  [default: the file's name]")
+        str | None,
+        Option("--label", metavar="NAME", help="The name to record as the cells' `host`.  [default: the file's name]"),
     ] = None,
     selecting: options.SelectFlags,
     shard: options.Shard = None,
     backend: Annotated[
-        options.BackendChoice, Option("--backend", envvar="COMPATGRID_BACKEND", help="Where builds and setup run.")
+        options.BackendChoice,
+        Option(
+            "--backend",
+            envvar="COMPATGRID_BACKEND",
+            help="The back end for source builds and `setup`, which run on this machine.",
+        ),
     ] = options.BackendChoice.AUTO,
     as_json: options.Json = False,
 ) -> None:

@@ -24,11 +24,19 @@ def command(
     backend: options.Backend = options.BackendChoice.AUTO,
     costs: Annotated[
         bool | None,
-        typer.Option("--costs/--no-costs", help=f"Resolve each cell.  [default: up to {COSTS_UP_TO} cells]"),
+        typer.Option(
+            "--costs/--no-costs",
+            help=f"Resolve each cell, to show what it would download.  [default: up to {COSTS_UP_TO} cells]",
+        ),
     ] = None,
     github: Annotated[
         int | None,
-        typer.Option(min=1, max=128, metavar="N", help="Print GitHub's job matrix: N CPU and N GPU shards at most."),
+        typer.Option(
+            min=1,
+            max=128,
+            metavar="N",
+            help="Print a job matrix for GitHub Actions, with at most N CPU and N GPU shards.",
+        ),
     ] = None,
     as_json: options.Json = False,
 ) -> None:
@@ -63,7 +71,7 @@ def command(
     width = max((len(cell.id) for cell in cells), default=0)
     write_line(printable("\n".join(_as_line(cell, found.get(cell.id), width) for cell in cells)), sys.stdout)
     if not found:
-        say(f"{plural(len(cells), 'cell')}. --costs resolves them, and says what they would download.")
+        say(f"{plural(len(cells), 'cell')}. Add --costs to resolve them and see what they would download.")
         return
     to_run = [cost for cost in found.values() if cost.outlook == "run"]
     builds = sorted({source for cost in to_run for source in cost.builds})

@@ -45,7 +45,9 @@ def open_project(targets: Sequence[str] | None, flags: SelectFlags) -> Project:
             raise UsageError(f"a matrix file goes after -f: write -f {name}")
     if any(name.endswith(".py") for name in names):
         if len(names) > 1:
-            raise UsageError("give one script, or the names of scenarios in the matrix file, not both or more")
+            raise UsageError(
+                "give one script, or the names of scenarios in the matrix file, but not both, and not several scripts"
+            )
         matrix, names = adhoc_matrix(Path(names[0]), flags.axes or (), read_settings(flags.settings), flags.writer), ()
         if file:
             matrix = replace(matrix, known=load_matrix(file).known)

@@ -14,16 +14,23 @@ from harness.text import plural, size
 def command(
     older_than: Annotated[
         str | None,
-        typer.Option(metavar="AGE", help="Unused for this long, such as 12h, or 7d or 7 for days.  [default: 30d]"),
+        typer.Option(
+            metavar="AGE", help="Remove what has not been used for this long, such as 12h or 7d.  [default: 30d]"
+        ),
     ] = None,
     max_size: Annotated[
-        str | None, typer.Option(metavar="SIZE", help="The least recently used, down to this, such as 10G.")
+        str | None,
+        typer.Option(
+            metavar="SIZE", help="Remove the least recently used until the cache fits this size, such as 10G."
+        ),
     ] = None,
-    everything: Annotated[bool, typer.Option("--all", help="All that no running run has used.")] = False,
-    records: Annotated[
-        bool, typer.Option("--records", help="Also drop the records that no report or diff uses.")
+    everything: Annotated[
+        bool, typer.Option("--all", help="Remove everything that no run in progress is using.")
     ] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would go, and remove nothing.")] = False,
+    records: Annotated[
+        bool, typer.Option("--records", help="Also remove old records that no report or diff needs.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would be removed, and remove nothing.")] = False,
     file: options.File = None,
     results: options.Results = None,
     as_json: options.Json = False,

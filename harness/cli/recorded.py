@@ -42,7 +42,7 @@ def open_cell(
                     raise problem
             resolved = maker.resolve(pinned, lock, writer, for_this_host=here)
         except Unrunnable as error:
-            raise UsageError(f"{cell.id} has no environment here: {error}") from None
+            raise UsageError(f"the environment of {cell.id} cannot be made on this host: {error}") from None
         yield cell, maker.complete(resolved), store, executor
 
 

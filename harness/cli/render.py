@@ -20,9 +20,12 @@ def command(
     profile: options.Profiles = None,
     where: options.Where = None,
     output: Annotated[
-        Path | None, typer.Option("-o", "--output", help="[default: images, beside the matrix file]")
+        Path | None,
+        typer.Option("-o", "--output", help="The folder to write to.  [default: images, beside the matrix file]"),
     ] = None,
-    check: Annotated[bool, typer.Option("--check", help="Write nothing, and exit 1 if the folder is stale.")] = False,
+    check: Annotated[
+        bool, typer.Option("--check", help="Write nothing, and exit 1 if the folder is out of date.")
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
     """Write each cell's Dockerfile into images/.
@@ -53,7 +56,10 @@ def command(
         print_json({"files": list(map(str, wanted)), "stale": list(map(str, stale))})
     if check:
         if stale:
-            say(f"{folder} is stale in {plural(len(stale), 'file')}, such as {stale[0].name}; run `compatgrid render`")
+            say(
+                f"{folder} is out of date in {plural(len(stale), 'file')}, such as {stale[0].name};"
+                " run `compatgrid render`"
+            )
             raise typer.Exit(ExitCode.NEWS)
         return
     folder.mkdir(parents=True, exist_ok=True)

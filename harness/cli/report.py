@@ -32,15 +32,22 @@ SUFFIXES = {".md": "markdown", ".html": "html", ".json": "json", ".csv": "csv", 
 
 
 def command(
-    scenarios: Annotated[list[str] | None, Argument(metavar="SCENARIO", help="Default: every scenario.")] = None,
-    form: Annotated[ReportFormat | None, Option("--format", help="[default: by -o's suffix, or terminal]")] = None,
+    scenarios: Annotated[
+        list[str] | None, Argument(metavar="SCENARIO", help="The scenarios to report.  [default: all]")
+    ] = None,
+    form: Annotated[
+        ReportFormat | None, Option("--format", help="The output format.  [default: by -o's suffix, or terminal]")
+    ] = None,
     output: viewing.Output = None,
     file: File = None,
     results: Results = None,
     profiles: viewing.AllProfiles = None,
     where: Where = None,
     since: Annotated[
-        str | None, Option(metavar="TIME", help="Cells not run or reused since then are stale. Exit 3 on any gap.")
+        str | None,
+        Option(
+            metavar="TIME", help="Mark cells not run or reused since then as stale. Exit 3 if any is stale or missing."
+        ),
     ] = None,
     as_of: Annotated[str | None, Option(metavar="DATE", help="Expand ranges as `run --as-of` did.")] = None,
     offline: Annotated[bool, Option("--offline", help="Read ranges from the records, not from the index.")] = False,
@@ -74,7 +81,10 @@ def command(
         raise UsageError(f"--json and --format {form} ask for different things; keep one")
     implied = "json" if as_json else "markdown" if compact or section else SUFFIXES.get(output.suffix if output else "")
     if output and output.suffix not in ("", ".txt") and not (form or implied):
-        raise UsageError(f"{output.suffix} names no format; give --format, or end the name in {', '.join(SUFFIXES)}")
+        raise UsageError(
+            f"{output.suffix} is not the suffix of a known format;"
+            f" give --format, or end the name in {', '.join(SUFFIXES)}"
+        )
     form = form or ReportFormat(implied or "terminal")
     if (compact or section) and form is not ReportFormat.MARKDOWN:
         raise UsageError(f"--compact and --section go with --format markdown, not {form}")

@@ -105,6 +105,6 @@ def _check_takes_arguments(scenarios: Iterable["Scenario"]) -> None:
         line = " ".join(scenario.command)
         if re.match(r"(\S*/)?(ba|da)?sh (-\w+ )*-\w*c ", line) and not re.search(r"\$\{?[@*\d]", line):
             raise UsageError(
-                f"the command of {scenario.name} is a shell's line that would drop the arguments;"
+                f"the command of {scenario.name} runs through a shell, which would drop the arguments;"
                 """ write it as [sh, -c, 'pytest "$@"', sh]"""
             )

@@ -26,7 +26,10 @@ def command(
 
     with open_cell(cell, file, results, backend=backend, bake=bake) as (defined, job, _, executor):
         scenario = shlex.join(["python", job.script] if job.script else job.command)
-        say(f"Inside {defined.id}. Its scenario is: {scenario}\nLeave with `exit`; nothing is kept.")
+        say(
+            f"You are inside {defined.id}. To run its scenario: {scenario}\nLeave with `exit`."
+            " Your changes are not kept."
+        )
         signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for what runs in the shell
         code = executor.shell(job)
     raise typer.Exit(code)

@@ -62,7 +62,7 @@ def read_histories(folder: Path, *, optional: bool = False, partial: bool = Fals
     gc.disable()  # records hold no cycles, and searching them for some slows a large report
     if not (found := history.read_histories(folder, without_bulk, partial=partial)) and not optional:
         raise UsageError(
-            f"nothing is recorded in {folder}; `compatgrid run` records cells, or name a folder with --results"
+            f"nothing is recorded in {folder}; run `compatgrid run` first, or name another folder with --results"
         )
     return found
 

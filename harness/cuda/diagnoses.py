@@ -17,7 +17,7 @@ NO_DRIVER = Diagnosis(
 )
 NO_TOOLKIT = Diagnosis(
     r'could not select device driver "(nvidia)?" with|no known GPU vendor found',
-    "Docker cannot hand out GPUs",
+    "Docker is not set up to give containers a GPU",
     INSTALL_TOOLKIT,
 )
 # The container started with no GPU. Podman takes only a request by CDI, and only from 5.4.
@@ -26,7 +26,9 @@ OLD_PODMAN = Diagnosis(
     "Podman before 5.4 ignores every request for a GPU that comes through its Docker socket",
     "upgrade Podman, or use --backend local",
 )
-PODMAN_NEEDS_CDI = Diagnosis(r"^Podman.*nvidia-smi.*not found", "Podman hands out GPUs only by CDI", GENERATE)
+PODMAN_NEEDS_CDI = Diagnosis(
+    r"^Podman.*nvidia-smi.*not found", "Podman gives containers a GPU only through CDI", GENERATE
+)
 IGNORED = (
     OLD_PODMAN,
     PODMAN_NEEDS_CDI,
@@ -44,7 +46,7 @@ BROKEN = (
     Diagnosis(r"Driver/library version mismatch", "the loaded driver is not the installed one", "reboot the host"),
     Diagnosis(
         r"NVML: Unknown Error|NVML: Insufficient Permissions",
-        "NVIDIA's device files are closed to the cell",
+        "the cell has no permission to open NVIDIA's device files",
         "use CDI or Docker's cgroupfs driver, and let every user open /dev/nvidia*",
     ),
     Diagnosis(
@@ -83,21 +85,25 @@ UNSUPPORTED = (
         "the driver is too old for this build",
         "upgrade the driver",
     ),
-    Diagnosis(r"Torch not compiled with CUDA", "this torch is built without CUDA", "name another under `indexes`"),
+    Diagnosis(
+        r"Torch not compiled with CUDA",
+        "this torch is built without CUDA",
+        "use `indexes` to install a CUDA build of it",
+    ),
 )
 
 # In a cell's output: the card was there when the cell was given it.
 LOST = (
     Diagnosis(
         r"Failed to initialize NVML: Unknown Error",
-        "the GPU was lost in mid-run, as happens when systemd reloads",
+        "the cell lost access to the GPU during the run, as happens when systemd reloads",
         "run again; CDI or Docker's cgroupfs driver prevents it",
     ),
     Diagnosis(
         r"no CUDA-capable device is detected|No CUDA GPUs are available|Found no NVIDIA driver|CUDA_ERROR_NO_DEVICE"
         r"|libcuda\.so\.1: cannot open|fallen off the bus|GPU is lost|uncorrectable ECC error"
         r"|CUDA unknown error|cudaErrorUnknown|system not yet initialized|unsupported display driver",
-        "the GPU was lost in mid-run, or never reached the cell",
+        "the cell lost access to the GPU during the run, or never had it",
         "see `compatgrid doctor`, and run again",
     ),
     Diagnosis(r"busy or unavailable", "another process holds the GPU exclusively", "run again once it has ended"),

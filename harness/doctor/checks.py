@@ -118,7 +118,9 @@ def _channel(store: Store) -> Check:
     except HarnessError as error:
         return _failed("runtimes", "broken", error)
     if not pythons:
-        return Check(name="runtimes", state="broken", found="the channel has no Python", fix="check COMPATGRID_CHANNEL")
+        return Check(
+            name="runtimes", state="broken", found="the conda channel has no Python", fix="check COMPATGRID_CHANNEL"
+        )
     return Check(name="runtimes", state="ok", found=f"Python {pythons[0].version} to {pythons[-1].version}")
 
 

@@ -18,13 +18,16 @@ def choose_executor(
     local = LocalExecutor(store, capacity)  # it refuses a host on which no cell can run
     if backend == "local":
         if bake:
-            raise UsageError("--bake builds Docker images; drop it, or --backend local")
+            raise UsageError("--bake builds Docker images, so it cannot be used with --backend local; drop one of them")
         return local
     docker = DockerExecutor(store, capacity, bake=bake)
     try:
         for image in base_images if backend == "auto" and not bake else ():
             docker.host(image)
     except HarnessError as error:
-        log.warning("Running locally, with the network and your files open to scenarios: %s", error)
+        log.warning(
+            "Running locally, where scenarios can reach the network and your files, because Docker cannot be used: %s",
+            error,
+        )
         return local
     return docker

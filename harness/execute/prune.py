@@ -112,6 +112,6 @@ def _remove_image(tag: str, engine: Engine) -> bool:
             if engine.client.api.images(tag, quiet=True):
                 engine.client.api.remove_image(tag)
     except HarnessError as error:
-        log.warning("%s is kept: %s", tag, error)
+        log.warning("The image %s could not be removed: %s", tag, error)
         return False
     return True

@@ -20,7 +20,7 @@ SURVEY_SECONDS = 120
 def read_survey(output: str, stderr: str, title: str) -> dict[str, Any]:
     """All that the command said, with the paths that only an executor may keep. Raises Skipped."""
     if not (facts := read_facts(output)):
-        reason, said = f"{title} does not answer as a Python of 3.6 or later does", stderr.strip().rpartition("\n")[2]
+        reason, said = f"{title} does not start, or is not Python 3.6 or later", stderr.strip().rpartition("\n")[2]
         raise Skipped(f"{reason}: {said}" if said else reason)
     return facts
 

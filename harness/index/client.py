@@ -89,7 +89,7 @@ class Index:
         gaps = []
         for name in sorted(set(names)):
             if name in self._unfinished:
-                gaps.append(Gap(name, "an index sent a page that may be cut short for", False))
+                gaps.append(Gap(name, "an index sent a possibly incomplete page for", False))
             for url in self.merged_urls:
                 if status := self._refusals.get((url, name)):
                     gaps.append(Gap(name, f"one of pip's indexes answered {status} for", self._accepts_login(url)))
@@ -100,7 +100,8 @@ class Index:
         for gap in self.gaps(names):
             if not gap.harmless:
                 raise HarnessError(
-                    f"{gap.cause} {gap.project}, and may have what is missing; check its credentials and any proxy"
+                    f"{gap.cause} {gap.project}, so it may have the missing release;"
+                    " check its credentials and any proxy"
                 )
 
     def check_address(self, name: str, index: str | None = None) -> None:
@@ -108,7 +109,10 @@ class Index:
         self.check_whole([name])
         for url in filter(None, [self._address_of(index)] if index else self.urls):
             if not (url in self._answering or self._root_status(url) != 404 or self._still_serves(url)):
-                raise HarnessError(f"an index answers 404 for {name}, and for its root; check the name and the address")
+                raise HarnessError(
+                    f"an index answers 404 for {name} and for its own root page;"
+                    " check the package's name and the index's address"
+                )
 
     def metadata(self, file: File) -> bytes:
         """A wheel's METADATA."""
@@ -206,7 +210,9 @@ class Index:
         except (NotFound, FileNotFoundError):
             page = Page(began, ())
         except ValueError:
-            raise HarnessError(f"the index sent something else for {what}; check its address and any proxy") from None
+            raise HarnessError(
+                f"the index sent an unreadable answer for {what}; check its address and any proxy"
+            ) from None
         # That an extra index lacks a project is the usual case.
         if page.releases or url in (*self.urls[:-1], *self.merged_urls):
             self._cache.write("pages", key, json.dumps(page).encode())
@@ -219,7 +225,7 @@ class Index:
         if path := local_path(address):
             body = (path / "index.html").read_bytes()
             if is_cut(body, has_length=True):
-                raise HarnessError(f"{what} is cut short; write that index again")
+                raise HarnessError(f"{what} is cut short; generate that local index again")
             return address, body, True
         headers = {"Accept": ACCEPT, "Cache-Control": "max-age=0"}
         response = self.http.get(

@@ -76,7 +76,7 @@ class Http:
             name = variable[1] or variable[2]
             if name not in os.environ:
                 if variable[1]:
-                    raise HarnessError(f"`indexes` uses ${{{name}}}, which is not set")
+                    raise HarnessError(f"`indexes` uses the environment variable ${{{name}}}, which is not set")
                 return variable[0]
             text = os.environ[name]
             with self._lock:
@@ -149,7 +149,7 @@ class Http:
             if not file.sha256 and file.size and file.size != target.stat().st_size:
                 raise _Transient(f"{what} does not have the size that the index lists, and was not installed")
             if not file.sha256 and file.is_wheel and not zipfile.is_zipfile(target):
-                raise _Transient(f"{what} is not a sound wheel, or was cut short")
+                raise _Transient(f"{what} is not a valid wheel, or was cut short")
             return seen.hexdigest()
 
         return self._retried(attempt)
@@ -206,7 +206,7 @@ class Http:
         except requests.exceptions.SSLError:
             raise HarnessError(f"TLS failed for {what}; set SSL_CERT_FILE to your CA bundle") from None
         except requests.RequestException as error:
-            trouble = "timed out" if "timed out" in str(error) else "could not be reached, or broke off,"
+            trouble = "timed out" if "timed out" in str(error) else "could not be reached, or dropped the connection,"
             raise _Transient(f"the index {trouble} for {what}") from None
         except ValueError:  # its message would quote the address
             raise HarnessError(f"the address of {what} is not valid; check the index and any proxy") from None

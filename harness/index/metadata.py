@@ -57,7 +57,7 @@ def wheel_metadata(wheel: Path | IO[bytes], filename: str) -> bytes:
     with suppress(zipfile.BadZipFile, zlib.error, EOFError, StopIteration), zipfile.ZipFile(wheel) as archive:
         texts = [archive.read(n) for n in archive.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", n)]
         return next((text for text in texts if _describes(text, filename)), None) or next(iter(texts))
-    raise DamagedWheel(f"{filename} is not a sound wheel")
+    raise DamagedWheel(f"{filename} is not a valid wheel")
 
 
 def read_headers(metadata: bytes) -> Message:

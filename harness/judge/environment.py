@@ -29,7 +29,8 @@ def job_to_repeat(job: Job, outcome: Outcome) -> Job | None:
 
 
 def shared_files_changed(job: Job, outcome: Outcome) -> Verdict | None:
-    return errored("files that cells share changed while it ran") if outcome.shared_files_changed else None
+    reason = "installed files that cells share were changed while it ran, so the result cannot be trusted; run again"
+    return errored(reason) if outcome.shared_files_changed else None
 
 
 def disk_is_full(job: Job, outcome: Outcome) -> Verdict | None:
@@ -37,7 +38,7 @@ def disk_is_full(job: Job, outcome: Outcome) -> Verdict | None:
     # With no room, a process cannot leave its report either, and would seem to have ended early.
     ended_badly = outcome.code or outcome.tests_were_cut_short or (job.script and not outcome.reached_exit)
     if ended_badly and outcome.free_disk is not None and outcome.free_disk < floor:
-        return errored("the disk is full; free some, for instance with `compatgrid prune`")
+        return errored("the disk is full; free some space, for instance with `compatgrid prune`")
     return None
 
 
@@ -45,7 +46,9 @@ def network_is_down(job: Job, outcome: Outcome) -> Verdict | None:
     """A process that failed for another reason, such as the scenario's own server, may be why nothing answers."""
     chains = [chain for chain in exception_chains(outcome) if not chain[-1].startswith("CalledProcessError")]
     if job.network and outcome.code and chains and all(map(NO_NETWORK.is_in, chains)):
-        return errored(f"it could not reach the network ({shorten(chains[0][-1], 300)}); check that, and run again")
+        return errored(
+            f"it could not reach the network ({shorten(chains[0][-1], 300)}); check the connection, and run again"
+        )
     return None
 
 
@@ -74,7 +77,10 @@ def wrong_packages(job: Job, outcome: Outcome) -> Verdict | None:
     found, wanted = _normalized(outcome.installed), _normalized(job.lock.installed)
     for name in () if outcome.limit else sorted(found | wanted):
         if found.get(name) != wanted.get(name):
-            return errored(f"the cell does not hold its lock: {name} is {found.get(name)}, not {wanted.get(name)}")
+            return errored(
+                f"the installed packages differ from the cell's lock: {name} is {found.get(name)},"
+                f" not {wanted.get(name)}"
+            )
     return None
 
 
@@ -83,7 +89,7 @@ def packages_were_replaced(job: Job, outcome: Outcome) -> Verdict | None:
         if name in outcome.installed:
             did = f"installed {name} {version} in place of" if version else f"removed {name}"
             return errored(
-                f"the scenario {did} {outcome.installed[name]}, so it did not test the cell;"
+                f"the scenario {did} {outcome.installed[name]}, so it did not test the cell's versions;"
                 " move what it installs to `with` or an axis"
             )
     return None
@@ -91,7 +97,10 @@ def packages_were_replaced(job: Job, outcome: Outcome) -> Verdict | None:
 
 def package_is_shadowed(job: Job, outcome: Outcome) -> Verdict | None:
     for name, file in () if outcome.limit else sorted(outcome.shadowed.items()):
-        return errored(f"{name} was imported from {file}, not from the installed package")
+        return errored(
+            f"{name} was imported from {file}, not from the installed package;"
+            " rename that file, or leave it out of `files`"
+        )
     return None
 
 

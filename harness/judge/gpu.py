@@ -25,7 +25,10 @@ def check_device(cell: Cell, survey: CardSurvey | None) -> None:
     if survey and survey.problem:
         raise Skipped(str(survey.problem))
     if CARD_CHOICE in cell.env and (cell.device == "cuda" or cell.env[CARD_CHOICE] not in ("", "-1")):
-        raise HarnessError(f"`env` sets {CARD_CHOICE}, but `device` decides what a cell sees; set it on the host")
+        raise HarnessError(
+            f"`env` sets {CARD_CHOICE}, but the `device` axis decides which GPU a cell sees;"
+            " set the variable on the host instead"
+        )
 
 
 def choose_card(cell: Cell, lock: Lock, toolkit: str | None, survey: CardSurvey) -> Mapping[str, str] | None:
@@ -51,7 +54,7 @@ def choose_card(cell: Cell, lock: Lock, toolkit: str | None, survey: CardSurvey)
 def stub_has_no_gpu(job: Job, outcome: Outcome) -> Verdict | None:
     said = outcome.exception.message if outcome.exception else outcome.log
     if job.device == "stub" and outcome.code and NEEDS_DEVICE.search(said):
-        return skipped("it called on the GPU, and the stub driver has none; use device: cuda")
+        return skipped("it tried to use a GPU, which the stub driver does not provide; use device: cuda")
     return None
 
 
@@ -59,7 +62,7 @@ def card_was_lost(job: Job, outcome: Outcome) -> Verdict | None:
     if lost := diagnose(_failure_text(outcome), LOST):
         return errored(str(lost))
     if outcome.card_before and not outcome.card_after and not _worked_on_gpu(outcome):
-        return errored(f"the {outcome.card_before.name} was lost in mid-run; {CHECK_CARD}")
+        return errored(f"the {outcome.card_before.name} stopped responding during the run; {CHECK_CARD}")
     return None
 
 
@@ -72,14 +75,17 @@ def card_is_unsupported(job: Job, outcome: Outcome) -> Verdict | None:
 def card_was_filled(job: Job, outcome: Outcome) -> Verdict | None:
     for card in filter(None, (outcome.card_before, outcome.card_after)):
         if OUT_OF_MEMORY.search(_failure_text(outcome)) and (card.is_shared or outcome.in_gpu_check):
-            return errored(f"the {card.name} has been filled by another process; {CHECK_CARD}")
+            return errored(f"another process has filled the memory of the {card.name}; {CHECK_CARD}")
     return None
 
 
 def card_was_not_used(job: Job, outcome: Outcome) -> Verdict | None:
     if job.device != "cuda" or outcome.code or outcome.used_gpu:
         return None
-    return errored("it ended well but did no work on the GPU, so it ran on the CPU; have it read COMPATGRID_DEVICE")
+    return errored(
+        "it exited with code 0 but did no work on the GPU, so it ran on the CPU;"
+        " make the scenario use the device that COMPATGRID_DEVICE names"
+    )
 
 
 def another_cuda_was_loaded(job: Job, outcome: Outcome) -> Verdict | None:
@@ -91,8 +97,8 @@ def another_cuda_was_loaded(job: Job, outcome: Outcome) -> Verdict | None:
         return None
     other = next(release for release in rivals or outcome.cuda if release != job.cuda_axis)
     return errored(
-        f"it loaded CUDA {other}, and its `cuda` axis says {job.cuda_axis};"
-        f" wheels such as torch's bring their own, so name {other} there, or drop the axis"
+        f"it loaded CUDA {other}, but its `cuda` axis says {job.cuda_axis};"
+        f" wheels such as torch's include their own CUDA, so set the axis to {other}, or remove it"
     )
 
 

@@ -32,14 +32,14 @@ def host_suspicions(job: Job, outcome: Outcome) -> Iterator[str]:
     if outcome.exception and job.script and outcome.exception.type != "CalledProcessError":
         outcome = replace(outcome, log="")
     if outcome.free_disk is not None and outcome.free_disk < LOW_DISK:
-        yield f"The disk had only {size(outcome.free_disk)} free. Free some, and run again."
+        yield f"The disk had only {size(outcome.free_disk)} free. Free some space, and run again."
     elif symptoms.FULL_DISK.was_raised(outcome):
         yield "It reports a full disk, though its own folders had room. Check quotas, and any other place it writes to."
     if found := symptoms.NO_NETWORK.was_mentioned(outcome):
         cure = "Check the network, and run again." if job.network else "If it needs the network, set `network: true`."
         yield f"A connection failed ({found[0].removesuffix(' [')}). {cure}"
     if symptoms.PORT_IN_USE.was_mentioned(outcome):
-        yield "A port was in use, and by no other cell of this run. Free it, or have the scenario bind port 0."
+        yield "A port was in use, though not by another cell of this run. Free it, or have the scenario bind port 0."
     if symptoms.NO_RESOURCES.was_raised(outcome) or symptoms.NO_RESOURCES.was_mentioned(outcome):
         yield "It ran out of memory, threads or open files. Raise the host's limits, or lower -j."
     if found := symptoms.NO_LIBRARY.was_mentioned(outcome):
@@ -50,7 +50,7 @@ def host_suspicions(job: Job, outcome: Outcome) -> Iterator[str]:
     elif symptoms.NO_PROGRAM.was_raised(outcome):
         yield f"Exit status 127 usually means a missing program: {INSTALL}."
     if outcome.code in KILLED and not outcome.limit:
-        yield "It was killed, perhaps by the kernel for want of memory."
+        yield "It was killed, perhaps by the kernel because memory ran out."
     if -outcome.code in (signal.SIGILL, signal.SIGBUS):
         yield "This signal often comes from a processor that lacks an instruction, or from full shared memory."
 
@@ -58,14 +58,17 @@ def host_suspicions(job: Job, outcome: Outcome) -> Iterator[str]:
 def failure_notes(job: Job, outcome: Outcome) -> Iterator[str]:
     if frames := re.findall(r'File "(.+)", line (\d+) in (\S+)', _innermost_thread(outcome.stacks))[:MOST_FRAMES]:
         places = (f"{function} ({file.rpartition('site-packages/')[2]}:{line})" for file, line, function in frames)
-        yield f"When the time ran out it was in {', called from '.join(places)}. The log has every thread."
+        yield f"When the time ran out it was in {', called from '.join(places)}. The log has the stack of every thread."
     elif cause := _deepest_cause(job, outcome):
         yield f"Caused by {shorten(' '.join(cause.split()), 1000)}"
     said = f"{symptoms.exceptions_and_log(outcome)}\n{outcome.missing_program}: not found"
     missing = re.findall(r"No module named '?(\w+)|\b(pip)3?: (?:command )?not found", said)
     tools = {VENV_TOOLS[name] for pair in missing for name in pair if name in VENV_TOOLS}
     for tool in sorted(tools - job.lock.versions.keys()):
-        yield f"A cell holds no {tool}, though a user's environment often does. Add `with: [{tool}]` to see past that."
+        yield (
+            f"{tool} is not installed in this cell, though a user's environment often has it."
+            f" To install it, add `with: [{tool}]`."
+        )
     if found := re.search(r"FileNotFoundError: .*: '(?!/)([^']*[./][^']*)'", said):
         yield f"The cell has no {found[1]}. If that is your file, add it to `files`, or give it with --files."
 
@@ -77,8 +80,8 @@ def difference_notes(job: Job, outcome: Outcome) -> Iterator[str]:
     for owners, (path, *others) in by_owners.items():
         more = f" and {plural(len(others), 'other module')}" if others else ""
         yield (
-            f"{' and '.join(owners)} each install {path}{more}. This cell has that of {owners[-1]};"
-            " after pip or uv, a user may have either."
+            f"{' and '.join(owners)} each install {path}{more}."
+            f" This cell has the copy from {owners[-1]}, but pip or uv may give a user either one."
         )
     if outcome.borrowed_libraries and not job.cuda:
         yield (
@@ -87,20 +90,23 @@ def difference_notes(job: Job, outcome: Outcome) -> Iterator[str]:
         )
     if outcome.unversioned:
         yield (
-            f"The system's Python has {', '.join(outcome.unversioned)} from a source folder, such as an editable"
-            " install. No version tells when that changes, so this result is not reused."
+            f"The system's Python has {', '.join(outcome.unversioned)} from a source folder,"
+            " such as an editable install. Such code can change without a new version, so this result is not reused."
         )
     if outcome.enabled_gil:
         yield (
-            "The GIL was on, as it is once an extension that does not declare free threading is imported."
-            " To keep it off, set `env: {PYTHON_GIL: 0}`."
+            "The GIL was on. Python turns it on when it imports an extension that does not declare support for free"
+            " threading. To keep it off, set `env: {PYTHON_GIL: 0}`."
         )
     if added := [
         f"{n} {version}" for n, version in sorted(outcome.changed_packages.items()) if n not in outcome.installed
     ]:
-        yield f"The scenario itself installed {', '.join(added)}, which the lock does not hold."
+        yield f"The scenario itself installed {', '.join(added)}, which the cell's lock does not include."
     if not outcome.code and outcome.child_suite and (failures := outcome.child_suite.failures):
-        yield f"The script ended well, though it ran tests of which {len(failures)} failed, such as {failures[0].test}."
+        yield (
+            f"The script exited with code 0, though it ran tests of which {len(failures)} failed,"
+            f" such as {failures[0].test}."
+        )
 
 
 def _innermost_thread(stacks: str) -> str:

@@ -53,7 +53,7 @@ def judge_exception(error: CompatgridError) -> Verdict:
 def check_image(cell: Cell, host: HostFacts) -> None:
     if host.backend != "docker" and "base_image" in cell.settings.model_fields_set:
         raise Skipped(
-            f"it names the base_image {cell.settings.base_image}, and the {host.backend} back end runs no image;"
+            f"it sets base_image to {cell.settings.base_image}, but the {host.backend} back end cannot run images;"
             " use --backend docker"
         )
 
@@ -69,7 +69,7 @@ def check_apt(lacking: Sequence[str]) -> None:
 def check_build(title: str, job: Job, outcome: Outcome) -> None:
     """Raises HarnessError if the host stopped the build, and BuildFailed if the source did."""
     if outcome.shared_files_changed:
-        trouble = "its build tools changed as it ran; run again"
+        trouble = "the files of its build tools were changed during the build; run again"
     elif not outcome.code:
         return
     elif outcome.limit or outcome.code in KILLED or NO_MEMORY.search(outcome.log):
@@ -90,7 +90,7 @@ def check_setup(job: Job, outcome: Outcome) -> None:
     if not outcome.code:
         return
     if outcome.shared_files_changed:
-        raise HarnessError("setup failed: it may write only to $COMPATGRID_DATA")
+        raise HarnessError("setup failed: it changed installed files, but may write only to $COMPATGRID_DATA")
     verdict = judge(replace(job, script=None), outcome)
     if verdict.status is Status.SKIPPED:
         raise Skipped(f"in setup: {verdict.reason}", log=outcome.log)

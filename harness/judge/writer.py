@@ -20,7 +20,9 @@ def check_writer(job: Job, outcome: Outcome, *, has_files: bool) -> Verdict:
     if verdict.status is not Status.PASS:
         raise HarnessError(str(verdict.reason), log=outcome.log)
     if not has_files:
-        raise HarnessError("it ended well, and left no file in $COMPATGRID_DATA; write the data there", log=outcome.log)
+        raise HarnessError(
+            "it exited with code 0, but left no file in $COMPATGRID_DATA; write the data there", log=outcome.log
+        )
     return verdict
 
 
@@ -28,7 +30,7 @@ def for_readers(error: CompatgridError) -> CompatgridError:
     """A conflict stays a conflict, and a skip a skip. What would be the writer's `fail` becomes `unavailable`."""
     if not isinstance(error, Unrunnable):
         return HarnessError(f"{NO_DATA}{error}", log=error.log)
-    notes = tuple(f"Of its writer: {note}" for note in error.notes)
+    notes = tuple(f"About its writer: {note}" for note in error.notes)
     if isinstance(error, BuildFailed):
         return Unavailable(f"{NO_DATA}its code does not build: {error}", log=error.log, notes=notes)
     if isinstance(error, SetupFailed):

@@ -91,7 +91,7 @@ def read_axes(flags: Sequence[str], *, has_writer: bool = False) -> dict[str, tu
                 raise ValueError("write NAME=VALUE,VALUE, such as numpy=1.26.4,2.0.0 or numpy=1.26.0..2.0.0")
             axis = read_axis(found[1], has_writer=has_writer)
             if package_of(axis) in map(package_of, axes):
-                raise ValueError(f"{package_of(axis)} is an axis twice; list its values in one --axis")
+                raise ValueError(f"{package_of(axis)} is given twice as an axis; list its values in one --axis")
             axes[axis] = tuple(dict.fromkeys(read_value(axis, value) for value in found[2].split(",")))
             for value in axes[axis]:
                 check_path(axis, value, Path.cwd())

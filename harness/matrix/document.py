@@ -106,7 +106,7 @@ def _check_size(path: Path, text: str, loader: type) -> None:
             sizes[event.anchor] = 1 + len(event.value) // 10
             nodes += sizes[event.anchor]
             if event.tag and event.tag.startswith("!"):
-                problem = f"YAML takes {event.tag} for a tag; quote values that start with !"
+                problem = f"YAML reads {event.tag} as a tag; quote values that start with !"
         elif isinstance(event, yaml.CollectionStartEvent):
             opened.append((event.anchor, nodes))
             nodes += 1
@@ -177,7 +177,10 @@ def _describe(path: Path, text: str, error: yaml.YAMLError) -> str:
     if line.startswith("```"):
         return f"{path}:{number + 1}: this line is a Markdown fence; remove it"
     if found := re.search(r"(^ *|:)\xa0", text, re.MULTILINE):
-        return f"{path}:{len(text[: found.end()].splitlines())}: a no-break space stands for a space; replace it"
+        return (
+            f"{path}:{len(text[: found.end()].splitlines())}: this line has a no-break space (U+00A0);"
+            " replace it with an ordinary space"
+        )
     hint = (
         "; quote values that hold [, {, <, >, * or a colon" if set(line) & set("[{<>*") or line.count(": ") > 1 else ""
     )

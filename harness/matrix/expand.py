@@ -105,7 +105,7 @@ def select_blocks(matrix: Matrix, selection: Selection) -> list[Block]:
     for condition in selection.where:
         if not condition.subject(axes):
             shown = without_credentials(str(condition))
-            raise UsageError(f"--where {shown}: {condition.name} is no axis{did_you_mean(condition.name, axes)}")
+            raise UsageError(f"--where {shown}: {condition.name} is not an axis{did_you_mean(condition.name, axes)}")
     return blocks
 
 
@@ -132,7 +132,9 @@ def _name_yanked(blocks: list[Block], selection: Selection, catalog: Catalog) ->
     for (axis, value), versions in left_out.items():
         if listed := ", ".join(sorted(versions, key=Version)):
             advice = "To run one, list it on the axis."
-            log.warning("The range %s%s leaves out what is yanked: %s. %s", axis, value.specifier, listed, advice)
+            log.warning(
+                "The range %s%s leaves out these yanked releases: %s. %s", axis, value.specifier, listed, advice
+            )
 
 
 def _product(block: Block, selection: Selection, catalog: Catalog, seen: int) -> Iterator[dict[str, str]]:

@@ -71,7 +71,9 @@ class _Reader:
         for n, pattern in enumerate(() if settings.files_from else settings.files):
             matching = glob.iglob(pattern, root_dir=self.root, recursive=True)
             if not (pattern and os.path.exists(self.root / pattern)) and not any(matching):
-                self.document.note((*where, "files", n), f"nothing matches {pattern!r}; it is relative to this file")
+                self.document.note(
+                    (*where, "files", n), f"nothing matches {pattern!r}; paths are relative to this file"
+                )
         self.requirement_files(settings, where)
 
     def requirement_files(self, settings: Settings, where: Location) -> None:
@@ -116,9 +118,11 @@ class _Reader:
         if bool(section.script) == bool(section.command) and not self.was_dropped(where, "script", "command"):
             self.document.note(where, "needs either `script` or `command`, as in {script: save.py}")
         elif section.script and not os.path.isfile(self.root / section.script):
-            self.document.note((*where, "script"), f"there is no file {section.script}; it is relative to this file")
+            self.document.note(
+                (*where, "script"), f"there is no file {section.script}; paths are relative to this file"
+            )
         for key in section.model_fields_set.intersection(NOT_FOR_WRITERS):
-            self.document.note((*where, key), "means nothing to a writer; move it up, to the scenario")
+            self.document.note((*where, key), "does not apply to a writer; move it up, to the scenario")
         return Writer(script=section.script or None, command=section.command, settings=Settings().overlaid(section))
 
     def blocks(self, base: Block, section: BlockSection, where: Location, *, bare: bool) -> Iterator[Block]:
@@ -132,7 +136,9 @@ class _Reader:
         axes = self.axes(section.matrix or {}, (*where, "matrix"), has_writer=has_writer)
         unsure = self.was_dropped(where, "matrix") or len(axes) < len(section.matrix or {})
         if section.exclude and section.matrix is None and not unsure:
-            self.document.note((*where, "exclude"), "narrows only the `matrix` beside it, and there is none; move it")
+            self.document.note(
+                (*where, "exclude"), "needs a `matrix` beside it; move it next to the `matrix` that it narrows"
+            )
         names = None if unsure or section.matrix is None else [*base.scenario.default_axes, *axes]
         exclude = tuple(self.exclusion(item, (*where, "exclude", n), names) for n, item in enumerate(section.exclude))
         if section.matrix is not None or (bare and not section.include):
@@ -154,7 +160,7 @@ class _Reader:
                     raise ValueError(f"{key} is not an axis; move it up, beside `matrix`")
                 axis = read_axis(key, has_writer=has_writer)
                 if package_of(axis) in packages:
-                    raise ValueError(f"{package_of(axis)} is an axis twice; keep one")
+                    raise ValueError(f"{package_of(axis)} is given twice as an axis; keep one")
                 packages.add(package_of(axis))
                 axes[axis] = self.values(axis, given if isinstance(given, list) else [given], (*where, key))
         return axes
@@ -189,7 +195,7 @@ class _Reader:
                     raise ValueError("must be a value or a test such as '<1.10', or a list of them")
                 conditions.append(condition := read_condition(key, map(str, tests)))
                 if axes and not condition.subject(axes):
-                    raise ValueError(f"is no axis of this matrix{did_you_mean(condition.name, axes)}")
+                    raise ValueError(f"is not an axis of this matrix{did_you_mean(condition.name, axes)}")
         return tuple(conditions)
 
     def downstream(self, section: DownstreamSection) -> Downstream:

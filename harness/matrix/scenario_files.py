@@ -44,7 +44,9 @@ def find_files(cell: Cell, ignore: Collection[Path], root: Path | None = None) -
                 folders.append(_name_of(path, root))
             for file in walk(path, [*ignore, *ours_in(root)]) if path.is_dir() else [path]:
                 if paths.setdefault(name := _name_of(file, root), file) != file:
-                    raise HarnessError(f"`files` names two files that would both arrive as {name}; keep one")
+                    raise HarnessError(
+                        f"`files` names two files that would both be copied into the cell as {name}; keep one"
+                    )
     script = None
     if scenario.script:
         path = Path(os.path.normpath(scenario.root / scenario.script))

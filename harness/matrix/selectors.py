@@ -111,7 +111,7 @@ def _read_test(name: str, text: str) -> str:
     if is_variable(name):
         return re.sub(r"^==?", "", text)
     if found := re.search(r"=([<>])", text):
-        raise ValueError(f"{text!r} is not a test; did you mean {found[1]}= or {found[1]}?")
+        raise ValueError(f"{text!r} is not a valid comparison; did you mean {found[1]}= or {found[1]}?")
     text = re.sub(r"^==?\s*", "", text.strip())
     bare = text.removeprefix("!=").strip()
     bare = bare.lower() if bare.lower() in WORDS else bare
@@ -125,7 +125,7 @@ def _read_test(name: str, text: str) -> str:
     except ValueError:
         tests = ()
     if not tests or any(test.operator == "===" or not is_version(test.version.removesuffix(".*")) for test in tests):
-        raise ValueError(f"{text!r} is not a test of a version; write one such as 1.9.0, '<1.10' or none")
+        raise ValueError(f"{text!r} is not a version or a comparison; write one such as 1.9.0, '<1.10' or none")
     if ".." in text:
         read_value(name if name == "python" else "package", text)  # which refuses one that runs backwards
     return text

@@ -163,7 +163,7 @@ def _read_release(text: str) -> str:
     if is_version(text) or PLAIN_VERSION.fullmatch(text.removesuffix(".*")):
         return text
     if text.startswith(("<", ">", "~", "!")):
-        raise ValueError(f"{text!r} is many versions; write LOW..HIGH, or {{range: {text!r}, each: minor}}")
+        raise ValueError(f"{text!r} is a range of versions; write LOW..HIGH, or {{range: {text!r}, each: minor}}")
     if text.isalpha() and get_close_matches(text, words):
         raise ValueError(f"{text!r} is not a version{did_you_mean(text, words)}")
     raise ValueError(f"{text!r} is not a version; write 1.2.3, 1.2.*, 1.2..2.0, latest, pre, none, a URL or ./a/path")

@@ -53,7 +53,7 @@ def read_size(value: object) -> int:
 
 def _memory(value: object) -> int:
     if (size := read_size(value)) < 16 * 1024**2:
-        raise ValueError(f"{value!r} is too little for Python to start; write a unit, such as 512M or 2G")
+        raise ValueError(f"{value!r} is too little memory for Python to start; write a unit, such as 512M or 2G")
     return size
 
 
@@ -170,7 +170,9 @@ def _command(value: object) -> object:
         return value
     words = shlex.split(value)
     if operator := next((word for word in words if word in SHELL_ONLY and word in value.split()), None):
-        raise ValueError(f"no shell reads this, so {operator} would be an argument; write [sh, -c, '...']")
+        raise ValueError(
+            f"the command is not run by a shell, so {operator} would be an argument; write [sh, -c, '...']"
+        )
     return words
 
 

@@ -25,7 +25,7 @@ def conclude(
     if require_card and (unexcused := [record for record in no_gpu if record.id not in excused]):
         return (
             ExitCode.BROKEN,
-            f"--require-card: no working card took {plural(len(unexcused), 'cuda cell')}: {unexcused[0].reason}",
+            f"--require-card: no working GPU could run {plural(len(unexcused), 'cuda cell')}: {unexcused[0].reason}",
         )
     records = [record for record in records if record.id not in excused]
     if errors := [record for record in records if record.status is Status.ERROR]:
@@ -35,6 +35,9 @@ def conclude(
     if not (any(record.executed for record in records) or (excused and not records)):
         return ExitCode.BROKEN, "No cell was executed or reused, so nothing was measured."
     if news := [record for record in records if record.status not in expect[record.id]]:
-        return ExitCode.NEWS, f"{plural(len(news), 'cell')} not as expected, such as {news[0].id} ({news[0].status})."
+        return (
+            ExitCode.NEWS,
+            f"{plural(len(news), 'cell')} did not end as expected, such as {news[0].id} ({news[0].status}).",
+        )
     beyond = f" This host's card or driver cannot run {plural(len(excused), 'cell')}." if excused else ""
     return ExitCode.OK, f"All as expected.{beyond}"

@@ -31,7 +31,9 @@ def to_record(cell: Cell, verdict: Verdict, host: HostFacts | None = None, lock:
     )
     if record.is_partial:
         how = f"with the arguments {shlex.join(record.arguments)}" if record.arguments else "for one test"
-        record = replace(record, notes=(f"This is a partial run, {how}. It is no cell's verdict.",))
+        record = replace(
+            record, notes=(f"This is a partial run, {how}. It does not change the cell's status in reports.",)
+        )
     record = with_verdict(record, verdict)
     if host:
         image = host.system if host.backend == "docker" and host.system else None

@@ -259,7 +259,7 @@ class CellRunner:
             frames = (
                 f"{Path(f.filename).name}:{f.lineno} in {f.name}\n" for f in traceback.extract_tb(error.__traceback__)
             )
-            error = HarnessError(f"a fault in compatgrid, worth reporting: {error!r}", log="".join(frames))
+            error = HarnessError(f"this is a bug in compatgrid, so please report it: {error!r}", log="".join(frames))
         given = [*cell.axes.values(), *cell.settings.requirements, *(cell.writer or cell).settings.requirements]
         redact = redactor([*self._store.index.http.secrets(), *secrets_of_addresses(given)])
         verdict = judge_exception(error)

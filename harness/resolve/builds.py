@@ -79,7 +79,9 @@ class CellBuilder:
         except BuildFailed as failure:
             notes, released = failure.notes, source.released
             if failure.build_tools and not notes and released and released[:10] < (request.cutoff or "~")[:10]:
-                notes = (f"{title} may need older build tools; `build_as_of: release` takes those of its own day.",)
+                notes = (
+                    f"{title} may need older build tools; `build_as_of: release` uses the ones from its release date.",
+                )
             reason = f"{title} has no wheel for {self.runtime.target}, and does not build: {failure}"
             raise Unavailable(reason, log=failure.log, notes=notes, build_tools=failure.build_tools) from None
         return replace(built, released=source.released)
@@ -120,7 +122,7 @@ class CellBuilder:
 
     def _build(self, name: str, title: str, source: Source, released: str | None, request: Request) -> Artifact:
         if source.origin in self.building:
-            raise BuildFailed("it needs itself to build")
+            raise BuildFailed("its build requirements include the package itself")
         inner, failures = replace(self, building=(*self.building, source.origin)), []
         for cutoff, note in tool_days(title, released, self.runtime, request):
             tools = Request(

@@ -61,7 +61,7 @@ class IndexCatalog:
     def _plain_python(self, cell: Cell) -> Runtime:
         if cell.python == SYSTEM:
             if not self._executor:
-                raise Skipped("only the host that runs the cell knows its Python")
+                raise Skipped("the version of `python: system` is known only on the host that runs the cell")
             system = self._executor.system_python(cell.settings.base_image, cell.settings.apt)
             return Runtime(platform=self._platform(cell.settings.base_image), packages=(), system=system)
         past = cell.settings.as_of == "release" or dated_cutoff(cell) is not None

@@ -28,7 +28,7 @@ def gap_notes(gaps: Sequence[Gap]) -> list[str]:
         projects.setdefault((gap.cause, gap.harmless), {})[gap.project] = None
     return [
         f"{cause.capitalize()} {', '.join(names)}"
-        + (", and was passed over, as pip does." if harmless else ", so it may have releases that were not seen.")
+        + (", and was skipped, as pip would skip it." if harmless else ", so it may have releases that were not seen.")
         for (cause, harmless), names in projects.items()
     ]
 

@@ -183,4 +183,6 @@ def _extract(archive: Path, folder: Path) -> None:
         else:
             extract_tar(archive, folder)
     except (tarfile.TarError, zipfile.BadZipFile, EOFError) as error:
-        raise HarnessError(f"{archive.name} is not a sound archive, and was refused ({type(error).__name__})") from None
+        raise HarnessError(
+            f"{archive.name} is damaged or unsafe, and was not unpacked ({type(error).__name__})"
+        ) from None

@@ -27,7 +27,10 @@ def pin_installed(cell: Cell, system: SystemPython | None) -> Cell:
         package = package_of(axis)
         name = next((name for name in versions if package in (name, family(name))), None)
         if value == "none" and name:
-            raise Skipped(f"{package} is to be absent, but the system's Python has it, and is never changed")
+            raise Skipped(
+                f"the cell asks for no {package}, but the system's Python has it,"
+                " and compatgrid never changes that Python"
+            )
         if value == "installed":
             if not system:
                 raise Skipped(f"`{package}: installed` needs `python: system`; any other Python starts empty")
@@ -64,7 +67,7 @@ def layer_notes(layer: Sequence[Artifact], installed: Installed, asked: Sequence
     """`asked` are the packages whose versions the cell chose itself."""
     versions = {package.name: package.version for package in layer}
     if moved := [name for name in versions if name in installed and name not in asked]:
-        pairs = ", ".join(f"{name} {versions[name]} for {installed[name].version}" for name in moved)
+        pairs = ", ".join(f"{name} {versions[name]} instead of {installed[name].version}" for name in moved)
         yield f"Its requirements rule out some of the system's packages, so it has {pairs}."
     unmet = [
         f"{name} needs {need.name}{need.specifier}"
@@ -75,7 +78,10 @@ def layer_notes(layer: Sequence[Artifact], installed: Installed, asked: Sequence
     ]
     if unmet:
         more = f", and {len(unmet) - MOST_NAMED} more" if len(unmet) > MOST_NAMED else ""
-        yield f"Its versions do not suit some of the system's other packages: {', '.join(unmet[:MOST_NAMED])}{more}."
+        yield (
+            "Its versions do not meet the requirements of some of the system's other packages:"
+            f" {', '.join(unmet[:MOST_NAMED])}{more}."
+        )
 
 
 def _requirements(package: InstalledPackage, target: Target) -> Iterator[tuple[Requirement, bool]]:

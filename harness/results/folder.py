@@ -120,4 +120,4 @@ def _read_file(path: Path, keep_line: Callable[[bytes], bool]) -> Iterator[Recor
                 damaged.append(number)
     if damaged:
         others = f" with {plural(len(damaged) - 1, 'other line')}" if damaged[1:] else ""
-        log.warning("%s:%d is torn or damaged, and was passed over%s; run its cell again", path, damaged[0], others)
+        log.warning("%s:%d is incomplete or damaged, and was skipped%s; run its cell again", path, damaged[0], others)

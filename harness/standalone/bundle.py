@@ -52,7 +52,7 @@ def main() -> int:
         _say(f"{Path(sys.argv[0]).name}: {error}")
         return USAGE if isinstance(error, CannotRun) else BROKEN
     except KeyboardInterrupt:
-        _say("Stopped. The same command goes on with the cells that are left.")
+        _say("Stopped. Run the same command again to continue with the remaining cells.")
         return INTERRUPTED
 
 

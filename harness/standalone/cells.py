@@ -126,7 +126,7 @@ class CellLauncher:
                 cards.remove(card)
             if self._stopping.wait(0.05):
                 raise Stopped
-        raise OSError("every card has been lost, or filled by another process; check `nvidia-smi`")
+        raise OSError("every GPU has stopped responding, or another process has filled its memory; check `nvidia-smi`")
 
     @contextmanager
     def _folder(self) -> Iterator[Path]:

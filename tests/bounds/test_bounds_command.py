@@ -145,7 +145,7 @@ def test_a_bare_command_runs_the_suite_and_finds_a_cap_among_old_failures(cli, i
     result = cli("bounds", "--confirm", "0")
     assert result.code == 1
     assert ">=1.1,<1.2" in result.out
-    assert "1 test failed from the start" in result.out
+    assert "1 test failed before any dependency was changed" in result.out
 
 
 def test_trials_leave_the_grid_and_its_requirements_alone(cli, index):

@@ -58,7 +58,7 @@ def test_cells_on_the_targets_python_and_on_a_runtime_get_the_verdicts_of_a_run(
     again = target.ingest()
     assert "The files of layered have changed" in again.err
     assert (again.by("scenario"), len(recorded(cli))) == (statuses, 5)
-    assert "Recorded 0 cells, and passed over 5 already ingested" in again.err
+    assert "Recorded 0 cells, and skipped 5 already ingested" in again.err
 
     code = "import os, ssl, sqlite3, sysconfig; assert os.path.isdir(sysconfig.get_config_var('LIBDIR'))"
     code += "; assert os.path.isdir(os.path.dirname(ssl.get_default_verify_paths().openssl_capath))"
@@ -122,7 +122,7 @@ def test_damage_a_changed_target_and_stray_outcomes_are_named(cli, index, target
     assert target("job.pyz").code == 0
 
     stray = target.ingest("--results", tmp_path / "other")
-    assert stray.code == 2 and "belongs to no bundle" in stray.err
+    assert stray.code == 2 and "does not come from a bundle" in stray.err
     assert target.ingest("--results", tmp_path / "other", "--packed-elsewhere").cell["status"] == "pass"
     with zipfile.ZipFile(target.folder / "outcomes.zip", "a") as archive:
         archive.writestr("outcomes/more.json", json.dumps({"cell": "one-00000000"}))
@@ -136,7 +136,7 @@ def test_damage_a_changed_target_and_stray_outcomes_are_named(cli, index, target
     assert cli("pack", "--host", "host.json", "-o", target.folder / "job.pyz").code == 0
     assert "packed for x86_64 with glibc 2.99".replace("x86_64", survey["machine"]) in target("job.pyz").err
     cli.write("host.json", json.dumps(survey)[:200])
-    assert "not a whole survey" in cli("pack", "--host", "host.json").err
+    assert "not a complete survey" in cli("pack", "--host", "host.json").err
 
 
 def test_each_cuda_cell_has_a_card_of_its_own_and_is_judged_by_that_card(cli, libraries, target):  # noqa: F811

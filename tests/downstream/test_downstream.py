@@ -110,7 +110,7 @@ def test_the_matrix_file_a_git_tag_a_hang_and_a_reused_baseline(cli, index, down
     }
     section = {"constraints": ["helper<2"], "dependents": dependents}
     cli.write("matrix.yaml", json.dumps({"version": 1, "downstream": section}))
-    assert "cannot be installed beside it" in by_name(downstream("tagged"))["tagged"]["reason"]
+    assert "requirements conflict with" in by_name(downstream("tagged"))["tagged"]["reason"]
 
     cli.write(
         "matrix.yaml", json.dumps({"version": 1, "downstream": {"as_of": "2025-06-01", "dependents": dependents}})

@@ -77,7 +77,7 @@ def test_a_repro_folder_fails_the_same_way_with_plain_docker(cli, index):
     assert build.returncode == 0, build.stderr
     assert (run.returncode, run.stderr.splitlines()[-1]) == (1, "ValueError: the very bug")
     assert "\nRUN touch" not in (cli.folder / "out/Dockerfile").read_text()
-    assert "nothing is overwritten" in cli("repro", cell["id"], "-o", "out").err
+    assert "will not be overwritten" in cli("repro", cell["id"], "-o", "out").err
 
 
 def test_a_cuda_cell_is_written_out_on_a_host_with_no_gpu(cli):

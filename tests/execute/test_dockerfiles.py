@@ -146,7 +146,7 @@ def test_a_minimal_dockerfile_is_short_and_holds_the_recorded_pins(cli, index):
     assert ("--no-deps below==3.0 lib==1.0\n" in text, f"python =={cell['python']}" in text) == (True, True)
     assert cli("repro", cell["id"], "--minimal", "-o", "bug.Dockerfile").out == ""
     assert (cli.folder / "bug.Dockerfile").read_text() == text
-    assert "nothing is overwritten" in cli("repro", cell["id"], "--minimal", "-o", "bug.Dockerfile").err
+    assert "will not be overwritten" in cli("repro", cell["id"], "--minimal", "-o", "bug.Dockerfile").err
 
 
 def test_rendering_needs_no_index_and_writes_no_address_of_one_or_path_of_this_host(cli, index):
@@ -157,10 +157,10 @@ def test_rendering_needs_no_index_and_writes_no_address_of_one_or_path_of_this_h
     texts = [path.read_text() for path in (cli.folder / "images").iterdir()]
     assert [word for word in ("hunter2", "127.0.0.1", str(cli.folder.parent)) if word in "".join(texts)] == []
     write_matrix(cli, {"bug": {"matrix": {"lib": ["oldest"]}}})
-    assert "only compatgrid resolves" in (cli.folder / cli("render", "--json").json["files"][0]).read_text()
+    assert "a Dockerfile cannot resolve" in (cli.folder / cli("render", "--json").json["files"][0]).read_text()
     (refusal,) = [text for text in texts if "uv pip install" not in text]
     done = subprocess.run(refusal.rpartition("RUN ")[2], shell=True, capture_output=True, text=True)
-    assert (done.returncode, "lib lies outside the matrix file's folder" in done.stderr) == (1, True)
+    assert (done.returncode, "lib is outside the matrix file's folder" in done.stderr) == (1, True)
 
 
 @pytest.mark.parametrize("text", ["-n 100% \\n\\", "'$(id)' `id`\n\n# ##[error]\r\n", "é\u2028\x1b7\t"])

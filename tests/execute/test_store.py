@@ -92,7 +92,7 @@ def test_a_wheel_whose_paths_leave_its_folder_is_refused(cli, index, tmp_path):
     index.add("lib", "2", files={f"{tmp_path}/escaped": ""})
     index.add("lib", "3", scripts={"../" * 20 + f"{tmp_path}/escaped": "lib:main"})
     result = run_script(cli, "", "--axis", "lib=1,2,3")
-    assert all(cell["status"] == "error" and "refused" in cell["reason"] for cell in result.cells)
+    assert all(cell["status"] == "error" and "is not a valid wheel" in cell["reason"] for cell in result.cells)
     assert not (tmp_path / "escaped").exists()
 
 

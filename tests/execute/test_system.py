@@ -53,7 +53,7 @@ def test_the_rest_is_resolved_around_what_is_installed(cli, index, venv):
     assert cells["around"]["installed"] == {"app": "1.0", "bystander": "1.0", "dep": "1.0", "vendor": "2.6.0a0+nv24"}
     assert [line.partition(" ")[0] for line in cells["around"]["lock"].splitlines()] == ["app==1.0"]
     assert cells["around"]["notes"] == []
-    assert "dep 2.0 for 1.0" in cells["forced"]["notes"][0]
+    assert "dep 2.0 instead of 1.0" in cells["forced"]["notes"][0]
     assert "bystander needs dep<2" in cells["pinned"]["notes"][0]
     assert "has no app installed" in cells["lacking"]["reason"]
     assert folder_digest(venv) == before

@@ -43,7 +43,7 @@ def pair(app, dep, error=None, declared=">=1.0", **fields):
 
 def test_a_bound_that_admits_a_failing_version_is_too_loose():
     records = [pair("1.0", "1.5"), pair("1.0", "2.0.0", CAPSULE), pair("1.1", "2.1", CAPSULE), pair("2.0", "2.1")]
-    assert "app 1.0, 1.1 declares dep>=1.0, which admits 2.0.0, 2.1; add dep<2" in account(records, as_text)
+    assert "app 1.0, 1.1 declares dep>=1.0, which allows 2.0.0, 2.1; add dep<2" in account(records, as_text)
 
 
 def test_a_floor_can_be_too_low_and_one_release_can_be_bad():

@@ -45,7 +45,7 @@ def test_a_named_interpreter_is_read_as_it_would_import(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("python", "cause"), [("/no/such", "is no interpreter"), ("true", "does not answer as a Python")]
+    ("python", "cause"), [("/no/such", "is not a Python interpreter"), ("true", "is not Python 3.6")]
 )
 def test_what_is_no_interpreter_is_refused(python, cause):
     with pytest.raises(UsageError, match=cause):
@@ -69,9 +69,9 @@ def test_a_traceback_alone_is_about_the_interpreter(tmp_path):
 @pytest.mark.parametrize(
     ("text", "python", "cause"),
     [
-        ("", None, "holds no installed package"),
-        ("numpy>=1\n", None, "holds no"),
-        ("a==1\n", "env", "takes its version"),
+        ("", None, "neither a list of packages"),
+        ("numpy>=1\n", None, "neither a list of packages"),
+        ("a==1\n", "env", "must be a version"),
     ],
 )
 def test_a_useless_paste_is_refused(tmp_path, text, python, cause):
@@ -89,7 +89,7 @@ CELL = {"id": "x-1", "scenario": "x", "axes": {"a": "1"}, "status": "pass"}
         ("<html>", "is not a report"),
         ([], "is not a report"),
         ({"version": 2, "cells": []}, "upgrade compatgrid"),
-        ({"version": 1, "cells": []}, "holds no cell"),
+        ({"version": 1, "cells": []}, "contains no cells"),
         ({"version": 1, "cells": [CELL | {"installed": {"a": 1}}]}, "is not a report"),
         ({"version": 1, "cells": [CELL | {"recipe": {"with": 1}}]}, "is not a report"),
         ({"version": 1, "cells": [CELL], "known": [{"name": "k", "where": {"a": ["<<"]}}]}, "is not a report"),
@@ -104,7 +104,7 @@ def test_a_bad_report_is_refused(tmp_path, report, cause):
 def test_a_report_at_an_address_and_what_may_go_wrong_there(index):
     index.files["r.json"] = json.dumps({"version": 1, "cells": [cell.to_json() for cell in dlpack()]}).encode()
     assert len(read_report(f"{index.root}/files/r.json").records) == 8
-    with pytest.raises(UsageError, match="answered 404") as refusal:
+    with pytest.raises(UsageError, match="HTTP status 404") as refusal:
         read_report(f"{index.root}/files/other.json?token=hush".replace("://", "://me:hush@"))
     assert "hush" not in str(refusal.value)
     index.fail("r.json", "cut")

@@ -65,12 +65,15 @@ def test_a_pass_on_another_python_is_no_pass():
     outcome = check(dlpack(), BAD | {"torch": "1.10.0"}, python="3.8.10")
     assert (outcome.answer, change(outcome)) == ("untested", ["python 3.8 -> 3.9"])
     assert "never tested" in as_text(outcome)
-    assert "does not name yours" in as_text(check(dlpack(), BAD | {"torch": "1.10.0"}, python=None))
+    assert "does not say which Python" in as_text(check(dlpack(), BAD | {"torch": "1.10.0"}, python=None))
 
 
 def test_an_environment_without_the_packages_is_never_tested():
     outcome = check(dlpack(), {"numpy": "1.22.0"})
-    assert (outcome.answer, outcome.verdicts[0].notes) == ("untested", ("it needs thinc, torch",))
+    assert (outcome.answer, outcome.verdicts[0].notes) == (
+        "untested",
+        ("it needs thinc, torch, which this environment lacks",),
+    )
 
 
 @pytest.mark.parametrize(
@@ -92,8 +95,8 @@ def test_for_a_gpu_only_a_gpu_counts_though_a_probe_can_warn():
     assert check(records, {"a": "2.0"}, device="cuda").answer == "untested"
     warned = check(records, {"a": "1.0"}, device="cuda")
     assert (warned.answer, warned.verdicts[0].remedy) == ("likely", None)
-    assert "no proof for a GPU: a 1.0 -> 2.0" in as_text(warned)
-    assert "see --device cuda" in as_text(check(records, {"a": "1.0"}))
+    assert "works on a GPU: a 1.0 -> 2.0" in as_text(warned)
+    assert "again with --device cuda" in as_text(check(records, {"a": "1.0"}))
     assert check([*records, record({"a": "1.0", "device": "cuda"})], {"a": "1.0"}, device="cuda").answer == "passes"
 
 
@@ -165,7 +168,7 @@ def test_a_published_rule_reaches_further_than_the_cells_unless_they_contradict_
 
 def test_a_listing_without_versions_gets_advice_and_no_change():
     outcome = check(dlpack(), BAD | {"numpy": "file:///build/numpy/work"})
-    assert outcome.verdicts[0].remedy is None and "no version for numpy; `pip list` would" in as_text(outcome)
+    assert outcome.verdicts[0].remedy is None and "no version for numpy; use the output of" in as_text(outcome)
 
 
 def test_the_gravest_scenario_gives_the_answer():
@@ -214,7 +217,7 @@ def test_a_rule_that_holds_is_not_called_a_gap():
     other = replace(CAPSULE, message="another fault")
     records = [record({"a": "1", "b": b}, error) for b, error in (("1", None), ("2", CAPSULE), ("3", other))]
     notes = check(records, {"a": "2", "b": "3"}).verdicts[0].notes
-    assert "cells fail, in more than one way, where b>=2" in notes
+    assert "cells fail with several different errors where b>=2" in notes
     assert not any("lie between" in note for note in notes)
 
 

@@ -100,10 +100,10 @@ def test_an_older_poetry_lock_has_only_each_forks_pythons():
     ("text", "python", "cause"),
     [
         (UV, "3.8", "is for Python >=3.9, not 3.8"),
-        (UV[:-12], "3.9", "not a whole lock"),
-        (UV.rpartition("[[package]]")[0], "3.9", "it needs win"),
-        ("[[package]]\nname = 1", "3.9", "not a whole lock"),
-        ("a==1 ; python_full_version < '3.9.2'\na==2 ; python_full_version >= '3.9.2'", "3.9", "patch release"),
+        (UV[:-12], "3.9", "cannot be read as a lock"),
+        (UV.rpartition("[[package]]")[0], "3.9", "it refers to win"),
+        ("[[package]]\nname = 1", "3.9", "cannot be read as a lock"),
+        ("a==1 ; python_full_version < '3.9.2'\na==2 ; python_full_version >= '3.9.2'", "3.9", "patch number"),
         ("a==1 ; extra == 'cpu'\na==2 ; extra == 'gpu'", "3.9.1", "extras that you use"),
     ],
 )

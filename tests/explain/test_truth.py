@@ -83,4 +83,4 @@ def test_shapes_are_recovered_exactly_despite_unbuildable_releases_and_packages_
 def test_noise_gets_no_rule():
     chance = random.Random(0)
     (finding,) = find([cell(point, chance.random() < 0.5) for point in product(range(20), repeat=2)], ())
-    assert finding.rule is None and "no short pattern" in finding.no_rule
+    assert finding.rule is None and "no short rule" in finding.no_rule

@@ -15,7 +15,7 @@ def test_it_lists_the_cards_and_the_cells_that_they_can_run(cli, machine):
     assert "ok       driver      550.54.15" in result.out
     assert "limited  card 1      NVIDIA A100-SXM4-40GB, compute capability 8.0, 100 of 16000 MiB free" in result.out
     assert "can run 3 of 4 cells (2 cpu, 1 cuda)" in result.out
-    assert "Not 1 cell of work:\n  torch 1.9.0 (CUDA 10.2) does not support" in result.out
+    assert "It cannot run 1 cell of work:\n  torch 1.9.0 (CUDA 10.2) does not support" in result.out
     assert not (cli.folder / "results").exists()
 
 

@@ -62,7 +62,7 @@ def test_the_toolkit_comes_whole_until_12_and_then_in_parts():
 
 
 def test_a_cupy_for_another_cuda_is_a_conflict():
-    with pytest.raises(Conflict, match=r"cupy-cuda11x is not built for CUDA 11\.1, which takes cupy-cuda111"):
+    with pytest.raises(Conflict, match=r"cupy-cuda11x is not built for CUDA 11\.1, which needs cupy-cuda111"):
         toolkit("cuda", "11.1", {"cupy-cuda11x": "12.0.0"})
 
 

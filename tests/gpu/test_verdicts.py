@@ -16,7 +16,7 @@ RAISED = {
     "nvrtc: error: invalid value for --gpu-architecture (-arch)": ("skipped", "(Tesla T4, driver 550.54.15)"),
     "CUDA driver version is insufficient for CUDA runtime version": ("skipped", "upgrade the driver"),
     "Failed to initialize NVML: Unknown Error": ("error", "systemd"),
-    "cudaErrorNoDevice: no CUDA-capable device is detected": ("error", "lost in mid-run"),
+    "cudaErrorNoDevice: no CUDA-capable device is detected": ("error", "lost access to the GPU"),
     "CUDA error: all CUDA-capable devices are busy or unavailable": ("error", "another process"),
 }
 
@@ -50,7 +50,7 @@ def test_only_work_on_the_gpu_passes(cli, machine):
 
 @pytest.mark.parametrize(
     ("change", "words"),
-    [("''", "was lost in mid-run"), ("cards.read_text().replace('15800', '90')", "filled by another process")],
+    [("''", "stopped responding"), ("cards.read_text().replace('15800', '90')", "another process")],
 )
 def test_a_card_that_is_lost_or_filled_in_mid_run_is_an_error(cli, machine, change, words):
     machine.has(T4)

@@ -54,8 +54,8 @@ def suite(*results, code=0, from_junit=True):
 ROWS = [
     ("stub_has_no_gpu", STUB, raised("E", "cudaErrorStubLibrary"), "skipped", "use device: cuda"),
     ("raised_exception", SCRIPT, raised("E", "cudaErrorStubLibrary"), "fail", "E: cudaErrorStubLibrary"),
-    ("card_was_lost", CUDA, ON_CARD | raised("E", "No CUDA GPUs are available"), "error", "lost in mid-run"),
-    ("card_was_lost", CUDA, raised("E") | {"card_before": T4}, "error", "Tesla T4 was lost"),
+    ("card_was_lost", CUDA, ON_CARD | raised("E", "No CUDA GPUs are available"), "error", "lost access"),
+    ("card_was_lost", CUDA, raised("E") | {"card_before": T4}, "error", "Tesla T4 stopped responding"),
     ("card_is_unsupported", CUDA, ON_CARD | raised("E", "no kernel image is available"), "skipped", "no code for"),
     ("card_was_filled", CUDA, ON_CARD | raised("E", "CUDA out of memory") | {"in_gpu_check": True}, "error", "filled"),
     (
@@ -69,7 +69,13 @@ ROWS = [
     ("card_was_not_used", CUDA, ON_CARD, "error", "ran on the CPU"),
     ("passed", CUDA, ON_CARD | {"used_gpu": True, "log": "No CUDA GPUs are available"}, "pass", ""),
     ("another_cuda_was_loaded", ON_13, WORKED | {"cuda": ("13.2",)}, "error", "loaded CUDA 13.2"),
-    ("another_cuda_was_loaded", ON_13, WORKED | raised("E") | {"cuda": ("13.0", "13.2")}, "error", "name 13.2"),
+    (
+        "another_cuda_was_loaded",
+        ON_13,
+        WORKED | raised("E") | {"cuda": ("13.0", "13.2")},
+        "error",
+        "set the axis to 13.2",
+    ),
     ("another_cuda_was_loaded", ON_13, WORKED | {"cuda": ("12.8",)}, "error", "axis says 13.0"),
     ("passed", ON_13, WORKED | {"cuda": ("12.8", "13.0")}, "pass", ""),
     ("passed", ON_13, WORKED, "pass", ""),

@@ -53,7 +53,10 @@ def test_each_gives_the_clean_file_s_cells(files, written):
         (CLEAN.encode("cp1252"), "5: this is neither UTF-8 nor UTF-16; save the file as UTF-8"),
         (CLEAN + "\x1a", "11: YAML cannot hold the character '\\x1a'; remove it"),
         (CLEAN + "    with: [six]", "11: scenarios.s.with: written twice, first on line 6; keep one"),
-        (CLEAN.replace("version: ", "version:\xa0"), "1: a no-break space stands for a space; replace it"),
+        (
+            CLEAN.replace("version: ", "version:\xa0"),
+            "1: this line has a no-break space (U+00A0); replace it with an ordinary space",
+        ),
         (f"```yaml\n{CLEAN}```", "1: this line is a Markdown fence; remove it"),
     ],
     ids=["tab", "cp1252", "control", "twice", "no-break", "fence"],

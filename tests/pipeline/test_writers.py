@@ -159,7 +159,7 @@ def test_without_a_writer_these_names_are_packages(tmp_path):
         ("{}", "needs either `script` or `command`"),
         ("{script: gone.py}", "there is no file gone.py"),
         ("{script: s.py, matrix: {lib: 1}}", "as writer.python or writer.numpy"),
-        ("{script: s.py, repeat: 2}", "means nothing to a writer"),
+        ("{script: s.py, repeat: 2}", "does not apply to a writer"),
         ("{scirpt: s.py}", "did you mean 'script'"),
     ],
 )

@@ -47,7 +47,7 @@ def test_an_index_that_works_may_refuse_what_it_lacks(index, extra, resolve, sta
     extra.fail("simple/.", status)
     assert resolve("lib") == (
         {"lib": "1.0"},
-        f"One of pip's indexes answered {status} for lib, and was passed over, as pip does.",
+        f"One of pip's indexes answered {status} for lib, and was skipped, as pip would skip it.",
     )
     for missing in ("lib==2.0", "typo"):
         with pytest.raises(Unavailable, match=str(status)):

@@ -35,7 +35,7 @@ def test_ranges_obey_as_of_and_leave_out_yanked_releases(cli, index):
     scenarios["again"] = {"matrix": {"lib": ["1.0..2.0"]}, "exclude": [{"lib": "<2"}]}
     result = run_matrix(cli, scenarios, defaults={"as_of": "2020-06-01"})
     assert [cell["axes"]["lib"] for cell in result.cells] == ["1.0", "1.0.1", "1.1", "1.0.1", "1.1"]
-    assert result.err.count("leaves out what is yanked: 1.1.1.") == 2  # once for each range
+    assert result.err.count("leaves out these yanked releases: 1.1.1.") == 2  # once for each range
 
 
 def test_a_yanked_release_can_count_until_the_next_one_or_for_some_days(cli, index):

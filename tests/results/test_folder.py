@@ -62,7 +62,7 @@ def test_a_damaged_line_costs_only_itself(tmp_path, caplog, line):
     with (tmp_path / "runs" / "night-01.jsonl").open("ab") as stream:
         stream.write(line)
     assert [r.axes for r in read_records(tmp_path)] == [{"lib": "1"}]
-    assert "night-01.jsonl:2 is torn or damaged" in caplog.text
+    assert "night-01.jsonl:2 is incomplete or damaged" in caplog.text
 
 
 def test_unknown_fields_are_passed_over_but_a_newer_format_is_refused(tmp_path):

@@ -162,7 +162,7 @@ def test_a_freeze_from_powershell(over_freezes, index, cli):
     good, bad = (f"{shared}My.Lib=={version}\n".replace("\n", "\r\n").encode("utf-16") for version in ("1.0", "3.0"))
     result = over_freezes("import tensor, remote, mine, my_lib", good, bad)
     assert culprits(result) == {"my-lib": ("1.0", "2.0")}
-    for note in ("winonly is left out", "gone is left out", "1.0 stands in"):
+    for note in ("winonly is left out", "gone is left out", "1.0 is used instead"):
         assert note in result.err
 
 
@@ -172,7 +172,7 @@ def test_a_freeze_that_pip_let_conflict_is_forced(over_freezes, index):
         index.add("lib", f"{major}.0", code=BROKEN * (major >= 3))
     result = over_freezes("import app", "app==1.0 lib==1.0", "app==1.0 lib==4.0")
     assert culprits(result) == {"lib": ("2.0", "3.0")}
-    assert "bad.txt breaks declared bounds" in result.err
+    assert "bad.txt has versions that conflict" in result.err
 
     for bad, message in (("lib==9.0", "lib has no release 9.0"), ("lib==1.0", "do not differ")):
         refused = over_freezes("import lib", "lib==1.0", bad)

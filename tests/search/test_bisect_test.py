@@ -42,7 +42,7 @@ def test_one_test_is_followed_alone_unless_it_needs_the_others(cli, index):
     assert len(list(read_records(cli.folder / "results"))) == 2  # the others are no evidence for `explain`
 
     text = cli("bisect", *OVER, "--test", "test_d_after_others (test_it.T)").out
-    assert "Broken by lib 1.3." in text and "since alone, at the bad end, the test passes" in text
+    assert "Broken by lib 1.3." in text and "since when run on its own at the bad end, the test passes" in text
     missing = cli("bisect", *OVER, "--test", "test_e")
     assert (missing.code, "these fail: test_it.T::test_a_always" in missing.err) == (2, True)
 
@@ -90,7 +90,7 @@ def test_spellings_of_an_id(text, found):
 
 
 def test_a_part_must_be_unique():
-    with pytest.raises(UsageError, match="fits 3 tests"):
+    with pytest.raises(UsageError, match="matches 3 tests"):
         find_test("tests/test_a.py", TESTS)
 
 

@@ -183,5 +183,5 @@ def test_a_published_regression_does_not_condemn_the_versions_that_passed_before
     (tmp_path / "new.txt").write_text("app==1\ndep==3\n")
     assert view("check", "old.txt", "--report", "grid.json", "--json").json["answer"] == "passes"
     said = view("check", "new.txt", "--report", "grid.json").out
-    assert "dep 3 -> 1 (the same cell passed that way on 2026-01-01)" in said
+    assert "dep 3 -> 1 (the same cell passed with those versions on 2026-01-01)" in said
     assert "other packages differ from that cell's: dep" in said

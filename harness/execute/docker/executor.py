@@ -81,7 +81,10 @@ class DockerExecutor(HostExecutor):
             if "No such image" in str(error):
                 self._images.forget()
             elif "bind source path does not exist" in str(error):
-                log.info("The Docker engine cannot see this host's files, so cells are baked into images")
+                log.info(
+                    "The Docker engine cannot see this host's files, so each cell is built into an image,"
+                    " as with --bake"
+                )
                 self._bake = True
             else:
                 raise

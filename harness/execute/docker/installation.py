@@ -71,7 +71,7 @@ def as_defined(cell: Cell) -> Installation:
     wanted, own, settings = _wanted(cell), _own_indexes(cell), cell.settings
     if settings.ignore_bounds or settings.resolution != "highest" or "oldest" in cell.packages.values():
         raise Unrunnable(
-            "only compatgrid resolves `oldest`, `resolution` and `ignore_bounds`; run the cell, and use `repro`"
+            "a Dockerfile cannot resolve `oldest`, `resolution` or `ignore_bounds`; run the cell, and use `repro`"
         )
     pinned = [package for package in wanted if package.kind is ValueKind.EXACT]
     floating = [package for package in wanted if package.kind in FLOATING]
@@ -233,12 +233,15 @@ def _wanted(cell: Cell) -> list[Wanted]:
 def _direct(name: str, extras: str, value: str, cell: Cell, marker: str = "") -> Wanted:
     kind, path, address = kind_of(value), None, without_credentials(value)
     if value.startswith("git+file:"):
-        raise Unrunnable(f"{name} comes from a repository on this host, which a build cannot reach")
+        raise Unrunnable(f"{name} comes from a repository on this host, which a Docker build cannot reach")
     if kind is ValueKind.PATH or value.startswith("file:"):
         root = cell.scenario.root
         path = os.path.relpath(root / (value if kind is ValueKind.PATH else unquote(urlsplit(value).path)), root)
         if path.split("/")[0] == "..":
-            raise Unrunnable(f"{name} lies outside the matrix file's folder, out of a build's reach; use plain `repro`")
+            raise Unrunnable(
+                f"{name} is outside the matrix file's folder, where a Docker build cannot reach it;"
+                " use `repro` without --minimal"
+            )
         address = f"file://{quote(_source_folder(name, path))}"
     return Wanted(name=name, text=f"{name}{extras} @ {address}{marker}", kind=kind, path=path)
 

@@ -16,7 +16,7 @@ def cell_dockerfile(cell: Cell) -> str:
         environments = [("", cell, as_defined(cell), workload(cell, sorted(cell.package_names)))]
         if writer := cell.writer:
             if writer.device == "cuda":
-                raise Unrunnable("its writer needs a GPU, which a build lacks; use `compatgrid repro`")
+                raise Unrunnable("its writer needs a GPU, which a Docker build does not have; use `compatgrid repro`")
             work = workload(writer, sorted(writer.package_names), is_writer=True)
             environments.insert(0, ("writer-", writer, as_defined(writer), work))
     except Unrunnable as error:

@@ -54,7 +54,8 @@ def workload(
         removed = sorted(within - set(kept))
         if outside := next((path for path in paths.values() if not path.is_relative_to(root)), None):
             raise Unrunnable(
-                f"{outside.name} lies outside the matrix file's folder, out of a build's reach; use plain `repro`"
+                f"{outside.name} is outside the matrix file's folder, where a Docker build cannot reach it;"
+                " use `repro` without --minimal"
             )
     env = {name: without_credentials(value) for name, value in cell.env.items()} | {"COMPATGRID_DEVICE": cell.device}
     has_data = bool(cell.settings.setup or cell.writer or is_writer)

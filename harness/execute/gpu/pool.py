@@ -53,7 +53,10 @@ class CardPool:
                 finally:
                     guard.release()
                 cards.remove(card)
-                trouble = f"the {card.name} {'has been filled by another process' if now else 'was lost in mid-run'}"
+                trouble = (
+                    f"the {card.name}"
+                    f" {'has been filled by another process' if now else 'stopped responding during the run'}"
+                )
             self._context.sleep(0.05)
         raise HarnessError(f"{trouble}; check `nvidia-smi`, and run again")
 
@@ -73,7 +76,7 @@ class CardPool:
             try:
                 cards = filter_visible(self._list(route, base_image), os.environ.get("CUDA_VISIBLE_DEVICES"))
             except Skipped as refusal:
-                unknown = Diagnosis("", f"no GPU is reached by {name}: {refusal}", "check `nvidia-smi`")
+                unknown = Diagnosis("", f"no GPU can be reached through {name}: {refusal}", "check `nvidia-smi`")
                 refusals[name] = diagnose(str(refusal), (*BROKEN, *ABSENT)) or unknown
                 continue
             hidden = Diagnosis("", "CUDA_VISIBLE_DEVICES names none of this host's cards", "unset it, or name one")

@@ -61,7 +61,9 @@ def sealed(cache: Cache, kind: str, key: str, fill: Callable[[Path], object]) ->
         if entry and entry.is_intact():
             return entry
         cache.evict(path)
-    raise HarnessError("the cache loses what is written to it; check the disk, or set COMPATGRID_CACHE")
+    raise HarnessError(
+        "files in the cache were damaged right after they were written; check the disk, or set COMPATGRID_CACHE"
+    )
 
 
 def read_sealed(path: Path) -> SealedFolder | None:

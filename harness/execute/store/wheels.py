@@ -75,7 +75,7 @@ def unpack(wheel: Path, prefix: Path) -> None:
             destination = _Relocatable(scheme, interpreter="python", script_kind="posix", overwrite_existing=True)
             installer.install(source, destination, {"INSTALLER": b"compatgrid\n"})
     except (ValueError, KeyError, AssertionError, InstallerError, zipfile.BadZipFile, zlib.error) as error:
-        raise HarnessError(f"{wheel.name} is not a sound wheel, and was refused: {error}") from None
+        raise HarnessError(f"{wheel.name} is not a valid wheel, and was not installed: {error}") from None
 
 
 @cache

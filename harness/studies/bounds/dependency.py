@@ -71,7 +71,9 @@ def _scan(
         # Errors outside the range, as from ancient source that needs a compiler, do not stop the search within it.
         side = [a for v, a in attempts.items() if (line.index(v) in admitted) == (point in admitted) and a.record]
         if sum(a.record is not None and a.record.status is Status.ERROR for a in side) >= MOST_ERRORS or is_flaky():
-            attempts[line[point]] = Attempt(mark=Mark.OTHER).doubted("was not tried, since others gave no answer")
+            attempts[line[point]] = Attempt(mark=Mark.OTHER).doubted(
+                "was not tried, since other releases ended in errors or were flaky"
+            )
         else:
             attempts[line[point]] = trials.attempt({name: line[point]})
         return attempts[line[point]].mark
@@ -85,7 +87,9 @@ def _scan(
     if is_flaky() or not any(attempt.mark is Mark.GOOD for attempt in attempts.values()):
         for version, attempt in attempts.items():
             if attempt.mark is Mark.BAD:
-                attempts[version] = attempt.doubted(f"{attempt.said}, but the scenario cannot be trusted")
+                attempts[version] = attempt.doubted(
+                    f"{attempt.said}, but that does not count, since the scenario is flaky or never passed"
+                )
     return {version: attempts[version] for version in line if version in attempts}
 
 

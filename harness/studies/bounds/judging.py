@@ -70,9 +70,9 @@ def judge_trial(trial: Measured, reference: Measured, timeout: float) -> Attempt
         return works
     # A suspicion that the reference has too comes from a test that fails anyway.
     if notes := [note for note in record.notes if is_host_suspicion(note) and note not in reference.record.notes]:
-        return attempt.doubted(f"{attempt.said}, perhaps through this host. {notes[0]}")
+        return attempt.doubted(f"{attempt.said}, perhaps because of this host. {notes[0]}")
     if record.error.type == "Timeout" and reference.record.seconds * SLACK > timeout:
-        return attempt.doubted(f"{attempt.said}, but the limit is tight; raise --timeout")
+        return attempt.doubted(f"{attempt.said}, but the time limit may be too short; raise --timeout")
     if first := next((failure for failure in record.failures if failure.test in changes.newly_failing), None):
         error = shorten(first_line(str(first)), 200)
         attempt = replace(attempt, said=f"fails {plural(len(changes.newly_failing), 'test')} ({first.test}: {error})")

@@ -50,10 +50,14 @@ def read_dependencies(runner: CellRunner, cell: Cell, axis: str) -> Dependencies
     headers = read_headers(metadata)
     for line in map(str, headers.get_all("Requires-Dist", [])):
         if "extra" not in line.partition(";")[2] and ";" in line:
-            untested[canonicalize_name(Requirement(line).name)] = "its marker holds on no Python that was tried"
+            untested[canonicalize_name(Requirement(line).name)] = (
+                "its environment marker excludes every Python that was tried"
+            )
     for need in requirements_of(metadata, target, extras):
         if need.url or not is_package(other := canonicalize_name(need.name)):
-            untested[canonicalize_name(need.name)] = "it cannot be varied"
+            untested[canonicalize_name(need.name)] = (
+                "it is not an ordinary package from an index, so other releases of it cannot be tried"
+            )
         elif other in lock.inherited:
             untested[other] = "it does not come from an index in this cell"
         else:

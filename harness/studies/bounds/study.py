@@ -162,8 +162,8 @@ def _declared_working(found: FoundRange) -> list[str]:
 
 def _why_unmeasured(trials: PinnedTrials, axis: str) -> str:
     record = trials.reference.record
-    tried = ", and so it does with the other releases that were tried" if record.status is Status.FAIL else ""
-    stopped = ". pytest stopped there, so let it run the other tests with --maxfail=0" * stopped_early(record)
+    tried = ", also with other releases of its dependencies" if record.status is Status.FAIL else ""
+    stopped = ". pytest stopped at that failure, so pass it --maxfail=0 to run the other tests" * stopped_early(record)
     return f"{axis} {describe(record)}{tried}{stopped}; see `compatgrid show {record.id}`"
 
 
@@ -171,9 +171,15 @@ def _notes_on_reference(trials: PinnedTrials, names: Sequence[str]) -> Iterator[
     start = f"On Python {trials.cell.python},"
     if trials.held and {*names, *trials.held} != {names[0]}:
         pins = " and ".join(f"{name} {version}" for name, version in trials.held.items())
-        yield f"{start} the scenario failed as declared, so the other dependencies were tried beside {pins}."
+        yield (
+            f"{start} the scenario failed with the newest declared releases,"
+            f" so the other dependencies were tried with {pins}."
+        )
     if failing := sorted(trials.reference.failing):
-        yield f"{start} {plural(len(failing), 'test')} failed from the start and did not count, such as {failing[0]}."
+        yield (
+            f"{start} {plural(len(failing), 'test')} failed before any dependency was changed and did not count,"
+            f" such as {failing[0]}."
+        )
 
 
 def _with_other_pythons(runner: CellRunner, cell: Cell, found: FoundRange, others: Sequence[Target]) -> FoundRange:

@@ -77,14 +77,17 @@ def _name(value: str, home: Path) -> str:
             pass
     elif is_project(Path(value)):
         return read_package(Path(value)).name
-    raise ValueError(f"{value!r} names no project; {EXAMPLE}")
+    raise ValueError(f"{value!r} is not a project; {EXAMPLE}")
 
 
 def suite_matrix(subject: Subject, axes: Sequence[str], given: Settings) -> Matrix:
     """What `init` would write: the project's tests, on each Python that it supports."""
     folder = subject.folder or Path.cwd()
     if not is_project(folder) or (package := read_package(folder)).name != package_of(subject.axis):
-        raise UsageError(f"there is nothing to run; give a script: compatgrid bounds repro.py --of '{subject.axis}'")
+        raise UsageError(
+            "there is no matrix file and no test suite of this project here;"
+            f" give a script to run, as in: compatgrid bounds repro.py --of '{subject.axis}'"
+        )
     suite, values = find_suite(package), read_axes(axes)
     scenario = Scenario(name=suite.name, root=folder, command=tuple(suite.command))
     lists = {"with": [*suite.requirements, *given.requirements], "files": [*suite.files, *given.files]}
@@ -99,7 +102,9 @@ def suite_matrix(subject: Subject, axes: Sequence[str], given: Settings) -> Matr
 def starting_cells(cells: Sequence[Cell], subject: Subject) -> list[Cell]:
     """One for each Python, oldest first. Each has an id of its own, so no record of the grid is replaced."""
     if len({cell.scenario.name for cell in cells}) > 1:
-        raise UsageError(f"bounds takes one scenario; name one, such as {cells[0].scenario.name}")
+        raise UsageError(
+            f"bounds takes one scenario, but several are selected; name one, such as {cells[0].scenario.name}"
+        )
 
     def age(python: str) -> Version:
         return Version(version if is_version(version := split_python(python)[0]) else "99")

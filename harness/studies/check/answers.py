@@ -41,7 +41,11 @@ def answer_for(environment: Environment, records: Sequence[Record], findings: Se
     """The records and findings are one scenario's."""
     scenario, cells = records[0].scenario, latest_verdicts(records)
     if missing := min((_missing(environment, record) for record in cells or records), key=len):
-        return ScenarioAnswer(scenario=scenario, answer=Answer.UNRELATED, notes=(f"it needs {', '.join(missing)}",))
+        return ScenarioAnswer(
+            scenario=scenario,
+            answer=Answer.UNRELATED,
+            notes=(f"it needs {', '.join(missing)}, which this environment lacks",),
+        )
     passing = [cell for cell in cells if has_passed(cell) and not is_probe(cell) and cell.device == environment.device]
     matching = [cell for cell in passing if not changes(environment, cell)]
     # A real pass outweighs a probe.
@@ -93,9 +97,12 @@ def _missing(environment: Environment, record: Record) -> list[str]:
 def _notes_on_matching_cell(environment: Environment, cell: Record) -> Iterator[str]:
     """How the environment may yet differ from the cell that has its versions."""
     if not environment.python:
-        yield f"that cell had Python {cell.versions.get('python')}; the listing does not name yours (see --python)"
+        yield (
+            f"that cell had Python {cell.versions.get('python')};"
+            " your package list does not say which Python you have, so give it with --python"
+        )
     for name in sorted(environment.direct & tested_packages(cell)):
-        yield f"your {name} came from a path or an address, so its code may differ from that cell's"
+        yield f"your {name} came from a path or a URL, so its code may differ from that cell's"
     if others := [c.package for c in changes(environment, cell, by_family(cell.installed)) if c.old != "none"]:
         yield f"other packages differ from that cell's: {', '.join(others)}"
 
@@ -104,7 +111,10 @@ def _notes_on_no_remedy(environment: Environment, hit: Hit) -> Iterator[str]:
     finding = hit.finding
     if near := nearest(environment, finding.passing if finding.probe else (), blamed(finding), hit.cell):
         steps = ", ".join(map(as_advice, near.changes))
-        yield f"a probe passed after this change, which is no proof for a GPU: {steps}"
+        yield (
+            "a probe (a test without a GPU) passed after this change, which does not prove that it works on a GPU:"
+            f" {steps}"
+        )
 
 
 def _notes_on_untested(
@@ -113,7 +123,7 @@ def _notes_on_untested(
     """Why what is recorded does not settle it."""
     for name in sorted(set().union(*map(tested_packages, records))):
         if not is_version(environment.versions.get(name, "0")):
-            yield f"the listing gives no version for {name}; `pip list` would"
+            yield f"the package list gives no version for {name}; use the output of `pip list`, which does"
     yield from filter(None, (_near_finding(environment, finding) for finding in findings))
     yield from filter(None, (_near_cell(environment, record) for record in records if not record.inferred))
 
@@ -123,13 +133,16 @@ def _near_finding(environment: Environment, finding: Finding) -> str | None:
     if fit and unknown_conditions(fit.rule.selectors, environment, ["device"]) is not None:
         if not is_here:
             other = "cpu" if environment.device == "cuda" else "cuda"
-            return f"{finding.name} may affect these versions on {other}; see --device {other}"
+            return f"{finding.name} may affect these versions on {other}; check again with --device {other}"
         if outside := outside_tried_versions(finding, environment):
             return f"{finding.name} occurs where {fit.rule}, but was never tried with {', '.join(outside)}"
     elif is_here and finding.rule and unknown_conditions(finding.rule.selectors, environment, ["device"]) is not None:
-        return f"cells fail, in more than one way, where {finding.rule}"
+        return f"cells fail with several different errors where {finding.rule}"
     elif is_here and may_affect(finding, environment):
-        return f"these versions lie between a pass and {finding.name}, which occurs where {finding.rule}"
+        return (
+            f"these versions are untested, and lie between a passing cell and {finding.name},"
+            f" which occurs where {finding.rule}"
+        )
     return None
 
 
@@ -142,9 +155,9 @@ def _near_cell(environment: Environment, record: Record) -> str | None:
     if not is_here:
         kind = "a probe" if is_probe(record) else f"a {record.device} cell"
         ended = "passed" if has_passed(record) else "failed" if has_failed(record) else None
-        return ended and f"{kind} {ended} with these versions, which is no evidence for {environment.device}"
+        return ended and f"{kind} {ended} with these versions, which says nothing about {environment.device}"
     if record.forced:
-        return "a cell with these versions was forced past its declared bounds, which is no evidence"
+        return "a cell with these versions ran with its declared bounds ignored, so it does not count"
     if record.status is Status.PASS or has_failed(record):
         return None
     return f"a cell with these versions is recorded as {record.status}: {first_line(record.reason or '')}".rstrip(": ")

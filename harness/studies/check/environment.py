@@ -52,11 +52,15 @@ def find_interpreter(named: str | None) -> Path:
         for candidate in _candidates():
             if found := which(candidate):
                 return Path(found).absolute()
-        raise UsageError("no Python is active; activate an environment, name one with --python, or give a listing")
+        raise UsageError(
+            "no Python is active; activate an environment, name one with --python, or give the output of `pip freeze`"
+        )
     given = Path(named).expanduser()
     if found := which(str(given / SCRIPTS / PYTHON)) or which(os.path.expanduser(named)):
         return Path(found).absolute()
-    raise UsageError(f"--python: {named} is no interpreter; give its path, or its environment's folder")
+    raise UsageError(
+        f"--python: {named} is not a Python interpreter; give the path of one, or the folder of a virtual environment"
+    )
 
 
 def _candidates() -> Iterator[str]:

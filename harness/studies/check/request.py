@@ -47,9 +47,9 @@ def read_request(listing: str | None, traceback: str | None, python: str | None,
         environment = Environment(source=name, installed=freeze.installed, python=meant, device=device, direct=direct)
         return CheckRequest(environment=environment, interpreter=None, traceback=trace)
     if is_listing and listing:
-        raise UsageError(f"{name} lists packages, so --python takes its version, such as 3.9")
+        raise UsageError(f"{name} is a list of packages, so --python must be a version such as 3.9, not an interpreter")
     if listing and not has_traceback(text):
-        raise UsageError(f"{name} holds no installed package and no traceback; {FORMATS}")
+        raise UsageError(f"{name} contains neither a list of packages nor a traceback; {FORMATS}")
     interpreter = find_interpreter(f"python{version}" if version else python)
     return CheckRequest(environment=of_interpreter(interpreter, device), interpreter=interpreter, traceback=trace)
 
@@ -63,7 +63,9 @@ def is_piped() -> bool:
     if kind not in (stat.S_IFIFO, stat.S_IFREG):
         return False
     if sys.platform != "win32" and not select.select([sys.stdin], [], [], PIPE_SECONDS)[0]:  # there, only sockets
-        log.warning("Nothing came on standard input, so the active Python is checked; `check -` would wait.")
+        log.warning(
+            "Nothing came on standard input, so the active Python is checked. To wait for input, use `check -`."
+        )
         return False
     return bool(cast(io.BufferedReader, sys.stdin.buffer).peek(1))
 

@@ -77,7 +77,11 @@ def check_environment(
 
 def _unrecorded(environment: Environment, scenario: str, evidence: Evidence) -> ScenarioAnswer:
     if missing := min((missing_for(b, environment) for b in evidence.blocks if b.scenario.name == scenario), key=len):
-        return ScenarioAnswer(scenario=scenario, answer=Answer.UNRELATED, notes=(f"it needs {', '.join(missing)}",))
+        return ScenarioAnswer(
+            scenario=scenario,
+            answer=Answer.UNRELATED,
+            notes=(f"it needs {', '.join(missing)}, which this environment lacks",),
+        )
     note = "it has changed since its cells were recorded" if scenario in evidence.edited else "no cell is recorded"
     return ScenarioAnswer(scenario=scenario, answer=Answer.UNTESTED, notes=(note,))
 

@@ -41,7 +41,9 @@ def run_scenarios(matrix: Matrix | None, wanted: Sequence[str], request: CheckRe
     """`wanted` holds scripts and the names of scenarios. If it is empty, every scenario runs."""
     python, environment, known = request.interpreter, request.environment, matrix.known if matrix else ()
     if python is None:
-        raise UsageError("--run needs an interpreter, not a listing; activate the environment, or use --python")
+        raise UsageError(
+            "--run needs an interpreter, not a list of packages; activate the environment, or use --python"
+        )
     runs: list[ScenarioRun] = []
     for script in (name for name in wanted if name.endswith(".py")):
         runs += _run_matrix(replace(adhoc_matrix(Path(script), (), Settings()), known=known), (), environment, python)
@@ -64,7 +66,11 @@ def _run_matrix(matrix: Matrix, names: Sequence[str], environment: Environment, 
         block = min(blocks, key=lambda block: len(missing_for(block, environment)))
         tools = ", ".join(sorted(requested(block.settings.requirements).keys() - environment.versions.keys()))
         if missing := missing_for(block, environment):
-            yield ScenarioRun(scenario=name, answer=Answer.UNRELATED, note=f"it needs {', '.join(missing)}")
+            yield ScenarioRun(
+                scenario=name,
+                answer=Answer.UNRELATED,
+                note=f"it needs {', '.join(missing)}, which this environment lacks",
+            )
         elif block.scenario.writer:
             yield ScenarioRun(scenario=name, answer=Answer.UNTESTED, note="its writer needs another environment")
         elif block.settings.setup:

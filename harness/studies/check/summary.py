@@ -25,7 +25,7 @@ _LAST_LINE = {
     Answer.AFFECTED: "This environment is affected.",
     Answer.LIKELY: "This environment is likely affected, though it was never tested as it is.",
     Answer.UNTESTED: "This environment was never tested{}, so the records cannot say whether it works.",
-    Answer.PASSES: "This environment was seen to pass every scenario that applies.",
+    Answer.PASSES: "Cells with this environment's versions passed every scenario that applies.",
 }
 
 
@@ -50,7 +50,7 @@ def as_text(outcome: CheckResult) -> str:
         conditions = dict.fromkeys(" and ".join(map(str, hit.provided)) for hit in hits)
         last += f" That holds only if {' or '.join(conditions)}."
     if outcome.answer is Answer.UNTESTED and outcome.matches is not None and partly:
-        last = "Cells like this environment passed, but the failure in the traceback was never seen in them."
+        last = "Cells with this environment's versions passed, and none of them had the failure in the traceback."
     return "\n\n".join(map("\n".join, [*parts, [last]]))
 
 
@@ -69,12 +69,14 @@ def _verdict(verdict: ScenarioAnswer, basis: str) -> Iterator[str]:
         label = "Smallest change" if verdict.hits else "Nearest pass"
         passed = verdict.remedy.cell
         is_same = verdict.cell and verdict.cell.id == passed.id
-        proof = f"the same cell passed that way on {passed.time[:10]}" if is_same else f"cell {passed.id} passed"
+        proof = (
+            f"the same cell passed with those versions on {passed.time[:10]}" if is_same else f"cell {passed.id} passed"
+        )
         yield f"{label}: {', '.join(map(as_advice, verdict.remedy.changes))} ({proof})"
         if verdict.remedy.requirements:
             yield f"  pip install {shlex.join(verdict.remedy.requirements)}"
     elif verdict.hits and not verdict.remedy:
-        yield "No cell on this device was seen to pass."
+        yield "No cell has passed on this device, so there is no change to suggest."
     yield from _notes(verdict.notes)
 
 
@@ -94,7 +96,7 @@ def _match(match: TracebackMatch) -> Iterator[str]:
     name = match.entry.name
     yield {
         True: f"traceback: this is {name}; the text and the versions match",
-        False: f"traceback: the text matches {name}, but the versions do not, so the cause may be another",
+        False: f"traceback: the text matches {name}, but the versions do not, so the cause may be something else",
         None: f"traceback: the text matches {name}; the versions cannot be compared",
     }[match.versions_match]
     yield from _notes([match.why])

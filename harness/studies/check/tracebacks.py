@@ -102,7 +102,7 @@ def _compare(selectors: Sequence[Selector], environment: Environment) -> tuple[b
     left_open = unknown_conditions(selectors, environment, ["device"])
     if left_open is not None:
         if unknown := [condition.name for condition in left_open if condition.name in names]:
-            return None, f", and the listing gives no version for {', '.join(unknown)}"
+            return None, f", and the package list gives no version for {', '.join(unknown)}"
         return bool(names) or None, ""
     packages = set(filter(is_package, names))
     if packages and not packages & environment.versions.keys():

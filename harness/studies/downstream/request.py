@@ -31,12 +31,17 @@ def read_request(
     given = (matrix and matrix.downstream) or Downstream(root=matrix.root if matrix else Path.cwd())
     own = read_package(given.root).name if not given.package and is_project(given.root) else ""
     if not (name := package or given.package or own):
-        raise UsageError("name the package whose release is tried, as in: compatgrid downstream click --candidate pre")
+        raise UsageError(
+            "name the package whose new release you want to test, as in: compatgrid downstream click --candidate pre"
+        )
     name = _checked("the package", name, read_package_axis)
     if package_of(name) != package_of(given.package or own or name):  # the file is about another package
         given = Downstream(root=given.root)
     if candidate is None and given.candidate == "." and not is_project(given.root):
-        raise UsageError(f"{given.root} holds no project to try; name a release with --candidate, such as 2.0.0 or pre")
+        raise UsageError(
+            f"{given.root} has no project to use as the candidate;"
+            " name a release with --candidate, such as 2.0.0 or pre"
+        )
     values = {
         side: _checked(f"--{side}", value, lambda text: _value(name, text, given.root))
         for side, value in (("baseline", baseline), ("candidate", candidate))
@@ -57,7 +62,9 @@ def read_request(
     )
     names = [package_of(dependent.name) for dependent in request.dependents]
     if not names:
-        raise UsageError(f"name the projects that depend on {name}: --dependent NAME, or `downstream` in matrix.yaml")
+        raise UsageError(
+            f"name the projects that depend on {name} with --dependent NAME, or under `downstream` in matrix.yaml"
+        )
     for twice in (n for n in names if [*names, package_of(name), *map(package_of, request.axes)].count(n) > 1):
         raise UsageError(f"{twice} is named twice among the dependents, the package and the axes; keep one")
     if package_of(name) in map(package_of, request.axes):

@@ -50,7 +50,10 @@ def find_baseline(runner: CellRunner, request: Downstream, dependent: Dependent,
         tested = cell.with_settings(files=())
     if not (suite or dependent.command):
         if dependent.tests or settings.files_from:
-            raise Unavailable(f"no tests were found in {without_credentials(source)}; give their `command`")
+            raise Unavailable(
+                f"no tests were found in {without_credentials(source)};"
+                " set the dependent's `command` to say how they run"
+            )
         bare = _force_if_needed(runner, cell.with_settings(files=()), request)
         return _import_only(runner, request, bare, name, version)
     if not source:
@@ -166,7 +169,7 @@ def _import_only(runner: CellRunner, request: Downstream, cell: Cell, name: str,
     scenario = replace(cell.scenario, command=("python", "-c", f"import {', '.join(modules)}"))
     note = (
         f"No tests were found, so only `import {', '.join(modules)}` was tried, which shows very little."
-        " Give its repository as `tests`."
+        " To run its tests, set `tests` to its repository in matrix.yaml."
     )
     cell = with_id(replace(cell, scenario=scenario), request)
     return Baseline(cell=cell, version=version, tested="import", notes=(note,))

@@ -74,7 +74,10 @@ class DependentTrials:
         found = find_baseline(self._runner, self._request, dependent, result.axes)
         record = self._runner.measure(found.cell)
         if self._fails_only_on_warnings(found.cell, record):
-            note = "Its warnings are errors even with the baseline, so both sides ran with `-W default`."
+            note = (
+                "Its tests turn warnings into errors and fail on one even with the baseline,"
+                " so both sides ran with `-W default`."
+            )
             found = replace(found, cell=self._allowing_warnings(found.cell), notes=(*found.notes, note))
             record = self._runner.measure(found.cell)
         version = record.installed.get(result.name, without_credentials(found.version))
@@ -97,7 +100,7 @@ class DependentTrials:
         if tried.status is Status.UNAVAILABLE or (tried.error and tried.error.phase == "build"):
             raise Unmeasured(f"The candidate cannot be installed: {headline(tried)}")
         if tried.status is Status.CONFLICT:
-            reason = f"What the candidate requires cannot be installed beside it: {headline(tried)}"
+            reason = f"The candidate's requirements conflict with this dependent's: {headline(tried)}"
             yield replace(result, outcome=Effect.INCONCLUSIVE, reason=reason)
             return
         yield self._compare(result, (found.cell, cell), [before], [self._attempt(tried, "candidate")])
@@ -107,12 +110,15 @@ class DependentTrials:
     ) -> DependentResult:
         found, hangs = differences(before, after), after[0].hung
         if hangs and before[0].record.seconds > cells[0].settings.timeout / 2:
-            reason = "It ran out of time with the candidate, and came close with the baseline; raise --timeout."
+            reason = (
+                "It timed out with the candidate, but also took over half the time limit with the baseline;"
+                " raise --timeout."
+            )
             return replace(result, outcome=Effect.INCONCLUSIVE, reason=reason)
         for _ in range(1 if hangs else self._confirm):
             if not (found.newly_failing or found.newly_passing):
                 break
-            log.info("%s: running both sides again, since they differ", result.name)
+            log.info("%s: the baseline and the candidate give different results, so both are run again", result.name)
             for side, cell, attempts in zip(("baseline", "candidate"), cells, (before, after), strict=True):
                 attempts.append(self._attempt(self._runner.measure(cell, fresh=True), side))
             found = differences(before, after)
@@ -128,9 +134,9 @@ class DependentTrials:
             return replace(result, outcome=Effect.BROKEN, reason=whole)
         if not all(attempt.anything_passed for attempt in (*before, *after)):
             reason = (
-                "Its runs disagree as a whole."
+                "It is flaky: repeated runs with the same versions did not end the same way."
                 if found.flaky
-                else "Nothing passes with the candidate, and nothing fails."
+                else "No test passed or failed with the candidate, so there is nothing to compare."
             )
             return replace(result, outcome=Effect.INCONCLUSIVE, reason=reason)
         return replace(result, outcome=Effect.UNAFFECTED)
@@ -164,7 +170,9 @@ class DependentTrials:
             raise Unmeasured(f"With the {side}: {headline(record)}")
         tests = read_test_results(self._results, record)
         if tests is None and record.tests:
-            raise Unmeasured(f"The results of its tests with the {side} are lost; run again with --rerun")
+            raise Unmeasured(
+                f"The results of its tests with the {side} are missing from the results folder; run again with --rerun"
+            )
         return SuiteAttempt(record, tests or {})
 
     def _releases_exist(self, cell: Cell, dependent: str) -> bool:
@@ -189,4 +197,4 @@ class DependentTrials:
             if bound is None and package not in self._runner.lock(alone).versions:
                 yield f"Neither it nor its tests require {package}, so they may not use it."
         if failed := (baseline.tests or {}).get("failed"):
-            yield f"With the baseline, {plural(failed, 'test')} failed already, and can show nothing."
+            yield f"With the baseline, {plural(failed, 'test')} already failed, and cannot show a regression."

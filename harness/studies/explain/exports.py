@@ -137,7 +137,9 @@ def constraints_file(findings: Sequence[Finding]) -> str:
             ways = [way for way in _avoiding(term) if all(any(map(way.allows, c)) for c in allowed.values() if c)]
             if not ways:
                 text = " and ".join(str(condition) for clause in term for condition in clause.conditions)
-                lines.append(_comment(f"No constraint avoids {text} and leaves each scenario a cell that passed."))
+                lines.append(
+                    _comment(f"No constraint avoids {text} without ruling out every passing cell of some scenario.")
+                )
                 alone = (line for way in _avoiding(term) for line in way.lines(cells))
                 lines += [_comment(f"for this issue alone: {line}") for line in alone]
                 continue
@@ -170,7 +172,9 @@ def _warning_for(finding: Finding) -> Iterator[str]:
         return
     tests = [" and ".join(found) for term in finding.rule.terms if (found := _import_tests(term))]
     if not tests:
-        yield _comment(f"{finding.title} fails where {finding.rule}, which no installed version shows")
+        yield _comment(
+            f"{finding.title} fails where {finding.rule}, which cannot be detected from the installed versions"
+        )
         return
     entry = finding.cause.entry
     failure = ": ".join(filter(None, (entry.test, entry.error, entry.match)))

@@ -53,7 +53,9 @@ class Finding:
                     f"{record.id} failed and {same.id} passed with the same versions; "
                     "they differ in a setting or the host, or the scenario is flaky"
                 )
-        return "the failing cells form no short pattern; the scenario may be flaky (try --repeat)"
+        return (
+            "no short rule separates the failing cells from the passing ones; the scenario may be flaky (try --repeat)"
+        )
 
 
 def find(records: Iterable[Record], entries: Sequence[Known]) -> list[Finding]:

@@ -29,7 +29,7 @@ from harness.text import without_credentials
 log = logging.getLogger(__name__)
 
 MOST_BYTES = 8 * 1024**2  # a lock with every digest of a large project is about 1 MiB
-FORMATS = "give the output of `pip freeze`, `pip list` or `conda list`, or a lock"
+FORMATS = "give the output of `pip freeze`, `pip list` or `conda list`, or a lock file"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,8 +90,10 @@ class Listing:
         if pythons.version is None:
             return f"the lock is for several environments, so name the Python's version with {hint}"
         if pythons.version.count(".") == 1:
-            return f"Python {pythons.version} does not settle which, so give its patch release too, {export}"
-        return f"Python {pythons.version} does not settle which, so {export}"
+            return (
+                f"both can apply on Python {pythons.version}, so give the full version with its patch number, {export}"
+            )
+        return f"both can apply on Python {pythons.version}, so {export}"
 
 
 def read_listing(path: Path) -> Listing:
@@ -127,14 +129,15 @@ def parse_listing(text: str, source: str = "the list", *, pasted: bool = False) 
     else:
         listing = Listing(source=source, lines=tuple(_entries(text, source, pasted)))
     if not pasted and all(entry.name.lower() == "python" for _, entry in listing.entries(Pythons())):
-        raise UsageError(f"{source} names no package; {FORMATS}")
+        raise UsageError(f"{source} lists no packages; {FORMATS}")
     return listing
 
 
 def _bad_lock(source: str, error: Exception) -> UsageError:
     cause = f" ({without_credentials(str(error))[:120]})" if isinstance(error, ValueError) else ""
     return UsageError(
-        f"{source} is not a whole lock of uv, Poetry, PDM, Pipenv or pip{cause}; give it as it was written"
+        f"{source} cannot be read as a lock file of uv, Poetry, PDM, Pipenv or pip{cause};"
+        " give the complete, unedited file"
     )
 
 
@@ -144,9 +147,7 @@ def _as_freeze(entries: dict[str, ListedPackage], python: str | None, source: st
         if entry.address:
             freeze.direct[name] = entry.address
         elif not is_version(entry.version):
-            log.warning(
-                "%s: %s is no version that an index could serve, so %s cannot be compared", source, entry.version, name
-            )
+            log.warning("%s: %s is not a valid version, so %s cannot be compared", source, entry.version, name)
         if entry.version:
             is_release = is_version(entry.version) and not entry.address
             (freeze.versions if is_release else freeze.labels)[name] = entry.version

@@ -76,7 +76,7 @@ def read_line(line: str, previous: str) -> ListedPackage | None:
         return None
     line = " ".join(line.split()).partition(" #")[0].partition(" --hash")[0].removeprefix("- ")
     if len(line) > _LONGEST_LINE:
-        raise ValueError("is too long for a package's line")
+        raise ValueError("is too long to be a line of a package list")
     line, *marker = re.split(r" ; ?|; " if "@" in line or "/" in line else " ?; ?", line, maxsplit=1)
     entry = _read_package(line, previous)
     return replace(entry, marker=readable(marker[0])) if entry and marker else entry
@@ -94,7 +94,9 @@ def _read_package(line: str, previous: str) -> ListedPackage | None:
     if re.match(r"(\w+\+)?\w+://|\.{0,2}/", line):
         return _editable(line, previous)
     raise ValueError(
-        "is not pinned to one version" if re.match(r"[\w.-]+ ?($|[<>~!=\[])", line) else "is no package's line"
+        "is not pinned to one version"
+        if re.match(r"[\w.-]+ ?($|[<>~!=\[])", line)
+        else "is not a line of a package list"
     )
 
 
@@ -108,7 +110,7 @@ def read_json_row(row: object) -> ListedPackage | None:
             return ListedPackage(name=name, version=version, address=address)
         case {"name": str(name), "version": str(version)} if name and version:
             return ListedPackage(name=name, version=version)
-    raise ValueError("is no package")
+    raise ValueError("is not a package")
 
 
 def _first(forms: list[re.Pattern[str]], line: str) -> re.Match[str] | None:

@@ -108,7 +108,7 @@ def _of_uv(lock: Table, pythons: Pythons) -> Iterator[ListedPackage]:
     every_edge = [*asked, *(edge for package in lock["package"] for edge in _edges(package, None))]
     needed = {canonicalize_name(edge["name"]) for edge in every_edge}
     if lacking := needed - by_name.keys():
-        raise ValueError(f"it needs {min(lacking)}, and has no such package")
+        raise ValueError(f"it refers to {min(lacking)}, but has no entry for that package")
     roots = {*manifest.get("members", ()), *(by_name.keys() - needed)}
     roots |= {package["name"] for package in lock["package"] if "." in package.get("source", {}).values()}
     pending, seen = [*asked, *({"name": name} for name in sorted(roots))], set()

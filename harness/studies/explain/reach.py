@@ -99,7 +99,9 @@ def open_releases(*, offline: bool) -> Iterator[Releases]:
             except (Unrunnable, ValueError):  # no such build of cupy; a setting from a later release
                 return None
             except CompatgridError as error:
-                log.warning("%s\nThe releases that were never tried are not listed; --offline skips asking.", error)
+                log.warning(
+                    "%s\nWithout the index, untried releases cannot be listed. Use --offline to skip the index.", error
+                )
                 offline = True
                 return None
 

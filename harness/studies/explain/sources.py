@@ -39,7 +39,7 @@ class Evidence:
         names = [name if name in recorded else Path(name).name.removesuffix(".py") for name in wanted]
         for name in names:
             if name not in recorded:
-                raise UsageError(f"no cell of a scenario {name!r} is recorded{did_you_mean(name, recorded)}")
+                raise UsageError(f"nothing is recorded for a scenario named {name!r}{did_you_mean(name, recorded)}")
         kept = set(names or recorded)
         records = [record for record in self.records if record.scenario in kept]
         blocks = [block for block in self.blocks if block.scenario.name in kept]
@@ -51,7 +51,7 @@ def local_evidence(folder: Path, matrix: Matrix | None, *, optional: bool = Fals
     records = [_light(record) for record in read_records(folder)] if folder.exists() else []
     if not records and not optional:
         raise UsageError(
-            f"nothing is recorded in {folder}; `compatgrid run` records cells, and --results names a folder"
+            f"nothing is recorded in {folder}; run `compatgrid run` first, or name another folder with --results"
         )
     if not matrix:
         return Evidence(records=records)
@@ -82,7 +82,7 @@ def read_report(source: str) -> Evidence:
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise UsageError(f"{shown} is not a report, or is cut short; {_REPORT}") from None
     if not records:
-        raise UsageError(f"{shown} holds no cell; {_REPORT}")
+        raise UsageError(f"{shown} contains no cells; {_REPORT}")
     return Evidence(records=records, entries=entries + _unlisted(records, entries), rules=rules)
 
 
@@ -131,7 +131,9 @@ def _download(url: str, shown: str) -> bytes:
         with requests.get(url, timeout=30, stream=True) as response:
             if not response.ok:
                 kind = UsageError if response.status_code < 500 else HarnessError
-                raise kind(f"{shown} answered {response.status_code}; check the address, or give a file")
+                raise kind(
+                    f"{shown} answered with HTTP status {response.status_code}; check the address, or give a file"
+                )
             for chunk in response.iter_content(1 << 20):
                 data += chunk
                 if len(data) > MOST_BYTES:

@@ -56,7 +56,11 @@ def _sections(finding: Finding, releases: Releases) -> Iterator[tuple[str, list[
     if finding.among_failures:
         yield "This error", [f"{finding.among_failures.rule}   (the other failing cells fail in another way)"]
     counts = f"{plural(len(finding.failing), 'cell')} failed this way, {len(finding.passing):,} passed"
-    probes = ["all are probes, which can show a bug but not that GPU code works"] if finding.probe else []
+    probes = (
+        ["all are probes (tests without a GPU), which can show a bug but not that GPU code works"]
+        if finding.probe
+        else []
+    )
     yield "Evidence", [counts, *probes, *dict.fromkeys(_edges(fit.rule) if fit else ())]
     if fit:
         reach = reach_of(fit.rule, finding.failing, finding.passing, releases)
@@ -65,12 +69,17 @@ def _sections(finding: Finding, releases: Releases) -> Iterator[tuple[str, list[
         yield "Never tried", [*map(_gap, reach.gaps), *(mixes if unseen > 0 else [])]
         yield "Never varied", [", ".join(map(" ".join, reach.never_varied.items()))] if reach.never_varied else []
         more = [f"and {len(fit.rivals) - MOST_RIVALS} more (see --json)"] if len(fit.rivals) > MOST_RIVALS else []
-        doubt = ["the records cannot choose; pin these packages one at a time, or use `compatgrid bisect`"]
+        doubt = [
+            "the records fit these rules equally well; pin these packages one at a time, or use `compatgrid bisect`"
+        ]
         yield "Also fits", [*map(str, fit.rivals[:MOST_RIVALS]), *more, *(doubt if fit.ties else [])]
-        yield "Search", ["stopped at its limit, so a shorter rule may exist"] if not fit.exhaustive else []
+        yield (
+            "Search",
+            ["stopped before it had tried every rule, so a shorter rule may exist"] if not fit.exhaustive else [],
+        )
         yield "Too loose", list(map(_loose, loose_bounds(fit.rule, finding.failing)))
         crowded = any(sum(is_package(clause.name) for clause in term) > 2 for term in fit.rule.terms)
-        yield "Metadata", ["cannot express this: a requirement ties only two packages"] if crowded else []
+        yield "Metadata", ["cannot express this rule, since a requirement relates only two packages"] if crowded else []
     yield "Workaround", (entry.workaround or "").splitlines()
     yield "Link", [entry.link] if entry.link else []
 
@@ -98,6 +107,6 @@ def _some(versions: Sequence[str]) -> str:
 
 def _loose(bound: LooseBound) -> str:
     return (
-        f"{bound.package} {_some(bound.versions)} declares {bound.dependency}{bound.declared or ' with no bound'}, "
-        f"which admits {_some(bound.admits)}; add {bound.dependency}{bound.add}"
+        f"{bound.package} {_some(bound.versions)} declares {bound.dependency}{bound.declared or ' with no bound'},"
+        f" which allows {_some(bound.admits)}; add {bound.dependency}{bound.add}"
     ) + (f" for {bound.python}" if bound.python else "")

@@ -77,7 +77,9 @@ def _values(
         if build == other:
             return [f"{version}t" for version in _values(trials, cell, axis, first, last, listed, releases)]
         if first != last:
-            raise UsageError(f"{good} and {bad} differ in both version and build; compare {first} with {first}t first")
+            raise UsageError(
+                f"{good} and {bad} differ in both version and free threading; compare {first} with {first}t first"
+            )
         values = [good, bad]
     elif not is_any_package(axis) and not is_python(axis):
         order = list(dict.fromkeys(listed if {good, bad} <= set(listed) else [good, bad]))
@@ -91,7 +93,7 @@ def _values(
     else:
         values = releases.between(*(_end(trials, cell, axis, end, releases.versions) for end in (good, bad)))
     if values[0] == values[-1]:
-        raise UsageError(f"--good and --bad are both {package_of(axis)} {values[0]}; give two ends")
+        raise UsageError(f"--good and --bad are both {package_of(axis)} {values[0]}; give two different values")
     return values
 
 

@@ -48,11 +48,11 @@ class _CommitSearch:
     def line(self, good_ref: str, bad_ref: str) -> list[Commit]:
         good, bad = self._end("--good", good_ref), self._end("--bad", bad_ref)
         if good == bad:
-            raise UsageError(f"--good and --bad are both the commit {good[:10]}; give two ends")
+            raise UsageError(f"--good and --bad are both the commit {good[:10]}; give two different commits")
         if not (fork := self._graph.fork(good, bad)):
             raise UsageError(
                 f"{good_ref} and {bad_ref} share no history, so no commit lies between them;"
-                " give two refs that do, or fetch the rest if that clone is shallow"
+                " give two refs that do, or fetch the full history if the clone is shallow"
             )
         return [*reversed(self._graph.path(fork, good)), *self._graph.path(fork, bad)[1:]]
 

@@ -42,7 +42,9 @@ def find_culprits(
     )
     if trials.ask([trial(failing)]) != [Mark.BAD]:
         raise Stop(
-            Conclusion.NO_BOUNDARY, "The bad end's versions alone do not fail as it does; something else differs."
+            Conclusion.NO_BOUNDARY,
+            "Installing the bad end's versions does not reproduce its failure,"
+            " so something other than a version is the cause.",
         )
     bad_cell = trials.record(trial(failing))
     finding = replace(finding, suspects=suspecting(failing), bad_cell=bad_cell)
@@ -58,7 +60,10 @@ def find_culprits(
             installed = mixer.versions(finding.bad_cell)
             bad = {other: installed.get(other, value) if is_version(value) else value for other, value in bad.items()}
     if not finding.culprits:
-        raise Stop(Conclusion.NO_BOUNDARY, "These changes fail together, and none can be undone alone to make it pass.")
+        raise Stop(
+            Conclusion.NO_BOUNDARY,
+            "These changes cause the failure together, and undoing any single one of them does not fix it.",
+        )
     finding = replace(finding, suspects=(), along=_along(mixer, finding, suspecting(failing)))
     yield finding
     return finding
@@ -92,7 +97,10 @@ def _narrow(
         return replace(start, suspects=others)
     sides = [line[bracket.good], line[bracket.bad]]
     if trials.ask(sides) != [Mark.GOOD, Mark.BAD]:
-        raise Stop(Conclusion.FLAKY, f"{sides[1].name} failed, and then did not: the scenario is flaky. {REPEATABLE}")
+        raise Stop(
+            Conclusion.FLAKY,
+            f"{sides[1].name} gave different results in two runs, so the scenario is flaky. {REPEATABLE}",
+        )
     trials.confirm(sides)
     return replace(
         start,

@@ -51,15 +51,20 @@ def _installable(trials: Trials, cell: Cell, freeze: Freeze, path: Path) -> dict
         if value := _direct_value(name, address, path):
             values[name] = value
         elif is_version(label := freeze.labels.get(name, "")):
-            log.warning("%s: %s is taken from the index, as its source is not here", path, name)
+            log.warning("%s: %s is taken from the index, because its source is not on this machine", path, name)
             values[name] = label
         else:
             shown = without_credentials(address)
-            log.warning("%s: %s is left out, as %s is not here; --with can stand in for it", path, name, shown)
+            log.warning(
+                "%s: %s is left out, because %s is not on this machine; use --with to install a replacement",
+                path,
+                name,
+                shown,
+            )
     for name, value in values.items():
         if is_version(value) and Version(value).local and not spelled(Releases(trials, name, cell).versions, value):
             values[name] = Version(value).public
-            log.warning("%s: the index has no %s %s, so %s stands in for it", path, name, value, values[name])
+            log.warning("%s: the index has no %s %s, so %s is used instead", path, name, value, values[name])
     return values
 
 
@@ -85,21 +90,26 @@ def _resolvable(trials: Trials, cell: Cell, side: dict[str, str], other: dict[st
             forced = tuple(sorted({*side, *other, *cell.settings.override} - {"python"}))
             if forced == cell.settings.override:
                 raise UsageError(f"{path} does not resolve: {conflict}") from None
-            log.warning("%s breaks declared bounds, so they are ignored: %s", path, conflict)
+            log.warning("%s has versions that conflict, so their declared bounds are ignored: %s", path, conflict)
             cell = cell.with_settings(override=forced)
         except Unavailable as lack:
             words = set(re.findall(r"[\w.-]+", str(lack)))
             names = (name for name in side if name in words and name != "python")
             name = next((name for name in names if _is_unavailable(trials, cell, side, name)), None)
             if name is None or (other.get(name, side[name]) != side[name] and Releases(trials, name, cell).versions):
-                raise UsageError(f"{path}: {lack}; correct or remove that line, or choose --axis python=") from None
-            log.warning("%s: %s is left out, as %s", path, name, lack)
+                raise UsageError(
+                    f"{path}: {lack}; correct or remove that line, or choose another Python with --axis python=VERSION"
+                ) from None
+            log.warning("%s: %s is left out, because %s", path, name, lack)
             side.pop(name), other.pop(name, None)
         except BuildFailed as failure:
             raise UsageError(f"{path} names code that does not build: {failure}; correct or remove that line") from None
         except HarnessError as error:
             if remote := [name for name, value in side.items() if "://" in value]:
-                advice = f"If {' or '.join(remote)} cannot be fetched from here, remove its line; --with can stand in."
+                advice = (
+                    f"If {' or '.join(remote)} cannot be fetched from here, remove its line,"
+                    " and use --with to install a replacement."
+                )
                 raise HarnessError(f"{path}: {error}\n{advice}", log=error.log) from None
             raise
         else:

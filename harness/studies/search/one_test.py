@@ -36,7 +36,7 @@ def find_test(text: str, tests: Collection[str]) -> str | None:
     wanted = _dotted(as_recorded(text))
     for fits in (str.__eq__, lambda test, part: test.endswith(f".{part}"), str.__contains__):
         if len(found := sorted(test for test in tests if fits(_dotted(test), wanted))) > 1:
-            raise UsageError(f"--test: {text!r} fits {plural(len(found), 'test')}; name one: {listed(found)}")
+            raise UsageError(f"--test: {text!r} matches {plural(len(found), 'test')}; name one: {listed(found)}")
         if found:
             return found[0]
     return None
@@ -71,7 +71,7 @@ def verdict_on(test: str, record: Record, results: TestResults | None) -> Record
             return replace(bare, status=Status.FAIL, error=failures[0], failures=failures, notes=notes)
         case "skipped":
             return replace(bare, status=Status.SKIPPED, reason="the suite skipped the test")
-    return replace(bare, status=Status.SKIPPED, reason="the suite did not come to the test")
+    return replace(bare, status=Status.SKIPPED, reason="the suite did not reach the test")
 
 
 def newly_failing(before: Record, after: Record, read: ReadResults) -> list[str]:

@@ -48,7 +48,7 @@ def between_ends(matrix: Matrix, selection: Selection, over: str, good: str, bad
     if over == "date":
         days = _read_day("--good", good), _read_day("--bad", bad)
         if days[0] == days[1]:
-            raise UsageError(f"--good and --bad are both {days[0]}; give two days")
+            raise UsageError(f"--good and --bad are both {days[0]}; give two different days")
         return BisectRequest(over, images, lambda trials: bisect_dates(trials, _only(cells(trials)), *days))
     if over == "freeze":
         listings = read_listing(Path(good)), read_listing(Path(bad))
@@ -128,7 +128,7 @@ def _test_to_follow(
 
     if method.test:
         if not (test := find_test(method.test, all_tests(suites, read))):
-            raise UsageError(f"--test: no recorded test of {current.id} is {method.test!r}, or holds it")
+            raise UsageError(f"--test: no recorded test of {current.id} matches {method.test!r}")
         return FollowedTest(id=test), next((r for r in suites if result_of(test, r, read(r)) == "passed"), None)
     for record in suites:  # one with the same versions can show no release's fault
         moved = any(getattr(record, name) != getattr(current, name) for name in ("lock", "runtime", "build_tools"))
@@ -161,7 +161,7 @@ def _read_day(flag: str, text: str) -> date:
     except ValueError:
         raise UsageError(f"{flag}: {text!r} is not a date; write YYYY-MM-DD or today") from None
     if not date(2000, 1, 1) <= day <= today:
-        raise UsageError(f"{flag}: no index knows of {day}; write a day from 2000 to today")
+        raise UsageError(f"{flag}: {day} is out of range; write a day from 2000 to today")
     return day
 
 
@@ -180,7 +180,9 @@ def _only(cells: Sequence[Cell], apart_from: str | None = None) -> Cell:
     rests = [{axis: value for axis, value in cell.axes.items() if package_of(axis) != apart_from} for cell in cells]
     first = cells[0]
     if len({cell.scenario.name for cell in cells}) > 1:
-        raise UsageError(f"bisect takes one scenario; name one, such as {first.scenario.name}")
+        raise UsageError(
+            f"bisect takes one scenario, but several are selected; name one, such as {first.scenario.name}"
+        )
     axes = dict.fromkeys(axis for rest in rests for axis in rest)
     if several := [axis for axis in axes if len({rest.get(axis) for rest in rests}) > 1]:
         example = " ".join(f"--where {package_of(axis)}={first.axes.get(axis, 'none')}" for axis in several)
@@ -190,6 +192,7 @@ def _only(cells: Sequence[Cell], apart_from: str | None = None) -> Cell:
     ignored = dict.fromkeys(["profiles", "base_image"] if apart_from == "base_image" else ["profiles"])
     if any(cell.settings.as_written() | ignored != first.settings.as_written() | ignored for cell in cells):
         raise UsageError(
-            f"bisect starts from one cell, but these differ in settings; choose one, as in --cell {first.id}"
+            "bisect starts from one cell, but the selected cells have different settings;"
+            f" choose one, as in --cell {first.id}"
         )
     return first

@@ -65,7 +65,10 @@ def bisect_recorded(trials: Trials, cell: Cell, last_pass: Record, current: Reco
                 f"Only dependencies of its conda packages have changed: {', '.join(map(str, moved))}."
                 " To search one, name it with --over, --good and --bad.",
             )
-        raise Stop(Conclusion.NO_BOUNDARY, f"No version has changed since the cell last passed. Look at {causes}.")
+        raise Stop(
+            Conclusion.NO_BOUNDARY,
+            f"No version has changed since the cell last passed. The cause may be a change in {causes}.",
+        )
     yield from bisect_sides(trials, mixer, cell, "lock", ("the last passing lock", "the current lock"))
 
 

@@ -85,7 +85,7 @@ def _boundary(finding: Bisection) -> Iterator[tuple[str, str]]:
             True: f" ({'the test' if finding.test else 'the bad end'} passes with it)"
             if len(finding.culprits) == 1
             else "",
-            False: "; the bad end still fails with that, so it holds a second cause",
+            False: "; the bad end still fails with that, so there is a second cause",
             None: "",
         }[finding.pin_suffices]
         yield "Avoid with", " or ".join(map(_way_out, finding.culprits)) + note
@@ -106,7 +106,7 @@ def _commits(boundary: CommitBoundary, *, found: bool) -> Iterator[tuple[str, st
     if boundary.merged_by:
         yield "Merged by", line(boundary.merged_by)
     if boundary.needs_both_sides:
-        yield "Merge", f"each side {'fails' if boundary.is_fix else 'passes'} alone"
+        yield "Merge", f"each of the merged branches {'fails' if boundary.is_fix else 'passes'} on its own"
 
 
 def _way_out(change: VersionChange) -> str:

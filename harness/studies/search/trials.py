@@ -22,7 +22,7 @@ from harness.text import without_credentials
 
 log = logging.getLogger(__name__)
 
-REPEATABLE = "Make it repeatable first, as by seeding it, or by looping until it fails."
+REPEATABLE = "Make it repeatable first, for example by fixing its random seed, or by making it loop until it fails."
 MOST_ERRORS = 3  # one may be a release that needs a compiler; more are the host's
 
 
@@ -69,7 +69,9 @@ class Trials:
     def check_time(self) -> None:
         if self._deadline is not None and time.monotonic() >= self._deadline:
             said = "The time budget ran out, so the culprit may be a release that is still untested."
-            raise Stop(Conclusion.OUT_OF_TIME, f"{said} Run it again to go on: results are reused.")
+            raise Stop(
+                Conclusion.OUT_OF_TIME, f"{said} Run the same command again to continue; the results so far are reused."
+            )
 
     def record(self, trial: Trial) -> Record:
         return self.records([trial])[0]
@@ -100,9 +102,7 @@ class Trials:
             raise UsageError(f"--test: neither end ran a suite of tests; the good end {describe(records[0])}")
         if not test:
             failing = listed(dict.fromkeys(failure.test for failure in records[1].failures if failure.test))
-            raise UsageError(
-                f"--test: no test is {text!r}, or holds it. At the bad end, these fail: {failing or 'none'}"
-            )
+            raise UsageError(f"--test: no test matches {text!r}. At the bad end, these fail: {failing or 'none'}")
         self.test = FollowedTest(id=test)
 
     def _try_alone(self, test: FollowedTest, ends: Sequence[Trial]) -> None:
@@ -118,11 +118,11 @@ class Trials:
         if not was_reached:  # another test ended the suite early, so this is the only way to learn anything
             because = None
         elif others:
-            because = "the test cannot be singled out: only a test that pytest or unittest runs can be"
+            because = "only a test that pytest or unittest runs can be run on its own"
         elif good.status is not Status.PASS:
-            because = f"alone, at the good end, the test {describe(good, 80)}"
+            because = f"when run on its own at the good end, the test {describe(good, 80)}"
         elif bad.status is not Status.FAIL or not fails_alike(whole[1], bad):
-            because = f"alone, at the bad end, the test {describe(bad, 80)}"
+            because = f"when run on its own at the bad end, the test {describe(bad, 80)}"
         else:
             because = None
         log.info(
@@ -147,9 +147,11 @@ class Trials:
             raise Stop(Conclusion.FLAKY, f"{said} {REPEATABLE}")
         if good_passes and not bad_passes:
             if last.status is Status.SKIPPED:
-                raise Stop(Conclusion.NO_BOUNDARY, f"{said} Choose a bad end that the scenario does not decline.")
+                raise Stop(Conclusion.NO_BOUNDARY, f"{said} Choose a bad end that the scenario does not skip.")
             if self._judge(last) is not Mark.BAD:
-                raise Stop(Conclusion.NO_BOUNDARY, f"{said} That lacks the text of --match.")
+                raise Stop(
+                    Conclusion.NO_BOUNDARY, f"{said} The bad end's failure does not contain the text given to --match."
+                )
             return
         self.confirm([trial for trial, odd in ((good, not good_passes), (bad, bad_passes)) if odd])
         if good_passes:
@@ -171,12 +173,12 @@ class Trials:
             ):
                 before = self.record(trial)
                 if not again.is_verdict:
-                    raise Stop(Conclusion.ERROR, f"On running it again, {trial.name} {describe(again)}.")
+                    raise Stop(Conclusion.ERROR, f"When it was run again, {trial.name} {describe(again)}.")
                 if again.status is not before.status or self._judge(again) is not self._judge(before):
                     raise Stop(
                         Conclusion.FLAKY,
                         f"The scenario is flaky, so no boundary can be trusted: {trial.name} {describe(before)},"
-                        f" and ends otherwise when it is run again. {REPEATABLE}",
+                        f" but gave a different result when it was run again. {REPEATABLE}",
                     )
 
     def _judge(self, record: Record) -> Mark:
@@ -221,7 +223,11 @@ class Trials:
             if record.status is Status.ERROR:
                 self._errors.append(Untested(value=trial.name, reason=record.reason or ""))
         if len(self._errors) >= MOST_ERRORS:
-            raise Stop(Conclusion.ERROR, "The harness keeps failing, which says nothing about any release.")
+            raise Stop(
+                Conclusion.ERROR,
+                "The search stopped because several cells could not be measured."
+                " These errors say nothing about any release; `compatgrid doctor` checks this host.",
+            )
         return records
 
 
