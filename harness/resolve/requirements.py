@@ -29,6 +29,14 @@ def requirements_of(metadata: bytes, target: Target, extras: Iterable[str] = ())
         wanted |= included
 
 
+def extras_of(metadata: bytes) -> set[str]:
+    headers = read_headers(metadata)
+    needs = " ".join(map(str, headers.get_all("Requires-Dist", [])))
+    # Old metadata names its extras only in markers.
+    extras = [*headers.get_all("Provides-Extra", []), *re.findall(r"extra\s*==\s*['\"](.+?)['\"]", needs)]
+    return {canonicalize_name(str(extra)) for extra in extras}
+
+
 def applies(need: Requirement, target: Target, extras: Iterable[str] = ("",)) -> bool:
     with suppress(ValueError):  # a marker that compares what has no order
         return any(not need.marker or need.marker.evaluate(target.markers | {"extra": extra}) for extra in extras)

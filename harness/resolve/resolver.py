@@ -22,7 +22,7 @@ from harness.model.target import Target
 from harness.resolve.notes import gap_notes, index_notes
 from harness.resolve.pins import find_release, no_project
 from harness.resolve.request import Builder, Request, Resolution
-from harness.resolve.requirements import applies
+from harness.resolve.requirements import applies, extras_of
 from harness.resolve.system import layer_notes
 from harness.resolve.uv import Choice, NoSolution, Uv
 from harness.resolve.view import IndexView
@@ -227,13 +227,11 @@ def _is_cached(package: Artifact) -> bool:
 
 def _read_metadata(view: IndexView, package: Artifact) -> tuple[set[str], dict[str, str]]:
     """Its extras, and its bounds on the packages that it always needs."""
-    headers = read_headers(view.metadata(package.name, package.version))
-    needs = [str(line) for line in headers.get_all("Requires-Dist", [])]
-    # Old metadata names its extras only in markers.
-    extras = [*headers.get_all("Provides-Extra", []), *re.findall(r"extra\s*==\s*['\"](.+?)['\"]", " ".join(needs))]
+    metadata = view.metadata(package.name, package.version)
+    needs = [str(line) for line in read_headers(metadata).get_all("Requires-Dist", [])]
     bounds: dict[str, str] = {}
     for line in needs:
         if (need := read_requirement(line)) and applies(need, view.target):
             name = canonicalize_name(need.name)
             bounds[name] = str(need.specifier & bounds.get(name, ""))
-    return {canonicalize_name(str(extra)) for extra in extras}, bounds
+    return extras_of(metadata), bounds

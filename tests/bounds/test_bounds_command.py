@@ -161,6 +161,15 @@ def test_trials_leave_the_grid_and_its_requirements_alone(cli, index):
     assert "it needs" not in cli("check", "freeze.txt", "--json").out
 
 
+def test_an_extra_that_does_not_exist_is_refused_with_those_that_do(bounds, cli, index):
+    index.add("app", "1.0")
+    index.add("app", "2.0", extras=["fast", "cli"])
+    typo, none = bounds("--of", "app[fast,typo]"), bounds("--of", "app[fast]==1.0")
+    assert typo.code == 2 and "app has no extra named typo; its extras are cli, fast" in typo.err
+    assert none.code == 2 and "app has no extra named fast; it has no extras" in none.err
+    assert not list((cli.folder / "results").rglob("*.jsonl"))
+
+
 def test_oldest_and_lowest_direct(cli, index):
     index.add("lib", "0.9")
     index.add("lib", "1.0", yanked=True)

@@ -1,22 +1,23 @@
 """What the project declares on one Python, read from its wheel, and the releases that there are to try."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from harness.errors import UsageError
+from harness.errors import HarnessError, Unrunnable, UsageError
 from harness.index.metadata import read_headers
 from harness.model.axes import is_package, package_of
 from harness.model.cell import Cell
+from harness.model.lock import Artifact, Lock
 from harness.model.releases import Release
 from harness.model.target import Target
 from harness.pipeline.runner import CellRunner
 from harness.resolve.pins import name_of
-from harness.resolve.requirements import requirements_of
+from harness.resolve.requirements import extras_of, requirements_of
 from harness.studies.bounds.ranges import admits
 
 
@@ -36,12 +37,36 @@ class Dependencies:
         return all(admits(need.specifier, version) for need in self.needs if canonicalize_name(need.name) == name)
 
 
+def check_extras(runner: CellRunner, cells: Sequence[Cell], axis: str) -> None:
+    """Refuses an extra that the project has on none of these Pythons, each of which may get another release."""
+    wanted, found = Requirement(axis).extras, set[str]()
+    for cell in cells:
+        if wanted <= found:
+            return
+        plain = {package_of(axis) if name == axis else name: value for name, value in cell.axes.items()}
+        try:
+            wheel, _ = _wheel_of(runner, replace(cell, axes=plain).vary(), axis)
+            found |= extras_of(runner.catalog.metadata(wheel.file))
+        except (Unrunnable, HarnessError):
+            return  # measuring the cell says why
+    if unknown := sorted(wanted - found):
+        advice = (
+            f"its extras are {', '.join(sorted(found))}" if found else "it has no extras, so leave out the brackets"
+        )
+        raise UsageError(f"--of: {package_of(axis)} has no extra named {', '.join(unknown)}; {advice}")
+
+
+def _wheel_of(runner: CellRunner, cell: Cell, axis: str) -> tuple[Artifact, Lock]:
+    lock, name = runner.lock(cell), name_of(axis, cell)
+    if not (wheel := next((package for package in lock.packages if package.name == name), None)):
+        raise UsageError(f"--of: the cell does not install {name} itself; give a version or a path")
+    return wheel, lock
+
+
 def read_dependencies(runner: CellRunner, cell: Cell, axis: str) -> Dependencies:
     """From the wheel, so that dynamic metadata counts too. Raises Unrunnable or HarnessError."""
-    lock, name = runner.lock(cell), name_of(axis, cell)
-    wheel, target = next((package for package in lock.packages if package.name == name), None), lock.runtime.target
-    if wheel is None:
-        raise UsageError(f"--of: the cell does not install {name} itself; give a version or a path")
+    wheel, lock = _wheel_of(runner, cell, axis)
+    name, target = wheel.name, lock.runtime.target
     metadata, extras = runner.catalog.metadata(wheel.file), Requirement(axis).extras
     given = [Requirement(text) for text in cell.settings.requirements]
     for_tests = {extra for need in given if canonicalize_name(need.name) == name for extra in need.extras}

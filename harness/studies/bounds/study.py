@@ -16,7 +16,14 @@ from harness.pipeline.runner import CellRunner
 from harness.results.suites import stopped_early
 from harness.run_context import in_parallel
 from harness.studies.bounds.dependency import search_dependency
-from harness.studies.bounds.project import Dependencies, has_wheel, is_ready, read_dependencies, releases_of
+from harness.studies.bounds.project import (
+    Dependencies,
+    check_extras,
+    has_wheel,
+    is_ready,
+    read_dependencies,
+    releases_of,
+)
 from harness.studies.bounds.ranges import admits, has_floor
 from harness.studies.bounds.reference import improve, repair
 from harness.studies.bounds.result import Bounds, FloorsTogether, FoundRange
@@ -36,6 +43,7 @@ class BoundsOptions:
 
 def find_bounds(runner: CellRunner, results: Path, cells: Sequence[Cell], axis: str, options: BoundsOptions) -> Bounds:
     """`cells` are one for each Python, oldest first, with the project on `axis`."""
+    check_extras(runner, cells, axis)
     unmeasured, readable = {}, []
     notes: list[str] = []
     for cell in cells:
