@@ -1,4 +1,4 @@
-"""What a bundle says of itself. It comes back inside the outcomes, so that `ingest` needs nothing else."""
+"""The description of a bundle. A copy comes back inside the outcomes, so that `ingest` needs nothing else."""
 
 import hashlib
 from collections.abc import Mapping

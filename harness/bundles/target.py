@@ -48,7 +48,7 @@ def read_survey_file(path: Path) -> dict[str, Any]:
 
 
 def _read_every_field(survey: Mapping[str, Any]) -> None:
-    """So that a missing or malformed field raises now, and not in the middle of packing."""
+    """Reads each field, so that a missing or malformed one raises now, and not in the middle of packing."""
     host_facts(survey, "")
     Version(survey["glibc"])
     list(survey["debian_packages"])

@@ -12,7 +12,7 @@ def command(
         str | None, typer.Option(metavar="URL", help="The Debian mirror to download from.  [default: debootstrap's]")
     ] = None,
 ) -> None:
-    """Make the base image with debootstrap, where no registry is in reach.
+    """Make the base image with debootstrap, for hosts that cannot reach a registry.
 
     It needs root, takes about a minute, and leaves an image that is already there alone.
 

@@ -54,7 +54,7 @@ def command(
 ) -> None:
     """Name the release that broke a scenario, or that fixed it.
 
-    With only a cell's id, it compares that cell's last passing lock with its current one.
+    Given only a cell's id, it compares the versions with which that cell last passed with its current ones.
     In a suite, it follows the first test that newly fails.
 
     \b

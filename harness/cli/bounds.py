@@ -54,7 +54,7 @@ def command(
 ) -> None:
     """Find the oldest and newest releases of each dependency that work, and what to declare.
 
-    It exits with 1 if a declared range admits a release that fails.
+    It exits with 1 if a declared range allows a release that fails.
 
     \b
     Examples:
@@ -112,7 +112,7 @@ def _open(target: str | None, subject: "Subject", flags: options.SelectFlags) ->
 
 
 def _write(path: Path, bounds: "Bounds", axis: str) -> str:
-    """Returns the difference."""
+    """Corrects pyproject.toml, and returns the diff."""
     from harness.studies.bounds.write import corrected_pyproject, read_pyproject
 
     edit = corrected_pyproject(read_pyproject(path), bounds, axis)

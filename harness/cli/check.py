@@ -52,7 +52,7 @@ def command(
     results: Results = None,
     as_json: Json = False,
 ) -> None:
-    """Say whether an environment is affected, and the smallest change that cures it.
+    """Say whether an environment has a recorded failure, and the smallest change that fixes it.
 
     Exits 1 if it is affected, or likely to be.
 

@@ -43,9 +43,9 @@ def command(
     results: Results = None,
     as_json: Json = False,
 ) -> None:
-    """State the shortest rule by which the recorded cells fail.
+    """State the shortest rule that says which versions fail.
 
-    Runs nothing. Exits 1 if cells fail and no rule tells them from those that pass.
+    It reads the records and runs nothing. It exits with 1 if no rule separates failing cells from passing ones.
 
     \b
     Examples:

@@ -23,7 +23,7 @@ def command(
     require_card: options.RequireCard = False,
     as_json: options.Json = False,
 ) -> None:
-    """Judge and record what a bundle from `pack` wrote.
+    """Record the outcomes that a bundle from `pack` wrote on another host.
 
     It prints the grid and exits as `run` does. An outcome that was ingested before is not recorded again.
 

@@ -23,8 +23,8 @@ def command(
 ) -> None:
     """Chart whole ranges of releases with few runs.
 
-    Every cell is resolved, so conflicts are exact. It runs cells along the boundaries, infers the rest, and audits
-    those with samples. Inferred cells are marked, and are never stored.
+    Every cell is resolved, so conflicts are exact. It runs the cells where passing turns to failing, infers the rest,
+    and runs a sample of those to audit them. Inferred cells are marked, and are never stored.
 
     \b
     Examples:

@@ -35,9 +35,9 @@ def command(
     results: options.Results = None,
     as_json: options.Json = False,
 ) -> None:
-    """Free disk: the cache's packages, runtimes, builds, logs and kept files, and our images.
+    """Free disk space by removing old packages, runtimes, builds, logs and images.
 
-    It is safe beside a run, and touches nothing that compatgrid did not make.
+    It is safe during a run, and touches nothing that compatgrid did not make.
 
     \b
     Examples:

@@ -30,8 +30,8 @@ def command(
 ) -> None:
     """Write each cell's Dockerfile into images/.
 
-    Each builds with plain Docker in the matrix file's folder. Those of cells that have left the selection are removed;
-    files that it did not write are left alone.
+    Each builds with plain Docker in the matrix file's folder. The Dockerfiles of cells that are no longer selected
+    are removed. Files that compatgrid did not write are left alone.
 
     \b
     Examples:

@@ -10,7 +10,7 @@ from harness.cli.output import print_json, say
 def command(cell: CellId, file: File = None, results: Results = None, as_json: Json = False) -> None:
     """Show a recorded cell: its lock, log and error, and the command that runs it again.
 
-    The digits that end an id are enough.
+    You can give just the last part of the id, after the dash.
 
     \b
     Examples:

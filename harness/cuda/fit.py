@@ -20,7 +20,7 @@ class Build:
 
 
 def builds(toolkit: str | None, versions: Mapping[str, str], *, default_torch: bool) -> Iterator[Build]:
-    """All in a cell that holds code for a GPU, as far as it is known."""
+    """The cell's packages and toolkits that contain GPU code, as far as that is known."""
     if torch := versions.get("torch"):
         variant = Version(torch).local or ""
         if variant.startswith(("cpu", "rocm", "xpu")):
@@ -35,7 +35,7 @@ def builds(toolkit: str | None, versions: Mapping[str, str], *, default_torch: b
 
 
 def misfit(build: Build, *, card: str, capability: str | None, driver: str) -> str | None:
-    """Why the build cannot run there. What is not known is let through."""
+    """Why the build cannot run on this card and driver. None if it can, or if that is not known."""
     if build.cuda is None:
         return f"{build.title} is built without CUDA"
     if (cuda := facts.row(facts.CUDA, build.cuda)) is None:

@@ -43,7 +43,7 @@ def disk_is_full(job: Job, outcome: Outcome) -> Verdict | None:
 
 
 def network_is_down(job: Job, outcome: Outcome) -> Verdict | None:
-    """A process that failed for another reason, such as the scenario's own server, may be why nothing answers."""
+    """An error only if every exception is the network's. Otherwise the scenario's own server may have crashed."""
     chains = [chain for chain in exception_chains(outcome) if not chain[-1].startswith("CalledProcessError")]
     if job.network and outcome.code and chains and all(map(NO_NETWORK.is_in, chains)):
         return errored(
@@ -53,7 +53,7 @@ def network_is_down(job: Job, outcome: Outcome) -> Verdict | None:
 
 
 def program_is_missing(job: Job, outcome: Outcome) -> Verdict | None:
-    """A program that is named after an installed package may have gone from that release."""
+    """A missing program is an error, unless it is named after an installed package, which may have dropped it."""
     said = re.search(r"(\S+): (?:command )?not found$", last_lines(outcome.log))
     name = said[1] if said and outcome.code == NOT_FOUND and not job.script else outcome.missing_program
     if not name:

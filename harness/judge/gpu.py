@@ -1,4 +1,4 @@
-"""Rules that keep the hardware out of a cell's verdict, before it runs and after."""
+"""Rules, before a cell runs and after, that keep a fault of the GPU or its driver from counting as a failure."""
 
 from collections.abc import Mapping
 
@@ -89,7 +89,7 @@ def card_was_not_used(job: Job, outcome: Outcome) -> Verdict | None:
 
 
 def another_cuda_was_loaded(job: Job, outcome: Outcome) -> Verdict | None:
-    """Another major release may lie beside the cell's own, as torch's may: its libraries have other names."""
+    """An error if it loaded another CUDA than its axis names. A second major release, such as torch's, is allowed."""
     if not (job.cuda_axis and outcome.cuda):
         return None
     rivals = [release for release in outcome.cuda if Version(release).major == Version(job.cuda_axis).major]
@@ -120,7 +120,7 @@ def _worked_on_gpu(outcome: Outcome) -> bool:
 
 
 def _failure_text(outcome: Outcome) -> str:
-    """All that a job said, if it had a card and may have had trouble with it."""
+    """The job's errors and log, if it had a GPU and did not finish its work on it. Otherwise nothing."""
     if not outcome.card_before or _worked_on_gpu(outcome):
         return ""
     raised = [outcome.exception, *(outcome.suite.failures if outcome.suite else ())]

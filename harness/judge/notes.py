@@ -27,7 +27,7 @@ def is_host_suspicion(note: str) -> bool:
 
 
 def host_suspicions(job: Job, outcome: Outcome) -> Iterator[str]:
-    """A failure that has one of these may go once the host is fixed, so it is never reused."""
+    """Notes that the host may be the cause. Such a failure may pass once the host is fixed, so it is never reused."""
     # A script's exception says why it failed, and its log may only tell of what it had handled.
     if outcome.exception and job.script and outcome.exception.type != "CalledProcessError":
         outcome = replace(outcome, log="")
@@ -115,7 +115,7 @@ def _innermost_thread(stacks: str) -> str:
 
 
 def _deepest_cause(job: Job, outcome: Outcome) -> str | None:
-    """What lies behind the error that the record shows."""
+    """The underlying cause of the error that the record shows, such as an exception in a child process."""
     failures = outcome.suite.failures if outcome.suite else ()
     if failures and not any(failure.type == "CalledProcessError" for failure in failures):
         return None

@@ -27,7 +27,7 @@ def search_dependency(
     *,
     linear: bool,
 ) -> FoundRange:
-    """`hints` are releases to try first, as the boundaries on another Python are."""
+    """`hints` are releases to try first, such as the boundaries that were found on another Python."""
     declared, target = trials.project.ranges[name], trials.project.target
     working = trials.reference.record.installed[name]
     floor = next((r for r in releases if has_floor(declared) and admits(declared, r.version)), None)
@@ -99,7 +99,10 @@ def _why_not(release: Release, target: Target) -> str:
 
 
 def _own_day(trials: PinnedTrials, found: FoundRange, releases: Sequence[Release]) -> OwnDay | None:
-    """Down from the first release that fails below those that work, as far as the declared floor."""
+    """Finds old releases that fail today, but work with their own dependencies as of their release date.
+
+    It searches down from the newest failing release below those that work, as far as the declared floor.
+    """
     below = found.beyond(newer=False)
     if not below or below[0] not in found.marked(Mark.BAD):
         return None

@@ -80,7 +80,7 @@ def judge_trial(trial: Measured, reference: Measured, timeout: float) -> Attempt
 
 
 def confirmed(first: Attempt, again: Attempt) -> Attempt:
-    """A failure holds only if it comes again, and in a suite only for the tests that fail each time."""
+    """A failure counts only if it is repeated. In a suite, only the tests that fail in both runs count."""
     if again.mark is Mark.OTHER:
         return again.doubted(again.said)
     same_tests = first.newly_failing & again.newly_failing

@@ -64,7 +64,7 @@ def _wheel_of(runner: CellRunner, cell: Cell, axis: str) -> tuple[Artifact, Lock
 
 
 def read_dependencies(runner: CellRunner, cell: Cell, axis: str) -> Dependencies:
-    """From the wheel, so that dynamic metadata counts too. Raises Unrunnable or HarnessError."""
+    """Reads the built wheel, so that dynamic metadata counts too. Raises Unrunnable or HarnessError."""
     wheel, lock = _wheel_of(runner, cell, axis)
     name, target = wheel.name, lock.runtime.target
     metadata, extras = runner.catalog.metadata(wheel.file), Requirement(axis).extras
@@ -106,13 +106,13 @@ def read_dependencies(runner: CellRunner, cell: Cell, axis: str) -> Dependencies
 
 
 def releases_of(runner: CellRunner, cell: Cell, name: str, also: str | None) -> list[Release]:
-    """Those that a resolver may pick as of the cell's date, so none that is yanked or a pre-release, and `also`."""
+    """The releases that a resolver may pick as of the cell's date (none yanked, no pre-release), plus `also`."""
     offered = {v for v in runner.catalog.versions(name, cell) if not Version(v).is_prerelease}
     return [release for release in runner.catalog.releases(name, cell) if release.version in offered | {also}]
 
 
 def is_ready(release: Release, target: Target) -> bool:
-    """Whether it has a wheel there, or is published only as source. Compiling the others would take hours."""
+    """Whether the release has a wheel for the target, or is published only as source. Others take hours to compile."""
     return bool(target.best(release.files)) and not target.lacks_wheel(release.files)
 
 

@@ -1,4 +1,4 @@
-"""From the releases that were seen to work and to fail, the range to declare."""
+"""Works out the range to declare from the releases that worked and those that failed."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -45,14 +45,14 @@ def has_floor(declared: SpecifierSet) -> bool:
 
 
 def is_hole(declared: SpecifierSet, version: str) -> bool:
-    """Whether only a `!=` leaves it out."""
+    """Whether the range excludes this version only by a `!=`."""
     return not admits(declared, version) and all(t.contains(version, True) for t in declared if t.operator != "!=")
 
 
 def correction_for(
     declared: SpecifierSet, working: Collection[str], failing: Collection[str], undecided: Collection[str]
 ) -> Correction:
-    """A bound moves past confirmed failures, and stops short of a release that gave no answer."""
+    """Moves each bound past the confirmed failures, but never past a release whose result is unknown."""
     good, bad, unknown = (
         sorted((v for v in group if admits(declared, v)), key=Version) for group in (working, failing, undecided)
     )
@@ -85,7 +85,7 @@ def widened(declared: str, working: Collection[str], failing: Collection[str]) -
 
 
 def spell(tests: Iterable[object]) -> str:
-    """As people write a range: the floor, the holes, the cap."""
+    """Joins specifiers in the usual order: the floor, the `!=` exclusions, then the cap."""
 
     def place(test: str) -> tuple[int, Version]:
         return 2 if _is_cap(test) else 1 if test.startswith("!") else 0, _version(test)
@@ -102,7 +102,7 @@ def _with_cap(tests: Sequence[str], version: str | None) -> list[str]:
 
 
 def _plain(tests: Sequence[str]) -> list[str]:
-    """With `~=` and `==` written as a floor and a cap, so that one end can move."""
+    """Rewrites `~=` and `==` as a floor and a cap, so that one end can move."""
     plain = []
     for test in map(Specifier, tests):
         version = _version(str(test))

@@ -15,7 +15,7 @@ GUESSES = 8  # for each dependency; two more are tried outside its declared rang
 
 
 def repair(trials: PinnedTrials, lines: Mapping[str, Sequence[Release]], first: Sequence[str], *, linear: bool) -> Pins:
-    """The fewest pins with which the scenario runs through, or none. Those in `first` are suspected first."""
+    """The fewest pins that let the scenario run to its end, or none. Packages in `first` are tried first."""
     names = sorted(lines, key=lambda name: name not in first)
     for versions in zip_longest(*(_guesses(trials, name, lines[name], linear=linear) for name in names)):
         guess = {name: version for name, version in zip(names, versions, strict=True) if version}
@@ -29,7 +29,7 @@ def repair(trials: PinnedTrials, lines: Mapping[str, Sequence[Release]], first: 
 
 
 def improve(trials: PinnedTrials, candidates: Sequence[Pins]) -> bool:
-    """A test that fails from the start may fail through a newest release. If another cures it, that one is held."""
+    """Keeps a candidate's pins if they fix a test that fails with the newest releases. Returns whether it did."""
     reference = trials.reference
     tried = in_parallel(trials.beside_held, candidates if reference.failing else (), trials.runner.jobs)
     better = [trial for trial in tried if trial.improves_on(reference)]
@@ -39,7 +39,7 @@ def improve(trials: PinnedTrials, candidates: Sequence[Pins]) -> bool:
 
 
 def _fewest_pins(trials: PinnedTrials, better: Measured) -> Pins:
-    """Which of its releases make this trial better than the reference."""
+    """The fewest of this trial's versions that make it better than the reference."""
     reference, installed = trials.reference, better.record.installed
 
     def moved(trial: Measured) -> list[str]:
@@ -62,7 +62,7 @@ def _fewest_pins(trials: PinnedTrials, better: Measured) -> Pins:
 
 
 def _guesses(trials: PinnedTrials, name: str, line: Sequence[Release], *, linear: bool) -> Iterator[str]:
-    """The release of the project's own day, the one before the newest, the floor, and then ever finer between."""
+    """Versions to try, in order: the newest when the project was released, the second newest, the floor, the rest."""
     declared, released = trials.project.ranges[name], trials.project.released
     inside = [release.version for release in line if admits(declared, release.version)]
     of_its_day = [r.version for r in line if r.version in inside and released and (r.released or "~") <= released]

@@ -19,7 +19,7 @@ from harness.studies.search.line import Mark
 
 @dataclass(frozen=True, kw_only=True)
 class OwnDay:
-    """Releases that fail beside today's versions of their own dependencies, and work with those of their day."""
+    """Releases that fail with today's versions of their own dependencies, but work with those of their release date."""
 
     oldest: str
     newest: str
@@ -59,7 +59,7 @@ class FoundRange:
 
     @property
     def skipping(self) -> dict[str, list[str]]:
-        """The ends that work only as far as the suite ran, each with the tests that it skipped."""
+        """The oldest and newest working releases, if they skipped tests that the reference passes, with those tests."""
         ends = {version: self.attempts[version] for version in (*self.working[:1], *self.working[-1:])}
         return {version: sorted(end.newly_skipped) for version, end in ends.items() if end.newly_skipped}
 
@@ -79,7 +79,7 @@ class FoundRange:
 
     @property
     def is_settled(self) -> bool:
-        """Whether each declared release that was tried gave an answer."""
+        """Whether something works, and every declared release that was tried gave a clear result."""
         return bool(self.working) and not any(admits(self.declared, version) for version in self.undecided)
 
     @property
@@ -102,7 +102,7 @@ class FoundRange:
         return set(self.releases[ends[0] : ends[-1]]) - self.attempts.keys()
 
     def beyond(self, *, newer: bool) -> tuple[str, str] | None:
-        """The nearest release past the last that works, and how it ends."""
+        """The nearest release beyond those that work, and the reason why it does not count as working."""
         if not self.working:
             return None
         said = {**self.passed_over, **{version: attempt.said for version, attempt in self.attempts.items()}}

@@ -22,7 +22,7 @@ class Scan:
         self._confirmed: set[int] = set()
 
     def run(self, working: int, hints: Iterable[int] = (), *, linear: bool = False) -> dict[int, Mark]:
-        """From a point that works. `hints` are the boundaries on another Python, and stand in for samples."""
+        """Searches outwards from a point that works. `hints`, the boundaries on another Python, replace samples."""
         hints = list(hints)
         self._try([working, *hints, *self._admitted[:1], *self._admitted[-1:], self._count - 1])
         self._settle()
@@ -70,7 +70,7 @@ class Scan:
         list(narrow(Bracket(good=0, bad=len(points) - 1), lambda places: self._try(points[n] for n in places)))
 
     def _extend(self, points: range) -> None:
-        """Outwards from the first point, with no failing end to go by."""
+        """Searches outwards from the first point, where no failing release is known yet."""
         if self._marks[points[0]] is not Mark.GOOD or len(points) == 1:
             return
         # A declared bound is often right, which one run shows.
@@ -94,7 +94,7 @@ class Scan:
         return untried[len(untried) // 2 :][:1]
 
     def _doubts(self) -> list[int]:
-        """What must be seen before a bound moves: all of a hole, and that a failure at an end is not a lone one."""
+        """Points to try before a bound moves: all those around an inner failure, and the next beyond an outer one."""
         good = self._good
         points: list[int] = []
         for low, high in pairwise(good):

@@ -156,7 +156,7 @@ def _search(
 def _cross_checked(
     trials: PinnedTrials, found: FoundRange, ranges: Sequence[FoundRange], supported: Sequence[Target]
 ) -> FoundRange:
-    """A release that failed on another Python is tried on this one, if the samples here passed it by."""
+    """Tries the releases that failed on another Python on this one too, if sampling skipped them here."""
     failing = {version for other in ranges if other.name == found.name for version in other.marked(Mark.BAD)}
     if not (missed := sorted(failing & found.untried, key=Version)):
         return found

@@ -66,7 +66,7 @@ def read_subject(text: str | None, home: Path) -> Subject:
 
 
 def _name(value: str, home: Path) -> str:
-    """Of the project that a bare value stands for."""
+    """The name of the project that a value without a name, such as a path or a version, refers to."""
     if kind_of(value) not in DIRECT:
         if is_project(home) and (value in _WORDS or is_version(value.removesuffix(".*"))):
             return read_package(home).name
@@ -100,7 +100,7 @@ def suite_matrix(subject: Subject, axes: Sequence[str], given: Settings) -> Matr
 
 
 def starting_cells(cells: Sequence[Cell], subject: Subject) -> list[Cell]:
-    """One for each Python, oldest first. Each has an id of its own, so no record of the grid is replaced."""
+    """One cell for each Python, oldest first. Each has its own id, so that no record of the grid is replaced."""
     if len({cell.scenario.name for cell in cells}) > 1:
         raise UsageError(
             f"bounds takes one scenario, but several are selected; name one, such as {cells[0].scenario.name}"
@@ -114,7 +114,7 @@ def starting_cells(cells: Sequence[Cell], subject: Subject) -> list[Cell]:
 
 
 def _plainest(cells: Sequence[Cell], subject: Subject) -> Cell:
-    """Of the cells with the fewest axes. A package on which they differ is left to the resolver."""
+    """Makes one cell from those with the fewest axes. A package on which they differ is left to the resolver."""
     name, fewest = package_of(subject.axis), min(len(cell.axes) for cell in cells)
     cells = [cell for cell in cells if len(cell.axes) == fewest]
     first = next((cell for cell in cells if cell.settings.resolution == "highest"), cells[0])

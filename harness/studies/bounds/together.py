@@ -13,7 +13,7 @@ from harness.studies.search.subset import Changes, smallest_set
 
 
 def floors_together(trials: PinnedTrials, ranges: Sequence[FoundRange]) -> Iterator[FloorsTogether]:
-    """Those that `--write` would leave, and then those that are suggested, if any is lower."""
+    """Tries the floors that `--write` would declare, and then the suggested floors, if any of those is lower."""
     tried = []
     for specifiers in ({r.name: r.corrected for r in ranges}, {r.name: r.suggested for r in ranges}):
         working = {r.name: [v for v in r.working if admits(SpecifierSet(specifiers[r.name]), v)] for r in ranges}
@@ -35,7 +35,7 @@ def floors_together(trials: PinnedTrials, ranges: Sequence[FoundRange]) -> Itera
 
 
 def _resolved(trials: PinnedTrials, floors: Pins, specifiers: Mapping[str, str]) -> Pins:
-    """Where one floor needs a newer release of another, that one rises, as with `resolution: lowest-direct`."""
+    """Raises a floor where another floor needs a newer release of it, as `resolution: lowest-direct` does."""
     ranges = {name: ",".join(filter(None, [f">={floor}", specifiers[name]])) for name, floor in floors.items()}
     cell = trials.cell_with({**trials.held, **ranges}).vary(dict.fromkeys(floors, "oldest"))
     for candidate in (trials.cell_with({**trials.held, **floors}), cell):

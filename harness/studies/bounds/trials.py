@@ -29,7 +29,7 @@ Pins = Mapping[str, str]
 
 
 class PinnedTrials:
-    """One Python's. Each trial is judged against the reference, which is the cell with `held` pinned."""
+    """The trials on one Python. Each is judged against the reference, which is the cell with `held` pinned."""
 
     def __init__(self, runner: CellRunner, results: Path, cell: Cell, project: Dependencies, confirm: int) -> None:
         self.runner, self.cell, self.project = runner, cell, project
@@ -85,7 +85,7 @@ class PinnedTrials:
         return attempt
 
     def of_its_day(self, name: str, version: str, day: str) -> Pins:
-        """Pins that turn a release's own dependencies back to that day, as far as the project lets them."""
+        """Pins for a release's own dependencies as of that day, as far as the project's ranges allow them."""
         axes = {axis: value for axis, value in self.cell.axes.items() if not is_package(axis)}
         alone = replace(self.cell, axes={**axes, name: version}).vary(requirements=(), as_of=day, resolution="highest")
         today, ranges = self.beside_held({name: version}).record.installed, self.project.ranges

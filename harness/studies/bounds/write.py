@@ -70,7 +70,7 @@ def _extras(table: Any, own: str, wanted: set[str], seen: set[str]) -> Iterator[
 
 
 def _edit(items: Array, name: str, ranges: Sequence[FoundRange], left: Sequence[FoundRange]) -> list[FoundRange]:
-    """Returns the ranges that the list declares."""
+    """Corrects the dependency's entries in one list, and returns the ranges that those entries cover."""
     declared = []
     for place in reversed(range(len(items))):
         item = items[place]
@@ -94,7 +94,10 @@ def _replace(items: Array, place: int, lines: Sequence[String]) -> None:
 
 
 def corrected_lines(line: str, ranges: Sequence[FoundRange]) -> list[str]:
-    """One line for all Pythons, unless that would shut out a release that works on one, or leave another with none."""
+    """The corrected requirement: one line, or one for each group of Pythons.
+
+    It is split if one range would exclude a release that works on some Python, or leave a Python with no release.
+    """
     parts, specifier = _PARTS.fullmatch(line), Requirement(line).specifier
     assert parts, "any requirement has these parts"
     name, space, old, marker = parts.groups()

@@ -95,7 +95,7 @@ def _missing(environment: Environment, record: Record) -> list[str]:
 
 
 def _notes_on_matching_cell(environment: Environment, cell: Record) -> Iterator[str]:
-    """How the environment may yet differ from the cell that has its versions."""
+    """Ways in which the environment may still differ from the cell that has its versions."""
     if not environment.python:
         yield (
             f"that cell had Python {cell.versions.get('python')};"
@@ -120,7 +120,7 @@ def _notes_on_no_remedy(environment: Environment, hit: Hit) -> Iterator[str]:
 def _notes_on_untested(
     environment: Environment, records: Sequence[Record], findings: Sequence[Finding]
 ) -> Iterator[str]:
-    """Why what is recorded does not settle it."""
+    """Reasons why the records give no answer for this environment."""
     for name in sorted(set().union(*map(tested_packages, records))):
         if not is_version(environment.versions.get(name, "0")):
             yield f"the package list gives no version for {name}; use the output of `pip list`, which does"

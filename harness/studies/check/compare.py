@@ -51,7 +51,7 @@ def tested_packages(record: Record) -> set[str]:
 
 
 def changes(environment: Environment, record: Record, also: Iterable[str] = ()) -> list[VersionChange]:
-    """What would make the environment that cell, in its tested packages, its Python and the other names given."""
+    """The changes that would turn the environment into that cell: in its tested packages, its Python and `also`."""
     names, theirs = tested_packages(record) | set(also), by_family(record.versions)
     theirs |= {name: value for name, value in record.direct_axes.items() if name not in environment.direct}
     found = [

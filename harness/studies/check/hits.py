@@ -22,7 +22,7 @@ class Hit:
 
 
 def hit(finding: Finding, environment: Environment) -> Hit | None:
-    """Without a cell that has the environment's versions, every rule that fits equally well must cover it."""
+    """The hit, if the cause applies. With no cell of these versions, all the best-fitting rules must cover them."""
     fit, ignore = finding.narrowest, ["device"] if finding.probe else []
     holds = [unknown_conditions(rule.selectors, environment, ignore) for rule in fit.best_rules] if fit else [[]]
     left_open = next((tuple(held) for held in holds if held is not None), None)

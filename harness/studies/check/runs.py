@@ -102,7 +102,7 @@ def _run_in(python: Path, cell: Cell, block: Block, environment: Environment) ->
 
 
 def _for_device(blocks: Sequence[Block], device: str) -> list[Block]:
-    """A scenario with no cuda cell is offered the GPU all the same, but never with a probe's settings."""
+    """The blocks to run on this device. For cuda, it falls back to stub and then cpu blocks, but never to probes."""
     real = [block for block in blocks if not block.settings.probe]
     order = ("cuda", "stub", "cpu") if device == "cuda" else ("cpu",)
     return next(filter(None, ([b for b in real if wanted in b.axes.get("device", ("cpu",))] for wanted in order)), [])

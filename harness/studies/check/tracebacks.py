@@ -81,12 +81,12 @@ def _raised(text: str) -> Iterator[tuple[str, str]]:
 
 
 def _flat(text: str) -> str:
-    """Pasting wraps lines."""
+    """Joins the lines, since pasting may have wrapped them."""
     return " ".join(text.split())
 
 
 def _match_versions(entry: Known, findings: Sequence[Finding], environment: Environment) -> TracebackMatch:
-    """The traceback shows that the code ran, wherever that was, so the device is not held against it."""
+    """Compares the versions with the issue's rule. The device is ignored, since the traceback shows that it ran."""
     fits = [fit for finding in findings if (fit := finding.narrowest)]
     rules = [selector for fit in fits for rule in fit.best_rules for selector in with_gaps(rule)]
     selectors = [(*entry.where, *selector) for selector in rules or [()]]

@@ -13,9 +13,10 @@ from harness.studies.downstream.suites import lock_error, with_id
 
 
 def candidate_cell(runner: CellRunner, request: Downstream, baseline: Cell, record: Record) -> Cell:
-    """Others are held by constraints, not by pins, so a package that the candidate no longer brings is gone.
+    """The candidate's cell, with the other packages kept at the baseline's versions where possible.
 
-    Bounds on the package are ignored before any other package moves, since an older dependent is no answer.
+    They are kept by constraints, not by pins, so a package that the candidate no longer requires is not installed.
+    Bounds on the package are ignored before any other package may move, since an older dependent proves nothing.
     """
     package = package_of(request.package)
     cell = replace(baseline, axes={**baseline.axes, request.package: request.candidate})

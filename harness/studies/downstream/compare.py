@@ -26,7 +26,10 @@ class SuiteAttempt:
         return {Status.PASS: "passed", Status.FAIL: "failed", Status.FLAKY: "flaky"}.get(self.record.status, "skipped")
 
     def result_or_renamed(self, test: str, steady: Collection[str]) -> str | None:
-        """Parameters may hold a version or a time. Ids of the same function that are not `steady` then stand for it."""
+        """The test's result, allowing for ids whose parameters change between runs, such as a version or a time.
+
+        If its id is missing, the ids of the same test function that are not in `steady` are used instead.
+        """
         function, bracket, _ = test.partition("[")
         if test in self.tests or not bracket:
             return self.result(test)
@@ -49,7 +52,7 @@ class SuiteAttempt:
         return bool(self.record.error and self.record.error.type == "Timeout")
 
     def failure(self, test: str) -> Failure | None:
-        """Where a command only exited badly, the exception behind that says more."""
+        """The test's failure. For a command that only exited with an error, the exception behind that, if known."""
         failure = next((found for found in self.record.all_failures if (found.test or WHOLE_COMMAND) == test), None)
         cause = deepest_cause(self.record) if failure and failure.type in WRAPPERS and not failure.test else None
         return replace(cause, test=None) if cause else failure

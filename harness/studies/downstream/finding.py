@@ -1,4 +1,4 @@
-"""What came of trying the candidate on each dependent."""
+"""The result of trying the candidate on each dependent."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -69,7 +69,7 @@ class DependentResult:
 
 @dataclass(frozen=True, kw_only=True)
 class SharedCause:
-    """One error, in every dependent that newly meets it."""
+    """One new error, with every dependent that has it."""
 
     example: Failure
     is_warning: bool
@@ -94,7 +94,7 @@ class DownstreamResult:
 
     @property
     def causes(self) -> list[SharedCause]:
-        """Real breaks first, and the most widespread of them first."""
+        """Errors come before warnings, and those that affect the most dependents come first."""
         groups: dict[object, tuple[NewFailure, dict[str, dict[str, None]]]] = {}
         for dependent in self.dependents:
             for new in dependent.failures:

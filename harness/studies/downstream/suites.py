@@ -114,7 +114,7 @@ def _find_suite(runner: CellRunner, cell: Cell, name: str) -> SuiteSetup | None:
 
 
 def _without_bounds(requirements: Sequence[str], package: str, named: Collection[str]) -> Iterator[str]:
-    """The user's own requirements replace those that were found, and none may choose the package's release."""
+    """The found requirements, without those that the user gave, and without bounds on the package under test."""
     for requirement in map(Requirement, requirements):
         if canonicalize_name(requirement.name) == package_of(package):
             requirement.specifier = SpecifierSet()
@@ -144,7 +144,7 @@ def _add_installable(runner: CellRunner, request: Downstream, cell: Cell, wanted
 
 
 def _force_if_needed(runner: CellRunner, cell: Cell, request: Downstream) -> Cell:
-    """With others' bounds on the package ignored, if they forbid even the baseline."""
+    """The cell, ignoring other packages' bounds on the package under test if they forbid even the baseline."""
     forced = cell.with_settings(override=(*cell.settings.override, package_of(request.package)))
     return forced if isinstance(lock_error(runner, cell), Conflict) and not lock_error(runner, forced) else cell
 

@@ -159,7 +159,7 @@ class DependentTrials:
         return with_id(with_pytest_options(cell, ("-W", "default")), self._request, lenient=cell.id)
 
     def _fails_only_on_warnings(self, cell: Cell, record: Record) -> bool:
-        """An old suite that makes warnings errors often does, with newer releases of its other dependencies."""
+        """Whether no test passed because a warning became an error, as is common for old suites on new dependencies."""
         warned = record.error and re.search(
             r"^\w*Warning$|^E +[\w.]*Warning: ", f"{record.error.type}\n{record.log}", re.M
         )
@@ -176,7 +176,7 @@ class DependentTrials:
         return SuiteAttempt(record, tests or {})
 
     def _releases_exist(self, cell: Cell, dependent: str) -> bool:
-        """Whether the dependent and the baseline are there at all. If not, the user has mistyped one."""
+        """Whether the index has the dependent's and the baseline's releases. If not, the user has mistyped one."""
         asked = {axis: cell.axes[axis] for axis in (dependent, self._request.package)}
         listed = {axis: {release.version for release in self._runner.catalog.releases(axis, cell)} for axis in asked}
         return all(

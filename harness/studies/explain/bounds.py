@@ -34,7 +34,7 @@ def loose_bounds(rule: Rule, failing: Sequence[Record]) -> list[LooseBound]:
 
 
 def _of_term(term: Sequence[Clause], failing: Sequence[Record]) -> Iterator[LooseBound]:
-    """A requirement ties one package to one other, on some Pythons. A term about any more is beyond metadata."""
+    """The loose bounds for one term. Metadata can only express a term about two packages and Python."""
     clauses = {clause.name: clause for clause in term}
     python = clauses.pop("python", None)
     groups: dict[tuple[str, str, str], set[tuple[str, str]]] = defaultdict(set)
@@ -59,7 +59,7 @@ def _of_term(term: Sequence[Clause], failing: Sequence[Record]) -> Iterator[Loos
 
 
 def _admits(specifier: str, version: str) -> bool:
-    """It does not in a forced cell, whose failure shows that the bound is right."""
+    """Whether the bound allows the version. In a forced cell it does not, and the failure confirms the bound."""
     try:
         return is_version(version) and SpecifierSet(specifier).contains(version, prereleases=True)
     except InvalidSpecifier:

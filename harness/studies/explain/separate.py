@@ -54,7 +54,7 @@ class _Search:
         return [test for column in self.columns for test in column.tightest(cells)]
 
     def hull(self, cells: Cells) -> Cells:
-        """The cells that no term can leave out if it holds for these."""
+        """The cells that every term must also hold for, if it holds for these."""
         return self.table.where(self.tightest(cells))
 
     def greedy(self) -> list[Cells]:

@@ -13,9 +13,9 @@ Weights = NDArray[np.float64]
 
 
 def best_point(labels: Labels, priors: Sequence[Weights], surprises: Sequence[Point]) -> Point:
-    """Weighs, for each unknown cell and each label that its lines offer, its chance and the cells that it would reach.
+    """Scores each unknown cell by how likely each label is, and by how many cells that label would then settle.
 
-    This only saves runs. Whichever cell is chosen, the chart rests on the same premise.
+    This only saves runs. Whichever cell is chosen, the same rule infers the rest.
     """
     unknown = labels == UNKNOWN
     kinds = np.unique(labels[labels >= 0])[:, None]
@@ -43,7 +43,7 @@ def best_point(labels: Labels, priors: Sequence[Weights], surprises: Sequence[Po
 
 
 def _learned(prior: Weights, labels: Labels, axis: int, surprises: Sequence[int]) -> Weights:
-    """A release that is a boundary in one line tends to be one in the next, and a surprise tends to be one release."""
+    """Raises the weight of places that are a boundary in another line of the grid, or that lie beside a surprise."""
     lines = np.moveaxis(labels, axis, 0).reshape(labels.shape[axis], -1)
     familiar = ((lines[:-1] != lines[1:]) & (lines[:-1] >= 0) & (lines[1:] >= 0)).any(axis=1)
     for place in surprises:

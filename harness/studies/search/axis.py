@@ -71,7 +71,7 @@ def bisect_axis(
 def _values(
     trials: Trials, cell: Cell, axis: str, good: str, bad: str, listed: Sequence[str], releases: Releases
 ) -> list[str]:
-    """From the good end to the bad."""
+    """The values to search, in order from the good end to the bad."""
     if is_python(axis) and (split_python(good)[1] or split_python(bad)[1]):
         (first, build), (last, other) = split_python(good), split_python(bad)
         if build == other:

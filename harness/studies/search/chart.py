@@ -22,7 +22,7 @@ class Chart:
 
 
 def allowance(runnable: int) -> int:
-    """The measured cells up to which audits go on: under a quarter of a small grid, and under 2% of a large one."""
+    """How many cells may be measured before audits stop: under a quarter of a small grid, under 2% of a large one."""
     return int(min(0.22 * runnable, max(90, 0.018 * runnable)))
 
 

@@ -70,7 +70,7 @@ def find_culprits(
 
 
 def _dependents_first(failing: Changes, mixer: Mixer, record: Record) -> list[str]:
-    """A package that merely follows another is then seen to have no good release of its own."""
+    """Orders suspects with dependents first, so that a package which only changed with another is not blamed."""
 
     def rank(name: str) -> tuple[int, int, str]:
         dependents = sum(name in record.declared.get(other, {}) for other in failing)
@@ -113,14 +113,14 @@ def _narrow(
 
 
 def _along(mixer: Mixer, finding: Bisection, failing: Sequence[VersionChange]) -> tuple[VersionChange, ...]:
-    """What had to change to let the culprits in, and what else differs across their boundary."""
+    """The other changes: those that the culprits require, and whatever else differs across their boundary."""
     good, bad = (mixer.versions(record) if record else {} for record in (finding.good_cell, finding.bad_cell))
     changes = {change.package: change for change in (*failing, *(version_changes(good, bad) if bad else ()))}
     return tuple(changes[name] for name in sorted(changes.keys() - {change.package for change in finding.culprits}))
 
 
 def check_pin(trials: Trials, mixer: Mixer, finding: Bisection) -> Bisection:
-    """Tries the first culprit's pin on the mixer's bad side, where a second cause may wait."""
+    """Tries the first culprit's pin on the whole bad side, to learn whether there is a second cause."""
     culprit = finding.culprits[0]
     if mixer.changes == [culprit.package] or culprit.package not in mixer.changes:
         return finding

@@ -16,7 +16,7 @@ YANKED_AFTER = (14, 36500, 0)
 
 
 def bisect_dates(trials: Trials, cell: Cell, good: date, bad: date) -> Iterator[Bisection]:
-    """Days come first since each is an environment that somebody really got, and so resolves as no mix may."""
+    """Searches days before packages, since each day is an environment that users really got, and so it resolves."""
     step = timedelta(days=1 if good < bad else -1)
     days = [(good + step * count).isoformat() for count in range(abs((bad - good).days) + 1)]
     cell = _with_yanked(trials, cell, days[0], days[-1])
@@ -52,7 +52,7 @@ def _trial(cell: Cell, day: str) -> Trial:
 
 
 def _with_yanked(trials: Trials, cell: Cell, good: str, bad: str) -> Cell:
-    """The cell with the first guess at when releases were yanked under which only the good day passes."""
+    """The cell with the first guess in YANKED_AFTER under which the good day passes and the bad day does not."""
     guesses = [cell.vary(yanked_after=days) for days in (*filter(None, [cell.settings.yanked_after]), *YANKED_AFTER)]
     for guess in guesses:
         first, last = trials.ends(_trial(guess, good), _trial(guess, bad))

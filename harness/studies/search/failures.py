@@ -35,7 +35,7 @@ def fails_alike(bad: Record, record: Record) -> bool:
 
 
 def _unwrapped(failure: Failure, record: Record) -> tuple[Failure, Failure | None]:
-    """What the failure itself says, and its cause. That a process ended badly says nothing."""
+    """The failure and its cause. A failure that only says that a process exited is replaced by its cause."""
     cause = deepest_cause(record)
     if failure.type not in WRAPPERS:
         return failure, cause
@@ -78,7 +78,7 @@ def _same_name(one: str, other: str) -> bool:
 
 
 def _may_be_related(one: str, other: str) -> bool:
-    """A record holds no base classes, so only Python's own exceptions are known to be unrelated."""
+    """Whether one exception may subclass the other. Records hold no base classes, so only built-ins are ruled out."""
     first, second = getattr(builtins, one, None), getattr(builtins, other, None)
     if isinstance(first, type) and isinstance(second, type):
         return issubclass(first, second) or issubclass(second, first)

@@ -81,7 +81,7 @@ def _direct_value(name: str, address: str, listing: Path) -> str | None:
 
 
 def _resolvable(trials: Trials, cell: Cell, side: dict[str, str], other: dict[str, str], path: Path) -> Cell:
-    """Leaves out what this host cannot have, unless its release may be to blame, and forces what pip let conflict."""
+    """Makes one side resolve: drops packages that are unavailable and not suspects, and overrides conflicts."""
     while True:
         try:
             trials.check_time()
@@ -125,7 +125,7 @@ def _is_unavailable(trials: Trials, cell: Cell, side: Versions, name: str) -> bo
 
 
 def _completed(trials: Trials, cell: Cell, side: Versions, path: Path) -> Versions:
-    """`pip freeze` omits setuptools, and a list written by hand omits more."""
+    """Adds what the list's packages need and it omits, as `pip freeze` omits setuptools."""
     installed = trials.runner.lock(pinned(cell, side)).versions
     named = {name_of(axis, cell) for axis in cell.packages} | {
         requirement_name(t, cell) for t in cell.settings.requirements

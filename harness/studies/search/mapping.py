@@ -86,7 +86,7 @@ class _Grid:
         return chart(known, self._measure, priors=priors, interest=self._interest(known), seed=seed, audits=audits)
 
     def _interest(self, known: Labels) -> Weights:
-        """Where metadata hints at trouble. A bound is often set in the release after the one that needed it."""
+        """Weights that draw audits to cells beside a conflict, since a bound is often added one release too late."""
         interest = np.ones(known.shape)
         for point, state in self._states.items():
             declared = state.declared if isinstance(state, Record) else state.job.lock.declared
@@ -135,7 +135,7 @@ def _nearest(point: Point, records: dict[Point, Record]) -> Record:
 
 
 def _inferred(ready: ResolvedCell, like: Record) -> Record:
-    """It has the cell's own lock, and how its nearest measured neighbour of that kind ended."""
+    """An inferred record, with the cell's own lock and the verdict of the nearest measured cell of its kind."""
     verdict = Verdict(status=like.status, reason=like.reason, error=like.error, failures=like.failures)
     lock = ready.job.lock
     record = replace(to_record(ready.cell, verdict), time="", recorded="", writer=ready.writer, platform=like.platform)

@@ -44,7 +44,7 @@ class Mixer:
         }
 
     def versions(self, record: Record) -> Versions:
-        """What a record has of the things that are mixed."""
+        """The record's versions of the packages that this mixer varies."""
         return record.all_installed
 
     def closure(self, changed: Changes) -> Changes:
@@ -70,7 +70,7 @@ class Mixer:
         return {name: value for name, value in side.items() if name not in self._followers}
 
     def _with_followers(self, values: Versions) -> Cell:
-        """Those that come along get the version that their side has, if that resolves."""
+        """The cell for these values. Packages that only one side has get that side's version, if that resolves."""
         cell = self._pinned(values)
         installed = self._lock(cell) or {}
         if all(installed.get(name, value) == value for name, value in self._followers.items()):
@@ -91,7 +91,7 @@ class Mixer:
         return enough(moved, lambda sets: [Mark.GOOD if lock(names) is None else Mark.BAD for names in sets])
 
     def _loosen(self, values: Versions, names: Iterable[str]) -> Versions:
-        """Each may then be anything from its good version to its bad one."""
+        """Unpins these packages, so that each may be any version between its good one and its bad one."""
         loose = dict(values)
         for name in names:
             ends = self.good[name], self.bad[name]

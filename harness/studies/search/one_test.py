@@ -47,7 +47,7 @@ def listed(tests: Collection[str]) -> str:
 
 
 def result_of(test: str, record: Record, results: TestResults | None) -> str | None:
-    """None if the suite did not come to it. A test fails with its module or class, and these pass with their tests."""
+    """None if the suite did not reach it. A test fails if its module or class does, and those pass if a test ran."""
     if not results:
         return None
     if test in results:
@@ -58,7 +58,7 @@ def result_of(test: str, record: Record, results: TestResults | None) -> str | N
 
 
 def verdict_on(test: str, record: Record, results: TestResults | None) -> Record:
-    """A record that has no results stays as it is, as does one whose own repeats disagreed."""
+    """The record as a verdict on one test. One with no test results, or with flaky repeats, is unchanged."""
     if not results or (record.status is Status.FLAKY and (record.is_partial or "repeat" in record.recipe)):
         return record
     bare = replace(record, error=None, failures=(), exit=None, reason=None)
@@ -75,7 +75,7 @@ def verdict_on(test: str, record: Record, results: TestResults | None) -> Record
 
 
 def newly_failing(before: Record, after: Record, read: ReadResults) -> list[str]:
-    """Those that are known to have passed before, in the order in which they failed."""
+    """The tests that passed before and fail now, in the order in which they failed."""
     then, now = read(before) or {}, read(after) or {}
     new = set(compare_tests(then, now).newly_failing)
     failed = dict.fromkeys(failure.test for failure in after.failures if failure.test and failure.test in new)

@@ -33,7 +33,7 @@ from harness.studies.search.trials import SearchOptions, Trials
 
 @dataclass(frozen=True)
 class BisectRequest:
-    """All that can be checked without an index or a back end has been."""
+    """A request that has passed every check which needs no index or back end."""
 
     over: str
     base_images: Sequence[str]
@@ -139,7 +139,7 @@ def _test_to_follow(
 
 
 def _expand(matrix: Matrix, selection: Selection, trials: Trials) -> list[Cell]:
-    """With no word of the yanked releases that a range leaves out, since a search tries them."""
+    """The selected cells, without the warning about yanked releases, since a search does try those."""
     cells = expand(matrix, selection, trials.runner.catalog, to_run=False)
     check_script(cells[0].scenario)
     return cells

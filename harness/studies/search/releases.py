@@ -30,7 +30,7 @@ class Releases:
         self._as_of = cutoff[:10] if cutoff else "9999"
 
     def between(self, good: str, bad: str) -> list[str]:
-        """Those that existed by `as_of`, or by the day of an end that is newer."""
+        """The releases between the ends that existed by `as_of`, or by the release date of an end that is newer."""
         last_day = max(self._as_of, self._days.get(good, ""), self._days.get(bad, ""))
         return releases_between((v for v in self.versions if self._days.get(v, "") <= last_day), good, bad)
 
@@ -57,7 +57,7 @@ class Releases:
 
 
 def spelled(versions: Sequence[str], version: str) -> str | None:
-    """The release as the index spells it. One that has only builds, such as 2.1.0+cpu, is one of those."""
+    """The version as the index spells it. If the index has only local builds, such as 2.1.0+cpu, it is one of those."""
     same = (other for other in versions if Version(other) == Version(version))
     builds = (other for other in reversed(versions) if Version(Version(other).public) == Version(version))
     return next(same, None) or next(builds, None)

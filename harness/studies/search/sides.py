@@ -40,7 +40,7 @@ def _with_versions(finding: Bisection) -> Bisection:
 
 
 def bisect_recorded(trials: Trials, cell: Cell, last_pass: Record, current: Record) -> Iterator[Bisection]:
-    """A recorded failure is taken as it was locked, though the index has moved on. Otherwise the cell is locked now."""
+    """Compares the last pass with the recorded failure's own lock, or with a fresh lock if there is no failure."""
     current = trials.as_followed(current)
     if current.status is Status.PASS or not current.installed:
         current = trials.record(Trial(name="the current lock", cell=cell.vary()))
@@ -96,7 +96,7 @@ def mixer_of(trials: Trials, cell: Cell, good: Record, bad: Record, *, bad_cell:
 
 
 def _side(record: Record, cell: Cell) -> dict[str, str]:
-    """A git ref becomes the commit that it was. Code from a path or an address can only be had as it is now."""
+    """A record's versions, with each git ref as its recorded commit. A path or URL is installed as it is now."""
     own = {name_of(axis, cell): value for axis, value in cell.packages.items() if kind_of(value) in DIRECT}
     own |= {requirement_name(text, cell): url for text in cell.settings.requirements if (url := Requirement(text).url)}
     side = {name: version for name, version in record.installed.items() if name not in own}

@@ -43,7 +43,7 @@ def _shortest_bad_prefix(needed: Changes, changes: Sequence[str], ask: AskSets, 
 
 
 def _prune(found: Changes, ask: AskSets, closure: Closure) -> Changes:
-    """Takes out each change that it can, with those that would bring it back."""
+    """Removes each change that the failure does not need, along with the changes that require it."""
     for change in sorted(found):
         kept = frozenset(other for other in found if change not in closure(frozenset({other})))
         if kept and closure(kept) < found and _is_bad(kept, ask):

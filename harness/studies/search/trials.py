@@ -83,7 +83,7 @@ class Trials:
         return verdict_on(self.test.id, record, self._read(record)) if self.test else record
 
     def ends(self, good: Trial, bad: Trial) -> list[Record]:
-        """Their records. On the way, it finds the test that was asked for, and whether that can be run alone."""
+        """The records of both ends. It also finds the test that was asked for, and whether that can run on its own."""
         if self.method.test and not self.test:
             self._find_test(self.method.test, [good, bad])
         if self.test and not (self.test.alone or self.test.whole_because):
@@ -244,12 +244,12 @@ class Candidates:
         return self._trial_of(self.values[point])
 
     def narrow(self, *, trust_good_end: bool = True) -> Iterator[Bracket]:
-        """Without that trust, the good side of a bracket is -1 until some value passes."""
+        """Narrows the boundary. Unless `trust_good_end`, a bracket's good side is -1 until some value passes."""
         whole = Bracket(good=0 if trust_good_end else -1, bad=len(self.values) - 1)
         return narrow(whole, self._ask, jobs=self._trials.runner.jobs, linear=self._trials.method.linear)
 
     def untested(self, prefix: str = "") -> tuple[Untested, ...]:
-        """Those that the search has stepped around so far, and why."""
+        """The values that the search had to skip so far, and why."""
         return tuple(Untested(value=prefix + v, reason=self._reasons[v]) for v in self.values if v in self._reasons)
 
     def _ask(self, points: Sequence[int]) -> list[Mark]:
