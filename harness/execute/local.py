@@ -138,10 +138,10 @@ class LocalExecutor(HostExecutor):
     def _env(self, job: Job, attachment: Attachment) -> dict[str, str]:
         if job.lock.runtime.system:
             chosen = {name: value for name, value in attachment.env.items() if name != "LD_LIBRARY_PATH"}
-            return process_env(job, attachment) | self._variables | chosen
+            return process_env(job, attachment, self._store) | self._variables | chosen
         # A build may need tools from anywhere on the user's PATH. A scenario must not find the host's Python there.
         path = os.environ.get("PATH", SYSTEM_PATH) if job.step == "build" else str(self._programs())
-        return {"PATH": path, **process_env(job, attachment)}
+        return {"PATH": path, **process_env(job, attachment, self._store)}
 
     def _programs(self) -> Path:
         """A folder of links, made again when a program is installed or removed."""

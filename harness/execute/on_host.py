@@ -47,15 +47,16 @@ class HostExecutor(ABC):
         """All that the command prints, where a job would run. Raises Skipped if the cards cannot be attached."""
 
 
-def process_env(job: Job, attachment: Attachment) -> dict[str, str]:
+def process_env(job: Job, attachment: Attachment, store: Store) -> dict[str, str]:
     """The variables that come from this host. They are given to the process, and never written to a file."""
-    names = (*(PROXY_VARIABLES if job.network else ()), *job.pass_env)
-    return host_variables() | {name: os.environ[name] for name in names if name in os.environ} | dict(attachment.env)
+    proxies = {name: os.environ[name] for name in PROXY_VARIABLES if job.network and name in os.environ}
+    passed = {name: store.environ[name] for name in job.pass_env if name in store.environ}
+    return host_variables() | proxies | passed | dict(attachment.env)
 
 
 def secrets_of(job: Job, store: Store) -> list[str]:
     """The values of its `pass_env`, and the secrets in the addresses that it or this run was given."""
-    passed = [os.environ.get(name, "") for name in job.pass_env]
+    passed = [store.environ.get(name, "") for name in job.pass_env]
     return [
         *passed,
         *secrets_of_addresses([*passed, *job.command, *job.arguments, *job.env.values()]),

@@ -25,9 +25,10 @@ class Job:
     copy_data: bool = False  # it gets its own copy of that folder
     keep: tuple[str, ...] = ()  # patterns of the files to bring out of the working folder
     env: Mapping[str, str] = field(default_factory=dict)
-    pass_env: tuple[str, ...] = ()  # only names: the executor reads the values on its own host
+    pass_env: tuple[str, ...] = ()  # only names: the values are in `Store.environ`
     device: str = "cpu"
     gpu: Mapping[str, str] | None = None  # the model of card, and the driver
+    card: str | None = None  # the UUID of the one card that it may take, where a cluster hands them out
     cuda: str | None = None  # the release of the toolkit in the runtime
     cuda_axis: str | None = None  # the release that the cell is published under
     stub_driver: Runtime | None = None

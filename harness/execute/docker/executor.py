@@ -131,7 +131,7 @@ class DockerExecutor(HostExecutor):
 
         options = {
             **CONFINED,
-            "environment": process_env(job, attachment),
+            "environment": process_env(job, attachment, self._store),
             "network_mode": (network := (network_mode() or "bridge") if job.network else "none"),
             # With no network, Docker would leave the container's own name unresolvable.
             **({"hostname": "cell", "extra_hosts": {"cell": "127.0.0.1"}} if network == "none" else {}),

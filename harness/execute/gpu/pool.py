@@ -36,7 +36,7 @@ class CardPool:
             yield None, Attachment(env={}) if job.step == "build" else HIDDEN
             return
         survey, trouble = self.survey(job.base_image), "this host has no card of the model that the job needs"
-        cards = [card for card in survey.cards if job.gpu in (None, card.model)]
+        cards = [card for card in survey.cards if job.gpu in (None, card.model) and job.card in (None, card.uuid)]
         while cards:
             for card in list(cards):
                 guard = self._cache.guard(f"card-{card.uuid}")

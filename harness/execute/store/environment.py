@@ -1,6 +1,7 @@
 """Lays out a cell: a real virtual environment of hard links, with its own console scripts."""
 
 import logging
+import os
 import shutil
 import threading
 from collections import defaultdict
@@ -33,6 +34,7 @@ class Store:
 
     def __init__(self, cache: Cache, index: Index, context: RunContext) -> None:
         self.cache, self.index, self.context = cache, index, context
+        self.environ: Mapping[str, str] = os.environ  # for `pass_env`; a cluster's worker has its client's
         self.inputs = Inputs(cache, refresh=index.refresh)
         self.prefixes = Prefixes(cache, context)
         self.wheels = Wheels(cache, index, self.inputs)
