@@ -1,4 +1,23 @@
-"""Dockerfiles that fetch all they need, and build with neither compatgrid nor a folder of its making."""
+"""Dockerfiles that fetch all they need, and build with neither compatgrid nor a folder of its making.
+
+A build can differ from its cell in these ways:
+
+- It gives only an exit code. A scenario that skips itself exits with 1, and a suite that skips every test with 0.
+  On a GPU, nothing checks the card, torch or cupy first.
+- With `as_of: today` it resolves on the day of the build. The runtime's own libraries are always the newest.
+- It builds newer source where the cell prefers an older wheel, and never tries again with later build tools.
+  Every package's `build_constraints` apply to all builds, and `build_as_of: release` only to pinned releases.
+- It takes a yanked release only if that is pinned, whatever `yanked_after` says.
+- A package of `indexes` must be on an axis or in `with`.
+- With no `cuda` axis, it gets the toolkit of the cupy that the cell names, and does not consider torch's.
+- A checkout among `files` is removed only if its folder is named like the package.
+- With `conda`, even pins are held to an `as_of` date, `as_of: release` is ignored, and `latest` may be lowered.
+  A wheel may replace any of conda's packages, and builds get no activation script.
+- With `python: system`, packages go into that Python, as root. uv does not see Debian's own packages, so it checks
+  no bound on an `installed` one, and fetches any other that is needed.
+- A minimal file keeps Debian's pip, and the compilers if it builds source. `python: system` keeps the compilers too.
+- A writer runs during the build, where it has the network and no GPU.
+"""
 
 import shlex
 
