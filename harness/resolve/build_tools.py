@@ -44,6 +44,12 @@ def read_build_system(project: Path) -> BuildSystem:
     )
 
 
+def first_day(runtime: Runtime) -> str:
+    """Tools that are older than this may never have been tried on that Python."""
+    minor = int(runtime.minor.split(".")[1])
+    return f"{2011 + minor}-10-01" if minor >= 8 else PEP_517
+
+
 def tool_days(title: str, released: str | None, runtime: Runtime, request: Request) -> Iterator[tuple[str | None, str]]:
     """The cut-offs to try, each with a note if pip would not have had those tools.
 
@@ -57,8 +63,8 @@ def tool_days(title: str, released: str | None, runtime: Runtime, request: Reque
         note = f"The build tools of {title} are those of its release day, {released[:10]} (build_as_of: release)."
     yield cutoff, note
 
-    minor = int(runtime.minor.split(".")[1])
-    first, what = (f"{2011 + minor}-10-01", f"Python {runtime.minor}") if minor >= 8 else (PEP_517, "PEP 517 in pip")
+    first = first_day(runtime)
+    what = "PEP 517 in pip" if first == PEP_517 else f"Python {runtime.minor}"
     if cutoff and cutoff < max(released or "", first):
         later = end_of(max(released or "", f"{first[:4]}-12-31" if cutoff < first else ""))
         what = "its source" if cutoff < (released or "") else what

@@ -2,8 +2,10 @@
 
 import json
 import logging
+import re
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -25,11 +27,13 @@ from harness.model.settings import DEFAULT_BASE_IMAGE
 from harness.resolve.build_tools import (
     UNRELEASED,
     BuildSystem,
+    first_day,
     read_build_system,
     resolve_tools,
     tool_days,
     tool_versions,
 )
+from harness.resolve.purity import PureProject, read_pure_project
 from harness.resolve.request import Request
 from harness.resolve.resolver import Resolver
 from harness.resolve.sources import Source, Sources
@@ -37,6 +41,7 @@ from harness.run_context import Once
 
 log = logging.getLogger(__name__)
 BUILD_SECONDS = 2 * 3600
+BACKPORTS = ("tomli", "typing-extensions", "importlib-metadata", "zipp")  # of what newer Pythons have built in
 HOOK_CALLER = file_digest(INCELL / "builder.py")
 
 
@@ -50,6 +55,7 @@ class BuildContext:
     executor: Executor
     outputs: Once[str] = field(default_factory=Once)
     trees: Once[Source] = field(default_factory=Once)
+    wheels: Once[Artifact] = field(default_factory=Once)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -143,16 +149,41 @@ class CellBuilder:
         raise next((failure for failure in failures if failure.log), failures[0])
 
     def _build_with(self, name: str, title: str, source: Source, tools: Request) -> Artifact:
+        """A project that is not surely pure, or whose shared wheel does not come about, is built as pip would."""
+
+        def build() -> Artifact:
+            system = read_build_system(folder := source.folder / source.subdirectory)
+            lock = self._lock_tools(name, system.requires, tools)
+            if pure := read_pure_project(folder, system, self.runtime.minor):
+                with suppress(BuildFailed):
+                    return self._run_hooks(name, title, source, system, tools, lock, pure)
+            return self._run_hooks(name, title, source, system, tools, lock, None)
+
+        key = (name, source, repr(tools), self.runtime.key, self.identity, self.building)
+        return self.shared.wheels.get(key, build)
+
+    def _run_hooks(
+        self,
+        name: str,
+        title: str,
+        source: Source,
+        system: BuildSystem,
+        tools: Request,
+        lock: Lock,
+        pure: PureProject | None,
+    ) -> Artifact:
         """The back end is first asked which further tools it needs, so each hook has a key of its own."""
-        system = read_build_system(source.folder / source.subdirectory)
-        lock = self._lock_tools(name, system.requires, tools)
-        output, _ = self._call("requires", name, title, source, system, lock)
+        output, _ = self._call("requires", name, title, source, system, lock, pure)
         if further := json.loads((output / "requires.json").read_text()):
+            if pure and not all(re.match(r"(wheel|setuptools)(?![\w.-])", text) for text in further):
+                raise BuildFailed("a further tool may be a plug-in that compiles")
             lock = self._lock_tools(name, (*system.requires, *further), tools)
-        output, key = self._call("wheel", name, title, source, system, lock)
+        output, key = self._call("wheel", name, title, source, system, lock, pure)
         wheel, versions = next(output.glob("*.whl"), None), tool_versions(name, lock.packages)
         if wheel is None or wheel.name.startswith("UNKNOWN-"):  # as from a setuptools that predates [project]
             raise BuildFailed(f"its build back end made no wheel of {name}", build_tools=versions)
+        if pure and not wheel.name.endswith("py3-none-any.whl"):
+            raise BuildFailed("its wheel is not for every Python")
         file = _file(wheel.name, wheel.as_uri(), file_digest(wheel))
         notes = tuple(f"Among the build tools of {title}: {note}" for note in lock.notes)
         return replace(_artifact(name, file), built_from=source.origin, build=key, build_tools=versions, notes=notes)
@@ -166,7 +197,14 @@ class CellBuilder:
         return Lock(runtime=self.runtime, packages=found.packages, notes=found.notes)
 
     def _call(
-        self, hook: str, name: str, title: str, source: Source, system: BuildSystem, tools: Lock
+        self,
+        hook: str,
+        name: str,
+        title: str,
+        source: Source,
+        system: BuildSystem,
+        tools: Lock,
+        pure: PureProject | None,
     ) -> tuple[Path, str]:
         """Returns the folder that the hook filled, and the digest of all that went into it."""
         inputs, executor = self.shared.store.inputs, self.shared.executor
@@ -180,6 +218,7 @@ class CellBuilder:
                 lock=inputs.add_wheels(tools),
                 base_image=self.base_image,
                 apt=self.apt,
+                pure=bool(pure and not pure.needs_git),
                 command=("python", "$COMPATGRID_BUILDER", *arguments),
                 files=inputs.add(source.folder),
                 timeout=BUILD_SECONDS,
@@ -189,8 +228,14 @@ class CellBuilder:
             check_build(title, job, outcome := executor.execute(job))
             return str(outcome.output)
 
-        keys = [tool.build or tool.key for tool in tools.packages]
-        key = digest(source.origin, source.git_state, arguments, self.runtime.python, self.identity, keys)
+        origin, python, used = (source.origin, source.git_state), self.runtime.python, list(tools.packages)
+        if pure and any(t.name == pure.backend and (t.released or "") >= first_day(self.runtime) for t in used):
+            # Each Python that has these same tools shares the wheel. An older back end has to show that it works.
+            python, used = "any", [tool for tool in used if tool.name not in BACKPORTS]
+        if pure and hook == "requires":
+            origin = (pure.declarations, "")  # which an edit of the code leaves as they are
+        keys = [tool.build or tool.key for tool in used]
+        key = digest(*origin, arguments, python, self.identity, keys, *(["pure"] if pure else []))
         try:
             return inputs.path(self.shared.outputs.get(key, lambda: inputs.output_of(key, run))), key
         except BuildFailed as failure:

@@ -13,6 +13,7 @@ from harness.model.axes import read_requirement
 from harness.model.target import Target
 
 _REQUIRES = re.compile(rb"^Requires-Dist:(.*)\n?", re.MULTILINE | re.IGNORECASE)
+_RESOLVING = re.compile(rb"^(?:Name|Version|Requires|Provides).*(?:\n[ \t].*)*", re.MULTILINE | re.IGNORECASE)
 
 
 def requirements_of(metadata: bytes, target: Target, extras: Iterable[str] = ()) -> list[Requirement]:
@@ -35,6 +36,11 @@ def extras_of(metadata: bytes) -> set[str]:
     # Old metadata names its extras only in markers.
     extras = [*headers.get_all("Provides-Extra", []), *re.findall(r"extra\s*==\s*['\"](.+?)['\"]", needs)]
     return {canonicalize_name(str(extra)) for extra in extras}
+
+
+def resolving_fields(metadata: bytes) -> bytes:
+    """All of it that a resolution can depend on."""
+    return b"\n".join(_RESOLVING.findall(metadata.partition(b"\n\n")[0]))
 
 
 def applies(need: Requirement, target: Target, extras: Iterable[str] = ("",)) -> bool:

@@ -22,7 +22,7 @@ from harness.model.target import Target
 from harness.resolve.notes import gap_notes, index_notes
 from harness.resolve.pins import find_release, no_project
 from harness.resolve.request import Builder, Request, Resolution
-from harness.resolve.requirements import applies, extras_of
+from harness.resolve.requirements import applies, extras_of, resolving_fields
 from harness.resolve.system import layer_notes
 from harness.resolve.uv import Choice, NoSolution, Uv
 from harness.resolve.view import IndexView
@@ -42,9 +42,11 @@ class Resolver:
         """Raises Conflict or Unavailable. The past does not change, so its locks are stored."""
         index = self._index
         python = repr(target) + target.abi_flags
-        key = digest(METHOD, repr(request), python, index.urls, index.merged_urls, builder.identity)
+        direct = [(own.file.filename, own.notes, resolving_fields(index.metadata(own.file))) for own in request.direct]
+        asked = repr(replace(request, direct=()))  # an edit gives another wheel, which mostly resolves as before
+        key = digest(METHOD, asked, python, index.urls, index.merged_urls, builder.identity, *direct)
         settled = request.cutoff is not None and not (request.indexes or request.installed)
-        if settled and not index.refresh and (stored := self._load(key)):
+        if settled and not index.refresh and (stored := self._load(key, request)):
             return stored
         if settled and index.refresh and self._cache.read("locks", key):
             self._cache.write("locks", key, b"")  # there may be no lock this time to replace it
@@ -69,14 +71,16 @@ class Resolver:
     def view(self, request: Request, target: Target) -> IndexView:
         return IndexView(index=self._index, target=target, request=request, memo=self._offers)
 
-    def _load(self, key: str) -> Resolution | None:
+    def _load(self, key: str, request: Request) -> Resolution | None:
+        direct = {own.name: own for own in request.direct}
         with suppress(ValueError, TypeError, KeyError):
             data = json.loads(self._cache.read("locks", key) or b"")
             packages = tuple(
-                Artifact(**item | {"file": File(*item["file"]), "notes": tuple(item["notes"])})
+                direct.get(item["name"])
+                or Artifact(**item | {"file": File(*item["file"]), "notes": tuple(item["notes"])})
                 for item in data["packages"]
             )
-            if all(map(_is_cached, packages)):
+            if all(package.name in direct or _is_cached(package) for package in packages):
                 return Resolution(packages=packages, declared=data["declared"], notes=tuple(data["notes"]))
         return None
 

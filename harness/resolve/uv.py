@@ -1,24 +1,31 @@
 """Runs uv's resolver over a view, which it reads from a private server on loopback."""
 
+import hashlib
 import json
+import os
 import re
 import secrets
 import sys
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from packaging.version import Version
 from uv import find_uv_bin
 
 from harness.cache import Cache
-from harness.errors import HarnessError, Interrupted
+from harness.digests import digest
+from harness.errors import CompatgridError, HarnessError, Interrupted
 from harness.model.lock import Artifact
+from harness.resolve.requirements import resolving_fields
 from harness.resolve.view import IndexView
-from harness.run_context import Once, RunContext
+from harness.run_context import Once, RunContext, in_parallel
+
+FETCHES = 8
 
 
 class NoSolution(Exception):
@@ -31,24 +38,59 @@ class Choice:
     dependents: tuple[str, ...]
 
 
+class _UvRun(NamedTuple):
+    solved: bool
+    output: str  # or else its reason
+    served: dict[str, str]  # a fingerprint of each answer that the view gave it, by path
+
+
 class Uv:
     def __init__(self, cache: Cache, context: RunContext) -> None:
         self._cache, self._context = cache, context
         self._server: Once[_Server] = Once()
 
     def solve(self, view: IndexView, *, hold: Sequence[str] = (), lowest: bool = False) -> dict[str, Choice]:
+        """uv runs unless it has answered this question before, and the view would tell it all the same again."""
         request, target = view.request, view.target
         if not request.requirements:
             return {}
+        held = [*request.constraints, *hold]
+        kept = sorted(f"{a.name}=={a.version}" for a in map(view.installed, () if lowest else view.replaceable) if a)
+        kept += () if lowest else request.preferred
+        question = (repr(replace(request, direct=())), held, kept, lowest, str(target))
+        variant = (view.ignore_as_of, *map(sorted, (view.built, view.doubted, view.wheels_only)), view.index.urls)
+        key = digest(_uv_identity(), question, variant)
+        if view.index.refresh or not (run := self._recall(key, view)):
+            run = self._compile(view, held, kept, lowest)
+            self._cache.write("locks", key, json.dumps([digest(run), *run]).encode())
+        if not run.solved:
+            raise NoSolution(run.output)
+        return _choices(run.output, view)
+
+    def _recall(self, key: str, view: IndexView) -> _UvRun | None:
+        try:
+            seal, *fields = json.loads(self._cache.read("locks", key) or b"")
+            if seal != digest(run := _UvRun(*fields)):
+                return None
+            served = run.served
+            # Only while the pages are the same is it sure that the releases are there to be asked about.
+            for paths in ([p for p in served if p.endswith("/")], [p for p in served if not p.endswith("/")]):
+                now = in_parallel(lambda path: _fingerprint(path, _answer(path, view)), paths, FETCHES)
+                if now != [served[path] for path in paths]:
+                    return None
+        except (ValueError, TypeError, CompatgridError):  # uv may have no need of a page that fails
+            return None
+        return run
+
+    def _compile(self, view: IndexView, held: Sequence[str], kept: Sequence[str], lowest: bool) -> _UvRun:
+        request, target = view.request, view.target
         server, token = self._server.get(None, _Server), secrets.token_hex(16)
-        server.views[token], server.failures[token] = view, []
+        server.sessions[token] = session = _Session(view)
         try:
             with self._cache.temporary() as folder:
-                (folder / "hold").write_text("\n".join([*request.constraints, *hold]))
+                (folder / "hold").write_text("\n".join(held))
                 # uv keeps the versions that it finds in its output file, where it can.
-                kept = filter(None, map(view.installed, () if lowest else view.replaceable))
-                preferred = [*(f"{own.name}=={own.version}" for own in kept), *(() if lowest else request.preferred)]
-                (folder / "output").write_text("\n".join(preferred))
+                (folder / "output").write_text("\n".join(kept))
                 command = [
                     *(find_uv_bin(), "pip", "compile", "-", "--directory", str(folder), "--no-config", "--no-header"),
                     *("--constraints", "hold", "--annotation-style", "line", "--no-build"),
@@ -62,18 +104,23 @@ class Uv:
                 env = {"UV_HTTP_RETRIES": "0", "UV_HTTP_TIMEOUT": "3600", "UV_NO_WRAP": "1", "NO_COLOR": "1"}
                 done = self._context.run_tool(command, env=env, stdin="\n".join(request.requirements))
         finally:
-            del server.views[token]
-            failures = server.failures.pop(token)
+            del server.sessions[token]
         if done.returncode == 0:
-            return _choices(done.stdout, view)
-        if failures:
-            raise failures[0]
+            return _UvRun(True, done.stdout, dict(session.served))
+        if session.failures:
+            raise session.failures[0]
         message = re.sub(r"http://127\.0\.0\.1:\d+/\w+/", "", done.stderr)
         if done.returncode == 1 and (
             found := re.search(r"No solution found.*?cause: (.*?)(\n\n|$)", message, re.DOTALL)
         ):
-            raise NoSolution(" ".join(found[1].split()))
+            return _UvRun(False, " ".join(found[1].split()), dict(session.served))
         raise HarnessError(f"uv failed: {' '.join(message.partition('error:')[2].split()) or done.returncode}")
+
+
+@cache
+def _uv_identity() -> tuple[str, int, int]:
+    found = os.stat(find_uv_bin())
+    return sys.version, found.st_size, found.st_mtime_ns
 
 
 def _choices(output: str, view: IndexView) -> dict[str, Choice]:
@@ -85,13 +132,19 @@ def _choices(output: str, view: IndexView) -> dict[str, Choice]:
     return choices
 
 
+@dataclass(frozen=True)
+class _Session:
+    view: IndexView
+    served: dict[str, str] = field(default_factory=dict)
+    failures: list[BaseException] = field(default_factory=list)
+
+
 class _Server(ThreadingHTTPServer):
     request_queue_size = 256
 
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.views: dict[str, IndexView] = {}
-        self.failures: dict[str, list[BaseException]] = {}
+        self.sessions: dict[str, _Session] = {}
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def server_bind(self) -> None:
@@ -108,17 +161,16 @@ class _Handler(BaseHTTPRequestHandler):
     server: _Server
 
     def do_GET(self) -> None:
-        token, name, rest = self.path[1:].split("/", 2)
+        token, _, path = self.path[1:].partition("/")
         status, body = "404 Not Found", b""
-        try:
-            if view := self.server.views.get(token):
-                body = view.metadata_to_resolve(name, unquote(rest.partition("/")[0])) if rest else _page(name, view)
-                status = "200 OK"
-        except (Exception, Interrupted) as error:
-            with suppress(KeyError):
-                self.server.failures[token].append(error)
-            status = "500 Failed"
-        kind = "text/plain" if rest else "application/vnd.pypi.simple.v1+json"
+        if session := self.server.sessions.get(token):
+            try:
+                status, body = "200 OK", _answer(path, session.view)
+                session.served[path] = _fingerprint(path, body)
+            except (Exception, Interrupted) as error:
+                session.failures.append(error)
+                status, session.served[path] = "500 Failed", ""
+        kind = "text/plain" if not path.endswith("/") else "application/vnd.pypi.simple.v1+json"
         head = [
             f"HTTP/1.1 {status}",
             f"Content-Type: {kind}",
@@ -126,6 +178,16 @@ class _Handler(BaseHTTPRequestHandler):
             "Cache-Control: no-store",
         ]
         self.wfile.write("\r\n".join([*head, "", ""]).encode() + body)
+
+
+def _answer(path: str, view: IndexView) -> bytes:
+    """`NAME/` is a page, and `NAME/VERSION/...` a release's metadata."""
+    name, version, *_ = path.split("/")
+    return view.metadata_to_resolve(name, unquote(version)) if version else _page(name, view)
+
+
+def _fingerprint(path: str, body: bytes) -> str:
+    return hashlib.sha256(body if path.endswith("/") else resolving_fields(body)).hexdigest()[:24]
 
 
 def _page(name: str, view: IndexView) -> bytes:

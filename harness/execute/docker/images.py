@@ -57,7 +57,7 @@ class Images:
 
     def runtime(self, job: Job) -> str:
         parent, runtime = self._with_apt(job.base_image, job.apt), job.lock.runtime
-        if job.step == "build":
+        if job.step == "build" and not job.pure:
             parent = self._step("compilers", parent, None, "compilers, for source packages", lambda _: None)
         if runtime.system:
             return self._step("system", parent, None, None, lambda _: None)

@@ -1,0 +1,52 @@
+"""uv runs only when its answer may have changed."""
+
+import pytest
+
+from harness.model.lock import Artifact
+from harness.model.releases import File
+from harness.resolve.request import Request
+from harness.resolve.resolver import Resolver
+from harness.run_context import RunContext
+from tests.resolve.conftest import TARGET, BuildsNothing
+
+
+@pytest.fixture
+def uv_runs(monkeypatch):
+    runs, run_tool = [], RunContext.run_tool
+    monkeypatch.setattr(RunContext, "run_tool", lambda *given, **more: runs.append(1) or run_tool(*given, **more))
+    return runs
+
+
+@pytest.mark.parametrize("cutoff", ["2021-01-01T23:59:59Z", None])
+def test_an_edit_resolves_again_only_if_it_changes_the_requirements(
+    index, extra, open_index, uv_runs, tmp_path, cutoff
+):
+    index.add("lib", "1.0")
+    index.add("lib", "2.0")
+
+    def resolve(code, *requires):
+        name = extra.add("mine", "1.0", code=code, requires=requires)
+        (tmp_path / name).write_bytes(extra.files[name])
+        file = File(name, (tmp_path / name).as_uri(), extra.pages["mine"][-1]["hashes"]["sha256"], *[None] * 3, False)
+        mine = Artifact(name="mine", version="1.0", file=file, build=code)
+        request = Request(requirements=("mine==1.0",), direct=(mine,), cutoff=cutoff)
+        resolver = Resolver(open_index(), open_index.cache, RunContext())
+        lib, found = resolver.resolve(request, TARGET, BuildsNothing()).packages
+        assert found == mine, "the wheel of this edit"
+        return lib.version, len(uv_runs)
+
+    assert resolve("A = 1", "lib") == ("2.0", 1)
+    assert resolve("A = 2", "lib") == ("2.0", 1)
+    assert resolve("A = 3", "lib<2") == ("1.0", 2)
+
+
+def test_as_of_today_follows_the_index(index, resolve, uv_runs):
+    index.add("app", "1.0", requires=["lib"])
+    index.add("lib", "1.0")
+    assert (resolve("app")[0], resolve("app")[0]["lib"], len(uv_runs)) == ({"app": "1.0", "lib": "1.0"}, "1.0", 1)
+    index.add("lib", "2.0")
+    assert resolve("app")[0]["lib"] == "2.0"
+    index.pages["lib"][-1]["yanked"] = True
+    assert resolve("app")[0]["lib"] == "1.0"
+    assert resolve("app", absent=("other",), ignore_bounds={"app": ("lib",)})[0]["lib"] == "1.0"
+    assert resolve("app", absent=("lib",), ignore_bounds={"app": ("lib",)})[0] == {"app": "1.0"}
