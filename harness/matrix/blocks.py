@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from harness.matrix.selector_index import SelectorIndex
 from harness.matrix.selectors import Selector
 from harness.model.axes import Value
 from harness.model.cell import Scenario
@@ -24,6 +25,10 @@ class Block:
     written: Settings | None = None  # `settings`, before its requirements files and groups were read
     inherited: Settings | None = None  # its scenario's, as written
     marks: Mapping[str, object] = field(default_factory=dict)  # part of its cells' ids, whatever their siblings
+
+    @cached_property
+    def exclusions(self) -> SelectorIndex:
+        return SelectorIndex(self.exclude)
 
 
 def base_images(blocks: Iterable[Block]) -> list[str]:

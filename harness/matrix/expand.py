@@ -13,7 +13,8 @@ from packaging.version import Version
 from harness.errors import UsageError, did_you_mean
 from harness.matrix.blocks import MOST_CELLS, Block, Matrix
 from harness.matrix.scripts import check_script
-from harness.matrix.selectors import Selector, matches
+from harness.matrix.selector_index import SelectorIndex
+from harness.matrix.selectors import Selector
 from harness.matrix.siblings import Siblings
 from harness.model.axes import WRITER, Range, identity, is_python
 from harness.model.cell import Cell, cell_id
@@ -56,20 +57,19 @@ def expand(matrix: Matrix, selection: Selection, catalog: Catalog, *, to_run: bo
     if to_run:
         _name_yanked(blocks, selection, catalog)
     cells: dict[str, Cell] = {}
-    siblings, seen = Siblings(matrix.blocks), 0
+    siblings, where, seen = Siblings(matrix.blocks), SelectorIndex([selection.where]), 0
     for block in blocks:
         settings = _settings(block, selection)
-        idle = list(block.exclude) if to_run else []
+        used = 0
         for axes in _product(block, selection, catalog, seen):
             seen += 1
             cell = Cell(id="", scenario=block.scenario, axes=axes, settings=settings)
             values, resolve = cell.values, partial(catalog.resolve, cell)
-            idle = [selector for selector in idle if not matches(selector, values, resolve)]
-            if any(matches(selector, values, resolve) for selector in block.exclude):
-                continue
-            if matches(selection.where, values, resolve):
+            if block.exclude and (excluding := block.exclusions.matching(values, resolve)):
+                used |= excluding
+            elif not selection.where or where.matching(values, resolve):
                 _add(cells, replace(cell, id=cell_id(block.scenario.name, axes, siblings.marks(block, cell))))
-        for selector in idle:
+        for selector in (selector for n, selector in enumerate(block.exclude) if to_run and not used >> n & 1):
             shown = without_credentials(" and ".join(map(str, selector)))
             log.warning("%s: the `exclude` of %s matches no cell; correct it, or remove it", block.scenario.name, shown)
     for wanted in selection.ids:

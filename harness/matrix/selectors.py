@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 from packaging.specifiers import Specifier
 from packaging.utils import canonicalize_name
@@ -27,6 +27,7 @@ from harness.model.axes import (
 )
 
 WORDS = ("none", "latest", "pre", "oldest", "installed", "system")
+_version = cache(Version)
 Resolve = Callable[[str], str | None]
 """Gives the version that an axis stands for, where its value as written (`latest`) does not say."""
 
@@ -162,10 +163,10 @@ def _specifiers(text: str) -> tuple[Specifier, ...]:
     return tuple(Specifier(part if part.startswith(("<", ">", "!", "~", "==")) else f"=={part}") for part in parts)
 
 
-@cache
+@lru_cache(1 << 16)
 def _version_holds(name: str, text: str, version: str) -> bool:
     return all(
-        test.contains(_as_compared(name, test, Version(version)), prereleases=True) for test in _specifiers(text)
+        test.contains(_as_compared(name, test, _version(version)), prereleases=True) for test in _specifiers(text)
     )
 
 
@@ -173,7 +174,7 @@ def _as_compared(name: str, test: Specifier, version: Version) -> Version:
     bound = test.version.removesuffix(".*")
     if not is_any_package(name):  # Python and CUDA compare at the precision written
         return Version(".".join(map(str, version.release[: bound.count(".") + 1])))
-    if is_version(bound) and Version(bound) != Version(Version(bound).base_version):
+    if is_version(bound) and _version(bound) != _version(_version(bound).base_version):
         return version  # the test itself names a pre-release, post-release or local version
     post = f".post{version.post}" if version.is_postrelease and test.operator in ("==", "!=") else ""
-    return Version(version.base_version + post)
+    return _version(version.base_version + post)

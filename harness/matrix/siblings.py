@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 
 from harness.matrix.blocks import Block
-from harness.matrix.selectors import matches
 from harness.model.axes import Range, identity, is_python
 from harness.model.cell import Cell
 from harness.model.settings import Settings
@@ -66,7 +65,7 @@ class _Group:
 
 
 def _surely_excludes(block: Block, cell: Cell) -> bool:
-    return any(matches(selector, cell.values, lambda axis: None) for selector in block.exclude)
+    return bool(block.exclude and block.exclusions.matching(cell.values, lambda axis: None))
 
 
 def _varying(blocks: Sequence[Block]) -> list[str]:
