@@ -51,6 +51,11 @@ def supported_pythons(package: Package, releases: Releases) -> list[Target]:
     return [Target(allowed[minor], host_platform()) for minor in minors]
 
 
+def python_targets(package: Package, releases: Releases) -> list[Target]:
+    """All that requires-python allows, whatever the classifiers say."""
+    return supported_pythons(replace(package, classifiers=(), python=package.python & ">=3"), releases)
+
+
 def minor_of(target: Target) -> str:
     return target.markers["python_version"]
 
@@ -112,12 +117,12 @@ def _from_index(name: str, ranges: dict[Target, SpecifierSet], releases: Sequenc
         note = "" if oldest == first.version else f"{oldest} is the first with a wheel for this Python"
         if not any(test.operator[0] in ">~=" for test in allowed):
             note = "no lower bound is declared; `compatgrid bounds` finds one"
-        values = [oldest] if len(best) == 1 and allowed else [oldest, _newest(list(best)[-1], allowed, final)]
+        values = [oldest] if len(best) == 1 and allowed else [oldest, widest_value(list(best)[-1], allowed, final)]
         return DependencyRange(name=name, allowed=allowed, python=minor_of(target), values=values, note=note)
     return None
 
 
-def _newest(version: str, allowed: SpecifierSet, releases: Sequence[Release]) -> str:
+def widest_value(version: str, allowed: SpecifierSet, releases: Sequence[Release]) -> str:
     """The widest floating value that stays within the bounds."""
     later = [release.version for release in releases if Version(release.version) > Version(version)]
     major, minor = Version(version).major, Version(version).minor

@@ -1,81 +1,113 @@
-"""Writes the text of a first matrix file."""
+"""Chooses the cells of a first matrix."""
 
-import json
+import logging
 import os
-import re
-import shlex
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
-import jinja2
-
-from harness.adopt.bounds import dependency_ends, minor_of, supported_pythons
-from harness.adopt.package import is_project, read_package
+from harness.adopt.bounds import DependencyRange, Releases, dependency_ends, minor_of, supported_pythons
+from harness.adopt.layout import matrix_text
+from harness.adopt.package import Package, is_project, read_package
+from harness.adopt.planned import Needs, PlannedCell
 from harness.adopt.schema import SCHEMA
-from harness.adopt.suite import find_suite
+from harness.adopt.suite import SuiteSetup, find_suite
+from harness.adopt.tools import files_in, fitted, pin_sources, read_needs
+from harness.adopt.tox.cells import ToxReader
+from harness.adopt.tox.config import expand_tox, find_tox_file
 from harness.adopt.workflow import workflow_text
-from harness.matrix.load import NOT_AXES
+from harness.errors import HarnessError
 from harness.model.axes import is_package
 from harness.model.cell import Cell, Scenario
 from harness.model.settings import Settings
+from harness.model.target import Target
 from harness.resolve.catalog import open_catalog
 
+log = logging.getLogger(__name__)
 
-def first_files(matrix: Path, workflow: Path | None) -> dict[Path, str]:
+
+def first_files(matrix: Path, workflow: Path | None, *, tox: bool = True) -> dict[Path, str]:
     """The text of each file that is not there yet."""
     files = {}
     if not os.path.lexists(matrix):
-        files[matrix] = _first_matrix(matrix.parent)
+        # For the project beside the file, or else the one that we are in.
+        package = read_package(matrix.parent if is_project(matrix.parent) else Path())
+        with open_catalog() as catalog:
+            cell = Cell(id="", scenario=Scenario(name="", root=matrix.parent), axes={}, settings=Settings())
+            files[matrix] = first_matrix(package, matrix.parent, cache(partial(catalog.releases, cell=cell)), tox=tox)
         files[matrix.with_name(SCHEMA.name)] = SCHEMA.read_text(encoding="utf-8")
     if workflow:
         files[workflow] = workflow_text(matrix)
     return {path: text for path, text in files.items() if not os.path.lexists(path)}
 
 
-def _first_matrix(folder: Path) -> str:
-    """For the project beside the file, or else the one that we are in."""
-    package = read_package(folder if is_project(folder) else Path())
-    suite = find_suite(package)
-    with open_catalog() as catalog:
-        cell = Cell(id="", scenario=Scenario(name=suite.name, root=folder), axes={}, settings=Settings())
-        releases = partial(catalog.releases, cell=cell)
-        targets = supported_pythons(package, releases)
-        ends = list(dependency_ends(package, targets, releases))
-    place = os.path.relpath(package.root, folder)
-    return _render(
-        "matrix.yaml.jinja",
-        schema=SCHEMA.name,
-        name=package.name,
-        place=place if place.startswith(".") else f"./{place}",
-        suite=replace(suite, files=[os.path.normpath(os.path.join(place, name)) for name in suite.files]),
-        pythons=[minor_of(target) for target in targets],
-        ends=[end for end in ends if end.name != package.name and is_package(end.name)],
+def first_matrix(package: Package, folder: Path, releases: Releases, *, tox: bool = True) -> str:
+    """The text of a matrix file that is to lie in this folder."""
+    suite, targets = find_suite(package), supported_pythons(package, releases)
+    tox_file = find_tox_file(package.root) if tox else None
+    cells = _from_tox(tox_file, package, suite, targets, releases) if tox_file else []
+    if cells:
+        # A file that only some environments have is what they are about, so its pins must hold.
+        shared = [name for name in files_in(cells[0].needs) if all(name in files_in(cell.needs) for cell in cells)]
+    else:
+        cells, shared, tox_file = _from_metadata(package, suite, targets), list(suite.pinned_in), None
+    pins_from = pin_sources(package.root, shared, [group for cell in cells for group in cell.needs.groups])
+    fit = cache(partial(fitted, package, pins_from=tuple(pins_from), releases=releases))
+    cells = [replace(cell, needs=fit(cell.needs, target=cell.target)) for cell in cells]
+    return matrix_text(
+        package,
+        os.path.relpath(package.root, folder),
+        cells,
+        _dependencies(package, cells, releases),
+        pins_from=pins_from,
+        tox_file=tox_file and tox_file.name,
     )
 
 
-def _word(text: str) -> str:
-    """Text as YAML reads it back, inside brackets too."""
-    plain = re.fullmatch(r"[\w./-][\w./=$*+-]*", text, re.ASCII) and text != "-"
-    return text if plain else json.dumps(text, ensure_ascii=not text.isprintable())
+def _from_tox(
+    file: Path, package: Package, suite: SuiteSetup, targets: Sequence[Target], releases: Releases
+) -> list[PlannedCell]:
+    try:
+        config = expand_tox(file)
+    except HarnessError as error:
+        log.warning("tox cannot read %s, so the matrix does not follow it: %s", file.name, error)
+        return []
+    if not (
+        cells := ToxReader(package=package, suite=suite, config=config, supported=targets, releases=releases).cells()
+    ):
+        log.warning("No test environment of %s can be carried over, so the matrix does not follow it.", file.name)
+    return cells
 
 
-def _words(texts: Iterable[str]) -> str:
-    return f"[{', '.join(map(_word, texts))}]"
+def _from_metadata(package: Package, suite: SuiteSetup, targets: Sequence[Target]) -> list[PlannedCell]:
+    needs = suite.needs
+    try:
+        read_needs(package, needs)
+    except ValueError as error:
+        log.warning("The requirements of the tests are copied, since they cannot be referred to: %s", error)
+        needs = Needs(requirements=tuple(suite.requirements))
+    command, files = tuple(suite.command), tuple(suite.files)
+    return [
+        PlannedCell(scenario=suite.name, command=command, files=files, python=minor_of(t), target=t, needs=needs)
+        for t in targets
+    ]
 
 
-def _render(template: str, **values: object) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.filters |= {
-        "word": _word,
-        "words": _words,
-        "axis": lambda name: name.capitalize() if name in NOT_AXES else name,
-        "shell": shlex.quote,
-    }
-    return environment.get_template(template).render(values)
+def _dependencies(
+    package: Package, cells: Sequence[PlannedCell], releases: Releases
+) -> list[tuple[PlannedCell, DependencyRange]]:
+    """Each dependency's range, with the cell to vary it in. None where tox already lists the combinations to try."""
+    usual = [cell for cell in cells if "profiles" not in cell.settings]
+    pairs = {(name, value) for cell in usual for name, value in cell.axes.items() if is_package(name)}
+    if len(pairs) > len(dict(pairs)):
+        return []
+    plain: dict[Target, PlannedCell] = {}
+    for cell in sorted(usual, key=lambda cell: (int(minor_of(cell.target)[2:]), len(cell.axes), cell.python)):
+        if cell.scenario == usual[0].scenario and "resolution" not in cell.settings:
+            plain.setdefault(cell.target, cell)
+    by_python = {minor_of(target): cell for target, cell in plain.items()}
+    ends = (end for end in dependency_ends(package, list(plain), releases) if end.name != package.name)
+    return [
+        (cell, end) for end in ends if is_package(end.name) and end.name not in (cell := by_python[end.python]).axes
+    ]

@@ -4,19 +4,21 @@ import glob
 import os
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from packaging.specifiers import SpecifierSet
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from harness.adopt.declared import lines_of, read_text, requirements_in
 from harness.adopt.legacy import read_ini
 from harness.adopt.package import Package, parsed
+from harness.adopt.planned import Needs
 from harness.adopt.pyproject import read_toml
 from harness.execute.store.wheels import INCIDENTAL
 from harness.matrix.trees import walk
+from harness.model.settings import without_version
 
 TEST_NAMES = ("test", "tests", "testing")
 TEST_LISTS = ("requirements/test*", "requirements[-_.]test*", "test*[-_.]requirements", "test*/requirements")
@@ -30,7 +32,9 @@ class SuiteSetup:
     name: str
     command: Sequence[str]
     files: Sequence[str] = ()
-    requirements: Sequence[str] = ()
+    requirements: Sequence[str] = ()  # spelled out, and without a developer's pins, which suit one Python
+    needs: Needs = field(default_factory=Needs)  # the same, by reference where that is possible
+    pinned_in: Sequence[str] = ()  # the requirements file that they come from
 
 
 def find_suite(package: Package) -> SuiteSetup:
@@ -59,12 +63,15 @@ def find_suite(package: Package) -> SuiteSetup:
     imported = {name for found in statements for name in re.findall(r"(?:^|,) *(\w+)", "".join(found))}
     others = [path for path in sorted(root.iterdir()) if path not in modules and _is_used(path, source, imported)]
     targets = [*paths, *(["--pyargs", *(module.name for module in installed)] if installed else [])]
-    return SuiteSetup(
+    added = _words(options.get("addopts"))
+    # A threshold of coverage is no incompatibility.
+    targets += ["--no-cov"] if any(word.startswith("--cov") for word in added) else []
+    suite = SuiteSetup(
         name="tests",
         command=["python", "-m", "pytest", *targets, "--junitxml=$COMPATGRID_JUNIT"],
         files=list(dict.fromkeys([*paths, *filter(None, [config]), *(path.name for path in others)])),
-        requirements=_requirements(package, imported, _words(options.get("addopts"))),
     )
+    return _with_tools(suite, package, imported, added)
 
 
 def _modules(package: Package) -> list[Path]:
@@ -109,37 +116,50 @@ def _is_used(path: Path, source: str, imported: set[str]) -> bool:
     return bool(re.search(rf"""['"](\.\.?/)*{re.escape(path.name)}['"/]""", source))
 
 
-def _requirements(package: Package, imported: set[str], options: Sequence[str]) -> list[str]:
+def _with_tools(suite: SuiteSetup, package: Package, imported: set[str], options: Sequence[str]) -> SuiteSetup:
     """Those declared for tests; failing that, those for developers that the tests use."""
-    if extra := next((name for name in TEST_NAMES if name in package.extras), None):
-        wanted, held = [f"{package.name}[{extra}]"], parsed(package.extras[extra])
-    else:
-        wanted, held = [], []
-    lines = [line for name in TEST_NAMES for line in package.groups.get(name, ())]
-    if not (lines or extra):
-        lines = _listed(package.root, TEST_LISTS)
-    chosen = parsed(lines)
-    if not (lines or extra):
-        tox = lines_of(read_ini(package.root / "tox.ini").get("testenv", {}).get("deps", ""))
-        offered = [line for table in (package.groups, package.extras) for items in table.values() for line in items]
-        offered += [*_listed(package.root, DEVELOPER_LISTS), *(line for line in tox if re.match(r"\w[^:{]*$", line))]
-        own = {canonicalize_name(requirement.name) for requirement in package.dependencies} | {package.name}
-        used = {canonicalize_name(r.name): r for r in reversed(parsed(offered)) if _is_needed(r.name, imported)}
-        chosen = [used[name] for name in sorted(used.keys() - own)]
-    # A developer's pins suit one Python, and the grid has many.
-    for requirement in chosen:
-        if any(test.operator == "==" for test in requirement.specifier):
-            requirement.specifier = SpecifierSet()
-    names = {canonicalize_name(requirement.name) for requirement in (*held, *chosen)}
+    extra = next((name for name in TEST_NAMES if name in package.extras), None)
+    groups = [name for name in TEST_NAMES if name in package.groups]
+    file = None if extra or groups else _first_file(package.root, TEST_LISTS)
+    lines = [line for name in groups for line in package.groups[name]]
+    chosen = parsed(requirements_in([package.root / file]) if file else lines)
+    standard = set(map(canonicalize_name, read_toml(package.root / "pyproject.toml").get("dependency-groups", ())))
+    if not (chosen or extra):
+        chosen, groups = _used_of_developers(package, imported, file := _first_file(package.root, DEVELOPER_LISTS)), []
+        referred = [str(r) for r in chosen if not r.url]
+    else:  # Poetry's groups and the like cannot be referred to
+        copied = parsed(line for name in groups if name not in standard for line in package.groups[name])
+        referred = [f"-r {file}"] if file else [str(r) for r in copied if not r.url]
+    names = {canonicalize_name(r.name) for r in (*parsed(package.extras[extra] if extra else ()), *chosen)}
     plugins = [PLUGINS[flag] for flag in PLUGINS if any(word.startswith(flag) for word in options)]
-    missing = [name for name in ("pytest", *plugins) if name not in names]
-    return list(dict.fromkeys([*missing, *wanted, *(str(r) for r in chosen if not r.url)]))
+    first = [name for name in ("pytest", *plugins) if name not in names]
+    first += [f"{package.name}[{extra}]"] if extra else []
+    unpinned = (without_version(str(r)) if "==" in str(r.specifier) else str(r) for r in chosen if not r.url)
+    needs = Needs(
+        requirements=tuple(dict.fromkeys([*first, *referred])),
+        groups=tuple(name for name in groups if name in standard),
+    )
+    return replace(
+        suite, requirements=list(dict.fromkeys([*first, *unpinned])), needs=needs, pinned_in=[file] if file else []
+    )
 
 
-def _listed(root: Path, patterns: Sequence[str]) -> list[str]:
+def _used_of_developers(package: Package, imported: set[str], file: str | None) -> list[Requirement]:
+    tox = lines_of(read_ini(package.root / "tox.ini").get("testenv", {}).get("deps", ""))
+    offered = [line for table in (package.groups, package.extras) for items in table.values() for line in items]
+    # The file stays the one place of its pins.
+    listed = parsed(requirements_in([package.root / file] if file else []))
+    offered += [without_version(str(r)) if "==" in str(r.specifier) else str(r) for r in listed]
+    offered += [line for line in tox if re.match(r"\w[^:{]*$", line)]
+    own = {canonicalize_name(requirement.name) for requirement in package.dependencies} | {package.name}
+    used = {canonicalize_name(r.name): r for r in reversed(parsed(offered)) if _is_needed(r.name, imported)}
+    return [used[name] for name in sorted(used.keys() - own)]
+
+
+def _first_file(root: Path, patterns: Sequence[str]) -> str | None:
     """A file that people write comes before one that was compiled from it."""
     paths = (path for suffix in (".in", ".txt") for pattern in patterns for path in sorted(root.glob(pattern + suffix)))
-    return next((requirements_in([path]) for path in paths), [])
+    return next((path.relative_to(root).as_posix() for path in paths), None)
 
 
 def _is_needed(name: str, imported: set[str]) -> bool:

@@ -15,12 +15,15 @@ from harness.errors import UsageError
 def command(
     file: options.File = None,
     workflow: Annotated[bool, Option("--workflow", help="Also write a GitHub workflow that runs it.")] = False,
+    tox: Annotated[
+        bool, Option("--tox/--no-tox", help="Follow the project's tox configuration, if it has one.")
+    ] = True,
     as_json: options.Json = False,
 ) -> None:
     """Write a first matrix file for the project in this folder. Nothing is overwritten.
 
     It tries the project's tests on each supported Python, and with the oldest and the newest allowed release
-    of each dependency.
+    of each dependency. If the project uses tox, it takes the commands and the combinations from there.
 
     \b
     Examples:
@@ -37,7 +40,7 @@ def command(
     kept = [path for path in wanted if os.path.lexists(path)]
     if kept == wanted:
         raise UsageError(f"{' and '.join(map(str, kept))} would be overwritten; move it away, or name another with -f")
-    files = first_files(matrix, wanted[-1] if workflow else None)
+    files = first_files(matrix, wanted[-1] if workflow else None, tox=tox)
     for path, text in files.items():
         _create(path, text)
     if as_json:

@@ -13,6 +13,7 @@ from packaging.version import Version
 from harness.adopt.bounds import minor_of, supported_pythons
 from harness.adopt.package import is_project, read_package
 from harness.adopt.suite import find_suite
+from harness.adopt.tools import pin_sources
 from harness.errors import UsageError
 from harness.matrix.adhoc import read_axes
 from harness.matrix.blocks import Block, Matrix
@@ -91,6 +92,7 @@ def suite_matrix(subject: Subject, axes: Sequence[str], given: Settings) -> Matr
     suite, values = find_suite(package), read_axes(axes)
     scenario = Scenario(name=suite.name, root=folder, command=tuple(suite.command))
     lists = {"with": [*suite.requirements, *given.requirements], "files": [*suite.files, *given.files]}
+    lists["pins_from"] = pin_sources(folder, suite.pinned_in, suite.needs.groups)
     settings = Settings.model_validate({"timeout": "10m", **given.as_written(), **lists})
     if "python" not in values:
         with open_catalog() as catalog:

@@ -1,0 +1,1 @@
+"""Carries the test environments of a tox configuration over into a first matrix."""
