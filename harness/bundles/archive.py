@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from harness.cache import Cache
+from harness.cache import Cache, remember_written
 from harness.digests import file_digest
 from harness.errors import UsageError
 from harness.run_context import Once
@@ -71,6 +71,7 @@ def write_program(output: Path, parts: Sequence[Path] = (), manifest: bytes | No
             stream.write(program.getvalue())
         draft.chmod(draft.stat().st_mode | 0o100)
         draft.replace(output)
+        remember_written(file_digest(output))
     except OSError as error:
         raise UsageError(f"cannot write {output}: {error.strerror}; fix that, or name another file with -o") from None
     finally:

@@ -39,7 +39,9 @@ def command(
       compatgrid render --check
       docker build -t cell -f images/tests-3f9a1c2e.Dockerfile . && docker run --rm cell
     """
+    from harness.cache import remember_written
     from harness.cli.project import open_project
+    from harness.digests import file_digest
     from harness.execute.docker.rendered import cell_dockerfile
     from harness.matrix.expand import expand
     from harness.resolve.catalog import open_catalog
@@ -66,6 +68,7 @@ def command(
     for path in stale:
         if path in wanted:
             path.write_text(wanted[path], "utf-8")
+            remember_written(file_digest(path))
         else:
             path.unlink()
     say(f"{folder} holds {plural(len(wanted), 'Dockerfile')}; {len(stale)} changed.")

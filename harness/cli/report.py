@@ -129,8 +129,8 @@ def _read(path: Path) -> str:
 
 
 def _markdown(report: "Report", output: Path | None, name: str | None, short: bool) -> str:
+    from harness.section import find_section
     from harness.views.markdown import compact, markdown
-    from harness.views.section import find_section
 
     if output and output.name.lower() == "readme.md" and _read(output):
         name = name or ""  # a README is more than its grid, so it must have markers

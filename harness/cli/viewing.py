@@ -1,10 +1,11 @@
 """What the commands that show records share."""
 
 import gc
+import hashlib
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime
 from pathlib import Path
@@ -92,7 +93,17 @@ def read_time(text: str | None) -> datetime | None:
 
 
 def write(text: str | Iterable[str], output: Path | None) -> None:
-    data = (piece.encode(errors="surrogateescape") for piece in ([text] if isinstance(text, str) else text))
+    from harness.cache import remember_written
+
+    def encoded() -> Iterator[bytes]:
+        content = hashlib.sha256()
+        for piece in [text] if isinstance(text, str) else text:
+            content.update(part := piece.encode(errors="surrogateescape"))
+            yield part
+        if output or sys.stdout.seekable():  # as a file is that the shell has opened
+            remember_written(content.hexdigest())
+
+    data = encoded()
     if output is None or str(output) == "-":
         with ignore_broken_pipe(sys.stdout):
             sys.stdout.flush()

@@ -20,6 +20,7 @@ class ScenarioFiles:
     paths: Mapping[str, Path]  # by their names in the working folder
     script: str | None
     folders: tuple[str, ...] = ()  # those that `files` names, which are there even if they are empty
+    incidental: frozenset[str] = frozenset()  # those that came only as part of the whole project, with `files: [.]`
 
     @property
     def script_digest(self) -> str | None:
@@ -27,14 +28,15 @@ class ScenarioFiles:
 
     @property
     def files_digest(self) -> str:
-        return tree_digest({name: path for name, path in self.paths.items() if name != self.script})[:16]
+        others = {name: path for name, path in self.paths.items() if name != self.script}
+        return tree_digest(others, others.keys() - self.incidental)[:16]
 
 
 def find_files(cell: Cell, ignore: Collection[Path], root: Path | None = None) -> ScenarioFiles:
     """`root` is the folder of `files_from`. Raises HarnessError if `files` names something that is not there."""
     scenario, root = cell.scenario, root or cell.scenario.root
     paths: dict[str, Path] = {}
-    folders = []
+    folders, named = [], set[Path]()
     for pattern in cell.settings.files:
         literal = (root / pattern).exists()
         if not (found := [pattern] if literal else glob.glob(pattern, root_dir=root, recursive=True)):
@@ -43,18 +45,19 @@ def find_files(cell: Cell, ignore: Collection[Path], root: Path | None = None) -
             if path.is_dir():
                 folders.append(_name_of(path, root))
             for file in walk(path, [*ignore, *ours_in(root)]) if path.is_dir() else [path]:
+                named.update([file] if path != Path(os.path.normpath(root)) else [])
                 if paths.setdefault(name := _name_of(file, root), file) != file:
                     raise HarnessError(
                         f"`files` names two files that would both be copied into the cell as {name}; keep one"
                     )
-    script = None
+    script, incidental = None, frozenset(name for name, path in paths.items() if path not in named)
     if scenario.script:
         path = Path(os.path.normpath(scenario.root / scenario.script))
         script = _name_of(path, scenario.root) if path.is_relative_to(scenario.root) else path.name
         paths[script] = path
         for file in _imported_beside(path, cell.package_names, [*ignore, *ours_in(scenario.root)]):
             paths.setdefault((Path(script).parent / file.relative_to(path.parent)).as_posix(), file)
-    return ScenarioFiles(paths=paths, script=script, folders=tuple(folders))
+    return ScenarioFiles(paths=paths, script=script, folders=tuple(folders), incidental=incidental)
 
 
 def _imported_beside(script: Path, packages: Collection[str], ignore: Collection[Path]) -> list[Path]:

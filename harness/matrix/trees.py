@@ -3,10 +3,13 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
+from harness.cache import written_digests
 from harness.digests import digest, file_digest
+from harness.section import without_sections
 
 IGNORED_FOLDERS = {
     ".git",
@@ -32,25 +35,50 @@ def walk(folder: Path, ignore: Iterable[Path]) -> Iterator[Path]:
     left_out = set(ignore)
     for parent, folders, names in os.walk(folder, followlinks=True):
         inner = (Path(parent, name) for name in folders if name not in IGNORED_FOLDERS)
-        folders[:] = [path.name for path in inner if path not in left_out and not _is_venv_or_loop(path)]
+        folders[:] = [path.name for path in inner if path not in left_out and not _is_foreign(path)]
         yield from (path for name in names if (path := Path(parent, name)).is_file() and path not in left_out)
 
 
-def project_files(folder: Path, ignore: Iterable[Path]) -> dict[str, Path]:
+def project_files(folder: Path, ignore: Collection[Path]) -> dict[str, Path]:
     """What a fresh clone would hold, with the edits and new files of this one."""
-    paths: Iterable[Path] = _listed_by_git(folder) or (
+    paths = _listed_by_git(folder) or [
         path for path in walk(folder, ignore) if path.relative_to(folder).parts[0] not in ("build", "dist")
-    )
-    return {
-        path.relative_to(folder).as_posix(): path
-        for path in paths
-        if not any(path.is_relative_to(ignored) for ignored in ignore)
-        and not IGNORED_FOLDERS & set(path.relative_to(folder).parts)
-    }
+    ]
+    repros = (path.parent for path in paths if path.name == "Dockerfile" and _is_repro(path.parent))
+    left_out = tuple(f"{path}/" for path in (*ignore, *repros))
+    named = ((path.relative_to(folder).as_posix(), path) for path in paths if not f"{path}/".startswith(left_out))
+    return {name: path for name, path in named if IGNORED_FOLDERS.isdisjoint(name.split("/"))}
 
 
-def tree_digest(files: Mapping[str, Path]) -> str:
-    return digest({name: (os.access(path, os.X_OK), file_digest(path)) for name, path in files.items()})
+def _describe(path: Path) -> tuple[bool, str]:
+    return os.access(path, os.X_OK), file_digest(path)
+
+
+def tree_digest(
+    files: Mapping[str, Path], named: Container[str] = (), describe: Callable[[Path], tuple[bool, str]] = _describe
+) -> str:
+    """Reports do not count, unless they are `named` or lie among the code, where a test may well read them.
+
+    A report is a file that is just as compatgrid wrote it, or a marked section of a document.
+    """
+    written = written_digests()
+    packages = (name.removesuffix("__init__.py") for name in files if f"/{name}".endswith("/__init__.py"))
+    code = ("src/", "test/", "tests/", *packages)
+    described = {}
+    for name, path in files.items():
+        executable, content = describe(path)
+        if (content in written or name.lower().endswith(".md")) and name not in named and not name.startswith(code):
+            if _is_marked(path):
+                content = digest(without_sections(path.read_text("utf-8", "surrogateescape")))
+            elif content in written:
+                continue
+        described[name] = executable, content
+    return digest(described)
+
+
+def _is_marked(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return any(b"compatgrid:start" in line for line in stream)
 
 
 def snapshot(files: Mapping[str, Path], folder: Path) -> dict[str, Path]:
@@ -60,9 +88,16 @@ def snapshot(files: Mapping[str, Path], folder: Path) -> dict[str, Path]:
     return {name: folder / name for name in files}
 
 
-def _is_venv_or_loop(folder: Path) -> bool:
+def _is_foreign(folder: Path) -> bool:
+    """A link to a folder above it, a virtual environment, or what `repro` wrote."""
     looped = folder.is_symlink() and any(parent.resolve() == folder.resolve() for parent in folder.parents)
-    return looped or (folder / "pyvenv.cfg").exists()
+    return looped or (folder / "pyvenv.cfg").exists() or _is_repro(folder)
+
+
+def _is_repro(folder: Path) -> bool:
+    with suppress(OSError):
+        return (folder / "job/job.json").exists() and b"`compatgrid repro`" in (folder / "Dockerfile").read_bytes()
+    return False
 
 
 def _listed_by_git(folder: Path) -> list[Path]:

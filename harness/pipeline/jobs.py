@@ -15,7 +15,7 @@ from harness.execute.store.environment import Store
 from harness.judge.gpu import check_device, choose_card
 from harness.judge.preparation import check_apt, check_image, check_setup
 from harness.matrix.scenario_files import find_files
-from harness.matrix.trees import snapshot
+from harness.matrix.trees import snapshot, tree_digest
 from harness.model.cell import Cell
 from harness.model.job import Job
 from harness.model.lock import Lock
@@ -32,6 +32,7 @@ class FilesCopy:
     """A scenario's files as they were when the run first read them, so that an edit in mid-run changes no result."""
 
     digest: str
+    key: str  # what a result depends on, which leaves out the reports among them
     script: str | None
     script_digest: str | None
     files_digest: str
@@ -97,7 +98,7 @@ class JobMaker:
             keep=settings.keep,
             **{name: getattr(settings, name) for name in ("base_image", "pass_env", "timeout", "memory", "network")},
         )
-        setup_key = self._setup_key(job, settings.setup)
+        setup_key = self._setup_key(replace(job, files=files.key), settings.setup)
         hardware = gpu and (gpu, job.cuda_axis)
         limits = float(job.timeout), job.memory, settings.repeat
         key = digest(JUDGE_VERSION, setup_key, *limits, hardware, incell_digest(), job.keep, job.arguments)
@@ -133,6 +134,7 @@ class JobMaker:
             (folder / name).mkdir(parents=True, exist_ok=True)
         return FilesCopy(
             digest=self._store.inputs.add(folder),
+            key=digest(tree_digest(copy.paths, copy.paths.keys() - copy.incidental), sorted(copy.folders)),
             script=copy.script,
             script_digest=copy.script_digest,
             files_digest=copy.files_digest,

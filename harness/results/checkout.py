@@ -7,8 +7,9 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from harness.digests import digest, file_digest
+from harness.digests import file_digest
 from harness.matrix.scenario_files import ScenarioFiles
+from harness.matrix.trees import tree_digest
 
 SNIFFED_BYTES = 8000  # as git tells text from binary
 
@@ -26,7 +27,8 @@ class LinuxCheckout:
         return self._describe(script)[1][:16]
 
     def files_digest(self, files: ScenarioFiles) -> str:
-        return digest({name: self._describe(path) for name, path in files.paths.items() if name != files.script})[:16]
+        others = {name: path for name, path in files.paths.items() if name != files.script}
+        return tree_digest(others, others.keys() - files.incidental, self._describe)[:16]
 
     def _describe(self, path: Path) -> tuple[bool, str]:
         """Whether it is executable, and the digest of its content."""

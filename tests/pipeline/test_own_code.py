@@ -162,3 +162,17 @@ def test_setup_runs_once_and_its_data_lasts(cli, backend):
     assert first.by("scenario") == {"model": "pass", "broken": "error"}
     assert first.cells[1]["reason"] == "setup failed: gone"
     assert (first.cells[0]["log"] == second.cells[0]["log"] != "", second.cells[0]["cached"]) == (True, False)
+
+
+def test_what_compatgrid_writes_into_the_checkout_reruns_nothing(cli):
+    write_project(cli, ".")
+    cli.write("README.md", "# Mine\n<!-- compatgrid:start -->\nSoon.\n<!-- compatgrid:end -->\n")
+    scenarios = {"whole": {"code": "import mine", "files": ["."], "matrix": {"mine": ["."]}}}
+    cell = run_matrix(cli, scenarios).cell["id"]
+    for command in ("report -o README.md", "report -o site/index.html", "render -o docker", "pack --survey -o s.pyz"):
+        assert cli(*command.split()).code == 0
+    assert cli("repro", cell, "--minimal", "-o", "Dockerfile").code == 0
+    with (cli.folder / "grid.csv").open("w") as stream:
+        assert cli("report", "--format", "csv", stdout=stream).code == 0
+    assert cli("report", "--json").cell["stale"] is False
+    assert run_matrix(cli, scenarios).cell["cached"]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from harness.errors import UsageError
 
@@ -43,6 +44,16 @@ def find_section(document: str, name: str | None, source: str) -> MarkdownSectio
         )
     (_, _, start, level), (_, _, end, _) = pair
     return MarkdownSection(before="".join(lines[: start + 1]), after="".join(lines[end:]), level=level)
+
+
+def without_sections(document: str) -> str:
+    """The author's part of it: all but what lies between a start and the end that follows it."""
+    lines = re.findall(r".*\n|.+", document)
+    markers = [(marker[1], n) for n, line in _outside_code(lines) if (marker := _MARKER.fullmatch(line))]
+    for (first, start), (second, end) in reversed(list(pairwise(markers))):
+        if (first, second) == ("start", "end"):
+            del lines[start + 1 : end]
+    return "".join(lines)
 
 
 def _outside_code(lines: list[str]) -> Iterator[tuple[int, str]]:
