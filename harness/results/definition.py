@@ -132,8 +132,8 @@ class CurrentDefinitions:
                 found = find_files(cell, self._ignore)
                 others = {name: path for name, path in found.paths.items() if path != self._report}
                 variants = [found] if others == found.paths else [found, replace(found, paths=others)]
-                # Older records count every report among the files.
-                variants += [replace(files, incidental=frozenset()) for files in variants if files.incidental]
+                # Older records count every report among the files, which only the second reading tries.
+                variants += [replace(files, incidental=frozenset()) for files in variants if linux]
                 for files in variants:
                     digests.append(linux.files_digest(files) if linux else files.files_digest)
             self._digests[key] = script, digests
