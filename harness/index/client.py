@@ -89,7 +89,7 @@ class Index:
         gaps = []
         for name in sorted(set(names)):
             if name in self._unfinished:
-                gaps.append(Gap(name, "an index sent a possibly incomplete page for", False))
+                gaps.append(Gap(name, "an index sent a page that may be cut short for", False))
             for url in self.merged_urls:
                 if status := self._refusals.get((url, name)):
                     gaps.append(Gap(name, f"one of pip's indexes answered {status} for", self._accepts_login(url)))

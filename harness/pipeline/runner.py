@@ -234,7 +234,7 @@ class CellRunner:
             writer, locks = writers.foresee(cell)
             resolved = maker.resolve(cell, lock, writer)
         except NotBuilt as own:
-            return Cost(outlook="run", reason=f"resolved once {own} is built", builds=(str(own),))
+            return Cost(outlook="run", reason=f"it can be resolved only after {own} is built", builds=(str(own),))
         except CompatgridError as error:
             return Cost(outlook=judge_exception(error).status, reason=str(error))
         if not locks and self._reusable(resolved):
@@ -254,7 +254,9 @@ class CellRunner:
     def _judge_error(self, cell: Cell, error: Exception) -> Verdict:
         """A failing cell is data, never an exception: even a fault of ours costs only that cell."""
         if isinstance(error, OSError):
-            error = HarnessError(f"{error.strerror or type(error).__name__}, in the cache or the scenario's files")
+            error = HarnessError(
+                f"{error.strerror or type(error).__name__} (while using the cache or the scenario's files)"
+            )
         elif not isinstance(error, CompatgridError):
             frames = (
                 f"{Path(f.filename).name}:{f.lineno} in {f.name}\n" for f in traceback.extract_tb(error.__traceback__)
