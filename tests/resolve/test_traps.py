@@ -107,5 +107,5 @@ def test_other_systems_are_refused_with_the_reason(monkeypatch):
     from harness.model.target import host_platform
 
     monkeypatch.setattr("sys.platform", "darwin")
-    with pytest.raises(HarnessError, match="cells run on Linux"):
+    with pytest.raises(HarnessError, match="needs Linux with glibc"):
         host_platform()
