@@ -69,7 +69,7 @@ def command(
     from harness.pipeline.runner import open_runner
     from harness.studies.bounds.study import BoundsOptions, find_bounds
     from harness.studies.bounds.subject import read_subject, starting_cells
-    from harness.views.bounds import bounds_markdown, bounds_text
+    from harness.views.bounds import bounds_markdown, bounds_summary, bounds_text
 
     subject = read_subject(of, (selecting.file or DEFAULT_FILE).parent)
     if write and not subject.folder:
@@ -82,6 +82,8 @@ def command(
         cells = starting_cells(expand(project.matrix, project.selection, runner.catalog), subject)
         method = BoundsOptions(only=names, linear=linear, confirm=confirm)
         bounds = find_bounds(runner, project.results, cells, subject.axis, method)
+    if bounds.ranges:
+        bounds_summary(bounds, subject.axis, cells[0].scenario.name, names).save(project.results)
 
     if not as_json:
         is_markdown = style is TextFormat.MARKDOWN

@@ -90,6 +90,8 @@ def command(
                 " with access to your files and network."
             )
         found = DependentTrials(runner, request, folder, confirm).run(where)
+    if any(dependent.baseline and dependent.baseline.is_verdict for dependent in found.dependents):
+        view.stored_summary(found).save(folder)
 
     def render(chosen: str, output: Path | None) -> str:
         if chosen == DownstreamFormat.TERMINAL:

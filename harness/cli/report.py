@@ -51,7 +51,9 @@ def command(
     ] = None,
     as_of: Annotated[str | None, Option(metavar="DATE", help="Expand ranges as `run --as-of` did.")] = None,
     offline: Annotated[bool, Option("--offline", help="Read ranges from the records, not from the index.")] = False,
-    title: Annotated[str, Option(metavar="TEXT", help="The heading of the page.")] = "Compatibility",
+    title: Annotated[
+        str | None, Option(metavar="TEXT", help="The heading.  [default: names the project and its version]")
+    ] = None,
     compact: Annotated[bool, Option("--compact", help="Markdown: a short form, for a README.")] = False,
     section: Annotated[str | None, Option(metavar="NAME", help="Markdown: which marked section to replace.")] = None,
     check: Annotated[bool, Option("--check", help="Write nothing; exit 1 if the -o file is out of date.")] = False,
@@ -76,6 +78,7 @@ def command(
     from harness.results.test_results import SuiteResultReader
     from harness.views.report import Report
     from harness.views.selected import NOTHING_SELECTED, select
+    from harness.views.studies import stored_bounds, stored_downstream
 
     if as_json and form not in (None, ReportFormat.JSON):
         raise UsageError(f"--json and --format {form} ask for different things; keep one")
@@ -100,6 +103,7 @@ def command(
     )
     if not (selected.recorded or selected.missing):
         raise UsageError(NOTHING_SELECTED)
+    planned = {cell.scenario.name for cell in selected.missing}
     report = Report(
         selected=selected,
         matrix=matrix,
@@ -108,6 +112,8 @@ def command(
         since=fresh_after,
         stored=SuiteResultReader(folder),
         title=title,
+        bounds=stored_bounds(folder, {history.current.scenario for history, _ in selected.recorded} | planned),
+        dependents=() if scenarios else stored_downstream(folder),
         options=viewing.published_options(file),
     )
     text = (

@@ -3,17 +3,22 @@
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
+from dataclasses import fields, replace
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 from tabulate import tabulate
 
+from harness.model.axes import package_of
+from harness.model.record import timestamp
 from harness.studies.bounds.ranges import admits, spell
 from harness.studies.bounds.result import Bounds, FloorsTogether, FoundRange
 from harness.studies.search.line import Mark
 from harness.text import plural, printable, shorten
 from harness.views import markup
+from harness.views.project import measured_code
 from harness.views.public import without_secrets
+from harness.views.studies import BoundsSummary, RangeRow
 
 HEADS = ("dependency", "python", "declared", "holds", "oldest", "newest", "suggested")
 BEYOND = ("just below", "just above")
@@ -24,13 +29,8 @@ def bounds_text(bounds: Bounds, width: int) -> str:
     """The errors come below the table, where a terminal has room for them."""
     rows = _rows(bounds)
     heads, body = _columns(bounds, HEADS, [row[: len(HEADS)] for row in rows])
-    # Pythons may word one error differently, so each release is told once.
-    errors = list(
-        {(row[0], *end.split()[:2]): f"{row[0]} {end}" for row in rows for end in row[len(HEADS) :] if end}.values()
-    )
-
     notes = list(_notes(bounds))
-    errors = [error for error in errors if not any(note.startswith(error.rstrip(".")) for note in notes)]
+    errors = [error for _, error in _errors(rows, notes)]
 
     def wrapped(lines: Sequence[str]) -> str:
         options = {"subsequent_indent": "  ", "break_long_words": False, "break_on_hyphens": False}
@@ -50,6 +50,37 @@ def bounds_markdown(bounds: Bounds) -> str:
     table = markup.table(heads, [list(map(cell, row, heads)) for row in body]) if body else ""
     notes = "\n".join(f"- {markup.prose(without_secrets(note))}" for note in dict.fromkeys(_notes(bounds)))
     return "\n\n".join(filter(None, (f"**{markup.prose(_title(bounds))}**", table, notes, _conclusion(bounds))))
+
+
+def bounds_summary(bounds: Bounds, project: str, scenario: str, only: Sequence[str]) -> BoundsSummary:
+    """What later reports show."""
+    rows, names = _rows(bounds), [spec.name for spec in fields(RangeRow)]
+    notes = [(found.name, note) for found in bounds.ranges for note in _notes_on_range(found)]
+    notes = [*_errors(rows, [note for _, note in notes]), *notes]
+    general = [*_unmeasured(bounds), *bounds.notes, *_notes_on_floors(bounds.together)]
+    if any(found.untried for found in bounds.ranges):
+        general.append("Only some of the releases between the oldest and the newest were tried.")
+    records = (attempt.record for found in bounds.ranges for attempt in found.attempts.values() if attempt.record)
+    revision = next(filter(None, (measured_code(record, package_of(project)).revision for record in records)), "")
+    return BoundsSummary(
+        project=project,
+        scenario=scenario,
+        only=tuple(sorted(only)),
+        time=timestamp("microseconds"),
+        title=_title(replace(bounds, project=" at ".join(filter(None, [bounds.project, revision])))),
+        rows=tuple(RangeRow(**dict(zip(names, row, strict=False))) for row in rows),
+        notes=tuple((name, without_secrets(n)) for name, n in dict.fromkeys([*notes, *(("", n) for n in general)])),
+    )
+
+
+def _errors(rows: Sequence[Sequence[str]], notes: Sequence[str]) -> list[tuple[str, str]]:
+    """Each dependency's errors just outside its range, unless a note has them. Each release is told once."""
+    ends = {(row[0], *end.split()[:2]): f"{row[0]} {end}" for row in rows for end in row[len(HEADS) :] if end}
+    return [(key[0], end) for key, end in ends.items() if not any(note.startswith(end.rstrip(".")) for note in notes)]
+
+
+def _unmeasured(bounds: Bounds) -> Iterator[str]:
+    return (f"Nothing was measured on Python {python}: {why}." for python, why in bounds.unmeasured.items())
 
 
 def _title(bounds: Bounds) -> str:
@@ -86,7 +117,7 @@ def _brief(said: str) -> str:
 
 
 def _notes(bounds: Bounds) -> Iterator[str]:
-    yield from (f"Nothing was measured on Python {python}: {why}." for python, why in bounds.unmeasured.items())
+    yield from _unmeasured(bounds)
     for found in bounds.ranges:
         yield from _notes_on_range(found)
     yield from bounds.notes

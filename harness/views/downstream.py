@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from harness.model.record import timestamp
 from harness.studies.downstream.finding import DependentResult, DownstreamResult, Effect, SharedCause
 from harness.text import first_few, plural, shorten
 from harness.views.axes import spell
@@ -10,6 +11,7 @@ from harness.views.markup import code, name, prose, table
 from harness.views.page import render_page
 from harness.views.public import public_value, without_secrets
 from harness.views.screen import BOLD, Screen
+from harness.views.studies import DependentRow, DownstreamSummary
 
 STATES = {Effect.BROKEN: "fail", Effect.ERROR: "error", Effect.INCONCLUSIVE: "known", Effect.UNAFFECTED: "pass"}
 MARKS = {Effect.BROKEN: "❌", Effect.ERROR: "❗", Effect.INCONCLUSIVE: "❔", Effect.UNAFFECTED: "✅"}
@@ -19,6 +21,7 @@ MOST_TESTS, MOST_CAUSES, MOST_ROWS = 3, 8, 30
 def title(found: DownstreamResult) -> str:
     def side(which: str) -> str:
         asked, versions = public_value(getattr(found, which)), " and ".join(found.versions(which))
+        asked = "source" if asked == "." else asked
         return f"{versions} ({asked})" if versions and versions != asked else asked
 
     return f"{found.package} {side('candidate')} against {side('baseline')}"
@@ -74,6 +77,11 @@ def remarks(dependent: DependentResult) -> Iterator[str]:
     yield from (shorten(note, 500) for note in dependent.notes)
 
 
+def details(dependent: DependentResult) -> str:
+    counted = [f"{text}."] if (text := counts(dependent)) else []
+    return without_secrets(shorten(" ".join([*counted, *remarks(dependent)]), 400))
+
+
 def some(tests: Sequence[str]) -> str:
     return first_few([shorten(test, 120) for test in tests], MOST_TESTS)
 
@@ -112,7 +120,7 @@ def markdown(found: DownstreamResult) -> str:
         [
             name(label(d, found)),
             f"{MARKS[d.outcome]} {outcome(d)}",
-            prose(shorten(" ".join([*filter(None, [counts(d) and f"{counts(d)}."]), *remarks(d)]), 400)),
+            prose(details(d)),
         ]
         for d in others[:MOST_ROWS]
     ]
@@ -131,6 +139,24 @@ def markdown(found: DownstreamResult) -> str:
             f"{MARKS[Effect.UNAFFECTED]} Unaffected: {prose(shorten(', '.join(label(d, found) for d in fine), 2000))}"
         )
     return without_secrets("\n\n".join(parts)) + "\n"
+
+
+def stored_summary(found: DownstreamResult) -> DownstreamSummary:
+    """What later reports show."""
+    return DownstreamSummary(
+        package=found.package,
+        time=timestamp("microseconds"),
+        title=title(found),
+        conclusion=summary(found),
+        rows=tuple(
+            DependentRow(name=label(d, found), state=STATES[d.outcome], outcome=outcome(d), details=details(d))
+            for d in in_order(found)
+        ),
+        causes=tuple(
+            (f"{kind(cause)} ({first_few(cause.tests, 5)})", without_secrets(shorten(cause.headline, 300)))
+            for cause in found.causes[:MOST_CAUSES]
+        ),
+    )
 
 
 def html(found: DownstreamResult) -> str:

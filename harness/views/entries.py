@@ -16,25 +16,27 @@ from harness.views.suites import short_count
 
 MISSING = "missing"
 MOST_NOTES = 50
+ABOUT_WRITERS = "Each cell saves data with the writer's versions, and then loads it with the other versions."
 
 # In the order of a legend: word -> (symbol, meaning).
 STATES = {
-    "pass": ("✓", "ran and succeeded"),
-    "known": ("!", "failed as a known issue describes"),
-    "fail": ("✗", "failed in a way that no known issue describes"),
-    "flaky": ("≈", "runs with identical inputs disagreed"),
-    "conflict": ("⊘", "the packages' metadata forbids them together"),
-    "unavailable": ("○", "no such release for this Python and platform"),
-    "skipped": ("»", "the host could not run it, or the scenario declined"),
-    "error": ("E", "the harness failed; says nothing of compatibility"),
-    MISSING: ("?", "in the matrix, but never recorded"),
+    "pass": ("✓", "it ran and succeeded"),
+    "known": ("!", "broken: it failed, and a known issue describes why"),
+    "fail": ("✗", "broken: it failed, and no known issue describes why"),
+    "flaky": ("≈", "it passed in one run and failed in another, with the same inputs"),
+    "conflict": ("⊘", "these versions cannot be installed together, because their metadata forbids it"),
+    "unavailable": ("○", "a package has no release for this Python and platform"),
+    "skipped": ("»", "the host could not run it, or the scenario skipped itself"),
+    "error": ("E", "compatgrid or its host failed, which says nothing about compatibility"),
+    MISSING: ("?", "it is in the matrix, but has not been run"),
 }
 MARKS = {
-    "probe": "ran without the real hardware; can prove a bug, but not that GPU code works",
-    "forced": "some declared bounds were overridden",
-    "inferred": "not run; deduced from its neighbours",
-    "stale": "its scenario has changed since, or it was not run or reused since --since",
+    "probe": "it ran without a real GPU, so it can show a bug, but not that GPU code works",
+    "forced": "some of the version ranges that the packages declare were ignored",
+    "inferred": "it was not run, and its result is deduced from the cells around it",
+    "stale": "its scenario has changed since, or the latest run did not include it",
 }
+NOT_WORKING = ("known", "fail", "flaky", "conflict")
 # What needs attention comes first.
 BY_URGENCY = ("fail", "flaky", "error", MISSING, "known", "conflict", "unavailable", "skipped", "pass")
 
@@ -134,6 +136,16 @@ def used_marks(entries: Iterable[ReportCell]) -> dict[str, str]:
     return {mark: meaning for mark, meaning in MARKS.items() if mark in used}
 
 
+def glossary(entries: Sequence[ReportCell]) -> dict[str, str]:
+    """The words in a tally that a visitor cannot guess, each with the rest of a sentence that explains it."""
+    words = {}
+    if any(entry.state == "known" for entry in entries):
+        words["Known"] = "means broken, with a known cause."
+    if any(entry.record.probe for entry in entries):
+        words["Probe"] = "means run without a real GPU: it can show a bug, but not that GPU code works."
+    return words
+
+
 def counts(entries: Iterable[ReportCell]) -> list[tuple[str, str, int]]:
     """State, label and number, in the order of a legend. Passes with a mark are counted separately."""
     found = Counter((e.state, e.label if e.state == "pass" else e.state) for e in entries)
@@ -150,6 +162,19 @@ def by_scenario(entries: Iterable[ReportCell]) -> dict[str, list[ReportCell]]:
     for entry in entries:
         groups.setdefault(entry.record.scenario, []).append(entry)
     return groups
+
+
+def in_reading_order(entries: Iterable[ReportCell]) -> dict[str, list[ReportCell]]:
+    """By scenario. Those with today's packages come before those of a past date, and those with a writer last."""
+
+    def rank(item: tuple[str, list[ReportCell]]) -> tuple[bool, bool]:
+        return has_writer(item[1]), all("as_of" in e.record.recipe for e in item[1] if e.record.executed)
+
+    return dict(sorted(by_scenario(entries).items(), key=rank))
+
+
+def has_writer(entries: Sequence[ReportCell]) -> bool:
+    return any("writer" in entry.record.recipe for entry in entries)
 
 
 def parse_time(text: str) -> datetime:

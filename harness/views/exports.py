@@ -64,7 +64,7 @@ def _csv_text(value: object) -> str:
 
 def junit_report(report: Report) -> str:
     """A status outside `expect` is a failure; one that is expected, and no pass, is skipped with its reason."""
-    root = ElementTree.Element("testsuites", name=printable(report.title))
+    root = ElementTree.Element("testsuites", name=printable(report.title or "Compatibility"))
     for scenario, entries in by_scenario(report.entries).items():
         suite = ElementTree.SubElement(root, "testsuite", name=printable(scenario))
         cards = Counter((entry.record.id, entry.record.platform) for entry in entries)
@@ -113,7 +113,7 @@ def badge(report: Report) -> str:
     unexpected = any(not entry.is_expected and entry.state not in ("error", "missing") for entry in entries)
     colour = "#c62828" if unexpected else "#a15c00" if counts["not measured"] or counts["fail"] else "#2e7d32"
     colour = "#616161" if colour == "#2e7d32" and not counts["pass"] else colour
-    label = " ".join(printable(report.title).split()).lower()
+    label = " ".join(printable(report.title or "compatibility").split()).lower()
     message = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count or word == "pass")
     widths = [round(6.4 * len(text)) + 12 for text in (label, message)]
     svg = ElementTree.Element(

@@ -1,15 +1,32 @@
 """The report in Markdown: a page for the docs, a section for a README, or a GitHub step summary."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain, groupby
 
 from harness.text import plural, shorten
+from harness.views.dependencies import HEADS, DependencyTable, tables_of
 from harness.views.diffs import bullets, diff_markdown
-from harness.views.entries import STATES, CellGroup, ReportCell, by_cause, by_scenario, note_lines, tally, used_marks
-from harness.views.grid import Grid, grids
+from harness.views.entries import (
+    ABOUT_WRITERS,
+    STATES,
+    CellGroup,
+    ReportCell,
+    by_cause,
+    by_scenario,
+    glossary,
+    has_writer,
+    in_reading_order,
+    note_lines,
+    tally,
+    used_marks,
+)
+from harness.views.grid import Grid
 from harness.views.issues import Issue
 from harness.views.markup import code, fenced, link, name, prose, table
 from harness.views.report import Report
+from harness.views.studies import ABOUT_DEPENDENTS, RANGE_HEADS
 from harness.views.suites import count_text, failed_listing
+from harness.views.working import WorkingSet
 
 SUMMARY_BYTES = 1_000_000  # GitHub drops a step summary of over 1 MiB
 PADDED_SQUARES = 500
@@ -22,21 +39,24 @@ EMOJI = {"pass": "✅", "known": "⚠️", "fail": "❌", "flaky": "🎲", "conf
 
 def markdown(report: Report, *, under: int | None = None) -> str:
     """Inside another document, it has no title, and goes under a heading of that level."""
-    title = [] if under else [f"# {prose(report.title)}"]
+    title = [] if under else [f"# {prose(report.heading)}"]
     inner = "#" * min((under or 1) + 1, 5)
-    return _joined(
-        [*title, *_opening(report), *_working(report, inner), *_grids(report, inner), *_failures(report, inner)]
-    )
+    sections = (section(report, inner) for section in (_grids, _working, _bounds, _dependents, _failures))
+    return _joined([*title, *_opening(report), *_install(report), *chain.from_iterable(sections)])
 
 
 def compact(report: Report) -> str:
     """No headings, and no table that is too long for a README."""
     parts = []
     for scenario, entries in by_scenario(report.entries).items():
-        for grid in grids(entries):
+        for grid in tables_of(entries):
             lead = " · ".join([f"**{name(scenario)}**", *_fixed(grid)])
-            fits = len(grid.rows) <= COMPACT_ROWS >= len(grid.columns)
-            parts += [lead, _table(grid)] if fits else [f"{lead}: {tally(entry for _, entry in grid.cells)}"]
+            if isinstance(grid, DependencyTable):
+                parts += [lead, *_dependencies(grid)]
+            elif len(grid.rows) <= COMPACT_ROWS >= len(grid.columns):
+                parts += [lead, _table(grid)]
+            else:
+                parts.append(f"{lead}: {tally(entry for _, entry in grid.cells)}")
         if (failed := failed_listing((entry.record for entry in entries), report.known, 3)).tests:
             parts += ["Failed tests:", bullets(failed)]
     lines = [
@@ -46,16 +66,17 @@ def compact(report: Report) -> str:
         for issue in report.issues
         if issue.entries
     ]
-    marks = [f"*{mark}*: {meaning}." for mark, meaning in used_marks(report.entries).items()]
+    marks = [f"*{mark}*: {meaning}." for mark, meaning in used_marks(report.entries).items() if mark != "probe"]
     return _joined([*parts, "\n".join(lines), _notes(report.entries), " ".join([*_opening(report), *marks])])
 
 
 def summary(report: Report) -> str:
     """What needs attention comes first, and whatever would pass GitHub's limit is left out."""
-    head = [f"## {prose(report.title)}", *_opening(report), *map(prose, report.attempts)]
+    head = [f"## {prose(report.heading)}", *_opening(report), *map(prose, report.attempts)]
     if any(change.old for change in report.diff.changes):
         head += ["### What changed", diff_markdown(report.diff, level=4).rstrip()]
-    sections = [head, list(_failures(report, "###")), list(_working(report, "###"))]
+    sections = [head, list(_failures(report, "###")), list(_working(report, "###", least=1))]
+    sections += [list(_bounds(report, "###")), list(_dependents(report, "###"))]
     sections += [list(_scenario(*item, "###")) for item in by_scenario(report.entries).items()]
     sections.append([_legend(report.entries)])
     parts, room, left_out = [], SUMMARY_BYTES - 200, 0
@@ -74,42 +95,108 @@ def _joined(parts: Sequence[str]) -> str:
 
 
 def _opening(report: Report) -> Iterator[str]:
-    when = f", measured {prose(report.measured)}" if report.measured else ""
-    yield f"{plural(len(report.entries), 'cell')}{when}: {tally(report.entries)}."
-    if report.gaps:
-        yield f"**Incomplete: {report.gaps}.**"
+    words = (f"*{word}* {meaning}" for word, meaning in glossary(report.entries).items())
+    yield " ".join([f"{prose(report.provenance)}: {tally(report.entries)}.", *words])
+    yield from (f"**{prose(warning)}**" for warning in report.warnings)
 
 
-def _working(report: Report, heading: str) -> Iterator[str]:
+def _install(report: Report) -> Iterator[str]:
+    """Only the line for the newest Python, so that a grid fits on the first screen."""
+    if found := next((found for found in report.working if found.pip), None):
+        yield f"The newest versions that work on {prose(found.where)}:"
+        yield fenced(found.pip or "", "sh")
+        yield f"They passed {_passed(found)}. {prose(found.caveat)}".strip()
+
+
+def _passed(found: WorkingSet) -> str:
+    untried = f" (not shown to pass: {', '.join(map(name, found.untried))})" if found.untried else ""
+    return ", ".join(map(name, found.passed)) + untried
+
+
+def _working(report: Report, heading: str, least: int = 2) -> Iterator[str]:
+    caveats = {found.caveat for found in report.working if found.record}
+    shared = caveats.pop() if len(caveats) == 1 else ""
     rows = []
     for found in report.working:
-        passed = ", ".join(map(name, found.passed))
-        if found.untried:
-            passed += f" (not shown to pass: {', '.join(map(name, found.untried))})"
-        install = f"{code(found.pip) if found.pip else ''} {prose(found.caveat)}".strip()
-        install = install if found.record else "No set was shown to pass."
-        rows.append([", ".join(found.pythons), name(found.device), install, passed])
-    if any(found.pip for found in report.working):
+        install = f"{code(found.pip) if found.pip else ''} {'' if shared else prose(found.caveat)}".strip()
+        install = install if found.record else "No set of versions was shown to pass."
+        rows.append([", ".join(found.pythons), name(found.device), install, _passed(found)])
+    if len(rows) >= least and any(found.pip for found in report.working):
         yield f"{heading} Newest versions that work"
         yield table(["Python", "Device", "Install", "Passed"], rows, padded=False)
+        yield prose(shared)
 
 
 def _grids(report: Report, heading: str) -> Iterator[str]:
-    yield f"{heading} Grids"
+    scenarios = in_reading_order(report.entries).items()
+    for writes, group in groupby(scenarios, lambda item: has_writer(item[1])):
+        yield from (f"{heading} Data across versions", ABOUT_WRITERS) if writes else (f"{heading} Grids",)
+        for scenario, entries in group:
+            yield from _scenario(scenario, entries, f"{heading}#")
+    yield f"{heading} What the symbols mean"
+    yield "A cell is one scenario, run with one combination of versions."
     yield _legend(report.entries)
-    for scenario, entries in by_scenario(report.entries).items():
-        yield from _scenario(scenario, entries, f"{heading}#")
 
 
 def _scenario(scenario: str, entries: Sequence[ReportCell], heading: str) -> Iterator[str]:
     yield f"{heading} {name(scenario)}"
-    for grid in grids(entries):
+    for grid in tables_of(entries):
         yield " · ".join(_fixed(grid))
-        yield _table(grid)
+        yield from _dependencies(grid) if isinstance(grid, DependencyTable) else [_table(grid)]
 
 
-def _fixed(grid: Grid) -> list[str]:
+def _fixed(grid: Grid | DependencyTable) -> list[str]:
     return [f"{name(axis)} {name(value)}" for axis, value in grid.fixed.items()]
+
+
+def _dependencies(found: DependencyTable) -> Iterator[str]:
+    def square(value: str, entry: ReportCell) -> str:
+        if entry.is_plain_pass:
+            return f"{EMOJI['pass']}&nbsp;{name(value)}"
+        symbol, _, words = _square(entry).partition(" ")
+        return f"{symbol}&nbsp;{name(value)}: {words}"
+
+    rows = []
+    for row in found.rows:
+        oldest, newest = (prose(str(end or "none found")) for end in (row.oldest, row.newest))
+        lines = (
+            (f"{prose(python)}: " if python else "") + " · ".join(square(*cell) for cell in cells)
+            for python, cells in row.cells.items()
+        )
+        declared = f" {code(row.declared)}" if row.declared else ""
+        exceptions = f", **but {prose(row.exceptions)}**" if row.exceptions else ""
+        rows.append([name(row.name) + declared, oldest, newest + exceptions, "; ".join(lines)])
+    yield table(HEADS, rows, padded=False)
+    yield prose(" ".join(found.remarks))
+
+
+def _bounds(report: Report, heading: str) -> Iterator[str]:
+    yield f"{heading} Declared ranges" if report.bounds else ""
+    for found in report.bounds:
+        yield f"**{prose(found.title)}**, measured on {prose(found.time[:10])}. {prose(found.conclusion)}"
+        rows = [
+            [
+                name(row.name),
+                prose(row.pythons),
+                code(row.declared),
+                f"{_symbol(row.state)} {prose(row.holds)}",
+                *(prose(end or "none found") for end in (row.oldest, row.newest)),
+                row.suggested and code(row.suggested),
+            ]
+            for row in found.rows
+        ]
+        yield table(RANGE_HEADS, rows)
+        yield "\n".join(f"- {prose(note)}" for _, note in found.notes)
+
+
+def _dependents(report: Report, heading: str) -> Iterator[str]:
+    yield f"{heading} Dependents" if report.dependents else ""
+    for found in report.dependents:
+        yield f"**{prose(found.title)}**, measured on {prose(found.time[:10])}: {prose(found.conclusion)}"
+        yield ABOUT_DEPENDENTS
+        rows = [[name(r.name), f"{_symbol(r.state)} {prose(r.outcome)}", prose(r.details)] for r in found.rows]
+        yield table(["Dependent", "Outcome", "Details"], rows, padded=False)
+        yield "\n".join(f"- {prose(where)}: {code(error)}" for where, error in found.causes)
 
 
 def _table(grid: Grid) -> str:
@@ -119,7 +206,7 @@ def _table(grid: Grid) -> str:
 
 
 def _symbol(state: str) -> str:
-    return EMOJI.get(state, STATES[state][0])
+    return EMOJI.get(state, STATES.get(state, STATES["missing"])[0])
 
 
 def _square(entry: ReportCell | None) -> str:

@@ -18,8 +18,10 @@ from harness.text import plural
 from harness.views.changes import Diff, DiffContext, compare
 from harness.views.entries import ReportCell, parse_time
 from harness.views.issues import Issue, issues
+from harness.views.project import MeasuredProject, main_packages, project_of
 from harness.views.public import public
 from harness.views.selected import SelectedCells
+from harness.views.studies import BoundsSummary, DownstreamSummary
 from harness.views.working import WorkingSet, working_sets
 
 
@@ -31,7 +33,9 @@ class Report:
     definitions: CurrentDefinitions | None = None  # a cell whose scenario has changed is stale
     since: datetime | None = None  # so is one that was not run or reused since then
     stored: SuiteResultReader = field(default_factory=SuiteResultReader)  # each test's result
-    title: str = "Compatibility"
+    title: str | None = None  # as the user gave it
+    bounds: Sequence[BoundsSummary] = ()
+    dependents: Sequence[DownstreamSummary] = ()
     options: Sequence[str] = ()  # what a command needs to find the matrix file and the records
 
     @property
@@ -48,6 +52,38 @@ class Report:
             )
             entries.append(ReportCell(record=public(blank), missing=True, cell=cell))
         return entries
+
+    @cached_property
+    def project(self) -> MeasuredProject | None:
+        return project_of(entry.record for entry in self.entries)
+
+    @property
+    def heading(self) -> str:
+        """It names the project, or else the packages that the matrix is mostly about."""
+        if self.title:
+            return self.title
+        *others, last = (
+            [self.project.newest.release] if self.project else main_packages([e.record for e in self.entries]) or [""]
+        )
+        subject = f"{', '.join(others)} and {last}" if others else last
+        return f"Compatibility of {subject}" if subject else "Compatibility"
+
+    @property
+    def provenance(self) -> str:
+        """`17 cells, measured on 2026-01-05 at commit 3f9a1c2e5b`"""
+        code = self.project.newest if self.project else None
+        what = code and (f"with {code}" if self.title else code.revision and f"at {code.revision}")
+        when = " ".join(filter(None, [f", measured {self.measured}", what])) if self.measured else ""
+        return plural(len(self.entries), "cell") + when
+
+    @property
+    def warnings(self) -> list[str]:
+        found = [self.gaps and f"This report is incomplete: {self.gaps}.", self.project and self.project.warning]
+        return list(filter(None, found))
+
+    @property
+    def has_earlier_run(self) -> bool:
+        return bool(self.diff.unchanged) or any(change.old for change in self.diff.changes)
 
     @cached_property
     def diff(self) -> Diff:

@@ -7,6 +7,7 @@ import wcwidth
 from tabulate import tabulate
 
 from harness.views.axes import spell
+from harness.views.dependencies import HEADS, DependencyRow, DependencyTable
 from harness.views.entries import STATES, ReportCell
 from harness.views.grid import Grid
 from harness.views.screen import COLOURS, FAINT, Screen, one_line
@@ -49,6 +50,38 @@ def draw(grid: Grid, screen: Screen) -> list[str]:
             lines += [above] if screen.fits([above]) else screen.wrap(f"columns: {grid.column_axis}")
         lines += [*(line.rstrip() for line in table.split("\n")), ""]
     return lines[:-1]
+
+
+def draw_dependencies(found: DependencyTable, screen: Screen) -> list[str]:
+    """As a table whose last column wraps, or else as a paragraph for each dependency."""
+    rows = [[one_line(str(text or "none found")) for text in (r.name, r.oldest, r.newest)] for r in found.rows]
+    head, rule, *sides = tabulate(rows, [text.lower() for text in HEADS[:3]], disable_numparse=True).split("\n")
+    margin = len(rule) + GAP
+    squares = [list(_squares(row)) for row in found.rows]
+    fits = margin + max(wcwidth.width(text) for row in squares for text, _ in row) <= screen.width
+    lines = [head.ljust(margin) + HEADS[3].lower(), rule.ljust(margin) + "-" * len(HEADS[3])] if fits else []
+    for (name, oldest, newest), side, row in zip(rows, sides, squares, strict=True):
+        if fits:
+            parts = _split([wcwidth.width(text) + GAP for text, _ in row], screen.width - margin + GAP)
+            for n, part in enumerate(parts):
+                painted = (screen.paint_state(*square) for square in row[part])
+                lines.append(wcwidth.ljust("" if n else side, margin) + (" " * GAP).join(painted))
+        else:
+            lines += screen.wrap(f"{name}: the oldest that works is {oldest}, and the newest is {newest}", hang=2)
+            lines += (x for text, state in row for x in screen.wrap(text, indent=4, style=COLOURS.get(state, FAINT)))
+    return lines + screen.wrap(one_line(" ".join(found.remarks)), style=FAINT)
+
+
+def _squares(row: DependencyRow) -> Iterator[tuple[str, str]]:
+    """Each text, with the state whose colour it has."""
+    if row.exceptions:
+        yield one_line(f"but {row.exceptions}."), "fail"
+    for python, cells in row.cells.items():
+        if python:
+            yield one_line(f"{python}:"), ""
+        for value, entry in cells:
+            words = "" if entry.is_plain_pass else f": {entry.label}{entry.count}"
+            yield one_line(f"{STATES[entry.state][0]} {value}{words}"), entry.state
 
 
 def _widest(texts: Sequence[str | None]) -> int:

@@ -6,13 +6,23 @@ from harness.matrix.blocks import Known
 from harness.model.record import Record
 from harness.text import plural
 from harness.views.axes import axes_and_card, spell, varying
-from harness.views.entries import CellGroup, ReportCell, age, by_cause, by_scenario, note_lines, tally, used_marks
-from harness.views.grid import grids
+from harness.views.dependencies import DependencyTable, tables_of
+from harness.views.entries import (
+    STATES,
+    CellGroup,
+    ReportCell,
+    age,
+    by_cause,
+    by_scenario,
+    note_lines,
+    tally,
+    used_marks,
+)
 from harness.views.public import public
 from harness.views.report import Report
 from harness.views.screen import BOLD, COLOURS, FAINT, Screen, one_line
 from harness.views.suites import count_text, failed_listing
-from harness.views.tables import draw
+from harness.views.tables import draw, draw_dependencies
 
 CELLS_PER_CAUSE = {"fail": 8, "flaky": 8}  # others list three
 CAUSES_PER_STATE = 10
@@ -29,7 +39,11 @@ def terminal_report(report: Report, screen: Screen) -> str:
     oldest, newest = (age(min(times)), age(max(times))) if times else ("", "")
     ages = oldest and (f"Measured {oldest}." if oldest == newest else f"Oldest verdict: {oldest}. Newest: {newest}.")
     rules = {issue.known.name: issue.rule for issue in report.issues if issue.rule}
-    return _terminal(report.entries, report.known, screen, rules, [*report.attempts, ages]) + "\n"
+    project = report.project
+    title = [*screen.wrap(one_line(str(project.newest)), style=BOLD), ""] if project else []
+    studies = [one_line(f"{found.title}: {found.conclusion}") for found in (*report.bounds, *report.dependents)]
+    notes = [*studies, project.warning if project else "", *report.attempts, ages]
+    return "\n".join([*title, _terminal(report.entries, report.known, screen, rules, notes), ""])
 
 
 def _terminal(
@@ -45,15 +59,18 @@ def _terminal(
     shown_axes = {}
     for scenario, group in by_scenario(entries).items():
         shown_axes[scenario] = varying([axes_and_card(entry.record) for entry in group])
-        for grid in grids(group):
+        for grid in tables_of(group):
             title = screen.wrap(one_line(scenario), style=BOLD)
-            paragraphs.append(title + screen.wrap(one_line(spell(grid.fixed))) + draw(grid, screen))
+            body = draw_dependencies(grid, screen) if isinstance(grid, DependencyTable) else draw(grid, screen)
+            paragraphs.append(title + screen.wrap(one_line(spell(grid.fixed))) + body)
     paragraphs += _causes(entries, known, shown_axes, rules, screen)
     if lines := [line for note in note_lines(entries) for line in screen.wrap(one_line(note), indent=2, hang=2)]:
         paragraphs.append(screen.wrap("Notes", style=BOLD) + lines)
     notes = [*(f"{mark}: {meaning}" for mark, meaning in used_marks(entries).items()), *notes]
+    if any(entry.state == "known" for entry in entries):
+        notes.insert(0, f"known: {STATES['known'][1]}")
     if any(entry.state != "pass" and not entry.missing for entry in entries):
-        notes.append("A cell's log and lock: compatgrid show CELL")
+        notes.append("To see a cell's log and packages: compatgrid show CELL")
     footer = [line for note in notes for line in screen.wrap(note, hang=2, style=FAINT)]
     paragraphs.append(footer + screen.wrap(f"{plural(len(entries), 'cell')}: {tally(entries)}", style=BOLD))
     return "\n\n".join("\n".join(lines) for lines in paragraphs)

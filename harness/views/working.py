@@ -2,10 +2,9 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
@@ -18,14 +17,16 @@ from harness.model.axes import (
     is_version,
     kind_of,
     package_of,
+    read_requirement,
     shorten_python,
     split_python,
 )
 from harness.model.record import Record
 from harness.views.axes import place_order, resolved, value_order
-from harness.views.entries import ReportCell
+from harness.views.entries import NOT_WORKING, ReportCell
+from harness.views.project import measured_code, path_axes
 
-NOT_WORKING = ("known", "fail", "flaky", "conflict")
+TEST_TOOL = re.compile(r"pytest(-.*)?|coverage|hypothesis|mock|nose2?|tox|nox")
 Names = tuple[str, ...]
 
 
@@ -46,10 +47,20 @@ class WorkingSet:
         return shlex.join(["pip", "install", *pins]) if pins else None
 
     @property
+    def where(self) -> str:
+        """`Python 3.11, 3.12`, with the device unless that is the CPU."""
+        return f"Python {', '.join(self.pythons)}" + ("" if self.device == "cpu" else f" ({self.device})")
+
+    @property
     def caveat(self) -> str:
         notes = []
+        for code in (measured_code(self.record, name) for name in path_axes(self.record)) if self.record else ():
+            if code.is_unreleased:
+                notes.append(f"These go with {code}, which is not a tagged release; install that from its source.")
+            else:
+                notes.append(f"{code.release} was built from its source for these runs.")
         if self.record and (as_of := self.record.recipe.get("as_of")):
-            notes.append(f"Other packages as of {'the newest pinned release' if as_of == 'release' else as_of}.")
+            notes.append(f"Other packages were as of {'the newest pinned release' if as_of == 'release' else as_of}.")
         if builds := re.findall(r"([\w.-]+)(?:\[\S*\])?==[\w.]+\+", self.pip or ""):
             notes.append(f"That build of {' and '.join(builds)} comes from an index of its own.")
         if self.record and (conda := self.record.conda_requested):
@@ -162,25 +173,30 @@ def _newest_first(records: Sequence[Record]) -> list[Record]:
 
 
 def _pins(record: Record) -> Iterator[str]:
+    """What a visitor can install: no path, and nothing that only the tests need."""
+    own = path_axes(record)
+    needed = [name for package in own for name in record.declared.get(package, ())]
     axes = {axis: value for axis, value in record.axes.items() if is_package(axis)}
     for axis, value in axes.items():
-        if kind_of(value) in (ValueKind.GIT, ValueKind.URL):
+        if (name := package_of(axis)) in own:  # without its extras, which often hold test tools
+            if not (code := measured_code(record, name)).is_unreleased:
+                yield f"{name}=={code.version}"
+        elif kind_of(value) in (ValueKind.GIT, ValueKind.URL):
             yield f"{axis} @ {value}"
-        elif kind_of(value) is ValueKind.PATH:
-            yield value
-        elif version := resolved(record, axis):
+        elif (version := resolved(record, axis)) and not (own and TEST_TOOL.fullmatch(name) and name not in needed):
             builds = (name for name in record.installed if family(name) == axis)
             yield f"{next(builds, axis)}=={version}"
-    yield from _requirement_pins(record.recipe.get("with", ()), record, set(map(package_of, axes)))
-
-
-def _requirement_pins(requirements: Iterable[str], record: Record, pinned: set[str]) -> Iterator[str]:
-    for text in requirements:
-        if "@" in text:
-            yield text
+    # What a project's own suite is given beyond the project's dependencies is there for the tests.
+    given = () if own and "command" in record.recipe else record.recipe.get("with", ())
+    pinned = set(map(package_of, axes))
+    for text in [*given, *needed]:
+        if not (requirement := read_requirement(text)) or (name := canonicalize_name(requirement.name)) in pinned:
             continue
-        requirement = Requirement(text)
-        name = canonicalize_name(requirement.name)
-        if name in record.installed and name not in pinned:
+        if name not in record.installed or (TEST_TOOL.fullmatch(name) and name not in needed):
+            continue
+        pinned.add(name)
+        if not requirement.url:
             extras = f"[{','.join(sorted(requirement.extras))}]" if requirement.extras else ""
             yield f"{name}{extras}=={record.installed[name]}"
+        elif kind_of(requirement.url) is not ValueKind.PATH:
+            yield text

@@ -11,22 +11,33 @@ from markupsafe import Markup, escape
 from harness.digests import digest
 from harness.text import dumps, plural, visible
 from harness.views.axes import axes_and_card, spell
-from harness.views.entries import STATES, by_cause, by_scenario, counts, note_lines, used_marks
-from harness.views.grid import grids
+from harness.views.dependencies import HEADS, DependencyTable, tables_of
+from harness.views.entries import (
+    ABOUT_WRITERS,
+    STATES,
+    by_cause,
+    counts,
+    glossary,
+    has_writer,
+    in_reading_order,
+    note_lines,
+    used_marks,
+)
 from harness.views.page.data import cell_keys, compressed, details, overview
 from harness.views.page.suites import grid_of_tests
 from harness.views.report import Report
+from harness.views.studies import ABOUT_DEPENDENTS, RANGE_HEADS
 from harness.views.suites import count_text, failed_listing
 
 PAGE_BYTES = 4_800_000  # logs are cut shorter to stay within it
-STYLES = ("base.css", "sections.css", "grid.css", "tests.css")
+STYLES = ("base.css", "sections.css", "grid.css", "rows.css", "tests.css")
 SCRIPTS = ("base.js", "grid.js", "controls.js", "cell.js", "tests.js", "main.js")
 
 
 def html(report: Report) -> str:
     style, script = _joined(STYLES), _joined(SCRIPTS)
-    scenarios = by_scenario(report.entries)
-    tables = {name: grids(entries) for name, entries in scenarios.items()}
+    scenarios = in_reading_order(report.entries)
+    tables = {name: tables_of(entries) for name, entries in scenarios.items()}
     keys = cell_keys(report.entries)
     tests = {name: grid for name, entries in scenarios.items() if (grid := grid_of_tests(entries, report, keys))}
     environment = _environment()
@@ -34,6 +45,7 @@ def html(report: Report) -> str:
     environment.filters["place"] = lambda record: spell(axes_and_card(record))
     environment.filters["test_count"] = count_text
     environment.filters["failed_tests"] = lambda entries: failed_listing((e.record for e in entries), report.known, 10)
+    environment.tests["by_dependency"] = lambda table: isinstance(table, DependencyTable)
     environment.policies |= {"json.dumps_function": dumps, "json.dumps_kwargs": {"separators": (",", ":")}}
     page = environment.get_template("page.html").render(
         report=report,
@@ -42,7 +54,13 @@ def html(report: Report) -> str:
         causes=[cause for cause in by_cause(report.entries, report.known) if cause.state != "known"],
         overview=overview(tables, keys, anchor, tests),
         test_grids=compressed({anchor(name, "grid"): grid for name, grid in tests.items()}),
+        writers=[name for name, entries in scenarios.items() if has_writer(entries)],
+        glossary=glossary(report.entries),
         STATES=STATES,
+        HEADS=HEADS,
+        RANGE_HEADS=RANGE_HEADS,
+        ABOUT_WRITERS=ABOUT_WRITERS,
+        ABOUT_DEPENDENTS=ABOUT_DEPENDENTS,
         marks=used_marks(report.entries),
         notes=note_lines(report.entries),
         style=Markup(style),

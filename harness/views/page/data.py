@@ -3,15 +3,17 @@
 import base64
 import gzip
 import json
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from typing import Any
 
 from harness.model.record import Record
 from harness.text import shorten, visible
 from harness.views.axes import value_order
 from harness.views.cell import card_text, failure_lines, ran_on
+from harness.views.dependencies import DependencyTable
 from harness.views.entries import BY_URGENCY, MARKS, STATES, ReportCell
 from harness.views.grid import Grid
+from harness.views.project import measured_code
 from harness.views.public import LOG_TAIL, tail
 from harness.views.report import Report
 from harness.views.rerun import rerun_command
@@ -38,16 +40,20 @@ def cell_keys(entries: Sequence[ReportCell]) -> Keys:
 
 
 def overview(
-    tables: Mapping[str, list[Grid]], keys: Keys, anchor: Callable[[str, str], str], with_tests: Container[str]
+    tables: Mapping[str, list[Grid | DependencyTable]],
+    keys: Keys,
+    anchor: Callable[[str, str], str],
+    with_tests: Container[str],
 ) -> dict[str, Any]:
     """A cell is a list: its key, an index into `looks` (status, marks and known issue), and one into each axis."""
     looks: dict[tuple[str, tuple[str, ...], str | None], int] = {}
 
-    def block(grid: Grid) -> dict[str, Any]:
+    def block(grid: Grid, table: int | None) -> dict[str, Any]:
         axes = {axis: sorted({place[axis] for place, _ in grid.cells}, key=value_order) for axis in grid.cells[0][0]}
         numbers = {axis: {value: n for n, value in enumerate(values)} for axis, values in axes.items()}
         return {
             "column": grid.column_axis,
+            "table": table,  # the number of the dependency table that stands for it
             "axes": [
                 {
                     "name": axis,
@@ -70,12 +76,12 @@ def overview(
         {
             "name": visible(name),
             "anchor": anchor(name, "grid"),
-            "blocks": [block(grid) for grid in found],
+            "blocks": [block(*pair) for pair in _numbered(found)],
             "hasTests": name in with_tests,
         }
         for name, found in tables.items()
     ]
-    records = (entry.record for found in tables.values() for grid in found for _, entry in grid.cells)
+    records = (entry.record for found in tables.values() for grid, _ in _numbered(found) for _, entry in grid.cells)
     return {
         "scenarios": scenarios,
         "counts": {keys(record): [short_count(record), text] for record in records if (text := count_text(record))},
@@ -92,6 +98,11 @@ def overview(
         },
         "marks": MARKS,
     }
+
+
+def _numbered(tables: Sequence[Grid | DependencyTable]) -> Iterator[tuple[Grid, int | None]]:
+    for n, table in enumerate(tables):
+        yield from ((grid, n) for grid in table.grids) if isinstance(table, DependencyTable) else [(table, None)]
 
 
 def details(report: Report, keys: Keys, *, room: int) -> str:
@@ -123,6 +134,7 @@ def _packed(entries: Sequence[ReportCell], report: Report, keys: Keys, length: i
             "host": record.host,
             "python": record.interpreter,
             "sources": record.lock,
+            "commits": "; ".join(str(measured_code(record, name)) for name in record.commits),
             "time": record.time,
             "reused": record.recorded if record.cached else None,
             "seconds": record.executed and f"{record.seconds:.1f}",

@@ -51,6 +51,8 @@ for (const look of overview.looks) {
 
 const cells = new Map();
 for (const scenario of overview.scenarios) {
+  const ready = document.getElementById(scenario.anchor).querySelectorAll("[data-table]");
+  scenario.tables = new Map([...ready].map((element) => [Number(element.dataset.table), element]));
   for (const block of scenario.blocks) {
     block.axes.forEach((axis, n) => (axis.n = n));
     block.cells = block.cells.map(([key, look, ...at]) => ({ key, look: overview.looks[look], at, block, scenario, count: overview.counts[key] }));

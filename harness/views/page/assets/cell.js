@@ -38,6 +38,7 @@ function facts(cell, about) {
     ["Last reused", about.reused && age(about.reused)],
     ["Since then", about.attempt && `An attempt ${age(about.attemptTime)} ended in ${about.attempt}`],
     ["Changed since", about.edited],
+    ["Source", about.commits],
     ["Tests", about.tests],
     ["Back end", about.backend],
     ["Host", about.host],
@@ -64,7 +65,7 @@ async function showCell(key) {
     facts(cell, about),
     copyable("Run it again", about.rerun),
     copyable("End of the log", about.log),
-    copyable("Lock", about.lock.map((n) => pins[n]).join("\n")),
+    copyable("Installed packages", about.lock.map((n) => pins[n]).join("\n")),
     copyable("Built from source", about.sources),
   );
   for (const log of panel.querySelectorAll("pre")) if (log.textContent === about.log) log.scrollTop = log.scrollHeight;

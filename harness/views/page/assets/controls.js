@@ -1,7 +1,7 @@
 /** Each axis of a scenario, with its values over all blocks. Each block's are in order, and are woven together. */
-function scenarioAxes(scenario) {
+function scenarioAxes(blocks) {
   const axes = new Map();
-  for (const { name, values } of scenario.blocks.flatMap((block) => block.axes)) {
+  for (const { name, values } of blocks.flatMap((block) => block.axes)) {
     const all = axes.get(name) ?? [];
     let place = all.length;
     for (const value of values.toReversed()) {
@@ -23,13 +23,15 @@ function drawTables(scenario, axes) {
     const holds = (cell, axis) => axis && axis.values[cell.at[axis.n]] === setting(`is:${axis.name}`);
     const some = block.cells.filter((cell) => tests.every((axis) => holds(cell, axis)));
     shown.push(some);
+    if (block.table !== null && !filters.length) return scenario.tables.get(block.table);
     return some.length ? drawBlock(some, wanted) : [];
   });
-  return drawn.length ? [...drawn, drawTests(scenario, shown.flat())] : [make("p", { class: "aside" }, "No cell matches these filters.")];
+  return drawn.length ? [...new Set(drawn), drawTests(scenario, shown.flat())] : [make("p", { class: "aside" }, "No cell matches these filters.")];
 }
 
 function drawScenario(scenario) {
-  const axes = scenarioAxes(scenario);
+  const axes = scenarioAxes(scenario.blocks);
+  const ofGrids = scenarioAxes(scenario.blocks.filter((block) => block.table === null));
   const tables = make("div", { class: "tables" }, drawTables(scenario, axes));
   const change = (changes) => {
     setView(changes);
@@ -51,7 +53,7 @@ function drawScenario(scenario) {
   }
 
   const filtered = (name) => view.has(`${scenario.name}:is:${name}`);
-  const free = [...axes].filter(([name, values]) => values.length > 1 || filtered(name));
+  const free = [...axes].filter(([name]) => ofGrids.get(name)?.length > 1 || filtered(name));
   const names = free.filter(([, values]) => values.length > 1).map(([name]) => [name, name]);
   const differences = `${scenario.name}:differences`;
   const toggle = ({ target }) => change({ [differences]: target.checked ? "1" : null });

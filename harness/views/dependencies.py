@@ -1,0 +1,202 @@
+"""Joins the grids that each vary one dependency into one table, with a row for each dependency."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from harness.model.axes import (
+    DIRECT,
+    FLOATING,
+    is_package,
+    is_version,
+    kind_of,
+    package_of,
+    shorten_python,
+    split_python,
+)
+from harness.model.record import Record
+from harness.results.causes import cause_of
+from harness.text import plural
+from harness.views.axes import Place, resolved, value_order, varying
+from harness.views.entries import NOT_WORKING, ReportCell
+from harness.views.grid import Grid, grids
+from harness.views.project import path_axes
+
+PYTHON = "python"
+MOST_CELLS_IN_A_ROW = 40
+HEADS = ("Dependency", "Oldest that works", "Newest that works", "Cells")
+METHOD = "A version works if some cell passed with it. Versions that no cell had were not tried."
+
+
+@dataclass(frozen=True)
+class SeenVersion:
+    version: str
+    pythons: str  # `on Python 3.9`; empty for every Python of the table
+    pin: str  # `with werkzeug 3.1.0`, where it failed without that
+
+    @property
+    def condition(self) -> str:
+        return f"{self.pythons} {self.pin}".strip()
+
+    def __str__(self) -> str:
+        return f"{self.version} {self.condition}".strip()
+
+
+@dataclass(frozen=True, kw_only=True)
+class DependencyRow:
+    name: str
+    declared: str  # the project's range for it
+    oldest: SeenVersion | None
+    newest: SeenVersion | None
+    exceptions: str  # what failed between the two
+    cells: dict[str, list[tuple[str, ReportCell]]]  # under `Python 3.9`, or under "": each value, with its cell
+
+
+@dataclass(frozen=True, kw_only=True)
+class DependencyTable:
+    fixed: Place
+    rows: list[DependencyRow]
+    remarks: list[str]
+    grids: list[Grid]  # those that it stands for
+
+
+def tables_of(entries: Sequence[ReportCell]) -> list[Grid | DependencyTable]:
+    """One scenario's grids, with a table in the place of those that vary one dependency at a time."""
+    found = grids(entries)
+    groups: dict[object, dict[int, str]] = {}  # by all that stays the same: each grid's number, and what it varies
+    for number, grid in enumerate(found if found[1:] else ()):
+        for axis in _possible_rows(grid):
+            rest = frozenset(pair for pair in grid.cells[0][0].items() if pair[0] not in (axis, PYTHON))
+            groups.setdefault(rest, {})[number] = axis
+    tables: dict[int, Grid | DependencyTable | None] = dict(enumerate(found))
+    for group in sorted(groups.values(), key=len, reverse=True):
+        rows = {number: axis for number, axis in group.items() if tables[number] is found[number]}
+        if len(crossed := [number for number in rows if found[number].column_axis]) == 1:
+            del rows[crossed[0]]  # one package on every Python reads best as the grid that it is
+        if len(rows) > 1:
+            tables |= dict.fromkeys(rows) | {min(rows): _table({axis: found[n] for n, axis in rows.items()})}
+    return list(filter(None, tables.values()))
+
+
+def _possible_rows(grid: Grid) -> list[str]:
+    """The axes as whose row this grid could be shown: nothing varies in it but that axis and Python."""
+    record, free = grid.cells[0][1].record, set(varying([place for place, _ in grid.cells])) - {PYTHON}
+    packages = [axis for axis in record.axes if is_package(axis) and package_of(axis) not in path_axes(record)]
+    return [axis for axis in (PYTHON, *packages) if free <= {axis} and len(grid.cells) <= MOST_CELLS_IN_A_ROW]
+
+
+def _table(by_axis: dict[str, Grid]) -> DependencyTable:
+    own = {axis: [entry for _, entry in grid.cells] for axis, grid in by_axis.items()}
+    every = [entry for entries in own.values() for entry in entries]
+    axis, grid = next(iter(by_axis.items()))
+    return DependencyTable(
+        fixed={name: value for name, value in grid.fixed.items() if name not in (axis, PYTHON)},
+        rows=[_row(axis, own) for axis in sorted(own, key=lambda axis: axis != PYTHON)],
+        remarks=[METHOD, *_shared_failures(own), *_passed_tests(every)],
+        grids=list(by_axis.values()),
+    )
+
+
+def _row(axis: str, by_axis: dict[str, list[ReportCell]]) -> DependencyRow:
+    own, pythons = by_axis[axis], {_python(entry.record) for entries in by_axis.values() for entry in entries}
+    working, failing = _evidence(axis, by_axis, pythons)
+    ends = sorted(working, key=value_order)
+    # A version that needs another pin says so itself.
+    between = [
+        str(failing[version])
+        for version in sorted(failing, key=value_order)
+        if ends and value_order(ends[0]) <= value_order(version) <= value_order(ends[-1])
+        if not (version in (ends[0], ends[-1]) and working[version].pin)
+    ]
+    cells: dict[str, list[tuple[str, ReportCell]]] = {}
+    for entry in sorted(own, key=lambda e: (value_order(_python(e.record)), value_order(e.record.axes.get(axis, "")))):
+        heading = "" if axis == PYTHON or len(pythons) == 1 else f"Python {_python(entry.record)}"
+        cells.setdefault(heading, []).append((_label(axis, entry.record), entry))
+    declared = (e.record.declared.get(name, {}) for e in own for name in path_axes(e.record))
+    ranges = {needs[package_of(axis)] for needs in declared if package_of(axis) in needs}
+    return DependencyRow(
+        name="Python" if axis == PYTHON else axis,
+        declared=ranges.pop() if len(ranges) == 1 else "",
+        oldest=working[ends[0]] if ends else None,
+        newest=working[ends[-1]] if ends else None,
+        exceptions=f"not {'; '.join(between)}" if between else "",
+        cells=cells,
+    )
+
+
+def _evidence(
+    axis: str, by_axis: dict[str, list[ReportCell]], all_pythons: set[str]
+) -> tuple[dict[str, SeenVersion], dict[str, SeenVersion]]:
+    """The versions that passed in any row, and those that failed in their own or never passed."""
+
+    def seen(version: str, pythons: set[str], pin: str = "") -> SeenVersion:
+        is_obvious = axis == PYTHON or pythons == all_pythons
+        return SeenVersion(version, "" if is_obvious else f"on Python {_spans(pythons)}", pin)
+
+    every = [(row, entry) for row, entries in by_axis.items() for entry in entries]
+    failed = _versions(axis, (entry for entry in by_axis[axis] if entry.state in NOT_WORKING))
+    passed = _versions(axis, (entry for _, entry in every if entry.is_plain_pass))
+    working = {}
+    for row, entry in every:  # such a version failed in its own row, and passed beside an older release of another
+        if entry.is_plain_pass and row not in (axis, PYTHON):
+            pin = f"with {row} {resolved(entry.record, row) or entry.record.axes[row]}"
+            working |= {version: seen(version, pythons, pin) for version, pythons in _versions(axis, [entry]).items()}
+    for version, pythons in passed.items():
+        if pythons := pythons - failed.get(version, set()):
+            working[version] = seen(version, pythons)
+    anywhere = _versions(axis, (entry for _, entry in every if entry.state in NOT_WORKING))
+    failed = {version: pythons for version, pythons in anywhere.items() if version not in passed} | failed
+    return working, {version: seen(version, pythons) for version, pythons in failed.items()}
+
+
+def _python(record: Record) -> str:
+    written = record.axes.get(PYTHON, "")
+    return written if is_version(split_python(written)[0]) else shorten_python(record.interpreter or written or "?")
+
+
+def _versions(axis: str, entries: Iterable[ReportCell]) -> dict[str, set[str]]:
+    """The releases that these cells had on this axis, each with its Pythons. Code from git or a path is no release."""
+    found: dict[str, set[str]] = {}
+    for record in (entry.record for entry in entries):
+        written = record.axes.get(axis, "none")
+        version = _python(record) if axis == PYTHON else resolved(record, axis) or written
+        if is_version(split_python(version)[0]) and kind_of(written) not in DIRECT:
+            found.setdefault(version, set()).add(_python(record))
+    return found
+
+
+def _label(axis: str, record: Record) -> str:
+    written = record.axes.get(axis, "")
+    version = _python(record) if axis == PYTHON else kind_of(written) in FLOATING and resolved(record, axis)
+    return f"{written} ({version})" if written and version and version != written else written or str(version)
+
+
+def _spans(pythons: Collection[str]) -> str:
+    """`3.9 to 3.11, 3.13`. A span never takes in a Python that is not among them."""
+    spans: list[list[str]] = []
+    for python in sorted(pythons, key=lambda python: (split_python(python)[1], value_order(python))):
+        previous = f"3.{Version(python).minor - 1}" if is_version(python) and python.count(".") == 1 else None
+        if spans and spans[-1][-1] == previous:
+            spans[-1].append(python)
+        else:
+            spans.append([python])
+    return ", ".join(f"{span[0]} to {span[-1]}" if span[2:] else ", ".join(span) for span in spans)
+
+
+def _shared_failures(own: dict[str, list[ReportCell]]) -> Iterator[str]:
+    """A red cell in a dependency's row would otherwise seem to blame that dependency."""
+    others = [entry.record for axis, entries in own.items() if axis != PYTHON for entry in entries]
+    for base in (entry.record for entry in own.get(PYTHON, ()) if entry.state in NOT_WORKING):
+        if count := sum(_python(record) == _python(base) and cause_of(record) == cause_of(base) for record in others):
+            yield (
+                f"Python {_python(base)} fails with no dependency pinned. The same error is in {plural(count, 'cell')} "
+                "of the other rows, so a row's dependency may not be its cause."
+            )
+
+
+def _passed_tests(entries: Sequence[ReportCell]) -> Iterator[str]:
+    suites = [entry.record.tests for entry in entries if entry.state == "pass" and entry.record.tests]
+    if counts := sorted({tests.get("passed", 0) for tests in suites}):
+        span = f"{counts[0]:,} to " if counts[1:] else ""
+        yield f"In each passing cell, {span}{plural(counts[-1], 'test')} passed."
