@@ -21,6 +21,7 @@ from harness.model.axes import (
 )
 from harness.model.record import Record
 from harness.model.system import SYSTEM
+from harness.views.project import is_own_suite
 
 Place = dict[str, str]
 UNSET = "default"
@@ -46,9 +47,10 @@ def places(records: Sequence[Record]) -> list[Place]:
     found = []
     for record in records:
         place = {**record.axes, "device": record.device} if several_devices else dict(record.axes)
-        found.append(
-            place | {n: _text(record.recipe[n]) for n in ALWAYS_SHOWN if n in record.recipe and n not in place}
-        )
+        settings = {n: _text(record.recipe[n]) for n in ALWAYS_SHOWN if n in record.recipe and n not in place}
+        if "with" in settings and is_own_suite(record):
+            del settings["with"]
+        found.append(place | settings)
     for describe in (_settings, lambda record: {"cell": record.id}):
         distinguishing: dict[frozenset[str], dict[str, None]] = {}
         if not (sharing := _sharing_a_place(found)):

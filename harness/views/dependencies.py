@@ -24,7 +24,9 @@ from harness.views.grid import Grid, grids
 from harness.views.project import path_axes
 
 PYTHON = "python"
+SEVERAL = "Several at once"  # the name of a row, which no axis can have
 MOST_CELLS_IN_A_ROW = 40
+MOST_COMBINED = 4
 HEADS = ("Dependency", "Oldest that works", "Newest that works", "Cells")
 METHOD = "A version works if some cell passed with it. Versions that no cell had were not tried."
 
@@ -52,6 +54,11 @@ class DependencyRow:
     exceptions: str  # what failed between the two
     cells: dict[str, list[tuple[str, ReportCell]]]  # under `Python 3.9`, or under "": each value, with its cell
 
+    @property
+    def blank(self) -> str:
+        """What stands in the place of an end that it lacks."""
+        return "" if self.name == SEVERAL else "none found"
+
 
 @dataclass(frozen=True, kw_only=True)
 class DependencyTable:
@@ -64,17 +71,21 @@ class DependencyTable:
 def tables_of(entries: Sequence[ReportCell]) -> list[Grid | DependencyTable]:
     """One scenario's grids, with a table in the place of those that vary one dependency at a time."""
     found = grids(entries)
-    groups: dict[object, dict[int, str]] = {}  # by all that stays the same: each grid's number, and what it varies
+    # By all that stays the same: each grid's number, and the axis that it varies.
+    groups: dict[frozenset[tuple[str, str]], dict[int, str]] = {}
     for number, grid in enumerate(found if found[1:] else ()):
         for axis in _possible_rows(grid):
             rest = frozenset(pair for pair in grid.cells[0][0].items() if pair[0] not in (axis, PYTHON))
             groups.setdefault(rest, {})[number] = axis
     tables: dict[int, Grid | DependencyTable | None] = dict(enumerate(found))
-    for group in sorted(groups.values(), key=len, reverse=True):
+    for rest, group in sorted(groups.items(), key=lambda item: -len(item[1])):
         rows = {number: axis for number, axis in group.items() if tables[number] is found[number]}
         if len(crossed := [number for number in rows if found[number].column_axis]) == 1:
             del rows[crossed[0]]  # one package on every Python reads best as the grid that it is
         if len(rows) > 1:
+            free = (n for n, grid in enumerate(found) if tables[n] is grid and n not in rows)
+            if combined := [n for n in free if _combines(found[n], rest, rows.values())]:
+                rows[combined[0]] = SEVERAL
             tables |= dict.fromkeys(rows) | {min(rows): _table({axis: found[n] for n, axis in rows.items()})}
     return list(filter(None, tables.values()))
 
@@ -86,13 +97,20 @@ def _possible_rows(grid: Grid) -> list[str]:
     return [axis for axis in (PYTHON, *packages) if free <= {axis} and len(grid.cells) <= MOST_CELLS_IN_A_ROW]
 
 
+def _combines(grid: Grid, rest: frozenset[tuple[str, str]], axes: Iterable[str]) -> bool:
+    """Whether it is a few cells that pin several of those dependencies, such as one with the oldest of each."""
+    allowed = {PYTHON, *axes}
+    places = ({pair for pair in place.items() if pair[0] not in allowed} for place, _ in grid.cells)
+    return not grid.column_axis and len(grid.cells) <= MOST_COMBINED and all(place == rest for place in places)
+
+
 def _table(by_axis: dict[str, Grid]) -> DependencyTable:
     own = {axis: [entry for _, entry in grid.cells] for axis, grid in by_axis.items()}
     every = [entry for entries in own.values() for entry in entries]
     axis, grid = next(iter(by_axis.items()))
     return DependencyTable(
         fixed={name: value for name, value in grid.fixed.items() if name not in (axis, PYTHON)},
-        rows=[_row(axis, own) for axis in sorted(own, key=lambda axis: axis != PYTHON)],
+        rows=[_row(axis, own) for axis in sorted(own, key=lambda axis: (axis != PYTHON, axis == SEVERAL))],
         remarks=[METHOD, *_shared_failures(own), *_passed_tests(every)],
         grids=list(by_axis.values()),
     )
@@ -109,10 +127,15 @@ def _row(axis: str, by_axis: dict[str, list[ReportCell]]) -> DependencyRow:
         if ends and value_order(ends[0]) <= value_order(version) <= value_order(ends[-1])
         if not (version in (ends[0], ends[-1]) and working[version].pin)
     ]
+
+    def label(record: Record) -> str:
+        pinned = (f"{name} {_label(name, record)}" for name in record.axes if name in by_axis and name != PYTHON)
+        return ", ".join(pinned) if axis == SEVERAL else _label(axis, record)
+
     cells: dict[str, list[tuple[str, ReportCell]]] = {}
     for entry in sorted(own, key=lambda e: (value_order(_python(e.record)), value_order(e.record.axes.get(axis, "")))):
         heading = "" if axis == PYTHON or len(pythons) == 1 else f"Python {_python(entry.record)}"
-        cells.setdefault(heading, []).append((_label(axis, entry.record), entry))
+        cells.setdefault(heading, []).append((label(entry.record), entry))
     declared = (e.record.declared.get(name, {}) for e in own for name in path_axes(e.record))
     ranges = {needs[package_of(axis)] for needs in declared if package_of(axis) in needs}
     return DependencyRow(
@@ -137,9 +160,9 @@ def _evidence(
     every = [(row, entry) for row, entries in by_axis.items() for entry in entries]
     failed = _versions(axis, (entry for entry in by_axis[axis] if entry.state in NOT_WORKING))
     passed = _versions(axis, (entry for _, entry in every if entry.is_plain_pass))
-    working = {}
+    working: dict[str, SeenVersion] = {}
     for row, entry in every:  # such a version failed in its own row, and passed beside an older release of another
-        if entry.is_plain_pass and row not in (axis, PYTHON):
+        if entry.is_plain_pass and row not in (axis, PYTHON, SEVERAL):
             pin = f"with {row} {resolved(entry.record, row) or entry.record.axes[row]}"
             working |= {version: seen(version, pythons, pin) for version, pythons in _versions(axis, [entry]).items()}
     for version, pythons in passed.items():

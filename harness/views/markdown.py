@@ -158,7 +158,7 @@ def _dependencies(found: DependencyTable) -> Iterator[str]:
 
     rows = []
     for row in found.rows:
-        oldest, newest = (prose(str(end or "none found")) for end in (row.oldest, row.newest))
+        oldest, newest = (prose(str(end or row.blank)) for end in (row.oldest, row.newest))
         lines = (
             (f"{prose(python)}: " if python else "") + " · ".join(square(*cell) for cell in cells)
             for python, cells in row.cells.items()

@@ -63,6 +63,11 @@ def path_axes(record: Record) -> dict[str, str]:
     return {package_of(axis): value for axis, value in axes if kind_of(value) is ValueKind.PATH and is_package(axis)}
 
 
+def is_own_suite(record: Record) -> bool:
+    """Whether the cell runs a project's own tests. Its `with` then holds only what those need."""
+    return "command" in record.recipe and bool(path_axes(record))
+
+
 def measured_code(record: Record, name: str) -> MeasuredCode:
     from_git = re.search(rf"^{re.escape(name)}==\S+{BUILT_FROM}commit:(\w+)", record.lock, re.MULTILINE)
     commit = record.commits.get(name, from_git[1] if from_git else "")

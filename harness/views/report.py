@@ -71,15 +71,16 @@ class Report:
     @property
     def provenance(self) -> str:
         """`17 cells, measured on 2026-01-05 at commit 3f9a1c2e5b`"""
-        code = self.project.newest if self.project else None
-        what = code and (f"with {code}" if self.title else code.revision and f"at {code.revision}")
-        when = " ".join(filter(None, [f", measured {self.measured}", what])) if self.measured else ""
-        return plural(len(self.entries), "cell") + when
+        text = plural(len(self.entries), "cell") + (f", measured {self.measured}" if self.measured else "")
+        if not (self.project and self.measured):
+            return text
+        code = self.project.newest
+        return f"{text} with {code}" if self.title else f"{text} at {code.revision}" if code.commit else text
 
     @property
     def warnings(self) -> list[str]:
-        found = [self.gaps and f"This report is incomplete: {self.gaps}.", self.project and self.project.warning]
-        return list(filter(None, found))
+        incomplete = self.gaps and f"This report is incomplete: {self.gaps}."
+        return list(filter(None, [incomplete, self.project.warning if self.project else ""]))
 
     @property
     def has_earlier_run(self) -> bool:

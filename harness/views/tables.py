@@ -54,7 +54,7 @@ def draw(grid: Grid, screen: Screen) -> list[str]:
 
 def draw_dependencies(found: DependencyTable, screen: Screen) -> list[str]:
     """As a table whose last column wraps, or else as a paragraph for each dependency."""
-    rows = [[one_line(str(text or "none found")) for text in (r.name, r.oldest, r.newest)] for r in found.rows]
+    rows = [[one_line(str(text or r.blank)) for text in (r.name, r.oldest, r.newest)] for r in found.rows]
     head, rule, *sides = tabulate(rows, [text.lower() for text in HEADS[:3]], disable_numparse=True).split("\n")
     margin = len(rule) + GAP
     squares = [list(_squares(row)) for row in found.rows]
@@ -67,7 +67,8 @@ def draw_dependencies(found: DependencyTable, screen: Screen) -> list[str]:
                 painted = (screen.paint_state(*square) for square in row[part])
                 lines.append(wcwidth.ljust("" if n else side, margin) + (" " * GAP).join(painted))
         else:
-            lines += screen.wrap(f"{name}: the oldest that works is {oldest}, and the newest is {newest}", hang=2)
+            ends = f": oldest that works: {oldest}; newest: {newest}" if oldest else ""
+            lines += screen.wrap(name + ends, hang=2)
             lines += (x for text, state in row for x in screen.wrap(text, indent=4, style=COLOURS.get(state, FAINT)))
     return lines + screen.wrap(one_line(" ".join(found.remarks)), style=FAINT)
 
@@ -81,7 +82,8 @@ def _squares(row: DependencyRow) -> Iterator[tuple[str, str]]:
             yield one_line(f"{python}:"), ""
         for value, entry in cells:
             words = "" if entry.is_plain_pass else f": {entry.label}{entry.count}"
-            yield one_line(f"{STATES[entry.state][0]} {value}{words}"), entry.state
+            *first, last = one_line(f"{STATES[entry.state][0]} {value}").split(", ")  # several pins may be wrapped
+            yield from ((text, entry.state) for text in (*(f"{pin}," for pin in first), last + words))
 
 
 def _widest(texts: Sequence[str | None]) -> int:

@@ -41,8 +41,9 @@ def terminal_report(report: Report, screen: Screen) -> str:
     rules = {issue.known.name: issue.rule for issue in report.issues if issue.rule}
     project = report.project
     title = [*screen.wrap(one_line(str(project.newest)), style=BOLD), ""] if project else []
-    studies = [one_line(f"{found.title}: {found.conclusion}") for found in (*report.bounds, *report.dependents)]
-    notes = [*studies, project.warning if project else "", *report.attempts, ages]
+    bounds = (one_line(f"Bounds of {found.title}: {found.conclusion}") for found in report.bounds)
+    dependents = (one_line(f"Dependents of {found.title}: {found.conclusion}") for found in report.dependents)
+    notes = [*bounds, *dependents, project.warning if project else "", *report.attempts, ages]
     return "\n".join([*title, _terminal(report.entries, report.known, screen, rules, notes), ""])
 
 

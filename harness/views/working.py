@@ -24,7 +24,7 @@ from harness.model.axes import (
 from harness.model.record import Record
 from harness.views.axes import place_order, resolved, value_order
 from harness.views.entries import NOT_WORKING, ReportCell
-from harness.views.project import measured_code, path_axes
+from harness.views.project import is_own_suite, measured_code, path_axes
 
 TEST_TOOL = re.compile(r"pytest(-.*)?|coverage|hypothesis|mock|nose2?|tox|nox")
 Names = tuple[str, ...]
@@ -186,8 +186,7 @@ def _pins(record: Record) -> Iterator[str]:
         elif (version := resolved(record, axis)) and not (own and TEST_TOOL.fullmatch(name) and name not in needed):
             builds = (name for name in record.installed if family(name) == axis)
             yield f"{next(builds, axis)}=={version}"
-    # What a project's own suite is given beyond the project's dependencies is there for the tests.
-    given = () if own and "command" in record.recipe else record.recipe.get("with", ())
+    given = () if is_own_suite(record) else record.recipe.get("with", ())
     pinned = set(map(package_of, axes))
     for text in [*given, *needed]:
         if not (requirement := read_requirement(text)) or (name := canonicalize_name(requirement.name)) in pinned:

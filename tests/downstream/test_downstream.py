@@ -76,6 +76,8 @@ def test_coin():
         "untested": ("broken", []),  # it leaned on a package that the candidate no longer brings
         "mistyped": ("error", []),
     }
+    report = cli("report", "--format", "markdown").out.partition("## Dependents")[2]
+    assert "|hurt 1.0|❌ broken|2 newly failing" in report and "lib 2.0 (source) against 1.0 (latest)" in report
     assert result.code == 1 and "other people's tests" in result.err
     assert [name for name in names if found[name]["forced"]] == ["capped"]
     assert "ran without helper>9" in found["capped"]["notes"][0]

@@ -61,6 +61,18 @@ def record(status="pass", scenario="demo", *, night=1, error=None, axes=None, fi
     return replace(made, **(fields or {}))
 
 
+def own(python, status="pass", *, version="1.0", error=None, also=None, fields=None, **axes):
+    """A cell that runs the tests of `mine`, a project at `.` that needs lib and dep."""
+    facts = {
+        "recipe": {"command": ["true"], "with": ["pytest", "helper"]},
+        "declared": {"mine": {"lib": ">=1", "dep": ""}},
+    }
+    installed = {"mine": version, "lib": "3.0", "dep": "3.0", "pytest": "8.0", "helper": "1.0"}
+    installed |= {axis: value for axis, value in axes.items() if is_version(value)} | (also or {})
+    axes = {"mine": ".", "python": python, **axes}
+    return record(status, error=error, axes=axes, also=installed, fields=facts | (fields or {}))
+
+
 def suite(folder, tests, *, stored=True, fields=None, **more):
     """A suite's cell, for a project in that folder. `import` is a module that failed to; None is a crash."""
     fields = {"recipe": {"command": ["pytest"]}} | (fields or {})
@@ -92,7 +104,8 @@ def project(folder, records, scenarios=None, known=None):
     if scenarios is None:
         scenarios = {}
         for one in records:
-            scenarios.setdefault(one.scenario, {"include": []})["include"].append(dict(one.axes))
+            given = {"with": one.recipe["with"]} if "with" in one.recipe else {}
+            scenarios.setdefault(one.scenario, {"include": [], **given})["include"].append(dict(one.axes))
     sections = {name: {"command": ["true"], **section} for name, section in scenarios.items()}
     (folder / "matrix.yaml").write_text(yaml.safe_dump({"version": 1, "scenarios": sections, "known": known or {}}))
     return store(folder / "results", records)

@@ -11,7 +11,7 @@ from selenium.webdriver.support.ui import Select, WebDriverWait
 
 from harness.text import visible
 from harness.views import page as page_module
-from tests.views.made import HOSTILE, hostile_records, project, record, store, suite, unpacked
+from tests.views.made import HOSTILE, hostile_records, own, project, record, store, suite, unpacked
 
 ERROR = "RuntimeError: received an invalid capsule at 0x1"
 KNOWN = {
@@ -123,7 +123,9 @@ class TestInChromium:
         assert all(text in page.one("dialog").text for text in ("m::test_many[2999]", "ValueError: boom", "lib 2"))
 
     def test_it_leads_with_what_works_and_what_changed_and_fetches_nothing(self, page):
-        works, changes = page.all("main > section")[:2]
+        works, _, changes = page.all("main > section")[:3]
+        assert "1 regression" in page.one("nav").text
+        assert all(text in page.one("header").text for text in ("Known means broken", "Probe means run without"))
         line = "pip install torch==1.10.0 numpy==1.22.0 thinc==8.1.0"
         assert line in works.text and "cupy" not in works.text
         assert all(text in changes.text for text in ("1 regression", "dep 1.0 → 2.0", f"compatgrid bisect {BROKEN.id}"))
@@ -132,6 +134,25 @@ class TestInChromium:
         page.wait(lambda: page.one("#announcer").get_attribute("textContent") == "Copied")
         page.one("#traceback").send_keys(Keys.CONTROL, "v")
         assert page.one("#traceback").get_attribute("value") == line
+
+    @pytest.mark.parametrize(("width", "height"), [(1280, 650), (375, 667)])
+    def test_a_row_of_a_grid_is_on_the_first_screen(self, page, width, height):
+        page.emulate("setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=True)
+        page.open(page.address)
+        assert page.one("#grid-demo td").rect["y"] + 32 < height
+
+    def test_one_dependency_at_a_time_is_one_table_whose_cells_open(self, page, view, tmp_path):
+        shutil.rmtree(tmp_path / "results")
+        project(tmp_path, [own("3.9"), own("3.9", "fail", lib="1.0"), own("3.9", dep="1.0")])
+        view("report", "-o", "index.html")
+        page.emulate("setDeviceMetricsOverride", width=320, height=640, deviceScaleFactor=1, mobile=True)
+        page.open(page.address)
+        assert page.one("h1").text == "Compatibility of mine 1.0" and not page.all("#changes, select")
+        assert len(page.all("table")) == 1 and page.one("html").get_property("scrollWidth") == 320
+        page.one(".dependencies .fail").click()
+        assert "ValueError: boom" in page.one("dialog[open]").text
+        page.open(f"{page.address}#demo:is:lib=1.0")
+        assert page.rows[1:] == [["✗"]]
 
     def test_axes_and_filters_are_picked_and_live_in_the_address(self, page):
         assert page.rows[3] == ["1.9.0", "1.22.0", "✓ pass", "! known"]

@@ -55,7 +55,8 @@ def test_marks_are_shown_and_explained(mark):
 
 
 def test_blocks_with_other_axes_get_a_table_each():
-    text = drawn([record(a="1"), record(a="2"), record("fail", b="1"), record(b="2"), record()])
+    others = [record("fail", b="1", c="1"), record(b="2", c="1"), record(d="1", e="1")]
+    text = drawn([record(a="1"), record(a="2"), *others])
     assert [row for row in rows(text) if row[-1] == "result"] == [["a", "result"], ["b", "result"]]
     assert text.count("✓ pass") == 4
 
