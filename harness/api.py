@@ -60,6 +60,8 @@ def run(
     backend: str | None = None,
     jobs: int | None = None,
     rerun: bool = False,
+    cluster: Place | None = None,
+    allow_unencrypted: bool = False,
 ) -> pd.DataFrame:
     """Runs and records cells, as `compatgrid run` does, whose exit code is in `attrs["exit_code"]`."""
     matrix = matrix if isinstance(matrix, Matrix) else load(matrix)
@@ -68,7 +70,15 @@ def run(
     if backend not in BACKENDS or not (jobs is None or (isinstance(jobs, int) and jobs >= 1)):
         raise UsageError(f"backend must be one of {', '.join(BACKENDS)}, and jobs a number from 1")
     images = base_images(select_blocks(matrix, selection))
-    with open_runner(_folder(matrix, results), images, backend=backend, jobs=jobs, rerun=rerun) as runner:
+    with open_runner(
+        _folder(matrix, results),
+        images,
+        backend=backend,
+        jobs=jobs,
+        rerun=rerun,
+        cluster=None if cluster is None else os.fspath(cluster),
+        allow_unencrypted=allow_unencrypted,
+    ) as runner:
         cells = expand(matrix, selection, runner.catalog)
         finished = {record.id: apply_known(record, matrix.known) for record in runner.measure_all(cells)}
     records = [finished[cell.id] for cell in cells]

@@ -10,7 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Generic, TypeVar
 
-from harness.errors import Interrupted, Unrunnable
+from harness.errors import HarnessError, Interrupted, Unrunnable
 
 STOP_SECONDS = 8
 T = TypeVar("T")
@@ -61,6 +61,7 @@ class RunContext:
     def __init__(self) -> None:
         self.downloaded = 0
         self.to_download = 0
+        self.failure: HarnessError | None = None  # why it was aborted
         self._lock = threading.Lock()
         self._stopping = threading.Event()
         self._on_stop: list[Callable[[], object]] = []
@@ -77,15 +78,20 @@ class RunContext:
         if self._stopping.wait(seconds):
             raise Interrupted
 
+    def abort(self, failure: HarnessError) -> None:
+        """Stops a run that cannot go on."""
+        self.failure = failure
+        self.stop()
+
     def stop(self) -> None:
-        """Ends all that is running. Whatever a worker sees after this is not recorded."""
+        """Ends all that is running. Whatever a thread sees after this is not recorded."""
         with self._lock:
             self._stopping.set()
             actions = list(self._on_stop)
         for action in actions:
             threading.Thread(target=action, daemon=True).start()
         deadline = time.monotonic() + STOP_SECONDS
-        while self._on_stop and time.monotonic() < deadline:  # each worker clears up after itself
+        while self._on_stop and time.monotonic() < deadline:  # each thread clears up after itself
             time.sleep(0.01)
 
     @contextmanager

@@ -50,6 +50,13 @@ Backend = Annotated[
     ),
 ]
 Bake = Annotated[bool, Option("--bake", help="Build packages into an image instead of mounting them.")]
+Cluster = Annotated[
+    str | None,
+    Option("--cluster", metavar="ADDRESS", help="Run cells on Dask: a scheduler's address or file, local, or slurm."),
+]
+AllowUnencrypted = Annotated[
+    bool, Option("--allow-unencrypted", help="Use a cluster that has no TLS, though it is not on loopback.")
+]
 RequireGpu = Annotated[bool, Option("--require-gpu", help="Exit 3 if this host skips a cuda cell.")]
 RequireCard = Annotated[
     bool,
@@ -144,3 +151,5 @@ class RunFlags:
     rerun: Annotated[
         bool, Option("--rerun", help="Run everything again, without reusing results, builds or setup.")
     ] = False
+    cluster: Cluster = None
+    allow_unencrypted: AllowUnencrypted = False

@@ -11,7 +11,7 @@ import typer
 from harness.cli import options
 from harness.cli.output import say
 from harness.cli.viewing import given_options, print_grid
-from harness.errors import ExitCode, UsageError
+from harness.errors import ExitCode, Interrupted, UsageError
 from harness.text import plural
 
 if TYPE_CHECKING:
@@ -60,10 +60,14 @@ def command(
                 for record in runner.measure_all(cells):
                     finished[record.id] = apply_known(record, known)
                     advance(finished[record.id])
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, Interrupted):
             interrupted = True
     records = [finished[cell.id] for cell in cells if cell.id in finished]
     print_grid(records, known, as_json=as_json)
+    if interrupted and context.failure:
+        say(f"compatgrid: {context.failure}")
+        say(f"The results of {len(records)} of {plural(len(cells), 'cell')} are kept. Run again to do the rest.")
+        raise typer.Exit(ExitCode.BROKEN)
     if interrupted:
         say(f"Interrupted after {len(records)} of {plural(len(cells), 'cell')}. Run again to do the rest.")
         raise typer.Exit(ExitCode.INTERRUPTED)
@@ -74,7 +78,9 @@ def command(
     code, why = conclude(
         cells, records, require_gpu=require_gpu, require_card=require_card, unrecorded=runner.unrecorded
     )
-    say(f"{plural(len(cells), 'cell')} on the {records[0].backend} back end: {ran} run, {reused} reused. {why}")
+    workers = {record.host for record in records if record.host and not record.cached}
+    where = plural(len(workers), "worker") if workers else f"the {records[0].backend} back end"
+    say(f"{plural(len(cells), 'cell')} on {where}: {ran} run, {reused} reused. {why}")
     if arguments:
         show = shlex.join(["compatgrid", "show", records[0].id, *given_options(selecting.file, selecting.results)])
         say(f"This was a partial run, which changes no report. For its log: {show}")

@@ -35,7 +35,12 @@ def check_host(
         list(_docker(store, base_images, "broken" if backend == "docker" else "limited")) if backend != "local" else []
     )
     gpu = [] if any(check.state == "broken" for check in docker) else _gpu(executor, base_images[0], require_gpu)
-    return [*docker, *gpu, _disk(store), _index(store), _channel(store)]
+    return [*docker, *gpu, *check_client(store)]
+
+
+def check_client(store: Store) -> list[Check]:
+    """What a host needs that only resolves cells, for a cluster to run."""
+    return [_disk(store), _index(store), _channel(store)]
 
 
 def _docker(store: Store, base_images: Sequence[str], without: State) -> Iterator[Check]:

@@ -38,6 +38,10 @@ class Machines(Protocol):
     """Where a run's cells may go. Machines that are alike share an executor."""
 
     @property
+    def backend(self) -> str:
+        """`local` if any of them runs cells outside a container."""
+
+    @property
     def capacity(self) -> int:
         """How many jobs they run at once, as of now."""
 
@@ -50,7 +54,7 @@ class Machines(Protocol):
 
 class OneMachine:
     def __init__(self, executor: Executor) -> None:
-        self._executor, self.capacity = executor, executor.capacity
+        self._executor, self.backend, self.capacity = executor, executor.name, executor.capacity
 
     def executors(self, cell: Cell) -> Sequence[Executor]:
         return [self._executor]

@@ -78,7 +78,11 @@ class CellRunner:
         self._stages: Once[Stages] = Once()
         self._first_runs: dict[str, threading.Event] = {}  # by key; each is set when that run has ended
         self._resolver = self._stages_of(executor).maker.resolver
-        self.backend, self.sources, self.catalog = executor.name, self._resolver.sources, self._resolver.catalog
+        self.backend, self.sources, self.catalog = (
+            self._machines.backend,
+            self._resolver.sources,
+            self._resolver.catalog,
+        )
 
     @property
     def jobs(self) -> int:
@@ -116,7 +120,7 @@ class CellRunner:
 
     def resolve(self, cell: Cell, *, fresh: bool = False) -> Record | ResolvedCell:
         """A cell that this settles, or that has a result to reuse, is recorded."""
-        may_reuse, refusals, runnable = not (fresh or self._rerun), [], []
+        may_reuse, refusals, runnable = not (fresh or self._rerun), list[Record](), list[ResolvedCell]()
         for executor in self._machines.executors(cell):
             if isinstance(found := self._resolve_for(executor, cell), Record):
                 refusals.append(found)
@@ -163,7 +167,7 @@ class CellRunner:
             maker = JobMaker(self._store, executor, self._ignored)
             return Stages(maker, Writers(self._store, executor, maker))
 
-        return self._stages.get(executor, make)
+        return self._stages.get(id(executor), make)
 
     def _complete(self, resolved: ResolvedCell) -> Job:
         return self._stages_of(resolved.executor).maker.complete(resolved)
@@ -307,9 +311,18 @@ def open_runner(
     bake: bool = False,
     jobs: int | None = None,
     rerun: bool = False,
+    cluster: str | None = None,
+    allow_unencrypted: bool = False,
     context: RunContext | None = None,
 ) -> Iterator[CellRunner]:
     with open_store(context, refresh=rerun) as store:
-        yield CellRunner(
-            store, choose_executor(store, backend, base_images, bake=bake, capacity=jobs), results, rerun=rerun
-        )
+        if cluster is None:
+            executor = choose_executor(store, backend, base_images, bake=bake, capacity=jobs)
+            yield CellRunner(store, executor, results, rerun=rerun)
+            return
+        from harness.cluster.start import open_cluster
+
+        with open_cluster(
+            store, cluster, backend, base_images, bake=bake, jobs=jobs, allow_unencrypted=allow_unencrypted
+        ) as workers:
+            yield CellRunner(store, workers.first_executor(), results, cluster=workers, rerun=rerun)

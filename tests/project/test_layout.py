@@ -9,7 +9,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 PIPELINE = [
     *("incell", "standalone", "top level"),
-    *("model", "matrix", "cuda", "index", "judge", "execute", "resolve", "results", "pipeline", "bundles"),
+    *("model", "matrix", "cuda", "index", "judge", "execute", "cluster", "resolve", "results", "pipeline", "bundles"),
     *("doctor", "adopt", "studies", "views", "api", "cli"),
 ]
 

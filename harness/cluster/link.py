@@ -1,0 +1,107 @@
+"""The connection to a Dask scheduler. Every call is a future that any thread may wait for, or cancel."""
+
+import asyncio
+import logging
+import secrets
+import time
+import warnings
+from collections.abc import Callable, Coroutine, Iterator
+from concurrent.futures import Future, wait
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import dask
+from dask.utils import parse_timedelta
+from distributed import Client, Security
+from distributed.versions import VersionMismatchWarning
+
+from harness.cluster import calls
+from harness.errors import HarnessError
+
+
+class Link:
+    def __init__(self, client: Client, address: str) -> None:
+        self._client, self.address = client, address
+        self.patience = float(parse_timedelta(dask.config.get("distributed.comm.timeouts.tcp")))  # with silence
+
+    def workers(self) -> dict[str, Any]:
+        """By address. Raises OSError if the scheduler is lost."""
+
+        async def ask() -> Any:
+            return await self._client.scheduler.identity(n_workers=-1)
+
+        answer, deadline = self._start(ask()), time.monotonic() + self.patience
+        while not wait([answer], 0.2).done and self._client.status == "running" and time.monotonic() < deadline:
+            pass
+        if answer.cancel() or answer.exception() or self._client.status != "running":
+            raise OSError
+        found = answer.result()["workers"]
+        return {address: facts for address, facts in found.items() if facts["status"] == "running"}
+
+    def call(self, worker: str, function: Callable[..., object], *arguments: object) -> Future[Any]:
+        """Outside of Dask's tasks, so at once."""
+
+        async def call() -> Any:
+            return (await self._client.run(function, *arguments, workers=[worker]))[worker]
+
+        return self._start(call())
+
+    def submit(self, worker: str, request: calls.Message) -> Future[Any]:
+        async def submit() -> Any:
+            key = f"compatgrid-{secrets.token_hex(16)}"
+            task = self._client.submit(calls.run_job, request, key=key, workers=[worker])
+            try:
+                return await task
+            finally:
+                task.release()
+
+        return self._start(submit())
+
+    def check_scheduler(self) -> None:
+        """It unpickles each task, and so must be able to import the function."""
+
+        async def call() -> Any:
+            return await self._client.run_on_scheduler(calls.release)
+
+        try:
+            self._start(call()).result(self.patience)
+        except ImportError:
+            raise HarnessError(
+                f"the scheduler at {self.address} cannot import compatgrid; install compatgrid[cluster] there too"
+            ) from None
+        except Exception as error:
+            raise HarnessError(f"the scheduler at {self.address} runs no function for us: {error!r}") from None
+
+    def _start(self, work: Coroutine[Any, Any, Any]) -> Future[Any]:
+        return asyncio.run_coroutine_threadsafe(work, self._client.loop.asyncio_loop)
+
+
+@contextmanager
+def connect(address: str, security: Security) -> Iterator[Link]:
+    try:
+        client = Client(address, security=security, set_as_default=False, direct_to_workers=False, name="compatgrid")
+    except (OSError, RuntimeError, TypeError, ValueError) as error:
+        cause = error.__cause__ or error
+        fix = "check the address, and that both sides use the same TLS settings"
+        raise HarnessError(f"cannot connect to a Dask scheduler at {address}: {cause}; {fix}") from None
+    try:
+        (link := Link(client, address)).check_scheduler()
+        yield link
+    finally:
+        with suppress(Exception):
+            client.close(timeout=2)
+
+
+@contextmanager
+def quiet_dask() -> Iterator[None]:
+    """It logs a traceback for each lost connection, and warns of the different Pythons that we allow."""
+    loggers = [logging.getLogger(name) for name in ("distributed", "distributed.client", "tornado.application")]
+    levels = [logger.level for logger in loggers]
+    warnings.filterwarnings("ignore", category=VersionMismatchWarning)
+    for logger in loggers:
+        logger.setLevel(logging.CRITICAL + 1)
+    try:
+        yield
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)

@@ -1,0 +1,63 @@
+"""What `--cluster` refuses before it connects to anything."""
+
+import subprocess
+import sys
+
+import pytest
+
+from harness.cluster.addresses import scheduler_address
+from harness.cluster.calls import Message
+from harness.errors import UsageError
+
+
+@pytest.mark.parametrize(
+    ("given", "has_tls", "insists", "address"),
+    [
+        ("tcp://127.0.0.1:8786", False, False, "tcp://127.0.0.1:8786"),
+        ("localhost:8786", False, False, "tcp://localhost:8786"),
+        ("tcp://[::1]:8786", True, False, "tcp://[::1]:8786"),
+        ("head.test:8786", True, False, "tls://head.test:8786"),
+        ("head.test:8786", False, True, "tcp://head.test:8786"),
+    ],
+)
+def test_an_address_is_completed(given, has_tls, insists, address):
+    assert scheduler_address(given, has_tls=has_tls, allow_unencrypted=insists) == address
+
+
+@pytest.mark.parametrize(
+    ("given", "words"),
+    [
+        ("tcp://10.77.0.1:8786", "--allow-unencrypted"),
+        ("localhost.test:8786", "not encrypted"),
+        ("tls://head.test:8786", "needs certificates"),
+        ("tcp://127.0.0.1", "not a scheduler's address"),
+        ("tcp://127.0.0.1:port", "not a scheduler's address"),
+        ("ws://127.0.0.1:8786", "not a scheduler's address"),
+        ("slrum", "give local, slurm"),
+        ("", "give local, slurm"),
+    ],
+)
+def test_an_address_is_refused(given, words):
+    with pytest.raises(UsageError, match=words):
+        scheduler_address(given, has_tls=False, allow_unencrypted=False)
+
+
+def test_the_address_in_a_scheduler_file_is_checked_too(tmp_path):
+    for text, words in {'\ufeff{"address": "tcp://10.77.0.1:1"}\r\n': "not encrypted", "[]": "no scheduler"}.items():
+        (tmp_path / "file").write_text(text, encoding="utf-8")
+        with pytest.raises(UsageError, match=words):
+            scheduler_address(str(tmp_path / "file"), has_tls=False, allow_unencrypted=False)
+
+
+def test_a_message_does_not_show_what_it_holds():
+    assert "secret" not in f"{Message('secret', b'secret')!r}"
+
+
+def test_without_dask_only_the_flag_is_refused(cli):
+    cli.write("repro.py", "")
+    program = "import sys; sys.modules.update(dask=None, distributed=None); from harness.cli import main; main()"
+    command = [sys.executable, "-c", program, "run", "repro.py", "--axis", "python=3.11"]
+    options = {"cwd": cli.folder, "env": cli.env | {"COMPATGRID_CACHE": str(cli.cache)}, "capture_output": True}
+    assert subprocess.run(command, **options).returncode == 0
+    refused = subprocess.run([*command, "--cluster", "local"], **options)
+    assert (refused.returncode, b"install compatgrid[cluster]" in refused.stderr) == (2, True)
