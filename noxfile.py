@@ -68,6 +68,16 @@ def docs(session: nox.Session) -> None:
         compatgrid(session, *command)
 
 
+@nox.session
+def picture(session: nox.Session) -> None:
+    """Write docs/page.png, a picture of the first screen of this repository's page. Needs Chromium."""
+    install(session)
+    page = Path(session.create_tmp(), "index.html").resolve()
+    compatgrid(session, "report", "-o", str(page))
+    flags = ("--headless", "--no-sandbox", "--hide-scrollbars", "--window-size=1100,960", "--screenshot=docs/page.png")
+    session.run("chromium", *flags, page.as_uri(), external=True)
+
+
 @nox.session(name="base-image")
 def base_image(session: nox.Session) -> None:
     """Make the base image with debootstrap, for hosts with no registry. Needs root."""

@@ -94,9 +94,7 @@ def resolved(record: Record, axis: str) -> str | None:
 def captions(records: Sequence[Record]) -> dict[tuple[str, str], str]:
     """`latest (2.1.0)` for each floating value that came to one version throughout, and `2.1.0 (source)` for `.`"""
     written = {pair for record in records for pair in record.axes.items()}
-    floating = [
-        (a, v) for a, v in written if (kind_of(v) in FLOATING or v == ".") and (is_any_package(a) or is_python(a))
-    ]
+    floating = [(a, v) for a, v in written if kind_of(v) in FLOATING and (is_any_package(a) or is_python(a))]
     floating.append(("python", SYSTEM))
     seen: dict[tuple[str, str], dict[object, set[str | None]]] = {}
     for record in records:
@@ -109,7 +107,10 @@ def captions(records: Sequence[Record]) -> dict[tuple[str, str], str]:
     for (axis, value), contexts in seen.items():
         versions = {version for held in contexts.values() for version in held - {None} or held}
         if len(versions) == 1 and None not in versions:
-            found[axis, value] = f"{versions.pop()} (source)" if value == "." else f"{value} ({versions.pop()})"
+            found[axis, value] = f"{value} ({versions.pop()})"
+    for axis in (axis for axis, value in written if value == "." and is_any_package(axis)):
+        versions = {resolved(record, axis) for record in records if record.axes.get(axis) == "."} - {None}
+        found[axis, "."] = f"{versions.pop()} (source)" if len(versions) == 1 else "source"
     return found
 
 

@@ -124,10 +124,10 @@ def _notes(bounds: Bounds) -> Iterator[str]:
     yield from _notes_on_floors(bounds.together)
     uncapped = {r.name: r.working[-1] for r in bounds.ranges if r.working and "<" not in r.suggested and not r.unused}
     if caps := [_precaution(name, Version(newest)) for name, newest in uncapped.items()]:
-        yield f"Nothing calls for a cap, but as a precaution one could be {', '.join(caps)}."
+        yield f"No upper bound is needed. If you want one as a precaution, it could be {', '.join(caps)}."
     if untried := sum(len(found.untried) for found in bounds.ranges):
         more = plural(untried, "more run")
-        yield f"The releases between the oldest and the newest were sampled; --linear tries them all, in {more}."
+        yield f"Only some releases between the oldest and the newest were tried; --linear tries them all, in {more}."
 
 
 def _precaution(name: str, newest: Version) -> str:
@@ -148,8 +148,8 @@ def _notes_on_range(found: FoundRange) -> Iterator[str]:
         pins = ", ".join(f"{other} {version}" for other, version in day.pins.items())
         which = f"{day.newest} fails" if one else f"{day.oldest} to {day.newest} fail"
         yield (
-            f"{name} {which} only beside today's versions of {'its' if one else 'their'} own dependencies."
-            f" {day.newest} works with those of its day: {pins}."
+            f"{name} {which} only with today's versions of {'its' if one else 'their'} own dependencies."
+            f" {day.newest} works with the versions from when it was released: {pins}."
         )
     for version, tests in found.skipping.items():
         skips = f"{plural(len(tests), 'more test')}, such as {tests[0]}"
@@ -160,7 +160,7 @@ def _notes_on_range(found: FoundRange) -> Iterator[str]:
         yield f"The scenario passes without {name}, so it says nothing about that range."
     undecided = [v for v in found.undecided if found.attempts[v].record]
     for version in undecided:
-        moved = " No bound moves for that." if admits(found.declared, version) else ""
+        moved = " The suggested range does not take that into account." if admits(found.declared, version) else ""
         yield f"{name} {version} {_brief(found.attempts[version].said).rstrip('.')}.{moved}"
 
 
@@ -172,7 +172,7 @@ def _notes_on_floors(together: Sequence[FloorsTogether]) -> Iterator[str]:
         named = " with ".join(f"{name} {floors.floors[name]}" for name in floors.culprits or floors.floors)
         advice = " Raise one of them." if floors.culprits and floors.is_declared else ""
         which = "floors" if floors.is_declared else "lowered floors"
-        yield f"Of the {which} together on Python {floors.python}, {named} {_brief(floors.attempt.said)}.{advice}"
+        yield f"When the {which} are installed together on Python {floors.python}, {named} {_brief(floors.attempt.said)}.{advice}"
 
 
 def _conclusion(bounds: Bounds) -> str:

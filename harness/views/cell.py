@@ -83,5 +83,5 @@ def cell_text(
     labels = {"log": "whole log", "junit": "JUnit", "files": "kept files"}
     lines += [f"{labels[what]:12}{one_line(path)}" for what, path in (kept or {}).items() if path]
     if record.kept and not kept:
-        lines.append(f"{labels['log']:12}no longer in this host's cache, or never was")
+        lines.append(f"{labels['log']:12}not in this host's cache")
     return "\n".join([*lines, f"{'rerun':12}{one_line(command)}"])

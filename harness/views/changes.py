@@ -173,7 +173,7 @@ class ChangeGroup:
             sentences.append(f"Changed{' in every cell' if len(self.changes) > 1 else ''}: {', '.join(self.shared)}")
         elif compared:
             moved = any(change.moves for change in compared)
-            sentences.append("No one package changed in every cell." if moved else "No package changed.")
+            sentences.append("No single package changed in all of these cells." if moved else "No package changed.")
         return " ".join(sentences)
 
     def tests(self, most: int) -> dict[str, ListedTests]:

@@ -31,7 +31,7 @@ def summary(found: DownstreamResult) -> str:
     counts = Counter(dependent.outcome for dependent in found.dependents)
     shown = ", ".join(f"{counts[outcome]} {outcome}" for outcome in Effect if counts[outcome])
     imported = sum(d.tested == "import" and d.outcome is Effect.UNAFFECTED for d in found.dependents)
-    sentence = f"{shown} ({imported} of those only imported)." if imported else f"{shown}."
+    sentence = f"{shown} ({imported} of those had no tests, and could only be imported)." if imported else f"{shown}."
     same = [d.baseline.lock == d.candidate.lock for d in found.dependents if d.baseline and d.candidate]
     return f"{sentence} The candidate is the same release as the baseline." if same and all(same) else sentence
 
@@ -90,7 +90,7 @@ def kind(cause: SharedCause) -> str:
     count = sum(map(len, cause.tests.values()))
     dependents = plural(len(cause.tests), "dependent")
     where = f"{plural(count, 'test')} of {dependents}" if count else dependents
-    return f"A warning that is made an error, in {where}" if cause.is_warning else f"A break, in {where}"
+    return f"A warning that tests treat as an error, in {where}" if cause.is_warning else f"A new failure, in {where}"
 
 
 def terminal(found: DownstreamResult, screen: Screen) -> str:
@@ -104,7 +104,7 @@ def terminal(found: DownstreamResult, screen: Screen) -> str:
     for cause in found.causes:
         lines += ["", *screen.wrap(f"{kind(cause)}:", style=BOLD), *screen.wrap(shorten(cause.headline, 400), indent=2)]
         for dependent_name, tests in cause.tests.items():
-            lines += screen.wrap(f"{dependent_name}: {some(tests) or 'as a whole'}", indent=4, hang=2)
+            lines += screen.wrap(f"{dependent_name}: {some(tests) or 'its command fails'}", indent=4, hang=2)
     lines += ["", *screen.wrap(summary(found))]
     if first := next((d for d in in_order(found) if d.outcome is not Effect.UNAFFECTED and d.baseline), None):
         ids = [record.id for record in (first.baseline, first.candidate) if record]
@@ -130,7 +130,7 @@ def markdown(found: DownstreamResult) -> str:
     if len(others) > MOST_ROWS:
         parts.append(f"And {len(others) - MOST_ROWS} more.")
     for cause in found.causes[:MOST_CAUSES]:
-        places = [f"- {name(n)}: {code(some(tests)) if tests else 'as a whole'}" for n, tests in cause.tests.items()]
+        places = [f"- {name(n)}: {code(some(tests)) if tests else 'its command fails'}" for n, tests in cause.tests.items()]
         parts += [f"**{kind(cause)}:** {code(shorten(cause.headline, 200))}", "\n".join(places[:5])]
     if len(found.causes) > MOST_CAUSES:
         parts.append(f"And {plural(len(found.causes) - MOST_CAUSES, 'other cause')}.")

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from harness.judge.known import apply_known
 from harness.matrix.blocks import Known, Matrix
-from harness.model.cell import Cell, recorded_settings
+from harness.model.cell import Cell, recorded_program, recorded_settings, recorded_writer
 from harness.model.record import Record
 from harness.model.status import Status
 from harness.results.causes import headline
@@ -46,7 +46,8 @@ class Report:
     def entries(self) -> list[ReportCell]:
         entries = [self._entry(history, cell) for history, cell in self.selected.recorded]
         for cell in self.selected.missing:
-            recipe = recorded_settings(cell.settings)
+            program = {} if cell.scenario.script else recorded_program(cell.scenario)
+            recipe = program | recorded_settings(cell.settings) | recorded_writer(cell.scenario)
             blank = Record(
                 id=cell.id, scenario=cell.scenario.name, axes=cell.axes, status=Status.SKIPPED, recipe=recipe
             )
@@ -137,7 +138,7 @@ class Report:
                 groups.setdefault((entry.attempt.status, headline(entry.attempt)), []).append(entry)
         return [
             f"{plural(len(group), 'cell')} (such as {group[0].record.id}, measured on {group[0].record.time[:10]}) "
-            f"kept an older verdict, as the latest attempt ended in {status}: {reason}"
+            f"kept an older verdict, because the latest attempt ended in {status}: {reason}"
             for (status, reason), group in sorted(groups.items(), key=lambda item: -len(item[1]))[:5]
         ]
 

@@ -9,7 +9,7 @@ from harness.views.entries import ReportCell
 from harness.views.screen import Screen
 from harness.views.terminal import terminal_grid
 from harness.views.working import working_sets
-from tests.views.made import HOSTILE, own, record, store, tables
+from tests.views.made import HOSTILE, own, project, record, store, tables
 
 COMMIT = "3f9a1c2e5b" + "0" * 30
 
@@ -86,6 +86,14 @@ def test_one_dependency_at_a_time_is_one_table(view, tmp_path):
         ["dep", "1.0 on Python 3.9, 3.11", "3.0", "Python 3.9: ✅ 1.0"],
         ["lib >=1", "2.0 on Python 3.11", "3.0", "Python 3.9: ❌ 1.0: fail · ✅ latest (3.0)"],
     ]
+
+
+def test_a_missing_cell_is_in_that_table_too(view, tmp_path):
+    project(tmp_path, [own("3.9"), own("3.9", lib="1.0"), own("3.10", fields={"run": "lost"})])
+    (tmp_path / "results" / "runs" / "lost.jsonl").unlink()
+    text = view("report", "--format", "markdown").out
+    assert tables(text)[0][1] == ["Python", "3.9", "3.9", "✅\xa03.9 · ❔\xa03.10: missing"]
+    assert "mine 1.0 (source)" in text
 
 
 def test_a_failure_between_the_ends_or_on_one_python_is_not_hidden():
