@@ -130,7 +130,9 @@ def markdown(found: DownstreamResult) -> str:
     if len(others) > MOST_ROWS:
         parts.append(f"And {len(others) - MOST_ROWS} more.")
     for cause in found.causes[:MOST_CAUSES]:
-        places = [f"- {name(n)}: {code(some(tests)) if tests else 'its command fails'}" for n, tests in cause.tests.items()]
+        places = [
+            f"- {name(n)}: {code(some(tests)) if tests else 'its command fails'}" for n, tests in cause.tests.items()
+        ]
         parts += [f"**{kind(cause)}:** {code(shorten(cause.headline, 200))}", "\n".join(places[:5])]
     if len(found.causes) > MOST_CAUSES:
         parts.append(f"And {plural(len(found.causes) - MOST_CAUSES, 'other cause')}.")

@@ -81,7 +81,8 @@ def test_the_cause_of_a_failure_is_told_apart(bounds, index):
     result = bounds("--of", "app==1.0", "--format", "markdown")
     assert result.code == 1
     for part in (
-        "web 1.1 fails only beside today's versions of its own dependencies. 1.1 works with those of its day: base 1.0",
+        "web 1.1 fails only with today's versions of its own dependencies."
+        " 1.1 works with the versions from when it was released: base 1.0",
         "The floor src 1.0 does not install on any supported Python",
         "`>=1.1`",
         "win was not tested",
