@@ -172,7 +172,8 @@ def _notes_on_floors(together: Sequence[FloorsTogether]) -> Iterator[str]:
         named = " with ".join(f"{name} {floors.floors[name]}" for name in floors.culprits or floors.floors)
         advice = " Raise one of them." if floors.culprits and floors.is_declared else ""
         which = "floors" if floors.is_declared else "lowered floors"
-        yield f"When the {which} are installed together on Python {floors.python}, {named} {_brief(floors.attempt.said)}.{advice}"
+        outcome = f"{named} {_brief(floors.attempt.said)}"
+        yield f"When the {which} are installed together on Python {floors.python}, {outcome}.{advice}"
 
 
 def _conclusion(bounds: Bounds) -> str:

@@ -151,7 +151,7 @@ def _row(axis: str, by_axis: dict[str, list[ReportCell]]) -> DependencyRow:
 def _evidence(
     axis: str, by_axis: dict[str, list[ReportCell]], all_pythons: set[str]
 ) -> tuple[dict[str, SeenVersion], dict[str, SeenVersion]]:
-    """The versions that passed in any row, and those that failed in their own or never passed."""
+    """The versions that passed in any row, and those that never passed or failed in a way of their own."""
 
     def seen(version: str, pythons: set[str], pin: str = "") -> SeenVersion:
         is_obvious = axis == PYTHON or pythons == all_pythons
@@ -162,15 +162,23 @@ def _evidence(
     passed = _versions(axis, (entry for _, entry in every if entry.is_plain_pass))
     working: dict[str, SeenVersion] = {}
     for row, entry in every:  # such a version failed in its own row, and passed beside an older release of another
-        if entry.is_plain_pass and row not in (axis, PYTHON, SEVERAL):
-            pin = f"with {row} {resolved(entry.record, row) or entry.record.axes[row]}"
+        if entry.is_plain_pass and row not in (axis, PYTHON):
+            other = "several pinned" if row == SEVERAL else f"{row} {resolved(entry.record, row) or 'removed'}"
+            pin = f"with {other}"
             working |= {version: seen(version, pythons, pin) for version, pythons in _versions(axis, [entry]).items()}
     for version, pythons in passed.items():
         if pythons := pythons - failed.get(version, set()):
             working[version] = seen(version, pythons)
     anywhere = _versions(axis, (entry for _, entry in every if entry.state in NOT_WORKING))
-    failed = {version: pythons for version, pythons in anywhere.items() if version not in passed} | failed
+    own = (e for e in by_axis[axis] if e.state in NOT_WORKING and (axis == PYTHON or not _fails_anyway(e, by_axis)))
+    failed = _versions(axis, own) | {version: pythons for version, pythons in anywhere.items() if version not in passed}
     return working, {version: seen(version, pythons) for version, pythons in failed.items()}
+
+
+def _fails_anyway(entry: ReportCell, by_axis: dict[str, list[ReportCell]]) -> bool:
+    """Whether its Python has the same failure with no dependency pinned."""
+    bases = (base.record for base in by_axis.get(PYTHON, ()) if base.state in NOT_WORKING)
+    return any(_python(base) == _python(entry.record) and cause_of(base) == cause_of(entry.record) for base in bases)
 
 
 def _python(record: Record) -> str:
@@ -209,13 +217,12 @@ def _spans(pythons: Collection[str]) -> str:
 
 def _shared_failures(own: dict[str, list[ReportCell]]) -> Iterator[str]:
     """A red cell in a dependency's row would otherwise seem to blame that dependency."""
-    others = [entry.record for axis, entries in own.items() if axis != PYTHON for entry in entries]
-    for base in (entry.record for entry in own.get(PYTHON, ()) if entry.state in NOT_WORKING):
-        if count := sum(_python(record) == _python(base) and cause_of(record) == cause_of(base) for record in others):
-            yield (
-                f"Python {_python(base)} fails with no dependency pinned. The same error is in {plural(count, 'cell')} "
-                "of the other rows, so a row's dependency may not be its cause."
-            )
+    others = (entry for axis, entries in own.items() if axis != PYTHON for entry in entries)
+    if alike := [entry.record for entry in others if _fails_anyway(entry, own)]:
+        yield (
+            f"Python {_spans(set(map(_python, alike)))} fails with no dependency pinned. The same error is in "
+            f"{plural(len(alike), 'cell')} of the other rows, so a row's dependency may not be its cause."
+        )
 
 
 def _passed_tests(entries: Sequence[ReportCell]) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """Draws one grid in the first form that fits: a table, a table in parts, a chart of single letters, or a list."""
 
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from itertools import chain, islice, zip_longest
 
 import wcwidth
 from tabulate import tabulate
@@ -54,23 +54,32 @@ def draw(grid: Grid, screen: Screen) -> list[str]:
 
 def draw_dependencies(found: DependencyTable, screen: Screen) -> list[str]:
     """As a table whose last column wraps, or else as a paragraph for each dependency."""
-    rows = [[one_line(str(text or r.blank)) for text in (r.name, r.oldest, r.newest)] for r in found.rows]
-    head, rule, *sides = tabulate(rows, [text.lower() for text in HEADS[:3]], disable_numparse=True).split("\n")
-    margin = len(rule) + GAP
+    sides = [_beside_squares(row) for row in found.rows]
+    heads = [head.lower() for head in HEADS]
+    head, rule, *texts = tabulate(list(chain(*sides)), heads[:3], disable_numparse=True).split("\n")
+    margin, rest = len(rule) + GAP, iter(texts)
     squares = [list(_squares(row)) for row in found.rows]
-    fits = margin + max(wcwidth.width(text) for row in squares for text, _ in row) <= screen.width
-    lines = [head.ljust(margin) + HEADS[3].lower(), rule.ljust(margin) + "-" * len(HEADS[3])] if fits else []
-    for (name, oldest, newest), side, row in zip(rows, sides, squares, strict=True):
+    fits = margin + _widest([text for text, _ in chain(*squares)]) <= screen.width
+    lines = [head.ljust(margin) + heads[3], rule.ljust(margin) + "-" * len(heads[3])] if fits else []
+    for row, side, own in zip(found.rows, sides, squares, strict=True):
         if fits:
-            parts = _split([wcwidth.width(text) + GAP for text, _ in row], screen.width - margin + GAP)
-            for n, part in enumerate(parts):
-                painted = (screen.paint_state(*square) for square in row[part])
-                lines.append(wcwidth.ljust("" if n else side, margin) + (" " * GAP).join(painted))
+            parts = _split([wcwidth.width(text) + GAP for text, _ in own], screen.width - margin + GAP)
+            painted = ((" " * GAP).join(screen.paint_state(*square) for square in own[part]) for part in parts)
+            pairs = zip_longest(list(islice(rest, len(side))), painted, fillvalue="")
+            lines += ((wcwidth.ljust(left, margin) + right).rstrip() for left, right in pairs)
         else:
-            ends = f": oldest that works: {oldest}; newest: {newest}" if oldest else ""
-            lines += screen.wrap(name + ends, hang=2)
-            lines += (x for text, state in row for x in screen.wrap(text, indent=4, style=COLOURS.get(state, FAINT)))
+            ends = f": the oldest that works is {row.oldest}, and the newest is {row.newest}" if row.oldest else ""
+            lines += screen.wrap(one_line(row.name + ends), hang=2)
+            lines += (x for text, state in own for x in screen.wrap(text, indent=4, style=COLOURS.get(state, FAINT)))
     return lines + screen.wrap(one_line(" ".join(found.remarks)), style=FAINT)
+
+
+def _beside_squares(row: DependencyRow) -> list[list[str]]:
+    """Its name and its two ends, with a second line if these need another pin."""
+    ends = (row.oldest, row.newest)
+    first = [row.name, *(f"{end.version} {end.pythons}".strip() if end else row.blank for end in ends)]
+    second = ["", *(end.pin if end else "" for end in ends)]
+    return [list(map(one_line, line)) for line in (first, second) if any(line)]
 
 
 def _squares(row: DependencyRow) -> Iterator[tuple[str, str]]:

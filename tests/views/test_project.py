@@ -126,6 +126,7 @@ def test_where_one_release_breaks_every_row_the_others_say_what_they_need():
         "lib": ("1.0", "1.0", ""),
         "dep": ("3.0 with lib 1.0", "3.0 with lib 1.0", ""),
     }
+    assert ends(*records, own("3.10", also={"lib": "4.0"}))["dep"] == ("3.0 on Python 3.10", "3.0 on Python 3.10", "")
     assert "The same error is in 1 cell of the other rows" in " ".join(layout(*records)[0].remarks)
 
 
