@@ -1,5 +1,6 @@
 """The command line. Commands import what is heavy where they use it, so that `--help` is instant."""
 
+import gc
 import os
 import signal
 import sys
@@ -92,6 +93,7 @@ def _interrupt(*_: object) -> None:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # at the usual 700, the search for cycles takes a tenth of importing and of reading pages
     show_log_messages()
     for stop in STOPS:
         signal.signal(stop, _interrupt)

@@ -41,12 +41,11 @@ def walk(folder: Path, ignore: Iterable[Path]) -> Iterator[Path]:
 
 def project_files(folder: Path, ignore: Collection[Path]) -> dict[str, Path]:
     """What a fresh clone would hold, with the edits and new files of this one."""
-    paths = _listed_by_git(folder) or [
-        path for path in walk(folder, ignore) if path.relative_to(folder).parts[0] not in ("build", "dist")
-    ]
+    top = os.path.join(folder, "")  # names are cut from strings, since pathlib takes longer than reading the files
+    paths = _listed_by_git(folder) or list(walk(folder, [*ignore, folder / "build", folder / "dist"]))
     repros = (path.parent for path in paths if path.name == "Dockerfile" and _is_repro(path.parent))
     left_out = tuple(f"{path}/" for path in (*ignore, *repros))
-    named = ((path.relative_to(folder).as_posix(), path) for path in paths if not f"{path}/".startswith(left_out))
+    named = ((str(path).removeprefix(top), path) for path in paths if not f"{path}/".startswith(left_out))
     return {name: path for name, path in named if IGNORED_FOLDERS.isdisjoint(name.split("/"))}
 
 
@@ -82,9 +81,10 @@ def _is_marked(path: Path) -> bool:
 
 
 def snapshot(files: Mapping[str, Path], folder: Path) -> dict[str, Path]:
+    for parent in {os.path.dirname(name) for name in files}:
+        (folder / parent).mkdir(parents=True, exist_ok=True)
     for name, path in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy2(path, folder / name)
+        shutil.copy2(path, f"{folder}/{name}")
     return {name: folder / name for name in files}
 
 

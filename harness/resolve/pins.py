@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from difflib import get_close_matches
+from functools import lru_cache
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
@@ -94,13 +95,18 @@ def releases_on_offer(index: Index, name: str, cutoff: str | None, request: Requ
 
 def find_release(index: Index, name: str, version: str, request: Request) -> Release | None:
     """A stored page may be older than the pin, so a miss is checked against a fresh one."""
-    wanted = SpecifierSet(f"=={version}")
     for cutoff in dict.fromkeys([request.cutoff, None]):
         releases = index.releases(name, cutoff=cutoff, index=request.indexes.get(name))
-        found = [release for release in releases if wanted.contains(release.version, prereleases=True)]
+        found = [releases[n] for n in _pinned_among(version, tuple(release.version for release in releases))]
         if found:
             return next((release for release in found if Version(release.version) == Version(version)), found[-1])
     return None
+
+
+@lru_cache(1024)
+def _pinned_among(pin: str, versions: tuple[str, ...]) -> list[int]:
+    wanted = SpecifierSet(f"=={pin}")
+    return [n for n, version in enumerate(versions) if wanted.contains(version, prereleases=True)]
 
 
 def index_request(cell: Cell, target: Target, index: Index) -> Request:

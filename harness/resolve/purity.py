@@ -16,7 +16,9 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from harness.digests import digest
-from harness.resolve.build_tools import BuildSystem
+from harness.errors import BuildFailed
+from harness.model.cell import HOST_PYTHON
+from harness.resolve.build_tools import BuildSystem, read_build_system
 
 # The package of each back end, and its table of pyproject.toml.
 BACKENDS = {
@@ -29,6 +31,7 @@ BACKENDS = {
     "uv_build": ("uv-build", "uv"),
 }
 GIT_PLUGINS = {"setuptools-scm", "hatch-vcs"}  # they take the version from git
+ASKS_GIT = re.compile(r"pdm\.version\.source=scm|hatch\.version\.source=vcs|hatch\..*\.hooks\.vcs\.")
 # The settings and files by which each back end would run code, or compile some.
 RUNS_CODE = re.compile(
     r"hatch\.(build|metadata)\.(.*\.)?hooks\.(?!vcs\.)|hatch\.version\.source=(?!regex$|vcs$)|poetry\.build[.=]"
@@ -70,8 +73,19 @@ def read_pure_project(folder: Path, system: BuildSystem, minor: str) -> PureProj
             return None
     except (ValueError, SyntaxError, TypeError, AttributeError, KeyError, OSError):
         return None  # the back end says what is wrong
-    needs_git = bool(tools & GIT_PLUGINS) or "pdm.version.source=scm" in settings
+    needs_git = bool(tools & GIT_PLUGINS) or any(map(ASKS_GIT.match, settings))
     return PureProject(backend=backend, needs_git=needs_git, declarations=digest(texts))
+
+
+def ignores_repository(folder: Path) -> bool:
+    """Whether its build surely has no use for `.git`. Poetry and hatchling look for what git ignores."""
+    try:
+        pure = read_pure_project(folder, read_build_system(folder), HOST_PYTHON)
+    except (BuildFailed, TypeError, AttributeError):
+        return False
+    if not pure or pure.needs_git or pure.backend == "poetry-core":
+        return False
+    return pure.backend != "hatchling" or (folder / ".gitignore").is_file()
 
 
 def _text(path: Path) -> str:

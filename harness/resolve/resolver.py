@@ -4,6 +4,7 @@ import json
 import re
 from contextlib import suppress
 from dataclasses import asdict, replace
+from functools import lru_cache
 from typing import NoReturn
 
 from packaging.utils import canonicalize_name
@@ -129,7 +130,11 @@ class Resolver:
                     raise
                 view = replace(view, built={**view.built, key: built})
         packages = tuple(view.built.get(key) or self.with_digest(chosen[key]) for key in sorted(chosen))
-        requested = {p.name: _read_metadata(view, p) for p in packages if p.name in dict(view.request.parsed)}
+        requested = {
+            p.name: _read_metadata(view.metadata(p.name, p.version), view.target)
+            for p in packages
+            if p.name in dict(view.request.parsed)
+        }
         for name, requirement in view.request.parsed:
             package = next(package for package in packages if package.name == name)
             lacking = set(map(canonicalize_name, requirement.extras)) - requested[name][0]
@@ -229,13 +234,13 @@ def _is_cached(package: Artifact) -> bool:
     return wheel is None or (wheel.exists() and touch(wheel.parents[1]) and file_digest(wheel) == package.file.sha256)
 
 
-def _read_metadata(view: IndexView, package: Artifact) -> tuple[set[str], dict[str, str]]:
+@lru_cache(256)
+def _read_metadata(metadata: bytes, target: Target) -> tuple[set[str], dict[str, str]]:
     """Its extras, and its bounds on the packages that it always needs."""
-    metadata = view.metadata(package.name, package.version)
     needs = [str(line) for line in read_headers(metadata).get_all("Requires-Dist", [])]
     bounds: dict[str, str] = {}
     for line in needs:
-        if (need := read_requirement(line)) and applies(need, view.target):
+        if (need := read_requirement(line)) and applies(need, target):
             name = canonicalize_name(need.name)
             bounds[name] = str(need.specifier & bounds.get(name, ""))
     return extras_of(metadata), bounds

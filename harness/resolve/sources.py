@@ -21,6 +21,7 @@ from harness.index.client import Index
 from harness.matrix.trees import ours_in, project_files, snapshot, tree_digest
 from harness.model.releases import File
 from harness.resolve.commits import CommitGraph, GitValue
+from harness.resolve.purity import ignores_repository
 from harness.run_context import Once, RunContext
 from harness.text import without_credentials
 
@@ -52,7 +53,8 @@ class Sources:
         """A copy is built, so the checkout stays clean."""
         files = project_files(folder, [*self._ignore, *ours_in(root)])
         content = tree_digest(files)
-        state = self._state(folder) if (folder / ".git").exists() and shutil.which("git") else ""
+        with_git = (folder / ".git").exists() and shutil.which("git") and not ignores_repository(folder)
+        state = self._state(folder) if with_git else ""
 
         def fill(draft: Path) -> None:
             if state:

@@ -9,8 +9,8 @@ import sys
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from functools import cache, lru_cache
+from socketserver import StreamRequestHandler, ThreadingTCPServer
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
@@ -96,7 +96,7 @@ class Uv:
                     *("--constraints", "hold", "--annotation-style", "line", "--no-build"),
                     *("--python", sys.executable, "--python-version", target.python, "--no-python-downloads"),
                     *("--python-platform", f"{target.platform.machine}-unknown-linux-gnu"),
-                    *("--default-index", f"http://127.0.0.1:{server.server_port}/{token}/"),
+                    *("--default-index", f"http://127.0.0.1:{server.port}/{token}/"),
                     *("--cache-dir", str(self._cache.scratch / "uv"), "--output-file", "output"),
                     *("--resolution", "lowest-direct" if lowest else "highest"),
                 ]
@@ -139,29 +139,33 @@ class _Session:
     failures: list[BaseException] = field(default_factory=list)
 
 
-class _Server(ThreadingHTTPServer):
+class _Server(ThreadingTCPServer):
     request_queue_size = 256
+    daemon_threads = True
 
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
+        self.port = self.socket.getsockname()[1]
         self.sessions: dict[str, _Session] = {}
         threading.Thread(target=self.serve_forever, daemon=True).start()
-
-    def server_bind(self) -> None:
-        self.socket.bind(self.server_address)  # without the base class's look-up of the host's name
-        self.server_port = self.socket.getsockname()[1]
 
     def handle_error(self, *_: object) -> None:
         """uv hangs up on what it fetched ahead and did not need."""
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
+class _Handler(StreamRequestHandler):
+    """uv only sends GET, and no header matters. `http.server` took longer to parse them than this takes to answer."""
+
     disable_nagle_algorithm = True
     server: _Server
 
-    def do_GET(self) -> None:
-        token, _, path = self.path[1:].partition("/")
+    def handle(self) -> None:
+        while request := self.rfile.readline(1 << 16):
+            while self.rfile.readline(1 << 16).strip():
+                pass
+            self._respond(*request.decode().split()[1][1:].split("/", 1))
+
+    def _respond(self, token: str, path: str) -> None:
         status, body = "404 Not Found", b""
         if session := self.server.sessions.get(token):
             try:
@@ -186,6 +190,7 @@ def _answer(path: str, view: IndexView) -> bytes:
     return view.metadata_to_resolve(name, unquote(version)) if version else _page(name, view)
 
 
+@lru_cache(512)
 def _fingerprint(path: str, body: bytes) -> str:
     return hashlib.sha256(body if path.endswith("/") else resolving_fields(body)).hexdigest()[:24]
 
@@ -194,9 +199,14 @@ def _page(name: str, view: IndexView) -> bytes:
     yanked = {version: offer.file.yanked for version, offer in view.offers(name).items()}
     if yanked and name in view.request.pins:
         yanked |= {"0.dev0": False, "999!0": False}  # never chosen; without them, uv's reasons say "all versions of"
+    return _listing(name, tuple(yanked.items()))
+
+
+@lru_cache(512)
+def _listing(name: str, releases: tuple[tuple[str, bool], ...]) -> bytes:
     files = []
-    for version in yanked:
+    for version, yanked in releases:
         filename = f"{name.replace('-', '_')}-{version}-py3-none-any.whl"
         url = quote(f"{version}/{filename}")
-        files.append({"filename": filename, "url": url, "hashes": {}, "core-metadata": True, "yanked": yanked[version]})
+        files.append({"filename": filename, "url": url, "hashes": {}, "core-metadata": True, "yanked": yanked})
     return json.dumps({"meta": {"api-version": "1.0"}, "name": name, "files": files}).encode()

@@ -6,7 +6,7 @@ import pytest
 
 from harness.execute.docker.images import Images
 from harness.resolve.build_tools import read_build_system
-from harness.resolve.purity import read_pure_project
+from harness.resolve.purity import ignores_repository, read_pure_project
 from tests.support.scripts import run_script
 
 PROJECT = '[project]\nname = "mine"\nversion = "1.0"\ndescription = "Mine"\n'
@@ -86,6 +86,13 @@ def test_any_other_is_built_in_each_python(tmp_path, case):
 def test_a_version_from_git_needs_git(tmp_path):
     settings = '[tool.hatch.version]\nsource = "vcs"\n[tool.hatch.build.hooks.vcs]\nversion-file = "v.py"'
     assert read(tmp_path, hatch(settings, "hatch-vcs")).needs_git
+    assert not ignores_repository(tmp_path)
+
+
+@pytest.mark.parametrize(("case", "ignores"), [("flit", True), ("poetry", False), ("hatchling", False)])
+def test_the_repository_is_copied_only_for_a_build_that_may_read_it(tmp_path, case, ignores):
+    read(tmp_path, PURE[case])
+    assert ignores_repository(tmp_path) is ignores
 
 
 @pytest.mark.parametrize(("pure", "steps"), [(True, ["system"]), (False, ["compilers", "system"])])

@@ -3,8 +3,7 @@
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-
-import jinja2
+from typing import TYPE_CHECKING
 
 from harness.execute.docker.quoting import FILTERS
 from harness.execute.store.environment import Store
@@ -12,12 +11,17 @@ from harness.model.job import Job
 from harness.model.lock import Lock
 from harness.model.settings import DEFAULT_BASE_IMAGE
 
+if TYPE_CHECKING:
+    import jinja2
+
 RUNTIME_PATH = "/opt/runtime"
 LARGE_BYTES = 100 * 1024**2  # unpacked
 
 
 @cache
-def _templates() -> jinja2.Environment:
+def _templates() -> "jinja2.Environment":
+    import jinja2
+
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("harness.execute.docker"),
         undefined=jinja2.StrictUndefined,
