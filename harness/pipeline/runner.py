@@ -100,6 +100,7 @@ class CellRunner:
     def measure_all(self, cells: Sequence[Cell]) -> Iterator[Record]:
         """Yields each record as it is finished. The slowest cells start first."""
         ordered = sorted(cells, key=lambda cell: -round(self._writer.duration(cell.id)))
+        self._resolver.expect(cells)
         downloads = Downloads(self._store) if self._downloads_here else None
         return overlap(
             ordered, self.resolve, self._complete, self.run, downloads, lambda: self.jobs, reuse=not self._rerun

@@ -1,6 +1,6 @@
 """From a cell to its lock. Resolving and building call each other, and this is where they are joined."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -36,6 +36,10 @@ class CellResolver:
         self.sources = Sources(store.cache, store.index, store.context, ignore)
         self._builds = BuildContext(store=store, resolver=self._resolver, sources=self.sources, executor=executor)
         self.catalog = IndexCatalog(store.index, self._runtimes, executor, self.lock)
+
+    def expect(self, cells: Iterable[Cell]) -> None:
+        """A hint that these are about to be locked."""
+        self._runtimes.expect(cell.python for cell in cells)
 
     def lock(self, cell: Cell, *, build: bool = True) -> Lock:
         """Raises Unrunnable or HarnessError."""

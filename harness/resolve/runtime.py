@@ -5,7 +5,7 @@ import re
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -61,6 +61,11 @@ class RuntimeSolver:
         self._runtimes: Once[Runtime] = Once()
         self._connecting = threading.Lock()
         self._gateway: Callable[[], rattler.Gateway | None] = lambda: None
+        self._expected: list[str] = []
+
+    def expect(self, pythons: Iterable[str]) -> None:
+        """These are solved with the first runtime that is, since reading the channel's index is most of a solve."""
+        self._expected = [python for python in set(pythons) if is_version(split_python(python)[0])]
 
     def python(self, version: str, platform: Platform, *, past: bool, libraries: Sequence[str] = ()) -> Runtime:
         """`3.9` is the newest 3.9, and `3.12.4` exactly that. `3.14t` is the free-threaded build."""
@@ -73,7 +78,7 @@ class RuntimeSolver:
 
     def solve(self, specs: Sequence[str], platform: Platform, *, past: bool) -> Runtime:
         """Raises Unavailable if the channel has no such packages."""
-        key = digest(FIELDS, specs, platform.machine, platform.glibc, channel())
+        key = _key(specs, platform)
         request = SolveRequest(specs=tuple(specs), platform=platform)
         return self._runtimes.get((key, past), lambda: self._kept(key, request, past))
 
@@ -104,6 +109,7 @@ class RuntimeSolver:
             old = Runtime(platform=request.platform, packages=tuple(packages))
         if old and time.time() - solved < (FRESH_FOR_THE_PAST if past else FRESH_FOR_TODAY):
             return old
+        gateway = self._connect()  # which stays open while this holds it
         try:
             runtime = self._solve(request)
             with suppress(NoRuntime):
@@ -120,6 +126,12 @@ class RuntimeSolver:
         if old and not request.follows_all and _asked_for(old, request.specs) == _asked_for(runtime, request.specs):
             runtime = old
         self._cache.write("runtime-locks", key, json.dumps([time.time(), runtime.packages]).encode())
+        with self._connecting:
+            expected, self._expected = self._expected, []
+        for specs in ((python_spec(python),) for python in expected):
+            with suppress(HarnessError, NoRuntime):  # its own cells meet that again
+                self._kept(_key(specs, request.platform), SolveRequest(specs=specs, platform=request.platform), past)
+        del gateway
         return runtime
 
     def _splits(self, runtime: Runtime) -> Iterator[str]:
@@ -174,6 +186,10 @@ class RuntimeSolver:
             gateway = self._gateway() or rattler.Gateway(self._cache.root / "repodata", client=conda_client())
             self._gateway = weakref.ref(gateway)
         return gateway
+
+
+def _key(specs: Sequence[str], platform: Platform) -> str:
+    return digest(FIELDS, specs, platform.machine, platform.glibc, channel())
 
 
 def _readable(spec: str) -> str:

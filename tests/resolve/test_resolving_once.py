@@ -1,9 +1,13 @@
 """uv runs only when its answer may have changed."""
 
+import json
+
 import pytest
 
+from harness.cache import Cache
 from harness.model.lock import Artifact
 from harness.model.releases import File
+from harness.resolve import runtime
 from harness.resolve.request import Request
 from harness.resolve.resolver import Resolver
 from harness.run_context import RunContext
@@ -50,3 +54,21 @@ def test_as_of_today_follows_the_index(index, resolve, uv_runs):
     assert resolve("app")[0]["lib"] == "1.0"
     assert resolve("app", absent=("other",), ignore_bounds={"app": ("lib",)})[0]["lib"] == "1.0"
     assert resolve("app", absent=("lib",), ignore_bounds={"app": ("lib",)})[0] == {"app": "1.0"}
+
+
+def test_the_channel_is_read_once_for_the_pythons_of_a_run(tmp_path, monkeypatch):
+    for subdir in ("linux-64", "noarch"):
+        builds = [
+            {"name": "python", "version": v, "build": "0_cpython", "build_number": 0} for v in ("3.9.1", "3.10.1")
+        ]
+        packages = {f"python-{b['version']}-0_cpython.conda": b | {"subdir": subdir, "depends": []} for b in builds}
+        (tmp_path / subdir).mkdir()
+        (tmp_path / subdir / "repodata.json").write_text(json.dumps({"packages.conda": packages}))
+    monkeypatch.setenv("COMPATGRID_CHANNEL", tmp_path.as_uri())
+    opened, connect = [], runtime.conda_client
+    monkeypatch.setattr(runtime, "conda_client", lambda: opened.append(1) or connect())
+    with Cache(tmp_path / "cache") as cache:
+        solver = runtime.RuntimeSolver(cache)
+        solver.expect(["3.9", "3.10", "3.11", "system", "latest"])
+        found = [solver.python(minor, TARGET.platform, past=False).python for minor in ("3.9", "3.10")]
+    assert (found, len(opened)) == (["3.9.1", "3.10.1"], 1)
