@@ -55,7 +55,7 @@ Cluster = Annotated[
     Option("--cluster", metavar="ADDRESS", help="Run cells on Dask: a scheduler's address or file, local, or slurm."),
 ]
 AllowUnencrypted = Annotated[
-    bool, Option("--allow-unencrypted", help="Use a cluster that has no TLS, though it is not on loopback.")
+    bool, Option("--allow-unencrypted", help="Allow a cluster on another host that does not use TLS.")
 ]
 RequireGpu = Annotated[bool, Option("--require-gpu", help="Exit 3 if this host skips a cuda cell.")]
 RequireCard = Annotated[

@@ -44,7 +44,7 @@ class Cluster:
     def first_executor(self) -> Executor:
         """It tells what values such as `installed` stand for. Raises HarnessError if every worker is refused."""
         if not (ready := self.roster.ready):
-            raise HarnessError(self.roster.why_none("all were lost"))
+            raise HarnessError(self.roster.why_none("every worker was lost"))
         self._executors.append(executor := ClusterExecutor(self, ready[0]))
         return executor
 
@@ -150,7 +150,9 @@ class ClusterExecutor:
                 with slots.on_machine(place.worker, job):
                     outcome = place.worker.execute(replace(job, card=place.card))
                 if disk_is_full(job, outcome):
-                    raise WorkerFull(f"the disk of the worker {place.worker.name} is full; free some, or replace it")
+                    raise WorkerFull(
+                        f"the disk of the worker {place.worker.name} is full; free some space, or replace it"
+                    )
                 # Whatever ends a worker, such as Slurm's time limit, may reach its cells first.
                 if outcome.code in KILLED and not (outcome.limit or was_killed):
                     was_killed = True

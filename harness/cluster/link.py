@@ -70,7 +70,7 @@ class Link:
                 f"the scheduler at {self.address} cannot import compatgrid; install compatgrid[cluster] there too"
             ) from None
         except Exception as error:
-            raise HarnessError(f"the scheduler at {self.address} runs no function for us: {error!r}") from None
+            raise HarnessError(f"the scheduler at {self.address} could not run compatgrid's code: {error!r}") from None
 
     def _start(self, work: Coroutine[Any, Any, Any]) -> Future[Any]:
         return asyncio.run_coroutine_threadsafe(work, self._client.loop.asyncio_loop)

@@ -91,7 +91,7 @@ class Roster:
                 if self.ready or any(not worker.refusal for worker in self.everyone):
                     last_worker, said_waiting = now, False
                 elif now > last_worker + self._scheduler.wait:
-                    raise HarnessError(self.why_none(f"none came in {self._scheduler.wait:g} seconds"))
+                    raise HarnessError(self.why_none(f"no worker connected within {self._scheduler.wait:g} seconds"))
                 elif now > last_worker + 3 and not said_waiting:
                     log.info("Waiting for a worker")
                     said_waiting = True

@@ -69,7 +69,7 @@ class RemoteWorker:
         try:
             theirs = self._link.call(self.address, calls.release).result(self._link.patience)
         except (ImportError, AttributeError):
-            raise HarnessError(f"it has no compatgrid that runs on a cluster; {fix}") from None
+            raise HarnessError(f"its compatgrid is missing, or has no cluster support; {fix}") from None
         except Exception:
             raise WorkerLost("it does not answer the scheduler; check the address that it listens on") from None
         if theirs != calls.release():
@@ -148,7 +148,9 @@ class RemoteWorker:
                 kept = outcome.kept and store_kept(store.cache, (folder / "kept").rename, "", str)
         except (OSError, tarfile.TarError) as error:
             if outcome.output:
-                raise HarnessError(f"what a job left on {self.name} could not be stored here: {error}") from None
+                raise HarnessError(
+                    f"the files that a job wrote on {self.name} could not be stored here: {error}"
+                ) from None
             return replace(outcome, kept=None, keep_notes=(*outcome.keep_notes, failure_note(error)))
         return replace(outcome, output=output, kept=kept)
 

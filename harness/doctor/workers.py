@@ -33,7 +33,7 @@ def _describe(worker: "RemoteWorker", base_images: Sequence[str]) -> dict[str, A
     facts |= {"backend": worker.description.get("backend"), "free_disk": worker.description.get("free")}
     facts |= {"platform": None, "glibc": None, "cards": [], "problem": worker.refusal}
     if not worker.description:
-        return facts | {"problem": worker.refusal or "it is still starting; ask again"}
+        return facts | {"problem": worker.refusal or "it is still starting; run `compatgrid doctor` again"}
     try:
         platform, *_ = (worker.answer(("host", image)).platform for image in base_images)
         cards = [card.model for card in worker.answer(("survey", base_images[0])).cards]
