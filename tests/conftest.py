@@ -9,9 +9,11 @@ import pytest
 from hypothesis import settings
 
 from harness.model.settings import DEFAULT_BASE_IMAGE
+from tests.support.caches import seed
 from tests.support.cli import Cli
 from tests.support.index import LocalIndex
 
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each process that a test starts would compile its imports anew
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -73,7 +75,14 @@ def cli(tmp_path, shared_cache, index):
 @pytest.fixture
 def own_cache(cli, tmp_path):
     """For tests that damage, fill or prune a cache."""
-    cli.cache = tmp_path / "own cache"
+    cli.cache = seed(tmp_path / "own cache", cli.cache, installed=True)
+    return cli.cache / "v1"
+
+
+@pytest.fixture
+def cold_cache(cli, tmp_path):
+    """The same, with no Python installed."""
+    cli.cache = seed(tmp_path / "own cache", cli.cache, installed=False)
     return cli.cache / "v1"
 
 

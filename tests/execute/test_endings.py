@@ -42,8 +42,13 @@ NEVER_REUSED = {"hangs", "eats_memory", "kills_its_group", "declines", "declines
 LIMITS = {"hangs": {"timeout": 3}, "eats_memory": {"memory": "128M"}}
 
 
-@pytest.mark.parametrize("python", ["3.6", "3.11"])
-def test_every_ending(cli, backend, python):
+@pytest.mark.parametrize(
+    ("back_end", "python"),
+    [("local", "3.6"), ("local", "3.11"), pytest.param("docker", "3.11", marks=pytest.mark.docker)],
+)
+def test_every_ending(cli, back_end, python):
+    """Both back ends start the same runner, so one of them is enough to try it on the oldest Python."""
+    cli.env["COMPATGRID_BACKEND"] = back_end
     scenarios = {
         name: {
             "code": f"import os, subprocess, sys, time\n{code}",

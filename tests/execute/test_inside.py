@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.caches import seed
 from tests.support.scripts import run_matrix, run_script
 from tests.support.waiting import wait_for
 
@@ -77,9 +78,9 @@ def become(cli, backend, home):
     """A prefix for a command that is then not root's. It may read what root can: our Python may be in root's home."""
     if os.geteuid():
         return []
-    cli.cache = home / "cache"
-    for folder in (home, cli.folder):
-        os.chown(folder, 4242, 4242)
+    cli.cache = seed(home / "cache", cli.cache, installed=False)
+    for path in (home, *home.rglob("*"), cli.folder):
+        os.chown(path, 4242, 4242)
     group = os.stat("/var/run/docker.sock").st_gid if backend == "docker" else 4242
     prefix = ["setpriv", "--reuid=4242", "--regid=4242", f"--groups={group}"]
     prefix += ["--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"]

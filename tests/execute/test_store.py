@@ -5,6 +5,7 @@ import shutil
 
 from harness.cache import Cache
 from harness.execute.store.sealed import sealed
+from tests.support.caches import seed
 from tests.support.scripts import run_matrix, run_script
 
 CHECK = "import lib; assert (lib.__version__, lib.ANSWER) == ('1.0', 42)"
@@ -98,7 +99,7 @@ def test_a_wheel_whose_paths_leave_its_folder_is_refused(cli, index, tmp_path):
 
 def test_the_cache_may_lie_on_another_file_system_with_spaces_in_its_path(cli, index, backend, small_disk):
     cli.add_public_index()
-    cli.cache = small_disk(1024) / "my cäche"
+    cli.cache = seed(small_disk(1024) / "my cäche", cli.cache, installed=False)
     cli.write("fast/fast.c", 'void *PyInit_fast(void) { return 0; }\n#include "patchlevel.h"')
     cli.write(
         "fast/setup.py", "from setuptools import *; setup(name='fast', ext_modules=[Extension('fast', ['fast.c'])])"

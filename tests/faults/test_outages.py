@@ -6,6 +6,7 @@ import docker
 import pytest
 
 from harness.index.http import ATTEMPTS
+from tests.support.caches import seed
 from tests.support.scripts import run_matrix, run_script
 
 FAULTS = {"1": 429, "2": 500, "3": 503, "4": "stall", "5": "cut", "6": "corrupt"}
@@ -28,7 +29,7 @@ def test_the_index_is_retried_a_bounded_number_of_times(cli, index):
 
 def test_a_full_disk_is_an_error_and_leaves_a_sound_store_and_sound_records(cli, index, small_disk):
     disk = small_disk(400)
-    cli.cache = disk / "cache"
+    cli.cache = seed(disk / "cache", cli.cache, installed=True)
     index.add("small", "1.0")
     index.add("large", "1.0", files={"large/weights": os.urandom(30 * 1024**2)})
     fill = "import sys\nopen(sys.prefix + '/scratch', 'wb').write(bytes(30 * 1024**2))"
@@ -55,7 +56,7 @@ def test_a_full_disk_is_an_error_and_leaves_a_sound_store_and_sound_records(cli,
     assert "damaged" not in result.err
 
 
-def test_two_runs_and_a_prune_share_a_cache_and_a_results_folder(cli, index, own_cache):
+def test_two_runs_and_a_prune_share_a_cache_and_a_results_folder(cli, index, cold_cache):
     for version in "1234":
         index.add("lib", version, requires=["built"])
     index.add("built", "1.0", sdist=True)
@@ -70,16 +71,16 @@ def test_two_runs_and_a_prune_share_a_cache_and_a_results_folder(cli, index, own
 
 
 @pytest.mark.docker
-def test_prune_frees_by_age_or_size_and_only_what_is_ours(cli, index, own_cache):
+def test_prune_frees_by_age_or_size_and_only_what_is_ours(cli, index, cold_cache):
     for version in "12":
         index.add("lib", version, files={"lib/weights": os.urandom(2 * 1024**2)})
     assert run_script(cli, "", "--axis", "lib=1,2", "--backend", "docker", "--bake").code == 0
-    theirs = [own_cache.parent / "notes.txt", own_cache / "wheels" / "notes.txt"]
+    theirs = [cold_cache.parent / "notes.txt", cold_cache / "wheels" / "notes.txt"]
     for path in theirs:
         path.write_text("not ours")
-    old, recent = (path for path in (own_cache / "wheels").iterdir() if path.is_dir())
+    old, recent = (path for path in (cold_cache / "wheels").iterdir() if path.is_dir())
     # The runtime's image serves the other tests too.
-    notes = {path: path.read_text().split('"')[1] for path in (own_cache / "images").iterdir()}
+    notes = {path: path.read_text().split('"')[1] for path in (cold_cache / "images").iterdir()}
     for path in [path for path, tag in notes.items() if "/runtime:" in tag]:
         path.unlink()
         del notes[path]

@@ -72,7 +72,7 @@ def test_what_a_killed_run_left_running_is_cleared(cli, backend):
     assert backend == "local" or containers_of(cli, finished=True) == []
 
 
-def test_kills_in_every_stage_lose_nothing_and_end_in_the_same_grid(cli, index, own_cache):
+def test_kills_in_every_stage_lose_nothing_and_end_in_the_same_grid(cli, index, cold_cache):
     files = {f"lib/part{n}.py": f"N = {n}" for n in range(1500)}
     check = "import importlib, lib; [importlib.import_module(f'lib.part{n}') for n in range(0, 1500, 7)]"
     for version in "123":
@@ -83,7 +83,7 @@ def test_kills_in_every_stage_lose_nothing_and_end_in_the_same_grid(cli, index, 
     def in_scratch(pattern):
         """Of the newest run; an older one's folder stays until the next has cleared it."""
         try:
-            newest = max((path for path in own_cache.glob("scratch/*") if path.is_dir()), default=None)
+            newest = max((path for path in cold_cache.glob("scratch/*") if path.is_dir()), default=None)
             return newest and newest not in before and any(newest.glob(pattern))
         except OSError:
             return False
@@ -98,7 +98,7 @@ def test_kills_in_every_stage_lose_nothing_and_end_in_the_same_grid(cli, index, 
     }
     chance = random.Random(5)
     for reached in stages.values():
-        before = set(own_cache.glob("scratch/*"))
+        before = set(cold_cache.glob("scratch/*"))
         process = cli.start("run", "-j", "1")
         wait_for(lambda: reached() or process.poll() is not None)  # noqa: B023
         time.sleep(chance.uniform(0, 0.05))
@@ -110,4 +110,4 @@ def test_kills_in_every_stage_lose_nothing_and_end_in_the_same_grid(cli, index, 
     assert finished
     assert {cell["id"] for cell in result.cells if cell["cached"]} == finished
     assert {record["status"] for record in recorded(cli)} == {"pass", "fail"}
-    assert list((own_cache / "scratch").iterdir()) == []
+    assert list((cold_cache / "scratch").iterdir()) == []

@@ -8,6 +8,8 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.support.forking import forked_command, read_at_start
+
 INDEX_VARIABLES = (
     "UV_DEFAULT_INDEX",
     "UV_INDEX",
@@ -53,19 +55,23 @@ class Cli:
         }
         kept = {k: v for k, v in os.environ.items() if k in ("COMPATGRID_CHANNEL", "COMPATGRID_DOCKER_NETWORK")}
         self.env = inherited | kept | {"UV_DEFAULT_INDEX": index_url, "COMPATGRID_BACKEND": "local", "COLUMNS": "120"}
-        self.env.pop("PYTHONDONTWRITEBYTECODE", None)  # or each call would compile pandas anew
 
     def __call__(self, *arguments, stdin="", **options) -> Result:
-        process = self.start(*arguments, stdin=subprocess.PIPE, **options)
+        """It is forked, to save time, unless the test has a say in how the process starts."""
+        forks = options.keys() <= {"env", "cwd"} and not os.environ.get("COMPATGRID_TEST_NO_FORK")
+        process = self.start(*arguments, stdin=subprocess.PIPE, forks=forks, **options)
         return self.finish(process, stdin)
 
-    def start(self, *arguments, env=None, cwd=None, prefix=(), **options):
+    def start(self, *arguments, env=None, cwd=None, prefix=(), forks=False, **options):
         """In `env`, None unsets a variable."""
         merged = self.env | {"COMPATGRID_CACHE": str(self.cache)} | (env or {})
+        merged = {name: str(value) for name, value in merged.items() if value is not None}
+        forks = forks and read_at_start(merged) == read_at_start(os.environ)
+        command = forked_command(read_at_start(merged)) if forks else [sys.executable, "-P", "-m", "harness"]
         return subprocess.Popen(
-            [*prefix, sys.executable, "-P", "-m", "harness", *map(str, arguments)],
+            [*prefix, *command, *map(str, arguments)],
             cwd=cwd or self.folder,
-            env={name: str(value) for name, value in merged.items() if value is not None},
+            env=merged,
             **{
                 "stdin": subprocess.DEVNULL,
                 "stdout": subprocess.PIPE,
