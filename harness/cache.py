@@ -49,8 +49,9 @@ class Cache:
     def __exit__(self, *_: object) -> None:
         with self._publishing:
             self._closed = True  # a draft that some thread is still filling is about to lose files
+        remove_tree(self.scratch)
+        self._alive.release()  # before its file is removed, which Windows insists on
         self._clear(self.owner)
-        self._alive.release()
 
     def living_owners(self) -> set[str]:
         """The runs that use this cache now."""
