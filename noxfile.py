@@ -92,6 +92,13 @@ def bench(session: nox.Session) -> None:
     session.run("python", "bench/speed.py", *session.posargs)
 
 
+@nox.session(name="bench-cluster")
+def bench_cluster(session: nox.Session) -> None:
+    """Measure what Dask adds to each cell, and how well 16 workers are kept busy."""
+    install(session, "bench")
+    session.run("python", "-m", "bench.cluster", *session.posargs)
+
+
 @nox.session
 def fidelity(session: nox.Session) -> None:
     """Run real projects' test suites in a plain venv and in cells, and compare them test by test."""

@@ -80,7 +80,7 @@ class Link:
 def connect(address: str, security: Security) -> Iterator[Link]:
     try:
         client = Client(address, security=security, set_as_default=False, direct_to_workers=False, name="compatgrid")
-    except (OSError, RuntimeError, TypeError, ValueError) as error:
+    except Exception as error:  # for bad settings, Dask raises all kinds
         cause = error.__cause__ or error
         fix = "check the address, and that both sides use the same TLS settings"
         raise HarnessError(f"cannot connect to a Dask scheduler at {address}: {cause}; {fix}") from None

@@ -37,7 +37,7 @@ def test_the_cell_of_a_killed_worker_runs_on_one_of_another_kind(cli, cluster):
     mark, code = hanging("'OPENBLAS_DOOMED' in os.environ")
     write_matrix(cli, cells(3, code))
     process = cli.start(
-        "run", "--json", "--cluster", cluster.file, env={"DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP": "20s"}
+        "run", "--json", "--cluster", cluster.file, env={"DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP": "15s"}
     )
     wait_for(lambda: marked(mark))
     cluster.kill("0-doomed")
@@ -139,7 +139,7 @@ def test_the_cell_of_a_worker_that_is_cut_off_runs_elsewhere_and_ends_there(cli,
     mark, code = hanging(f"not os.path.exists({str(tmp_path / 'cut')!r})")
     write_matrix(cli, cells(1, code))
     arguments = ("run", "--json", "--cluster", cluster.file, "--allow-unencrypted")
-    process = cli.start(*arguments, prefix=near, env={"DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP": "8s"})
+    process = cli.start(*arguments, prefix=near, env={"DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP": "11s"})
     wait_for(lambda: marked(mark) or process.poll())  # on `far`, which is first by name
     (tmp_path / "cut").touch()
     subprocess.run([*far, far[0], "link", "set", "wire", "down"], check=True)
