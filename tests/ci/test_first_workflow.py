@@ -5,13 +5,13 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 import yaml
 
 from harness.adopt.workflow import WORKFLOW, requirement_for
+from tests.support.forking import command_path
 from tests.support.scripts import write_matrix
 
 GIT = {"vcs_info": {"vcs": "git", "commit_id": "abc123", "requested_revision": "main"}}
@@ -76,7 +76,7 @@ class Runner:
         subprocess.run(["git", "clone", "-q", self.cli.folder, clone := home / "clone"], check=True)
         values = {"github.run_id": self.runs, "github.run_attempt": 1, "runner.temp": home}
         values |= {f"env.{name}": value for name, value in self.workflow["env"].items()}
-        env = self.cli.env | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{self.cli.env['PATH']}"}
+        env = self.cli.env | {"PATH": f"{command_path()}{os.pathsep}{self.cli.env['PATH']}"}
         env |= {"RUNNER_TEMP": str(home), "GITHUB_STEP_SUMMARY": str(home / "summary.md")}
         failed, log = [], ""
         for step in self.workflow["jobs"]["grid"]["steps"]:

@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -13,6 +12,7 @@ import yaml
 from tests.gpu.conftest import driver, libraries, machine  # noqa: F401
 from tests.gpu.machine import H100, T4, WORK
 from tests.gpu.machine import write_matrix as write_gpu_matrix
+from tests.support.forking import command_path
 from tests.support.scripts import write_matrix
 
 GITHUB = Path(__file__).parents[2] / ".github"
@@ -31,7 +31,7 @@ class Actions:
         (gh := folder / "bin" / "gh").parent.mkdir()
         gh.write_text(GH)
         gh.chmod(0o755)
-        path = os.pathsep.join([str(gh.parent), str(Path(sys.executable).parent), cli.env["PATH"]])
+        path = os.pathsep.join([str(gh.parent), command_path(), cli.env["PATH"]])
         self.env = cli.env | {"PATH": path, "COMPATGRID_CACHE": str(cli.cache), "GH_LOG": str(folder / "gh.log")}
         self.env |= {"PROFILES": "quick", "GITHUB_OUTPUT": "output.txt", "GITHUB_STEP_SUMMARY": "summary.md"}
         self.sh(

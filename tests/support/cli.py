@@ -8,7 +8,7 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.support.forking import forked_command, read_at_start
+from tests.support.forking import FORKS, forked_command, read_at_start
 
 INDEX_VARIABLES = (
     "UV_DEFAULT_INDEX",
@@ -58,7 +58,7 @@ class Cli:
 
     def __call__(self, *arguments, stdin="", **options) -> Result:
         """It is forked, to save time, unless the test has a say in how the process starts."""
-        forks = options.keys() <= {"env", "cwd"} and not os.environ.get("COMPATGRID_TEST_NO_FORK")
+        forks = FORKS and options.keys() <= {"env", "cwd"}
         process = self.start(*arguments, stdin=subprocess.PIPE, forks=forks, **options)
         return self.finish(process, stdin)
 

@@ -11,6 +11,7 @@ import marshal
 import os
 import runpy
 import select
+import shlex
 import signal
 import socket
 import subprocess
@@ -19,7 +20,9 @@ import tempfile
 import time
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 
+FORKS = not os.environ.get("COMPATGRID_TEST_NO_FORK")
 LIBRARIES = """asyncio docker filelock http.server installer jinja2 packaging.requirements pydantic.main pydantic.fields
 pydantic.type_adapter pypi_simple rattler requests tabulate tenacity typer wcwidth yaml"""
 CLIENT = """
@@ -43,6 +46,20 @@ def read_at_start(env):
 def forked_command(env):
     """Stands for `python -P -m harness`."""
     return [sys.executable, "-ISc", CLIENT, _server(next(TURNS), frozenset(env.items()))]
+
+
+@cache
+def command_path():
+    """Folders for the PATH of a shell script, in which `compatgrid` is forked and `python` is the tests' own."""
+    own = os.path.dirname(sys.executable)
+    if not FORKS:
+        return own
+    first, second = (forked_command(read_at_start(os.environ)) for _ in range(2))
+    script = Path(first[-1]).with_name("compatgrid")
+    either = f'[ $(($$ % 2)) = 0 ] && exec {shlex.join(first)} "$@"\nexec {shlex.join(second)} "$@"'
+    script.write_text(f"#!/bin/sh\n{either}\n")
+    script.chmod(0o755)
+    return f"{script.parent}{os.pathsep}{own}"
 
 
 @cache

@@ -6,11 +6,11 @@ docs/architecture.md says how a page marks these, under "Examples in the manual"
 import os
 import re
 import subprocess
-import sys
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from markdown_it import MarkdownIt
+
+from tests.support.forking import command_path
 
 MARK = re.compile(r"<!--\s*(not run|slow|docker|file|shows|varies|setup)\b:?\s*(.*?)\s*-->", re.DOTALL)
 FILE_NAME = re.compile(r"# ([\w./-]+\.\w+)\n")
@@ -78,7 +78,7 @@ def follow(page: str, cli, skip=("not run",)) -> None:
     del cli.env["UV_INDEX"]  # with the local index gone too, the cache keeps its locks from one test run to the next
     state = cli.folder.parent / "shell state"
     state.touch()
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    path = f"{command_path()}{os.pathsep}{os.environ['PATH']}"
     env = cli.env | {"COMPATGRID_CACHE": str(cli.cache), "PATH": path, "STATE": str(state)}
     resume = """. "$STATE"; trap '{ export -p; printf "cd %q" "$PWD"; } > "$STATE"' EXIT"""
     for step in steps(page):
