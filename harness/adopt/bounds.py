@@ -32,7 +32,7 @@ class DependencyRange:
 
 def supported_pythons(package: Package, releases: Releases) -> list[Target]:
     """Those that requires-python allows, up to the newest that a classifier names."""
-    named = [int(m[1]) for c in package.classifiers if (m := re.fullmatch(r".*:: Python :: 3\.(\d\d?)", c.strip()))]
+    named = _named_minors(package)
     if not (package.python or named):
         named = [Version(HOST_PYTHON).minor]
     try:
@@ -49,6 +49,15 @@ def supported_pythons(package: Package, releases: Releases) -> list[Target]:
     if not minors:
         raise UsageError(f"requires-python is {str(package.python)!r}, and no such Python runs here; 3.6 is the oldest")
     return [Target(allowed[minor], host_platform()) for minor in minors]
+
+
+def _named_minors(package: Package) -> list[int]:
+    return [int(m[1]) for c in package.classifiers if (m := re.fullmatch(r".*:: Python :: 3\.(\d\d?)", c.strip()))]
+
+
+def is_open_ended(package: Package) -> bool:
+    """Whether its Pythons include each new one, tried or not."""
+    return not _named_minors(package) and "3.99" in package.python
 
 
 def python_targets(package: Package, releases: Releases) -> list[Target]:

@@ -33,7 +33,7 @@ def matrix_text(
     scenarios = []
     for name in dict.fromkeys(cell.scenario for cell in cells):
         own = [cell for cell in cells if cell.scenario == name]
-        usual = [cell for cell in own if "profiles" not in cell.settings] or own
+        usual = [cell for cell in own if not cell.settings.keys() & {"profiles", "pins_from"}] or own
         shared = json.loads(Counter(json.dumps(_settings(cell, place)) for cell in usual).most_common(1)[0][0])
         blocks = list(_blocks(own, project, shared, place))
         plain = next((block for block in blocks if block.keys() == {"matrix"}), None)
@@ -82,7 +82,7 @@ def _block(
     cell: PlannedCell, first: Mapping[str, object], shared: Mapping[str, object], place: str, last: Mapping[str, object]
 ) -> dict[str, Any]:
     axes = {**first, **{_axis(name): value for name, value in {**cell.axes, **last}.items()}}
-    return {"matrix": axes} | {key: value for key, value in _settings(cell, place).items() if value != shared[key]}
+    return {"matrix": axes} | {key: value for key, value in _settings(cell, place).items() if value != shared.get(key)}
 
 
 def _settings(cell: PlannedCell, place: str) -> dict[str, object]:

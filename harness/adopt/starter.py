@@ -7,13 +7,13 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from harness.adopt.bounds import DependencyRange, Releases, dependency_ends, minor_of, supported_pythons
+from harness.adopt.bounds import DependencyRange, Releases, dependency_ends, is_open_ended, minor_of, supported_pythons
 from harness.adopt.layout import matrix_text
 from harness.adopt.package import Package, is_project, read_package
 from harness.adopt.planned import Needs, PlannedCell
 from harness.adopt.schema import SCHEMA
 from harness.adopt.suite import SuiteSetup, find_suite
-from harness.adopt.tools import files_in, fitted, pin_sources, read_needs
+from harness.adopt.tools import files_in, fitted, outlives_pins, pin_sources, read_needs
 from harness.adopt.tox.cells import ToxReader
 from harness.adopt.tox.config import expand_tox, find_tox_file
 from harness.adopt.workflow import workflow_text
@@ -25,6 +25,7 @@ from harness.model.target import Target
 from harness.resolve.catalog import open_catalog
 
 log = logging.getLogger(__name__)
+SUPPORTED_AT_ONCE = 5  # Pythons; a project that names none has tried at most these
 
 
 def first_files(matrix: Path, workflow: Path | None, *, tox: bool = True) -> dict[Path, str]:
@@ -53,15 +54,20 @@ def first_matrix(package: Package, folder: Path, releases: Releases, *, tox: boo
     else:
         cells, shared, tox_file = _from_metadata(package, suite, targets), list(suite.pinned_in), None
     pins_from = pin_sources(package.root, shared, [group for cell in cells for group in cell.needs.groups])
+    cells = _seeded(cells, suite)
     fit = cache(partial(fitted, package, pins_from=tuple(pins_from), releases=releases))
     cells = [replace(cell, needs=fit(cell.needs, target=cell.target)) for cell in cells]
+    if pins_from and not tox_file and is_open_ended(package):
+        cells[SUPPORTED_AT_ONCE:] = [
+            _unlocked(cell, package, pins_from, releases) for cell in cells[SUPPORTED_AT_ONCE:]
+        ]
     return matrix_text(
         package,
         os.path.relpath(package.root, folder),
         cells,
         _dependencies(package, cells, releases),
         pins_from=pins_from,
-        tox_file=tox_file and tox_file.name,
+        tox_file=tox_file.name if tox_file else None,
     )
 
 
@@ -92,6 +98,25 @@ def _from_metadata(package: Package, suite: SuiteSetup, targets: Sequence[Target
         PlannedCell(scenario=suite.name, command=command, files=files, python=minor_of(t), target=t, needs=needs)
         for t in targets
     ]
+
+
+def _seeded(cells: Sequence[PlannedCell], suite: SuiteSetup) -> list[PlannedCell]:
+    """A cell lacks what virtualenv puts in every environment. Before Python 3.8, tools count on pkg_resources."""
+    seeds = ["pip"] if "pip" in suite.imported else []
+    if suite.imported & {"setuptools", "pkg_resources"}:
+        seeds.append("setuptools")
+    elif suite.name != "import" and any(cell.python in ("3.6", "3.7") for cell in cells):
+        seeds.append("setuptools<67.5; python_version < '3.8'")  # from 67.5 it warns, which some suites forbid
+    needs = (replace(c.needs, requirements=tuple(dict.fromkeys([*c.needs.requirements, *seeds]))) for c in cells)
+    return [replace(cell, needs=seeded) for cell, seeded in zip(cells, needs, strict=True)]
+
+
+def _unlocked(cell: PlannedCell, package: Package, pins_from: Sequence[str], releases: Releases) -> PlannedCell:
+    if not outlives_pins(package, cell.needs, pins_from, cell.target, releases):
+        return cell
+    log.warning("Python %s is years newer than the tools in %s, so it takes newer ones.", cell.python, pins_from[0])
+    unpinned = tuple(map(str, read_needs(package, cell.needs, pins_from)))
+    return replace(cell, needs=Needs(requirements=unpinned), settings={"pins_from": []})
 
 
 def _dependencies(

@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ from harness.matrix.trees import walk
 from harness.model.settings import without_version
 
 TEST_NAMES = ("test", "tests", "testing")
+PYTEST_NAMES = r"test_.*\.py|.*_test\.py"
 TEST_LISTS = ("requirements/test*", "requirements[-_.]test*", "test*[-_.]requirements", "test*/requirements")
 DEVELOPER_LISTS = ("requirements/dev*", "requirements[-_.]dev*", "dev[-_.]requirements", "requirements")
 PLUGINS = {"--cov": "pytest-cov", "-n": "pytest-xdist", "--numprocesses": "pytest-xdist", "--timeout": "pytest-timeout"}
@@ -34,6 +35,7 @@ class SuiteSetup:
     files: Sequence[str] = ()
     requirements: Sequence[str] = ()  # spelled out, and without a developer's pins, which suit one Python
     needs: Needs = field(default_factory=Needs)  # the same, by reference where that is possible
+    imported: frozenset[str] = frozenset()  # the modules that the tests import
     pinned_in: Sequence[str] = ()  # the requirements file that they come from
 
 
@@ -63,15 +65,40 @@ def find_suite(package: Package) -> SuiteSetup:
     imported = {name for found in statements for name in re.findall(r"(?:^|,) *(\w+)", "".join(found))}
     others = [path for path in sorted(root.iterdir()) if path not in modules and _is_used(path, source, imported)]
     targets = [*paths, *(["--pyargs", *(module.name for module in installed)] if installed else [])]
+    files = list(dict.fromkeys([*paths, *filter(None, [config]), *(path.name for path in others)]))
+    if not config and "pytest" not in imported and "django" in imported and (runner := _django_runner(root, places)):
+        files += [word for word in runner if word.endswith(".py") and not word.startswith(tuple(files))]
+        suite = SuiteSetup(name="tests", command=runner, files=files, imported=frozenset(imported))
+        return _with_tools(suite, package, [])
+    if not (installed or "python_files" in options or any(map(_has_pytest_names, places))):
+        # unittest finds tests.py, and pytest only if it is named.
+        targets = [
+            os.path.relpath(file, root) for place in places for file in sorted(place.rglob("test*.py"))
+        ] or targets
     added = _words(options.get("addopts"))
     # A threshold of coverage is no incompatibility.
     targets += ["--no-cov"] if any(word.startswith("--cov") for word in added) else []
-    suite = SuiteSetup(
-        name="tests",
-        command=["python", "-m", "pytest", *targets, "--junitxml=$COMPATGRID_JUNIT"],
-        files=list(dict.fromkeys([*paths, *filter(None, [config]), *(path.name for path in others)])),
-    )
-    return _with_tools(suite, package, imported, added)
+    command = ["python", "-m", "pytest", *targets, "--junitxml=$COMPATGRID_JUNIT"]
+    plugins = [PLUGINS[flag] for flag in PLUGINS if any(word.startswith(flag) for word in added)]
+    suite = SuiteSetup(name="tests", command=command, files=files, imported=frozenset(imported))
+    return _with_tools(suite, package, ["pytest", *plugins])
+
+
+def _django_runner(root: Path, places: Sequence[Path]) -> list[str] | None:
+    """Django's tests need its settings, which plain pytest does not load."""
+    folders = [place for place in places if place.is_dir()]
+    for script in (folder / name for folder in (root, *folders) for name in ("runtests.py", "run_tests.py")):
+        if script.is_file():
+            return ["python", os.path.relpath(script, root)]
+    found = [file for folder in folders for file in sorted(folder.glob("*settings.py"))]
+    for file in sorted(found, key=lambda file: "DATABASES" not in read_text(file)):
+        module = ".".join(file.relative_to(root).with_suffix("").parts)
+        return ["python", "-m", "django", "test", module.rpartition(".")[0], f"--settings={module}"]
+    return None
+
+
+def _has_pytest_names(place: Path) -> bool:
+    return place.is_file() or any(re.fullmatch(PYTEST_NAMES, path.name) for path in walk(place, ()))
 
 
 def _modules(package: Package) -> list[Path]:
@@ -98,7 +125,7 @@ def _words(option: str | list[str] | None) -> list[str]:
 
 
 def _has_tests(folder: Path) -> bool:
-    pattern = r"test_.*\.py|.*_test\.py" if folder.name not in TEST_NAMES else r".*\.py"
+    pattern = PYTEST_NAMES if folder.name not in TEST_NAMES else r".*\.py"
     return any(re.fullmatch(pattern, path.name) for path in walk(folder, ()))
 
 
@@ -116,7 +143,7 @@ def _is_used(path: Path, source: str, imported: set[str]) -> bool:
     return bool(re.search(rf"""['"](\.\.?/)*{re.escape(path.name)}['"/]""", source))
 
 
-def _with_tools(suite: SuiteSetup, package: Package, imported: set[str], options: Sequence[str]) -> SuiteSetup:
+def _with_tools(suite: SuiteSetup, package: Package, runners: Sequence[str]) -> SuiteSetup:
     """Those declared for tests; failing that, those for developers that the tests use."""
     extra = next((name for name in TEST_NAMES if name in package.extras), None)
     groups = [name for name in TEST_NAMES if name in package.groups]
@@ -125,14 +152,16 @@ def _with_tools(suite: SuiteSetup, package: Package, imported: set[str], options
     chosen = parsed(requirements_in([package.root / file]) if file else lines)
     standard = set(map(canonicalize_name, read_toml(package.root / "pyproject.toml").get("dependency-groups", ())))
     if not (chosen or extra):
-        chosen, groups = _used_of_developers(package, imported, file := _first_file(package.root, DEVELOPER_LISTS)), []
+        chosen, groups = (
+            _used_of_developers(package, suite.imported, file := _first_file(package.root, DEVELOPER_LISTS)),
+            [],
+        )
         referred = [str(r) for r in chosen if not r.url]
     else:  # Poetry's groups and the like cannot be referred to
         copied = parsed(line for name in groups if name not in standard for line in package.groups[name])
         referred = [f"-r {file}"] if file else [str(r) for r in copied if not r.url]
     names = {canonicalize_name(r.name) for r in (*parsed(package.extras[extra] if extra else ()), *chosen)}
-    plugins = [PLUGINS[flag] for flag in PLUGINS if any(word.startswith(flag) for word in options)]
-    first = [name for name in ("pytest", *plugins) if name not in names]
+    first = [name for name in runners if name not in names]
     first += [f"{package.name}[{extra}]"] if extra else []
     unpinned = (without_version(str(r)) if "==" in str(r.specifier) else str(r) for r in chosen if not r.url)
     needs = Needs(
@@ -144,7 +173,7 @@ def _with_tools(suite: SuiteSetup, package: Package, imported: set[str], options
     )
 
 
-def _used_of_developers(package: Package, imported: set[str], file: str | None) -> list[Requirement]:
+def _used_of_developers(package: Package, imported: Collection[str], file: str | None) -> list[Requirement]:
     tox = lines_of(read_ini(package.root / "tox.ini").get("testenv", {}).get("deps", ""))
     offered = [line for table in (package.groups, package.extras) for items in table.values() for line in items]
     # The file stays the one place of its pins.
@@ -162,7 +191,7 @@ def _first_file(root: Path, patterns: Sequence[str]) -> str | None:
     return next((path.relative_to(root).as_posix() for path in paths), None)
 
 
-def _is_needed(name: str, imported: set[str]) -> bool:
+def _is_needed(name: str, imported: Collection[str]) -> bool:
     name = name.lower().replace("-", "_")
     spellings = {name, name.removeprefix("py"), name.removeprefix("python_")}
     return name.startswith("pytest") or not spellings.isdisjoint(module.lower() for module in imported)

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from datetime import date, timedelta
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -20,6 +21,7 @@ from harness.resolve.requirements import applies
 
 log = logging.getLogger(__name__)
 LOCKS = ("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml")
+TOOLS_LAST = timedelta(days=2 * 365)  # Python removes what it has deprecated after two releases
 
 
 def files_in(needs: Needs) -> list[str]:
@@ -48,9 +50,16 @@ def _has_pins(path: Path) -> bool:
 
 def read_needs(package: Package, needs: Needs, pins_from: Sequence[str] = ()) -> list[Requirement]:
     """With files, groups and the project's own extras spelled out. Raises ValueError."""
+    return list(_with_extras(package, map(Requirement, _read(package, needs, pins_from).requirements), set()))
+
+
+def read_constraints(package: Package, needs: Needs) -> list[Requirement]:
+    return list(map(Requirement, _read(package, needs, ()).constraints))
+
+
+def _read(package: Package, needs: Needs, pins_from: Sequence[str]) -> Settings:
     written = {"requirements": needs.requirements, "groups": needs.groups, "pins_from": tuple(pins_from)}
-    settings = read_files(Settings().model_copy(update=written), package.root)
-    return list(_with_extras(package, map(Requirement, settings.requirements), set()))
+    return read_files(Settings().model_copy(update=written), package.root)
 
 
 def _with_extras(package: Package, requirements: Iterable[Requirement], seen: set[str]) -> Iterator[Requirement]:
@@ -74,6 +83,18 @@ def fitted(package: Package, needs: Needs, pins_from: Sequence[str], target: Tar
     log.warning("Python %s cannot install %s, so its cells take what they can.", minor_of(target), names)
     kept = (free.get(need, need) for need in wanted if need not in free or _installs(free[need], target, releases))
     return Needs(requirements=tuple(dict.fromkeys(map(str, kept))))
+
+
+def outlives_pins(package: Package, needs: Needs, pins_from: Sequence[str], target: Target, releases: Releases) -> bool:
+    """Whether this Python came years after the pinned tools. An old pytest installs there, and then crashes."""
+    pins = {pin for name in pins_from for pin in read_pins(package.root / name)}
+    names = {canonicalize_name(need.name) for need in read_needs(package, needs)}
+    with suppress(HarnessError):
+        tools = [r.released for name in names for r in releases(name) if f"{name}=={r.version}" in pins and r.released]
+        series = (r.released for r in releases("python") if r.version.startswith(f"{minor_of(target)}."))
+        if tools and (first := min(filter(None, series), default=None)):
+            return date.fromisoformat(first[:10]) - date.fromisoformat(max(tools)[:10]) > TOOLS_LAST
+    return False
 
 
 def _installs(need: Requirement, target: Target, releases: Releases) -> bool:

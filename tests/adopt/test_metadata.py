@@ -137,6 +137,7 @@ def test_the_packages_that_tests_need(read, toml, files, requirements):
         ),
         ({"mine/tests/test_a.py": "import mine", "mine.egg-info/x": ""}, "mine/tests", "mine/tests"),
         ({"mine/tests/test_a.py": "from .. import a"}, "--pyargs mine", ""),
+        ({"tests/tests.py": "", "tests/aid.py": ""}, "tests/tests.py", "tests"),
     ],
 )
 def test_where_the_tests_are(read, files, targets, copied):
@@ -147,3 +148,22 @@ def test_where_the_tests_are(read, files, targets, copied):
 def test_with_no_tests_it_imports_the_package(read):
     suite = find_suite(read({"pyproject.toml": PROJECT, "src/other/__init__.py": ""}))
     assert suite.command == ["python", "-c", "import other"]
+
+
+@pytest.mark.parametrize(
+    ("files", "command"),
+    [
+        ({"runtests.py": ""}, "python runtests.py"),
+        (
+            {"tests/settings.py": "", "tests/z_settings.py": "DATABASES"},
+            "python -m django test tests --settings=tests.z_settings",
+        ),
+    ],
+)
+def test_django_s_tests_run_with_its_own_runner(read, files, command):
+    suite = find_suite(read({"pyproject.toml": PROJECT, "tests/test_a.py": "from django import test", **files}))
+    assert (" ".join(suite.command), suite.requirements, "runtests.py" in suite.files) == (
+        command,
+        [],
+        "runtests.py" in files,
+    )

@@ -17,7 +17,7 @@ from harness.adopt.declared import lines_of
 from harness.adopt.package import Package
 from harness.adopt.planned import Needs, PlannedCell
 from harness.adopt.suite import SuiteSetup
-from harness.adopt.tools import read_needs
+from harness.adopt.tools import read_constraints, read_needs
 from harness.adopt.tox.commands import Steps, in_cell, one_command, sort_commands
 from harness.adopt.tox.config import ToxConfig
 from harness.adopt.tox.requirements import as_setting, axis_values, names_in, wanted_versions
@@ -28,13 +28,15 @@ from harness.text import without_credentials
 
 log = logging.getLogger(__name__)
 UNRELEASED = "unreleased"  # the profile of cells that follow a repository
-NOT_TESTS = re.compile(r"lint.*|docs?|style|format|fmt|typ(e|es|ing|echeck|e_check)|mypy|pyright|flake8|pep8|release")
+NOT_TESTS = re.compile(
+    r"lint.*|docs?|style|format|fmt|typ(e|es|ing|echeck|e_check)|mypy|pyright|flake8|pep8|release|packaging|pkg_.*"
+)
 PYTHON = re.compile(r"(?:py|c?python)?(?P<major>[23])\.?(?P<minor>\d\d?)(\.\d+)?(?P<build>t?)")
 # tox's own variables, and those that only matter to coverage or to the host.
 OWN_VARIABLES = re.compile(
     r"(TOX|PIP|UV|VIRTUALENV|COVERAGE|COV_CORE)_.*|VIRTUAL_ENV|PYTHONIOENCODING|PATH|HOME|TMPDIR"
 )
-UNCARRIED = ("commands_post", "pass_env", "pip_pre", "system_site_packages", "pylock")
+UNCARRIED = ("commands_post", "pip_pre", "system_site_packages", "pylock")
 
 
 class LeftOut(Exception):
@@ -131,11 +133,13 @@ class ToxReader:
 
     def _lost(self, settings: Mapping[str, Any], steps: Steps) -> Iterator[str]:
         yield from (key for key in UNCARRIED if settings.get(key))
+        if names := [name for name in settings["pass_env"] if not OWN_VARIABLES.fullmatch(name)]:
+            yield f"pass_env ({' '.join(names)})"
         yield from (f"the {program} command" for program in steps.left_out if program != "coverage")
         if re.search(r"'coverage'|--cov", str(settings["commands"])):
             yield "the measuring of coverage"
         if not one_command(steps, ".", self.config, has_coverage=False):
-            yield "its test command, which cannot run in a cell, so pytest runs in its place"
+            yield "its test command (it cannot run in a cell, so check the one that replaces it)"
 
     def _on_pythons(self, found: Sequence[tuple[str | None, PlannedCell]]) -> list[PlannedCell]:
         """An environment that names no Python takes the oldest, or each supported one if none names any."""
@@ -153,8 +157,8 @@ class ToxReader:
         wanted = []
         for cell in cells:
             written = filter(None, map(read_requirement, cell.needs.requirements))
-            read = (need for need in read_needs(self.package, cell.needs) if _name(need) in own)
-            versions = wanted_versions([*written, *read], cell.target)
+            read = (*read_needs(self.package, cell.needs), *read_constraints(self.package, cell.needs))
+            versions = wanted_versions([*written, *(need for need in read if _name(need) in own)], cell.target)
             versions.pop(self.package.name, None)
             wanted.append((cell.target, {name: text for name, text in versions.items() if is_package(name)}))
         follows = [any(text.startswith("git+") for text in versions.values()) for _, versions in wanted]

@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
 from harness.adopt.tox.config import ToxConfig
@@ -15,7 +16,17 @@ CHORES = re.compile(
     r"|basedpyright|pyrefly|sphinx.*|mkdocs|towncrier|twine|build|check.manifest|pyroma|coverage|codecov|coveralls"
     r"|diff.cover|pip|uv|echo)(\..*)?"
 )
-INSTALLERS = (["poetry", "install"], ["poetry", "sync"], ["pdm", "install"], ["pdm", "sync"], ["flit", "install"])
+INSTALLER = re.compile(r"(poetry|pdm|flit|uv) (install|sync)")
+PIP_VALUES = (
+    "-i",
+    "--index-url",
+    "--extra-index-url",
+    "-f",
+    "--find-links",
+    "--no-binary",
+    "--only-binary",
+    "--python",
+)
 RUNS_TESTS = re.compile(r"(?<![a-z])(py|unit|doc|run|nose|s)?test(s|r|runner)?(?![a-z])|^(trial|nose2?|green|behave)$")
 COVERAGE_VALUES = ("--source", "--rcfile", "--include", "--omit", "--context", "--concurrency", "--data-file")
 REPORTING = re.compile(r"--(cov(-report|-config|-fail-under|-context)?|junit-?xml|basetemp|html)")
@@ -38,11 +49,11 @@ def sort_commands(commands: Sequence[list[str]]) -> Steps:
     steps = Steps()
     for words in filter(None, commands):
         may_fail, words = (True, words[1:]) if words[0] == "-" else (False, words)
-        words = _unwrapped(words)
+        words = _unwrapped([word for word in words if word])  # an empty word is a substitution of nothing
         plain = words[2:] if words[:2] == ["python", "-m"] else words
         if plain[:2] == ["pip", "install"] or plain[:3] == ["uv", "pip", "install"]:
             steps.installed += _install_lines(plain[plain.index("install") + 1 :])
-        elif not plain or plain[:2] in INSTALLERS or plain[1:] in (["--version"], ["-V"], ["-VV"]):
+        elif not plain or INSTALLER.fullmatch(" ".join(plain[:2])) or plain[1:] in (["--version"], ["-V"], ["-VV"]):
             continue
         elif may_fail or CHORES.fullmatch(plain[0]):
             steps.left_out.append(plain[0])
@@ -77,7 +88,7 @@ def _split_module_flag(word: str) -> list[str]:
 def _install_lines(words: Sequence[str]) -> list[str]:
     lines, rest = [], iter(words)
     for word in rest:
-        if word in ("-r", "-c", "-e", "--requirement", "--constraint", "--editable", "-i", "--index-url", "-f"):
+        if word in ("-r", "-c", "-e", "--requirement", "--constraint", "--editable", *PIP_VALUES):
             lines.append(f"{word} {next(rest, '')}")
         elif not word.startswith("-") or re.match(r"-[rce].", word):
             lines.append(word)
@@ -93,14 +104,18 @@ def one_command(steps: Steps, folder: str, config: ToxConfig, *, has_coverage: b
     if len(commands) == 1 and folder == "." and commands[0][0] != "!":
         return commands[0]
     lines = [" ".join(word if word == "!" else shlex.quote(word) for word in words) for words in commands]
-    tests = max(range(len(lines)), key=lambda n: ("pytest" in commands[n], n))  # it takes the words after --
+    tests = max(range(len(lines)), key=lambda n: (_runs_pytest(commands[n]), n))  # it takes the words after --
     lines[tests] += ' "$@"'
     return ["sh", "-c", " && ".join([*([f"cd {shlex.quote(folder)}"] if folder != "." else []), *lines]), "sh"]
 
 
+def _runs_pytest(words: Sequence[str]) -> bool:
+    return words[0] == "pytest" or ("-m", "pytest") in pairwise(words)
+
+
 def _for_pytest(words: list[str], folder: str, config: ToxConfig, has_coverage: bool) -> list[str]:
     """Without its reports, since a threshold of coverage is no incompatibility. The package is the installed one."""
-    if "pytest" not in words:
+    if not _runs_pytest(words):
         return words
     kept: list[str] = []
     for before, word in zip(["", *words], words, strict=False):
@@ -121,7 +136,8 @@ def _for_pytest(words: list[str], folder: str, config: ToxConfig, has_coverage: 
 
 def in_cell(text: str, folder: str, config: ToxConfig) -> str:
     """With paths relative to `folder`. A cell's working folder is both the project and a place for scratch files."""
-    text = re.sub(rf"{re.escape(config.scratch)}/work/[^/]+/bin/", "", text)
+    # pytest empties its --basetemp, which must therefore not become the working folder.
+    text = re.sub(rf"{re.escape(config.scratch)}/work/[^/]+/bin/|--basetemp[= ]\S+", "", text)
     scratch = rf"{re.escape(config.scratch)}(/home|/work(/[^/\s:]+(/tmp|/log)?)?)?"
     top = "/".join(".." for _ in Path(folder).parts) or "."
     return re.sub(rf"({scratch}|{re.escape(config.root)})(/(?=\w))?", lambda m: _joined(top, m[0]), text)
