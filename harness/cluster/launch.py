@@ -26,6 +26,10 @@ log = logging.getLogger(__name__)
 WORKERS = 2
 NO_DASHBOARD = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]  # Dask still serves its health there
 SCHEDULER_WITHOUT_DASHBOARD = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+WITHOUT_PROFILING = {
+    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+    "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "1s",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +65,7 @@ def start_local(jobs: int | None, scratch: Path) -> Iterator[Scheduler]:
             # In a session of its own, so that Ctrl-C reaches only us.
             worker = subprocess.Popen(
                 [*command, "--name", f"local-{number}"],
+                env=WITHOUT_PROFILING | os.environ,
                 stdin=subprocess.DEVNULL,
                 stdout=stream,
                 stderr=stream,

@@ -16,7 +16,7 @@ from distributed import Client, Security
 from distributed.versions import VersionMismatchWarning
 
 from harness.cluster import calls
-from harness.errors import HarnessError
+from harness.errors import HarnessError, Interrupted
 
 
 class Link:
@@ -73,7 +73,11 @@ class Link:
             raise HarnessError(f"the scheduler at {self.address} could not run compatgrid's code: {error!r}") from None
 
     def _start(self, work: Coroutine[Any, Any, Any]) -> Future[Any]:
-        return asyncio.run_coroutine_threadsafe(work, self._client.loop.asyncio_loop)
+        try:
+            return asyncio.run_coroutine_threadsafe(work, self._client.loop.asyncio_loop)
+        except RuntimeError:  # the run has ended, and closed the loop
+            work.close()
+            raise Interrupted from None
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from pathlib import Path
 from harness.cluster.calls import Message
 
 PIECE_BYTES = 8 * 2**20  # so that no process holds a large file in memory
+WHEEL_KEY = 16  # this much of a wheel's digest tells it from the others
 
 
 def encode(value: object, data: bytes = b"") -> Message:

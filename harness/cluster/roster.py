@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from harness.cluster.addresses import INSIST, is_exposed
 from harness.cluster.worker import RemoteWorker, WorkerLost
-from harness.errors import CompatgridError, HarnessError, Interrupted
+from harness.errors import HarnessError, Interrupted
 from harness.execute.store.environment import Store
 from harness.run_context import STOP_SECONDS
 
@@ -100,12 +100,12 @@ class Roster:
                     if reason := self._scheduler.gave_up():
                         raise HarnessError(self.why_none(reason))
                 self._context.sleep(1 if len(self._workers) >= self._scheduler.expected else 0.1)
-        except HarnessError as error:
-            self._context.abort(error)
+        except Interrupted:
+            pass
+        except Exception as error:  # whatever it is, nothing else would end the run
+            self._context.abort(error if isinstance(error, HarnessError) else HarnessError(f"Dask failed: {error!r}"))
             for worker in self.everyone:
                 worker.close()
-        except (Interrupted, RuntimeError):  # the latter from Dask's loop, once that is closed
-            pass
 
     def why_none(self, otherwise: str) -> str:
         refused = next((worker for worker in self.everyone if worker.refusal), None)
@@ -143,7 +143,7 @@ class Roster:
             worker.check_release()
             threading.Thread(target=self._keep_alive, args=[worker], daemon=True).start()
             self._open_session(worker)
-        except CompatgridError as error:
+        except Exception as error:
             worker.refusal = str(error).removeprefix(f"on the worker {worker.name}, ")
             if not isinstance(error, WorkerLost):
                 log.warning("The worker %s is not used, since %s", worker.name, worker.refusal)
@@ -151,12 +151,12 @@ class Roster:
             with suppress(Interrupted):
                 self._context.sleep(self._link.patience)
             worker.lost.set()
-        except (Interrupted, RuntimeError):
+        except Interrupted:
             pass
 
     def _keep_alive(self, worker: RemoteWorker) -> None:
         """Dask would wait five minutes for a worker that has frozen."""
-        with suppress(Interrupted, RuntimeError):
+        with suppress(Interrupted):
             while not (worker.lost.wait(self._link.patience / 6) or worker.refusal):
                 if not worker.renew():
                     worker.lost.set()

@@ -18,7 +18,7 @@ from pydantic import validate_call
 
 from harness.cache import Cache, cache_root
 from harness.cluster.calls import Message
-from harness.cluster.parcels import PIECE_BYTES, encode, pack, read_piece, unpack
+from harness.cluster.parcels import PIECE_BYTES, WHEEL_KEY, encode, pack, read_piece, unpack
 from harness.errors import CompatgridError, HarnessError, Interrupted
 from harness.execute.choose import choose_executor
 from harness.execute.docker.engine import Engine
@@ -31,7 +31,6 @@ from harness.model.lock import Lock
 from harness.run_context import RunContext
 
 SESSIONS: dict[str, "Session"] = {}
-WHEEL_KEY = 16  # this much of a wheel's digest tells it from the others
 
 
 def serve(request: Message, dask_worker: Any) -> Message:

@@ -1,5 +1,6 @@
 """From the value of `--cluster` to a cluster that is ready for jobs. Nothing imports Dask before this is called."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,6 +12,9 @@ from harness.cluster.executor import Cluster
 from harness.cluster.roster import Roster
 from harness.errors import Interrupted, UsageError
 from harness.execute.store.environment import Store
+from harness.text import plural
+
+log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -58,6 +62,13 @@ def open_cluster(
         stack.callback(roster.close)
         try:
             roster.settle()
+            local = [worker.name for worker in roster.ready if worker.description["backend"] == "local"]
+            if local and backend == "auto":
+                log.warning(
+                    "Without Docker, cells can reach the network and the files of %s, such as %s",
+                    plural(len(local), "worker"),
+                    local[0],
+                )
             yield Cluster(roster, store.context, jobs, scheduler.threads)
         except Interrupted as stop:
             raise store.context.failure or stop from None

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
@@ -15,8 +16,7 @@ from pydantic import TypeAdapter
 
 from harness import errors
 from harness.cluster import calls
-from harness.cluster.parcels import PIECE_BYTES, encode, pack, read_piece, unpack
-from harness.cluster.session import WHEEL_KEY
+from harness.cluster.parcels import PIECE_BYTES, WHEEL_KEY, encode, pack, read_piece, unpack
 from harness.errors import CompatgridError, HarnessError, Unrunnable
 from harness.execute.kept import store_kept
 from harness.execute.store.environment import Store
@@ -26,19 +26,16 @@ from harness.model.host import CardSurvey, HostFacts
 from harness.model.job import Job
 from harness.model.outcome import Outcome
 from harness.model.system import SystemPython
+from harness.redaction import redactor
 from harness.run_context import Once
+from harness.standalone.answers import with_clean_texts
 
 if TYPE_CHECKING:
     from harness.cluster.link import Link
 
 Question = tuple[Any, ...]  # a method of an executor, and its arguments
-ANSWERS: dict[str, TypeAdapter[Any]] = {
-    "host": TypeAdapter(HostFacts),
-    "survey": TypeAdapter(CardSurvey),
-    "system_python": TypeAdapter(SystemPython),
-    "lacks": TypeAdapter(list[str]),
-}
-_OUTCOME = TypeAdapter(Outcome)
+ANSWERS = {"host": HostFacts, "survey": CardSurvey, "system_python": SystemPython, "lacks": list[str]}
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 class WorkerLost(HarnessError):
@@ -97,7 +94,8 @@ class RemoteWorker:
         return self._link.call(self.address, calls.ask, encode([self._session, "close", []]))
 
     def answer(self, question: Question) -> Any:
-        return self._answers.get(question, lambda: ANSWERS[question[0]].validate_python(self._ask(*question)[0]))
+        adapter = _adapter(ANSWERS[question[0]])
+        return self._answers.get(question, lambda: adapter.validate_python(self._ask(*question)[0]))
 
     def bytes_held(self, job: Job) -> int:
         """How much of the job's wheels it has already."""
@@ -111,7 +109,7 @@ class RemoteWorker:
             sent = self._sent.copy()
             value, piece = self._read(self._wait(self._link.submit(self.address, request)))
             if "outcome" in value:
-                return self._receive(_OUTCOME.validate_python(value["outcome"]), value["archive"], piece)
+                return self._receive(value["outcome"], value["archive"], piece)
             with self._sending:
                 for digest in value["missing"]:
                     if self._sent.get(digest) == sent.get(digest):  # or else another job has just sent it
@@ -135,9 +133,12 @@ class RemoteWorker:
             for offset in range(0, size := archive.stat().st_size, PIECE_BYTES):
                 self._ask("write", digest, offset, offset + PIECE_BYTES >= size, data=read_piece(archive, offset))
 
-    def _receive(self, outcome: Outcome, name: str, piece: bytes) -> Outcome:
-        """Moves what the job left into this host's cache, and has the outcome name it there."""
-        outcome, store = replace(outcome, host=replace(outcome.host, name=self.name)), self._store
+    def _receive(self, said: dict[str, Any], name: str, piece: bytes) -> Outcome:
+        """Moves what the job left into this host's cache. The worker has masked only the secrets that it was sent."""
+        store, clean = self._store, redactor(self._store.index.http.secrets())
+        suites = with_clean_texts({"test_runs": {key: said[key] for key in ("suite", "child_suite")}}, clean)
+        said = with_clean_texts(said, clean) | suites["test_runs"] | {"host": said["host"] | {"name": self.name}}
+        outcome: Outcome = _adapter(Outcome).validate_python(said)
         try:
             with store.cache.temporary() as folder:
                 with (folder / "left.tar").open("wb") as stream:
@@ -145,7 +146,7 @@ class RemoteWorker:
                         _, piece = self._ask("read", name, stream.tell())
                 unpack(folder / "left.tar", folder)
                 output = outcome.output and store.inputs.keep_output(folder / "output")
-                kept = outcome.kept and store_kept(store.cache, (folder / "kept").rename, "", str)
+                kept = outcome.kept and store_kept(store.cache, (folder / "kept").rename, "", clean)
         except (OSError, tarfile.TarError) as error:
             if outcome.output:
                 raise HarnessError(

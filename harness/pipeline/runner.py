@@ -72,7 +72,7 @@ class CellRunner:
         """Without `record`, the results folder is neither read nor written. `executor` answers for the catalog."""
         self._store, self._rerun, self._ignored = store, rerun, results
         self._machines = cluster or OneMachine(executor)
-        self._downloads_here = not cluster
+        self._on_cluster = cluster is not None
         self.results = results if record else store.cache.scratch / "results"
         self._writer = RecordWriter(self.results)
         self._stages: Once[Stages] = Once()
@@ -101,7 +101,7 @@ class CellRunner:
         """Yields each record as it is finished. The slowest cells start first."""
         ordered = sorted(cells, key=lambda cell: -round(self._writer.duration(cell.id)))
         self._resolver.expect(cells)
-        downloads = Downloads(self._store) if self._downloads_here else None
+        downloads = None if self._on_cluster else Downloads(self._store)
         return overlap(
             ordered, self.resolve, self._complete, self.run, downloads, lambda: self.jobs, reuse=not self._rerun
         )
@@ -135,7 +135,7 @@ class CellRunner:
                 # Only a result to reuse is worth resolving for every other kind of machine.
                 if not (may_reuse and (self._writer.has_record(cell.id) or found.key in self._first_runs)):
                     break
-        return runnable[0] if runnable else self._write(_most_telling(refusals))
+        return runnable[0] if runnable else self._write(self._most_telling(refusals))
 
     def run(self, resolved: ResolvedCell, *, fresh: bool = False) -> Record:
         """Unless `fresh`, it waits for an identical cell that began earlier, and reuses that result if it may."""
@@ -204,8 +204,16 @@ class CellRunner:
                     refusals.append(measured)
                 else:
                     return measured
-        record = _most_telling([refusal.record for refusal in refusals])
+        record = self._most_telling([refusal.record for refusal in refusals])
         return next((refusal for refusal in refusals if refusal.record is record), Measured(record))
+
+    def _most_telling(self, refusals: Sequence[Record]) -> Record:
+        """Of one cell's records from each kind of machine. It is skipped only if all skip it, for all their reasons."""
+        record = min(refusals, key=lambda record: (_blames_host(record), record.status is Status.SKIPPED))
+        if self._on_cluster and record.status is Status.SKIPPED:
+            reasons = dict.fromkeys(str(refusal.reason) for refusal in refusals)
+            return replace(record, reason="no worker can take it: " + ". On another, ".join(reasons))
+        return record
 
     def _run_and_judge(self, resolved: ResolvedCell) -> Measured:
         try:
@@ -293,14 +301,6 @@ def _host(executor: Executor, cell: Cell) -> HostFacts:
 
 def _blames_host(record: Record) -> bool:
     return not record.executed and record.status in (Status.SKIPPED, Status.ERROR)
-
-
-def _most_telling(refusals: Sequence[Record]) -> Record:
-    """Of one cell's records from each kind of machine. It is skipped only if all skip it, for all their reasons."""
-    record = min(refusals, key=lambda record: (_blames_host(record), record.status is Status.SKIPPED))
-    if record.status is Status.SKIPPED and len(reasons := dict.fromkeys(str(r.reason) for r in refusals)) > 1:
-        return replace(record, reason="no worker can take it: " + ". On another, ".join(reasons))
-    return record
 
 
 @contextmanager

@@ -31,7 +31,7 @@ def overlap(
     *,
     reuse: bool,
 ) -> Iterator[Record]:
-    """`jobs` is asked again and again, since a cluster may grow."""
+    """`jobs` is asked again and again, since a cluster may grow. Without `downloads`, nothing is fetched ahead."""
     done: SimpleQueue[tuple[str, Any, Future[Any]]] = SimpleQueue()
     resolvers = min(jobs(), max(default_capacity(), 8)) + 2  # they work on this host, however large the cluster
     sizes = {"resolve": resolvers, "fetch": 3, "run": MOST_IN_FLIGHT}
@@ -57,7 +57,9 @@ def overlap(
             if isinstance(result := future.result(), Record):
                 unfinished -= 1
                 yield result
-            elif not downloads or downloads.add(result):
+            elif not downloads:
+                waiting.add(result)
+            elif downloads.add(result):
                 submit("fetch", prefetch, result)
             else:
                 held.append(result)

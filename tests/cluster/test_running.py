@@ -11,6 +11,7 @@ import pytest
 from distributed import Client, Security
 
 from harness.cluster.parcels import PIECE_BYTES
+from harness.incell.kept import LOG
 from tests.gpu.conftest import driver, libraries  # noqa: F401
 from tests.gpu.machine import A100, T4, WORK, Machine
 from tests.support.index import source_tree
@@ -22,6 +23,7 @@ READER = """
     time.sleep(0.5)
     shutil.copy("large.bin", "copy.bin")
     print(open(os.environ["COMPATGRID_DATA"] + "/saved").read(), os.environ["TOKEN"], len(os.environ["TOKEN"]))
+    print("made-up" + "/password")
     assert lib.__version__ != "2.0", mine.__version__
 """
 
@@ -50,6 +52,7 @@ def test_builds_data_files_and_secrets_travel_and_results_are_reused(cli, index,
     kept = cli("show", result.cells[0]["id"], "--json").json
     (copy,) = (path for path in (cli.cache / "v1/kept").glob("*/files/copy.bin") if path.parts[-3] in str(kept))
     assert copy.read_bytes() == large
+    assert "made-up" not in (copy.parents[1] / LOG).read_text()
     assert not list(cluster.folder.glob("*/v1/kept/*"))
 
     again = cli("run", "--json", "--cluster", cluster.address).cells

@@ -78,7 +78,7 @@ def slurm(cli):
 def test_slurm_starts_the_workers_and_its_jobs_are_removed(cli, slurm, tmp_path):
     write_matrix(cli, {"one": system({"env.N": list("1234")})})
     assert "jobqueue.yaml" in cli("run", "--cluster", "slurm").err
-    settings = {"CORES": 1, "MEMORY": "1GB", "INTERFACE": "lo", "LOG_DIRECTORY": tmp_path / "logs"}
+    settings = {"CORES": 2, "MEMORY": "1GB", "INTERFACE": "lo", "LOG_DIRECTORY": tmp_path / "logs"}
     settings["SHARED_TEMP_DIRECTORY"] = tmp_path
     cli.env |= {f"DASK_JOBQUEUE__SLURM__{name}": str(value) for name, value in settings.items()}
 
@@ -88,7 +88,7 @@ def test_slurm_starts_the_workers_and_its_jobs_are_removed(cli, slurm, tmp_path)
     assert (broken.code, "its Slurm jobs have ended" in broken.err) == (3, True), broken.err
 
     result = cli("run", "--json", "--cluster", "slurm", "--jobs", "3")
-    assert (result.code, "Submitted 3 jobs" in result.err) == (0, True), result.err
+    assert (result.code, "Submitted 2 jobs" in result.err) == (0, True), result.err
     assert all(cell["host"].startswith("slurm-") for cell in result.cells)
     assert "tls://127.0.0.1" in "".join(path.read_text() for path in (tmp_path / "logs").iterdir())
     assert slurm("squeue", "-ht", "pending,running") == ""
