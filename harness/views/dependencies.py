@@ -143,7 +143,7 @@ def _row(axis: str, by_axis: dict[str, list[ReportCell]]) -> DependencyRow:
         declared=ranges.pop() if len(ranges) == 1 else "",
         oldest=working[ends[0]] if ends else None,
         newest=working[ends[-1]] if ends else None,
-        exceptions=f"not {'; '.join(between)}" if between else "",
+        exceptions=f"not {(', ' if axis == PYTHON else '; ').join(between)}" if between else "",
         cells=cells,
     )
 
@@ -163,7 +163,7 @@ def _evidence(
     working: dict[str, SeenVersion] = {}
     for row, entry in every:  # such a version failed in its own row, and passed beside an older release of another
         if entry.is_plain_pass and row not in (axis, PYTHON):
-            other = "several pinned" if row == SEVERAL else f"{row} {resolved(entry.record, row) or 'removed'}"
+            other = "the last row's pins" if row == SEVERAL else f"{row} {resolved(entry.record, row) or 'removed'}"
             pin = f"with {other}"
             working |= {version: seen(version, pythons, pin) for version, pythons in _versions(axis, [entry]).items()}
     for version, pythons in passed.items():

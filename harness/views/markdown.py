@@ -11,7 +11,6 @@ from harness.views.entries import (
     STATES,
     CellGroup,
     ReportCell,
-    by_cause,
     by_scenario,
     glossary,
     has_writer,
@@ -97,6 +96,8 @@ def _joined(parts: Sequence[str]) -> str:
 def _opening(report: Report) -> Iterator[str]:
     words = (f"*{word}* {meaning}" for word, meaning in glossary(report.entries).items())
     yield " ".join([f"{prose(report.provenance)}: {tally(report.entries)}.", *words])
+    if failure := report.main_failure:
+        yield f"{failure[0]} {code(failure[1])}."
     yield from (f"**{prose(warning)}**" for warning in report.warnings)
 
 
@@ -232,7 +233,7 @@ def _legend(entries: Sequence[ReportCell]) -> str:
 
 
 def _failures(report: Report, heading: str) -> Iterator[str]:
-    if others := [cause for cause in by_cause(report.entries, report.known) if cause.state != "known"]:
+    if others := report.causes:
         yield f"{heading} Cells that did not pass, by cause"
         yield "\n".join(_cause(cause, report) for cause in others[:MOST_CAUSES])
         yield f"And {plural(len(others) - MOST_CAUSES, 'other cause')}." if others[MOST_CAUSES:] else ""

@@ -13,10 +13,11 @@ from harness.model.status import Status
 from harness.results.causes import headline
 from harness.results.definition import CurrentDefinitions, definition_of
 from harness.results.history import History, of_newest_definition
+from harness.results.suites import only_imports_failed
 from harness.results.test_results import SuiteResultReader
-from harness.text import plural
+from harness.text import plural, shorten
 from harness.views.changes import Diff, DiffContext, compare
-from harness.views.entries import ReportCell, parse_time
+from harness.views.entries import CellGroup, ReportCell, by_cause, parse_time
 from harness.views.issues import Issue, issues
 from harness.views.project import MeasuredProject, main_packages, project_of
 from harness.views.public import public
@@ -82,6 +83,23 @@ class Report:
     def warnings(self) -> list[str]:
         incomplete = self.gaps and f"This report is incomplete: {self.gaps}."
         return list(filter(None, [incomplete, self.project.warning if self.project else ""]))
+
+    @cached_property
+    def causes(self) -> list[CellGroup]:
+        """Of the cells that did not pass, and that no known issue describes."""
+        return [cause for cause in by_cause(self.entries, self.known) if cause.state != "known"]
+
+    @property
+    def main_failure(self) -> tuple[str, str] | None:
+        """The start of a sentence on the commonest failure, and the one test or the error that ends it."""
+        if not (failing := [cause for cause in self.causes if cause.state == "fail"]):
+            return None
+        count, total = len(failing[0].entries), sum(len(cause.entries) for cause in failing)
+        who = f"{count:,} of the {total:,} failing cells" if failing[1:] else "Every failing cell"
+        tests = {failure.test for entry in failing[0].entries for failure in entry.record.all_failures}
+        test = tests.pop() if len(tests) == 1 and not only_imports_failed(failing[0].entries[0].record) else None
+        verb = "fail" if failing[1:] and count > 1 else "fails"
+        return f"{who} {verb} {'one test:' if test else 'with'}", shorten(test or failing[0].headline, 100)
 
     @property
     def has_earlier_run(self) -> bool:

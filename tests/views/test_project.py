@@ -9,7 +9,7 @@ from harness.views.entries import ReportCell
 from harness.views.screen import Screen
 from harness.views.terminal import terminal_grid
 from harness.views.working import working_sets
-from tests.views.made import HOSTILE, own, project, record, store, tables
+from tests.views.made import HOSTILE, own, project, record, store, suite, tables
 
 COMMIT = "3f9a1c2e5b" + "0" * 30
 
@@ -86,6 +86,13 @@ def test_one_dependency_at_a_time_is_one_table(view, tmp_path):
         ["dep", "1.0 on Python 3.9, 3.11", "3.0", "Python 3.9: ✅ 1.0"],
         ["lib >=1", "2.0 on Python 3.11", "3.0", "Python 3.9: ❌ 1.0: fail · ✅ latest (3.0)"],
     ]
+
+
+def test_the_opening_names_the_commonest_failure(view, tmp_path):
+    results = store(tmp_path / "results", [suite(tmp_path, {"t::a": "failed", "t::b": "passed"}, lib=v) for v in "12"])
+    assert "Every failing cell fails one test: `t::a`." in view("report", "--format", "markdown").out
+    store(results, [record("fail", error="OSError: gone", lib=version) for version in "345"])
+    assert "3 of the 5 failing cells fail with `OSError: gone`." in view("report", "--format", "markdown").out
 
 
 def test_a_missing_cell_is_in_that_table_too(view, tmp_path):

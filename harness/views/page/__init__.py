@@ -15,7 +15,6 @@ from harness.views.dependencies import HEADS, DependencyTable, tables_of
 from harness.views.entries import (
     ABOUT_WRITERS,
     STATES,
-    by_cause,
     counts,
     glossary,
     has_writer,
@@ -51,7 +50,7 @@ def html(report: Report) -> str:
         report=report,
         scenarios=scenarios,
         tables=tables,
-        causes=[cause for cause in by_cause(report.entries, report.known) if cause.state != "known"],
+        causes=report.causes,
         overview=overview(tables, keys, anchor, tests),
         test_grids=compressed({anchor(name, "grid"): grid for name, grid in tests.items()}),
         writers=[name for name, entries in scenarios.items() if has_writer(entries)],
