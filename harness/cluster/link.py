@@ -16,13 +16,14 @@ from distributed import Client, Security
 from distributed.versions import VersionMismatchWarning
 
 from harness.cluster import calls
-from harness.errors import HarnessError, Interrupted
+from harness.errors import HarnessError, Interrupted, UsageError
+
+LEAST_PATIENCE = 11  # with less, Dask opens no connection
 
 
 class Link:
-    def __init__(self, client: Client, address: str) -> None:
-        self._client, self.address = client, address
-        self.patience = float(parse_timedelta(dask.config.get("distributed.comm.timeouts.tcp")))  # with silence
+    def __init__(self, client: Client, address: str, patience: float) -> None:
+        self._client, self.address, self.patience = client, address, patience
 
     def workers(self) -> dict[str, Any]:
         """By address. Raises OSError if the scheduler is lost."""
@@ -80,8 +81,20 @@ class Link:
             raise Interrupted from None
 
 
+def read_patience() -> float:
+    """The seconds of silence after which the other side counts as lost."""
+    with suppress(ValueError, KeyError, TypeError):
+        if (seconds := float(parse_timedelta(dask.config.get("distributed.comm.timeouts.tcp")))) >= LEAST_PATIENCE:
+            return seconds
+    raise UsageError(f"Dask's setting distributed.comm.timeouts.tcp must be {LEAST_PATIENCE}s or more")
+
+
 @contextmanager
-def connect(address: str, security: Security) -> Iterator[Link]:
+def connect(address: str, security: Security, patience: float) -> Iterator[Link]:
+    try:
+        security.get_connection_args("client")
+    except (OSError, TypeError) as error:
+        raise UsageError(f"the files under distributed.comm.tls in Dask's settings cannot be used: {error}") from None
     try:
         client = Client(address, security=security, set_as_default=False, direct_to_workers=False, name="compatgrid")
     except Exception as error:  # for bad settings, Dask raises all kinds
@@ -89,7 +102,7 @@ def connect(address: str, security: Security) -> Iterator[Link]:
         fix = "check the address, and that both sides use the same TLS settings"
         raise HarnessError(f"cannot connect to a Dask scheduler at {address}: {cause}; {fix}") from None
     try:
-        (link := Link(client, address)).check_scheduler()
+        (link := Link(client, address, patience)).check_scheduler()
         yield link
     finally:
         with suppress(Exception):

@@ -41,9 +41,9 @@ def open_cluster(
     from distributed import Security
 
     from harness.cluster.launch import Scheduler, start_local, start_slurm
-    from harness.cluster.link import connect, quiet_dask
+    from harness.cluster.link import connect, quiet_dask, read_patience
 
-    images, given_wait = list(base_images), _seconds_to_wait()
+    images, given_wait, patience = list(base_images), _seconds_to_wait(), read_patience()
     with ExitStack() as stack:
         stack.enter_context(quiet_dask())
         if where == "local":
@@ -55,7 +55,7 @@ def open_cluster(
             address = scheduler_address(where, has_tls=has_tls, allow_unencrypted=allow_unencrypted)
             scheduler = Scheduler(address=address, security=security, wait=wait)
         scheduler = replace(scheduler, wait=given_wait or scheduler.wait)
-        link = stack.enter_context(connect(scheduler.address, scheduler.security))
+        link = stack.enter_context(connect(scheduler.address, scheduler.security, patience))
         roster = Roster(
             link, scheduler, store, lambda w: w.open(backend, images, bake), allow_unencrypted=allow_unencrypted
         )
