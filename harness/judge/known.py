@@ -1,9 +1,12 @@
 """Names the failures that a `known` entry describes. It is applied when viewing, so a new entry needs no new run."""
 
+import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
 from harness.matrix.blocks import Known
+from harness.matrix.selector_index import SelectorIndex
 from harness.matrix.selectors import matches
 from harness.model.axes import package_of
 from harness.model.record import Failure, Record
@@ -33,6 +36,7 @@ def failed_tests(record: Record, entries: Sequence[Known]) -> dict[str, str | No
 def entry_for(record: Record, failure: Failure, entries: Sequence[Known]) -> Known | None:
     """An entry may describe the failure itself, or the way in which the command ended because of it."""
     ending = record.exit and replace(record.exit, test=failure.test)
+    entries = _candidates(record, entries)
     described = (entry for seen in (failure, ending) if seen for entry in entries if describes(entry, seen))
     return next((entry for entry in described if covers(entry, record)), None)
 
@@ -49,6 +53,28 @@ def covers(entry: Known, record: Record) -> bool:
         return False
     versions = record.versions
     return all(matches((test,), versions) or _as_written(test.name, test.alternatives, record) for test in entry.where)
+
+
+class _KnownIndex:
+    def __init__(self, entries: Sequence[Known]) -> None:
+        self.entries, self.selectors = tuple(entries), SelectorIndex([entry.where for entry in entries])
+        self.naming: dict[tuple[str, str], int] = defaultdict(int)
+        for n, entry in enumerate(entries):
+            for pair in ((test.name, value) for test in entry.where for value in test.alternatives):
+                self.naming[pair] |= 1 << n
+
+
+_last_index = [_KnownIndex(())]  # a command has one list of entries, which takes too long to hash for each record
+
+
+def _candidates(record: Record, entries: Sequence[Known]) -> list[Known]:
+    """In their order, the few that may cover the record."""
+    if (index := _last_index[0]).entries != tuple(entries):
+        index = _last_index[0] = _KnownIndex(entries)
+    found = index.selectors.matching(versions := record.versions, versions.get)
+    for axis, value in record.axes.items():
+        found |= index.naming.get((package_of(axis), value), 0)
+    return [entries[bit.start()] for bit in re.finditer("1", f"{found:b}"[::-1])]
 
 
 def _as_written(name: str, alternatives: Sequence[str], record: Record) -> bool:

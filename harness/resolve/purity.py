@@ -30,11 +30,13 @@ BACKENDS = {
     "setuptools.build_meta:__legacy__": ("setuptools", "setuptools"),
     "uv_build": ("uv-build", "uv"),
 }
+PLAIN_TOOLS = {"wheel", "hatch-fancy-pypi-readme"}
 GIT_PLUGINS = {"setuptools-scm", "hatch-vcs"}  # they take the version from git
 ASKS_GIT = re.compile(r"pdm\.version\.source=scm|hatch\.version\.source=vcs|hatch\..*\.hooks\.vcs\.")
 # The settings and files by which each back end would run code, or compile some.
 RUNS_CODE = re.compile(
-    r"hatch\.(build|metadata)\.(.*\.)?hooks\.(?!vcs\.)|hatch\.version\.source=(?!regex$|vcs$)|poetry\.build[.=]"
+    r"hatch\.(build|metadata)\.(.*\.)?hooks\.(?!vcs\.|fancy-pypi-readme\.)|hatch\.version\.source=(?!regex$|vcs$)"
+    r"|poetry\.build[.=]"
     r"|pdm\.build\.(custom-hook|run-setuptools|setup-script)|pdm\.version\.(source=call|version_format)"
     r"|setuptools\.(cmdclass|ext.modules|namespace.packages)|distutils\.(?!bdist_wheel\.universal)|flit\.metadata"
     r"|setuptools\.dynamic\.(?!version\.).*\.attr="
@@ -65,7 +67,7 @@ def read_pure_project(folder: Path, system: BuildSystem, minor: str) -> PureProj
         pyproject, tools = tomllib.loads(texts[0]), {canonicalize_name(Requirement(r).name) for r in system.requires}
         tool = pyproject.get("tool", {})
         settings = list(_settings({name: tool[name] for name in (table, "distutils") if name in tool}))
-        if tools - {backend, "wheel", *GIT_PLUGINS} or any(map(RUNS_CODE.match, settings)):
+        if tools - {backend, *PLAIN_TOOLS, *GIT_PLUGINS} or any(map(RUNS_CODE.match, settings)):
             return None
         if backend == "setuptools" and (CFG_RUNS_CODE.search(texts[1]) or not _is_literal_call(texts[2], minor)):
             return None
@@ -105,7 +107,8 @@ def _parse(text: str, minor: str) -> ast.Module:
     """Raises SyntaxError unless that Python surely reads it. `feature_version` does not cover f-strings."""
     version = int(minor.split(".")[1])
     module = ast.parse(text, feature_version=(3, version))
-    if version < 12 and any(isinstance(node, ast.JoinedStr) for node in ast.walk(module)):
+    fields = (node for node in ast.walk(module) if isinstance(node, ast.FormattedValue))
+    if version < 12 and not all(isinstance(field.value, ast.Name) and field.conversion == -1 for field in fields):
         raise SyntaxError
     return module
 

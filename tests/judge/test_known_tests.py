@@ -2,8 +2,10 @@ from dataclasses import replace
 
 import pytest
 
+from harness.judge import known
 from harness.judge.known import apply_known
 from harness.matrix.blocks import Known
+from harness.matrix.selectors import read_condition
 from harness.model.record import Failure
 from harness.model.test_ids import matches_test
 from harness.studies.check.environment import Environment
@@ -46,6 +48,16 @@ def test_a_cell_is_known_only_if_every_failure_is_covered(entries, status):
     failures = Failure(type="ValueError", message="", test="m::a"), Failure(type="KeyError", message="", test="m::b")
     red = replace(record("fail"), error=failures[0], failures=failures, exit=Failure(type="Exit", message="1"))
     assert apply_known(red, [Known(name="k", **entry) for entry in entries]).status == status
+
+
+def test_of_many_entries_only_those_that_may_cover_a_cell_are_tried(monkeypatch):
+    tried, covers = [], known.covers
+    monkeypatch.setattr(known, "covers", lambda entry, red: tried.append(entry.name) or covers(entry, red))
+    values = [*(f"1.{n}" for n in range(200)), "pre"]
+    entries = [Known(name=value, where=(read_condition("lib", [value]),)) for value in values]
+    cells = record("fail", lib="1.150"), record("fail", lib="pre", also={"lib": "2.0rc1"}), record("fail", lib="3.0")
+    assert [apply_known(cell, entries).known for cell in cells] == ["1.150", "pre", None]
+    assert tried == ["1.150", "pre"]
 
 
 def test_a_crash_belongs_to_no_test():

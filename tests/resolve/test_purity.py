@@ -43,7 +43,7 @@ def read(folder, files):
 ATTR = '[tool.setuptools.dynamic]\nversion = {attr = "mine.VERSION"}'
 PURE = {
     "flit": flit(),
-    "a constant version": flit(DYNAMIC) | {"src/mine/__init__.py": "__version__ = '1'"},
+    "a constant version": flit(DYNAMIC) | {"src/mine/__init__.py": "__version__ = '1'\nf'{a}'"},
     "hatchling": hatch('[tool.hatch.version]\npath = "mine.py"\n[tool.hatch.envs.test.scripts]\nhooks = "x"'),
     "poetry": pyproject("poetry.core.masonry.api", "poetry-core"),
     "setuptools": setuptools() | {"setup.cfg": "[flake8]\nmax-line-length = 120"},
@@ -55,6 +55,7 @@ DOUBTFUL = {
     "a back end in the tree": pyproject("flit_core.buildapi", rest='backend-path = ["."]'),
     "a computed version": flit(DYNAMIC) | {"mine.py": "__version__ = str(1)"},
     "a module for a newer Python": flit(DYNAMIC) | {"mine.py": "__version__ = '1'\nmatch 1:\n case 1: pass"},
+    "an f-string that may be for one": flit(DYNAMIC) | {"mine.py": "__version__ = '1'\nf'{a=}'"},
     "a hook": hatch("[tool.hatch.build.targets.wheel.hooks.custom]"),
     "a hook for metadata": hatch("[tool.hatch.metadata.hooks.custom]"),
     "a version from code": hatch('[tool.hatch.version]\nsource = "code"'),
