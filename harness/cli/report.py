@@ -77,7 +77,7 @@ def command(
     from harness.results.definition import CurrentDefinitions
     from harness.results.test_results import SuiteResultReader
     from harness.views.report import Report
-    from harness.views.selected import NOTHING_SELECTED, select
+    from harness.views.selected import NOTHING_SELECTED, own_packages, select
     from harness.views.studies import stored_bounds, stored_downstream
 
     if as_json and form not in (None, ReportFormat.JSON):
@@ -113,7 +113,7 @@ def command(
         stored=SuiteResultReader(folder),
         title=title,
         bounds=stored_bounds(folder, {history.current.scenario for history, _ in selected.recorded} | planned),
-        dependents=() if scenarios else stored_downstream(folder),
+        dependents=() if scenarios else stored_downstream(folder, own_packages(selected, matrix)),
         options=viewing.published_options(file),
     )
     text = (

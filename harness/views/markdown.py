@@ -179,9 +179,9 @@ def _bounds(report: Report, heading: str) -> Iterator[str]:
             [
                 name(row.name),
                 prose(row.pythons),
+                *(prose(end or "none found") for end in (row.oldest, row.newest)),
                 code(row.declared),
                 f"{_symbol(row.state)} {prose(row.holds)}",
-                *(prose(end or "none found") for end in (row.oldest, row.newest)),
                 row.suggested and code(row.suggested),
             ]
             for row in found.rows

@@ -11,12 +11,13 @@ from harness.errors import HarnessError, UsageError, did_you_mean
 from harness.matrix.blocks import Block, Matrix
 from harness.matrix.expand import Catalog, Selection, expand, select_blocks
 from harness.matrix.selectors import matches
-from harness.model.axes import Range, as_writers, is_python, is_unordered, is_version
+from harness.model.axes import Range, as_writers, is_python, is_unordered, is_version, package_of
 from harness.model.cell import Cell, cell_id
 from harness.model.record import Record
 from harness.results.history import History
 from harness.results.search_steps import is_search_step
 from harness.views.axes import place_order, resolved
+from harness.views.project import path_axes
 
 log = logging.getLogger(__name__)
 
@@ -60,6 +61,13 @@ def select(
     if found and not (recorded or loose or selection.where or selection.profiles or selection.scenarios):
         log.info("No record is of a cell in the matrix file. To see what a script recorded, give its path.")
     return SelectedCells(recorded=recorded + loose, missing=missing)
+
+
+def own_packages(selected: SelectedCells, matrix: Matrix | None) -> set[str]:
+    """Those that a report is published for: its project, and the one whose dependents the matrix file lists."""
+    built = {name for history, _ in selected.recorded for name in path_axes(history.current)}
+    listed = matrix.downstream.package if matrix and matrix.downstream else ""
+    return built | {package_of(listed)} - {""}
 
 
 def _started_profiles(cells: Sequence[Cell], recorded: Iterable[str]) -> set[str]:

@@ -1,13 +1,13 @@
 """What a report shows of `bounds` and `downstream`. These classes are also the format in which that is stored."""
 
-from collections.abc import Container
+from collections.abc import Collection, Container
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.results.studies import read_studies, write_study
 
-RANGE_HEADS = ("Dependency", "Python", "Declared", "Holds", "Oldest that works", "Newest that works", "Suggested")
-ABOUT_DEPENDENTS = "Each dependent's own tests ran with both releases. It is broken if the new one makes a test fail."
+RANGE_HEADS = ("Dependency", "Python", "Oldest that works", "Newest that works", "Declared", "Holds", "Suggested")
+ABOUT_DEPENDENTS = "Each dependent's own tests are run with both releases. It is broken if only the new one fails."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,7 +83,7 @@ def stored_bounds(results: Path, scenarios: Container[str]) -> list[BoundsSummar
     return shown
 
 
-def stored_downstream(results: Path) -> list[DownstreamSummary]:
-    """The newest for each package."""
+def stored_downstream(results: Path, packages: Collection[str]) -> list[DownstreamSummary]:
+    """The newest for each of these packages. With none given, for every package."""
     oldest_first = sorted(read_studies(results, "downstream", DownstreamSummary), key=lambda one: one.time)
-    return list({one.package: one for one in oldest_first}.values())
+    return list({one.package: one for one in oldest_first if not packages or one.package in packages}.values())

@@ -56,7 +56,7 @@ class WorkingSet:
         notes = []
         for code in (measured_code(self.record, name) for name in path_axes(self.record)) if self.record else ():
             if code.is_unreleased:
-                notes.append(f"These go with {code}, which is not a tagged release; install that from its source.")
+                notes.append(f"These go with {code}, which may differ from any release; install that from its source.")
             else:
                 notes.append(f"{code.release} was built from its source for these runs.")
         if self.record and (as_of := self.record.recipe.get("as_of")):

@@ -62,7 +62,7 @@ def test_a_checkout_is_corrected_and_never_loosened(bounds, cli, index):
         ("1.1", True),
     ]
     report = cli("report", "--format", "markdown").out.partition("## Declared ranges")[2]
-    assert ["low", ">=1.0", "❌ no", "1.2", "1.5", ">=1.2,!=1.3"] in [[r[0], *r[2:]] for r in tables(report)[0]]
+    assert ["low", "1.2", "1.5", ">=1.0", "❌ no", ">=1.2,!=1.3"] in [[r[0], *r[2:]] for r in tables(report)[0]]
     assert "low 1.3, between releases that work" in report
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from harness.views.studies import BoundsSummary, DependentRow, DownstreamSummary, RangeRow, stored_bounds
-from tests.views.made import HOSTILE, record, store, tables
+from tests.views.made import HOSTILE, own, record, store, tables
 
 
 def bounds(day, oldest, only=(), scenario="demo"):
@@ -57,3 +57,5 @@ def test_each_has_a_section_in_which_text_stays_text(view, results, text):
     assert "<img" not in page and "\x1b" not in page + markdown
     assert [len(table[1]) for table in tables(markdown)[-2:]] == [7, 3]
     assert "Dependents" not in view("report", "demo", "--format", "markdown").out
+    store(results, [own("3.9")])
+    assert "Dependents" not in view("report", "--format", "markdown").out, "they are another package's"

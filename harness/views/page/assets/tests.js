@@ -32,7 +32,7 @@ function testHead(columns) {
   const values = (some, name) => [...new Set(some.map((cell) => valueOf(cell, name)))];
   const all = columns.flatMap((column) => column.members);
   const names = [...new Set(all.flatMap((cell) => cell.block.axes.map((axis) => axis.name)))];
-  const text = (own, every) => (own.length === 1 ? own[0] : own.length === every ? "any" : own.length > 2 ? `${own.length} values` : own.join(", "));
+  const text = (own, every) => (own.length === 1 ? own[0] : own.length === every ? "any" : own.length > 2 ? `${own.length} values` : own.map((one) => one || "unset").join(", "));
   const lines = names.map((name) => [name, values(all, name).length]).filter(([, every]) => every > 1)
     .map(([name, every]) => [name, columns.map(({ members }) => text(values(members, name), every))]);
   if (all.length > columns.length) lines.push(["cells", columns.map(({ members }) => String(members.length))]);
