@@ -60,6 +60,7 @@ def test_every_command_parses(page):
 @each_page
 def test_links_lead_somewhere(page):
     links = [token.attrGet("href") or token.attrGet("src") for token in tokens(page) if token.attrs]
+    links += re.findall(r'<(?:a href|img src)="([^"]+)', page.read_text())
     local = [link for link in links if link and not link.startswith("http")]
     assert [link for link in local if not leads_somewhere(link, page)] == []
 
@@ -70,6 +71,14 @@ def test_the_pages_that_code_and_messages_name_exist():
     named = {link for text in texts for link in re.findall(r"docs/[\w-]+\.md(?:#[\w-]+)?", text)}
     assert named
     assert [link for link in named if not leads_somewhere(link, README)] == []
+
+
+def test_every_flag_is_in_the_manual():
+    manual = "".join(page.read_text() for page in PAGES)
+    for command in typer.main.get_command(build_app()).commands.values():
+        for option in command.params:
+            names = [name for name in (*option.opts, *option.secondary_opts) if name.startswith("--")]
+            assert not names or any(re.search(rf"{name}(?![\w-])", manual) for name in names), (command.name, names)
 
 
 def test_the_readme_lists_every_page_and_some_are_guides():
