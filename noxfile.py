@@ -74,7 +74,7 @@ def picture(session: nox.Session) -> None:
     install(session)
     page = Path(session.create_tmp(), "index.html").resolve()
     compatgrid(session, "report", "-o", str(page))
-    flags = ("--headless", "--no-sandbox", "--hide-scrollbars", "--window-size=1100,960", "--screenshot=docs/page.png")
+    flags = ("--headless", "--no-sandbox", "--hide-scrollbars", "--window-size=1100,895", "--screenshot=docs/page.png")
     session.run("chromium", *flags, page.as_uri(), external=True)
 
 
