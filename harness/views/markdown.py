@@ -94,7 +94,8 @@ def _joined(parts: Sequence[str]) -> str:
 
 
 def _opening(report: Report) -> Iterator[str]:
-    words = (f"*{word}* {meaning}" for word, meaning in glossary(report.entries).items())
+    signs = {"Known": f" ({EMOJI['known']})"}  # a square has the name in place of the word
+    words = (f"*{word}*{signs.get(word, '')} {meaning}" for word, meaning in glossary(report.entries).items())
     yield " ".join([f"{prose(report.provenance)}: {tally(report.entries)}.", *words])
     if failure := report.main_failure:
         yield f"{failure[0]} {code(failure[1])}."

@@ -21,7 +21,7 @@ def results(tmp_path):
 def test_the_page_has_what_works_the_grid_and_the_known_issues(view):
     text = view("report", "--format", "markdown").out
     [grid] = tables(text)
-    assert text.startswith("# Compatibility of lib and dep\n") and "1 known. *Known* means broken" in text
+    assert text.startswith("# Compatibility of lib and dep\n") and "1 known. *Known* (⚠️) means broken" in text
     assert "Python 3.11:\n\n```sh\npip install lib==2 dep==1\n```\n\nThey passed demo." in text
     assert grid == [["lib", "dep 1", "dep 2"], ["1", "✅ pass", "✅ pass"], ["2", "✅ pass", "⚠️ abi"]]
     assert ERROR in text and "<https://example.test/1>" in text and "Use \\*lib\\* \\<2" in text
