@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from harness.bundles.archive import PartWriter, write_program
 from harness.bundles.manifest import Manifest, PackedCell, receipt_of
 from harness.digests import folder_digest
-from harness.execute.cell_folder import write_job
+from harness.execute.job_folder import write_job
 from harness.execute.on_host import runner_timeout
 from harness.execute.store.environment import Store
 from harness.execute.store.sealed import SealedFolder

@@ -1,92 +1,48 @@
-"""Writes the folder that carries a job into a cell: the in-cell runner, job.json, and the working folder."""
+"""A job's folder on this host, laid out as /opt is in a container, from files that it shares with other cells."""
 
-import json
-import os
 import shutil
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
-from harness.cuda.cupy import installed_cupy
-from harness.cuda.facts import TOOLKIT_FOLDERS
-from harness.cuda.toolkit import is_split
-from harness.digests import digest, file_digest
-from harness.execute.shadows import remove_shadows
-from harness.execute.store.environment import Store
-from harness.execute.store.wheels import INCIDENTAL
-from harness.index.config import CERTIFICATE_VARIABLES
+from harness.execute.job_folder import write_job
+from harness.execute.store.environment import RUNTIME_PATH, Store
 from harness.model.job import Job
 
-INCELL = Path(__file__).parents[1] / "incell"
+
+class CellFolder:
+    def __init__(self, root: Path, job: Job, store: Store, *, mounted: bool) -> None:
+        self.root, self._job, self._store = root, job, store
+        self._prefixes, runtime = store.mounted_prefixes if mounted else store.prefixes, job.lock.runtime
+        prefix = self._prefixes.on_host(runtime) if runtime.packages else None
+        self._mended = self._prefixes.last_mended(runtime)
+        if prefix and job.private:
+            prefix = shutil.copytree(prefix, root / "runtime", symlinks=True)
+        elif prefix:
+            (root / "runtime").symlink_to(prefix)
+        runtime_path, seen_at = (RUNTIME_PATH, "/opt") if mounted else (str(prefix), str(root))
+        folders, options = store.folders(job), {"private": job.private, "copy_data": job.copy_data}
+        self.tree = store.lay_out(root, job.lock, folders, runtime_path, seen_at=seen_at, **options)
+        self.is_reusable = False
+
+    def shared_files_changed(self) -> bool:
+        """To be asked when the job's processes have ended. What was changed is mended for the cells to come."""
+        runtime = self._job.lock.runtime
+        self._store.evict(changed := self.tree.changed())
+        if runtime.packages:
+            self._prefixes.mend(runtime)
+        self.is_reusable = not (self._job.private or changed or self._prefixes.last_mended(runtime) != self._mended)
+        return not (self._job.private or self.is_reusable)
 
 
-@cache
-def incell_digest() -> str:
-    return digest({path.name: file_digest(path) for path in INCELL.glob("*.py")})
-
-
-def write_job(folder: Path, job: Job, store: Store) -> None:
-    runtime = job.lock.runtime
-    installed = store.site_files(job.lock)
-    if runtime.is_layered:
-        modules = {module for name in job.lock.inherited for module in runtime.installed[name].modules}
-        installed |= {f"{module}/__init__.py" for module in modules - INCIDENTAL}
-    shutil.copytree(store.inputs.path(job.files), folder / "work", symlinks=True)
-    for path in INCELL.glob("[a-z]*.py"):
-        shutil.copyfile(path, folder / path.name)
-    script, test_packages = job.script, list[str]()
-    if job.step != "build":
-        script, test_packages = remove_shadows(folder / "work", script, installed)
-    command = ["python", script] if script and job.step in ("scenario", "writer") else list(job.command)
-    paths = _paths(job)
-    if job.network and os.path.isfile(certificates := store.index.config.certificates or ""):
-        shutil.copyfile(certificates, folder / "certificates.pem")
-        paths |= {name: ["job/certificates.pem"] for name in (*CERTIFICATE_VARIABLES, "PIP_CERT")}
-    description = {
-        "command": [*command, *(job.arguments if job.step == "scenario" else ())],
-        "is_script": bool(script),
-        "main_file": script or (command[1] if len(command) > 1 and job.command[0] in ("python", "python3") else None),
-        "test_packages": test_packages,
-        "system": runtime.is_layered and ("python" if job.step == "build" else "packages"),  # what of it the cell sees
-        "conda": bool(runtime.requested),
-        "pass_env": job.pass_env,
-        "before": _gpu_checks(job.lock.versions) if job.device == "cuda" and job.step in ("scenario", "writer") else [],
-        "env": dict(job.env),
-        "paths": {name: places for name, places in paths.items() if name not in job.env or name.endswith("PATH")},
-        "keep": job.keep if job.step == "scenario" else None,
-        "timeout": job.timeout,
-        "memory": job.memory,
-    }
-    (folder / "job.json").write_text(json.dumps(description, indent=1))
-    for path in (folder, *folder.rglob("*")):  # for the container's user, whatever the umask
-        if not path.is_symlink():
-            path.chmod(0o755 if path.stat().st_mode & 0o100 else 0o644)
-
-
-def _paths(job: Job) -> dict[str, list[str]]:
-    """Variables that name the folders beside this one."""
-    paths = {"PATH": ["cell/bin"], "VIRTUAL_ENV": ["cell"]}
-    if job.lock.runtime.packages:
-        paths["PATH"].append("runtime/bin")
-    if job.data or job.step != "scenario":
-        paths["COMPATGRID_DATA"] = ["data"]
-    if job.step == "build":
-        paths["COMPATGRID_BUILDER"] = ["job/builder.py"]
-    if job.lock.runtime.requested:
-        paths |= {
-            "CONDA_PREFIX": ["runtime"],
-            "CMAKE_PREFIX_PATH": ["runtime"],
-            "PKG_CONFIG_PATH": ["runtime/lib/pkgconfig"],
-        }
-    if job.cuda and job.lock.runtime.packages:
-        inner = f"/{TOOLKIT_FOLDERS[job.lock.runtime.platform.machine]}" if is_split(job.cuda) else ""
-        paths["CUDA_PATH"] = [f"runtime{inner}"]
-    return paths | ({"LD_LIBRARY_PATH": ["stub"]} if job.stub_driver else {})
-
-
-def _gpu_checks(packages: Mapping[str, str]) -> list[list[str]]:
-    """One operation on the GPU in each of torch and cupy, since test suites skip silently when those are broken."""
-    installed = {"torch": "torch" in packages, "cupy": installed_cupy(packages)}
-    return [
-        ["python", "-c", (INCELL / "exercise.py").read_text(), name] for name, is_there in installed.items() if is_there
-    ]
+@contextmanager
+def cell_folder(
+    job: Job, store: Store, rewritten: Mapping[str, bytes] | None = None, *, mounted: bool
+) -> Iterator[CellFolder]:
+    """If it is `mounted`, a container will see it at /opt."""
+    with store.cache.temporary() as root:
+        cell = CellFolder(root, job, store, mounted=mounted)
+        write_job(root / "job", job, store, rewritten)
+        yield cell
+        if cell.is_reusable:
+            store.spares.add(cell.tree)

@@ -3,19 +3,17 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from harness.digests import digest
 from harness.errors import Skipped
-from harness.execute.cell_folder import write_job
+from harness.execute.cell_folder import cell_folder
 from harness.execute.gpu.routes import ON_HOST, PROBE_SECONDS, Attachment
 from harness.execute.on_host import HostExecutor, process_env, runner_timeout
 from harness.execute.outcomes import read_outcome
-from harness.execute.store.environment import Store
-from harness.execute.store.sealed import LinkTree
+from harness.execute.store.environment import RUNTIME_PATH, Store
 from harness.execute.system import SURVEY_SECONDS, files_digest, read_survey, system_of
 from harness.incell.system import survey_command
 from harness.model.host import HostFacts
@@ -76,23 +74,22 @@ class LocalExecutor(HostExecutor):
     def shell(self, job: Job) -> int:
         with (
             self._cards.lend(job) as (_, attachment),
-            self._cell(replace(job, private=True)) as (root, _),
+            cell_folder(replace(job, private=True), self._store, mounted=False) as cell,
             scratch_folder() as scratch,
         ):
             env = self._env(job, attachment) | scratch | {"TERM": os.environ.get("TERM", "dumb")}
-            return subprocess.call([*self._runner(job, root), "--shell"], env=env)
+            (cell.root / "data").mkdir(exist_ok=True)
+            return subprocess.call([*self._runner(job, cell.root), "--shell"], env=env)
 
-    def _run(self, job: Job, attachment: Attachment) -> Outcome:
+    def _run(self, job: Job, attachment: Attachment, rewritten: Mapping[str, bytes]) -> Outcome:
         store, runtime = self._store, job.lock.runtime
-        places = {str(store.prefixes.on_host(runtime)): "/opt/runtime"} if runtime.packages else {}
-        mended = store.prefixes.last_mended(runtime)
-        with self._cell(job) as (root, tree), scratch_folder() as scratch:
+        places = {str(store.prefixes.on_host(runtime)): RUNTIME_PATH} if runtime.packages else {}
+        with cell_folder(job, store, rewritten, mounted=False) as cell, scratch_folder() as scratch:
+            root = cell.root
+            (root / "data").mkdir(exist_ok=True)
             env = self._env(job, attachment) | scratch | {"COMPATGRID_KEPT": str(root / "kept")}
             said = supervise(self._runner(job, root), env, runner_timeout(job), store.context.on_stop)
-            store.evict(changed := set() if job.private else tree.changed())
-            if runtime.packages:
-                store.prefixes.mend(runtime)
-            if not job.private and (changed or store.prefixes.last_mended(runtime) != mended):
+            if cell.shared_files_changed():
                 return Outcome(host=self._host, code=1, shared_files_changed=True)
             places |= {str(root): "/opt", str(store.cache.root.parent): "<cache>"}
             outcome = read_outcome(said, job, self._host, store, places, (root / "kept").rename)
@@ -112,24 +109,6 @@ class LocalExecutor(HostExecutor):
             raise Skipped(f"no {command[0]} on PATH")
         done = self._store.context.run_tool(["timeout", "-sKILL", str(PROBE_SECONDS), *command], env=os.environ)
         return done.stdout + done.stderr
-
-    @contextmanager
-    def _cell(self, job: Job) -> Iterator[tuple[Path, LinkTree]]:
-        """A folder laid out as /opt is in a container."""
-        store = self._store
-        prefix = store.prefixes.on_host(job.lock.runtime) if job.lock.runtime.packages else None
-        with store.cache.temporary() as root:
-            if prefix and job.private:
-                prefix = shutil.copytree(prefix, root / "runtime", symlinks=True)
-            elif prefix:
-                (root / "runtime").symlink_to(prefix)
-            folders = store.folders(job)
-            tree = store.lay_out(
-                root, job.lock, folders, str(prefix), private=job.private, copy_data=job.copy_data, seen_at=str(root)
-            )
-            (root / "data").mkdir(exist_ok=True)
-            write_job(root / "job", job, store)
-            yield root, tree
 
     def _runner(self, job: Job, root: Path) -> list[str]:
         python = self._python if job.lock.runtime.system else (root / "runtime").resolve() / "bin/python"

@@ -2,9 +2,10 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from harness.execute.assertions import Assertions
 from harness.execute.gpu.pool import CardPool
 from harness.execute.gpu.routes import Attachment, Route
 from harness.execute.store.environment import Store
@@ -26,21 +27,24 @@ class HostExecutor(ABC):
         self.capacity = capacity or default_capacity()
         self._store, self._slots = store, JobSlots(self.capacity)
         self._cards = CardPool(store.cache, store.context, routes, self._probe)
+        self._assertions = Assertions(store, self.execute)
 
     def survey(self, base_image: str) -> CardSurvey:
         return self._cards.survey(base_image)
 
     def execute(self, job: Job) -> Outcome:
+        rewritten = self._assertions.prepare(job)
         with self._cards.lend(job) as (card, attachment):
             with self._slots.take(alone=job.alone):
-                outcome = self._run(job, attachment)
+                outcome = self._run(job, attachment, rewritten)
             if card:
                 outcome = replace(outcome, card_before=card, card_after=self._cards.look_at(card, job.base_image))
         self._store.bytecode.learn(self._store.fetch(job.lock), outcome.imported)
+        self._assertions.learn(job, outcome)
         return outcome
 
     @abstractmethod
-    def _run(self, job: Job, attachment: Attachment) -> Outcome: ...
+    def _run(self, job: Job, attachment: Attachment, rewritten: Mapping[str, bytes]) -> Outcome: ...
 
     @abstractmethod
     def _probe(self, command: Sequence[str], attachment: Attachment, base_image: str) -> str:

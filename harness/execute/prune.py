@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 KINDS = (
     "wheels",
     "bytecode",
+    "assertions",
     "builds",
     "sources",
     "outputs",

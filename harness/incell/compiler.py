@@ -1,40 +1,50 @@
-"""Compiles files of an unpacked wheel into another folder.
+"""Compiles files of unpacked wheels. It starts once for each wheel, so it imports next to nothing.
 
-python compiler.py WHEEL_FOLDER OUTPUT_FOLDER < {"path": [size, mtime in nanoseconds, mode]}
+Standard input is a list of (name, source, earlier). A source is a path with its size and time. `earlier` is
+None, or the source and the bytecode of that name in another release, whose code is taken over if the text is the same.
 """
 
-import importlib.util
-import json
 import marshal
 import os
-import struct
 import sys
 import warnings
+from importlib._bootstrap_external import MAGIC_NUMBER
+
+HEADER = MAGIC_NUMBER + (b"" if sys.hexversion < 0x03070000 else bytes(4))
 
 
-def bytecode(source: bytes, name: str, mtime: int) -> bytes:
+def read(path: str, size: int, mtime: int) -> "bytes | None":
+    """None if it is not as the store left it."""
+    try:
+        with open(path, "rb") as stream:
+            data, found = stream.read(), os.fstat(stream.fileno())
+    except OSError:
+        return None
+    return data if (found.st_size, found.st_mtime_ns) == (size, mtime) else None
+
+
+def marshalled(source: bytes, name: str) -> bytes:
     """Empty for a file that warns or fails. Each cell then compiles it, and meets that as a fresh install would."""
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         try:
-            code = compile(source, name, "exec", dont_inherit=True)
+            return marshal.dumps(compile(source, name, "exec", dont_inherit=True))
         except Exception:
             return b""
-    flags = b"" if sys.hexversion < 0x03070000 else bytes(4)
-    return importlib.util.MAGIC_NUMBER + flags + struct.pack("<II", mtime, len(source)) + marshal.dumps(code)
 
 
-def main(wheel: str, output: str) -> None:
-    for name, (size, mtime, _) in json.load(sys.stdin).items():
-        with open(os.path.join(wheel, name), "rb") as stream:
-            source, found = stream.read(), os.fstat(stream.fileno())
-        if (found.st_size, found.st_mtime_ns) != (size, mtime):
+def main(output: str) -> None:
+    for name, (path, size, mtime), earlier in eval(sys.stdin.read()):
+        source = read(path, size, mtime)
+        if source is None:
             sys.exit(f"{name} has changed")
-        target = importlib.util.cache_from_source(os.path.join(output, name))
-        os.makedirs(os.path.dirname(target), exist_ok=True)
-        with open(target, "wb") as compiled:
-            compiled.write(bytecode(source, name, mtime // 10**9))
+        old = read(*earlier[1]) if earlier and read(*earlier[0]) == source else None
+        code = marshalled(source, name) if old is None else old[len(HEADER) + 8 :]
+        folder, file = os.path.split(f"{output}/{name}")
+        os.makedirs(f"{folder}/__pycache__", exist_ok=True)
+        with open(f"{folder}/__pycache__/{file[:-3]}.{sys.implementation.cache_tag}.pyc", "wb") as stream:
+            stream.write(code and HEADER + (mtime // 10**9).to_bytes(4, "little") + size.to_bytes(4, "little") + code)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(sys.argv[1])

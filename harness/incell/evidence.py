@@ -75,6 +75,7 @@ def about_processes(folder: str, main: int, site: str, work: str, system: "list[
         "exception": reports.get(main, {}).get("error"),
         "child_exceptions": [r["error"] for pid, r in reports.items() if pid != main and r["error"]][-MOST_CHILDREN:],
         "imported": sorted({file[len(site) + 1 :] for _, file in modules if file.startswith(site)}),
+        "rewritten": sorted({name for report in reports.values() for name in report["rewritten"]}),
         "outside": {name: file for name, file, _ in outside},
         "unversioned": [] if system is None else sorted(unversioned - {"sitecustomize"}),
         "borrowed_libraries": borrowed_libraries(loaded) if system is None else [],

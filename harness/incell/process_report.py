@@ -17,6 +17,7 @@ FOLDER = os.environ.get("COMPATGRID_REPORTS")
 MOST_MESSAGE = 4000
 MOST_CAUSES = 20
 _exit, _open, _getpid = os._exit, open, os.getpid  # a test may leave these mocked
+rewritten: "list[str]" = []  # the files whose assertions pytest has rewritten
 
 
 def describe(error: BaseException) -> "dict[str, object]":
@@ -135,6 +136,7 @@ def write_report() -> None:
         report = {
             "error": None if error is None else describe(error),
             "modules": {**failed, **modules()},
+            "rewritten": rewritten,
             "libraries": loaded,
             "used_gpu": used_gpu(),
             "enabled_gil": "t" in sys.abiflags and getattr(sys, "_is_gil_enabled", bool)(),
@@ -152,13 +154,13 @@ def exit_now(status: int) -> None:
 
 
 class TestRunnerFinder:
-    """Hands a test runner's module to suite_report as it is imported."""
+    """Hands the modules of test runners to `watch` as they are imported."""
 
     def __init__(self) -> None:
         self.searching: "set[str]" = set()
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> "Any":
-        if name not in ("unittest.runner", "_pytest.main") or name in self.searching:
+        if name not in ("unittest.runner", "_pytest.main", "_pytest.assertion.rewrite") or name in self.searching:
             return None
         import importlib.util
 
@@ -173,10 +175,7 @@ class TestRunnerFinder:
             def execute_and_watch(module: "Any") -> None:
                 del spec.loader.exec_module
                 execute(module)
-                with _open(HERE.replace("process_report.py", "suite_report.py"), "rb") as stream:
-                    helper: "dict[str, Any]" = {"__name__": "_compatgrid_suite_report"}
-                    exec(compile(stream.read(), stream.name, "exec"), helper)
-                helper["watch"](module, FOLDER, message_of)
+                watch(module)
 
             spec.loader.exec_module = execute_and_watch
         return spec
@@ -185,7 +184,19 @@ class TestRunnerFinder:
         pass
 
 
-HERE = os.path.abspath(__file__)
+def watch(module: "Any") -> None:
+    """The helper stays out of sys.modules, where a test could see it."""
+    name = "assertions" if module.__name__.endswith("rewrite") else "suite_report"
+    helper: "dict[str, Any]" = {"__name__": f"_compatgrid_{name}"}
+    with _open(f"{SITE}/_compatgrid_{name}.py", "rb") as stream:
+        exec(compile(stream.read(), stream.name, "exec"), helper)
+    if name == "assertions":
+        helper["watch"](module, os.path.normpath(f"{FOLDER}/../../work"), SITE, rewritten)
+    else:
+        helper["watch"](module, FOLDER, message_of)
+
+
+SITE = os.path.dirname(os.path.abspath(__file__))
 
 if FOLDER:
     atexit.register(write_report)

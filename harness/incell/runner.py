@@ -170,7 +170,7 @@ def run_plainly(job: "dict[str, Any]", env: "dict[str, str]", work: str) -> int:
 def clean_up(scratch: str) -> None:
     """Removes the job's files here, since the harness may have exited, or be another user than this one."""
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    for top in ("cell", "data") if "--mounted" in sys.argv else ():
+    for top in ("cell", "data", "kept") if "--mounted" in sys.argv else ():
         for parent, folders, _ in os.walk(f"{ROOT}/{top}"):
             for path in (f"{parent}/{name}" for name in folders):
                 if os.lstat(path).st_uid == os.getuid() and not os.path.islink(path):

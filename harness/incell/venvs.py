@@ -24,7 +24,7 @@ def make_venv(cell: str, site: str, python: str, home: str, sources: str) -> Non
             os.unlink(f"{cell}/bin/{name}")
         os.symlink(python, f"{cell}/bin/{name}")
     _write(cell + "/pyvenv.cfg", f"home = {home}\ninclude-system-site-packages = false\n")
-    for name in ("process_report.py", "suite_report.py"):
+    for name in ("process_report.py", "suite_report.py", "assertions.py"):
         os.chmod(shutil.copyfile(f"{sources}/{name}", f"{site}/_compatgrid_{name}"), 0o644)
     # First of all .pth files, so that its exit handler is the last to run.
     _write(site + "/000-compatgrid.pth", "import _compatgrid_process_report\n")

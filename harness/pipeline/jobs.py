@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness.cuda.toolkit import toolkit
 from harness.digests import digest
-from harness.execute.cell_folder import incell_digest
+from harness.execute.job_folder import incell_digest
 from harness.execute.protocol import Executor
 from harness.execute.store.environment import Store
 from harness.judge.gpu import check_device, choose_card

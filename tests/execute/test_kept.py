@@ -38,7 +38,7 @@ def test_a_reused_result_has_its_files_and_runs_again_once_they_are_pruned(cli):
     (cli.cache / "v1/kept").mkdir(parents=True)
     os.renames(shared / "v1/kept" / first["kept"], cli.cache / "v1/kept" / first["kept"])
     assert cli("prune", "--max-size", "1b", "--json").json["entries"] == 1
-    assert "no longer in this host's cache" in cli("show", second["id"]).out
+    assert "not in this host's cache" in cli("show", second["id"]).out
     cli.cache = shared
     assert run()["cached"] is False
 

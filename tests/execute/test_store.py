@@ -114,3 +114,26 @@ def test_a_read_only_folder_is_stored_so_that_its_owner_can_remove_it(tmp_path):
     with Cache(tmp_path) as cache:
         entry = sealed(cache, "outputs", "0" * 64, lambda folder: (folder / "locked").mkdir(0o500))
     assert (entry.files / "locked").stat().st_mode & 0o777 == 0o755
+
+
+def test_a_file_that_two_releases_share_gets_sound_bytecode_in_each(cli, index):
+    for version in ("4.1", "4.2"):
+        index.add("lib", version, files={"lib/same.py": "def f(): pass", "lib/other.py": f"VERSION = '{version}'"})
+    code = """
+import os, lib, lib.same, lib.other
+assert lib.other.VERSION == lib.__version__ and lib.same.f.__code__.co_filename == lib.same.__file__
+print(*(os.stat(module.__cached__).st_nlink > 1 for module in (lib.same, lib.other)))
+"""
+    run_script(cli, code, "--axis", "lib=4.1")
+    result = run_script(cli, code, "--axis", "lib=4.1,4.2", "--rerun", "-j", "1")
+    assert result.by("lib", "log") == {"4.1": "True True\n", "4.2": "True True\n"}
+
+
+def test_the_standard_library_comes_with_bytecode_that_python_accepts(cli, backend):
+    code = """
+import importlib.util, os, pathlib, struct
+for source in pathlib.Path(os.__file__).parent.glob("*.py"):
+    stamp = pathlib.Path(importlib.util.cache_from_source(source)).read_bytes()[8:16]
+    assert stamp == struct.pack("<II", int(source.stat().st_mtime), source.stat().st_size), source
+"""
+    assert run_script(cli, code).cell["status"] == "pass"

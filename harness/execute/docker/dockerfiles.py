@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.execute.docker.quoting import FILTERS
-from harness.execute.store.environment import Store
+from harness.execute.store.environment import RUNTIME_PATH, Store
 from harness.model.job import Job
 from harness.model.lock import Lock
 from harness.model.settings import DEFAULT_BASE_IMAGE
@@ -14,7 +14,6 @@ from harness.model.settings import DEFAULT_BASE_IMAGE
 if TYPE_CHECKING:
     import jinja2
 
-RUNTIME_PATH = "/opt/runtime"
 LARGE_BYTES = 100 * 1024**2  # unpacked
 
 

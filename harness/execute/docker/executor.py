@@ -4,11 +4,12 @@ import logging
 import os
 import re
 import shutil
+import stat
 import subprocess
 import sys
 import tarfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,15 +17,13 @@ from typing import TYPE_CHECKING, Any
 
 from harness.archives import extract_tar
 from harness.errors import HarnessError, Skipped
-from harness.execute.cell_folder import write_job
-from harness.execute.docker.dockerfiles import RUNTIME_PATH
+from harness.execute.cell_folder import CellFolder, cell_folder
 from harness.execute.docker.engine import Engine, network_mode
 from harness.execute.docker.images import Images
 from harness.execute.gpu.routes import IN_CONTAINERS, PROBE_SECONDS, Attachment
 from harness.execute.on_host import HostExecutor, process_env, runner_timeout
 from harness.execute.outcomes import read_outcome
-from harness.execute.store.environment import Store
-from harness.execute.store.sealed import LinkTree
+from harness.execute.store.environment import RUNTIME_PATH, Store
 from harness.execute.system import system_of
 from harness.incell.kept import IN_CONTAINER
 from harness.model.host import HostFacts
@@ -39,7 +38,9 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 CONFINED = {"user": "1001:1001", "network_mode": "none", "cap_drop": ["ALL"], "security_opt": ["no-new-privileges"]}
-WRITABLE = ("cell", "data")
+WRITABLE = ("cell", "data", "kept")
+KEPT = "kept/folder"
+HOSTS = "127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n127.0.0.1 cell\n"
 RUNNER_MEMORY = 32 * 1024**2
 
 
@@ -63,20 +64,25 @@ class DockerExecutor(HostExecutor):
 
     def prefetch(self, job: Job) -> None:
         self._store.fetch(job.lock)
-        (self._images.packages if self._bakes(job) else self._images.runtime)(job)
+        if self._bakes(job):
+            self._images.packages(job)
+        else:
+            self._images.without_runtime(job)
+            if job.lock.runtime.packages:
+                self._store.mounted_prefixes.on_host(job.lock.runtime)
 
     def shell(self, job: Job) -> int:
         if not shutil.which("docker"):
             raise HarnessError("a shell in a container needs the `docker` command; install it, or use --backend local")
         with (
             self._cards.lend(job) as (_, attachment),
-            self._container(job, attachment, "--shell", stdin_open=True, tty=sys.stdin.isatty()) as (container, _),
+            self._container(job, attachment, {}, "--shell", stdin_open=True, tty=sys.stdin.isatty()) as (container, _),
         ):
             return subprocess.call(["docker", "start", "--attach", "--interactive", str(container.id)])
 
-    def _run(self, job: Job, attachment: Attachment) -> Outcome:
+    def _run(self, job: Job, attachment: Attachment, rewritten: Mapping[str, bytes]) -> Outcome:
         try:
-            return self._run_once(job, attachment)
+            return self._run_once(job, attachment, rewritten)
         except HarnessError as error:
             if "No such image" in str(error):
                 self._images.forget()
@@ -88,7 +94,7 @@ class DockerExecutor(HostExecutor):
                 self._bake = True
             else:
                 raise
-            return self._run_once(job, attachment)
+            return self._run_once(job, attachment, rewritten)
 
     def _probe(self, command: Sequence[str], attachment: Attachment, base_image: str) -> str:
         image = self.host(base_image).system
@@ -104,9 +110,9 @@ class DockerExecutor(HostExecutor):
     def _bakes(self, job: Job) -> bool:
         return self._bake or job.private or self.engine.is_remote
 
-    def _run_once(self, job: Job, attachment: Attachment) -> Outcome:
+    def _run_once(self, job: Job, attachment: Attachment, rewritten: Mapping[str, bytes]) -> Outcome:
         host, store = self.host(job.base_image), self._store
-        with self._container(job, attachment) as (container, tree):
+        with self._container(job, attachment, rewritten) as (container, cell):
             if job.step != "scenario":
                 container.put_archive("/opt", _writable_folder("data"))
             said = self.engine.wait(container, runner_timeout(job))
@@ -115,18 +121,18 @@ class DockerExecutor(HostExecutor):
             killed = bool(job.memory) and container.attrs["State"]["OOMKilled"]
             if killed and not said[0].strip():
                 return Outcome(host=host, code=-9, limit="memory")
-            outcome = read_outcome(said, job, host, store, {}, partial(self._fetch, container, IN_CONTAINER))
+            fetch = partial(_copy_files, cell.root / KEPT) if cell else partial(self._fetch, container, IN_CONTAINER)
+            outcome = read_outcome(said, job, host, store, {}, fetch)
             output = self._collect(container) if job.step != "scenario" and not outcome.code else None
-            # Nothing here can write to the store, but a local run beside this one can.
-            store.evict(changed := tree.changed() if tree and len(store.cache.living_owners()) > 1 else set())
+            changed = cell and cell.shared_files_changed()  # a container cannot do that, but a local cell can
         if outcome.code and not outcome.limit and (killed or (job.memory and outcome.code == -9)):
             outcome = replace(outcome, limit="memory")  # the engine can be late to report the kill
         return replace(outcome, output=output, shared_files_changed=bool(changed))
 
     @contextmanager
     def _container(
-        self, job: Job, attachment: Attachment, *flags: str, **more: Any
-    ) -> Iterator[tuple["Container", LinkTree | None]]:
+        self, job: Job, attachment: Attachment, rewritten: Mapping[str, bytes], *flags: str, **more: Any
+    ) -> Iterator[tuple["Container", CellFolder | None]]:
         from docker.types import Mount
 
         options = {
@@ -148,24 +154,29 @@ class DockerExecutor(HostExecutor):
         python = "python3" if job.lock.runtime.system else f"{RUNTIME_PATH}/bin/python"
         if job.lock.runtime.system:  # for what the image's own user has installed with `pip install --user`
             options["environment"]["PYTHONUSERBASE"] = self._images.system(job.base_image, job.apt)["user_base"]
-        with self._store.cache.temporary() as root:
+        with ExitStack() as stack:
             if self._bakes(job):
-                image, tree = self._images.baked(job), None
+                image, cell = self._images.baked(job), None
             else:
-                image = self._images.runtime(job)
+                image = self._images.without_runtime(job)
                 self._swept.get(None, lambda: self._sweep(job.base_image))
-                tree = self._store.lay_out(
-                    root, job.lock, self._store.folders(job), RUNTIME_PATH, copy_data=job.copy_data
-                )
-                write_job(root / "job", job, self._store)
-                options["user"] = _hand_over_folders(root, copy_data=job.copy_data)
+                cell = stack.enter_context(cell_folder(job, self._store, rewritten, mounted=True))
+                (cell.root / "kept").mkdir()
+                options["environment"]["COMPATGRID_KEPT"] = f"/opt/{KEPT}"
+                options["user"] = _hand_over_folders(cell.root, copy_data=job.copy_data)
                 options["mounts"] = [
-                    Mount(f"/opt/{part.name}", str(part), "bind", part.name not in WRITABLE) for part in root.iterdir()
+                    Mount(f"/opt/{part.name}", str(part.resolve()), "bind", part.name not in WRITABLE)
+                    for part in cell.root.iterdir()
                 ]
+                if network == "none":  # even for no network, Docker's set-up takes half of a container's start
+                    (hosts := cell.root / "hosts").write_text(HOSTS)
+                    hosts.chmod(0o644)
+                    options["mounts"].append(Mount("/etc/hosts", str(hosts), "bind", True))
+                    options |= {"network_disabled": True, "extra_hosts": None}
                 if os.getuid():  # only the runner can open its own folders to us, so it is asked to stop
                     flags, options["stop_signal"] = (*flags, "--mounted"), "SIGTERM"
             with self.engine.container(image, [*runner_command(python, "/opt"), *flags], **options) as container:
-                yield container, tree
+                yield container, cell
 
     def _sweep(self, base_image: str) -> None:
         """A killed container may leave folders of its own user in the cache, which only a container can remove."""
@@ -209,6 +220,16 @@ def _hand_over_folders(root: Path, *, copy_data: bool) -> str:
         except OSError:
             path.chmod(path.stat().st_mode | (0o777 if path.is_dir() else 0o666))
     return f"{user}:{user}"
+
+
+def _copy_files(folder: Path, target: Path) -> None:
+    """No link that a container has made is followed."""
+    target.mkdir()
+    for path in [] if folder.is_symlink() else folder.iterdir():
+        if stat.S_ISREG(path.lstat().st_mode):
+            shutil.copyfile(path, target / path.name)
+        elif path.is_dir():
+            _copy_files(path, target / path.name)
 
 
 def _writable_folder(name: str) -> bytes:

@@ -13,9 +13,9 @@ from typing import Any
 from harness.cache import touch
 from harness.digests import digest, file_digest
 from harness.errors import CompatgridError, HarnessError, NoSystemPackage, Skipped
-from harness.execute.cell_folder import incell_digest, write_job
 from harness.execute.docker import dockerfiles
 from harness.execute.docker.engine import Engine, network_mode
+from harness.execute.job_folder import incell_digest, write_job
 from harness.execute.store.environment import Store
 from harness.execute.system import SURVEY_SECONDS, read_survey
 from harness.incell.system import survey_command
@@ -55,14 +55,15 @@ class Images:
 
         return self._systems.get((base_image, apt), ask)
 
+    def without_runtime(self, job: Job) -> str:
+        """The image into which the job's runtime and packages are mounted."""
+        return self._step("system" if job.lock.runtime.system else "users", self._base(job), None, None, lambda _: None)
+
     def runtime(self, job: Job) -> str:
-        parent, runtime = self._with_apt(job.base_image, job.apt), job.lock.runtime
-        if job.step == "build" and not job.pure:
-            parent = self._step("compilers", parent, None, "compilers, for source packages", lambda _: None)
-        if runtime.system:
-            return self._step("system", parent, None, None, lambda _: None)
+        if (runtime := job.lock.runtime).system:
+            return self.without_runtime(job)
         fill = partial(dockerfiles.write_runtime, lock=job.lock, store=self._store)
-        return self._step("runtime", parent, runtime.key, str(runtime), fill)
+        return self._step("runtime", self._base(job), runtime.key, str(runtime), fill)
 
     def packages(self, job: Job) -> str:
         image, store = self.runtime(job), self._store
@@ -85,6 +86,12 @@ class Images:
     def forget(self) -> None:
         """For when someone else has removed an image."""
         self._built = Once()
+
+    def _base(self, job: Job) -> str:
+        image = self._with_apt(job.base_image, job.apt)
+        if job.step == "build" and not job.pure:
+            return self._step("compilers", image, None, "compilers, for source packages", lambda _: None)
+        return image
 
     def _with_apt(self, base_image: str, apt: tuple[str, ...]) -> str:
         image = self.host(base_image).system
@@ -123,7 +130,7 @@ class Images:
         self, name: str, parent: str, inputs: object, title: str | None, fill: Callable[[Path], object], *values: object
     ) -> str:
         # Where NVIDIA's runtime is the default, a RUN would get the cards, and leave the driver's files in the image.
-        hide_cards = "ENV NVIDIA_VISIBLE_DEVICES=void\n" if name in ("apt", "compilers", "runtime", "system") else ""
+        hide_cards = "ENV NVIDIA_VISIBLE_DEVICES=void\n" if name not in ("large", "rest", "job") else ""
         text = f"FROM {parent}\n{hide_cards}{dockerfiles.step(name, *values)}\n"
         key, cache = digest(text, inputs)[:24], self._store.cache
         tag = f"{REPOSITORY}/{name}:{key}"

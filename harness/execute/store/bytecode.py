@@ -1,7 +1,8 @@
 """Shares bytecode between cells, for each wheel and interpreter.
 
 Only files that some cell has imported are compiled, a fifth of them. What one release of a package imported is taken as
-a forecast for its other releases. A clean interpreter compiles them: nothing that a scenario wrote is ever shared.
+a forecast for its other releases. A clean interpreter compiles them, once for each text: nothing that a
+scenario wrote is ever shared.
 """
 
 import json
@@ -34,11 +35,12 @@ class _Compiled:
 
 
 class Bytecode:
-    def __init__(self, cache: Cache, context: RunContext, prefixes: Prefixes) -> None:
-        self._cache, self._context, self._prefixes = cache, context, prefixes
+    def __init__(self, cache: Cache, context: RunContext) -> None:
+        self._cache, self._context = cache, context
         self._lock = threading.Lock()
         self._imported: dict[str, frozenset[str]] = {}
         self._compiled: defaultdict[str, _Compiled] = defaultdict(_Compiled)
+        self._latest: dict[tuple[str, str], tuple[SealedFolder, _Compiled]] = {}  # by package and runtime
 
     def learn(self, wheels: Mapping[str, SealedFolder], imported: Iterable[str]) -> None:
         """`imported` are paths within site-packages."""
@@ -50,7 +52,7 @@ class Bytecode:
                     with suppress(OSError):
                         self._cache.write("imports", digest(name), json.dumps(sorted(old | new)).encode())
 
-    def get(self, wheels: Mapping[str, SealedFolder], runtime: Runtime) -> list[SealedFolder]:
+    def get(self, wheels: Mapping[str, SealedFolder], runtime: Runtime, prefixes: Prefixes) -> list[SealedFolder]:
         if runtime.system:
             return []  # its Python may be in an image, or on another host
         with self._lock:
@@ -63,7 +65,7 @@ class Bytecode:
             for name, shelf in shelves.items():
                 if shelf.lock.acquire(wait):
                     try:
-                        self._update(shelf, keys[name], name, wheels[name], runtime)
+                        self._update(shelf, keys[name], name, wheels[name], runtime, prefixes)
                     finally:
                         shelf.lock.release()
         return [batch for shelf in shelves.values() for batch in shelf.batches or ()]
@@ -80,7 +82,9 @@ class Bytecode:
                 self._imported[name] = frozenset()
         return self._imported[name]
 
-    def _update(self, shelf: _Compiled, key: str, name: str, wheel: SealedFolder, runtime: Runtime) -> None:
+    def _update(
+        self, shelf: _Compiled, key: str, name: str, wheel: SealedFolder, runtime: Runtime, prefixes: Prefixes
+    ) -> None:
         with self._lock:
             forecast = self._forecast(name)
         if shelf.batches is None:
@@ -89,18 +93,30 @@ class Bytecode:
         if shelf.forecast == len(forecast):
             return
         shelf.forecast = len(forecast)
+        other, others = self._latest.get((name, runtime.key), (wheel, shelf))
         done = {_source_of(path) for batch in shelf.batches for path in batch.manifest}
-        if not (wanted := sorted((forecast & wheel.manifest.keys()) - done)):
-            return
+        wanted = sorted((forecast & wheel.manifest.keys()) - done)
 
         def fill(folder: Path) -> None:
-            python = self._prefixes.on_host(runtime) / "bin" / "python"
-            seals = json.dumps({path: wheel.manifest[path] for path in wanted})
-            if self._context.run_tool([python, "-IS", COMPILER, wheel.files, folder], env={}, stdin=seals).returncode:
+            earlier = {
+                source: (_sealed_file(other, source), _sealed_file(batch, path))
+                for batch in others.batches or ()
+                for path in batch.manifest
+                if (source := _source_of(path)) in other.manifest
+            }
+            files = [(path, _sealed_file(wheel, path), earlier.get(path)) for path in wanted]
+            command = [prefixes.on_host(runtime) / "bin" / "python", "-IS", COMPILER, folder]
+            if self._context.run_tool([*map(str, command)], env={}, stdin=ascii(files)).returncode:
                 raise HarnessError("compiling failed")
 
-        with suppress(HarnessError, OSError):  # it only saves time, and a container's Python may not run on the host
-            shelf.batches = [*shelf.batches, sealed(self._cache, "bytecode", f"{key}/{digest(wanted)}", fill)]
+        if wanted:
+            with suppress(HarnessError, OSError):  # it only saves time, and a container's Python may not run here
+                shelf.batches = [*shelf.batches, sealed(self._cache, "bytecode", f"{key}/{digest(wanted)}", fill)]
+        self._latest[name, runtime.key] = wheel, shelf
+
+
+def _sealed_file(entry: SealedFolder, name: str) -> tuple[str, int, int]:
+    return f"{entry.path}/files/{name}", *entry.manifest[name][:2]
 
 
 def _source_of(bytecode: str) -> str:

@@ -14,8 +14,9 @@ from harness.digests import file_digest
 from harness.errors import HarnessError
 from harness.execute.store.bytecode import Bytecode
 from harness.execute.store.inputs import Inputs
+from harness.execute.store.links import LinkTree, SpareTrees, make_folders
 from harness.execute.store.prefixes import Prefixes
-from harness.execute.store.sealed import LinkTree, SealedFolder, make_folders, read_sealed, sealed
+from harness.execute.store.sealed import SealedFolder, read_sealed, sealed
 from harness.execute.store.wheels import SITE, Wheels, module_files
 from harness.incell.venvs import make_venv, point_scripts_at
 from harness.index.client import Index
@@ -27,6 +28,7 @@ from harness.standalone.launch import remove_tree
 
 log = logging.getLogger(__name__)
 INCELL = Path(__file__).parents[2] / "incell"
+RUNTIME_PATH = "/opt/runtime"  # in a container
 
 
 class Store:
@@ -37,8 +39,10 @@ class Store:
         self.environ: Mapping[str, str] = os.environ  # for `pass_env`; a cluster's worker has its client's
         self.inputs = Inputs(cache, refresh=index.refresh)
         self.prefixes = Prefixes(cache, context)
+        self.mounted_prefixes = Prefixes(cache, context, RUNTIME_PATH)
         self.wheels = Wheels(cache, index, self.inputs)
-        self.bytecode = Bytecode(cache, context, self.prefixes)
+        self.bytecode = Bytecode(cache, context)
+        self.spares = SpareTrees(cache.scratch)
         self._mending = threading.Lock()
 
     def missing(self, lock: Lock) -> dict[str, int]:
@@ -87,13 +91,16 @@ class Store:
     ) -> LinkTree:
         """Writes `root/cell`, and the other folders beside it. With no `runtime_path`, it holds the packages alone."""
         site = f"{lock.runtime.library}/site-packages"
+        prefixes = self.mounted_prefixes if seen_at == "/opt" else self.prefixes
         for _ in range(3):
             wheels = self.fetch(lock)
             tree = LinkTree(root)
-            for entry in [*wheels.values(), *self.bytecode.get(wheels, lock.runtime)]:
+            for entry in [*wheels.values(), *self.bytecode.get(wheels, lock.runtime, prefixes)]:
                 tree.add(entry, lambda name: f"cell/{name.replace(SITE, site, 1)}")
             for folder, entry in folders.items():
                 tree.add(entry, f"{folder}/".__add__, copy=copy_data and folder == "data")
+            if runtime_path and not private:
+                self.spares.hand_to(tree)
             make_folders(root, {"cell/bin", f"cell/{site}", *folders})
             if not (damaged := tree.write(private=private)):
                 point_scripts_at(f"{root}/cell/bin", f"{seen_at}/cell/bin/python")

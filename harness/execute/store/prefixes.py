@@ -6,6 +6,7 @@ import os
 import re
 import runpy
 import shlex
+import struct
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -15,7 +16,6 @@ from pydantic import TypeAdapter
 
 from harness.cache import Cache, touch
 from harness.digests import digest
-from harness.execute.store.sealed import seal_of
 from harness.incell.system import describe_package
 from harness.index.conda import channel, conda_client, run_rattler
 from harness.model.lock import Runtime
@@ -35,8 +35,9 @@ COMMAND_VARIABLES = ("CC", "CXX", "CFLAGS", "CPPFLAGS", "LDFLAGS", "LDSHARED", "
 
 
 class Prefixes:
-    def __init__(self, cache: Cache, context: RunContext) -> None:
-        self._cache, self._context = cache, context
+    def __init__(self, cache: Cache, context: RunContext, seen_at: str | None = None) -> None:
+        """With `seen_at`, these are the prefixes that containers mount at that path."""
+        self._cache, self._context, self._seen_at = cache, context, seen_at
         self._prefixes: Once[Path] = Once()
 
     def missing(self, runtime: Runtime) -> dict[str, int]:
@@ -46,7 +47,7 @@ class Prefixes:
         return {p["fn"]: p.get("size") or 0 for p in runtime.packages if not self._unpacked(p).exists()}
 
     def on_host(self, runtime: Runtime) -> Path:
-        """Local cells share it. It is checked when a run first asks for it, and `mend` checks it after each job."""
+        """Cells share it. It is checked when a run first asks for it, and `mend` checks it after each job."""
         return self._prefixes.get(runtime.key, lambda: self.mend(runtime))
 
     def distributions(self, runtime: Runtime) -> dict[str, dict[str, InstalledPackage]]:
@@ -90,10 +91,11 @@ class Prefixes:
         _quote_for_compilers(folder, path)
 
     def install_compiled(self, runtime: Runtime, folder: Path, *, path: str) -> None:
-        """With the standard library compiled: conda's bytecode is stale, and cells do not keep their own."""
+        """With the standard library compiled, since cells do not keep their own bytecode."""
         self.install(runtime, folder, path=path)
         library = runtime.library
-        options = ["-qq", "-j0", "-x", "/(test|tests|idlelib|lib2to3|turtledemo)/", "-d", f"{path}/{library}"]
+        _date_bytecode(folder / library)
+        options = ["-qq", "-x", "/(test|tests|idlelib|lib2to3|turtledemo)/", "-d", f"{path}/{library}"]
         with suppress(OSError):  # it only saves time, and the image may be for another machine
             self._context.run_tool([folder / "bin/python", "-IBm", "compileall", *options, folder / library], env={})
 
@@ -101,10 +103,13 @@ class Prefixes:
         path = self._path(runtime)
 
         def fill(draft: Path) -> None:
-            self.install_compiled(runtime, draft, path=str(path))
+            self.install_compiled(runtime, draft, path=self._seen_at or str(path))
+            _open_to_all(draft)
             (draft / MANIFEST).write_text(json.dumps(_survey(draft)))
 
         self._cache.folder("runtimes", path.name, fill)
+        if _survey(path) == _manifest(path):
+            return path
         with self._cache.guard(f"mending-{path.name}"):
             if not _restore(path):
                 log.warning("The runtime with %s was damaged, and is being installed again", runtime)
@@ -115,7 +120,7 @@ class Prefixes:
         return path
 
     def _path(self, runtime: Runtime) -> Path:
-        return self._cache.root / "runtimes" / digest(runtime.key, "with bytecode")[:24]
+        return self._cache.root / "runtimes" / digest(runtime.key, self._seen_at or "with bytecode")[:24]
 
     def _unpacked(self, package: Mapping[str, Any]) -> Path:
         return self._cache.root / "conda" / f"{package['name']}-{package['version']}-{package['build']}"
@@ -148,23 +153,53 @@ def _metadata_folders(prefix: Path) -> dict[str, list[str]]:
     return {name: folders for name, folders in found.items() if folders}
 
 
+def _date_bytecode(library: Path) -> None:
+    """Half of conda's bytecode names a time one second from its source's, which is enough for Python to ignore it."""
+    for path in library.glob("**/__pycache__/*.pyc"):
+        with suppress(OSError):
+            source = (path.parents[1] / f"{path.name.partition('.')[0]}.py").stat()
+            data, right = path.read_bytes(), struct.pack("<II", int(source.st_mtime), source.st_size)
+            near = (struct.pack("<II", int(source.st_mtime) + off, source.st_size) for off in (-1, 1))
+            if stamp := next(filter(data[4:16].__contains__, near), None):
+                path.unlink()  # it is a link into the package cache
+                path.write_bytes(data.replace(stamp, right, 1))
+
+
+def _open_to_all(prefix: Path) -> None:
+    """For a container's user, whatever the umask."""
+    for parent, _, names in os.walk(prefix):
+        for path in (parent, *(f"{parent}/{name}" for name in names)):
+            if not (mode := os.lstat(path).st_mode) & 0o004:
+                os.chmod(path, 0o755 if mode & 0o100 else 0o644)
+
+
 def _survey(prefix: Path) -> dict[str, list[int]]:
     """The size and time of each file of the interpreter and its libraries."""
-    paths = (
-        f"{parent}/{name}" for part in ("bin", "lib") for parent, _, names in os.walk(prefix / part) for name in names
-    )
-    found = {}
-    for path in paths:
-        with suppress(FileNotFoundError):  # a running cell's half-written bytecode
-            found[path[len(str(prefix)) + 1 :]] = list(seal_of(path)[:2])
+    found, folders = {}, ["bin", "lib"]
+    for folder in folders:
+        with suppress(FileNotFoundError, NotADirectoryError), os.scandir(f"{prefix}/{folder}") as items:
+            for item in items:
+                if not item.is_dir():
+                    try:
+                        status = item.stat(follow_symlinks=False)
+                    except FileNotFoundError:  # a running cell's half-written bytecode
+                        continue
+                    found[f"{folder}/{item.name}"] = [status.st_size, status.st_mtime_ns]
+                elif not item.is_symlink():
+                    folders.append(f"{folder}/{item.name}")
     return found
+
+
+def _manifest(prefix: Path) -> dict[str, list[int]] | None:
+    try:
+        return dict(json.loads((prefix / MANIFEST).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return None
 
 
 def _restore(prefix: Path) -> bool:
     """Removes added files, and bytecode that has changed. False if the runtime must be installed again."""
-    try:
-        manifest = json.loads((prefix / MANIFEST).read_bytes())
-    except (OSError, ValueError):
+    if (manifest := _manifest(prefix)) is None:
         return False
     found = _survey(prefix)
     for name in (name for name in found.keys() | manifest.keys() if found.get(name) != manifest.get(name)):

@@ -1,6 +1,7 @@
 """Unpacks each wheel once, laid out as a prefix that suits any Python and any path."""
 
 import io
+import os
 import re
 import warnings
 import zipfile
@@ -14,9 +15,9 @@ from typing import BinaryIO
 import installer
 from installer.destinations import SchemeDictionaryDestination
 from installer.exceptions import InstallerError
-from installer.records import RecordEntry
+from installer.records import Hash, RecordEntry
 from installer.sources import WheelFile
-from installer.utils import Scheme
+from installer.utils import Scheme, copyfileobj_with_hashing
 
 from harness.cache import Cache
 from harness.errors import HarnessError
@@ -40,7 +41,7 @@ class Wheels:
         self._pool = ThreadPoolExecutor(DOWNLOADS, "download")
 
     def has(self, artifact: Artifact) -> bool:
-        return (self._cache.root / "wheels" / artifact.key).exists()
+        return os.path.exists(f"{self._cache.root}/wheels/{artifact.key}")
 
     def get(self, artifacts: Iterable[Artifact]) -> list[SealedFolder]:
         fetching = [(a, None if self.has(a) else self._pool.submit(self._entry, a)) for a in artifacts]
@@ -68,7 +69,7 @@ class Wheels:
 
 def unpack(wheel: Path, prefix: Path) -> None:
     places = {"purelib": SITE, "platlib": SITE, "scripts": "bin", "headers": "include", "data": ""}
-    scheme = {name: str(prefix / place) for name, place in places.items()}
+    scheme = {name: os.path.abspath(prefix / place) for name, place in places.items()}
     warnings.filterwarnings("ignore", "Skip installing", RuntimeWarning)  # bytecode that a wheel should not hold
     try:
         with WheelFile.open(wheel) as source:
@@ -92,4 +93,14 @@ class _Relocatable(SchemeDictionaryDestination):
                 stream = io.BytesIO(SHEBANG + stream.read())
             else:
                 stream.seek(0)
-        return super().write_to_fs(scheme, path, stream, is_executable or scheme == "scripts")
+        # installer's own method spends as long in pathlib as in writing.
+        target = os.path.normpath(os.path.join(folder := self.scheme_dict[scheme], path))
+        if not target.startswith(f"{folder}/"):
+            raise ValueError(f"{path} would be written outside its folder")
+        if not os.path.isdir(parent := target.rpartition("/")[0]):
+            os.makedirs(parent)
+        with open(target, "wb") as file:
+            hashed, size = copyfileobj_with_hashing(stream, file, self.hash_algorithm)
+            if is_executable or scheme == "scripts":
+                os.fchmod(file.fileno(), 0o755)
+        return RecordEntry(path, Hash(self.hash_algorithm, hashed), size)
