@@ -1,7 +1,7 @@
-"""Starts compatgrid by forking a process that has imported its libraries, which is most of what a short command costs.
+"""Starts compatgrid by forking a process that has done its imports, which are most of what a short command costs.
 
-harness/ itself is imported anew each time. A small client stands for the command: it hands over its arguments, folder,
-variables and standard streams, and ends as the command does.
+A small client stands for the command: it hands over its arguments, folder, variables and standard streams, and ends as
+the command does. Tests that use `Cli.start` or give a variable to Python still start a new interpreter.
 """
 
 import atexit
@@ -9,6 +9,7 @@ import gc
 import itertools
 import marshal
 import os
+import pkgutil
 import runpy
 import select
 import shlex
@@ -25,6 +26,7 @@ from pathlib import Path
 FORKS = not os.environ.get("COMPATGRID_TEST_NO_FORK")
 LIBRARIES = """asyncio docker filelock http.server installer jinja2 packaging.requirements pydantic.main pydantic.fields
 pydantic.type_adapter pypi_simple rattler requests tabulate tenacity typer wcwidth yaml"""
+PACKAGES = ("cli", "matrix", "pipeline", "results", "views")  # of harness/, which reads nothing as it is imported
 CLIENT = """
 import _socket, marshal, os, sys
 link = _socket.socket(_socket.AF_UNIX, _socket.SOCK_SEQPACKET)
@@ -68,9 +70,10 @@ def _server(_turn, env):
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
         listener.bind(address := f"{folder.name}/socket")
         listener.listen()
-        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)  # as a command's are
         command = [sys.executable, "-P", __file__, str(listener.fileno())]
         server = subprocess.Popen(command, env=dict(env), pass_fds=[listener.fileno()], **pipes)
+    assert server.stdout.readline() == b"ready\n", server.stderr.read().decode()
     atexit.register(lambda: (server.stdin.close(), folder.cleanup()))
     return address
 
@@ -101,7 +104,12 @@ def _watch(link, child):
 def _serve(listener):
     for name in LIBRARIES.split():
         import_module(name)
+    for package in (import_module(f"harness.{name}") for name in PACKAGES):
+        for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+            import_module(module.name)
+    assert len(os.listdir("/proc/self/task")) == 1, "a fork would lose the other threads"
     gc.freeze()
+    print("ready", flush=True)
     with _next_client(listener) as link:
         request, streams, *_ = socket.recv_fds(link, 1 << 18, 3)
         if child := os.fork():
