@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -25,6 +26,7 @@ from harness.model.target import Target
 from harness.resolve.catalog import open_catalog
 
 log = logging.getLogger(__name__)
+OLD_SETUPTOOLS = "setuptools<67.5; python_version < '3.8'"  # from 67.5, importing pkg_resources warns
 SUPPORTED_AT_ONCE = 5  # Pythons; a project that names none has tried at most these
 
 
@@ -46,6 +48,9 @@ def first_files(matrix: Path, workflow: Path | None, *, tox: bool = True) -> dic
 def first_matrix(package: Package, folder: Path, releases: Releases, *, tox: bool = True) -> str:
     """The text of a matrix file that is to lie in this folder."""
     suite, targets = find_suite(package), supported_pythons(package, releases)
+    if suite.source_paths:
+        advice = "A cell has the installed package in place of its source, so deselect those tests if they fail."
+        log.warning("The tests name %s. %s", ", ".join(suite.source_paths[:3]), advice)
     tox_file = find_tox_file(package.root) if tox else None
     cells = _from_tox(tox_file, package, suite, targets, releases) if tox_file else []
     if cells:
@@ -54,7 +59,7 @@ def first_matrix(package: Package, folder: Path, releases: Releases, *, tox: boo
     else:
         cells, shared, tox_file = _from_metadata(package, suite, targets), list(suite.pinned_in), None
     pins_from = pin_sources(package.root, shared, [group for cell in cells for group in cell.needs.groups])
-    cells = _seeded(cells, suite)
+    cells = _seeded(cells, suite, releases)
     fit = cache(partial(fitted, package, pins_from=tuple(pins_from), releases=releases))
     cells = [replace(cell, needs=fit(cell.needs, target=cell.target)) for cell in cells]
     if pins_from and not tox_file and is_open_ended(package):
@@ -100,13 +105,14 @@ def _from_metadata(package: Package, suite: SuiteSetup, targets: Sequence[Target
     ]
 
 
-def _seeded(cells: Sequence[PlannedCell], suite: SuiteSetup) -> list[PlannedCell]:
+def _seeded(cells: Sequence[PlannedCell], suite: SuiteSetup, releases: Releases) -> list[PlannedCell]:
     """A cell lacks what virtualenv puts in every environment. Before Python 3.8, tools count on pkg_resources."""
     seeds = ["pip"] if "pip" in suite.imported else []
     if suite.imported & {"setuptools", "pkg_resources"}:
         seeds.append("setuptools")
     elif suite.name != "import" and any(cell.python in ("3.6", "3.7") for cell in cells):
-        seeds.append("setuptools<67.5; python_version < '3.8'")  # from 67.5 it warns, which some suites forbid
+        with suppress(HarnessError):
+            seeds += [OLD_SETUPTOOLS] if releases("setuptools") else []
     needs = (replace(c.needs, requirements=tuple(dict.fromkeys([*c.needs.requirements, *seeds]))) for c in cells)
     return [replace(cell, needs=seeded) for cell, seeded in zip(cells, needs, strict=True)]
 

@@ -36,6 +36,7 @@ class SuiteSetup:
     requirements: Sequence[str] = ()  # spelled out, and without a developer's pins, which suit one Python
     needs: Needs = field(default_factory=Needs)  # the same, by reference where that is possible
     imported: frozenset[str] = frozenset()  # the modules that the tests import
+    source_paths: Sequence[str] = ()  # the package's source files that the tests name by their path
     pinned_in: Sequence[str] = ()  # the requirements file that they come from
 
 
@@ -80,7 +81,12 @@ def find_suite(package: Package) -> SuiteSetup:
     targets += ["--no-cov"] if any(word.startswith("--cov") for word in added) else []
     command = ["python", "-m", "pytest", *targets, "--junitxml=$COMPATGRID_JUNIT"]
     plugins = [PLUGINS[flag] for flag in PLUGINS if any(word.startswith(flag) for word in added)]
-    suite = SuiteSetup(name="tests", command=command, files=files, imported=frozenset(imported))
+    quoted = (root / path for path in sorted(set(re.findall(r"""['"](\w[\w/]*/\w+\.py)['"]""", source))))
+    own = [path for path in quoted if os.path.isfile(path) and not set(modules).isdisjoint(path.parents)]
+    named_source = [] if inner else [os.path.relpath(path, root) for path in own]
+    suite = SuiteSetup(
+        name="tests", command=command, files=files, imported=frozenset(imported), source_paths=named_source
+    )
     return _with_tools(suite, package, ["pytest", *plugins])
 
 

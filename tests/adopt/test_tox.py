@@ -43,6 +43,8 @@ def releases(name):
 
 @pytest.fixture
 def init(tmp_path):
+    tmp_path /= "my côde"
+
     def cells(files, folder=".", **options):
         for name, text in {"pyproject.toml": PROJECT, "tests/test_a.py": "", **files}.items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
@@ -165,6 +167,7 @@ def test_where_tox_is_no_help_the_metadata_is_followed(init, caplog, tox, option
         ("poetry install; poetry run py.test --cov mine --cov-fail-under=90 /p/tests", "pytest tests"),
         ("pytest --junitxml /s/work/py.xml /s/work/py/site-packages/mine/tests", "pytest --pyargs mine.tests"),
         ("pytest; - false; python a.py /p", 'sh -c pytest "$@" && python a.py . sh'),
+        ("pytest tests/p /pq", "pytest tests/p /pq"),
         ("make test", None),
     ],
 )
@@ -205,6 +208,17 @@ def test_a_pin_that_an_old_python_cannot_install_is_not_required_there(init, fil
 def test_an_old_lock_does_not_hold_on_pythons_that_came_years_later(init):
     cells = init({"poetry.lock": "[[package]]\nname = 'pytest'\nversion = '7.0'"})
     assert [cell.python for cell in cells if not cell.settings.pins_from] == ["3.15", "3.16", "3.17"]
+
+
+def test_tests_that_run_the_source_by_its_path_get_a_warning(init, caplog):
+    init({"mine/__init__.py": "", "tests/test_a.py": "run('mine/__init__.py', 'mine/gone.py')"})
+    assert "The tests name mine/__init__.py. " in caplog.text
+
+
+def test_python_3_7_gets_the_setuptools_that_a_venv_has(init, monkeypatch):
+    monkeypatch.setitem(VERSIONS, "python", ["3.7.1", "3.8.1"])
+    cell, _ = init({"pyproject.toml": "project = {name = 'mine', requires-python = '>=3.7'}"})
+    assert cell.settings.requirements == ("pytest", 'setuptools<67.5; python_version < "3.8"')
 
 
 def test_a_tox_matrix_is_measured(cli, index):

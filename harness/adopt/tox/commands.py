@@ -118,6 +118,7 @@ def _for_pytest(words: list[str], folder: str, config: ToxConfig, has_coverage: 
     if not _runs_pytest(words):
         return words
     kept: list[str] = []
+    homes = [Path(config.root, "src"), *([Path(config.root)] if "--doctest-modules" in words else [])]
     for before, word in zip(["", *words], words, strict=False):
         is_value = REPORTING.fullmatch(before) and not word.startswith("-")
         if is_value or REPORTING.fullmatch(word.partition("=")[0]) or word.startswith(("--cov-", "--no-cov")):
@@ -125,9 +126,11 @@ def _for_pytest(words: list[str], folder: str, config: ToxConfig, has_coverage: 
         path = Path(config.root, folder, word)
         if installed := re.search(r"/site-packages/(.+?)/?$", word):
             kept += ["--pyargs", installed[1].removesuffix(".py").replace("/", ".")]
-        elif path == Path(config.root, "src") and not before.startswith("--ignore"):
+        elif before in ("--ignore", "--deselect", "--pyargs", "--rootdir", "-k", "-m", "-p"):
+            kept.append(word)
+        elif path == homes[0]:
             kept += [part for init in sorted(path.glob("*/__init__.py")) for part in ("--pyargs", init.parent.name)]
-        elif path.parent == Path(config.root, "src") and os.path.isfile(path / "__init__.py"):
+        elif path.parent in homes and os.path.isfile(path / "__init__.py") and not path.name.startswith("test"):
             kept += ["--pyargs", path.name]
         else:
             kept.append(word)
@@ -140,7 +143,9 @@ def in_cell(text: str, folder: str, config: ToxConfig) -> str:
     text = re.sub(rf"{re.escape(config.scratch)}/work/[^/]+/bin/|--basetemp[= ]\S+", "", text)
     scratch = rf"{re.escape(config.scratch)}(/home|/work(/[^/\s:]+(/tmp|/log)?)?)?"
     top = "/".join(".." for _ in Path(folder).parts) or "."
-    return re.sub(rf"({scratch}|{re.escape(config.root)})(/(?=\w))?", lambda m: _joined(top, m[0]), text)
+    root = re.escape(config.root).replace(r"\ ", r"\\? ")  # tox escapes the spaces of a path in `deps`
+    whole_path = rf"(?:(?<![\w.])|(?<=^-[rce]))({scratch}|{root})(?![\w.-])(/(?=\w))?"
+    return re.sub(whole_path, lambda found: _joined(top, found[0]), text)
 
 
 def _joined(top: str, found: str) -> str:
