@@ -51,7 +51,7 @@ class Stages(NamedTuple):
     writers: Writers
 
 
-class Measured(NamedTuple):
+class Judged(NamedTuple):
     record: Record  # not written yet
     tests: Mapping[str, str] | None = None
 
@@ -191,21 +191,21 @@ class CellRunner:
                 record = replace(record, notes=(*record.notes, *error.notes))
             return replace(record, writer=writer)
 
-    def _run_somewhere(self, resolved: ResolvedCell) -> Measured:
+    def _run_somewhere(self, resolved: ResolvedCell) -> Judged:
         """What one kind of machine cannot run goes to the next, for which it is resolved anew."""
-        cell, tried, refusals = resolved.cell, list[Executor](), list[Measured]()
+        cell, tried, refusals = resolved.cell, list[Executor](), list[Judged]()
         while untried := [executor for executor in self._machines.executors(cell) if executor not in tried]:
             with self._machines.assign(resolved.job, untried) as executor:
                 tried.append(executor)
                 found = resolved if executor is resolved.executor else self._resolve_for(executor, cell)
                 if isinstance(found, Record):
-                    refusals.append(Measured(found))
+                    refusals.append(Judged(found))
                 elif _blames_host((measured := self._run_and_judge(found)).record):
                     refusals.append(measured)
                 else:
                     return measured
         record = self._most_telling([refusal.record for refusal in refusals])
-        return next((refusal for refusal in refusals if refusal.record is record), Measured(record))
+        return next((refusal for refusal in refusals if refusal.record is record), Judged(record))
 
     def _most_telling(self, refusals: Sequence[Record]) -> Record:
         """Of one cell's records from each kind of machine. It is skipped only if all skip it, for all their reasons."""
@@ -215,7 +215,7 @@ class CellRunner:
             return replace(record, reason="no worker can take it: " + ". On another, ".join(reasons))
         return record
 
-    def _run_and_judge(self, resolved: ResolvedCell) -> Measured:
+    def _run_and_judge(self, resolved: ResolvedCell) -> Judged:
         try:
             verdict = combine(runs := [self._run_once(resolved) for _ in range(resolved.cell.settings.repeat)])
             for folder in filter(None, (kept_folder(run.kept) for run in runs if run.kept != verdict.kept)):
@@ -228,7 +228,7 @@ class CellRunner:
             both = combine([verdict, verdict_of(old)])
             kept = both.kept if kept_folder(both.kept) else verdict.kept
             verdict = replace(both, tests=verdict.tests, kept=kept, host=verdict.host)
-        return Measured(self._record(resolved, verdict), verdict.tests)
+        return Judged(self._record(resolved, verdict), verdict.tests)
 
     def _reusable(self, resolved: ResolvedCell) -> Record | None:
         """A cell that is asked to `keep` files runs again once they are gone."""
