@@ -59,10 +59,13 @@ def about_processes(folder: str, main: int, site: str, work: str, system: "list[
     site_and_library = (site + "/", os.path.dirname(os.__file__) + "/")
     sites = tuple(os.path.realpath(path) + "/" for path in system or ())
     trusted = (os.path.realpath(site), os.path.realpath(sys.prefix if system is None else site_and_library[1]))
+    scripts = os.path.normpath(site + "/../../../bin") + "/"  # a package may install its module there too
     top_level = {
         (name, file, os.path.realpath(os.path.join(work, file)))
         for name, file in modules
-        if "." not in name and (system is not None or not file.startswith(site_and_library))
+        if "." not in name
+        and not file.startswith(scripts)
+        and (system is not None or not file.startswith(site_and_library))
     }
     outside = [
         (name, file, path) for name, file, path in top_level if path.startswith(sites) or not path.startswith(trusted)

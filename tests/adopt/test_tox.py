@@ -234,3 +234,11 @@ def test_a_tox_matrix_is_measured(cli, index):
     assert cli("init").code == 0
     cells = cli("run", "--json").cells
     assert [(cell["installed"]["web"], cell["status"]) for cell in cells] == [("1.1", "fail"), ("2.0", "pass")]
+
+
+def test_a_module_that_its_package_also_installs_as_a_script_is_no_shadow(cli, index):
+    """tox's commands start scripts, whose own folder comes first on sys.path."""
+    runner = "#!python\nimport web\nassert '/bin/' in web.__file__, web.__file__"
+    index.add("web", "1.0", files={"web-1.0.data/scripts/web.py": "", "web-1.0.data/scripts/runner": runner})
+    cli.write("matrix.yaml", "version: 1\nscenarios: {s: {command: runner, matrix: {web: 1.0}}}")
+    assert cli("run", "--json").cell["status"] == "pass"
