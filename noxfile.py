@@ -89,7 +89,7 @@ def base_image(session: nox.Session) -> None:
 def bench(session: nox.Session) -> None:
     """Time compatgrid against tox-uv and a Dockerfile per cell, and print the ratios."""
     install(session, "bench")
-    session.run("python", "bench/speed.py", *session.posargs)
+    session.run("python", "-m", "bench.speed", *session.posargs)
 
 
 @nox.session(name="bench-cluster")

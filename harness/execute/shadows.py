@@ -16,7 +16,7 @@ def remove_shadows(work: Path, script: str | None, installed: Collection[str]) -
 
     Of such a package only the tests are left, and the in-cell runner joins them to the installed package.
     """
-    modules = {_module_name(path) for path in installed}
+    modules = set(map(_module_name, {path.partition("/")[0] for path in installed}))
     if script and Path(script).stem in modules:
         renamed = Path(script).with_name(f"scenario_{Path(script).name}")
         (work / script).rename(work / renamed)

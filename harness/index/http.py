@@ -16,10 +16,12 @@ from urllib.request import url2pathname
 from harness.errors import HarnessError
 from harness.index.config import PROXY_VARIABLES, IndexConfig
 from harness.model.releases import File
-from harness.run_context import RunContext
+from harness.run_context import Once, RunContext
 from harness.text import encode_login, normal_url, secrets_in, split_login
 
 if TYPE_CHECKING:
+    import ssl
+
     import requests
 
 ATTEMPTS = 4
@@ -228,9 +230,22 @@ class Http:
         with self._lock:
             if self._session is None:
                 self._session = requests.Session()
+                adapter = requests.adapters.HTTPAdapter(pool_maxsize=32)
+                if not (self._config.trusted_hosts or self._config.client_certificate):  # those change the context
+                    adapter.poolmanager.connection_pool_kw["ssl_context"] = _shared_tls_context()
                 for scheme in ("http://", "https://"):
-                    self._session.mount(scheme, requests.adapters.HTTPAdapter(pool_maxsize=32))
+                    self._session.mount(scheme, adapter)
             return self._session
+
+
+def _shared_tls_context() -> "ssl.SSLContext":
+    """requests has each connection read the CA bundle again, which takes longer than most requests."""
+    from urllib3.util import create_urllib3_context
+
+    context, loaded = create_urllib3_context(), Once[None]()
+    load = context.load_verify_locations
+    context.load_verify_locations = lambda *where: loaded.get(where, lambda: load(*where))  # type: ignore[method-assign,assignment]
+    return context
 
 
 def usable_url(url: str, what: str) -> str:

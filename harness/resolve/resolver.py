@@ -3,7 +3,7 @@
 import json
 import re
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import lru_cache
 from typing import NoReturn
 
@@ -66,7 +66,7 @@ class Resolver:
         resolution = replace(resolution, notes=(*resolution.notes, *gap_notes(gaps)))
         certain = all(gap.harmless for gap in gaps) and all(package.file.is_wheel for package in resolution.packages)
         if settled and certain:
-            self._cache.write("locks", key, json.dumps(asdict(resolution)).encode())
+            self._cache.write("locks", key, json.dumps(resolution, default=vars).encode())
         return resolution
 
     def view(self, request: Request, target: Target) -> IndexView:

@@ -61,7 +61,7 @@ def test_whatever_a_cell_did_the_next_gets_what_a_new_tree_has(tmp_path_factory,
     def tree_of(keys, spares):
         tree = LinkTree(Path(tempfile.mkdtemp(dir=cache.scratch)))
         for key in keys:
-            tree.add(entries[key], "cell/".__add__)
+            tree.add(entries[key], "cell")
         spares.hand_to(tree)
         assert not tree.write(private=False)
         return tree

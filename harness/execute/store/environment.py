@@ -4,9 +4,10 @@ import logging
 import os
 import shutil
 import threading
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
 from harness.cache import Cache, cache_root
@@ -14,10 +15,10 @@ from harness.digests import file_digest
 from harness.errors import HarnessError
 from harness.execute.store.bytecode import Bytecode
 from harness.execute.store.inputs import Inputs
-from harness.execute.store.links import LinkTree, SpareTrees, make_folders
+from harness.execute.store.links import ENVIRONMENT, LinkTree, SpareTrees, make_folders
 from harness.execute.store.prefixes import Prefixes
 from harness.execute.store.sealed import SealedFolder, read_sealed, sealed
-from harness.execute.store.wheels import SITE, Wheels, module_files
+from harness.execute.store.wheels import SITE, Wheels, module_files, module_names
 from harness.incell.venvs import make_venv, point_scripts_at
 from harness.index.client import Index
 from harness.index.config import read_index_config
@@ -60,15 +61,14 @@ class Store:
 
     def modules(self, lock: Lock) -> set[str]:
         """The top-level modules that the lock installs."""
-        return {path.partition("/")[0].partition(".")[0] for path in self.site_files(lock)}
+        return {name for wheel in self.fetch(lock).values() for name in module_names(wheel)}
 
     def overlaps(self, lock: Lock) -> dict[str, tuple[str, ...]]:
         """The modules that several packages hold, with different code. A cell gets that of the last."""
-        wheels, owners = self.fetch(lock), defaultdict(list)
-        for name, wheel in wheels.items():
-            for path in module_files(wheel):
-                owners[path].append(name)
-        shared = {path: tuple(names) for path, names in sorted(owners.items()) if names[1:]}
+        wheels = self.fetch(lock)
+        counts = Counter(chain.from_iterable(map(module_files, wheels.values())))
+        twice = sorted(path for path, count in counts.items() if count > 1)
+        shared = {path: tuple(name for name, wheel in wheels.items() if path in module_files(wheel)) for path in twice}
         return {
             p: names for p, names in shared.items() if len({file_digest(wheels[n].files / SITE / p) for n in names}) > 1
         }
@@ -96,9 +96,9 @@ class Store:
             wheels = self.fetch(lock)
             tree = LinkTree(root)
             for entry in [*wheels.values(), *self.bytecode.get(wheels, lock.runtime, prefixes)]:
-                tree.add(entry, lambda name: f"cell/{name.replace(SITE, site, 1)}")
+                tree.add(entry, ENVIRONMENT, site=site)
             for folder, entry in folders.items():
-                tree.add(entry, f"{folder}/".__add__, copy=copy_data and folder == "data")
+                tree.add(entry, folder, copy=copy_data and folder == "data")
             if runtime_path and not private:
                 self.spares.hand_to(tree)
             make_folders(root, {"cell/bin", f"cell/{site}", *folders})

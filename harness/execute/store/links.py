@@ -5,11 +5,13 @@ import shutil
 import stat
 import tempfile
 import threading
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Container, Iterable
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from harness.execute.store.sealed import Seal, SealedFolder, seal_of
+from harness.execute.store.wheels import SITE
 from harness.standalone.launch import remove_tree
 
 ENVIRONMENT = "cell"
@@ -24,28 +26,38 @@ class LinkTree:
         self._files: dict[str, tuple[SealedFolder, str]] = {}
         self._copied: set[SealedFolder] = set()
         self._inodes: dict[str, int] = {}  # of the places that are known to hold the store's own file
-        self._folders: set[str] = set()  # those that are known to exist
+        self._folders: set[str] = set()  # those that its files need
+        self._made: set[str] = set()  # and those of them that are known to exist
 
-    def add(self, entry: SealedFolder, place: Callable[[str], str], *, copy: bool = False) -> None:
+    def add(self, entry: SealedFolder, folder: str, *, site: str = SITE, copy: bool = False) -> None:
+        """`site` is what a wheel's site-packages is called there."""
+        files, folders = _places(entry, folder, site)
         self.entries.add(entry)
         self._copied |= {entry} if copy else set()
-        self._files |= {place(name): (entry, name) for name in entry.manifest}
+        self._files |= files
+        self._folders |= folders
 
     def take_over(self, spare: "LinkTree") -> None:
         """Moves a spare environment here, and keeps the links that this tree needs too."""
-        (spare.root / ENVIRONMENT).rename(self.root / ENVIRONMENT)
-        same = {place: inode for place, inode in spare._inodes.items() if self._files.get(place) == spare._files[place]}
-        self._inodes = same
-        self.strip()
+        root = str(self.root)
+        os.rename(spare.root / ENVIRONMENT, f"{root}/{ENVIRONMENT}")
+        for place, inode in spare._inodes.items():
+            if self._files.get(place) == spare._files[place]:
+                self._inodes[place] = inode
+            else:
+                os.unlink(f"{root}/{place}")
+        for folder in sorted(spare._made - self._folders - {ENVIRONMENT}, reverse=True):
+            os.rmdir(f"{root}/{folder}")
+        self._made = spare._made & self._folders
 
     def write(self, *, private: bool) -> set[SealedFolder]:
         """Links every file, or copies it if the tree is private. Returns the entries that turn out to be damaged."""
         damaged, root = set(), str(self.root)
-        make_folders(self.root, self._parents() - self._folders)
+        make_folders(self.root, self._folders - self._made)
         for place, (entry, name) in self._files.items():
             if place in self._inodes:
                 continue
-            source, target = f"{entry.path}/files/{name}", f"{root}/{place}"
+            source, target = f"{entry.files}/{name}", f"{root}/{place}"
             try:
                 if _seal(found := os.lstat(source)) != entry.manifest[name]:
                     damaged.add(entry)
@@ -77,15 +89,9 @@ class LinkTree:
 
     def strip(self) -> None:
         """Removes from the environment all but the store's own files, so that nothing of a cell's making is left."""
-        found = list(_keep_only(str(self.root), ENVIRONMENT, self._inodes, self._parents()))
+        found = list(_keep_only(str(self.root), ENVIRONMENT, self._inodes, self._folders))
         self._inodes = {place: self._inodes[place] for place in found if place in self._inodes}
-        self._folders = set(found) - self._inodes.keys()
-
-    def _parents(self) -> set[str]:
-        folders = new = {place.rpartition("/")[0] for place in self._files}
-        while new := {folder.rpartition("/")[0] for folder in new} - folders:
-            folders = folders | new
-        return folders
+        self._made = set(found) - self._inodes.keys()
 
 
 class SpareTrees:
@@ -114,6 +120,16 @@ class SpareTrees:
             self._trees.remove(best)
         tree.take_over(best)
         best.root.rmdir()
+
+
+@lru_cache(256)
+def _places(entry: SealedFolder, top: str, site: str) -> tuple[dict[str, tuple[SealedFolder, str]], set[str]]:
+    """Where each of the entry's files goes, and all the folders above those places."""
+    files = {f"{top}/{name.replace(SITE, site, 1)}": (entry, name) for name in entry.manifest}
+    folders = new = {place.rpartition("/")[0] for place in files}
+    while new := {folder.rpartition("/")[0] for folder in new} - folders:
+        folders = folders | new
+    return files, folders
 
 
 def make_folders(root: Path, folders: set[str]) -> None:

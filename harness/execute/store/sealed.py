@@ -6,6 +6,7 @@ import stat
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from harness.cache import Cache
@@ -20,7 +21,7 @@ class SealedFolder:
     manifest: Mapping[str, Seal]
     made: int  # when, in nanoseconds
 
-    @property
+    @cached_property
     def files(self) -> Path:
         return self.path / "files"
 
@@ -33,9 +34,10 @@ class SealedFolder:
         return (self.path / "manifest.json").stat().st_mtime_ns == self.made
 
     def is_intact(self) -> bool:
+        files = str(self.files)
         try:
             # Read-only files were sealed by an older release.
-            return all(seal_of(f"{self.files}/{n}") == seal and seal[2] & 0o200 for n, seal in self.manifest.items())
+            return all(seal_of(f"{files}/{n}") == seal and seal[2] & 0o200 for n, seal in self.manifest.items())
         except OSError:
             return False
 

@@ -86,6 +86,12 @@ def module_files(entry: SealedFolder) -> frozenset[str]:
     return frozenset(match[1] for match in found if match and match[2] not in INCIDENTAL)
 
 
+@cache
+def module_names(entry: SealedFolder) -> frozenset[str]:
+    """Its top-level modules."""
+    return frozenset(path.partition("/")[0].partition(".")[0] for path in module_files(entry))
+
+
 class _Relocatable(SchemeDictionaryDestination):
     def write_to_fs(self, scheme: Scheme, path: str, stream: BinaryIO, is_executable: bool) -> RecordEntry:
         if scheme == "scripts":

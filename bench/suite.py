@@ -1,0 +1,80 @@
+"""The second benchmark: a project's own tests, as its maintainer runs them all day."""
+
+import json
+import os
+import shutil
+import statistics
+from collections.abc import Callable
+from functools import partial
+from itertools import product
+from pathlib import Path
+
+from bench.timing import cache_of, print_ratios, run, tox, two_at_a_time
+from harness.archives import extract_tar
+from harness.execute.store.environment import open_store
+
+PROJECT, RELEASE, EDITED = "flask", "3.1.0", "src/flask/app.py"
+AXES = {"python": ("3.10", "3.11", "3.12"), "werkzeug": ("3.1.0", "3.1.3"), "click": ("8.1.3", "8.1.7")}
+TEST_TOOLS, AS_OF = ["pytest", "asgiref", "python-dotenv"], "2024-12-31"
+COMMAND = ["python", "-m", "pytest", "-q", "tests"]
+EDITS = 3
+
+
+def fetch_source(folder: Path) -> Path:
+    """With the same 12 cells described for each tool."""
+    with open_store() as store:
+        release = next(release for release in store.index.releases(PROJECT) if release.version == RELEASE)
+        extract_tar(store.index.download(next(file for file in release.files if not file.is_wheel)).path, folder)
+    source = folder / f"{PROJECT}-{RELEASE}"
+    scenario = {
+        "command": [*COMMAND, "--junitxml=$COMPATGRID_JUNIT"],
+        "files": ["tests", "pyproject.toml"],
+        "with": TEST_TOOLS,
+        "as_of": AS_OF,
+        "matrix": {PROJECT: ["."], **AXES},
+    }
+    (source / "matrix.yaml").write_text(json.dumps({"version": 1, "scenarios": {"tests": scenario}}))
+    (source / "tox.ini").unlink()
+    cells = {f"cell{n}": cell for n, cell in enumerate(product(*AXES.values()))}
+    lines = [f"env_list = {json.dumps(list(cells))}"]
+    for name, (python, werkzeug, click) in cells.items():
+        settings = {
+            "base_python": [f"python{python}"],
+            "package": "wheel",
+            "wheel_build_env": ".pkg",
+            "constrain_package_deps": True,
+            "deps": [*TEST_TOOLS, f"werkzeug=={werkzeug}", f"click=={click}"],
+            "commands": [COMMAND],
+        }
+        lines += [f"[env.{name}]", f'set_env = {{ UV_EXCLUDE_NEWER = "{AS_OF}T23:59:59Z" }}']
+        lines += [f"{key} = {json.dumps(value)}" for key, value in settings.items()]
+    (source / "tox.toml").write_text("\n".join(lines))
+    return source
+
+
+def after_an_edit(folder: Path, seconds: Callable[[], float]) -> float:
+    with (folder / EDITED).open("a") as stream:
+        stream.write("# An edit.\n")
+    return seconds()
+
+
+def measure(root: Path, *, docker: bool) -> None:
+    source = fetch_source(root / "source")
+    backends = {"local": "local", **({"Docker": "docker"} if docker else {})}
+    folders = {name: shutil.copytree(source, root / name) for name in (*backends, "tox")}
+    tools: dict[str, Callable[[], float]] = {
+        name: partial(lambda *given: run(*given).seconds, folders[name], backend) for name, backend in backends.items()
+    }
+    empty = {name: seconds() for name, seconds in tools.items()}
+    pythons = [str(folder) for folder in cache_of(folders["local"]).glob("v1/runtimes/*/bin")]
+    tools["tox"] = partial(tox, folders["tox"], PATH=os.pathsep.join([*pythons, os.environ["PATH"]]))
+    empty["tox"] = tools["tox"]()
+    rounds = [{name: after_an_edit(folders[name], seconds) for name, seconds in tools.items()} for _ in range(EDITS)]
+    edited = {name: statistics.median(one[name] for one in rounds) for name in tools}
+    commands = [[[python, *COMMAND[1:]]] for python in sorted(folders["tox"].glob(".tox/cell*/bin/python"))]
+    rows = [
+        (f"{situation}; {name}", times[name], "tox-uv", times["tox"])
+        for situation, times in (("After an edit", edited), ("Empty caches", empty))
+        for name in backends
+    ]
+    print_ratios(rows, two_at_a_time(commands, folders["tox"]))
