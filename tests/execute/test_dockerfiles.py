@@ -163,6 +163,15 @@ def test_rendering_needs_no_index_and_writes_no_address_of_one_or_path_of_this_h
     assert (done.returncode, "lib is outside the matrix file's folder" in done.stderr) == (1, True)
 
 
+def test_a_rendered_file_holds_the_constraints_and_refuses_a_lock(cli):
+    cli.write("c.txt", "below==1.0")
+    settings = {"held": {"with": ["lib", "-c c.txt"]}, "locked": {"with": ["lib"], "pins_from": ["c.txt"]}}
+    write_matrix(cli, settings)
+    held, locked = ((cli.folder / name).read_text() for name in sorted(cli("render", "--json").json["files"]))
+    assert ("below==1.0 >constraints.txt" in held, "install --constraints constraints.txt lib" in held) == (True, True)
+    assert ("`pins_from`" in locked, "uv pip install" in locked) == (True, False)
+
+
 @pytest.mark.parametrize("text", ["-n 100% \\n\\", "'$(id)' `id`\n\n# ##[error]\r\n", "é\u2028\x1b7\t"])
 def test_printf_writes_any_text_from_one_line(text):
     line = f"printf {printf_format(text)}"

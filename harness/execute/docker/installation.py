@@ -73,6 +73,8 @@ def as_defined(cell: Cell) -> Installation:
         raise Unrunnable(
             "a Dockerfile cannot resolve `oldest`, `resolution` or `ignore_bounds`; run the cell, and use `repro`"
         )
+    if settings.pins_from:  # which of them hold depends on what the axes' packages need
+        raise Unrunnable("a Dockerfile cannot choose among the pins of `pins_from`; run the cell, and use `repro`")
     pinned = [package for package in wanted if package.kind is ValueKind.EXACT]
     floating = [package for package in wanted if package.kind in FLOATING]
     commands, options, cutoff = [], [], ""
@@ -118,6 +120,9 @@ def as_defined(cell: Cell) -> Installation:
     if absent:
         commands += [_write("absent.txt", (f"{name}<0" for name in absent))]
         options += ["--constraints absent.txt"]
+    if settings.constraints:
+        commands += [_write("constraints.txt", settings.constraints)]
+        options += ["--constraints constraints.txt"]
     if forced := [_name(name, cell) for name in settings.override]:
         lines = (text for name in forced for text in [p.text for p in wanted if p.name == name] or [name])
         commands += [_write("overrides.txt", lines)]
