@@ -93,6 +93,10 @@ def _from_tox(
 
 def _from_metadata(package: Package, suite: SuiteSetup, targets: Sequence[Target]) -> list[PlannedCell]:
     needs = suite.needs
+    if suite.name == "import":
+        log.warning("No tests were found, so each cell only imports the package.")
+    if suite.lacks_settings:
+        log.warning("The tests need Django's settings, and none were found. Change `command` to one that loads them.")
     try:
         read_needs(package, needs)
     except ValueError as error:

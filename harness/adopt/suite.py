@@ -37,6 +37,7 @@ class SuiteSetup:
     needs: Needs = field(default_factory=Needs)  # the same, by reference where that is possible
     imported: frozenset[str] = frozenset()  # the modules that the tests import
     source_paths: Sequence[str] = ()  # the package's source files that the tests name by their path
+    lacks_settings: bool = False  # they are Django's tests, and nothing was found that sets Django up
     pinned_in: Sequence[str] = ()  # the requirements file that they come from
 
 
@@ -84,8 +85,16 @@ def find_suite(package: Package) -> SuiteSetup:
     quoted = (root / path for path in sorted(set(re.findall(r"""['"](\w[\w/]*/\w+\.py)['"]""", source))))
     own = [path for path in quoted if os.path.isfile(path) and not set(modules).isdisjoint(path.parents)]
     named_source = [] if inner else [os.path.relpath(path, root) for path in own]
+    is_set_up = re.search(
+        r"DJANGO_SETTINGS_MODULE|settings\.configure|pytest_configure|--ds\b", f"{source}{options}", re.I
+    )
     suite = SuiteSetup(
-        name="tests", command=command, files=files, imported=frozenset(imported), source_paths=named_source
+        name="tests",
+        command=command,
+        files=files,
+        imported=frozenset(imported),
+        source_paths=named_source,
+        lacks_settings="django.test" in source and not is_set_up,
     )
     return _with_tools(suite, package, ["pytest", *plugins])
 

@@ -103,6 +103,29 @@ def test_factors_become_the_combinations_that_tox_lists(init, caplog, monkeypatc
     assert [text for text in said if text not in caplog.text] == []
 
 
+def test_an_unknown_command_is_no_test_where_the_project_is_not_installed(init, caplog):
+    tox = """
+        [tox]
+        envlist = py311, py312-qa
+        [testenv]
+        commands = python verify.py
+        [testenv:py312-qa]
+        skip_install = true
+        commands = nitpick -X
+    """
+    assert {cell.scenario.command for cell in init({"tox.ini": tox})} == {("python", "verify.py")}
+    assert "py312-qa (not tests)" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("test", "said"),
+    [("from django.test import TestCase", "Django's settings"), ("import os", None)],
+)
+def test_django_tests_without_settings_get_a_warning(init, caplog, test, said):
+    init({"tests/test_a.py": test})
+    assert said in caplog.text if said else not caplog.text
+
+
 TOML = "env_list = ['3.11', 'py3.13t']\nenv_run_base = {runner = 'uv-venv-lock-runner', dependency_groups = ['test'], "
 TOML += "commands = [['pytest', '--basetemp={env_tmp_dir}']]}"
 INI = "envlist = py311, py313t\n[testenv]\ndependency_groups = test\ncommands = pytest"

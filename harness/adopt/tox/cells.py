@@ -182,7 +182,9 @@ def _test_steps(name: str, settings: Mapping[str, Any]) -> Steps:
     if "error" in settings:
         raise LeftOut(f"tox cannot read it: {settings['error']}")
     steps = sort_commands([*settings["commands_pre"], *settings["commands"]])
-    if not (steps.run_tests or (steps.kept and re.match(r"py\d*\b|\d", name))):
+    # An unknown command counts as tests if it runs on a named Python, with the project installed.
+    may_test = steps.kept and re.match(r"py\d*\b|\d", name) and not settings.get("skip_install")
+    if not (steps.run_tests or may_test):
         raise LeftOut("not tests")
     if settings["platform"] and not re.fullmatch(settings["platform"], "linux"):
         raise LeftOut("not for Linux")

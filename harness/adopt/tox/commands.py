@@ -14,7 +14,7 @@ from harness.adopt.tox.config import ToxConfig
 CHORES = re.compile(
     r"(flake8|pyflakes|pycodestyle|pydocstyle|pylint|ruff|black|isort|bandit|codespell|pre.commit|prek|mypy|pyright|ty"
     r"|basedpyright|pyrefly|sphinx.*|mkdocs|towncrier|twine|build|check.manifest|pyroma|coverage|codecov|coveralls"
-    r"|diff.cover|pip|uv|echo)(\..*)?"
+    r"|prospector|pylama|yapf|pyupgrade|vulture|doc8|rstcheck|interrogate|diff.cover|pip|uv|echo)(\..*)?"
 )
 INSTALLER = re.compile(r"(poetry|pdm|flit|uv) (install|sync)")
 PIP_VALUES = (

@@ -22,7 +22,7 @@ from tox.tox_env.register import ToxEnvRegister
 KEYS = (
     *("base_python", "commands_pre", "commands", "commands_post", "change_dir", "set_env", "pass_env", "deps"),
     *("constraints", "extras", "dependency_groups", "uv_resolution", "platform", "ignore_outcome", "pip_pre"),
-    *("system_site_packages", "pylock"),
+    *("system_site_packages", "pylock", "skip_install"),
 )
 RUNNERS = ("described", "uv-venv-runner", "uv-venv-lock-runner")
 
