@@ -25,6 +25,10 @@ log = logging.getLogger(__name__)
 INDEX_OPTIONS = ("-i", "--index-url", "--extra-index-url", "-f", "--find-links", "--no-index")
 IGNORED_OPTIONS = ("--pre", "--no-binary", "--only-binary", "--prefer-binary", "--trusted-host", "--use-feature")
 ARCHIVE = r"\.(whl|tar\.gz|zip)"
+# pip builds such an address to learn the name. It is nearly always the repository's, and a build refuses any other.
+REPOSITORY = re.compile(
+    r"git\+.*?/([\w.-]+?)(?:\.git)?/?(?:@[^@]*)?|https://[^/]+/.+?/([\w.-]+)/(?:-/)?(?:archive|tarball|zipball)/.+"
+)
 HASH = re.compile(r"\s+--hash[\s=]+\S+")
 MOST_NESTED = 20
 
@@ -37,6 +41,9 @@ class Line(NamedTuple):
 def read_files(settings: Settings, root: Path) -> Settings:
     """With each `-r`, `-c` and group replaced by what it holds. Raises ValueError with a message for the user."""
     files = [text for text in settings.requirements if FILE_OPTION.fullmatch(text)]
+    for text in settings.requirements:
+        if re.fullmatch(r"[\w.-]+\.(txt|in)", text) and os.path.isfile(root / text):
+            _warn_once(f"{text} in `with` is taken for a package. To read that file, write '-r {text}'.")
     preferred = {pin for name in settings.pins_from for pin in read_pins(root / name)}
     if not (files or settings.groups):
         return settings
@@ -129,7 +136,8 @@ def _named(text: str, root: Path) -> str:
             raise ValueError(f"there is no file or folder {place}")
         place = place if place.startswith((".", "/")) else f"./{place}"
     archive = re.search(rf"/([\w.-]+?)-\d[^/]*{ARCHIVE}(#.*)?$", unquote(place))
-    if not (name := egg[1] if egg else archive[1] if archive else _project_name(root / place)):
+    found = egg or REPOSITORY.fullmatch(place) or archive
+    if not (name := next(filter(None, found.groups())) if found else _project_name(root / place)):
         raise ValueError(f"{place} does not say which package it holds; write NAME @ {place}")
     return f"{name}{parts['extras'] or ''} @ {place} {parts['marker'] or ''}".strip()
 

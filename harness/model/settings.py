@@ -66,7 +66,7 @@ def _seconds(value: object) -> float:
 
 def check_requirement(text: str) -> str:
     if (requirement := read_requirement(text)) is None:
-        if text.startswith("-"):
+        if text.startswith("-") or text.endswith((".txt", ".in")):
             raise ValueError(f"{text!r} is not a requirement; for a file, write '-r requirements.txt' as one value")
         if text.startswith(("<", ">", "!", "=", "~")):
             raise ValueError(f"{text!r} names no package; quote a requirement that holds a comma: 'numpy>=1.21,<2'")

@@ -252,7 +252,9 @@ def _artifact(name: str, file: File) -> Artifact:
     except InvalidWheelFilename:
         raise HarnessError(f"{file.filename} is not the name of a wheel") from None
     if found != canonicalize_name(name):
-        raise HarnessError(f"the value for {name} holds the package {found}; name the axis {found}")
+        raise HarnessError(
+            f"the value for {name} holds the package {found}; name the axis {found}, or write {found} @ ADDRESS"
+        )
     return Artifact(name=name, version=str(version), file=file)
 
 

@@ -29,6 +29,9 @@ def write(files, texts):
         ("lib/ ; os_name == 'posix'", ['old @ ./lib/ ; os_name == "posix"']),
         ("-e git+https://example.test/a.git@v1#egg=a", ["a @ git+https://example.test/a.git@v1"]),
         ("https://example.test/a_b-1-py3-none-any.whl", ["a_b @ https://example.test/a_b-1-py3-none-any.whl"]),
+        ("git+https://example.test/team/a-b", ["a-b @ git+https://example.test/team/a-b"]),
+        ("git+ssh://git@example.test/team/a.git@fix/b", ["a @ git+ssh://git@example.test/team/a.git@fix/b"]),
+        ("https://example.test/me/a/archive/v-1.zip", ["a @ https://example.test/me/a/archive/v-1.zip"]),
         ("a==${WANTED}", ["a==7"]),
     ],
 )
@@ -45,6 +48,7 @@ def test_a_file_is_read_as_pip_reads_it(files, monkeypatch, text, required):
     [
         ("with: [-r gone.txt]", "", "there is no file gone.txt"),
         ("with: [-r, r.txt]", "", "write '-r requirements.txt' as one value"),
+        ("with: [in/r.txt]", "", "write '-r requirements.txt' as one value"),
         ("with: [-r r.txt]", "a\n-r gone.txt", "r.txt, line 2: there is no file gone.txt"),
         ("with: [-r r.txt]", "-r ./r.txt", "r.txt includes itself"),
         ("with: [-r r.txt]", "a\n\nb = 1", "r.txt, line 3: 'b = 1' is not a requirement"),
@@ -64,6 +68,12 @@ def test_what_cannot_be_read_is_named(files, setting, text, message):
     write(files, {"r.txt": text, "pyproject.toml": GROUPS})
     problem, *_ = files.problems(one(setting))
     assert (problem.startswith("5:"), message in problem, "secret" in problem) == (True, True, False), problem
+
+
+def test_a_file_that_is_named_as_a_package_gets_a_warning(files, caplog):
+    write(files, {"forgot.txt": "a"})
+    files.cells(one("with: [forgot.txt, zope.in]"))
+    assert ("write '-r forgot.txt'" in caplog.text, "zope" in caplog.text) == (True, False)
 
 
 def test_an_axis_wins_over_files_and_groups_and_not_over_with_itself(files):
