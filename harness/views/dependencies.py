@@ -27,8 +27,8 @@ PYTHON = "python"
 SEVERAL = "Several at once"  # the name of a row, which no axis can have
 MOST_CELLS_IN_A_ROW = 40
 MOST_COMBINED = 4
-HEADS = ("Dependency", "Oldest that works", "Newest that works", "Cells")
-METHOD = "A version works if some cell passed with it. Versions that no cell had were not tried."
+HEADS = ("Dependency", "Oldest that passed", "Newest that passed", "Cells")
+METHOD = "Only the versions in these cells were tried, so others may work too."
 
 
 @dataclass(frozen=True)

@@ -68,7 +68,7 @@ def draw_dependencies(found: DependencyTable, screen: Screen) -> list[str]:
             pairs = zip_longest(list(islice(rest, len(side))), painted, fillvalue="")
             lines += ((wcwidth.ljust(left, margin) + right).rstrip() for left, right in pairs)
         else:
-            ends = f": the oldest that works is {row.oldest}, and the newest is {row.newest}" if row.oldest else ""
+            ends = f": the oldest that passed is {row.oldest}, and the newest is {row.newest}" if row.oldest else ""
             lines += screen.wrap(one_line(row.name + ends), hang=2)
             lines += (x for text, state in own for x in screen.wrap(text, indent=4, style=COLOURS.get(state, FAINT)))
     return lines + screen.wrap(one_line(" ".join(found.remarks)), style=FAINT)
