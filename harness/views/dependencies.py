@@ -140,12 +140,17 @@ def _row(axis: str, by_axis: dict[str, list[ReportCell]]) -> DependencyRow:
     ranges = {needs[package_of(axis)] for needs in declared if package_of(axis) in needs}
     return DependencyRow(
         name="Python" if axis == PYTHON else axis,
-        declared=ranges.pop() if len(ranges) == 1 else "",
+        declared=_lower_first(ranges.pop()) if len(ranges) == 1 else "",
         oldest=working[ends[0]] if ends else None,
         newest=working[ends[-1]] if ends else None,
         exceptions=f"not {(', ' if axis == PYTHON else '; ').join(between)}" if between else "",
         cells=cells,
     )
+
+
+def _lower_first(declared: str) -> str:
+    """Metadata sorts a range as text, which puts `<2` before `>=1`."""
+    return ",".join(sorted(declared.split(","), key=lambda bound: not bound.startswith(">")))
 
 
 def _evidence(

@@ -24,7 +24,7 @@ from harness.views.issues import Issue
 from harness.views.markup import code, fenced, link, name, prose, table
 from harness.views.report import Report
 from harness.views.studies import ABOUT_DEPENDENTS, RANGE_HEADS
-from harness.views.suites import count_text, failed_listing
+from harness.views.suites import about_counts, count_text, failed_listing
 from harness.views.working import WorkingSet
 
 SUMMARY_BYTES = 1_000_000  # GitHub drops a step summary of over 1 MiB
@@ -136,7 +136,8 @@ def _grids(report: Report, heading: str) -> Iterator[str]:
         for scenario, entries in group:
             yield from _scenario(scenario, entries, f"{heading}#")
     yield f"{heading} What the symbols mean"
-    yield "A cell is one scenario, run with one combination of versions."
+    counted = about_counts(entry.record for entry in report.entries)
+    yield f"A cell is one scenario, run with one combination of versions. {counted}".rstrip()
     yield _legend(report.entries)
 
 

@@ -73,7 +73,8 @@ class Report:
     @property
     def provenance(self) -> str:
         """`17 cells, measured on 2026-01-05 at commit 3f9a1c2e5b`"""
-        text = plural(len(self.entries), "cell") + (f", measured {self.measured}" if self.measured else "")
+        some = f"{len(self.selected.recorded):,} of them " if self.selected.missing else ""
+        text = plural(len(self.entries), "cell") + (f", {some}measured {self.measured}" if self.measured else "")
         if not (self.project and self.measured):
             return text
         code = self.project.newest

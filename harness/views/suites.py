@@ -29,6 +29,12 @@ def short_count(record: Record) -> str:
     return ""
 
 
+def about_counts(records: Iterable[Record]) -> str:
+    """The key to `short_count`, if any cell has one."""
+    key = "A failing cell counts its failed tests. A passing one counts those that passed; the rest were skipped."
+    return key if any(" of " in short_count(record) for record in records) else ""
+
+
 def count_text(record: Record) -> str:
     """`1 of 492 failed`, or `478 of 492 passed`. An older record has no total."""
     total, failed = sum((record.tests or {}).values()), failed_count(record)

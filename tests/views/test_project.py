@@ -95,9 +95,24 @@ def test_the_opening_names_the_commonest_failure(view, tmp_path):
     assert "3 of the 5 failing cells fail with `OSError: gone`." in view("report", "--format", "markdown").out
 
 
+def test_a_declared_range_starts_with_its_lower_bound():
+    declared = {"declared": {"mine": {"lib": "<4,>=1"}}}
+    [table] = layout(own("3.9"), own("3.10"), own("3.9", lib="1.0", fields=declared))
+    assert table.rows[1].declared == ">=1,<4"
+
+
+@pytest.mark.parametrize("form", ["markdown", "html"])
+def test_counts_of_tests_are_explained_where_there_are_any(view, tmp_path, form):
+    results = store(tmp_path / "results", [record(lib="1")])
+    assert "the rest were skipped" not in view("report", "--format", form).out
+    store(results, [suite(tmp_path, {"t::a": "skipped", "t::b": "passed"}, lib="2")])
+    assert "the rest were skipped" in view("report", "--format", form).out
+
+
 def test_a_missing_cell_is_in_that_table_too(view, tmp_path):
     project(tmp_path, [own("3.9"), own("3.9", lib="1.0"), own("3.10", fields={"run": "lost"})])
     (tmp_path / "results" / "runs" / "lost.jsonl").unlink()
+    assert "3 cells, 2 of them measured on 2026-01-01" in view("report", "--format", "markdown").out
     text = view("report", "--format", "markdown").out
     assert tables(text)[0][1] == ["Python", "3.9", "3.9", "✅\xa03.9 · ❔\xa03.10: missing"]
     assert "mine 1.0 (source)" in text

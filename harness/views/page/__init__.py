@@ -26,7 +26,7 @@ from harness.views.page.data import cell_keys, compressed, details, overview
 from harness.views.page.suites import grid_of_tests
 from harness.views.report import Report
 from harness.views.studies import ABOUT_DEPENDENTS, RANGE_HEADS
-from harness.views.suites import count_text, failed_listing
+from harness.views.suites import about_counts, count_text, failed_listing
 
 PAGE_BYTES = 4_800_000  # logs are cut shorter to stay within it
 STYLES = ("base.css", "sections.css", "grid.css", "rows.css", "tests.css")
@@ -55,6 +55,7 @@ def html(report: Report) -> str:
         test_grids=compressed({anchor(name, "grid"): grid for name, grid in tests.items()}),
         writers=[name for name, entries in scenarios.items() if has_writer(entries)],
         glossary=glossary(report.entries),
+        about_counts=about_counts(entry.record for entry in report.entries),
         STATES=STATES,
         HEADS=HEADS,
         RANGE_HEADS=RANGE_HEADS,
