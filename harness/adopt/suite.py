@@ -18,6 +18,7 @@ from harness.adopt.planned import Needs
 from harness.adopt.pyproject import read_toml
 from harness.execute.store.wheels import INCIDENTAL
 from harness.matrix.trees import walk
+from harness.model.axes import read_requirement
 from harness.model.settings import without_version
 
 TEST_NAMES = ("test", "tests", "testing")
@@ -164,7 +165,8 @@ def _with_tools(suite: SuiteSetup, package: Package, runners: Sequence[str]) -> 
     groups = [name for name in TEST_NAMES if name in package.groups]
     file = None if extra or groups else _first_file(package.root, TEST_LISTS)
     lines = [line for name in groups for line in package.groups[name]]
-    chosen = parsed(requirements_in([package.root / file]) if file else lines)
+    # A cell reads the file itself, so a path or an address in it is not lost.
+    chosen = parsed(filter(read_requirement, requirements_in([package.root / file])) if file else lines)
     standard = set(map(canonicalize_name, read_toml(package.root / "pyproject.toml").get("dependency-groups", ())))
     if not (chosen or extra):
         chosen, groups = (

@@ -126,6 +126,12 @@ def test_django_tests_without_settings_get_a_warning(init, caplog, test, said):
     assert said in caplog.text if said else not caplog.text
 
 
+def test_a_bare_repository_among_the_test_requirements_is_kept_without_a_warning(init, caplog):
+    tox = "[tox]\nenvlist = py311\n[testenv]\ndeps = -rrequirements/test.txt\ncommands = pytest"
+    (cell, *_) = init({"tox.ini": tox, "requirements/test.txt": "pytest\ngit+https://example.test/team/aid"})
+    assert (cell.settings.requirements, caplog.text) == (("pytest", "aid @ git+https://example.test/team/aid"), "")
+
+
 TOML = "env_list = ['3.11', 'py3.13t']\nenv_run_base = {runner = 'uv-venv-lock-runner', dependency_groups = ['test'], "
 TOML += "commands = [['pytest', '--basetemp={env_tmp_dir}']]}"
 INI = "envlist = py311, py313t\n[testenv]\ndependency_groups = test\ncommands = pytest"
