@@ -56,7 +56,7 @@ class Assertions:
         """Each file's name, its key in the cache, and its text."""
         store, runtime = self._store, job.lock.runtime
         pytest = next((package.key for package in job.lock.packages if package.name == "pytest"), None)
-        if not pytest or job.step != "scenario" or runtime.is_layered:
+        if not pytest or job.step != "scenario" or runtime.is_layered or store.index.refresh:
             return
         wheels = store.fetch(job.lock).values()
         for name in self._forecast(job):
@@ -67,19 +67,19 @@ class Assertions:
             is_plain = top in ("work", "site") and not {"/", ".."}.intersection(PurePosixPath(rest).parts)
             if is_plain and (path := next(filter(Path.is_file, paths), None)):
                 text = path.read_bytes()
-                yield name, digest(_seal(text), pytest, runtime.key, incell_digest()), text
+                yield name, digest(_checksum(text), pytest, runtime.key, incell_digest()), text
 
     def _load(self, key: str) -> bytes | None:
         """Each is stored behind its own digest, so that a damaged one is made again."""
-        seal, _, code = (self._store.cache.read(KIND, key) or b"").partition(b"\n")
-        return code if seal == _seal(code) else None
+        checksum, _, code = (self._store.cache.read(KIND, key) or b"").partition(b"\n")
+        return code if checksum == _checksum(code) else None
 
     def _rewrite(self, job: Job, sources: Mapping[str, bytes]) -> dict[str, bytes]:
         store = self._store
         with store.cache.temporary() as folder:
             for key, text in sources.items():
                 (folder / key).write_bytes(text)
-            command = ("python", "-c", (INCELL / "rewriter.py").read_text())
+            command = ("python", "-Sc", (INCELL / "rewriter.py").read_text())
             files, image = store.inputs.add(folder), job.base_image
             outcome = self._execute(
                 Job(step="setup", command=command, files=files, lock=job.lock, base_image=image, apt=job.apt)
@@ -90,7 +90,7 @@ class Assertions:
         codes = {key: (output.files / key).read_bytes() for key in sources}
         store.cache.evict(output.path)
         for key, code in codes.items():
-            store.cache.write(KIND, key, _seal(code) + b"\n" + code)
+            store.cache.write(KIND, key, _checksum(code) + b"\n" + code)
         return codes
 
 
@@ -98,5 +98,5 @@ def _forecast_key(job: Job) -> str:
     return digest(KIND, job.script, job.command, job.arguments)
 
 
-def _seal(data: bytes) -> bytes:
+def _checksum(data: bytes) -> bytes:
     return hashlib.sha256(data).hexdigest().encode()

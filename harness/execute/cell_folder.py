@@ -20,9 +20,9 @@ class CellFolder:
             prefix = shutil.copytree(prefix, root / "runtime", symlinks=True)
         elif prefix:
             (root / "runtime").symlink_to(prefix)
-        runtime_path, seen_at = (RUNTIME_PATH, "/opt") if mounted else (str(prefix), str(root))
+        runtime_path = RUNTIME_PATH if mounted else str(prefix)
         folders, options = store.folders(job), {"private": job.private, "copy_data": job.copy_data}
-        self.tree = store.lay_out(root, job.lock, folders, runtime_path, seen_at=seen_at, **options)
+        self.tree = store.lay_out(root, job.lock, folders, runtime_path, on_host=not mounted, **options)
         self.is_reusable = False
 
     def shared_files_changed(self) -> bool:

@@ -12,12 +12,10 @@ from harness.cuda.facts import TOOLKIT_FOLDERS
 from harness.cuda.toolkit import is_split
 from harness.digests import digest, file_digest
 from harness.execute.shadows import remove_shadows
-from harness.execute.store.environment import Store
+from harness.execute.store.environment import INCELL, Store
 from harness.execute.store.wheels import INCIDENTAL
 from harness.index.config import CERTIFICATE_VARIABLES
 from harness.model.job import Job
-
-INCELL = Path(__file__).parents[1] / "incell"
 
 
 @cache

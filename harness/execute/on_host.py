@@ -33,7 +33,7 @@ class HostExecutor(ABC):
         return self._cards.survey(base_image)
 
     def execute(self, job: Job) -> Outcome:
-        rewritten = self._assertions.prepare(job)
+        rewritten = {} if self._bakes(job) else self._assertions.prepare(job)
         with self._cards.lend(job) as (card, attachment):
             with self._slots.take(alone=job.alone):
                 outcome = self._run(job, attachment, rewritten)
@@ -42,6 +42,10 @@ class HostExecutor(ABC):
         self._store.bytecode.learn(self._store.fetch(job.lock), outcome.imported)
         self._assertions.learn(job, outcome)
         return outcome
+
+    def _bakes(self, job: Job) -> bool:
+        """Whether the job is built into an image, and so shares nothing with the store."""
+        return False
 
     @abstractmethod
     def _run(self, job: Job, attachment: Attachment, rewritten: Mapping[str, bytes]) -> Outcome: ...

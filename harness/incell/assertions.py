@@ -12,6 +12,12 @@ if TYPE_CHECKING:
 _open, _stat = open, os.stat  # tests may mock these
 
 
+def compiles_as_usual() -> bool:
+    ast = sys.modules["ast"]
+    own_parser = getattr(ast.parse, "__globals__", None) is vars(ast)
+    return own_parser and isinstance(compile, type(_imp.lock_held)) and not sys.flags.optimize
+
+
 def watch(module: "Any", work: str, site: str, noted: "list[str]") -> None:
     """The module is pytest's rewriter. `noted` gets the names of the files that it is asked for."""
     rewrite, rewriter = getattr(module, "_rewrite_test", None), getattr(module, "AssertionRewriter", None)
@@ -22,8 +28,8 @@ def watch(module: "Any", work: str, site: str, noted: "list[str]") -> None:
     def rewrite_or_load(fn: "Any", config: "Any") -> "Any":
         path = str(fn)
         names = [top + path[len(at) :] for top, at in (("work", work), ("site", site)) if path.startswith(at + "/")]
-        # A plugin may have changed how pytest rewrites.
-        if names and (vars(module), dict(vars(rewriter))) == untouched and not sys.flags.optimize:
+        # A plugin or a .pth file may have changed how pytest rewrites, or how Python compiles.
+        if names and (vars(module), dict(vars(rewriter))) == untouched and compiles_as_usual():
             try:
                 if not config.getini("enable_assertion_pass_hook"):
                     noted.append(names[0])

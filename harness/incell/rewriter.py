@@ -1,6 +1,6 @@
 """Rewrites the assertions of the files in this folder as pytest does, into files of the same names in $COMPATGRID_DATA.
 
-It runs as a job of its own, in which no test, plugin or conftest.py is imported.
+It runs as a job of its own, with -S, so that no test, plugin, conftest.py or .pth file has a say in the result.
 """
 
 import _imp
@@ -8,6 +8,7 @@ import importlib.util
 import marshal
 import os
 import pathlib
+import sys
 import warnings
 
 NAME = "a-name-that-no-code-holds"
@@ -41,5 +42,6 @@ def rewritten(source: bytes) -> bytes:
 
 
 if __name__ == "__main__":
+    sys.path += map(str, pathlib.Path(os.environ["VIRTUAL_ENV"]).glob("lib/python*/site-packages"))
     for name in os.listdir():
         pathlib.Path(os.environ["COMPATGRID_DATA"], name).write_bytes(rewritten(pathlib.Path(name).read_bytes()))

@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 
 from harness.digests import file_digest
 from harness.errors import HarnessError
-from harness.matrix.trees import ours_in, tree_digest, walk
+from harness.matrix.trees import ours_in, reports_among, tree_digest, walk
 from harness.model.cell import Cell
 
 
@@ -30,6 +30,11 @@ class ScenarioFiles:
     def files_digest(self) -> str:
         others = {name: path for name, path in self.paths.items() if name != self.script}
         return tree_digest(others, others.keys() - self.incidental)[:16]
+
+    @property
+    def reports(self) -> tuple[str, ...]:
+        """The files that `files_digest` leaves out."""
+        return reports_among(self.paths, self.paths.keys() - self.incidental) if self.incidental else ()
 
 
 def find_files(cell: Cell, ignore: Collection[Path], root: Path | None = None) -> ScenarioFiles:

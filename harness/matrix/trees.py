@@ -56,13 +56,22 @@ def _describe(path: Path) -> tuple[bool, str]:
 def tree_digest(
     files: Mapping[str, Path], named: Container[str] = (), describe: Callable[[Path], tuple[bool, str]] = _describe
 ) -> str:
-    """Reports do not count, unless they are `named` or lie among the code, where a test may well read them.
+    """Reports do not count, unless they are `named` or lie among the code, where a test may well read them."""
+    return digest(_counted(files, named, describe))
 
-    A report is a file that is just as compatgrid wrote it, or a marked section of a document.
-    """
+
+def reports_among(files: Mapping[str, Path], named: Container[str]) -> tuple[str, ...]:
+    """Those that `tree_digest` leaves out. Only this host's cache knows them for reports."""
+    return tuple(sorted(files.keys() - _counted(files, named, _describe).keys()))
+
+
+def _counted(
+    files: Mapping[str, Path], named: Container[str], describe: Callable[[Path], tuple[bool, str]]
+) -> dict[str, tuple[bool, str]]:
+    """A report is a file that is just as compatgrid wrote it, or a marked section of a document."""
     written = written_digests()
-    packages = (name.removesuffix("__init__.py") for name in files if f"/{name}".endswith("/__init__.py"))
-    code = ("src/", "test/", "tests/", *packages)
+    with_code = {f"{os.path.dirname(name)}/" for name in files if name.endswith(".py")} - {"/", "doc/", "docs/"}
+    code = ("src/", "test/", "tests/", *with_code, *([""] if "__init__.py" in files else []))
     described = {}
     for name, path in files.items():
         executable, content = describe(path)
@@ -72,7 +81,7 @@ def tree_digest(
             elif content in written:
                 continue
         described[name] = executable, content
-    return digest(described)
+    return described
 
 
 def _is_marked(path: Path) -> bool:

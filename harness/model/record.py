@@ -91,6 +91,7 @@ class Record:
     arguments: tuple[str, ...] = ()  # those that were added to the script or the command, in a partial run
     script_digest: str | None = None  # of the script that ran
     files_digest: str | None = None  # of all that `files` named. None where it is not known, as in older records
+    reports: tuple[str, ...] = ()  # the files among those that it leaves out, because compatgrid wrote them
     test_results: str | None = None  # the digest under which each test's own result is stored
     kept: str | None = None  # the name of its folder in the cache: the whole log, the JUnit file and what `keep` names
     lock: str = ""  # a requirements file, with digests

@@ -36,6 +36,7 @@ class FilesCopy:
     script: str | None
     script_digest: str | None
     files_digest: str
+    reports: tuple[str, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,6 +139,7 @@ class JobMaker:
             script=copy.script,
             script_digest=copy.script_digest,
             files_digest=copy.files_digest,
+            reports=copy.reports,
         )
 
     def _setup_key(self, job: Job, setup: tuple[str, ...]) -> str:

@@ -65,7 +65,7 @@ def with_verdict(record: Record, verdict: Verdict) -> Record:
 def with_inputs(record: Record, resolved: ResolvedCell, *, reusable: bool) -> Record:
     files, key = resolved.files, resolved.key if reusable else None
     gpu = record.gpu or resolved.job.gpu
-    record = replace(record, writer=resolved.writer)
+    record = replace(record, writer=resolved.writer, reports=files.reports)
     return replace(record, key=key, gpu=gpu, script_digest=files.script_digest, files_digest=files.files_digest)
 
 

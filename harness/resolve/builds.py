@@ -154,7 +154,8 @@ class CellBuilder:
         def build() -> Artifact:
             system = read_build_system(folder := source.folder / source.subdirectory)
             lock = self._lock_tools(name, system.requires, tools)
-            if pure := read_pure_project(folder, system, self.runtime.minor):
+            # Pinned tools must really be tried, also those that a shared wheel's key leaves out.
+            if name not in tools.build_constraints and (pure := read_pure_project(folder, system, self.runtime.minor)):
                 with suppress(BuildFailed):
                     return self._run_hooks(name, title, source, system, tools, lock, pure)
             return self._run_hooks(name, title, source, system, tools, lock, None)

@@ -31,6 +31,7 @@ class Definition(NamedTuple):
     requirements: frozenset[str] | None = None
     patterns: tuple[str, ...] = ()  # `files` as written, which is not compared
     writer: "Definition | None" = None  # None if it has none
+    reports: tuple[str, ...] = ()  # the files that `files` leaves out
 
     def changes(self, other: "Definition") -> list[str]:
         """The parts that are known to differ."""
@@ -47,6 +48,7 @@ class Definition(NamedTuple):
 
 def definition_of(record: Record) -> Definition:
     own, writer = define(record.recipe, record.script_digest, record.files_digest), record.writer or WriterRecord()
+    own = own._replace(reports=record.reports)
     if "writer" not in record.recipe:
         return own
     return own._replace(writer=_define_writer(record.recipe["writer"], writer.script_digest, writer.files_digest))
@@ -111,16 +113,17 @@ class CurrentDefinitions:
 
         What a checkout on Windows does to a file is no change.
         """
-        script, digests = self._read(cell, None)
+        reports = recorded.reports if recorded else ()
+        script, digests = self._read(cell, None, reports)
         if recorded and (recorded.script not in (None, "", script) or recorded.files not in (None, *digests)):
-            linux_script, linux_digests = self._read(cell, self._checkout(cell.scenario.root))
+            linux_script, linux_digests = self._read(cell, self._checkout(cell.scenario.root), reports)
             script = linux_script if linux_script in (None, recorded.script) else script
             digests = linux_digests and digests + linux_digests
         return script, recorded.files if recorded and recorded.files in digests else next(iter(digests), None)
 
-    def _read(self, cell: Cell, linux: LinuxCheckout | None) -> tuple[str | None, list[str]]:
+    def _read(self, cell: Cell, linux: LinuxCheckout | None, reports: tuple[str, ...]) -> tuple[str | None, list[str]]:
         """The digest of the script, and those of the files with and without the report, as far as they can be read."""
-        key = cell.scenario, cell.settings.files, cell.settings.files_from, cell.package_names, linux
+        key = cell.scenario, cell.settings.files, cell.settings.files_from, cell.package_names, linux, reports
         if key not in self._digests:
             script, digests = None, []
             with suppress(HarnessError, OSError, ValueError):  # a recorded name may be no path at all
@@ -130,6 +133,8 @@ class CurrentDefinitions:
                 if cell.settings.files_from:  # which only a run fetches
                     return script, []
                 found = find_files(cell, self._ignore)
+                left_out = found.incidental.intersection(reports)
+                found = replace(found, paths={name: path for name, path in found.paths.items() if name not in left_out})
                 others = {name: path for name, path in found.paths.items() if path != self._report}
                 variants = [found] if others == found.paths else [found, replace(found, paths=others)]
                 # Older records count every report among the files, which only the second reading tries.

@@ -59,3 +59,17 @@ def test_later_cells_get_the_code_that_pytest_would_have_made(cli, backend, rele
 
     cli.write("tests/test_long.py", TESTS.replace("left", "edit"))
     assert "assert 'edit' == 'right'" in run("second")["second"]
+
+
+def test_a_package_that_changes_how_python_compiles_leaves_no_trace_in_other_cells(cli, index):
+    cli.add_public_index()
+    codec = "import codecs; utf8 = codecs.lookup('utf-8'); codecs.register({'odd': utf8}.get)\n"
+    index.add("odd-codec", "1.0", files={"odd.pth": codec})
+    cli.write("tests/test_odd.py", f"# coding: odd\n#{'#' * FEWEST_BYTES}\ndef test_it():\n    assert True\n")
+
+    def statuses(**axes):
+        section = {"command": ["pytest", "tests/test_odd.py"], "files": ["tests"], "with": ["pytest"], "matrix": axes}
+        return {cell["status"] for cell in run_matrix(cli, {"suite": section}, "-j", "1").cells}
+
+    assert statuses(**{"odd-codec": ["1.0"], "env.N": ["1", "2"]}) == {"pass"}
+    assert statuses(**{"odd-codec": ["none"]}) == {"fail"}

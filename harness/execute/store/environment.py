@@ -87,11 +87,11 @@ class Store:
         *,
         private: bool = False,
         copy_data: bool = False,
-        seen_at: str = "/opt",
+        on_host: bool = False,
     ) -> LinkTree:
         """Writes `root/cell`, and the other folders beside it. With no `runtime_path`, it holds the packages alone."""
         site = f"{lock.runtime.library}/site-packages"
-        prefixes = self.mounted_prefixes if seen_at == "/opt" else self.prefixes
+        prefixes, seen_at = (self.prefixes, str(root)) if on_host else (self.mounted_prefixes, "/opt")
         for _ in range(3):
             wheels = self.fetch(lock)
             tree = LinkTree(root)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from harness.execute.store.sealed import Seal, SealedFolder, seal_of
+from harness.execute.store.sealed import SealedFolder, seal_from, seal_of
 from harness.execute.store.wheels import SITE
 from harness.standalone.launch import remove_tree
 
@@ -59,7 +59,7 @@ class LinkTree:
                 continue
             source, target = f"{entry.files}/{name}", f"{root}/{place}"
             try:
-                if _seal(found := os.lstat(source)) != entry.manifest[name]:
+                if seal_from(found := os.lstat(source)) != entry.manifest[name]:
                     damaged.add(entry)
                 elif private or entry in self._copied or not _link(source, target):
                     _copy(source, target, found.st_mode)
@@ -79,9 +79,10 @@ class LinkTree:
             entry, name = self._files[place]
             try:
                 found = os.lstat(f"{root}/{place}")
+                is_untouched = found.st_ino == inode and seal_from(found) == entry.manifest[name]
             except OSError:
-                continue
-            if found.st_ino == inode and _seal(found) == entry.manifest[name]:
+                is_untouched = False
+            if is_untouched:
                 self._inodes[place] = inode
             elif not _is_sound(entry, name):
                 changed.add(entry)
@@ -166,10 +167,6 @@ def _keep_only(root: str, top: str, files: Container[str], folders: Container[st
                 remove_tree(Path(item))
                 if os.path.lexists(item):
                     raise PermissionError(item.path)
-
-
-def _seal(found: os.stat_result) -> Seal:
-    return found.st_size, found.st_mtime_ns, found.st_mode
 
 
 def _is_sound(entry: SealedFolder, name: str) -> bool:

@@ -43,7 +43,10 @@ class SealedFolder:
 
 
 def seal_of(path: str) -> Seal:
-    found = os.lstat(path)
+    return seal_from(os.lstat(path))
+
+
+def seal_from(found: os.stat_result) -> Seal:
     return found.st_size, found.st_mtime_ns, found.st_mode
 
 
