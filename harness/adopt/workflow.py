@@ -16,6 +16,7 @@ from urllib.parse import quote, urlsplit
 import jinja2
 
 from harness.errors import UsageError
+from harness.matrix.trees import ours_in_results
 from harness.text import without_credentials
 
 log = logging.getLogger(__name__)
@@ -44,12 +45,13 @@ def workflow_text(matrix: Path) -> str:
         loader=jinja2.PackageLoader(__package__), undefined=jinja2.StrictUndefined,
         trim_blocks=True, keep_trailing_newline=True,
     )  # fmt: skip
-    runs = Path(place).with_name("results").joinpath("runs").as_posix()
+    stored = ours_in_results(Path(place).with_name("results"))
+    patterns = "\n".join(f"./{glob.escape(path.as_posix())}" for path in stored)  # actions take a path for a pattern
     return environment.get_template("workflow.yml.jinja").render(
         path=WORKFLOW,
         branches=json.dumps(_default_branches(path.parents[2]), ensure_ascii=False),
         option="" if place == "matrix.yaml" else f" -f {shlex.quote(f'./{place}')}",
-        runs=json.dumps(f"./{glob.escape(runs)}", ensure_ascii=False),  # actions take a path for a pattern
+        runs=json.dumps(patterns, ensure_ascii=False),
         tool=tool and shlex.quote(tool),
     )
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from harness.matrix.trees import DETAILS
 from harness.model.job import Job
 from harness.model.record import Record
 from harness.standalone.survey import FORMAT
@@ -32,4 +33,4 @@ class Manifest:
 
 def receipt_of(manifest: bytes, results: Path) -> Path:
     """`pack` makes this file, and `ingest` adds a line to it for each outcome that it records."""
-    return results / "runs" / "bundles" / hashlib.sha256(manifest).hexdigest()[:24]
+    return results / DETAILS / "bundles" / hashlib.sha256(manifest).hexdigest()[:24]

@@ -11,6 +11,7 @@ from harness.cache import written_digests
 from harness.digests import digest, file_digest
 from harness.section import without_sections
 
+DETAILS = "run-details"  # all that is stored beside the records, since programs expect only those in results/runs
 IGNORED_FOLDERS = {
     ".git",
     ".hg",
@@ -25,10 +26,19 @@ IGNORED_FOLDERS = {
 }
 
 
+def ours_in_results(results: Path) -> list[Path]:
+    return [results / "runs", results / DETAILS]
+
+
 def ours_in(root: Path) -> list[Path]:
     """What compatgrid keeps in a project. It is no part of the project's code, so changing it reruns nothing."""
-    names = ("matrix.yaml", "results/runs", "survey.pyz", "job.pyz", "outcomes.zip")
-    return [*(root / name for name in names), *root.glob("images/*.Dockerfile"), *root.glob("repro-*/")]
+    names = ("matrix.yaml", "survey.pyz", "job.pyz", "outcomes.zip")
+    return [
+        *ours_in_results(root / "results"),
+        *(root / name for name in names),
+        *root.glob("images/*.Dockerfile"),
+        *root.glob("repro-*/"),
+    ]
 
 
 def walk(folder: Path, ignore: Iterable[Path]) -> Iterator[Path]:

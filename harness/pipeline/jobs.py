@@ -15,7 +15,7 @@ from harness.execute.store.environment import Store
 from harness.judge.gpu import check_device, choose_card
 from harness.judge.preparation import check_apt, check_image, check_setup
 from harness.matrix.scenario_files import find_files
-from harness.matrix.trees import snapshot, tree_digest
+from harness.matrix.trees import ours_in_results, snapshot, tree_digest
 from harness.model.cell import Cell
 from harness.model.job import Job
 from harness.model.lock import Lock
@@ -53,7 +53,7 @@ class ResolvedCell:
 class JobMaker:
     def __init__(self, store: Store, executor: Executor, results: Path) -> None:
         self._store, self._executor = store, executor
-        self._ignore = (results.resolve() / "runs", store.cache.root)
+        self._ignore = (*ours_in_results(results.resolve()), store.cache.root)
         self.resolver = CellResolver(store, executor, self._ignore)
         self._copies: Once[FilesCopy] = Once()
 

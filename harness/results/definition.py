@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from harness.cache import cache_root
 from harness.errors import HarnessError
 from harness.matrix.scenario_files import ScenarioFiles, find_files
+from harness.matrix.trees import ours_in_results
 from harness.model.cell import Cell, Scenario, recorded_settings, recorded_writer
 from harness.model.record import Record, WriterRecord
 from harness.model.settings import Settings
@@ -81,7 +82,7 @@ class CurrentDefinitions:
     """
 
     def __init__(self, results: Path, scripts: Iterable[str] = (), report: Path | None = None) -> None:
-        self._ignore = (results.resolve() / "runs", cache_root())
+        self._ignore = (*ours_in_results(results.resolve()), cache_root())
         self._scripts = {Path(script).stem: script for script in scripts if script.endswith(".py")}
         self._report = report and report.resolve()
         self._digests: dict[object, tuple[str | None, list[str]]] = {}

@@ -9,12 +9,13 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter
 
 from harness.digests import digest
+from harness.matrix.trees import DETAILS
 from harness.model.record import FORMAT_VERSION
 from harness.results.folder import new_run_name
 
 log = logging.getLogger(__name__)
 
-FOLDER = "runs/studies"
+FOLDER = f"{DETAILS}/studies"
 T = TypeVar("T")
 
 

@@ -14,12 +14,13 @@ from pathlib import Path
 
 from harness.digests import digest
 from harness.errors import HarnessError
+from harness.matrix.trees import DETAILS
 from harness.model.record import Record
 from harness.results.folder import record_files
 
 log = logging.getLogger(__name__)
 
-FOLDER = "runs/tests"
+FOLDER = f"{DETAILS}/tests"
 SUFFIX = ".json.xz"
 
 
@@ -58,10 +59,10 @@ class SuiteResultStore:
 
 
 class SuiteResultReader:
-    """Reads from results folders, which it searches once. For a run's file, it looks beside that."""
+    """Reads from results folders, which it searches once. For a run's file, it looks in the folder that holds it."""
 
     def __init__(self, *results: Path) -> None:
-        self._folders = [path.parent / Path(FOLDER).name if path.is_file() else path for path in results]
+        self._folders = [path.resolve().parent.parent / FOLDER if path.is_file() else path for path in results]
         self._warned = False
 
     @cached_property

@@ -63,6 +63,10 @@ def test_a_local_copy_gives_a_warning_and_a_step_that_says_what_to_edit(cli, tmp
     assert (ran.returncode, ran.stdout.startswith("::error::"), WORKFLOW in ran.stdout) == (1, True, True)
 
 
+def matches(folder, patterns):
+    return [found for pattern in patterns.splitlines() for found in folder.glob(pattern)]
+
+
 class Runner:
     """Stands in for GitHub: each run has a new clone and home, and only caches and artifacts outlive it."""
 
@@ -97,14 +101,16 @@ class Runner:
                 continue
             elif action == "actions/cache/restore":
                 for key in [key for key in self.caches if key.startswith(given["restore-keys"])][-1:]:
-                    shutil.copytree(self.caches[key][1], clone / self.caches[key][0])
+                    for name, folder in self.caches[key].items():
+                        shutil.copytree(folder, clone / name)
             elif action == "actions/cache/save":
                 assert given["key"] not in self.caches, "a cache cannot be replaced"
-                (found,) = clone.glob(given["path"])
-                self.caches[given["key"]] = found.relative_to(clone), found
-            elif action == "actions/upload-artifact":
-                (found,) = [Path(given["path"])] if given["path"].startswith("/") else clone.glob(given["path"])
-                (shutil.copytree if found.is_dir() else shutil.copy)(found, home / given["name"])
+                self.caches[given["key"]] = {found.relative_to(clone): found for found in matches(clone, given["path"])}
+            elif action == "actions/upload-artifact" and given["path"].startswith("/"):
+                shutil.copy(given["path"], home / given["name"])
+            elif action == "actions/upload-artifact":  # of several paths, it keeps the names below their common folder
+                for found in matches(clone, given["path"]):
+                    shutil.copytree(found, home / given["name"] / found.name)
         return failed, log
 
 
@@ -134,6 +140,6 @@ def test_a_later_run_finds_the_regression_and_its_artifact_can_be_bisected(cli, 
     assert "regression" in (runner.home / "summary.md").read_text()
     assert "<html" in (runner.home / "compatgrid-page").read_text()
 
-    shutil.copytree(runner.home / "compatgrid-results", project / "results/runs")  # as `gh run download` does
+    shutil.copytree(runner.home / "compatgrid-results", project / "results")  # as `gh run download` does
     cell = re.search(r"compatgrid bisect (use-\w+)", log)[1]
     assert "lib<2.0" in cli("bisect", cell, cwd=project).out

@@ -25,7 +25,8 @@ def write(tmp_path, monkeypatch):
             remember_written(file_digest(root / name))
         return tree_digest(project_files(root, ()), named) != before
 
-    written("mine/__init__.py", "")
+    for name in ("mine/__init__.py", "tools/helper.py", "docs/conf.py"):
+        written(name, "")
     return written
 
 
@@ -33,9 +34,12 @@ def test_a_report_counts_once_it_is_edited(write):
     assert [write("grid.csv", "1", ours=True), write("grid.csv", "2", ours=True)] == [False, False]
     assert [write("grid.csv", "by hand"), write("grid.csv", "3", ours=True)] == [True, True]
     assert write("empty", "", ours=True)
+    assert not write("docs/grid.csv", "4", ours=True)
 
 
-@pytest.mark.parametrize("name", ["mine/data/grid.json", "src/grid.json", "tests/grid.json", "named.json"])
+@pytest.mark.parametrize(
+    "name", ["mine/data/grid.json", "src/grid.json", "tests/grid.json", "tools/grid.json", "named.json"]
+)
 def test_a_report_counts_where_a_test_may_read_it(write, name):
     assert write(name, "{}", ours=True, named=["named.json"])
 

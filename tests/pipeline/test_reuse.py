@@ -116,3 +116,9 @@ def test_identical_cells_that_are_in_flight_together_run_once(cli, index, tmp_pa
     assert (tmp_path / "runs").read_text() == "x"
     assert not any(cell["cached"] for cell in cli("run", "--json", "-j", "2", "--rerun").cells)
     assert (tmp_path / "runs").read_text() == "xxx"
+
+
+def test_a_report_among_the_files_makes_no_cell_stale_for_a_reader_with_another_cache(cli, tmp_path):
+    write_matrix(cli, {"whole": {"code": "", "files": ["."]}})
+    assert [cli(*words).code for words in (["run"], ["report", "-o", "page.html"], ["run"])] == [0, 0, 0]
+    assert not cli("report", "--json", env={"COMPATGRID_CACHE": tmp_path / "another"}).cell["stale"]

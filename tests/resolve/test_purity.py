@@ -7,7 +7,7 @@ import pytest
 from harness.execute.docker.images import Images
 from harness.resolve.build_tools import read_build_system
 from harness.resolve.purity import ignores_repository, read_pure_project
-from tests.support.scripts import run_script
+from tests.support.scripts import run_matrix, run_script
 
 PROJECT = '[project]\nname = "mine"\nversion = "1.0"\ndescription = "Mine"\n'
 DYNAMIC = '[project]\nname = "mine"\ndynamic = ["version"]\ndescription = "Mine"\n'
@@ -113,6 +113,8 @@ def test_one_wheel_serves_each_python_that_its_tools_install_on(cli):
     result = run_script(cli, "import mine", *options, python="3.6,3.11")
     assert (result.by("python"), result.err.count("Building mine")) == ({"3.6": "pass", "3.11": "pass"}, 1)
     assert run_script(cli, "import mine", *options, python="3.11").cell["cached"], "whichever Python built it"
+    pinned = {"code": "import mine", "matrix": {"mine": ["./mine"]}, "build_constraints": {"mine": ["zipp==3.17.0"]}}
+    assert "Building mine" in run_matrix(cli, {"repro": pinned | {"as_of": "2024-01-01"}}).err
 
     cli.write("mine/pyproject.toml", pyproject("hatchling.build", "hatchling>=1")["pyproject.toml"])
     result = run_script(cli, "import mine", *options, python="3.11,3.6")

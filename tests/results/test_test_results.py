@@ -55,8 +55,12 @@ def test_show_gives_them_and_a_damaged_file_costs_only_itself(cli):
     assert (shown.json["status"], shown.json["test_outcomes"]) == ("pass", None) and "--rerun" in shown.err
 
 
+def test_the_folder_of_runs_holds_only_records(tmp_path):
+    RecordWriter(tmp_path).write(record(), OUTCOMES)
+    assert [path.suffix for path in (tmp_path / "runs").iterdir()] == [".jsonl"]
+
+
 def test_the_record_is_written_where_they_cannot_be(tmp_path):
-    (tmp_path / "runs").mkdir()
-    (tmp_path / "runs" / "tests").touch()
+    (tmp_path / "run-details").touch()
     RecordWriter(tmp_path).write(record(), OUTCOMES)
     assert [one.test_results for one in read_records(tmp_path)] == [None]
