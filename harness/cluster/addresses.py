@@ -2,6 +2,7 @@
 
 import ipaddress
 import json
+import os
 import re
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -47,7 +48,7 @@ def is_exposed(address: str) -> bool:
 
 def _read_scheduler_file(path: Path) -> str:
     try:
-        return str(json.loads(path.expanduser().read_bytes())["address"])
+        return str(json.loads(Path(os.path.expanduser(path)).read_bytes())["address"])
     except OSError as error:
         raise UsageError(f"--cluster: cannot read {visible(str(path))!r}: {error.strerror}; {FORMS}") from None
     except (ValueError, KeyError, TypeError):

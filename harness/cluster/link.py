@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 import secrets
 import time
 import warnings
@@ -19,6 +20,22 @@ from harness.cluster import calls
 from harness.errors import HarnessError, Interrupted, UsageError
 
 LEAST_PATIENCE = 11  # with less, Dask opens no connection
+
+
+class _Client(Client):
+    """Dask waits for ever at a port that accepts and is silent, and a minute at exit for a client that failed."""
+
+    def start(self, **options: Any) -> None:
+        try:
+            super().start(callback_timeout=self._timeout + 1, **options)
+        except BaseException:
+            self.end()
+            raise
+
+    def end(self) -> None:
+        with suppress(Exception):
+            self.close(timeout=2)
+        self.status = "closed"
 
 
 class Link:
@@ -89,24 +106,37 @@ def read_patience() -> float:
     raise UsageError(f"Dask's setting distributed.comm.timeouts.tcp must be {LEAST_PATIENCE}s or more")
 
 
+def read_security() -> Security:
+    try:
+        return Security()
+    except (TypeError, ValueError) as error:
+        raise _bad_tls(error) from None
+
+
+def _bad_tls(error: Exception) -> UsageError:
+    return UsageError(f"Dask's settings under distributed.comm.tls cannot be used: {error}")
+
+
 @contextmanager
 def connect(address: str, security: Security, patience: float) -> Iterator[Link]:
     try:
-        security.get_connection_args("client")
-    except (OSError, TypeError) as error:
-        raise UsageError(f"the files under distributed.comm.tls in Dask's settings cannot be used: {error}") from None
+        context = security.get_connection_args("client")["ssl_context"]
+        if address.startswith("tls:") and not context:
+            raise ValueError("set client.cert and client.key, as well as ca-file")
+    except (OSError, TypeError, ValueError) as error:
+        raise _bad_tls(error) from None
     try:
-        client = Client(address, security=security, set_as_default=False, direct_to_workers=False, name="compatgrid")
+        client = _Client(address, security=security, set_as_default=False, direct_to_workers=False, name="compatgrid")
     except Exception as error:  # for bad settings, Dask raises all kinds
-        cause = error.__cause__ or error
+        cause = re.sub(r"^in <.*?>: ", "", str(error.__cause__ or error))
+        cause = "it does not answer" if isinstance(error, TimeoutError) else cause
         fix = "check the address, and that both sides use the same TLS settings"
         raise HarnessError(f"cannot connect to a Dask scheduler at {address}: {cause}; {fix}") from None
     try:
         (link := Link(client, address, patience)).check_scheduler()
         yield link
     finally:
-        with suppress(Exception):
-            client.close(timeout=2)
+        client.end()
 
 
 @contextmanager

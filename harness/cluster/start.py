@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from importlib import import_module
 from importlib.util import find_spec
 
 from harness.cluster.addresses import scheduler_address
@@ -38,12 +39,15 @@ def open_cluster(
         raise UsageError(f"--cluster needs {missing}, which is not installed; install compatgrid[cluster]")
     if bake and backend == "local":
         raise UsageError("--bake builds Docker images; drop it, or --backend local")
-    from distributed import Security
-
+    try:
+        import_module("distributed")
+    except ValueError as error:  # Dask reads its configuration as it is imported
+        raise UsageError(f"correct Dask's configuration: {' '.join(str(error).split())}") from None
     from harness.cluster.launch import Scheduler, start_local, start_slurm
-    from harness.cluster.link import connect, quiet_dask, read_patience
+    from harness.cluster.link import connect, quiet_dask, read_patience, read_security
 
     images, given_wait, patience = list(base_images), _seconds_to_wait(), read_patience()
+    security = read_security()
     with ExitStack() as stack:
         stack.enter_context(quiet_dask())
         if where == "local":
@@ -51,7 +55,7 @@ def open_cluster(
         elif where == "slurm":
             scheduler = stack.enter_context(start_slurm(jobs))
         else:
-            has_tls = bool((security := Security()).tls_ca_file)
+            has_tls = bool(security.tls_ca_file)
             address = scheduler_address(where, has_tls=has_tls, allow_unencrypted=allow_unencrypted)
             scheduler = Scheduler(address=address, security=security, wait=wait)
         scheduler = replace(scheduler, wait=given_wait or scheduler.wait)

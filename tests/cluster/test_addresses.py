@@ -1,5 +1,6 @@
-"""What `--cluster` refuses before it connects to anything."""
+"""What `--cluster` refuses, and how it says that it cannot connect."""
 
+import socket
 import subprocess
 import sys
 
@@ -34,6 +35,7 @@ def test_an_address_is_completed(given, has_tls, insists, address):
         ("tcp://127.0.0.1:port", "not a scheduler's address"),
         ("ws://127.0.0.1:8786", "not a scheduler's address"),
         ("slrum", "give local, slurm"),
+        ("~no-such-user/file", "cannot read"),
         ("", "give local, slurm"),
     ],
 )
@@ -47,6 +49,27 @@ def test_the_address_in_a_scheduler_file_is_checked_too(tmp_path):
         (tmp_path / "file").write_text(text, encoding="utf-8")
         with pytest.raises(UsageError, match=words):
             scheduler_address(str(tmp_path / "file"), has_tls=False, allow_unencrypted=False)
+
+
+@pytest.mark.parametrize(
+    ("setting", "value", "code", "words"),
+    [
+        ("DISTRIBUTED__COMM__TIMEOUTS__CONNECT", "1s", 3, "cannot connect"),
+        ("DISTRIBUTED__COMM__REQUIRE_ENCRYPTION", "True", 3, "cannot connect"),
+        ("DISTRIBUTED__COMM__TLS__CA_FILE", "ca.pem", 2, "set client.cert"),
+        ("DISTRIBUTED__COMM__TLS__MIN_VERSION", "9", 2, "min-version"),
+        ("CONFIG", "broken.yaml", 2, "broken.yaml"),
+    ],
+)
+def test_a_silent_port_or_a_bad_setting_gives_one_line(cli, setting, value, code, words):
+    cli.write("repro.py", "")
+    cli.write("broken.yaml", "a: [")
+    env = cli.env | {"COMPATGRID_CACHE": str(cli.cache), f"DASK_{setting}": value}
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        command = [sys.executable, "-c", "from harness.cli import main; main()", "run", "repro.py"]
+        command += ["--axis", "python=3.11", "--cluster", f"127.0.0.1:{silent.getsockname()[1]}"]
+        done = subprocess.run(command, cwd=cli.folder, env=env, capture_output=True, text=True, timeout=55)
+    assert (done.returncode, words in done.stderr, done.stderr.count("\n")) == (code, True, 1), done.stderr
 
 
 def test_a_message_does_not_show_what_it_holds():
