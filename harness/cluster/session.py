@@ -72,6 +72,9 @@ class Session:
         self._downloads: dict[str, int] = {}
         if backend == "auto" and os.environ.get("COMPATGRID_BACKEND") in ("docker", "local"):
             backend = os.environ["COMPATGRID_BACKEND"]
+        # Dask's nanny sets this for its own arrays. It would reach every cell, and hide a fault that needs threads.
+        if dask_worker.nanny and os.environ.get("OPENBLAS_NUM_THREADS") == "1":
+            os.environ.pop("OPENBLAS_NUM_THREADS", None)
         with ExitStack() as stack:
             self._store = stack.enter_context(open_store())
             self._store.environ = self._passed

@@ -38,6 +38,7 @@ from harness.resolve.request import Request
 from harness.resolve.resolver import Resolver
 from harness.resolve.sources import Source, Sources
 from harness.run_context import Once
+from harness.standalone.host import software_digest
 
 log = logging.getLogger(__name__)
 BUILD_SECONDS = 2 * 3600
@@ -56,6 +57,7 @@ class BuildContext:
     outputs: Once[str] = field(default_factory=Once)
     trees: Once[Source] = field(default_factory=Once)
     wheels: Once[Artifact] = field(default_factory=Once)
+    own_software: str = field(default_factory=software_digest)  # of this machine
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,9 +71,12 @@ class CellBuilder:
 
     @property
     def identity(self) -> str:
-        host = self.shared.executor.host(self.base_image).system
+        host = self.shared.executor.host(self.base_image)
+        # This cache also keeps what a cluster's workers build, each for its own processor and libraries.
+        other = [host.software] if host.backend == "local" and host.software != self.shared.own_software else []
         conda = [self.runtime.key] if self.runtime.requested else []  # a build may link to its libraries
-        return digest(host, self.apt, bool(self.runtime.system), HOOK_CALLER, *self.runtime.abi_flags, *conda)
+        is_system, flags = bool(self.runtime.system), self.runtime.abi_flags
+        return digest(host.system, self.apt, is_system, HOOK_CALLER, *flags, *conda, *other)
 
     def from_release(self, source: Artifact, request: Request) -> Artifact:
         if source.name == "cupy" and self.base_image == DEFAULT_BASE_IMAGE:

@@ -32,10 +32,10 @@ class DaskCluster:
         wait_for(lambda: "Scheduler at" in self.log("scheduler") and self.file.exists() and self.file.read_text())
         return json.loads(self.file.read_text())["address"]
 
-    def add(self, name, *, threads=1, host=None, prefix=None, **env):
+    def add(self, name, *, threads=1, host=None, prefix=None, nanny=False, **env):
         """Its PATH has the system's Python, so that cells with `python: system` need no runtime."""
-        options = ["--name", name, "--nthreads", str(threads), "--host", host or self.host, "--no-nanny"]
-        options += ["--memory-limit", "0", "--local-directory", str(self.folder)]
+        options = ["--name", name, "--nthreads", str(threads), "--host", host or self.host]
+        options += ["--nanny" if nanny else "--no-nanny", "--memory-limit", "0", "--local-directory", str(self.folder)]
         own = {"COMPATGRID_CACHE": self.folder / name, "PATH": "/usr/sbin:/usr/bin:/bin"}
         self._start(name, "dask_worker", options, own | env, prefix or self.prefix)
 

@@ -67,6 +67,49 @@ def test_builds_data_files_and_secrets_travel_and_results_are_reused(cli, index,
     assert not any("made-up" in text for text in said)
 
 
+def test_an_input_goes_to_each_worker_only_once(cli, cluster):
+    cluster.add("wide", threads=4)  # whose cells all find at once that it lacks them
+    cluster.wait()
+    for name, text in source_tree("once", "1.0").items():
+        cli.write(f"once/{name}", text)
+    cli.write("data.txt", os.urandom(8).hex())
+    program = """if True:
+        import os
+        from harness.cli import main
+        from harness.cluster.worker import RemoteWorker
+        send = RemoteWorker._send
+        RemoteWorker._send = lambda self, key: os.write(2, f"\\nsent {self.name} {key}\\n".encode()) and send(self, key)
+        main()
+    """
+    save, sent = {"command": ["sh", "-c", "printf once > $COMPATGRID_DATA/saved"]}, []
+    for numbers in ("123456", "789"):
+        matrix = {"once": ["./once"], "env.N": list(numbers)}
+        write_matrix(cli, {"one": system(matrix, code="import time; time.sleep(1)", files=["data.txt"], writer=save)})
+        command = [sys.executable, "-c", program, "run", "--cluster", cluster.file]
+        env = cli.env | {"COMPATGRID_CACHE": str(cli.cache)}
+        done = subprocess.run(command, cwd=cli.folder, env=env, capture_output=True, text=True)
+        assert (done.returncode, f"{len(numbers)} run" in done.stderr) == (0, True), done.stderr
+        sent += [line for line in done.stderr.splitlines() if line.startswith("sent ")]
+    assert len(sent) == len(set(sent))
+    assert sum(line.startswith("sent wide") for line in sent) >= 2, "the files and the wheel, at least"
+
+
+def test_a_cell_gets_neither_another_systems_build_nor_the_nannys_variables(cli, own_cluster):
+    mount = 'mount -t tmpfs tmpfs /usr/local/sbin && touch /usr/local/sbin/only-there && exec "$@"'
+    prefix = ["unshare", "--mount", "sh", "-c", mount, "sh"]
+    if not shutil.which("unshare") or subprocess.run([*prefix, "true"], capture_output=True).returncode:
+        pytest.skip("this user cannot mount a file system")
+    cluster = own_cluster(tls=False)
+    cluster.add("other", prefix=prefix, nanny=True)
+    look = "__import__('os').path.exists('/usr/local/sbin/only-there')"
+    for name, text in source_tree("mine", "1.0", build=f"CODE += '\\nfound = ' + str({look})").items():
+        cli.write(f"mine/{name}", text)
+    code = f"import mine, os; print(mine.found, {look}, os.environ.get('OPENBLAS_NUM_THREADS'))"
+    scenarios, env = {"one": system({"mine": ["./mine"]}, code=code)}, {"OPENBLAS_NUM_THREADS": None}
+    assert run_matrix(cli, scenarios, env=env).cell["log"].strip() == "False False None"
+    assert run_matrix(cli, scenarios, "--cluster", cluster.address).cell["log"].strip() == "True True None"
+
+
 def test_a_cell_goes_to_the_worker_that_has_its_large_wheel(cli, index, cluster):
     index.add("large", "1.0", files={"large/weights": os.urandom(3 * 10**6)})
     index.add("other", "1.0", files={"other/weights": os.urandom(3 * 10**6)})
