@@ -244,7 +244,7 @@ def _shared_tls_context() -> "ssl.SSLContext":
 
     context, loaded = create_urllib3_context(), Once[None]()
     load = context.load_verify_locations
-    context.load_verify_locations = lambda *where: loaded.get(where, lambda: load(*where))  # type: ignore[method-assign,assignment]
+    context.load_verify_locations = lambda *where: loaded.get(where, lambda: load(*where))  # type: ignore[method-assign]
     return context
 
 

@@ -63,6 +63,12 @@ class JobMaker:
         check_apt(self._executor.lacks(cell.settings.apt))
         check_device(cell, self._executor.survey(cell.settings.base_image) if cell.device == "cuda" else None)
 
+    def fetch_python(self, cell: Cell) -> None:
+        """Installs the cell's Python on this host, before its packages are known."""
+        self.check_host(cell)
+        if (runtime := self.resolver.catalog.python(self.resolver.catalog.dated(cell))).packages:
+            (self._store.mounted_prefixes if self._executor.name == "docker" else self._store.prefixes).on_host(runtime)
+
     def resolve(
         self, cell: Cell, lock: Lock, writer: WriterRecord | None = None, *, for_this_host: bool = True
     ) -> ResolvedCell:

@@ -6,6 +6,7 @@ import traceback
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -77,7 +78,8 @@ class CellRunner:
         self._writer = RecordWriter(self.results)
         self._stages: Once[Stages] = Once()
         self._first_runs: dict[str, threading.Event] = {}  # by key; each is set when that run has ended
-        self._resolver = self._stages_of(executor).maker.resolver
+        self._maker = self._stages_of(executor).maker
+        self._resolver = self._maker.resolver
         self.backend, self.sources, self.catalog = (
             self._machines.backend,
             self._resolver.sources,
@@ -102,9 +104,12 @@ class CellRunner:
         ordered = sorted(cells, key=lambda cell: -round(self._writer.duration(cell.id)))
         self._resolver.expect(cells)
         downloads = None if self._on_cluster else Downloads(self._store)
-        return overlap(
-            ordered, self.resolve, self._complete, self.run, downloads, lambda: self.jobs, reuse=not self._rerun
-        )
+        # A cell with no record will almost surely run. Resolving waits for the network, which leaves time for this.
+        new = [cell for cell in ordered if downloads and cell.device == "cpu" and not self._writer.has_record(cell.id)]
+        pythons = {cell.python: cell for cell in new if not cell.uses_conda}
+        ahead = [partial(self._maker.fetch_python, cell) for cell in pythons.values()]
+        stages = self.resolve, self._complete, self.run
+        return overlap(ordered, *stages, downloads, lambda: self.jobs, reuse=not self._rerun, ahead=ahead)
 
     def lock(self, cell: Cell) -> Lock:
         """Raises Unrunnable or HarnessError, and records nothing."""

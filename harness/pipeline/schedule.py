@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -18,6 +19,7 @@ from harness.text import size
 log = logging.getLogger(__name__)
 UNANNOUNCED_BYTES = 300 * 10**6  # cells start at once up to this; the rest wait until the total has been said
 UNPACKED_RATIO = 2.5
+HEAD_START_SECONDS = 8
 MOST_IN_FLIGHT = 4096  # each takes a thread
 
 
@@ -30,11 +32,15 @@ def overlap(
     jobs: Callable[[], int],
     *,
     reuse: bool,
+    ahead: Sequence[Callable[[], object]] = (),
 ) -> Iterator[Record]:
-    """`jobs` is asked again and again, since a cluster may grow. Without `downloads`, nothing is fetched ahead."""
+    """`jobs` is asked again and again, since a cluster may grow. Without `downloads`, nothing is fetched early.
+
+    `ahead` is work that cells will need. It starts at once, and its errors are left for those cells to meet.
+    """
     done: SimpleQueue[tuple[str, Any, Future[Any]]] = SimpleQueue()
     resolvers = min(jobs(), max(default_capacity(), 8)) + 2  # they work on this host, however large the cluster
-    sizes = {"resolve": resolvers, "fetch": 3, "run": MOST_IN_FLIGHT}
+    sizes = {"ahead": 1, "resolve": resolvers, "fetch": 3, "run": MOST_IN_FLIGHT}
     pools = {stage: ThreadPoolExecutor(count, stage) for stage, count in sizes.items()}
 
     def submit(stage: str, work: Callable[[Any], object], item: Cell | ResolvedCell) -> None:
@@ -42,11 +48,19 @@ def overlap(
 
     unresolved, unfinished, held, waiting = len(cells), len(cells), [], WaitingCells(reuse=reuse)
     try:
-        for cell in cells:
+        for work in ahead:
+            pools["ahead"].submit(work)
+        # Python's threads share one core, so the first cells are prepared alone. The rest are prepared while they run.
+        later, deadline = cells[jobs() :], time.monotonic() + HEAD_START_SECONDS
+        for cell in cells[: len(cells) - len(later)]:
             submit("resolve", resolve, cell)
         while unfinished:
-            for resolved in waiting.take(jobs()):
+            for resolved in (ready := list(waiting.take(jobs()))):
                 submit("run", run, resolved)
+            if ready or held or unfinished < len(cells) or time.monotonic() > deadline:
+                for cell in later:
+                    submit("resolve", resolve, cell)
+                later = ()
             try:
                 stage, item, future = done.get(timeout=1)
             except Empty:
