@@ -78,7 +78,7 @@ def command(
     code, why = conclude(
         cells, records, require_gpu=require_gpu, require_card=require_card, unrecorded=runner.unrecorded
     )
-    workers = {record.host for record in records if record.host and not record.cached}
+    workers = {record.host for record in records if record.host and not (ran and record.cached)}
     where = plural(len(workers), "worker") if workers else f"the {records[0].backend} back end"
     say(f"{plural(len(cells), 'cell')} on {where}: {ran} run, {reused} reused. {why}")
     if arguments:

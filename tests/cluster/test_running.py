@@ -55,8 +55,9 @@ def test_builds_data_files_and_secrets_travel_and_results_are_reused(cli, index,
     assert "made-up" not in (copy.parents[1] / LOG).read_text()
     assert not list(cluster.folder.glob("*/v1/kept/*"))
 
-    again = cli("run", "--json", "--cluster", cluster.address).cells
-    assert [(cell["cached"], cell["host"]) for cell in again] == [(True, cell["host"]) for cell in result.cells]
+    again = cli("run", "--json", "--cluster", cluster.address)
+    assert [(cell["cached"], cell["host"]) for cell in again.cells] == [(True, cell["host"]) for cell in result.cells]
+    assert "on 2 workers: 0 run" in again.err
 
     files = {"tls_client_cert": "certificate.pem", "tls_ca_file": "certificate.pem", "tls_client_key": "key.pem"}
     security = Security(**{name: str(cluster.folder / file) for name, file in files.items()})
