@@ -5,9 +5,16 @@ import tarfile
 from pathlib import Path
 
 
-def extract_tar(archive: Path, folder: Path) -> None:
-    """Raises tarfile.TarError for a member that would land, or point, outside the folder."""
+def extract_tar(archive: Path, folder: Path, *, packed_at: str | None = None) -> None:
+    """Raises tarfile.TarError for a member that would land, or point, outside the folder.
+
+    With the path that the folder had, absolute links within it are made relative.
+    """
     with tarfile.open(archive) as tar:
+        if packed_at:
+            for member in tar:
+                if member.issym() and Path(member.linkname).is_relative_to(packed_at):
+                    member.linkname = os.path.relpath(member.linkname, Path(packed_at, member.name).parent)
         if hasattr(tarfile, "data_filter"):
             tar.extractall(folder, filter="data")
             return

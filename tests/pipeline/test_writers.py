@@ -54,7 +54,7 @@ def test_each_writer_runs_once_and_no_reader_spoils_its_data(cli, grid, backend)
     assert cells["1.3", "1.2"]["writer"]["installed"] == {"lib": "1.3"}
 
 
-def test_a_link_within_the_data_still_leads_there(cli, grid):
+def test_a_link_within_the_data_still_leads_there(cli, grid, backend):
     grid({"writer.lib": ["1.2"], "lib": ["1.2"]})
     link = 'os.symlink(file.name, os.environ["COMPATGRID_DATA"] + "/saved")'
     cli.write("save.py", SAVE.replace("/saved", "/real") + link)

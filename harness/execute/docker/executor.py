@@ -194,7 +194,11 @@ class DockerExecutor(HostExecutor):
 
     def _collect(self, container: "Container") -> str:
         with self._store.cache.temporary() as folder:
-            self._fetch(container, "/opt/data", folder / "data")
+            try:
+                self._fetch(container, "/opt/data", folder / "data")
+            except tarfile.TarError as error:
+                fix = "leave only files, folders and links among them"
+                raise HarnessError(f"$COMPATGRID_DATA cannot be taken out of its container: {error}; {fix}") from None
             return self._store.inputs.keep_output(folder / "data")
 
     def _fetch(self, container: "Container", source: str, target: Path) -> None:
@@ -202,7 +206,7 @@ class DockerExecutor(HostExecutor):
         with self._store.cache.temporary() as folder:
             with (folder / "folder.tar").open("wb") as stream:
                 stream.writelines(container.get_archive(f"{source}/.")[0])
-            extract_tar(folder / "folder.tar", target)
+            extract_tar(folder / "folder.tar", target, packed_at=source)
 
 
 def _hand_over_folders(root: Path, *, copy_data: bool) -> str:
