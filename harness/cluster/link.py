@@ -22,7 +22,7 @@ from harness.errors import HarnessError, Interrupted, UsageError
 LEAST_PATIENCE = 11  # with less, Dask opens no connection
 
 
-class _Client(Client):
+class _Client(Client):  # type: ignore[misc]
     """Dask waits for ever at a port that accepts and is silent, and a minute at exit for a client that failed."""
 
     def start(self, **options: Any) -> None:

@@ -13,8 +13,8 @@ from pathlib import Path, PurePosixPath
 
 from harness.digests import digest
 from harness.errors import CompatgridError
-from harness.execute.job_folder import INCELL, incell_digest
-from harness.execute.store.environment import Store
+from harness.execute.job_folder import incell_digest
+from harness.execute.store.environment import INCELL, Store
 from harness.execute.store.wheels import SITE
 from harness.model.job import Job
 from harness.model.outcome import Outcome

@@ -46,7 +46,7 @@ def overlap(
     def submit(stage: str, work: Callable[[Any], object], item: Cell | ResolvedCell) -> None:
         pools[stage].submit(work, item).add_done_callback(lambda future: done.put((stage, item, future)))
 
-    unresolved, unfinished, held, waiting = len(cells), len(cells), [], WaitingCells(reuse=reuse)
+    unresolved, unfinished, held, waiting = len(cells), len(cells), list[ResolvedCell](), WaitingCells(reuse=reuse)
     try:
         for work in ahead:
             pools["ahead"].submit(work)

@@ -105,8 +105,10 @@ def test_a_cell_gets_neither_another_systems_build_nor_the_nannys_variables(cli,
     look = "__import__('os').path.exists('/usr/local/sbin/only-there')"
     for name, text in source_tree("mine", "1.0", build=f"CODE += '\\nfound = ' + str({look})").items():
         cli.write(f"mine/{name}", text)
+    cli.write("mine/new", os.urandom(8).hex())  # so that no earlier run has built it
     code = f"import mine, os; print(mine.found, {look}, os.environ.get('OPENBLAS_NUM_THREADS'))"
-    scenarios, env = {"one": system({"mine": ["./mine"]}, code=code)}, {"OPENBLAS_NUM_THREADS": None}
+    scenarios = {"one": system({"mine": ["./mine"]}, code=code)}
+    env = {"OPENBLAS_NUM_THREADS": None, "PATH": "/usr/sbin:/usr/bin:/bin"}  # so that both have the same Python
     assert run_matrix(cli, scenarios, env=env).cell["log"].strip() == "False False None"
     assert run_matrix(cli, scenarios, "--cluster", cluster.address).cell["log"].strip() == "True True None"
 
