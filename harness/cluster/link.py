@@ -129,7 +129,10 @@ def connect(address: str, security: Security, patience: float) -> Iterator[Link]
         client = _Client(address, security=security, set_as_default=False, direct_to_workers=False, name="compatgrid")
     except Exception as error:  # for bad settings, Dask raises all kinds
         cause = re.sub(r"^in <.*?>: ", "", str(error.__cause__ or error))
-        cause = "it does not answer" if isinstance(error, TimeoutError) else cause
+        if isinstance(error, TimeoutError):
+            cause = "it does not answer"
+        elif isinstance(error.__cause__ or error, MemoryError):  # Dask took the first bytes for a message's length
+            cause = "another kind of server answers there"
         fix = "check the address, and that both sides use the same TLS settings"
         raise HarnessError(f"cannot connect to a Dask scheduler at {address}: {cause}; {fix}") from None
     try:

@@ -3,12 +3,15 @@
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from distributed import Security
 
 from harness.cluster.addresses import scheduler_address
 from harness.cluster.calls import Message
-from harness.errors import UsageError
+from harness.cluster.link import connect
+from harness.errors import HarnessError, UsageError
 
 
 @pytest.mark.parametrize(
@@ -70,6 +73,18 @@ def test_a_silent_port_or_a_bad_setting_gives_one_line(cli, setting, value, code
         command += ["--axis", "python=3.11", "--cluster", f"127.0.0.1:{silent.getsockname()[1]}"]
         done = subprocess.run(command, cwd=cli.folder, env=env, capture_output=True, text=True, timeout=55)
     assert (done.returncode, words in done.stderr, done.stderr.count("\n")) == (code, True, 1), done.stderr
+
+
+def test_another_kind_of_server_is_named_as_such():
+    with socket.create_server(("127.0.0.1", 0)) as server, ThreadPoolExecutor() as pool:
+        server.settimeout(30)
+        answered = pool.submit(
+            lambda: (peer := server.accept()[0]).sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n") or peer
+        )
+        address = f"tcp://127.0.0.1:{server.getsockname()[1]}"
+        with pytest.raises(HarnessError, match="another kind of server"), connect(address, Security(), 30):
+            pass
+        answered.result().close()
 
 
 def test_a_message_does_not_show_what_it_holds():
