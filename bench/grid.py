@@ -19,7 +19,7 @@ def write_matrix(folder: Path, script: str, axes: dict[str, list[str]] | None = 
 
 
 def write_tox(folder: Path, python: Path) -> None:
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     shutil.copy(SCRIPT, folder / "step.py")
     lines = [
         f"env_list = {json.dumps([_name(spacy, numpy) for spacy in SPACY for numpy in NUMPY])}",

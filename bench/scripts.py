@@ -1,22 +1,28 @@
 """The first benchmark: short scripts in large environments."""
 
 import json
+import shutil
 import ssl
 import subprocess
 from pathlib import Path
+from statistics import median
 
 from bench import grid
-from bench.timing import Timing, cache_of, compatgrid, print_ratios, run, tox, two_at_a_time
+from bench.timing import cache_of, compatgrid, forget, print_ratios, run, tox, two_at_a_time
 
 SAMPLE = 4  # cells that get a Dockerfile each; their time is scaled to the whole grid
+NEW, COMPILED = "Environments new; local", "The same, with bytecode in the cache"
+IN_DOCKER, EMPTY, UNCHANGED = "Environments new; Docker", "Empty caches; local", "Nothing changed; local"
 
 
-def with_packages_downloaded(folder: Path, backend: str) -> Timing:
+def with_packages_downloaded(folder: Path, backend: str) -> float:
     """An empty script fetches everything and imports nothing, so no bytecode is made."""
+    for learnt in (folder / "results", cache_of(folder) / "v1/bytecode", cache_of(folder) / "v1/imports"):
+        shutil.rmtree(learnt, ignore_errors=True)
     grid.write_matrix(folder, "")
     run(folder, backend)
     grid.write_matrix(folder, grid.SCRIPT.read_text())
-    return run(folder, backend)
+    return run(folder, backend).seconds
 
 
 def dockerfile_per_cell(root: Path, ours: Path) -> float:
@@ -51,37 +57,34 @@ def disk_bytes(*folders: Path) -> int:
     return int(subprocess.check_output(["du", "-scB1", *folders]).split()[-2])
 
 
-def measure(root: Path, *, docker: bool, dockerfiles: bool) -> None:
-    cold, theirs = root / "cold", root / "tox"
-    grid.write_matrix(cold, grid.SCRIPT.read_text())
-    empty = run(cold)
-    unchanged = min(run(cold).seconds for _ in range(3))
+def measure(root: Path, *, docker: bool, dockerfiles: bool, rounds: int) -> None:
+    cold, warm, theirs, peaks = root / "cold", root / "warm", root / "tox", []
     cache = cache_of(cold) / "v1"
-    grid.write_tox(theirs, next(cache.glob("runtimes/*/bin/python")))
-    peer = [tox(theirs), tox(theirs, "-r"), tox(theirs)]
-    floor = two_at_a_time([[[python, "step.py"]] for python in theirs.glob(".tox/s*/bin/python")], theirs)
-    rows = [
-        ("Empty caches; local", empty.seconds, "tox-uv", peer[0]),
-        (
-            "Packages downloaded, environments new; local",
-            with_packages_downloaded(root / "warm", "local").seconds,
-            "tox-uv",
-            peer[1],
-        ),
-        ("Nothing changed; local", unchanged, "tox-uv", peer[2]),
-    ]
-    grid.write_matrix(root / "warm", grid.SCRIPT.read_text() + "# edited\n")
-    rows.append(("Environments new, bytecode in the store; local", run(root / "warm").seconds, "tox-uv", peer[1]))
-    if docker:
-        seconds = with_packages_downloaded(root / "docker", "docker").seconds
-        situation = "Packages downloaded, environments new; Docker"
-        rows += [(situation, seconds, "tox-uv", peer[1])]
-        if dockerfiles:
-            rows += [(situation, seconds, "a Dockerfile per cell", dockerfile_per_cell(root, root / "docker"))]
-    print_ratios(rows, floor)
+    grid.write_matrix(cold, grid.SCRIPT.read_text())
+
+    def one_round() -> dict[str, float]:
+        forget(cold)
+        forget(theirs)
+        empty = run(cold)
+        peaks.append(empty.peak)
+        grid.write_tox(theirs, next(cache.glob("runtimes/*/bin/python")))
+        times = {EMPTY: empty.seconds, "tox, empty": tox(theirs), UNCHANGED: run(cold).seconds, "tox": tox(theirs)}
+        times["floor"] = two_at_a_time([[[python, "step.py"]] for python in theirs.glob(".tox/s*/bin/python")], theirs)
+        times[NEW] = with_packages_downloaded(warm, "local")
+        grid.write_matrix(warm, grid.SCRIPT.read_text() + "# edited\n")
+        times |= {COMPILED: run(warm).seconds, "tox -r": tox(theirs, "-r")}
+        return times | ({IN_DOCKER: with_packages_downloaded(root / "docker", "docker")} if docker else {})
+
+    measured = [one_round() for _ in range(rounds)]
+    peers = dict.fromkeys([NEW, COMPILED, *[IN_DOCKER] * docker], "tox -r")
+    print_ratios(measured, peers | {EMPTY: "tox, empty", UNCHANGED: "tox"})
+    if docker and dockerfiles:
+        seconds = dockerfile_per_cell(root, root / "docker")
+        ratio = seconds / median(one[IN_DOCKER] for one in measured)
+        print(f"A Dockerfile for each cell: {seconds:.0f} s, which is {ratio:.0f} times as long as the Docker row.")
     wheels, runtime = disk_bytes(cache / "wheels"), disk_bytes(cache / "runtimes", cache / "conda", cache / "repodata")
     rest = (disk_bytes(cache, cold / "results") - wheels - runtime) / len(grid.SPACY) / len(grid.NUMPY)
-    print(f"Peak memory with empty caches: {empty.peak / 1e6:.0f} MB.")
+    print(f"Peak memory with empty caches: {max(peaks) / 1e6:.0f} MB.")
     print(
         f"Disk: wheels {wheels / 1e6:.0f} MB, Python {runtime / 1e6:.0f} MB, and {rest / 1e6:.1f} MB a cell.\n",
         flush=True,

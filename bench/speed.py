@@ -51,11 +51,14 @@ def main() -> None:
     parser.add_argument("--no-large", action="store_true", help="leave out the row that downloads torch")
     parser.add_argument("--no-dockerfiles", action="store_true", help="leave out the peer with a Dockerfile per cell")
     parser.add_argument("--only", choices=PARTS, action="append", help="run this part; it may be repeated")
+    parser.add_argument("--rounds", type=int, default=3, help="how often the tools take turns (default: 3)")
     options = parser.parse_args()
-    docker = not options.no_docker
+    if options.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    docker, rounds = not options.no_docker, options.rounds
     parts = {
-        "suite": partial(suite.measure, docker=docker),
-        "scripts": partial(scripts.measure, docker=docker, dockerfiles=not options.no_dockerfiles),
+        "suite": partial(suite.measure, docker=docker, rounds=rounds),
+        "scripts": partial(scripts.measure, docker=docker, dockerfiles=not options.no_dockerfiles, rounds=rounds),
         "alone": partial(on_its_own, large=not options.no_large),
     }
     with tempfile.TemporaryDirectory() as root:

@@ -3,13 +3,10 @@
 import json
 import os
 import shutil
-import statistics
-from collections.abc import Callable
-from functools import partial
 from itertools import product
 from pathlib import Path
 
-from bench.timing import cache_of, print_ratios, run, tox, two_at_a_time
+from bench.timing import cache_of, forget, print_ratios, run, tox, two_at_a_time
 from harness.archives import extract_tar
 from harness.execute.store.environment import open_store
 
@@ -17,7 +14,6 @@ PROJECT, RELEASE, EDITED = "flask", "3.1.0", "src/flask/app.py"
 AXES = {"python": ("3.10", "3.11", "3.12"), "werkzeug": ("3.1.0", "3.1.3"), "click": ("8.1.3", "8.1.7")}
 TEST_TOOLS, AS_OF = ["pytest", "asgiref", "python-dotenv"], "2024-12-31"
 COMMAND = ["python", "-m", "pytest", "-q", "tests"]
-EDITS = 3
 
 
 def fetch_source(folder: Path) -> Path:
@@ -52,29 +48,29 @@ def fetch_source(folder: Path) -> Path:
     return source
 
 
-def after_an_edit(folder: Path, seconds: Callable[[], float]) -> float:
-    with (folder / EDITED).open("a") as stream:
-        stream.write("# An edit.\n")
-    return seconds()
-
-
-def measure(root: Path, *, docker: bool) -> None:
+def measure(root: Path, *, docker: bool, rounds: int) -> None:
     source = fetch_source(root / "source")
-    backends = {"local": "local", **({"Docker": "docker"} if docker else {})}
-    folders = {name: shutil.copytree(source, root / name) for name in (*backends, "tox")}
-    tools: dict[str, Callable[[], float]] = {
-        name: partial(lambda *given: run(*given).seconds, folders[name], backend) for name, backend in backends.items()
-    }
-    empty = {name: seconds() for name, seconds in tools.items()}
-    pythons = [str(folder) for folder in cache_of(folders["local"]).glob("v1/runtimes/*/bin")]
-    tools["tox"] = partial(tox, folders["tox"], PATH=os.pathsep.join([*pythons, os.environ["PATH"]]))
-    empty["tox"] = tools["tox"]()
-    rounds = [{name: after_an_edit(folders[name], seconds) for name, seconds in tools.items()} for _ in range(EDITS)]
-    edited = {name: statistics.median(one[name] for one in rounds) for name in tools}
-    commands = [[[python, *COMMAND[1:]]] for python in sorted(folders["tox"].glob(".tox/cell*/bin/python"))]
-    rows = [
-        (f"{situation}; {name}", times[name], "tox-uv", times["tox"])
-        for situation, times in (("After an edit", edited), ("Empty caches", empty))
-        for name in backends
-    ]
-    print_ratios(rows, two_at_a_time(commands, folders["tox"]))
+    backends = ["local", *["Docker"] * docker]
+    names = ["local", "tox", *backends[1:]]  # tox needs the local run's Pythons
+    folders = {name: shutil.copytree(source, root / name) for name in names}
+
+    def seconds(name: str) -> float:
+        if name != "tox":
+            return run(folders[name], name.lower()).seconds
+        pythons = map(str, cache_of(folders["local"]).glob("v1/runtimes/*/bin"))
+        return tox(folders[name], PATH=os.pathsep.join([*pythons, os.environ["PATH"]]))
+
+    def one_round() -> dict[str, float]:
+        times = {}
+        for name in names:
+            forget(folders[name])
+            times[f"Empty caches; {name}"] = seconds(name)
+        for name in names:
+            with (folders[name] / EDITED).open("a") as stream:
+                stream.write("# An edit.\n")
+            times[f"After an edit; {name}"] = seconds(name)
+        commands = [[[python, *COMMAND[1:]]] for python in sorted(folders["tox"].glob(".tox/cell*/bin/python"))]
+        return times | {"floor": two_at_a_time(commands, folders["tox"])}
+
+    peers = {f"{case}; {name}": f"{case}; tox" for case in ("After an edit", "Empty caches") for name in backends}
+    print_ratios([one_round() for _ in range(rounds)], peers)

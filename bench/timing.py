@@ -2,15 +2,17 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 from tabulate import tabulate
 
@@ -50,11 +52,19 @@ def compatgrid(folder: Path, *arguments: object) -> Timing:
     return timed([TOOLS / "compatgrid", *arguments], folder, COMPATGRID_CACHE=cache_of(folder))
 
 
+def forget(folder: Path) -> None:
+    """Removes all that either tool has kept for this project."""
+    for kept in (cache_of(folder), folder / "results", folder / ".tox"):
+        shutil.rmtree(kept, ignore_errors=True)
+
+
 def run(folder: Path, backend: str = "local") -> Timing:
+    os.sync()  # no run pays for writing out the files of the one before it
     return compatgrid(folder, "run", "--backend", backend, "-j", 2)
 
 
 def two_at_a_time(commands: Sequence[Sequence[Sequence[object]]], folder: Path) -> float:
+    os.sync()
     began = time.perf_counter()
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(lambda steps: [timed(step, folder) for step in steps], commands))
@@ -62,13 +72,21 @@ def two_at_a_time(commands: Sequence[Sequence[Sequence[object]]], folder: Path) 
 
 
 def tox(folder: Path, *flags: str, **env: object) -> float:
-    return timed(
-        [TOOLS / "tox", "-p", 2, *flags], folder, UV_CACHE_DIR=folder.with_name(f"{folder.name}-uv"), **env
-    ).seconds
+    os.sync()
+    return timed([TOOLS / "tox", "-p", 2, *flags], folder, UV_CACHE_DIR=cache_of(folder), **env).seconds
 
 
-def print_ratios(rows: Sequence[tuple[str, float, str, float]], floor: float) -> None:
-    """Each row is a situation, our seconds, a peer, and its seconds."""
-    table = [(situation, ours, ours / floor, name, theirs, theirs / ours) for situation, ours, name, theirs in rows]
-    headers = ("Situation", "Seconds", "Times the floor", "Peer", "Its seconds", "Times as fast")
-    print(tabulate(table, headers, "github", floatfmt=".2f"), f"\nThe floor: {floor:.1f} s.", sep="\n", flush=True)
+def print_ratios(rounds: Sequence[Mapping[str, float]], peers: Mapping[str, str]) -> None:
+    """Each round has the seconds of the `floor`, of each situation in `peers`, and of the peer that it names.
+
+    A machine's speed drifts, so a ratio is taken within each round, and the table has the median of those.
+    """
+    table = []
+    for ours, theirs in peers.items():
+        ratios = sorted(one[theirs] / one[ours] for one in rounds)
+        seconds, peer = (median(one[name] for one in rounds) for name in (ours, theirs))
+        above_floor = median(one[ours] / one["floor"] for one in rounds)
+        table.append((ours, seconds, above_floor, peer, median(ratios), f"{ratios[0]:.2f} to {ratios[-1]:.2f}"))
+    headers = ("Situation", "Seconds", "Times the floor", "tox-uv's seconds", "Times as fast", "Range")
+    print(tabulate(table, headers, "github", floatfmt=".2f"))
+    print(f"\nThe floor: {median(one['floor'] for one in rounds):.1f} s. Rounds: {len(rounds)}.", flush=True)
