@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
@@ -64,6 +65,11 @@ class Index:
         self._merged: Once[Merged] = Once()
         self._metadata: Once[bytes] = Once()
         self._downloads: Once[Download] = Once()
+
+    def warm_up(self) -> None:
+        """Imports what the first request will need, which takes longer than the request."""
+        for name in ("requests", "tenacity", *(["pypi_simple"] if "" in self.urls else [])):
+            import_module(name)
 
     def releases(self, name: str, *, cutoff: str | None = None, index: str | None = None) -> tuple[Release, ...]:
         """All of a project's releases. With a past cut-off, a page that was stored after it will do."""

@@ -1,6 +1,5 @@
 """The conda channel that runtimes come from."""
 
-import asyncio
 import os
 import re
 from collections.abc import Coroutine
@@ -19,6 +18,8 @@ def channel() -> str:
 
 
 def run_rattler(work: Coroutine[Any, Any, T], doing: str) -> T:
+    import asyncio
+
     from rattler.exceptions import SolverError
 
     try:

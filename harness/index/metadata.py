@@ -19,6 +19,7 @@ from harness.index.http import Http, NotFound, Refused, RemoteFile
 from harness.model.releases import File
 
 SMALL = 2 * 1024**2  # cheaper to download than to read in parts
+TINY = 512 * 1024  # it comes in about the time of one more request, and a cell is likely to need it
 
 
 class DamagedWheel(HarnessError):
@@ -27,6 +28,8 @@ class DamagedWheel(HarnessError):
 
 def served_metadata(http: Http, file: File) -> bytes | None:
     """The `.metadata` file beside a wheel, which mirrors often serve without saying so."""
+    if not file.metadata_sha256 and (file.size or TINY) < TINY:
+        return None
     parts = urlsplit(file.url)
     try:
         text = http.get(parts._replace(path=f"{parts.path}.metadata").geturl(), f"the metadata of {file.filename}")

@@ -30,7 +30,7 @@ from harness.resolve.system import pin_installed
 class CellResolver:
     def __init__(self, store: Store, executor: Executor, ignore: Collection[Path]) -> None:
         """`ignore` are the paths that are no part of the user's code."""
-        self._index, self._runtimes = store.index, RuntimeSolver(store.cache)
+        self._index, self._runtimes = store.index, RuntimeSolver(store.cache, meanwhile=store.index.warm_up)
         self._prefixes = store.prefixes
         self._resolver = Resolver(store.index, store.cache, store.context)
         self.sources = Sources(store.cache, store.index, store.context, ignore)

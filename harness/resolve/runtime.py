@@ -56,8 +56,9 @@ def python_spec(version: str, *, any_build: bool = False) -> str:
 
 
 class RuntimeSolver:
-    def __init__(self, cache: Cache) -> None:
-        self._cache = cache
+    def __init__(self, cache: Cache, meanwhile: Callable[[], object] | None = None) -> None:
+        """`meanwhile` runs beside each solve, which leaves the interpreter free."""
+        self._cache, self._meanwhile = cache, meanwhile
         self._runtimes: Once[Runtime] = Once()
         self._connecting = threading.Lock()
         self._gateway: Callable[[], rattler.Gateway | None] = lambda: None
@@ -110,6 +111,8 @@ class RuntimeSolver:
         if old and time.time() - solved < (FRESH_FOR_THE_PAST if past else FRESH_FOR_TODAY):
             return old
         gateway = self._connect()  # which stays open while this holds it
+        if self._meanwhile:
+            threading.Thread(target=self._meanwhile).start()
         try:
             runtime = self._solve(request)
             with suppress(NoRuntime):

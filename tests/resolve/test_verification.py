@@ -15,7 +15,7 @@ WHOLE = {"dep": "1.0", "lib": "1.0"}
 def sidecar(index):
     """The name of a `.metadata` file that is served with no digest listed, as some mirrors do."""
     index.add("dep", "1.0")
-    wheel = index.add("lib", "1.0", requires=["dep"])
+    wheel = index.add("lib", "1.0", requires=["dep"], files={"lib/weights": os.urandom(1024**2)})
     del index.pages["lib"][0]["core-metadata"]
     return f"{wheel}.metadata"
 
@@ -60,6 +60,16 @@ def test_sound_metadata_spares_the_wheel_and_only_a_digest_outlasts_a_refresh(in
         opened = open_index(refresh=refresh)
         assert b"Requires-Dist: dep" in opened.metadata(opened.releases("lib")[0].files[0])
     assert (index.count(r"\.whl$"), index.count(r"\.metadata$")) == (0, 1 if listed else 2)
+
+
+def test_a_tiny_wheel_is_fetched_in_place_of_metadata_that_no_digest_vouches_for(index, open_index):
+    index.add("lib", "1.0", requires=["dep"])
+    del index.pages["lib"][0]["core-metadata"]
+    opened = open_index()
+    (file,) = opened.releases("lib")[0].files
+    assert b"Requires-Dist: dep" in opened.metadata(file)
+    assert opened.download(file).path.read_bytes() == index.files[file.filename]
+    assert (index.count(r"\.whl$"), index.count(r"\.metadata$")) == (1, 0)
 
 
 def test_a_damaged_range_gives_way_to_the_whole_wheel(index, resolve):
