@@ -109,6 +109,14 @@ class RunContext:
     def run_tool(
         self, command: Sequence[str | os.PathLike[str]], *, env: Mapping[str, str], stdin: str = ""
     ) -> subprocess.CompletedProcess[str]:
+        with self.open_tool(command, env=env) as process:
+            out, err = process.communicate(stdin)
+        return subprocess.CompletedProcess(command, process.returncode, out, err)
+
+    @contextmanager
+    def open_tool(
+        self, command: Sequence[str | os.PathLike[str]], *, env: Mapping[str, str]
+    ) -> Iterator[subprocess.Popen[str]]:
         """In a session of its own, so that Ctrl-C cannot reach it first and pass for its failure."""
         pipe = subprocess.PIPE
         with subprocess.Popen(
@@ -116,10 +124,9 @@ class RunContext:
         ) as process:
             try:
                 with self.on_stop(lambda: _kill(process)):
-                    out, err = process.communicate(stdin)
+                    yield process
             finally:
                 _kill(process)
-        return subprocess.CompletedProcess(command, process.returncode, out, err)
 
 
 def _kill(process: subprocess.Popen[str]) -> None:

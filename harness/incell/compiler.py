@@ -1,7 +1,8 @@
-"""Compiles files of unpacked wheels. It starts once for each wheel, so it imports next to nothing.
+"""Compiles files of unpacked wheels. Cells wait for it to start, so it imports next to nothing.
 
-Standard input is a list of (name, source, earlier). A source is a path with its size and time. `earlier` is
-None, or the source and the bytecode of that name in another release, whose code is taken over if the text is the same.
+Each line of standard input is a folder to fill and a list of (name, source, earlier), and is answered with one line.
+A source is a path with its size and time. `earlier` is None, or the source and the bytecode of that name in another
+release, whose code is taken over if the text is the same.
 """
 
 import marshal
@@ -9,6 +10,10 @@ import os
 import sys
 import warnings
 from importlib._bootstrap_external import MAGIC_NUMBER
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 HEADER = MAGIC_NUMBER + (b"" if sys.hexversion < 0x03070000 else bytes(4))
 
@@ -33,18 +38,20 @@ def marshalled(source: bytes, name: str) -> bytes:
             return b""
 
 
-def main(output: str) -> None:
-    for name, (path, size, mtime), earlier in eval(sys.stdin.read()):
+def fill(output: str, files: "list[Any]") -> bool:
+    for name, (path, size, mtime), earlier in files:
         source = read(path, size, mtime)
         if source is None:
-            sys.exit(f"{name} has changed")
+            return False
         old = read(*earlier[1]) if earlier and read(*earlier[0]) == source else None
         code = marshalled(source, name) if old is None else old[len(HEADER) + 8 :]
         folder, file = os.path.split(f"{output}/{name}")
         os.makedirs(f"{folder}/__pycache__", exist_ok=True)
         with open(f"{folder}/__pycache__/{file[:-3]}.{sys.implementation.cache_tag}.pyc", "wb") as stream:
             stream.write(code and HEADER + (mtime // 10**9).to_bytes(4, "little") + size.to_bytes(4, "little") + code)
+    return True
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    for line in sys.stdin:
+        print("done" if fill(*eval(line)) else "a source has changed", flush=True)

@@ -22,6 +22,14 @@ def test_releases_with_files_of_equal_size_never_share_bytecode(cli, index):
     assert set(result.by("lib", "log").values()) == {"True\n"}, "each ran from its own bytecode in the store"
 
 
+def test_each_of_a_cells_packages_gets_its_bytecode(cli, index):
+    for name in ("one", "two", "three"):
+        index.add(name, "1.0")
+    code = "import one, two, three, os; print([os.stat(m.__cached__).st_nlink > 1 for m in (one, two, three)])"
+    result = run_script(cli, code, "--with=one", "--with=two", "--with=three", "--axis", "env.N=1,2", "-j", "1")
+    assert result.by("env.N", "log")["2"] == "[True, True, True]\n"
+
+
 def test_shared_bytecode_does_not_hide_a_warning_of_the_compiler(cli, index):
     index.add("lib", "1.0", code="PATTERN = '\\d'")
     run_script(cli, "import lib", "--axis", "lib=1.0")

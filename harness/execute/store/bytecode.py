@@ -8,10 +8,12 @@ scenario wrote is ever shared.
 import json
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
+from subprocess import Popen
 
 from harness.cache import Cache, touch
 from harness.digests import digest
@@ -61,13 +63,20 @@ class Bytecode:
                 for name, wheel in wheels.items()
             }
             shelves = {name: self._compiled[key] for name, key in keys.items()}
-        for wait in (False, True):  # first all that no other cell is compiling
-            for name, shelf in shelves.items():
-                if shelf.lock.acquire(wait):
-                    try:
-                        self._update(shelf, keys[name], name, wheels[name], runtime, prefixes)
-                    finally:
-                        shelf.lock.release()
+        with suppress(BrokenPipeError), ExitStack() as stack:  # closing a compiler that died raises that
+
+            @cache
+            def compiler() -> Popen[str]:
+                command = [f"{prefixes.on_host(runtime)}/bin/python", "-IS", str(COMPILER)]
+                return stack.enter_context(self._context.open_tool(command, env={}))
+
+            for wait in (False, True):  # first all that no other cell is compiling
+                for name, shelf in shelves.items():
+                    if shelf.lock.acquire(wait):
+                        try:
+                            self._update(shelf, keys[name], name, wheels[name], runtime, compiler)
+                        finally:
+                            shelf.lock.release()
         return [batch for shelf in shelves.values() for batch in shelf.batches or ()]
 
     def forget(self, entry: SealedFolder) -> None:
@@ -83,7 +92,13 @@ class Bytecode:
         return self._imported[name]
 
     def _update(
-        self, shelf: _Compiled, key: str, name: str, wheel: SealedFolder, runtime: Runtime, prefixes: Prefixes
+        self,
+        shelf: _Compiled,
+        key: str,
+        name: str,
+        wheel: SealedFolder,
+        runtime: Runtime,
+        compiler: Callable[[], Popen[str]],
     ) -> None:
         with self._lock:
             forecast = self._forecast(name)
@@ -105,8 +120,10 @@ class Bytecode:
                 if (source := _source_of(path)) in other.manifest
             }
             files = [(path, _sealed_file(wheel, path), earlier.get(path)) for path in wanted]
-            command = [prefixes.on_host(runtime) / "bin" / "python", "-IS", COMPILER, folder]
-            if self._context.run_tool([*map(str, command)], env={}, stdin=ascii(files)).returncode:
+            process = compiler()
+            assert process.stdin and process.stdout
+            print(ascii((str(folder), files)), file=process.stdin, flush=True)
+            if process.stdout.readline() != "done\n":
                 raise HarnessError("compiling failed")
 
         if wanted:

@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import threading
 import warnings
 import zipfile
 import zlib
@@ -27,6 +28,7 @@ from harness.incell.venvs import SHEBANG
 from harness.index.client import Index
 from harness.model.lock import Artifact
 from harness.run_context import Once
+from harness.standalone.host import default_capacity
 
 SITE = "lib/python/site-packages"
 # Folders of these names slip into wheels by accident, and are not what anyone means to test.
@@ -39,6 +41,8 @@ class Wheels:
         self._cache, self._index, self._inputs = cache, index, inputs
         self._entries: Once[SealedFolder] = Once()
         self._pool = ThreadPoolExecutor(DOWNLOADS, "download")
+        # With more threads than cores, handing the interpreter from one to the next doubles what unpacking costs.
+        self._unpacking = threading.Semaphore(default_capacity())
 
     def has(self, artifact: Artifact) -> bool:
         return os.path.exists(f"{self._cache.root}/wheels/{artifact.key}")
@@ -60,7 +64,8 @@ class Wheels:
                 file = file._replace(url=self._inputs.path(str(file.sha256)).as_uri())
             download = self._index.download(file)
             try:
-                unpack(download.path, folder)
+                with self._unpacking:
+                    unpack(download.path, folder)
             finally:
                 self._index.discard(file, download)
 
