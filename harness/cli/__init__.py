@@ -71,7 +71,8 @@ def _with_groups_expanded(command: Callable[..., None]) -> Callable[..., None]:
     return call
 
 
-def build_app() -> typer.Typer:
+def build_app(wanted: str | None = None) -> typer.Typer:
+    """If `wanted` is a command, the app has no other, which spares importing them."""
     app = typer.Typer(
         cls=CommandsByTask,
         no_args_is_help=True,
@@ -80,7 +81,7 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_root)
-    for name in COMMANDS:
+    for name in [wanted] if wanted in COMMANDS else COMMANDS:
         module = import_module(f"harness.cli.{name.replace('-', '_')}")
         app.command(name)(_with_groups_expanded(module.command))
     return app
@@ -98,7 +99,7 @@ def main() -> None:
     for stop in STOPS:
         signal.signal(stop, _interrupt)
     try:
-        build_app()(prog_name="compatgrid")
+        build_app(*sys.argv[1:2])(prog_name="compatgrid")
     except CompatgridError as error:
         say(f"compatgrid: {error}")
         sys.exit(error.exit_code)
@@ -110,3 +111,5 @@ def main() -> None:
             sys.stdout.flush()
             os._exit(stop.code)  # do not wait for a thread that a stalled download holds
         raise
+    finally:
+        gc.freeze()  # or Python would spend a tenth of a second on freeing what the system is about to take back

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -57,6 +58,7 @@ def outcome_of(
     renames |= {old: new for old, new in places.items() if old != "/"}
     redact = redactor(secrets)
 
+    @lru_cache(4096)  # a suite's results repeat their names
     def clean(text: str) -> str:
         text = redact(text)
         for old, new in renames.items():

@@ -95,7 +95,8 @@ def loaded_cuda(folder: str) -> "list[str]":
 
 def borrowed_libraries(loaded: "set[str]") -> "list[str]":
     """The runtime's shared libraries that a package has loaded, and that neither Python nor the system brings."""
-    runtime = [path for path in loaded if path.startswith(os.path.realpath(sys.prefix) + "/lib/")]
+    own = os.path.realpath(sys.prefix) + "/lib/"
+    runtime = [path for path in loaded if path.startswith(own)]
     names = {os.path.basename(path).partition(".so")[0] + ".so" for path in runtime if "/lib/python" not in path}
     folders = [folder for folder in LIBRARY_FOLDERS if names and os.path.isdir(folder)]
     names -= {name.partition(".so")[0] + ".so" for folder in folders for name in os.listdir(folder)}

@@ -161,6 +161,8 @@ def supervise(
             )[0]
             if output in ready:
                 log.add(os.read(output, 1 << 16))
+                if log.is_short:  # a test runner prints a dot for each test, and waking for each would slow it
+                    select.select([wake], [], [], 0.015)
             if wake in ready:
                 os.read(wake, 1 << 16)
                 reap_orphans(process.pid)

@@ -29,12 +29,13 @@ class SuiteResultStore:
 
     def __init__(self, results: Path) -> None:
         self._folder = results / FOLDER
-        self._locked = False
+        self._locked, self._written = False, set[str]()
         self._lock()
 
     def write(self, outcomes: Mapping[str, str]) -> str:
         """Returns the digest to keep in the record."""
-        name = digest(dict(outcomes))[:32]
+        if (name := digest(dict(outcomes))[:32]) in self._written:
+            return name
         draft = self._folder / f".{secrets.token_hex(8)}{SUFFIX}"
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
@@ -45,6 +46,7 @@ class SuiteResultStore:
             raise HarnessError(
                 f"cannot store the tests' results: {error.strerror}; only their counts are kept"
             ) from None
+        self._written.add(name)
         return name
 
     def _lock(self) -> None:

@@ -84,4 +84,4 @@ def secret_masker(secrets: Iterable[str]) -> Callable[[str], str]:
             done = max(done, end)
         return "".join(parts) + text[done:]
 
-    return mask
+    return mask if pieces else str
