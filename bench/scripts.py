@@ -1,7 +1,6 @@
 """The first benchmark: short scripts in large environments."""
 
 import json
-import shutil
 import ssl
 import subprocess
 from pathlib import Path
@@ -17,8 +16,7 @@ IN_DOCKER, EMPTY, UNCHANGED = "Environments new; Docker", "Empty caches; local",
 
 def with_packages_downloaded(folder: Path, backend: str) -> float:
     """An empty script fetches everything and imports nothing, so no bytecode is made."""
-    for learnt in (folder / "results", cache_of(folder) / "v1/bytecode", cache_of(folder) / "v1/imports"):
-        shutil.rmtree(learnt, ignore_errors=True)
+    forget(folder)
     grid.write_matrix(folder, "")
     run(folder, backend)
     grid.write_matrix(folder, grid.SCRIPT.read_text())
@@ -70,9 +68,9 @@ def measure(root: Path, *, docker: bool, dockerfiles: bool, rounds: int) -> None
         grid.write_tox(theirs, next(cache.glob("runtimes/*/bin/python")))
         times = {EMPTY: empty.seconds, "tox, empty": tox(theirs), UNCHANGED: run(cold).seconds, "tox": tox(theirs)}
         times["floor"] = two_at_a_time([[[python, "step.py"]] for python in theirs.glob(".tox/s*/bin/python")], theirs)
-        times[NEW] = with_packages_downloaded(warm, "local")
+        times |= {"tox -r": tox(theirs, "-r"), NEW: with_packages_downloaded(warm, "local")}
         grid.write_matrix(warm, grid.SCRIPT.read_text() + "# edited\n")
-        times |= {COMPILED: run(warm).seconds, "tox -r": tox(theirs, "-r")}
+        times[COMPILED] = run(warm).seconds
         return times | ({IN_DOCKER: with_packages_downloaded(root / "docker", "docker")} if docker else {})
 
     measured = [one_round() for _ in range(rounds)]
