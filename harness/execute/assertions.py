@@ -18,6 +18,7 @@ from harness.execute.store.environment import INCELL, Store
 from harness.execute.store.wheels import SITE
 from harness.model.job import Job
 from harness.model.outcome import Outcome
+from harness.run_context import Once
 
 KIND = "assertions"
 FEWEST_BYTES = 64 * 1024  # less source than this is rewritten in less time than a job takes to start
@@ -27,6 +28,7 @@ class Assertions:
     def __init__(self, store: Store, execute: Callable[[Job], Outcome]) -> None:
         self._store, self._execute = store, execute
         self._lock, self._tried = threading.Lock(), set[str]()
+        self._turns: Once[threading.Lock] = Once()
 
     def learn(self, job: Job, outcome: Outcome) -> None:
         with self._lock, suppress(OSError):
@@ -37,12 +39,13 @@ class Assertions:
         """The rewritten code of the files that the job is likely to import, by `work/PATH` or `site/PATH`."""
         with suppress(CompatgridError, OSError):  # it only saves time
             files = list(self._sources(job))
-            found = {key: self._load(key) for _, key, _ in files}
-            with self._lock:
+            # A cell that needs the same files waits for them, which takes no longer than rewriting them itself.
+            with self._turns.get(frozenset(key for _, key, _ in files), threading.Lock):
+                found = {key: self._load(key) for _, key, _ in files}
                 lacking = {key: text for _, key, text in files if found[key] is None and key not in self._tried}
-                lacking = lacking if sum(map(len, lacking.values())) >= FEWEST_BYTES else {}
-                self._tried |= lacking.keys()
-            found |= self._rewrite(job, lacking) if lacking else {}
+                if sum(map(len, lacking.values())) >= FEWEST_BYTES:
+                    self._tried.update(lacking)
+                    found |= self._rewrite(job, lacking)
             return {name: code for name, key, _ in files if (code := found[key])}
         return {}
 
@@ -82,7 +85,7 @@ class Assertions:
             command = ("python", "-Sc", (INCELL / "rewriter.py").read_text())
             files, image = store.inputs.add(folder), job.base_image
             outcome = self._execute(
-                Job(step="setup", command=command, files=files, lock=job.lock, base_image=image, apt=job.apt)
+                Job(step="build", pure=True, command=command, files=files, lock=job.lock, base_image=image, apt=job.apt)
             )
         if not outcome.output or outcome.shared_files_changed:
             return {}

@@ -42,7 +42,7 @@ def cell_folder(
     """If it is `mounted`, a container will see it at /opt."""
     with store.cache.temporary() as root:
         cell = CellFolder(root, job, store, mounted=mounted)
-        write_job(root / "job", job, store, rewritten)
+        write_job(root / "job", job, store, rewritten, read_only=mounted)
         yield cell
         if cell.is_reusable:
             store.spares.add(cell.tree)

@@ -13,6 +13,7 @@ from harness.cuda.toolkit import is_split
 from harness.digests import digest, file_digest
 from harness.execute.shadows import remove_shadows
 from harness.execute.store.environment import INCELL, Store
+from harness.execute.store.sealed import set_plain_modes
 from harness.execute.store.wheels import INCIDENTAL
 from harness.index.config import CERTIFICATE_VARIABLES
 from harness.model.job import Job
@@ -23,14 +24,20 @@ def incell_digest() -> str:
     return digest({path.name: file_digest(path) for path in INCELL.glob("*.py")})
 
 
-def write_job(folder: Path, job: Job, store: Store, rewritten: Mapping[str, bytes] | None = None) -> None:
-    """`rewritten` is pytest's code for some files, which incell/assertions.py gives to it."""
+def write_job(
+    folder: Path, job: Job, store: Store, rewritten: Mapping[str, bytes] | None = None, *, read_only: bool = False
+) -> None:
+    """`rewritten` is pytest's code for some files, which incell/assertions.py gives to it.
+
+    If the cell will get the folder `read_only`, the job's files are linked rather than copied.
+    """
     runtime = job.lock.runtime
     installed = store.site_files(job.lock)
     if runtime.is_layered:
         modules = {module for name in job.lock.inherited for module in runtime.installed[name].modules}
         installed |= {f"{module}/__init__.py" for module in modules - INCIDENTAL}
-    shutil.copytree(store.inputs.path(job.files), folder / "work", symlinks=True)
+    copy = _link_or_copy if read_only else shutil.copy2
+    shutil.copytree(store.inputs.path(job.files), folder / "work", symlinks=True, copy_function=copy)
     for path in INCELL.glob("[a-z]*.py"):
         shutil.copyfile(path, folder / path.name)
     for name, code in (rewritten or {}).items():
@@ -60,9 +67,14 @@ def write_job(folder: Path, job: Job, store: Store, rewritten: Mapping[str, byte
         "memory": job.memory,
     }
     (folder / "job.json").write_text(json.dumps(description, indent=1))
-    for path in (folder, *folder.rglob("*")):  # for the container's user, whatever the umask
-        if not path.is_symlink():
-            path.chmod(0o755 if path.stat().st_mode & 0o100 else 0o644)
+    set_plain_modes(folder)
+
+
+def _link_or_copy(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except OSError:  # a file system without hard links
+        shutil.copy2(source, target)
 
 
 def _paths(job: Job) -> dict[str, list[str]]:

@@ -11,7 +11,7 @@ from harness.digests import digest
 from harness.errors import Skipped
 from harness.execute.cell_folder import cell_folder
 from harness.execute.gpu.routes import ON_HOST, PROBE_SECONDS, Attachment
-from harness.execute.on_host import HostExecutor, process_env, runner_timeout
+from harness.execute.on_host import HostExecutor, Slot, process_env, runner_timeout
 from harness.execute.outcomes import read_outcome
 from harness.execute.store.environment import RUNTIME_PATH, Store
 from harness.execute.system import SURVEY_SECONDS, files_digest, read_survey, system_of
@@ -81,16 +81,17 @@ class LocalExecutor(HostExecutor):
             (cell.root / "data").mkdir(exist_ok=True)
             return subprocess.call([*self._runner(job, cell.root), "--shell"], env=env)
 
-    def _run(self, job: Job, attachment: Attachment, rewritten: Mapping[str, bytes]) -> Outcome:
+    def _run(self, job: Job, attachment: Attachment, rewritten: Mapping[str, bytes], slot: Slot) -> Outcome:
         store, runtime = self._store, job.lock.runtime
         places = {str(store.prefixes.on_host(runtime)): RUNTIME_PATH} if runtime.packages else {}
         with cell_folder(job, store, rewritten, mounted=False) as cell, scratch_folder() as scratch:
             root = cell.root
             (root / "data").mkdir(exist_ok=True)
             env = self._env(job, attachment) | scratch | {"COMPATGRID_KEPT": str(root / "kept")}
-            said = supervise(self._runner(job, root), env, runner_timeout(job), store.context.on_stop)
-            if cell.shared_files_changed():
-                return Outcome(host=self._host, code=1, shared_files_changed=True)
+            with slot():
+                said = supervise(self._runner(job, root), env, runner_timeout(job), store.context.on_stop)
+                if cell.shared_files_changed():
+                    return Outcome(host=self._host, code=1, shared_files_changed=True)
             places |= {str(root): "/opt", str(store.cache.root.parent): "<cache>"}
             outcome = read_outcome(said, job, self._host, store, places, (root / "kept").rename)
             output = self._keep(root / "data") if job.step != "scenario" and not outcome.code else None

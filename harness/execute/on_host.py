@@ -1,13 +1,16 @@
 """What the executors on this host share: a limit on jobs, the cards, and the host's variables."""
 
 import os
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import partial
 
 from harness.execute.assertions import Assertions
 from harness.execute.gpu.pool import CardPool
-from harness.execute.gpu.routes import Attachment, Route
+from harness.execute.gpu.routes import HIDDEN, Attachment, Route
 from harness.execute.store.environment import Store
 from harness.index.config import PROXY_VARIABLES
 from harness.model.host import CardSurvey
@@ -19,6 +22,12 @@ from harness.standalone.host import default_capacity, host_variables
 from harness.standalone.launch import JobSlots
 
 GRACE_SECONDS = 60  # for the in-cell runner itself, beyond the job's limit
+Slot = Callable[[], AbstractContextManager[None]]
+
+
+def jobs_in_hand(capacity: int) -> int:
+    """One more than may run, so that the next is laid out when a slot comes free. With one slot, nothing overlaps."""
+    return capacity + (capacity > 1)
 
 
 class HostExecutor(ABC):
@@ -26,8 +35,10 @@ class HostExecutor(ABC):
         host_platform()  # which refuses a host on which no cell can run
         self.capacity = capacity or default_capacity()
         self._store, self._slots = store, JobSlots(self.capacity)
+        self._in_hand = threading.Semaphore(jobs_in_hand(self.capacity))
         self._cards = CardPool(store.cache, store.context, routes, self._probe)
-        self._assertions = Assertions(store, self.execute)
+        # Like compiling, rewriting prepares a cell while others run, and takes no slot.
+        self._assertions = Assertions(store, lambda job: self._run(job, HIDDEN, {}, nullcontext))
 
     def survey(self, base_image: str) -> CardSurvey:
         return self._cards.survey(base_image)
@@ -35,8 +46,8 @@ class HostExecutor(ABC):
     def execute(self, job: Job) -> Outcome:
         rewritten = {} if self._bakes(job) else self._assertions.prepare(job)
         with self._cards.lend(job) as (card, attachment):
-            with self._slots.take(alone=job.alone):
-                outcome = self._run(job, attachment, rewritten)
+            with self._in_hand:
+                outcome = self._run(job, attachment, rewritten, partial(self._slots.take, alone=job.alone))
             if card:
                 outcome = replace(outcome, card_before=card, card_after=self._cards.look_at(card, job.base_image))
         self._store.bytecode.learn(self._store.fetch(job.lock), outcome.imported)
@@ -48,7 +59,8 @@ class HostExecutor(ABC):
         return False
 
     @abstractmethod
-    def _run(self, job: Job, attachment: Attachment, rewritten: Mapping[str, bytes]) -> Outcome: ...
+    def _run(self, job: Job, attachment: Attachment, rewritten: Mapping[str, bytes], slot: Slot) -> Outcome:
+        """Holds the slot for as long as the job's processes run, or may have left shared files damaged."""
 
     @abstractmethod
     def _probe(self, command: Sequence[str], attachment: Attachment, base_image: str) -> str:

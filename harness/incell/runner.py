@@ -12,6 +12,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ def prepare(job: "dict[str, Any]", scratch: str) -> "dict[str, str]":
         signal.signal(number, signal.SIG_DFL)
     if job["system"]:
         job["survey"] = layer_above_system(job["conda"], job["system"] == "packages")
-    shutil.copytree(JOB + "/work", scratch + "/work", symlinks=True)
+    take_files(scratch + "/work")
     for package in job["test_packages"]:
         name = os.path.basename(package)
         if os.path.isdir(f"{SITE}/{name}") or venvs.mirror_package(name, job["survey"]["paths"], SITE):
@@ -64,6 +65,15 @@ def prepare(job: "dict[str, Any]", scratch: str) -> "dict[str, str]":
         own = {name: env[name] for name in (*job["env"], *job["pass_env"]) if name in env and name != "PATH"}
         env = {**venvs.activate(env), **own}
     return env
+
+
+def take_files(work: str) -> None:
+    """With a lifeline, the job's folder is on the host and serves this run alone, so its files can be moved."""
+    if "--lifeline" in sys.argv:
+        with suppress(OSError):  # they are on another file system
+            os.rename(JOB + "/work", work)
+            return
+    shutil.copytree(JOB + "/work", work, symlinks=True)
 
 
 def layer_above_system(isolated: bool, with_packages: bool) -> "dict[str, Any]":
@@ -171,10 +181,11 @@ def clean_up(scratch: str) -> None:
     """Removes the job's files here, since the harness may have exited, or be another user than this one."""
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     for top in ("cell", "data", "kept") if "--mounted" in sys.argv else ():
-        for parent, folders, _ in os.walk(f"{ROOT}/{top}"):
-            for path in (f"{parent}/{name}" for name in folders):
-                if os.lstat(path).st_uid == os.getuid() and not os.path.islink(path):
-                    os.chmod(path, 0o777)
+        for parent, folders, files in os.walk(f"{ROOT}/{top}"):
+            for name in folders + (files if top == "data" else []):  # a build may leave its wheel unreadable
+                path, found = f"{parent}/{name}", os.lstat(f"{parent}/{name}")
+                if found.st_uid == os.getuid() and not os.path.islink(path):
+                    os.chmod(path, found.st_mode | (0o777 if os.path.isdir(path) else 0o044))
     shutil.rmtree(scratch, ignore_errors=True)
 
 

@@ -228,7 +228,7 @@ class CellBuilder:
                 command=("python", "$COMPATGRID_BUILDER", *arguments),
                 files=inputs.add(source.folder),
                 timeout=BUILD_SECONDS,
-                network=True,
+                network=not pure,  # a project's own code may download something
             )
             executor.prefetch(job)
             check_build(title, job, outcome := executor.execute(job))

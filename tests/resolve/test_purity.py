@@ -120,3 +120,13 @@ def test_one_wheel_serves_each_python_that_its_tools_install_on(cli):
     result = run_script(cli, "import mine", *options, python="3.11,3.6")
     assert result.by("python") == {"3.11": "pass", "3.6": "fail"}
     assert "build requirements cannot be met" in result.cells[1]["error"]["message"]
+
+
+@pytest.mark.docker
+def test_a_pure_build_needs_no_network_in_its_container(cli):
+    cli.add_public_index()
+    cli.write("mine/pyproject.toml", flit()["pyproject.toml"])
+    cli.write("mine/mine.py", f"WHERE = {str(cli.folder)!r}")
+    options = ("--axis", "mine=./mine", "--backend", "docker")
+    result = run_script(cli, "import mine", *options, env={"COMPATGRID_DOCKER_NETWORK": "no-such-network"})
+    assert (result.cell["status"], result.err.count("Building mine")) == ("pass", 1)

@@ -8,7 +8,7 @@ import stat
 import subprocess
 import sys
 import tarfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -21,7 +21,7 @@ from harness.execute.cell_folder import CellFolder, cell_folder
 from harness.execute.docker.engine import Engine, network_mode
 from harness.execute.docker.images import Images
 from harness.execute.gpu.routes import IN_CONTAINERS, PROBE_SECONDS, Attachment
-from harness.execute.on_host import HostExecutor, process_env, runner_timeout
+from harness.execute.on_host import HostExecutor, Slot, process_env, runner_timeout
 from harness.execute.outcomes import read_outcome
 from harness.execute.store.environment import RUNTIME_PATH, Store
 from harness.execute.system import system_of
@@ -80,9 +80,9 @@ class DockerExecutor(HostExecutor):
         ):
             return subprocess.call(["docker", "start", "--attach", "--interactive", str(container.id)])
 
-    def _run(self, job: Job, attachment: Attachment, rewritten: Mapping[str, bytes]) -> Outcome:
+    def _run(self, job: Job, attachment: Attachment, rewritten: Mapping[str, bytes], slot: Slot) -> Outcome:
         try:
-            return self._run_once(job, attachment, rewritten)
+            return self._run_once(job, attachment, rewritten, slot)
         except HarnessError as error:
             if "No such image" in str(error):
                 self._images.forget()
@@ -94,7 +94,7 @@ class DockerExecutor(HostExecutor):
                 self._bake = True
             else:
                 raise
-            return self._run_once(job, attachment, rewritten)
+            return self._run_once(job, attachment, rewritten, slot)
 
     def _probe(self, command: Sequence[str], attachment: Attachment, base_image: str) -> str:
         image = self.host(base_image).system
@@ -110,12 +110,16 @@ class DockerExecutor(HostExecutor):
     def _bakes(self, job: Job) -> bool:
         return self._bake or job.private or self.engine.is_remote
 
-    def _run_once(self, job: Job, attachment: Attachment, rewritten: Mapping[str, bytes]) -> Outcome:
+    def _run_once(self, job: Job, attachment: Attachment, rewritten: Mapping[str, bytes], slot: Slot) -> Outcome:
         host, store = self.host(job.base_image), self._store
         with self._container(job, attachment, rewritten) as (container, cell):
-            if job.step != "scenario":
+            # A build leaves plain files, which a mount brings out sooner. Other data may hold links and any modes.
+            built = cell.root / "data" if cell and job.step == "build" else None
+            if job.step != "scenario" and not built:
                 container.put_archive("/opt", _writable_folder("data"))
-            said = self.engine.wait(container, runner_timeout(job))
+            with slot():
+                store.context.check()
+                said = self.engine.wait(container, runner_timeout(job))
             if job.memory:
                 container.reload()
             killed = bool(job.memory) and container.attrs["State"]["OOMKilled"]
@@ -123,7 +127,8 @@ class DockerExecutor(HostExecutor):
                 return Outcome(host=host, code=-9, limit="memory")
             fetch = partial(_copy_files, cell.root / KEPT) if cell else partial(self._fetch, container, IN_CONTAINER)
             outcome = read_outcome(said, job, host, store, {}, fetch)
-            output = self._collect(container) if job.step != "scenario" and not outcome.code else None
+            fetch = partial(_copy_files, built) if built else partial(self._fetch, container, "/opt/data")
+            output = self._collect(fetch) if job.step != "scenario" and not outcome.code else None
             changed = cell and cell.shared_files_changed()  # a container cannot do that, but a local cell can
         if outcome.code and not outcome.limit and (killed or (job.memory and outcome.code == -9)):
             outcome = replace(outcome, limit="memory")  # the engine can be late to report the kill
@@ -161,7 +166,8 @@ class DockerExecutor(HostExecutor):
                 image = self._images.without_runtime(job)
                 self._swept.get(None, lambda: self._sweep(job.base_image))
                 cell = stack.enter_context(cell_folder(job, self._store, rewritten, mounted=True))
-                (cell.root / "kept").mkdir()
+                for name in ("kept", "data") if job.step == "build" else ("kept",):
+                    (cell.root / name).mkdir()
                 options["environment"]["COMPATGRID_KEPT"] = f"/opt/{KEPT}"
                 options["user"] = _hand_over_folders(cell.root, copy_data=job.copy_data)
                 options["mounts"] = [
@@ -192,10 +198,10 @@ class DockerExecutor(HostExecutor):
             ):
                 self.engine.wait(container, PROBE_SECONDS)
 
-    def _collect(self, container: "Container") -> str:
+    def _collect(self, fetch: Callable[[Path], object]) -> str:
         with self._store.cache.temporary() as folder:
             try:
-                self._fetch(container, "/opt/data", folder / "data")
+                fetch(folder / "data")
             except tarfile.TarError as error:
                 fix = "leave only files, folders and links among them"
                 raise HarnessError(f"$COMPATGRID_DATA cannot be taken out of its container: {error}; {fix}") from None
@@ -216,13 +222,13 @@ def _hand_over_folders(root: Path, *, copy_data: bool) -> str:
     except of data that was copied.
     """
     user = 1002 if os.getuid() == 1001 else 1001
-    folders = [Path(folder) for name in WRITABLE for folder, _, _ in os.walk(root / name)]
-    copies = [path for path in (root / "data").rglob("*") if not path.is_symlink()] if copy_data else []
+    folders = [folder for name in WRITABLE for folder, _, _ in os.walk(root / name)]
+    copies = [str(path) for path in (root / "data").rglob("*") if not path.is_symlink()] if copy_data else []
     for path in (*folders, *copies):
         try:
             os.chown(path, user, user)
         except OSError:
-            path.chmod(path.stat().st_mode | (0o777 if path.is_dir() else 0o666))
+            os.chmod(path, os.stat(path).st_mode | (0o777 if os.path.isdir(path) else 0o666))
     return f"{user}:{user}"
 
 

@@ -81,15 +81,23 @@ def read_sealed(path: Path) -> SealedFolder | None:
     return None
 
 
-def _seal(root: Path, mtime: int) -> dict[str, Seal]:
-    manifest = {}
+def set_plain_modes(root: Path) -> list[str]:
+    """As pip leaves them, whatever the umask. Returns the paths of the files and links."""
+    paths = []
     for parent, folders, names in os.walk(root):
         os.chmod(parent, 0o755)  # `rm -r` of the cache would stop at a read-only folder
         links = [name for name in folders if os.path.islink(f"{parent}/{name}")]
-        for path in (f"{parent}/{name}" for name in names + links):
-            mode = os.lstat(path).st_mode
-            if not stat.S_ISLNK(mode) and stat.S_IMODE(mode) not in (0o644, 0o755):
-                os.chmod(path, 0o755 if mode & 0o100 else 0o644)  # as pip leaves them, since copies keep their mode
-            os.utime(path, (mtime, mtime), follow_symlinks=False)
-            manifest[path[len(str(root)) + 1 :]] = seal_of(path)
+        paths += [f"{parent}/{name}" for name in names + links]
+    for path in paths:
+        mode = os.lstat(path).st_mode
+        if not stat.S_ISLNK(mode) and stat.S_IMODE(mode) not in (0o644, 0o755):
+            os.chmod(path, 0o755 if mode & 0o100 else 0o644)
+    return paths
+
+
+def _seal(root: Path, mtime: int) -> dict[str, Seal]:
+    manifest, top = {}, f"{root}/"
+    for path in set_plain_modes(root):
+        os.utime(path, (mtime, mtime), follow_symlinks=False)
+        manifest[path.removeprefix(top)] = seal_of(path)
     return manifest
