@@ -37,10 +37,13 @@ class Assertions:
 
     def prepare(self, job: Job) -> dict[str, bytes]:
         """The rewritten code of the files that the job is likely to import, by `work/PATH` or `site/PATH`."""
+        runtime, pytest = job.lock.runtime, next((p.key for p in job.lock.packages if p.name == "pytest"), None)
+        if not pytest or job.step != "scenario" or runtime.is_layered or self._store.index.refresh:
+            return {}
         with suppress(CompatgridError, OSError):  # it only saves time
-            files = list(self._sources(job))
-            # A cell that needs the same files waits for them, which takes no longer than rewriting them itself.
-            with self._turns.get(frozenset(key for _, key, _ in files), threading.Lock):
+            files = list(self._sources(job, pytest))
+            # To wait for another cell's rewriting takes no longer than to rewrite the files too.
+            with self._turns.get((pytest, runtime.key), threading.Lock):
                 found = {key: self._load(key) for _, key, _ in files}
                 lacking = {key: text for _, key, text in files if found[key] is None and key not in self._tried}
                 if sum(map(len, lacking.values())) >= FEWEST_BYTES:
@@ -55,12 +58,9 @@ class Assertions:
         except (ValueError, TypeError):
             return set()
 
-    def _sources(self, job: Job) -> Iterator[tuple[str, str, bytes]]:
+    def _sources(self, job: Job, pytest: str) -> Iterator[tuple[str, str, bytes]]:
         """Each file's name, its key in the cache, and its text."""
         store, runtime = self._store, job.lock.runtime
-        pytest = next((package.key for package in job.lock.packages if package.name == "pytest"), None)
-        if not pytest or job.step != "scenario" or runtime.is_layered or store.index.refresh:
-            return
         wheels = store.fetch(job.lock).values()
         for name in self._forecast(job):
             top, _, rest = name.partition("/")
@@ -84,6 +84,7 @@ class Assertions:
                 (folder / key).write_bytes(text)
             command = ("python", "-Sc", (INCELL / "rewriter.py").read_text())
             files, image = store.inputs.add(folder), job.base_image
+            # As a pure build, it needs no compilers, and Docker hands its files back soonest.
             outcome = self._execute(
                 Job(step="build", pure=True, command=command, files=files, lock=job.lock, base_image=image, apt=job.apt)
             )

@@ -25,6 +25,11 @@ class CellFolder:
         self.tree = store.lay_out(root, job.lock, folders, runtime_path, on_host=not mounted, **options)
         self.is_reusable = False
 
+    def is_outdated(self) -> bool:
+        """Whether something that it shares has been found damaged, and replaced, since it was laid out."""
+        is_mended = self._prefixes.last_mended(self._job.lock.runtime) != self._mended
+        return is_mended or not all(entry.is_current() for entry in self.tree.entries)
+
     def shared_files_changed(self) -> bool:
         """To be asked when the job's processes have ended. What was changed is mended for the cells to come."""
         runtime = self._job.lock.runtime

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -84,11 +85,14 @@ class LocalExecutor(HostExecutor):
     def _run(self, job: Job, attachment: Attachment, rewritten: Mapping[str, bytes], slot: Slot) -> Outcome:
         store, runtime = self._store, job.lock.runtime
         places = {str(store.prefixes.on_host(runtime)): RUNTIME_PATH} if runtime.packages else {}
-        with cell_folder(job, store, rewritten, mounted=False) as cell, scratch_folder() as scratch:
-            root = cell.root
-            (root / "data").mkdir(exist_ok=True)
-            env = self._env(job, attachment) | scratch | {"COMPATGRID_KEPT": str(root / "kept")}
+        with ExitStack() as stack:
+            cell = stack.enter_context(cell_folder(job, store, rewritten, mounted=False))
             with slot():
+                if cell.is_outdated():
+                    cell = stack.enter_context(cell_folder(job, store, rewritten, mounted=False))
+                root, scratch = cell.root, stack.enter_context(scratch_folder())
+                (root / "data").mkdir(exist_ok=True)
+                env = self._env(job, attachment) | scratch | {"COMPATGRID_KEPT": str(root / "kept")}
                 said = supervise(self._runner(job, root), env, runner_timeout(job), store.context.on_stop)
                 if cell.shared_files_changed():
                     return Outcome(host=self._host, code=1, shared_files_changed=True)

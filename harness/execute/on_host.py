@@ -3,8 +3,8 @@
 import os
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 
@@ -37,8 +37,7 @@ class HostExecutor(ABC):
         self._store, self._slots = store, JobSlots(self.capacity)
         self._in_hand = threading.Semaphore(jobs_in_hand(self.capacity))
         self._cards = CardPool(store.cache, store.context, routes, self._probe)
-        # Like compiling, rewriting prepares a cell while others run, and takes no slot.
-        self._assertions = Assertions(store, lambda job: self._run(job, HIDDEN, {}, nullcontext))
+        self._assertions = Assertions(store, self._help_prepare)
 
     def survey(self, base_image: str) -> CardSurvey:
         return self._cards.survey(base_image)
@@ -47,12 +46,23 @@ class HostExecutor(ABC):
         rewritten = {} if self._bakes(job) else self._assertions.prepare(job)
         with self._cards.lend(job) as (card, attachment):
             with self._in_hand:
-                outcome = self._run(job, attachment, rewritten, partial(self._slots.take, alone=job.alone))
+                outcome = self._run(job, attachment, rewritten, partial(self._slot, job))
             if card:
                 outcome = replace(outcome, card_before=card, card_after=self._cards.look_at(card, job.base_image))
         self._store.bytecode.learn(self._store.fetch(job.lock), outcome.imported)
         self._assertions.learn(job, outcome)
         return outcome
+
+    def _help_prepare(self, job: Job) -> Outcome:
+        """Like compiling, such a job is part of laying out a cell while others run, and takes no slot."""
+        with self._in_hand:
+            return self._run(job, HIDDEN, {}, nullcontext)
+
+    @contextmanager
+    def _slot(self, job: Job) -> Iterator[None]:
+        with self._slots.take(alone=job.alone):
+            self._store.context.check()  # the run may have been stopped while the job waited
+            yield
 
     def _bakes(self, job: Job) -> bool:
         """Whether the job is built into an image, and so shares nothing with the store."""

@@ -1,6 +1,6 @@
 """Compiles files of unpacked wheels. Cells wait for it to start, so it imports next to nothing.
 
-Each line of standard input is a folder to fill and a list of (name, source, earlier), and is answered with one line.
+Each line of standard input is a folder to fill and a list of (name, source, earlier), and is answered when done.
 A source is a path with its size and time. `earlier` is None, or the source and the bytecode of that name in another
 release, whose code is taken over if the text is the same.
 """
@@ -38,20 +38,20 @@ def marshalled(source: bytes, name: str) -> bytes:
             return b""
 
 
-def fill(output: str, files: "list[Any]") -> bool:
+def fill(output: str, files: "list[Any]") -> None:
     for name, (path, size, mtime), earlier in files:
         source = read(path, size, mtime)
         if source is None:
-            return False
+            sys.exit(f"{name} has changed")
         old = read(*earlier[1]) if earlier and read(*earlier[0]) == source else None
         code = marshalled(source, name) if old is None else old[len(HEADER) + 8 :]
         folder, file = os.path.split(f"{output}/{name}")
         os.makedirs(f"{folder}/__pycache__", exist_ok=True)
         with open(f"{folder}/__pycache__/{file[:-3]}.{sys.implementation.cache_tag}.pyc", "wb") as stream:
             stream.write(code and HEADER + (mtime // 10**9).to_bytes(4, "little") + size.to_bytes(4, "little") + code)
-    return True
 
 
 if __name__ == "__main__":
     for line in sys.stdin:
-        print("done" if fill(*eval(line)) else "a source has changed", flush=True)
+        fill(*eval(line))
+        print("done", flush=True)

@@ -17,7 +17,7 @@ from harness.errors import HarnessError
 from harness.index.config import IndexConfig
 from harness.index.http import Http, NotFound, Refused, local_path
 from harness.index.merge import Merged, merge
-from harness.index.metadata import metadata_by_ranges, served_metadata, wheel_metadata
+from harness.index.metadata import TINY, metadata_by_ranges, served_metadata, wheel_metadata
 from harness.index.pages import ACCEPT, is_cut, may_be_cut, read_page
 from harness.model.releases import File, Release
 from harness.run_context import Once, RunContext
@@ -244,6 +244,9 @@ class Index:
             if file.sha256 and file_digest(path) != file.sha256:
                 raise HarnessError(f"{file.filename} does not match the digest that the index lists")
             return wheel_metadata(path, file.filename)
+        if not file.metadata_sha256 and (file.size or TINY) < TINY:
+            with suppress(HarnessError):  # an index may withhold a wheel that the resolver only looks at
+                return wheel_metadata(self.download(file).path, file.filename)
         return (
             served_metadata(self.http, file)
             or metadata_by_ranges(self.http, file)

@@ -154,7 +154,7 @@ class Http:
                 raise _Transient(f"{what} is not a valid wheel, or was cut short")
             return seen.hexdigest()
 
-        return attempt() if local_path(file.url) else self._retried(attempt)
+        return self._retried(attempt)
 
     def _chunks(self, url: str, what: str) -> Iterator[bytes]:
         if path := local_path(url):

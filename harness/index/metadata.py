@@ -28,8 +28,6 @@ class DamagedWheel(HarnessError):
 
 def served_metadata(http: Http, file: File) -> bytes | None:
     """The `.metadata` file beside a wheel, which mirrors often serve without saying so."""
-    if not file.metadata_sha256 and (file.size or TINY) < TINY:
-        return None
     parts = urlsplit(file.url)
     try:
         text = http.get(parts._replace(path=f"{parts.path}.metadata").geturl(), f"the metadata of {file.filename}")

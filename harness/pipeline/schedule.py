@@ -35,7 +35,7 @@ def overlap(
     reuse: bool,
     ahead: Sequence[Callable[[], object]] = (),
 ) -> Iterator[Record]:
-    """`jobs` is asked again and again, since a cluster may grow. Without `downloads`, nothing is fetched early.
+    """`jobs` is asked again and again, since a cluster may grow. Without `downloads`, nothing is prepared early.
 
     `ahead` is work that cells will need. It starts at once, and its errors are left for those cells to meet.
     """
@@ -58,7 +58,8 @@ def overlap(
             submit("resolve", resolve, cell)
         while unfinished:
             # A cell that is laid out before any has ended would lack the bytecode that those will ask for.
-            for resolved in (ready := list(waiting.take(jobs_in_hand(jobs()) if downloads and has_run else jobs()))):
+            most = jobs_in_hand(jobs()) if downloads and has_run else jobs()
+            for resolved in (ready := list(waiting.take(most))):
                 submit("run", run, resolved)
             if ready or held or unfinished < len(cells) or time.monotonic() > deadline:
                 for cell in later:

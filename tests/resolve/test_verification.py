@@ -72,6 +72,16 @@ def test_a_tiny_wheel_is_fetched_in_place_of_metadata_that_no_digest_vouches_for
     assert (index.count(r"\.whl$"), index.count(r"\.metadata$")) == (1, 0)
 
 
+def test_a_tiny_wheel_that_is_withheld_does_not_fail_a_cell_that_passes_over_it(index, resolve):
+    index.add("lib", "1.0")
+    index.add("lib", "2.0", requires=["missing>=2"])
+    for file in index.pages["lib"]:
+        del file["core-metadata"]
+        index.files[f"{file['filename']}.metadata"] += b"\nA description."
+    index.fail(r"lib-2.0.*whl$", 403, times=100)
+    assert resolve("lib")[0] == {"lib": "1.0"}
+
+
 def test_a_damaged_range_gives_way_to_the_whole_wheel(index, resolve):
     index.serves_metadata = False
     index.add("dep", "1.0")

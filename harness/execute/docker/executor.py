@@ -92,7 +92,7 @@ class DockerExecutor(HostExecutor):
                     " as with --bake"
                 )
                 self._bake = True
-            else:
+            elif "No such container" not in str(error):  # `docker system prune` takes one that waits for its slot
                 raise
             return self._run_once(job, attachment, rewritten, slot)
 
@@ -118,7 +118,6 @@ class DockerExecutor(HostExecutor):
             if job.step != "scenario" and not built:
                 container.put_archive("/opt", _writable_folder("data"))
             with slot():
-                store.context.check()
                 said = self.engine.wait(container, runner_timeout(job))
             if job.memory:
                 container.reload()
@@ -127,8 +126,8 @@ class DockerExecutor(HostExecutor):
                 return Outcome(host=host, code=-9, limit="memory")
             fetch = partial(_copy_files, cell.root / KEPT) if cell else partial(self._fetch, container, IN_CONTAINER)
             outcome = read_outcome(said, job, host, store, {}, fetch)
-            fetch = partial(_copy_files, built) if built else partial(self._fetch, container, "/opt/data")
-            output = self._collect(fetch) if job.step != "scenario" and not outcome.code else None
+            fetch_data = partial(_copy_files, built) if built else partial(self._fetch, container, "/opt/data")
+            output = self._collect(fetch_data) if job.step != "scenario" and not outcome.code else None
             changed = cell and cell.shared_files_changed()  # a container cannot do that, but a local cell can
         if outcome.code and not outcome.limit and (killed or (job.memory and outcome.code == -9)):
             outcome = replace(outcome, limit="memory")  # the engine can be late to report the kill

@@ -11,7 +11,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from subprocess import Popen
 
@@ -64,11 +63,13 @@ class Bytecode:
             }
             shelves = {name: self._compiled[key] for name, key in keys.items()}
         with suppress(BrokenPipeError), ExitStack() as stack:  # closing a compiler that died raises that
+            started: list[Popen[str]] = []
 
-            @cache
             def compiler() -> Popen[str]:
-                command = [f"{prefixes.on_host(runtime)}/bin/python", "-IS", str(COMPILER)]
-                return stack.enter_context(self._context.open_tool(command, env={}))
+                if not started or started[-1].poll() is not None:
+                    command = [f"{prefixes.on_host(runtime)}/bin/python", "-IS", str(COMPILER)]
+                    started.append(stack.enter_context(self._context.open_tool(command, env={})))
+                return started[-1]
 
             for wait in (False, True):  # first all that no other cell is compiling
                 for name, shelf in shelves.items():
@@ -123,7 +124,8 @@ class Bytecode:
             process = compiler()
             assert process.stdin and process.stdout
             print(ascii((str(folder), files)), file=process.stdin, flush=True)
-            if process.stdout.readline() != "done\n":
+            if not process.stdout.readline():
+                process.wait()  # the next wheel gets another
                 raise HarnessError("compiling failed")
 
         if wanted:

@@ -31,7 +31,10 @@ class SealedFolder:
 
     def is_current(self) -> bool:
         """False once it has been evicted, even if it was then made again."""
-        return (self.path / "manifest.json").stat().st_mtime_ns == self.made
+        try:
+            return os.stat(f"{self.path}/manifest.json").st_mtime_ns == self.made
+        except OSError:
+            return False
 
     def is_intact(self) -> bool:
         files = str(self.files)
