@@ -33,6 +33,15 @@ class HarnessError(CompatgridError):
     """The harness, Docker, the disk or an index failed. It says nothing about compatibility."""
 
 
+class InputLost(HarnessError):
+    """A folder that a job needs has gone from the cache, or was damaged there. Its maker can make it again."""
+
+    def __init__(
+        self, message: str = "one of its inputs is no longer in the cache; run again", *, log: str = ""
+    ) -> None:
+        super().__init__(message, log=log)
+
+
 class Unrunnable(CompatgridError):
     """A cell's verdict is settled before its scenario runs."""
 

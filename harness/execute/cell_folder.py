@@ -1,6 +1,5 @@
 """A job's folder on this host, laid out as /opt is in a container, from files that it shares with other cells."""
 
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,7 +16,7 @@ class CellFolder:
         prefix = self._prefixes.on_host(runtime) if runtime.packages else None
         self._mended = self._prefixes.last_mended(runtime)
         if prefix and job.private:
-            prefix = shutil.copytree(prefix, root / "runtime", symlinks=True)
+            prefix = self._prefixes.copy(runtime, root / "runtime")
         elif prefix:
             (root / "runtime").symlink_to(prefix)
         runtime_path = RUNTIME_PATH if mounted else str(prefix)

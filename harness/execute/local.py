@@ -93,7 +93,10 @@ class LocalExecutor(HostExecutor):
                 root, scratch = cell.root, stack.enter_context(scratch_folder())
                 (root / "data").mkdir(exist_ok=True)
                 env = self._env(job, attachment) | scratch | {"COMPATGRID_KEPT": str(root / "kept")}
-                said = supervise(self._runner(job, root), env, runner_timeout(job), store.context.on_stop)
+                try:
+                    said = supervise(self._runner(job, root), env, runner_timeout(job), store.context.on_stop)
+                except FileNotFoundError:  # as while it is being installed again
+                    said = "", "its Python is missing"
                 if cell.shared_files_changed():
                     return Outcome(host=self._host, code=1, shared_files_changed=True)
             places |= {str(root): "/opt", str(store.cache.root.parent): "<cache>"}

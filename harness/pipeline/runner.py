@@ -4,17 +4,18 @@ import os
 import threading
 import traceback
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.errors import CompatgridError, HarnessError, Unrunnable
+from harness.errors import CompatgridError, HarnessError, InputLost, Unrunnable
 from harness.execute.choose import choose_executor
 from harness.execute.kept import kept_folder
 from harness.execute.protocol import Executor, Machines, OneMachine
 from harness.execute.store.environment import Store, open_store
+from harness.execute.store.sealed import TRIES
 from harness.execute.store.wheels import module_files
 from harness.judge.environment import job_to_repeat
 from harness.judge.preparation import judge_exception
@@ -24,6 +25,7 @@ from harness.model.cell import Cell
 from harness.model.host import HostFacts
 from harness.model.job import Job
 from harness.model.lock import Lock
+from harness.model.outcome import Outcome
 from harness.model.record import Record
 from harness.model.status import Status
 from harness.model.target import host_platform
@@ -263,11 +265,18 @@ class CellRunner:
         return Cost(outlook="run", downloads=downloads, builds=builds)
 
     def _run_once(self, resolved: ResolvedCell) -> Verdict:
-        outcome = resolved.executor.execute(job := self._complete(resolved))
+        job, outcome = self._execute(resolved, resolved.job)
         while again := job_to_repeat(job, outcome):
-            job = replace(again, data=self._complete(resolved).data)  # the first try may have damaged the data
-            outcome = resolved.executor.execute(job)
+            job, outcome = self._execute(resolved, again)
         return judge(job, outcome)
+
+    def _execute(self, resolved: ResolvedCell, job: Job) -> tuple[Job, Outcome]:
+        """A cell may damage the data of `setup` at any time before this one has it, and then `setup` runs again."""
+        for _ in range(TRIES):
+            job = replace(job, data=self._complete(resolved).data)
+            with suppress(InputLost):
+                return job, resolved.executor.execute(job)
+        raise InputLost
 
     def _judge_error(self, cell: Cell, error: Exception) -> Verdict:
         """A failing cell is data, never an exception: even a fault of ours costs only that cell."""

@@ -145,3 +145,34 @@ for source in pathlib.Path(os.__file__).parent.glob("*.py"):
     assert stamp == struct.pack("<II", int(source.stat().st_mtime), source.stat().st_size), source
 """
     assert run_script(cli, code).cell["status"] == "pass"
+
+
+APPENDS = """
+import os, pathlib, time
+path = pathlib.Path({path})
+assert "#mine" not in path.read_text()
+path.open("a").write("#mine")
+time.sleep(0.2)
+assert path.read_text().count("#mine") == 1
+"""
+
+
+def test_cells_that_all_write_to_the_data_of_setup_each_get_it_as_it_was(cli):
+    setup = ["sh", "-c", f"echo {cli.folder} > $COMPATGRID_DATA/file"]
+    code = APPENDS.format(path="os.environ['COMPATGRID_DATA'], 'file'")
+    result = run_matrix(cli, {"data": {"code": code, "setup": setup, "matrix": {"env.N": [*range(8)]}}}, "-j", "3")
+    assert [(cell["status"], cell["reason"]) for cell in result.cells] == [("pass", None)] * 8
+
+
+def test_cells_that_all_write_to_their_python_each_get_it_as_it_was(cli, cold_cache):
+    code = APPENDS.format(path="__import__('colorsys').__file__")
+    result = run_script(cli, code, "--axis", "env.N=1,2,3,4", "-j", "2")
+    assert [(cell["status"], cell["reason"]) for cell in result.cells] == [("pass", None)] * 4
+
+
+def test_a_python_is_never_installed_from_a_package_that_a_cell_has_changed(cli, cold_cache):
+    assert run_script(cli, "").code == 0
+    (source,) = cold_cache.glob("conda/python-*/lib/python3.11/colorsys.py")
+    source.write_text("raise SystemExit('damaged')")
+    shutil.rmtree(cold_cache / "runtimes")
+    assert run_script(cli, "import colorsys").cell["status"] == "pass"

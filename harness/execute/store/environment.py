@@ -12,12 +12,12 @@ from pathlib import Path
 
 from harness.cache import Cache, cache_root
 from harness.digests import file_digest
-from harness.errors import HarnessError
+from harness.errors import HarnessError, InputLost
 from harness.execute.store.bytecode import Bytecode
 from harness.execute.store.inputs import Inputs
 from harness.execute.store.links import ENVIRONMENT, LinkTree, SpareTrees, make_folders
 from harness.execute.store.prefixes import Prefixes
-from harness.execute.store.sealed import SealedFolder, read_sealed, sealed
+from harness.execute.store.sealed import TRIES, SealedFolder, read_sealed, sealed
 from harness.execute.store.wheels import SITE, Wheels, module_files, module_names
 from harness.incell.venvs import make_venv, point_scripts_at
 from harness.index.client import Index
@@ -45,6 +45,7 @@ class Store:
         self.bytecode = Bytecode(cache, context)
         self.spares = SpareTrees(cache.scratch)
         self._mending = threading.Lock()
+        self._written_to: set[Path] = set()  # entries that were damaged in this run
 
     def missing(self, lock: Lock) -> dict[str, int]:
         """The bytes still to download, by file."""
@@ -92,13 +93,13 @@ class Store:
         """Writes `root/cell`, and the other folders beside it. With no `runtime_path`, it holds the packages alone."""
         site = f"{lock.runtime.library}/site-packages"
         prefixes, seen_at = (self.prefixes, str(root)) if on_host else (self.mounted_prefixes, "/opt")
-        for _ in range(3):
+        for _ in range(TRIES):
             wheels = self.fetch(lock)
             tree = LinkTree(root)
             for entry in [*wheels.values(), *self.bytecode.get(wheels, lock.runtime, prefixes)]:
                 tree.add(entry, ENVIRONMENT, site=site)
             for folder, entry in folders.items():
-                tree.add(entry, folder, copy=copy_data and folder == "data")
+                tree.add(entry, folder, copy=folder == "data" and (copy_data or entry.path in self._written_to))
             if runtime_path and not private:
                 self.spares.hand_to(tree)
             make_folders(root, {"cell/bin", f"cell/{site}", *folders})
@@ -109,6 +110,8 @@ class Store:
                     make_venv(f"{root}/cell", f"{root}/cell/{site}", python, f"{runtime_path}/bin", str(INCELL))
                 return tree
             self.evict(damaged)
+            if damaged.intersection(folders.values()):
+                raise InputLost
             for name in ("cell", *folders):
                 remove_tree(root / name)
         raise HarnessError("files in the cache keep changing; check the disk, or set COMPATGRID_CACHE")
@@ -116,6 +119,7 @@ class Store:
     def evict(self, entries: set[SealedFolder]) -> None:
         with self._mending:
             for entry in entries:
+                self._written_to.add(entry.path)
                 # Another cell may have mended it already.
                 if (stored := read_sealed(entry.path)) is None or not stored.is_intact():
                     log.warning("A file in the cache was changed or lost; its package is being unpacked again")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness.cache import Cache, touch
 from harness.digests import file_digest, folder_digest
-from harness.errors import HarnessError
+from harness.errors import InputLost
 from harness.execute.store.sealed import SealedFolder, read_sealed, sealed
 from harness.index.http import local_path
 from harness.model.lock import Artifact, Lock
@@ -44,7 +44,7 @@ class Inputs:
 
         def fill(folder: Path) -> None:
             if digest not in self._paths:
-                raise HarnessError("one of its inputs is no longer in the cache; run again")
+                raise InputLost
             shutil.copytree(self._paths[digest], folder, symlinks=True, dirs_exist_ok=True)
 
         return sealed(self._cache, "outputs", digest, fill)

@@ -6,6 +6,7 @@ import os
 import re
 import runpy
 import shlex
+import shutil
 import struct
 from collections.abc import Mapping
 from contextlib import suppress
@@ -16,6 +17,8 @@ from pydantic import TypeAdapter
 
 from harness.cache import Cache, touch
 from harness.digests import digest
+from harness.errors import HarnessError
+from harness.execute.store.sealed import TRIES
 from harness.incell.system import describe_package
 from harness.index.conda import channel, conda_client, run_rattler
 from harness.model.lock import Runtime
@@ -78,7 +81,10 @@ class Prefixes:
         installing = rattler.install(
             [_record(package, runtime) for package in runtime.packages],
             folder,
-            cache_dir=self._cache.root / "conda",
+            # Runtimes are links into these packages, so a cell that wrote to its Python has changed them too.
+            package_cache=rattler.PackageCache.new_layered(
+                [self._cache.root / "conda"], validation_mode=rattler.ValidationMode.full()
+            ),
             platform=rattler.Subdir(SUBDIRS[runtime.platform.machine]),
             client=conda_client(),
             alternative_target_prefix=path,
@@ -114,10 +120,19 @@ class Prefixes:
             if not _restore(path):
                 log.warning("The runtime with %s was damaged, and is being installed again", runtime)
                 self._cache.evict(path)
-                for package in runtime.packages:  # its files are links into these
-                    remove_tree(self._unpacked(package))
                 self._cache.folder("runtimes", path.name, fill)
         return path
+
+    def copy(self, runtime: Runtime, folder: Path) -> Path:
+        """For one cell alone. The copy is checked, since a running cell may write to the original."""
+        for _ in range(TRIES):
+            prefix = self.mend(runtime)
+            with self._cache.guard(f"mending-{prefix.name}"):
+                shutil.copytree(prefix, folder, symlinks=True)
+            if _restore(folder):
+                return folder
+            remove_tree(folder)
+        raise HarnessError("other cells keep writing to the Python that it needs; run again with -j 1")
 
     def _path(self, runtime: Runtime) -> Path:
         return self._cache.root / "runtimes" / digest(runtime.key, self._seen_at or "with bytecode")[:24]

@@ -13,6 +13,7 @@ from harness.cache import Cache
 from harness.errors import HarnessError
 
 Seal = tuple[int, int, int]  # size, mtime and mode
+TRIES = 5  # at getting something from the store, while cells that run may damage it again
 
 
 @dataclass(frozen=True, eq=False)
