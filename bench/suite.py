@@ -14,6 +14,7 @@ PROJECT, RELEASE, EDITED = "flask", "3.1.0", "src/flask/app.py"
 AXES = {"python": ("3.10", "3.11", "3.12"), "werkzeug": ("3.1.0", "3.1.3"), "click": ("8.1.3", "8.1.7")}
 TEST_TOOLS, AS_OF = ["pytest", "asgiref", "python-dotenv"], "2024-12-31"
 COMMAND = ["python", "-m", "pytest", "-q", "tests"]
+GIVEN_PYTHONS = "Empty caches but for the Pythons; local"
 
 
 def fetch_source(folder: Path) -> Path:
@@ -65,6 +66,8 @@ def measure(root: Path, *, docker: bool, rounds: int) -> None:
         for name in names:
             forget(folders[name])
             times[f"Empty caches; {name}"] = seconds(name)
+        forget(folders["local"], but_pythons=True)
+        times[GIVEN_PYTHONS] = seconds("local")
         for name in names:
             with (folders[name] / EDITED).open("a") as stream:
                 stream.write("# An edit.\n")
@@ -73,4 +76,4 @@ def measure(root: Path, *, docker: bool, rounds: int) -> None:
         return times | {"floor": two_at_a_time(commands, folders["tox"])}
 
     peers = {f"{case}; {name}": f"{case}; tox" for case in ("After an edit", "Empty caches") for name in backends}
-    print_ratios([one_round() for _ in range(rounds)], peers)
+    print_ratios([one_round() for _ in range(rounds)], peers | {GIVEN_PYTHONS: "Empty caches; tox"})

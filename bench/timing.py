@@ -52,9 +52,10 @@ def compatgrid(folder: Path, *arguments: object) -> Timing:
     return timed([TOOLS / "compatgrid", *arguments], folder, COMPATGRID_CACHE=cache_of(folder))
 
 
-def forget(folder: Path) -> None:
+def forget(folder: Path, *, but_pythons: bool = False) -> None:
     """Removes all that either tool has kept for this project."""
-    for kept in (cache_of(folder), folder / "results", folder / ".tox"):
+    parts = [path for path in cache_of(folder).glob("v1/*") if not path.name.startswith("runtime")]
+    for kept in (*(parts if but_pythons else [cache_of(folder)]), folder / "results", folder / ".tox"):
         shutil.rmtree(kept, ignore_errors=True)
 
 
