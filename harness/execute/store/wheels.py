@@ -28,7 +28,6 @@ from harness.incell.venvs import SHEBANG
 from harness.index.client import Index
 from harness.model.lock import Artifact
 from harness.run_context import Once
-from harness.standalone.host import default_capacity
 
 SITE = "lib/python/site-packages"
 # Folders of these names slip into wheels by accident, and are not what anyone means to test.
@@ -42,7 +41,7 @@ class Wheels:
         self._entries: Once[SealedFolder] = Once()
         self._pool = ThreadPoolExecutor(DOWNLOADS, "download")
         # With more threads than cores, handing the interpreter from one to the next doubles what unpacking costs.
-        self._unpacking = threading.Semaphore(default_capacity())
+        self._unpacking = threading.Semaphore(os.cpu_count() or 1)
 
     def has(self, artifact: Artifact) -> bool:
         return os.path.exists(f"{self._cache.root}/wheels/{artifact.key}")
