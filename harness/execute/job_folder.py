@@ -13,6 +13,7 @@ from harness.cuda.toolkit import is_split
 from harness.digests import digest, file_digest
 from harness.execute.shadows import remove_shadows
 from harness.execute.store.environment import INCELL, Store
+from harness.execute.store.links import try_link
 from harness.execute.store.sealed import set_plain_modes
 from harness.execute.store.wheels import INCIDENTAL
 from harness.index.config import CERTIFICATE_VARIABLES
@@ -71,9 +72,7 @@ def write_job(
 
 
 def _link_or_copy(source: str, target: str) -> None:
-    try:
-        os.link(source, target)
-    except OSError:  # a file system without hard links
+    if not try_link(source, target):
         shutil.copy2(source, target)
 
 

@@ -61,7 +61,7 @@ class LinkTree:
             try:
                 if seal_from(found := os.lstat(source)) != entry.manifest[name]:
                     damaged.add(entry)
-                elif private or entry in self._copied or not _link(source, target):
+                elif private or entry in self._copied or not try_link(source, target):
                     _copy(source, target, found.st_mode)
                 else:
                     self._inodes[place] = found.st_ino
@@ -176,7 +176,7 @@ def _is_sound(entry: SealedFolder, name: str) -> bool:
     return False
 
 
-def _link(source: str, target: str) -> bool:
+def try_link(source: str, target: str) -> bool:
     try:
         os.link(source, target, follow_symlinks=False)
     except OSError:  # a file system without hard links, or too many of them
