@@ -90,6 +90,7 @@ class LocalExecutor(HostExecutor):
             with slot():
                 if cell.is_outdated():
                     cell = stack.enter_context(cell_folder(job, store, rewritten, mounted=False))
+                stack.enter_context(store.context.on_stop(lambda: None))  # a stop waits until the folder is removed
                 root, scratch = cell.root, stack.enter_context(scratch_folder())
                 (root / "data").mkdir(exist_ok=True)
                 env = self._env(job, attachment) | scratch | {"COMPATGRID_KEPT": str(root / "kept")}
