@@ -1,6 +1,6 @@
 """A job's folder on this host, laid out as /opt is in a container, from files that it shares with other cells."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -40,13 +40,11 @@ class CellFolder:
 
 
 @contextmanager
-def cell_folder(
-    job: Job, store: Store, rewritten: Mapping[str, bytes] | None = None, *, mounted: bool
-) -> Iterator[CellFolder]:
+def cell_folder(job: Job, store: Store, *, mounted: bool) -> Iterator[CellFolder]:
     """If it is `mounted`, a container will see it at /opt."""
     with store.cache.temporary() as root:
         cell = CellFolder(root, job, store, mounted=mounted)
-        write_job(root / "job", job, store, rewritten, read_only=mounted)
+        write_job(root / "job", job, store, read_only=mounted)
         yield cell
         if cell.is_reusable:
             store.spares.add(cell.tree)

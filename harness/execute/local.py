@@ -3,7 +3,7 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -82,14 +82,14 @@ class LocalExecutor(HostExecutor):
             (cell.root / "data").mkdir(exist_ok=True)
             return subprocess.call([*self._runner(job, cell.root), "--shell"], env=env)
 
-    def _run(self, job: Job, attachment: Attachment, rewritten: Mapping[str, bytes], slot: Slot) -> Outcome:
+    def _run(self, job: Job, attachment: Attachment, slot: Slot) -> Outcome:
         store, runtime = self._store, job.lock.runtime
         places = {str(store.prefixes.on_host(runtime)): RUNTIME_PATH} if runtime.packages else {}
         with ExitStack() as stack:
-            cell = stack.enter_context(cell_folder(job, store, rewritten, mounted=False))
+            cell = stack.enter_context(cell_folder(job, store, mounted=False))
             with slot():
                 if cell.is_outdated():
-                    cell = stack.enter_context(cell_folder(job, store, rewritten, mounted=False))
+                    cell = stack.enter_context(cell_folder(job, store, mounted=False))
                 stack.enter_context(store.context.on_stop(lambda: None))  # a stop waits until the folder is removed
                 root, scratch = cell.root, stack.enter_context(scratch_folder())
                 (root / "data").mkdir(exist_ok=True)

@@ -3,14 +3,13 @@
 import os
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import partial
 
-from harness.execute.assertions import Assertions
 from harness.execute.gpu.pool import CardPool
-from harness.execute.gpu.routes import HIDDEN, Attachment, Route
+from harness.execute.gpu.routes import Attachment, Route
 from harness.execute.store.environment import Store
 from harness.index.config import PROXY_VARIABLES
 from harness.model.host import CardSurvey
@@ -37,26 +36,18 @@ class HostExecutor(ABC):
         self._store, self._slots = store, JobSlots(self.capacity)
         self._in_hand = threading.Semaphore(jobs_in_hand(self.capacity))
         self._cards = CardPool(store.cache, store.context, routes, self._probe)
-        self._assertions = Assertions(store, self._help_prepare)
 
     def survey(self, base_image: str) -> CardSurvey:
         return self._cards.survey(base_image)
 
     def execute(self, job: Job) -> Outcome:
-        rewritten = {} if self._bakes(job) else self._assertions.prepare(job)
         with self._cards.lend(job) as (card, attachment):
             with self._in_hand:
-                outcome = self._run(job, attachment, rewritten, partial(self._slot, job))
+                outcome = self._run(job, attachment, partial(self._slot, job))
             if card:
                 outcome = replace(outcome, card_before=card, card_after=self._cards.look_at(card, job.base_image))
         self._store.bytecode.learn(self._store.fetch(job.lock), outcome.imported)
-        self._assertions.learn(job, outcome)
         return outcome
-
-    def _help_prepare(self, job: Job) -> Outcome:
-        """Like compiling, such a job is part of laying out a cell while others run, and takes no slot."""
-        with self._in_hand:
-            return self._run(job, HIDDEN, {}, nullcontext)
 
     @contextmanager
     def _slot(self, job: Job) -> Iterator[None]:
@@ -64,12 +55,8 @@ class HostExecutor(ABC):
             self._store.context.check()  # the run may have been stopped while the job waited
             yield
 
-    def _bakes(self, job: Job) -> bool:
-        """Whether the job is built into an image, and so shares nothing with the store."""
-        return False
-
     @abstractmethod
-    def _run(self, job: Job, attachment: Attachment, rewritten: Mapping[str, bytes], slot: Slot) -> Outcome:
+    def _run(self, job: Job, attachment: Attachment, slot: Slot) -> Outcome:
         """Holds the slot for as long as the job's processes run, or may have left shared files damaged."""
 
     @abstractmethod

@@ -8,7 +8,7 @@ import stat
 import subprocess
 import sys
 import tarfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -76,13 +76,13 @@ class DockerExecutor(HostExecutor):
             raise HarnessError("a shell in a container needs the `docker` command; install it, or use --backend local")
         with (
             self._cards.lend(job) as (_, attachment),
-            self._container(job, attachment, {}, "--shell", stdin_open=True, tty=sys.stdin.isatty()) as (container, _),
+            self._container(job, attachment, "--shell", stdin_open=True, tty=sys.stdin.isatty()) as (container, _),
         ):
             return subprocess.call(["docker", "start", "--attach", "--interactive", str(container.id)])
 
-    def _run(self, job: Job, attachment: Attachment, rewritten: Mapping[str, bytes], slot: Slot) -> Outcome:
+    def _run(self, job: Job, attachment: Attachment, slot: Slot) -> Outcome:
         try:
-            return self._run_once(job, attachment, rewritten, slot)
+            return self._run_once(job, attachment, slot)
         except HarnessError as error:
             if "No such image" in str(error):
                 self._images.forget()
@@ -94,7 +94,7 @@ class DockerExecutor(HostExecutor):
                 self._bake = True
             elif "No such container" not in str(error):  # `docker system prune` takes one that waits for its slot
                 raise
-            return self._run_once(job, attachment, rewritten, slot)
+            return self._run_once(job, attachment, slot)
 
     def _probe(self, command: Sequence[str], attachment: Attachment, base_image: str) -> str:
         image = self.host(base_image).system
@@ -110,9 +110,9 @@ class DockerExecutor(HostExecutor):
     def _bakes(self, job: Job) -> bool:
         return self._bake or job.private or self.engine.is_remote
 
-    def _run_once(self, job: Job, attachment: Attachment, rewritten: Mapping[str, bytes], slot: Slot) -> Outcome:
+    def _run_once(self, job: Job, attachment: Attachment, slot: Slot) -> Outcome:
         host, store = self.host(job.base_image), self._store
-        with self._container(job, attachment, rewritten) as (container, cell):
+        with self._container(job, attachment) as (container, cell):
             # A build leaves plain files, which a mount brings out sooner. Other data may hold links and any modes.
             built = cell.root / "data" if cell and job.step == "build" else None
             if job.step != "scenario" and not built:
@@ -135,7 +135,7 @@ class DockerExecutor(HostExecutor):
 
     @contextmanager
     def _container(
-        self, job: Job, attachment: Attachment, rewritten: Mapping[str, bytes], *flags: str, **more: Any
+        self, job: Job, attachment: Attachment, *flags: str, **more: Any
     ) -> Iterator[tuple["Container", CellFolder | None]]:
         from docker.types import Mount
 
@@ -164,7 +164,7 @@ class DockerExecutor(HostExecutor):
             else:
                 image = self._images.without_runtime(job)
                 self._swept.get(None, lambda: self._sweep(job.base_image))
-                cell = stack.enter_context(cell_folder(job, self._store, rewritten, mounted=True))
+                cell = stack.enter_context(cell_folder(job, self._store, mounted=True))
                 for name in ("kept", "data") if job.step == "build" else ("kept",):
                     (cell.root / name).mkdir()
                 options["environment"]["COMPATGRID_KEPT"] = f"/opt/{KEPT}"
