@@ -1,5 +1,6 @@
 """What a command works on: the matrix, from its file or from flags, and the results folder."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -37,9 +38,24 @@ def optional_matrix(file: Path | None) -> Matrix | None:
     return load_matrix(file or DEFAULT_FILE) if file or DEFAULT_FILE.exists() else None
 
 
-def open_project(targets: Sequence[str] | None, flags: SelectFlags) -> Project:
+def split_arguments(words: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Splits a command's positional words into its targets, and the scenario's arguments that follow `--`."""
+    # The parser drops the `--`, so only the command line itself tells where it stood.
+    typed = sys.argv[2:]
+    count = len(typed) - typed.index("--") - 1 if "--" in typed else 0
+    start = max(len(words) - count, 0)
+    return tuple(words[:start]), tuple(words[start:])
+
+
+def open_project(targets: Sequence[str] | None, flags: SelectFlags, *, takes_arguments: bool = False) -> Project:
     """Targets are scenarios of the matrix file, or one script. Flags that are settings win over the file's."""
     names, file = tuple(targets or ()), flags.file
+    _, arguments = split_arguments(names)
+    if arguments and not takes_arguments:
+        raise UsageError(
+            "words after -- are arguments for the scenario, which only `run` passes on;"
+            " to name a scenario or a script, leave out the --"
+        )
     for name in names:
         if name.endswith((".yaml", ".yml")) and Path(name).is_file():
             raise UsageError(f"a matrix file goes after -f: write -f {name}")

@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -40,15 +39,15 @@ def command(
       compatgrid run repro.py --axis python=3.9,3.10 --axis numpy=1.26.0..2.0.0 --with thinc==8.2.4
     """
     from harness.cli.progress import progress
-    from harness.cli.project import open_project
+    from harness.cli.project import open_project, split_arguments
     from harness.judge.known import apply_known
     from harness.pipeline.exit_code import conclude
     from harness.pipeline.runner import open_runner
     from harness.pipeline.shards import select
     from harness.run_context import RunContext
 
-    targets, arguments = _split_arguments(targets or [], selecting)
-    project = open_project(targets, selecting)
+    names, arguments = split_arguments(targets or ())
+    project = open_project(names, selecting, takes_arguments=True)
     known, finished, interrupted, context = project.matrix.known, {}, False, RunContext()
     with open_runner(project.results, project.base_images, **vars(running), context=context) as runner:
         cells = select(project.matrix, project.selection, runner.catalog, shard)
@@ -85,25 +84,6 @@ def command(
         show = shlex.join(["compatgrid", "show", records[0].id, *given_options(selecting.file, selecting.results)])
         say(f"This was a partial run, which changes no report. For its log: {show}")
     raise typer.Exit(code)
-
-
-def _split_arguments(words: list[str], flags: options.SelectFlags) -> tuple[list[str], tuple[str, ...]]:
-    """The targets, and the arguments after `--`. Words there that can only name what to run are still targets."""
-    from harness.cli.project import optional_matrix
-
-    given = sys.argv[sys.argv.index("run") :] if "run" in sys.argv else []
-    after = given[given.index("--") + 1 :] if "--" in given else []
-    if not after or words[-len(after) :] != after:
-        return words, ()
-    before = words[: -len(after)]
-    if any(word.endswith(".py") for word in before):
-        return before, tuple(after)
-    if not any(word.startswith("-") and not word.endswith(".py") for word in after):
-        if not (before or flags.cells):
-            return words, ()
-        if (matrix := optional_matrix(flags.file)) and matrix.scenarios.keys() >= set(after):
-            return words, ()
-    return before, tuple(after)
 
 
 def _check_takes_arguments(scenarios: Iterable["Scenario"]) -> None:

@@ -1,5 +1,7 @@
 """`run SCENARIO -- ARGUMENTS`."""
 
+import pytest
+
 from tests.support.scripts import write_matrix
 
 SUITE = """
@@ -26,7 +28,7 @@ def test_a_partial_run_is_no_verdict(cli, index):
     before = [cli(*view) for view in views]
     assert cli("run", "--cell", whole["id"], "--json", "--", "test_it.T.test_good").cell["status"] == "pass"
     assert [cli(*view) for view in views] == before
-    again = cli("run", "--json", "--", "suite").cell  # a scenario's name still selects it
+    again = cli("run", "suite", "--json").cell
     assert (again["id"], again["status"], again["cached"]) == (whole["id"], "fail", True)
 
 
@@ -39,4 +41,16 @@ def test_a_script_gets_its_arguments_and_a_shell_must_pass_them_on(cli):
     write_matrix(cli, {"line": {"command": ["sh", "-c", "true"]}})
     refused = cli("run", "--", "-k", "x")
     assert (refused.code, "would drop the arguments" in refused.err) == (2, True)
-    assert "there is no scenario 'lime'" in cli("run", "--", "lime").err
+
+
+@pytest.mark.parametrize("word", ["tests/test_a.py", "echo"])
+def test_a_word_after_the_dashes_is_an_argument_though_it_names_a_script_or_a_scenario(cli, word):
+    cli.write("tests/test_a.py", "")
+    write_matrix(cli, {"echo": {"command": ["echo"]}})
+    assert cli("run", "--json", "--", word).cell["log"] == f"{word}\n"
+
+
+@pytest.mark.parametrize("command", ["plan", "map"])
+def test_a_command_that_passes_on_no_arguments_refuses_them(cli, command):
+    cli.write("tests/test_a.py", "")
+    assert "only `run` passes on" in cli(command, "--", "tests/test_a.py").err
