@@ -2,7 +2,7 @@
 
 import shlex
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -66,8 +66,10 @@ def command(
       compatgrid bisect import-3f9a1c2e --budget 600 --format markdown
     """
     from harness.cli.project import open_project, optional_matrix, results_folder
+    from harness.execute.choose import for_strangers
     from harness.matrix.adhoc import read_settings
     from harness.pipeline.runner import open_runner
+    from harness.studies.downstream.suites import is_of_dependent
     from harness.studies.search.questions import between_ends, since_last_pass
     from harness.studies.search.summary import summary
     from harness.studies.search.trials import SearchOptions, Trials
@@ -100,7 +102,11 @@ def command(
             " or give only the id of a recorded cell"
         )
 
-    with open_runner(folder, question.base_images, **vars(running)) as runner:
+    backend: str = running.backend
+    if question.recorded_scenario and is_of_dependent(question.recorded_scenario, optional_matrix(file)):
+        backend = for_strangers(backend)
+    how: dict[str, Any] = vars(running) | {"backend": backend}
+    with open_runner(folder, question.base_images, **how) as runner:
         trials = Trials(runner, method)
         finding = trials.conclude(question.over, question.search(trials))
 

@@ -3,7 +3,7 @@
 import logging
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -57,6 +57,7 @@ def command(
     """Try a release on the projects that depend on it.
 
     It runs each one's own tests with the baseline and with the candidate, and reports what newly fails.
+    They run in Docker, or not at all, unless you ask for --backend local.
 
     \b
     Examples:
@@ -64,6 +65,7 @@ def command(
       compatgrid downstream click --baseline 8.1.8 --candidate 8.2.0 --dependent click-plugins==1.1.1 -o comment.md
     """
     from harness.cli.project import optional_matrix, results_folder
+    from harness.execute.choose import for_strangers
     from harness.matrix.adhoc import read_selection, read_settings
     from harness.pipeline.runner import open_runner
     from harness.studies.downstream.request import read_request
@@ -83,7 +85,8 @@ def command(
     matrix, folder = optional_matrix(selecting.file), results_folder(selecting.file, selecting.results)
     settings, where = read_settings(selecting.settings), read_selection(None, None, selecting.where, {}).where
     request = read_request(matrix, package, baseline, candidate, dependents or (), selecting.axes or (), settings)
-    with open_runner(folder, request.base_images, **vars(running)) as runner:
+    how: dict[str, Any] = vars(running) | {"backend": for_strangers(running.backend)}
+    with open_runner(folder, request.base_images, **how) as runner:
         if runner.backend == "local":
             say(
                 "Warning: these are other people's tests, and the local back end runs them as you,"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness.cli.project import optional_matrix, results_folder
 from harness.errors import Unrunnable, UsageError
-from harness.execute.choose import choose_executor
+from harness.execute.choose import choose_executor, for_strangers
 from harness.execute.docker.executor import DockerExecutor
 from harness.execute.local import LocalExecutor
 from harness.execute.store.environment import Store, open_store
@@ -20,6 +20,7 @@ from harness.resolve.catalog import open_catalog
 from harness.resolve.replay import as_recorded
 from harness.results.history import find_histories, read_histories
 from harness.results.recipes import cell_of
+from harness.studies.downstream.suites import is_of_dependent
 
 
 @contextmanager
@@ -29,6 +30,8 @@ def open_cell(
     """The cell as it is defined, and locked as it was recorded. One that has never run is locked as of now."""
     folder = results_folder(file, results)
     cell, record = find_cell(wanted, file, folder)
+    if is_of_dependent(cell.scenario.name, optional_matrix(file)):
+        backend = for_strangers(backend)
     with open_store() as store:
         executor = choose_executor(store, backend, [cell.settings.base_image], bake=bake)
         maker, pinned = JobMaker(store, executor, folder), as_recorded(cell, record) if record else cell

@@ -11,12 +11,13 @@ from packaging.utils import canonicalize_name
 from harness.adopt.package import Package, read_package
 from harness.adopt.suite import SuiteSetup, find_suite
 from harness.errors import Conflict, HarnessError, Unavailable, Unrunnable, UsageError
-from harness.matrix.blocks import Dependent, Downstream
+from harness.matrix.blocks import Dependent, Downstream, Matrix
 from harness.model.axes import FLOATING, ValueKind, is_version, kind_of, package_of
 from harness.model.cell import Cell, Scenario, cell_id
 from harness.pipeline.runner import CellRunner
 from harness.text import without_credentials
 
+SCENARIO_PREFIX = "downstream-"
 # One broken module, or a project's own `-x`, must not hide the other tests.
 WHOLE_SUITE = ("--continue-on-collection-errors", "--maxfail=0")
 
@@ -32,7 +33,7 @@ class Baseline:
 def find_baseline(runner: CellRunner, request: Downstream, dependent: Dependent, axes: Mapping[str, str]) -> Baseline:
     """Raises HarnessError, or Unrunnable if tests that were asked for cannot be had."""
     name, settings = package_of(dependent.name), dependent.settings
-    scenario = Scenario(name=f"downstream-{name}", root=request.root, command=dependent.command or ("python", "-V"))
+    scenario = Scenario(name=SCENARIO_PREFIX + name, root=request.root, command=dependent.command or ("python", "-V"))
     axes = {**axes, dependent.name: dependent.version, request.package: request.baseline}
     cell = Cell(id="", scenario=scenario, axes=axes, settings=settings)
     version = dependent.version
@@ -69,6 +70,12 @@ def find_baseline(runner: CellRunner, request: Downstream, dependent: Dependent,
     cell, left_out = _add_installable(runner, request, tested, wanted)
     notes = [f"Its tests ran without {', '.join(left_out)}, which cannot be installed with it."] if left_out else []
     return Baseline(cell=with_id(cell, request), version=version, tested="suite", notes=tuple(notes))
+
+
+def is_of_dependent(scenario: str, matrix: Matrix | None) -> bool:
+    """Whether `downstream` made this recorded scenario, so that its cells hold other people's code."""
+    is_the_users = matrix is not None and scenario in matrix.scenarios
+    return scenario.startswith(SCENARIO_PREFIX) and not is_the_users
 
 
 def with_id(cell: Cell, request: Downstream, **marks: object) -> Cell:

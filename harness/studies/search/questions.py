@@ -38,6 +38,7 @@ class BisectRequest:
     over: str
     base_images: Sequence[str]
     search: Callable[[Trials], Iterator[Bisection]]
+    recorded_scenario: str | None = None  # where the search starts from a recorded cell
 
 
 def between_ends(matrix: Matrix, selection: Selection, over: str, good: str, bad: str) -> BisectRequest:
@@ -103,7 +104,7 @@ def since_last_pass(
             raise UsageError(f"there is no script {cell.scenario.script}; run this in the folder that holds it")
         return bisect_recorded(trials, replace(cell, settings=cell.settings.overlaid(settings)), last_pass, current)
 
-    return BisectRequest("lock", [recorded.settings.base_image], search)
+    return BisectRequest("lock", [recorded.settings.base_image], search, current.scenario)
 
 
 def _test_to_follow(
