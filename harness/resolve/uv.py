@@ -5,10 +5,12 @@ import json
 import os
 import re
 import secrets
+import socket
 import sys
 import threading
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from socketserver import StreamRequestHandler, ThreadingTCPServer
 from typing import NamedTuple
@@ -23,7 +25,7 @@ from harness.errors import CompatgridError, HarnessError, Interrupted
 from harness.model.lock import Artifact
 from harness.resolve.requirements import resolving_fields
 from harness.resolve.view import IndexView
-from harness.run_context import Once, RunContext, in_parallel
+from harness.run_context import RunContext, in_parallel
 
 FETCHES = 8
 
@@ -47,7 +49,6 @@ class _UvRun(NamedTuple):
 class Uv:
     def __init__(self, cache: Cache, context: RunContext) -> None:
         self._cache, self._context = cache, context
-        self._server: Once[_Server] = Once()
 
     def solve(self, view: IndexView, *, hold: Sequence[str] = (), lowest: bool = False) -> dict[str, Choice]:
         """uv runs unless it has answered this question before, and the view would tell it all the same again."""
@@ -84,36 +85,31 @@ class Uv:
 
     def _compile(self, view: IndexView, held: Sequence[str], kept: Sequence[str], lowest: bool) -> _UvRun:
         request, target = view.request, view.target
-        server, token = self._server.get(None, _Server), secrets.token_hex(16)
-        server.sessions[token] = session = _Session(view)
-        try:
-            with self._cache.temporary() as folder:
-                (folder / "hold").write_text("\n".join(held))
-                # uv keeps the versions that it finds in its output file, where it can.
-                (folder / "output").write_text("\n".join(kept))
-                command = [
-                    *(find_uv_bin(), "pip", "compile", "-", "--directory", str(folder), "--no-config", "--no-header"),
-                    *("--constraints", "hold", "--annotation-style", "line", "--no-build"),
-                    *("--python", sys.executable, "--python-version", target.python, "--no-python-downloads"),
-                    *("--python-platform", f"{target.platform.machine}-unknown-linux-gnu"),
-                    *("--default-index", f"http://127.0.0.1:{server.port}/{token}/"),
-                    *("--cache-dir", str(self._cache.scratch / "uv"), "--output-file", "output"),
-                    *("--resolution", "lowest-direct" if lowest else "highest"),
-                ]
-                # Nothing of the user's environment: UV_EXCLUDE_NEWER, for one, survives --no-config.
-                env = {"UV_HTTP_RETRIES": "0", "UV_HTTP_TIMEOUT": "3600", "UV_NO_WRAP": "1", "NO_COLOR": "1"}
-                done = self._context.run_tool(command, env=env, stdin="\n".join(request.requirements))
-        finally:
-            del server.sessions[token]
+        with _serve(view) as server, self._cache.temporary() as folder:
+            (folder / "hold").write_text("\n".join(held))
+            # uv keeps the versions that it finds in its output file, where it can.
+            (folder / "output").write_text("\n".join(kept))
+            command = [
+                *(find_uv_bin(), "pip", "compile", "-", "--directory", str(folder), "--no-config", "--no-header"),
+                *("--constraints", "hold", "--annotation-style", "line", "--no-build"),
+                *("--python", sys.executable, "--python-version", target.python, "--no-python-downloads"),
+                *("--python-platform", f"{target.platform.machine}-unknown-linux-gnu"),
+                *("--default-index", server.url),
+                *("--cache-dir", str(self._cache.scratch / "uv"), "--output-file", "output"),
+                *("--resolution", "lowest-direct" if lowest else "highest"),
+            ]
+            # Nothing of the user's environment: UV_EXCLUDE_NEWER, for one, survives --no-config.
+            env = {"UV_HTTP_RETRIES": "0", "UV_HTTP_TIMEOUT": "3600", "UV_NO_WRAP": "1", "NO_COLOR": "1"}
+            done = self._context.run_tool(command, env=env, stdin="\n".join(request.requirements))
         if done.returncode == 0:
-            return _UvRun(True, done.stdout, dict(session.served))
-        if session.failures:
-            raise session.failures[0]
+            return _UvRun(True, done.stdout, dict(server.served))
+        if server.failures:
+            raise server.failures[0]
         message = re.sub(r"http://127\.0\.0\.1:\d+/\w+/", "", done.stderr)
         if done.returncode == 1 and (
             found := re.search(r"No solution found.*?cause: (.*?)(\n\n|$)", message, re.DOTALL)
         ):
-            return _UvRun(False, " ".join(found[1].split()), dict(session.served))
+            return _UvRun(False, " ".join(found[1].split()), dict(server.served))
         raise HarnessError(f"uv failed: {' '.join(message.partition('error:')[2].split()) or done.returncode}")
 
 
@@ -132,25 +128,42 @@ def _choices(output: str, view: IndexView) -> dict[str, Choice]:
     return choices
 
 
-@dataclass(frozen=True)
-class _Session:
-    view: IndexView
-    served: dict[str, str] = field(default_factory=dict)
-    failures: list[BaseException] = field(default_factory=list)
-
-
 class _Server(ThreadingTCPServer):
+    """Serves one view to one run of uv."""
+
     request_queue_size = 256
     daemon_threads = True
 
-    def __init__(self) -> None:
+    def __init__(self, view: IndexView) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.port = self.socket.getsockname()[1]
-        self.sessions: dict[str, _Session] = {}
-        threading.Thread(target=self.serve_forever, daemon=True).start()
+        self.view = view
+        self.token = secrets.token_hex(16)  # other users of this host can reach the port
+        self.url = f"http://127.0.0.1:{self.server_address[1]}/{self.token}/"
+        self.served: dict[str, str] = {}
+        self.failures: list[BaseException] = []
 
     def handle_error(self, *_: object) -> None:
         """uv hangs up on what it fetched ahead and did not need."""
+
+
+@contextmanager
+def _serve(view: IndexView) -> Iterator[_Server]:
+    """Runs a server for the block. `serve_forever` is not used, because it takes half a second to stop."""
+    is_done = threading.Event()
+
+    def accept() -> None:
+        while not is_done.is_set():
+            server.handle_request()
+
+    with _Server(view) as server:
+        thread = threading.Thread(target=accept, daemon=True)
+        thread.start()
+        try:
+            yield server
+        finally:
+            is_done.set()
+            socket.create_connection(server.socket.getsockname()).close()  # wakes the thread
+            thread.join()
 
 
 class _Handler(StreamRequestHandler):
@@ -167,13 +180,14 @@ class _Handler(StreamRequestHandler):
 
     def _respond(self, token: str, path: str) -> None:
         status, body = "404 Not Found", b""
-        if session := self.server.sessions.get(token):
+        server = self.server
+        if token == server.token:
             try:
-                status, body = "200 OK", _answer(path, session.view)
-                session.served[path] = _fingerprint(path, body)
+                status, body = "200 OK", _answer(path, server.view)
+                server.served[path] = _fingerprint(path, body)
             except (Exception, Interrupted) as error:
-                session.failures.append(error)
-                status, session.served[path] = "500 Failed", ""
+                server.failures.append(error)
+                status, server.served[path] = "500 Failed", ""
         kind = "text/plain" if not path.endswith("/") else "application/vnd.pypi.simple.v1+json"
         head = [
             f"HTTP/1.1 {status}",

@@ -7,7 +7,7 @@ import pytest
 from harness.cache import Cache
 from harness.model.lock import Artifact
 from harness.model.releases import File
-from harness.resolve import runtime
+from harness.resolve import runtime, uv
 from harness.resolve.request import Request
 from harness.resolve.resolver import Resolver
 from harness.run_context import RunContext
@@ -72,3 +72,11 @@ def test_the_channel_is_read_once_for_the_pythons_of_a_run(tmp_path, monkeypatch
         solver.expect(["3.9", "3.10", "3.11", "system", "latest"])
         found = [solver.python(minor, TARGET.platform, past=False).python for minor in ("3.9", "3.10")]
     assert (found, len(opened)) == (["3.9.1", "3.10.1"], 1)
+
+
+def test_the_server_that_uv_reads_ends_with_it(index, resolve, monkeypatch):
+    servers = []
+    monkeypatch.setattr(uv._Server, "server_activate", lambda server: (servers.append(server), server.socket.listen()))
+    index.add("lib", "1.0")
+    resolve("lib")
+    assert {server.fileno() for server in servers} == {-1}
