@@ -1,16 +1,21 @@
-"""Masks secrets in text."""
+"""Takes secrets out of text on this host, which knows more of them than a bundle does."""
 
 import re
 from collections.abc import Callable, Iterable
 
-from harness.standalone.answers import secret_masker
+from harness.standalone.masking import Masker, Secret
 from harness.text import secrets_in, without_credentials
 
 
-def secrets_of_addresses(texts: Iterable[str]) -> list[str]:
-    return [secret for text in texts for url in re.findall(r"[\w+]+://\S+", text) for secret in secrets_in(url)]
+def secrets_of_addresses(texts: Iterable[str]) -> list[Secret]:
+    """The secret parts of every address in these texts."""
+    found = []
+    for text in texts:
+        for url in re.findall(r"[\w+]+://\S+", text):
+            found += [Secret(value) for value in secrets_in(url)]
+    return found
 
 
-def redactor(secrets: Iterable[str]) -> Callable[[str], str]:
-    mask = secret_masker(secrets)
-    return lambda text: without_credentials(mask(text))
+def redactor(masker: Masker) -> Callable[[str], str]:
+    """Returns a function that masks the known secrets, and drops the credentials of any other address."""
+    return lambda text: without_credentials(masker.text(text))

@@ -132,7 +132,7 @@ def _judge_answer(
     if card := cards["card_before"]:  # the card that it really had, whatever the survey listed
         defined = cell_of(cell.record, Path.cwd())
         job = replace(job, gpu=choose_card(defined, job.lock, job.cuda, CardSurvey(cards=(card,))))
-    secrets = secrets_of_addresses([*job.command, *job.env.values()])
+    secrets = secrets_of_addresses([*job.command, *job.arguments, *job.env.values()])
     contents = WheelContents(cell.modules, cell.overlaps)
     fetch_kept = partial(extract_kept, path, answer.get("kept_folder", ""))
     return judge(job, outcome_of(answer | cards, job, host, contents, secrets, answer["places"], cache, fetch_kept))

@@ -26,9 +26,9 @@ from harness.model.host import CardSurvey, HostFacts
 from harness.model.job import Job
 from harness.model.outcome import Outcome
 from harness.model.system import SystemPython
-from harness.redaction import redactor
 from harness.run_context import Once
-from harness.standalone.answers import with_clean_texts
+from harness.standalone.answers import clean_answer
+from harness.standalone.masking import Masker, Secret
 
 if TYPE_CHECKING:
     from harness.cluster.link import Link
@@ -135,9 +135,9 @@ class RemoteWorker:
 
     def _receive(self, said: dict[str, Any], name: str, piece: bytes) -> Outcome:
         """Moves what the job left into this host's cache. The worker has masked only the secrets that it was sent."""
-        store, clean = self._store, redactor(self._store.index.http.secrets())
-        suites = with_clean_texts({"test_runs": {key: said[key] for key in ("suite", "child_suite")}}, clean)
-        said = with_clean_texts(said, clean) | suites["test_runs"] | {"host": said["host"] | {"name": self.name}}
+        store = self._store
+        masker = Masker(map(Secret, store.index.http.secrets()))
+        said = clean_answer(said, masker.text, masker.name) | {"host": said["host"] | {"name": self.name}}
         outcome: Outcome = _adapter(Outcome).validate_python(said)
         try:
             with store.cache.temporary() as folder:
@@ -146,14 +146,16 @@ class RemoteWorker:
                         _, piece = self._ask("read", name, stream.tell())
                 unpack(folder / "left.tar", folder)
                 output = outcome.output and store.inputs.keep_output(folder / "output")
-                kept = outcome.kept and store_kept(store.cache, (folder / "kept").rename, "", clean)
+                if outcome.kept:
+                    kept, notes = store_kept(store.cache, (folder / "kept").rename, "", masker, masker.text)
+                    outcome = replace(outcome, kept=kept, keep_notes=(*outcome.keep_notes, *notes))
         except (OSError, tarfile.TarError) as error:
             if outcome.output:
                 raise HarnessError(
                     f"the files that a job wrote on {self.name} could not be stored here: {error}"
                 ) from None
             return replace(outcome, kept=None, keep_notes=(*outcome.keep_notes, failure_note(error)))
-        return replace(outcome, output=output, kept=kept)
+        return replace(outcome, output=output)
 
     def _ask(self, method: str, *arguments: object, data: bytes = b"") -> tuple[Any, bytes]:
         request = encode([self._session, method, arguments], data)

@@ -7,25 +7,32 @@ from pathlib import Path
 
 from harness.cache import Cache, cache_root, touch
 from harness.incell.kept import FILES, JUNIT, LOG
-from harness.standalone.answers import clean_kept_folder
+from harness.standalone.kept_files import mask_kept_folder
+from harness.standalone.masking import Masker
 
 KIND = "kept"
 
 
-def store_kept(cache: Cache, fetch: Callable[[Path], object] | None, log: str, clean: Callable[[str], str]) -> str:
-    """Returns the new folder's name. `fetch` makes a folder with what the cell left; without it, `log` is all."""
+def store_kept(
+    cache: Cache, fetch: Callable[[Path], object] | None, log: str, masker: Masker, clean: Callable[[str], str]
+) -> tuple[str, list[str]]:
+    """Stores what a cell left, masked. Returns the new folder's name, and notes on the files that had to go.
+
+    `fetch` makes a folder with what the cell left. Without it, `log` is all.
+    """
+    notes = []
     name = secrets.token_hex(12)
     with cache.temporary() as temporary:
         draft = temporary / "draft"
         if fetch:
             fetch(draft)
-            clean_kept_folder(draft, clean)
+            notes = mask_kept_folder(draft, masker, clean)
         else:
             draft.mkdir()
             (draft / LOG).write_text(log, encoding="utf-8")
         (cache.root / KIND).mkdir(exist_ok=True)
         touch(draft.rename(cache.root / KIND / name))
-    return name
+    return name, notes
 
 
 def kept_folder(name: str | None) -> Path | None:

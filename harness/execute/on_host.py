@@ -19,6 +19,7 @@ from harness.model.target import host_platform
 from harness.redaction import secrets_of_addresses
 from harness.standalone.host import default_capacity, host_variables
 from harness.standalone.launch import JobSlots
+from harness.standalone.masking import Secret, secrets_of_variables
 
 GRACE_SECONDS = 60  # for the in-cell runner itself, beyond the job's limit
 Slot = Callable[[], AbstractContextManager[None]]
@@ -71,13 +72,13 @@ def process_env(job: Job, attachment: Attachment, store: Store) -> dict[str, str
     return host_variables() | proxies | passed | dict(attachment.env)
 
 
-def secrets_of(job: Job, store: Store) -> list[str]:
+def secrets_of(job: Job, store: Store) -> list[Secret]:
     """The values of its `pass_env`, and the secrets in the addresses that it or this run was given."""
-    passed = [store.environ.get(name, "") for name in job.pass_env]
+    passed = {name: store.environ.get(name, "") for name in job.pass_env}
     return [
-        *passed,
-        *secrets_of_addresses([*passed, *job.command, *job.arguments, *job.env.values()]),
-        *store.index.http.secrets(),
+        *secrets_of_variables(passed),
+        *secrets_of_addresses([*passed.values(), *job.command, *job.arguments, *job.env.values()]),
+        *map(Secret, store.index.http.secrets()),
     ]
 
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,7 +18,8 @@ from harness.model.host import HostFacts
 from harness.model.job import Job
 from harness.model.outcome import Outcome, SuiteResults
 from harness.redaction import redactor
-from harness.standalone.answers import read_answer, with_clean_texts
+from harness.standalone.answers import clean_answer, read_answer
+from harness.standalone.masking import Masker, Secret
 
 _OUTCOME = TypeAdapter(Outcome)
 
@@ -48,7 +48,7 @@ def outcome_of(
     job: Job,
     host: HostFacts,
     contents: WheelContents,
-    secrets: Iterable[str],
+    secrets: Iterable[Secret],
     places: Mapping[str, str],
     cache: Cache,
     fetch_kept: Callable[[Path], object],
@@ -56,24 +56,31 @@ def outcome_of(
     """`places` renames the host's paths as a container has them. `fetch_kept` puts the cell's kept folder at a path."""
     renames = {f"{scratch}/work/": "", scratch: "/tmp/cell"} if (scratch := answer.get("scratch")) else {}
     renames |= {old: new for old, new in places.items() if old != "/"}
-    redact = redactor(secrets)
+    masker = Masker(secrets)
+    redact = redactor(masker)
 
-    @lru_cache(4096)  # a suite's results repeat their names
-    def clean(text: str) -> str:
-        text = redact(text)
+    def renamed(text: str) -> str:
         for old, new in renames.items():
             text = text.replace(old, new)
         return text.encode(errors="replace").decode()
 
-    data = with_clean_texts(answer, clean)
+    def clean(text: str) -> str:
+        return renamed(redact(text))
+
+    def clean_name(name: str) -> str:
+        """An address in a test's id keeps its made-up login, which may be all that tells two tests apart."""
+        return renamed(masker.name(name))
+
+    data = clean_answer(answer, clean, clean_name)
     if "problem" in data:
         raise HarnessError(data["problem"])
     if job.step == "scenario":
         try:
             fetch = fetch_kept if data.get("has_kept_folder") else None
-            data["kept"] = store_kept(cache, fetch, data.get("log", ""), clean)
+            data["kept"], notes = store_kept(cache, fetch, data.get("log", ""), masker, clean)
         except OSError as error:  # the verdict is still sound
-            data["keep_notes"] = [*data.get("keep_notes", ()), failure_note(error)]
+            notes = [failure_note(error)]
+        data["keep_notes"] = [*data.get("keep_notes", ()), *notes]
     data["shadowed"] = {name: file for name, file in data.get("outside", {}).items() if name in contents.modules}
     return _OUTCOME.validate_python(data | _suites(data, job) | {"host": host, "overlaps": contents.overlaps})
 

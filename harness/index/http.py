@@ -17,6 +17,7 @@ from harness.errors import HarnessError
 from harness.index.config import PROXY_VARIABLES, IndexConfig
 from harness.model.releases import File
 from harness.run_context import Once, RunContext
+from harness.standalone.masking import Secret
 from harness.text import encode_login, normal_url, secrets_in, split_login
 
 if TYPE_CHECKING:
@@ -82,7 +83,10 @@ class Http:
                 return variable[0]
             text = os.environ[name]
             with self._lock:
-                self._secrets.update(secrets_in(text) if "://" in text else filter(None, [text]))
+                if "://" in text:
+                    self._secrets.update(secrets_in(text))
+                elif not Secret(text, name).is_plain:
+                    self._secrets.add(text)
             return encode_login(text) if variable.start() < login_ends else text
 
         return re.sub(r"\$\{(\w+)\}|\$(\w+)", value, url)

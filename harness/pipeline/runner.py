@@ -37,6 +37,7 @@ from harness.redaction import redactor, secrets_of_addresses
 from harness.resolve.builds import NotBuilt
 from harness.results.writer import RecordWriter
 from harness.run_context import Once, RunContext, in_parallel
+from harness.standalone.masking import Masker, Secret
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -290,7 +291,7 @@ class CellRunner:
             )
             error = HarnessError(f"this is a bug in compatgrid, so please report it: {error!r}", log="".join(frames))
         given = [*cell.axes.values(), *cell.settings.requirements, *(cell.writer or cell).settings.requirements]
-        redact = redactor([*self._store.index.http.secrets(), *secrets_of_addresses(given)])
+        redact = redactor(Masker([*map(Secret, self._store.index.http.secrets()), *secrets_of_addresses(given)]))
         verdict = judge_exception(error)
         cache, home = self._store.cache.root.parent, os.path.expanduser("~")
         reason = verdict.reason and redact(verdict.reason).replace(str(cache), "<cache>").replace(f"{home}/", "~/")

@@ -1,19 +1,16 @@
-"""Reads what the in-cell runner printed, and masks the secrets in it."""
+"""Reads what the in-cell runner printed, and takes the secrets out of it."""
 
 from __future__ import annotations
 
-import heapq
 import json
-from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
+import re
+from collections.abc import Callable
 from typing import Any
-from urllib.parse import quote
 
-from harness.incell.kept import JUNIT, LOG
-
-TEXTS = ("problem", "log", "stacks", "exception", "child_exceptions", "outside", "junit", "test_runs", "keep_notes")
-SHORTEST_SECRET = 4  # to mask every "1" would hide nothing, and spoil the log
-PIECE = 8
+TEXTS = {"problem", "log", "stacks", "exception", "child_exceptions", "outside", "keep_notes"}
+SUITES = {"suite", "child_suite"}  # an answer has these once it has been read into an outcome, as on a cluster's worker
+# A failure's type and phase are read from these words of pytest and unittest.
+_RUNNERS_WORDS = re.compile(r"collection failure$|Failed to import test module|failed on \w+ with|assert\b|")
 
 
 def read_answer(output: str, stderr: str) -> dict[str, Any]:
@@ -24,64 +21,37 @@ def read_answer(output: str, stderr: str) -> dict[str, Any]:
         return {"problem": f"the cell's runner gave no outcome: {cause or 'it was killed'}"}
 
 
-def with_clean_texts(answer: dict[str, Any], clean: Callable[[str], str]) -> dict[str, Any]:
-    def each(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {name: each(item) for name, item in value.items()}
-        if isinstance(value, list):
-            return list(map(each, value))
-        return clean(value) if isinstance(value, str) and value not in ("passed", "failed", "skipped") else value
-
-    return {name: each(value) if name in TEXTS else value for name, value in answer.items()}
-
-
-def clean_kept_folder(folder: Path, clean: Callable[[str], str]) -> None:
-    """Cleans the log and the JUnit file. What `keep` names may be of any format, and stays as it is."""
-    for path in (folder / LOG, folder / JUNIT):
-        if path.is_file() and not (path.name == JUNIT and _clean_xml(path, clean)):
-            path.write_bytes(clean(path.read_bytes().decode(errors="replace")).encode())
+def clean_answer(answer: dict[str, Any], text: Callable[[str], str], name: Callable[[str], str]) -> dict[str, Any]:
+    """Passes what a scenario said through `text`, and the names of its tests and exceptions through `name`."""
+    cleaned = dict(answer)
+    for key in answer.keys() & (TEXTS | SUITES):
+        cleaned[key] = _clean_value(answer[key], text, name)
+    if answer.get("junit"):
+        cleaned["junit"] = [_clean_case(case, text, name) for case in answer["junit"]]
+    if "test_runs" in answer:
+        cleaned["test_runs"] = []
+        for run in answer["test_runs"]:
+            cases = [_clean_case(case, text, name) for case in run["cases"]]
+            cleaned["test_runs"].append({**run, "cases": cases})
+    return cleaned
 
 
-def _clean_xml(path: Path, clean: Callable[[str], str]) -> bool:
-    """As plain text, XML's escapes would hide a secret, and masking one could break the markup."""
-    from xml.etree import ElementTree
-
-    try:
-        tree = ElementTree.parse(path)
-        for element in tree.iter():
-            element.text, element.tail = (text and clean(text) for text in (element.text, element.tail))
-            element.attrib = {name: clean(value) for name, value in element.attrib.items()}
-        data = ElementTree.tostring(tree.getroot(), encoding="utf-8", xml_declaration=True)
-    except (ElementTree.ParseError, ValueError, LookupError, RecursionError):
-        return False
-    path.write_bytes(data)
-    return True
+def _clean_value(value: Any, text: Callable[[str], str], name: Callable[[str], str]) -> Any:
+    if isinstance(value, list):
+        return [_clean_value(item, text, name) for item in value]
+    if isinstance(value, dict):
+        cleaned = {}
+        for key, item in value.items():
+            if key == "tests" and isinstance(item, dict):
+                cleaned[key] = {name(test): result for test, result in item.items()}
+            else:
+                cleaned[key] = _clean_value(item, name if key in ("test", "type", "phase") else text, name)
+        return cleaned
+    return text(value) if isinstance(value, str) else value
 
 
-def secret_masker(secrets: Iterable[str]) -> Callable[[str], str]:
-    """Returns a function that puts *** for each run of eight characters of a secret, or for all of a shorter one.
-
-    Pieces count because test runners shorten long values, and logs are cut.
-    """
-    spellings = {
-        spelling
-        for secret in secrets
-        for spelling in (secret, ascii(secret)[1:-1], repr(secret)[1:-1], quote(secret, "", errors="replace"))
-        if len(secret) >= SHORTEST_SECRET
-    }
-    pieces = {text[start : start + PIECE] for text in spellings for start in range(max(len(text) - PIECE + 1, 1))}
-    lengths = {len(piece) for piece in pieces}
-
-    def spans(text: str, size: int) -> Iterator[tuple[int, int]]:
-        return ((n, n + size) for n in range(len(text)) if text[n : n + size] in pieces)
-
-    def mask(text: str) -> str:
-        parts: list[str] = []
-        done = 0
-        for start, end in heapq.merge(*(spans(text, size) for size in lengths)):
-            if start > done or not parts:
-                parts += [text[done:start], "***"]
-            done = max(done, end)
-        return "".join(parts) + text[done:]
-
-    return mask if pieces else str
+def _clean_case(case: list[str], text: Callable[[str], str], name: Callable[[str], str]) -> list[str]:
+    test, result, kind, message, details = case
+    start = _RUNNERS_WORDS.match(message)
+    assert start
+    return [name(test), result, name(kind), start[0] + text(message[start.end() :]), text(details)]

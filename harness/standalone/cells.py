@@ -16,10 +16,12 @@ from pathlib import Path
 from typing import Any, Dict
 
 from harness.incell.venvs import make_venv, point_scripts_at
-from harness.standalone.answers import clean_kept_folder, read_answer, secret_masker, with_clean_texts
+from harness.standalone.answers import clean_answer, read_answer
 from harness.standalone.cards import LEAST_FREE
 from harness.standalone.host import driver_variables, host_variables, link_programs, system_variables
+from harness.standalone.kept_files import mask_kept_folder
 from harness.standalone.launch import JobSlots, remove_tree, runner_command, scratch_folder, supervise
+from harness.standalone.masking import host_masker
 from harness.standalone.outcomes import KEPT
 from harness.standalone.parts import Parts, merge_into
 from harness.standalone.survey import visible_cards
@@ -71,11 +73,11 @@ class CellLauncher:
             changed = not (private or all(part.is_intact() for part in shared.values()))
         places = {str(shared[launch["runtime"]].folder): "/opt/runtime"} if launch["runtime"] else {}
         places = {**places, str(root): "/opt", str(self._work): "<cache>", os.path.expanduser("~/"): "~/"}
-        mask = secret_masker(os.environ.get(name, "") for name in launch["secrets"])
+        masker = host_masker(launch["secrets"])
         if answer.get("has_kept_folder"):
-            clean_kept_folder(kept, mask)
+            answer["keep_notes"] += mask_kept_folder(kept, masker, masker.text)
             answer["kept_folder"] = kept.name
-        return {**with_clean_texts(answer, mask), "places": places, "shared_files_changed": changed}
+        return {**clean_answer(answer, masker.text, masker.name), "places": places, "shared_files_changed": changed}
 
     def _lay_out(self, root: Path, launch: Launch, folders: Mapping[str, Path], *, private: bool) -> Path | str | None:
         """Fills `root` as /opt is filled in a container. Returns the Python that starts the runner."""

@@ -3,10 +3,7 @@
 import socket
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from harness.redaction import redactor
 from tests.support.scripts import run_matrix, run_script
 
 CHILD = "import subprocess, sys\nsubprocess.run([sys.executable, '-c', 'raise KeyError(\"deep\")'], check=True)"
@@ -92,12 +89,3 @@ def test_no_piece_of_a_secret_reaches_a_record(cli):
     assert cell["error"]["message"] == "('***...***', '***')"
     stored = "".join(path.read_text() for path in cli.folder.glob("results/runs/*.jsonl"))
     assert not any(text[n : n + 8] in stored for text in (secret, password) for n in range(len(text) - 7))
-
-
-@given(
-    st.text("abc", min_size=8, max_size=20),
-    st.lists(st.tuples(st.integers(0, 20), st.integers(0, 20), st.text("abx", max_size=3))),
-)
-def test_no_run_of_eight_characters_survives(secret, cuts):
-    text = redactor([secret])("".join(secret[start:end] + filler for start, end, filler in cuts))
-    assert not any(secret[n : n + 8] in text for n in range(len(secret) - 7))

@@ -17,6 +17,8 @@ KEEPING = {
         os.mkdir("plots")
         for name in ("coverage.xml", "a.png", "plots/b.svg", "unasked.txt"):
             open(name, "wb").write(b"\\xff" + name.encode())
+        open("plots/said.txt", "w").write(os.environ["KEY"].upper())
+        open("plots/said.bin", "wb").write(b"\\0" + os.environb[b"KEY"])
         os.symlink("/etc/passwd", "outside.png")
     """,
 }
@@ -28,9 +30,11 @@ def check_kept(cli, cell):
     assert paths["log"].read_text() == "first *** https://example.test/x\n" + "filler\n" * 20000 + "last\n"
     assert ElementTree.parse(paths["junit"]).find("testcase").attrib == {"name": "t", "said": "***"}
     files = {str(p.relative_to(paths["files"])): p.read_bytes() for p in paths["files"].rglob("*") if not p.is_dir()}
+    assert files.pop("plots/said.txt") == b"***"
     assert files == {name: b"\xff" + name.encode() for name in ("coverage.xml", "a.png", "plots/b.svg")}
     assert cell["notes"] == [
         "`keep` left out outside.png: a link that leads out of the cell is not followed.",
         "`keep`: no file in the working folder matches absent.*.",
+        "`keep` left out plots/said.bin: it holds a secret, which can be masked only in UTF-8 text.",
     ]
     assert not any(path.is_relative_to(cli.folder) for path in paths.values())  # so git cannot take them
