@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from harness.errors import UsageError
+from harness.written import BLANK_STAMP, LABEL, Syntax, encoded, stamp_for, with_blank_stamp
 
 _FENCE = re.compile(r" {0,3}(`{3,}(?=[^`]*$)|~{3,})(.*)")
 _MARKER = re.compile(r"\s*<!--\s*compatgrid:(start|end)\b\s*(.*?)\s*-->\s*")
@@ -15,12 +16,33 @@ _HEADING = re.compile(r"(#{1,6}) ")
 @dataclass(frozen=True, kw_only=True)
 class MarkdownSection:
     before: str
+    content: str  # what lies between the markers
     after: str
     level: int  # of the heading above it
 
+    @property
+    def is_edited(self) -> bool:
+        """Whether a report filled it, and someone has changed it since. Until then the markers hand it over."""
+        return LABEL in self.content and _stamp(self.content) not in self.content
+
+    def holds(self, text: str) -> bool:
+        """Whether it has this text, with a stamp or without."""
+        return self.content.replace("\r\n", "\n") in (_stamped(text), f"\n{text}\n")
+
     def filled(self, text: str) -> str:
+        """Returns the whole document, with this text and a stamp in the section."""
         newline = "\r\n" if self.before.endswith("\r\n") else "\n"
-        return self.before + f"\n{text}\n".replace("\n", newline) + self.after
+        return self.before + _stamped(text).replace("\n", newline) + self.after
+
+
+def _stamped(text: str) -> str:
+    content = "".join(with_blank_stamp([f"\n{text}"], Syntax.MARKUP))
+    return content.replace(BLANK_STAMP, _stamp(content))
+
+
+def _stamp(content: str) -> str:
+    """It does not depend on the file's name, since a copy of the document has the markers too."""
+    return stamp_for("", encoded([content]))
 
 
 def find_section(document: str, name: str | None, source: str) -> MarkdownSection | None:
@@ -43,7 +65,12 @@ def find_section(document: str, name: str | None, source: str) -> MarkdownSectio
             f"a line <!-- compatgrid:end -->{f'; or give --section {others[0]}' if others else ''}"
         )
     (_, _, start, level), (_, _, end, _) = pair
-    return MarkdownSection(before="".join(lines[: start + 1]), after="".join(lines[end:]), level=level)
+    return MarkdownSection(
+        before="".join(lines[: start + 1]),
+        content="".join(lines[start + 1 : end]),
+        after="".join(lines[end:]),
+        level=level,
+    )
 
 
 def without_sections(document: str) -> str:

@@ -30,10 +30,10 @@ OLD_SETUPTOOLS = "setuptools<67.5; python_version < '3.8'"  # from 67.5, importi
 SUPPORTED_AT_ONCE = 5  # Pythons; a project that names none has tried at most these
 
 
-def first_files(matrix: Path, workflow: Path | None, *, tox: bool = True) -> dict[Path, str]:
-    """The text of each file that is not there yet."""
+def first_files(matrix: Path, workflow: Path | None, *, tox: bool = True, force: bool = False) -> dict[Path, str]:
+    """The text of each file that is not there yet, or with `force` of every file."""
     files = {}
-    if not os.path.lexists(matrix):
+    if force or not os.path.lexists(matrix):
         # For the project beside the file, or else the one that we are in.
         package = read_package(matrix.parent if is_project(matrix.parent) else Path())
         with open_catalog() as catalog:
@@ -42,7 +42,7 @@ def first_files(matrix: Path, workflow: Path | None, *, tox: bool = True) -> dic
         files[matrix.with_name(SCHEMA.name)] = SCHEMA.read_text(encoding="utf-8")
     if workflow:
         files[workflow] = workflow_text(matrix)
-    return {path: text for path, text in files.items() if not os.path.lexists(path)}
+    return {path: text for path, text in files.items() if force or not os.path.lexists(path)}
 
 
 def first_matrix(package: Package, folder: Path, releases: Releases, *, tox: bool = True) -> str:

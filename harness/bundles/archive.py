@@ -9,16 +9,15 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from harness.cache import Cache, remember_written
+from harness.cache import Cache
+from harness.destinations import replacing
 from harness.digests import file_digest
-from harness.errors import UsageError
 from harness.run_context import Once
 from harness.standalone.outcomes import MANIFEST
 from harness.standalone.parts import PLACEHOLDER
+from harness.written import BLANK_STAMP, PROGRAM_HEAD
 
 HARNESS = Path(__file__).parents[1]
-# Python reads a file that was cut short as a script, and shows the first line that it cannot parse.
-HEAD = b"#!/usr/bin/env python3\nThis file isn't whole: it was cut short or damaged. Copy it again.\n"
 
 
 class PartWriter:
@@ -41,7 +40,7 @@ class PartWriter:
         return self._once.get(name, compress)
 
     def index(self) -> dict[str, dict[str, Any]]:
-        index, offset = {}, len(HEAD)
+        index, offset = {}, len(PROGRAM_HEAD)
         for name, part in sorted(self._parts.items()):
             index[name] = part | {"offset": offset}
             offset += part["size"]
@@ -61,21 +60,15 @@ def write_program(output: Path, parts: Sequence[Path] = (), manifest: bytes | No
             archive.write(path, path.relative_to(HARNESS.parent))
         if manifest:
             archive.writestr(MANIFEST, manifest)
-    draft = output.with_name(f".{output.name}.part")
-    try:
-        with draft.open("wb") as stream:
-            stream.write(HEAD)
-            for part in parts:
-                with part.open("rb") as source:
-                    shutil.copyfileobj(source, stream)
-            stream.write(program.getvalue())
-        draft.chmod(draft.stat().st_mode | 0o100)
-        draft.replace(output)
-        remember_written(file_digest(output))
-    except OSError as error:
-        raise UsageError(f"cannot write {output}: {error.strerror}; fix that, or name another file with -o") from None
-    finally:
-        draft.unlink(missing_ok=True)
+        # Python before 3.8 cannot open a zip that has a comment of its own, to say that it is too old.
+        archive.infolist()[-1].comment = BLANK_STAMP.encode()
+    with replacing(output, stamped=True) as draft, draft.open("wb") as stream:
+        stream.write(PROGRAM_HEAD)
+        for part in parts:
+            with part.open("rb") as source:
+                shutil.copyfileobj(source, stream)
+        stream.write(program.getvalue())
+    output.chmod(output.stat().st_mode | 0o100)
 
 
 def _member(member: tarfile.TarInfo) -> tarfile.TarInfo | None:

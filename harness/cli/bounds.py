@@ -115,14 +115,12 @@ def _open(target: str | None, subject: "Subject", flags: options.SelectFlags) ->
 
 def _write(path: Path, bounds: "Bounds", axis: str) -> str:
     """Corrects pyproject.toml, and returns the diff."""
+    from harness.destinations import replace_file
     from harness.studies.bounds.write import corrected_pyproject, read_pyproject
 
     edit = corrected_pyproject(read_pyproject(path), bounds, axis)
     if edit.after != edit.before:
-        try:
-            viewing.replace_file(path, [edit.after.encode()])
-        except OSError as error:
-            raise UsageError(f"cannot write {path.name}: {error.strerror}; the file is unchanged") from None
+        replace_file(path, [edit.after.encode()])
     if left := dict.fromkeys(found.name for found in bounds.ranges if not found.holds and not found.correction):
         say(f"--write cannot tell how to narrow these, so correct them by hand: {', '.join(left)}")
     if edit.elsewhere:

@@ -34,6 +34,7 @@ def command(
         DiffFormat | None, Option("--format", help="The output format.  [default: by -o's suffix, or terminal]")
     ] = None,
     output: viewing.Output = None,
+    force: viewing.Force = False,
     file: File = None,
     results: Results = None,
     profiles: viewing.AllProfiles = None,
@@ -92,12 +93,13 @@ def command(
         diff = Report(selected=selected, matrix=matrix, since=fresh_after, stored=stored, options=options).diff
 
     if form is DiffFormat.JSON:
-        viewing.write(dumps(diff_json(diff)) + "\n", output)
+        text = dumps(diff_json(diff)) + "\n"
     elif form is DiffFormat.MARKDOWN:
-        viewing.write(cells_markdown(cells) if cells else diff_markdown(diff), output)
+        text = cells_markdown(cells) if cells else diff_markdown(diff)
     else:
         screen = viewing.screen(output)
-        viewing.write(cells_terminal(cells, screen) if cells else diff_terminal(diff, screen), output)
+        text = cells_terminal(cells, screen) if cells else diff_terminal(diff, screen)
+    viewing.write(text, output, form, force=force)
     if diff.of(ChangeKind.REGRESSION):
         raise Exit(ExitCode.NEWS)
 

@@ -50,6 +50,7 @@ def command(
     outputs: Annotated[
         list[Path] | None, Option("-o", "--output", metavar="PATH", help="Also write a .md, .html or .json file.")
     ] = None,
+    force: viewing.Force = False,
     selecting: options.SelectFlags,
     running: options.RunFlags,
     as_json: options.Json = False,
@@ -65,6 +66,7 @@ def command(
       compatgrid downstream click --baseline 8.1.8 --candidate 8.2.0 --dependent click-plugins==1.1.1 -o comment.md
     """
     from harness.cli.project import optional_matrix, results_folder
+    from harness.destinations import check_destination
     from harness.execute.choose import for_strangers
     from harness.matrix.adhoc import read_selection, read_settings
     from harness.pipeline.runner import open_runner
@@ -81,6 +83,7 @@ def command(
     for output in outputs or ():
         if output.suffix not in SUFFIXES:
             raise UsageError(f"-o {output}: end the name with {', '.join(SUFFIXES)}, which chooses the format")
+        check_destination(output, force=force)
     logging.getLogger("harness.adopt").setLevel(logging.ERROR)  # its advice is for a project's own maintainer
     matrix, folder = optional_matrix(selecting.file), results_folder(selecting.file, selecting.results)
     settings, where = read_settings(selecting.settings), read_selection(None, None, selecting.where, {}).where
@@ -103,7 +106,7 @@ def command(
             return dumps(found.to_json()) + "\n"
         return view.markdown(found) if chosen == DownstreamFormat.MARKDOWN else view.html(found)
 
-    viewing.write(render(DownstreamFormat.JSON if as_json else form, None), None)
+    viewing.write(render(DownstreamFormat.JSON if as_json else form, None), None, form)
     for output in outputs or ():
-        viewing.write(render(SUFFIXES[output.suffix], output), output)
+        viewing.write(render(SUFFIXES[output.suffix], output), output, SUFFIXES[output.suffix], force=force)
     raise Exit(found.exit_code)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from harness.cli import options
+from harness.cli import options, viewing
 from harness.cli.output import print_json, say
 from harness.errors import ExitCode, UsageError
 from harness.text import plural, size
@@ -18,6 +18,7 @@ def command(
     output: Annotated[
         Path | None, Option("-o", "--output", metavar="FILE", help="The file to write.  [default: job.pyz]")
     ] = None,
+    force: viewing.Force = False,
     survey: Annotated[
         bool, Option("--survey", help="Write a program that describes the target host, instead of a bundle.")
     ] = False,
@@ -59,6 +60,7 @@ def command(
     from harness.bundles.pack import Packer
     from harness.bundles.target import TargetExecutor, read_survey_file
     from harness.cli.project import open_project
+    from harness.destinations import check_destination, is_stream
     from harness.execute.store.environment import open_store
     from harness.model.status import Status
     from harness.model.target import host_platform
@@ -67,8 +69,9 @@ def command(
     from harness.standalone.survey import survey as survey_this_host
 
     output = output or Path("survey.pyz" if survey else "job.pyz")
-    if output.is_dir() or not output.parent.is_dir():
+    if output.is_dir() or is_stream(output) or not output.parent.is_dir():
         raise UsageError(f"-o {output}: name a file in a folder that exists")
+    check_destination(output, force=force)
     if survey:
         if targets or host or shard or selecting != options.SelectFlags():
             raise UsageError("--survey packs no cells; give it only -o, and select cells once you have host.json")

@@ -6,12 +6,10 @@ from typing import Annotated
 
 import typer
 
-from harness.cli import options
+from harness.cli import options, viewing
 from harness.cli.output import print_json, say
 from harness.errors import ExitCode
 from harness.text import plural
-
-OURS = "rendered by compatgrid"
 
 
 def command(
@@ -26,12 +24,13 @@ def command(
     check: Annotated[
         bool, typer.Option("--check", help="Write nothing, and exit 1 if the folder is out of date.")
     ] = False,
+    force: viewing.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Write each cell's Dockerfile into images/.
 
     Each builds with plain Docker in the matrix file's folder. The Dockerfiles of cells that are no longer selected
-    are removed. Files that compatgrid did not write are left alone.
+    are removed. A file that you wrote, edited or renamed is never removed, and is overwritten only with --force.
 
     \b
     Examples:
@@ -39,21 +38,24 @@ def command(
       compatgrid render --check
       docker build -t cell -f images/tests-3f9a1c2e.Dockerfile . && docker run --rm cell
     """
-    from harness.cache import remember_written
     from harness.cli.project import open_project
-    from harness.digests import file_digest
     from harness.execute.docker.rendered import cell_dockerfile
     from harness.matrix.expand import expand
     from harness.resolve.catalog import open_catalog
+    from harness.written import Syntax, holds, is_unedited
 
     project = open_project(targets, options.SelectFlags(file=file, profiles=profile, where=where))
     with open_catalog() as catalog:
         cells = expand(project.matrix, project.selection, catalog, to_run=False)
     folder = output or project.results.parent / "images"
     wanted = {folder / (re.sub(r"[^\w.-]", "_", cell.id) + ".Dockerfile"): cell_dockerfile(cell) for cell in cells}
-    present = {path: path.read_text("utf-8", "replace") for path in folder.glob("*.Dockerfile")}
-    gone = [] if targets or where else [path for path, text in present.items() if path not in wanted and OURS in text]
-    stale = sorted([*gone, *(path for path, text in wanted.items() if present.get(path) != text)])
+    outdated = [path for path, text in wanted.items() if not holds(path, [text], Syntax.DOCKERFILE)]
+    is_whole_matrix = not (targets or where)
+    others = sorted(set(folder.glob("*.Dockerfile")) - wanted.keys()) if is_whole_matrix else []
+    gone = [path for path in others if is_unedited(path)]
+    stale = sorted([*gone, *outdated])
+    if not check:
+        _update(wanted, outdated, gone, force=force)
     if as_json:
         print_json({"files": list(map(str, wanted)), "stale": list(map(str, stale))})
     if check:
@@ -64,11 +66,22 @@ def command(
             )
             raise typer.Exit(ExitCode.NEWS)
         return
-    folder.mkdir(parents=True, exist_ok=True)
-    for path in stale:
-        if path in wanted:
-            path.write_text(wanted[path], "utf-8")
-            remember_written(file_digest(path))
-        else:
-            path.unlink()
     say(f"{folder} holds {plural(len(wanted), 'Dockerfile')}; {len(stale)} changed.")
+    theirs = [path for path in others if path not in gone]
+    if theirs:
+        say(f"Left {plural(len(theirs), 'other Dockerfile')} alone, such as {theirs[0].name}.")
+
+
+def _update(wanted: dict[Path, str], outdated: list[Path], gone: list[Path], *, force: bool) -> None:
+    """Writes and removes the files. If one of the user's is in the way, it changes nothing at all."""
+    from harness.destinations import WouldOverwrite, is_replaceable, write_text
+    from harness.written import Syntax, is_unedited
+
+    in_the_way = [path for path in outdated if not is_replaceable(path)]
+    if in_the_way and not force:
+        raise WouldOverwrite(in_the_way[0], others=len(in_the_way) - 1, advice="rename it to keep it")
+    for path in gone:
+        path.unlink()
+    for path, text in wanted.items():
+        if path in outdated or not is_unedited(path):  # the right text may still lack its stamp
+            write_text(path, [text], Syntax.DOCKERFILE, force=force)

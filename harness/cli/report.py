@@ -14,6 +14,7 @@ from harness.cli.output import say
 from harness.errors import ExitCode, UsageError
 
 if TYPE_CHECKING:
+    from harness.section import MarkdownSection
     from harness.views.report import Report
 
 
@@ -39,6 +40,7 @@ def command(
         ReportFormat | None, Option("--format", help="The output format.  [default: by -o's suffix, or terminal]")
     ] = None,
     output: viewing.Output = None,
+    force: viewing.Force = False,
     file: File = None,
     results: Results = None,
     profiles: viewing.AllProfiles = None,
@@ -62,7 +64,7 @@ def command(
     """Tabulate what is recorded, without cells that have left the matrix file.
 
     If the Markdown file that -o names has the lines <!-- compatgrid:start --> and <!-- compatgrid:end -->,
-    only what lies between them is replaced.
+    only what lies between them is replaced. Any other file is overwritten only if it is an unedited report.
 
     \b
     Examples:
@@ -116,40 +118,78 @@ def command(
         dependents=() if scenarios else stored_downstream(folder, own_packages(selected, matrix)),
         options=viewing.published_options(file),
     )
-    text = (
-        _markdown(report, output, section, compact) if form is ReportFormat.MARKDOWN else _render(report, form, output)
-    )
+    marked = _find_section(output, section) if output and form is ReportFormat.MARKDOWN else None
+    text = _render(report, form, output, short=compact, marked=marked)
 
-    if not (check and output):
-        viewing.write(text, output)
-    elif _read(output).replace("\r\n", "\n") != "".join(text).replace("\r\n", "\n"):
-        say(f"{output} is out of date; run this command without --check")
-        raise Exit(ExitCode.NEWS)
+    if output is None:
+        viewing.write(text, None, form)
+    elif check:
+        _check(output, text, form, marked)
+    elif marked:
+        _fill(output, "".join(text), marked, force=force)
+    else:
+        _write(output, text, form, force=force)
     if since and not report.is_complete:
         say(f"The report is incomplete: {report.gaps}.")
         raise Exit(ExitCode.BROKEN)
 
 
-def _read(path: Path) -> str:
-    return path.read_bytes().decode(errors="surrogateescape") if path.is_file() else ""
-
-
-def _markdown(report: "Report", output: Path | None, name: str | None, short: bool) -> str:
+def _find_section(output: Path, name: str | None) -> "MarkdownSection | None":
+    from harness.destinations import is_stream
     from harness.section import find_section
-    from harness.views.markdown import compact, markdown
 
-    if output and output.name.lower() == "readme.md" and _read(output):
-        name = name or ""  # a README is more than its grid, so it must have markers
-    section = find_section(_read(output), name, str(output)) if output else None
-    if section:
-        return section.filled(compact(report) if short else markdown(report, under=section.level))
-    return compact(report) if short else markdown(report)
+    document = ""
+    if output.is_file() and not is_stream(output):
+        document = output.read_bytes().decode(errors="surrogateescape")
+    return find_section(document, name, str(output))
 
 
-def _render(report: "Report", form: ReportFormat, output: Path | None) -> str | Iterable[str]:
+def _check(output: Path, text: str | Iterable[str], form: ReportFormat, marked: "MarkdownSection | None") -> None:
+    """Exits with 1 if the file, or its marked section, does not hold the text."""
+    from harness.written import holds
+
+    pieces = [text] if isinstance(text, str) else list(text)
+    is_current = marked.holds("".join(pieces)) if marked else holds(output, pieces, viewing.syntax_of(form))
+    if not is_current:
+        say(f"{output} is out of date; run this command without --check")
+        raise Exit(ExitCode.NEWS)
+
+
+def _fill(output: Path, text: str, marked: "MarkdownSection", *, force: bool) -> None:
+    from harness.destinations import replace_file
+    from harness.written import encoded
+
+    if marked.is_edited and not force:
+        raise UsageError(
+            f"the marked section of {output} was edited, and will not be overwritten;"
+            " move your text outside the markers and empty the section, or give --force to replace it"
+        )
+    replace_file(output, encoded([marked.filled(text)]))
+
+
+def _write(output: Path, text: str | Iterable[str], form: ReportFormat, *, force: bool) -> None:
+    from harness.destinations import WouldOverwrite
+
+    try:
+        viewing.write(text, output, form, force=force)
+    except WouldOverwrite:
+        if form is not ReportFormat.MARKDOWN:
+            raise
+        advice = "mark the report's place with a line <!-- compatgrid:start --> and a line <!-- compatgrid:end -->"
+        raise WouldOverwrite(output, advice=advice) from None
+
+
+def _render(
+    report: "Report", form: ReportFormat, output: Path | None, *, short: bool, marked: "MarkdownSection | None"
+) -> str | Iterable[str]:
     from harness.views import exports, json_report, markdown, page, terminal
 
+    if short:
+        return markdown.compact(report)
+    if marked:
+        return markdown.markdown(report, under=marked.level)
     writers: dict[ReportFormat, Callable[[Report], str | Iterable[str]]] = {
+        ReportFormat.MARKDOWN: markdown.markdown,
         ReportFormat.TERMINAL: partial(terminal.terminal_report, screen=viewing.screen(output)),
         ReportFormat.HTML: page.html,
         ReportFormat.JSON: json_report.report_json,

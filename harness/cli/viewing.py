@@ -1,11 +1,10 @@
 """What the commands that show records share."""
 
 import gc
-import hashlib
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime
 from pathlib import Path
@@ -22,6 +21,7 @@ if TYPE_CHECKING:
     from harness.model.record import Record
     from harness.results.history import History
     from harness.views.screen import Screen
+    from harness.written import Syntax
 
 AllProfiles = Annotated[
     list[str] | None, Option("--profile", metavar="NAME", help="Select a profile's cells.  [default: all]")
@@ -29,6 +29,7 @@ AllProfiles = Annotated[
 Output = Annotated[
     Path | None, Option("-o", "--output", metavar="PATH", help="Write this file.  [default: standard output]")
 ]
+Force = Annotated[bool, Option("--force", help="Overwrite a file that compatgrid did not write, or that was edited.")]
 
 
 def screen(output: Path | None = None) -> "Screen":
@@ -92,46 +93,29 @@ def read_time(text: str | None) -> datetime | None:
     return parse_time(text)
 
 
-def write(text: str | Iterable[str], output: Path | None) -> None:
-    from harness.cache import remember_written
+def is_standard_output(output: Path) -> bool:
+    return str(output) in ("-", "/dev/stdout")
 
-    def encoded() -> Iterator[bytes]:
-        content = hashlib.sha256()
-        for piece in [text] if isinstance(text, str) else text:
-            content.update(part := piece.encode(errors="surrogateescape"))
-            yield part
-        if output or sys.stdout.seekable():  # as a file is that the shell has opened
-            remember_written(content.hexdigest())
 
-    data = encoded()
-    if output is None or str(output) == "-":
+def write(text: str | Iterable[str], output: Path | None, form: str, *, force: bool = False) -> None:
+    """Prints a text in the format `form`, or writes it to the file that -o named."""
+    from harness.destinations import write_text
+    from harness.written import encoded
+
+    pieces = [text] if isinstance(text, str) else text
+    if output is None or is_standard_output(output):
         with ignore_broken_pipe(sys.stdout):
             sys.stdout.flush()
-            sys.stdout.buffer.writelines(data)
+            sys.stdout.buffer.writelines(encoded(pieces))
             sys.stdout.buffer.flush()
-        return
-    if output.is_dir():
-        raise UsageError(f"{output} is a folder; give -o the name of a file")
-    if output.exists() and not output.is_file():  # such as /dev/stdout
-        with output.open("wb") as stream:
-            stream.writelines(data)
-        return
-    try:
-        replace_file(output, data)
-    except OSError as error:
-        raise UsageError(f"cannot write {output}: {error.strerror}; fix that, or give -o another place") from None
+    else:
+        write_text(output, list(pieces), syntax_of(form), force=force)
 
 
-def replace_file(path: Path, data: Iterable[bytes]) -> None:
-    """In one step, so that a full disk leaves the old file. A link is followed, and the file keeps its mode."""
-    target = path.resolve()
-    draft = target.with_name(f".{target.name}.{os.getpid()}")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with draft.open("wb") as stream:
-            stream.writelines(data)
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+def syntax_of(form: str) -> "Syntax":
+    """How a stamp is written in one of the formats that --format takes."""
+    from harness.written import Syntax
+
+    if form in ("markdown", "summary", "html", "junit", "badge"):
+        return Syntax.MARKUP
+    return {"terminal": Syntax.TEXT, "json": Syntax.JSON, "csv": Syntax.CSV, "dockerfile": Syntax.DOCKERFILE}[form]

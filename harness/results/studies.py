@@ -8,10 +8,13 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
+from harness.destinations import write_text
 from harness.digests import digest
+from harness.errors import UsageError
 from harness.matrix.trees import DETAILS
 from harness.model.record import FORMAT_VERSION
 from harness.results.folder import new_run_name
+from harness.written import Syntax, is_unedited
 
 log = logging.getLogger(__name__)
 
@@ -22,15 +25,14 @@ T = TypeVar("T")
 def write_study(results: Path, kind: str, question: object, summary: Any) -> None:
     """It replaces older answers to the same question. Each file has its own name, so folders still merge by copying."""
     folder, prefix = results / FOLDER, digest(question)[:12]
-    older = list(folder.glob(f"{prefix}-*.{kind}.json"))
+    older = [path for path in folder.glob(f"{prefix}-*.{kind}.json") if is_unedited(path)]
+    text = json.dumps({"version": FORMAT_VERSION, **asdict(summary)}, indent=1)
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        text = json.dumps({"version": FORMAT_VERSION, **asdict(summary)}, indent=1)
-        (folder / f"{prefix}-{new_run_name()}.{kind}.json").write_text(text + "\n", encoding="utf-8")
+        write_text(folder / f"{prefix}-{new_run_name()}.{kind}.json", [text + "\n"], Syntax.JSON)
         for path in older:
             path.unlink(missing_ok=True)
-    except OSError as error:
-        log.warning("Reports will not show this result, since %s cannot be written: %s", folder, error.strerror)
+    except (OSError, UsageError) as error:
+        log.warning("Reports will not show this result: %s", error)
 
 
 def read_studies(results: Path, kind: str, shape: type[T]) -> list[T]:

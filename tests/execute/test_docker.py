@@ -83,6 +83,13 @@ def test_a_repro_folder_fails_the_same_way_with_plain_docker(cli, index):
     assert "will not be overwritten" in cli("repro", cell["id"], "-o", "out").err
 
 
+def test_a_forced_repro_replaces_only_what_a_repro_holds(cli):
+    cell = run_matrix(cli, {"bug": {"code": "", "matrix": {"python": ["system"]}}}, "--backend", "local").cell
+    notes, old = cli.write("out/notes.txt", "mine"), cli.write("out/job/old.txt", "old")
+    assert cli("repro", cell["id"], "-o", "out", "--force", "--backend", "local").code == 0
+    assert (notes.exists(), old.exists(), (cli.folder / "out/job/job.json").exists()) == (True, False, True)
+
+
 def test_a_cuda_cell_is_written_out_on_a_host_with_no_gpu(cli):
     cell = run_script(cli, "", "--axis", "device=cuda", env={"CUDA_VISIBLE_DEVICES": ""}).cell
     result = cli("repro", cell["id"], "--json", env={"CUDA_VISIBLE_DEVICES": ""})
