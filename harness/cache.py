@@ -1,6 +1,5 @@
 """The cache folder. Entries appear by atomic rename, so that nothing half-made is ever seen."""
 
-import hashlib
 import os
 import secrets
 import tempfile
@@ -131,19 +130,6 @@ class Cache:
         remove_tree(self.scratch.with_name(owner))
         if not self.scratch.with_name(owner).exists():
             self.scratch.with_name(f"{owner}.lock").unlink(missing_ok=True)
-
-
-def remember_written(sha256: str) -> None:
-    """Notes the content of a report or another output, so that it is not taken for an edit of the project."""
-    with suppress(OSError):  # without the note, cells only run once more
-        (cache_root() / "written").mkdir(parents=True, exist_ok=True)
-        (cache_root() / "written" / sha256).touch()
-
-
-def written_digests() -> set[str]:
-    with suppress(OSError):
-        return set(os.listdir(cache_root() / "written")) - {hashlib.sha256().hexdigest()}
-    return set()
 
 
 def touch(path: Path) -> bool:

@@ -38,7 +38,6 @@ KINDS = (
     "platforms",
     "stubs",
     "programs",
-    "written",
 )
 RATTLERS = ("conda", "repodata")  # it locks these in its own way, so they go only when no run is alive
 

@@ -7,9 +7,9 @@ from collections.abc import Callable, Collection, Container, Iterable, Iterator,
 from contextlib import suppress
 from pathlib import Path
 
-from harness.cache import written_digests
 from harness.digests import digest, file_digest
 from harness.section import without_sections
+from harness.written import is_unedited
 
 DETAILS = "run-details"  # all that is stored beside the records, since programs expect only those in results/runs
 IGNORED_FOLDERS = {
@@ -71,7 +71,7 @@ def tree_digest(
 
 
 def reports_among(files: Mapping[str, Path], named: Container[str]) -> tuple[str, ...]:
-    """Those that `tree_digest` leaves out. Only this host's cache knows them for reports."""
+    """Those that `tree_digest` leaves out."""
     return tuple(sorted(files.keys() - _counted(files, named, _describe).keys()))
 
 
@@ -79,16 +79,16 @@ def _counted(
     files: Mapping[str, Path], named: Container[str], describe: Callable[[Path], tuple[bool, str]]
 ) -> dict[str, tuple[bool, str]]:
     """A report is a file that is just as compatgrid wrote it, or a marked section of a document."""
-    written = written_digests()
     with_code = {f"{os.path.dirname(name)}/" for name in files if name.endswith(".py")} - {"/", "doc/", "docs/"}
     code = ("src/", "test/", "tests/", *with_code, *([""] if "__init__.py" in files else []))
     described = {}
     for name, path in files.items():
         executable, content = describe(path)
-        if (content in written or name.lower().endswith(".md")) and name not in named and not name.startswith(code):
+        is_ours = is_unedited(path)
+        if (is_ours or name.lower().endswith(".md")) and name not in named and not name.startswith(code):
             if _is_marked(path):
                 content = digest(without_sections(path.read_text("utf-8", "surrogateescape")))
-            elif content in written:
+            elif is_ours:
                 continue
         described[name] = executable, content
     return described

@@ -172,7 +172,5 @@ def test_what_compatgrid_writes_into_the_checkout_reruns_nothing(cli):
     for command in ("report -o README.md", "report -o site/index.html", "render -o docker", "pack --survey -o s.pyz"):
         assert cli(*command.split()).code == 0
     assert cli("repro", cell, "--minimal", "-o", "Dockerfile").code == 0
-    with (cli.folder / "grid.csv").open("w") as stream:
-        assert cli("report", "--format", "csv", stdout=stream).code == 0
     assert cli("report", "--json").cell["stale"] is False
     assert run_matrix(cli, scenarios).cell["cached"]
