@@ -62,7 +62,13 @@ def host_facts(survey: Mapping[str, Any], label: str, system: str = "") -> HostF
     platform = Platform(survey["machine"], survey["glibc"])
     software, variables = survey["software"], survey["variables"]
     return HostFacts(
-        backend=BACKEND, platform=platform, system=system, software=software, variables=variables, name=label
+        backend=BACKEND,
+        platform=platform,
+        system=system,
+        software=software,
+        distribution=survey.get("distribution", ""),
+        variables=variables,
+        name=label,
     )
 
 
@@ -92,6 +98,9 @@ class TargetExecutor:
 
     def lacks(self, apt: Sequence[str]) -> Sequence[str]:
         return [name for name in apt if name not in self._survey["debian_packages"]]
+
+    def apt_versions(self, base_image: str, apt: tuple[str, ...]) -> Sequence[str]:
+        return ()
 
     def prefetch(self, job: Job) -> None:
         self._store.fetch(job.lock)

@@ -49,20 +49,29 @@ class Cluster:
         return executor
 
     def executors(self, cell: Cell) -> Sequence[Executor]:
+        """One for each kind of worker. The kind with the most threads comes first."""
         questions = [question for part in filter(None, (cell, cell.writer)) for question in _questions_of_cell(part)]
         # The only worker with its card or its packages may be restarting.
         while self.roster.is_recovering and any(question[0] != "host" for question in questions):
             self.context.sleep(0.1)
         found: list[Executor] = []
         while not found:
-            workers, seen = self.roster.wait_for_any(), []
+            workers = self.roster.wait_for_any()
             if not self._asked.issuperset(questions):
                 in_parallel(lambda worker: _kind(worker.answer, questions), workers, 32)
                 self._asked.update(questions)
+            threads = Counter[Executor]()
+            seen: list[object] = []
+            executors: list[Executor] = []
             for worker in workers:
-                if (kind := _kind(worker.answer, questions)) not in seen and not worker.lost.is_set():
+                kind = _kind(worker.answer, questions)
+                if worker.lost.is_set():
+                    continue
+                if kind not in seen:
                     seen.append(kind)
-                    found.append(self._executor_for(worker, questions, kind))
+                    executors.append(self._executor_for(worker, questions, kind))
+                threads[executors[seen.index(kind)]] += worker.threads
+            found = [executor for executor, _ in threads.most_common()]
         return found
 
     @contextmanager
@@ -117,6 +126,9 @@ class ClusterExecutor:
 
     def lacks(self, apt: Sequence[str]) -> Sequence[str]:
         return list(self.answer(("lacks", tuple(apt)))) if apt else ()
+
+    def apt_versions(self, base_image: str, apt: tuple[str, ...]) -> Sequence[str]:
+        return list(self.answer(("apt_versions", base_image, apt))) if apt else ()
 
     def prefetch(self, job: Job) -> None:
         """It is not known yet which worker will need the wheels."""
@@ -194,8 +206,12 @@ def _questions_of_cell(cell: Cell) -> list[Question]:
 
 
 def _questions(base_image: str, apt: tuple[str, ...], *, system: bool) -> list[Question]:
-    asked = {("host", base_image): True, ("lacks", apt): apt, ("system_python", base_image, apt): system}
-    return [question for question, matters in asked.items() if matters]
+    questions: list[Question] = [("host", base_image)]
+    if apt:
+        questions += [("lacks", apt), ("apt_versions", base_image, apt)]
+    if system:
+        questions.append(("system_python", base_image, apt))
+    return questions
 
 
 def _kind(answer: Callable[[Question], Any], questions: Sequence[Question]) -> list[object]:

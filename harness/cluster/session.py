@@ -114,6 +114,9 @@ class Session:
     def lacks(self, apt: list[str]) -> object:
         return self._executor.lacks(apt)
 
+    def apt_versions(self, base_image: str, apt: list[str]) -> object:
+        return self._executor.apt_versions(base_image, tuple(apt))
+
     def write(self, digest: str, offset: int, is_last: bool, data: bytes = b"") -> None:
         """Takes a piece of an input."""
         archive = self._store.cache.scratch / f"{digest}.tar"

@@ -34,7 +34,13 @@ if TYPE_CHECKING:
     from harness.cluster.link import Link
 
 Question = tuple[Any, ...]  # a method of an executor, and its arguments
-ANSWERS = {"host": HostFacts, "survey": CardSurvey, "system_python": SystemPython, "lacks": list[str]}
+ANSWERS = {
+    "host": HostFacts,
+    "survey": CardSurvey,
+    "system_python": SystemPython,
+    "lacks": list[str],
+    "apt_versions": list[str],
+}
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 

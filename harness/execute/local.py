@@ -26,6 +26,7 @@ from harness.run_context import Once
 from harness.standalone.host import (
     SYSTEM_PATH,
     debian_packages,
+    distribution,
     host_variables,
     link_programs,
     program_folders,
@@ -47,7 +48,12 @@ class LocalExecutor(HostExecutor):
         platform = host_platform()
         system = f"local glibc {platform.glibc} gcc {bool(shutil.which('gcc'))}"
         self._host = HostFacts(
-            backend=self.name, platform=platform, system=system, software=software_digest(), variables=host_variables()
+            backend=self.name,
+            platform=platform,
+            system=system,
+            software=software_digest(),
+            distribution=distribution(),
+            variables=host_variables(),
         )
 
     def host(self, base_image: str) -> HostFacts:
@@ -66,6 +72,9 @@ class LocalExecutor(HostExecutor):
 
     def lacks(self, apt: Sequence[str]) -> Sequence[str]:
         return [name for name in apt if name not in debian_packages()]
+
+    def apt_versions(self, base_image: str, apt: tuple[str, ...]) -> Sequence[str]:
+        return ()
 
     def prefetch(self, job: Job) -> None:
         if job.lock.runtime.packages:

@@ -27,6 +27,9 @@ class Executor(Protocol):
     def lacks(self, apt: Sequence[str]) -> Sequence[str]:
         """Those of these Debian packages that it does not have, and would not install."""
 
+    def apt_versions(self, base_image: str, apt: tuple[str, ...]) -> Sequence[str]:
+        """`NAME=VERSION` for all that it would install today for these packages. Raises NoSystemPackage."""
+
     def prefetch(self, job: Job) -> None:
         """Gets all that the job needs, so that `execute` need not wait for a download."""
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from packaging.version import Version
@@ -13,6 +12,7 @@ from harness.errors import Skipped
 from harness.incell.system import read_facts
 from harness.model.axes import OLDEST_PYTHON
 from harness.model.system import SystemPython
+from harness.standalone.host import file_stamps, folder_stamps
 
 SURVEY_SECONDS = 120
 
@@ -26,15 +26,18 @@ def read_survey(output: str, stderr: str, title: str) -> dict[str, Any]:
 
 
 def files_digest(facts: Mapping[str, Any]) -> str:
-    """Of a Python on this host. A file that is edited by hand changes no version, nor does a library of conda's."""
-    stamps = []
+    """A digest of the state of a Python's files on this host, and of the programs and libraries that it can reach.
+
+    Versions would not do: a file that is edited by hand changes none, nor does a library of conda's.
+    """
+    paths: list[str] = []
     for top in (*facts["sites"], facts["prefix"] + "/conda-meta"):
         for folder, folders, names in os.walk(top):
             folders[:] = sorted(set(folders) - {"__pycache__"})
-            for path in (f"{folder}/{name}" for name in sorted(names)):
-                with suppress(OSError):
-                    stamps.append((path, (stat := os.stat(path)).st_size, stat.st_mtime_ns))
-    return digest(ascii(stamps))
+            paths += (f"{folder}/{name}" for name in sorted(names))
+    # Its cells get the user's own search paths. A relative folder would be the cell's, and not ours.
+    searched = os.get_exec_path() + os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)
+    return digest(ascii(file_stamps(paths) + folder_stamps(filter(os.path.isabs, searched))))
 
 
 def system_of(facts: Mapping[str, Any]) -> SystemPython:

@@ -14,9 +14,16 @@ class HostFacts:
     backend: str
     platform: Platform
     system: str  # the base image's id, or a description of the host's own system. Wheels are built once for each
-    software: str = ""  # changes when a program or a library is installed on that system
+    software: str = ""  # changes when a program or a library is installed or upgraded on that system
+    distribution: str = ""  # of the host's own system, such as `debian 12`; empty for a container
     variables: Mapping[str, str] = field(default_factory=dict)  # those of the host's that every job gets
     name: str | None = None  # None for this machine
+
+    @property
+    def kind(self) -> str:
+        """What tells it from other hosts of its back end and platform, and outlasts an upgrade of its packages."""
+        variables = [f"{name}={value}" for name, value in sorted(self.variables.items())]
+        return " ".join([self.distribution, *variables]).strip()
 
 
 @dataclass(frozen=True, kw_only=True)

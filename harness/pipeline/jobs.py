@@ -17,14 +17,17 @@ from harness.judge.preparation import check_apt, check_image, check_setup
 from harness.matrix.scenario_files import find_files
 from harness.matrix.trees import ours_in_results, snapshot, tree_digest
 from harness.model.cell import Cell
+from harness.model.inputs import Role, settings_with_role
 from harness.model.job import Job
 from harness.model.lock import Lock
 from harness.model.record import WriterRecord
 from harness.resolve.cells import CellResolver
 from harness.run_context import Once
+from harness.standalone.host import SYSTEM_PATH
 
-JUDGE_VERSION = 4  # raise it when the same outcome would be judged differently
+JUDGE_VERSION = 5  # raise it when the same outcome would be judged differently
 SETUP_SECONDS = 3600
+SEARCH_PATHS = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "LD_PRELOAD")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +50,7 @@ class ResolvedCell:
     files: FilesCopy
     writer: WriterRecord | None = None
     setup_key: str  # the digest of all that `setup` depends on
-    key: str | None  # and of all that the result does. None for a networked cell, whose inputs cannot be known
+    key: str | None  # and of all that the result does. None if some of its inputs cannot be known
 
 
 class JobMaker:
@@ -107,8 +110,8 @@ class JobMaker:
         )
         setup_key = self._setup_key(replace(job, files=files.key), settings.setup)
         hardware = gpu and (gpu, job.cuda_axis)
-        limits = float(job.timeout), job.memory, settings.repeat
-        key = digest(JUDGE_VERSION, setup_key, *limits, hardware, incell_digest(), job.keep, job.arguments)
+        how_it_runs = settings_with_role(settings.as_written(), Role.RUN)
+        key = digest(JUDGE_VERSION, setup_key, how_it_runs, hardware, incell_digest(), job.arguments)
         return ResolvedCell(
             cell=cell,
             executor=self._executor,
@@ -116,7 +119,7 @@ class JobMaker:
             files=files,
             writer=writer,
             setup_key=setup_key,
-            key=None if job.network else key,
+            key=key if self._inputs_are_known(job, settings.setup) else None,
         )
 
     def complete(self, resolved: ResolvedCell) -> Job:
@@ -156,9 +159,23 @@ class JobMaker:
             (job.files, job.script, job.command, setup, job.env),
             repr(self._executor.host(job.base_image)),
             passed and (passed, self._salt()),  # salted, so that a published key cannot be used to guess a secret
-            *job.apt,
+            job.apt,
+            self._executor.apt_versions(job.base_image, job.apt),
             *filter(None, [job.data]),
         )
+
+    def _inputs_are_known(self, job: Job, setup: tuple[str, ...]) -> bool:
+        """False if the job uses the network, or takes code from a place on the host that no digest covers."""
+        if job.network:
+            return False
+        if self._executor.name == "docker":
+            return True
+        variables = {name: os.environ.get(name, "") for name in job.pass_env} | dict(job.env)
+        folders = [os.path.dirname(command[0]) for command in (job.command, setup) if command]
+        for name in SEARCH_PATHS:
+            folders += variables.get(name, "").split(os.pathsep)
+        on_host = {os.path.normpath(folder) for folder in folders if os.path.isabs(folder)}
+        return on_host.issubset(SYSTEM_PATH.split(":"))
 
     def _salt(self) -> bytes:
         cache = self._store.cache

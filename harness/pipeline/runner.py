@@ -28,6 +28,7 @@ from harness.model.lock import Lock
 from harness.model.outcome import Outcome
 from harness.model.record import Record
 from harness.model.status import Status
+from harness.model.system import SYSTEM
 from harness.model.target import host_platform
 from harness.pipeline.jobs import JobMaker, ResolvedCell
 from harness.pipeline.records import to_record, verdict_of, with_inputs
@@ -81,13 +82,10 @@ class CellRunner:
         self._writer = RecordWriter(self.results)
         self._stages: Once[Stages] = Once()
         self._first_runs: dict[str, threading.Event] = {}  # by key; each is set when that run has ended
-        self._maker = self._stages_of(executor).maker
-        self._resolver = self._maker.resolver
-        self.backend, self.sources, self.catalog = (
-            self._machines.backend,
-            self._resolver.sources,
-            self._resolver.catalog,
-        )
+        self._only_executor: Executor | None = None  # see `keep_to_one_kind`
+        self._choosing = threading.Lock()
+        self.backend = self._machines.backend
+        self._answer_as(executor)
 
     @property
     def jobs(self) -> int:
@@ -97,6 +95,24 @@ class CellRunner:
     def unrecorded(self) -> int:
         """How many records could not be written."""
         return self._writer.unrecorded
+
+    def keep_to_one_kind(self, cells: Sequence[Cell]) -> None:
+        """Runs all later cells on one kind of worker: the one that can take the most of these.
+
+        A search calls this before it measures, or it would blame a release for a difference between two workers.
+        Only the first call that has cells chooses.
+        """
+        with self._choosing:
+            if self._only_executor or not (cells and self._on_cluster):
+                return
+            needs = {
+                (cell.python == SYSTEM, cell.device, cell.settings.base_image, cell.settings.apt): cell
+                for cell in cells
+            }
+            kinds = [executor for cell in needs.values() for executor in self._machines.executors(cell)]
+            chosen = max(kinds, key=lambda executor: sum(self._can_take(executor, cell) for cell in needs.values()))
+            self._only_executor = chosen
+            self._answer_as(chosen)
 
     def measure(self, cell: Cell, *, fresh: bool = False) -> Record:
         resolved = self.resolve(cell, fresh=fresh)
@@ -130,7 +146,7 @@ class CellRunner:
     def resolve(self, cell: Cell, *, fresh: bool = False) -> Record | ResolvedCell:
         """A cell that this settles, or that has a result to reuse, is recorded."""
         may_reuse, refusals, runnable = not (fresh or self._rerun), list[Record](), list[ResolvedCell]()
-        for executor in self._machines.executors(cell):
+        for executor in self._executors(cell):
             if isinstance(found := self._resolve_for(executor, cell), Record):
                 refusals.append(found)
                 if not (runnable or _blames_host(found)):
@@ -171,6 +187,23 @@ class CellRunner:
         """What running each would take, by its id. Nothing is built, run or recorded."""
         return dict(zip((cell.id for cell in cells), in_parallel(self._cost, cells, self.jobs + 2), strict=True))
 
+    def _answer_as(self, executor: Executor) -> None:
+        """Makes this the executor whose platform and Python decide locks and the catalog's answers."""
+        self._maker = self._stages_of(executor).maker
+        self._resolver = self._maker.resolver
+        self.sources = self._resolver.sources
+        self.catalog = self._resolver.catalog
+
+    def _executors(self, cell: Cell) -> Sequence[Executor]:
+        return [self._only_executor] if self._only_executor else self._machines.executors(cell)
+
+    def _can_take(self, executor: Executor, cell: Cell) -> bool:
+        try:
+            self._stages_of(executor).maker.check_host(cell)
+        except CompatgridError:
+            return False
+        return True
+
     def _stages_of(self, executor: Executor) -> Stages:
         def make() -> Stages:
             maker = JobMaker(self._store, executor, self._ignored)
@@ -202,7 +235,7 @@ class CellRunner:
     def _run_somewhere(self, resolved: ResolvedCell) -> Judged:
         """What one kind of machine cannot run goes to the next, for which it is resolved anew."""
         cell, tried, refusals = resolved.cell, list[Executor](), list[Judged]()
-        while untried := [executor for executor in self._machines.executors(cell) if executor not in tried]:
+        while untried := [executor for executor in self._executors(cell) if executor not in tried]:
             with self._machines.assign(resolved.job, untried) as executor:
                 tried.append(executor)
                 found = resolved if executor is resolved.executor else self._resolve_for(executor, cell)
@@ -244,7 +277,7 @@ class CellRunner:
         return old if old and (kept_folder(old.kept) or not resolved.job.keep) else None
 
     def _cost(self, cell: Cell) -> Cost:
-        costs = [self._cost_for(executor, cell) for executor in self._machines.executors(cell)]
+        costs = [self._cost_for(executor, cell) for executor in self._executors(cell)]
         return min(costs, key=lambda cost: (cost.outlook != "reuse", cost.outlook != "run", cost.outlook == "skipped"))
 
     def _cost_for(self, executor: Executor, cell: Cell) -> Cost:

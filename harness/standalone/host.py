@@ -5,21 +5,64 @@ from __future__ import annotations
 import hashlib
 import os
 import re
+import stat
 import subprocess
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+LOADER_CACHE = "/etc/ld.so.cache"
+DPKG_STATUS = "/var/lib/dpkg/status"
+OS_RELEASE = "/etc/os-release"
 MEMORY_PER_JOB = 2 * 1024**3
 
 
 def software_digest() -> str:
-    """Of the names of the system's programs, and of the loader's list of libraries."""
-    libraries = Path("/etc/ld.so.cache")
-    names = [sorted(os.listdir(folder)) for folder in SYSTEM_PATH.split(":") if os.access(folder, os.R_OK)]
-    listed = libraries.read_bytes() if os.access(libraries, os.R_OK) else b""
-    return hashlib.sha256(ascii(names).encode() + listed).hexdigest()
+    """A digest that changes when one of the system's programs or libraries is installed, upgraded or removed.
+
+    It holds nothing that is peculiar to one machine, so that machines made from one image have the same.
+    """
+    loader_cache = _read(LOADER_CACHE)
+    libraries = {os.fsdecode(path) for path in re.findall(rb"(?<=\0)/[^\0]+", loader_cache)}
+    stamps = folder_stamps(SYSTEM_PATH.split(":")) + file_stamps(sorted(libraries))
+    # Debian's list also covers the packages that hold only data or plugins.
+    return hashlib.sha256(ascii(stamps).encode() + loader_cache + _read(DPKG_STATUS)).hexdigest()
+
+
+def folder_stamps(folders: Iterable[str]) -> list[tuple[str, int, int]]:
+    """The stamps of the files that lie directly in these folders."""
+    paths: list[str] = []
+    for folder in folders:
+        with suppress(OSError):
+            paths += (os.path.join(folder, name) for name in sorted(os.listdir(folder)))
+    return file_stamps(paths)
+
+
+def file_stamps(paths: Iterable[str]) -> list[tuple[str, int, int]]:
+    """Each file's path, size and time of change. Links are followed, and what is no file is left out."""
+    stamps = []
+    for path in paths:
+        with suppress(OSError):
+            found = os.stat(path)
+            if stat.S_ISREG(found.st_mode):
+                stamps.append((path, found.st_size, found.st_mtime_ns))
+    return stamps
+
+
+def distribution() -> str:
+    """The system's name and release, such as `debian 12`. Empty if it does not say."""
+    text = _read(OS_RELEASE).decode(errors="replace")
+    facts = dict(re.findall(r"""^(ID|VERSION_ID)=["']?([\w.-]+)""", text, re.MULTILINE))
+    return " ".join(facts[name] for name in ("ID", "VERSION_ID") if name in facts)
+
+
+def _read(path: str) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except OSError:
+        return b""
 
 
 @lru_cache(1)

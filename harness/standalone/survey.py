@@ -13,7 +13,7 @@ from typing import Any
 
 from harness.incell import system
 from harness.standalone.cards import query_cards, visible_uuids
-from harness.standalone.host import debian_packages, host_variables, software_digest, system_variables
+from harness.standalone.host import debian_packages, distribution, host_variables, software_digest, system_variables
 
 FORMAT = 1  # of surveys, bundles and outcomes
 SECONDS = 120
@@ -34,6 +34,7 @@ def survey() -> dict[str, Any]:
         "no_card": no_card,
         "variables": host_variables(),
         "software": software_digest(),
+        "distribution": distribution(),
         "no_python": no_python,
         "python": python,
         "debian_packages": sorted(debian_packages()),

@@ -12,6 +12,7 @@ from distributed import Client, Security
 
 from harness.cluster.parcels import PIECE_BYTES
 from harness.incell.kept import LOG
+from harness.results.folder import read_records
 from tests.gpu.conftest import driver, libraries  # noqa: F401
 from tests.gpu.machine import A100, T4, WORK, Machine
 from tests.support.index import source_tree
@@ -111,6 +112,16 @@ def test_a_cell_gets_neither_another_systems_build_nor_the_nannys_variables(cli,
     env = {"OPENBLAS_NUM_THREADS": None, "PATH": "/usr/sbin:/usr/bin:/bin"}  # so that both have the same Python
     assert run_matrix(cli, scenarios, env=env).cell["log"].strip() == "False False None"
     assert run_matrix(cli, scenarios, "--cluster", cluster.address).cell["log"].strip() == "True True None"
+
+
+def test_a_search_keeps_to_the_largest_kind_of_worker(cli, index, cluster):
+    for minor in range(6):
+        index.add("lib", f"1.{minor}")
+    cluster.add("a-different-one", OPENBLAS_CORETYPE="Other")
+    cluster.wait()
+    write_matrix(cli, {"one": system({"lib": ["1.0"]}, code="import lib; assert lib.__version__ < '1.4'")})
+    cli("bisect", "one", "--over", "lib", "--good", "1.0", "--bad", "1.5", "--cluster", cluster.file)
+    assert {record.host for record in read_records(cli.folder / "results")} in ({"a"}, {"b"}, {"a", "b"})
 
 
 def test_a_cell_goes_to_the_worker_that_has_its_large_wheel(cli, index, cluster):

@@ -7,7 +7,7 @@ import pytest
 
 from harness.cache import Cache
 from harness.errors import HarnessError, NoSystemPackage
-from harness.execute.docker.images import _build_error
+from harness.execute.docker.apt import read_simulation
 from harness.model.releases import File
 from harness.model.settings import DEFAULT_BASE_IMAGE
 from harness.model.target import Platform, Target, host_platform
@@ -54,8 +54,8 @@ def test_setup_and_scenarios_get_debian_packages(cli):
     ],
 )
 def test_only_a_package_that_apt_lacks_is_a_verdict(output, kind, words):
-    error = _build_error("compatgrid/apt", output, "exit code 100", networked=True)
-    assert (type(error), words in str(error)) == (kind, True)
+    with pytest.raises(kind, match=words):
+        read_simulation("", output)
 
 
 @pytest.mark.docker

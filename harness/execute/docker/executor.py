@@ -62,6 +62,9 @@ class DockerExecutor(HostExecutor):
     def lacks(self, apt: Sequence[str]) -> Sequence[str]:
         return ()
 
+    def apt_versions(self, base_image: str, apt: tuple[str, ...]) -> Sequence[str]:
+        return self._images.apt_versions(base_image, apt)
+
     def prefetch(self, job: Job) -> None:
         self._store.fetch(job.lock)
         if self._bakes(job):

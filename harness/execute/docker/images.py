@@ -3,7 +3,6 @@
 import json
 import logging
 import os
-import re
 import tarfile
 from collections.abc import Callable
 from functools import partial
@@ -12,8 +11,9 @@ from typing import Any
 
 from harness.cache import touch
 from harness.digests import digest, file_digest
-from harness.errors import CompatgridError, HarnessError, NoSystemPackage, Skipped
+from harness.errors import HarnessError, Skipped
 from harness.execute.docker import dockerfiles
+from harness.execute.docker.apt import apt_error, offered_versions
 from harness.execute.docker.engine import Engine, network_mode
 from harness.execute.job_folder import incell_digest, write_job
 from harness.execute.store.environment import Store
@@ -26,7 +26,6 @@ from harness.model.settings import DEFAULT_BASE_IMAGE
 from harness.model.target import Platform
 from harness.run_context import Once
 from harness.standalone.host import host_variables
-from harness.text import without_credentials
 
 log = logging.getLogger(__name__)
 REPOSITORY = "compatgrid"
@@ -37,10 +36,18 @@ class Images:
         self._engine, self._store = engine, store
         self._hosts: Once[HostFacts] = Once()
         self._systems: Once[dict[str, Any]] = Once()
+        self._offered: Once[list[str]] = Once()
         self._built: Once[str] = Once()
 
     def host(self, base_image: str) -> HostFacts:
         return self._hosts.get(base_image, lambda: self._inspect(base_image))
+
+    def apt_versions(self, base_image: str, apt: tuple[str, ...]) -> list[str]:
+        """What installing these packages adds to the image today. The mirror is asked once in a run."""
+        if not apt:
+            return []
+        image = self.host(base_image).system
+        return self._offered.get((image, apt), lambda: self._ask_mirror(image, apt))
 
     def system(self, base_image: str, apt: tuple[str, ...]) -> dict[str, Any]:
         """What the image's own Python has, as the image's own user sees it."""
@@ -95,7 +102,23 @@ class Images:
 
     def _with_apt(self, base_image: str, apt: tuple[str, ...]) -> str:
         image = self.host(base_image).system
-        return self._step("apt", image, None, ", ".join(apt), lambda _: None, apt) if apt else image
+        if not apt:
+            return image
+        return self._step("apt", image, self.apt_versions(base_image, apt), ", ".join(apt), lambda _: None, apt)
+
+    def _ask_mirror(self, image: str, apt: tuple[str, ...]) -> list[str]:
+        """A host that is offline goes on with the versions that it has, unless all is to be done anew."""
+        cache, key = self._store.cache, digest("apt", image, apt)
+        try:
+            versions = offered_versions(self._engine, image, apt)
+        except HarnessError as error:
+            last = cache.read("steps", key)
+            if not last or self._store.index.refresh:
+                raise
+            log.warning("%s. The versions that apt last offered are used.", error)
+            return list(json.loads(last))
+        cache.write("steps", key, json.dumps(versions).encode())
+        return versions
 
     def _inspect(self, name: str) -> HostFacts:
         import docker
@@ -165,13 +188,17 @@ class Images:
                 rm=True,
                 forcerm=True,
                 decode=True,
+                nocache=networked,  # Docker would give the layer that it made from the mirror's older packages
                 network_mode=network_mode() if networked else "none",
                 buildargs={name: os.environ[name] for name in PROXY_VARIABLES if networked and name in os.environ},
             ):
                 self._store.context.check()
                 said = (said + item.get("stream", ""))[-20000:]
                 if "error" in item:  # a failed step is an item, not an exception
-                    raise _build_error(tag.partition(":")[0], said, item["error"], networked=networked)
+                    what_failed = f"Docker could not build {tag.partition(':')[0]}"
+                    if networked:
+                        raise apt_error(what_failed, said, item["error"])
+                    raise HarnessError(f"{what_failed}: {item['error']}")
 
     def _member(self, member: tarfile.TarInfo) -> tarfile.TarInfo:
         self._store.context.check()
@@ -180,20 +207,3 @@ class Images:
         member.mtime = int(member.mtime)  # as bytecode records it
         member.mode = 0o755 if member.mode & 0o100 else 0o644
         return member
-
-
-def _build_error(image: str, output: str, error: str, *, networked: bool) -> CompatgridError:
-    output = without_credentials(re.sub(r"\x1b\[\d*m", "", output))
-    # An old apt goes on without the lists that it could not fetch, and then finds no package.
-    unfetched = re.findall(r"^[EW]: (Failed to fetch .*)", output, re.MULTILINE)
-    if image == f"{REPOSITORY}/apt" and not unfetched:
-        if lacking := re.findall(r"^E: (?:Unable to locate package (\S+)|Package '(\S+)' has no inst)", output, re.M):
-            names = ", ".join(map("".join, lacking))
-            return NoSystemPackage(f"apt has no package {names} for this base_image; correct `apt`")
-        if unmet := re.search(r"have unmet dependencies:\s+(.*)", output):
-            return NoSystemPackage(f"apt cannot install these packages together ({unmet[1]}); correct `apt`")
-    if re.search(r"apt-get: (command )?not found", output):
-        return HarnessError(f"Docker could not build {image}: the base_image has no apt; use one from Debian or Ubuntu")
-    cause = [*unfetched, *re.findall(r"^E: .*", output, re.MULTILINE), error][0]
-    fix = "; behind a proxy, try COMPATGRID_DOCKER_NETWORK=host" if networked else ""
-    return HarnessError(f"Docker could not build {image}: {cause}{fix}")

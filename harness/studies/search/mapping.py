@@ -39,6 +39,7 @@ class Map:
 
 
 def map_cells(runner: CellRunner, cells: Sequence[Cell], *, seed: int, audits: int) -> Map:
+    runner.keep_to_one_kind(cells)
     states: dict[str, Record | ResolvedCell] = {}
     for start in range(0, len(cells), PROGRESS_STEP):
         log.info("Resolving %s%s", plural(len(cells), "cell"), f": {start:,} done" if start else "")

@@ -215,6 +215,7 @@ class Trials:
     def _run(self, trials: Sequence[Trial], *, fresh: bool = False) -> list[Record]:
         if trials:
             self.check_time()
+        self.runner.keep_to_one_kind([trial.cell for trial in trials])
         records = in_parallel(lambda trial: self.runner.measure(trial.cell, fresh=fresh), trials, self.runner.jobs)
         for trial, record in zip(trials, records, strict=True):
             said = f"{without_credentials(trial.name)} {describe(self.as_followed(record), 80)}"
