@@ -1,11 +1,14 @@
 """Text that comes from users, packages and scenarios, made fit to show."""
 
+import hashlib
 import json
 import re
 from collections.abc import Collection
 from itertools import islice
 from typing import Any
 from urllib.parse import quote, unquote
+
+from harness.standalone.masking import is_words
 
 _ANSI = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\))")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -35,6 +38,13 @@ _SECRET_NAME = re.compile(
 )
 _PACKAGE_ADDRESS = re.compile(r"\.(whl|tar\.gz|zip)$|/\+?simple(/|$)")
 _PIPS_OWN = re.compile(r"(sha\d+|md5|subdirectory|egg)=")
+# The part of a web or git address after its host, without the punctuation that may follow it in a sentence.
+_PATH = re.compile(
+    r"""((?:https?|git\+ssh|git\+git)://[^/\s?#'"<>\\]*/)((?:(?!://)[^\s?#'"<>\\])*[^\s?#'"<>\\.,;:)\]`])"""
+)
+_PACKAGE_FILE = re.compile(r".+\.whl|.+-\d.*\.(tar\.(gz|bz2|xz)|tgz|zip)")
+_SHORTEST_TOKEN = 12  # letters and digits that spell no word
+STAND_IN = re.compile(r"(?<=/)\.\.\.[0-9a-f]{8}\b")  # for a part of a path that is not shown
 
 
 def visible(text: str) -> str:
@@ -57,6 +67,54 @@ def dumps(data: object, **options: Any) -> str:
 
 
 def without_credentials(text: str) -> str:
+    """The text as it may be stored or shown: its addresses lose their logins, and all in a path that may be a token.
+
+    A short digest stands in for each such part, so addresses that differ still do. A second pass changes nothing.
+    """
+    if "://" not in text:
+        return text
+    return _PATH.sub(_with_stand_ins, without_logins(text))
+
+
+def private_parts(text: str) -> list[str]:
+    """The parts of paths that `without_credentials` replaces."""
+    found = []
+    for address in _PATH.finditer(without_logins(text)):
+        found += [part for part, is_private in _path_parts(address) if is_private]
+    return found
+
+
+def stand_in_for(part: str) -> str:
+    return "..." + hashlib.sha256(part.encode(errors="replace")).hexdigest()[:8]
+
+
+def _with_stand_ins(address: re.Match[str]) -> str:
+    parts = [stand_in_for(part) if is_private else part for part, is_private in _path_parts(address)]
+    return address[1] + "".join(parts)
+
+
+def _path_parts(address: re.Match[str]) -> list[tuple[str, bool]]:
+    """Splits a path, and says of each part whether it is private.
+
+    A package's file is known by its name, so its whole folder is private. Any other path is what names the thing.
+    """
+    path = address[2]
+    folder, _, name = path.rpartition("/")
+    if _PACKAGE_FILE.fullmatch(name):
+        is_hidden = not folder or STAND_IN.fullmatch(f"/{folder}", 1)
+        return [(folder, not is_hidden), (path.removeprefix(folder), False)]
+    is_git = address[1].startswith("git+") or address.string.endswith("git+", 0, address.start())
+    ref = "".join(path.partition("@")[1:]) if is_git else ""
+    parts = re.split("(/)", path.removesuffix(ref))
+    return [*((part, _may_be_token(part)) for part in parts), (ref, False)]
+
+
+def _may_be_token(part: str) -> bool:
+    random = [run for run in re.findall(r"[A-Za-z0-9]+", part) if not is_words(run)]
+    return sum(map(len, random)) >= _SHORTEST_TOKEN
+
+
+def without_logins(text: str) -> str:
     """Drops `user:password@`, signed queries and tokens in fragments from the addresses in a text."""
     if "://" not in text:
         return text
@@ -71,6 +129,8 @@ def secrets_in(url: str) -> list[str]:
     user, _, password = (login or "").partition(":")
     is_token = password in ("", "x-oauth-basic") or len(user) >= 16
     parts = [password, user if is_token else ""]
+    for private in private_parts(bare):
+        parts += filter(_may_be_token, private.split("/"))
     if found := _PARAMETERS.search(bare):
         pairs = [pair for group in (found[3], found[4]) for pair in (group or "").split("&")]
         parts += [pair.partition("=")[2] or pair for pair in pairs if _is_secret(pair, found)]
@@ -110,12 +170,14 @@ def _is_ssh_user(login: re.Match[str]) -> bool:
 
 
 def _is_secret(pair: str, address: re.Match[str]) -> bool:
-    """A package's address has little use for long parameters but to sign it. Elsewhere the name has to say so."""
+    """A package's address has little use for long parameters but to sign it. Elsewhere they must look the part."""
     name, equals, value = pair.partition("=")
-    if equals and _SECRET_NAME.search(name):
+    if _PIPS_OWN.match(pair):
+        return False
+    if equals and (_SECRET_NAME.search(name) or _may_be_token(unquote(value))):
         return True
     is_package = address[1] or _PACKAGE_ADDRESS.search(address[2])
-    return bool(is_package) and len(value or name) >= 8 and not _PIPS_OWN.match(pair)
+    return bool(is_package) and len(value or name) >= 8
 
 
 def _without_secret_parameters(address: re.Match[str]) -> str:

@@ -17,7 +17,7 @@ import jinja2
 
 from harness.errors import UsageError
 from harness.matrix.trees import ours_in_results
-from harness.text import without_credentials
+from harness.text import without_logins
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +60,7 @@ def requirement_for(origin: dict[str, Any], version: str) -> tuple[str | None, s
     """What a runner gives pip to get the copy that this `direct_url.json` describes, and what may go wrong."""
     if "url" not in origin:
         return f"compatgrid=={version}", "this copy came from an index; if that was not PyPI, add its --index-url"
-    url = without_credentials(origin["url"])
+    url = without_logins(origin["url"])
     address = urlsplit(url)
     if address.scheme == "file" or THIS_MACHINE.fullmatch(address.hostname or ""):
         return None, "this copy came from a place on this machine, so the step is a PLACEHOLDER that fails until edited"

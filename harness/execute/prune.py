@@ -33,6 +33,7 @@ KINDS = (
     "locks",
     "runtime-locks",
     "pages",
+    "addresses",
     "metadata",
     "imports",
     "platforms",

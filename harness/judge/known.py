@@ -12,6 +12,7 @@ from harness.model.axes import package_of
 from harness.model.record import Failure, Record
 from harness.model.status import Status
 from harness.model.test_ids import matches_test
+from harness.text import without_credentials
 
 
 def apply_known(record: Record, entries: Sequence[Known]) -> Record:
@@ -42,7 +43,9 @@ def entry_for(record: Record, failure: Failure, entries: Sequence[Known]) -> Kno
 
 
 def describes(entry: Known, failure: Failure) -> bool:
-    if entry.error not in (None, failure.type) or entry.match.strip() not in failure.message:
+    match = entry.match.strip()
+    is_said = match in failure.message or without_credentials(match) in failure.message
+    if entry.error not in (None, failure.type) or not is_said:
         return False
     return not entry.test or bool(failure.test and matches_test(entry.test, failure.test))
 
@@ -60,7 +63,7 @@ class _KnownIndex:
         self.entries, self.selectors = tuple(entries), SelectorIndex([entry.where for entry in entries])
         self.naming: dict[tuple[str, str], int] = defaultdict(int)
         for n, entry in enumerate(entries):
-            for pair in ((test.name, value) for test in entry.where for value in test.alternatives):
+            for pair in ((test.name, value) for test in entry.where for value in _spellings(test.alternatives)):
                 self.naming[pair] |= 1 << n
 
 
@@ -79,4 +82,10 @@ def _candidates(record: Record, entries: Sequence[Known]) -> list[Known]:
 
 def _as_written(name: str, alternatives: Sequence[str], record: Record) -> bool:
     """`where: {thinc: pre}` is about the axis as written."""
-    return any(package_of(axis) == name and value in alternatives for axis, value in record.axes.items())
+    written = _spellings(alternatives)
+    return any(package_of(axis) == name and value in written for axis, value in record.axes.items())
+
+
+def _spellings(alternatives: Sequence[str]) -> set[str]:
+    """A record holds an address without its private parts."""
+    return {*alternatives, *map(without_credentials, alternatives)}

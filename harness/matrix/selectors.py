@@ -25,6 +25,7 @@ from harness.model.axes import (
     split_python,
     without_writer,
 )
+from harness.text import without_credentials
 
 WORDS = ("none", "latest", "pre", "oldest", "installed", "system")
 _version = cache(Version)
@@ -153,7 +154,10 @@ def _is_conda_word(name: str, text: str) -> bool:
 
 
 def _word_holds(text: str, written: str) -> bool:
-    return written != text[2:] if text.startswith("!=") else written == text
+    """A record holds an address without its private parts."""
+    wanted = text.removeprefix("!=")
+    is_same = written in (wanted, without_credentials(wanted))
+    return is_same != text.startswith("!=")
 
 
 @cache

@@ -8,6 +8,7 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from harness.addresses import with_whole_addresses
 from harness.errors import did_you_mean
 from harness.model.axes import (
     DIRECT,
@@ -38,6 +39,7 @@ PLAIN_VERSION = re.compile(r"[0-9]{1,20}(\.[0-9]{1,20})*")
 def read_value(axis: str, text: str) -> Value:
     if "\0" in text:
         raise ValueError("a value cannot hold a NUL character")
+    text = with_whole_addresses(text)  # it may come from the command that a report gives
     kind = Axis.parse(axis := without_writer(axis)).kind
     if kind is AxisKind.VARIABLE:
         return text

@@ -150,6 +150,16 @@ class Cell:
             Axis.parse(axis).name: value for axis, value in self.axes.items() if is_variable(axis)
         }
 
+    @property
+    def texts_with_addresses(self) -> list[str]:
+        """All that it is given, and that a record keeps, in which there is an address. The writer's are included."""
+        settings, scenario = self.settings, self.scenario
+        texts = [*self.axes.values(), *settings.requirements, settings.files_from, *settings.env.values()]
+        texts += [*settings.setup, *scenario.command, *scenario.arguments]
+        if writer := self.writer:
+            texts += writer.texts_with_addresses
+        return [text for text in texts if "://" in text]
+
     def with_settings(self, **settings: object) -> "Cell":
         """Unlike `vary`, it keeps the id."""
         return replace(self, settings=self.settings.model_copy(update=settings))

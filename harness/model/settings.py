@@ -13,6 +13,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr
 
+from harness.addresses import with_whole_addresses
 from harness.model.axes import (
     VARIABLE,
     ValueKind,
@@ -84,7 +85,7 @@ def check_constraint(text: str) -> str:
 
 
 def _requirement_or_file(text: str) -> str:
-    return _text(text.strip()) if FILE_OPTION.fullmatch(text.strip()) else check_requirement(text)
+    return _text(text.strip()) if FILE_OPTION.fullmatch(text.strip()) else check_requirement(with_whole_addresses(text))
 
 
 def without_version(text: str) -> str:

@@ -323,8 +323,8 @@ class CellRunner:
                 f"{Path(f.filename).name}:{f.lineno} in {f.name}\n" for f in traceback.extract_tb(error.__traceback__)
             )
             error = HarnessError(f"this is a bug in compatgrid, so please report it: {error!r}", log="".join(frames))
-        given = [*cell.axes.values(), *cell.settings.requirements, *(cell.writer or cell).settings.requirements]
-        redact = redactor(Masker([*map(Secret, self._store.index.http.secrets()), *secrets_of_addresses(given)]))
+        secrets = [*map(Secret, self._store.index.http.secrets()), *secrets_of_addresses(cell.texts_with_addresses)]
+        redact = redactor(Masker(secrets))
         verdict = judge_exception(error)
         cache, home = self._store.cache.root.parent, os.path.expanduser("~")
         reason = verdict.reason and redact(verdict.reason).replace(str(cache), "<cache>").replace(f"{home}/", "~/")

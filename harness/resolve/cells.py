@@ -6,6 +6,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from harness.addresses import remember_addresses
 from harness.cuda.toolkit import stub_release, toolkit_specs
 from harness.errors import Unavailable
 from harness.execute.protocol import Executor
@@ -43,6 +44,7 @@ class CellResolver:
 
     def lock(self, cell: Cell, *, build: bool = True) -> Lock:
         """Raises Unrunnable or HarnessError."""
+        remember_addresses(cell.texts_with_addresses, self._builds.store.cache)
         cell = self.catalog.dated(cell)
         python, image = self.catalog.python(cell), cell.settings.base_image
         # Only the installed runtime tells which Python packages conda's are. A plan downloads nothing for that.

@@ -67,6 +67,7 @@ def public(record: Record) -> Record:
         error=record.error and replace(record.error, message=clean(record.error.message)),
         exit=record.exit and replace(record.exit, message=clean(record.exit.message)),
         failures=tuple(replace(failure, message=clean(failure.message)) for failure in record.failures),
+        arguments=tuple(map(without_secrets, record.arguments)),
         notes=tuple(map(clean, record.notes)),
         recipe={name: _public_setting(value) for name, value in record.recipe.items()},
         log=clean(record.log),

@@ -37,6 +37,7 @@ def test_any_login_is_found_and_dropped(login, rest):
     [
         (f"https://a.test/x.whl?t={A}#sha256=0123456789", "https://a.test/x.whl#sha256=0123456789"),
         (f"https://a.test/data?X-Amz-Date=1&X-Amz-Signature={A}", "https://a.test/data"),
+        (f"https://a.test/data.csv?t={A}", "https://a.test/data.csv"),
         (f"https://a.test/page#access_token={A}", "https://a.test/page"),
         (
             f"git+https://a.test/x@v1#egg=a_long_name&k={A}&subdirectory=a/b",

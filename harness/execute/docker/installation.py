@@ -18,7 +18,7 @@ from harness.model.axes import DIRECT, FLOATING, ValueKind, kind_of, package_of,
 from harness.model.cell import Cell
 from harness.model.record import Record
 from harness.model.system import SYSTEM
-from harness.text import without_credentials
+from harness.text import STAND_IN, without_credentials
 
 NEWEST = "999"  # stands for a floating version, where only a table is asked
 # Prints the day on which a requirement's release was first uploaded.
@@ -51,7 +51,7 @@ class Installation:
     cuda_folder: str | None  # a pattern for the toolkit's folder
     commands: Sequence[str]  # for a shell, in order
     sources: Mapping[str, str]  # paths in the project, and where the commands expect them
-    index_arguments: Sequence[str]  # the build arguments that must give the addresses of `indexes`
+    index_arguments: Sequence[str]  # the build arguments that must give the addresses of `indexes` and of wheels
     compiles: bool
 
 
@@ -64,6 +64,7 @@ class Wanted:
     kind: ValueKind | None = None  # None for a requirement that pins nothing
     version: str | None = None
     path: str | None = None
+    argument: str | None = None  # the build argument that gives its address, which `text` then names
 
 
 def as_defined(cell: Cell) -> Installation:
@@ -183,7 +184,10 @@ def _installation(
         cuda_folder=_cuda_folder(cuda) if cuda and not system else None,
         commands=[*(USE_SYSTEM if system else USE_CONDA if cell.uses_conda else USE_VENV), *commands],
         sources={package.path: _source_folder(package.name, package.path) for package in wanted if package.path},
-        index_arguments=[own[package.name] for package in wanted if package.name in own],
+        index_arguments=[
+            *(own[package.name] for package in wanted if package.name in own),
+            *(package.argument for package in wanted if package.argument),
+        ],
         compiles=compiles,
     )
 
@@ -248,7 +252,12 @@ def _direct(name: str, extras: str, value: str, cell: Cell, marker: str = "") ->
                 " use `repro` without --minimal"
             )
         address = f"file://{quote(_source_folder(name, path))}"
-    return Wanted(name=name, text=f"{name}{extras} @ {address}{marker}", kind=kind, path=path)
+    argument = None
+    if STAND_IN.search(address):
+        argument = "URL_" + name.upper().replace("-", "_")
+        fragment = address.partition("#")[2]
+        address = f"${{{argument}}}" + (f"#{fragment}" if fragment else "")
+    return Wanted(name=name, text=f"{name}{extras} @ {address}{marker}", kind=kind, path=path, argument=argument)
 
 
 def _source_folder(name: str, path: str) -> str:
@@ -298,4 +307,6 @@ def _write(file: str, lines: Iterable[str]) -> str:
 
 def _words(texts: Iterable[str]) -> str:
     """A line break would end the Dockerfile's instruction, and means nothing in a requirement."""
-    return shlex.join(" ".join(text.split()) for text in texts)
+    words = shlex.join(" ".join(text.split()) for text in texts)
+    # The quotes end where a build argument gives an address.
+    return re.sub(r"(?<= @ )\$\{(URL_\w+)\}", r"""'"${\1:?give this address with --build-arg}"'""", words)

@@ -12,7 +12,7 @@ from harness.execute.docker.one_test import narrow_to
 from harness.execute.shadows import remove_shadows
 from harness.matrix.scenario_files import find_files
 from harness.model.cell import Cell
-from harness.text import without_credentials
+from harness.text import private_parts, without_credentials
 
 MOST_INLINE_BYTES = 12 * 1024  # even with every byte escaped, their line stays within Docker's limit of 64 kB
 ACTIVATE = ("bash", "-c", 'for s in /opt/runtime/etc/conda/activate.d/*.sh; do [ -f $s ] && . $s; done; exec "$@"', "-")
@@ -57,6 +57,11 @@ def workload(
                 f"{outside.name} is outside the matrix file's folder, where a Docker build cannot reach it;"
                 " use `repro` without --minimal"
             )
+    if any(map(_needs_hidden_part, [*cell.env.values(), *command, *cell.settings.setup])):
+        raise Unrunnable(
+            "its command, `setup` or `env` has an address that may hold a token, which no Dockerfile may;"
+            " give that address in a variable of `pass_env`, or use `repro` without --minimal"
+        )
     env = {name: without_credentials(value) for name, value in cell.env.items()} | {"COMPATGRID_DEVICE": cell.device}
     has_data = bool(cell.settings.setup or cell.writer or is_writer)
     places = {name: place for name, place in PLACES.items() if has_data or name != "COMPATGRID_DATA"}
@@ -105,6 +110,11 @@ def _read_texts(paths: Mapping[str, Path]) -> dict[str, str] | None:
     except UnicodeDecodeError:
         return None
     return texts if all(name.isprintable() and "\0" not in text for name, text in texts.items()) else None
+
+
+def _needs_hidden_part(text: str) -> bool:
+    """Whether an address in it would lead elsewhere without the path or the query that may not be shown."""
+    return bool(private_parts(text)) or without_credentials(text).count("?") < text.count("?")
 
 
 def _expand(word: str, env: Mapping[str, str]) -> str:
