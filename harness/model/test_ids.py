@@ -1,6 +1,7 @@
 """A test's id is JUnit's class name and test name: `tests.test_io.TestRead::test_csv[utf-8]`."""
 
 import re
+from collections.abc import Iterable
 from fnmatch import translate
 from functools import lru_cache
 
@@ -18,9 +19,27 @@ def scope_of(test: str) -> str:
     return _STANDS_FOR.sub("", dotted_name(test))
 
 
+def whole_scope_of(test: str, command: Iterable[str]) -> str:
+    """The scope in full. Of a module that its command names, unittest reports only the part that did not import."""
+    scope = scope_of(test)
+    if not test.startswith("unittest.loader._FailedTest::"):
+        return scope
+    named = set()
+    for word in command:
+        parts = dotted_name(word).split(".")
+        if scope in parts:
+            named.add(".".join(parts[: parts.index(scope) + 1]))
+    return named.pop() if len(named) == 1 else scope
+
+
+def function_of(test: str) -> str:
+    """The id without its parameters."""
+    return test.partition("[")[0]
+
+
 def enclosing_scopes(test: str) -> list[str]:
     """The class, module and packages that hold a test, the innermost first."""
-    names = scope_of(test).partition("[")[0].split(".")
+    names = function_of(scope_of(test)).split(".")
     return [".".join(names[:end]) for end in range(len(names) - 1, 0, -1)]
 
 

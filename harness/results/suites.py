@@ -1,17 +1,16 @@
-"""What a record says of each test, and how two records differ. Only what both sides measured is compared."""
+"""What one run of a suite says of each test."""
 
 import re
-from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from harness.model.record import Record
+from harness.model.record import Failure, Record
 from harness.model.status import Status
-from harness.model.test_ids import enclosing_scopes, scope_of
-from harness.results.causes import fault_of
-from harness.results.definition import definition_of
-from harness.results.test_changes import SuiteChanges, TestResults, compare_tests
+from harness.model.test_ids import enclosing_scopes, function_of, whole_scope_of
 from harness.results.test_results import SuiteResultReader
+
+TestResults = Mapping[str, str]  # by id: passed, failed or skipped
 
 NOT_RUN = "not run"  # its module did not import, or the suite ended before it
 NOT_FAILED = "not failed"  # all that a record says which lists only its failures
@@ -20,44 +19,123 @@ _STOPPED_EARLY = re.compile(r"^!+ (?:.*: )?stopping after \d+ failures !+$", re.
 
 @dataclass(frozen=True, kw_only=True)
 class RecordedSuite:
+    """A record with its tests' results. A command that is no suite has none."""
+
+    record: Record
     results: TestResults
     only_failures: bool  # each test's result is not stored, as in older records
-    cut_short: bool
 
     def result_of(self, test: str) -> str | None:
         """None if the suite has no such test. A module's result stands for its tests, and theirs for the module."""
-        if result := self.results.get(test):
-            return result
-        if held := self._unpassed.get(scope_of(test)):  # unittest and pytest name a broken module differently
-            return held
-        if held := next(filter(None, map(self._unpassed.get, enclosing_scopes(test))), None):
-            return "skipped" if held == "skipped" else NOT_RUN
+        if test in self.results:
+            return self.results[test]
+        stand_in = self._stand_ins.get(self._scope_of(test))  # unittest and pytest name a broken module differently
+        if stand_in:
+            return self.results[stand_in]
+        stand_in = self.stand_in_for(test)
+        if stand_in:
+            return "skipped" if self.results[stand_in] == "skipped" else NOT_RUN
         if self.holds_tests_of(test):
             return "passed"
-        return NOT_RUN if self.cut_short else NOT_FAILED if self.only_failures else None
+        if self.cut_short:
+            return NOT_RUN
+        return NOT_FAILED if self.only_failures else None
+
+    def stand_in_for(self, test: str) -> str | None:
+        """The id of the test's class or module, if that failed or was skipped as a whole."""
+        for scope in enclosing_scopes(test):
+            if scope in self._stand_ins:
+                return self._stand_ins[scope]
+        return None
+
+    def fails(self, test: str) -> bool:
+        """Whether the test failed, or could not run because its class or module failed."""
+        if self.result_of(test) != NOT_RUN:
+            return self.result_of(test) == "failed"
+        return self.stand_in_for(test) is not None
+
+    def failures_of(self, test: str) -> tuple[Failure, ...]:
+        """The test's own failures, or else those of its class or module."""
+        return self._failures.get(test) or self._failures.get(self.stand_in_for(test) or "", ())
 
     def holds_tests_of(self, test: str) -> bool:
         """Whether the id is that of a module or class whose own tests have results here."""
-        return test not in self.results and scope_of(test) in self._scopes
+        return bool(self.results_inside(test))
 
-    @cached_property
-    def _unpassed(self) -> dict[str, str]:
-        return {scope_of(test): result for test, result in self.results.items() if result != "passed"}
+    def results_inside(self, test: str) -> set[str]:
+        """The results that occur among the tests of the module or class with this id."""
+        return self._results_by_scope.get(self._scope_of(test), set())
 
-    @cached_property
-    def _scopes(self) -> set[str]:
-        return {scope for test in {test.partition("[")[0] for test in self.results} for scope in enclosing_scopes(test)}
+    def renamed(self, names: Mapping[str, str]) -> "RecordedSuite":
+        """The same run, in which some tests have other ids."""
+        if not names:
+            return self
 
+        def rename(failure: Failure) -> Failure:
+            if failure.test and failure.test in names:
+                return replace(failure, test=names[failure.test])
+            return failure
 
-@dataclass(frozen=True, kw_only=True)
-class RecordedSuiteChanges(SuiteChanges):
-    not_comparable: tuple[str, ...] = ()  # these fail, and may have failed before: they did not run, or were renamed
-    not_run: tuple[str, ...] = ()  # these passed before, and the suite did not get to them
-    only_failures: bool = False  # so `newly_passing` may hold tests that were skipped or have gone
+        error = self.record.error and rename(self.record.error)
+        record = replace(self.record, error=error, failures=tuple(map(rename, self.record.failures)))
+        results = {names.get(test, test): result for test, result in self.results.items()}
+        return replace(self, record=record, results=results)
 
     @property
-    def differ(self) -> bool:
-        return any(tests for tests in vars(self).values() if isinstance(tests, tuple))
+    def failing(self) -> list[str]:
+        return sorted(test for test, result in self.results.items() if result == "failed")
+
+    @property
+    def anything_passed(self) -> bool:
+        return self.record.status is Status.PASS or "passed" in self.results.values()
+
+    @property
+    def ran_through(self) -> bool:
+        """Whether it passed, or ran to its end with only some of its tests failing."""
+        is_steady = self.record.status in (Status.PASS, Status.FAIL)
+        return is_steady and self.anything_passed and not self.cut_short
+
+    @property
+    def fails_as_a_whole(self) -> bool:
+        """Whether the command failed in a way that is no test's, such as a crash or a hang."""
+        return self.record.status is Status.FAIL and any(not failure.test for failure in self.record.all_failures)
+
+    @cached_property
+    def cut_short(self) -> bool:
+        """Whether the suite may have tests that this run did not get to."""
+        record = self.record
+        if record.status is Status.PASS:
+            return False
+        runner_broke = any(not failure.test for failure in record.failures)
+        return not is_suite(record) or only_imports_failed(record) or runner_broke or stopped_early(record)
+
+    def _scope_of(self, test: str) -> str:
+        return whole_scope_of(test, [*self.record.recipe.get("command", ()), *self.record.arguments])
+
+    @cached_property
+    def _stand_ins(self) -> dict[str, str]:
+        """The ids that may have one result in place of many, by their scope. A class whose tests ran has none."""
+        found = {}
+        for test, result in self.results.items():
+            if result != "passed" and not self.holds_tests_of(test):
+                found[self._scope_of(test)] = test
+        return found
+
+    @cached_property
+    def _results_by_scope(self) -> dict[str, set[str]]:
+        found: dict[str, set[str]] = {}
+        for function, result in {(function_of(test), result) for test, result in self.results.items()}:
+            for scope in enclosing_scopes(function):
+                found.setdefault(scope, set()).add(result)
+        return found
+
+    @cached_property
+    def _failures(self) -> dict[str, tuple[Failure, ...]]:
+        found: dict[str, tuple[Failure, ...]] = {}
+        for failure in self.record.failures:
+            if failure.test:
+                found[failure.test] = (*found.get(failure.test, ()), failure)
+        return found
 
 
 def is_suite(record: Record) -> bool:
@@ -75,70 +153,12 @@ def stopped_early(record: Record) -> bool:
     return bool(_STOPPED_EARLY.search(record.log))
 
 
-def recorded_suite(record: Record, stored: SuiteResultReader) -> RecordedSuite:
-    results = stored.read(record)
+def suite_of(record: Record, results: TestResults | None) -> RecordedSuite:
+    """Joins a record and its tests' results, which are None if they are not stored."""
     failed = {failure.test: "failed" for failure in record.failures if failure.test}
-    cut_short = record.status is not Status.PASS and (
-        not is_suite(record)
-        or only_imports_failed(record)
-        or any(not failure.test for failure in record.failures)
-        or stopped_early(record)
-    )
-    return RecordedSuite(results={**(results or {}), **failed}, only_failures=results is None, cut_short=cut_short)
+    # A flaky record may list an earlier run's failures, so the results of this run come last.
+    return RecordedSuite(record=record, results={**failed, **(results or {})}, only_failures=results is None)
 
 
-def compare_records(old: Record, new: Record, stored: SuiteResultReader) -> RecordedSuiteChanges | None:
-    """None unless one is a suite's, and both are verdicts."""
-    if not ((is_suite(old) or is_suite(new)) and old.is_verdict and new.is_verdict):
-        return None
-    if old.test_results and old.test_results == new.test_results:
-        return RecordedSuiteChanges()
-    first, second = recorded_suite(old, stored), recorded_suite(new, stored)
-    if only_imports_failed(old) and only_imports_failed(new) and not _STOPPED_EARLY.search(old.log + new.log):
-        imported = dict.fromkeys({*first.results, *second.results}, "passed")  # each tried every module
-        return RecordedSuiteChanges(
-            **vars(compare_tests({**imported, **first.results}, {**imported, **second.results}))
-        )
-    other_command = "command" in definition_of(old).changes(definition_of(new))  # it may select other tests
-    before: dict[str, str] = {}
-    after: dict[str, str] = {}
-    unsure, not_run = set(), set()
-    for test in {*first.results, *second.results}:
-        was, now = first.result_of(test), second.result_of(test)
-        if now == NOT_RUN:
-            if was == "passed":
-                not_run.add(test)
-        elif was == NOT_RUN or (other_command and was in (None, NOT_FAILED) and old.status is not Status.PASS):
-            if now == "failed":
-                unsure.add(test)
-        elif "failed" in (was, now) or not (NOT_FAILED in (was, now) or first.holds_tests_of(test)):
-            for side, result in ((before, was), (after, now)):
-                if result:
-                    side[test] = "passed" if result == NOT_FAILED else result
-    changes = compare_tests(before, after)
-    unsure |= _renamed(old, new, changes, first)
-    if not not_run and not first.only_failures:  # a module that broke, and took no passing test with it
-        unsure |= {test for test in changes.newly_failing if first.holds_tests_of(test) and _is_import(new, test)}
-    changes = replace(changes, newly_failing=tuple(test for test in changes.newly_failing if test not in unsure))
-    return RecordedSuiteChanges(
-        **vars(changes),
-        not_comparable=tuple(sorted(unsure)),
-        not_run=tuple(sorted(not_run)),
-        only_failures=second.only_failures and not second.cut_short,
-    )
-
-
-def _is_import(record: Record, test: str) -> bool:
-    return any(failure.test == test and failure.phase == "import" for failure in record.failures)
-
-
-def _renamed(old: Record, new: Record, changes: SuiteChanges, first: RecordedSuite) -> set[str]:
-    """New tests that fail just as one did that has vanished, one for one."""
-    vanished = set(changes.vanished)
-    gone = Counter({f.test: fault_of(f) for f in old.failures if f.test in vanished}.values())
-    found = set()
-    for test, fault in {f.test: fault_of(f) for f in new.failures if f.test and gone}.items():
-        if gone[fault] and first.result_of(test) in (None, NOT_FAILED):
-            gone[fault] -= 1
-            found.add(test)
-    return found
+def recorded_suite(record: Record, stored: SuiteResultReader) -> RecordedSuite:
+    return suite_of(record, stored.read(record))

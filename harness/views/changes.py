@@ -14,7 +14,7 @@ from harness.model.record import Record
 from harness.model.status import Status
 from harness.results.causes import cause_of, headline
 from harness.results.definition import definition_of
-from harness.results.suites import RecordedSuiteChanges, compare_records
+from harness.results.test_changes import SuiteChanges, compare_records
 from harness.results.test_results import SuiteResultReader
 from harness.text import first_few, plural
 from harness.views.public import BUILT_FROM
@@ -63,7 +63,7 @@ class CellChange:
     record: Record  # the new one, or the old one of a cell that is gone
     old: Record | None = None
     context: DiffContext
-    tests: RecordedSuiteChanges | None = None
+    tests: SuiteChanges | None = None
 
     @cached_property
     def covered(self) -> dict[str, str]:
@@ -254,7 +254,8 @@ def _lost_tests(change: CellChange) -> bool:
     if not (change.tests and change.old) or new.status not in (Status.FAIL, Status.CONFLICT, Status.UNAVAILABLE):
         return False
     passed_before = (change.old.tests or {}).get("passed")
-    return bool(change.regressed_tests or (passed_before and not any((new.tests or {}).values()) and not new.failures))
+    has_no_results = not any((new.tests or {}).values()) and not new.failures
+    return bool(change.regressed_tests or (passed_before and (has_no_results or change.tests.command_newly_fails)))
 
 
 def _kind(old: Record | None, new: Record | None) -> ChangeKind | None:

@@ -7,7 +7,8 @@ from harness.matrix.expand import Selection
 from harness.model.record import Record
 from harness.results.causes import cause_of
 from harness.results.history import History
-from harness.results.suites import RecordedSuiteChanges, is_suite
+from harness.results.suites import is_suite
+from harness.results.test_changes import SuiteChanges
 from harness.views.changes import CellChange, ChangeKind, Diff, DiffContext, change_between, compare
 from harness.views.report import for_display
 from harness.views.selected import NOTHING_SELECTED, select
@@ -16,7 +17,7 @@ from harness.views.selected import NOTHING_SELECTED, select
 def two_cells(old: Record, new: Record, context: DiffContext) -> CellChange:
     """What differs from the first to the second, which may be nothing."""
     old, new = for_display(old, context.known), for_display(new, context.known)
-    tests = RecordedSuiteChanges() if is_suite(old) and is_suite(new) else None
+    tests = SuiteChanges() if is_suite(old) and is_suite(new) else None
     alike = CellChange(kind=ChangeKind.CHANGED, record=new, old=old, context=context, tests=tests)
     return change_between(old, new, context) or alike
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from harness.model.record import FORMAT_VERSION, Record
 from harness.results.causes import headline
-from harness.results.suites import RecordedSuiteChanges
+from harness.results.test_changes import SuiteChanges
 from harness.text import shorten
 from harness.views.axes import axes_and_card, spell
 from harness.views.changes import CellChange, ChangeGroup, ChangeKind, Diff
@@ -138,8 +138,8 @@ def _change_json(change: CellChange) -> dict[str, Any]:
     }
 
 
-def _tests_json(change: CellChange, tests: RecordedSuiteChanges) -> dict[str, Any]:
-    return vars(tests) | {
+def _tests_json(change: CellChange, tests: SuiteChanges) -> dict[str, Any]:
+    return tests.to_json() | {
         "known": {test: change.covered[test] for test in tests.newly_failing if test in change.covered}
     }
 

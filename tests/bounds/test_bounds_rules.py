@@ -12,7 +12,9 @@ from harness.errors import UsageError
 from harness.model.record import Failure, Record
 from harness.model.status import Status
 from harness.model.target import Platform, Target
-from harness.studies.bounds.judging import Attempt, Measured, confirmed, judge_trial
+from harness.results.suites import suite_of
+from harness.results.test_changes import compare
+from harness.studies.bounds.judging import Attempt, confirmed, judge_trial
 from harness.studies.bounds.ranges import correction_for, widened
 from harness.studies.bounds.result import Bounds, FloorsTogether, FoundRange
 from harness.studies.bounds.scan import Scan
@@ -109,7 +111,7 @@ def measured(tests="", status=Status.FAIL, kind="ValueError", **fields):
     failures = tuple(Failure(type=kind, message="", test=name) for name in seen(tests)[1])
     error = next(iter(failures), Failure(type=kind, message="")) if status is Status.FAIL else None
     record = Record(id="", scenario="", axes={}, status=status, error=error, failures=failures, **fields)
-    return Measured(record=record, tests=results)
+    return suite_of(record, results)
 
 
 OFFLINE = ("A connection failed (refused). If it needs the network, set `network: true`.",)
@@ -146,10 +148,10 @@ def test_floors_that_gave_no_answer_together_leave_the_question_open():
     assert bounds.exit_code == 3
 
 
-def test_a_suite_must_fail_in_the_same_test_again():
-    first = Attempt(mark=Mark.BAD, newly_failing=frozenset("ab"))
-    assert confirmed(first, replace(first, newly_failing=frozenset("b"))).mark is Mark.BAD
-    assert confirmed(first, replace(first, newly_failing=frozenset("c"))).undecided
+@pytest.mark.parametrize(("again", "mark"), [("a+ b- c+", Mark.BAD), ("a+ b+ c-", Mark.OTHER)])
+def test_a_suite_must_fail_in_the_same_test_again(again, mark):
+    changes = compare([measured("a+ b+ c+", status=Status.PASS)], [measured("a- b- c+"), measured(again)])
+    assert confirmed(Attempt(mark=Mark.BAD), Attempt(mark=Mark.BAD), changes).mark is mark
 
 
 def written(text, axis="app", **pythons):

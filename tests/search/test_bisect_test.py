@@ -6,6 +6,7 @@ from harness.errors import UsageError
 from harness.model.record import Failure, Record
 from harness.model.status import Status
 from harness.results.folder import read_records
+from harness.results.suites import suite_of
 from harness.studies.search.one_test import find_test, verdict_on
 from tests.support.scripts import write_matrix
 from tests.support.waiting import recorded
@@ -101,10 +102,11 @@ def test_a_part_must_be_unique():
         ("unittest.loader._FailedTest.tests::test_a", Status.FAIL),
         ("tests.test_a.Case::setUpClass", Status.FAIL),
         ("tests.test", Status.SKIPPED),
+        ("test_a", Status.SKIPPED),
         ("tests.test_a.Case::test_other", Status.SKIPPED),
     ],
 )
 def test_a_test_that_did_not_run_fails_only_with_its_own_module_or_class(failed, status):
     failure = Failure(type="ImportError", message="gone", test=failed)
     record = Record(id="s-1", scenario="s", axes={}, status=Status.FAIL, error=failure, failures=(failure,))
-    assert verdict_on("tests.test_a.Case::test_x", record, {failed: "failed"}).status is status
+    assert verdict_on("tests.test_a.Case::test_x", suite_of(record, {failed: "failed"})).status is status

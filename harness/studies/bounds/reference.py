@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 
 from harness.model.releases import Release
+from harness.results.suites import RecordedSuite
 from harness.run_context import in_parallel
-from harness.studies.bounds.judging import Measured
+from harness.studies.bounds.judging import improves_on
 from harness.studies.bounds.ranges import admits
 from harness.studies.bounds.trials import PinnedTrials, Pins
 from harness.studies.search.line import Bracket, Mark, narrow
@@ -32,25 +33,25 @@ def improve(trials: PinnedTrials, candidates: Sequence[Pins]) -> bool:
     """Keeps a candidate's pins if they fix a test that fails with the newest releases. Returns whether it did."""
     reference = trials.reference
     tried = in_parallel(trials.beside_held, candidates if reference.failing else (), trials.runner.jobs)
-    better = [trial for trial in tried if trial.improves_on(reference)]
+    better = [trial for trial in tried if improves_on(trial, reference)]
     pins = _fewest_pins(trials, min(better, key=lambda trial: len(trial.failing))) if better else {}
     trials.held = {**trials.held, **pins}
     return bool(pins)
 
 
-def _fewest_pins(trials: PinnedTrials, better: Measured) -> Pins:
+def _fewest_pins(trials: PinnedTrials, better: RecordedSuite) -> Pins:
     """The fewest of this trial's versions that make it better than the reference."""
     reference, installed = trials.reference, better.record.installed
 
-    def moved(trial: Measured) -> list[str]:
+    def moved(trial: RecordedSuite) -> list[str]:
         before, after = reference.record.installed, trial.record.installed
         return [name for name in trials.project.ranges if after.get(name) not in (None, before.get(name))]
 
-    def measure(names: Changes) -> Measured:
+    def measure(names: Changes) -> RecordedSuite:
         return trials.measure({**trials.held, **{name: installed[name] for name in sorted(names)}})
 
     def helps(names: Changes) -> bool:
-        return measure(names).improves_on(reference)
+        return improves_on(measure(names), reference)
 
     if not moved(better):
         return {}

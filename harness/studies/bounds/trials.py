@@ -13,9 +13,11 @@ from harness.model.axes import is_package, is_version
 from harness.model.cell import Cell
 from harness.model.status import Status
 from harness.pipeline.runner import CellRunner
+from harness.results.suites import RecordedSuite, suite_of
+from harness.results.test_changes import compare
 from harness.results.test_results import read_test_results
 from harness.run_context import Once
-from harness.studies.bounds.judging import Attempt, Measured, confirmed, judge_trial
+from harness.studies.bounds.judging import Attempt, confirmed, judge_trial
 from harness.studies.bounds.project import Dependencies, is_ready, releases_of
 from harness.studies.bounds.ranges import admits
 from harness.studies.search.finding import describe
@@ -34,7 +36,7 @@ class PinnedTrials:
     def __init__(self, runner: CellRunner, results: Path, cell: Cell, project: Dependencies, confirm: int) -> None:
         self.runner, self.cell, self.project = runner, cell, project
         self._results, self._confirm = results, confirm
-        self._measured: Once[Measured] = Once()
+        self._measured: Once[RecordedSuite] = Once()
         self._runs: list[int] = []
         self.held: Pins = {}
 
@@ -43,7 +45,7 @@ class PinnedTrials:
         return sum(self._runs)
 
     @property
-    def reference(self) -> Measured:
+    def reference(self) -> RecordedSuite:
         return self.measure(self.held)
 
     def cell_with(self, pins: Pins) -> Cell:
@@ -54,10 +56,10 @@ class PinnedTrials:
         cell = pinned(self.cell, pins)
         return cell.vary(ignore_bounds={**settings.ignore_bounds, name: ignored}) if ignored else cell
 
-    def measure(self, pins: Pins) -> Measured:
+    def measure(self, pins: Pins) -> RecordedSuite:
         return self.measure_cell(self.cell_with(pins), ", ".join(f"{name} {value}" for name, value in pins.items()))
 
-    def measure_cell(self, cell: Cell, title: str) -> Measured:
+    def measure_cell(self, cell: Cell, title: str) -> RecordedSuite:
         return self._measured.get((cell.id, 0), lambda: self._run(cell, title, fresh=False))
 
     def attempt(self, pins: Pins) -> Attempt:
@@ -74,14 +76,19 @@ class PinnedTrials:
         return attempt
 
     def confirm(self, pins: Pins) -> Attempt:
-        """A pass is repeated once at most: only a failure can move a bound."""
-        attempt, cell = self.attempt(pins), self.cell_with({**self.held, **pins})
-        record, title = attempt.record, ", ".join(f"{name} {value}" for name, value in pins.items())
-        for count in range(self._confirm if attempt.mark is Mark.BAD else min(self._confirm, 1)):
-            if attempt.mark is not Mark.OTHER:
-                key = ((record and record.key) or cell.id, count + 1)
-                again = self._measured.get(key, lambda: self._run(cell, title, fresh=True))
-                attempt = confirmed(attempt, judge_trial(again, self.reference, cell.settings.timeout))
+        """Runs the trial again. A pass is repeated once at most: only a failure can move a bound."""
+        attempt = self.attempt(pins)
+        cell = self.cell_with({**self.held, **pins})
+        title = ", ".join(f"{name} {value}" for name, value in pins.items())
+        runs = [self.beside_held(pins)]
+        key = runs[0].record.key or cell.id
+        repeats = self._confirm if attempt.mark is Mark.BAD else min(self._confirm, 1)
+        for count in range(repeats):
+            if attempt.mark is Mark.OTHER:
+                break
+            runs.append(self._measured.get((key, count + 1), lambda: self._run(cell, title, fresh=True)))
+            again = judge_trial(runs[-1], self.reference, cell.settings.timeout)
+            attempt = confirmed(attempt, again, compare([self.reference], runs))
         return attempt
 
     def of_its_day(self, name: str, version: str, day: str) -> Pins:
@@ -111,15 +118,15 @@ class PinnedTrials:
         first = self._resolvable(given, wanted[: len(wanted) // 2])
         return {**first, **self._resolvable({**given, **first}, wanted[len(wanted) // 2 :])}
 
-    def beside_held(self, pins: Pins) -> Measured:
+    def beside_held(self, pins: Pins) -> RecordedSuite:
         installed = self.reference.record.installed
         same = all(installed.get(name) == value for name, value in pins.items())
         return self.reference if same else self.measure({**self.held, **pins})
 
-    def _run(self, cell: Cell, title: str, *, fresh: bool) -> Measured:
+    def _run(self, cell: Cell, title: str, *, fresh: bool) -> RecordedSuite:
         record = self.runner.measure(cell, fresh=fresh)
         self._runs.append(executions(cell, record))
         said = f"Python {cell.python}, {'again, ' if fresh else ''}{title or 'as declared'}: {describe(record, 80)}"
         log.info("%s", without_credentials(said))
         tests = read_test_results(self._results, record) if record.status is not Status.ERROR else None
-        return Measured(record=record, tests=tests or {})
+        return suite_of(record, tests)

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import product
@@ -21,14 +21,16 @@ from harness.model.change import version_changes
 from harness.model.record import Failure, Record
 from harness.model.status import Status
 from harness.pipeline.runner import CellRunner
-from harness.results.causes import headline
+from harness.results.causes import WRAPPERS, deepest_cause, headline
+from harness.results.suites import RecordedSuite, suite_of
+from harness.results.test_changes import SuiteChanges, compare
+from harness.results.test_renames import with_ids_of
 from harness.results.test_results import read_test_results
 from harness.run_context import in_parallel
 from harness.studies.downstream.candidate import candidate_cell
-from harness.studies.downstream.compare import WHOLE_COMMAND, Differences, SuiteAttempt, differences
 from harness.studies.downstream.finding import DependentResult, DownstreamResult, Effect, NewFailure
 from harness.studies.downstream.suites import find_baseline, runs_pytest, with_id, with_pytest_options
-from harness.text import plural, without_credentials
+from harness.text import first_few, plural, without_credentials
 
 log = logging.getLogger(__name__)
 
@@ -106,54 +108,52 @@ class DependentTrials:
         yield self._compare(result, (found.cell, cell), [before], [self._attempt(tried, "candidate")])
 
     def _compare(
-        self, result: DependentResult, cells: tuple[Cell, Cell], before: list[SuiteAttempt], after: list[SuiteAttempt]
+        self, result: DependentResult, cells: tuple[Cell, Cell], before: list[RecordedSuite], after: list[RecordedSuite]
     ) -> DependentResult:
-        found, hangs = differences(before, after), after[0].hung
-        if hangs and before[0].record.seconds > cells[0].settings.timeout / 2:
+        """Runs both sides again while they differ, and gives the outcome."""
+        baseline, candidate = cells
+        hangs = _hung(after[0])
+        if hangs and before[0].record.seconds > baseline.settings.timeout / 2:
             reason = (
                 "It timed out with the candidate, but also took over half the time limit with the baseline;"
                 " raise --timeout."
             )
             return replace(result, outcome=Effect.INCONCLUSIVE, reason=reason)
+
+        changes = compare(before, after)
         for _ in range(1 if hangs else self._confirm):
-            if not (found.newly_failing or found.newly_passing):
+            if not (changes.is_worse or changes.newly_passing):
                 break
             log.info("%s: the baseline and the candidate give different results, so both are run again", result.name)
-            for side, cell, attempts in zip(("baseline", "candidate"), cells, (before, after), strict=True):
-                attempts.append(self._attempt(self._runner.measure(cell, fresh=True), side))
-            found = differences(before, after)
+            before.append(self._attempt(self._runner.measure(baseline, fresh=True), "baseline"))
+            after.append(self._attempt(self._runner.measure(candidate, fresh=True), "candidate"))
+            changes = compare(before, after)
+
         result = replace(
             result,
-            failures=tuple(self._new_failures(found, cells[1], after)),
-            newly_passing=found.newly_passing,
-            no_longer_run=found.no_longer_run,
-            flaky=tuple(test for test in found.flaky if test != WHOLE_COMMAND),
+            failures=tuple(self._new_failures(changes, candidate, after[0])),
+            newly_passing=changes.newly_passing,
+            no_longer_run=changes.no_longer_run,
+            flaky=changes.flaky,
         )
         if result.failures:
             whole = next((str(new.failure) for new in result.failures if not new.failure.test), None)
             return replace(result, outcome=Effect.BROKEN, reason=whole)
-        if not all(attempt.anything_passed for attempt in (*before, *after)):
-            reason = (
-                "It is flaky: repeated runs with the same versions did not end the same way."
-                if found.flaky
-                else "No test passed or failed with the candidate, so there is nothing to compare."
-            )
-            return replace(result, outcome=Effect.INCONCLUSIVE, reason=reason)
-        return replace(result, outcome=Effect.UNAFFECTED)
+        doubt = _why_inconclusive(changes, [*before, *after])
+        return replace(result, outcome=Effect.INCONCLUSIVE if doubt else Effect.UNAFFECTED, reason=doubt)
 
-    def _new_failures(self, found: Differences, cell: Cell, after: list[SuiteAttempt]) -> Iterator[NewFailure]:
+    def _new_failures(self, changes: SuiteChanges, cell: Cell, strict: RecordedSuite) -> Iterator[NewFailure]:
         """Runs again with `-W default`. A test that then passes failed only on a warning."""
-        lenient = None
-        if found.newly_failing and runs_pytest(cell) and not after[0].hung:
-            lenient = self._attempt(self._runner.measure(self._allowing_warnings(cell)), "candidate")
-        for test in found.newly_failing:
-            failure = next(filter(None, (attempt.failure(test) for attempt in after)), None)
-            failure = failure or Failure(type="Failure", message="", test=test or None)
-            if lenient and lenient.anything_passed and lenient.result_or_renamed(test, after[0].tests) != "failed":
-                yield NewFailure(failure=failure, is_warning=True)
-            else:
-                failure = (lenient and lenient.failure(test)) or failure
-                yield NewFailure(failure=failure, is_warning=failure.type.endswith("Warning"))
+        lenient = strict
+        if changes.is_worse and runs_pytest(cell) and not _hung(strict):
+            record = self._runner.measure(self._allowing_warnings(cell))
+            lenient = with_ids_of(self._attempt(record, "candidate"), strict)
+        if changes.command_newly_fails:
+            is_cured = lenient.anything_passed and not lenient.fails_as_a_whole
+            yield _new_failure(_failure_of_command(strict), _failure_of_command(lenient), is_cured)
+        for test in changes.newly_failing:
+            is_cured = lenient.result_of(test) in ("passed", "skipped")
+            yield _new_failure(_failure_of_test(strict, test), _failure_of_test(lenient, test), is_cured, test)
 
     def _allowing_warnings(self, cell: Cell) -> Cell:
         return with_id(with_pytest_options(cell, ("-W", "default")), self._request, lenient=cell.id)
@@ -165,7 +165,7 @@ class DependentTrials:
         )
         return bool(warned) and runs_pytest(cell) and not (record.tests or {}).get("passed")
 
-    def _attempt(self, record: Record, side: str) -> SuiteAttempt:
+    def _attempt(self, record: Record, side: str) -> RecordedSuite:
         if not record.is_verdict:
             raise Unmeasured(f"With the {side}: {headline(record)}")
         tests = read_test_results(self._results, record)
@@ -173,7 +173,7 @@ class DependentTrials:
             raise Unmeasured(
                 f"The results of its tests with the {side} are missing from the results folder; run again with --rerun"
             )
-        return SuiteAttempt(record, tests or {})
+        return suite_of(record, tests)
 
     def _releases_exist(self, cell: Cell, dependent: str) -> bool:
         """Whether the index has the dependent's and the baseline's releases. If not, the user has mistyped one."""
@@ -198,3 +198,41 @@ class DependentTrials:
                 yield f"Neither it nor its tests require {package}, so they may not use it."
         if failed := (baseline.tests or {}).get("failed"):
             yield f"With the baseline, {plural(failed, 'test')} already failed, and cannot show a regression."
+
+
+def _hung(run: RecordedSuite) -> bool:
+    return run.record.error is not None and run.record.error.type == "Timeout"
+
+
+def _why_inconclusive(changes: SuiteChanges, runs: Sequence[RecordedSuite]) -> str | None:
+    """For runs in which nothing newly fails, the reason why they still do not clear the candidate."""
+    if not all(run.anything_passed for run in runs):
+        if changes.flaky or changes.command_is_flaky:
+            return "It is flaky: repeated runs with the same versions did not end the same way."
+        return "No test passed or failed with the candidate, so there is nothing to compare."
+    if changes.in_doubt:
+        return f"These fail with the candidate, and have no result with the baseline: {first_few(changes.in_doubt, 3)}."
+    if changes.not_run:
+        return f"With the candidate, the suite ended before {plural(len(changes.not_run), 'test')} that passed."
+    return None
+
+
+def _failure_of_test(run: RecordedSuite, test: str) -> Failure | None:
+    return next((failure for failure in run.record.failures if failure.test == test), None)
+
+
+def _failure_of_command(run: RecordedSuite) -> Failure | None:
+    """The failure that is no test's. For a command that only exited with an error, the exception behind that."""
+    failure = next((failure for failure in run.record.all_failures if not failure.test), None)
+    cause = deepest_cause(run.record)
+    if failure and failure.type in WRAPPERS and cause:
+        return replace(cause, test=None)
+    return failure
+
+
+def _new_failure(
+    strict: Failure | None, lenient: Failure | None, is_cured: bool, test: str | None = None
+) -> NewFailure:
+    """Takes a failure as it is with and without warnings as errors. The second shows what a warning would hide."""
+    failure = lenient or strict or Failure(type="Failure", message="", test=test)
+    return NewFailure(failure=failure, is_warning=is_cured or failure.type.endswith("Warning"))

@@ -9,7 +9,10 @@ from harness.incell.suite_report import ONLY_TEST, pytest_id
 from harness.model.cell import Cell
 from harness.model.record import Failure, Record
 from harness.model.status import Status
-from harness.results.test_changes import TestResults, compare_tests
+from harness.model.test_ids import dotted_name
+from harness.results.suites import RecordedSuite, TestResults, suite_of
+from harness.results.test_changes import compare
+from harness.results.test_renames import with_ids_of
 from harness.text import first_few, plural
 
 MOST_NAMED = 5
@@ -33,9 +36,9 @@ def find_test(text: str, tests: Collection[str]) -> str | None:
     """The one test that has this id, or else whose id ends with it, or else holds it."""
     if text in tests:
         return text
-    wanted = _dotted(as_recorded(text))
+    wanted = dotted_name(as_recorded(text))
     for fits in (str.__eq__, lambda test, part: test.endswith(f".{part}"), str.__contains__):
-        if len(found := sorted(test for test in tests if fits(_dotted(test), wanted))) > 1:
+        if len(found := sorted(test for test in tests if fits(dotted_name(test), wanted))) > 1:
             raise UsageError(f"--test: {text!r} matches {plural(len(found), 'test')}; name one: {listed(found)}")
         if found:
             return found[0]
@@ -46,27 +49,38 @@ def listed(tests: Collection[str]) -> str:
     return first_few(tests, MOST_NAMED)
 
 
-def result_of(test: str, record: Record, results: TestResults | None) -> str | None:
+def suite_with(test: str, record: Record, others: Iterable[Record], read: ReadResults) -> RecordedSuite:
+    """The record's suite. If the test has another id there, it gets the one that it has in one of the others."""
+    suite = suite_of(record, read(record))
+    if test in suite.results:
+        return suite
+    for other in others:
+        results = read(other)
+        if results and test in results:
+            return with_ids_of(suite, suite_of(other, results))
+    return suite
+
+
+def result_of(test: str, suite: RecordedSuite) -> str | None:
     """None if the suite did not reach it. A test fails if its module or class does, and those pass if a test ran."""
-    if not results:
-        return None
-    if test in results:
-        return results[test]
-    if _failures_of(test, record):
+    if suite.fails(test):
         return "failed"
-    return "passed" if any(_holds(test, other) for other in results) else None
+    result = suite.result_of(test)
+    return result if result in ("passed", "skipped") else None
 
 
-def verdict_on(test: str, record: Record, results: TestResults | None) -> Record:
+def verdict_on(test: str, suite: RecordedSuite) -> Record:
     """The record as a verdict on one test. One with no test results, or with flaky repeats, is unchanged."""
-    if not results or (record.status is Status.FLAKY and (record.is_partial or "repeat" in record.recipe)):
+    record = suite.record
+    has_flaky_repeats = record.status is Status.FLAKY and (record.is_partial or "repeat" in record.recipe)
+    if suite.only_failures or not suite.results or has_flaky_repeats:
         return record
     bare = replace(record, error=None, failures=(), exit=None, reason=None)
-    match result_of(test, record, results):
+    match result_of(test, suite):
         case "passed":
             return replace(bare, status=Status.PASS)
         case "failed":
-            failures = _failures_of(test, record) or (Failure(type="Failure", message="", test=test),)
+            failures = suite.failures_of(test) or (Failure(type="Failure", message="", test=test),)
             notes = record.notes if record.error in failures else ()  # or they would tell the cause of another failure
             return replace(bare, status=Status.FAIL, error=failures[0], failures=failures, notes=notes)
         case "skipped":
@@ -76,26 +90,12 @@ def verdict_on(test: str, record: Record, results: TestResults | None) -> Record
 
 def newly_failing(before: Record, after: Record, read: ReadResults) -> list[str]:
     """The tests that passed before and fail now, in the order in which they failed."""
-    then, now = read(before) or {}, read(after) or {}
-    new = set(compare_tests(then, now).newly_failing)
+    now = suite_of(after, read(after))
+    then = with_ids_of(suite_of(before, read(before)), now)
+    new = set(compare([then], [now]).newly_failing)
     failed = dict.fromkeys(failure.test for failure in after.failures if failure.test and failure.test in new)
-    return [test for test in failed if result_of(test, before, then) == "passed"]
+    return [test for test in failed if then.result_of(test) == "passed"]
 
 
 def all_tests(records: Iterable[Record], read: ReadResults) -> set[str]:
     return {test for record in records for test in read(record) or ()}
-
-
-def _failures_of(test: str, record: Record) -> tuple[Failure, ...]:
-    own = tuple(failure for failure in record.failures if failure.test == test)
-    return own or tuple(failure for failure in record.failures if failure.test and _holds(failure.test, test))
-
-
-def _holds(outer: str, test: str) -> bool:
-    """Whether `outer` is the id under which the test's module or class fails as a whole."""
-    owner = re.sub(r"^unittest\.loader\._FailedTest\.|\.setUp(Class|Module)$", "", _dotted(outer))
-    return f".{owner}." in f".{_dotted(test)}"
-
-
-def _dotted(test: str) -> str:
-    return test.replace("::", ".")

@@ -18,7 +18,7 @@ from harness.model.status import Status
 from harness.results.folder import read_records
 from harness.results.history import History, find_histories, read_histories
 from harness.results.recipes import cell_of
-from harness.results.test_changes import TestResults
+from harness.results.suites import TestResults
 from harness.results.test_results import read_test_results
 from harness.studies.explain.freeze import Listing, read_listing
 from harness.studies.search.axis import bisect_axis
@@ -26,7 +26,7 @@ from harness.studies.search.commits import are_refs_of_one_project, bisect_commi
 from harness.studies.search.dates import bisect_dates
 from harness.studies.search.finding import Bisection, FollowedTest
 from harness.studies.search.freezes import bisect_freezes
-from harness.studies.search.one_test import all_tests, find_test, newly_failing, result_of
+from harness.studies.search.one_test import all_tests, find_test, newly_failing, result_of, suite_with
 from harness.studies.search.sides import bisect_recorded
 from harness.studies.search.trials import SearchOptions, Trials
 
@@ -130,7 +130,8 @@ def _test_to_follow(
     if method.test:
         if not (test := find_test(method.test, all_tests(suites, read))):
             raise UsageError(f"--test: no recorded test of {current.id} matches {method.test!r}")
-        return FollowedTest(id=test), next((r for r in suites if result_of(test, r, read(r)) == "passed"), None)
+        passes = (r for r in suites if result_of(test, suite_with(test, r, suites, read)) == "passed")
+        return FollowedTest(id=test), next(passes, None)
     for record in suites:  # one with the same versions can show no release's fault
         moved = any(getattr(record, name) != getattr(current, name) for name in ("lock", "runtime", "build_tools"))
         moved = moved or record.all_installed != current.all_installed

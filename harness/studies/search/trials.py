@@ -11,13 +11,22 @@ from harness.model.cell import Cell
 from harness.model.record import Record
 from harness.model.status import Status
 from harness.pipeline.runner import CellRunner
-from harness.results.test_changes import TestResults
+from harness.results.suites import RecordedSuite, TestResults
 from harness.results.test_results import read_test_results
 from harness.run_context import in_parallel
 from harness.studies.search.failures import fails_alike, mentions
 from harness.studies.search.finding import Bisection, Conclusion, FollowedTest, Stop, Untested, describe
 from harness.studies.search.line import Bracket, Mark, narrow
-from harness.studies.search.one_test import all_tests, alone, as_recorded, find_test, listed, result_of, verdict_on
+from harness.studies.search.one_test import (
+    all_tests,
+    alone,
+    as_recorded,
+    find_test,
+    listed,
+    result_of,
+    suite_with,
+    verdict_on,
+)
 from harness.text import without_credentials
 
 log = logging.getLogger(__name__)
@@ -80,7 +89,10 @@ class Trials:
         return [self._judge(record) for record in self.records(trials)]
 
     def as_followed(self, record: Record) -> Record:
-        return verdict_on(self.test.id, record, self._read(record)) if self.test else record
+        return verdict_on(self.test.id, self._suite(self.test.id, record)) if self.test else record
+
+    def _suite(self, test: str, record: Record) -> RecordedSuite:
+        return suite_with(test, record, self._records.values(), self._read)
 
     def ends(self, good: Trial, bad: Trial) -> list[Record]:
         """The records of both ends. It also finds the test that was asked for, and whether that can run on its own."""
@@ -107,7 +119,7 @@ class Trials:
 
     def _try_alone(self, test: FollowedTest, ends: Sequence[Trial]) -> None:
         whole = self.records(ends)
-        results = [result_of(test.id, record, self._read(record)) for record in self._unjudged(ends)]
+        results = [result_of(test.id, self._suite(test.id, record)) for record in self._unjudged(ends)]
         was_reached = None not in results
         if not all(record.executed for record in whole) or (was_reached and results != ["passed", "failed"]):
             return  # there is no boundary to search, or none that the test's own run makes
