@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
 from harness.errors import HarnessError, Interrupted
-from harness.standalone.launch import remove_tree
+from harness.standalone.folders import remove_tree
 
 
 def cache_root() -> Path:

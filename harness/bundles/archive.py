@@ -1,7 +1,7 @@
 """Writes a bundle: a short header, the compressed parts, and last the zip that Python runs."""
 
 import io
-import mmap
+import secrets
 import shutil
 import tarfile
 import zipfile
@@ -13,15 +13,16 @@ from harness.cache import Cache
 from harness.destinations import replacing
 from harness.digests import file_digest
 from harness.run_context import Once
-from harness.standalone.outcomes import MANIFEST
+from harness.standalone.outcomes import MANIFEST, SALT
 from harness.standalone.parts import PLACEHOLDER
+from harness.standalone.relocate import files_naming
 from harness.written import BLANK_STAMP, PROGRAM_HEAD
 
 HARNESS = Path(__file__).parents[1]
 
 
 class PartWriter:
-    """Compresses each folder once, however many threads ask."""
+    """Compresses each folder once, however many threads ask. Links stay links, and empty folders are kept."""
 
     def __init__(self, cache: Cache) -> None:
         self._cache = cache
@@ -32,8 +33,8 @@ class PartWriter:
         def compress() -> str:
             folder, path = get_folder(), self._cache.scratch / f"part-{name}"
             with tarfile.open(path, "w:gz", compresslevel=6) as archive:
-                archive.add(folder, ".", filter=_member)
-            names = _prefix_files(folder) if is_runtime else []
+                archive.add(folder, ".", filter=_runtime_member if is_runtime else _member)
+            names = files_naming(folder, PLACEHOLDER) if is_runtime else []
             self._parts[name] = {"size": path.stat().st_size, "sha256": file_digest(path), "prefix_files": names}
             return name
 
@@ -60,6 +61,7 @@ def write_program(output: Path, parts: Sequence[Path] = (), manifest: bytes | No
             archive.write(path, path.relative_to(HARNESS.parent))
         if manifest:
             archive.writestr(MANIFEST, manifest)
+            archive.writestr(SALT, secrets.token_bytes(16))
         # Python before 3.8 cannot open a zip that has a comment of its own, to say that it is too old.
         archive.infolist()[-1].comment = BLANK_STAMP.encode()
     with replacing(output, stamped=True) as draft, draft.open("wb") as stream:
@@ -71,20 +73,12 @@ def write_program(output: Path, parts: Sequence[Path] = (), manifest: bytes | No
     output.chmod(output.stat().st_mode | 0o100)
 
 
-def _member(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
-    if member.name.endswith("/__pycache__"):
-        return None
+def _runtime_member(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
+    """Leaves out a runtime's bytecode, which the target makes again."""
+    return None if member.name.endswith("/__pycache__") else _member(member)
+
+
+def _member(member: tarfile.TarInfo) -> tarfile.TarInfo:
     mode = 0o755 if member.isdir() or member.mode & 0o100 else 0o644
     member.uid, member.gid, member.uname, member.gname, member.mode = 0, 0, "", "", mode
     return member
-
-
-def _prefix_files(prefix: Path) -> list[str]:
-    """The files of a runtime that hold its own path."""
-    names = []
-    for path in prefix.rglob("*"):
-        if path.is_file() and not path.is_symlink() and path.stat().st_size and path.parent.name != "__pycache__":
-            with path.open("rb") as stream, mmap.mmap(stream.fileno(), 0, prot=mmap.PROT_READ) as content:
-                if content.find(PLACEHOLDER.encode()) >= 0:
-                    names.append(str(path.relative_to(prefix)))
-    return names

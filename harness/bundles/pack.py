@@ -82,6 +82,7 @@ class Packer:
             "device": job.device,
             "card": job.gpu and job.gpu["card"],
             "apt": job.apt,
+            "is_reusable": record.key is not None,
             "passed": [*(PROXY_VARIABLES if job.network else ()), *job.pass_env],
             "secrets": job.pass_env,
             "runner_timeout": runner_timeout(job),

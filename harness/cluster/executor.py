@@ -13,13 +13,13 @@ from harness.cluster.worker import Question, RemoteWorker, WorkerFull, WorkerLos
 from harness.errors import CompatgridError, HarnessError
 from harness.execute.protocol import Executor
 from harness.judge.environment import disk_is_full
-from harness.judge.verdict import KILLED
 from harness.model.cell import Cell
 from harness.model.host import CardSurvey, HostFacts
 from harness.model.job import Job
 from harness.model.outcome import Outcome
 from harness.model.system import SYSTEM, SystemPython
 from harness.run_context import Once, RunContext, in_parallel
+from harness.standalone.symptoms import KILLED
 
 TRIES = 3  # after which the job is to blame, and not the workers
 

@@ -169,7 +169,7 @@ class Session:
         for digest in job.inputs:
             if inputs.has_output(digest):
                 folder = self._store.cache.root / "outputs" / digest / "files"
-                if digest != job.data:  # which a cell may damage, and the store then evicts
+                if digest != job.data:  # which the store reads from its outputs, and checks each time
                     inputs.add(next(folder.iterdir()) if digest in wheels else folder, digest)
             else:
                 missing.append(digest)

@@ -21,7 +21,6 @@ from harness.errors import CompatgridError, HarnessError, Unrunnable
 from harness.execute.kept import store_kept
 from harness.execute.store.environment import Store
 from harness.incell.kept import failure_note
-from harness.judge.environment import LOW_DISK
 from harness.model.host import CardSurvey, HostFacts
 from harness.model.job import Job
 from harness.model.outcome import Outcome
@@ -29,6 +28,7 @@ from harness.model.system import SystemPython
 from harness.run_context import Once
 from harness.standalone.answers import clean_answer
 from harness.standalone.masking import Masker, Secret
+from harness.standalone.symptoms import LOW_DISK
 
 if TYPE_CHECKING:
     from harness.cluster.link import Link

@@ -13,11 +13,11 @@ from harness.cuda.toolkit import is_split
 from harness.digests import digest, file_digest
 from harness.execute.shadows import remove_shadows
 from harness.execute.store.environment import INCELL, Store
-from harness.execute.store.links import try_link
 from harness.execute.store.sealed import set_plain_modes
 from harness.execute.store.wheels import INCIDENTAL
 from harness.index.config import CERTIFICATE_VARIABLES
 from harness.model.job import Job
+from harness.standalone.folders import try_link
 
 
 @cache

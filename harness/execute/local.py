@@ -2,19 +2,18 @@
 
 import os
 import shutil
-import subprocess
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from harness.digests import digest
-from harness.errors import Skipped
-from harness.execute.cell_folder import cell_folder
+from harness.errors import HarnessError, Skipped
 from harness.execute.gpu.routes import ON_HOST, PROBE_SECONDS, Attachment
-from harness.execute.on_host import HostExecutor, Slot, process_env, runner_timeout
+from harness.execute.job_folder import write_job
+from harness.execute.on_host import HostExecutor, process_env, runner_timeout
 from harness.execute.outcomes import read_outcome
-from harness.execute.store.environment import RUNTIME_PATH, Store
+from harness.execute.store.environment import Store
 from harness.execute.system import SURVEY_SECONDS, files_digest, read_survey, system_of
 from harness.incell.system import survey_command
 from harness.model.host import HostFacts
@@ -33,7 +32,7 @@ from harness.standalone.host import (
     software_digest,
     system_variables,
 )
-from harness.standalone.launch import runner_command, scratch_folder, supervise
+from harness.standalone.launcher import Contents, LaidOutCell, Launcher
 
 
 class LocalExecutor(HostExecutor):
@@ -45,6 +44,8 @@ class LocalExecutor(HostExecutor):
         self._python = python or shutil.which("python3")
         self._variables = dict(os.environ) if python else system_variables()
         self._system: Once[SystemPython] = Once()
+        self._facts: Once[dict[str, Any]] = Once()
+        self._launcher = Launcher(store.cache.scratch)
         platform = host_platform()
         system = f"local glibc {platform.glibc} gcc {bool(shutil.which('gcc'))}"
         self._host = HostFacts(
@@ -60,15 +61,21 @@ class LocalExecutor(HostExecutor):
         return self._host
 
     def system_python(self, base_image: str, apt: tuple[str, ...]) -> SystemPython:
-        def ask() -> SystemPython:
+        def describe() -> SystemPython:
+            facts = self._system_facts()
+            return replace(system_of(facts), variables=digest(self._variables, files_digest(facts)))
+
+        return self._system.get(None, describe)
+
+    def _system_facts(self) -> dict[str, Any]:
+        def ask() -> dict[str, Any]:
             if not self._python:
                 raise Skipped("this host has no python3 on its PATH")
             command = ["timeout", "-sKILL", str(SURVEY_SECONDS), *survey_command(str(self._python))]
             done = self._store.context.run_tool(command, env=self._variables)
-            facts = read_survey(done.stdout, done.stderr, "this host's python3")
-            return replace(system_of(facts), variables=digest(self._variables, files_digest(facts)))
+            return read_survey(done.stdout, done.stderr, "this host's python3")
 
-        return self._system.get(None, ask)
+        return self._facts.get(None, ask)
 
     def lacks(self, apt: Sequence[str]) -> Sequence[str]:
         return [name for name in apt if name not in debian_packages()]
@@ -82,40 +89,45 @@ class LocalExecutor(HostExecutor):
         self._store.fetch(job.lock)
 
     def shell(self, job: Job) -> int:
-        with (
-            self._cards.lend(job) as (_, attachment),
-            cell_folder(replace(job, private=True), self._store, mounted=False) as cell,
-            scratch_folder() as scratch,
-        ):
-            env = self._env(job, attachment) | scratch | {"TERM": os.environ.get("TERM", "dumb")}
-            (cell.root / "data").mkdir(exist_ok=True)
-            return subprocess.call([*self._runner(job, cell.root), "--shell"], env=env)
+        with self._cards.lend(job) as (_, attachment), self._store.cache.temporary() as root:
+            return self._lay_out(root, job, attachment).shell()
 
-    def _run(self, job: Job, attachment: Attachment, slot: Slot) -> Outcome:
-        store, runtime = self._store, job.lock.runtime
-        places = {str(store.prefixes.on_host(runtime)): RUNTIME_PATH} if runtime.packages else {}
-        with ExitStack() as stack:
-            cell = stack.enter_context(cell_folder(job, store, mounted=False))
-            with slot():
-                if cell.is_outdated():
-                    cell = stack.enter_context(cell_folder(job, store, mounted=False))
-                stack.enter_context(store.context.on_stop(lambda: None))  # a stop waits until the folder is removed
-                root, scratch = cell.root, stack.enter_context(scratch_folder())
-                (root / "data").mkdir(exist_ok=True)
-                env = self._env(job, attachment) | scratch | {"COMPATGRID_KEPT": str(root / "kept")}
-                try:
-                    said = supervise(self._runner(job, root), env, runner_timeout(job), store.context.on_stop)
-                except FileNotFoundError:  # as while it is being installed again
-                    said = "", "its Python is missing"
-                if cell.shared_files_changed():
-                    return Outcome(host=self._host, code=1, shared_files_changed=True)
-            places |= {str(root): "/opt", str(store.cache.root.parent): "<cache>"}
+    def _run(self, job: Job, attachment: Attachment) -> Outcome:
+        store = self._store
+        # A stop waits until the cell's temporary folders are removed.
+        with store.context.on_stop(lambda: None), store.cache.temporary() as root:
+            cell = self._lay_out(root, job, attachment)
+            said = cell.run(root / "kept", runner_timeout(job), store.context.on_stop)
+            places = {**cell.places, str(store.cache.root.parent): "<cache>"}
             outcome = read_outcome(said, job, self._host, store, places, (root / "kept").rename)
-            output = self._keep(root / "data") if job.step != "scenario" and not outcome.code else None
-        return replace(outcome, output=output)
+            if job.step == "scenario" or outcome.code:
+                return outcome
+            return replace(outcome, output=self._keep(root / "data"))
+
+    def _lay_out(self, root: Path, job: Job, attachment: Attachment) -> LaidOutCell:
+        store, runtime = self._store, job.lock.runtime
+        contents = Contents(
+            packages=[entry.files for entry in store.packages(job.lock, store.prefixes)],
+            site=f"{runtime.library}/site-packages",
+            folders={name: entry.files for name, entry in store.folders(job).items()},
+        )
+        env = process_env(job, attachment, store)
+        if runtime.system:
+            contents = replace(contents, system_python=str(self._python), system_sites=self._system_facts()["sites"])
+            env |= self._variables
+            env |= {name: value for name, value in attachment.env.items() if name != "LD_LIBRARY_PATH"}
+        elif job.step == "build":  # which may need tools from anywhere on the user's PATH
+            contents = replace(contents, runtime=store.prefixes.on_host(runtime))
+            env.setdefault("PATH", os.environ.get("PATH", SYSTEM_PATH))
+        else:
+            contents = replace(contents, runtime=store.prefixes.on_host(runtime), programs=self._programs())
+        write_job(root / "job", job, store)
+        return self._launcher.lay_out(root, contents, env)
 
     def _keep(self, data: Path) -> str:
         """The next cell has this folder at another path, so the links within it are made relative."""
+        if data.is_symlink():
+            raise HarnessError("$COMPATGRID_DATA was replaced by a link; write into the folder itself")
         for link in [path for path in data.rglob("*") if path.is_symlink()]:
             if (target := link.readlink()).is_relative_to(data):
                 link.unlink()
@@ -127,18 +139,6 @@ class LocalExecutor(HostExecutor):
             raise Skipped(f"no {command[0]} on PATH")
         done = self._store.context.run_tool(["timeout", "-sKILL", str(PROBE_SECONDS), *command], env=os.environ)
         return done.stdout + done.stderr
-
-    def _runner(self, job: Job, root: Path) -> list[str]:
-        python = self._python if job.lock.runtime.system else (root / "runtime").resolve() / "bin/python"
-        return runner_command(python, root)
-
-    def _env(self, job: Job, attachment: Attachment) -> dict[str, str]:
-        if job.lock.runtime.system:
-            chosen = {name: value for name, value in attachment.env.items() if name != "LD_LIBRARY_PATH"}
-            return process_env(job, attachment, self._store) | self._variables | chosen
-        # A build may need tools from anywhere on the user's PATH. A scenario must not find the host's Python there.
-        path = os.environ.get("PATH", SYSTEM_PATH) if job.step == "build" else str(self._programs())
-        return {"PATH": path, **process_env(job, attachment, self._store)}
 
     def _programs(self) -> Path:
         """A folder of links, made again when a program is installed or removed."""

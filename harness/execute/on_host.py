@@ -1,12 +1,9 @@
 """What the executors on this host share: a limit on jobs, the cards, and the host's variables."""
 
 import os
-import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from harness.execute.gpu.pool import CardPool
 from harness.execute.gpu.routes import Attachment, Route
@@ -22,12 +19,6 @@ from harness.standalone.launch import JobSlots
 from harness.standalone.masking import Secret, secrets_of_variables
 
 GRACE_SECONDS = 60  # for the in-cell runner itself, beyond the job's limit
-Slot = Callable[[], AbstractContextManager[None]]
-
-
-def jobs_in_hand(capacity: int) -> int:
-    """One more than may run, so that the next is laid out when a slot comes free. With one slot, nothing overlaps."""
-    return capacity + (capacity > 1)
 
 
 class HostExecutor(ABC):
@@ -35,30 +26,24 @@ class HostExecutor(ABC):
         host_platform()  # which refuses a host on which no cell can run
         self.capacity = capacity or default_capacity()
         self._store, self._slots = store, JobSlots(self.capacity)
-        self._in_hand = threading.Semaphore(jobs_in_hand(self.capacity))
-        self._cards = CardPool(store.cache, store.context, routes, self._probe)
+        self._cards = CardPool(store.context, routes, self._probe)
 
     def survey(self, base_image: str) -> CardSurvey:
         return self._cards.survey(base_image)
 
     def execute(self, job: Job) -> Outcome:
         with self._cards.lend(job) as (card, attachment):
-            with self._in_hand:
-                outcome = self._run(job, attachment, partial(self._slot, job))
+            with self._slots.take(alone=job.alone):
+                self._store.context.check()  # the run may have been stopped while the job waited
+                outcome = self._run(job, attachment)
             if card:
                 outcome = replace(outcome, card_before=card, card_after=self._cards.look_at(card, job.base_image))
         self._store.bytecode.learn(self._store.fetch(job.lock), outcome.imported)
         return outcome
 
-    @contextmanager
-    def _slot(self, job: Job) -> Iterator[None]:
-        with self._slots.take(alone=job.alone):
-            self._store.context.check()  # the run may have been stopped while the job waited
-            yield
-
     @abstractmethod
-    def _run(self, job: Job, attachment: Attachment, slot: Slot) -> Outcome:
-        """Holds the slot for as long as the job's processes run, or may have left shared files damaged."""
+    def _run(self, job: Job, attachment: Attachment) -> Outcome:
+        """Lays the job out, runs it, and clears it away."""
 
     @abstractmethod
     def _probe(self, command: Sequence[str], attachment: Attachment, base_image: str) -> str:

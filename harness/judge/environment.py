@@ -6,31 +6,21 @@ from dataclasses import replace
 
 from packaging.utils import canonicalize_name, canonicalize_version
 
-from harness.judge.symptoms import FULL_DISK, NO_NETWORK, PORT_IN_USE, exception_chains, exceptions_and_log
+from harness.judge.symptoms import FULL_DISK, NO_NETWORK, PORT_IN_USE, exception_chains
 from harness.judge.verdict import Verdict, errored, failed, last_lines
 from harness.model.job import Job
 from harness.model.outcome import Outcome
+from harness.standalone.symptoms import LOW_DISK, NO_DISK
 from harness.text import shorten
 
 NOT_FOUND = 127  # as a shell has it
-NO_DISK = 2**20  # bytes free, below which the disk is blamed for any failure
-LOW_DISK = 256 * 2**20  # below which it is blamed for a failure that mentions it
 
 
 def job_to_repeat(job: Job, outcome: Outcome) -> Job | None:
-    """A job that wrote to shared files runs again on private copies. One that found a port in use runs alone."""
-    said = exceptions_and_log(outcome)
-    refused = r"(Read-only file system|Permission denied|not permitted)[^\n]*/opt/(cell|data)/|readonly database"
-    if not job.private and (outcome.shared_files_changed or (outcome.code and re.search(refused, said))):
-        return replace(job, private=True)
+    """A job that found a port in use runs again, alone."""
     if not job.alone and (outcome.host.backend == "local" or job.network) and PORT_IN_USE.was_mentioned(outcome):
         return replace(job, alone=True)
     return None
-
-
-def shared_files_changed(job: Job, outcome: Outcome) -> Verdict | None:
-    reason = "installed files that cells share were changed while it ran, so the result cannot be trusted; run again"
-    return errored(reason) if outcome.shared_files_changed else None
 
 
 def disk_is_full(job: Job, outcome: Outcome) -> Verdict | None:

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from harness.judge import symptoms
-from harness.judge.environment import LOW_DISK
-from harness.judge.verdict import KILLED
 from harness.model.job import Job
 from harness.model.outcome import Outcome
+from harness.standalone.symptoms import KILLED, LOW_DISK
 from harness.text import plural, shorten, size
 
 INSTALL = "add its Debian package to `apt`"

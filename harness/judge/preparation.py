@@ -17,12 +17,13 @@ from harness.errors import (
 from harness.judge.environment import disk_is_full
 from harness.judge.rules import judge
 from harness.judge.symptoms import NO_NETWORK
-from harness.judge.verdict import KILLED, LOG_CHARACTERS, MESSAGE_CHARACTERS, Verdict, failed, last_lines
+from harness.judge.verdict import LOG_CHARACTERS, MESSAGE_CHARACTERS, Verdict, failed, last_lines
 from harness.model.cell import Cell
 from harness.model.host import HostFacts
 from harness.model.job import Job
 from harness.model.outcome import Outcome
 from harness.model.status import Status
+from harness.standalone.symptoms import KILLED
 
 NO_COMPILER = re.compile(
     r"(unable to execute|command) '\S*(cc|\+\+|clang)'.*(No such file|Permission denied)"
@@ -68,11 +69,9 @@ def check_apt(lacking: Sequence[str]) -> None:
 
 def check_build(title: str, job: Job, outcome: Outcome) -> None:
     """Raises HarnessError if the host stopped the build, and BuildFailed if the source did."""
-    if outcome.shared_files_changed:
-        trouble = "the files of its build tools were changed during the build; run again"
-    elif not outcome.code:
+    if not outcome.code:
         return
-    elif outcome.limit or outcome.code in KILLED or NO_MEMORY.search(outcome.log):
+    if outcome.limit or outcome.code in KILLED or NO_MEMORY.search(outcome.log):
         trouble = "it ran out of time or memory"
     elif disk_is_full(job, outcome):
         trouble = "the disk is full"
@@ -89,8 +88,6 @@ def check_setup(job: Job, outcome: Outcome) -> None:
     """Raises SetupFailed if the packages broke it. Any other failure, such as a download's, is an error."""
     if not outcome.code:
         return
-    if outcome.shared_files_changed:
-        raise HarnessError("setup failed: it changed installed files, but may write only to $COMPATGRID_DATA")
     verdict = judge(replace(job, script=None), outcome)
     if verdict.status is Status.SKIPPED:
         raise Skipped(f"in setup: {verdict.reason}", log=outcome.log)

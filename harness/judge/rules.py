@@ -18,7 +18,6 @@ RULES: tuple[Rule, ...] = (
     gpu.card_was_filled,
     gpu.card_was_not_used,
     gpu.another_cuda_was_loaded,
-    environment.shared_files_changed,
     environment.disk_is_full,
     environment.network_is_down,
     environment.program_is_missing,

@@ -9,7 +9,6 @@ from harness.model.status import Status
 
 LOG_CHARACTERS = 6000
 MESSAGE_CHARACTERS = 2000
-KILLED = (-9, -15, 128 + 9, 128 + 15)  # by SIGKILL or SIGTERM; the last two as a shell reports it
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -23,7 +23,6 @@ class Job:
     arguments: tuple[str, ...] = ()  # these follow the script or the command, in the step `scenario`
     files: str  # the digest of the working folder
     data: str | None = None  # the digest of the folder that `setup` or a writer filled
-    copy_data: bool = False  # it gets its own copy of that folder
     keep: tuple[str, ...] = ()  # patterns of the files to bring out of the working folder
     env: Mapping[str, str] = field(default_factory=dict)
     pass_env: tuple[str, ...] = ()  # only names: the values are in `Store.environ`
@@ -36,7 +35,6 @@ class Job:
     timeout: float = 300
     memory: int | None = None
     network: bool = False
-    private: bool = False  # it gets its own copy of the packages, and may write to them
     alone: bool = False  # no other job runs beside it
 
     @property

@@ -64,7 +64,6 @@ class Outcome:
     unversioned: tuple[str, ...] = ()  # modules that the system's Python has from a source folder, and that it used
     overlaps: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # modules that several packages hold
     borrowed_libraries: tuple[str, ...] = ()  # shared libraries that a package found only in the runtime
-    shared_files_changed: bool = False  # files that it shares with other cells were written to while it ran
 
     free_disk: int | None = None  # the least that there was while it ran
     used_gpu: bool = False  # one of its Python processes ended with a CUDA context

@@ -97,7 +97,6 @@ class JobMaker:
             arguments=cell.scenario.arguments,
             files=files.digest,
             data=data,
-            copy_data=bool(data),
             env=cell.env | {"COMPATGRID_DEVICE": cell.device},
             device=cell.device,
             gpu=gpu,

@@ -4,18 +4,17 @@ import os
 import threading
 import traceback
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.errors import CompatgridError, HarnessError, InputLost, Unrunnable
+from harness.errors import CompatgridError, HarnessError, Unrunnable
 from harness.execute.choose import choose_executor
 from harness.execute.kept import kept_folder
 from harness.execute.protocol import Executor, Machines, OneMachine
 from harness.execute.store.environment import Store, open_store
-from harness.execute.store.sealed import TRIES
 from harness.execute.store.wheels import module_files
 from harness.judge.environment import job_to_repeat
 from harness.judge.preparation import judge_exception
@@ -25,7 +24,6 @@ from harness.model.cell import Cell
 from harness.model.host import HostFacts
 from harness.model.job import Job
 from harness.model.lock import Lock
-from harness.model.outcome import Outcome
 from harness.model.record import Record
 from harness.model.status import Status
 from harness.model.system import SYSTEM
@@ -299,18 +297,11 @@ class CellRunner:
         return Cost(outlook="run", downloads=downloads, builds=builds)
 
     def _run_once(self, resolved: ResolvedCell) -> Verdict:
-        job, outcome = self._execute(resolved, resolved.job)
+        job = self._complete(resolved)
+        outcome = resolved.executor.execute(job)
         while again := job_to_repeat(job, outcome):
-            job, outcome = self._execute(resolved, again)
+            job, outcome = again, resolved.executor.execute(again)
         return judge(job, outcome)
-
-    def _execute(self, resolved: ResolvedCell, job: Job) -> tuple[Job, Outcome]:
-        """A cell may damage the data of `setup` at any time before this one has it, and then `setup` runs again."""
-        for _ in range(TRIES):
-            job = replace(job, data=self._complete(resolved).data)
-            with suppress(InputLost):
-                return job, resolved.executor.execute(job)
-        raise InputLost
 
     def _judge_error(self, cell: Cell, error: Exception) -> Verdict:
         """A failing cell is data, never an exception: even a fault of ours costs only that cell."""

@@ -9,7 +9,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from harness.execute.on_host import jobs_in_hand
 from harness.execute.store.environment import Store
 from harness.model.cell import Cell
 from harness.model.record import Record
@@ -48,7 +47,6 @@ def overlap(
         pools[stage].submit(work, item).add_done_callback(lambda future: done.put((stage, item, future)))
 
     unresolved, unfinished, held, waiting = len(cells), len(cells), list[ResolvedCell](), WaitingCells(reuse=reuse)
-    has_run = False
     try:
         for work in ahead:
             pools["ahead"].submit(work)
@@ -57,9 +55,7 @@ def overlap(
         for cell in cells[: len(cells) - len(later)]:
             submit("resolve", resolve, cell)
         while unfinished:
-            # A cell that is laid out before any has ended would lack the bytecode that those will ask for.
-            most = jobs_in_hand(jobs()) if downloads and has_run else jobs()
-            for resolved in (ready := list(waiting.take(most))):
+            for resolved in (ready := list(waiting.take(jobs()))):
                 submit("run", run, resolved)
             if ready or held or unfinished < len(cells) or time.monotonic() > deadline:
                 for cell in later:
@@ -82,7 +78,6 @@ def overlap(
             else:
                 held.append(result)
             if stage == "run":
-                has_run = True
                 waiting.finish(item)
             elif not (unresolved := unresolved - 1) and downloads:
                 downloads.announce()

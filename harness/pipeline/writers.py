@@ -61,7 +61,7 @@ class Writers:
 
         def write() -> str:
             nonlocal is_reusable
-            job = replace(self._maker.complete(resolved), step="writer", copy_data=True)
+            job = replace(self._maker.complete(resolved), step="writer")
             outcome = self._executor.execute(job)
             while again := job_to_repeat(job, outcome):
                 outcome = self._executor.execute(job := again)

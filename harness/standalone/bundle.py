@@ -13,17 +13,18 @@ import signal
 import sys
 import time
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Dict
 
 from harness.standalone.cells import CellLauncher, Launch
+from harness.standalone.folders import remove_tree
 from harness.standalone.host import default_capacity
-from harness.standalone.launch import remove_tree
-from harness.standalone.outcomes import MANIFEST, add_outcome, read_outcomes
+from harness.standalone.outcomes import MANIFEST, SALT, OutcomesFile, read_outcomes
 from harness.standalone.parts import Parts
+from harness.standalone.repeating import host_inputs, may_skip
 from harness.standalone.survey import survey
 
 USAGE, BROKEN, INTERRUPTED = 2, 3, 130
@@ -58,38 +59,61 @@ def main() -> int:
 
 def _run(bundle: Path, output: Path, work: Path | None, capacity: int) -> int:
     with zipfile.ZipFile(bundle) as archive:
-        manifest = json.loads(text := archive.read(MANIFEST))
-    here, launches = survey(), {name: cell["launch"] for name, cell in manifest["cells"].items() if cell["launch"]}
+        manifest_text, salt = archive.read(MANIFEST), archive.read(SALT)
+    manifest = json.loads(manifest_text)
+    here = survey()
     _check_platform(manifest["target"], here)
+    launches = {name: cell["launch"] for name, cell in manifest["cells"].items() if cell["launch"]}
+    inputs = {name: host_inputs(launch, here, salt) for name, launch in launches.items()}
+
     with _work_folder(output, work) as folder:
-        if not (parts := Parts(bundle, manifest["parts"], folder)).digests_match():
+        parts = Parts(bundle, manifest["parts"], folder)
+        if not parts.digests_match():
             raise CannotRun("this bundle is damaged; copy it again, or pack it again")
-        finished = _finished(output, text)
-        left = {name: launch for name, launch in launches.items() if name not in finished}
-        add_outcome(output, text, None, folder)
+        left = _cells_left(launches, _earlier_entries(output, manifest_text), inputs)
         done, problems = len(launches) - len(left), 0
         others = "; the others are done" if done else ""
         _say(f"Running {len(left)} of the bundle's {len(launches)} cells{others}.")
-        launcher = CellLauncher(parts, folder, capacity)
-        # A cuda cell waits for a card, and must not keep a CPU cell waiting meanwhile.
-        with ThreadPoolExecutor(capacity) as on_cpu, ThreadPoolExecutor(len(here["cards"]) or 1) as on_cards:
-            futures = [
-                (on_cards if launch["device"] == "cuda" else on_cpu).submit(
-                    _run_cell, name, launch, launcher, manifest["target"], here
-                )
-                for name, launch in left.items()
-            ]
-            try:
-                for count, future in enumerate(as_completed(futures), done + 1):
-                    add_outcome(output, text, entry := future.result(), folder)
-                    problems += "problem" in entry
-                    _say(f"[{count}/{len(launches)}] {left[entry['cell']]['title']}: {_summary(entry)}")
-            finally:
-                for future in futures:
-                    future.cancel()
-                launcher.stop()
+
+        launcher = CellLauncher(parts, folder, capacity, here["python"]["sites"] if here["python"] else ())
+        entries = _run_cells(left, launcher, capacity, manifest["target"], here)
+        with closing(OutcomesFile(output, manifest_text, folder)) as outcomes, closing(entries):
+            for entry in entries:
+                name = entry["cell"]
+                outcomes.add({**entry, "inputs": inputs[name]})
+                done += 1
+                problems += "problem" in entry
+                _say(f"[{done}/{len(launches)}] {left[name]['title']}: {_summary(entry)}")
     _say(f"Wrote {output}. Take it to where the bundle was packed, and run: compatgrid ingest {output.name}")
     return BROKEN if problems else 0
+
+
+def _cells_left(launches: dict[str, Launch], earlier: dict[str, Facts], inputs: dict[str, str]) -> dict[str, Launch]:
+    """The cells to run. Those that have never run come first, so that a run with a time limit always gets further."""
+    left = {name: launch for name, launch in launches.items() if name not in earlier}
+    for name, launch in launches.items():
+        if name in earlier and not may_skip(launch, earlier[name], inputs[name]):
+            left[name] = launch
+    return left
+
+
+def _run_cells(
+    launches: dict[str, Launch], launcher: CellLauncher, capacity: int, target: Facts, here: Facts
+) -> Generator[Facts, None, None]:
+    """Yields each cell's entry as it ends. Closing it ends the cells that are running."""
+    # A cuda cell waits for a card, and must not keep a CPU cell waiting meanwhile.
+    with ThreadPoolExecutor(capacity) as on_cpu, ThreadPoolExecutor(len(here["cards"]) or 1) as on_cards:
+        futures = []
+        try:
+            for name, launch in launches.items():
+                pool = on_cards if launch["device"] == "cuda" else on_cpu
+                futures.append(pool.submit(_run_cell, name, launch, launcher, target, here))
+            for future in as_completed(futures):
+                yield future.result()
+        finally:
+            for future in futures:
+                future.cancel()
+            launcher.stop()
 
 
 def _run_cell(name: str, launch: Launch, launcher: CellLauncher, target: Facts, here: Facts) -> dict[str, Any]:
@@ -138,17 +162,17 @@ def _versions(python: Facts) -> dict[str, str]:
     return {"Python": python["version"] + ("t" if python["free_threaded"] else ""), **packages}
 
 
-def _finished(output: Path, manifest: bytes) -> set[str]:
-    """The cells that have run. One that this host could not run is tried again."""
+def _earlier_entries(output: Path, manifest: bytes) -> dict[str, Facts]:
+    """What earlier runs of this bundle wrote for each cell."""
     if not output.exists():
-        return set()
+        return {}
     try:
         theirs, entries = read_outcomes(output)
     except ValueError:
         raise CannotRun(f"{output} exists, and is damaged or holds no outcomes; name another file with -o") from None
     if theirs != manifest:
         raise CannotRun(f"{output} holds the outcomes of another bundle; name another file with -o")
-    return {name for name, entry in entries.items() if "answers" in entry and "problem" not in entry}
+    return entries
 
 
 @contextmanager

@@ -1,9 +1,11 @@
-"""The cards that nvidia-smi lists, and those of them that CUDA_VISIBLE_DEVICES leaves us."""
+"""The cards that nvidia-smi lists, those of them that CUDA_VISIBLE_DEVICES leaves us, and taking turns on them."""
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 LEAST_FREE = 512  # MiB; a CUDA context alone takes most of this
@@ -42,3 +44,36 @@ def visible_uuids(by_index: Mapping[str, str], setting: str | None) -> list[str]
             break
         chosen += found
     return list(dict.fromkeys(chosen))
+
+
+@contextmanager
+def take_card(uuids: Sequence[str], sleep: Callable[[float], object]) -> Iterator[str]:
+    """Waits until no cell on this host has one of these cards, and holds that one. Returns its UUID.
+
+    Runs, workers and bundles all take this lock, whatever their user, cache or TMPDIR. It ends with its process.
+    """
+    import fcntl  # which Windows lacks
+
+    while True:
+        for uuid in uuids:
+            descriptor = _open_lock(uuid)
+            try:
+                try:
+                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    continue
+                yield uuid
+                return
+            finally:
+                os.close(descriptor)
+        sleep(0.05)
+
+
+def _open_lock(uuid: str) -> int:
+    folder = "/tmp" if os.access("/tmp", os.W_OK) else "/dev/shm"
+    path = f"{folder}/compatgrid-{uuid}.lock"
+    with suppress(FileExistsError):
+        descriptor = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_EXCL)
+        os.fchmod(descriptor, 0o444)  # for every user, whatever the umask
+        return descriptor
+    return os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)

@@ -1,32 +1,32 @@
-"""Runs one cell of a bundle, much as the local back end would. It reports facts, and `ingest` judges them."""
+"""Runs one cell of a bundle, with the local back end's launcher. It reports facts, and `ingest` judges them."""
 
 from __future__ import annotations
 
-import fcntl
-import json
 import os
 import secrets
 import shutil
 import signal
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Dict
 
-from harness.incell.venvs import make_venv, point_scripts_at
 from harness.standalone.answers import clean_answer, read_answer
-from harness.standalone.cards import LEAST_FREE
+from harness.standalone.cards import LEAST_FREE, take_card
+from harness.standalone.folders import merge_into, remove_tree
 from harness.standalone.host import driver_variables, host_variables, link_programs, system_variables
 from harness.standalone.kept_files import mask_kept_folder
-from harness.standalone.launch import JobSlots, remove_tree, runner_command, scratch_folder, supervise
+from harness.standalone.launch import JobSlots
+from harness.standalone.launcher import Contents, LaidOutCell, Launcher
 from harness.standalone.masking import host_masker
 from harness.standalone.outcomes import KEPT
-from harness.standalone.parts import Parts, merge_into
+from harness.standalone.parts import Parts
+from harness.standalone.repeating import found_port_in_use, is_reusable
 from harness.standalone.survey import visible_cards
 
-STORED_SITE = "lib/python/site-packages"
 Launch = Dict[str, Any]  # a cell's entry in the manifest, under "launch"
 
 
@@ -35,7 +35,8 @@ class Stopped(Exception):
 
 
 class CellLauncher:
-    def __init__(self, parts: Parts, work: Path, capacity: int) -> None:
+    def __init__(self, parts: Parts, work: Path, capacity: int, system_sites: Sequence[str]) -> None:
+        self._launcher, self._system_sites = Launcher(work), system_sites
         self._parts, self._work, self._slots = parts, work, JobSlots(capacity)
         self._stopping = threading.Event()
         self._running: set[Callable[[], None]] = set()
@@ -49,86 +50,73 @@ class CellLauncher:
             stop()
 
     def run(self, launch: Launch) -> dict[str, Any]:
-        """A cell that wrote to shared files runs again on private copies. One that found a port in use runs alone."""
-        with self._card(launch) as card:
-            answer = self._try(launch, card, private=False, alone=False)
-            if private := answer.pop("shared_files_changed"):
-                answer = self._try(launch, card, private=True, alone=False)
-            if answer.get("code") and "address already in use" in json.dumps(answer).lower():
-                answer = self._try(launch, card, private=private, alone=True)
-            after = _card_now(card) if card else None
-        # A scheduler signals all of a job's processes, and may reach the scenario a moment before us.
-        if self._stopping.wait(2 if answer.get("code", -signal.SIGTERM) in (-signal.SIGTERM, -signal.SIGINT) else 0):
-            raise Stopped
-        return {**answer, "card_before": card, "card_after": after}
-
-    def _try(self, launch: Launch, card: Mapping[str, Any] | None, *, private: bool, alone: bool) -> dict[str, Any]:
+        """Returns the cell's answer. As in `run`, a cell that found a port in use runs again, alone."""
         kept = self._work / KEPT / secrets.token_hex(8)
-        with self._slots.take(alone=alone), self._folder() as root, scratch_folder() as scratch:
-            wanted = [*launch["wheels"], *launch["folders"].values(), *filter(None, [launch["runtime"]])]
-            shared = {name: self._parts.get(name) for name in wanted}
-            python = self._lay_out(root, launch, {name: part.folder for name, part in shared.items()}, private=private)
-            env = {**self._env(launch, card), **scratch, "COMPATGRID_KEPT": str(kept)}
-            answer = read_answer(*supervise(runner_command(python, root), env, launch["runner_timeout"], self._on_stop))
-            changed = not (private or all(part.is_intact() for part in shared.values()))
-        places = {str(shared[launch["runtime"]].folder): "/opt/runtime"} if launch["runtime"] else {}
-        places = {**places, str(root): "/opt", str(self._work): "<cache>", os.path.expanduser("~/"): "~/"}
+        with self._card(launch) as card:
+            answer = self._run_once(launch, card, kept, alone=False)
+            if found_port_in_use(answer):
+                remove_tree(kept)
+                answer = self._run_once(launch, card, kept, alone=True)
+            answer["card_before"] = card
+            answer["card_after"] = _card_now(card["uuid"]) if card else None
+        # A scheduler signals all of a job's processes, and may reach the scenario a moment before us.
+        was_signalled = answer.get("code", -signal.SIGTERM) in (-signal.SIGTERM, -signal.SIGINT)
+        self._sleep(2 if was_signalled else 0)
+        answer["is_reusable"] = is_reusable(answer)
+        return self._masked(answer, kept, launch)
+
+    def _masked(self, answer: dict[str, Any], kept: Path, launch: Launch) -> dict[str, Any]:
         masker = host_masker(launch["secrets"])
         if answer.get("has_kept_folder"):
             answer["keep_notes"] += mask_kept_folder(kept, masker, masker.text)
             answer["kept_folder"] = kept.name
-        return {**clean_answer(answer, masker.text, masker.name), "places": places, "shared_files_changed": changed}
+        return clean_answer(answer, masker.text, masker.name)
 
-    def _lay_out(self, root: Path, launch: Launch, folders: Mapping[str, Path], *, private: bool) -> Path | str | None:
-        """Fills `root` as /opt is filled in a container. Returns the Python that starts the runner."""
-        cell, site = root / "cell", root / "cell" / launch["site"]
-        for folder in (cell / "bin", site, root / "data"):
-            folder.mkdir(parents=True)
-        for name in launch["wheels"]:
-            merge_into(folders[name], cell, copy=private, renames=(STORED_SITE, launch["site"]))
-        for place, name in launch["folders"].items():
-            merge_into(folders[name], root / place, copy=private or place == "job")
+    def _run_once(self, launch: Launch, card: Mapping[str, Any] | None, kept: Path, *, alone: bool) -> dict[str, Any]:
+        with self._slots.take(alone=alone), self._folder() as root:
+            cell = self._lay_out(root, launch, card)
+            answer = read_answer(*cell.run(kept, launch["runner_timeout"], self._on_stop))
+        answer["places"] = {**cell.places, str(self._work): "<cache>", os.path.expanduser("~/"): "~/"}
+        return answer
+
+    def _lay_out(self, root: Path, launch: Launch, card: Mapping[str, Any] | None) -> LaidOutCell:
+        folders = {place: self._parts.get(name) for place, name in launch["folders"].items()}
+        merge_into(folders.pop("job"), root / "job", copy=True)
         (root / "job/job.json").write_text(launch["description"])
-        point_scripts_at(f"{cell}/bin", f"{cell}/bin/python")
-        if not launch["runtime"]:
-            return shutil.which("python3")
-        prefix = folders[launch["runtime"]]
-        if private:
-            prefix = shutil.copytree(prefix, root / "runtime", symlinks=True)
+        packages = [self._parts.get(name) for name in launch["wheels"]]
+        contents = Contents(packages, launch["site"], folders)
+        env = host_variables()
+        if launch["runtime"]:
+            contents = replace(contents, runtime=self._parts.get(launch["runtime"]), programs=self._work / "programs")
+            env.update(driver_variables() if card else {})
         else:
-            (root / "runtime").symlink_to(prefix)
-        make_venv(str(cell), str(site), str((prefix / "bin/python").resolve()), f"{prefix}/bin", f"{root}/job")
-        return prefix / "bin/python"
-
-    def _env(self, launch: Launch, card: Mapping[str, Any] | None) -> dict[str, str]:
-        passed = {name: os.environ[name] for name in launch["passed"] if name in os.environ}
-        own = {"PATH": f"{self._work}/programs", **(driver_variables() if card else {})}
-        env = {**host_variables(), **(own if launch["runtime"] else system_variables()), **passed}
-        return {**env, "CUDA_VISIBLE_DEVICES": card["uuid"] if card else ""}
+            contents = replace(contents, system_python=shutil.which("python3"), system_sites=self._system_sites)
+            env.update(system_variables())
+        env.update({name: os.environ[name] for name in launch["passed"] if name in os.environ})
+        env["CUDA_VISIBLE_DEVICES"] = card["uuid"] if card else ""
+        return self._launcher.lay_out(root, contents, env)
 
     @contextmanager
     def _card(self, launch: Launch) -> Iterator[Mapping[str, Any] | None]:
-        """Waits for a card that no cell has, of this bundle or of another that this user runs."""
+        """Waits for a sound card that no cell on this host has."""
         if launch["device"] != "cuda":
             yield None
             return
         cards = _cards_now()
-        cards = [card for card in cards if card["name"] == launch["card"]] or cards
-        while cards:
-            for card in list(cards):
-                with open(f"{tempfile.gettempdir()}/compatgrid-{os.getuid()}-{card['uuid']}", "a") as guard:
-                    try:
-                        fcntl.flock(guard, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    except BlockingIOError:
-                        continue
-                    now = _card_now(card)
-                    if now and (now["free"] is None or now["free"] >= LEAST_FREE):
-                        yield now
-                        return
-                cards.remove(card)
-            if self._stopping.wait(0.05):
-                raise Stopped
+        of_its_model = [card for card in cards if card["name"] == launch["card"]]
+        uuids = [card["uuid"] for card in of_its_model or cards]
+        while uuids:
+            with take_card(uuids, self._sleep) as uuid:
+                now = _card_now(uuid)
+                if now and (now["free"] is None or now["free"] >= LEAST_FREE):
+                    yield now
+                    return
+            uuids.remove(uuid)
         raise OSError("every GPU has stopped responding, or another process has filled its memory; check `nvidia-smi`")
+
+    def _sleep(self, seconds: float) -> None:
+        if self._stopping.wait(seconds):
+            raise Stopped
 
     @contextmanager
     def _folder(self) -> Iterator[Path]:
@@ -151,8 +139,8 @@ class CellLauncher:
             self._running.discard(stop)
 
 
-def _card_now(card: Mapping[str, Any]) -> dict[str, Any] | None:
-    return next((now for now in _cards_now() if now["uuid"] == card["uuid"]), None)
+def _card_now(uuid: str) -> dict[str, Any] | None:
+    return next((now for now in _cards_now() if now["uuid"] == uuid), None)
 
 
 def _cards_now() -> list[dict[str, Any]]:

@@ -6,12 +6,15 @@ import os
 import subprocess
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from shutil import rmtree
+from typing import Callable, ContextManager
+
+from harness.standalone.folders import remove_tree
 
 PROJECT_FILES = "pytest.ini .pytest.ini pytest.toml pyproject.toml tox.ini setup.cfg setup.py conftest.py .git"
+OnStop = Callable[[Callable[[], None]], ContextManager[object]]  # has the function called if the run is stopped
 
 
 class JobSlots:
@@ -37,7 +40,7 @@ def supervise(
     command: Sequence[str],
     env: Mapping[str, str],
     seconds: float,
-    on_stop: Callable[[Callable[[], None]], AbstractContextManager[object]],
+    on_stop: OnStop,
 ) -> tuple[str, str]:
     """The runner's standard output and error. It ends the job when its standard input closes, even if we are killed."""
     lifeline, held = os.pipe()
@@ -85,14 +88,3 @@ def _is_ordinary(place: Path) -> bool:
     if len(str(place)) > 24 or not os.access(place, os.W_OK) or os.statvfs(place).f_flag & os.ST_NOEXEC:
         return False
     return not any((folder / name).exists() for folder in (place, *place.parents) for name in PROJECT_FILES.split())
-
-
-def remove_tree(folder: Path) -> None:
-    rmtree(folder, ignore_errors=True)
-    if folder.exists():  # a scenario left a folder that cannot be entered
-        for parent, names, _ in os.walk(folder):
-            for path in (Path(parent, name) for name in names):
-                with suppress(OSError):
-                    if not path.is_symlink():
-                        path.chmod(0o700)
-        rmtree(folder, ignore_errors=True)

@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from harness.incell.kept import MOST_BYTES
-from harness.standalone.launch import remove_tree
+from harness.standalone.folders import remove_tree, try_link
 
 MANIFEST = "manifest.json"
+SALT = "salt"  # in a bundle, and never in its outcomes
 KEPT = "kept"
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
 
@@ -43,24 +44,61 @@ def extract_kept(path: Path, name: str, target: Path) -> None:
     (target.parent / "unpacked" / KEPT / name).rename(target)
 
 
-def add_outcome(path: Path, manifest: bytes, entry: dict[str, Any] | None, work: Path) -> None:
-    """The file is replaced in one step, so that it is whole whenever the bundle is stopped.
+class OutcomesFile:
+    """Adds entries to the file, which is whole whenever the bundle is stopped or killed.
 
-    The entry's kept folders move into it from the bundle's `work` folder.
+    A zip is broken while something is appended to it. So an entry is appended to a spare copy, and the two files then
+    swap names. The new spare gets that entry along with the next.
     """
-    draft = path.with_name(f".{path.name}.part")
-    try:
-        if path.exists():
-            shutil.copyfile(path, draft)
-        with zipfile.ZipFile(draft, "a" if path.exists() else "w", zipfile.ZIP_DEFLATED) as archive:
-            if not (count := len(archive.namelist())):
+
+    def __init__(self, path: Path, manifest: bytes, work: Path) -> None:
+        """The entries' kept folders lie in the bundle's `work` folder, and are removed from it once they are stored."""
+        self._path, self._work = path, work
+        self._spare = path.with_name(f".{path.name}.part")
+        self._swapping = path.with_name(f".{path.name}.old")
+        self._spare_lacks: list[dict[str, Any]] = []
+        self.close()  # for what a killed run left
+        if not path.exists():
+            with zipfile.ZipFile(self._spare, "w", zipfile.ZIP_DEFLATED) as archive:
                 archive.writestr(MANIFEST, manifest)
-            if entry:
-                archive.writestr(f"outcomes/{count:06}.json", json.dumps(entry))
-                for name in filter(None, (answer.get("kept_folder") for answer in entry.get("answers", ()))):
-                    for file in filter(Path.is_file, (work / KEPT / name).rglob("*")):
-                        archive.write(file, os.fsencode(file.relative_to(work)).decode(errors="replace"))
-                    remove_tree(work / KEPT / name)
-        os.replace(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
+            self._publish_spare()
+
+    def add(self, entry: dict[str, Any]) -> None:
+        if not self._spare.exists():
+            shutil.copyfile(self._path, self._spare)
+        with zipfile.ZipFile(self._spare, "a", zipfile.ZIP_DEFLATED) as archive:
+            for lacking in (*self._spare_lacks, entry):
+                self._append(archive, lacking)
+        stored = self._spare_lacks
+        if try_link(str(self._path), str(self._swapping)):
+            self._publish_spare()
+            os.replace(self._swapping, self._spare)
+            self._spare_lacks = [entry]
+        else:  # on a file system without hard links, the next entry starts from a new copy
+            self._publish_spare()
+            stored, self._spare_lacks = [*stored, entry], []
+        for done in stored:
+            for folder in self._kept_folders(done):
+                remove_tree(folder)
+
+    def close(self) -> None:
+        self._spare.unlink(missing_ok=True)
+        self._swapping.unlink(missing_ok=True)
+
+    def _publish_spare(self) -> None:
+        with self._spare.open("rb") as stream:
+            os.fsync(stream.fileno())  # or a host that loses power could leave the name on half a file
+        os.replace(self._spare, self._path)
+
+    def _append(self, archive: zipfile.ZipFile, entry: dict[str, Any]) -> None:
+        archive.writestr(f"outcomes/{len(archive.infolist()):06}.json", json.dumps(entry))
+        for folder in self._kept_folders(entry):
+            for parent, _, names in os.walk(folder):
+                for name in names:
+                    file = Path(parent, name)
+                    if not file.is_symlink():
+                        archive.write(file, os.fsencode(file.relative_to(self._work)).decode(errors="replace"))
+
+    def _kept_folders(self, entry: dict[str, Any]) -> list[Path]:
+        answers = entry.get("answers", ())
+        return [self._work / KEPT / answer["kept_folder"] for answer in answers if "kept_folder" in answer]

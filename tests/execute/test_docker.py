@@ -1,13 +1,11 @@
 """What is particular to containers, and the choice of back end."""
 
+import os
 import shlex
-import shutil
 import subprocess
-import sys
 
 import pytest
 
-from harness.execute.store.environment import INCELL
 from tests.support.containers import containers_of
 from tests.support.scripts import run_matrix, run_script, write_matrix
 
@@ -20,7 +18,8 @@ def test_containers_are_not_root_have_no_network_unless_asked_and_are_removed(cl
         "import os, socket; print(os.getuid(), len(socket.if_nameindex()) > 1 and 'eth0' in str(socket.if_nameindex()))"
     )
     result = run_matrix(cli, {"closed": code, "open": {"code": code, "network": True}}, "--backend", "docker")
-    assert result.by("scenario", "log") == {"closed": "1001 False\n", "open": "1001 True\n"}
+    user = os.getuid() or 1001
+    assert result.by("scenario", "log") == {"closed": f"{user} False\n", "open": f"{user} True\n"}
     assert containers_of(cli, finished=True) == []
     assert cli("run", "--backend", "docker", "--json").by("scenario", "cached") == {"closed": True, "open": False}
 
@@ -94,13 +93,3 @@ def test_a_cuda_cell_is_written_out_on_a_host_with_no_gpu(cli):
     cell = run_script(cli, "", "--axis", "device=cuda", env={"CUDA_VISIBLE_DEVICES": ""}).cell
     result = cli("repro", cell["id"], "--json", env={"CUDA_VISIBLE_DEVICES": ""})
     assert (cell["status"], "--gpus all" in result.json["commands"][1]) == ("skipped", True)
-
-
-def test_the_runner_opens_what_a_build_left_to_the_user_outside(tmp_path):
-    """flit writes its wheel for its own user alone, and the container's user is not the host's."""
-    shutil.copytree(INCELL, tmp_path / "job")
-    (wheel := tmp_path / "data/mine.whl").parent.mkdir()
-    wheel.touch(0o600)
-    code = "import runpy; runpy.run_path('job/runner.py')['clean_up']('scratch')"
-    subprocess.run([sys.executable, "-c", code, "--mounted"], cwd=tmp_path, check=True)
-    assert wheel.stat().st_mode & 0o777 == 0o644

@@ -5,12 +5,12 @@ import signal
 import subprocess
 import sys
 import tempfile
-from glob import glob
 from pathlib import Path
 
 import pytest
 
 from tests.support.caches import seed
+from tests.support.overlays import written_by_cells
 from tests.support.scripts import run_matrix, run_script
 from tests.support.waiting import wait_for
 
@@ -99,7 +99,7 @@ def test_a_user_who_is_not_root(cli, index, become):
 
     cli.write("slow.py", "import os, sys, time; os.makedirs(sys.prefix + '/left/behind'); time.sleep(200)")
     process = cli.start("run", "slow.py", **options)
-    wait_for(lambda: process.poll() is not None or glob(f"{cli.cache}/v1/scratch/*/*/cell/left/behind"))
-    left = glob(f"{cli.cache}/v1/scratch/*/*/cell/left")
+    wait_for(lambda: process.poll() is not None or written_by_cells(cli.cache / "v1", "left/behind"))
+    left = written_by_cells(cli.cache / "v1", "left")
     process.send_signal(signal.SIGINT)
     assert (cli.finish(process).code, list(map(os.path.exists, left))) == (130, [False])

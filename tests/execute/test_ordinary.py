@@ -115,12 +115,3 @@ def test_tests_inside_a_package_run_against_the_installed_release(cli, index, ba
 def test_an_image_that_was_named_is_not_stood_in_for_by_the_host(cli, image):
     cell = run_matrix(cli, {"one": {"base_image": image}}).cell
     assert (cell["status"], image in cell["reason"]) == ("skipped", True)
-
-
-def test_a_write_into_the_shared_runtime_or_its_bytecode_reaches_no_other_cell(cli, own_cache):
-    writes = "import os\nopen(os.path.dirname(os.__file__) + '/sitecustomize.py', 'w').write('raise SystemExit(9)')"
-    result = run_matrix(cli, {"writes": writes, "later": "import argparse"}, "-j1")
-    assert result.by("scenario") == {"writes": "pass", "later": "pass"}
-    [compiled] = own_cache.glob("runtimes/*/lib/python3.11/__pycache__/argparse.cpython-311.pyc")
-    compiled.write_bytes(compiled.read_bytes()[:4096])
-    assert cli("run", "later", "--rerun", "--json").cell["status"] == "pass"

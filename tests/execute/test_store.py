@@ -1,4 +1,4 @@
-"""Cells share their packages' files, and still cannot affect each other."""
+"""The store keeps each wheel and its bytecode once, and mends what is damaged."""
 
 import os
 import shutil
@@ -6,7 +6,7 @@ import shutil
 from harness.cache import Cache
 from harness.execute.store.sealed import sealed
 from tests.support.caches import seed
-from tests.support.scripts import run_matrix, run_script
+from tests.support.scripts import run_script
 
 CHECK = "import lib; assert (lib.__version__, lib.ANSWER) == ('1.0', 42)"
 
@@ -37,19 +37,13 @@ def test_shared_bytecode_does_not_hide_a_warning_of_the_compiler(cli, index):
     assert result.by("env.PYTHONWARNINGS") == {"default": "pass", "error": "fail"}
 
 
-def test_a_scenario_that_writes_into_its_packages_affects_no_other_cell(cli, index, backend):
-    index.add("lib", "1.0", code="ANSWER = 42")
-    vandal = f"{CHECK}\nimport os\nos.access(lib.__file__, os.W_OK) or os.chmod(lib.__file__, 0o666)\n"
-    vandal += "open(lib.__file__, 'a').write('ANSWER = 0')"
-    slow = {"code": f"import time; time.sleep(0.5); {CHECK}", "matrix": {"env.N": list("1234")}}
-    result = run_matrix(cli, {"vandal": vandal, "slow": slow}, "-j", "3", defaults={"with": ["lib"]})
-    assert [cell["status"] for cell in result.cells] == ["pass"] * 5
-    assert cli("run", "slow", "--rerun").code == 0
-
-
 def overwrite(path):
     path.chmod(0o644)
     path.write_bytes(b"#" * path.stat().st_size)
+
+
+def cut_short(path):
+    path.write_bytes(path.read_bytes()[:4096])
 
 
 def test_a_damaged_cache_mends_itself(cli, index, own_cache):
@@ -67,6 +61,7 @@ def test_a_damaged_cache_mends_itself(cli, index, own_cache):
         ("wheels/*/manifest.json", overwrite),
         ("wheels/*/files", shutil.rmtree),
         ("bytecode/**/*.pyc", overwrite),
+        ("runtimes/*/lib/python3.11/__pycache__/csv.cpython-311.pyc", cut_short),
         ("runtimes/*/lib/python3.11/csv.py", overwrite),
     ]
     for pattern, damage in damages:
@@ -147,30 +142,7 @@ for source in pathlib.Path(os.__file__).parent.glob("*.py"):
     assert run_script(cli, code).cell["status"] == "pass"
 
 
-APPENDS = """
-import os, pathlib, time
-path = pathlib.Path({path})
-assert "#mine" not in path.read_text()
-path.open("a").write("#mine")
-time.sleep(0.2)
-assert path.read_text().count("#mine") == 1
-"""
-
-
-def test_cells_that_all_write_to_the_data_of_setup_each_get_it_as_it_was(cli):
-    setup = ["sh", "-c", f"echo {cli.folder} > $COMPATGRID_DATA/file"]
-    code = APPENDS.format(path="os.environ['COMPATGRID_DATA'], 'file'")
-    result = run_matrix(cli, {"data": {"code": code, "setup": setup, "matrix": {"env.N": [*range(8)]}}}, "-j", "3")
-    assert [(cell["status"], cell["reason"]) for cell in result.cells] == [("pass", None)] * 8
-
-
-def test_cells_that_all_write_to_their_python_each_get_it_as_it_was(cli, cold_cache):
-    code = APPENDS.format(path="__import__('colorsys').__file__")
-    result = run_script(cli, code, "--axis", "env.N=1,2,3,4", "-j", "2")
-    assert [(cell["status"], cell["reason"]) for cell in result.cells] == [("pass", None)] * 4
-
-
-def test_a_python_is_never_installed_from_a_package_that_a_cell_has_changed(cli, cold_cache):
+def test_a_python_is_never_installed_from_a_package_that_is_damaged(cli, cold_cache):
     assert run_script(cli, "").code == 0
     (source,) = cold_cache.glob("conda/python-*/lib/python3.11/colorsys.py")
     source.write_text("raise SystemExit('damaged')")

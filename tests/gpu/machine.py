@@ -1,6 +1,7 @@
 """A host with GPUs that are not there, and the matrix files that tests run on it."""
 
 import json
+import os
 import shlex
 import shutil
 import sys
@@ -12,6 +13,11 @@ H100 = ("NVIDIA H100 80GB HBM3", "9.0")
 WORK = "import torch\ntorch.arange(4, device='cuda')\n"
 
 
+def uuid(number):
+    """A card's lock holds for the whole host, so each test process has cards of its own."""
+    return f"GPU-{number}000-{os.getpid()}"
+
+
 class Machine:
     def __init__(self, folder):
         self.folder = folder
@@ -19,11 +25,11 @@ class Machine:
         self.has(T4, T4)
 
     def has(self, *cards, driver="550.54.15", free=()):
-        """Card N's UUID is GPU-N000-aaaa. Each has 16000 MiB, nearly all free unless `free` says otherwise."""
+        """Each has 16000 MiB, nearly all free unless `free` says otherwise."""
         for name in ("says", "old", "refuses", "ignores"):
             (self.folder / name).unlink(missing_ok=True)
         memory = [*free, *[15800] * len(cards)]
-        rows = (f"{n},GPU-{n}000-aaaa,{name},{cc},{driver},16000,{memory[n]}\n" for n, (name, cc) in enumerate(cards))
+        rows = (f"{n},{uuid(n)},{name},{cc},{driver},16000,{memory[n]}\n" for n, (name, cc) in enumerate(cards))
         self.set("cards", "".join(rows))
 
     def set(self, name, text=""):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.gpu.machine import A100, T4, V100, WORK, write_matrix
+from tests.gpu.machine import A100, T4, V100, WORK, uuid, write_matrix
 
 SHOW = WORK + "import os\nprint(os.environ['CUDA_VISIBLE_DEVICES'], os.environ.get('LD_LIBRARY_PATH'))\n"
 # A cell fails if another has its card. None ends until two cuda cells and the CPU cell have begun.
@@ -27,7 +27,7 @@ def test_each_running_cell_has_a_card_of_its_own(cli, machine, tmp_path):
     write_matrix(cli, gpu=(MEET, {"env.N": list("12345")}, settings), cpu=(MEET, {"device": ["cpu"]}, settings))
     result = cli("run", "--json", "-j", "4", "--require-gpu", env={"CUDA_VISIBLE_DEVICES": "2,GPU-0"})
     assert (result.code, {cell["status"] for cell in result.cells}) == (0, {"pass"})
-    assert sorted(path.name for path in room.iterdir()) == ["came-GPU-0000-aaaa", "came-GPU-2000-aaaa", "came-cpu"]
+    assert sorted(path.name for path in room.iterdir()) == [f"came-{uuid(0)}", f"came-{uuid(2)}", "came-cpu"]
 
 
 def test_a_result_is_reused_only_on_the_same_card_and_driver(cli, machine):

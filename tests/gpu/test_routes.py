@@ -12,7 +12,7 @@ from harness.execute.docker.executor import CONFINED
 from harness.execute.gpu.routes import IN_CONTAINERS
 from harness.execute.store.environment import open_store
 from harness.model.settings import DEFAULT_BASE_IMAGE
-from tests.gpu.machine import T4, Machine, write_matrix
+from tests.gpu.machine import T4, Machine, uuid, write_matrix
 from tests.support.daemon import Daemon
 
 pytestmark = pytest.mark.xdist_group("gpu-daemon")
@@ -89,7 +89,7 @@ def test_a_cuda_cell_receives_one_card_and_other_cells_none(cli, offer, daemon, 
     result = cli("run", "--json", "--require-gpu", env={"CUDA_VISIBLE_DEVICES": "1"})
     assert (result.code, set(result.by("device").values())) == (0, {"pass"}), result.err
     assert {device: json.loads(log) for device, log in result.by("device", "log").items()} == {
-        "cuda": [route, ["GPU-1000-aaaa"], "GPU-1000-aaaa"],
+        "cuda": [route, [uuid(1)], uuid(1)],
         "cpu": [None, [], ""],
         "stub": [None, [], ""],
     }

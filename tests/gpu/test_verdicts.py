@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 
-from tests.gpu.machine import H100, T4, WORK, write_matrix
+from tests.gpu.machine import H100, T4, WORK, uuid, write_matrix
 
 OUT_OF_MEMORY = "CUDA out of memory. Tried to allocate 2.00 GiB"
 RAISED = {
@@ -102,7 +102,7 @@ def test_check_runs_on_a_card_in_the_users_own_interpreter(cli, machine, index, 
     venv.create(tmp_path / "mine")
     wheel = zipfile.ZipFile(io.BytesIO(index.files["torch-2.5.0-py3-none-any.whl"]))
     wheel.extractall(next((tmp_path / "mine").glob("lib/*/site-packages")))
-    own_card = "import os\nassert os.environ['CUDA_VISIBLE_DEVICES'] == 'GPU-1000-aaaa'"
+    own_card = f"import os\nassert os.environ['CUDA_VISIBLE_DEVICES'] == '{uuid(1)}'"
     write_matrix(
         cli, works=(WORK + own_card, {}), on_cpu=("import torch", {}), broken=("", {"env.BROKEN_TORCH": ["x"]})
     )

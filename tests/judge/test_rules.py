@@ -80,7 +80,6 @@ ROWS = [
     ("passed", ON_13, WORKED | {"cuda": ("12.8", "13.0")}, "pass", ""),
     ("passed", ON_13, WORKED, "pass", ""),
     ("passed", replace(ON_13, cuda_axis=None), WORKED | {"cuda": ("13.2",)}, "pass", ""),
-    ("shared_files_changed", SCRIPT, {"shared_files_changed": True}, "error", "cells share"),
     ("disk_is_full", SCRIPT, raised("E") | {"free_disk": 0}, "error", "disk is full"),
     ("passed", SCRIPT, {"free_disk": 0}, "pass", ""),
     ("program_is_missing", COMMAND, {"code": 127, "log": "sh: tox: not found"}, "error", "add its package"),
@@ -220,7 +219,6 @@ def test_what_stops_a_cell_before_it_runs(error, status):
     [
         ({}, None),
         ({"code": 1, "log": "lib.c:3: error: no such member"}, "fail"),
-        ({"shared_files_changed": True}, "error"),
         ({"code": -9}, "error"),
         ({"code": 1, "log": "virtual memory exhausted"}, "error"),
         ({"code": 1, "free_disk": 0}, "error"),
@@ -237,7 +235,6 @@ def test_a_build_fails_only_for_a_reason_of_its_own(facts, status):
     [
         ({}, None),
         ({"code": 1}, "error"),
-        ({"code": 1, "shared_files_changed": True}, "error"),
         (raised("HTTPError", "HTTP Error 404: Not Found", is_os_error=True), "error"),
         (raised("ValueError", causes=(REFUSED,)), "error"),
         (raised("ValueError") | {"free_disk": 0}, "error"),

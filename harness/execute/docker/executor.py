@@ -17,11 +17,11 @@ from typing import TYPE_CHECKING, Any
 
 from harness.archives import extract_tar
 from harness.errors import HarnessError, Skipped
-from harness.execute.cell_folder import CellFolder, cell_folder
 from harness.execute.docker.engine import Engine, network_mode
 from harness.execute.docker.images import Images
+from harness.execute.docker.mounts import cell_mounts, cell_user, mounts_work
 from harness.execute.gpu.routes import IN_CONTAINERS, PROBE_SECONDS, Attachment
-from harness.execute.on_host import HostExecutor, Slot, process_env, runner_timeout
+from harness.execute.on_host import HostExecutor, process_env, runner_timeout
 from harness.execute.outcomes import read_outcome
 from harness.execute.store.environment import RUNTIME_PATH, Store
 from harness.execute.system import system_of
@@ -38,7 +38,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 CONFINED = {"user": "1001:1001", "network_mode": "none", "cap_drop": ["ALL"], "security_opt": ["no-new-privileges"]}
-WRITABLE = ("cell", "data", "kept")
 KEPT = "kept/folder"
 HOSTS = "127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n127.0.0.1 cell\n"
 RUNNER_MEMORY = 32 * 1024**2
@@ -52,6 +51,7 @@ class DockerExecutor(HostExecutor):
         self.engine = Engine(store.cache, store.context)
         self._images, self._bake = Images(self.engine, store), bake
         self._swept: Once[None] = Once()
+        self._mountable: Once[bool] = Once()
 
     def host(self, base_image: str) -> HostFacts:
         return self._images.host(base_image)
@@ -70,7 +70,7 @@ class DockerExecutor(HostExecutor):
         if self._bakes(job):
             self._images.packages(job)
         else:
-            self._images.without_runtime(job)
+            self._images.for_mounts(job, cell_user()[0])
             if job.lock.runtime.packages:
                 self._store.mounted_prefixes.on_host(job.lock.runtime)
 
@@ -83,21 +83,15 @@ class DockerExecutor(HostExecutor):
         ):
             return subprocess.call(["docker", "start", "--attach", "--interactive", str(container.id)])
 
-    def _run(self, job: Job, attachment: Attachment, slot: Slot) -> Outcome:
+    def _run(self, job: Job, attachment: Attachment) -> Outcome:
         try:
-            return self._run_once(job, attachment, slot)
+            return self._run_once(job, attachment)
         except HarnessError as error:
-            if "No such image" in str(error):
-                self._images.forget()
-            elif "bind source path does not exist" in str(error):
-                log.info(
-                    "The Docker engine cannot see this host's files, so each cell is built into an image,"
-                    " as with --bake"
-                )
-                self._bake = True
-            elif "No such container" not in str(error):  # `docker system prune` takes one that waits for its slot
+            # `docker system prune` takes images, and a container that has yet to start.
+            if "No such image" not in str(error) and "No such container" not in str(error):
                 raise
-            return self._run_once(job, attachment, slot)
+            self._images.forget()
+            return self._run_once(job, attachment)
 
     def _probe(self, command: Sequence[str], attachment: Attachment, base_image: str) -> str:
         image = self.host(base_image).system
@@ -111,35 +105,44 @@ class DockerExecutor(HostExecutor):
             raise
 
     def _bakes(self, job: Job) -> bool:
-        return self._bake or job.private or self.engine.is_remote
+        if self._bake or self.engine.is_remote:
+            return True
+        return not self._mountable.get(None, lambda: self._try_mounts(job.base_image))
 
-    def _run_once(self, job: Job, attachment: Attachment, slot: Slot) -> Outcome:
+    def _try_mounts(self, base_image: str) -> bool:
+        image = self.host(base_image).system
+        with suppress(HarnessError, OSError), self._store.cache.temporary() as folder:
+            if mounts_work(self.engine, image, folder):
+                return True
+        log.info("The Docker engine cannot mount a view of the cache, so each cell is built into an image (--bake)")
+        return False
+
+    def _run_once(self, job: Job, attachment: Attachment) -> Outcome:
         host, store = self.host(job.base_image), self._store
-        with self._container(job, attachment) as (container, cell):
+        with self._container(job, attachment) as (container, root):
             # A build leaves plain files, which a mount brings out sooner. Other data may hold links and any modes.
-            built = cell.root / "data" if cell and job.step == "build" else None
-            if job.step != "scenario" and not built:
+            built = root / "data" if root and job.step == "build" else None
+            if job.step != "scenario" and not (built or job.data):
                 container.put_archive("/opt", _writable_folder("data"))
-            with slot():
-                said = self.engine.wait(container, runner_timeout(job))
+            said = self.engine.wait(container, runner_timeout(job))
             if job.memory:
                 container.reload()
             killed = bool(job.memory) and container.attrs["State"]["OOMKilled"]
             if killed and not said[0].strip():
                 return Outcome(host=host, code=-9, limit="memory")
-            fetch = partial(_copy_files, cell.root / KEPT) if cell else partial(self._fetch, container, IN_CONTAINER)
+            fetch = partial(_copy_files, root / KEPT) if root else partial(self._fetch, container, IN_CONTAINER)
             outcome = read_outcome(said, job, host, store, {}, fetch)
             fetch_data = partial(_copy_files, built) if built else partial(self._fetch, container, "/opt/data")
             output = self._collect(fetch_data) if job.step != "scenario" and not outcome.code else None
-            changed = cell and cell.shared_files_changed()  # a container cannot do that, but a local cell can
         if outcome.code and not outcome.limit and (killed or (job.memory and outcome.code == -9)):
             outcome = replace(outcome, limit="memory")  # the engine can be late to report the kill
-        return replace(outcome, output=output, shared_files_changed=bool(changed))
+        return replace(outcome, output=output)
 
     @contextmanager
     def _container(
         self, job: Job, attachment: Attachment, *flags: str, **more: Any
-    ) -> Iterator[tuple["Container", CellFolder | None]]:
+    ) -> Iterator[tuple["Container", Path | None]]:
+        """Creates the job's container. Also gives the folder on this host that it mounts, unless it is baked."""
         from docker.types import Mount
 
         options = {
@@ -163,31 +166,25 @@ class DockerExecutor(HostExecutor):
             options["environment"]["PYTHONUSERBASE"] = self._images.system(job.base_image, job.apt)["user_base"]
         with ExitStack() as stack:
             if self._bakes(job):
-                image, cell = self._images.baked(job), None
+                image, root = self._images.baked(job), None
             else:
-                image = self._images.without_runtime(job)
+                user, group = cell_user()
+                image = self._images.for_mounts(job, user)
                 self._swept.get(None, lambda: self._sweep(job.base_image))
-                cell = stack.enter_context(cell_folder(job, self._store, mounted=True))
-                for name in ("kept", "data") if job.step == "build" else ("kept",):
-                    (cell.root / name).mkdir()
+                root = stack.enter_context(self._store.cache.temporary())
+                options["mounts"] = cell_mounts(root, job, self._store)
+                options["user"] = f"{user}:{group}"
                 options["environment"]["COMPATGRID_KEPT"] = f"/opt/{KEPT}"
-                options["user"] = _hand_over_folders(cell.root, copy_data=job.copy_data)
-                options["mounts"] = [
-                    Mount(f"/opt/{part.name}", str(part.resolve()), "bind", part.name not in WRITABLE)
-                    for part in cell.root.iterdir()
-                ]
                 if network == "none":  # even for no network, Docker's set-up takes half of a container's start
-                    (hosts := cell.root / "hosts").write_text(HOSTS)
+                    (hosts := root / "hosts").write_text(HOSTS)
                     hosts.chmod(0o644)
                     options["mounts"].append(Mount("/etc/hosts", str(hosts), "bind", True))
                     options |= {"network_disabled": True, "extra_hosts": None}
-                if os.getuid():  # only the runner can open its own folders to us, so it is asked to stop
-                    flags, options["stop_signal"] = (*flags, "--mounted"), "SIGTERM"
             with self.engine.container(image, [*runner_command(python, "/opt"), *flags], **options) as container:
-                yield container, cell
+                yield container, root
 
     def _sweep(self, base_image: str) -> None:
-        """A killed container may leave folders of its own user in the cache, which only a container can remove."""
+        """The engine's overlays may leave files of root's in the cache, which only a container can remove."""
         from docker.types import Mount
 
         for folder in self._store.cache.left_over():
@@ -215,23 +212,6 @@ class DockerExecutor(HostExecutor):
             with (folder / "folder.tar").open("wb") as stream:
                 stream.writelines(container.get_archive(f"{source}/.")[0])
             extract_tar(folder / "folder.tar", target, packed_at=source)
-
-
-def _hand_over_folders(root: Path, *, copy_data: bool) -> str:
-    """Returns the container's user, who may then add and remove files as in a venv of their own.
-
-    The folders are the cell's alone. The files are links into the store, so that user must not be their owner,
-    except of data that was copied.
-    """
-    user = 1002 if os.getuid() == 1001 else 1001
-    folders = [folder for name in WRITABLE for folder, _, _ in os.walk(root / name)]
-    copies = [str(path) for path in (root / "data").rglob("*") if not path.is_symlink()] if copy_data else []
-    for path in (*folders, *copies):
-        try:
-            os.chown(path, user, user)
-        except OSError:
-            os.chmod(path, os.stat(path).st_mode | (0o777 if os.path.isdir(path) else 0o666))
-    return f"{user}:{user}"
 
 
 def _copy_files(folder: Path, target: Path) -> None:

@@ -66,6 +66,11 @@ class Images:
         """The image into which the job's runtime and packages are mounted."""
         return self._step("system" if job.lock.runtime.system else "users", self._base(job), None, None, lambda _: None)
 
+    def for_mounts(self, job: Job, user: int) -> str:
+        """The same, in which the user with this id has a name."""
+        image = self.without_runtime(job)
+        return image if user == 1001 else self._step("user", image, None, None, lambda _: None, user)
+
     def runtime(self, job: Job) -> str:
         if (runtime := job.lock.runtime).system:
             return self.without_runtime(job)

@@ -5,9 +5,6 @@ import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from filelock import Timeout
-
-from harness.cache import Cache
 from harness.cuda.diagnoses import ABSENT, BROKEN, IGNORED, NO_DRIVER, NO_TOOLKIT, diagnose
 from harness.errors import HarnessError, Skipped
 from harness.execute.gpu.cards import filter_visible, list_cards
@@ -15,13 +12,14 @@ from harness.execute.gpu.routes import HIDDEN, Attachment, Route
 from harness.model.host import Card, CardSurvey, Diagnosis
 from harness.model.job import Job
 from harness.run_context import Once, RunContext
+from harness.standalone.cards import take_card
 
 Probe = Callable[[Sequence[str], Attachment, str], str]
 
 
 class CardPool:
-    def __init__(self, cache: Cache, context: RunContext, routes: Sequence[Route], probe: Probe) -> None:
-        self._cache, self._context, self._probe = cache, context, probe
+    def __init__(self, context: RunContext, routes: Sequence[Route], probe: Probe) -> None:
+        self._context, self._probe = context, probe
         self._routes = {route.name: route for route in routes}
         self._surveys: Once[CardSurvey] = Once()
 
@@ -31,33 +29,27 @@ class CardPool:
 
     @contextmanager
     def lend(self, job: Job) -> Iterator[tuple[Card | None, Attachment]]:
-        """A cuda job waits for a sound card that no job has, in this run or in another with the same cache."""
+        """A cuda job waits for a sound card that no job has, in any run or bundle on this host."""
         if job.device != "cuda":
             yield None, Attachment(env={}) if job.step == "build" else HIDDEN
             return
         survey, trouble = self.survey(job.base_image), "this host has no card of the model that the job needs"
-        cards = [card for card in survey.cards if job.gpu in (None, card.model) and job.card in (None, card.uuid)]
+        cards = {
+            card.uuid: card for card in survey.cards if job.gpu in (None, card.model) and job.card in (None, card.uuid)
+        }
         while cards:
-            for card in list(cards):
-                guard = self._cache.guard(f"card-{card.uuid}")
-                with suppress(Timeout):
-                    guard.acquire(blocking=False)
-                if not guard.is_locked:
-                    continue
-                try:
-                    if (now := self.look_at(card, job.base_image)) and not now.is_full:
-                        attachment = self._routes[str(survey.route)].attach(card)
-                        env = {**attachment.env, "CUDA_VISIBLE_DEVICES": card.uuid}
-                        yield now, Attachment(env=env, container=attachment.container)
-                        return
-                finally:
-                    guard.release()
-                cards.remove(card)
-                trouble = (
-                    f"the {card.name}"
-                    f" {'has been filled by another process' if now else 'stopped responding during the run'}"
-                )
-            self._context.sleep(0.05)
+            with take_card(list(cards), self._context.sleep) as uuid:
+                card = cards.pop(uuid)
+                now = self.look_at(card, job.base_image)
+                if now and not now.is_full:
+                    attachment = self._routes[str(survey.route)].attach(card)
+                    env = {**attachment.env, "CUDA_VISIBLE_DEVICES": uuid}
+                    yield now, Attachment(env=env, container=attachment.container)
+                    return
+            if now:
+                trouble = f"the {card.name} has been filled by another process"
+            else:
+                trouble = f"the {card.name} stopped responding during the run"
         raise HarnessError(f"{trouble}; check `nvidia-smi`, and run again")
 
     def look_at(self, card: Card, base_image: str) -> Card | None:

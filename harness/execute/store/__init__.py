@@ -1,1 +1,1 @@
-"""From a lock to an environment. Each wheel is unpacked once, and cells are hard links into that."""
+"""From a lock to an environment. Each wheel is unpacked once, and no cell can write to what is stored."""

@@ -67,7 +67,7 @@ class Bytecode:
 
             def compiler() -> Popen[str]:
                 if not started or started[-1].poll() is not None:
-                    command = [f"{prefixes.on_host(runtime)}/bin/python", "-IS", str(COMPILER)]
+                    command = [f"{prefixes.on_host(runtime)}/bin/python", "-IBS", str(COMPILER)]
                     started.append(stack.enter_context(self._context.open_tool(command, env={})))
                 return started[-1]
 
@@ -80,10 +80,6 @@ class Bytecode:
                             shelf.lock.release()
         return [batch for shelf in shelves.values() for batch in shelf.batches or ()]
 
-    def forget(self, entry: SealedFolder) -> None:
-        with self._lock:
-            self._compiled.pop(entry.path.parent.name, None)
-
     def _forecast(self, name: str) -> frozenset[str]:
         if name not in self._imported:
             try:
@@ -91,6 +87,17 @@ class Bytecode:
             except (ValueError, TypeError):
                 self._imported[name] = frozenset()
         return self._imported[name]
+
+    def _sound_batches(self, folder: Path) -> list[SealedFolder]:
+        """Reads the stored batches, and removes any that is damaged."""
+        batches = []
+        for path in sorted(folder.glob("*")):
+            batch = read_sealed(path)
+            if batch and batch.is_intact():
+                batches.append(batch)
+            else:
+                self._cache.evict(path)
+        return batches
 
     def _update(
         self,
@@ -105,7 +112,7 @@ class Bytecode:
             forecast = self._forecast(name)
         if shelf.batches is None:
             touch(folder := self._cache.root / "bytecode" / key)
-            shelf.batches = list(filter(None, map(read_sealed, sorted(folder.glob("*")))))
+            shelf.batches = self._sound_batches(folder)
         if shelf.forecast == len(forecast):
             return
         shelf.forecast = len(forecast)

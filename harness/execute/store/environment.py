@@ -1,9 +1,7 @@
-"""Lays out a cell: a real virtual environment of hard links, with its own console scripts."""
+"""The store: all that this host keeps for its cells."""
 
-import logging
 import os
 import shutil
-import threading
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,12 +10,10 @@ from pathlib import Path
 
 from harness.cache import Cache, cache_root
 from harness.digests import file_digest
-from harness.errors import HarnessError, InputLost
 from harness.execute.store.bytecode import Bytecode
 from harness.execute.store.inputs import Inputs
-from harness.execute.store.links import ENVIRONMENT, LinkTree, SpareTrees, make_folders
 from harness.execute.store.prefixes import Prefixes
-from harness.execute.store.sealed import TRIES, SealedFolder, read_sealed, sealed
+from harness.execute.store.sealed import SealedFolder, sealed
 from harness.execute.store.wheels import SITE, Wheels, module_files, module_names
 from harness.incell.venvs import make_venv, point_scripts_at
 from harness.index.client import Index
@@ -25,9 +21,8 @@ from harness.index.config import read_index_config
 from harness.model.job import Job
 from harness.model.lock import Lock, Runtime
 from harness.run_context import RunContext
-from harness.standalone.launch import remove_tree
+from harness.standalone.launcher import fill_environment
 
-log = logging.getLogger(__name__)
 INCELL = Path(__file__).parents[2] / "incell"
 RUNTIME_PATH = "/opt/runtime"  # in a container
 
@@ -43,9 +38,6 @@ class Store:
         self.mounted_prefixes = Prefixes(cache, context, RUNTIME_PATH)
         self.wheels = Wheels(cache, index, self.inputs)
         self.bytecode = Bytecode(cache, context)
-        self.spares = SpareTrees(cache.scratch)
-        self._mending = threading.Lock()
-        self._written_to: set[Path] = set()  # entries that were damaged in this run
 
     def missing(self, lock: Lock) -> dict[str, int]:
         """The bytes still to download, by file."""
@@ -79,6 +71,11 @@ class Store:
         folders = {"data": self.inputs.sealed(job.data)} if job.data else {}
         return folders | ({"stub": self._stub_driver(job.stub_driver)} if job.stub_driver else {})
 
+    def packages(self, lock: Lock, prefixes: Prefixes) -> list[SealedFolder]:
+        """The lock's wheels and then their bytecode, which a Python of these `prefixes` compiles."""
+        wheels = self.fetch(lock)
+        return [*wheels.values(), *self.bytecode.get(wheels, lock.runtime, prefixes)]
+
     def lay_out(
         self,
         root: Path,
@@ -87,45 +84,18 @@ class Store:
         runtime_path: str | None,
         *,
         private: bool = False,
-        copy_data: bool = False,
-        on_host: bool = False,
-    ) -> LinkTree:
-        """Writes `root/cell`, and the other folders beside it. With no `runtime_path`, it holds the packages alone."""
-        site = f"{lock.runtime.library}/site-packages"
-        prefixes, seen_at = (self.prefixes, str(root)) if on_host else (self.mounted_prefixes, "/opt")
-        for _ in range(TRIES):
-            wheels = self.fetch(lock)
-            tree = LinkTree(root)
-            for entry in [*wheels.values(), *self.bytecode.get(wheels, lock.runtime, prefixes)]:
-                tree.add(entry, ENVIRONMENT, site=site)
-            for folder, entry in folders.items():
-                tree.add(entry, folder, copy=folder == "data" and (copy_data or entry.path in self._written_to))
-            if runtime_path and not private:
-                self.spares.hand_to(tree)
-            make_folders(root, {"cell/bin", f"cell/{site}", *folders})
-            if not (damaged := tree.write(private=private)):
-                point_scripts_at(f"{root}/cell/bin", f"{seen_at}/cell/bin/python")
-                if runtime_path and not lock.runtime.is_layered:  # the in-cell runner makes a layer
-                    python = f"{runtime_path}/bin/python{lock.runtime.minor}{lock.runtime.abi_flags}"
-                    make_venv(f"{root}/cell", f"{root}/cell/{site}", python, f"{runtime_path}/bin", str(INCELL))
-                return tree
-            self.evict(damaged)
-            if damaged.intersection(folders.values()):
-                raise InputLost
-            for name in ("cell", *folders):
-                remove_tree(root / name)
-        raise HarnessError("files in the cache keep changing; check the disk, or set COMPATGRID_CACHE")
+    ) -> None:
+        """Writes `root/cell` and the folders beside it, for a container that has `root` at /opt.
 
-    def evict(self, entries: set[SealedFolder]) -> None:
-        with self._mending:
-            for entry in entries:
-                self._written_to.add(entry.path)
-                # Another cell may have mended it already.
-                if (stored := read_sealed(entry.path)) is None or not stored.is_intact():
-                    log.warning("A file in the cache was changed or lost; its package is being unpacked again")
-                    self.cache.evict(entry.path)
-                self.wheels.forget(entry)
-                self.bytecode.forget(entry)
+        With no `runtime_path`, it holds the packages alone. They are links into the store, unless they are `private`.
+        """
+        site = f"{lock.runtime.library}/site-packages"
+        packages = [entry.files for entry in self.packages(lock, self.mounted_prefixes)]
+        fill_environment(root, packages, site, {name: entry.files for name, entry in folders.items()}, copy=private)
+        point_scripts_at(f"{root}/cell/bin", "/opt/cell/bin/python")
+        if runtime_path and not lock.runtime.is_layered:  # the in-cell runner makes a layer
+            python = f"{runtime_path}/bin/python{lock.runtime.minor}{lock.runtime.abi_flags}"
+            make_venv(f"{root}/cell", f"{root}/cell/{site}", python, f"{runtime_path}/bin", str(INCELL))
 
     def _stub_driver(self, stub: Runtime) -> SealedFolder:
         """NVIDIA's libcuda.so.1 with no GPU behind it. It is no part of any runtime, so it cannot reach a cuda cell."""

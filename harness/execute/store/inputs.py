@@ -40,7 +40,7 @@ class Inputs:
         return self._paths.get(digest) or self.sealed(digest).files
 
     def sealed(self, digest: str) -> SealedFolder:
-        """A folder, as cells can share it."""
+        """A folder in the store, which is put there if this run has it elsewhere."""
 
         def fill(folder: Path) -> None:
             if digest not in self._paths:

@@ -6,7 +6,6 @@ import os
 import re
 import runpy
 import shlex
-import shutil
 import struct
 from collections.abc import Mapping
 from contextlib import suppress
@@ -17,15 +16,13 @@ from pydantic import TypeAdapter
 
 from harness.cache import Cache, touch
 from harness.digests import digest
-from harness.errors import HarnessError
-from harness.execute.store.sealed import TRIES
 from harness.incell.system import describe_package
 from harness.index.conda import channel, conda_client, run_rattler
 from harness.model.lock import Runtime
 from harness.model.system import InstalledPackage
 from harness.model.target import SUBDIRS
 from harness.run_context import Once, RunContext
-from harness.standalone.launch import remove_tree
+from harness.standalone.folders import remove_tree
 from harness.text import size
 
 if TYPE_CHECKING:
@@ -50,8 +47,8 @@ class Prefixes:
         return {p["fn"]: p.get("size") or 0 for p in runtime.packages if not self._unpacked(p).exists()}
 
     def on_host(self, runtime: Runtime) -> Path:
-        """Cells share it. It is checked when a run first asks for it, and `mend` checks it after each job."""
-        return self._prefixes.get(runtime.key, lambda: self.mend(runtime))
+        """The installed prefix, which no cell can write to. It is checked when a run first asks for it."""
+        return self._prefixes.get(runtime.key, lambda: self._sound_prefix(runtime))
 
     def distributions(self, runtime: Runtime) -> dict[str, dict[str, InstalledPackage]]:
         """The Python packages of each conda package that has some, in a runtime for which a cell names packages."""
@@ -64,12 +61,6 @@ class Prefixes:
             for owner, folders in json.loads((prefix / OWNERS).read_bytes()).items()
         }
 
-    def last_mended(self, runtime: Runtime) -> int:
-        """A job during which this changes has met a damaged runtime, whichever run found that."""
-        with suppress(FileNotFoundError):
-            return (self._path(runtime) / MANIFEST).stat().st_mtime_ns
-        return 0
-
     def install(self, runtime: Runtime, folder: Path, *, path: str) -> None:
         """Fills `folder` with a prefix that works once it is at `path`."""
         import rattler
@@ -81,7 +72,7 @@ class Prefixes:
         installing = rattler.install(
             [_record(package, runtime) for package in runtime.packages],
             folder,
-            # Runtimes are links into these packages, so a cell that wrote to its Python has changed them too.
+            # Runtimes are links into these packages, so damage to a runtime is damage to them too.
             package_cache=rattler.PackageCache.new_layered(
                 [self._cache.root / "conda"], validation_mode=rattler.ValidationMode.full()
             ),
@@ -105,7 +96,8 @@ class Prefixes:
         with suppress(OSError):  # it only saves time, and the image may be for another machine
             self._context.run_tool([folder / "bin/python", "-IBm", "compileall", *options, folder / library], env={})
 
-    def mend(self, runtime: Runtime) -> Path:
+    def _sound_prefix(self, runtime: Runtime) -> Path:
+        """Installs the runtime, unless the cache has it undamaged."""
         path = self._path(runtime)
 
         def fill(draft: Path) -> None:
@@ -123,19 +115,9 @@ class Prefixes:
                 self._cache.folder("runtimes", path.name, fill)
         return path
 
-    def copy(self, runtime: Runtime, folder: Path) -> Path:
-        """For one cell alone. The copy is checked, since a running cell may write to the original."""
-        for _ in range(TRIES):
-            prefix = self.mend(runtime)
-            with self._cache.guard(f"mending-{prefix.name}"):
-                shutil.copytree(prefix, folder, symlinks=True)
-            if _restore(folder):
-                return folder
-            remove_tree(folder)
-        raise HarnessError("other cells keep writing to the Python that it needs; run again with -j 1")
-
     def _path(self, runtime: Runtime) -> Path:
-        return self._cache.root / "runtimes" / digest(runtime.key, self._seen_at or "with bytecode")[:24]
+        # Longer than the path of a cell's own copy, which replaces it within binaries.
+        return self._cache.root / "runtimes" / digest(runtime.key, self._seen_at or "with bytecode")[:48]
 
     def _unpacked(self, package: Mapping[str, Any]) -> Path:
         return self._cache.root / "conda" / f"{package['name']}-{package['version']}-{package['build']}"
@@ -189,19 +171,19 @@ def _open_to_all(prefix: Path) -> None:
 
 
 def _survey(prefix: Path) -> dict[str, list[int]]:
-    """The size and time of each file of the interpreter and its libraries."""
-    found, folders = {}, ["bin", "lib"]
-    for folder in folders:
-        with suppress(FileNotFoundError, NotADirectoryError), os.scandir(f"{prefix}/{folder}") as items:
+    """The size and time of each file and link."""
+    found = {}
+    waiting = [""]
+    while waiting:
+        folder = waiting.pop()
+        with suppress(FileNotFoundError), os.scandir(f"{prefix}/{folder}") as items:  # another run may be mending it
             for item in items:
-                if not item.is_dir():
-                    try:
-                        status = item.stat(follow_symlinks=False)
-                    except FileNotFoundError:  # a running cell's half-written bytecode
-                        continue
-                    found[f"{folder}/{item.name}"] = [status.st_size, status.st_mtime_ns]
-                elif not item.is_symlink():
-                    folders.append(f"{folder}/{item.name}")
+                if item.is_dir(follow_symlinks=False):
+                    waiting.append(f"{folder}{item.name}/")
+                else:
+                    status = item.stat(follow_symlinks=False)
+                    found[folder + item.name] = [status.st_size, status.st_mtime_ns]
+    found.pop(MANIFEST, None)
     return found
 
 
@@ -217,11 +199,11 @@ def _restore(prefix: Path) -> bool:
     if (manifest := _manifest(prefix)) is None:
         return False
     found = _survey(prefix)
-    for name in (name for name in found.keys() | manifest.keys() if found.get(name) != manifest.get(name)):
-        if "/__pycache__/" not in name:
-            if name in manifest:
-                return False
-            os.utime(prefix / MANIFEST)
+    for name in found.keys() | manifest.keys():
+        if found.get(name) == manifest.get(name):
+            continue
+        if name in manifest and "/__pycache__/" not in name:
+            return False
         (prefix / name).unlink(missing_ok=True)
     return True
 

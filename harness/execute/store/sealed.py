@@ -13,14 +13,12 @@ from harness.cache import Cache
 from harness.errors import HarnessError
 
 Seal = tuple[int, int, int]  # size, mtime and mode
-TRIES = 5  # at getting something from the store, while cells that run may damage it again
 
 
 @dataclass(frozen=True, eq=False)
 class SealedFolder:
     path: Path
     manifest: Mapping[str, Seal]
-    made: int  # when, in nanoseconds
 
     @cached_property
     def files(self) -> Path:
@@ -29,13 +27,6 @@ class SealedFolder:
     @property
     def size(self) -> int:
         return sum(seal[0] for seal in self.manifest.values())
-
-    def is_current(self) -> bool:
-        """False once it has been evicted, even if it was then made again."""
-        try:
-            return os.stat(f"{self.path}/manifest.json").st_mtime_ns == self.made
-        except OSError:
-            return False
 
     def is_intact(self) -> bool:
         files = str(self.files)
@@ -47,10 +38,7 @@ class SealedFolder:
 
 
 def seal_of(path: str) -> Seal:
-    return seal_from(os.lstat(path))
-
-
-def seal_from(found: os.stat_result) -> Seal:
+    found = os.lstat(path)
     return found.st_size, found.st_mtime_ns, found.st_mode
 
 
@@ -77,11 +65,7 @@ def sealed(cache: Cache, kind: str, key: str, fill: Callable[[Path], object]) ->
 def read_sealed(path: Path) -> SealedFolder | None:
     with suppress(OSError, ValueError, TypeError, AttributeError):
         manifest = json.loads((path / "manifest.json").read_bytes())
-        return SealedFolder(
-            path,
-            {name: (size, mtime, mode) for name, (size, mtime, mode) in manifest.items()},
-            (path / "manifest.json").stat().st_mtime_ns,
-        )
+        return SealedFolder(path, {name: (size, mtime, mode) for name, (size, mtime, mode) in manifest.items()})
     return None
 
 

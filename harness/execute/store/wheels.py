@@ -28,8 +28,9 @@ from harness.incell.venvs import SHEBANG
 from harness.index.client import Index
 from harness.model.lock import Artifact
 from harness.run_context import Once
+from harness.standalone.folders import STORED_SITE
 
-SITE = "lib/python/site-packages"
+SITE = STORED_SITE
 # Folders of these names slip into wheels by accident, and are not what anyone means to test.
 INCIDENTAL = frozenset({"test", "tests", "conftest", "docs", "examples", "scripts", "benchmarks"})
 DOWNLOADS = 6
@@ -49,9 +50,6 @@ class Wheels:
     def get(self, artifacts: Iterable[Artifact]) -> list[SealedFolder]:
         fetching = [(a, None if self.has(a) else self._pool.submit(self._entry, a)) for a in artifacts]
         return [future.result() if future else self._entry(artifact) for artifact, future in fetching]
-
-    def forget(self, entry: SealedFolder) -> None:
-        self._entries.forget(entry.path.name)
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
