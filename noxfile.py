@@ -65,7 +65,7 @@ def docs(session: nox.Session) -> None:
     """Write images/ from the matrix file, and the grid and the tables in the docs from the records."""
     install(session)
     for command in [("render",), *DOCS]:
-        compatgrid(session, *command)
+        compatgrid(session, *command, *session.posargs)
 
 
 @nox.session

@@ -1,6 +1,7 @@
 """The cache folder. Entries appear by atomic rename, so that nothing half-made is ever seen."""
 
 import os
+import re
 import secrets
 import tempfile
 import threading
@@ -15,10 +16,17 @@ from platformdirs import user_cache_path
 from harness.errors import HarnessError, Interrupted
 from harness.standalone.folders import remove_tree
 
+_OWNER = re.compile(r"\d+-[0-9a-f]{12}")
+
 
 def cache_root() -> Path:
     given = os.environ.get("COMPATGRID_CACHE")
     return (Path(given).expanduser().resolve() if given else user_cache_path("compatgrid")) / "v1"
+
+
+def is_cache(root: Path) -> bool:
+    """Whether compatgrid has ever used this folder as its cache."""
+    return (root / "guards").is_dir()
 
 
 class Cache:
@@ -114,7 +122,7 @@ class Cache:
             remove_tree(folder)
 
     def _owners(self) -> set[str]:
-        return {path.stem for path in self.scratch.parent.glob("*.lock")}
+        return {path.stem for path in self.scratch.parent.glob("*.lock") if _OWNER.fullmatch(path.stem)}
 
     def _is_locked(self, owner: str) -> bool:
         try:

@@ -106,14 +106,19 @@ def command(
 
 def _side(given: str, folder: Path) -> "list[History] | Record":
     """The cells of a folder or a run, or one cell's newest verdict."""
-    from harness.results.folder import read_records
+    from harness.results.folder import read_records, record_files
     from harness.results.history import find_histories, histories
     from harness.views.public import without_bulk
 
     if given and Path(given).exists():
+        if Path(given).is_file():
+            _check_whole(Path(given))
         if found := viewing.read_histories(Path(given), optional=True):
             return found
         raise UsageError(f"nothing is recorded in {given}; give a results folder, or a run's file or name")
+    for path in record_files(folder):
+        if path.stem == given:
+            _check_whole(path)
     names, of_run, of_cell = set[str](), [], []
     for record in read_records(folder):
         names |= {record.run, record.id}
@@ -126,3 +131,14 @@ def _side(given: str, folder: Path) -> "list[History] | Record":
             f"{given!r} is neither a file or folder, nor a run or cell in {folder}{did_you_mean(given, names)}"
         )
     return histories(of_run) or find_histories(histories(of_cell), given)[0].current
+
+
+def _check_whole(run_file: Path) -> None:
+    """Refuses a thinned run: a cell that it has lost would be called new, though it may have regressed."""
+    from harness.results.thinned import is_thinned
+
+    if is_thinned(run_file):
+        raise UsageError(
+            f"`prune --records` has removed some records of the run {run_file.stem}, so it cannot be compared;"
+            " give a later run, or a copy of the results folder from before"
+        )

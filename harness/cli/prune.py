@@ -28,7 +28,7 @@ def command(
         bool, typer.Option("--all", help="Remove everything that no run in progress is using.")
     ] = False,
     records: Annotated[
-        bool, typer.Option("--records", help="Also remove old records that no report or diff needs.")
+        bool, typer.Option("--records", help="Also remove the records that two later runs repeat.")
     ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would be removed, and remove nothing.")] = False,
     file: options.File = None,
@@ -57,7 +57,7 @@ def command(
         raise UsageError(f"--max-size: {error}") from None
     age = 0 if everything else None if older_than is None and max_size else _seconds(older_than or "30d")
     freed = prune(age=age, limit=limit, dry_run=dry_run)
-    dropped, thinned = thin(results_folder(file, results)) if records and not dry_run else (0, 0)
+    dropped, thinned = thin(results_folder(file, results), dry_run=dry_run) if records else (0, 0)
     if as_json:
         print_json(
             {"freed_bytes": freed.size + thinned, "entries": freed.entries, "images": freed.images, "records": dropped}

@@ -5,14 +5,13 @@ import logging
 import os
 import re
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import Timeout
 
-from harness.cache import Cache, cache_root
+from harness.cache import Cache, cache_root, is_cache
 from harness.errors import HarnessError
 from harness.execute.docker.engine import Engine
 from harness.run_context import RunContext
@@ -27,7 +26,6 @@ KINDS = (
     "outputs",
     "steps",
     "kept",
-    "data",
     "runtimes",
     "images",
     "locks",
@@ -41,6 +39,8 @@ KINDS = (
     "programs",
 )
 RATTLERS = ("conda", "repodata")  # it locks these in its own way, so they go only when no run is alive
+_KEY = re.compile(r"[0-9a-f]{24,64}")
+_REPODATA = re.compile(r"[0-9a-f]{8}\.(json|info\.json|lock|shards-cache-v\d+)|shards-v\d+")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +61,8 @@ class Freed:
 
 def prune(*, age: float | None, limit: int | None, dry_run: bool) -> Freed:
     """Removes what is unused for `age` seconds, and then the least recently used until `limit` bytes remain."""
+    if not is_cache(cache_root()):
+        return Freed()
     with Cache(cache_root()) as cache:
         engine = Engine(cache, RunContext())
         began = time.time()
@@ -71,21 +73,35 @@ def prune(*, age: float | None, limit: int | None, dry_run: bool) -> Freed:
                 engine.clear_orphans()
         for item in items:
             wanted = (age is not None and item.used <= began - age) or (limit is not None and freed.kept > limit)
-            if wanted and (dry_run or _remove(item, cache, engine)):
+            if wanted and _remove(item, cache, engine, dry_run=dry_run):
                 freed.size, freed.kept = freed.size + item.size, freed.kept - item.size
                 freed.images, freed.entries = freed.images + bool(item.image), freed.entries + (not item.image)
         return freed
 
 
-def _items(cache: Cache) -> Iterator[_Item]:
+def _items(cache: Cache) -> list[_Item]:
+    items = []
     for kind in (*KINDS, *RATTLERS):
         for path in (cache.root / kind).glob("*"):
-            with suppress(OSError, ValueError):
+            if not _is_entry(path):
+                continue
+            with suppress(OSError, ValueError, TypeError):
                 if kind == "images":
                     tag, size = json.loads(path.read_bytes())
-                    yield _Item(path=path, used=path.stat().st_mtime, size=size, image=tag)
-                elif kind in RATTLERS or re.fullmatch(r"[0-9a-f]{24,64}", path.name):
-                    yield _Item(path=path, used=path.stat().st_mtime, size=_size(path))
+                    items.append(_Item(path=path, used=path.stat().st_mtime, size=size, image=tag))
+                else:
+                    items.append(_Item(path=path, used=path.stat().st_mtime, size=_size(path)))
+    return items
+
+
+def _is_entry(path: Path) -> bool:
+    """Whether it has the form of an entry of its kind. Anything else in the cache's folders is somebody else's."""
+    kind = path.parent.name
+    if kind == "repodata":
+        return bool(_REPODATA.fullmatch(path.name))
+    if kind == "conda":  # rattler unpacks each package into a folder, with a lock beside it
+        return path.is_dir() and path.with_name(f"{path.name}.lock").is_file()
+    return bool(_KEY.fullmatch(path.name))
 
 
 def _size(path: Path) -> int:
@@ -94,16 +110,20 @@ def _size(path: Path) -> int:
     return sum(found.st_size // found.st_nlink for found in map(os.lstat, files))
 
 
-def _remove(item: _Item, cache: Cache, engine: Engine) -> bool:
-    """Nothing goes that a living run has used."""
+def _remove(item: _Item, cache: Cache, engine: Engine, *, dry_run: bool) -> bool:
+    """Removes the item, unless a living run has used it. Returns whether it went, or would go."""
     kind = item.path.parent.name
     with suppress(Timeout, FileNotFoundError), cache.guard(f"{kind}-{item.path.name}").acquire(blocking=False):
         others = [cache.began(owner) for owner in cache.living_owners() - {cache.owner}]
         if others and (kind in RATTLERS or item.path.stat().st_mtime >= min(others) - 1):
             return False
+        if dry_run:
+            return True
         if item.image and not _remove_image(item.image, engine):
             return False
         cache.evict(item.path)
+        if kind == "conda":
+            item.path.with_name(f"{item.path.name}.lock").unlink(missing_ok=True)
         return True
     return False
 

@@ -105,11 +105,6 @@ def read_histories(
     return _join_cards(_collect(map(slim, read_records(folder, may_count, partial=partial)), found))
 
 
-def records_in_use(records: Iterable[Record]) -> list[Record]:
-    """The records that some history holds. The rest can be dropped."""
-    return [record for history in _collect(records, {}).values() for record in history.records]
-
-
 def find_histories(found: Sequence[History], wanted: str) -> list[History]:
     """Those of the cell with this id, or with the digest that ends it. The newest verdict comes first."""
     matching = [history for history in found if wanted in (history.current.id, history.current.id.rpartition("-")[2])]
@@ -148,7 +143,7 @@ def latest_verdicts(records: Iterable[Record]) -> list[Record]:
     for (_, environment), record in by_cell.items():
         key = environment, str([record.recipe.get(name) for name in _BEHAVIOUR])
         newest[key] = _newer(newest.get(key), record)
-    return list(newest.values())
+    return sorted(newest.values(), key=lambda record: (record.id, _age(record)))  # whatever was pruned
 
 
 def of_newest_definition(records: Iterable[Record], blocks: Sequence[Block] = ()) -> list[Record]:

@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 FOLDER = f"{DETAILS}/tests"
 SUFFIX = ".json.xz"
+_OUR_NAME = re.compile(r"([0-9a-f]{32}|\.[0-9a-f]{16})\.json\.xz")
 
 
 class SuiteResultStore:
@@ -89,8 +90,9 @@ def read_test_results(results: Path, record: Record) -> dict[str, str] | None:
 
 
 def unused_test_results(results: Path) -> list[Path]:
-    """The files that no record refers to."""
-    unused = {path.name.removesuffix(SUFFIX): path for path in (results / FOLDER).glob(f"*{SUFFIX}")}
+    """The stored files, and the drafts of killed runs, that no record refers to."""
+    ours = (path for path in (results / FOLDER).glob(f"*{SUFFIX}") if _OUR_NAME.fullmatch(path.name))
+    unused = {path.name.removesuffix(SUFFIX): path for path in ours}
     for path in record_files(results) if unused else ():
         # Read as text, so that a damaged line or a newer format keeps its files too.
         with path.open("rb") as lines:

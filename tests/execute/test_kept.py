@@ -35,7 +35,7 @@ def test_a_reused_result_has_its_files_and_runs_again_once_they_are_pruned(cli):
     assert f"whole log   {paths['log']}\nkept files  {paths['files']}\n" in cli("show", second["id"]).out
 
     shared, cli.cache = cli.cache, cli.folder.parent / "small"  # the shared cache must not be pruned
-    (cli.cache / "v1/kept").mkdir(parents=True)
+    (cli.cache / "v1/guards").mkdir(parents=True)
     os.renames(shared / "v1/kept" / first["kept"], cli.cache / "v1/kept" / first["kept"])
     assert cli("prune", "--max-size", "1b", "--json").json["entries"] == 1
     assert "not in this host's cache" in cli("show", second["id"]).out

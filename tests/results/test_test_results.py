@@ -37,7 +37,9 @@ def test_ten_thousand_tests_take_little_room_and_a_reused_result_no_more(tmp_pat
 
 def test_pruning_drops_what_nothing_refers_to_but_not_beside_a_run(tmp_path):
     for night in range(1, 5):
-        RecordWriter(tmp_path).write(record(night=night), {f"test_{night}": "passed"})
+        written = RecordWriter(tmp_path).write(record(night=night), {f"test_{night}": "passed"})
+        if night < 3:
+            (tmp_path / "runs" / f"{written.run}.jsonl").unlink()
     running = RecordWriter(tmp_path)
     thin(tmp_path)
     assert len(stored(tmp_path)) == 4

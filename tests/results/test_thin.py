@@ -1,4 +1,6 @@
 import random
+import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -24,20 +26,43 @@ def nights(tmp_path):
     return store(tmp_path, [record(pick(statuses), night=n, lib=f"1.{v}") for n in range(1, 21) for v in range(15)])
 
 
-def test_it_drops_all_that_nothing_reads_and_no_more(nights):
+def test_it_leaves_the_last_two_runs_of_each_result(nights):
     before, bytes_before = what_matters(nights), size(nights)
+    alike = Counter((one.id, one.status) for one in read_records(nights))
     dropped, freed = thin(nights)
     assert what_matters(nights) == before
-    assert 300 - dropped == len(list(read_records(nights))) == sum(len({r.run for r in h}) for h in before.values())
+    assert 300 - dropped == len(list(read_records(nights))) == sum(min(count, 2) for count in alike.values())
     assert freed == bytes_before - size(nights)
     assert all(path.stat().st_size for path in nights.rglob("*.jsonl"))
     assert thin(nights) == (0, 0)
 
 
+def test_a_dry_run_says_what_goes_and_changes_nothing(nights):
+    bytes_before = size(nights)
+    said = thin(nights, dry_run=True)
+    assert size(nights) == bytes_before
+    assert said == thin(nights)
+
+
+@pytest.mark.parametrize(
+    "other",
+    [{"installed": {"lib": "0.9"}}, {"key": "other inputs"}, {"arguments": ("-k", "one")}, {"backend": "local"}],
+)
+def test_a_record_that_differs_from_the_later_ones_stays(tmp_path, other):
+    store(tmp_path, [record(night=1, fields=other), *(record(night=night) for night in (2, 3))])
+    assert thin(tmp_path) == (0, 0)
+
+
+def test_records_from_the_future_push_out_no_others(tmp_path):
+    ahead = [record(night=night, fields={"recorded": f"2999-01-0{night}T00:00:00Z"}) for night in (1, 2)]
+    store(tmp_path, [*ahead, record(night=3)])
+    assert thin(tmp_path) == (0, 0)
+
+
 def test_the_last_pass_is_kept_however_old(tmp_path):
     store(tmp_path, [record("pass" if night < 3 else "fail", night=night) for night in range(1, 8)])
     thin(tmp_path)
-    assert sorted(r.run for r in read_records(tmp_path)) == ["night-02", "night-06", "night-07"]
+    assert sorted(r.run for r in read_records(tmp_path)) == ["night-01", "night-02", "night-06", "night-07"]
 
 
 def test_a_crash_loses_nothing(nights, monkeypatch):
@@ -56,7 +81,7 @@ def test_a_crash_loses_nothing(nights, monkeypatch):
 
 
 def test_the_file_of_a_run_in_progress_is_left_alone(tmp_path):
-    running = RunFile(tmp_path, "slow")
+    running = RunFile(tmp_path, "night-01")
     running.append(record(night=1))
     store(tmp_path, [record(night=2), record(night=3)])
     assert thin(tmp_path) == (0, 0)
@@ -65,19 +90,26 @@ def test_the_file_of_a_run_in_progress_is_left_alone(tmp_path):
 
 
 def test_newer_formats_and_other_files_are_left_alone(tmp_path):
-    texts = {"newer.jsonl": to_line(record(night=1)) + '{"version":2}\n', "data.jsonl": '{"version":1,"text":"x"}'}
-    for name, text in texts.items():
-        (tmp_path / name).write_text(text)
+    texts = {"night-01.jsonl": to_line(record(night=1)) + '{"version":2}\n', "data.jsonl": '{"version":1,"text":"x"}'}
     store(tmp_path, [record(night=2), record(night=3)])
+    for name, text in texts.items():
+        (tmp_path / "runs" / name).write_text(text)
     assert thin(tmp_path) == (0, 0)
-    assert {name: (tmp_path / name).read_text() for name in texts} == texts
+    assert {name: (tmp_path / "runs" / name).read_text() for name in texts} == texts
 
 
-def test_copies_and_torn_lines_go(tmp_path):
+@pytest.mark.parametrize("name", ["runs/keep-this.jsonl", "backup/runs/night-01.jsonl"])
+def test_the_users_copy_of_a_run_is_left_alone(tmp_path, name):
+    store(tmp_path, [record(night=night) for night in (1, 2, 3)])
+    (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy(tmp_path / "runs/night-01.jsonl", tmp_path / name)
+    assert (thin(tmp_path)[0], (tmp_path / name).exists()) == (1, True)
+
+
+def test_a_torn_line_goes(tmp_path):
     line = to_line(record())
-    (tmp_path / "a.jsonl").write_text(line + line[:50])
-    (tmp_path / "b.jsonl").write_text(line)
-    assert thin(tmp_path) == (2, len(line) + 50)
+    (store(tmp_path, []) / "runs/night-01.jsonl").write_text(line + line[:50])
+    assert thin(tmp_path) == (1, 50)
     assert list(read_records(tmp_path)) == [record()]
 
 

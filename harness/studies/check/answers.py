@@ -125,7 +125,8 @@ def _notes_on_untested(
         if not is_version(environment.versions.get(name, "0")):
             yield f"the package list gives no version for {name}; use the output of `pip list`, which does"
     yield from filter(None, (_near_finding(environment, finding) for finding in findings))
-    yield from filter(None, (_near_cell(environment, record) for record in records if not record.inferred))
+    newest_first = (record for record in reversed(records) if not record.inferred)  # an order that pruning keeps
+    yield from filter(None, (_near_cell(environment, record) for record in newest_first))
 
 
 def _near_finding(environment: Environment, finding: Finding) -> str | None:
