@@ -106,12 +106,15 @@ def _judge_entry(cell: PackedCell, job: Job, entry: Entry, manifest: Manifest, p
         verdict = combine([_judge_answer(cell, job, answer, host, path, cache) for answer in _answers(entry)])
     except CompatgridError as error:
         verdict = judge_exception(error)
-    # It counts from when it ran, so that a late file displaces no newer verdict. An offline host's clock may be wrong.
+    key = None
+    if verdict.reusable and cell.record.key and not job.pass_env:  # whose values were the target's, and are not known
+        key = digest(cell.record.key, repr(host), verdict.gpu)
+    # `recorded` stays the moment of packing, when its inputs were read. So neither a late outcome nor the target's
+    # clock can displace a result for newer inputs.
     ran = datetime.fromtimestamp(entry["time"], UTC)
     ran = min(max(ran, datetime.fromisoformat(manifest.packed)), datetime.now(UTC))
-    key = digest(cell.record.key, repr(host), verdict.gpu) if verdict.reusable and cell.record.key else None
-    record = replace(with_verdict(cell.record, verdict), key=key)
-    record = replace(record, time=timestamp(moment=ran), recorded=timestamp("microseconds", ran))
+    record = replace(with_verdict(cell.record, verdict), key=key, time=timestamp(moment=ran))
+    record = replace(record, host_kind=host.kind, software=host.software[:16])
     return JudgedCell(record=record, tests=verdict.tests, entry_id=digest(entry)[:24])
 
 

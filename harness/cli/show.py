@@ -59,12 +59,16 @@ def command(cell: CellId, file: File = None, results: Results = None, as_json: J
             "rerun": rerun,
             "kept_paths": kept_paths(record.kept),
             "test_outcomes": read_test_results(folder, record),
-            "elsewhere": [{"platform": r.platform, "gpu": r.gpu, "status": r.status, "run": r.run} for r in elsewhere],
+            "elsewhere": [
+                {"platform": r.platform, "backend": r.backend, "gpu": r.gpu, "status": r.status, "run": r.run}
+                for r in elsewhere
+            ],
         }
         print_json({"version": FORMAT_VERSION, **record.to_json(), **extra})
     else:
         entry = ReportCell(record=record, attempt=history.attempt, edited=edited)
         print(cell_text(entry, known, rerun, viewing.screen(), kept_paths(record.kept)))
     for other in elsewhere:
-        place = ", ".join(filter(None, [other.platform, other.card]))
+        host = None if other.ran_like(record) else other.host_title
+        place = ", ".join(filter(None, [other.platform, host, other.card]))
         say(f"On {place} it is {other.status}, as of run {other.run}.")

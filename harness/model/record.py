@@ -76,9 +76,12 @@ class Record:
     seconds: float = 0
     backend: str = ""
     platform: str = ""
+    host_kind: str | None = None  # see `HostFacts.kind`. None where it is not known, as in older records
     gpu: Mapping[str, str] | None = None  # card, driver, and the CUDA that was loaded
     image: str | None = None  # the id of the base image; None on the local back end
     host: str | None = None  # the name of the machine that ran it; None for the one that recorded it
+    software: str | None = None  # a digest of the host's programs and libraries, or of the image's `apt` packages
+    not_before: str | None = None  # just after the newest record that its run had seen; see results/clock.py
 
     executed: bool = False  # the scenario, or the build of the user's own code, ran. A skip without it is the host's
     cached: bool = False
@@ -122,6 +125,16 @@ class Record:
     def card(self) -> str | None:
         """The model of card that the verdict is for."""
         return self.gpu.get("card") if self.gpu and self.is_verdict else None
+
+    @property
+    def host_title(self) -> str:
+        """The back end and the kind of host, such as `local debian 12`."""
+        return f"{self.backend} {self.host_kind or ''}".strip()
+
+    def ran_like(self, other: "Record") -> bool:
+        """Whether both are from one back end and kind of host, as far as that is known."""
+        kinds = {self.host_kind, other.host_kind} - {None}
+        return self.backend == other.backend and len(kinds) < 2
 
     @property
     def all_failures(self) -> tuple[Failure, ...]:

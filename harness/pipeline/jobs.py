@@ -49,6 +49,7 @@ class ResolvedCell:
     job: Job  # it lacks only the data of `setup`
     files: FilesCopy
     writer: WriterRecord | None = None
+    software: str | None  # as in a record
     setup_key: str  # the digest of all that `setup` depends on
     key: str | None  # and of all that the result does. None if some of its inputs cannot be known
 
@@ -117,6 +118,7 @@ class JobMaker:
             job=job,
             files=files,
             writer=writer,
+            software=self._software(job),
             setup_key=setup_key,
             key=key if self._inputs_are_known(job, settings.setup) else None,
         )
@@ -159,9 +161,16 @@ class JobMaker:
             repr(self._executor.host(job.base_image)),
             passed and (passed, self._salt()),  # salted, so that a published key cannot be used to guess a secret
             job.apt,
-            self._executor.apt_versions(job.base_image, job.apt),
+            self._software(job),
             *filter(None, [job.data]),
         )
+
+    def _software(self, job: Job) -> str | None:
+        """A digest of the programs and libraries that the job has, beyond those of a base image."""
+        from_apt = self._executor.apt_versions(job.base_image, job.apt)
+        if from_apt:
+            return digest(from_apt)[:16]
+        return self._executor.host(job.base_image).software[:16] or None
 
     def _inputs_are_known(self, job: Job, setup: tuple[str, ...]) -> bool:
         """False if the job uses the network, or takes code from a place on the host that no digest covers."""

@@ -38,6 +38,8 @@ def to_record(cell: Cell, verdict: Verdict, host: HostFacts | None = None, lock:
     if host:
         image = host.system if host.backend == "docker" and host.system else None
         record = replace(record, backend=host.backend, platform=str(host.platform), image=image, host=host.name)
+        if host.system:  # or else the host did not answer
+            record = replace(record, host_kind=host.kind)
     if lock:
         record = replace(record, installed=lock.installed, lock=lock.text, declared=lock.declared)
         record = replace(
@@ -65,7 +67,7 @@ def with_verdict(record: Record, verdict: Verdict) -> Record:
 def with_inputs(record: Record, resolved: ResolvedCell, *, reusable: bool) -> Record:
     files, key = resolved.files, resolved.key if reusable else None
     gpu = record.gpu or resolved.job.gpu
-    record = replace(record, writer=resolved.writer, reports=files.reports)
+    record = replace(record, software=resolved.software, writer=resolved.writer, reports=files.reports)
     return replace(record, key=key, gpu=gpu, script_digest=files.script_digest, files_digest=files.files_digest)
 
 

@@ -16,6 +16,7 @@ from pydantic import TypeAdapter
 
 from harness.errors import HarnessError, UsageError
 from harness.model.record import FORMAT_VERSION, Record, timestamp
+from harness.results.clock import RecordDates
 from harness.text import plural
 
 log = logging.getLogger(__name__)
@@ -94,14 +95,24 @@ def record_files(folder: Path) -> list[Path]:
     return [folder] if folder.is_file() else sorted(path for path in folder.rglob("*.jsonl") if path.is_file())
 
 
-def read_records(folder: Path, keep_line: Callable[[bytes], bool] = bool, *, partial: bool = False) -> Iterator[Record]:
+def record_dates(folder: Path) -> RecordDates:
+    """The corrections for the records under a folder, which may hold several results folders."""
+    return RecordDates({folder, *(path.parent.parent for path in record_files(folder))})
+
+
+def read_records(
+    folder: Path, keep_line: Callable[[bytes], bool] = bool, *, partial: bool = False, dates: RecordDates | None = None
+) -> Iterator[Record]:
     """The records under a folder, or in one run's file, in no set order. `keep_line` can skip lines unparsed.
 
     Those of partial runs are no verdicts, and are left out unless `partial` asks for them too.
     """
+    dates = dates or record_dates(folder)
     for path in sorted(record_files(folder), key=lambda path: path.name, reverse=True):
         with suppress(FileNotFoundError):  # thinned away since it was listed
-            yield from (record for record in _read_file(path, keep_line) if partial or not record.is_partial)
+            for record in _read_file(path, keep_line):
+                if partial or not record.is_partial:
+                    yield dates.correct(record)
 
 
 def _read_file(path: Path, keep_line: Callable[[bytes], bool]) -> Iterator[Record]:

@@ -4,7 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.errors import UsageError, did_you_mean
 from harness.matrix.blocks import Block, Matrix
@@ -13,11 +15,21 @@ from harness.model.cell import Cell, cell_id
 from harness.model.record import Record
 from harness.model.status import Status
 from harness.results.causes import cause_of
+from harness.results.clock import sortable
 from harness.results.definition import CurrentDefinitions, Definition, definition_of
 from harness.results.folder import LINE_START, read_records
 from harness.results.search_steps import is_search_step, planned_record, search_origins
 
-HistoryKey = tuple[str, str, str | None]  # cell, platform and model of card
+
+class HistoryKey(NamedTuple):
+    """A result replaces only those that agree with it in all of this."""
+
+    cell: str
+    platform: str
+    backend: str
+    host_kind: str | None
+    card: str | None
+
 
 _RAN = (Status.PASS, Status.KNOWN, Status.FAIL, Status.FLAKY)
 # The settings that may change a verdict, but no version.
@@ -25,20 +37,21 @@ _BEHAVIOUR = ("command", "env", "setup", "base_image", "apt", "conda")
 # As `to_line` writes them. A quote within a string is escaped, so neither can match there; any other line is parsed.
 _CELL = re.compile(re.escape(LINE_START) + rb'"id":"([^"\\]*)"')
 _WHEN = re.compile(
-    rb'"recorded":"([^"\\]+)","seconds":[\d.e-]+,"backend":"[^"\\]*","platform":"([^"\\]*)",'
-    rb'"gpu":(?:null|\{"card":"([^"\\]+)")'
+    rb'"recorded":"(?P<recorded>[^"\\]+)","seconds":[\d.e-]+,'
+    rb'"backend":"(?P<backend>[^"\\]*)","platform":"(?P<platform>[^"\\]*)",'
+    rb'(?:"host_kind":(?:null|"(?P<kind>[^"\\]*)"),)?"gpu":(?:null|\{"card":"(?P<card>[^"\\]+)")'
 )
 
 
 @dataclass(slots=True)
 class History:
-    """The records that views use, of one cell on one platform and model of card. Add them in any order."""
+    """The records that views use, of one cell on one kind of host and model of card. Add them in any order."""
 
     verdict: Record | None = None
     previous: Record | None = None  # the verdict of the run before
     last_pass: Record | None = None
     last_attempt: Record | None = None  # the newest `error` or host's skip
-    agreeing: tuple["History", ...] = ()  # those of the other cards, if all have the same result as this one
+    agreeing: tuple["History", ...] = ()  # those of the other hosts and cards, if all have the same result as this one
 
     def add(self, record: Record) -> None:
         if not record.is_verdict:
@@ -57,7 +70,7 @@ class History:
     def may_keep(self, recorded: str, *, passed: bool) -> bool:
         """False if a record of that time is sure to be outdated."""
         floors = [self.previous, self.last_pass] if passed else [self.previous]
-        return any(not floor or recorded.removesuffix("Z") >= _age(floor)[0] for floor in floors)
+        return any(not floor or sortable(recorded) >= _age(floor)[0] for floor in floors)
 
     @property
     def current(self) -> Record:
@@ -82,8 +95,8 @@ class History:
 
 
 def histories(records: Iterable[Record]) -> list[History]:
-    """One for each cell and platform, or one for each model of card where their results differ."""
-    return _join_cards(_collect(records, {}))
+    """One for each cell and platform, or one for each kind of host and model of card where their results differ."""
+    return _join_hosts(_collect(records, {}))
 
 
 def read_histories(
@@ -93,16 +106,18 @@ def read_histories(
     found: dict[HistoryKey, History] = {}
 
     def may_count(line: bytes) -> bool:
-        if not ((cell := _CELL.match(line)) and (when := _WHEN.search(line))):
+        cell, when = _CELL.match(line), _WHEN.search(line)
+        if not (cell and when):
             return True
-        recorded, platform, card = (text.decode("latin-1") for text in when.groups(b""))
-        # An error belongs to no card, whichever one it names.
-        key = cell[1].decode("latin-1"), platform, card or None
-        if not (history := found.get(key)) or (card and re.search(b'"status":"(error|skipped)"', line)):
-            return True
-        return history.may_keep(recorded, passed=b'"status":"pass"' in line)
+        said = {name: text.decode("latin-1") for name, text in when.groupdict().items() if text is not None}
+        if "card" in said and re.search(b'"status":"(error|skipped)"', line):
+            return True  # an error belongs to no card, whichever one it names
+        key = HistoryKey(
+            cell[1].decode("latin-1"), said["platform"], said["backend"], said.get("kind"), said.get("card")
+        )
+        return key not in found or found[key].may_keep(said["recorded"], passed=b'"status":"pass"' in line)
 
-    return _join_cards(_collect(map(slim, read_records(folder, may_count, partial=partial)), found))
+    return _join_hosts(_collect(map(slim, read_records(folder, may_count, partial=partial)), found))
 
 
 def find_histories(found: Sequence[History], wanted: str) -> list[History]:
@@ -222,31 +237,68 @@ def _is_defined_by_flags(record: Record) -> bool:
     return bool(marks["with"]) and (record.id == cell_id(record.scenario, record.axes, marks) or is_search_step(record))
 
 
+def history_key(record: Record) -> HistoryKey:
+    return HistoryKey(record.id, record.platform, record.backend, record.host_kind, record.card)
+
+
 def _collect(records: Iterable[Record], found: dict[HistoryKey, History]) -> dict[HistoryKey, History]:
     for record in records:
-        found.setdefault((record.id, record.platform, record.card), History()).add(record)
+        found.setdefault(history_key(record), History()).add(record)
     return found
 
 
-def _join_cards(found: dict[HistoryKey, History]) -> list[History]:
-    cells: dict[tuple[str, str], dict[str | None, History]] = defaultdict(dict)
-    for (cell, platform, card), history in found.items():
-        cells[cell, platform][card] = history
-    return [history for cell in cells.values() for history in (_per_card(cell) if len(cell) > 1 else cell.values())]
+def _join_hosts(found: dict[HistoryKey, History]) -> list[History]:
+    """Makes one history of a cell's hosts and cards if all have the same result, and else keeps them apart."""
+    cells: dict[tuple[str, str], list[History]] = defaultdict(list)
+    for key, history in found.items():
+        cells[key.cell, key.platform].append(history)
+    joined = []
+    for group in cells.values():
+        if len(group) == 1:
+            joined += group
+            continue
+        apart = _per_host([record for history in group for record in history.records])
+        if len({cause_of(history.current) for history in apart}) > 1:
+            joined += apart
+        else:
+            newest, *others = sorted(apart, key=lambda history: _age(history.current), reverse=True)
+            joined.append(replace(newest, agreeing=tuple(others)))
+    return joined
 
 
-def _per_card(cell: dict[str | None, History]) -> list[History]:
+def _per_host(records: list[Record]) -> list[History]:
+    """Splits one cell's records by back end and kind of host, and then by card."""
+    records = sorted(records, key=_age, reverse=True)
+    hosts: dict[tuple[str, str | None], list[Record]] = defaultdict(list)
+    # An older record does not say its kind of host, and belongs to the kind that first used its back end.
+    first_kind = {record.backend: record.host_kind for record in records if record.host_kind is not None}
+    for record in records:
+        kind = first_kind.get(record.backend) if record.host_kind is None else record.host_kind
+        hosts[record.backend, kind].append(record)
+    apart: list[History] = []
+    attempts: list[Record] = []  # on the hosts that have given no verdict
+    for host in sorted(hosts, key=str):
+        if any(record.is_verdict for record in hosts[host]):
+            apart += _per_card(hosts[host])
+        else:
+            attempts += hosts[host]
+    apart = apart or [History()]
+    for history, attempt in product(apart, attempts):
+        history.add(attempt)
+    return apart
+
+
+def _per_card(newest_first: list[Record]) -> list[History]:
     """A record with no card, such as a conflict, belongs to the card that ran next, or to all if none has."""
-    cards = {card: History() for card in sorted(filter(None, cell))}
-    owners = list(cards.values())
-    for record in sorted((record for history in cell.values() for record in history.records), key=_age, reverse=True):
-        owners = [cards[record.card]] if record.card else owners
+    cards = {card: History() for card in sorted({record.card for record in newest_first if record.card})}
+    everyone = list(cards.values()) or [History()]
+    owners = everyone
+    for record in newest_first:
+        if record.card:
+            owners = [cards[record.card]]
         for owner in owners:
             owner.add(record)
-    if len({cause_of(history.current) for history in cards.values()}) > 1:
-        return list(cards.values())
-    newest, *others = sorted(cards.values(), key=lambda history: _age(history.current), reverse=True)
-    return [replace(newest, agreeing=tuple(others))]
+    return everyone
 
 
 def _has_run(record: Record) -> bool:
@@ -265,7 +317,7 @@ def _environment(record: Record) -> tuple[object, ...]:
         | {"device": record.device}
     )
     python = record.interpreter or record.axes.get("python")
-    host = record.platform, record.card
+    host = record.platform, record.host_title, record.card
     return record.scenario, host, record.probe, record.forced, python, packages, frozenset(rest.items())
 
 
@@ -273,5 +325,6 @@ def _newer(held: Record | None, record: Record) -> Record:
     return record if held is None or _age(record) >= _age(held) else held
 
 
-def _age(record: Record) -> tuple[str, str]:
-    return (record.recorded or record.time).removesuffix("Z"), record.run  # so that 00.5 comes after 00
+def _age(record: Record) -> tuple[str, str, str]:
+    """The outcomes of one bundle are all recorded as of its packing, and differ in when they were measured."""
+    return sortable(record.recorded or record.time), record.time, record.run

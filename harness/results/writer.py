@@ -7,7 +7,8 @@ from pathlib import Path
 
 from harness.errors import HarnessError
 from harness.model.record import Record
-from harness.results.folder import RunFile, new_run_name, read_records
+from harness.results.clock import RecordDates, just_after, sortable
+from harness.results.folder import RunFile, new_run_name, read_records, record_dates
 from harness.results.history import ReusableRecords
 from harness.results.test_results import SuiteResultStore
 
@@ -20,14 +21,14 @@ class RecordWriter:
         self.unrecorded = 0
         self._file = RunFile(results, self.run)
         self._tests = SuiteResultStore(results)  # before reading, so that `prune` keeps what may be reused
-        self._reusable = ReusableRecords()
-        self._seconds: dict[str, float] = {}
-        for record in read_records(results, partial=True):
-            self._add(record)
+        dates = record_dates(results)
+        self._read(results, dates)
+        if dates.note_future_runs(results, self.run):
+            self._read(results, record_dates(results))
 
     def write(self, record: Record, test_results: Mapping[str, str] | None = None) -> Record:
         """`test_results` says for each test's id whether it passed, failed or was skipped."""
-        record = replace(record, run=self.run)
+        record = replace(record, run=self.run, not_before=self._not_before)
         if test_results is not None:
             try:
                 record = replace(record, test_results=self._tests.write(test_results))
@@ -52,6 +53,15 @@ class RecordWriter:
     def duration(self, cell_id: str) -> float:
         """How long the cell has taken before, in seconds."""
         return self._seconds.get(cell_id, 0)
+
+    def _read(self, results: Path, dates: RecordDates) -> None:
+        self._reusable = ReusableRecords()
+        self._seconds: dict[str, float] = {}
+        newest = ""
+        for record in read_records(results, partial=True, dates=dates):
+            self._add(record)
+            newest = max(newest, sortable(record.recorded))
+        self._not_before = just_after(newest)
 
     def _add(self, record: Record) -> None:
         self._seconds[record.id] = max(record.seconds, self.duration(record.id))

@@ -1,7 +1,7 @@
 """Each cell's place in a grid: its axes, and whatever else tells it from a cell with the same ones."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
 from packaging.version import Version
@@ -74,6 +74,26 @@ def axes_and_card(record: Record) -> Place:
     return {**record.axes, "card": record.card} if record.card and record.device == "cuda" else dict(record.axes)
 
 
+def where_measured(record: Record) -> Place:
+    """What tells apart the results that one cell has on several hosts."""
+    facts = {"platform": record.platform, "backend": record.host_title, "card": record.card}
+    return {name: value for name, value in facts.items() if value}
+
+
+def host_labels(records: Sequence[Record]) -> Callable[[Record], Place]:
+    """Gives for each of these records what tells it from its cell's other ones. That is nothing for most."""
+    by_cell: dict[str, list[Record]] = {}
+    for record in records:
+        by_cell.setdefault(record.id, []).append(record)
+
+    def label(record: Record) -> Place:
+        own = where_measured(record)
+        differing = varying([where_measured(other) for other in by_cell[record.id]])
+        return {name: own[name] for name in differing if name in own}
+
+    return label
+
+
 def spell(place: Mapping[str, str]) -> str:
     return " ".join(f"{axis}={value}" for axis, value in place.items())
 
@@ -123,7 +143,7 @@ def _sharing_a_place(found: Sequence[Place]) -> list[list[int]]:
 
 def _settings(record: Record) -> dict[str, str]:
     settings = {name: _text(value) for name, value in record.recipe.items() if name not in ("profiles", "expect")}
-    return settings | {name: value for name, value in (("platform", record.platform), ("card", record.card)) if value}
+    return settings | where_measured(record)
 
 
 def _text(value: object) -> str:

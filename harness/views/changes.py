@@ -266,7 +266,9 @@ def _kind(old: Record | None, new: Record | None) -> ChangeKind | None:
         return ChangeKind.CHANGED if failed_otherwise else None
     if old.status in NO_EVIDENCE or new.status in NO_EVIDENCE or Status.PASS not in (old.status, new.status):
         return ChangeKind.CHANGED
-    return ChangeKind.REGRESSION if old.status is Status.PASS else ChangeKind.FIX
+    if old.status is Status.PASS:
+        return ChangeKind.REGRESSION
+    return ChangeKind.FIX if old.ran_like(new) else ChangeKind.CHANGED  # it may still fail where it did
 
 
 def _where_run(record: Record) -> dict[str, str]:
@@ -275,6 +277,8 @@ def _where_run(record: Record) -> dict[str, str]:
         "back end": record.backend,
         "image": record.image and record.image.removeprefix("sha256:")[:12],
         "host": record.executed and (record.host or "this host"),
+        "kind of host": record.host_kind,
+        "system's software": record.software,
         "driver": record.gpu and record.gpu.get("driver"),
         "CUDA": record.gpu and record.gpu.get("cuda"),
     }

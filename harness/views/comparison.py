@@ -41,11 +41,16 @@ def two_sides(old: Sequence[History], new: Sequence[History], selection: Selecti
 
 
 def _pairs(before: list[Record], after: list[Record]) -> Iterator[tuple[Record | None, Record | None]]:
-    """One cell's verdicts. Those of two models of card are compared only if they agree."""
+    """One cell's verdicts. Those of two models of card are compared only if they agree.
+
+    Those of two back ends or kinds of host are compared only if neither has a counterpart of its own kind.
+    """
+    matched = [old for old in before if any(map(old.ran_like, after))]
     unpaired = list(before)
     for new in after:
-        same_card = [old for old in before if old.card == new.card or None in (old.card, new.card)]
-        olds: Sequence[Record | None] = same_card or [old for old in before if cause_of(old) == cause_of(new)]
+        earlier = [old for old in before if old.ran_like(new)] or [old for old in before if old not in matched]
+        same_card = [old for old in earlier if old.card == new.card or None in (old.card, new.card)]
+        olds: Sequence[Record | None] = same_card or [old for old in earlier if cause_of(old) == cause_of(new)]
         for old in olds or [None]:
             unpaired = [other for other in unpaired if other is not old]
             yield old, new

@@ -1,7 +1,6 @@
 """The report for spreadsheets, CI servers and badges."""
 
 import csv
-from collections import Counter
 from collections.abc import Iterator
 from types import SimpleNamespace
 from xml.etree import ElementTree
@@ -9,7 +8,7 @@ from xml.etree import ElementTree
 from harness.model.record import Record
 from harness.results.causes import headline
 from harness.text import printable
-from harness.views.axes import axes_and_card, spell
+from harness.views.axes import Place, host_labels, spell
 from harness.views.entries import ReportCell, by_scenario
 from harness.views.report import Report
 from harness.views.suites import count_text, failed_listing, full_count
@@ -67,8 +66,8 @@ def junit_report(report: Report) -> str:
     root = ElementTree.Element("testsuites", name=printable(report.title or "Compatibility"))
     for scenario, entries in by_scenario(report.entries).items():
         suite = ElementTree.SubElement(root, "testsuite", name=printable(scenario))
-        cards = Counter((entry.record.id, entry.record.platform) for entry in entries)
-        suite.extend([_case(entry, by_card=cards[entry.record.id, entry.record.platform] > 1) for entry in entries])
+        label = host_labels([entry.record for entry in entries])
+        suite.extend([_case(entry, label(entry.record)) for entry in entries])
     for element in (root, *root):
         for attribute, tag in JUNIT_COUNTS.items():
             element.set(attribute, str(sum(1 for _ in element.iter(tag))))
@@ -76,9 +75,9 @@ def junit_report(report: Report) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
 
 
-def _case(entry: ReportCell, *, by_card: bool) -> ElementTree.Element:
+def _case(entry: ReportCell, host: Place) -> ElementTree.Element:
     record = entry.record
-    axes = axes_and_card(record) if by_card else record.axes
+    axes = {**record.axes, **host}
     name = " ".join(filter(None, [spell(axes), *(f"({mark})" for mark in entry.marks), f"[{record.id}]"]))
     case = ElementTree.Element(
         "testcase", classname=printable(record.scenario), name=printable(name), time=f"{record.seconds:.3f}"

@@ -172,14 +172,17 @@ class Report:
         )
 
     def _is_overdue(self, record: Record) -> bool:
-        return bool(self.since and parse_time(record.recorded or record.time) < self.since)
+        if not self.since:
+            return False
+        return max(parse_time(record.recorded), parse_time(record.time)) < self.since  # a bundle runs after packing
 
     def _pairs(self) -> Iterator[tuple[Record | None, Record]]:
-        """Each card's last two verdicts. One card's first is compared with that of another which agrees."""
+        """The last two verdicts of each host and card. A card's first is compared with another's that agrees."""
         for (history, _), entry in zip(self.selected.recorded, self.entries, strict=False):
             for card in history.cards:
                 if card.verdict and not self._is_overdue(card.verdict):
-                    others = (other.current for other in history.cards if other.current.run != card.current.run)
+                    alike = (other.current for other in history.cards if other.current.ran_like(card.current))
+                    others = (other for other in alike if other.run != card.current.run)
                     old = card.previous or next(others, None)
                     new = entry.record if card is history else for_display(card.verdict, self.known)
                     yield old and for_display(old, self.known), new

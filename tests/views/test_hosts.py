@@ -64,10 +64,57 @@ def test_skipping_outdated_lines_loses_no_card(tmp_path):
     assert read_histories(tmp_path) == histories(read_records(tmp_path))
 
 
+UNLIKE_HOSTS = [
+    ({"backend": "docker"}, {"backend": "local"}),
+    ({"backend": "local", "host_kind": "debian 12"}, {"backend": "local", "host_kind": "fedora 41"}),
+    ({"host_kind": ""}, {"host_kind": "OPENBLAS_CORETYPE=Other"}),
+]
+
+
+@pytest.mark.parametrize(("first", "second"), UNLIKE_HOSTS)
+class TestAPassOnAnotherKindOfHost:
+    @pytest.fixture(autouse=True)
+    def records(self, view, tmp_path, first, second):
+        passes = [record(night=night, fields=second) for night in (2, 3, 4)]
+        project(tmp_path, [record("fail", fields=first), *passes])
+
+    def test_does_not_replace_a_failure(self, view):
+        assert shown(view) == [("", "fail"), ("", "pass")]
+
+    def test_is_no_fix(self, view):
+        assert counts(view) == {"new": 1, "unchanged": 1}
+
+    def test_is_no_fix_between_two_runs(self, view):
+        assert counts(view, "night-01", "night-02") == {"changed": 1}
+
+    @pytest.mark.parametrize("form", ["terminal", "markdown", "junit"])
+    def test_is_shown_with_its_host(self, view, second, form):
+        assert (second.get("host_kind") or second["backend"]) in view("report", "--format", form).out.replace("\\", "")
+
+    def test_leaves_the_failure_in_a_pruned_folder(self, view, tmp_path):
+        thin(tmp_path / "results")
+        assert shown(view) == [("", "fail"), ("", "pass")]
+
+
+def test_back_ends_that_agree_are_one_cell(view, tmp_path):
+    project(tmp_path, [record(), record(night=2, fields={"backend": "local"})])
+    assert shown(view) == [("", "pass")]
+
+
+def test_an_error_on_another_back_end_is_no_cell_of_its_own(view, tmp_path):
+    project(tmp_path, [record(), record("error", night=2, fields={"backend": "local"})])
+    assert view("report", "--json").cell["attempt"]["status"] == "error"
+
+
+def test_an_older_record_with_no_kind_of_host_is_replaced_on_its_back_end(view, tmp_path):
+    project(tmp_path, [record("fail"), record(night=2, fields={"host_kind": ""})])
+    assert counts(view) == {"fixes": 1}
+
+
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
-        ({"image": "a"}, {"backend": "local"}, "The back end changed: docker → local."),
+        ({"software": "aa"}, {"software": "bb"}, "The system's software changed: aa → bb."),
         ({"image": "sha256:aa"}, {"image": "sha256:bb"}, "The image changed: aa → bb."),
         ({}, {"host": "node7"}, "The host changed: this host → node7."),
         ({"gpu": {"card": "T4", "driver": "1"}}, {"gpu": {"card": "T4", "driver": "2"}}, "The driver changed: 1 → 2."),

@@ -80,7 +80,7 @@ def since_last_pass(
         found = find_histories(read_histories(results), wanted)
     except UsageError as error:
         raise UsageError(f"{error}\nTo bisect a script or a scenario, add --over, --good and --bad.") from None
-    # Of several models of card, take one on which the cell used to pass and no longer does.
+    # Of several kinds of host and card, take one on which the cell used to pass and no longer does.
     cards = [
         card for history in found if history.current.platform == found[0].current.platform for card in history.cards
     ]
@@ -117,7 +117,8 @@ def _test_to_follow(
         return None, history.last_pass
 
     def is_of_cell(record: Record) -> bool:
-        return (record.id, record.platform, record.card) == (current.id, current.platform, current.card)
+        is_same = (record.id, record.platform, record.card) == (current.id, current.platform, current.card)
+        return is_same and record.ran_like(current)
 
     digits = current.id.rpartition("-")[2].encode()
     suites = [r for r in read_records(results, lambda line: digits in line) if is_of_cell(r) and r.test_results]

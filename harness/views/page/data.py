@@ -8,7 +8,7 @@ from typing import Any
 
 from harness.model.record import Record
 from harness.text import shorten, visible
-from harness.views.axes import value_order
+from harness.views.axes import host_labels, value_order
 from harness.views.cell import card_text, failure_lines, ran_on
 from harness.views.dependencies import DependencyTable
 from harness.views.entries import BY_URGENCY, MARKS, STATES, ReportCell
@@ -26,15 +26,11 @@ MOST_FAILURES = 20
 
 
 def cell_keys(entries: Sequence[ReportCell]) -> Keys:
-    """What names a cell in a link: its id, with the platform and the card where the report has several."""
-    shown: dict[str, dict[str, list[str | None]]] = {}
-    for record in (entry.record for entry in entries):
-        shown.setdefault(record.id, {}).setdefault(record.platform, []).append(record.card)
+    """What names a cell in a link: its id, with the platform, back end and card where the report has several."""
+    label = host_labels([entry.record for entry in entries])
 
     def key(record: Record) -> str:
-        platforms = shown[record.id]
-        parts = [record.id, len(platforms) > 1 and record.platform, len(platforms[record.platform]) > 1 and record.card]
-        return visible("@".join(part for part in parts if isinstance(part, str)))
+        return visible("@".join([record.id, *label(record).values()]))
 
     return key
 
