@@ -148,7 +148,10 @@ class Index:
                 path.unlink(missing_ok=True)  # on a full disk, the other cells need the room
                 raise
 
-        return self._downloads.get(file.url, fetch)
+        download = self._downloads.get(file.url, fetch)
+        if file.sha256 and file.sha256.lower() != download.sha256:  # it was first fetched as a wheel's own address
+            raise HarnessError(f"{file.filename} does not match the digest that the index lists, and was not installed")
+        return download
 
     def discard(self, file: File, download: Download) -> None:
         self._downloads.forget(file.url)

@@ -37,7 +37,7 @@ def adhoc_matrix(script: Path, axes: Sequence[str], settings: Settings, writer: 
         own = Settings(files=settings.files) if settings.files else Settings()
         if settings.from_files:  # to the reader's axes they give way, and to the writer's only if it has them too
             read = {"requirements": settings.requirements, "constraints": settings.constraints}
-            own = own.model_copy(update=read).noting_files(settings.from_files)
+            own = own.model_copy(update=read).noting_files(settings.from_files).with_hashes(settings.hashes)
         scenario = replace(scenario, writer=Writer(script=str(writer), settings=own))
     check_script(scenario)
     # Other requirements ask another question; another date asks the same one again.

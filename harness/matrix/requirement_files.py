@@ -16,8 +16,10 @@ from packaging.utils import canonicalize_name
 
 from harness.errors import did_you_mean
 from harness.matrix.document import decode
+from harness.matrix.locks import hashes_in_lock
 from harness.model.axes import read_requirement
 from harness.model.cell import Writer
+from harness.model.hashes import ListedHashes
 from harness.model.settings import FILE_OPTION, Settings, check_constraint, check_requirement, without_version
 from harness.text import without_credentials
 
@@ -29,13 +31,15 @@ ARCHIVE = r"\.(whl|tar\.gz|zip)"
 REPOSITORY = re.compile(
     r"git\+.*?/([\w.-]+?)(?:\.git)?/?(?:@[^@]*)?|https://[^/]+/.+?/([\w.-]+)/(?:-/)?(?:archive|tarball|zipball)/.+"
 )
-HASH = re.compile(r"\s+--hash[\s=]+\S+")
+HASH = re.compile(r"\s+--hash[\s=]+(\S+)")
 MOST_NESTED = 20
 
 
 class Line(NamedTuple):
     requirement: str
     is_constraint: bool = False
+    hashes: tuple[str, ...] = ()
+    file: str = ""  # the one in which it stands
 
 
 def read_files(settings: Settings, root: Path) -> Settings:
@@ -49,6 +53,7 @@ def read_files(settings: Settings, root: Path) -> Settings:
         return settings
     lines = [line for text in files for line in read_line(text, root, root)]
     lines += [Line(text) for group in settings.groups for text in read_group(group, root)]
+    hashes = [ListedHashes(line.requirement, line.hashes, line.file) for line in lines if line.hashes]
     # The pins of `pins_from` give way where they cannot be installed, so they must not be required too.
     lines = [line._replace(requirement=_unpinned(line.requirement, preferred)) for line in lines]
     written = [text for text in settings.requirements if text not in files]
@@ -57,9 +62,8 @@ def read_files(settings: Settings, root: Path) -> Settings:
     changed = {"requirements": tuple(dict.fromkeys([*written, *required])), "groups": ()}
     if constraints:
         changed["constraints"] = tuple(dict.fromkeys([*settings.constraints, *constraints]))
-    return settings.model_copy(update=changed).noting_files(
-        {*required, *constraints} - {*written, *settings.constraints}
-    )
+    from_files = {*required, *constraints} - {*written, *settings.constraints}
+    return settings.model_copy(update=changed).noting_files(from_files).with_hashes(hashes)
 
 
 def writer_with_files(writer: Writer, cells: Settings, root: Path) -> Writer:
@@ -81,10 +85,10 @@ def read_line(text: str, folder: Path, root: Path, within: tuple[Path, ...] = ()
         lines = _read_file(path, root, within)
         if included["option"] in ("-r", "--requirement"):
             return lines
-        return [Line(check_constraint(line.requirement), is_constraint=True) for line in lines]
+        return [line._replace(requirement=check_constraint(line.requirement), is_constraint=True) for line in lines]
     text = re.sub(r"^(-e|--editable)[\s=]*", "", text)
     if not (option := re.match(r"--[\w-]*|-.?", text)):
-        return [Line(check_requirement(_named(HASH.sub("", text), root)))]
+        return [Line(check_requirement(_named(HASH.sub("", text), root)), hashes=_hashes_in(text))]
     if option[0] in INDEX_OPTIONS:
         raise ValueError(f"a file cannot set {option[0]}; set it for pip or uv, or give a package its own in `indexes`")
     if option[0] in IGNORED_OPTIONS:
@@ -94,17 +98,30 @@ def read_line(text: str, folder: Path, root: Path, within: tuple[Path, ...] = ()
     return []
 
 
+def _hashes_in(text: str) -> tuple[str, ...]:
+    hashes = tuple(value.strip("'\"").lower() for value in HASH.findall(text))
+    for value in hashes:
+        if not re.fullmatch(r"sha(256|384|512):[0-9a-f]+", value):
+            raise ValueError(f"{value!r} is not a hash; write --hash=sha256: and the file's digest")
+    return hashes
+
+
 def _read_file(path: Path, root: Path, within: tuple[Path, ...]) -> list[Line]:
     name = os.path.relpath(path, root)
     if (real := Path(os.path.realpath(path))) in within or len(within) > MOST_NESTED:
         raise ValueError(f"{name} includes itself; remove that line")
-    found = []
+    found, requires_hashes = [], False
     for number, text in _logical_lines(_text_of(path, name)):
+        requires_hashes |= text.startswith("--require-hashes")
         try:
             found += read_line(text, path.parent, root, (*within, real))
         except ValueError as error:
             raise ValueError(without_credentials(f"{name}, line {number}: {error}")) from None
-    return found
+    for line in found if requires_hashes else ():
+        if not (line.hashes or line.is_constraint or re.search(r"[#&]sha\d+=", line.requirement)):
+            shown = without_credentials(line.requirement)
+            raise ValueError(f"{name} has --require-hashes, and no hash for {shown}; add its --hash")
+    return [line._replace(file=line.file or path.name) for line in found]
 
 
 def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
@@ -178,15 +195,41 @@ def read_pins(path: Path) -> list[str]:
             lists = [*toml.get("dependency-groups", {}).values()]
             lists += toml.get("project", {}).get("optional-dependencies", {}).values()
             texts = [item for items in lists for item in items if isinstance(item, str)]
-        elif path.suffix in (".lock", ".toml") and not path.name.startswith("requirements"):
-            toml = _read_toml(path)  # uv, Poetry and PDM say `package`, and pylock.toml `packages`
-            packages = toml.get("package") or toml.get("packages", ())
+        elif _is_lock(path):
+            packages = _packages_in(_read_toml(path))
             texts = [f"{package['name']}=={package['version']}" for package in packages if "version" in package]
         else:
-            texts = list(_all_lines(path, set()))
+            texts = [HASH.sub("", text) for text in _all_lines(path, set())]
     except (AttributeError, KeyError, TypeError):
         raise ValueError(f"{path.name} is not a lock of uv, Poetry or PDM, nor a pylock.toml") from None
     return list(dict.fromkeys(filter(None, map(pin_in, texts))))
+
+
+def read_pin_hashes(path: Path) -> list[ListedHashes]:
+    """The hashes in a file that `read_pins` accepts."""
+    if path.name == "pyproject.toml":
+        return []
+    if _is_lock(path):
+        lock = _read_toml(path)
+        try:
+            return hashes_in_lock(lock, _packages_in(lock), path.name)
+        except (AttributeError, KeyError, TypeError):
+            raise ValueError(f"the files and hashes in {path.name} cannot be read; write that lock again") from None
+    found = []
+    for text in _all_lines(path, set()):
+        requirement, hashes = HASH.sub("", text), _hashes_in(text)
+        if hashes and pin_in(requirement):
+            found.append(ListedHashes(requirement, hashes, path.name))
+    return found
+
+
+def _is_lock(path: Path) -> bool:
+    return path.suffix in (".lock", ".toml") and not path.name.startswith("requirements")
+
+
+def _packages_in(lock: dict[str, Any]) -> Any:
+    """uv, Poetry and PDM say `package`, and pylock.toml `packages`."""
+    return lock.get("package") or lock.get("packages", ())
 
 
 def _all_lines(path: Path, seen: set[str]) -> Iterator[str]:
@@ -194,7 +237,7 @@ def _all_lines(path: Path, seen: set[str]) -> Iterator[str]:
     seen.add(os.path.realpath(path))
     for _, text in _logical_lines(_text_of(path, path.name)):
         if not (included := FILE_OPTION.fullmatch(text)):
-            yield HASH.sub("", text)
+            yield text
         elif os.path.realpath(inner := path.parent / included["name"]) not in seen and os.path.isfile(inner):
             yield from _all_lines(inner, seen)
 

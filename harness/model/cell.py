@@ -105,6 +105,8 @@ class Cell:
             return None
         given = self.settings.model_fields_set.intersection(WRITER_INHERITS)
         inherited = Settings().model_copy(update={name: getattr(self.settings, name) for name in given})
+        if "requirements" not in writer.settings.model_fields_set:
+            inherited = inherited.with_hashes(self.settings.hashes)
         settings = inherited.overlaid(writer.settings).overlaid(writer.varied)
         return Cell(id="", scenario=scenario, axes={"python": self.python, **of_writer(self.axes)}, settings=settings)
 

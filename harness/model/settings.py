@@ -24,6 +24,7 @@ from harness.model.axes import (
     read_axis,
     read_requirement,
 )
+from harness.model.hashes import ListedHashes
 from harness.model.status import Status
 from harness.text import normal_url
 
@@ -271,6 +272,20 @@ class Settings(Section):
         frozenset()
     )  # the requirements and constraints that files and groups gave
 
+    _hashes: tuple[ListedHashes, ...] = PrivateAttr(())
+
+    @property
+    def hashes(self) -> tuple[ListedHashes, ...]:
+        """Those that the files of `with` list."""
+        return self._hashes
+
+    def with_hashes(self, hashes: Sequence[ListedHashes]) -> "Settings":
+        if not hashes:
+            return self
+        noted = self.model_copy()
+        noted._hashes = tuple(dict.fromkeys([*self._hashes, *hashes]))
+        return noted
+
     @property
     def from_files(self) -> frozenset[str]:
         return self._from_files
@@ -295,6 +310,7 @@ class Settings(Section):
         """The innermost setting wins, whole."""
         given = inner.model_fields_set & Settings.model_fields.keys()
         merged = self.model_copy(update={name: getattr(inner, name) for name in given}) if given else self
+        merged = merged.with_hashes(inner.hashes)
         return merged.noting_files(inner.from_files) if inner.from_files else merged
 
     def as_written(self) -> dict[str, Any]:

@@ -116,9 +116,8 @@ class CellBuilder:
         return replace(self._build(name, name, source, UNRELEASED, request), commit=source.commit, tags=source.tags)
 
     def _wheel_at(self, name: str, url: str) -> Artifact:
-        address, _, fragment = self.shared.store.index.http.register_credentials(url).partition("#")
-        sha256 = fragment.removeprefix("sha256=") if fragment.startswith("sha256=") else None
-        file = _file(unquote(urlsplit(address).path.rpartition("/")[2]), address, sha256)
+        address = self.shared.store.index.http.register_credentials(url)
+        file = _file(unquote(urlsplit(address).path.rpartition("/")[2]), address)
         artifact = _artifact(name, file)
         if not self.runtime.target.best([file]):
             raise Unavailable(f"{file.filename} does not install on {self.runtime.target}")

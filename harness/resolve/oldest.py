@@ -87,7 +87,7 @@ def _lowest(
         if not source:
             return {artifact.name: artifact.version for artifact in chosen}, notes
         try:
-            built = builder.from_release(resolver.with_digest(source), view.request)
+            built = resolver.build(source, view, builder)
             view = replace(view, built={**view.built, (source.name, source.version): built})
         except Unavailable:
             hold = [*hold, f"{source.name}!={source.version}"]

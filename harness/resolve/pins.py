@@ -14,11 +14,12 @@ from packaging.version import Version
 from harness.cuda.cupy import distribution, distributions
 from harness.errors import HarnessError, Unavailable
 from harness.index.client import Index
-from harness.index.http import usable_url
+from harness.index.http import local_path, usable_url
 from harness.model.axes import DIRECT, FLOATING, ValueKind, kind_of, package_of
 from harness.model.cell import Cell
 from harness.model.releases import File, Release
 from harness.model.target import Target
+from harness.resolve.hashes import check_local_file, check_release, hashes_for, split_hash
 from harness.resolve.request import Builder, Request
 
 LONG_AGO = "2000-01-01T00:00:00Z"
@@ -132,11 +133,24 @@ def request_for(cell: Cell, target: Target, index: Index, builder: Builder) -> R
             values[canonicalize_name(wanted.name) + (f"[{','.join(wanted.extras)}]" if wanted.extras else "")] = (
                 wanted.url
             )
+    request = replace(request, hashes=hashes_for(cell, target))
+    direct = {}
     for axis, value in values.items():
+        name = name_of(axis, cell)
         if kind_of(value) is not ValueKind.PATH:
             index.http.register_credentials(value)  # git's too, so that its secrets are known
-            values[axis] = usable_url(value, axis)
-    direct = {axis: builder.from_value(name_of(axis, cell), value, request) for axis, value in values.items()}
+            value = usable_url(value, axis)
+        hashes = list(request.hashes.get(name, ()))
+        if kind_of(value) is ValueKind.URL:
+            value, own = split_hash(name, value)
+            hashes += own
+        if value.startswith(("http://", "https://")):  # a wheel, of which no code runs while it is fetched
+            direct[axis] = builder.from_value(name, value, request)
+            check_release(direct[axis], hashes, target, index)
+        else:
+            path = None if kind_of(value) is ValueKind.GIT else cell.scenario.root / (local_path(value) or value)
+            check_local_file(name, path, hashes)
+            direct[axis] = builder.from_value(name, value, request)
     built = [_requirement(axis, cell, artifact.version) for axis, artifact in direct.items()]
     requirements = tuple(sorted({*request.requirements, *built}))
     return replace(request, requirements=requirements, direct=tuple(direct.values()))

@@ -8,6 +8,7 @@ from typing import Protocol
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from harness.model.hashes import ListedHashes
 from harness.model.lock import Artifact
 from harness.model.system import InstalledPackage
 
@@ -25,6 +26,7 @@ class Request:
     indexes: Mapping[str, str] = field(default_factory=dict)
     build_as_of: str = "as_of"
     build_constraints: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by the package that is built
+    hashes: Mapping[str, tuple[ListedHashes, ...]] = field(default_factory=dict)  # by package
     direct: tuple[Artifact, ...] = ()  # the only release of its package
     installed: Mapping[str, InstalledPackage] = field(default_factory=dict, repr=False)  # the system's packages
 

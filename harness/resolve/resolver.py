@@ -20,6 +20,7 @@ from harness.model.axes import read_requirement
 from harness.model.lock import Artifact
 from harness.model.releases import File
 from harness.model.target import Target
+from harness.resolve.hashes import check_release
 from harness.resolve.notes import gap_notes, index_notes
 from harness.resolve.pins import find_release, no_project
 from harness.resolve.request import Builder, Request, Resolution
@@ -122,14 +123,14 @@ class Resolver:
                 break
             for key in [key for key in sources if key[0] in view.doubted] or sources:
                 try:
-                    built = builder.from_release(self.with_digest(chosen[key]), view.request)
+                    built = self.build(chosen[key], view, builder)
                 except Unavailable as failure:
                     if before_doubt and key[0] in view.doubted and key[0] not in view.request.pins:
                         # pip stops at this build too, so the way round is closed and the first reason stands.
                         self._diagnose(before_doubt[0], f"{before_doubt[1]} Also, {failure}")
                     raise
                 view = replace(view, built={**view.built, key: built})
-        packages = tuple(view.built.get(key) or self.with_digest(chosen[key]) for key in sorted(chosen))
+        packages = tuple(view.built.get(key) or self._with_digest(chosen[key]) for key in sorted(chosen))
         requested = {
             p.name: _read_metadata(view.metadata(p.name, p.version), view.target)
             for p in packages
@@ -144,7 +145,12 @@ class Resolver:
         request, inherited = view.request, tuple(p.name for p in packages if p == view.installed(p.name))
         packages = tuple(package for package in packages if package.name not in inherited)
         fetched = [artifact for artifact in chosen.values() if artifact.name not in inherited]
+        unchecked = []
+        for artifact in fetched:
+            if artifact not in request.direct:  # which was checked before it was built
+                unchecked += self._check_hashes(self._with_digest(artifact), view)
         notes = (
+            *unchecked,
             *index_notes(view, fetched, [choice.artifact for choice in newest.values()]),
             *layer_notes(packages, request.installed, [name for name, _ in request.parsed], view.target),
             *(note for package in packages for note in package.notes),
@@ -209,7 +215,16 @@ class Resolver:
         key = (repr(view.request), view.target, view.ignore_as_of, frozenset(view.built), view.doubted, spared)
         return attempt() if view.request.installed else self._reasons.get(key, attempt)
 
-    def with_digest(self, artifact: Artifact) -> Artifact:
+    def build(self, source: Artifact, view: IndexView, builder: Builder) -> Artifact:
+        """Builds a source release. Its hashes are checked first, since a build runs its code."""
+        source = self._with_digest(source)
+        self._check_hashes(source, view)
+        return builder.from_release(source, view.request)
+
+    def _check_hashes(self, artifact: Artifact, view: IndexView) -> list[str]:
+        return check_release(artifact, view.request.hashes.get(artifact.name, ()), view.target, self._index)
+
+    def _with_digest(self, artifact: Artifact) -> Artifact:
         if artifact.file.sha256:
             return artifact
         return replace(artifact, file=artifact.file._replace(sha256=self._index.download(artifact.file).sha256))

@@ -58,7 +58,7 @@ class Uv:
         held = [*request.constraints, *hold]
         kept = sorted(f"{a.name}=={a.version}" for a in map(view.installed, () if lowest else view.replaceable) if a)
         kept += () if lowest else request.preferred
-        question = (repr(replace(request, direct=())), held, kept, lowest, str(target))
+        question = (repr(replace(request, direct=(), hashes={})), held, kept, lowest, str(target))
         variant = view.ignore_as_of, sorted(view.built), sorted(view.doubted), sorted(view.wheels_only), view.index.urls
         key = digest(_uv_identity(), question, variant)
         if view.index.refresh or not (run := self._recall(key, view)):

@@ -13,6 +13,7 @@ from harness.index.client import Index
 from harness.model.lock import Artifact
 from harness.model.releases import Release
 from harness.model.target import Target
+from harness.resolve.hashes import best_file
 from harness.resolve.pins import files_before, find_release, releases_on_offer
 from harness.resolve.request import Request
 from harness.resolve.requirements import without_bounds
@@ -62,9 +63,10 @@ class IndexView:
         own = self.installed(name)
         if own and name not in self.replaceable:
             return {own.version: own}
+        hashes = request.hashes.get(name, ())
         if name in request.pins:
             release = find_release(self.index, name, request.pins[name], request)
-            file = release and self.target.best(release.files)
+            file = release and best_file(release.files, release.version, hashes, self.target)
             if not release or not file:
                 return {}
             pinned = Artifact(
@@ -78,6 +80,7 @@ class IndexView:
             request.yanked_after,
             request.indexes.get(name),
             self.ignore_as_of,
+            hashes,
         )
         offers = self.memo.get(key, lambda: self._unpinned(name))
         offers = {**offers, **self.spared[name]} if name in self.spared else offers
@@ -122,8 +125,10 @@ class IndexView:
     def _unpinned(self, name: str) -> dict[str, Artifact]:
         cutoff = None if self.ignore_as_of else self.request.cutoff_for(name)
         releases = releases_on_offer(self.index, name, cutoff, self.request) if cutoff else self.releases(name)
-        return {
-            release.version: Artifact(name=name, version=release.version, file=file, released=release.released)
-            for release in releases
-            if (file := self.target.best(files_before(release, cutoff)))
-        }
+        hashes = self.request.hashes.get(name, ())
+        offers = {}
+        for release in releases:
+            version = release.version
+            if file := best_file(files_before(release, cutoff), version, hashes, self.target):
+                offers[version] = Artifact(name=name, version=version, file=file, released=release.released)
+        return offers

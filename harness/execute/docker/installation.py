@@ -87,6 +87,7 @@ def as_defined(cell: Cell) -> Installation:
     if settings.as_of == "release" and dating:
         commands += [f'day=$(for pin in {_words(dating)}; do released "$pin"; done | sort | tail -1)']
         cutoff = _until("${day:?the index gives no upload dates}")
+    commands += _hold_to_hashes(cell, cell.packages)
     if bounds := [text for texts in settings.build_constraints.values() for text in texts]:
         commands += [_write("tools.txt", bounds), "export UV_BUILD_CONSTRAINT=tools.txt"]
 
@@ -147,7 +148,8 @@ def as_locked(cell: Cell, record: Record) -> Installation:
         tools = [f"{name}=={version}" for name, version in record.build_tools.get(package.name, {}).items()]
         return package.name in built, own.get(package.name, ""), tools
 
-    commands = []
+    from_index = {name: version for name, version in record.installed.items() if name not in direct}
+    commands = _hold_to_hashes(cell, {**cell.packages, **from_index})
     for (is_built, index, tools), group in groupby(sorted(wanted, key=way), way):
         packages, options = list(group), ["--no-deps", index and _index_option(index)]
         if tools:
@@ -275,6 +277,22 @@ def _own_indexes(cell: Cell) -> dict[str, str]:
 
 def _index_option(argument: str) -> str:
     return f'--index "${{{argument}:?give this address with --build-arg}}"'
+
+
+def _hold_to_hashes(cell: Cell, values: Mapping[str, str]) -> list[str]:
+    """Commands after which uv checks the hashes of the cell's requirements files, less those that `values` replace."""
+    axes = {package_of(axis): value for axis, value in values.items()}
+    commands = []
+    for listed in cell.settings.hashes:
+        needed = Requirement(listed.requirement)
+        value = axes.get(canonicalize_name(needed.name))
+        if needed.url and not value:
+            raise Unrunnable(f"a Dockerfile cannot check the --hash of {needed.name}'s address; add #sha256= to that")
+        if not value or (not needed.url and kind_of(value) is ValueKind.EXACT and listed.covers(value)):
+            needed.extras = set()
+            line = " --hash=".join([str(needed), *listed.digests])
+            commands.append(f"echo {_words([line])} >>hashes.txt")
+    return [*commands, "export UV_CONSTRAINT=hashes.txt"] if commands else []
 
 
 def _hold(name: str) -> str:
