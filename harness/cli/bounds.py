@@ -41,7 +41,12 @@ def command(
     write: Annotated[
         bool, Option("--write", help="Edit pyproject.toml so that its ranges exclude the releases that fail.")
     ] = False,
-    linear: Annotated[bool, Option("--linear", help="Try every release in the range, instead of a sample.")] = False,
+    sample: Annotated[
+        bool, Option("--sample", help="Try only a few releases. That can show a range to be wrong, but not to hold.")
+    ] = False,
+    linear: Annotated[
+        bool, Option("--linear", help="Also try the declared releases beyond one that fails, in case some work.")
+    ] = False,
     confirm: Annotated[
         int, Option(min=0, metavar="N", help="Rerun a failing release N times before it may change a bound.")
     ] = 2,
@@ -54,7 +59,7 @@ def command(
 ) -> None:
     """Find the oldest and newest releases of each dependency that work, and what to declare.
 
-    It exits with 1 if a declared range allows a release that fails.
+    It exits with 1 if a declared range allows a release that fails. A range holds only if all its releases were tried.
 
     \b
     Examples:
@@ -67,9 +72,20 @@ def command(
     from harness.cli.project import DEFAULT_FILE
     from harness.matrix.expand import expand
     from harness.pipeline.runner import open_runner
+    from harness.studies.bounds.scan import Coverage
     from harness.studies.bounds.study import BoundsOptions, find_bounds
     from harness.studies.bounds.subject import read_subject, starting_cells
     from harness.views.bounds import bounds_markdown, bounds_summary, bounds_text
+
+    if sample and linear:
+        raise UsageError("--sample tries a few releases, and --linear all of them; drop one of them")
+    if sample and write:
+        raise UsageError("--write declares a range, which a sample cannot show to be true; drop one of them")
+    coverage = Coverage.CLAIMED
+    if sample:
+        coverage = Coverage.SAMPLE
+    elif linear:
+        coverage = Coverage.DECLARED
 
     subject = read_subject(of, (selecting.file or DEFAULT_FILE).parent)
     if write and not subject.folder:
@@ -80,7 +96,7 @@ def command(
     names = list(dict.fromkeys(canonicalize_name(name.strip()) for given in only or () for name in given.split(",")))
     with open_runner(project.results, project.base_images, **vars(running)) as runner:
         cells = starting_cells(expand(project.matrix, project.selection, runner.catalog), subject)
-        method = BoundsOptions(only=names, linear=linear, confirm=confirm)
+        method = BoundsOptions(only=names, coverage=coverage, confirm=confirm)
         bounds = find_bounds(runner, project.results, cells, subject.axis, method)
     if bounds.ranges:
         bounds_summary(bounds, subject.axis, cells[0].scenario.name, names).save(project.results)
@@ -121,7 +137,7 @@ def _write(path: Path, bounds: "Bounds", axis: str) -> str:
     edit = corrected_pyproject(read_pyproject(path), bounds, axis)
     if edit.after != edit.before:
         replace_file(path, [edit.after.encode()])
-    if left := dict.fromkeys(found.name for found in bounds.ranges if not found.holds and not found.correction):
+    if left := dict.fromkeys(found.name for found in bounds.ranges if found.is_wrong and not found.correction):
         say(f"--write cannot tell how to narrow these, so correct them by hand: {', '.join(left)}")
     if edit.elsewhere:
         say(f"[project] in {path.name} does not list these, so declare them by hand: {' '.join(edit.elsewhere)}")

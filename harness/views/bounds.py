@@ -12,7 +12,7 @@ from tabulate import tabulate
 from harness.model.axes import package_of
 from harness.model.record import timestamp
 from harness.studies.bounds.ranges import admits, spell
-from harness.studies.bounds.result import Bounds, FloorsTogether, FoundRange
+from harness.studies.bounds.result import Bounds, FloorsTogether, FoundRange, Holds
 from harness.studies.search.line import Mark
 from harness.text import plural, printable, shorten
 from harness.views import markup
@@ -58,8 +58,6 @@ def bounds_summary(bounds: Bounds, project: str, scenario: str, only: Sequence[s
     notes = [(found.name, note) for found in bounds.ranges for note in _notes_on_range(found)]
     notes = [*_errors(rows, [note for _, note in notes]), *notes]
     general = [*_unmeasured(bounds), *bounds.notes, *_notes_on_floors(bounds.together)]
-    if any(found.untried for found in bounds.ranges):
-        general.append("Only some of the releases between the oldest and the newest were tried.")
     records = (attempt.record for found in bounds.ranges for attempt in found.attempts.values() if attempt.record)
     revision = next(filter(None, (measured_code(record, package_of(project)).revision for record in records)), "")
     return BoundsSummary(
@@ -94,10 +92,9 @@ def _rows(bounds: Bounds) -> list[list[str]]:
     for name, ranges in bounds.by_name.items():
         alike: dict[tuple[str, ...], list[FoundRange]] = {}
         for found in ranges:
-            holds = "no" if not found.holds else "yes" if found.is_settled and not found.unused else "unknown"
             ends = (found.working[0], found.working[-1]) if found.working else ("", "")
             suggested = "" if SpecifierSet(found.suggested) == found.declared else found.suggested or "any"
-            alike.setdefault((spell(found.declared) or "any", holds, *ends, suggested), []).append(found)
+            alike.setdefault((spell(found.declared) or "any", found.holds.value, *ends, suggested), []).append(found)
         for values, group in alike.items():
             beyond = (group[0].beyond(newer=newer) for newer in (False, True))
             errors = [f"{end[0]} {_brief(end[1])}" if end else "" for end in beyond]
@@ -122,12 +119,15 @@ def _notes(bounds: Bounds) -> Iterator[str]:
         yield from _notes_on_range(found)
     yield from bounds.notes
     yield from _notes_on_floors(bounds.together)
-    uncapped = {r.name: r.working[-1] for r in bounds.ranges if r.working and "<" not in r.suggested and not r.unused}
-    if caps := [_precaution(name, Version(newest)) for name, newest in uncapped.items()]:
+    uncapped = {found.name: found.working[-1] for found in bounds.ranges if _needs_no_cap(found)}
+    caps = [_precaution(name, Version(newest)) for name, newest in uncapped.items()]
+    if caps:
         yield f"No upper bound is needed. If you want one as a precaution, it could be {', '.join(caps)}."
-    if untried := sum(len(found.untried) for found in bounds.ranges):
-        more = plural(untried, "more run")
-        yield f"Only some releases between the oldest and the newest were tried; --linear tries them all, in {more}."
+
+
+def _needs_no_cap(found: FoundRange) -> bool:
+    newest_works = bool(found.working) and found.working[-1] == found.releases[-1]
+    return newest_works and "<" not in found.suggested and not found.unused
 
 
 def _precaution(name: str, newest: Version) -> str:
@@ -154,6 +154,13 @@ def _notes_on_range(found: FoundRange) -> Iterator[str]:
     for version, tests in found.skipping.items():
         skips = f"{plural(len(tests), 'more test')}, such as {tests[0]}"
         yield f"With {name} {version} the suite skips {skips}, so it may not work in full."
+    if found.untried:
+        untried = plural(len(found.untried), "release")
+        yield f"On Python {found.python}, {untried} of {name} went untried, so any range may still admit a broken one."
+    if found.not_built:
+        first, last = found.not_built[0], found.not_built[-1]
+        which = f"{first}, which has" if first == last else f"{first} to {last}, which have"
+        yield f"The answer for Python {found.python} leaves out {name} {which} wheels only for other Pythons."
     if found.needless_holes:
         yield f"The range leaves out {name} {', '.join(found.needless_holes)}, with which the scenario works."
     if found.unused:
@@ -177,8 +184,11 @@ def _notes_on_floors(together: Sequence[FloorsTogether]) -> Iterator[str]:
 
 
 def _conclusion(bounds: Bounds) -> str:
-    wrong = {found.name for found in bounds.ranges if not found.holds}
     if not bounds.ranges:
         return "No range was tested." if bounds.unmeasured else "It has no dependency to test."
+    wrong = {found.name for found in bounds.ranges if found.holds is Holds.NO}
+    unknown = {found.name for found in bounds.ranges if found.holds is Holds.UNKNOWN} - wrong
     verdict = f"{len(wrong)} found wrong" if wrong else "none found wrong"
+    if unknown:
+        verdict += f", {len(unknown)} not known to hold"
     return f"{plural(len(bounds.by_name), 'range')}, {verdict}, in {plural(bounds.runs, 'run')}."

@@ -41,6 +41,9 @@ class BoundsSummary:
         wrong = dict.fromkeys(row.name for row in self.rows if row.holds == "no")
         if wrong:
             return f"The declared range is wrong for {', '.join(wrong)}."
+        unknown = dict.fromkeys(row.name for row in self.rows if row.holds == "unknown")
+        if unknown:
+            return f"It is not known whether the declared range holds for {', '.join(unknown)}."
         return "No declared range was found wrong."
 
     def save(self, results: Path) -> None:

@@ -48,7 +48,7 @@ def test_a_checkout_is_corrected_and_never_loosened(bounds, cli, index):
     assert (result.code, ends(result)) == (
         1,
         {
-            "idle": ("1.0", "1.1", True, ">=1.1"),
+            "idle": ("1.0", "1.1", None, ">=1.1"),
             "low": ("1.2", "1.5", False, ">=1.2,!=1.3"),
             "new": ("1.0", "1.1", False, "<1.2"),
             "tight": ("1.1", "1.3", True, ">=1.1"),
@@ -64,6 +64,38 @@ def test_a_checkout_is_corrected_and_never_loosened(bounds, cli, index):
     report = cli("report", "--format", "markdown").out.partition("## Declared ranges")[2]
     assert ["low", "1.2", "1.5", ">=1.0", "❌ no", ">=1.2,!=1.3"] in [[r[0], *r[2:]] for r in tables(report)[0]]
     assert "low 1.3, between releases that work" in report
+
+
+def test_one_broken_release_is_found_and_a_sample_that_misses_it_claims_nothing(bounds, cli, index):
+    publish(index, "lib", "++-+++++++")
+    index.add("app", "1.0", code="import lib", requires=["lib>=1"])
+    sampled = bounds("--of", "app", "--sample", "--json")
+    assert sampled.code == 3
+    assert sampled.json["dependencies"][0]["declared_holds"] is None
+    assert "not known whether the declared range holds for lib" in cli("report").out
+    assert bounds("--of", "app", "--json").json["dependencies"][0]["failing"] == ["1.2"]
+
+
+def test_a_sample_is_never_written(bounds):
+    assert "a sample cannot show" in bounds("--sample", "--write").err
+
+
+def test_a_release_that_only_a_test_tool_forbids_leaves_the_range_open(bounds, index):
+    publish(index, "lib", "-+")
+    index.add("tool", "1.0", requires=["lib>=1.1"])
+    index.add("app", "1.0", code="import lib", requires=["lib>=1"])
+    [found] = bounds("--of", "app", "--with", "tool", "--json").json["dependencies"]
+    assert found["declared_holds"] is None
+
+
+def test_a_declared_release_that_lacks_its_wheel_is_built(bounds, index):
+    index.add("lib", "1.0")
+    index.add("lib", "1.1", code=BROKEN, sdist=True)
+    index.add("lib", "1.1", tag="cp36-cp36m-manylinux1_x86_64")
+    index.add("lib", "1.2")
+    index.add("app", "1.0", code="import lib", requires=["lib>=1"])
+    [found] = bounds("--of", "app", "--confirm", "0", "--json").json["dependencies"]
+    assert found["failing"] == ["1.1"]
 
 
 def test_the_cause_of_a_failure_is_told_apart(bounds, index):
@@ -90,7 +122,7 @@ def test_the_cause_of_a_failure_is_told_apart(bounds, index):
         assert part in result.out
     assert "--of 'app[EXTRA]'" in bounds("--of", "app==1.0", "--only", "down").err
     result = bounds("--of", "app[more]==1.0", "--only", "down", "--json")
-    assert (result.code, ends(result)) == (3, {"down": ("1.1", "1.1", True, ">=1")})
+    assert (result.code, ends(result)) == (3, {"down": ("1.1", "1.1", None, ">=1")})
 
 
 def test_others_bounds_still_hold_and_floors_may_clash(bounds, index):
@@ -108,7 +140,9 @@ def test_each_python_has_its_floor_and_learns_from_the_others(bounds, index):
     for minor in range(9):
         index.add("lib", f"1.{minor}", code=BROKEN if minor == 1 else new_python_only * (minor == 0))
     index.add("app", "1.0", code="import lib", requires=["lib>=1"])
-    (found,) = bounds("--of", "app", "--axis", "python=3.12,3.11", "--confirm", "0", "--json").json["dependencies"]
+    (found,) = bounds("--of", "app", "--axis", "python=3.12,3.11", "--confirm", "0", "--sample", "--json").json[
+        "dependencies"
+    ]
     assert {each["python"]: each["suggested"] for each in found["pythons"]} == {"3.11": ">=1,!=1.1", "3.12": ">=1.2"}
     assert found["oldest_working"] == "1.2"
 
@@ -139,7 +173,7 @@ def test_a_flaky_failure_moves_no_bound(bounds, index, tmp_path):
     index.add("lib", "1.1")
     index.add("app", "1.0", code="import lib", requires=["lib>=1"])
     result = bounds("--of", "app", "--json")
-    assert (result.code, ends(result)) == (3, {"lib": ("1.1", "1.1", True, ">=1")})
+    assert (result.code, ends(result)) == (3, {"lib": ("1.1", "1.1", None, ">=1")})
 
 
 def test_a_bare_command_runs_the_suite_and_finds_a_cap_among_old_failures(cli, index):

@@ -17,7 +17,7 @@ from harness.results.test_changes import compare
 from harness.studies.bounds.judging import Attempt, confirmed, judge_trial
 from harness.studies.bounds.ranges import correction_for, widened
 from harness.studies.bounds.result import Bounds, FloorsTogether, FoundRange
-from harness.studies.bounds.scan import Scan
+from harness.studies.bounds.scan import Coverage, Scan
 from harness.studies.bounds.subject import read_subject
 from harness.studies.bounds.write import corrected_lines, corrected_pyproject
 from harness.studies.search.line import Mark
@@ -25,14 +25,14 @@ from harness.studies.search.line import Mark
 MARKS = {"+": Mark.GOOD, "-": Mark.BAD, "?": Mark.OTHER, "~": Mark.BAD}  # ~ fails only the first time
 
 
-def scan(line, admitted, working, **options):
+def scan(line, admitted, working, coverage=Coverage.SAMPLE):
     asked, again = [], []
 
     def confirm(point):
         again.append(point)
         return Mark.OTHER if line[point] == "~" else MARKS[line[point]]
 
-    marks = Scan(len(line), admitted, lambda p: asked.append(p) or MARKS[line[p]], confirm).run(working, **options)
+    marks = Scan(len(line), admitted, lambda p: asked.append(p) or MARKS[line[p]], confirm).run(working, coverage)
     assert len(asked) == len(set(asked))
     return marks, set(again)
 
@@ -53,7 +53,39 @@ def test_both_ends_are_found_and_confirmed_in_about_two_log2_runs(data):
 @given(st.text("+-?", max_size=30), st.text("+-?", max_size=30))
 def test_linear_tries_every_declared_release(below, above):
     line = f"{below}+{above}"
-    assert scan(line, range(len(line)), len(below), linear=True)[0] == dict(enumerate(map(MARKS.get, line)))
+    assert scan(line, range(len(line)), len(below), Coverage.DECLARED)[0] == dict(enumerate(map(MARKS.get, line)))
+
+
+@given(st.text("+-?", max_size=30), st.text("+-?", max_size=30), st.data())
+def test_every_release_that_the_corrected_range_admits_is_tried(below, above, data):
+    line = f"{below}+{above}"
+    first, last = data.draw(st.integers(0, len(below))), data.draw(st.integers(len(below), len(line) - 1))
+    marks, _ = scan(line, range(first, last + 1), len(below), Coverage.CLAIMED)
+    assert not found_range(len(line), marks, f">={first},<={last}").untried
+
+
+def found_range(count, marks, declared=""):
+    """Its releases are 0, 1 and so on."""
+    attempts = {str(n): Attempt(mark=marks[n], undecided=marks[n] is Mark.OTHER) for n in sorted(marks)}
+    return FoundRange(
+        name="lib",
+        python="3.11",
+        target=Target("3.11.0", Platform("x86_64", "2.36")),
+        declared=SpecifierSet(declared),
+        attempts=attempts,
+        releases=[str(n) for n in range(count)],
+    )
+
+
+@pytest.mark.parametrize(
+    ("lines", "holds"),
+    [(["+++"], True), (["+.+"], None), (["+?+"], None), (["+++", "+.+"], None), (["+.+", "-.+"], False)],
+)
+def test_a_range_holds_only_if_every_release_works_on_every_python(lines, holds):
+    """A dot is a release that was not tried."""
+    ranges = [found_range(3, {n: MARKS[sign] for n, sign in enumerate(line) if sign != "."}) for line in lines]
+    bounds = Bounds(project="", as_of="", pythons=[], ranges=ranges, together=[], unmeasured={}, notes=[], runs=0)
+    assert bounds.to_json()["dependencies"][0]["declared_holds"] is holds
 
 
 def test_a_lone_failure_is_not_taken_for_the_floor():

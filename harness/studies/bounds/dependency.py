@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from packaging.specifiers import SpecifierSet
+
 from harness.model.releases import Release
 from harness.model.status import Status
 from harness.model.target import Target
@@ -10,7 +12,7 @@ from harness.studies.bounds.judging import Attempt
 from harness.studies.bounds.project import has_wheel, is_ready
 from harness.studies.bounds.ranges import admits, has_floor, is_hole
 from harness.studies.bounds.result import FoundRange, OwnDay
-from harness.studies.bounds.scan import Scan
+from harness.studies.bounds.scan import Coverage, Scan
 from harness.studies.bounds.trials import PinnedTrials
 from harness.studies.search.line import Bracket, Mark, narrow
 from harness.studies.search.trials import MOST_ERRORS
@@ -24,25 +26,18 @@ def search_dependency(
     releases: Sequence[Release],
     supported: Sequence[Target],
     hints: Sequence[str],
-    *,
-    linear: bool,
+    coverage: Coverage,
 ) -> FoundRange:
-    """`hints` are releases to try first, such as the boundaries that were found on another Python."""
+    """Tries a dependency's releases. `hints` come first, such as the boundaries that were found on another Python."""
     declared, target = trials.project.ranges[name], trials.project.target
     working = trials.reference.record.installed[name]
-    floor = next((r for r in releases if has_floor(declared) and admits(declared, r.version)), None)
-    # Only a build can tell whether a floor with no wheel for any supported Python installs.
-    to_build = floor if floor and not has_wheel(floor, supported) and target.best(floor.files) else None
-    ready = [r for r in releases if is_ready(r, target) or r.version == working or r is to_build]
-    # Source that is older than a release with no wheel here is as hopeless, so only the declared range merits it.
-    gap = max((n for n, r in enumerate(releases) if target.lacks_wheel(r.files) and r not in ready), default=0)
-    older = {r.version for r in releases[:gap] if not has_wheel(r, [target]) and not admits(declared, r.version)}
-    ready = [release for release in ready if release.version not in older or release.version == working]
-    line = [
-        release.version for release in ready if release.version == working or not is_hole(declared, release.version)
-    ]
-    attempts = _scan(trials, name, line, working, hints, linear=linear)
-    holes = [release.version for release in ready if release.version not in line][: None if linear else MOST_HOLES]
+    ready = _worth_trying(releases, declared, working, target, supported)
+    holes = [version for version in ready if version != working and is_hole(declared, version)]
+    line = [version for version in ready if version not in holes]
+    attempts = _scan(trials, name, line, working, hints, coverage)
+    if coverage is not Coverage.DECLARED:
+        holes = holes[:MOST_HOLES]
+    others = [release for release in releases if release.version not in ready]
     found = FoundRange(
         name=name,
         python=trials.cell.python,
@@ -50,7 +45,8 @@ def search_dependency(
         declared=declared,
         attempts=attempts,
         releases=line,
-        passed_over={r.version: _why_not(r, target) for r in releases if r not in ready},
+        passed_over={release.version: _why_not(release, target) for release in others},
+        not_built=[r.version for r in others if admits(declared, r.version) and target.best(r.files)],
         needless_holes=[version for version in holes if trials.attempt({name: version}).mark is Mark.GOOD],
     )
     if not found.marked(Mark.BAD):
@@ -58,39 +54,75 @@ def search_dependency(
     return replace(found, own_day=_own_day(trials, found, releases))
 
 
+def _worth_trying(
+    releases: Sequence[Release], declared: SpecifierSet, working: str, target: Target, supported: Sequence[Target]
+) -> list[str]:
+    """The versions to try on this Python. Those that have wheels only for older Pythons can take hours to compile."""
+    floor = next((release for release in releases if admits(declared, release.version)), None)
+    chosen: list[Release] = []
+    had_wheel = False
+    for release in releases:
+        had_wheel = had_wheel or has_wheel(release, [target])
+        if release.version == working or is_ready(release, target):
+            chosen.append(release)
+        elif not target.best(release.files):
+            continue
+        elif had_wheel and admits(declared, release.version):
+            chosen.append(release)  # it is of this Python's time, so pip would compile it for a user
+        elif release is floor and has_floor(declared) and not has_wheel(release, supported):
+            chosen.append(release)  # only a build can tell whether this floor installs anywhere
+        else:
+            # Source that is older than a release with no wheel here is as hopeless, unless the range declares it.
+            chosen = [
+                older
+                for older in chosen
+                if older.version == working or has_wheel(older, [target]) or admits(declared, older.version)
+            ]
+    return [release.version for release in chosen]
+
+
 def _scan(
-    trials: PinnedTrials, name: str, line: Sequence[str], working: str, hints: Sequence[str], *, linear: bool
+    trials: PinnedTrials, name: str, line: Sequence[str], working: str, hints: Sequence[str], coverage: Coverage
 ) -> dict[str, Attempt]:
-    attempts: dict[str, Attempt] = {}
+    """The attempt of each release on the line that was tried, oldest first."""
+    attempts: dict[int, Attempt] = {}  # several threads add to it, so it is read through copies
     admitted = [point for point, version in enumerate(line) if admits(trials.project.ranges[name], version)]
 
     def is_flaky() -> bool:
-        return sum(attempt.flaky for attempt in attempts.values()) > 1  # one may be a release's fault
+        return sum(attempt.flaky for attempt in attempts.copy().values()) > 1  # one may be a release's fault
+
+    def has_too_many_errors(inside: bool) -> bool:
+        """Errors outside the range, as from ancient source that needs a compiler, do not stop the search within it."""
+        records = [attempt.record for point, attempt in attempts.copy().items() if (point in admitted) == inside]
+        return sum(record.status is Status.ERROR for record in records if record) >= MOST_ERRORS
 
     def ask(point: int) -> Mark:
-        # Errors outside the range, as from ancient source that needs a compiler, do not stop the search within it.
-        side = [a for v, a in attempts.items() if (line.index(v) in admitted) == (point in admitted) and a.record]
-        if sum(a.record is not None and a.record.status is Status.ERROR for a in side) >= MOST_ERRORS or is_flaky():
-            attempts[line[point]] = Attempt(mark=Mark.OTHER).doubted(
+        inside, pins = point in admitted, {name: line[point]}
+        if has_too_many_errors(inside) or is_flaky():
+            attempt = Attempt(mark=Mark.OTHER).doubted(
                 "was not tried, since other releases ended in errors or were flaky"
             )
         else:
-            attempts[line[point]] = trials.attempt({name: line[point]})
-        return attempts[line[point]].mark
+            attempt = trials.attempt(pins)
+        conflicts = attempt.record is not None and attempt.record.status is Status.CONFLICT
+        if inside and conflicts and trials.users_can_install(pins):
+            attempt = attempt.doubted(f"installs with the project alone, but in the scenario it {attempt.said}")
+        attempts[point] = attempt
+        return attempt.mark
 
     def confirm(point: int) -> Mark:
-        attempts[line[point]] = trials.confirm({name: line[point]})
-        return attempts[line[point]].mark
+        attempts[point] = trials.confirm({name: line[point]})
+        return attempts[point].mark
 
     points = [line.index(version) for version in hints if version in line]
-    Scan(len(line), admitted, ask, confirm).run(line.index(working), points, linear=linear)
+    Scan(len(line), admitted, ask, confirm, trials.runner.jobs).run(line.index(working), coverage, points)
     if is_flaky() or not any(attempt.mark is Mark.GOOD for attempt in attempts.values()):
-        for version, attempt in attempts.items():
+        for point, attempt in attempts.items():
             if attempt.mark is Mark.BAD:
-                attempts[version] = attempt.doubted(
+                attempts[point] = attempt.doubted(
                     f"{attempt.said}, but that does not count, since the scenario is flaky or never passed"
                 )
-    return {version: attempts[version] for version in line if version in attempts}
+    return {line[point]: attempts[point] for point in sorted(attempts)}
 
 
 def _why_not(release: Release, target: Target) -> str:

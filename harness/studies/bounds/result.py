@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from enum import StrEnum
 from itertools import pairwise
 from typing import Any
 
@@ -15,6 +16,14 @@ from harness.model.target import Target
 from harness.studies.bounds.judging import Attempt
 from harness.studies.bounds.ranges import Correction, admits, correction_for, spell, widened
 from harness.studies.search.line import Mark
+
+
+class Holds(StrEnum):
+    """Whether a declared range is true. The answers are in order, from the best to the worst."""
+
+    YES = "yes"
+    UNKNOWN = "unknown"
+    NO = "no"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +46,7 @@ class FoundRange:
     attempts: Mapping[str, Attempt]  # by version, oldest first
     releases: Sequence[str]  # all that could have been tried
     passed_over: Mapping[str, str] = field(default_factory=dict)  # the others, and why
+    not_built: Sequence[str] = ()  # the declared ones among those, which have wheels only for older Pythons
     needless_holes: Sequence[str] = ()  # they work, though a `!=` leaves them out
     own_day: OwnDay | None = None
     unused: bool = False  # the scenario passes without it
@@ -73,14 +83,21 @@ class FoundRange:
         ]
 
     @property
-    def holds(self) -> bool:
+    def is_wrong(self) -> bool:
         failing = any(admits(self.declared, version) for version in self.marked(Mark.BAD))
-        return not (failing or self.dead_floor or self.fails_with_others)
+        return bool(failing or self.dead_floor or self.fails_with_others)
 
     @property
     def is_settled(self) -> bool:
-        """Whether something works, and every declared release that was tried gave a clear result."""
-        return bool(self.working) and not any(admits(self.declared, version) for version in self.undecided)
+        """Whether a declared release works, and every other was tried and gave a clear result."""
+        works = any(admits(self.declared, version) for version in self.working)
+        return works and not any(admits(self.declared, version) for version in (*self.undecided, *self.untried))
+
+    @property
+    def holds(self) -> Holds:
+        if self.is_wrong:
+            return Holds.NO
+        return Holds.YES if self.is_settled and not self.unused else Holds.UNKNOWN
 
     @property
     def correction(self) -> Correction:
@@ -97,9 +114,12 @@ class FoundRange:
 
     @property
     def untried(self) -> set[str]:
-        """The releases between the oldest and the newest that work that were never run."""
-        ends = [self.releases.index(version) for version in self.working] or [0]
-        return set(self.releases[ends[0] : ends[-1]]) - self.attempts.keys()
+        """The releases that were never run, of those in the corrected range or between two that work."""
+        corrected = SpecifierSet(self.corrected)
+        claimed = {version for version in self.releases if admits(corrected, version)}
+        if self.working:
+            claimed.update(self.releases[self.releases.index(self.working[0]) : self.releases.index(self.working[-1])])
+        return claimed - self.attempts.keys()
 
     def beyond(self, *, newer: bool) -> tuple[str, str] | None:
         """The nearest release beyond those that work, and the reason why it does not count as working."""
@@ -118,13 +138,14 @@ class FoundRange:
             "declared": spell(self.declared),
             "oldest_working": self.working[0] if self.working else None,
             "newest_working": self.working[-1] if self.working else None,
-            "declared_holds": self.holds,
+            "declared_holds": {Holds.YES: True, Holds.NO: False, Holds.UNKNOWN: None}[self.holds],
             "suggested": self.suggested,
             "corrected": self.corrected,
             **{side: end and {"version": end[0], "reason": end[1]} for side, end in ends.items()},
             "failing": self.marked(Mark.BAD),
             "undecided": {version: self.attempts[version].said for version in self.undecided},
             "sampled": bool(self.untried),
+            "not_built": self.not_built,
             "skipping": self.skipping,
             "unused": self.unused,
             "floor_installs": not self.dead_floor,
@@ -166,7 +187,7 @@ class Bounds:
 
     @property
     def exit_code(self) -> ExitCode:
-        if not all(found.holds for found in self.ranges):
+        if any(found.is_wrong for found in self.ranges):
             return ExitCode.NEWS
         attempts = [*(a for found in self.ranges for a in found.attempts.values()), *(t.attempt for t in self.together)]
         errors = any(attempt.record and attempt.record.status is Status.ERROR for attempt in attempts)
@@ -190,5 +211,5 @@ class Bounds:
 
 
 def _strictest(ranges: Iterable[FoundRange]) -> FoundRange:
-    """Of the Pythons on which the range is wrong, the one that needs the highest floor. Otherwise the oldest."""
-    return max(ranges, key=lambda found: (not found.holds, Version(found.correction.floor or "0")))
+    """Of the Pythons with the worst answer, the one that needs the highest floor, or else the oldest."""
+    return max(ranges, key=lambda found: (list(Holds).index(found.holds), Version(found.correction.floor or "0")))

@@ -1,8 +1,10 @@
 """Chooses which releases of one dependency to try. They are points on a line, oldest first."""
 
 from collections.abc import Callable, Iterable, Sequence
+from enum import Enum, auto
 from itertools import pairwise
 
+from harness.run_context import in_parallel
 from harness.studies.search.line import Bracket, Mark, narrow
 
 SAMPLES = 2
@@ -11,28 +13,47 @@ SAMPLES = 2
 PATIENCE = 4
 
 
+class Coverage(Enum):
+    """Which releases are tried, besides those that find the boundaries."""
+
+    SAMPLE = auto()  # a few
+    CLAIMED = auto()  # every one that the range still admits once it is corrected
+    DECLARED = auto()  # every one that is declared, also beyond a boundary
+
+
 class Scan:
     """`ask` tries a point. `confirm` tries it again, and answers OTHER unless it ends as it did."""
 
     def __init__(
-        self, count: int, admitted: Sequence[int], ask: Callable[[int], Mark], confirm: Callable[[int], Mark]
+        self,
+        count: int,
+        admitted: Sequence[int],
+        ask: Callable[[int], Mark],
+        confirm: Callable[[int], Mark],
+        jobs: int = 1,
     ) -> None:
         self._count, self._admitted, self._ask, self._confirm = count, admitted, ask, confirm
+        self._jobs = jobs
         self._marks: dict[int, Mark] = {}
         self._confirmed: set[int] = set()
 
-    def run(self, working: int, hints: Iterable[int] = (), *, linear: bool = False) -> dict[int, Mark]:
+    def run(self, working: int, coverage: Coverage, hints: Iterable[int] = ()) -> dict[int, Mark]:
         """Searches outwards from a point that works. `hints`, the boundaries on another Python, replace samples."""
         hints = list(hints)
         self._try([working, *hints, *self._admitted[:1], *self._admitted[-1:], self._count - 1])
         self._settle()
-        for _ in range(0 if hints or linear else SAMPLES):
-            self._try(self._sample())
+        if coverage is Coverage.SAMPLE and not hints:
+            for _ in range(SAMPLES):
+                self._try(self._sample())
         before = None
         while before != self._marks and self._good:
             before = dict(self._marks)
             self._settle()
-            self._try([*self._admitted, *range(self._good[0], self._good[-1])] if linear else self._doubts())
+            self._try(self._doubts())
+            if coverage is not Coverage.SAMPLE:
+                self._try(self._claimed())
+            if coverage is Coverage.DECLARED:
+                self._try(self._admitted)
             if before == self._marks:
                 for point in sorted(self._decisive() - self._confirmed):
                     self._confirmed.add(point)
@@ -49,9 +70,8 @@ class Scan:
 
     def _try(self, points: Iterable[int]) -> list[Mark]:
         points = list(points)
-        for point in points:
-            if point not in self._marks:
-                self._marks[point] = self._ask(point)
+        new = [point for point in dict.fromkeys(points) if point not in self._marks]
+        self._marks.update(zip(new, in_parallel(self._ask, new, self._jobs), strict=True))
         return [self._marks[point] for point in points]
 
     def _boundaries(self) -> list[tuple[int, int]]:
@@ -92,6 +112,17 @@ class Scan:
         stretches = (range(low + 1, high) for low, high in pairwise(sorted(self._marks)))
         untried = max(([p for p in stretch if p in self._admitted] for stretch in stretches), key=len, default=[])
         return untried[len(untried) // 2 :][:1]
+
+    def _claimed(self) -> list[int]:
+        """The points between those that work, and the declared ones as far as the failure that a bound stops at."""
+        good = self._good
+        failing = [point for point, mark in self._marks.items() if mark is Mark.BAD]
+        low = max((point for point in failing if point < good[0]), default=-1)
+        high = min((point for point in failing if point > good[-1]), default=self._count)
+        if self._admitted and self._marks[self._admitted[-1]] is Mark.OTHER:
+            high = self._count  # the newest may have the fix, so no upper bound is added
+        declared = [point for point in self._admitted if low < point < high]
+        return [*range(good[0], good[-1]), *declared]
 
     def _doubts(self) -> list[int]:
         """Points to try before a bound moves: all those around an inner failure, and the next beyond an outer one."""

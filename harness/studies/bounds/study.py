@@ -27,6 +27,7 @@ from harness.studies.bounds.project import (
 from harness.studies.bounds.ranges import admits, has_floor
 from harness.studies.bounds.reference import improve, repair
 from harness.studies.bounds.result import Bounds, FloorsTogether, FoundRange
+from harness.studies.bounds.scan import Coverage
 from harness.studies.bounds.together import floors_together
 from harness.studies.bounds.trials import PinnedTrials
 from harness.studies.search.finding import describe
@@ -37,7 +38,7 @@ from harness.text import plural
 @dataclass(frozen=True, kw_only=True)
 class BoundsOptions:
     only: Sequence[str] = ()
-    linear: bool = False
+    coverage: Coverage = Coverage.CLAIMED
     confirm: int = 2
 
 
@@ -70,7 +71,8 @@ def find_bounds(runner: CellRunner, results: Path, cells: Sequence[Cell], axis: 
         measured.append(trials)
         notes += _notes_on_reference(trials, names) if found else ()
     by_python = {trials.cell.python: trials for trials in measured}
-    ranges = [_cross_checked(by_python[found.python], found, ranges, supported) for found in ranges]
+    if options.coverage is Coverage.SAMPLE:
+        ranges = [_cross_checked(by_python[found.python], found, ranges, supported) for found in ranges]
     ranges = [_with_dead_floor(runner, cells[0], found, ranges, supported) for found in ranges]
     minors = {trials.project.target.markers["python_version"] for trials in measured}
     others = [target for target in supported if target.markers["python_version"] not in minors]
@@ -129,13 +131,14 @@ def _search(
         return releases_of(trials.runner, trials.cell, name, trials.reference.record.installed.get(name))
 
     def search(name: str) -> FoundRange:
-        return search_dependency(trials, name, releases(name), supported, hints.get(name, ()), linear=options.linear)
+        return search_dependency(trials, name, releases(name), supported, hints.get(name, ()), options.coverage)
 
     def line(name: str) -> list[Release]:
         return [release for release in releases(name) if is_ready(release, project.target)]
 
     if not trials.reference.ran_through and trials.reference.record.status is Status.FAIL:
-        trials.held = repair(trials, {name: line(name) for name in project.ranges}, names, linear=options.linear)
+        lines = {name: line(name) for name in project.ranges}
+        trials.held = repair(trials, lines, names, linear=options.coverage is Coverage.DECLARED)
     if trials.reference.ran_through and trials.reference.failing:
         # The floors are tried in any case, so they may as well come first.
         inside = {name: [r.version for r in line(name) if admits(project.ranges[name], r.version)] for name in names}
@@ -161,7 +164,7 @@ def _cross_checked(
     if not (missed := sorted(failing & found.untried, key=Version)):
         return found
     releases = releases_of(trials.runner, trials.cell, found.name, trials.reference.record.installed[found.name])
-    return search_dependency(trials, found.name, releases, supported, [*found.attempts, *missed], linear=False)
+    return search_dependency(trials, found.name, releases, supported, [*found.attempts, *missed], Coverage.SAMPLE)
 
 
 def _declared_working(found: FoundRange) -> list[str]:

@@ -13,6 +13,7 @@ from harness.model.axes import is_package, is_version
 from harness.model.cell import Cell
 from harness.model.status import Status
 from harness.pipeline.runner import CellRunner
+from harness.resolve.pins import name_of
 from harness.results.suites import RecordedSuite, suite_of
 from harness.results.test_changes import compare
 from harness.results.test_results import read_test_results
@@ -90,6 +91,20 @@ class PinnedTrials:
             again = judge_trial(runs[-1], self.reference, cell.settings.timeout)
             attempt = confirmed(attempt, again, compare([self.reference], runs))
         return attempt
+
+    def users_can_install(self, pins: Pins) -> bool:
+        """Whether the project resolves with these pins once all that only the scenario needs is left out."""
+        cell = self.cell
+        axes = {}
+        for axis, value in cell.axes.items():
+            if not is_package(axis) or name_of(axis, cell) == self.project.name:
+                axes[axis] = value
+        alone = replace(cell, axes=axes).vary(requirements=(), constraints=())
+        try:
+            self.runner.lock(pinned(alone, pins))
+        except Unrunnable:
+            return False
+        return True
 
     def of_its_day(self, name: str, version: str, day: str) -> Pins:
         """Pins for a release's own dependencies as of that day, as far as the project's ranges allow them."""
