@@ -26,9 +26,23 @@ def read_outcomes(path: Path) -> tuple[bytes, dict[str, dict[str, Any]]]:
             with zipfile.ZipFile(stream) as archive:
                 names = [name for name in archive.namelist() if name != MANIFEST and not name.startswith(f"{KEPT}/")]
                 entries = [json.loads(archive.read(name)) for name in names]
-                return archive.read(MANIFEST), {entry["cell"]: entry for entry in entries}
+                return archive.read(MANIFEST), _last_entries(entries)
         except (*DAMAGE, KeyError, TypeError, OSError) as error:
             raise ValueError(error) from None
+
+
+def _last_entries(entries: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    """A host that could not run a cell, such as one with no card, does not undo what another host found."""
+    last: dict[str, dict[str, Any]] = {}
+    for entry in entries:
+        earlier = last.get(entry["cell"])
+        if earlier is None or _has_run(entry) or not _has_run(earlier):
+            last[entry["cell"]] = entry
+    return last
+
+
+def _has_run(entry: dict[str, Any]) -> bool:
+    return "answers" in entry and "problem" not in entry
 
 
 def extract_kept(path: Path, name: str, target: Path) -> None:

@@ -1,6 +1,6 @@
 """When a bundle runs a cell again: at once, or when it is resumed.
 
-The judge cannot run on the target. So these rules go by its symptoms, and never keep what `run` would not reuse.
+The judge cannot run on the target. So these rules go by its symptoms, and keep no answer that may be the host's doing.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from harness.standalone import symptoms
+from harness.standalone.host import system_variables
 
 DECLINED, NOT_FOUND = 77, 127
 # With any of these, the judge gives no verdict that lasts.
@@ -81,10 +82,11 @@ def host_inputs(launch: Mapping[str, Any], here: Mapping[str, Any], salt: bytes)
 
     It is salted, so that the outcomes cannot be used to guess a secret.
     """
-    inputs = {fact: here[fact] for fact in ("machine", "glibc", "software", "variables")}
+    inputs = {fact: here[fact] for fact in ("machine", "glibc", "distribution", "software", "variables")}
     inputs["passed"] = {name: os.environ.get(name) for name in launch["passed"]}
     if not launch["runtime"]:
         inputs["python"] = here["python"]
+        inputs["system_variables"] = system_variables()
     if launch["device"] == "cuda":
         inputs["cards"] = sorted({(card["name"], card["driver"]) for card in here["cards"]})
     return hmac.new(salt, json.dumps(inputs, sort_keys=True).encode(), hashlib.sha256).hexdigest()

@@ -165,3 +165,42 @@ def test_the_log_the_junit_file_and_kept_files_come_back(cli, target):
     with zipfile.ZipFile(target.folder / "outcomes.zip") as archive:
         assert not any(b"v4l" in archive.read(name) for name in archive.namelist())
     check_kept(cli, target.ingest().cell)
+
+
+def test_after_a_kill_it_runs_new_cells_first_and_then_those_that_run_would_not_reuse(cli, target):
+    ran = target.folder / "ran"
+    code = f"""
+        import os, time
+        ending = os.environ["ENDING"]
+        with open({str(ran)!r}, "a") as log:
+            print(ending, file=log)
+        assert ending != "bug"
+        if not os.path.exists({str(target.folder / "mended")!r}):
+            if ending == "host":
+                raise MemoryError
+            time.sleep(60)
+    """
+    write_matrix(cli, {"one": system({"env.ENDING": ["bug", "host", "slow"]}, code=code)})
+    target.pack()
+    process = target.start("job.pyz", "-j1")
+    next(line for line in process.stderr if "[2/3]" in line)
+    wait_for(lambda: "slow" in ran.read_text())
+    process.kill()
+    cli.finish(process)
+
+    (target.folder / "mended").touch()
+    assert target("job.pyz", "-j1").code == 0
+    assert ran.read_text().split() == ["bug", "host", "slow", "slow", "host"]
+    assert target.ingest().by("env.ENDING") == {"bug": "fail", "host": "pass", "slow": "pass"}
+
+
+def test_a_bundle_and_a_run_take_turns_on_a_card(cli, libraries, target):  # noqa: F811
+    busy = target.folder / "busy"
+    code = f"import os, time; os.mkdir({str(busy)!r}); time.sleep(2); os.rmdir({str(busy)!r})"
+    write_matrix(cli, {"one": system({"device": ["cuda"], "torch": ["2.5.0"]}, code=WORK + code)})
+    target.pack()
+    Machine(target.folder).has(T4)
+    bundle = target.start("job.pyz", TMPDIR=str(target.folder))
+    wait_for(busy.exists)
+    assert cli("run", "--json", env={"PATH": target.env["PATH"]}).cell["status"] == "pass"
+    cli.finish(bundle)
