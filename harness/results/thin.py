@@ -15,13 +15,14 @@ from pathlib import Path
 
 from harness.digests import digest
 from harness.model.record import Record, timestamp
-from harness.results.folder import LINE_START, READ_BUFFER, NewerFormat, from_line
+from harness.results.clock import RecordDates, sortable
+from harness.results.folder import LINE_START, READ_BUFFER, NewerFormat, from_line, record_dates
 from harness.results.test_results import FOLDER, unused_test_results
 from harness.results.thinned import forget_removed_runs, mark_thinned
 
 RUNS_KEPT = 2  # `diff` compares a cell's last two
 # The fields in which one run of a cell differs from the next, though nothing has changed.
-INCIDENTAL = ("run", "time", "recorded", "seconds", "cached", "kept", "log")
+INCIDENTAL = ("run", "time", "recorded", "not_before", "seconds", "cached", "kept", "log")
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -53,17 +54,19 @@ def thin(folder: Path, *, dry_run: bool = False) -> tuple[int, int]:
 
 def _lines(folder: Path) -> Iterator[_Line]:
     """Reads the files of the runs that have ended. Records anywhere else were put there by the user."""
+    dates = record_dates(folder)
     for path in sorted(folder.glob("runs/*.jsonl")):
         if path.is_symlink() or not path.is_file():
             continue
         with path.open("rb", buffering=READ_BUFFER) as stream:
             if _try_lock(stream.fileno()):
-                yield from _lines_of_run(path, stream)
+                yield from _lines_of_run(path, stream, dates)
 
 
-def _lines_of_run(path: Path, texts: Iterable[bytes]) -> list[_Line]:
+def _lines_of_run(path: Path, texts: Iterable[bytes], dates: RecordDates) -> list[_Line]:
     """Returns none at all unless the file holds just what one run wrote, under that run's name."""
-    lines, now = [], timestamp().removesuffix("Z")
+    lines: list[_Line] = []
+    now = sortable(timestamp("microseconds"))
     for number, text in enumerate(texts):
         try:
             record = from_line(text)
@@ -71,8 +74,8 @@ def _lines_of_run(path: Path, texts: Iterable[bytes]) -> list[_Line]:
             return []
         is_torn = text.startswith(LINE_START) and not text.endswith((b"\n", b"}"))
         if record and record.run == path.stem:
-            recorded = (record.recorded or record.time).removesuffix("Z")  # so that 00.5 comes after 00
-            if recorded[: len(now)] <= now:  # a clock that is ahead must not push out later records
+            if sortable(record.recorded) <= now:  # or else its place in the order is not settled yet
+                recorded = sortable(dates.correct(record).recorded or record.time)
                 lines.append(_Line(path=path, number=number, size=len(text), recorded=recorded, result=_result(record)))
         elif is_torn and lines:
             lines.append(_Line(path=path, number=number, size=len(text)))

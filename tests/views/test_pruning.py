@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness.cache import Cache
+from tests.support.scripts import run_script
 from tests.views.made import project, record
 
 
@@ -41,6 +42,14 @@ def test_every_command_answers_as_before(view, tmp_path, seed):
     before = answers(view)
     assert view("prune", "--records", "--json").json["records"]
     assert answers(view) == before
+
+
+def test_real_runs_of_an_unchanged_cell_repeat_each_other(cli, tmp_path):
+    """A field that differs in every run must be among the incidental ones, or nothing is ever dropped."""
+    cli.cache = tmp_path / "cache"  # the shared one must not be pruned
+    for _ in range(3):
+        run_script(cli, "", python="system")
+    assert cli("prune", "--records", "--json").json["records"] == 1
 
 
 def test_a_dry_run_gives_the_figures_of_the_real_one(view, tmp_path):
