@@ -88,6 +88,12 @@ def test_a_range_holds_only_if_every_release_works_on_every_python(lines, holds)
     assert bounds.to_json()["dependencies"][0]["declared_holds"] is holds
 
 
+def test_a_release_in_the_middle_is_named_for_the_tests_that_it_skips():
+    found = found_range(3, dict.fromkeys(range(3), Mark.GOOD))
+    attempts = {**found.attempts, "1": Attempt(mark=Mark.GOOD, newly_skipped=frozenset("a"))}
+    assert replace(found, attempts=attempts).skipping == {"1": ["a"]}
+
+
 def test_a_lone_failure_is_not_taken_for_the_floor():
     marks, _ = scan("--++-++++", range(9), 8)
     assert [marks[point] for point in range(1, 6)] == list(map(MARKS.get, "-++-+"))

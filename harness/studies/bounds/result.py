@@ -69,9 +69,19 @@ class FoundRange:
 
     @property
     def skipping(self) -> dict[str, list[str]]:
-        """The oldest and newest working releases, if they skipped tests that the reference passes, with those tests."""
-        ends = {version: self.attempts[version] for version in (*self.working[:1], *self.working[-1:])}
-        return {version: sorted(end.newly_skipped) for version, end in ends.items() if end.newly_skipped}
+        """The working releases that skip tests which the reference passes, with those tests.
+
+        A release between the oldest and the newest is listed only if it skips a test that no listed one does.
+        """
+        ends = [*self.working[:1], *self.working[-1:]]
+        found = {}
+        named: set[str] = set()
+        for version in [*ends, *self.working[1:-1]]:
+            skipped = self.attempts[version].newly_skipped
+            if skipped and (version in ends or not skipped <= named):
+                found[version] = sorted(skipped)
+                named |= skipped
+        return found
 
     @property
     def boundaries(self) -> list[str]:

@@ -44,6 +44,7 @@ class BoundsOptions:
 
 def find_bounds(runner: CellRunner, results: Path, cells: Sequence[Cell], axis: str, options: BoundsOptions) -> Bounds:
     """`cells` are one for each Python, oldest first, with the project on `axis`."""
+    runner.keep_to_one_kind(cells)
     check_extras(runner, cells, axis)
     unmeasured, readable = {}, []
     notes: list[str] = []

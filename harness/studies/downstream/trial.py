@@ -54,6 +54,8 @@ class DependentTrials:
         contexts = expand(
             Matrix(root=request.root, blocks=(block,)), Selection(where=where), self._runner.catalog, to_run=False
         )
+        cells = [replace(cell, settings=one.settings) for one, cell in product(request.dependents, contexts)]
+        self._runner.keep_to_one_kind(cells)
         pairs = list(product(request.dependents, (cell.axes for cell in contexts)))
         found = in_parallel(lambda pair: self._try(*pair), pairs, self._runner.jobs + 1)
         baseline, candidate = map(without_credentials, (request.baseline, request.candidate))
