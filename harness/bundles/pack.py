@@ -12,6 +12,7 @@ from harness.bundles.manifest import Manifest, PackedCell, receipt_of
 from harness.digests import folder_digest
 from harness.execute.job_folder import write_job
 from harness.execute.on_host import runner_timeout
+from harness.execute.shared_data import check_data_for_secrets
 from harness.execute.store.environment import Store
 from harness.execute.store.sealed import SealedFolder
 from harness.index.config import PROXY_VARIABLES
@@ -55,6 +56,7 @@ class Packer:
         record, job = self._runner.prepare(cell)
         if job is None:
             return PackedCell(record=record)
+        check_data_for_secrets(cell, job, self._store)
         return PackedCell(
             record=record,
             job=replace(job, lock=_for_judging(job.lock)),
@@ -85,6 +87,7 @@ class Packer:
             "is_reusable": record.key is not None,
             "passed": [*(PROXY_VARIABLES if job.network else ()), *job.pass_env],
             "secrets": job.pass_env,
+            "published": job.published,
             "runner_timeout": runner_timeout(job),
         }
 

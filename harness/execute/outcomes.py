@@ -56,7 +56,7 @@ def outcome_of(
     """`places` renames the host's paths as a container has them. `fetch_kept` puts the cell's kept folder at a path."""
     renames = {f"{scratch}/work/": "", scratch: "/tmp/cell"} if (scratch := answer.get("scratch")) else {}
     renames |= {old: new for old, new in places.items() if old != "/"}
-    masker = Masker(secrets)
+    masker = Masker(secrets, job.published)
     redact = redactor(masker)
 
     def renamed(text: str) -> str:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -93,6 +94,13 @@ class _Reader:
             return read_files(settings, self.root)
         return settings
 
+    @cached_property
+    def published(self) -> tuple[str, ...]:
+        """The texts that `known` entries look for."""
+        return tuple(
+            text for entry in self.file.known.values() for text in (entry.error, entry.match, entry.test) if text
+        )
+
     def scenario(self, name: str, section: ScenarioSection) -> Iterator[Block]:
         where = ("scenarios", name)
         script = None if section.command else section.script or f"scenarios/{name}.py"
@@ -105,7 +113,9 @@ class _Reader:
             if script and not os.path.isfile(self.root / script) and not self.was_dropped(where, "script", "command"):
                 raise ValueError(f"there is no file {script}; write it, or give `script` or `command`")
         writer = self.writer(section.writer, (*where, "writer")) if section.writer else None
-        scenario = Scenario(name=name, root=self.root, script=script, command=section.command, writer=writer)
+        scenario = Scenario(
+            name=name, root=self.root, script=script, command=section.command, writer=writer, published=self.published
+        )
         settings = self.file.defaults.overlaid(section)
         base = Block(scenario=scenario, settings=settings, inherited=settings, axes={})
         yield from self.blocks(base, section, where, bare=not section.blocks)

@@ -54,6 +54,7 @@ class Scenario:
     command: tuple[str, ...] = ()
     arguments: tuple[str, ...] = ()  # for the script or the command, in a partial run
     writer: Writer | None = None
+    published: tuple[str, ...] = ()  # what `known` entries look for. Reports show it, so masking leaves it alone
 
     @property
     def writer_scenario(self) -> "Scenario | None":

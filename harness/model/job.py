@@ -26,6 +26,7 @@ class Job:
     keep: tuple[str, ...] = ()  # patterns of the files to bring out of the working folder
     env: Mapping[str, str] = field(default_factory=dict)
     pass_env: tuple[str, ...] = ()  # only names: the values are in `Store.environ`
+    published: tuple[str, ...] = ()  # as in its scenario
     device: str = "cpu"
     gpu: Mapping[str, str] | None = None  # the model of card, and the driver
     card: str | None = None  # the UUID of the one card that it may take, where a cluster hands them out

@@ -10,6 +10,7 @@ from pathlib import Path
 from harness.cuda.toolkit import toolkit
 from harness.digests import digest
 from harness.execute.job_folder import incell_digest
+from harness.execute.on_host import secrets_of
 from harness.execute.protocol import Executor
 from harness.execute.store.environment import Store
 from harness.judge.gpu import check_device, choose_card
@@ -24,6 +25,7 @@ from harness.model.record import WriterRecord
 from harness.resolve.cells import CellResolver
 from harness.run_context import Once
 from harness.standalone.host import SYSTEM_PATH
+from harness.standalone.masking import Masker
 
 JUDGE_VERSION = 5  # raise it when the same outcome would be judged differently
 SETUP_SECONDS = 3600
@@ -106,12 +108,16 @@ class JobMaker:
             stub_driver=stub,
             apt=settings.apt,
             keep=settings.keep,
+            published=cell.scenario.published if settings.pass_env or cell.texts_with_addresses else (),
             **{name: getattr(settings, name) for name in ("base_image", "pass_env", "timeout", "memory", "network")},
         )
         setup_key = self._setup_key(replace(job, files=files.key), settings.setup)
         hardware = gpu and (gpu, job.cuda_axis)
         how_it_runs = settings_with_role(settings.as_written(), Role.RUN)
         key = digest(JUDGE_VERSION, setup_key, how_it_runs, hardware, incell_digest(), job.arguments)
+        masker = Masker(secrets_of(job, self._store)) if job.published else None
+        if masker and (unmasked := list(filter(masker.finds, job.published))):
+            key = digest(key, unmasked)  # an older record has masked what these entries look for
         return ResolvedCell(
             cell=cell,
             executor=self._executor,

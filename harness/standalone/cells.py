@@ -66,7 +66,7 @@ class CellLauncher:
         return self._masked(answer, kept, launch)
 
     def _masked(self, answer: dict[str, Any], kept: Path, launch: Launch) -> dict[str, Any]:
-        masker = host_masker(launch["secrets"])
+        masker = host_masker(launch["secrets"], launch["published"])
         if answer.get("has_kept_folder"):
             answer["keep_notes"] += mask_kept_folder(kept, masker, masker.text)
             answer["kept_folder"] = kept.name

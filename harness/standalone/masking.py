@@ -69,13 +69,13 @@ def secrets_of_variables(variables: Mapping[str, str]) -> list[Secret]:
     return found
 
 
-def host_masker(names: Iterable[str]) -> Masker:
+def host_masker(names: Iterable[str], published: Iterable[str] = ()) -> Masker:
     """For a cell that gets these variables of this process, and perhaps its proxies."""
     secrets = secrets_of_variables({name: os.environ.get(name, "") for name in names})
     for name, value in os.environ.items():
         if name.lower().endswith("_proxy"):
             secrets += _passwords_in(value if "://" in value else f"http://{value}")
-    return Masker(secrets)
+    return Masker(secrets, published)
 
 
 def _passwords_in(text: str) -> list[Secret]:

@@ -20,7 +20,7 @@ from harness.execute.suites import read_suite
 from harness.standalone.answers import clean_answer
 from harness.standalone.kept_files import mask_kept_folder
 from harness.standalone.masking import Masker, host_masker, secrets_of_variables
-from tests.support.scripts import run_matrix
+from tests.support.scripts import run_matrix, system, write_matrix
 
 TOKEN = "Zq81madeUp0Kx77vLm2Pw9Rt"
 ODD = "a<b>'c\"d e/f&é\\g+h"
@@ -203,3 +203,16 @@ def test_a_suite_with_secrets_and_settings_keeps_its_tests_and_its_known_entries
     known = {"mode": {"test": "tests.test_a.Case::test_mode", "match": "in test mode"}}
     cell = run_matrix(cli, {"suite": section}, env={"APP_ENV": "test", "TOKEN": TOKEN}, known=known).cell
     assert (cell["status"], cell["tests"]) == ("known", {"passed": 4, "failed": 1, "skipped": 0})
+
+
+def test_a_new_known_entry_may_name_a_value_that_was_masked(cli):
+    scenarios = {"s": {"code": "import os; raise ValueError('no ' + os.environ['MODEL'])", "pass_env": ["MODEL"]}}
+    env, known = {"MODEL": "gpt2-medium"}, {"model": {"match": "no gpt2-medium"}}
+    assert run_matrix(cli, scenarios, env=env).cell["error"]["message"] == "no ***"
+    assert run_matrix(cli, scenarios, env=env, known=known).cell["status"] == "known"
+
+
+def test_data_that_holds_a_secret_is_not_packed(cli):
+    setup = ["sh", "-c", 'echo "$TOKEN" >"$COMPATGRID_DATA/login"']
+    write_matrix(cli, {"s": system(setup=setup, pass_env=["TOKEN"])})
+    assert "holds the value of TOKEN" in cli("pack", env={"TOKEN": TOKEN}).err
