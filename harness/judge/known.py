@@ -43,9 +43,8 @@ def entry_for(record: Record, failure: Failure, entries: Sequence[Known]) -> Kno
 
 
 def describes(entry: Known, failure: Failure) -> bool:
-    match = entry.match.strip()
-    is_said = match in failure.message or without_credentials(match) in failure.message
-    if entry.error not in (None, failure.type) or not is_said:
+    message = without_credentials(failure.message)  # an older record may hold more of an address than an entry does
+    if entry.error not in (None, failure.type) or entry.match.strip() not in message:
         return False
     return not entry.test or bool(failure.test and matches_test(entry.test, failure.test))
 
@@ -63,7 +62,7 @@ class _KnownIndex:
         self.entries, self.selectors = tuple(entries), SelectorIndex([entry.where for entry in entries])
         self.naming: dict[tuple[str, str], int] = defaultdict(int)
         for n, entry in enumerate(entries):
-            for pair in ((test.name, value) for test in entry.where for value in _spellings(test.alternatives)):
+            for pair in ((test.name, value) for test in entry.where for value in test.alternatives):
                 self.naming[pair] |= 1 << n
 
 
@@ -76,16 +75,11 @@ def _candidates(record: Record, entries: Sequence[Known]) -> list[Known]:
         index = _last_index[0] = _KnownIndex(entries)
     found = index.selectors.matching(versions := record.versions, versions.get)
     for axis, value in record.axes.items():
-        found |= index.naming.get((package_of(axis), value), 0)
+        found |= index.naming.get((package_of(axis), without_credentials(value)), 0)
     return [entries[bit.start()] for bit in re.finditer("1", f"{found:b}"[::-1])]
 
 
 def _as_written(name: str, alternatives: Sequence[str], record: Record) -> bool:
     """`where: {thinc: pre}` is about the axis as written."""
-    written = _spellings(alternatives)
-    return any(package_of(axis) == name and value in written for axis, value in record.axes.items())
-
-
-def _spellings(alternatives: Sequence[str]) -> set[str]:
-    """A record holds an address without its private parts."""
-    return {*alternatives, *map(without_credentials, alternatives)}
+    values = [value for axis, value in record.axes.items() if package_of(axis) == name]
+    return any(without_credentials(value) in alternatives for value in values)

@@ -30,6 +30,7 @@ from harness.matrix.values import check_path, read_package_axis, read_range, rea
 from harness.model.axes import Value, identity, package_of, read_axis
 from harness.model.cell import Scenario, Writer
 from harness.model.settings import FILE_OPTION, Settings, read_source
+from harness.text import without_credentials
 
 # These belong beside `matrix`. A package of such a name can be an axis as `Timeout`.
 # The list must not grow: a matrix file that has a package named like a newer setting keeps its meaning.
@@ -260,7 +261,12 @@ class _Reader:
             with self.at(*where, "scenarios", n):
                 if scenario not in self.file.scenarios:
                     raise ValueError(f"there is no scenario {scenario!r}{did_you_mean(scenario, self.file.scenarios)}")
-        fields: dict[str, Any] = dict(section) | {"where": self.selector(section.where, (*where, "where"))}
+        # An entry is published, and is compared with records, so it spells an address as they do.
+        conditions = []
+        for condition in self.selector(section.where, (*where, "where")):
+            conditions.append(replace(condition, alternatives=tuple(map(without_credentials, condition.alternatives))))
+        fields: dict[str, Any] = dict(section) | {"where": tuple(conditions)}
+        fields["match"] = without_credentials(section.match)
         fields["test"] = section.test and section.test.strip()
         return Known(name=name, **fields)
 

@@ -5,7 +5,11 @@ import pytest
 from harness.addresses import remember_addresses, with_whole_addresses
 from harness.cache import Cache, cache_root
 from harness.errors import HarnessError
+from harness.judge.known import apply_known
+from harness.matrix.load import load_matrix
 from harness.matrix.selectors import matches, read_where
+from harness.model.record import Failure, Record
+from harness.model.status import Status
 from harness.text import STAND_IN, without_credentials
 from tests.support.scripts import run_script, write_matrix
 
@@ -82,3 +86,13 @@ def test_a_dockerfile_is_refused_if_it_would_need_a_token_in_a_variable(cli):
     cli("render")
     text = "".join(path.read_text() for path in cli.folder.glob("images/**/*") if path.is_file())
     assert (TOKEN in text, "cannot be built" in text) == (False, True)
+
+
+@pytest.mark.parametrize("spell", [without_credentials, str], ids=["new", "old"])
+def test_a_known_entry_holds_no_token_and_covers_a_record(cli, spell):
+    url = f"https://a.test/{TOKEN}/{WHEEL}"
+    write_matrix(cli, {"s": {"matrix": {"lib": [url]}}}, known={"k": {"match": url, "where": {"lib": url}}})
+    (entry,) = load_matrix(cli.folder / "matrix.yaml").known
+    error = Failure(type="OSError", message=spell(url))
+    record = Record(id="", scenario="s", axes={"lib": spell(url)}, status=Status.FAIL, error=error)
+    assert (TOKEN in repr(entry), apply_known(record, [entry]).known) == (False, "k")
