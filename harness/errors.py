@@ -65,6 +65,10 @@ class Unavailable(Unrunnable):
     """No such release, or none that installs on this Python and platform."""
 
 
+class WriterFailed(Unavailable):
+    """A cell's writer ended in what would be a `fail`, so the cell has no data to read."""
+
+
 class NoSystemPackage(Unrunnable):
     """apt cannot install what `apt` lists. Unlike Unavailable, it is never blamed on a source build."""
 

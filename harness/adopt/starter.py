@@ -8,6 +8,8 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from harness.adopt.bounds import DependencyRange, Releases, dependency_ends, is_open_ended, minor_of, supported_pythons
 from harness.adopt.layout import matrix_text
 from harness.adopt.package import Package, is_project, read_package
@@ -18,7 +20,8 @@ from harness.adopt.tools import files_in, fitted, outlives_pins, pin_sources, re
 from harness.adopt.tox.cells import ToxReader
 from harness.adopt.tox.config import expand_tox, find_tox_file
 from harness.adopt.workflow import workflow_text
-from harness.errors import HarnessError
+from harness.errors import HarnessError, UsageError
+from harness.matrix.workspace import local_sources
 from harness.model.axes import is_package
 from harness.model.cell import Cell, Scenario
 from harness.model.settings import Settings
@@ -48,9 +51,6 @@ def first_files(matrix: Path, workflow: Path | None, *, tox: bool = True, force:
 def first_matrix(package: Package, folder: Path, releases: Releases, *, tox: bool = True) -> str:
     """The text of a matrix file that is to lie in this folder."""
     suite, targets = find_suite(package), supported_pythons(package, releases)
-    if suite.source_paths:
-        advice = "A cell has the installed package in place of its source, so deselect those tests if they fail."
-        log.warning("The tests name %s. %s", ", ".join(suite.source_paths[:3]), advice)
     tox_file = find_tox_file(package.root) if tox else None
     cells = _from_tox(tox_file, package, suite, targets, releases) if tox_file else []
     if cells:
@@ -129,6 +129,16 @@ def _unlocked(cell: PlannedCell, package: Package, pins_from: Sequence[str], rel
     return replace(cell, needs=Needs(requirements=unpinned), settings={"pins_from": []})
 
 
+def _with_indexed_dependencies(package: Package) -> Package:
+    """Leaves out the dependencies that a cell takes from the checkout, such as the other members of a workspace."""
+    try:
+        local = {package.name, *local_sources(package.root)}
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    indexed = [need for need in package.dependencies if canonicalize_name(need.name) not in local]
+    return replace(package, dependencies=indexed)
+
+
 def _dependencies(
     package: Package, cells: Sequence[PlannedCell], releases: Releases
 ) -> list[tuple[PlannedCell, DependencyRange]]:
@@ -142,7 +152,7 @@ def _dependencies(
         if cell.scenario == usual[0].scenario and "resolution" not in cell.settings:
             plain.setdefault(cell.target, cell)
     by_python = {minor_of(target): cell for target, cell in plain.items()}
-    ends = (end for end in dependency_ends(package, list(plain), releases) if end.name != package.name)
+    ends = dependency_ends(_with_indexed_dependencies(package), list(plain), releases)
     return [
         (cell, end) for end in ends if is_package(end.name) and end.name not in (cell := by_python[end.python]).axes
     ]

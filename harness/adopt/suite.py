@@ -16,8 +16,9 @@ from harness.adopt.legacy import read_ini
 from harness.adopt.package import Package, parsed
 from harness.adopt.planned import Needs
 from harness.adopt.pyproject import read_toml
-from harness.execute.store.wheels import INCIDENTAL
-from harness.matrix.trees import walk
+from harness.incell.checkout_scan import INCIDENTAL
+from harness.matrix.generated import is_tool_folder
+from harness.matrix.trees import is_folder, walk
 from harness.model.axes import read_requirement
 from harness.model.settings import without_version
 
@@ -37,7 +38,6 @@ class SuiteSetup:
     requirements: Sequence[str] = ()  # spelled out, and without a developer's pins, which suit one Python
     needs: Needs = field(default_factory=Needs)  # the same, by reference where that is possible
     imported: frozenset[str] = frozenset()  # the modules that the tests import
-    source_paths: Sequence[str] = ()  # the package's source files that the tests name by their path
     lacks_settings: bool = False  # they are Django's tests, and nothing was found that sets Django up
     pinned_in: Sequence[str] = ()  # the requirements file that they come from
 
@@ -68,7 +68,8 @@ def find_suite(package: Package) -> SuiteSetup:
     imported = {name for found in statements for name in re.findall(r"(?:^|,) *(\w+)", "".join(found))}
     others = [path for path in sorted(root.iterdir()) if path not in modules and _is_used(path, source, imported)]
     targets = [*paths, *(["--pyargs", *(module.name for module in installed)] if installed else [])]
-    files = list(dict.fromkeys([*paths, *filter(None, [config]), *(path.name for path in others)]))
+    files = [*paths, *filter(None, [config]), *(path.name for path in others)]
+    files = list(dict.fromkeys([*files, *_named_source(root, source, modules)]))
     if not config and "pytest" not in imported and "django" in imported and (runner := _django_runner(root, places)):
         files += [word for word in runner if word.endswith(".py") and not word.startswith(tuple(files))]
         suite = SuiteSetup(name="tests", command=runner, files=files, imported=frozenset(imported))
@@ -83,9 +84,6 @@ def find_suite(package: Package) -> SuiteSetup:
     targets += ["--no-cov"] if any(word.startswith("--cov") for word in added) else []
     command = ["python", "-m", "pytest", *targets, "--junitxml=$COMPATGRID_JUNIT"]
     plugins = [PLUGINS[flag] for flag in PLUGINS if any(word.startswith(flag) for word in added)]
-    quoted = (root / path for path in sorted(set(re.findall(r"""['"](\w[\w/]*/\w+\.py)['"]""", source))))
-    own = [path for path in quoted if os.path.isfile(path) and not set(modules).isdisjoint(path.parents)]
-    named_source = [] if inner else [os.path.relpath(path, root) for path in own]
     is_set_up = re.search(
         r"DJANGO_SETTINGS_MODULE|settings\.configure|pytest_configure|--ds\b", f"{source}{options}", re.I
     )
@@ -94,10 +92,16 @@ def find_suite(package: Package) -> SuiteSetup:
         command=command,
         files=files,
         imported=frozenset(imported),
-        source_paths=named_source,
         lacks_settings="django.test" in source and not is_set_up,
     )
     return _with_tools(suite, package, ["pytest", *plugins])
+
+
+def _named_source(root: Path, source: str, modules: Collection[Path]) -> list[str]:
+    """The package's own folders, if the tests name a file in them by its path."""
+    quoted = re.findall(r"""['"](\w[\w/]*/\w+\.py)['"]""", source)
+    named = [root / path for path in quoted if os.path.isfile(root / path)]
+    return [os.path.relpath(module, root) for module in modules if any(module in path.parents for path in named)]
 
 
 def _django_runner(root: Path, places: Sequence[Path]) -> list[str] | None:
@@ -114,7 +118,7 @@ def _django_runner(root: Path, places: Sequence[Path]) -> list[str] | None:
 
 
 def _has_pytest_names(place: Path) -> bool:
-    return place.is_file() or any(re.fullmatch(PYTEST_NAMES, path.name) for path in walk(place, ()))
+    return place.is_file() or any(re.fullmatch(PYTEST_NAMES, path.name) for path in _files_in(place))
 
 
 def _modules(package: Package) -> list[Path]:
@@ -142,11 +146,18 @@ def _words(option: str | list[str] | None) -> list[str]:
 
 def _has_tests(folder: Path) -> bool:
     pattern = PYTEST_NAMES if folder.name not in TEST_NAMES else r".*\.py"
-    return any(re.fullmatch(pattern, path.name) for path in walk(folder, ()))
+    return any(re.fullmatch(pattern, path.name) for path in _files_in(folder))
+
+
+def _files_in(folder: Path) -> list[Path]:
+    """Links are left out, since those of a dependent's repository may lead to this host's files."""
+    if not is_folder(folder):
+        return []
+    return [path for path in walk(folder, lambda inner: inner.is_symlink() or is_tool_folder(inner)) if path.is_file()]
 
 
 def _source(places: Iterable[Path]) -> str:
-    files = (file for place in places for file in (walk(place, ()) if place.is_dir() else [place]))
+    files = (file for place in places for file in (_files_in(place) if place.is_dir() else [place]))
     return "\n".join(read_text(file) for file in files if file.suffix == ".py")
 
 

@@ -16,7 +16,7 @@ from urllib.parse import quote, urlsplit
 import jinja2
 
 from harness.errors import UsageError
-from harness.matrix.trees import ours_in_results
+from harness.matrix.generated import ours_in_results
 from harness.text import without_logins
 
 log = logging.getLogger(__name__)

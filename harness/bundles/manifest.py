@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from harness.matrix.trees import DETAILS
+from harness.matrix.generated import DETAILS
 from harness.model.job import Job
 from harness.model.record import Record
 from harness.standalone.survey import FORMAT

@@ -11,10 +11,8 @@ from harness.cuda.cupy import installed_cupy
 from harness.cuda.facts import TOOLKIT_FOLDERS
 from harness.cuda.toolkit import is_split
 from harness.digests import digest, file_digest
-from harness.execute.shadows import remove_shadows
 from harness.execute.store.environment import INCELL, Store
 from harness.execute.store.sealed import set_plain_modes
-from harness.execute.store.wheels import INCIDENTAL
 from harness.index.config import CERTIFICATE_VARIABLES
 from harness.model.job import Job
 from harness.standalone.folders import try_link
@@ -25,28 +23,16 @@ def incell_digest() -> str:
     return digest({path.name: file_digest(path) for path in INCELL.glob("*.py")})
 
 
-def write_job(
-    folder: Path, job: Job, store: Store, rewritten: Mapping[str, bytes] | None = None, *, read_only: bool = False
-) -> None:
-    """`rewritten` is pytest's code for some files, which incell/assertions.py gives to it.
-
-    If the cell will get the folder `read_only`, the job's files are linked rather than copied.
-    """
+def write_job(folder: Path, job: Job, store: Store, *, read_only: bool = False) -> None:
+    """If the cell will get the folder `read_only`, the job's files are linked rather than copied."""
     runtime = job.lock.runtime
-    installed = store.site_files(job.lock)
-    if runtime.is_layered:
-        modules = {module for name in job.lock.inherited for module in runtime.installed[name].modules}
-        installed |= {f"{module}/__init__.py" for module in modules - INCIDENTAL}
     copy = _link_or_copy if read_only else shutil.copy2
     shutil.copytree(store.inputs.path(job.files), folder / "work", symlinks=True, copy_function=copy)
     for path in INCELL.glob("[a-z]*.py"):
         shutil.copyfile(path, folder / path.name)
-    for name, code in (rewritten or {}).items():
-        (folder / "rewritten" / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / "rewritten" / name).write_bytes(code)
-    script, test_packages = job.script, list[str]()
-    if job.step != "build":
-        script, test_packages = remove_shadows(folder / "work", script, installed)
+    script = job.script
+    if script and script.startswith("-"):  # Python would take it for an option
+        script = f"./{script}"
     command = ["python", script] if script and job.step in ("scenario", "writer") else list(job.command)
     paths = _paths(job)
     if job.network and os.path.isfile(certificates := store.index.config.certificates or ""):
@@ -56,7 +42,7 @@ def write_job(
         "command": [*command, *(job.arguments if job.step == "scenario" else ())],
         "is_script": bool(script),
         "main_file": script or (command[1] if len(command) > 1 and job.command[0] in ("python", "python3") else None),
-        "test_packages": test_packages,
+        "is_build": job.step == "build",
         "system": runtime.is_layered and ("python" if job.step == "build" else "packages"),  # what of it the cell sees
         "conda": bool(runtime.requested),
         "pass_env": job.pass_env,

@@ -81,7 +81,8 @@ def outcome_of(
         except OSError as error:  # the verdict is still sound
             notes = [failure_note(error)]
         data["keep_notes"] = [*data.get("keep_notes", ()), *notes]
-    data["shadowed"] = {name: file for name, file in data.get("outside", {}).items() if name in contents.modules}
+    outside = data.get("outside", {})
+    data["shadowed"] = {name: file for name, file in outside.items() if name.partition(".")[0] in contents.modules}
     return _OUTCOME.validate_python(data | _suites(data, job) | {"host": host, "overlaps": contents.overlaps})
 
 

@@ -9,20 +9,28 @@ import os
 import sys
 
 YEAR_1990 = 631152000  # a zip file can hold it
+AGES = "compatgrid-ages.json"  # beside the copy of a user's folder: each file's place in the order of their times
 
 
-def backdate(folder: str) -> None:
-    """The store dates build tools from 2001 on. As under pip, they must look newer than what they generated."""
-    paths = [os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names]
-    times = {path: os.lstat(path).st_mtime for path in paths}
-    order = {time: n for n, time in enumerate(sorted(set(times.values())))}  # kept, for make
-    for path, time in times.items():
-        os.utime(path, (YEAR_1990 + order[time], YEAR_1990 + order[time]), follow_symlinks=False)
+def backdate() -> None:
+    """Makes the source older than the build tools, which the store dates from 2001 on, as it would be under pip.
+
+    The files keep their order, since make and setuptools decide by it what to generate again.
+    """
+    ages: "dict[str, int]" = {}
+    if os.path.exists(AGES):
+        with open(AGES) as stream:
+            ages = json.load(stream)
+    for parent, _, names in os.walk("."):
+        for name in names:
+            path = os.path.normpath(os.path.join(parent, name))
+            time = YEAR_1990 + ages.get(path, 0)
+            os.utime(path, (time, time), follow_symlinks=False)
 
 
 def main(hook: str, subdirectory: str, backend_name: str, *backend_path: str) -> None:
     output = os.environ["COMPATGRID_DATA"]
-    backdate(".")
+    backdate()
     os.chdir(subdirectory)
     sys.path[:1] = [os.path.abspath(path) for path in backend_path]
     module, _, attributes = backend_name.partition(":")

@@ -72,19 +72,32 @@ def about_processes(folder: str, main: int, site: str, work: str, system: "list[
     ]
     versioned = (*sites, os.path.dirname(work), os.path.realpath(os.path.dirname(__file__) + "/.."))
     unversioned = {name for name, _, path in outside if not (path.startswith(versioned) or name.startswith("__"))}
+    strays = {}
+    for report in reports.values():
+        strays.update(report["strays"])
     loaded = {path for report in reports.values() for path in report["libraries"]}
     return {
         "reached_exit": main in reports,
         "exception": reports.get(main, {}).get("error"),
         "child_exceptions": [r["error"] for pid, r in reports.items() if pid != main and r["error"]][-MOST_CHILDREN:],
         "imported": sorted({file[len(site) + 1 :] for _, file in modules if file.startswith(site)}),
-        "rewritten": sorted({name for report in reports.values() for name in report["rewritten"]}),
-        "outside": {name: file for name, file, _ in outside},
+        "outside": {**strays, **{name: file for name, file, _ in outside}},
         "unversioned": [] if system is None else sorted(unversioned - {"sitecustomize"}),
         "borrowed_libraries": borrowed_libraries(loaded) if system is None else [],
         "enabled_gil": any(report["enabled_gil"] for report in reports.values()),
         "used_gpu": any(report["used_gpu"] for report in reports.values()),
     }
+
+
+def links_out(work: str) -> "list[str]":
+    """The links that lead out of the working folder, to nothing that the cell has."""
+    found = []
+    for parent, _, names in os.walk(work):
+        for name in names:
+            path = f"{parent}/{name}"
+            if not os.path.exists(path) and not os.path.realpath(path).startswith(os.path.realpath(work) + "/"):
+                found.append(os.path.relpath(path, work))
+    return sorted(found)
 
 
 def loaded_cuda(folder: str) -> "list[str]":

@@ -13,11 +13,14 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from harness.incell.import_watch import after_import
+else:
+    from _compatgrid_import_watch import after_import
+
 FOLDER = os.environ.get("COMPATGRID_REPORTS")
 MOST_MESSAGE = 4000
 MOST_CAUSES = 20
 _exit, _open, _getpid = os._exit, open, os.getpid  # a test may leave these mocked
-rewritten: "list[str]" = []  # the files whose assertions pytest has rewritten
 
 
 def describe(error: BaseException) -> "dict[str, object]":
@@ -136,7 +139,7 @@ def write_report() -> None:
         report = {
             "error": None if error is None else describe(error),
             "modules": {**failed, **modules()},
-            "rewritten": rewritten,
+            "strays": getattr(sys.modules.get("_compatgrid_checkout_guard"), "strays", {}),
             "libraries": loaded,
             "used_gpu": used_gpu(),
             "enabled_gil": "t" in sys.abiflags and getattr(sys, "_is_gil_enabled", bool)(),
@@ -153,47 +156,12 @@ def exit_now(status: int) -> None:
     _exit(status)
 
 
-class TestRunnerFinder:
-    """Hands the modules of test runners to `watch` as they are imported."""
-
-    def __init__(self) -> None:
-        self.searching: "set[str]" = set()
-
-    def find_spec(self, name: str, path: object = None, target: object = None) -> "Any":
-        if name not in ("unittest.runner", "_pytest.main", "_pytest.assertion.rewrite") or name in self.searching:
-            return None
-        import importlib.util
-
-        self.searching.add(name)
-        try:
-            spec: "Any" = importlib.util.find_spec(name)
-        finally:
-            self.searching.discard(name)
-        if spec is not None:
-            execute = spec.loader.exec_module
-
-            def execute_and_watch(module: "Any") -> None:
-                del spec.loader.exec_module
-                execute(module)
-                watch(module)
-
-            spec.loader.exec_module = execute_and_watch
-        return spec
-
-    def invalidate_caches(self) -> None:
-        pass
-
-
 def watch(module: "Any") -> None:
-    """The helper stays out of sys.modules, where a test could see it."""
-    name = "assertions" if module.__name__.endswith("rewrite") else "suite_report"
-    helper: "dict[str, Any]" = {"__name__": f"_compatgrid_{name}"}
-    with _open(f"{SITE}/_compatgrid_{name}.py", "rb") as stream:
+    """Has suite_report.py watch a test runner. That stays out of sys.modules, where a test could see it."""
+    helper: "dict[str, Any]" = {"__name__": "_compatgrid_suite_report"}
+    with _open(f"{SITE}/_compatgrid_suite_report.py", "rb") as stream:
         exec(compile(stream.read(), stream.name, "exec"), helper)
-    if name == "assertions":
-        helper["watch"](module, os.path.normpath(f"{FOLDER}/../../work"), SITE, rewritten)
-    else:
-        helper["watch"](module, FOLDER, message_of)
+    helper["watch"](module, FOLDER, message_of)
 
 
 SITE = os.path.dirname(os.path.abspath(__file__))
@@ -201,7 +169,7 @@ SITE = os.path.dirname(os.path.abspath(__file__))
 if FOLDER:
     atexit.register(write_report)
     os._exit = exit_now  # type: ignore[assignment]
-    sys.meta_path.insert(0, TestRunnerFinder())
+    after_import(("unittest.runner", "_pytest.main", "doctest"), watch)
     if sys.stderr:
         faulthandler.enable()
     if os.environ.get("PYTHONUNBUFFERED") == "compatgrid":  # it keeps the log in order, and is not for children

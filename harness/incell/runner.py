@@ -18,9 +18,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from harness.incell import evidence, kept, supervisor, venvs
+    from harness.incell import checkout_scan, evidence, kept, supervisor, venvs
 else:
     sys.path.insert(0, os.path.dirname(os.path.abspath(__file__)))
+    import checkout_scan
     import evidence
     import kept
     import supervisor
@@ -41,10 +42,9 @@ def prepare(job: "dict[str, Any]", scratch: str) -> "dict[str, str]":
     if job["system"]:
         job["survey"] = layer_above_system(job["conda"], job["system"] == "packages")
     take_files(scratch + "/work")
-    for package in job["test_packages"]:
-        name = os.path.basename(package)
-        if os.path.isdir(f"{SITE}/{name}") or venvs.mirror_package(name, job["survey"]["paths"], SITE):
-            join_installed(f"{scratch}/work/{package}")
+    if not job["is_build"]:
+        system_paths = job["survey"]["paths"] if job["system"] else []
+        checkout_scan.guard_imports(scratch + "/work", [SITE, *system_paths])
     for name in ("home", "tmp", "reports"):
         os.mkdir(f"{scratch}/{name}")
     try:
@@ -95,20 +95,6 @@ def layer_above_system(isolated: bool, with_packages: bool) -> "dict[str, Any]":
     return facts
 
 
-def join_installed(folder: str) -> None:
-    """Moves a package's tests into the installed package, and leaves a link to that in their place."""
-    installed = f"{SITE}/{os.path.basename(folder)}"
-    for parent, _, names in os.walk(folder):
-        os.makedirs(installed + parent[len(folder) :], exist_ok=True)
-        for name in names:
-            target = f"{installed}{parent[len(folder) :]}/{name}"
-            if os.path.lexists(target):
-                os.unlink(target)  # other cells share that file
-            shutil.copy(f"{parent}/{name}", target)
-    shutil.rmtree(folder)
-    os.symlink(installed, folder)
-
-
 def find_program(name: str, env: "dict[str, str]", work: str) -> str:
     """Raises LookupError for a program that is missing, or that would run in some other Python."""
     path = shutil.which(os.path.join(work, name) if "/" in name else name, path=env["PATH"])
@@ -139,6 +125,7 @@ def run(job: "dict[str, Any]", env: "dict[str, str]", scratch: str, kept_folder:
     outcome["python"] = system.get("version", outcome["python"])
     outcome["installed"] = {name: package["version"] for name, package in system["packages"].items()}
     outcome["installed"].update({name: version for name, (version, _) in before.items()})
+    outcome["links_out"] = evidence.links_out(work)
     for number, (name, *arguments) in enumerate([*job["before"], job["command"]]):
         os.mkdir(f"{scratch}/reports/{number}")
         env["COMPATGRID_REPORTS"] = reports = f"{scratch}/reports/{number}"
@@ -193,9 +180,22 @@ def abandon(*_: object) -> None:
     raise supervisor.Abandoned
 
 
-def main() -> None:
+def read_job() -> "dict[str, Any]":
+    """Python 3.6 may start in an ASCII locale, where it can hand on other text only as undecoded bytes."""
+
+    def as_native(text: str) -> str:
+        return os.fsdecode(text.encode("utf-8", "surrogateescape"))
+
     with open(JOB + "/job.json", encoding="utf-8") as stream:
-        job = json.load(stream)
+        job: "dict[str, Any]" = json.load(stream)
+    job["command"] = [as_native(word) for word in job["command"]]
+    job["main_file"] = job["main_file"] and as_native(job["main_file"])
+    job["env"] = {name: as_native(value) for name, value in job["env"].items()}
+    return job
+
+
+def main() -> None:
+    job = read_job()
     scratch = os.environ.pop("COMPATGRID_SCRATCH", "/tmp/cell")
     kept_folder = os.environ.pop("COMPATGRID_KEPT", kept.IN_CONTAINER)
     try:

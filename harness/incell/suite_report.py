@@ -1,4 +1,4 @@
-"""Notes each test's result as pytest or unittest runs it. It is no plugin, and in a whole run sets no option.
+"""Notes each test's result as pytest, unittest or doctest runs it. It is no plugin, and in a whole run sets no option.
 
 Only the outermost run counts: a test may itself run tests that are meant to fail. While a run lasts, the file
 running-PID says so. When it ends, its cases go into a file suite-PID-TIME.
@@ -50,6 +50,8 @@ class SuiteRun:
 def watch(module: "Any", folder: str, message_of: "Callable[[BaseException], str]") -> None:
     if module.__name__ == "_pytest.main":
         watch_pytest(module, folder)
+    elif module.__name__ == "doctest":
+        watch_doctest(module.DocTestRunner, folder, message_of)
     else:
         watch_unittest(module.TextTestRunner, folder, message_of)
 
@@ -161,6 +163,42 @@ def watch_unittest(runner_class: "Any", folder: str, message_of: "Callable[[Base
         finally:
             self._makeResult = make_result
             suite.finish()
+
+    runner_class.run = run
+
+
+def watch_doctest(runner_class: "Any", folder: str, message_of: "Callable[[BaseException], str]") -> None:
+    """Each docstring is a run of its own. `doctest.testmod()` prints its failures, and leaves the exit code at 0."""
+    run_docstring = runner_class.run
+
+    def run(self: "Any", test: "Any", *arguments: "Any", **options: "Any") -> "Any":
+        suite = SuiteRun(folder)
+        if not suite.counts:
+            return run_docstring(self, test, *arguments, **options)
+        report_failure, report_exception = self.report_failure, self.report_unexpected_exception
+        errors = []
+
+        def note_failure(out: object, test: object, example: "Any", got: str) -> "Any":
+            errors.append(("DocTestFailure", f"{example.source.strip()} gave {got!r}, not {example.want!r}"))
+            return report_failure(out, test, example, got)
+
+        def note_exception(out: object, test: object, example: object, raised: "Any") -> "Any":
+            errors.append((raised[0].__name__, message_of(raised[1])))
+            return report_exception(out, test, example, raised)
+
+        self.report_failure, self.report_unexpected_exception = note_failure, note_exception
+        try:
+            result = run_docstring(self, test, *arguments, **options)
+            name = "::".join(test.name.rsplit(".", 1))
+            if result.failed:
+                kind, message = errors[0] if errors else ("DocTestFailure", "")
+                suite.add(name, "failed", kind, message)
+            elif result.attempted:
+                suite.add(name, "passed")
+            return result
+        finally:
+            self.report_failure, self.report_unexpected_exception = report_failure, report_exception
+            suite.finish(ran_tests=bool(suite.cases))
 
     runner_class.run = run
 

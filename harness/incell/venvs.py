@@ -24,7 +24,7 @@ def make_venv(cell: str, site: str, python: str, home: str, sources: str) -> Non
             os.unlink(f"{cell}/bin/{name}")
         os.symlink(python, f"{cell}/bin/{name}")
     _write(cell + "/pyvenv.cfg", f"home = {home}\ninclude-system-site-packages = false\n")
-    for name in ("process_report.py", "suite_report.py", "assertions.py"):
+    for name in ("process_report.py", "suite_report.py", "import_watch.py"):
         os.chmod(shutil.copyfile(f"{sources}/{name}", f"{site}/_compatgrid_{name}"), 0o644)
     # First of all .pth files, so that its exit handler is the last to run.
     _write(site + "/000-compatgrid.pth", "import _compatgrid_process_report\n")
@@ -62,22 +62,6 @@ def hide_replaced(site: str, files: "list[str]", sources: str) -> None:
     _write(site + "/_compatgrid_replaced.txt", "\n".join(files))
     # After the system's own .pth files, which may import them.
     _write(site + "/zzzz-replaced.pth", "import _compatgrid_replaced; _compatgrid_replaced.hide()\n")
-
-
-def mirror_package(name: str, paths: "list[str]", site: str) -> bool:
-    """Makes a system's package again in the layer, of links, so that tests can join it. False if it is no package."""
-    source = next((path for path in paths if os.path.isfile(f"{path}/{name}/__init__.py")), None)
-    if not source:
-        return False
-    for parent, folders, files in os.walk(f"{source}/{name}", followlinks=True):
-        folders[:] = set(folders) - {"__pycache__"}
-        os.mkdir(site + parent[len(source) :])
-        for file in files:
-            os.symlink(f"{parent}/{file}", f"{site}{parent[len(source) :]}/{file}")
-    for libraries in glob.glob(glob.escape(source) + "/*.libs"):  # a wheel's extensions look for them beside it
-        if not os.path.lexists(site + libraries[len(source) :]):
-            os.symlink(libraries, site + libraries[len(source) :])
-    return True
 
 
 def activate(env: "dict[str, str]") -> "dict[str, str]":

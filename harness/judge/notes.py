@@ -68,6 +68,12 @@ def failure_notes(job: Job, outcome: Outcome) -> Iterator[str]:
             f"{tool} is not installed in this cell, though a user's environment often has it."
             f" To install it, add `with: [{tool}]`."
         )
+    if outcome.links_out:
+        link = outcome.links_out[0]
+        yield (
+            f"The link {link} leads out of the project, to nothing that the cell has."
+            f" To copy a folder that it leads to, add {link}/* to `files` in place of the link."
+        )
     if found := re.search(r"FileNotFoundError: .*: '(?!/)([^']*[./][^']*)'", said):
         yield f"The cell has no {found[1]}. If that is your file, add it to `files`, or give it with --files."
 
@@ -101,11 +107,6 @@ def difference_notes(job: Job, outcome: Outcome) -> Iterator[str]:
         f"{n} {version}" for n, version in sorted(outcome.changed_packages.items()) if n not in outcome.installed
     ]:
         yield f"The scenario itself installed {', '.join(added)}, which the cell's lock does not include."
-    if not outcome.code and outcome.child_suite and (failures := outcome.child_suite.failures):
-        yield (
-            f"The script exited with code 0, though it ran tests of which {len(failures)} failed,"
-            f" such as {failures[0].test}."
-        )
 
 
 def _innermost_thread(stacks: str) -> str:

@@ -34,6 +34,7 @@ RULES: tuple[Rule, ...] = (
     scenario.some_tests_failed,
     scenario.exited_with_error,
     scenario.exited_early,
+    scenario.failures_were_ignored,
     scenario.no_test_ran,
     scenario.tests_were_not_called,
     scenario.passed,

@@ -88,6 +88,16 @@ def exited_early(job: Job, outcome: Outcome) -> Verdict | None:
     return None
 
 
+def failures_were_ignored(job: Job, outcome: Outcome) -> Verdict | None:
+    """The script may have lost the tests' exit code, or may expect them to fail. Nothing shows which."""
+    if outcome.child_suite and outcome.child_suite.failures:
+        return errored(
+            f"the script exited with code 0, though it ran the test {outcome.child_suite.failures[0].test}, which"
+            " failed; exit with the tests' code, or if they are meant to fail, check that within a test of your own"
+        )
+    return None
+
+
 def no_test_ran(job: Job, outcome: Outcome) -> Verdict | None:
     if outcome.suite and not outcome.suite.readable:
         return failed("Exit", "exit code 0, but its JUnit file is not XML")

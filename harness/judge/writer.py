@@ -1,6 +1,6 @@
 """Rules for a cell whose writer gave it no data. Nothing was read, so such a cell never fails."""
 
-from harness.errors import BuildFailed, CompatgridError, HarnessError, SetupFailed, Skipped, Unavailable, Unrunnable
+from harness.errors import BuildFailed, CompatgridError, HarnessError, SetupFailed, Skipped, Unrunnable, WriterFailed
 from harness.judge.rules import judge
 from harness.judge.verdict import Verdict
 from harness.model.job import Job
@@ -14,7 +14,7 @@ def check_writer(job: Job, outcome: Outcome, *, has_files: bool) -> Verdict:
     """It is judged as a scenario is. Raises unless it passed, and left some file."""
     verdict = judge(job, outcome)
     if verdict.error:
-        raise Unavailable(f"it failed with {verdict.error}", log=outcome.log, notes=verdict.notes)
+        raise WriterFailed(f"it failed with {verdict.error}", log=outcome.log, notes=verdict.notes)
     if verdict.status is Status.SKIPPED:
         raise Skipped(str(verdict.reason), log=outcome.log)
     if verdict.status is not Status.PASS:
@@ -32,7 +32,7 @@ def for_readers(error: CompatgridError) -> CompatgridError:
         return HarnessError(f"{NO_DATA}{error}", log=error.log)
     notes = tuple(f"About its writer: {note}" for note in error.notes)
     if isinstance(error, BuildFailed):
-        return Unavailable(f"{NO_DATA}its code does not build: {error}", log=error.log, notes=notes)
+        return WriterFailed(f"{NO_DATA}its code does not build: {error}", log=error.log, notes=notes)
     if isinstance(error, SetupFailed):
-        return Unavailable(f"{NO_DATA}its `setup` failed with {error.kind}: {error}", log=error.log)
+        return WriterFailed(f"{NO_DATA}its `setup` failed with {error.kind}: {error}", log=error.log)
     return type(error)(f"{NO_DATA}{error}", log=error.log, notes=notes)

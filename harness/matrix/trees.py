@@ -1,129 +1,124 @@
-"""The user's own files: which of them count, and snapshots, so that an edit in mid-run changes no result."""
+"""Lists, copies and digests the user's files. A link stays a link, and is never followed."""
 
 import os
 import shutil
-import subprocess
-from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Collection, Container, Iterator, Mapping
 from pathlib import Path
 
 from harness.digests import digest, file_digest
+from harness.matrix.generated import is_cached_bytecode, is_compatgrids, is_in_use, is_matrix_file, is_tool_folder
+from harness.matrix.ignored import git_ignores
 from harness.section import without_sections
 from harness.written import is_unedited
 
-DETAILS = "run-details"  # all that is stored beside the records, since programs expect only those in results/runs
-IGNORED_FOLDERS = {
-    ".git",
-    ".hg",
-    ".nox",
-    ".tox",
-    ".venv",
-    ".hypothesis",
-    ".mypy_cache",
-    ".pytest_cache",
-    ".ruff_cache",
-    "__pycache__",
-}
+REPOSITORIES = (".git", ".hg")
+LARGEST_DOCUMENT = 4 * 1024**2  # bytes, of a file that may have a marked section
+
+Description = tuple[bool | str, str]  # whether a file is executable, and its digest; or "link", and the link's target
 
 
-def ours_in_results(results: Path) -> list[Path]:
-    return [results / "runs", results / DETAILS]
+def is_folder(path: Path) -> bool:
+    """Whether it is a folder, and no link to one."""
+    return path.is_dir() and not path.is_symlink()
 
 
-def ours_in(root: Path) -> list[Path]:
-    """What compatgrid keeps in a project. It is no part of the project's code, so changing it reruns nothing."""
-    names = ("matrix.yaml", "survey.pyz", "job.pyz", "outcomes.zip")
-    return [
-        *ours_in_results(root / "results"),
-        *(root / name for name in names),
-        *root.glob("images/*.Dockerfile"),
-        *root.glob("repro-*/"),
-    ]
+def walk(folder: Path, leave_out: Callable[[Path], bool]) -> Iterator[Path]:
+    """The files, links and empty folders within it, in order. Sockets and pipes cannot be copied, and are skipped."""
+    for path in sorted(folder.iterdir()):
+        if leave_out(path):
+            continue
+        if is_folder(path) and any(path.iterdir()):
+            yield from walk(path, leave_out)
+        elif path.is_symlink() or path.is_file() or path.is_dir():
+            yield path
 
 
-def walk(folder: Path, ignore: Iterable[Path]) -> Iterator[Path]:
-    left_out = set(ignore)
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        inner = (Path(parent, name) for name in folders if name not in IGNORED_FOLDERS)
-        folders[:] = [path.name for path in inner if path not in left_out and not _is_foreign(path)]
-        yield from (path for name in names if (path := Path(parent, name)).is_file() and path not in left_out)
+def named_files(folder: Path, in_use: Collection[Path]) -> list[Path]:
+    """All that is in a folder that the user has named. `in_use` are the folders that this run writes to."""
+    return list(walk(folder, lambda path: is_in_use(path, in_use) or is_cached_bytecode(path)))
 
 
-def project_files(folder: Path, ignore: Collection[Path]) -> dict[str, Path]:
+def project_files(folder: Path, in_use: Collection[Path]) -> list[Path]:
     """What a fresh clone would hold, with the edits and new files of this one."""
-    top = os.path.join(folder, "")  # names are cut from strings, since pathlib takes longer than reading the files
-    paths = _listed_by_git(folder) or list(walk(folder, [*ignore, folder / "build", folder / "dist"]))
-    repros = (path.parent for path in paths if path.name == "Dockerfile" and _is_repro(path.parent))
-    left_out = tuple(f"{path}/" for path in (*ignore, *repros))
-    named = ((str(path).removeprefix(top), path) for path in paths if not f"{path}/".startswith(left_out))
-    return {name: path for name, path in named if IGNORED_FOLDERS.isdisjoint(name.split("/"))}
+    with git_ignores(folder) as git:
+
+        def leave_out(path: Path) -> bool:
+            if _is_bookkeeping(path, folder, in_use):
+                return True
+            if path.parent == folder and is_tool_folder(path):
+                return True
+            return git is not None and git.ignores(path)
+
+        return list(walk(folder, leave_out))
 
 
-def _describe(path: Path) -> tuple[bool, str]:
-    return os.access(path, os.X_OK), file_digest(path)
+def source_files(folder: Path, in_use: Collection[Path]) -> list[Path]:
+    """What `pip install .` would see, including the files that git ignores, but no environment or cache."""
+
+    def leave_out(path: Path) -> bool:
+        if not path.is_symlink() and not os.access(path, os.R_OK):  # such as a database's folder. pip cannot read it
+            return True
+        return _is_bookkeeping(path, folder, in_use) or is_tool_folder(path)
+
+    return list(walk(folder, leave_out))
 
 
-def tree_digest(
-    files: Mapping[str, Path], named: Container[str] = (), describe: Callable[[Path], tuple[bool, str]] = _describe
-) -> str:
-    """Reports do not count, unless they are `named` or lie among the code, where a test may well read them."""
-    return digest(_counted(files, named, describe))
-
-
-def reports_among(files: Mapping[str, Path], named: Container[str]) -> tuple[str, ...]:
-    """Those that `tree_digest` leaves out."""
-    return tuple(sorted(files.keys() - _counted(files, named, _describe).keys()))
-
-
-def _counted(
-    files: Mapping[str, Path], named: Container[str], describe: Callable[[Path], tuple[bool, str]]
-) -> dict[str, tuple[bool, str]]:
-    """A report is a file that is just as compatgrid wrote it, or a marked section of a document."""
-    with_code = {f"{os.path.dirname(name)}/" for name in files if name.endswith(".py")} - {"/", "doc/", "docs/"}
-    code = ("src/", "test/", "tests/", *with_code, *([""] if "__init__.py" in files else []))
-    described = {}
-    for name, path in files.items():
-        executable, content = describe(path)
-        is_ours = is_unedited(path)
-        if (is_ours or name.lower().endswith(".md")) and name not in named and not name.startswith(code):
-            if _is_marked(path):
-                content = digest(without_sections(path.read_text("utf-8", "surrogateescape")))
-            elif is_ours:
-                continue
-        described[name] = executable, content
-    return described
-
-
-def _is_marked(path: Path) -> bool:
-    with path.open("rb") as stream:
-        return any(b"compatgrid:start" in line for line in stream)
+def _is_bookkeeping(path: Path, top: Path, in_use: Collection[Path]) -> bool:
+    """Whether it belongs to version control, to Python or to compatgrid, rather than to the project at `top`."""
+    if path.name in REPOSITORIES or is_cached_bytecode(path) or is_in_use(path, in_use):
+        return True
+    if path.parent == top and is_matrix_file(path):
+        return True
+    return os.access(path, os.R_OK) and is_compatgrids(path)
 
 
 def snapshot(files: Mapping[str, Path], folder: Path) -> dict[str, Path]:
-    for parent in {os.path.dirname(name) for name in files}:
-        (folder / parent).mkdir(parents=True, exist_ok=True)
+    """Copies files, links and empty folders into `folder`, by their names. Returns the copies."""
+    copies = {}
     for name, path in files.items():
-        shutil.copy2(path, f"{folder}/{name}")
-    return {name: folder / name for name in files}
+        copy = folder / name
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        if is_folder(path):
+            copy.mkdir(exist_ok=True)
+        else:
+            shutil.copy2(path, copy, follow_symlinks=False)
+        copies[name] = copy
+    return copies
 
 
-def _is_foreign(folder: Path) -> bool:
-    """A link to a folder above it, a virtual environment, or what `repro` wrote."""
-    looped = folder.is_symlink() and any(parent.resolve() == folder.resolve() for parent in folder.parents)
-    return looped or (folder / "pyvenv.cfg").exists() or _is_repro(folder)
+def describe(path: Path) -> Description:
+    if path.is_symlink():
+        return "link", os.readlink(path)
+    return os.access(path, os.X_OK), file_digest(path)
 
 
-def _is_repro(folder: Path) -> bool:
-    with suppress(OSError):
-        return (folder / "job/job.json").exists() and b"`compatgrid repro`" in (folder / "Dockerfile").read_bytes()
-    return False
+def is_report(path: Path) -> bool:
+    """Whether compatgrid wrote the whole file, and nobody has edited it."""
+    return not path.is_symlink() and is_unedited(path)
 
 
-def _listed_by_git(folder: Path) -> list[Path]:
-    if not shutil.which("git"):
-        return []
-    command = ["git", "-C", str(folder), "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
-    names = subprocess.run(command, capture_output=True).stdout.split(b"\0")
-    paths = [folder / os.fsdecode(name) for name in names if name]
-    # A folder in that list is a submodule.
-    return [file for path in paths for file in (walk(path, ()) if path.is_dir() else [path]) if file.is_file()]
+def authored_digest(
+    files: Mapping[str, Path], named: Container[str] = (), describe: Callable[[Path], Description] = describe
+) -> str:
+    """The digest of what people wrote, by which a record shows as stale. It never decides whether a result is reused.
+
+    A report would otherwise outdate the results that it shows. So reports and marked sections are overlooked, unless
+    the file is `named`. So are empty folders and bytecode, which a clone lacks.
+    """
+    described = {}
+    for name, path in files.items():
+        if is_folder(path) or path.parent.name == "__pycache__":
+            continue
+        if name not in named and is_report(path):
+            continue
+        kind, content = describe(path)
+        if name not in named and _has_marked_section(path):
+            content = digest(without_sections(path.read_text("utf-8", "surrogateescape")))
+        described[name] = kind, content
+    return digest(described)
+
+
+def _has_marked_section(path: Path) -> bool:
+    if path.is_symlink() or path.suffix == ".py" or path.stat().st_size > LARGEST_DOCUMENT:
+        return False
+    return b"compatgrid:start" in path.read_bytes()

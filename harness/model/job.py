@@ -17,7 +17,6 @@ class Job:
     lock: Lock
     base_image: str
     apt: tuple[str, ...] = ()  # Debian packages, above the base image
-    pure: bool = False  # a build that needs neither compilers nor git
     script: str | None = None  # one of the files, which runs in place of a command
     command: tuple[str, ...] = ()
     arguments: tuple[str, ...] = ()  # these follow the script or the command, in the step `scenario`

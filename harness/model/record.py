@@ -47,6 +47,7 @@ class WriterRecord:
     script_digest: str | None = None
     files_digest: str | None = None
     output: str | None = None  # the digest of its data; None if it gave none
+    failed: bool = False  # its script, its `setup` or its own code's build failed
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

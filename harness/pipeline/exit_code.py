@@ -39,5 +39,11 @@ def conclude(
             ExitCode.NEWS,
             f"{plural(len(news), 'cell')} did not end as expected, such as {news[0].id} ({news[0].status}).",
         )
+    unwritten = [record for record in records if record.writer and record.writer.failed]
+    if unwritten:
+        return (
+            ExitCode.NEWS,
+            f"The writer of {plural(len(unwritten), 'cell')} failed, such as that of {unwritten[0].id}.",
+        )
     beyond = f" This host's card or driver cannot run {plural(len(excused), 'cell')}." if excused else ""
     return ExitCode.OK, f"All as expected.{beyond}"

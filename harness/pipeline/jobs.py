@@ -15,8 +15,8 @@ from harness.execute.protocol import Executor
 from harness.execute.store.environment import Store
 from harness.judge.gpu import check_device, choose_card
 from harness.judge.preparation import check_apt, check_image, check_setup
+from harness.matrix.generated import ours_in_results
 from harness.matrix.scenario_files import find_files
-from harness.matrix.trees import ours_in_results, snapshot, tree_digest
 from harness.model.cell import Cell
 from harness.model.inputs import Role, settings_with_role
 from harness.model.job import Job
@@ -37,7 +37,6 @@ class FilesCopy:
     """A scenario's files as they were when the run first read them, so that an edit in mid-run changes no result."""
 
     digest: str
-    key: str  # what a result depends on, which leaves out the reports among them
     script: str | None
     script_digest: str | None
     files_digest: str
@@ -111,7 +110,7 @@ class JobMaker:
             published=cell.scenario.published if settings.pass_env or cell.texts_with_addresses else (),
             **{name: getattr(settings, name) for name in ("base_image", "pass_env", "timeout", "memory", "network")},
         )
-        setup_key = self._setup_key(replace(job, files=files.key), settings.setup)
+        setup_key = self._setup_key(job, settings.setup)
         hardware = gpu and (gpu, job.cuda_axis)
         how_it_runs = settings_with_role(settings.as_written(), Role.RUN)
         key = digest(JUDGE_VERSION, setup_key, how_it_runs, hardware, incell_digest(), job.arguments)
@@ -144,14 +143,12 @@ class JobMaker:
         return replace(job, data=self._store.inputs.output_of(resolved.setup_key, set_up)) if command else job
 
     def _copy(self, cell: Cell) -> FilesCopy:
-        found = find_files(cell, self._ignore, self.resolver.files_root(cell))
+        root = self.resolver.files_root(cell)
+        found = find_files(cell, self._ignore, root, self.resolver.sources.fetched_top(root))
         folder = Path(tempfile.mkdtemp(dir=self._store.cache.scratch))
-        copy = replace(found, paths=snapshot(found.paths, folder))
-        for name in copy.folders:
-            (folder / name).mkdir(parents=True, exist_ok=True)
+        copy = found.copy_to(folder)
         return FilesCopy(
             digest=self._store.inputs.add(folder),
-            key=digest(tree_digest(copy.paths, copy.paths.keys() - copy.incidental), sorted(copy.folders)),
             script=copy.script,
             script_digest=copy.script_digest,
             files_digest=copy.files_digest,

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from harness.digests import digest
-from harness.errors import CompatgridError
+from harness.errors import CompatgridError, WriterFailed
 from harness.execute.protocol import Executor
 from harness.execute.store.environment import Store
 from harness.judge.environment import job_to_repeat
@@ -33,11 +33,11 @@ class Writers:
         try:
             resolved = self._resolve(cell)
         except CompatgridError as error:
-            return Written(WriterRecord(), for_readers(error))
+            return _without_data(WriterRecord(), error)
         output = self._outputs.get(_key(resolved), lambda: self._output(resolved))
         if isinstance(output, str):
             return Written(_record(resolved, output))
-        return Written(_record(resolved, None), for_readers(output))
+        return _without_data(_record(resolved, None), output)
 
     def foresee(self, reader: Cell) -> tuple[WriterRecord | None, list[Lock]]:
         """What `run` would give, or else the lock of the writer that has yet to run. It builds and runs nothing."""
@@ -77,6 +77,11 @@ class Writers:
         if not is_reusable:
             self._inputs.forget_output(_key(resolved))
         return output
+
+
+def _without_data(record: WriterRecord, error: CompatgridError) -> Written:
+    problem = for_readers(error)
+    return Written(replace(record, failed=isinstance(problem, WriterFailed)), problem)
 
 
 def _key(writer: ResolvedCell) -> str:

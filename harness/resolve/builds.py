@@ -1,11 +1,11 @@
 """Builds source in the cell's own Python, through the back end. Build requirements are a resolution of their own."""
 
+import hashlib
 import json
 import logging
-import re
 import shutil
+import zipfile
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -27,22 +27,18 @@ from harness.model.settings import DEFAULT_BASE_IMAGE
 from harness.resolve.build_tools import (
     UNRELEASED,
     BuildSystem,
-    first_day,
     read_build_system,
     resolve_tools,
     tool_days,
     tool_versions,
 )
-from harness.resolve.purity import PureProject, read_pure_project
 from harness.resolve.request import Request
 from harness.resolve.resolver import Resolver
 from harness.resolve.sources import Source, Sources
 from harness.run_context import Once
-from harness.standalone.host import software_digest
 
 log = logging.getLogger(__name__)
 BUILD_SECONDS = 2 * 3600
-BACKPORTS = ("tomli", "typing-extensions", "importlib-metadata", "zipp")  # of what newer Pythons have built in
 HOOK_CALLER = file_digest(INCELL / "builder.py")
 
 
@@ -57,7 +53,6 @@ class BuildContext:
     outputs: Once[str] = field(default_factory=Once)
     trees: Once[Source] = field(default_factory=Once)
     wheels: Once[Artifact] = field(default_factory=Once)
-    own_software: str = field(default_factory=software_digest)  # of this machine
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,11 +67,10 @@ class CellBuilder:
     @property
     def identity(self) -> str:
         host = self.shared.executor.host(self.base_image)
-        # This cache also keeps what a cluster's workers build, each for its own processor and libraries.
-        other = [host.software] if host.backend == "local" and host.software != self.shared.own_software else []
-        conda = [self.runtime.key] if self.runtime.requested else []  # a build may link to its libraries
-        is_system, flags = bool(self.runtime.system), self.runtime.abi_flags
-        return digest(host.system, self.apt, is_system, HOOK_CALLER, *flags, *conda, *other)
+        apt = self.shared.executor.apt_versions(self.base_image, self.apt)
+        conda = self.runtime.key if self.runtime.requested else None  # a build may link to its libraries
+        is_system = bool(self.runtime.system)
+        return digest(host.system, host.software, self.apt, apt, is_system, HOOK_CALLER, self.runtime.abi_flags, conda)
 
     def from_release(self, source: Artifact, request: Request) -> Artifact:
         if source.name == "cupy" and self.base_image == DEFAULT_BASE_IMAGE:
@@ -153,42 +147,26 @@ class CellBuilder:
         raise next((failure for failure in failures if failure.log), failures[0])
 
     def _build_with(self, name: str, title: str, source: Source, tools: Request) -> Artifact:
-        """A project that is not surely pure, or whose shared wheel does not come about, is built as pip would."""
-
-        def build() -> Artifact:
-            system = read_build_system(folder := source.folder / source.subdirectory)
-            lock = self._lock_tools(name, system.requires, tools)
-            # Pinned tools must really be tried, also those that a shared wheel's key leaves out.
-            if name not in tools.build_constraints and (pure := read_pure_project(folder, system, self.runtime.minor)):
-                with suppress(BuildFailed):
-                    return self._run_hooks(name, title, source, system, tools, lock, pure)
-            return self._run_hooks(name, title, source, system, tools, lock, None)
-
         key = (name, source, repr(tools), self.runtime.key, self.identity, self.building)
-        return self.shared.wheels.get(key, build)
+        return self.shared.wheels.get(key, lambda: self._run_hooks(name, title, source, tools))
 
-    def _run_hooks(
-        self,
-        name: str,
-        title: str,
-        source: Source,
-        system: BuildSystem,
-        tools: Request,
-        lock: Lock,
-        pure: PureProject | None,
-    ) -> Artifact:
-        """The back end is first asked which further tools it needs, so each hook has a key of its own."""
-        output, _ = self._call("requires", name, title, source, system, lock, pure)
-        if further := json.loads((output / "requires.json").read_text()):
-            if pure and not all(re.match(r"(wheel|setuptools)(?![\w.-])", text) for text in further):
-                raise BuildFailed("a further tool may be a plug-in that compiles")
+    def _run_hooks(self, name: str, title: str, source: Source, tools: Request) -> Artifact:
+        """Asks the build back end which further tools it needs, and then for the wheel."""
+        system = read_build_system(source.folder / source.subdirectory)
+        lock = self._lock_tools(name, system.requires, tools)
+        output, _ = self._call("requires", name, title, source, system, lock)
+        further = json.loads((output / "requires.json").read_text())
+        if further:
             lock = self._lock_tools(name, (*system.requires, *further), tools)
-        output, key = self._call("wheel", name, title, source, system, lock, pure)
-        wheel, versions = next(output.glob("*.whl"), None), tool_versions(name, lock.packages)
+        output, key = self._call("wheel", name, title, source, system, lock)
+
+        wheel = next(output.glob("*.whl"), None)
+        versions = tool_versions(name, lock.packages)
         if wheel is None or wheel.name.startswith("UNKNOWN-"):  # as from a setuptools that predates [project]
             raise BuildFailed(f"its build back end made no wheel of {name}", build_tools=versions)
-        if pure and not wheel.name.endswith("py3-none-any.whl"):
-            raise BuildFailed("its wheel is not for every Python")
+        if source.origin.startswith("tree:"):
+            # Any file of the user's folder makes it build again, but only another wheel makes cells run again.
+            key = _content_digest(wheel) or key
         file = _file(wheel.name, wheel.as_uri(), file_digest(wheel))
         notes = tuple(f"Among the build tools of {title}: {note}" for note in lock.notes)
         return replace(_artifact(name, file), built_from=source.origin, build=key, build_tools=versions, notes=notes)
@@ -209,7 +187,6 @@ class CellBuilder:
         source: Source,
         system: BuildSystem,
         tools: Lock,
-        pure: PureProject | None,
     ) -> tuple[Path, str]:
         """Returns the folder that the hook filled, and the digest of all that went into it."""
         inputs, executor = self.shared.store.inputs, self.shared.executor
@@ -223,28 +200,34 @@ class CellBuilder:
                 lock=inputs.add_wheels(tools),
                 base_image=self.base_image,
                 apt=self.apt,
-                pure=bool(pure and not pure.needs_git),
                 command=("python", "$COMPATGRID_BUILDER", *arguments),
                 files=inputs.add(source.folder),
                 timeout=BUILD_SECONDS,
-                network=not pure,  # a project's own code may download something
+                network=True,  # a project's own code may download something
             )
             executor.prefetch(job)
             check_build(title, job, outcome := executor.execute(job))
             return str(outcome.output)
 
-        origin, python, used = (source.origin, source.git_state), self.runtime.python, list(tools.packages)
-        if pure and any(t.name == pure.backend and (t.released or "") >= first_day(self.runtime) for t in used):
-            # Each Python that has these same tools shares the wheel. An older back end has to show that it works.
-            python, used = "any", [tool for tool in used if tool.name not in BACKPORTS]
-        if pure and hook == "requires":
-            origin = (pure.declarations, "")  # which an edit of the code leaves as they are
-        keys = [tool.build or tool.key for tool in used]
-        key = digest(*origin, arguments, python, self.identity, keys, *(["pure"] if pure else []))
+        tool_keys = [tool.build or tool.key for tool in tools.packages]
+        key = digest(source.origin, source.state, arguments, self.runtime.python, self.identity, tool_keys)
         try:
             return inputs.path(self.shared.outputs.get(key, lambda: inputs.output_of(key, run))), key
         except BuildFailed as failure:
             raise BuildFailed(str(failure), log=failure.log, build_tools=tool_versions(name, tools.packages)) from None
+
+
+def _content_digest(wheel: Path) -> str | None:
+    """The digest of what the wheel installs, without the times of its files. None if it is no zip file."""
+    members = {}
+    try:
+        with zipfile.ZipFile(wheel) as archive:
+            for member in archive.infolist():
+                is_executable = bool(member.external_attr >> 16 & 0o111)
+                members[member.filename] = is_executable, hashlib.sha256(archive.read(member)).hexdigest()
+    except zipfile.BadZipFile:
+        return None
+    return digest(wheel.name, members)
 
 
 def _file(filename: str, url: str, sha256: str | None = None) -> File:

@@ -21,20 +21,21 @@ from harness.resolve.conda import above_conda, with_libraries
 from harness.resolve.oldest import pin_oldest, wants_oldest
 from harness.resolve.pins import dated_cutoff, find_release, indexes_of, request_for
 from harness.resolve.preferred import preferred_pins, unheld_notes
-from harness.resolve.request import Builder, Request
+from harness.resolve.request import Builder, Request, Resolution
 from harness.resolve.resolver import Resolver
 from harness.resolve.runtime import RuntimeSolver
 from harness.resolve.sources import Sources
 from harness.resolve.system import pin_installed
+from harness.resolve.workspace import find_siblings, with_siblings
 
 
 class CellResolver:
-    def __init__(self, store: Store, executor: Executor, ignore: Collection[Path]) -> None:
-        """`ignore` are the paths that are no part of the user's code."""
+    def __init__(self, store: Store, executor: Executor, in_use: Collection[Path]) -> None:
+        """`in_use` are the folders that the run writes to, which are no part of the user's code."""
         self._index, self._runtimes = store.index, RuntimeSolver(store.cache, meanwhile=store.index.warm_up)
         self._prefixes = store.prefixes
         self._resolver = Resolver(store.index, store.cache, store.context)
-        self.sources = Sources(store.cache, store.index, store.context, ignore)
+        self.sources = Sources(store.cache, store.index, store.context, in_use)
         self._builds = BuildContext(store=store, resolver=self._resolver, sources=self.sources, executor=executor)
         self.catalog = IndexCatalog(store.index, self._runtimes, executor, self.lock)
 
@@ -57,15 +58,7 @@ class CellResolver:
             shared=self._builds, runtime=python, base_image=image, apt=cell.settings.apt, root=cell.scenario.root
         )
         builder = builder if build else NoBuilder(identity=builder.identity)
-        request = request_for(cell, python.target, self._index, builder)
-        request = replace(request, installed=python.installed)
-        notes: list[str] = []
-        if wants_oldest(cell):
-            cell, notes = pin_oldest(cell, request, python.target, self._resolver, builder)
-            request = replace(request_for(cell, python.target, self._index, builder), installed=python.installed)
-        request = replace(request, preferred=preferred_pins(cell, request, python.target, self._resolver, builder))
-        resolution = self._resolver.resolve(request, python.target, builder)
-        notes += [*resolution.notes, *unheld_notes(request, resolution)]
+        request, resolution, notes = self._resolve(cell, python, builder)
         lock = Lock(runtime=python, packages=resolution.packages, declared=resolution.declared, notes=tuple(notes))
         if python.system:  # which brings its own CUDA
             return replace(lock, inherited=resolution.inherited)
@@ -82,6 +75,33 @@ class CellResolver:
                 ),
             )
         return lock
+
+    def _resolve(
+        self, cell: Cell, python: Runtime, builder: Builder, also_needed: frozenset[str] = frozenset()
+    ) -> tuple[Request, Resolution, list[str]]:
+        """Returns what was asked, what it resolves to, and notes. `also_needed` are siblings from the checkout."""
+        target = python.target
+
+        def ask(cell: Cell) -> Request:
+            request = replace(request_for(cell, target, self._index, builder), installed=python.installed)
+            return with_siblings(request, siblings, also_needed, self._index, target, builder)
+
+        # A plan builds nothing, so it stops at the checkout itself.
+        siblings = {} if isinstance(builder, NoBuilder) else find_siblings(cell, self._builds, target)
+        request = ask(cell)
+        pinned = cell
+        notes: list[str] = []
+        if wants_oldest(cell):
+            pinned, notes = pin_oldest(cell, request, target, self._resolver, builder)
+            request = ask(pinned)
+        request = replace(request, preferred=preferred_pins(pinned, request, target, self._resolver, builder))
+        resolution = self._resolver.resolve(request, target, builder)
+
+        # Only the resolution shows that a package from the index needs a sibling.
+        unpinned = {package.name for package in resolution.packages} - request.pins.keys()
+        if unpinned & siblings.keys():
+            return self._resolve(cell, python, builder, also_needed | (unpinned & siblings.keys()))
+        return request, resolution, [*notes, *resolution.notes, *unheld_notes(request, resolution)]
 
     def files_root(self, cell: Cell) -> Path:
         """The folder that the cell's `files` are relative to. Raises Unavailable if its `files_from` is not there."""

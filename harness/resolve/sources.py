@@ -1,5 +1,6 @@
 """Source trees to build from: a release's archive, the user's folder, or a git ref."""
 
+import json
 import os
 import re
 import shutil
@@ -7,23 +8,28 @@ import tarfile
 import tempfile
 import threading
 import zipfile
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from harness.archives import extract_tar
 from harness.cache import Cache
-from harness.digests import digest
+from harness.digests import digest, folder_digest
 from harness.errors import HarnessError, Unavailable
 from harness.execute.store.sealed import sealed
+from harness.incell.builder import AGES
 from harness.index.client import Index
-from harness.matrix.trees import ours_in, project_files, snapshot, tree_digest
+from harness.matrix.generated import is_in_use, is_matrix_file
+from harness.matrix.ignored import NO_HOOKS
+from harness.matrix.trees import authored_digest, is_folder, is_report, snapshot, source_files
 from harness.model.releases import File
 from harness.resolve.commits import CommitGraph, GitValue
-from harness.resolve.purity import ignores_repository
 from harness.run_context import Once, RunContext
 from harness.text import without_credentials
+
+TREE = "source"  # the folder that holds the copy of a user's files
+PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,14 +37,14 @@ class Source:
     folder: Path
     origin: str  # sha256:..., tree:... or commit:...
     subdirectory: str = "."
-    git_state: str = ""  # what git would tell a build. Many projects take their version from it
+    state: str = ""  # the digest of all else that a build can see, such as git's tags
     commit: str | None = None  # of a folder that git tracks. It ends in -dirty if a tracked file was edited
     tags: str = ""
 
 
 class Sources:
-    def __init__(self, cache: Cache, index: Index, context: RunContext, ignore: Collection[Path]) -> None:
-        self._cache, self._index, self._context, self._ignore = cache, index, context, ignore
+    def __init__(self, cache: Cache, index: Index, context: RunContext, in_use: Collection[Path]) -> None:
+        self._cache, self._index, self._context, self._in_use = cache, index, context, in_use
         self._clones: Once[Path] = Once()
         self._tags: Once[str] = Once()
         self._fetching = threading.Lock()  # a clone must not be copied while git writes to it
@@ -50,23 +56,45 @@ class Sources:
         return Source(folder=inner[0] if len(inner) == 1 and inner[0].is_dir() else folder, origin=f"sha256:{sha256}")
 
     def path(self, folder: Path, root: Path) -> Source:
-        """A copy is built, so the checkout stays clean."""
-        files = project_files(folder, [*self._ignore, *ours_in(root)])
-        content = tree_digest(files)
-        with_git = (folder / ".git").exists() and shutil.which("git") and not ignores_repository(folder)
-        state = self._state(folder) if with_git else ""
+        """Copies the user's folder, so that a build leaves it clean and an edit in mid-run changes nothing.
 
-        def fill(draft: Path) -> None:
-            if state:
-                self._git("clone", "--no-checkout", "--no-hardlinks", "--", str(folder), str(draft))
-                self._git("-C", str(draft), "reset", "--quiet")
-                self._drop_other_branches(draft)
-            if tree_digest(snapshot(files, draft)) != content or (state and self._state(folder) != state):
-                raise HarnessError(f"{folder.name} was edited while it was being read; run again")
+        pip builds in place, where a package in a larger repository can read the files around it. So those come too.
+        """
+        repository = self._repository_of(folder)
+        own = source_files(folder, self._in_use)
+        if repository:
+            top = repository
+            around = self._tracked_around(folder, repository)
+        else:
+            top = root if folder.is_relative_to(root) else folder
+            around = _link_targets(own, folder, top, self._in_use)
+        files = {path.relative_to(top).as_posix(): path for path in [*around, *own]}
 
-        kept = self._kept(digest(content, state), fill)
-        commit, tags = self._head(folder, [*self._ignore, *ours_in(root)])
-        return Source(folder=kept, origin=f"tree:{content}", git_state=state, commit=commit, tags=tags)
+        draft = Path(tempfile.mkdtemp(dir=self._cache.scratch))
+        copies = snapshot(files, draft / TREE)
+        (draft / AGES).write_text(json.dumps(_ages(copies)))
+        state = folder_digest(draft)
+        if repository:
+            self._copy_repository(repository, draft / TREE)
+            state = digest(state, self._state(repository))
+
+        package = draft / TREE / folder.relative_to(top)
+        package.mkdir(parents=True, exist_ok=True)
+        content = {str(copy.relative_to(package)): copy for copy in copies.values() if copy.is_relative_to(package)}
+        commit, tags = self._head(folder)
+        return Source(
+            folder=draft,
+            subdirectory=str(package.relative_to(draft)),
+            origin=f"tree:{authored_digest(content)}",
+            state=state,
+            commit=commit,
+            tags=tags,
+        )
+
+    def fetched_top(self, folder: Path) -> Path | None:
+        """The top of the downloaded release or repository in which the folder lies, if it lies in one."""
+        kept = self._cache.root / "sources"
+        return next((place for place in (folder, *folder.parents) if place.parent.parent == kept), None)
 
     def git(self, value: str) -> Source:
         given = GitValue.parse(value)
@@ -87,7 +115,7 @@ class Sources:
 
         state = self._tags.get(given.url, lambda: self._remote_tags(given.url))
         folder = self._kept(digest(commit, state), fill)
-        return Source(folder=folder, origin=f"commit:{commit}", subdirectory=given.subdirectory, git_state=state)
+        return Source(folder=folder, origin=f"commit:{commit}", subdirectory=given.subdirectory, state=state)
 
     def commit(self, value: GitValue) -> str:
         """The whole hash of the commit that the ref names now. Raises Unavailable if there is none."""
@@ -123,14 +151,57 @@ class Sources:
         questions = ("show-ref --head --tags", "symbolic-ref HEAD", "rev-list --count HEAD")
         return digest([self._git("-C", str(folder), *question.split(), check=False) for question in questions])
 
-    def _head(self, folder: Path, ours: Collection[Path]) -> tuple[str | None, str]:
-        """Its commit and tags. A folder that merely lies inside another project's repository has none."""
+    def _repository_of(self, folder: Path) -> Path | None:
+        """The top of the folder's repository. A folder that merely lies inside another project's has none."""
+        if not shutil.which("git"):
+            return None
+        git = partial(self._git, "-C", str(folder), check=False)
+        if not (folder / ".git").exists() and not git("ls-files", "--", *PROJECT_FILES):
+            return None
+        top = git("rev-parse", "--show-toplevel").removesuffix("\n")
+        return Path(top) if top and folder.is_relative_to(top) else None
+
+    def _tracked_around(self, folder: Path, repository: Path) -> list[Path]:
+        """The repository's tracked files and links outside the folder."""
+        if folder == repository:
+            return []
+        paths = []
+        for name in self._git("-C", str(repository), "ls-files", "-z").split("\0")[:-1]:
+            path = repository / name
+            if path.is_relative_to(folder) or is_in_use(path, self._in_use) or is_matrix_file(path):
+                continue
+            if (path.is_file() or path.is_symlink()) and path.parent.resolve() == path.parent:
+                paths.append(path)
+        return paths
+
+    def _copy_repository(self, repository: Path, tree: Path) -> None:
+        """Gives the copy of a work tree its history, from which many builds take their version."""
+        with self._cache.temporary() as clone:
+            self._git("clone", "--no-checkout", "--no-hardlinks", "--", str(repository), str(clone))
+            tree.mkdir(exist_ok=True)
+            (clone / ".git").rename(tree / ".git")
+        git = partial(self._git, "-C", str(tree))
+        git("reset", "--quiet")
+        self._drop_other_branches(tree)
+        # A file that was left out of the copy is no edit, and must not give the version a "dirty" suffix.
+        absent = git("ls-files", "-z", "--deleted").split("\0")[:-1]
+        left_out = [name for name in absent if os.path.lexists(repository / name)]
+        if left_out:
+            git("update-index", "--skip-worktree", "--", *left_out)
+
+    def _head(self, folder: Path) -> tuple[str | None, str]:
+        """The commit and the tags of a folder whose project git tracks."""
         git = partial(self._git, "--no-optional-locks", "-C", str(folder), check=False)
-        if not (shutil.which("git") and git("ls-tree", "HEAD", "--", "pyproject.toml", "setup.py", "setup.cfg")):
+        if not (shutil.which("git") and git("ls-tree", "HEAD", "--", *PROJECT_FILES)):
             return None, ""
-        edited = filter(None, git("diff", "--name-only", "--relative", "-z", "HEAD").split("\0"))
-        is_dirty = any(not any(map((folder / name).is_relative_to, ours)) for name in edited)
-        return git("rev-parse", "HEAD").strip() + "-dirty" * is_dirty, " ".join(git("tag", "--points-at").split())
+        commit = git("rev-parse", "HEAD").strip()
+        for name in git("diff", "--name-only", "--relative", "-z", "HEAD").split("\0")[:-1]:
+            path = folder / name
+            is_result = any(path.is_relative_to(place) for place in self._in_use)
+            if not (is_result or is_matrix_file(path) or is_report(path)):
+                commit += "-dirty"
+                break
+        return commit, " ".join(git("tag", "--points-at").split())
 
     def _remote_tags(self, url: str) -> str:
         """A commit that was fetched once can be used offline, with the tags that were seen last."""
@@ -170,11 +241,34 @@ class Sources:
         if not shutil.which("git"):
             raise HarnessError("a git+ value needs git; install it")
         patience = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": f"{4 * self._index.config.timeout:.0f}"}
-        done = self._context.run_tool(["git", *arguments], env={**patience, **os.environ, "GIT_TERMINAL_PROMPT": "0"})
+        done = self._context.run_tool(
+            ["git", *NO_HOOKS, *arguments], env={**patience, **os.environ, "GIT_TERMINAL_PROMPT": "0"}
+        )
         if check and done.returncode:
             cause = without_credentials(" ".join(done.stderr.split()))
             raise HarnessError(f"git failed: {cause[-400:]}")
         return done.stdout
+
+
+def _link_targets(paths: Iterable[Path], folder: Path, top: Path, in_use: Collection[Path]) -> list[Path]:
+    """What the folder's links point at outside it and within `top`, such as a README that packages share."""
+    targets = []
+    for link in filter(Path.is_symlink, paths):
+        target = Path(os.path.realpath(link))
+        if target.is_relative_to(folder) or folder.is_relative_to(target) or not target.is_relative_to(top):
+            continue
+        if target.is_dir():
+            targets.extend(source_files(target, in_use))
+        elif target.is_file():
+            targets.append(target)
+    return targets
+
+
+def _ages(files: Mapping[str, Path]) -> dict[str, int]:
+    """Each file's place in the order of their times, by which a build tells whether a generated file is outdated."""
+    times = {name: path.lstat().st_mtime_ns for name, path in files.items() if not is_folder(path)}
+    places = {time: place for place, time in enumerate(sorted(set(times.values())))}
+    return {f"{TREE}/{name}": places[time] for name, time in times.items()}
 
 
 def _extract(archive: Path, folder: Path) -> None:

@@ -8,14 +8,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from harness.digests import file_digest
+from harness.matrix.ignored import NO_HOOKS
 from harness.matrix.scenario_files import ScenarioFiles
-from harness.matrix.trees import tree_digest
+from harness.matrix.trees import Description, authored_digest, describe
 
 SNIFFED_BYTES = 8000  # as git tells text from binary
 
 
 class LinuxCheckout:
-    """Gives the digests that `ScenarioFiles` would give there. Raises ValueError where those cannot be told."""
+    """Gives the digests that `ScenarioFiles` would give there."""
 
     def __init__(self, root: Path) -> None:
         self._keeps_modes = sys.platform != "win32" and _git(root, "config", "--bool", "core.fileMode") != "false\n"
@@ -24,17 +25,18 @@ class LinuxCheckout:
         self._tracked = {_normal(root / name): (stage[:6], endings) for stage, endings, name in entries}
 
     def script_digest(self, script: Path) -> str:
-        return self._describe(script)[1][:16]
+        return self._describe(script.resolve())[1][:16]
 
     def files_digest(self, files: ScenarioFiles) -> str:
         others = {name: path for name, path in files.paths.items() if name != files.script}
-        return tree_digest(others, others.keys() - files.incidental, self._describe)[:16]
+        return authored_digest(others, others.keys() - files.incidental, self._describe)[:16]
 
-    def _describe(self, path: Path) -> tuple[bool, str]:
-        """Whether it is executable, and the digest of its content."""
+    def _describe(self, path: Path) -> Description:
+        if path.is_symlink():
+            return describe(path)
         mode, endings = self._tracked.get(_normal(path), ("100644", "i/lf"))
-        if mode == "120000" and not path.is_symlink():
-            raise ValueError(f"git wrote the link {path} as a file")
+        if mode == "120000":  # git has written the link as a file that holds its target
+            return "link", os.fsdecode(path.read_bytes())
         executable = os.access(path, os.X_OK) if self._keeps_modes else mode == "100755"
         with path.open("rb") as stream:
             if not endings.startswith("i/lf") or "eol=crlf" in endings or b"\0" in stream.read(SNIFFED_BYTES):
@@ -52,5 +54,5 @@ def _normal(path: Path) -> Path:
 
 def _git(folder: Path, *arguments: str) -> str:
     with suppress(OSError):
-        return os.fsdecode(subprocess.run(["git", "-C", folder, *arguments], capture_output=True).stdout)
+        return os.fsdecode(subprocess.run(["git", *NO_HOOKS, "-C", folder, *arguments], capture_output=True).stdout)
     return ""

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from harness.matrix.trees import DETAILS
+from harness.matrix.generated import DETAILS
 from harness.model.record import Record, timestamp
 from harness.model.status import Status
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from harness.cache import cache_root
 from harness.errors import HarnessError
+from harness.matrix.generated import ours_in_results
 from harness.matrix.scenario_files import ScenarioFiles, find_files
-from harness.matrix.trees import ours_in_results
 from harness.model.cell import Cell, Scenario, recorded_settings, recorded_writer
 from harness.model.record import Record, WriterRecord
 from harness.model.settings import Settings
@@ -129,7 +129,7 @@ class CurrentDefinitions:
             script, digests = None, []
             with suppress(HarnessError, OSError, ValueError):  # a recorded name may be no path at all
                 if (name := cell.scenario.script) and (path := cell.scenario.root / name).is_file():
-                    alone = ScenarioFiles(paths={name: path}, script=name)
+                    alone = ScenarioFiles(paths={name: path.resolve()}, script=name)
                     script = linux.script_digest(path) if linux else alone.script_digest
                 if cell.settings.files_from:  # which only a run fetches
                     return script, []

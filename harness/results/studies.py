@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from harness.destinations import write_text
 from harness.digests import digest
 from harness.errors import UsageError
-from harness.matrix.trees import DETAILS
+from harness.matrix.generated import DETAILS
 from harness.model.record import FORMAT_VERSION
 from harness.results.folder import new_run_name
 from harness.written import Syntax, is_unedited

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from harness.digests import digest
 from harness.errors import HarnessError
-from harness.matrix.trees import DETAILS
+from harness.matrix.generated import DETAILS
 from harness.model.record import Record
 from harness.results.folder import record_files
 

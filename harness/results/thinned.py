@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from harness.matrix.trees import DETAILS
+from harness.matrix.generated import DETAILS
 
 FOLDER = f"{DETAILS}/thinned"
 SUFFIX = ".thinned"

@@ -50,6 +50,13 @@ def test_a_baked_cell_is_the_same(cli, index):
     assert cell["status"] == "pass", cell["log"]
 
 
+INSISTS = """
+    import importlib.util, sys
+    spec = importlib.util.spec_from_file_location("lib", "vendor/lib/__init__.py")
+    sys.modules["lib"] = importlib.util.module_from_spec(spec)
+"""
+
+
 def test_nothing_beside_the_script_shadows_an_installed_package(cli, index, backend):
     index.add("lib", "1.0")
     for place in ("lib/__init__.py", "scenarios/lib/__init__.py", "vendor/lib/__init__.py"):
@@ -59,10 +66,17 @@ def test_nothing_beside_the_script_shadows_an_installed_package(cli, index, back
         "beside": check,
         "lib": check,
         "copied": {"code": f"import sys; sys.path.insert(0, '.'); {check}", "files": ["lib", "scenarios"]},
-        "insists": {"code": "import sys; sys.path.insert(0, 'vendor'); import lib", "files": ["vendor"]},
+        "on_the_path": {"code": f"import sys; sys.path.insert(0, 'vendor'); {check}", "files": ["vendor"]},
+        "insists": {"code": INSISTS, "files": ["vendor"]},
     }
     result = run_matrix(cli, scenarios, defaults={"with": ["lib==1.0"]})
-    assert result.by("scenario") == {"beside": "pass", "lib": "pass", "copied": "pass", "insists": "error"}
+    assert result.by("scenario") == {
+        "beside": "pass",
+        "lib": "pass",
+        "copied": "pass",
+        "on_the_path": "pass",
+        "insists": "error",
+    }
     assert "lib was imported from vendor/lib/__init__.py" in result.cells[-1]["reason"]
 
 

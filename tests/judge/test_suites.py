@@ -118,3 +118,33 @@ def test_a_command_that_replaces_a_package_has_not_tested_the_cell(cli, index, b
     replaces, adds = run_matrix(cli, scenarios, defaults=defaults).cells
     assert (replaces["status"], "installed lib 2.0 in place of 1.0" in replaces["reason"]) == ("error", True)
     assert (adds["status"], "installed other 1.0" in adds["notes"][0]) == ("pass", True)
+
+
+DOCTESTS = """
+import doctest
+def good():
+    '''
+    >>> 1 + 1
+    2
+    '''
+def bad():
+    '''
+    >>> {}
+    3
+    '''
+doctest.testmod()
+"""
+
+
+@pytest.mark.parametrize("python", ["3.6", "3.11"])
+def test_a_doctest_that_fails_is_a_failed_test_though_the_script_exits_with_0(cli, python):
+    examples = {"wrong": "1 + 1", "raises": "1 / 0", "right": "1 + 2"}
+    scenarios = {
+        name: {"code": DOCTESTS.format(text), "matrix": {"python": [python]}} for name, text in examples.items()
+    }
+    cells = run_matrix(cli, scenarios).by("scenario", None)
+    assert cells["right"]["tests"] == {"passed": 2, "failed": 0, "skipped": 0}
+    assert cells["wrong"]["status"] == "fail"
+    assert cells["wrong"]["error"]["message"] == r"1 + 1 gave '2\n', not '3\n'"
+    assert cells["raises"]["error"]["test"] == "__main__::bad"
+    assert cells["raises"]["error"]["type"] == "ZeroDivisionError"

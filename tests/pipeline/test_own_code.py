@@ -164,7 +164,7 @@ def test_setup_runs_once_and_its_data_lasts(cli, backend):
     assert (first.cells[0]["log"] == second.cells[0]["log"] != "", second.cells[0]["cached"]) == (True, False)
 
 
-def test_what_compatgrid_writes_into_the_checkout_reruns_nothing(cli):
+def test_what_compatgrid_writes_into_the_checkout_makes_nothing_stale(cli):
     write_project(cli, ".")
     cli.write("README.md", "# Mine\n<!-- compatgrid:start -->\nSoon.\n<!-- compatgrid:end -->\n")
     scenarios = {"whole": {"code": "import mine", "files": ["."], "matrix": {"mine": ["."]}}}
@@ -173,4 +173,13 @@ def test_what_compatgrid_writes_into_the_checkout_reruns_nothing(cli):
         assert cli(*command.split()).code == 0
     assert cli("repro", cell, "--minimal", "-o", "Dockerfile").code == 0
     assert cli("report", "--json").cell["stale"] is False
+    assert cli("render", "-o", "docker", "--check").code == 0
+
+
+def test_a_cell_that_gets_a_report_runs_again_when_the_report_changes(cli):
+    cli.write("README.md", "# Mine\n<!-- compatgrid:start -->\n<!-- compatgrid:end -->\n")
+    scenarios = {"reads": {"code": "open('README.md', encoding='ascii').read()", "files": ["."]}}
+    assert run_matrix(cli, scenarios).cell["status"] == "pass"
     assert run_matrix(cli, scenarios).cell["cached"]
+    cli("report", "-o", "README.md")
+    assert run_matrix(cli, scenarios).cell["error"]["type"] == "UnicodeDecodeError"

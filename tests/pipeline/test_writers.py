@@ -100,6 +100,13 @@ def test_a_writer_that_gives_no_data_fails_no_reader(cli, grid, index):
     assert cells["2.0", "1.0"]["reason"] == cells["2.0", "1.1"]["reason"]
 
 
+@pytest.mark.parametrize(("version", "code"), [("2.0", 1), ("9", 0)])
+def test_a_writer_that_crashes_is_news_and_one_that_does_not_install_is_not(cli, grid, index, version, code):
+    index.add("lib", "2.0", code="raise OSError")
+    grid({"writer.lib": ["1.0", version], "lib": ["1.0"]})
+    assert cli("run").code == code
+
+
 def test_both_may_have_a_setup(cli, backend):
     def appending(word):
         return ["sh", "-c", f'echo {word} >> "$COMPATGRID_DATA/words"']

@@ -101,7 +101,7 @@ class Images:
 
     def _base(self, job: Job) -> str:
         image = self._with_apt(job.base_image, job.apt)
-        if job.step == "build" and not job.pure:
+        if job.step == "build":
             return self._step("compilers", image, None, "compilers, for source packages", lambda _: None)
         return image
 

@@ -10,7 +10,7 @@ A build can differ from its cell in these ways:
 - It takes a yanked release only if that is pinned, whatever `yanked_after` says.
 - A package of `indexes` must be on an axis or in `with`.
 - With no `cuda` axis, it gets the toolkit of the cupy that the cell names, and does not consider torch's.
-- A checkout among `files` is removed only if its folder is named like the package.
+- It does not check afterwards that each module came from the installed package, and has no report among its files.
 - With `conda`, even pins are held to an `as_of` date, `as_of: release` is ignored, and `latest` may be lowered.
   A wheel may replace any of conda's packages, and builds get no activation script.
 - With `python: system`, packages go into that Python, as root. uv does not see Debian's own packages, so it checks

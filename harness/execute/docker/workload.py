@@ -2,20 +2,23 @@
 
 import os
 import re
-import tempfile
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from harness.errors import Unrunnable
 from harness.execute.docker.one_test import narrow_to
-from harness.execute.shadows import remove_shadows
-from harness.matrix.scenario_files import find_files
+from harness.execute.store.environment import INCELL
+from harness.incell.checkout_scan import INCIDENTAL
+from harness.matrix.scenario_files import ScenarioFiles, find_files
+from harness.matrix.trees import is_folder, walk
 from harness.model.cell import Cell
 from harness.text import private_parts, without_credentials
 
 MOST_INLINE_BYTES = 12 * 1024  # even with every byte escaped, their line stays within Docker's limit of 64 kB
 ACTIVATE = ("bash", "-c", 'for s in /opt/runtime/etc/conda/activate.d/*.sh; do [ -f $s ] && . $s; done; exec "$@"', "-")
+GUARD_FILES = ("checkout_scan.py", "checkout_guard.py", "import_watch.py")
 PLACES = {"COMPATGRID_DATA": "/opt/data", "COMPATGRID_JUNIT": "/tmp/cell/junit.xml"}
 
 
@@ -25,8 +28,8 @@ class Workload:
     texts: Mapping[str, str]  # by those names, the files that the Dockerfile holds itself
     executable: Sequence[str]  # those of `texts` that are programs
     folders: Sequence[str]
-    removed: Sequence[str]  # copied with their folder, and would be imported in place of an installed package
-    test_packages: Sequence[str]  # see `remove_shadows`
+    links: Mapping[str, str]  # by those names, the targets of the links that no copied folder holds
+    guard: Mapping[str, str]  # the texts of GUARD_FILES, if they are needed
     env: Mapping[str, str]
     command: Sequence[str]
     setup: Sequence[str]
@@ -37,26 +40,18 @@ def workload(
     cell: Cell, packages: Sequence[str], *, is_writer: bool = False, inline: bool = False, test: str | None = None
 ) -> Workload:
     """Raises Unrunnable if it needs a file that a build cannot see."""
-    found, root = find_files(cell, ()), cell.scenario.root
-    script, kept, test_packages = _without_shadows(list(found.paths), found.script, packages)
-    paths = {name: found.paths[found.script if name == script and found.script else name] for name in kept}
+    found = _without_reports(find_files(cell, ()))
+    root = cell.scenario.root
+    script = f"./{found.script}" if found.script and found.script.startswith("-") else found.script
     command = [*(["python", script] if script else cell.scenario.command), *cell.scenario.arguments]
+    paths = {name: path for name, path in found.paths.items() if not path.is_symlink()}
+    links = {name: os.readlink(path) for name, path in found.paths.items() if path.is_symlink()}
     if test and not script:
         command, paths = narrow_to(test, command, paths)
-    if (texts := _read_texts(paths) if inline else None) is not None:
-        copies, removed = {}, []
-        folders = {*found.folders, *map(os.path.dirname, texts)}
-    else:
-        folders, whole = set(found.folders), [name for name in found.folders if (root / name).is_dir()]
-        within = {name for name in found.paths if any(Path(name).is_relative_to(folder) for folder in whole)}
-        copies = {name: name for name in whole}
-        copies |= {name: os.path.relpath(path, root) for name, path in paths.items() if name not in within}
-        removed = sorted(within - set(kept))
-        if outside := next((path for path in paths.values() if not path.is_relative_to(root)), None):
-            raise Unrunnable(
-                f"{outside.name} is outside the matrix file's folder, where a Docker build cannot reach it;"
-                " use `repro` without --minimal"
-            )
+    texts = _read_texts(paths) if inline else None
+    copies = _copies(found, paths, root) if texts is None else {}
+    links = {name: target for name, target in links.items() if not _is_within(name, copies)}
+    folders = {*found.folders, *map(os.path.dirname, [*(texts or ()), *links])}
     if any(map(_needs_hidden_part, [*cell.env.values(), *command, *cell.settings.setup])):
         raise Unrunnable(
             "its command, `setup` or `env` has an address that may hold a token, which no Dockerfile may;"
@@ -77,8 +72,8 @@ def workload(
         texts=texts or {},
         executable=[name for name in texts or () if paths[name].stat().st_mode & 0o100],
         folders=sorted(folders - {""}),
-        removed=removed,
-        test_packages=test_packages,
+        links=links,
+        guard=_guard_files(paths, packages),
         env={name: value for name, value in (places | env).items() if value.isprintable()},
         command=["timeout", "--foreground", "--verbose", f"{cell.settings.timeout:g}", *runnable(command)],
         setup=runnable(cell.settings.setup) if cell.settings.setup else [],
@@ -86,19 +81,53 @@ def workload(
     )
 
 
-def _without_shadows(
-    names: Sequence[str], script: str | None, packages: Sequence[str]
-) -> tuple[str | None, list[str], list[str]]:
-    """The script's name, the files that stay, and the packages with tests. Modules are guessed from packages."""
-    installed = {f"{name.replace('-', '_')}/__init__.py" for name in packages}
-    with tempfile.TemporaryDirectory() as temporary:
-        work = Path(temporary)
-        for name in names:
-            (work / name).parent.mkdir(parents=True, exist_ok=True)
-            (work / name).touch()
-        script, test_packages = remove_shadows(work, script, installed)
-        kept = sorted(str(path.relative_to(work)) for path in work.rglob("*") if path.is_file())
-    return script, kept, sorted(test_packages)
+def _without_reports(found: ScenarioFiles) -> ScenarioFiles:
+    """The Dockerfile may be one of the reports, and would then be outdated by being written."""
+    reports = set(found.reports)
+    return replace(found, paths={name: path for name, path in found.paths.items() if name not in reports})
+
+
+def _copies(found: ScenarioFiles, paths: Mapping[str, Path], root: Path) -> dict[str, str]:
+    """What to COPY: each file, or the highest folder above it of which the cell gets everything."""
+    wanted = {*found.paths.values(), *(root / name for name in found.folders)}
+
+    @cache
+    def is_whole(folder: Path) -> bool:
+        return is_folder(folder) and wanted.issuperset(walk(folder, lambda path: path.name == "__pycache__"))
+
+    copies = {}
+    for name, path in paths.items():
+        source = path.resolve()  # COPY follows no link out of the build's folder
+        if not source.is_relative_to(root.resolve()):
+            raise Unrunnable(
+                f"{path.name} is outside the matrix file's folder, where a Docker build cannot reach it;"
+                " use `repro` without --minimal"
+            )
+        above = [folder.as_posix() for folder in reversed(Path(name).parents[:-1])]
+        # A folder that only a script's path leads through may later hold other things.
+        listed = [folder for folder in above if name in found.incidental or _is_within(folder, found.folders)]
+        whole = next((folder for folder in listed if is_whole(root / folder)), None)
+        if whole:
+            copies[whole] = whole
+        else:
+            copies[name] = os.path.relpath(source, root.resolve())
+    return copies
+
+
+def _is_within(name: str, folders: Iterable[str]) -> bool:
+    return any(Path(name).is_relative_to(folder) for folder in folders)
+
+
+def _guard_files(names: Iterable[str], packages: Sequence[str]) -> dict[str, str]:
+    """The code that keeps a checkout from standing in for an installed package, if the files may hold one."""
+    modules = {package.replace("-", "_") for package in packages}
+    for path in map(Path, names):
+        parts = {part.lower() for part in path.with_suffix("").parts}
+        # A package's modules may have any name, so every package but the tests may be a checkout.
+        is_package = path.name == "__init__.py" and parts.isdisjoint(INCIDENTAL)
+        if path.suffix == ".py" and (is_package or parts & modules):
+            return {name: (INCELL / name).read_text("utf-8") for name in GUARD_FILES}
+    return {}
 
 
 def _read_texts(paths: Mapping[str, Path]) -> dict[str, str] | None:

@@ -49,9 +49,6 @@ class Store:
     def fetch(self, lock: Lock) -> dict[str, SealedFolder]:
         return dict(zip((package.name for package in lock.packages), self.wheels.get(lock.packages), strict=True))
 
-    def site_files(self, lock: Lock) -> frozenset[str]:
-        return frozenset().union(*map(module_files, self.fetch(lock).values()))
-
     def modules(self, lock: Lock) -> set[str]:
         """The top-level modules that the lock installs."""
         return {name for wheel in self.fetch(lock).values() for name in module_names(wheel)}

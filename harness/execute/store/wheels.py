@@ -24,6 +24,7 @@ from harness.cache import Cache
 from harness.errors import HarnessError
 from harness.execute.store.inputs import Inputs
 from harness.execute.store.sealed import SealedFolder, sealed
+from harness.incell.checkout_scan import INCIDENTAL
 from harness.incell.venvs import SHEBANG
 from harness.index.client import Index
 from harness.model.lock import Artifact
@@ -31,8 +32,6 @@ from harness.run_context import Once
 from harness.standalone.folders import STORED_SITE
 
 SITE = STORED_SITE
-# Folders of these names slip into wheels by accident, and are not what anyone means to test.
-INCIDENTAL = frozenset({"test", "tests", "conftest", "docs", "examples", "scripts", "benchmarks"})
 DOWNLOADS = 6
 
 
