@@ -25,7 +25,7 @@ def docker_is_down(tmp_path):
 
 @pytest.mark.parametrize("flags", [(), ("--cluster", "local", "-j1")], ids=["here", "on workers"])
 def test_without_docker_nothing_runs(cli, mark, docker_is_down, flags):
-    result = cli("downstream", *flags, env=docker_is_down | {"COMPATGRID_CLUSTER_WAIT": 1})
+    result = cli("downstream", *flags, env=docker_is_down)
     assert not mark.exists()
     assert result.code == 3
     assert "only with --backend local" in result.err
