@@ -165,19 +165,9 @@ def run_plainly(job: "dict[str, Any]", env: "dict[str, str]", work: str) -> int:
 
 
 def clean_up(scratch: str) -> None:
-    """Removes the job's files here, since the harness may have exited, or be another user than this one."""
+    """Removes the job's files here, since the harness may have exited."""
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    for top in ("cell", "data", "kept") if "--mounted" in sys.argv else ():
-        for parent, folders, files in os.walk(f"{ROOT}/{top}"):
-            for name in folders + (files if top == "data" else []):  # a build may leave its wheel unreadable
-                path, found = f"{parent}/{name}", os.lstat(f"{parent}/{name}")
-                if found.st_uid == os.getuid() and not os.path.islink(path):
-                    os.chmod(path, found.st_mode | (0o777 if os.path.isdir(path) else 0o044))
     shutil.rmtree(scratch, ignore_errors=True)
-
-
-def abandon(*_: object) -> None:
-    raise supervisor.Abandoned
 
 
 def read_job() -> "dict[str, Any]":
@@ -199,8 +189,6 @@ def main() -> None:
     scratch = os.environ.pop("COMPATGRID_SCRATCH", "/tmp/cell")
     kept_folder = os.environ.pop("COMPATGRID_KEPT", kept.IN_CONTAINER)
     try:
-        if "--mounted" in sys.argv:
-            signal.signal(signal.SIGTERM, abandon)
         os.makedirs(scratch, exist_ok=True)
         env = prepare(job, scratch)
         if "--shell" in sys.argv:

@@ -111,7 +111,7 @@ def test_a_dockerfile_gives_the_verdict(cli, index, private_index, build_and_run
             "writer": {"command": ["sh", "-c", 'cd $COMPATGRID_DATA && python -c "$0"', WRITER]},
             "matrix": {"python": old["python"], "below": ["1.0"], "writer.below": ["2.0"]},
         },
-        "suite": {"command": ["python", "-m", "unittest"], "files": ["tests"], "matrix": old},
+        "suite": {"command": ["python", "-m", "unittest"], "files": ["tests", "below"], "matrix": old},
     }
     versions = ["1.0", "2.0", "2.0", "2.0", "1.0", "5.0", "7.0"]
     errors = {
@@ -160,6 +160,32 @@ def test_rendering_needs_no_index_and_writes_no_address_of_one_or_path_of_this_h
     (refusal,) = [text for text in texts if "uv pip install" not in text]
     done = subprocess.run(refusal.rpartition("RUN ")[2], shell=True, capture_output=True, text=True)
     assert (done.returncode, "lib is outside the matrix file's folder" in done.stderr) == (1, True)
+
+
+@pytest.fixture
+def project_with_ignored_files(cli):
+    for name, text in {
+        ".gitignore": ".env",
+        ".env": "made-up",
+        "app/.env": "made-up",
+        "app/a": "",
+        "data/b": "",
+    }.items():
+        cli.write(name, text)
+    (cli.folder / "link").symlink_to("/etc/hostname")
+    return run_matrix(cli, {"s": {"command": ["false"], "files": ["."]}}).cell
+
+
+def test_a_minimal_dockerfile_holds_no_ignored_file_and_follows_no_link(cli, project_with_ignored_files):
+    text = cli("repro", project_with_ignored_files["id"], "--minimal").out
+    assert "made-up" not in text
+    assert "ln -s -- /etc/hostname link" in text
+
+
+def test_a_rendered_file_copies_no_ignored_file(cli, project_with_ignored_files):
+    cli("render")
+    text = (cli.folder / f"images/{project_with_ignored_files['id']}.Dockerfile").read_text()
+    assert re.findall(r'^COPY \["(.*?)"', text, re.MULTILINE) == [".gitignore", "app/a", "data"]
 
 
 def test_a_rendered_file_holds_the_constraints_and_refuses_a_lock(cli):
