@@ -21,7 +21,7 @@ from harness.results.history import read_histories
 from harness.text import without_credentials
 from harness.views.entries import ReportCell
 from harness.views.public import without_bulk
-from harness.views.selected import select
+from harness.views.selected import select, with_todays_inputs
 
 __all__ = ["CompatgridError", "load", "report", "run"]
 
@@ -101,6 +101,7 @@ def report(
     folder, selection = _folder(matrix, results), _selection(scenarios, profile, where, as_of)
     selected = select(read_histories(folder, without_bulk), matrix, selection, open_catalog=open_catalog)
     definitions = CurrentDefinitions(folder)
+    selected = with_todays_inputs(selected, definitions)
     pairs = ((apply_known(history.current, matrix.known), cell) for history, cell in selected.recorded if cell)
     return _frame([ReportCell(record=r, cell=cell, edited=definitions.changes(r, cell)) for r, cell in pairs])
 

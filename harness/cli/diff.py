@@ -56,13 +56,14 @@ def command(
     """
     from harness.cli.project import optional_matrix, results_folder
     from harness.matrix.adhoc import read_selection
+    from harness.results.definition import CurrentDefinitions
     from harness.results.test_results import SuiteResultReader
     from harness.views.cell_diff import cells_diff, cells_markdown, cells_terminal
     from harness.views.changes import ChangeKind, DiffContext
     from harness.views.comparison import two_cells, two_sides
     from harness.views.diffs import diff_json, diff_markdown, diff_terminal
     from harness.views.report import Report
-    from harness.views.selected import NOTHING_SELECTED, select
+    from harness.views.selected import NOTHING_SELECTED, select, with_todays_inputs
 
     if old is not None and new is None:
         raise UsageError("give both OLD and NEW, or neither to compare each cell's last two verdicts")
@@ -90,6 +91,7 @@ def command(
         found, fresh_after = viewing.read_histories(folder), viewing.read_time(since)
         if not (selected := select(found, matrix, selection)).recorded:
             raise UsageError(NOTHING_SELECTED)
+        selected = with_todays_inputs(selected, CurrentDefinitions(folder))
         diff = Report(selected=selected, matrix=matrix, since=fresh_after, stored=stored, options=options).diff
 
     if form is DiffFormat.JSON:

@@ -1,13 +1,14 @@
 """`compatgrid ingest`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 from harness.cli import options
-from harness.cli.output import say
-from harness.cli.viewing import print_grid
+from harness.cli.output import print_json, say, write_line
+from harness.cli.viewing import screen
 from harness.errors import ExitCode
 from harness.text import plural
 
@@ -35,10 +36,15 @@ def command(
     from harness.cache import Cache, cache_root
     from harness.cli.project import optional_matrix, results_folder
     from harness.judge.known import apply_known
+    from harness.model.record import FORMAT_VERSION
     from harness.pipeline.exit_code import conclude
     from harness.results.definition import CurrentDefinitions
+    from harness.results.history import history_key
     from harness.results.recipes import cell_of
     from harness.results.writer import RecordWriter
+    from harness.views.entries import ReportCell
+    from harness.views.selected import defined_cells
+    from harness.views.terminal import terminal_entries
 
     matrix, folder = optional_matrix(file), results_folder(file, results)
     known = matrix.known if matrix else ()
@@ -46,13 +52,23 @@ def command(
         bundles = [judge_file(path, folder, cache, packed_elsewhere=packed_elsewhere) for path in outcomes]
     writer = RecordWriter(folder)
     pairs = [pair for bundle in bundles for pair in record_new(bundle, writer)]
-    records = list({(record.id, record.card): apply_known(record, known) for record, _ in pairs}.values())
-    print_grid(records, known, as_json=as_json)
+    newest = {history_key(record): record for record, _ in sorted(pairs, key=lambda pair: pair[0].recorded)}
+    records = [apply_known(newest[key], known) for key in dict.fromkeys(history_key(record) for record, _ in pairs)]
+    defined, definitions = defined_cells(records, matrix), CurrentDefinitions(folder)
+    entries = []
+    for record in records:
+        entries.append(ReportCell(record=record, edited=definitions.changes(record, defined.get(record.id))))
+    if as_json:
+        cells_and_marks = [entry.record.to_json() | {"stale": entry.stale, "edited": entry.edited} for entry in entries]
+        print_json({"version": FORMAT_VERSION, "cells": cells_and_marks})
+    elif entries:
+        write_line(terminal_entries(entries, known, screen()), sys.stdout)
+    if stale := [entry for entry in entries if entry.stale]:
+        inputs = ", ".join(sorted({name for entry in stale for name in entry.edited}))
+        say(f"Inputs have changed since packing ({inputs}), which leaves {plural(len(stale), 'stale cell')}.")
 
     cells = [cell_of(record, matrix.root if matrix else Path.cwd()) for record in records]
-    new, now = sum(is_new for _, is_new in pairs), CurrentDefinitions(folder)
-    if edited := {cell.scenario.name for cell, record in zip(cells, records, strict=True) if now.changes(record, cell)}:
-        say(f"The files of {', '.join(sorted(edited))} have changed since packing, so those cells are stale.")
+    new = sum(is_new for _, is_new in pairs)
     code, why = conclude(
         cells, records, require_gpu=require_gpu, require_card=require_card, unrecorded=writer.unrecorded
     )

@@ -79,7 +79,7 @@ def command(
     from harness.results.definition import CurrentDefinitions
     from harness.results.test_results import SuiteResultReader
     from harness.views.report import Report
-    from harness.views.selected import NOTHING_SELECTED, own_packages, select
+    from harness.views.selected import NOTHING_SELECTED, own_packages, select, with_todays_inputs
     from harness.views.studies import stored_bounds, stored_downstream
 
     if as_json and form not in (None, ReportFormat.JSON):
@@ -105,12 +105,14 @@ def command(
     )
     if not (selected.recorded or selected.missing):
         raise UsageError(NOTHING_SELECTED)
+    definitions = CurrentDefinitions(folder, scenarios or (), report=output)
+    selected = with_todays_inputs(selected, definitions)
     planned = {cell.scenario.name for cell in selected.missing}
     report = Report(
         selected=selected,
         matrix=matrix,
         evidence=found,
-        definitions=CurrentDefinitions(folder, scenarios or (), report=output),
+        definitions=definitions,
         since=fresh_after,
         stored=SuiteResultReader(folder),
         title=title,

@@ -20,7 +20,6 @@ def command(cell: CellId, file: File = None, results: Results = None, as_json: J
     from harness.cli.project import optional_matrix, results_folder
     from harness.execute.kept import kept_paths
     from harness.judge.known import apply_known
-    from harness.matrix.expand import Selection
     from harness.model.record import FORMAT_VERSION
     from harness.results.definition import CurrentDefinitions
     from harness.results.folder import read_records
@@ -31,26 +30,30 @@ def command(cell: CellId, file: File = None, results: Results = None, as_json: J
     from harness.views.json_report import attempt_json
     from harness.views.public import public
     from harness.views.rerun import rerun_command
-    from harness.views.selected import select
+    from harness.views.selected import SelectedCells, defined_cells, with_todays_inputs
 
     matrix, folder = optional_matrix(file), results_folder(file, results)
     found = viewing.read_histories(folder, partial=True)
     wanted = find_histories(found, cell)[0].current.id
     digits = wanted.rpartition("-")[2].encode()
-    history, *others = find_histories(
-        histories(read_records(folder, lambda line: digits in line, partial=True)), wanted
+    whole = find_histories(histories(read_records(folder, lambda line: digits in line, partial=True)), wanted)
+    defined = None
+    if not whole[0].current.is_partial:
+        defined = defined_cells(
+            [one.current for one in found if one.current.scenario == whole[0].current.scenario], matrix
+        ).get(wanted)
+    definitions = CurrentDefinitions(folder)
+    selected = SelectedCells(recorded=[(history, defined) for history in whole], missing=[])
+    history, *others = (
+        one for one, _ in with_todays_inputs(selected, definitions, slim=lambda record: record).recorded
     )
     known = matrix.known if matrix else ()
     record = apply_known(history.current, known)
     record = replace(record, notes=public(record).notes)
     elsewhere = [apply_known(other.current, known) for other in others]
 
-    defined = None
-    if matrix and record.scenario in matrix.scenarios and not record.is_partial:
-        selected = select(found, matrix, Selection(scenarios=(record.scenario,), profiles=None))
-        defined = next((one for other, one in selected.recorded if other.current.id == wanted), None)
     rerun = rerun_command(record, defined, viewing.given_options(file, results))
-    edited = CurrentDefinitions(folder).changes(record, defined)
+    edited = definitions.changes(record, defined)
 
     if as_json:
         extra = {

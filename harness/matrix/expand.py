@@ -57,13 +57,16 @@ def expand(matrix: Matrix, selection: Selection, catalog: Catalog, *, to_run: bo
     if to_run:
         _name_yanked(blocks, selection, catalog)
     cells: dict[str, Cell] = {}
+    from_flags = (
+        tuple(sorted(selection.settings.model_dump(by_alias=True, exclude_unset=True))) if selection.settings else ()
+    )
     siblings, where, seen = Siblings(matrix.blocks), SelectorIndex([selection.where]), 0
     for block in blocks:
         settings = _settings(block, selection)
         used = 0
         for axes in _product(block, selection, catalog, seen):
             seen += 1
-            cell = Cell(id="", scenario=block.scenario, axes=axes, settings=settings)
+            cell = Cell(id="", scenario=block.scenario, axes=axes, settings=settings, from_flags=from_flags)
             values, resolve = cell.values, partial(catalog.resolve, cell)
             if block.exclude and (excluding := block.exclusions.matching(values, resolve)):
                 used |= excluding

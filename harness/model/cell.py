@@ -74,6 +74,7 @@ class Cell:
     scenario: Scenario
     axes: Mapping[str, str]
     settings: Settings
+    from_flags: tuple[str, ...] = ()  # the settings that a command gave, in place of the matrix file's
 
     def __post_init__(self) -> None:
         if image := self.axes.get("base_image"):  # the axis wins, and the setting is all that others need to read

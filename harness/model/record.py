@@ -96,6 +96,8 @@ class Record:
     script_digest: str | None = None  # of the script that ran
     files_digest: str | None = None  # of all that `files` named. None where it is not known, as in older records
     reports: tuple[str, ...] = ()  # the files among those that it leaves out, because compatgrid wrote them
+    input_digests: Mapping[str, str | None] | None = None  # see results/input_digests.py. None in older records
+    from_flags: tuple[str, ...] = ()  # the settings in `recipe` that the command gave, in place of the matrix file's
     test_results: str | None = None  # the digest under which each test's own result is stored
     kept: str | None = None  # the name of its folder in the cache: the whole log, the JUnit file and what `keep` names
     lock: str = ""  # a requirements file, with digests

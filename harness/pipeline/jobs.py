@@ -23,6 +23,7 @@ from harness.model.job import Job
 from harness.model.lock import Lock
 from harness.model.record import WriterRecord
 from harness.resolve.cells import CellResolver
+from harness.results.input_digests import InputDigests
 from harness.run_context import Once
 from harness.standalone.host import SYSTEM_PATH
 from harness.standalone.masking import Masker
@@ -60,6 +61,7 @@ class JobMaker:
         self._store, self._executor = store, executor
         self._ignore = (*ours_in_results(results.resolve()), store.cache.root)
         self.resolver = CellResolver(store, executor, self._ignore)
+        self.input_digests = InputDigests(self._ignore)
         self._copies: Once[FilesCopy] = Once()
 
     def check_host(self, cell: Cell) -> None:

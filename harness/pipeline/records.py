@@ -27,6 +27,7 @@ def to_record(cell: Cell, verdict: Verdict, host: HostFacts | None = None, lock:
         probe=cell.probe,
         forced=bool(cell.settings.override or cell.settings.ignore_bounds),
         recipe=recipe_of(cell),
+        from_flags=cell.from_flags,
         arguments=tuple(map(without_credentials, cell.scenario.arguments)),
     )
     if record.is_partial:

@@ -213,9 +213,11 @@ class CellRunner:
         return self._stages_of(resolved.executor).maker.complete(resolved)
 
     def _resolve_for(self, executor: Executor, cell: Cell) -> Record | ResolvedCell:
-        """It records nothing."""
-        (maker, writers), lock, writer = self._stages_of(executor), None, None
+        """Locks the cell for this executor. Returns an unsaved record if it cannot run."""
+        maker, writers = self._stages_of(executor)
+        lock = writer = digests = None
         try:
+            digests = maker.input_digests.of(cell)  # before the build reads them, so that a later edit shows as one
             maker.check_host(cell)
             lock = maker.resolver.lock(cell)
             writer, problem = writers.run(cell)  # now, since its data is part of the key
@@ -228,7 +230,7 @@ class CellRunner:
                 record = replace(record, build_tools=error.build_tools)
             if isinstance(error, Unrunnable) and (writer or not lock):
                 record = replace(record, notes=(*record.notes, *error.notes))
-            return replace(record, writer=writer)
+            return replace(record, writer=writer, input_digests=digests)
 
     def _run_somewhere(self, resolved: ResolvedCell) -> Judged:
         """What one kind of machine cannot run goes to the next, for which it is resolved anew."""
@@ -324,7 +326,8 @@ class CellRunner:
     def _record(self, resolved: ResolvedCell, verdict: Verdict) -> Record:
         host = verdict.host or _host(resolved.executor, resolved.cell)
         record = to_record(resolved.cell, verdict, host, resolved.job.lock)
-        return with_inputs(record, resolved, reusable=verdict.reusable)
+        digests = self._stages_of(resolved.executor).maker.input_digests.of(resolved.cell)
+        return with_inputs(replace(record, input_digests=digests), resolved, reusable=verdict.reusable)
 
     def _write(self, record: Record, tests: Mapping[str, str] | None = None) -> Record:
         self._store.context.check()  # whatever a thread sees after a stop is not recorded

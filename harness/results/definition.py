@@ -1,9 +1,13 @@
-"""A scenario's definition: its script or command, the content of `files`, `setup`, `env`, `with` and its writer."""
+"""Tells which of a cell's inputs differ between two records, or between a record and the project as it is now.
 
+`model/inputs.py` lists the settings that count. A `Definition` holds those that say what a scenario tests.
+"""
+
+import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,14 +15,20 @@ from harness.cache import cache_root
 from harness.errors import HarnessError
 from harness.matrix.generated import ours_in_results
 from harness.matrix.scenario_files import ScenarioFiles, find_files
+from harness.model.axes import ValueKind, kind_of
 from harness.model.cell import Cell, Scenario, recorded_settings, recorded_writer
+from harness.model.inputs import ROLES, Role
 from harness.model.record import Record, WriterRecord
 from harness.model.settings import Settings
 from harness.results.checkout import LinuxCheckout
+from harness.results.input_digests import CODE, InputDigests
+from harness.results.recipes import cell_of
 from harness.text import without_credentials
 
 NO_FILES = ScenarioFiles(paths={}, script=None).files_digest
 PARTS = ("script", "command", "files", "setup", "env", "with")
+# Every other setting that is an input. `indexes` is in no recipe, and is compared by its digest.
+OTHER_SETTINGS = tuple(name for name, role in ROLES.items() if role is not Role.NONE and name not in PARTS)
 
 
 class Definition(NamedTuple):
@@ -74,6 +84,50 @@ def define(recipe: Mapping[str, Any], script: str | None = None, files: str | No
     )
 
 
+def changed_inputs(old: Record, new: Record) -> list[str]:
+    """The names of the inputs that are known to differ between two records, apart from the host."""
+    changed = definition_of(old).changes(definition_of(new))
+    changed += _changed_settings(old.recipe, new.recipe)
+    changed += _changed_digests(old.input_digests, new.input_digests)
+    return list(dict.fromkeys(changed))
+
+
+def changes_the_test(name: str) -> bool:
+    """Whether a change of this input makes a result no evidence on the versions that it had.
+
+    One that only chooses versions does not, since the record says which those were.
+    """
+    return name in (*PARTS, "writer") or ROLES.get(name) in (Role.RUN, Role.FILES)
+
+
+def _changed_settings(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    """Compares two recipes in the settings that a `Definition` does not hold."""
+    changed = []
+    for name in OTHER_SETTINGS:
+        before, after = old.get(name), new.get(name)
+        if before != after and _comparable(before) != _comparable(after):
+            changed.append(name)
+    if "writer" in old and "writer" in new and _changed_settings(old["writer"], new["writer"]):
+        changed.append("writer")
+    return changed
+
+
+def _comparable(value: object) -> object:
+    """A setting's value without its order or credentials."""
+    if isinstance(value, Mapping):
+        return {name: _comparable(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return {without_credentials(str(item)) for item in value}
+    return without_credentials(value) if isinstance(value, str) else value
+
+
+def _changed_digests(old: Mapping[str, str | None] | None, new: Mapping[str, str | None] | None) -> list[str]:
+    if old is None or new is None:
+        return []
+    pairs = {name: (old.get(name, ""), new.get(name, "")) for name in {**old, **new}}
+    return [name for name, pair in pairs.items() if None not in pair and pair[0] != pair[1]]
+
+
 class CurrentDefinitions:
     """Compares records with the scenarios as they are on disk now. It reads each scenario's files once.
 
@@ -87,22 +141,50 @@ class CurrentDefinitions:
         self._report = report and report.resolve()
         self._digests: dict[object, tuple[str | None, list[str]]] = {}
         self._checkout = cache(LinuxCheckout)
+        self._inputs = cache(partial(InputDigests, self._ignore))
+        self.results = results
 
     def changes(self, record: Record, cell: Cell | None) -> list[str]:
-        """The parts of the definition that changed since the record. With no cell, only its script is compared."""
-        recorded = definition_of(record)
+        """The names of the inputs that have changed since the record. `cell` is None if the matrix file lacks it."""
         if cell is None:
-            path = self._scripts.get(record.scenario) or record.recipe.get("script")
-            writer = recorded.writer and self._script_alone(recorded.writer, record.recipe["writer"].get("script"))
-            return recorded.changes(self._script_alone(recorded, path)._replace(writer=writer))
+            return self._changes_without_matrix(record)
+        recipe = recorded_settings(cell.settings) | recorded_writer(cell.scenario)
+        # A flag such as --timeout wins over the matrix file, so the file's value was no input of that run.
+        overruled = set(record.from_flags).difference(cell.from_flags)
+        changed = self._changed_definition(record, cell, recipe)
+        changed += [name for name in _changed_settings(record.recipe, recipe) if name not in overruled]
+        changed += self._changed_digests(record, cell)
+        return list(dict.fromkeys(changed))
+
+    def _changes_without_matrix(self, record: Record) -> list[str]:
+        """The record says how the cell was defined. Its files are compared if this is the folder in which it ran."""
+        script = record.recipe.get("script")
+        path = self._scripts.get(record.scenario) or script
+        if script and os.path.normpath(path or "") == script and os.path.isfile(script):
+            with suppress(ValueError):  # a recipe that this release cannot read
+                changed = self.changes(record, cell_of(record, Path.cwd()))
+                return [name for name in changed if name != "indexes"]  # which no record holds
+        recorded = definition_of(record)
+        writer = recorded.writer and self._script_alone(recorded.writer, record.recipe["writer"].get("script"))
+        return recorded.changes(self._script_alone(recorded, path)._replace(writer=writer))
+
+    def _changed_definition(self, record: Record, cell: Cell, recipe: Mapping[str, Any]) -> list[str]:
+        recorded = definition_of(record)
         command = {} if cell.scenario.script else {"command": cell.scenario.command}
-        now = define(recorded_settings(cell.settings) | command, *self._digests_like(recorded, cell))
-        if writing := cell.writer:
-            digests = self._digests_like(recorded.writer, writing)
-            now = now._replace(writer=_define_writer(recorded_writer(cell.scenario)["writer"], *digests))
-        if cell.settings.from_files and set(record.recipe.get("constraints", ())) != set(cell.settings.constraints):
-            now = now._replace(requirements=frozenset({"-c"}))  # a constraints file is a part of `with`
+        now = define({**recipe, **command}, *self._digests_like(recorded, cell))
+        if cell.writer:
+            digests = self._digests_like(recorded.writer, cell.writer)
+            now = now._replace(writer=_define_writer(recipe["writer"], *digests))
         return recorded.changes(now)
+
+    def _changed_digests(self, record: Record, cell: Cell) -> list[str]:
+        if record.input_digests is None:
+            return []
+        changed = _changed_digests(record.input_digests, self._inputs(None).of(cell))
+        if CODE in changed:  # perhaps only by what a checkout on Windows does to a file
+            on_linux = self._inputs(self._checkout(cell.scenario.root))
+            changed = _changed_digests(record.input_digests, on_linux.of(cell))
+        return changed
 
     def _script_alone(self, recorded: Definition, path: str | None) -> Definition:
         scenario = Scenario(name="", root=Path.cwd(), script=path)
@@ -131,9 +213,10 @@ class CurrentDefinitions:
                 if (name := cell.scenario.script) and (path := cell.scenario.root / name).is_file():
                     alone = ScenarioFiles(paths={name: path.resolve()}, script=name)
                     script = linux.script_digest(path) if linux else alone.script_digest
-                if cell.settings.files_from:  # which only a run fetches
+                source = cell.settings.files_from
+                if source and kind_of(source) is not ValueKind.PATH:  # which only a run fetches
                     return script, []
-                found = find_files(cell, self._ignore)
+                found = find_files(cell, self._ignore, (cell.scenario.root / source).resolve() if source else None)
                 left_out = found.incidental.intersection(reports)
                 found = replace(found, paths={name: path for name, path in found.paths.items() if name not in left_out})
                 others = {name: path for name, path in found.paths.items() if path != self._report}

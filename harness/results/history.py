@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
@@ -16,7 +16,7 @@ from harness.model.record import Record
 from harness.model.status import Status
 from harness.results.causes import cause_of
 from harness.results.clock import sortable
-from harness.results.definition import CurrentDefinitions, Definition, definition_of
+from harness.results.definition import CurrentDefinitions, Definition, changes_the_test, definition_of
 from harness.results.folder import LINE_START, read_records
 from harness.results.search_steps import is_search_step, planned_record, search_origins
 
@@ -118,6 +118,20 @@ def read_histories(
         return key not in found or found[key].may_keep(said["recorded"], passed=b'"status":"pass"' in line)
 
     return _join_hosts(_collect(map(slim, read_records(folder, may_count, partial=partial)), found))
+
+
+def records_of_cells(folder: Path, ids: Container[str], slim: Callable[[Record], Record]) -> dict[str, list[Record]]:
+    """All the records of these cells, by id."""
+
+    def may_count(line: bytes) -> bool:
+        cell = _CELL.match(line)
+        return not cell or cell[1].decode("latin-1") in ids
+
+    found = defaultdict(list)
+    for record in read_records(folder, may_count):
+        if record.id in ids:
+            found[record.id].append(slim(record))
+    return found
 
 
 def find_histories(found: Sequence[History], wanted: str) -> list[History]:
@@ -222,13 +236,52 @@ def stale_records(records: Sequence[Record], matrix: Matrix, definitions: Curren
         origins = search_origins(group, list(map(planned_record, blocks)))
         is_stale: dict[object, bool] = {}
         for record in group:
-            origin = origins.get(record.id, record)  # a search's pins are no part of the definition
-            asked = replace(record, recipe={**record.recipe, "with": origin.recipe.get("with", ())})
-            cells = (Cell(id="", scenario=b.scenario, axes=origin.axes, settings=b.settings) for b in blocks)
-            if (key := (definition_of(asked), *origin.axes, by_flags := _is_defined_by_flags(origin))) not in is_stale:
-                is_stale[key] = all(definitions.changes(asked, cell) for cell in ([None] if by_flags else cells))
+            origin = origins.get(record.id, record)
+            recipe = {**record.recipe, "with": origin.recipe.get("with", ())}  # a search's pins are no edit
+            # Nor is the image, where that is an axis.
+            from_flags = (*record.from_flags, *record.axes.keys() & {"base_image"})
+            asked = replace(record, recipe=recipe, input_digests=None, from_flags=from_flags)
+            by_flags = _is_defined_by_flags(origin)
+            key = definition_of(asked), str(recipe), from_flags, *origin.axes, by_flags
+            if key not in is_stale:
+                cells = [Cell(id="", scenario=b.scenario, axes=origin.axes, settings=b.settings) for b in blocks]
+                changes = (definitions.changes(asked, cell) for cell in ([None] if by_flags else cells))
+                is_stale[key] = all(any(map(changes_the_test, names)) for names in changes)
             if is_stale[key]:
                 yield record
+
+
+def for_todays_inputs(history: History, records: Iterable[Record], fits: Callable[[Record], bool]) -> History:
+    """The history without the verdicts that came after the last one for today's inputs, as when an edit was undone.
+
+    `records` are all of the cell's. An earlier verdict does not return if a later run has met other versions.
+    """
+    newest = history.current
+    if fits(newest):
+        return history
+    own = sorted((record for record in records if history_key(record) == history_key(newest)), key=_age)
+    for place in reversed(range(len(own))):
+        record = own[place]
+        if not (record.is_verdict and fits(record)):
+            continue
+        if not record.executed or record.input_digests is None:  # it has too little to tell its inputs by
+            break
+        if not all(_had_same_versions(record, later) for later in own[place + 1 :]):
+            break
+        earlier = History(last_attempt=history.last_attempt)
+        for counted in own[: place + 1]:
+            earlier.add(counted)
+        return earlier
+    return history
+
+
+def _had_same_versions(record: Record, other: Record) -> bool:
+    """Whether they agree in each package that both had, and in the system below."""
+    ours, theirs = record.all_installed, other.all_installed
+    if any(ours[name] != theirs[name] for name in ours.keys() & theirs.keys()):
+        return False
+    systems = [(one.python, one.image, one.software, one.gpu) for one in (record, other)]
+    return not other.executed or systems[0] == systems[1]
 
 
 def _is_defined_by_flags(record: Record) -> bool:
@@ -257,17 +310,20 @@ def _join_hosts(found: dict[HistoryKey, History]) -> list[History]:
         if len(group) == 1:
             joined += group
             continue
-        apart = _per_host([record for history in group for record in history.records])
-        if len({cause_of(history.current) for history in apart}) > 1:
-            joined += apart
-        else:
-            newest, *others = sorted(apart, key=lambda history: _age(history.current), reverse=True)
-            joined.append(replace(newest, agreeing=tuple(others)))
+        joined += join_agreeing(_per_host([record for history in group for record in history.records]))
     return joined
 
 
+def join_agreeing(apart: Sequence[History]) -> list[History]:
+    """Makes one of a cell's histories, led by the first, if all have the same result."""
+    if len({cause_of(history.current) for history in apart}) > 1:
+        return list(apart)
+    first, *others = apart
+    return [replace(first, agreeing=tuple(others))]
+
+
 def _per_host(records: list[Record]) -> list[History]:
-    """Splits one cell's records by back end and kind of host, and then by card."""
+    """Splits one cell's records by back end and kind of host, and then by card. The newest comes first."""
     records = sorted(records, key=_age, reverse=True)
     hosts: dict[tuple[str, str | None], list[Record]] = defaultdict(list)
     # An older record does not say its kind of host, and belongs to the kind that first used its back end.
@@ -285,7 +341,7 @@ def _per_host(records: list[Record]) -> list[History]:
     apart = apart or [History()]
     for history, attempt in product(apart, attempts):
         history.add(attempt)
-    return apart
+    return sorted(apart, key=lambda history: _age(history.current), reverse=True)
 
 
 def _per_card(newest_first: list[Record]) -> list[History]:

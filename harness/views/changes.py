@@ -13,7 +13,8 @@ from harness.model.change import VersionChange, version_changes
 from harness.model.record import Record
 from harness.model.status import Status
 from harness.results.causes import cause_of, headline
-from harness.results.definition import definition_of
+from harness.results.definition import changed_inputs
+from harness.results.input_digests import CODE
 from harness.results.test_changes import SuiteChanges, compare_records
 from harness.results.test_results import SuiteResultReader
 from harness.text import first_few, plural
@@ -104,8 +105,11 @@ class CellChange:
 
     @cached_property
     def edited(self) -> list[str]:
-        """The parts of the scenario's definition that changed."""
-        return definition_of(self.old).changes(definition_of(self.record)) if self.old else []
+        """The inputs that changed, but for those that show among the packages: its own code, and a flag's date."""
+        if not self.old:
+            return []
+        shown_as_moves = {CODE} | {"as_of"}.intersection([*self.old.from_flags, *self.record.from_flags])
+        return [name for name in changed_inputs(self.old, self.record) if name not in shown_as_moves]
 
     @cached_property
     def relocations(self) -> dict[str, tuple[str, str]]:

@@ -34,7 +34,7 @@ MARKS = {
     "probe": "it ran without a real GPU, so it can show a bug, but not that GPU code works",
     "forced": "some of the version ranges that the packages declare were ignored",
     "inferred": "it was not run, and its result is deduced from the cells around it",
-    "stale": "its scenario has changed since, or the latest run did not include it",
+    "stale": "its inputs have changed since, or the latest run did not include it",
 }
 NOT_WORKING = ("known", "fail", "flaky", "conflict")
 # What needs attention comes first.
@@ -46,7 +46,7 @@ class ReportCell:
     record: Record  # of a missing cell: only what the matrix says of it
     missing: bool = False
     overdue: bool = False  # not run or reused since `--since`
-    edited: Sequence[str] = ()  # the parts of its scenario's definition that have changed since
+    edited: Sequence[str] = ()  # the inputs that have changed since
     attempt: Record | None = None  # a newer error or host's skip, which did not replace the verdict
     cell: Cell | None = None  # as the matrix file has it now
 

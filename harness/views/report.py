@@ -11,7 +11,7 @@ from harness.model.cell import Cell, recorded_program, recorded_settings, record
 from harness.model.record import Record
 from harness.model.status import Status
 from harness.results.causes import headline
-from harness.results.definition import CurrentDefinitions, definition_of
+from harness.results.definition import CurrentDefinitions, changed_inputs, changes_the_test
 from harness.results.history import History, of_newest_definition
 from harness.results.suites import only_imports_failed
 from harness.results.test_results import SuiteResultReader
@@ -117,7 +117,7 @@ class Report:
             now = history.current
             for old in {record.run: record for record in (history.previous, history.last_pass) if record}.values():
                 differs = old.executed and old.status is not now.status and old.versions != now.versions
-                if differs and not definition_of(old).changes(definition_of(now)):
+                if differs and not any(map(changes_the_test, changed_inputs(old, now))):
                     yield for_display(old, self.known)
 
     @cached_property

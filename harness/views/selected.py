@@ -14,10 +14,12 @@ from harness.matrix.selectors import matches
 from harness.model.axes import Range, as_writers, is_python, is_unordered, is_version, package_of
 from harness.model.cell import Cell, cell_id
 from harness.model.record import Record
-from harness.results.history import History
+from harness.results.definition import CurrentDefinitions
+from harness.results.history import History, for_todays_inputs, histories, join_agreeing, records_of_cells
 from harness.results.search_steps import is_search_step
 from harness.views.axes import place_order, resolved
 from harness.views.project import path_axes
+from harness.views.public import without_bulk
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +63,43 @@ def select(
     if found and not (recorded or loose or selection.where or selection.profiles or selection.scenarios):
         log.info("No record is of a cell in the matrix file. To see what a script recorded, give its path.")
     return SelectedCells(recorded=recorded + loose, missing=missing)
+
+
+def with_todays_inputs(
+    selected: SelectedCells, definitions: CurrentDefinitions, slim: Callable[[Record], Record] = without_bulk
+) -> SelectedCells:
+    """Where a cell's newest result is stale, puts in its place the one for today's inputs, if that is recorded."""
+    stale = set()
+    for history, cell in selected.recorded:
+        has_others = history.previous or history.agreeing
+        if has_others and definitions.changes(history.current, cell):
+            stale.add(history.current.id)
+    if not stale:
+        return selected
+    records = records_of_cells(definitions.results, stale, slim)
+    recorded = []
+    for history, cell in selected.recorded:
+        if history.current.id not in stale:
+            recorded.append((history, cell))
+            continue
+
+        def fits(record: Record, cell: Cell | None = cell) -> bool:
+            return not definitions.changes(record, cell)
+
+        hosts = [replace(host, agreeing=()) for host in history.cards]
+        hosts = [for_todays_inputs(host, records[history.current.id], fits) for host in hosts]
+        hosts.sort(key=lambda host: not fits(host.current))
+        recorded += [(joined, cell) for joined in join_agreeing(hosts)]
+    return replace(selected, recorded=recorded)
+
+
+def defined_cells(records: Sequence[Record], matrix: Matrix | None) -> dict[str, Cell | None]:
+    """By id, the matrix file's cells for those of these records that it has."""
+    names = {record.scenario for record in records}.intersection(matrix.scenarios if matrix else ())
+    if not names:
+        return {}
+    selected = select(histories(records), matrix, Selection(scenarios=tuple(names), profiles=None))
+    return {history.current.id: cell for history, cell in selected.recorded}
 
 
 def own_packages(selected: SelectedCells, matrix: Matrix | None) -> set[str]:

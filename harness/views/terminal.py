@@ -1,6 +1,7 @@
 """The grid in a terminal: a table for each scenario, then what did not pass, by cause."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from harness.matrix.blocks import Known
 from harness.model.record import Record
@@ -31,7 +32,12 @@ TESTS_PER_CAUSE = 10
 
 def terminal_grid(records: Iterable[Record], known: Sequence[Known], screen: Screen) -> str:
     """The records already have `known` applied. There is no newline at the end."""
-    return _terminal([ReportCell(record=public(record)) for record in records], known, screen, {}, ())
+    return terminal_entries([ReportCell(record=record) for record in records], known, screen)
+
+
+def terminal_entries(entries: Iterable[ReportCell], known: Sequence[Known], screen: Screen) -> str:
+    """The same, for cells that may have marks such as `stale`."""
+    return _terminal([replace(entry, record=public(entry.record)) for entry in entries], known, screen, {}, ())
 
 
 def terminal_report(report: Report, screen: Screen) -> str:

@@ -11,6 +11,9 @@ from harness.matrix import trees
 from harness.matrix.expand import Selection, expand
 from harness.matrix.load import load_matrix
 from harness.matrix.scenario_files import find_files
+from harness.model.inputs import ROLES, Role
+from harness.model.settings import Settings
+from harness.results.input_digests import InputDigests
 from harness.results.recipes import recipe_of
 from tests.views.made import record, store, unpacked
 
@@ -23,11 +26,13 @@ def define(settings, versions=("1",)):
     Path("matrix.yaml").write_text(json.dumps({"version": 1, "scenarios": {"s": scenario}}))
 
 
-def measure(status="pass", night=1, **fields):
+def measure(status="pass", night=1, flags=None, **fields):
     """Records the matrix's cells as they are defined now."""
-    for cell in expand(load_matrix(Path("matrix.yaml")), Selection(), SimpleNamespace(resolve=lambda *_: None)):
-        files = find_files(cell, ())
+    selection = Selection(settings=Settings.model_validate(flags or {}))
+    for cell in expand(load_matrix(Path("matrix.yaml")), selection, SimpleNamespace(resolve=lambda *_: None)):
+        files = find_files(cell, (), Path(cell.settings.files_from).resolve())
         known = {"recipe": recipe_of(cell), "script_digest": files.script_digest, "files_digest": files.files_digest}
+        known |= {"input_digests": InputDigests([Path("results").resolve()]).of(cell), "from_flags": cell.from_flags}
         store(Path("results"), [made := record(status, "s", night=night, axes=cell.axes, fields=known | fields)])
     return made
 
@@ -54,7 +59,7 @@ def stale(view):
         (COMMAND, {"command": ["python", "-O", "s.py"]}, True),
         (SCRIPT, "unrelated.txt", False),
         (SCRIPT, {"with": ["b", "a"], "files": ["data/*"]}, False),
-        (SCRIPT, {"as_of": "2020-01-01", "timeout": 5, "expect": ["fail"], "profiles": ["other"]}, False),
+        (SCRIPT, {"expect": ["fail"], "profiles": ["other"]}, False),
     ],
 )
 def test_what_makes_a_cell_stale(stale, before, change, expected):
@@ -66,6 +71,110 @@ def test_what_makes_a_cell_stale(stale, before, change, expected):
     else:
         define(before | change)
     assert stale() == [expected]
+
+
+OTHER_VALUES = {
+    "setup": ["true"],
+    "env": {"A": "1"},
+    "pass_env": ["A"],
+    "timeout": 5,
+    "memory": "1G",
+    "repeat": 2,
+    "network": True,
+    "keep": ["*.png"],
+    "base_image": "ubuntu",
+    "apt": ["git"],
+    "with": ["a"],
+    "groups": ["test"],
+    "constraints": ["a<2"],
+    "pins_from": ["pins.txt"],
+    "as_of": "2020-01-01",
+    "yanked_after": 3,
+    "build_as_of": "release",
+    "build_constraints": {"lib": ["cython<3"]},
+    "override": ["a"],
+    "ignore_bounds": {"lib": ["a"]},
+    "resolution": "lowest-direct",
+    "indexes": {"lib": "https://example.test/simple"},
+    "conda": ["jq"],
+    "files": ["data"],
+    "files_from": "lib==1",
+    "probe": True,
+}
+
+
+@pytest.mark.parametrize("name", [name for name, role in ROLES.items() if role is not Role.NONE])
+def test_each_setting_that_is_an_input_makes_a_cell_stale_and_is_named_in_a_diff(view, stale, name):
+    Path("pins.txt").write_text("a==1")
+    Path("pyproject.toml").write_text("[dependency-groups]\ntest = ['a']")
+    define({"script": "s.py"})
+    measure()
+    define({"script": "s.py", name: OTHER_VALUES[name]})
+    name = name.replace("groups", "with")  # which holds a group's requirements
+    assert name in view("report", "--json").cell["edited"]
+    measure("fail", night=2)
+    assert name in view("diff", "--json").json["regressions"][0]["scenario_changed"]
+
+
+def test_a_setting_that_a_flag_gave_is_no_edit(stale):
+    define(SCRIPT)
+    measure(flags={"timeout": 900, "as_of": "2020-01-01"})
+    assert stale() == [False]
+
+
+@pytest.mark.parametrize(
+    ("settings", "edited", "expected"),
+    [
+        ({"pins_from": ["pins.txt"]}, "pins.txt", True),
+        ({"files_from": "./lib", "files": ["src"]}, "lib/src/lib.py", True),
+        ({}, "lib/src/lib.py", True),
+        ({}, "lib/requirements.txt", True),
+        ({}, "lib/README.md", False),
+    ],
+)
+def test_an_edit_of_a_file_that_a_setting_or_an_axis_leads_to(stale, settings, edited, expected):
+    Path("lib/src").mkdir(parents=True)
+    for name in ("pins.txt", "lib/src/lib.py", "lib/pyproject.toml"):
+        Path(name).write_text("")
+    define({"script": "s.py", **settings}, versions=["1" if settings else "./lib"])
+    measure()
+    assert stale() == [False]
+    Path(edited).write_text("a==2")
+    assert stale() == [expected]
+
+
+class TestAnEditThatWasUndone:
+    def undo(self, **later):
+        define(SCRIPT)
+        self.cell = measure("fail", installed={"lib": "1", "a": "1"})
+        Path("s.py").write_text("2")
+        measure(night=2, **later)
+        Path("s.py").write_text("1")
+
+    def test_brings_back_the_result_for_todays_inputs(self, view, stale):
+        self.undo()
+        shown = view("report", "--json").cell
+        assert (shown["status"], shown["stale"]) == ("fail", False)
+
+    def test_is_no_fix(self, view, stale):
+        self.undo()
+        assert view("diff", "--json").json["fixes"] == []
+
+    def test_is_undone_for_show_too(self, view, stale):
+        self.undo()
+        assert view("show", self.cell.id, "--json").json["status"] == "fail"
+
+    def test_brings_back_nothing_once_a_newer_release_was_met(self, stale):
+        self.undo(installed={"lib": "1", "a": "2"})
+        assert stale() == [True]
+
+
+def test_the_files_of_a_script_with_no_matrix_file_count_too(stale):
+    define({"script": "s.py", "files": ["data"]})
+    measure()
+    Path("matrix.yaml").unlink()
+    Path("data/x").write_text("2")
+    assert stale() == [True]
 
 
 def test_every_view_marks_it_and_no_exit_code_changes(view, stale):
