@@ -62,6 +62,7 @@ class JobMaker:
         self._ignore = (*ours_in_results(results.resolve()), store.cache.root)
         self.resolver = CellResolver(store, executor, self._ignore)
         self.input_digests = InputDigests(self._ignore)
+        self._links_out: Once[bool] = Once()
         self._copies: Once[FilesCopy] = Once()
 
     def check_host(self, cell: Cell) -> None:
@@ -178,11 +179,13 @@ class JobMaker:
         return self._executor.host(job.base_image).software[:16] or None
 
     def _inputs_are_known(self, job: Job, setup: tuple[str, ...]) -> bool:
-        """False if the job uses the network, or takes code from a place on the host that no digest covers."""
+        """False if the job uses the network, or reads from a place on the host that no digest covers."""
         if job.network:
             return False
         if self._executor.name == "docker":
             return True
+        if self._links_out.get(job.files, lambda: _has_link_out(self._store.inputs.path(job.files))):
+            return False
         variables = {name: os.environ.get(name, "") for name in job.pass_env} | dict(job.env)
         folders = [os.path.dirname(command[0]) for command in (job.command, setup) if command]
         for name in SEARCH_PATHS:
@@ -196,3 +199,10 @@ class JobMaker:
             if not (salt := cache.read("salt", "salt")):
                 cache.write("salt", "salt", salt := secrets.token_bytes(16))
         return salt
+
+
+def _has_link_out(folder: Path) -> bool:
+    """Whether a link within the folder leads to a place outside it."""
+    top = os.path.realpath(folder)
+    links = (path for path in folder.rglob("*") if path.is_symlink())
+    return not all(Path(os.path.realpath(link)).is_relative_to(top) for link in links)

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.errors import CompatgridError, HarnessError, Unrunnable
+from harness.errors import CompatgridError, HarnessError, Skipped, Unrunnable
 from harness.execute.choose import choose_executor
 from harness.execute.kept import kept_folder
 from harness.execute.protocol import Executor, Machines, OneMachine
@@ -81,6 +81,7 @@ class CellRunner:
         self._stages: Once[Stages] = Once()
         self._first_runs: dict[str, threading.Event] = {}  # by key; each is set when that run has ended
         self._only_executor: Executor | None = None  # see `keep_to_one_kind`
+        self._cards: dict[object, Mapping[str, str]] | None = None  # in a search, the model for each toolkit
         self._choosing = threading.Lock()
         self.backend = self._machines.backend
         self._answer_as(executor)
@@ -101,6 +102,8 @@ class CellRunner:
         Only the first call that has cells chooses.
         """
         with self._choosing:
+            if self._cards is None:
+                self._cards = {}
             if self._only_executor or not (cells and self._on_cluster):
                 return
             needs = {
@@ -195,6 +198,18 @@ class CellRunner:
     def _executors(self, cell: Cell) -> Sequence[Executor]:
         return [self._only_executor] if self._only_executor else self._machines.executors(cell)
 
+    def _check_card(self, resolved: ResolvedCell) -> None:
+        """Raises Skipped if a search would move to another model of card, as it can where a host has several."""
+        cell, card = resolved.cell, resolved.job.gpu
+        if self._cards is None or cell.device != "cuda" or not card:
+            return
+        first = self._cards.setdefault((cell.scenario.name, cell.axes.get("cuda")), card)
+        if card != first:
+            raise Skipped(
+                f"it would run on the {card['card']}, and cannot be compared with this search's cells on the"
+                f" {first['card']}; choose one model of card with CUDA_VISIBLE_DEVICES"
+            )
+
     def _can_take(self, executor: Executor, cell: Cell) -> bool:
         try:
             self._stages_of(executor).maker.check_host(cell)
@@ -223,7 +238,9 @@ class CellRunner:
             writer, problem = writers.run(cell)  # now, since its data is part of the key
             if problem:
                 raise problem
-            return maker.resolve(cell, lock, writer)
+            resolved = maker.resolve(cell, lock, writer)
+            self._check_card(resolved)
+            return resolved
         except Exception as error:
             record = to_record(cell, self._judge_error(cell, error), _host(executor, cell), lock)
             if isinstance(error, Unrunnable) and not lock:

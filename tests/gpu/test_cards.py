@@ -52,6 +52,14 @@ def test_unfit_hardware_is_skipped_before_anything_is_fetched(cli, machine, inde
     assert "Fetching the runtime with cudatoolkit" not in result.err
 
 
+def test_a_search_compares_no_cells_of_two_models_of_card(cli, machine):
+    machine.has(V100, A100, driver="580.65.06")
+    machine.set("old")  # so that the cards are known by their names
+    write_matrix(cli, work=(WORK, {}))
+    result = cli("bisect", "work", "--over", "torch", "--good", "1.9.0", "--bad", "2.11.0", "--json")
+    assert "choose one model of card" in result.err
+
+
 def test_a_cell_gets_a_card_that_suits_it_and_is_not_full(cli, machine, tmp_path):
     machine.has(V100, A100, A100, driver="580.65.06", free=[15800, 100])
     machine.set("old")  # so that the cards are known by their names

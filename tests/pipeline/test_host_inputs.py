@@ -62,6 +62,18 @@ def test_a_pass_does_not_outlive_a_program_outside_the_system_folders(cli, tmp_p
     assert statuses == ["pass", "fail"]
 
 
+def test_a_local_pass_does_not_outlive_the_file_behind_a_link(cli, tmp_path_factory):
+    outside = tmp_path_factory.mktemp("outside") / "value"
+    cli.write("data/other", "")
+    (cli.folder / "data/link").symlink_to(outside)
+    statuses = []
+    for text in ("good", "bad"):
+        outside.write_text(text)
+        section = system(code="assert open('data/link').read() == 'good'", files=["data"])
+        statuses.append(run_matrix(cli, {"one": section}).cell["status"])
+    assert statuses == ["pass", "fail"]
+
+
 @pytest.fixture
 def image_with_mirror(tmp_path):
     """An image whose apt reads a folder of this test. Gives its name, and a function that publishes `tool`."""

@@ -75,7 +75,9 @@ def search(folder, history, good, bad):
 
     graph = CommitGraph(lambda *arguments, check=True: git(folder, *arguments, check=check))
     sources = SimpleNamespace(history=lambda url: graph, commit=lambda value: hashes[value.ref])
-    trials = Trials(SimpleNamespace(measure=measure, jobs=1, sources=sources), SearchOptions())
+    trials = Trials(
+        SimpleNamespace(measure=measure, jobs=1, sources=sources, keep_to_one_kind=lambda cells: None), SearchOptions()
+    )
     cell = Cell(id="", scenario=Scenario(name="s", root=folder), axes={}, settings=Settings())
     return trials.conclude("lib", bisect_commits(trials, cell, "lib", f"git+file:///r@{good}", f"git+file:///r@{bad}"))
 
