@@ -169,7 +169,8 @@ class Record:
         if not (writer := self.writer):
             return None
         axes = {axis: value for axis, value in self.axes.items() if axis == "python"} | of_writer(self.axes)
-        facts = {spec.name: getattr(writer, spec.name) for spec in fields(writer) if spec.name != "output"}
+        shared = {spec.name for spec in fields(writer)} & {spec.name for spec in fields(self)}
+        facts = {name: getattr(writer, name) for name in shared}
         recipe = {"conda": self.recipe.get("conda", ()), **self.recipe.get("writer", {})}
         return Record(id=self.id, scenario=self.scenario, axes=axes, status=self.status, recipe=recipe, **facts)
 

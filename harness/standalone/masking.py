@@ -19,7 +19,7 @@ SHORTEST = 4  # to mask every "1" would hide nothing, and spoil the log
 PIECE = 8  # test runners shorten long values, so this many characters of a secret are masked by themselves
 SAMPLE = 4  # text is searched in samples of this length, so close together that each piece holds one
 LONGEST_CODE = 5  # such as py311 or cu118
-LONGEST_SETTING = 24
+LONGEST_SETTING = 12  # a longer run of words may be a passphrase
 
 _WORD = r"(?:[a-z]{1,13}|[A-Z]{1,13}|[A-Z][a-z]|[A-Z]{0,2}(?:[A-Z][a-z]{2,12})+|\d{1,5})"
 _SEPARATORS = r"[-_./:,= ]"
