@@ -171,7 +171,7 @@ class DockerExecutor(HostExecutor):
                 user, group = cell_user()
                 image = self._images.for_mounts(job, user)
                 self._swept.get(None, lambda: self._sweep(job.base_image))
-                root = stack.enter_context(self._store.cache.temporary())
+                root = stack.enter_context(self._cell_folder(job.base_image))
                 options["mounts"] = cell_mounts(root, job, self._store)
                 options["user"] = f"{user}:{group}"
                 options["environment"]["COMPATGRID_KEPT"] = f"/opt/{KEPT}"
@@ -183,19 +183,26 @@ class DockerExecutor(HostExecutor):
             with self.engine.container(image, [*runner_command(python, "/opt"), *flags], **options) as container:
                 yield container, root
 
+    @contextmanager
+    def _cell_folder(self, base_image: str) -> Iterator[Path]:
+        with self._store.cache.temporary() as root:
+            yield root
+        if root.exists():  # once a cell has deleted an installed file, the overlay leaves a marker that is root's
+            self._empty_as_root(root, base_image)
+
     def _sweep(self, base_image: str) -> None:
-        """The engine's overlays may leave files of root's in the cache, which only a container can remove."""
+        """Removes what the overlays of killed runs have left in the cache."""
+        for folder in self._store.cache.left_over():
+            self._empty_as_root(folder, base_image)
+
+    def _empty_as_root(self, folder: Path, base_image: str) -> None:
         from docker.types import Mount
 
-        for folder in self._store.cache.left_over():
-            mounts, command = [Mount("/left", str(folder), "bind")], ["find", "/left", "-mindepth", "1", "-delete"]
-            with (
-                suppress(HarnessError),
-                self.engine.container(
-                    self.host(base_image).system, command, user="0", network_mode="none", mounts=mounts
-                ) as container,
-            ):
-                self.engine.wait(container, PROBE_SECONDS)
+        image = self.host(base_image).system
+        command = ["find", "/left", "-mindepth", "1", "-delete"]
+        options = {"user": "0", "network_mode": "none", "mounts": [Mount("/left", str(folder), "bind")]}
+        with suppress(HarnessError), self.engine.container(image, command, **options) as container:
+            self.engine.wait(container, PROBE_SECONDS)
 
     def _collect(self, fetch: Callable[[Path], object]) -> str:
         with self._store.cache.temporary() as folder:
