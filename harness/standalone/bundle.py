@@ -179,7 +179,9 @@ def _earlier_entries(output: Path, manifest: bytes) -> dict[str, Facts]:
 def _work_folder(output: Path, parent: Path | None) -> Iterator[Path]:
     """Its name is fixed, so that what a killed run left is removed by the next."""
     output.parent.mkdir(parents=True, exist_ok=True)
-    folder = ((parent or output.parent) / f".{output.name}.work").resolve()
+    folder = (parent or output.parent).resolve() / f".{output.name}.work"
+    if folder.is_symlink():  # the folder is emptied, and what a link leads to is not ours
+        raise CannotRun(f"{folder} is a link; remove it, and choose where to unpack with --work")
     folder.mkdir(parents=True, exist_ok=True)
     try:
         fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -204,3 +204,12 @@ def test_a_bundle_and_a_run_take_turns_on_a_card(cli, libraries, target):  # noq
     wait_for(busy.exists)
     assert cli("run", "--json", env={"PATH": target.env["PATH"]}).cell["status"] == "pass"
     cli.finish(bundle)
+
+
+def test_a_link_in_place_of_the_work_folder_is_not_followed(cli, target):
+    precious = cli.write("scratch/precious", "")
+    (target.folder / ".outcomes.zip.work").symlink_to(precious.parent)
+    write_matrix(cli, {"one": system()})
+    target.pack()
+    assert target("job.pyz").code == 2
+    assert precious.exists()
