@@ -82,7 +82,7 @@ def test_no_run_of_eight_characters_survives(secret, cuts):
     assert not any(secret[n : n + 8] in text for n in range(len(secret) - 7))
 
 
-@pytest.mark.parametrize("value", ["test", "production", "True", "us-east-1", "py311", "tests.settings", "ValueError"])
+@pytest.mark.parametrize("value", ["test", "production", "True", "us-east-1", "py311", "app.settings", "ValueError"])
 def test_a_plain_setting_is_not_masked(value):
     assert masker_of(APP_ENV=value).text(f"in {value}") == f"in {value}"
 
