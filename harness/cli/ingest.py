@@ -64,8 +64,9 @@ def command(
     elif entries:
         write_line(terminal_entries(entries, known, screen()), sys.stdout)
     if stale := [entry for entry in entries if entry.stale]:
+        scenarios = ", ".join(sorted({entry.record.scenario for entry in stale}))
         inputs = ", ".join(sorted({name for entry in stale for name in entry.edited}))
-        say(f"Inputs have changed since packing ({inputs}), which leaves {plural(len(stale), 'stale cell')}.")
+        say(f"The inputs of {scenarios} have changed since packing ({inputs}), so those cells are stale.")
 
     cells = [cell_of(record, matrix.root if matrix else Path.cwd()) for record in records]
     new = sum(is_new for _, is_new in pairs)

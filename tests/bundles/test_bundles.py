@@ -56,7 +56,7 @@ def test_cells_on_the_targets_python_and_on_a_runtime_get_the_verdicts_of_a_run(
     assert "stale" not in result.err
     cli.write("scenarios/layered.py", "edited = True")
     again = target.ingest()
-    assert "The files of layered have changed" in again.err
+    assert "The inputs of layered have changed" in again.err
     assert (again.by("scenario"), len(recorded(cli))) == (statuses, 5)
     assert "Recorded 0 cells, and skipped 5 already ingested" in again.err
 
