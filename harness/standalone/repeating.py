@@ -32,8 +32,8 @@ def is_reusable(answer: Mapping[str, Any]) -> bool:
     if any(answer.get(name) for name in DOUBTS):
         return False
     results = {case[1] for case in _cases(answer)}
-    has_failed = bool(answer["code"]) or "failed" in results
-    if results == {"skipped"}:
+    has_failed = answer["code"] != 0
+    if results == {"skipped"} or ("failed" in results and not has_failed):
         return False
     if answer.get("card_before") and (has_failed or not answer["card_after"] or not answer["used_gpu"]):
         return False  # only the judge can tell a card's trouble from a package's
