@@ -14,7 +14,7 @@ from harness.execute.job_folder import write_job
 from harness.execute.on_host import HostExecutor, process_env, runner_timeout
 from harness.execute.outcomes import read_outcome
 from harness.execute.store.environment import Store
-from harness.execute.system import SURVEY_SECONDS, files_digest, read_survey, system_of
+from harness.execute.system import SURVEY_SECONDS, read_survey, system_of
 from harness.incell.system import survey_command
 from harness.model.host import HostFacts
 from harness.model.job import Job
@@ -29,6 +29,7 @@ from harness.standalone.host import (
     host_variables,
     link_programs,
     program_folders,
+    python_files_digest,
     software_digest,
     system_variables,
 )
@@ -63,7 +64,7 @@ class LocalExecutor(HostExecutor):
     def system_python(self, base_image: str, apt: tuple[str, ...]) -> SystemPython:
         def describe() -> SystemPython:
             facts = self._system_facts()
-            return replace(system_of(facts), variables=digest(self._variables, files_digest(facts)))
+            return replace(system_of(facts), variables=digest(self._variables, python_files_digest(facts)))
 
         return self._system.get(None, describe)
 

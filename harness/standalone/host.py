@@ -7,10 +7,11 @@ import os
 import re
 import stat
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 LOADER_CACHE = "/etc/ld.so.cache"
@@ -31,13 +32,29 @@ def software_digest() -> str:
     return hashlib.sha256(ascii(stamps).encode() + loader_cache + _read(DPKG_STATUS)).hexdigest()
 
 
+def python_files_digest(facts: Mapping[str, Any]) -> str:
+    """A digest of the state of a Python's files on this host, and of the programs and libraries that it can reach.
+
+    Versions would not do: a file that is edited by hand changes none, nor does a library of conda's.
+    """
+    paths: list[str] = []
+    for top in (*facts["sites"], facts["prefix"] + "/conda-meta"):
+        for folder, folders, names in os.walk(top):
+            folders[:] = sorted(set(folders) - {"__pycache__"})
+            paths += (f"{folder}/{name}" for name in sorted(names))
+    # Its cells get the user's own search paths. A relative folder would be the cell's, and not ours.
+    searched = os.get_exec_path() + os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)
+    stamps = file_stamps(paths) + folder_stamps(filter(os.path.isabs, searched))
+    return hashlib.sha256(ascii(stamps).encode()).hexdigest()
+
+
 def folder_stamps(folders: Iterable[str]) -> list[tuple[str, int, int]]:
-    """The stamps of the files that lie directly in these folders."""
+    """The stamps of the programs and libraries that lie directly in these folders."""
     paths: list[str] = []
     for folder in folders:
         with suppress(OSError):
             paths += (os.path.join(folder, name) for name in sorted(os.listdir(folder)))
-    return file_stamps(paths)
+    return file_stamps(path for path in paths if ".so" in os.path.basename(path) or os.access(path, os.X_OK))
 
 
 def file_stamps(paths: Iterable[str]) -> list[tuple[str, int, int]]:

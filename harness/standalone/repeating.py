@@ -86,6 +86,7 @@ def host_inputs(launch: Mapping[str, Any], here: Mapping[str, Any], salt: bytes)
     inputs["passed"] = {name: os.environ.get(name) for name in launch["passed"]}
     if not launch["runtime"]:
         inputs["python"] = here["python"]
+        inputs["python_files"] = here["python_files"]
         inputs["system_variables"] = system_variables()
     if launch["device"] == "cuda":
         inputs["cards"] = sorted({(card["name"], card["driver"]) for card in here["cards"]})

@@ -13,7 +13,14 @@ from typing import Any
 
 from harness.incell import system
 from harness.standalone.cards import query_cards, visible_uuids
-from harness.standalone.host import debian_packages, distribution, host_variables, software_digest, system_variables
+from harness.standalone.host import (
+    debian_packages,
+    distribution,
+    host_variables,
+    python_files_digest,
+    software_digest,
+    system_variables,
+)
 
 FORMAT = 1  # of surveys, bundles and outcomes
 SECONDS = 120
@@ -37,6 +44,7 @@ def survey() -> dict[str, Any]:
         "distribution": distribution(),
         "no_python": no_python,
         "python": python,
+        "python_files": python and python_files_digest(python),
         "debian_packages": sorted(debian_packages()),
     }
 

@@ -28,6 +28,7 @@ HERE = {
     "distribution": "debian 12",
     "variables": {},
     "python": {"version": "3.11.9"},
+    "python_files": "a",
     "cards": [{"name": "Tesla T4", "driver": "550.54"}],
 }
 LAUNCH = {"passed": ["KEY"], "runtime": None, "device": "cuda", "is_reusable": True}
@@ -72,7 +73,12 @@ def test_it_runs_a_cell_alone_whenever_run_would(facts):
 
 @pytest.mark.parametrize(
     "change",
-    [{"software": "b"}, {"python": {"version": "3.11.10"}}, {"cards": [{"name": "Tesla T4", "driver": "580.1"}]}],
+    [
+        {"software": "b"},
+        {"python_files": "b"},
+        {"python": {"version": "3.11.10"}},
+        {"cards": [{"name": "Tesla T4", "driver": "580.1"}]},
+    ],
 )
 def test_another_host_is_another_input(change):
     assert host_inputs(LAUNCH, HERE | change, b"salt") != host_inputs(LAUNCH, HERE, b"salt")

@@ -27,6 +27,7 @@ def made_up_system(tmp_path, monkeypatch):
     (tmp_path / "bin").mkdir()
     for name in ("bin/tool", "elsewhere", "libz.so.1", "status"):
         (tmp_path / name).write_text("1")
+        (tmp_path / name).chmod(0o755)
     (tmp_path / "bin/linked").symlink_to(tmp_path / "elsewhere")
     (tmp_path / "ld.so.cache").write_text(f"header\0{tmp_path}/libz.so.1\0")
     monkeypatch.setattr(host, "SYSTEM_PATH", str(tmp_path / "bin"))
