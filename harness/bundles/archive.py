@@ -13,7 +13,7 @@ from harness.cache import Cache
 from harness.destinations import replacing
 from harness.digests import file_digest
 from harness.run_context import Once
-from harness.standalone.outcomes import MANIFEST, SALT
+from harness.standalone.outcomes import MANIFEST, PRIVATE, SALT
 from harness.standalone.parts import PLACEHOLDER
 from harness.standalone.relocate import files_naming
 from harness.written import BLANK_STAMP, PROGRAM_HEAD
@@ -51,7 +51,7 @@ class PartWriter:
         return [self._cache.scratch / f"part-{name}" for name in sorted(self._parts)]
 
 
-def write_program(output: Path, parts: Sequence[Path] = (), manifest: bytes | None = None) -> None:
+def write_program(output: Path, parts: Sequence[Path] = (), manifest: bytes | None = None, private: str = "") -> None:
     """With no manifest, it is the survey. The zip stays small, since Python before 3.13 cannot run a large one."""
     program = io.BytesIO()
     with zipfile.ZipFile(program, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
@@ -61,6 +61,7 @@ def write_program(output: Path, parts: Sequence[Path] = (), manifest: bytes | No
             archive.write(path, path.relative_to(HARNESS.parent))
         if manifest:
             archive.writestr(MANIFEST, manifest)
+            archive.writestr(PRIVATE, private)
             archive.writestr(SALT, secrets.token_bytes(16))
         # Python before 3.8 cannot open a zip that has a comment of its own, to say that it is too old.
         archive.infolist()[-1].comment = BLANK_STAMP.encode()

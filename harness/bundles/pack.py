@@ -1,5 +1,6 @@
 """From cells to a bundle."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -22,14 +23,17 @@ from harness.model.lock import Lock, Runtime
 from harness.model.record import Record, timestamp
 from harness.model.system import InstalledPackage
 from harness.pipeline.runner import CellRunner
+from harness.redaction import secrets_of_addresses
 from harness.run_context import in_parallel
 from harness.standalone.parts import PLACEHOLDER
-from harness.text import printable
+from harness.text import printable, without_credentials
 
 
 class Packer:
     def __init__(self, store: Store, runner: CellRunner) -> None:
         self._store, self._runner, self._parts = store, runner, PartWriter(store.cache)
+        # By cell. It is kept out of the manifest, which comes back in the outcomes.
+        self._private: dict[str, dict[str, Any]] = {}
 
     def write(
         self, cells: Sequence[Cell], survey: Mapping[str, Any], label: str, output: Path, results: Path
@@ -48,7 +52,7 @@ class Packer:
         )
         receipt = receipt_of(text := TypeAdapter(Manifest).dump_json(manifest), results)
         receipt.parent.mkdir(parents=True, exist_ok=True)
-        write_program(output, self._parts.files(), text)
+        write_program(output, self._parts.files(), text, json.dumps(self._private))
         receipt.write_text(f"{label}, packed at {manifest.packed}\n")
         return manifest
 
@@ -59,7 +63,7 @@ class Packer:
         check_data_for_secrets(cell, job, self._store)
         return PackedCell(
             record=record,
-            job=replace(job, lock=_for_judging(job.lock)),
+            job=_without_addresses(job),
             modules=tuple(sorted(self._store.modules(job.lock))),
             overlaps=self._store.overlaps(job.lock),
             launch=self._launch(record, job) | {"repeat": cell.settings.repeat},
@@ -74,13 +78,15 @@ class Packer:
             description = (folder / "job.json").read_text()
             (folder / "job.json").unlink()  # so that cells share the rest
             folders["job"] = self._parts.add(folder_digest(folder), lambda: folder)
+        in_addresses = secrets_of_addresses([*job.command, *job.arguments, *job.env.values()])
+        self._private[record.id] = {"description": description, "passwords": [one.value for one in in_addresses]}
         return {
             "title": printable(record.scenario + "".join(f" {axis}={value}" for axis, value in record.axes.items())),
             "runtime": self._add_runtime(runtime) if runtime.packages else None,
             "wheels": list(map(self._add, store.fetch(job.lock).values())),
             "folders": folders,
             "site": f"{runtime.library}/site-packages",
-            "description": description,
+            "is_script": bool(job.script),
             "device": job.device,
             "card": job.gpu and job.gpu["card"],
             "apt": job.apt,
@@ -102,6 +108,17 @@ class Packer:
                 return temporary
 
             return self._parts.add(runtime.key, install, is_runtime=True)
+
+
+def _without_addresses(job: Job) -> Job:
+    """The job as `ingest` needs it, with its addresses as a record has them."""
+    return replace(
+        job,
+        lock=_for_judging(job.lock),
+        command=tuple(map(without_credentials, job.command)),
+        arguments=tuple(map(without_credentials, job.arguments)),
+        env={name: without_credentials(value) for name, value in job.env.items()},
+    )
 
 
 def _for_judging(lock: Lock) -> Lock:

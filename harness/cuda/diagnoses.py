@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from harness.model.host import Diagnosis
+from harness.standalone import symptoms
 
 INSTALL_TOOLKIT = "install the NVIDIA Container Toolkit, and restart Docker"
 REGISTER = "run `nvidia-ctk runtime configure --runtime=docker`, and restart Docker"
@@ -73,20 +74,19 @@ ABSENT = (
 
 # In a cell's output: this card or driver cannot run this build.
 NO_CODE = Diagnosis(
-    r"no kernel image is available|invalid value for --gpu-architecture|NO_BINARY_FOR_GPU|STATUS_ARCH_MISMATCH",
+    symptoms.NO_CODE_FOR_GPU,
     "the build has no code for this card",
     "use another card, or a build for another CUDA",
 )
 UNSUPPORTED = (
     NO_CODE,
     Diagnosis(
-        r"driver version is insufficient|driver on your system is too old|UNSUPPORTED_PTX_VERSION"
-        r"|PTX was compiled with an unsupported toolchain|forward compatibility was attempted",
+        symptoms.OLD_DRIVER,
         "the driver is too old for this build",
         "upgrade the driver",
     ),
     Diagnosis(
-        r"Torch not compiled with CUDA",
+        symptoms.TORCH_WITHOUT_CUDA,
         "this torch is built without CUDA",
         "use `indexes` to install a CUDA build of it",
     ),
@@ -95,27 +95,16 @@ UNSUPPORTED = (
 # In a cell's output: the card was there when the cell was given it.
 LOST = (
     Diagnosis(
-        r"Failed to initialize NVML: Unknown Error",
+        symptoms.GPU_TAKEN_AWAY,
         "the cell lost access to the GPU during the run, as happens when systemd reloads",
         "run again; CDI or Docker's cgroupfs driver prevents it",
     ),
     Diagnosis(
-        r"no CUDA-capable device is detected|No CUDA GPUs are available|Found no NVIDIA driver|CUDA_ERROR_NO_DEVICE"
-        r"|libcuda\.so\.1: cannot open|fallen off the bus|GPU is lost|uncorrectable ECC error"
-        r"|CUDA unknown error|cudaErrorUnknown|system not yet initialized|unsupported display driver",
+        symptoms.GPU_LOST,
         "the cell lost access to the GPU during the run, or never had it",
         "see `compatgrid doctor`, and run again",
     ),
-    Diagnosis(r"busy or unavailable", "another process holds the GPU exclusively", "run again once it has ended"),
-)
-# In a stub cell's error. Old toolkits do not know the stub, and take it for a bad driver or for no device.
-NEEDS_DEVICE = re.compile(
-    r"driver is a stub library|ERROR_STUB_LIBRARY|cu[A-Z]\w+ returned error code 34|Found no NVIDIA driver"
-    r"|cudaError(StubLibrary|InsufficientDriver|NoDevice|Unknown)|No CUDA GPUs are available"
-)
-OUT_OF_MEMORY = re.compile(
-    r"CUDA (error: )?out of memory|OutOfMemoryError|cudaErrorMemoryAllocation|CUDA_ERROR_OUT_OF_MEMORY"
-    r"|STATUS_(ALLOC_FAILED|NOT_INITIALIZED)"
+    Diagnosis(symptoms.GPU_BUSY, "another process holds the GPU exclusively", "run again once it has ended"),
 )
 
 

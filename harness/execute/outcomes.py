@@ -19,7 +19,9 @@ from harness.model.job import Job
 from harness.model.outcome import Outcome, SuiteResults
 from harness.redaction import redactor
 from harness.standalone.answers import clean_answer, read_answer
+from harness.standalone.failures import junit_counts, watched_cases
 from harness.standalone.masking import Masker, Secret
+from harness.standalone.signs import read_signs
 
 _OUTCOME = TypeAdapter(Outcome)
 
@@ -72,6 +74,8 @@ def outcome_of(
         return renamed(masker.name(name))
 
     data = clean_answer(answer, clean, clean_name)
+    if "signs" not in answer:  # a bundle has read them, and masked its answer since
+        data["signs"] = read_signs(answer, is_script=bool(job.script))
     if "problem" in data:
         raise HarnessError(data["problem"])
     if job.step == "scenario":
@@ -87,14 +91,9 @@ def outcome_of(
 
 
 def _suites(data: Mapping[str, Any], job: Job) -> dict[str, SuiteResults]:
-    """A JUnit file has the last word, unless it leaves out that tests failed, as when a second run overwrote it."""
-    runs: dict[str, list[list[str]]] = {}
-    for run in data.get("test_runs", ()):
-        runs.setdefault("suite" if run["in_main_process"] or not job.script else "child_suite", []).extend(run["cases"])
-    suites = {name: read_suite(cases) for name, cases in runs.items()}
-    if "junit" in data:
-        written = SuiteResults(readable=False) if data["junit"] is None else read_suite(data["junit"], from_junit=True)
-        failed, seen = ({failure.test for failure in one.failures} for one in (written, suites.get("suite", written)))
-        if len(failed) >= len(seen):
-            suites["suite"] = written
+    watched = watched_cases(data, is_script=bool(job.script))
+    suites = {name: read_suite(cases) for name, cases in watched.items()}
+    if junit_counts(data, watched.get("suite", [])):
+        cases = data["junit"]
+        suites["suite"] = SuiteResults(readable=False) if cases is None else read_suite(cases, from_junit=True)
     return suites

@@ -1,15 +1,16 @@
 """Rules for an outcome that does not count, because the cell was not what its job describes."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 
 from packaging.utils import canonicalize_name, canonicalize_version
 
-from harness.judge.symptoms import FULL_DISK, NO_NETWORK, PORT_IN_USE, exception_chains
+from harness.judge.symptoms import exception_chains, quote
 from harness.judge.verdict import Verdict, errored, failed, last_lines
 from harness.model.job import Job
 from harness.model.outcome import Outcome
+from harness.standalone import symptoms
+from harness.standalone.signs import Sign
 from harness.standalone.symptoms import LOW_DISK, NO_DISK
 from harness.text import shorten
 
@@ -18,13 +19,13 @@ NOT_FOUND = 127  # as a shell has it
 
 def job_to_repeat(job: Job, outcome: Outcome) -> Job | None:
     """A job that found a port in use runs again, alone."""
-    if not job.alone and (outcome.host.backend == "local" or job.network) and PORT_IN_USE.was_mentioned(outcome):
+    if not job.alone and (outcome.host.backend == "local" or job.network) and Sign.PORT_IN_USE in outcome.signs:
         return replace(job, alone=True)
     return None
 
 
 def disk_is_full(job: Job, outcome: Outcome) -> Verdict | None:
-    floor = LOW_DISK if FULL_DISK.was_mentioned(outcome) else NO_DISK
+    floor = LOW_DISK if Sign.FULL_DISK in outcome.signs else NO_DISK
     # With no room, a process cannot leave its report either, and would seem to have ended early.
     ended_badly = outcome.code or outcome.tests_were_cut_short or (job.script and not outcome.reached_exit)
     if ended_badly and outcome.free_disk is not None and outcome.free_disk < floor:
@@ -34,21 +35,24 @@ def disk_is_full(job: Job, outcome: Outcome) -> Verdict | None:
 
 def network_is_down(job: Job, outcome: Outcome) -> Verdict | None:
     """An error only if every exception is the network's. Otherwise the scenario's own server may have crashed."""
-    chains = [chain for chain in exception_chains(outcome) if not chain[-1].startswith("CalledProcessError")]
-    if job.network and outcome.code and chains and all(map(NO_NETWORK.is_in, chains)):
-        return errored(
-            f"it could not reach the network ({shorten(chains[0][-1], 300)}); check the connection, and run again"
-        )
+    if job.network and outcome.code and Sign.ONLY_NETWORK_ERRORS in outcome.signs:
+        causes = [chain[-1] for chain in exception_chains(outcome)]
+        cause = next((one for one in causes if not one.startswith("CalledProcessError")), "")
+        return errored(f"it could not reach the network ({shorten(cause, 300)}); check the connection, and run again")
     return None
 
 
 def program_is_missing(job: Job, outcome: Outcome) -> Verdict | None:
     """A missing program is an error, unless it is named after an installed package, which may have dropped it."""
-    said = re.search(r"(\S+): (?:command )?not found$", last_lines(outcome.log))
-    name = said[1] if said and outcome.code == NOT_FOUND and not job.script else outcome.missing_program
-    if not name:
+    if Sign.NOT_FOUND in outcome.signs and outcome.code == NOT_FOUND and not job.script:
+        name = quote(symptoms.NOT_FOUND, last_lines(outcome.log))
+        is_package = Sign.NOT_FOUND_IS_A_PACKAGE in outcome.signs
+    elif outcome.missing_program:
+        name = outcome.missing_program
+        is_package = canonicalize_name(name) in job.lock.versions
+    else:
         return None
-    if canonicalize_name(name) in job.lock.versions:
+    if is_package:
         return failed("Exit", f"exit code {NOT_FOUND}: the package {name} installs no program of that name")
     return errored(
         f"the cell has no program {name}; add its package to `with` or its file to `files`,"

@@ -1,20 +1,21 @@
 """Rules, before a cell runs and after, that keep a fault of the GPU or its driver from counting as a failure."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from packaging.version import Version
 
-from harness.cuda.diagnoses import LOST, NEEDS_DEVICE, NO_CODE, OUT_OF_MEMORY, UNSUPPORTED, diagnose
+from harness.cuda.diagnoses import LOST, NO_CODE, UNSUPPORTED
 from harness.cuda.fit import HARDWARE_LIMITS, builds, misfit
 from harness.errors import HarnessError, Skipped
 from harness.judge.verdict import Verdict, errored, skipped
 from harness.model.cell import Cell
-from harness.model.host import CardSurvey
+from harness.model.host import CardSurvey, Diagnosis
 from harness.model.job import Job
 from harness.model.lock import Lock
 from harness.model.outcome import Outcome
 from harness.model.record import Record
 from harness.model.status import Status
+from harness.standalone.signs import GPU_PATTERNS, Sign
 
 CARD_CHOICE = "CUDA_VISIBLE_DEVICES"
 CHECK_CARD = "check `nvidia-smi`, and run again"
@@ -52,14 +53,13 @@ def choose_card(cell: Cell, lock: Lock, toolkit: str | None, survey: CardSurvey)
 
 
 def stub_has_no_gpu(job: Job, outcome: Outcome) -> Verdict | None:
-    said = outcome.exception.message if outcome.exception else outcome.log
-    if job.device == "stub" and outcome.code and NEEDS_DEVICE.search(said):
+    if job.device == "stub" and outcome.code and Sign.NEEDS_GPU in outcome.signs:
         return skipped("it tried to use a GPU, which the stub driver does not provide; use device: cuda")
     return None
 
 
 def card_was_lost(job: Job, outcome: Outcome) -> Verdict | None:
-    if lost := diagnose(_failure_text(outcome), LOST):
+    if lost := _diagnose(outcome, LOST):
         return errored(str(lost))
     if outcome.card_before and not outcome.card_after and not _worked_on_gpu(outcome):
         return errored(f"the {outcome.card_before.name} stopped responding during the run; {CHECK_CARD}")
@@ -67,14 +67,14 @@ def card_was_lost(job: Job, outcome: Outcome) -> Verdict | None:
 
 
 def card_is_unsupported(job: Job, outcome: Outcome) -> Verdict | None:
-    if (card := outcome.card_before) and (found := diagnose(_failure_text(outcome), UNSUPPORTED)):
+    if (card := outcome.card_before) and (found := _diagnose(outcome, UNSUPPORTED)):
         return skipped(f"{found.cause} ({card.name}, driver {card.driver}); {found.fix}")
     return None
 
 
 def card_was_filled(job: Job, outcome: Outcome) -> Verdict | None:
     for card in filter(None, (outcome.card_before, outcome.card_after)):
-        if OUT_OF_MEMORY.search(_failure_text(outcome)) and (card.is_shared or outcome.in_gpu_check):
+        if Sign.GPU_OUT_OF_MEMORY in _failure_signs(outcome) and (card.is_shared or outcome.in_gpu_check):
             return errored(f"another process has filled the memory of the {card.name}; {CHECK_CARD}")
     return None
 
@@ -119,9 +119,13 @@ def _worked_on_gpu(outcome: Outcome) -> bool:
     return outcome.code == 0 and outcome.used_gpu
 
 
-def _failure_text(outcome: Outcome) -> str:
-    """The job's errors and log, if it had a GPU and did not finish its work on it. Otherwise nothing."""
+def _failure_signs(outcome: Outcome) -> tuple[Sign, ...]:
+    """The job's signs, if it had a GPU and did not finish its work on it. Otherwise none."""
     if not outcome.card_before or _worked_on_gpu(outcome):
-        return ""
-    raised = [outcome.exception, *(outcome.suite.failures if outcome.suite else ())]
-    return "\n".join([*(error.message for error in raised if error), outcome.log])
+        return ()
+    return outcome.signs
+
+
+def _diagnose(outcome: Outcome, among: Sequence[Diagnosis]) -> Diagnosis | None:
+    matched = {GPU_PATTERNS.get(sign) for sign in _failure_signs(outcome)}
+    return next((diagnosis for diagnosis in among if diagnosis.pattern in matched), None)

@@ -3,12 +3,12 @@
 import re
 import signal
 from collections.abc import Iterator
-from dataclasses import replace
 
 from harness.judge import symptoms
 from harness.model.job import Job
 from harness.model.outcome import Outcome
-from harness.standalone.symptoms import KILLED, LOW_DISK
+from harness.standalone.signs import Sign
+from harness.standalone.symptoms import KILLED, LOW_DISK, NO_LIBRARY, NO_NETWORK, NO_PROGRAM
 from harness.text import plural, shorten, size
 
 INSTALL = "add its Debian package to `apt`"
@@ -27,26 +27,26 @@ def is_host_suspicion(note: str) -> bool:
 
 def host_suspicions(job: Job, outcome: Outcome) -> Iterator[str]:
     """Notes that the host may be the cause. Such a failure may pass once the host is fixed, so it is never reused."""
-    # A script's exception says why it failed, and its log may only tell of what it had handled.
-    if outcome.exception and job.script and outcome.exception.type != "CalledProcessError":
-        outcome = replace(outcome, log="")
+    signs, said = outcome.signs, symptoms.exceptions_and_log(outcome)
     if outcome.free_disk is not None and outcome.free_disk < LOW_DISK:
         yield f"The disk had only {size(outcome.free_disk)} free. Free some space, and run again."
-    elif symptoms.FULL_DISK.was_raised(outcome):
+    elif Sign.BLAMES_DISK in signs:
         yield "It reports a full disk, though its own folders had room. Check quotas, and any other place it writes to."
-    if found := symptoms.NO_NETWORK.was_mentioned(outcome):
+    if Sign.BLAMES_NETWORK in signs:
+        words = symptoms.quote_whole(NO_NETWORK.words, said)
         cure = "Check the network, and run again." if job.network else "If it needs the network, set `network: true`."
-        yield f"A connection failed ({found[0].removesuffix(' [')}). {cure}"
-    if symptoms.PORT_IN_USE.was_mentioned(outcome):
+        yield f"A connection failed ({words.removesuffix(' [')}). {cure}"
+    if Sign.BLAMES_PORT in signs:
         yield "A port was in use, though not by another cell of this run. Free it, or have the scenario bind port 0."
-    if symptoms.NO_RESOURCES.was_raised(outcome) or symptoms.NO_RESOURCES.was_mentioned(outcome):
+    if Sign.BLAMES_RESOURCES in signs:
         yield "It ran out of memory, threads or open files. Raise the host's limits, or lower -j."
-    if found := symptoms.NO_LIBRARY.was_mentioned(outcome):
-        yield f"The library {found[1]} is missing. If it is a system library, {INSTALL}."
-    if found := symptoms.NO_PROGRAM.was_mentioned(outcome):
-        name = found[1] or found[2]
+    if Sign.BLAMES_LIBRARY in signs:
+        name = symptoms.quote(NO_LIBRARY.words, said)
+        yield f"The library {name} is missing. If it is a system library, {INSTALL}."
+    if Sign.BLAMES_PROGRAM in signs:
+        name = symptoms.quote(NO_PROGRAM.words, said)
         yield f"The cell has no {name}. If that is a program, {INSTALL}. If it is your file, add it to `files`."
-    elif symptoms.NO_PROGRAM.was_raised(outcome):
+    elif Sign.BLAMES_UNNAMED_PROGRAM in signs:
         yield f"Exit status 127 usually means a missing program: {INSTALL}."
     if outcome.code in KILLED and not outcome.limit:
         yield "It was killed, perhaps by the kernel because memory ran out."

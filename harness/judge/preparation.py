@@ -16,22 +16,15 @@ from harness.errors import (
 )
 from harness.judge.environment import disk_is_full
 from harness.judge.rules import judge
-from harness.judge.symptoms import NO_NETWORK
+from harness.judge.symptoms import quote_whole
 from harness.judge.verdict import LOG_CHARACTERS, MESSAGE_CHARACTERS, Verdict, failed, last_lines
 from harness.model.cell import Cell
 from harness.model.host import HostFacts
 from harness.model.job import Job
 from harness.model.outcome import Outcome
 from harness.model.status import Status
-from harness.standalone.symptoms import KILLED
-
-NO_COMPILER = re.compile(
-    r"(unable to execute|command) '\S*(cc|\+\+|clang)'.*(No such file|Permission denied)"
-    r"|\b(gcc|cc|g\+\+|make): (command )?not found|Unknown compiler|no Fortran compiler|No CMAKE_\w+_COMPILER"
-    r"|No such file or directory: '(gcc|cc|g\+\+|c\+\+|make|cmake|git|cargo|rustc)'"
-    r"|can't find Rust compiler|Rust not found|Rust package manager, is not installed|cannot execute .cc1"
-)
-NO_MEMORY = re.compile(r"Killed signal terminated|virtual memory exhausted|Cannot allocate memory|\bMemoryError")
+from harness.standalone.signs import Sign
+from harness.standalone.symptoms import KILLED, NO_COMPILER
 
 
 def judge_exception(error: CompatgridError) -> Verdict:
@@ -71,13 +64,14 @@ def check_build(title: str, job: Job, outcome: Outcome) -> None:
     """Raises HarnessError if the host stopped the build, and BuildFailed if the source did."""
     if not outcome.code:
         return
-    if outcome.limit or outcome.code in KILLED or NO_MEMORY.search(outcome.log):
+    if outcome.limit or outcome.code in KILLED or Sign.BUILD_OUT_OF_MEMORY in outcome.signs:
         trouble = "it ran out of time or memory"
     elif disk_is_full(job, outcome):
         trouble = "the disk is full"
-    elif found := NO_COMPILER.search(outcome.log):
-        trouble = f"a compiler or build tool is missing ({found[0]}); install it, or add its Debian package to `apt`"
-    elif NO_NETWORK.was_mentioned(outcome):
+    elif Sign.NO_COMPILER in outcome.signs:
+        said = quote_whole(NO_COMPILER, outcome.log)
+        trouble = f"a compiler or build tool is missing ({said}); install it, or add its Debian package to `apt`"
+    elif Sign.NO_NETWORK in outcome.signs:
         trouble = "it could not reach the network"
     else:
         raise BuildFailed(_last_error(outcome), log=outcome.log)

@@ -8,6 +8,7 @@ from harness.judge.verdict import Verdict, errored, failed, last_lines, skipped
 from harness.model.job import Job
 from harness.model.outcome import Outcome
 from harness.model.status import Status
+from harness.standalone.signs import Sign
 
 DECLINED = 77
 
@@ -26,7 +27,7 @@ def declined(job: Job, outcome: Outcome) -> Verdict | None:
     if outcome.suite and outcome.suite.failures:
         return None
     # A test runner keeps the last exception that it handled, so a command's counts only if it was printed last.
-    unhandled = job.script or re.match(r"[\w.]*SkipTest\b", last_lines(outcome.log))
+    unhandled = job.script or Sign.SKIP_TEST in outcome.signs
     if outcome.code == 1 and outcome.exception and outcome.exception.is_skip and unhandled:
         return skipped(outcome.exception.message or "the scenario declined", executed=True)
     if outcome.code == DECLINED:

@@ -1,31 +1,21 @@
-"""Signs that a failure may be the host's doing. They are read from exceptions, and from the log only for a note."""
+"""Quotes what a cell said, for a reason or a note. It is masked, so a rule decides by `Outcome.signs` instead."""
 
 import re
 from collections.abc import Iterator
 
 from harness.model.outcome import Outcome
-from harness.standalone import symptoms
+from harness.standalone.masking import MASK
 
 
-class Symptom(symptoms.Patterns):
-    """Looks for a sign in an outcome."""
-
-    def is_in(self, chain: tuple[str, ...]) -> bool:
-        return any(re.match(self.exception, text, re.DOTALL) for text in chain)
-
-    def was_raised(self, outcome: Outcome) -> bool:
-        return any(map(self.is_in, exception_chains(outcome)))
-
-    def was_mentioned(self, outcome: Outcome) -> re.Match[str] | None:
-        return re.search(self.words, exceptions_and_log(outcome))
+def quote(pattern: str, text: str) -> str:
+    """The pattern's group that matched, or all that it matched if it has none. A mask, if a secret was in the way."""
+    found = re.search(pattern, text)
+    return found[found.lastindex or 0] if found else MASK
 
 
-FULL_DISK = Symptom(*symptoms.FULL_DISK)
-NO_NETWORK = Symptom(*symptoms.NO_NETWORK)
-PORT_IN_USE = Symptom(*symptoms.PORT_IN_USE)
-NO_RESOURCES = Symptom(*symptoms.NO_RESOURCES)
-NO_PROGRAM = Symptom(*symptoms.NO_PROGRAM)
-NO_LIBRARY = Symptom(*symptoms.NO_LIBRARY)
+def quote_whole(pattern: str, text: str) -> str:
+    found = re.search(pattern, text)
+    return found[0] if found else MASK
 
 
 def exceptions_and_log(outcome: Outcome) -> str:

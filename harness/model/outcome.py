@@ -6,6 +6,7 @@ from typing import Literal
 
 from harness.model.host import Card, HostFacts
 from harness.model.record import Failure
+from harness.standalone.signs import Sign
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +41,7 @@ class Outcome:
     in_gpu_check: bool = False  # it ended in the check of torch or cupy that comes before a cuda scenario
     seconds: float = 0
     log: str = ""
+    signs: tuple[Sign, ...] = ()  # what it said, read before any masking. Rules go by these, not by its words
     reached_exit: bool = False  # the main process was a Python that ran its exit handlers
     exception: Raised | None = None  # of the main process
     child_exceptions: tuple[Raised, ...] = ()  # of the last few other processes that ended in one

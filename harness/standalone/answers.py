@@ -44,8 +44,10 @@ def _clean_value(value: Any, text: Callable[[str], str], name: Callable[[str], s
         for key, item in value.items():
             if key == "tests" and isinstance(item, dict):
                 cleaned[key] = {name(test): result for test, result in item.items()}
+            elif key == "phase" and item in ("import", "run"):
+                cleaned[key] = item
             else:
-                cleaned[key] = _clean_value(item, name if key in ("test", "type", "phase") else text, name)
+                cleaned[key] = _clean_value(item, name if key in ("test", "type") else text, name)
         return cleaned
     return text(value) if isinstance(value, str) else value
 

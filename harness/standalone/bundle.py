@@ -22,7 +22,7 @@ from typing import Any, Dict
 from harness.standalone.cells import CellLauncher, Launch
 from harness.standalone.folders import remove_tree
 from harness.standalone.host import default_capacity
-from harness.standalone.outcomes import MANIFEST, SALT, OutcomesFile, read_outcomes
+from harness.standalone.outcomes import MANIFEST, PRIVATE, SALT, OutcomesFile, read_outcomes
 from harness.standalone.parts import Parts
 from harness.standalone.repeating import host_inputs, may_skip
 from harness.standalone.survey import survey
@@ -60,10 +60,11 @@ def main() -> int:
 def _run(bundle: Path, output: Path, work: Path | None, capacity: int) -> int:
     with zipfile.ZipFile(bundle) as archive:
         manifest_text, salt = archive.read(MANIFEST), archive.read(SALT)
+        private = json.loads(archive.read(PRIVATE))
     manifest = json.loads(manifest_text)
     here = survey()
     _check_platform(manifest["target"], here)
-    launches = {name: cell["launch"] for name, cell in manifest["cells"].items() if cell["launch"]}
+    launches = {name: {**cell["launch"], **private[name]} for name, cell in manifest["cells"].items() if cell["launch"]}
     inputs = {name: host_inputs(launch, here, salt) for name, launch in launches.items()}
 
     with _work_folder(output, work) as folder:

@@ -24,10 +24,11 @@ from harness.standalone.launcher import Contents, LaidOutCell, Launcher
 from harness.standalone.masking import host_masker
 from harness.standalone.outcomes import KEPT
 from harness.standalone.parts import Parts
-from harness.standalone.repeating import found_port_in_use, is_reusable
+from harness.standalone.repeating import is_reusable
+from harness.standalone.signs import Sign, read_signs
 from harness.standalone.survey import visible_cards
 
-Launch = Dict[str, Any]  # a cell's entry in the manifest, under "launch"
+Launch = Dict[str, Any]  # a cell's entry in the manifest, under "launch", with its private part
 
 
 class Stopped(Exception):
@@ -54,7 +55,7 @@ class CellLauncher:
         kept = self._work / KEPT / secrets.token_hex(8)
         with self._card(launch) as card:
             answer = self._run_once(launch, card, kept, alone=False)
-            if found_port_in_use(answer):
+            if Sign.PORT_IN_USE in answer["signs"]:
                 remove_tree(kept)
                 answer = self._run_once(launch, card, kept, alone=True)
             answer["card_before"] = card
@@ -66,7 +67,7 @@ class CellLauncher:
         return self._masked(answer, kept, launch)
 
     def _masked(self, answer: dict[str, Any], kept: Path, launch: Launch) -> dict[str, Any]:
-        masker = host_masker(launch["secrets"], launch["published"])
+        masker = host_masker(launch["secrets"], launch["published"], launch["passwords"])
         if answer.get("has_kept_folder"):
             answer["keep_notes"] += mask_kept_folder(kept, masker, masker.text)
             answer["kept_folder"] = kept.name
@@ -76,6 +77,7 @@ class CellLauncher:
         with self._slots.take(alone=alone), self._folder() as root:
             cell = self._lay_out(root, launch, card)
             answer = read_answer(*cell.run(kept, launch["runner_timeout"], self._on_stop))
+        answer["signs"] = read_signs(answer, is_script=launch["is_script"])
         answer["places"] = {**cell.places, str(self._work): "<cache>", os.path.expanduser("~/"): "~/"}
         return answer
 

@@ -69,9 +69,10 @@ def secrets_of_variables(variables: Mapping[str, str]) -> list[Secret]:
     return found
 
 
-def host_masker(names: Iterable[str], published: Iterable[str] = ()) -> Masker:
-    """For a cell that gets these variables of this process, and perhaps its proxies."""
+def host_masker(names: Iterable[str], published: Iterable[str] = (), passwords: Iterable[str] = ()) -> Masker:
+    """For a cell that gets these variables of this process, these passwords in addresses, and perhaps the proxies."""
     secrets = secrets_of_variables({name: os.environ.get(name, "") for name in names})
+    secrets += map(Secret, passwords)
     for name, value in os.environ.items():
         if name.lower().endswith("_proxy"):
             secrets += _passwords_in(value if "://" in value else f"http://{value}")

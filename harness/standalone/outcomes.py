@@ -15,6 +15,7 @@ from harness.standalone.folders import remove_tree, try_link
 
 MANIFEST = "manifest.json"
 SALT = "salt"  # in a bundle, and never in its outcomes
+PRIVATE = "private.json"  # likewise: the part of each launch that may hold a password
 KEPT = "kept"
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
 

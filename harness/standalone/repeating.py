@@ -1,4 +1,4 @@
-"""When a bundle runs a cell again: at once, or when it is resumed.
+"""Which cells a bundle runs again when it is resumed.
 
 The judge cannot run on the target. So these rules go by its symptoms, and keep no answer that may be the host's doing.
 """
@@ -20,11 +20,6 @@ from harness.standalone.host import system_variables
 DECLINED, NOT_FOUND = 77, 127
 # With any of these, the judge gives no verdict that lasts.
 DOUBTS = ("problem", "limit", "missing_program", "changed_packages", "uncalled_tests", "unversioned")
-
-
-def found_port_in_use(answer: Mapping[str, Any]) -> bool:
-    """Whether the cell must run again with no other beside it."""
-    return any(re.search(symptoms.PORT_IN_USE.words, text) for text in _texts(answer))
 
 
 def is_reusable(answer: Mapping[str, Any]) -> bool:

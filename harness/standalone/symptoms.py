@@ -41,3 +41,39 @@ NO_LIBRARY = Patterns(
     r"(ImportError|OSError): \S+: cannot open shared object", r"(\S+\.so[\d.]*): cannot open shared object"
 )
 ALL = (FULL_DISK, NO_NETWORK, PORT_IN_USE, NO_RESOURCES, NO_PROGRAM, NO_LIBRARY)
+NOT_FOUND = r"(\S+): (?:command )?not found$"  # as a shell says it
+
+# In the log of a build.
+NO_COMPILER = (
+    r"(unable to execute|command) '\S*(cc|\+\+|clang)'.*(No such file|Permission denied)"
+    r"|\b(gcc|cc|g\+\+|make): (command )?not found|Unknown compiler|no Fortran compiler|No CMAKE_\w+_COMPILER"
+    r"|No such file or directory: '(gcc|cc|g\+\+|c\+\+|make|cmake|git|cargo|rustc)'"
+    r"|can't find Rust compiler|Rust not found|Rust package manager, is not installed|cannot execute .cc1"
+)
+BUILD_OUT_OF_MEMORY = r"Killed signal terminated|virtual memory exhausted|Cannot allocate memory|\bMemoryError"
+
+# harness/cuda/diagnoses.py says what these mean.
+NO_CODE_FOR_GPU = (
+    r"no kernel image is available|invalid value for --gpu-architecture|NO_BINARY_FOR_GPU|STATUS_ARCH_MISMATCH"
+)
+OLD_DRIVER = (
+    r"driver version is insufficient|driver on your system is too old|UNSUPPORTED_PTX_VERSION"
+    r"|PTX was compiled with an unsupported toolchain|forward compatibility was attempted"
+)
+TORCH_WITHOUT_CUDA = r"Torch not compiled with CUDA"
+GPU_TAKEN_AWAY = r"Failed to initialize NVML: Unknown Error"
+GPU_LOST = (
+    r"no CUDA-capable device is detected|No CUDA GPUs are available|Found no NVIDIA driver|CUDA_ERROR_NO_DEVICE"
+    r"|libcuda\.so\.1: cannot open|fallen off the bus|GPU is lost|uncorrectable ECC error"
+    r"|CUDA unknown error|cudaErrorUnknown|system not yet initialized|unsupported display driver"
+)
+GPU_BUSY = r"busy or unavailable"
+# In a stub cell's error. Old toolkits do not know the stub, and take it for a bad driver or for no device.
+NEEDS_GPU = (
+    r"driver is a stub library|ERROR_STUB_LIBRARY|cu[A-Z]\w+ returned error code 34|Found no NVIDIA driver"
+    r"|cudaError(StubLibrary|InsufficientDriver|NoDevice|Unknown)|No CUDA GPUs are available"
+)
+GPU_OUT_OF_MEMORY = (
+    r"CUDA (error: )?out of memory|OutOfMemoryError|cudaErrorMemoryAllocation|CUDA_ERROR_OUT_OF_MEMORY"
+    r"|STATUS_(ALLOC_FAILED|NOT_INITIALIZED)"
+)

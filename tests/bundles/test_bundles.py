@@ -167,6 +167,20 @@ def test_the_log_the_junit_file_and_kept_files_come_back(cli, target):
     check_kept(cli, target.ingest().cell)
 
 
+def test_the_outcomes_hold_no_password_of_an_address_in_env_or_command(cli, target):
+    command = ["sh", "-c", 'echo "$URL $0"; test ${#URL} = 32', "https://ci:madeUp22Two@a.test/x"]
+    scenario = {
+        "command": command,
+        "env": {"URL": "https://ci:madeUp111One@a.test/x"},
+        "matrix": {"python": ["system"]},
+    }
+    write_matrix(cli, {"s": scenario})
+    assert target.pack().code == target("job.pyz").code == 0
+    with zipfile.ZipFile(target.folder / "outcomes.zip") as archive:
+        assert not any(b"madeUp" in archive.read(name) for name in archive.namelist())
+    assert target.ingest().cell["status"] == "pass"
+
+
 def test_after_a_kill_it_runs_new_cells_first_and_then_those_that_run_would_not_reuse(cli, target):
     ran = target.folder / "ran"
     code = f"""

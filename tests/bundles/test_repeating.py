@@ -1,4 +1,4 @@
-"""A bundle retries and resumes as `run` does."""
+"""A bundle resumes as `run` does."""
 
 from dataclasses import asdict, replace
 
@@ -6,8 +6,8 @@ import pytest
 
 from harness.judge.environment import job_to_repeat
 from harness.judge.rules import judge
-from harness.standalone.repeating import found_port_in_use, host_inputs, is_reusable, may_skip
-from tests.judge.test_rules import ROWS, SCRIPT, SOUND, raised, suite
+from harness.standalone.repeating import host_inputs, is_reusable, may_skip
+from tests.judge.test_rules import ROWS, SCRIPT, SOUND, outcome_with, raised, suite
 
 # These compare an outcome with its job, so they give the same verdict however often the cell runs.
 STEADY_RULES = {"wrong_python", "wrong_packages", "package_is_shadowed", "another_cuda_was_loaded", "stub_has_no_gpu"}
@@ -47,7 +47,7 @@ def answer_of(outcome):
     [*(row[1:3] for row in ROWS if row[0] not in STEADY_RULES), *((SCRIPT, facts) for facts in HOSTS_DOING)],
 )
 def test_it_keeps_no_answer_that_run_would_not_reuse(job, facts):
-    outcome = replace(SOUND, **facts)
+    outcome = outcome_with(job, facts)
     assert judge(job, outcome).reusable or not is_reusable(answer_of(outcome))
 
 
@@ -63,12 +63,10 @@ def test_it_keeps_an_ordinary_pass_or_failure(facts):
         raised("ServerError", causes=("OSError: [Errno 98] Address already in use",)),
         {"code": 1, "log": "listen EADDRINUSE"},
         {"log": "skipping the server: address already in use"},
-        raised("KeyError"),
     ],
 )
-def test_it_runs_a_cell_alone_whenever_run_would(facts):
-    outcome = replace(SOUND, **facts)
-    assert found_port_in_use(answer_of(outcome)) == bool(job_to_repeat(SCRIPT, outcome))
+def test_a_cell_that_found_a_port_in_use_runs_again_alone(facts):
+    assert job_to_repeat(SCRIPT, outcome_with(SCRIPT, facts)).alone
 
 
 @pytest.mark.parametrize(

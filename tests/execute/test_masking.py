@@ -216,3 +216,8 @@ def test_data_that_holds_a_secret_is_not_packed(cli):
     setup = ["sh", "-c", 'echo "$TOKEN" >"$COMPATGRID_DATA/login"']
     write_matrix(cli, {"s": system(setup=setup, pass_env=["TOKEN"])})
     assert "holds the value of TOKEN" in cli("pack", env={"TOKEN": TOKEN}).err
+
+
+def test_a_password_among_the_words_of_a_shell_changes_no_status(cli):
+    scenario = {"command": ["sh", "-c", "no-such-tool"], "pass_env": ["PASSWORD"], "matrix": {"python": ["system"]}}
+    assert run_matrix(cli, {"s": scenario}, env={"PASSWORD": "found"}).cell["status"] == "error"

@@ -1,8 +1,9 @@
 """A row for each rule that gives a status."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import pytest
+from pydantic import TypeAdapter
 
 from harness.errors import BuildFailed, CompatgridError, Conflict, HarnessError, Skipped, Unavailable
 from harness.judge.gpu import check_device, choose_card
@@ -18,6 +19,8 @@ from harness.model.record import Failure
 from harness.model.releases import File
 from harness.model.settings import Settings
 from harness.model.target import Platform
+from harness.standalone.answers import clean_answer
+from harness.standalone.signs import read_signs
 
 PLATFORM = Platform("x86_64", "2.36")
 RUNTIME = Runtime(platform=PLATFORM, packages=({"name": "python", "version": "3.11.9"},))
@@ -48,6 +51,15 @@ def suite(*results, code=0, from_junit=True):
     tests = {f"t{n}": result for n, result in enumerate(results)}
     failures = (Failure(type="KeyError", message="k", test=test) for test in tests if tests[test] == "failed")
     return {"code": code, "suite": SuiteResults(tests=tests, failures=tuple(failures), from_junit=from_junit)}
+
+
+def outcome_with(job, facts):
+    """A sound outcome but for these facts, with the signs that are read from them."""
+    outcome = replace(SOUND, **facts)
+    failures = outcome.suite.failures if outcome.suite else ()
+    cases = [[failure.test, "failed", failure.type, failure.message, ""] for failure in failures]
+    signs = read_signs(asdict(outcome) | {"junit": cases}, is_script=bool(job.script))
+    return replace(outcome, signs=tuple(signs))
 
 
 # The deciding rule, the job, how its outcome differs from a sound one, the status, and words of the error or reason.
@@ -143,7 +155,7 @@ ROWS = [
 
 @pytest.mark.parametrize(("rule", "job", "facts", "status", "words"), ROWS, ids=[row[0] for row in ROWS])
 def test_an_outcome_gets_its_status(rule, job, facts, status, words):
-    outcome = replace(SOUND, **facts)
+    outcome = outcome_with(job, facts)
     verdict = judge(job, outcome)
     assert (next(found.__name__ for found in RULES if found(job, outcome)), verdict.status) == (rule, status)
     assert words in str(verdict.error or verdict.reason)
@@ -171,7 +183,7 @@ def test_every_rule_has_a_row():
     ],
 )
 def test_only_what_the_inputs_decide_is_reusable(facts, reusable):
-    assert judge(SCRIPT, outcome := replace(SOUND, **facts)).reusable is reusable
+    assert judge(SCRIPT, outcome := outcome_with(SCRIPT, facts)).reusable is reusable
     assert all(map(is_host_suspicion, host_suspicions(SCRIPT, outcome)))  # which `bounds` knows only by their words
 
 
@@ -188,7 +200,7 @@ def test_only_what_the_inputs_decide_is_reusable(facts, reusable):
     ],
 )
 def test_runs_with_identical_inputs_give_one_verdict(runs, status):
-    assert combine([judge(SCRIPT, replace(SOUND, **facts)) for facts in runs]).status == status
+    assert combine([judge(SCRIPT, outcome_with(SCRIPT, facts)) for facts in runs]).status == status
 
 
 def status_after(check, *arguments):
@@ -228,7 +240,7 @@ def test_what_stops_a_cell_before_it_runs(error, status):
     ],
 )
 def test_a_build_fails_only_for_a_reason_of_its_own(facts, status):
-    assert status_after(check_build, "lib", COMMAND, replace(SOUND, **facts)) == status
+    assert status_after(check_build, "lib", COMMAND, outcome_with(COMMAND, facts)) == status
 
 
 @pytest.mark.parametrize(
@@ -246,7 +258,9 @@ def test_a_build_fails_only_for_a_reason_of_its_own(facts, status):
     ],
 )
 def test_setup_fails_only_where_the_packages_broke_it(facts, status):
-    assert status_after(check_setup, replace(COMMAND, step="setup", network=True), replace(SOUND, **facts)) == status
+    assert (
+        status_after(check_setup, replace(COMMAND, step="setup", network=True), outcome_with(COMMAND, facts)) == status
+    )
 
 
 @pytest.mark.parametrize(
@@ -281,3 +295,12 @@ def test_a_device_that_the_host_lacks(axes, survey, status):
 @pytest.mark.parametrize(("torch", "status"), [("2.5.0", None), ("2.11.0", "skipped"), ("2.5.0+cpu", "skipped")])
 def test_a_card_that_cannot_run_the_lock(torch, status):
     assert status_after(choose_card, cell(device="cuda"), lock(torch=torch), None, CardSurvey(cards=(T4,))) == status
+
+
+@pytest.mark.parametrize(("job", "facts"), [row[1:3] for row in ROWS])
+def test_a_verdict_is_the_same_with_every_word_masked(job, facts):
+    outcome = outcome_with(job, facts)
+    adapter = TypeAdapter(Outcome)
+    masked = clean_answer(adapter.dump_python(outcome, mode="json"), lambda text: "***", str)
+    plain, hidden = judge(job, outcome), judge(job, adapter.validate_python(masked))
+    assert (hidden.status, hidden.reusable) == (plain.status, plain.reusable)
