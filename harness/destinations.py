@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from harness.errors import UsageError
-from harness.written import Syntax, encoded, fill_in_stamp, holds, is_unedited, with_blank_stamp
+from harness.written import Syntax, encoded, fill_in_stamp, holds, is_unedited, stamped_name, with_blank_stamp
 
 # These lead to a plain file if the shell has opened one, which is still not ours to replace.
 _DESCRIPTOR = re.compile(r"/dev/(stdin|stdout|stderr|fd/\d+)|/proc/\w+/fd/\d+")
@@ -79,7 +79,7 @@ def replacing(path: Path, *, stamped: bool) -> Iterator[Path]:
         try:
             yield draft
             if stamped:
-                fill_in_stamp(draft, target.name)
+                fill_in_stamp(draft, stamped_name(target))
             if target.exists():
                 shutil.copymode(target, draft)
             draft.replace(target)

@@ -63,6 +63,13 @@ def stamp_for(name: str, blocks: Iterable[bytes]) -> str:
     return LABEL + digest.hexdigest()[:DIGITS]
 
 
+def stamped_name(path: Path) -> str:
+    """The name that a stamp covers. `render` removes Dockerfiles unasked, so theirs includes the folder's."""
+    if path.suffix == ".Dockerfile":
+        return f"{path.resolve().parent.name}/{path.name}"
+    return path.name
+
+
 def fill_in_stamp(draft: Path, name: str) -> None:
     """Replaces the blank stamp at the end of a file that is about to get this name."""
     with draft.open("r+b") as stream:
@@ -80,7 +87,7 @@ def is_unedited(path: Path) -> bool:
         with path.open("rb") as stream:
             _, tail = _tail(stream)
             stamps = _STAMP.findall(tail)
-            return bool(stamps) and stamp_for(path.name, _blocks(stream)).encode() in stamps
+            return bool(stamps) and stamp_for(stamped_name(path), _blocks(stream)).encode() in stamps
     except OSError:
         return False
 

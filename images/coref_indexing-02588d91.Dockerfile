@@ -38,4 +38,4 @@ RUN mkdir -p -- ../home && \
     chown -R 1001:1001 /tmp/cell
 USER 1001:1001
 CMD ["timeout", "--foreground", "--verbose", "300", "python", "scenarios/coref_indexing.py"]
-# compatgrid-stamp:79d6962fade0a543
+# compatgrid-stamp:5593cbad679e6239

@@ -38,4 +38,4 @@ RUN mkdir -p -- ../home && \
     chown -R 1001:1001 /tmp/cell
 USER 1001:1001
 CMD ["timeout", "--foreground", "--verbose", "300", "python", "scenarios/coref_indexing.py"]
-# compatgrid-stamp:523f85e5e20beae1
+# compatgrid-stamp:9574d1489db4c67f

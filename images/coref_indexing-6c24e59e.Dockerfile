@@ -38,4 +38,4 @@ RUN mkdir -p -- ../home && \
     chown -R 1001:1001 /tmp/cell
 USER 1001:1001
 CMD ["timeout", "--foreground", "--verbose", "300", "python", "scenarios/coref_indexing.py"]
-# compatgrid-stamp:44e6f07bdf5493db
+# compatgrid-stamp:9e5898f3caf3313b

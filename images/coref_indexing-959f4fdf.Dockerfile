@@ -38,4 +38,4 @@ RUN mkdir -p -- ../home && \
     chown -R 1001:1001 /tmp/cell
 USER 1001:1001
 CMD ["timeout", "--foreground", "--verbose", "300", "python", "scenarios/coref_indexing.py"]
-# compatgrid-stamp:b49df7192f8e7034
+# compatgrid-stamp:2e6be5bc532c04b4

@@ -38,4 +38,4 @@ RUN mkdir -p -- ../home && \
     chown -R 1001:1001 /tmp/cell
 USER 1001:1001
 CMD ["timeout", "--foreground", "--verbose", "300", "python", "scenarios/coref_indexing.py"]
-# compatgrid-stamp:f415cdab1b850929
+# compatgrid-stamp:40caf13f8e47a80f

@@ -38,4 +38,4 @@ RUN mkdir -p -- ../home && \
     chown -R 1001:1001 /tmp/cell
 USER 1001:1001
 CMD ["timeout", "--foreground", "--verbose", "300", "python", "scenarios/from_dlpack.py"]
-# compatgrid-stamp:9b7e4267ee32abcc
+# compatgrid-stamp:bf07cf8fd4d5d684

@@ -38,4 +38,4 @@ RUN mkdir -p -- ../home && \
     chown -R 1001:1001 /tmp/cell
 USER 1001:1001
 CMD ["timeout", "--foreground", "--verbose", "300", "python", "scenarios/from_dlpack.py"]
-# compatgrid-stamp:9eea9a3d5b3f9263
+# compatgrid-stamp:c9133ac3d9212a05

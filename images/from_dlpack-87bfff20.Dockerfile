@@ -38,4 +38,4 @@ RUN mkdir -p -- ../home && \
     chown -R 1001:1001 /tmp/cell
 USER 1001:1001
 CMD ["timeout", "--foreground", "--verbose", "300", "python", "scenarios/from_dlpack.py"]
-# compatgrid-stamp:1593fe5022da4e9b
+# compatgrid-stamp:765405805500cfd6

@@ -40,4 +40,4 @@ RUN mkdir -p -- ../home && \
     chown -R 1001:1001 /tmp/cell
 USER 1001:1001
 CMD ["timeout", "--foreground", "--verbose", "300", "python", "scenarios/from_dlpack.py"]
-# compatgrid-stamp:f4ad689edf1ad7a7
+# compatgrid-stamp:d98e068139441ba2

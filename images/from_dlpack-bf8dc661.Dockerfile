@@ -38,4 +38,4 @@ RUN mkdir -p -- ../home && \
     chown -R 1001:1001 /tmp/cell
 USER 1001:1001
 CMD ["timeout", "--foreground", "--verbose", "300", "python", "scenarios/from_dlpack.py"]
-# compatgrid-stamp:4941cf178291601d
+# compatgrid-stamp:663d1629f2cba6c4

@@ -39,4 +39,4 @@ RUN mkdir -p -- ../home && \
     chown -R 1001:1001 /tmp/cell
 USER 1001:1001
 CMD ["timeout", "--foreground", "--verbose", "300", "python", "scenarios/grad_scaler.py"]
-# compatgrid-stamp:fcf9603f32bab992
+# compatgrid-stamp:46045f2bd50f241f

@@ -39,4 +39,4 @@ RUN mkdir -p -- ../home && \
     chown -R 1001:1001 /tmp/cell
 USER 1001:1001
 CMD ["timeout", "--foreground", "--verbose", "300", "python", "scenarios/grad_scaler.py"]
-# compatgrid-stamp:c25f10c620cf1d5a
+# compatgrid-stamp:4b95c128a0b66992

@@ -39,4 +39,4 @@ RUN mkdir -p -- ../home && \
     chown -R 1001:1001 /tmp/cell
 USER 1001:1001
 CMD ["timeout", "--foreground", "--verbose", "300", "python", "scenarios/grad_scaler.py"]
-# compatgrid-stamp:e90b7513fe3619c5
+# compatgrid-stamp:7e4fc98178582d0a

@@ -39,4 +39,4 @@ RUN mkdir -p -- ../home && \
     chown -R 1001:1001 /tmp/cell
 USER 1001:1001
 CMD ["timeout", "--foreground", "--verbose", "300", "python", "scenarios/grad_scaler.py"]
-# compatgrid-stamp:2755343f4f393ec8
+# compatgrid-stamp:0f946f437b68f5d9

@@ -39,4 +39,4 @@ RUN mkdir -p -- ../home && \
     chown -R 1001:1001 /tmp/cell
 USER 1001:1001
 CMD ["timeout", "--foreground", "--verbose", "300", "python", "scenarios/grad_scaler.py"]
-# compatgrid-stamp:9a25a485caae0531
+# compatgrid-stamp:4699528f4222ffc8

@@ -38,4 +38,4 @@ RUN mkdir -p -- ../home && \
     chown -R 1001:1001 /tmp/cell
 USER 1001:1001
 CMD ["timeout", "--foreground", "--verbose", "300", "python", "scenarios/pytorch_allocator.py"]
-# compatgrid-stamp:8214687d4728b007
+# compatgrid-stamp:0541344c95659008

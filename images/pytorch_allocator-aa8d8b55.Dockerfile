@@ -38,4 +38,4 @@ RUN mkdir -p -- ../home && \
     chown -R 1001:1001 /tmp/cell
 USER 1001:1001
 CMD ["timeout", "--foreground", "--verbose", "300", "python", "scenarios/pytorch_allocator.py"]
-# compatgrid-stamp:964b08622d24f6c5
+# compatgrid-stamp:4682c891943e6d63

@@ -38,4 +38,4 @@ RUN mkdir -p -- ../home && \
     chown -R 1001:1001 /tmp/cell
 USER 1001:1001
 CMD ["timeout", "--foreground", "--verbose", "300", "python", "scenarios/scatter_add.py"]
-# compatgrid-stamp:e707149bbcc220cd
+# compatgrid-stamp:2ea8257ba9a6d5d4

@@ -38,4 +38,4 @@ RUN mkdir -p -- ../home && \
     chown -R 1001:1001 /tmp/cell
 USER 1001:1001
 CMD ["timeout", "--foreground", "--verbose", "300", "python", "scenarios/scatter_add.py"]
-# compatgrid-stamp:9edf6746f4058472
+# compatgrid-stamp:181834f3d8b44372

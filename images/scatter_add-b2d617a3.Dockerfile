@@ -38,4 +38,4 @@ RUN mkdir -p -- ../home && \
     chown -R 1001:1001 /tmp/cell
 USER 1001:1001
 CMD ["timeout", "--foreground", "--verbose", "300", "python", "scenarios/scatter_add.py"]
-# compatgrid-stamp:1907b01852fadb59
+# compatgrid-stamp:a39cd09c5f00fe1d

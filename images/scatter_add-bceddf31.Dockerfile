@@ -38,4 +38,4 @@ RUN mkdir -p -- ../home && \
     chown -R 1001:1001 /tmp/cell
 USER 1001:1001
 CMD ["timeout", "--foreground", "--verbose", "300", "python", "scenarios/scatter_add.py"]
-# compatgrid-stamp:624c3b3d676a3472
+# compatgrid-stamp:b2c5f49a9135ac25

@@ -38,4 +38,4 @@ RUN mkdir -p -- ../home && \
     chown -R 1001:1001 /tmp/cell
 USER 1001:1001
 CMD ["timeout", "--foreground", "--verbose", "300", "python", "scenarios/scatter_add.py"]
-# compatgrid-stamp:e9ac5e772e553127
+# compatgrid-stamp:7d7e7b50a7c96fe6

@@ -39,4 +39,4 @@ RUN mkdir -p -- ../home && \
     chown -R 1001:1001 /tmp/cell
 USER 1001:1001
 CMD ["timeout", "--foreground", "--verbose", "300", "python", "scenarios/textcat_concat.py"]
-# compatgrid-stamp:aea53c98d2732873
+# compatgrid-stamp:af98c03a93179939

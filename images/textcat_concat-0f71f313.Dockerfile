@@ -38,4 +38,4 @@ RUN mkdir -p -- ../home && \
     chown -R 1001:1001 /tmp/cell
 USER 1001:1001
 CMD ["timeout", "--foreground", "--verbose", "300", "python", "scenarios/textcat_concat.py"]
-# compatgrid-stamp:371c68b32bb4d7cb
+# compatgrid-stamp:6f614f3b5bd04ab2

@@ -38,4 +38,4 @@ RUN mkdir -p -- ../home && \
     chown -R 1001:1001 /tmp/cell
 USER 1001:1001
 CMD ["timeout", "--foreground", "--verbose", "300", "python", "scenarios/textcat_concat.py"]
-# compatgrid-stamp:2ca9960eb2eb4be3
+# compatgrid-stamp:960c549d9b361ef1

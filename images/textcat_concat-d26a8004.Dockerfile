@@ -39,4 +39,4 @@ RUN mkdir -p -- ../home && \
     chown -R 1001:1001 /tmp/cell
 USER 1001:1001
 CMD ["timeout", "--foreground", "--verbose", "300", "python", "scenarios/textcat_concat.py"]
-# compatgrid-stamp:093439eb2921d9ee
+# compatgrid-stamp:64ca9cf675d85eb2

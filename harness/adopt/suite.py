@@ -51,35 +51,38 @@ def find_suite(package: Package) -> SuiteSetup:
     loose = sorted({*root.glob("test*.py"), *root.glob("*_test.py")})
     outside = [path for path in named if path != root and not any(module.is_relative_to(path) for module in modules)]
     places = outside or usual or loose
-    inner = [module for module in modules if module.is_dir() and _has_tests(module)]
-    inner = [module for module in inner if not places or any(module.is_relative_to(path) for path in named)]
+    added = _words(options.get("addopts"))
+    inner = _modules_with_tests(modules, named, has_other_tests=bool(places), doctests="--doctest-modules" in added)
     if not places and not inner:
         names = [module.stem for module in modules] or [package.name.replace("-", "_")]
         return SuiteSetup(name="import", command=["python", "-c", f"import {', '.join(names)}"])
-    folders = [path for module in inner for name in TEST_NAMES for path in sorted(module.rglob(name)) if path.is_dir()]
-    # Tests that are part of a package, and reach into it, run only from where it is installed.
-    installed = inner if not folders or re.search(r"^\s*from \.\.", _source(folders), re.MULTILINE) else []
-    places += [] if installed else folders
-    paths = [os.path.relpath(path, root) for path in places]
-    source = _source([*places, *installed, root / "conftest.py"])
+    # A cell gets such a package whole, since its tests are imported by its name. They still test the installed one.
+    paths = [os.path.relpath(path, root) for path in [*places, *inner]]
+    test_folders = [path for module in inner for name in TEST_NAMES for path in sorted(module.rglob(name))]
+    source = _source([*places, *(test_folders or inner), root / "conftest.py"])
+    places = [*places, *inner]
     statements = re.findall(
         r"""(?:^ *import +([\w., ]+)|(?:^ *from +|importorskip\(['"])(\w+))""", source, re.MULTILINE
     )
     imported = {name for found in statements for name in re.findall(r"(?:^|,) *(\w+)", "".join(found))}
     others = [path for path in sorted(root.iterdir()) if path not in modules and _is_used(path, source, imported)]
-    targets = [*paths, *(["--pyargs", *(module.name for module in installed)] if installed else [])]
+    targets = list(paths)
     files = [*paths, *filter(None, [config]), *(path.name for path in others)]
     files = list(dict.fromkeys([*files, *_named_source(root, source, modules)]))
-    if not config and "pytest" not in imported and "django" in imported and (runner := _django_runner(root, places)):
+    if (
+        not config
+        and "pytest" not in imported
+        and "django" in imported
+        and (runner := _django_runner(root, [*test_folders, *places]))
+    ):
         files += [word for word in runner if word.endswith(".py") and not word.startswith(tuple(files))]
         suite = SuiteSetup(name="tests", command=runner, files=files, imported=frozenset(imported))
         return _with_tools(suite, package, [])
-    if not (installed or "python_files" in options or any(map(_has_pytest_names, places))):
+    if not ("--doctest-modules" in added or "python_files" in options or any(map(_has_pytest_names, places))):
         # unittest finds tests.py, and pytest only if it is named.
         targets = [
             os.path.relpath(file, root) for place in places for file in sorted(place.rglob("test*.py"))
         ] or targets
-    added = _words(options.get("addopts"))
     # A threshold of coverage is no incompatibility.
     targets += ["--no-cov"] if any(word.startswith("--cov") for word in added) else []
     command = ["python", "-m", "pytest", *targets, "--junitxml=$COMPATGRID_JUNIT"]
@@ -95,6 +98,20 @@ def find_suite(package: Package) -> SuiteSetup:
         lacks_settings="django.test" in source and not is_set_up,
     )
     return _with_tools(suite, package, ["pytest", *plugins])
+
+
+def _modules_with_tests(
+    modules: Sequence[Path], testpaths: Sequence[Path], *, has_other_tests: bool, doctests: bool
+) -> list[Path]:
+    """The project's own modules in which pytest would find tests or doctests."""
+    found = []
+    for module in modules:
+        is_named = any(module.is_relative_to(path) for path in testpaths)
+        if (doctests and (is_named or not testpaths)) or (
+            module.is_dir() and _has_tests(module) and (is_named or not has_other_tests)
+        ):
+            found.append(module)
+    return found
 
 
 def _named_source(root: Path, source: str, modules: Collection[Path]) -> list[str]:

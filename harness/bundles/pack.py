@@ -13,7 +13,7 @@ from harness.bundles.manifest import Manifest, PackedCell, receipt_of
 from harness.digests import folder_digest
 from harness.execute.job_folder import write_job
 from harness.execute.on_host import runner_timeout
-from harness.execute.shared_data import check_data_for_secrets
+from harness.execute.shared_data import check_data_for_secrets, check_files_are_public
 from harness.execute.store.environment import Store
 from harness.execute.store.sealed import SealedFolder
 from harness.index.config import PROXY_VARIABLES
@@ -60,6 +60,7 @@ class Packer:
         record, job = self._runner.prepare(cell)
         if job is None:
             return PackedCell(record=record)
+        check_files_are_public(cell)
         check_data_for_secrets(cell, job, self._store)
         return PackedCell(
             record=record,

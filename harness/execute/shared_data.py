@@ -6,9 +6,11 @@ from pathlib import Path
 
 from harness.errors import UsageError
 from harness.execute.store.environment import Store
+from harness.matrix.scenario_files import ignored_but_included
 from harness.model.cell import Cell
 from harness.model.job import Job
 from harness.standalone.masking import PIECE, Secret
+from harness.text import first_few
 
 
 def check_data_for_secrets(cell: Cell, job: Job, store: Store) -> None:
@@ -36,3 +38,13 @@ def _variable_in(path: Path, secrets: Sequence[Secret]) -> str | None:
             if data.find(secret.value.encode(errors="surrogateescape")) >= 0:
                 return secret.variable
     return None
+
+
+def check_files_are_public(cell: Cell) -> None:
+    """Raises UsageError if the cell has a file that git ignores, and that the user has not named."""
+    ignored = ignored_but_included(cell)
+    if ignored:
+        raise UsageError(
+            f"{cell.id} gets {first_few(ignored, 3)}, which git ignores and which would be handed on with it;"
+            " name that in `files` if it may be shared, or move it out of the folder"
+        )

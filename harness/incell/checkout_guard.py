@@ -20,7 +20,7 @@ strays: "dict[str, str]" = {}
 
 
 def install(work: str, installed: "list[str]", copies: "list[tuple[str, str, str]]", test_folders: "list[str]") -> None:
-    """`copies` has each package's name, its installed folder, and the folder of its checkout."""
+    """`copies` has each package's or module's name, where it is installed, and where its checkout is."""
     if any(isinstance(getattr(hook, "__self__", None), ImportGuard) for hook in sys.path_hooks):
         return  # in a virtual environment, Python reads each .pth file twice
     guard = ImportGuard(work, set(installed), copies, test_folders)
@@ -29,6 +29,7 @@ def install(work: str, installed: "list[str]", copies: "list[tuple[str, str, str
     sys.path_importer_cache.clear()
     if copies:
         after_import(("_pytest.pathlib", "_pytest.python", "py._path.local", "unittest.loader"), guard.watch_runner)
+        after_import(("coverage.control",), guard.watch_coverage)
 
 
 class ImportGuard:
@@ -58,13 +59,15 @@ class ImportGuard:
     def _finder_in_work(self, folder: str) -> "Any":
         finder: "Any" = self.plain_finder(folder)
         find = finder.find_spec
+        inner = os.path.realpath(folder)[len(self.work) :].split("/")
+        holds_stubs = "test" in inner or "tests" in inner
 
         def find_spec(name: str, target: object = None) -> "Any":
-            if name in self.installed:
+            if name in self.installed and not holds_stubs:
                 return None
             spec = find(name, target)
-            if spec and spec.loader and name == self._module_name(os.path.realpath(spec.origin)):
-                self._note_if_stray(name, os.path.realpath(spec.origin), None)
+            if spec and spec.loader:  # perhaps under another name, such as src.mylib
+                self._note_if_stray(os.path.realpath(spec.origin))
             return spec
 
         finder.find_spec = find_spec
@@ -83,7 +86,7 @@ class ImportGuard:
             if own.submodule_search_locations and released and released.submodule_search_locations:
                 own.submodule_search_locations.extend(released.submodule_search_locations)
             if own.origin and own.loader:
-                self._note_if_stray(name, own.origin, released and released.origin)
+                self._note_if_stray(own.origin)
             return own
 
         finder.find_spec = find_spec
@@ -101,12 +104,18 @@ class ImportGuard:
             return True
         return is_named_like_a_test(own.origin) and not released
 
-    def _note_if_stray(self, name: str, path: str, released: "str | None") -> None:
-        if self._is_in_test_folder(path) or is_named_like_a_test(path) or not read(path).strip():
+    def _note_if_stray(self, path: str) -> None:
+        """Notes a file of the checkout that is being imported, unless it is a test or the same as the release's."""
+        name = self._module_name(path)
+        if name is None or self._is_in_test_folder(path) or is_named_like_a_test(path):
             return
-        if path in self.collected and (released is None or read(released) == read(path)):
-            return
-        strays[name] = path
+        twins = [release + path[len(checkout) :] for _, release, checkout in self.copies if lies_in(path, checkout)]
+        if os.path.isfile(twins[0]):
+            is_harmless = read(twins[0]) == read(path)
+        else:
+            is_harmless = path in self.collected or not read(path).strip()
+        if not is_harmless:
+            strays[name] = path
 
     def _is_in_test_folder(self, path: str) -> bool:
         return any(lies_in(path, folder) for folder in self.test_folders)
@@ -131,6 +140,29 @@ class ImportGuard:
             module.LocalPath.pyimport = self._importing_from_release(module.LocalPath.pyimport)
         elif hasattr(module, "import_path"):
             module.import_path = self._importing_from_release(module.import_path)
+
+    def watch_coverage(self, module: "Any") -> None:
+        """With `--cov=mylib`, coverage.py would measure the checkout's folder, where nothing runs."""
+        start = module.Coverage.__init__
+
+        def start_with_release(coverage: "Any", *arguments: object, **options: object) -> None:
+            start(coverage, *arguments, **options)
+            sources = []
+            for source in coverage.get_option("run:source") or ():
+                sources.extend(self._releases_at(os.path.realpath(source)) or [source])
+            if sources:
+                coverage.set_option("run:source", sources)
+
+        module.Coverage.__init__ = start_with_release
+
+    def _releases_at(self, folder: str) -> "list[str]":
+        """The installed packages whose checkout is this folder, or lies directly in it as in `src`."""
+        found = []
+        for _, release, checkout in self.copies:
+            is_inside = folder == os.path.dirname(checkout) and folder != self.work
+            if os.path.isdir(release) and (folder == checkout or is_inside):
+                found.append(release)
+        return found
 
     def _watch_discovery(self, loader: "Any") -> None:
         match_path = loader._match_path

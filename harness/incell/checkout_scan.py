@@ -10,7 +10,7 @@ import sysconfig
 
 # Folders of these names slip into wheels by accident, and are not what anyone means to test.
 INCIDENTAL = frozenset({"test", "tests", "conftest", "docs", "examples", "scripts", "benchmarks"})
-TEST_FOLDER = re.compile(r"_?tests?|test_\w+|\w+_tests?")
+TEST_FOLDER = re.compile(r"\w*_tests?|tests?")
 TEST_FILE = re.compile(r"(test_\w*|\w*_test|tests)\.py")
 HERE = os.path.dirname(os.path.abspath(__file__))
 
@@ -19,30 +19,31 @@ def guard_imports(work: str, sites: "list[str]") -> None:
     """Makes every Python process of the cell load checkout_guard.py, if it is needed. `sites[0]` is the cell's own."""
     work = os.path.realpath(work)
     names = set()
-    packages = []
+    modules: "list[str]" = []
     for parent, folders, files in os.walk(work):
+        folders[:] = [name for name in folders if not TEST_FOLDER.fullmatch(name)]  # a module there is a test's stub
         names.update(folders)
         names.update(name.partition(".")[0] for name in files if name.endswith((".py", ".pyc", ".so")))
-        if "__init__.py" in files:
-            packages.append(parent)
+        modules.extend(f"{parent}/{name}" for name in files if name.endswith(".py"))
     installed: "dict[str, str]" = {}
     for site in reversed(sites):
         installed.update(installed_modules(os.path.realpath(site), names - INCIDENTAL))
     if not installed:
         return
 
-    copies = []
-    test_folders = []
-    for name, place in sorted(installed.items()):
-        copy = copy_of(name, packages)
-        if copy and os.path.isdir(place):
-            copies.append((name, place, copy))
-            test_folders.extend(test_folders_in(copy))
+    copies = set()
+    for name, place in installed.items():
+        copy = copy_of(name, os.path.isdir(place), modules)
+        if copy and "." in name and not os.path.isdir(place):  # its folder is a package with no __init__.py
+            copies.add((name.rpartition(".")[0], os.path.dirname(place), os.path.dirname(copy)))
+        elif copy:
+            copies.add((name, place, copy))
+    test_folders = [folder for _, _, copy in sorted(copies) for folder in test_folders_in(copy)]
     for module in ("checkout_guard.py", "import_watch.py"):
         target = f"{sites[0]}/_compatgrid_{module}"
         if not os.path.exists(target):
             shutil.copyfile(f"{HERE}/{module}", target)
-    arguments = (work, sorted(installed), copies, test_folders)
+    arguments = (work, sorted(installed), sorted(copies), test_folders)
     with open(sites[0] + "/zzzzz-checkout.pth", "w") as stream:
         stream.write(f"import _compatgrid_checkout_guard; _compatgrid_checkout_guard.install{arguments!a}\n")
 
@@ -62,11 +63,15 @@ def installed_modules(folder: str, names: "set[str]", prefix: str = "") -> "dict
     return found
 
 
-def copy_of(name: str, packages: "list[str]") -> "str | None":
-    """Of the working folder's packages, the one nearest to the top that would be imported by this name."""
-    ending = "/" + name.replace(".", "/")
-    fitting = [path for path in packages if path.endswith(ending) and path[: -len(ending)] not in packages]
-    return min(sorted(fitting), key=lambda path: path.count("/"), default=None)
+def copy_of(name: str, is_package: bool, modules: "list[str]") -> "str | None":
+    """The file or folder nearest to the working folder's top that would be imported by this name."""
+    ending = "/" + name.replace(".", "/") + ("/__init__.py" if is_package else ".py")
+    fitting = [path for path in modules if path.endswith(ending)]
+    fitting = [path for path in fitting if not os.path.exists(path[: -len(ending)] + "/__init__.py")]
+    if not fitting:
+        return None
+    nearest = min(sorted(fitting), key=lambda path: path.count("/"))
+    return os.path.dirname(nearest) if is_package else nearest
 
 
 def test_folders_in(package: str) -> "list[str]":

@@ -66,8 +66,10 @@ def is_tool_folder(path: Path) -> bool:
         return False
     if (path / "pyvenv.cfg").exists() and (path / "bin/python").is_symlink():
         return True
-    if (path / "conda-meta/history").exists() or (path / "CMakeCache.txt").exists():
+    if (path / "conda-meta/history").exists():
         return True
+    if (path / "CMakeCache.txt").exists():
+        return not (path / "CMakeLists.txt").exists()  # `cmake .` builds among the source
     if path.parent.name == "build" and path.name == "lib":
         return any(path.parent.glob("bdist.*"))
     if path.parent.name == "build" and SETUPTOOLS_FOLDER.fullmatch(path.name):

@@ -12,7 +12,15 @@ from packaging.utils import canonicalize_name
 
 from harness.digests import file_digest
 from harness.errors import HarnessError
-from harness.matrix.trees import authored_digest, is_folder, is_report, named_files, project_files, snapshot
+from harness.matrix.trees import (
+    authored_digest,
+    is_folder,
+    is_report,
+    named_files,
+    project_files,
+    snapshot,
+    source_files,
+)
 from harness.model.cell import Cell
 
 
@@ -69,6 +77,30 @@ def find_files(
     except PermissionError as error:
         raise HarnessError(f"{Path(error.filename).name} cannot be read; allow that, or change `files`") from None
     return ScenarioFiles(paths=paths, script=script, folders=folders, incidental=incidental.intersection(paths))
+
+
+def ignored_but_included(cell: Cell) -> list[str]:
+    """The files that git ignores, and that the cell gets only because `files` names a folder above them.
+
+    They may be private, such as tests/.env, so nothing that is made to be handed on holds them.
+    """
+    if cell.settings.files_from:
+        return []
+    root = _normal(cell.scenario.root)
+    named = set()
+    for pattern in cell.settings.files:
+        for match in [pattern, *glob.glob(pattern, root_dir=root, recursive=True)]:
+            named.add(_normal(root / match))
+    ignored = []
+    for folder in sorted(named):
+        if not is_folder(folder) or root.is_relative_to(folder):
+            continue
+        kept = set(project_files(folder, ()))
+        for path in source_files(folder, ()):
+            is_litter = is_folder(path) or path.parent.name == "__pycache__"
+            if not (path in kept or path in named or is_litter):
+                ignored.append(_name_of(path, root))
+    return ignored
 
 
 class _FileCollector:

@@ -11,7 +11,6 @@ from harness.matrix.ignored import git_ignores
 from harness.section import without_sections
 from harness.written import is_unedited
 
-REPOSITORIES = (".git", ".hg")
 LARGEST_DOCUMENT = 4 * 1024**2  # bytes, of a file that may have a marked section
 
 Description = tuple[bool | str, str]  # whether a file is executable, and its digest; or "link", and the link's target
@@ -65,7 +64,7 @@ def source_files(folder: Path, in_use: Collection[Path]) -> list[Path]:
 
 def _is_bookkeeping(path: Path, top: Path, in_use: Collection[Path]) -> bool:
     """Whether it belongs to version control, to Python or to compatgrid, rather than to the project at `top`."""
-    if path.name in REPOSITORIES or is_cached_bytecode(path) or is_in_use(path, in_use):
+    if path.name == ".git" or path == top / ".hg" or is_cached_bytecode(path) or is_in_use(path, in_use):
         return True
     if path.parent == top and is_matrix_file(path):
         return True

@@ -1,6 +1,7 @@
 """From a cell to the job that measures it, and to the key under which its result may be reused."""
 
 import os
+import re
 import secrets
 import tempfile
 from collections.abc import Mapping
@@ -30,7 +31,7 @@ from harness.standalone.masking import Masker
 
 JUDGE_VERSION = 5  # raise it when the same outcome would be judged differently
 SETUP_SECONDS = 3600
-SEARCH_PATHS = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "LD_PRELOAD")
+ABSOLUTE_PATH = re.compile(r"""(?:^|[\s=:,;'"(<]|://|-[A-Za-z])(/[^/\s:,;'")][^\s:,;'")]*)""")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,6 +115,9 @@ class JobMaker:
             **{name: getattr(settings, name) for name in ("base_image", "pass_env", "timeout", "memory", "network")},
         )
         setup_key = self._setup_key(job, settings.setup)
+        reads_host = self._reads_host(job, settings.setup)
+        if reads_host:  # what `setup` made of that place serves this run alone
+            setup_key = digest(setup_key, self._store.cache.owner)
         hardware = gpu and (gpu, job.cuda_axis)
         how_it_runs = settings_with_role(settings.as_written(), Role.RUN)
         key = digest(JUDGE_VERSION, setup_key, how_it_runs, hardware, incell_digest(), job.arguments)
@@ -128,7 +132,7 @@ class JobMaker:
             writer=writer,
             software=self._software(job),
             setup_key=setup_key,
-            key=key if self._inputs_are_known(job, settings.setup) else None,
+            key=None if job.network or reads_host else key,
         )
 
     def complete(self, resolved: ResolvedCell) -> Job:
@@ -178,20 +182,14 @@ class JobMaker:
             return digest(from_apt)[:16]
         return self._executor.host(job.base_image).software[:16] or None
 
-    def _inputs_are_known(self, job: Job, setup: tuple[str, ...]) -> bool:
-        """False if the job uses the network, or reads from a place on the host that no digest covers."""
-        if job.network:
-            return False
+    def _reads_host(self, job: Job, setup: tuple[str, ...]) -> bool:
+        """Whether a local job is pointed at a place on the host, which no digest covers."""
         if self._executor.name == "docker":
-            return True
-        if self._links_out.get(job.files, lambda: _has_link_out(self._store.inputs.path(job.files))):
             return False
-        variables = {name: os.environ.get(name, "") for name in job.pass_env} | dict(job.env)
-        folders = [os.path.dirname(command[0]) for command in (job.command, setup) if command]
-        for name in SEARCH_PATHS:
-            folders += variables.get(name, "").split(os.pathsep)
-        on_host = {os.path.normpath(folder) for folder in folders if os.path.isabs(folder)}
-        return on_host.issubset(SYSTEM_PATH.split(":"))
+        if self._links_out.get(job.files, lambda: _has_link_out(self._store.inputs.path(job.files))):
+            return True
+        passed = [os.environ.get(name, "") for name in job.pass_env]
+        return any(map(_names_host_path, [*job.command, *job.arguments, *setup, *job.env.values(), *passed]))
 
     def _salt(self) -> bytes:
         cache = self._store.cache
@@ -199,6 +197,18 @@ class JobMaker:
             if not (salt := cache.read("salt", "salt")):
                 cache.write("salt", "salt", salt := secrets.token_bytes(16))
         return salt
+
+
+def _names_host_path(text: str) -> bool:
+    """Whether it holds an absolute path of this host, other than a device or one of the system's programs."""
+    programs = SYSTEM_PATH.split(":")
+    for found in ABSOLUTE_PATH.findall(text):
+        path = Path(os.path.normpath(found))
+        if path.is_relative_to("/dev") or str(path) in programs or str(path.parent) in programs:
+            continue
+        if os.path.exists(Path(*path.parts[:2])):
+            return True
+    return False
 
 
 def _has_link_out(folder: Path) -> bool:

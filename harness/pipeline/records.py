@@ -10,7 +10,9 @@ from harness.model.host import HostFacts
 from harness.model.lock import Lock
 from harness.model.record import Record, timestamp
 from harness.pipeline.jobs import ResolvedCell
+from harness.redaction import redactor
 from harness.results.recipes import recipe_of
+from harness.standalone.masking import host_masker
 from harness.text import without_credentials
 
 EVIDENCE = ("status", "reason", "error", "failures", "exit", "notes", "log", "kept", "seconds", "gpu", "executed")
@@ -28,7 +30,7 @@ def to_record(cell: Cell, verdict: Verdict, host: HostFacts | None = None, lock:
         forced=bool(cell.settings.override or cell.settings.ignore_bounds),
         recipe=recipe_of(cell),
         from_flags=cell.from_flags,
-        arguments=tuple(map(without_credentials, cell.scenario.arguments)),
+        arguments=_masked_arguments(cell),
     )
     if record.is_partial:
         how = f"with the arguments {shlex.join(record.arguments)}" if record.arguments else "for one test"
@@ -74,3 +76,11 @@ def with_inputs(record: Record, resolved: ResolvedCell, *, reusable: bool) -> Re
 
 def verdict_of(record: Record) -> Verdict:
     return Verdict(**{name: getattr(record, name) for name in EVIDENCE}, reusable=record.key is not None)
+
+
+def _masked_arguments(cell: Cell) -> tuple[str, ...]:
+    """The shell may have put a value of `pass_env` among them."""
+    if not cell.scenario.arguments:
+        return ()
+    redact = redactor(host_masker(cell.settings.pass_env))
+    return tuple(redact(word) for word in cell.scenario.arguments)

@@ -135,8 +135,13 @@ def test_the_packages_that_tests_need(read, toml, files, requirements):
             "test_a.py",
             "test_a.py aid.py data",
         ),
-        ({"mine/tests/test_a.py": "import mine", "mine.egg-info/x": ""}, "mine/tests", "mine/tests"),
-        ({"mine/tests/test_a.py": "from .. import a"}, "--pyargs mine", ""),
+        ({"mine/tests/test_a.py": "import mine", "mine.egg-info/x": ""}, "mine", "mine"),
+        ({"mine/tests/test_a.py": "from .. import a"}, "mine", "mine"),
+        (
+            {"tests/test_a.py": "", "pytest.ini": "[pytest]\naddopts = --doctest-modules"},
+            "tests mine",
+            "tests mine pytest.ini",
+        ),
         ({"tests/tests.py": "", "tests/aid.py": ""}, "tests/tests.py", "tests"),
     ],
 )

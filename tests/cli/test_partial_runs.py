@@ -54,3 +54,11 @@ def test_a_word_after_the_dashes_is_an_argument_though_it_names_a_script_or_a_sc
 def test_a_command_that_passes_on_no_arguments_refuses_them(cli, command):
     cli.write("tests/test_a.py", "")
     assert "only `run` passes on" in cli(command, "--", "tests/test_a.py").err
+
+
+def test_a_secret_among_the_arguments_is_not_recorded(cli):
+    write_matrix(cli, {"s": {"pass_env": ["TOKEN"]}})
+    result = cli("run", "--", "--token", "q7Wz4Kx9Lm2Pv", env={"TOKEN": "q7Wz4Kx9Lm2Pv"})
+    (records,) = cli.folder.glob("results/runs/*")
+    assert "--token '***'" in result.out
+    assert "q7Wz4Kx9Lm2Pv" not in records.read_text()

@@ -28,7 +28,7 @@ def run(cli, index):
     }
     index.add("lib", "1.0", files=released)
 
-    def run_commands(commands, top="lib", files=None, **defaults):
+    def run_commands(commands, top="lib", files=None, named=None, **defaults):
         checkout = {
             "__init__.py": "__version__ = 'checkout'",
             "core.py": "WHERE = 'checkout'\n" + DOCTEST.format(42),
@@ -39,7 +39,7 @@ def run(cli, index):
         for name, text in (checkout | (files or {})).items():
             cli.write(f"{top}/{name}", text)
         scenarios = {name: {"command": command} for name, command in commands.items()}
-        defaults = {"with": ["lib==1.0", "pytest"], "files": [top], "as_of": "2025-06-01"} | defaults
+        defaults = {"with": ["lib==1.0", "pytest"], "files": named or [top], "as_of": "2025-06-01"} | defaults
         return run_matrix(cli, scenarios, defaults=defaults).by("scenario", None)
 
     return run_commands
@@ -96,6 +96,43 @@ def test_code_that_a_runner_drags_in_from_the_checkout_voids_the_result(run):
         "beside": "lib.new.code was imported from lib/new/code.py",
         "inline": "lib.core was imported from lib/core.py",
     }
+
+
+def test_so_does_code_that_is_imported_under_another_name(run):
+    cell = run({"s": ["python", "-c", "import src.lib.core"]}, "src/lib")["s"]
+    assert cell["reason"].startswith("lib was imported from src/lib/__init__.py")
+
+
+def test_a_tests_own_stub_is_not_replaced_by_the_release(run, cli):
+    cli.write("tests/stubs/lib.py", "STUB = True")
+    code = "import sys; sys.path.insert(0, 'tests/stubs'); import lib; assert lib.STUB; del sys.modules['lib']"
+    cells = run({"s": ["python", "-c", code]}, named=["lib", "tests"])
+    assert outcomes(cells) == {"s": ("pass", None)}
+
+
+@pytest.mark.parametrize("mode", ["prepend", "importlib"])
+def test_the_doctests_of_a_single_module_are_the_releases_too(cli, index, mode):
+    cli.add_public_index()
+    index.add("lib", "1.0", files={"solo.py": DOCTEST.format(41)})
+    cli.write("solo.py", DOCTEST.format(42))
+    command = f"python -m pytest --doctest-modules --import-mode={mode} solo.py"
+    cell = run_matrix(cli, {"s": {"command": command, "files": ["solo.py"], "with": ["lib==1.0", "pytest"]}}).cell
+    assert cell["error"]["test"] == "solo::solo.answer"
+
+
+def test_a_package_with_no_init_file_gains_no_module_from_the_checkout(cli, index):
+    index.add("lib", "1.0", files={"plain/old.py": ""})
+    cli.write("plain/old.py", "")
+    cli.write("plain/new.py", "NEW = True")
+    section = {"command": ["python", "-c", "import plain.new"], "files": ["plain"], "with": ["lib"]}
+    assert run_matrix(cli, {"s": section}).cell["reason"].startswith("plain.new was imported from plain/new.py")
+
+
+def test_coverage_measures_the_release(run):
+    command = "pytest --cov=lib --cov-fail-under=40 lib"
+    cells = run({"s": command}, **{"with": ["lib==1.0", "pytest-cov"]})
+    assert "site-packages/lib/core.py" in cells["s"]["log"]
+    assert outcomes(cells) == {"s": ("pass", None)}
 
 
 def test_the_files_are_the_checkouts_and_every_process_imports_the_release(run, backend):

@@ -182,6 +182,17 @@ def test_a_minimal_dockerfile_holds_no_ignored_file_and_follows_no_link(cli, pro
     assert "ln -s -- /etc/hostname link" in text
 
 
+def test_an_ignored_file_in_a_named_folder_is_handed_on_only_if_it_is_named(cli):
+    cli.write("tests/.gitignore", ".env")
+    cli.write("tests/.env", "made-up")
+    cell = run_matrix(cli, {"s": {"command": ["cat", "tests/.env"], "files": ["tests"]}}).cell
+    assert cell["status"] == "pass"
+    assert "made-up" not in cli("repro", cell["id"], "--minimal").out
+    assert "tests/.env, which git ignores" in cli("pack").err
+    run_matrix(cli, {"s": {"command": ["true"], "files": ["tests", "tests/.env"]}})
+    assert "made-up" in cli("repro", cell["id"], "--minimal").out
+
+
 def test_a_rendered_file_copies_no_ignored_file(cli, project_with_ignored_files):
     cli("render")
     text = (cli.folder / f"images/{project_with_ignored_files['id']}.Dockerfile").read_text()

@@ -201,6 +201,12 @@ def test_a_build_sees_ignored_files_but_no_environment_or_earlier_build():
     assert seen == {".gitignore", "src/fr.mo", "build/bundle.js"}
 
 
+def test_a_build_keeps_source_among_which_cmake_has_run():
+    for name in ("cpp/CMakeLists.txt", "cpp/CMakeCache.txt", "out/CMakeCache.txt"):
+        write(name)
+    assert {path.parent.name for path in source_files(Path.cwd(), ())} == {"cpp"}
+
+
 def goes_stale(name, text, *patterns, ours=False):
     """Writes a file as its author or as compatgrid, and tells whether that changed the digest."""
     before = found(*patterns or ["."]).files_digest

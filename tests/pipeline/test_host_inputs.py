@@ -1,5 +1,6 @@
 """A result is not reused once the programs that it ran with have changed."""
 
+import json
 import os
 import secrets
 import subprocess
@@ -119,3 +120,19 @@ def test_a_pass_lasts_until_the_mirror_has_another_version_of_an_apt_package(cli
     results = [run(), run()]
     publish(2, "false")
     assert [*results, run()] == [("pass", False), ("pass", True), ("fail", False)]
+
+
+@pytest.mark.parametrize(
+    "section",
+    [
+        {"command": ["sh", "HOST/check.sh"]},
+        {"command": ["sh", "-c", "sh $CHECK"], "env": {"CHECK": "HOST/check.sh"}},
+        {"command": ["sh", "-c", "sh $COMPATGRID_DATA/c"], "setup": ["cp", "HOST/check.sh", "$COMPATGRID_DATA/c"]},
+    ],
+)
+def test_a_pass_does_not_survive_an_edit_of_a_host_file_that_the_cell_names(cli, tmp_path, section):
+    section = json.loads(json.dumps(section).replace("HOST", str(tmp_path)))
+    (tmp_path / "check.sh").write_text("exit 0")
+    assert run_matrix(cli, {"s": section}).cell["status"] == "pass"
+    (tmp_path / "check.sh").write_text("exit 1")
+    assert run_matrix(cli, {"s": section}).cell["status"] == "fail"

@@ -6,7 +6,7 @@ import pytest
 
 from tests.pipeline.test_own_code import git
 from tests.support.index import source_tree
-from tests.support.scripts import run_script
+from tests.support.scripts import run_matrix, run_script
 
 
 def write_member(cli, folder, name, uv="", **facts):
@@ -106,3 +106,16 @@ def test_an_axis_still_chooses_a_members_release(workspace):
 def test_a_member_that_is_missing_is_not_taken_from_the_index(workspace, cli):
     (cli.folder / "repo/packages/core/pyproject.toml").unlink()
     assert "has no member of that name" in workspace("--axis", "app=./repo/packages/app")
+
+
+@pytest.mark.parametrize(
+    ("edited", "what"), [("core/build.py", "code"), ("app/VERSION.txt", "code"), ("app/app/made.py", "generated code")]
+)
+def test_an_edit_of_anything_that_is_built_makes_the_cell_stale(workspace, cli, edited, what):
+    cli.write("repo/packages/app/setup.cfg", "version = file: VERSION.txt")
+    cli.write("repo/packages/app/.gitignore", "made.py")
+    for name in ("VERSION.txt", "app/__init__.py", "app/made.py"):
+        cli.write(f"repo/packages/app/{name}", "")
+    run_matrix(cli, {"s": {"matrix": {"app": ["./repo/packages/app"]}}})
+    cli.write(f"repo/packages/{edited}", "# edited")
+    assert cli("report", "--json").cell["edited"] == [what]

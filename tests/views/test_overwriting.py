@@ -15,6 +15,7 @@ import pytest
 
 from harness.results.studies import write_study
 from harness.written import is_unedited
+from tests.support.scripts import write_matrix
 from tests.views.made import project, record, store
 
 MINE = "# Notes\n\nAn afternoon's work.\n"
@@ -235,3 +236,12 @@ def test_a_study_replaces_its_older_answer_and_not_a_copy_of_it(results):
     copy = shutil.copy(old, old.with_name(old.name.replace(".bounds", "-kept.bounds")))
     write_study(results, "bounds", "question", Answer("new"))
     assert (old.exists(), copy.exists()) == (False, True)
+
+
+def test_render_removes_no_copy_that_the_user_keeps_in_another_folder(cli):
+    write_matrix(cli, {"old": ""})
+    cli("render")
+    (copy,) = shutil.copytree(cli.folder / "images", cli.folder / "keep").iterdir()
+    write_matrix(cli, {"new": ""})
+    assert cli("render", "-o", "keep").code == 0
+    assert copy.exists()

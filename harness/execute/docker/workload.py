@@ -11,7 +11,7 @@ from harness.errors import Unrunnable
 from harness.execute.docker.one_test import narrow_to
 from harness.execute.store.environment import INCELL
 from harness.incell.checkout_scan import INCIDENTAL
-from harness.matrix.scenario_files import ScenarioFiles, find_files
+from harness.matrix.scenario_files import ScenarioFiles, find_files, ignored_but_included
 from harness.matrix.trees import is_folder, walk
 from harness.model.cell import Cell
 from harness.text import private_parts, without_credentials
@@ -48,7 +48,7 @@ def workload(
     links = {name: os.readlink(path) for name, path in found.paths.items() if path.is_symlink()}
     if test and not script:
         command, paths = narrow_to(test, command, paths)
-    texts = _read_texts(paths) if inline else None
+    texts = _read_texts(paths) if inline and not ignored_but_included(cell) else None
     copies = _copies(found, paths, root) if texts is None else {}
     links = {name: target for name, target in links.items() if not _is_within(name, copies)}
     folders = {*found.folders, *map(os.path.dirname, [*(texts or ()), *links])}
