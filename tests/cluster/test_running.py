@@ -97,7 +97,7 @@ def test_an_input_goes_to_each_worker_only_once(cli, cluster):
 
 
 def test_a_cell_gets_neither_another_systems_build_nor_the_nannys_variables(cli, own_cluster):
-    mount = 'mount -t tmpfs tmpfs /usr/local/sbin && touch /usr/local/sbin/only-there && exec "$@"'
+    mount = 'mount -t tmpfs tmpfs /usr/local/sbin && install /dev/null /usr/local/sbin/only-there && exec "$@"'
     prefix = ["unshare", "--mount", "sh", "-c", mount, "sh"]
     if not shutil.which("unshare") or subprocess.run([*prefix, "true"], capture_output=True).returncode:
         pytest.skip("this user cannot mount a file system")
