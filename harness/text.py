@@ -43,6 +43,7 @@ _PATH = re.compile(
     r"""((?:https?|git\+ssh|git\+git)://[^/\s?#'"<>\\]*/)((?:(?!://)[^\s?#'"<>\\])*[^\s?#'"<>\\.,;:)\]`])"""
 )
 _PACKAGE_FILE = re.compile(r".+\.whl|.+-\d.*\.(tar\.(gz|bz2|xz)|tgz|zip)")
+_INDEX_FOLDER = re.compile(r".*(?=/\+?simple(/|$))")  # where an index takes its token
 _SHORTEST_TOKEN = 12  # letters and digits that spell no word
 STAND_IN = re.compile(r"(?<=/)\.\.\.[0-9a-f]{8}\b")  # for a part of a path that is not shown
 
@@ -106,7 +107,15 @@ def _path_parts(address: re.Match[str]) -> list[tuple[str, bool]]:
     is_git = address[1].startswith("git+") or address.string.endswith("git+", 0, address.start())
     ref = "".join(path.partition("@")[1:]) if is_git else ""
     parts = re.split("(/)", path.removesuffix(ref))
-    return [*((part, _may_be_token(part)) for part in parts), (ref, False)]
+    index = _INDEX_FOLDER.match(path)
+    in_index = index[0].split("/") if index else []
+    marked = [(part, _is_long(part) if part in in_index else _may_be_token(part)) for part in parts]
+    return [*marked, (ref, False)]
+
+
+def _is_long(part: str) -> bool:
+    """Whether it has room for a token, of whatever shape."""
+    return _may_be_token(part) or any(len(run) >= _SHORTEST_TOKEN for run in re.findall(r"[A-Za-z0-9]+", part))
 
 
 def _may_be_token(part: str) -> bool:
@@ -130,7 +139,8 @@ def secrets_in(url: str) -> list[str]:
     is_token = password in ("", "x-oauth-basic") or len(user) >= 16
     parts = [password, user if is_token else ""]
     for private in private_parts(bare):
-        parts += filter(_may_be_token, private.split("/"))
+        is_index = _INDEX_FOLDER.match(bare)
+        parts += filter(_is_long if is_index else _may_be_token, private.split("/"))
     if found := _PARAMETERS.search(bare):
         pairs = [pair for group in (found[3], found[4]) for pair in (group or "").split("&")]
         parts += [pair.partition("=")[2] or pair for pair in pairs if _is_secret(pair, found)]

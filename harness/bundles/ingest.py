@@ -28,6 +28,7 @@ from harness.pipeline.records import verdict_of, with_verdict
 from harness.redaction import secrets_of_addresses
 from harness.results.recipes import cell_of
 from harness.results.writer import RecordWriter
+from harness.standalone.masking import Masker
 from harness.standalone.outcomes import extract_kept, read_outcomes
 from harness.standalone.survey import FORMAT
 from harness.text import visible
@@ -135,7 +136,7 @@ def _judge_answer(
     if card := cards["card_before"]:  # the card that it really had, whatever the survey listed
         defined = cell_of(cell.record, Path.cwd())
         job = replace(job, gpu=choose_card(defined, job.lock, job.cuda, CardSurvey(cards=(card,))))
-    secrets = secrets_of_addresses([*job.command, *job.arguments, *job.env.values()])
+    masker = Masker(secrets_of_addresses([*job.command, *job.arguments, *job.env.values()]), job.published)
     contents = WheelContents(cell.modules, cell.overlaps)
     fetch_kept = partial(extract_kept, path, answer.get("kept_folder", ""))
-    return judge(job, outcome_of(answer | cards, job, host, contents, secrets, answer["places"], cache, fetch_kept))
+    return judge(job, outcome_of(answer | cards, job, host, contents, masker, answer["places"], cache, fetch_kept))

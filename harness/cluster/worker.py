@@ -29,6 +29,7 @@ from harness.run_context import Once
 from harness.standalone.answers import clean_answer
 from harness.standalone.masking import Masker, Secret
 from harness.standalone.symptoms import LOW_DISK
+from harness.standalone.written_names import WrittenNames
 
 if TYPE_CHECKING:
     from harness.cluster.link import Link
@@ -115,7 +116,7 @@ class RemoteWorker:
             sent = self._sent.copy()
             value, piece = self._read(self._wait(self._link.submit(self.address, request)))
             if "outcome" in value:
-                return self._receive(value["outcome"], value["archive"], piece)
+                return self._receive(job, value["outcome"], value["archive"], piece)
             with self._sending:
                 for digest in value["missing"]:
                     if self._sent.get(digest) == sent.get(digest):  # or else another job has just sent it
@@ -139,10 +140,11 @@ class RemoteWorker:
             for offset in range(0, size := archive.stat().st_size, PIECE_BYTES):
                 self._ask("write", digest, offset, offset + PIECE_BYTES >= size, data=read_piece(archive, offset))
 
-    def _receive(self, said: dict[str, Any], name: str, piece: bytes) -> Outcome:
+    def _receive(self, job: Job, said: dict[str, Any], name: str, piece: bytes) -> Outcome:
         """Moves what the job left into this host's cache. The worker has masked only the secrets that it was sent."""
         store = self._store
-        masker = Masker(map(Secret, store.index.http.secrets()))
+        written = WrittenNames([store.inputs.path(job.files)])
+        masker = Masker(map(Secret, store.index.http.secrets()), job.published, written)
         said = clean_answer(said, masker.text, masker.name) | {"host": said["host"] | {"name": self.name}}
         outcome: Outcome = _adapter(Outcome).validate_python(said)
         try:

@@ -17,6 +17,7 @@ from harness.redaction import secrets_of_addresses
 from harness.standalone.host import default_capacity, host_variables
 from harness.standalone.launch import JobSlots
 from harness.standalone.masking import Secret, secrets_of_variables
+from harness.standalone.written_names import WrittenNames
 
 GRACE_SECONDS = 60  # for the in-cell runner itself, beyond the job's limit
 
@@ -65,6 +66,11 @@ def secrets_of(job: Job, store: Store) -> list[Secret]:
         *secrets_of_addresses([*passed.values(), *job.command, *job.arguments, *job.env.values()]),
         *map(Secret, store.index.http.secrets()),
     ]
+
+
+def written_names(job: Job, store: Store) -> WrittenNames:
+    wheels = [wheel.files for wheel in store.fetch(job.lock).values()]
+    return WrittenNames([store.inputs.path(job.files)], wheels)
 
 
 def runner_timeout(job: Job) -> float:

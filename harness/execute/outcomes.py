@@ -1,7 +1,7 @@
 """Reads what the in-cell runner printed. Secrets and this host's paths are taken out on the way."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from harness.cache import Cache
 from harness.errors import HarnessError
 from harness.execute.kept import store_kept
-from harness.execute.on_host import secrets_of
+from harness.execute.on_host import secrets_of, written_names
 from harness.execute.store.environment import Store
 from harness.execute.suites import read_suite
 from harness.incell.kept import failure_note
@@ -20,7 +20,7 @@ from harness.model.outcome import Outcome, SuiteResults
 from harness.redaction import redactor
 from harness.standalone.answers import clean_answer, read_answer
 from harness.standalone.failures import junit_counts, watched_cases
-from harness.standalone.masking import Masker, Secret
+from harness.standalone.masking import Masker
 from harness.standalone.signs import read_signs
 
 _OUTCOME = TypeAdapter(Outcome)
@@ -42,7 +42,8 @@ def read_outcome(
     """`said` is the runner's standard output and error, on this host."""
     contents = WheelContents(store.modules(job.lock), store.overlaps(job.lock))
     places = {**places, os.path.expanduser("~/"): "~/"}
-    return outcome_of(read_answer(*said), job, host, contents, secrets_of(job, store), places, store.cache, fetch_kept)
+    masker = Masker(secrets_of(job, store), job.published, written_names(job, store))
+    return outcome_of(read_answer(*said), job, host, contents, masker, places, store.cache, fetch_kept)
 
 
 def outcome_of(
@@ -50,7 +51,7 @@ def outcome_of(
     job: Job,
     host: HostFacts,
     contents: WheelContents,
-    secrets: Iterable[Secret],
+    masker: Masker,
     places: Mapping[str, str],
     cache: Cache,
     fetch_kept: Callable[[Path], object],
@@ -58,7 +59,6 @@ def outcome_of(
     """`places` renames the host's paths as a container has them. `fetch_kept` puts the cell's kept folder at a path."""
     renames = {f"{scratch}/work/": "", scratch: "/tmp/cell"} if (scratch := answer.get("scratch")) else {}
     renames |= {old: new for old, new in places.items() if old != "/"}
-    masker = Masker(secrets, job.published)
     redact = redactor(masker)
 
     def renamed(text: str) -> str:

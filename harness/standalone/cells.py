@@ -27,6 +27,7 @@ from harness.standalone.parts import Parts
 from harness.standalone.repeating import is_reusable
 from harness.standalone.signs import Sign, read_signs
 from harness.standalone.survey import visible_cards
+from harness.standalone.written_names import WrittenNames
 
 Launch = Dict[str, Any]  # a cell's entry in the manifest, under "launch", with its private part
 
@@ -67,7 +68,9 @@ class CellLauncher:
         return self._masked(answer, kept, launch)
 
     def _masked(self, answer: dict[str, Any], kept: Path, launch: Launch) -> dict[str, Any]:
-        masker = host_masker(launch["secrets"], launch["published"], launch["passwords"])
+        own = self._parts.get(launch["folders"]["job"]) / "work"
+        written = WrittenNames([own], [self._parts.get(name) for name in launch["wheels"]])
+        masker = host_masker(launch["secrets"], launch["published"], launch["passwords"], written)
         if answer.get("has_kept_folder"):
             answer["keep_notes"] += mask_kept_folder(kept, masker, masker.text)
             answer["kept_folder"] = kept.name

@@ -14,6 +14,8 @@ from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import quote, quote_plus, unquote
 
+from harness.standalone.written_names import WrittenNames
+
 MASK = "***"
 SHORTEST = 4  # to mask every "1" would hide nothing, and spoil the log
 PIECE = 8  # test runners shorten long values, so this many characters of a secret are masked by themselves
@@ -44,11 +46,6 @@ class Secret(NamedTuple):
             return len(self.value) < SHORTEST
         return len(self.value) <= LONGEST_CODE or (len(self.value) <= LONGEST_SETTING and is_words(self.value))
 
-    @property
-    def may_be_a_name(self) -> bool:
-        """Whether it is a text that a test may well be named after, such as the password `postgres`."""
-        return is_words(self.value) and (self.value.isalpha() or not self.is_declared)
-
 
 class Span(NamedTuple):
     start: int
@@ -69,14 +66,19 @@ def secrets_of_variables(variables: Mapping[str, str]) -> list[Secret]:
     return found
 
 
-def host_masker(names: Iterable[str], published: Iterable[str] = (), passwords: Iterable[str] = ()) -> Masker:
+def host_masker(
+    names: Iterable[str],
+    published: Iterable[str] = (),
+    passwords: Iterable[str] = (),
+    written: WrittenNames | None = None,
+) -> Masker:
     """For a cell that gets these variables of this process, these passwords in addresses, and perhaps the proxies."""
     secrets = secrets_of_variables({name: os.environ.get(name, "") for name in names})
     secrets += map(Secret, passwords)
     for name, value in os.environ.items():
         if name.lower().endswith("_proxy"):
             secrets += _passwords_in(value if "://" in value else f"http://{value}")
-    return Masker(secrets, published)
+    return Masker(secrets, published, written)
 
 
 def _passwords_in(text: str) -> list[Secret]:
@@ -88,13 +90,16 @@ class Masker:
     """Masks these secrets. It is false if there is none to mask.
 
     `published` are texts that reports show anyway. Nothing that stands in one of them is masked.
+    `written` knows the names in the cell's code, which a test keeps even if a password is the same word.
     """
 
-    def __init__(self, secrets: Iterable[Secret], published: Iterable[str] = ()) -> None:
+    def __init__(
+        self, secrets: Iterable[Secret], published: Iterable[str] = (), written: WrittenNames | None = None
+    ) -> None:
         self._secrets = [secret for secret in dict.fromkeys(secrets) if not secret.is_plain]
         self._published = "\0".join(published)
-        self._in_texts = _Finder(self._secrets)
-        self._in_names = _Finder([secret for secret in self._secrets if not secret.may_be_a_name])
+        self._written = written or WrittenNames()
+        self._finder = _Finder(self._secrets)
 
     def __bool__(self) -> bool:
         return bool(self._secrets)
@@ -105,21 +110,45 @@ class Masker:
         return any(secret.variable for secret in self._secrets)
 
     def finds(self, text: str) -> bool:
-        return bool(self._spans(self._in_texts, text))
+        return bool(self._spans(text))
+
+    def finds_whole(self, data: bytes) -> bool:
+        """Whether the data holds a whole secret, in any spelling. Large data holds a piece of one by chance."""
+        lowered = data.replace(b"\0", b"").lower()  # without its zeros, UTF-16 reads as plain text
+        for secret in self._secrets:
+            spellings = {_encode(one).lower() for one in _spellings(secret.value) if len(one) >= PIECE}
+            if any(spelling in lowered for spelling in spellings) and not self._is_written_word(secret):
+                return True
+        return False
+
+    def _is_written_word(self, secret: Secret) -> bool:
+        return is_words(secret.value) and self._written.in_own_code(secret.value)
 
     def text(self, text: str) -> str:
         """Puts *** for each secret."""
-        spans = self._spans(self._in_texts, text)
+        spans = self._spans(text)
         return _replace(text, spans, [MASK] * len(spans))
 
     def name(self, name: str) -> str:
         """Masks the name of a test, an exception or a file. Names that differ still do afterwards."""
-        spans = self._spans(self._in_names, name)
+        spans = [span for span in self._spans(name) if not self._is_own_name(name, span)]
         labels = [self._label(name[span.start : span.end], span.secret) for span in spans]
         return _replace(name, spans, labels)
 
-    def _spans(self, finder: _Finder, text: str) -> list[Span]:
-        return [span for span in finder.find(text) if text[span.start : span.end] not in self._published]
+    def _is_own_name(self, name: str, span: Span) -> bool:
+        """Whether there is evidence that the name would be the same with another secret."""
+        if not is_words(span.secret.value):  # no one names a test so by chance, even if the code holds the secret
+            return False
+        test, bracket, _ = name.partition("[")
+        if bracket and span.end <= len(test) and not re.search(r"\s", test):  # values come after the bracket
+            return True
+        before = re.split(r"\W", name[: span.start])[-1]
+        after = re.split(r"\W", name[span.end :])[0]
+        word = before + name[span.start : span.end] + after
+        return self._written.holds(word, function=test.rpartition("::")[2])
+
+    def _spans(self, text: str) -> list[Span]:
+        return [span for span in self._finder.find(text) if text[span.start : span.end] not in self._published]
 
     def _label(self, hidden: str, secret: Secret) -> str:
         """The variable's name stands for its value, so that a test keeps its id when the secret is replaced."""

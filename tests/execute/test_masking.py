@@ -20,6 +20,8 @@ from harness.execute.suites import read_suite
 from harness.standalone.answers import clean_answer
 from harness.standalone.kept_files import mask_kept_folder
 from harness.standalone.masking import Masker, host_masker, secrets_of_variables
+from harness.standalone.written_names import WrittenNames
+from harness.text import without_credentials
 from tests.support.scripts import run_matrix, system, write_matrix
 
 TOKEN = "Zq81madeUp0Kx77vLm2Pw9Rt"
@@ -96,8 +98,36 @@ def test_the_ordinary_words_of_a_secret_are_left_elsewhere():
     assert masker_of(URL=f"postgresql://me:{TOKEN}@localhost/test_database").text(said) == said
 
 
-def test_a_test_keeps_a_name_that_is_also_the_password():
-    assert masker_of(DB_PASSWORD="postgres").name("test_postgres[postgres]") == "test_postgres[postgres]"
+@pytest.mark.parametrize(
+    "secret", ["qhzvkwpxmbrt", "QHZVKWPXMBRTL", "PurpleMonkeyDishwasher", "purple-monkey-dishwasher"]
+)
+@pytest.mark.parametrize("name", ["t::test_login[{}]", "t::test_{}", "login as {} [chrome]", "{}.log"])
+def test_a_secret_of_letters_is_masked_in_a_name(secret, name):
+    assert masker_of(SEED=secret, KEY=secret).name(name.format(secret)).count("***") == 2
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "name", "stays"),
+    [
+        ("own/a.py", "", "t::test_postgres[1]", True),
+        ("own/a.py", "def test_postgres(): pass", "t::test_postgres", True),
+        ("own/test_postgres.py", "", "test_postgres::test_a", True),
+        ("own/a.py", "ENGINES = ['postgres']", "t::test_a[postgres]", True),
+        ("own/.env", "PASSWORD=postgres", "t::test_a[postgres]", False),
+        ("package/a.py", "def test_a(engine='postgres'): pass", "t::test_a[postgres]", True),
+        ("package/a.py", "WORDS = ['postgres']", "t::test_a[postgres]", False),
+    ],
+)
+def test_a_test_keeps_a_written_name_that_is_also_the_password(tmp_path, file, text, name, stays):
+    (tmp_path / file).parent.mkdir()
+    (tmp_path / file).write_text(text)
+    written = WrittenNames([tmp_path / "own"], [tmp_path / "package"])
+    masker = Masker(secrets_of_variables({"PASSWORD": "postgres"}), written=written)
+    assert (masker.name(name) == name) is stays
+
+
+def test_a_token_of_letters_is_masked_in_the_path_of_an_index():
+    assert "qhzvkwpxmbrt" not in without_credentials("https://a.test/qhzvkwpxmbrt/simple")
 
 
 def test_tests_that_differ_only_in_a_secret_stay_apart():
@@ -199,9 +229,11 @@ def test_a_suite_with_secrets_and_settings_keeps_its_tests_and_its_known_entries
         """,
     )
     command = ["python", "-m", "unittest", "tests.test_a"]
-    section = {"command": command, "files": ["tests"], "pass_env": ["APP_ENV", "TOKEN"]}
-    known = {"mode": {"test": "tests.test_a.Case::test_mode", "match": "in test mode"}}
-    cell = run_matrix(cli, {"suite": section}, env={"APP_ENV": "test", "TOKEN": TOKEN}, known=known).cell
+    section = {"command": command, "files": ["tests"], "pass_env": ["APP_ENV", "TOKEN", "PASSWORD"]}
+    known = {"mode": {"test": "*::test_mod?", "match": "in test"}}
+    cell = run_matrix(
+        cli, {"suite": section}, env={"APP_ENV": "test", "TOKEN": TOKEN, "PASSWORD": "mode"}, known=known
+    ).cell
     assert (cell["status"], cell["tests"]) == ("known", {"passed": 4, "failed": 1, "skipped": 0})
 
 
@@ -212,10 +244,19 @@ def test_a_new_known_entry_may_name_a_value_that_was_masked(cli):
     assert run_matrix(cli, scenarios, env=env, known=known).cell["status"] == "known"
 
 
+@pytest.mark.parametrize("data", [TOKEN.encode("utf-16"), in_base64(f"ci:{TOKEN}").encode(), TOKEN.upper().encode()])
+def test_a_secret_is_found_in_data_in_another_spelling(data):
+    assert masker_of(TOKEN=TOKEN).finds_whole(data)
+
+
+def test_a_number_in_data_is_not_taken_for_a_piece_of_a_secret():
+    assert not masker_of(TOKEN="qrstuvwxAb1x").finds_whole(b"0.71727374")
+
+
 def test_data_that_holds_a_secret_is_not_packed(cli):
     setup = ["sh", "-c", 'echo "$TOKEN" >"$COMPATGRID_DATA/login"']
     write_matrix(cli, {"s": system(setup=setup, pass_env=["TOKEN"])})
-    assert "holds the value of TOKEN" in cli("pack", env={"TOKEN": TOKEN}).err
+    assert "holds the value of TOKEN" in cli("pack", env={"TOKEN": "qhzvkwpxmbrt"}).err
 
 
 def test_a_password_among_the_words_of_a_shell_changes_no_status(cli):
