@@ -239,9 +239,9 @@ def test_an_old_lock_does_not_hold_on_pythons_that_came_years_later(init):
     assert [cell.python for cell in cells if not cell.settings.pins_from] == ["3.15", "3.16", "3.17"]
 
 
-def test_tests_that_run_the_source_by_its_path_get_a_warning(init, caplog):
-    init({"mine/__init__.py": "", "tests/test_a.py": "run('mine/__init__.py', 'mine/gone.py')"})
-    assert "The tests name mine/__init__.py. " in caplog.text
+def test_tests_that_run_the_source_by_its_path_get_the_source(init):
+    cells = init({"mine/__init__.py": "", "tests/test_a.py": "run('mine/__init__.py', 'mine/gone.py')"})
+    assert "mine" in cells[0].settings.files
 
 
 def test_python_3_7_gets_the_setuptools_that_a_venv_has(init, monkeypatch):

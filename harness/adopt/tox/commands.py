@@ -97,7 +97,7 @@ def _install_lines(words: Sequence[str]) -> list[str]:
 
 def one_command(steps: Steps, folder: str, config: ToxConfig, *, has_coverage: bool) -> list[str] | None:
     """`folder` is where tox runs them, within the project. None if they cannot run in a cell."""
-    commands = [_for_pytest(words, folder, config, has_coverage) for words in steps.kept]
+    commands = [_for_pytest(words, has_coverage) for words in steps.kept]
     if any(re.search(r"^make |setup\.py |/site-packages", " ".join(words)) for words in commands):
         return None
     commands = [[in_cell(word, folder, config) for word in words] for words in commands]
@@ -113,25 +113,17 @@ def _runs_pytest(words: Sequence[str]) -> bool:
     return words[0] == "pytest" or ("-m", "pytest") in pairwise(words)
 
 
-def _for_pytest(words: list[str], folder: str, config: ToxConfig, has_coverage: bool) -> list[str]:
-    """Without its reports, since a threshold of coverage is no incompatibility. The package is the installed one."""
+def _for_pytest(words: list[str], has_coverage: bool) -> list[str]:
+    """Without its reports, since a threshold of coverage is no incompatibility."""
     if not _runs_pytest(words):
         return words
     kept: list[str] = []
-    homes = [Path(config.root, "src"), *([Path(config.root)] if "--doctest-modules" in words else [])]
     for before, word in zip(["", *words], words, strict=False):
         is_value = REPORTING.fullmatch(before) and not word.startswith("-")
         if is_value or REPORTING.fullmatch(word.partition("=")[0]) or word.startswith(("--cov-", "--no-cov")):
             continue
-        path = Path(config.root, folder, word)
         if installed := re.search(r"/site-packages/(.+?)/?$", word):
             kept += ["--pyargs", installed[1].removesuffix(".py").replace("/", ".")]
-        elif before in ("--ignore", "--deselect", "--pyargs", "--rootdir", "-k", "-m", "-p"):
-            kept.append(word)
-        elif path == homes[0]:
-            kept += [part for init in sorted(path.glob("*/__init__.py")) for part in ("--pyargs", init.parent.name)]
-        elif path.parent in homes and os.path.isfile(path / "__init__.py") and not path.name.startswith("test"):
-            kept += ["--pyargs", path.name]
         else:
             kept.append(word)
     return [*kept, "--no-cov"] if has_coverage else kept
