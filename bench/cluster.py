@@ -19,13 +19,13 @@ from pathlib import Path
 import psutil
 
 from bench import grid
-from tests.cluster.daemons import DaskCluster
+from tests.backends.cluster.daemons import DaskCluster
 
 
 def run(project: Path, cache: Path, backend: str, *arguments: object, env: dict[str, str]) -> tuple[float, list[dict]]:
     """The seconds that the whole command took, and its cells. No result is there to reuse."""
     shutil.rmtree(project / "results", ignore_errors=True)
-    command = [sys.executable, "-Pm", "harness", "run", "--json", "--backend", backend, *map(str, arguments)]
+    command = [sys.executable, "-Pm", "compatgrid", "run", "--json", "--backend", backend, *map(str, arguments)]
     env = os.environ | env | {"COMPATGRID_CACHE": str(cache)}
     start = time.perf_counter()
     done = subprocess.run(command, cwd=project, env=env, capture_output=True, text=True)

@@ -21,7 +21,7 @@ from xml.etree import ElementTree
 
 from tabulate import tabulate
 
-from harness.cache import remove_tree
+from compatgrid.base.cache import remove_tree
 
 SUITES = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
 BACKENDS = ("local", "docker")

@@ -14,10 +14,10 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from harness.model.cell import cell_id
-from harness.model.record import Failure, Record
-from harness.model.status import Status
-from harness.results.folder import to_line
+from compatgrid.model.cell import cell_id
+from compatgrid.model.record import Failure, Record
+from compatgrid.model.status import Status
+from compatgrid.results.folder import to_line
 
 FORMATS = ("terminal", "markdown", "html", "json", "csv", "junit", "badge", "summary")
 SCENARIOS = 10
@@ -90,7 +90,7 @@ def make_project(folder: Path, cells: int, nights: int) -> None:
 def measure(folder: Path, *arguments: str) -> list[object]:
     """CPU seconds, seconds by the clock, peak memory and the size of the output."""
     output, start = folder / arguments[-1], time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "harness", *arguments, "-o", output], cwd=folder)
+    process = subprocess.Popen([sys.executable, "-m", "compatgrid", *arguments, "-o", output], cwd=folder)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode not in (0, 1):

@@ -10,10 +10,10 @@ from statistics import mean
 import numpy as np
 from tabulate import tabulate
 
-from harness.studies.search.infer import ABSENT
-from harness.studies.search.line import Bracket, Mark, narrow
-from harness.studies.search.subset import smallest_set
-from tests.search import grids
+from compatgrid.commands.map.infer import ABSENT
+from compatgrid.search.line import Bracket, Mark, narrow
+from compatgrid.search.subset import smallest_set
+from tests.commands.map import grids
 
 SHAPES = {(15, 15): 100, (6, 10, 10): 50, (100, 100): 20}  # and how many seeds each gets
 KINDS = (

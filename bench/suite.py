@@ -7,8 +7,8 @@ from itertools import product
 from pathlib import Path
 
 from bench.timing import cache_of, forget, print_ratios, run, tox, two_at_a_time
-from harness.archives import extract_tar
-from harness.execute.store.environment import open_store
+from compatgrid.base.archives import extract_tar
+from compatgrid.store.store import open_store
 
 PROJECT, RELEASE, EDITED = "flask", "3.1.0", "src/flask/app.py"
 AXES = {"python": ("3.10", "3.11", "3.12"), "werkzeug": ("3.1.0", "3.1.3"), "click": ("8.1.3", "8.1.7")}

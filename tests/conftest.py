@@ -8,7 +8,7 @@ import docker
 import pytest
 from hypothesis import settings
 
-from harness.model.settings import DEFAULT_BASE_IMAGE
+from compatgrid.model.settings import DEFAULT_BASE_IMAGE
 from tests.support.caches import seed
 from tests.support.cli import Cli
 from tests.support.index import LocalIndex

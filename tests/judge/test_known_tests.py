@@ -2,15 +2,15 @@ from dataclasses import replace
 
 import pytest
 
-from harness.judge import known
-from harness.judge.known import apply_known
-from harness.matrix.blocks import Known
-from harness.matrix.selectors import read_condition
-from harness.model.record import Failure
-from harness.model.test_ids import matches_test
-from harness.studies.check.environment import Environment
-from harness.studies.check.tracebacks import match_traceback
-from tests.views.made import record
+from compatgrid.commands.check.environment import Environment
+from compatgrid.commands.check.tracebacks import match_traceback
+from compatgrid.judge import known
+from compatgrid.judge.known import apply_known
+from compatgrid.matrix.blocks import Known
+from compatgrid.matrix.selectors import read_condition
+from compatgrid.model.record import Failure
+from compatgrid.model.test_ids import matches_test
+from tests.support.made import record
 
 ID = "tests.test_io.TestRead::test_csv[a-b]"
 

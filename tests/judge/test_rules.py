@@ -5,22 +5,22 @@ from dataclasses import asdict, replace
 import pytest
 from pydantic import TypeAdapter
 
-from harness.errors import BuildFailed, CompatgridError, Conflict, HarnessError, Skipped, Unavailable
-from harness.judge.gpu import check_device, choose_card
-from harness.judge.notes import host_suspicions, is_host_suspicion
-from harness.judge.preparation import check_build, check_image, check_setup, judge_exception
-from harness.judge.rules import RULES, combine, judge
-from harness.model.cell import Cell, Scenario
-from harness.model.host import Card, CardSurvey, Diagnosis, HostFacts
-from harness.model.job import Job
-from harness.model.lock import Artifact, Lock, Runtime
-from harness.model.outcome import Outcome, Raised, SuiteResults
-from harness.model.record import Failure
-from harness.model.releases import File
-from harness.model.settings import Settings
-from harness.model.target import Platform
-from harness.standalone.answers import clean_answer
-from harness.standalone.signs import read_signs
+from compatgrid.base.errors import BuildFailed, CompatgridError, Conflict, HarnessError, Skipped, Unavailable
+from compatgrid.judge.gpu_rules import check_device, choose_card
+from compatgrid.judge.notes import host_suspicions, is_host_suspicion
+from compatgrid.judge.preparation_rules import check_build, check_image, check_setup, judge_exception
+from compatgrid.judge.rules import RULES, combine, judge
+from compatgrid.model.cell import Cell, Scenario
+from compatgrid.model.host import Card, CardSurvey, Diagnosis, HostFacts
+from compatgrid.model.job import Job
+from compatgrid.model.lock import Artifact, Lock, Runtime
+from compatgrid.model.outcome import Outcome, Raised, SuiteResults
+from compatgrid.model.record import Failure
+from compatgrid.model.releases import File
+from compatgrid.model.settings import Settings
+from compatgrid.model.target import Platform
+from compatgrid.standalone.answers import clean_answer
+from compatgrid.standalone.signs import read_signs
 
 PLATFORM = Platform("x86_64", "2.36")
 RUNTIME = Runtime(platform=PLATFORM, packages=({"name": "python", "version": "3.11.9"},))

@@ -4,10 +4,10 @@ import textwrap
 
 import pytest
 
-from harness.errors import UsageError
-from harness.matrix.expand import Selection, expand
-from harness.matrix.load import load_matrix
-from harness.matrix.selectors import read_where
+from compatgrid.base.errors import UsageError
+from compatgrid.matrix.expand import Selection, expand
+from compatgrid.matrix.load import load_matrix
+from compatgrid.matrix.selectors import read_where
 
 RELEASES = {
     "numpy": ["1.20.3", "1.21.0", "1.21.6", "1.22.0rc1", "1.22.0", "1.22.4", "2.0.0", "2.0.1", "2.1.0rc1"],

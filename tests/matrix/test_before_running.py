@@ -2,11 +2,11 @@
 
 import pytest
 
-from harness.errors import UsageError
-from harness.matrix.adhoc import adhoc_matrix, read_selection
-from harness.matrix.expand import expand
-from harness.matrix.load import load_matrix
-from harness.model.settings import Settings
+from compatgrid.base.errors import UsageError
+from compatgrid.matrix.adhoc import adhoc_matrix, read_selection
+from compatgrid.matrix.expand import expand
+from compatgrid.matrix.load import load_matrix
+from compatgrid.model.settings import Settings
 from tests.matrix.files import Catalog
 from tests.support.scripts import run_matrix
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from harness.matrix.adhoc import adhoc_matrix, read_settings
-from harness.matrix.expand import Selection, expand
-from harness.model.cell import HOST_PYTHON
-from harness.model.settings import Settings
+from compatgrid.matrix.adhoc import adhoc_matrix, read_settings
+from compatgrid.matrix.expand import Selection, expand
+from compatgrid.model.cell import HOST_PYTHON
+from compatgrid.model.settings import Settings
 from tests.matrix.files import Catalog, one
 
 
@@ -150,7 +150,7 @@ def test_an_exclusion_that_needs_the_index_hides_no_sibling(files):
 
 
 def test_no_cell_is_lost_when_two_hashes_collide(files, monkeypatch):
-    monkeypatch.setattr("harness.model.cell.digest", lambda name, axes, marks: "b" * 8 if marks else "a" * 8)
+    monkeypatch.setattr("compatgrid.model.cell.digest", lambda name, axes, marks: "b" * 8 if marks else "a" * 8)
     assert files.ids(one("matrix: {a: [1, 2]}")) == ["s-aaaaaaaa", "s-bbbbbbbb"]
 
 

@@ -3,8 +3,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.matrix.selector_index import SelectorIndex
-from harness.matrix.selectors import Condition, matches, read_condition
+from compatgrid.matrix.selector_index import SelectorIndex
+from compatgrid.matrix.selectors import Condition, matches, read_condition
 
 VERSIONS = ["1", "1.0.0", "1.0rc1", "1.0.post1", "1.0+cpu", "2.0", "none", "latest"]
 VALUES = {

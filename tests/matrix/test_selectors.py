@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.matrix.selectors import read_condition, read_where
-from harness.matrix.values import read_range, read_value
-from harness.model.axes import Range
+from compatgrid.matrix.selectors import read_condition, read_where
+from compatgrid.matrix.values import read_range, read_value
+from compatgrid.model.axes import Range
 
 
 @pytest.mark.parametrize(

@@ -11,15 +11,15 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import docker
 import pytest
 
-from harness.digests import file_digest
-from harness.model.inputs import ROLES
-from harness.model.settings import Settings
-from harness.standalone import host
+from compatgrid.base.digests import file_digest
+from compatgrid.model.setting_roles import ROLES
+from compatgrid.model.settings import Settings
+from compatgrid.standalone import this_host as host
 from tests.support.scripts import run_matrix, system
 
 
 def test_the_account_of_inputs_has_every_setting():
-    """For a new setting, decide in harness/model/inputs.py how it bears on a result."""
+    """For a new setting, decide in harness/compatgrid/model/setting_roles.py how it bears on a result."""
     assert set(ROLES) == {field.alias or name for name, field in Settings.model_fields.items()}
 
 

@@ -4,11 +4,11 @@ import subprocess
 
 import pytest
 
-from harness.execute.local import LocalExecutor
-from harness.execute.store.environment import open_store
-from harness.matrix.expand import Selection, expand
-from harness.matrix.load import load_matrix
-from harness.pipeline import jobs
+from compatgrid.backends.local import LocalExecutor
+from compatgrid.matrix.expand import Selection, expand
+from compatgrid.matrix.load import load_matrix
+from compatgrid.pipeline import jobs
+from compatgrid.store.store import open_store
 from tests.support.scripts import run_matrix, run_script, write_matrix
 
 

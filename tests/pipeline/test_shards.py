@@ -3,12 +3,12 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.matrix.blocks import Block, Matrix
-from harness.matrix.expand import Selection, expand
-from harness.model.axes import Range
-from harness.model.cell import Scenario
-from harness.model.settings import Settings
-from harness.pipeline.shards import divide
+from compatgrid.matrix.blocks import Block, Matrix
+from compatgrid.matrix.expand import Selection, expand
+from compatgrid.model.axes import Range
+from compatgrid.model.cell import Scenario
+from compatgrid.model.settings import Settings
+from compatgrid.pipeline.shards import divide
 
 
 class Releases:

@@ -4,10 +4,10 @@ from unittest.mock import Mock
 
 import pytest
 
-from harness.errors import UsageError
-from harness.matrix.expand import Selection, expand
-from harness.matrix.load import load_matrix
-from harness.matrix.selectors import read_where
+from compatgrid.base.errors import UsageError
+from compatgrid.matrix.expand import Selection, expand
+from compatgrid.matrix.load import load_matrix
+from compatgrid.matrix.selectors import read_where
 from tests.support.scripts import PYTHON, write_matrix
 
 SAVE = """

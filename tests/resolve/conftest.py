@@ -1,12 +1,12 @@
 import pytest
 
-from harness.cache import Cache
-from harness.index.client import Index
-from harness.index.config import read_index_config
-from harness.model.target import Platform, Target
-from harness.resolve.request import Request
-from harness.resolve.resolver import Resolver
-from harness.run_context import RunContext
+from compatgrid.base.cache import Cache
+from compatgrid.base.run_context import RunContext
+from compatgrid.index.client import Index
+from compatgrid.index.config import read_index_config
+from compatgrid.model.target import Platform, Target
+from compatgrid.resolve.request import Request
+from compatgrid.resolve.resolver import Resolver
 from tests.support.cli import INDEX_VARIABLES
 from tests.support.index import LocalIndex
 

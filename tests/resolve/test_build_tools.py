@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness.resolve.build_tools import UNRELEASED, read_build_system, tool_days
-from harness.resolve.request import Request
+from compatgrid.resolve.build_tools import UNRELEASED, read_build_system, tool_days
+from compatgrid.resolve.request import Request
 from tests.pipeline.test_own_code import git, write_project
 from tests.support.index import BACKEND
 from tests.support.scripts import run_matrix, run_script

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.errors import Conflict
+from compatgrid.base.errors import Conflict
 from tests.support.scripts import run_script
 
 OLD = "cp37-cp37m-manylinux1_x86_64"

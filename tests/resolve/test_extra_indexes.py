@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.errors import HarnessError, Unavailable
+from compatgrid.base.errors import HarnessError, Unavailable
 from tests.support.scripts import run_script
 
 PAST = "2021-01-01"

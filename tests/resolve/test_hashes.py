@@ -8,16 +8,16 @@ import sys
 import pytest
 from uv import find_uv_bin
 
-from harness.errors import HarnessError
-from harness.execute.docker.installation import as_defined
-from harness.matrix.requirement_files import read_files
-from harness.model.cell import Cell, Scenario, Writer
-from harness.model.lock import Artifact
-from harness.model.releases import File
-from harness.model.settings import Settings
-from harness.resolve.pins import request_for
-from harness.resolve.resolver import Resolver
-from harness.run_context import RunContext
+from compatgrid.base.errors import HarnessError
+from compatgrid.base.run_context import RunContext
+from compatgrid.dockerfiles.installation import as_defined
+from compatgrid.model.cell import Cell, Scenario, Writer
+from compatgrid.model.lock import Artifact
+from compatgrid.model.releases import File
+from compatgrid.model.settings import Settings
+from compatgrid.project.requirement_files import read_files
+from compatgrid.resolve.pins import request_for
+from compatgrid.resolve.resolver import Resolver
 from tests.resolve.conftest import TARGET
 from tests.support.scripts import run_script
 

@@ -4,13 +4,13 @@ import json
 
 import pytest
 
-from harness.cache import Cache
-from harness.model.lock import Artifact
-from harness.model.releases import File
-from harness.resolve import runtime, uv
-from harness.resolve.request import Request
-from harness.resolve.resolver import Resolver
-from harness.run_context import RunContext
+from compatgrid.base.cache import Cache
+from compatgrid.base.run_context import RunContext
+from compatgrid.model.lock import Artifact
+from compatgrid.model.releases import File
+from compatgrid.resolve import runtime, uv
+from compatgrid.resolve.request import Request
+from compatgrid.resolve.resolver import Resolver
 from tests.resolve.conftest import TARGET, BuildsNothing
 
 

@@ -103,8 +103,8 @@ def test_the_users_resolver_settings_do_not_reach_the_lock(cli, index):
 
 
 def test_other_systems_are_refused_with_the_reason(monkeypatch):
-    from harness.errors import HarnessError
-    from harness.model.target import host_platform
+    from compatgrid.base.errors import HarnessError
+    from compatgrid.model.target import host_platform
 
     monkeypatch.setattr("sys.platform", "darwin")
     with pytest.raises(HarnessError, match="needs Linux with glibc"):

@@ -2,15 +2,15 @@
 
 import pytest
 
-from harness.addresses import remember_addresses, with_whole_addresses
-from harness.cache import Cache, cache_root
-from harness.errors import HarnessError
-from harness.judge.known import apply_known
-from harness.matrix.load import load_matrix
-from harness.matrix.selectors import matches, read_where
-from harness.model.record import Failure, Record
-from harness.model.status import Status
-from harness.text import STAND_IN, without_credentials
+from compatgrid.base.cache import Cache, cache_root
+from compatgrid.base.errors import HarnessError
+from compatgrid.base.hidden_paths import remember_addresses, with_whole_addresses
+from compatgrid.base.text import STAND_IN, without_credentials
+from compatgrid.judge.known import apply_known
+from compatgrid.matrix.load import load_matrix
+from compatgrid.matrix.selectors import matches, read_where
+from compatgrid.model.record import Failure, Record
+from compatgrid.model.status import Status
 from tests.support.scripts import run_script, write_matrix
 
 TOKEN = "Zq81madeUp0Kx77v"

@@ -5,10 +5,10 @@ import json
 
 import pytest
 
-from harness.errors import HarnessError, UsageError
-from harness.matrix.adhoc import read_axes, read_selection, read_settings
-from harness.matrix.load import load_matrix
-from harness.text import secrets_in, without_credentials
+from compatgrid.base.errors import HarnessError, UsageError
+from compatgrid.base.text import secrets_in, without_credentials
+from compatgrid.matrix.adhoc import read_axes, read_selection, read_settings
+from compatgrid.matrix.load import load_matrix
 from tests.support.scripts import run_script
 
 A, B = "Qx7firstHALF", "Zk9secondHALF"

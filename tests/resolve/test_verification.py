@@ -5,8 +5,8 @@ import os
 
 import pytest
 
-from harness.errors import HarnessError
-from harness.index.pages import is_cut, may_be_cut, read_page
+from compatgrid.base.errors import HarnessError
+from compatgrid.index.pages import is_cut, may_be_cut, read_page
 
 WHOLE = {"dep": "1.0", "lib": "1.0"}
 

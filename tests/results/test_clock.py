@@ -4,11 +4,11 @@ import shutil
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from harness.model.record import timestamp
-from harness.results import clock
-from harness.results.history import read_histories
-from harness.results.writer import RecordWriter
-from tests.views.made import record
+from compatgrid.model.record import timestamp
+from compatgrid.results import clock
+from compatgrid.results.history import read_histories
+from compatgrid.results.record_writer import RecordWriter
+from tests.support.made import record
 
 YEAR = timedelta(days=365)
 

@@ -4,10 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness.errors import HarnessError, UsageError
-from harness.model.record import Failure
-from harness.results.folder import RunFile, read_records, to_line
-from tests.views.made import HOSTILE, record, store
+from compatgrid.base.errors import HarnessError, UsageError
+from compatgrid.model.record import Failure
+from compatgrid.results.folder import RunFile, read_records, to_line
+from tests.support.made import HOSTILE, record, store
 
 
 @pytest.mark.parametrize("text", HOSTILE)

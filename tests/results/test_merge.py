@@ -1,7 +1,7 @@
 from itertools import permutations
 
-from harness.results.history import histories
-from tests.views.made import record
+from compatgrid.results.history import histories
+from tests.support.made import record
 
 
 def current(records):

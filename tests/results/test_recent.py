@@ -1,8 +1,8 @@
 import random
 
-from harness.results.folder import read_records
-from harness.results.history import histories, read_histories
-from tests.views.made import record, store
+from compatgrid.results.folder import read_records
+from compatgrid.results.history import histories, read_histories
+from tests.support.made import record, store
 
 
 def test_it_finds_what_reading_everything_finds(tmp_path):

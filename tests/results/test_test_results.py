@@ -2,11 +2,11 @@ import json
 import random
 from dataclasses import replace
 
-from harness.results.folder import read_records
-from harness.results.test_results import read_test_results
-from harness.results.thin import thin
-from harness.results.writer import RecordWriter
-from tests.views.made import record
+from compatgrid.results.folder import read_records
+from compatgrid.results.record_writer import RecordWriter
+from compatgrid.results.test_results import read_test_results
+from compatgrid.results.thin import thin
+from tests.support.made import record
 
 OUTCOMES = {"tests.test_a::test_b[\udcff]": "passed", "tests.test_a::test_c": "skipped"}
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from harness.results.folder import RunFile, read_records, to_line
-from harness.results.history import histories
-from harness.results.thin import thin
-from tests.views.made import record, store
+from compatgrid.results.folder import RunFile, read_records, to_line
+from compatgrid.results.history import histories
+from compatgrid.results.thin import thin
+from tests.support.made import record, store
 
 
 def what_matters(folder):

@@ -2,11 +2,11 @@ from dataclasses import replace
 
 import pytest
 
-from harness.model.record import Failure, Record
-from harness.model.status import Status
-from harness.results.causes import signatures
-from harness.studies.search.failures import fails_alike, mentions
-from harness.studies.search.releases import releases_between
+from compatgrid.model.record import Failure, Record
+from compatgrid.model.status import Status
+from compatgrid.results.causes import signatures
+from compatgrid.search.failures import fails_alike, mentions
+from compatgrid.search.releases_between import releases_between
 
 
 def failed(text, log="", cause=None, test=None):

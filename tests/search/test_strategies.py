@@ -4,8 +4,8 @@ from itertools import combinations
 
 import pytest
 
-from harness.studies.search.line import Bracket, Mark, narrow
-from harness.studies.search.subset import smallest_set
+from compatgrid.search.line import Bracket, Mark, narrow
+from compatgrid.search.subset import smallest_set
 
 GOOD, BAD, OTHER = Mark
 

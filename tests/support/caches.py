@@ -2,11 +2,11 @@
 
 import shutil
 
-from harness.cache import Cache
-from harness.execute.store.prefixes import Prefixes
-from harness.model.target import host_platform
-from harness.resolve.runtime import RuntimeSolver
-from harness.run_context import RunContext
+from compatgrid.base.cache import Cache
+from compatgrid.base.run_context import RunContext
+from compatgrid.model.target import host_platform
+from compatgrid.resolve.runtime import RuntimeSolver
+from compatgrid.store.prefixes import Prefixes
 from tests.support.scripts import PYTHON
 
 

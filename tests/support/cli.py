@@ -67,7 +67,7 @@ class Cli:
         merged = self.env | {"COMPATGRID_CACHE": str(self.cache)} | (env or {})
         merged = {name: str(value) for name, value in merged.items() if value is not None}
         forks = forks and read_at_start(merged) == read_at_start(os.environ)
-        command = forked_command(read_at_start(merged)) if forks else [sys.executable, "-P", "-m", "harness"]
+        command = forked_command(read_at_start(merged)) if forks else [sys.executable, "-P", "-m", "compatgrid"]
         return subprocess.Popen(
             [*prefix, *command, *map(str, arguments)],
             cwd=cwd or self.folder,

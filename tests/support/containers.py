@@ -1,8 +1,8 @@
 import docker
 
-from harness.cache import Cache
-from harness.execute.docker.engine import CACHE_LABEL, OWNER_LABEL, Engine
-from harness.run_context import RunContext
+from compatgrid.backends.docker.engine import CACHE_LABEL, OWNER_LABEL, Engine
+from compatgrid.base.cache import Cache
+from compatgrid.base.run_context import RunContext
 
 
 def containers_of(cli, *, finished=False):

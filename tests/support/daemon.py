@@ -13,7 +13,7 @@ from pathlib import Path
 import docker
 import pytest
 
-from harness.model.settings import DEFAULT_BASE_IMAGE
+from compatgrid.model.settings import DEFAULT_BASE_IMAGE
 
 
 class Daemon:

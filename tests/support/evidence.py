@@ -4,8 +4,8 @@ import shutil
 import venv
 from itertools import count, product
 
-from harness.model.record import Failure, Record
-from harness.model.status import Status
+from compatgrid.model.record import Failure, Record
+from compatgrid.model.status import Status
 
 CAPSULE = Failure(type="RuntimeError", message="from_dlpack received an invalid capsule. Note that ...", phase="run")
 _serial = count()

@@ -26,7 +26,7 @@ from pathlib import Path
 FORKS = not os.environ.get("COMPATGRID_TEST_NO_FORK")
 LIBRARIES = """asyncio docker filelock http.server installer jinja2 packaging.requirements pydantic.main pydantic.fields
 pydantic.type_adapter pypi_simple rattler requests tabulate tenacity typer wcwidth yaml"""
-PACKAGES = ("cli", "matrix", "pipeline", "results", "views")  # of harness/, which reads nothing as it is imported
+PACKAGES = ("commands", "matrix", "pipeline", "results", "output")  # these read nothing as they are imported
 CLIENT = """
 import _socket, marshal, os, sys
 link = _socket.socket(_socket.AF_UNIX, _socket.SOCK_SEQPACKET)
@@ -46,7 +46,7 @@ def read_at_start(env):
 
 
 def forked_command(env):
-    """Stands for `python -P -m harness`."""
+    """Stands for `python -P -m compatgrid`."""
     return [sys.executable, "-ISc", CLIENT, _server(next(TURNS), frozenset(env.items()))]
 
 
@@ -104,9 +104,11 @@ def _watch(link, child):
 def _serve(listener):
     for name in LIBRARIES.split():
         import_module(name)
-    for package in (import_module(f"harness.{name}") for name in PACKAGES):
+    for package in (import_module(f"compatgrid.{name}") for name in PACKAGES):
         for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
             import_module(module.name)
+    for name in import_module("compatgrid.commands.shared.help").COMMANDS:
+        import_module("compatgrid.cli").load_command(name)
     assert len(os.listdir("/proc/self/task")) == 1, "a fork would lose the other threads"
     gc.freeze()
     print("ready", flush=True)
@@ -123,7 +125,7 @@ def _serve(listener):
     os.environ.update(env)
     tempfile.tempdir = None
     time.tzset()
-    runpy.run_module("harness", run_name="__main__", alter_sys=True)
+    runpy.run_module("compatgrid", run_name="__main__", alter_sys=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """`python other_system.py darwin|win32 ARGUMENTS` runs compatgrid with what that system lacks taken away.
 
-Only harness/ is deceived, since libraries would reach for the modules that the real system has instead.
+Only compatgrid is deceived, since libraries would reach for the modules that the real system has instead.
 """
 
 import builtins
@@ -29,7 +29,7 @@ class Altered(ModuleType):
 
 
 def altered_import(name, globals=None, locals=None, fromlist=(), level=0, real=builtins.__import__):
-    is_ours = (globals or {}).get("__name__", "").startswith("harness")
+    is_ours = (globals or {}).get("__name__", "").startswith("compatgrid")
     if is_ours and name in NO_MODULES:
         raise ModuleNotFoundError(f"No module named {name!r}", name=name)
     module = real(name, globals, locals, fromlist, level)
@@ -37,5 +37,5 @@ def altered_import(name, globals=None, locals=None, fromlist=(), level=0, real=b
 
 
 builtins.__import__ = altered_import
-warnings.filterwarnings("error", category=EncodingWarning, module="harness")
-__import__("harness.cli").cli.main()
+warnings.filterwarnings("error", category=EncodingWarning, module="compatgrid")
+__import__("compatgrid.cli").cli.main()

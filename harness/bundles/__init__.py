@@ -1,1 +1,0 @@
-"""`pack` and `ingest`: cells that run on a host with no network, from one file."""

@@ -1,0 +1,3 @@
+from compatgrid.cli import main
+
+main()

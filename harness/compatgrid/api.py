@@ -1,0 +1,129 @@
+"""The Python API: load a matrix, run it, and read what is recorded, as pandas DataFrames."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from operator import attrgetter
+from pathlib import Path
+
+import pandas as pd
+
+from compatgrid.base.errors import CompatgridError, UsageError
+from compatgrid.base.text import without_credentials
+from compatgrid.judge.known import apply_known
+from compatgrid.matrix.adhoc import read_selection
+from compatgrid.matrix.blocks import Matrix, base_images
+from compatgrid.matrix.expand import Selection, expand, select_blocks
+from compatgrid.matrix.load import load_matrix
+from compatgrid.output.entries import ReportCell
+from compatgrid.output.public import without_bulk
+from compatgrid.output.selected import select, with_todays_inputs
+from compatgrid.pipeline.cell_runner import open_runner
+from compatgrid.pipeline.exit_code import conclude
+from compatgrid.resolve.catalog import open_catalog
+from compatgrid.results.definition import CurrentDefinitions
+from compatgrid.results.history import read_histories
+
+__all__ = ["CompatgridError", "load", "report", "run"]
+
+Place = str | os.PathLike[str]
+Names = str | Iterable[str]
+BACKENDS = ("auto", "docker", "local")
+COLUMNS: dict[str, Callable[[ReportCell], object]] = {
+    "status": attrgetter("state"),
+    "expected": attrgetter("is_expected"),
+    "known": attrgetter("record.known"),
+    "error": lambda entry: entry.record.error and entry.record.error.type,
+    "message": lambda entry: entry.record.error.message if entry.record.error else entry.record.reason,
+    "failed_tests": lambda entry: [failure.test for failure in entry.record.failures],
+    "installed": lambda entry: dict(entry.record.installed),
+    "time": lambda entry: pd.Timestamp(entry.record.time),
+    **{name: attrgetter(f"record.{name}") for name in ("seconds", "cached", "probe", "forced", "tests")},
+    "notes": lambda entry: list(entry.record.notes),
+    "host": attrgetter("record.host"),
+    "stale": attrgetter("stale"),
+}
+
+
+def load(file: Place = "matrix.yaml") -> Matrix:
+    """Reads a matrix file. Raises CompatgridError with all that is wrong with it."""
+    return load_matrix(Path(file))
+
+
+def run(
+    matrix: Matrix | Place = "matrix.yaml",
+    *,
+    scenarios: Names = (),
+    profile: Names = "default",
+    where: Names = (),
+    as_of: str | None = None,
+    results: Place | None = None,
+    backend: str | None = None,
+    jobs: int | None = None,
+    rerun: bool = False,
+    cluster: Place | None = None,
+    allow_unencrypted: bool = False,
+) -> pd.DataFrame:
+    """Runs and records cells, as `compatgrid run` does, whose exit code is in `attrs["exit_code"]`."""
+    matrix = matrix if isinstance(matrix, Matrix) else load(matrix)
+    selection = _selection(scenarios, profile, where, as_of)
+    backend = backend or os.environ.get("COMPATGRID_BACKEND") or "auto"
+    if backend not in BACKENDS or not (jobs is None or (isinstance(jobs, int) and jobs >= 1)):
+        raise UsageError(f"backend must be one of {', '.join(BACKENDS)}, and jobs a number from 1")
+    images = base_images(select_blocks(matrix, selection))
+    with open_runner(
+        _folder(matrix, results),
+        images,
+        backend=backend,
+        jobs=jobs,
+        rerun=rerun,
+        cluster=None if cluster is None else os.fspath(cluster),
+        allow_unencrypted=allow_unencrypted,
+    ) as runner:
+        cells = expand(matrix, selection, runner.catalog)
+        finished = {record.id: apply_known(record, matrix.known) for record in runner.measure_all(cells)}
+    records = [finished[cell.id] for cell in cells]
+    frame = _frame([ReportCell(record=finished[cell.id], cell=cell) for cell in cells])
+    frame.attrs["exit_code"] = int(conclude(cells, records, require_gpu=False, unrecorded=runner.unrecorded)[0])
+    return frame
+
+
+def report(
+    matrix: Matrix | Place = "matrix.yaml",
+    *,
+    scenarios: Names = (),
+    profile: Names = (),
+    where: Names = (),
+    as_of: str | None = None,
+    results: Place | None = None,
+) -> pd.DataFrame:
+    """The newest verdict of each recorded cell of the matrix, in every profile unless one is named. Runs nothing."""
+    matrix = matrix if isinstance(matrix, Matrix) else load(matrix)
+    folder, selection = _folder(matrix, results), _selection(scenarios, profile, where, as_of)
+    selected = select(read_histories(folder, without_bulk), matrix, selection, open_catalog=open_catalog)
+    definitions = CurrentDefinitions(folder)
+    selected = with_todays_inputs(selected, definitions)
+    pairs = ((apply_known(history.current, matrix.known), cell) for history, cell in selected.recorded if cell)
+    return _frame([ReportCell(record=r, cell=cell, edited=definitions.changes(r, cell)) for r, cell in pairs])
+
+
+def _folder(matrix: Matrix, results: Place | None) -> Path:
+    return Path(results) if results else matrix.root / "results"
+
+
+def _selection(scenarios: Names, profile: Names, where: Names, as_of: str | None) -> Selection:
+    def listed(names: Names) -> tuple[str, ...]:
+        return (names,) if isinstance(names, str) else tuple(names)
+
+    return read_selection(listed(scenarios), listed(profile), listed(where), {"as_of": as_of and str(as_of)})
+
+
+def _frame(entries: Sequence[ReportCell]) -> pd.DataFrame:
+    taken = ("id", "scenario", *COLUMNS)
+    axes = {axis: f"axis.{axis}" if axis in taken else axis for entry in entries for axis in entry.record.axes}
+    rows = [
+        {"id": entry.record.id, "scenario": entry.record.scenario}
+        | {axes[axis]: without_credentials(value) for axis, value in entry.record.axes.items()}
+        | {name: read(entry) for name, read in COLUMNS.items()}
+        for entry in entries
+    ]
+    return pd.DataFrame(rows, columns=["id", "scenario", *axes.values(), *COLUMNS]).set_index("id")

@@ -1,0 +1,1 @@
+"""The file that runs cells on a host with no network. Its program is `standalone`."""

@@ -1,0 +1,26 @@
+"""Cards as values, from what nvidia-smi says of them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from compatgrid.base.errors import Skipped
+from compatgrid.cuda.fit import capability_of
+from compatgrid.model.host import Card
+from compatgrid.standalone.card_locks import query_cards, visible_uuids
+
+
+def list_cards(run: Callable[[Sequence[str]], str]) -> list[Card]:
+    """`run` gives all that a command prints. Raises Skipped with nvidia-smi's words if it lists no card."""
+    try:
+        return list(map(card_of, query_cards(run)))
+    except LookupError as error:
+        raise Skipped(str(error)) from None
+
+
+def card_of(row: Mapping[str, Any]) -> Card:
+    return Card(**{**row, "capability": row["capability"] or capability_of(row["name"])})
+
+
+def filter_visible(cards: Sequence[Card], setting: str | None) -> list[Card]:
+    by_uuid = {card.uuid: card for card in cards}
+    return [by_uuid[uuid] for uuid in visible_uuids({card.index: card.uuid for card in cards}, setting)]

@@ -1,0 +1,206 @@
+"""A worker's side of one run: its own store and executor, for as long as the client keeps asking for them."""
+
+import json
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from pydantic import validate_call
+
+from compatgrid.backends.choose import choose_executor
+from compatgrid.backends.cluster.calls import Message
+from compatgrid.backends.cluster.parcels import PIECE_BYTES, WHEEL_KEY, encode, pack, read_piece, unpack
+from compatgrid.backends.docker.engine import Engine
+from compatgrid.backends.docker.executor import DockerExecutor
+from compatgrid.backends.kept_folders import kept_folder
+from compatgrid.base.cache import Cache, cache_root
+from compatgrid.base.errors import CompatgridError, HarnessError, Interrupted
+from compatgrid.base.run_context import RunContext
+from compatgrid.model.job import Job
+from compatgrid.model.lock import Lock
+from compatgrid.store.sealed import sealed
+from compatgrid.store.store import open_store
+
+SESSIONS: dict[str, "Session"] = {}
+
+
+def serve(request: Message, dask_worker: Any) -> Message:
+    """It never raises, since Dask would log the exception with whatever that holds."""
+    try:
+        name, method, arguments = json.loads(request.text)
+        if method == "open":
+            SESSIONS[name] = Session(name, dask_worker, *arguments)
+            method, arguments = "describe", []
+        if not (session := SESSIONS.get(name)):
+            raise Interrupted
+        value = getattr(session, method)(*arguments, *filter(None, [request.data]))
+        return value if isinstance(value, Message) else encode({"value": value})
+    except Interrupted:
+        return encode({"error": "Interrupted"})
+    except Exception as raised:
+        error = raised if isinstance(raised, CompatgridError) else HarnessError(_cause(raised))
+        return encode({"error": type(error).__name__, "message": str(error), "log": error.log, "free": _free_disk()})
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError):
+        return f"{error.strerror or type(error).__name__}, in its cache"
+    return f"a fault in compatgrid, worth reporting: {error!r}"
+
+
+def _free_disk() -> int:
+    return next(shutil.disk_usage(path).free for path in (cache_root(), *cache_root().parents) if os.path.exists(path))
+
+
+class Session:
+    """The client calls its public methods by name."""
+
+    def __init__(
+        self, name: str, dask_worker: Any, backend: str, images: list[str], bake: bool, threads: int, lease: float
+    ) -> None:
+        self._name, self._lease, self._closing = name, lease, threading.Lock()
+        self._passed: dict[str, str] = {}
+        self._downloads: dict[str, int] = {}
+        if backend == "auto" and os.environ.get("COMPATGRID_BACKEND") in ("docker", "local"):
+            backend = os.environ["COMPATGRID_BACKEND"]
+        # Dask's nanny sets this for its own arrays. It would reach every cell, and hide a fault that needs threads.
+        if dask_worker.nanny and os.environ.get("OPENBLAS_NUM_THREADS") == "1":
+            os.environ.pop("OPENBLAS_NUM_THREADS", None)
+        with ExitStack() as stack:
+            self._store = stack.enter_context(open_store())
+            self._store.environ = self._passed
+            self._executor = choose_executor(self._store, backend, images, bake=bake, capacity=threads)
+            self._engine = self._executor.engine.title if isinstance(self._executor, DockerExecutor) else None
+            self._reaper = ExitStack()  # it is let go last
+            if self._engine:
+                self._reaper.enter_context(_reaper())
+            self._stack = stack.pop_all()
+        self.renew()
+        threading.Thread(target=self._watch, args=[dask_worker], daemon=True).start()
+
+    def renew(self) -> tuple[int, int]:
+        self._expiry = time.monotonic() + self._lease
+        return self._store.context.downloaded, sum(self._downloads.copy().values())
+
+    def close(self) -> None:
+        """Ends its processes and containers."""
+        with self._closing:
+            SESSIONS.pop(self._name, None)
+            self._stack.close()
+            self._reaper.close()
+
+    def describe(self) -> dict[str, object]:
+        wheels = [path.name[:WHEEL_KEY] for path in self._store.cache.root.glob("wheels/*")]
+        return {"backend": self._executor.name, "engine": self._engine, "free": _free_disk(), "wheels": wheels}
+
+    def host(self, base_image: str) -> object:
+        return self._executor.host(base_image)
+
+    def survey(self, base_image: str) -> object:
+        return self._executor.survey(base_image)
+
+    def system_python(self, base_image: str, apt: list[str]) -> object:
+        return self._executor.system_python(base_image, tuple(apt))
+
+    def lacks(self, apt: list[str]) -> object:
+        return self._executor.lacks(apt)
+
+    def apt_versions(self, base_image: str, apt: list[str]) -> object:
+        return self._executor.apt_versions(base_image, tuple(apt))
+
+    def write(self, digest: str, offset: int, is_last: bool, data: bytes = b"") -> None:
+        """Takes a piece of an input."""
+        archive = self._store.cache.scratch / f"{digest}.tar"
+        try:
+            with archive.open("ab" if offset else "wb") as stream:
+                stream.write(data)
+            if is_last:
+                sealed(self._store.cache, "outputs", digest, partial(unpack, archive))
+                archive.unlink()
+        except BaseException:
+            archive.unlink(missing_ok=True)  # on a full disk, the other cells need the room
+            raise
+
+    def read(self, name: str, offset: int) -> Message:
+        """Gives a piece of what a job left. The last is the one that is short."""
+        if len(piece := read_piece(archive := self._store.cache.scratch / name, offset)) < PIECE_BYTES:
+            archive.unlink()
+        return encode({"value": None}, piece)
+
+    @validate_call
+    def execute(self, job: Job, passed: Any, logins: Any) -> Message:
+        """Gives the digests of the inputs that it lacks, or else the outcome and the start of what the job left."""
+        store = self._store
+        if missing := self._missing(job):
+            return encode({"value": {"missing": missing}})
+        self._passed |= passed
+        for url in logins:
+            store.index.http.register_credentials(url)
+        self._count_downloads(job.lock)
+        self._executor.prefetch(job)
+        outcome = self._executor.execute(job)
+        kept, archive = kept_folder(outcome.kept), store.cache.scratch / secrets.token_hex(8)
+        left = {"kept": kept, "output": store.inputs.path(outcome.output) if outcome.output else None}
+        try:
+            pack(archive, {name: path for name, path in left.items() if path})
+        except BaseException:
+            archive.unlink(missing_ok=True)
+            raise
+        finally:
+            if kept:
+                store.cache.evict(kept)
+        value = {"outcome": replace(outcome, imported=()), "archive": archive.name}
+        return encode({"value": value}, self.read(archive.name, 0).data)
+
+    def _missing(self, job: Job) -> list[str]:
+        """An input lies among the cache's outputs, and a wheel is there as a folder with that one file."""
+        inputs = self._store.inputs
+        wheels = {p.file.sha256: p for p in job.lock.packages if not p.file.url}
+        missing = []
+        for digest in job.inputs:
+            if inputs.has_output(digest):
+                folder = self._store.cache.root / "outputs" / digest / "files"
+                if digest != job.data:  # which the store reads from its outputs, and checks each time
+                    inputs.add(next(folder.iterdir()) if digest in wheels else folder, digest)
+            else:
+                missing.append(digest)
+        return missing
+
+    def _count_downloads(self, lock: Lock) -> None:
+        self._downloads |= {name: size for name, size in self._store.missing(lock).items() if name.endswith(".whl")}
+
+    def _watch(self, dask_worker: Any) -> None:
+        """Nothing else ends the jobs of a client that was killed or cut off, or of a worker that is closing."""
+        with suppress(Interrupted):
+            while time.monotonic() < self._expiry and dask_worker.status.name not in ("closing", "closed"):
+                self._store.context.sleep(0.5)
+            self.close()
+
+
+@contextmanager
+def _reaper() -> Iterator[None]:
+    """Containers outlive a killed worker. So a shell that is not its child waits for that, and has them removed."""
+    code = "from compatgrid.backends.cluster.session import remove_orphans; remove_orphans()"
+    shell = ["sh", "-c", 'exec 3<&0; (read -r _ <&3 || exec "$@") &', "sh", sys.executable, "-Pc", code]
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(
+        shell, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, bufsize=0, start_new_session=True
+    ) as process:
+        process.wait()
+        yield
+        with suppress(OSError):
+            assert process.stdin
+            process.stdin.write(b"\n")
+
+
+def remove_orphans() -> None:
+    Engine(Cache(cache_root()), RunContext()).clear_orphans()

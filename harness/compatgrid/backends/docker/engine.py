@@ -1,0 +1,138 @@
+"""The connection to a Docker engine, and the containers that this run has in it."""
+
+import os
+import secrets
+import socket
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from compatgrid.base.cache import Cache
+from compatgrid.base.digests import digest
+from compatgrid.base.errors import HarnessError
+from compatgrid.base.run_context import Once, RunContext
+from compatgrid.base.text import without_credentials
+
+if TYPE_CHECKING:
+    import docker
+    from docker.models.containers import Container
+
+CACHE_LABEL, OWNER_LABEL = "compatgrid.cache", "compatgrid.owner"
+GRACE_SECONDS = 4  # for a container with a `stop_signal` of its own
+
+
+def network_mode() -> str | None:
+    """For builds and networked jobs. `host` suits a proxy that containers cannot reach."""
+    return os.environ.get("COMPATGRID_DOCKER_NETWORK") or None
+
+
+class Engine:
+    def __init__(self, cache: Cache, context: RunContext) -> None:
+        self._cache, self._context = cache, context
+        self.labels = {CACHE_LABEL: digest(socket.gethostname(), cache.root)[:16]}
+        self._threads = threading.local()
+        self._cleared: Once[None] = Once()
+
+    @property
+    def client(self) -> "docker.DockerClient":
+        """One for each thread, since the SDK's client is not safe to share."""
+        import docker
+
+        if not hasattr(self._threads, "client"):
+            try:
+                self._threads.client = docker.from_env(timeout=120)
+            except (docker.errors.DockerException, OSError) as error:
+                if "Permission" in str(error):
+                    raise HarnessError(
+                        "this user has no permission to use Docker; join the docker group, or use rootless Docker"
+                    ) from None
+                raise HarnessError("no Docker engine answers; start one, or set DOCKER_HOST") from None
+        client: docker.DockerClient = self._threads.client
+        return client
+
+    @property
+    def is_remote(self) -> bool:
+        return self.client.api.base_url != "http+docker://localhost"
+
+    @cached_property
+    def title(self) -> str:
+        """Such as `Podman 4.3.1`."""
+        with self.doing("asking for its version"):
+            version = self.client.version()
+        is_podman = any("Podman" in part["Name"] for part in version.get("Components") or ())
+        return f"{'Podman' if is_podman else 'Docker'} {version['Version']}"
+
+    @cached_property
+    def has_selinux(self) -> bool:
+        with self.doing("asking about its security"):
+            return any("name=selinux" in option for option in self.client.info().get("SecurityOptions") or ())
+
+    @contextmanager
+    def doing(self, what: str) -> Iterator[None]:
+        import docker
+        import requests
+        import urllib3
+
+        try:
+            yield
+        except docker.errors.APIError as error:
+            cause = without_credentials(str(error.explanation or error.status_code))
+            raise HarnessError(f"Docker failed {what}: {cause}") from None
+        except (
+            docker.errors.DockerException,
+            requests.RequestException,
+            urllib3.exceptions.HTTPError,
+            ConnectionError,
+        ):
+            raise HarnessError(f"the Docker engine stopped answering while {what}") from None
+
+    @contextmanager
+    def container(self, image: str, command: Sequence[str], **options: Any) -> Iterator["Container"]:
+        """Created, not started; and removed whatever happens."""
+        from docker.types import LogConfig
+
+        self._cleared.get(None, self.clear_orphans)
+        labels = self.labels | {OWNER_LABEL: self._cache.owner}
+        name = f"compatgrid-{secrets.token_hex(8)}"
+        options = {"name": name, "stop_signal": "SIGKILL", **options}
+        # SELinux denies mounts and cards. Relabelling instead would change files that the cache shares by links.
+        if any(map(options.get, ("mounts", "runtime", "device_requests"))) and self.has_selinux:
+            options["security_opt"] = [*options.get("security_opt", ()), "label=disable"]
+        with self._context.on_stop(lambda: self._stop(name)), self.doing("running a container"):
+            container = self.client.containers.create(
+                image, list(command), entrypoint=[""], labels=labels, log_config=LogConfig(type="json-file"), **options
+            )
+            try:
+                self._context.check()
+                yield container
+            finally:
+                self._remove(container.id)
+
+    def wait(self, container: "Container", seconds: float) -> tuple[str, str]:
+        """Starts it, and returns its standard output and error."""
+        container.start()
+        code = container.wait(timeout=seconds)["StatusCode"]
+        output = container.logs(stderr=False).decode(errors="replace")
+        if code == 0:
+            return output, ""
+        return output, f"{container.logs(stdout=False).decode(errors='replace')} (the container ended with code {code})"
+
+    def clear_orphans(self) -> None:
+        """Removes the containers of runs that were killed. Those of another cache cannot be told dead, and stay."""
+        with self.doing("listing containers"):
+            found = self.client.api.containers(all=True, filters={"label": f"{CACHE_LABEL}={self.labels[CACHE_LABEL]}"})
+        living = self._cache.living_owners()
+        for item in found:
+            if OWNER_LABEL in item["Labels"] and item["Labels"][OWNER_LABEL] not in living:
+                self._remove(item["Id"])
+
+    def _stop(self, container: str) -> None:
+        with suppress(HarnessError), self.doing("stopping"):
+            self.client.api.stop(container, timeout=GRACE_SECONDS)
+        self._remove(container)
+
+    def _remove(self, container: str | None) -> None:
+        with suppress(HarnessError), self.doing("removing a container"):  # if this fails, the next run does it
+            self.client.api.remove_container(container or "", force=True, v=True)

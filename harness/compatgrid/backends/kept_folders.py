@@ -1,0 +1,52 @@
+"""The cache's folders of what came out of cells. A record holds only a folder's name, so none of it is committed."""
+
+import re
+import secrets
+from collections.abc import Callable
+from pathlib import Path
+
+from compatgrid.base.cache import Cache, cache_root, touch
+from compatgrid.incell.kept import FILES, JUNIT, LOG
+from compatgrid.standalone.kept_files import mask_kept_folder
+from compatgrid.standalone.masking import Masker
+
+KIND = "kept"
+
+
+def store_kept(
+    cache: Cache, fetch: Callable[[Path], object] | None, log: str, masker: Masker, clean: Callable[[str], str]
+) -> tuple[str, list[str]]:
+    """Stores what a cell left, masked. Returns the new folder's name, and notes on the files that had to go.
+
+    `fetch` makes a folder with what the cell left. Without it, `log` is all.
+    """
+    notes = []
+    name = secrets.token_hex(12)
+    with cache.temporary() as temporary:
+        draft = temporary / "draft"
+        if fetch:
+            fetch(draft)
+            notes = mask_kept_folder(draft, masker, clean)
+        else:
+            draft.mkdir()
+            (draft / LOG).write_text(log, encoding="utf-8")
+        (cache.root / KIND).mkdir(exist_ok=True)
+        touch(draft.rename(cache.root / KIND / name))
+    return name, notes
+
+
+def kept_folder(name: str | None) -> Path | None:
+    """None if it was pruned, or is on another host. Asking counts as a use, which keeps `prune` from it."""
+    folder = cache_root() / KIND / (name or "")
+    try:
+        return folder if re.fullmatch(r"[0-9a-f]{24}", name or "") and touch(folder) else None
+    except OSError:  # another user's cache, or one that cannot be written
+        return folder if folder.is_dir() else None
+
+
+def kept_paths(name: str | None) -> dict[str, str | None] | None:
+    """Of the `log`, the `junit` file, and the folder of the `files` that `keep` named."""
+    if not (folder := kept_folder(name)):
+        return None
+    paths = {"log": folder / LOG, "junit": folder / JUNIT, "files": folder / FILES}
+    return {what: str(path) if path.exists() else None for what, path in paths.items()}

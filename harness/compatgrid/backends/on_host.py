@@ -1,0 +1,78 @@
+"""What the executors on this host share: a limit on jobs, the cards, and the host's variables."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+
+from compatgrid.backends.cards.pool import CardPool
+from compatgrid.backends.cards.routes import Attachment, Route
+from compatgrid.base.redaction import secrets_of_addresses
+from compatgrid.index.config import PROXY_VARIABLES
+from compatgrid.model.host import CardSurvey
+from compatgrid.model.job import Job
+from compatgrid.model.outcome import Outcome
+from compatgrid.model.target import host_platform
+from compatgrid.standalone.masking import Secret, secrets_of_variables
+from compatgrid.standalone.runner_process import JobSlots
+from compatgrid.standalone.this_host import default_capacity, host_variables
+from compatgrid.standalone.written_names import WrittenNames
+from compatgrid.store.store import Store
+
+GRACE_SECONDS = 60  # for the in-cell runner itself, beyond the job's limit
+
+
+class HostExecutor(ABC):
+    def __init__(self, store: Store, routes: Sequence[Route], capacity: int | None) -> None:
+        host_platform()  # which refuses a host on which no cell can run
+        self.capacity = capacity or default_capacity()
+        self._store, self._slots = store, JobSlots(self.capacity)
+        self._cards = CardPool(store.context, routes, self._probe)
+
+    def survey(self, base_image: str) -> CardSurvey:
+        return self._cards.survey(base_image)
+
+    def execute(self, job: Job) -> Outcome:
+        with self._cards.lend(job) as (card, attachment):
+            with self._slots.take(alone=job.alone):
+                self._store.context.check()  # the run may have been stopped while the job waited
+                outcome = self._run(job, attachment)
+            if card:
+                outcome = replace(outcome, card_before=card, card_after=self._cards.look_at(card, job.base_image))
+        self._store.bytecode.learn(self._store.fetch(job.lock), outcome.imported)
+        return outcome
+
+    @abstractmethod
+    def _run(self, job: Job, attachment: Attachment) -> Outcome:
+        """Lays the job out, runs it, and clears it away."""
+
+    @abstractmethod
+    def _probe(self, command: Sequence[str], attachment: Attachment, base_image: str) -> str:
+        """All that the command prints, where a job would run. Raises Skipped if the cards cannot be attached."""
+
+
+def process_env(job: Job, attachment: Attachment, store: Store) -> dict[str, str]:
+    """The variables that come from this host. They are given to the process, and never written to a file."""
+    proxies = {name: os.environ[name] for name in PROXY_VARIABLES if job.network and name in os.environ}
+    passed = {name: store.environ[name] for name in job.pass_env if name in store.environ}
+    return host_variables() | proxies | passed | dict(attachment.env)
+
+
+def secrets_of(job: Job, store: Store) -> list[Secret]:
+    """The values of its `pass_env`, and the secrets in the addresses that it or this run was given."""
+    passed = {name: store.environ.get(name, "") for name in job.pass_env}
+    return [
+        *secrets_of_variables(passed),
+        *secrets_of_addresses([*passed.values(), *job.command, *job.arguments, *job.env.values()]),
+        *map(Secret, store.index.http.secrets()),
+    ]
+
+
+def written_names(job: Job, store: Store) -> WrittenNames:
+    wheels = [wheel.files for wheel in store.fetch(job.lock).values()]
+    return WrittenNames([store.inputs.path(job.files)], wheels)
+
+
+def runner_timeout(job: Job) -> float:
+    """The seconds after which the in-cell runner is given up. A cuda job may check torch and cupy first."""
+    return job.timeout * (3 if job.device == "cuda" else 1) + GRACE_SECONDS

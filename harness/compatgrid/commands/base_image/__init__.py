@@ -1,0 +1,1 @@
+"""`base-image`, which makes Docker's default image where no registry is in reach."""

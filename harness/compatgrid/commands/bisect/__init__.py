@@ -1,0 +1,1 @@
+"""`bisect`, which finds the release, day or commit that broke a scenario."""

@@ -1,0 +1,121 @@
+"""`compatgrid bisect`"""
+
+import shlex
+import sys
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from compatgrid.base.errors import UsageError
+from compatgrid.base.text import dumps, without_credentials
+from compatgrid.commands.shared import options, viewing
+from compatgrid.commands.shared.options import TextFormat
+from compatgrid.commands.shared.printing import say
+
+
+def command(
+    *,
+    target: Annotated[str | None, Argument(metavar="[SCRIPT.py | SCENARIO | CELL]", show_default=False)] = None,
+    selecting: options.SelectFlags,
+    over: Annotated[
+        str | None, Option(metavar="AXIS", help="What to search over: a package, python, another axis, date or freeze.")
+    ] = None,
+    good: Annotated[
+        str | None, Option(metavar="END", help="A version, date or package list with which the scenario passes.")
+    ] = None,
+    bad: Annotated[
+        str | None, Option(metavar="END", help="One with which it fails. To find a fix, make this the older one.")
+    ] = None,
+    linear: Annotated[
+        bool, Option("--linear", help="Try each value in order from --good, and stop at the first that fails.")
+    ] = False,
+    match: Annotated[
+        str | None,
+        Option(metavar="TEXT", help="Count only failures that contain this text.  [default: the bad end's error]"),
+    ] = None,
+    test: Annotated[
+        str | None, Option(metavar="ID", help="Follow only this test of a suite. A unique part of its id is enough.")
+    ] = None,
+    any_failure: Annotated[
+        bool, Option("--any-failure", help="Count every failure as bad, whatever its error.")
+    ] = False,
+    confirm: Annotated[
+        int, Option(min=0, metavar="N", help="Rerun the last good and first bad cells N times, to rule out flakiness.")
+    ] = 2,
+    budget: Annotated[
+        float | None,
+        Option(min=0, metavar="SECONDS", help="Start no cell after this time, and report the range found so far."),
+    ] = None,
+    style: Annotated[
+        TextFormat, Option("--format", help="The output format. Use markdown to paste it into an issue.")
+    ] = TextFormat.TEXT,
+    running: options.RunFlags,
+    as_json: options.Json = False,
+) -> None:
+    """Name the release that broke a scenario, or that fixed it.
+
+    Given only a cell's id, it compares the versions with which that cell last passed with its current ones.
+    In a suite, it follows the first test that newly fails.
+
+    \b
+    Examples:
+      compatgrid bisect repro.py --with flask==2.0.3 --over werkzeug --good 2.0.0 --bad 3.0.0
+      compatgrid bisect repro.py --with spacy==3.5.3 --over date --good 2023-05-16 --bad 2023-08-31
+      compatgrid bisect repro.py --over freeze --good laptop.txt --bad server.txt
+      compatgrid bisect tests --over click --good 8.1.0 --bad 8.2.0 --test test_group_chain
+      compatgrid bisect import-3f9a1c2e --budget 600 --format markdown
+    """
+    from compatgrid.backends.choose import for_strangers
+    from compatgrid.commands.bisect.question import between_ends, since_last_pass
+    from compatgrid.commands.bisect.summary import summary
+    from compatgrid.commands.downstream.dependent_suites import is_of_dependent
+    from compatgrid.commands.shared.workplace import open_project, optional_matrix, results_folder
+    from compatgrid.matrix.adhoc import read_settings
+    from compatgrid.output.markup import fenced
+    from compatgrid.output.public import public_value, without_secrets
+    from compatgrid.pipeline.cell_runner import open_runner
+    from compatgrid.search.trials import SearchOptions, Trials
+
+    if any_failure and match is not None:
+        raise UsageError("--any-failure counts every failure as bad, and --match only some; drop one of them")
+    if test is not None and not test.strip():
+        raise UsageError("--test is empty; give a test's id, or a part of it")
+    method = SearchOptions(
+        linear=linear, confirm=confirm, match=match, any_failure=any_failure, budget=budget, test=test
+    )
+    file, results = selecting.file, selecting.results
+    if over is not None and good is not None and bad is not None:
+        project = open_project([target] if target else None, selecting)
+        folder, question = project.results, between_ends(project.matrix, project.selection, over, good, bad)
+    elif target and not target.endswith(".py") and (over, good, bad) == (None, None, None):
+        choices = selecting.profiles, selecting.where, selecting.cells
+        if selecting.axes or selecting.requirements or selecting.groups or selecting.writer or any(choices):
+            raise UsageError(
+                "the id already selects the cell; drop the flags that select cells, or add --over, --good and --bad"
+            )
+        folder = results_folder(file, results)
+        question = since_last_pass(target, optional_matrix(file), folder, read_settings(selecting.settings), method)
+    else:
+        missing = (flag for flag, value in (("--over", over), ("--good", good), ("--bad", bad)) if value is None)
+        raise UsageError(
+            f"give {', '.join(missing)}, as in --over numpy --good 1.26.4 --bad 2.1.0;"
+            " or give only the id of a recorded cell"
+        )
+
+    backend: str = running.backend
+    if question.recorded_scenario and is_of_dependent(question.recorded_scenario, optional_matrix(file)):
+        backend = for_strangers(backend)
+    how: dict[str, Any] = vars(running) | {"backend": backend}
+    with open_runner(folder, question.base_images, **how) as runner:
+        trials = Trials(runner, method)
+        finding = trials.conclude(question.over, question.search(trials))
+
+    if as_json:
+        print(without_credentials(dumps(finding.to_json())))
+        if finding.reason:
+            say(without_credentials(finding.reason))
+    else:
+        typed = shlex.join(["compatgrid", *map(public_value, sys.argv[1:])])
+        text = without_secrets(summary(finding, typed, list(map(public_value, viewing.given_options(file, results)))))
+        print(fenced(text) if style is TextFormat.MARKDOWN else text)
+    raise Exit(finding.exit_code)

@@ -1,0 +1,129 @@
+"""Names the packages whose change turns a good environment bad, and narrows each to its release."""
+
+from collections.abc import Generator, Iterable, Sequence
+from dataclasses import replace
+
+from compatgrid.base.text import plural
+from compatgrid.commands.bisect.mixes import Mixer, Versions
+from compatgrid.model.axes import is_version
+from compatgrid.model.cell import Cell
+from compatgrid.model.change import VersionChange, version_changes
+from compatgrid.model.record import Record
+from compatgrid.model.status import Status
+from compatgrid.search.finding import Bisection, Conclusion, Stop
+from compatgrid.search.line import Mark
+from compatgrid.search.releases_between import Releases
+from compatgrid.search.subset import Changes, smallest_set
+from compatgrid.search.trials import REPEATABLE, Trial, Trials
+
+
+def find_culprits(
+    trials: Trials, mixer: Mixer, cell: Cell, finding: Bisection, *, likeliest: Iterable[str] = ()
+) -> Generator[Bisection, None, Bisection]:
+    """The mixer's two sides are known to be good and bad."""
+
+    def suspecting(names: Iterable[str]) -> tuple[VersionChange, ...]:
+        return tuple(VersionChange(name, mixer.good[name], mixer.bad[name]) for name in sorted(names))
+
+    def trial(changed: Changes) -> Trial:
+        names = sorted(mixer.closure(changed))
+        shown = ", ".join(f"{name} {mixer.bad[name]}" for name in names)
+        shown = shown if len(names) < 4 else plural(len(names), "change")
+        return Trial(name=f"the good end with {shown}", cell=mixer.mix(changed))
+
+    yield (finding := replace(finding, suspects=suspecting(mixer.changes)))
+    if not mixer.changes:
+        raise Stop(Conclusion.NO_BOUNDARY, "Both ends have the same versions, so no release is to blame.")
+    first = frozenset(likeliest).intersection(mixer.changes)
+    changes = sorted(first) if first and trials.ask([trial(first)]) == [Mark.BAD] else mixer.changes
+    changes = sorted(changes, key=lambda name: name not in first)
+    failing = smallest_set(
+        changes, lambda sets: trials.ask(list(map(trial, sets))), mixer.closure, jobs=trials.runner.jobs
+    )
+    if trials.ask([trial(failing)]) != [Mark.BAD]:
+        raise Stop(
+            Conclusion.NO_BOUNDARY,
+            "Installing the bad end's versions does not reproduce its failure,"
+            " so something other than a version is the cause.",
+        )
+    bad_cell = trials.record(trial(failing))
+    finding = replace(finding, suspects=suspecting(failing), bad_cell=bad_cell)
+    yield finding
+
+    firm: dict[str, str] = {}
+    bad = {name: mixer.bad[name] for name in failing}
+    for name in _dependents_first(failing, mixer, bad_cell):
+        earlier = finding.culprits
+        finding = yield from _narrow(trials, mixer, cell, finding, name, firm, bad)
+        if finding.culprits != earlier and finding.bad_cell:
+            firm[name] = finding.culprits[-1].new
+            installed = mixer.versions(finding.bad_cell)
+            bad = {other: installed.get(other, value) if is_version(value) else value for other, value in bad.items()}
+    if not finding.culprits:
+        raise Stop(
+            Conclusion.NO_BOUNDARY,
+            "These changes cause the failure together, and undoing any single one of them does not fix it.",
+        )
+    finding = replace(finding, suspects=(), along=_along(mixer, finding, suspecting(failing)))
+    yield finding
+    return finding
+
+
+def _dependents_first(failing: Changes, mixer: Mixer, record: Record) -> list[str]:
+    """Orders suspects with dependents first, so that a package which only changed with another is not blamed."""
+
+    def rank(name: str) -> tuple[int, int, str]:
+        dependents = sum(name in record.declared.get(other, {}) for other in failing)
+        return -len(mixer.closure(frozenset({name}))), dependents, name
+
+    return sorted(failing, key=rank)
+
+
+def _narrow(
+    trials: Trials, mixer: Mixer, cell: Cell, start: Bisection, name: str, firm: Versions, bad: Versions
+) -> Generator[Bisection, None, Bisection]:
+    """Bisects one suspect while the others stay bad. It is a culprit if some release of it then passes."""
+    ends = [mixer.good[name], bad[name]]
+    releases = Releases(trials, name, cell, listed=any(map(is_version, ends)))
+    values = releases.between(*ends) if all(map(is_version, ends)) else ends
+    line = releases.candidates(values, lambda value, needed: mixer.around({**needed, **firm, name: value}, bad))
+    others = tuple(change for change in start.suspects if change.package != name)
+    # Its own good release may be ruled out by the other culprits, so even that is not taken on trust.
+    for bracket in line.narrow(trust_good_end=False):
+        change = releases.change(values, bracket)
+        if bracket.bad:
+            yield replace(start, suspects=(change, *others))
+    if bracket.good < 0:
+        return replace(start, suspects=others)
+    sides = [line[bracket.good], line[bracket.bad]]
+    if trials.ask(sides) != [Mark.GOOD, Mark.BAD]:
+        raise Stop(
+            Conclusion.FLAKY,
+            f"{sides[1].name} gave different results in two runs, so the scenario is flaky. {REPEATABLE}",
+        )
+    trials.confirm(sides)
+    return replace(
+        start,
+        culprits=(*start.culprits, change),
+        suspects=others,
+        untested=(*start.untested, *line.untested(f"{name}==")),
+        good_cell=trials.record(sides[0]),
+        bad_cell=trials.record(sides[1]),
+    )
+
+
+def _along(mixer: Mixer, finding: Bisection, failing: Sequence[VersionChange]) -> tuple[VersionChange, ...]:
+    """The other changes: those that the culprits require, and whatever else differs across their boundary."""
+    good, bad = (mixer.versions(record) if record else {} for record in (finding.good_cell, finding.bad_cell))
+    changes = {change.package: change for change in (*failing, *(version_changes(good, bad) if bad else ()))}
+    return tuple(changes[name] for name in sorted(changes.keys() - {change.package for change in finding.culprits}))
+
+
+def check_pin(trials: Trials, mixer: Mixer, finding: Bisection) -> Bisection:
+    """Tries the first culprit's pin on the whole bad side, to learn whether there is a second cause."""
+    culprit = finding.culprits[0]
+    if mixer.changes == [culprit.package] or culprit.package not in mixer.changes:
+        return finding
+    cell = mixer.around({culprit.package: culprit.old}, {name: mixer.bad[name] for name in mixer.changes})
+    record = trials.record(Trial(name=f"the bad end with {culprit.pin}", cell=cell))
+    return replace(finding, pin_suffices=record.status is Status.PASS if record.executed else None)

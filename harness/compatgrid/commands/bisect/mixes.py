@@ -1,0 +1,123 @@
+"""Environments between a good one and a bad one: some packages as in the first, and the rest as in the second."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from packaging.version import Version
+
+from compatgrid.base.errors import HarnessError, Unrunnable
+from compatgrid.model.axes import as_writers, is_conda, is_python, is_version, without_writer
+from compatgrid.model.cell import Cell
+from compatgrid.model.record import Record
+from compatgrid.search.line import Mark
+from compatgrid.search.pinning import pinned
+from compatgrid.search.subset import Changes, enough
+from compatgrid.search.trials import Trials
+
+Versions = Mapping[str, str]
+"""Each package's version or address, and `python` if that differs. One that is missing is not installed."""
+
+
+class Mixer:
+    """A mix pins each package to its good or its bad version, and unpins the fewest that let it resolve.
+
+    A package that only one side has, and only because another requires it, is no change of its own: it comes and
+    goes with the package that requires it.
+    """
+
+    def __init__(self, trials: Trials, cell: Cell, good: Versions, bad: Versions, *, may_unpin: bool = True) -> None:
+        self._trials, self._cell, self._may_unpin = trials, cell, may_unpin
+        self._locks: dict[str, Versions | None] = {}
+        self._closures: dict[Changes, Changes] = {}
+        names = sorted({*good, *bad})
+        self.good, self.bad = ({name: side.get(name, "none") for name in names} for side in (good, bad))
+        self._followers = {name: good.get(name) or bad[name] for name in names if (name in good) != (name in bad)}
+        for side in (self.good, self.bad):
+            self._keep_followers_of(side)
+        self.changes = [name for name in names if self.good[name] != self.bad[name] and name not in self._followers]
+
+    def _keep_followers_of(self, side: Versions) -> None:
+        installed = self._lock(self._with_followers(self._without_followers(side))) if self._followers else None
+        self._followers = {
+            name: value
+            for name, value in self._followers.items()
+            if installed is not None and (name in installed) == (side[name] != "none") and is_version(value)
+        }
+
+    def versions(self, record: Record) -> Versions:
+        """The record's versions of the packages that this mixer varies."""
+        return record.all_installed
+
+    def closure(self, changed: Changes) -> Changes:
+        """The changes, and those that their metadata demands."""
+        if changed not in self._closures:
+            loosened = self._loosened(self._values(changed), [name for name in self.changes if name not in changed])
+            self._closures[changed] = self.closure(changed | loosened) if loosened else changed
+        return self._closures[changed]
+
+    def mix(self, changed: Changes) -> Cell:
+        return self._with_followers(self._values(self.closure(changed)))
+
+    def around(self, firm: Versions, preferred: Versions) -> Cell:
+        """A cell that has the `firm` versions, and for the rest the preferred ones, or else the good side's."""
+        values = {**self._without_followers(self.good), **preferred, **firm}
+        loosened = self._loosened(values, [name for name in values if name not in firm])
+        return self._with_followers(self._loosen(values, loosened))
+
+    def _values(self, changed: Changes) -> Versions:
+        return self._without_followers(self.good) | {name: self.bad[name] for name in changed}
+
+    def _without_followers(self, side: Versions) -> dict[str, str]:
+        return {name: value for name, value in side.items() if name not in self._followers}
+
+    def _with_followers(self, values: Versions) -> Cell:
+        """The cell for these values. Packages that only one side has get that side's version, if that resolves."""
+        cell = self._pinned(values)
+        installed = self._lock(cell) or {}
+        if all(installed.get(name, value) == value for name, value in self._followers.items()):
+            return cell
+        followers = {name: value for name, value in self._followers.items() if name in installed}
+        exact = self._pinned({**followers, **values})
+        return cell if self._lock(exact) is None else exact
+
+    def _loosened(self, values: Versions, held: Sequence[str]) -> Changes:
+        """The fewest of the held packages to unpin. None, if there is no need, or if it would not help."""
+
+        def lock(names: Iterable[str]) -> Versions | None:
+            return self._lock(self._pinned(self._loosen(values, names)))
+
+        if not self._may_unpin or lock(()) is not None or (free := lock(held)) is None:
+            return frozenset()
+        moved = [name for name in held if free.get(name, "none") != values[name]]
+        return enough(moved, lambda sets: [Mark.GOOD if lock(names) is None else Mark.BAD for names in sets])
+
+    def _loosen(self, values: Versions, names: Iterable[str]) -> Versions:
+        """Unpins these packages, so that each may be any version between its good one and its bad one."""
+        loose = dict(values)
+        for name in names:
+            ends = self.good[name], self.bad[name]
+            if is_python(name) or is_conda(without_writer(name)):
+                loose[name] = self.bad[name]
+            elif ends[0] == ends[1] or "none" in ends:
+                del loose[name]
+            elif all(map(is_version, ends)):
+                low, high = sorted(map(Version, ends))
+                loose[name] = f">={low.public},<={high.public}"
+            else:
+                loose[name] = self.bad[name]
+        return loose
+
+    def _lock(self, cell: Cell) -> Versions | None:
+        if cell.id not in self._locks:
+            self._trials.check_time()
+            self._locks[cell.id] = self._resolve(cell)
+        return self._locks[cell.id]
+
+    def _resolve(self, cell: Cell) -> Versions | None:
+        try:
+            lock = self._trials.runner.lock
+            return lock(cell).versions | (as_writers(lock(cell.writer).versions) if cell.writer else {})
+        except (Unrunnable, HarnessError):  # the harness's own error shows when the cell is measured
+            return None
+
+    def _pinned(self, values: Versions) -> Cell:
+        return pinned(self._cell, values)

@@ -1,0 +1,130 @@
+"""Bisects one axis of a cell: a package, Python, or any other."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from packaging.version import Version
+
+from compatgrid.base.errors import UsageError
+from compatgrid.model.axes import (
+    FLOATING,
+    WRITER,
+    is_any_package,
+    is_python,
+    is_version,
+    kind_of,
+    package_of,
+    split_python,
+    without_writer,
+)
+from compatgrid.model.cell import Cell
+from compatgrid.search.finding import Bisection, Untested
+from compatgrid.search.line import Mark
+from compatgrid.search.pinning import pinned
+from compatgrid.search.releases_between import Releases, releases_between, spelled
+from compatgrid.search.trials import Candidates, Trials
+
+
+def bisect_axis(
+    trials: Trials, cell: Cell, axis: str, good: str, bad: str, listed: Sequence[str]
+) -> Iterator[Bisection]:
+    """An axis that has no releases is searched along the values `listed` for it."""
+    releases = Releases(trials, axis, cell)
+
+    def cell_with(value: str, needed: Mapping[str, str]) -> Cell:
+        varied = pinned(cell, {axis: value}, as_axes=True)
+        owner, _ = varied.owner_of(axis)
+        held = owner.vary(requirements=(*owner.settings.requirements, *(f"{n}=={v}" for n, v in needed.items())))
+        return held if owner is varied else varied.with_writer(held).vary()
+
+    def candidates(values: Sequence[str]) -> Candidates:
+        return releases.candidates(values, cell_with)
+
+    def search(line: Candidates, untested: Sequence[Untested] = ()) -> Iterator[Bisection]:
+        for bracket in line.narrow():
+            yield Bisection(
+                over=releases.name,
+                last_good=line.values[bracket.good],
+                first_bad=line.values[bracket.bad],
+                suspects=(releases.change(line.values, bracket),),
+                untested=(*untested, *line.untested()),
+                good_cell=trials.record(line[bracket.good]),
+                bad_cell=trials.record(line[bracket.bad]),
+            )
+
+    line = candidates(_values(trials, cell, axis, good, bad, listed, releases))
+    trials.check_ends(line[0], line[-1])
+    for finding in search(line):
+        yield finding
+    if is_python(axis) and (patches := _patches(finding, releases.versions)):
+        # A minor version runs as its newest patch, so the boundary may lie among the patches of the newer one.
+        is_fix = finding.last_good != patches[0]
+        if trials.ask([candidates(patches)[1]]) != [Mark.GOOD if is_fix else Mark.BAD]:
+            untested = finding.untested
+            for finding in search(candidates(patches[::-1] if is_fix else patches), untested):
+                yield finding
+    sides = candidates([str(finding.last_good), str(finding.first_bad)])
+    trials.confirm([sides[0], sides[1]])
+    yield replace(finding, culprits=finding.suspects, suspects=())
+
+
+def _values(
+    trials: Trials, cell: Cell, axis: str, good: str, bad: str, listed: Sequence[str], releases: Releases
+) -> list[str]:
+    """The values to search, in order from the good end to the bad."""
+    if is_python(axis) and (split_python(good)[1] or split_python(bad)[1]):
+        (first, build), (last, other) = split_python(good), split_python(bad)
+        if build == other:
+            return [f"{version}t" for version in _values(trials, cell, axis, first, last, listed, releases)]
+        if first != last:
+            raise UsageError(
+                f"{good} and {bad} differ in both version and free threading; compare {first} with {first}t first"
+            )
+        values = [good, bad]
+    elif not is_any_package(axis) and not is_python(axis):
+        order = list(dict.fromkeys(listed if {good, bad} <= set(listed) else [good, bad]))
+        if without_writer(axis) == "cuda":
+            order = sorted({good, bad, *listed}, key=Version)
+        start, end = order.index(good), order.index(bad)
+        values = order[start : end + 1] if start <= end else order[end : start + 1][::-1]
+    elif is_python(axis) and good.count(".") == bad.count(".") == 1:
+        minors = list(dict.fromkeys(version.rpartition(".")[0] for version in releases.versions))
+        values = releases_between(minors, *(_existing(axis, end, minors) for end in (good, bad)))
+    else:
+        values = releases.between(*(_end(trials, cell, axis, end, releases.versions) for end in (good, bad)))
+    if values[0] == values[-1]:
+        raise UsageError(f"--good and --bad are both {package_of(axis)} {values[0]}; give two different values")
+    return values
+
+
+def _end(trials: Trials, cell: Cell, axis: str, value: str, versions: Sequence[str]) -> str:
+    name = package_of(axis)
+    if value.count(".") < 2 if is_python(axis) else kind_of(value) in FLOATING:
+        floating = pinned(cell, {axis: value}, as_axes=True)
+        key = next(key for key in floating.axes if package_of(key) == name)
+        if not (version := trials.runner.catalog.resolve(floating, key)):
+            raise UsageError(f"{name} has no release for {value} that installs here; give an exact version")
+        return version
+    return _existing(name, value, versions) if is_version(value) else value
+
+
+def _existing(name: str, value: str, versions: Sequence[str]) -> str:
+    if not versions:
+        raise UsageError(f"--over {name}: the index has no such project; give a package, an axis, date or freeze")
+    if not (version := spelled(versions, value)):
+        below = [other for other in versions if Version(other) < Version(value)]
+        above = [other for other in versions if Version(other) > Version(value)]
+        raise UsageError(f"{name} has no release {value}; the nearest: {', '.join(below[-1:] + above[:1])}")
+    return version
+
+
+def _patches(finding: Bisection, versions: Sequence[str]) -> list[str]:
+    """Where two minor versions of Python are the boundary: the older, and then each patch of the newer."""
+    (good, build), (bad, _) = split_python(str(finding.last_good)), split_python(str(finding.first_bad))
+    older, newer = sorted([good, bad], key=Version)
+    newest = finding.good_cell if newer == good else finding.bad_cell
+    newest = newest.writers_view if newest and finding.over.startswith(WRITER) else newest
+    if good == bad or newer.count(".") > 1 or not newest or not newest.python:
+        return []
+    patches = [v for v in versions if v.startswith(f"{newer}.") and Version(v) < Version(newest.python)]
+    return [version + build for version in (older, *patches, newest.python)] if patches else []

@@ -1,0 +1,123 @@
+"""Bisects the commits between two refs of one git repository."""
+
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import replace
+
+from compatgrid.base.errors import Unavailable, UsageError
+from compatgrid.base.text import printable, shorten
+from compatgrid.model.axes import ValueKind, is_package, kind_of, package_of, without_writer
+from compatgrid.model.cell import Cell
+from compatgrid.model.change import VersionChange
+from compatgrid.resolve.commits import Commit, GitValue
+from compatgrid.search.finding import Bisection, CommitBoundary, Untested
+from compatgrid.search.line import Mark
+from compatgrid.search.pinning import pinned
+from compatgrid.search.trials import Candidates, Trial, Trials
+
+
+def are_refs_of_one_project(axis: str, *ends: str) -> bool:
+    if not (is_package(without_writer(axis)) and all(kind_of(end) is ValueKind.GIT for end in ends)):
+        return False
+    return len({(value.repository, value.subdirectory) for value in map(GitValue.parse, ends)}) == 1
+
+
+def bisect_commits(trials: Trials, cell: Cell, axis: str, good: str, bad: str) -> Iterator[Bisection]:
+    """It follows one line of commits, and enters a merged branch only where the merge is to blame.
+
+    Where neither end is the other's ancestor, the line leads back from the good end to their fork, and on to the bad.
+    """
+    search = _CommitSearch(trials, cell, axis, GitValue.parse(bad))
+    line = search.line(GitValue.parse(good).ref, GitValue.parse(bad).ref)
+    trials.check_ends(search.trial(line[0]), search.trial(line[-1]))
+    boundary = yield from search.narrow(line)
+    entered: set[Commit] = set()
+    while boundary.culprit not in entered:
+        entered.add(boundary.culprit)
+        boundary = yield from search.enter_merge(boundary)
+    trials.confirm([search.trial(boundary.good), search.trial(boundary.bad)])
+    finding = search.finding(boundary)
+    yield replace(finding, culprits=finding.suspects, suspects=())
+
+
+class _CommitSearch:
+    def __init__(self, trials: Trials, cell: Cell, axis: str, value: GitValue) -> None:
+        self._trials, self._cell, self._axis, self._value = trials, cell, axis, value
+        self._graph = trials.runner.sources.history(value.url)
+        self._untested: dict[str, Untested] = {}
+
+    def line(self, good_ref: str, bad_ref: str) -> list[Commit]:
+        good, bad = self._end("--good", good_ref), self._end("--bad", bad_ref)
+        if good == bad:
+            raise UsageError(f"--good and --bad are both the commit {good[:10]}; give two different commits")
+        if not (fork := self._graph.fork(good, bad)):
+            raise UsageError(
+                f"{good_ref} and {bad_ref} share no history, so no commit lies between them;"
+                " give two refs that do, or fetch the full history if the clone is shallow"
+            )
+        return [*reversed(self._graph.path(fork, good)), *self._graph.path(fork, bad)[1:]]
+
+    def trial(self, commit: Commit) -> Trial:
+        name = f"{package_of(self._axis)} {commit.short} ({printable(shorten(commit.subject, 50))})"
+        return Trial(name=name, cell=pinned(self._cell, {self._axis: self._written(commit)}, as_axes=True))
+
+    def narrow(
+        self, line: Sequence[Commit], merged_by: Commit | None = None
+    ) -> Generator[Bisection, None, CommitBoundary]:
+        """The line leads from a good commit to a bad one."""
+        commits = {self._written(commit): commit for commit in line}
+        candidates = Candidates(self._trials, list(commits), lambda value: self.trial(commits[value]), barred={})
+        for bracket in candidates.narrow():
+            for item in candidates.untested():
+                self._untested[item.value] = replace(item, value=commits[item.value].hash)
+            good, *between, bad = span = line[bracket.good : bracket.bad + 1]
+            is_fix = bad.hash in span[-2].parents
+            boundary = CommitBoundary(good=good, bad=bad, between=tuple(between), is_fix=is_fix, merged_by=merged_by)
+            yield self.finding(boundary)
+        return boundary
+
+    def enter_merge(self, boundary: CommitBoundary) -> Generator[Bisection, None, CommitBoundary]:
+        """The boundary within a branch that the culprit merged, if there is one."""
+        merge, step = boundary.culprit, -1 if boundary.is_fix else 1
+        before = [boundary.good, *boundary.between, boundary.bad][::step][-2]
+        unchanged = Mark.BAD if boundary.is_fix else Mark.GOOD
+        tips = [self._graph.commit(parent) for parent in merge.parents if parent != before.hash]
+        for tip in (tip for tip in tips if self._mark(tip) is not unchanged):
+            fork = self._graph.fork(tip.hash, before.hash)
+            if not fork or self._mark(self._graph.commit(fork)) is not unchanged:
+                continue  # the branch has no sound start, so no more can be said than that the merge brought it
+            branch = list(self._graph.path(fork, tip.hash))
+            if self._mark(tip) is Mark.OTHER:  # the tip gives no answer, so the merge ends the line
+                branch.append(merge)
+            inner = yield from self.narrow(branch[::step], boundary.merged_by or merge)
+            if inner.culprit != merge:
+                return inner
+            boundary = replace(boundary, between=(*boundary.between, *inner.between))
+        is_clash = bool(tips) and all(self._mark(parent) is unchanged for parent in (before, *tips))
+        return replace(boundary, needs_both_sides=is_clash)
+
+    def finding(self, boundary: CommitBoundary) -> Bisection:
+        name, good, bad = package_of(self._axis), boundary.good, boundary.bad
+        between = tuple(commit.hash for commit in boundary.between)
+        change = VersionChange(name, self._written(good), self._written(bad), good.date, bad.date, between)
+        return Bisection(
+            over=name,
+            last_good=change.old,
+            first_bad=change.new,
+            suspects=(change,),
+            commits=boundary,
+            untested=tuple(self._untested.values()),
+            good_cell=self._trials.record(self.trial(good)),
+            bad_cell=self._trials.record(self.trial(bad)),
+        )
+
+    def _end(self, flag: str, ref: str) -> str:
+        try:
+            return self._trials.runner.sources.commit(self._value.at(ref))
+        except Unavailable as error:
+            raise UsageError(f"{flag}: {error}; write a branch, a tag or a commit's hash after the @") from None
+
+    def _mark(self, commit: Commit) -> Mark:
+        return self._trials.ask([self.trial(commit)])[0]
+
+    def _written(self, commit: Commit) -> str:
+        return str(self._value.at(commit.hash))

@@ -1,0 +1,136 @@
+"""Bisects between two lists of installed packages, after making each something that this host can install."""
+
+import logging
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from packaging.version import Version
+
+from compatgrid.base.errors import BuildFailed, Conflict, HarnessError, Unavailable, UsageError
+from compatgrid.base.text import without_credentials
+from compatgrid.commands.bisect.mixes import Mixer, Versions
+from compatgrid.commands.bisect.sides import bisect_sides
+from compatgrid.matrix.values import read_value
+from compatgrid.model.axes import is_version
+from compatgrid.model.cell import Cell
+from compatgrid.project.freeze import Freeze
+from compatgrid.resolve.pins import name_of
+from compatgrid.search.finding import Bisection
+from compatgrid.search.pinning import pinned, requirement_name
+from compatgrid.search.releases_between import Releases, spelled
+from compatgrid.search.trials import Trials
+
+log = logging.getLogger(__name__)
+
+
+def bisect_freezes(trials: Trials, cell: Cell, *ends: tuple[Path, Freeze]) -> Iterator[Bisection]:
+    good, bad = (path for path, _ in ends)
+    first, second = (_installable(trials, cell, freeze, path) for path, freeze in ends)
+    # Where the lists agree, the cell's own requirement wins, so --with can replace a package that is unavailable.
+    own = {name_of(axis, cell) for axis in cell.packages}
+    own |= {name for text in cell.settings.requirements if (name := requirement_name(text, cell)) != text}
+    for name in own:
+        if first.get(name) == second.get(name):
+            first.pop(name, None), second.pop(name, None)
+    pythons = [freeze.python for _, freeze in ends if freeze.python]
+    if pythons and "python" not in cell.axes:
+        first["python"], second["python"] = pythons[0], pythons[-1]
+    if first == second:
+        raise UsageError(f"{good} and {bad} do not differ in anything that can be installed; give two that do")
+    cell = _resolvable(trials, cell, first, second, good)
+    cell = _resolvable(trials, cell, second, first, bad)
+    mixer = Mixer(trials, cell, _completed(trials, cell, first, good), _completed(trials, cell, second, bad))
+    yield from bisect_sides(trials, mixer, cell, "freeze", (str(good), str(bad)))
+
+
+def _installable(trials: Trials, cell: Cell, freeze: Freeze, path: Path) -> dict[str, str]:
+    values = dict(freeze.versions)
+    for name, address in freeze.direct.items():
+        if value := _direct_value(name, address, path):
+            values[name] = value
+        elif is_version(label := freeze.labels.get(name, "")):
+            log.warning("%s: %s is taken from the index, because its source is not on this machine", path, name)
+            values[name] = label
+        else:
+            shown = without_credentials(address)
+            log.warning(
+                "%s: %s is left out, because %s is not on this machine; use --with to install a replacement",
+                path,
+                name,
+                shown,
+            )
+    for name, value in values.items():
+        if is_version(value) and Version(value).local and not spelled(Releases(trials, name, cell).versions, value):
+            values[name] = Version(value).public
+            log.warning("%s: the index has no %s %s, so %s is used instead", path, name, value, values[name])
+    return values
+
+
+def _direct_value(name: str, address: str, listing: Path) -> str | None:
+    """The address as an axis would have it, if it can be installed from here."""
+    address = re.sub(r"#egg=[^&]*$|(?<=#)egg=[^&]*&", "", address)
+    if address.startswith("file:") or "://" not in address:
+        place = listing.parent / (unquote(urlsplit(address).path) if address.startswith("file:") else address)
+        return str(place.resolve()) if place.exists() else None
+    try:
+        return str(read_value(name, address))
+    except ValueError:
+        return None
+
+
+def _resolvable(trials: Trials, cell: Cell, side: dict[str, str], other: dict[str, str], path: Path) -> Cell:
+    """Makes one side resolve: drops packages that are unavailable and not suspects, and overrides conflicts."""
+    while True:
+        try:
+            trials.check_time()
+            trials.runner.lock(pinned(cell, side))
+        except Conflict as conflict:
+            forced = tuple(sorted({*side, *other, *cell.settings.override} - {"python"}))
+            if forced == cell.settings.override:
+                raise UsageError(f"{path} does not resolve: {conflict}") from None
+            log.warning("%s has versions that conflict, so their declared bounds are ignored: %s", path, conflict)
+            cell = cell.with_settings(override=forced)
+        except Unavailable as lack:
+            words = set(re.findall(r"[\w.-]+", str(lack)))
+            names = (name for name in side if name in words and name != "python")
+            name = next((name for name in names if _is_unavailable(trials, cell, side, name)), None)
+            if name is None or (other.get(name, side[name]) != side[name] and Releases(trials, name, cell).versions):
+                raise UsageError(
+                    f"{path}: {lack}; correct or remove that line, or choose another Python with --axis python=VERSION"
+                ) from None
+            log.warning("%s: %s is left out, because %s", path, name, lack)
+            side.pop(name), other.pop(name, None)
+        except BuildFailed as failure:
+            raise UsageError(f"{path} names code that does not build: {failure}; correct or remove that line") from None
+        except HarnessError as error:
+            if remote := [name for name, value in side.items() if "://" in value]:
+                advice = (
+                    f"If {' or '.join(remote)} cannot be fetched from here, remove its line,"
+                    " and use --with to install a replacement."
+                )
+                raise HarnessError(f"{path}: {error}\n{advice}", log=error.log) from None
+            raise
+        else:
+            return cell
+
+
+def _is_unavailable(trials: Trials, cell: Cell, side: Versions, name: str) -> bool:
+    try:
+        trials.runner.lock(pinned(cell, {key: value for key, value in side.items() if key in (name, "python")}))
+    except (Unavailable, Conflict) as problem:
+        return isinstance(problem, Unavailable)
+    return False
+
+
+def _completed(trials: Trials, cell: Cell, side: Versions, path: Path) -> Versions:
+    """Adds what the list's packages need and it omits, as `pip freeze` omits setuptools."""
+    installed = trials.runner.lock(pinned(cell, side)).versions
+    named = {name_of(axis, cell) for axis in cell.packages} | {
+        requirement_name(t, cell) for t in cell.settings.requirements
+    }
+    added = {name: version for name, version in installed.items() if name not in side and name not in named}
+    if added:
+        log.info("%s also needs %s", path, ", ".join(f"{name} {version}" for name, version in added.items()))
+    return {**added, **side}

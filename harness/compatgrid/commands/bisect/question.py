@@ -1,0 +1,201 @@
+"""Reads what `bisect` is asked, and finds the one cell that it is asked about."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime
+from pathlib import Path
+
+from compatgrid.base.errors import UsageError
+from compatgrid.commands.bisect.over_axis import bisect_axis
+from compatgrid.commands.bisect.over_commits import are_refs_of_one_project, bisect_commits
+from compatgrid.commands.bisect.over_dates import bisect_dates
+from compatgrid.commands.bisect.over_freezes import bisect_freezes
+from compatgrid.commands.bisect.sides import bisect_recorded
+from compatgrid.matrix.blocks import Matrix, base_images
+from compatgrid.matrix.expand import Selection, expand, select_blocks
+from compatgrid.matrix.scripts import check_script
+from compatgrid.matrix.values import read_value
+from compatgrid.model.axes import package_of, read_axis
+from compatgrid.model.cell import Cell
+from compatgrid.model.record import Record
+from compatgrid.model.settings import Settings, read_as_of
+from compatgrid.model.status import Status
+from compatgrid.project.freeze import Listing, read_listing
+from compatgrid.results.folder import read_records
+from compatgrid.results.history import History, find_histories, read_histories
+from compatgrid.results.recipes import cell_of
+from compatgrid.results.suite_runs import TestResults
+from compatgrid.results.test_results import read_test_results
+from compatgrid.search.finding import Bisection, FollowedTest
+from compatgrid.search.one_test import all_tests, find_test, newly_failing, result_of, suite_with
+from compatgrid.search.trials import SearchOptions, Trials
+
+
+@dataclass(frozen=True)
+class BisectRequest:
+    """A request that has passed every check which needs no index or back end."""
+
+    over: str
+    base_images: Sequence[str]
+    search: Callable[[Trials], Iterator[Bisection]]
+    recorded_scenario: str | None = None  # where the search starts from a recorded cell
+
+
+def between_ends(matrix: Matrix, selection: Selection, over: str, good: str, bad: str) -> BisectRequest:
+    def cells(trials: Trials) -> list[Cell]:
+        return _expand(matrix, selection, trials)
+
+    images = base_images(select_blocks(matrix, selection))
+    if over == "date":
+        days = _read_day("--good", good), _read_day("--bad", bad)
+        if days[0] == days[1]:
+            raise UsageError(f"--good and --bad are both {days[0]}; give two different days")
+        return BisectRequest(over, images, lambda trials: bisect_dates(trials, _only(cells(trials)), *days))
+    if over == "freeze":
+        listings = read_listing(Path(good)), read_listing(Path(bad))
+        return BisectRequest(over, images, lambda trials: _bisect_listings(trials, _only(cells(trials)), listings))
+    try:
+        axis = read_axis(over, has_writer=any(block.scenario.writer for block in select_blocks(matrix, selection)))
+    except ValueError as error:
+        raise UsageError(f"--over: {error}; or write date or freeze") from None
+    name, values = package_of(axis), (_read_end("--good", axis, good), _read_end("--bad", axis, bad))
+
+    def search(trials: Trials) -> Iterator[Bisection]:
+        found = cells(trials)
+        if are_refs_of_one_project(axis, *values):
+            return bisect_commits(trials, _only(found, apart_from=name), axis, *values)
+        listed = [cell.axes[axis] for cell in found if axis in cell.axes]
+        return bisect_axis(trials, _only(found, apart_from=name), axis, *values, listed)
+
+    return BisectRequest(name, values if axis == "base_image" else images, search)
+
+
+def since_last_pass(
+    wanted: str, matrix: Matrix | None, results: Path, settings: Settings, method: SearchOptions
+) -> BisectRequest:
+    """The matrix file's definition of the cell is preferred, since a record lacks its `indexes`."""
+    if matrix and wanted in matrix.scenarios:
+        raise UsageError(f"{wanted} is a scenario; add --over, --good and --bad, or give the id of one of its cells")
+    try:
+        found = find_histories(read_histories(results), wanted)
+    except UsageError as error:
+        raise UsageError(f"{error}\nTo bisect a script or a scenario, add --over, --good and --bad.") from None
+    # Of several kinds of host and card, take one on which the cell used to pass and no longer does.
+    cards = [
+        card for history in found if history.current.platform == found[0].current.platform for card in history.cards
+    ]
+    history = max(cards, key=lambda card: (bool(card.last_pass), card.current is not card.last_pass))
+    current = history.current
+    test, last_pass = _test_to_follow(history, results, method)
+    if last_pass is None:
+        raise UsageError(
+            f"{test.id if test else current.id} has never passed, so there is no lock to compare with;"
+            " name a good end yourself, with --over, --good and --bad"
+        )
+
+    recorded = cell_of(current, matrix.root if matrix else Path.cwd())
+
+    def search(trials: Trials) -> Iterator[Bisection]:
+        cell, trials.test = recorded, test
+        if matrix and current.scenario in matrix.scenarios:
+            every = _expand(matrix, Selection(scenarios=(current.scenario,), profiles=None), trials)
+            cell = next((defined for defined in every if defined.id == current.id), cell)
+        if cell.scenario.script and not (cell.scenario.root / cell.scenario.script).is_file():
+            raise UsageError(f"there is no script {cell.scenario.script}; run this in the folder that holds it")
+        return bisect_recorded(trials, replace(cell, settings=cell.settings.overlaid(settings)), last_pass, current)
+
+    return BisectRequest("lock", [recorded.settings.base_image], search, current.scenario)
+
+
+def _test_to_follow(
+    history: History, results: Path, method: SearchOptions
+) -> tuple[FollowedTest | None, Record | None]:
+    """The test that was asked for, or else the first that newly fails; and the last record in which it passed."""
+    current = history.current
+    is_specific = method.match is not None or method.any_failure
+    if not method.test and (current.status is not Status.FAIL or (is_specific and history.last_pass)):
+        return None, history.last_pass
+
+    def is_of_cell(record: Record) -> bool:
+        is_same = (record.id, record.platform, record.card) == (current.id, current.platform, current.card)
+        return is_same and record.ran_like(current)
+
+    digits = current.id.rpartition("-")[2].encode()
+    suites = [r for r in read_records(results, lambda line: digits in line) if is_of_cell(r) and r.test_results]
+    suites.sort(key=lambda record: record.recorded, reverse=True)
+    stored = {name: read_test_results(results, r) for name, r in {r.test_results: r for r in suites}.items()}
+
+    def read(record: Record) -> TestResults | None:
+        return stored.get(record.test_results)
+
+    if method.test:
+        if not (test := find_test(method.test, all_tests(suites, read))):
+            raise UsageError(f"--test: no recorded test of {current.id} matches {method.test!r}")
+        passes = (r for r in suites if result_of(test, suite_with(test, r, suites, read)) == "passed")
+        return FollowedTest(id=test), next(passes, None)
+    for record in suites:  # one with the same versions can show no release's fault
+        moved = any(getattr(record, name) != getattr(current, name) for name in ("lock", "runtime", "build_tools"))
+        moved = moved or record.all_installed != current.all_installed
+        if moved and (new := newly_failing(record, current, read)):
+            return FollowedTest(id=new[0], others=tuple(new[1:])), record
+    return None, history.last_pass
+
+
+def _expand(matrix: Matrix, selection: Selection, trials: Trials) -> list[Cell]:
+    """The selected cells, without the warning about yanked releases, since a search does try those."""
+    cells = expand(matrix, selection, trials.runner.catalog, to_run=False)
+    check_script(cells[0].scenario)
+    return cells
+
+
+def _bisect_listings(trials: Trials, cell: Cell, listings: Sequence[Listing]) -> Iterator[Bisection]:
+    """A lock for many Pythons is read for the one that its cells will have."""
+    named = [] if "python" in cell.axes else [python for listing in listings if (python := listing.python)]
+    pythons = (named[0], named[-1]) if named else (trials.runner.catalog.resolve(cell, "python"),) * 2
+    hint = "the cell's Python, as in --axis python=3.12"
+    ends = [(Path(end.source), end.freeze(python, hint=hint)) for end, python in zip(listings, pythons, strict=True)]
+    return bisect_freezes(trials, cell, *ends)
+
+
+def _read_day(flag: str, text: str) -> date:
+    today = datetime.now(UTC).date()
+    try:
+        day = today if text == "today" else date.fromisoformat(read_as_of(text))
+    except ValueError:
+        raise UsageError(f"{flag}: {text!r} is not a date; write YYYY-MM-DD or today") from None
+    if not date(2000, 1, 1) <= day <= today:
+        raise UsageError(f"{flag}: {day} is out of range; write a day from 2000 to today")
+    return day
+
+
+def _read_end(flag: str, axis: str, text: str) -> str:
+    try:
+        value = read_value(axis, text)
+    except ValueError as error:
+        raise UsageError(f"{flag}: {error}") from None
+    if not isinstance(value, str):
+        raise UsageError(f"{flag}: {text!r} is a range; give one end to --good, and the other to --bad")
+    return value
+
+
+def _only(cells: Sequence[Cell], apart_from: str | None = None) -> Cell:
+    """The one cell that is selected, whatever its value on the axis that is searched."""
+    rests = [{axis: value for axis, value in cell.axes.items() if package_of(axis) != apart_from} for cell in cells]
+    first = cells[0]
+    if len({cell.scenario.name for cell in cells}) > 1:
+        raise UsageError(
+            f"bisect takes one scenario, but several are selected; name one, such as {first.scenario.name}"
+        )
+    axes = dict.fromkeys(axis for rest in rests for axis in rest)
+    if several := [axis for axis in axes if len({rest.get(axis) for rest in rests}) > 1]:
+        example = " ".join(f"--where {package_of(axis)}={first.axes.get(axis, 'none')}" for axis in several)
+        raise UsageError(
+            f"bisect starts from one cell, but several values of {', '.join(several)} are selected; add {example}"
+        )
+    ignored = dict.fromkeys(["profiles", "base_image"] if apart_from == "base_image" else ["profiles"])
+    if any(cell.settings.as_written() | ignored != first.settings.as_written() | ignored for cell in cells):
+        raise UsageError(
+            "bisect starts from one cell, but the selected cells have different settings;"
+            f" choose one, as in --cell {first.id}"
+        )
+    return first

@@ -1,0 +1,111 @@
+"""Bisects between two whole environments: the locks of two records, or any two lists of versions."""
+
+import re
+from collections.abc import Generator, Iterator
+from dataclasses import replace
+
+from packaging.requirements import Requirement
+
+from compatgrid.commands.bisect.among_build_tools import find_guilty_tools
+from compatgrid.commands.bisect.culprits import check_pin, find_culprits
+from compatgrid.commands.bisect.mixes import Mixer
+from compatgrid.model.axes import DIRECT, FLOATING, WRITER, as_writers, kind_of
+from compatgrid.model.cell import Cell
+from compatgrid.model.change import version_changes
+from compatgrid.model.record import Record
+from compatgrid.model.status import Status
+from compatgrid.resolve.pins import name_of
+from compatgrid.search.finding import Bisection, Conclusion, Stop, describe
+from compatgrid.search.pinning import pinned, requirement_name
+from compatgrid.search.trials import Trial, Trials
+
+_GIT_REF = re.compile(r"^((?:[^/]*//[^/]*)?[^@#]*)(?:@[^#]*)?")  # an @ before the path belongs to a login
+
+
+def bisect_sides(trials: Trials, mixer: Mixer, cell: Cell, over: str, names: tuple[str, str]) -> Iterator[Bisection]:
+    good = Trial(name=names[0], cell=mixer.mix(frozenset()))
+    bad = Trial(name=names[1], cell=mixer.mix(frozenset(mixer.changes)))
+    trials.check_ends(good, bad)
+    finding = Bisection(over=over, good_cell=trials.record(good), bad_cell=trials.record(bad))
+    finding = yield from find_culprits(trials, mixer, cell, finding)
+    yield (finding := _with_versions(finding))
+    yield check_pin(trials, mixer, finding)
+
+
+def _with_versions(finding: Bisection) -> Bisection:
+    if len(finding.culprits) > 1:
+        return finding
+    good, bad = finding.culprits[0].installed
+    return replace(finding, last_good=good, first_bad=bad)
+
+
+def bisect_recorded(trials: Trials, cell: Cell, last_pass: Record, current: Record) -> Iterator[Bisection]:
+    """Compares the last pass with the recorded failure's own lock, or with a fresh lock if there is no failure."""
+    current = trials.as_followed(current)
+    if current.status is Status.PASS or not current.installed:
+        current = trials.record(Trial(name="the current lock", cell=cell.vary()))
+    if not current.is_verdict:
+        raise Stop(Conclusion.ERROR, f"The current lock {describe(current)}.")
+    if current.status is Status.PASS:
+        raise Stop(
+            Conclusion.NO_BOUNDARY,
+            f"The {'test' if trials.test else 'cell'} passes with its current lock, so there is nothing to find.",
+        )
+    yield (finding := Bisection(over="lock", bad_cell=current))
+    trials.bad_end = current
+    if guilty := (yield from blame_tools(trials, cell, last_pass, current, cell.vary(), finding)):
+        yield _with_versions(guilty)
+        return
+    mixer = mixer_of(trials, cell, last_pass, current, bad_cell=cell)
+    if not mixer.changes:
+        causes = "the scenario, its settings, code from a path, the index or the host"
+        if moved := version_changes(last_pass.conda_versions, current.conda_versions):
+            raise Stop(
+                Conclusion.NO_BOUNDARY,
+                f"Only dependencies of its conda packages have changed: {', '.join(map(str, moved))}."
+                " To search one, name it with --over, --good and --bad.",
+            )
+        raise Stop(
+            Conclusion.NO_BOUNDARY,
+            f"No version has changed since the cell last passed. The cause may be a change in {causes}.",
+        )
+    yield from bisect_sides(trials, mixer, cell, "lock", ("the last passing lock", "the current lock"))
+
+
+def blame_tools(
+    trials: Trials, cell: Cell, good: Record, bad: Record, bad_cell: Cell, finding: Bisection
+) -> Generator[Bisection, None, Bisection | None]:
+    """Build tools are tried before packages, since every mix of packages is built with the bad side's."""
+    python = {"python": good.python} if good.python and bad.python not in (None, good.python) else {}
+    return find_guilty_tools(trials, pinned(cell, _side(good, cell) | python), good, bad, bad_cell, finding)
+
+
+def mixer_of(trials: Trials, cell: Cell, good: Record, bad: Record, *, bad_cell: Cell) -> Mixer:
+    if not bad.installed and not bad.executed:
+        # It does not resolve, so all that is known of it is what its floating axes stand for. They stay pinned.
+        floating = [axis for axis, value in bad_cell.packages.items() if kind_of(value) in FLOATING]
+        now = {name_of(axis, cell): trials.runner.catalog.resolve(bad_cell, axis) for axis in floating}
+        moved = {name: version for name, version in now.items() if version and name in good.installed}
+        return Mixer(trials, cell, {name: good.installed[name] for name in moved}, moved, may_unpin=False)
+    sides = [_side(record, cell) for record in (good, bad)]
+    if good.python and bad.python and good.python != bad.python:
+        sides[0]["python"], sides[1]["python"] = str(good.interpreter), str(bad.interpreter)
+    if (axis := f"{WRITER}python") in cell.axes and all(end.writer and end.writer.python for end in (good, bad)):
+        sides[0][axis], sides[1][axis] = good.versions[axis], bad.versions[axis]
+    return Mixer(trials, cell, *sides)
+
+
+def _side(record: Record, cell: Cell) -> dict[str, str]:
+    """A record's versions, with each git ref as its recorded commit. A path or URL is installed as it is now."""
+    own = {name_of(axis, cell): value for axis, value in cell.packages.items() if kind_of(value) in DIRECT}
+    own |= {requirement_name(text, cell): url for text in cell.settings.requirements if (url := Requirement(text).url)}
+    side = {name: version for name, version in record.installed.items() if name not in own}
+    if record.conda_versions:  # its Python packages come and go with the conda packages that hold them
+        locked = {line.partition("==")[0] for line in record.lock.splitlines()}
+        side = {name: version for name, version in side.items() if name in locked} | record.conda_requested
+    for name, commit in re.findall(r"^([^=\s]+)==.* built from commit:(\w+)", record.lock, re.MULTILINE):
+        if name in own:
+            side[name] = _GIT_REF.sub(rf"\1@{commit}", own[name], count=1)
+    if (writer := cell.writer) and (recorded := record.writers_view):
+        side |= as_writers(_side(recorded, writer))
+    return side

@@ -1,0 +1,147 @@
+"""`compatgrid bounds`"""
+
+import difflib
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from compatgrid.base.errors import UsageError
+from compatgrid.base.text import dumps, printable, without_credentials
+from compatgrid.commands.shared import options, viewing
+from compatgrid.commands.shared.options import TextFormat
+from compatgrid.commands.shared.printing import say, write_line
+
+if TYPE_CHECKING:
+    from compatgrid.commands.bounds.result import Bounds
+    from compatgrid.commands.bounds.subject import Subject
+    from compatgrid.commands.shared.workplace import Project
+
+
+def command(
+    *,
+    target: Annotated[
+        str | None,
+        Argument(
+            metavar="[SCENARIO | SCRIPT.py]",
+            help="What to run.  [default: the matrix file's scenario, or the project's tests]",
+        ),
+    ] = None,
+    of: Annotated[
+        str | None,
+        Option(
+            metavar="PROJECT",
+            help="The project to test: pint==0.24.4, 'name[extra]' or a path.  [default: this folder]",
+        ),
+    ] = None,
+    only: Annotated[
+        list[str] | None, Option(metavar="DEPENDENCY", help="Test only this dependency. Can be repeated.")
+    ] = None,
+    write: Annotated[
+        bool, Option("--write", help="Edit pyproject.toml so that its ranges exclude the releases that fail.")
+    ] = False,
+    sample: Annotated[
+        bool, Option("--sample", help="Try only a few releases. That can show a range to be wrong, but not to hold.")
+    ] = False,
+    linear: Annotated[
+        bool, Option("--linear", help="Also try the declared releases beyond one that fails, in case some work.")
+    ] = False,
+    confirm: Annotated[
+        int, Option(min=0, metavar="N", help="Rerun a failing release N times before it may change a bound.")
+    ] = 2,
+    style: Annotated[
+        TextFormat, Option("--format", help="The output format. Use markdown to publish it.")
+    ] = TextFormat.TEXT,
+    selecting: options.SelectFlags,
+    running: options.RunFlags,
+    as_json: options.Json = False,
+) -> None:
+    """Find the oldest and newest releases of each dependency that work, and what to declare.
+
+    It exits with 1 if a declared range allows a release that fails. A range holds only if all its releases were tried.
+
+    \b
+    Examples:
+      compatgrid bounds
+      compatgrid bounds --axis python=3.10 --only click --write
+      compatgrid bounds repro.py --of thinc==8.2.4 --only numpy --format markdown
+    """
+    from packaging.utils import canonicalize_name
+
+    from compatgrid.commands.bounds.scan import Coverage
+    from compatgrid.commands.bounds.study import BoundsOptions, find_bounds
+    from compatgrid.commands.bounds.subject import read_subject, starting_cells
+    from compatgrid.commands.bounds.summary import bounds_markdown, bounds_summary, bounds_text
+    from compatgrid.commands.shared.workplace import DEFAULT_FILE
+    from compatgrid.matrix.expand import expand
+    from compatgrid.pipeline.cell_runner import open_runner
+
+    if sample and linear:
+        raise UsageError("--sample tries a few releases, and --linear all of them; drop one of them")
+    if sample and write:
+        raise UsageError("--write declares a range, which a sample cannot show to be true; drop one of them")
+    coverage = Coverage.CLAIMED
+    if sample:
+        coverage = Coverage.SAMPLE
+    elif linear:
+        coverage = Coverage.DECLARED
+
+    subject = read_subject(of, (selecting.file or DEFAULT_FILE).parent)
+    if write and not subject.folder:
+        raise UsageError(
+            "--write edits a local pyproject.toml, but --of is not a folder; give --of a path, or drop --write"
+        )
+    project = _open(target, subject, selecting)
+    names = list(dict.fromkeys(canonicalize_name(name.strip()) for given in only or () for name in given.split(",")))
+    with open_runner(project.results, project.base_images, **vars(running)) as runner:
+        cells = starting_cells(expand(project.matrix, project.selection, runner.catalog), subject)
+        method = BoundsOptions(only=names, coverage=coverage, confirm=confirm)
+        bounds = find_bounds(runner, project.results, cells, subject.axis, method)
+    if bounds.ranges:
+        bounds_summary(bounds, subject.axis, cells[0].scenario.name, names).save(project.results)
+
+    if not as_json:
+        is_markdown = style is TextFormat.MARKDOWN
+        write_line(bounds_markdown(bounds) if is_markdown else bounds_text(bounds, viewing.screen().width), sys.stdout)
+    diff = _write(subject.folder / "pyproject.toml", bounds, subject.axis) if write and subject.folder else None
+    if as_json:
+        write_line(without_credentials(dumps(bounds.to_json() | {"diff": diff})), sys.stdout)
+        for python, why in bounds.unmeasured.items():
+            say(without_credentials(f"Nothing was measured on Python {python}: {why}."))
+    elif diff:
+        write_line(f"\n{printable(diff)}", sys.stderr if style is TextFormat.MARKDOWN else sys.stdout)
+    raise Exit(bounds.exit_code)
+
+
+def _open(target: str | None, subject: "Subject", flags: options.SelectFlags) -> "Project":
+    """With no script and no matrix file, the project's own tests run."""
+    from compatgrid.commands.bounds.subject import suite_matrix
+    from compatgrid.commands.shared.workplace import DEFAULT_FILE, Project, open_project, results_folder
+    from compatgrid.matrix.adhoc import read_selection, read_settings
+
+    if target or flags.file or DEFAULT_FILE.exists():
+        return open_project([target] if target else None, flags)
+    if flags.writer:
+        raise UsageError("--writer goes with a script, as in: bounds load.py --writer save.py; name one, or drop it")
+    matrix = suite_matrix(subject, flags.axes or (), read_settings(flags.settings))
+    selection = read_selection((), flags.profiles, flags.where, {}, flags.cells)
+    return Project(matrix=matrix, selection=selection, results=results_folder(None, flags.results))
+
+
+def _write(path: Path, bounds: "Bounds", axis: str) -> str:
+    """Corrects pyproject.toml, and returns the diff."""
+    from compatgrid.base.destinations import replace_file
+    from compatgrid.commands.bounds.write import corrected_pyproject, read_pyproject
+
+    edit = corrected_pyproject(read_pyproject(path), bounds, axis)
+    if edit.after != edit.before:
+        replace_file(path, [edit.after.encode()])
+    if left := dict.fromkeys(found.name for found in bounds.ranges if found.is_wrong and not found.correction):
+        say(f"--write cannot tell how to narrow these, so correct them by hand: {', '.join(left)}")
+    if edit.elsewhere:
+        say(f"[project] in {path.name} does not list these, so declare them by hand: {' '.join(edit.elsewhere)}")
+    elif edit.after == edit.before:
+        say(f"{path.name} is unchanged.")
+    lines = difflib.unified_diff(edit.before.splitlines(), edit.after.splitlines(), path.name, path.name, lineterm="")
+    return "\n".join(lines)

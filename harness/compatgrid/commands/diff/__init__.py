@@ -1,0 +1,1 @@
+"""`diff`, which says what changed between two sets of results."""

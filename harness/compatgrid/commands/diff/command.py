@@ -1,0 +1,146 @@
+"""`compatgrid diff`"""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from compatgrid.base.errors import ExitCode, UsageError, did_you_mean
+from compatgrid.base.text import dumps
+from compatgrid.commands.shared import viewing
+from compatgrid.commands.shared.options import File, Json, Results, Where
+
+if TYPE_CHECKING:
+    from compatgrid.model.record import Record
+    from compatgrid.results.history import History
+
+
+class DiffFormat(StrEnum):
+    TERMINAL = "terminal"
+    MARKDOWN = "markdown"
+    JSON = "json"
+
+
+SUFFIXES = {".md": DiffFormat.MARKDOWN, ".json": DiffFormat.JSON}
+
+
+def command(
+    old: Annotated[
+        str | None, Argument(metavar="OLD", help="The earlier side: a run's name or file, a results folder, or a cell.")
+    ] = None,
+    new: Annotated[str | None, Argument(metavar="NEW", help="The later side, given in the same way.")] = None,
+    form: Annotated[
+        DiffFormat | None, Option("--format", help="The output format.  [default: by -o's suffix, or terminal]")
+    ] = None,
+    output: viewing.Output = None,
+    force: viewing.Force = False,
+    file: File = None,
+    results: Results = None,
+    profiles: viewing.AllProfiles = None,
+    where: Where = None,
+    since: Annotated[str | None, Option(metavar="TIME", help="Leave out cells not run or reused since then.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Show regressions, fixes and new cells, with the packages that changed. Exit 1 on a regression.
+
+    With no arguments, it compares each cell's last two verdicts. A test that newly fails is a regression,
+    also in a cell that was failing already.
+
+    \b
+    Examples:
+      compatgrid diff
+      compatgrid diff last-night/results results
+      compatgrid diff tests-3f9a1c2e tests-b06919f6
+      compatgrid diff --format markdown -o issue.md
+    """
+    from compatgrid.commands.diff.cell_diff import cells_diff, cells_markdown, cells_terminal
+    from compatgrid.commands.diff.comparison import two_cells, two_sides
+    from compatgrid.commands.shared.workplace import optional_matrix, results_folder
+    from compatgrid.matrix.adhoc import read_selection
+    from compatgrid.output.changes import ChangeKind, DiffContext
+    from compatgrid.output.diffs import diff_json, diff_markdown, diff_terminal
+    from compatgrid.output.report_content import Report
+    from compatgrid.output.selected import NOTHING_SELECTED, select, with_todays_inputs
+    from compatgrid.results.definition import CurrentDefinitions
+    from compatgrid.results.test_results import SuiteResultReader
+
+    if old is not None and new is None:
+        raise UsageError("give both OLD and NEW, or neither to compare each cell's last two verdicts")
+    if as_json and form not in (None, DiffFormat.JSON):
+        raise UsageError(f"--json and --format {form} ask for different things; keep one")
+    if since and old:
+        raise UsageError("--since cannot be used with OLD and NEW; drop one or the other")
+    matrix, folder = optional_matrix(file), results_folder(file, results)
+    selection = read_selection(None, profiles, where, {})
+    form = DiffFormat.JSON if as_json else form or SUFFIXES.get(output.suffix if output else "", DiffFormat.TERMINAL)
+    options = viewing.given_options(file, results) if form is DiffFormat.TERMINAL else viewing.published_options(file)
+    stored = SuiteResultReader(*(Path(side) for side in (old, new) if side and Path(side).exists()), folder)
+    context, cells = DiffContext(known=matrix.known if matrix else (), stored=stored, options=options), None
+    if old is not None and new is not None:
+        first, second = _side(old, folder), _side(new, folder)
+        if isinstance(first, list) and isinstance(second, list):
+            diff = two_sides(first, second, selection, context)
+        elif isinstance(first, list) or isinstance(second, list):
+            raise UsageError(f"only one of {old!r} and {new!r} is a cell; give two cells, or two runs or folders")
+        elif where or profiles:
+            raise UsageError("--where and --profile select among many cells; drop them to compare these two")
+        else:
+            diff = cells_diff(cells := two_cells(first, second, context))
+    else:  # as in a report, cells that have left the matrix file are left out
+        found, fresh_after = viewing.read_histories(folder), viewing.read_time(since)
+        if not (selected := select(found, matrix, selection)).recorded:
+            raise UsageError(NOTHING_SELECTED)
+        selected = with_todays_inputs(selected, CurrentDefinitions(folder))
+        diff = Report(selected=selected, matrix=matrix, since=fresh_after, stored=stored, options=options).diff
+
+    if form is DiffFormat.JSON:
+        text = dumps(diff_json(diff)) + "\n"
+    elif form is DiffFormat.MARKDOWN:
+        text = cells_markdown(cells) if cells else diff_markdown(diff)
+    else:
+        screen = viewing.screen(output)
+        text = cells_terminal(cells, screen) if cells else diff_terminal(diff, screen)
+    viewing.write(text, output, form, force=force)
+    if diff.of(ChangeKind.REGRESSION):
+        raise Exit(ExitCode.NEWS)
+
+
+def _side(given: str, folder: Path) -> "list[History] | Record":
+    """The cells of a folder or a run, or one cell's newest verdict."""
+    from compatgrid.output.public import without_bulk
+    from compatgrid.results.folder import read_records, record_files
+    from compatgrid.results.history import find_histories, histories
+
+    if given and Path(given).exists():
+        if Path(given).is_file():
+            _check_whole(Path(given))
+        if found := viewing.read_histories(Path(given), optional=True):
+            return found
+        raise UsageError(f"nothing is recorded in {given}; give a results folder, or a run's file or name")
+    for path in record_files(folder):
+        if path.stem == given:
+            _check_whole(path)
+    names, of_run, of_cell = set[str](), [], []
+    for record in read_records(folder):
+        names |= {record.run, record.id}
+        if record.run == given:
+            of_run.append(without_bulk(record))
+        elif given in (record.id, record.id.rpartition("-")[2]):
+            of_cell.append(without_bulk(record))
+    if not (of_run or of_cell):
+        raise UsageError(
+            f"{given!r} is neither a file or folder, nor a run or cell in {folder}{did_you_mean(given, names)}"
+        )
+    return histories(of_run) or find_histories(histories(of_cell), given)[0].current
+
+
+def _check_whole(run_file: Path) -> None:
+    """Refuses a thinned run: a cell that it has lost would be called new, though it may have regressed."""
+    from compatgrid.results.thinned import is_thinned
+
+    if is_thinned(run_file):
+        raise UsageError(
+            f"`prune --records` has removed some records of the run {run_file.stem}, so it cannot be compared;"
+            " give a later run, or a copy of the results folder from before"
+        )

@@ -1,0 +1,1 @@
+"""`explain`, which says by what rule cells fail."""

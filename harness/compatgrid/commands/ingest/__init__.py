@@ -1,0 +1,1 @@
+"""`ingest`, which records the outcomes of a bundle."""

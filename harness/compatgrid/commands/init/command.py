@@ -1,0 +1,54 @@
+"""`compatgrid init`."""
+
+import os
+import shlex
+from typing import Annotated
+
+from typer import Option
+
+from compatgrid.base.errors import UsageError
+from compatgrid.commands.shared import options
+from compatgrid.commands.shared.printing import print_json, say
+
+
+def command(
+    file: options.File = None,
+    workflow: Annotated[bool, Option("--workflow", help="Also write a GitHub workflow that runs it.")] = False,
+    tox: Annotated[
+        bool, Option("--tox/--no-tox", help="Follow the project's tox configuration, if it has one.")
+    ] = True,
+    force: Annotated[bool, Option("--force", help="Replace the files that are there already.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Write a first matrix file for the project in this folder. Without --force, nothing is overwritten.
+
+    It tries the project's tests on each supported Python, and with the oldest and the newest allowed release
+    of each dependency. If the project uses tox, it takes the commands and the combinations from there.
+
+    \b
+    Examples:
+      compatgrid init && compatgrid run
+      compatgrid init --workflow
+      compatgrid init -f packages/core/matrix.yaml
+    """
+    from compatgrid.base.destinations import replace_file
+    from compatgrid.commands.init.starter import first_files
+    from compatgrid.commands.init.workflow import workflow_path
+    from compatgrid.commands.shared.workplace import DEFAULT_FILE
+
+    matrix = file or DEFAULT_FILE
+    wanted = [matrix, *([workflow_path(matrix)] if workflow else [])]
+    kept = [path for path in wanted if os.path.lexists(path) and not force]
+    if kept == wanted:
+        raise UsageError(
+            f"{' and '.join(map(str, kept))} would be overwritten; name another with -f, or give --force to replace it"
+        )
+    files = first_files(matrix, wanted[-1] if workflow else None, tox=tox, force=force)
+    for path, text in files.items():
+        replace_file(path, [text.encode()])  # with no stamp, since it is there to be edited
+    if as_json:
+        print_json({"version": 1, "written": list(map(str, files)), "kept": list(map(str, kept))})
+    for path in kept:
+        say(f"Kept {path} as it is.")
+    say(f"Wrote {', '.join(map(str, files))}.")
+    say(f"Next: compatgrid run{f' -f {shlex.quote(str(file))}' if file else ''}")

@@ -1,0 +1,106 @@
+"""Keeps test tools at the versions that the project has locked or pinned, on the Pythons where they install."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from datetime import date, timedelta
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from compatgrid.base.errors import HarnessError
+from compatgrid.commands.init.ends import Releases, minor_of
+from compatgrid.model.settings import FILE_OPTION, Settings, without_version
+from compatgrid.model.target import Target
+from compatgrid.project.package import Package, parsed
+from compatgrid.project.planned import Needs
+from compatgrid.project.requirement_files import pin_in, read_files, read_group, read_pins
+from compatgrid.resolve.wheel_requirements import applies
+
+log = logging.getLogger(__name__)
+LOCKS = ("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml")
+TOOLS_LAST = timedelta(days=2 * 365)  # Python removes what it has deprecated after two releases
+
+
+def files_in(needs: Needs) -> list[str]:
+    return [found["name"] for found in map(FILE_OPTION.fullmatch, needs.requirements) if found]
+
+
+def pin_sources(root: Path, files: Iterable[str], groups: Sequence[str]) -> list[str]:
+    """For `pins_from`: those of these files that pin, or were compiled to one that does; else the project's lock."""
+    compiled = [f"{name.removesuffix('.in')}.txt" if name.endswith(".in") else name for name in files]
+    pinned = [name for name in dict.fromkeys([*files, *compiled]) if _has_pins(root / name)]
+    locks = [*LOCKS, *sorted(path.name for path in root.glob("pylock.*.toml"))]
+    found = pinned or [name for name in locks if _has_pins(root / name)][:1]
+    with suppress(ValueError):
+        if not found and any(pin_in(text) for group in groups for text in read_group(group, root)):
+            return ["pyproject.toml"]
+    return found
+
+
+def _has_pins(path: Path) -> bool:
+    try:
+        return os.path.isfile(path) and bool(read_pins(path))
+    except ValueError as error:
+        log.warning("The versions in %s are not kept: %s", path.name, error)
+        return False
+
+
+def read_needs(package: Package, needs: Needs, pins_from: Sequence[str] = ()) -> list[Requirement]:
+    """With files, groups and the project's own extras spelled out. Raises ValueError."""
+    return list(_with_extras(package, map(Requirement, _read(package, needs, pins_from).requirements), set()))
+
+
+def read_constraints(package: Package, needs: Needs) -> list[Requirement]:
+    return list(map(Requirement, _read(package, needs, ()).constraints))
+
+
+def _read(package: Package, needs: Needs, pins_from: Sequence[str]) -> Settings:
+    written = {"requirements": needs.requirements, "groups": needs.groups, "pins_from": tuple(pins_from)}
+    return read_files(Settings().model_copy(update=written), package.root)
+
+
+def _with_extras(package: Package, requirements: Iterable[Requirement], seen: set[str]) -> Iterator[Requirement]:
+    for requirement in requirements:
+        if canonicalize_name(requirement.name) != package.name:
+            yield requirement
+            continue
+        for extra in sorted(set(map(canonicalize_name, requirement.extras)) - seen):
+            seen.add(extra)
+            yield from _with_extras(package, parsed(package.extras.get(extra, ())), seen)
+
+
+def fitted(package: Package, needs: Needs, pins_from: Sequence[str], target: Target, releases: Releases) -> Needs:
+    """The same needs, or a copy that does without the versions which this Python cannot install."""
+    wanted = [need for need in read_needs(package, needs, pins_from) if applies(need, target)]
+    unfit = [need for need in wanted if not _installs(need, target, releases)]
+    if not unfit:
+        return needs
+    free = {need: Requirement(without_version(str(need))) for need in unfit}
+    names = ", ".join(map(str, unfit))
+    log.warning("Python %s cannot install %s, so its cells take what they can.", minor_of(target), names)
+    kept = (free.get(need, need) for need in wanted if need not in free or _installs(free[need], target, releases))
+    return Needs(requirements=tuple(dict.fromkeys(map(str, kept))))
+
+
+def outlives_pins(package: Package, needs: Needs, pins_from: Sequence[str], target: Target, releases: Releases) -> bool:
+    """Whether this Python came years after the pinned tools. An old pytest installs there, and then crashes."""
+    pins = {pin for name in pins_from for pin in read_pins(package.root / name)}
+    names = {canonicalize_name(need.name) for need in read_needs(package, needs)}
+    with suppress(HarnessError):
+        tools = [r.released for name in names for r in releases(name) if f"{name}=={r.version}" in pins and r.released]
+        series = (r.released for r in releases("python") if r.version.startswith(f"{minor_of(target)}."))
+        if tools and (first := min(filter(None, series), default=None)):
+            return date.fromisoformat(first[:10]) - date.fromisoformat(max(tools)[:10]) > TOOLS_LAST
+    return False
+
+
+def _installs(need: Requirement, target: Target, releases: Releases) -> bool:
+    """True too where that cannot be told."""
+    with suppress(HarnessError):
+        if not need.url and (known := releases(canonicalize_name(need.name))):
+            allowed = (r for r in reversed(known) if need.specifier.contains(r.version, prereleases=True))
+            return any(target.best(release.files) for release in allowed)
+    return True

@@ -1,0 +1,64 @@
+"""Finds a project's tox configuration, and has tox expand it."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+
+from compatgrid.base.errors import HarnessError
+from compatgrid.project.declared import read_text
+from compatgrid.project.pyproject import read_toml
+from compatgrid.project.setuptools_files import read_ini
+
+SECONDS = 120
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToxConfig:
+    root: str  # the project's folder, as the settings spell it
+    scratch: str  # tox's own folders and its HOME lie below this one
+    environments: Mapping[str, Mapping[str, Any]]  # the settings of each default environment, or its `error`
+
+
+def find_tox_file(root: Path) -> Path | None:
+    """In tox's own order. A tox.ini may hold nothing but other tools' settings."""
+    if any(name == "tox" or name.startswith("testenv") for name in read_ini(root / "tox.ini")):
+        return root / "tox.ini"
+    if "tox:tox" in read_ini(root / "setup.cfg"):
+        return root / "setup.cfg"
+    if "tox" in read_toml(root / "pyproject.toml").get("tool", {}):
+        return root / "pyproject.toml"
+    return root / "tox.toml" if (root / "tox.toml").is_file() else None
+
+
+def expand_tox(file: Path) -> ToxConfig:
+    """Raises HarnessError. tox reads a copy, so it neither runs the project's toxfile.py nor writes in the project."""
+    root = file.parent.resolve()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name).resolve()
+        (folder / file.name).write_text(read_text(file), encoding="utf-8", newline="")
+        shutil.copy(Path(__file__).with_name("toxfile.py"), folder)
+        # With none of this host's variables, {env:NAME:default} is its default, and no secret is copied.
+        env = {name: os.environ[name] for name in os.environ.keys() & {"PYTHONPATH", "LD_LIBRARY_PATH", "SYSTEMROOT"}}
+        env |= {"HOME": str(folder / "home"), "PATH": str(folder / "bin"), "PYTHONUTF8": "1", "NO_COLOR": "1"}
+        env["TOX_DISABLED_EXTERNAL_PLUGINS"] = ",".join(entry_points(group="tox").names)
+        command = [sys.executable, "-P", "-m", "tox", "describe", "--conf", str(folder / file.name), "--no-provision"]
+        command += ["--root", str(root), "--workdir", str(folder / "work"), "--hashseed", "notset"]
+        try:
+            done = subprocess.run(
+                command, cwd=root, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=SECONDS
+            )
+        except subprocess.TimeoutExpired:
+            raise HarnessError(f"tox gave no answer in {SECONDS} seconds") from None
+        if done.returncode:
+            *_, last = ["it failed", *(done.stdout + done.stderr).decode(errors="replace").strip().splitlines()]
+            raise HarnessError(last.rpartition("HandledError| ")[2].replace(f"{folder}{os.sep}", ""))
+        environments = json.loads((folder / "described.json").read_text(encoding="utf-8"))
+    return ToxConfig(root=str(root), scratch=str(folder), environments=environments)

@@ -1,0 +1,1 @@
+"""`map`, which charts a large grid with few runs."""

@@ -1,0 +1,73 @@
+"""Chooses the cell of a grid whose run should settle the most."""
+
+from collections.abc import Sequence
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from compatgrid.commands.map.infer import UNKNOWN, Labels, nearest
+
+Point = tuple[int, ...]
+Weights = NDArray[np.float64]
+
+
+def best_point(labels: Labels, priors: Sequence[Weights], surprises: Sequence[Point]) -> Point:
+    """Scores each unknown cell by how likely each label is, and by how many cells that label would then settle.
+
+    This only saves runs. Whichever cell is chosen, the same rule infers the rest.
+    """
+    unknown = labels == UNKNOWN
+    kinds = np.unique(labels[labels >= 0])[:, None]
+    chance = np.ones((len(kinds), int(unknown.sum())))
+    reach = np.ones_like(chance)
+    offered = np.zeros(chance.shape, dtype=bool)
+    for axis, places in enumerate(np.nonzero(unknown)):
+        before, after = nearest(labels, axis)
+        weights = _learned(priors[axis], labels, axis, [point[axis] for point in surprises])
+        mass = np.concatenate([[0, 0], np.cumsum(weights), [weights.sum()]])  # up to each place, from -1
+        low, high = before.place[unknown], after.place[unknown]
+        like_before, like_after = before.label[unknown] == kinds, after.label[unknown] == kinds
+        back, ahead = mass[places + 1] - mass[low + 1], mass[high + 1] - mass[places + 1]
+        enclosed = like_before.any(axis=0) & like_after.any(axis=0)
+        # It ends as the cell before it does if the boundary lies ahead of it.
+        share = (like_before * ahead + like_after * back) / np.maximum(back + ahead, 1e-9)
+        chance *= np.where(enclosed, share + 0.01, 1)
+        reach *= np.maximum(like_before * (places - low) + like_after * (high - places), 1)
+        offered |= like_before | like_after
+    chance *= offered
+    chance /= np.maximum(chance.sum(axis=0), 1e-9)
+    doubt = 1.02 - (chance**2).sum(axis=0)  # a run whose outcome is certain teaches little
+    score = (chance * reach).sum(axis=0) * doubt**2
+    return tuple(map(int, np.argwhere(unknown)[score.argmax()]))
+
+
+def _learned(prior: Weights, labels: Labels, axis: int, surprises: Sequence[int]) -> Weights:
+    """Raises the weight of places that are a boundary in another line of the grid, or that lie beside a surprise."""
+    lines = np.moveaxis(labels, axis, 0).reshape(labels.shape[axis], -1)
+    familiar = ((lines[:-1] != lines[1:]) & (lines[:-1] >= 0) & (lines[1:] >= 0)).any(axis=1)
+    for place in surprises:
+        familiar[max(place - 1, 0) : place + 1] = True
+    return np.asarray(prior / max(prior.sum(), 1e-9) + familiar / max(familiar.sum(), 1))
+
+
+def samples(measured: Labels, labels: Labels, interest: Weights, count: int, rng: np.random.Generator) -> list[Point]:
+    """Inferred cells to audit. First come releases never yet seen to end as is claimed, above all to pass.
+
+    A run in a cell of lesser interest does not count as an audit of one of greater interest.
+    """
+    seen = measured >= 0
+    inferred = (measured == UNKNOWN) & (labels >= 0)
+    points: list[Point] = []
+    while len(points) < count and inferred.any():
+        need = rng.random(labels.shape) * 0.01
+        for label, level in product(np.unique(labels[inferred]), np.unique(interest[inferred])):
+            claims, audited = (labels == label) & (interest == level), (labels == label) & (interest >= level) & seen
+            for axis in range(labels.ndim):
+                others = tuple(other for other in range(labels.ndim) if other != axis)
+                runs = audited.sum(axis=others, keepdims=True)
+                need += claims * level * (1 if label == 0 else 0.45) / (1 + runs) ** 3
+        point = tuple(map(int, np.unravel_index((need * inferred).argmax(), labels.shape)))
+        seen[point], inferred[point] = True, False
+        points.append(point)
+    return points

@@ -1,0 +1,86 @@
+"""Charts a whole grid with few runs: searches along its boundaries, then audits what it inferred."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from compatgrid.commands.map.aim import Point, Weights, best_point, samples
+from compatgrid.commands.map.infer import UNKNOWN, Labels, corners, doubtful, fill, line_ends
+
+Measure = Callable[[Sequence[Point]], Sequence[int]]
+"""Labels for several cells, which may run at the same time. A pass is 0."""
+
+AUDIT_BATCH = 4  # fixed, so that the chart does not depend on the number of cores
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chart:
+    labels: Labels
+    audits: int
+    surprises: int
+
+
+def allowance(runnable: int) -> int:
+    """How many cells may be measured before audits stop: under a quarter of a small grid, under 2% of a large one."""
+    return int(min(0.22 * runnable, max(90, 0.018 * runnable)))
+
+
+def chart(
+    known: Labels,
+    measure: Measure,
+    *,
+    priors: Sequence[Weights] | None = None,
+    interest: Weights | None = None,
+    seed: int = 0,
+    audits: int = 0,
+) -> Chart:
+    """Labels every unknown cell. The search itself has no limit. At least `audits` samples in a row must agree.
+
+    `priors` has, for each axis, how likely a boundary is after each value. `interest` draws audits to some cells.
+    """
+    interest = np.ones(known.shape) if interest is None else interest
+    measured = known.copy()
+    priors = priors or [np.ones(length - 1) for length in known.shape]
+    rng = np.random.default_rng(seed)
+    limit = allowance(int((known >= UNKNOWN).sum()))
+    surprises: list[Point] = []
+    audited = agreed = 0
+
+    def run(points: Sequence[Point]) -> None:
+        for point, label in zip(points, measure(points), strict=True):
+            measured[point] = label
+
+    while True:
+        labels = fill(measured)
+        if points := _open_questions(measured, labels, priors, surprises):
+            run(points)
+            continue
+        # A grid whose search used up the allowance is an intricate one, which needs some audits all the more.
+        wanted = max(limit - int((measured >= 0).sum()), max(audits, limit // 12, 1) - agreed)
+        if not (points := samples(measured, labels, interest, min(wanted, AUDIT_BATCH), rng)):
+            return Chart(labels=labels, audits=audited, surprises=len(surprises))
+        run(points)
+        wrong = [point for point in points if 0 <= measured[point] != labels[point]]
+        surprises += wrong
+        audited += len(points)
+        agreed = 0 if wrong else agreed + len(points)
+
+
+def _open_questions(
+    measured: Labels, labels: Labels, priors: Sequence[Weights], surprises: Sequence[Point]
+) -> list[Point]:
+    """The cells to run next, if the labels are not yet whole and consistent."""
+    needed = corners(measured)
+    # A surprise is most often one release that is bad with everything, which the far ends of its lines will show.
+    for axis in range(measured.ndim if surprises else 0):
+        ends = line_ends(measured, axis)
+        for point in surprises:
+            line: tuple[int | slice, ...] = (*point[:axis], slice(None), *point[axis + 1 :])
+            needed[line] |= ends[line]
+    needed &= measured == UNKNOWN
+    if not needed.any():
+        if (labels == UNKNOWN).any():
+            return [best_point(labels, priors, surprises)]
+        needed = doubtful(measured, labels)
+    return [tuple(map(int, point)) for point in np.argwhere(needed)]

@@ -1,0 +1,1 @@
+"""`pack`, which writes a bundle."""

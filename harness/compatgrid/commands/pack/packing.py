@@ -1,0 +1,132 @@
+"""From cells to a bundle."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from compatgrid.backends.bundle.archive import PartWriter, write_program
+from compatgrid.backends.bundle.manifest import Manifest, PackedCell, receipt_of
+from compatgrid.backends.job_folder import write_job
+from compatgrid.backends.on_host import runner_timeout
+from compatgrid.backends.shared_data import check_data_for_secrets, check_files_are_public
+from compatgrid.base.digests import folder_digest
+from compatgrid.base.redaction import secrets_of_addresses
+from compatgrid.base.run_context import in_parallel
+from compatgrid.base.text import printable, without_credentials
+from compatgrid.index.config import PROXY_VARIABLES
+from compatgrid.model.cell import Cell
+from compatgrid.model.job import Job
+from compatgrid.model.lock import Lock, Runtime
+from compatgrid.model.record import Record, timestamp
+from compatgrid.model.system_python import InstalledPackage
+from compatgrid.pipeline.cell_runner import CellRunner
+from compatgrid.standalone.parts import PLACEHOLDER
+from compatgrid.store.sealed import SealedFolder
+from compatgrid.store.store import Store
+
+
+class Packer:
+    def __init__(self, store: Store, runner: CellRunner) -> None:
+        self._store, self._runner, self._parts = store, runner, PartWriter(store.cache)
+        # By cell. It is kept out of the manifest, which comes back in the outcomes.
+        self._private: dict[str, dict[str, Any]] = {}
+
+    def write(
+        self, cells: Sequence[Cell], survey: Mapping[str, Any], label: str, output: Path, results: Path
+    ) -> Manifest:
+        packed = in_parallel(self._pack, cells, self._runner.jobs + 2)
+        python = survey["python"] and {
+            **{fact: survey["python"][fact] for fact in ("version", "free_threaded")},
+            "packages": {name: {"version": facts["version"]} for name, facts in survey["python"]["packages"].items()},
+        }
+        manifest = Manifest(
+            label=label,
+            packed=timestamp("microseconds"),
+            target={"machine": survey["machine"], "glibc": survey["glibc"], "python": python},
+            cells={cell.record.id: cell for cell in packed},
+            parts=self._parts.index(),
+        )
+        receipt = receipt_of(text := TypeAdapter(Manifest).dump_json(manifest), results)
+        receipt.parent.mkdir(parents=True, exist_ok=True)
+        write_program(output, self._parts.files(), text, json.dumps(self._private))
+        receipt.write_text(f"{label}, packed at {manifest.packed}\n")
+        return manifest
+
+    def _pack(self, cell: Cell) -> PackedCell:
+        record, job = self._runner.prepare(cell)
+        if job is None:
+            return PackedCell(record=record)
+        check_files_are_public(cell)
+        check_data_for_secrets(cell, job, self._store)
+        return PackedCell(
+            record=record,
+            job=_without_addresses(job),
+            modules=tuple(sorted(self._store.modules(job.lock))),
+            overlaps=self._store.overlaps(job.lock),
+            launch=self._launch(record, job) | {"repeat": cell.settings.repeat},
+        )
+
+    def _launch(self, record: Record, job: Job) -> dict[str, Any]:
+        store, runtime = self._store, job.lock.runtime
+        folders = {place: self._add(folder) for place, folder in store.folders(job).items()}
+        with store.cache.temporary() as temporary:
+            folder = temporary / "job"
+            write_job(folder, replace(job, network=False), store)  # without this host's certificates
+            description = (folder / "job.json").read_text()
+            (folder / "job.json").unlink()  # so that cells share the rest
+            folders["job"] = self._parts.add(folder_digest(folder), lambda: folder)
+        in_addresses = secrets_of_addresses([*job.command, *job.arguments, *job.env.values()])
+        self._private[record.id] = {"description": description, "passwords": [one.value for one in in_addresses]}
+        return {
+            "title": printable(record.scenario + "".join(f" {axis}={value}" for axis, value in record.axes.items())),
+            "runtime": self._add_runtime(runtime) if runtime.packages else None,
+            "wheels": list(map(self._add, store.fetch(job.lock).values())),
+            "folders": folders,
+            "site": f"{runtime.library}/site-packages",
+            "is_script": bool(job.script),
+            "device": job.device,
+            "card": job.gpu and job.gpu["card"],
+            "apt": job.apt,
+            "is_reusable": record.key is not None,
+            "passed": [*(PROXY_VARIABLES if job.network else ()), *job.pass_env],
+            "secrets": job.pass_env,
+            "published": job.published,
+            "runner_timeout": runner_timeout(job),
+        }
+
+    def _add(self, folder: SealedFolder) -> str:
+        return self._parts.add(folder.path.name, lambda: folder.files)
+
+    def _add_runtime(self, runtime: Runtime) -> str:
+        with self._store.cache.temporary() as temporary:
+
+            def install() -> Path:
+                self._store.prefixes.install(runtime, temporary, path=PLACEHOLDER)
+                return temporary
+
+            return self._parts.add(runtime.key, install, is_runtime=True)
+
+
+def _without_addresses(job: Job) -> Job:
+    """The job as `ingest` needs it, with its addresses as a record has them."""
+    return replace(
+        job,
+        lock=_for_judging(job.lock),
+        command=tuple(map(without_credentials, job.command)),
+        arguments=tuple(map(without_credentials, job.arguments)),
+        env={name: without_credentials(value) for name, value in job.env.items()},
+    )
+
+
+def _for_judging(lock: Lock) -> Lock:
+    """The lock without its addresses, and with only the versions of the system's packages."""
+    packages = tuple(replace(package, file=package.file._replace(url="")) for package in lock.packages)
+    if system := lock.runtime.system:
+        system = replace(
+            system, packages={name: InstalledPackage(version=p.version) for name, p in system.packages.items()}
+        )
+    return replace(lock, packages=packages, runtime=replace(lock.runtime, system=system))

@@ -1,0 +1,1 @@
+"""`prune`, which frees disk."""

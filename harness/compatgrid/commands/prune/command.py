@@ -1,0 +1,76 @@
+"""`compatgrid prune`."""
+
+import re
+from typing import Annotated
+
+import typer
+
+from compatgrid.base.errors import UsageError
+from compatgrid.base.text import plural, size
+from compatgrid.commands.shared import options
+from compatgrid.commands.shared.printing import print_json, say
+
+
+def command(
+    older_than: Annotated[
+        str | None,
+        typer.Option(
+            metavar="AGE", help="Remove what has not been used for this long, such as 12h or 7d.  [default: 30d]"
+        ),
+    ] = None,
+    max_size: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SIZE", help="Remove the least recently used until the cache fits this size, such as 10G."
+        ),
+    ] = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Remove everything that no run in progress is using.")
+    ] = False,
+    records: Annotated[
+        bool, typer.Option("--records", help="Also remove the records that two later runs repeat.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would be removed, and remove nothing.")] = False,
+    file: options.File = None,
+    results: options.Results = None,
+    as_json: options.Json = False,
+) -> None:
+    """Free disk space by removing old packages, runtimes, builds, logs and images.
+
+    It is safe during a run, and touches nothing that compatgrid did not make.
+
+    \b
+    Examples:
+      compatgrid prune --older-than 7d
+      compatgrid prune --max-size 10G --records
+    """
+    from compatgrid.commands.prune.unused import prune
+    from compatgrid.commands.shared.workplace import results_folder
+    from compatgrid.model.settings import read_size
+    from compatgrid.results.thin import thin
+
+    try:
+        if max_size and max_size.isdecimal() and int(max_size):
+            raise ValueError(f"{max_size} has no unit; write one such as {max_size}G")
+        limit = None if max_size is None else read_size(max_size)
+    except ValueError as error:
+        raise UsageError(f"--max-size: {error}") from None
+    age = 0 if everything else None if older_than is None and max_size else _seconds(older_than or "30d")
+    freed = prune(age=age, limit=limit, dry_run=dry_run)
+    dropped, thinned = thin(results_folder(file, results), dry_run=dry_run) if records else (0, 0)
+    if as_json:
+        print_json(
+            {"freed_bytes": freed.size + thinned, "entries": freed.entries, "images": freed.images, "records": dropped}
+        )
+    parts = [f"{freed.entries:,} in the cache", plural(freed.images, "image")]
+    if records:
+        parts.append(plural(dropped, "record"))
+    verb = "Would free" if dry_run else "Freed"
+    say(f"{verb} {size(freed.size + thinned)}: {', '.join(parts)}. {size(freed.kept)} is kept.")
+
+
+def _seconds(text: str) -> float:
+    found = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([smhdw]?)", text.strip())
+    if not found:
+        raise UsageError(f"--older-than: {text!r} is not an age; write one such as 7d or 12h")
+    return float(found[1]) * {"s": 1, "m": 60, "h": 3600, "w": 7 * 86400}.get(found[2], 86400)

@@ -1,0 +1,139 @@
+"""Frees what has not been used lately: entries of the cache, and the images that it has a note of."""
+
+import json
+import logging
+import os
+import re
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import Timeout
+
+from compatgrid.backends.docker.engine import Engine
+from compatgrid.base.cache import Cache, cache_root, is_cache
+from compatgrid.base.errors import HarnessError
+from compatgrid.base.run_context import RunContext
+
+log = logging.getLogger(__name__)
+KINDS = (
+    "wheels",
+    "bytecode",
+    "assertions",
+    "builds",
+    "sources",
+    "outputs",
+    "steps",
+    "kept",
+    "runtimes",
+    "images",
+    "locks",
+    "runtime-locks",
+    "pages",
+    "addresses",
+    "metadata",
+    "imports",
+    "platforms",
+    "stubs",
+    "programs",
+)
+RATTLERS = ("conda", "repodata")  # it locks these in its own way, so they go only when no run is alive
+_KEY = re.compile(r"[0-9a-f]{24,64}")
+_REPODATA = re.compile(r"[0-9a-f]{8}\.(json|info\.json|lock|shards-cache-v\d+)|shards-v\d+")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Item:
+    path: Path
+    used: float
+    size: int
+    image: str | None = None
+
+
+@dataclass(kw_only=True)
+class Freed:
+    size: int = 0
+    entries: int = 0
+    images: int = 0
+    kept: int = 0
+
+
+def prune(*, age: float | None, limit: int | None, dry_run: bool) -> Freed:
+    """Removes what is unused for `age` seconds, and then the least recently used until `limit` bytes remain."""
+    if not is_cache(cache_root()):
+        return Freed()
+    with Cache(cache_root()) as cache:
+        engine = Engine(cache, RunContext())
+        began = time.time()
+        items = sorted(_items(cache), key=lambda item: item.used)
+        freed = Freed(kept=sum(item.size for item in items))
+        if any(item.image for item in items) and not dry_run:
+            with suppress(HarnessError):
+                engine.clear_orphans()
+        for item in items:
+            wanted = (age is not None and item.used <= began - age) or (limit is not None and freed.kept > limit)
+            if wanted and _remove(item, cache, engine, dry_run=dry_run):
+                freed.size, freed.kept = freed.size + item.size, freed.kept - item.size
+                freed.images, freed.entries = freed.images + bool(item.image), freed.entries + (not item.image)
+        return freed
+
+
+def _items(cache: Cache) -> list[_Item]:
+    items = []
+    for kind in (*KINDS, *RATTLERS):
+        for path in (cache.root / kind).glob("*"):
+            if not _is_entry(path):
+                continue
+            with suppress(OSError, ValueError, TypeError):
+                if kind == "images":
+                    tag, size = json.loads(path.read_bytes())
+                    items.append(_Item(path=path, used=path.stat().st_mtime, size=size, image=tag))
+                else:
+                    items.append(_Item(path=path, used=path.stat().st_mtime, size=_size(path)))
+    return items
+
+
+def _is_entry(path: Path) -> bool:
+    """Whether it has the form of an entry of its kind. Anything else in the cache's folders is somebody else's."""
+    kind = path.parent.name
+    if kind == "repodata":
+        return bool(_REPODATA.fullmatch(path.name))
+    if kind == "conda":  # rattler unpacks each package into a folder, with a lock beside it
+        return path.is_dir() and path.with_name(f"{path.name}.lock").is_file()
+    return bool(_KEY.fullmatch(path.name))
+
+
+def _size(path: Path) -> int:
+    """A file that several entries link to is shared out between them."""
+    files = [path] if path.is_file() else (Path(parent, name) for parent, _, names in os.walk(path) for name in names)
+    return sum(found.st_size // found.st_nlink for found in map(os.lstat, files))
+
+
+def _remove(item: _Item, cache: Cache, engine: Engine, *, dry_run: bool) -> bool:
+    """Removes the item, unless a living run has used it. Returns whether it went, or would go."""
+    kind = item.path.parent.name
+    with suppress(Timeout, FileNotFoundError), cache.guard(f"{kind}-{item.path.name}").acquire(blocking=False):
+        others = [cache.began(owner) for owner in cache.living_owners() - {cache.owner}]
+        if others and (kind in RATTLERS or item.path.stat().st_mtime >= min(others) - 1):
+            return False
+        if dry_run:
+            return True
+        if item.image and not _remove_image(item.image, engine):
+            return False
+        cache.evict(item.path)
+        if kind == "conda":
+            item.path.with_name(f"{item.path.name}.lock").unlink(missing_ok=True)
+        return True
+    return False
+
+
+def _remove_image(tag: str, engine: Engine) -> bool:
+    try:
+        with engine.doing(f"removing {tag}"):
+            if engine.client.api.images(tag, quiet=True):
+                engine.client.api.remove_image(tag)
+    except HarnessError as error:
+        log.warning("The image %s could not be removed: %s", tag, error)
+        return False
+    return True

@@ -1,0 +1,203 @@
+"""`compatgrid report`"""
+
+from collections.abc import Callable, Iterable
+from enum import StrEnum
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from compatgrid.base.errors import ExitCode, UsageError
+from compatgrid.commands.shared import viewing
+from compatgrid.commands.shared.options import File, Json, Results, Where
+from compatgrid.commands.shared.printing import say
+
+if TYPE_CHECKING:
+    from compatgrid.base.marked_sections import MarkdownSection
+    from compatgrid.output.report_content import Report
+
+
+class ReportFormat(StrEnum):
+    TERMINAL = "terminal"
+    MARKDOWN = "markdown"
+    HTML = "html"
+    JSON = "json"
+    CSV = "csv"
+    JUNIT = "junit"
+    BADGE = "badge"
+    SUMMARY = "summary"
+
+
+SUFFIXES = {".md": "markdown", ".html": "html", ".json": "json", ".csv": "csv", ".xml": "junit", ".svg": "badge"}
+
+
+def command(
+    scenarios: Annotated[
+        list[str] | None, Argument(metavar="SCENARIO", help="The scenarios to report.  [default: all]")
+    ] = None,
+    form: Annotated[
+        ReportFormat | None, Option("--format", help="The output format.  [default: by -o's suffix, or terminal]")
+    ] = None,
+    output: viewing.Output = None,
+    force: viewing.Force = False,
+    file: File = None,
+    results: Results = None,
+    profiles: viewing.AllProfiles = None,
+    where: Where = None,
+    since: Annotated[
+        str | None,
+        Option(
+            metavar="TIME", help="Mark cells not run or reused since then as stale. Exit 3 if any is stale or missing."
+        ),
+    ] = None,
+    as_of: Annotated[str | None, Option(metavar="DATE", help="Expand ranges as `run --as-of` did.")] = None,
+    offline: Annotated[bool, Option("--offline", help="Read ranges from the records, not from the index.")] = False,
+    title: Annotated[
+        str | None, Option(metavar="TEXT", help="The heading.  [default: names the project and its version]")
+    ] = None,
+    compact: Annotated[bool, Option("--compact", help="Markdown: a short form, for a README.")] = False,
+    section: Annotated[str | None, Option(metavar="NAME", help="Markdown: which marked section to replace.")] = None,
+    check: Annotated[bool, Option("--check", help="Write nothing; exit 1 if the -o file is out of date.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Tabulate what is recorded, without cells that have left the matrix file.
+
+    If the Markdown file that -o names has the lines <!-- compatgrid:start --> and <!-- compatgrid:end -->,
+    only what lies between them is replaced. Any other file is overwritten only if it is an unedited report.
+
+    \b
+    Examples:
+      compatgrid report --where 'torch<2'
+      compatgrid report -o site/index.html
+      compatgrid report -o docs/compatibility.md --check
+      compatgrid report -o README.md --compact --profile quick
+      compatgrid report --format summary >> "$GITHUB_STEP_SUMMARY"
+    """
+    from compatgrid.commands.shared.workplace import optional_matrix, results_folder
+    from compatgrid.matrix.adhoc import read_selection
+    from compatgrid.output.report_content import Report
+    from compatgrid.output.selected import NOTHING_SELECTED, own_packages, select, with_todays_inputs
+    from compatgrid.output.study_sections import stored_bounds, stored_downstream
+    from compatgrid.results.definition import CurrentDefinitions
+    from compatgrid.results.test_results import SuiteResultReader
+
+    if as_json and form not in (None, ReportFormat.JSON):
+        raise UsageError(f"--json and --format {form} ask for different things; keep one")
+    implied = "json" if as_json else "markdown" if compact or section else SUFFIXES.get(output.suffix if output else "")
+    if output and output.suffix not in ("", ".txt") and not (form or implied):
+        raise UsageError(
+            f"{output.suffix} is not the suffix of a known format;"
+            f" give --format, or end the name in {', '.join(SUFFIXES)}"
+        )
+    form = form or ReportFormat(implied or "terminal")
+    if (compact or section) and form is not ReportFormat.MARKDOWN:
+        raise UsageError(f"--compact and --section go with --format markdown, not {form}")
+    if (check or section) and not output:
+        raise UsageError("--check and --section need a file; name it with -o")
+
+    fresh_after = viewing.read_time(since)
+    selection = read_selection(scenarios, profiles, where, {"as_of": as_of})
+    matrix, folder = optional_matrix(file), results_folder(file, results)
+    found = viewing.read_histories(folder, optional=bool(matrix and since))
+    selected = select(
+        found, matrix, selection, open_catalog=None if offline else viewing.open_catalog, exact=bool(since)
+    )
+    if not (selected.recorded or selected.missing):
+        raise UsageError(NOTHING_SELECTED)
+    definitions = CurrentDefinitions(folder, scenarios or (), report=output)
+    selected = with_todays_inputs(selected, definitions)
+    planned = {cell.scenario.name for cell in selected.missing}
+    report = Report(
+        selected=selected,
+        matrix=matrix,
+        evidence=found,
+        definitions=definitions,
+        since=fresh_after,
+        stored=SuiteResultReader(folder),
+        title=title,
+        bounds=stored_bounds(folder, {history.current.scenario for history, _ in selected.recorded} | planned),
+        dependents=() if scenarios else stored_downstream(folder, own_packages(selected, matrix)),
+        options=viewing.published_options(file),
+    )
+    marked = _find_section(output, section) if output and form is ReportFormat.MARKDOWN else None
+    text = _render(report, form, output, short=compact, marked=marked)
+
+    if output is None:
+        viewing.write(text, None, form)
+    elif check:
+        _check(output, text, form, marked)
+    elif marked:
+        _fill(output, "".join(text), marked, force=force)
+    else:
+        _write(output, text, form, force=force)
+    if since and not report.is_complete:
+        say(f"The report is incomplete: {report.gaps}.")
+        raise Exit(ExitCode.BROKEN)
+
+
+def _find_section(output: Path, name: str | None) -> "MarkdownSection | None":
+    from compatgrid.base.destinations import is_stream
+    from compatgrid.base.marked_sections import find_section
+
+    document = ""
+    if output.is_file() and not is_stream(output):
+        document = output.read_bytes().decode(errors="surrogateescape")
+    return find_section(document, name, str(output))
+
+
+def _check(output: Path, text: str | Iterable[str], form: ReportFormat, marked: "MarkdownSection | None") -> None:
+    """Exits with 1 if the file, or its marked section, does not hold the text."""
+    from compatgrid.base.stamps import holds
+
+    pieces = [text] if isinstance(text, str) else list(text)
+    is_current = marked.holds("".join(pieces)) if marked else holds(output, pieces, viewing.syntax_of(form))
+    if not is_current:
+        say(f"{output} is out of date; run this command without --check")
+        raise Exit(ExitCode.NEWS)
+
+
+def _fill(output: Path, text: str, marked: "MarkdownSection", *, force: bool) -> None:
+    from compatgrid.base.destinations import replace_file
+    from compatgrid.base.stamps import encoded
+
+    if marked.is_edited and not force:
+        raise UsageError(
+            f"the marked section of {output} was edited, and will not be overwritten;"
+            " move your text outside the markers and empty the section, or give --force to replace it"
+        )
+    replace_file(output, encoded([marked.filled(text)]))
+
+
+def _write(output: Path, text: str | Iterable[str], form: ReportFormat, *, force: bool) -> None:
+    from compatgrid.base.destinations import WouldOverwrite
+
+    try:
+        viewing.write(text, output, form, force=force)
+    except WouldOverwrite:
+        if form is not ReportFormat.MARKDOWN:
+            raise
+        advice = "mark the report's place with a line <!-- compatgrid:start --> and a line <!-- compatgrid:end -->"
+        raise WouldOverwrite(output, advice=advice) from None
+
+
+def _render(
+    report: "Report", form: ReportFormat, output: Path | None, *, short: bool, marked: "MarkdownSection | None"
+) -> str | Iterable[str]:
+    from compatgrid.output import exports, json_report, markdown, page, terminal
+
+    if short:
+        return markdown.compact(report)
+    if marked:
+        return markdown.markdown(report, under=marked.level)
+    writers: dict[ReportFormat, Callable[[Report], str | Iterable[str]]] = {
+        ReportFormat.MARKDOWN: markdown.markdown,
+        ReportFormat.TERMINAL: partial(terminal.terminal_report, screen=viewing.screen(output)),
+        ReportFormat.HTML: page.html,
+        ReportFormat.JSON: json_report.report_json,
+        ReportFormat.CSV: exports.csv_report,
+        ReportFormat.JUNIT: exports.junit_report,
+        ReportFormat.BADGE: exports.badge,
+        ReportFormat.SUMMARY: markdown.summary,
+    }
+    return writers[form](report)

@@ -1,0 +1,13 @@
+"""`compatgrid schema`."""
+
+
+def command() -> None:
+    """Print the JSON Schema of a matrix file, for editors.
+
+    \b
+    Examples:
+      compatgrid schema > matrix.schema.json
+    """
+    from compatgrid.matrix.json_schema import SCHEMA
+
+    print(SCHEMA.read_text(encoding="utf-8"), end="")

@@ -1,0 +1,84 @@
+"""What a command works on: the matrix, from its file or from flags, and the results folder."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from compatgrid.base.errors import UsageError
+from compatgrid.commands.shared.options import SelectFlags
+from compatgrid.matrix.adhoc import adhoc_matrix, read_selection, read_settings
+from compatgrid.matrix.blocks import Matrix, base_images
+from compatgrid.matrix.expand import Selection, select_blocks
+from compatgrid.matrix.load import load_matrix
+
+DEFAULT_FILE = Path("matrix.yaml")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Project:
+    matrix: Matrix
+    selection: Selection
+    results: Path
+
+    @property
+    def base_images(self) -> list[str]:
+        return base_images(select_blocks(self.matrix, self.selection))
+
+
+def results_folder(file: Path | None, results: Path | None) -> Path:
+    folder = results or (file or DEFAULT_FILE).parent / "results"
+    if folder.exists() and not folder.is_dir():
+        raise UsageError(f"{folder} is not a folder; name one with --results")
+    return folder
+
+
+def optional_matrix(file: Path | None) -> Matrix | None:
+    """For commands that can do with records alone."""
+    return load_matrix(file or DEFAULT_FILE) if file or DEFAULT_FILE.exists() else None
+
+
+def split_arguments(words: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Splits a command's positional words into its targets, and the scenario's arguments that follow `--`."""
+    # The parser drops the `--`, so only the command line itself tells where it stood.
+    typed = sys.argv[2:]
+    count = len(typed) - typed.index("--") - 1 if "--" in typed else 0
+    start = max(len(words) - count, 0)
+    return tuple(words[:start]), tuple(words[start:])
+
+
+def open_project(targets: Sequence[str] | None, flags: SelectFlags, *, takes_arguments: bool = False) -> Project:
+    """Targets are scenarios of the matrix file, or one script. Flags that are settings win over the file's."""
+    names, file = tuple(targets or ()), flags.file
+    _, arguments = split_arguments(names)
+    if arguments and not takes_arguments:
+        raise UsageError(
+            "words after -- are arguments for the scenario, which only `run` passes on;"
+            " to name a scenario or a script, leave out the --"
+        )
+    for name in names:
+        if name.endswith((".yaml", ".yml")) and Path(name).is_file():
+            raise UsageError(f"a matrix file goes after -f: write -f {name}")
+    if any(name.endswith(".py") for name in names):
+        if len(names) > 1:
+            raise UsageError(
+                "give one script, or the names of scenarios in the matrix file, but not both, and not several scripts"
+            )
+        matrix, names = adhoc_matrix(Path(names[0]), flags.axes or (), read_settings(flags.settings), flags.writer), ()
+        if file:
+            matrix = replace(matrix, known=load_matrix(file).known)
+    elif flags.axes or flags.requirements or flags.files:
+        raise UsageError(
+            "--axis, --with and --files go with a script (run repro.py --axis ...); narrow a matrix with --where"
+        )
+    elif flags.writer:
+        raise UsageError("--writer goes with a script; in a matrix file, write `writer: {script: save.py}`")
+    elif flags.groups:
+        raise UsageError("--group goes with a script; in a matrix file, write `groups: [test]`")
+    elif flags.apt or flags.conda:
+        raise UsageError("--apt and --conda go with a script; in a matrix file, write them as settings")
+    else:
+        matrix = load_matrix(file or DEFAULT_FILE)
+    profiles = flags.profiles or (None if flags.cells else ["default"])
+    selection = read_selection(names, profiles, flags.where, flags.settings, flags.cells)
+    return Project(matrix=matrix, selection=selection, results=results_folder(file, flags.results))

@@ -1,0 +1,35 @@
+"""`compatgrid shell`."""
+
+import shlex
+import signal
+
+import typer
+
+from compatgrid.commands.shared import options
+from compatgrid.commands.shared.printing import say
+
+
+def command(
+    cell: options.CellId,
+    file: options.File = None,
+    results: options.Results = None,
+    backend: options.Backend = options.BackendChoice.AUTO,
+    bake: options.Bake = False,
+) -> None:
+    """Open a shell inside a cell, with the versions that were recorded.
+
+    \b
+    Example:
+      compatgrid shell tests-3f9a1c2e
+    """
+    from compatgrid.commands.shared.recorded import open_cell
+
+    with open_cell(cell, file, results, backend=backend, bake=bake) as (defined, job, _, executor):
+        scenario = shlex.join(["python", job.script] if job.script else job.command)
+        say(
+            f"You are inside {defined.id}. To run its scenario: {scenario}\nLeave with `exit`."
+            " Your changes are not kept."
+        )
+        signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for what runs in the shell
+        code = executor.shell(job)
+    raise typer.Exit(code)

@@ -1,0 +1,61 @@
+"""Which CUDA toolkit a cell gets, and how its runtime holds it."""
+
+import re
+from collections.abc import Mapping
+
+from packaging.version import Version
+
+from compatgrid.base.errors import Conflict
+from compatgrid.cuda import facts
+from compatgrid.cuda.cupy import distribution, distributions, installed_cupy
+
+LARGE = ("torch", "cupy")  # axes that bring downloads of hundreds of megabytes
+
+
+def toolkit(device: str, cuda: str | None, versions: Mapping[str, str]) -> str | None:
+    """The `cuda` axis, or else what the cell's cupy needs. Raises Conflict where those two disagree."""
+    cupy = installed_cupy(versions)
+    if cupy is None or not cupy.startswith("cupy-cuda"):
+        return cuda
+    if cuda and cupy not in distributions("cupy", cuda):
+        raise Conflict(f"{cupy} is not built for CUDA {cuda}, which needs {distribution('cupy', cuda)}")
+    if cuda or device == "cpu":
+        return cuda
+    suffix = cupy.removeprefix("cupy-cuda")
+    if not suffix.endswith("x"):
+        return f"{suffix[:-1]}.{suffix[-1]}"
+    # One process loads one library of each name, so cupy had better have the CUDA that other wheels bring.
+    if brought := next((found for found in wheel_toolkits(versions) if cupy in distributions("cupy", found)), None):
+        reads_wheels = "cuda-toolkit" in versions and Version(versions[cupy]).major >= int(facts.CUPY_READS_WHEELS)
+        # torch's wheels bring only some of the libraries that cupy uses.
+        held = {re.sub(r"-cu\d+$", "", name) for name in versions} & facts.MATHS_WHEELS
+        return None if reads_wheels and held in (set(), facts.MATHS_WHEELS) else brought
+    return facts.row(facts.CUPY_TOOLKITS.get(suffix, {}), versions[cupy]) or f"{suffix[:-1]}.0"
+
+
+def wheel_toolkits(versions: Mapping[str, str]) -> list[str]:
+    """The CUDA releases that NVIDIA's wheels bring."""
+    runtimes = (Version(v) for name, v in versions.items() if re.fullmatch(r"nvidia-cuda-runtime(-cu\d+)?", name))
+    return [f"{version.major}.{version.minor}" for version in runtimes]
+
+
+def toolkit_specs(device: str, cuda: str | None, versions: Mapping[str, str]) -> tuple[str, ...]:
+    """The conda packages that the runtime needs besides Python, given all that is locked.
+
+    They need no LD_LIBRARY_PATH. conda's Python has its own lib folder as its RPATH, which the loader searches
+    for every extension module, after the folders that the module names itself: so torch keeps its own libraries.
+    """
+    if (release := toolkit(device, cuda, versions)) is None:
+        return ()
+    if is_split(release):
+        return (f"cuda-version {release}.*", *facts.TOOLKIT_PARTS)
+    return (f"cudatoolkit {release}.*",)
+
+
+def stub_release(toolkit: str | None) -> str:
+    """The stub driver is the toolkit's own. Older toolkits have none on conda-forge, and take the oldest there is."""
+    return toolkit if toolkit and is_split(toolkit) else facts.SPLIT_TOOLKIT
+
+
+def is_split(release: str) -> bool:
+    return Version(release) >= Version(facts.SPLIT_TOOLKIT)

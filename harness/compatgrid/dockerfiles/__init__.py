@@ -1,0 +1,1 @@
+"""Dockerfiles that stand alone, for `render` and `repro`."""

@@ -1,0 +1,273 @@
+"""Releases, metadata and files from the user's indexes, each fetched once."""
+
+import json
+import threading
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import urlsplit
+
+from compatgrid.base.cache import Cache
+from compatgrid.base.digests import digest, file_digest
+from compatgrid.base.errors import HarnessError
+from compatgrid.base.run_context import Once, RunContext
+from compatgrid.index.config import IndexConfig
+from compatgrid.index.http import Http, NotFound, Refused, local_path
+from compatgrid.index.merge import Merged, merge
+from compatgrid.index.metadata import TINY, metadata_by_ranges, served_metadata, wheel_metadata
+from compatgrid.index.pages import ACCEPT, is_cut, may_be_cut, read_page
+from compatgrid.model.releases import File, Release
+
+if TYPE_CHECKING:
+    import requests
+
+DAY = 24 * 3600
+CACHE_VERSION = 2  # raise it when pages and metadata are verified more strictly, so that stored ones go unused
+
+
+class Page(NamedTuple):
+    fetched: float
+    releases: tuple[Release, ...]
+
+
+class Gap(NamedTuple):
+    """A reason why a project may have releases that were not seen."""
+
+    project: str
+    cause: str  # the start of a sentence, which the project's name ends
+    harmless: bool  # the index works, and this is how it says that it lacks a project
+
+
+class Download(NamedTuple):
+    path: Path
+    sha256: str
+
+
+class Index:
+    def __init__(self, config: IndexConfig, cache: Cache, context: RunContext, *, refresh: bool = False) -> None:
+        """With `refresh`, nothing stored is reused but what the index names by its digest."""
+        self.config, self.refresh = config, refresh
+        self.http = Http(config, context)
+        self.urls = tuple(map(self.http.register_credentials, config.urls))
+        self.merged_urls = tuple(map(self.http.register_credentials, config.merged))
+        self._cache = cache
+        self._parsing = threading.Lock()
+        self._answering: set[str] = set()
+        self._refusals: dict[tuple[str, str], int] = {}  # by index and project
+        self._unfinished: set[str] = set()  # projects with a page that may have been cut short
+        self._roots: Once[int] = Once()
+        self._stored: Once[Page | None] = Once()
+        self._fetched: Once[Page] = Once()
+        self._merged: Once[Merged] = Once()
+        self._metadata: Once[bytes] = Once()
+        self._downloads: Once[Download] = Once()
+
+    def warm_up(self) -> None:
+        """Imports what the first request will need, which takes longer than the request."""
+        for name in ("requests", "tenacity", *(["pypi_simple"] if "" in self.urls else [])):
+            import_module(name)
+
+    def releases(self, name: str, *, cutoff: str | None = None, index: str | None = None) -> tuple[Release, ...]:
+        """All of a project's releases. With a past cut-off, a page that was stored after it will do."""
+        return self.project(name, cutoff=cutoff, index=index).releases
+
+    def project(self, name: str, *, cutoff: str | None = None, index: str | None = None) -> Merged:
+        """The first index that has it serves it, except that pip's indexes serve it together."""
+        for url in [self._address_of(index)] if index else self.urls[: len(self.urls) - len(self.merged_urls)]:
+            if releases := self._page(url, name, cutoff).releases:
+                return Merged(releases=releases)
+        if index or not self.merged_urls:
+            return Merged(releases=())
+        pages = [self._page_unless_refused(url, name, cutoff) for url in self.merged_urls]
+        if not any(pages):
+            raise HarnessError(
+                f"every index refused {name} ({self._refusals[self.urls[-1], name]}); check the credentials"
+            )
+        key = (name, *(page and page.fetched for page in pages))
+        return self._merged.get(key, lambda: merge([page.releases if page else () for page in pages]))
+
+    def gaps(self, names: Iterable[str]) -> list[Gap]:
+        """In what has been fetched so far of these projects."""
+        gaps = []
+        for name in sorted(set(names)):
+            if name in self._unfinished:
+                gaps.append(Gap(name, "an index sent a page that may be cut short for", False))
+            for url in self.merged_urls:
+                if status := self._refusals.get((url, name)):
+                    gaps.append(Gap(name, f"one of pip's indexes answered {status} for", self._accepts_login(url)))
+        return gaps
+
+    def check_whole(self, names: Iterable[str]) -> None:
+        """To be called before saying that a release or a solution does not exist."""
+        for gap in self.gaps(names):
+            if not gap.harmless:
+                raise HarnessError(
+                    f"{gap.cause} {gap.project}, so it may have the missing release;"
+                    " check its credentials and any proxy"
+                )
+
+    def check_address(self, name: str, index: str | None = None) -> None:
+        """A wrong address lacks every project, which must not read as this one's absence."""
+        self.check_whole([name])
+        for url in filter(None, [self._address_of(index)] if index else self.urls):
+            if not (url in self._answering or self._root_status(url) != 404 or self._still_serves(url)):
+                raise HarnessError(
+                    f"an index answers 404 for {name} and for its own root page;"
+                    " check the package's name and the index's address"
+                )
+
+    def metadata(self, file: File) -> bytes:
+        """A wheel's METADATA."""
+        key = digest(CACHE_VERSION, file.sha256 or file.url, file.metadata_sha256)
+
+        def kept() -> bytes:
+            """Stored behind its own digest, so that a damaged copy is fetched again."""
+            reusable = file.metadata_sha256 or (file.sha256 and not self.refresh)
+            seal, _, data = ((reusable and self._cache.read("metadata", key)) or b"").partition(b"\n")
+            if seal.decode(errors="replace") != digest(data):
+                data = self._read_metadata(file)
+                if file.sha256 or file.metadata_sha256:
+                    self._cache.write("metadata", key, digest(data).encode() + b"\n" + data)
+            return data
+
+        return self._metadata.get(key, kept)
+
+    def download(self, file: File) -> Download:
+        """Kept until the run ends, or until it is discarded."""
+
+        def fetch() -> Download:
+            path = self._cache.scratch / digest(file.url)[:16] / file.filename
+            path.parent.mkdir(exist_ok=True)
+            try:
+                return Download(path, self.http.download(file, path))
+            except BaseException:
+                path.unlink(missing_ok=True)  # on a full disk, the other cells need the room
+                raise
+
+        download = self._downloads.get(file.url, fetch)
+        if file.sha256 and file.sha256.lower() != download.sha256:  # it was first fetched as a wheel's own address
+            raise HarnessError(f"{file.filename} does not match the digest that the index lists, and was not installed")
+        return download
+
+    def discard(self, file: File, download: Download) -> None:
+        self._downloads.forget(file.url)
+        download.path.unlink(missing_ok=True)
+
+    def _root_status(self, url: str) -> int:
+        if path := local_path(url):
+            return 200 if path.is_dir() else 404
+        return self._roots.get(url, lambda: self.http.status(_below(url, ""), "its root"))
+
+    def _still_serves(self, url: str) -> bool:
+        """Some indexes have no root. One that still serves a project that it served before has the right address."""
+        name = (self._cache.read("pages", digest(url)) or b"").decode(errors="replace")
+        with suppress(Refused):
+            return bool(name and self._page(url, name, None).releases)
+        return False
+
+    def _accepts_login(self, url: str) -> bool:
+        return url in self._answering or self._root_status(url) < 400 or self._still_serves(url)
+
+    def _address_of(self, index: str) -> str:
+        return self.http.register_credentials(self.http.expand_variables(index))
+
+    def _page_unless_refused(self, url: str, name: str, cutoff: str | None) -> Page | None:
+        """An index on a storage bucket, as PyTorch's is, answers 403 for what it lacks. pip passes over it."""
+        if (url, name) not in self._refusals:
+            try:
+                return self._page(url, name, cutoff)
+            except Refused as refusal:
+                wrong_login = refusal.status == 401 and self.http.login_for(url) and not self._accepts_login(url)
+                if wrong_login or refusal.status not in (401, 403):
+                    raise
+                self._refusals[url, name] = refusal.status
+        return None
+
+    def _page(self, url: str, name: str, cutoff: str | None) -> Page:
+        key = digest(CACHE_VERSION, url, name)
+        stored = self._stored.get(key, lambda: self._load(key)) if cutoff and not self.refresh else None
+        if not (cutoff and stored and stored.fetched > datetime.fromisoformat(cutoff).timestamp()):
+            return self._fetched.get(key, lambda: self._fetch(url, name, key))
+        if time.time() - stored.fetched > DAY:  # only yanks and deletions can have changed
+            with suppress(HarnessError):
+                return self._fetched.get(key, lambda: self._fetch(url, name, key))
+        return stored
+
+    def _load(self, key: str) -> Page | None:
+        try:
+            fetched, rows = json.loads(self._cache.read("pages", key) or b"")
+            return Page(fetched, tuple(Release(v, t, y, tuple(map(File._make, files))) for v, t, y, files in rows))
+        except (ValueError, TypeError):
+            return None
+
+    def _fetch(self, url: str, name: str, key: str) -> Page:
+        began, what = time.time(), f"the page of {name}"
+        try:
+            address, body, has_length = self._read_page(_below(url, f"{name}/"), what)
+            with self._parsing:  # a page is ten times its size while it is parsed, and threads gain nothing here
+                page = Page(began, read_page(name, address, body))
+            if url not in self._answering:
+                self._answering.add(url)
+                self._cache.write("pages", digest(url), name.encode())
+            if may_be_cut(body, has_length=has_length):
+                self._unfinished.add(name)
+                return page
+        except (NotFound, FileNotFoundError):
+            page = Page(began, ())
+        except ValueError:
+            raise HarnessError(
+                f"the index sent an unreadable answer for {what}; check its address and any proxy"
+            ) from None
+        # That an extra index lacks a project is the usual case.
+        if page.releases or url in (*self.urls[:-1], *self.merged_urls):
+            self._cache.write("pages", key, json.dumps(page).encode())
+        elif self.refresh:
+            self._cache.write("pages", key, b"")
+        return page
+
+    def _read_page(self, address: str, what: str) -> tuple[str, bytes, bool]:
+        """Its final address, its body, and whether its length was known."""
+        if path := local_path(address):
+            body = (path / "index.html").read_bytes()
+            if is_cut(body, has_length=True):
+                raise HarnessError(f"{what} is cut short; generate that local index again")
+            return address, body, True
+        headers = {"Accept": ACCEPT, "Cache-Control": "max-age=0"}
+        response = self.http.get(
+            address, what, headers=headers, is_cut=lambda sent: is_cut(sent.content, has_length=_has_length(sent))
+        )
+        return response.url, response.content, _has_length(response)
+
+    def _read_metadata(self, file: File) -> bytes:
+        if path := local_path(file.url):
+            if file.sha256 and file_digest(path) != file.sha256:
+                raise HarnessError(f"{file.filename} does not match the digest that the index lists")
+            return wheel_metadata(path, file.filename)
+        if not file.metadata_sha256 and (file.size or TINY) < TINY:
+            with suppress(HarnessError):  # an index may withhold a wheel that the resolver only looks at
+                return wheel_metadata(self.download(file).path, file.filename)
+        return (
+            served_metadata(self.http, file)
+            or metadata_by_ranges(self.http, file)
+            or wheel_metadata(self.download(file).path, file.filename)
+        )
+
+
+def _has_length(response: "requests.Response") -> bool:
+    return "Content-Length" in response.headers or "chunked" in response.headers.get("Transfer-Encoding", "").lower()
+
+
+def _below(index: str, path: str) -> str:
+    """A token in the index's query goes with each of its pages, as uv has it."""
+    parts = urlsplit(index or _default_index())
+    return parts._replace(path=f"{parts.path.rstrip('/')}/{path}", fragment="").geturl()
+
+
+def _default_index() -> str:
+    from pypi_simple import PYPI_SIMPLE_ENDPOINT
+
+    return PYPI_SIMPLE_ENDPOINT

@@ -1,0 +1,103 @@
+"""Rules for an outcome that does not count, because the cell was not what its job describes."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from packaging.utils import canonicalize_name, canonicalize_version
+
+from compatgrid.base.text import shorten
+from compatgrid.judge.symptoms import exception_chains, quote
+from compatgrid.judge.verdict import Verdict, errored, failed, last_lines
+from compatgrid.model.job import Job
+from compatgrid.model.outcome import Outcome
+from compatgrid.standalone import symptom_patterns as symptoms
+from compatgrid.standalone.signs import Sign
+from compatgrid.standalone.symptom_patterns import LOW_DISK, NO_DISK
+
+NOT_FOUND = 127  # as a shell has it
+
+
+def job_to_repeat(job: Job, outcome: Outcome) -> Job | None:
+    """A job that found a port in use runs again, alone."""
+    if not job.alone and (outcome.host.backend == "local" or job.network) and Sign.PORT_IN_USE in outcome.signs:
+        return replace(job, alone=True)
+    return None
+
+
+def disk_is_full(job: Job, outcome: Outcome) -> Verdict | None:
+    floor = LOW_DISK if Sign.FULL_DISK in outcome.signs else NO_DISK
+    # With no room, a process cannot leave its report either, and would seem to have ended early.
+    ended_badly = outcome.code or outcome.tests_were_cut_short or (job.script and not outcome.reached_exit)
+    if ended_badly and outcome.free_disk is not None and outcome.free_disk < floor:
+        return errored("the disk is full; free some space, for instance with `compatgrid prune`")
+    return None
+
+
+def network_is_down(job: Job, outcome: Outcome) -> Verdict | None:
+    """An error only if every exception is the network's. Otherwise the scenario's own server may have crashed."""
+    if job.network and outcome.code and Sign.ONLY_NETWORK_ERRORS in outcome.signs:
+        causes = [chain[-1] for chain in exception_chains(outcome)]
+        cause = next((one for one in causes if not one.startswith("CalledProcessError")), "")
+        return errored(f"it could not reach the network ({shorten(cause, 300)}); check the connection, and run again")
+    return None
+
+
+def program_is_missing(job: Job, outcome: Outcome) -> Verdict | None:
+    """A missing program is an error, unless it is named after an installed package, which may have dropped it."""
+    if Sign.NOT_FOUND in outcome.signs and outcome.code == NOT_FOUND and not job.script:
+        name = quote(symptoms.NOT_FOUND, last_lines(outcome.log))
+        is_package = Sign.NOT_FOUND_IS_A_PACKAGE in outcome.signs
+    elif outcome.missing_program:
+        name = outcome.missing_program
+        is_package = canonicalize_name(name) in job.lock.versions
+    else:
+        return None
+    if is_package:
+        return failed("Exit", f"exit code {NOT_FOUND}: the package {name} installs no program of that name")
+    return errored(
+        f"the cell has no program {name}; add its package to `with` or its file to `files`,"
+        " or its Debian package to `apt`"
+    )
+
+
+def wrong_python(job: Job, outcome: Outcome) -> Verdict | None:
+    ran, runtime = outcome.python + ("t" if outcome.free_threaded else ""), job.lock.runtime
+    if not outcome.limit and ran != runtime.python + runtime.abi_flags:
+        return errored(f"the cell ran Python {ran}, not {runtime.python}{runtime.abi_flags}")
+    return None
+
+
+def wrong_packages(job: Job, outcome: Outcome) -> Verdict | None:
+    found, wanted = _normalized(outcome.installed), _normalized(job.lock.installed)
+    for name in () if outcome.limit else sorted(found | wanted):
+        if found.get(name) != wanted.get(name):
+            return errored(
+                f"the installed packages differ from the cell's lock: {name} is {found.get(name)},"
+                f" not {wanted.get(name)}"
+            )
+    return None
+
+
+def packages_were_replaced(job: Job, outcome: Outcome) -> Verdict | None:
+    for name, version in sorted(outcome.changed_packages.items()):
+        if name in outcome.installed:
+            did = f"installed {name} {version} in place of" if version else f"removed {name}"
+            return errored(
+                f"the scenario {did} {outcome.installed[name]}, so it did not test the cell's versions;"
+                " move what it installs to `with` or an axis"
+            )
+    return None
+
+
+def package_is_shadowed(job: Job, outcome: Outcome) -> Verdict | None:
+    for name, file in () if outcome.limit else sorted(outcome.shadowed.items()):
+        return errored(
+            f"{name} was imported from {file}, not from the installed package;"
+            " rename that file, or leave it out of `files`"
+        )
+    return None
+
+
+def _normalized(versions: Mapping[str, str]) -> dict[str, str]:
+    """Wheels such as torch's have a local version in their metadata that their file's name lacks."""
+    return {canonicalize_name(name): canonicalize_version(found.partition("+")[0]) for name, found in versions.items()}

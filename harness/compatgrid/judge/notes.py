@@ -1,0 +1,136 @@
+"""Sentences on what probably caused a failure, and on how a cell differs from a user's environment."""
+
+import re
+import signal
+from collections.abc import Iterator
+
+from compatgrid.base.text import plural, shorten, size
+from compatgrid.judge import symptoms
+from compatgrid.model.job import Job
+from compatgrid.model.outcome import Outcome
+from compatgrid.standalone.signs import Sign
+from compatgrid.standalone.symptom_patterns import KILLED, LOW_DISK, NO_LIBRARY, NO_NETWORK, NO_PROGRAM
+
+INSTALL = "add its Debian package to `apt`"
+VENV_TOOLS = {"pkg_resources": "setuptools", "setuptools": "setuptools", "distutils": "setuptools", "pip": "pip"}
+MOST_FRAMES = 3
+# How each sentence of `host_suspicions` starts. A record keeps only the sentence.
+_SUSPICION = re.compile(
+    r"The disk had only|It reports a full disk|A connection failed|A port was in use|It ran out of memory|The library "
+    r"|The cell has no .*If that is a program|Exit status 127|It was killed|This signal often"
+)
+
+
+def is_host_suspicion(note: str) -> bool:
+    return bool(_SUSPICION.match(note))
+
+
+def host_suspicions(job: Job, outcome: Outcome) -> Iterator[str]:
+    """Notes that the host may be the cause. Such a failure may pass once the host is fixed, so it is never reused."""
+    signs, said = outcome.signs, symptoms.exceptions_and_log(outcome)
+    if outcome.free_disk is not None and outcome.free_disk < LOW_DISK:
+        yield f"The disk had only {size(outcome.free_disk)} free. Free some space, and run again."
+    elif Sign.BLAMES_DISK in signs:
+        yield "It reports a full disk, though its own folders had room. Check quotas, and any other place it writes to."
+    if Sign.BLAMES_NETWORK in signs:
+        words = symptoms.quote_whole(NO_NETWORK.words, said)
+        cure = "Check the network, and run again." if job.network else "If it needs the network, set `network: true`."
+        yield f"A connection failed ({words.removesuffix(' [')}). {cure}"
+    if Sign.BLAMES_PORT in signs:
+        yield "A port was in use, though not by another cell of this run. Free it, or have the scenario bind port 0."
+    if Sign.BLAMES_RESOURCES in signs:
+        yield "It ran out of memory, threads or open files. Raise the host's limits, or lower -j."
+    if Sign.BLAMES_LIBRARY in signs:
+        name = symptoms.quote(NO_LIBRARY.words, said)
+        yield f"The library {name} is missing. If it is a system library, {INSTALL}."
+    if Sign.BLAMES_PROGRAM in signs:
+        name = symptoms.quote(NO_PROGRAM.words, said)
+        yield f"The cell has no {name}. If that is a program, {INSTALL}. If it is your file, add it to `files`."
+    elif Sign.BLAMES_UNNAMED_PROGRAM in signs:
+        yield f"Exit status 127 usually means a missing program: {INSTALL}."
+    if outcome.code in KILLED and not outcome.limit:
+        yield "It was killed, perhaps by the kernel because memory ran out."
+    if -outcome.code in (signal.SIGILL, signal.SIGBUS):
+        yield "This signal often comes from a processor that lacks an instruction, or from full shared memory."
+
+
+def failure_notes(job: Job, outcome: Outcome) -> Iterator[str]:
+    if frames := re.findall(r'File "(.+)", line (\d+) in (\S+)', _innermost_thread(outcome.stacks))[:MOST_FRAMES]:
+        places = (f"{function} ({file.rpartition('site-packages/')[2]}:{line})" for file, line, function in frames)
+        yield f"When the time ran out it was in {', called from '.join(places)}. The log has the stack of every thread."
+    elif cause := _deepest_cause(job, outcome):
+        yield f"Caused by {shorten(' '.join(cause.split()), 1000)}"
+    said = f"{symptoms.exceptions_and_log(outcome)}\n{outcome.missing_program}: not found"
+    missing = re.findall(r"No module named '?(\w+)|\b(pip)3?: (?:command )?not found", said)
+    tools = {VENV_TOOLS[name] for pair in missing for name in pair if name in VENV_TOOLS}
+    for tool in sorted(tools - job.lock.versions.keys()):
+        yield (
+            f"{tool} is not installed in this cell, though a user's environment often has it."
+            f" To install it, add `with: [{tool}]`."
+        )
+    if outcome.links_out:
+        link = outcome.links_out[0]
+        yield (
+            f"The link {link} leads out of the project, to nothing that the cell has."
+            f" To copy a folder that it leads to, add {link}/* to `files` in place of the link."
+        )
+    if found := re.search(r"FileNotFoundError: .*: '(?!/)([^']*[./][^']*)'", said):
+        yield f"The cell has no {found[1]}. If that is your file, add it to `files`, or give it with --files."
+
+
+def difference_notes(job: Job, outcome: Outcome) -> Iterator[str]:
+    by_owners: dict[tuple[str, ...], list[str]] = {}
+    for path, owners in outcome.overlaps.items():
+        by_owners.setdefault(owners, []).append(path)
+    for owners, (path, *others) in by_owners.items():
+        more = f" and {plural(len(others), 'other module')}" if others else ""
+        yield (
+            f"{' and '.join(owners)} each install {path}{more}."
+            f" This cell has the copy from {owners[-1]}, but pip or uv may give a user either one."
+        )
+    if outcome.borrowed_libraries and not job.cuda:
+        yield (
+            f"A package loaded {', '.join(outcome.borrowed_libraries)} from compatgrid's Python runtime."
+            " With a plain Python on this system it would be missing."
+        )
+    if outcome.unversioned:
+        yield (
+            f"The system's Python has {', '.join(outcome.unversioned)} from a source folder,"
+            " such as an editable install. Such code can change without a new version, so this result is not reused."
+        )
+    if outcome.enabled_gil:
+        yield (
+            "The GIL was on. Python turns it on when it imports an extension that does not declare support for free"
+            " threading. To keep it off, set `env: {PYTHON_GIL: 0}`."
+        )
+    if added := [
+        f"{n} {version}" for n, version in sorted(outcome.changed_packages.items()) if n not in outcome.installed
+    ]:
+        yield f"The scenario itself installed {', '.join(added)}, which the cell's lock does not include."
+
+
+def _innermost_thread(stacks: str) -> str:
+    """The main thread of the last process that answered. faulthandler lists that thread last."""
+    return next((part for part in reversed(stacks.split("(most recent call first)")) if 'File "' in part), "")
+
+
+def _deepest_cause(job: Job, outcome: Outcome) -> str | None:
+    """The underlying cause of the error that the record shows, such as an exception in a child process."""
+    failures = outcome.suite.failures if outcome.suite else ()
+    if failures and not any(failure.type == "CalledProcessError" for failure in failures):
+        return None
+    if outcome.child_suite and outcome.child_suite.failures:
+        return f"the test {outcome.child_suite.failures[0].test}: {outcome.child_suite.failures[0]}"
+    if outcome.child_exceptions:
+        # A parent that fails because of its child ends after it.
+        own = [raised for raised in outcome.child_exceptions if raised.type != "CalledProcessError"]
+        return f"an exception in a child process: {(own or outcome.child_exceptions)[-1].chain[-1]}"
+    # multiprocessing prints a worker's exception, and does not let it end the process.
+    if found := re.findall(r"^Process \S+:\nTraceback .*\n(?: .*\n)+(.*)", outcome.log, re.MULTILINE):
+        return f"an exception in a child process: {found[-1]}"
+    # So does pytest with that of a conftest.py, after which it runs no test.
+    if raised := re.search(r"while loading conftest .*\n(?:(?!E ).*\n)*E +(.*)", outcome.log):
+        return raised[1]
+    if outcome.exception and not failures and (outcome.exception.causes or not job.script):
+        return outcome.exception.chain[-1]
+    return None

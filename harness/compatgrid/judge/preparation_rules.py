@@ -1,0 +1,108 @@
+"""Rules for all that comes before the scenario: resolving, building and `setup`."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from compatgrid.base.errors import (
+    BuildFailed,
+    CompatgridError,
+    Conflict,
+    HarnessError,
+    NoSystemPackage,
+    SetupFailed,
+    Skipped,
+    Unavailable,
+)
+from compatgrid.judge.environment_rules import disk_is_full
+from compatgrid.judge.rules import judge
+from compatgrid.judge.symptoms import quote_whole
+from compatgrid.judge.verdict import LOG_CHARACTERS, MESSAGE_CHARACTERS, Verdict, failed, last_lines
+from compatgrid.model.cell import Cell
+from compatgrid.model.host import HostFacts
+from compatgrid.model.job import Job
+from compatgrid.model.outcome import Outcome
+from compatgrid.model.status import Status
+from compatgrid.standalone.signs import Sign
+from compatgrid.standalone.symptom_patterns import KILLED, NO_COMPILER
+
+
+def judge_exception(error: CompatgridError) -> Verdict:
+    """The verdict on a cell whose scenario did not run."""
+    statuses: dict[type, Status] = {
+        Conflict: Status.CONFLICT,
+        Unavailable: Status.UNAVAILABLE,
+        NoSystemPackage: Status.UNAVAILABLE,
+        Skipped: Status.SKIPPED,
+    }
+    status = next((status for kind, status in statuses.items() if isinstance(error, kind)), Status.ERROR)
+    verdict = Verdict(status=status, reason=str(error)[:MESSAGE_CHARACTERS])
+    if isinstance(error, BuildFailed):
+        verdict = failed("BuildFailed", str(error), "build", reusable=False)
+    if isinstance(error, SetupFailed):
+        verdict = replace(failed(error.kind, str(error), "setup", reusable=False), notes=("It failed in `setup`.",))
+    return replace(verdict, log=error.log[-LOG_CHARACTERS:])
+
+
+def check_image(cell: Cell, host: HostFacts) -> None:
+    if host.backend != "docker" and "base_image" in cell.settings.model_fields_set:
+        raise Skipped(
+            f"it sets base_image to {cell.settings.base_image}, but the {host.backend} back end cannot run images;"
+            " use --backend docker"
+        )
+
+
+def check_apt(lacking: Sequence[str]) -> None:
+    if lacking:
+        raise Skipped(
+            f"`apt` lists {', '.join(lacking)}, which this host lacks;"
+            f" run `apt-get install {' '.join(lacking)}`, or use --backend docker"
+        )
+
+
+def check_build(title: str, job: Job, outcome: Outcome) -> None:
+    """Raises HarnessError if the host stopped the build, and BuildFailed if the source did."""
+    if not outcome.code:
+        return
+    if outcome.limit or outcome.code in KILLED or Sign.BUILD_OUT_OF_MEMORY in outcome.signs:
+        trouble = "it ran out of time or memory"
+    elif disk_is_full(job, outcome):
+        trouble = "the disk is full"
+    elif Sign.NO_COMPILER in outcome.signs:
+        said = quote_whole(NO_COMPILER, outcome.log)
+        trouble = f"a compiler or build tool is missing ({said}); install it, or add its Debian package to `apt`"
+    elif Sign.NO_NETWORK in outcome.signs:
+        trouble = "it could not reach the network"
+    else:
+        raise BuildFailed(_last_error(outcome), log=outcome.log)
+    raise HarnessError(f"{title} could not be built: {trouble}")
+
+
+def check_setup(job: Job, outcome: Outcome) -> None:
+    """Raises SetupFailed if the packages broke it. Any other failure, such as a download's, is an error."""
+    if not outcome.code:
+        return
+    verdict = judge(replace(job, script=None), outcome)
+    if verdict.status is Status.SKIPPED:
+        raise Skipped(f"in setup: {verdict.reason}", log=outcome.log)
+    # The first process to fail in a way of its own is the one that tells why.
+    raised = next(
+        (r for r in (*outcome.child_exceptions, outcome.exception) if r and r.type != "CalledProcessError"), None
+    )
+    if verdict.error and verdict.reusable:
+        if raised and (raised.phase == "import" or not raised.is_os_error):
+            raise SetupFailed(raised.message, kind=raised.type, log=outcome.log)
+        if verdict.error.type == "Signal":
+            raise SetupFailed(verdict.error.message, kind="Signal", log=outcome.log)
+    raise HarnessError(
+        " ".join([f"setup failed: {verdict.reason or _last_error(outcome)}", *verdict.notes]), log=outcome.log
+    )
+
+
+def _last_error(outcome: Outcome) -> str:
+    """The line that best says why it failed."""
+    if compiler := re.search(r"^.*\b(fatal )?error: .*$", outcome.log, re.MULTILINE):
+        return compiler[0].strip()[:300]
+    if outcome.exception:
+        return f"{outcome.exception.type}: {outcome.exception.message}"[:300]
+    return last_lines(outcome.log) or f"exit code {outcome.code}"

@@ -1,0 +1,120 @@
+"""Rules for how the scenario itself ended."""
+
+import re
+import signal
+from dataclasses import replace
+
+from compatgrid.judge.verdict import Verdict, errored, failed, last_lines, skipped
+from compatgrid.model.job import Job
+from compatgrid.model.outcome import Outcome
+from compatgrid.model.status import Status
+from compatgrid.standalone.signs import Sign
+
+DECLINED = 77
+
+
+def timed_out(job: Job, outcome: Outcome) -> Verdict | None:
+    message = f"still running after {job.timeout:g} s"
+    return failed("Timeout", message, reusable=False) if outcome.limit == "timeout" else None
+
+
+def ran_out_of_memory(job: Job, outcome: Outcome) -> Verdict | None:
+    message = f"used more than its {(job.memory or 0) / 2**20:g} MiB of memory"
+    return failed("OutOfMemory", message, reusable=False) if outcome.limit == "memory" else None
+
+
+def declined(job: Job, outcome: Outcome) -> Verdict | None:
+    if outcome.suite and outcome.suite.failures:
+        return None
+    # A test runner keeps the last exception that it handled, so a command's counts only if it was printed last.
+    unhandled = job.script or Sign.SKIP_TEST in outcome.signs
+    if outcome.code == 1 and outcome.exception and outcome.exception.is_skip and unhandled:
+        return skipped(outcome.exception.message or "the scenario declined", executed=True)
+    if outcome.code == DECLINED:
+        return skipped(last_lines(outcome.log) or "the scenario declined", executed=True)
+    return None
+
+
+def every_test_was_skipped(job: Job, outcome: Outcome) -> Verdict | None:
+    """pytest and unittest exit with 5 where they skipped whole modules or classes."""
+    suite = outcome.suite or outcome.child_suite
+    if outcome.code in (0, 5) and suite and set(suite.tests.values()) == {"skipped"}:
+        return skipped("every test was skipped", executed=True)
+    return None
+
+
+def killed_by_signal(job: Job, outcome: Outcome) -> Verdict | None:
+    if (number := -outcome.code) <= 0:
+        return None
+    name = signal.Signals(number).name if number in list(signal.Signals) else f"signal {number}"
+    return failed("Signal", f"killed by {name} ({signal.strsignal(number)})")
+
+
+def raised_exception(job: Job, outcome: Outcome) -> Verdict | None:
+    # pytest leaves the exception of its last failed test where that of the process would be.
+    from_suite = outcome.suite and outcome.suite.failures
+    if (
+        outcome.code == 1
+        and (raised := outcome.exception)
+        and (outcome.in_gpu_check or (job.script and not from_suite))
+    ):
+        return failed(raised.type, raised.message, raised.phase)
+    return None
+
+
+def some_tests_failed(job: Job, outcome: Outcome) -> Verdict | None:
+    if not (outcome.suite and (failures := outcome.suite.failures)):
+        return None
+    own = raised_exception(job, replace(outcome, suite=None)) or exited_with_error(job, outcome)
+    ended = own.error if own else None
+    if ended and outcome.code > 2:  # the test runner itself broke
+        failures += (ended,)
+    ended = None if outcome.suite.from_junit and not job.script else ended
+    return Verdict(status=Status.FAIL, error=failures[0], failures=failures, exit=ended, executed=True, reusable=True)
+
+
+def exited_with_error(job: Job, outcome: Outcome) -> Verdict | None:
+    said = f": {last_lines(outcome.log)}" if job.script else f"\n{last_lines(outcome.log, 5)}"
+    return failed("Exit", f"exit code {outcome.code}{said}".removesuffix(": ").strip()) if outcome.code else None
+
+
+def exited_early(job: Job, outcome: Outcome) -> Verdict | None:
+    if job.script and not outcome.reached_exit:
+        return failed("Exit", "exit code 0, but from native code, before the script's end")
+    wrote_junit = outcome.suite and (outcome.suite.from_junit or not outcome.suite.readable)
+    if not wrote_junit and any(re.search(r"\$\{?COMPATGRID_JUNIT", word) for word in job.command):
+        return failed("Exit", "exit code 0, but it ended before it wrote its JUnit file")
+    if outcome.tests_were_cut_short:
+        return failed("Exit", "exit code 0, but it ended in the middle of its tests")
+    return None
+
+
+def failures_were_ignored(job: Job, outcome: Outcome) -> Verdict | None:
+    """The script may have lost the tests' exit code, or may expect them to fail. Nothing shows which."""
+    if outcome.child_suite and outcome.child_suite.failures:
+        return errored(
+            f"the script exited with code 0, though it ran the test {outcome.child_suite.failures[0].test}, which"
+            " failed; exit with the tests' code, or if they are meant to fail, check that within a test of your own"
+        )
+    return None
+
+
+def no_test_ran(job: Job, outcome: Outcome) -> Verdict | None:
+    if outcome.suite and not outcome.suite.readable:
+        return failed("Exit", "exit code 0, but its JUnit file is not XML")
+    if outcome.suite and not outcome.suite.tests:
+        return failed("Exit", "exit code 0, but no test was collected")
+    return None
+
+
+def tests_were_not_called(job: Job, outcome: Outcome) -> Verdict | None:
+    if outcome.uncalled_tests and not (outcome.suite or outcome.child_suite):
+        return errored(
+            f"the script defines {outcome.uncalled_tests[0]} and never calls it; call it, or run the file with"
+            " `command: [pytest, FILE]`"
+        )
+    return None
+
+
+def passed(job: Job, outcome: Outcome) -> Verdict:
+    return Verdict(status=Status.PASS, executed=True, reusable=True)

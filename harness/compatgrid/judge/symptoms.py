@@ -1,0 +1,30 @@
+"""Quotes what a cell said, for a reason or a note. It is masked, so a rule decides by `Outcome.signs` instead."""
+
+import re
+from collections.abc import Iterator
+
+from compatgrid.model.outcome import Outcome
+from compatgrid.standalone.masking import MASK
+
+
+def quote(pattern: str, text: str) -> str:
+    """The pattern's group that matched, or all that it matched if it has none. A mask, if a secret was in the way."""
+    found = re.search(pattern, text)
+    return found[found.lastindex or 0] if found else MASK
+
+
+def quote_whole(pattern: str, text: str) -> str:
+    found = re.search(pattern, text)
+    return found[0] if found else MASK
+
+
+def exceptions_and_log(outcome: Outcome) -> str:
+    return "\n".join([*(text for chain in exception_chains(outcome) for text in chain), outcome.log])
+
+
+def exception_chains(outcome: Outcome) -> Iterator[tuple[str, ...]]:
+    """One for each failed test, or else for each process that ended in an exception."""
+    if outcome.suite and outcome.suite.failures:
+        yield from ((str(failure),) for failure in outcome.suite.failures)
+    else:
+        yield from (raised.chain for raised in (outcome.exception, *outcome.child_exceptions) if raised)

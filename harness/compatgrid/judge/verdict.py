@@ -1,0 +1,49 @@
+"""A status with its evidence, and the pieces from which rules make one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from compatgrid.model.host import HostFacts
+from compatgrid.model.record import Failure
+from compatgrid.model.status import Status
+
+LOG_CHARACTERS = 6000
+MESSAGE_CHARACTERS = 2000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    status: Status
+    reason: str | None = None
+    error: Failure | None = None
+    failures: tuple[Failure, ...] = ()
+    exit: Failure | None = None
+    tests: Mapping[str, str] | None = None  # each test's result
+    notes: tuple[str, ...] = ()
+    log: str = ""
+    kept: str | None = None
+    seconds: float = 0
+    host: HostFacts | None = None  # where it ran
+    gpu: Mapping[str, str] | None = None  # on which card and driver, and with which CUDA
+    executed: bool = False  # it is about the scenario, not about the host or the packages' metadata
+    reusable: bool = False  # the same inputs should give it again
+
+
+PENDING = Verdict(status=Status.ERROR, reason="it has not run yet", reusable=True)  # until its outcome is judged
+
+
+def errored(reason: str) -> Verdict:
+    return Verdict(status=Status.ERROR, reason=reason)
+
+
+def skipped(reason: str, *, executed: bool = False) -> Verdict:
+    return Verdict(status=Status.SKIPPED, reason=reason, executed=executed)
+
+
+def failed(kind: str, message: str, phase: str | None = None, *, reusable: bool = True) -> Verdict:
+    error = Failure(type=kind, message=message[:MESSAGE_CHARACTERS], phase=phase)
+    return Verdict(status=Status.FAIL, error=error, executed=True, reusable=reusable)
+
+
+def last_lines(log: str, count: int = 1) -> str:
+    return "\n".join(line[:300] for line in [line for line in log.splitlines() if line.strip()][-count:])

@@ -1,0 +1,100 @@
+"""The shape of a matrix file, version 1."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from compatgrid.model.settings import Command, Many, Section, Settings, Text, or_empty
+
+
+class BlockSection(Settings):
+    # Axes and selectors are read by `load`, since what a value may be depends on its key.
+    matrix: dict[str, object] | None = None
+    """Axes, whose product is the cells: python, device, cuda, base_image, env.NAME, conda/NAME, or a package."""
+    exclude: Many[dict[str, object]] = ()
+    """Selectors of cells to leave out of the `matrix` beside it."""
+    include: Many[dict[str, object]] = ()
+    """Whole cells, added after the exclusions."""
+
+
+class WriterSection(Settings):
+    script: Text | None = None
+    """The Python script that fills $COMPATGRID_DATA."""
+    command: Command = ()
+    """A command to run in place of a script."""
+
+
+class ScenarioSection(BlockSection):
+    script: Text | None = None
+    """The Python script to run. The default is scenarios/NAME.py."""
+    command: Command = ()
+    """A command to run in place of a script. It may write JUnit to $COMPATGRID_JUNIT."""
+    writer: WriterSection | None = None
+    """What fills $COMPATGRID_DATA for the scenario to read, in an environment of its own. Its axes are writer.NAME."""
+    blocks: Many[BlockSection] = ()
+    """Further products. Each inherits the scenario's settings, not its axes."""
+
+
+class KnownSection(Section):
+    error: str | None = None
+    """The outermost exception's bare class name."""
+    match: str = ""
+    """Literal text within the error's message."""
+    test: str | None = None
+    """A glob over the ids of a suite's tests. `*` and `?` are wildcards, and brackets are literal."""
+    where: Annotated[dict[str, object], BeforeValidator(or_empty)] = {}
+    """A selector, over the axes and every installed package."""
+    scenarios: Many[str] = ()
+    """The scenarios that it is about. The default is all."""
+    link: str | None = None
+    """Where to read about it."""
+    workaround: str | None = None
+    """What a user who meets it should do."""
+
+
+class DependentSection(Settings):
+    version: str = "latest"
+    """The dependent's release, or any other value of a package's axis."""
+    tests: Text = ""
+    """Where its tests are, if not in its source release: git+URL@ref, in which {version} is filled in, or a path."""
+    command: Command = ()
+    """The command that runs its tests. The default is found as `init` finds it."""
+
+
+class DownstreamSection(Settings):
+    package: str = ""
+    """The package whose release is tried. The default is this project."""
+    baseline: str = "latest"
+    """The release that the candidate is compared with."""
+    candidate: str = "."
+    """The release that is tried: any value of a package's axis."""
+    matrix: Annotated[dict[str, object], BeforeValidator(or_empty)] = {}
+    """Axes on which every dependent is tried, such as python."""
+    dependents: Annotated[
+        dict[str, Annotated[DependentSection, BeforeValidator(or_empty)]], BeforeValidator(or_empty)
+    ] = {}
+    """The projects whose tests are run, by name."""
+
+
+class MatrixFile(Section):
+    version: Literal["1"]
+    """The version of this format."""
+    defaults: Annotated[Settings, BeforeValidator(or_empty)] = Field(default_factory=Settings)
+    """Settings for every scenario."""
+    scenarios: dict[str, Annotated[ScenarioSection, BeforeValidator(or_empty)]] = {}
+    """What to run, by name, and in which cells."""
+    downstream: Annotated[DownstreamSection | None, BeforeValidator(or_empty)] = None
+    """What `compatgrid downstream` tries: a release, on the projects that depend on it."""
+    known: Annotated[dict[str, KnownSection], BeforeValidator(or_empty)] = {}
+    """Failures that are understood, by name."""
+
+
+def keys_at(location: tuple[str | int, ...]) -> list[str]:
+    """The keys that the mapping at this place may have."""
+    section: type[Section] = MatrixFile
+    if location:
+        by_top: dict[str, type[Section]] = {"defaults": Settings, "known": KnownSection}
+        by_top["downstream"] = DependentSection if "dependents" in location else DownstreamSection
+        section = by_top.get(str(location[0]), BlockSection if "blocks" in location[2:] else ScenarioSection)
+        section = WriterSection if section is ScenarioSection and "writer" in location[2:3] else section
+    return [spec.alias or name for name, spec in section.model_fields.items()]

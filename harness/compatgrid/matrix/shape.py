@@ -1,0 +1,100 @@
+"""Checks a document against the shape of a matrix file, and drops what is wrong so that the rest can be checked."""
+
+from difflib import get_close_matches
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from compatgrid.base.errors import did_you_mean
+from compatgrid.matrix.document import Document, Location
+from compatgrid.matrix.sections import MatrixFile, keys_at
+from compatgrid.model.status import Status
+
+NOT_MAPPINGS = ("model_type", "dict_type")
+
+
+def read_shape(document: Document) -> MatrixFile:
+    """What is wrong is noted, and dropped from the data."""
+    data = document.data if isinstance(document.data, dict) else {"scenarios": "refused below"}
+    misspelled = "scenarios" not in data and get_close_matches("scenarios", list(map(str, data)))
+    if not (data.get("scenarios") or "downstream" in data or misspelled):
+        document.note(("scenarios",), "must not be empty" if "scenarios" in data else "is missing")
+    try:
+        return MatrixFile.model_validate(document.data)
+    except ValidationError as error:
+        problems = error.errors(include_url=False)
+    for problem in sorted(problems, key=lambda problem: problem["type"] == "missing"):
+        where = tuple(part for part in problem["loc"] if part != "[key]")
+        if problem["type"] == "extra_forbidden":
+            meant = get_close_matches(str(where[-1]), keys_at(where[:-1]), n=1)
+            document.dropped.update((*where[:-1], key) for key in meant)
+        if problem["type"] != "missing" or where not in document.dropped:
+            document.note(where, describe_problem(problem))
+        document.dropped.add(_drop(document.data, where, leave_empty=problem["type"] in NOT_MAPPINGS))
+    if not isinstance(document.data, dict) or not (document.data.get("scenarios") or document.data.get("downstream")):
+        document.raise_problems()
+    assert isinstance(document.data, dict)
+    return MatrixFile.model_validate(document.data | {"version": "1"})
+
+
+def describe_problem(problem: ErrorDetails) -> str:
+    """One of pydantic's findings, in the words of a matrix file."""
+    *parent, key = problem["loc"] or ("",)
+    match problem["type"]:
+        case "extra_forbidden":
+            return f"unknown key{_hint(str(key), tuple(parent))}"
+        case "missing":
+            return "is missing; add `version: 1`" if key == "version" else "is missing"
+        case "literal_error":
+            return f"this release reads version 1, not {problem['input']!r}; write `version: 1`, or upgrade compatgrid"
+        case "enum":
+            return f"{problem['input']!r} is not a status{did_you_mean(str(problem['input']), map(str, Status))}"
+        case "model_type" if key == "writer" and len(parent) == 2 and parent[0] == "scenarios":
+            return "must be a mapping, such as {script: save.py}"
+        case kind if kind in NOT_MAPPINGS:
+            return "must be a mapping of `key: value` pairs"
+        case "string_type":
+            return "must be a single value; quote text that holds [, { or a colon"
+        case "tuple_type":
+            return "must be a list of words, or one line of them"
+        case "bool_parsing" | "bool_type":
+            return "must be true or false"
+        case "int_parsing" | "int_type":
+            return "must be a whole number"
+        case "too_short":
+            return "must not be empty"
+        case "value_error":
+            return str(problem["ctx"]["error"])
+    return problem["msg"].replace("Input should", "must", 1)
+
+
+def _hint(key: str, parent: Location) -> str:
+    if not parent and key in keys_at(("defaults",)):
+        return "; a setting goes under `defaults`, a scenario or a block"
+    if parent[2:] == ("writer",) and key in ("matrix", "python", "device", "cuda"):
+        return "; the writer's axes go under the scenario's `matrix`, as writer.python or writer.numpy"
+    if parent[:1] in ((), ("defaults",), ("scenarios",)) and key in ("python", "device", "cuda"):
+        return "; an axis goes under a scenario's `matrix`"
+    if key in keys_at(("scenarios",)) and parent[:1] not in (("known",), ("downstream",)):
+        return "; it goes directly under a scenario"
+    return did_you_mean(key, keys_at(parent))
+
+
+def _drop(data: Any, where: Location, *, leave_empty: bool) -> Location:
+    """Removes the innermost key on the way, or with `leave_empty` leaves an empty mapping. Returns the place."""
+    steps: list[tuple[Any, str | int, int]] = []
+    for depth, part in enumerate(where, 1):
+        if part in data if isinstance(data, dict) else isinstance(data, list) and isinstance(part, int):
+            steps.append((data, part, depth))
+            data = data[part]
+        elif not isinstance(part, int):  # a number here is a single value that stands for a list
+            return where
+    for holder, key, depth in reversed(steps):
+        if leave_empty:
+            holder[key] = {}
+            return where[:depth]
+        if isinstance(holder, dict):
+            del holder[key]
+            return where[:depth]
+    return where

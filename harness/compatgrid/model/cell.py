@@ -1,0 +1,226 @@
+"""A cell: one scenario, with one value on each of its axes."""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from compatgrid.base.digests import digest
+from compatgrid.base.text import without_credentials
+from compatgrid.model.axes import (
+    WRITER,
+    Axis,
+    as_writers,
+    identity,
+    is_conda,
+    is_package,
+    is_variable,
+    of_writer,
+    package_of,
+    without_writer,
+)
+from compatgrid.model.settings import Settings
+
+HOST_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+
+DATE_SETTINGS = ("as_of", "yanked_after")
+# A writer takes the cell's date and requirements, and with them all that says where those come from.
+WRITER_INHERITS = (
+    *DATE_SETTINGS,
+    *("requirements", "groups", "pins_from"),
+    *("indexes", "build_as_of", "build_constraints", "conda", "apt", "base_image", "timeout"),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Writer:
+    """What fills $COMPATGRID_DATA for a scenario, in an environment of its own."""
+
+    script: str | None = None
+    command: tuple[str, ...] = ()
+    settings: Settings = field(default_factory=Settings, hash=False)
+    varied: Settings = field(default_factory=Settings, hash=False)  # by a search; no part of its definition
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scenario:
+    name: str
+    root: Path  # the folder that its paths are relative to
+    script: str | None = None
+    command: tuple[str, ...] = ()
+    arguments: tuple[str, ...] = ()  # for the script or the command, in a partial run
+    writer: Writer | None = None
+    published: tuple[str, ...] = ()  # what `known` entries look for. Reports show it, so masking leaves it alone
+
+    @property
+    def writer_scenario(self) -> "Scenario | None":
+        if not (writer := self.writer):
+            return None
+        return Scenario(name=self.name, root=self.root, script=writer.script, command=writer.command)
+
+    @property
+    def default_axes(self) -> list[str]:
+        """Those on which each of its cells has a value, written or not."""
+        return ["python", "device", *([f"{WRITER}python", f"{WRITER}device"] if self.writer else [])]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cell:
+    id: str
+    scenario: Scenario
+    axes: Mapping[str, str]
+    settings: Settings
+    from_flags: tuple[str, ...] = ()  # the settings that a command gave, in place of the matrix file's
+
+    def __post_init__(self) -> None:
+        if image := self.axes.get("base_image"):  # the axis wins, and the setting is all that others need to read
+            object.__setattr__(self, "settings", self.settings.model_copy(update={"base_image": image}))
+        if self.settings.from_files:
+            object.__setattr__(self, "settings", self.settings.yielding_to(self.packages))
+
+    @property
+    def python(self) -> str:
+        return self.axes.get("python", HOST_PYTHON)
+
+    @property
+    def device(self) -> str:
+        return self.axes.get("device", "cpu")
+
+    @property
+    def probe(self) -> bool:
+        return self.settings.probe or self.device == "stub"
+
+    @property
+    def values(self) -> dict[str, str]:
+        """The axes, with those that have a default: what a selector sees."""
+        writers = as_writers({"python": self.python, "device": "cpu"}) if self.scenario.writer else {}
+        return {"python": self.python, "device": self.device, **writers, **self.axes}
+
+    @property
+    def writer(self) -> "Cell | None":
+        """The cell in which its writer runs."""
+        if not ((writer := self.scenario.writer) and (scenario := self.scenario.writer_scenario)):
+            return None
+        given = self.settings.model_fields_set.intersection(WRITER_INHERITS)
+        inherited = Settings().model_copy(update={name: getattr(self.settings, name) for name in given})
+        if "requirements" not in writer.settings.model_fields_set:
+            inherited = inherited.with_hashes(self.settings.hashes)
+        settings = inherited.overlaid(writer.settings).overlaid(writer.varied)
+        return Cell(id="", scenario=scenario, axes={"python": self.python, **of_writer(self.axes)}, settings=settings)
+
+    def owner_of(self, axis: str) -> tuple["Cell", str]:
+        """This cell or its writer's, and the name that the axis has there."""
+        writer = self.writer if axis.startswith(WRITER) else None
+        return (writer, without_writer(axis)) if writer else (self, axis)
+
+    def with_writer(self, wanted: "Cell") -> "Cell":
+        """The cell whose writer has these axes and settings."""
+        if not ((writer := self.scenario.writer) and (now := self.writer)):
+            return self
+        axes = {axis: value for axis, value in self.axes.items() if not axis.startswith(WRITER)}
+        axes |= as_writers(wanted.axes)
+        if f"{WRITER}python" not in self.axes and wanted.python == self.python:
+            del axes[f"{WRITER}python"]
+        changed = {name: value for name, value in wanted.settings if value != getattr(now.settings, name)}
+        writer = replace(writer, varied=writer.varied.model_copy(update=changed))
+        return replace(self, axes=axes, scenario=replace(self.scenario, writer=writer))
+
+    @property
+    def packages(self) -> dict[str, str]:
+        return {axis: value for axis, value in self.axes.items() if is_package(axis)}
+
+    @property
+    def conda_axes(self) -> dict[str, str]:
+        """The value of each `conda/NAME`, by that name."""
+        return {Axis.parse(axis).name: value for axis, value in self.axes.items() if is_conda(axis)}
+
+    @property
+    def uses_conda(self) -> bool:
+        return bool(self.settings.conda or self.conda_axes)
+
+    @property
+    def package_names(self) -> frozenset[str]:
+        """Those on its axes and in its `with`."""
+        required = (canonicalize_name(Requirement(text).name) for text in self.settings.requirements)
+        return frozenset([*map(package_of, self.packages), *required])
+
+    @property
+    def env(self) -> dict[str, str]:
+        return self.settings.env | {
+            Axis.parse(axis).name: value for axis, value in self.axes.items() if is_variable(axis)
+        }
+
+    @property
+    def texts_with_addresses(self) -> list[str]:
+        """All that it is given, and that a record keeps, in which there is an address. The writer's are included."""
+        settings, scenario = self.settings, self.scenario
+        texts = [*self.axes.values(), *settings.requirements, settings.files_from, *settings.env.values()]
+        texts += [*settings.setup, *scenario.command, *scenario.arguments]
+        if writer := self.writer:
+            texts += writer.texts_with_addresses
+        return [text for text in texts if "://" in text]
+
+    def with_settings(self, **settings: object) -> "Cell":
+        """Unlike `vary`, it keeps the id."""
+        return replace(self, settings=self.settings.model_copy(update=settings))
+
+    def vary(self, axes: Mapping[str, str] | None = None, **settings: Any) -> "Cell":
+        """A variant for a search to try. It has its own id, so its record never replaces one of the grid's."""
+        varied = replace(self, axes={**self.axes, **(axes or {})}, settings=self.settings.model_copy(update=settings))
+        if (before := self.writer) and (after := varied.writer):  # it follows the date, and none of the reader's pins
+            held = {name: getattr(before.settings, name) for name in settings if name not in DATE_SETTINGS}
+            varied = varied.with_writer(after.with_settings(**held))
+        recorded = {axis: without_credentials(value) for axis, value in varied.axes.items()}
+        marks = {"search": recorded_settings(varied.settings) | recorded_writer(varied.scenario)}
+        return replace(varied, id=cell_id(self.scenario.name, recorded, marks))
+
+    def with_arguments(self, arguments: tuple[str, ...]) -> "Cell":
+        """The cell of a partial run, which has its own id."""
+        marks = {"part of": self.id, "arguments": list(map(without_credentials, arguments))}
+        scenario = replace(self.scenario, arguments=arguments)
+        return replace(self, scenario=scenario, id=cell_id(scenario.name, {}, marks))
+
+
+def recorded_program(scenario: Scenario) -> dict[str, Any]:
+    """Its script or its command, as a record keeps it."""
+    if scenario.script is None:
+        return {"command": list(map(without_credentials, scenario.command))}
+    script = (scenario.root / scenario.script).resolve()
+    inside = script.is_relative_to(scenario.root)
+    return {"script": script.relative_to(scenario.root).as_posix() if inside else script.name}
+
+
+def recorded_writer(scenario: Scenario) -> dict[str, Any]:
+    """The `writer` of a record's recipe, if it has one. Its `with: []` must stay, since that undoes the cell's."""
+    if not ((writer := scenario.writer) and (program := scenario.writer_scenario)):
+        return {}
+    own, varied = (
+        _publishable(settings.model_dump(mode="json", by_alias=True, exclude_unset=True))
+        for settings in (writer.settings, writer.varied)
+    )
+    return {"writer": recorded_program(program) | own | ({"varied": varied} if varied else {})}
+
+
+def recorded_settings(settings: Settings) -> dict[str, Any]:
+    """The settings as a record keeps them: without `indexes` or credentials."""
+    return _publishable(settings.as_written())
+
+
+def _publishable(written: dict[str, Any]) -> dict[str, Any]:
+    written.pop("indexes", None)
+    for name in written.keys() & {"with", "setup"}:
+        written[name] = list(map(without_credentials, written[name]))
+    if "files_from" in written:
+        written["files_from"] = without_credentials(written["files_from"])
+    if "env" in written:
+        written["env"] = {name: without_credentials(value) for name, value in written["env"].items()}
+    return written
+
+
+def cell_id(scenario: str, axes: Mapping[str, str], marks: Mapping[str, object]) -> str:
+    spelled = {axis: identity(axis, value) for axis, value in axes.items()}
+    return f"{scenario}-{digest(scenario, spelled, marks)[:8]}"

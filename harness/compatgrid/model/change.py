@@ -1,0 +1,66 @@
+"""A package's change from one version to another, as `diff`, `bisect` and `check` report it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from compatgrid.model.axes import is_package, is_unordered, is_variable, is_version, without_writer
+
+
+@dataclass(frozen=True)
+class VersionChange:
+    package: str  # or python, or another axis
+    old: str  # "none" if it is not installed, as on an axis. In a bisection, the good side
+    new: str
+    old_released: str | None = None
+    new_released: str | None = None
+    between: tuple[str, ...] = ()  # releases that a bisection could not judge, any of which may be the real boundary
+    yanked: tuple[str, ...] = ()  # those of all these releases that are yanked; only a bisection looks
+    builds: str | None = None  # for a build tool, the package that it builds
+
+    def __str__(self) -> str:
+        old, new = self.installed
+        if old is None or new is None:
+            return f"{self.package} {new} (added)" if old is None else f"{self.package} {old} (removed)"
+        return f"{self.package} {old} → {new}{self.role}"
+
+    @property
+    def role(self) -> str:
+        return f" (a build tool of {self.builds})" if self.builds else ""
+
+    @property
+    def installed(self) -> list[str | None]:
+        """The old and the new version, with None where the package is not installed."""
+        return [
+            None if side == "none" and not is_variable(without_writer(self.package)) else side
+            for side in (self.old, self.new)
+        ]
+
+    @property
+    def is_ordered(self) -> bool:
+        return is_version(self.old) and is_version(self.new) and not is_unordered(self.package)
+
+    @property
+    def is_downgrade(self) -> bool:
+        return self.is_ordered and Version(self.old) > Version(self.new)
+
+    @property
+    def pin(self) -> str:
+        """A requirement that allows the old version and excludes the new one."""
+        if self.installed[0] is None:
+            return f"no {self.package}"
+        if not self.is_ordered:
+            sign = "=" if not is_package(without_writer(self.package)) else "==" if is_version(self.old) else " @ "
+            return self.package + sign + self.old
+        if self.is_downgrade:
+            return f"{self.package}>={self.old}"
+        # `<2.0` admits 1.9.post1 and shuts out 2.0rc1, but a local version cannot be a bound at all.
+        bound = f"<={Version(self.old).public}" if self.between else f"<{Version(self.new).public}"
+        return f"{self.package}=={self.old}" if "+" in self.old + self.new else self.package + bound
+
+
+def version_changes(old: Mapping[str, str], new: Mapping[str, str]) -> list[VersionChange]:
+    """The packages whose versions differ, by name."""
+    every = (VersionChange(name, old.get(name, "none"), new.get(name, "none")) for name in sorted({*old, *new}))
+    return [change for change in every if change.old != change.new]

@@ -1,0 +1,51 @@
+"""What an executor is asked to run. It is plain data, so it can run on another machine."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pydantic import TypeAdapter
+
+from compatgrid.model.lock import Lock, Runtime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """It holds no path and no secret. Files are named by their digests, which `Inputs` turns into paths."""
+
+    step: Literal["scenario", "writer", "setup", "build"] = "scenario"  # the last three return their $COMPATGRID_DATA
+    lock: Lock
+    base_image: str
+    apt: tuple[str, ...] = ()  # Debian packages, above the base image
+    script: str | None = None  # one of the files, which runs in place of a command
+    command: tuple[str, ...] = ()
+    arguments: tuple[str, ...] = ()  # these follow the script or the command, in the step `scenario`
+    files: str  # the digest of the working folder
+    data: str | None = None  # the digest of the folder that `setup` or a writer filled
+    keep: tuple[str, ...] = ()  # patterns of the files to bring out of the working folder
+    env: Mapping[str, str] = field(default_factory=dict)
+    pass_env: tuple[str, ...] = ()  # only names: the values are in `Store.environ`
+    published: tuple[str, ...] = ()  # as in its scenario
+    device: str = "cpu"
+    gpu: Mapping[str, str] | None = None  # the model of card, and the driver
+    card: str | None = None  # the UUID of the one card that it may take, where a cluster hands them out
+    cuda: str | None = None  # the release of the toolkit in the runtime
+    cuda_axis: str | None = None  # the release that the cell is published under
+    stub_driver: Runtime | None = None
+    timeout: float = 300
+    memory: int | None = None
+    network: bool = False
+    alone: bool = False  # no other job runs beside it
+
+    @property
+    def inputs(self) -> list[str]:
+        """The digests of all that it needs and that no index serves."""
+        wheels = (package.file.sha256 for package in self.lock.packages if not package.file.url)
+        return list(filter(None, [self.files, self.data, *wheels]))
+
+    def to_json(self) -> bytes:
+        return TypeAdapter(Job).dump_json(self)
+
+    @staticmethod
+    def from_json(text: bytes) -> "Job":
+        return TypeAdapter(Job).validate_json(text)

@@ -1,0 +1,139 @@
+"""What a cell installs: a runtime, and one file for each package."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+from compatgrid.base.digests import digest
+from compatgrid.model.releases import File
+from compatgrid.model.system_python import InstalledPackage, SystemPython
+from compatgrid.model.target import Platform, Target
+
+
+@dataclass(frozen=True, kw_only=True)
+class Runtime:
+    """A conda-forge prefix: CPython, and CUDA's libraries where they are needed. Or else the system's Python."""
+
+    platform: Platform
+    packages: tuple[Mapping[str, Any], ...]  # repodata records
+    system: SystemPython | None = None
+    requested: tuple[str, ...] = ()  # the conda packages that the cell names
+    distributions: Mapping[str, InstalledPackage] = field(default_factory=dict)  # the Python packages that those bring
+
+    @property
+    def is_layered(self) -> bool:
+        """Whether the cell is a layer above this Python's own packages."""
+        return bool(self.system or self.requested)
+
+    @property
+    def installed(self) -> Mapping[str, InstalledPackage]:
+        return self.system.packages if self.system else self.distributions
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """Of its conda packages."""
+        return {package["name"]: package["version"] for package in self.packages}
+
+    @cached_property
+    def python(self) -> str:
+        if self.system:
+            return self.system.version
+        return str(next(package["version"] for package in self.packages if package["name"] == "python"))
+
+    @property
+    def minor(self) -> str:
+        return ".".join(self.python.split(".")[:2])
+
+    @cached_property
+    def abi_flags(self) -> str:
+        """`t` for a free-threaded build, and else empty."""
+        if self.system:
+            return "t" if self.system.free_threaded else ""
+        builds = (package.get("build", "") for package in self.packages if package["name"] == "python")
+        return "t" if any(re.search(r"_cp\d+t$", build) for build in builds) else ""
+
+    @property
+    def library(self) -> str:
+        """The folder of the standard library, within the prefix."""
+        return f"lib/python{self.minor}{self.abi_flags}"
+
+    @property
+    def target(self) -> Target:
+        return Target(self.python, self.platform, bool(self.abi_flags))
+
+    def __str__(self) -> str:
+        if self.system:
+            return f"the system's Python {self.python}"
+        names = ("python", "cudatoolkit", "cuda-version")
+        shown = [package for name in names for package in self.packages if package["name"] == name][:2]
+        shown += [package for package in self.packages if package["name"] in self.requested]
+        flags = {"python": self.abi_flags}
+        return " and ".join(f"{p['name']} {p['version']}{flags.get(p['name'], '')}" for p in shown or self.packages[:1])
+
+    @cached_property
+    def key(self) -> str:
+        if self.system:
+            return digest(asdict(self.system))[:24]
+        return (digest(self.text, "layered") if self.is_layered else digest(self.text))[:24]
+
+    @cached_property
+    def text(self) -> str:
+        return "\n".join(sorted(f"{p['name']}={p['version']}={p['build']}" for p in self.packages))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Artifact:
+    name: str
+    version: str
+    file: File  # a wheel, or source that is not built yet. In a job, a file of this host has a digest and no URL
+    released: str | None = None
+    built_from: str | None = None  # the digest of the source: a file's, a tree's or a commit
+    commit: str | None = None  # of the checkout that it was built from, as in a record
+    tags: str = ""  # and the tags at that commit
+    build: str | None = None  # the digest of all that went into the build; two builds never give the same bytes
+    build_tools: Mapping[str, Mapping[str, str]] = field(default_factory=dict, hash=False)  # as in a record
+    notes: tuple[str, ...] = ()  # how its build differs from pip's
+
+    @property
+    def key(self) -> str:
+        return self.file.sha256 or digest(self.file.url)
+
+    def __str__(self) -> str:
+        origin = f"  # built from {self.built_from}" if self.built_from else f" --hash=sha256:{self.file.sha256}"
+        return f"{self.name}=={self.version}{origin}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lock:
+    runtime: Runtime
+    packages: tuple[Artifact, ...]
+    declared: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()  # how it differs from what pip would install
+    inherited: tuple[str, ...] = ()  # the system's packages that it asks for or depends on
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """Of the packages that the cell asks for or depends on."""
+        inherited = {name: version for name, version in self.installed.items() if name in self.inherited}
+        return inherited | {package.name: package.version for package in self.packages}
+
+    @property
+    def conda(self) -> dict[str, str]:
+        """The runtime's packages, if the cell names any."""
+        return dict(sorted(self.runtime.versions.items())) if self.runtime.requested else {}
+
+    @property
+    def installed(self) -> dict[str, str]:
+        """With all else that the runtime's Python has."""
+        below = {name: package.version for name, package in sorted(self.runtime.installed.items())}
+        return below | {package.name: package.version for package in self.packages}
+
+    @property
+    def build_tools(self) -> dict[str, Mapping[str, str]]:
+        return {name: tools for package in self.packages for name, tools in package.build_tools.items()}
+
+    @property
+    def text(self) -> str:
+        return "\n".join(map(str, self.packages))

@@ -1,0 +1,318 @@
+"""The settings of `defaults`, a scenario or a block."""
+
+import re
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from datetime import date
+from functools import cache
+from typing import Annotated, Any, Literal, TypeVar
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr
+
+from compatgrid.base.hidden_paths import with_whole_addresses
+from compatgrid.base.text import normal_url
+from compatgrid.model.axes import (
+    VARIABLE,
+    ValueKind,
+    conda_name,
+    is_package,
+    kind_of,
+    package_of,
+    read_axis,
+    read_requirement,
+)
+from compatgrid.model.listed_hashes import ListedHashes
+from compatgrid.model.status import Status
+
+DEFAULT_BASE_IMAGE = "debian:bookworm-slim"
+SHELL_ONLY = ("&&", "||", "|", ";", ">", ">>", "2>&1")
+MOST_LISTED = 2000
+FILE_OPTION = re.compile(r"(?P<option>-[rc]|--requirement|--constraint)[\s=]*(?P<name>[^\s=].*)")
+EXPECTED_BY_DEFAULT = tuple(status for status in Status if status not in (Status.FAIL, Status.FLAKY, Status.ERROR))
+
+
+def read_as_of(text: str) -> str:
+    if text.lower() in ("today", "release"):
+        return text.lower()
+    try:
+        year_first = re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", text)
+        return (date(*map(int, year_first.groups())) if year_first else date.fromisoformat(text)).isoformat()
+    except ValueError:
+        raise ValueError(f"{text!r} is not a date; write YYYY-MM-DD, today or release") from None
+
+
+def read_size(value: object) -> int:
+    """Bytes, from `512M` or `2GB`. Units are powers of 1024, as Docker has them."""
+    found = re.fullmatch(r"(\d{1,15}(?:\.\d+)?)\s*(?:([kmgt])i?)?b?", str(value).strip().lower())
+    if not found:
+        raise ValueError(f"{value!r} is not a size; write one such as 512M or 2G")
+    return int(float(found[1]) * 1024 ** " kmgt".index(found[2] or " "))
+
+
+def _memory(value: object) -> int:
+    if (size := read_size(value)) < 16 * 1024**2:
+        raise ValueError(f"{value!r} is too little memory for Python to start; write a unit, such as 512M or 2G")
+    return size
+
+
+def _seconds(value: object) -> float:
+    found = re.fullmatch(r"(\d{1,6}(?:\.\d+)?)\s*([smh]?)", str(value).strip())
+    if not found or not float(found[1]):
+        raise ValueError(f"{value!r} is not a time; write seconds above zero, or a time such as 5m")
+    return float(found[1]) * {"m": 60, "h": 3600}.get(found[2], 1)
+
+
+def check_requirement(text: str) -> str:
+    if (requirement := read_requirement(text)) is None:
+        if text.startswith("-") or text.endswith((".txt", ".in")):
+            raise ValueError(f"{text!r} is not a requirement; for a file, write '-r requirements.txt' as one value")
+        if text.startswith(("<", ">", "!", "=", "~")):
+            raise ValueError(f"{text!r} names no package; quote a requirement that holds a comma: 'numpy>=1.21,<2'")
+        raise ValueError(f"{text!r} is not a requirement; write one such as packaging or 'numpy<2'")
+    if not is_package(canonicalize_name(requirement.name)):
+        raise ValueError(f"{requirement.name} is an axis, not a package; put it under matrix")
+    normal_url(requirement.url or "")  # which refuses one that cannot be used
+    return str(requirement)
+
+
+def check_constraint(text: str) -> str:
+    if "://" in text or "@" in text:
+        raise ValueError("a constraint cannot be an address; write one such as 'cython<3'")
+    return check_requirement(text)
+
+
+def _requirement_or_file(text: str) -> str:
+    return _text(text.strip()) if FILE_OPTION.fullmatch(text.strip()) else check_requirement(with_whole_addresses(text))
+
+
+def without_version(text: str) -> str:
+    """A requirement's name, extras and marker."""
+    requirement = Requirement(text)
+    requirement.specifier, requirement.url = SpecifierSet(), None
+    return str(requirement)
+
+
+@cache
+def _name_in(text: str) -> str:
+    return canonicalize_name(Requirement(text).name)
+
+
+def read_source(text: str) -> str:
+    if kind_of(text) is ValueKind.GIT:
+        normal_url(text)  # which refuses one that cannot be used
+    elif kind_of(text) is not ValueKind.PATH and not re.fullmatch(r"[\w.-]+==[\w.!+]+", text):
+        raise ValueError("write NAME==VERSION for a source release, git+https://HOST/PATH@ref, or ./a/path")
+    return _text(text)
+
+
+def _package(text: str) -> str:
+    if not is_package(name := package_of(read_axis(text))):
+        raise ValueError(f"{name} is an axis, not a package")
+    return name
+
+
+def _variable(text: str) -> str:
+    if not VARIABLE.fullmatch(text):
+        raise ValueError(f"{text!r} is not a variable's name; use letters, digits and underscores")
+    return text
+
+
+def read_image(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][\w.:/@-]*", text, re.ASCII):
+        raise ValueError(f"{text!r} is not an image's name; write one such as {DEFAULT_BASE_IMAGE}")
+    return text
+
+
+def _debian_package(text: str) -> str:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9+.-]*[a-z0-9+]", text):  # to apt, a final - means "remove"
+        raise ValueError(f"{text!r} is not the name of a Debian package; write a list such as [libgl1, git]")
+    return text
+
+
+def _conda_spec(text: str) -> str:
+    from rattler import MatchSpec
+    from rattler.exceptions import InvalidMatchSpecError
+
+    name, text = conda_name(text.strip()), " ".join(text.split())
+    if re.fullmatch(r"[\w.*+!<>=~,| -]*", text, re.ASCII):  # which rules out another channel, and an address
+        with suppress(InvalidMatchSpecError):
+            MatchSpec(text)
+            return name + text[len(name) :]
+    raise ValueError(f"{text!r} is not a conda-forge package; write one such as ffmpeg or 'gdal>=3.8'")
+
+
+def _sorted(values: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(sorted(set(values)))
+
+
+def _address(text: str) -> str:
+    if not re.match(r"((https?|file)://\S|\$\{\w+\})\S*\Z", text):
+        raise ValueError("an index is a URL that starts with https://, http:// or file://")
+    return text
+
+
+def _text(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("a value cannot hold a NUL character")
+    return text
+
+
+def _kept_pattern(text: str) -> str:
+    if not text.strip() or text.startswith(("/", "~", "$")) or ".." in text.split("/"):
+        raise ValueError(f"{text!r} is not within the cell's working folder; write a path such as plots/*.png")
+    return text
+
+
+def _command(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    words = shlex.split(value)
+    if operator := next((word for word in words if word in SHELL_ONLY and word in value.split()), None):
+        raise ValueError(
+            f"the command is not run by a shell, so {operator} would be an argument; write [sh, -c, '...']"
+        )
+    return words
+
+
+def or_empty(value: object) -> object:
+    """A key whose entries are all commented out holds nothing."""
+    return {} if value == "" else value
+
+
+def _not_empty(values: tuple[object, ...]) -> tuple[object, ...]:
+    if not values:
+        raise ValueError("must not be empty")
+    return values
+
+
+def listed(value: object) -> Sequence[Any]:
+    """A single value may stand for a list of one."""
+    if isinstance(value, list) and sum(isinstance(item, str) for item in value) > MOST_LISTED:
+        raise ValueError(f"lists more than {MOST_LISTED:,} values; a setting needs far fewer")
+    return value if isinstance(value, list | tuple) else [] if value == "" else [value]
+
+
+T = TypeVar("T")
+Many = Annotated[tuple[T, ...], BeforeValidator(listed)]
+Some = Annotated[Many[T], AfterValidator(_not_empty)]
+Text = Annotated[str, AfterValidator(_text)]
+Command = Annotated[tuple[Text, ...], BeforeValidator(_command)]
+Package = Annotated[str, AfterValidator(_package)]
+Constraint = Annotated[str, AfterValidator(check_constraint)]
+Variable = Annotated[str, AfterValidator(_variable)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+class Settings(Section):
+    as_of: Annotated[str, AfterValidator(read_as_of)] = "today"
+    """The date for all that is not pinned: today, YYYY-MM-DD, or release (the day of the newest pinned release)."""
+    yanked_after: int = Field(0, ge=0)
+    """With an as_of date: the days for which a release that is yanked now stayed on offer, if no newer one came."""
+    build_as_of: Literal["as_of", "release"] = "as_of"
+    """The date of the tools that build a source release: the cell's as_of, or the day of that release."""
+    build_constraints: Annotated[dict[Package, Many[Constraint]], BeforeValidator(or_empty)] = {}
+    """For a package that is built from source, bounds on its build tools, such as cython<3."""
+    requirements: Many[Annotated[str, AfterValidator(_requirement_or_file)]] = Field((), alias="with")
+    """Requirements that every cell gets. '-r requirements.txt' stands for those of a file."""
+    groups: Many[Text] = ()
+    """Dependency groups of pyproject.toml that every cell gets."""
+    pins_from: Many[Text] = ()
+    """Locks or requirements files, such as uv.lock. Test tools keep these versions wherever they can be installed."""
+    constraints: Many[Constraint] = ()
+    """Bounds that hold wherever a package is installed, and that install nothing, as pip's constraints."""
+    env: Annotated[dict[Variable, Text], BeforeValidator(or_empty)] = {}
+    """Environment variables that every cell gets."""
+    profiles: Some[str] = ("default",)
+    """Which --profile selects these cells."""
+    expect: Some[Status] = EXPECTED_BY_DEFAULT
+    """The statuses that are no news. Any other makes `run` exit with 1."""
+    probe: bool = False
+    """True where the cell stands in for hardware that it lacks."""
+    timeout: Annotated[float, BeforeValidator(_seconds)] = 300
+    """The limit on the scenario, not on building: seconds, or a time such as 5m or 1h."""
+    memory: Annotated[int | None, BeforeValidator(_memory)] = None
+    """The limit on the scenario's memory, such as 512M or 2G."""
+    repeat: int = Field(1, ge=1, le=1000)
+    """Runs per cell. Runs that disagree make it flaky."""
+    network: bool = False
+    """Whether the scenario may use the network. Such results are never reused."""
+    override: Many[Package] = ()
+    """Packages on which others' declared bounds are ignored, to learn whether a cap is needed."""
+    ignore_bounds: Annotated[dict[Package, Many[Package]], BeforeValidator(or_empty)] = {}
+    """For a package, the dependencies on which its own bounds are ignored. Those of other packages still hold."""
+    resolution: Literal["highest", "lowest-direct"] = "highest"
+    """lowest-direct takes the oldest release that installs of each direct dependency."""
+    indexes: Annotated[dict[Package, Annotated[str, AfterValidator(_address)]], BeforeValidator(or_empty)] = {}
+    """For a package, the index that serves it alone. ${VARIABLE} in the URL is read from the host."""
+    files: Many[Text] = ()
+    """Files, folders and glob patterns that the scenario must see."""
+    keep: Many[Annotated[Text, AfterValidator(_kept_pattern)]] = ()
+    """Files, folders and glob patterns to bring out of the cell's working folder. `show` says where they are."""
+    files_from: Annotated[str, AfterValidator(read_source)] = ""
+    """Where `files` are taken from, if not this project: a source release as NAME==VERSION, git+URL@ref or a path."""
+    setup: Command = ()
+    """A command that runs first, with network, and may fill $COMPATGRID_DATA."""
+    pass_env: Many[Variable] = ()
+    """Host variables that are forwarded, and never recorded."""
+    base_image: Annotated[str, AfterValidator(read_image)] = DEFAULT_BASE_IMAGE
+    """Docker's starting point."""
+    apt: Annotated[Many[Annotated[str, AfterValidator(_debian_package)]], AfterValidator(_sorted)] = ()
+    """Debian packages. Docker installs them; the local back end skips a cell whose packages the host lacks."""
+    conda: Annotated[Many[Annotated[str, AfterValidator(_conda_spec)]], AfterValidator(_sorted)] = ()
+    """conda-forge packages for the cell's runtime, such as ffmpeg or 'gdal>=3.8'."""
+
+    _from_files: frozenset[str] = PrivateAttr(
+        frozenset()
+    )  # the requirements and constraints that files and groups gave
+
+    _hashes: tuple[ListedHashes, ...] = PrivateAttr(())
+
+    @property
+    def hashes(self) -> tuple[ListedHashes, ...]:
+        """Those that the files of `with` list."""
+        return self._hashes
+
+    def with_hashes(self, hashes: Sequence[ListedHashes]) -> "Settings":
+        if not hashes:
+            return self
+        noted = self.model_copy()
+        noted._hashes = tuple(dict.fromkeys([*self._hashes, *hashes]))
+        return noted
+
+    @property
+    def from_files(self) -> frozenset[str]:
+        return self._from_files
+
+    def noting_files(self, texts: Iterable[str]) -> "Settings":
+        noted = self.model_copy()
+        noted._from_files = self._from_files.union(texts)
+        return noted
+
+    def yielding_to(self, axes: Mapping[str, str]) -> "Settings":
+        """Without the versions that files and groups give for the packages on these axes."""
+        values = {package_of(axis): value for axis, value in axes.items()}
+        lost = {text for text in self._from_files if _name_in(text) in values}
+        if lost.isdisjoint((*self.requirements, *self.constraints)):
+            return self
+        wanted = (text for text in self.requirements if text not in lost or values[_name_in(text)] != "none")
+        required = tuple(dict.fromkeys(without_version(text) if text in lost else text for text in wanted))
+        constraints = tuple(text for text in self.constraints if text not in lost)
+        return self.model_copy(update={"requirements": required, "constraints": constraints})
+
+    def overlaid(self, inner: "Settings") -> "Settings":
+        """The innermost setting wins, whole."""
+        given = inner.model_fields_set & Settings.model_fields.keys()
+        merged = self.model_copy(update={name: getattr(inner, name) for name in given}) if given else self
+        merged = merged.with_hashes(inner.hashes)
+        return merged.noting_files(inner.from_files) if inner.from_files else merged
+
+    def as_written(self) -> dict[str, Any]:
+        """Those that differ from the default, as a matrix file would have them."""
+        return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)

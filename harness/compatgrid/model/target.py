@@ -1,0 +1,120 @@
+"""The interpreter and platform that a lock is for, and which files install there."""
+
+import platform
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.tags import Tag, compatible_tags, cpython_tags, parse_tag
+from packaging.version import Version
+
+from compatgrid.base.errors import HarnessError
+from compatgrid.model.releases import File
+
+SUBDIRS = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}
+LEGACY_TAGS = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
+
+
+@dataclass(frozen=True)
+class Platform:
+    machine: str
+    glibc: str
+
+    def __post_init__(self) -> None:
+        if self.machine not in SUBDIRS:
+            raise HarnessError(f"cells run on {' and '.join(SUBDIRS)}, not on {self.machine}")
+
+    def __str__(self) -> str:
+        return f"linux-{self.machine}"
+
+
+def host_platform() -> Platform:
+    """Raises HarnessError on a host that can run no cell."""
+    library, version = platform.libc_ver() if sys.platform == "linux" else ("", "")
+    if library != "glibc":
+        name = {"darwin": "macOS", "win32": "Windows", "linux": "Linux without glibc"}.get(sys.platform, sys.platform)
+        raise HarnessError(
+            f"this command needs Linux with glibc, and this is {name}; run compatgrid in a container "
+            "(docs/mac-and-windows.md has the two commands), a virtual machine or WSL 2"
+        )
+    return Platform(platform.machine(), version)
+
+
+def listing_platform() -> Platform:
+    """For which releases are listed when nothing is run. On a Mac or Windows, that of a usual CI runner."""
+    try:
+        return host_platform()
+    except HarnessError:
+        return Platform("x86_64", "2.36")
+
+
+@dataclass(frozen=True)
+class Target:
+    python: str  # in full: to pip and uv, 3.7 means 3.7.0
+    platform: Platform
+    free_threaded: bool = field(default=False, repr=False)  # the repr is in the keys of stored locks
+
+    @property
+    def abi_flags(self) -> str:
+        return "t" if self.free_threaded else ""
+
+    def __str__(self) -> str:
+        return f"Python {self.python}{self.abi_flags} on {self.platform}"
+
+    def best(self, files: Iterable[File]) -> File | None:
+        """The one of a release's files that pip would take: the closest wheel, or else the source."""
+        ranked = [
+            (not file.yanked, -rank, file.filename, file)
+            for file in files
+            if (rank := _rank(self, file.filename.rsplit("-", 3)[1:] if file.is_wheel else None)) is not None
+            and _admits(file.requires_python, self.python)
+        ]
+        return max(ranked)[-1] if ranked else None
+
+    def lacks_wheel(self, files: Sequence[File]) -> bool:
+        """Whether a release has wheels, all for other Pythons or platforms, so that pip would compile it."""
+        best = self.best(files)
+        return bool(
+            best and not best.is_wheel and any(file.is_wheel and "-any." not in file.filename for file in files)
+        )
+
+    @property
+    def markers(self) -> dict[str, str]:
+        minor = ".".join(self.python.split(".")[:2])
+        versions = {"python_version": minor, "python_full_version": self.python, "implementation_version": self.python}
+        return versions | {"platform_machine": self.platform.machine, "extra": ""}
+
+
+def _rank(target: Target, tags: list[str] | None) -> int | None:
+    return sys.maxsize if tags is None else _wheel_rank(target, "-".join(tags).removesuffix(".whl"))
+
+
+@cache
+def _wheel_rank(target: Target, tags: str) -> int | None:
+    ranks = _supported(target)
+    try:
+        return min((ranks[tag] for tag in parse_tag(tags) if tag in ranks), default=None)
+    except ValueError:
+        return None
+
+
+@cache
+def _supported(target: Target) -> dict[Tag, int]:
+    version, machine = Version(target.python).release[:2], target.platform.machine
+    minors = range(Version(target.platform.glibc).minor, 4, -1)
+    names = [name for minor in minors for name in (f"manylinux_2_{minor}", LEGACY_TAGS.get(minor)) if name]
+    platforms = [f"{name}_{machine}" for name in [*names, "linux"]]
+    interpreter = f"cp{version[0]}{version[1]}"
+    abi = f"{interpreter}m" if version < (3, 8) else interpreter + target.abi_flags  # which rules out abi3
+    tags = [*cpython_tags(version, [abi], platforms), *compatible_tags(version, interpreter, platforms)]
+    return {tag: rank for rank, tag in enumerate(tags)}
+
+
+@cache
+def _admits(requires_python: str | None, python: str) -> bool:
+    try:
+        return SpecifierSet(requires_python or "").contains(python, prereleases=True)
+    except InvalidSpecifier:
+        return True  # as pip has it

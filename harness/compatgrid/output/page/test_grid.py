@@ -1,0 +1,74 @@
+"""What the page needs for a scenario's grid of tests by cells."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from compatgrid.base.text import shorten, visible
+from compatgrid.judge.known import failed_tests
+from compatgrid.model.record import Record
+from compatgrid.output.entries import BY_URGENCY, ReportCell
+from compatgrid.output.page.data import Keys
+from compatgrid.output.report_content import Report
+from compatgrid.output.suite_words import LONGEST_ID
+from compatgrid.results.causes import fault_of
+from compatgrid.results.suite_runs import NOT_FAILED, NOT_RUN, RecordedSuite, is_suite, recorded_suite
+
+LETTERS = {"passed": "p", "failed": "f", "skipped": "s", NOT_RUN: "n", NOT_FAILED: "u", None: "-"}  # tests.js has them
+MOST_COLUMNS = 200
+MOST_ROWS = 20_000
+MOST_ERRORS = 50_000
+
+
+def grid_of_tests(entries: Sequence[ReportCell], report: Report, keys: Keys) -> dict[str, Any] | None:
+    """A column holds the cells that ended alike, with a letter for each test. None if no test differs."""
+    alike: dict[object, list[Record]] = {}
+    for record in (entry.record for entry in sorted(entries, key=lambda entry: BY_URGENCY.index(entry.state))):
+        if is_suite(record) and not record.inferred:
+            faults = frozenset((failure.test, fault_of(failure)) for failure in record.failures)
+            covered = frozenset(failed_tests(record, report.known).items())
+            alike.setdefault((record.test_results, faults, covered), []).append(record)
+    groups = list(alike.values())
+    columns = (
+        groups if len(groups) <= MOST_COLUMNS else [*groups[: MOST_COLUMNS - 1], groups[-1]]
+    )  # keep one that passes
+    suites = [recorded_suite(records[0], report.stored) for records in columns] if columns[1:] else []
+    if not (rows := _differing(suites)):
+        return None
+    shown = rows[:MOST_ROWS]
+    tests = [test for test, _ in shown]
+    return {
+        "tests": [visible(shorten(test, LONGEST_ID)) for test in tests],
+        "moreTests": len(rows) - len(shown),
+        "moreCells": sum(map(len, groups)) - sum(map(len, columns)),
+        "columns": [
+            {
+                "cells": list(map(keys, records)),
+                "results": "".join(letters[n] for _, letters in shown),
+                "errors": _errors(records[0], tests, report, MOST_ERRORS // len(columns)),
+            }
+            for n, records in enumerate(columns)
+        ],
+    }
+
+
+def _differing(suites: Sequence[RecordedSuite]) -> list[tuple[str, str]]:
+    """Tests that fail somewhere come first, and of those the rarest pattern, which a thousand alike would hide."""
+    rows = {}
+    for test in {test for suite in suites for test in suite.results}:
+        letters = "".join([LETTERS[suite.result_of(test)] for suite in suites])
+        if len(set(letters) - {"n", "u"}) > 1 or {"f", "u"} <= set(letters):
+            rows[test] = letters
+    patterns = Counter(rows.values())
+    return sorted(rows.items(), key=lambda row: ("f" not in row[1], patterns[row[1]], row[1], row[0]))
+
+
+def _errors(record: Record, tests: Sequence[str], report: Report, most: int) -> dict[int, list[str]]:
+    """For the row of each failed test: its known issue, and for the first `most` its error."""
+    issues = failed_tests(record, report.known)
+    errors = {failure.test: failure for failure in reversed(record.failures)}
+    failed = [(row, test) for row, test in enumerate(tests) if test in issues]
+    return {
+        row: [visible(issues[test] or ""), visible(shorten(str(errors[test]), 300)) if n < most else ""]
+        for n, (row, test) in enumerate(failed)
+    }

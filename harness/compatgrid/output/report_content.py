@@ -1,0 +1,192 @@
+"""All that a report says, whatever its format."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+
+from compatgrid.base.text import plural, shorten
+from compatgrid.judge.known import apply_known
+from compatgrid.matrix.blocks import Known, Matrix
+from compatgrid.model.cell import Cell, recorded_program, recorded_settings, recorded_writer
+from compatgrid.model.record import Record
+from compatgrid.model.status import Status
+from compatgrid.output.changes import Diff, DiffContext, compare
+from compatgrid.output.entries import CellGroup, ReportCell, by_cause, parse_time
+from compatgrid.output.known_issues import Issue, issues
+from compatgrid.output.measured_project import MeasuredProject, main_packages, project_of
+from compatgrid.output.public import public
+from compatgrid.output.selected import SelectedCells
+from compatgrid.output.study_sections import BoundsSummary, DownstreamSummary
+from compatgrid.output.working import WorkingSet, working_sets
+from compatgrid.results.causes import headline
+from compatgrid.results.definition import CurrentDefinitions, changed_inputs, changes_the_test
+from compatgrid.results.history import History, of_newest_definition
+from compatgrid.results.suite_runs import only_imports_failed
+from compatgrid.results.test_results import SuiteResultReader
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    selected: SelectedCells
+    matrix: Matrix | None = None
+    evidence: Sequence[History] = ()  # every recorded cell, selected or not, for the rules of known issues
+    definitions: CurrentDefinitions | None = None  # a cell whose scenario has changed is stale
+    since: datetime | None = None  # so is one that was not run or reused since then
+    stored: SuiteResultReader = field(default_factory=SuiteResultReader)  # each test's result
+    title: str | None = None  # as the user gave it
+    bounds: Sequence[BoundsSummary] = ()
+    dependents: Sequence[DownstreamSummary] = ()
+    options: Sequence[str] = ()  # what a command needs to find the matrix file and the records
+
+    @property
+    def known(self) -> Sequence[Known]:
+        return self.matrix.known if self.matrix else ()
+
+    @cached_property
+    def entries(self) -> list[ReportCell]:
+        entries = [self._entry(history, cell) for history, cell in self.selected.recorded]
+        for cell in self.selected.missing:
+            program = {} if cell.scenario.script else recorded_program(cell.scenario)
+            recipe = program | recorded_settings(cell.settings) | recorded_writer(cell.scenario)
+            blank = Record(
+                id=cell.id, scenario=cell.scenario.name, axes=cell.axes, status=Status.SKIPPED, recipe=recipe
+            )
+            entries.append(ReportCell(record=public(blank), missing=True, cell=cell))
+        return entries
+
+    @cached_property
+    def project(self) -> MeasuredProject | None:
+        return project_of(entry.record for entry in self.entries)
+
+    @property
+    def heading(self) -> str:
+        """It names the project, or else the packages that the matrix is mostly about."""
+        if self.title:
+            return self.title
+        *others, last = (
+            [self.project.newest.release] if self.project else main_packages([e.record for e in self.entries]) or [""]
+        )
+        subject = f"{', '.join(others)} and {last}" if others else last
+        return f"Compatibility of {subject}" if subject else "Compatibility"
+
+    @property
+    def provenance(self) -> str:
+        """`17 cells, measured on 2026-01-05 at commit 3f9a1c2e5b`"""
+        some = f"{len(self.selected.recorded):,} of them " if self.selected.missing else ""
+        text = plural(len(self.entries), "cell") + (f", {some}measured {self.measured}" if self.measured else "")
+        if not (self.project and self.measured):
+            return text
+        code = self.project.newest
+        return f"{text} with {code}" if self.title else f"{text} at {code.revision}" if code.commit else text
+
+    @property
+    def warnings(self) -> list[str]:
+        incomplete = self.gaps and f"This report is incomplete: {self.gaps}."
+        return list(filter(None, [incomplete, self.project.warning if self.project else ""]))
+
+    @cached_property
+    def causes(self) -> list[CellGroup]:
+        """Of the cells that did not pass, and that no known issue describes."""
+        return [cause for cause in by_cause(self.entries, self.known) if cause.state != "known"]
+
+    @property
+    def main_failure(self) -> tuple[str, str] | None:
+        """The start of a sentence on the commonest failure, and the one test or the error that ends it."""
+        if not (failing := [cause for cause in self.causes if cause.state == "fail"]):
+            return None
+        count, total = len(failing[0].entries), sum(len(cause.entries) for cause in failing)
+        who = f"{count:,} of the {total:,} failing cells" if failing[1:] else "Every failing cell"
+        tests = {failure.test for entry in failing[0].entries for failure in entry.record.all_failures}
+        test = tests.pop() if len(tests) == 1 and not only_imports_failed(failing[0].entries[0].record) else None
+        verb = "fail" if failing[1:] and count > 1 else "fails"
+        return f"{who} {verb} {'one test:' if test else 'with'}", shorten(test or failing[0].headline, 100)
+
+    @property
+    def has_earlier_run(self) -> bool:
+        return bool(self.diff.unchanged) or any(change.old for change in self.diff.changes)
+
+    @cached_property
+    def diff(self) -> Diff:
+        return compare(self._pairs(), DiffContext(known=self.known, stored=self.stored, options=self.options))
+
+    @property
+    def earlier(self) -> Iterator[Record]:
+        """Older verdicts that ended otherwise with other versions. They show which of the unpinned packages matter."""
+        for history, _ in self.selected.recorded:
+            now = history.current
+            for old in {record.run: record for record in (history.previous, history.last_pass) if record}.values():
+                differs = old.executed and old.status is not now.status and old.versions != now.versions
+                if differs and not any(map(changes_the_test, changed_inputs(old, now))):
+                    yield for_display(old, self.known)
+
+    @cached_property
+    def issues(self) -> list[Issue]:
+        records = {id(record): record for history in self.evidence if self.known for record in history.records}
+        evidence = of_newest_definition(records.values(), self.matrix.blocks if self.matrix else ())
+        return issues(self.known, self.entries, [apply_known(record, self.known) for record in evidence])
+
+    @cached_property
+    def working(self) -> list[WorkingSet]:
+        return working_sets(self.entries)
+
+    @property
+    def measured(self) -> str:
+        """`on 2026-01-05`, or a span of days. Never relative to now, so the same records give the same text."""
+        days = sorted({entry.record.time[:10] for entry in self.entries} - {""})
+        return f"from {days[0]} to {days[-1]}" if days[1:] else f"on {days[0]}" if days else ""
+
+    @property
+    def gaps(self) -> str:
+        """Empty if every cell is there and fresh."""
+        counts = {"missing": len(self.selected.missing), "stale": sum(entry.stale for entry in self.entries)}
+        return " and ".join(plural(count, f"{word} cell") for word, count in counts.items() if count)
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every cell has a record from `since` on, from any card. An edit to its scenario does not count."""
+        fresh = {(entry.record.id, entry.record.platform) for entry in self.entries if not entry.overdue}
+        return not self.selected.missing and all((e.record.id, e.record.platform) in fresh for e in self.entries)
+
+    @property
+    def attempts(self) -> list[str]:
+        """A line for each reason why a newer run gave no verdict."""
+        groups: dict[tuple[str, str], list[ReportCell]] = {}
+        for entry in self.entries:
+            if entry.attempt:
+                groups.setdefault((entry.attempt.status, headline(entry.attempt)), []).append(entry)
+        return [
+            f"{plural(len(group), 'cell')} (such as {group[0].record.id}, measured on {group[0].record.time[:10]}) "
+            f"kept an older verdict, because the latest attempt ended in {status}: {reason}"
+            for (status, reason), group in sorted(groups.items(), key=lambda item: -len(item[1]))[:5]
+        ]
+
+    def _entry(self, history: History, cell: Cell | None) -> ReportCell:
+        record = history.current
+        return ReportCell(
+            record=for_display(record, self.known),
+            overdue=self._is_overdue(record),
+            edited=self.definitions.changes(record, cell) if self.definitions else (),
+            attempt=history.attempt and public(history.attempt),
+            cell=cell,
+        )
+
+    def _is_overdue(self, record: Record) -> bool:
+        if not self.since:
+            return False
+        return max(parse_time(record.recorded), parse_time(record.time)) < self.since  # a bundle runs after packing
+
+    def _pairs(self) -> Iterator[tuple[Record | None, Record]]:
+        """The last two verdicts of each host and card. A card's first is compared with another's that agrees."""
+        for (history, _), entry in zip(self.selected.recorded, self.entries, strict=False):
+            for card in history.cards:
+                if card.verdict and not self._is_overdue(card.verdict):
+                    alike = (other.current for other in history.cards if other.current.ran_like(card.current))
+                    others = (other for other in alike if other.run != card.current.run)
+                    old = card.previous or next(others, None)
+                    new = entry.record if card is history else for_display(card.verdict, self.known)
+                    yield old and for_display(old, self.known), new
+
+
+def for_display(record: Record, known: Sequence[Known]) -> Record:
+    return public(apply_known(record, known))

@@ -1,0 +1,1 @@
+"""Reads a user's project: its metadata, requirements, locks, tests and files."""

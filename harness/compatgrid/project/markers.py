@@ -1,0 +1,68 @@
+"""Environment markers in a lock, which may be for many platforms, Pythons and extras."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+
+from packaging.markers import Marker, UndefinedEnvironmentName
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from compatgrid.model.axes import OLDEST_PYTHON
+
+MINORS = range(OLDEST_PYTHON[1], 20)
+
+
+@dataclass(frozen=True)
+class Pythons:
+    """Those that a lock is read for."""
+
+    version: str | None = None  # 3.11 or 3.11.4; None is any
+    requires: str = ""  # the lock's own bound
+
+    def may_meet(self, marker: str) -> bool:
+        """Whether it holds on this platform, for one of these Pythons, with or without an extra that it names."""
+        return not marker or _may_hold(marker, self)
+
+    def may_meet_bound(self, bound: str) -> bool:
+        return any(_admits(bound, python) for python in self.examples(bound))
+
+    def examples(self, text: str = "") -> list[str]:
+        """Both ends of each minor version, and the patch releases around those that the text names."""
+        if self.version and self.version.count(".") > 1:
+            found = [self.version]
+        else:
+            minors = [self.version] if self.version else [f"3.{minor}" for minor in MINORS]
+            named = map(int, re.findall(r"3\.\d+\.(\d{1,2})", f"{text} {self.requires}"))
+            patches = sorted({0, 99, *(patch + step for patch in named for step in (0, 1))})
+            found = [f"{minor}.{patch}" for minor in minors for patch in patches]
+        return [python for python in found if _admits(self.requires, python)]
+
+
+def readable(marker: str) -> str:
+    """Raises ValueError with the end of a sentence about the marker's package."""
+    try:
+        Pythons("3.11.0").may_meet(marker)
+    except (ValueError, UndefinedEnvironmentName, RecursionError):
+        raise ValueError("has a marker that cannot be read") from None
+    return marker
+
+
+@cache
+def _may_hold(marker: str, pythons: Pythons) -> bool:
+    parsed = Marker(marker)
+    names = re.findall(r"""["']([\w.-]+)["']""", marker) if re.search("extra|dependency_groups", marker) else []
+    for python in pythons.examples(marker)[: None if "version" in marker else 1]:
+        versions = dict.fromkeys(("python_full_version", "implementation_version"), python)
+        versions["python_version"] = python.rpartition(".")[0]
+        for name in ("", *names):
+            chosen = frozenset(filter(None, [name]))
+            if parsed.evaluate({**versions, "extra": name, "extras": chosen, "dependency_groups": chosen}):
+                return True
+    return False
+
+
+def _admits(bound: str, python: str) -> bool:
+    try:
+        return SpecifierSet(bound).contains(python, prereleases=True)
+    except InvalidSpecifier:  # Poetry has a syntax of its own, such as ^3.9
+        return True

@@ -1,0 +1,90 @@
+"""The user's project, from all the files that describe it."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from packaging.requirements import Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+
+from compatgrid.base.errors import UsageError
+from compatgrid.model.axes import read_requirement
+from compatgrid.project import pyproject
+from compatgrid.project import setuptools_files as legacy
+from compatgrid.project.declared import Declared, read_text, requirements_in
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Package:
+    root: Path
+    name: str
+    python: SpecifierSet
+    classifiers: Sequence[str]
+    dependencies: Sequence[Requirement]
+    extras: Mapping[str, Sequence[str]]
+    groups: Mapping[str, Sequence[str]]
+
+
+def is_project(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in ("pyproject.toml", "setup.py"))
+
+
+def read_package(root: Path) -> Package:
+    if not is_project(root):
+        raise UsageError(
+            f"{root.resolve()} has no pyproject.toml or setup.py; run `init` in your project's folder, "
+            "or try a script with `compatgrid run repro.py --axis python=3.12`"
+        )
+    toml = pyproject.read_toml(root / "pyproject.toml")
+    try:
+        sources = [pyproject.standard(toml, root), pyproject.poetry(toml)]
+        return _combine(root, [*sources, legacy.setup_cfg(root), legacy.setup_py(root), legacy.pkg_info(root)])
+    except (AttributeError, KeyError, TypeError) as error:
+        raise UsageError(f"the project's metadata has a field of the wrong type ({error}); correct it") from None
+
+
+def _combine(root: Path, sources: Sequence[Declared]) -> Package:
+    """For each fact, the first file that states it wins."""
+
+    def first(fact: str) -> Any:
+        return next((found for source in sources if (found := getattr(source, fact)) is not None), None)
+
+    name, dependencies = first("name"), first("dependencies")
+    if not name or not read_requirement(name):
+        raise UsageError("the project has no valid name that can be read without a build; give [project] a `name`")
+    if isinstance(dependencies, str):
+        raise TypeError("dependencies must be a list")
+    if dependencies is None and "requirements.txt" in read_text(root / "setup.py") + read_text(root / "pyproject.toml"):
+        dependencies = requirements_in([root / "requirements.txt"])
+    if dependencies is None:
+        log.warning("No dependency can be read without a build. If there are any, add a block for each.")
+    try:
+        python = SpecifierSet(first("python") or "")
+    except InvalidSpecifier:
+        raise UsageError(f"requires-python is {first('python')!r}; write a range such as '>=3.9'") from None
+    return Package(
+        root=root,
+        name=canonicalize_name(name),
+        python=python,
+        classifiers=[str(classifier) for classifier in first("classifiers") or ()],
+        dependencies=parsed(dependencies or ()),
+        extras=_merged(source.extras for source in sources),
+        groups=_merged(source.groups for source in sources),
+    )
+
+
+def _merged(tables: Iterable[Mapping[str, Sequence[str]]]) -> dict[str, Sequence[str]]:
+    pairs = [(canonicalize_name(name), items) for table in tables for name, items in table.items() if items]
+    return {name: [str(item) for item in items] for name, items in reversed(pairs)}
+
+
+def parsed(lines: Iterable[str]) -> list[Requirement]:
+    found = {line: read_requirement(line) for line in lines}
+    for line in (line for line, requirement in found.items() if not requirement):
+        log.warning("%r is not a requirement, and is left out.", line)
+    return [requirement for requirement in found.values() if requirement]

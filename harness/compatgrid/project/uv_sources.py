@@ -1,0 +1,90 @@
+"""Reads where `[tool.uv.sources]` says that a project's dependencies lie: in its workspace, or at a path."""
+
+import glob
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from packaging.markers import Marker
+from packaging.utils import canonicalize_name
+
+from compatgrid.base.text import decode
+
+
+def local_sources(
+    project: Path, markers: Mapping[str, str] | None = None, within: Path | None = None
+) -> dict[str, Path]:
+    """The folder or wheel of each package that uv would take from disk. Raises ValueError for a file that is wrong.
+
+    A source with a marker counts if `markers` meet it, or are not given. Nothing outside `within` is read.
+    """
+    project = project.resolve()
+    within = within.resolve() if within else Path(project.anchor)
+    try:
+        root, members = _workspace_of(project, within)
+        found = {}
+        for folder in dict.fromkeys([root, project]):  # a member's own entry replaces the root's
+            for name, sources in _uv_table(folder, within).get("sources", {}).items():
+                name = canonicalize_name(name)
+                found[name] = _place_of(name, sources, folder, members, markers)
+    except (AttributeError, TypeError):
+        raise ValueError(f"[tool.uv] in the pyproject.toml of {project.name} has a field of the wrong type") from None
+    return {name: path for name, path in found.items() if path and path != project and path.is_relative_to(within)}
+
+
+def _place_of(
+    name: str, sources: Any, folder: Path, members: Mapping[str, Path], markers: Mapping[str, str] | None
+) -> Path | None:
+    for source in sources if isinstance(sources, list) else [sources]:
+        if markers is not None and "marker" in source and not Marker(source["marker"]).evaluate(dict(markers)):
+            continue
+        if "path" in source:
+            return (folder / str(source["path"])).resolve()
+        if source.get("workspace") and name not in members:
+            raise ValueError(
+                f"[tool.uv.sources] takes {name} from the workspace, which has no member of that name;"
+                f" add it to `members`, or give {name} an axis"
+            )
+        if source.get("workspace"):
+            return members[name]
+    return None
+
+
+def _workspace_of(project: Path, within: Path) -> tuple[Path, dict[str, Path]]:
+    """The root of the project's workspace and its members by name. A project in none is its own root."""
+    for root in (project, *project.parents):
+        workspace = _uv_table(root, within).get("workspace")
+        if workspace is None:
+            continue
+        folders = {root, *_matching(root, workspace.get("members", []))} - _matching(root, workspace.get("exclude", []))
+        if project not in folders:
+            break
+        members = {}
+        for folder in sorted(folders):
+            name = _pyproject(folder, within).get("project", {}).get("name")
+            if name:
+                members[str(canonicalize_name(name))] = folder
+        return root, members
+    return project, {}
+
+
+def _matching(root: Path, patterns: list[str]) -> set[Path]:
+    found: set[Path] = set()
+    for pattern in patterns:
+        found.update((root / name).resolve() for name in glob.glob(pattern, root_dir=root, recursive=True))
+    return found
+
+
+def _uv_table(folder: Path, within: Path) -> dict[str, Any]:
+    return dict(_pyproject(folder, within).get("tool", {}).get("uv", {}))
+
+
+def _pyproject(folder: Path, within: Path) -> dict[str, Any]:
+    path = (folder / "pyproject.toml").resolve()
+    if not path.is_relative_to(within) or not path.is_file():
+        return {}
+    try:
+        return tomllib.loads(decode(path.read_bytes()))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError):
+        return {}  # its build says what is wrong

@@ -1,0 +1,124 @@
+"""From a cell to its lock. Resolving and building call each other, and this is where they are joined."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from compatgrid.backends.protocol import Executor
+from compatgrid.base.errors import Unavailable
+from compatgrid.base.hidden_paths import remember_addresses
+from compatgrid.cuda.toolkit import stub_release, toolkit_specs
+from compatgrid.model.axes import ValueKind, kind_of
+from compatgrid.model.cell import Cell
+from compatgrid.model.lock import Lock, Runtime
+from compatgrid.model.target import SUBDIRS, Platform
+from compatgrid.resolve.builds import BuildContext, CellBuilder, NoBuilder
+from compatgrid.resolve.catalog import IndexCatalog
+from compatgrid.resolve.conda_packages import above_conda, with_libraries
+from compatgrid.resolve.oldest import pin_oldest, wants_oldest
+from compatgrid.resolve.pins import dated_cutoff, find_release, indexes_of, request_for
+from compatgrid.resolve.preferred import preferred_pins, unheld_notes
+from compatgrid.resolve.request import Builder, Request, Resolution
+from compatgrid.resolve.resolver import Resolver
+from compatgrid.resolve.runtime import RuntimeSolver
+from compatgrid.resolve.sources import Sources
+from compatgrid.resolve.system_packages import pin_installed
+from compatgrid.resolve.workspace import find_siblings, with_siblings
+from compatgrid.store.store import Store
+
+
+class CellResolver:
+    def __init__(self, store: Store, executor: Executor, in_use: Collection[Path]) -> None:
+        """`in_use` are the folders that the run writes to, which are no part of the user's code."""
+        self._index, self._runtimes = store.index, RuntimeSolver(store.cache, meanwhile=store.index.warm_up)
+        self._prefixes = store.prefixes
+        self._resolver = Resolver(store.index, store.cache, store.context)
+        self.sources = Sources(store.cache, store.index, store.context, in_use)
+        self._builds = BuildContext(store=store, resolver=self._resolver, sources=self.sources, executor=executor)
+        self.catalog = IndexCatalog(store.index, self._runtimes, executor, self.lock)
+
+    def expect(self, cells: Iterable[Cell]) -> None:
+        """A hint that these are about to be locked."""
+        self._runtimes.expect(cell.python for cell in cells)
+
+    def lock(self, cell: Cell, *, build: bool = True) -> Lock:
+        """Raises Unrunnable or HarnessError."""
+        remember_addresses(cell.texts_with_addresses, self._builds.store.cache)
+        cell = self.catalog.dated(cell)
+        python, image = self.catalog.python(cell), cell.settings.base_image
+        # Only the installed runtime tells which Python packages conda's are. A plan downloads nothing for that.
+        provided = self._prefixes.distributions(python) if build or not self._prefixes.missing(python) else {}
+        python = replace(
+            python, distributions={name: found for held in provided.values() for name, found in held.items()}
+        )
+        cell = pin_installed(cell, python.system)
+        builder: Builder = CellBuilder(
+            shared=self._builds, runtime=python, base_image=image, apt=cell.settings.apt, root=cell.scenario.root
+        )
+        builder = builder if build else NoBuilder(identity=builder.identity)
+        request, resolution, notes = self._resolve(cell, python, builder)
+        lock = Lock(runtime=python, packages=resolution.packages, declared=resolution.declared, notes=tuple(notes))
+        if python.system:  # which brings its own CUDA
+            return replace(lock, inherited=resolution.inherited)
+        if python.requested:
+            lock = above_conda(replace(lock, inherited=resolution.inherited), provided, request.absent)
+        if libraries := toolkit_specs(cell.device, cell.axes.get("cuda"), lock.versions):
+            past = request.cutoff is not None
+            if python.requested:
+                return replace(lock, runtime=with_libraries(self._runtimes, python, libraries, past=past))
+            lock = replace(
+                lock,
+                runtime=self._runtimes.python(
+                    python.python + python.abi_flags, python.platform, past=past, libraries=libraries
+                ),
+            )
+        return lock
+
+    def _resolve(
+        self, cell: Cell, python: Runtime, builder: Builder, also_needed: frozenset[str] = frozenset()
+    ) -> tuple[Request, Resolution, list[str]]:
+        """Returns what was asked, what it resolves to, and notes. `also_needed` are siblings from the checkout."""
+        target = python.target
+
+        def ask(cell: Cell) -> Request:
+            request = replace(request_for(cell, target, self._index, builder), installed=python.installed)
+            return with_siblings(request, siblings, also_needed, self._index, target, builder)
+
+        # A plan builds nothing, so it stops at the checkout itself.
+        siblings = {} if isinstance(builder, NoBuilder) else find_siblings(cell, self._builds, target)
+        request = ask(cell)
+        pinned = cell
+        notes: list[str] = []
+        if wants_oldest(cell):
+            pinned, notes = pin_oldest(cell, request, target, self._resolver, builder)
+            request = ask(pinned)
+        request = replace(request, preferred=preferred_pins(pinned, request, target, self._resolver, builder))
+        resolution = self._resolver.resolve(request, target, builder)
+
+        # Only the resolution shows that a package from the index needs a sibling.
+        unpinned = {package.name for package in resolution.packages} - request.pins.keys()
+        if unpinned & siblings.keys():
+            return self._resolve(cell, python, builder, also_needed | (unpinned & siblings.keys()))
+        return request, resolution, [*notes, *resolution.notes, *unheld_notes(request, resolution)]
+
+    def files_root(self, cell: Cell) -> Path:
+        """The folder that the cell's `files` are relative to. Raises Unavailable if its `files_from` is not there."""
+        value, root, shared = cell.settings.files_from, cell.scenario.root, self._builds
+        if not value or kind_of(value) is ValueKind.PATH:
+            return (root / value).resolve() if value else root
+        if kind_of(value) is ValueKind.GIT:
+            self._index.http.register_credentials(value)
+            source = shared.trees.get(value, lambda: shared.sources.git(value))
+            return source.folder / source.subdirectory
+        name, _, version = value.partition("==")
+        request = Request(requirements=(), cutoff=dated_cutoff(cell), indexes=indexes_of(cell))
+        release = find_release(self._index, canonicalize_name(name), version, request)
+        if not (file := next((file for file in (release.files if release else ()) if not file.is_wheel), None)):
+            raise Unavailable(f"{name} {version} has no source release")
+        return shared.trees.get(file.sha256 or file.url, lambda: shared.sources.archive(file)).folder
+
+    def stub_driver(self, platform: Platform, toolkit: str | None) -> Runtime:
+        release = stub_release(toolkit)
+        return self._runtimes.solve([f"cuda-driver-dev_{SUBDIRS[platform.machine]} {release}.*"], platform, past=True)

@@ -1,0 +1,204 @@
+"""Solves runtimes against conda-forge, with no conda on the host."""
+
+import json
+import re
+import threading
+import time
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from packaging.version import Version
+
+from compatgrid.base.cache import Cache
+from compatgrid.base.digests import digest
+from compatgrid.base.errors import HarnessError, Unavailable
+from compatgrid.base.run_context import Once
+from compatgrid.index.conda_channel import channel, conda_client, run_rattler
+from compatgrid.model.axes import OLDEST_PYTHON, is_version, split_python
+from compatgrid.model.lock import Runtime
+from compatgrid.model.releases import Release
+from compatgrid.model.target import SUBDIRS, Platform
+
+if TYPE_CHECKING:
+    import rattler
+
+# No address is among them: each host fetches a runtime from its own channel.
+FIELDS = ("name", "version", "build", "build_number", "subdir", "fn", "noarch", "depends", "sha256", "size")
+FRESH_FOR_TODAY = 600  # seconds; about as long as the channel's own CDN keeps its index
+FRESH_FOR_THE_PAST = 24 * 3600
+
+
+class NoRuntime(Unavailable):
+    """Its log is the solver's reason."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SolveRequest:
+    specs: tuple[str, ...]
+    platform: Platform
+    cutoff: str | None = None  # nothing may be newer, unless a spec pins it with ==
+    constraints: tuple[str, ...] = ()  # on packages that need not be installed
+    newest: str | None = None  # this package is as new as it can be, whatever that costs the others
+    follows_all: bool = False  # any newer package is taken; else only one that a spec names
+
+
+def python_spec(version: str, *, any_build: bool = False) -> str:
+    """Never PyPy. Early builds have no suffix that says so, and `any_build` allows those."""
+    version, flags = split_python(version)
+    spec, minor = f"python =={version}" if version.count(".") > 1 else f"python {version}.*", Version(version).minor
+    if minor >= 13:
+        return f"{spec} *_cp3{minor}{flags}"
+    return spec if any_build and minor < 9 else f"{spec} *_cpython"
+
+
+class RuntimeSolver:
+    def __init__(self, cache: Cache, meanwhile: Callable[[], object] | None = None) -> None:
+        """`meanwhile` runs beside each solve, which leaves the interpreter free."""
+        self._cache, self._meanwhile = cache, meanwhile
+        self._runtimes: Once[Runtime] = Once()
+        self._connecting = threading.Lock()
+        self._gateway: Callable[[], rattler.Gateway | None] = lambda: None
+        self._expected: list[str] = []
+
+    def expect(self, pythons: Iterable[str]) -> None:
+        """These are solved with the first runtime that is, since reading the channel's index is most of a solve."""
+        self._expected = [python for python in set(pythons) if is_version(split_python(python)[0])]
+
+    def python(self, version: str, platform: Platform, *, past: bool, libraries: Sequence[str] = ()) -> Runtime:
+        """`3.9` is the newest 3.9, and `3.12.4` exactly that. `3.14t` is the free-threaded build."""
+        if version == "latest":
+            version = self.python_releases(platform)[-1].version
+        try:
+            return self.solve([python_spec(version), *libraries], platform, past=past)
+        except Unavailable:
+            return self.solve([python_spec(version, any_build=True), *libraries], platform, past=past)
+
+    def solve(self, specs: Sequence[str], platform: Platform, *, past: bool) -> Runtime:
+        """Raises Unavailable if the channel has no such packages."""
+        key = _key(specs, platform)
+        request = SolveRequest(specs=tuple(specs), platform=platform)
+        return self._runtimes.get((key, past), lambda: self._kept(key, request, past))
+
+    def solve_request(self, request: SolveRequest) -> Runtime:
+        key = digest(FIELDS, repr(request), channel())
+        return self._runtimes.get(key, lambda: self._kept(key, request, request.cutoff is not None))
+
+    def python_releases(self, platform: Platform) -> list[Release]:
+        return [r for r in self.releases("python", platform) if Version(r.version).release >= OLDEST_PYTHON]
+
+    def releases(self, name: str, platform: Platform) -> list[Release]:
+        """Oldest first, each dated by its first build. Versions that Python's rules cannot order are left out."""
+        dates: dict[str, list[str]] = {}
+        for record in self._query([name], platform):
+            built = record.timestamp or datetime.fromtimestamp(0, UTC)
+            dates.setdefault(str(record.version), []).append(f"{built:%Y-%m-%dT%H:%M:%SZ}")
+        usable = sorted(filter(is_version, dates), key=Version)
+        return [Release(v, min(dates[v]), False) for v in usable if not Version(v).is_prerelease]
+
+    def _query(self, specs: Sequence[str], platform: Platform) -> "list[rattler.RepoDataRecord]":
+        query = self._connect().query([channel()], [SUBDIRS[platform.machine], "noarch"], specs, recursive=False)  # type: ignore[list-item]
+        return [record for part in run_rattler(query, "listing conda-forge's releases") for record in part]
+
+    def _kept(self, key: str, request: SolveRequest, past: bool) -> Runtime:
+        solved, old = 0.0, None
+        with suppress(ValueError, TypeError):
+            solved, packages = json.loads(self._cache.read("runtime-locks", key) or b"")
+            old = Runtime(platform=request.platform, packages=tuple(packages))
+        if old and time.time() - solved < (FRESH_FOR_THE_PAST if past else FRESH_FOR_TODAY):
+            return old
+        gateway = self._connect()  # which stays open while this holds it
+        if self._meanwhile:
+            threading.Thread(target=self._meanwhile).start()
+        try:
+            runtime = self._solve(request)
+            with suppress(NoRuntime):
+                while name := request.newest:  # the solver may prefer a newer Python to a newer package
+                    runtime = self._solve(replace(request, specs=(*request.specs, f"{name} >{runtime.versions[name]}")))
+            with suppress(NoRuntime):
+                if request.follows_all and not request.newest and (splits := tuple(self._splits(runtime))):
+                    runtime = self._solve(replace(request, constraints=(*request.constraints, *splits)))
+        except HarnessError:
+            if old and past:
+                return old
+            raise
+        # A newer OpenSSL alone is no reason to run every cell again.
+        if old and not request.follows_all and _asked_for(old, request.specs) == _asked_for(runtime, request.specs):
+            runtime = old
+        self._cache.write("runtime-locks", key, json.dumps([time.time(), runtime.packages]).encode())
+        with self._connecting:
+            expected, self._expected = self._expected, []
+        for specs in ((python_spec(python),) for python in expected):
+            with suppress(HarnessError, NoRuntime):  # its own cells meet that again
+                self._kept(_key(specs, request.platform), SolveRequest(specs=specs, platform=request.platform), past)
+        del gateway
+        return runtime
+
+    def _splits(self, runtime: Runtime) -> Iterator[str]:
+        """Bounds on packages from before their library became one of its own, as libsqlite did.
+
+        The channel lets both be installed, and the old package then overwrites the new library.
+        """
+        versions = runtime.versions
+        for name, version in versions.items():
+            if versions.get(f"lib{name}", version) != version and is_version(version):
+                first = self.releases(f"lib{name}", runtime.platform)[:1]
+                if first and Version(version) < Version(first[0].version):
+                    yield f"{name} >={first[0].version}"
+
+    def _solve(self, request: SolveRequest) -> Runtime:
+        import rattler
+        from rattler.exceptions import SolverError
+
+        specs, platform, gateway = request.specs, request.platform, self._connect()
+        # Explicit, since the host's own would be wrong for a container.
+        virtual = [
+            rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0"))
+            for name, version in {"__glibc": platform.glibc, "__unix": "0", "__linux": "4.18"}.items()
+        ]
+        pins = [spec for spec in specs if "==" in spec and "*" not in spec.partition("==")[2].split()[0]]
+        undated = self._query(pins, platform) if request.cutoff and pins else []
+        for record in undated:
+            record.timestamp = None
+        solving = rattler.solve(
+            [channel()],
+            specs,
+            gateway,
+            [rattler.Subdir(SUBDIRS[platform.machine]), rattler.Subdir("noarch")],
+            virtual_packages=virtual,
+            constraints=request.constraints,
+            exclude_newer=datetime.fromisoformat(request.cutoff) if request.cutoff else None,
+            timestamp_policy="allow-missing",
+            additional_packages=undated,
+        )
+        try:
+            records = run_rattler(solving, "solving the runtime")
+        except SolverError as error:
+            wanted = " with ".join(map(_readable, specs))
+            raise NoRuntime(f"conda-forge has no {wanted} for {platform}", log=str(error)) from None
+        found = (json.loads(record.to_json()) for record in records)
+        return Runtime(platform=platform, packages=tuple({k: p[k] for k in FIELDS if k in p} for p in found))
+
+    def _connect(self) -> "rattler.Gateway":
+        import rattler
+
+        with self._connecting:  # shared by the solves under way, and not kept: it maps the channel's whole index
+            gateway = self._gateway() or rattler.Gateway(self._cache.root / "repodata", client=conda_client())
+            self._gateway = weakref.ref(gateway)
+        return gateway
+
+
+def _key(specs: Sequence[str], platform: Platform) -> str:
+    return digest(FIELDS, specs, platform.machine, platform.glibc, channel())
+
+
+def _readable(spec: str) -> str:
+    return re.sub(r" \*_cp\S+$", " (free-threaded)" if spec.endswith("t") else "", spec)
+
+
+def _asked_for(runtime: Runtime, specs: Sequence[str]) -> set[str]:
+    names = {spec.split()[0] for spec in specs}
+    return {package["fn"] for package in runtime.packages if package["name"] in names}

@@ -1,0 +1,284 @@
+"""Source trees to build from: a release's archive, the user's folder, or a git ref."""
+
+import json
+import os
+import re
+import shutil
+import tarfile
+import tempfile
+import threading
+import zipfile
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from compatgrid.base.archives import extract_tar
+from compatgrid.base.cache import Cache
+from compatgrid.base.digests import digest, folder_digest
+from compatgrid.base.errors import HarnessError, Unavailable
+from compatgrid.base.run_context import Once, RunContext
+from compatgrid.base.text import without_credentials
+from compatgrid.incell.builder import AGES
+from compatgrid.index.client import Index
+from compatgrid.model.releases import File
+from compatgrid.project.generated import is_in_use, is_matrix_file
+from compatgrid.project.ignored import NO_HOOKS
+from compatgrid.project.trees import authored_digest, is_folder, is_report, snapshot, source_files
+from compatgrid.resolve.commits import CommitGraph, GitValue
+from compatgrid.store.sealed import sealed
+
+TREE = "source"  # the folder that holds the copy of a user's files
+PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    folder: Path
+    origin: str  # sha256:..., tree:... or commit:...
+    subdirectory: str = "."
+    state: str = ""  # the digest of all else that a build can see, such as git's tags
+    commit: str | None = None  # of a folder that git tracks. It ends in -dirty if a tracked file was edited
+    tags: str = ""
+
+
+class Sources:
+    def __init__(self, cache: Cache, index: Index, context: RunContext, in_use: Collection[Path]) -> None:
+        self._cache, self._index, self._context, self._in_use = cache, index, context, in_use
+        self._clones: Once[Path] = Once()
+        self._tags: Once[str] = Once()
+        self._fetching = threading.Lock()  # a clone must not be copied while git writes to it
+
+    def archive(self, file: File) -> Source:
+        sha256 = file.sha256 or self._index.download(file).sha256
+        folder = self._kept(sha256, lambda draft: _extract(self._index.download(file).path, draft))
+        inner = list(folder.iterdir())
+        return Source(folder=inner[0] if len(inner) == 1 and inner[0].is_dir() else folder, origin=f"sha256:{sha256}")
+
+    def path(self, folder: Path, root: Path) -> Source:
+        """Copies the user's folder, so that a build leaves it clean and an edit in mid-run changes nothing.
+
+        pip builds in place, where a package in a larger repository can read the files around it. So those come too.
+        """
+        repository = self._repository_of(folder)
+        own = source_files(folder, self._in_use)
+        if repository:
+            top = repository
+            around = self._tracked_around(folder, repository)
+        else:
+            top = root if folder.is_relative_to(root) else folder
+            around = _link_targets(own, folder, top, self._in_use)
+        files = {path.relative_to(top).as_posix(): path for path in [*around, *own]}
+
+        draft = Path(tempfile.mkdtemp(dir=self._cache.scratch))
+        copies = snapshot(files, draft / TREE)
+        (draft / AGES).write_text(json.dumps(_ages(copies)))
+        state = folder_digest(draft)
+        if repository:
+            self._copy_repository(repository, draft / TREE)
+            state = digest(state, self._state(repository))
+
+        package = draft / TREE / folder.relative_to(top)
+        package.mkdir(parents=True, exist_ok=True)
+        content = {str(copy.relative_to(package)): copy for copy in copies.values() if copy.is_relative_to(package)}
+        commit, tags = self._head(folder)
+        return Source(
+            folder=draft,
+            subdirectory=str(package.relative_to(draft)),
+            origin=f"tree:{authored_digest(content)}",
+            state=state,
+            commit=commit,
+            tags=tags,
+        )
+
+    def fetched_top(self, folder: Path) -> Path | None:
+        """The top of the downloaded release or repository in which the folder lies, if it lies in one."""
+        kept = self._cache.root / "sources"
+        return next((place for place in (folder, *folder.parents) if place.parent.parent == kept), None)
+
+    def git(self, value: str) -> Source:
+        given = GitValue.parse(value)
+        commit, remote_ref = self._commit(given.url, given.ref)
+
+        def fill(draft: Path) -> None:
+            whole = self._fetched(given.url, commit, remote_ref)
+            with self._fetching:
+                self._git("clone", "--no-checkout", "--no-hardlinks", "--", str(self._clone(given.url)), str(draft))
+            git = partial(self._git, "-C", str(draft))
+            if not git("rev-parse", "--verify", "--quiet", f"{whole}^{{commit}}", check=False):
+                git("fetch", "origin", whole)  # of a shallow clone, git copies only what a branch or a tag holds
+            git("checkout", "--detach", whole)
+            git("config", "remote.origin.url", given.url)  # a submodule's address may be relative to it
+            git("submodule", "update", "--init", "--recursive")
+            self._drop_other_branches(draft)
+            (draft / ".git" / "config").write_text("")  # it holds the address, perhaps with credentials
+
+        state = self._tags.get(given.url, lambda: self._remote_tags(given.url))
+        folder = self._kept(digest(commit, state), fill)
+        return Source(folder=folder, origin=f"commit:{commit}", subdirectory=given.subdirectory, state=state)
+
+    def commit(self, value: GitValue) -> str:
+        """The whole hash of the commit that the ref names now. Raises Unavailable if there is none."""
+        return self._fetched(value.url, *self._commit(value.url, value.ref))
+
+    def history(self, url: str) -> CommitGraph:
+        return CommitGraph(partial(self._git, "--git-dir", str(self._clone(url))))
+
+    def _clone(self, url: str) -> Path:
+        """A run fetches a repository once, however many of its commits it builds."""
+
+        def clone() -> Path:
+            folder = Path(tempfile.mkdtemp(dir=self._cache.scratch))
+            self._git("clone", "--bare", "--no-hardlinks", "--", url, str(folder))
+            return folder
+
+        return self._clones.get(url, clone)
+
+    def _fetched(self, url: str, commit: str, remote_ref: str | None) -> str:
+        """Returns its whole hash. One that is on no branch, such as a pull request's, is fetched by name."""
+        git = partial(self._git, "--git-dir", str(self._clone(url)))
+        find = partial(git, "rev-parse", "--verify", "--quiet", f"{commit}^{{commit}}", check=False)
+        with self._fetching:
+            if not (whole := find()) and (remote_ref or len(commit) == 40):
+                git("fetch", "--", url, remote_ref or commit, check=bool(remote_ref))
+                whole = find()
+        if not whole:
+            raise Unavailable(f"the repository has no commit {commit}")
+        return whole.strip()
+
+    def _state(self, folder: Path) -> str:
+        """The commit, the branch, the tags, and how much of the history is there."""
+        questions = ("show-ref --head --tags", "symbolic-ref HEAD", "rev-list --count HEAD")
+        return digest([self._git("-C", str(folder), *question.split(), check=False) for question in questions])
+
+    def _repository_of(self, folder: Path) -> Path | None:
+        """The top of the folder's repository. A folder that merely lies inside another project's has none."""
+        if not shutil.which("git"):
+            return None
+        git = partial(self._git, "-C", str(folder), check=False)
+        if not (folder / ".git").exists() and not git("ls-files", "--", *PROJECT_FILES):
+            return None
+        top = git("rev-parse", "--show-toplevel").removesuffix("\n")
+        return Path(top) if top and folder.is_relative_to(top) else None
+
+    def _tracked_around(self, folder: Path, repository: Path) -> list[Path]:
+        """The repository's tracked files and links outside the folder."""
+        if folder == repository:
+            return []
+        paths = []
+        for name in self._git("-C", str(repository), "ls-files", "-z").split("\0")[:-1]:
+            path = repository / name
+            if path.is_relative_to(folder) or is_in_use(path, self._in_use) or is_matrix_file(path):
+                continue
+            if (path.is_file() or path.is_symlink()) and path.parent.resolve() == path.parent:
+                paths.append(path)
+        return paths
+
+    def _copy_repository(self, repository: Path, tree: Path) -> None:
+        """Gives the copy of a work tree its history, from which many builds take their version."""
+        with self._cache.temporary() as clone:
+            self._git("clone", "--no-checkout", "--no-hardlinks", "--", str(repository), str(clone))
+            tree.mkdir(exist_ok=True)
+            (clone / ".git").rename(tree / ".git")
+        git = partial(self._git, "-C", str(tree))
+        git("reset", "--quiet")
+        self._drop_other_branches(tree)
+        # A file that was left out of the copy is no edit, and must not give the version a "dirty" suffix.
+        absent = git("ls-files", "-z", "--deleted").split("\0")[:-1]
+        left_out = [name for name in absent if os.path.lexists(repository / name)]
+        if left_out:
+            git("update-index", "--skip-worktree", "--", *left_out)
+
+    def _head(self, folder: Path) -> tuple[str | None, str]:
+        """The commit and the tags of a folder whose project git tracks."""
+        git = partial(self._git, "--no-optional-locks", "-C", str(folder), check=False)
+        if not (shutil.which("git") and git("ls-tree", "HEAD", "--", *PROJECT_FILES)):
+            return None, ""
+        commit = git("rev-parse", "HEAD").strip()
+        for name in git("diff", "--name-only", "--relative", "-z", "HEAD").split("\0")[:-1]:
+            path = folder / name
+            is_result = any(path.is_relative_to(place) for place in self._in_use)
+            if not (is_result or is_matrix_file(path) or is_report(path)):
+                commit += "-dirty"
+                break
+        return commit, " ".join(git("tag", "--points-at").split())
+
+    def _remote_tags(self, url: str) -> str:
+        """A commit that was fetched once can be used offline, with the tags that were seen last."""
+        key = digest("tags", url)
+        try:
+            tags = digest(self._git("ls-remote", "--tags", "--", url))
+        except HarnessError:
+            if self._index.refresh or not (last := self._cache.read("steps", key)):
+                raise
+            return last.decode(errors="replace")
+        self._cache.write("steps", key, tags.encode())
+        return tags
+
+    def _drop_other_branches(self, clone: Path) -> None:
+        """So that no build depends on them, and none is repeated when they move."""
+        git = partial(self._git, "-C", str(clone), check=False)
+        for remote in git("remote").split():
+            git("remote", "remove", remote)
+        if branches := git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").split():
+            git("branch", "-D", "--", *branches)  # git keeps the one that is checked out
+
+    def _kept(self, key: str, fill: Callable[[Path], object]) -> Path:
+        return sealed(self._cache, "sources", key, fill).files
+
+    def _commit(self, url: str, ref: str) -> tuple[str, str | None]:
+        if not re.fullmatch(r"[0-9a-f]{40}", ref):
+            lines = self._git("ls-remote", "--", url, ref, f"{ref}^{{}}").splitlines()
+            found = {name: commit for commit, name in map(str.split, lines)}
+            for name in (ref, f"refs/tags/{ref}", f"refs/heads/{ref}"):
+                if name in found:
+                    return found.get(f"{name}^{{}}", found[name]), name
+        if not re.fullmatch(r"[0-9a-f]{7,40}", ref):
+            raise Unavailable(f"the repository has no branch or tag {ref}")
+        return ref, None
+
+    def _git(self, *arguments: str, check: bool = True) -> str:
+        if not shutil.which("git"):
+            raise HarnessError("a git+ value needs git; install it")
+        patience = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": f"{4 * self._index.config.timeout:.0f}"}
+        done = self._context.run_tool(
+            ["git", *NO_HOOKS, *arguments], env={**patience, **os.environ, "GIT_TERMINAL_PROMPT": "0"}
+        )
+        if check and done.returncode:
+            cause = without_credentials(" ".join(done.stderr.split()))
+            raise HarnessError(f"git failed: {cause[-400:]}")
+        return done.stdout
+
+
+def _link_targets(paths: Iterable[Path], folder: Path, top: Path, in_use: Collection[Path]) -> list[Path]:
+    """What the folder's links point at outside it and within `top`, such as a README that packages share."""
+    targets = []
+    for link in filter(Path.is_symlink, paths):
+        target = Path(os.path.realpath(link))
+        if target.is_relative_to(folder) or folder.is_relative_to(target) or not target.is_relative_to(top):
+            continue
+        if target.is_dir():
+            targets.extend(source_files(target, in_use))
+        elif target.is_file():
+            targets.append(target)
+    return targets
+
+
+def _ages(files: Mapping[str, Path]) -> dict[str, int]:
+    """Each file's place in the order of their times, by which a build tells whether a generated file is outdated."""
+    times = {name: path.lstat().st_mtime_ns for name, path in files.items() if not is_folder(path)}
+    places = {time: place for place, time in enumerate(sorted(set(times.values())))}
+    return {f"{TREE}/{name}": places[time] for name, time in times.items()}
+
+
+def _extract(archive: Path, folder: Path) -> None:
+    try:
+        if archive.suffix == ".zip":
+            with zipfile.ZipFile(archive) as zipped:
+                zipped.extractall(folder)
+        else:
+            extract_tar(archive, folder)
+    except (tarfile.TarError, zipfile.BadZipFile, EOFError) as error:
+        raise HarnessError(
+            f"{archive.name} is damaged or unsafe, and was not unpacked ({type(error).__name__})"
+        ) from None

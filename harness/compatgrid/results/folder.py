@@ -1,0 +1,134 @@
+"""A results folder: a file of JSON lines for each run, so that folders merge by being copied together."""
+
+import errno
+import json
+import logging
+import os
+import secrets
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from compatgrid.base.errors import HarnessError, UsageError
+from compatgrid.base.text import plural
+from compatgrid.model.record import FORMAT_VERSION, Record, timestamp
+from compatgrid.results.clock import RecordDates
+
+log = logging.getLogger(__name__)
+
+LINE_START = b'{"version":%d,' % FORMAT_VERSION
+READ_BUFFER = 1 << 20  # lines are longer than the default
+
+
+class NewerFormat(UsageError):
+    """A record that a later release wrote."""
+
+
+def new_run_name() -> str:
+    return f"{timestamp().replace('-', '').replace(':', '')}-{secrets.token_hex(3)}"
+
+
+def to_line(record: Record) -> str:
+    return json.dumps({"version": FORMAT_VERSION, **record.to_json()}, separators=(",", ":")) + "\n"
+
+
+def from_line(line: bytes) -> Record | None:
+    """None if the line is torn or damaged. Raises NewerFormat."""
+    if line.startswith(LINE_START):
+        with suppress(ValueError):
+            return _adapter().validate_json(line)
+    # The slower way reads what the quick one does not: other spacing, and text that is not Unicode.
+    try:
+        data = json.loads(line)
+        if data["version"] > FORMAT_VERSION:
+            raise NewerFormat(f"is in format {data['version']}, from a newer release; upgrade compatgrid")
+        return _adapter().validate_python(data)
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return None
+
+
+@cache
+def _adapter() -> TypeAdapter[Record]:
+    return TypeAdapter(Record)
+
+
+class RunFile:
+    """Appends one run's records, each as soon as it is known. It holds a lock on the file, which `thin` respects."""
+
+    def __init__(self, folder: Path, run: str) -> None:
+        self.path = folder / "runs" / f"{run}.jsonl"
+        self._lock = threading.Lock()
+        self._descriptor: int | None = None
+
+    def append(self, record: Record) -> None:
+        line = to_line(record).encode()
+        try:
+            with self._lock:
+                descriptor = self._open()
+                size = os.fstat(descriptor).st_size
+                if os.write(descriptor, line) < len(line):
+                    os.ftruncate(descriptor, size)  # half a line would take the next one with it
+                    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        except OSError as error:
+            raise HarnessError(
+                f"cannot write to the results folder: {error.strerror}; fix that, or use --results"
+            ) from None
+
+    def _open(self) -> int:
+        import fcntl  # Windows has none, and only reads records
+
+        while self._descriptor is None or not os.fstat(self._descriptor).st_nlink:  # or deleted under the run
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self._descriptor = os.open(self.path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
+            weakref.finalize(self, os.close, self._descriptor)
+            with suppress(OSError):  # a file system without locks; `thin` then changes nothing there
+                fcntl.flock(self._descriptor, fcntl.LOCK_SH)
+        return self._descriptor
+
+
+def record_files(folder: Path) -> list[Path]:
+    return [folder] if folder.is_file() else sorted(path for path in folder.rglob("*.jsonl") if path.is_file())
+
+
+def record_dates(folder: Path) -> RecordDates:
+    """The corrections for the records under a folder, which may hold several results folders."""
+    return RecordDates({folder, *(path.parent.parent for path in record_files(folder))})
+
+
+def read_records(
+    folder: Path, keep_line: Callable[[bytes], bool] = bool, *, partial: bool = False, dates: RecordDates | None = None
+) -> Iterator[Record]:
+    """The records under a folder, or in one run's file, in no set order. `keep_line` can skip lines unparsed.
+
+    Those of partial runs are no verdicts, and are left out unless `partial` asks for them too.
+    """
+    dates = dates or record_dates(folder)
+    for path in sorted(record_files(folder), key=lambda path: path.name, reverse=True):
+        with suppress(FileNotFoundError):  # thinned away since it was listed
+            for record in _read_file(path, keep_line):
+                if partial or not record.is_partial:
+                    yield dates.correct(record)
+
+
+def _read_file(path: Path, keep_line: Callable[[bytes], bool]) -> Iterator[Record]:
+    damaged = []
+    with path.open("rb", buffering=READ_BUFFER) as stream:
+        for number, line in enumerate(stream, 1):
+            if not keep_line(line):
+                continue
+            try:
+                record = from_line(line)
+            except NewerFormat as error:
+                raise NewerFormat(f"{path}:{number} {error}") from None
+            if record:
+                yield record
+            elif line.strip():
+                damaged.append(number)
+    if damaged:
+        others = f" with {plural(len(damaged) - 1, 'other line')}" if damaged[1:] else ""
+        log.warning("%s:%d is incomplete or damaged, and was skipped%s; run its cell again", path, damaged[0], others)

@@ -1,0 +1,182 @@
+"""Compares the runs of a suite before and after a change. `diff`, `bisect`, `bounds` and `downstream` all use this."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from compatgrid.model.record import Record
+from compatgrid.model.status import Status
+from compatgrid.model.test_ids import function_of
+from compatgrid.results.definition import definition_of
+from compatgrid.results.suite_runs import (
+    NOT_FAILED,
+    NOT_RUN,
+    RecordedSuite,
+    is_suite,
+    only_imports_failed,
+    recorded_suite,
+    stopped_early,
+)
+from compatgrid.results.test_renames import faults_of, with_ids_of, with_ids_of_first_run
+from compatgrid.results.test_results import SuiteResultReader
+
+_PUBLISHED = ("newly_failing", "newly_passing", "now_skipped", "vanished", "not_comparable", "not_run")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SuiteChanges:
+    """A test whose id has changed is listed under its later id."""
+
+    newly_failing: tuple[str, ...] = ()  # these fail now, and passed, were skipped or were not there before
+    failing_anyway: tuple[str, ...] = ()  # tests whose module failed before, and modules whose tests did
+    in_doubt: tuple[str, ...] = ()  # these fail, and may have failed before: they did not run, or may be renamed
+    newly_passing: tuple[str, ...] = ()  # these failed before
+    now_skipped: tuple[str, ...] = ()  # these ran before
+    vanished: tuple[str, ...] = ()
+    not_run: tuple[str, ...] = ()  # these passed before, and the suite did not get to them
+    no_longer_run: tuple[str, ...] = ()  # those of the last three kinds that passed before
+    flaky: tuple[str, ...] = ()  # the runs of one side disagree on these, so they are in no other list
+    command_newly_fails: bool = False  # in a way that is no test's, such as a crash
+    command_is_flaky: bool = False
+    only_failures: bool = False  # so `newly_passing` may hold tests that were skipped or have gone
+
+    @property
+    def not_comparable(self) -> tuple[str, ...]:
+        """The tests that fail, and have no earlier result of their own."""
+        return tuple(sorted((*self.failing_anyway, *self.in_doubt)))
+
+    @property
+    def is_worse(self) -> bool:
+        return bool(self.newly_failing) or self.command_newly_fails
+
+    @property
+    def differ(self) -> bool:
+        return any(getattr(self, name) for name in _PUBLISHED)
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in (*_PUBLISHED, "only_failures")}
+
+
+def compare(before_runs: Sequence[RecordedSuite], after_runs: Sequence[RecordedSuite]) -> SuiteChanges:
+    """What changed from one side to the other. A change counts only if every run of each side agrees on it."""
+    before_runs = [with_ids_of(run, after_runs[0]) for run in before_runs]
+    before, after = before_runs[0], after_runs[0]
+    unsteady = _unsteady(before_runs) | _unsteady(after_runs)
+    failed_once = {test for run in (*before_runs, *after_runs) for test in run.failing}
+
+    lists: defaultdict[str, list[str]] = defaultdict(list)
+    fail_only_now = {}
+    for test, (was, now) in _results_of_both(before, after).items():
+        if test in unsteady or was == now:
+            continue
+        if now == "failed":
+            fail_only_now[test] = was
+        elif kind := _kind_of_change(was, now):
+            lists[kind].append(test)
+            if was == "passed":
+                lists["no_longer_run"].append(test)
+
+    gone = {test: _traits(before, test) for test in lists["vanished"] if before.fails(test)}
+    for test, was in fail_only_now.items():
+        if was == NOT_RUN:
+            kind = "failing_anyway" if before.fails(test) else "in_doubt"
+        elif _held_failures(test, before, after) and not lists["not_run"]:  # it has cost no passing test
+            kind = "failing_anyway"
+        elif was not in (None, NOT_FAILED):
+            kind = "newly_failing"
+        elif _may_select_other_tests(before.record, after.record) or _take_likeness(_traits(after, test), gone):
+            kind = "in_doubt"
+        else:
+            kind = "newly_failing"
+        lists[kind].append(test)
+
+    command_is_flaky = _command_is_flaky(before_runs) or _command_is_flaky(after_runs)
+    found: dict[str, Any] = {kind: tuple(tests) for kind, tests in lists.items()}
+    return SuiteChanges(
+        **found,
+        flaky=tuple(sorted(unsteady & failed_once)),
+        command_newly_fails=after.fails_as_a_whole and not before.fails_as_a_whole and not command_is_flaky,
+        command_is_flaky=command_is_flaky,
+        only_failures=after.only_failures and not after.cut_short,
+    )
+
+
+def compare_records(old: Record, new: Record, stored: SuiteResultReader) -> SuiteChanges | None:
+    """Compares one run of each side. None unless one is a suite's, and both are verdicts."""
+    if not ((is_suite(old) or is_suite(new)) and old.is_verdict and new.is_verdict):
+        return None
+    if old.test_results and old.test_results == new.test_results:
+        return SuiteChanges()
+    return compare([recorded_suite(old, stored)], [recorded_suite(new, stored)])
+
+
+def _results_of_both(before: RecordedSuite, after: RecordedSuite) -> dict[str, tuple[str | None, str | None]]:
+    """Each test's earlier and later result, in the order of the ids."""
+    tests = sorted({*before.results, *after.results})
+    if all(only_imports_failed(run.record) and not stopped_early(run.record) for run in (before, after)):
+        # Each run tried every module, so one that it does not list was imported.
+        return {test: (before.results.get(test, "passed"), after.results.get(test, "passed")) for test in tests}
+    results = {}
+    for test in tests:
+        now = after.result_of(test)
+        # A module that is now skipped as a whole shows in each of its tests, and is not listed itself.
+        if now == "failed" or test in before.results or not before.holds_tests_of(test):
+            results[test] = (before.result_of(test), now)
+    return results
+
+
+def _kind_of_change(was: str | None, now: str | None) -> str | None:
+    """The list for a test that does not fail now, if it belongs in one."""
+    if was == "failed" and now in ("passed", NOT_FAILED):
+        return "newly_passing"
+    if was in ("passed", "failed") and now == "skipped":
+        return "now_skipped"
+    if was in ("passed", "failed", "skipped") and now is None:
+        return "vanished"
+    if was == "passed" and now == NOT_RUN:
+        return "not_run"
+    return None
+
+
+def _held_failures(test: str, before: RecordedSuite, after: RecordedSuite) -> bool:
+    """Whether the id stands for a module or class in which a test failed before, and none passed."""
+    if before.only_failures or after.holds_tests_of(test):
+        return False
+    inside = before.results_inside(test)
+    return "failed" in inside and "passed" not in inside
+
+
+def _may_select_other_tests(old: Record, new: Record) -> bool:
+    return old.status is not Status.PASS and "command" in definition_of(old).changes(definition_of(new))
+
+
+def _traits(run: RecordedSuite, test: str) -> set[object]:
+    """What a failing test may keep when it is renamed: its function, or its error."""
+    return {function_of(test), *faults_of(run, test)}
+
+
+def _take_likeness(traits: set[object], gone: dict[str, set[object]]) -> bool:
+    """Whether a failing test that has gone shares a trait. That test is removed, so that it excuses no second one."""
+    for test, its_traits in gone.items():
+        if traits & its_traits:
+            del gone[test]
+            return True
+    return False
+
+
+def _unsteady(runs: Sequence[RecordedSuite]) -> set[str]:
+    """The tests on which the runs of one cell disagree."""
+    first, found = runs[0], set()
+    for run in runs[1:]:
+        repeat = with_ids_of_first_run(run, first)
+        for test in {*first.results, *repeat.results}:
+            if first.result_of(test) != repeat.result_of(test):
+                found.add(test)
+    return found
+
+
+def _command_is_flaky(runs: Sequence[RecordedSuite]) -> bool:
+    if any(run.record.status is Status.FLAKY and not run.failing for run in runs):
+        return True
+    return len({run.fails_as_a_whole for run in runs}) > 1

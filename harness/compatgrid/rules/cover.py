@@ -1,0 +1,71 @@
+"""The fewest sets that cover another: exact while a budget lasts, and greedy after."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from compatgrid.rules.bit_table import Cells, first, union
+
+MOST_COVERS = 40
+
+
+class Budget:
+    """Counts steps rather than seconds, so that the same records always give the same rule."""
+
+    def __init__(self, steps: int) -> None:
+        self.left = steps
+
+    def spend(self, steps: int) -> bool:
+        self.left -= steps
+        return self.left > 0
+
+
+def smallest_covers(goal: Cells, sets: Sequence[Cells], budget: Budget) -> list[list[Cells]]:
+    """The sets must cover the goal between them. Covers made of the earlier sets come first."""
+    greedy = _greedy(goal, sets)
+    for size in range(1, len(greedy) + 1):
+        if found := list(islice(_covers(goal, sets, size, budget), MOST_COVERS)):
+            return found
+    return [greedy]
+
+
+def _covers(goal: Cells, sets: Sequence[Cells], size: int, budget: Budget) -> Iterator[list[Cells]]:
+    if not goal:
+        yield []
+    elif size == 1:
+        budget.spend(len(sets))
+        yield from ([cells] for cells in sets if cells & goal == goal)
+    elif budget.spend(4 * len(sets)):
+        hardest = _hardest(goal, sets)
+        rest = list(sets)
+        for chosen in (cells for cells in sets if cells & hardest):
+            rest.remove(chosen)  # covers that hold it are all found on this branch
+            yield from ([chosen, *cover] for cover in _covers(goal & ~chosen, rest, size - 1, budget))
+
+
+def _hardest(goal: Cells, sets: Sequence[Cells]) -> Cells:
+    """A member that few of the sets hold, so that the search branches little."""
+    once = twice = thrice = 0
+    for cells in sets:
+        thrice |= twice & cells
+        twice |= once & cells
+        once |= cells
+    return first(goal & ~once or goal & ~twice or goal & ~thrice or goal)
+
+
+def _greedy(goal: Cells, sets: Sequence[Cells]) -> list[Cells]:
+    chosen, left = [], goal
+    while left:
+        chosen.append(max(sets, key=lambda cells: (cells & left).bit_count()))
+        left &= ~chosen[-1]
+    return needed(goal, chosen)
+
+
+def needed(goal: Cells, cover: Sequence[Cells]) -> list[Cells]:
+    """A cover without the sets that the others make redundant."""
+    kept = list(cover)
+    for cells in sorted(cover, key=lambda cells: (cells & goal).bit_count()):
+        others = kept.copy()
+        others.remove(cells)
+        if not goal & ~union(others):
+            kept = others
+    return kept

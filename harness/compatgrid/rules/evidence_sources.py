@@ -1,0 +1,143 @@
+"""Where evidence comes from: a results folder, or a published `report --format json`."""
+
+import json
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from compatgrid.base.errors import HarnessError, UsageError, did_you_mean
+from compatgrid.base.text import without_credentials
+from compatgrid.matrix.blocks import Block, Known, Matrix
+from compatgrid.matrix.selectors import read_condition
+from compatgrid.model.record import FORMAT_VERSION, Record
+from compatgrid.model.settings import listed
+from compatgrid.model.status import Status
+from compatgrid.results.definition import CurrentDefinitions, definition_of
+from compatgrid.results.folder import read_records
+from compatgrid.results.history import stale_records
+from compatgrid.rules.seen_versions import pinned_names
+
+MOST_BYTES = 256 * 1024**2
+_REPORT = "give the output of `compatgrid report --format json`"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    records: Sequence[Record]
+    entries: Sequence[Known] = ()
+    rules: Mapping[str, str] = field(default_factory=dict)  # as a report gives them, by known issue
+    blocks: Sequence[Block] = ()  # of the matrix file that the records belong to
+    edited: frozenset[str] = frozenset()  # the scenarios of which stale records were left out
+
+    def of_scenarios(self, wanted: Iterable[str], others: Iterable[str] = ()) -> "Evidence":
+        """A script stands for the scenario that it made. The `others` exist too, though they may have no record."""
+        recorded = {record.scenario for record in self.records} | self.edited | set(others)
+        names = [name if name in recorded else Path(name).name.removesuffix(".py") for name in wanted]
+        for name in names:
+            if name not in recorded:
+                raise UsageError(f"nothing is recorded for a scenario named {name!r}{did_you_mean(name, recorded)}")
+        kept = set(names or recorded)
+        records = [record for record in self.records if record.scenario in kept]
+        blocks = [block for block in self.blocks if block.scenario.name in kept]
+        return replace(self, records=records, blocks=blocks, edited=self.edited & kept)
+
+
+def local_evidence(folder: Path, matrix: Matrix | None, *, optional: bool = False) -> Evidence:
+    """Without the records of a scenario that the matrix file now defines differently."""
+    records = [_light(record) for record in read_records(folder)] if folder.exists() else []
+    if not records and not optional:
+        raise UsageError(
+            f"nothing is recorded in {folder}; run `compatgrid run` first, or name another folder with --results"
+        )
+    if not matrix:
+        return Evidence(records=records)
+    stale = {id(record): record.scenario for record in stale_records(records, matrix, CurrentDefinitions(folder))}
+    records = [record for record in records if id(record) not in stale]
+    return Evidence(records=records, entries=matrix.known, blocks=matrix.blocks, edited=frozenset(stale.values()))
+
+
+def read_report(source: str) -> Evidence:
+    shown = without_credentials(source).partition("?")[0]
+    data = _download(source, shown) if source.startswith(("http://", "https://")) else _read(Path(source))
+    if len(data) > MOST_BYTES:
+        raise UsageError(f"{shown} is over the limit of 256 MiB; publish fewer cells")
+    try:
+        report = json.loads(data)
+        if report["version"] > FORMAT_VERSION:
+            raise UsageError(f"{shown} is in format {report['version']}, from a newer release; upgrade compatgrid")
+        reader = TypeAdapter(Record)  # a stranger's file: every field's type is checked
+        # An older definition counts only until the scenario is run again.
+        rerun = {cell["scenario"] for cell in report["cells"] if not cell.get("edited")}
+        outdated = {cell["id"] for cell in report["cells"] if cell.get("edited") and cell["scenario"] in rerun}
+        cells = [cell for cell in (*report.get("earlier", ()), *report["cells"]) if cell["id"] not in outdated]
+        records = [_light(reader.validate_python(_cell(cell))) for cell in cells]
+        # The type leaves the shape of a recipe open.
+        pinned_names(records), set(map(definition_of, records))
+        entries = list(map(_known, report.get("known", ())))
+        rules = {data["name"]: str(data["rule"]) for data in report.get("known", ()) if data.get("rule")}
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        raise UsageError(f"{shown} is not a report, or is cut short; {_REPORT}") from None
+    if not records:
+        raise UsageError(f"{shown} contains no cells; {_REPORT}")
+    return Evidence(records=records, entries=entries + _unlisted(records, entries), rules=rules)
+
+
+def _light(record: Record) -> Record:
+    installed = {sys.intern(name): sys.intern(version) for name, version in record.installed.items()}
+    return replace(record, installed=installed, lock="", runtime="", log="")
+
+
+def _cell(cell: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in cell.items() if value is not None}
+
+
+def _known(data: Mapping[str, Any]) -> Known:
+    where = [
+        read_condition(name, TypeAdapter(list[str]).validate_python(listed(tests)))
+        for name, tests in (data.get("where") or {}).items()
+    ]
+    return replace(TypeAdapter(Known).validate_python(_cell({**data, "where": None})), where=tuple(where))
+
+
+def _unlisted(records: Iterable[Record], entries: Iterable[Known]) -> list[Known]:
+    """`run --json` names known issues without describing them."""
+    names = {entry.name for entry in entries}
+    errors = {(r.known, r.scenario, r.error) for r in records if r.status is Status.KNOWN and r.known not in names}
+    found = {(name, scenario): error for name, scenario, error in sorted(errors, key=str)}
+    return [
+        Known(name=name, error=error.type, match=error.message.partition("\n")[0], scenarios=(scenario,))
+        for (name, scenario), error in found.items()
+        if name and error
+    ]
+
+
+def _read(path: Path) -> bytes:
+    try:
+        with path.open("rb") as stream:
+            return stream.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}; {_REPORT}") from None
+
+
+def _download(url: str, shown: str) -> bytes:
+    import requests
+
+    data = bytearray()
+    try:
+        with requests.get(url, timeout=30, stream=True) as response:
+            if not response.ok:
+                kind = UsageError if response.status_code < 500 else HarnessError
+                raise kind(
+                    f"{shown} answered with HTTP status {response.status_code}; check the address, or give a file"
+                )
+            for chunk in response.iter_content(1 << 20):
+                data += chunk
+                if len(data) > MOST_BYTES:
+                    break
+    except (requests.RequestException, ValueError):
+        raise HarnessError(f"cannot fetch {shown}; check the address and the network, or give a file") from None
+    return bytes(data)

@@ -1,0 +1,220 @@
+"""Installs runtime locks. A prefix cannot be moved, so it is installed once for each path that it will have."""
+
+import json
+import logging
+import os
+import re
+import runpy
+import shlex
+import struct
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import TypeAdapter
+
+from compatgrid.base.cache import Cache, touch
+from compatgrid.base.digests import digest
+from compatgrid.base.run_context import Once, RunContext
+from compatgrid.base.text import size
+from compatgrid.incell.system import describe_package
+from compatgrid.index.conda_channel import channel, conda_client, run_rattler
+from compatgrid.model.lock import Runtime
+from compatgrid.model.system_python import InstalledPackage
+from compatgrid.model.target import SUBDIRS
+from compatgrid.standalone.folders import remove_tree
+
+if TYPE_CHECKING:
+    import rattler
+
+log = logging.getLogger(__name__)
+MANIFEST = "manifest.json"
+OWNERS = "owners.json"
+COMMAND_VARIABLES = ("CC", "CXX", "CFLAGS", "CPPFLAGS", "LDFLAGS", "LDSHARED", "LDCXXSHARED", "BLDSHARED", "OPT")
+
+
+class Prefixes:
+    def __init__(self, cache: Cache, context: RunContext, seen_at: str | None = None) -> None:
+        """With `seen_at`, these are the prefixes that containers mount at that path."""
+        self._cache, self._context, self._seen_at = cache, context, seen_at
+        self._prefixes: Once[Path] = Once()
+
+    def missing(self, runtime: Runtime) -> dict[str, int]:
+        """The bytes that installing it would download, by file."""
+        if self._path(runtime).exists():
+            return {}
+        return {p["fn"]: p.get("size") or 0 for p in runtime.packages if not self._unpacked(p).exists()}
+
+    def on_host(self, runtime: Runtime) -> Path:
+        """The installed prefix, which no cell can write to. It is checked when a run first asks for it."""
+        return self._prefixes.get(runtime.key, lambda: self._sound_prefix(runtime))
+
+    def distributions(self, runtime: Runtime) -> dict[str, dict[str, InstalledPackage]]:
+        """The Python packages of each conda package that has some, in a runtime for which a cell names packages."""
+        needs = (need.split()[0] for package in runtime.packages for need in package.get("depends", ()))
+        if not runtime.requested or "python" not in needs:
+            return {}
+        prefix, read = self.on_host(runtime), TypeAdapter(dict[str, InstalledPackage]).validate_python
+        return {
+            owner: read(dict(filter(None, (describe_package(f"{prefix}/{folder}") for folder in folders))))
+            for owner, folders in json.loads((prefix / OWNERS).read_bytes()).items()
+        }
+
+    def install(self, runtime: Runtime, folder: Path, *, path: str) -> None:
+        """Fills `folder` with a prefix that works once it is at `path`."""
+        import rattler
+
+        if count := sum(self.missing(runtime).values()):
+            log.info("Fetching the runtime with %s (%s)", runtime, size(count))
+        for package in runtime.packages:
+            touch(self._unpacked(package))
+        installing = rattler.install(
+            [_record(package, runtime) for package in runtime.packages],
+            folder,
+            # Runtimes are links into these packages, so damage to a runtime is damage to them too.
+            package_cache=rattler.PackageCache.new_layered(
+                [self._cache.root / "conda"], validation_mode=rattler.ValidationMode.full()
+            ),
+            platform=rattler.Subdir(SUBDIRS[runtime.platform.machine]),
+            client=conda_client(),
+            alternative_target_prefix=path,
+            show_progress=False,
+        )
+        run_rattler(installing, f"installing {runtime}")
+        if runtime.requested:
+            (folder / OWNERS).write_text(json.dumps(_metadata_folders(folder), sort_keys=True))
+        remove_tree(folder / "conda-meta")  # it names the cache and the channel, and would reach images
+        _quote_for_compilers(folder, path)
+
+    def install_compiled(self, runtime: Runtime, folder: Path, *, path: str) -> None:
+        """With the standard library compiled, since cells do not keep their own bytecode."""
+        self.install(runtime, folder, path=path)
+        library = runtime.library
+        _date_bytecode(folder / library)
+        options = ["-qq", "-x", "/(test|tests|idlelib|lib2to3|turtledemo)/", "-d", f"{path}/{library}"]
+        with suppress(OSError):  # it only saves time, and the image may be for another machine
+            self._context.run_tool([folder / "bin/python", "-IBm", "compileall", *options, folder / library], env={})
+
+    def _sound_prefix(self, runtime: Runtime) -> Path:
+        """Installs the runtime, unless the cache has it undamaged."""
+        path = self._path(runtime)
+
+        def fill(draft: Path) -> None:
+            self.install_compiled(runtime, draft, path=self._seen_at or str(path))
+            _open_to_all(draft)
+            (draft / MANIFEST).write_text(json.dumps(_survey(draft)))
+
+        self._cache.folder("runtimes", path.name, fill)
+        if _survey(path) == _manifest(path):
+            return path
+        with self._cache.guard(f"mending-{path.name}"):
+            if not _restore(path):
+                log.warning("The runtime with %s was damaged, and is being installed again", runtime)
+                self._cache.evict(path)
+                self._cache.folder("runtimes", path.name, fill)
+        return path
+
+    def _path(self, runtime: Runtime) -> Path:
+        # Longer than the path of a cell's own copy, which replaces it within binaries.
+        return self._cache.root / "runtimes" / digest(runtime.key, self._seen_at or "with bytecode")[:48]
+
+    def _unpacked(self, package: Mapping[str, Any]) -> Path:
+        return self._cache.root / "conda" / f"{package['name']}-{package['version']}-{package['build']}"
+
+
+def _record(package: Mapping[str, Any], runtime: Runtime) -> "rattler.RepoDataRecord":
+    import rattler
+
+    record = rattler.PackageRecord(
+        package["name"],
+        package["version"],
+        rattler.BuildString(package["build"]),
+        package["build_number"],
+        package["subdir"],
+        noarch=package.get("noarch"),
+        depends=package.get("depends"),
+        sha256=bytes.fromhex(package["sha256"]) if package.get("sha256") else None,
+        size=package.get("size"),
+        python_site_packages_path=f"{runtime.library}/site-packages" if package["name"] == "python" else None,
+    )
+    base = rattler.Channel(channel()).base_url
+    return rattler.RepoDataRecord(record, package["fn"], f"{base}{package['subdir']}/{package['fn']}", base)
+
+
+def _metadata_folders(prefix: Path) -> dict[str, list[str]]:
+    """Each conda package's .dist-info and .egg-info folders."""
+    pattern = re.compile(r"lib/python[^/]+/site-packages/[^/]+\.(dist|egg)-info")
+    records = (json.loads(path.read_bytes()) for path in prefix.glob("conda-meta/*.json"))
+    found = {r["name"]: sorted({match[0] for match in map(pattern.match, r["files"]) if match}) for r in records}
+    return {name: folders for name, folders in found.items() if folders}
+
+
+def _date_bytecode(library: Path) -> None:
+    """Half of conda's bytecode names a time one second from its source's, which is enough for Python to ignore it."""
+    for path in library.glob("**/__pycache__/*.pyc"):
+        with suppress(OSError):
+            source = (path.parents[1] / f"{path.name.partition('.')[0]}.py").stat()
+            data, right = path.read_bytes(), struct.pack("<II", int(source.st_mtime), source.st_size)
+            near = (struct.pack("<II", int(source.st_mtime) + off, source.st_size) for off in (-1, 1))
+            if stamp := next(filter(data[4:16].__contains__, near), None):
+                path.unlink()  # it is a link into the package cache
+                path.write_bytes(data.replace(stamp, right, 1))
+
+
+def _open_to_all(prefix: Path) -> None:
+    """For a container's user, whatever the umask."""
+    for parent, _, names in os.walk(prefix):
+        for path in (parent, *(f"{parent}/{name}" for name in names)):
+            if not (mode := os.lstat(path).st_mode) & 0o004:
+                os.chmod(path, 0o755 if mode & 0o100 else 0o644)
+
+
+def _survey(prefix: Path) -> dict[str, list[int]]:
+    """The size and time of each file and link."""
+    found = {}
+    waiting = [""]
+    while waiting:
+        folder = waiting.pop()
+        with suppress(FileNotFoundError), os.scandir(f"{prefix}/{folder}") as items:  # another run may be mending it
+            for item in items:
+                if item.is_dir(follow_symlinks=False):
+                    waiting.append(f"{folder}{item.name}/")
+                else:
+                    status = item.stat(follow_symlinks=False)
+                    found[folder + item.name] = [status.st_size, status.st_mtime_ns]
+    found.pop(MANIFEST, None)
+    return found
+
+
+def _manifest(prefix: Path) -> dict[str, list[int]] | None:
+    try:
+        return dict(json.loads((prefix / MANIFEST).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return None
+
+
+def _restore(prefix: Path) -> bool:
+    """Removes added files, and bytecode that has changed. False if the runtime must be installed again."""
+    if (manifest := _manifest(prefix)) is None:
+        return False
+    found = _survey(prefix)
+    for name in found.keys() | manifest.keys():
+        if found.get(name) == manifest.get(name):
+            continue
+        if name in manifest and "/__pycache__/" not in name:
+            return False
+        (prefix / name).unlink(missing_ok=True)
+    return True
+
+
+def _quote_for_compilers(folder: Path, path: str) -> None:
+    """Python's compiler flags hold its prefix unquoted, which breaks every build if that has a space."""
+    if shlex.quote(path) == path:
+        return
+    for module in {found.resolve() for found in folder.glob("lib/python*/_sysconfigdata_*_linux_*.py")}:
+        variables = runpy.run_path(str(module))["build_time_vars"]
+        for name in variables.keys() & COMMAND_VARIABLES:
+            variables[name] = variables[name].replace(path, shlex.quote(path))
+        module.unlink()  # it may be a link into the package cache
+        module.write_text(f"build_time_vars = {variables!a}\n")

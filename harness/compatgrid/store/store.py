@@ -1,0 +1,118 @@
+"""The store: all that this host keeps for its cells."""
+
+import os
+import shutil
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+
+from compatgrid.base.cache import Cache, cache_root
+from compatgrid.base.digests import file_digest
+from compatgrid.base.run_context import RunContext
+from compatgrid.incell.venvs import make_venv, point_scripts_at
+from compatgrid.index.client import Index
+from compatgrid.index.config import read_index_config
+from compatgrid.model.job import Job
+from compatgrid.model.lock import Lock, Runtime
+from compatgrid.standalone.launcher import fill_environment
+from compatgrid.store.bytecode import Bytecode
+from compatgrid.store.job_inputs import Inputs
+from compatgrid.store.prefixes import Prefixes
+from compatgrid.store.sealed import SealedFolder, sealed
+from compatgrid.store.wheels import SITE, Wheels, module_files, module_names
+
+INCELL = Path(__file__).parents[1] / "incell"
+RUNTIME_PATH = "/opt/runtime"  # in a container
+
+
+class Store:
+    """What this host has for its cells: runtimes, unpacked wheels, bytecode, and the inputs of jobs."""
+
+    def __init__(self, cache: Cache, index: Index, context: RunContext) -> None:
+        self.cache, self.index, self.context = cache, index, context
+        self.environ: Mapping[str, str] = os.environ  # for `pass_env`; a cluster's worker has its client's
+        self.inputs = Inputs(cache, refresh=index.refresh)
+        self.prefixes = Prefixes(cache, context)
+        self.mounted_prefixes = Prefixes(cache, context, RUNTIME_PATH)
+        self.wheels = Wheels(cache, index, self.inputs)
+        self.bytecode = Bytecode(cache, context)
+
+    def missing(self, lock: Lock) -> dict[str, int]:
+        """The bytes still to download, by file."""
+        wanted = (package for package in lock.packages if not package.build and not self.wheels.has(package))
+        return {package.file.filename: package.file.size or 0 for package in wanted} | self.prefixes.missing(
+            lock.runtime
+        )
+
+    def fetch(self, lock: Lock) -> dict[str, SealedFolder]:
+        return dict(zip((package.name for package in lock.packages), self.wheels.get(lock.packages), strict=True))
+
+    def modules(self, lock: Lock) -> set[str]:
+        """The top-level modules that the lock installs."""
+        return {name for wheel in self.fetch(lock).values() for name in module_names(wheel)}
+
+    def overlaps(self, lock: Lock) -> dict[str, tuple[str, ...]]:
+        """The modules that several packages hold, with different code. A cell gets that of the last."""
+        wheels = self.fetch(lock)
+        counts = Counter(chain.from_iterable(map(module_files, wheels.values())))
+        twice = sorted(path for path, count in counts.items() if count > 1)
+        shared = {path: tuple(name for name, wheel in wheels.items() if path in module_files(wheel)) for path in twice}
+        return {
+            p: names for p, names in shared.items() if len({file_digest(wheels[n].files / SITE / p) for n in names}) > 1
+        }
+
+    def folders(self, job: Job) -> dict[str, SealedFolder]:
+        """Those that lie beside the job's environment, by name."""
+        folders = {"data": self.inputs.sealed(job.data)} if job.data else {}
+        return folders | ({"stub": self._stub_driver(job.stub_driver)} if job.stub_driver else {})
+
+    def packages(self, lock: Lock, prefixes: Prefixes) -> list[SealedFolder]:
+        """The lock's wheels and then their bytecode, which a Python of these `prefixes` compiles."""
+        wheels = self.fetch(lock)
+        return [*wheels.values(), *self.bytecode.get(wheels, lock.runtime, prefixes)]
+
+    def lay_out(
+        self,
+        root: Path,
+        lock: Lock,
+        folders: Mapping[str, SealedFolder],
+        runtime_path: str | None,
+        *,
+        private: bool = False,
+    ) -> None:
+        """Writes `root/cell` and the folders beside it, for a container that has `root` at /opt.
+
+        With no `runtime_path`, it holds the packages alone. They are links into the store, unless they are `private`.
+        """
+        site = f"{lock.runtime.library}/site-packages"
+        packages = [entry.files for entry in self.packages(lock, self.mounted_prefixes)]
+        fill_environment(root, packages, site, {name: entry.files for name, entry in folders.items()}, copy=private)
+        point_scripts_at(f"{root}/cell/bin", "/opt/cell/bin/python")
+        if runtime_path and not lock.runtime.is_layered:  # the in-cell runner makes a layer
+            python = f"{runtime_path}/bin/python{lock.runtime.minor}{lock.runtime.abi_flags}"
+            make_venv(f"{root}/cell", f"{root}/cell/{site}", python, f"{runtime_path}/bin", str(INCELL))
+
+    def _stub_driver(self, stub: Runtime) -> SealedFolder:
+        """NVIDIA's libcuda.so.1 with no GPU behind it. It is no part of any runtime, so it cannot reach a cuda cell."""
+
+        def fill(folder: Path) -> None:
+            with self.cache.temporary() as prefix:
+                self.prefixes.install(stub, prefix, path=str(prefix))
+                shutil.copyfile(next(prefix.glob("targets/*/lib/stubs/libcuda.so")), folder / "libcuda.so.1")
+
+        return sealed(self.cache, "stubs", stub.key, fill)
+
+
+@contextmanager
+def open_store(context: RunContext | None = None, *, refresh: bool = False) -> Iterator[Store]:
+    """With `refresh`, only what is named by its digest is taken from the cache. On closing, all that runs is ended."""
+    context, config = context or RunContext(), read_index_config()
+    with Cache(cache_root()) as cache:
+        store = Store(cache, Index(config, cache, context, refresh=refresh), context)
+        try:
+            yield store
+        finally:
+            context.stop()
+            store.wheels.close()

@@ -1,0 +1,113 @@
+"""Unpacks each wheel once, laid out as a prefix that suits any Python and any path."""
+
+import io
+import os
+import re
+import threading
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import BinaryIO
+
+import installer
+from installer.destinations import SchemeDictionaryDestination
+from installer.exceptions import InstallerError
+from installer.records import Hash, RecordEntry
+from installer.sources import WheelFile
+from installer.utils import Scheme, copyfileobj_with_hashing
+
+from compatgrid.base.cache import Cache
+from compatgrid.base.errors import HarnessError
+from compatgrid.base.run_context import Once
+from compatgrid.incell.checkout_scan import INCIDENTAL
+from compatgrid.incell.venvs import SHEBANG
+from compatgrid.index.client import Index
+from compatgrid.model.lock import Artifact
+from compatgrid.standalone.folders import STORED_SITE
+from compatgrid.store.job_inputs import Inputs
+from compatgrid.store.sealed import SealedFolder, sealed
+
+SITE = STORED_SITE
+DOWNLOADS = 6
+
+
+class Wheels:
+    def __init__(self, cache: Cache, index: Index, inputs: Inputs) -> None:
+        self._cache, self._index, self._inputs = cache, index, inputs
+        self._entries: Once[SealedFolder] = Once()
+        self._pool = ThreadPoolExecutor(DOWNLOADS, "download")
+        # With more threads than cores, handing the interpreter from one to the next doubles what unpacking costs.
+        self._unpacking = threading.Semaphore(os.cpu_count() or 1)
+
+    def has(self, artifact: Artifact) -> bool:
+        return os.path.exists(f"{self._cache.root}/wheels/{artifact.key}")
+
+    def get(self, artifacts: Iterable[Artifact]) -> list[SealedFolder]:
+        fetching = [(a, None if self.has(a) else self._pool.submit(self._entry, a)) for a in artifacts]
+        return [future.result() if future else self._entry(artifact) for artifact, future in fetching]
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)
+
+    def _entry(self, artifact: Artifact) -> SealedFolder:
+        def fill(folder: Path) -> None:
+            file = artifact.file
+            if not file.url:
+                file = file._replace(url=self._inputs.path(str(file.sha256)).as_uri())
+            download = self._index.download(file)
+            try:
+                with self._unpacking:
+                    unpack(download.path, folder)
+            finally:
+                self._index.discard(file, download)
+
+        return self._entries.get(artifact.key, lambda: sealed(self._cache, "wheels", artifact.key, fill))
+
+
+def unpack(wheel: Path, prefix: Path) -> None:
+    places = {"purelib": SITE, "platlib": SITE, "scripts": "bin", "headers": "include", "data": ""}
+    scheme = {name: os.path.abspath(prefix / place) for name, place in places.items()}
+    warnings.filterwarnings("ignore", "Skip installing", RuntimeWarning)  # bytecode that a wheel should not hold
+    try:
+        with WheelFile.open(wheel) as source:
+            destination = _Relocatable(scheme, interpreter="python", script_kind="posix", overwrite_existing=True)
+            installer.install(source, destination, {"INSTALLER": b"compatgrid\n"})
+    except (ValueError, KeyError, AssertionError, InstallerError, zipfile.BadZipFile, zlib.error) as error:
+        raise HarnessError(f"{wheel.name} is not a valid wheel, and was not installed: {error}") from None
+
+
+@cache
+def module_files(entry: SealedFolder) -> frozenset[str]:
+    """The modules that a wheel provides, as paths within site-packages."""
+    found = (re.match(rf"{SITE}/((\w+)(/.*|\.[^/]*)?\.(py|so))$", name) for name in entry.manifest)
+    return frozenset(match[1] for match in found if match and match[2] not in INCIDENTAL)
+
+
+@cache
+def module_names(entry: SealedFolder) -> frozenset[str]:
+    """Its top-level modules."""
+    return frozenset(path.partition("/")[0].partition(".")[0] for path in module_files(entry))
+
+
+class _Relocatable(SchemeDictionaryDestination):
+    def write_to_fs(self, scheme: Scheme, path: str, stream: BinaryIO, is_executable: bool) -> RecordEntry:
+        if scheme == "scripts":
+            if stream.readline(64).rstrip() == b"#!python":
+                stream = io.BytesIO(SHEBANG + stream.read())
+            else:
+                stream.seek(0)
+        # installer's own method spends as long in pathlib as in writing.
+        target = os.path.normpath(os.path.join(folder := self.scheme_dict[scheme], path))
+        if not target.startswith(f"{folder}/"):
+            raise ValueError(f"{path} would be written outside its folder")
+        if not os.path.isdir(parent := target.rpartition("/")[0]):
+            os.makedirs(parent)
+        with open(target, "wb") as file:
+            hashed, size = copyfileobj_with_hashing(stream, file, self.hash_algorithm)
+            if is_executable or scheme == "scripts":
+                os.fchmod(file.fileno(), 0o755)
+        return RecordEntry(path, Hash(self.hash_algorithm, hashed), size)

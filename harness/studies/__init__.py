@@ -1,1 +1,0 @@
-"""Questions that take many cells to answer: `bisect`, `map`, `explain` and `check`."""

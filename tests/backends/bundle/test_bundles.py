@@ -1,0 +1,230 @@
+"""`pack`, the bundle on a host with no network, and `ingest`."""
+
+import json
+import secrets
+import signal
+import zipfile
+
+from tests.backends.cards.conftest import driver, libraries  # noqa: F401
+from tests.backends.cards.machine import A100, T4, WORK, Machine
+from tests.support.evidence import install
+from tests.support.index import source_tree
+from tests.support.kept import KEEPING, SECRET, check_kept
+from tests.support.scripts import system, write_matrix
+from tests.support.waiting import recorded, wait_for
+
+
+def test_cells_on_the_targets_python_and_on_a_runtime_get_the_verdicts_of_a_run(cli, index, target):
+    install(target.venv, "vendor", "2.6.0+nv24")
+    index.add("vendor", "2.5.0", files={"vendor/bulk": secrets.token_bytes(2 * 10**6)})
+    index.add("app", "1.0", requires=["vendor"], files={"app/bulk": secrets.token_bytes(10**6)})
+    index.add("lib", "1.0", code="def main(): print('a console script')", scripts={"tool": "lib:main"})
+    for name, text in source_tree("mine", "2.0").items():
+        cli.write(f"mine/{name}", text)
+    app = {"app": ["1.0"], "vendor": ["installed"]}
+    write_matrix(
+        cli,
+        {
+            "vandal": system(app, code="import app; open(app.__file__, 'a').write('raise SystemExit(9)')"),
+            "layered": system(app | {"mine": ["./mine"]}, code="import app, mine, vendor; print(vendor.__version__)"),
+            "secret": system(code="import os; raise KeyError(os.environ['KEY'], __file__)", pass_env=["KEY"]),
+            "clash": system({"app": ["1.0"], "lib": ["9.0"]}),
+            "on_cuda": system({"device": ["cuda"]}),
+        },
+    )
+    packed = target.pack("--label", "node 7")
+    assert (packed.code, packed.by("scenario", "outlook")["clash"]) == (0, "unavailable")
+    assert 10**6 < packed.json["bytes"] < 1.5 * 10**6 and "1 MB" in packed.err  # app once, and no vendor
+    assert recorded(cli) == []
+
+    ran = target("job.pyz", "-o", "outcomes.zip", "-j1", KEY="a-made-up-key")
+    assert (ran.code, "[4/4]" in ran.err) == (0, True), ran.err
+    with zipfile.ZipFile(target.folder / "outcomes.zip") as archive:
+        everything = b"".join(map(archive.read, archive.namelist()))
+    assert b"made-up" not in everything and index.root.encode() not in everything
+    result = target.ingest()
+    cells = result.by("scenario", None)
+    statuses = {"vandal": "pass", "layered": "pass", "secret": "fail", "clash": "unavailable", "on_cuda": "skipped"}
+    assert (result.code, result.by("scenario")) == (1, statuses)
+    assert cells["layered"]["log"] == "2.6.0+nv24\n"
+    assert cells["layered"]["installed"] == {"app": "1.0", "mine": "2.0", "vendor": "2.6.0+nv24"}
+    assert (cells["layered"]["host"], cells["layered"]["backend"]) == ("node 7", "bundle")
+    assert cells["secret"]["error"]["message"] == "('***', 'scenarios/secret.py')"
+    assert "no GPU" in cells["on_cuda"]["reason"]
+    assert not any(cell["stale"] for cell in cli("report", "--json").cells)
+
+    assert "stale" not in result.err
+    cli.write("scenarios/layered.py", "edited = True")
+    again = target.ingest()
+    assert "The inputs of layered have changed" in again.err
+    assert (again.by("scenario"), len(recorded(cli))) == (statuses, 5)
+    assert "Recorded 0 cells, and skipped 5 already ingested" in again.err
+
+    code = "import os, ssl, sqlite3, sysconfig; assert os.path.isdir(sysconfig.get_config_var('LIBDIR'))"
+    code += "; assert os.path.isdir(os.path.dirname(ssl.get_default_verify_paths().openssl_capath))"
+    fill = ["sh", "-c", "printf weights > $COMPATGRID_DATA/model"]
+    command = ["sh", "-c", f'tool && python -c "{code}" && cat "$COMPATGRID_DATA/model"']
+    write_matrix(cli, {"own": {"command": command, "setup": fill, "matrix": {"lib": ["1.0"]}}})
+    target.pack()
+    assert "another bundle" in target("job.pyz").err
+    (target.folder / "outcomes.zip").unlink()
+    assert target("job.pyz").code == 0
+    cell = target.ingest().cell
+    assert (cell["status"], cell["python"][:4], cell["log"]) == ("pass", "3.11", "a console script\nweights")
+
+
+def test_it_stops_and_goes_on_and_runs_no_cell_twice(cli, target):
+    code = f"""
+        import os, time
+        with open({str(target.folder / "ran")!r}, "a") as log:
+            log.write(os.environ["N"])
+        time.sleep(60 * (os.environ["N"] == "2" and not os.path.exists({str(target.folder / "hurry")!r})))
+    """
+    write_matrix(cli, {"slow": system({"env.N": ["1", "2", "3"]}, code=code)})
+    target.pack()
+    process = target.start("job.pyz", "-j1")
+    assert "[1/3]" in process.stderr.readline() + process.stderr.readline()
+    wait_for(lambda: (target.folder / "ran").read_text() == "12")
+    assert "another run is writing" in target("job.pyz").err
+    process.send_signal(signal.SIGTERM)
+    assert cli.finish(process).code == 130
+    partial = target.ingest()
+    assert (partial.code, partial.by("env.N")) == (3, {"1": "pass"})
+    assert "no outcome yet for 2 cells" in partial.err
+
+    (target.folder / "hurry").touch()
+    assert target("job.pyz", "-j1").code == 0
+    assert (target.folder / "ran").read_text() == "1223"
+    assert (target.ingest().code, len(recorded(cli))) == (0, 3)
+    assert not list(target.folder.glob(".*"))
+
+
+def test_damage_a_changed_target_and_stray_outcomes_are_named(cli, index, target, tmp_path):
+    install(target.venv, "vendor", "1.0")
+    index.add("app", "1.0")
+    write_matrix(cli, {"one": system({"app": ["1.0"]})})
+    target.pack()
+    whole = (target.folder / "job.pyz").read_bytes()
+    flipped = (
+        whole[:n] + bytes([whole[n] ^ 1]) + whole[n + 1 :]
+        for n in (300, whole.rindex(b"standalone/bundled_cells") - 9000)
+    )
+    for broken in (whole[: len(whole) // 2], *flipped):
+        (target.folder / "broken.pyz").write_bytes(broken)
+        result = target("broken.pyz")
+        assert result.code and "copy it again" in result.err.lower(), result.err
+    assert not (target.folder / "outcomes.zip").exists()
+
+    install(target.venv, "vendor", "2.0")
+    changed = target("job.pyz")
+    assert changed.code == 3 and "vendor is 2.0, not 1.0" in changed.err
+    assert "differs from its survey" in target.ingest().cell["reason"]
+    install(target.venv, "vendor", "1.0")
+    assert target("job.pyz").code == 0
+
+    stray = target.ingest("--results", tmp_path / "other")
+    assert stray.code == 2 and "does not come from a bundle" in stray.err
+    assert target.ingest("--results", tmp_path / "other", "--packed-elsewhere").cell["status"] == "pass"
+    with zipfile.ZipFile(target.folder / "outcomes.zip", "a") as archive:
+        archive.writestr("outcomes/more.json", json.dumps({"cell": "one-00000000"}))
+    assert "not in its bundle" in target.ingest().err
+    for name in ("job.pyz", "ran.zip", "venv/pyvenv.cfg"):
+        assert cli("ingest", target.folder / name).code == 2
+    assert [record["status"] for record in recorded(cli)] == ["error"]
+
+    survey = json.loads((cli.folder / "host.json").read_text())
+    cli.write("host.json", json.dumps(survey | {"glibc": "2.99"}))
+    assert cli("pack", "--host", "host.json", "-o", target.folder / "job.pyz").code == 0
+    assert "packed for x86_64 with glibc 2.99".replace("x86_64", survey["machine"]) in target("job.pyz").err
+    cli.write("host.json", json.dumps(survey)[:200])
+    assert "not a complete survey" in cli("pack", "--host", "host.json").err
+
+
+def test_each_cuda_cell_has_a_card_of_its_own_and_is_judged_by_that_card(cli, libraries, target):  # noqa: F811
+    own = f"import os; os.mkdir(lock := {str(target.folder)!r} + '/' + os.environ['CUDA_VISIBLE_DEVICES'])\n"
+    own += "import time; time.sleep(0.5); os.rmdir(lock)"
+    cuda = {"device": ["cuda"], "torch": ["2.5.0"]}
+    scenarios = {
+        "works": system(cuda | {"env.N": ["1", "2", "3"]}, code=WORK + own),
+        "idle": system(cuda, code="import torch"),
+        "old": system(cuda | {"torch": ["1.9.0"]}, code=WORK),
+        "blind": system(code="import os; assert os.environ['CUDA_VISIBLE_DEVICES'] == ''"),
+    }
+    write_matrix(cli, scenarios)
+    target.pack()  # as on a login node, with no card yet
+    Machine(target.folder).has(T4, A100, A100)
+    assert target("job.pyz", "-j4", CUDA_VISIBLE_DEVICES="1,2").code == 0
+    cells = target.ingest().cells
+    assert [cell["status"] for cell in cells] == ["pass", "pass", "pass", "error", "skipped", "pass"]
+    assert cells[0]["gpu"].items() >= {"card": A100[0], "driver": "550.54.15"}.items()
+    assert f"does not support the {A100[0]}" in cells[4]["reason"]
+
+
+def test_the_log_the_junit_file_and_kept_files_come_back(cli, target):
+    write_matrix(cli, {"keeping": system(**KEEPING)})
+    assert target.pack().code == target("job.pyz", KEY=SECRET).code == 0
+    with zipfile.ZipFile(target.folder / "outcomes.zip") as archive:
+        assert not any(b"v4l" in archive.read(name) for name in archive.namelist())
+    check_kept(cli, target.ingest().cell)
+
+
+def test_the_outcomes_hold_no_password_of_an_address_in_env_or_command(cli, target):
+    command = ["sh", "-c", 'echo "$URL $0"; test ${#URL} = 32', "https://ci:madeUp22Two@a.test/x"]
+    scenario = {
+        "command": command,
+        "env": {"URL": "https://ci:madeUp111One@a.test/x"},
+        "matrix": {"python": ["system"]},
+    }
+    write_matrix(cli, {"s": scenario})
+    assert target.pack().code == target("job.pyz").code == 0
+    with zipfile.ZipFile(target.folder / "outcomes.zip") as archive:
+        assert not any(b"madeUp" in archive.read(name) for name in archive.namelist())
+    assert target.ingest().cell["status"] == "pass"
+
+
+def test_after_a_kill_it_runs_new_cells_first_and_then_those_that_run_would_not_reuse(cli, target):
+    ran = target.folder / "ran"
+    code = f"""
+        import os, time
+        ending = os.environ["ENDING"]
+        with open({str(ran)!r}, "a") as log:
+            print(ending, file=log)
+        assert ending != "bug"
+        if not os.path.exists({str(target.folder / "mended")!r}):
+            if ending == "host":
+                raise MemoryError
+            time.sleep(60)
+    """
+    write_matrix(cli, {"one": system({"env.ENDING": ["bug", "host", "slow"]}, code=code)})
+    target.pack()
+    process = target.start("job.pyz", "-j1")
+    next(line for line in process.stderr if "[2/3]" in line)
+    wait_for(lambda: "slow" in ran.read_text())
+    process.kill()
+    cli.finish(process)
+
+    (target.folder / "mended").touch()
+    assert target("job.pyz", "-j1").code == 0
+    assert ran.read_text().split() == ["bug", "host", "slow", "slow", "host"]
+    assert target.ingest().by("env.ENDING") == {"bug": "fail", "host": "pass", "slow": "pass"}
+
+
+def test_a_bundle_and_a_run_take_turns_on_a_card(cli, libraries, target):  # noqa: F811
+    busy = target.folder / "busy"
+    code = f"import os, time; os.mkdir({str(busy)!r}); time.sleep(2); os.rmdir({str(busy)!r})"
+    write_matrix(cli, {"one": system({"device": ["cuda"], "torch": ["2.5.0"]}, code=WORK + code)})
+    target.pack()
+    Machine(target.folder).has(T4)
+    bundle = target.start("job.pyz", TMPDIR=str(target.folder))
+    wait_for(busy.exists)
+    assert cli("run", "--json", env={"PATH": target.env["PATH"]}).cell["status"] == "pass"
+    cli.finish(bundle)
+
+
+def test_a_link_in_place_of_the_work_folder_is_not_followed(cli, target):
+    precious = cli.write("scratch/precious", "")
+    (target.folder / ".outcomes.zip.work").symlink_to(precious.parent)
+    write_matrix(cli, {"one": system()})
+    target.pack()
+    assert target("job.pyz").code == 2
+    assert precious.exists()

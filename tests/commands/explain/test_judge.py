@@ -1,0 +1,228 @@
+from dataclasses import replace
+
+import pytest
+
+from compatgrid.commands.check.compare import as_advice
+from compatgrid.commands.check.environment import Environment
+from compatgrid.commands.check.result import check_environment
+from compatgrid.commands.check.summary import as_text
+from compatgrid.matrix.blocks import Known
+from compatgrid.matrix.selectors import read_where
+from compatgrid.model.status import Status
+from compatgrid.rules.evidence_sources import Evidence
+from tests.support.evidence import CAPSULE, dlpack, grid, record
+
+KNOWN = Known(name="capsule", error="RuntimeError", match="received an invalid capsule", workaround="Upgrade torch.")
+BAD = {"torch": "1.9.0", "numpy": "1.22.0", "thinc": "8.1.0"}
+TRACEBACK = """\
+Traceback (most recent call last):
+  File "/x/lib/python3.9/site-packages/thinc/util.py", line 1, in xp2torch
+RuntimeError: from_dlpack received an invalid
+capsule. Note that DLTensor capsules can be consumed only once
+"""
+
+
+def check(records, installed, python="3.9.7", device="cpu", traceback=None, entries=(KNOWN,), rules=None, **more):
+    environment = Environment(source="mine", installed=installed, python=python, device=device, **more)
+    return check_environment(environment, Evidence(records=records, entries=entries, rules=rules or {}), traceback)
+
+
+def change(outcome):
+    return list(map(as_advice, outcome.verdicts[0].remedy.changes))
+
+
+@pytest.mark.parametrize(
+    ("differs", "answer"),
+    [
+        ({}, "affected"),
+        ({"torch": "1.9.0+cu111", "numpy": "1.22"}, "affected"),
+        ({"torch": "1.9.1", "numpy": "1.23.1"}, "likely"),
+        ({"torch": "1.10.0"}, "passes"),
+        ({"numpy": "1.21.6", "blis": "9.9"}, "passes"),
+        ({"torch": "2.0.0"}, "untested"),
+        ({"numpy": "1.21.9"}, "untested"),
+        ({"numpy": "file:///build/numpy/work"}, "untested"),
+    ],
+)
+def test_answers(differs, answer):
+    assert check(dlpack(), BAD | differs).answer == answer
+
+
+def test_an_affected_environment_gets_the_issue_its_workaround_and_one_upgrade():
+    outcome = check(dlpack(), BAD)
+    assert change(outcome) == ["torch 1.9.0 -> 1.10.0"]
+    for said in ("Known issue capsule", "Workaround: Upgrade torch.", "pip install torch==1.10.0", "is affected"):
+        assert said in as_text(outcome)
+
+
+def test_the_smallest_change_lands_on_a_cell_that_really_passed():
+    assert change(check(dlpack(), BAD | {"numpy": "1.23.1"})) == ["numpy 1.23.1 -> 1.21.6"]
+    records = [record({"a": "1.0"}, CAPSULE), *(record({"a": a}) for a in ("2.0", "1.3.1", "1.3.0", "0.9"))]
+    assert change(check(records, {"a": "1.0"})) == ["a 1.0 -> 1.3.0"]
+
+
+def test_a_pass_on_another_python_is_no_pass():
+    outcome = check(dlpack(), BAD | {"torch": "1.10.0"}, python="3.8.10")
+    assert (outcome.answer, change(outcome)) == ("untested", ["python 3.8 -> 3.9"])
+    assert "never tested" in as_text(outcome)
+    assert "does not say which Python" in as_text(check(dlpack(), BAD | {"torch": "1.10.0"}, python=None))
+
+
+def test_an_environment_without_the_packages_is_never_tested():
+    outcome = check(dlpack(), {"numpy": "1.22.0"})
+    assert (outcome.answer, outcome.verdicts[0].notes) == (
+        "untested",
+        ("it needs thinc, torch, which this environment lacks",),
+    )
+
+
+@pytest.mark.parametrize(
+    "doubt",
+    [{"inferred": True}, {"forced": True}, {"probe": True}, {"status": Status.FLAKY}, {"status": Status.SKIPPED}],
+)
+def test_a_doubtful_pass_neither_clears_an_environment_nor_is_offered_as_the_cure(doubt):
+    records = [record({"a": "1.0"}, CAPSULE), record({"a": "2.0"}, **doubt)]
+    assert check(records, {"a": "2.0"}).answer == "untested"
+    assert check(records, {"a": "1.0"}).verdicts[0].remedy is None
+
+
+def test_for_a_gpu_only_a_gpu_counts_though_a_probe_can_warn():
+    records = [
+        record({"a": "1.0", "device": "stub"}, CAPSULE),
+        record({"a": "2.0", "device": "stub"}),
+        record({"a": "2.0"}),
+    ]
+    assert check(records, {"a": "2.0"}, device="cuda").answer == "untested"
+    warned = check(records, {"a": "1.0"}, device="cuda")
+    assert (warned.answer, warned.verdicts[0].remedy) == ("likely", None)
+    assert "works on a GPU: a 1.0 -> 2.0" in as_text(warned)
+    assert "again with --device cuda" in as_text(check(records, {"a": "1.0"}))
+    assert check([*records, record({"a": "1.0", "device": "cuda"})], {"a": "1.0"}, device="cuda").answer == "passes"
+
+
+def test_a_rule_does_not_reach_a_package_that_was_never_varied():
+    given = {"installed": {"app": "8.2.4"}, "recipe": {"with": ["app==8.2.4", "pytest"]}}
+    records = [record({"dep": "1.26"}, **given), record({"dep": "2.0"}, CAPSULE, **given)]
+    assert check(records, {"app": "8.2.4", "dep": "2.1"}).answer == "likely"
+    other = check(records, {"app": "8.3.0", "dep": "2.0"})
+    assert other.answer == "untested" and "never tried with app 8.3.0" in as_text(other)
+
+
+def test_what_a_cell_was_given_matters_if_it_depends_on_an_axis():
+    given = {
+        "installed": {"app": "1", "tool": "1"},
+        "recipe": {"with": ["app", "tool"]},
+        "declared": {"app": {"dep": ""}},
+    }
+    records = [record({"dep": "1"}, **given)]
+    assert [check(records, {"dep": "1", "app": app}).answer for app in "12"] == ["passes", "untested"]
+
+
+@pytest.mark.parametrize(("dep", "answer"), [("0.9", "passes"), ("1.5", "untested"), ("2.0", "affected")])
+def test_a_guilty_transitive_package_decides_between_cells_with_the_same_axes(dep, answer):
+    records = [record({"app": "1"}, installed={"dep": "1.0"}), record({"app": "1"}, CAPSULE, installed={"dep": "2.0"})]
+    assert check(records, {"app": "1", "dep": dep}).answer == answer
+
+
+@pytest.mark.parametrize(
+    ("python", "answer"),
+    [("3.12.3", "passes"), ("3.12.4", "affected"), ("3.12.9", "likely"), ("3.12", "likely"), (None, "likely")],
+)
+def test_a_patch_release_of_python_is_not_guessed(python, answer):
+    records = [record({"python": "3.12.3", "a": "1"}), record({"python": "3.12.4", "a": "1"}, CAPSULE)]
+    assert check(records, {"a": "1"}, python=python).answer == answer
+
+
+def test_a_switch_is_named_as_the_condition_and_the_cure():
+    records = [record(axes, CAPSULE if axes["env.ON"] == "1" else None) for axes in grid(**{"a": "1", "env.ON": "01"})]
+    outcome = check(records, {"a": "1"})
+    assert (outcome.answer, change(outcome)) == ("affected", ["env.ON 1 -> 0"])
+    assert "Only if: env.ON=1" in as_text(outcome) and as_text(outcome).endswith("only if env.ON=1.")
+
+
+def test_a_checkout_is_no_evidence_for_the_release_of_the_same_version():
+    records = [record({"a": "git+https://example.test/a@main"}, installed={"a": "1.0"})]
+    assert check(records, {"a": "1.0"}).answer == "untested"
+    assert check(records, {"a": "1.0"}, direct=frozenset("a")).answer == "passes"
+
+
+def test_an_entry_that_names_other_versions_does_not_apply():
+    records, entry = (
+        [record({"app": "1"}, CAPSULE, installed={"dep": "2"})],
+        replace(KNOWN, where=(read_where("dep>=2"),)),
+    )
+    assert [check(records, {"app": "1", "dep": dep}, entries=[entry]).answer for dep in "12"] == [
+        "untested",
+        "affected",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("rule", "answer"), [(None, "untested"), ("a>=2", "likely"), ("a>=1", "untested"), ("?", "untested")]
+)
+def test_a_published_rule_reaches_further_than_the_cells_unless_they_contradict_it(rule, answer):
+    assert (
+        check([record({"a": "1"}), record({"a": "3"}, CAPSULE)], {"a": "2"}, rules={"capsule": rule}).answer == answer
+    )
+
+
+def test_a_listing_without_versions_gets_advice_and_no_change():
+    outcome = check(dlpack(), BAD | {"numpy": "file:///build/numpy/work"})
+    assert outcome.verdicts[0].remedy is None and "no version for numpy; use the output of" in as_text(outcome)
+
+
+def test_the_gravest_scenario_gives_the_answer():
+    records = [record({"a": "1"}), record({"a": "2"}, scenario="other"), record({"b": "1"}, CAPSULE, scenario="b")]
+    outcome = check(records, {"a": "1"})
+    assert [verdict.answer for verdict in outcome.verdicts] == ["untested", "passes", "unrelated"]
+    assert outcome.answer == "untested"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TRACEBACK,
+        "E       RuntimeError: from_dlpack received an invalid capsule.",
+        "\x1b[0;31mRuntimeError\x1b[0m: from_dlpack received an invalid capsule.\r\n",
+        "> torch._C.RuntimeError: from_dlpack received an invalid capsule.",
+        "2026-01-01T00:00:00.0Z RuntimeError: from_dlpack received an invalid capsule.",
+        "from_dlpack received an invalid capsule",
+        TRACEBACK + "\nDuring handling of the above exception, another exception occurred:\n\nKeyError: 1",
+    ],
+)
+def test_a_traceback_finds_its_issue(text):
+    (match,) = check(dlpack(), BAD, traceback=text).matches
+    assert (match.entry.name, match.versions_match) == ("capsule", True)
+
+
+def test_the_same_text_with_other_versions_is_said_to_be_so():
+    outcome = check(dlpack(), BAD | {"torch": "1.10.0"}, traceback=TRACEBACK)
+    assert (outcome.answer, outcome.matches[0].versions_match) == ("untested", False)
+    assert "but the versions do not" in as_text(outcome) and "torch 1.10.0" in as_text(outcome)
+    assert check(dlpack(), {"six": "1"}, traceback=TRACEBACK).matches[0].versions_match is None
+
+
+def test_an_entry_with_no_records_is_weighed_by_its_where():
+    entries = [replace(KNOWN, where=(read_where("torch<1.10"),))]
+    found = [check([], {"torch": v}, traceback=TRACEBACK, entries=entries).matches[0] for v in ("1.9", "2.0")]
+    assert [match.versions_match for match in found] == [True, False]
+
+
+def test_another_exception_with_the_same_words_is_no_match():
+    outcome = check(dlpack(), BAD, traceback=TRACEBACK.replace("RuntimeError", "TypeError"))
+    assert outcome.matches == [] and "matches no known issue" in as_text(outcome)
+
+
+def test_a_rule_that_holds_is_not_called_a_gap():
+    other = replace(CAPSULE, message="another fault")
+    records = [record({"a": "1", "b": b}, error) for b, error in (("1", None), ("2", CAPSULE), ("3", other))]
+    notes = check(records, {"a": "2", "b": "3"}).verdicts[0].notes
+    assert "cells fail with several different errors where b>=2" in notes
+    assert not any("lie between" in note for note in notes)
+
+
+def test_a_flaky_twin_outweighs_a_passing_one():
+    good = BAD | {"torch": "1.10.0"}
+    passing = next(cell for cell in dlpack() if good.items() <= cell.installed.items())
+    flaky = replace(passing, id="other", status=Status.FLAKY, axes={**passing.axes, "env.X": "1"})
+    assert (check([passing], good).answer, check([passing, flaky], good).answer) == ("passes", "untested")

@@ -1,0 +1,273 @@
+"""What `init` makes of tox's configuration and of a project's pins. tox is real, and the releases are made up."""
+
+import textwrap
+
+import pytest
+
+from compatgrid.commands.init.starter import first_matrix
+from compatgrid.commands.init.tox.commands import one_command, sort_commands
+from compatgrid.commands.init.tox.expansion import ToxConfig
+from compatgrid.matrix.expand import Selection, expand
+from compatgrid.matrix.load import load_matrix
+from compatgrid.model.releases import File, Release
+from compatgrid.project.package import read_package
+from tests.matrix.files import Catalog
+from tests.support.index import source_tree
+
+PROJECT = """
+[project]
+name = "mine"
+requires-python = ">=3.10"
+dependencies = ["web>=4"]
+optional-dependencies = {fast = ["speed"]}
+[dependency-groups]
+test = ["pytest"]
+"""
+VERSIONS = {
+    "python": [f"3.{minor}.1" for minor in range(9, 18)],
+    "web": ["4.2.0", "4.2.9", "5.0.3", "5.1.0", "5.1.2"],
+    "pytest": ["7.0", "9.0"],
+}
+
+
+def releases(name):
+    def release(version):
+        day = f"{2011 + int(version.split('.')[1])}-10-01" if name == "python" else "2022-01-01"
+        needs = ">=3.11" if (name, version) == ("pytest", "9.0") else None
+        wheel = f"{name}-{version}-py3-none-any.whl"
+        blank = dict.fromkeys(File._fields) | {"filename": wheel, "url": wheel, "requires_python": needs}
+        return Release(version=version, released=day, yanked=False, files=(File(**blank),))
+
+    return list(map(release, VERSIONS.get(name, ["1.0"])))
+
+
+@pytest.fixture
+def init(tmp_path):
+    tmp_path /= "my côde"
+
+    def cells(files, folder=".", **options):
+        for name, text in {"pyproject.toml": PROJECT, "tests/test_a.py": "", **files}.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_text(textwrap.dedent(text))
+        before = set(tmp_path.rglob("*"))
+        text = first_matrix(read_package(tmp_path), tmp_path / folder, releases, **options)
+        assert set(tmp_path.rglob("*")) == before
+        (path := tmp_path / folder / "matrix.yaml").write_text(text)
+        return expand(load_matrix(path), Selection(profiles=None), Catalog())
+
+    return cells
+
+
+def rows(cells):
+    return [" ".join(value for axis, value in cell.axes.items() if axis != "mine") for cell in cells]
+
+
+def test_factors_become_the_combinations_that_tox_lists(init, caplog, monkeypatch):
+    monkeypatch.setenv("MODE", "the host's")
+    tox = """
+        [tox]
+        requires = tox-no-such-plugin
+        min_version = 99
+        envlist = py{39,310}-web42, py{311,312}-web{50,new}, py312-main, py312-try, pypy3, py312-win, lint, other
+        [testenv]
+        deps =
+            web42: Web>=4.2,<5
+            web50: web==5.0.3
+            webnew: web
+            main: https://example.test/team/web/archive/refs/heads/main.tar.gz
+            -r{toxinidir}/tools.txt
+        extras = fast, gone
+        platform = win: win32
+        ignore_outcome = try: true
+        passenv = TOKEN
+        setenv =
+            MODE = {env:MODE:plain}
+            DATA = {toxinidir}/data
+            COVERAGE_FILE = {toxworkdir}/.coverage.{envname}
+            web42: OLD = 1
+        changedir = tests
+        commands = {envpython} -m coverage run --source mine runtests.py {posargs:all}
+        [testenv:other]
+        commands = flake8 .
+    """
+    files = {"tools.txt": "aid==1.0", "toxfile.py": "raise SystemExit(9)"}
+    cells = init({"tox.ini": "\ufeff" + textwrap.dedent(tox).replace("\n", "\r\n"), **files})
+    main = "3.12 git+https://example.test/team/web@main"
+    assert rows(cells) == ["3.10 4.2.* 1", "3.11 5.0.3", "3.12 5.0.3", "3.11 latest", "3.12 latest", main]
+    assert [cell.settings.profiles for cell in cells[-2:]] == [("default",), ("unreleased",)]
+    assert cells[0].scenario.command == ("sh", "-c", 'cd tests && python runtests.py all "$@"', "sh")
+    assert cells[0].env == {"MODE": "plain", "DATA": "../data", "OLD": "1"}
+    assert (cells[0].settings.requirements, cells[0].settings.pins_from) == (("mine[fast]", "aid"), ("tools.txt",))
+    said = ["py39-web42 (requires-python", "py312-try (allowed to fail)", "pypy3 (not CPython)", "(not for Linux)"]
+    said += ["lint, other (not tests)", "pass_env (TOKEN)", "--profile unreleased"]
+    assert [text for text in said if text not in caplog.text] == []
+
+
+def test_an_unknown_command_is_no_test_where_the_project_is_not_installed(init, caplog):
+    tox = """
+        [tox]
+        envlist = py311, py312-qa
+        [testenv]
+        commands = python verify.py
+        [testenv:py312-qa]
+        skip_install = true
+        commands = nitpick -X
+    """
+    assert {cell.scenario.command for cell in init({"tox.ini": tox})} == {("python", "verify.py")}
+    assert "py312-qa (not tests)" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("test", "said"),
+    [("from django.test import TestCase", "Django's settings"), ("import os", None)],
+)
+def test_django_tests_without_settings_get_a_warning(init, caplog, test, said):
+    init({"tests/test_a.py": test})
+    assert said in caplog.text if said else not caplog.text
+
+
+def test_a_bare_repository_among_the_test_requirements_is_kept_without_a_warning(init, caplog):
+    tox = "[tox]\nenvlist = py311\n[testenv]\ndeps = -rrequirements/test.txt\ncommands = pytest"
+    (cell, *_) = init({"tox.ini": tox, "requirements/test.txt": "pytest\ngit+https://example.test/team/aid"})
+    assert (cell.settings.requirements, caplog.text) == (("pytest", "aid @ git+https://example.test/team/aid"), "")
+
+
+TOML = "env_list = ['3.11', 'py3.13t']\nenv_run_base = {runner = 'uv-venv-lock-runner', dependency_groups = ['test'], "
+TOML += "commands = [['pytest', '--basetemp={env_tmp_dir}']]}"
+INI = "envlist = py311, py313t\n[testenv]\ndependency_groups = test\ncommands = pytest"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"tox.toml": TOML, "tox.ini": "[flake8]"},
+        {"pyproject.toml": f"{PROJECT}[tool.tox]\n{TOML}"},
+        {"pyproject.toml": f"{PROJECT}[tool.tox]\nlegacy_tox_ini = '''\n[tox]\n{INI}\n'''"},
+        {"setup.cfg": f"[tox:tox]\n{INI}"},
+    ],
+    ids=["tox.toml", "pyproject.toml", "legacy_tox_ini", "setup.cfg"],
+)
+def test_each_place_reads_the_same_and_with_no_matrix_the_dependencies_vary(init, files):
+    cells = init(files | {"uv.lock": "[[package]]\nname = 'pytest'\nversion = '7.0'"}, folder="tests")
+    assert rows(cells) == ["3.11", "3.13t", "3.11 4.2.0", "3.11 latest"]
+    settings = cells[0].settings
+    assert (cells[0].scenario.command, settings.requirements) == (("pytest",), ("pytest",))
+    assert (settings.files, settings.pins_from) == (("..",), ("../uv.lock",))
+
+
+def test_the_pins_of_one_environment_hold_and_another_command_is_another_scenario(init):
+    tox = """
+        [tox]
+        envlist = py312, min, py312-slow
+        [testenv]
+        deps =
+            pytest
+            min: -c min.txt
+        commands = pytest
+        [testenv:py312-slow]
+        commands_pre = pip install -q extra
+        commands = pytest --slow
+    """
+    plain, oldest, *_, slow = init({"tox.ini": tox, "min.txt": "web==4.2.0\nbelow==1"})
+    assert (plain.settings.constraints, oldest.settings.constraints) == ((), ("below==1",))
+    assert (oldest.axes["web"], oldest.settings.pins_from) == ("4.2.0", ())
+    assert (slow.scenario.name, slow.settings.requirements) == ("slow", ("pytest", "extra"))
+
+
+@pytest.mark.parametrize(
+    ("tox", "options", "said"),
+    [
+        ("[tox]\nenvlist = py27, lint\n[testenv]\ncommands = pytest", {}, "No test environment of tox.ini"),
+        ("[tox]\nenvlist = py311\n[testenv]\ncommands = pytest\ndeps = -r gone.txt", {}, "there is no file gone.txt"),
+        ("[tox]\nenvlist = py311\n[testenv]\ncommands = pytest\npackage = what", {}, "tox cannot read"),
+        ("[tox]\nenvlist = py311\n[testenv]\ncommands = pytest", {"tox": False}, ""),
+    ],
+)
+def test_where_tox_is_no_help_the_metadata_is_followed(init, caplog, tox, options, said):
+    cells = init({"tox.ini": tox}, **options)
+    assert (cells[0].scenario.command[:4], said in caplog.text) == (("python", "-m", "pytest", "tests"), True)
+
+
+@pytest.mark.parametrize(
+    ("commands", "command"),
+    [
+        ("coverage erase; coverage run -p -m pytest; coverage report", "python -m pytest"),
+        ("/s/work/py/bin/python -Im coverage run --rcfile x -m unittest", "python -I -m unittest"),
+        ("poetry install; poetry run py.test --cov mine --cov-fail-under=90 /p/tests", "pytest tests"),
+        ("pytest --junitxml /s/work/py.xml /s/work/py/site-packages/mine/tests", "pytest --pyargs mine.tests"),
+        ("pytest; - false; python a.py /p", 'sh -c pytest "$@" && python a.py . sh'),
+        ("pytest tests/p /pq", "pytest tests/p /pq"),
+        ("make test", None),
+    ],
+)
+def test_commands(commands, command):
+    steps = sort_commands([line.split() for line in commands.split(";")])
+    words = one_command(steps, ".", ToxConfig(root="/p", scratch="/s", environments={}), has_coverage=False)
+    assert (words and " ".join(words)) == command
+
+
+BOUNDED = "[project]\nname = 'mine'\nrequires-python = '>=3.10,<3.12'\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "pins_from", "required"),
+    [
+        ({"requirements-test.txt": "pytest==9.0"}, "requirements-test.txt", ["pytest", "pytest"]),
+        (
+            {"tests/requirements.in": "pytest", "tests/requirements.txt": "pytest==9.0"},
+            "tests/requirements.txt",
+            ["pytest"] * 2,
+        ),
+        (
+            {"requirements-dev.txt": "-i https://example.test\npytest==9.0\nruff"},
+            "requirements-dev.txt",
+            ["pytest"] * 2,
+        ),
+        ({"pyproject.toml": BOUNDED + "[dependency-groups]\ntest = ['pytest==9.0']"}, "pyproject.toml", ["pytest"] * 2),
+        ({"pylock.toml": "[[packages]]\nname = 'pytest'\nversion = '9.0'"}, "pylock.toml", ["pytest"] * 2),
+        ({"pyproject.toml": BOUNDED + "optional-dependencies.test = ['pytest==9.0']"}, "", ["mine[test]", "pytest"]),
+    ],
+)
+def test_a_pin_that_an_old_python_cannot_install_is_not_required_there(init, files, pins_from, required):
+    cells = sorted(init({"pyproject.toml": BOUNDED} | files), key=lambda cell: cell.python, reverse=True)
+    assert [" ".join(cell.settings.requirements) for cell in cells] == required
+    assert {"".join(cell.settings.pins_from) for cell in cells} == {pins_from}
+
+
+def test_an_old_lock_does_not_hold_on_pythons_that_came_years_later(init):
+    cells = init({"poetry.lock": "[[package]]\nname = 'pytest'\nversion = '7.0'"})
+    assert [cell.python for cell in cells if not cell.settings.pins_from] == ["3.15", "3.16", "3.17"]
+
+
+def test_tests_that_run_the_source_by_its_path_get_the_source(init):
+    cells = init({"mine/__init__.py": "", "tests/test_a.py": "run('mine/__init__.py', 'mine/gone.py')"})
+    assert "mine" in cells[0].settings.files
+
+
+def test_python_3_7_gets_the_setuptools_that_a_venv_has(init, monkeypatch):
+    monkeypatch.setitem(VERSIONS, "python", ["3.7.1", "3.8.1"])
+    cell, _ = init({"pyproject.toml": "project = {name = 'mine', requires-python = '>=3.7'}"})
+    assert cell.settings.requirements == ("pytest", 'setuptools<67.5; python_version < "3.8"')
+
+
+def test_a_tox_matrix_is_measured(cli, index):
+    for version in ("1.0", "1.1", "2.0"):
+        index.add("web", version)
+    files = source_tree("mine", "1.0", code="import web", requires=["web"])
+    files["pyproject.toml"] += "[project]\nname = 'mine'\ndependencies = ['web']\n"
+    files["tox.ini"] = "[tox]\nenvlist = py311-web{1,2}\n[testenv]\ndeps =\n web1: web<2\n web2: web>=2\n"
+    files["tox.ini"] += "changedir = checks\nsetenv = WANTED = 2.0\ncommands = python runtests.py"
+    files["checks/runtests.py"] = "import mine, os; assert mine.web.__version__ == os.environ['WANTED']"
+    for name, text in files.items():
+        cli.write(name, text)
+    assert cli("init").code == 0
+    cells = cli("run", "--json").cells
+    assert [(cell["installed"]["web"], cell["status"]) for cell in cells] == [("1.1", "fail"), ("2.0", "pass")]
+
+
+def test_a_module_that_its_package_also_installs_as_a_script_is_no_shadow(cli, index):
+    """tox's commands start scripts, whose own folder comes first on sys.path."""
+    runner = "#!python\nimport web\nassert '/bin/' in web.__file__, web.__file__"
+    index.add("web", "1.0", files={"web-1.0.data/scripts/web.py": "", "web-1.0.data/scripts/runner": runner})
+    cli.write("matrix.yaml", "version: 1\nscenarios: {s: {command: runner, matrix: {web: 1.0}}}")
+    assert cli("run", "--json").cell["status"] == "pass"

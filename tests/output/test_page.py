@@ -1,0 +1,298 @@
+"""Clicks through the page in Chromium."""
+
+import random
+import shutil
+from itertools import product
+
+import pytest
+from selenium import webdriver
+from selenium.webdriver import Keys
+from selenium.webdriver.support.ui import Select, WebDriverWait
+
+from compatgrid.base.text import visible
+from compatgrid.output import page as page_module
+from tests.support.made import HOSTILE, hostile_records, own, project, record, store, suite, unpacked
+
+ERROR = "RuntimeError: received an invalid capsule at 0x1"
+KNOWN = {
+    "capsule": {"match": "invalid capsule", "link": "https://example.test/1", "workaround": "Upgrade torch."},
+    "unseen": {"match": "never raised", "link": "javascript:alert(1)"},
+}
+FIELDS = {"log": "first line\nlast line", "gpu": {"card": "Tesla T4"}}
+
+
+def made(night, torch, numpy, thinc):
+    broken = night == 2 and (torch, numpy, thinc) == ("1.9.0", "1.22.0", "8.1.0")
+    return record(
+        "fail" if broken else "pass",
+        night=night,
+        error=ERROR if broken else None,
+        axes={"python": "3.9", "torch": torch, "numpy": numpy, "thinc": thinc},
+        also={"dep": f"{night}.0"},
+        fields=FIELDS,
+    )
+
+
+RECORDS = [made(*cell) for cell in product((1, 2), ("1.9.0", "1.10.0"), ("1.21.6", "1.22.0"), ("8.0.17", "8.1.0"))]
+[BROKEN] = (one for one in RECORDS if one.error)
+
+
+class Page:
+    def __init__(self, browser):
+        self.browser = browser
+
+    def open(self, address):
+        self.browser.get("about:blank")
+        self.browser.get(address)
+
+    def all(self, selector):
+        return self.browser.find_elements("css selector", selector)
+
+    def one(self, selector):
+        return WebDriverWait(self.browser, 30, 0.02).until(lambda _: self.all(selector))[0]
+
+    def wait(self, condition):
+        WebDriverWait(self.browser, 30, 0.02).until(lambda _: condition())
+
+    def choose(self, name, text):
+        Select(self.one(f'select[name="{name}"]')).select_by_visible_text(text)
+
+    def press(self, *keys):
+        webdriver.ActionChains(self.browser, duration=0).send_keys(*keys).perform()
+
+    def escape(self):
+        """Chromium closes a dialog some time after the key."""
+        self.press(Keys.ESCAPE)
+        self.wait(lambda: not self.all("dialog[open]") and "cell=" not in self.browser.current_url)
+
+    def emulate(self, command, **settings):
+        self.browser.execute_cdp_cmd(f"Emulation.{command}", settings)
+
+    @property
+    def rows(self):
+        script = "return [...arguments[0].rows].map(row => [...row.cells].map(cell => cell.innerText))"
+        rows = self.browser.execute_script(script, self.one("#grid-demo table"))
+        return [[" ".join(text.split()) for text in row] for row in rows]
+
+    @property
+    def focused(self):
+        return self.browser.switch_to.active_element
+
+
+@pytest.fixture(scope="module")
+def browser():
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium")
+    for flag in ("--headless=new", "--no-sandbox", "--disable-dev-shm-usage", "--disable-background-networking"):
+        options.add_argument(flag)
+    options.add_argument("--window-size=1280,900")
+    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as chromium:
+        yield chromium
+
+
+@pytest.fixture
+def page(browser, view, tmp_path):
+    project(tmp_path, [*RECORDS, record("pass", "probed", device="stub", cupy="8.0.0")], known=KNOWN)
+    view("report", "-o", "index.html")
+    opened = Page(browser)
+    opened.address = (tmp_path / "index.html").as_uri()
+    opened.open(opened.address)
+    yield opened
+    opened.emulate("setScriptExecutionDisabled", value=False)
+    opened.emulate("clearDeviceMetricsOverride")
+    opened.emulate("setEmulatedMedia", features=[])
+    assert browser.get_log("browser") == []  # no script failed, and the page's policy blocked no request
+
+
+@pytest.mark.browser
+class TestInChromium:
+    def test_the_tests_that_differ_have_a_grid_that_fits_a_phone(self, page, view, tmp_path):
+        passing = {f"m::test_many[{n}]": "passed" for n in range(3000)} | {"m::same": "passed", HOSTILE[0]: "passed"}
+        many = passing | {test: "failed" for test in passing if "many" in test}
+        cells = {"1": passing, "2": many, "3": passing | {HOSTILE[0]: "failed"}}
+        project(tmp_path, [suite(tmp_path, tests, scenario="s", lib=lib) for lib, tests in cells.items()])
+        view("report", "-o", "index.html")
+        page.emulate("setDeviceMetricsOverride", width=360, height=700, deviceScaleFactor=1, mobile=True)
+        page.open(page.address)
+        assert page.one(".suite h4").text == "3,001 tests that differ"
+        assert page.one(".tests tbody tr").text.split() == [*HOSTILE[0].split(), "✓", "✓", "✗"]
+        assert len(page.all(".tests tbody tr")) == 25
+        assert page.browser.execute_script("return document.documentElement.scrollWidth") == 360
+        page.one(".suite input").send_keys("[2999")
+        page.one(".tests .fail").click()
+        assert all(text in page.one("dialog").text for text in ("m::test_many[2999]", "ValueError: boom", "lib 2"))
+
+    def test_it_leads_with_what_works_and_what_changed_and_fetches_nothing(self, page):
+        works, _, changes = page.all("main > section")[:3]
+        assert "1 regression" in page.one("nav").text
+        assert all(text in page.one("header").text for text in ("Known means broken", "Probe means run without"))
+        line = "pip install torch==1.10.0 numpy==1.22.0 thinc==8.1.0"
+        assert line in works.text and "cupy" not in works.text
+        assert all(text in changes.text for text in ("1 regression", "dep 1.0 → 2.0", f"compatgrid bisect {BROKEN.id}"))
+        assert page.browser.execute_script("return performance.getEntriesByType('resource')") == []
+        page.one("#works .copy").click()
+        page.wait(lambda: page.one("#announcer").get_attribute("textContent") == "Copied")
+        page.one("#traceback").send_keys(Keys.CONTROL, "v")
+        assert page.one("#traceback").get_attribute("value") == line
+
+    @pytest.mark.parametrize(("width", "height"), [(1280, 650), (375, 667)])
+    def test_a_row_of_a_grid_is_on_the_first_screen(self, page, width, height):
+        page.emulate("setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=True)
+        page.open(page.address)
+        assert page.one("#grid-demo td").rect["y"] + 32 < height
+
+    def test_one_dependency_at_a_time_is_one_table_whose_cells_open(self, page, view, tmp_path):
+        shutil.rmtree(tmp_path / "results")
+        project(tmp_path, [own("3.9"), own("3.9", "fail", lib="1.0"), own("3.9", dep="1.0")])
+        view("report", "-o", "index.html")
+        page.emulate("setDeviceMetricsOverride", width=320, height=640, deviceScaleFactor=1, mobile=True)
+        page.open(page.address)
+        assert page.one("h1").text == "Compatibility of mine 1.0" and not page.all("#changes, select")
+        assert len(page.all("table")) == 1 and page.one("html").get_property("scrollWidth") == 320
+        page.one(".dependencies .fail").click()
+        assert "ValueError: boom" in page.one("dialog[open]").text
+        page.open(f"{page.address}#demo:is:lib=1.0")
+        assert page.rows[1:] == [["✗"]]
+
+    def test_axes_and_filters_are_picked_and_live_in_the_address(self, page):
+        assert page.rows[3] == ["1.9.0", "1.22.0", "✓ pass", "! known"]
+        page.choose("rows", "thinc")
+        page.choose("columns", "torch")
+        page.choose("is:numpy", "1.22.0")
+        chosen = [
+            ["thinc", "torch"],
+            ["1.9.0", "1.10.0"],
+            ["8.0.17", "✓ pass", "✓ pass"],
+            ["8.1.0", "! known", "✓ pass"],
+        ]
+        assert page.rows == chosen
+        page.one("#grid-demo [name=differences]").click()
+        page.open(page.browser.current_url)
+        assert page.rows == [*chosen[:2], chosen[3]]
+        assert Select(page.one('[name="is:numpy"]')).first_selected_option.text == "1.22.0"
+        assert "Hidden: 1 row of nothing but pass" in page.one("#grid-demo").text
+
+    def test_a_square_of_cells_that_disagree_shows_it_and_lists_them(self, page):
+        page.choose("rows", "torch")
+        assert page.rows[2:] == [["1.9.0", "✓ 2 pass", "✓ 1 ! 1"], ["1.10.0", "✓ 2 pass", "✓ 2 pass"]]
+        page.one(".mixed button").click()
+        assert [" ".join(item.text.split()) for item in page.all(".members li")] == [
+            "! known numpy 1.22.0",
+            "✓ pass numpy 1.21.6",
+        ]
+        page.one(".members button").click()
+        page.wait(lambda: ERROR in page.one("dialog").text)
+
+    def test_a_cell_opens_to_all_that_is_known_and_can_be_linked(self, page):
+        page.one("#grid-demo td .known").click()
+        page.one("dialog[open]")
+        page.open(page.browser.current_url)
+        text = page.one("dialog[open]").text
+        for part in (
+            ERROR,
+            "last line",
+            "dep==2.0",
+            "ago (2026-01-02 06:00 UTC)",
+            "docker",
+            "Tesla T4",
+            "Upgrade torch.",
+        ):
+            assert part in text
+        assert f"compatgrid run --cell {BROKEN.id}" in text
+        page.one("dialog a").click()
+        assert not page.all("dialog[open]") and page.focused.get_attribute("id") == "known-capsule"
+        page.browser.back()
+        assert ERROR in page.one("dialog[open]").text
+
+    def test_links_that_have_gone_out_of_date_say_so(self, page):
+        page.open(f"{page.address}#demo:is:torch=0.4&demo:rows=gone&cell=demo-0")
+        assert "not in the report" in page.one("dialog[open]").text
+        page.escape()
+        assert "No cell matches" in page.one("#grid-demo").text
+        page.choose("is:torch", "all")
+        assert len(page.rows) == 6
+
+    def test_the_keyboard_is_enough(self, page):
+        page.one("#grid-demo [name=differences]").send_keys(Keys.TAB)
+        page.press(Keys.DOWN, Keys.RIGHT, Keys.RIGHT)
+        square = page.focused
+        assert square.accessible_name == "torch 1.9.0, numpy 1.22.0, thinc 8.1.0: known: capsule"
+        page.press(Keys.ENTER)
+        assert ERROR in page.one("dialog[open]").text
+        page.escape()
+        assert page.focused == square
+        page.press(Keys.TAB)
+        assert page.focused.text == "✓ pass (probe)"
+
+    def test_a_known_issue_has_its_error_rule_and_way_out_and_is_found_by_a_traceback(self, page):
+        text = page.one("#known-capsule").text
+        assert all(part in text for part in (ERROR, "torch<1.10", "numpy>=1.22.0", "thinc 8.1.0", "Upgrade torch."))
+        assert [link.get_attribute("href") for link in page.all("#known a[rel]")] == ["https://example.test/1"]
+        page.one("#traceback").send_keys("Traceback:\nRuntimeError: an invalid\n capsule at 0x9")
+        assert [issue.is_displayed() for issue in page.all(".issue")] == [True, False]
+
+    def test_tables_are_readable_with_scripts_off(self, page):
+        page.emulate("setScriptExecutionDisabled", value=True)
+        page.open(page.address)
+        assert page.all("#grid-demo tbody tr")[1].text == "1.9.0 1.22.0 ✓ pass ! known\ncapsule"
+        assert ERROR in page.one("#known-capsule").text
+        assert not [button for button in page.all("button") if button.is_displayed()]
+
+    def test_it_fits_a_phone(self, page):
+        page.emulate("setDeviceMetricsOverride", width=320, height=640, deviceScaleFactor=2, mobile=True)
+        page.open(f"{page.address}#cell={BROKEN.id}")
+        widths = [page.one(part).get_property("scrollWidth") for part in ("html", "dialog[open]")]
+        assert max(widths) <= 320
+        assert page.rows[3] == ["1.9.0", "1.22.0", "✓", "!"]
+        assert page.one("#grid-probed .key").text == "✓* pass (probe)"
+
+    def test_both_schemes_have_enough_contrast(self, page):
+        script = """return [...document.querySelectorAll(".legend .chip:not(.weak), body")].map(element =>
+            ["color", "backgroundColor"].map(name => getComputedStyle(element)[name].match(/\\d+/g).map(Number)))"""
+
+        def luminance(rgb):
+            linear = [((channel / 255 + 0.055) / 1.055) ** 2.4 for channel in rgb]
+            return 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2] + 0.05
+
+        for scheme in ("light", "dark"):
+            page.emulate("setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
+            pairs = [list(map(luminance, pair)) for pair in page.browser.execute_script(script)]
+            assert (pairs[0][0] > pairs[0][1]) == (scheme == "dark")
+            assert min(max(pair) / min(pair) for pair in pairs) >= 4.5
+
+    def test_a_large_grid_is_drawn_as_it_is_scrolled(self, page, view, tmp_path):
+        store(tmp_path / "large", [record(a=f"1.{a}", b=f"2.{b}") for a, b in product(range(60), range(50))])
+        (tmp_path / "matrix.yaml").unlink()
+        view("report", "--results", "large", "-o", "index.html")
+        page.open(f"{page.address}#grid-demo")
+        scroll = """const rows = document.querySelector("tbody").rows;
+            rows[rows.length - 1].scrollIntoView(); return document.querySelectorAll(".square").length"""
+        assert page.browser.execute_script(scroll) < 3000
+        page.wait(lambda: page.browser.execute_script(scroll) == 3000)
+
+    def test_text_stays_text(self, page, view, tmp_path):
+        store(tmp_path / "hostile", hostile_records())
+        (tmp_path / "matrix.yaml").unlink()
+        view("report", "--results", "hostile", "-o", "index.html", "--title", HOSTILE[0])
+        page.open(page.address)
+        assert page.one("h1").text == HOSTILE[0] and not page.all("img")
+        assert {row[0] for row in page.rows[1:]} == {" ".join(visible(text).split()) for text in HOSTILE}
+        headings = {heading.get_attribute("textContent") for heading in page.all(".scenario h3")}
+        assert headings == {"demo", *map(visible, HOSTILE)}
+        page.choose("is:env.X", HOSTILE[0])
+        page.open(page.browser.current_url)
+        assert len(page.rows) == 2
+        for link in page.all("#causes a[data-cell]")[::3]:
+            page.browser.execute_script("arguments[0].click()", link)
+            assert "Error" in page.one("dialog[open]").text and not page.all("img")
+            page.escape()
+
+
+def test_logs_are_cut_to_keep_a_large_page_small(view, tmp_path, monkeypatch):
+    noise = random.Random(1)
+    logs = ["\n".join([*(noise.randbytes(30).hex() for _ in range(50)), f"end {n}"]) for n in range(200)]
+    store(tmp_path / "results", [record(lib=f"1.{n}", fields={"log": log}) for n, log in enumerate(logs)])
+    assert len(view("report", "--format", "html").out) > 400_000
+    monkeypatch.setattr(page_module, "PAGE_BYTES", 200_000)
+    text = view("report", "--format", "html").out
+    assert len(text.encode()) <= 200_000 and "end 199" in unpacked(text)
