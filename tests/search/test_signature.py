@@ -5,8 +5,8 @@ import pytest
 from compatgrid.model.record import Failure, Record
 from compatgrid.model.status import Status
 from compatgrid.results.causes import signatures
-from compatgrid.search.failures import fails_alike, mentions
 from compatgrid.search.releases_between import releases_between
+from compatgrid.search.same_failure import fails_alike, mentions
 
 
 def failed(text, log="", cause=None, test=None):

@@ -15,7 +15,6 @@ from compatgrid.model.status import Status
 from compatgrid.pipeline.cell_runner import CellRunner
 from compatgrid.results.suite_runs import RecordedSuite, TestResults
 from compatgrid.results.test_results import read_test_results
-from compatgrid.search.failures import fails_alike, mentions
 from compatgrid.search.finding import Bisection, Conclusion, FollowedTest, Stop, Untested, describe
 from compatgrid.search.line import Bracket, Mark, narrow
 from compatgrid.search.one_test import (
@@ -28,6 +27,7 @@ from compatgrid.search.one_test import (
     suite_with,
     verdict_on,
 )
+from compatgrid.search.same_failure import fails_alike, mentions
 
 log = logging.getLogger(__name__)
 

@@ -106,8 +106,7 @@ def test_damage_a_changed_target_and_stray_outcomes_are_named(cli, index, target
     target.pack()
     whole = (target.folder / "job.pyz").read_bytes()
     flipped = (
-        whole[:n] + bytes([whole[n] ^ 1]) + whole[n + 1 :]
-        for n in (300, whole.rindex(b"standalone/bundled_cells") - 9000)
+        whole[:n] + bytes([whole[n] ^ 1]) + whole[n + 1 :] for n in (300, whole.rindex(b"/bundled_cells") - 9000)
     )
     for broken in (whole[: len(whole) // 2], *flipped):
         (target.folder / "broken.pyz").write_bytes(broken)

@@ -17,7 +17,7 @@ from compatgrid.base.digests import digest
 from compatgrid.base.errors import CompatgridError, HarnessError, Skipped, UsageError
 from compatgrid.base.redaction import secrets_of_addresses
 from compatgrid.base.text import visible
-from compatgrid.commands.pack.target import host_facts
+from compatgrid.commands.pack.surveyed_host import host_facts
 from compatgrid.cuda.diagnoses import BROKEN, diagnose
 from compatgrid.judge.gpu_rules import choose_card
 from compatgrid.judge.preparation_rules import check_apt, judge_exception

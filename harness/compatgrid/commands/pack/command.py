@@ -59,7 +59,7 @@ def command(
     from compatgrid.backends.bundle.archive import write_program
     from compatgrid.base.destinations import check_destination, is_stream
     from compatgrid.commands.pack.packing import Packer
-    from compatgrid.commands.pack.target import TargetExecutor, read_survey_file
+    from compatgrid.commands.pack.surveyed_host import TargetExecutor, read_survey_file
     from compatgrid.commands.shared.workplace import open_project
     from compatgrid.model.status import Status
     from compatgrid.model.target import host_platform
