@@ -8,7 +8,7 @@ from compatgrid.matrix.selectors import read_where
 from compatgrid.model.record import Failure
 from compatgrid.model.status import Status
 from compatgrid.rules.findings import find
-from compatgrid.rules.shortest import rule_for
+from compatgrid.rules.known_rules import rule_for
 from tests.support.evidence import CAPSULE, dlpack, grid, record
 
 DLPACK = "thinc>=8.1.0 and numpy>=1.22.0 and torch<1.10"
@@ -25,7 +25,8 @@ def line(name, fails, passes, **axes):
 
 
 def page_rule(records, known=KNOWN):
-    return rule_for(known, [apply_known(r, [known]) for r in records])
+    found = rule_for(known, [apply_known(r, [known]) for r in records])
+    return found and str(found)
 
 
 @pytest.mark.parametrize("later", [(), ("8.1.12", "8.2.5")])

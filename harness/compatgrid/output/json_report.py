@@ -58,4 +58,5 @@ def _known(issue: Issue) -> dict[str, Any]:
         "link": known.link,
         "workaround": known.workaround,
         "rule": issue.rule,
+        "rule_data": issue.known_rule.to_json() if issue.known_rule else None,
     }

@@ -13,7 +13,7 @@ from compatgrid.model.record import Record
 from compatgrid.output.entries import ReportCell
 from compatgrid.output.grid_axes import resolved, value_order
 from compatgrid.output.suite_words import ListedTests, listing
-from compatgrid.rules.shortest import rule_for
+from compatgrid.rules.known_rules import KnownRule, rule_for
 
 ERROR_LENGTH = 1500
 VERSIONS_LISTED = 8
@@ -24,8 +24,12 @@ TESTS_LISTED = 10
 class Issue:
     known: Known
     entries: list[ReportCell]
-    rule: str | None
+    known_rule: KnownRule | None
     tests: ListedTests  # the failed ones that it covers
+
+    @property
+    def rule(self) -> str | None:
+        return str(self.known_rule) if self.known_rule else None
 
     @property
     def error(self) -> str:
@@ -75,7 +79,7 @@ def issues(known: Sequence[Known], entries: Sequence[ReportCell], evidence: Sequ
         Issue(
             known=one,
             entries=seen[one.name],
-            rule=rule_for(one, evidence),
+            known_rule=rule_for(one, evidence),
             tests=listing(tests[one.name], TESTS_LISTED),
         )
         for one in known

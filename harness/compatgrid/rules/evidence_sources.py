@@ -19,6 +19,7 @@ from compatgrid.model.status import Status
 from compatgrid.results.definition import CurrentDefinitions, definition_of
 from compatgrid.results.folder import read_records
 from compatgrid.results.history import stale_records
+from compatgrid.rules.known_rules import KnownRule, read_published_rule
 from compatgrid.rules.seen_versions import pinned_names
 
 MOST_BYTES = 256 * 1024**2
@@ -29,7 +30,7 @@ _REPORT = "give the output of `compatgrid report --format json`"
 class Evidence:
     records: Sequence[Record]
     entries: Sequence[Known] = ()
-    rules: Mapping[str, str] = field(default_factory=dict)  # as a report gives them, by known issue
+    rules: Mapping[str, KnownRule] = field(default_factory=dict)  # as a report gives them, by known issue
     blocks: Sequence[Block] = ()  # of the matrix file that the records belong to
     edited: frozenset[str] = frozenset()  # the scenarios of which stale records were left out
 
@@ -78,12 +79,21 @@ def read_report(source: str) -> Evidence:
         # The type leaves the shape of a recipe open.
         pinned_names(records), set(map(definition_of, records))
         entries = list(map(_known, report.get("known", ())))
-        rules = {data["name"]: str(data["rule"]) for data in report.get("known", ()) if data.get("rule")}
+        rules = _published_rules(report.get("known", ()))
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise UsageError(f"{shown} is not a report, or is cut short; {_REPORT}") from None
     if not records:
         raise UsageError(f"{shown} contains no cells; {_REPORT}")
     return Evidence(records=records, entries=entries + _unlisted(records, entries), rules=rules)
+
+
+def _published_rules(issues: Iterable[Mapping[str, Any]]) -> dict[str, KnownRule]:
+    rules = {}
+    for issue in issues:
+        rule = read_published_rule(issue)
+        if rule:
+            rules[issue["name"]] = rule
+    return rules
 
 
 def _light(record: Record) -> Record:

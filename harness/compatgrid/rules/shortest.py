@@ -6,19 +6,17 @@ from functools import cache
 
 from packaging.version import Version
 
-from compatgrid.judge.known import covers, describes
+from compatgrid.judge.known import covers
 from compatgrid.matrix.blocks import Known
 from compatgrid.matrix.selectors import Selector
 from compatgrid.model.axes import family
 from compatgrid.model.record import Record
-from compatgrid.results.history import latest_verdicts
 from compatgrid.rules.bit_table import Table
-from compatgrid.rules.seen_versions import axis_names, dependencies, has_failed, has_passed, is_probe
+from compatgrid.rules.seen_versions import axis_names, dependencies, has_failed, has_passed
 from compatgrid.rules.separate import separate
 from compatgrid.rules.spelling import Clause, spell
 
 ON_PROBES = " (on probes)"
-MOST_TERMS_SHOWN = 4  # by a view, which has no room for the doubts that `explain` prints
 
 
 @dataclass(frozen=True)
@@ -107,27 +105,6 @@ def fit_among_failures(
     if not any(fit is None or fit.rule.covers(record) for record in others):
         return None
     return fit_rule(failing, [*filter(has_passed, records), *others], suspects)
-
-
-def rule_for(known: Known, records: Iterable[Record]) -> str | None:
-    """A known issue's rule, for a view. None where the records leave it in doubt."""
-
-    def has_issue(record: Record) -> bool:
-        among_others = len(record.failures) > 1 and any(describes(known, failure) for failure in record.failures)
-        return has_failed(record) and (record.known == known.name or (among_others and covers(known, record)))
-
-    records = list(records)
-    scenarios = {record.scenario for record in records if has_issue(record)}
-    evidence = latest_verdicts(record for record in records if record.scenario in scenarios)
-    suspects = [condition.name for condition in known.where]
-    for probes in (False, True):
-        cells = [record for record in evidence if is_probe(record) == probes]
-        if failing := list(filter(has_issue, cells)):
-            plain = fit_rule(failing, list(filter(has_passed, cells)), suspects)
-            for fit in (fit_among_failures(failing, cells, plain, suspects), plain):
-                if fit and not fit.ties and len(fit.rule.terms) <= MOST_TERMS_SHOWN:
-                    return f"{fit.rule}{ON_PROBES if probes else ''}"
-    return None
 
 
 def _reading_order(term: tuple[Clause, ...]) -> list[tuple[str, Version]]:

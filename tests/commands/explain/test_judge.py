@@ -10,6 +10,7 @@ from compatgrid.matrix.blocks import Known
 from compatgrid.matrix.selectors import read_where
 from compatgrid.model.status import Status
 from compatgrid.rules.evidence_sources import Evidence
+from compatgrid.rules.known_rules import read_published_rule
 from tests.support.evidence import CAPSULE, dlpack, grid, record
 
 KNOWN = Known(name="capsule", error="RuntimeError", match="received an invalid capsule", workaround="Upgrade torch.")
@@ -161,9 +162,9 @@ def test_an_entry_that_names_other_versions_does_not_apply():
     ("rule", "answer"), [(None, "untested"), ("a>=2", "likely"), ("a>=1", "untested"), ("?", "untested")]
 )
 def test_a_published_rule_reaches_further_than_the_cells_unless_they_contradict_it(rule, answer):
-    assert (
-        check([record({"a": "1"}), record({"a": "3"}, CAPSULE)], {"a": "2"}, rules={"capsule": rule}).answer == answer
-    )
+    published = read_published_rule({"rule": rule})
+    rules = {"capsule": published} if published else {}
+    assert check([record({"a": "1"}), record({"a": "3"}, CAPSULE)], {"a": "2"}, rules=rules).answer == answer
 
 
 def test_a_listing_without_versions_gets_advice_and_no_change():

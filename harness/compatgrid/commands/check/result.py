@@ -13,13 +13,12 @@ from compatgrid.commands.check.runs import ScenarioRun, missing_for
 from compatgrid.commands.check.scenario_answers import Answer, ScenarioAnswer, answer_for
 from compatgrid.commands.check.tracebacks import TracebackMatch, match_traceback
 from compatgrid.matrix.blocks import Known
-from compatgrid.matrix.selectors import read_where
 from compatgrid.model.record import Record
 from compatgrid.results.history import of_newest_definition
 from compatgrid.rules.evidence_sources import Evidence
 from compatgrid.rules.findings import Finding, find
-from compatgrid.rules.shortest import ON_PROBES, Fit, Rule
-from compatgrid.rules.spelling import Clause
+from compatgrid.rules.known_rules import KnownRule
+from compatgrid.rules.shortest import Fit
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,24 +131,15 @@ def _entry(entry: Known) -> dict[str, Any]:
     return {name: getattr(entry, name) for name in ("name", "error", "match", "test", "link", "workaround")}
 
 
-def _with_published_rule(finding: Finding, rules: Mapping[str, str]) -> Finding:
-    """A report's own rule is more precise, since it rests on records that the report leaves out, such as a bisection's.
+def _with_published_rule(finding: Finding, rules: Mapping[str, KnownRule]) -> Finding:
+    """Gives the finding the report's own rule, unless the report's cells contradict that.
 
-    One that cannot be read, or that the report's cells contradict, is ignored.
+    That rule is more precise, since it rests on records that the report leaves out, such as a bisection's.
     """
-    text = rules.get(finding.name, "") if finding.cause.is_known else ""
-    if not text or text.endswith(ON_PROBES) != finding.probe:
+    published = rules.get(finding.name)
+    if not finding.cause.is_known or published is None or published.on_probes != finding.probe:
         return finding
-    terms = (term.strip("()").split(" and ") for term in text.removesuffix(ON_PROBES).split(" or "))
-    try:
-        rule = Rule(tuple(tuple(map(_clause, term)) for term in terms))
-    except ValueError:
-        return finding
+    rule = published.rule
     if not all(map(rule.covers, finding.failing)) or any(map(rule.covers, finding.passing)):
         return finding
     return replace(finding, among_failures=Fit(rule=rule, rivals=(), ties=(), exhaustive=False))
-
-
-def _clause(text: str) -> Clause:
-    condition = read_where(text)
-    return Clause(name=condition.name, words=condition.alternatives)
