@@ -2,13 +2,13 @@
 
 import pytest
 
+from compatgrid.commands.bisect.one_test import newly_failing
 from compatgrid.commands.bounds.judging import improves_on, judge_trial
 from compatgrid.model.record import Failure, Record
 from compatgrid.model.status import Status
 from compatgrid.results.suite_runs import suite_of
 from compatgrid.results.test_changes import compare
 from compatgrid.search.line import Mark
-from compatgrid.search.one_test import newly_failing
 
 P, F, S = "passed", "failed", "skipped"
 OTHER = "failed in another way"

@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import pytest
 
+from compatgrid.commands.bisect.releases_between import releases_between
 from compatgrid.model.record import Failure, Record
 from compatgrid.model.status import Status
 from compatgrid.results.causes import signatures
-from compatgrid.search.releases_between import releases_between
 from compatgrid.search.same_failure import fails_alike, mentions
 
 

@@ -7,13 +7,13 @@ import pytest
 from markdown_it import MarkdownIt
 
 from compatgrid.base.errors import UsageError
+from compatgrid.commands.bisect.bisector import Bisector, SearchOptions
 from compatgrid.commands.bisect.over_commits import bisect_commits
 from compatgrid.model.cell import Cell, Scenario
 from compatgrid.model.record import Failure, Record
 from compatgrid.model.settings import Settings
 from compatgrid.model.status import Status
 from compatgrid.resolve.commits import CommitGraph
-from compatgrid.search.trials import SearchOptions, Trials
 from tests.support.index import source_tree
 from tests.support.scripts import PYTHON
 
@@ -75,7 +75,7 @@ def search(folder, history, good, bad):
 
     graph = CommitGraph(lambda *arguments, check=True: git(folder, *arguments, check=check))
     sources = SimpleNamespace(history=lambda url: graph, commit=lambda value: hashes[value.ref])
-    trials = Trials(
+    trials = Bisector(
         SimpleNamespace(measure=measure, jobs=1, sources=sources, keep_to_one_kind=lambda cells: None), SearchOptions()
     )
     cell = Cell(id="", scenario=Scenario(name="s", root=folder), axes={}, settings=Settings())

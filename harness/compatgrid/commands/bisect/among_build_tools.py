@@ -4,24 +4,25 @@ from collections.abc import Generator
 from dataclasses import replace
 
 from compatgrid.base.errors import HarnessError, Unrunnable
+from compatgrid.commands.bisect.bisector import Bisector
 from compatgrid.commands.bisect.culprits import find_culprits
 from compatgrid.commands.bisect.mixes import Mixer, Versions
+from compatgrid.commands.bisect.result import Bisection
 from compatgrid.model.cell import Cell
 from compatgrid.model.change import VersionChange
 from compatgrid.model.record import Record
 from compatgrid.model.status import Status
 from compatgrid.resolve.replay import with_tools
-from compatgrid.search.finding import Bisection
 from compatgrid.search.line import Mark
-from compatgrid.search.trials import Trial, Trials
+from compatgrid.search.trials import Trial
 
 
 class ToolMixer(Mixer):
     """Mixes the build tools of one package. What the cell installs stays as it is."""
 
-    def __init__(self, trials: Trials, cell: Cell, package: str, good: Versions, bad: Versions) -> None:
+    def __init__(self, bisector: Bisector, cell: Cell, package: str, good: Versions, bad: Versions) -> None:
         self._package, shared = package, good.keys() & bad.keys()  # the others come and go with one of these
-        super().__init__(trials, cell, *({name: side[name] for name in shared} for side in (good, bad)))
+        super().__init__(bisector, cell, *({name: side[name] for name in shared} for side in (good, bad)))
 
     def versions(self, record: Record) -> Versions:
         return record.build_tools.get(self._package, {})
@@ -31,7 +32,7 @@ class ToolMixer(Mixer):
 
     def _resolve(self, cell: Cell) -> Versions | None:
         try:
-            return self._trials.runner.lock(cell).build_tools.get(self._package)
+            return self._bisector.runner.lock(cell).build_tools.get(self._package)
         except Unrunnable as failure:  # the tools did resolve if the build got as far as failing
             return failure.build_tools.get(self._package)
         except HarnessError:
@@ -39,23 +40,23 @@ class ToolMixer(Mixer):
 
 
 def find_guilty_tools(
-    trials: Trials, cell: Cell, good: Record, bad: Record, bad_cell: Cell, finding: Bisection
+    bisector: Bisector, cell: Cell, good: Record, bad: Record, bad_cell: Cell, finding: Bisection
 ) -> Generator[Bisection, None, Bisection | None]:
     """`cell` has the packages of the good record. Returns None unless other tools alone make it fail."""
     cell = with_tools(cell, good.build_tools)
     for package in sorted(good.build_tools.keys() & bad.build_tools.keys()):
-        mixer = ToolMixer(trials, cell, package, good.build_tools[package], bad.build_tools[package])
+        mixer = ToolMixer(bisector, cell, package, good.build_tools[package], bad.build_tools[package])
         if not mixer.changes:
             continue
         ends = [
             Trial(name=f"the good end, with {package} built by the {side} end's tools", cell=mixer.mix(changed))
             for side, changed in (("good", frozenset[str]()), ("bad", frozenset(mixer.changes)))
         ]
-        if trials.ask(ends) != [Mark.GOOD, Mark.BAD]:
+        if bisector.ask(ends) != [Mark.GOOD, Mark.BAD]:
             continue
-        for found in find_culprits(trials, mixer, cell, finding):
+        for found in find_culprits(bisector, mixer, cell, finding):
             yield (finding := _as_tools(found, package))
-        return _check_pin(trials, bad_cell, package, finding)
+        return _check_pin(bisector, bad_cell, package, finding)
     return None
 
 
@@ -68,8 +69,8 @@ def _as_tools(finding: Bisection, package: str) -> Bisection:
     )
 
 
-def _check_pin(trials: Trials, bad_cell: Cell, package: str, finding: Bisection) -> Bisection:
+def _check_pin(bisector: Bisector, bad_cell: Cell, package: str, finding: Bisection) -> Bisection:
     culprit = finding.culprits[0]
     pin = {package: {culprit.package: culprit.old}}
-    record = trials.record(Trial(name=f"the bad end, built with {culprit.pin}", cell=with_tools(bad_cell, pin)))
+    record = bisector.record(Trial(name=f"the bad end, built with {culprit.pin}", cell=with_tools(bad_cell, pin)))
     return replace(finding, pin_suffices=record.status is Status.PASS if record.executed else None)

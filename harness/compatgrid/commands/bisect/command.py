@@ -66,6 +66,7 @@ def command(
       compatgrid bisect import-3f9a1c2e --budget 600 --format markdown
     """
     from compatgrid.backends.choose import for_strangers
+    from compatgrid.commands.bisect.bisector import Bisector, SearchOptions
     from compatgrid.commands.bisect.question import between_ends, since_last_pass
     from compatgrid.commands.bisect.summary import summary
     from compatgrid.commands.downstream.dependent_suites import is_of_dependent
@@ -74,7 +75,6 @@ def command(
     from compatgrid.output.markup import fenced
     from compatgrid.output.public import public_value, without_secrets
     from compatgrid.pipeline.cell_runner import open_runner
-    from compatgrid.search.trials import SearchOptions, Trials
 
     if any_failure and match is not None:
         raise UsageError("--any-failure counts every failure as bad, and --match only some; drop one of them")
@@ -107,8 +107,8 @@ def command(
         backend = for_strangers(backend)
     how: dict[str, Any] = vars(running) | {"backend": backend}
     with open_runner(folder, question.base_images, **how) as runner:
-        trials = Trials(runner, method)
-        finding = trials.conclude(question.over, question.search(trials))
+        bisector = Bisector(runner, method)
+        finding = bisector.conclude(question.over, question.search(bisector))
 
     if as_json:
         print(without_credentials(dumps(finding.to_json())))

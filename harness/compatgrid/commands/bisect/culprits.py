@@ -4,21 +4,22 @@ from collections.abc import Generator, Iterable, Sequence
 from dataclasses import replace
 
 from compatgrid.base.text import plural
+from compatgrid.commands.bisect.bisector import REPEATABLE, Bisector
 from compatgrid.commands.bisect.mixes import Mixer, Versions
+from compatgrid.commands.bisect.releases_between import Releases
+from compatgrid.commands.bisect.result import Bisection, Conclusion, Stop
 from compatgrid.model.axes import is_version
 from compatgrid.model.cell import Cell
 from compatgrid.model.change import VersionChange, version_changes
 from compatgrid.model.record import Record
 from compatgrid.model.status import Status
-from compatgrid.search.finding import Bisection, Conclusion, Stop
 from compatgrid.search.line import Mark
-from compatgrid.search.releases_between import Releases
 from compatgrid.search.subset import Changes, smallest_set
-from compatgrid.search.trials import REPEATABLE, Trial, Trials
+from compatgrid.search.trials import Trial
 
 
 def find_culprits(
-    trials: Trials, mixer: Mixer, cell: Cell, finding: Bisection, *, likeliest: Iterable[str] = ()
+    bisector: Bisector, mixer: Mixer, cell: Cell, finding: Bisection, *, likeliest: Iterable[str] = ()
 ) -> Generator[Bisection, None, Bisection]:
     """The mixer's two sides are known to be good and bad."""
 
@@ -35,18 +36,18 @@ def find_culprits(
     if not mixer.changes:
         raise Stop(Conclusion.NO_BOUNDARY, "Both ends have the same versions, so no release is to blame.")
     first = frozenset(likeliest).intersection(mixer.changes)
-    changes = sorted(first) if first and trials.ask([trial(first)]) == [Mark.BAD] else mixer.changes
+    changes = sorted(first) if first and bisector.ask([trial(first)]) == [Mark.BAD] else mixer.changes
     changes = sorted(changes, key=lambda name: name not in first)
     failing = smallest_set(
-        changes, lambda sets: trials.ask(list(map(trial, sets))), mixer.closure, jobs=trials.runner.jobs
+        changes, lambda sets: bisector.ask(list(map(trial, sets))), mixer.closure, jobs=bisector.runner.jobs
     )
-    if trials.ask([trial(failing)]) != [Mark.BAD]:
+    if bisector.ask([trial(failing)]) != [Mark.BAD]:
         raise Stop(
             Conclusion.NO_BOUNDARY,
             "Installing the bad end's versions does not reproduce its failure,"
             " so something other than a version is the cause.",
         )
-    bad_cell = trials.record(trial(failing))
+    bad_cell = bisector.record(trial(failing))
     finding = replace(finding, suspects=suspecting(failing), bad_cell=bad_cell)
     yield finding
 
@@ -54,7 +55,7 @@ def find_culprits(
     bad = {name: mixer.bad[name] for name in failing}
     for name in _dependents_first(failing, mixer, bad_cell):
         earlier = finding.culprits
-        finding = yield from _narrow(trials, mixer, cell, finding, name, firm, bad)
+        finding = yield from _narrow(bisector, mixer, cell, finding, name, firm, bad)
         if finding.culprits != earlier and finding.bad_cell:
             firm[name] = finding.culprits[-1].new
             installed = mixer.versions(finding.bad_cell)
@@ -80,11 +81,11 @@ def _dependents_first(failing: Changes, mixer: Mixer, record: Record) -> list[st
 
 
 def _narrow(
-    trials: Trials, mixer: Mixer, cell: Cell, start: Bisection, name: str, firm: Versions, bad: Versions
+    bisector: Bisector, mixer: Mixer, cell: Cell, start: Bisection, name: str, firm: Versions, bad: Versions
 ) -> Generator[Bisection, None, Bisection]:
     """Bisects one suspect while the others stay bad. It is a culprit if some release of it then passes."""
     ends = [mixer.good[name], bad[name]]
-    releases = Releases(trials, name, cell, listed=any(map(is_version, ends)))
+    releases = Releases(bisector, name, cell, listed=any(map(is_version, ends)))
     values = releases.between(*ends) if all(map(is_version, ends)) else ends
     line = releases.candidates(values, lambda value, needed: mixer.around({**needed, **firm, name: value}, bad))
     others = tuple(change for change in start.suspects if change.package != name)
@@ -96,19 +97,19 @@ def _narrow(
     if bracket.good < 0:
         return replace(start, suspects=others)
     sides = [line[bracket.good], line[bracket.bad]]
-    if trials.ask(sides) != [Mark.GOOD, Mark.BAD]:
+    if bisector.ask(sides) != [Mark.GOOD, Mark.BAD]:
         raise Stop(
             Conclusion.FLAKY,
             f"{sides[1].name} gave different results in two runs, so the scenario is flaky. {REPEATABLE}",
         )
-    trials.confirm(sides)
+    bisector.confirm(sides)
     return replace(
         start,
         culprits=(*start.culprits, change),
         suspects=others,
         untested=(*start.untested, *line.untested(f"{name}==")),
-        good_cell=trials.record(sides[0]),
-        bad_cell=trials.record(sides[1]),
+        good_cell=bisector.record(sides[0]),
+        bad_cell=bisector.record(sides[1]),
     )
 
 
@@ -119,11 +120,11 @@ def _along(mixer: Mixer, finding: Bisection, failing: Sequence[VersionChange]) -
     return tuple(changes[name] for name in sorted(changes.keys() - {change.package for change in finding.culprits}))
 
 
-def check_pin(trials: Trials, mixer: Mixer, finding: Bisection) -> Bisection:
+def check_pin(bisector: Bisector, mixer: Mixer, finding: Bisection) -> Bisection:
     """Tries the first culprit's pin on the whole bad side, to learn whether there is a second cause."""
     culprit = finding.culprits[0]
     if mixer.changes == [culprit.package] or culprit.package not in mixer.changes:
         return finding
     cell = mixer.around({culprit.package: culprit.old}, {name: mixer.bad[name] for name in mixer.changes})
-    record = trials.record(Trial(name=f"the bad end with {culprit.pin}", cell=cell))
+    record = bisector.record(Trial(name=f"the bad end with {culprit.pin}", cell=cell))
     return replace(finding, pin_suffices=record.status is Status.PASS if record.executed else None)

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from packaging.version import Version
 
 from compatgrid.base.errors import HarnessError, Unrunnable
+from compatgrid.commands.bisect.bisector import Bisector
 from compatgrid.model.axes import as_writers, is_conda, is_python, is_version, without_writer
 from compatgrid.model.cell import Cell
 from compatgrid.model.record import Record
 from compatgrid.search.line import Mark
 from compatgrid.search.pinning import pinned
 from compatgrid.search.subset import Changes, enough
-from compatgrid.search.trials import Trials
 
 Versions = Mapping[str, str]
 """Each package's version or address, and `python` if that differs. One that is missing is not installed."""
@@ -24,8 +24,10 @@ class Mixer:
     goes with the package that requires it.
     """
 
-    def __init__(self, trials: Trials, cell: Cell, good: Versions, bad: Versions, *, may_unpin: bool = True) -> None:
-        self._trials, self._cell, self._may_unpin = trials, cell, may_unpin
+    def __init__(
+        self, bisector: Bisector, cell: Cell, good: Versions, bad: Versions, *, may_unpin: bool = True
+    ) -> None:
+        self._bisector, self._cell, self._may_unpin = bisector, cell, may_unpin
         self._locks: dict[str, Versions | None] = {}
         self._closures: dict[Changes, Changes] = {}
         names = sorted({*good, *bad})
@@ -108,13 +110,13 @@ class Mixer:
 
     def _lock(self, cell: Cell) -> Versions | None:
         if cell.id not in self._locks:
-            self._trials.check_time()
+            self._bisector.trials.check_time()
             self._locks[cell.id] = self._resolve(cell)
         return self._locks[cell.id]
 
     def _resolve(self, cell: Cell) -> Versions | None:
         try:
-            lock = self._trials.runner.lock
+            lock = self._bisector.runner.lock
             return lock(cell).versions | (as_writers(lock(cell.writer).versions) if cell.writer else {})
         except (Unrunnable, HarnessError):  # the harness's own error shows when the cell is measured
             return None

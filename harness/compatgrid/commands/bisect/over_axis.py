@@ -6,6 +6,10 @@ from dataclasses import replace
 from packaging.version import Version
 
 from compatgrid.base.errors import UsageError
+from compatgrid.commands.bisect.bisector import Bisector
+from compatgrid.commands.bisect.candidates import Candidates
+from compatgrid.commands.bisect.releases_between import Releases, releases_between, spelled
+from compatgrid.commands.bisect.result import Bisection, Untested
 from compatgrid.model.axes import (
     FLOATING,
     WRITER,
@@ -18,18 +22,15 @@ from compatgrid.model.axes import (
     without_writer,
 )
 from compatgrid.model.cell import Cell
-from compatgrid.search.finding import Bisection, Untested
 from compatgrid.search.line import Mark
 from compatgrid.search.pinning import pinned
-from compatgrid.search.releases_between import Releases, releases_between, spelled
-from compatgrid.search.trials import Candidates, Trials
 
 
 def bisect_axis(
-    trials: Trials, cell: Cell, axis: str, good: str, bad: str, listed: Sequence[str]
+    bisector: Bisector, cell: Cell, axis: str, good: str, bad: str, listed: Sequence[str]
 ) -> Iterator[Bisection]:
     """An axis that has no releases is searched along the values `listed` for it."""
-    releases = Releases(trials, axis, cell)
+    releases = Releases(bisector, axis, cell)
 
     def cell_with(value: str, needed: Mapping[str, str]) -> Cell:
         varied = pinned(cell, {axis: value}, as_axes=True)
@@ -48,34 +49,34 @@ def bisect_axis(
                 first_bad=line.values[bracket.bad],
                 suspects=(releases.change(line.values, bracket),),
                 untested=(*untested, *line.untested()),
-                good_cell=trials.record(line[bracket.good]),
-                bad_cell=trials.record(line[bracket.bad]),
+                good_cell=bisector.record(line[bracket.good]),
+                bad_cell=bisector.record(line[bracket.bad]),
             )
 
-    line = candidates(_values(trials, cell, axis, good, bad, listed, releases))
-    trials.check_ends(line[0], line[-1])
+    line = candidates(_values(bisector, cell, axis, good, bad, listed, releases))
+    bisector.check_ends(line[0], line[-1])
     for finding in search(line):
         yield finding
     if is_python(axis) and (patches := _patches(finding, releases.versions)):
         # A minor version runs as its newest patch, so the boundary may lie among the patches of the newer one.
         is_fix = finding.last_good != patches[0]
-        if trials.ask([candidates(patches)[1]]) != [Mark.GOOD if is_fix else Mark.BAD]:
+        if bisector.ask([candidates(patches)[1]]) != [Mark.GOOD if is_fix else Mark.BAD]:
             untested = finding.untested
             for finding in search(candidates(patches[::-1] if is_fix else patches), untested):
                 yield finding
     sides = candidates([str(finding.last_good), str(finding.first_bad)])
-    trials.confirm([sides[0], sides[1]])
+    bisector.confirm([sides[0], sides[1]])
     yield replace(finding, culprits=finding.suspects, suspects=())
 
 
 def _values(
-    trials: Trials, cell: Cell, axis: str, good: str, bad: str, listed: Sequence[str], releases: Releases
+    bisector: Bisector, cell: Cell, axis: str, good: str, bad: str, listed: Sequence[str], releases: Releases
 ) -> list[str]:
     """The values to search, in order from the good end to the bad."""
     if is_python(axis) and (split_python(good)[1] or split_python(bad)[1]):
         (first, build), (last, other) = split_python(good), split_python(bad)
         if build == other:
-            return [f"{version}t" for version in _values(trials, cell, axis, first, last, listed, releases)]
+            return [f"{version}t" for version in _values(bisector, cell, axis, first, last, listed, releases)]
         if first != last:
             raise UsageError(
                 f"{good} and {bad} differ in both version and free threading; compare {first} with {first}t first"
@@ -91,18 +92,18 @@ def _values(
         minors = list(dict.fromkeys(version.rpartition(".")[0] for version in releases.versions))
         values = releases_between(minors, *(_existing(axis, end, minors) for end in (good, bad)))
     else:
-        values = releases.between(*(_end(trials, cell, axis, end, releases.versions) for end in (good, bad)))
+        values = releases.between(*(_end(bisector, cell, axis, end, releases.versions) for end in (good, bad)))
     if values[0] == values[-1]:
         raise UsageError(f"--good and --bad are both {package_of(axis)} {values[0]}; give two different values")
     return values
 
 
-def _end(trials: Trials, cell: Cell, axis: str, value: str, versions: Sequence[str]) -> str:
+def _end(bisector: Bisector, cell: Cell, axis: str, value: str, versions: Sequence[str]) -> str:
     name = package_of(axis)
     if value.count(".") < 2 if is_python(axis) else kind_of(value) in FLOATING:
         floating = pinned(cell, {axis: value}, as_axes=True)
         key = next(key for key in floating.axes if package_of(key) == name)
-        if not (version := trials.runner.catalog.resolve(floating, key)):
+        if not (version := bisector.runner.catalog.resolve(floating, key)):
             raise UsageError(f"{name} has no release for {value} that installs here; give an exact version")
         return version
     return _existing(name, value, versions) if is_version(value) else value

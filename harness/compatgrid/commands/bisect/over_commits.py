@@ -5,14 +5,16 @@ from dataclasses import replace
 
 from compatgrid.base.errors import Unavailable, UsageError
 from compatgrid.base.text import printable, shorten
+from compatgrid.commands.bisect.bisector import Bisector
+from compatgrid.commands.bisect.candidates import Candidates
+from compatgrid.commands.bisect.result import Bisection, CommitBoundary, Untested
 from compatgrid.model.axes import ValueKind, is_package, kind_of, package_of, without_writer
 from compatgrid.model.cell import Cell
 from compatgrid.model.change import VersionChange
 from compatgrid.resolve.commits import Commit, GitValue
-from compatgrid.search.finding import Bisection, CommitBoundary, Untested
 from compatgrid.search.line import Mark
 from compatgrid.search.pinning import pinned
-from compatgrid.search.trials import Candidates, Trial, Trials
+from compatgrid.search.trials import Trial
 
 
 def are_refs_of_one_project(axis: str, *ends: str) -> bool:
@@ -21,28 +23,28 @@ def are_refs_of_one_project(axis: str, *ends: str) -> bool:
     return len({(value.repository, value.subdirectory) for value in map(GitValue.parse, ends)}) == 1
 
 
-def bisect_commits(trials: Trials, cell: Cell, axis: str, good: str, bad: str) -> Iterator[Bisection]:
+def bisect_commits(bisector: Bisector, cell: Cell, axis: str, good: str, bad: str) -> Iterator[Bisection]:
     """It follows one line of commits, and enters a merged branch only where the merge is to blame.
 
     Where neither end is the other's ancestor, the line leads back from the good end to their fork, and on to the bad.
     """
-    search = _CommitSearch(trials, cell, axis, GitValue.parse(bad))
+    search = _CommitSearch(bisector, cell, axis, GitValue.parse(bad))
     line = search.line(GitValue.parse(good).ref, GitValue.parse(bad).ref)
-    trials.check_ends(search.trial(line[0]), search.trial(line[-1]))
+    bisector.check_ends(search.trial(line[0]), search.trial(line[-1]))
     boundary = yield from search.narrow(line)
     entered: set[Commit] = set()
     while boundary.culprit not in entered:
         entered.add(boundary.culprit)
         boundary = yield from search.enter_merge(boundary)
-    trials.confirm([search.trial(boundary.good), search.trial(boundary.bad)])
+    bisector.confirm([search.trial(boundary.good), search.trial(boundary.bad)])
     finding = search.finding(boundary)
     yield replace(finding, culprits=finding.suspects, suspects=())
 
 
 class _CommitSearch:
-    def __init__(self, trials: Trials, cell: Cell, axis: str, value: GitValue) -> None:
-        self._trials, self._cell, self._axis, self._value = trials, cell, axis, value
-        self._graph = trials.runner.sources.history(value.url)
+    def __init__(self, bisector: Bisector, cell: Cell, axis: str, value: GitValue) -> None:
+        self._bisector, self._cell, self._axis, self._value = bisector, cell, axis, value
+        self._graph = bisector.runner.sources.history(value.url)
         self._untested: dict[str, Untested] = {}
 
     def line(self, good_ref: str, bad_ref: str) -> list[Commit]:
@@ -65,7 +67,7 @@ class _CommitSearch:
     ) -> Generator[Bisection, None, CommitBoundary]:
         """The line leads from a good commit to a bad one."""
         commits = {self._written(commit): commit for commit in line}
-        candidates = Candidates(self._trials, list(commits), lambda value: self.trial(commits[value]), barred={})
+        candidates = Candidates(self._bisector, list(commits), lambda value: self.trial(commits[value]), barred={})
         for bracket in candidates.narrow():
             for item in candidates.untested():
                 self._untested[item.value] = replace(item, value=commits[item.value].hash)
@@ -106,18 +108,18 @@ class _CommitSearch:
             suspects=(change,),
             commits=boundary,
             untested=tuple(self._untested.values()),
-            good_cell=self._trials.record(self.trial(good)),
-            bad_cell=self._trials.record(self.trial(bad)),
+            good_cell=self._bisector.record(self.trial(good)),
+            bad_cell=self._bisector.record(self.trial(bad)),
         )
 
     def _end(self, flag: str, ref: str) -> str:
         try:
-            return self._trials.runner.sources.commit(self._value.at(ref))
+            return self._bisector.runner.sources.commit(self._value.at(ref))
         except Unavailable as error:
             raise UsageError(f"{flag}: {error}; write a branch, a tag or a commit's hash after the @") from None
 
     def _mark(self, commit: Commit) -> Mark:
-        return self._trials.ask([self.trial(commit)])[0]
+        return self._bisector.ask([self.trial(commit)])[0]
 
     def _written(self, commit: Commit) -> str:
         return str(self._value.at(commit.hash))

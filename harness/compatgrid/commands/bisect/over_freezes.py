@@ -10,24 +10,24 @@ from packaging.version import Version
 
 from compatgrid.base.errors import BuildFailed, Conflict, HarnessError, Unavailable, UsageError
 from compatgrid.base.text import without_credentials
+from compatgrid.commands.bisect.bisector import Bisector
 from compatgrid.commands.bisect.mixes import Mixer, Versions
+from compatgrid.commands.bisect.releases_between import Releases, spelled
+from compatgrid.commands.bisect.result import Bisection
 from compatgrid.commands.bisect.sides import bisect_sides
 from compatgrid.matrix.values import read_value
 from compatgrid.model.axes import is_version
 from compatgrid.model.cell import Cell
 from compatgrid.project.freeze import Freeze
 from compatgrid.resolve.pins import name_of
-from compatgrid.search.finding import Bisection
 from compatgrid.search.pinning import pinned, requirement_name
-from compatgrid.search.releases_between import Releases, spelled
-from compatgrid.search.trials import Trials
 
 log = logging.getLogger(__name__)
 
 
-def bisect_freezes(trials: Trials, cell: Cell, *ends: tuple[Path, Freeze]) -> Iterator[Bisection]:
+def bisect_freezes(bisector: Bisector, cell: Cell, *ends: tuple[Path, Freeze]) -> Iterator[Bisection]:
     good, bad = (path for path, _ in ends)
-    first, second = (_installable(trials, cell, freeze, path) for path, freeze in ends)
+    first, second = (_installable(bisector, cell, freeze, path) for path, freeze in ends)
     # Where the lists agree, the cell's own requirement wins, so --with can replace a package that is unavailable.
     own = {name_of(axis, cell) for axis in cell.packages}
     own |= {name for text in cell.settings.requirements if (name := requirement_name(text, cell)) != text}
@@ -39,13 +39,13 @@ def bisect_freezes(trials: Trials, cell: Cell, *ends: tuple[Path, Freeze]) -> It
         first["python"], second["python"] = pythons[0], pythons[-1]
     if first == second:
         raise UsageError(f"{good} and {bad} do not differ in anything that can be installed; give two that do")
-    cell = _resolvable(trials, cell, first, second, good)
-    cell = _resolvable(trials, cell, second, first, bad)
-    mixer = Mixer(trials, cell, _completed(trials, cell, first, good), _completed(trials, cell, second, bad))
-    yield from bisect_sides(trials, mixer, cell, "freeze", (str(good), str(bad)))
+    cell = _resolvable(bisector, cell, first, second, good)
+    cell = _resolvable(bisector, cell, second, first, bad)
+    mixer = Mixer(bisector, cell, _completed(bisector, cell, first, good), _completed(bisector, cell, second, bad))
+    yield from bisect_sides(bisector, mixer, cell, "freeze", (str(good), str(bad)))
 
 
-def _installable(trials: Trials, cell: Cell, freeze: Freeze, path: Path) -> dict[str, str]:
+def _installable(bisector: Bisector, cell: Cell, freeze: Freeze, path: Path) -> dict[str, str]:
     values = dict(freeze.versions)
     for name, address in freeze.direct.items():
         if value := _direct_value(name, address, path):
@@ -62,7 +62,7 @@ def _installable(trials: Trials, cell: Cell, freeze: Freeze, path: Path) -> dict
                 shown,
             )
     for name, value in values.items():
-        if is_version(value) and Version(value).local and not spelled(Releases(trials, name, cell).versions, value):
+        if is_version(value) and Version(value).local and not spelled(Releases(bisector, name, cell).versions, value):
             values[name] = Version(value).public
             log.warning("%s: the index has no %s %s, so %s is used instead", path, name, value, values[name])
     return values
@@ -80,12 +80,12 @@ def _direct_value(name: str, address: str, listing: Path) -> str | None:
         return None
 
 
-def _resolvable(trials: Trials, cell: Cell, side: dict[str, str], other: dict[str, str], path: Path) -> Cell:
+def _resolvable(bisector: Bisector, cell: Cell, side: dict[str, str], other: dict[str, str], path: Path) -> Cell:
     """Makes one side resolve: drops packages that are unavailable and not suspects, and overrides conflicts."""
     while True:
         try:
-            trials.check_time()
-            trials.runner.lock(pinned(cell, side))
+            bisector.trials.check_time()
+            bisector.runner.lock(pinned(cell, side))
         except Conflict as conflict:
             forced = tuple(sorted({*side, *other, *cell.settings.override} - {"python"}))
             if forced == cell.settings.override:
@@ -95,8 +95,8 @@ def _resolvable(trials: Trials, cell: Cell, side: dict[str, str], other: dict[st
         except Unavailable as lack:
             words = set(re.findall(r"[\w.-]+", str(lack)))
             names = (name for name in side if name in words and name != "python")
-            name = next((name for name in names if _is_unavailable(trials, cell, side, name)), None)
-            if name is None or (other.get(name, side[name]) != side[name] and Releases(trials, name, cell).versions):
+            name = next((name for name in names if _is_unavailable(bisector, cell, side, name)), None)
+            if name is None or (other.get(name, side[name]) != side[name] and Releases(bisector, name, cell).versions):
                 raise UsageError(
                     f"{path}: {lack}; correct or remove that line, or choose another Python with --axis python=VERSION"
                 ) from None
@@ -116,17 +116,17 @@ def _resolvable(trials: Trials, cell: Cell, side: dict[str, str], other: dict[st
             return cell
 
 
-def _is_unavailable(trials: Trials, cell: Cell, side: Versions, name: str) -> bool:
+def _is_unavailable(bisector: Bisector, cell: Cell, side: Versions, name: str) -> bool:
     try:
-        trials.runner.lock(pinned(cell, {key: value for key, value in side.items() if key in (name, "python")}))
+        bisector.runner.lock(pinned(cell, {key: value for key, value in side.items() if key in (name, "python")}))
     except (Unavailable, Conflict) as problem:
         return isinstance(problem, Unavailable)
     return False
 
 
-def _completed(trials: Trials, cell: Cell, side: Versions, path: Path) -> Versions:
+def _completed(bisector: Bisector, cell: Cell, side: Versions, path: Path) -> Versions:
     """Adds what the list's packages need and it omits, as `pip freeze` omits setuptools."""
-    installed = trials.runner.lock(pinned(cell, side)).versions
+    installed = bisector.runner.lock(pinned(cell, side)).versions
     named = {name_of(axis, cell) for axis in cell.packages} | {
         requirement_name(t, cell) for t in cell.settings.requirements
     }

@@ -6,10 +6,13 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 
 from compatgrid.base.errors import UsageError
+from compatgrid.commands.bisect.bisector import Bisector, SearchOptions
+from compatgrid.commands.bisect.one_test import all_tests, find_test, newly_failing, result_of, suite_with
 from compatgrid.commands.bisect.over_axis import bisect_axis
 from compatgrid.commands.bisect.over_commits import are_refs_of_one_project, bisect_commits
 from compatgrid.commands.bisect.over_dates import bisect_dates
 from compatgrid.commands.bisect.over_freezes import bisect_freezes
+from compatgrid.commands.bisect.result import Bisection, FollowedTest
 from compatgrid.commands.bisect.sides import bisect_recorded
 from compatgrid.matrix.blocks import Matrix, base_images
 from compatgrid.matrix.expand import Selection, expand, select_blocks
@@ -26,9 +29,6 @@ from compatgrid.results.history import History, find_histories, read_histories
 from compatgrid.results.recipes import cell_of
 from compatgrid.results.suite_runs import TestResults
 from compatgrid.results.test_results import read_test_results
-from compatgrid.search.finding import Bisection, FollowedTest
-from compatgrid.search.one_test import all_tests, find_test, newly_failing, result_of, suite_with
-from compatgrid.search.trials import SearchOptions, Trials
 
 
 @dataclass(frozen=True)
@@ -37,35 +37,37 @@ class BisectRequest:
 
     over: str
     base_images: Sequence[str]
-    search: Callable[[Trials], Iterator[Bisection]]
+    search: Callable[[Bisector], Iterator[Bisection]]
     recorded_scenario: str | None = None  # where the search starts from a recorded cell
 
 
 def between_ends(matrix: Matrix, selection: Selection, over: str, good: str, bad: str) -> BisectRequest:
-    def cells(trials: Trials) -> list[Cell]:
-        return _expand(matrix, selection, trials)
+    def cells(bisector: Bisector) -> list[Cell]:
+        return _expand(matrix, selection, bisector)
 
     images = base_images(select_blocks(matrix, selection))
     if over == "date":
         days = _read_day("--good", good), _read_day("--bad", bad)
         if days[0] == days[1]:
             raise UsageError(f"--good and --bad are both {days[0]}; give two different days")
-        return BisectRequest(over, images, lambda trials: bisect_dates(trials, _only(cells(trials)), *days))
+        return BisectRequest(over, images, lambda bisector: bisect_dates(bisector, _only(cells(bisector)), *days))
     if over == "freeze":
         listings = read_listing(Path(good)), read_listing(Path(bad))
-        return BisectRequest(over, images, lambda trials: _bisect_listings(trials, _only(cells(trials)), listings))
+        return BisectRequest(
+            over, images, lambda bisector: _bisect_listings(bisector, _only(cells(bisector)), listings)
+        )
     try:
         axis = read_axis(over, has_writer=any(block.scenario.writer for block in select_blocks(matrix, selection)))
     except ValueError as error:
         raise UsageError(f"--over: {error}; or write date or freeze") from None
     name, values = package_of(axis), (_read_end("--good", axis, good), _read_end("--bad", axis, bad))
 
-    def search(trials: Trials) -> Iterator[Bisection]:
-        found = cells(trials)
+    def search(bisector: Bisector) -> Iterator[Bisection]:
+        found = cells(bisector)
         if are_refs_of_one_project(axis, *values):
-            return bisect_commits(trials, _only(found, apart_from=name), axis, *values)
+            return bisect_commits(bisector, _only(found, apart_from=name), axis, *values)
         listed = [cell.axes[axis] for cell in found if axis in cell.axes]
-        return bisect_axis(trials, _only(found, apart_from=name), axis, *values, listed)
+        return bisect_axis(bisector, _only(found, apart_from=name), axis, *values, listed)
 
     return BisectRequest(name, values if axis == "base_image" else images, search)
 
@@ -95,14 +97,14 @@ def since_last_pass(
 
     recorded = cell_of(current, matrix.root if matrix else Path.cwd())
 
-    def search(trials: Trials) -> Iterator[Bisection]:
-        cell, trials.test = recorded, test
+    def search(bisector: Bisector) -> Iterator[Bisection]:
+        cell, bisector.test = recorded, test
         if matrix and current.scenario in matrix.scenarios:
-            every = _expand(matrix, Selection(scenarios=(current.scenario,), profiles=None), trials)
+            every = _expand(matrix, Selection(scenarios=(current.scenario,), profiles=None), bisector)
             cell = next((defined for defined in every if defined.id == current.id), cell)
         if cell.scenario.script and not (cell.scenario.root / cell.scenario.script).is_file():
             raise UsageError(f"there is no script {cell.scenario.script}; run this in the folder that holds it")
-        return bisect_recorded(trials, replace(cell, settings=cell.settings.overlaid(settings)), last_pass, current)
+        return bisect_recorded(bisector, replace(cell, settings=cell.settings.overlaid(settings)), last_pass, current)
 
     return BisectRequest("lock", [recorded.settings.base_image], search, current.scenario)
 
@@ -141,20 +143,20 @@ def _test_to_follow(
     return None, history.last_pass
 
 
-def _expand(matrix: Matrix, selection: Selection, trials: Trials) -> list[Cell]:
+def _expand(matrix: Matrix, selection: Selection, bisector: Bisector) -> list[Cell]:
     """The selected cells, without the warning about yanked releases, since a search does try those."""
-    cells = expand(matrix, selection, trials.runner.catalog, to_run=False)
+    cells = expand(matrix, selection, bisector.runner.catalog, to_run=False)
     check_script(cells[0].scenario)
     return cells
 
 
-def _bisect_listings(trials: Trials, cell: Cell, listings: Sequence[Listing]) -> Iterator[Bisection]:
+def _bisect_listings(bisector: Bisector, cell: Cell, listings: Sequence[Listing]) -> Iterator[Bisection]:
     """A lock for many Pythons is read for the one that its cells will have."""
     named = [] if "python" in cell.axes else [python for listing in listings if (python := listing.python)]
-    pythons = (named[0], named[-1]) if named else (trials.runner.catalog.resolve(cell, "python"),) * 2
+    pythons = (named[0], named[-1]) if named else (bisector.runner.catalog.resolve(cell, "python"),) * 2
     hint = "the cell's Python, as in --axis python=3.12"
     ends = [(Path(end.source), end.freeze(python, hint=hint)) for end, python in zip(listings, pythons, strict=True)]
-    return bisect_freezes(trials, cell, *ends)
+    return bisect_freezes(bisector, cell, *ends)
 
 
 def _read_day(flag: str, text: str) -> date:

@@ -7,29 +7,32 @@ from dataclasses import replace
 from packaging.requirements import Requirement
 
 from compatgrid.commands.bisect.among_build_tools import find_guilty_tools
+from compatgrid.commands.bisect.bisector import Bisector
 from compatgrid.commands.bisect.culprits import check_pin, find_culprits
 from compatgrid.commands.bisect.mixes import Mixer
+from compatgrid.commands.bisect.result import Bisection, Conclusion, Stop
 from compatgrid.model.axes import DIRECT, FLOATING, WRITER, as_writers, kind_of
 from compatgrid.model.cell import Cell
 from compatgrid.model.change import version_changes
 from compatgrid.model.record import Record
 from compatgrid.model.status import Status
 from compatgrid.resolve.pins import name_of
-from compatgrid.search.finding import Bisection, Conclusion, Stop, describe
 from compatgrid.search.pinning import pinned, requirement_name
-from compatgrid.search.trials import Trial, Trials
+from compatgrid.search.trials import Trial, describe
 
 _GIT_REF = re.compile(r"^((?:[^/]*//[^/]*)?[^@#]*)(?:@[^#]*)?")  # an @ before the path belongs to a login
 
 
-def bisect_sides(trials: Trials, mixer: Mixer, cell: Cell, over: str, names: tuple[str, str]) -> Iterator[Bisection]:
+def bisect_sides(
+    bisector: Bisector, mixer: Mixer, cell: Cell, over: str, names: tuple[str, str]
+) -> Iterator[Bisection]:
     good = Trial(name=names[0], cell=mixer.mix(frozenset()))
     bad = Trial(name=names[1], cell=mixer.mix(frozenset(mixer.changes)))
-    trials.check_ends(good, bad)
-    finding = Bisection(over=over, good_cell=trials.record(good), bad_cell=trials.record(bad))
-    finding = yield from find_culprits(trials, mixer, cell, finding)
+    bisector.check_ends(good, bad)
+    finding = Bisection(over=over, good_cell=bisector.record(good), bad_cell=bisector.record(bad))
+    finding = yield from find_culprits(bisector, mixer, cell, finding)
     yield (finding := _with_versions(finding))
-    yield check_pin(trials, mixer, finding)
+    yield check_pin(bisector, mixer, finding)
 
 
 def _with_versions(finding: Bisection) -> Bisection:
@@ -39,24 +42,24 @@ def _with_versions(finding: Bisection) -> Bisection:
     return replace(finding, last_good=good, first_bad=bad)
 
 
-def bisect_recorded(trials: Trials, cell: Cell, last_pass: Record, current: Record) -> Iterator[Bisection]:
+def bisect_recorded(bisector: Bisector, cell: Cell, last_pass: Record, current: Record) -> Iterator[Bisection]:
     """Compares the last pass with the recorded failure's own lock, or with a fresh lock if there is no failure."""
-    current = trials.as_followed(current)
+    current = bisector.as_followed(current)
     if current.status is Status.PASS or not current.installed:
-        current = trials.record(Trial(name="the current lock", cell=cell.vary()))
+        current = bisector.record(Trial(name="the current lock", cell=cell.vary()))
     if not current.is_verdict:
         raise Stop(Conclusion.ERROR, f"The current lock {describe(current)}.")
     if current.status is Status.PASS:
         raise Stop(
             Conclusion.NO_BOUNDARY,
-            f"The {'test' if trials.test else 'cell'} passes with its current lock, so there is nothing to find.",
+            f"The {'test' if bisector.test else 'cell'} passes with its current lock, so there is nothing to find.",
         )
     yield (finding := Bisection(over="lock", bad_cell=current))
-    trials.bad_end = current
-    if guilty := (yield from blame_tools(trials, cell, last_pass, current, cell.vary(), finding)):
+    bisector.bad_end = current
+    if guilty := (yield from blame_tools(bisector, cell, last_pass, current, cell.vary(), finding)):
         yield _with_versions(guilty)
         return
-    mixer = mixer_of(trials, cell, last_pass, current, bad_cell=cell)
+    mixer = mixer_of(bisector, cell, last_pass, current, bad_cell=cell)
     if not mixer.changes:
         causes = "the scenario, its settings, code from a path, the index or the host"
         if moved := version_changes(last_pass.conda_versions, current.conda_versions):
@@ -69,30 +72,30 @@ def bisect_recorded(trials: Trials, cell: Cell, last_pass: Record, current: Reco
             Conclusion.NO_BOUNDARY,
             f"No version has changed since the cell last passed. The cause may be a change in {causes}.",
         )
-    yield from bisect_sides(trials, mixer, cell, "lock", ("the last passing lock", "the current lock"))
+    yield from bisect_sides(bisector, mixer, cell, "lock", ("the last passing lock", "the current lock"))
 
 
 def blame_tools(
-    trials: Trials, cell: Cell, good: Record, bad: Record, bad_cell: Cell, finding: Bisection
+    bisector: Bisector, cell: Cell, good: Record, bad: Record, bad_cell: Cell, finding: Bisection
 ) -> Generator[Bisection, None, Bisection | None]:
     """Build tools are tried before packages, since every mix of packages is built with the bad side's."""
     python = {"python": good.python} if good.python and bad.python not in (None, good.python) else {}
-    return find_guilty_tools(trials, pinned(cell, _side(good, cell) | python), good, bad, bad_cell, finding)
+    return find_guilty_tools(bisector, pinned(cell, _side(good, cell) | python), good, bad, bad_cell, finding)
 
 
-def mixer_of(trials: Trials, cell: Cell, good: Record, bad: Record, *, bad_cell: Cell) -> Mixer:
+def mixer_of(bisector: Bisector, cell: Cell, good: Record, bad: Record, *, bad_cell: Cell) -> Mixer:
     if not bad.installed and not bad.executed:
         # It does not resolve, so all that is known of it is what its floating axes stand for. They stay pinned.
         floating = [axis for axis, value in bad_cell.packages.items() if kind_of(value) in FLOATING]
-        now = {name_of(axis, cell): trials.runner.catalog.resolve(bad_cell, axis) for axis in floating}
+        now = {name_of(axis, cell): bisector.runner.catalog.resolve(bad_cell, axis) for axis in floating}
         moved = {name: version for name, version in now.items() if version and name in good.installed}
-        return Mixer(trials, cell, {name: good.installed[name] for name in moved}, moved, may_unpin=False)
+        return Mixer(bisector, cell, {name: good.installed[name] for name in moved}, moved, may_unpin=False)
     sides = [_side(record, cell) for record in (good, bad)]
     if good.python and bad.python and good.python != bad.python:
         sides[0]["python"], sides[1]["python"] = str(good.interpreter), str(bad.interpreter)
     if (axis := f"{WRITER}python") in cell.axes and all(end.writer and end.writer.python for end in (good, bad)):
         sides[0][axis], sides[1][axis] = good.versions[axis], bad.versions[axis]
-    return Mixer(trials, cell, *sides)
+    return Mixer(bisector, cell, *sides)
 
 
 def _side(record: Record, cell: Cell) -> dict[str, str]:

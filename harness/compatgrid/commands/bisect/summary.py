@@ -5,11 +5,12 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from compatgrid.base.text import plural, printable
+from compatgrid.commands.bisect.result import Bisection, CommitBoundary, Conclusion, Untested
 from compatgrid.model.change import VersionChange
 from compatgrid.model.record import Record
 from compatgrid.resolve.commits import Commit
 from compatgrid.results.causes import deepest_cause, signatures
-from compatgrid.search.finding import Bisection, CommitBoundary, Conclusion, Untested, describe
+from compatgrid.search.trials import describe
 
 MOST_LISTED = 12
 ERROR_LINES = 8

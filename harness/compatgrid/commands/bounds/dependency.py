@@ -7,7 +7,7 @@ from packaging.specifiers import SpecifierSet
 
 from compatgrid.commands.bounds.declared_ranges import has_wheel, is_ready
 from compatgrid.commands.bounds.judging import Attempt
-from compatgrid.commands.bounds.pinned_trials import PinnedTrials
+from compatgrid.commands.bounds.pinned_project import PinnedProject
 from compatgrid.commands.bounds.ranges import admits, has_floor, is_hole
 from compatgrid.commands.bounds.result import FoundRange, OwnDay
 from compatgrid.commands.bounds.scan import Coverage, Scan
@@ -21,7 +21,7 @@ MOST_HOLES = 3  # of those that the project declares, so many are tried
 
 
 def search_dependency(
-    trials: PinnedTrials,
+    pinned: PinnedProject,
     name: str,
     releases: Sequence[Release],
     supported: Sequence[Target],
@@ -29,29 +29,29 @@ def search_dependency(
     coverage: Coverage,
 ) -> FoundRange:
     """Tries a dependency's releases. `hints` come first, such as the boundaries that were found on another Python."""
-    declared, target = trials.project.ranges[name], trials.project.target
-    working = trials.reference.record.installed[name]
+    declared, target = pinned.project.ranges[name], pinned.project.target
+    working = pinned.reference.record.installed[name]
     ready = _worth_trying(releases, declared, working, target, supported)
     holes = [version for version in ready if version != working and is_hole(declared, version)]
     line = [version for version in ready if version not in holes]
-    attempts = _scan(trials, name, line, working, hints, coverage)
+    attempts = _scan(pinned, name, line, working, hints, coverage)
     if coverage is not Coverage.DECLARED:
         holes = holes[:MOST_HOLES]
     others = [release for release in releases if release.version not in ready]
     found = FoundRange(
         name=name,
-        python=trials.cell.python,
+        python=pinned.cell.python,
         target=target,
         declared=declared,
         attempts=attempts,
         releases=line,
         passed_over={release.version: _why_not(release, target) for release in others},
         not_built=[r.version for r in others if admits(declared, r.version) and target.best(r.files)],
-        needless_holes=[version for version in holes if trials.attempt({name: version}).mark is Mark.GOOD],
+        needless_holes=[version for version in holes if pinned.attempt({name: version}).mark is Mark.GOOD],
     )
     if not found.marked(Mark.BAD):
-        return replace(found, unused=trials.attempt({name: "none"}).mark is Mark.GOOD)
-    return replace(found, own_day=_own_day(trials, found, releases))
+        return replace(found, unused=pinned.attempt({name: "none"}).mark is Mark.GOOD)
+    return replace(found, own_day=_own_day(pinned, found, releases))
 
 
 def _worth_trying(
@@ -82,11 +82,11 @@ def _worth_trying(
 
 
 def _scan(
-    trials: PinnedTrials, name: str, line: Sequence[str], working: str, hints: Sequence[str], coverage: Coverage
+    pinned: PinnedProject, name: str, line: Sequence[str], working: str, hints: Sequence[str], coverage: Coverage
 ) -> dict[str, Attempt]:
     """The attempt of each release on the line that was tried, oldest first."""
     attempts: dict[int, Attempt] = {}  # several threads add to it, so it is read through copies
-    admitted = [point for point, version in enumerate(line) if admits(trials.project.ranges[name], version)]
+    admitted = [point for point, version in enumerate(line) if admits(pinned.project.ranges[name], version)]
 
     def is_flaky() -> bool:
         return sum(attempt.flaky for attempt in attempts.copy().values()) > 1  # one may be a release's fault
@@ -103,19 +103,19 @@ def _scan(
                 "was not tried, since other releases ended in errors or were flaky"
             )
         else:
-            attempt = trials.attempt(pins)
+            attempt = pinned.attempt(pins)
         conflicts = attempt.record is not None and attempt.record.status is Status.CONFLICT
-        if inside and conflicts and trials.users_can_install(pins):
+        if inside and conflicts and pinned.users_can_install(pins):
             attempt = attempt.doubted(f"installs with the project alone, but in the scenario it {attempt.said}")
         attempts[point] = attempt
         return attempt.mark
 
     def confirm(point: int) -> Mark:
-        attempts[point] = trials.confirm({name: line[point]})
+        attempts[point] = pinned.confirm({name: line[point]})
         return attempts[point].mark
 
     points = [line.index(version) for version in hints if version in line]
-    Scan(len(line), admitted, ask, confirm, trials.runner.jobs).run(line.index(working), coverage, points)
+    Scan(len(line), admitted, ask, confirm, pinned.runner.jobs).run(line.index(working), coverage, points)
     if is_flaky() or not any(attempt.mark is Mark.GOOD for attempt in attempts.values()):
         for point, attempt in attempts.items():
             if attempt.mark is Mark.BAD:
@@ -130,7 +130,7 @@ def _why_not(release: Release, target: Target) -> str:
     return f"has no wheel for Python {python}" if target.best(release.files) else f"does not support Python {python}"
 
 
-def _own_day(trials: PinnedTrials, found: FoundRange, releases: Sequence[Release]) -> OwnDay | None:
+def _own_day(pinned: PinnedProject, found: FoundRange, releases: Sequence[Release]) -> OwnDay | None:
     """Finds old releases that fail today, but work with their own dependencies as of their release date.
 
     It searches down from the newest failing release below those that work, as far as the declared floor.
@@ -143,10 +143,10 @@ def _own_day(trials: PinnedTrials, found: FoundRange, releases: Sequence[Release
     line = [below[0], *(version for version in reversed(older) if admits(found.declared, version))]
 
     def pins_for(version: str) -> dict[str, str]:
-        return dict(trials.of_its_day(found.name, version, days[version])) if days[version] else {}
+        return dict(pinned.of_its_day(found.name, version, days[version])) if days[version] else {}
 
     def ask(points: Sequence[int]) -> list[Mark]:
-        marks = (trials.attempt({**pins_for(line[point]), found.name: line[point]}).mark for point in points)
+        marks = (pinned.attempt({**pins_for(line[point]), found.name: line[point]}).mark for point in points)
         return [Mark.GOOD if mark is Mark.GOOD else Mark.BAD for mark in marks]
 
     if not (pins := pins_for(line[0])) or ask([0]) != [Mark.GOOD]:

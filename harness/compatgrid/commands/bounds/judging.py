@@ -9,8 +9,8 @@ from compatgrid.model.status import Status
 from compatgrid.results.causes import first_line
 from compatgrid.results.suite_runs import RecordedSuite
 from compatgrid.results.test_changes import SuiteChanges, compare
-from compatgrid.search.finding import describe
 from compatgrid.search.line import Mark
+from compatgrid.search.trials import describe
 
 SLACK = 4  # a timeout is the release's fault only if the limit is so many times what the reference took
 

@@ -18,7 +18,7 @@ from compatgrid.commands.bounds.declared_ranges import (
     releases_of,
 )
 from compatgrid.commands.bounds.dependency import search_dependency
-from compatgrid.commands.bounds.pinned_trials import PinnedTrials
+from compatgrid.commands.bounds.pinned_project import PinnedProject
 from compatgrid.commands.bounds.ranges import admits, has_floor
 from compatgrid.commands.bounds.reference import improve, repair
 from compatgrid.commands.bounds.result import Bounds, FloorsTogether, FoundRange
@@ -31,8 +31,8 @@ from compatgrid.model.status import Status
 from compatgrid.model.target import Target
 from compatgrid.pipeline.cell_runner import CellRunner
 from compatgrid.results.suite_runs import stopped_early
-from compatgrid.search.finding import describe
 from compatgrid.search.line import Mark
+from compatgrid.search.trials import describe
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,47 +51,47 @@ def find_bounds(runner: CellRunner, results: Path, cells: Sequence[Cell], axis: 
     for cell in cells:
         try:
             project = read_dependencies(runner, cell, axis)
-            readable.append(PinnedTrials(runner, results, cell, project, options.confirm))
+            readable.append(PinnedProject(runner, results, cell, project, options.confirm))
         except (Unrunnable, HarnessError):
             unmeasured[cell.python] = f"{axis} {describe(runner.measure(cell))}"
-    projects = [trials.project for trials in readable]
+    projects = [pinned.project for pinned in readable]
     names = _chosen(projects, options.only, axis)
     supported = _supported(runner, cells[0], projects)
     ranges: list[FoundRange] = []
     measured = []
-    for trials in readable:
+    for pinned in readable:
         try:
-            found = _search(trials, names, supported, {found.name: found.boundaries for found in ranges}, options)
+            found = _search(pinned, names, supported, {found.name: found.boundaries for found in ranges}, options)
         except HarnessError as error:
-            unmeasured[trials.cell.python] = f"{axis} could not be measured ({error})"
+            unmeasured[pinned.cell.python] = f"{axis} could not be measured ({error})"
             continue
         if found is None:
-            unmeasured[trials.cell.python] = _why_unmeasured(trials, axis)
+            unmeasured[pinned.cell.python] = _why_unmeasured(pinned, axis)
             continue
         ranges += found
-        measured.append(trials)
-        notes += _notes_on_reference(trials, names) if found else ()
-    by_python = {trials.cell.python: trials for trials in measured}
+        measured.append(pinned)
+        notes += _notes_on_reference(pinned, names) if found else ()
+    by_python = {pinned.cell.python: pinned for pinned in measured}
     if options.coverage is Coverage.SAMPLE:
         ranges = [_cross_checked(by_python[found.python], found, ranges, supported) for found in ranges]
     ranges = [_with_dead_floor(runner, cells[0], found, ranges, supported) for found in ranges]
-    minors = {trials.project.target.markers["python_version"] for trials in measured}
+    minors = {pinned.project.target.markers["python_version"] for pinned in measured}
     others = [target for target in supported if target.markers["python_version"] not in minors]
     ranges = [_with_other_pythons(runner, cells[0], found, others) for found in ranges]
     together: list[FloorsTogether] = []
-    for trials in measured:
-        together += floors_together(trials, [found for found in ranges if found.python == trials.cell.python])
+    for pinned in measured:
+        together += floors_together(pinned, [found for found in ranges if found.python == pinned.cell.python])
     blamed = {(floors.python, name) for floors in together if floors.is_declared for name in floors.culprits}
     untested = {n: why for p in projects for n, why in p.untested.items() if n not in names and not options.only}
     return Bounds(
         project=f"{axis} {projects[0].version}" if projects else axis,
         as_of=cells[0].settings.as_of,
-        pythons=[trials.cell.python for trials in measured],
+        pythons=[pinned.cell.python for pinned in measured],
         ranges=[replace(found, fails_with_others=(found.python, found.name) in blamed) for found in ranges],
         together=together,
         unmeasured=unmeasured,
         notes=[*notes, *(f"{name} was not tested: {why}." for name, why in untested.items())],
-        runs=sum(trials.runs for trials in readable),
+        runs=sum(pinned.trials.runs for pinned in readable),
     )
 
 
@@ -117,77 +117,77 @@ def _supported(runner: CellRunner, cell: Cell, projects: Sequence[Dependencies])
 
 
 def _search(
-    trials: PinnedTrials,
+    pinned: PinnedProject,
     names: Sequence[str],
     supported: Sequence[Target],
     hints: Mapping[str, Sequence[str]],
     options: BoundsOptions,
 ) -> list[FoundRange] | None:
     """None if nothing was found that works on this Python."""
-    project, names = trials.project, [name for name in names if name in trials.project.ranges]
+    project, names = pinned.project, [name for name in names if name in pinned.project.ranges]
     if not names:
         return []
 
     def releases(name: str) -> list[Release]:
-        return releases_of(trials.runner, trials.cell, name, trials.reference.record.installed.get(name))
+        return releases_of(pinned.runner, pinned.cell, name, pinned.reference.record.installed.get(name))
 
     def search(name: str) -> FoundRange:
-        return search_dependency(trials, name, releases(name), supported, hints.get(name, ()), options.coverage)
+        return search_dependency(pinned, name, releases(name), supported, hints.get(name, ()), options.coverage)
 
     def line(name: str) -> list[Release]:
         return [release for release in releases(name) if is_ready(release, project.target)]
 
-    if not trials.reference.ran_through and trials.reference.record.status is Status.FAIL:
+    if not pinned.reference.ran_through and pinned.reference.record.status is Status.FAIL:
         lines = {name: line(name) for name in project.ranges}
-        trials.held = repair(trials, lines, names, linear=options.coverage is Coverage.DECLARED)
-    if trials.reference.ran_through and trials.reference.failing:
+        pinned.held = repair(pinned, lines, names, linear=options.coverage is Coverage.DECLARED)
+    if pinned.reference.ran_through and pinned.reference.failing:
         # The floors are tried in any case, so they may as well come first.
         inside = {name: [r.version for r in line(name) if admits(project.ranges[name], r.version)] for name in names}
-        improve(trials, [{name: versions[0]} for name, versions in inside.items() if versions])
-    while trials.reference.ran_through:
+        improve(pinned, [{name: versions[0]} for name, versions in inside.items() if versions])
+    while pinned.reference.ran_through:
         found = {}
-        for name in filter(trials.held.__contains__, names):
+        for name in filter(pinned.held.__contains__, names):
             found[name] = search(name)
             # The others are tried beside the newest release that works, as a corrected range would give.
-            trials.held = {**trials.held, name: (_declared_working(found[name]) or [trials.held[name]])[-1]}
+            pinned.held = {**pinned.held, name: (_declared_working(found[name]) or [pinned.held[name]])[-1]}
         rest = [name for name in names if name not in found]
-        found |= zip(rest, in_parallel(search, rest, trials.runner.jobs), strict=True)
-        if not improve(trials, [{name: v} for name in names for v in _declared_working(found[name])]):
+        found |= zip(rest, in_parallel(search, rest, pinned.runner.jobs), strict=True)
+        if not improve(pinned, [{name: v} for name in names for v in _declared_working(found[name])]):
             return [found[name] for name in names]
     return None
 
 
 def _cross_checked(
-    trials: PinnedTrials, found: FoundRange, ranges: Sequence[FoundRange], supported: Sequence[Target]
+    pinned: PinnedProject, found: FoundRange, ranges: Sequence[FoundRange], supported: Sequence[Target]
 ) -> FoundRange:
     """Tries the releases that failed on another Python on this one too, if sampling skipped them here."""
     failing = {version for other in ranges if other.name == found.name for version in other.marked(Mark.BAD)}
     if not (missed := sorted(failing & found.untried, key=Version)):
         return found
-    releases = releases_of(trials.runner, trials.cell, found.name, trials.reference.record.installed[found.name])
-    return search_dependency(trials, found.name, releases, supported, [*found.attempts, *missed], Coverage.SAMPLE)
+    releases = releases_of(pinned.runner, pinned.cell, found.name, pinned.reference.record.installed[found.name])
+    return search_dependency(pinned, found.name, releases, supported, [*found.attempts, *missed], Coverage.SAMPLE)
 
 
 def _declared_working(found: FoundRange) -> list[str]:
     return [version for version in found.working if admits(found.declared, version)]
 
 
-def _why_unmeasured(trials: PinnedTrials, axis: str) -> str:
-    record = trials.reference.record
+def _why_unmeasured(pinned: PinnedProject, axis: str) -> str:
+    record = pinned.reference.record
     tried = ", also with other releases of its dependencies" if record.status is Status.FAIL else ""
     stopped = ". pytest stopped at that failure, so pass it --maxfail=0 to run the other tests" * stopped_early(record)
     return f"{axis} {describe(record)}{tried}{stopped}; see `compatgrid show {record.id}`"
 
 
-def _notes_on_reference(trials: PinnedTrials, names: Sequence[str]) -> Iterator[str]:
-    start = f"On Python {trials.cell.python},"
-    if trials.held and {*names, *trials.held} != {names[0]}:
-        pins = " and ".join(f"{name} {version}" for name, version in trials.held.items())
+def _notes_on_reference(pinned: PinnedProject, names: Sequence[str]) -> Iterator[str]:
+    start = f"On Python {pinned.cell.python},"
+    if pinned.held and {*names, *pinned.held} != {names[0]}:
+        pins = " and ".join(f"{name} {version}" for name, version in pinned.held.items())
         yield (
             f"{start} the scenario failed with the newest declared releases,"
             f" so the other dependencies were tried with {pins}."
         )
-    if failing := sorted(trials.reference.failing):
+    if failing := sorted(pinned.reference.failing):
         yield (
             f"{start} {plural(len(failing), 'test')} failed before any dependency was changed and did not count,"
             f" such as {failing[0]}."

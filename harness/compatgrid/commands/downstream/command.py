@@ -68,7 +68,7 @@ def command(
     from compatgrid.backends.choose import for_strangers
     from compatgrid.base.destinations import check_destination
     from compatgrid.commands.downstream import summary as view
-    from compatgrid.commands.downstream.dependent_trials import DependentTrials
+    from compatgrid.commands.downstream.dependents import DependentTester
     from compatgrid.commands.downstream.question import read_request
     from compatgrid.commands.shared.workplace import optional_matrix, results_folder
     from compatgrid.matrix.adhoc import read_selection, read_settings
@@ -95,7 +95,7 @@ def command(
                 "Warning: these are other people's tests, and the local back end runs them as you,"
                 " with access to your files and network."
             )
-        found = DependentTrials(runner, request, folder, confirm).run(where)
+        found = DependentTester(runner, request, folder, confirm).run(where)
     if any(dependent.baseline and dependent.baseline.is_verdict for dependent in found.dependents):
         view.stored_summary(found).save(folder)
 

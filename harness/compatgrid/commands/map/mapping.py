@@ -23,8 +23,7 @@ from compatgrid.pipeline.jobs import ResolvedCell
 from compatgrid.pipeline.records import to_record
 from compatgrid.resolve.pins import name_of
 from compatgrid.results.causes import Signature, signatures
-from compatgrid.search.finding import describe
-from compatgrid.search.trials import executions
+from compatgrid.search.trials import describe, executions
 
 log = logging.getLogger(__name__)
 PROGRESS_STEP = 500

@@ -4,22 +4,24 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from packaging.version import Version
 
+from compatgrid.commands.bisect.bisector import Bisector
+from compatgrid.commands.bisect.candidates import Candidates
 from compatgrid.model.axes import is_any_package, is_python, is_version, package_of
 from compatgrid.model.cell import Cell
 from compatgrid.model.change import VersionChange
 from compatgrid.resolve.pins import dated_cutoff
 from compatgrid.search.line import Bracket
-from compatgrid.search.trials import Candidates, Trial, Trials
+from compatgrid.search.trials import Trial
 
 
 class Releases:
     """All the releases of one axis, with those that are yanked. An axis such as `cuda` has none."""
 
-    def __init__(self, trials: Trials, axis: str, cell: Cell, *, listed: bool = True) -> None:
+    def __init__(self, bisector: Bisector, axis: str, cell: Cell, *, listed: bool = True) -> None:
         """No index is asked about a package that is not `listed`, as one that comes only from git."""
-        self._trials, self._axis, self._cell, self.name = trials, axis, cell, package_of(axis)
+        self._bisector, self._axis, self._cell, self.name = bisector, axis, cell, package_of(axis)
         found = (
-            trials.runner.catalog.releases(axis, cell) if listed and (is_any_package(axis) or is_python(axis)) else []
+            bisector.runner.catalog.releases(axis, cell) if listed and (is_any_package(axis) or is_python(axis)) else []
         )
         self.versions = [release.version for release in found]  # oldest first
         self._yanked = {release.version for release in found if release.yanked}
@@ -43,11 +45,11 @@ class Releases:
         def trial(value: str) -> Trial:
             if value not in self._yanked:
                 return Trial(name=f"{self.name} {value}", cell=cell_with(value, {}))
-            needed = self._trials.runner.catalog.yanked_with(self._axis, value, self._cell)
+            needed = self._bisector.runner.catalog.yanked_with(self._axis, value, self._cell)
             return Trial(name=f"{self.name} {value} (yanked)", cell=cell_with(value, needed))
 
         too_new = (value for value in values[1:-1] if self._days.get(value, "") > self._as_of)
-        return Candidates(self._trials, values, trial, dict.fromkeys(too_new, f"is newer than as_of {self._as_of}"))
+        return Candidates(self._bisector, values, trial, dict.fromkeys(too_new, f"is newer than as_of {self._as_of}"))
 
     def change(self, values: Sequence[str], bracket: Bracket) -> VersionChange:
         span = values[max(bracket.good, 0) : bracket.bad + 1]

@@ -5,12 +5,9 @@ from enum import StrEnum
 from typing import Any
 
 from compatgrid.base.errors import ExitCode
-from compatgrid.base.text import shorten
 from compatgrid.model.change import VersionChange
 from compatgrid.model.record import FORMAT_VERSION, Record
-from compatgrid.model.status import Status
 from compatgrid.resolve.commits import Commit
-from compatgrid.results.causes import WRAPPERS, deepest_cause, headline
 
 
 class Conclusion(StrEnum):
@@ -135,20 +132,3 @@ def _change_json(change: VersionChange) -> dict[str, Any]:
     released = {"good_released": change.old_released, "bad_released": change.new_released}
     others = {"between": change.between, "yanked": change.yanked, "builds": change.builds}
     return {"package": change.package, "good": good, "bad": bad, **released, **others}
-
-
-def describe(record: Record, length: int = 300) -> str:
-    """How a cell ended, as the rest of a sentence about it."""
-    verb = {
-        Status.PASS: "passes",
-        Status.FLAKY: "is flaky",
-        Status.CONFLICT: "conflicts",
-        Status.UNAVAILABLE: "does not install",
-        Status.SKIPPED: "is skipped",
-        Status.ERROR: "could not be measured",
-    }.get(record.status, "fails")
-    verb = "is not tried" if record.writer and not record.writer.output else verb
-    verb = "does not build" if record.error and record.error.phase == "build" else verb
-    cause = deepest_cause(record) if record.error and record.error.type in WRAPPERS else None
-    detail = shorten(str(cause), length) if cause else headline(record, length)
-    return f"{verb} ({detail})" if detail else verb

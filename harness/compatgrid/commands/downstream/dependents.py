@@ -15,7 +15,13 @@ from compatgrid.base.errors import CompatgridError, Unrunnable
 from compatgrid.base.run_context import in_parallel
 from compatgrid.base.text import first_few, plural, without_credentials
 from compatgrid.commands.downstream.candidate import candidate_cell
-from compatgrid.commands.downstream.dependent_suites import find_baseline, runs_pytest, with_id, with_pytest_options
+from compatgrid.commands.downstream.dependent_suites import (
+    Baseline,
+    find_baseline,
+    runs_pytest,
+    with_id,
+    with_pytest_options,
+)
 from compatgrid.commands.downstream.result import DependentResult, DownstreamResult, Effect, NewFailure
 from compatgrid.matrix.blocks import Block, Dependent, Downstream, Matrix
 from compatgrid.matrix.expand import Selection, expand
@@ -31,6 +37,7 @@ from compatgrid.results.suite_runs import RecordedSuite, suite_of
 from compatgrid.results.test_changes import SuiteChanges, compare
 from compatgrid.results.test_renames import with_ids_of
 from compatgrid.results.test_results import read_test_results
+from compatgrid.search.trials import Trial, Trials, did_not_build
 
 log = logging.getLogger(__name__)
 
@@ -39,9 +46,13 @@ class Unmeasured(Exception):
     """The dependent could not be tested, for the reason in the message."""
 
 
-class DependentTrials:
+class DependentTester:
     def __init__(self, runner: CellRunner, request: Downstream, results: Path, confirm: int) -> None:
-        self._runner, self._request, self._results, self._confirm = runner, request, results, confirm
+        self._runner = runner
+        self._request = request
+        self._results = results
+        self._confirm = confirm
+        self._trials = Trials(runner)
         self._package = package_of(request.package)
 
     def run(self, where: Selector) -> DownstreamResult:
@@ -75,39 +86,48 @@ class DependentTrials:
 
     def _steps(self, result: DependentResult, dependent: Dependent) -> Iterator[DependentResult]:
         """Yields the result so far after each step, so that an error in a later step keeps what is known."""
-        found = find_baseline(self._runner, self._request, dependent, result.axes)
-        record = self._runner.measure(found.cell)
+        found, record = self._measure_baseline(dependent, result.axes)
+        version = record.installed.get(result.name, without_credentials(found.version))
+        result = replace(result, version=version, tested=found.tested, notes=found.notes, baseline=record)
+        yield result
+
+        if record.status is Status.UNAVAILABLE and not self._releases_exist(found.cell, dependent.name):
+            raise Unmeasured(headline(record))
+        before = self._suite(record, "baseline")
+        if not before.anything_passed:
+            reason = f"Nothing passes with the baseline: {headline(record)}"
+            if record.error and record.error.type == "ModuleNotFoundError":
+                reason += ". If its tests need that, add the package to `with`."
+            yield replace(result, outcome=Effect.INCONCLUSIVE, reason=reason)
+            return
+
+        cell = candidate_cell(self._runner, self._request, found.cell, record)
+        tried = self._trials.record(Trial(name="candidate", cell=cell))
+        moved = version_changes(record.installed, tried.installed) if tried.installed else []
+        changed = tuple(change for change in moved if change.package != self._package)
+        notes = (*result.notes, *self._notes(result.name, found.cell, record, tried))
+        result = replace(result, candidate=tried, changed=changed, notes=notes)
+        yield result
+
+        if tried.status is Status.UNAVAILABLE or did_not_build(tried):
+            raise Unmeasured(f"The candidate cannot be installed: {headline(tried)}")
+        if tried.status is Status.CONFLICT:
+            reason = f"The candidate's requirements conflict with this dependent's: {headline(tried)}"
+            yield replace(result, outcome=Effect.INCONCLUSIVE, reason=reason)
+            return
+        yield self._compare(result, (found.cell, cell), [before], [self._suite(tried, "candidate")])
+
+    def _measure_baseline(self, dependent: Dependent, axes: Mapping[str, str]) -> tuple[Baseline, Record]:
+        found = find_baseline(self._runner, self._request, dependent, axes)
+        record = self._trials.record(Trial(name="baseline", cell=found.cell))
         if self._fails_only_on_warnings(found.cell, record):
             note = (
                 "Its tests turn warnings into errors and fail on one even with the baseline,"
                 " so both sides ran with `-W default`."
             )
             found = replace(found, cell=self._allowing_warnings(found.cell), notes=(*found.notes, note))
-            record = self._runner.measure(found.cell)
-        version = record.installed.get(result.name, without_credentials(found.version))
-        yield (result := replace(result, version=version, tested=found.tested, notes=found.notes, baseline=record))
-        if record.status is Status.UNAVAILABLE and not self._releases_exist(found.cell, dependent.name):
-            raise Unmeasured(headline(record))
-        if not (before := self._attempt(record, "baseline")).anything_passed:
-            lacks_module = record.error and record.error.type == "ModuleNotFoundError"
-            cure = ". If its tests need that, add the package to `with`." if lacks_module else ""
-            reason = f"Nothing passes with the baseline: {headline(record)}{cure}"
-            yield replace(result, outcome=Effect.INCONCLUSIVE, reason=reason)
-            return
-
-        cell = candidate_cell(self._runner, self._request, found.cell, record)
-        tried = self._runner.measure(cell)
-        moved = version_changes(record.installed, tried.installed) if tried.installed else []
-        notes = (*result.notes, *self._notes(result.name, found.cell, record, tried))
-        changed = tuple(change for change in moved if change.package != self._package)
-        yield (result := replace(result, candidate=tried, changed=changed, notes=notes))
-        if tried.status is Status.UNAVAILABLE or (tried.error and tried.error.phase == "build"):
-            raise Unmeasured(f"The candidate cannot be installed: {headline(tried)}")
-        if tried.status is Status.CONFLICT:
-            reason = f"The candidate's requirements conflict with this dependent's: {headline(tried)}"
-            yield replace(result, outcome=Effect.INCONCLUSIVE, reason=reason)
-            return
-        yield self._compare(result, (found.cell, cell), [before], [self._attempt(tried, "candidate")])
+            record = self._trials.record(Trial(name="baseline", cell=found.cell))
+        return found, record
 
     def _compare(
         self, result: DependentResult, cells: tuple[Cell, Cell], before: list[RecordedSuite], after: list[RecordedSuite]
@@ -123,12 +143,15 @@ class DependentTrials:
             return replace(result, outcome=Effect.INCONCLUSIVE, reason=reason)
 
         changes = compare(before, after)
-        for _ in range(1 if hangs else self._confirm):
+        times = 1 if hangs else self._confirm
+        baseline_reruns = self._reruns(baseline, "baseline", times)
+        candidate_reruns = self._reruns(candidate, "candidate", times)
+        for _ in range(times):
             if not (changes.is_worse or changes.newly_passing):
                 break
             log.info("%s: the baseline and the candidate give different results, so both are run again", result.name)
-            before.append(self._attempt(self._runner.measure(baseline, fresh=True), "baseline"))
-            after.append(self._attempt(self._runner.measure(candidate, fresh=True), "candidate"))
+            before.append(next(baseline_reruns))
+            after.append(next(candidate_reruns))
             changes = compare(before, after)
 
         result = replace(
@@ -148,8 +171,8 @@ class DependentTrials:
         """Runs again with `-W default`. A test that then passes failed only on a warning."""
         lenient = strict
         if changes.is_worse and runs_pytest(cell) and not _hung(strict):
-            record = self._runner.measure(self._allowing_warnings(cell))
-            lenient = with_ids_of(self._attempt(record, "candidate"), strict)
+            record = self._trials.record(Trial(name="candidate", cell=self._allowing_warnings(cell)))
+            lenient = with_ids_of(self._suite(record, "candidate"), strict)
         if changes.command_newly_fails:
             is_cured = lenient.anything_passed and not lenient.fails_as_a_whole
             yield _new_failure(_failure_of_command(strict), _failure_of_command(lenient), is_cured)
@@ -167,7 +190,12 @@ class DependentTrials:
         )
         return bool(warned) and runs_pytest(cell) and not (record.tests or {}).get("passed")
 
-    def _attempt(self, record: Record, side: str) -> RecordedSuite:
+    def _reruns(self, cell: Cell, side: str, times: int) -> Iterator[RecordedSuite]:
+        for [record] in self._trials.reruns([Trial(name=side, cell=cell)], times):
+            yield self._suite(record, side)
+
+    def _suite(self, record: Record, side: str) -> RecordedSuite:
+        """The record with its tests' results. Raises Unmeasured if it says nothing about that side."""
         if not record.is_verdict:
             raise Unmeasured(f"With the {side}: {headline(record)}")
         tests = read_test_results(self._results, record)
