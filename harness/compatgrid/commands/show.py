@@ -49,7 +49,8 @@ def command(cell: CellId, file: File = None, results: Results = None, as_json: J
     )
     known = matrix.known if matrix else ()
     record = apply_known(history.current, known)
-    record = replace(record, notes=public(record).notes)
+    shown = public(record)
+    record = replace(record, notes=shown.notes, cause=shown.cause)
     elsewhere = [apply_known(other.current, known) for other in others]
 
     rerun = rerun_command(record, defined, viewing.given_options(file, results))

@@ -3,17 +3,22 @@
 import re
 import signal
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from compatgrid.base.text import plural, shorten, size
 from compatgrid.judge import symptoms
 from compatgrid.model.job import Job
 from compatgrid.model.outcome import Outcome
+from compatgrid.model.record import Failure
 from compatgrid.standalone.signs import Sign
 from compatgrid.standalone.symptom_patterns import KILLED, LOW_DISK, NO_LIBRARY, NO_NETWORK, NO_PROGRAM
 
 INSTALL = "add its Debian package to `apt`"
 VENV_TOOLS = {"pkg_resources": "setuptools", "setuptools": "setuptools", "distutils": "setuptools", "pip": "pip"}
 MOST_FRAMES = 3
+LONGEST_CAUSE = 1000
+SHORTEST_CAUSE = 100  # what is kept of an exception, however long the id of its test
+_EXCEPTION = re.compile(r"(?P<type>[\w.]+)(?:: (?P<message>.*))?")
 # How each sentence of `host_suspicions` starts. A record keeps only the sentence.
 _SUSPICION = re.compile(
     r"The disk had only|It reports a full disk|A connection failed|A port was in use|It ran out of memory|The library "
@@ -54,12 +59,70 @@ def host_suspicions(job: Job, outcome: Outcome) -> Iterator[str]:
         yield "This signal often comes from a processor that lacks an instruction, or from full shared memory."
 
 
-def failure_notes(job: Job, outcome: Outcome) -> Iterator[str]:
-    if frames := re.findall(r'File "(.+)", line (\d+) in (\S+)', _innermost_thread(outcome.stacks))[:MOST_FRAMES]:
-        places = (f"{function} ({file.rpartition('site-packages/')[2]}:{line})" for file, line, function in frames)
-        yield f"When the time ran out it was in {', called from '.join(places)}. The log has the stack of every thread."
-    elif cause := _deepest_cause(job, outcome):
-        yield f"Caused by {shorten(' '.join(cause.split()), 1000)}"
+@dataclass(frozen=True)
+class DeepestCause:
+    """The exception that lies behind the error that a record shows."""
+
+    exception: str  # as Python prints it: `Type: message`
+    test: str | None = None  # the test that it failed, if a child process ran tests
+    in_child: bool = False
+
+    def as_note(self) -> str:
+        text = _on_one_line(self._place + self.exception)
+        return f"Caused by {shorten(text, LONGEST_CAUSE)}"
+
+    def as_failure(self) -> Failure | None:
+        """None if what was printed does not start with an exception's name. It keeps as much as the note does."""
+        room = max(LONGEST_CAUSE - len(self._place), SHORTEST_CAUSE)
+        found = _EXCEPTION.fullmatch(shorten(_on_one_line(self.exception), room))
+        if not found:
+            return None
+        return Failure(type=found["type"], message=found["message"] or "", test=self.test)
+
+    @property
+    def _place(self) -> str:
+        if self.test:
+            return f"the test {self.test}: "
+        if self.in_child:
+            return "an exception in a child process: "
+        return ""
+
+
+def deepest_cause(job: Job, outcome: Outcome) -> DeepestCause | None:
+    """Finds the underlying cause of the error that the record shows, such as an exception in a child process."""
+    if _last_frames(outcome):  # the time ran out, so where it stood says more than an earlier exception
+        return None
+    failures = outcome.suite.failures if outcome.suite else ()
+    if failures and not any(failure.type == "CalledProcessError" for failure in failures):
+        return None
+    if outcome.child_suite and outcome.child_suite.failures:
+        first = outcome.child_suite.failures[0]
+        return DeepestCause(str(first), test=first.test)
+    if outcome.child_exceptions:
+        # A parent that fails because of its child ends after it.
+        own = [raised for raised in outcome.child_exceptions if raised.type != "CalledProcessError"]
+        last = (own or outcome.child_exceptions)[-1]
+        return DeepestCause(last.chain[-1], in_child=True)
+    # multiprocessing prints a worker's exception, and does not let it end the process.
+    of_workers = re.findall(r"^Process \S+:\nTraceback .*\n(?: .*\n)+(.*)", outcome.log, re.MULTILINE)
+    if of_workers:
+        return DeepestCause(of_workers[-1], in_child=True)
+    # So does pytest with that of a conftest.py, after which it runs no test.
+    of_conftest = re.search(r"while loading conftest .*\n(?:(?!E ).*\n)*E +(.*)", outcome.log)
+    if of_conftest:
+        return DeepestCause(of_conftest[1]) if of_conftest[1] else None
+    if outcome.exception and not failures and (outcome.exception.causes or not job.script):
+        return DeepestCause(outcome.exception.chain[-1])
+    return None
+
+
+def failure_notes(job: Job, outcome: Outcome, cause: DeepestCause | None) -> Iterator[str]:
+    """Notes on where it failed, and on what the cell lacked."""
+    frames = _last_frames(outcome)
+    if frames:
+        yield f"When the time ran out it was in {', called from '.join(frames)}. The log has the stack of every thread."
+    if cause:
+        yield cause.as_note()
     said = f"{symptoms.exceptions_and_log(outcome)}\n{outcome.missing_program}: not found"
     missing = re.findall(r"No module named '?(\w+)|\b(pip)3?: (?:command )?not found", said)
     tools = {VENV_TOOLS[name] for pair in missing for name in pair if name in VENV_TOOLS}
@@ -114,23 +177,14 @@ def _innermost_thread(stacks: str) -> str:
     return next((part for part in reversed(stacks.split("(most recent call first)")) if 'File "' in part), "")
 
 
-def _deepest_cause(job: Job, outcome: Outcome) -> str | None:
-    """The underlying cause of the error that the record shows, such as an exception in a child process."""
-    failures = outcome.suite.failures if outcome.suite else ()
-    if failures and not any(failure.type == "CalledProcessError" for failure in failures):
-        return None
-    if outcome.child_suite and outcome.child_suite.failures:
-        return f"the test {outcome.child_suite.failures[0].test}: {outcome.child_suite.failures[0]}"
-    if outcome.child_exceptions:
-        # A parent that fails because of its child ends after it.
-        own = [raised for raised in outcome.child_exceptions if raised.type != "CalledProcessError"]
-        return f"an exception in a child process: {(own or outcome.child_exceptions)[-1].chain[-1]}"
-    # multiprocessing prints a worker's exception, and does not let it end the process.
-    if found := re.findall(r"^Process \S+:\nTraceback .*\n(?: .*\n)+(.*)", outcome.log, re.MULTILINE):
-        return f"an exception in a child process: {found[-1]}"
-    # So does pytest with that of a conftest.py, after which it runs no test.
-    if raised := re.search(r"while loading conftest .*\n(?:(?!E ).*\n)*E +(.*)", outcome.log):
-        return raised[1]
-    if outcome.exception and not failures and (outcome.exception.causes or not job.script):
-        return outcome.exception.chain[-1]
-    return None
+def _last_frames(outcome: Outcome) -> list[str]:
+    """Where it stood when the time ran out, the innermost call first. Empty if the time did not run out."""
+    frames = []
+    for file, line, function in re.findall(r'File "(.+)", line (\d+) in (\S+)', _innermost_thread(outcome.stacks)):
+        short_name = file.rpartition("site-packages/")[2]
+        frames.append(f"{function} ({short_name}:{line})")
+    return frames[:MOST_FRAMES]
+
+
+def _on_one_line(text: str) -> str:
+    return " ".join(text.split())

@@ -40,17 +40,24 @@ RULES: tuple[Rule, ...] = (
     scenario.failures_were_ignored,
     scenario.no_test_ran,
     scenario.tests_were_not_called,
-    scenario.passed,
 )
 
 
 def judge(job: Job, outcome: Outcome) -> Verdict:
-    verdict = next(verdict for rule in RULES if (verdict := rule(job, outcome)))
-    suspicions = list(notes.host_suspicions(job, outcome)) if verdict.error else []
-    causes = list(notes.failure_notes(job, outcome)) if verdict.error or outcome.code == environment.NOT_FOUND else []
+    """Gives an outcome its status, and adds the evidence that a record keeps."""
+    verdict = _apply_rules(job, outcome)
+    cause = None
+    failure_notes: tuple[str, ...] = ()
+    suspicions: tuple[str, ...] = ()
+    if verdict.error or outcome.code == environment.NOT_FOUND:
+        cause = notes.deepest_cause(job, outcome)
+        failure_notes = tuple(notes.failure_notes(job, outcome, cause))
+    if verdict.error:
+        suspicions = tuple(notes.host_suspicions(job, outcome))
     return replace(
         verdict,
-        notes=(*causes, *suspicions, *notes.difference_notes(job, outcome), *outcome.keep_notes),
+        notes=(*failure_notes, *suspicions, *notes.difference_notes(job, outcome), *outcome.keep_notes),
+        cause=cause.as_failure() if cause else None,
         tests=outcome.suite.tests if outcome.suite else None,
         host=outcome.host,
         gpu=gpu.ran_with(job, outcome),
@@ -59,6 +66,14 @@ def judge(job: Job, outcome: Outcome) -> Verdict:
         seconds=round(outcome.seconds, 2),
         reusable=verdict.reusable and not suspicions and not outcome.unversioned,
     )
+
+
+def _apply_rules(job: Job, outcome: Outcome) -> Verdict:
+    for rule in RULES:
+        verdict = rule(job, outcome)
+        if verdict:
+            return verdict
+    return scenario.passed(job, outcome)
 
 
 def combine(verdicts: Sequence[Verdict]) -> Verdict:

@@ -20,6 +20,7 @@ class Verdict:
     exit: Failure | None = None
     tests: Mapping[str, str] | None = None  # each test's result
     notes: tuple[str, ...] = ()
+    cause: Failure | None = None  # this field and those after it, up to `log`, are as in a record
     log: str = ""
     kept: str | None = None
     seconds: float = 0

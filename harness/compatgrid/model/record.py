@@ -63,6 +63,7 @@ class Record:
     exit: Failure | None = None  # how the command itself ended, where `failures` were picked up with no JUnit
     tests: Mapping[str, int] | None = None  # of a suite: how many passed, failed and were skipped
     notes: tuple[str, ...] = ()  # how it differs from what pip gives, or what probably caused its failure
+    cause: Failure | None = None  # the exception behind `error`, such as that of a child process
     installed: Mapping[str, str] = field(default_factory=dict)
     build_tools: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # built package -> its tools' versions
     commits: Mapping[str, str] = field(default_factory=dict)  # package built from a checkout -> HASH, or HASH-dirty
@@ -197,6 +198,7 @@ class Record:
             "error": self.error and asdict(self.error),
             "failures": [asdict(f) for f in self.failures],
             "exit": self.exit and asdict(self.exit),
+            "cause": self.cause and asdict(self.cause),
             "writer": self.writer and asdict(self.writer),
         }
 

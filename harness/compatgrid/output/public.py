@@ -1,13 +1,14 @@
 """Prepares records for publishing: no secret or host path in their axes, and nothing heavy that no view reads."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import Any
 
 from compatgrid.base.text import without_credentials
-from compatgrid.model.record import Record
+from compatgrid.model.record import Failure, Record
 
 LOG_TAIL = 4000
 BUILT_FROM = "  # built from "
@@ -69,9 +70,14 @@ def public(record: Record) -> Record:
         failures=tuple(replace(failure, message=clean(failure.message)) for failure in record.failures),
         arguments=tuple(map(without_secrets, record.arguments)),
         notes=tuple(map(clean, record.notes)),
+        cause=record.cause and _clean_cause(record.cause, clean),
         recipe={name: _public_setting(value) for name, value in record.recipe.items()},
         log=clean(record.log),
     )
+
+
+def _clean_cause(cause: Failure, clean: Callable[[str], str]) -> Failure:
+    return replace(cause, message=clean(cause.message), test=cause.test and clean(cause.test))
 
 
 def _public_setting(value: Any) -> Any:

@@ -15,7 +15,20 @@ from compatgrid.pipeline.jobs import ResolvedCell
 from compatgrid.results.recipes import recipe_of
 from compatgrid.standalone.masking import host_masker
 
-EVIDENCE = ("status", "reason", "error", "failures", "exit", "notes", "log", "kept", "seconds", "gpu", "executed")
+EVIDENCE = (
+    "status",
+    "reason",
+    "error",
+    "failures",
+    "exit",
+    "notes",
+    "log",
+    "kept",
+    "seconds",
+    "gpu",
+    "cause",
+    "executed",
+)
 
 
 def to_record(cell: Cell, verdict: Verdict, host: HostFacts | None = None, lock: Lock | None = None) -> Record:

@@ -29,7 +29,6 @@ _ASSERTION = re.compile(r"^\s+(assert\b.*)$", re.MULTILINE)
 _PLACE = r"0x[0-9a-fA-F]+|(?<![\w/])/[^\s'\"():,]+"  # addresses and paths differ from host to host
 _NUMBER = r"\d+(?:\.\d+)*(?:(?:a|b|rc)\d+)?"
 _LONGEST_MATCH = 80
-_CAUSE_NOTE = re.compile(r"Caused by (?:an exception in a child process: |the test (.+?): )?([\w.]+)(?:: (.*))?")
 WRAPPERS = ("CalledProcessError", "Exit")  # they say only that a process failed
 
 
@@ -68,17 +67,11 @@ def cause_of(record: Record) -> tuple[str, ...]:
     return record.status.value, *(fault_of(record.error) if record.error else [_pattern_of(headline(record))])
 
 
-def deepest_cause(record: Record) -> Failure | None:
-    """The exception behind the record's error, from its notes."""
-    found = next(filter(None, map(_CAUSE_NOTE.fullmatch, record.notes)), None)
-    return found and Failure(type=found[2], message=found[3] or "", test=found[1])
-
-
 def signatures(record: Record) -> list[Signature]:
     """One for each failure in the record, or else its status. Searches tell failures apart by these."""
     if record.status is not Status.FAIL or record.error is None:
         return [(record.status.value,)]
-    behind = (*fault_of(cause), cause.test or "") if (cause := deepest_cause(record)) else ()
+    behind = (*fault_of(cause), cause.test or "") if (cause := record.cause) else ()
     return [
         (*fault_of(failure), failure.test or "", *(behind if failure.type in WRAPPERS else ()))
         if failure.message.strip() or failure.test

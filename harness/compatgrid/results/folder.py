@@ -16,6 +16,7 @@ from pydantic import TypeAdapter
 
 from compatgrid.base.errors import HarnessError, UsageError
 from compatgrid.base.text import plural
+from compatgrid.model.older_records import NEWEST_FIELD, StoredRecord
 from compatgrid.model.record import FORMAT_VERSION, Record, timestamp
 from compatgrid.results.clock import RecordDates
 
@@ -39,22 +40,27 @@ def to_line(record: Record) -> str:
 
 def from_line(line: bytes) -> Record | None:
     """None if the line is torn or damaged. Raises NewerFormat."""
-    if line.startswith(LINE_START):
+    if line.startswith(LINE_START) and NEWEST_FIELD in line:
         with suppress(ValueError):
-            return _adapter().validate_json(line)
-    # The slower way reads what the quick one does not: other spacing, and text that is not Unicode.
+            return _reader().validate_json(line)
+    # The slower way reads what the quick one does not: older records, other spacing, and text that is not Unicode.
     try:
         data = json.loads(line)
         if data["version"] > FORMAT_VERSION:
             raise NewerFormat(f"is in format {data['version']}, from a newer release; upgrade compatgrid")
-        return _adapter().validate_python(data)
+        return _upgrading_reader().validate_python(data)
     except (ValueError, KeyError, TypeError, RecursionError):
         return None
 
 
 @cache
-def _adapter() -> TypeAdapter[Record]:
+def _reader() -> TypeAdapter[Record]:
     return TypeAdapter(Record)
+
+
+@cache
+def _upgrading_reader() -> TypeAdapter[Record]:
+    return TypeAdapter(StoredRecord)
 
 
 class RunFile:

@@ -13,6 +13,7 @@ from compatgrid.base.errors import HarnessError, UsageError, did_you_mean
 from compatgrid.base.text import without_credentials
 from compatgrid.matrix.blocks import Block, Known, Matrix
 from compatgrid.matrix.selectors import read_condition
+from compatgrid.model.older_records import StoredRecord
 from compatgrid.model.record import FORMAT_VERSION, Record
 from compatgrid.model.settings import listed
 from compatgrid.model.status import Status
@@ -70,7 +71,7 @@ def read_report(source: str) -> Evidence:
         report = json.loads(data)
         if report["version"] > FORMAT_VERSION:
             raise UsageError(f"{shown} is in format {report['version']}, from a newer release; upgrade compatgrid")
-        reader = TypeAdapter(Record)  # a stranger's file: every field's type is checked
+        reader = TypeAdapter[Record](StoredRecord)  # a stranger's file: every field's type is checked
         # An older definition counts only until the scenario is run again.
         rerun = {cell["scenario"] for cell in report["cells"] if not cell.get("edited")}
         outdated = {cell["id"] for cell in report["cells"] if cell.get("edited") and cell["scenario"] in rerun}

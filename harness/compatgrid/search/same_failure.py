@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from compatgrid.model.record import Failure, Record
 from compatgrid.model.status import Status
-from compatgrid.results.causes import WRAPPERS, deepest_cause, fault_of, first_line, signatures
+from compatgrid.results.causes import WRAPPERS, fault_of, first_line, signatures
 
 _WORD = re.compile(r"[\w#]+(?:[.-]\w+)*|[.,:;!?()\[\]]|(?<=\s)[-\u2013\u2014]+(?=\s)")
 _SENTENCE_END = re.compile(r"[.;!]\s")
@@ -36,7 +36,7 @@ def fails_alike(bad: Record, record: Record) -> bool:
 
 def _unwrapped(failure: Failure, record: Record) -> tuple[Failure, Failure | None]:
     """The failure and its cause. A failure that only says that a process exited is replaced by its cause."""
-    cause = deepest_cause(record)
+    cause = record.cause
     if failure.type not in WRAPPERS:
         return failure, cause
     last_words = first_line(failure.message).partition(": ")[2] if failure.type == "Exit" else ""

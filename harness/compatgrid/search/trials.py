@@ -16,7 +16,7 @@ from compatgrid.model.cell import Cell
 from compatgrid.model.record import Record
 from compatgrid.model.status import Status
 from compatgrid.pipeline.cell_runner import CellRunner
-from compatgrid.results.causes import WRAPPERS, deepest_cause, headline
+from compatgrid.results.causes import WRAPPERS, headline
 
 log = logging.getLogger(__name__)
 
@@ -144,6 +144,6 @@ def describe(record: Record, length: int = 300) -> str:
     else:
         verb = _VERBS.get(record.status, "fails")
 
-    cause = deepest_cause(record) if record.error and record.error.type in WRAPPERS else None
+    cause = record.cause if record.error and record.error.type in WRAPPERS else None
     detail = shorten(str(cause), length) if cause else headline(record, length)
     return f"{verb} ({detail})" if detail else verb

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from compatgrid.model.job import Job
-from compatgrid.model.record import Record
+from compatgrid.model.older_records import StoredRecord
 from compatgrid.project.generated import DETAILS
 from compatgrid.standalone.survey import FORMAT
 
 
 @dataclass(frozen=True, kw_only=True)
 class PackedCell:
-    record: Record  # whole if resolving settled the cell; otherwise it lacks only a verdict
+    record: StoredRecord  # whole if resolving settled the cell; otherwise it lacks only a verdict
     job: Job | None = None
     modules: tuple[str, ...] = ()  # the top-level ones of its wheels
     overlaps: Mapping[str, tuple[str, ...]] = field(default_factory=dict)

@@ -81,8 +81,9 @@ def verdict_on(test: str, suite: RecordedSuite) -> Record:
             return replace(bare, status=Status.PASS)
         case "failed":
             failures = suite.failures_of(test) or (Failure(type="Failure", message="", test=test),)
-            notes = record.notes if record.error in failures else ()  # or they would tell the cause of another failure
-            return replace(bare, status=Status.FAIL, error=failures[0], failures=failures, notes=notes)
+            if record.error not in failures:  # its notes would tell the cause of another failure
+                bare = replace(bare, notes=(), cause=None)
+            return replace(bare, status=Status.FAIL, error=failures[0], failures=failures)
         case "skipped":
             return replace(bare, status=Status.SKIPPED, reason="the suite skipped the test")
     return replace(bare, status=Status.SKIPPED, reason="the suite did not reach the test")

@@ -9,7 +9,7 @@ from compatgrid.commands.bisect.result import Bisection, CommitBoundary, Conclus
 from compatgrid.model.change import VersionChange
 from compatgrid.model.record import Record
 from compatgrid.resolve.commits import Commit
-from compatgrid.results.causes import deepest_cause, signatures
+from compatgrid.results.causes import signatures
 from compatgrid.search.trials import describe
 
 MOST_LISTED = 12
@@ -142,7 +142,7 @@ def _error(record: Record) -> str:
     lines = text.strip().splitlines()
     if len(lines) > ERROR_LINES:
         lines[ERROR_LINES:] = ["…"]
-    if cause := deepest_cause(record):
+    if cause := record.cause:
         lines.append(f"Caused by {cause}")
     return "\n".join(line[:500] for line in lines)
 

@@ -32,7 +32,7 @@ from compatgrid.model.change import version_changes
 from compatgrid.model.record import Failure, Record
 from compatgrid.model.status import Status
 from compatgrid.pipeline.cell_runner import CellRunner
-from compatgrid.results.causes import WRAPPERS, deepest_cause, headline
+from compatgrid.results.causes import WRAPPERS, headline
 from compatgrid.results.suite_runs import RecordedSuite, suite_of
 from compatgrid.results.test_changes import SuiteChanges, compare
 from compatgrid.results.test_renames import with_ids_of
@@ -254,7 +254,7 @@ def _failure_of_test(run: RecordedSuite, test: str) -> Failure | None:
 def _failure_of_command(run: RecordedSuite) -> Failure | None:
     """The failure that is no test's. For a command that only exited with an error, the exception behind that."""
     failure = next((failure for failure in run.record.all_failures if not failure.test), None)
-    cause = deepest_cause(run.record)
+    cause = run.record.cause
     if failure and failure.type in WRAPPERS and cause:
         return replace(cause, test=None)
     return failure

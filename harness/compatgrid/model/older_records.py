@@ -1,0 +1,47 @@
+"""Upgrades a record that an earlier release wrote, as it is read.
+
+Those releases kept some facts only in a sentence, or in the text of the lock. This file alone reads them back.
+Its patterns are the words of those releases, and stay as they are when today's words change.
+"""
+
+import re
+from collections.abc import Callable, Container
+from dataclasses import replace
+from typing import Annotated, Any
+
+from pydantic import WrapValidator
+
+from compatgrid.model.record import Failure, Record
+
+# A line of a results file that has this needs no upgrade. It is the start of the field that was added last.
+NEWEST_FIELD = b',"cause":'
+
+_CAUSE = re.compile(
+    r"Caused by (?:an exception in a child process: |the test (?P<test>.+?): )?(?P<type>[\w.]+)(?:: (?P<message>.*))?"
+)
+
+
+def upgrade(record: Record, stored_fields: Container[str]) -> Record:
+    """Fills in each field that the record was stored without."""
+    if "cause" not in stored_fields:
+        record = replace(record, cause=_cause_in(record.notes))
+    return record
+
+
+def _cause_in(notes: tuple[str, ...]) -> Failure | None:
+    for note in notes:
+        found = _CAUSE.fullmatch(note)
+        if found:
+            return Failure(type=found["type"], message=found["message"] or "", test=found["test"])
+    return None
+
+
+def _read_and_upgrade(data: Any, validate: Callable[[Any], Record]) -> Record:
+    record = validate(data)
+    if isinstance(data, Record):
+        return record
+    return upgrade(record, stored_fields=data)
+
+
+# The type to give pydantic wherever a record comes from a file: results, a published report, or a bundle.
+StoredRecord = Annotated[Record, WrapValidator(_read_and_upgrade)]
