@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 
 from compatgrid.base.errors import BuildFailed, CompatgridError, Conflict, HarnessError, Skipped, Unavailable
 from compatgrid.judge.gpu_rules import check_device, choose_card
-from compatgrid.judge.notes import host_suspicions, is_host_suspicion
+from compatgrid.judge.notes import host_suspicions
 from compatgrid.judge.preparation_rules import check_build, check_image, check_setup, judge_exception
 from compatgrid.judge.rules import RULES, combine, judge
 from compatgrid.model.cell import Cell, Scenario
@@ -184,7 +184,7 @@ def test_every_rule_has_a_row():
 )
 def test_only_what_the_inputs_decide_is_reusable(facts, reusable):
     assert judge(SCRIPT, outcome := outcome_with(SCRIPT, facts)).reusable is reusable
-    assert all(map(is_host_suspicion, host_suspicions(SCRIPT, outcome)))  # which `bounds` knows only by their words
+    assert judge(SCRIPT, outcome).host_suspicions == tuple(host_suspicions(SCRIPT, outcome))
 
 
 @pytest.mark.parametrize(

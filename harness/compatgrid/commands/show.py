@@ -50,7 +50,7 @@ def command(cell: CellId, file: File = None, results: Results = None, as_json: J
     known = matrix.known if matrix else ()
     record = apply_known(history.current, known)
     shown = public(record)
-    record = replace(record, notes=shown.notes, cause=shown.cause)
+    record = replace(record, notes=shown.notes, cause=shown.cause, host_suspicions=shown.host_suspicions)
     elsewhere = [apply_known(other.current, known) for other in others]
 
     rerun = rerun_command(record, defined, viewing.given_options(file, results))

@@ -19,15 +19,6 @@ MOST_FRAMES = 3
 LONGEST_CAUSE = 1000
 SHORTEST_CAUSE = 100  # what is kept of an exception, however long the id of its test
 _EXCEPTION = re.compile(r"(?P<type>[\w.]+)(?:: (?P<message>.*))?")
-# How each sentence of `host_suspicions` starts. A record keeps only the sentence.
-_SUSPICION = re.compile(
-    r"The disk had only|It reports a full disk|A connection failed|A port was in use|It ran out of memory|The library "
-    r"|The cell has no .*If that is a program|Exit status 127|It was killed|This signal often"
-)
-
-
-def is_host_suspicion(note: str) -> bool:
-    return bool(_SUSPICION.match(note))
 
 
 def host_suspicions(job: Job, outcome: Outcome) -> Iterator[str]:

@@ -58,6 +58,7 @@ def judge(job: Job, outcome: Outcome) -> Verdict:
         verdict,
         notes=(*failure_notes, *suspicions, *notes.difference_notes(job, outcome), *outcome.keep_notes),
         cause=cause.as_failure() if cause else None,
+        host_suspicions=suspicions,
         tests=outcome.suite.tests if outcome.suite else None,
         host=outcome.host,
         gpu=gpu.ran_with(job, outcome),

@@ -21,6 +21,7 @@ class Verdict:
     tests: Mapping[str, str] | None = None  # each test's result
     notes: tuple[str, ...] = ()
     cause: Failure | None = None  # this field and those after it, up to `log`, are as in a record
+    host_suspicions: tuple[str, ...] = ()
     log: str = ""
     kept: str | None = None
     seconds: float = 0

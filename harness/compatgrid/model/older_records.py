@@ -14,10 +14,14 @@ from pydantic import WrapValidator
 from compatgrid.model.record import Failure, Record
 
 # A line of a results file that has this needs no upgrade. It is the start of the field that was added last.
-NEWEST_FIELD = b',"cause":'
+NEWEST_FIELD = b',"host_suspicions":['
 
 _CAUSE = re.compile(
     r"Caused by (?:an exception in a child process: |the test (?P<test>.+?): )?(?P<type>[\w.]+)(?:: (?P<message>.*))?"
+)
+_SUSPICION = re.compile(
+    r"The disk had only|It reports a full disk|A connection failed|A port was in use|It ran out of memory|The library "
+    r"|The cell has no .*If that is a program|Exit status 127|It was killed|This signal often"
 )
 
 
@@ -25,6 +29,8 @@ def upgrade(record: Record, stored_fields: Container[str]) -> Record:
     """Fills in each field that the record was stored without."""
     if "cause" not in stored_fields:
         record = replace(record, cause=_cause_in(record.notes))
+    if "host_suspicions" not in stored_fields:
+        record = replace(record, host_suspicions=tuple(filter(_SUSPICION.match, record.notes)))
     return record
 
 

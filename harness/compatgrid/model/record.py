@@ -64,6 +64,7 @@ class Record:
     tests: Mapping[str, int] | None = None  # of a suite: how many passed, failed and were skipped
     notes: tuple[str, ...] = ()  # how it differs from what pip gives, or what probably caused its failure
     cause: Failure | None = None  # the exception behind `error`, such as that of a child process
+    host_suspicions: tuple[str, ...] = ()  # those of the notes which say that the host may be at fault
     installed: Mapping[str, str] = field(default_factory=dict)
     build_tools: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # built package -> its tools' versions
     commits: Mapping[str, str] = field(default_factory=dict)  # package built from a checkout -> HASH, or HASH-dirty

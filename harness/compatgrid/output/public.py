@@ -70,6 +70,7 @@ def public(record: Record) -> Record:
         failures=tuple(replace(failure, message=clean(failure.message)) for failure in record.failures),
         arguments=tuple(map(without_secrets, record.arguments)),
         notes=tuple(map(clean, record.notes)),
+        host_suspicions=tuple(map(clean, record.host_suspicions)),
         cause=record.cause and _clean_cause(record.cause, clean),
         recipe={name: _public_setting(value) for name, value in record.recipe.items()},
         log=clean(record.log),

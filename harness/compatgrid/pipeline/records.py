@@ -27,6 +27,7 @@ EVIDENCE = (
     "seconds",
     "gpu",
     "cause",
+    "host_suspicions",
     "executed",
 )
 

@@ -82,7 +82,7 @@ def verdict_on(test: str, suite: RecordedSuite) -> Record:
         case "failed":
             failures = suite.failures_of(test) or (Failure(type="Failure", message="", test=test),)
             if record.error not in failures:  # its notes would tell the cause of another failure
-                bare = replace(bare, notes=(), cause=None)
+                bare = replace(bare, notes=(), cause=None, host_suspicions=())
             return replace(bare, status=Status.FAIL, error=failures[0], failures=failures)
         case "skipped":
             return replace(bare, status=Status.SKIPPED, reason="the suite skipped the test")

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 from compatgrid.base.text import plural, shorten
-from compatgrid.judge.notes import is_host_suspicion
 from compatgrid.model.record import Record
 from compatgrid.model.status import Status
 from compatgrid.results.causes import first_line
@@ -51,9 +50,9 @@ def judge_trial(trial: RecordedSuite, reference: RecordedSuite, timeout: float) 
             return attempt.doubted(f"does not run {plural(len(lost), 'test')}, such as {lost[0]}")
         return works
 
-    for note in record.notes:
+    for note in record.host_suspicions:
         # A suspicion that the reference has too comes from a test that fails anyway.
-        if is_host_suspicion(note) and note not in reference.record.notes:
+        if note not in reference.record.host_suspicions:
             return attempt.doubted(f"{attempt.said}, perhaps because of this host. {note}")
     if record.error.type == "Timeout" and reference.record.seconds * SLACK > timeout:
         return attempt.doubted(f"{attempt.said}, but the time limit may be too short; raise --timeout")
