@@ -9,8 +9,6 @@ from packaging.version import Version
 from compatgrid.cuda import facts
 from compatgrid.cuda.toolkit import wheel_toolkits
 
-HARDWARE_LIMITS = WRONG_CARD, OLD_DRIVER = "it is built for compute capability", "needs driver"
-
 
 @dataclass(frozen=True, kw_only=True)
 class Build:
@@ -43,9 +41,11 @@ def misfit(build: Build, *, card: str, capability: str | None, driver: str) -> s
     if capability and not _has_code(build, cuda, Version(capability)):
         span = f"{cuda.oldest} to {cuda.newest}" if cuda.newest else f"{cuda.oldest} and up"
         built = ", ".join(build.capabilities) or span
-        return f"{build.title} does not support the {card}: {WRONG_CARD} {built}, not {capability}"
+        return (
+            f"{build.title} does not support the {card}: it is built for compute capability {built}, not {capability}"
+        )
     if Version(driver) < Version(cuda.driver):
-        return f"{build.title} {OLD_DRIVER} {cuda.driver} or newer, and this host has {driver}"
+        return f"{build.title} needs driver {cuda.driver} or newer, and this host has {driver}"
     return None
 
 

@@ -1,20 +1,19 @@
 """Rules, before a cell runs and after, that keep a fault of the GPU or its driver from counting as a failure."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from packaging.version import Version
 
 from compatgrid.base.errors import HarnessError, Skipped
 from compatgrid.cuda.diagnoses import LOST, NO_CODE, UNSUPPORTED
-from compatgrid.cuda.fit import HARDWARE_LIMITS, builds, misfit
-from compatgrid.judge.verdict import Verdict, errored, skipped
+from compatgrid.cuda.fit import builds, misfit
+from compatgrid.judge.verdict import BeyondCard, Verdict, errored, skipped
 from compatgrid.model.cell import Cell
 from compatgrid.model.host import CardSurvey, Diagnosis
 from compatgrid.model.job import Job
 from compatgrid.model.lock import Lock
 from compatgrid.model.outcome import Outcome
-from compatgrid.model.record import Record
-from compatgrid.model.status import Status
 from compatgrid.standalone.signs import GPU_PATTERNS, Sign
 
 CARD_CHOICE = "CUDA_VISIBLE_DEVICES"
@@ -39,17 +38,29 @@ def choose_card(cell: Cell, lock: Lock, toolkit: str | None, survey: CardSurvey)
     """
     if not survey.cards:
         return None
-    own_torch = "torch" in (*cell.settings.indexes, *lock.inherited) or any(
-        p.name == "torch" and p.built_from for p in lock.packages
-    )
-    default_torch = lock.runtime.platform.machine == "x86_64" and not own_torch
-    needs, reasons = list(builds(toolkit, lock.versions, default_torch=default_torch)), []
+    needs = list(builds(toolkit, lock.versions, default_torch=_has_default_torch(cell, lock)))
+    reasons = []
+    beyond_card = False
     for card in survey.cards:
-        found = (misfit(need, card=card.name, capability=card.capability, driver=card.driver) for need in needs)
-        if (reason := next(filter(None, found), None)) is None:
+        for need in needs:
+            reason = misfit(need, card=card.name, capability=card.capability, driver=card.driver)
+            if reason:
+                reasons.append(reason)
+                beyond_card |= need.cuda is not None  # a build without CUDA is no limit of the card
+                break
+        else:
             return card.model
-        reasons.append(reason)
-    raise Skipped("; ".join(dict.fromkeys(reasons)))
+    message = "; ".join(dict.fromkeys(reasons))
+    raise BeyondCard(message) if beyond_card else Skipped(message)
+
+
+def _has_default_torch(cell: Cell, lock: Lock) -> bool:
+    """Whether its torch, if it has one, is PyPI's build for x86-64, whose GPU code is known."""
+    if "torch" in cell.settings.indexes or "torch" in lock.inherited:
+        return False
+    if any(package.name == "torch" and package.built_from for package in lock.packages):
+        return False
+    return lock.runtime.platform.machine == "x86_64"
 
 
 def stub_has_no_gpu(job: Job, outcome: Outcome) -> Verdict | None:
@@ -67,9 +78,13 @@ def card_was_lost(job: Job, outcome: Outcome) -> Verdict | None:
 
 
 def card_is_unsupported(job: Job, outcome: Outcome) -> Verdict | None:
-    if (card := outcome.card_before) and (found := _diagnose(outcome, UNSUPPORTED)):
-        return skipped(f"{found.cause} ({card.name}, driver {card.driver}); {found.fix}")
-    return None
+    card = outcome.card_before
+    found = _diagnose(outcome, UNSUPPORTED)
+    if not (card and found):
+        return None
+    verdict = skipped(f"{found.cause} ({card.name}, driver {card.driver}); {found.fix}")
+    # A cell's own complaint of an old driver does not count: CUDA says the same when no driver reaches the cell.
+    return replace(verdict, beyond_card=found is NO_CODE)
 
 
 def card_was_filled(job: Job, outcome: Outcome) -> Verdict | None:
@@ -104,15 +119,6 @@ def another_cuda_was_loaded(job: Job, outcome: Outcome) -> Verdict | None:
 
 def ran_with(job: Job, outcome: Outcome) -> Mapping[str, str] | None:
     return {**job.gpu, "cuda": " and ".join(outcome.cuda)} if job.gpu and outcome.cuda else job.gpu
-
-
-def is_beyond_card(record: Record) -> bool:
-    """Whether a working card had to skip it.
-
-    A cell's own complaint of an old driver does not count: CUDA says the same when no driver reaches the cell.
-    """
-    skipped_by_host = record.status is Status.SKIPPED and not record.executed
-    return skipped_by_host and any(words in (record.reason or "") for words in (NO_CODE.cause, *HARDWARE_LIMITS))
 
 
 def _worked_on_gpu(outcome: Outcome) -> bool:

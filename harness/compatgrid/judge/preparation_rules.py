@@ -17,7 +17,15 @@ from compatgrid.base.errors import (
 from compatgrid.judge.environment_rules import disk_is_full
 from compatgrid.judge.rules import judge
 from compatgrid.judge.symptoms import quote_whole
-from compatgrid.judge.verdict import LOG_CHARACTERS, MESSAGE_CHARACTERS, Verdict, failed, last_lines
+from compatgrid.judge.verdict import (
+    LOG_CHARACTERS,
+    MESSAGE_CHARACTERS,
+    BeyondCard,
+    Verdict,
+    failed,
+    last_lines,
+    skip_error,
+)
 from compatgrid.model.cell import Cell
 from compatgrid.model.host import HostFacts
 from compatgrid.model.job import Job
@@ -36,7 +44,7 @@ def judge_exception(error: CompatgridError) -> Verdict:
         Skipped: Status.SKIPPED,
     }
     status = next((status for kind, status in statuses.items() if isinstance(error, kind)), Status.ERROR)
-    verdict = Verdict(status=status, reason=str(error)[:MESSAGE_CHARACTERS])
+    verdict = Verdict(status=status, reason=str(error)[:MESSAGE_CHARACTERS], beyond_card=isinstance(error, BeyondCard))
     if isinstance(error, BuildFailed):
         verdict = failed("BuildFailed", str(error), "build", reusable=False)
     if isinstance(error, SetupFailed):
@@ -84,7 +92,7 @@ def check_setup(job: Job, outcome: Outcome) -> None:
         return
     verdict = judge(replace(job, script=None), outcome)
     if verdict.status is Status.SKIPPED:
-        raise Skipped(f"in setup: {verdict.reason}", log=outcome.log)
+        raise skip_error(verdict, f"in setup: {verdict.reason}", outcome.log)
     # The first process to fail in a way of its own is the one that tells why.
     raised = next(
         (r for r in (*outcome.child_exceptions, outcome.exception) if r and r.type != "CalledProcessError"), None

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from compatgrid.base.errors import Skipped
 from compatgrid.model.host import HostFacts
 from compatgrid.model.record import Failure
 from compatgrid.model.status import Status
@@ -22,6 +23,7 @@ class Verdict:
     notes: tuple[str, ...] = ()
     cause: Failure | None = None  # this field and those after it, up to `log`, are as in a record
     host_suspicions: tuple[str, ...] = ()
+    beyond_card: bool = False
     log: str = ""
     kept: str | None = None
     seconds: float = 0
@@ -29,6 +31,10 @@ class Verdict:
     gpu: Mapping[str, str] | None = None  # on which card and driver, and with which CUDA
     executed: bool = False  # it is about the scenario, not about the host or the packages' metadata
     reusable: bool = False  # the same inputs should give it again
+
+
+class BeyondCard(Skipped):
+    """A working card, or its driver, cannot run the cell's build."""
 
 
 PENDING = Verdict(status=Status.ERROR, reason="it has not run yet", reusable=True)  # until its outcome is judged
@@ -40,6 +46,13 @@ def errored(reason: str) -> Verdict:
 
 def skipped(reason: str, *, executed: bool = False) -> Verdict:
     return Verdict(status=Status.SKIPPED, reason=reason, executed=executed)
+
+
+def skip_error(verdict: Verdict, reason: str, log: str) -> Skipped:
+    """The exception that passes on the skip of a `setup` or a writer to the cell that needs it."""
+    if verdict.beyond_card:
+        return BeyondCard(reason, log=log)
+    return Skipped(reason, log=log)
 
 
 def failed(kind: str, message: str, phase: str | None = None, *, reusable: bool = True) -> Verdict:

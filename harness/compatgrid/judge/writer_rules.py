@@ -5,12 +5,11 @@ from compatgrid.base.errors import (
     CompatgridError,
     HarnessError,
     SetupFailed,
-    Skipped,
     Unrunnable,
     WriterFailed,
 )
 from compatgrid.judge.rules import judge
-from compatgrid.judge.verdict import Verdict
+from compatgrid.judge.verdict import Verdict, skip_error
 from compatgrid.model.job import Job
 from compatgrid.model.outcome import Outcome
 from compatgrid.model.status import Status
@@ -24,7 +23,7 @@ def check_writer(job: Job, outcome: Outcome, *, has_files: bool) -> Verdict:
     if verdict.error:
         raise WriterFailed(f"it failed with {verdict.error}", log=outcome.log, notes=verdict.notes)
     if verdict.status is Status.SKIPPED:
-        raise Skipped(str(verdict.reason), log=outcome.log)
+        raise skip_error(verdict, str(verdict.reason), outcome.log)
     if verdict.status is not Status.PASS:
         raise HarnessError(str(verdict.reason), log=outcome.log)
     if not has_files:

@@ -12,9 +12,10 @@ from typing import Annotated, Any
 from pydantic import WrapValidator
 
 from compatgrid.model.record import Failure, Record
+from compatgrid.model.status import Status
 
 # A line of a results file that has this needs no upgrade. It is the start of the field that was added last.
-NEWEST_FIELD = b',"host_suspicions":['
+NEWEST_FIELD = b',"beyond_card":'
 
 _CAUSE = re.compile(
     r"Caused by (?:an exception in a child process: |the test (?P<test>.+?): )?(?P<type>[\w.]+)(?:: (?P<message>.*))?"
@@ -23,6 +24,7 @@ _SUSPICION = re.compile(
     r"The disk had only|It reports a full disk|A connection failed|A port was in use|It ran out of memory|The library "
     r"|The cell has no .*If that is a program|Exit status 127|It was killed|This signal often"
 )
+_BEYOND_CARD = re.compile("the build has no code for this card|it is built for compute capability|needs driver")
 
 
 def upgrade(record: Record, stored_fields: Container[str]) -> Record:
@@ -31,6 +33,8 @@ def upgrade(record: Record, stored_fields: Container[str]) -> Record:
         record = replace(record, cause=_cause_in(record.notes))
     if "host_suspicions" not in stored_fields:
         record = replace(record, host_suspicions=tuple(filter(_SUSPICION.match, record.notes)))
+    if "beyond_card" not in stored_fields:
+        record = replace(record, beyond_card=_was_beyond_card(record))
     return record
 
 
@@ -40,6 +44,11 @@ def _cause_in(notes: tuple[str, ...]) -> Failure | None:
         if found:
             return Failure(type=found["type"], message=found["message"] or "", test=found["test"])
     return None
+
+
+def _was_beyond_card(record: Record) -> bool:
+    skipped_by_host = record.status is Status.SKIPPED and not record.executed
+    return skipped_by_host and bool(_BEYOND_CARD.search(record.reason or ""))
 
 
 def _read_and_upgrade(data: Any, validate: Callable[[Any], Record]) -> Record:

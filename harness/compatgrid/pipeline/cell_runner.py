@@ -270,7 +270,8 @@ class CellRunner:
         record = min(refusals, key=lambda record: (_blames_host(record), record.status is Status.SKIPPED))
         if self._on_cluster and record.status is Status.SKIPPED:
             reasons = dict.fromkeys(str(refusal.reason) for refusal in refusals)
-            return replace(record, reason="no worker can take it: " + ". On another, ".join(reasons))
+            reason = "no worker can take it: " + ". On another, ".join(reasons)
+            return replace(record, reason=reason, beyond_card=any(refusal.beyond_card for refusal in refusals))
         return record
 
     def _run_and_judge(self, resolved: ResolvedCell) -> Judged:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from compatgrid.base.errors import ExitCode
 from compatgrid.base.text import plural
-from compatgrid.judge.gpu_rules import is_beyond_card
 from compatgrid.model.cell import Cell
 from compatgrid.model.record import Record
 from compatgrid.model.status import Status
@@ -21,7 +20,7 @@ def conclude(
             ExitCode.BROKEN,
             f"--require-gpu: this host skipped {plural(len(no_gpu), 'cuda cell')}: {no_gpu[0].reason}",
         )
-    excused = {record.id for record in no_gpu if require_card and is_beyond_card(record)}
+    excused = {record.id for record in no_gpu if require_card and record.beyond_card}
     if require_card and (unexcused := [record for record in no_gpu if record.id not in excused]):
         return (
             ExitCode.BROKEN,

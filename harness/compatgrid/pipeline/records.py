@@ -28,6 +28,7 @@ EVIDENCE = (
     "gpu",
     "cause",
     "host_suspicions",
+    "beyond_card",
     "executed",
 )
 
