@@ -46,6 +46,7 @@ RULES: tuple[Rule, ...] = (
 def judge(job: Job, outcome: Outcome) -> Verdict:
     """Gives an outcome its status, and adds the evidence that a record keeps."""
     verdict = _apply_rules(job, outcome)
+    log = outcome.log[-LOG_CHARACTERS:]
     cause = None
     failure_notes: tuple[str, ...] = ()
     suspicions: tuple[str, ...] = ()
@@ -59,10 +60,11 @@ def judge(job: Job, outcome: Outcome) -> Verdict:
         notes=(*failure_notes, *suspicions, *notes.difference_notes(job, outcome), *outcome.keep_notes),
         cause=cause.as_failure() if cause else None,
         host_suspicions=suspicions,
+        stopped_early=scenario.pytest_stopped_early(log),
         tests=outcome.suite.tests if outcome.suite else None,
         host=outcome.host,
         gpu=gpu.ran_with(job, outcome),
-        log=outcome.log[-LOG_CHARACTERS:],
+        log=log,
         kept=outcome.kept,
         seconds=round(outcome.seconds, 2),
         reusable=verdict.reusable and not suspicions and not outcome.unversioned,

@@ -11,6 +11,7 @@ from compatgrid.model.status import Status
 from compatgrid.standalone.signs import Sign
 
 DECLINED = 77
+_PYTEST_STOPPED = re.compile(r"^!+ (?:.*: )?stopping after \d+ failures !+$", re.MULTILINE)
 
 
 def timed_out(job: Job, outcome: Outcome) -> Verdict | None:
@@ -114,6 +115,11 @@ def tests_were_not_called(job: Job, outcome: Outcome) -> Verdict | None:
             " `command: [pytest, FILE]`"
         )
     return None
+
+
+def pytest_stopped_early(log: str) -> bool:
+    """Whether pytest gave up after some failures, as it does with -x."""
+    return bool(_PYTEST_STOPPED.search(log))
 
 
 def passed(job: Job, outcome: Outcome) -> Verdict:

@@ -24,6 +24,7 @@ class Verdict:
     cause: Failure | None = None  # this field and those after it, up to `log`, are as in a record
     host_suspicions: tuple[str, ...] = ()
     beyond_card: bool = False
+    stopped_early: bool = False
     log: str = ""
     kept: str | None = None
     seconds: float = 0

@@ -15,7 +15,7 @@ from compatgrid.model.record import Failure, Record
 from compatgrid.model.status import Status
 
 # A line of a results file that has this needs no upgrade. It is the start of the field that was added last.
-NEWEST_FIELD = b',"beyond_card":'
+NEWEST_FIELD = b',"stopped_early":'
 
 _CAUSE = re.compile(
     r"Caused by (?:an exception in a child process: |the test (?P<test>.+?): )?(?P<type>[\w.]+)(?:: (?P<message>.*))?"
@@ -25,6 +25,7 @@ _SUSPICION = re.compile(
     r"|The cell has no .*If that is a program|Exit status 127|It was killed|This signal often"
 )
 _BEYOND_CARD = re.compile("the build has no code for this card|it is built for compute capability|needs driver")
+_STOPPED_EARLY = re.compile(r"^!+ (?:.*: )?stopping after \d+ failures !+$", re.MULTILINE)
 
 
 def upgrade(record: Record, stored_fields: Container[str]) -> Record:
@@ -35,6 +36,8 @@ def upgrade(record: Record, stored_fields: Container[str]) -> Record:
         record = replace(record, host_suspicions=tuple(filter(_SUSPICION.match, record.notes)))
     if "beyond_card" not in stored_fields:
         record = replace(record, beyond_card=_was_beyond_card(record))
+    if "stopped_early" not in stored_fields:
+        record = replace(record, stopped_early=bool(_STOPPED_EARLY.search(record.log)))
     return record
 
 

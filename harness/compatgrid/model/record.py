@@ -66,6 +66,7 @@ class Record:
     cause: Failure | None = None  # the exception behind `error`, such as that of a child process
     host_suspicions: tuple[str, ...] = ()  # those of the notes which say that the host may be at fault
     beyond_card: bool = False  # it was skipped because a working card, or its driver, cannot run its build
+    stopped_early: bool = False  # pytest gave up after some failures, as it does with -x
     installed: Mapping[str, str] = field(default_factory=dict)
     build_tools: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # built package -> its tools' versions
     commits: Mapping[str, str] = field(default_factory=dict)  # package built from a checkout -> HASH, or HASH-dirty

@@ -29,6 +29,7 @@ EVIDENCE = (
     "cause",
     "host_suspicions",
     "beyond_card",
+    "stopped_early",
     "executed",
 )
 

@@ -1,6 +1,5 @@
 """What one run of a suite says of each test."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,7 +13,6 @@ TestResults = Mapping[str, str]  # by id: passed, failed or skipped
 
 NOT_RUN = "not run"  # its module did not import, or the suite ended before it
 NOT_FAILED = "not failed"  # all that a record says which lists only its failures
-_STOPPED_EARLY = re.compile(r"^!+ (?:.*: )?stopping after \d+ failures !+$", re.MULTILINE)  # pytest -x
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,7 +105,7 @@ class RecordedSuite:
         if record.status is Status.PASS:
             return False
         runner_broke = any(not failure.test for failure in record.failures)
-        return not is_suite(record) or only_imports_failed(record) or runner_broke or stopped_early(record)
+        return not is_suite(record) or only_imports_failed(record) or runner_broke or record.stopped_early
 
     def _scope_of(self, test: str) -> str:
         return whole_scope_of(test, [*self.record.recipe.get("command", ()), *self.record.arguments])
@@ -146,11 +144,6 @@ def only_imports_failed(record: Record) -> bool:
     """pytest runs no test once a module has failed to import."""
     ran = record.tests and record.tests.get("passed")
     return bool(record.failures) and not ran and all(failure.phase == "import" for failure in record.failures)
-
-
-def stopped_early(record: Record) -> bool:
-    """As `pytest -x` does."""
-    return bool(_STOPPED_EARLY.search(record.log))
 
 
 def suite_of(record: Record, results: TestResults | None) -> RecordedSuite:

@@ -16,7 +16,6 @@ from compatgrid.results.suite_runs import (
     is_suite,
     only_imports_failed,
     recorded_suite,
-    stopped_early,
 )
 from compatgrid.results.test_renames import faults_of, with_ids_of, with_ids_of_first_run
 from compatgrid.results.test_results import SuiteResultReader
@@ -114,7 +113,7 @@ def compare_records(old: Record, new: Record, stored: SuiteResultReader) -> Suit
 def _results_of_both(before: RecordedSuite, after: RecordedSuite) -> dict[str, tuple[str | None, str | None]]:
     """Each test's earlier and later result, in the order of the ids."""
     tests = sorted({*before.results, *after.results})
-    if all(only_imports_failed(run.record) and not stopped_early(run.record) for run in (before, after)):
+    if all(only_imports_failed(run.record) and not run.record.stopped_early for run in (before, after)):
         # Each run tried every module, so one that it does not list was imported.
         return {test: (before.results.get(test, "passed"), after.results.get(test, "passed")) for test in tests}
     results = {}

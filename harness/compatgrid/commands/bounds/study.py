@@ -30,7 +30,6 @@ from compatgrid.model.releases import Release
 from compatgrid.model.status import Status
 from compatgrid.model.target import Target
 from compatgrid.pipeline.cell_runner import CellRunner
-from compatgrid.results.suite_runs import stopped_early
 from compatgrid.search.line import Mark
 from compatgrid.search.trials import describe
 
@@ -175,7 +174,7 @@ def _declared_working(found: FoundRange) -> list[str]:
 def _why_unmeasured(pinned: PinnedProject, axis: str) -> str:
     record = pinned.reference.record
     tried = ", also with other releases of its dependencies" if record.status is Status.FAIL else ""
-    stopped = ". pytest stopped at that failure, so pass it --maxfail=0 to run the other tests" * stopped_early(record)
+    stopped = ". pytest stopped at that failure, so pass it --maxfail=0 to run the other tests" * record.stopped_early
     return f"{axis} {describe(record)}{tried}{stopped}; see `compatgrid show {record.id}`"
 
 
