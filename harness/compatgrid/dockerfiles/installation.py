@@ -140,9 +140,8 @@ def as_locked(cell: Cell, record: Record) -> Installation:
     """Every version is the record's, and nothing is resolved. A path or a git ref is taken as it is now."""
     own, as_of = _own_indexes(cell), cell.settings.as_of
     direct = {package.name: package for package in _wanted(cell) if package.kind in DIRECT}
-    locked = re.findall(r"^(\S+)==(\S+)( +# built)?", record.lock, re.MULTILINE)
-    built = {name for name, _, is_built in locked if is_built}
-    wanted = [direct.get(name) or Wanted(name=name, text=f"{name}=={version}") for name, version, _ in locked]
+    built = record.built_from
+    wanted = [direct.get(name) or Wanted(name=name, text=f"{name}=={record.installed[name]}") for name in record.locked]
 
     def way(package: Wanted) -> tuple[bool, str, list[str]]:
         tools = [f"{name}=={version}" for name, version in record.build_tools.get(package.name, {}).items()]

@@ -131,6 +131,15 @@ class Lock:
         return below | {package.name: package.version for package in self.packages}
 
     @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(package.name for package in self.packages)
+
+    @property
+    def built_from(self) -> dict[str, str]:
+        """The digest of the source of each package that was built."""
+        return {package.name: package.built_from for package in self.packages if package.built_from}
+
+    @property
     def build_tools(self) -> dict[str, Mapping[str, str]]:
         return {name: tools for package in self.packages for name, tools in package.build_tools.items()}
 

@@ -7,15 +7,15 @@ Its patterns are the words of those releases, and stay as they are when today's 
 import re
 from collections.abc import Callable, Container
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import WrapValidator
 
-from compatgrid.model.record import Failure, Record
+from compatgrid.model.record import Failure, Record, WriterRecord
 from compatgrid.model.status import Status
 
 # A line of a results file that has this needs no upgrade. It is the start of the field that was added last.
-NEWEST_FIELD = b',"stopped_early":'
+NEWEST_FIELD = b',"locked":['
 
 _CAUSE = re.compile(
     r"Caused by (?:an exception in a child process: |the test (?P<test>.+?): )?(?P<type>[\w.]+)(?:: (?P<message>.*))?"
@@ -26,6 +26,9 @@ _SUSPICION = re.compile(
 )
 _BEYOND_CARD = re.compile("the build has no code for this card|it is built for compute capability|needs driver")
 _STOPPED_EARLY = re.compile(r"^!+ (?:.*: )?stopping after \d+ failures !+$", re.MULTILINE)
+_LOCK_LINE = re.compile(r"^(?P<name>[^=\s]+)==\S+(?: +# built from (?P<source>.+))?", re.MULTILINE)
+
+_Locked = TypeVar("_Locked", Record, WriterRecord)
 
 
 def upgrade(record: Record, stored_fields: Container[str]) -> Record:
@@ -38,6 +41,10 @@ def upgrade(record: Record, stored_fields: Container[str]) -> Record:
         record = replace(record, beyond_card=_was_beyond_card(record))
     if "stopped_early" not in stored_fields:
         record = replace(record, stopped_early=bool(_STOPPED_EARLY.search(record.log)))
+    if "locked" not in stored_fields and record.lock:  # a published report has neither
+        record = _with_packages_of_lock(record)
+    if record.writer and record.writer.lock and not record.writer.locked:
+        record = replace(record, writer=_with_packages_of_lock(record.writer))
     return record
 
 
@@ -52,6 +59,16 @@ def _cause_in(notes: tuple[str, ...]) -> Failure | None:
 def _was_beyond_card(record: Record) -> bool:
     skipped_by_host = record.status is Status.SKIPPED and not record.executed
     return skipped_by_host and bool(_BEYOND_CARD.search(record.reason or ""))
+
+
+def _with_packages_of_lock(record: _Locked) -> _Locked:
+    names = []
+    built_from = {}
+    for line in _LOCK_LINE.finditer(record.lock):
+        names.append(line["name"])
+        if line["source"]:
+            built_from[line["name"]] = line["source"]
+    return replace(record, locked=tuple(names), built_from=built_from)
 
 
 def _read_and_upgrade(data: Any, validate: Callable[[Any], Record]) -> Record:

@@ -44,6 +44,8 @@ class WriterRecord:
     build_tools: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     conda: Mapping[str, str] = field(default_factory=dict)
     lock: str = ""
+    locked: tuple[str, ...] = ()
+    built_from: Mapping[str, str] = field(default_factory=dict)
     script_digest: str | None = None
     files_digest: str | None = None
     output: str | None = None  # the digest of its data; None if it gave none
@@ -104,7 +106,9 @@ class Record:
     from_flags: tuple[str, ...] = ()  # the settings in `recipe` that the command gave, in place of the matrix file's
     test_results: str | None = None  # the digest under which each test's own result is stored
     kept: str | None = None  # the name of its folder in the cache: the whole log, the JUnit file and what `keep` names
-    lock: str = ""  # a requirements file, with digests
+    lock: str = ""  # a requirements file, with digests. It is for people and installers: code reads the next two
+    locked: tuple[str, ...] = ()  # the packages in the lock. The rest of `installed` came with the Python
+    built_from: Mapping[str, str] = field(default_factory=dict)  # built package -> the digest of its source
     runtime: str = ""  # a line for each conda package
     declared: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # requested package -> its declared bounds
     log: str = ""
@@ -177,6 +181,11 @@ class Record:
         facts = {name: getattr(writer, name) for name in shared}
         recipe = {"conda": self.recipe.get("conda", ()), **self.recipe.get("writer", {})}
         return Record(id=self.id, scenario=self.scenario, axes=axes, status=self.status, recipe=recipe, **facts)
+
+    def source_commit(self, package: str) -> str | None:
+        """The commit that the package was built from, if it came from a git address."""
+        kind, _, commit = self.built_from.get(package, "").partition(":")
+        return commit if kind == "commit" else None
 
     @property
     def all_installed(self) -> Mapping[str, str]:

@@ -13,7 +13,6 @@ from compatgrid.model.axes import as_writers
 from compatgrid.model.change import VersionChange, version_changes
 from compatgrid.model.record import Record
 from compatgrid.model.status import Status
-from compatgrid.output.public import BUILT_FROM
 from compatgrid.output.suite_words import ListedTests, count_text, failed_listing, listing
 from compatgrid.results.causes import cause_of, headline
 from compatgrid.results.definition import changed_inputs
@@ -308,5 +307,4 @@ def _pins(record: Record, other: Record) -> dict[str, str]:
 
 
 def _sources(record: Record) -> dict[str, str]:
-    parts = (line.partition(BUILT_FROM) for line in record.lock.split("\n"))
-    return {pin: source for pin, _, source in parts if source}
+    return {f"{name}=={record.installed.get(name)}": source for name, source in record.built_from.items()}

@@ -9,7 +9,7 @@ from compatgrid.output.entries import ReportCell
 from compatgrid.output.known_issues import Issue
 from compatgrid.output.report_content import Report
 
-UNPUBLISHED = ("key", "lock", "runtime", "log")  # the bulk of a record; `show --json` has them
+UNPUBLISHED = ("key", "lock", "locked", "runtime", "log")  # the bulk of a record; `show --json` has them
 
 
 def cells_json(records: Iterable[Record]) -> dict[str, Any]:

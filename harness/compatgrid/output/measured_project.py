@@ -10,7 +10,6 @@ from packaging.version import Version
 from compatgrid.base.text import plural
 from compatgrid.model.axes import ValueKind, identity, is_package, is_version, kind_of, package_of
 from compatgrid.model.record import Record
-from compatgrid.output.public import BUILT_FROM
 
 DIRTY = "-dirty"
 
@@ -69,8 +68,7 @@ def is_own_suite(record: Record) -> bool:
 
 
 def measured_code(record: Record, name: str) -> MeasuredCode:
-    from_git = re.search(rf"^{re.escape(name)}==\S+{BUILT_FROM}commit:(\w+)", record.lock, re.MULTILINE)
-    commit = record.commits.get(name, from_git[1] if from_git else "")
+    commit = record.commits.get(name, record.source_commit(name) or "")
     return MeasuredCode(
         name=name, version=record.installed.get(name, ""), commit=commit, tags=record.tags.get(name, "")
     )

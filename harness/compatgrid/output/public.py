@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from compatgrid.base.text import without_credentials
-from compatgrid.model.record import Failure, Record
+from compatgrid.model.record import Failure, Record, WriterRecord
 
 LOG_TAIL = 4000
 BUILT_FROM = "  # built from "
@@ -19,12 +19,16 @@ _HOST_PATH = re.compile(r"(?:^|(?<=@ ))(?:git\+)?(?:file://|~)?(/\S+)$")
 
 def without_bulk(record: Record) -> Record:
     """A record without its bulk. Of the lock, only what was built from source is left: `installed` has the rest."""
-    writer = record.writer and replace(record.writer, lock=_built(record.writer.lock))
-    return replace(record, lock=_built(record.lock), writer=writer, runtime="", log=tail(record.log, LOG_TAIL))
+    writer = record.writer and replace(record.writer, lock=_built(record.writer), locked=())
+    return replace(record, lock=_built(record), locked=(), writer=writer, runtime="", log=tail(record.log, LOG_TAIL))
 
 
-def _built(lock: str) -> str:
-    return "\n".join(line for line in lock.split("\n") if BUILT_FROM in line) if BUILT_FROM in lock else ""
+def _built(record: Record | WriterRecord) -> str:
+    """The lines of the lock for the packages that were built from source."""
+    lines = []
+    for name, source in record.built_from.items():
+        lines.append(f"{name}=={record.installed.get(name)}{BUILT_FROM}{source}")
+    return "\n".join(lines)
 
 
 def tail(text: str, length: int) -> str:

@@ -65,6 +65,8 @@ def to_record(cell: Cell, verdict: Verdict, host: HostFacts | None = None, lock:
             record,
             python=lock.runtime.python,
             runtime=lock.runtime.text,
+            locked=lock.names,
+            built_from=lock.built_from,
             conda=lock.conda,
             build_tools=lock.build_tools,
             commits={package.name: package.commit for package in lock.packages if package.commit},

@@ -96,6 +96,8 @@ def _record(writer: ResolvedCell, output: str | None) -> WriterRecord:
         build_tools=lock.build_tools,
         conda=lock.conda,
         lock=lock.text,
+        locked=lock.names,
+        built_from=lock.built_from,
         script_digest=files.script_digest,
         files_digest=files.files_digest,
         output=output,

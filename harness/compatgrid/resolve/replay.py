@@ -25,7 +25,7 @@ def _pinned(cell: Cell, record: Record) -> Cell:
     own = {name_of(axis, cell) for axis, value in cell.packages.items() if kind_of(value) in DIRECT}
     own |= {canonicalize_name(r.name) for r in map(Requirement, cell.settings.requirements) if r.url}
     if cell.python == SYSTEM or cell.uses_conda:  # what lies below the lock does not come from an index
-        own |= record.installed.keys() - {line.partition("==")[0] for line in record.lock.splitlines()}
+        own |= record.installed.keys() - set(record.locked)
     pins = (f"{name}=={version}" for name, version in record.installed.items() if name not in own)
     floated = {
         axis: record.installed.get(name_of(axis, cell), value)

@@ -152,7 +152,7 @@ class ReusableRecords:
         self._unrepeatable: dict[str, Record] = {}  # each cell's last timeout, or the like
 
     def add(self, record: Record) -> None:
-        light = replace(record, installed={}, writer=None, lock="", runtime="", declared={}, recipe={})
+        light = replace(record, installed={}, writer=None, lock="", locked=(), runtime="", declared={}, recipe={})
         if record.key:
             self._by_key[record.key] = _newer(self._by_key.get(record.key), light)
         elif record.status in (Status.FAIL, Status.FLAKY):

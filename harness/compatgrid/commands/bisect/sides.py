@@ -104,10 +104,10 @@ def _side(record: Record, cell: Cell) -> dict[str, str]:
     own |= {requirement_name(text, cell): url for text in cell.settings.requirements if (url := Requirement(text).url)}
     side = {name: version for name, version in record.installed.items() if name not in own}
     if record.conda_versions:  # its Python packages come and go with the conda packages that hold them
-        locked = {line.partition("==")[0] for line in record.lock.splitlines()}
-        side = {name: version for name, version in side.items() if name in locked} | record.conda_requested
-    for name, commit in re.findall(r"^([^=\s]+)==.* built from commit:(\w+)", record.lock, re.MULTILINE):
-        if name in own:
+        side = {name: version for name, version in side.items() if name in record.locked} | record.conda_requested
+    for name in own:
+        commit = record.source_commit(name)
+        if commit:
             side[name] = _GIT_REF.sub(rf"\1@{commit}", own[name], count=1)
     if (writer := cell.writer) and (recorded := record.writers_view):
         side |= as_writers(_side(recorded, writer))
