@@ -67,7 +67,7 @@ def test_a_cause_names_the_packages_that_moved_in_all_its_cells(view, tmp_path):
 
 def test_python_and_commits_are_changes_too_but_a_lost_lock_is_not(view, tmp_path):
     def built(commit):
-        return {"lock": f"lib==1  # built from {commit * 40}", "python": f"3.11.{commit}"}
+        return {"built_from": {"lib": commit * 40}, "python": f"3.11.{commit}"}
 
     old, new = record(lib="1", fields=built("1")), record("fail", lib="1", night=2, fields=built("2"))
     store(tmp_path / "results", [old, new, record(lib="2"), record("conflict", lib="2", night=2)])

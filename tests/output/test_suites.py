@@ -11,7 +11,7 @@ from tests.support.made import HOSTILE, project, store, suite
 RED = {"m::old": "failed", "m::a": "passed", "n::b": "passed"}
 BROKEN = {"m": "import"}
 EDITED = {"fields": {"recipe": {"command": ["pytest", "more"]}}}
-STOPPED = {"fields": {"log": "!!!! stopping after 1 failures !!!!"}}
+STOPPED = {"fields": {"stopped_early": True}}
 OLDER = {"stored": False}
 
 

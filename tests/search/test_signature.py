@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from compatgrid.commands.bisect.releases_between import releases_between
+from compatgrid.model.older_records import upgrade
 from compatgrid.model.record import Failure, Record
 from compatgrid.model.status import Status
 from compatgrid.results.causes import signatures
@@ -11,8 +12,9 @@ from compatgrid.search.same_failure import fails_alike, mentions
 
 def failed(text, log="", cause=None, test=None):
     kind, _, message = text.partition(": ")
-    error, notes = Failure(type=kind, message=message, test=test), (f"Caused by {cause}",) if cause else ()
-    return Record(id="", scenario="", axes={}, status=Status.FAIL, error=error, log=log, notes=notes)
+    error = Failure(type=kind, message=message, test=test)
+    notes = (f"Caused by {cause}",) if cause else ()
+    return upgrade(Record(id="", scenario="", axes={}, status=Status.FAIL, error=error, log=log, notes=notes), ())
 
 
 def signature(text, log=""):

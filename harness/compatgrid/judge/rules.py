@@ -40,6 +40,7 @@ RULES: tuple[Rule, ...] = (
     scenario.failures_were_ignored,
     scenario.no_test_ran,
     scenario.tests_were_not_called,
+    scenario.passed,
 )
 
 
@@ -76,7 +77,7 @@ def _apply_rules(job: Job, outcome: Outcome) -> Verdict:
         verdict = rule(job, outcome)
         if verdict:
             return verdict
-    return scenario.passed(job, outcome)
+    raise AssertionError("the last rule applies to every outcome")
 
 
 def combine(verdicts: Sequence[Verdict]) -> Verdict:

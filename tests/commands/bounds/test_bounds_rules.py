@@ -175,7 +175,7 @@ def test_only_a_new_failure_of_its_own_counts_against_a_release(trial, reference
 
 def test_a_suite_that_stopped_at_a_failure_is_no_reference():
     assert measured("a+ b-").ran_through
-    assert not measured("a+ b-", log="!!!!!! stopping after 1 failures !!!!!!").ran_through
+    assert not measured("a+ b-", stopped_early=True).ran_through
 
 
 def test_floors_that_gave_no_answer_together_leave_the_question_open():
