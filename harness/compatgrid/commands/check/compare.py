@@ -1,20 +1,17 @@
-"""Compares an environment with a cell, and with a rule. What a listing cannot show is unknown, not absent."""
+"""Compares an environment's versions with a cell's."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 
 from packaging.version import Version
 
 from compatgrid.commands.check.environment import Environment
 from compatgrid.matrix.blocks import Block
-from compatgrid.matrix.selectors import Condition, Selector
-from compatgrid.model.axes import family, is_package, is_version, shorten_python
+from compatgrid.model.axes import is_package, is_version, shorten_python
 from compatgrid.model.change import VersionChange
 from compatgrid.model.record import Record
 from compatgrid.results.search_steps import planned_record, requested, search_origins
-from compatgrid.rules.seen_versions import axis_names, by_family, pinned_names
-from compatgrid.rules.shortest import Rule
-from compatgrid.rules.spelling import Clause
+from compatgrid.rules.seen_versions import axis_names, by_family, dependencies, pinned_names
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -36,8 +33,12 @@ def with_origins(records: Sequence[Record], blocks: Sequence[Block]) -> list[Rec
 
 
 def as_advice(change: VersionChange) -> str:
-    if "none" in (change.old, change.new) and is_package(change.package):
-        return f"remove {change.package}" if change.new == "none" else f"add {change.package} {change.new}"
+    """Words a change as what to do: `remove numba`, `numpy 2.0.0 -> 1.26.4`."""
+    if is_package(change.package):
+        if change.new == "none":
+            return f"remove {change.package}"
+        if change.old == "none":
+            return f"add {change.package} {change.new}"
     return f"{change.package} {change.old} -> {change.new}"
 
 
@@ -46,66 +47,48 @@ def tested_packages(record: Record) -> set[str]:
     record = record.origin if isinstance(record, SearchStep) else record
     chosen = set(filter(is_package, axis_names([record]))) | pinned_names([record])
     given = requested(record.recipe.get("with", ()))
-    needing = {family(name) for name, needs in record.declared.items() if chosen & set(map(family, needs))}
-    return chosen | (given.keys() & needing) if chosen else set(given)
+    if not chosen:
+        return set(given)
+    dependents = {name for name, needs in dependencies([record]).items() if chosen & needs}
+    return chosen | (given.keys() & dependents)
 
 
 def changes(environment: Environment, record: Record, also: Iterable[str] = ()) -> list[VersionChange]:
-    """The changes that would turn the environment into that cell: in its tested packages, its Python and `also`."""
-    names, theirs = tested_packages(record) | set(also), by_family(record.versions)
-    theirs |= {name: value for name, value in record.direct_axes.items() if name not in environment.direct}
-    found = [
-        VersionChange(name, environment.versions.get(name, "none"), theirs.get(name, "none"))
-        for name in sorted(filter(is_package, names))
-    ]
-    found = [change for change in found if not same_version(change.old, change.new)]
-    if environment.python and (python := theirs.get("python")):
-        exact = "python" in names or record.axes.get("python", "").count(".") > 1
-        depth = min(3 if exact else 2, environment.python.count(".") + 1, python.count(".") + 1)
-        have, want = (shorten_python(version, depth) for version in (environment.python, python))
+    """Lists what would turn the environment into that cell: in its tested packages, its Python and `also`."""
+    names = tested_packages(record) | set(also)
+    cell_versions = by_family(record.versions)
+    for name, address in record.direct_axes.items():
+        if name not in environment.direct:  # a release is not the checkout that claims its version
+            cell_versions[name] = address
+
+    found = []
+    for name in sorted(filter(is_package, names)):
+        have = environment.versions.get(name, "none")
+        want = cell_versions.get(name, "none")
+        if not same_version(have, want):
+            found.append(VersionChange(name, have, want))
+
+    cell_python = cell_versions.get("python")
+    if environment.python and cell_python:
+        patch_matters = "python" in names or record.axes.get("python", "").count(".") > 1
+        have, want = _comparable_pythons(environment.python, cell_python, patch_matters=patch_matters)
         if have != want:
             found.append(VersionChange("python", have, want))
     return found
 
 
+def _comparable_pythons(one: str, other: str, *, patch_matters: bool) -> tuple[str, str]:
+    """Cuts two versions of Python to the parts that matter, and that both have."""
+    parts_wanted = 3 if patch_matters else 2
+    parts = min(parts_wanted, one.count(".") + 1, other.count(".") + 1)
+    return shorten_python(one, parts), shorten_python(other, parts)
+
+
 def same_version(one: str, other: str) -> bool:
-    """A build's label, as in 1.9.0+cu111, counts only against another label."""
+    """Whether two versions are the same. A build's label, as in 1.9.0+cu111, counts only against another label."""
     if not (is_version(one) and is_version(other)):
         return one == other
-    a, b = Version(one), Version(other)
-    return a == b if a.local and b.local else Version(a.public) == Version(b.public)
-
-
-def unknown_conditions(
-    selectors: Iterable[Selector], environment: Environment, ignore: Sequence[str] = ()
-) -> list[Condition] | None:
-    """None if no selector can hold. Otherwise the fewest conditions that the environment cannot settle."""
-    options = []
-    for selector in selectors:
-        tested = [condition for condition in selector if condition.name not in ignore]
-        unknown = [condition for condition in tested if _is_unknown(condition, environment)]
-        if all(condition.holds(environment.versions) for condition in tested if condition not in unknown):
-            options.append(unknown)
-    return min(options, key=len, default=None)
-
-
-def with_gaps(rule: Rule) -> list[Selector]:
-    """The rule, stretched over the untried versions up to those that were seen to pass."""
-
-    def stretched(term: Sequence[Clause]) -> Iterator[Clause]:
-        for clause in term:
-            by_minor = clause.name == "python" and (clause.lower or "").count(".") < 2
-            yield replace(clause, lower=f">{clause.passes_below}") if clause.passes_below and not by_minor else clause
-
-    return rule.selectors + Rule(tuple(tuple(stretched(term)) for term in rule.terms)).selectors
-
-
-def _is_unknown(condition: Condition, environment: Environment) -> bool:
-    name = condition.name
-    if name == "python" and environment.python and environment.python.count(".") < 2:
-        return any(f"{environment.python}." in text for text in condition.alternatives)
-    if not is_package(name):
-        return name not in environment.versions
-    value = environment.versions.get(name, "0")
-    as_written = any(text in ("latest", "pre", "oldest") for text in condition.alternatives)
-    return as_written or not (is_version(value) or set(condition.alternatives) <= {"none", "!=none"})
+    first, second = Version(one), Version(other)
+    if first.local and second.local:
+        return first == second
+    return Version(first.public) == Version(second.public)

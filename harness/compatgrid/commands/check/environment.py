@@ -9,7 +9,7 @@ from pathlib import Path
 from shutil import which
 
 from compatgrid.base.errors import Skipped, UsageError
-from compatgrid.model.axes import family
+from compatgrid.model.axes import family, is_version
 from compatgrid.rules.seen_versions import by_family
 
 SCRIPTS, PYTHON = ("Scripts", "python.exe") if sys.platform == "win32" else ("bin", "python")
@@ -25,11 +25,24 @@ class Environment:
     versions: dict[str, str] = field(init=False)  # what a selector sees
 
     def __post_init__(self) -> None:
-        python = {"python": self.python} if self.python else {}
-        object.__setattr__(self, "versions", {**by_family(self.installed), "device": self.device, **python})
+        versions = by_family(self.installed)
+        versions["device"] = self.device
+        if self.python:
+            versions["python"] = self.python
+        object.__setattr__(self, "versions", versions)
+
+    @property
+    def knows_python_patch(self) -> bool:
+        """Whether its Python is known as 3.12.1, and not only as 3.12."""
+        return self.python is not None and self.python.count(".") > 1
+
+    def lacks_version_of(self, package: str) -> bool:
+        """Whether the package is there, but listed by an address and not by a version."""
+        return package in self.versions and not is_version(self.versions[package])
 
 
 def of_interpreter(python: Path, device: str) -> Environment:
+    """Asks an interpreter what it has installed."""
     from compatgrid.backends.system_survey import SURVEY_SECONDS, read_survey  # slow to import
     from compatgrid.incell.system import survey_command
 
@@ -47,7 +60,10 @@ def of_interpreter(python: Path, device: str) -> Environment:
 
 
 def find_interpreter(named: str | None) -> Path:
-    """The path is never resolved: a virtual environment's interpreter is a link to another's."""
+    """Finds the interpreter that --python names, or else the active one.
+
+    The path is never resolved: a virtual environment's interpreter is a link to another's.
+    """
     if named is None:
         for candidate in _candidates():
             if found := which(candidate):
@@ -64,14 +80,23 @@ def find_interpreter(named: str | None) -> Path:
 
 
 def _candidates() -> Iterator[str]:
-    prefixes = filter(None, map(os.environ.get, ("VIRTUAL_ENV", "CONDA_PREFIX")))
-    for folder in (*(Path(prefix, SCRIPTS) for prefix in prefixes), *map(Path, os.get_exec_path())):
+    """Yields the places of the active Python: in an activated environment first, then on PATH."""
+    folders = []
+    for variable in ("VIRTUAL_ENV", "CONDA_PREFIX"):
+        if os.environ.get(variable):
+            folders.append(Path(os.environ[variable], SCRIPTS))
+    folders.extend(map(Path, os.get_exec_path()))
+    for folder in folders:
         if not _is_tool(folder.parent):
-            yield from (str(folder.absolute() / name) for name in (PYTHON, "python3"))
+            yield str(folder.absolute() / PYTHON)
+            yield str(folder.absolute() / "python3")
 
 
 def _is_tool(prefix: Path) -> bool:
-    """`uvx` puts the environment that it made for compatgrid first on PATH. So may a user, with pipx's or uv's."""
+    """Whether the environment was made to hold a tool, and so is not the user's own.
+
+    `uvx` puts the one that it made for compatgrid first on PATH. So may a user, with pipx's or uv's.
+    """
     receipts = ("uv-receipt.toml", "pipx_metadata.json")
     in_cache = os.path.exists(prefix / "pyvenv.cfg") and prefix.resolve().parent.name.startswith("archive-v")
     return in_cache or any(os.path.exists(prefix / name) for name in receipts)

@@ -7,6 +7,7 @@ import re
 import select
 import stat
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
@@ -20,6 +21,7 @@ from compatgrid.project.freeze import FORMATS, MOST_BYTES, parse_listing, read_t
 log = logging.getLogger(__name__)
 
 PIPE_SECONDS = 3
+_PYTHON_VERSION = re.compile(r"\d+\.\d+(\.\d+)?")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,28 +32,58 @@ class CheckRequest:
 
 
 def read_request(listing: str | None, traceback: str | None, python: str | None, device: str) -> CheckRequest:
-    """Either file may be `-`. One paste may hold both a traceback and a list of packages."""
-    texts = {source: _read(source) for source in dict.fromkeys((listing, traceback)) if source}
-    trace = texts[traceback] if traceback else next(filter(has_traceback, texts.values()), None)
-    if traceback and not texts[traceback].strip():
-        raise UsageError(f"{_name(traceback)} is empty; give the traceback, or at least its last line")
+    """Reads the files that were named, and takes the environment from their list of packages or from an interpreter.
+
+    Either file may be `-`. One paste may hold both a traceback and a list of packages.
+    `python` is a version or an interpreter.
+    """
+    texts = _read_each_once(listing, traceback)
+    trace = _find_traceback(texts, traceback)
     source = listing or traceback or ""
-    text, name = texts.get(source, ""), _name(source)
-    version = python if python and re.fullmatch(r"\d+\.\d+(\.\d+)?", python) else None
-    listed = parse_listing(without_frames(text), name, pasted=True)
-    meant = version or listed.python or python_in(trace or "")
-    freeze = listed.freeze(meant)
-    is_listing = any("." in v for v in freeze.versions.values()) if text == trace else bool(freeze.installed)
-    if is_listing and (version or not python):
-        direct = frozenset(map(family, freeze.direct))
-        environment = Environment(source=name, installed=freeze.installed, python=meant, device=device, direct=direct)
-        return CheckRequest(environment=environment, interpreter=None, traceback=trace)
-    if is_listing and listing:
+    text = texts.get(source, "")
+    name = _name(source)
+    version = python if python and _PYTHON_VERSION.fullmatch(python) else None
+    names_interpreter = bool(python) and not version
+
+    listed = _listed_environment(text, name, trace, version, device)
+    if listed and not names_interpreter:
+        return CheckRequest(environment=listed, interpreter=None, traceback=trace)
+    if listing and listed:
         raise UsageError(f"{name} is a list of packages, so --python must be a version such as 3.9, not an interpreter")
     if listing and not has_traceback(text):
         raise UsageError(f"{name} contains neither a list of packages nor a traceback; {FORMATS}")
     interpreter = find_interpreter(f"python{version}" if version else python)
     return CheckRequest(environment=of_interpreter(interpreter, device), interpreter=interpreter, traceback=trace)
+
+
+def _read_each_once(*sources: str | None) -> dict[str, str]:
+    """Returns the text of each file that was named. Standard input may be named twice, but read only once."""
+    return {source: _read(source) for source in dict.fromkeys(sources) if source}
+
+
+def _find_traceback(texts: Mapping[str, str], named: str | None) -> str | None:
+    """Returns the text that --traceback names, or else one that happens to hold a traceback."""
+    if not named:
+        return next(filter(has_traceback, texts.values()), None)
+    if not texts[named].strip():
+        raise UsageError(f"{_name(named)} is empty; give the traceback, or at least its last line")
+    return texts[named]
+
+
+def _listed_environment(
+    text: str, name: str, trace: str | None, version: str | None, device: str
+) -> Environment | None:
+    """Returns the environment that the text lists, or None if it lists no packages."""
+    listed = parse_listing(without_frames(text), name, pasted=True)
+    python = version or listed.python or python_in(trace or "")
+    freeze = listed.freeze(python)
+    is_listing = bool(freeze.installed)
+    if text == trace:  # where any two words may look like a package and a version, so a real version must be there
+        is_listing = any("." in stated for stated in freeze.versions.values())
+    if not is_listing:
+        return None
+    direct = frozenset(map(family, freeze.direct))
+    return Environment(source=name, installed=freeze.installed, python=python, device=device, direct=direct)
 
 
 def is_piped() -> bool:
@@ -71,7 +103,9 @@ def is_piped() -> bool:
 
 
 def _read(source: str) -> str:
-    return to_text(sys.stdin.buffer.read(MOST_BYTES + 1), _name(source)) if source == "-" else read_text(Path(source))
+    if source == "-":
+        return to_text(sys.stdin.buffer.read(MOST_BYTES + 1), _name(source))
+    return read_text(Path(source))
 
 
 def _name(source: str) -> str:

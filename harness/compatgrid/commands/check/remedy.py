@@ -1,6 +1,6 @@
 """The smallest change of versions that reaches a cell which was seen to pass."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import zip_longest
 
@@ -21,56 +21,74 @@ class Remedy:
 
     @property
     def requirements(self) -> list[str]:
-        """To install, under the names that the cell had."""
-        cupy = next((name for name in self.cell.installed if family(name) == "cupy"), "cupy")
-        wanted = [c for c in self.changes if is_package(c.package) and is_version(c.new)]
-        return [f"{cupy if c.package == 'cupy' else c.package}=={c.new}" for c in wanted]
+        """What to install, under the names that the cell had."""
+        cupy_build = next((name for name in self.cell.installed if family(name) == "cupy"), "cupy")
+        pins = []
+        for change in self.changes:
+            if is_package(change.package) and is_version(change.new):
+                name = cupy_build if change.package == "cupy" else change.package
+                pins.append(f"{name}=={change.new}")
+        return pins
 
 
 def nearest(
     environment: Environment, passing: Iterable[Record], names: Iterable[str] = (), like: Record | None = None
 ) -> Remedy | None:
-    """`like` is the failing cell that the environment resembles. It supplies what a listing cannot show."""
+    """Finds the passing cell that takes the least effort to reach, comparing `names` beside its tested packages.
+
+    `like` is the failing cell that the environment resembles. It supplies what a listing cannot show.
+    """
     names = set(names)
-    remedies = (
-        Remedy(cell=cell, changes=(*changes(environment, cell, names), *_unseen(environment, like, cell, names)))
-        for cell in passing
-    )
-    return min(
-        remedies, key=lambda remedy: (_effort(remedy.changes), is_probe(remedy.cell), remedy.cell.id), default=None
-    )
+    remedies = []
+    for cell in passing:
+        steps = changes(environment, cell, also=names)
+        if like:
+            steps += _unlisted_changes(environment, like, cell, names)
+        remedies.append(Remedy(cell=cell, changes=tuple(steps)))
+    return min(remedies, key=_effort, default=None)
 
 
-def _unseen(environment: Environment, like: Record | None, cell: Record, names: set[str]) -> list[VersionChange]:
-    """`env.` axes, the CUDA toolkit, and Python where it is to blame and the listing does not name it."""
-    if like is None:
-        return []
-    unseen = {
-        name
-        for name in (*like.axes, *cell.axes)
-        if name in ("cuda", "base_image") or is_variable(name) or is_conda(name)
-    }
-    if "python" in names and (environment.python or "").count(".") < 2 and not changes(environment, cell, ["python"]):
-        unseen.add("python")
-    return [change for change in version_changes(like.versions, cell.versions) if change.package in unseen]
+def _unlisted_changes(environment: Environment, like: Record, cell: Record, names: set[str]) -> list[VersionChange]:
+    """Lists how the two cells differ in what a listing cannot show.
+
+    That is `env.` axes, the CUDA toolkit, the image, conda's packages, and Python if it is to blame and not listed.
+    """
+    unlisted = set()
+    for name in (*like.axes, *cell.axes):
+        if name in ("cuda", "base_image") or is_variable(name) or is_conda(name):
+            unlisted.add(name)
+    if "python" in names and not environment.knows_python_patch and not changes(environment, cell, also=["python"]):
+        unlisted.add("python")
+    return [change for change in version_changes(like.versions, cell.versions) if change.package in unlisted]
 
 
-def _effort(steps: Sequence[VersionChange]) -> tuple[object, ...]:
-    """Few changes, to releases rather than checkouts; the same Python; upgrades; short steps."""
-    moves = [(Version(c.old), Version(c.new)) for c in steps if is_version(c.old) and is_version(c.new)]
-    unreleased = sum(is_package(c.package) and c.new != "none" and not is_version(c.new) for c in steps)
-    return (
-        len(steps),
-        unreleased + sum(want.is_prerelease for _, want in moves),
-        any(change.package in ("python", "cuda") for change in steps),
-        sum(want < have for have, want in moves),
-        sorted((_distance(*move) for move in moves), reverse=True),
-    )
+def _effort(remedy: Remedy) -> tuple[object, ...]:
+    """Ranks remedies: few changes, to releases rather than checkouts; the same Python; upgrades; short steps."""
+    unreleased = 0
+    downgrades = 0
+    distances = []
+    for change in remedy.changes:
+        if is_version(change.old) and is_version(change.new):
+            have, want = Version(change.old), Version(change.new)
+            distances.append(_distance(have, want))
+            if want.is_prerelease:
+                unreleased += 1
+            if want < have:
+                downgrades += 1
+        elif is_package(change.package) and change.new != "none" and not is_version(change.new):
+            unreleased += 1
+    changes_runtime = any(change.package in ("python", "cuda") for change in remedy.changes)
+    longest_first = sorted(distances, reverse=True)
+    cell = remedy.cell
+    return len(remedy.changes), unreleased, changes_runtime, downgrades, longest_first, is_probe(cell), cell.id
 
 
 def _distance(have: Version, want: Version) -> tuple[int, ...]:
-    """Grows with the first part that differs; within that, the release that is reached first is the nearest."""
+    """Measures a step by the first part that differs. Within that, the release that is reached first is the nearest."""
     parts = list(zip_longest(have.release, want.release, fillvalue=0))
-    at = next((n for n, (a, b) in enumerate(parts) if a != b), len(parts))
-    rest = (b if want > have else -b for _, b in parts[at + 1 :])
-    return (-at, *(abs(a - b) for a, b in parts[at : at + 1]), *rest)
+    direction = 1 if want > have else -1
+    for position, (old, new) in enumerate(parts):
+        if old != new:
+            later_parts = [direction * wanted for _, wanted in parts[position + 1 :]]
+            return (-position, abs(old - new), *later_parts)
+    return (-len(parts),)

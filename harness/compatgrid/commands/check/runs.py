@@ -10,7 +10,7 @@ from pathlib import Path
 from compatgrid.base.errors import UsageError
 from compatgrid.commands.check.environment import Environment
 from compatgrid.commands.check.question import CheckRequest
-from compatgrid.commands.check.scenario_answers import Answer
+from compatgrid.commands.check.scenario_answers import Answer, note_on_missing
 from compatgrid.judge.known import apply_known
 from compatgrid.matrix.adhoc import adhoc_matrix
 from compatgrid.matrix.blocks import Block, Known, Matrix
@@ -38,63 +38,79 @@ class ScenarioRun:
 
 
 def run_scenarios(matrix: Matrix | None, wanted: Sequence[str], request: CheckRequest) -> list[ScenarioRun]:
-    """`wanted` holds scripts and the names of scenarios. If it is empty, every scenario runs."""
-    python, environment, known = request.interpreter, request.environment, matrix.known if matrix else ()
+    """Runs the `wanted` scripts and scenarios in the interpreter. If none is named, every scenario runs."""
+    python = request.interpreter
     if python is None:
         raise UsageError(
             "--run needs an interpreter, not a list of packages; activate the environment, or use --python"
         )
-    runs: list[ScenarioRun] = []
-    for script in (name for name in wanted if name.endswith(".py")):
-        runs += _run_matrix(replace(adhoc_matrix(Path(script), (), Settings()), known=known), (), environment, python)
+    scripts = [name for name in wanted if name.endswith(".py")]
     names = [name for name in wanted if not name.endswith(".py")]
+    known = matrix.known if matrix else ()
+
+    runs: list[ScenarioRun] = []
+    for script in scripts:
+        script_matrix = replace(adhoc_matrix(Path(script), (), Settings()), known=known)
+        for name in script_matrix.scenarios:
+            runs += _run_scenario(script_matrix, name, request.environment, python)
     if runs and not names:
         return runs
+
     if matrix is None:
         raise UsageError("--run needs scenarios; name a matrix file with -f, or a script with --scenario repro.py")
     select_blocks(matrix, Selection(scenarios=tuple(names), profiles=None))  # which refuses an unknown name
-    return [*runs, *_run_matrix(matrix, names, environment, python)]
-
-
-def _run_matrix(matrix: Matrix, names: Sequence[str], environment: Environment, python: Path) -> Iterator[ScenarioRun]:
     for name in names or matrix.scenarios:
-        blocks = _for_device([block for block in matrix.blocks if block.scenario.name == name], environment.device)
-        if not blocks:
-            yield ScenarioRun(scenario=name, answer=Answer.UNRELATED, note=f"it has no {environment.device} cell")
-            continue
-        check_script(blocks[0].scenario)
-        block = min(blocks, key=lambda block: len(missing_for(block, environment)))
-        tools = ", ".join(sorted(requested(block.settings.requirements).keys() - environment.versions.keys()))
-        if missing := missing_for(block, environment):
-            yield ScenarioRun(
-                scenario=name,
-                answer=Answer.UNRELATED,
-                note=f"it needs {', '.join(missing)}, which this environment lacks",
-            )
-        elif block.scenario.writer:
-            yield ScenarioRun(scenario=name, answer=Answer.UNTESTED, note="its writer needs another environment")
-        elif block.settings.setup:
-            yield ScenarioRun(scenario=name, answer=Answer.UNTESTED, note="its `setup` could change this environment")
-        elif tools and block.scenario.command:  # PATH might lend it another environment's
-            yield ScenarioRun(scenario=name, answer=Answer.UNTESTED, note=f"its command needs {tools}")
-        else:
-            for cell in _cells(block, [other for other in blocks if _is_like(other, block)], environment.device):
-                log.info("Running %s", name)
-                record = apply_known(_run_in(python, cell, block, environment), matrix.known)
-                yield _trial(record, matrix.known, tools)
+        runs += _run_scenario(matrix, name, request.environment, python)
+    return runs
+
+
+def _run_scenario(matrix: Matrix, name: str, environment: Environment, python: Path) -> list[ScenarioRun]:
+    """Runs the scenario's block that suits the environment best, or says why it cannot."""
+    blocks = _for_device([block for block in matrix.blocks if block.scenario.name == name], environment.device)
+    if not blocks:
+        return [ScenarioRun(scenario=name, answer=Answer.UNRELATED, note=f"it has no {environment.device} cell")]
+    check_script(blocks[0].scenario)
+
+    block = min(blocks, key=lambda block: len(missing_for(block, environment)))
+    missing_tools = sorted(requested(block.settings.requirements).keys() - environment.versions.keys())
+    missing = missing_for(block, environment)
+    if missing:
+        return [ScenarioRun(scenario=name, answer=Answer.UNRELATED, note=note_on_missing(missing))]
+    obstacle = _obstacle(block, missing_tools)
+    if obstacle:
+        return [ScenarioRun(scenario=name, answer=Answer.UNTESTED, note=obstacle)]
+
+    runs = []
+    alike = [other for other in blocks if _is_like(other, block)]
+    for cell in _cells(block, alike, environment.device):
+        log.info("Running %s", name)
+        record = apply_known(_run_in(python, cell, block, environment), matrix.known)
+        runs.append(_judge_run(record, matrix.known, missing_tools))
+    return runs
+
+
+def _obstacle(block: Block, missing_tools: Sequence[str]) -> str | None:
+    """Says why the block must not run in the user's own environment."""
+    if block.scenario.writer:
+        return "its writer needs another environment"
+    if block.settings.setup:
+        return "its `setup` could change this environment"
+    if missing_tools and block.scenario.command:  # PATH might lend it another environment's
+        return f"its command needs {', '.join(missing_tools)}"
+    return None
 
 
 def _run_in(python: Path, cell: Cell, block: Block, environment: Environment) -> Record:
-    """As a cell with `python: system` that adds nothing, and has the user's variables. The record is not kept."""
+    """Runs the cell with `python: system`, adding nothing, and with the user's variables. The record is not kept."""
     from compatgrid.backends.local import LocalExecutor  # slow to import, and only --run needs these
     from compatgrid.pipeline.cell_runner import CellRunner
     from compatgrid.store.store import open_store
 
     named = {*map(package_of, block.axes), *requested(block.settings.requirements), "torch", "cupy"}
     axes = {name: "installed" for name in environment.installed if {name, family(name)} & named}
-    theirs = {name: value for name, value in os.environ.items() if name.startswith("PYTHON") or name == "HOME"}
+    user_variables = {name: value for name, value in os.environ.items() if name.startswith("PYTHON") or name == "HOME"}
     kept = {name: getattr(cell.settings, name) for name in ("files", "pass_env", "timeout", "memory", "network")}
-    settings = Settings().model_copy(update={**kept, "env": theirs | cell.settings.env})
+    settings = Settings().model_copy(update={**kept, "env": user_variables | cell.settings.env})
     with open_store() as store:
         runner = CellRunner(store, LocalExecutor(store, python=python), cell.scenario.root / "results", record=False)
         record = runner.measure(replace(cell, axes={**cell.axes, **axes, "python": SYSTEM}, settings=settings))
@@ -102,13 +118,18 @@ def _run_in(python: Path, cell: Cell, block: Block, environment: Environment) ->
 
 
 def _for_device(blocks: Sequence[Block], device: str) -> list[Block]:
-    """The blocks to run on this device. For cuda, it falls back to stub and then cpu blocks, but never to probes."""
+    """Picks the blocks to run on this device. For cuda, it falls back to stub and then cpu, but never to probes."""
     real = [block for block in blocks if not block.settings.probe]
-    order = ("cuda", "stub", "cpu") if device == "cuda" else ("cpu",)
-    return next(filter(None, ([b for b in real if wanted in b.axes.get("device", ("cpu",))] for wanted in order)), [])
+    preferred = ("cuda", "stub", "cpu") if device == "cuda" else ("cpu",)
+    for wanted in preferred:
+        found = [block for block in real if wanted in block.axes.get("device", ("cpu",))]
+        if found:
+            return found
+    return []
 
 
 def missing_for(block: Block, environment: Environment) -> list[str]:
+    """Lists the packages that every cell of the block has on an axis, and the environment lacks."""
     needed = (family(package_of(axis)) for axis, values in block.axes.items() if "none" not in values)
     return [name for name in needed if is_package(name) and name not in environment.versions]
 
@@ -118,18 +139,28 @@ def _is_like(one: Block, other: Block) -> bool:
 
 
 def _cells(block: Block, alike: Sequence[Block], device: str) -> Iterator[Cell]:
-    """The environment settles every axis but the `env.` ones, so there is a cell for each of their values."""
+    """Yields a cell for each combination of the `env.` axes. The environment settles every other axis."""
     switches = [axis for axis in block.axes if is_variable(axis)]
-    for values in dict.fromkeys(values for other in alike for values in product(*(other.axes[s] for s in switches))):
-        axes = {"device": device, **dict(zip(switches, map(str, values), strict=True))}
+    combinations: list[tuple[object, ...]] = []
+    for other in alike:
+        combinations.extend(product(*(other.axes[switch] for switch in switches)))
+    for values in dict.fromkeys(combinations):
+        axes = {"device": device}
+        axes.update(zip(switches, map(str, values), strict=True))
         name = cell_id(block.scenario.name, axes, {"check": True})
         yield Cell(id=name, scenario=block.scenario, axes=axes, settings=block.settings)
 
 
-def _trial(record: Record, entries: Sequence[Known], lacking: str) -> ScenarioRun:
-    if lacking and not record.known and record.error and record.error.type == "ModuleNotFoundError":
-        return ScenarioRun(scenario=record.scenario, record=record, answer=Answer.UNTESTED, note=f"it needs {lacking}")
+def _judge_run(record: Record, entries: Sequence[Known], missing_tools: Sequence[str]) -> ScenarioRun:
+    lacks_a_module = record.error is not None and record.error.type == "ModuleNotFoundError"
+    if missing_tools and lacks_a_module and not record.known:
+        note = f"it needs {', '.join(missing_tools)}"
+        return ScenarioRun(scenario=record.scenario, record=record, answer=Answer.UNTESTED, note=note)
+    if record.status in (Status.FAIL, Status.KNOWN, Status.FLAKY):
+        answer = Answer.AFFECTED
+    elif record.status is Status.PASS:
+        answer = Answer.PASSES
+    else:
+        answer = Answer.UNTESTED
     entry = next((entry for entry in entries if entry.name == record.known), None)
-    failed = record.status in (Status.FAIL, Status.KNOWN, Status.FLAKY)
-    answer = Answer.AFFECTED if failed else Answer.PASSES if record.status is Status.PASS else Answer.UNTESTED
     return ScenarioRun(scenario=record.scenario, record=record, entry=entry, answer=answer)

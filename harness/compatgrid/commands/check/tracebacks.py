@@ -4,9 +4,10 @@ import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from compatgrid.base.text import visible
-from compatgrid.commands.check.compare import unknown_conditions, with_gaps
+from compatgrid.commands.check.conditions import evaluate, with_gaps
 from compatgrid.commands.check.environment import Environment
 from compatgrid.matrix.blocks import Known
 from compatgrid.matrix.selectors import Selector
@@ -16,6 +17,7 @@ from compatgrid.rules.findings import Finding
 from compatgrid.rules.shortest import Rule
 
 MOST_EXCEPTIONS = 2000  # of a long log, the last
+LONGEST_MESSAGE = 4000
 # As Python, pytest and IPython print it, perhaps quoted in a reply or stamped by a CI log.
 _RAISED = re.compile(
     r"^[ \t>|]{0,20}(?:E {1,8}|\d{4}-\S{1,40} )?(?:\w{1,80}\.){0,10}(?P<type>[A-Z]\w{0,80})(?::[ \t]|:?$)", re.MULTILINE
@@ -35,12 +37,14 @@ class TracebackMatch:
 
 
 def has_traceback(text: str) -> bool:
-    kinds = (found["type"] for found in _RAISED.finditer(visible(text)))
-    return "Traceback (most recent call last)" in text or any(map(_CLASS.search, kinds))
+    """Whether the text has a traceback's heading, or a line that names an exception."""
+    if "Traceback (most recent call last)" in text:
+        return True
+    return any(_CLASS.search(found["type"]) for found in _RAISED.finditer(visible(text)))
 
 
 def without_frames(text: str) -> str:
-    """A frame's line of source, such as `return 1.0`, can look like a package and its version."""
+    """Removes a traceback's frames. Their source, such as `return 1.0`, can look like a package and its version."""
     return re.sub(r'(?m)^[ \t>]{0,20}File ".*\n[ \t>]{4}.*', "", text)
 
 
@@ -53,31 +57,55 @@ def python_in(text: str) -> str | None:
 def match_traceback(
     text: str, entries: Sequence[Known], findings: Sequence[Finding], environment: Environment
 ) -> list[TracebackMatch]:
-    """Those whose versions match come first. Failures that no entry names yet are looked for too."""
-    raised, whole, is_bare = list(_raised(text)), _flat(visible(text)), not has_traceback(text)
-    found = []
-    unnamed = (f.cause.entry for f in findings if f.cause.entry.error not in _CRASH)  # "exit code 1" is in any log
-    for entry in dict.fromkeys([*entries, *unnamed]):
-        match = _flat(entry.match)
-        if entry.test and not match:  # its class alone, or nothing at all, would fit any traceback
-            fits = _names_test(text, entry.test) and (entry.error or "") in whole
-        else:
-            fits = any(entry.error in (None, kind) and match in message for kind, message in raised) or bool(
-                match and match in whole and (entry.error in (None, *_CRASH) or is_bare)
-            )
-        if fits:
-            found.append(_match_versions(entry, [f for f in findings if f.cause.entry == entry], environment))
-    return sorted(found, key=lambda one: (True, None, False).index(one.versions_match))
+    """Finds the issues whose error is in the text. Those whose versions match come first.
+
+    Failures that no entry names yet are looked for too.
+    """
+    pasted = _PastedText(text)
+    candidates = list(entries)
+    for finding in findings:
+        if finding.cause.entry.error not in _CRASH:  # "exit code 1" is in any log
+            candidates.append(finding.cause.entry)
+    matches = []
+    for entry in dict.fromkeys(candidates):
+        if pasted.shows(entry):
+            its_findings = [finding for finding in findings if finding.cause.entry == entry]
+            matches.append(_match_versions(entry, its_findings, environment))
+    best_first = [True, None, False]
+    return sorted(matches, key=lambda match: best_first.index(match.versions_match))
 
 
-def _names_test(text: str, glob: str) -> bool:
-    return any(matches_test(dotted_name(glob), dotted_name(test)) for test in _TEST_ID.findall(visible(text)))
+class _PastedText:
+    """A text in which the errors of known issues are looked for."""
+
+    def __init__(self, text: str) -> None:
+        self._text = visible(text)
+        self._in_one_line = _flat(self._text)
+        self._exceptions = list(_exceptions_in(self._text))
+        self._has_traceback = has_traceback(text)
+
+    def shows(self, entry: Known) -> bool:
+        message = _flat(entry.match)
+        if entry.test and not message:  # its class alone, or nothing at all, would fit any traceback
+            return self._names_test(entry.test) and (entry.error or "") in self._in_one_line
+        for raised_type, raised_message in self._exceptions:
+            if entry.error in (None, raised_type) and message in raised_message:
+                return True
+        # The message alone will do where there is no class of exception to compare.
+        if entry.error is None or entry.error in _CRASH or not self._has_traceback:
+            return bool(message) and message in self._in_one_line
+        return False
+
+    def _names_test(self, glob: str) -> bool:
+        return any(matches_test(dotted_name(glob), dotted_name(test)) for test in _TEST_ID.findall(self._text))
 
 
-def _raised(text: str) -> Iterator[tuple[str, str]]:
-    text = visible(text)
+def _exceptions_in(text: str) -> Iterator[tuple[str, str]]:
+    """Yields the class and the message of each exception. A message ends where the next traceback starts."""
     for found in deque(_RAISED.finditer(text), maxlen=MOST_EXCEPTIONS):
-        yield found["type"], _flat(_NEXT.split(text[found.end() : found.end() + 4000])[0])
+        following = text[found.end() : found.end() + LONGEST_MESSAGE]
+        message = _NEXT.split(following)[0]
+        yield found["type"], _flat(message)
 
 
 def _flat(text: str) -> str:
@@ -87,29 +115,55 @@ def _flat(text: str) -> str:
 
 def _match_versions(entry: Known, findings: Sequence[Finding], environment: Environment) -> TracebackMatch:
     """Compares the versions with the issue's rule. The device is ignored, since the traceback shows that it ran."""
-    fits = [fit for finding in findings if (fit := finding.narrowest)]
-    rules = [selector for fit in fits for rule in fit.best_rules for selector in with_gaps(rule)]
-    selectors = [(*entry.where, *selector) for selector in rules or [()]]
+    fits = [finding.narrowest for finding in findings if finding.narrowest]
+    selectors: list[Selector] = []
+    for fit in fits:
+        for best_rule in fit.best_rules:
+            selectors.extend((*entry.where, *selector) for selector in with_gaps(best_rule))
+    versions_match, detail = _compare(selectors or [entry.where], environment)
+
     rule = fits[0].rule if fits else None
-    where = str(rule) if rule else " and ".join(f"({c})" if c.alternatives[1:] else str(c) for c in entry.where)
-    match, detail = _compare(selectors, environment)
-    why = f"it occurs where {where}{detail}" if where else "no rule says which versions it affects"
-    return TracebackMatch(entry=entry, rule=rule, versions_match=match, why=why)
+    if rule:
+        why = f"it occurs where {rule}{detail}"
+    elif entry.where:
+        why = f"it occurs where {_in_words(entry.where)}{detail}"
+    else:
+        why = "no rule says which versions it affects"
+    return TracebackMatch(entry=entry, rule=rule, versions_match=versions_match, why=why)
+
+
+def _in_words(selector: Selector) -> str:
+    parts = []
+    for condition in selector:
+        has_alternatives = len(condition.alternatives) > 1
+        parts.append(f"({condition})" if has_alternatives else str(condition))
+    return " and ".join(parts)
 
 
 def _compare(selectors: Sequence[Selector], environment: Environment) -> tuple[bool | None, str]:
-    names = [name for name in dict.fromkeys(c.name for selector in selectors for c in selector) if _is_listed(name)]
-    left_open = unknown_conditions(selectors, environment, ["device"])
-    if left_open is not None:
-        if unknown := [condition.name for condition in left_open if condition.name in names]:
+    """Returns whether the versions match, or None if that cannot be told, and the end of a sentence that says why."""
+    names = _listed_names(selectors)
+    evaluation = evaluate(selectors, environment, ignore_device=True)
+    if evaluation.is_possible:
+        unknown = [condition.name for condition in evaluation.unsettled if condition.name in names]
+        if unknown:
             return None, f", and the package list gives no version for {', '.join(unknown)}"
-        return bool(names) or None, ""
+        if not names:  # there were no versions to compare
+            return None, ""
+        return True, ""
     packages = set(filter(is_package, names))
-    if packages and not packages & environment.versions.keys():
+    if packages and packages.isdisjoint(environment.versions):
         return None, ", and this environment has none of those packages"
-    have = (f"{name} {environment.versions[name]}" if name in environment.versions else f"no {name}" for name in names)
+    have = []
+    for name in names:
+        if name in environment.versions:
+            have.append(f"{name} {environment.versions[name]}")
+        else:
+            have.append(f"no {name}")
     return False, f", and this environment has {', '.join(have)}"
 
 
-def _is_listed(name: str) -> bool:
-    return is_package(name) or name == "python"
+def _listed_names(selectors: Sequence[Selector]) -> list[str]:
+    """Returns what the selectors name that a list of packages can show: packages, and Python."""
+    names = dict.fromkeys(condition.name for condition in chain.from_iterable(selectors))
+    return [name for name in names if is_package(name) or name == "python"]
