@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from compatgrid.rules.bit_table import Cells, first, union
+from compatgrid.rules.bit_table import Cells, first, holds_all, union
 
 MOST_COVERS = 40
 
@@ -15,12 +15,13 @@ class Budget:
         self.left = steps
 
     def spend(self, steps: int) -> bool:
+        """Spends the steps, and returns whether any are left."""
         self.left -= steps
         return self.left > 0
 
 
 def smallest_covers(goal: Cells, sets: Sequence[Cells], budget: Budget) -> list[list[Cells]]:
-    """The sets must cover the goal between them. Covers made of the earlier sets come first."""
+    """Finds the fewest of the sets that cover the goal, as all together must. Covers of earlier sets come first."""
     greedy = _greedy(goal, sets)
     for size in range(1, len(greedy) + 1):
         if found := list(islice(_covers(goal, sets, size, budget), MOST_COVERS)):
@@ -29,17 +30,26 @@ def smallest_covers(goal: Cells, sets: Sequence[Cells], budget: Budget) -> list[
 
 
 def _covers(goal: Cells, sets: Sequence[Cells], size: int, budget: Budget) -> Iterator[list[Cells]]:
+    """Yields the covers of at most `size` sets, until the budget ends."""
     if not goal:
         yield []
-    elif size == 1:
+        return
+    if size == 1:
         budget.spend(len(sets))
-        yield from ([cells] for cells in sets if cells & goal == goal)
-    elif budget.spend(4 * len(sets)):
-        hardest = _hardest(goal, sets)
-        rest = list(sets)
-        for chosen in (cells for cells in sets if cells & hardest):
-            rest.remove(chosen)  # covers that hold it are all found on this branch
-            yield from ([chosen, *cover] for cover in _covers(goal & ~chosen, rest, size - 1, budget))
+        for cells in sets:
+            if holds_all(cells, goal):
+                yield [cells]
+        return
+    if not budget.spend(4 * len(sets)):
+        return
+    hardest = _hardest(goal, sets)
+    rest = list(sets)
+    for chosen in sets:
+        if not chosen & hardest:
+            continue
+        rest.remove(chosen)  # covers that hold it are all found on this branch
+        for cover in _covers(goal & ~chosen, rest, size - 1, budget):
+            yield [chosen, *cover]
 
 
 def _hardest(goal: Cells, sets: Sequence[Cells]) -> Cells:
@@ -49,11 +59,17 @@ def _hardest(goal: Cells, sets: Sequence[Cells]) -> Cells:
         thrice |= twice & cells
         twice |= once & cells
         once |= cells
-    return first(goal & ~once or goal & ~twice or goal & ~thrice or goal)
+    for held_often in (once, twice, thrice):
+        rarer = goal & ~held_often
+        if rarer:
+            return first(rarer)
+    return first(goal)
 
 
 def _greedy(goal: Cells, sets: Sequence[Cells]) -> list[Cells]:
-    chosen, left = [], goal
+    """Finds a cover by always taking the set that covers most of what is left."""
+    chosen = []
+    left = goal
     while left:
         chosen.append(max(sets, key=lambda cells: (cells & left).bit_count()))
         left &= ~chosen[-1]
@@ -66,6 +82,6 @@ def needed(goal: Cells, cover: Sequence[Cells]) -> list[Cells]:
     for cells in sorted(cover, key=lambda cells: (cells & goal).bit_count()):
         others = kept.copy()
         others.remove(cells)
-        if not goal & ~union(others):
+        if holds_all(union(others), goal):
             kept = others
     return kept

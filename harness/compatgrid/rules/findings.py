@@ -44,6 +44,7 @@ class Finding:
 
     @property
     def no_rule(self) -> str:
+        """Says why there is no rule."""
         if not self.passing:
             return "no cell has passed; add versions to the matrix, or look for one with `compatgrid bisect`"
         passed = {frozenset(record.versions.items()): record for record in self.passing}
@@ -59,11 +60,14 @@ class Finding:
 
 
 def find(records: Iterable[Record], entries: Sequence[Known]) -> list[Finding]:
-    """Probes and real cells get separate rules, since neither is evidence for the other."""
+    """Makes a finding of each cause. Probes and real cells get separate rules: neither is evidence for the other."""
     groups: dict[tuple[str, bool], list[Record]] = defaultdict(list)
     for record in latest_verdicts(records):
         groups[record.scenario, is_probe(record)].append(record)
-    return [finding for key in sorted(groups) for finding in _findings(*key, groups[key], entries)]
+    findings: list[Finding] = []
+    for scenario, probe in sorted(groups):
+        findings.extend(_findings(scenario, probe, groups[scenario, probe], entries))
+    return findings
 
 
 def _findings(scenario: str, probe: bool, cells: list[Record], entries: Sequence[Known]) -> Iterator[Finding]:
@@ -71,9 +75,11 @@ def _findings(scenario: str, probe: bool, cells: list[Record], entries: Sequence
     fits: dict[object, tuple[Fit | None, Fit | None]] = {}  # a suite's many failures often share their cells
     for cause in causes_of(filter(has_failed, cells), entries):
         suspects = tuple(condition.name for condition in cause.entry.where)
-        if (key := (frozenset(map(id, cause.records)), suspects)) not in fits:
+        key = (frozenset(map(id, cause.records)), suspects)
+        if key not in fits:
             fit = fit_rule(cause.records, passing, suspects)
             fits[key] = fit, fit_among_failures(cause.records, cells, fit, suspects)
+        fit, among_failures = fits[key]
         yield Finding(
-            scenario=scenario, probe=probe, cause=cause, passing=passing, fit=fits[key][0], among_failures=fits[key][1]
+            scenario=scenario, probe=probe, cause=cause, passing=passing, fit=fit, among_failures=among_failures
         )

@@ -1,7 +1,7 @@
 """Declared bounds that admit versions which were seen to fail, where metadata could rule those out."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -26,36 +26,50 @@ class LooseBound:
 
 
 def loose_bounds(rule: Rule, failing: Sequence[Record]) -> list[LooseBound]:
-    return [
-        bound
-        for term, selector in zip(rule.terms, rule.selectors, strict=True)
-        for bound in _of_term(term, [record for record in failing if matches(selector, record.versions)])
-    ]
+    """Finds the declared bounds that let the failing cells be installed, and what to add to each."""
+    bounds: list[LooseBound] = []
+    for term, selector in zip(rule.terms, rule.selectors, strict=True):
+        covered = [record for record in failing if matches(selector, record.versions)]
+        bounds.extend(_of_term(term, covered))
+    return bounds
 
 
 def _of_term(term: Sequence[Clause], failing: Sequence[Record]) -> Iterator[LooseBound]:
     """The loose bounds for one term. Metadata can only express a term about two packages and Python."""
     clauses = {clause.name: clause for clause in term}
     python = clauses.pop("python", None)
-    groups: dict[tuple[str, str, str], set[tuple[str, str]]] = defaultdict(set)
+    declared_in: dict[tuple[str, str, str], list[Record]] = defaultdict(list)
     for record in failing:
         for package, declared in record.declared.items():
             for dependency, specifier in declared.items():
-                clause, version = clauses.get(family(dependency)), record.installed.get(dependency, "")
-                is_pair = clauses.keys() <= {family(package), family(dependency)} and package in record.installed
-                if is_pair and clause and clause.fails and package != dependency and _admits(specifier, version):
-                    groups[package, dependency, specifier].add((record.installed[package], version))
-    for (package, dependency, specifier), pairs in sorted(groups.items()):
-        own, admitted = (tuple(sorted(set(versions), key=_order)) for versions in zip(*pairs, strict=True))
+                if package not in record.installed or not _is_about_pair(clauses, package, dependency):
+                    continue
+                if _admits(specifier, record.installed.get(dependency, "")):
+                    declared_in[package, dependency, specifier].append(record)
+
+    for (package, dependency, specifier), records in sorted(declared_in.items()):
+        admitted = _versions_of(dependency, records)
         yield LooseBound(
             package=package,
-            versions=own,
+            versions=_versions_of(package, records),
             dependency=dependency,
             declared=specifier,
             admits=admitted,
             add=_exclusion(clauses[family(dependency)], admitted),
             python=str(python.conditions[0]) if python else None,
         )
+
+
+def _is_about_pair(clauses: Mapping[str, Clause], package: str, dependency: str) -> bool:
+    """Whether the clauses bound the dependency, and name nothing else but the package."""
+    clause = clauses.get(family(dependency))
+    if package == dependency or clause is None or not clause.fails:
+        return False
+    return clauses.keys() <= {family(package), family(dependency)}
+
+
+def _versions_of(package: str, records: Sequence[Record]) -> tuple[str, ...]:
+    return tuple(sorted({record.installed[package] for record in records}, key=_order))
 
 
 def _admits(specifier: str, version: str) -> bool:
@@ -67,9 +81,12 @@ def _admits(specifier: str, version: str) -> bool:
 
 
 def _exclusion(clause: Clause, failed: Sequence[str]) -> str:
+    """Writes the specifier that rules out the failed versions, which are given oldest first."""
     if clause.passes_below and clause.passes_above:
         return ",".join(f"!={version}" for version in failed)
-    return f">={clause.passes_above}" if clause.passes_above else f"<{short(Version(failed[0]).public)}"
+    if clause.passes_above:
+        return f">={clause.passes_above}"
+    return f"<{short(Version(failed[0]).public)}"
 
 
 def _order(version: str) -> Version:

@@ -44,45 +44,81 @@ class Reach:
 
 
 def reach_of(rule: Rule, failing: Sequence[Record], passing: Sequence[Record], releases: Releases) -> Reach:
+    """Works out how much of what the rule claims was really tried."""
     axes = axis_names((*failing, *passing))
     names = axes | pinned_names(failing) | {"python", "device", *rule.names}
-    rows = [_seen(record, names) for record in (*failing, *passing)]
-    tried = {name: {row.get(name, "none") for row in rows} for name in sorted(names)}
+    failing_rows = [_row(record, names) for record in failing]
+    passing_rows = [_row(record, names) for record in passing]
+    tried = {name: _values(name, failing_rows + passing_rows) for name in sorted(names)}
+
     gaps: list[UntriedRange] = []
-    combinations = seen = 0
+    combinations = 0
+    combinations_seen = 0
     for term, selector in zip(rule.terms, rule.selectors, strict=True):
-        inside = [row for row in rows[: len(failing)] if matches(selector, row)]
+        inside = [row for row in failing_rows if matches(selector, row)]
         for clause in term:
-            gaps += _gaps(clause, {row.get(clause.name, "none") for row in inside}, lambda n: releases(n, failing[0]))
-        free = [clause for clause in term if clause.name in axes and clause.fails]
-        combinations += math.prod(sum(matches(c.conditions, {c.name: v}) for v in tried[c.name]) for c in free)
-        seen += len({tuple(row[clause.name] for clause in free) for row in inside})
-    fixed = {name: min(values) for name, values in tried.items() if len(values) == 1 and name not in rule.names}
-    return Reach(gaps=tuple(dict.fromkeys(gaps)), never_varied=fixed, combinations=combinations, combinations_seen=seen)
+            if clause.fails:
+                gaps += _gaps(clause, clause.fails, _values(clause.name, inside), releases(clause.name, failing[0]))
+        on_axes = [clause for clause in term if clause.name in axes and clause.fails]
+        combinations += math.prod(_count_within(clause, tried[clause.name]) for clause in on_axes)
+        combinations_seen += _count_combinations(on_axes, inside)
+
+    never_varied = {name: min(values) for name, values in tried.items() if len(values) == 1 and name not in rule.names}
+    return Reach(
+        gaps=tuple(dict.fromkeys(gaps)),
+        never_varied=never_varied,
+        combinations=combinations,
+        combinations_seen=combinations_seen,
+    )
 
 
-def _seen(record: Record, names: set[str]) -> dict[str, str]:
+def _values(name: str, rows: Sequence[dict[str, str]]) -> set[str]:
+    return {row.get(name, "none") for row in rows}
+
+
+def _count_within(clause: Clause, versions: set[str]) -> int:
+    return sum(matches(clause.conditions, {clause.name: version}) for version in versions)
+
+
+def _count_combinations(clauses: Sequence[Clause], rows: Sequence[dict[str, str]]) -> int:
+    """Counts the different combinations that the rows have of the clauses' packages."""
+    seen = set()
+    for row in rows:
+        seen.add(tuple(row[clause.name] for clause in clauses))
+    return len(seen)
+
+
+def _row(record: Record, names: set[str]) -> dict[str, str]:
     return {name: value for name, value in by_family(record.versions).items() if name in names}
 
 
-def _gaps(clause: Clause, failed: set[str], releases: Callable[[str], Sequence[str] | None]) -> Iterator[UntriedRange]:
-    if not clause.fails:
-        return
-    oldest, newest = clause.fails
+def _gaps(
+    clause: Clause, ends: tuple[str, str], failed: set[str], releases: Sequence[str] | None
+) -> Iterator[UntriedRange]:
+    """Yields the untried releases below, among and above those that failed, which run between `ends`."""
+    oldest, newest = ends
     tried = {Version(Version(version).public) for version in failed if is_version(version)}
-    listed = releases(clause.name)
-    untried = [Version(v) for v in listed or () if not Version(v).is_prerelease and Version(v) not in tried]
+    untried = [
+        version for version in map(Version, releases or ()) if not version.is_prerelease and version not in tried
+    ]
     spans = {"below": (clause.passes_below, oldest), "among": (oldest, newest), "above": (newest, clause.passes_above)}
     for where, (after, before) in spans.items():
-        found = [str(v) for v in untried if (not after or v > Version(after)) and (not before or v < Version(before))]
-        if found or (listed is None and where != "among"):
-            known = None if listed is None else tuple(found)
-            yield UntriedRange(package=clause.name, after=after, before=before, where=where, releases=known)
+        found = tuple(str(version) for version in untried if _is_between(version, after, before))
+        if found:
+            yield UntriedRange(package=clause.name, after=after, before=before, where=where, releases=found)
+        elif releases is None and where != "among":  # without the index, there may be some
+            yield UntriedRange(package=clause.name, after=after, before=before, where=where, releases=None)
+
+
+def _is_between(version: Version, after: str | None, before: str | None) -> bool:
+    if after and version <= Version(after):
+        return False
+    return not before or version < Version(before)
 
 
 @contextmanager
 def open_releases(*, offline: bool) -> Iterator[Releases]:
-    """The rule does not depend on the index, so one that is down only causes a warning."""
+    """Yields the function that lists releases. No rule depends on the index, so one that is down only warns."""
     if offline:
         yield lambda name, record: None
         return

@@ -1,8 +1,9 @@
 """The shortest rule that tells the cells that fail for one cause from those that pass."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 
 from packaging.version import Version
 
@@ -13,10 +14,14 @@ from compatgrid.model.axes import family
 from compatgrid.model.record import Record
 from compatgrid.rules.bit_table import Table
 from compatgrid.rules.seen_versions import axis_names, dependencies, has_failed, has_passed
-from compatgrid.rules.separate import separate
+from compatgrid.rules.separate import Formula, separate
 from compatgrid.rules.spelling import Clause, spell
 
 ON_PROBES = " (on probes)"
+
+
+def selector_of(term: Iterable[Clause]) -> Selector:
+    return tuple(chain.from_iterable(clause.conditions for clause in term))
 
 
 @dataclass(frozen=True)
@@ -24,23 +29,25 @@ class Rule:
     terms: tuple[tuple[Clause, ...], ...]  # it holds where all the clauses of any one term do
 
     def __str__(self) -> str:
-        texts = [" and ".join(map(str, selector)) for selector in self.selectors]
-        return " or ".join(
-            f"({text})" if len(texts) > 1 and len(selector) > 1 else text
-            for text, selector in zip(texts, self.selectors, strict=True)
-        )
+        texts = []
+        for selector in self.selectors:
+            text = " and ".join(map(str, selector))
+            needs_brackets = len(self.terms) > 1 and len(selector) > 1
+            texts.append(f"({text})" if needs_brackets else text)
+        return " or ".join(texts)
 
     @property
     def selectors(self) -> list[Selector]:
-        return [tuple(condition for clause in term for condition in clause.conditions) for term in self.terms]
+        return [selector_of(term) for term in self.terms]
 
     @property
     def names(self) -> list[str]:
-        return list(dict.fromkeys(clause.name for term in self.terms for clause in term))
+        return list(dict.fromkeys(clause.name for clause in chain.from_iterable(self.terms)))
 
     @property
     def length(self) -> int:
-        return sum(bool(c.lower) + bool(c.upper) + len(c.words) for term in self.terms for c in term)
+        """How many bounds and words it has."""
+        return sum(len(clause.bounds) + len(clause.words) for clause in chain.from_iterable(self.terms))
 
     def covers(self, record: Record) -> bool:
         return any(covers(Known(name="", where=selector), record) for selector in self.selectors)
@@ -59,33 +66,47 @@ class Fit:
 
 
 def fit_rule(failing: Sequence[Record], passing: Sequence[Record], suspects: Iterable[str] = ()) -> Fit | None:
-    """Of equally short rules, it prefers those about `suspects`, then those about axes, then other packages."""
+    """Finds the shortest rule that holds for all the failing cells and no passing one, if there is a short one.
+
+    Of equally short rules, it prefers those about `suspects`, then those about axes, then other packages.
+    """
     if not failing or not passing:
         return None
     table = Table(failing, passing)
-    axes, named = axis_names((*failing, *passing)), set(map(family, suspects))
-    needs = dependencies(failing[:1000])
+    axes = axis_names((*failing, *passing))
+    suspected = set(map(family, suspects))
 
     def rank(name: str) -> int:
-        return (name not in named) + 2 * (name not in axes | named)
-
-    chosen = [name for name in table.columns if name in axes | named]
-    searches = [separate(table, names, rank) for names in {tuple(chosen), tuple(table.columns)}]
-    spelled = cache(lambda term: spell(table, term, needs))
-    rules: dict[str, Rule] = {}
-    for formula in sorted((formula for search in searches for formula in search.formulas), key=repr):
-        if all(terms := [spelled(term) or () for term in formula]):
-            rule = Rule(tuple(sorted(terms, key=_reading_order)))
-            rules.setdefault(str(rule), rule)
-    if not rules:
-        return None
+        if name in suspected:
+            return 0
+        return 1 if name in axes else 3
 
     def merit(rule: Rule) -> tuple[int, int, int]:
         return rule.length, sum(map(rank, rule.names)), len(rule.terms)
 
-    best, *rivals = sorted(rules.values(), key=lambda rule: (merit(rule), str(rule)))
+    # One search is kept to what was chosen on purpose, and one has every package that varies.
+    chosen = tuple(name for name in table.columns if name in axes or name in suspected)
+    searches = [separate(table, names, rank) for names in {chosen, tuple(table.columns)}]
+    formulas = chain.from_iterable(search.formulas for search in searches)
+    rules = _as_rules(table, formulas, dependencies(failing[:1000]))
+    if not rules:
+        return None
+
+    best, *rivals = sorted(rules, key=lambda rule: (merit(rule), str(rule)))
     ties = tuple(rule for rule in rivals if merit(rule) == merit(best) and set(rule.names) != set(best.names))
     return Fit(rule=best, rivals=tuple(rivals), ties=ties, exhaustive=all(search.exhaustive for search in searches))
+
+
+def _as_rules(table: Table, formulas: Iterable[Formula], needs: Mapping[str, set[str]]) -> list[Rule]:
+    """Spells each formula that selectors can express. Of those that read the same, one is kept."""
+    spell_once = cache(lambda term: spell(table, term, needs))
+    by_text: dict[str, Rule] = {}
+    for formula in sorted(formulas, key=repr):
+        terms = [spell_once(term) or () for term in formula]
+        if all(terms):
+            rule = Rule(tuple(sorted(terms, key=_reading_order)))
+            by_text.setdefault(str(rule), rule)
+    return list(by_text.values())
 
 
 def fit_among_failures(
@@ -96,15 +117,18 @@ def fit_among_failures(
     A cell that failed at import is not among them: it never got as far as a later failure.
     """
     own = set(map(id, failing))
-    early = any(record.error and record.error.phase == "import" for record in failing)
-    others = [
-        record
-        for record in records
-        if has_failed(record) and id(record) not in own and record.error and (early or record.error.phase != "import")
-    ]
-    if not any(fit is None or fit.rule.covers(record) for record in others):
+    others = [record for record in records if has_failed(record) and id(record) not in own]
+    if not any(map(_failed_at_import, failing)):
+        others = [record for record in others if not _failed_at_import(record)]
+    if not others:
+        return None
+    if fit and not any(map(fit.rule.covers, others)):
         return None
     return fit_rule(failing, [*filter(has_passed, records), *others], suspects)
+
+
+def _failed_at_import(record: Record) -> bool:
+    return record.error is not None and record.error.phase == "import"
 
 
 def _reading_order(term: tuple[Clause, ...]) -> list[tuple[str, Version]]:

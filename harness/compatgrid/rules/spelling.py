@@ -3,7 +3,7 @@
 A bound names the first version seen on its upper side: `>=` the oldest that failed, `<` the oldest that passed.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from packaging.utils import canonicalize_version
@@ -11,7 +11,7 @@ from packaging.version import Version
 
 from compatgrid.matrix.selectors import Condition
 from compatgrid.model.axes import is_python
-from compatgrid.rules.bit_table import BELOW, FROM, INSTALLED, Table, Test
+from compatgrid.rules.bit_table import BELOW, FROM, INSTALLED, Cells, Column, Table, Test
 from compatgrid.rules.separate import Term
 
 
@@ -29,59 +29,90 @@ class Clause:
 
     @property
     def bounds(self) -> list[tuple[str, str]]:
-        """The operator and the version of each."""
-        return [(text.removesuffix(v := text.lstrip("<>=")), v) for text in (self.lower, self.upper) if text]
+        """The operator and the version of each bound."""
+        bounds = []
+        for text in filter(None, (self.lower, self.upper)):
+            version = text.lstrip("<>=")
+            bounds.append((text.removesuffix(version), version))
+        return bounds
 
     @property
     def conditions(self) -> tuple[Condition, ...]:
-        texts = (",".join(filter(None, (self.lower, self.upper))),) if self.lower or self.upper else ()
-        return tuple(Condition(self.name, (text,)) for text in (*texts, *self.words))
+        """One condition for both bounds together, and one for each word."""
+        texts = list(self.words)
+        if self.lower or self.upper:
+            texts.insert(0, ",".join(filter(None, (self.lower, self.upper))))
+        return tuple(Condition(self.name, (text,)) for text in texts)
 
 
 def spell(table: Table, term: Term, needs: Mapping[str, set[str]]) -> tuple[Clause, ...] | None:
-    """None if selectors cannot draw one of its bounds."""
-    tests, texts = list(term), {}
+    """Writes a term as one clause for each package or axis. Returns None if selectors cannot draw one of its bounds."""
     held = table.where(term) & table.failing
-    for n in sorted(range(len(tests)), key=lambda n: tests[n].kind == BELOW):
-        if tests[n].is_bound:
-            column, against = table.columns[tests[n].name], _excluded_only_by(table, tests, n)
-            options = ((text, column.where(text)) for text in _spellings(table, tests[n], against))
-            if not (fit := next(((t, cells) for t, cells in options if cells & (held | against) == held), None)):
-                return None
-            texts[n], tests[n] = fit[0], replace(tests[n], cells=fit[1])
-    clauses: dict[str, Clause] = {}
-    for n, test in enumerate(tests):
-        column, text = table.columns[test.name], texts.get(n, test.kind)
-        clause = clauses.get(test.name) or Clause(name=test.name)
-        failed, passed = column.span(held), column.span(_excluded_only_by(table, tests, n))
-        if not (test.is_bound and failed and passed):
-            clauses[test.name] = replace(clause, words=(*clause.words, text))
-            continue
-        clause = replace(clause, fails=(str(column.versions[failed[0]]), str(column.versions[failed[1] - 1])))
-        if test.kind == FROM:
-            clauses[test.name] = replace(clause, lower=text, passes_below=str(column.versions[passed[1] - 1]))
-        else:
-            clauses[test.name] = replace(clause, upper=text, passes_above=str(column.versions[passed[0]]))
+    tests = list(term)
+    texts = [test.kind for test in term]
+    # A text may hold for more cells than its bound did, so each one counts for those that are spelled after it.
+    for position in _positions_of_bounds(term):
+        test = tests[position]
+        column = table.columns[test.name]
+        text = _spell_bound(column, test, held, table.excluded_only_by(tests, position))
+        if text is None:
+            return None
+        texts[position] = text
+        tests[position] = replace(test, cells=column.where(text))
+
+    clauses = {test.name: Clause(name=test.name) for test in tests}
+    for position, test in enumerate(tests):
+        excluded = table.excluded_only_by(tests, position)
+        column = table.columns[test.name]
+        clauses[test.name] = _with_test(clauses[test.name], test, texts[position], column, held, excluded)
     return _in_order(list(clauses.values()), needs)
 
 
-def _excluded_only_by(table: Table, tests: Sequence[Test], n: int) -> int:
-    """The passing cells that this test alone rules out."""
-    return table.passing & table.where([*tests[:n], *tests[n + 1 :]])
+def _positions_of_bounds(term: Term) -> list[int]:
+    """Returns where the lower bounds are in the term, and then where the upper ones are."""
+    lower = [position for position, test in enumerate(term) if test.is_bound and test.kind == FROM]
+    upper = [position for position, test in enumerate(term) if test.is_bound and test.kind == BELOW]
+    return lower + upper
 
 
-def _spellings(table: Table, test: Test, against: int) -> Iterator[str]:
-    """The plainest first. The last are for a release and its own pre-release, which a plain bound treats alike."""
-    column = table.columns[test.name]
-    if not (passed := column.span(against)):
-        yield INSTALLED
-        return
-    low, high = (passed[1] - 1, test.cut) if test.kind == FROM else (test.cut - 1, passed[0])
-    before, after = column.versions[low], column.versions[high]
-    if is_python(test.name):
-        yield f"{test.kind}{after.major}.{after.minor}"
-    yield f"{test.kind}{after if test.kind == FROM else short(after)}"
-    yield f">{before}" if test.kind == FROM else f"<={before}"
+def _spell_bound(column: Column, bound: Test, held: Cells, excluded: Cells) -> str | None:
+    """Returns the plainest text that holds for all the `held` cells, and for none of the `excluded`."""
+    for text in _spellings(column, bound, excluded):
+        if column.where(text) & (held | excluded) == held:
+            return text
+    return None
+
+
+def _with_test(clause: Clause, test: Test, text: str, column: Column, held: Cells, excluded: Cells) -> Clause:
+    """Adds a test to a clause. A bound comes with the versions that failed, and the nearest one that passed."""
+    failed = column.span(held)
+    passed = column.span(excluded)
+    if not (test.is_bound and failed and passed):
+        return replace(clause, words=(*clause.words, text))
+    versions = column.versions
+    fails = (str(versions[failed.low]), str(versions[failed.high - 1]))
+    if test.is_lower_bound:
+        return replace(clause, fails=fails, lower=text, passes_below=str(versions[passed.high - 1]))
+    return replace(clause, fails=fails, upper=text, passes_above=str(versions[passed.low]))
+
+
+def _spellings(column: Column, bound: Test, excluded: Cells) -> list[str]:
+    """Lists the ways to write a bound, the plainest first.
+
+    The last is for a release and its own pre-release, which a plain bound treats alike.
+    """
+    passed = column.span(excluded)
+    if passed is None:
+        return [INSTALLED]
+    if bound.is_lower_bound:
+        before, after = column.versions[passed.high - 1], column.versions[bound.cut]
+        texts = [f">={after}", f">{before}"]
+    else:
+        before, after = column.versions[bound.cut - 1], column.versions[passed.low]
+        texts = [f"<{short(after)}", f"<={before}"]
+    if is_python(bound.name):
+        texts.insert(0, f"{bound.kind}{after.major}.{after.minor}")
+    return texts
 
 
 def short(version: Version | str) -> str:
@@ -92,16 +123,21 @@ def short(version: Version | str) -> str:
 
 def _in_order(clauses: list[Clause], needs: Mapping[str, set[str]]) -> tuple[Clause, ...]:
     """Lower bounds, then upper bounds, then other conditions. A dependent comes before what it needs."""
-    below = [_all_needs(clause.name, needs) | {"python", "cuda"} for clause in clauses]
+    needs_of_each = [_all_needs(clause.name, needs) | {"python", "cuda"} for clause in clauses]
 
     def place(clause: Clause) -> tuple[int, int, str]:
-        kind = 0 if clause.lower else 1 if clause.upper else 2
-        return kind, sum(clause.name in names for names in below), clause.name
+        dependents = sum(clause.name in names for names in needs_of_each)
+        if clause.lower:
+            return 0, dependents, clause.name
+        if clause.upper:
+            return 1, dependents, clause.name
+        return 2, dependents, clause.name
 
     return tuple(sorted(clauses, key=place))
 
 
 def _all_needs(name: str, needs: Mapping[str, set[str]]) -> set[str]:
+    """Returns what a package depends on, directly or not."""
     found: set[str] = set()
     fresh = needs.get(name, set())
     while fresh:

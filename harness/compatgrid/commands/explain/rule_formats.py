@@ -14,7 +14,7 @@ from compatgrid.model.record import Record
 from compatgrid.results.causes import new_name
 from compatgrid.rules.bit_table import INSTALLED
 from compatgrid.rules.findings import Finding
-from compatgrid.rules.shortest import Rule
+from compatgrid.rules.shortest import Rule, selector_of
 from compatgrid.rules.spelling import Clause, short
 
 Where = dict[str, list[str]]
@@ -59,27 +59,44 @@ _LogSafeDumper.add_representer(str, _LogSafeDumper.represent_str)
 
 
 def known_section(findings: Sequence[Finding], taken: Iterable[str]) -> str:
-    """A `where` cannot say `or` across packages, so such a rule becomes several entries."""
+    """Writes the findings as YAML. A `where` cannot say `or` across packages, so such a rule makes several entries."""
     entries: dict[str, object] = {}
     names = {*taken, *(finding.name for finding in findings)}
     for finding in findings:
-        entry, fit = finding.cause.entry, finding.fit or finding.among_failures
-        for where in where_of(fit.rule) if fit else [{c.name: list(c.alternatives) for c in entry.where}]:
-            fields = {
-                "error": entry.error if entry.error and (entry.error.isidentifier() or not entry.match) else None,
-                "match": entry.match,
-                "test": entry.test,
-                "where": {name: _as_read(texts) for name, texts in where.items()},
-                "scenarios": [finding.scenario],
-                "link": entry.link,
-                "workaround": entry.workaround,
-            }
-            name = new_name(entry.name, names) if entry.name in entries else entry.name
-            entries[name] = {key: value for key, value in fields.items() if value}
+        for where in _wheres(finding):
+            name = finding.name
+            if name in entries:
+                name = new_name(name, names)
+            entries[name] = _known_entry(finding, where)
     text = yaml.dump(
         {"known": entries}, None, _LogSafeDumper, sort_keys=False, default_flow_style=None, width=sys.maxsize
     )
     return escape_commands(text)
+
+
+def _wheres(finding: Finding) -> list[Where]:
+    """Returns the selectors of the finding's rule. With no rule, its entry keeps the `where` that it has."""
+    fit = finding.fit or finding.among_failures
+    if fit:
+        return where_of(fit.rule)
+    return [{condition.name: list(condition.alternatives) for condition in finding.cause.entry.where}]
+
+
+def _known_entry(finding: Finding, where: Where) -> dict[str, object]:
+    entry = finding.cause.entry
+    error = entry.error
+    if error and entry.match and not error.isidentifier():
+        error = None
+    fields = {
+        "error": error,
+        "match": entry.match,
+        "test": entry.test,
+        "where": {name: _as_read(texts) for name, texts in where.items()},
+        "scenarios": [finding.scenario],
+        "link": entry.link,
+        "workaround": entry.workaround,
+    }
+    return {key: value for key, value in fields.items() if value}
 
 
 def where_of(rule: Rule) -> list[Where]:
@@ -116,14 +133,24 @@ class _Constraint:
         return all(SpecifierSet(self.specifier).contains(version, prereleases=True) for version in versions)
 
     def lines(self, records: Sequence[Record]) -> list[str]:
-        names = {name for record in records for name in record.installed if family(name) == self.name}
-        bounds = self.python.bounds if self.python else ()
-        marker = " and ".join(f'python_{"full_" * (v.count(".") > 1)}version {sign} "{v}"' for sign, v in bounds)
-        return [f"{name}{self.specifier}{marker and '; '}{marker}" for name in sorted(names)]
+        """Writes a line for each name under which these cells had the package."""
+        names: set[str] = set()
+        for record in records:
+            names.update(name for name in record.installed if family(name) == self.name)
+        return [f"{name}{self.specifier}{self._marker()}" for name in sorted(names)]
+
+    def _marker(self) -> str:
+        if not self.python or not self.python.bounds:
+            return ""
+        tests = []
+        for sign, version in self.python.bounds:
+            variable = "python_full_version" if version.count(".") > 1 else "python_version"
+            tests.append(f'{variable} {sign} "{version}"')
+        return f"; {' and '.join(tests)}"
 
 
 def constraints_file(findings: Sequence[Finding]) -> str:
-    """Such a file cannot say `or`, so it has one constraint for each term, and the others as comments."""
+    """Writes pip's constraints. They cannot say `or`, so each term gets one, and its alternatives are comments."""
     lines = []
     # The passing cells that the constraints so far still allow. No scenario may be left with none.
     allowed = {(finding.scenario, finding.probe): list(finding.passing) for finding in findings}
@@ -134,43 +161,68 @@ def constraints_file(findings: Sequence[Finding]) -> str:
         lines.append(_comment(f"{finding.title} fails where {finding.rule}"))
         cells = finding.failing + finding.passing
         for term in finding.rule.terms:
-            ways = [way for way in _avoiding(term) if all(any(map(way.allows, c)) for c in allowed.values() if c)]
-            if not ways:
-                text = " and ".join(str(condition) for clause in term for condition in clause.conditions)
+            candidates = _avoiding(term)
+            usable = [constraint for constraint in candidates if _leaves_a_pass(constraint, allowed.values())]
+            if not usable:
+                text = " and ".join(map(str, selector_of(term)))
                 lines.append(
                     _comment(f"No constraint avoids {text} without ruling out every passing cell of some scenario.")
                 )
-                alone = (line for way in _avoiding(term) for line in way.lines(cells))
-                lines += [_comment(f"for this issue alone: {line}") for line in alone]
+                lines += _as_comments("for this issue alone", candidates, cells)
                 continue
-            allowed = {key: list(filter(ways[0].allows, left)) for key, left in allowed.items()}
-            lines += [line for line in ways[0].lines(cells) if line not in lines]
-            lines += [_comment(f"or: {line}") for way in ways[1:] for line in way.lines(cells)]
+            chosen, *alternatives = usable
+            allowed = {key: list(filter(chosen.allows, left)) for key, left in allowed.items()}
+            lines += [line for line in chosen.lines(cells) if line not in lines]
+            lines += _as_comments("or", alternatives, cells)
         lines.append("")
     return "\n".join(lines)
 
 
-def _avoiding(term: Sequence[Clause]) -> Iterator[_Constraint]:
-    """Upgrades first, then caps, the dependency's before its dependent's. Each stops at a version seen to pass."""
+def _leaves_a_pass(constraint: _Constraint, passing_by_scenario: Iterable[Sequence[Record]]) -> bool:
+    """Whether each scenario that has passing cells keeps one."""
+    return all(any(map(constraint.allows, passing)) for passing in passing_by_scenario if passing)
+
+
+def _as_comments(label: str, constraints: Iterable[_Constraint], cells: Sequence[Record]) -> Iterator[str]:
+    for constraint in constraints:
+        for line in constraint.lines(cells):
+            yield _comment(f"{label}: {line}")
+
+
+def _avoiding(term: Sequence[Clause]) -> list[_Constraint]:
+    """Lists the constraints that each avoid the term, and stop at a version seen to pass.
+
+    Upgrades come first, then caps, the dependency's before its dependent's.
+    """
     python = next((clause for clause in term if clause.name == "python"), None)
-    packages = [clause for clause in term if is_package(clause.name)]
     if python and python.words:
-        return  # no marker tells a free-threaded build from the other
-    yield from (_Constraint(c.name, f">={short(c.passes_above)}", python) for c in packages if c.passes_above)
-    yield from (_Constraint(c.name, f"<={c.passes_below}", python) for c in reversed(packages) if c.passes_below)
+        return []  # no marker tells a free-threaded build from the other
+    packages = [clause for clause in term if is_package(clause.name)]
+    constraints = []
+    for clause in packages:
+        if clause.passes_above:
+            constraints.append(_Constraint(clause.name, f">={short(clause.passes_above)}", python))
+    for clause in reversed(packages):
+        if clause.passes_below:
+            constraints.append(_Constraint(clause.name, f"<={clause.passes_below}", python))
+    return constraints
 
 
 def warning_lines(findings: Sequence[Finding]) -> str:
     """Lines to paste into a package's `__init__.py`. They need Python 3.6 and nothing else."""
-    checks = [line for finding in findings for line in ("", *_warning_for(finding))]
-    return _WARNING_START + "".join(f"    {line}".rstrip() + "\n" for line in checks) + _WARNING_END
+    text = _WARNING_START
+    for finding in findings:
+        text += "\n"
+        for line in _warning_for(finding):
+            text += f"    {line}".rstrip() + "\n"
+    return text + _WARNING_END
 
 
 def _warning_for(finding: Finding) -> Iterator[str]:
     if not finding.rule:
         yield _comment(f"{finding.title} has no rule: {finding.no_rule}")
         return
-    tests = [" and ".join(found) for term in finding.rule.terms if (found := _import_tests(term))]
+    tests = [" and ".join(found) for found in map(_import_tests, finding.rule.terms) if found]
     if not tests:
         yield _comment(
             f"{finding.title} fails where {finding.rule}, which cannot be detected from the installed versions"
@@ -183,23 +235,38 @@ def _warning_for(finding: Finding) -> Iterator[str]:
         entry.workaround,
         entry.link,
     )
-    yield f"if {' or '.join(f'({test})' if len(tests) > 1 else test for test in tests)}:"
-    yield f"    warnings.warn({escape_commands(ascii(' '.join(filter(None, parts))))}, RuntimeWarning, stacklevel=2)"
+    message = " ".join(filter(None, parts))
+    if len(tests) > 1:
+        tests = [f"({test})" for test in tests]
+    yield f"if {' or '.join(tests)}:"
+    yield f"    warnings.warn({escape_commands(ascii(message))}, RuntimeWarning, stacklevel=2)"
 
 
 def _import_tests(term: Sequence[Clause]) -> list[str]:
-    """The device, `env.` axes and a package's source are unknown at import, so the message names them."""
+    """Writes a term's tests as Python expressions.
+
+    The device, `env.` axes and a package's source are unknown at import, so only the message names them.
+    """
     tests = []
-    for clause in (clause for clause in term if is_package(clause.name) or clause.name == "python"):
-        tests += [f'has("{clause.name}", "{sign}", "{version}")' for sign, version in clause.bounds]
+    for clause in term:
+        if not (is_package(clause.name) or clause.name == "python"):
+            continue
+        for sign, version in clause.bounds:
+            tests.append(f'has("{clause.name}", "{sign}", "{version}")')
         for word in clause.words:
-            if word in ("none", INSTALLED):
-                tests.append(f'"{clause.name}" {"not in" if word == "none" else "in"} found')
-            elif clause.name == "python" and word.endswith("t"):
-                sign = "!=" if word.startswith("!=") else "=="
-                tests.append(
-                    f'"%d.%d" % sys.version_info[:2] + getattr(sys, "abiflags", "") {sign} "{word.lstrip("!=")}"'
-                )
-            elif is_version(word):
-                tests.append(f'found.get("{clause.name}") == "{word}"')
+            if test := _import_test_of_word(clause.name, word):
+                tests.append(test)
     return tests
+
+
+def _import_test_of_word(name: str, word: str) -> str | None:
+    if word == "none":
+        return f'"{name}" not in found'
+    if word == INSTALLED:
+        return f'"{name}" in found'
+    if name == "python" and word.endswith("t"):  # free-threaded
+        sign = "!=" if word.startswith("!=") else "=="
+        return f'"%d.%d" % sys.version_info[:2] + getattr(sys, "abiflags", "") {sign} "{word.lstrip("!=")}"'
+    if is_version(word):
+        return f'found.get("{name}") == "{word}"'
+    return None
