@@ -1,15 +1,28 @@
 """A diff for a terminal, for a GitHub issue, and as JSON."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from compatgrid.base.text import shorten
 from compatgrid.model.record import FORMAT_VERSION, Record
 from compatgrid.output.changes import CellChange, ChangeGroup, ChangeKind, Diff
 from compatgrid.output.grid_axes import axes_and_card, spell
-from compatgrid.output.markup import code, fenced, prose, table
-from compatgrid.output.screen import BOLD, COLOURS, FAINT, Screen, one_line
-from compatgrid.output.suite_words import ListedTests
+from compatgrid.output.markdown_renderer import to_markdown
+from compatgrid.output.screen import Screen
+from compatgrid.output.terminal_renderer import to_terminal
+from compatgrid.output.text_blocks import (
+    Clipped,
+    Code,
+    CodeBlock,
+    Document,
+    DocumentBlock,
+    Heading,
+    Indented,
+    MarkdownOnly,
+    Paragraph,
+    TerminalOnly,
+    TextTable,
+    Together,
+)
 from compatgrid.results.causes import headline
 from compatgrid.results.test_changes import SuiteChanges
 
@@ -17,64 +30,20 @@ ISSUE_LENGTH = 58_000  # GitHub takes 65,536 characters, and a workflow adds som
 SIDE_FIELDS = ("status", "known", "reason", "error", "run", "time", "probe", "forced", "backend", "gpu", "notes")
 SIDE_IDENTITY = ("id", "axes", "tests")  # of two cells, each side has its own
 TESTS_LISTED = 30
-STYLES = {ChangeKind.REGRESSION: COLOURS["fail"], ChangeKind.FIX: COLOURS["pass"]}
-
-
-def _listed(group: ChangeGroup, most: int) -> list[CellChange]:
-    """Every regression matters; of other kinds, a few show what is meant."""
-    return group.changes[: most if group.changes[0].kind is ChangeKind.REGRESSION else min(most, 5)]
+CELLS_IN_A_TERMINAL = 50
+STATES = {ChangeKind.REGRESSION: "fail", ChangeKind.FIX: "pass"}  # whose colours the headings take
 
 
 def diff_terminal(diff: Diff, screen: Screen) -> str:
-    lines = []
-    for kind in diff.kinds:
-        lines += screen.wrap(diff.count(kind), style=STYLES.get(kind, BOLD))
-        for group in diff.groups(kind):
-            lines += screen.wrap(one_line(group.title), indent=2, style=BOLD)
-            lines += screen.wrap(group.headline, indent=4) + screen.wrap(group.blame, indent=4, hang=2)
-            lines += tests_terminal(group, TESTS_LISTED, screen, indent=4)
-            lines += screen.wrap("Cells:", indent=4) if group.tests(1) else []
-            for change in (listed := _listed(group, 50)):
-                record, others = change.record, group.others(change)
-                lines += screen.wrap(
-                    one_line(f"{record.id}  {spell(axes_and_card(record))}".rstrip()), indent=6, hang=4
-                )
-                lines += screen.wrap(change.counts, indent=8, hang=2)
-                lines += screen.wrap(", ".join(others), indent=8, style=FAINT)
-                lines += screen.wrap(change.bisect or "", indent=8, hang=2)
-            if more := len(group.changes) - len(listed):
-                lines += screen.wrap(f"and {more:,} more", indent=6, style=FAINT)
-            lines.append("")
-    return "\n".join(lines + screen.wrap(diff.summary, style=BOLD)) + "\n"
-
-
-def tests_terminal(group: ChangeGroup, most: int, screen: Screen, *, indent: int) -> list[str]:
-    lines = []
-    for label, listed in group.tests(most).items():
-        lines += screen.wrap(f"{label}:", indent=indent) + screen.unwrapped(listed.lines, indent=indent + 2)
-    return lines + screen.wrap(group.not_run, indent=indent)
-
-
-def tests_markdown(group: ChangeGroup, most: int) -> Iterator[str]:
-    for label, listed in group.tests(most).items():
-        yield f"{label}:\n\n{bullets(listed)}"
-    yield group.not_run
-
-
-def bullets(listed: ListedTests, indent: str = "") -> str:
-    items = [f"{code(test)} {prose(remark)}".rstrip() for test, remark in listed.tests]
-    return "\n".join(f"{indent}- {item}" for item in items + listed.lines[len(items) :])
+    causes = _causes(diff, most=CELLS_IN_A_TERMINAL, level=2)
+    return to_terminal([*causes, Paragraph(diff.summary, strong=True)], screen) + "\n"
 
 
 def diff_markdown(diff: Diff, *, level: int = 2) -> str:
-    """Lists fewer cells of each cause, and then fewer causes, until it fits in an issue."""
-    groups = {kind: diff.groups(kind) for kind in diff.kinds}
+    """Renders a diff that fits in an issue. To fit, it lists fewer cells of each cause, and then fewer causes."""
+    summary = Paragraph(diff.summary, strong=True)
     for most in (200, 20, 3, 1):
-        parts = [f"**{diff.summary}**"]
-        for kind, found in groups.items():
-            heading = f"{'#' * level} {diff.count(kind)}"
-            texts = ["\n\n".join(filter(None, _group_markdown(group, most))) for group in found]
-            parts += [f"{heading}\n\n{texts[0]}", *texts[1:]]
+        parts = [to_markdown([block]) for block in [summary, *_causes(diff, most=most, level=level)]]
         if _length(parts) <= ISSUE_LENGTH:
             return "\n\n".join(parts) + "\n"
     total = _length(parts)
@@ -87,23 +56,73 @@ def _length(parts: list[str]) -> int:
     return sum(len(part.encode()) + 2 for part in parts)
 
 
-def _group_markdown(group: ChangeGroup, most: int) -> Iterator[str]:
-    listed = _listed(group, most)
+def _causes(diff: Diff, *, most: int, level: int) -> Document:
+    """One block for each cause. A kind's heading is part of its first cause, so it never stands alone."""
+    blocks: Document = []
+    for kind in diff.kinds:
+        heading = Heading(diff.count(kind), level, state=STATES.get(kind, ""))
+        first, *others = [_cause(group, most) for group in diff.groups(kind)]
+        blocks += [Together(heading, first), *others]
+    return blocks
+
+
+def _cause(group: ChangeGroup, most: int) -> DocumentBlock:
+    # Every regression matters; of other kinds, a few show what is meant.
+    is_regression = group.changes[0].kind is ChangeKind.REGRESSION
+    listed = group.changes[: most if is_regression else min(most, 5)]
+    return Indented(
+        Paragraph(Clipped(group.title, 300), strong=True),
+        Indented(
+            CodeBlock(group.headline),
+            Paragraph(Clipped(group.blame, 3000), hang=2),
+            changed_tests(group, min(most, TESTS_LISTED)),
+            TerminalOnly(*_cells_as_list(group, listed)),
+            MarkdownOnly(*_cells_as_table(group, listed)),
+        ),
+    )
+
+
+def changed_tests(group: ChangeGroup, most: int) -> DocumentBlock:
+    """Lists the tests that changed, with at most so many under each label."""
+    blocks: Document = []
+    for label, listed in group.tests(most).items():
+        blocks += [Paragraph(f"{label}:"), Indented(listed.as_items())]
+    return Together(*blocks, Paragraph(group.not_run))
+
+
+def _cells_as_list(group: ChangeGroup, listed: list[CellChange]) -> Document:
+    cells: Document = []
+    for change in listed:
+        title = f"{change.record.id}  {spell(axes_and_card(change.record))}".rstrip()
+        details = Indented(
+            Paragraph(change.counts, hang=2),
+            Paragraph(", ".join(group.others(change)), faint=True),
+            Paragraph(change.bisect or "", hang=2),
+        )
+        cells += [Paragraph(Code(title), hang=4), details]
+    if more := len(group.changes) - len(listed):
+        cells.append(Paragraph(f"and {more:,} more", faint=True))
+    if group.tests(1):  # without a label, the cells would look like further tests
+        return [Paragraph("Cells:"), Indented(*cells)]
+    return [Indented(*cells)]
+
+
+def _cells_as_table(group: ChangeGroup, listed: list[CellChange]) -> Document:
+    about_packages = "Its other changes" if group.shared else "Changed"
     columns = {
         "Cell": [change.bisect or change.record.id for change in listed],
         "Axes": [spell(axes_and_card(change.record)) for change in listed],
         "Tests": [change.counts for change in listed],
-        "Its other changes" if group.shared else "Changed": [", ".join(group.others(change)) for change in listed],
+        about_packages: [", ".join(group.others(change)) for change in listed],
     }
     filled = {head: texts for head, texts in columns.items() if any(texts)}
-    rows = ([text and code(shorten(text, 1000)) for text in row] for row in zip(*filled.values(), strict=True))
-    yield f"**{prose(shorten(group.title, 300))}**"
-    yield group.headline and fenced(group.headline)
-    yield prose(shorten(group.blame, 3000))
-    yield from tests_markdown(group, min(most, TESTS_LISTED))
-    yield table(list(filled), rows, padded=False)
+    rows = []
+    for texts in zip(*filled.values(), strict=True):
+        rows.append([Code(shorten(text, 1000)) for text in texts])
+    blocks: Document = [TextTable(list(filled), rows, padded=False)]
     if more := len(group.changes) - len(listed):
-        yield f"And {more:,} more."
+        blocks.append(Paragraph(f"And {more:,} more."))
+    return blocks
 
 
 def diff_json(diff: Diff) -> dict[str, Any]:

@@ -1,11 +1,12 @@
 """The report in Markdown: a page for the docs, a section for a README, or a GitHub step summary."""
 
+import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import chain, groupby
 
 from compatgrid.base.text import plural, shorten
 from compatgrid.output.dependencies import HEADS, DependencyTable, tables_of
-from compatgrid.output.diffs import bullets, diff_markdown
+from compatgrid.output.diffs import diff_markdown
 from compatgrid.output.entries import (
     ABOUT_WRITERS,
     STATES,
@@ -21,6 +22,7 @@ from compatgrid.output.entries import (
 )
 from compatgrid.output.grid import Grid
 from compatgrid.output.known_issues import Issue
+from compatgrid.output.markdown_renderer import to_markdown
 from compatgrid.output.markup import code, fenced, link, name, prose, table
 from compatgrid.output.report_content import Report
 from compatgrid.output.study_sections import ABOUT_DEPENDENTS, RANGE_HEADS
@@ -57,7 +59,7 @@ def compact(report: Report) -> str:
             else:
                 parts.append(f"{lead}: {tally(entry for _, entry in grid.cells)}")
         if (failed := failed_listing((entry.record for entry in entries), report.known, 3)).tests:
-            parts += ["Failed tests:", bullets(failed)]
+            parts += ["Failed tests:", to_markdown([failed.as_items()])]
     lines = [
         f"- {EMOJI['known']} {code(shorten(issue.error, 120))}"
         + (f" when {code(issue.rule)}" if issue.rule else "")
@@ -252,7 +254,8 @@ def _cause(cause: CellGroup, report: Report) -> str:
     count, example = len(cause.entries), code(cause.entries[0].record.id)
     cells = f"{count:,} cells such as {example}" if count > 1 else example
     cells += f" ({counted})" if (counted := count_text(cause.entries[0].record)) else ""
-    tests = bullets(failed_listing((entry.record for entry in cause.entries), report.known, TESTS_PER_CAUSE), "  ")
+    failed = failed_listing((entry.record for entry in cause.entries), report.known, TESTS_PER_CAUSE)
+    tests = textwrap.indent(to_markdown([failed.as_items()]), "  ")
     return f"- {_symbol(cause.state)} **{cause.state}**, {cells}: {code(cause.headline)}\n{tests}".rstrip()
 
 
@@ -270,4 +273,4 @@ def _issue(issue: Issue, heading: str) -> Iterator[str]:
     yield fenced(issue.error)
     yield "\n".join(f"- **{label}:** {text}" for label, text in facts.items() if text)
     if issue.tests.tests:
-        yield from ("Failed tests:", bullets(issue.tests))
+        yield from ("Failed tests:", to_markdown([issue.tests.as_items()]))

@@ -32,9 +32,12 @@ class Screen:
         """For what is meant to be copied, such as a test's id."""
         return [" " * indent + one_line(text) for text in texts]
 
-    def wrap(self, text: str, *, indent: int = 0, hang: int = 0, style: str = "") -> list[str]:
-        """Later lines are set in by `hang` more than the first."""
-        indent, hang = (indent, hang) if self.width >= 24 + indent + hang else (0, 0)
+    def wrap(
+        self, text: str, *, indent: int = 0, hang: int = 0, style: str = "", break_words: bool = True
+    ) -> list[str]:
+        """Breaks a text into lines that fit. Later lines are set in by `hang` more than the first."""
+        if self.width < 24 + indent + hang:  # a narrow screen has no room to spare
+            indent = hang = 0
         lines = []
         for paragraph in printable(text).strip("\n").split("\n"):
             lines += wcwidth.wrap(
@@ -42,6 +45,7 @@ class Screen:
                 max(self.width - ("::" in paragraph), 2),  # a break may put :: first, which then needs an escape
                 initial_indent=" " * indent,
                 subsequent_indent=" " * (indent + hang),
+                break_long_words=break_words,
                 break_on_hyphens=False,
             )
         return [self.paint(printable(line), style) for line in lines]

@@ -8,6 +8,7 @@ from compatgrid.base.text import plural, shorten
 from compatgrid.judge.known import failed_tests
 from compatgrid.matrix.blocks import Known
 from compatgrid.model.record import Record
+from compatgrid.output.text_blocks import Code, Items, Text, Wrap
 from compatgrid.results.suite_runs import only_imports_failed
 
 LONGEST_ID = 300
@@ -64,6 +65,12 @@ class ListedTests:
     def lines(self) -> list[str]:
         lines = [test + remark for test, remark in self.tests]
         return [*lines, f"and {self.more:,} more"] if self.more else lines
+
+    def as_items(self) -> Items:
+        items: list[Text] = [[Code(test), remark] for test, remark in self.tests]
+        if self.more:
+            items.append(f"and {self.more:,} more")
+        return Items(items, wrap=Wrap.NEVER)
 
 
 def listing(cells: Sequence[Iterable[tuple[str, str | None]]], most: int, unsaid: str | None = None) -> ListedTests:

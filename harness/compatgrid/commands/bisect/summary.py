@@ -1,13 +1,14 @@
 """A bisection's result as text to paste into a bug report."""
 
 import shlex
-import textwrap
 from collections.abc import Iterator, Sequence
 
-from compatgrid.base.text import plural, printable
+from compatgrid.base.text import plural
 from compatgrid.commands.bisect.result import Bisection, CommitBoundary, Conclusion, Untested
 from compatgrid.model.change import VersionChange
 from compatgrid.model.record import Record
+from compatgrid.output.terminal_renderer import to_terminal
+from compatgrid.output.text_blocks import Facts, Paragraph, Wrap
 from compatgrid.resolve.commits import Commit
 from compatgrid.results.causes import signatures
 from compatgrid.search.trials import describe
@@ -17,34 +18,40 @@ ERROR_LINES = 8
 
 
 def summary(finding: Bisection, command: str, options: Sequence[str] = ()) -> str:
-    """`options` say where the matrix file and the records are."""
-    rows = [*_boundary(finding), *_context(finding), ("Command", command)]
+    """Describes what was found. `options` say where the matrix file and the records are."""
+    rows = [*_boundary(finding), *_failure(finding), *_advice(finding), *_context(finding), ("Command", command)]
     if finding.good_cell:
         cells = (record.id for record in (finding.bad_cell, finding.good_cell) if record)
         rows.append(("Logs", "\n".join(shlex.join(["compatgrid", "show", cell, *options]) for cell in cells)))
-    width = max(len(label) for label, _ in rows) + 2
-    table = (f"{label}:".ljust(width) + textwrap.indent(text, " " * width).lstrip() for label, text in rows)
-    return printable("\n".join([_headline(finding), "", *table]))
+    return to_terminal([Paragraph(_headline(finding), wrap=Wrap.NEVER), Facts(rows, colons=True)])
 
 
 def _headline(finding: Bisection) -> str:
     if finding.outcome is not Conclusion.FOUND:
         return str(finding.reason)
     if commits := finding.commits:
-        answer = f"{'Fixed' if commits.is_fix else 'Broken'} by {finding.over} commit {commits.culprit.short}"
+        verb = "Fixed" if commits.is_fix else "Broken"
         doubt = ", or by an untested commit" if commits.between else ""
-        return f'{answer} "{commits.culprit.subject}"{doubt}.'
+        return f'{verb} by {finding.over} commit {commits.culprit.short} "{commits.culprit.subject}"{doubt}.'
     if all(change.is_downgrade for change in finding.culprits):
-        answer = "Fixed by " + " or ".join(f"{c.package} {_marked(c, c.old)}{c.role}" for c in finding.culprits)
+        answer = "Fixed by " + " or ".join(map(_fixing_release, finding.culprits))
     else:
-        answer = "Broken by " + " together with ".join(
-            f"{c.package} {_marked(c, c.new)}{c.role}" if c.installed[1] else f"the absence of {c.package}"
-            for c in finding.culprits
-        )
+        answer = "Broken by " + " together with ".join(map(_breaking_release, finding.culprits))
     if finding.is_certain:
         return f"{answer}."
     untested = "; ".join(f"{change.package} {_between(change)}" for change in finding.culprits if change.between)
     return f"{answer}, or by an untested release: {untested}."
+
+
+def _fixing_release(change: VersionChange) -> str:
+    return f"{change.package} {_marked(change, change.old)}{change.role}"
+
+
+def _breaking_release(change: VersionChange) -> str:
+    _, at_bad_end = change.installed
+    if not at_bad_end:
+        return f"the absence of {change.package}"
+    return f"{change.package} {_marked(change, change.new)}{change.role}"
 
 
 def _marked(change: VersionChange, version: str) -> str:
@@ -59,18 +66,24 @@ def _between(change: VersionChange) -> str:
 
 
 def _boundary(finding: Bisection) -> Iterator[tuple[str, str]]:
-    found = finding.outcome is Conclusion.FOUND
+    """The rows that say where good turns to bad."""
     if finding.over == "date" and finding.last_good:
         yield "Days", f"good as of {finding.last_good}, bad as of {finding.first_bad}"
     if finding.commits:
-        yield from _commits(finding.commits, found=found)
-    for change in () if finding.commits else finding.culprits:
-        yield "Good", _release(change, change.installed[0], change.old_released)
-        yield "Bad", _release(change, change.installed[1], change.new_released)
+        yield from _commits(finding.commits, found=finding.outcome is Conclusion.FOUND)
+    else:
+        for change in finding.culprits:
+            good, bad = change.installed
+            yield "Good", _release(change, good, change.old_released)
+            yield "Bad", _release(change, bad, change.new_released)
     if finding.along:
         yield "With it", _listed([_moved(change) for change in finding.along])
     if finding.suspects and not finding.commits:
         yield "So far", _listed([_moved(change) for change in finding.suspects])
+
+
+def _failure(finding: Bisection) -> Iterator[tuple[str, str]]:
+    """The rows that say what fails."""
     if test := finding.test:
         yield "Test", f"{test.id}, run alone" if test.alone else test.id
         if test.whole_because:
@@ -81,15 +94,20 @@ def _boundary(finding: Bisection) -> Iterator[tuple[str, str]]:
         yield "Error", _error(finding.bad_cell)
         if finding.bad_end and signatures(finding.bad_end)[0] not in signatures(finding.bad_cell):
             yield "Bad end", describe(finding.bad_end)
-    if found:
-        note = {
-            True: f" ({'the test' if finding.test else 'the bad end'} passes with it)"
-            if len(finding.culprits) == 1
-            else "",
-            False: "; the bad end still fails with that, so there is a second cause",
-            None: "",
-        }[finding.pin_suffices]
-        yield "Avoid with", " or ".join(map(_way_out, finding.culprits)) + note
+
+
+def _advice(finding: Bisection) -> Iterator[tuple[str, str]]:
+    """The row that says how to avoid the failure, and whether that was seen to be enough."""
+    if finding.outcome is not Conclusion.FOUND:
+        return
+    advice = " or ".join(map(_way_out, finding.culprits))
+    if finding.pin_suffices is False:  # None means that it was not tried
+        advice += "; the bad end still fails with that, so there is a second cause"
+    elif finding.pin_suffices and len(finding.culprits) == 1:
+        subject = "the test" if finding.test else "the bad end"
+        advice += f" ({subject} passes with it)"
+    if advice:
+        yield "Avoid with", advice
 
 
 def _commits(boundary: CommitBoundary, *, found: bool) -> Iterator[tuple[str, str]]:
@@ -98,12 +116,10 @@ def _commits(boundary: CommitBoundary, *, found: bool) -> Iterator[tuple[str, st
 
     yield "Good", line(boundary.good)
     yield "Bad", line(boundary.bad)
-    if boundary.between:
-        yield (
-            ("Or", _listed(list(map(line, boundary.between))))
-            if found
-            else ("Between", plural(len(boundary.between), "commit"))
-        )
+    if boundary.between and found:
+        yield "Or", _listed([line(commit) for commit in boundary.between])
+    elif boundary.between:
+        yield "Between", plural(len(boundary.between), "commit")
     if boundary.merged_by:
         yield "Merged by", line(boundary.merged_by)
     if boundary.needs_both_sides:
@@ -119,11 +135,20 @@ def _context(finding: Bisection) -> Iterator[tuple[str, str]]:
         yield "Untested", _grouped(finding.untested)
     if finding.errors:
         yield "Harness errors", _grouped(finding.errors)
-    if (record := finding.bad_cell) and record.python:
-        device = "" if record.device == "cpu" else f", device {record.device}"
-        marks = (", a probe" if record.probe else "") + (", declared bounds ignored" if record.forced else "")
-        yield "On", f"Python {record.interpreter}, {record.platform}{device}{marks}"
+    if finding.bad_cell and finding.bad_cell.python:
+        yield "On", _where_run(finding.bad_cell)
     yield "Cost", plural(finding.runs, "run")
+
+
+def _where_run(record: Record) -> str:
+    facts = [f"Python {record.interpreter}", record.platform]
+    if record.device != "cpu":
+        facts.append(f"device {record.device}")
+    if record.probe:
+        facts.append("a probe")
+    if record.forced:
+        facts.append("declared bounds ignored")
+    return ", ".join(facts)
 
 
 def _release(change: VersionChange, version: str | None, released: str | None) -> str:
@@ -155,5 +180,7 @@ def _grouped(items: Sequence[Untested]) -> str:
 
 
 def _listed(lines: Sequence[str]) -> str:
-    rest = len(lines) - MOST_LISTED
-    return "\n".join([*lines[:MOST_LISTED], *([f"and {rest} more; --json lists all"] if rest > 0 else [])])
+    shown = list(lines[:MOST_LISTED])
+    if len(lines) > MOST_LISTED:
+        shown.append(f"and {len(lines) - MOST_LISTED} more; --json lists all")
+    return "\n".join(shown)

@@ -1,80 +1,155 @@
 """The table of `bounds`, for a terminal or as Markdown."""
 
 import re
-import textwrap
 from collections.abc import Iterator, Sequence
-from dataclasses import fields, replace
+from dataclasses import dataclass, replace
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
-from tabulate import tabulate
 
-from compatgrid.base.text import plural, printable, shorten
+from compatgrid.base.text import plural, shorten
 from compatgrid.commands.bounds.ranges import admits, spell
 from compatgrid.commands.bounds.result import Bounds, FloorsTogether, FoundRange, Holds
 from compatgrid.model.axes import package_of
 from compatgrid.model.record import timestamp
-from compatgrid.output import markup
+from compatgrid.output.markdown_renderer import to_markdown
 from compatgrid.output.measured_project import measured_code
 from compatgrid.output.public import without_secrets
+from compatgrid.output.screen import Screen
 from compatgrid.output.study_sections import BoundsSummary, RangeRow
+from compatgrid.output.terminal_renderer import to_terminal
+from compatgrid.output.text_blocks import (
+    Code,
+    Document,
+    Items,
+    MarkdownOnly,
+    Paragraph,
+    TerminalOnly,
+    Text,
+    TextTable,
+    Wrap,
+)
 from compatgrid.search.line import Mark
 
-HEADS = ("dependency", "python", "declared", "holds", "oldest", "newest", "suggested")
-BEYOND = ("just below", "just above")
+NARROWEST_SCREEN = 60
 _PLACE = re.compile(r" \(/[^()]*\)")  # an ImportError ends with the module's path in the cell
 
 
+@dataclass(frozen=True)
+class _Row:
+    """A dependency's answer, and the errors of the releases just outside its range."""
+
+    answer: RangeRow
+    just_below: tuple[str, str] | None  # a version, and what happened with it
+    just_above: tuple[str, str] | None
+
+
 def bounds_text(bounds: Bounds, width: int) -> str:
-    """The errors come below the table, where a terminal has room for them."""
-    rows = _rows(bounds)
-    heads, body = _columns(bounds, HEADS, [row[: len(HEADS)] for row in rows])
-    notes = list(_notes(bounds))
-    errors = [error for _, error in _errors(rows, notes)]
-
-    def wrapped(lines: Sequence[str]) -> str:
-        options = {"subsequent_indent": "  ", "break_long_words": False, "break_on_hyphens": False}
-        return "\n".join(textwrap.fill(line, max(width, 60), **options) for line in dict.fromkeys(lines))  # type: ignore[arg-type]
-
-    table = tabulate(body, heads, disable_numparse=True) if rows else ""
-    parts = _title(bounds), table, wrapped(errors), wrapped(notes), _conclusion(bounds)
-    return printable(without_secrets("\n\n".join(filter(None, parts))))
+    return to_terminal(_document(bounds), Screen(width=max(width, NARROWEST_SCREEN), colour=False))
 
 
 def bounds_markdown(bounds: Bounds) -> str:
-    def cell(text: str, head: str) -> str:
-        is_range = head in ("declared", "suggested") and text
-        return markup.code(text) if is_range else markup.prose(without_secrets(text))
+    return to_markdown(_document(bounds))
 
-    heads, body = _columns(bounds, (*HEADS, *BEYOND), _rows(bounds))
-    table = markup.table(heads, [list(map(cell, row, heads)) for row in body]) if body else ""
-    notes = "\n".join(f"- {markup.prose(without_secrets(note))}" for note in dict.fromkeys(_notes(bounds)))
-    return "\n\n".join(filter(None, (f"**{markup.prose(_title(bounds))}**", table, notes, _conclusion(bounds))))
+
+def _document(bounds: Bounds) -> Document:
+    """In a terminal the errors come below the table, where there is room for them."""
+    rows = _rows(bounds)
+    notes = list(_notes(bounds))
+    errors = [error for _, error in _errors(rows, notes)]
+    return [
+        Paragraph(without_secrets(_title(bounds)), strong=True, wrap=Wrap.NEVER),
+        TerminalOnly(_table(bounds, rows, with_errors=False), _listed(errors)),
+        MarkdownOnly(_table(bounds, rows, with_errors=True)),
+        _listed(notes),
+        Paragraph(_conclusion(bounds), wrap=Wrap.NEVER),
+    ]
+
+
+def _listed(notes: Sequence[str]) -> Items:
+    items = [without_secrets(note).replace("\n", " ") for note in dict.fromkeys(notes)]
+    return Items(items, wrap=Wrap.AT_SPACES)
+
+
+def _table(bounds: Bounds, rows: Sequence[_Row], *, with_errors: bool) -> TextTable:
+    """The table of ranges. It has no column of Pythons where they all agree."""
+    answers = [row.answer for row in rows]
+    columns: dict[str, Sequence[Text]] = {
+        "dependency": [answer.name for answer in answers],
+        "python": [answer.pythons for answer in answers],
+        "declared": [Code(answer.declared) for answer in answers],
+        "holds": [answer.holds for answer in answers],
+        "oldest": [answer.oldest for answer in answers],
+        "newest": [answer.newest for answer in answers],
+        "suggested": [Code(answer.suggested) for answer in answers],
+    }
+    if all(answer.pythons == ", ".join(bounds.pythons) for answer in answers):
+        del columns["python"]
+    if with_errors:
+        columns["just below"] = [without_secrets(_error_text(row.just_below)) for row in rows]
+        columns["just above"] = [without_secrets(_error_text(row.just_above)) for row in rows]
+    return TextTable(list(columns), list(zip(*columns.values(), strict=True)))
+
+
+def _error_text(error: tuple[str, str] | None) -> str:
+    if not error:
+        return ""
+    version, said = error
+    return f"{version} {_brief(said)}"
 
 
 def bounds_summary(bounds: Bounds, project: str, scenario: str, only: Sequence[str]) -> BoundsSummary:
     """What later reports show."""
-    rows, names = _rows(bounds), [spec.name for spec in fields(RangeRow)]
-    notes = [(found.name, note) for found in bounds.ranges for note in _notes_on_range(found)]
-    notes = [*_errors(rows, [note for _, note in notes]), *notes]
-    general = [*_unmeasured(bounds), *bounds.notes, *_notes_on_floors(bounds.together)]
-    records = (attempt.record for found in bounds.ranges for attempt in found.attempts.values() if attempt.record)
-    revision = next(filter(None, (measured_code(record, package_of(project)).revision for record in records)), "")
+    revision = _revision(bounds, package_of(project))
+    measured = f"{bounds.project} at {revision}" if revision else bounds.project
+    rows = _rows(bounds)
     return BoundsSummary(
         project=project,
         scenario=scenario,
         only=tuple(sorted(only)),
         time=timestamp("microseconds"),
-        title=_title(replace(bounds, project=" at ".join(filter(None, [bounds.project, revision])))),
-        rows=tuple(RangeRow(**dict(zip(names, row, strict=False))) for row in rows),
-        notes=tuple((name, without_secrets(n)) for name, n in dict.fromkeys([*notes, *(("", n) for n in general)])),
+        title=_title(replace(bounds, project=measured)),
+        rows=tuple(row.answer for row in rows),
+        notes=_stored_notes(bounds, rows),
     )
 
 
-def _errors(rows: Sequence[Sequence[str]], notes: Sequence[str]) -> list[tuple[str, str]]:
+def _revision(bounds: Bounds, package: str) -> str:
+    """The revision of the project's code that was measured, if any record has one."""
+    for found in bounds.ranges:
+        for attempt in found.attempts.values():
+            revision = attempt.record and measured_code(attempt.record, package).revision
+            if revision:
+                return revision
+    return ""
+
+
+def _stored_notes(bounds: Bounds, rows: Sequence[_Row]) -> tuple[tuple[str, str], ...]:
+    """Each note, after the name of the dependency that it is about. A general note has no name."""
+    on_ranges: list[tuple[str, str]] = []
+    for found in bounds.ranges:
+        on_ranges += [(found.name, note) for note in _notes_on_range(found)]
+    errors = _errors(rows, [note for _, note in on_ranges])
+    general = [("", note) for note in [*_unmeasured(bounds), *bounds.notes, *_notes_on_floors(bounds.together)]]
+    unique = dict.fromkeys([*errors, *on_ranges, *general])
+    return tuple((name, without_secrets(note)) for name, note in unique)
+
+
+def _errors(rows: Sequence[_Row], notes: Sequence[str]) -> list[tuple[str, str]]:
     """Each dependency's errors just outside its range, unless a note has them. Each release is told once."""
-    ends = {(row[0], *end.split()[:2]): f"{row[0]} {end}" for row in rows for end in row[len(HEADS) :] if end}
-    return [(key[0], end) for key, end in ends.items() if not any(note.startswith(end.rstrip(".")) for note in notes)]
+    told = {}
+    for row in rows:
+        name = row.answer.name
+        for error in filter(None, (row.just_below, row.just_above)):
+            text = _error_text(error)
+            # A release is told again only if it ended in another way on another Python.
+            version_and_verb = tuple(text.split()[:2])
+            told[name, version_and_verb] = f"{name} {text}"
+    errors = []
+    for (name, _), text in told.items():
+        if not any(note.startswith(text.rstrip(".")) for note in notes):
+            errors.append((name, text))
+    return errors
 
 
 def _unmeasured(bounds: Bounds) -> Iterator[str]:
@@ -82,31 +157,39 @@ def _unmeasured(bounds: Bounds) -> Iterator[str]:
 
 
 def _title(bounds: Bounds) -> str:
-    pythons = f" on Python {', '.join(bounds.pythons)}" if bounds.pythons else ""
-    return bounds.project + pythons + ("" if bounds.as_of == "today" else f", as of {bounds.as_of}")
+    title = bounds.project
+    if bounds.pythons:
+        title += f" on Python {', '.join(bounds.pythons)}"
+    if bounds.as_of != "today":
+        title += f", as of {bounds.as_of}"
+    return title
 
 
-def _rows(bounds: Bounds) -> list[list[str]]:
-    """The Pythons on which a dependency has the same answer share a row."""
+def _rows(bounds: Bounds) -> list[_Row]:
+    """The rows of the table. The Pythons on which a dependency has the same answer share one."""
     rows = []
-    for name, ranges in bounds.by_name.items():
-        alike: dict[tuple[str, ...], list[FoundRange]] = {}
+    for ranges in bounds.by_name.values():
+        alike: dict[RangeRow, list[FoundRange]] = {}
         for found in ranges:
-            ends = (found.working[0], found.working[-1]) if found.working else ("", "")
-            suggested = "" if SpecifierSet(found.suggested) == found.declared else found.suggested or "any"
-            alike.setdefault((spell(found.declared) or "any", found.holds.value, *ends, suggested), []).append(found)
-        for values, group in alike.items():
-            beyond = (group[0].beyond(newer=newer) for newer in (False, True))
-            errors = [f"{end[0]} {_brief(end[1])}" if end else "" for end in beyond]
-            rows.append([name, ", ".join(found.python for found in group), *values, *errors])
+            alike.setdefault(_answer(found), []).append(found)
+        for answer, group in alike.items():
+            shared = replace(answer, pythons=", ".join(found.python for found in group))
+            rows.append(_Row(shared, group[0].beyond(newer=False), group[0].beyond(newer=True)))
     return rows
 
 
-def _columns(bounds: Bounds, heads: Sequence[str], rows: list[list[str]]) -> tuple[list[str], list[list[str]]]:
-    """With no column of Pythons where they all agree."""
-    if any(row[1] != ", ".join(bounds.pythons) for row in rows):
-        return list(heads), rows
-    return [heads[0], *heads[2:]], [[row[0], *row[2:]] for row in rows]
+def _answer(found: FoundRange) -> RangeRow:
+    """What was found for a dependency, with the Python left blank."""
+    is_unchanged = SpecifierSet(found.suggested) == found.declared
+    return RangeRow(
+        name=found.name,
+        pythons="",
+        declared=spell(found.declared) or "any",
+        holds=found.holds.value,
+        oldest=found.working[0] if found.working else "",
+        newest=found.working[-1] if found.working else "",
+        suggested="" if is_unchanged else found.suggested or "any",
+    )
 
 
 def _brief(said: str) -> str:
@@ -135,7 +218,14 @@ def _precaution(name: str, newest: Version) -> str:
 
 
 def _notes_on_range(found: FoundRange) -> Iterator[str]:
-    name, working = found.name, found.working
+    yield from _notes_on_failures(found)
+    yield from _notes_on_doubts(found)
+
+
+def _notes_on_failures(found: FoundRange) -> Iterator[str]:
+    """On releases that fail in a way that the two ends of a range do not show."""
+    name = found.name
+    working = found.working
     if found.dead_floor:
         attempt = found.attempts.get(found.dead_floor)
         said = f" It {_brief(attempt.said)}." if attempt else ""
@@ -151,6 +241,11 @@ def _notes_on_range(found: FoundRange) -> Iterator[str]:
             f"{name} {which} only with today's versions of {'its' if one else 'their'} own dependencies."
             f" {day.newest} works with the versions from when it was released: {pins}."
         )
+
+
+def _notes_on_doubts(found: FoundRange) -> Iterator[str]:
+    """On what the answer leaves open, or leaves out."""
+    name = found.name
     for version, tests in found.skipping.items():
         skips = f"{plural(len(tests), 'more test')}, such as {tests[0]}"
         yield f"With {name} {version} the suite skips {skips}, so it may not work in full."

@@ -12,6 +12,8 @@ from compatgrid.commands.check.scenario_answers import Answer, ScenarioAnswer
 from compatgrid.commands.check.tracebacks import TracebackMatch
 from compatgrid.matrix.blocks import Known
 from compatgrid.model.axes import is_variable
+from compatgrid.output.terminal_renderer import to_terminal
+from compatgrid.output.text_blocks import Indented, Paragraph, Together, Wrap
 from compatgrid.results.causes import first_line
 
 _SHORT = {
@@ -31,31 +33,62 @@ _LAST_LINE = {
 
 def as_text(outcome: CheckResult) -> str:
     environment = outcome.environment
-    python = f"Python {environment.python or 'unknown'}"
-    parts = [[f"{environment.source}: {python}, {plural(len(environment.installed), 'package')}, {environment.device}"]]
-    if outcome.matches == []:
-        parts.append(["traceback: it matches no known issue and no recorded failure"])
-    parts += [_block(*_match(match)) for match in outcome.matches or ()]
-    parts += [_block(*_trial(trial)) for trial in outcome.trials]
-    # After a run, the records are needed only to suggest a change of versions.
-    settled = {trial.scenario for trial in outcome.trials}
-    settled -= {trial.scenario for trial in outcome.trials if trial.answer in (Answer.AFFECTED, Answer.UNTESTED)}
-    verdicts = [v for v in outcome.verdicts if v.scenario not in settled and (v.remedy or not outcome.trials)]
-    parts += [_block(*_verdict(verdict, " by the records" if outcome.trials else "")) for verdict in verdicts]
-    partly = any(verdict.answer is Answer.PASSES for verdict in outcome.verdicts)
-    last = _LAST_LINE[outcome.answer].format(" in full" if partly else "")
-    hits = [hit for verdict in outcome.verdicts for hit in verdict.hits]
-    is_matched = any(match.versions_match for match in outcome.matches or ())
-    if hits and all(hit.provided for hit in hits) and not (outcome.trials or is_matched):
-        conditions = dict.fromkeys(" and ".join(map(str, hit.provided)) for hit in hits)
-        last += f" That holds only if {' or '.join(conditions)}."
-    if outcome.answer is Answer.UNTESTED and outcome.matches is not None and partly:
-        last = "Cells with this environment's versions passed, and none of them had the failure in the traceback."
-    return "\n\n".join(map("\n".join, [*parts, [last]]))
+    packages = plural(len(environment.installed), "package")
+    python = environment.python or "unknown"
+    blocks = [_block(f"{environment.source}: Python {python}, {packages}, {environment.device}")]
+    if outcome.matches == []:  # None means that no traceback was given
+        blocks.append(_block("traceback: it matches no known issue and no recorded failure"))
+    for match in outcome.matches or ():
+        blocks.append(_block(*_match(match)))
+    for trial in outcome.trials:
+        blocks.append(_block(*_trial(trial)))
+    basis = " by the records" if outcome.trials else ""
+    for verdict in _verdicts_to_show(outcome):
+        blocks.append(_block(*_verdict(verdict, basis)))
+    blocks.append(_block(_last_line(outcome)))
+    return to_terminal(blocks)
 
 
-def _block(title: str, *lines: str) -> list[str]:
-    return [title, *(f"  {line}" for text in lines for line in text.splitlines())]
+def _block(title: str, *details: str) -> Together:
+    """A title, with its details set in below it."""
+    lines = []
+    for detail in details:
+        lines += detail.splitlines()
+    return Together(Paragraph(title, wrap=Wrap.NEVER), Indented(Paragraph("\n".join(lines), wrap=Wrap.NEVER)))
+
+
+def _verdicts_to_show(outcome: CheckResult) -> list[ScenarioAnswer]:
+    """What the records say. After a run, they are needed only to suggest a change of versions."""
+    if not outcome.trials:
+        return list(outcome.verdicts)
+    tried = {trial.scenario for trial in outcome.trials}
+    in_doubt = {trial.scenario for trial in outcome.trials if trial.answer in (Answer.AFFECTED, Answer.UNTESTED)}
+    settled = tried - in_doubt
+    return [verdict for verdict in outcome.verdicts if verdict.remedy and verdict.scenario not in settled]
+
+
+def _last_line(outcome: CheckResult) -> str:
+    some_passed = any(verdict.answer is Answer.PASSES for verdict in outcome.verdicts)
+    if outcome.answer is Answer.UNTESTED and outcome.matches is not None and some_passed:
+        return "Cells with this environment's versions passed, and none of them had the failure in the traceback."
+    line = _LAST_LINE[outcome.answer].format(" in full" if some_passed else "")
+    if conditions := _conditions(outcome):
+        line += f" That holds only if {' or '.join(conditions)}."
+    return line
+
+
+def _conditions(outcome: CheckResult) -> list[str]:
+    """The conditions of which one must be met for the answer to hold. Empty if it holds in any case."""
+    was_seen = outcome.trials or any(match.versions_match for match in outcome.matches or ())
+    if was_seen:
+        return []
+    conditions = []
+    for verdict in outcome.verdicts:
+        for hit in verdict.hits:
+            if not hit.provided:
+                return []
+            conditions.append(" and ".join(map(str, hit.provided)))
+    return list(dict.fromkeys(conditions))
 
 
 def _verdict(verdict: ScenarioAnswer, basis: str) -> Iterator[str]:
@@ -68,10 +101,10 @@ def _verdict(verdict: ScenarioAnswer, basis: str) -> Iterator[str]:
     if verdict.remedy and verdict.remedy.changes:
         label = "Smallest change" if verdict.hits else "Nearest pass"
         passed = verdict.remedy.cell
-        is_same = verdict.cell and verdict.cell.id == passed.id
-        proof = (
-            f"the same cell passed with those versions on {passed.time[:10]}" if is_same else f"cell {passed.id} passed"
-        )
+        if verdict.cell and verdict.cell.id == passed.id:
+            proof = f"the same cell passed with those versions on {passed.time[:10]}"
+        else:
+            proof = f"cell {passed.id} passed"
         yield f"{label}: {', '.join(map(as_advice, verdict.remedy.changes))} ({proof})"
         if verdict.remedy.requirements:
             yield f"  pip install {shlex.join(verdict.remedy.requirements)}"
@@ -82,9 +115,11 @@ def _verdict(verdict: ScenarioAnswer, basis: str) -> Iterator[str]:
 
 def _hit(hit: Hit) -> Iterator[str]:
     finding = hit.finding
-    yield f"{f'Known issue {finding.name}: ' if finding.cause.is_known else ''}{finding.cause.headline[:300]}"
+    known = f"Known issue {finding.name}: " if finding.cause.is_known else ""
+    yield known + finding.cause.headline[:300]
     if finding.narrowest:
-        yield f"Fails where: {finding.narrowest.rule}{' (seen on probes, not on a GPU)' if finding.probe else ''}"
+        caveat = " (seen on probes, not on a GPU)" if finding.probe else ""
+        yield f"Fails where: {finding.narrowest.rule}{caveat}"
     elif finding.probe:
         yield "Seen on probes, not on a GPU."
     if hit.provided:
@@ -94,11 +129,12 @@ def _hit(hit: Hit) -> Iterator[str]:
 
 def _match(match: TracebackMatch) -> Iterator[str]:
     name = match.entry.name
-    yield {
-        True: f"traceback: this is {name}; the text and the versions match",
-        False: f"traceback: the text matches {name}, but the versions do not, so the cause may be something else",
-        None: f"traceback: the text matches {name}; the versions cannot be compared",
-    }[match.versions_match]
+    if match.versions_match is None:
+        yield f"traceback: the text matches {name}; the versions cannot be compared"
+    elif match.versions_match:
+        yield f"traceback: this is {name}; the text and the versions match"
+    else:
+        yield f"traceback: the text matches {name}, but the versions do not, so the cause may be something else"
     yield from _notes([match.why])
     yield from _advice(match.entry)
 
@@ -117,12 +153,17 @@ def _trial(trial: ScenarioRun) -> Iterator[str]:
         yield f"{known}{record.error.type}: {first_line(record.error.message)[:300]}"
     elif record.reason:
         yield record.reason
-    yield from _advice(trial.entry) if trial.entry else ()
-    yield from _notes(filter(None, [trial.note]))
+    if trial.entry:
+        yield from _advice(trial.entry)
+    if trial.note:
+        yield from _notes([trial.note])
 
 
 def _advice(entry: Known) -> Iterator[str]:
-    yield from (f"{label}: {text}" for label, text in (("Workaround", entry.workaround), ("Link", entry.link)) if text)
+    if entry.workaround:
+        yield f"Workaround: {entry.workaround}"
+    if entry.link:
+        yield f"Link: {entry.link}"
 
 
 def _notes(notes: Iterable[str]) -> Iterator[str]:

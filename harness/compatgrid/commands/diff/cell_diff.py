@@ -5,12 +5,25 @@ import sys
 from compatgrid.base.text import shorten
 from compatgrid.model.record import Record
 from compatgrid.output.changes import CellChange, ChangeGroup, ChangeKind, Diff
-from compatgrid.output.diffs import TESTS_LISTED, tests_markdown, tests_terminal
+from compatgrid.output.diffs import TESTS_LISTED, changed_tests
 from compatgrid.output.entries import ReportCell
 from compatgrid.output.grid_axes import axes_and_card, spell
-from compatgrid.output.markup import code, prose, table
-from compatgrid.output.screen import BOLD, Screen, one_line
 from compatgrid.output.suite_words import full_count
+from compatgrid.output.text_blocks import (
+    Clipped,
+    Code,
+    Document,
+    Facts,
+    Indented,
+    Items,
+    MarkdownOnly,
+    Paragraph,
+    TerminalOnly,
+    Text,
+    TextTable,
+    Together,
+    Wrap,
+)
 from compatgrid.results.causes import cause_of, headline
 
 SUMMARIES = {
@@ -20,41 +33,48 @@ SUMMARIES = {
 
 
 def cells_diff(change: CellChange) -> Diff:
-    differ = not _ends_alike(change) or change.moves or change.edited or change.relocations
-    return Diff(changes=[change] if differ else [], unchanged=int(not differ))
+    """The comparison as a diff of one cell, for its JSON and its exit code."""
+    if not _ends_alike(change) or change.moves or change.edited or change.relocations:
+        return Diff(changes=[change], unchanged=0)
+    return Diff(changes=[], unchanged=1)
 
 
-def cells_terminal(change: CellChange, screen: Screen) -> str:
-    sides = []
-    for record in filter(None, (change.old, change.record)):
-        facts = (f"{label:8}{text}" for label, text in _facts(record).items() if text)
-        lines = [line for fact in facts for line in screen.wrap(one_line(fact), indent=2, hang=8)]
-        sides.append(screen.wrap(one_line(record.id), style=BOLD) + lines)
-    moves = screen.unwrapped(list(map(str, change.moves)), indent=2)
-    paragraphs = [
-        *sides,
-        ["Packages:", *moves] if moves else [],
-        tests_terminal(ChangeGroup(changes=[change]), sys.maxsize, screen, indent=0),
-        screen.wrap(_summary(change), style=BOLD),
+def cells_document(change: CellChange) -> Document:
+    assert change.old
+    summary = Paragraph(_summary(change), strong=True)
+    group = ChangeGroup(changes=[change])
+    return [
+        MarkdownOnly(summary, _side_by_side(change.old, change.record)),
+        TerminalOnly(_one_cell(change.old), _one_cell(change.record)),
+        *_packages(change),
+        MarkdownOnly(changed_tests(group, TESTS_LISTED)),
+        TerminalOnly(changed_tests(group, sys.maxsize), summary),
     ]
-    return "\n\n".join("\n".join(lines) for lines in paragraphs if lines) + "\n"
 
 
-def cells_markdown(change: CellChange) -> str:
-    records = list(filter(None, (change.old, change.record)))
-    first, second = map(_facts, records)
-    rows = [
-        [label, *(text and code(shorten(text, 1000)) for text in (first[label], second[label]))]
-        for label in first
-        if first[label] or second[label]
+def _one_cell(record: Record) -> Together:
+    facts = Facts(list(_facts(record).items()), wrap=Wrap.ANYWHERE)
+    return Together(Paragraph(Code(record.id), strong=True), Indented(facts))
+
+
+def _side_by_side(first: Record, second: Record) -> TextTable:
+    left, right = _facts(first), _facts(second)
+    rows: list[list[Text]] = []
+    for label in left:
+        if left[label] or right[label]:
+            rows.append([label, Code(shorten(left[label], 1000)), Code(shorten(right[label], 1000))])
+    return TextTable(["", Code(first.id), Code(second.id)], rows, padded=False)
+
+
+def _packages(change: CellChange) -> Document:
+    if not change.moves:
+        return []
+    moves = [str(move) for move in change.moves]
+    one_to_a_line = Items([Code(move) for move in moves], wrap=Wrap.NEVER)
+    return [
+        MarkdownOnly(Paragraph(["Packages: ", Clipped(", ".join(moves), 3000)])),
+        TerminalOnly(Together(Paragraph("Packages:"), Indented(one_to_a_line))),
     ]
-    parts = [
-        f"**{prose(_summary(change))}**",
-        table(["", *(code(record.id) for record in records)], rows, padded=False),
-        f"Packages: {prose(shorten(', '.join(map(str, change.moves)), 3000))}" if change.moves else "",
-        *tests_markdown(ChangeGroup(changes=[change]), TESTS_LISTED),
-    ]
-    return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def _facts(record: Record) -> dict[str, str]:

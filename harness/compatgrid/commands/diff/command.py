@@ -12,7 +12,10 @@ from compatgrid.commands.shared import viewing
 from compatgrid.commands.shared.options import File, Json, Results, Where
 
 if TYPE_CHECKING:
+    from compatgrid.matrix.blocks import Matrix
+    from compatgrid.matrix.expand import Selection
     from compatgrid.model.record import Record
+    from compatgrid.output.changes import CellChange, Diff, DiffContext
     from compatgrid.results.history import History
 
 
@@ -54,56 +57,94 @@ def command(
       compatgrid diff tests-3f9a1c2e tests-b06919f6
       compatgrid diff --format markdown -o issue.md
     """
-    from compatgrid.commands.diff.cell_diff import cells_diff, cells_markdown, cells_terminal
-    from compatgrid.commands.diff.comparison import two_cells, two_sides
     from compatgrid.commands.shared.workplace import optional_matrix, results_folder
     from compatgrid.matrix.adhoc import read_selection
     from compatgrid.output.changes import ChangeKind, DiffContext
-    from compatgrid.output.diffs import diff_json, diff_markdown, diff_terminal
-    from compatgrid.output.report_content import Report
-    from compatgrid.output.selected import NOTHING_SELECTED, select, with_todays_inputs
-    from compatgrid.results.definition import CurrentDefinitions
     from compatgrid.results.test_results import SuiteResultReader
 
     if old is not None and new is None:
         raise UsageError("give both OLD and NEW, or neither to compare each cell's last two verdicts")
-    if as_json and form not in (None, DiffFormat.JSON):
-        raise UsageError(f"--json and --format {form} ask for different things; keep one")
+    form = _choose_format(form, output, as_json=as_json)
     if since and old:
         raise UsageError("--since cannot be used with OLD and NEW; drop one or the other")
-    matrix, folder = optional_matrix(file), results_folder(file, results)
-    selection = read_selection(None, profiles, where, {})
-    form = DiffFormat.JSON if as_json else form or SUFFIXES.get(output.suffix if output else "", DiffFormat.TERMINAL)
-    options = viewing.given_options(file, results) if form is DiffFormat.TERMINAL else viewing.published_options(file)
-    stored = SuiteResultReader(*(Path(side) for side in (old, new) if side and Path(side).exists()), folder)
-    context, cells = DiffContext(known=matrix.known if matrix else (), stored=stored, options=options), None
-    if old is not None and new is not None:
-        first, second = _side(old, folder), _side(new, folder)
-        if isinstance(first, list) and isinstance(second, list):
-            diff = two_sides(first, second, selection, context)
-        elif isinstance(first, list) or isinstance(second, list):
-            raise UsageError(f"only one of {old!r} and {new!r} is a cell; give two cells, or two runs or folders")
-        elif where or profiles:
-            raise UsageError("--where and --profile select among many cells; drop them to compare these two")
-        else:
-            diff = cells_diff(cells := two_cells(first, second, context))
-    else:  # as in a report, cells that have left the matrix file are left out
-        found, fresh_after = viewing.read_histories(folder), viewing.read_time(since)
-        if not (selected := select(found, matrix, selection)).recorded:
-            raise UsageError(NOTHING_SELECTED)
-        selected = with_todays_inputs(selected, CurrentDefinitions(folder))
-        diff = Report(selected=selected, matrix=matrix, since=fresh_after, stored=stored, options=options).diff
 
-    if form is DiffFormat.JSON:
-        text = dumps(diff_json(diff)) + "\n"
-    elif form is DiffFormat.MARKDOWN:
-        text = cells_markdown(cells) if cells else diff_markdown(diff)
+    matrix = optional_matrix(file)
+    folder = results_folder(file, results)
+    selection = read_selection(None, profiles, where, {})
+    given_paths = [Path(side) for side in (old, new) if side and Path(side).exists()]
+    options = viewing.given_options(file, results) if form is DiffFormat.TERMINAL else viewing.published_options(file)
+    context = DiffContext(
+        known=matrix.known if matrix else (), stored=SuiteResultReader(*given_paths, folder), options=options
+    )
+    if old is None or new is None:
+        diff = _last_two_verdicts(folder, matrix, selection, since, context)
+        cells = None
     else:
-        screen = viewing.screen(output)
-        text = cells_terminal(cells, screen) if cells else diff_terminal(diff, screen)
-    viewing.write(text, output, form, force=force)
+        diff, cells = _compare_sides(old, new, folder, selection, context, selects=bool(where or profiles))
+
+    viewing.write(_render(diff, cells, form, output), output, form, force=force)
     if diff.of(ChangeKind.REGRESSION):
         raise Exit(ExitCode.NEWS)
+
+
+def _choose_format(given: DiffFormat | None, output: Path | None, *, as_json: bool) -> DiffFormat:
+    if as_json:
+        if given not in (None, DiffFormat.JSON):
+            raise UsageError(f"--json and --format {given} ask for different things; keep one")
+        return DiffFormat.JSON
+    suffix = output.suffix if output else ""
+    return given or SUFFIXES.get(suffix, DiffFormat.TERMINAL)
+
+
+def _last_two_verdicts(
+    folder: Path, matrix: "Matrix | None", selection: "Selection", since: str | None, context: "DiffContext"
+) -> "Diff":
+    """Compares each cell with its earlier self. As in a report, cells that have left the matrix file are left out."""
+    from compatgrid.output.report_content import Report
+    from compatgrid.output.selected import NOTHING_SELECTED, select, with_todays_inputs
+    from compatgrid.results.definition import CurrentDefinitions
+
+    found = viewing.read_histories(folder)
+    fresh_after = viewing.read_time(since)
+    selected = select(found, matrix, selection)
+    if not selected.recorded:
+        raise UsageError(NOTHING_SELECTED)
+    selected = with_todays_inputs(selected, CurrentDefinitions(folder))
+    report = Report(selected=selected, matrix=matrix, since=fresh_after, stored=context.stored, options=context.options)
+    return report.diff
+
+
+def _compare_sides(
+    old: str, new: str, folder: Path, selection: "Selection", context: "DiffContext", *, selects: bool
+) -> "tuple[Diff, CellChange | None]":
+    """Compares OLD with NEW. If these are two cells, it also returns the change from the one to the other."""
+    from compatgrid.commands.diff.cell_diff import cells_diff
+    from compatgrid.commands.diff.comparison import two_cells, two_sides
+
+    first = _side(old, folder)
+    second = _side(new, folder)
+    if isinstance(first, list) and isinstance(second, list):
+        return two_sides(first, second, selection, context), None
+    if isinstance(first, list) or isinstance(second, list):
+        raise UsageError(f"only one of {old!r} and {new!r} is a cell; give two cells, or two runs or folders")
+    if selects:
+        raise UsageError("--where and --profile select among many cells; drop them to compare these two")
+    change = two_cells(first, second, context)
+    return cells_diff(change), change
+
+
+def _render(diff: "Diff", cells: "CellChange | None", form: DiffFormat, output: Path | None) -> str:
+    from compatgrid.commands.diff.cell_diff import cells_document
+    from compatgrid.output.diffs import diff_json, diff_markdown, diff_terminal
+    from compatgrid.output.markdown_renderer import to_markdown
+    from compatgrid.output.terminal_renderer import to_terminal
+
+    if form is DiffFormat.JSON:
+        return dumps(diff_json(diff)) + "\n"
+    if form is DiffFormat.MARKDOWN:
+        return to_markdown(cells_document(cells)) + "\n" if cells else diff_markdown(diff)
+    screen = viewing.screen(output)
+    return to_terminal(cells_document(cells), screen) + "\n" if cells else diff_terminal(diff, screen)
 
 
 def _side(given: str, folder: Path) -> "list[History] | Record":
@@ -121,7 +162,9 @@ def _side(given: str, folder: Path) -> "list[History] | Record":
     for path in record_files(folder):
         if path.stem == given:
             _check_whole(path)
-    names, of_run, of_cell = set[str](), [], []
+    names = set[str]()
+    of_run = []
+    of_cell = []
     for record in read_records(folder):
         names |= {record.run, record.id}
         if record.run == given:

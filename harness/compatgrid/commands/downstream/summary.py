@@ -7,33 +7,66 @@ from compatgrid.base.text import first_few, plural, shorten
 from compatgrid.commands.downstream.result import DependentResult, DownstreamResult, Effect, SharedCause
 from compatgrid.model.record import timestamp
 from compatgrid.output.grid_axes import spell
-from compatgrid.output.markup import code, name, prose, table
+from compatgrid.output.markdown_renderer import to_markdown
 from compatgrid.output.page import render_page
 from compatgrid.output.public import public_value, without_secrets
-from compatgrid.output.screen import BOLD, Screen
+from compatgrid.output.screen import Screen
 from compatgrid.output.study_sections import DependentRow, DownstreamSummary
+from compatgrid.output.terminal_renderer import to_terminal
+from compatgrid.output.text_blocks import (
+    Clipped,
+    Code,
+    CodeBlock,
+    Coloured,
+    Document,
+    Heading,
+    Indented,
+    Items,
+    MarkdownOnly,
+    Name,
+    Paragraph,
+    Strong,
+    TerminalOnly,
+    Text,
+    TextTable,
+    Together,
+    Wrap,
+)
 
 STATES = {Effect.BROKEN: "fail", Effect.ERROR: "error", Effect.INCONCLUSIVE: "known", Effect.UNAFFECTED: "pass"}
 MARKS = {Effect.BROKEN: "❌", Effect.ERROR: "❗", Effect.INCONCLUSIVE: "❔", Effect.UNAFFECTED: "✅"}
-MOST_TESTS, MOST_CAUSES, MOST_ROWS = 3, 8, 30
+MOST_TESTS = 3
+MOST_CAUSES = 8
+MOST_ROWS = 30
 
 
 def title(found: DownstreamResult) -> str:
-    def side(which: str) -> str:
-        asked, versions = public_value(getattr(found, which)), " and ".join(found.versions(which))
-        asked = "source" if asked == "." else asked
-        return f"{versions} ({asked})" if versions and versions != asked else asked
+    candidate = _side(found.candidate, found.versions("candidate"))
+    baseline = _side(found.baseline, found.versions("baseline"))
+    return f"{found.package} {candidate} against {baseline}"
 
-    return f"{found.package} {side('candidate')} against {side('baseline')}"
+
+def _side(given: str, versions: Sequence[str]) -> str:
+    """What was asked for, with the versions that it came to: `2.1 (latest)`."""
+    asked = "source" if given == "." else public_value(given)
+    installed = " and ".join(versions)
+    if installed and installed != asked:
+        return f"{installed} ({asked})"
+    return asked
 
 
 def summary(found: DownstreamResult) -> str:
-    counts = Counter(dependent.outcome for dependent in found.dependents)
-    shown = ", ".join(f"{counts[outcome]} {outcome}" for outcome in Effect if counts[outcome])
+    """How many dependents had each outcome, and what weakens that answer."""
+    numbers = Counter(dependent.outcome for dependent in found.dependents)
+    text = ", ".join(f"{numbers[effect]} {effect}" for effect in Effect if numbers[effect])
     imported = sum(d.tested == "import" and d.outcome is Effect.UNAFFECTED for d in found.dependents)
-    sentence = f"{shown} ({imported} of those had no tests, and could only be imported)." if imported else f"{shown}."
-    same = [d.baseline.lock == d.candidate.lock for d in found.dependents if d.baseline and d.candidate]
-    return f"{sentence} The candidate is the same release as the baseline." if same and all(same) else sentence
+    if imported:
+        text += f" ({imported} of those had no tests, and could only be imported)"
+    text += "."
+    same_locks = [d.baseline.lock == d.candidate.lock for d in found.dependents if d.baseline and d.candidate]
+    if same_locks and all(same_locks):
+        text += " The candidate is the same release as the baseline."
+    return text
 
 
 def in_order(found: DownstreamResult) -> list[DependentResult]:
@@ -94,53 +127,99 @@ def kind(cause: SharedCause) -> str:
 
 
 def terminal(found: DownstreamResult, screen: Screen) -> str:
-    lines = [*screen.wrap(title(found), style=BOLD), ""]
-    width = min(max(len(label(dependent, found)) for dependent in found.dependents), 40)
-    for dependent in in_order(found):
-        row = screen.wrap(f"{label(dependent, found):{width}}  {outcome(dependent):12}  {counts(dependent)}", hang=4)
-        painted = screen.paint_state(dependent.outcome, STATES[dependent.outcome])
-        lines += [row[0].replace(f"  {dependent.outcome}", f"  {painted}", 1), *row[1:]]
-        lines += (line for remark in remarks(dependent) for line in screen.wrap(remark, indent=4))
-    for cause in found.causes:
-        lines += ["", *screen.wrap(f"{kind(cause)}:", style=BOLD), *screen.wrap(shorten(cause.headline, 400), indent=2)]
-        for dependent_name, tests in cause.tests.items():
-            lines += screen.wrap(f"{dependent_name}: {some(tests) or 'its command fails'}", indent=4, hang=2)
-    lines += ["", *screen.wrap(summary(found))]
-    if first := next((d for d in in_order(found) if d.outcome is not Effect.UNAFFECTED and d.baseline), None):
-        ids = [record.id for record in (first.baseline, first.candidate) if record]
-        lines.append(f"For more: compatgrid {'diff' if ids[1:] else 'show'} {' '.join(ids)}")
-    return "\n".join(lines) + "\n"
+    return to_terminal(_document(found), screen) + "\n"
 
 
 def markdown(found: DownstreamResult) -> str:
-    """However many there are, it stays far below the 65,536 characters of a comment."""
-    fine = [d for d in found.dependents if outcome(d) == Effect.UNAFFECTED and not (d.flaky or d.no_longer_run)]
-    others = [dependent for dependent in in_order(found) if dependent not in fine]
-    rows = [
-        [
-            name(label(d, found)),
-            f"{MARKS[d.outcome]} {outcome(d)}",
-            prose(details(d)),
-        ]
-        for d in others[:MOST_ROWS]
+    """However many dependents there are, it stays far below the 65,536 characters of a comment."""
+    return without_secrets(to_markdown(_document(found))) + "\n"
+
+
+def _document(found: DownstreamResult) -> Document:
+    """A terminal has every detail, and ends with the answer. A comment starts with the answer, and is kept short."""
+    answer = Paragraph(summary(found))
+    return [
+        Heading(title(found), level=3),
+        TerminalOnly(_every_dependent(found), *map(_whole_cause, found.causes), Together(answer, *_next_step(found))),
+        MarkdownOnly(answer, *_notable_dependents(found), *_main_causes(found.causes), *_fine_dependents(found)),
     ]
-    parts = [f"### {prose(title(found))}", summary(found)]
-    if rows:
-        parts.append(table(["Dependent", "Outcome", "Details"], rows, padded=False))
-    if len(others) > MOST_ROWS:
-        parts.append(f"And {len(others) - MOST_ROWS} more.")
-    for cause in found.causes[:MOST_CAUSES]:
-        places = [
-            f"- {name(n)}: {code(some(tests)) if tests else 'its command fails'}" for n, tests in cause.tests.items()
+
+
+def _every_dependent(found: DownstreamResult) -> Together:
+    width = min(max(len(label(dependent, found)) for dependent in found.dependents), 40)
+    blocks: Document = []
+    for dependent in in_order(found):
+        marks = outcome(dependent).ljust(12).removeprefix(dependent.outcome)
+        row: Text = [
+            f"{label(dependent, found):{width}}  ",
+            Coloured(dependent.outcome, STATES[dependent.outcome]),
+            f"{marks}  {counts(dependent)}",
         ]
-        parts += [f"**{kind(cause)}:** {code(shorten(cause.headline, 200))}", "\n".join(places[:5])]
-    if len(found.causes) > MOST_CAUSES:
-        parts.append(f"And {plural(len(found.causes) - MOST_CAUSES, 'other cause')}.")
-    if fine:
-        parts.append(
-            f"{MARKS[Effect.UNAFFECTED]} Unaffected: {prose(shorten(', '.join(label(d, found) for d in fine), 2000))}"
-        )
-    return without_secrets("\n\n".join(parts)) + "\n"
+        below = Indented(*map(Paragraph, remarks(dependent)))
+        blocks += [Paragraph(row, hang=4), Indented(below)]
+    return Together(*blocks)
+
+
+def _whole_cause(cause: SharedCause) -> Together:
+    return Together(
+        Paragraph(f"{kind(cause)}:", strong=True),
+        Indented(CodeBlock(shorten(cause.headline, 400)), Indented(Items(_places(cause)))),
+    )
+
+
+def _places(cause: SharedCause) -> list[Text]:
+    """Each dependent that this cause struck, with a few of its tests."""
+    places: list[Text] = []
+    for dependent, tests in cause.tests.items():
+        places.append([Name(dependent), ": ", Code(some(tests)) if tests else "its command fails"])
+    return places
+
+
+def _next_step(found: DownstreamResult) -> Document:
+    """The command that shows more of the first dependent that needs attention."""
+    for dependent in in_order(found):
+        if dependent.outcome is Effect.UNAFFECTED or not dependent.baseline:
+            continue
+        if dependent.candidate:
+            command = f"compatgrid diff {dependent.baseline.id} {dependent.candidate.id}"
+        else:
+            command = f"compatgrid show {dependent.baseline.id}"
+        return [Paragraph(["For more: ", Code(command)], wrap=Wrap.NEVER)]
+    return []
+
+
+def _is_fine(dependent: DependentResult) -> bool:
+    """Whether it is unaffected, with nothing more to say."""
+    return outcome(dependent) == Effect.UNAFFECTED and not (dependent.flaky or dependent.no_longer_run)
+
+
+def _notable_dependents(found: DownstreamResult) -> Document:
+    notable = [dependent for dependent in in_order(found) if not _is_fine(dependent)]
+    rows: list[list[Text]] = []
+    for dependent in notable[:MOST_ROWS]:
+        result = f"{MARKS[dependent.outcome]} {outcome(dependent)}"
+        rows.append([Name(label(dependent, found)), result, details(dependent)])
+    blocks: Document = [TextTable(["Dependent", "Outcome", "Details"], rows, padded=False)]
+    if len(notable) > MOST_ROWS:
+        blocks.append(Paragraph(f"And {len(notable) - MOST_ROWS} more."))
+    return blocks
+
+
+def _main_causes(causes: Sequence[SharedCause]) -> Document:
+    blocks: Document = []
+    for cause in causes[:MOST_CAUSES]:
+        blocks.append(Paragraph([Strong(f"{kind(cause)}:"), " ", Code(shorten(cause.headline, 200))]))
+        blocks.append(Items(_places(cause)[:5]))
+    if len(causes) > MOST_CAUSES:
+        blocks.append(Paragraph(f"And {plural(len(causes) - MOST_CAUSES, 'other cause')}."))
+    return blocks
+
+
+def _fine_dependents(found: DownstreamResult) -> Document:
+    labels = [label(dependent, found) for dependent in found.dependents if _is_fine(dependent)]
+    if not labels:
+        return []
+    return [Paragraph([f"{MARKS[Effect.UNAFFECTED]} Unaffected: ", Clipped(", ".join(labels), 2000)])]
 
 
 def stored_summary(found: DownstreamResult) -> DownstreamSummary:

@@ -7,6 +7,8 @@ from typing import Any
 from compatgrid.base.text import plural
 from compatgrid.commands.explain.rule_formats import where_of
 from compatgrid.model.axes import is_package
+from compatgrid.output.terminal_renderer import to_terminal
+from compatgrid.output.text_blocks import Facts, Indented, Paragraph, Together, Wrap
 from compatgrid.rules.findings import Finding
 from compatgrid.rules.loose_bounds import LooseBound, loose_bounds
 from compatgrid.rules.reach import Releases, UntriedRange, reach_of
@@ -41,47 +43,64 @@ def as_json(finding: Finding, releases: Releases) -> dict[str, Any]:
 
 
 def as_text(finding: Finding, releases: Releases) -> str:
-    sections = dict(_sections(finding, releases))
-    width = max(len(label) for label, lines in sections.items() if lines)
-    rows = (
-        f"  {'' if n else label:{width}}  {line}" for label, lines in sections.items() for n, line in enumerate(lines)
-    )
-    return "\n".join([finding.title, f"  {finding.cause.headline[:300]}", "", *rows])
+    title = Paragraph(finding.title, wrap=Wrap.NEVER)
+    error = Paragraph(finding.cause.headline[:300], wrap=Wrap.NEVER)
+    facts = Facts(list(_facts(finding, releases)))
+    return to_terminal([Together(title, Indented(error)), Indented(facts)])
 
 
-def _sections(finding: Finding, releases: Releases) -> Iterator[tuple[str, list[str]]]:
-    fit, entry = finding.fit, finding.cause.entry
-    yield "Tests", [entry.test] if entry.test else []
-    yield "Fails where", [str(fit.rule) if fit else f"no rule: {finding.no_rule}"]
+def _facts(finding: Finding, releases: Releases) -> Iterator[tuple[str, str]]:
+    """Each label, with its text. One with no text is not shown."""
+    fit = finding.fit
+    entry = finding.cause.entry
+    yield "Tests", entry.test or ""
+    yield "Fails where", str(fit.rule) if fit else f"no rule: {finding.no_rule}"
     if finding.among_failures:
-        yield "This error", [f"{finding.among_failures.rule}   (the other failing cells fail in another way)"]
-    counts = f"{plural(len(finding.failing), 'cell')} failed this way, {len(finding.passing):,} passed"
-    probes = (
-        ["all are probes (tests without a GPU), which can show a bug but not that GPU code works"]
-        if finding.probe
-        else []
-    )
-    yield "Evidence", [counts, *probes, *dict.fromkeys(_edges(fit.rule) if fit else ())]
-    if fit:
-        reach = reach_of(fit.rule, finding.failing, finding.passing, releases)
-        unseen = reach.combinations - reach.combinations_seen
-        mixes = [f"{unseen:,} of the {reach.combinations:,} combinations of tried versions inside the rule"]
-        yield "Never tried", [*map(_gap, reach.gaps), *(mixes if unseen > 0 else [])]
-        yield "Never varied", [", ".join(map(" ".join, reach.never_varied.items()))] if reach.never_varied else []
-        more = [f"and {len(fit.rivals) - MOST_RIVALS} more (see --json)"] if len(fit.rivals) > MOST_RIVALS else []
-        doubt = [
-            "the records fit these rules equally well; pin these packages one at a time, or use `compatgrid bisect`"
-        ]
-        yield "Also fits", [*map(str, fit.rivals[:MOST_RIVALS]), *more, *(doubt if fit.ties else [])]
-        yield (
-            "Search",
-            ["stopped before it had tried every rule, so a shorter rule may exist"] if not fit.exhaustive else [],
-        )
-        yield "Too loose", list(map(_loose, loose_bounds(fit.rule, finding.failing)))
-        crowded = any(sum(is_package(clause.name) for clause in term) > 2 for term in fit.rule.terms)
-        yield "Metadata", ["cannot express this rule, since a requirement relates only two packages"] if crowded else []
-    yield "Workaround", (entry.workaround or "").splitlines()
-    yield "Link", [entry.link] if entry.link else []
+        yield "This error", f"{finding.among_failures.rule}   (the other failing cells fail in another way)"
+    yield "Evidence", "\n".join(_evidence(finding))
+    yield from _limits(finding, releases)
+    yield "Workaround", "\n".join((entry.workaround or "").splitlines())
+    yield "Link", entry.link or ""
+
+
+def _evidence(finding: Finding) -> Iterator[str]:
+    yield f"{plural(len(finding.failing), 'cell')} failed this way, {len(finding.passing):,} passed"
+    if finding.probe:
+        yield "all are probes (tests without a GPU), which can show a bug but not that GPU code works"
+    if finding.fit:
+        yield from dict.fromkeys(_edges(finding.fit.rule))
+
+
+def _limits(finding: Finding, releases: Releases) -> Iterator[tuple[str, str]]:
+    """The facts on how far the rule can be trusted, and on whether packages' metadata can express it."""
+    fit = finding.fit
+    if not fit:
+        return
+    reach = reach_of(fit.rule, finding.failing, finding.passing, releases)
+    untried = [_gap(gap) for gap in reach.gaps]
+    unseen = reach.combinations - reach.combinations_seen
+    if unseen > 0:
+        untried.append(f"{unseen:,} of the {reach.combinations:,} combinations of tried versions inside the rule")
+    yield "Never tried", "\n".join(untried)
+    yield "Never varied", ", ".join(f"{axis} {value}" for axis, value in reach.never_varied.items())
+    yield "Also fits", "\n".join(_rivals(fit.rivals, are_as_good=bool(fit.ties)))
+    if not fit.exhaustive:
+        yield "Search", "stopped before it had tried every rule, so a shorter rule may exist"
+    yield "Too loose", "\n".join(_loose(bound) for bound in loose_bounds(fit.rule, finding.failing))
+    if any(_count_packages(term) > 2 for term in fit.rule.terms):
+        yield "Metadata", "cannot express this rule, since a requirement relates only two packages"
+
+
+def _rivals(rivals: Sequence[Rule], *, are_as_good: bool) -> Iterator[str]:
+    yield from map(str, rivals[:MOST_RIVALS])
+    if len(rivals) > MOST_RIVALS:
+        yield f"and {len(rivals) - MOST_RIVALS} more (see --json)"
+    if are_as_good:
+        yield "the records fit these rules equally well; pin these packages one at a time, or use `compatgrid bisect`"
+
+
+def _count_packages(term: Sequence[Clause]) -> int:
+    return sum(is_package(clause.name) for clause in term)
 
 
 def _edges(rule: Rule) -> Iterator[str]:
@@ -90,15 +109,26 @@ def _edges(rule: Rule) -> Iterator[str]:
 
 
 def _edge(clause: Clause, oldest: str, newest: str) -> str:
-    fails = f"{oldest} fails" if oldest == newest else f"{oldest} to {newest} fail"
-    below, above = (version and f"{version} passes" for version in (clause.passes_below, clause.passes_above))
-    return f"{clause.name} {', '.join(filter(None, (below, fails, above)))}"
+    """`numpy 1.21 passes, 1.22 to 1.26 fail, 2.0 passes`"""
+    parts = []
+    if clause.passes_below:
+        parts.append(f"{clause.passes_below} passes")
+    parts.append(f"{oldest} fails" if oldest == newest else f"{oldest} to {newest} fail")
+    if clause.passes_above:
+        parts.append(f"{clause.passes_above} passes")
+    return f"{clause.name} {', '.join(parts)}"
 
 
 def _gap(gap: UntriedRange) -> str:
-    one_end = f"after {gap.after}" if gap.after else f"before {gap.before}"
-    span = f"between {gap.after} and {gap.before}" if gap.after and gap.before else one_end
-    return f"{gap.package} {span}" + (f": {_some(gap.releases)}" if gap.releases else "")
+    if gap.after and gap.before:
+        text = f"{gap.package} between {gap.after} and {gap.before}"
+    elif gap.after:
+        text = f"{gap.package} after {gap.after}"
+    else:
+        text = f"{gap.package} before {gap.before}"
+    if gap.releases:
+        text += f": {_some(gap.releases)}"
+    return text
 
 
 def _some(versions: Sequence[str]) -> str:

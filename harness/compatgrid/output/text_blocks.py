@@ -1,0 +1,136 @@
+"""What a result says, as plain values. `terminal_renderer` and `markdown_renderer` turn these into text.
+
+A document is a list of blocks. Every string in it is plain text, which the renderer escapes.
+A block with no text is left out.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+
+@dataclass(frozen=True)
+class Code:
+    """One line that a reader may copy, such as a command or a test's id."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Name:
+    """A package or a version. Markdown shows it as code if it could be taken for markup."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Strong:
+    """Words that are bold in Markdown."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Coloured:
+    """A word that a terminal shows in the colour of a cell's state, such as `fail`."""
+
+    text: str
+    state: str
+
+
+@dataclass(frozen=True)
+class Clipped:
+    """Text that Markdown cuts to a length, since GitHub limits the size of an issue. A terminal shows it all."""
+
+    text: str
+    length: int
+
+
+Span = str | Code | Name | Strong | Coloured | Clipped
+Text = Span | list[Span]  # the spans of a list follow each other with nothing between them
+
+
+class Wrap(Enum):
+    """Where a terminal may break a line that is too long."""
+
+    ANYWHERE = auto()  # at a space if it can, and else within a word
+    AT_SPACES = auto()
+    NEVER = auto()
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+    level: int
+    state: str = ""  # the state whose colour it takes in a terminal
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: Text
+    strong: bool = False
+    faint: bool = False
+    wrap: Wrap = Wrap.ANYWHERE
+    hang: int = 0  # how much further a terminal sets in the lines after the first
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Values, each with its label. A value may have several lines."""
+
+    rows: Sequence[tuple[str, str]]
+    wrap: Wrap = Wrap.NEVER
+    colons: bool = False  # whether a terminal puts one after each label
+
+
+@dataclass(frozen=True)
+class Items:
+    """A list, which has bullets in Markdown."""
+
+    items: Sequence[Text]
+    wrap: Wrap = Wrap.ANYWHERE
+
+
+@dataclass(frozen=True)
+class CodeBlock:
+    """What a program printed, such as an error."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class TextTable:
+    heads: Sequence[Text]
+    rows: Sequence[Sequence[Text]]
+    padded: bool = True  # padding makes Markdown's source readable, and a large table slow and long
+
+
+class _Container:
+    def __init__(self, *blocks: "DocumentBlock") -> None:
+        self.blocks = blocks
+
+
+class Together(_Container):
+    """Blocks that a terminal shows with no blank line between them."""
+
+
+class Indented(_Container):
+    """Blocks that a terminal shows together, and set in by two spaces."""
+
+
+class TerminalOnly(_Container):
+    """Blocks that Markdown leaves out."""
+
+
+class MarkdownOnly(_Container):
+    """Blocks that a terminal leaves out."""
+
+
+DocumentBlock = (
+    Heading | Paragraph | Facts | Items | CodeBlock | TextTable | Together | Indented | TerminalOnly | MarkdownOnly
+)
+Document = list[DocumentBlock]
+
+
+def spans_of(text: Text) -> list[Span]:
+    return text if isinstance(text, list) else [text]
