@@ -11,7 +11,7 @@ from compatgrid.commands.shared.printing import print_json, say, write_line
 
 if TYPE_CHECKING:
     from compatgrid.model.cell import Cell
-    from compatgrid.pipeline.cell_runner import Cost
+    from compatgrid.pipeline.costs import Cost
 
 COSTS_UP_TO = 300
 

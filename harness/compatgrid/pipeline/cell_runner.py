@@ -1,11 +1,18 @@
-"""The one way from a cell to its record: resolve, reuse or execute, judge, and record."""
+"""The one way from a cell to its record. Its stages, in order:
 
-import os
+1. Resolve: lock the cell's packages for an executor, run its writer, and make its job (jobs.py, writers.py).
+2. Reuse the result of an earlier job with the same key, if there is one. Otherwise:
+3. Complete the job: download what it needs, and run its `setup` (jobs.py).
+4. Execute it (backends/), and judge the outcome (judge/).
+5. Record the verdict (records.py, results/).
+
+A cell that cannot run goes straight to the last stage (refusals.py). schedule.py overlaps the stages of many cells.
+"""
+
 import threading
-import traceback
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -13,11 +20,8 @@ from typing import NamedTuple
 from compatgrid.backends.choose import choose_executor
 from compatgrid.backends.kept_folders import kept_folder
 from compatgrid.backends.protocol import Executor, Machines, OneMachine
-from compatgrid.base.errors import CompatgridError, HarnessError, Skipped, Unrunnable
-from compatgrid.base.redaction import redactor, secrets_of_addresses
-from compatgrid.base.run_context import Once, RunContext, in_parallel
-from compatgrid.judge.environment_rules import job_to_repeat
-from compatgrid.judge.preparation_rules import judge_exception
+from compatgrid.base.errors import CompatgridError, Unrunnable
+from compatgrid.base.run_context import RunContext, in_parallel
 from compatgrid.judge.rules import combine, judge
 from compatgrid.judge.verdict import PENDING, Verdict
 from compatgrid.model.cell import Cell
@@ -25,33 +29,16 @@ from compatgrid.model.host import HostFacts
 from compatgrid.model.job import Job
 from compatgrid.model.lock import Lock
 from compatgrid.model.record import Record
-from compatgrid.model.status import Status
-from compatgrid.model.system_python import SYSTEM
 from compatgrid.model.target import host_platform
-from compatgrid.pipeline.jobs import JobMaker, ResolvedCell
+from compatgrid.pipeline.costs import Cost, cost_of, likeliest
+from compatgrid.pipeline.jobs import ResolvedCell, execute
+from compatgrid.pipeline.placement import Placement
 from compatgrid.pipeline.records import to_record, verdict_of, with_inputs
-from compatgrid.pipeline.schedule import Downloads, overlap
-from compatgrid.pipeline.writers import Writers
-from compatgrid.resolve.builds import NotBuilt
+from compatgrid.pipeline.refusals import CannotRun, blames_host, judge_error, most_telling
+from compatgrid.pipeline.schedule import Downloads, Schedule
 from compatgrid.results.record_writer import RecordWriter
-from compatgrid.standalone.masking import Masker, Secret
 from compatgrid.store.store import Store, open_store
 from compatgrid.store.wheels import module_files
-
-
-@dataclass(frozen=True, kw_only=True)
-class Cost:
-    outlook: str  # run, reuse, or the status that resolving alone gives
-    reason: str | None = None
-    downloads: Mapping[str, int] = field(default_factory=dict)
-    builds: tuple[str, ...] = ()
-
-
-class Stages(NamedTuple):
-    """Those that are bound to one executor."""
-
-    maker: JobMaker
-    writers: Writers
 
 
 class Judged(NamedTuple):
@@ -73,17 +60,15 @@ class CellRunner:
         record: bool = True,
     ) -> None:
         """Without `record`, the results folder is neither read nor written. `executor` answers for the catalog."""
-        self._store, self._rerun, self._ignored = store, rerun, results
+        self._store = store
+        self._rerun = rerun
         self._machines = cluster or OneMachine(executor)
         self._on_cluster = cluster is not None
-        self.results = results if record else store.cache.scratch / "results"
-        self._writer = RecordWriter(self.results)
-        self._stages: Once[Stages] = Once()
-        self._first_runs: dict[str, threading.Event] = {}  # by key; each is set when that run has ended
-        self._only_executor: Executor | None = None  # see `keep_to_one_kind`
-        self._cards: dict[object, Mapping[str, str]] | None = None  # in a search, the model for each toolkit
-        self._choosing = threading.Lock()
+        self._placement = Placement(store, self._machines, results, on_cluster=self._on_cluster)
         self.backend = self._machines.backend
+        self.results = results if record else store.cache.scratch / "results"
+        self._records = RecordWriter(self.results)
+        self._first_runs: dict[str, threading.Event] = {}  # by key; each is set when that run has ended
         self._answer_as(executor)
 
     @property
@@ -93,46 +78,97 @@ class CellRunner:
     @property
     def unrecorded(self) -> int:
         """How many records could not be written."""
-        return self._writer.unrecorded
+        return self._records.unrecorded
+
+    def measure(self, cell: Cell, *, fresh: bool = False) -> Record:
+        """Takes one cell through every stage. With `fresh`, no earlier result is reused."""
+        resolved = self.resolve(cell, fresh=fresh)
+        if isinstance(resolved, Record):
+            return resolved
+        return self.run(resolved, fresh=fresh)
+
+    def measure_all(self, cells: Sequence[Cell]) -> Iterator[Record]:
+        """Yields each record as it is finished. The slowest cells start first."""
+        slowest_first = sorted(cells, key=lambda cell: -round(self._records.duration(cell.id)))
+        self._resolver.expect(cells)
+        schedule = Schedule(
+            resolve=self.resolve,
+            fetch=self._complete,
+            run=self.run,
+            jobs=lambda: self.jobs,
+            downloads=None if self._on_cluster else Downloads(self._store),
+            reuse=not self._rerun,
+        )
+        return schedule.records(slowest_first, ahead=self._python_fetches(slowest_first))
+
+    def resolve(self, cell: Cell, *, fresh: bool = False) -> Record | ResolvedCell:
+        """Returns the cell ready to run, or else its written record: it cannot run, or has a result to reuse."""
+        may_reuse = not (fresh or self._rerun)
+        runnable: list[ResolvedCell] = []
+        refusals: list[Record] = []
+        for executor in self._placement.executors(cell):
+            try:
+                resolved = self._resolve_for(executor, cell)
+            except CannotRun as refusal:
+                refusals.append(refusal.record)
+                if runnable or blames_host(refusal.record):
+                    continue
+                break
+            earlier = self._reusable(resolved) if may_reuse else None
+            if earlier:
+                return self._write(self._reused(earlier, resolved))
+            runnable.append(resolved)
+            # Only a result to reuse is worth resolving for every other kind of machine.
+            has_run_before = self._records.has_record(cell.id) or resolved.key in self._first_runs
+            if not (may_reuse and has_run_before):
+                break
+        if runnable:
+            return runnable[0]
+        return self._write(most_telling(refusals, on_cluster=self._on_cluster))
+
+    def run(self, resolved: ResolvedCell, *, fresh: bool = False) -> Record:
+        """Executes, judges and records a cell. Unless `fresh`, the result of an identical cell may serve instead."""
+        ended = threading.Event()
+        if resolved.key and not (fresh or self._rerun):
+            first_run_ended = self._first_runs.setdefault(resolved.key, ended)
+            if first_run_ended is not ended:
+                first_run_ended.wait()
+                second_look = self.resolve(resolved.cell)
+                if isinstance(second_look, Record):
+                    return second_look
+        try:
+            judged = self._run_somewhere(resolved)
+            return self._write(judged.record, judged.tests)
+        finally:
+            ended.set()
+
+    def prepare(self, cell: Cell) -> tuple[Record, Job | None]:
+        """A pending record and the job to run elsewhere. A cell that cannot run gets its final record, and no job."""
+        resolved = self.resolve(cell, fresh=True)
+        if isinstance(resolved, Record):
+            return resolved, None
+        try:
+            job = self._complete(resolved)
+        except Exception as error:
+            return self._record(resolved, judge_error(error, cell, self._store)), None
+        return self._record(resolved, PENDING), job
+
+    def estimate(self, cells: Sequence[Cell]) -> dict[str, Cost]:
+        """What running each would take, by its id. Nothing is built, run or recorded."""
+        costs = in_parallel(self._cost, cells, self.jobs + 2)
+        return {cell.id: cost for cell, cost in zip(cells, costs, strict=True)}
 
     def keep_to_one_kind(self, cells: Sequence[Cell]) -> None:
         """Runs all later cells on one kind of worker: the one that can take the most of these.
 
         A search calls this before it measures, or it would blame a release for a difference between two workers.
-        Only the first call that has cells chooses.
         """
-        with self._choosing:
-            if self._cards is None:
-                self._cards = {}
-            if self._only_executor or not (cells and self._on_cluster):
-                return
-            needs = {
-                (cell.python == SYSTEM, cell.device, cell.settings.base_image, cell.settings.apt): cell
-                for cell in cells
-            }
-            kinds = [executor for cell in needs.values() for executor in self._machines.executors(cell)]
-            chosen = max(kinds, key=lambda executor: sum(self._can_take(executor, cell) for cell in needs.values()))
-            self._only_executor = chosen
+        chosen = self._placement.keep_to_one_kind(cells)
+        if chosen:
             self._answer_as(chosen)
 
-    def measure(self, cell: Cell, *, fresh: bool = False) -> Record:
-        resolved = self.resolve(cell, fresh=fresh)
-        return resolved if isinstance(resolved, Record) else self.run(resolved, fresh=fresh)
-
-    def measure_all(self, cells: Sequence[Cell]) -> Iterator[Record]:
-        """Yields each record as it is finished. The slowest cells start first."""
-        ordered = sorted(cells, key=lambda cell: -round(self._writer.duration(cell.id)))
-        self._resolver.expect(cells)
-        downloads = None if self._on_cluster else Downloads(self._store)
-        # A cell with no record will almost surely run. Resolving waits for the network, which leaves time for this.
-        new = [cell for cell in ordered if downloads and cell.device == "cpu" and not self._writer.has_record(cell.id)]
-        pythons = {cell.python: cell for cell in new if not cell.uses_conda}
-        ahead = [partial(self._maker.fetch_python, cell) for cell in pythons.values()]
-        stages = self.resolve, self._complete, self.run
-        return overlap(ordered, *stages, downloads, lambda: self.jobs, reuse=not self._rerun, ahead=ahead)
-
     def lock(self, cell: Cell) -> Lock:
-        """Raises Unrunnable or HarnessError, and records nothing."""
+        """Resolves the cell's packages, and records nothing. Raises Unrunnable or HarnessError."""
         return self._resolver.lock(cell)
 
     def files_root(self, cell: Cell) -> Path:
@@ -140,97 +176,39 @@ class CellRunner:
         return self._resolver.files_root(cell)
 
     def module_files(self, cell: Cell, package: str) -> frozenset[str]:
-        """Those that one of the cell's packages installs. Raises Unrunnable or HarnessError."""
+        """The modules that one of the cell's packages installs. Raises Unrunnable or HarnessError."""
         wheels = self._store.wheels.get(found for found in self.lock(cell).packages if found.name == package)
         return frozenset().union(*map(module_files, wheels))
 
-    def resolve(self, cell: Cell, *, fresh: bool = False) -> Record | ResolvedCell:
-        """A cell that this settles, or that has a result to reuse, is recorded."""
-        may_reuse, refusals, runnable = not (fresh or self._rerun), list[Record](), list[ResolvedCell]()
-        for executor in self._executors(cell):
-            if isinstance(found := self._resolve_for(executor, cell), Record):
-                refusals.append(found)
-                if not (runnable or _blames_host(found)):
-                    break
-            elif may_reuse and (old := self._reusable(found)):
-                record = replace(self._record(found, verdict_of(old)), cached=True, time=old.time, host=old.host)
-                return self._write(replace(record, tests=old.tests, test_results=old.test_results))
-            else:
-                runnable.append(found)
-                # Only a result to reuse is worth resolving for every other kind of machine.
-                if not (may_reuse and (self._writer.has_record(cell.id) or found.key in self._first_runs)):
-                    break
-        return runnable[0] if runnable else self._write(self._most_telling(refusals))
-
-    def run(self, resolved: ResolvedCell, *, fresh: bool = False) -> Record:
-        """Unless `fresh`, it waits for an identical cell that began earlier, and reuses that result if it may."""
-        ended = threading.Event()
-        if resolved.key and not (fresh or self._rerun):
-            first = self._first_runs.setdefault(resolved.key, ended)
-            if first is not ended and first.wait() and isinstance(reused := self.resolve(resolved.cell), Record):
-                return reused
-        try:
-            return self._write(*self._run_somewhere(resolved))
-        finally:
-            ended.set()
-
-    def prepare(self, cell: Cell) -> tuple[Record, Job | None]:
-        """A pending record and the job to run elsewhere. A cell that cannot run gets its final record, and no job."""
-        if isinstance(resolved := self.resolve(cell, fresh=True), Record):
-            return resolved, None
-        try:
-            job = self._complete(resolved)
-        except Exception as error:
-            return self._record(resolved, self._judge_error(cell, error)), None
-        return self._record(resolved, PENDING), job
-
-    def estimate(self, cells: Sequence[Cell]) -> dict[str, Cost]:
-        """What running each would take, by its id. Nothing is built, run or recorded."""
-        return dict(zip((cell.id for cell in cells), in_parallel(self._cost, cells, self.jobs + 2), strict=True))
-
     def _answer_as(self, executor: Executor) -> None:
         """Makes this the executor whose platform and Python decide locks and the catalog's answers."""
-        self._maker = self._stages_of(executor).maker
+        self._maker = self._placement.preparers(executor).maker
         self._resolver = self._maker.resolver
         self.sources = self._resolver.sources
         self.catalog = self._resolver.catalog
 
-    def _executors(self, cell: Cell) -> Sequence[Executor]:
-        return [self._only_executor] if self._only_executor else self._machines.executors(cell)
+    def _python_fetches(self, cells: Sequence[Cell]) -> list[Callable[[], None]]:
+        """A cell with no record will almost surely run, so its Python is fetched while resolving waits."""
+        if self._on_cluster:
+            return []
+        by_python = {}
+        for cell in cells:
+            if cell.device == "cpu" and not cell.uses_conda and not self._records.has_record(cell.id):
+                by_python[cell.python] = cell
+        return [partial(self._maker.fetch_python, cell) for cell in by_python.values()]
 
-    def _check_card(self, resolved: ResolvedCell) -> None:
-        """Raises Skipped if a search would move to another model of card, as it can where a host has several."""
-        cell, card = resolved.cell, resolved.job.gpu
-        if self._cards is None or cell.device != "cuda" or not card:
-            return
-        first = self._cards.setdefault((cell.scenario.name, cell.axes.get("cuda")), card)
-        if card != first:
-            raise Skipped(
-                f"it would run on the {card['card']}, and cannot be compared with this search's cells on the"
-                f" {first['card']}; choose one model of card with CUDA_VISIBLE_DEVICES"
-            )
+    def _cost(self, cell: Cell) -> Cost:
+        costs = []
+        for executor in self._placement.executors(cell):
+            costs.append(cost_of(cell, self._placement.preparers(executor), self._store, self._reusable))
+        return likeliest(costs)
 
-    def _can_take(self, executor: Executor, cell: Cell) -> bool:
-        try:
-            self._stages_of(executor).maker.check_host(cell)
-        except CompatgridError:
-            return False
-        return True
+    # Stage 1: resolve
 
-    def _stages_of(self, executor: Executor) -> Stages:
-        def make() -> Stages:
-            maker = JobMaker(self._store, executor, self._ignored)
-            return Stages(maker, Writers(self._store, executor, maker))
-
-        return self._stages.get(id(executor), make)
-
-    def _complete(self, resolved: ResolvedCell) -> Job:
-        return self._stages_of(resolved.executor).maker.complete(resolved)
-
-    def _resolve_for(self, executor: Executor, cell: Cell) -> Record | ResolvedCell:
-        """Locks the cell for this executor. Returns an unsaved record if it cannot run."""
-        maker, writers = self._stages_of(executor)
-        lock = writer = digests = None
+    def _resolve_for(self, executor: Executor, cell: Cell) -> ResolvedCell:
+        """Locks the cell for this executor, and runs its writer. Raises CannotRun."""
+        maker, writers = self._placement.preparers(executor)
+        digests = lock = writer = None  # a refusal's record keeps those that were reached
         try:
             digests = maker.input_digests.of(cell)  # before the build reads them, so that a later edit shows as one
             maker.check_host(cell)
@@ -239,128 +217,125 @@ class CellRunner:
             if problem:
                 raise problem
             resolved = maker.resolve(cell, lock, writer)
-            self._check_card(resolved)
+            self._placement.check_card(resolved)
             return resolved
         except Exception as error:
-            record = to_record(cell, self._judge_error(cell, error), _host(executor, cell), lock)
+            record = to_record(cell, judge_error(error, cell, self._store), _host(executor, cell), lock)
             if isinstance(error, Unrunnable) and not lock:
                 record = replace(record, build_tools=error.build_tools)
             if isinstance(error, Unrunnable) and (writer or not lock):
                 record = replace(record, notes=(*record.notes, *error.notes))
-            return replace(record, writer=writer, input_digests=digests)
+            raise CannotRun(replace(record, writer=writer, input_digests=digests)) from None
 
-    def _run_somewhere(self, resolved: ResolvedCell) -> Judged:
-        """What one kind of machine cannot run goes to the next, for which it is resolved anew."""
-        cell, tried, refusals = resolved.cell, list[Executor](), list[Judged]()
-        while untried := [executor for executor in self._executors(cell) if executor not in tried]:
-            with self._machines.assign(resolved.job, untried) as executor:
-                tried.append(executor)
-                found = resolved if executor is resolved.executor else self._resolve_for(executor, cell)
-                if isinstance(found, Record):
-                    refusals.append(Judged(found))
-                elif _blames_host((measured := self._run_and_judge(found)).record):
-                    refusals.append(measured)
-                else:
-                    return measured
-        record = self._most_telling([refusal.record for refusal in refusals])
-        return next((refusal for refusal in refusals if refusal.record is record), Judged(record))
-
-    def _most_telling(self, refusals: Sequence[Record]) -> Record:
-        """Of one cell's records from each kind of machine. It is skipped only if all skip it, for all their reasons."""
-        record = min(refusals, key=lambda record: (_blames_host(record), record.status is Status.SKIPPED))
-        if self._on_cluster and record.status is Status.SKIPPED:
-            reasons = dict.fromkeys(str(refusal.reason) for refusal in refusals)
-            reason = "no worker can take it: " + ". On another, ".join(reasons)
-            return replace(record, reason=reason, beyond_card=any(refusal.beyond_card for refusal in refusals))
-        return record
-
-    def _run_and_judge(self, resolved: ResolvedCell) -> Judged:
-        try:
-            verdict = combine(runs := [self._run_once(resolved) for _ in range(resolved.cell.settings.repeat)])
-            for folder in filter(None, (kept_folder(run.kept) for run in runs if run.kept != verdict.kept)):
-                self._store.cache.evict(folder)
-        except Exception as error:
-            verdict = self._judge_error(resolved.cell, error)
-        # After `setup` or a build has run again, the inputs may not be those of the older record.
-        remade = self._rerun and (resolved.cell.settings.setup or any(p.build for p in resolved.job.lock.packages))
-        if verdict.reusable and not remade and (old := self._writer.reusable(resolved.key, resolved.cell.id)):
-            both = combine([verdict, verdict_of(old)])
-            kept = both.kept if kept_folder(both.kept) else verdict.kept
-            verdict = replace(both, tests=verdict.tests, kept=kept, host=verdict.host)
-        return Judged(self._record(resolved, verdict), verdict.tests)
+    # Stage 2: reuse
 
     def _reusable(self, resolved: ResolvedCell) -> Record | None:
-        """A cell that is asked to `keep` files runs again once they are gone."""
-        old = self._writer.reusable(resolved.key, resolved.cell.id)
-        return old if old and (kept_folder(old.kept) or not resolved.job.keep) else None
+        """The earlier record that may stand for this cell."""
+        earlier = self._records.reusable(resolved.key, resolved.cell.id)
+        if earlier and resolved.job.keep and not kept_folder(earlier.kept):
+            return None  # a cell that is asked to `keep` files runs again once they are gone
+        return earlier
 
-    def _cost(self, cell: Cell) -> Cost:
-        costs = [self._cost_for(executor, cell) for executor in self._executors(cell)]
-        return min(costs, key=lambda cost: (cost.outlook != "reuse", cost.outlook != "run", cost.outlook == "skipped"))
+    def _reused(self, earlier: Record, resolved: ResolvedCell) -> Record:
+        """This cell's record, with the earlier one's verdict."""
+        return replace(
+            self._record(resolved, verdict_of(earlier)),
+            cached=True,
+            time=earlier.time,
+            host=earlier.host,
+            tests=earlier.tests,
+            test_results=earlier.test_results,
+        )
 
-    def _cost_for(self, executor: Executor, cell: Cell) -> Cost:
-        maker, writers = self._stages_of(executor)
+    # Stage 3: complete the job
+
+    def _complete(self, resolved: ResolvedCell) -> Job:
+        return self._placement.preparers(resolved.executor).maker.complete(resolved)
+
+    # Stage 4: execute and judge
+
+    def _run_somewhere(self, resolved: ResolvedCell) -> Judged:
+        """Tries one kind of machine after another, until one gives a result that is not its own fault."""
+        tried: list[Executor] = []
+        refusals: list[Judged] = []
+        while True:
+            untried = [executor for executor in self._placement.executors(resolved.cell) if executor not in tried]
+            if not untried:
+                break
+            with self._machines.assign(resolved.job, untried) as executor:
+                tried.append(executor)
+                try:
+                    judged = self._run_on(executor, resolved)
+                except CannotRun as refusal:
+                    refusals.append(Judged(refusal.record))
+                    continue
+            if not blames_host(judged.record):
+                return judged
+            refusals.append(judged)
+        record = most_telling([judged.record for judged in refusals], on_cluster=self._on_cluster)
+        for judged in refusals:
+            if judged.record is record:
+                return judged
+        return Judged(record)
+
+    def _run_on(self, executor: Executor, resolved: ResolvedCell) -> Judged:
+        """Raises CannotRun if the cell was resolved for another executor, and does not resolve for this one."""
+        if executor is not resolved.executor:
+            resolved = self._resolve_for(executor, resolved.cell)
         try:
-            maker.check_host(cell)
-            lock = maker.resolver.lock(cell, build=False)
-            writer, locks = writers.foresee(cell)
-            resolved = maker.resolve(cell, lock, writer)
-        except NotBuilt as own:
-            return Cost(outlook="run", reason=f"it can be resolved only after {own} is built", builds=(str(own),))
-        except CompatgridError as error:
-            return Cost(outlook=judge_exception(error).status, reason=str(error))
-        if not locks and self._reusable(resolved):
-            return Cost(outlook="reuse")
-        locks.append(lock)
-        builds = tuple(f"{p.name} {p.version}" for needed in locks for p in needed.packages if not p.file.is_wheel)
-        downloads = {name: size for needed in locks for name, size in self._store.missing(needed).items()}
-        return Cost(outlook="run", downloads=downloads, builds=builds)
+            verdict = self._run_repeats(resolved)
+        except Exception as error:
+            verdict = judge_error(error, resolved.cell, self._store)
+        verdict = self._compared_with_earlier(verdict, resolved)
+        return Judged(self._record(resolved, verdict), verdict.tests)
 
-    def _run_once(self, resolved: ResolvedCell) -> Verdict:
-        job = self._complete(resolved)
-        outcome = resolved.executor.execute(job)
-        while again := job_to_repeat(job, outcome):
-            job, outcome = again, resolved.executor.execute(again)
-        return judge(job, outcome)
+    def _run_repeats(self, resolved: ResolvedCell) -> Verdict:
+        """Runs the cell as often as `repeat` says. Only the run that the verdict shows keeps its files."""
+        runs = []
+        for _ in range(resolved.cell.settings.repeat):
+            job, outcome = execute(resolved.executor, self._complete(resolved))
+            runs.append(judge(job, outcome))
+        verdict = combine(runs)
+        for run in runs:
+            folder = kept_folder(run.kept)
+            if folder and run.kept != verdict.kept:
+                self._store.cache.evict(folder)
+        return verdict
 
-    def _judge_error(self, cell: Cell, error: Exception) -> Verdict:
-        """A failing cell is data, never an exception: even a fault of ours costs only that cell."""
-        if isinstance(error, OSError):
-            error = HarnessError(
-                f"{error.strerror or type(error).__name__} (while using the cache or the scenario's files)"
-            )
-        elif not isinstance(error, CompatgridError):
-            frames = (
-                f"{Path(f.filename).name}:{f.lineno} in {f.name}\n" for f in traceback.extract_tb(error.__traceback__)
-            )
-            error = HarnessError(f"this is a bug in compatgrid, so please report it: {error!r}", log="".join(frames))
-        secrets = [*map(Secret, self._store.index.http.secrets()), *secrets_of_addresses(cell.texts_with_addresses)]
-        redact = redactor(Masker(secrets))
-        verdict = judge_exception(error)
-        cache, home = self._store.cache.root.parent, os.path.expanduser("~")
-        reason = verdict.reason and redact(verdict.reason).replace(str(cache), "<cache>").replace(f"{home}/", "~/")
-        return replace(verdict, reason=reason, log=redact(verdict.log))
+    def _compared_with_earlier(self, verdict: Verdict, resolved: ResolvedCell) -> Verdict:
+        """Makes the verdict flaky if an earlier run with the same inputs ended otherwise."""
+        # After `setup` or a build has run again, the inputs may not be those of the older record.
+        has_builds = any(package.build for package in resolved.job.lock.packages)
+        inputs_were_remade = self._rerun and (resolved.cell.settings.setup or has_builds)
+        if inputs_were_remade or not verdict.reusable:
+            return verdict
+        earlier = self._records.reusable(resolved.key, resolved.cell.id)
+        if not earlier:
+            return verdict
+        both = combine([verdict, verdict_of(earlier)])
+        kept = both.kept if kept_folder(both.kept) else verdict.kept
+        return replace(both, tests=verdict.tests, kept=kept, host=verdict.host)
+
+    # Stage 5: record
 
     def _record(self, resolved: ResolvedCell, verdict: Verdict) -> Record:
+        """Makes the cell's record, without writing it."""
         host = verdict.host or _host(resolved.executor, resolved.cell)
         record = to_record(resolved.cell, verdict, host, resolved.job.lock)
-        digests = self._stages_of(resolved.executor).maker.input_digests.of(resolved.cell)
+        digests = self._placement.preparers(resolved.executor).maker.input_digests.of(resolved.cell)
         return with_inputs(replace(record, input_digests=digests), resolved, reusable=verdict.reusable)
 
     def _write(self, record: Record, tests: Mapping[str, str] | None = None) -> Record:
         self._store.context.check()  # whatever a thread sees after a stop is not recorded
-        return self._writer.write(record, tests)
+        return self._records.write(record, tests)
 
 
 def _host(executor: Executor, cell: Cell) -> HostFacts:
+    """The facts of the executor's host, or the little that is known of one that does not answer."""
     try:
         return executor.host(cell.settings.base_image)
     except (CompatgridError, OSError):
         return HostFacts(backend=executor.name, platform=host_platform(), system="")
-
-
-def _blames_host(record: Record) -> bool:
-    return not record.executed and record.status in (Status.SKIPPED, Status.ERROR)
 
 
 @contextmanager
@@ -376,6 +351,7 @@ def open_runner(
     allow_unencrypted: bool = False,
     context: RunContext | None = None,
 ) -> Iterator[CellRunner]:
+    """Opens the cache and the back end, or the cluster, and closes them afterwards."""
     with open_store(context, refresh=rerun) as store:
         if cluster is None:
             executor = choose_executor(store, backend, base_images, bake=bake, capacity=jobs)

@@ -1,4 +1,4 @@
-"""What a run's records come to."""
+"""Turns a run's records into its exit code."""
 
 from collections.abc import Sequence
 
@@ -13,36 +13,56 @@ def conclude(
     cells: Sequence[Cell], records: Sequence[Record], *, require_gpu: bool, unrecorded: int, require_card: bool = False
 ) -> tuple[ExitCode, str]:
     """The exit code, and a sentence on why. Records have their `known` applied."""
-    expect = {cell.id: cell.settings.expect for cell in cells}
-    no_gpu = [r for r in records if r.device == "cuda" and r.status is Status.SKIPPED and not r.executed]
-    if require_gpu and no_gpu:
-        return (
-            ExitCode.BROKEN,
-            f"--require-gpu: this host skipped {plural(len(no_gpu), 'cuda cell')}: {no_gpu[0].reason}",
-        )
-    excused = {record.id for record in no_gpu if require_card and record.beyond_card}
-    if require_card and (unexcused := [record for record in no_gpu if record.id not in excused]):
-        return (
-            ExitCode.BROKEN,
-            f"--require-card: no working GPU could run {plural(len(unexcused), 'cuda cell')}: {unexcused[0].reason}",
-        )
-    records = [record for record in records if record.id not in excused]
-    if errors := [record for record in records if record.status is Status.ERROR]:
-        return ExitCode.BROKEN, f"{plural(len(errors), 'cell')} could not be measured: {errors[0].reason}"
+    without_gpu = [record for record in records if _was_skipped_for_gpu(record)]
+    if require_gpu and without_gpu:
+        count = plural(len(without_gpu), "cuda cell")
+        return ExitCode.BROKEN, f"--require-gpu: this host skipped {count}: {without_gpu[0].reason}"
+
+    excused: set[str] = set()  # the cells that a working card had to skip
+    if require_card:
+        excused = {record.id for record in without_gpu if record.beyond_card}
+        unexcused = [record for record in without_gpu if record.id not in excused]
+        if unexcused:
+            count = plural(len(unexcused), "cuda cell")
+            return ExitCode.BROKEN, f"--require-card: no working GPU could run {count}: {unexcused[0].reason}"
+    counted = [record for record in records if record.id not in excused]
+
+    trouble = _why_not_measured(counted, unrecorded, any_excused=bool(excused))
+    if trouble:
+        return ExitCode.BROKEN, trouble
+    news = _news(cells, counted)
+    if news:
+        return ExitCode.NEWS, news
+    if excused:
+        return ExitCode.OK, f"All as expected. This host's card or driver cannot run {plural(len(excused), 'cell')}."
+    return ExitCode.OK, "All as expected."
+
+
+def _was_skipped_for_gpu(record: Record) -> bool:
+    return record.device == "cuda" and record.status is Status.SKIPPED and not record.executed
+
+
+def _why_not_measured(records: Sequence[Record], unrecorded: int, *, any_excused: bool) -> str | None:
+    """Says why the run is no full measurement. None if it is one."""
+    errors = [record for record in records if record.status is Status.ERROR]
+    if errors:
+        return f"{plural(len(errors), 'cell')} could not be measured: {errors[0].reason}"
     if unrecorded:
-        return ExitCode.BROKEN, f"{plural(unrecorded, 'result')} could not be written to the results folder."
-    if not (any(record.executed for record in records) or (excused and not records)):
-        return ExitCode.BROKEN, "No cell was executed or reused, so nothing was measured."
-    if news := [record for record in records if record.status not in expect[record.id]]:
-        return (
-            ExitCode.NEWS,
-            f"{plural(len(news), 'cell')} did not end as expected, such as {news[0].id} ({news[0].status}).",
-        )
+        return f"{plural(unrecorded, 'result')} could not be written to the results folder."
+    all_were_excused = any_excused and not records
+    if not all_were_excused and not any(record.executed for record in records):
+        return "No cell was executed or reused, so nothing was measured."
+    return None
+
+
+def _news(cells: Sequence[Cell], records: Sequence[Record]) -> str | None:
+    """Says which cells did not end as the matrix file expects. None if all did."""
+    expected = {cell.id: cell.settings.expect for cell in cells}
+    surprises = [record for record in records if record.status not in expected[record.id]]
+    if surprises:
+        first = surprises[0]
+        return f"{plural(len(surprises), 'cell')} did not end as expected, such as {first.id} ({first.status})."
     unwritten = [record for record in records if record.writer and record.writer.failed]
     if unwritten:
-        return (
-            ExitCode.NEWS,
-            f"The writer of {plural(len(unwritten), 'cell')} failed, such as that of {unwritten[0].id}.",
-        )
-    beyond = f" This host's card or driver cannot run {plural(len(excused), 'cell')}." if excused else ""
-    return ExitCode.OK, f"All as expected.{beyond}"
+        return f"The writer of {plural(len(unwritten), 'cell')} failed, such as that of {unwritten[0].id}."
+    return None

@@ -14,12 +14,14 @@ from compatgrid.backends.protocol import Executor
 from compatgrid.base.digests import digest
 from compatgrid.base.run_context import Once
 from compatgrid.cuda.toolkit import toolkit
+from compatgrid.judge.environment_rules import job_to_repeat
 from compatgrid.judge.gpu_rules import check_device, choose_card
 from compatgrid.judge.preparation_rules import check_apt, check_image, check_setup
 from compatgrid.matrix.scenario_files import find_files
 from compatgrid.model.cell import Cell
 from compatgrid.model.job import Job
-from compatgrid.model.lock import Lock
+from compatgrid.model.lock import Lock, Runtime
+from compatgrid.model.outcome import Outcome
 from compatgrid.model.record import WriterRecord
 from compatgrid.model.setting_roles import Role, settings_with_role
 from compatgrid.project.generated import ours_in_results
@@ -58,8 +60,11 @@ class ResolvedCell:
 
 
 class JobMaker:
+    """Makes the jobs for one executor."""
+
     def __init__(self, store: Store, executor: Executor, results: Path) -> None:
-        self._store, self._executor = store, executor
+        self._store = store
+        self._executor = executor
         self._ignore = (*ours_in_results(results.resolve()), store.cache.root)
         self.resolver = CellResolver(store, executor, self._ignore)
         self.input_digests = InputDigests(self._ignore)
@@ -70,60 +75,30 @@ class JobMaker:
         """Raises Skipped if the executor cannot run the cell, whatever its lock."""
         check_image(cell, self._executor.host(cell.settings.base_image))
         check_apt(self._executor.lacks(cell.settings.apt))
-        check_device(cell, self._executor.survey(cell.settings.base_image) if cell.device == "cuda" else None)
+        survey = self._executor.survey(cell.settings.base_image) if cell.device == "cuda" else None
+        check_device(cell, survey)
 
     def fetch_python(self, cell: Cell) -> None:
         """Installs the cell's Python on this host, before its packages are known."""
         self.check_host(cell)
-        if (runtime := self.resolver.catalog.python(self.resolver.catalog.dated(cell))).packages:
-            (self._store.mounted_prefixes if self._executor.name == "docker" else self._store.prefixes).on_host(runtime)
+        catalog = self.resolver.catalog
+        runtime = catalog.python(catalog.dated(cell))
+        if runtime.packages:
+            prefixes = self._store.mounted_prefixes if self._executor.name == "docker" else self._store.prefixes
+            prefixes.on_host(runtime)
 
     def resolve(
         self, cell: Cell, lock: Lock, writer: WriterRecord | None = None, *, for_this_host: bool = True
     ) -> ResolvedCell:
-        """`writer` says which data the cell reads."""
-        data = writer.output if writer else None
-        settings, cuda = cell.settings, toolkit(cell.device, cell.axes.get("cuda"), lock.versions)
-        cuda = cell.axes.get("cuda") if lock.runtime.system else cuda  # the system has a CUDA of its own
-        files = self._copies.get(
-            (cell.scenario, settings.files, settings.files_from, cell.package_names), lambda: self._copy(cell)
-        )
-        stub = None
-        gpu: Mapping[str, str] | None = None
-        if cell.device == "stub":
-            stub = self.resolver.stub_driver(lock.runtime.platform, cuda)
-            version = next(p["version"] for p in stub.packages if p["name"].startswith("cuda-driver-dev"))
-            gpu = {"card": "none", "driver": f"stub {version}"}
-        elif cell.device == "cuda" and for_this_host:
-            gpu = choose_card(cell, lock, cuda, self._executor.survey(settings.base_image))
-        job = Job(
-            lock=self._store.inputs.add_wheels(lock),
-            script=files.script,
-            command=cell.scenario.command,
-            arguments=cell.scenario.arguments,
-            files=files.digest,
-            data=data,
-            env=cell.env | {"COMPATGRID_DEVICE": cell.device},
-            device=cell.device,
-            gpu=gpu,
-            cuda=cuda,
-            cuda_axis=cell.axes.get("cuda"),
-            stub_driver=stub,
-            apt=settings.apt,
-            keep=settings.keep,
-            published=cell.scenario.published if settings.pass_env or cell.texts_with_addresses else (),
-            **{name: getattr(settings, name) for name in ("base_image", "pass_env", "timeout", "memory", "network")},
-        )
-        setup_key = self._setup_key(job, settings.setup)
-        reads_host = self._reads_host(job, settings.setup)
+        """Makes a locked cell's job and keys. `writer` says which data the cell reads."""
+        cuda = _toolkit_of(cell, lock)
+        files = self._files_of(cell)
+        job = self._job(cell, lock, files, cuda, data=writer.output if writer else None, for_this_host=for_this_host)
+        setup_key = self._setup_key(job, cell.settings.setup)
+        reads_host = self._reads_host(job, cell.settings.setup)
         if reads_host:  # what `setup` made of that place serves this run alone
             setup_key = digest(setup_key, self._store.cache.owner)
-        hardware = gpu and (gpu, job.cuda_axis)
-        how_it_runs = settings_with_role(settings.as_written(), Role.RUN)
-        key = digest(JUDGE_VERSION, setup_key, how_it_runs, hardware, incell_digest(), job.arguments)
-        masker = Masker(secrets_of(job, self._store)) if job.published else None
-        if masker and (unmasked := list(filter(masker.finds, job.published))):
-            key = digest(key, unmasked)  # an older record has masked what these entries look for
+        key = self._result_key(cell, job, setup_key)
         return ResolvedCell(
             cell=cell,
             executor=self._executor,
@@ -137,17 +112,75 @@ class JobMaker:
 
     def complete(self, resolved: ResolvedCell) -> Job:
         """Downloads all that the job needs, and runs the cell's `setup`."""
-        job, command = resolved.job, resolved.cell.settings.setup
+        job = resolved.job
         self._executor.prefetch(job)
+        command = resolved.cell.settings.setup
+        if not command:
+            return job
+        data = self._store.inputs.output_of(resolved.setup_key, lambda: self._run_setup(job, command))
+        return replace(job, data=data)
 
-        def set_up() -> str:
-            setup = replace(job, step="setup", command=command, timeout=SETUP_SECONDS, memory=None, network=True)
-            if job.device == "cuda" and not job.gpu:  # `repro`, on a host that may have no card
-                setup = replace(setup, device="cpu")
-            check_setup(setup, outcome := self._executor.execute(setup))
-            return str(outcome.output)
+    def _run_setup(self, job: Job, command: tuple[str, ...]) -> str:
+        """Returns the digest of the data that it left."""
+        setup = replace(job, step="setup", command=command, timeout=SETUP_SECONDS, memory=None, network=True)
+        if job.device == "cuda" and not job.gpu:  # `repro`, on a host that may have no card
+            setup = replace(setup, device="cpu")
+        outcome = self._executor.execute(setup)
+        check_setup(setup, outcome)
+        return str(outcome.output)
 
-        return replace(job, data=self._store.inputs.output_of(resolved.setup_key, set_up)) if command else job
+    def _job(
+        self, cell: Cell, lock: Lock, files: FilesCopy, cuda: str | None, *, data: str | None, for_this_host: bool
+    ) -> Job:
+        settings = cell.settings
+        stub = None
+        gpu: Mapping[str, str] | None = None
+        if cell.device == "stub":
+            stub = self.resolver.stub_driver(lock.runtime.platform, cuda)
+            gpu = _stub_gpu(stub)
+        elif cell.device == "cuda" and for_this_host:
+            gpu = choose_card(cell, lock, cuda, self._executor.survey(settings.base_image))
+        may_hold_secrets = settings.pass_env or cell.texts_with_addresses
+        return Job(
+            lock=self._store.inputs.add_wheels(lock),
+            base_image=settings.base_image,
+            apt=settings.apt,
+            script=files.script,
+            command=cell.scenario.command,
+            arguments=cell.scenario.arguments,
+            files=files.digest,
+            data=data,
+            keep=settings.keep,
+            env=cell.env | {"COMPATGRID_DEVICE": cell.device},
+            pass_env=settings.pass_env,
+            published=cell.scenario.published if may_hold_secrets else (),
+            device=cell.device,
+            gpu=gpu,
+            cuda=cuda,
+            cuda_axis=cell.axes.get("cuda"),
+            stub_driver=stub,
+            timeout=settings.timeout,
+            memory=settings.memory,
+            network=settings.network,
+        )
+
+    def _result_key(self, cell: Cell, job: Job, setup_key: str) -> str:
+        """A digest of all that the result depends on."""
+        hardware = job.gpu and (job.gpu, job.cuda_axis)
+        how_it_runs = settings_with_role(cell.settings.as_written(), Role.RUN)
+        key = digest(JUDGE_VERSION, setup_key, how_it_runs, hardware, incell_digest(), job.arguments)
+        if not job.published:
+            return key
+        masker = Masker(secrets_of(job, self._store))
+        unmasked = [text for text in job.published if masker.finds(text)]
+        if not unmasked:
+            return key
+        return digest(key, unmasked)  # an older record has masked what these entries look for
+
+    def _files_of(self, cell: Cell) -> FilesCopy:
+        """Cells that name the same files share one copy."""
+        chosen_by = (cell.scenario, cell.settings.files, cell.settings.files_from, cell.package_names)
+        return self._copies.get(chosen_by, lambda: self._copy(cell))
 
     def _copy(self, cell: Cell) -> FilesCopy:
         root = self.resolver.files_root(cell)
@@ -163,6 +196,7 @@ class JobMaker:
         )
 
     def _setup_key(self, job: Job, setup: tuple[str, ...]) -> str:
+        """A digest of all that the data of `setup` depends on."""
         passed = {name: os.environ[name] for name in job.pass_env if name in os.environ}
         return digest(
             [package.build or package.key for package in job.lock.packages],
@@ -192,11 +226,36 @@ class JobMaker:
         return any(map(_names_host_path, [*job.command, *job.arguments, *setup, *job.env.values(), *passed]))
 
     def _salt(self) -> bytes:
+        """A secret of this cache, which is made when it is first needed."""
         cache = self._store.cache
         with cache.guard("salt"):
-            if not (salt := cache.read("salt", "salt")):
-                cache.write("salt", "salt", salt := secrets.token_bytes(16))
+            salt = cache.read("salt", "salt")
+            if not salt:
+                salt = secrets.token_bytes(16)
+                cache.write("salt", "salt", salt)
         return salt
+
+
+def execute(executor: Executor, job: Job) -> tuple[Job, Outcome]:
+    """Runs a job, and runs it again if the rules say so. Returns the last run's job and outcome."""
+    while True:
+        outcome = executor.execute(job)
+        again = job_to_repeat(job, outcome)
+        if not again:
+            return job, outcome
+        job = again
+
+
+def _toolkit_of(cell: Cell, lock: Lock) -> str | None:
+    """The release of CUDA that the cell runs with."""
+    chosen = toolkit(cell.device, cell.axes.get("cuda"), lock.versions)
+    return cell.axes.get("cuda") if lock.runtime.system else chosen  # the system has a CUDA of its own
+
+
+def _stub_gpu(stub: Runtime) -> dict[str, str]:
+    """What a record says of the card and driver, where a stub stands in for them."""
+    driver = next(package for package in stub.packages if package["name"].startswith("cuda-driver-dev"))
+    return {"card": "none", "driver": f"stub {driver['version']}"}
 
 
 def _names_host_path(text: str) -> bool:
@@ -206,7 +265,8 @@ def _names_host_path(text: str) -> bool:
         path = Path(os.path.normpath(found))
         if path.is_relative_to("/dev") or str(path) in programs or str(path.parent) in programs:
             continue
-        if os.path.exists(Path(*path.parts[:2])):
+        top_folder = Path(*path.parts[:2])
+        if os.path.exists(top_folder):
             return True
     return False
 

@@ -15,6 +15,7 @@ from compatgrid.pipeline.jobs import ResolvedCell
 from compatgrid.results.recipes import recipe_of
 from compatgrid.standalone.masking import host_masker
 
+# The fields that a verdict and a record share.
 EVIDENCE = (
     "status",
     "reason",
@@ -35,6 +36,7 @@ EVIDENCE = (
 
 
 def to_record(cell: Cell, verdict: Verdict, host: HostFacts | None = None, lock: Lock | None = None) -> Record:
+    """Makes the record of a cell. It has no host or no lock where the cell did not get that far."""
     record = Record(
         id=cell.id,
         scenario=cell.scenario.name,
@@ -49,51 +51,82 @@ def to_record(cell: Cell, verdict: Verdict, host: HostFacts | None = None, lock:
         arguments=_masked_arguments(cell),
     )
     if record.is_partial:
-        how = f"with the arguments {shlex.join(record.arguments)}" if record.arguments else "for one test"
-        record = replace(
-            record, notes=(f"This is a partial run, {how}. It does not change the cell's status in reports.",)
-        )
+        record = replace(record, notes=(_partial_run_note(record),))
     record = with_verdict(record, verdict)
     if host:
-        image = host.system if host.backend == "docker" and host.system else None
-        record = replace(record, backend=host.backend, platform=str(host.platform), image=image, host=host.name)
-        if host.system:  # or else the host did not answer
-            record = replace(record, host_kind=host.kind)
+        record = _with_host(record, host)
     if lock:
-        record = replace(record, installed=lock.installed, lock=lock.text, declared=lock.declared)
-        record = replace(
-            record,
-            python=lock.runtime.python,
-            runtime=lock.runtime.text,
-            locked=lock.names,
-            built_from=lock.built_from,
-            conda=lock.conda,
-            build_tools=lock.build_tools,
-            commits={package.name: package.commit for package in lock.packages if package.commit},
-            tags={package.name: package.tags for package in lock.packages if package.tags},
-        )
-        record = replace(record, notes=tuple(dict.fromkeys([*record.notes, *lock.notes])))
+        record = _with_lock(record, lock)
     return record
 
 
 def with_verdict(record: Record, verdict: Verdict) -> Record:
-    """The notes that the record has already, which are its lock's, stay."""
-    counts = Counter((verdict.tests or {}).values())
-    tests = None if verdict.tests is None else {name: counts[name] for name in ("passed", "failed", "skipped")}
+    """Puts a verdict into a record. The notes that the record has already, which are its lock's, stay."""
     evidence = {name: getattr(verdict, name) for name in EVIDENCE}
-    evidence["notes"] = tuple(dict.fromkeys([*verdict.notes, *record.notes]))
-    return replace(record, **evidence, tests=tests)
+    evidence["notes"] = _joined_notes(verdict.notes, record.notes)
+    return replace(record, **evidence, tests=_count_tests(verdict))
 
 
 def with_inputs(record: Record, resolved: ResolvedCell, *, reusable: bool) -> Record:
-    files, key = resolved.files, resolved.key if reusable else None
-    gpu = record.gpu or resolved.job.gpu
-    record = replace(record, software=resolved.software, writer=resolved.writer, reports=files.reports)
-    return replace(record, key=key, gpu=gpu, script_digest=files.script_digest, files_digest=files.files_digest)
+    """Adds what the job was made from, and the key under which a later run may reuse the result."""
+    return replace(
+        record,
+        key=resolved.key if reusable else None,
+        gpu=record.gpu or resolved.job.gpu,
+        software=resolved.software,
+        writer=resolved.writer,
+        reports=resolved.files.reports,
+        script_digest=resolved.files.script_digest,
+        files_digest=resolved.files.files_digest,
+    )
 
 
 def verdict_of(record: Record) -> Verdict:
-    return Verdict(**{name: getattr(record, name) for name in EVIDENCE}, reusable=record.key is not None)
+    evidence = {name: getattr(record, name) for name in EVIDENCE}
+    return Verdict(**evidence, reusable=record.key is not None)
+
+
+def _partial_run_note(record: Record) -> str:
+    how = f"with the arguments {shlex.join(record.arguments)}" if record.arguments else "for one test"
+    return f"This is a partial run, {how}. It does not change the cell's status in reports."
+
+
+def _with_host(record: Record, host: HostFacts) -> Record:
+    record = replace(record, backend=host.backend, platform=str(host.platform), host=host.name)
+    if not host.system:  # it did not answer
+        return record
+    image = host.system if host.backend == "docker" else None
+    return replace(record, host_kind=host.kind, image=image)
+
+
+def _with_lock(record: Record, lock: Lock) -> Record:
+    return replace(
+        record,
+        python=lock.runtime.python,
+        runtime=lock.runtime.text,
+        conda=lock.conda,
+        installed=lock.installed,
+        lock=lock.text,
+        locked=lock.names,
+        built_from=lock.built_from,
+        declared=lock.declared,
+        build_tools=lock.build_tools,
+        commits={package.name: package.commit for package in lock.packages if package.commit},
+        tags={package.name: package.tags for package in lock.packages if package.tags},
+        notes=_joined_notes(record.notes, lock.notes),
+    )
+
+
+def _joined_notes(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
+    """Each note once, in order."""
+    return tuple(dict.fromkeys([*first, *second]))
+
+
+def _count_tests(verdict: Verdict) -> dict[str, int] | None:
+    if verdict.tests is None:
+        return None
+    counts = Counter(verdict.tests.values())
+    return {result: counts[result] for result in ("passed", "failed", "skipped")}
 
 
 def _masked_arguments(cell: Cell) -> tuple[str, ...]:

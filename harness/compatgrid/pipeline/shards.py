@@ -20,13 +20,15 @@ def select(matrix: Matrix, selection: Selection, catalog: Catalog, shard: str | 
 
 
 def github_jobs(cells: Sequence[Cell], most: int) -> list[dict[str, object]]:
-    """Each job runs with `--where` and `--shard` as given here."""
+    """Divides cells between GitHub's jobs, with at most `most` of each kind. Each runs with `--where` and `--shard`."""
     jobs: list[dict[str, object]] = []
-    for kind, where, gpu in (("cpu", "device!=cuda", False), ("gpu", "device=cuda", True)):
-        count = min(most, sum((cell.device == "cuda") is gpu for cell in cells))
-        jobs += (
-            {"name": f"{kind}-{n}", "gpu": gpu, "where": where, "shard": f"{n}/{count}"} for n in range(1, count + 1)
-        )
+    on_gpu = sum(cell.device == "cuda" for cell in cells)
+    for kind, where, cell_count in (("cpu", "device!=cuda", len(cells) - on_gpu), ("gpu", "device=cuda", on_gpu)):
+        count = min(most, cell_count)
+        for number in range(1, count + 1):
+            jobs.append(
+                {"name": f"{kind}-{number}", "gpu": kind == "gpu", "where": where, "shard": f"{number}/{count}"}
+            )
     return jobs
 
 
@@ -39,31 +41,48 @@ def _read_shard(text: str) -> tuple[int, int]:
 
 def divide(matrix: Matrix, cells: Sequence[Cell], count: int) -> list[list[Cell]]:
     """Even shards, in which cells that share a large download stay together as far as they can."""
-    written = {(axis, value) for block in matrix.blocks for axis, values in block.axes.items() for value in values}
+    written = _written_values(matrix)
     # A release that comes out between two shards' starts may add cells to a range, but must move no others.
-    fixed = [cell for cell in cells if cell.axes.items() <= written]
+    # So only the cells whose values are all written out are divided evenly, and a digest places each of the rest.
     place = {cell.id: int(digest(_download(cell) or cell.id), 16) % count for cell in cells}
-    ordered = sorted(fixed, key=lambda cell: (_download(cell), cell.python, cell.id))
-    for number, (start, end) in enumerate(pairwise(_cuts(ordered, count))):
-        place |= {cell.id: number for cell in ordered[start:end]}
+    fixed = [cell for cell in cells if cell.axes.items() <= written]
+    fixed.sort(key=lambda cell: (_download(cell), cell.python, cell.id))
+    for number, (start, end) in enumerate(pairwise(_cuts(fixed, count))):
+        for cell in fixed[start:end]:
+            place[cell.id] = number
     shards: list[list[Cell]] = [[] for _ in range(count)]
     for cell in cells:
         shards[place[cell.id]].append(cell)
     return shards
 
 
+def _written_values(matrix: Matrix) -> set[tuple[str, object]]:
+    """Each axis of the matrix file, paired with each value that it has there."""
+    written: set[tuple[str, object]] = set()
+    for block in matrix.blocks:
+        for axis, values in block.axes.items():
+            written.update((axis, value) for value in values)
+    return written
+
+
 def _download(cell: Cell) -> tuple[str, ...]:
+    """Equal for the cells that need the same large download. Empty for a cell that needs none."""
     pins = [f"{axis}=={value}" for axis, value in cell.packages.items() if value != "none"]
-    large = sorted((pin for pin in (*pins, *cell.settings.requirements) if pin.startswith(LARGE)), reverse=True)
-    return (*large, cell.axes.get("cuda", ""), cell.python) if large else ()
+    large = [pin for pin in (*pins, *cell.settings.requirements) if pin.startswith(LARGE)]
+    if not large:
+        return ()
+    return (*sorted(large, reverse=True), cell.axes.get("cuda", ""), cell.python)
 
 
 def _cuts(ordered: Sequence[Cell], count: int) -> list[int]:
     """Even cuts, each moved to the nearest edge between two downloads if one is close."""
-    edges = [n + 1 for n, (one, other) in enumerate(pairwise(map(_download, ordered))) if one != other]
+    downloads = [_download(cell) for cell in ordered]
+    edges = [place for place in range(1, len(ordered)) if downloads[place] != downloads[place - 1]]
     share = len(ordered) / count
     cuts = [0]
-    for even in (round(share * n) for n in range(1, count)):
+    for number in range(1, count):
+        even = round(share * number)
         nearest = min(edges, key=lambda edge: abs(edge - even), default=even)
-        cuts.append(max(cuts[-1], nearest if abs(nearest - even) < share / 2 else even))
+        cut = nearest if abs(nearest - even) < share / 2 else even
+        cuts.append(max(cuts[-1], cut))
     return [*cuts, len(ordered)]

@@ -7,12 +7,11 @@ from compatgrid.backends.protocol import Executor
 from compatgrid.base.digests import digest
 from compatgrid.base.errors import CompatgridError, WriterFailed
 from compatgrid.base.run_context import Once
-from compatgrid.judge.environment_rules import job_to_repeat
 from compatgrid.judge.writer_rules import check_writer, for_readers
 from compatgrid.model.cell import Cell
 from compatgrid.model.lock import Lock
 from compatgrid.model.record import WriterRecord
-from compatgrid.pipeline.jobs import JobMaker, ResolvedCell
+from compatgrid.pipeline.jobs import JobMaker, ResolvedCell, execute
 from compatgrid.resolve.builds import NotBuilt
 from compatgrid.store.store import Store
 
@@ -24,24 +23,29 @@ class Written(NamedTuple):
 
 class Writers:
     def __init__(self, store: Store, executor: Executor, maker: JobMaker) -> None:
-        self._inputs, self._executor, self._maker = store.inputs, executor, maker
+        self._inputs = store.inputs
+        self._executor = executor
+        self._maker = maker
         self._outputs: Once[str | CompatgridError] = Once()  # so a writer that fails also runs only once
 
     def run(self, reader: Cell) -> Written:
-        if not (cell := reader.writer):
+        """Makes the data that this cell reads, unless another cell's writer has made it already."""
+        cell = reader.writer
+        if not cell:
             return Written()
         try:
             resolved = self._resolve(cell)
         except CompatgridError as error:
             return _without_data(WriterRecord(), error)
         output = self._outputs.get(_key(resolved), lambda: self._output(resolved))
-        if isinstance(output, str):
-            return Written(_record(resolved, output))
-        return _without_data(_record(resolved, None), output)
+        if isinstance(output, CompatgridError):
+            return _without_data(_record(resolved, None), output)
+        return Written(_record(resolved, output))
 
     def foresee(self, reader: Cell) -> tuple[WriterRecord | None, list[Lock]]:
         """What `run` would give, or else the lock of the writer that has yet to run. It builds and runs nothing."""
-        if not (cell := reader.writer):
+        cell = reader.writer
+        if not cell:
             return None, []
         try:
             resolved = self._resolve(cell, build=False)
@@ -50,21 +54,22 @@ class Writers:
         except CompatgridError as error:
             raise for_readers(error) from None
         output = self._inputs.known_output(_key(resolved))
-        return (_record(resolved, output), []) if output else (None, [resolved.job.lock])
+        if not output:
+            return None, [resolved.job.lock]
+        return _record(resolved, output), []
 
     def _resolve(self, cell: Cell, *, build: bool = True) -> ResolvedCell:
         self._maker.check_host(cell)
         return self._maker.resolve(cell, self._maker.resolver.lock(cell, build=build))
 
     def _output(self, resolved: ResolvedCell) -> str | CompatgridError:
+        """The digest of the writer's data, or why there is none. Data that cannot be reused serves only this run."""
         is_reusable = resolved.key is not None
 
         def write() -> str:
             nonlocal is_reusable
             job = replace(self._maker.complete(resolved), step="writer")
-            outcome = self._executor.execute(job)
-            while again := job_to_repeat(job, outcome):
-                outcome = self._executor.execute(job := again)
+            job, outcome = execute(self._executor, job)
             left = self._inputs.path(outcome.output).rglob("*") if outcome.output else ()
             verdict = check_writer(job, outcome, has_files=any(path.is_file() for path in left))
             is_reusable &= verdict.reusable
@@ -89,7 +94,8 @@ def _key(writer: ResolvedCell) -> str:
 
 
 def _record(writer: ResolvedCell, output: str | None) -> WriterRecord:
-    lock, files = writer.job.lock, writer.files
+    lock = writer.job.lock
+    files = writer.files
     return WriterRecord(
         python=lock.runtime.python,
         installed=lock.installed,
