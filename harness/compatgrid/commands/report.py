@@ -82,23 +82,14 @@ def command(
     from compatgrid.results.definition import CurrentDefinitions
     from compatgrid.results.test_results import SuiteResultReader
 
-    if as_json and form not in (None, ReportFormat.JSON):
-        raise UsageError(f"--json and --format {form} ask for different things; keep one")
-    implied = "json" if as_json else "markdown" if compact or section else SUFFIXES.get(output.suffix if output else "")
-    if output and output.suffix not in ("", ".txt") and not (form or implied):
-        raise UsageError(
-            f"{output.suffix} is not the suffix of a known format;"
-            f" give --format, or end the name in {', '.join(SUFFIXES)}"
-        )
-    form = form or ReportFormat(implied or "terminal")
-    if (compact or section) and form is not ReportFormat.MARKDOWN:
-        raise UsageError(f"--compact and --section go with --format markdown, not {form}")
+    form = _choose_format(form, output, as_json=as_json, needs_markdown=bool(compact or section))
     if (check or section) and not output:
         raise UsageError("--check and --section need a file; name it with -o")
 
     fresh_after = viewing.read_time(since)
     selection = read_selection(scenarios, profiles, where, {"as_of": as_of})
-    matrix, folder = optional_matrix(file), results_folder(file, results)
+    matrix = optional_matrix(file)
+    folder = results_folder(file, results)
     found = viewing.read_histories(folder, optional=bool(matrix and since))
     selected = select(
         found, matrix, selection, open_catalog=None if offline else viewing.open_catalog, exact=bool(since)
@@ -107,7 +98,6 @@ def command(
         raise UsageError(NOTHING_SELECTED)
     definitions = CurrentDefinitions(folder, scenarios or (), report=output)
     selected = with_todays_inputs(selected, definitions)
-    planned = {cell.scenario.name for cell in selected.missing}
     report = Report(
         selected=selected,
         matrix=matrix,
@@ -116,24 +106,54 @@ def command(
         since=fresh_after,
         stored=SuiteResultReader(folder),
         title=title,
-        bounds=stored_bounds(folder, {history.current.scenario for history, _ in selected.recorded} | planned),
+        bounds=stored_bounds(folder, selected.scenarios),
         dependents=() if scenarios else stored_downstream(folder, own_packages(selected, matrix)),
         options=viewing.published_options(file),
     )
-    marked = _find_section(output, section) if output and form is ReportFormat.MARKDOWN else None
-    text = _render(report, form, output, short=compact, marked=marked)
-
     if output is None:
-        viewing.write(text, None, form)
-    elif check:
+        viewing.write(_render(report, form, None, short=compact, marked=None), None, form)
+    else:
+        _to_file(report, form, output, section=section, short=compact, check=check, force=force)
+    if since and not report.is_complete:
+        say(f"The report is incomplete: {report.gaps}.")
+        raise Exit(ExitCode.BROKEN)
+
+
+def _choose_format(
+    given: ReportFormat | None, output: Path | None, *, as_json: bool, needs_markdown: bool
+) -> ReportFormat:
+    """The format that the flags ask for, or else the one that the file's suffix implies."""
+    if as_json and given not in (None, ReportFormat.JSON):
+        raise UsageError(f"--json and --format {given} ask for different things; keep one")
+    form = ReportFormat.JSON if as_json else given
+    if needs_markdown:
+        if form not in (None, ReportFormat.MARKDOWN):
+            raise UsageError(f"--compact and --section go with --format markdown, not {form}")
+        return ReportFormat.MARKDOWN
+    if form:
+        return form
+    if not output or output.suffix in ("", ".txt"):
+        return ReportFormat.TERMINAL
+    if output.suffix not in SUFFIXES:
+        raise UsageError(
+            f"{output.suffix} is not the suffix of a known format;"
+            f" give --format, or end the name in {', '.join(SUFFIXES)}"
+        )
+    return ReportFormat(SUFFIXES[output.suffix])
+
+
+def _to_file(
+    report: "Report", form: ReportFormat, output: Path, *, section: str | None, short: bool, check: bool, force: bool
+) -> None:
+    """Writes the report to a file, or to the marked section of one. With `check`, it only compares them."""
+    marked = _find_section(output, section) if form is ReportFormat.MARKDOWN else None
+    text = _render(report, form, output, short=short, marked=marked)
+    if check:
         _check(output, text, form, marked)
     elif marked:
         _fill(output, "".join(text), marked, force=force)
     else:
         _write(output, text, form, force=force)
-    if since and not report.is_complete:
-        say(f"The report is incomplete: {report.gaps}.")
-        raise Exit(ExitCode.BROKEN)
 
 
 def _find_section(output: Path, name: str | None) -> "MarkdownSection | None":

@@ -1,10 +1,19 @@
 """`compatgrid show`"""
 
 from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from compatgrid.commands.shared import viewing
 from compatgrid.commands.shared.options import CellId, File, Json, Results
 from compatgrid.commands.shared.printing import print_json, say
+
+if TYPE_CHECKING:
+    from compatgrid.matrix.blocks import Matrix
+    from compatgrid.model.cell import Cell
+    from compatgrid.model.record import Record
+    from compatgrid.results.definition import CurrentDefinitions
+    from compatgrid.results.history import History
 
 
 def command(cell: CellId, file: File = None, results: Results = None, as_json: Json = False) -> None:
@@ -26,27 +35,13 @@ def command(cell: CellId, file: File = None, results: Results = None, as_json: J
     from compatgrid.output.json_report import attempt_json
     from compatgrid.output.public import public
     from compatgrid.output.rerun import rerun_command
-    from compatgrid.output.selected import SelectedCells, defined_cells, with_todays_inputs
     from compatgrid.results.definition import CurrentDefinitions
-    from compatgrid.results.folder import read_records
-    from compatgrid.results.history import find_histories, histories
     from compatgrid.results.test_results import read_test_results
 
-    matrix, folder = optional_matrix(file), results_folder(file, results)
-    found = viewing.read_histories(folder, partial=True)
-    wanted = find_histories(found, cell)[0].current.id
-    digits = wanted.rpartition("-")[2].encode()
-    whole = find_histories(histories(read_records(folder, lambda line: digits in line, partial=True)), wanted)
-    defined = None
-    if not whole[0].current.is_partial:
-        defined = defined_cells(
-            [one.current for one in found if one.current.scenario == whole[0].current.scenario], matrix
-        ).get(wanted)
+    matrix = optional_matrix(file)
+    folder = results_folder(file, results)
     definitions = CurrentDefinitions(folder)
-    selected = SelectedCells(recorded=[(history, defined) for history in whole], missing=[])
-    history, *others = (
-        one for one, _ in with_todays_inputs(selected, definitions, slim=lambda record: record).recorded
-    )
+    (history, *others), defined = _find_cell(cell, folder, matrix, definitions)
     known = matrix.known if matrix else ()
     record = apply_known(history.current, known)
     shown = public(record)
@@ -63,10 +58,7 @@ def command(cell: CellId, file: File = None, results: Results = None, as_json: J
             "rerun": rerun,
             "kept_paths": kept_paths(record.kept),
             "test_outcomes": read_test_results(folder, record),
-            "elsewhere": [
-                {"platform": r.platform, "backend": r.backend, "gpu": r.gpu, "status": r.status, "run": r.run}
-                for r in elsewhere
-            ],
+            "elsewhere": [_elsewhere_json(other) for other in elsewhere],
         }
         print_json({"version": FORMAT_VERSION, **record.to_json(), **extra})
     else:
@@ -76,3 +68,38 @@ def command(cell: CellId, file: File = None, results: Results = None, as_json: J
         host = None if other.ran_like(record) else other.host_title
         place = ", ".join(filter(None, [other.platform, host, other.card]))
         say(f"On {place} it is {other.status}, as of run {other.run}.")
+
+
+def _find_cell(
+    given: str, folder: Path, matrix: "Matrix | None", definitions: "CurrentDefinitions"
+) -> "tuple[list[History], Cell | None]":
+    """The cell's whole history on each platform, and the cell as the matrix file has it now, if it does."""
+    from compatgrid.output.selected import SelectedCells, defined_cells, with_todays_inputs
+    from compatgrid.results.folder import read_records
+    from compatgrid.results.history import find_histories, histories
+
+    # All records are read without their locks and logs, and then only this cell's are read again, whole.
+    slim = viewing.read_histories(folder, partial=True)
+    cell_id = find_histories(slim, given)[0].current.id
+    digits = cell_id.rpartition("-")[2].encode()
+    records = read_records(folder, lambda line: digits in line, partial=True)
+    whole = find_histories(histories(records), cell_id)
+
+    current = whole[0].current
+    defined = None
+    if not current.is_partial:
+        of_scenario = [history.current for history in slim if history.current.scenario == current.scenario]
+        defined = defined_cells(of_scenario, matrix).get(cell_id)
+    selected = SelectedCells(recorded=[(history, defined) for history in whole], missing=[])
+    selected = with_todays_inputs(selected, definitions, slim=lambda record: record)
+    return [history for history, _ in selected.recorded], defined
+
+
+def _elsewhere_json(record: "Record") -> dict[str, object]:
+    return {
+        "platform": record.platform,
+        "backend": record.backend,
+        "gpu": record.gpu,
+        "status": record.status,
+        "run": record.run,
+    }

@@ -11,15 +11,21 @@ from compatgrid.output.grid_axes import spell
 from compatgrid.output.screen import BOLD, Screen, one_line
 from compatgrid.output.suite_words import full_count
 
+MARGIN = 12  # the width of the column of labels
+KEPT_LABELS = {"log": "whole log", "junit": "JUnit", "files": "kept files"}
+
 
 def failure_lines(record: Record, entries: Sequence[Known], most: int | None = None) -> str:
-    def line(failure: Failure) -> str:
-        issue = entry_for(record, failure, entries)
-        return (
-            f"{failure.test}{f' (known: {issue.name})' if issue else ''}: {failure}" if failure.test else str(failure)
-        )
+    """A line for each of the cell's first failures, with its test and known issue."""
+    return "\n".join(_failure_line(record, failure, entries) for failure in record.all_failures[:most])
 
-    return "\n".join(map(line, record.all_failures[:most]))
+
+def _failure_line(record: Record, failure: Failure, entries: Sequence[Known]) -> str:
+    if not failure.test:
+        return str(failure)
+    if issue := entry_for(record, failure, entries):
+        return f"{failure.test} (known: {issue.name}): {failure}"
+    return f"{failure.test}: {failure}"
 
 
 def ran_on(record: Record) -> str:
@@ -33,55 +39,76 @@ def card_text(record: Record) -> str:
 def cell_text(
     entry: ReportCell, entries: Sequence[Known], command: str, screen: Screen, kept: Mapping[str, str | None] | None
 ) -> str:
-    """What is long comes first, so that the verdict stays on the screen. Nothing that one might copy is wrapped."""
-    record, attempt = entry.record, entry.attempt
-    known = next((issue for issue in entries if issue.name == record.known), None)
-    lock = record.lock or "\n".join(f"{name}=={version}" for name, version in record.installed.items())
-    texts = {
+    """Describes a cell for a terminal. `command` runs it again, and `kept` has the paths of its kept files.
+
+    What is long comes first, so that the verdict stays on the screen. Nothing that one might copy is wrapped.
+    """
+    lines = []
+    for title, text in _long_texts(entry.record, entries).items():
+        if text.strip():
+            lines.append(screen.paint(title, BOLD))
+            lines += [f"  {line}".rstrip() for line in printable(text).strip("\n").split("\n")]
+            lines.append("")
+    for label, fact in _facts(entry, entries).items():
+        if fact:
+            lines += screen.wrap(_labelled(label, " ".join(fact.split())), hang=MARGIN)
+    if kept:
+        lines += [_labelled(KEPT_LABELS[what], path) for what, path in kept.items() if path]
+    elif entry.record.kept:
+        lines.append(_labelled(KEPT_LABELS["log"], "not in this host's cache"))
+    lines.append(_labelled("rerun", command))
+    return "\n".join(lines)
+
+
+def _labelled(label: str, text: str) -> str:
+    return label.ljust(MARGIN) + one_line(text)
+
+
+def _long_texts(record: Record, entries: Sequence[Known]) -> dict[str, str]:
+    writer = record.writers_view
+    installed = "\n".join(f"{name}=={version}" for name, version in record.installed.items())
+    build_tools = []
+    for package, tools in record.build_tools.items():
+        pins = " ".join(f"{tool}=={version}" for tool, version in tools.items())
+        build_tools.append(f"{package}: {pins}")
+    return {
         "Runtime": record.runtime,
-        "Writer": f"Python {writer.interpreter}\n{writer.lock}"
-        if (writer := record.writers_view) and writer.python
-        else "",
-        "Lock": lock,
-        "Build tools": "\n".join(
-            f"{package}: {' '.join(map('=='.join, tools.items()))}" for package, tools in record.build_tools.items()
-        ),
+        "Writer": f"Python {writer.interpreter}\n{writer.lock}" if writer and writer.python else "",
+        "Lock": record.lock or installed,
+        "Build tools": "\n".join(build_tools),
         "Log": record.log,
         "Error": failure_lines(record, entries),
         "Notes": "\n".join(record.notes),
     }
-    facts = {
+
+
+def _facts(entry: ReportCell, entries: Sequence[Known]) -> dict[str, str | None]:
+    record = entry.record
+    known = next((issue for issue in entries if issue.name == record.known), None)
+    meanings = [MARKS[mark] for mark in entry.marks]
+    duration = f", in {record.seconds:.1f} s" if record.executed else ""
+    python = f"Python {record.interpreter}" if record.python else ""
+    return {
         "cell": record.id,
         "axes": spell(record.axes),
-        "status": "; ".join([entry.word, *(MARKS[mark] for mark in entry.marks)]),
+        "status": "; ".join([entry.word, *meanings]),
         "changed": ", ".join(entry.edited),
         "tests": full_count(record),
         "reason": record.reason,
         "known": record.known,
-        "workaround": known and known.workaround,
-        "see": known and known.link,
-        "measured": age(record.time) + (f", in {record.seconds:.1f} s" if record.executed else ""),
-        "reused": record.cached and age(record.recorded),
-        "since": attempt
-        and f"{attempt.status} ({age(attempt.time)}), which does not replace the verdict: {attempt.reason}",
-        "ran on": ", ".join(filter(None, [ran_on(record), record.python and f"Python {record.interpreter}"])),
+        "workaround": known.workaround if known else None,
+        "see": known.link if known else None,
+        "measured": age(record.time) + duration,
+        "reused": age(record.recorded) if record.cached else None,
+        "since": _later_attempt(entry.attempt),
+        "ran on": ", ".join(filter(None, [ran_on(record), python])),
         "host": record.host,
         "card": card_text(record),
         "run": record.run,
     }
-    lines = []
-    for title, text in texts.items():
-        if text.strip():
-            lines += [
-                screen.paint(title, BOLD),
-                *(f"  {line}".rstrip() for line in printable(text).strip("\n").split("\n")),
-                "",
-            ]
-    for label, fact in facts.items():
-        if fact:
-            lines += screen.wrap(f"{label:12}{one_line(' '.join(str(fact).split()))}", hang=12)
-    labels = {"log": "whole log", "junit": "JUnit", "files": "kept files"}
-    lines += [f"{labels[what]:12}{one_line(path)}" for what, path in (kept or {}).items() if path]
-    if record.kept and not kept:
-        lines.append(f"{labels['log']:12}not in this host's cache")
-    return "\n".join([*lines, f"{'rerun':12}{one_line(command)}"])
+
+
+def _later_attempt(attempt: Record | None) -> str:
+    if not attempt:
+        return ""
+    return f"{attempt.status} ({age(attempt.time)}), which does not replace the verdict: {attempt.reason}"

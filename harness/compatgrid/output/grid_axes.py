@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
+from itertools import chain
 
 from packaging.version import Version
 
@@ -31,10 +32,16 @@ ALWAYS_SHOWN = ("with", "override", "ignore_bounds", "resolution", "as_of")
 
 @cache
 def value_order(value: str) -> tuple[int, Version, str]:
-    """`none`, then versions as versions, then words such as `latest` and `pre`."""
-    if is_version(version := split_python(value)[0].replace(".*", ".999999")):
+    """A key to sort by: `none`, then versions as versions, then `latest` and `pre`, then any other words."""
+    number, _ = split_python(value)
+    version = number.replace(".*", ".999999")
+    if is_version(version):
         return 1, Version(version), value
-    return (0 if value in ("none", "oldest", UNSET) else 2 if value in ("latest", "pre") else 3), Version("0"), value
+    if value in ("none", "oldest", UNSET):
+        return 0, Version("0"), value
+    if value in ("latest", "pre"):
+        return 2, Version("0"), value
+    return 3, Version("0"), value
 
 
 def place_order(values: Sequence[str]) -> list[tuple[int, Version, str]]:
@@ -44,29 +51,48 @@ def place_order(values: Sequence[str]) -> list[tuple[int, Version, str]]:
 def places(records: Sequence[Record]) -> list[Place]:
     """One place for each of a scenario's records, no two the same."""
     several_devices = any("device" in record.axes for record in records)
-    found = []
-    for record in records:
-        place = {**record.axes, "device": record.device} if several_devices else dict(record.axes)
-        settings = {n: _text(record.recipe[n]) for n in ALWAYS_SHOWN if n in record.recipe and n not in place}
-        if "with" in settings and is_own_suite(record):
-            del settings["with"]
-        found.append(place | settings)
-    for describe in (_settings, lambda record: {"cell": record.id}):
-        distinguishing: dict[frozenset[str], dict[str, None]] = {}
-        if not (sharing := _sharing_a_place(found)):
-            break
-        for group in sharing:
-            names = distinguishing.setdefault(frozenset(found[group[0]]), {})
-            names |= dict.fromkeys(varying([describe(records[n]) for n in group]))
-        for place, record in zip(found, records, strict=True):
-            if names := distinguishing.get(frozenset(place), {}):
-                described = describe(record)
-                place |= {f"({name})" if name in place else name: described.get(name, UNSET) for name in names}
+    found = [_plain_place(record, with_device=several_devices) for record in records]
+    _tell_apart(found, records, _settings)
+    _tell_apart(found, records, lambda record: {"cell": record.id})
     return found
 
 
+def _plain_place(record: Record, *, with_device: bool) -> Place:
+    """A record's axes, and the settings that decide what it installs."""
+    place = dict(record.axes)
+    if with_device:
+        place["device"] = record.device
+    for name in ALWAYS_SHOWN:
+        if name not in record.recipe or name in place:
+            continue
+        if name == "with" and is_own_suite(record):
+            continue
+        place[name] = _text(record.recipe[name])
+    return place
+
+
+def _tell_apart(found: Sequence[Place], records: Sequence[Record], describe: Callable[[Record], Place]) -> None:
+    """Where records share a place, adds the facts in which `describe` tells them apart.
+
+    Every place with the same axes gains those facts, so that they all stay in one grid.
+    """
+    differing: dict[frozenset[str], list[str]] = {}
+    for positions in _sharing_a_place(found):
+        axes = frozenset(found[positions[0]])
+        differing.setdefault(axes, []).extend(varying([describe(records[n]) for n in positions]))
+    for place, record in zip(found, records, strict=True):
+        axes = frozenset(place)
+        if not differing.get(axes):
+            continue
+        facts = describe(record)
+        for name in differing[axes]:
+            label = f"({name})" if name in axes else name
+            place[label] = facts.get(name, UNSET)
+
+
 def varying(described: Sequence[Mapping[str, str]]) -> list[str]:
-    names = dict.fromkeys(name for one in described for name in one)
+    """The names whose values are not the same in all of these."""
+    names = dict.fromkeys(chain.from_iterable(described))
     return [name for name in names if len({one.get(name) for one in described}) > 1]
 
 
@@ -113,25 +139,39 @@ def resolved(record: Record, axis: str) -> str | None:
 
 def captions(records: Sequence[Record]) -> dict[tuple[str, str], str]:
     """`latest (2.1.0)` for each floating value that came to one version throughout, and `2.1.0 (source)` for `.`"""
-    written = {pair for record in records for pair in record.axes.items()}
-    floating = [(a, v) for a, v in written if kind_of(v) in FLOATING and (is_any_package(a) or is_python(a))]
-    floating.append(("python", SYSTEM))
-    seen: dict[tuple[str, str], dict[object, set[str | None]]] = {}
+    users: dict[tuple[str, str], list[Record]] = {}
     for record in records:
-        for axis, value in floating:
-            if record.axes.get(axis) == value:
-                # A cell that did not resolve has no version, but one for the same Python and day supplies it.
-                context = record.axes.get("python"), record.recipe.get("as_of"), record.recorded[:10]
-                seen.setdefault((axis, value), {}).setdefault(context, set()).add(resolved(record, axis))
+        for axis, value in record.axes.items():
+            users.setdefault((axis, value), []).append(record)
     found = {}
-    for (axis, value), contexts in seen.items():
-        versions = {version for held in contexts.values() for version in held - {None} or held}
-        if len(versions) == 1 and None not in versions:
-            found[axis, value] = f"{value} ({versions.pop()})"
-    for axis in (axis for axis, value in written if value == "." and is_any_package(axis)):
-        versions = {resolved(record, axis) for record in records if record.axes.get(axis) == "."} - {None}
-        found[axis, "."] = f"{versions.pop()} (source)" if len(versions) == 1 else "source"
+    for (axis, value), own in users.items():
+        if value == "." and is_any_package(axis):
+            versions = {resolved(record, axis) for record in own} - {None}
+            found[axis, value] = f"{versions.pop()} (source)" if len(versions) == 1 else "source"
+        elif _floats(axis, value):
+            version = _only_version(axis, own)
+            if version is not None:
+                found[axis, value] = f"{value} ({version})"
     return found
+
+
+def _floats(axis: str, value: str) -> bool:
+    if axis == "python" and value == SYSTEM:
+        return True
+    return kind_of(value) in FLOATING and (is_any_package(axis) or is_python(axis))
+
+
+def _only_version(axis: str, records: Sequence[Record]) -> str | None:
+    """The version that an axis came to, if it is known to be the same in all of these cells."""
+    # A cell that did not resolve has no version, but one for the same Python and day supplies it.
+    by_context: dict[object, set[str | None]] = {}
+    for record in records:
+        context = (record.axes.get("python"), record.recipe.get("as_of"), record.recorded[:10])
+        by_context.setdefault(context, set()).add(resolved(record, axis))
+    if {None} in by_context.values():
+        return None
+    versions = set(chain.from_iterable(by_context.values())) - {None}
+    return versions.pop() if len(versions) == 1 else None
 
 
 def _sharing_a_place(found: Sequence[Place]) -> list[list[int]]:

@@ -32,6 +32,11 @@ class SelectedCells:
     recorded: list[tuple[History, Cell | None]]  # no cell: a script that was run with no matrix file
     missing: list[Cell]
 
+    @property
+    def scenarios(self) -> set[str]:
+        recorded = {history.current.scenario for history, _ in self.recorded}
+        return recorded | {cell.scenario.name for cell in self.missing}
+
 
 def select(
     found: Sequence[History],
@@ -41,28 +46,53 @@ def select(
     open_catalog: OpenCatalog | None = None,
     exact: bool = False,
 ) -> SelectedCells:
-    """The index is asked about ranges; with `exact`, also about a floating value that an `exclude` tests."""
-    unrelated = matrix and found and not matrix.scenarios.keys() & {history.current.scenario for history in found}
-    if unrelated and not (exact or selection.scenarios or selection.profiles):
+    """Finds the selected cells among the records, and those of the matrix that have no record.
+
+    The index is asked about ranges; with `exact`, also about a floating value that an `exclude` tests.
+    """
+    asks_for_matrix = exact or selection.scenarios or selection.profiles
+    if matrix and not asks_for_matrix and _is_unrelated(matrix, found):
         log.info("No record is of a scenario in the matrix file, so the records are shown as they are.")
         matrix = None
-    scripts = [name for name in selection.scenarios if not matrix or name not in matrix.scenarios]
-    loose = (
-        _without_matrix(found, replace(selection, scenarios=tuple(scripts)), matrix) if scripts or not matrix else []
-    )
-    if not matrix or (scripts and len(scripts) == len(selection.scenarios)):
-        return SelectedCells(recorded=loose, missing=[])
-    selection = replace(selection, scenarios=tuple(name for name in selection.scenarios if name not in scripts))
-    cells, certain = _matrix_cells(matrix, selection, [history.current for history in found], open_catalog, exact)
+    if not matrix:
+        return SelectedCells(recorded=_without_matrix(found, selection, None), missing=[])
+
+    # A name that the matrix file lacks is that of a script that was run on its own.
+    scripts = tuple(name for name in selection.scenarios if name not in matrix.scenarios)
+    scenarios = tuple(name for name in selection.scenarios if name in matrix.scenarios)
+    of_scripts = _without_matrix(found, replace(selection, scenarios=scripts), matrix) if scripts else []
+    if scripts and not scenarios:
+        return SelectedCells(recorded=of_scripts, missing=[])
+
+    selected = _in_matrix(found, matrix, replace(selection, scenarios=scenarios), open_catalog, exact)
+    is_narrowed = selection.where or selection.profiles or selection.scenarios
+    if found and not selected.recorded and not is_narrowed:
+        log.info("No record is of a cell in the matrix file. To see what a script recorded, give its path.")
+    return replace(selected, recorded=selected.recorded + of_scripts)
+
+
+def _is_unrelated(matrix: Matrix, found: Sequence[History]) -> bool:
+    """Whether there are records, and none of them is of a scenario in the matrix."""
+    return bool(found) and not any(history.current.scenario in matrix.scenarios for history in found)
+
+
+def _in_matrix(
+    found: Sequence[History], matrix: Matrix, selection: Selection, open_catalog: OpenCatalog | None, exact: bool
+) -> SelectedCells:
+    records = [history.current for history in found]
+    cells, surely_belongs = _matrix_cells(matrix, selection, records, open_catalog, exact)
     by_id: dict[str, list[History]] = {}
     for history in sorted(found, key=lambda history: history.current.platform):
         by_id.setdefault(history.current.id, []).append(history)
-    recorded: list[tuple[History, Cell | None]] = [(h, cell) for cell in cells for h in by_id.get(cell.id, ())]
-    due = set(selection.profiles or _started_profiles(cells, by_id.keys()) or matrix.profiles)
-    missing = [cell for cell in cells if cell.id not in by_id and certain(cell) and due & set(cell.settings.profiles)]
-    if found and not (recorded or loose or selection.where or selection.profiles or selection.scenarios):
-        log.info("No record is of a cell in the matrix file. To see what a script recorded, give its path.")
-    return SelectedCells(recorded=recorded + loose, missing=missing)
+    due_profiles = set(selection.profiles or _started_profiles(cells, by_id.keys()) or matrix.profiles)
+    recorded: list[tuple[History, Cell | None]] = []
+    missing = []
+    for cell in cells:
+        if cell.id in by_id:
+            recorded += [(history, cell) for history in by_id[cell.id]]
+        elif surely_belongs(cell) and due_profiles.intersection(cell.settings.profiles):
+            missing.append(cell)
+    return SelectedCells(recorded=recorded, missing=missing)
 
 
 def with_todays_inputs(
@@ -112,9 +142,16 @@ def own_packages(selected: SelectedCells, matrix: Matrix | None) -> set[str]:
 def _started_profiles(cells: Sequence[Cell], recorded: Iterable[str]) -> set[str]:
     """The profiles that have a record. A cell that was run as part of a complete profile counts for that one only."""
     ids = set(recorded)
-    unfinished = {name for cell in cells if cell.id not in ids for name in cell.settings.profiles}
-    sharing = {cell.settings.profiles for cell in cells if cell.id in ids}
-    return {name for names in sharing for name in (set(names) - unfinished or names)}
+    unfinished: set[str] = set()
+    for cell in cells:
+        if cell.id not in ids:
+            unfinished.update(cell.settings.profiles)
+    started: set[str] = set()
+    for cell in cells:
+        if cell.id in ids:
+            complete = set(cell.settings.profiles) - unfinished
+            started.update(complete or cell.settings.profiles)
+    return started
 
 
 def _without_matrix(
@@ -122,7 +159,8 @@ def _without_matrix(
 ) -> list[tuple[History, Cell | None]]:
     recorded = {history.current.scenario for history in found}
     names = {name if name in recorded else Path(name).stem for name in selection.scenarios}
-    for name in names - recorded:
+    if unknown := names - recorded:
+        name = min(unknown)
         choices = [*recorded, *(matrix.scenarios if matrix else ())]
         raise UsageError(f"there is no scenario {name!r}{did_you_mean(name, choices)}")
     kept = [history for history in found if history.current.scenario in (names or recorded)]
@@ -165,14 +203,20 @@ def _matrix_cells(
 
 
 def _ranges(block: Block) -> Iterator[tuple[str, Range]]:
-    return ((axis, value) for axis, values in block.axes.items() for value in values if isinstance(value, Range))
+    for axis, values in block.axes.items():
+        for value in values:
+            if isinstance(value, Range):
+                yield axis, value
 
 
 def _tests_floating_value(block: Block) -> bool:
-    tested = (condition.subject(block.axes) for selector in block.exclude for condition in selector)
-    return any(
-        not is_version(str(value)) for axis in tested if axis and not is_unordered(axis) for value in block.axes[axis]
-    )
+    """Whether an `exclude` tests an axis that has a value such as `latest`."""
+    for selector in block.exclude:
+        for condition in selector:
+            axis = condition.subject(block.axes)
+            if axis and not is_unordered(axis) and not all(is_version(str(value)) for value in block.axes[axis]):
+                return True
+    return False
 
 
 def _axes_key(cell: Cell) -> str:

@@ -22,56 +22,101 @@ MARK_LETTERS = {"probe": "*", "forced": "^", "inferred": "'", "stale": "!"}
 def draw(grid: Grid, screen: Screen) -> list[str]:
     if not grid.row_axes:
         return _listed(grid, screen)
-    labels = [[one_line(value) for value in row] for row in grid.rows]
     heads = [one_line(axis) for axis in grid.row_axes]
-    margin = sum(_widest(values) + GAP for values in zip(*labels, [f"{head}  " for head in heads], strict=True))
-    room = screen.width - margin + GAP
+    labels = [list(map(one_line, row)) for row in grid.rows]
+    margin = sum(_column_widths(heads, labels))
+    room = screen.width - margin + GAP  # the last column needs no gap after it
+
     columns = [one_line(column) for column in grid.columns] if grid.column_axis else ["result"]
-    words = [[entry and entry.word + entry.count for entry in line] for line in grid.squares]
-    widths = [_widest([f"{head}  ", *column]) + GAP for head, *column in zip(columns, *words, strict=True)]
+    widths = _column_widths(columns, [list(map(_words, line)) for line in grid.squares])
     parts = _split(widths, room)
-    if len(parts) > MOST_PARTS and len(columns) > 4 * MOST_PARTS and (chart := _chart(grid, screen, labels, heads)):
-        return chart
+    if len(parts) > MOST_PARTS and len(columns) > 4 * MOST_PARTS:
+        chart = _chart(grid, screen, labels, heads)
+        if chart:
+            return chart
     if max(widths) > room:
         return _listed(grid, screen)
-    lines = []
+
+    lines: list[str] = []
     for part in parts:
-        body = [
-            [
-                *label,
-                *(screen.paint_state(entry.word + entry.count, entry.state) if entry else "" for entry in line[part]),
-            ]
-            for label, line in zip(labels, grid.squares, strict=True)
-            if any(line[part])
-        ]
+        if lines:
+            lines.append("")
+        lines += _column_title(grid, margin, screen)
+        body = _painted_rows(grid, labels, part, screen)
         table = tabulate(body, [*heads, *columns[part]], disable_numparse=True, preserve_whitespace=True)
-        if grid.column_axis:
-            above = " " * margin + one_line(grid.column_axis)
-            lines += [above] if screen.fits([above]) else screen.wrap(f"columns: {grid.column_axis}")
-        lines += [*(line.rstrip() for line in table.split("\n")), ""]
-    return lines[:-1]
+        lines += [line.rstrip() for line in table.split("\n")]
+    return lines
+
+
+def _words(entry: ReportCell | None) -> str:
+    return entry.word + entry.count if entry else ""
+
+
+def _column_widths(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> list[int]:
+    """How wide tabulate draws each column, with the gap after it. It pads a heading with two spaces."""
+    return [_widest([f"{head}  ", *column]) + GAP for head, *column in zip(heads, *rows, strict=True)]
+
+
+def _column_title(grid: Grid, margin: int, screen: Screen) -> list[str]:
+    """Names the axis that runs across, above its first column if it fits there."""
+    if not grid.column_axis:
+        return []
+    above = [" " * margin + one_line(grid.column_axis)]
+    return above if screen.fits(above) else screen.wrap(f"columns: {grid.column_axis}")
+
+
+def _painted_rows(grid: Grid, labels: list[list[str]], part: slice, screen: Screen) -> list[list[str]]:
+    """The rows that have a cell in this part of the columns."""
+    rows = []
+    for label, line in zip(labels, grid.squares, strict=True):
+        if any(line[part]):
+            painted = [screen.paint_state(_words(entry), entry.state) if entry else "" for entry in line[part]]
+            rows.append([*label, *painted])
+    return rows
 
 
 def draw_dependencies(found: DependencyTable, screen: Screen) -> list[str]:
-    """As a table whose last column wraps, or else as a paragraph for each dependency."""
-    sides = [_beside_squares(row) for row in found.rows]
-    heads = [head.lower() for head in HEADS]
-    head, rule, *texts = tabulate(list(chain(*sides)), heads[:3], disable_numparse=True).split("\n")
-    margin, rest = len(rule) + GAP, iter(texts)
-    squares = [list(_squares(row)) for row in found.rows]
-    fits = margin + _widest([text for text, _ in chain(*squares)]) <= screen.width
-    lines = [head.ljust(margin) + heads[3], rule.ljust(margin) + "-" * len(heads[3])] if fits else []
-    for row, side, own in zip(found.rows, sides, squares, strict=True):
-        if fits:
-            parts = _split([wcwidth.width(text) + GAP for text, _ in own], screen.width - margin + GAP)
-            painted = ((" " * GAP).join(screen.paint_state(*square) for square in own[part]) for part in parts)
-            pairs = zip_longest(list(islice(rest, len(side))), painted, fillvalue="")
-            lines += ((wcwidth.ljust(left, margin) + right).rstrip() for left, right in pairs)
-        else:
-            ends = f": the oldest that passed is {row.oldest}, and the newest is {row.newest}" if row.oldest else ""
-            lines += screen.wrap(one_line(row.name + ends), hang=2)
-            lines += (x for text, state in own for x in screen.wrap(text, indent=4, style=COLOURS.get(state, FAINT)))
+    """Draws a table whose last column wraps, or else a paragraph for each dependency."""
+    lines = _dependency_table(found.rows, screen) or _dependency_paragraphs(found.rows, screen)
     return lines + screen.wrap(one_line(" ".join(found.remarks)), style=FAINT)
+
+
+def _dependency_table(rows: Sequence[DependencyRow], screen: Screen) -> list[str]:
+    """Empty if it does not fit. tabulate lays out all columns but the last, which is wrapped beside them."""
+    *left_heads, last_head = [head.lower() for head in HEADS]
+    sides = [_beside_squares(row) for row in rows]
+    head, rule, *left_lines = tabulate(list(chain(*sides)), left_heads, disable_numparse=True).split("\n")
+    margin = len(rule) + GAP
+    squares = [list(_squares(row)) for row in rows]
+    if margin + _widest([text for text, _ in chain(*squares)]) > screen.width:
+        return []
+    lines = [head.ljust(margin) + last_head, rule.ljust(margin) + "-" * len(last_head)]
+    unused = iter(left_lines)
+    for side, own in zip(sides, squares, strict=True):
+        lefts = list(islice(unused, len(side)))
+        rights = _wrap_squares(own, screen.width - margin, screen)
+        for left, right in zip_longest(lefts, rights, fillvalue=""):
+            lines.append((wcwidth.ljust(left, margin) + right).rstrip())
+    return lines
+
+
+def _wrap_squares(squares: Sequence[tuple[str, str]], width: int, screen: Screen) -> list[str]:
+    widths = [wcwidth.width(text) + GAP for text, _ in squares]
+    painted = [screen.paint_state(text, state) for text, state in squares]
+    gap = " " * GAP
+    return [gap.join(painted[part]) for part in _split(widths, width + GAP)]
+
+
+def _dependency_paragraphs(rows: Sequence[DependencyRow], screen: Screen) -> list[str]:
+    lines = []
+    for row in rows:
+        title = row.name
+        if row.oldest:
+            title += f": the oldest that passed is {row.oldest}, and the newest is {row.newest}"
+        lines += screen.wrap(one_line(title), hang=2)
+        for text, state in _squares(row):
+            lines += screen.wrap(text, indent=4, style=COLOURS.get(state, FAINT))
+    return lines
 
 
 def _beside_squares(row: DependencyRow) -> list[list[str]]:
@@ -92,34 +137,45 @@ def _squares(row: DependencyRow) -> Iterator[tuple[str, str]]:
         for value, entry in cells:
             words = "" if entry.is_plain_pass else f": {entry.label}{entry.count}"
             *first, last = one_line(f"{STATES[entry.state][0]} {value}").split(", ")  # several pins may be wrapped
-            yield from ((text, entry.state) for text in (*(f"{pin}," for pin in first), last + words))
+            for pin in first:
+                yield f"{pin},", entry.state
+            yield last + words, entry.state
 
 
-def _widest(texts: Sequence[str | None]) -> int:
-    return max(wcwidth.width(text or "") for text in set(texts))
+def _widest(texts: Sequence[str]) -> int:
+    return max(wcwidth.width(text) for text in set(texts))
 
 
 def _split(widths: Sequence[int], room: int) -> list[slice]:
-    starts, used = [0], 0
-    for n, width in enumerate(widths):
+    """Divides columns of these widths into parts that each fit in the room. A part has at least one column."""
+    parts = []
+    start = 0
+    used = 0
+    for position, width in enumerate(widths):
         if used and used + width > room:
-            starts.append(n)
+            parts.append(slice(start, position))
+            start = position
             used = 0
         used += width
-    return [slice(start, end) for start, end in zip(starts, [*starts[1:], None], strict=True)]
+    return [*parts, slice(start, None)]
 
 
 def _letter(entry: ReportCell) -> str:
-    small = INFERRED_LETTERS.get(entry.state) if entry.record.inferred else None
-    marks = (MARK_LETTERS[mark] for mark in entry.marks if not (small and mark == "inferred"))
-    return (small or LETTERS[entry.state]) + "".join(marks)
+    """A cell's sign in a chart. A small letter already says that it is inferred."""
+    letter = LETTERS[entry.state]
+    marks = list(entry.marks)
+    if entry.record.inferred and entry.state in INFERRED_LETTERS:
+        letter = INFERRED_LETTERS[entry.state]
+        marks.remove("inferred")
+    return letter + "".join(MARK_LETTERS[mark] for mark in marks)
 
 
 def _chart(grid: Grid, screen: Screen, labels: list[list[str]], heads: list[str]) -> list[str]:
     """A letter a cell, under headings that read downwards. Empty if even that does not fit."""
     legend = {_letter(entry): entry.label for _, entry in grid.cells}
     head, *sides = tabulate(labels, heads, "plain", disable_numparse=True, preserve_whitespace=True).split("\n")
-    margin, step = _widest([head, *sides]) + 1, max(map(len, legend))
+    margin = _widest([head, *sides]) + 1
+    step = max(map(len, legend))  # the width of a column
     columns = [one_line(column) for column in grid.columns]
     if margin + 10 * step > screen.width or not all(column.isascii() for column in columns):
         return []
@@ -145,7 +201,8 @@ def _listed(grid: Grid, screen: Screen) -> list[str]:
         for column, entry in zip(grid.columns, line, strict=True):
             if entry:
                 place = dict(zip(grid.row_axes, row, strict=True))
-                place |= {grid.column_axis: column} if grid.column_axis else {}
-                text = f"{entry.word}{entry.count}  {one_line(spell(place))}".rstrip()
+                if grid.column_axis:
+                    place[grid.column_axis] = column
+                text = f"{_words(entry)}  {one_line(spell(place))}".rstrip()
                 lines += screen.wrap(text, hang=4, style=COLOURS.get(entry.state, FAINT))
     return lines

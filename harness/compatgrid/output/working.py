@@ -2,8 +2,9 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
@@ -24,9 +25,10 @@ from compatgrid.model.axes import (
 from compatgrid.model.record import Record
 from compatgrid.output.entries import NOT_WORKING, ReportCell
 from compatgrid.output.grid_axes import place_order, resolved, value_order
-from compatgrid.output.measured_project import is_own_suite, measured_code, path_axes
+from compatgrid.output.measured_project import MeasuredCode, is_own_suite, measured_code, path_axes
 
 TEST_TOOL = re.compile(r"pytest(-.*)?|coverage|hypothesis|mock|nose2?|tox|nox")
+_LOCAL_BUILD = re.compile(r"([\w.-]+)(?:\[\S*\])?==[\w.]+\+")  # the name in `torch==2.1.0+cu118`
 Names = tuple[str, ...]
 
 
@@ -43,7 +45,7 @@ class WorkingSet:
 
     @property
     def pip(self) -> str | None:
-        pins = list(_pins(self.record)) if self.record else []
+        pins = _pins(self.record) if self.record else []
         return shlex.join(["pip", "install", *pins]) if pins else None
 
     @property
@@ -53,88 +55,150 @@ class WorkingSet:
 
     @property
     def caveat(self) -> str:
-        notes = []
-        for code in (measured_code(self.record, name) for name in path_axes(self.record)) if self.record else ():
-            if code.is_unreleased:
-                notes.append(f"These go with {code}, which may differ from any release; install that from its source.")
-            else:
-                notes.append(f"{code.release} was built from its source for these runs.")
-        if self.record and (as_of := self.record.recipe.get("as_of")):
-            notes.append(f"Other packages were as of {'the newest pinned release' if as_of == 'release' else as_of}.")
-        if builds := re.findall(r"([\w.-]+)(?:\[\S*\])?==[\w.]+\+", self.pip or ""):
+        """What the pip command alone does not say."""
+        record = self.record
+        if not record:
+            return ""
+        notes = [_about_source(measured_code(record, name)) for name in path_axes(record)]
+        if as_of := record.recipe.get("as_of"):
+            when = "the newest pinned release" if as_of == "release" else as_of
+            notes.append(f"Other packages were as of {when}.")
+        if builds := _LOCAL_BUILD.findall(self.pip or ""):
             notes.append(f"That build of {' and '.join(builds)} comes from an index of its own.")
-        if self.record and (conda := self.record.conda_requested):
+        if conda := record.conda_requested:
             pins = (f"{name.partition('/')[2]}={version}" for name, version in conda.items())
             notes.append(f"With {', '.join(pins)} from conda-forge.")
-        if self.record and (apt := self.record.recipe.get("apt")):
+        if apt := record.recipe.get("apt"):
             notes.append(f"With Debian's {', '.join(apt)}.")
         return " ".join(notes)
 
 
+def _about_source(code: MeasuredCode) -> str:
+    if code.is_unreleased:
+        return f"These go with {code}, which may differ from any release; install that from its source."
+    return f"{code.release} was built from its source for these runs."
+
+
+class _Target(NamedTuple):
+    """What one set of versions is recommended for."""
+
+    python: str
+    device: str
+    toolkit: str  # of CUDA
+    platform: str  # empty if the report has only one
+
+    @property
+    def label(self) -> str:
+        return " ".join(filter(None, [self.device, self.toolkit, self.platform]))
+
+
 def working_sets(entries: Sequence[ReportCell]) -> list[WorkingSet]:
+    """The sets that work, with the newest Python first, and then the Pythons on which none was seen to."""
     entries = [entry for entry in entries if "writer" not in entry.record.recipe]  # those are about two environments
-    several = len({entry.record.platform for entry in entries} - {""}) > 1
-    hosts: dict[tuple[str, str, str, str], list[ReportCell]] = {}
+    targets = _by_target(entries)
+    # A probe stands in for a GPU: its pass proves nothing about one, but its failure counts.
+    failed_probes = [entry for entry in entries if entry.record.probe and entry.state in NOT_WORKING]
+    sets: dict[object, WorkingSet] = {}
+    unproven = {(target.python, target.device) for target in targets}
+    for target in sorted(sorted(targets), key=lambda target: value_order(target.python), reverse=True):
+        best = _best(target, targets[target], failed_probes if target.device == "cuda" else [])
+        if not best:
+            continue
+        # Pythons with the same answer share a set.
+        answer = (target.label, best.pip, best.caveat, best.passed, best.untried)
+        same = sets.get(answer, best)
+        sets[answer] = replace(same, pythons={**best.pythons, **same.pythons})
+        unproven.discard((target.python, target.device))
+    return [*sets.values(), *_empty_sets(unproven)]
+
+
+def _by_target(entries: Sequence[ReportCell]) -> dict[_Target, list[ReportCell]]:
+    platforms = {entry.record.platform for entry in entries} - {""}
+    targets: dict[_Target, list[ReportCell]] = {}
     for entry in entries:
         record = entry.record
         python = shorten_python(record.interpreter or record.axes.get("python", ""))
-        if is_version(split_python(python)[0]) and record.device != "stub":
-            toolkit = record.axes.get("cuda", "") if record.device == "cuda" else ""
-            hosts.setdefault((python, record.device, toolkit, record.platform if several else ""), []).append(entry)
-    # A probe stands in for a GPU: its pass proves nothing about one, but its failure counts.
-    warnings = [entry for entry in entries if entry.record.probe and entry.state in NOT_WORKING]
-    sets: dict[object, WorkingSet] = {}
-    proven = set()
-    for host in sorted(sorted(hosts), key=lambda host: value_order(host[0]), reverse=True):
-        python, device, *details = host
-        label = " ".join(filter(None, [device, *details]))
-        best = _best(python, label, hosts[host], warnings if device == "cuda" else [])
-        if best.record:
-            same = sets.get(key := (label, best.pip, best.caveat, best.passed, best.untried), best)
-            sets[key] = replace(same, pythons={**best.pythons, **same.pythons})
-            proven.add((python, device))
-    unproven: dict[str, dict[str, None]] = {}
-    for python, device in sorted(
-        {host[:2] for host in hosts} - proven, key=lambda host: (host[1], value_order(host[0]))
-    ):
-        unproven.setdefault(device, {})[python] = None
-    return [*sets.values(), *(WorkingSet(device=device, pythons=pythons) for device, pythons in unproven.items())]
-
-
-def _best(python: str, device: str, entries: list[ReportCell], warnings: list[ReportCell]) -> WorkingSet:
-    """A set that passed every scenario; or else one that failed none and passed all that test the same packages."""
-    evidence: dict[Names, dict[Names, list[ReportCell]]] = {}
-    for entry in entries + warnings:
-        axes = _packages(entry.record)
-        names = tuple(map(package_of, axes))
-        evidence.setdefault(names, {}).setdefault(tuple(_exact(entry.record, a) for a in axes), []).append(entry)
-    peers = {n: {e.record.scenario for cells in by.values() for e in cells} for n, by in evidence.items()}
-    scenarios = list(dict.fromkeys(entry.record.scenario for entry in entries))
-    best, best_rank = WorkingSet(device=device, pythons={python: None}), None
-    for record in _newest_first([entry.record for entry in entries if entry.is_plain_pass]):
-        own = {package_of(axis): axis for axis in _packages(record)}
-        cells = [
-            entry
-            for names, by in evidence.items()
-            for entry in by.get(tuple(_exact(record, own.get(name, name)) for name in names), ())
-            if all(resolved(entry.record, name) in (None, resolved(record, name)) for name in own if name not in names)
-        ]
-        if any(entry.state in NOT_WORKING for entry in cells):
+        if record.device == "stub" or not is_version(split_python(python)[0]):
             continue
-        proven = {entry.record.scenario for entry in cells if entry.is_plain_pass}
-        passed = proven - {entry.record.scenario for entry in cells if entry.state != "pass"}
-        rank = (len(passed) == len(scenarios), passed >= peers[tuple(own)] & set(scenarios), _is_released(record))
-        if passed and (best_rank is None or rank > best_rank):
+        toolkit = record.axes.get("cuda", "") if record.device == "cuda" else ""
+        platform = record.platform if len(platforms) > 1 else ""
+        targets.setdefault(_Target(python, record.device, toolkit, platform), []).append(entry)
+    return targets
+
+
+def _empty_sets(pythons_and_devices: set[tuple[str, str]]) -> list[WorkingSet]:
+    """One for each device, which names the Pythons on which nothing passed."""
+    by_device: dict[str, list[str]] = {}
+    for python, device in pythons_and_devices:
+        by_device.setdefault(device, []).append(python)
+    return [
+        WorkingSet(device=device, pythons=dict.fromkeys(sorted(pythons, key=value_order)))
+        for device, pythons in sorted(by_device.items())
+    ]
+
+
+class _CellsByVersions:
+    """Finds the cells that bear on a set of versions, without going through them all."""
+
+    def __init__(self, entries: Sequence[ReportCell]) -> None:
+        # Both are keyed by the packages that a cell has as axes, and the first then by their versions.
+        self._cells: dict[Names, dict[Names, list[ReportCell]]] = {}
+        self._scenarios: dict[Names, set[str]] = {}
+        for entry in entries:
+            axes = _packages(entry.record)
+            names = tuple(map(package_of, axes))
+            versions = tuple(_exact(entry.record, axis) for axis in axes)
+            self._cells.setdefault(names, {}).setdefault(versions, []).append(entry)
+            self._scenarios.setdefault(names, set()).add(entry.record.scenario)
+
+    def scenarios_with_the_packages_of(self, record: Record) -> set[str]:
+        return self._scenarios[tuple(map(package_of, _packages(record)))]
+
+    def agreeing_with(self, record: Record) -> list[ReportCell]:
+        """The cells that have the record's version of every package that either of the two has as an axis."""
+        axis_of = {package_of(axis): axis for axis in _packages(record)}
+        found = []
+        for names, by_versions in self._cells.items():
+            versions = tuple(_exact(record, axis_of.get(name, name)) for name in names)
+            unpinned = [name for name in axis_of if name not in names]  # those that these cells may simply lack
+            for entry in by_versions.get(versions, ()):
+                if all(resolved(entry.record, name) in (None, resolved(record, name)) for name in unpinned):
+                    found.append(entry)
+        return found
+
+
+def _best(target: _Target, entries: list[ReportCell], failed_probes: list[ReportCell]) -> WorkingSet | None:
+    """A set that passed every scenario; or else one that failed none and passed all that test the same packages."""
+    evidence = _CellsByVersions(entries + failed_probes)
+    scenarios = list(dict.fromkeys(entry.record.scenario for entry in entries))
+    best = None
+    best_rank = None
+    for record in _newest_first([entry.record for entry in entries if entry.is_plain_pass]):
+        passed = _passed_scenarios(evidence.agreeing_with(record))
+        if not passed:
+            continue
+        peers = evidence.scenarios_with_the_packages_of(record).intersection(scenarios)
+        rank = (len(passed) == len(scenarios), passed >= peers, _is_released(record))
+        if best_rank is None or rank > best_rank:
             best_rank = rank
             best = WorkingSet(
-                device=device,
-                pythons={python: record},
+                device=target.label,
+                pythons={target.python: record},
                 passed=tuple(name for name in scenarios if name in passed),
                 untried=tuple(name for name in scenarios if name not in passed),
             )
-            if all(rank):
-                break
+        if all(rank):
+            break
     return best
+
+
+def _passed_scenarios(cells: Sequence[ReportCell]) -> set[str]:
+    """The scenarios that these cells show to pass. One cell that does not work rules them all out."""
+    if any(entry.state in NOT_WORKING for entry in cells):
+        return set()
+    proven = {entry.record.scenario for entry in cells if entry.is_plain_pass}
+    in_doubt = {entry.record.scenario for entry in cells if entry.state != "pass"}
+    return proven - in_doubt
 
 
 def _packages(record: Record) -> list[str]:
@@ -172,30 +236,48 @@ def _newest_first(records: Sequence[Record]) -> list[Record]:
     return [records[n] for n in sorted(range(len(records)), key=key, reverse=True)]
 
 
-def _pins(record: Record) -> Iterator[str]:
+def _pins(record: Record) -> list[str]:
     """What a visitor can install: no path, and nothing that only the tests need."""
-    own = path_axes(record)
-    needed = [name for package in own for name in record.declared.get(package, ())]
-    axes = {axis: value for axis, value in record.axes.items() if is_package(axis)}
-    for axis, value in axes.items():
-        if (name := package_of(axis)) in own:  # without its extras, which often hold test tools
-            if not (code := measured_code(record, name)).is_unreleased:
-                yield f"{name}=={code.version}"
-        elif kind_of(value) in (ValueKind.GIT, ValueKind.URL):
-            yield f"{axis} @ {value}"
-        elif (version := resolved(record, axis)) and not (own and TEST_TOOL.fullmatch(name) and name not in needed):
-            builds = (name for name in record.installed if family(name) == axis)
-            yield f"{next(builds, axis)}=={version}"
+    needed: list[str] = []  # by the project itself
+    for package in path_axes(record):
+        needed += record.declared.get(package, ())
+    axes = [axis for axis in record.axes if is_package(axis)]
+    pins = [_axis_pin(record, axis, needed) for axis in axes]
+
     given = () if is_own_suite(record) else record.recipe.get("with", ())
     pinned = set(map(package_of, axes))
     for text in [*given, *needed]:
-        if not (requirement := read_requirement(text)) or (name := canonicalize_name(requirement.name)) in pinned:
+        requirement = read_requirement(text)
+        if not requirement:
             continue
-        if name not in record.installed or (TEST_TOOL.fullmatch(name) and name not in needed):
+        name = canonicalize_name(requirement.name)
+        if name in pinned or name not in record.installed or _is_only_for_tests(name, needed):
             continue
         pinned.add(name)
         if not requirement.url:
             extras = f"[{','.join(sorted(requirement.extras))}]" if requirement.extras else ""
-            yield f"{name}{extras}=={record.installed[name]}"
+            pins.append(f"{name}{extras}=={record.installed[name]}")
         elif kind_of(requirement.url) is not ValueKind.PATH:
-            yield text
+            pins.append(text)
+    return list(filter(None, pins))
+
+
+def _axis_pin(record: Record, axis: str, needed: Sequence[str]) -> str | None:
+    """The requirement that installs what a cell had on this axis, unless a visitor cannot or need not."""
+    name = package_of(axis)
+    from_paths = path_axes(record)
+    if name in from_paths:  # without its extras, which often hold test tools
+        code = measured_code(record, name)
+        return None if code.is_unreleased else f"{name}=={code.version}"
+    value = record.axes[axis]
+    if kind_of(value) in (ValueKind.GIT, ValueKind.URL):
+        return f"{axis} @ {value}"
+    version = resolved(record, axis)
+    if not version or (from_paths and _is_only_for_tests(name, needed)):
+        return None
+    builds = (installed for installed in record.installed if family(installed) == axis)  # such as cupy-cuda12x
+    return f"{next(builds, axis)}=={version}"
+
+
+def _is_only_for_tests(name: str, needed: Sequence[str]) -> bool:
+    return bool(TEST_TOOL.fullmatch(name)) and name not in needed
