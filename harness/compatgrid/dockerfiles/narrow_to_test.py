@@ -7,36 +7,61 @@ from pathlib import Path
 
 # pytest's options whose value may be a path of the working folder, and is then no test.
 TAKE_A_PATH = ("-c", "-p", "-k", "-m", "--rootdir", "--confcutdir", "--config-file", "--cov", "--ignore", "--deselect")
+RUNNERS = ("pytest", "py.test", "unittest")
 TEST_MODULE = re.compile(r"(test\w*|\w+_test)\.py")
 
 
 def narrow_to(test: str, command: Sequence[str], paths: Mapping[str, Path]) -> tuple[list[str], dict[str, Path]]:
-    """`test` is an id as JUnit has it: `tests.test_io.TestRead::test_empty[a]`. What cannot be narrowed stays whole."""
-    whole = list(command), dict(paths)
-    start = next((n + 1 for n, word in enumerate(command) if word in ("pytest", "py.test", "unittest")), None)
-    bare, bracket, parameters = test.partition("[")
-    names = re.split(r"::|\.", bare)
-    # A module that cannot be imported is listed by unittest under a class of its own.
-    names = names[3:] if bare.startswith("unittest.loader.") else names
-    if start is None:
-        return whole
-    if not (found := _find_module(names, paths)):
-        by_name = command[start - 1] != "unittest" and "::" in bare  # such as an installed suite's, with --pyargs
-        return [*command, *(["-k", names[-1]] if by_name else [])], dict(paths)
-    file, inner = found
-    program, arguments = command[:start], command[start:]
-    if program[-1] == "unittest":
-        # Discovery puts its top folder on the path, and names tests from there.
-        top = file.removesuffix("/".join(names[: len(names) - len(inner)]) + ".py").rstrip("/")
-        narrowed = [*(["env", f"PYTHONPATH={top}"] if top else []), *program, ".".join(names)]
+    """Returns the command and the files for one test. What cannot be narrowed stays whole.
+
+    `test` is an id as JUnit has it: `tests.test_io.TestRead::test_empty[a]`.
+    """
+    runner_at = next((position for position, word in enumerate(command) if word in RUNNERS), None)
+    if runner_at is None:
+        return list(command), dict(paths)
+    program = command[: runner_at + 1]
+    arguments = command[runner_at + 1 :]
+    is_unittest = command[runner_at] == "unittest"
+
+    bare_id, bracket, parameters = test.partition("[")
+    names = re.split(r"::|\.", bare_id)
+    if bare_id.startswith("unittest.loader."):  # it lists a module that cannot be imported under a class of its own
+        names = names[3:]
+    found = _find_module(names, paths)
+    if not found:
+        if not is_unittest and "::" in bare_id:  # such as an installed suite's, with --pyargs
+            return [*command, "-k", names[-1]], dict(paths)
+        return list(command), dict(paths)
+
+    file, inner_names = found
+    if is_unittest:
+        narrowed = _unittest_command(program, file, names, inner_names)
     else:
-        options = [
-            word
-            for before, word in zip(["", *arguments], arguments, strict=False)
-            if before in TAKE_A_PATH or not (_is_test_path(word, paths) or word.endswith("=$COMPATGRID_JUNIT"))
-        ]
-        narrowed = [*program, *options, "::".join([file, *inner]) + bracket + parameters]
+        node_id = "::".join([file, *inner_names]) + bracket + parameters
+        narrowed = [*program, *_pytest_options(arguments, paths), node_id]
     return narrowed, _needed_by(file, paths)
+
+
+def _unittest_command(program: Sequence[str], file: str, names: list[str], inner_names: Sequence[str]) -> list[str]:
+    """Names the test as discovery did, which puts its top folder on the path and names tests from there."""
+    module_names = names[: len(names) - len(inner_names)]
+    top_folder = file.removesuffix("/".join(module_names) + ".py").rstrip("/")
+    command = [*program, ".".join(names)]
+    if top_folder:
+        return ["env", f"PYTHONPATH={top_folder}", *command]
+    return command
+
+
+def _pytest_options(arguments: Sequence[str], paths: Mapping[str, Path]) -> list[str]:
+    """Returns pytest's arguments without those that select tests, and without its report."""
+    options = []
+    previous = ""
+    for word in arguments:
+        is_dropped = _is_test_path(word, paths) or word.endswith("=$COMPATGRID_JUNIT")
+        if previous in TAKE_A_PATH or not is_dropped:
+            options.append(word)
+        previous = word
+    return options
 
 
 def _find_module(names: Sequence[str], paths: Mapping[str, Path]) -> tuple[str, Sequence[str]] | None:
@@ -58,8 +83,10 @@ def _needed_by(file: str, paths: Mapping[str, Path]) -> dict[str, Path]:
     """All but the other test modules, unless what stays mentions one."""
     others = {name for name in paths if name != file and TEST_MODULE.fullmatch(os.path.basename(name))}
     kept = [name for name in paths if name not in others]
-    for name in kept:
-        words = set(re.findall(r"\w+", paths[name].read_text("utf-8", "replace"))) if name.endswith(".py") else set()
+    for name in kept:  # which grows, so that what a mentioned module mentions is kept too
+        if not name.endswith(".py"):
+            continue
+        words = set(re.findall(r"\w+", paths[name].read_text("utf-8", "replace")))
         mentioned = sorted(other for other in others if Path(other).stem in words)
         others -= set(mentioned)
         kept += mentioned

@@ -30,7 +30,10 @@ from compatgrid.model.record import Record
 
 
 def cell_dockerfile(cell: Cell) -> str:
-    """It holds no lock, so it goes stale only with the matrix file, or with the list of files that it copies."""
+    """Writes the Dockerfile for `render`.
+
+    It holds no lock, so it goes stale only with the matrix file, or with the list of files that it copies.
+    """
     try:
         environments = [("", cell, as_defined(cell), workload(cell, sorted(cell.package_names)))]
         if writer := cell.writer:
@@ -59,12 +62,15 @@ def minimal_dockerfile(cell: Cell, record: Record | None) -> tuple[str, bool]:
 
 
 def run_command(cell: Cell, image: str = "repro") -> str:
-    """With the limits that no Dockerfile can set."""
+    """Writes `docker run`, with the limits that no Dockerfile can set."""
     settings = cell.settings
-    flags = [
-        *([] if settings.network else ["--network", "none"]),
-        *(["--memory", str(settings.memory)] if settings.memory else []),
-        *(["--gpus", "all"] if cell.device == "cuda" else []),
-        *(word for name in settings.pass_env for word in ("--env", name)),
-    ]
-    return shlex.join(["docker", "run", "--rm", *flags, image])
+    words = ["docker", "run", "--rm"]
+    if not settings.network:
+        words += ["--network", "none"]
+    if settings.memory:
+        words += ["--memory", str(settings.memory)]
+    if cell.device == "cuda":
+        words += ["--gpus", "all"]
+    for name in settings.pass_env:
+        words += ["--env", name]
+    return shlex.join([*words, image])

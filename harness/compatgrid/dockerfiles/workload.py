@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -39,50 +40,89 @@ class Workload:
 def workload(
     cell: Cell, packages: Sequence[str], *, is_writer: bool = False, inline: bool = False, test: str | None = None
 ) -> Workload:
-    """Raises Unrunnable if it needs a file that a build cannot see."""
-    found = _without_reports(find_files(cell, ()))
-    root = cell.scenario.root
-    script = f"./{found.script}" if found.script and found.script.startswith("-") else found.script
-    command = [*(["python", script] if script else cell.scenario.command), *cell.scenario.arguments]
-    paths = {name: path for name, path in found.paths.items() if not path.is_symlink()}
-    links = {name: os.readlink(path) for name, path in found.paths.items() if path.is_symlink()}
-    if test and not script:
-        command, paths = narrow_to(test, command, paths)
-    texts = _read_texts(paths) if inline and not ignored_but_included(cell) else None
-    copies = _copies(found, paths, root) if texts is None else {}
-    links = {name: target for name, target in links.items() if not _is_within(name, copies)}
-    folders = {*found.folders, *map(os.path.dirname, [*(texts or ()), *links])}
-    if any(map(_needs_hidden_part, [*cell.env.values(), *command, *cell.settings.setup])):
-        raise Unrunnable(
-            "its command, `setup` or `env` has an address that may hold a token, which no Dockerfile may;"
-            " give that address in a variable of `pass_env`, or use `repro` without --minimal"
-        )
-    env = {name: without_credentials(value) for name, value in cell.env.items()} | {"COMPATGRID_DEVICE": cell.device}
-    has_data = bool(cell.settings.setup or cell.writer or is_writer)
-    places = {name: place for name, place in PLACES.items() if has_data or name != "COMPATGRID_DATA"}
-    # ENV cannot hold a line break, and a command's arguments can.
-    odd = [f"{name}={value}" for name, value in env.items() if not value.isprintable()]
-    start = [*(ACTIVATE if cell.uses_conda else []), *(["env", *odd] if odd else [])]
+    """Describes what the cell runs. Raises Unrunnable if it needs a file that a build cannot see.
 
-    def runnable(words: Sequence[str]) -> list[str]:
-        return [*start, *(_expand(without_credentials(word), env | places) for word in words)]
+    With `inline`, small text files go into the Dockerfile itself. With `test`, a suite is narrowed to that one.
+    """
+    found = _without_reports(find_files(cell, ()))
+    command = _command(cell, found.script)
+    paths = {name: path for name, path in found.paths.items() if not path.is_symlink()}
+    if test and not found.script:
+        command, paths = narrow_to(test, command, paths)
+
+    # The files are either written into the Dockerfile or copied from the project.
+    texts = _read_texts(paths) if inline and not ignored_but_included(cell) else None
+    copies = {}
+    if texts is None:
+        texts = {}
+        copies = _copies(found, paths, cell.scenario.root)
+    links = _links_outside(copies, found)
+    folders = {*found.folders, *map(os.path.dirname, [*texts, *links])}
+
+    _refuse_hidden_addresses([*cell.env.values(), *command, *cell.settings.setup])
+    env = {name: without_credentials(value) for name, value in cell.env.items()}
+    env["COMPATGRID_DEVICE"] = cell.device
+    has_data = bool(cell.settings.setup or cell.writer or is_writer)
+    places = dict(PLACES)
+    if not has_data:
+        del places["COMPATGRID_DATA"]
+    time_limit = ["timeout", "--foreground", "--verbose", f"{cell.settings.timeout:g}"]
 
     return Workload(
         copies=dict(sorted(copies.items())),
-        texts=texts or {},
-        executable=[name for name in texts or () if paths[name].stat().st_mode & 0o100],
+        texts=texts,
+        executable=[name for name in texts if paths[name].stat().st_mode & stat.S_IXUSR],
         folders=sorted(folders - {""}),
         links=links,
         guard=_guard_files(paths, packages),
         env={name: value for name, value in (places | env).items() if value.isprintable()},
-        command=["timeout", "--foreground", "--verbose", f"{cell.settings.timeout:g}", *runnable(command)],
-        setup=runnable(cell.settings.setup) if cell.settings.setup else [],
+        command=time_limit + _runnable(command, cell, env, places),
+        setup=_runnable(cell.settings.setup, cell, env, places) if cell.settings.setup else [],
         has_data=has_data,
     )
 
 
+def _command(cell: Cell, script: str | None) -> list[str]:
+    if not script:
+        return [*cell.scenario.command, *cell.scenario.arguments]
+    if script.startswith("-"):  # Python would take it for an option
+        script = f"./{script}"
+    return ["python", script, *cell.scenario.arguments]
+
+
+def _links_outside(copies: Mapping[str, str], found: ScenarioFiles) -> dict[str, str]:
+    """Returns the target of each symbolic link that no copied folder holds."""
+    links = {}
+    for name, path in found.paths.items():
+        if path.is_symlink() and not _is_within(name, copies):
+            links[name] = os.readlink(path)
+    return links
+
+
+def _refuse_hidden_addresses(texts: Iterable[str]) -> None:
+    if any(map(_needs_hidden_part, texts)):
+        raise Unrunnable(
+            "its command, `setup` or `env` has an address that may hold a token, which no Dockerfile may;"
+            " give that address in a variable of `pass_env`, or use `repro` without --minimal"
+        )
+
+
+def _runnable(command: Sequence[str], cell: Cell, env: Mapping[str, str], places: Mapping[str, str]) -> list[str]:
+    """Returns the command with its variables expanded, behind whatever sets up its environment."""
+    words: list[str] = []
+    if cell.uses_conda:
+        words += ACTIVATE
+    # ENV cannot hold a line break, and a command's arguments can.
+    unprintable = [f"{name}={value}" for name, value in env.items() if not value.isprintable()]
+    if unprintable:
+        words += ["env", *unprintable]
+    variables = {**env, **places}
+    words += [_expand(without_credentials(word), variables) for word in command]
+    return words
+
+
 def _without_reports(found: ScenarioFiles) -> ScenarioFiles:
-    """The Dockerfile may be one of the reports, and would then be outdated by being written."""
+    """Leaves out the reports. The Dockerfile may be one of them, and would then be outdated by being written."""
     reports = set(found.reports)
     return replace(found, paths={name: path for name, path in found.paths.items() if name not in reports})
 
@@ -131,7 +171,7 @@ def _guard_files(names: Iterable[str], packages: Sequence[str]) -> dict[str, str
 
 
 def _read_texts(paths: Mapping[str, Path]) -> dict[str, str] | None:
-    """None unless they are a little plain text."""
+    """Reads the files. Returns None unless they are a little plain text."""
     if sum(path.stat().st_size for path in paths.values()) > MOST_INLINE_BYTES:
         return None
     try:
@@ -147,6 +187,6 @@ def _needs_hidden_part(text: str) -> bool:
 
 
 def _expand(word: str, env: Mapping[str, str]) -> str:
-    """As the in-cell runner does."""
+    """Puts in the values of $COMPATGRID_ variables, as the in-cell runner does."""
     pattern = r"\$(COMPATGRID_[A-Z]+)|\$\{(COMPATGRID_[A-Z]+)\}"
     return re.sub(pattern, lambda found: env.get(found[1] or found[2], found[0]), word)
