@@ -1,4 +1,8 @@
-"""The command line. Commands import what is heavy where they use it, so that `--help` is instant."""
+"""The command line.
+
+`--help` imports each command's flags, and must be instant. So a command's function imports its steps only when it is
+called, and the modules that hold those steps import all they need at the top.
+"""
 
 import gc
 import os
@@ -9,7 +13,7 @@ from contextlib import contextmanager
 from dataclasses import is_dataclass
 from functools import wraps
 from importlib import import_module
-from inspect import Signature, signature
+from inspect import Parameter, Signature, signature
 from typing import Annotated
 
 import typer
@@ -55,19 +59,28 @@ def _refusing_other_systems() -> Iterator[None]:
 
 
 def _with_groups_expanded(command: Callable[..., None]) -> Callable[..., None]:
-    """typer sees the fields of each argument that is a group of flags, and the command gets the group."""
-    own = signature(command).parameters
-    groups = {name: signature(own[name].annotation).parameters for name, p in own.items() if is_dataclass(p.annotation)}
+    """Wraps a command, so that typer sees each field of a group of flags, and the command gets the whole group."""
+    groups: dict[str, Callable[..., object]] = {}
+    flags: list[Parameter] = []
+    for name, parameter in signature(command).parameters.items():
+        annotation = parameter.annotation
+        if isinstance(annotation, type) and is_dataclass(annotation):
+            groups[name] = annotation
+            flags.extend(signature(annotation).parameters.values())
+        else:
+            flags.append(parameter)
 
     @wraps(command, assigned=["__doc__"])
     def call(**given: object) -> None:
-        grouped = {name: own[name].annotation(**{key: given.pop(key) for key in keys}) for name, keys in groups.items()}
+        grouped = {}
+        for name, group in groups.items():
+            fields = {field: given.pop(field) for field in signature(group).parameters}
+            grouped[name] = group(**fields)
         with _refusing_other_systems():
             command(**given, **grouped)
 
-    flat = [parameter for name in own for parameter in groups.get(name, {name: own[name]}).values()]
-    call.__dict__["__signature__"] = Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flat])
-    call.__annotations__ = {p.name: p.annotation for p in flat}
+    call.__dict__["__signature__"] = Signature([flag.replace(kind=Parameter.KEYWORD_ONLY) for flag in flags])
+    call.__annotations__ = {flag.name: flag.annotation for flag in flags}
     return call
 
 

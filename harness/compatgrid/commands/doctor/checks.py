@@ -31,11 +31,13 @@ class Check:
 def check_host(
     store: Store, executor: Executor, base_images: Sequence[str], *, backend: str, require_gpu: bool
 ) -> list[Check]:
-    docker = (
-        list(_docker(store, base_images, "broken" if backend == "docker" else "limited")) if backend != "local" else []
-    )
-    gpu = [] if any(check.state == "broken" for check in docker) else _gpu(executor, base_images[0], require_gpu)
-    return [*docker, *gpu, *check_client(store)]
+    """Checks what a host needs that runs cells itself."""
+    checks: list[Check] = []
+    if backend != "local":
+        checks += _docker(store, base_images, without="broken" if backend == "docker" else "limited")
+    if not any(check.state == "broken" for check in checks):  # the GPU is asked through the back end
+        checks += _gpu(executor, base_images[0], require_gpu)
+    return checks + check_client(store)
 
 
 def check_client(store: Store) -> list[Check]:
@@ -74,8 +76,9 @@ def _gpu(executor: Executor, base_image: str, required: bool) -> Iterator[Check]
         yield Check(name="gpu route", state="ok", found=survey.route)
     if survey.problem:
         yield Check(name="gpu", state=without, found=survey.problem.cause, fix=survey.problem.fix)
-        for route, refusal in survey.refusals.items():
-            if not survey.route and len(set(survey.refusals.values())) > 1:
+        routes_fail_differently = len(set(survey.refusals.values())) > 1
+        if not survey.route and routes_fail_differently:
+            for route, refusal in survey.refusals.items():
                 yield Check(name="gpu route", state="limited", found=f"{route}: {refusal.cause}", fix=refusal.fix)
         return
     yield Check(name="driver", state="ok", found=survey.cards[0].driver)
@@ -85,7 +88,8 @@ def _gpu(executor: Executor, base_image: str, required: bool) -> Iterator[Check]
 
 def _card(card: Card, if_full: State) -> Check:
     found = f"{card.name}, compute capability {card.capability or 'unknown'}"
-    found += f", {card.free} of {card.total} MiB free" if card.total else ""
+    if card.total:
+        found += f", {card.free} of {card.total} MiB free"
     if card.is_full or card.is_shared:
         fix = "end the process that holds its memory, or leave the card out of CUDA_VISIBLE_DEVICES"
         return Check(name=f"card {card.index}", state=if_full if card.is_full else "limited", found=found, fix=fix)
@@ -108,8 +112,8 @@ def _index(store: Store) -> Check:
         if index.merged_urls:  # one of pip's may refuse what it lacks, so they are asked together
             index.releases("pip")
             index.check_address("pip")
-        for url in (url for url in index.config.urls if url not in index.config.merged):
-            if not index.releases("pip", index=url or None):
+        for url in index.config.urls:
+            if url not in index.config.merged and not index.releases("pip", index=url or None):
                 index.check_address("pip", url or None)
     except HarnessError as error:
         return _failed("index", "broken", error, "check the network, and the index in pip's or uv's settings")
@@ -133,5 +137,7 @@ def _failed(
     name: str, state: State, error: HarnessError, otherwise: str = "try again, or use --backend local"
 ) -> Check:
     """Our messages give the cause, and after a semicolon the way out."""
-    found, parted, fix = str(error).rpartition("; ")
-    return Check(name=name, state=state, found=found if parted else fix, fix=fix if parted else otherwise)
+    cause, semicolon, way_out = str(error).rpartition("; ")
+    if semicolon:
+        return Check(name=name, state=state, found=cause, fix=way_out)
+    return Check(name=name, state=state, found=str(error), fix=otherwise)

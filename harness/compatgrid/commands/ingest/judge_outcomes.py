@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
 
@@ -50,8 +50,13 @@ class JudgedBundle:
     unfinished: int  # how many of its cells have no outcome yet
 
 
+class Ingested(NamedTuple):
+    record: Record
+    is_new: bool  # False if it had been ingested before
+
+
 def judge_file(path: Path, results: Path, cache: Cache, *, packed_elsewhere: bool) -> JudgedBundle:
-    """Records nothing. Raises UsageError if any part of the file is damaged or foreign."""
+    """Judges each outcome in the file, and records nothing. Raises UsageError if any part is damaged or foreign."""
     again = "give the file that `python3 job.pyz -o outcomes.zip` wrote, or copy it again"
     try:
         text, entries = read_outcomes(path)
@@ -60,20 +65,21 @@ def judge_file(path: Path, results: Path, cache: Cache, *, packed_elsewhere: boo
             raise UsageError(
                 f"{path} comes from a bundle that another release of compatgrid packed; ingest it with that release"
             )
-        if not ((receipt := receipt_of(text, results)).exists() or packed_elsewhere):
+        receipt = receipt_of(text, results)
+        if not receipt.exists() and not packed_elsewhere:
             raise UsageError(
                 f"{path} does not come from a bundle that was packed for {results};"
                 " ingest it where the bundle was packed, or add --packed-elsewhere if these are this project's cells"
             )
-        if strays := entries.keys() - {name for name, cell in manifest.cells.items() if cell.job}:
+        strays = entries.keys() - {name for name, cell in manifest.cells.items() if cell.job}
+        if strays:
             raise UsageError(f"{path} holds an outcome for {visible(min(strays))}, which is not in its bundle; {again}")
-        cells = [
-            _judge_entry(cell, cell.job, entries[name], manifest, path, cache)
-            if cell.job
-            else JudgedCell(record=cell.record, entry_id=name)
-            for name, cell in manifest.cells.items()
-            if name in entries or not cell.job
-        ]
+        cells = []
+        for name, cell in manifest.cells.items():
+            if not cell.job:  # it was settled when it was packed
+                cells.append(JudgedCell(record=cell.record, entry_id=name))
+            elif name in entries:
+                cells.append(_judge_entry(cell, cell.job, entries[name], manifest, path, cache))
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
     except (ValueError, KeyError, TypeError, AttributeError, OverflowError):
@@ -81,24 +87,25 @@ def judge_file(path: Path, results: Path, cache: Cache, *, packed_elsewhere: boo
     return JudgedBundle(receipt=receipt, cells=cells, unfinished=len(manifest.cells) - len(cells))
 
 
-def record_new(bundle: JudgedBundle, writer: RecordWriter) -> Iterator[tuple[Record, bool]]:
-    """Each cell's record, and whether it is new."""
+def record_new(bundle: JudgedBundle, writer: RecordWriter) -> Iterator[Ingested]:
+    """Writes the records that the bundle's receipt does not list yet, and yields them all."""
     bundle.receipt.parent.mkdir(parents=True, exist_ok=True)
     with bundle.receipt.open("a+", buffering=1) as receipt:
         receipt.seek(0)
         ingested = set(receipt.read().splitlines())
         for cell in bundle.cells:
-            record, failures = cell.record, writer.unrecorded
+            record = cell.record
             if cell.entry_id in ingested:
-                yield record, False
+                yield Ingested(record, is_new=False)
                 continue
             if old := writer.reusable(record.key, record.id):
                 both = replace(combine([verdict_of(record), verdict_of(old)]), tests=cell.tests)
                 record = with_verdict(record, both)
+            unrecorded_before = writer.unrecorded
             record = writer.write(record, cell.tests)
-            if writer.unrecorded == failures:
+            if writer.unrecorded == unrecorded_before:
                 receipt.write(f"{cell.entry_id}\n")
-            yield record, True
+            yield Ingested(record, is_new=True)
 
 
 def _judge_entry(cell: PackedCell, job: Job, entry: Entry, manifest: Manifest, path: Path, cache: Cache) -> JudgedCell:

@@ -34,7 +34,7 @@ def results_folder(file: Path | None, results: Path | None) -> Path:
 
 
 def optional_matrix(file: Path | None) -> Matrix | None:
-    """For commands that can do with records alone."""
+    """Loads the matrix file if there is one, for commands that can do with records alone."""
     return load_matrix(file or DEFAULT_FILE) if file or DEFAULT_FILE.exists() else None
 
 
@@ -49,7 +49,7 @@ def split_arguments(words: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, .
 
 def open_project(targets: Sequence[str] | None, flags: SelectFlags, *, takes_arguments: bool = False) -> Project:
     """Targets are scenarios of the matrix file, or one script. Flags that are settings win over the file's."""
-    names, file = tuple(targets or ()), flags.file
+    names = tuple(targets or ())
     _, arguments = split_arguments(names)
     if arguments and not takes_arguments:
         raise UsageError(
@@ -60,25 +60,38 @@ def open_project(targets: Sequence[str] | None, flags: SelectFlags, *, takes_arg
         if name.endswith((".yaml", ".yml")) and Path(name).is_file():
             raise UsageError(f"a matrix file goes after -f: write -f {name}")
     if any(name.endswith(".py") for name in names):
-        if len(names) > 1:
-            raise UsageError(
-                "give one script, or the names of scenarios in the matrix file, but not both, and not several scripts"
-            )
-        matrix, names = adhoc_matrix(Path(names[0]), flags.axes or (), read_settings(flags.settings), flags.writer), ()
-        if file:
-            matrix = replace(matrix, known=load_matrix(file).known)
-    elif flags.axes or flags.requirements or flags.files:
+        matrix = _script_matrix(names, flags)
+        names = ()
+    else:
+        _refuse_script_flags(flags)
+        matrix = load_matrix(flags.file or DEFAULT_FILE)
+    profiles = flags.profiles or None  # which selects them all
+    if not flags.profiles and not flags.cells:
+        profiles = ["default"]
+    selection = read_selection(names, profiles, flags.where, flags.settings, flags.cells)
+    return Project(matrix=matrix, selection=selection, results=results_folder(flags.file, flags.results))
+
+
+def _script_matrix(names: Sequence[str], flags: SelectFlags) -> Matrix:
+    """Makes a matrix of one script and the flags. A matrix file that -f names gives only its known issues."""
+    if len(names) > 1:
+        raise UsageError(
+            "give one script, or the names of scenarios in the matrix file, but not both, and not several scripts"
+        )
+    matrix = adhoc_matrix(Path(names[0]), flags.axes or (), read_settings(flags.settings), flags.writer)
+    if flags.file:
+        return replace(matrix, known=load_matrix(flags.file).known)
+    return matrix
+
+
+def _refuse_script_flags(flags: SelectFlags) -> None:
+    if flags.axes or flags.requirements or flags.files:
         raise UsageError(
             "--axis, --with and --files go with a script (run repro.py --axis ...); narrow a matrix with --where"
         )
-    elif flags.writer:
+    if flags.writer:
         raise UsageError("--writer goes with a script; in a matrix file, write `writer: {script: save.py}`")
-    elif flags.groups:
+    if flags.groups:
         raise UsageError("--group goes with a script; in a matrix file, write `groups: [test]`")
-    elif flags.apt or flags.conda:
+    if flags.apt or flags.conda:
         raise UsageError("--apt and --conda go with a script; in a matrix file, write them as settings")
-    else:
-        matrix = load_matrix(file or DEFAULT_FILE)
-    profiles = flags.profiles or (None if flags.cells else ["default"])
-    selection = read_selection(names, profiles, flags.where, flags.settings, flags.cells)
-    return Project(matrix=matrix, selection=selection, results=results_folder(file, flags.results))

@@ -1,0 +1,1 @@
+"""`run`, which measures cells."""

@@ -1,0 +1,40 @@
+"""`compatgrid run`."""
+
+import typer
+
+from compatgrid.commands.shared import options
+
+
+def command(
+    *,
+    targets: options.Targets = None,
+    selecting: options.SelectFlags,
+    shard: options.Shard = None,
+    running: options.RunFlags,
+    require_gpu: options.RequireGpu = False,
+    require_card: options.RequireCard = False,
+    as_json: options.Json = False,
+) -> None:
+    """Run cells and print their grid.
+
+    Words after -- go to the command or the script. Such a partial run never stands as a cell's verdict.
+
+    \b
+    Examples:
+      compatgrid run --profile quick
+      compatgrid run my_scenario --where 'torch<1.10' --backend local
+      compatgrid run tests -- -k name
+      compatgrid run repro.py --axis python=3.9,3.10 --axis numpy=1.26.0..2.0.0 --with thinc==8.2.4
+    """
+    from compatgrid.commands.run.run_grid import run_grid
+
+    code = run_grid(
+        targets or (),
+        selecting,
+        running,
+        shard=shard,
+        require_gpu=require_gpu,
+        require_card=require_card,
+        as_json=as_json,
+    )
+    raise typer.Exit(code)

@@ -1,0 +1,112 @@
+"""The steps of `run`: select the cells, measure them, print their grid and sum up."""
+
+import re
+import shlex
+from collections.abc import Sequence
+
+from compatgrid.base.errors import ExitCode, Interrupted, UsageError
+from compatgrid.base.run_context import RunContext
+from compatgrid.base.text import plural
+from compatgrid.commands.shared import options
+from compatgrid.commands.shared.printing import say
+from compatgrid.commands.shared.progress import progress
+from compatgrid.commands.shared.viewing import given_options, print_grid
+from compatgrid.commands.shared.workplace import open_project, split_arguments
+from compatgrid.judge.known import apply_known
+from compatgrid.matrix.blocks import Known
+from compatgrid.model.cell import Cell
+from compatgrid.model.record import Record
+from compatgrid.pipeline.cell_runner import CellRunner, open_runner
+from compatgrid.pipeline.exit_code import conclude
+from compatgrid.pipeline.shards import select
+
+_SHELL_COMMAND = re.compile(r"(\S*/)?(ba|da)?sh (-\w+ )*-\w*c ")
+_USES_ARGUMENTS = re.compile(r"\$\{?[@*\d]")
+
+
+def run_grid(
+    words: Sequence[str],
+    selecting: options.SelectFlags,
+    running: options.RunFlags,
+    *,
+    shard: str | None,
+    require_gpu: bool,
+    require_card: bool,
+    as_json: bool,
+) -> ExitCode:
+    """Runs the selected cells. `words` are the targets, and after `--` the scenario's arguments."""
+    targets, arguments = split_arguments(words)
+    project = open_project(targets, selecting, takes_arguments=True)
+    known = project.matrix.known
+    context = RunContext()
+    with open_runner(project.results, project.base_images, **vars(running), context=context) as runner:
+        cells = select(project.matrix, project.selection, runner.catalog, shard)
+        if arguments:
+            cells = _with_arguments(cells, arguments)
+        records, interrupted = _measure(cells, runner, known, context)
+
+    print_grid(records, known, as_json=as_json)
+    if interrupted:
+        return _report_interruption(cells, records, context)
+    if not cells:
+        say(f"Shard {shard} holds no cell.")
+        return ExitCode.OK
+    code, why = conclude(
+        cells, records, require_gpu=require_gpu, require_card=require_card, unrecorded=runner.unrecorded
+    )
+    say(f"{_tally(cells, records)} {why}")
+    if arguments:
+        show = shlex.join(["compatgrid", "show", records[0].id, *given_options(selecting.file, selecting.results)])
+        say(f"This was a partial run, which changes no report. For its log: {show}")
+    return code
+
+
+def _with_arguments(cells: Sequence[Cell], arguments: tuple[str, ...]) -> list[Cell]:
+    """Gives each cell the arguments. Refuses a command whose shell would drop them."""
+    for cell in cells:
+        line = " ".join(cell.scenario.command)
+        if _SHELL_COMMAND.match(line) and not _USES_ARGUMENTS.search(line):
+            raise UsageError(
+                f"the command of {cell.scenario.name} runs through a shell, which would drop the arguments;"
+                """ write it as [sh, -c, 'pytest "$@"', sh]"""
+            )
+    return [cell.with_arguments(arguments) for cell in cells]
+
+
+def _measure(
+    cells: Sequence[Cell], runner: CellRunner, known: Sequence[Known], context: RunContext
+) -> tuple[list[Record], bool]:
+    """Returns the records of the cells that finished, in the cells' order, and whether the run was interrupted."""
+    finished = {}
+    interrupted = False
+    try:
+        with progress(len(cells), context) as advance:
+            for record in runner.measure_all(cells):
+                finished[record.id] = apply_known(record, known)
+                advance(finished[record.id])
+    except (KeyboardInterrupt, Interrupted):
+        interrupted = True
+    return [finished[cell.id] for cell in cells if cell.id in finished], interrupted
+
+
+def _report_interruption(cells: Sequence[Cell], records: Sequence[Record], context: RunContext) -> ExitCode:
+    """Says how far the run got before a failure or the user stopped it."""
+    done = f"{len(records)} of {plural(len(cells), 'cell')}"
+    if context.failure:
+        say(f"compatgrid: {context.failure}")
+        say(f"The results of {done} are kept. Run again to do the rest.")
+        return ExitCode.BROKEN
+    say(f"Interrupted after {done}. Run again to do the rest.")
+    return ExitCode.INTERRUPTED
+
+
+def _tally(cells: Sequence[Cell], records: Sequence[Record]) -> str:
+    """Says where the cells ran, and how many were reused."""
+    fresh = [record for record in records if not record.cached]
+    reused = len(records) - len(fresh)
+    ran = sum(record.executed for record in fresh)
+    # The workers of reused results count only if nothing ran.
+    counted = fresh if ran else records
+    workers = {record.host for record in counted if record.host}
+    where = plural(len(workers), "worker") if workers else f"the {records[0].backend} back end"
+    return f"{plural(len(cells), 'cell')} on {where}: {ran} run, {reused} reused."
