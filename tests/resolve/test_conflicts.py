@@ -2,7 +2,7 @@
 
 import pytest
 
-from compatgrid.base.errors import Conflict
+from compatgrid.base.errors import Conflict, Unavailable
 from tests.support.scripts import run_script
 
 OLD = "cp37-cp37m-manylinux1_x86_64"
@@ -68,3 +68,19 @@ def test_preferring_an_older_wheel_to_source_is_noted(index, resolve):
     index.add("lib", "1.0")
     index.add("lib", "2.0", sdist=True)
     assert resolve("lib") == ({"lib": "1.0"}, "pip would build lib 2.0 from source; this cell takes the wheel of 1.0.")
+
+
+def test_a_conflict_blames_its_packages_and_no_others(index, resolve):
+    for name, version in (("lib", "1.0"), ("lib", "2.0"), ("bystander", "1.0")):
+        index.add(name, version)
+    index.add("app", "1", requires=["lib<2"])
+    with pytest.raises(Conflict) as raised:
+        resolve("app==1", "lib==2.0", "bystander")
+    assert raised.value.blamed & {"app", "lib", "bystander"} == {"app", "lib"}
+
+
+def test_a_missing_release_blames_its_package(index, resolve):
+    index.add("lib", "1.0")
+    with pytest.raises(Unavailable) as raised:
+        resolve("lib==2.0")
+    assert raised.value.blamed == {"lib"}

@@ -8,7 +8,7 @@ from compatgrid.base.cache import Cache
 from compatgrid.base.run_context import RunContext
 from compatgrid.model.lock import Artifact
 from compatgrid.model.releases import File
-from compatgrid.resolve import runtime, uv
+from compatgrid.resolve import runtime, uv_server
 from compatgrid.resolve.request import Request
 from compatgrid.resolve.resolver import Resolver
 from tests.resolve.conftest import TARGET, BuildsNothing
@@ -76,7 +76,9 @@ def test_the_channel_is_read_once_for_the_pythons_of_a_run(tmp_path, monkeypatch
 
 def test_the_server_that_uv_reads_ends_with_it(index, resolve, monkeypatch):
     servers = []
-    monkeypatch.setattr(uv._Server, "server_activate", lambda server: (servers.append(server), server.socket.listen()))
+    monkeypatch.setattr(
+        uv_server.ViewServer, "server_activate", lambda server: (servers.append(server), server.socket.listen())
+    )
     index.add("lib", "1.0")
     resolve("lib")
     assert {server.fileno() for server in servers} == {-1}

@@ -43,7 +43,11 @@ class InputLost(HarnessError):
 
 
 class Unrunnable(CompatgridError):
-    """A cell's verdict is settled before its scenario runs."""
+    """A cell's verdict is settled before its scenario runs.
+
+    `blamed` names the packages that it rests on. Where uv gave the reason, it holds other words too, so only ask it
+    about names that are known to be packages.
+    """
 
     def __init__(
         self,
@@ -52,9 +56,12 @@ class Unrunnable(CompatgridError):
         log: str = "",
         notes: tuple[str, ...] = (),
         build_tools: Mapping[str, Mapping[str, str]] | None = None,
+        blamed: Iterable[str] = (),
     ) -> None:
         super().__init__(message, log=log)
-        self.notes, self.build_tools = notes, build_tools or {}  # those of the build that failed
+        self.notes = notes
+        self.build_tools = build_tools or {}  # those of the build that failed
+        self.blamed = frozenset(blamed)
 
 
 class Conflict(Unrunnable):

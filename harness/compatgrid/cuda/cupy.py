@@ -43,5 +43,5 @@ def installed_cupy(versions: Mapping[str, str]) -> str | None:
     found = sorted(name for name in versions if re.fullmatch(r"cupy(-cuda\d+x?|-rocm[\d-]+)?", name))
     if len(found) > 1:
         both = " and ".join(f"{name} {versions[name]}" for name in found)
-        raise Conflict(f"{both} each provide cupy, and only one may be installed")
+        raise Conflict(f"{both} each provide cupy, and only one may be installed", blamed=found)
     return found[0] if found else None

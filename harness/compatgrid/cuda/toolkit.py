@@ -18,7 +18,7 @@ def toolkit(device: str, cuda: str | None, versions: Mapping[str, str]) -> str |
     if cupy is None or not cupy.startswith("cupy-cuda"):
         return cuda
     if cuda and cupy not in distributions("cupy", cuda):
-        raise Conflict(f"{cupy} is not built for CUDA {cuda}, which needs {distribution('cupy', cuda)}")
+        raise Conflict(f"{cupy} is not built for CUDA {cuda}, which needs {distribution('cupy', cuda)}", blamed=[cupy])
     if cuda or device == "cpu":
         return cuda
     suffix = cupy.removeprefix("cupy-cuda")

@@ -88,7 +88,10 @@ class CellBuilder:
                     f"{title} may need older build tools; `build_as_of: release` uses the ones from its release date.",
                 )
             reason = f"{title} has no wheel for {self.runtime.target}, and does not build: {failure}"
-            raise Unavailable(reason, log=failure.log, notes=notes, build_tools=failure.build_tools) from None
+            blamed = {source.name, *failure.blamed}
+            raise Unavailable(
+                reason, log=failure.log, notes=notes, build_tools=failure.build_tools, blamed=blamed
+            ) from None
         return replace(built, released=source.released)
 
     def from_value(self, name: str, value: str, request: Request) -> Artifact:
@@ -142,7 +145,13 @@ class CellBuilder:
                 return replace(built, notes=(*notes, *built.notes))
             except BuildFailed as failure:
                 failures.append(
-                    BuildFailed(str(failure), log=failure.log, notes=notes, build_tools=failure.build_tools)
+                    BuildFailed(
+                        str(failure),
+                        log=failure.log,
+                        notes=notes,
+                        build_tools=failure.build_tools,
+                        blamed=failure.blamed,
+                    )
                 )
         raise next((failure for failure in failures if failure.log), failures[0])
 
@@ -176,7 +185,7 @@ class CellBuilder:
             found = resolve_tools(self.shared.resolver, name, requires, tools, self.runtime.target, self)
         except (Conflict, Unavailable) as failure:
             reason = f"its build requirements cannot be met: {failure}"
-            raise BuildFailed(reason, log=failure.log, build_tools=failure.build_tools) from None
+            raise BuildFailed(reason, log=failure.log, build_tools=failure.build_tools, blamed=failure.blamed) from None
         return Lock(runtime=self.runtime, packages=found.packages, notes=found.notes)
 
     def _call(

@@ -83,9 +83,10 @@ def above_conda(lock: Lock, provided: Mapping[str, Collection[str]], absent: Col
         for name in names:
             theirs = f"conda-forge's {owner} {runtime.versions[owner]}"
             if name in absent:
-                raise Conflict(f"{name} must not be installed, and {theirs} brings it")
+                raise Conflict(f"{name} must not be installed, and {theirs} brings it", blamed=[name, owner])
             if name in wheels and {owner, name}.intersection(runtime.requested):
-                raise Conflict(f"the cell's other packages need {name} {wheels[name]}, which would hide {theirs}")
+                message = f"the cell's other packages need {name} {wheels[name]}, which would hide {theirs}"
+                raise Conflict(message, blamed=[name, owner])
     return replace(lock, notes=tuple(note.replace("the system's", "conda-forge's") for note in lock.notes))
 
 

@@ -81,7 +81,8 @@ def _lowest(
         try:
             choices = resolver.uv.solve(view, hold=[*hold, *unbuilt], lowest=True)
         except NoSolution as failure:
-            raise Unavailable(f"no oldest release of {', '.join(names)} installs on {target}: {failure}") from None
+            message = f"no oldest release of {', '.join(names)} installs on {target}: {failure}"
+            raise Unavailable(message, blamed={*names, *failure.blamed}) from None
         chosen = [choices[name].artifact for name in names]
         source = next((a for a in chosen if not a.file.is_wheel and (a.name, a.version) not in view.built), None)
         if not source:

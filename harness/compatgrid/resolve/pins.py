@@ -47,11 +47,13 @@ def files_before(release: Release, cutoff: str | None) -> Sequence[File]:
 
 
 def no_project(name: str) -> Unavailable:
-    hint = "".join(
-        f"; did you mean the axis {axis!r}?" for axis in get_close_matches(name, ("python", "device", "cuda"), 1, 0.7)
-    )
-    hint += "; a `writer.` axis needs a writer, so give --writer or `writer:`" * name.startswith("writer-")
-    return Unavailable(f"the index has no project named {name}{hint}")
+    message = f"the index has no project named {name}"
+    similar_axes = get_close_matches(name, ("python", "device", "cuda"), n=1, cutoff=0.7)
+    if similar_axes:
+        message += f"; did you mean the axis {similar_axes[0]!r}?"
+    if name.startswith("writer-"):
+        message += "; a `writer.` axis needs a writer, so give --writer or `writer:`"
+    return Unavailable(message, blamed=[name])
 
 
 def dated_releases(index: Index, name: str, cutoff: str | None, own: str | None) -> tuple[Release, ...]:
@@ -197,8 +199,9 @@ def newest(name: str, value: str, request: Request, target: Target, index: Index
         index.check_address(name, request.indexes.get(name))
         raise no_project(name)
     if cutoff and any(target.best(release.files) for release in fitting):
-        raise Unavailable(f"as_of {cutoff[:10]} rules out every release for {name} {value} that installs on {target}")
-    raise Unavailable(f"{name} {value} has no release that installs on {target}")
+        message = f"as_of {cutoff[:10]} rules out every release for {name} {value} that installs on {target}"
+        raise Unavailable(message, blamed=[name])
+    raise Unavailable(f"{name} {value} has no release that installs on {target}", blamed=[name])
 
 
 def _applicable(cell: Cell, target: Target) -> list[Requirement]:

@@ -1,37 +1,36 @@
-"""Runs uv's resolver over a view, which it reads from a private server on loopback."""
+"""Runs uv's resolver over a view, and reads what it prints. No other code reads uv's text."""
 
-import hashlib
 import json
 import os
 import re
-import secrets
-import socket
 import sys
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
-from socketserver import StreamRequestHandler, ThreadingTCPServer
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import quote, unquote
 
 from packaging.version import Version
 from uv import find_uv_bin
 
 from compatgrid.base.cache import Cache
 from compatgrid.base.digests import digest
-from compatgrid.base.errors import CompatgridError, HarnessError, Interrupted
+from compatgrid.base.errors import CompatgridError, HarnessError
 from compatgrid.base.run_context import RunContext, in_parallel
 from compatgrid.model.lock import Artifact
+from compatgrid.model.target import Target
+from compatgrid.resolve.uv_server import answer, fingerprint, serve
 from compatgrid.resolve.view import IndexView
-from compatgrid.resolve.wheel_requirements import resolving_fields
 
 FETCHES = 8
 
 
 class NoSolution(Exception):
-    """Holds the resolver's reason."""
+    """uv found no solution. The message is its reason, and `blamed` is as for `Unrunnable`."""
+
+    def __init__(self, reason: str, blamed: frozenset[str]) -> None:
+        super().__init__(reason)
+        self.blamed = blamed
 
 
 @dataclass(frozen=True)
@@ -48,69 +47,95 @@ class _UvRun(NamedTuple):
 
 class Uv:
     def __init__(self, cache: Cache, context: RunContext) -> None:
-        self._cache, self._context = cache, context
+        self._cache = cache
+        self._context = context
 
     def solve(self, view: IndexView, *, hold: Sequence[str] = (), lowest: bool = False) -> dict[str, Choice]:
-        """uv runs unless it has answered this question before, and the view would tell it all the same again."""
-        request, target = view.request, view.target
-        if not request.requirements:
+        """Returns uv's choice for each package, or raises NoSolution. `hold` are further constraints.
+
+        uv runs unless it has answered this question before, and the view would tell it all the same again.
+        """
+        if not view.request.requirements:
             return {}
-        held = [*request.constraints, *hold]
-        kept = sorted(f"{a.name}=={a.version}" for a in map(view.installed, () if lowest else view.replaceable) if a)
-        kept += () if lowest else request.preferred
-        question = (repr(replace(request, direct=(), hashes={})), held, kept, lowest, str(target))
-        variant = view.ignore_as_of, sorted(view.built), sorted(view.doubted), sorted(view.wheels_only), view.index.urls
-        key = digest(_uv_identity(), question, variant)
-        if view.index.refresh or not (run := self._recall(key, view)):
-            run = self._compile(view, held, kept, lowest)
+        constraints = [*view.request.constraints, *hold]
+        preferred = [] if lowest else _preferred_pins(view)
+        key = _question_key(view, constraints, preferred, lowest)
+        run = None if view.index.refresh else self._recall(key, view)
+        if run is None:
+            run = self._compile(view, constraints, preferred, lowest)
             self._cache.write("locks", key, json.dumps([digest(run), *run]).encode())
         if not run.solved:
-            raise NoSolution(run.output)
-        return _choices(run.output, view)
+            raise NoSolution(run.output, _names_in(run.output))
+        return _read_choices(run.output, view)
 
     def _recall(self, key: str, view: IndexView) -> _UvRun | None:
+        """Returns the stored run, if it is whole and the view still gives every answer that it gave then."""
+
+        def fingerprint_now(path: str) -> str:
+            return fingerprint(path, answer(path, view))
+
         try:
             seal, *fields = json.loads(self._cache.read("locks", key) or b"")
-            if seal != digest(run := _UvRun(*fields)):
+            run = _UvRun(*fields)
+            if seal != digest(run):
                 return None
-            served = run.served
+            pages = [path for path in run.served if path.endswith("/")]
+            metadata = [path for path in run.served if not path.endswith("/")]
             # Only while the pages are the same is it sure that the releases are there to be asked about.
-            for paths in ([p for p in served if p.endswith("/")], [p for p in served if not p.endswith("/")]):
-                now = in_parallel(lambda path: _fingerprint(path, _answer(path, view)), paths, FETCHES)
-                if now != [served[path] for path in paths]:
+            for paths in (pages, metadata):
+                if in_parallel(fingerprint_now, paths, FETCHES) != [run.served[path] for path in paths]:
                     return None
         except (ValueError, TypeError, CompatgridError):  # uv may have no need of a page that fails
             return None
         return run
 
-    def _compile(self, view: IndexView, held: Sequence[str], kept: Sequence[str], lowest: bool) -> _UvRun:
-        request, target = view.request, view.target
-        with _serve(view) as server, self._cache.temporary() as folder:
-            (folder / "hold").write_text("\n".join(held))
+    def _compile(self, view: IndexView, constraints: Sequence[str], preferred: Sequence[str], lowest: bool) -> _UvRun:
+        """Runs `uv pip compile` against the view."""
+        with serve(view) as server, self._cache.temporary() as folder:
+            (folder / "hold").write_text("\n".join(constraints))
             # uv keeps the versions that it finds in its output file, where it can.
-            (folder / "output").write_text("\n".join(kept))
-            command = [
-                *(find_uv_bin(), "pip", "compile", "-", "--directory", str(folder), "--no-config", "--no-header"),
-                *("--constraints", "hold", "--annotation-style", "line", "--no-build"),
-                *("--python", sys.executable, "--python-version", target.python, "--no-python-downloads"),
-                *("--python-platform", f"{target.platform.machine}-unknown-linux-gnu"),
-                *("--default-index", server.url),
-                *("--cache-dir", str(self._cache.scratch / "uv"), "--output-file", "output"),
-                *("--resolution", "lowest-direct" if lowest else "highest"),
-            ]
+            (folder / "output").write_text("\n".join(preferred))
+            command = self._command(folder, view.target, server.url, lowest)
             # Nothing of the user's environment: UV_EXCLUDE_NEWER, for one, survives --no-config.
             env = {"UV_HTTP_RETRIES": "0", "UV_HTTP_TIMEOUT": "3600", "UV_NO_WRAP": "1", "NO_COLOR": "1"}
-            done = self._context.run_tool(command, env=env, stdin="\n".join(request.requirements))
+            done = self._context.run_tool(command, env=env, stdin="\n".join(view.request.requirements))
         if done.returncode == 0:
             return _UvRun(True, done.stdout, dict(server.served))
         if server.failures:
             raise server.failures[0]
-        message = re.sub(r"http://127\.0\.0\.1:\d+/\w+/", "", done.stderr)
-        if done.returncode == 1 and (
-            found := re.search(r"No solution found.*?cause: (.*?)(\n\n|$)", message, re.DOTALL)
-        ):
-            return _UvRun(False, " ".join(found[1].split()), dict(server.served))
-        raise HarnessError(f"uv failed: {' '.join(message.partition('error:')[2].split()) or done.returncode}")
+        return _UvRun(False, _read_reason(done.stderr, done.returncode), dict(server.served))
+
+    def _command(self, folder: Path, target: Target, index_url: str, lowest: bool) -> list[str]:
+        command = [find_uv_bin(), "pip", "compile", "-", "--directory", str(folder), "--no-config", "--no-header"]
+        command += ["--constraints", "hold", "--annotation-style", "line", "--no-build"]
+        command += ["--python", sys.executable, "--python-version", target.python, "--no-python-downloads"]
+        command += ["--python-platform", f"{target.platform.machine}-unknown-linux-gnu"]
+        command += ["--default-index", index_url]
+        command += ["--cache-dir", str(self._cache.scratch / "uv"), "--output-file", "output"]
+        command += ["--resolution", "lowest-direct" if lowest else "highest"]
+        return command
+
+
+def _preferred_pins(view: IndexView) -> list[str]:
+    """Returns the versions to keep where possible: the system's, and those of `pins_from`."""
+    installed = []
+    for name in view.replaceable:
+        if package := view.installed(name):
+            installed.append(f"{package.name}=={package.version}")
+    return [*sorted(installed), *view.request.preferred]
+
+
+def _question_key(view: IndexView, constraints: list[str], preferred: list[str], lowest: bool) -> str:
+    request = replace(view.request, direct=(), hashes={})
+    question = (repr(request), constraints, preferred, lowest, str(view.target))
+    variant = (
+        view.ignore_as_of,
+        sorted(view.built),
+        sorted(view.ignore_guessed_requirements_of),
+        sorted(view.wheels_only),
+        view.index.urls,
+    )
+    return digest(_uv_identity(), question, variant)
 
 
 @cache
@@ -119,108 +144,29 @@ def _uv_identity() -> tuple[str, int, int]:
     return sys.version, found.st_size, found.st_mtime_ns
 
 
-def _choices(output: str, view: IndexView) -> dict[str, Choice]:
+def _read_reason(stderr: str, exit_code: int) -> str:
+    """Returns uv's reason why there is no solution, on one line. Raises HarnessError if it failed in another way."""
+    message = re.sub(r"http://127\.0\.0\.1:\d+/\w+/", "", stderr)
+    no_solution = re.search(r"No solution found.*?cause: (.*?)(\n\n|$)", message, re.DOTALL)
+    if exit_code == 1 and no_solution:
+        return " ".join(no_solution[1].split())
+    error = " ".join(message.partition("error:")[2].split())
+    raise HarnessError(f"uv failed: {error or exit_code}")
+
+
+def _names_in(reason: str) -> frozenset[str]:
+    """Returns the words of uv's reason, among which are the packages that it blames. It lists them in no other way."""
+    return frozenset(word.rstrip(".") for word in re.findall(r"[\w.-]+", reason))
+
+
+def _read_choices(output: str, view: IndexView) -> dict[str, Choice]:
+    """Reads lines such as `numpy==2.0.0  # via pandas, scipy`."""
     choices = {}
     for name, version, via in re.findall(r"^([\w.-]+)==(\S+)(?:.*# via (.*))?", output, re.MULTILINE):
         offers = view.offers(name)
-        artifact = offers.get(version) or next(a for a in offers.values() if Version(a.version) == Version(version))
-        choices[name] = Choice(artifact, tuple(part for part in via.split(", ") if re.fullmatch(r"[\w.-]+", part)))
+        artifact = offers.get(version)
+        if artifact is None:  # uv spells the version differently
+            artifact = next(offer for offer in offers.values() if Version(offer.version) == Version(version))
+        dependents = tuple(part for part in via.split(", ") if re.fullmatch(r"[\w.-]+", part))
+        choices[name] = Choice(artifact, dependents)
     return choices
-
-
-class _Server(ThreadingTCPServer):
-    """Serves one view to one run of uv."""
-
-    request_queue_size = 256
-    daemon_threads = True
-
-    def __init__(self, view: IndexView) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.view = view
-        self.token = secrets.token_hex(16)  # other users of this host can reach the port
-        self.url = f"http://127.0.0.1:{self.server_address[1]}/{self.token}/"
-        self.served: dict[str, str] = {}
-        self.failures: list[BaseException] = []
-
-    def handle_error(self, *_: object) -> None:
-        """uv hangs up on what it fetched ahead and did not need."""
-
-
-@contextmanager
-def _serve(view: IndexView) -> Iterator[_Server]:
-    """Runs a server for the block. `serve_forever` is not used, because it takes half a second to stop."""
-    is_done = threading.Event()
-
-    def accept() -> None:
-        while not is_done.is_set():
-            server.handle_request()
-
-    with _Server(view) as server:
-        thread = threading.Thread(target=accept, daemon=True)
-        thread.start()
-        try:
-            yield server
-        finally:
-            is_done.set()
-            socket.create_connection(server.socket.getsockname()).close()  # wakes the thread
-            thread.join()
-
-
-class _Handler(StreamRequestHandler):
-    """uv only sends GET, and no header matters. `http.server` took longer to parse them than this takes to answer."""
-
-    disable_nagle_algorithm = True
-    server: _Server
-
-    def handle(self) -> None:
-        while request := self.rfile.readline(1 << 16):
-            while self.rfile.readline(1 << 16).strip():
-                pass
-            self._respond(*request.decode().split()[1][1:].split("/", 1))
-
-    def _respond(self, token: str, path: str) -> None:
-        status, body = "404 Not Found", b""
-        server = self.server
-        if token == server.token:
-            try:
-                status, body = "200 OK", _answer(path, server.view)
-                server.served[path] = _fingerprint(path, body)
-            except (Exception, Interrupted) as error:
-                server.failures.append(error)
-                status, server.served[path] = "500 Failed", ""
-        kind = "text/plain" if not path.endswith("/") else "application/vnd.pypi.simple.v1+json"
-        head = [
-            f"HTTP/1.1 {status}",
-            f"Content-Type: {kind}",
-            f"Content-Length: {len(body)}",
-            "Cache-Control: no-store",
-        ]
-        self.wfile.write("\r\n".join([*head, "", ""]).encode() + body)
-
-
-def _answer(path: str, view: IndexView) -> bytes:
-    """`NAME/` is a page, and `NAME/VERSION/...` a release's metadata."""
-    name, version, *_ = path.split("/")
-    return view.metadata_to_resolve(name, unquote(version)) if version else _page(name, view)
-
-
-@lru_cache(512)
-def _fingerprint(path: str, body: bytes) -> str:
-    return hashlib.sha256(body if path.endswith("/") else resolving_fields(body)).hexdigest()[:24]
-
-
-def _page(name: str, view: IndexView) -> bytes:
-    yanked = {version: offer.file.yanked for version, offer in view.offers(name).items()}
-    if yanked and name in view.request.pins:
-        yanked |= {"0.dev0": False, "999!0": False}  # never chosen; without them, uv's reasons say "all versions of"
-    return _listing(name, tuple(yanked.items()))
-
-
-@lru_cache(512)
-def _listing(name: str, releases: tuple[tuple[str, bool], ...]) -> bytes:
-    files = []
-    for version, yanked in releases:
-        filename = f"{name.replace('-', '_')}-{version}-py3-none-any.whl"
-        url = quote(f"{version}/{filename}")
-        files.append({"filename": filename, "url": url, "hashes": {}, "core-metadata": True, "yanked": yanked})
-    return json.dumps({"meta": {"api-version": "1.0"}, "name": name, "files": files}).encode()

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterable
-from contextlib import suppress
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
@@ -16,18 +15,33 @@ _REQUIRES = re.compile(rb"^Requires-Dist:(.*)\n?", re.MULTILINE | re.IGNORECASE)
 _RESOLVING = re.compile(rb"^(?:Name|Version|Requires|Provides).*(?:\n[ \t].*)*", re.MULTILINE | re.IGNORECASE)
 
 
+def declared_requirements(metadata: bytes) -> list[Requirement]:
+    """Returns every requirement that can be read, whatever its marker says."""
+    needs = []
+    for line in read_headers(metadata).get_all("Requires-Dist", []):
+        if need := read_requirement(str(line)):
+            needs.append(need)
+    return needs
+
+
 def requirements_of(metadata: bytes, target: Target, extras: Iterable[str] = ()) -> list[Requirement]:
-    """Those that apply there. An extra may include another, as `all = ["name[fast]"]` does."""
-    headers = read_headers(metadata)
-    own = canonicalize_name(str(headers.get("Name", "")))
-    needs = list(filter(None, (read_requirement(str(line)) for line in headers.get_all("Requires-Dist", []))))
-    wanted = {"", *extras}
+    """Returns the requirements that apply there. An extra may include another, as `all = ["name[fast]"]` does."""
+    own_name = canonicalize_name(str(read_headers(metadata).get("Name", "")))
+    needs = declared_requirements(metadata)
+    wanted_extras = {"", *extras}
     while True:
-        found = [need for need in needs if applies(need, target, wanted)]
-        included = {extra for need in found if canonicalize_name(need.name) == own for extra in need.extras}
-        if included <= wanted:
-            return [need for need in found if canonicalize_name(need.name) != own]
-        wanted |= included
+        on_others = []
+        included_extras: set[str] = set()
+        for need in needs:
+            if not applies(need, target, wanted_extras):
+                continue
+            if canonicalize_name(need.name) == own_name:
+                included_extras |= need.extras
+            else:
+                on_others.append(need)
+        if included_extras <= wanted_extras:
+            return on_others
+        wanted_extras |= included_extras
 
 
 def extras_of(metadata: bytes) -> set[str]:
@@ -39,24 +53,31 @@ def extras_of(metadata: bytes) -> set[str]:
 
 
 def resolving_fields(metadata: bytes) -> bytes:
-    """All of it that a resolution can depend on."""
+    """Returns the lines of the metadata that a resolution can depend on."""
     return b"\n".join(_RESOLVING.findall(metadata.partition(b"\n\n")[0]))
 
 
 def applies(need: Requirement, target: Target, extras: Iterable[str] = ("",)) -> bool:
-    with suppress(ValueError):  # a marker that compares what has no order
+    """Whether the requirement's marker holds on the target, with any of these extras."""
+    try:
         return any(not need.marker or need.marker.evaluate(target.markers | {"extra": extra}) for extra in extras)
-    return False
+    except ValueError:  # a marker that compares what has no order
+        return False
 
 
 def without_bounds(metadata: bytes, names: Collection[str], absent: Collection[str]) -> bytes:
-    """With any release of these packages allowed, and none required of those among them that are to be `absent`."""
+    """Rewrites the metadata to allow any release of these packages, and not to require those that are `absent`."""
+    if not names:
+        return metadata
 
     def rewrite(line: re.Match[bytes]) -> bytes:
         need = read_requirement(line[1].decode(errors="replace").strip())
-        if not need or (name := canonicalize_name(need.name)) not in names:
+        if not need or canonicalize_name(need.name) not in names:
             return line[0]
-        need.specifier, need.url = SpecifierSet(), None
-        return b"" if name in absent else f"Requires-Dist: {need}\n".encode()
+        if canonicalize_name(need.name) in absent:
+            return b""
+        need.specifier = SpecifierSet()
+        need.url = None
+        return f"Requires-Dist: {need}\n".encode()
 
-    return _REQUIRES.sub(rewrite, metadata) if names else metadata
+    return _REQUIRES.sub(rewrite, metadata)

@@ -9,7 +9,6 @@ from compatgrid.model.axes import is_version, package_of
 from compatgrid.model.cell import Cell
 from compatgrid.model.record import Record
 from compatgrid.pipeline.cell_runner import CellRunner
-from compatgrid.resolve.resolver import names_in
 
 
 def candidate_cell(runner: CellRunner, request: Downstream, baseline: Cell, record: Record) -> Cell:
@@ -31,7 +30,7 @@ def candidate_cell(runner: CellRunner, request: Downstream, baseline: Cell, reco
     if not (first := lock_error(runner, made := holding(plain))):
         return made
     while isinstance(reason := lock_error(runner, forced := holding((*plain, package))), Conflict | Unavailable):
-        if not (named := held.keys() & names_in(str(reason))):
+        if not (named := held.keys() & reason.blamed):
             break
         held = {name: version for name, version in held.items() if name not in named}
     if reason:
