@@ -20,8 +20,9 @@ from compatgrid.output.selected import SelectedCells
 from compatgrid.output.study_sections import BoundsSummary, DownstreamSummary
 from compatgrid.output.working import WorkingSet, working_sets
 from compatgrid.results.causes import headline
+from compatgrid.results.counted_records import of_newest_definition
 from compatgrid.results.definition import CurrentDefinitions, changed_inputs, changes_the_test
-from compatgrid.results.history import History, of_newest_definition
+from compatgrid.results.history import History
 from compatgrid.results.suite_runs import only_imports_failed
 from compatgrid.results.test_results import SuiteResultReader
 

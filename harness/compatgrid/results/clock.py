@@ -41,8 +41,12 @@ class RecordDates:
         for folder in results_folders:
             for path in (folder / FOLDER).glob("*.json"):
                 with suppress(OSError, ValueError):
-                    for run, sighting in TypeAdapter(dict[str, Sighting]).validate_json(path.read_bytes()).items():
-                        self._sightings.setdefault(run, []).append(sighting)
+                    self._read_sightings(path)
+
+    def _read_sightings(self, path: Path) -> None:
+        by_run = TypeAdapter(dict[str, Sighting]).validate_json(path.read_bytes())
+        for run, sighting in by_run.items():
+            self._sightings.setdefault(run, []).append(sighting)
 
     def correct(self, record: Record) -> Record:
         """Returns the record with the dates by which it counts."""
@@ -78,6 +82,21 @@ class RecordDates:
         except OSError:  # the run cannot write its records either, and says so
             return False
         return True
+
+
+def age_order(record: Record) -> tuple[str, str, str]:
+    """A key that sorts records from the oldest to the newest.
+
+    The outcomes of one bundle are all recorded as of its packing, and differ in when they were measured.
+    """
+    return sortable(record.recorded or record.time), record.time, record.run
+
+
+def newer(held: Record | None, record: Record) -> Record:
+    """The newer of the two. The second wins a tie."""
+    if held and age_order(held) > age_order(record):
+        return held
+    return record
 
 
 def just_after(recorded: str) -> str:

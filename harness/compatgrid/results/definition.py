@@ -6,23 +6,20 @@
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from compatgrid.base.cache import cache_root
-from compatgrid.base.errors import HarnessError
 from compatgrid.base.text import without_credentials
-from compatgrid.matrix.scenario_files import ScenarioFiles, find_files
-from compatgrid.model.axes import ValueKind, kind_of
+from compatgrid.matrix.scenario_files import ScenarioFiles
 from compatgrid.model.cell import Cell, Scenario, recorded_settings, recorded_writer
 from compatgrid.model.record import Record, WriterRecord
 from compatgrid.model.setting_roles import ROLES, Role
 from compatgrid.model.settings import Settings
 from compatgrid.project.generated import ours_in_results
+from compatgrid.results.digests_on_disk import Digests, DigestsOnDisk
 from compatgrid.results.input_digests import CODE, InputDigests
-from compatgrid.results.linux_checkout import LinuxCheckout
 from compatgrid.results.recipes import cell_of
 
 NO_FILES = ScenarioFiles(paths={}, script=None).files_digest
@@ -32,7 +29,7 @@ OTHER_SETTINGS = tuple(name for name, role in ROLES.items() if role is not Role.
 
 
 class Definition(NamedTuple):
-    """A part is None where it is not known."""
+    """What a scenario tests. A part is None where it is not known."""
 
     script: str | None  # its digest; empty for a command
     command: tuple[str, ...] | None
@@ -45,11 +42,19 @@ class Definition(NamedTuple):
     reports: tuple[str, ...] = ()  # the files that `files` leaves out
 
     def changes(self, other: "Definition") -> list[str]:
-        """The parts that are known to differ."""
-        parts = [part for part, a, b in zip(PARTS, self, other, strict=False) if a != b and None not in (a, b)]
-        ours, theirs = self.writer, other.writer
-        writer_differs = ours.changes(theirs) if ours and theirs else ours or theirs
-        return [*parts, "writer"] if writer_differs else parts
+        """The names of the parts that are known to differ."""
+        changed = []
+        for name, ours, theirs in zip(PARTS, self, other, strict=False):  # PARTS names the first fields, in order
+            if ours is not None and theirs is not None and ours != theirs:
+                changed.append(name)
+        if self._has_other_writer(other):
+            changed.append("writer")
+        return changed
+
+    def _has_other_writer(self, other: "Definition") -> bool:
+        if self.writer and other.writer:
+            return bool(self.writer.changes(other.writer))
+        return bool(self.writer or other.writer)
 
     @property
     def settings(self) -> tuple[object, ...]:
@@ -58,25 +63,35 @@ class Definition(NamedTuple):
 
 
 def definition_of(record: Record) -> Definition:
-    own, writer = define(record.recipe, record.script_digest, record.files_digest), record.writer or WriterRecord()
-    own = own._replace(reports=record.reports)
+    own = _define(record.recipe, Digests(record.script_digest, record.files_digest))._replace(reports=record.reports)
     if "writer" not in record.recipe:
         return own
-    return own._replace(writer=_define_writer(record.recipe["writer"], writer.script_digest, writer.files_digest))
+    writer = record.writer or WriterRecord()
+    digests = Digests(writer.script_digest, writer.files_digest)
+    return own._replace(writer=_define_writer(record.recipe["writer"], digests))
 
 
-def _define_writer(recipe: Mapping[str, Any], script: str | None, files: str | None) -> Definition:
+def _define_writer(recipe: Mapping[str, Any], digests: Digests) -> Definition:
     """A writer with no `with` has the cell's, which is not the same as having none."""
-    return define({"with": ["(the cell's)"], **recipe}, script, files)
+    return _define({"with": ["(the cell's)"], **recipe}, digests)
 
 
-def define(recipe: Mapping[str, Any], script: str | None = None, files: str | None = None) -> Definition:
-    """From a recipe, and the digests of its script and files where they are known. Credentials are no part of it."""
-    is_command = "command" in recipe
+def _define(recipe: Mapping[str, Any], digests: Digests) -> Definition:
+    """Makes a definition from a recipe. Credentials are no part of it."""
+    script = digests.script
+    command: tuple[str, ...] | None = None
+    if "command" in recipe:
+        script = ""
+        command = tuple(map(without_credentials, recipe["command"]))
+    elif script:
+        command = ()
+    files = digests.files or None
+    if not files and not recipe.get("files"):
+        files = NO_FILES
     return Definition(
-        script="" if is_command else script,
-        command=tuple(map(without_credentials, recipe["command"])) if is_command else () if script else None,
-        files=files or (None if recipe.get("files") else NO_FILES),
+        script=script,
+        command=command,
+        files=files,
         setup=tuple(map(without_credentials, recipe.get("setup", ()))),
         env=frozenset((name, without_credentials(value)) for name, value in recipe.get("env", {}).items()),
         requirements=frozenset(map(without_credentials, recipe.get("with", ()))),
@@ -88,7 +103,7 @@ def changed_inputs(old: Record, new: Record) -> list[str]:
     """The names of the inputs that are known to differ between two records, apart from the host."""
     changed = definition_of(old).changes(definition_of(new))
     changed += _changed_settings(old.recipe, new.recipe)
-    changed += _changed_digests(old.input_digests, new.input_digests)
+    changed += _differing_digests(old.input_digests, new.input_digests)
     return list(dict.fromkeys(changed))
 
 
@@ -104,7 +119,8 @@ def _changed_settings(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[st
     """Compares two recipes in the settings that a `Definition` does not hold."""
     changed = []
     for name in OTHER_SETTINGS:
-        before, after = old.get(name), new.get(name)
+        before = old.get(name)
+        after = new.get(name)
         if before != after and _comparable(before) != _comparable(after):
             changed.append(name)
     if "writer" in old and "writer" in new and _changed_settings(old["writer"], new["writer"]):
@@ -121,11 +137,17 @@ def _comparable(value: object) -> object:
     return without_credentials(value) if isinstance(value, str) else value
 
 
-def _changed_digests(old: Mapping[str, str | None] | None, new: Mapping[str, str | None] | None) -> list[str]:
+def _differing_digests(old: Mapping[str, str | None] | None, new: Mapping[str, str | None] | None) -> list[str]:
+    """Compares two sets of `InputDigests`. A name that one lacks has changed, but None means that it is not known."""
     if old is None or new is None:
         return []
-    pairs = {name: (old.get(name, ""), new.get(name, "")) for name in {**old, **new}}
-    return [name for name, pair in pairs.items() if None not in pair and pair[0] != pair[1]]
+    changed = []
+    for name in {**old, **new}:
+        before = old.get(name, "")
+        after = new.get(name, "")
+        if before is not None and after is not None and before != after:
+            changed.append(name)
+    return changed
 
 
 class CurrentDefinitions:
@@ -136,12 +158,10 @@ class CurrentDefinitions:
     """
 
     def __init__(self, results: Path, scripts: Iterable[str] = (), report: Path | None = None) -> None:
-        self._ignore = (*ours_in_results(results.resolve()), cache_root())
+        ignore = (*ours_in_results(results.resolve()), cache_root())
         self._scripts = {Path(script).stem: script for script in scripts if script.endswith(".py")}
-        self._report = report and report.resolve()
-        self._digests: dict[object, tuple[str | None, list[str]]] = {}
-        self._checkout = cache(LinuxCheckout)
-        self._inputs = cache(partial(InputDigests, self._ignore))
+        self._on_disk = DigestsOnDisk(ignore, report.resolve() if report else None)
+        self._input_digests = cache(partial(InputDigests, ignore))  # one for each LinuxCheckout, and one for None
         self.results = results
 
     def changes(self, record: Record, cell: Cell | None) -> list[str]:
@@ -153,7 +173,7 @@ class CurrentDefinitions:
         overruled = set(record.from_flags).difference(cell.from_flags)
         changed = self._changed_definition(record, cell, recipe)
         changed += [name for name in _changed_settings(record.recipe, recipe) if name not in overruled]
-        changed += self._changed_digests(record, cell)
+        changed += self._changed_code_pins_or_indexes(record, cell)
         return list(dict.fromkeys(changed))
 
     def _changes_without_matrix(self, record: Record) -> list[str]:
@@ -165,65 +185,38 @@ class CurrentDefinitions:
                 changed = self.changes(record, cell_of(record, Path.cwd()))
                 return [name for name in changed if name != "indexes"]  # which no record holds
         recorded = definition_of(record)
-        writer = recorded.writer and self._script_alone(recorded.writer, record.recipe["writer"].get("script"))
-        return recorded.changes(self._script_alone(recorded, path)._replace(writer=writer))
+        now = self._script_alone(recorded, path)
+        if recorded.writer:
+            now = now._replace(writer=self._script_alone(recorded.writer, record.recipe["writer"].get("script")))
+        return recorded.changes(now)
+
+    def _script_alone(self, recorded: Definition, path: str | None) -> Definition:
+        """A definition in which only the script at this path is known."""
+        scenario = Scenario(name="", root=Path.cwd(), script=path)
+        cell = Cell(id="", scenario=scenario, axes={}, settings=Settings())
+        digests = self._on_disk.current(cell, Digests(script=recorded.script), recorded.reports)
+        return Definition(script=digests.script, command=None, files=None)
 
     def _changed_definition(self, record: Record, cell: Cell, recipe: Mapping[str, Any]) -> list[str]:
         recorded = definition_of(record)
         command = {} if cell.scenario.script else {"command": cell.scenario.command}
-        now = define({**recipe, **command}, *self._digests_like(recorded, cell))
+        now = _define({**recipe, **command}, self._current_digests(cell, recorded))
         if cell.writer:
-            digests = self._digests_like(recorded.writer, cell.writer)
-            now = now._replace(writer=_define_writer(recipe["writer"], *digests))
+            digests = self._current_digests(cell.writer, recorded.writer)
+            now = now._replace(writer=_define_writer(recipe["writer"], digests))
         return recorded.changes(now)
 
-    def _changed_digests(self, record: Record, cell: Cell) -> list[str]:
+    def _current_digests(self, cell: Cell, recorded: Definition | None) -> Digests:
+        if not recorded:
+            return self._on_disk.current(cell, Digests(), reports=())
+        return self._on_disk.current(cell, Digests(recorded.script, recorded.files), recorded.reports)
+
+    def _changed_code_pins_or_indexes(self, record: Record, cell: Cell) -> list[str]:
         if record.input_digests is None:
             return []
-        changed = _changed_digests(record.input_digests, self._inputs(None).of(cell))
-        if CODE in changed:  # perhaps only by what a checkout on Windows does to a file
-            on_linux = self._inputs(self._checkout(cell.scenario.root))
-            changed = _changed_digests(record.input_digests, on_linux.of(cell))
-        return changed
-
-    def _script_alone(self, recorded: Definition, path: str | None) -> Definition:
-        scenario = Scenario(name="", root=Path.cwd(), script=path)
-        cell = Cell(id="", scenario=scenario, axes={}, settings=Settings())
-        return Definition(script=self._digests_like(recorded._replace(files=None), cell)[0], command=None, files=None)
-
-    def _digests_like(self, recorded: Definition | None, cell: Cell) -> tuple[str | None, str | None]:
-        """Those of the script and of the files. The report counts among the files only if it did then.
-
-        What a checkout on Windows does to a file is no change.
-        """
-        reports = recorded.reports if recorded else ()
-        script, digests = self._read(cell, None, reports)
-        if recorded and (recorded.script not in (None, "", script) or recorded.files not in (None, *digests)):
-            linux_script, linux_digests = self._read(cell, self._checkout(cell.scenario.root), reports)
-            script = linux_script if linux_script in (None, recorded.script) else script
-            digests = linux_digests and digests + linux_digests
-        return script, recorded.files if recorded and recorded.files in digests else next(iter(digests), None)
-
-    def _read(self, cell: Cell, linux: LinuxCheckout | None, reports: tuple[str, ...]) -> tuple[str | None, list[str]]:
-        """The digest of the script, and those of the files with and without the report, as far as they can be read."""
-        key = cell.scenario, cell.settings.files, cell.settings.files_from, cell.package_names, linux, reports
-        if key not in self._digests:
-            script, digests = None, []
-            with suppress(HarnessError, OSError, ValueError):  # a recorded name may be no path at all
-                if (name := cell.scenario.script) and (path := cell.scenario.root / name).is_file():
-                    alone = ScenarioFiles(paths={name: path.resolve()}, script=name)
-                    script = linux.script_digest(path) if linux else alone.script_digest
-                source = cell.settings.files_from
-                if source and kind_of(source) is not ValueKind.PATH:  # which only a run fetches
-                    return script, []
-                found = find_files(cell, self._ignore, (cell.scenario.root / source).resolve() if source else None)
-                left_out = found.incidental.intersection(reports)
-                found = replace(found, paths={name: path for name, path in found.paths.items() if name not in left_out})
-                others = {name: path for name, path in found.paths.items() if path != self._report}
-                variants = [found] if others == found.paths else [found, replace(found, paths=others)]
-                # Older records count every report among the files, which only the second reading tries.
-                variants += [replace(files, incidental=frozenset()) for files in variants if linux]
-                for files in variants:
-                    digests.append(linux.files_digest(files) if linux else files.files_digest)
-            self._digests[key] = script, digests
-        return self._digests[key]
+        changed = _differing_digests(record.input_digests, self._input_digests(None).of(cell))
+        if CODE not in changed:
+            return changed
+        # The code may differ only by what a checkout on Windows does to a file.
+        checkout = self._on_disk.linux_checkout(cell.scenario.root)
+        return _differing_digests(record.input_digests, self._input_digests(checkout).of(cell))

@@ -7,12 +7,36 @@ from pathlib import Path
 
 from compatgrid.base.errors import HarnessError
 from compatgrid.model.record import Record
-from compatgrid.results.clock import RecordDates, just_after, sortable
+from compatgrid.model.status import Status
+from compatgrid.results.clock import RecordDates, age_order, just_after, newer, sortable
 from compatgrid.results.folder import RunFile, new_run_name, read_records, record_dates
-from compatgrid.results.history import ReusableRecords
 from compatgrid.results.test_results import SuiteResultStore
 
 log = logging.getLogger(__name__)
+
+
+class ReusableRecords:
+    """The newest record for each set of inputs."""
+
+    def __init__(self) -> None:
+        self._by_key: dict[str, Record] = {}
+        self._unrepeatable: dict[str, Record] = {}  # each cell's last timeout, or the like
+
+    def add(self, record: Record) -> None:
+        # Only the verdict is ever reused, and a results folder may hold 100,000 records.
+        light = replace(record, installed={}, writer=None, lock="", locked=(), runtime="", declared={}, recipe={})
+        if record.key:
+            self._by_key[record.key] = newer(self._by_key.get(record.key), light)
+        elif record.status in (Status.FAIL, Status.FLAKY):
+            self._unrepeatable[record.id] = newer(self._unrepeatable.get(record.id), light)
+
+    def find(self, key: str | None, cell_id: str) -> Record | None:
+        """The record with this key, unless it would hide the cell's newer timeout."""
+        found = self._by_key.get(key or "")
+        timeout = self._unrepeatable.get(cell_id)
+        if found and timeout and age_order(timeout) >= age_order(found):
+            return None
+        return found
 
 
 class RecordWriter:

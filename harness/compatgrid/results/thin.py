@@ -17,8 +17,8 @@ from compatgrid.base.digests import digest
 from compatgrid.model.record import Record, timestamp
 from compatgrid.results.clock import RecordDates, sortable
 from compatgrid.results.folder import LINE_START, READ_BUFFER, NewerFormat, from_line, record_dates
+from compatgrid.results.incomplete_runs import forget_removed_runs, mark_thinned
 from compatgrid.results.test_results import FOLDER, unused_test_results
-from compatgrid.results.thinned import forget_removed_runs, mark_thinned
 
 RUNS_KEPT = 2  # `diff` compares a cell's last two
 # The fields in which one run of a cell differs from the next, though nothing has changed.

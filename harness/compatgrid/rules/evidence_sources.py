@@ -17,9 +17,9 @@ from compatgrid.model.older_records import StoredRecord
 from compatgrid.model.record import FORMAT_VERSION, Record
 from compatgrid.model.settings import listed
 from compatgrid.model.status import Status
+from compatgrid.results.counted_records import stale_records
 from compatgrid.results.definition import CurrentDefinitions, definition_of
 from compatgrid.results.folder import read_records
-from compatgrid.results.history import stale_records
 from compatgrid.rules.known_rules import KnownRule, read_published_rule
 from compatgrid.rules.seen_versions import pinned_names
 

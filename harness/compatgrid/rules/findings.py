@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from compatgrid.matrix.blocks import Known
 from compatgrid.model.record import Record
 from compatgrid.results.causes import Cause, causes_of
-from compatgrid.results.history import latest_verdicts
+from compatgrid.results.counted_records import latest_verdicts
 from compatgrid.rules.seen_versions import has_failed, has_passed, is_probe
 from compatgrid.rules.shortest import ON_PROBES, Fit, Rule, fit_among_failures, fit_rule
 

@@ -10,7 +10,7 @@ from compatgrid.judge.known import covers, describes
 from compatgrid.matrix.blocks import Known
 from compatgrid.matrix.selectors import read_where
 from compatgrid.model.record import Record
-from compatgrid.results.history import latest_verdicts
+from compatgrid.results.counted_records import latest_verdicts
 from compatgrid.rules.seen_versions import has_failed, has_passed, is_probe
 from compatgrid.rules.shortest import ON_PROBES, Rule, fit_among_failures, fit_rule
 from compatgrid.rules.spelling import Clause

@@ -9,7 +9,7 @@ from compatgrid.commands.check.result import check_environment
 from compatgrid.matrix.blocks import Block
 from compatgrid.model.cell import Scenario, cell_id
 from compatgrid.model.settings import Settings
-from compatgrid.results.history import of_newest_definition
+from compatgrid.results.counted_records import of_newest_definition
 from compatgrid.rules.evidence_sources import Evidence
 from tests.support.evidence import CAPSULE, record
 

@@ -14,7 +14,7 @@ from compatgrid.commands.check.scenario_answers import Answer, ScenarioAnswer, a
 from compatgrid.commands.check.tracebacks import TracebackMatch, match_traceback
 from compatgrid.matrix.blocks import Known
 from compatgrid.model.record import Record
-from compatgrid.results.history import of_newest_definition
+from compatgrid.results.counted_records import of_newest_definition
 from compatgrid.rules.evidence_sources import Evidence
 from compatgrid.rules.findings import Finding, find
 from compatgrid.rules.known_rules import KnownRule

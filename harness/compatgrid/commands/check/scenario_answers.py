@@ -14,7 +14,7 @@ from compatgrid.model.change import VersionChange
 from compatgrid.model.record import Record
 from compatgrid.model.status import Status
 from compatgrid.results.causes import first_line
-from compatgrid.results.history import latest_verdicts
+from compatgrid.results.counted_records import latest_verdicts
 from compatgrid.rules.findings import Finding
 from compatgrid.rules.seen_versions import by_family, has_failed, has_passed, is_probe
 from compatgrid.rules.shortest import Rule

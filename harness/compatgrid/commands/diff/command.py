@@ -180,7 +180,7 @@ def _side(given: str, folder: Path) -> "list[History] | Record":
 
 def _check_whole(run_file: Path) -> None:
     """Refuses a thinned run: a cell that it has lost would be called new, though it may have regressed."""
-    from compatgrid.results.thinned import is_thinned
+    from compatgrid.results.incomplete_runs import is_thinned
 
     if is_thinned(run_file):
         raise UsageError(

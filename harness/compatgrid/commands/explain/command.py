@@ -55,7 +55,7 @@ def command(
     """
     from compatgrid.commands.explain import summary
     from compatgrid.commands.shared.workplace import optional_matrix, results_folder
-    from compatgrid.results.history import latest_verdicts, of_newest_definition
+    from compatgrid.results.counted_records import latest_verdicts, of_newest_definition
     from compatgrid.rules.evidence_sources import local_evidence
     from compatgrid.rules.findings import find
     from compatgrid.rules.reach import open_releases

@@ -1,0 +1,202 @@
+"""Chooses the records that count as evidence on versions, for `explain`, `check` and the rules in a report."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from compatgrid.matrix.blocks import Block, Matrix
+from compatgrid.model.axes import package_of
+from compatgrid.model.cell import Cell, cell_id
+from compatgrid.model.record import Record
+from compatgrid.model.status import Status
+from compatgrid.results.clock import age_order, newer
+from compatgrid.results.definition import CurrentDefinitions, Definition, changes_the_test, definition_of
+from compatgrid.results.search_steps import is_search_step, planned_record, search_origins
+
+_RAN = (Status.PASS, Status.KNOWN, Status.FAIL, Status.FLAKY)
+# The settings that may change a verdict, but no version.
+_BEHAVIOUR = ("command", "env", "setup", "base_image", "apt", "conda")
+
+
+class _Defined(NamedTuple):
+    record: Record
+    definition: Definition
+
+
+def latest_verdicts(records: Iterable[Record]) -> list[Record]:
+    """Each environment's newest verdict. A cell's older records count too, where they held other versions."""
+    # Within one cell the newest record wins, even if a setting has been edited since the one before.
+    by_cell = {}
+    for record in sorted(filter(_has_run, records), key=age_order):
+        by_cell[record.id, _environment(record)] = record
+    # Between cells it wins only if they have the same settings.
+    newest: dict[object, Record] = {}
+    for (_, environment), record in by_cell.items():
+        behaviour = str([record.recipe.get(name) for name in _BEHAVIOUR])
+        key = (environment, behaviour)
+        newest[key] = newer(newest.get(key), record)
+    # This order is the same whatever was pruned.
+    return sorted(newest.values(), key=lambda record: (record.id, age_order(record)))
+
+
+def _has_run(record: Record) -> bool:
+    return record.status in _RAN and not record.inferred
+
+
+def _environment(record: Record) -> tuple[object, ...]:
+    """Equal for records of one scenario that ran with the same versions on the same kind of host."""
+    installed = record.all_installed
+    writers_python = record.writer.python if record.writer else None
+    # A hash, since 100,000 sets of versions would take hundreds of megabytes.
+    packages = hash((frozenset(installed.items()), writers_python))
+    other_axes = {}  # those whose values no installed version stands for
+    for axis, value in record.axes.items():
+        if axis != "python" and package_of(axis) not in installed:
+            other_axes[axis] = value
+    other_axes |= record.direct_axes
+    other_axes |= record.conda_requested
+    other_axes["device"] = record.device
+    python = record.interpreter or record.axes.get("python")
+    host = (record.platform, record.host_title, record.card)
+    return record.scenario, host, record.probe, record.forced, python, packages, frozenset(other_axes.items())
+
+
+def of_newest_definition(records: Iterable[Record], blocks: Sequence[Block] = ()) -> list[Record]:
+    """Leaves out the records that were made before their scenario was edited. `blocks` are the matrix file's."""
+    by_scenario = defaultdict(list)
+    for record in sorted(records, key=age_order):
+        by_scenario[record.scenario].append(record)
+    kept = []
+    for name, group in by_scenario.items():
+        planned = [planned_record(block) for block in blocks if block.scenario.name == name]
+        kept += _since_last_edit(group, planned)
+    return kept
+
+
+def _since_last_edit(records: list[Record], planned: list[Record]) -> list[Record]:
+    """The records are one scenario's, oldest first. Its blocks may differ in settings, so several definitions count."""
+    defined = _with_definitions(records, planned)
+    ran = [one for one in defined if _has_run(one.record)]
+    if not ran:
+        return records
+    last_run_of_cell = {one.record.id: one for one in ran}
+    newest_files, edited_patterns = _files_by_patterns(ran)
+
+    # Every block shares the program that ran last, and has the files that its patterns last found.
+    newest = ran[-1].definition
+    in_use = []
+    for own in _one_for_each_setting_in_use(ran, planned):
+        files = newest_files.get(own.patterns)
+        in_use.append(own._replace(script=newest.script, command=newest.command, writer=newest.writer, files=files))
+    still_defined = set()
+    for definition in {one.definition for one in defined}:
+        if any(not definition.changes(current) for current in in_use):
+            still_defined.add(definition)
+
+    kept = []
+    for record, definition in defined:
+        if definition not in still_defined:
+            continue
+        if not definition.files and definition.patterns in edited_patterns:
+            continue  # it does not say which files it had, and they are known to have been edited
+        last_run = last_run_of_cell.get(record.id)
+        if last_run and definition.changes(last_run.definition):
+            continue
+        kept.append(record)
+    return kept
+
+
+def _with_definitions(records: list[Record], planned: list[Record]) -> list[_Defined]:
+    """A search's pins are no part of a definition, so its steps get the `with` of the cell that it started from."""
+    origins = search_origins(records, planned)
+    defined = []
+    for record in records:
+        definition = definition_of(record)
+        if record.id in origins:
+            definition = definition._replace(requirements=definition_of(origins[record.id]).requirements)
+        defined.append(_Defined(record, definition))
+    return defined
+
+
+def _files_by_patterns(ran: list[_Defined]) -> tuple[dict[tuple[str, ...], str], set[tuple[str, ...]]]:
+    """The newest digest for each value of `files`, and the values that have had another digest before."""
+    newest: dict[tuple[str, ...], str] = {}
+    edited = set()
+    for _, definition in ran:
+        if not definition.files:
+            continue
+        if newest.get(definition.patterns, definition.files) != definition.files:
+            edited.add(definition.patterns)
+        newest[definition.patterns] = definition.files
+    return newest, edited
+
+
+def _one_for_each_setting_in_use(ran: list[_Defined], planned: list[Record]) -> list[Definition]:
+    """Settings are in use if the newest run had them, or a block has them.
+
+    With no blocks, they are in use until a cell that had them is run with others instead.
+    """
+    last_use = {one.definition.settings: one for one in ran}
+    if planned:
+        given_up = last_use.keys() - {definition_of(record).settings for record in planned}
+    else:
+        given_up = set()
+        last_run_of_cell = {record.id: record for record, _ in ran}
+        for record, definition in ran:
+            cells_last = last_run_of_cell[record.id]
+            settings_last = last_use[definition.settings].record
+            if age_order(cells_last) > age_order(settings_last) and cells_last.run != settings_last.run:
+                given_up.add(definition.settings)
+    newest_run = ran[-1].record.run
+    in_use = []
+    for settings, (record, definition) in last_use.items():
+        if settings not in given_up or record.run == newest_run:
+            in_use.append(definition)
+    return in_use
+
+
+def stale_records(records: Sequence[Record], matrix: Matrix, definitions: CurrentDefinitions) -> Iterator[Record]:
+    """Those of the matrix's scenarios that fit none of their blocks as they are now, whether or not these have run."""
+    for name in matrix.scenarios:
+        blocks = [block for block in matrix.blocks if block.scenario.name == name]
+        group = [record for record in records if record.scenario == name]
+        yield from _stale_in_scenario(group, blocks, definitions)
+
+
+def _stale_in_scenario(records: list[Record], blocks: list[Block], definitions: CurrentDefinitions) -> Iterator[Record]:
+    origins = search_origins(records, [planned_record(block) for block in blocks])
+    is_stale: dict[object, bool] = {}  # many records are defined alike, and are compared once
+    for record in records:
+        origin = origins.get(record.id, record)
+        compared = _as_its_block_defined_it(record, origin)
+        by_flags = _is_defined_by_flags(origin)
+        key = (definition_of(compared), str(compared.recipe), compared.from_flags, tuple(origin.axes), by_flags)
+        if key not in is_stale:
+            cells: list[Cell | None] = [None]  # which stands for no matrix file
+            if not by_flags:
+                cells = [Cell(id="", scenario=b.scenario, axes=origin.axes, settings=b.settings) for b in blocks]
+            is_stale[key] = not any(_tests_the_same(compared, cell, definitions) for cell in cells)
+        if is_stale[key]:
+            yield record
+
+
+def _as_its_block_defined_it(record: Record, origin: Record) -> Record:
+    """A search's pins are no edit. Nor is the image, where that is an axis."""
+    recipe = {**record.recipe, "with": origin.recipe.get("with", ())}
+    from_flags = record.from_flags
+    if "base_image" in record.axes:
+        from_flags = (*from_flags, "base_image")
+    return replace(record, recipe=recipe, input_digests=None, from_flags=from_flags)
+
+
+def _tests_the_same(record: Record, cell: Cell | None, definitions: CurrentDefinitions) -> bool:
+    return not any(changes_the_test(name) for name in definitions.changes(record, cell))
+
+
+def _is_defined_by_flags(record: Record) -> bool:
+    """Whether it is of a script that was run with `--with`, and merely has the name of a scenario."""
+    requirements = sorted(record.recipe.get("with", ()))
+    if not requirements:
+        return False
+    return record.id == cell_id(record.scenario, record.axes, {"with": requirements}) or is_search_step(record)
