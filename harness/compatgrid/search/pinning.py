@@ -12,37 +12,66 @@ from compatgrid.resolve.pins import name_of
 
 
 def pinned(cell: Cell, values: Mapping[str, str], *, as_axes: bool = False) -> Cell:
-    """Each value replaces all that the cell says of its package, except the extras.
+    """The cell with these values. Each replaces all that the cell says of its package, except the extras.
 
     A value is one that an axis may have, or a specifier such as `>=1,<2`. Unless `as_axes`, a version of a package
     that is no axis yet goes in `with`, so that a record of fifty pins still has the few axes of its cell.
     """
     cell = replace(cell, settings=cell.settings.yielding_to(values))
-    axes, requirements = dict(cell.axes), list(cell.settings.requirements)
-    conda = tuple(spec for spec in cell.settings.conda if f"conda/{conda_name(spec)}" not in values)
+    axes = dict(cell.axes)
+    requirements = list(cell.settings.requirements)
     for name, value in values.items():
         if name.startswith(WRITER):
             continue
-        if not is_package(name):
-            axes[name] = value
-            continue
-        axis = next((axis for axis in cell.packages if name_of(axis, cell) == name_of(name, cell)), None)
-        replaced = [text for text in requirements if requirement_name(text, cell) == name_of(name, cell)]
-        extras = {extra for text in (name, axis or name, *replaced) for extra in Requirement(text).extras}
-        key = package_of(axis or name) + (f"[{','.join(sorted(extras))}]" if extras else "")
-        requirements = [text for text in requirements if text not in replaced]
-        is_range = value.startswith((">", "<"))
-        if axis and (axis != key or is_range):
-            del axes[axis]
-        if is_range or (is_version(value) and not axis and not as_axes):
-            requirements.append(key + (value if is_range else f"=={value}"))
+        if is_package(name):
+            _pin_package(cell, name, value, axes, requirements, as_axis=as_axes)
         else:
-            axes[key] = value
+            axes[name] = value
+    conda = tuple(spec for spec in cell.settings.conda if f"conda/{conda_name(spec)}" not in values)
     varied = replace(cell, axes=axes).vary(requirements=tuple(sorted(requirements)), conda=conda)
-    if (writers := of_writer(values)) and (writer := varied.writer):
-        varied = varied.with_writer(pinned(writer, writers, as_axes=as_axes))
-        return varied.vary({f"{WRITER}python": writers["python"]} if "python" in writers else None)
-    return varied
+    return _with_pinned_writer(varied, of_writer(values), as_axes=as_axes)
+
+
+def _pin_package(
+    cell: Cell, name: str, value: str, axes: dict[str, str], requirements: list[str], *, as_axis: bool
+) -> None:
+    """Edits `axes` and `requirements`, which started as the cell's, so that the package has this value."""
+    package = name_of(name, cell)
+    old_axis = next((axis for axis in cell.packages if name_of(axis, cell) == package), None)
+    old_requirements = [text for text in requirements if requirement_name(text, cell) == package]
+    for text in old_requirements:
+        requirements.remove(text)
+
+    key = _with_extras_of(old_axis or name, [name, *old_requirements])
+    is_range = value.startswith((">", "<"))
+    if old_axis and (old_axis != key or is_range):
+        del axes[old_axis]
+    if is_range:
+        requirements.append(key + value)
+    elif is_version(value) and not old_axis and not as_axis:
+        requirements.append(f"{key}=={value}")
+    else:
+        axes[key] = value
+
+
+def _with_extras_of(name: str, requirements: list[str]) -> str:
+    """The package's name with its own extras and those of these requirements."""
+    extras: set[str] = set()
+    for text in (name, *requirements):
+        extras |= Requirement(text).extras
+    if not extras:
+        return package_of(name)
+    return f"{package_of(name)}[{','.join(sorted(extras))}]"
+
+
+def _with_pinned_writer(cell: Cell, values: Mapping[str, str], *, as_axes: bool) -> Cell:
+    writer = cell.writer if values else None
+    if not writer:
+        return cell
+    cell = cell.with_writer(pinned(writer, values, as_axes=as_axes))
+    if "python" in values:
+        return cell.vary({f"{WRITER}python": values["python"]})
+    return cell.vary()
 
 
 def requirement_name(text: str, cell: Cell) -> str:

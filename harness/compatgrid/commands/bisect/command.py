@@ -76,31 +76,21 @@ def command(
     from compatgrid.output.public import public_value, without_secrets
     from compatgrid.pipeline.cell_runner import open_runner
 
-    if any_failure and match is not None:
-        raise UsageError("--any-failure counts every failure as bad, and --match only some; drop one of them")
-    if test is not None and not test.strip():
-        raise UsageError("--test is empty; give a test's id, or a part of it")
+    _check_what_counts(match, test, any_failure=any_failure)
     method = SearchOptions(
         linear=linear, confirm=confirm, match=match, any_failure=any_failure, budget=budget, test=test
     )
     file, results = selecting.file, selecting.results
     if over is not None and good is not None and bad is not None:
         project = open_project([target] if target else None, selecting)
-        folder, question = project.results, between_ends(project.matrix, project.selection, over, good, bad)
+        folder = project.results
+        question = between_ends(project.matrix, project.selection, over, good, bad)
     elif target and not target.endswith(".py") and (over, good, bad) == (None, None, None):
-        choices = selecting.profiles, selecting.where, selecting.cells
-        if selecting.axes or selecting.requirements or selecting.groups or selecting.writer or any(choices):
-            raise UsageError(
-                "the id already selects the cell; drop the flags that select cells, or add --over, --good and --bad"
-            )
+        _refuse_selection(selecting)
         folder = results_folder(file, results)
         question = since_last_pass(target, optional_matrix(file), folder, read_settings(selecting.settings), method)
     else:
-        missing = (flag for flag, value in (("--over", over), ("--good", good), ("--bad", bad)) if value is None)
-        raise UsageError(
-            f"give {', '.join(missing)}, as in --over numpy --good 1.26.4 --bad 2.1.0;"
-            " or give only the id of a recorded cell"
-        )
+        raise _missing_flags({"--over": over, "--good": good, "--bad": bad})
 
     backend: str = running.backend
     if question.recorded_scenario and is_of_dependent(question.recorded_scenario, optional_matrix(file)):
@@ -119,3 +109,28 @@ def command(
         text = without_secrets(summary(finding, typed, list(map(public_value, viewing.given_options(file, results)))))
         print(fenced(text) if style is TextFormat.MARKDOWN else text)
     raise Exit(finding.exit_code)
+
+
+def _check_what_counts(match: str | None, test: str | None, *, any_failure: bool) -> None:
+    """Checks the flags that say which failures count as bad."""
+    if any_failure and match is not None:
+        raise UsageError("--any-failure counts every failure as bad, and --match only some; drop one of them")
+    if test is not None and not test.strip():
+        raise UsageError("--test is empty; give a test's id, or a part of it")
+
+
+def _refuse_selection(flags: options.SelectFlags) -> None:
+    """Refuses the flags that make or select cells, for a search that starts from a recorded one."""
+    makes_cells = flags.axes or flags.requirements or flags.groups or flags.writer
+    selects_cells = flags.profiles or flags.where or flags.cells
+    if makes_cells or selects_cells:
+        raise UsageError(
+            "the id already selects the cell; drop the flags that select cells, or add --over, --good and --bad"
+        )
+
+
+def _missing_flags(values: dict[str, str | None]) -> UsageError:
+    missing = ", ".join(flag for flag, value in values.items() if value is None)
+    return UsageError(
+        f"give {missing}, as in --over numpy --good 1.26.4 --bad 2.1.0; or give only the id of a recorded cell"
+    )

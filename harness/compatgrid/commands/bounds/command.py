@@ -15,6 +15,7 @@ from compatgrid.commands.shared.printing import say, write_line
 
 if TYPE_CHECKING:
     from compatgrid.commands.bounds.result import Bounds
+    from compatgrid.commands.bounds.scan import Coverage
     from compatgrid.commands.bounds.subject import Subject
     from compatgrid.commands.shared.workplace import Project
 
@@ -67,9 +68,6 @@ def command(
       compatgrid bounds --axis python=3.10 --only click --write
       compatgrid bounds repro.py --of thinc==8.2.4 --only numpy --format markdown
     """
-    from packaging.utils import canonicalize_name
-
-    from compatgrid.commands.bounds.scan import Coverage
     from compatgrid.commands.bounds.study import BoundsOptions, find_bounds
     from compatgrid.commands.bounds.subject import read_subject, starting_cells
     from compatgrid.commands.bounds.summary import bounds_markdown, bounds_summary, bounds_text
@@ -77,23 +75,14 @@ def command(
     from compatgrid.matrix.expand import expand
     from compatgrid.pipeline.cell_runner import open_runner
 
-    if sample and linear:
-        raise UsageError("--sample tries a few releases, and --linear all of them; drop one of them")
-    if sample and write:
-        raise UsageError("--write declares a range, which a sample cannot show to be true; drop one of them")
-    coverage = Coverage.CLAIMED
-    if sample:
-        coverage = Coverage.SAMPLE
-    elif linear:
-        coverage = Coverage.DECLARED
-
+    coverage = _coverage(sample=sample, linear=linear, write=write)
     subject = read_subject(of, (selecting.file or DEFAULT_FILE).parent)
     if write and not subject.folder:
         raise UsageError(
             "--write edits a local pyproject.toml, but --of is not a folder; give --of a path, or drop --write"
         )
     project = _open(target, subject, selecting)
-    names = list(dict.fromkeys(canonicalize_name(name.strip()) for given in only or () for name in given.split(",")))
+    names = _dependency_names(only or [])
     with open_runner(project.results, project.base_images, **vars(running)) as runner:
         cells = starting_cells(expand(project.matrix, project.selection, runner.catalog), subject)
         method = BoundsOptions(only=names, coverage=coverage, confirm=confirm)
@@ -112,6 +101,29 @@ def command(
     elif diff:
         write_line(f"\n{printable(diff)}", sys.stderr if style is TextFormat.MARKDOWN else sys.stdout)
     raise Exit(bounds.exit_code)
+
+
+def _coverage(*, sample: bool, linear: bool, write: bool) -> "Coverage":
+    """Which releases the flags ask to try."""
+    from compatgrid.commands.bounds.scan import Coverage
+
+    if sample and linear:
+        raise UsageError("--sample tries a few releases, and --linear all of them; drop one of them")
+    if sample and write:
+        raise UsageError("--write declares a range, which a sample cannot show to be true; drop one of them")
+    if sample:
+        return Coverage.SAMPLE
+    return Coverage.DECLARED if linear else Coverage.CLAIMED
+
+
+def _dependency_names(only: list[str]) -> list[str]:
+    """The normalised names that `--only` gives, each once. One flag may hold several, with commas."""
+    from packaging.utils import canonicalize_name
+
+    names: list[str] = []
+    for given in only:
+        names += [canonicalize_name(name.strip()) for name in given.split(",")]
+    return list(dict.fromkeys(names))
 
 
 def _open(target: str | None, subject: "Subject", flags: options.SelectFlags) -> "Project":

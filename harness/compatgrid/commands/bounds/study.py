@@ -1,9 +1,10 @@
 """Searches each dependency on each Python, and joins the answers."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from compatgrid.base.errors import HarnessError, Unrunnable, UsageError, did_you_mean
@@ -42,66 +43,133 @@ class BoundsOptions:
 
 
 def find_bounds(runner: CellRunner, results: Path, cells: Sequence[Cell], axis: str, options: BoundsOptions) -> Bounds:
-    """`cells` are one for each Python, oldest first, with the project on `axis`."""
+    """Measures the project's ranges. `cells` are one for each Python, oldest first, with the project on `axis`."""
     runner.keep_to_one_kind(cells)
     check_extras(runner, cells, axis)
-    unmeasured, readable = {}, []
-    notes: list[str] = []
-    for cell in cells:
-        try:
-            project = read_dependencies(runner, cell, axis)
-            readable.append(PinnedProject(runner, results, cell, project, options.confirm))
-        except (Unrunnable, HarnessError):
-            unmeasured[cell.python] = f"{axis} {describe(runner.measure(cell))}"
+    readable, unreadable = _read_projects(runner, results, cells, axis, options)
     projects = [pinned.project for pinned in readable]
     names = _chosen(projects, options.only, axis)
     supported = _supported(runner, cells[0], projects)
-    ranges: list[FoundRange] = []
-    measured = []
-    for pinned in readable:
-        try:
-            found = _search(pinned, names, supported, {found.name: found.boundaries for found in ranges}, options)
-        except HarnessError as error:
-            unmeasured[pinned.cell.python] = f"{axis} could not be measured ({error})"
-            continue
-        if found is None:
-            unmeasured[pinned.cell.python] = _why_unmeasured(pinned, axis)
-            continue
-        ranges += found
-        measured.append(pinned)
-        notes += _notes_on_reference(pinned, names) if found else ()
-    by_python = {pinned.cell.python: pinned for pinned in measured}
+
+    searched = _search_each_python(readable, names, supported, axis, options)
+    ranges = searched.ranges
     if options.coverage is Coverage.SAMPLE:
-        ranges = [_cross_checked(by_python[found.python], found, ranges, supported) for found in ranges]
+        ranges = _cross_checked(searched.measured, ranges, supported)
     ranges = [_with_dead_floor(runner, cells[0], found, ranges, supported) for found in ranges]
-    minors = {pinned.project.target.markers["python_version"] for pinned in measured}
-    others = [target for target in supported if target.markers["python_version"] not in minors]
+    others = _not_measured(supported, searched.measured)
     ranges = [_with_other_pythons(runner, cells[0], found, others) for found in ranges]
-    together: list[FloorsTogether] = []
-    for pinned in measured:
-        together += floors_together(pinned, [found for found in ranges if found.python == pinned.cell.python])
-    blamed = {(floors.python, name) for floors in together if floors.is_declared for name in floors.culprits}
-    untested = {n: why for p in projects for n, why in p.untested.items() if n not in names and not options.only}
+    together = _floors_on_each_python(searched.measured, ranges)
+
+    notes = searched.notes
+    if not options.only:
+        notes += _notes_on_untested(projects, names)
     return Bounds(
         project=f"{axis} {projects[0].version}" if projects else axis,
         as_of=cells[0].settings.as_of,
-        pythons=[pinned.cell.python for pinned in measured],
-        ranges=[replace(found, fails_with_others=(found.python, found.name) in blamed) for found in ranges],
+        pythons=[pinned.cell.python for pinned in searched.measured],
+        ranges=_blaming_floors(ranges, together),
         together=together,
-        unmeasured=unmeasured,
-        notes=[*notes, *(f"{name} was not tested: {why}." for name, why in untested.items())],
+        unmeasured=unreadable | searched.unmeasured,
+        notes=notes,
         runs=sum(pinned.trials.runs for pinned in readable),
     )
 
 
+def _read_projects(
+    runner: CellRunner, results: Path, cells: Sequence[Cell], axis: str, options: BoundsOptions
+) -> tuple[list[PinnedProject], dict[str, str]]:
+    """The project on each Python where its metadata can be read, and the other Pythons with the reason."""
+    readable = []
+    unreadable = {}
+    for cell in cells:
+        try:
+            project = read_dependencies(runner, cell, axis)
+        except (Unrunnable, HarnessError):
+            unreadable[cell.python] = f"{axis} {describe(runner.measure(cell))}"
+        else:
+            readable.append(PinnedProject(runner, results, cell, project, options.confirm))
+    return readable, unreadable
+
+
+@dataclass
+class _Searched:
+    """What the searches on all Pythons found."""
+
+    ranges: list[FoundRange] = field(default_factory=list)
+    measured: list[PinnedProject] = field(default_factory=list)
+    unmeasured: dict[str, str] = field(default_factory=dict)  # the Pythons on which nothing worked, and why
+    notes: list[str] = field(default_factory=list)
+
+
+def _search_each_python(
+    readable: Sequence[PinnedProject],
+    names: Sequence[str],
+    supported: Sequence[Target],
+    axis: str,
+    options: BoundsOptions,
+) -> _Searched:
+    """Takes the Pythons in turn, so that each can start from the boundaries found on the one before."""
+    searched = _Searched()
+    for pinned in readable:
+        hints = {found.name: found.boundaries for found in searched.ranges}
+        try:
+            ranges = _search(pinned, names, supported, hints, options)
+        except HarnessError as error:
+            searched.unmeasured[pinned.cell.python] = f"{axis} could not be measured ({error})"
+            continue
+        if ranges is None:
+            searched.unmeasured[pinned.cell.python] = _why_unmeasured(pinned, axis)
+            continue
+        searched.measured.append(pinned)
+        if ranges:
+            searched.ranges += ranges
+            searched.notes += _notes_on_reference(pinned, names)
+    return searched
+
+
+def _not_measured(supported: Sequence[Target], measured: Sequence[PinnedProject]) -> list[Target]:
+    minors = {pinned.project.target.markers["python_version"] for pinned in measured}
+    return [target for target in supported if target.markers["python_version"] not in minors]
+
+
+def _floors_on_each_python(measured: Sequence[PinnedProject], ranges: Sequence[FoundRange]) -> list[FloorsTogether]:
+    together: list[FloorsTogether] = []
+    for pinned in measured:
+        on_this_python = [found for found in ranges if found.python == pinned.cell.python]
+        together += floors_together(pinned, on_this_python)
+    return together
+
+
+def _blaming_floors(ranges: Sequence[FoundRange], together: Sequence[FloorsTogether]) -> list[FoundRange]:
+    """Marks the ranges whose declared floor fails together with another."""
+    blamed: set[tuple[str, str]] = set()
+    for floors in together:
+        if floors.is_declared:
+            blamed.update((floors.python, name) for name in floors.culprits)
+    return [replace(found, fails_with_others=(found.python, found.name) in blamed) for found in ranges]
+
+
+def _notes_on_untested(projects: Sequence[Dependencies], tested: Sequence[str]) -> list[str]:
+    untested: dict[str, str] = {}
+    for project in projects:
+        untested.update(project.untested)
+    return [f"{name} was not tested: {why}." for name, why in untested.items() if name not in tested]
+
+
 def _chosen(projects: Sequence[Dependencies], only: Sequence[str], axis: str) -> list[str]:
-    names = sorted({name for project in projects for name in project.ranges})
-    for name in only if projects else ():
-        if name not in names:
-            if why := next((project.untested[name] for project in projects if name in project.untested), None):
-                raise UsageError(f"--only {name}: {why}")
-            hint = f"(an extra's dependencies need --of '{package_of(axis)}[EXTRA]'){did_you_mean(name, names)}"
-            raise UsageError(f"--only: {axis} does not depend on {name} {hint}")
+    """The dependencies to test: those of `--only`, which must exist, or else all."""
+    declared: set[str] = set()
+    for project in projects:
+        declared.update(project.ranges)
+    names = sorted(declared)
+    unknown = [name for name in only if name not in declared]
+    if unknown and projects:
+        name = unknown[0]
+        for project in projects:
+            if name in project.untested:
+                raise UsageError(f"--only {name}: {project.untested[name]}")
+        hint = f"(an extra's dependencies need --of '{package_of(axis)}[EXTRA]'){did_you_mean(name, names)}"
+        raise UsageError(f"--only: {axis} does not depend on {name} {hint}")
     return list(only) or names
 
 
@@ -122,49 +190,92 @@ def _search(
     hints: Mapping[str, Sequence[str]],
     options: BoundsOptions,
 ) -> list[FoundRange] | None:
-    """None if nothing was found that works on this Python."""
-    project, names = pinned.project, [name for name in names if name in pinned.project.ranges]
+    """Finds each dependency's range on one Python. Returns None if nothing was found that works there."""
+    names = [name for name in names if name in pinned.project.ranges]
     if not names:
         return []
 
-    def releases(name: str) -> list[Release]:
-        return releases_of(pinned.runner, pinned.cell, name, pinned.reference.record.installed.get(name))
-
     def search(name: str) -> FoundRange:
-        return search_dependency(pinned, name, releases(name), supported, hints.get(name, ()), options.coverage)
+        releases = _releases(pinned, name)
+        return search_dependency(pinned, name, releases, supported, hints.get(name, ()), options.coverage)
 
-    def line(name: str) -> list[Release]:
-        return [release for release in releases(name) if is_ready(release, project.target)]
-
-    if not pinned.reference.ran_through and pinned.reference.record.status is Status.FAIL:
-        lines = {name: line(name) for name in project.ranges}
-        pinned.held = repair(pinned, lines, names, linear=options.coverage is Coverage.DECLARED)
-    if pinned.reference.ran_through and pinned.reference.failing:
-        # The floors are tried in any case, so they may as well come first.
-        inside = {name: [r.version for r in line(name) if admits(project.ranges[name], r.version)] for name in names}
-        improve(pinned, [{name: versions[0]} for name, versions in inside.items() if versions])
+    _find_reference(pinned, names, options)
     while pinned.reference.ran_through:
         found = {}
-        for name in filter(pinned.held.__contains__, names):
-            found[name] = search(name)
-            # The others are tried beside the newest release that works, as a corrected range would give.
-            pinned.held = {**pinned.held, name: (_declared_working(found[name]) or [pinned.held[name]])[-1]}
+        for name in names:
+            if name in pinned.held:
+                found[name] = search(name)
+                _hold_newest_working(pinned, found[name])
         rest = [name for name in names if name not in found]
-        found |= zip(rest, in_parallel(search, rest, pinned.runner.jobs), strict=True)
-        if not improve(pinned, [{name: v} for name in names for v in _declared_working(found[name])]):
-            return [found[name] for name in names]
+        found.update(zip(rest, in_parallel(search, rest, pinned.runner.jobs), strict=True))
+
+        ranges = [found[name] for name in names]
+        if not improve(pinned, _working_pins(ranges)):  # a better reference calls for a new search
+            return ranges
     return None
 
 
+def _find_reference(pinned: PinnedProject, names: Sequence[str], options: BoundsOptions) -> None:
+    """Holds older releases, if the scenario fails with the newest and does better with those."""
+    if not pinned.reference.ran_through and pinned.reference.record.status is Status.FAIL:
+        lines = {name: _ready_releases(pinned, name) for name in pinned.project.ranges}
+        pinned.held = repair(pinned, lines, names, linear=options.coverage is Coverage.DECLARED)
+    if pinned.reference.ran_through and pinned.reference.failing:
+        # The floors are tried in any case, so they may as well come first.
+        floors = []
+        for name in names:
+            inside = _admitted(pinned.project.ranges[name], _ready_releases(pinned, name))
+            if inside:
+                floors.append({name: inside[0].version})
+        improve(pinned, floors)
+
+
+def _hold_newest_working(pinned: PinnedProject, found: FoundRange) -> None:
+    """The other dependencies are tried beside the newest release that works, as a corrected range would give."""
+    working = _declared_working(found)
+    if working:
+        pinned.held = {**pinned.held, found.name: working[-1]}
+
+
+def _working_pins(ranges: Sequence[FoundRange]) -> list[dict[str, str]]:
+    pins = []
+    for found in ranges:
+        pins += [{found.name: version} for version in _declared_working(found)]
+    return pins
+
+
+def _releases(pinned: PinnedProject, name: str) -> list[Release]:
+    return releases_of(pinned.runner, pinned.cell, name, pinned.reference.record.installed.get(name))
+
+
+def _ready_releases(pinned: PinnedProject, name: str) -> list[Release]:
+    return [release for release in _releases(pinned, name) if is_ready(release, pinned.project.target)]
+
+
+def _admitted(declared: SpecifierSet, releases: Sequence[Release]) -> list[Release]:
+    return [release for release in releases if admits(declared, release.version)]
+
+
 def _cross_checked(
-    pinned: PinnedProject, found: FoundRange, ranges: Sequence[FoundRange], supported: Sequence[Target]
-) -> FoundRange:
-    """Tries the releases that failed on another Python on this one too, if sampling skipped them here."""
-    failing = {version for other in ranges if other.name == found.name for version in other.marked(Mark.BAD)}
-    if not (missed := sorted(failing & found.untried, key=Version)):
-        return found
-    releases = releases_of(pinned.runner, pinned.cell, found.name, pinned.reference.record.installed[found.name])
-    return search_dependency(pinned, found.name, releases, supported, [*found.attempts, *missed], Coverage.SAMPLE)
+    measured: Sequence[PinnedProject], ranges: Sequence[FoundRange], supported: Sequence[Target]
+) -> list[FoundRange]:
+    """Tries each release that failed on one Python on the others too, where sampling skipped it."""
+    by_python = {pinned.cell.python: pinned for pinned in measured}
+    failing: dict[str, set[str]] = {}
+    for found in ranges:
+        failing.setdefault(found.name, set()).update(found.marked(Mark.BAD))
+
+    checked = []
+    for found in ranges:
+        missed = sorted(failing[found.name] & found.untried, key=Version)
+        if not missed:
+            checked.append(found)
+            continue
+        pinned = by_python[found.python]
+        releases = _releases(pinned, found.name)
+        hints = [*found.attempts, *missed]
+        checked.append(search_dependency(pinned, found.name, releases, supported, hints, Coverage.SAMPLE))
+    return checked
 
 
 def _declared_working(found: FoundRange) -> list[str]:
@@ -173,9 +284,12 @@ def _declared_working(found: FoundRange) -> list[str]:
 
 def _why_unmeasured(pinned: PinnedProject, axis: str) -> str:
     record = pinned.reference.record
-    tried = ", also with other releases of its dependencies" if record.status is Status.FAIL else ""
-    stopped = ". pytest stopped at that failure, so pass it --maxfail=0 to run the other tests" * record.stopped_early
-    return f"{axis} {describe(record)}{tried}{stopped}; see `compatgrid show {record.id}`"
+    why = f"{axis} {describe(record)}"
+    if record.status is Status.FAIL:
+        why += ", also with other releases of its dependencies"
+    if record.stopped_early:
+        why += ". pytest stopped at that failure, so pass it --maxfail=0 to run the other tests"
+    return f"{why}; see `compatgrid show {record.id}`"
 
 
 def _notes_on_reference(pinned: PinnedProject, names: Sequence[str]) -> Iterator[str]:
@@ -194,24 +308,42 @@ def _notes_on_reference(pinned: PinnedProject, names: Sequence[str]) -> Iterator
 
 
 def _with_other_pythons(runner: CellRunner, cell: Cell, found: FoundRange, others: Sequence[Target]) -> FoundRange:
+    """Adds the releases that have a file for each Python that was not measured."""
     releases = releases_of(runner, cell, found.name, None)
-    return replace(found, other_pythons={t: [r.version for r in releases if t.best(r.files)] for t in others})
+    installable: dict[Target, list[str]] = {}
+    for target in others:
+        installable[target] = [release.version for release in releases if target.best(release.files)]
+    return replace(found, other_pythons=installable)
 
 
 def _with_dead_floor(
     runner: CellRunner, cell: Cell, found: FoundRange, ranges: Sequence[FoundRange], supported: Sequence[Target]
 ) -> FoundRange:
-    """Marks a floor that has no wheel for any supported Python, and that built on none of those that were tried."""
-    alike = [other for other in ranges if (other.name, other.declared) == (found.name, found.declared)]
-    inside = [r for r in releases_of(runner, cell, found.name, None) if admits(found.declared, r.version)]
-    if not (has_floor(found.declared) and inside) or has_wheel(inside[0], supported):
+    """Marks a floor that installs on no supported Python, and finds the release to put in its place."""
+    alike = [other for other in ranges if other.name == found.name and other.declared == found.declared]
+    inside = _admitted(found.declared, releases_of(runner, cell, found.name, None))
+    if not (has_floor(found.declared) and inside and _installs_nowhere(inside[0], alike, supported)):
         return found
-    floor, attempts = inside[0].version, [other.attempts.get(inside[0].version) for other in alike]
-    built = [attempt for attempt in attempts if attempt]
-    if any(not attempt.record or attempt.record.status is not Status.UNAVAILABLE for attempt in built):
-        return found
-    if not built and any(target.best(inside[0].files) for target in supported):
-        return found  # it may build on a Python that was not tried
-    possible = {v for other in alike for v, a in other.attempts.items() if a.undecided or a.mark is not Mark.OTHER}
-    live = next((r.version for r in inside if r.version in possible or has_wheel(r, supported)), None)
-    return replace(found, dead_floor=floor, live_floor=live)
+    return replace(found, dead_floor=inside[0].version, live_floor=_first_that_may_install(inside, alike, supported))
+
+
+def _installs_nowhere(release: Release, ranges: Sequence[FoundRange], supported: Sequence[Target]) -> bool:
+    """Whether it has no wheel for any supported Python, and built on none of those that were tried."""
+    if has_wheel(release, supported):
+        return False
+    attempts = [found.attempts[release.version] for found in ranges if release.version in found.attempts]
+    if not attempts:  # it may build on a Python that was not tried
+        return not any(target.best(release.files) for target in supported)
+    return all(attempt.record and attempt.record.status is Status.UNAVAILABLE for attempt in attempts)
+
+
+def _first_that_may_install(
+    releases: Sequence[Release], ranges: Sequence[FoundRange], supported: Sequence[Target]
+) -> str | None:
+    possible: set[str] = set()
+    for found in ranges:
+        possible.update(found.working, found.marked(Mark.BAD), found.undecided)
+    for release in releases:
+        if release.version in possible or has_wheel(release, supported):
+            return release.version
+    return None

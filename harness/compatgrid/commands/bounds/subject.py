@@ -35,6 +35,7 @@ from compatgrid.resolve.catalog import open_catalog
 from compatgrid.search.pinning import requirement_name
 
 _NAMED = re.compile(r"([A-Za-z][\w.-]*|\d\w*[A-Za-z][\w-]*)(\[[^]]*\])?\s*(?:(?:==?|@)\s*(.+))?")
+_UNNAMED = re.compile(r"(.*?)(\[[\w.,\s-]*\])?", re.DOTALL)  # a path or a URL, and its extras
 _WORDS = ("latest", "oldest", "pre")
 EXAMPLE = "write pint==0.24.4, 'pint[numpy]', ./path or pint=git+URL@ref"
 
@@ -50,29 +51,47 @@ class Subject:
 
 
 def read_subject(text: str | None, home: Path) -> Subject:
-    """`home` is the folder whose project is meant where none is named."""
-    home = home if is_project(home) else Path()
+    """Reads `--of`. `home` is the folder whose project is meant where none is named."""
+    if not is_project(home):
+        home = Path()
     if text is None and not is_project(home):
         raise UsageError("this folder has no pyproject.toml or setup.py; name the project, as in --of pint==0.24.4")
     text = str(home.resolve()) if text is None else text.strip()
     try:
-        if (named := _NAMED.fullmatch(text)) and text not in _WORDS and not text.endswith((".whl", ".tar.gz")):
-            axis, value = read_axis(named[1] + (named[2] or "")), named[3]
-        elif named:
-            axis, value = (read_axis(named[1] + (named[2] or "")), named[3]) if named[3] else (_name(text, home), text)
-        else:
-            value, extras = re.fullmatch(r"(.*?)(\[[\w.,\s-]*\])?", text, re.DOTALL).groups("")  # type: ignore[union-attr]
-            axis = read_axis(_name(value, home) + extras)
-        if value is None:
-            own = is_project(home) and read_package(home).name == package_of(axis)
-            value = str(home.resolve()) if own else "latest"
-        one = read_value(axis, value) if is_package(axis) else None
-        if not isinstance(one, str) or one in ("none", "installed"):
-            raise ValueError(f"give one release of a package; {EXAMPLE}")
-        check_path(axis, one, Path.cwd())
+        axis, given = _split(text, home)
+        value = _one_release(axis, given, home)
     except ValueError as error:
         raise UsageError(without_credentials(f"--of: {error}")) from None
-    return Subject(axis=axis, value=str(Path(one).resolve()) if kind_of(one) is ValueKind.PATH else one)
+    if kind_of(value) is ValueKind.PATH:
+        value = str(Path(value).resolve())
+    return Subject(axis=axis, value=value)
+
+
+def _split(text: str, home: Path) -> tuple[str, str | None]:
+    """The project's name with its extras, and its value if the text has one."""
+    named = _NAMED.fullmatch(text)
+    if not named:
+        parts = _UNNAMED.fullmatch(text)
+        assert parts, "any text has these parts"
+        place, extras = parts.groups("")
+        return read_axis(_name(place, home) + extras), place
+    name, extras, value = named.groups()
+    only_looks_like_a_name = text in _WORDS or text.endswith((".whl", ".tar.gz"))
+    if only_looks_like_a_name and not value:
+        return _name(text, home), text
+    return read_axis(name + (extras or "")), value
+
+
+def _one_release(axis: str, given: str | None, home: Path) -> str:
+    """Checks the value. With none given, it is this folder if that holds the project, or else `latest`."""
+    if given is None:
+        is_here = is_project(home) and read_package(home).name == package_of(axis)
+        given = str(home.resolve()) if is_here else "latest"
+    value = read_value(axis, given) if is_package(axis) else None
+    if not isinstance(value, str) or value in ("none", "installed"):
+        raise ValueError(f"give one release of a package; {EXAMPLE}")
+    check_path(axis, value, Path.cwd())
+    return value
 
 
 def _name(value: str, home: Path) -> str:
@@ -118,35 +137,59 @@ def starting_cells(cells: Sequence[Cell], subject: Subject) -> list[Cell]:
         )
 
     def age(python: str) -> Version:
-        return Version(version if is_version(version := split_python(python)[0]) else "99")
+        version, _ = split_python(python)
+        return Version(version if is_version(version) else "99")
 
     pythons = sorted(dict.fromkeys(cell.python for cell in cells), key=age)
-    return [_plainest([cell for cell in cells if cell.python == python], subject) for python in pythons]
+    starts = []
+    for python in pythons:
+        starts.append(_plainest([cell for cell in cells if cell.python == python], subject))
+    return starts
 
 
 def _plainest(cells: Sequence[Cell], subject: Subject) -> Cell:
     """Makes one cell from those with the fewest axes. A package on which they differ is left to the resolver."""
-    name, fewest = package_of(subject.axis), min(len(cell.axes) for cell in cells)
+    project = package_of(subject.axis)
+    fewest = min(len(cell.axes) for cell in cells)
     cells = [cell for cell in cells if len(cell.axes) == fewest]
     first = next((cell for cell in cells if cell.settings.resolution == "highest"), cells[0])
-    varying = [axis for axis, value in first.axes.items() if any(cell.axes.get(axis) != value for cell in cells)]
-    if others := [axis for axis in varying if not is_package(axis)]:
-        example = " ".join(f"--where {axis}={first.axes[axis]}" for axis in others)
-        raise UsageError(f"bounds needs one value of {', '.join(others)}, but several are selected; add {example}")
-    axes = {axis: value for axis, value in first.axes.items() if axis not in varying and package_of(axis) != name}
-    value = subject.value
-    if kind_of(value) is ValueKind.PATH:
-        value = place if (place := os.path.relpath(value, first.scenario.root)).startswith(".") else f"./{place}"
-    # The extras of the matrix's own axis serve its scenario, and are not under test.
-    freed = [a for a in first.packages if a not in axes and (package_of(a) != name or "[" in a)]
-    given = [
-        re.sub(r"(?<=[\w\]])\s*[<>=!~@][^;]*", "", text, count=1) if _bounds(text, name, first) else text
-        for text in first.settings.requirements
-    ]
-    cell = replace(first, axes={**axes, subject.axis: value})
-    return cell.vary(requirements=tuple(sorted({*given, *freed})), resolution="highest")
+
+    axes = {axis: value for axis, value in _shared_axes(first, cells).items() if package_of(axis) != project}
+    requirements = {_without_bound(text, project, first) for text in first.settings.requirements}
+    for axis in first.packages:
+        # The extras of the matrix's own axis serve its scenario, and are not under test.
+        if axis not in axes and (package_of(axis) != project or "[" in axis):
+            requirements.add(axis)
+    axes[subject.axis] = _seen_from(first.scenario.root, subject.value)
+    return replace(first, axes=axes).vary(requirements=tuple(sorted(requirements)), resolution="highest")
 
 
-def _bounds(text: str, name: str, cell: Cell) -> bool:
-    """Whether a requirement holds the project to a version, which `--of` replaces."""
-    return requirement_name(text, cell) == name and bool(re.search("[<>=@]", text.partition(";")[0]))
+def _shared_axes(first: Cell, cells: Sequence[Cell]) -> dict[str, str]:
+    """The axes on which all the cells agree with the first. They may differ only in packages."""
+    shared = {}
+    unclear = []
+    for axis, value in first.axes.items():
+        if all(cell.axes.get(axis) == value for cell in cells):
+            shared[axis] = value
+        elif not is_package(axis):
+            unclear.append(axis)
+    if unclear:
+        example = " ".join(f"--where {axis}={first.axes[axis]}" for axis in unclear)
+        raise UsageError(f"bounds needs one value of {', '.join(unclear)}, but several are selected; add {example}")
+    return shared
+
+
+def _seen_from(root: Path, value: str) -> str:
+    """The value, with a path made relative to this folder."""
+    if kind_of(value) is not ValueKind.PATH:
+        return value
+    place = os.path.relpath(value, root)
+    return place if place.startswith(".") else f"./{place}"
+
+
+def _without_bound(requirement: str, project: str, cell: Cell) -> str:
+    """Drops the part of a requirement that holds the project to a version, since `--of` replaces that."""
+    before_marker = requirement.partition(";")[0]
+    if requirement_name(requirement, cell) != project or not re.search("[<>=@]", before_marker):
+        return requirement
+    return re.sub(r"(?<=[\w\]])\s*[<>=!~@][^;]*", "", requirement, count=1)

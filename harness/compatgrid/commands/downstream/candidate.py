@@ -1,8 +1,9 @@
 """Makes the cell that differs from a baseline in as little as the candidate allows."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
-from compatgrid.base.errors import Conflict, Unavailable
+from compatgrid.base.errors import Conflict, Unavailable, Unrunnable
 from compatgrid.commands.downstream.dependent_suites import lock_error, with_id
 from compatgrid.matrix.blocks import Downstream
 from compatgrid.model.axes import is_version, package_of
@@ -19,22 +20,42 @@ def candidate_cell(runner: CellRunner, request: Downstream, baseline: Cell, reco
     """
     package = package_of(request.package)
     cell = replace(baseline, axes={**baseline.axes, request.package: request.candidate})
-    held = {name: version for name, version in record.installed.items() if name != package and is_version(version)}
-    plain = tuple(name for name in baseline.settings.override if name != package)
+    other_overrides = tuple(name for name in baseline.settings.override if name != package)
 
-    def holding(override: tuple[str, ...]) -> Cell:
-        constraints = (*baseline.settings.constraints, *(f"{name}=={version}" for name, version in held.items()))
-        made = cell.with_settings(constraints=constraints, override=override)
+    def holding(versions: Mapping[str, str], *, force: bool) -> Cell:
+        pins = [f"{name}=={version}" for name, version in versions.items()]
+        override = (*other_overrides, package) if force else other_overrides
+        made = cell.with_settings(constraints=(*baseline.settings.constraints, *pins), override=override)
         return with_id(made, request, baseline=record.id)
 
-    if not (first := lock_error(runner, made := holding(plain))):
-        return made
-    while isinstance(reason := lock_error(runner, forced := holding((*plain, package))), Conflict | Unavailable):
-        if not (named := held.keys() & reason.blamed):
+    held = _other_releases(record.installed, package)
+    plain = holding(held, force=False)
+    plain_error = lock_error(runner, plain)
+    if not plain_error:
+        return plain
+
+    while True:
+        forced = holding(held, force=True)
+        error = lock_error(runner, forced)
+        in_the_way = _named_by(error, held)
+        if not in_the_way:
             break
-        held = {name: version for name, version in held.items() if name not in named}
-    if reason:
-        return forced if isinstance(first, Conflict) else made  # one that does not build was forbidden by no bound
-    lock = runner.lock(forced)  # without the override, what is no longer held might move further
-    held = {name: version for name, version in lock.versions.items() if name != package and is_version(version)}
-    return forced if lock_error(runner, holding(plain)) else holding(plain)
+        held = {name: version for name, version in held.items() if name not in in_the_way}
+    if error:  # a candidate that does not build was forbidden by no bound
+        return forced if isinstance(plain_error, Conflict) else plain
+
+    # Without the override, what is no longer held might move further, so all of it is held again.
+    moved = _other_releases(runner.lock(forced).versions, package)
+    plain = holding(moved, force=False)
+    return forced if lock_error(runner, plain) else plain
+
+
+def _other_releases(versions: Mapping[str, str], package: str) -> dict[str, str]:
+    return {name: version for name, version in versions.items() if name != package and is_version(version)}
+
+
+def _named_by(error: Unrunnable | None, held: Mapping[str, str]) -> set[str]:
+    """The held packages that the resolver blames."""
+    if not isinstance(error, Conflict | Unavailable):
+        return set()
+    return held.keys() & error.blamed

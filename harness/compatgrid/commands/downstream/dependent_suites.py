@@ -1,6 +1,6 @@
 """Finds a dependent's tests, and makes the cell that runs them with the baseline."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -31,45 +31,80 @@ class Baseline:
 
 
 def find_baseline(runner: CellRunner, request: Downstream, dependent: Dependent, axes: Mapping[str, str]) -> Baseline:
-    """Raises HarnessError, or Unrunnable if tests that were asked for cannot be had."""
-    name, settings = package_of(dependent.name), dependent.settings
-    scenario = Scenario(name=SCENARIO_PREFIX + name, root=request.root, command=dependent.command or ("python", "-V"))
+    """Makes the cell that runs the dependent's tests with the baseline, or imports it if it has none.
+
+    Raises HarnessError, or Unrunnable if tests that were asked for cannot be had.
+    """
+    name = package_of(dependent.name)
+    cell = _dependent_cell(runner, request, dependent, axes)
+    version = cell.axes[dependent.name]
+    tested, suite = _with_tests(runner, cell, dependent)
+    if not (suite or dependent.command):
+        bare = _force_if_needed(runner, cell.with_settings(files=()), request)
+        return _import_only(runner, request, bare, name, version)
+
+    if suite and not dependent.command:
+        command = tuple(word for word in suite.command if "JUNIT" not in word)
+        tested = replace(tested, scenario=replace(tested.scenario, command=command))
+    tested = with_pytest_options(tested, WHOLE_SUITE)
+    wanted = _test_requirements(tested, suite, request.package)
+    tested, left_out = _add_installable(runner, request, tested, wanted)
+    notes = []
+    if left_out:
+        notes.append(f"Its tests ran without {', '.join(left_out)}, which cannot be installed with it.")
+    return Baseline(cell=with_id(tested, request), version=version, tested="suite", notes=tuple(notes))
+
+
+def _dependent_cell(runner: CellRunner, request: Downstream, dependent: Dependent, axes: Mapping[str, str]) -> Cell:
+    """The cell that installs the baseline and the dependent, with a value such as `latest` made exact."""
+    name = SCENARIO_PREFIX + package_of(dependent.name)
+    scenario = Scenario(name=name, root=request.root, command=dependent.command or ("python", "-V"))
     axes = {**axes, dependent.name: dependent.version, request.package: request.baseline}
-    cell = Cell(id="", scenario=scenario, axes=axes, settings=settings)
+    cell = Cell(id="", scenario=scenario, axes=axes, settings=dependent.settings)
     version = dependent.version
     if kind_of(version) in FLOATING:
         version = runner.catalog.resolve(cell, dependent.name) or version
-    cell = replace(cell, axes={**axes, dependent.name: version})
-    source = dependent.tests.replace("{version}", version) or settings.files_from or _own_source(name, version)
-    tested = cell.with_settings(files_from=source, files=settings.files or (".",))
-    suite = None
-    try:
-        suite = _find_suite(runner, tested, name) if source else None
-    except Unavailable:
-        if dependent.tests or settings.files_from:
-            raise
-        tested = cell.with_settings(files=())
-    if not (suite or dependent.command):
-        if dependent.tests or settings.files_from:
-            raise Unavailable(
-                f"no tests were found in {without_credentials(source)};"
-                " set the dependent's `command` to say how they run"
-            )
-        bare = _force_if_needed(runner, cell.with_settings(files=()), request)
-        return _import_only(runner, request, bare, name, version)
-    if not source:
-        tested = cell.with_settings(files=())
+    return replace(cell, axes={**axes, dependent.name: version})
 
-    command = dependent.command or tuple(word for word in (suite.command if suite else ()) if "JUNIT" not in word)
-    tested = with_pytest_options(replace(tested, scenario=replace(scenario, command=command)), WHOLE_SUITE)
-    named = {canonicalize_name(Requirement(text).name) for text in settings.requirements}
-    found = list(suite.requirements if suite else ())
-    if runs_pytest(tested):
+
+def _with_tests(runner: CellRunner, cell: Cell, dependent: Dependent) -> tuple[Cell, SuiteSetup | None]:
+    """The cell with the dependent's files, where those can be had, and the suite that was found in them."""
+    name = package_of(dependent.name)
+    version = cell.axes[dependent.name]
+    asked_for = dependent.tests.replace("{version}", version) or dependent.settings.files_from
+    source = asked_for or _own_source(name, version)
+    if not source:
+        return cell.with_settings(files=()), None
+
+    tested = cell.with_settings(files_from=source, files=dependent.settings.files or (".",))
+    try:
+        suite = _find_suite(runner, tested, name)
+    except Unavailable:
+        if asked_for:
+            raise
+        return cell.with_settings(files=()), None
+    if asked_for and not (suite or dependent.command):
+        raise Unavailable(
+            f"no tests were found in {without_credentials(source)}; set the dependent's `command` to say how they run"
+        )
+    return tested, suite
+
+
+def _test_requirements(cell: Cell, suite: SuiteSetup | None, package: str) -> list[str]:
+    """What the tests need, without what the user gave, and without bounds on the package under test."""
+    found = list(suite.requirements) if suite else []
+    if runs_pytest(cell):
         found.append("pytest")
-    wanted = list(dict.fromkeys(_without_bounds(found, request.package, named)))
-    cell, left_out = _add_installable(runner, request, tested, wanted)
-    notes = [f"Its tests ran without {', '.join(left_out)}, which cannot be installed with it."] if left_out else []
-    return Baseline(cell=with_id(cell, request), version=version, tested="suite", notes=tuple(notes))
+    given = {canonicalize_name(Requirement(text).name) for text in cell.settings.requirements}
+    wanted = []
+    for text in found:
+        requirement = Requirement(text)
+        name = canonicalize_name(requirement.name)
+        if name == package_of(package):
+            requirement.specifier = SpecifierSet()
+        if name not in given:
+            wanted.append(str(requirement))
+    return list(dict.fromkeys(wanted))
 
 
 def is_of_dependent(scenario: str, matrix: Matrix | None) -> bool:
@@ -88,15 +123,20 @@ def runs_pytest(cell: Cell) -> bool:
 
 
 def with_pytest_options(cell: Cell, options: Sequence[str]) -> Cell:
-    """The options go before the command's own, so that those override them."""
-    if (place := _after_pytest(command := cell.scenario.command)) is None:
+    """Adds options if the cell runs pytest. They go before the command's own, so that those override them."""
+    command = cell.scenario.command
+    place = _after_pytest(command)
+    if place is None:
         return cell
     return replace(cell, scenario=replace(cell.scenario, command=(*command[:place], *options, *command[place:])))
 
 
 def _after_pytest(command: Sequence[str]) -> int | None:
-    places = (n + 1 for n, word in enumerate(command) if word == "pytest" and (n == 0 or command[n - 1] == "-m"))
-    return next(places, None)
+    """Where pytest's arguments start, if the command runs pytest."""
+    for place, word in enumerate(command):
+        if word == "pytest" and (place == 0 or command[place - 1] == "-m"):
+            return place + 1
+    return None
 
 
 def _own_source(name: str, version: str) -> str:
@@ -120,34 +160,33 @@ def _find_suite(runner: CellRunner, cell: Cell, name: str) -> SuiteSetup | None:
     return None
 
 
-def _without_bounds(requirements: Sequence[str], package: str, named: Collection[str]) -> Iterator[str]:
-    """The found requirements, without those that the user gave, and without bounds on the package under test."""
-    for requirement in map(Requirement, requirements):
-        if canonicalize_name(requirement.name) == package_of(package):
-            requirement.specifier = SpecifierSet()
-        if canonicalize_name(requirement.name) not in named:
-            yield str(requirement)
-
-
 def _add_installable(runner: CellRunner, request: Downstream, cell: Cell, wanted: list[str]) -> tuple[Cell, list[str]]:
     """The cell with as many of these requirements as can be installed, and the others."""
 
     def adding(requirements: list[str]) -> Cell | None:
         made = cell.with_settings(requirements=(*requirements, *cell.settings.requirements))
         try:
-            return None if lock_error(runner, made := _force_if_needed(runner, made, request)) else made
+            made = _force_if_needed(runner, made, request)
+            return None if lock_error(runner, made) else made
         except HarnessError:  # such as a tool that needs a compiler which the host lacks
             return None
 
-    if whole := adding(wanted):
+    whole = adding(wanted)
+    if whole:
         return whole, []
-    kept: list[str] = []
-    if not (best := adding(kept)):  # measuring it records why
+    best = adding([])
+    if not best:  # measuring it records why
         return cell.with_settings(requirements=(*wanted, *cell.settings.requirements)), []
+    kept: list[str] = []
+    left_out = []
     for requirement in wanted:
-        if better := adding([*kept, requirement]):
-            best, kept = better, [*kept, requirement]
-    return best, [requirement for requirement in wanted if requirement not in kept]
+        better = adding([*kept, requirement])
+        if better:
+            best = better
+            kept.append(requirement)
+        else:
+            left_out.append(requirement)
+    return best, left_out
 
 
 def _force_if_needed(runner: CellRunner, cell: Cell, request: Downstream) -> Cell:
@@ -165,18 +204,28 @@ def lock_error(runner: CellRunner, cell: Cell) -> Unrunnable | None:
 
 
 def _import_only(runner: CellRunner, request: Downstream, cell: Cell, name: str, version: str) -> Baseline:
+    """The baseline of a dependent that has no tests."""
     files: frozenset[str] = frozenset()
     with suppress(Unrunnable):  # measuring the cell records that
         files = runner.module_files(cell, name)
-    # The outermost packages and modules, also below a namespace.
-    paths = {path.removesuffix("/__init__.py").partition(".")[0] for path in files}
-    outermost = sorted(path for path in paths if not any(path.startswith(f"{other}/") for other in paths))
-    names = [path.replace("/", ".") for path in outermost if all(part.isidentifier() for part in path.split("/"))]
-    modules = [module for module in names if not module.startswith("_")] or names or [name.replace("-", "_")]
-    scenario = replace(cell.scenario, command=("python", "-c", f"import {', '.join(modules)}"))
+    modules = _outermost_modules(files)
+    public = [module for module in modules if not module.startswith("_")]
+    statement = "import " + ", ".join(public or modules or [name.replace("-", "_")])
     note = (
-        f"No tests were found, so only `import {', '.join(modules)}` was tried, which shows very little."
+        f"No tests were found, so only `{statement}` was tried, which shows very little."
         " To run its tests, set `tests` to its repository in matrix.yaml."
     )
+    scenario = replace(cell.scenario, command=("python", "-c", statement))
     cell = with_id(replace(cell, scenario=scenario), request)
     return Baseline(cell=cell, version=version, tested="import", notes=(note,))
+
+
+def _outermost_modules(files: Collection[str]) -> list[str]:
+    """The names of the outermost packages and modules among these files, also below a namespace."""
+    paths = {path.removesuffix("/__init__.py").partition(".")[0] for path in files}
+    modules = []
+    for path in sorted(paths):
+        is_inner = any(path.startswith(f"{other}/") for other in paths)
+        if not is_inner and all(part.isidentifier() for part in path.split("/")):
+            modules.append(path.replace("/", "."))
+    return modules

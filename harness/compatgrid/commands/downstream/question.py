@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -27,49 +28,66 @@ def read_request(
     axes: Sequence[str],
     settings: Settings,
 ) -> Downstream:
-    """Flags win over the file. `--dependent` narrows it, and a dependent that it describes keeps that description."""
-    given = (matrix and matrix.downstream) or Downstream(root=matrix.root if matrix else Path.cwd())
-    own = read_package(given.root).name if not given.package and is_project(given.root) else ""
-    if not (name := package or given.package or own):
+    """Joins the flags with the matrix file's `downstream`.
+
+    Flags win over the file. `--dependent` narrows it, and a dependent that it describes keeps that description.
+    """
+    request = _from_file(matrix, package)
+    if candidate is None and request.candidate == "." and not is_project(request.root):
+        raise UsageError(
+            f"{request.root} has no project to use as the candidate;"
+            " name a release with --candidate, such as 2.0.0 or pre"
+        )
+    read_release = partial(_value, request.package, root=request.root)
+    if baseline is not None:
+        request = replace(request, baseline=_checked("--baseline", baseline, read_release))
+    if candidate is not None:
+        request = replace(request, candidate=_checked("--candidate", candidate, read_release))
+
+    chosen = [_checked("--dependent", text, partial(_dependent, request=request)) for text in dependents]
+    request = replace(
+        request,
+        axes={**request.axes, **read_axes(axes)},
+        dependents=tuple(_with_flags(dependent, settings) for dependent in chosen or request.dependents),
+    )
+    _check_names(request)
+    return request
+
+
+def _from_file(matrix: Matrix | None, package: str | None) -> Downstream:
+    """What the matrix file says about the package, which is this project unless the flag or the file names one."""
+    root = matrix.root if matrix else Path.cwd()
+    given = matrix.downstream if matrix and matrix.downstream else Downstream(root=root)
+    described = given.package
+    if not described and is_project(given.root):
+        described = read_package(given.root).name
+    name = package or described
+    if not name:
         raise UsageError(
             "name the package whose new release you want to test, as in: compatgrid downstream click --candidate pre"
         )
     name = _checked("the package", name, read_package_axis)
-    if package_of(name) != package_of(given.package or own or name):  # the file is about another package
+    if described and package_of(name) != package_of(described):  # the file is about another package
         given = Downstream(root=given.root)
-    if candidate is None and given.candidate == "." and not is_project(given.root):
+    return replace(given, package=name)
+
+
+def _check_names(request: Downstream) -> None:
+    """Checks that there are dependents, and that no project has two roles."""
+    package = package_of(request.package)
+    dependents = [package_of(dependent.name) for dependent in request.dependents]
+    axes = [package_of(axis) for axis in request.axes]
+    if not dependents:
         raise UsageError(
-            f"{given.root} has no project to use as the candidate;"
-            " name a release with --candidate, such as 2.0.0 or pre"
+            f"name the projects that depend on {request.package} with --dependent NAME,"
+            " or under `downstream` in matrix.yaml"
         )
-    values = {
-        side: _checked(f"--{side}", value, lambda text: _value(name, text, given.root))
-        for side, value in (("baseline", baseline), ("candidate", candidate))
-        if value is not None
-    }
-    described = {package_of(dependent.name): dependent for dependent in given.dependents}
-    chosen = [
-        _checked("--dependent", text, lambda t: _dependent(t, described, given.settings, given.root))
-        for text in dependents
-    ]
-    request = replace(
-        given,
-        package=name,
-        baseline=values.get("baseline", given.baseline),
-        candidate=values.get("candidate", given.candidate),
-        axes={**given.axes, **read_axes(axes)},
-        dependents=tuple(_with_flags(dependent, settings) for dependent in chosen or given.dependents),
-    )
-    names = [package_of(dependent.name) for dependent in request.dependents]
-    if not names:
-        raise UsageError(
-            f"name the projects that depend on {name} with --dependent NAME, or under `downstream` in matrix.yaml"
-        )
-    for twice in (n for n in names if [*names, package_of(name), *map(package_of, request.axes)].count(n) > 1):
-        raise UsageError(f"{twice} is named twice among the dependents, the package and the axes; keep one")
-    if package_of(name) in map(package_of, request.axes):
-        raise UsageError(f"{name} cannot be an axis here; give its releases as --baseline and --candidate")
-    return request
+    every_name = [*dependents, package, *axes]
+    for name in dependents:
+        if every_name.count(name) > 1:
+            raise UsageError(f"{name} is named twice among the dependents, the package and the axes; keep one")
+    if package in axes:
+        raise UsageError(f"{request.package} cannot be an axis here; give its releases as --baseline and --candidate")
 
 
 def _checked(flag: str, text: str, read: Callable[[str], T]) -> T:
@@ -80,18 +98,24 @@ def _checked(flag: str, text: str, read: Callable[[str], T]) -> T:
 
 
 def _value(axis: str, text: str, root: Path) -> str:
-    check_path(axis, value := read_single_value(axis, text), root)
+    value = read_single_value(axis, text)
+    check_path(axis, value, root)
     return value
 
 
-def _dependent(text: str, described: dict[str, Dependent], shared: Settings, root: Path) -> Dependent:
+def _dependent(text: str, request: Downstream) -> Dependent:
+    """Reads one `--dependent`. What it leaves out comes from the request's description of that dependent."""
     name, _, value = re.split(r"\s*(==?|@|$)\s*", text.strip(), maxsplit=1)
     if re.search("[<>!~]", name):
         raise ValueError("write NAME for its newest release, or NAME==VERSION")
     name = read_package_axis(name)
-    dependent = described.get(package_of(name), Dependent(name=name, settings=shared))
-    name = name if "[" in name else dependent.name
-    return replace(dependent, name=name, version=_value(name, value, root) if value else dependent.version)
+    described = {package_of(dependent.name): dependent for dependent in request.dependents}
+    dependent = described.get(package_of(name), Dependent(name=name, settings=request.settings))
+    if "[" in name:
+        dependent = replace(dependent, name=name)
+    if value:
+        dependent = replace(dependent, version=_value(dependent.name, value, request.root))
+    return dependent
 
 
 def _with_flags(dependent: Dependent, flags: Settings) -> Dependent:
