@@ -36,7 +36,10 @@ class Evidence:
     edited: frozenset[str] = frozenset()  # the scenarios of which stale records were left out
 
     def of_scenarios(self, wanted: Iterable[str], others: Iterable[str] = ()) -> "Evidence":
-        """A script stands for the scenario that it made. The `others` exist too, though they may have no record."""
+        """Keeps only the wanted scenarios, or all if none is named.
+
+        A script stands for the scenario that it made. The `others` exist too, though they may have no record.
+        """
         recorded = {record.scenario for record in self.records} | self.edited | set(others)
         names = [name if name in recorded else Path(name).name.removesuffix(".py") for name in wanted]
         for name in names:
@@ -49,7 +52,7 @@ class Evidence:
 
 
 def local_evidence(folder: Path, matrix: Matrix | None, *, optional: bool = False) -> Evidence:
-    """Without the records of a scenario that the matrix file now defines differently."""
+    """Reads the results folder, without the records of a scenario that the matrix file now defines differently."""
     records = [_light(record) for record in read_records(folder)] if folder.exists() else []
     if not records and not optional:
         raise UsageError(
@@ -63,6 +66,7 @@ def local_evidence(folder: Path, matrix: Matrix | None, *, optional: bool = Fals
 
 
 def read_report(source: str) -> Evidence:
+    """Reads a published JSON report, from a file or an address."""
     shown = without_credentials(source).partition("?")[0]
     data = _download(source, shown) if source.startswith(("http://", "https://")) else _read(Path(source))
     if len(data) > MOST_BYTES:
@@ -71,14 +75,7 @@ def read_report(source: str) -> Evidence:
         report = json.loads(data)
         if report["version"] > FORMAT_VERSION:
             raise UsageError(f"{shown} is in format {report['version']}, from a newer release; upgrade compatgrid")
-        reader = TypeAdapter[Record](StoredRecord)  # a stranger's file: every field's type is checked
-        # An older definition counts only until the scenario is run again.
-        rerun = {cell["scenario"] for cell in report["cells"] if not cell.get("edited")}
-        outdated = {cell["id"] for cell in report["cells"] if cell.get("edited") and cell["scenario"] in rerun}
-        cells = [cell for cell in (*report.get("earlier", ()), *report["cells"]) if cell["id"] not in outdated]
-        records = [_light(reader.validate_python(_cell(cell))) for cell in cells]
-        # The type leaves the shape of a recipe open.
-        pinned_names(records), set(map(definition_of, records))
+        records = _records_of(report)
         entries = list(map(_known, report.get("known", ())))
         rules = _published_rules(report.get("known", ()))
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
@@ -86,6 +83,27 @@ def read_report(source: str) -> Evidence:
     if not records:
         raise UsageError(f"{shown} contains no cells; {_REPORT}")
     return Evidence(records=records, entries=entries + _unlisted(records, entries), rules=rules)
+
+
+def _records_of(report: Mapping[str, Any]) -> list[Record]:
+    """Reads a report's cells. It is a stranger's file, so every field's type is checked."""
+    # An older definition counts only until the scenario is run again.
+    run_again = {cell["scenario"] for cell in report["cells"] if not cell.get("edited")}
+    outdated = {cell["id"] for cell in report["cells"] if cell.get("edited") and cell["scenario"] in run_again}
+    reader = TypeAdapter[Record](StoredRecord)
+    records = []
+    for cell in (*report.get("earlier", ()), *report["cells"]):
+        if cell["id"] not in outdated:
+            records.append(_light(reader.validate_python(_without_nulls(cell))))
+    _check_recipes(records)
+    return records
+
+
+def _check_recipes(records: Sequence[Record]) -> None:
+    """Uses each recipe, whose shape the type leaves open, so that a malformed one raises now and not later."""
+    pinned_names(records)
+    for record in records:
+        hash(definition_of(record))
 
 
 def _published_rules(issues: Iterable[Mapping[str, Any]]) -> dict[str, KnownRule]:
@@ -98,11 +116,12 @@ def _published_rules(issues: Iterable[Mapping[str, Any]]) -> dict[str, KnownRule
 
 
 def _light(record: Record) -> Record:
+    """Drops what no rule needs, and shares the strings, since there may be very many records."""
     installed = {sys.intern(name): sys.intern(version) for name, version in record.installed.items()}
     return replace(record, installed=installed, lock="", runtime="", log="")
 
 
-def _cell(cell: Mapping[str, Any]) -> dict[str, Any]:
+def _without_nulls(cell: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in cell.items() if value is not None}
 
 
@@ -111,19 +130,24 @@ def _known(data: Mapping[str, Any]) -> Known:
         read_condition(name, TypeAdapter(list[str]).validate_python(listed(tests)))
         for name, tests in (data.get("where") or {}).items()
     ]
-    return replace(TypeAdapter(Known).validate_python(_cell({**data, "where": None})), where=tuple(where))
+    return replace(TypeAdapter(Known).validate_python(_without_nulls({**data, "where": None})), where=tuple(where))
 
 
 def _unlisted(records: Iterable[Record], entries: Iterable[Known]) -> list[Known]:
-    """`run --json` names known issues without describing them."""
-    names = {entry.name for entry in entries}
-    errors = {(r.known, r.scenario, r.error) for r in records if r.status is Status.KNOWN and r.known not in names}
-    found = {(name, scenario): error for name, scenario, error in sorted(errors, key=str)}
-    return [
-        Known(name=name, error=error.type, match=error.message.partition("\n")[0], scenarios=(scenario,))
-        for (name, scenario), error in found.items()
-        if name and error
-    ]
+    """Makes entries for the known issues that cells name and nothing describes, as in the output of `run --json`."""
+    described = {entry.name for entry in entries}
+    seen = set()
+    for record in records:
+        if record.status is Status.KNOWN and record.known not in described:
+            seen.add((record.known, record.scenario, record.error))
+    one_error_each = {(name, scenario): error for name, scenario, error in sorted(seen, key=str)}
+    made = []
+    for (name, scenario), error in one_error_each.items():
+        if name and error:
+            made.append(
+                Known(name=name, error=error.type, match=error.message.partition("\n")[0], scenarios=(scenario,))
+            )
+    return made
 
 
 def _read(path: Path) -> bytes:

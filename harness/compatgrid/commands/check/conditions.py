@@ -11,7 +11,7 @@ from compatgrid.rules.shortest import Rule
 from compatgrid.rules.spelling import Clause
 
 
-class Holds(Enum):
+class Truth(Enum):
     YES = auto()
     NO = auto()
     UNKNOWN = auto()  # nothing speaks against it, but the environment does not settle every condition
@@ -19,12 +19,12 @@ class Holds(Enum):
 
 @dataclass(frozen=True)
 class Evaluation:
-    holds: Holds
+    holds: Truth
     unsettled: tuple[Condition, ...] = ()  # the conditions that make it unknown
 
     @property
     def is_possible(self) -> bool:
-        return self.holds is not Holds.NO
+        return self.holds is not Truth.NO
 
 
 def evaluate(selectors: Iterable[Selector], environment: Environment, *, ignore_device: bool = False) -> Evaluation:
@@ -35,7 +35,7 @@ def evaluate(selectors: Iterable[Selector], environment: Environment, *, ignore_
         if evaluation.is_possible:
             possible.append(evaluation)
     if not possible:
-        return Evaluation(Holds.NO)
+        return Evaluation(Truth.NO)
     return min(possible, key=lambda evaluation: len(evaluation.unsettled))
 
 
@@ -47,10 +47,10 @@ def _evaluate_one(selector: Selector, environment: Environment, *, ignore_device
         if not _can_settle(condition, environment):
             unsettled.append(condition)
         elif not condition.holds(environment.versions):
-            return Evaluation(Holds.NO)
+            return Evaluation(Truth.NO)
     if unsettled:
-        return Evaluation(Holds.UNKNOWN, tuple(unsettled))
-    return Evaluation(Holds.YES)
+        return Evaluation(Truth.UNKNOWN, tuple(unsettled))
+    return Evaluation(Truth.YES)
 
 
 def _can_settle(condition: Condition, environment: Environment) -> bool:

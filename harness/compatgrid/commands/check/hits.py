@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from packaging.version import Version
 
 from compatgrid.commands.check.compare import changes, same_version, tested_packages
-from compatgrid.commands.check.conditions import Evaluation, Holds, evaluate, with_gaps
+from compatgrid.commands.check.conditions import Evaluation, Truth, evaluate, with_gaps
 from compatgrid.commands.check.environment import Environment
 from compatgrid.matrix.selectors import Condition
 from compatgrid.model.axes import is_package, is_variable, is_version
@@ -53,7 +53,7 @@ def hit(finding: Finding, environment: Environment) -> Hit | None:
 def _evaluate_best_rules(finding: Finding, environment: Environment) -> list[Evaluation]:
     """Evaluates each rule that fits the records best. With no rule, nothing speaks against the finding."""
     if not finding.narrowest:
-        return [Evaluation(Holds.YES)]
+        return [Evaluation(Truth.YES)]
     rules = finding.narrowest.best_rules
     return [evaluate(rule.selectors, environment, ignore_device=finding.probe) for rule in rules]
 

@@ -31,26 +31,26 @@ from compatgrid.store.store import Store
 
 class Packer:
     def __init__(self, store: Store, runner: CellRunner) -> None:
-        self._store, self._runner, self._parts = store, runner, PartWriter(store.cache)
+        self._store = store
+        self._runner = runner
+        self._parts = PartWriter(store.cache)
         # By cell. It is kept out of the manifest, which comes back in the outcomes.
         self._private: dict[str, dict[str, Any]] = {}
 
     def write(
         self, cells: Sequence[Cell], survey: Mapping[str, Any], label: str, output: Path, results: Path
     ) -> Manifest:
+        """Writes the bundle, and beside the results a receipt by which `ingest` knows it."""
         packed = in_parallel(self._pack, cells, self._runner.jobs + 2)
-        python = survey["python"] and {
-            **{fact: survey["python"][fact] for fact in ("version", "free_threaded")},
-            "packages": {name: {"version": facts["version"]} for name, facts in survey["python"]["packages"].items()},
-        }
         manifest = Manifest(
             label=label,
             packed=timestamp("microseconds"),
-            target={"machine": survey["machine"], "glibc": survey["glibc"], "python": python},
+            target=_target(survey),
             cells={cell.record.id: cell for cell in packed},
             parts=self._parts.index(),
         )
-        receipt = receipt_of(text := TypeAdapter(Manifest).dump_json(manifest), results)
+        text = TypeAdapter(Manifest).dump_json(manifest)
+        receipt = receipt_of(text, results)
         receipt.parent.mkdir(parents=True, exist_ok=True)
         write_program(output, self._parts.files(), text, json.dumps(self._private))
         receipt.write_text(f"{label}, packed at {manifest.packed}\n")
@@ -71,7 +71,9 @@ class Packer:
         )
 
     def _launch(self, record: Record, job: Job) -> dict[str, Any]:
-        store, runtime = self._store, job.lock.runtime
+        """Adds the job's parts to the bundle, and describes how the target starts it."""
+        store = self._store
+        runtime = job.lock.runtime
         folders = {place: self._add(folder) for place, folder in store.folders(job).items()}
         with store.cache.temporary() as temporary:
             folder = temporary / "job"
@@ -109,6 +111,15 @@ class Packer:
                 return temporary
 
             return self._parts.add(runtime.key, install, is_runtime=True)
+
+
+def _target(survey: Mapping[str, Any]) -> dict[str, Any]:
+    """Picks the facts of the survey that the cells were locked for."""
+    python = survey["python"]
+    if python:
+        packages = {name: {"version": facts["version"]} for name, facts in python["packages"].items()}
+        python = {"version": python["version"], "free_threaded": python["free_threaded"], "packages": packages}
+    return {"machine": survey["machine"], "glibc": survey["glibc"], "python": python}
 
 
 def _without_addresses(job: Job) -> Job:

@@ -79,7 +79,9 @@ class TargetExecutor:
 
     def __init__(self, store: Store, survey: Mapping[str, Any], label: str, backend: str) -> None:
         self.capacity = default_capacity()
-        self._store, self._survey, self._backend = store, survey, backend
+        self._store = store
+        self._survey = survey
+        self._backend = backend
         self._host = host_facts(survey, label, f"for {survey['machine']} glibc {survey['glibc']}, on {backend}")
         self._here: Once[Executor] = Once()
 
@@ -107,30 +109,44 @@ class TargetExecutor:
 
     def execute(self, job: Job) -> Outcome:
         here = self._here.get(None, lambda: choose_executor(self._store, self._backend, [job.base_image]))
-        job, ours = self._for_this_host(job, here), here.host(job.base_image).platform
+        job = self._for_this_host(job, here)
+        ours = here.host(job.base_image).platform
+        self._check_can_run(job, here, ours)
+        here.prefetch(job)
+        outcome = here.execute(job)
+        if job.step == "build" and outcome.output:
+            self._check_glibc(self._store.inputs.path(outcome.output), ours)
+        return outcome
+
+    def _check_can_run(self, job: Job, here: Executor, ours: Platform) -> None:
+        """Refuses a step whose packages, which were locked for the target, do not suit this machine."""
         target = replace(job.lock.runtime.target, platform=ours)
-        if ours.machine != self._host.platform.machine or not all(target.best([p.file]) for p in job.lock.packages):
+        is_same_machine = ours.machine == self._host.platform.machine
+        if not is_same_machine or not all(target.best([package.file]) for package in job.lock.packages):
             raise HarnessError(
                 f"its {job.step} must run on this machine, but is for another platform;"
                 " pack on a machine like the target"
             )
-        if lacking := here.lacks(job.apt):
+        lacking = here.lacks(job.apt)
+        if lacking:
             raise HarnessError(
                 f"its {job.step} must run on this machine, which lacks {', '.join(lacking)}; install that with apt"
             )
-        here.prefetch(job)
-        outcome = here.execute(job)
-        if job.step == "build" and outcome.output and Version(ours.glibc) > Version(self._host.platform.glibc):
-            for wheel in self._store.inputs.path(outcome.output).glob("*.whl"):
-                if not wheel.name.endswith("-any.whl"):
-                    raise HarnessError(
-                        f"{wheel.name} was compiled with glibc {ours.glibc}, and may not load with the target's"
-                        f" {self._host.platform.glibc};"
-                        " pack on a system with the target's glibc or an older one, or use a release that has a wheel"
-                    )
-        return outcome
+
+    def _check_glibc(self, built: Path, ours: Platform) -> None:
+        """Refuses a wheel that was compiled with a newer glibc than the target has."""
+        theirs = self._host.platform.glibc
+        if Version(ours.glibc) <= Version(theirs):
+            return
+        for wheel in built.glob("*.whl"):
+            if not wheel.name.endswith("-any.whl"):
+                raise HarnessError(
+                    f"{wheel.name} was compiled with glibc {ours.glibc}, and may not load with the target's {theirs};"
+                    " pack on a system with the target's glibc or an older one, or use a release that has a wheel"
+                )
 
     def _for_this_host(self, job: Job, here: Executor) -> Job:
+        """Adapts a step to the machine that packs. Raises Skipped if it needs the target's own Python or GPU."""
         runtime = job.lock.runtime
         if runtime.system and job.step == "build":  # which sees none of the system's packages
             runtime = RuntimeSolver(self._store.cache).python(runtime.minor, runtime.platform, past=True)

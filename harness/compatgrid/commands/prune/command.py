@@ -10,6 +10,8 @@ from compatgrid.base.text import plural, size
 from compatgrid.commands.shared import options
 from compatgrid.commands.shared.printing import print_json, say
 
+SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+
 
 def command(
     older_than: Annotated[
@@ -46,31 +48,47 @@ def command(
     """
     from compatgrid.commands.prune.unused import prune
     from compatgrid.commands.shared.workplace import results_folder
-    from compatgrid.model.settings import read_size
     from compatgrid.results.thin import thin
 
-    try:
-        if max_size and max_size.isdecimal() and int(max_size):
-            raise ValueError(f"{max_size} has no unit; write one such as {max_size}G")
-        limit = None if max_size is None else read_size(max_size)
-    except ValueError as error:
-        raise UsageError(f"--max-size: {error}") from None
-    age = 0 if everything else None if older_than is None and max_size else _seconds(older_than or "30d")
+    limit = None if max_size is None else _bytes(max_size)
+    if everything:
+        age: float | None = 0
+    elif max_size and older_than is None:
+        age = None  # the size alone decides
+    else:
+        age = _seconds(older_than or "30d")
     freed = prune(age=age, limit=limit, dry_run=dry_run)
-    dropped, thinned = thin(results_folder(file, results), dry_run=dry_run) if records else (0, 0)
+    dropped_records, record_bytes = thin(results_folder(file, results), dry_run=dry_run) if records else (0, 0)
     if as_json:
         print_json(
-            {"freed_bytes": freed.size + thinned, "entries": freed.entries, "images": freed.images, "records": dropped}
+            {
+                "freed_bytes": freed.size + record_bytes,
+                "entries": freed.entries,
+                "images": freed.images,
+                "records": dropped_records,
+            }
         )
     parts = [f"{freed.entries:,} in the cache", plural(freed.images, "image")]
     if records:
-        parts.append(plural(dropped, "record"))
+        parts.append(plural(dropped_records, "record"))
     verb = "Would free" if dry_run else "Freed"
-    say(f"{verb} {size(freed.size + thinned)}: {', '.join(parts)}. {size(freed.kept)} is kept.")
+    say(f"{verb} {size(freed.size + record_bytes)}: {', '.join(parts)}. {size(freed.kept)} is kept.")
+
+
+def _bytes(text: str) -> int:
+    from compatgrid.model.settings import read_size
+
+    try:
+        if text.isdecimal() and int(text):
+            raise ValueError(f"{text} has no unit; write one such as {text}G")
+        return read_size(text)
+    except ValueError as error:
+        raise UsageError(f"--max-size: {error}") from None
 
 
 def _seconds(text: str) -> float:
     found = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([smhdw]?)", text.strip())
     if not found:
         raise UsageError(f"--older-than: {text!r} is not an age; write one such as 7d or 12h")
-    return float(found[1]) * {"s": 1, "m": 60, "h": 3600, "w": 7 * 86400}.get(found[2], 86400)
+    number, unit = found.groups()
+    return float(number) * SECONDS_IN[unit or "d"]

@@ -56,7 +56,15 @@ class Freed:
     size: int = 0
     entries: int = 0
     images: int = 0
-    kept: int = 0
+    kept: int = 0  # the bytes that remain
+
+    def count(self, removed: _Item) -> None:
+        self.size += removed.size
+        self.kept -= removed.size
+        if removed.image:
+            self.images += 1
+        else:
+            self.entries += 1
 
 
 def prune(*, age: float | None, limit: int | None, dry_run: bool) -> Freed:
@@ -72,10 +80,10 @@ def prune(*, age: float | None, limit: int | None, dry_run: bool) -> Freed:
             with suppress(HarnessError):
                 engine.clear_orphans()
         for item in items:
-            wanted = (age is not None and item.used <= began - age) or (limit is not None and freed.kept > limit)
-            if wanted and _remove(item, cache, engine, dry_run=dry_run):
-                freed.size, freed.kept = freed.size + item.size, freed.kept - item.size
-                freed.images, freed.entries = freed.images + bool(item.image), freed.entries + (not item.image)
+            is_old = age is not None and item.used <= began - age
+            is_over_limit = limit is not None and freed.kept > limit
+            if (is_old or is_over_limit) and _remove(item, cache, engine, dry_run=dry_run):
+                freed.count(item)
         return freed
 
 
@@ -105,8 +113,10 @@ def _is_entry(path: Path) -> bool:
 
 
 def _size(path: Path) -> int:
-    """A file that several entries link to is shared out between them."""
-    files = [path] if path.is_file() else (Path(parent, name) for parent, _, names in os.walk(path) for name in names)
+    """Adds up an entry's files. A file that several entries link to is shared out between them."""
+    files = [path] if path.is_file() else []
+    for parent, _, names in os.walk(path):
+        files.extend(Path(parent, name) for name in names)
     return sum(found.st_size // found.st_nlink for found in map(os.lstat, files))
 
 

@@ -36,26 +36,41 @@ def _tests(record: Record) -> str:
     from compatgrid.output.screen import one_line
     from compatgrid.output.suite_words import count_text, failed_listing
 
-    count, failed = count_text(record), ", ".join(failed_listing([record], (), 2).lines)
-    return one_line((f"; {count}" if count else "") + (f": {failed}" if failed else ""))
+    count = count_text(record)
+    failed = ", ".join(failed_listing([record], (), 2).lines)
+    text = ""
+    if count:
+        text += f"; {count}"
+    if failed:
+        text += f": {failed}"
+    return one_line(text)
 
 
 class _Lines:
     def __init__(self, total: int) -> None:
-        self._total, self._done, self._bytes, self._said = total, 0, 0, time.monotonic()
+        self._total = total
+        self._done = 0
+        self._bytes = 0  # how many had come when downloads were last mentioned
+        self._said = time.monotonic()
 
     def finished(self, record: Record) -> None:
         self._done += 1
-        if not record.cached:
-            axes = "".join(f" {axis}={value}" for axis, value in record.axes.items())
-            title = without_credentials(record.scenario + axes)
-            marks = (" (probe)" if record.probe else "") + (" (forced)" if record.forced else "")
-            took = f" in {record.seconds:.1f} s" if record.executed else ""
-            say(f"[{self._done}/{self._total}] {title}: {record.status}{marks}{took}{_tests(record)}")
+        if record.cached:
+            return
+        axes = "".join(f" {axis}={value}" for axis, value in record.axes.items())
+        line = f"[{self._done}/{self._total}] {without_credentials(record.scenario + axes)}: {record.status}"
+        if record.probe:
+            line += " (probe)"
+        if record.forced:
+            line += " (forced)"
+        if record.executed:
+            line += f" in {record.seconds:.1f} s"
+        say(line + _tests(record))
 
     def downloading(self, done: int, total: int) -> None:
         if done > self._bytes and done < total and time.monotonic() - self._said > QUIET_SECONDS:
-            self._bytes, self._said = done, time.monotonic()
+            self._bytes = done
+            self._said = time.monotonic()
             say(f"Downloaded {size(done)} of {size(total)}")
 
     def close(self) -> None:
@@ -70,7 +85,8 @@ class _Bars:
         count = TextColumn("{task.fields[count]}")
         columns = TextColumn("{task.description}"), BarColumn(), count, TimeRemainingColumn()
         self._bars = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
-        self._total, self._done = total, 0
+        self._total = total
+        self._done = 0
         self._cells = self._bars.add_task("Cells", total=total, count=f"0/{total}")
         self._bytes = self._bars.add_task("Downloads", visible=False, count="")
         self._bars.start()

@@ -34,12 +34,15 @@ def open_cell(
         backend = for_strangers(backend)
     with open_store() as store:
         executor = choose_executor(store, backend, [cell.settings.base_image], bake=bake)
-        maker, pinned = JobMaker(store, executor, folder), as_recorded(cell, record) if record else cell
+        maker = JobMaker(store, executor, folder)
+        pinned = as_recorded(cell, record) if record else cell
         try:
             if here:
                 maker.check_host(pinned)
-            lock, writer = maker.resolver.lock(pinned), record.writer if record else None
-            if not (writer and writer.output and store.inputs.has_output(writer.output)):  # the very data that it read
+            lock = maker.resolver.lock(pinned)
+            writer = record.writer if record else None
+            has_data_that_it_read = writer and writer.output and store.inputs.has_output(writer.output)
+            if not has_data_that_it_read:
                 writer, problem = Writers(store, executor, maker).run(pinned)
                 if problem:
                     raise problem
@@ -50,15 +53,18 @@ def open_cell(
 
 
 def find_cell(wanted: str, file: Path | None, folder: Path) -> tuple[Cell, Record | None]:
-    matrix, record, absent = optional_matrix(file), None, None
+    """Finds a cell and its current record. The matrix file defines the cell if it has it, and otherwise the record."""
+    matrix = optional_matrix(file)
+    record = None
+    why_no_record = ""
     try:
         record = find_histories(read_histories(folder, partial=True), wanted)[0].current
     except UsageError as error:
-        absent = error
+        why_no_record = str(error)
     if matrix:
         with suppress(UsageError), open_catalog() as catalog:
             only = Selection(profiles=None, ids=(record.id if record else wanted,))
             return expand(matrix, only, catalog, to_run=False)[0], record
     if record is None:
-        raise UsageError(str(absent))
+        raise UsageError(why_no_record)
     return cell_of(record, matrix.root if matrix else Path.cwd()), record

@@ -62,7 +62,8 @@ def read_histories(folder: Path, *, optional: bool = False, partial: bool = Fals
     from compatgrid.results import history
 
     gc.disable()  # records hold no cycles, and searching them for some slows a large report
-    if not (found := history.read_histories(folder, without_bulk, partial=partial)) and not optional:
+    found = history.read_histories(folder, without_bulk, partial=partial)
+    if not found and not optional:
         raise UsageError(
             f"nothing is recorded in {folder}; run `compatgrid run` first, or name another folder with --results"
         )
@@ -71,14 +72,21 @@ def read_histories(folder: Path, *, optional: bool = False, partial: bool = Fals
 
 def given_options(file: Path | None, results: Path | None) -> list[str]:
     """What a suggested command needs to find the same matrix file and records."""
-    return [word for flag, path in (("-f", file), ("--results", results)) if path for word in (flag, str(path))]
+    words = []
+    if file:
+        words += ["-f", str(file)]
+    if results:
+        words += ["--results", str(results)]
+    return words
 
 
 def published_options(file: Path | None) -> list[str]:
     """The -f option for a command in a published report, which must not show a path of this host."""
     from compatgrid.commands.shared.workplace import DEFAULT_FILE
 
-    return ["-f", file.name if file.is_absolute() else str(file)] if file and file.name != str(DEFAULT_FILE) else []
+    if file is None or file.name == str(DEFAULT_FILE):
+        return []
+    return ["-f", file.name if file.is_absolute() else str(file)]
 
 
 def read_time(text: str | None) -> datetime | None:

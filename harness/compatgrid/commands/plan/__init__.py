@@ -1,0 +1,1 @@
+"""`plan`, which lists cells and their costs."""

@@ -1,0 +1,92 @@
+"""The steps of `plan`: select the cells, estimate their costs, and list them."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from compatgrid.base.text import plural, printable, size, without_credentials
+from compatgrid.commands.shared.printing import print_json, say, write_line
+from compatgrid.commands.shared.workplace import Project
+from compatgrid.model.cell import Cell
+from compatgrid.pipeline.shards import github_jobs, select
+from compatgrid.resolve.catalog import open_catalog
+
+if TYPE_CHECKING:  # it needs Linux
+    from compatgrid.pipeline.costs import Cost
+
+
+def select_cells(project: Project, shard: str | None) -> list[Cell]:
+    with open_catalog() as catalog:
+        return select(project.matrix, project.selection, catalog, shard)
+
+
+def estimate_costs(project: Project, cells: Sequence[Cell], backend: str) -> dict[str, "Cost"]:
+    """Resolves each cell, and returns its cost by its id."""
+    from compatgrid.pipeline.cell_runner import open_runner  # it needs Linux, which a plan without costs does not
+
+    with open_runner(project.results, project.base_images, backend=backend) as runner:
+        return runner.estimate(cells)
+
+
+def print_github_jobs(cells: Sequence[Cell], most_shards: int) -> None:
+    print_json({"include": github_jobs(cells, most_shards)})
+
+
+def print_plan_as_json(cells: Sequence[Cell], costs: Mapping[str, "Cost"]) -> None:
+    listed = [_as_json(cell, costs.get(cell.id)) for cell in cells]
+    print_json({"version": 1, "cells": listed, "download_bytes": _download_bytes(costs) if costs else None})
+
+
+def print_plan(cells: Sequence[Cell], costs: Mapping[str, "Cost"]) -> None:
+    """Prints a line for each cell, and sums them up."""
+    id_width = max((len(cell.id) for cell in cells), default=0)
+    lines = [_as_line(cell, costs.get(cell.id), id_width) for cell in cells]
+    write_line(printable("\n".join(lines)), sys.stdout)
+    if not costs:
+        say(f"{plural(len(cells), 'cell')}. Add --costs to resolve them and see what they would download.")
+        return
+    to_run = [cost for cost in costs.values() if cost.outlook == "run"]
+    builds: set[str] = set()
+    for cost in to_run:
+        builds.update(cost.builds)
+    text = f"{plural(len(cells), 'cell')}, {len(to_run)} to run. To download: {size(_download_bytes(costs))}"
+    if builds:
+        text += f", and to build from source: {', '.join(sorted(builds))}"
+    say(f"{text}.")
+
+
+def _download_bytes(costs: Mapping[str, "Cost"]) -> int:
+    """Adds up the downloads. A file that several cells need counts once."""
+    sizes: dict[str, int] = {}
+    for cost in costs.values():
+        sizes.update(cost.downloads)
+    return sum(sizes.values())
+
+
+def _as_line(cell: Cell, cost: "Cost | None", id_width: int) -> str:
+    axes = " ".join(f"{axis}={value}" for axis, value in cell.axes.items())
+    axes = without_credentials(axes.replace("\n", " "))
+    if cost is None:
+        return f"{cell.id:{id_width}}  {axes}"
+    line = f"{cell.id:{id_width}}  {cost.outlook:11}  {axes}"
+    note = ""
+    if cost.reason:
+        note = cost.reason.partition("\n")[0]
+    elif cost.downloads:
+        note = f"needs {size(sum(cost.downloads.values()))}"
+    if note:
+        line += f"  ({note[:100]})"
+    return line
+
+
+def _as_json(cell: Cell, cost: "Cost | None") -> dict[str, Any]:
+    axes = {axis: without_credentials(value) for axis, value in cell.axes.items()}
+    data = {"id": cell.id, "scenario": cell.scenario.name, "axes": axes, "probe": cell.probe}
+    if cost is None:
+        return data
+    return data | {
+        "outlook": cost.outlook,
+        "reason": cost.reason,
+        "download_bytes": sum(cost.downloads.values()),
+        "builds": cost.builds,
+    }
