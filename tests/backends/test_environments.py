@@ -140,7 +140,7 @@ def test_a_rule_blames_the_build_and_not_its_patch_release():
 
 
 def test_a_package_may_be_named_like_a_setting(tmp_path):
-    (cell,) = Files(tmp_path).cells(one("matrix: {conda: [4.3.16], apt: [1.0], base-image: [2.0]}"))
+    (cell,) = Files(tmp_path).cells(one("matrix: {Conda: [4.3.16], Apt: [1.0], base-image: [2.0]}"))
     assert (list(cell.packages), cell.uses_conda) == (["conda", "apt", "base-image"], False)
 
 

@@ -54,6 +54,7 @@ def test_all_come_at_once_through_the_command(cli):
         ("matrix: {a: 1, 'A[x]': 2}", "a is given twice as an axis"),
         ("matrix: {a: 1, a: 2}", "written twice, first on line 5"),
         ("matrix: {'a>1': 1}", "is not an axis"),
+        ("matrix: {memory: 1}", "memory is not an axis; move it up"),
         ("matrix: {env.A-B: 1}", "not a variable's name"),
         ("matrix: {a: lastest}", "did you mean 'latest'?"),
         ("matrix: {a: src}", "./a/path"),
@@ -149,7 +150,7 @@ def test_a_missing_path_on_the_command_line(cli):
     assert (result.code, "there is no file or folder ./gone" in result.err) == (2, True)
 
 
-def test_a_package_that_is_named_like_a_newer_setting_stays_an_axis(files):
-    names = "yanked_after build_as_of build_constraints constraints files_from keep apt conda writer resolution".split()  # noqa: SIM905
-    (block,) = files.load(one(f"matrix: {{{', '.join(f'{name}: 1' for name in names)}}}")).blocks
+def test_a_package_that_is_named_like_a_setting_is_an_axis_when_capitalised(files):
+    names = ["yanked_after", "constraints", "keep", "conda", "timeout"]
+    (block,) = files.load(one(f"matrix: {{{', '.join(f'{name.capitalize()}: 1' for name in names)}}}")).blocks
     assert list(block.axes) == [name.replace("_", "-") for name in names]

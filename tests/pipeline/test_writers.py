@@ -152,11 +152,15 @@ def test_what_a_writer_inherits(tmp_path):
     assert read_where("writer.python<=3.10").holds({"writer.python": "3.10.4"})
 
 
-def test_without_a_writer_these_names_are_packages(tmp_path):
-    (cell,) = cells_of(tmp_path, "matrix: {writer.python: 1.0, writer: 2}")
+def test_a_writers_axis_needs_a_writer(tmp_path):
+    with pytest.raises(UsageError, match=r"writer\.python needs a writer"):
+        cells_of(tmp_path, "matrix: {writer.python: 3.9}")
+
+
+def test_a_package_may_be_named_like_a_writer(tmp_path):
+    (cell,) = cells_of(tmp_path, "matrix: {writer-python: 1.0, writer: 2}")
     assert cell.packages == {"writer-python": "1.0", "writer": "2"}
-    assert cell.id == cells_of(tmp_path, "matrix: {writer-python: 1.0, writer: 2}")[0].id
-    assert read_where("writer.python=1.0").holds(cell.values)
+    assert not read_where("writer.python=1.0").holds(cell.values)
 
 
 @pytest.mark.parametrize(

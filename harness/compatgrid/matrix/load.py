@@ -23,6 +23,7 @@ from compatgrid.matrix.sections import (
     MatrixFile,
     ScenarioSection,
     WriterSection,
+    keys_at,
 )
 from compatgrid.matrix.selectors import Selector, read_condition
 from compatgrid.matrix.shape import read_shape
@@ -32,12 +33,8 @@ from compatgrid.model.cell import Scenario, Writer
 from compatgrid.model.settings import FILE_OPTION, Settings, read_source
 from compatgrid.project.requirement_files import read_files, read_group, read_line, read_pins, writer_with_files
 
-# These belong beside `matrix`. A package of such a name can be an axis as `Timeout`.
-# The list must not grow: a matrix file that has a package named like a newer setting keeps its meaning.
-NOT_AXES = (
-    *("matrix", "include", "exclude", "blocks", "as_of", "with", "env", "files", "setup", "pass_env"),
-    *("profiles", "expect", "probe", "timeout", "repeat", "override", "indexes"),
-)
+# These belong beside `matrix`, and only base_image may be either. A package of such a name can be an axis as `Timeout`.
+NOT_AXES = frozenset({*keys_at(("defaults",)), "matrix", "include", "exclude", "blocks"} - {"base_image"})
 NOT_FOR_WRITERS = ("profiles", "expect", "probe", "repeat", "keep")  # these are about a cell's record
 
 

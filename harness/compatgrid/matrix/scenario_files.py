@@ -54,15 +54,15 @@ class ScenarioFiles:
 
 
 def find_files(
-    cell: Cell, in_use: Collection[Path], root: Path | None = None, fetched: Path | None = None
+    cell: Cell, output_folders: Collection[Path], root: Path | None = None, fetched: Path | None = None
 ) -> ScenarioFiles:
     """Raises HarnessError if `files` names something that is not there.
 
-    `in_use` are the folders that this run writes to, and `root` is the folder of `files_from`. If that lies in a
+    `output_folders` are those that this run writes to, and `root` is the folder of `files_from`. If that lies in a
     release or a repository that was downloaded, `fetched` is its top, and nothing outside it is read.
     """
     scenario = cell.scenario
-    found = _FileCollector(root or scenario.root, in_use, fetched)
+    found = _FileCollector(root or scenario.root, output_folders, fetched)
     try:
         for pattern in cell.settings.files:
             found.add_pattern(pattern)
@@ -72,7 +72,7 @@ def find_files(
         if scenario.script:
             path = _normal(scenario.root / scenario.script)
             script = _name_of(path, scenario.root) if path.is_relative_to(scenario.root) else path.name
-            beside = {path.name: path.resolve(), **_imported_beside(path, cell.package_names, in_use)}
+            beside = {path.name: path.resolve(), **_imported_beside(path, cell.package_names, output_folders)}
             paths = _with_script(paths, script, beside)
     except PermissionError as error:
         raise HarnessError(f"{Path(error.filename).name} cannot be read; allow that, or change `files`") from None
@@ -106,9 +106,9 @@ def ignored_but_included(cell: Cell) -> list[str]:
 class _FileCollector:
     """Gathers what the patterns of `files` name."""
 
-    def __init__(self, root: Path, in_use: Collection[Path], fetched: Path | None) -> None:
+    def __init__(self, root: Path, output_folders: Collection[Path], fetched: Path | None) -> None:
         self._root = _normal(root)
-        self._in_use = in_use
+        self._output_folders = output_folders
         self._fetched = fetched
         self._entries: dict[str, Path] = {}
         self.named: set[str] = set()  # the names that did not merely come with the whole project
@@ -156,7 +156,7 @@ class _FileCollector:
         if self._root.is_relative_to(path):
             self._add_project(path)
             return
-        inner = named_files(path, self._in_use) if is_folder(path) else []
+        inner = named_files(path, self._output_folders) if is_folder(path) else []
         for entry in [path, *inner]:
             is_new = _name_of(entry, self._root) not in self.named
             self.named.add(self._enter(entry))
@@ -167,7 +167,7 @@ class _FileCollector:
         if self._fetched:  # all of it was published, also what its .gitignore lists
             entries = [path for path in named_files(folder, ()) if ".git" not in path.relative_to(folder).parts]
         else:
-            entries = project_files(folder, self._in_use)
+            entries = project_files(folder, self._output_folders)
         for entry in entries:
             self._enter(entry)
 
@@ -200,7 +200,7 @@ def _with_script(paths: Mapping[str, Path], script: str, beside: Mapping[str, Pa
     return joined
 
 
-def _imported_beside(script: Path, packages: Collection[str], in_use: Collection[Path]) -> dict[str, Path]:
+def _imported_beside(script: Path, packages: Collection[str], output_folders: Collection[Path]) -> dict[str, Path]:
     """The modules beside a script that it imports, and those that they import. Python would find them there.
 
     One that is named like a package of the cell is a checkout of that package, and is not needed.
@@ -213,13 +213,13 @@ def _imported_beside(script: Path, packages: Collection[str], in_use: Collection
             seen.add(name)
             if canonicalize_name(name) in packages:
                 continue
-            files = _files_of_module(script.parent, name, in_use)
+            files = _files_of_module(script.parent, name, output_folders)
             found.update(files)
             to_read.extend(path for path in files.values() if path.is_file())
     return found
 
 
-def _files_of_module(folder: Path, name: str, in_use: Collection[Path]) -> dict[str, Path]:
+def _files_of_module(folder: Path, name: str, output_folders: Collection[Path]) -> dict[str, Path]:
     module = folder / f"{name}.py"
     if module.is_file():
         return {module.name: module.resolve()}
@@ -227,9 +227,9 @@ def _files_of_module(folder: Path, name: str, in_use: Collection[Path]) -> dict[
     if not any(package.glob("*.py")):
         return {}
     # Nobody has named this folder, so of what git ignores there, only the modules come along.
-    modules = [path for path in named_files(package, in_use) if path.suffix in (".py", ".so")]
+    modules = [path for path in named_files(package, output_folders) if path.suffix in (".py", ".so")]
     files = {}
-    for path in [*project_files(package, in_use), *modules]:
+    for path in [*project_files(package, output_folders), *modules]:
         if not is_folder(path):
             files[f"{name}/{path.relative_to(package).as_posix()}"] = path
     return files

@@ -6,14 +6,12 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 
 from packaging.specifiers import Specifier
-from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from compatgrid.base.text import without_credentials
 from compatgrid.matrix.values import read_value
 from compatgrid.model.axes import (
     DIRECT,
-    WRITER,
     family,
     is_any_package,
     is_conda,
@@ -48,10 +46,7 @@ class Condition:
         names = list(names)
         same = (name for name in names if package_of(name) == self.name)
         builds = (name for name in names if family(name) == self.name)
-        found = next(same, None) or next(builds, None)
-        if not found and self.name.startswith(WRITER):  # where there is no writer, this is a package's name
-            return Condition(canonicalize_name(self.name), ()).subject(names)
-        return found
+        return next(same, None) or next(builds, None)
 
     def holds(self, values: Mapping[str, str], resolve: Resolve | None = None) -> bool:
         subject = self.subject(values)

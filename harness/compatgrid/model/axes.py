@@ -195,13 +195,11 @@ def read_requirement(text: str) -> Requirement | None:
 
 @cache
 def read_axis(text: str, *, has_writer: bool = False) -> str:
-    """An axis name in its one spelling. Raises ValueError with a message for the user.
-
-    In a scenario with no writer, `writer.numpy` is one spelling of the package `writer-numpy`.
-    """
+    """An axis name in its one spelling. Raises ValueError with a message for the user."""
     if text.strip().startswith(WRITER):
-        own = without_writer(text.strip())
-        return WRITER + read_axis(own) if has_writer else read_axis(f"writer-{own}")
+        if not has_writer:
+            raise ValueError(f"the axis {text.strip()} needs a writer; give --writer or `writer:`")
+        return WRITER + read_axis(without_writer(text.strip()))
     if (text := text.strip()) == AxisKind.IMAGE.value:
         return text
     if is_variable(text):

@@ -21,13 +21,13 @@ def ours_in_results(results: Path) -> list[Path]:
     return [results / RUNS, results / DETAILS]
 
 
-def is_in_use(path: Path, folders: Collection[Path]) -> bool:
-    """Whether this run may write to the path. `folders` are the cache and those of `ours_in_results`."""
-    if path.parent in folders:
+def is_run_output(path: Path, output_folders: Collection[Path]) -> bool:
+    """Whether this run may write to the path. `output_folders` are the cache and those of `ours_in_results`."""
+    if path.parent in output_folders:
         return _is_run_file(path)
-    if path in folders and path.name == RUNS:
+    if path in output_folders and path.name == RUNS:
         return all(_is_run_file(inner) for inner in path.iterdir())
-    return path in folders
+    return path in output_folders
 
 
 def is_compatgrids(path: Path) -> bool:

@@ -8,7 +8,13 @@ from pathlib import Path
 from compatgrid.base.digests import digest, file_digest
 from compatgrid.base.marked_sections import without_sections
 from compatgrid.base.stamps import is_unedited
-from compatgrid.project.generated import is_cached_bytecode, is_compatgrids, is_in_use, is_matrix_file, is_tool_folder
+from compatgrid.project.generated import (
+    is_cached_bytecode,
+    is_compatgrids,
+    is_matrix_file,
+    is_run_output,
+    is_tool_folder,
+)
 from compatgrid.project.ignored import git_ignores
 
 LARGEST_DOCUMENT = 4 * 1024**2  # bytes, of a file that may have a marked section
@@ -32,17 +38,17 @@ def walk(folder: Path, leave_out: Callable[[Path], bool]) -> Iterator[Path]:
             yield path
 
 
-def named_files(folder: Path, in_use: Collection[Path]) -> list[Path]:
-    """All that is in a folder that the user has named. `in_use` are the folders that this run writes to."""
-    return list(walk(folder, lambda path: is_in_use(path, in_use) or is_cached_bytecode(path)))
+def named_files(folder: Path, output_folders: Collection[Path]) -> list[Path]:
+    """All that is in a folder that the user has named. `output_folders` are the folders that this run writes to."""
+    return list(walk(folder, lambda path: is_run_output(path, output_folders) or is_cached_bytecode(path)))
 
 
-def project_files(folder: Path, in_use: Collection[Path]) -> list[Path]:
+def project_files(folder: Path, output_folders: Collection[Path]) -> list[Path]:
     """What a fresh clone would hold, with the edits and new files of this one."""
     with git_ignores(folder) as git:
 
         def leave_out(path: Path) -> bool:
-            if _is_bookkeeping(path, folder, in_use):
+            if _is_bookkeeping(path, folder, output_folders):
                 return True
             if path.parent == folder and is_tool_folder(path):
                 return True
@@ -51,20 +57,20 @@ def project_files(folder: Path, in_use: Collection[Path]) -> list[Path]:
         return list(walk(folder, leave_out))
 
 
-def source_files(folder: Path, in_use: Collection[Path]) -> list[Path]:
+def source_files(folder: Path, output_folders: Collection[Path]) -> list[Path]:
     """What `pip install .` would see, including the files that git ignores, but no environment or cache."""
 
     def leave_out(path: Path) -> bool:
         if not path.is_symlink() and not os.access(path, os.R_OK):  # such as a database's folder. pip cannot read it
             return True
-        return _is_bookkeeping(path, folder, in_use) or is_tool_folder(path)
+        return _is_bookkeeping(path, folder, output_folders) or is_tool_folder(path)
 
     return list(walk(folder, leave_out))
 
 
-def _is_bookkeeping(path: Path, top: Path, in_use: Collection[Path]) -> bool:
+def _is_bookkeeping(path: Path, top: Path, output_folders: Collection[Path]) -> bool:
     """Whether it belongs to version control, to Python or to compatgrid, rather than to the project at `top`."""
-    if path.name == ".git" or path == top / ".hg" or is_cached_bytecode(path) or is_in_use(path, in_use):
+    if path.name == ".git" or path == top / ".hg" or is_cached_bytecode(path) or is_run_output(path, output_folders):
         return True
     if path.parent == top and is_matrix_file(path):
         return True

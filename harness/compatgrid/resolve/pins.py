@@ -51,8 +51,6 @@ def no_project(name: str) -> Unavailable:
     similar_axes = get_close_matches(name, ("python", "device", "cuda"), n=1, cutoff=0.7)
     if similar_axes:
         message += f"; did you mean the axis {similar_axes[0]!r}?"
-    if name.startswith("writer-"):
-        message += "; a `writer.` axis needs a writer, so give --writer or `writer:`"
     return Unavailable(message, blamed=[name])
 
 

@@ -22,7 +22,7 @@ from compatgrid.base.text import without_credentials
 from compatgrid.incell.builder import AGES
 from compatgrid.index.client import Index
 from compatgrid.model.releases import File
-from compatgrid.project.generated import is_in_use, is_matrix_file
+from compatgrid.project.generated import is_matrix_file, is_run_output
 from compatgrid.project.ignored import NO_HOOKS
 from compatgrid.project.trees import authored_digest, is_folder, is_report, snapshot, source_files
 from compatgrid.resolve.commits import CommitGraph, GitValue
@@ -168,7 +168,7 @@ class Sources:
         paths = []
         for name in self._git("-C", str(repository), "ls-files", "-z").split("\0")[:-1]:
             path = repository / name
-            if path.is_relative_to(folder) or is_in_use(path, self._in_use) or is_matrix_file(path):
+            if path.is_relative_to(folder) or is_run_output(path, self._in_use) or is_matrix_file(path):
                 continue
             if (path.is_file() or path.is_symlink()) and path.parent.resolve() == path.parent:
                 paths.append(path)

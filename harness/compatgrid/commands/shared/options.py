@@ -84,7 +84,7 @@ class SelectFlags:
     ] = None
     groups: Annotated[
         list[str] | None,
-        Option("--group", "--groups", metavar="NAME", help="A dependency group of pyproject.toml for every cell."),
+        Option("--group", metavar="NAME", help="A dependency group of pyproject.toml for every cell."),
     ] = None
     files: Annotated[
         list[str] | None,
