@@ -27,30 +27,51 @@ class Bracket:
 
 
 def narrow(bracket: Bracket, ask: Ask, *, jobs: int = 1, linear: bool = False) -> Iterator[Bracket]:
-    """Ever narrower brackets, from the given one to one that holds only points that are neither good nor bad.
+    """Yields ever narrower brackets, from the given one to one that holds only points that are neither good nor bad.
 
     The ends are taken on trust. With `linear`, the last bracket is the first boundary after the good end.
     """
     answers: dict[int, Mark] = {}
-    yield bracket
-    while untried := [point for point in bracket.between if point not in answers]:
+    while True:
+        yield bracket
+        untried = [point for point in bracket.between if point not in answers]
+        if not untried:
+            return
         points = untried[:jobs] if linear else _spread(bracket, answers, jobs)
         answers.update(zip(points, ask(points), strict=True))
-        bad = next((point for point in bracket.between if answers.get(point) is Mark.BAD), bracket.bad)
-        passed = [point for point in range(bracket.good, bad) if answers.get(point) is Mark.GOOD]
-        bracket = Bracket(good=max(passed, default=bracket.good), bad=bad)
-        yield bracket
+        bracket = _first_boundary(bracket, answers)
+
+
+def narrowest(bracket: Bracket, ask: Ask, *, jobs: int = 1) -> Bracket:
+    """Searches to the end, and returns the last bracket."""
+    brackets = list(narrow(bracket, ask, jobs=jobs))
+    return brackets[-1]
+
+
+def _first_boundary(bracket: Bracket, answers: dict[int, Mark]) -> Bracket:
+    """The first bad point in the bracket, and the last good one before that."""
+    good = bracket.good
+    for point in bracket.between:
+        if answers.get(point) is Mark.BAD:
+            return Bracket(good=good, bad=point)
+        if answers.get(point) is Mark.GOOD:
+            good = point
+    return Bracket(good=good, bad=bracket.bad)
 
 
 def _spread(bracket: Bracket, answers: dict[int, Mark], count: int) -> list[int]:
     """Points that divide the untried stretches evenly, and so leap a run of releases that do not install."""
-    posts = [bracket.good, *(point for point in bracket.between if point in answers), bracket.bad]
-    shares = dict.fromkeys(pairwise(posts), 0)
+    tried = [point for point in bracket.between if point in answers]
+    stretches = [range(low, high) for low, high in pairwise([bracket.good, *tried, bracket.bad])]
+    parts = dict.fromkeys(stretches, 1)  # into how many parts each is cut
     for _ in range(count):
-        if roomy := [(low, high) for (low, high), share in shares.items() if share < high - low - 1]:
-            shares[max(roomy, key=lambda gap: (gap[1] - gap[0]) / (shares[gap] + 1))] += 1
-    return [
-        low + (high - low) * part // (share + 1)
-        for (low, high), share in shares.items()
-        for part in range(1, share + 1)
-    ]
+        divisible = [stretch for stretch in stretches if parts[stretch] < len(stretch)]
+        if divisible:
+            coarsest = max(divisible, key=lambda stretch: len(stretch) / parts[stretch])
+            parts[coarsest] += 1
+
+    points = []
+    for stretch in stretches:
+        for cut in range(1, parts[stretch]):
+            points.append(stretch.start + len(stretch) * cut // parts[stretch])
+    return points

@@ -20,18 +20,26 @@ def mentions(record: Record, text: str) -> bool:
 
 
 def fails_alike(bad: Record, record: Record) -> bool:
-    """Of a test suite, only the first failure of `bad` is looked for."""
+    """Whether the record has the failure of `bad`. Of a test suite, only the first failure of `bad` is looked for."""
     if signatures(bad)[0] in signatures(record):
         return True
     if not (bad.status is record.status is Status.FAIL and bad.error):
         return False
     ours, our_cause = _unwrapped(bad.all_failures[0], bad)
-    for theirs, their_cause in (_unwrapped(failure, record) for failure in record.all_failures):
+    for failure in record.all_failures:
+        theirs, their_cause = _unwrapped(failure, record)
+        if ours.test != theirs.test:
+            continue
         # A release may catch the old error, and raise its own from it.
-        pairs = (ours, theirs), (ours, their_cause), (our_cause, theirs)
-        if ours.test == theirs.test and any(a and b and (_rewords(a, b) or _rewords(b, a)) for a, b in pairs):
+        if _are_alike(ours, theirs) or _are_alike(ours, their_cause) or _are_alike(our_cause, theirs):
             return True
     return False
+
+
+def _are_alike(one: Failure | None, other: Failure | None) -> bool:
+    if one is None or other is None:
+        return False
+    return _rewords(one, other) or _rewords(other, one)
 
 
 def _unwrapped(failure: Failure, record: Record) -> tuple[Failure, Failure | None]:
@@ -39,26 +47,41 @@ def _unwrapped(failure: Failure, record: Record) -> tuple[Failure, Failure | Non
     cause = record.cause
     if failure.type not in WRAPPERS:
         return failure, cause
+    if cause:
+        return replace(cause, test=failure.test or cause.test), None
     last_words = first_line(failure.message).partition(": ")[2] if failure.type == "Exit" else ""
-    return replace(cause, test=failure.test or cause.test) if cause else replace(failure, message=last_words), None
+    return replace(failure, message=last_words), None
 
 
 def _rewords(longer: Failure, shorter: Failure) -> bool:
     """Whether the first line of `shorter`, or a distinctive first sentence, is part of the message of `longer`."""
-    line, whole = first_line(shorter.message), _words(longer.message)
-    part, sentence = _words(line), _words(_SENTENCE_END.split(line)[0])
-    part = sentence if _count(sentence) >= DISTINCTIVE else part
-    is_distinctive = _count(part) >= DISTINCTIVE
-    if not _count(part) or not (is_distinctive or _may_be_related(longer.type, shorter.type)):
+    whole = _words(longer.message)
+    line = first_line(shorter.message)
+    part = _words(_SENTENCE_END.split(line)[0])
+    if _count(part) < DISTINCTIVE:
+        part = _words(line)
+    if _count(part) >= DISTINCTIVE:
+        return bool(_places(_without_punctuation(part), _without_punctuation(whole)))
+    if not _count(part) or not _may_be_related(longer.type, shorter.type):
         return False
-    if is_distinctive:
-        part, whole = ([word for word in words if _count([word]) or word == "#"] for words in (part, whole))
+
     # A short message must stand apart from what was added, as a clause of its own.
-    return any(
-        all(map(_same_name, part, whole[start:end]))
-        and (is_distinctive or not _count([*whole[:start][-1:], *whole[end : end + 1]]))
-        for start, end in enumerate(range(len(part), len(whole) + 1))
-    )
+    for start in _places(part, whole):
+        before = whole[:start]
+        after = whole[start + len(part) :]
+        if not _count(before[-1:] + after[:1]):
+            return True
+    return False
+
+
+def _places(part: list[str], whole: list[str]) -> list[int]:
+    """Where in `whole` the words of `part` stand."""
+    starts = range(len(whole) - len(part) + 1)
+    return [start for start in starts if all(map(_same_name, part, whole[start:]))]
+
+
+def _without_punctuation(words: list[str]) -> list[str]:
+    return [word for word in words if _count([word]) or word == "#"]
 
 
 def _words(message: str) -> list[str]:
@@ -68,6 +91,7 @@ def _words(message: str) -> list[str]:
 
 
 def _count(words: list[str]) -> int:
+    """How many are real words, and neither punctuation nor #."""
     return sum(bool(re.match(r"\w", word)) for word in words)
 
 

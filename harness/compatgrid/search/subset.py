@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from compatgrid.search.line import Bracket, Mark, narrow
+from compatgrid.search.line import Bracket, Mark, narrowest
 
 Changes = frozenset[str]
 AskSets = Callable[[Sequence[Changes]], Sequence[Mark]]
@@ -28,7 +28,8 @@ def enough(changes: Sequence[str], ask: AskSets, *, jobs: int = 1) -> Changes:
     needed: Changes = frozenset()
     while changes and not (needed and _is_bad(needed, ask)):
         length = _shortest_bad_prefix(needed, changes, ask, jobs)
-        needed, changes = needed | {changes[length - 1]}, changes[: length - 1]
+        needed |= {changes[length - 1]}
+        changes = changes[: length - 1]
     return needed
 
 
@@ -38,8 +39,7 @@ def _shortest_bad_prefix(needed: Changes, changes: Sequence[str], ask: AskSets, 
         answers = ask([needed.union(changes[:length]) for length in lengths])
         return [Mark.BAD if answer is Mark.BAD else Mark.GOOD for answer in answers]
 
-    *_, bracket = narrow(Bracket(good=0, bad=len(changes)), ask_prefixes, jobs=jobs)
-    return bracket.bad
+    return narrowest(Bracket(good=0, bad=len(changes)), ask_prefixes, jobs=jobs).bad
 
 
 def _prune(found: Changes, ask: AskSets, closure: Closure) -> Changes:

@@ -66,43 +66,55 @@ def _wheel_of(runner: CellRunner, cell: Cell, axis: str) -> tuple[Artifact, Lock
 def read_dependencies(runner: CellRunner, cell: Cell, axis: str) -> Dependencies:
     """Reads the built wheel, so that dynamic metadata counts too. Raises Unrunnable or HarnessError."""
     wheel, lock = _wheel_of(runner, cell, axis)
-    name, target = wheel.name, lock.runtime.target
-    metadata, extras = runner.catalog.metadata(wheel.file), Requirement(axis).extras
-    given = [Requirement(text) for text in cell.settings.requirements]
-    for_tests = {extra for need in given if canonicalize_name(need.name) == name for extra in need.extras}
+    target = lock.runtime.target
+    metadata = runner.catalog.metadata(wheel.file)
+    headers = read_headers(metadata)
+    extras = Requirement(axis).extras
+
     ranges: dict[str, SpecifierSet] = {}
     untested: dict[str, str] = {}
-    headers = read_headers(metadata)
     for line in map(str, headers.get_all("Requires-Dist", [])):
-        if "extra" not in line.partition(";")[2] and ";" in line:
-            untested[canonicalize_name(Requirement(line).name)] = (
-                "its environment marker excludes every Python that was tried"
-            )
+        if ";" in line and "extra" not in line.partition(";")[2]:
+            name = canonicalize_name(Requirement(line).name)
+            untested[name] = "its environment marker excludes every Python that was tried"
     for need in requirements_of(metadata, target, extras):
-        if need.url or not is_package(other := canonicalize_name(need.name)):
-            untested[canonicalize_name(need.name)] = (
-                "it is not an ordinary package from an index, so other releases of it cannot be tried"
-            )
-        elif other in lock.inherited:
-            untested[other] = "it does not come from an index in this cell"
+        name = canonicalize_name(need.name)
+        if need.url or not is_package(name):
+            untested[name] = "it is not an ordinary package from an index, so other releases of it cannot be tried"
+        elif name in lock.inherited:
+            untested[name] = "it does not come from an index in this cell"
         else:
-            ranges[other] = need.specifier & ranges.get(other, "")
-    needs = requirements_of(metadata, target, extras | for_tests)
-    try:
-        python = SpecifierSet(str(headers.get("Requires-Python", "")))
-    except InvalidSpecifier:
-        python = SpecifierSet()
+            ranges[name] = need.specifier & ranges.get(name, "")
+
+    given = [Requirement(text) for text in cell.settings.requirements]
+    needs = requirements_of(metadata, target, extras | _extras_asked_of(wheel.name, given))
+    required = {canonicalize_name(need.name) for need in (*given, *needs)}
     return Dependencies(
-        name=name,
+        name=wheel.name,
         version=wheel.version,
         released=wheel.released,
         target=target,
-        python=python,
+        python=_pythons_allowed(str(headers.get("Requires-Python", ""))),
         ranges=ranges,
         needs=needs,
-        tools=frozenset({canonicalize_name(need.name) for need in (*given, *needs)} - {package_of(axis), *ranges}),
+        tools=frozenset(required - {package_of(axis), *ranges}),
         untested=untested,
     )
+
+
+def _extras_asked_of(project: str, requirements: Sequence[Requirement]) -> set[str]:
+    extras: set[str] = set()
+    for need in requirements:
+        if canonicalize_name(need.name) == project:
+            extras |= need.extras
+    return extras
+
+
+def _pythons_allowed(requires_python: str) -> SpecifierSet:
+    try:
+        return SpecifierSet(requires_python)
+    except InvalidSpecifier:
+        return SpecifierSet()
 
 
 def releases_of(runner: CellRunner, cell: Cell, name: str, also: str | None) -> list[Release]:
@@ -117,4 +129,8 @@ def is_ready(release: Release, target: Target) -> bool:
 
 
 def has_wheel(release: Release, targets: Sequence[Target]) -> bool:
-    return any((file := target.best(release.files)) and file.is_wheel for target in targets)
+    for target in targets:
+        file = target.best(release.files)
+        if file and file.is_wheel:
+            return True
+    return False

@@ -14,7 +14,7 @@ from compatgrid.commands.bounds.scan import Coverage, Scan
 from compatgrid.model.releases import Release
 from compatgrid.model.status import Status
 from compatgrid.model.target import Target
-from compatgrid.search.line import Bracket, Mark, narrow
+from compatgrid.search.line import Bracket, Mark, narrowest
 from compatgrid.search.trials import MOST_ERRORS
 
 MOST_HOLES = 3  # of those that the project declares, so many are tried
@@ -29,7 +29,8 @@ def search_dependency(
     coverage: Coverage,
 ) -> FoundRange:
     """Tries a dependency's releases. `hints` come first, such as the boundaries that were found on another Python."""
-    declared, target = pinned.project.ranges[name], pinned.project.target
+    declared = pinned.project.ranges[name]
+    target = pinned.project.target
     working = pinned.reference.record.installed[name]
     ready = _worth_trying(releases, declared, working, target, supported)
     holes = [version for version in ready if version != working and is_hole(declared, version)]
@@ -97,7 +98,8 @@ def _scan(
         return sum(record.status is Status.ERROR for record in records if record) >= MOST_ERRORS
 
     def ask(point: int) -> Mark:
-        inside, pins = point in admitted, {name: line[point]}
+        inside = point in admitted
+        pins = {name: line[point]}
         if has_too_many_errors(inside) or is_flaky():
             attempt = Attempt(mark=Mark.OTHER).doubted(
                 "was not tried, since other releases ended in errors or were flaky"
@@ -149,7 +151,8 @@ def _own_day(pinned: PinnedProject, found: FoundRange, releases: Sequence[Releas
         marks = (pinned.attempt({**pins_for(line[point]), found.name: line[point]}).mark for point in points)
         return [Mark.GOOD if mark is Mark.GOOD else Mark.BAD for mark in marks]
 
-    if not (pins := pins_for(line[0])) or ask([0]) != [Mark.GOOD]:
+    pins = pins_for(line[0])
+    if not pins or ask([0]) != [Mark.GOOD]:
         return None
-    *_, bracket = narrow(Bracket(good=0, bad=len(line)), ask)
+    bracket = narrowest(Bracket(good=0, bad=len(line)), ask)
     return OwnDay(oldest=line[bracket.good], newest=line[0], pins=pins)

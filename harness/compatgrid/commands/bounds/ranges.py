@@ -1,4 +1,8 @@
-"""Works out the range to declare from the releases that worked and those that failed."""
+"""Works out the range to declare from the releases that worked and those that failed.
+
+A range is edited clause by clause, so that what need not change stays as its author wrote it. `VersionRange` of
+`packaging` cannot do that: it spells the whole range anew, and gives `!=0.*,<1.7` for `==1.*` with a cap at 1.7.
+"""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -28,40 +32,56 @@ class Correction:
         )
 
     def apply(self, declared: SpecifierSet) -> str:
-        tests = [*map(str, declared), *(f"!={version}" for version in self.holes)]
-        if self.floor and not any(_is_floor(t) and _version(t) >= Version(self.floor) for t in _plain(tests)):
-            tests = _with_floor(tests, self.floor)
-        if self.cap and not any(_is_cap(t) and _version(t) < Version(self.cap) for t in _plain(tests)):
-            tests = _with_cap(tests, self.cap)
-        return spell(_without_idle_holes(tests))
+        """The corrected range. A bound that is strict enough already is kept."""
+        clauses = [str(clause) for clause in declared]
+        clauses += [f"!={version}" for version in self.holes]
+        if self.floor:
+            floors = [_version(clause) for clause in _plain(clauses) if _is_floor(clause)]
+            if not floors or max(floors) < Version(self.floor):
+                clauses = _with_floor(clauses, self.floor)
+        if self.cap:
+            caps = [_version(clause) for clause in _plain(clauses) if _is_cap(clause)]
+            if not caps or min(caps) >= Version(self.cap):
+                clauses = _with_cap(clauses, self.cap)
+        return spell(_without_idle_holes(clauses))
 
 
 def admits(declared: SpecifierSet, version: str) -> bool:
     return declared.contains(version, prereleases=True)
 
 
+def admitted(declared: SpecifierSet, versions: Iterable[str]) -> list[str]:
+    """Those of the versions that the range admits, oldest first."""
+    return sorted((version for version in versions if admits(declared, version)), key=Version)
+
+
 def has_floor(declared: SpecifierSet) -> bool:
-    return any(test.operator[0] in ">~=" for test in declared)
+    return any(clause.operator[0] in ">~=" for clause in declared)
 
 
 def is_hole(declared: SpecifierSet, version: str) -> bool:
     """Whether the range excludes this version only by a `!=`."""
-    return not admits(declared, version) and all(t.contains(version, True) for t in declared if t.operator != "!=")
+    if admits(declared, version):
+        return False
+    return all(clause.contains(version, prereleases=True) for clause in declared if clause.operator != "!=")
 
 
 def correction_for(
     declared: SpecifierSet, working: Collection[str], failing: Collection[str], undecided: Collection[str]
 ) -> Correction:
     """Moves each bound past the confirmed failures, but never past a release whose result is unknown."""
-    good, bad, unknown = (
-        sorted((v for v in group if admits(declared, v)), key=Version) for group in (working, failing, undecided)
-    )
+    good = admitted(declared, working)
+    bad = admitted(declared, failing)
+    unknown = admitted(declared, undecided)
     if not good:
         return Correction()
-    below = [v for v in bad if Version(v) < Version(good[0])]
-    above = [v for v in bad if Version(v) > Version(good[-1])]
-    floor = min((v for v in (good[0], *unknown) if Version(v) > Version(below[-1])), key=Version) if below else None
-    if above and unknown and Version(unknown[-1]) > Version(above[-1]):
+
+    below = _older(bad, than=good[0])
+    floor = None
+    if below:
+        floor = min([good[0], *_newer(unknown, than=below[-1])], key=Version)
+    above = _newer(bad, than=good[-1])
+    if above and _newer(unknown, than=above[-1]):
         above = []  # a later release may have the fix
     return Correction(floor=floor, cap=above[0] if above else None, holes=frozenset(bad) - {*below, *above})
 
@@ -69,65 +89,102 @@ def correction_for(
 def widened(declared: str, working: Collection[str], failing: Collection[str]) -> str:
     """The range with its ends moved out over the releases that work, as far as the first that fails."""
     allowed = SpecifierSet(declared)
-    good, bad = sorted(working, key=Version), sorted(failing, key=Version)
-    if not (inside := [v for v in good if admits(allowed, v)]):
-        # No declared release works, so the range starts afresh.
-        return correction_for(SpecifierSet(), good, bad, ()).apply(SpecifierSet(f">={good[0]}")) if good else declared
-    tests = list(map(str, allowed))
-    low = next((Version(v) for v in reversed(bad) if Version(v) < Version(inside[0])), None)
-    high = next((v for v in bad if Version(v) > Version(inside[-1])), None)
-    reach = [v for v in good if (low is None or low < Version(v)) and (high is None or Version(v) < Version(high))]
-    if reach[0] != inside[0]:
-        tests = _with_floor(tests, reach[0])
-    if reach[-1] != inside[-1]:
-        tests = _with_cap(tests, high)
-    return spell(tests)
+    good = sorted(working, key=Version)
+    bad = sorted(failing, key=Version)
+    if not good:
+        return declared
+    inside = admitted(allowed, good)
+    if not inside:  # no declared release works, so the range starts afresh
+        return correction_for(SpecifierSet(), good, bad, ()).apply(SpecifierSet(f">={good[0]}"))
+
+    below = _older(bad, than=inside[0])
+    above = _newer(bad, than=inside[-1])
+    if below:
+        good = _newer(good, than=below[-1])
+    if above:
+        good = _older(good, than=above[0])
+    clauses = [str(clause) for clause in allowed]
+    if good[0] != inside[0]:
+        clauses = _with_floor(clauses, good[0])
+    if good[-1] != inside[-1]:
+        clauses = _with_cap(clauses, above[0] if above else None)
+    return spell(clauses)
 
 
-def spell(tests: Iterable[object]) -> str:
+def spell(clauses: Iterable[object]) -> str:
     """Joins specifiers in the usual order: the floor, the `!=` exclusions, then the cap."""
 
-    def place(test: str) -> tuple[int, Version]:
-        return 2 if _is_cap(test) else 1 if test.startswith("!") else 0, _version(test)
+    def place(clause: str) -> tuple[bool, bool, Version]:
+        return _is_cap(clause), _is_exclusion(clause), _version(clause)
 
-    return ",".join(sorted(dict.fromkeys(map(str, tests)), key=place))
-
-
-def _with_floor(tests: Sequence[str], version: str) -> list[str]:
-    return [f">={version}", *(test for test in _plain(tests) if not _is_floor(test))]
+    return ",".join(sorted(dict.fromkeys(map(str, clauses)), key=place))
 
 
-def _with_cap(tests: Sequence[str], version: str | None) -> list[str]:
-    return [*(test for test in _plain(tests) if not _is_cap(test)), *([f"<{version}"] if version else [])]
+def _older(versions: Iterable[str], *, than: str) -> list[str]:
+    return [version for version in versions if Version(version) < Version(than)]
 
 
-def _plain(tests: Sequence[str]) -> list[str]:
+def _newer(versions: Iterable[str], *, than: str) -> list[str]:
+    return [version for version in versions if Version(version) > Version(than)]
+
+
+def _with_floor(clauses: Sequence[str], version: str) -> list[str]:
+    others = [clause for clause in _plain(clauses) if not _is_floor(clause)]
+    return [f">={version}", *others]
+
+
+def _with_cap(clauses: Sequence[str], version: str | None) -> list[str]:
+    """Replaces the cap. With no version, it only removes it."""
+    others = [clause for clause in _plain(clauses) if not _is_cap(clause)]
+    return [*others, f"<{version}"] if version else others
+
+
+def _plain(clauses: Sequence[str]) -> list[str]:
     """Rewrites `~=` and `==` as a floor and a cap, so that one end can move."""
     plain = []
-    for test in map(Specifier, tests):
-        version = _version(str(test))
-        if test.operator == "~=" or (test.operator == "==" and test.version.endswith("*")):
-            *head, last = version.release[: -1 if test.operator == "~=" else None]
-            epoch = f"{version.epoch}!" if version.epoch else ""
-            plain += [f">={version}", f"<{epoch}{'.'.join(map(str, [*head, last + 1]))}"]
+    for clause in map(Specifier, clauses):
+        version = _version(str(clause))
+        if clause.operator == "~=":
+            plain += [f">={version}", f"<{_next_series(version.epoch, version.release[:-1])}"]
+        elif clause.operator == "==" and clause.version.endswith("*"):
+            plain += [f">={version}", f"<{_next_series(version.epoch, version.release)}"]
+        elif clause.operator == "==":
+            plain += [f">={version}", f"<={version.public}"]
         else:
-            plain += [f">={version}", f"<={version.public}"] if test.operator == "==" else [str(test)]
+            plain.append(str(clause))
     return plain
 
 
-def _without_idle_holes(tests: Sequence[str]) -> list[str]:
-    ends = SpecifierSet(",".join(test for test in tests if not test.startswith("!")))
-    return [t for t in tests if not t.startswith("!") or t.endswith("*") or admits(ends, str(_version(t)))]
+def _next_series(epoch: int, series: Sequence[int]) -> str:
+    """The first version after all that start with these numbers: 1.5 for 1.4."""
+    numbers = [*series[:-1], series[-1] + 1]
+    release = ".".join(map(str, numbers))
+    return f"{epoch}!{release}" if epoch else release
 
 
-def _is_floor(test: str) -> bool:
-    return test.startswith(">")
+def _without_idle_holes(clauses: Sequence[str]) -> list[str]:
+    """Drops each `!=` of one release that the floor or the cap leaves out anyway."""
+    ends = SpecifierSet(",".join(clause for clause in clauses if not _is_exclusion(clause)))
+    kept = []
+    for clause in clauses:
+        excludes_one = _is_exclusion(clause) and not clause.endswith("*")
+        if not excludes_one or admits(ends, str(_version(clause))):
+            kept.append(clause)
+    return kept
 
 
-def _is_cap(test: str) -> bool:
-    return test.startswith("<")
+def _is_floor(clause: str) -> bool:
+    return clause.startswith(">")
 
 
-def _version(test: str) -> Version:
-    text = Specifier(test).version.removesuffix(".*")
+def _is_cap(clause: str) -> bool:
+    return clause.startswith("<")
+
+
+def _is_exclusion(clause: str) -> bool:
+    return clause.startswith("!")
+
+
+def _version(clause: str) -> Version:
+    text = Specifier(clause).version.removesuffix(".*")
     return Version(text if is_version(text) else "0")  # `===` takes any text

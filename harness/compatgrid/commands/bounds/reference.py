@@ -1,6 +1,6 @@
 """Finds releases with which the project works, when the newest that it allows do not."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 
 from compatgrid.base.run_context import in_parallel
@@ -9,7 +9,7 @@ from compatgrid.commands.bounds.pinned_project import PinnedProject, Pins
 from compatgrid.commands.bounds.ranges import admits
 from compatgrid.model.releases import Release
 from compatgrid.results.suite_runs import RecordedSuite
-from compatgrid.search.line import Bracket, Mark, narrow
+from compatgrid.search.line import Bracket, Mark, narrowest
 from compatgrid.search.subset import Changes, smallest_set
 
 GUESSES = 8  # for each dependency; two more are tried outside its declared range
@@ -20,13 +20,16 @@ def repair(
 ) -> Pins:
     """The fewest pins that let the scenario run to its end, or none. Packages in `first` are tried first."""
     names = sorted(lines, key=lambda name: name not in first)
-    for versions in zip_longest(*(_guesses(pinned, name, lines[name], linear=linear) for name in names)):
-        guess = {name: version for name, version in zip(names, versions, strict=True) if version}
-        singles = [{name: version} for name, version in guess.items()]
-        early = 1 if len(first) < len(names) else 0
-        # Two dependencies may both have broken it.
-        for pins in [*singles[:early], guess, *singles[early:]]:
-            if (trial := pinned.measure(pins)).ran_through:
+    guesses = [_guesses(pinned, name, lines[name], linear=linear) for name in names]
+    for versions in zip_longest(*guesses):
+        all_at_once = {name: version for name, version in zip(names, versions, strict=True) if version}
+        tries = [{name: version} for name, version in all_at_once.items()]
+        # Two dependencies may both have broken it. Only one that the user singled out is likelier than that.
+        is_singled_out = len(first) < len(names)
+        tries.insert(1 if is_singled_out else 0, all_at_once)
+        for pins in tries:
+            trial = pinned.measure(pins)
+            if trial.ran_through:
                 return _fewest_pins(pinned, trial)
     return {}
 
@@ -34,9 +37,14 @@ def repair(
 def improve(pinned: PinnedProject, candidates: Sequence[Pins]) -> bool:
     """Keeps a candidate's pins if they fix a test that fails with the newest releases. Returns whether it did."""
     reference = pinned.reference
-    tried = in_parallel(pinned.beside_held, candidates if reference.failing else (), pinned.runner.jobs)
+    if not reference.failing:
+        return False
+    tried = in_parallel(pinned.beside_held, candidates, pinned.runner.jobs)
     better = [trial for trial in tried if improves_on(trial, reference)]
-    pins = _fewest_pins(pinned, min(better, key=lambda trial: len(trial.failing))) if better else {}
+    if not better:
+        return False
+    best = min(better, key=lambda trial: len(trial.failing))
+    pins = _fewest_pins(pinned, best)
     pinned.held = {**pinned.held, **pins}
     return bool(pins)
 
@@ -64,20 +72,32 @@ def _fewest_pins(pinned: PinnedProject, better: RecordedSuite) -> Pins:
     return {name: installed[name] for name in sorted(names)} if helps(names) else {}
 
 
-def _guesses(pinned: PinnedProject, name: str, line: Sequence[Release], *, linear: bool) -> Iterator[str]:
+def _guesses(pinned: PinnedProject, name: str, line: Sequence[Release], *, linear: bool) -> list[str]:
     """Versions to try, in order: the newest when the project was released, the second newest, the floor, the rest."""
-    declared, released = pinned.project.ranges[name], pinned.project.released
-    inside = [release.version for release in line if admits(declared, release.version)]
-    of_its_day = [r.version for r in line if r.version in inside and released and (r.released or "~") <= released]
-    likely = [*of_its_day[-1:], *inside[-2:-1], *inside[:1]]
+    inside = [release for release in line if admits(pinned.project.ranges[name], release.version)]
+    if not inside:
+        return []
+    released = pinned.project.released
+    of_its_day = [release for release in inside if released and release.released and release.released <= released]
+    likely = [*of_its_day[-1:], *inside[-2:-1], inside[0]]
+    likely += [inside[point] for point in _coarse_to_fine(len(inside))]
+
+    tried = pinned.reference.record.installed.get(name)
+    guesses = list(dict.fromkeys(release.version for release in likely if release.version != tried))
+    if not linear:
+        guesses = guesses[:GUESSES]
+    newer = line[line.index(inside[-1]) + 1 :]
+    older = line[: line.index(inside[0])]
+    return guesses + [release.version for release in (*newer[:1], *older[-1:])]
+
+
+def _coarse_to_fine(count: int) -> list[int]:
+    """The points after the first, in the order in which a search that never gets an answer would try them."""
+    order: list[int] = []
 
     def note(points: Sequence[int]) -> list[Mark]:
-        likely.extend(inside[point] for point in points)
+        order.extend(points)
         return [Mark.OTHER for _ in points]
 
-    list(narrow(Bracket(good=0, bad=len(inside)), note))
-    tried, versions = pinned.reference.record.installed.get(name), [release.version for release in line]
-    yield from [version for version in dict.fromkeys(likely) if version != tried][: None if linear else GUESSES]
-    if inside:
-        yield from versions[versions.index(inside[-1]) + 1 :][:1]
-        yield from versions[: versions.index(inside[0])][-1:]
+    narrowest(Bracket(good=0, bad=count), note)
+    return order

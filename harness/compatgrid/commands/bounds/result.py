@@ -86,11 +86,12 @@ class FoundRange:
     @property
     def boundaries(self) -> list[str]:
         """The oldest release that works, and both sides of each change between working and failing."""
-        decided = [(version, a.mark) for version, a in self.attempts.items() if a.mark is not Mark.OTHER]
-        return [
-            *self.working[:1],
-            *(v for low, high in pairwise(decided) if low[1] is not high[1] for v, _ in (low, high)),
-        ]
+        decided = [version for version, attempt in self.attempts.items() if attempt.mark is not Mark.OTHER]
+        versions = self.working[:1]
+        for older, newer in pairwise(decided):
+            if self.attempts[older].mark is not self.attempts[newer].mark:
+                versions += [older, newer]
+        return versions
 
     @property
     def is_wrong(self) -> bool:
@@ -132,14 +133,20 @@ class FoundRange:
         return claimed - self.attempts.keys()
 
     def beyond(self, *, newer: bool) -> tuple[str, str] | None:
-        """The nearest release beyond those that work, and the reason why it does not count as working."""
+        """The nearest release beyond those that work, and why it does not work. One that fails is preferred."""
         if not self.working:
             return None
-        said = {**self.passed_over, **{version: attempt.said for version, attempt in self.attempts.items()}}
-        order = sorted(said, key=Version, reverse=not newer)
-        outside = order[order.index(self.working[-1 if newer else 0]) + 1 :]
-        nearest = next((v for v in outside if v in self.marked(Mark.BAD)), outside[0] if outside else None)
-        return (nearest, said[nearest]) if nearest else None
+        reasons = dict(self.passed_over)
+        for version, attempt in self.attempts.items():
+            reasons[version] = attempt.said
+        outwards = sorted(reasons, key=Version, reverse=not newer)
+        last_working = self.working[-1] if newer else self.working[0]
+        outside = outwards[outwards.index(last_working) + 1 :]
+        if not outside:
+            return None
+        failing = self.marked(Mark.BAD)
+        nearest = next((version for version in outside if version in failing), outside[0])
+        return nearest, reasons[nearest]
 
     def to_json(self) -> dict[str, Any]:
         ends = {"below": self.beyond(newer=False), "above": self.beyond(newer=True)}
@@ -192,18 +199,26 @@ class Bounds:
 
     @property
     def by_name(self) -> dict[str, list[FoundRange]]:
-        names = sorted({found.name for found in self.ranges})
-        return {name: [found for found in self.ranges if found.name == name] for name in names}
+        grouped: dict[str, list[FoundRange]] = {}
+        for found in sorted(self.ranges, key=lambda found: found.name):
+            grouped.setdefault(found.name, []).append(found)
+        return grouped
 
     @property
     def exit_code(self) -> ExitCode:
         if any(found.is_wrong for found in self.ranges):
             return ExitCode.NEWS
-        attempts = [*(a for found in self.ranges for a in found.attempts.values()), *(t.attempt for t in self.together)]
-        errors = any(attempt.record and attempt.record.status is Status.ERROR for attempt in attempts)
-        together = any(floors.is_declared and floors.attempt.undecided for floors in self.together)
-        unsettled = self.unmeasured or errors or together or not all(found.is_settled for found in self.ranges)
-        return ExitCode.BROKEN if unsettled else ExitCode.OK
+        if self.unmeasured or self._has_errors() or not all(found.is_settled for found in self.ranges):
+            return ExitCode.BROKEN
+        if any(floors.is_declared and floors.attempt.undecided for floors in self.together):
+            return ExitCode.BROKEN
+        return ExitCode.OK
+
+    def _has_errors(self) -> bool:
+        attempts = [floors.attempt for floors in self.together]
+        for found in self.ranges:
+            attempts += found.attempts.values()
+        return any(attempt.record and attempt.record.status is Status.ERROR for attempt in attempts)
 
     def to_json(self) -> dict[str, Any]:
         return {

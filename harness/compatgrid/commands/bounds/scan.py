@@ -5,7 +5,7 @@ from enum import Enum, auto
 from itertools import pairwise
 
 from compatgrid.base.run_context import in_parallel
-from compatgrid.search.line import Bracket, Mark, narrow
+from compatgrid.search.line import Bracket, Mark, narrowest
 
 SAMPLES = 2
 # Beyond the last release that works, many may give no answer, as ancient source does. After so many, each is taken
@@ -32,7 +32,10 @@ class Scan:
         confirm: Callable[[int], Mark],
         jobs: int = 1,
     ) -> None:
-        self._count, self._admitted, self._ask, self._confirm = count, admitted, ask, confirm
+        self._count = count
+        self._admitted = admitted
+        self._ask = ask
+        self._confirm = confirm
         self._jobs = jobs
         self._marks: dict[int, Mark] = {}
         self._confirmed: set[int] = set()
@@ -87,7 +90,7 @@ class Scan:
             self._narrow(points if self._marks[low] is Mark.GOOD else points[::-1])
 
     def _narrow(self, points: range) -> None:
-        list(narrow(Bracket(good=0, bad=len(points) - 1), lambda places: self._try(points[n] for n in places)))
+        narrowest(Bracket(good=0, bad=len(points) - 1), lambda places: self._try(points[n] for n in places))
 
     def _extend(self, points: range) -> None:
         """Searches outwards from the first point, where no failing release is known yet."""
@@ -105,13 +108,16 @@ class Scan:
             marks = self._try(points[n] for n in places)
             return [Mark.BAD if mark is Mark.OTHER and unanswered >= PATIENCE else mark for mark in marks]
 
-        list(narrow(Bracket(good=0, bad=len(points)), ask))
+        narrowest(Bracket(good=0, bad=len(points)), ask)
 
     def _sample(self) -> list[int]:
         """The middle of the longest untried stretch of the declared range."""
-        stretches = (range(low + 1, high) for low, high in pairwise(sorted(self._marks)))
-        untried = max(([p for p in stretch if p in self._admitted] for stretch in stretches), key=len, default=[])
-        return untried[len(untried) // 2 :][:1]
+        longest: list[int] = []
+        for low, high in pairwise(sorted(self._marks)):
+            untried = [point for point in range(low + 1, high) if point in self._admitted]
+            if len(untried) > len(longest):
+                longest = untried
+        return [longest[len(longest) // 2]] if longest else []
 
     def _claimed(self) -> list[int]:
         """The points between those that work, and the declared ones as far as the failure that a bound stops at."""
@@ -132,10 +138,19 @@ class Scan:
             if any(self._marks.get(point) is Mark.BAD for point in range(low, high)):
                 points += range(low, high)
         for low, high in self._boundaries():
-            points += [low - 1] if high == good[0] else [high + 1] if low == good[-1] else []
+            if high == good[0]:
+                points.append(low - 1)
+            elif low == good[-1]:
+                points.append(high + 1)
         return [point for point in points if point in self._admitted]
 
     def _decisive(self) -> set[int]:
+        """The points on which a correction would rest: both sides of each boundary, and the failures within."""
         good = self._good
-        holes = (p for p in self._admitted if good[0] < p < good[-1] and self._marks.get(p) is Mark.BAD)
-        return {*holes, *(point for boundary in self._boundaries() for point in boundary)}
+        points: set[int] = set()
+        for boundary in self._boundaries():
+            points.update(boundary)
+        for point in self._admitted:
+            if good[0] < point < good[-1] and self._marks.get(point) is Mark.BAD:
+                points.add(point)
+        return points

@@ -6,7 +6,7 @@ from packaging.specifiers import SpecifierSet
 
 from compatgrid.base.errors import HarnessError, Unrunnable
 from compatgrid.commands.bounds.pinned_project import PinnedProject, Pins
-from compatgrid.commands.bounds.ranges import admits
+from compatgrid.commands.bounds.ranges import admits, admitted
 from compatgrid.commands.bounds.result import FloorsTogether, FoundRange
 from compatgrid.search.line import Mark
 from compatgrid.search.subset import Changes, smallest_set
@@ -14,24 +14,34 @@ from compatgrid.search.subset import Changes, smallest_set
 
 def floors_together(pinned: PinnedProject, ranges: Sequence[FoundRange]) -> Iterator[FloorsTogether]:
     """Tries the floors that `--write` would declare, and then the suggested floors, if any of those is lower."""
+    corrected = {found.name: found.corrected for found in ranges}
+    suggested = {found.name: found.suggested for found in ranges}
     tried = []
-    for specifiers in ({r.name: r.corrected for r in ranges}, {r.name: r.suggested for r in ranges}):
-        working = {r.name: [v for v in r.working if admits(SpecifierSet(specifiers[r.name]), v)] for r in ranges}
-        floors = {name: versions[0] for name, versions in working.items() if versions}
-        if not floors or floors in tried:
-            continue
-        tried.append(floors)
-        floors = dict(_resolved(pinned, floors, specifiers))
-        attempt, culprits = pinned.attempt(floors), frozenset[str]()
-        if attempt.mark is Mark.BAD and (attempt := pinned.confirm(floors)).mark is Mark.BAD:
-            culprits = _culprits(pinned, floors)
-        yield FloorsTogether(
-            python=pinned.cell.python,
-            floors=floors,
-            attempt=attempt,
-            is_declared=all(admits(pinned.project.ranges[name], floors[name]) for name in culprits or floors),
-            culprits=sorted(culprits),
-        )
+    for specifiers in (corrected, suggested):
+        floors = _oldest_working(ranges, specifiers)
+        if floors and floors not in tried:
+            tried.append(floors)
+            yield _try_floors(pinned, _resolved(pinned, floors, specifiers))
+
+
+def _oldest_working(ranges: Sequence[FoundRange], specifiers: Mapping[str, str]) -> Pins:
+    floors = {}
+    for found in ranges:
+        working = admitted(SpecifierSet(specifiers[found.name]), found.working)
+        if working:
+            floors[found.name] = working[0]
+    return floors
+
+
+def _try_floors(pinned: PinnedProject, floors: Pins) -> FloorsTogether:
+    attempt = pinned.attempt(floors)
+    if attempt.mark is Mark.BAD:
+        attempt = pinned.confirm(floors)
+    culprits = sorted(_culprits(pinned, floors)) if attempt.mark is Mark.BAD else []
+    is_declared = all(admits(pinned.project.ranges[name], floors[name]) for name in culprits or floors)
+    return FloorsTogether(
+        python=pinned.cell.python, floors=floors, attempt=attempt, is_declared=is_declared, culprits=culprits
+    )
 
 
 def _resolved(pinned: PinnedProject, floors: Pins, specifiers: Mapping[str, str]) -> Pins:
@@ -48,7 +58,9 @@ def _resolved(pinned: PinnedProject, floors: Pins, specifiers: Mapping[str, str]
 
 
 def _culprits(pinned: PinnedProject, floors: Pins) -> Changes:
-    def ask(sets: Sequence[Changes]) -> list[Mark]:
-        return [pinned.attempt({name: floors[name] for name in sorted(names)}).mark for names in sets]
+    """The fewest floors that fail together."""
 
-    return smallest_set(sorted(floors), ask)
+    def mark(names: Changes) -> Mark:
+        return pinned.attempt({name: floors[name] for name in sorted(names)}).mark
+
+    return smallest_set(sorted(floors), lambda sets: [mark(names) for names in sets])

@@ -3,9 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from itertools import groupby
-from operator import or_
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +15,7 @@ from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import Array, String, StringType
 
 from compatgrid.base.errors import UsageError
-from compatgrid.commands.bounds.ranges import admits, spell
+from compatgrid.commands.bounds.ranges import Correction, admits, admitted, spell
 from compatgrid.commands.bounds.result import Bounds, FoundRange
 from compatgrid.model.axes import read_requirement
 from compatgrid.resolve.wheel_requirements import applies
@@ -43,30 +40,44 @@ def read_pyproject(path: Path) -> str:
 
 
 def corrected_pyproject(text: str, bounds: Bounds, axis: str) -> Edit:
-    """A dependency that is named by an extra under test is corrected there, and any other in `dependencies`."""
+    """Corrects each dependency in the extra under test that names it, or else in `dependencies`."""
     document = tomlkit.parse(text)
-    project, subject = document.get("project", {}), Requirement(axis)
-    elsewhere: list[str] = []
+    project = document.get("project", {})
+    subject = Requirement(axis)
     extras = list(_extras(project.get("optional-dependencies", {}), subject.name, subject.extras, set()))
+    elsewhere: list[str] = []
     for name, ranges in bounds.by_name.items():
         left = [found for found in ranges if found.correction]
-        for lists in (extras, [project.get("dependencies")]):
-            edited = [
-                found for items in lists if isinstance(items, Array) for found in _edit(items, name, ranges, left)
-            ]
-            left = [found for found in left if found not in edited]
+        left = _edit_lists(extras, name, ranges, left)
+        left = _edit_lists([project.get("dependencies")], name, ranges, left)
         elsewhere += dict.fromkeys(f"{name}{found.corrected}" for found in left)
     return Edit(before=text, after=tomlkit.dumps(document), elsewhere=elsewhere)
 
 
+def _edit_lists(
+    lists: Sequence[Any], name: str, ranges: Sequence[FoundRange], left: Sequence[FoundRange]
+) -> list[FoundRange]:
+    """Corrects the dependency in these lists of requirements, and returns the ranges that are still left to correct."""
+    edited = []
+    for items in lists:
+        if isinstance(items, Array):
+            edited += _edit(items, name, ranges, left)
+    return [found for found in left if found not in edited]
+
+
 def _extras(table: Any, own: str, wanted: set[str], seen: set[str]) -> Iterator[Any]:
+    """The lists of the wanted extras, and of those that they ask for in turn."""
+    wanted = {canonicalize_name(name) for name in wanted}
     for name, items in table.items():
-        if canonicalize_name(name) in set(map(canonicalize_name, wanted)) - seen:
-            seen.add(canonicalize_name(name))
-            yield items
-            for need in filter(None, (read_requirement(str(item)) for item in items)):
-                if canonicalize_name(need.name) == own:
-                    yield from _extras(table, own, need.extras, seen)
+        extra = canonicalize_name(name)
+        if extra not in wanted or extra in seen:
+            continue
+        seen.add(extra)
+        yield items
+        for item in items:
+            need = read_requirement(str(item))
+            if need and canonicalize_name(need.name) == own:
+                yield from _extras(table, own, need.extras, seen)
 
 
 def _edit(items: Array, name: str, ranges: Sequence[FoundRange], left: Sequence[FoundRange]) -> list[FoundRange]:
@@ -98,48 +109,96 @@ def corrected_lines(line: str, ranges: Sequence[FoundRange]) -> list[str]:
 
     It is split if one range would exclude a release that works on some Python, or leave a Python with no release.
     """
-    parts, specifier = _PARTS.fullmatch(line), Requirement(line).specifier
-    assert parts, "any requirement has these parts"
-    name, space, old, marker = parts.groups()
+    need = Requirement(line)
+    written = _Written.parse(line)
+    correction = Correction()
+    for found in ranges:
+        correction |= found.correction
+    joint = correction.apply(need.specifier)
 
-    def spelled(tests: str) -> str:
-        if SpecifierSet(tests) == specifier:
-            return name + space + old
-        kept = {"".join(test.split()): test.strip() for test in old.strip("()").split(",")}
-        gap = " " if re.search(r"[<>=] ", old) else ""
-        each = (kept.get(test) or re.sub(r"(?<=[<>=])(?=\d)", gap, test) for test in tests.split(","))
-        tests = (", " if ", " in old else ",").join(each)
-        return name + space * bool(old) + (f"({tests})" if old.startswith("(") else tests) + space * (not old)
+    by_minor = _range_for_each_python(need, joint, ranges)
+    starts: list[str] = []  # the Pythons at which the range changes
+    for minor in sorted(by_minor, key=Version):
+        if not starts or by_minor[minor] != by_minor[starts[-1]]:
+            starts.append(minor)
+    if len(starts) == 1:
+        return [written.with_range(joint) + written.marker]
 
-    joint = reduce(or_, (found.correction for found in ranges)).apply(specifier)
-    needed = (v for found in ranges for v in found.working if admits(SpecifierSet(found.corrected), v))
-    minors = {found.target.markers["python_version"] for found in ranges}
-    stranded = _stranded(Requirement(line), SpecifierSet(joint), ranges[0])
-    if all(admits(SpecifierSet(joint), version) for version in needed) or len(minors) < len(ranges):
-        by_minor = dict.fromkeys(minors, joint)
-    else:
-        by_minor = {found.target.markers["python_version"]: found.correction.apply(specifier) for found in ranges}
-    by_minor |= dict.fromkeys(stranded, spell(specifier))
-    runs = [(tests, next(run)) for tests, run in groupby(sorted(by_minor, key=Version), by_minor.__getitem__)]
-    if len(runs) == 1:
-        return [spelled(joint) + marker]
-    starts = [minor for _, minor in runs]
-    given = marker.partition(";")[2].strip()
-    quote = '"' if '"' in given else "'"
     lines = []
-    for count, (tests, _) in enumerate(runs):
-        conditions = [f"({given})" if " or " in given else given] if given else []
-        conditions += [f"python_version >= {quote}{starts[count]}{quote}"] if count else []
-        conditions += [f"python_version < {quote}{start}{quote}" for start in starts[count + 1 : count + 2]]
-        lines.append(f"{spelled(tests)}; {' and '.join(conditions)}")
+    for place, minor in enumerate(starts):
+        since = minor if place > 0 else None
+        until = starts[place + 1] if place + 1 < len(starts) else None
+        lines.append(f"{written.with_range(by_minor[minor])}; {written.marker_between(since, until)}")
     return lines
+
+
+def _range_for_each_python(need: Requirement, joint: str, ranges: Sequence[FoundRange]) -> dict[str, str]:
+    """The range to declare for each minor version of Python. `joint` has the corrections of them all."""
+    allowed = SpecifierSet(joint)
+    needed = []
+    for found in ranges:
+        needed += admitted(SpecifierSet(found.corrected), found.working)
+    by_minor = {found.target.markers["python_version"]: found.correction.apply(need.specifier) for found in ranges}
+    markers_cannot_tell = len(by_minor) < len(ranges)
+    if markers_cannot_tell or all(admits(allowed, version) for version in needed):
+        by_minor = dict.fromkeys(by_minor, joint)
+    for minor in _stranded(need, allowed, ranges[0]):
+        by_minor[minor] = spell(need.specifier)
+    return by_minor
+
+
+@dataclass(frozen=True)
+class _Written:
+    """A requirement's parts as its author wrote them, so that a corrected one can be in the same style."""
+
+    name: str  # with the extras
+    space: str
+    specifier: str
+    marker: str  # with the semicolon
+
+    @classmethod
+    def parse(cls, line: str) -> "_Written":
+        parts = _PARTS.fullmatch(line)
+        assert parts, "any requirement has these parts"
+        return cls(*parts.groups())
+
+    def with_range(self, new: str) -> str:
+        """The requirement with this range, and without its marker."""
+        old = self.specifier
+        if SpecifierSet(new) == Requirement(self.name + old).specifier:
+            return self.name + self.space + old
+        if not old:
+            return self.name + new + self.space
+
+        as_written = {"".join(clause.split()): clause.strip() for clause in old.strip("()").split(",")}
+        after_operator = " " if re.search(r"[<>=] ", old) else ""
+        clauses = []
+        for clause in new.split(","):
+            clauses.append(as_written.get(clause) or re.sub(r"(?<=[<>=])(?=\d)", after_operator, clause))
+        separator = ", " if ", " in old else ","
+        joined = separator.join(clauses)
+        if old.startswith("("):
+            joined = f"({joined})"
+        return self.name + self.space + joined
+
+    def marker_between(self, since: str | None, until: str | None) -> str:
+        """Its marker, narrowed to the Pythons from `since` and before `until`."""
+        given = self.marker.partition(";")[2].strip()
+        quote = '"' if '"' in given else "'"
+        conditions = []
+        if given:
+            conditions.append(f"({given})" if " or " in given else given)
+        if since:
+            conditions.append(f"python_version >= {quote}{since}{quote}")
+        if until:
+            conditions.append(f"python_version < {quote}{until}{quote}")
+        return " and ".join(conditions)
 
 
 def _stranded(need: Requirement, corrected: SpecifierSet, found: FoundRange) -> Iterator[str]:
     """The Pythons that were not measured, and on which the project would no longer install."""
     for target, versions in found.other_pythons.items():
-        before, after = (any(admits(allowed, v) for v in versions) for allowed in (need.specifier, corrected))
-        if before and not after and applies(need, target):
+        if admitted(need.specifier, versions) and not admitted(corrected, versions) and applies(need, target):
             yield target.markers["python_version"]
 
 
