@@ -95,7 +95,7 @@ def test_a_writer_inherits_with_and_groups_one_by_one(files, own, required):
 
 
 def test_editing_a_file_moves_no_id_and_a_package_may_be_named_groups(files):
-    text = one("matrix: {groups: 1}\nblocks: [{with: -r r.txt, matrix: {groups: 1}}]")
+    text = one("matrix: {Groups: 1}\nblocks: [{with: -r r.txt, matrix: {Groups: 1}}]")
     write(files, {"r.txt": "a"})
     before = files.ids(text)
     write(files, {"r.txt": "b"})

@@ -172,3 +172,23 @@ def test_django_s_tests_run_with_its_own_runner(read, files, command):
         [],
         "runtests.py" in files,
     )
+
+
+def suite_with(read, files):
+    return find_suite(read({"pyproject.toml": PROJECT, "tests/test_a.py": "import tool", **files}))
+
+
+def test_a_test_file_of_editable_lines_is_referred_to(read):
+    suite = suite_with(read, {"requirements-test.txt": "-e .[dev]"})
+    assert suite.needs.requirements == ("pytest", "-r requirements-test.txt")
+    assert suite.requirements == ["pytest", "mine[dev]"]
+
+
+def test_constraints_narrow_the_tools_that_are_copied(read):
+    suite = suite_with(read, {"requirements-dev.txt": "-c c.txt\ntool", "c.txt": "tool<2\npytest-other<3"})
+    assert suite.needs.requirements == ("pytest", "tool<2")
+
+
+def test_this_hosts_variables_are_not_copied(read, monkeypatch):
+    monkeypatch.setenv("PRIVATE", "123")
+    assert suite_with(read, {"requirements-test.txt": "tool>=${PRIVATE}"}).requirements == ["pytest"]

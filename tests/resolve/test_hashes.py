@@ -15,7 +15,7 @@ from compatgrid.model.cell import Cell, Scenario, Writer
 from compatgrid.model.lock import Artifact
 from compatgrid.model.releases import File
 from compatgrid.model.settings import Settings
-from compatgrid.project.requirement_files import read_files
+from compatgrid.project.settings_files import read_files
 from compatgrid.resolve.pins import request_for
 from compatgrid.resolve.resolver import Resolver
 from tests.resolve.conftest import TARGET
@@ -34,6 +34,7 @@ LISTINGS = {
     ),
     "poetry": (None, "poetry.lock", f"[[package]]\n{PACKAGE}files = [{{file = '{WHEEL}', hash = 'sha256:HASH'}}]"),
     "old poetry": (None, "poetry.lock", f"[[package]]\n{PACKAGE}[metadata.files]\nlib = [{{hash = 'sha256:HASH'}}]"),
+    "pipenv": (None, "Pipfile.lock", '{"default": {"lib": {"version": "==1.0", "hashes": ["sha256:HASH"]}}}'),
     "pylock": (None, "pylock.toml", f"[[packages]]\n{PACKAGE}wheels = [{{name = '{WHEEL}', hashes.sha256 = 'HASH'}}]"),
     "address": ({"with": ["-r f.txt"]}, "f.txt", f"lib @ ROOT/files/{WHEEL} --hash=sha256:HASH"),
     "fragment": ({"with": ["-r f.txt"]}, "f.txt", f"lib @ ROOT/files/{WHEEL}#egg=lib&sha256=HASH"),

@@ -20,7 +20,7 @@ from compatgrid.matrix.values import check_path, read_value
 from compatgrid.model.axes import Value, package_of, read_axis
 from compatgrid.model.cell import Scenario, Writer
 from compatgrid.model.settings import Settings
-from compatgrid.project.requirement_files import read_files
+from compatgrid.project.settings_files import read_files
 
 
 def adhoc_matrix(script: Path, axes: Sequence[str], settings: Settings, writer: Path | None = None) -> Matrix:

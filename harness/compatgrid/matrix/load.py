@@ -31,7 +31,10 @@ from compatgrid.matrix.values import check_path, read_package_axis, read_range, 
 from compatgrid.model.axes import Value, identity, package_of, read_axis
 from compatgrid.model.cell import Scenario, Writer
 from compatgrid.model.settings import FILE_OPTION, Settings, read_source
-from compatgrid.project.requirement_files import read_files, read_group, read_line, read_pins, writer_with_files
+from compatgrid.project.pinned_versions import read_pins
+from compatgrid.project.pyproject import read_group
+from compatgrid.project.requirement_files import read_line
+from compatgrid.project.settings_files import read_files, writer_with_files
 
 # These belong beside `matrix`, and only base_image may be either. A package of such a name can be an axis as `Timeout`.
 NOT_AXES = frozenset({*keys_at(("defaults",)), "matrix", "include", "exclude", "blocks"} - {"base_image"})

@@ -3,7 +3,6 @@
 import json
 import logging
 import re
-import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,15 +13,9 @@ from packaging.version import Version
 from compatgrid.base.errors import UsageError
 from compatgrid.base.text import decode, without_credentials
 from compatgrid.model.axes import is_version
+from compatgrid.project.file_contents import Table
 from compatgrid.project.listings import ListedPackage, is_noise, read_json_row, read_line
-from compatgrid.project.lockfiles import (
-    MALFORMED,
-    Table,
-    is_pipfile_lock,
-    is_toml_lock,
-    locked_packages,
-    required_python,
-)
+from compatgrid.project.lockfiles import MALFORMED, is_lock, locked_packages, parse_lock, required_python
 from compatgrid.project.markers import Pythons
 
 log = logging.getLogger(__name__)
@@ -118,10 +111,10 @@ def to_text(data: bytes, source: str) -> str:
 
 def parse_listing(text: str, source: str = "the list", *, pasted: bool = False) -> Listing:
     """A line that names no installed package is refused, unless the text is `pasted` and so may hold anything."""
-    if is_toml_lock(text) or is_pipfile_lock(text):
+    if is_lock(text):
         text = re.sub(r"(?m)^(```|~~~).*", "", text)
         try:
-            listing = Listing(source=source, lock=tomllib.loads(text) if is_toml_lock(text) else json.loads(text))
+            listing = Listing(source=source, lock=parse_lock(text))
             required_python(listing.lock or {})
         except MALFORMED as error:
             raise _bad_lock(source, error) from None

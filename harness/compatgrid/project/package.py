@@ -14,7 +14,9 @@ from compatgrid.base.errors import UsageError
 from compatgrid.model.axes import read_requirement
 from compatgrid.project import pyproject
 from compatgrid.project import setuptools_files as legacy
-from compatgrid.project.declared import Declared, read_text, requirements_in
+from compatgrid.project.declared import Declared
+from compatgrid.project.file_contents import optional_text, optional_toml
+from compatgrid.project.requirement_files import requirements_in
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +42,7 @@ def read_package(root: Path) -> Package:
             f"{root.resolve()} has no pyproject.toml or setup.py; run `init` in your project's folder, "
             "or try a script with `compatgrid run repro.py --axis python=3.12`"
         )
-    toml = pyproject.read_toml(root / "pyproject.toml")
+    toml = optional_toml(root / "pyproject.toml")
     try:
         sources = [pyproject.standard(toml, root), pyproject.poetry(toml)]
         return _combine(root, [*sources, legacy.setup_cfg(root), legacy.setup_py(root), legacy.pkg_info(root)])
@@ -59,8 +61,8 @@ def _combine(root: Path, sources: Sequence[Declared]) -> Package:
         raise UsageError("the project has no valid name that can be read without a build; give [project] a `name`")
     if isinstance(dependencies, str):
         raise TypeError("dependencies must be a list")
-    if dependencies is None and "requirements.txt" in read_text(root / "setup.py") + read_text(root / "pyproject.toml"):
-        dependencies = requirements_in([root / "requirements.txt"])
+    if dependencies is None and _mentions_requirements_txt(root):
+        dependencies = requirements_in([root / "requirements.txt"], root)
     if dependencies is None:
         log.warning("No dependency can be read without a build. If there are any, add a block for each.")
     try:
@@ -78,13 +80,24 @@ def _combine(root: Path, sources: Sequence[Declared]) -> Package:
     )
 
 
+def _mentions_requirements_txt(root: Path) -> bool:
+    return any("requirements.txt" in optional_text(root / name) for name in ("setup.py", "pyproject.toml"))
+
+
 def _merged(tables: Iterable[Mapping[str, Sequence[str]]]) -> dict[str, Sequence[str]]:
-    pairs = [(canonicalize_name(name), items) for table in tables for name, items in table.items() if items]
-    return {name: [str(item) for item in items] for name, items in reversed(pairs)}
+    """Joins tables of extras or groups. For each name, the first that is not empty wins."""
+    pairs = []
+    for table in tables:
+        pairs += [(canonicalize_name(name), items) for name, items in table.items() if items]
+    return {name: list(map(str, items)) for name, items in reversed(pairs)}
 
 
 def parsed(lines: Iterable[str]) -> list[Requirement]:
-    found = {line: read_requirement(line) for line in lines}
-    for line in (line for line, requirement in found.items() if not requirement):
-        log.warning("%r is not a requirement, and is left out.", line)
-    return [requirement for requirement in found.values() if requirement]
+    """The requirements in these lines, with a warning for each line that is none."""
+    found = []
+    for line in dict.fromkeys(lines):
+        if requirement := read_requirement(line):
+            found.append(requirement)
+        else:
+            log.warning("%r is not a requirement, and is left out.", line)
+    return found

@@ -1,35 +1,31 @@
 """Reads setup.cfg, setup.py and a source release's own metadata. Nothing of the project's is run."""
 
 import ast
-import configparser
 import re
 import warnings
+from collections.abc import Iterable
 from contextlib import suppress
 from email import message_from_string
 from pathlib import Path
 from typing import Any
 
-from compatgrid.base.errors import UsageError
-from compatgrid.project.declared import Declared, lines_of, read_text, requirements_in
-
-
-def read_ini(path: Path) -> dict[str, dict[str, str]]:
-    parser = configparser.ConfigParser(interpolation=None, strict=False)
-    try:
-        parser.read_string(read_text(path), path.name)
-    except configparser.Error as error:
-        raise UsageError(f"{path} cannot be read: {' '.join(str(error).split())}") from None
-    return {name: dict(parser[name]) for name in parser.sections()}
+from compatgrid.project.declared import Declared
+from compatgrid.project.file_contents import optional_ini, optional_text
+from compatgrid.project.requirement_files import lines_of, requirements_in
 
 
 def setup_cfg(root: Path) -> Declared:
+    """What setup.cfg declares."""
+
     def lines(text: str) -> list[str]:
         if text.startswith("file:"):
-            return requirements_in(root / name.strip() for name in text.removeprefix("file:").split(","))
+            names = text.removeprefix("file:").split(",")
+            return requirements_in([root / name.strip() for name in names], root)
         return lines_of(text)
 
-    ini = read_ini(root / "setup.cfg")
-    metadata, options = ini.get("metadata", {}), ini.get("options", {})
+    ini = optional_ini(root / "setup.cfg")
+    metadata = ini.get("metadata", {})
+    options = ini.get("options", {})
     return Declared(
         name=metadata.get("name"),
         python=options.get("python_requires"),
@@ -41,18 +37,8 @@ def setup_cfg(root: Path) -> Declared:
 
 
 def setup_py(root: Path) -> Declared:
-    """The arguments of setup() that are literals, or names of literals."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            nodes = list(ast.walk(ast.parse(read_text(root / "setup.py"))))
-    except (SyntaxError, ValueError):
-        return Declared()
-    named = {ast.unparse(node.targets[0]): node.value for node in nodes if isinstance(node, ast.Assign)}
-    given: dict[str | None, Any] = {}
-    for call in (node for node in nodes if isinstance(node, ast.Call) and ast.unparse(node.func).endswith("setup")):
-        for keyword in call.keywords:
-            with suppress(ValueError, TypeError):
-                given[keyword.arg] = ast.literal_eval(named.get(ast.unparse(keyword.value), keyword.value))
+    """What setup.py declares, as far as that can be read without running it."""
+    given = _setup_arguments(optional_text(root / "setup.py"))
     return Declared(
         name=given.get("name"),
         python=given.get("python_requires"),
@@ -63,24 +49,40 @@ def setup_py(root: Path) -> Declared:
     )
 
 
+def _setup_arguments(source: str) -> dict[str | None, Any]:
+    """The arguments of setup() that are literals, or names of literals."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            nodes = list(ast.walk(ast.parse(source)))
+    except (SyntaxError, ValueError):
+        return {}
+    variables = {ast.unparse(node.targets[0]): node.value for node in nodes if isinstance(node, ast.Assign)}
+    arguments = {}
+    for node in nodes:
+        if not (isinstance(node, ast.Call) and ast.unparse(node.func).endswith("setup")):
+            continue
+        for keyword in node.keywords:
+            value = variables.get(ast.unparse(keyword.value), keyword.value)
+            with suppress(ValueError, TypeError):
+                arguments[keyword.arg] = ast.literal_eval(value)
+    return arguments
+
+
 def _lines(given: Any) -> list[str]:
-    return lines_of(given if isinstance(given, str) else "\n".join(given or ()))
+    """setuptools takes requirements as one text, or as a list."""
+    if isinstance(given, str):
+        return lines_of(given)
+    return lines_of("\n".join(given or ()))
 
 
 def pkg_info(root: Path) -> Declared:
-    """What the build back end wrote when the release was made. Older ones kept the requirements apart."""
+    """What the build back end wrote when the release was made."""
     eggs = [*root.glob("*.egg-info"), *root.glob("src/*.egg-info")]
-    message = message_from_string(next(filter(None, (read_text(folder / "PKG-INFO") for folder in [root, *eggs])), ""))
-    by_extra: dict[str, list[str]] = {}
-    for line in message.get_all("Requires-Dist", []):
-        extra = re.search(r"""extra\s*==\s*['"]([^'"]+)""", line)
-        by_extra.setdefault(extra[1] if extra else "", []).append(line.partition(";")[0] if extra else line)
-    extra_name, marker = "", ""
-    for line in lines_of(read_text(eggs[0] / "requires.txt")) if eggs and not by_extra else ():
-        if line.startswith("["):
-            extra_name, _, marker = line.strip("[]").partition(":")
-        else:
-            by_extra.setdefault(extra_name, []).append(f"{line}; {marker}" if marker else line)
+    texts = (optional_text(folder / "PKG-INFO") for folder in [root, *eggs])
+    message = message_from_string(next(filter(None, texts), ""))
+    by_extra = _requires_dist_by_extra(message.get_all("Requires-Dist", []))
+    if eggs and not by_extra:  # older back ends kept the requirements apart
+        by_extra = _requires_txt_by_extra(optional_text(eggs[0] / "requires.txt"))
     return Declared(
         name=message["Name"],
         python=message["Requires-Python"],
@@ -88,3 +90,27 @@ def pkg_info(root: Path) -> Declared:
         dependencies=by_extra.pop("", [] if eggs else None),
         extras=by_extra,
     )
+
+
+def _requires_dist_by_extra(lines: Iterable[str]) -> dict[str, list[str]]:
+    """Sorts requirements by the extra that their marker names. The others come under ""."""
+    by_extra: dict[str, list[str]] = {}
+    for line in lines:
+        if extra := re.search(r"""extra\s*==\s*['"]([^'"]+)""", line):
+            by_extra.setdefault(extra[1], []).append(line.partition(";")[0])
+        else:
+            by_extra.setdefault("", []).append(line)
+    return by_extra
+
+
+def _requires_txt_by_extra(text: str) -> dict[str, list[str]]:
+    """Sorts requirements by their heading, which is `[extra:marker]`. Those of no extra come under ""."""
+    by_extra: dict[str, list[str]] = {}
+    extra = ""
+    marker = ""
+    for line in lines_of(text):
+        if line.startswith("["):
+            extra, _, marker = line.strip("[]").partition(":")
+        else:
+            by_extra.setdefault(extra, []).append(f"{line}; {marker}" if marker else line)
+    return by_extra

@@ -1,7 +1,6 @@
 """Reads where `[tool.uv.sources]` says that a project's dependencies lie: in its workspace, or at a path."""
 
 import glob
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 from packaging.markers import Marker
 from packaging.utils import canonicalize_name
 
-from compatgrid.base.text import decode
+from compatgrid.project.file_contents import Table, read_toml
 
 
 def local_sources(
@@ -80,11 +79,11 @@ def _uv_table(folder: Path, within: Path) -> dict[str, Any]:
     return dict(_pyproject(folder, within).get("tool", {}).get("uv", {}))
 
 
-def _pyproject(folder: Path, within: Path) -> dict[str, Any]:
+def _pyproject(folder: Path, within: Path) -> Table:
     path = (folder / "pyproject.toml").resolve()
     if not path.is_relative_to(within) or not path.is_file():
         return {}
     try:
-        return tomllib.loads(decode(path.read_bytes()))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError):
+        return read_toml(path)
+    except ValueError:
         return {}  # its build says what is wrong

@@ -17,7 +17,7 @@ from compatgrid.model.listed_hashes import ListedHashes
 from compatgrid.model.lock import Artifact
 from compatgrid.model.releases import File
 from compatgrid.model.target import Target
-from compatgrid.project.requirement_files import read_pin_hashes
+from compatgrid.project.pinned_versions import read_pin_hashes
 from compatgrid.resolve.wheel_requirements import applies
 
 _IN_FRAGMENT = re.compile(r"(?:^|&)(md5|sha1|sha224|sha256|sha384|sha512)=([^&]*)")

@@ -8,7 +8,7 @@ from packaging.version import Version
 from compatgrid.base.errors import Conflict, HarnessError, Unavailable
 from compatgrid.model.cell import Cell
 from compatgrid.model.target import Target
-from compatgrid.project.requirement_files import read_pins
+from compatgrid.project.pinned_versions import read_pins
 from compatgrid.resolve.pins import name_of
 from compatgrid.resolve.request import Builder, Request, Resolution
 from compatgrid.resolve.resolver import Resolver

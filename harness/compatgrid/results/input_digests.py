@@ -18,7 +18,7 @@ from compatgrid.matrix.scenario_files import find_files
 from compatgrid.model.axes import ValueKind, kind_of
 from compatgrid.model.cell import Cell, Scenario
 from compatgrid.model.settings import Settings
-from compatgrid.project.requirement_files import read_pins
+from compatgrid.project.pinned_versions import read_pins
 from compatgrid.project.trees import Description, describe, is_folder, project_files, source_files
 from compatgrid.project.uv_sources import local_sources
 from compatgrid.results.linux_checkout import LinuxCheckout

@@ -15,8 +15,10 @@ from compatgrid.commands.init.ends import Releases, minor_of
 from compatgrid.model.settings import FILE_OPTION, Settings, without_version
 from compatgrid.model.target import Target
 from compatgrid.project.package import Package, parsed
+from compatgrid.project.pinned_versions import pin_in, read_pins
 from compatgrid.project.planned import Needs
-from compatgrid.project.requirement_files import pin_in, read_files, read_group, read_pins
+from compatgrid.project.pyproject import read_group
+from compatgrid.project.settings_files import read_files
 from compatgrid.resolve.wheel_requirements import applies
 
 log = logging.getLogger(__name__)

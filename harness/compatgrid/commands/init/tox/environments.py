@@ -21,10 +21,10 @@ from compatgrid.commands.init.tox.requirements import as_setting, axis_values, n
 from compatgrid.model.axes import VARIABLE, is_package, read_requirement
 from compatgrid.model.settings import without_version
 from compatgrid.model.target import Target
-from compatgrid.project.declared import lines_of
 from compatgrid.project.find_suite import SuiteSetup
 from compatgrid.project.package import Package
 from compatgrid.project.planned import Needs, PlannedCell
+from compatgrid.project.requirement_files import lines_of
 
 log = logging.getLogger(__name__)
 UNRELEASED = "unreleased"  # the profile of cells that follow a repository

@@ -13,9 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from compatgrid.base.errors import HarnessError
-from compatgrid.project.declared import read_text
-from compatgrid.project.pyproject import read_toml
-from compatgrid.project.setuptools_files import read_ini
+from compatgrid.project.file_contents import optional_ini, optional_text, optional_toml
 
 SECONDS = 120
 
@@ -29,11 +27,11 @@ class ToxConfig:
 
 def find_tox_file(root: Path) -> Path | None:
     """In tox's own order. A tox.ini may hold nothing but other tools' settings."""
-    if any(name == "tox" or name.startswith("testenv") for name in read_ini(root / "tox.ini")):
+    if any(name == "tox" or name.startswith("testenv") for name in optional_ini(root / "tox.ini")):
         return root / "tox.ini"
-    if "tox:tox" in read_ini(root / "setup.cfg"):
+    if "tox:tox" in optional_ini(root / "setup.cfg"):
         return root / "setup.cfg"
-    if "tox" in read_toml(root / "pyproject.toml").get("tool", {}):
+    if "tox" in optional_toml(root / "pyproject.toml").get("tool", {}):
         return root / "pyproject.toml"
     return root / "tox.toml" if (root / "tox.toml").is_file() else None
 
@@ -43,7 +41,7 @@ def expand_tox(file: Path) -> ToxConfig:
     root = file.parent.resolve()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name).resolve()
-        (folder / file.name).write_text(read_text(file), encoding="utf-8", newline="")
+        (folder / file.name).write_text(optional_text(file), encoding="utf-8", newline="")
         shutil.copy(Path(__file__).with_name("toxfile.py"), folder)
         # With none of this host's variables, {env:NAME:default} is its default, and no secret is copied.
         env = {name: os.environ[name] for name in os.environ.keys() & {"PYTHONPATH", "LD_LIBRARY_PATH", "SYSTEMROOT"}}
