@@ -1,8 +1,9 @@
 """Groups records by cause: a known issue, or one error without the parts that change from cell to cell."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 
 from compatgrid.base.text import shorten
@@ -50,81 +51,124 @@ def first_line(message: str) -> str:
 
 def headline(record: Record, length: int = 400) -> str:
     """What stopped a cell, on one line."""
-    return shorten(" ".join(str(record.error or record.reason or "")[:3200].split()), length)
+    text = str(record.error or record.reason or "")[:3200]
+    return shorten(" ".join(text.split()), length)
 
 
 def fault_of(failure: Failure) -> tuple[str, str]:
     """The error's type, and the pattern of its message's first line. Every grouping below rests on it."""
     line = first_line(failure.message)[:1000]
-    code = re.findall(r"\d+", line)[:1] if failure.type == "Exit" else []  # this one number is the cause
-    return failure.type, " ".join([*code, _pattern_of(line)])
+    pattern = _pattern_of(line)
+    exit_code = re.search(r"\d+", line) if failure.type == "Exit" else None
+    if exit_code:  # this one number is the cause
+        pattern = f"{exit_code[0]} {pattern}"
+    return failure.type, pattern
 
 
 def cause_of(record: Record) -> tuple[str, ...]:
     """Equal for records that have one status for one reason. Views group cells by it."""
     if record.known:
         return record.status.value, record.known
-    return record.status.value, *(fault_of(record.error) if record.error else [_pattern_of(headline(record))])
+    if record.error:
+        return record.status.value, *fault_of(record.error)
+    return record.status.value, _pattern_of(headline(record))
 
 
 def signatures(record: Record) -> list[Signature]:
     """One for each failure in the record, or else its status. Searches tell failures apart by these."""
     if record.status is not Status.FAIL or record.error is None:
         return [(record.status.value,)]
-    behind = (*fault_of(cause), cause.test or "") if (cause := record.cause) else ()
-    return [
-        (*fault_of(failure), failure.test or "", *(behind if failure.type in WRAPPERS else ()))
-        if failure.message.strip() or failure.test
-        else (failure.type, *_ASSERTION.findall(record.log)[-1:])  # a bare `assert` has only its source
-        for failure in record.all_failures
-    ]
+    return [_signature(failure, record) for failure in record.all_failures]
+
+
+def _signature(failure: Failure, record: Record) -> Signature:
+    if not failure.message.strip() and not failure.test:  # a bare `assert` has only its source
+        last_assertion = _ASSERTION.findall(record.log)[-1:]
+        return (failure.type, *last_assertion)
+    signature: Signature = (*fault_of(failure), failure.test or "")
+    if failure.type in WRAPPERS and record.cause:
+        signature += (*fault_of(record.cause), record.cause.test or "")
+    return signature
 
 
 def causes_of(records: Iterable[Record], entries: Sequence[Known]) -> list[Cause]:
-    """Of one scenario's failed records, the commonest first. A test suite's record may have several causes."""
-    groups: dict[Known | tuple[str, str], dict[int, tuple[Record, Failure]]] = {}
-    for record in records:
-        for failure in record.all_failures:
-            entry = entry_for(record, failure, entries)
-            key = entry or fault_of(failure)
-            groups.setdefault(key, {}).setdefault(id(record), (record, failure))
-    messages = {key: {failure.message for _, failure in group.values()} for key, group in groups.items()}
+    """Groups one scenario's failed records, the commonest cause first. A suite's record may have several causes."""
+    groups = _group_failures(records, entries)
+    messages = {}
+    for key, group in groups.items():
+        messages[key] = {failure.message for _, failure in group}
     taken = {entry.name for entry in entries}
     causes = []
-    for key, group in sorted(groups.items(), key=lambda item: (-len(item[1]), str(item[0]))):
-        failed, failures = zip(*group.values(), strict=True)
+    for key in sorted(groups, key=lambda key: (-len(groups[key]), str(key))):
+        failed, failures = zip(*groups[key], strict=True)
         if isinstance(key, Known):
-            entry = key
-        else:
-            foreign = [text for other, texts in messages.items() if other != key for text in texts]
-            entry = Known(name="", error=key[0], match=_common_text(messages[key], foreign))
-            entry = replace(entry, name=new_name(f"{failed[0].scenario} {entry.match or entry.error}", taken))
-        causes.append(Cause(entry=entry, is_known=entry is key, failures=failures, records=failed))
+            causes.append(Cause(entry=key, is_known=True, failures=failures, records=failed))
+            continue
+        foreign: list[str] = []
+        for other in messages.keys() - {key}:
+            foreign += messages[other]
+        error_type = key[0]
+        match = _common_text(messages[key], foreign)
+        name = new_name(f"{failed[0].scenario} {match or error_type}", taken)
+        draft = Known(name=name, error=error_type, match=match)
+        causes.append(Cause(entry=draft, is_known=False, failures=failures, records=failed))
     return causes
 
 
+def _group_failures(
+    records: Iterable[Record], entries: Sequence[Known]
+) -> dict[Known | tuple[str, str], list[tuple[Record, Failure]]]:
+    """By known issue, or else by fault. A record is in a group once, with its first failure of that kind."""
+    groups: dict[Known | tuple[str, str], dict[int, tuple[Record, Failure]]] = defaultdict(dict)
+    for record in records:
+        for failure in record.all_failures:
+            key = entry_for(record, failure, entries) or fault_of(failure)
+            groups[key].setdefault(id(record), (record, failure))
+    return {key: list(group.values()) for key, group in groups.items()}
+
+
 def new_name(text: str, taken: set[str]) -> str:
-    stem = "-".join(list(dict.fromkeys(re.findall(r"[a-z0-9_]+", text.lower())))[:6]) or "issue"
-    name = next(name for n in range(1, len(taken) + 2) if (name := f"{stem}-{n}" if n > 1 else stem) not in taken)
+    """Makes a name for a known issue from the first words of a text, and adds it to `taken`."""
+    words = list(dict.fromkeys(re.findall(r"[a-z0-9_]+", text.lower())))
+    stem = "-".join(words[:6]) or "issue"
+    name = stem
+    number = 1
+    while name in taken:
+        number += 1
+        name = f"{stem}-{number}"
     taken.add(name)
     return name
 
 
 def _common_text(messages: set[str], foreign: Sequence[str]) -> str:
     """Text that all of these messages hold, and if possible no other cause's."""
-    line = first_line(min(messages))
-    pieces = [piece for volatile in (_PLACE, f"{_PLACE}|{_NUMBER}") for piece in re.split(volatile, line)]
-    pieces = sorted((piece.strip().removesuffix(" (") for piece in pieces), key=len, reverse=True)
-    options = [text for piece in pieces for text in (_opening(piece), piece) if all(text in m for m in messages)]
-    own = (text for text in options if not any(text in message for message in foreign))
-    return next(own, options[0] if options else "")
+    shared = []
+    for piece in _steady_pieces(first_line(min(messages))):
+        for text in (_opening(piece), piece):
+            if all(text in message for message in messages):
+                shared.append(text)
+    for text in shared:
+        if not any(text in message for message in foreign):
+            return text
+    return shared[0] if shared else ""
+
+
+def _steady_pieces(line: str) -> list[str]:
+    """The stretches between a line's paths and addresses, and between its numbers too. The longest comes first."""
+    pieces = re.split(_PLACE, line) + re.split(f"{_PLACE}|{_NUMBER}", line)
+    pieces = [piece.strip().removesuffix(" (") for piece in pieces]
+    return sorted(pieces, key=len, reverse=True)
 
 
 def _opening(text: str) -> str:
+    """The first sentence, cut at a space if it is long."""
     sentence = re.split(r"(?<=.{20})\. ", text)[0]
     return sentence if len(sentence) <= _LONGEST_MATCH else sentence[:_LONGEST_MATCH].rsplit(" ", 1)[0]
 
 
 @lru_cache(maxsize=4096)
 def _pattern_of(text: str) -> str:
-    return _NUMBERS.sub("#", _INCIDENTAL.sub("#", _REWORDED_BY_PYTHON.sub("", text)))
+    """The text with a # in place of all that differs between two occurrences of one error."""
+    text = _REWORDED_BY_PYTHON.sub("", text)
+    text = _INCIDENTAL.sub("#", text)
+    return _NUMBERS.sub("#", text)

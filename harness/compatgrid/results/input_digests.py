@@ -28,17 +28,8 @@ GENERATED = "generated code"
 BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "MANIFEST.in", "meson.build", "CMakeLists.txt")
 # At a project's top, these outdate no report. They still make the project build again.
 DOCUMENTS = (".md", ".rst")
-SAVED_OUTPUT = (
-    ".txt",
-    ".log",
-    ".json",
-    ".html",
-    ".xml",
-    ".csv",
-    ".svg",
-    ".zip",
-    ".pyz",
-)  # unless a build file names it
+# The same holds for these, unless a build file names the file.
+SAVED_OUTPUT = (".txt", ".log", ".json", ".html", ".xml", ".csv", ".svg", ".zip", ".pyz")
 
 
 class InputDigests:
@@ -53,16 +44,22 @@ class InputDigests:
 
     def of(self, cell: Cell) -> dict[str, str | None]:
         """Those that the cell or its writer has, by name. One is None if what it covers cannot be read here."""
-        parts: dict[str, list[object]] = {CODE: [], "pins_from": [], "indexes": []}
+        code = []
         generated = []
+        pins = []
+        indexes = []
         for owner in filter(None, [cell, cell.writer]):
             for path in _with_siblings(_code_paths(owner)):
-                parts[CODE].append(self._code_at(path))
+                code.append(self._code_at(path))
                 generated.extend(self._generated.get(path, partial(self._generated_in, path)))
-            parts["pins_from"] += (self._pins_in(owner.scenario.root / name) for name in owner.settings.pins_from)
-            parts["indexes"] += sorted((name, without_credentials(url)) for name, url in owner.settings.indexes.items())
-        digests = {name: None if None in values else digest(values)[:16] for name, values in parts.items() if values}
-        if parts[CODE]:  # a fresh clone has no generated files, which is no edit of them
+            for name in owner.settings.pins_from:
+                pins.append(self._pins_in(owner.scenario.root / name))
+            indexes += sorted((name, without_credentials(url)) for name, url in owner.settings.indexes.items())
+        digests: dict[str, str | None] = {}
+        for name, values in ((CODE, code), ("pins_from", pins), ("indexes", indexes)):
+            if values:
+                digests[name] = None if None in values else digest(values)[:16]
+        if code:  # a fresh clone has no generated files, which is no edit of them
             digests[GENERATED] = digest(generated)[:16] if generated else None
         return digests
 

@@ -21,8 +21,10 @@ class LinuxCheckout:
     def __init__(self, root: Path) -> None:
         self._keeps_modes = sys.platform != "win32" and _git(root, "config", "--bool", "core.fileMode") != "false\n"
         listed = _git(root, "ls-files", "-z", "--stage", "--eol", ":/").split("\0")[:-1]
-        entries = (entry.split("\t", 2) for entry in listed)
-        self._tracked = {_normal(root / name): (stage[:6], endings) for stage, endings, name in entries}
+        self._tracked: dict[Path, tuple[str, str]] = {}  # each file's mode, and what git says of its line endings
+        for entry in listed:
+            stage, endings, name = entry.split("\t", 2)
+            self._tracked[_normal(root / name)] = (stage[:6], endings)
 
     def script_digest(self, script: Path) -> str:
         return self._describe(script.resolve())[1][:16]

@@ -21,7 +21,8 @@ def cell_of(record: Record, root: Path) -> Cell:
     """
     recipe = _with_addresses(record.recipe)
     arguments = tuple(_with_addresses(record.arguments))
-    script, command = recipe.pop("script", None), tuple(recipe.pop("command", ()))
+    script = recipe.pop("script", None)
+    command = tuple(recipe.pop("command", ()))
     writer = _writer_of(dict(recipe.pop("writer"))) if "writer" in recipe else None
     scenario = Scenario(
         name=record.scenario, root=root, script=script, command=command, arguments=arguments, writer=writer
@@ -40,6 +41,7 @@ def _with_addresses(value: Any) -> Any:
 
 
 def _writer_of(recipe: dict[str, Any]) -> Writer:
-    script, command = recipe.pop("script", None), tuple(recipe.pop("command", ()))
+    script = recipe.pop("script", None)
+    command = tuple(recipe.pop("command", ()))
     varied = Settings.model_validate(recipe.pop("varied", {}))
     return Writer(script=script, command=command, settings=Settings.model_validate(recipe), varied=varied)

@@ -18,8 +18,9 @@ _REQUIREMENT = re.compile(r"([\w.-]+)\s*(?:\[[^]]*\])?\s*([<>=~@]?)")
 def is_search_step(record: Record, indexes: object = None) -> bool:
     """Whether its id is one that `Cell.vary` gave. In older records, the cell's `indexes` entered that id."""
     settings = {name: value for name, value in record.recipe.items() if name not in ("script", "command")}
-    marks = {"search": settings | ({"indexes": indexes} if indexes else {})}
-    return record.id == cell_id(record.scenario, record.axes, marks)
+    if indexes:
+        settings["indexes"] = indexes
+    return record.id == cell_id(record.scenario, record.axes, {"search": settings})
 
 
 def planned_record(block: Block) -> Record:
@@ -32,23 +33,44 @@ def planned_record(block: Block) -> Record:
 
 def search_origins(records: Sequence[Record], planned: Sequence[Record]) -> dict[str, Record]:
     """For the id of each step among one scenario's records, the cell that it most likely varies, if there is one."""
-    indexes = {str(found): found for found in [None, *(record.recipe.get("indexes") for record in planned)]}.values()
-    cells = {record.id: record for record in records}
-    steps = {name: record for name, record in cells.items() if any(is_search_step(record, i) for i in indexes)}
-    others = [*planned, *(record for record in records if record.id not in steps)] if steps else []
-    candidates = {(frozenset(record.axes), definition_of(record).settings): record for record in others}.values()
+    steps = _steps_among(records, planned)
+    if not steps:
+        return {}
+    candidates = {}  # one for each way of defining a cell
+    for record in (*planned, *records):
+        if record.id not in steps:
+            candidates[frozenset(record.axes), definition_of(record).settings] = record
     origins = {}
     for name, step in steps.items():
         # A search adds packages to its cell and pins them, but takes none away.
-        if possible := [record for record in candidates if _packages(record) <= _packages(step)]:
+        possible = [record for record in candidates.values() if _packages(record) <= _packages(step)]
+        if possible:
             origins[name] = max(possible, key=lambda record: _likeness(record, step))
     return origins
 
 
 def requested(requirements: Iterable[str]) -> dict[str, bool]:
     """Each package, and whether it is held to some versions. A published address may be cut, so none is parsed."""
-    found = filter(None, map(_REQUIREMENT.match, sorted(requirements)))
-    return {family(canonicalize_name(match[1])): bool(match[2]) for match in found}
+    is_held = {}
+    for text in sorted(requirements):
+        found = _REQUIREMENT.match(text)
+        if found:
+            name, operator = found.groups()
+            is_held[family(canonicalize_name(name))] = bool(operator)
+    return is_held
+
+
+def _steps_among(records: Sequence[Record], planned: Sequence[Record]) -> dict[str, Record]:
+    """The last record of each cell that a search made, by id."""
+    possible_indexes = [None]
+    for record in planned:
+        if record.recipe.get("indexes") not in possible_indexes:
+            possible_indexes.append(record.recipe["indexes"])
+    steps = {}
+    for name, record in {record.id: record for record in records}.items():
+        if any(is_search_step(record, indexes) for indexes in possible_indexes):
+            steps[name] = record
+    return steps
 
 
 def _packages(record: Record) -> set[str]:
@@ -57,7 +79,9 @@ def _packages(record: Record) -> set[str]:
 
 
 def _likeness(record: Record, step: Record) -> tuple[object, ...]:
-    ours, theirs = definition_of(record), definition_of(step)
+    """A key that sorts the likeliest origin of a step last: by settings, then axes, then `with`, then date."""
+    ours = definition_of(record)
+    theirs = definition_of(step)
     return (
         (ours.patterns, ours.setup, ours.env) == (theirs.patterns, theirs.setup, theirs.env),
         len(record.axes.keys() & step.axes.keys()),

@@ -1,8 +1,7 @@
 """Compares the runs of a suite before and after a change. `diff`, `bisect`, `bounds` and `downstream` all use this."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from compatgrid.model.record import Record
@@ -60,40 +59,24 @@ class SuiteChanges:
 def compare(before_runs: Sequence[RecordedSuite], after_runs: Sequence[RecordedSuite]) -> SuiteChanges:
     """What changed from one side to the other. A change counts only if every run of each side agrees on it."""
     before_runs = [with_ids_of(run, after_runs[0]) for run in before_runs]
-    before, after = before_runs[0], after_runs[0]
+    before = before_runs[0]
+    after = after_runs[0]
     unsteady = _unsteady(before_runs) | _unsteady(after_runs)
-    failed_once = {test for run in (*before_runs, *after_runs) for test in run.failing}
-
-    lists: defaultdict[str, list[str]] = defaultdict(list)
-    fail_only_now = {}
+    changed = {}
     for test, (was, now) in _results_of_both(before, after).items():
-        if test in unsteady or was == now:
-            continue
-        if now == "failed":
-            fail_only_now[test] = was
-        elif kind := _kind_of_change(was, now):
-            lists[kind].append(test)
-            if was == "passed":
-                lists["no_longer_run"].append(test)
+        if was != now and test not in unsteady:
+            changed[test] = (was, now)
 
-    gone = {test: _traits(before, test) for test in lists["vanished"] if before.fails(test)}
-    for test, was in fail_only_now.items():
-        if was == NOT_RUN:
-            kind = "failing_anyway" if before.fails(test) else "in_doubt"
-        elif _held_failures(test, before, after) and not lists["not_run"]:  # it has cost no passing test
-            kind = "failing_anyway"
-        elif was not in (None, NOT_FAILED):
-            kind = "newly_failing"
-        elif _may_select_other_tests(before.record, after.record) or _take_likeness(_traits(after, test), gone):
-            kind = "in_doubt"
-        else:
-            kind = "newly_failing"
-        lists[kind].append(test)
+    changes = _of_tests_that_do_not_fail(changed)
+    fail_only_now = {test: was for test, (was, now) in changed.items() if now == "failed"}
+    changes = _with_new_failures(changes, fail_only_now, before, after)
 
+    failed_once: set[str] = set()
+    for run in (*before_runs, *after_runs):
+        failed_once.update(run.failing)
     command_is_flaky = _command_is_flaky(before_runs) or _command_is_flaky(after_runs)
-    found: dict[str, Any] = {kind: tuple(tests) for kind, tests in lists.items()}
-    return SuiteChanges(
-        **found,
+    return replace(
+        changes,
         flaky=tuple(sorted(unsteady & failed_once)),
         command_newly_fails=after.fails_as_a_whole and not before.fails_as_a_whole and not command_is_flaky,
         command_is_flaky=command_is_flaky,
@@ -103,7 +86,9 @@ def compare(before_runs: Sequence[RecordedSuite], after_runs: Sequence[RecordedS
 
 def compare_records(old: Record, new: Record, stored: SuiteResultReader) -> SuiteChanges | None:
     """Compares one run of each side. None unless one is a suite's, and both are verdicts."""
-    if not ((is_suite(old) or is_suite(new)) and old.is_verdict and new.is_verdict):
+    if not (is_suite(old) or is_suite(new)):
+        return None
+    if not (old.is_verdict and new.is_verdict):
         return None
     if old.test_results and old.test_results == new.test_results:
         return SuiteChanges()
@@ -125,17 +110,59 @@ def _results_of_both(before: RecordedSuite, after: RecordedSuite) -> dict[str, t
     return results
 
 
-def _kind_of_change(was: str | None, now: str | None) -> str | None:
-    """The list for a test that does not fail now, if it belongs in one."""
-    if was == "failed" and now in ("passed", NOT_FAILED):
-        return "newly_passing"
-    if was in ("passed", "failed") and now == "skipped":
-        return "now_skipped"
-    if was in ("passed", "failed", "skipped") and now is None:
-        return "vanished"
-    if was == "passed" and now == NOT_RUN:
-        return "not_run"
-    return None
+def _of_tests_that_do_not_fail(changed: Mapping[str, tuple[str | None, str | None]]) -> SuiteChanges:
+    """Sorts the tests that now pass, are skipped or have gone, given each one's earlier and later result."""
+    newly_passing = []
+    now_skipped = []
+    vanished = []
+    not_run = []
+    no_longer_run = []
+    for test, (was, now) in changed.items():
+        if was == "failed" and now in ("passed", NOT_FAILED):
+            newly_passing.append(test)
+        elif was in ("passed", "failed") and now == "skipped":
+            now_skipped.append(test)
+        elif was in ("passed", "failed", "skipped") and now is None:
+            vanished.append(test)
+        elif was == "passed" and now == NOT_RUN:
+            not_run.append(test)
+        else:
+            continue
+        if was == "passed":
+            no_longer_run.append(test)
+    return SuiteChanges(
+        newly_passing=tuple(newly_passing),
+        now_skipped=tuple(now_skipped),
+        vanished=tuple(vanished),
+        not_run=tuple(not_run),
+        no_longer_run=tuple(no_longer_run),
+    )
+
+
+def _with_new_failures(
+    changes: SuiteChanges, fail_only_now: Mapping[str, str | None], before: RecordedSuite, after: RecordedSuite
+) -> SuiteChanges:
+    """Sorts the tests that fail now and had another result before, which `fail_only_now` gives."""
+    newly_failing = []
+    failing_anyway = []
+    in_doubt = []
+    gone = {test: _traits(before, test) for test in changes.vanished if before.fails(test)}
+    for test, was in fail_only_now.items():
+        if was == NOT_RUN and before.fails(test):
+            failing_anyway.append(test)
+        elif was == NOT_RUN:
+            in_doubt.append(test)
+        elif _held_failures(test, before, after) and not changes.not_run:  # it has cost no passing test
+            failing_anyway.append(test)
+        elif was not in (None, NOT_FAILED):
+            newly_failing.append(test)
+        elif _may_select_other_tests(before.record, after.record) or _take_likeness(_traits(after, test), gone):
+            in_doubt.append(test)
+        else:
+            newly_failing.append(test)
+    return replace(
+        changes, newly_failing=tuple(newly_failing), failing_anyway=tuple(failing_anyway), in_doubt=tuple(in_doubt)
+    )
 
 
 def _held_failures(test: str, before: RecordedSuite, after: RecordedSuite) -> bool:
@@ -166,7 +193,8 @@ def _take_likeness(traits: set[object], gone: dict[str, set[object]]) -> bool:
 
 def _unsteady(runs: Sequence[RecordedSuite]) -> set[str]:
     """The tests on which the runs of one cell disagree."""
-    first, found = runs[0], set()
+    first = runs[0]
+    found = set()
     for run in runs[1:]:
         repeat = with_ids_of_first_run(run, first)
         for test in {*first.results, *repeat.results}:

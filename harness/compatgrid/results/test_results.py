@@ -30,12 +30,14 @@ class SuiteResultStore:
 
     def __init__(self, results: Path) -> None:
         self._folder = results / FOLDER
-        self._locked, self._written = False, set[str]()
+        self._locked = False
+        self._written: set[str] = set()
         self._lock()
 
     def write(self, outcomes: Mapping[str, str]) -> str:
-        """Returns the digest to keep in the record."""
-        if (name := digest(dict(outcomes))[:32]) in self._written:
+        """Stores each test's result. Returns the digest to keep in the record."""
+        name = digest(dict(outcomes))[:32]
+        if name in self._written:
             return name
         draft = self._folder / f".{secrets.token_hex(8)}{SUFFIX}"
         try:
@@ -76,7 +78,10 @@ class SuiteResultReader:
         """For each test's id, whether it passed, failed or was skipped. None if that is not stored."""
         if not record.test_results:
             return None
-        for path in filter(None, (files.get(record.test_results + SUFFIX) for files in self._files)):
+        for files in self._files:
+            path = files.get(record.test_results + SUFFIX)
+            if not path:
+                continue
             with suppress(OSError, lzma.LZMAError, ValueError, TypeError):
                 return dict(json.loads(lzma.decompress(path.read_bytes())))
         if self._folders and not self._warned:  # once, since a whole folder may have been left behind
@@ -93,9 +98,12 @@ def unused_test_results(results: Path) -> list[Path]:
     """The stored files, and the drafts of killed runs, that no record refers to."""
     ours = (path for path in (results / FOLDER).glob(f"*{SUFFIX}") if _OUR_NAME.fullmatch(path.name))
     unused = {path.name.removesuffix(SUFFIX): path for path in ours}
-    for path in record_files(results) if unused else ():
+    if not unused:
+        return []
+    for path in record_files(results):
         # Read as text, so that a damaged line or a newer format keeps its files too.
         with path.open("rb") as lines:
-            for name in (name for line in lines for name in re.findall(rb'"test_results":\s*"(\w+)"', line)):
-                unused.pop(name.decode(), None)
+            for line in lines:
+                for name in re.findall(rb'"test_results":\s*"(\w+)"', line):
+                    unused.pop(name.decode(), None)
     return list(unused.values())

@@ -35,7 +35,7 @@ class _Line:
 
 
 def thin(folder: Path, *, dry_run: bool = False) -> tuple[int, int]:
-    """Returns the number of records dropped, and the bytes freed.
+    """Drops the needless records of a results folder. Returns their number, and the bytes freed.
 
     Each file is replaced in one step, and only ever loses what other files repeat, so a crash loses nothing.
     """
