@@ -27,7 +27,8 @@ def distribution(name: str, cuda: str | None, value: str | None = None, as_of: s
     """The distribution that an axis installs. A build from source keeps the plain name."""
     if name != "cupy" or cuda is None:
         return name
-    names, value = distributions(name, cuda), value or "latest"
+    names = distributions(name, cuda)
+    value = value or "latest"
     if kind_of(value) in (ValueKind.GIT, ValueKind.PATH, ValueKind.URL):
         wheel = re.search(r"(cupy_cuda\w+)-[^/]*\.whl", value)
         return wheel[1].replace("_", "-") if wheel else name
@@ -35,7 +36,7 @@ def distribution(name: str, cuda: str | None, value: str | None = None, as_of: s
         early = Version(value.removesuffix(".*")).major < int(CUPY_BY_MAJOR["cupy"])
     else:
         early = as_of < CUPY_BY_MAJOR["day"]  # `today` and `release` sort after every date
-    return names[0 if early else -1]
+    return names[0] if early else names[-1]
 
 
 def installed_cupy(versions: Mapping[str, str]) -> str | None:

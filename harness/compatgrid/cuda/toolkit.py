@@ -21,16 +21,28 @@ def toolkit(device: str, cuda: str | None, versions: Mapping[str, str]) -> str |
         raise Conflict(f"{cupy} is not built for CUDA {cuda}, which needs {distribution('cupy', cuda)}", blamed=[cupy])
     if cuda or device == "cpu":
         return cuda
+    return _toolkit_for_cupy(cupy, versions)
+
+
+def _toolkit_for_cupy(cupy: str, versions: Mapping[str, str]) -> str | None:
+    """`cupy` is a name such as cupy-cuda102 or cupy-cuda12x. None if NVIDIA's wheels bring all that it needs."""
     suffix = cupy.removeprefix("cupy-cuda")
-    if not suffix.endswith("x"):
-        return f"{suffix[:-1]}.{suffix[-1]}"
+    major = suffix[:-1]
+    minor = suffix[-1]
+    if minor != "x":
+        return f"{major}.{minor}"
     # One process loads one library of each name, so cupy had better have the CUDA that other wheels bring.
-    if brought := next((found for found in wheel_toolkits(versions) if cupy in distributions("cupy", found)), None):
-        reads_wheels = "cuda-toolkit" in versions and Version(versions[cupy]).major >= int(facts.CUPY_READS_WHEELS)
-        # torch's wheels bring only some of the libraries that cupy uses.
-        held = {re.sub(r"-cu\d+$", "", name) for name in versions} & facts.MATHS_WHEELS
-        return None if reads_wheels and held in (set(), facts.MATHS_WHEELS) else brought
-    return facts.row(facts.CUPY_TOOLKITS.get(suffix, {}), versions[cupy]) or f"{suffix[:-1]}.0"
+    for brought in wheel_toolkits(versions):
+        if cupy in distributions("cupy", brought):
+            return None if _wheels_are_enough(cupy, versions) else brought
+    return facts.row(facts.CUPY_TOOLKITS.get(suffix, {}), versions[cupy]) or f"{major}.0"
+
+
+def _wheels_are_enough(cupy: str, versions: Mapping[str, str]) -> bool:
+    reads_wheels = "cuda-toolkit" in versions and Version(versions[cupy]).major >= int(facts.CUPY_READS_WHEELS)
+    # torch's wheels bring only some of the libraries that cupy uses.
+    held = {re.sub(r"-cu\d+$", "", name) for name in versions} & facts.MATHS_WHEELS
+    return reads_wheels and held in (set(), facts.MATHS_WHEELS)
 
 
 def wheel_toolkits(versions: Mapping[str, str]) -> list[str]:

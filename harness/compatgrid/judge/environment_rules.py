@@ -19,7 +19,8 @@ NOT_FOUND = 127  # as a shell has it
 
 def job_to_repeat(job: Job, outcome: Outcome) -> Job | None:
     """A job that found a port in use runs again, alone."""
-    if not job.alone and (outcome.host.backend == "local" or job.network) and Sign.PORT_IN_USE in outcome.signs:
+    shares_ports = outcome.host.backend == "local" or job.network
+    if shares_ports and not job.alone and Sign.PORT_IN_USE in outcome.signs:
         return replace(job, alone=True)
     return None
 
@@ -61,15 +62,19 @@ def program_is_missing(job: Job, outcome: Outcome) -> Verdict | None:
 
 
 def wrong_python(job: Job, outcome: Outcome) -> Verdict | None:
-    ran, runtime = outcome.python + ("t" if outcome.free_threaded else ""), job.lock.runtime
-    if not outcome.limit and ran != runtime.python + runtime.abi_flags:
-        return errored(f"the cell ran Python {ran}, not {runtime.python}{runtime.abi_flags}")
+    ran = outcome.python + ("t" if outcome.free_threaded else "")
+    wanted = job.lock.runtime.python + job.lock.runtime.abi_flags
+    if not outcome.limit and ran != wanted:
+        return errored(f"the cell ran Python {ran}, not {wanted}")
     return None
 
 
 def wrong_packages(job: Job, outcome: Outcome) -> Verdict | None:
-    found, wanted = _normalized(outcome.installed), _normalized(job.lock.installed)
-    for name in () if outcome.limit else sorted(found | wanted):
+    if outcome.limit:
+        return None
+    found = _normalized(outcome.installed)
+    wanted = _normalized(job.lock.installed)
+    for name in sorted(found | wanted):
         if found.get(name) != wanted.get(name):
             return errored(
                 f"the installed packages differ from the cell's lock: {name} is {found.get(name)},"
@@ -90,12 +95,12 @@ def packages_were_replaced(job: Job, outcome: Outcome) -> Verdict | None:
 
 
 def package_is_shadowed(job: Job, outcome: Outcome) -> Verdict | None:
-    for name, file in () if outcome.limit else sorted(outcome.shadowed.items()):
-        return errored(
-            f"{name} was imported from {file}, not from the installed package;"
-            " rename that file, or leave it out of `files`"
-        )
-    return None
+    if outcome.limit or not outcome.shadowed:
+        return None
+    name, file = min(outcome.shadowed.items())
+    return errored(
+        f"{name} was imported from {file}, not from the installed package; rename that file, or leave it out of `files`"
+    )
 
 
 def _normalized(versions: Mapping[str, str]) -> dict[str, str]:

@@ -16,12 +16,18 @@ from compatgrid.model.test_ids import matches_test
 
 
 def apply_known(record: Record, entries: Sequence[Known]) -> Record:
+    """Gives a failed record the status `known` if entries describe all of its failures."""
     if record.status is not Status.FAIL or record.error is None:
         return record
-    names = [entry.name if (entry := entry_for(record, failure, entries)) else None for failure in record.all_failures]
+    names = []
+    for failure in record.all_failures:
+        entry = entry_for(record, failure, entries)
+        names.append(entry.name if entry else None)
     if all(names):
         return replace(record, status=Status.KNOWN, known=names[0])
-    return replace(record, error=record.failures[names.index(None)]) if any(names) else record  # the one that is news
+    if any(names):  # its error is then the first failure that is news
+        return replace(record, error=record.failures[names.index(None)])
+    return record
 
 
 def failed_tests(record: Record, entries: Sequence[Known]) -> dict[str, str | None]:
@@ -38,8 +44,11 @@ def entry_for(record: Record, failure: Failure, entries: Sequence[Known]) -> Kno
     """An entry may describe the failure itself, or the way in which the command ended because of it."""
     ending = record.exit and replace(record.exit, test=failure.test)
     entries = _candidates(record, entries)
-    described = (entry for seen in (failure, ending) if seen for entry in entries if describes(entry, seen))
-    return next((entry for entry in described if covers(entry, record)), None)
+    for seen in filter(None, (failure, ending)):
+        for entry in entries:
+            if describes(entry, seen) and covers(entry, record):
+                return entry
+    return None
 
 
 def describes(entry: Known, failure: Failure) -> bool:

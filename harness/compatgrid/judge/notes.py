@@ -23,7 +23,8 @@ _EXCEPTION = re.compile(r"(?P<type>[\w.]+)(?:: (?P<message>.*))?")
 
 def host_suspicions(job: Job, outcome: Outcome) -> Iterator[str]:
     """Notes that the host may be the cause. Such a failure may pass once the host is fixed, so it is never reused."""
-    signs, said = outcome.signs, symptoms.exceptions_and_log(outcome)
+    signs = outcome.signs
+    said = symptoms.exceptions_and_log(outcome)
     if outcome.free_disk is not None and outcome.free_disk < LOW_DISK:
         yield f"The disk had only {size(outcome.free_disk)} free. Free some space, and run again."
     elif Sign.BLAMES_DISK in signs:
@@ -115,9 +116,7 @@ def failure_notes(job: Job, outcome: Outcome, cause: DeepestCause | None) -> Ite
     if cause:
         yield cause.as_note()
     said = f"{symptoms.exceptions_and_log(outcome)}\n{outcome.missing_program}: not found"
-    missing = re.findall(r"No module named '?(\w+)|\b(pip)3?: (?:command )?not found", said)
-    tools = {VENV_TOOLS[name] for pair in missing for name in pair if name in VENV_TOOLS}
-    for tool in sorted(tools - job.lock.versions.keys()):
+    for tool in sorted(_missing_tools(said) - job.lock.versions.keys()):
         yield (
             f"{tool} is not installed in this cell, though a user's environment often has it."
             f" To install it, add `with: [{tool}]`."
@@ -128,11 +127,23 @@ def failure_notes(job: Job, outcome: Outcome, cause: DeepestCause | None) -> Ite
             f"The link {link} leads out of the project, to nothing that the cell has."
             f" To copy a folder that it leads to, add {link}/* to `files` in place of the link."
         )
-    if found := re.search(r"FileNotFoundError: .*: '(?!/)([^']*[./][^']*)'", said):
-        yield f"The cell has no {found[1]}. If that is your file, add it to `files`, or give it with --files."
+    missing_file = re.search(r"FileNotFoundError: .*: '(?!/)([^']*[./][^']*)'", said)
+    if missing_file:
+        yield f"The cell has no {missing_file[1]}. If that is your file, add it to `files`, or give it with --files."
+
+
+def _missing_tools(said: str) -> set[str]:
+    """The packages that it did not find, among those that a virtual environment often starts with."""
+    tools = set()
+    for module, program in re.findall(r"No module named '?(\w+)|\b(pip)3?: (?:command )?not found", said):
+        name = module or program
+        if name in VENV_TOOLS:
+            tools.add(VENV_TOOLS[name])
+    return tools
 
 
 def difference_notes(job: Job, outcome: Outcome) -> Iterator[str]:
+    """Notes on how the cell differed from what a user would have."""
     by_owners: dict[tuple[str, ...], list[str]] = {}
     for path, owners in outcome.overlaps.items():
         by_owners.setdefault(owners, []).append(path)
@@ -157,9 +168,11 @@ def difference_notes(job: Job, outcome: Outcome) -> Iterator[str]:
             "The GIL was on. Python turns it on when it imports an extension that does not declare support for free"
             " threading. To keep it off, set `env: {PYTHON_GIL: 0}`."
         )
-    if added := [
-        f"{n} {version}" for n, version in sorted(outcome.changed_packages.items()) if n not in outcome.installed
-    ]:
+    added = []
+    for name, version in sorted(outcome.changed_packages.items()):
+        if name not in outcome.installed:
+            added.append(f"{name} {version}")
+    if added:
         yield f"The scenario itself installed {', '.join(added)}, which the cell's lock does not include."
 
 

@@ -29,7 +29,7 @@ from compatgrid.judge.verdict import (
 from compatgrid.model.cell import Cell
 from compatgrid.model.host import HostFacts
 from compatgrid.model.job import Job
-from compatgrid.model.outcome import Outcome
+from compatgrid.model.outcome import Outcome, Raised
 from compatgrid.model.status import Status
 from compatgrid.standalone.signs import Sign
 from compatgrid.standalone.symptom_patterns import KILLED, NO_COMPILER
@@ -37,19 +37,25 @@ from compatgrid.standalone.symptom_patterns import KILLED, NO_COMPILER
 
 def judge_exception(error: CompatgridError) -> Verdict:
     """The verdict on a cell whose scenario did not run."""
-    statuses: dict[type, Status] = {
-        Conflict: Status.CONFLICT,
-        Unavailable: Status.UNAVAILABLE,
-        NoSystemPackage: Status.UNAVAILABLE,
-        Skipped: Status.SKIPPED,
-    }
-    status = next((status for kind, status in statuses.items() if isinstance(error, kind)), Status.ERROR)
-    verdict = Verdict(status=status, reason=str(error)[:MESSAGE_CHARACTERS], beyond_card=isinstance(error, BeyondCard))
     if isinstance(error, BuildFailed):
         verdict = failed("BuildFailed", str(error), "build", reusable=False)
-    if isinstance(error, SetupFailed):
-        verdict = replace(failed(error.kind, str(error), "setup", reusable=False), notes=("It failed in `setup`.",))
+    elif isinstance(error, SetupFailed):
+        verdict = failed(error.kind, str(error), "setup", reusable=False)
+        verdict = replace(verdict, notes=("It failed in `setup`.",))
+    else:
+        reason = str(error)[:MESSAGE_CHARACTERS]
+        verdict = Verdict(status=_status_of(error), reason=reason, beyond_card=isinstance(error, BeyondCard))
     return replace(verdict, log=error.log[-LOG_CHARACTERS:])
+
+
+def _status_of(error: CompatgridError) -> Status:
+    if isinstance(error, Conflict):
+        return Status.CONFLICT
+    if isinstance(error, Unavailable | NoSystemPackage):
+        return Status.UNAVAILABLE
+    if isinstance(error, Skipped):
+        return Status.SKIPPED
+    return Status.ERROR
 
 
 def check_image(cell: Cell, host: HostFacts) -> None:
@@ -93,10 +99,7 @@ def check_setup(job: Job, outcome: Outcome) -> None:
     verdict = judge(replace(job, script=None), outcome)
     if verdict.status is Status.SKIPPED:
         raise skip_error(verdict, f"in setup: {verdict.reason}", outcome.log)
-    # The first process to fail in a way of its own is the one that tells why.
-    raised = next(
-        (r for r in (*outcome.child_exceptions, outcome.exception) if r and r.type != "CalledProcessError"), None
-    )
+    raised = _first_own_exception(outcome)
     if verdict.error and verdict.reusable:
         if raised and (raised.phase == "import" or not raised.is_os_error):
             raise SetupFailed(raised.message, kind=raised.type, log=outcome.log)
@@ -105,6 +108,14 @@ def check_setup(job: Job, outcome: Outcome) -> None:
     raise HarnessError(
         " ".join([f"setup failed: {verdict.reason or _last_error(outcome)}", *verdict.notes]), log=outcome.log
     )
+
+
+def _first_own_exception(outcome: Outcome) -> Raised | None:
+    """The first process to fail in a way of its own is the one that tells why."""
+    for raised in (*outcome.child_exceptions, outcome.exception):
+        if raised and raised.type != "CalledProcessError":
+            return raised
+    return None
 
 
 def _last_error(outcome: Outcome) -> str:

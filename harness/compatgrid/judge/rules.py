@@ -1,5 +1,6 @@
 """The order of the rules. The first that applies to an outcome gives its status."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -82,16 +83,29 @@ def _apply_rules(job: Job, outcome: Outcome) -> Verdict:
 
 def combine(verdicts: Sequence[Verdict]) -> Verdict:
     """One verdict for runs with identical inputs. It is flaky if they disagree."""
-    if decisive := next((v for v in verdicts if not v.executed or v.status is Status.FLAKY), None):
-        return decisive
-    worst = next((verdict for verdict in verdicts if verdict.error), verdicts[0])
+    for verdict in verdicts:
+        if not verdict.executed or verdict.status is Status.FLAKY:
+            return verdict
+    failing = [verdict for verdict in verdicts if verdict.error]
+    worst = failing[0] if failing else verdicts[0]
     worst = replace(worst, reusable=all(verdict.reusable for verdict in verdicts))
-    endings = [verdict.error.type if verdict.error else verdict.status for verdict in verdicts]
-    if len(set(endings)) == 1:
-        suites = [verdict.tests for verdict in verdicts if verdict.tests is not None]
-        failed = [{test for test, result in suite.items() if result == "failed"} for suite in suites]
-        if not (failed and (unsteady := set.union(*failed) - set.intersection(*failed))):
-            return worst
+
+    endings = Counter(verdict.error.type if verdict.error else verdict.status for verdict in verdicts)
+    if len(endings) > 1:
+        counts = ", ".join(f"{count} {ending}" for ending, count in endings.items())
+        return replace(worst, status=Status.FLAKY, reason=f"runs with identical inputs disagreed: {counts}")
+    unsteady = _unsteady_tests(verdicts)
+    if unsteady:
         return replace(worst, status=Status.FLAKY, reason=f"runs with identical inputs disagreed on {min(unsteady)}")
-    counts = ", ".join(f"{endings.count(ending)} {ending}" for ending in dict.fromkeys(endings))
-    return replace(worst, status=Status.FLAKY, reason=f"runs with identical inputs disagreed: {counts}")
+    return worst
+
+
+def _unsteady_tests(verdicts: Sequence[Verdict]) -> set[str]:
+    """The tests that failed in some of these runs, and not in all."""
+    failed_in_each = []
+    for verdict in verdicts:
+        if verdict.tests is not None:
+            failed_in_each.append({test for test, result in verdict.tests.items() if result == "failed"})
+    if not failed_in_each:
+        return set()
+    return set.union(*failed_in_each) - set.intersection(*failed_in_each)

@@ -15,13 +15,16 @@ _PYTEST_STOPPED = re.compile(r"^!+ (?:.*: )?stopping after \d+ failures !+$", re
 
 
 def timed_out(job: Job, outcome: Outcome) -> Verdict | None:
-    message = f"still running after {job.timeout:g} s"
-    return failed("Timeout", message, reusable=False) if outcome.limit == "timeout" else None
+    if outcome.limit != "timeout":
+        return None
+    return failed("Timeout", f"still running after {job.timeout:g} s", reusable=False)
 
 
 def ran_out_of_memory(job: Job, outcome: Outcome) -> Verdict | None:
-    message = f"used more than its {(job.memory or 0) / 2**20:g} MiB of memory"
-    return failed("OutOfMemory", message, reusable=False) if outcome.limit == "memory" else None
+    if outcome.limit != "memory":
+        return None
+    mebibytes = (job.memory or 0) / 2**20
+    return failed("OutOfMemory", f"used more than its {mebibytes:g} MiB of memory", reusable=False)
 
 
 def declined(job: Job, outcome: Outcome) -> Verdict | None:
@@ -45,38 +48,42 @@ def every_test_was_skipped(job: Job, outcome: Outcome) -> Verdict | None:
 
 
 def killed_by_signal(job: Job, outcome: Outcome) -> Verdict | None:
-    if (number := -outcome.code) <= 0:
+    if outcome.code >= 0:
         return None
+    number = -outcome.code
     name = signal.Signals(number).name if number in list(signal.Signals) else f"signal {number}"
     return failed("Signal", f"killed by {name} ({signal.strsignal(number)})")
 
 
 def raised_exception(job: Job, outcome: Outcome) -> Verdict | None:
+    raised = outcome.exception
+    if outcome.code != 1 or not raised:
+        return None
     # pytest leaves the exception of its last failed test where that of the process would be.
     from_suite = outcome.suite and outcome.suite.failures
-    if (
-        outcome.code == 1
-        and (raised := outcome.exception)
-        and (outcome.in_gpu_check or (job.script and not from_suite))
-    ):
+    if outcome.in_gpu_check or (job.script and not from_suite):
         return failed(raised.type, raised.message, raised.phase)
     return None
 
 
 def some_tests_failed(job: Job, outcome: Outcome) -> Verdict | None:
-    if not (outcome.suite and (failures := outcome.suite.failures)):
+    if not outcome.suite or not outcome.suite.failures:
         return None
-    own = raised_exception(job, replace(outcome, suite=None)) or exited_with_error(job, outcome)
-    ended = own.error if own else None
-    if ended and outcome.code > 2:  # the test runner itself broke
-        failures += (ended,)
-    ended = None if outcome.suite.from_junit and not job.script else ended
-    return Verdict(status=Status.FAIL, error=failures[0], failures=failures, exit=ended, executed=True, reusable=True)
+    failures = outcome.suite.failures
+    without_tests = raised_exception(job, replace(outcome, suite=None)) or exited_with_error(job, outcome)
+    ending = without_tests.error if without_tests else None  # how the command itself ended
+    if ending and outcome.code > 2:  # the test runner itself broke
+        failures += (ending,)
+    if outcome.suite.from_junit and not job.script:
+        ending = None
+    return Verdict(status=Status.FAIL, error=failures[0], failures=failures, exit=ending, executed=True, reusable=True)
 
 
 def exited_with_error(job: Job, outcome: Outcome) -> Verdict | None:
+    if not outcome.code:
+        return None
     said = f": {last_lines(outcome.log)}" if job.script else f"\n{last_lines(outcome.log, 5)}"
-    return failed("Exit", f"exit code {outcome.code}{said}".removesuffix(": ").strip()) if outcome.code else None
+    return failed("Exit", f"exit code {outcome.code}{said}".removesuffix(": ").strip())
 
 
 def exited_early(job: Job, outcome: Outcome) -> Verdict | None:

@@ -19,7 +19,10 @@ def quote_whole(pattern: str, text: str) -> str:
 
 
 def exceptions_and_log(outcome: Outcome) -> str:
-    return "\n".join([*(text for chain in exception_chains(outcome) for text in chain), outcome.log])
+    texts: list[str] = []
+    for chain in exception_chains(outcome):
+        texts += chain
+    return "\n".join([*texts, outcome.log])
 
 
 def exception_chains(outcome: Outcome) -> Iterator[tuple[str, ...]]:

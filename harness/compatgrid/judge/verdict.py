@@ -62,4 +62,6 @@ def failed(kind: str, message: str, phase: str | None = None, *, reusable: bool 
 
 
 def last_lines(log: str, count: int = 1) -> str:
-    return "\n".join(line[:300] for line in [line for line in log.splitlines() if line.strip()][-count:])
+    """The last lines that are not blank, each cut to a length that suits a message."""
+    lines = [line for line in log.splitlines() if line.strip()]
+    return "\n".join(line[:300] for line in lines[-count:])

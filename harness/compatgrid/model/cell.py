@@ -58,14 +58,17 @@ class Scenario:
 
     @property
     def writer_scenario(self) -> "Scenario | None":
-        if not (writer := self.writer):
+        if not self.writer:
             return None
-        return Scenario(name=self.name, root=self.root, script=writer.script, command=writer.command)
+        return Scenario(name=self.name, root=self.root, script=self.writer.script, command=self.writer.command)
 
     @property
     def default_axes(self) -> list[str]:
         """Those on which each of its cells has a value, written or not."""
-        return ["python", "device", *([f"{WRITER}python", f"{WRITER}device"] if self.writer else [])]
+        axes = ["python", "device"]
+        if self.writer:
+            axes += [f"{WRITER}python", f"{WRITER}device"]
+        return axes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,7 +106,9 @@ class Cell:
     @property
     def writer(self) -> "Cell | None":
         """The cell in which its writer runs."""
-        if not ((writer := self.scenario.writer) and (scenario := self.scenario.writer_scenario)):
+        writer = self.scenario.writer
+        scenario = self.scenario.writer_scenario
+        if not (writer and scenario):
             return None
         given = self.settings.model_fields_set.intersection(WRITER_INHERITS)
         inherited = Settings().model_copy(update={name: getattr(self.settings, name) for name in given})
@@ -119,7 +124,9 @@ class Cell:
 
     def with_writer(self, wanted: "Cell") -> "Cell":
         """The cell whose writer has these axes and settings."""
-        if not ((writer := self.scenario.writer) and (now := self.writer)):
+        writer = self.scenario.writer
+        now = self.writer
+        if not (writer and now):
             return self
         axes = {axis: value for axis, value in self.axes.items() if not axis.startswith(WRITER)}
         axes |= as_writers(wanted.axes)
@@ -157,7 +164,8 @@ class Cell:
     @property
     def texts_with_addresses(self) -> list[str]:
         """All that it is given, and that a record keeps, in which there is an address. The writer's are included."""
-        settings, scenario = self.settings, self.scenario
+        settings = self.settings
+        scenario = self.scenario
         texts = [*self.axes.values(), *settings.requirements, settings.files_from, *settings.env.values()]
         texts += [*settings.setup, *scenario.command, *scenario.arguments]
         if writer := self.writer:
@@ -171,7 +179,9 @@ class Cell:
     def vary(self, axes: Mapping[str, str] | None = None, **settings: Any) -> "Cell":
         """A variant for a search to try. It has its own id, so its record never replaces one of the grid's."""
         varied = replace(self, axes={**self.axes, **(axes or {})}, settings=self.settings.model_copy(update=settings))
-        if (before := self.writer) and (after := varied.writer):  # it follows the date, and none of the reader's pins
+        before = self.writer
+        after = varied.writer
+        if before and after:  # the writer follows the date, and none of the reader's pins
             held = {name: getattr(before.settings, name) for name in settings if name not in DATE_SETTINGS}
             varied = varied.with_writer(after.with_settings(**held))
         recorded = {axis: without_credentials(value) for axis, value in varied.axes.items()}
@@ -196,13 +206,20 @@ def recorded_program(scenario: Scenario) -> dict[str, Any]:
 
 def recorded_writer(scenario: Scenario) -> dict[str, Any]:
     """The `writer` of a record's recipe, if it has one. Its `with: []` must stay, since that undoes the cell's."""
-    if not ((writer := scenario.writer) and (program := scenario.writer_scenario)):
+    writer = scenario.writer
+    program = scenario.writer_scenario
+    if not (writer and program):
         return {}
-    own, varied = (
-        _publishable(settings.model_dump(mode="json", by_alias=True, exclude_unset=True))
-        for settings in (writer.settings, writer.varied)
-    )
-    return {"writer": recorded_program(program) | own | ({"varied": varied} if varied else {})}
+    recipe = recorded_program(program) | _given_settings(writer.settings)
+    varied = _given_settings(writer.varied)
+    if varied:
+        recipe["varied"] = varied
+    return {"writer": recipe}
+
+
+def _given_settings(settings: Settings) -> dict[str, Any]:
+    """Those that were written, even if they have the default's value."""
+    return _publishable(settings.model_dump(mode="json", by_alias=True, exclude_unset=True))
 
 
 def recorded_settings(settings: Settings) -> dict[str, Any]:

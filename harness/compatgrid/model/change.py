@@ -21,8 +21,10 @@ class VersionChange:
 
     def __str__(self) -> str:
         old, new = self.installed
-        if old is None or new is None:
-            return f"{self.package} {new} (added)" if old is None else f"{self.package} {old} (removed)"
+        if old is None:
+            return f"{self.package} {new} (added)"
+        if new is None:
+            return f"{self.package} {old} (removed)"
         return f"{self.package} {old} → {new}{self.role}"
 
     @property
@@ -32,10 +34,9 @@ class VersionChange:
     @property
     def installed(self) -> list[str | None]:
         """The old and the new version, with None where the package is not installed."""
-        return [
-            None if side == "none" and not is_variable(without_writer(self.package)) else side
-            for side in (self.old, self.new)
-        ]
+        if is_variable(without_writer(self.package)):  # to a variable, `none` is a value like any other
+            return [self.old, self.new]
+        return [None if side == "none" else side for side in (self.old, self.new)]
 
     @property
     def is_ordered(self) -> bool:
@@ -51,13 +52,22 @@ class VersionChange:
         if self.installed[0] is None:
             return f"no {self.package}"
         if not self.is_ordered:
-            sign = "=" if not is_package(without_writer(self.package)) else "==" if is_version(self.old) else " @ "
-            return self.package + sign + self.old
+            return self._exact_pin
         if self.is_downgrade:
             return f"{self.package}>={self.old}"
-        # `<2.0` admits 1.9.post1 and shuts out 2.0rc1, but a local version cannot be a bound at all.
-        bound = f"<={Version(self.old).public}" if self.between else f"<{Version(self.new).public}"
-        return f"{self.package}=={self.old}" if "+" in self.old + self.new else self.package + bound
+        if "+" in self.old or "+" in self.new:  # a local version cannot be a bound at all
+            return f"{self.package}=={self.old}"
+        if self.between:
+            return f"{self.package}<={Version(self.old).public}"
+        return f"{self.package}<{Version(self.new).public}"  # `<2.0` admits 1.9.post1, and shuts out 2.0rc1
+
+    @property
+    def _exact_pin(self) -> str:
+        if not is_package(without_writer(self.package)):
+            return f"{self.package}={self.old}"
+        if is_version(self.old):
+            return f"{self.package}=={self.old}"
+        return f"{self.package} @ {self.old}"
 
 
 def version_changes(old: Mapping[str, str], new: Mapping[str, str]) -> list[VersionChange]:

@@ -66,11 +66,16 @@ class Runtime:
     def __str__(self) -> str:
         if self.system:
             return f"the system's Python {self.python}"
-        names = ("python", "cudatoolkit", "cuda-version")
-        shown = [package for name in names for package in self.packages if package["name"] == name][:2]
-        shown += [package for package in self.packages if package["name"] in self.requested]
-        flags = {"python": self.abi_flags}
-        return " and ".join(f"{p['name']} {p['version']}{flags.get(p['name'], '')}" for p in shown or self.packages[:1])
+        main: list[Mapping[str, Any]] = []
+        for name in ("python", "cudatoolkit", "cuda-version"):
+            main += [package for package in self.packages if package["name"] == name]
+        requested = [package for package in self.packages if package["name"] in self.requested]
+        titles = []
+        shown = main[:2] + requested
+        for package in shown or self.packages[:1]:
+            flags = self.abi_flags if package["name"] == "python" else ""
+            titles.append(f"{package['name']} {package['version']}{flags}")
+        return " and ".join(titles)
 
     @cached_property
     def key(self) -> str:
@@ -141,7 +146,10 @@ class Lock:
 
     @property
     def build_tools(self) -> dict[str, Mapping[str, str]]:
-        return {name: tools for package in self.packages for name, tools in package.build_tools.items()}
+        tools: dict[str, Mapping[str, str]] = {}
+        for package in self.packages:
+            tools.update(package.build_tools)
+        return tools
 
     @property
     def text(self) -> str:

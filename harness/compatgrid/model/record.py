@@ -125,7 +125,9 @@ class Record:
     @property
     def is_verdict(self) -> bool:
         """Whether it says something about the cell. An `error` or a host's skip is only about the host."""
-        return self.status is not Status.ERROR and (self.status is not Status.SKIPPED or self.executed)
+        if self.status is Status.SKIPPED:
+            return self.executed
+        return self.status is not Status.ERROR
 
     @property
     def is_partial(self) -> bool:
@@ -150,13 +152,18 @@ class Record:
     @property
     def all_failures(self) -> tuple[Failure, ...]:
         """Each failed test, or else the one error."""
-        return self.failures or ((self.error,) if self.error else ())
+        if self.failures:
+            return self.failures
+        return (self.error,) if self.error else ()
 
     @property
     def direct_axes(self) -> dict[str, str]:
         """The packages that came from a path or an address, whatever version they claim."""
-        direct = ((axis, value) for axis, value in self.axes.items() if kind_of(value) in DIRECT)
-        return {package_of(axis): value for axis, value in direct if is_package(without_writer(axis))}
+        direct = {}
+        for axis, value in self.axes.items():
+            if kind_of(value) in DIRECT and is_package(without_writer(axis)):
+                direct[package_of(axis)] = value
+        return direct
 
     @property
     def conda_versions(self) -> dict[str, str]:
@@ -174,7 +181,8 @@ class Record:
     @property
     def writers_view(self) -> "Record | None":
         """The writer's axes and environment as a record, so that they can be read like the cell's own."""
-        if not (writer := self.writer):
+        writer = self.writer
+        if not writer:
             return None
         axes = {axis: value for axis, value in self.axes.items() if axis == "python"} | of_writer(self.axes)
         shared = {spec.name for spec in fields(writer)} & {spec.name for spec in fields(self)}
@@ -197,12 +205,17 @@ class Record:
         """What a `known` entry's selector sees: the axes, overlaid with all that was installed."""
         axes = {package_of(axis): value for axis, value in self.axes.items()}
         if "cupy" in axes and "cupy" in map(family, self.installed):
-            axes.pop("cupy", None)
-        python, axes = self.interpreter, axes | self.conda_requested
-        if writer := self.writers_view:
+            del axes["cupy"]  # it is installed under a name such as cupy-cuda11x
+        axes |= self.conda_requested
+        writer = self.writers_view
+        if writer:
             axes = {axis: value for axis, value in axes.items() if not axis.startswith(WRITER)}
             axes |= as_writers(writer.versions)
-        return {"device": self.device, **axes, **self.installed, **({"python": python} if python else {})}
+        versions = {"device": self.device, **axes, **self.installed}
+        python = self.interpreter
+        if python:
+            versions["python"] = python
+        return versions
 
     def to_json(self) -> dict[str, Any]:
         data = {name: getattr(self, name) for name in _FIELDS}

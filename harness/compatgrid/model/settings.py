@@ -31,6 +31,7 @@ from compatgrid.model.status import Status
 DEFAULT_BASE_IMAGE = "debian:bookworm-slim"
 SHELL_ONLY = ("&&", "||", "|", ";", ">", ">>", "2>&1")
 MOST_LISTED = 2000
+BYTES_IN = {"k": 1024, "m": 1024**2, "g": 1024**3, "t": 1024**4}
 FILE_OPTION = re.compile(r"(?P<option>-[rc]|--requirement|--constraint)[\s=]*(?P<name>[^\s=].*)")
 EXPECTED_BY_DEFAULT = tuple(status for status in Status if status not in (Status.FAIL, Status.FLAKY, Status.ERROR))
 
@@ -40,7 +41,10 @@ def read_as_of(text: str) -> str:
         return text.lower()
     try:
         year_first = re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", text)
-        return (date(*map(int, year_first.groups())) if year_first else date.fromisoformat(text)).isoformat()
+        if year_first:
+            year, month, day = map(int, year_first.groups())
+            return date(year, month, day).isoformat()
+        return date.fromisoformat(text).isoformat()
     except ValueError:
         raise ValueError(f"{text!r} is not a date; write YYYY-MM-DD, today or release") from None
 
@@ -50,7 +54,8 @@ def read_size(value: object) -> int:
     found = re.fullmatch(r"(\d{1,15}(?:\.\d+)?)\s*(?:([kmgt])i?)?b?", str(value).strip().lower())
     if not found:
         raise ValueError(f"{value!r} is not a size; write one such as 512M or 2G")
-    return int(float(found[1]) * 1024 ** " kmgt".index(found[2] or " "))
+    number, unit = found.groups()
+    return int(float(number) * BYTES_IN.get(unit, 1))
 
 
 def _memory(value: object) -> int:
@@ -86,7 +91,9 @@ def check_constraint(text: str) -> str:
 
 
 def _requirement_or_file(text: str) -> str:
-    return _text(text.strip()) if FILE_OPTION.fullmatch(text.strip()) else check_requirement(with_whole_addresses(text))
+    if FILE_OPTION.fullmatch(text.strip()):
+        return _text(text.strip())
+    return check_requirement(with_whole_addresses(text))
 
 
 def without_version(text: str) -> str:
@@ -137,7 +144,8 @@ def _conda_spec(text: str) -> str:
     from rattler import MatchSpec
     from rattler.exceptions import InvalidMatchSpecError
 
-    name, text = conda_name(text.strip()), " ".join(text.split())
+    name = conda_name(text.strip())
+    text = " ".join(text.split())
     if re.fullmatch(r"[\w.*+!<>=~,| -]*", text, re.ASCII):  # which rules out another channel, and an address
         with suppress(InvalidMatchSpecError):
             MatchSpec(text)
@@ -171,10 +179,11 @@ def _command(value: object) -> object:
     if not isinstance(value, str):
         return value
     words = shlex.split(value)
-    if operator := next((word for word in words if word in SHELL_ONLY and word in value.split()), None):
-        raise ValueError(
-            f"the command is not run by a shell, so {operator} would be an argument; write [sh, -c, '...']"
-        )
+    for word in words:
+        if word in SHELL_ONLY and word in value.split():  # and so it was not quoted
+            raise ValueError(
+                f"the command is not run by a shell, so {word} would be an argument; write [sh, -c, '...']"
+            )
     return words
 
 
@@ -193,7 +202,9 @@ def listed(value: object) -> Sequence[Any]:
     """A single value may stand for a list of one."""
     if isinstance(value, list) and sum(isinstance(item, str) for item in value) > MOST_LISTED:
         raise ValueError(f"lists more than {MOST_LISTED:,} values; a setting needs far fewer")
-    return value if isinstance(value, list | tuple) else [] if value == "" else [value]
+    if isinstance(value, list | tuple):
+        return value
+    return [] if value == "" else [value]
 
 
 T = TypeVar("T")
@@ -268,9 +279,8 @@ class Settings(Section):
     conda: Annotated[Many[Annotated[str, AfterValidator(_conda_spec)]], AfterValidator(_sorted)] = ()
     """conda-forge packages for the cell's runtime, such as ffmpeg or 'gdal>=3.8'."""
 
-    _from_files: frozenset[str] = PrivateAttr(
-        frozenset()
-    )  # the requirements and constraints that files and groups gave
+    # The requirements and constraints that files and groups gave.
+    _from_files: frozenset[str] = PrivateAttr(frozenset())
 
     _hashes: tuple[ListedHashes, ...] = PrivateAttr(())
 
@@ -301,8 +311,13 @@ class Settings(Section):
         lost = {text for text in self._from_files if _name_in(text) in values}
         if lost.isdisjoint((*self.requirements, *self.constraints)):
             return self
-        wanted = (text for text in self.requirements if text not in lost or values[_name_in(text)] != "none")
-        required = tuple(dict.fromkeys(without_version(text) if text in lost else text for text in wanted))
+        wanted = []
+        for text in self.requirements:
+            if text not in lost:
+                wanted.append(text)
+            elif values[_name_in(text)] != "none":
+                wanted.append(without_version(text))
+        required = tuple(dict.fromkeys(wanted))
         constraints = tuple(text for text in self.constraints if text not in lost)
         return self.model_copy(update={"requirements": required, "constraints": constraints})
 

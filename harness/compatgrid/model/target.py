@@ -65,20 +65,19 @@ class Target:
 
     def best(self, files: Iterable[File]) -> File | None:
         """The one of a release's files that pip would take: the closest wheel, or else the source."""
-        ranked = [
-            (not file.yanked, -rank, file.filename, file)
-            for file in files
-            if (rank := _rank(self, file.filename.rsplit("-", 3)[1:] if file.is_wheel else None)) is not None
-            and _admits(file.requires_python, self.python)
-        ]
+        ranked = []
+        for file in files:
+            rank = _rank(self, file)
+            if rank is not None and _admits(file.requires_python, self.python):
+                ranked.append((not file.yanked, -rank, file.filename, file))
         return max(ranked)[-1] if ranked else None
 
     def lacks_wheel(self, files: Sequence[File]) -> bool:
         """Whether a release has wheels, all for other Pythons or platforms, so that pip would compile it."""
         best = self.best(files)
-        return bool(
-            best and not best.is_wheel and any(file.is_wheel and "-any." not in file.filename for file in files)
-        )
+        if not best or best.is_wheel:
+            return False
+        return any(file.is_wheel and "-any." not in file.filename for file in files)
 
     @property
     def markers(self) -> dict[str, str]:
@@ -87,8 +86,12 @@ class Target:
         return versions | {"platform_machine": self.platform.machine, "extra": ""}
 
 
-def _rank(target: Target, tags: list[str] | None) -> int | None:
-    return sys.maxsize if tags is None else _wheel_rank(target, "-".join(tags).removesuffix(".whl"))
+def _rank(target: Target, file: File) -> int | None:
+    """Lower for a file that pip prefers. None for a wheel that does not install there."""
+    if not file.is_wheel:
+        return sys.maxsize
+    tags = file.filename.rsplit("-", 3)[1:]
+    return _wheel_rank(target, "-".join(tags).removesuffix(".whl"))
 
 
 @cache
@@ -102,10 +105,14 @@ def _wheel_rank(target: Target, tags: str) -> int | None:
 
 @cache
 def _supported(target: Target) -> dict[Tag, int]:
-    version, machine = Version(target.python).release[:2], target.platform.machine
-    minors = range(Version(target.platform.glibc).minor, 4, -1)
-    names = [name for minor in minors for name in (f"manylinux_2_{minor}", LEGACY_TAGS.get(minor)) if name]
-    platforms = [f"{name}_{machine}" for name in [*names, "linux"]]
+    """The rank of each tag that installs there."""
+    version = Version(target.python).release[:2]
+    systems = []
+    for minor in range(Version(target.platform.glibc).minor, 4, -1):
+        systems.append(f"manylinux_2_{minor}")
+        if minor in LEGACY_TAGS:
+            systems.append(LEGACY_TAGS[minor])
+    platforms = [f"{system}_{target.platform.machine}" for system in [*systems, "linux"]]
     interpreter = f"cp{version[0]}{version[1]}"
     abi = f"{interpreter}m" if version < (3, 8) else interpreter + target.abi_flags  # which rules out abi3
     tags = [*cpython_tags(version, [abi], platforms), *compatible_tags(version, interpreter, platforms)]
