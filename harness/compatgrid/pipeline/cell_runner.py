@@ -34,7 +34,7 @@ from compatgrid.pipeline.costs import Cost, cost_of, likeliest
 from compatgrid.pipeline.jobs import ResolvedCell, execute
 from compatgrid.pipeline.placement import Placement
 from compatgrid.pipeline.records import to_record, verdict_of, with_inputs
-from compatgrid.pipeline.refusals import CannotRun, blames_host, judge_error, most_telling
+from compatgrid.pipeline.refusals import CellRefused, blames_host, judge_error, most_telling
 from compatgrid.pipeline.schedule import Downloads, Schedule
 from compatgrid.results.record_writer import RecordWriter
 from compatgrid.store.store import Store, open_store
@@ -109,7 +109,7 @@ class CellRunner:
         for executor in self._placement.executors(cell):
             try:
                 resolved = self._resolve_for(executor, cell)
-            except CannotRun as refusal:
+            except CellRefused as refusal:
                 refusals.append(refusal.record)
                 if runnable or blames_host(refusal.record):
                     continue
@@ -206,7 +206,7 @@ class CellRunner:
     # Stage 1: resolve
 
     def _resolve_for(self, executor: Executor, cell: Cell) -> ResolvedCell:
-        """Locks the cell for this executor, and runs its writer. Raises CannotRun."""
+        """Locks the cell for this executor, and runs its writer. Raises CellRefused."""
         maker, writers = self._placement.preparers(executor)
         digests = lock = writer = None  # a refusal's record keeps those that were reached
         try:
@@ -225,7 +225,7 @@ class CellRunner:
                 record = replace(record, build_tools=error.build_tools)
             if isinstance(error, Unrunnable) and (writer or not lock):
                 record = replace(record, notes=(*record.notes, *error.notes))
-            raise CannotRun(replace(record, writer=writer, input_digests=digests)) from None
+            raise CellRefused(replace(record, writer=writer, input_digests=digests)) from None
 
     # Stage 2: reuse
 
@@ -266,7 +266,7 @@ class CellRunner:
                 tried.append(executor)
                 try:
                     judged = self._run_on(executor, resolved)
-                except CannotRun as refusal:
+                except CellRefused as refusal:
                     refusals.append(Judged(refusal.record))
                     continue
             if not blames_host(judged.record):
@@ -279,7 +279,7 @@ class CellRunner:
         return Judged(record)
 
     def _run_on(self, executor: Executor, resolved: ResolvedCell) -> Judged:
-        """Raises CannotRun if the cell was resolved for another executor, and does not resolve for this one."""
+        """Raises CellRefused if the cell was resolved for another executor, and does not resolve for this one."""
         if executor is not resolved.executor:
             resolved = self._resolve_for(executor, resolved.cell)
         try:

@@ -17,7 +17,7 @@ from compatgrid.standalone.masking import Masker, Secret
 from compatgrid.store.store import Store
 
 
-class CannotRun(Exception):
+class CellRefused(Exception):
     """Preparing a cell for one executor has settled it there. The record is not written yet."""
 
     def __init__(self, record: Record) -> None:
