@@ -24,37 +24,60 @@ def incell_digest() -> str:
 
 
 def write_job(folder: Path, job: Job, store: Store, *, read_only: bool = False) -> None:
-    """If the cell will get the folder `read_only`, the job's files are linked rather than copied."""
-    runtime = job.lock.runtime
+    """Fills the job's folder. If the cell will get it `read_only`, the job's files are linked rather than copied."""
     copy = _link_or_copy if read_only else shutil.copy2
     shutil.copytree(store.inputs.path(job.files), folder / "work", symlinks=True, copy_function=copy)
     for path in INCELL.glob("[a-z]*.py"):
         shutil.copyfile(path, folder / path.name)
+
+    paths = _paths(job)
+    certificates = store.index.config.certificates
+    if job.network and certificates and os.path.isfile(certificates):
+        shutil.copyfile(certificates, folder / "certificates.pem")
+        for name in (*CERTIFICATE_VARIABLES, "PIP_CERT"):
+            paths[name] = ["job/certificates.pem"]
+
+    (folder / "job.json").write_text(json.dumps(_describe(job, paths), indent=1))
+    set_plain_modes(folder)
+
+
+def _describe(job: Job, paths: dict[str, list[str]]) -> dict[str, object]:
+    """Returns the content of job.json, which incell/runner.py reads."""
+    runs_users_code = job.step in ("scenario", "writer")
     script = job.script
     if script and script.startswith("-"):  # Python would take it for an option
         script = f"./{script}"
-    command = ["python", script] if script and job.step in ("scenario", "writer") else list(job.command)
-    paths = _paths(job)
-    if job.network and os.path.isfile(certificates := store.index.config.certificates or ""):
-        shutil.copyfile(certificates, folder / "certificates.pem")
-        paths |= {name: ["job/certificates.pem"] for name in (*CERTIFICATE_VARIABLES, "PIP_CERT")}
-    description = {
-        "command": [*command, *(job.arguments if job.step == "scenario" else ())],
+    command = ["python", script] if script and runs_users_code else list(job.command)
+
+    main_file = script or None
+    if not script and len(command) > 1 and command[0] in ("python", "python3"):
+        main_file = command[1]
+    if job.step == "scenario":
+        command += job.arguments
+
+    return {
+        "command": command,
         "is_script": bool(script),
-        "main_file": script or (command[1] if len(command) > 1 and job.command[0] in ("python", "python3") else None),
+        "main_file": main_file,
         "is_build": job.step == "build",
-        "system": runtime.is_layered and ("python" if job.step == "build" else "packages"),  # what of it the cell sees
-        "conda": bool(runtime.requested),
+        "system": _seen_of_system(job),
+        "conda": bool(job.lock.runtime.requested),
         "pass_env": job.pass_env,
-        "before": _gpu_checks(job.lock.versions) if job.device == "cuda" and job.step in ("scenario", "writer") else [],
+        "before": _gpu_checks(job.lock.versions) if job.device == "cuda" and runs_users_code else [],
         "env": dict(job.env),
+        # The user's own value replaces ours, except where the name ends in PATH.
         "paths": {name: places for name, places in paths.items() if name not in job.env or name.endswith("PATH")},
         "keep": job.keep if job.step == "scenario" else None,
         "timeout": job.timeout,
         "memory": job.memory,
     }
-    (folder / "job.json").write_text(json.dumps(description, indent=1))
-    set_plain_modes(folder)
+
+
+def _seen_of_system(job: Job) -> str | bool:
+    """Returns what the cell sees of the Python below it: nothing, only that Python, or its packages too."""
+    if not job.lock.runtime.is_layered:
+        return False
+    return "python" if job.step == "build" else "packages"
 
 
 def _link_or_copy(source: str, target: str) -> None:
@@ -63,7 +86,7 @@ def _link_or_copy(source: str, target: str) -> None:
 
 
 def _paths(job: Job) -> dict[str, list[str]]:
-    """Variables that name the folders beside this one."""
+    """Returns the variables that name the folders beside the job's, each with its folders."""
     paths = {"PATH": ["cell/bin"], "VIRTUAL_ENV": ["cell"]}
     if job.lock.runtime.packages:
         paths["PATH"].append("runtime/bin")
@@ -80,12 +103,16 @@ def _paths(job: Job) -> dict[str, list[str]]:
     if job.cuda and job.lock.runtime.packages:
         inner = f"/{TOOLKIT_FOLDERS[job.lock.runtime.platform.machine]}" if is_split(job.cuda) else ""
         paths["CUDA_PATH"] = [f"runtime{inner}"]
-    return paths | ({"LD_LIBRARY_PATH": ["stub"]} if job.stub_driver else {})
+    if job.stub_driver:
+        paths["LD_LIBRARY_PATH"] = ["stub"]
+    return paths
 
 
 def _gpu_checks(packages: Mapping[str, str]) -> list[list[str]]:
-    """One operation on the GPU in each of torch and cupy, since test suites skip silently when those are broken."""
-    installed = {"torch": "torch" in packages, "cupy": installed_cupy(packages)}
-    return [
-        ["python", "-c", (INCELL / "exercise.py").read_text(), name] for name, is_there in installed.items() if is_there
-    ]
+    """Returns commands that use the GPU through torch and cupy, since suites skip silently when those are broken."""
+    libraries = []
+    if "torch" in packages:
+        libraries.append("torch")
+    if installed_cupy(packages):
+        libraries.append("cupy")
+    return [["python", "-c", (INCELL / "exercise.py").read_text(), library] for library in libraries]

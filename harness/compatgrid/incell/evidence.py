@@ -8,7 +8,9 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    import ast
     from typing import Any
+    from xml.etree.ElementTree import Element
 
 MOST_TEXT = 4000
 MOST_CHILDREN = 5
@@ -23,74 +25,118 @@ LIBRARY_FOLDERS = (
 
 
 def distributions(site: str) -> "dict[str, tuple[str, int]]":
-    """Each one's version, and a number that changes when it is installed again."""
+    """Returns each installed package's version, and a number that changes when it is installed again."""
+    if not os.path.isdir(site):
+        return {}
     found = {}
-    for folder in os.listdir(site) if os.path.isdir(site) else []:
+    for folder in os.listdir(site):
         path = f"{site}/{folder}/METADATA"
-        if folder.endswith(".dist-info") and os.path.isfile(path):
-            with open(path, encoding="utf-8", errors="replace") as stream:
-                fields: "dict[str, str]" = {}
-                for line in stream:
-                    key, _, value = line.partition(":")
-                    fields.setdefault(key.lower(), value.strip())
-                    if "name" in fields and "version" in fields:
-                        name = re.sub(r"[-_.]+", "-", fields["name"]).lower()
-                        found[name] = fields["version"], os.stat(path).st_mtime_ns
-                        break
+        if not folder.endswith(".dist-info") or not os.path.isfile(path):
+            continue
+        identity = _name_and_version(path)
+        if identity:
+            name, version = identity
+            found[name] = (version, os.stat(path).st_mtime_ns)
     return found
 
 
+def _name_and_version(metadata_path: str) -> "tuple[str, str] | None":
+    fields: "dict[str, str]" = {}
+    with open(metadata_path, encoding="utf-8", errors="replace") as stream:
+        for line in stream:
+            key, _, value = line.partition(":")
+            fields.setdefault(key.lower(), value.strip())
+            if "name" in fields and "version" in fields:
+                return re.sub(r"[-_.]+", "-", fields["name"]).lower(), fields["version"]
+    return None
+
+
 def read_reports(folder: str, kind: str) -> "list[tuple[int, Any]]":
-    """Each with its process's id, oldest first."""
+    """Returns the reports whose names start with `kind`, each with its process's id, oldest first."""
     reports = []
     for path in sorted(glob.glob(f"{glob.escape(folder)}/{kind}*"), key=os.path.getmtime):
         with open(path, "rb") as stream:
-            try:
-                reports.append((int(os.path.basename(path).split("-")[1]), marshal.loads(stream.read())))
-            except (EOFError, ValueError):
-                continue  # killed as it wrote
+            data = stream.read()
+        try:
+            pid = int(os.path.basename(path).split("-")[1])
+            reports.append((pid, marshal.loads(data)))
+        except (EOFError, ValueError):
+            continue  # killed as it wrote
     return reports
 
 
 def about_processes(folder: str, main: int, site: str, work: str, system: "list[str] | None") -> "dict[str, object]":
-    """`system` are the site folders of a system's Python."""
+    """Sums up what the job's Python processes reported. `system` are the site folders of a system's Python."""
     reports = dict(read_reports(folder, "process-"))
-    modules = [item for report in reports.values() for item in report["modules"].items()]
-    site_and_library = (site + "/", os.path.dirname(os.__file__) + "/")
-    sites = tuple(os.path.realpath(path) + "/" for path in system or ())
-    trusted = (os.path.realpath(site), os.path.realpath(sys.prefix if system is None else site_and_library[1]))
-    scripts = os.path.normpath(site + "/../../../bin") + "/"  # a package may install its module there too
-    top_level = {
-        (name, file, os.path.realpath(os.path.join(work, file)))
-        for name, file in modules
-        if "." not in name
-        and not file.startswith(scripts)
-        and (system is not None or not file.startswith(site_and_library))
-    }
-    outside = [
-        (name, file, path) for name, file, path in top_level if path.startswith(sites) or not path.startswith(trusted)
-    ]
-    versioned = (*sites, os.path.dirname(work), os.path.realpath(os.path.dirname(__file__) + "/.."))
-    unversioned = {name for name, _, path in outside if not (path.startswith(versioned) or name.startswith("__"))}
-    strays = {}
-    for report in reports.values():
-        strays.update(report["strays"])
-    loaded = {path for report in reports.values() for path in report["libraries"]}
+    modules: "list[tuple[str, str]]" = []
+    libraries = set()
+    outside = {}
+    child_exceptions = []
+    for pid, report in reports.items():
+        modules += report["modules"].items()
+        libraries.update(report["libraries"])
+        outside.update(report["strays"])
+        if pid != main and report["error"]:
+            child_exceptions.append(report["error"])
+
+    foreign = _foreign_modules(modules, site, work, system)
+    outside.update(foreign)
     return {
         "reached_exit": main in reports,
         "exception": reports.get(main, {}).get("error"),
-        "child_exceptions": [r["error"] for pid, r in reports.items() if pid != main and r["error"]][-MOST_CHILDREN:],
+        "child_exceptions": child_exceptions[-MOST_CHILDREN:],
         "imported": sorted({file[len(site) + 1 :] for _, file in modules if file.startswith(site)}),
-        "outside": {**strays, **{name: file for name, file, _ in outside}},
-        "unversioned": [] if system is None else sorted(unversioned - {"sitecustomize"}),
-        "borrowed_libraries": borrowed_libraries(loaded) if system is None else [],
+        "outside": outside,
+        "unversioned": [] if system is None else _unversioned(foreign, work, system),
+        "borrowed_libraries": borrowed_libraries(libraries) if system is None else [],
         "enabled_gil": any(report["enabled_gil"] for report in reports.values()),
         "used_gpu": any(report["used_gpu"] for report in reports.values()),
     }
 
 
+def _foreign_modules(
+    modules: "list[tuple[str, str]]", site: str, work: str, system: "list[str] | None"
+) -> "list[tuple[str, str]]":
+    """Returns the name and file of each top-level module that is neither the cell's own nor the standard library's."""
+    standard_library = os.path.dirname(os.__file__) + "/"
+    scripts = os.path.normpath(site + "/../../../bin") + "/"  # a package may install its module there too
+    if system is None:
+        plainly_own: "tuple[str, ...]" = (scripts, site + "/", standard_library)
+        own = (os.path.realpath(site), os.path.realpath(sys.prefix))
+    else:
+        plainly_own = (scripts,)  # a system's site folders may lie inside its standard library
+        own = (os.path.realpath(site), os.path.realpath(standard_library))
+    system_sites = _real_folders(system or [])
+
+    foreign = []
+    for name, file in dict.fromkeys(modules):
+        if "." in name or file.startswith(plainly_own):
+            continue
+        path = os.path.realpath(os.path.join(work, file))
+        if path.startswith(system_sites) or not path.startswith(own):
+            foreign.append((name, file))
+    return foreign
+
+
+def _unversioned(foreign: "list[tuple[str, str]]", work: str, system: "list[str]") -> "list[str]":
+    """Returns those modules that come from neither the system's site folders nor the job, so no version covers them."""
+    job_folders = (os.path.dirname(work), os.path.realpath(os.path.dirname(__file__) + "/.."))
+    versioned = _real_folders(system) + job_folders
+    names = set()
+    for name, file in foreign:
+        if name.startswith("__") or name == "sitecustomize":
+            continue
+        if not os.path.realpath(os.path.join(work, file)).startswith(versioned):
+            names.add(name)
+    return sorted(names)
+
+
+def _real_folders(folders: "list[str]") -> "tuple[str, ...]":
+    return tuple(os.path.realpath(folder) + "/" for folder in folders)
+
+
 def links_out(work: str) -> "list[str]":
-    """The links that lead out of the working folder, to nothing that the cell has."""
+    """Returns the links that lead out of the working folder, to nothing that the cell has."""
     found = []
     for parent, _, names in os.walk(work):
         for name in names:
@@ -101,57 +147,87 @@ def links_out(work: str) -> "list[str]":
 
 
 def loaded_cuda(folder: str) -> "list[str]":
-    """Over all of a job's commands, since a scenario that crashes leaves no report."""
-    reports = (report for step in os.listdir(folder) for _, report in read_reports(f"{folder}/{step}", "process-"))
-    return sorted({release for report in reports for release in report["cuda"]}, key=float)
+    """Returns the CUDA releases that any of a job's commands loaded, since a scenario that crashes leaves no report."""
+    releases = set()
+    for step in os.listdir(folder):
+        for _, report in read_reports(f"{folder}/{step}", "process-"):
+            releases.update(report["cuda"])
+    return sorted(releases, key=float)
 
 
 def borrowed_libraries(loaded: "set[str]") -> "list[str]":
-    """The runtime's shared libraries that a package has loaded, and that neither Python nor the system brings."""
-    own = os.path.realpath(sys.prefix) + "/lib/"
-    runtime = [path for path in loaded if path.startswith(own)]
-    names = {os.path.basename(path).partition(".so")[0] + ".so" for path in runtime if "/lib/python" not in path}
-    folders = [folder for folder in LIBRARY_FOLDERS if names and os.path.isdir(folder)]
-    names -= {name.partition(".so")[0] + ".so" for folder in folders for name in os.listdir(folder)}
-    for path in [path for path in runtime if "/lib-dynload/" in path] + [sys.executable]:
-        if names:
-            with open(path, "rb") as stream:
-                needed = {name.decode() for name in re.findall(rb"\0(lib[\w+-]+\.so)", stream.read(1 << 20))}
-            names -= needed
-    return sorted(names)
+    """Returns the runtime's shared libraries that a package has loaded, and that neither Python nor the system has."""
+    runtime_folder = os.path.realpath(sys.prefix) + "/lib/"
+    from_runtime = [path for path in loaded if path.startswith(runtime_folder)]
+    borrowed = {_library_name(path) for path in from_runtime if "/lib/python" not in path}
+
+    for folder in LIBRARY_FOLDERS:
+        if borrowed and os.path.isdir(folder):
+            borrowed -= {_library_name(name) for name in os.listdir(folder)}
+
+    standard_extensions = [path for path in from_runtime if "/lib-dynload/" in path]
+    for binary in [*standard_extensions, sys.executable]:
+        if borrowed:
+            borrowed -= _libraries_named_in(binary)
+    return sorted(borrowed)
+
+
+def _library_name(path: str) -> str:
+    """Returns `libz.so` for `/lib/libz.so.1.3`."""
+    return os.path.basename(path).partition(".so")[0] + ".so"
+
+
+def _libraries_named_in(binary: str) -> "set[str]":
+    """Returns the libraries that a binary needs, whose names lie near its start."""
+    with open(binary, "rb") as stream:
+        start = stream.read(1 << 20)
+    return {name.decode() for name in re.findall(rb"\0(lib[\w+-]+\.so)", start)}
 
 
 def about_tests(folder: str, main: int, junit: str, is_script: bool) -> "dict[str, object]":
+    """Sums up the job's test runs, and its JUnit file if it wrote one."""
     runs = read_reports(folder, "suite-")
-    return {
+    process = main if is_script else "*"
+    unfinished_runs = glob.glob(f"{glob.escape(folder)}/running-{process}")
+    facts: "dict[str, object]" = {
         "test_runs": [{"in_main_process": pid == main, "cases": cases} for pid, cases in runs],
-        "tests_were_cut_short": bool(glob.glob(f"{glob.escape(folder)}/running-{main if is_script else '*'}")),
-        **({"junit": read_junit(junit)} if os.path.isfile(junit) else {}),
+        "tests_were_cut_short": bool(unfinished_runs),
     }
+    if os.path.isfile(junit):
+        facts["junit"] = read_junit(junit)
+    return facts
 
 
 def read_junit(path: str) -> "list[list[str]] | None":
-    """Its cases, as suite_report has them. None if it is no XML. It may be far larger than memory."""
+    """Returns a JUnit file's cases, as suite_report has them, or None if it is no XML."""
     from xml.etree import ElementTree
 
     cases = []
     try:
-        for _, case in ElementTree.iterparse(path):
-            if case.tag == "testcase":
-                test = "::".join(filter(None, (case.get("classname"), case.get("name"))))
-                cases.append([test, "passed" if case.find("skipped") is None else "skipped", "", "", ""])
-                for item in (item for item in case if item.tag in ("failure", "error")):
-                    text = (item.text or "").strip()
-                    message = (item.get("message") or text)[:MOST_TEXT]
-                    cases.append([test, "failed", item.get("type", ""), message, text[-MOST_TEXT:]])
-                case.clear()
+        for _, element in ElementTree.iterparse(path):
+            if element.tag == "testcase":
+                cases += _junit_cases(element)
+                element.clear()  # the file may be far larger than memory
     except (ElementTree.ParseError, ValueError):
         return None
     return cases
 
 
+def _junit_cases(testcase: "Element") -> "list[list[str]]":
+    """Returns a row that says that the test ran or was skipped, and then one for each of its failures."""
+    test = "::".join(filter(None, (testcase.get("classname"), testcase.get("name"))))
+    result = "passed" if testcase.find("skipped") is None else "skipped"
+    cases = [[test, result, "", "", ""]]
+    for child in testcase:
+        if child.tag in ("failure", "error"):
+            text = (child.text or "").strip()
+            message = child.get("message") or text
+            cases.append([test, "failed", child.get("type", ""), message[:MOST_TEXT], text[-MOST_TEXT:]])
+    return cases
+
+
 def uncalled_tests(script: str) -> "list[str]":
-    """The tests that a script defines, if it calls none of them and does nothing else."""
+    """Returns the tests that a script defines, if it calls none of them and does nothing else."""
     import ast
 
     try:
@@ -159,17 +235,44 @@ def uncalled_tests(script: str) -> "list[str]":
             tree = ast.parse(stream.read())
     except (OSError, SyntaxError, ValueError):
         return []
-    kinds = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-    definitions = [node for node in tree.body if isinstance(node, kinds)]
-    tests = [
-        node.name
-        for node in definitions
-        for function in (node.body if isinstance(node, ast.ClassDef) else [node])
-        if isinstance(function, kinds[:2]) and re.match(r"test(_|[A-Z0-9]|$)", function.name)
-    ]
-    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-    rest = [node for statement in tree.body if not isinstance(statement, kinds) for node in ast.walk(statement)]
-    own = {node.name for node in definitions} | {"globals", "locals", "vars", "dir"}
-    calls_own = any(isinstance(node, ast.Call) and getattr(node.func, "id", None) in own for node in rest)
-    checks = any(isinstance(node, ast.Assert) for node in rest)
-    return [] if calls_own or checks or used.intersection(tests) else sorted(set(tests))
+
+    defined = set()
+    tests = set()
+    other_statements = []
+    for statement in tree.body:
+        if isinstance(statement, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
+            defined.add(statement.name)
+            if _is_or_holds_test(statement):
+                tests.add(statement.name)
+        else:
+            other_statements.append(statement)
+
+    if any(isinstance(node, ast.Name) and node.id in tests for node in ast.walk(tree)):
+        return []
+    if any(_may_check_something(statement, defined) for statement in other_statements):
+        return []
+    return sorted(tests)
+
+
+def _is_or_holds_test(definition: "ast.stmt") -> bool:
+    """Whether it is a test function, or a class with a test method."""
+    import ast
+
+    candidates = definition.body if isinstance(definition, ast.ClassDef) else [definition]
+    for node in candidates:
+        if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)) and re.match(r"test(_|[A-Z0-9]|$)", node.name):
+            return True
+    return False
+
+
+def _may_check_something(statement: "ast.stmt", defined: "set[str]") -> bool:
+    """Whether it asserts, calls something that the script defines, or could look that up by name."""
+    import ast
+
+    callees = defined | {"globals", "locals", "vars", "dir"}
+    for node in ast.walk(statement):
+        if isinstance(node, ast.Assert):
+            return True
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id in callees:
+            return True
+    return False

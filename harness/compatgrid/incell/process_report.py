@@ -168,6 +168,7 @@ SITE = os.path.dirname(os.path.abspath(__file__))
 
 if FOLDER:
     atexit.register(write_report)
+    # os._exit skips atexit, and `_pytest.main` is private. tests/incell/test_private_hooks.py watches both.
     os._exit = exit_now  # type: ignore[assignment]
     after_import(("unittest.runner", "_pytest.main", "doctest"), watch)
     if sys.stderr:

@@ -50,7 +50,8 @@ class Download(NamedTuple):
 class Index:
     def __init__(self, config: IndexConfig, cache: Cache, context: RunContext, *, refresh: bool = False) -> None:
         """With `refresh`, nothing stored is reused but what the index names by its digest."""
-        self.config, self.refresh = config, refresh
+        self.config = config
+        self.refresh = refresh
         self.http = Http(config, context)
         self.urls = tuple(map(self.http.register_credentials, config.urls))
         self.merged_urls = tuple(map(self.http.register_credentials, config.merged))
@@ -68,30 +69,35 @@ class Index:
 
     def warm_up(self) -> None:
         """Imports what the first request will need, which takes longer than the request."""
-        for name in ("requests", "tenacity", *(["pypi_simple"] if "" in self.urls else [])):
-            import_module(name)
+        import_module("requests")
+        import_module("tenacity")
+        if "" in self.urls:  # the default index, whose address it has
+            import_module("pypi_simple")
 
     def releases(self, name: str, *, cutoff: str | None = None, index: str | None = None) -> tuple[Release, ...]:
         """All of a project's releases. With a past cut-off, a page that was stored after it will do."""
         return self.project(name, cutoff=cutoff, index=index).releases
 
     def project(self, name: str, *, cutoff: str | None = None, index: str | None = None) -> Merged:
-        """The first index that has it serves it, except that pip's indexes serve it together."""
-        for url in [self._address_of(index)] if index else self.urls[: len(self.urls) - len(self.merged_urls)]:
+        """Returns a project from the first index that has it, except that pip's indexes serve it together."""
+        if index:
+            return Merged(releases=self._page(self._address_of(index), name, cutoff).releases)
+        one_by_one = self.urls[: len(self.urls) - len(self.merged_urls)]
+        for url in one_by_one:
             if releases := self._page(url, name, cutoff).releases:
                 return Merged(releases=releases)
-        if index or not self.merged_urls:
+        if not self.merged_urls:
             return Merged(releases=())
+
         pages = [self._page_unless_refused(url, name, cutoff) for url in self.merged_urls]
         if not any(pages):
-            raise HarnessError(
-                f"every index refused {name} ({self._refusals[self.urls[-1], name]}); check the credentials"
-            )
-        key = (name, *(page and page.fetched for page in pages))
-        return self._merged.get(key, lambda: merge([page.releases if page else () for page in pages]))
+            status = self._refusals[self.urls[-1], name]
+            raise HarnessError(f"every index refused {name} ({status}); check the credentials")
+        times = [page.fetched if page else None for page in pages]
+        return self._merged.get((name, *times), lambda: merge([page.releases if page else () for page in pages]))
 
     def gaps(self, names: Iterable[str]) -> list[Gap]:
-        """In what has been fetched so far of these projects."""
+        """Returns the gaps in what has been fetched so far of these projects."""
         gaps = []
         for name in sorted(set(names)):
             if name in self._unfinished:
@@ -102,7 +108,7 @@ class Index:
         return gaps
 
     def check_whole(self, names: Iterable[str]) -> None:
-        """To be called before saying that a release or a solution does not exist."""
+        """Raises HarnessError if releases may have gone unseen. Call it before saying that one does not exist."""
         for gap in self.gaps(names):
             if not gap.harmless:
                 raise HarnessError(
@@ -111,33 +117,38 @@ class Index:
                 )
 
     def check_address(self, name: str, index: str | None = None) -> None:
-        """A wrong address lacks every project, which must not read as this one's absence."""
+        """Raises HarnessError for a wrong address. It lacks every project, and that says nothing of this one."""
         self.check_whole([name])
-        for url in filter(None, [self._address_of(index)] if index else self.urls):
-            if not (url in self._answering or self._root_status(url) != 404 or self._still_serves(url)):
+        urls = (self._address_of(index),) if index else self.urls
+        for url in urls:
+            if not url or url in self._answering:  # the default index, or one that has served a page
+                continue
+            if self._root_status(url) == 404 and not self._still_serves(url):
                 raise HarnessError(
                     f"an index answers 404 for {name} and for its own root page;"
                     " check the package's name and the index's address"
                 )
 
     def metadata(self, file: File) -> bytes:
-        """A wheel's METADATA."""
+        """Returns a wheel's METADATA."""
         key = digest(CACHE_VERSION, file.sha256 or file.url, file.metadata_sha256)
+        return self._metadata.get(key, lambda: self._cached_metadata(file, key))
 
-        def kept() -> bytes:
-            """Stored behind its own digest, so that a damaged copy is fetched again."""
-            reusable = file.metadata_sha256 or (file.sha256 and not self.refresh)
-            seal, _, data = ((reusable and self._cache.read("metadata", key)) or b"").partition(b"\n")
-            if seal.decode(errors="replace") != digest(data):
-                data = self._read_metadata(file)
-                if file.sha256 or file.metadata_sha256:
-                    self._cache.write("metadata", key, digest(data).encode() + b"\n" + data)
-            return data
-
-        return self._metadata.get(key, kept)
+    def _cached_metadata(self, file: File, key: str) -> bytes:
+        """Reads it through the cache. It is stored behind its own digest, so that a damaged copy is fetched again."""
+        is_reusable = file.metadata_sha256 or (file.sha256 and not self.refresh)
+        stored = self._cache.read("metadata", key) if is_reusable else None
+        if stored:
+            seal, _, data = stored.partition(b"\n")
+            if seal.decode(errors="replace") == digest(data):
+                return data
+        data = self._read_metadata(file)
+        if file.sha256 or file.metadata_sha256:
+            self._cache.write("metadata", key, digest(data).encode() + b"\n" + data)
+        return data
 
     def download(self, file: File) -> Download:
-        """Kept until the run ends, or until it is discarded."""
+        """Downloads a file once. It is kept until the run ends, or until it is discarded."""
 
         def fetch() -> Download:
             path = self._cache.scratch / digest(file.url)[:16] / file.filename
@@ -188,24 +199,36 @@ class Index:
         return None
 
     def _page(self, url: str, name: str, cutoff: str | None) -> Page:
+        """Returns a project's page: a stored one if it was fetched after the cut-off, and otherwise this run's."""
         key = digest(CACHE_VERSION, url, name)
-        stored = self._stored.get(key, lambda: self._load(key)) if cutoff and not self.refresh else None
-        if not (cutoff and stored and stored.fetched > datetime.fromisoformat(cutoff).timestamp()):
+
+        def fetch() -> Page:
             return self._fetched.get(key, lambda: self._fetch(url, name, key))
-        if time.time() - stored.fetched > DAY:  # only yanks and deletions can have changed
-            with suppress(HarnessError):
-                return self._fetched.get(key, lambda: self._fetch(url, name, key))
+
+        if not cutoff or self.refresh:
+            return fetch()
+        stored = self._stored.get(key, lambda: self._load(key))
+        if not stored or stored.fetched <= datetime.fromisoformat(cutoff).timestamp():
+            return fetch()
+        if time.time() - stored.fetched > DAY:
+            with suppress(HarnessError):  # only yanks and deletions can have changed, so the stored page will do
+                return fetch()
         return stored
 
     def _load(self, key: str) -> Page | None:
         try:
             fetched, rows = json.loads(self._cache.read("pages", key) or b"")
-            return Page(fetched, tuple(Release(v, t, y, tuple(map(File._make, files))) for v, t, y, files in rows))
+            releases = []
+            for version, released, yanked, files in rows:
+                releases.append(Release(version, released, yanked, tuple(map(File._make, files))))
+            return Page(fetched, tuple(releases))
         except (ValueError, TypeError):
             return None
 
     def _fetch(self, url: str, name: str, key: str) -> Page:
-        began, what = time.time(), f"the page of {name}"
+        """Fetches a project's page, and stores it unless it may be cut short."""
+        began = time.time()
+        what = f"the page of {name}"
         try:
             address, body, has_length = self._read_page(_below(url, f"{name}/"), what)
             with self._parsing:  # a page is ten times its size while it is parsed, and threads gain nothing here
@@ -230,7 +253,7 @@ class Index:
         return page
 
     def _read_page(self, address: str, what: str) -> tuple[str, bytes, bool]:
-        """Its final address, its body, and whether its length was known."""
+        """Returns the page's final address, its body, and whether its length was known."""
         if path := local_path(address):
             body = (path / "index.html").read_bytes()
             if is_cut(body, has_length=True):

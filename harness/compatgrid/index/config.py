@@ -3,7 +3,6 @@
 import configparser
 import os
 import tomllib
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,8 +11,15 @@ from compatgrid.base.errors import UsageError
 from compatgrid.base.text import normal_url
 
 CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
-PROXY_VARIABLES = tuple(
-    case(f"{name}_proxy") for name in ("http", "https", "all", "no") for case in (str.lower, str.upper)
+PROXY_VARIABLES = (
+    "http_proxy",
+    "HTTP_PROXY",
+    "https_proxy",
+    "HTTPS_PROXY",
+    "all_proxy",
+    "ALL_PROXY",
+    "no_proxy",
+    "NO_PROXY",
 )
 
 
@@ -29,43 +35,78 @@ class IndexConfig:
 
 
 def read_index_config() -> IndexConfig:
-    env, pip, uv = os.environ, _pip_file_settings(), _uv_file_settings()
-    named = uv.get("index", [])
-    in_uv_file = [index["url"] for index in named if index.get("default")] + [uv.get("index-url")]
-    candidates = [env.get("UV_DEFAULT_INDEX"), env.get("UV_INDEX_URL"), env.get("PIP_INDEX_URL"), *in_uv_file]
-    default = next(filter(None, [*candidates, pip.get("index-url")]), "")
-    of_uv = f"{env.get('UV_INDEX', '')} {env.get('UV_EXTRA_INDEX_URL', '')}".split()
-    of_pip = env.get("PIP_EXTRA_INDEX_URL", "").split()
-    if not (of_uv or of_pip):
-        of_uv = [index["url"] for index in named if not index.get("default") and not index.get("explicit")]
-        of_uv += uv.get("extra-index-url", [])
-        of_pip = pip.get("extra-index-url", "").split()
-    main = _as_url(default)
-    first = dict.fromkeys(map(_as_url, of_uv))
-    last = [url for url in dict.fromkeys([*map(_as_url, of_pip), main]) if url not in first]
-    last.sort(key=lambda url: url == main)
-    bundles = [env.get("PIP_CERT"), *map(env.get, CERTIFICATE_VARIABLES), pip.get("cert")]
-    trusted = [env.get("PIP_TRUSTED_HOST"), env.get("UV_INSECURE_HOST"), pip.get("trusted-host")]
+    """Reads the settings from the environment, and from pip's and uv's files."""
+    env = os.environ
+    pip = _pip_file_settings()
+    uv = _uv_file_settings()
+
+    main = _as_url(_main_index(pip, uv))
+    extras_of_uv, extras_of_pip = _extra_indexes(pip, uv)
+    # uv's extra indexes are asked one by one. pip's serve a project together with the main one, which comes last.
+    one_by_one = _distinct_urls(extras_of_uv)
+    together = [url for url in _distinct_urls(extras_of_pip) if url != main and url not in one_by_one]
+    if main not in one_by_one:
+        together.append(main)
+
+    trusted_hosts: list[str] = []
+    for hosts in (env.get("PIP_TRUSTED_HOST"), env.get("UV_INSECURE_HOST"), pip.get("trusted-host")):
+        trusted_hosts += (hosts or "").split()
     try:
         timeout = float(env.get("COMPATGRID_HTTP_TIMEOUT") or 30)
     except ValueError:
         raise UsageError("COMPATGRID_HTTP_TIMEOUT must be a number of seconds") from None
     return IndexConfig(
-        urls=(*first, *last),
-        merged=tuple(last) if len(last) > 1 else (),
-        certificates=next(filter(None, bundles), None),
-        client_certificate=env.get("PIP_CLIENT_CERT") or env.get("SSL_CLIENT_CERT") or pip.get("client-cert"),
+        urls=(*one_by_one, *together),
+        merged=tuple(together) if len(together) > 1 else (),
+        certificates=_first_variable("PIP_CERT", *CERTIFICATE_VARIABLES) or pip.get("cert") or None,
+        client_certificate=_first_variable("PIP_CLIENT_CERT", "SSL_CLIENT_CERT") or pip.get("client-cert"),
         proxy=env.get("PIP_PROXY") or pip.get("proxy"),
-        trusted_hosts=tuple(" ".join(filter(None, trusted)).split()),
+        trusted_hosts=tuple(trusted_hosts),
         timeout=timeout,
     )
 
 
+def _first_variable(*names: str) -> str | None:
+    """Returns the value of the first of these environment variables that is set and not empty."""
+    for name in names:
+        if os.environ.get(name):
+            return os.environ[name]
+    return None
+
+
+def _main_index(pip: dict[str, str], uv: dict[str, Any]) -> str:
+    """Returns the main index as the user wrote it. Variables come before files, and uv's settings before pip's."""
+    candidates = [_first_variable("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")]
+    candidates += [index["url"] for index in uv.get("index", []) if index.get("default")]
+    candidates += [uv.get("index-url"), pip.get("index-url")]
+    return next(filter(None, candidates), "")
+
+
+def _extra_indexes(pip: dict[str, str], uv: dict[str, Any]) -> tuple[list[str], list[str]]:
+    """Returns uv's extra indexes, and pip's. If a variable names any, the files are not read for them."""
+    env = os.environ
+    of_uv = env.get("UV_INDEX", "").split() + env.get("UV_EXTRA_INDEX_URL", "").split()
+    of_pip = env.get("PIP_EXTRA_INDEX_URL", "").split()
+    if of_uv or of_pip:
+        return of_uv, of_pip
+    of_uv = [index["url"] for index in uv.get("index", []) if not index.get("default") and not index.get("explicit")]
+    of_uv += uv.get("extra-index-url", [])
+    return of_uv, pip.get("extra-index-url", "").split()
+
+
+def _distinct_urls(texts: list[str]) -> list[str]:
+    return list(dict.fromkeys(map(_as_url, texts)))
+
+
 def _as_url(text: str) -> str:
+    """Returns the URL of an index that is given as a URL or a path."""
     name, equals, rest = text.partition("=")
-    text = rest if equals and "/" not in name else text  # uv allows `name=URL`
+    if equals and "/" not in name:  # uv allows `name=URL`
+        text = rest
+    if not text:
+        return ""
     try:
-        return text and (normal_url(text) if "://" in text else Path(text).resolve().as_uri())
+        return normal_url(text) if "://" in text else Path(text).resolve().as_uri()
     except ValueError as error:
         raise UsageError(f"an index in pip's or uv's settings cannot be used: {error}") from None
 
@@ -90,18 +131,25 @@ def _pip_file_settings() -> dict[str, str]:
         parser.read([*map(str, files), *([chosen] if chosen else [])], "locale")
     except (configparser.Error, UnicodeDecodeError):
         raise UsageError("pip's configuration cannot be read; `pip config debug` lists its files") from None
-    sections = (parser[name] for name in ("global", "install") if name in parser)
-    return {key.replace("_", "-"): value for section in sections for key, value in section.items()}
+    settings = {}
+    for section in ("global", "install"):
+        if section in parser:
+            for key, value in parser[section].items():
+                settings[key.replace("_", "-")] = value
+    return settings
 
 
 def _uv_file_settings() -> dict[str, Any]:
     chosen = os.environ.get("UV_CONFIG_FILE")
     settings: dict[str, Any] = {}
-    for path in [Path(chosen)] if chosen else [Path("/etc/uv/uv.toml"), _config_home() / "uv/uv.toml"]:
+    paths = [Path(chosen)] if chosen else [Path("/etc/uv/uv.toml"), _config_home() / "uv/uv.toml"]
+    for path in paths:
         try:
-            with suppress(OSError):
-                found = tomllib.loads(path.read_text("utf-8"))
-                settings |= found | found.get("pip", {})
+            found = tomllib.loads(path.read_text("utf-8"))
+        except OSError:
+            continue
         except ValueError as error:
             raise UsageError(f"{path} cannot be read: {error}") from None
+        settings |= found
+        settings |= found.get("pip", {})
     return {} if os.environ.get("UV_NO_CONFIG") else settings

@@ -51,12 +51,21 @@ def local_path(url: str) -> Path | None:
     return Path(url2pathname(urlsplit(url).path)) if url.startswith("file:") else None
 
 
+def _proxy_secrets(config: IndexConfig) -> set[str]:
+    proxies = [os.environ.get(name) for name in PROXY_VARIABLES if name.lower() != "no_proxy"]
+    secrets: set[str] = set()
+    for proxy in [config.proxy, *proxies]:
+        if proxy:
+            secrets.update(secrets_in(proxy))
+    return secrets
+
+
 class Http:
     def __init__(self, config: IndexConfig, context: RunContext) -> None:
-        self._config, self._context = config, context
+        self._config = config
+        self._context = context
         self._logins: dict[str, tuple[str, str]] = {}  # by the address that they came with
-        proxies = [config.proxy, *(os.environ.get(name) for name in PROXY_VARIABLES if "no_" not in name.lower())]
-        self._secrets = {secret for proxy in proxies if proxy for secret in secrets_in(proxy)}
+        self._secrets = _proxy_secrets(config)
         self._lock = threading.Lock()
         self._session: requests.Session | None = None
 
@@ -72,13 +81,14 @@ class Http:
         return bare
 
     def expand_variables(self, url: str) -> str:
-        """An address from `indexes`, with the host's variables filled in. Their values count as secrets."""
-        login_ends = len(found[0]) if (found := re.match(r"\w+://[^/]*@", url)) else 0
+        """Fills the host's variables into an address from `indexes`. Their values count as secrets."""
+        login = re.match(r"\w+://[^/]*@", url)
+        login_ends = login.end() if login else 0
 
         def value(variable: re.Match[str]) -> str:
             name = variable[1] or variable[2]
             if name not in os.environ:
-                if variable[1]:
+                if variable[1]:  # in braces, so it cannot be a plain dollar sign
                     raise HarnessError(f"`indexes` uses the environment variable ${{{name}}}, which is not set")
                 return variable[0]
             text = os.environ[name]
@@ -92,22 +102,26 @@ class Http:
         return re.sub(r"\$\{(\w+)\}|\$(\w+)", value, url)
 
     def secrets(self) -> list[str]:
-        """Those of the proxies, of every address registered so far, and of the variables in `indexes`."""
+        """Returns the secrets of the proxies, of every address registered so far, and of the variables in `indexes`."""
         with self._lock:
             return sorted(self._secrets)
 
     def login_for(self, url: str) -> tuple[str, str] | None:
-        """That of the longest address that is a prefix of this one, or else of the closest on the same host."""
+        """Returns the login of the longest address that is a prefix of this one, or else of the closest on its host."""
         wanted = _as_prefix(url).split("/")
         with self._lock:
-            logins = [(prefix.split("/"), login) for prefix, login in self._logins.items()]
+            logins = dict(self._logins)
 
-        def closeness(parts: list[str]) -> tuple[bool, int]:
-            shared = max(n for n in range(len(parts) + 1) if parts[:n] == wanted[:n])
-            return shared == len(parts), shared
+        def closeness(address: str) -> tuple[bool, int]:
+            parts = address.split("/")
+            shared = max(count for count in range(len(parts) + 1) if parts[:count] == wanted[:count])
+            is_prefix = shared == len(parts)
+            return is_prefix, shared
 
-        on_host = [(parts, login) for parts, login in logins if parts[:3] == wanted[:3]]
-        return max(on_host, key=lambda pair: closeness(pair[0]))[1] if on_host else None
+        on_host = [address for address in logins if address.split("/")[:3] == wanted[:3]]  # scheme, nothing, host
+        if not on_host:
+            return None
+        return logins[max(on_host, key=closeness)]
 
     def get(
         self,
@@ -118,6 +132,8 @@ class Http:
         headers: Mapping[str, str] | None = None,
         is_cut: Callable[["requests.Response"], bool] = lambda _: False,
     ) -> "requests.Response":
+        """Fetches a whole answer. `what` names it in messages, and one that `is_cut` is fetched again."""
+
         def attempt() -> "requests.Response":
             with self._request(method, url, what, headers or {}) as response:
                 _ = response.content  # read here, where a cut is retried
@@ -128,7 +144,7 @@ class Http:
         return self._retried(attempt)
 
     def status(self, url: str, what: str) -> int:
-        """How a GET is answered, without reading the answer. An outage still raises."""
+        """Returns the status of a GET, without reading the answer. An outage still raises."""
 
         def attempt() -> int:
             with self._request("GET", url, what, {}) as response:
@@ -140,7 +156,7 @@ class Http:
             return error.status
 
     def download(self, file: File, target: Path) -> str:
-        """Returns the file's digest, which matches the listed one if there is one."""
+        """Downloads the file and returns its digest, which matches the listed one if there is one."""
         what = file.filename
 
         def attempt() -> str:
@@ -172,7 +188,8 @@ class Http:
         import tenacity
 
         def pause(state: tenacity.RetryCallState) -> float:
-            asked = getattr(state.outcome and state.outcome.exception(), "wait", 0)
+            error = state.outcome.exception() if state.outcome else None
+            asked = error.wait if isinstance(error, _Transient) else 0
             return min(30, max(asked, 0.25 * 2.0**state.attempt_number))
 
         retrying = tenacity.Retrying(
@@ -194,8 +211,6 @@ class Http:
         self._context.check()
         config = self._config
         try:
-            parts = urlsplit(url)
-            trusted = {parts.hostname, parts.netloc} & set(config.trusted_hosts)
             with self._connect().request(
                 method,
                 url,
@@ -203,7 +218,7 @@ class Http:
                 auth=self.login_for(url),
                 stream=True,
                 timeout=config.timeout,
-                verify=False if trusted else config.certificates or True,
+                verify=self._verification(url),
                 cert=config.client_certificate,
                 proxies=self._proxies(url),
             ) as response:
@@ -217,16 +232,22 @@ class Http:
         except ValueError:  # its message would quote the address
             raise HarnessError(f"the address of {what} is not valid; check the index and any proxy") from None
 
+    def _verification(self, url: str) -> str | bool:
+        """Returns requests' `verify`: False for a trusted host, else the user's CA bundle, else True."""
+        parts = urlsplit(url)
+        trusted = self._config.trusted_hosts
+        if parts.hostname in trusted or parts.netloc in trusted:
+            return False
+        return self._config.certificates or True
+
     def _proxies(self, url: str) -> dict[str, str]:
+        """Returns the proxies by scheme: pip's own, or else those of the environment that apply to this URL."""
         from requests.utils import get_environ_proxies
 
-        own = self._config.proxy
-        proxies = {"http": own, "https": own} if own else get_environ_proxies(url)
-        return {
-            scheme: usable_url(proxy if "://" in proxy else f"http://{proxy}", "the proxy")
-            for scheme, proxy in proxies.items()
-            if scheme in (urlsplit(url).scheme, "all") or own
-        }
+        if self._config.proxy:
+            return dict.fromkeys(("http", "https"), _proxy_url(self._config.proxy))
+        schemes = (urlsplit(url).scheme, "all")
+        return {scheme: _proxy_url(proxy) for scheme, proxy in get_environ_proxies(url).items() if scheme in schemes}
 
     def _connect(self) -> "requests.Session":
         import requests
@@ -243,13 +264,26 @@ class Http:
 
 
 def _shared_tls_context() -> "ssl.SSLContext":
-    """requests has each connection read the CA bundle again, which takes longer than most requests."""
+    """Returns a context that reads each CA bundle once.
+
+    requests has each connection read it again, which takes longer than most requests, and has no setting against that.
+    So the method is replaced, and tests/index/test_tls.py fails if urllib3 comes to call it in another way.
+    """
     from urllib3.util import create_urllib3_context
 
-    context, loaded = create_urllib3_context(), Once[None]()
+    context = create_urllib3_context()
     load = context.load_verify_locations
-    context.load_verify_locations = lambda *where: loaded.get(where, lambda: load(*where))  # type: ignore[method-assign]
+    loaded: Once[None] = Once()
+
+    def load_once(*where: Any) -> None:
+        loaded.get(where, lambda: load(*where))
+
+    context.load_verify_locations = load_once  # type: ignore[method-assign, assignment]
     return context
+
+
+def _proxy_url(proxy: str) -> str:
+    return usable_url(proxy if "://" in proxy else f"http://{proxy}", "the proxy")
 
 
 def usable_url(url: str, what: str) -> str:
@@ -272,15 +306,21 @@ def _raise_for_status(response: "requests.Response", what: str) -> None:
     if code in (408, 429) or (code >= 500 and code != 501):
         after = response.headers.get("Retry-After", "")
         raise _Transient(message, float(after) if after.isdecimal() else 0)
+    if code in (401, 403):
+        raise Refused(f"{message}; check its credentials", code)
     if code >= 400:
-        raise Refused(message + ("; check its credentials" if code in (401, 403) else ""), code)
+        raise Refused(message, code)
 
 
 class RemoteFile(io.RawIOBase):
     """Reads parts of a large file by range requests."""
 
     def __init__(self, http: Http, url: str, what: str, size: int) -> None:
-        self._http, self._url, self._what, self._size, self._position = http, url, what, size, 0
+        self._http = http
+        self._url = url
+        self._what = what
+        self._size = size
+        self._position = 0
 
     def readable(self) -> bool:
         return True
@@ -289,7 +329,8 @@ class RemoteFile(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = 0) -> int:
-        self._position = offset + (0, self._position, self._size)[whence]
+        origins = {io.SEEK_SET: 0, io.SEEK_CUR: self._position, io.SEEK_END: self._size}
+        self._position = origins[whence] + offset
         return self._position
 
     def readinto(self, buffer: Any) -> int:
@@ -300,8 +341,9 @@ class RemoteFile(io.RawIOBase):
         answer = self._http.get(
             self._url, self._what, headers={"Range": f"bytes={span}", "Accept-Encoding": "identity"}
         )
-        data, sent = answer.content, answer.headers.get("Content-Range")
-        if len(data) != count or sent not in (None, f"bytes {span}/{self._size}", f"bytes {span}/*"):
+        data = answer.content
+        sent_range = answer.headers.get("Content-Range")
+        if len(data) != count or sent_range not in (None, f"bytes {span}/{self._size}", f"bytes {span}/*"):
             raise Refused(f"the index sent the wrong part of {self._what}")
         buffer[:count] = data
         self._position += count

@@ -5,7 +5,6 @@ import io
 import re
 import zipfile
 import zlib
-from contextlib import suppress
 from email import message_from_bytes
 from email.message import Message
 from pathlib import Path
@@ -27,47 +26,70 @@ class DamagedWheel(HarnessError):
 
 
 def served_metadata(http: Http, file: File) -> bytes | None:
-    """The `.metadata` file beside a wheel, which mirrors often serve without saying so."""
+    """Fetches the `.metadata` file beside a wheel, which mirrors often serve without saying so."""
     parts = urlsplit(file.url)
+    url = parts._replace(path=f"{parts.path}.metadata").geturl()
     try:
-        text = http.get(parts._replace(path=f"{parts.path}.metadata").geturl(), f"the metadata of {file.filename}")
+        text = http.get(url, f"the metadata of {file.filename}").content
     except (NotFound, Refused):
         return None
     if file.metadata_sha256:
-        whole = hashlib.sha256(text.content).hexdigest() == file.metadata_sha256
+        is_whole = hashlib.sha256(text).hexdigest() == file.metadata_sha256
     else:  # only the headers are used, and an empty line shows that they all came
-        whole = bool(re.search(rb"\n\r?\n", text.content))
-    return text.content if whole and _describes(text.content, file.filename) else None
+        is_whole = bool(re.search(rb"\n\r?\n", text))
+    return text if is_whole and _describes(text, file.filename) else None
 
 
 def metadata_by_ranges(http: Http, file: File) -> bytes | None:
-    """From the few parts of a large wheel that hold it. The archive's own checksum verifies it."""
-    if (file.size or SMALL) < SMALL:
+    """Fetches only the few parts of a large wheel that hold its metadata. The archive's own checksum verifies it."""
+    if file.size and file.size < SMALL:
         return None
-    with suppress(NotFound, Refused, DamagedWheel):
+    try:
         headers = http.get(file.url, file.filename, method="HEAD", headers={"Accept-Encoding": "identity"}).headers
-        size = int(length) if (length := headers.get("Content-Length", "")).isdecimal() else 0
-        if headers.get("Accept-Ranges") == "bytes" and size >= SMALL and file.size in (None, size):
-            remote = io.BufferedReader(RemoteFile(http, file.url, file.filename, size), 1 << 16)
-            text = wheel_metadata(remote, file.filename)
-            return text if _describes(text, file.filename) else None
-    return None
+        length = headers.get("Content-Length", "")
+        size = int(length) if length.isdecimal() else 0
+        if headers.get("Accept-Ranges") != "bytes" or size < SMALL or file.size not in (None, size):
+            return None
+        remote = io.BufferedReader(RemoteFile(http, file.url, file.filename, size), 1 << 16)
+        text = wheel_metadata(remote, file.filename)
+    except (NotFound, Refused, DamagedWheel):
+        return None
+    return text if _describes(text, file.filename) else None
 
 
 def wheel_metadata(wheel: Path | IO[bytes], filename: str) -> bytes:
-    with suppress(zipfile.BadZipFile, zlib.error, EOFError, StopIteration), zipfile.ZipFile(wheel) as archive:
-        texts = [archive.read(n) for n in archive.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", n)]
-        return next((text for text in texts if _describes(text, filename)), None) or next(iter(texts))
-    raise DamagedWheel(f"{filename} is not a valid wheel")
+    """Reads a wheel's METADATA. Of several, it takes the one that fits the file's name, or else the first."""
+    try:
+        with zipfile.ZipFile(wheel) as archive:
+            members = [name for name in archive.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", name)]
+            texts = [archive.read(member) for member in members]
+    except (zipfile.BadZipFile, zlib.error, EOFError):
+        texts = []
+    if not texts:
+        raise DamagedWheel(f"{filename} is not a valid wheel")
+    for text in texts:
+        if _describes(text, filename):
+            return text
+    return texts[0]
 
 
 def read_headers(metadata: bytes) -> Message:
-    """Without the description, which is most of the file."""
+    """Parses the metadata without its description, which is most of the file.
+
+    `packaging.metadata.parse_email` would set every requirement aside if one line were not UTF-8.
+    """
     return message_from_bytes(metadata.partition(b"\n\n")[0])
 
 
 def _describes(text: bytes, filename: str) -> bool:
-    """Some builds have their local version, such as +cpu, only in the file's name."""
+    """Whether the metadata has the name and version that the wheel's file name has."""
     headers = read_headers(text)
-    claims = ([str(headers.get(key, "")).strip() for key in ("Name", "Version")], filename.split("-")[:2])
-    return len({(canonicalize_name(n), canonicalize_version(v.partition("+")[0])) for n, v in claims}) == 1
+    stated_name = str(headers.get("Name", "")).strip()
+    stated_version = str(headers.get("Version", "")).strip()
+    name, version = filename.split("-")[:2]
+    return canonicalize_name(stated_name) == canonicalize_name(name) and _public(stated_version) == _public(version)
+
+
+def _public(version: str) -> str:
+    """Drops a local version, such as +cpu, which some builds have only in the file's name."""
+    return canonicalize_version(version.partition("+")[0])

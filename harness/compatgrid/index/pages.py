@@ -13,24 +13,26 @@ from compatgrid.model.axes import is_version
 from compatgrid.model.releases import File, Release
 
 ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.1"
+_FOR_LINUX = re.compile(r"[-.](any\.|(many)?linux)")  # in a wheel's name
 _version = cache(Version)  # a release has many files
 
 
 def read_page(name: str, url: str, body: bytes) -> tuple[Release, ...]:
-    """Oldest first. Raises ValueError for something that is no index page."""
+    """Returns a page's releases, oldest first. Raises ValueError for something that is no index page."""
+    read_files = _json_files if _is_json(body) else _html_files
     try:
-        files = list(_json_files(url, body) if body.lstrip().startswith(b"{") else _html_files(url, body))
+        files = list(read_files(url, body))
     except (KeyError, TypeError, AttributeError) as error:
         raise ValueError(error) from None
-    releases = _group(name, files)
-    if not releases and not body.lstrip().startswith(b"{") and not _names(name).search(body.decode(errors="replace")):
+    releases = _group_into_releases(name, files)
+    if not releases and not _is_json(body) and not _spellings(name).search(body.decode(errors="replace")):
         raise ValueError("a page that never names the project, such as a proxy's")
     return releases
 
 
 def is_cut(body: bytes, *, has_length: bool) -> bool:
     """Whether a page stops in the middle. Without a length, a connection that breaks looks like one that ends."""
-    if body.lstrip().startswith(b"{"):
+    if _is_json(body):
         return not body.rstrip().endswith(b"}")
     if _is_closed(body):
         return False
@@ -40,8 +42,14 @@ def is_cut(body: bytes, *, has_length: bool) -> bool:
 
 
 def may_be_cut(body: bytes, *, has_length: bool) -> bool:
-    """HTML need not close its tags, so such a page may be whole, or a proxy may have kept a part of it."""
-    return not (body.lstrip().startswith(b"{") or _is_closed(body)) and (_is_opened(body) or not has_length)
+    """Whether a page leaves it in doubt. HTML need not close its tags, but a proxy may also have kept only a part."""
+    if _is_json(body) or _is_closed(body):
+        return False
+    return _is_opened(body) or not has_length
+
+
+def _is_json(body: bytes) -> bool:
+    return body.lstrip().startswith(b"{")
 
 
 def _is_opened(body: bytes) -> bool:
@@ -86,39 +94,55 @@ def _html_files(url: str, body: bytes) -> Iterator[File]:
 
 
 def _sha256(hashes: object) -> str | None:
-    return (hashes.get("sha256") or "").lower() or None if isinstance(hashes, dict) else None
+    if isinstance(hashes, dict) and hashes.get("sha256"):
+        sha256: str = hashes["sha256"].lower()
+        return sha256
+    return None
 
 
 def _absolute(page: str, url: str) -> str:
-    return (url if url.startswith("https://") else urljoin(page, url)).partition("#")[0]
+    """Returns a link's whole address, without its fragment."""
+    if not url.startswith("https://"):
+        url = urljoin(page, url)
+    return url.partition("#")[0]
 
 
 def _utc(time: str | None) -> str | None:
-    if not time or time.endswith("Z"):
-        return time and f"{time[:19]}Z"
+    """Returns the time in UTC, to the second, so that times compare as text."""
+    if not time:
+        return time
+    if time.endswith("Z"):
+        return f"{time[:19]}Z"
     moment = datetime.fromisoformat(time)
-    return f"{moment.astimezone(UTC) if moment.tzinfo else moment:%Y-%m-%dT%H:%M:%SZ}"
+    if moment.tzinfo:
+        moment = moment.astimezone(UTC)
+    return f"{moment:%Y-%m-%dT%H:%M:%SZ}"
 
 
-def _names(name: str) -> re.Pattern[str]:
+def _spellings(name: str) -> re.Pattern[str]:
+    """Returns a pattern for every spelling of a normalised name."""
     return re.compile("[-_.]+".join(map(re.escape, name.split("-"))), re.IGNORECASE)
 
 
-def _group(name: str, files: Iterable[File]) -> tuple[Release, ...]:
+def _group_into_releases(name: str, files: Iterable[File]) -> tuple[Release, ...]:
+    """Groups the files by the version in their names, and drops those that are no wheel or source of this project."""
     wheel = r"(?P<wheel>[^-]+)(-\d[^-]*)?-[^-]+-[^-]+-[^-]+\.whl"
     source = r"(?P<source>.+?)\.(tar\.gz|tgz|tar\.bz2|tar\.xz|zip)"
-    pattern = re.compile(f"{_names(name).pattern}-({wheel}|{source})", re.IGNORECASE)
+    pattern = re.compile(f"{_spellings(name).pattern}-({wheel}|{source})", re.IGNORECASE)
     by_version: dict[Version, list[File]] = {}
     for file in files:
-        found = "/" not in file.filename and pattern.fullmatch(file.filename)
-        if found and is_version(text := found["wheel"] or found["source"]):
-            by_version.setdefault(_version(text), []).append(file)
-    return tuple(
-        Release(
-            str(version),
-            min(filter(None, (file.uploaded for file in found)), default=None),
-            all(file.yanked for file in found),
-            tuple(file for file in found if not file.is_wheel or re.search(r"[-.](any\.|(many)?linux)", file.filename)),
-        )
-        for version, found in sorted(by_version.items())
-    )
+        found = pattern.fullmatch(file.filename)
+        if not found or "/" in file.filename:
+            continue
+        version = found["wheel"] or found["source"]
+        if is_version(version):
+            by_version.setdefault(_version(version), []).append(file)
+    return tuple(_release(version, by_version[version]) for version in sorted(by_version))
+
+
+def _release(version: Version, files: list[File]) -> Release:
+    """Makes a release that is dated by all of its files, and keeps only those that Linux can use."""
+    released = min((file.uploaded for file in files if file.uploaded), default=None)
+    is_yanked = all(file.yanked for file in files)
+    usable = tuple(file for file in files if not file.is_wheel or _FOR_LINUX.search(file.filename))
+    return Release(str(version), released, is_yanked, usable)
