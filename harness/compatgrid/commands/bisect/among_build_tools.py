@@ -21,8 +21,9 @@ class ToolMixer(Mixer):
     """Mixes the build tools of one package. What the cell installs stays as it is."""
 
     def __init__(self, bisector: Bisector, cell: Cell, package: str, good: Versions, bad: Versions) -> None:
-        self._package, shared = package, good.keys() & bad.keys()  # the others come and go with one of these
-        super().__init__(bisector, cell, *({name: side[name] for name in shared} for side in (good, bad)))
+        self._package = package
+        shared = good.keys() & bad.keys()  # the others come and go with one of these
+        super().__init__(bisector, cell, {name: good[name] for name in shared}, {name: bad[name] for name in shared})
 
     def versions(self, record: Record) -> Versions:
         return record.build_tools.get(self._package, {})
@@ -42,7 +43,10 @@ class ToolMixer(Mixer):
 def find_guilty_tools(
     bisector: Bisector, cell: Cell, good: Record, bad: Record, bad_cell: Cell, finding: Bisection
 ) -> Generator[Bisection, None, Bisection | None]:
-    """`cell` has the packages of the good record. Returns None unless other tools alone make it fail."""
+    """Names the build tool to blame, or returns None if other tools alone do not make the cell fail.
+
+    `cell` has the packages of the good record.
+    """
     cell = with_tools(cell, good.build_tools)
     for package in sorted(good.build_tools.keys() & bad.build_tools.keys()):
         mixer = ToolMixer(bisector, cell, package, good.build_tools[package], bad.build_tools[package])
@@ -55,7 +59,8 @@ def find_guilty_tools(
         if bisector.ask(ends) != [Mark.GOOD, Mark.BAD]:
             continue
         for found in find_culprits(bisector, mixer, cell, finding):
-            yield (finding := _as_tools(found, package))
+            finding = _as_tools(found, package)
+            yield finding
         return _check_pin(bisector, bad_cell, package, finding)
     return None
 

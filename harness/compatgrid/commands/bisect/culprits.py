@@ -21,53 +21,68 @@ from compatgrid.search.trials import Trial
 def find_culprits(
     bisector: Bisector, mixer: Mixer, cell: Cell, finding: Bisection, *, likeliest: Iterable[str] = ()
 ) -> Generator[Bisection, None, Bisection]:
-    """The mixer's two sides are known to be good and bad."""
-
-    def suspecting(names: Iterable[str]) -> tuple[VersionChange, ...]:
-        return tuple(VersionChange(name, mixer.good[name], mixer.bad[name]) for name in sorted(names))
-
-    def trial(changed: Changes) -> Trial:
-        names = sorted(mixer.closure(changed))
-        shown = ", ".join(f"{name} {mixer.bad[name]}" for name in names)
-        shown = shown if len(names) < 4 else plural(len(names), "change")
-        return Trial(name=f"the good end with {shown}", cell=mixer.mix(changed))
-
-    yield (finding := replace(finding, suspects=suspecting(mixer.changes)))
-    if not mixer.changes:
-        raise Stop(Conclusion.NO_BOUNDARY, "Both ends have the same versions, so no release is to blame.")
-    first = frozenset(likeliest).intersection(mixer.changes)
-    changes = sorted(first) if first and bisector.ask([trial(first)]) == [Mark.BAD] else mixer.changes
-    changes = sorted(changes, key=lambda name: name not in first)
-    failing = smallest_set(
-        changes, lambda sets: bisector.ask(list(map(trial, sets))), mixer.closure, jobs=bisector.runner.jobs
-    )
-    if bisector.ask([trial(failing)]) != [Mark.BAD]:
-        raise Stop(
-            Conclusion.NO_BOUNDARY,
-            "Installing the bad end's versions does not reproduce its failure,"
-            " so something other than a version is the cause.",
-        )
-    bad_cell = bisector.record(trial(failing))
-    finding = replace(finding, suspects=suspecting(failing), bad_cell=bad_cell)
+    """Finds the fewest changes that fail, and then the release of each. The mixer's sides are known as good and bad."""
+    finding = replace(finding, suspects=_as_changes(mixer, mixer.changes))
     yield finding
 
-    firm: dict[str, str] = {}
+    failing = _fewest_failing(bisector, mixer, likeliest)
+    bad_cell = bisector.record(_trial(mixer, failing))
+    finding = replace(finding, suspects=_as_changes(mixer, failing), bad_cell=bad_cell)
+    yield finding
+
+    firm: dict[str, str] = {}  # each culprit so far, at its first bad release
     bad = {name: mixer.bad[name] for name in failing}
     for name in _dependents_first(failing, mixer, bad_cell):
         earlier = finding.culprits
         finding = yield from _narrow(bisector, mixer, cell, finding, name, firm, bad)
         if finding.culprits != earlier and finding.bad_cell:
             firm[name] = finding.culprits[-1].new
-            installed = mixer.versions(finding.bad_cell)
-            bad = {other: installed.get(other, value) if is_version(value) else value for other, value in bad.items()}
+            for other, version in mixer.versions(finding.bad_cell).items():
+                if other in bad and is_version(bad[other]):
+                    bad[other] = version
     if not finding.culprits:
         raise Stop(
             Conclusion.NO_BOUNDARY,
             "These changes cause the failure together, and undoing any single one of them does not fix it.",
         )
-    finding = replace(finding, suspects=(), along=_along(mixer, finding, suspecting(failing)))
+    finding = replace(finding, suspects=(), along=_along(mixer, finding, _as_changes(mixer, failing)))
     yield finding
     return finding
+
+
+def _fewest_failing(bisector: Bisector, mixer: Mixer, likeliest: Iterable[str]) -> Changes:
+    """The fewest packages whose bad versions make the good side fail."""
+    if not mixer.changes:
+        raise Stop(Conclusion.NO_BOUNDARY, "Both ends have the same versions, so no release is to blame.")
+
+    def ask(sets: Sequence[Changes]) -> list[Mark]:
+        return bisector.ask([_trial(mixer, changed) for changed in sets])
+
+    first = frozenset(likeliest).intersection(mixer.changes)
+    if first and ask([first]) == [Mark.BAD]:
+        changes = sorted(first)
+    else:
+        changes = sorted(mixer.changes, key=lambda name: name not in first)
+    failing = smallest_set(changes, ask, mixer.closure, jobs=bisector.runner.jobs)
+    if ask([failing]) != [Mark.BAD]:
+        raise Stop(
+            Conclusion.NO_BOUNDARY,
+            "Installing the bad end's versions does not reproduce its failure,"
+            " so something other than a version is the cause.",
+        )
+    return failing
+
+
+def _trial(mixer: Mixer, changed: Changes) -> Trial:
+    names = sorted(mixer.closure(changed))
+    shown = plural(len(names), "change")
+    if len(names) < 4:
+        shown = ", ".join(f"{name} {mixer.bad[name]}" for name in names)
+    return Trial(name=f"the good end with {shown}", cell=mixer.mix(changed))
+
+
+def _as_changes(mixer: Mixer, names: Iterable[str]) -> tuple[VersionChange, ...]:
+    return tuple(VersionChange(name, mixer.good[name], mixer.bad[name]) for name in sorted(names))
 
 
 def _dependents_first(failing: Changes, mixer: Mixer, record: Record) -> list[str]:
@@ -115,9 +130,14 @@ def _narrow(
 
 def _along(mixer: Mixer, finding: Bisection, failing: Sequence[VersionChange]) -> tuple[VersionChange, ...]:
     """The other changes: those that the culprits require, and whatever else differs across their boundary."""
-    good, bad = (mixer.versions(record) if record else {} for record in (finding.good_cell, finding.bad_cell))
-    changes = {change.package: change for change in (*failing, *(version_changes(good, bad) if bad else ()))}
-    return tuple(changes[name] for name in sorted(changes.keys() - {change.package for change in finding.culprits}))
+    good = mixer.versions(finding.good_cell) if finding.good_cell else {}
+    bad = mixer.versions(finding.bad_cell) if finding.bad_cell else {}
+    changes = {change.package: change for change in failing}
+    if bad:
+        changes.update({change.package: change for change in version_changes(good, bad)})
+    for culprit in finding.culprits:
+        changes.pop(culprit.package, None)
+    return tuple(changes[name] for name in sorted(changes))
 
 
 def check_pin(bisector: Bisector, mixer: Mixer, finding: Bisection) -> Bisection:

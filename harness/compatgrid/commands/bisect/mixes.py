@@ -27,23 +27,32 @@ class Mixer:
     def __init__(
         self, bisector: Bisector, cell: Cell, good: Versions, bad: Versions, *, may_unpin: bool = True
     ) -> None:
-        self._bisector, self._cell, self._may_unpin = bisector, cell, may_unpin
+        self._bisector = bisector
+        self._cell = cell
+        self._may_unpin = may_unpin
         self._locks: dict[str, Versions | None] = {}
         self._closures: dict[Changes, Changes] = {}
         names = sorted({*good, *bad})
-        self.good, self.bad = ({name: side.get(name, "none") for name in names} for side in (good, bad))
+        self.good = {name: good.get(name, "none") for name in names}
+        self.bad = {name: bad.get(name, "none") for name in names}
+        # At first, every package that only one side has is taken for a follower.
         self._followers = {name: good.get(name) or bad[name] for name in names if (name in good) != (name in bad)}
-        for side in (self.good, self.bad):
-            self._keep_followers_of(side)
+        self._keep_followers_of(self.good)
+        self._keep_followers_of(self.bad)
         self.changes = [name for name in names if self.good[name] != self.bad[name] and name not in self._followers]
 
     def _keep_followers_of(self, side: Versions) -> None:
-        installed = self._lock(self._with_followers(self._without_followers(side))) if self._followers else None
-        self._followers = {
-            name: value
-            for name, value in self._followers.items()
-            if installed is not None and (name in installed) == (side[name] != "none") and is_version(value)
-        }
+        """Keeps as followers only those that the resolver, left to itself, adds or omits just as this side does."""
+        if not self._followers:
+            return
+        installed = self._lock(self._with_followers(self._without_followers(side)))
+        if installed is None:
+            self._followers = {}
+            return
+        for name, value in list(self._followers.items()):
+            is_on_this_side = side[name] != "none"
+            if (name in installed) != is_on_this_side or not is_version(value):
+                del self._followers[name]
 
     def versions(self, record: Record) -> Versions:
         """The record's versions of the packages that this mixer varies."""
@@ -87,10 +96,17 @@ class Mixer:
         def lock(names: Iterable[str]) -> Versions | None:
             return self._lock(self._pinned(self._loosen(values, names)))
 
-        if not self._may_unpin or lock(()) is not None or (free := lock(held)) is None:
+        def ask(sets: Sequence[Changes]) -> list[Mark]:
+            # `enough` looks for a small set that is BAD, which here is one that lets the cell resolve.
+            return [Mark.GOOD if lock(names) is None else Mark.BAD for names in sets]
+
+        if not self._may_unpin or lock(()) is not None:
+            return frozenset()
+        free = lock(held)
+        if free is None:
             return frozenset()
         moved = [name for name in held if free.get(name, "none") != values[name]]
-        return enough(moved, lambda sets: [Mark.GOOD if lock(names) is None else Mark.BAD for names in sets])
+        return enough(moved, ask)
 
     def _loosen(self, values: Versions, names: Iterable[str]) -> Versions:
         """Unpins these packages, so that each may be any version between its good one and its bad one."""

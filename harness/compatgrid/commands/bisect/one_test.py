@@ -37,12 +37,14 @@ def find_test(text: str, tests: Collection[str]) -> str | None:
     if text in tests:
         return text
     wanted = dotted_name(as_recorded(text))
-    for fits in (str.__eq__, lambda test, part: test.endswith(f".{part}"), str.__contains__):
-        if len(found := sorted(test for test in tests if fits(dotted_name(test), wanted))) > 1:
-            raise UsageError(f"--test: {text!r} matches {plural(len(found), 'test')}; name one: {listed(found)}")
-        if found:
-            return found[0]
-    return None
+    names = {test: dotted_name(test) for test in sorted(tests)}
+    equal = [test for test, name in names.items() if name == wanted]
+    ending = [test for test, name in names.items() if name.endswith(f".{wanted}")]
+    holding = [test for test, name in names.items() if wanted in name]
+    found = equal or ending or holding
+    if len(found) > 1:
+        raise UsageError(f"--test: {text!r} matches {plural(len(found), 'test')}; name one: {listed(found)}")
+    return found[0] if found else None
 
 
 def listed(tests: Collection[str]) -> str:
@@ -99,4 +101,7 @@ def newly_failing(before: Record, after: Record, read: ReadResults) -> list[str]
 
 
 def all_tests(records: Iterable[Record], read: ReadResults) -> set[str]:
-    return {test for record in records for test in read(record) or ()}
+    tests: set[str] = set()
+    for record in records:
+        tests.update(read(record) or ())
+    return tests

@@ -43,7 +43,10 @@ def bisect_commits(bisector: Bisector, cell: Cell, axis: str, good: str, bad: st
 
 class _CommitSearch:
     def __init__(self, bisector: Bisector, cell: Cell, axis: str, value: GitValue) -> None:
-        self._bisector, self._cell, self._axis, self._value = bisector, cell, axis, value
+        self._bisector = bisector
+        self._cell = cell
+        self._axis = axis
+        self._value = value
         self._graph = bisector.runner.sources.history(value.url)
         self._untested: dict[str, Untested] = {}
 
@@ -51,7 +54,8 @@ class _CommitSearch:
         good, bad = self._end("--good", good_ref), self._end("--bad", bad_ref)
         if good == bad:
             raise UsageError(f"--good and --bad are both the commit {good[:10]}; give two different commits")
-        if not (fork := self._graph.fork(good, bad)):
+        fork = self._graph.fork(good, bad)
+        if not fork:
             raise UsageError(
                 f"{good_ref} and {bad_ref} share no history, so no commit lies between them;"
                 " give two refs that do, or fetch the full history if the clone is shallow"
@@ -71,7 +75,8 @@ class _CommitSearch:
         for bracket in candidates.narrow():
             for item in candidates.untested():
                 self._untested[item.value] = replace(item, value=commits[item.value].hash)
-            good, *between, bad = span = line[bracket.good : bracket.bad + 1]
+            span = line[bracket.good : bracket.bad + 1]
+            good, *between, bad = span
             is_fix = bad.hash in span[-2].parents
             boundary = CommitBoundary(good=good, bad=bad, between=tuple(between), is_fix=is_fix, merged_by=merged_by)
             yield self.finding(boundary)
@@ -79,11 +84,15 @@ class _CommitSearch:
 
     def enter_merge(self, boundary: CommitBoundary) -> Generator[Bisection, None, CommitBoundary]:
         """The boundary within a branch that the culprit merged, if there is one."""
-        merge, step = boundary.culprit, -1 if boundary.is_fix else 1
-        before = [boundary.good, *boundary.between, boundary.bad][::step][-2]
+        merge = boundary.culprit
+        step = -1 if boundary.is_fix else 1  # a line leads from good to bad, which for a fix is back in time
+        oldest_first = [boundary.good, *boundary.between, boundary.bad][::step]
+        before = oldest_first[-2]
         unchanged = Mark.BAD if boundary.is_fix else Mark.GOOD
         tips = [self._graph.commit(parent) for parent in merge.parents if parent != before.hash]
-        for tip in (tip for tip in tips if self._mark(tip) is not unchanged):
+        for tip in tips:
+            if self._mark(tip) is unchanged:
+                continue
             fork = self._graph.fork(tip.hash, before.hash)
             if not fork or self._mark(self._graph.commit(fork)) is not unchanged:
                 continue  # the branch has no sound start, so no more can be said than that the merge brought it
@@ -98,7 +107,8 @@ class _CommitSearch:
         return replace(boundary, needs_both_sides=is_clash)
 
     def finding(self, boundary: CommitBoundary) -> Bisection:
-        name, good, bad = package_of(self._axis), boundary.good, boundary.bad
+        name = package_of(self._axis)
+        good, bad = boundary.good, boundary.bad
         between = tuple(commit.hash for commit in boundary.between)
         change = VersionChange(name, self._written(good), self._written(bad), good.date, bad.date, between)
         return Bisection(

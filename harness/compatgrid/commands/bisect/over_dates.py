@@ -36,10 +36,14 @@ def bisect_dates(bisector: Bisector, cell: Cell, good: date, bad: date) -> Itera
         yield finding
 
     # That day's releases are needed, but one from an earlier day may be needed too. So mixes start from the good end.
-    start, before, after, end = (bisector.record(line[point]) for point in (0, bracket.good, bracket.bad, -1))
+    start = bisector.record(line[0])
+    before = bisector.record(line[bracket.good])
+    after = bisector.record(line[bracket.bad])
+    end = bisector.record(line[-1])
     that_day = [name for name, version in after.all_installed.items() if before.all_installed.get(name) != version]
     latest = cell.vary(as_of=max(days[0], days[bracket.bad]))
-    if guilty := (yield from blame_tools(bisector, latest, start, after, line[-1].cell, finding)):
+    guilty = yield from blame_tools(bisector, latest, start, after, line[-1].cell, finding)
+    if guilty:
         yield guilty
         return
     mixer = mixer_of(bisector, latest, start, after, bad_cell=line[bracket.bad].cell)
@@ -55,11 +59,14 @@ def _trial(cell: Cell, day: str) -> Trial:
 
 def _with_yanked(bisector: Bisector, cell: Cell, good: str, bad: str) -> Cell:
     """The cell with the first guess in YANKED_AFTER under which the good day passes and the bad day does not."""
-    guesses = [cell.vary(yanked_after=days) for days in (*filter(None, [cell.settings.yanked_after]), *YANKED_AFTER)]
+    delays = list(YANKED_AFTER)
+    if cell.settings.yanked_after:
+        delays.insert(0, cell.settings.yanked_after)
+    guesses = [cell.vary(yanked_after=days) for days in delays]
     for guess in guesses:
         first, last = bisector.ends(_trial(guess, good), _trial(guess, bad))
-        if not (first.is_verdict and last.is_verdict) or (
-            first.status is Status.PASS and last.status is not Status.PASS
-        ):
+        if not (first.is_verdict and last.is_verdict):
+            return guess  # checking the ends says what is wrong
+        if first.status is Status.PASS and last.status is not Status.PASS:
             return guess
     return guesses[0]

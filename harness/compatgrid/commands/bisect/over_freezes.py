@@ -25,32 +25,55 @@ from compatgrid.search.pinning import pinned, requirement_name
 log = logging.getLogger(__name__)
 
 
-def bisect_freezes(bisector: Bisector, cell: Cell, *ends: tuple[Path, Freeze]) -> Iterator[Bisection]:
-    good, bad = (path for path, _ in ends)
-    first, second = (_installable(bisector, cell, freeze, path) for path, freeze in ends)
+def bisect_freezes(
+    bisector: Bisector, cell: Cell, good_end: tuple[Path, Freeze], bad_end: tuple[Path, Freeze]
+) -> Iterator[Bisection]:
+    """Each end is a list's path and what it states."""
+    good_path, good_list = good_end
+    bad_path, bad_list = bad_end
+    good = _installable(bisector, cell, good_list, good_path)
+    bad = _installable(bisector, cell, bad_list, bad_path)
     # Where the lists agree, the cell's own requirement wins, so --with can replace a package that is unavailable.
-    own = {name_of(axis, cell) for axis in cell.packages}
-    own |= {name for text in cell.settings.requirements if (name := requirement_name(text, cell)) != text}
-    for name in own:
-        if first.get(name) == second.get(name):
-            first.pop(name, None), second.pop(name, None)
-    pythons = [freeze.python for _, freeze in ends if freeze.python]
+    for name in _chosen_by(cell):
+        if good.get(name) == bad.get(name):
+            good.pop(name, None)
+            bad.pop(name, None)
+    pythons = [python for python in (good_list.python, bad_list.python) if python]
     if pythons and "python" not in cell.axes:
-        first["python"], second["python"] = pythons[0], pythons[-1]
-    if first == second:
-        raise UsageError(f"{good} and {bad} do not differ in anything that can be installed; give two that do")
-    cell = _resolvable(bisector, cell, first, second, good)
-    cell = _resolvable(bisector, cell, second, first, bad)
-    mixer = Mixer(bisector, cell, _completed(bisector, cell, first, good), _completed(bisector, cell, second, bad))
-    yield from bisect_sides(bisector, mixer, cell, "freeze", (str(good), str(bad)))
+        good["python"] = pythons[0]
+        bad["python"] = pythons[-1]
+    if good == bad:
+        raise UsageError(
+            f"{good_path} and {bad_path} do not differ in anything that can be installed; give two that do"
+        )
+
+    cell = _resolvable(bisector, cell, good, bad, good_path)
+    cell = _resolvable(bisector, cell, bad, good, bad_path)
+    mixer = Mixer(
+        bisector, cell, _completed(bisector, cell, good, good_path), _completed(bisector, cell, bad, bad_path)
+    )
+    yield from bisect_sides(bisector, mixer, cell, "freeze", (str(good_path), str(bad_path)))
+
+
+def _chosen_by(cell: Cell) -> set[str]:
+    """The packages that the cell has as an axis, or of which it gives more than the bare name."""
+    names = {name_of(axis, cell) for axis in cell.packages}
+    for text in cell.settings.requirements:
+        name = requirement_name(text, cell)
+        if name != text:
+            names.add(name)
+    return names
 
 
 def _installable(bisector: Bisector, cell: Cell, freeze: Freeze, path: Path) -> dict[str, str]:
+    """The list's versions, with a stand-in or nothing for what this machine cannot get."""
     values = dict(freeze.versions)
     for name, address in freeze.direct.items():
-        if value := _direct_value(name, address, path):
+        value = _direct_value(name, address, path)
+        label = freeze.labels.get(name, "")
+        if value:
             values[name] = value
-        elif is_version(label := freeze.labels.get(name, "")):
+        elif is_version(label):
             log.warning("%s: %s is taken from the index, because its source is not on this machine", path, name)
             values[name] = label
         else:
@@ -101,7 +124,8 @@ def _resolvable(bisector: Bisector, cell: Cell, side: dict[str, str], other: dic
                     f"{path}: {lack}; correct or remove that line, or choose another Python with --axis python=VERSION"
                 ) from None
             log.warning("%s: %s is left out, because %s", path, name, lack)
-            side.pop(name), other.pop(name, None)
+            del side[name]
+            other.pop(name, None)
         except BuildFailed as failure:
             raise UsageError(f"{path} names code that does not build: {failure}; correct or remove that line") from None
         except HarnessError as error:
@@ -127,9 +151,8 @@ def _is_unavailable(bisector: Bisector, cell: Cell, side: Versions, name: str) -
 def _completed(bisector: Bisector, cell: Cell, side: Versions, path: Path) -> Versions:
     """Adds what the list's packages need and it omits, as `pip freeze` omits setuptools."""
     installed = bisector.runner.lock(pinned(cell, side)).versions
-    named = {name_of(axis, cell) for axis in cell.packages} | {
-        requirement_name(t, cell) for t in cell.settings.requirements
-    }
+    named = {name_of(axis, cell) for axis in cell.packages}
+    named |= {requirement_name(text, cell) for text in cell.settings.requirements}
     added = {name: version for name, version in installed.items() if name not in side and name not in named}
     if added:
         log.info("%s also needs %s", path, ", ".join(f"{name} {version}" for name, version in added.items()))

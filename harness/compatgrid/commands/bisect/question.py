@@ -60,7 +60,8 @@ def between_ends(matrix: Matrix, selection: Selection, over: str, good: str, bad
         axis = read_axis(over, has_writer=any(block.scenario.writer for block in select_blocks(matrix, selection)))
     except ValueError as error:
         raise UsageError(f"--over: {error}; or write date or freeze") from None
-    name, values = package_of(axis), (_read_end("--good", axis, good), _read_end("--bad", axis, bad))
+    name = package_of(axis)
+    values = _read_end("--good", axis, good), _read_end("--bad", axis, bad)
 
     def search(bisector: Bisector) -> Iterator[Bisection]:
         found = cells(bisector)
@@ -75,18 +76,17 @@ def between_ends(matrix: Matrix, selection: Selection, over: str, good: str, bad
 def since_last_pass(
     wanted: str, matrix: Matrix | None, results: Path, settings: Settings, method: SearchOptions
 ) -> BisectRequest:
-    """The matrix file's definition of the cell is preferred, since a record lacks its `indexes`."""
+    """The search between a recorded cell's last pass and its current lock.
+
+    The matrix file's definition of the cell is preferred, since a record lacks its `indexes`.
+    """
     if matrix and wanted in matrix.scenarios:
         raise UsageError(f"{wanted} is a scenario; add --over, --good and --bad, or give the id of one of its cells")
     try:
         found = find_histories(read_histories(results), wanted)
     except UsageError as error:
         raise UsageError(f"{error}\nTo bisect a script or a scenario, add --over, --good and --bad.") from None
-    # Of several kinds of host and card, take one on which the cell used to pass and no longer does.
-    cards = [
-        card for history in found if history.current.platform == found[0].current.platform for card in history.cards
-    ]
-    history = max(cards, key=lambda card: (bool(card.last_pass), card.current is not card.last_pass))
+    history = _history_to_search(found)
     current = history.current
     test, last_pass = _test_to_follow(history, results, method)
     if last_pass is None:
@@ -98,7 +98,8 @@ def since_last_pass(
     recorded = cell_of(current, matrix.root if matrix else Path.cwd())
 
     def search(bisector: Bisector) -> Iterator[Bisection]:
-        cell, bisector.test = recorded, test
+        bisector.test = test
+        cell = recorded
         if matrix and current.scenario in matrix.scenarios:
             every = _expand(matrix, Selection(scenarios=(current.scenario,), profiles=None), bisector)
             cell = next((defined for defined in every if defined.id == current.id), cell)
@@ -107,6 +108,15 @@ def since_last_pass(
         return bisect_recorded(bisector, replace(cell, settings=cell.settings.overlaid(settings)), last_pass, current)
 
     return BisectRequest("lock", [recorded.settings.base_image], search, current.scenario)
+
+
+def _history_to_search(histories: Sequence[History]) -> History:
+    """Of several kinds of host and card, one on which the cell used to pass and no longer does."""
+    cards: list[History] = []
+    for history in histories:
+        if history.current.platform == histories[0].current.platform:
+            cards += history.cards
+    return max(cards, key=lambda card: (bool(card.last_pass), card.current is not card.last_pass))
 
 
 def _test_to_follow(
@@ -118,29 +128,48 @@ def _test_to_follow(
     if not method.test and (current.status is not Status.FAIL or (is_specific and history.last_pass)):
         return None, history.last_pass
 
-    def is_of_cell(record: Record) -> bool:
-        is_same = (record.id, record.platform, record.card) == (current.id, current.platform, current.card)
-        return is_same and record.ran_like(current)
-
-    digits = current.id.rpartition("-")[2].encode()
-    suites = [r for r in read_records(results, lambda line: digits in line) if is_of_cell(r) and r.test_results]
-    suites.sort(key=lambda record: record.recorded, reverse=True)
-    stored = {name: read_test_results(results, r) for name, r in {r.test_results: r for r in suites}.items()}
+    suites = _recorded_suites(current, results)
+    stored: dict[str | None, TestResults | None] = {}
+    for record in suites:
+        if record.test_results not in stored:
+            stored[record.test_results] = read_test_results(results, record)
 
     def read(record: Record) -> TestResults | None:
         return stored.get(record.test_results)
 
     if method.test:
-        if not (test := find_test(method.test, all_tests(suites, read))):
+        test = find_test(method.test, all_tests(suites, read))
+        if not test:
             raise UsageError(f"--test: no recorded test of {current.id} matches {method.test!r}")
-        passes = (r for r in suites if result_of(test, suite_with(test, r, suites, read)) == "passed")
+        passes = (record for record in suites if result_of(test, suite_with(test, record, suites, read)) == "passed")
         return FollowedTest(id=test), next(passes, None)
-    for record in suites:  # one with the same versions can show no release's fault
-        moved = any(getattr(record, name) != getattr(current, name) for name in ("lock", "runtime", "build_tools"))
-        moved = moved or record.all_installed != current.all_installed
-        if moved and (new := newly_failing(record, current, read)):
+    for record in suites:
+        if _has_same_versions(record, current):
+            continue  # it can show no release's fault
+        new = newly_failing(record, current, read)
+        if new:
             return FollowedTest(id=new[0], others=tuple(new[1:])), record
     return None, history.last_pass
+
+
+def _recorded_suites(current: Record, results: Path) -> list[Record]:
+    """The records of the same cell on the same kind of host that have test results, newest first."""
+    digits = current.id.rpartition("-")[2].encode()
+    suites = []
+    for record in read_records(results, lambda line: digits in line):
+        is_same = (record.id, record.platform, record.card) == (current.id, current.platform, current.card)
+        if is_same and record.ran_like(current) and record.test_results:
+            suites.append(record)
+    return sorted(suites, key=lambda record: record.recorded, reverse=True)
+
+
+def _has_same_versions(one: Record, other: Record) -> bool:
+    return (
+        one.lock == other.lock
+        and one.runtime == other.runtime
+        and one.build_tools == other.build_tools
+        and one.all_installed == other.all_installed
+    )
 
 
 def _expand(matrix: Matrix, selection: Selection, bisector: Bisector) -> list[Cell]:
@@ -151,12 +180,17 @@ def _expand(matrix: Matrix, selection: Selection, bisector: Bisector) -> list[Ce
 
 
 def _bisect_listings(bisector: Bisector, cell: Cell, listings: Sequence[Listing]) -> Iterator[Bisection]:
-    """A lock for many Pythons is read for the one that its cells will have."""
-    named = [] if "python" in cell.axes else [python for listing in listings if (python := listing.python)]
-    pythons = (named[0], named[-1]) if named else (bisector.runner.catalog.resolve(cell, "python"),) * 2
+    """Bisects between two lists. A lock for many Pythons is read for the one that its cells will have."""
+    good, bad = listings
+    if "python" not in cell.axes and (good.python or bad.python):
+        good_python = good.python or bad.python
+        bad_python = bad.python or good.python
+    else:
+        good_python = bad_python = bisector.runner.catalog.resolve(cell, "python")
     hint = "the cell's Python, as in --axis python=3.12"
-    ends = [(Path(end.source), end.freeze(python, hint=hint)) for end, python in zip(listings, pythons, strict=True)]
-    return bisect_freezes(bisector, cell, *ends)
+    good_end = Path(good.source), good.freeze(good_python, hint=hint)
+    bad_end = Path(bad.source), bad.freeze(bad_python, hint=hint)
+    return bisect_freezes(bisector, cell, good_end, bad_end)
 
 
 def _read_day(flag: str, text: str) -> date:
@@ -182,22 +216,32 @@ def _read_end(flag: str, axis: str, text: str) -> str:
 
 def _only(cells: Sequence[Cell], apart_from: str | None = None) -> Cell:
     """The one cell that is selected, whatever its value on the axis that is searched."""
-    rests = [{axis: value for axis, value in cell.axes.items() if package_of(axis) != apart_from} for cell in cells]
     first = cells[0]
     if len({cell.scenario.name for cell in cells}) > 1:
         raise UsageError(
             f"bisect takes one scenario, but several are selected; name one, such as {first.scenario.name}"
         )
-    axes = dict.fromkeys(axis for rest in rests for axis in rest)
-    if several := [axis for axis in axes if len({rest.get(axis) for rest in rests}) > 1]:
+    several = [axis for axis in _varying_axes(cells) if package_of(axis) != apart_from]
+    if several:
         example = " ".join(f"--where {package_of(axis)}={first.axes.get(axis, 'none')}" for axis in several)
         raise UsageError(
             f"bisect starts from one cell, but several values of {', '.join(several)} are selected; add {example}"
         )
-    ignored = dict.fromkeys(["profiles", "base_image"] if apart_from == "base_image" else ["profiles"])
-    if any(cell.settings.as_written() | ignored != first.settings.as_written() | ignored for cell in cells):
+    ignored = {"profiles": None}
+    if apart_from == "base_image":
+        ignored["base_image"] = None
+    settings = [cell.settings.as_written() | ignored for cell in cells]
+    if any(other != settings[0] for other in settings):
         raise UsageError(
             "bisect starts from one cell, but the selected cells have different settings;"
             f" choose one, as in --cell {first.id}"
         )
     return first
+
+
+def _varying_axes(cells: Sequence[Cell]) -> list[str]:
+    """The axes on which the cells differ, also by one lacking it."""
+    axes: dict[str, str] = {}
+    for cell in cells:
+        axes.update(cell.axes)
+    return [axis for axis, value in axes.items() if any(cell.axes.get(axis) != value for cell in cells)]

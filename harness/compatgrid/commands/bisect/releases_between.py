@@ -19,14 +19,17 @@ class Releases:
 
     def __init__(self, bisector: Bisector, axis: str, cell: Cell, *, listed: bool = True) -> None:
         """No index is asked about a package that is not `listed`, as one that comes only from git."""
-        self._bisector, self._axis, self._cell, self.name = bisector, axis, cell, package_of(axis)
-        found = (
-            bisector.runner.catalog.releases(axis, cell) if listed and (is_any_package(axis) or is_python(axis)) else []
-        )
+        self.name = package_of(axis)
+        self._bisector = bisector
+        self._axis = axis
+        self._cell = cell
+        has_releases = listed and (is_any_package(axis) or is_python(axis))
+        found = bisector.runner.catalog.releases(axis, cell) if has_releases else []
         self.versions = [release.version for release in found]  # oldest first
         self._yanked = {release.version for release in found if release.yanked}
-        # Python's dates are those of conda-forge's builds, which would mislead.
-        self._days = {r.version: r.released[:10] for r in found if r.released and not is_python(axis)}
+        self._days: dict[str, str] = {}
+        if not is_python(axis):  # Python's dates are those of conda-forge's builds, which would mislead
+            self._days = {release.version: release.released[:10] for release in found if release.released}
         owner, name = cell.owner_of(self.name)
         cutoff = None if name in owner.settings.indexes else dated_cutoff(owner)
         self._as_of = cutoff[:10] if cutoff else "9999"
@@ -75,7 +78,11 @@ def releases_between(versions: Iterable[str], good: str, bad: str) -> list[str]:
         return [good, bad]
 
     def place(value: str) -> tuple[int, Version]:
-        return (1, Version(value)) if is_version(value) else (0 if value == "none" else 2, ends[0])
+        if is_version(value):
+            return 1, Version(value)
+        if value == "none":
+            return 0, ends[0]
+        return 2, ends[0]
 
     wanted = {end.release for end in ends if end.is_prerelease}
     low, high = sorted([place(good), place(bad)])

@@ -31,7 +31,8 @@ def bisect_sides(
     bisector.check_ends(good, bad)
     finding = Bisection(over=over, good_cell=bisector.record(good), bad_cell=bisector.record(bad))
     finding = yield from find_culprits(bisector, mixer, cell, finding)
-    yield (finding := _with_versions(finding))
+    finding = _with_versions(finding)
+    yield finding
     yield check_pin(bisector, mixer, finding)
 
 
@@ -54,9 +55,12 @@ def bisect_recorded(bisector: Bisector, cell: Cell, last_pass: Record, current: 
             Conclusion.NO_BOUNDARY,
             f"The {'test' if bisector.test else 'cell'} passes with its current lock, so there is nothing to find.",
         )
-    yield (finding := Bisection(over="lock", bad_cell=current))
+    finding = Bisection(over="lock", bad_cell=current)
+    yield finding
+
     bisector.bad_end = current
-    if guilty := (yield from blame_tools(bisector, cell, last_pass, current, cell.vary(), finding)):
+    guilty = yield from blame_tools(bisector, cell, last_pass, current, cell.vary(), finding)
+    if guilty:
         yield _with_versions(guilty)
         return
     mixer = mixer_of(bisector, cell, last_pass, current, bad_cell=cell)
@@ -84,24 +88,49 @@ def blame_tools(
 
 
 def mixer_of(bisector: Bisector, cell: Cell, good: Record, bad: Record, *, bad_cell: Cell) -> Mixer:
+    """The mixer between two records' environments."""
     if not bad.installed and not bad.executed:
-        # It does not resolve, so all that is known of it is what its floating axes stand for. They stay pinned.
-        floating = [axis for axis, value in bad_cell.packages.items() if kind_of(value) in FLOATING]
-        now = {name_of(axis, cell): bisector.runner.catalog.resolve(bad_cell, axis) for axis in floating}
-        moved = {name: version for name, version in now.items() if version and name in good.installed}
-        return Mixer(bisector, cell, {name: good.installed[name] for name in moved}, moved, may_unpin=False)
-    sides = [_side(record, cell) for record in (good, bad)]
+        return _mixer_of_floating_axes(bisector, cell, good, bad_cell)
+    good_side = _side(good, cell)
+    bad_side = _side(bad, cell)
     if good.python and bad.python and good.python != bad.python:
-        sides[0]["python"], sides[1]["python"] = str(good.interpreter), str(bad.interpreter)
-    if (axis := f"{WRITER}python") in cell.axes and all(end.writer and end.writer.python for end in (good, bad)):
-        sides[0][axis], sides[1][axis] = good.versions[axis], bad.versions[axis]
-    return Mixer(bisector, cell, *sides)
+        good_side["python"] = str(good.interpreter)
+        bad_side["python"] = str(bad.interpreter)
+    writers_python = f"{WRITER}python"
+    if writers_python in cell.axes and all(end.writer and end.writer.python for end in (good, bad)):
+        good_side[writers_python] = good.versions[writers_python]
+        bad_side[writers_python] = bad.versions[writers_python]
+    return Mixer(bisector, cell, good_side, bad_side)
+
+
+def _mixer_of_floating_axes(bisector: Bisector, cell: Cell, good: Record, bad_cell: Cell) -> Mixer:
+    """For a bad end that does not resolve. All that is known of it is what its floating axes stand for."""
+    good_side = {}
+    bad_side = {}
+    for axis, value in bad_cell.packages.items():
+        if kind_of(value) not in FLOATING:
+            continue
+        name = name_of(axis, cell)
+        version = bisector.runner.catalog.resolve(bad_cell, axis)
+        if version and name in good.installed:
+            good_side[name] = good.installed[name]
+            bad_side[name] = version
+    return Mixer(bisector, cell, good_side, bad_side, may_unpin=False)
+
+
+def _direct_sources(cell: Cell) -> dict[str, str]:
+    """The path or URL of each package that the cell does not take from an index."""
+    sources = {name_of(axis, cell): value for axis, value in cell.packages.items() if kind_of(value) in DIRECT}
+    for text in cell.settings.requirements:
+        url = Requirement(text).url
+        if url:
+            sources[requirement_name(text, cell)] = url
+    return sources
 
 
 def _side(record: Record, cell: Cell) -> dict[str, str]:
     """A record's versions, with each git ref as its recorded commit. A path or URL is installed as it is now."""
-    own = {name_of(axis, cell): value for axis, value in cell.packages.items() if kind_of(value) in DIRECT}
-    own |= {requirement_name(text, cell): url for text in cell.settings.requirements if (url := Requirement(text).url)}
+    own = _direct_sources(cell)
     side = {name: version for name, version in record.installed.items() if name not in own}
     if record.conda_versions:  # its Python packages come and go with the conda packages that hold them
         side = {name: version for name, version in side.items() if name in record.locked} | record.conda_requested
@@ -109,6 +138,6 @@ def _side(record: Record, cell: Cell) -> dict[str, str]:
         commit = record.source_commit(name)
         if commit:
             side[name] = _GIT_REF.sub(rf"\1@{commit}", own[name], count=1)
-    if (writer := cell.writer) and (recorded := record.writers_view):
-        side |= as_writers(_side(recorded, writer))
+    if cell.writer and record.writers_view:
+        side |= as_writers(_side(record.writers_view, cell.writer))
     return side

@@ -47,6 +47,8 @@ class Unmeasured(Exception):
 
 
 class DependentTester:
+    """Runs each dependent's tests with the baseline and with the candidate, and says what the candidate does to it."""
+
     def __init__(self, runner: CellRunner, request: Downstream, results: Path, confirm: int) -> None:
         self._runner = runner
         self._request = request
@@ -74,7 +76,8 @@ class DependentTester:
 
     def _try(self, dependent: Dependent, axes: Mapping[str, str]) -> DependentResult:
         """An error becomes this dependent's outcome, and stops no other."""
-        name, version = package_of(dependent.name), without_credentials(dependent.version)
+        name = package_of(dependent.name)
+        version = without_credentials(dependent.version)
         result = DependentResult(name=name, version=version, axes=axes, outcome=Effect.ERROR)
         try:
             for further in self._steps(result, dependent):
@@ -207,18 +210,24 @@ class DependentTester:
 
     def _releases_exist(self, cell: Cell, dependent: str) -> bool:
         """Whether the index has the dependent's and the baseline's releases. If not, the user has mistyped one."""
-        asked = {axis: cell.axes[axis] for axis in (dependent, self._request.package)}
-        listed = {axis: {release.version for release in self._runner.catalog.releases(axis, cell)} for axis in asked}
-        return all(
-            kind_of(value) in DIRECT
-            or (any(Version(v) == Version(value) for v in listed[axis]) if is_version(value) else listed[axis])
-            for axis, value in asked.items()
-        )
+        return self._is_listed(cell, dependent) and self._is_listed(cell, self._request.package)
+
+    def _is_listed(self, cell: Cell, axis: str) -> bool:
+        value = cell.axes[axis]
+        if kind_of(value) in DIRECT:
+            return True
+        releases = self._runner.catalog.releases(axis, cell)
+        if not is_version(value):
+            return bool(releases)
+        return any(Version(release.version) == Version(value) for release in releases)
 
     def _notes(self, name: str, cell: Cell, baseline: Record, candidate: Record) -> Iterator[str]:
-        package, bound = self._package, baseline.declared.get(name, {}).get(self._package)
+        """What limits the worth of this dependent's outcome."""
+        package = self._package
+        bound = baseline.declared.get(name, {}).get(package)
         for side, record in (("baseline", baseline), ("candidate", candidate)):
-            if record.forced and (version := record.installed.get(package)):
+            version = record.installed.get(package)
+            if record.forced and version:
                 is_own = bound and not SpecifierSet(bound).contains(version, prereleases=True)
                 whose = f"Its own bound, {package}{bound}," if is_own else f"Another package's bound on {package}"
                 yield f"{whose} forbids the {side}, and was ignored."

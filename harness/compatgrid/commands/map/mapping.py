@@ -38,23 +38,17 @@ class Map:
 
 
 def map_cells(runner: CellRunner, cells: Sequence[Cell], *, seed: int, audits: int) -> Map:
+    """Gives every cell a record, measured or inferred."""
     runner.keep_to_one_kind(cells)
-    states: dict[str, Record | ResolvedCell] = {}
-    for start in range(0, len(cells), PROGRESS_STEP):
-        log.info("Resolving %s%s", plural(len(cells), "cell"), f": {start:,} done" if start else "")
-        some = cells[start : start + PROGRESS_STEP]
-        states.update(zip((cell.id for cell in some), in_parallel(runner.resolve, some, runner.jobs + 2), strict=True))
-    grids: dict[object, list[Cell]] = {}
-    for cell in cells:
-        # Nothing lies between two devices or two switches, so each has a grid of its own.
-        fixed = frozenset(item for item in cell.axes.items() if not _is_ordered(*item))
-        grids.setdefault((cell.scenario.name, repr(cell.settings), frozenset(cell.axes), fixed), []).append(cell)
+    states = _resolve_all(runner, cells)
     records: dict[str, Record] = {}
     charts = []
-    for group in grids.values():
+    for group in _separate_grids(cells):
         grid = _Grid(runner, group, states)
-        charts.append(grid.chart(seed, audits))
-        records.update((record.id, record) for record in grid.records(charts[-1].labels))
+        found = grid.chart(seed, audits)
+        charts.append(found)
+        for record in grid.records(found.labels):
+            records[record.id] = record
     return Map(
         records=[records[cell.id] for cell in cells],
         runs=sum(executions(cell, records[cell.id]) for cell in cells),
@@ -63,20 +57,47 @@ def map_cells(runner: CellRunner, cells: Sequence[Cell], *, seed: int, audits: i
     )
 
 
+def _resolve_all(runner: CellRunner, cells: Sequence[Cell]) -> dict[str, Record | ResolvedCell]:
+    """By each cell's id: its record if resolving settles it, or else the cell as it is ready to run."""
+    states = {}
+    for start in range(0, len(cells), PROGRESS_STEP):
+        log.info("Resolving %s%s", plural(len(cells), "cell"), f": {start:,} done" if start else "")
+        batch = cells[start : start + PROGRESS_STEP]
+        for cell, state in zip(batch, in_parallel(runner.resolve, batch, runner.jobs + 2), strict=True):
+            states[cell.id] = state
+    return states
+
+
+def _separate_grids(cells: Sequence[Cell]) -> list[list[Cell]]:
+    """Groups the cells that differ only in versions. Nothing lies between two devices or two switches."""
+    grids: dict[object, list[Cell]] = {}
+    for cell in cells:
+        fixed = frozenset((axis, value) for axis, value in cell.axes.items() if not _is_ordered(axis, value))
+        key = cell.scenario.name, repr(cell.settings), frozenset(cell.axes), fixed
+        grids.setdefault(key, []).append(cell)
+    return list(grids.values())
+
+
 def _is_ordered(axis: str, value: str) -> bool:
     return is_version(value) and not is_unordered(axis)
 
 
 class _Grid:
+    """Cells as the points of a grid, which has a dimension for each axis with several versions."""
+
     def __init__(self, runner: CellRunner, cells: Sequence[Cell], states: dict[str, Record | ResolvedCell]) -> None:
         self._runner = runner
-        ordered = (axis for axis, value in cells[0].axes.items() if _is_ordered(axis, value))
-        columns = {axis: sorted({cell.axes[axis] for cell in cells}, key=Version) for axis in ordered}
-        self._columns = {axis: values for axis, values in columns.items() if len(values) > 1}
-        places = {axis: {value: at for at, value in enumerate(values)} for axis, values in self._columns.items()}
-        self._cells = {tuple(places[axis][cell.axes[axis]] for axis in places) or (0,): cell for cell in cells}
+        self._columns: dict[str, list[str]] = {}  # each dimension's versions, oldest first
+        for axis, value in cells[0].axes.items():
+            versions = {cell.axes[axis] for cell in cells}
+            if _is_ordered(axis, value) and len(versions) > 1:
+                self._columns[axis] = sorted(versions, key=Version)
+        self._cells = {self._point_of(cell): cell for cell in cells}
         self._states = {point: states[cell.id] for point, cell in self._cells.items()}
         self._labels: dict[frozenset[Signature], int] = {frozenset({(Status.PASS.value,)}): 0}
+
+    def _point_of(self, cell: Cell) -> Point:
+        return tuple(versions.index(cell.axes[axis]) for axis, versions in self._columns.items()) or (0,)
 
     def chart(self, seed: int, audits: int) -> Chart:
         known = np.full([len(values) for values in self._columns.values()] or [1], ABSENT)
@@ -91,14 +112,19 @@ class _Grid:
         for point, state in self._states.items():
             declared = state.declared if isinstance(state, Record) else state.job.lock.declared
             names = {name_of(axis, self._cells[point]) for axis in self._columns}
-            sides = (
-                (*point[:axis], at + step, *point[axis + 1 :]) for axis, at in enumerate(point) for step in (-1, 1)
-            )
             if not any(names & declared.get(name, {}).keys() for name in names):
                 interest[point] = 0.4  # none of these releases requires another
-            elif any(isinstance(s := self._states.get(side), Record) and s.status is Status.CONFLICT for side in sides):
+            elif self._is_beside_conflict(point):
                 interest[point] = 1.3
         return interest
+
+    def _is_beside_conflict(self, point: Point) -> bool:
+        for axis, place in enumerate(point):
+            for step in (-1, 1):
+                neighbour = self._states.get((*point[:axis], place + step, *point[axis + 1 :]))
+                if isinstance(neighbour, Record) and neighbour.status is Status.CONFLICT:
+                    return True
+        return False
 
     def records(self, labels: Labels) -> list[Record]:
         alike: dict[int, dict[Point, Record]] = {}
@@ -125,9 +151,16 @@ class _Grid:
 
 
 def _priors(values: Sequence[str]) -> Weights:
-    """A new major or minor version is likelier to be a boundary than a patch is."""
-    steps = [((*Version(old).release, 0), (*Version(new).release, 0)) for old, new in pairwise(values)]
-    return np.array([8.0 if old[0] != new[0] else 4.0 if old[1] != new[1] else 1.0 for old, new in steps])
+    """How likely each step is to be a boundary. A new major or minor version is likelier than a patch."""
+    weights = []
+    for old, new in pairwise(map(Version, values)):
+        if old.major != new.major:
+            weights.append(8.0)
+        elif old.minor != new.minor:
+            weights.append(4.0)
+        else:
+            weights.append(1.0)
+    return np.array(weights)
 
 
 def _nearest(point: Point, records: dict[Point, Record]) -> Record:
