@@ -48,7 +48,7 @@ def command(
     with open_catalog() as catalog:
         cells = expand(project.matrix, project.selection, catalog, to_run=False)
     folder = output or project.results.parent / "images"
-    wanted = {folder / (re.sub(r"[^\w.-]", "_", cell.id) + ".Dockerfile"): cell_dockerfile(cell) for cell in cells}
+    wanted = {folder / _file_name(cell.id): cell_dockerfile(cell) for cell in cells}
     outdated = [path for path, text in wanted.items() if not holds(path, [text], Syntax.DOCKERFILE)]
     is_whole_matrix = not (targets or where)
     others = sorted(set(folder.glob("*.Dockerfile")) - wanted.keys()) if is_whole_matrix else []
@@ -70,6 +70,10 @@ def command(
     theirs = [path for path in others if path not in gone]
     if theirs:
         say(f"Left {plural(len(theirs), 'other Dockerfile')} alone, such as {theirs[0].name}.")
+
+
+def _file_name(cell_id: str) -> str:
+    return re.sub(r"[^\w.-]", "_", cell_id) + ".Dockerfile"
 
 
 def _update(wanted: dict[Path, str], outdated: list[Path], gone: list[Path], *, force: bool) -> None:

@@ -19,7 +19,7 @@ LEFT_OUT = (
 
 
 def make_base_image(engine: Engine, cache: Cache, mirror: str | None) -> bool:
-    """False if the image was there already."""
+    """Makes the image. Returns False if it was there already."""
     with engine.doing("listing images"):
         if engine.client.api.images(DEFAULT_BASE_IMAGE, quiet=True):
             return False
@@ -27,16 +27,23 @@ def make_base_image(engine: Engine, cache: Cache, mirror: str | None) -> bool:
     if debootstrap is None or os.geteuid() != 0:
         raise HarnessError("this needs root and debootstrap: `apt-get install debootstrap`, then run it with sudo")
     with cache.temporary() as folder:
-        root, archive = folder / "root", folder / "root.tar"
-        for command in (
-            [debootstrap, "--variant=minbase", "bookworm", str(root), *([mirror] if mirror else [])],
-            ["tar", "-C", str(root), *(f"--exclude=./{pattern}" for pattern in LEFT_OUT), "-cf", str(archive), "."],
-        ):
-            done = subprocess.run(command, capture_output=True, text=True, errors="replace")
-            if done.returncode:
-                last = (done.stderr.strip() or done.stdout.strip()).rpartition("\n")[2]
-                raise HarnessError(f"{os.path.basename(command[0])} failed: {last}; try another --mirror")
+        root = folder / "root"
+        archive = folder / "root.tar"
+        bootstrap = [debootstrap, "--variant=minbase", "bookworm", str(root)]
+        if mirror:
+            bootstrap.append(mirror)
+        _run(bootstrap)
+        exclusions = [f"--exclude=./{pattern}" for pattern in LEFT_OUT]
+        _run(["tar", "-C", str(root), *exclusions, "-cf", str(archive), "."])
         with engine.doing("importing the image"):
             repository, _, tag = DEFAULT_BASE_IMAGE.partition(":")
             engine.client.api.import_image_from_file(str(archive), repository, tag)
     return True
+
+
+def _run(command: list[str]) -> None:
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        output = done.stderr.strip() or done.stdout.strip()
+        last_line = output.rpartition("\n")[2]
+        raise HarnessError(f"{os.path.basename(command[0])} failed: {last_line}; try another --mirror")

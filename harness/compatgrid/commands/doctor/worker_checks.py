@@ -29,9 +29,18 @@ def check_workers(
 
 
 def _describe(worker: "RemoteWorker", base_images: Sequence[str]) -> dict[str, Any]:
-    facts: dict[str, Any] = {"name": worker.name, "address": worker.address, "threads": worker.threads}
-    facts |= {"backend": worker.description.get("backend"), "free_disk": worker.description.get("free")}
-    facts |= {"platform": None, "glibc": None, "cards": [], "problem": worker.refusal}
+    """Asks a worker about itself. What stands in the way of using it is under `problem`."""
+    facts: dict[str, Any] = {
+        "name": worker.name,
+        "address": worker.address,
+        "threads": worker.threads,
+        "backend": worker.description.get("backend"),
+        "free_disk": worker.description.get("free"),
+        "platform": None,
+        "glibc": None,
+        "cards": [],
+        "problem": worker.refusal,
+    }
     if not worker.description:
         return facts | {"problem": worker.refusal or "it is still starting; run `compatgrid doctor` again"}
     try:
