@@ -98,12 +98,17 @@ def report(
 ) -> pd.DataFrame:
     """The newest verdict of each recorded cell of the matrix, in every profile unless one is named. Runs nothing."""
     matrix = matrix if isinstance(matrix, Matrix) else load(matrix)
-    folder, selection = _folder(matrix, results), _selection(scenarios, profile, where, as_of)
+    folder = _folder(matrix, results)
+    selection = _selection(scenarios, profile, where, as_of)
     selected = select(read_histories(folder, without_bulk), matrix, selection, open_catalog=open_catalog)
     definitions = CurrentDefinitions(folder)
     selected = with_todays_inputs(selected, definitions)
-    pairs = ((apply_known(history.current, matrix.known), cell) for history, cell in selected.recorded if cell)
-    return _frame([ReportCell(record=r, cell=cell, edited=definitions.changes(r, cell)) for r, cell in pairs])
+    entries = []
+    for history, cell in selected.recorded:
+        if cell:
+            record = apply_known(history.current, matrix.known)
+            entries.append(ReportCell(record=record, cell=cell, edited=definitions.changes(record, cell)))
+    return _frame(entries)
 
 
 def _folder(matrix: Matrix, results: Place | None) -> Path:
@@ -118,12 +123,16 @@ def _selection(scenarios: Names, profile: Names, where: Names, as_of: str | None
 
 
 def _frame(entries: Sequence[ReportCell]) -> pd.DataFrame:
+    """A row for each cell, and a column for each axis. An axis that is named like another column gets a prefix."""
     taken = ("id", "scenario", *COLUMNS)
-    axes = {axis: f"axis.{axis}" if axis in taken else axis for entry in entries for axis in entry.record.axes}
-    rows = [
-        {"id": entry.record.id, "scenario": entry.record.scenario}
-        | {axes[axis]: without_credentials(value) for axis, value in entry.record.axes.items()}
-        | {name: read(entry) for name, read in COLUMNS.items()}
-        for entry in entries
-    ]
+    axes: dict[str, str] = {}  # each one's column
+    rows = []
+    for entry in entries:
+        row: dict[str, object] = {"id": entry.record.id, "scenario": entry.record.scenario}
+        for axis, value in entry.record.axes.items():
+            axes[axis] = f"axis.{axis}" if axis in taken else axis
+            row[axes[axis]] = without_credentials(value)
+        for name, read in COLUMNS.items():
+            row[name] = read(entry)
+        rows.append(row)
     return pd.DataFrame(rows, columns=["id", "scenario", *axes.values(), *COLUMNS]).set_index("id")

@@ -69,17 +69,26 @@ class CellChange:
     def covered(self) -> dict[str, str]:
         """The failed tests that a known issue describes, with its name."""
         found = failed_tests(self.record, self.context.known)
-        return {test: issue for test, name in found.items() if (issue := name or self.record.known)}
+        covered = {}
+        for test, name in found.items():
+            issue = name or self.record.known
+            if issue:
+                covered[test] = issue
+        return covered
 
     @property
     def regressed_tests(self) -> list[str]:
-        return [test for test in self.tests.newly_failing if test not in self.covered] if self.tests else []
+        if not self.tests:
+            return []
+        return [test for test in self.tests.newly_failing if test not in self.covered]
 
     @property
     def counts(self) -> str:
-        """`1 of 492 failed → 6 of 492 failed`"""
+        """`1 of 492 failed → 6 of 492 failed`, or one count if both are the same."""
         texts = [count_text(record) for record in (self.old, self.record) if record]
-        return " → ".join(dict.fromkeys(text or "no count" for text in texts)) if any(texts) else ""
+        if not any(texts):
+            return ""
+        return " → ".join(dict.fromkeys(text or "no count" for text in texts))
 
     @property
     def compares_locks(self) -> bool:
@@ -94,13 +103,16 @@ class CellChange:
 
     @cached_property
     def tool_moves(self) -> list[VersionChange]:
-        """Of the tools that both records have. A build that failed has them too, though its cell has no lock."""
-        return [
-            VersionChange(tool, old, new, builds=package)
-            for package, tools in (self.old.build_tools.items() if self.old else ())
-            for tool, old in tools.items()
-            if (new := self.record.build_tools.get(package, {}).get(tool, old)) != old
-        ]
+        """The moves of the build tools that both records have. A failed build has them too, though it has no lock."""
+        if not self.old:
+            return []
+        moves = []
+        for package, old_tools in self.old.build_tools.items():
+            new_tools = self.record.build_tools.get(package, {})
+            for tool, old in old_tools.items():
+                if tool in new_tools and new_tools[tool] != old:
+                    moves.append(VersionChange(tool, old, new_tools[tool], builds=package))
+        return moves
 
     @cached_property
     def edited(self) -> list[str]:
@@ -113,21 +125,26 @@ class CellChange:
     @cached_property
     def relocations(self) -> dict[str, tuple[str, str]]:
         """How the place where it ran changed: the old and the new back end, image, host or driver."""
-        old, new = (_where_run(record) for record in (self.old or self.record, self.record))
+        if not self.old:
+            return {}
+        old = _where_run(self.old)
+        new = _where_run(self.record)
         return {name: (old[name], new[name]) for name in old if name in new and old[name] != new[name]}
 
     @property
     def bisect(self) -> str | None:
-        words = ["compatgrid", "bisect", self.record.id, *self.context.options]
-        one_cell = self.old and self.old.id == self.record.id
-        return shlex.join(words) if self.kind is ChangeKind.REGRESSION and one_cell else None
+        """The command that finds the culprit, if this is a regression of one cell."""
+        if self.kind is not ChangeKind.REGRESSION or not self.old or self.old.id != self.record.id:
+            return None
+        return shlex.join(["compatgrid", "bisect", self.record.id, *self.context.options])
 
     @cached_property
     def cause(self) -> Record:
         """The record that says why: of a fix, the failure that has gone."""
         regressed = set(self.regressed_tests)
-        if failure := next((failure for failure in self.record.failures if failure.test in regressed), None):
-            return replace(self.record, error=failure)
+        for failure in self.record.failures:
+            if failure.test in regressed:
+                return replace(self.record, error=failure)
         return self.old if self.old and self.kind is ChangeKind.FIX else self.record
 
 
@@ -152,53 +169,79 @@ class ChangeGroup:
     @cached_property
     def shared(self) -> list[str]:
         """The packages that moved in every cell: the suspects."""
-        compared = (change for change in self.changes if change.compares_locks or change.moves)
-        moves = [{move.package + move.role: move for move in change.moves} for change in compared]
+        cells = []
+        for change in self.changes:
+            if change.compares_locks or change.moves:
+                cells.append({move.package + move.role: move for move in change.moves})
+        if not cells:
+            return []
         suspects = []
-        for name in moves[0] if moves else ():
-            if all(name in moved for moved in moves):
-                alike, ends = {moved[name] for moved in moves}, {moved[name].new for moved in moves}
-                end = ends.pop() if len(ends) == 1 else None
-                suspects.append(
-                    str(alike.pop()) if len(alike) == 1 else f"{name} → {end}" if end not in (None, "none") else name
-                )
+        for name in cells[0]:
+            if all(name in moves for moves in cells):
+                suspects.append(_common_move(name, {moves[name] for moves in cells}))
         return suspects
 
     @property
     def blame(self) -> str:
         """What changed, in a line: the scenario, where it ran, and the packages."""
-        first, compared = self.changes[0], [change for change in self.changes if change.compares_locks]
-        sentences = [f"The scenario changed ({', '.join(first.edited)})."] if first.edited else []
+        first = self.changes[0]
+        sentences = []
+        if first.edited:
+            sentences.append(f"The scenario changed ({', '.join(first.edited)}).")
         for name in first.relocations:
-            steps = list(dict.fromkeys(" → ".join(change.relocations[name]) for change in self.changes))
+            steps = dict.fromkeys(" → ".join(change.relocations[name]) for change in self.changes)
             sentences.append(f"The {name} changed: {first_few(steps, 3)}.")
+        compared = [change for change in self.changes if change.compares_locks]
         if self.shared:
-            sentences.append(f"Changed{' in every cell' if len(self.changes) > 1 else ''}: {', '.join(self.shared)}")
+            label = "Changed in every cell" if len(self.changes) > 1 else "Changed"
+            sentences.append(f"{label}: {', '.join(self.shared)}")
+        elif any(change.moves for change in compared):
+            sentences.append("No single package changed in all of these cells.")
         elif compared:
-            moved = any(change.moves for change in compared)
-            sentences.append("No single package changed in all of these cells." if moved else "No package changed.")
+            sentences.append("No package changed.")
         return " ".join(sentences)
 
     def tests(self, most: int) -> dict[str, ListedTests]:
         """The tests that changed, under their headings. A new cell has its failed ones."""
+        labels = dict(TEST_LABELS)
+        if any(change.tests and change.tests.only_failures for change in self.changes):
+            labels["newly_passing"] = "No longer failing"
         found = {}
-        for name, label in TEST_LABELS.items():
-            if name == "newly_passing" and any(change.tests and change.tests.only_failures for change in self.changes):
-                label = "No longer failing"
-            cells = [[(test, c.covered.get(test)) for test in getattr(c.tests, name, ())] for c in self.changes]
-            found[label] = listing(cells, most)
-        if self.changes[0].kind is ChangeKind.NEW:
-            found["Failing"] = failed_listing((c.record for c in self.changes), self.changes[0].context.known, most)
+        for name, label in labels.items():
+            found[label] = listing([_tests_with_issues(change, name) for change in self.changes], most)
+        first = self.changes[0]
+        if first.kind is ChangeKind.NEW:
+            found["Failing"] = failed_listing((change.record for change in self.changes), first.context.known, most)
         return {f"{label} ({len(one.tests) + one.more:,})": one for label, one in found.items() if one.tests}
 
     @property
     def not_run(self) -> str:
-        count = len({test for change in self.changes if change.tests for test in change.tests.not_run})
-        return f"{plural(count, 'test')} that passed before did not run." if count else ""
+        tests: set[str] = set()
+        for change in self.changes:
+            if change.tests:
+                tests.update(change.tests.not_run)
+        return f"{plural(len(tests), 'test')} that passed before did not run." if tests else ""
 
     def others(self, change: CellChange) -> list[str]:
         """The cell's moves that `blame` does not give in full."""
-        return [text for move in change.moves if (text := str(move)) not in self.shared]
+        return [str(move) for move in change.moves if str(move) not in self.shared]
+
+
+def _common_move(name: str, moves: set[VersionChange]) -> str:
+    """As much as a package's moves in several cells have in common: both versions, the new one, or only the name."""
+    if len(moves) == 1:
+        return str(next(iter(moves)))
+    ends = {move.new for move in moves}
+    if len(ends) == 1 and "none" not in ends:
+        return f"{name} → {ends.pop()}"
+    return name
+
+
+def _tests_with_issues(change: CellChange, name: str) -> list[tuple[str, str | None]]:
+    """The tests in one of the lists of `SuiteChanges`, each with its known issue."""
+    if not change.tests:
+        return []
+    return [(test, change.covered.get(test)) for test in getattr(change.tests, name)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -218,7 +261,8 @@ class Diff:
 
     def count(self, kind: ChangeKind) -> str:
         number = len(self.of(kind))
-        return f"{number:,} {NOUNS[kind][number != 1]}"
+        one, several = NOUNS[kind]
+        return f"{number:,} {one if number == 1 else several}"
 
     @property
     def kinds(self) -> list[ChangeKind]:
@@ -232,22 +276,34 @@ class Diff:
 
 
 def compare(pairs: Iterable[tuple[Record | None, Record | None]], context: DiffContext) -> Diff:
-    """Each pair is a cell's old and new record, with `known` applied. Cards that end alike count as one cell."""
+    """Finds what changed. Each pair is a cell's old and new record, with `known` applied.
+
+    Cards that end alike count as one cell, which shows the most important of their changes.
+    """
     cells: dict[object, list[CellChange | None]] = {}  # None is unchanged
     for old, new in pairs:
         record = new or old
         assert record
         cells.setdefault((record.id, record.platform, cause_of(record)), []).append(change_between(old, new, context))
-    chosen = [min(found, key=lambda change: _BY_IMPORTANCE.index(change and change.kind)) for found in cells.values()]
+    chosen = [min(found, key=_importance) for found in cells.values()]
     return Diff(changes=list(filter(None, chosen)), unchanged=chosen.count(None))
 
 
+def _importance(change: CellChange | None) -> int:
+    return _BY_IMPORTANCE.index(change.kind if change else None)
+
+
 def change_between(old: Record | None, new: Record | None, context: DiffContext) -> CellChange | None:
-    record, kind = new or old, _kind(old, new)
-    tests = compare_records(old, new, context.stored) if old and new else None
-    if not (record and (kind or (tests and tests.differ))):
+    """What became of one cell, or None if nothing did."""
+    if not new:
+        return CellChange(kind=ChangeKind.GONE, record=old, context=context) if old else None
+    if not old:
+        return CellChange(kind=ChangeKind.NEW, record=new, context=context)
+    kind = _kind(old, new)
+    tests = compare_records(old, new, context.stored)
+    if not kind and not (tests and tests.differ):
         return None
-    change = CellChange(kind=kind or ChangeKind.CHANGED, record=record, old=new and old, context=context, tests=tests)
+    change = CellChange(kind=kind or ChangeKind.CHANGED, record=new, old=old, context=context, tests=tests)
     return replace(change, kind=ChangeKind.REGRESSION) if _lost_tests(change) else change
 
 
@@ -261,9 +317,8 @@ def _lost_tests(change: CellChange) -> bool:
     return bool(change.regressed_tests or (passed_before and (has_no_results or change.tests.command_newly_fails)))
 
 
-def _kind(old: Record | None, new: Record | None) -> ChangeKind | None:
-    if not (old and new):
-        return ChangeKind.NEW if new else ChangeKind.GONE
+def _kind(old: Record, new: Record) -> ChangeKind | None:
+    """How a cell's verdict changed, whatever its single tests did."""
     if old.status is new.status:
         failed_otherwise = new.status in (Status.FAIL, Status.KNOWN) and cause_of(old) != cause_of(new)
         return ChangeKind.CHANGED if failed_otherwise else None
@@ -290,11 +345,18 @@ def _where_run(record: Record) -> dict[str, str]:
 
 def _named(record: Record) -> str:
     text = f"{record.status} {record.known}" if record.known else record.status.value
-    return f"{text} (probe)" if record.probe else f"{text} (forced)" if record.forced else text
+    if record.probe:
+        return f"{text} (probe)"
+    if record.forced:
+        return f"{text} (forced)"
+    return text
 
 
 def _pins(record: Record, other: Record) -> dict[str, str]:
-    """A package from git or a path may change and keep its version; then its commit or digest tells."""
+    """What a record had installed, for a comparison with the other.
+
+    A package from git or a path may change and keep its version; then its commit or digest tells.
+    """
     pins = {"python": record.interpreter or "", **record.installed, **record.conda_versions}
     sources, others = _sources(record), _sources(other)
     for pin in sources.keys() & others.keys():

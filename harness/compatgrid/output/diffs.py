@@ -3,6 +3,7 @@
 from typing import Any
 
 from compatgrid.base.text import shorten
+from compatgrid.model.change import VersionChange
 from compatgrid.model.record import FORMAT_VERSION, Record
 from compatgrid.output.changes import CellChange, ChangeGroup, ChangeKind, Diff
 from compatgrid.output.grid_axes import axes_and_card, spell
@@ -126,35 +127,41 @@ def _cells_as_table(group: ChangeGroup, listed: list[CellChange]) -> Document:
 
 
 def diff_json(diff: Diff) -> dict[str, Any]:
-    lists = {kind.value: [_change_json(change) for change in diff.of(kind)] for kind in ChangeKind}
+    lists = {}
+    for kind in ChangeKind:
+        lists[kind.value] = [_change_json(change) for change in diff.of(kind)]
     counts = {key: len(changes) for key, changes in lists.items()} | {"unchanged": diff.unchanged}
     return {"version": FORMAT_VERSION, "counts": counts, **lists}
 
 
 def _change_json(change: CellChange) -> dict[str, Any]:
     record = change.record
-    old, new = (record, None) if change.kind is ChangeKind.GONE else (change.old, record)
+    is_gone = change.kind is ChangeKind.GONE
+    old = record if is_gone else change.old
     return {
         "id": record.id,
         "scenario": record.scenario,
         "axes": record.axes,
         "platform": record.platform,
-        "old": old and _side_json(old),
-        "new": new and _side_json(new),
+        "old": _side_json(old) if old else None,
+        "new": None if is_gone else _side_json(record),
         "cause": headline(change.cause) or None,
-        "packages": [
-            dict(zip(("package", "old", "new"), (m.package, *m.installed), strict=True))
-            for m in change.moves
-            if not m.builds
-        ],
-        "build_tools": [
-            {"package": m.package, "old": m.old, "new": m.new, "builds": m.builds} for m in change.tool_moves
-        ],
-        "tests": change.tests and _tests_json(change, change.tests),
+        "packages": [_package_json(move) for move in change.moves if not move.builds],
+        "build_tools": [_tool_json(move) for move in change.tool_moves],
+        "tests": _tests_json(change, change.tests) if change.tests else None,
         "scenario_changed": change.edited,
         "ran_on": [{"name": name, "old": was, "new": now} for name, (was, now) in change.relocations.items()],
         "bisect": change.bisect,
     }
+
+
+def _package_json(move: VersionChange) -> dict[str, str | None]:
+    old, new = move.installed
+    return {"package": move.package, "old": old, "new": new}
+
+
+def _tool_json(move: VersionChange) -> dict[str, str | None]:
+    return {"package": move.package, "old": move.old, "new": move.new, "builds": move.builds}
 
 
 def _tests_json(change: CellChange, tests: SuiteChanges) -> dict[str, Any]:

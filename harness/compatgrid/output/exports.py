@@ -1,8 +1,9 @@
 """The report for spreadsheets, CI servers and badges."""
 
 import csv
-from collections.abc import Iterator
-from types import SimpleNamespace
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from xml.etree import ElementTree
 
 from compatgrid.base.text import printable
@@ -16,20 +17,32 @@ from compatgrid.results.causes import headline
 FIELDS = ("reason", "time", "run", "seconds", "backend", "platform", "cached", "probe", "forced", "inferred")
 TESTS_LISTED = 100
 JUNIT_COUNTS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+RED = "#c62828"
+AMBER = "#a15c00"
+GREEN = "#2e7d32"
+GREY = "#616161"
 
 
 def csv_report(report: Report) -> Iterator[str]:
-    axes = dict.fromkeys(axis for entry in report.entries for axis in entry.record.axes)
+    """A line for each cell. Its axes come after its id and scenario."""
+    axes = dict.fromkeys(chain.from_iterable(entry.record.axes for entry in report.entries))
     fields = list(_row(report.entries[0]))
-    line = csv.writer(SimpleNamespace(write=str), lineterminator="\n").writerow  # it returns what `write` does
-    yield line(map(_csv_text, [*fields[:2], *(f"axis.{a}" if a in fields else a for a in axes), *fields[2:]]))
+    axis_heads = [f"axis.{axis}" if axis in fields else axis for axis in axes]
+    yield _csv_line([*fields[:2], *axis_heads, *fields[2:]])
     for entry in report.entries:
-        values = list(_row(entry).values())
-        yield line(map(_csv_text, [*values[:2], *map(entry.record.axes.get, axes), *values[2:]]))
+        cell_id, scenario, *rest = _row(entry).values()
+        yield _csv_line([cell_id, scenario, *map(entry.record.axes.get, axes), *rest])
+
+
+def _csv_line(values: Iterable[object]) -> str:
+    line = io.StringIO()
+    csv.writer(line, lineterminator="\n").writerow(map(_csv_text, values))
+    return line.getvalue()
 
 
 def _row(entry: ReportCell) -> dict[str, object]:
-    record, error = entry.record, entry.record.error
+    record = entry.record
+    error = record.error
     return {
         "id": record.id,
         "scenario": record.scenario,
@@ -57,6 +70,7 @@ def _csv_text(value: object) -> str:
     """A value that starts like a formula gets a leading quote, or a spreadsheet would run it."""
     if not isinstance(value, str):
         return "" if value is None else str(value).lower()
+    # Most values are harmless, and this test is much quicker than `printable`.
     text = value if value.isprintable() and "::" not in value and "##" not in value else printable(value)
     return f"'{text}" if text.lstrip()[:1] in ("=", "+", "-", "@") or text[:1] == "\t" else text
 
@@ -84,45 +98,69 @@ def _case(entry: ReportCell, host: Place) -> ElementTree.Element:
     )
     if said := "\n".join(filter(None, [*record.notes, full_count(record), _failed_tests(record)])):
         ElementTree.SubElement(case, "system-out").text = printable(said)
-    if entry.missing or entry.stale or entry.state == "error":
-        tag = "error"
-    elif not entry.is_expected:
-        tag = "failure"
-    elif not entry.is_plain_pass:
-        tag = "skipped"
-    else:
-        return case
-    message = ": ".join(filter(None, [entry.label, record.known, count_text(record), headline(record)]))
-    case.insert(0, outcome := ElementTree.Element(tag, message=printable(message)))
-    if tag != "skipped":
-        outcome.set("type", entry.state)
-        outcome.text = printable("\n\n".join(filter(None, [_failed_tests(record), record.log])))
+    if tag := _junit_tag(entry):
+        message = ": ".join(filter(None, [entry.label, record.known, count_text(record), headline(record)]))
+        outcome = ElementTree.Element(tag, message=printable(message))
+        if tag != "skipped":
+            outcome.set("type", entry.state)
+            outcome.text = printable("\n\n".join(filter(None, [_failed_tests(record), record.log])))
+        case.insert(0, outcome)
     return case
 
 
+def _junit_tag(entry: ReportCell) -> str | None:
+    """The element by which JUnit says how a case ended. A pass has none."""
+    if _is_unmeasured(entry):
+        return "error"
+    if not entry.is_expected:
+        return "failure"
+    if not entry.is_plain_pass:
+        return "skipped"
+    return None
+
+
+def _is_unmeasured(entry: ReportCell) -> bool:
+    return entry.missing or entry.stale or entry.state == "error"
+
+
 def badge(report: Report) -> str:
-    """Green only if some cell passed, none failed without a known issue, and none is missing or stale."""
+    """An SVG image with the numbers of cells that pass and fail."""
     entries = report.entries
     counts = {
         "pass": sum(entry.is_plain_pass for entry in entries),
         "known": sum(entry.state == "known" for entry in entries),
         "fail": sum(entry.state in ("fail", "flaky") for entry in entries),
-        "not measured": sum(entry.missing or entry.stale or entry.state == "error" for entry in entries),
+        "not measured": sum(map(_is_unmeasured, entries)),
     }
-    unexpected = any(not entry.is_expected and entry.state not in ("error", "missing") for entry in entries)
-    colour = "#c62828" if unexpected else "#a15c00" if counts["not measured"] or counts["fail"] else "#2e7d32"
-    colour = "#616161" if colour == "#2e7d32" and not counts["pass"] else colour
     label = " ".join(printable(report.title or "compatibility").split()).lower()
     message = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count or word == "pass")
-    widths = [round(6.4 * len(text)) + 12 for text in (label, message)]
-    svg = ElementTree.Element(
-        "svg", xmlns="http://www.w3.org/2000/svg", width=str(sum(widths)), height="20", role="img"
-    )
+    return _badge_image(label, message, _badge_colour(entries, counts))
+
+
+def _badge_colour(entries: Sequence[ReportCell], counts: dict[str, int]) -> str:
+    """Green only if some cell passed, none failed without a known issue, and none is missing or stale."""
+    if any(not entry.is_expected and entry.state not in ("error", "missing") for entry in entries):
+        return RED
+    if counts["not measured"] or counts["fail"]:
+        return AMBER
+    return GREEN if counts["pass"] else GREY
+
+
+def _badge_image(label: str, message: str, colour: str) -> str:
+    total = _box_width(label) + _box_width(message)
+    svg = ElementTree.Element("svg", xmlns="http://www.w3.org/2000/svg", width=str(total), height="20", role="img")
     svg.set("style", "border-radius:3px;font:11px Verdana,'DejaVu Sans',sans-serif")
     ElementTree.SubElement(svg, "title").text = f"{label}: {message}"
-    for text, left, width, fill in zip((label, message), (0, widths[0]), widths, ("#444", colour), strict=True):
+    left = 0
+    for text, fill in ((label, "#444"), (message, colour)):
+        width = _box_width(text)
         ElementTree.SubElement(svg, "rect", x=str(left), width=str(width), height="20", fill=fill)
-        ElementTree.SubElement(
-            svg, "text", x=str(left + 6), y="14", fill="#fff", textLength=str(width - 12)
-        ).text = text
+        words = ElementTree.SubElement(svg, "text", x=str(left + 6), y="14", fill="#fff", textLength=str(width - 12))
+        words.text = text
+        left += width
     return ElementTree.tostring(svg, encoding="unicode") + "\n"
+
+
+def _box_width(text: str) -> int:
+    """In pixels: the letters at their average width, and 6 on either side."""
+    return round(6.4 * len(text)) + 12

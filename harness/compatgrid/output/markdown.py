@@ -1,11 +1,10 @@
 """The report in Markdown: a page for the docs, a section for a README, or a GitHub step summary."""
 
-import textwrap
 from collections.abc import Iterator, Sequence
-from itertools import chain, groupby
+from itertools import groupby
 
 from compatgrid.base.text import plural, shorten
-from compatgrid.output.dependencies import HEADS, DependencyTable, tables_of
+from compatgrid.output.dependencies import HEADS, DependencyRow, DependencyTable, tables_of
 from compatgrid.output.diffs import diff_markdown
 from compatgrid.output.entries import (
     ABOUT_WRITERS,
@@ -23,10 +22,28 @@ from compatgrid.output.entries import (
 from compatgrid.output.grid import Grid
 from compatgrid.output.known_issues import Issue
 from compatgrid.output.markdown_renderer import to_markdown
-from compatgrid.output.markup import code, fenced, link, name, prose, table
 from compatgrid.output.report_content import Report
-from compatgrid.output.study_sections import ABOUT_DEPENDENTS, RANGE_HEADS
+from compatgrid.output.study_sections import ABOUT_DEPENDENTS, RANGE_HEADS, RangeRow
 from compatgrid.output.suite_words import about_counts, count_text, failed_listing
+from compatgrid.output.text_blocks import (
+    Code,
+    CodeBlock,
+    Document,
+    DocumentBlock,
+    Emphasis,
+    Facts,
+    Heading,
+    Items,
+    Name,
+    NoBreakSpace,
+    Paragraph,
+    Span,
+    Strong,
+    Text,
+    TextTable,
+    WebLink,
+    join_texts,
+)
 from compatgrid.output.working import WorkingSet
 
 SUMMARY_BYTES = 1_000_000  # GitHub drops a step summary of over 1 MiB
@@ -39,238 +56,336 @@ EMOJI = {"pass": "✅", "known": "⚠️", "fail": "❌", "flaky": "🎲", "conf
 
 
 def markdown(report: Report, *, under: int | None = None) -> str:
-    """Inside another document, it has no title, and goes under a heading of that level."""
-    title = [] if under else [f"# {prose(report.heading)}"]
-    inner = "#" * min((under or 1) + 1, 5)
-    sections = (section(report, inner) for section in (_grids, _working, _bounds, _dependents, _failures))
-    return _joined([*title, *_opening(report), *_install(report), *chain.from_iterable(sections)])
+    """The whole report. Inside another document, it has no title, and goes under a heading of that level."""
+    blocks: Document = [] if under else [Heading(report.heading, level=1)]
+    blocks += [Paragraph(text) for text in _opening(report)]
+    blocks += _install(report)
+    level = min((under or 1) + 1, 5)
+    for section in (_grids, _working, _bounds, _dependents, _failures):
+        blocks += section(report, level)
+    return to_markdown(blocks) + "\n"
 
 
 def compact(report: Report) -> str:
-    """No headings, and no table that is too long for a README."""
-    parts = []
+    """The report for a README, with no headings and no long table."""
+    blocks: Document = []
     for scenario, entries in by_scenario(report.entries).items():
         for grid in tables_of(entries):
-            lead = " · ".join([f"**{name(scenario)}**", *_fixed(grid)])
-            if isinstance(grid, DependencyTable):
-                parts += [lead, *_dependencies(grid)]
-            elif len(grid.rows) <= COMPACT_ROWS >= len(grid.columns):
-                parts += [lead, _table(grid)]
-            else:
-                parts.append(f"{lead}: {tally(entry for _, entry in grid.cells)}")
-        if (failed := failed_listing((entry.record for entry in entries), report.known, 3)).tests:
-            parts += ["Failed tests:", to_markdown([failed.as_items()])]
-    lines = [
-        f"- {EMOJI['known']} {code(shorten(issue.error, 120))}"
-        + (f" when {code(issue.rule)}" if issue.rule else "")
-        + f". {prose(issue.known.workaround or '')} {link(issue.link) if issue.link else ''}".rstrip()
-        for issue in report.issues
-        if issue.entries
-    ]
-    marks = [f"*{mark}*: {meaning}." for mark, meaning in used_marks(report.entries).items() if mark != "probe"]
-    return _joined([*parts, "\n".join(lines), _notes(report.entries), " ".join([*_opening(report), *marks])])
+            blocks += _compact_grid(scenario, grid)
+        failed = failed_listing((entry.record for entry in entries), report.known, 3)
+        if failed.tests:
+            blocks += [Paragraph("Failed tests:"), failed.as_items()]
+    blocks.append(Items([_issue_line(issue) for issue in report.issues if issue.entries]))
+    blocks.append(Items(note_lines(report.entries)))
+    ending = list(_opening(report))
+    for mark, meaning in used_marks(report.entries).items():
+        if mark != "probe":  # the opening explains that one
+            ending.append([Emphasis(mark), f": {meaning}."])
+    blocks.append(Paragraph(join_texts(" ", ending)))
+    return to_markdown(blocks) + "\n"
+
+
+def _compact_grid(scenario: str, grid: Grid | DependencyTable) -> Document:
+    lead = join_texts(" · ", [Strong(Name(scenario)), *_fixed(grid)])
+    if isinstance(grid, DependencyTable):
+        return [Paragraph(lead), *_dependencies(grid)]
+    if max(len(grid.rows), len(grid.columns)) <= COMPACT_ROWS:
+        return [Paragraph(lead), _table(grid)]
+    counted = tally(entry for _, entry in grid.cells)
+    return [Paragraph([*lead, f": {counted}"])]
+
+
+def _issue_line(issue: Issue) -> Text:
+    line: list[Span] = [EMOJI["known"], " ", Code(shorten(issue.error, 120))]
+    if issue.rule:
+        line += [" when ", Code(issue.rule)]
+    line += [". ", (issue.known.workaround or "").strip()]
+    if issue.link:
+        line += [" ", WebLink(issue.link)]
+    return line
 
 
 def summary(report: Report) -> str:
-    """What needs attention comes first, and whatever would pass GitHub's limit is left out."""
-    head = [f"## {prose(report.heading)}", *_opening(report), *map(prose, report.attempts)]
-    if any(change.old for change in report.diff.changes):
-        head += ["### What changed", diff_markdown(report.diff, level=4).rstrip()]
-    sections = [head, list(_failures(report, "###")), list(_working(report, "###", least=1))]
-    sections += [list(_bounds(report, "###")), list(_dependents(report, "###"))]
-    sections += [list(_scenario(*item, "###")) for item in by_scenario(report.entries).items()]
-    sections.append([_legend(report.entries)])
-    parts, room, left_out = [], SUMMARY_BYTES - 200, 0
-    for text in map(_joined, sections):
-        if (size := len(text.encode()) + 1) <= room:
-            parts.append(text.strip())
+    """The report as a step summary. What needs attention comes first, and what would pass the limit is left out."""
+    sections = [
+        _summary_head(report),
+        to_markdown(_failures(report, 3)),
+        to_markdown(_working(report, 3, least=1)),
+        to_markdown(_bounds(report, 3)),
+        to_markdown(_dependents(report, 3)),
+    ]
+    for scenario, entries in by_scenario(report.entries).items():
+        sections.append(to_markdown(_scenario(scenario, entries, 3)))
+    sections.append(to_markdown([_legend(report.entries)]))
+
+    kept = []
+    left_out = 0
+    room = SUMMARY_BYTES - 200  # less what the last line needs
+    for text in filter(None, sections):
+        size = len(text.encode()) + 2
+        if size <= room:
+            kept.append(text)
             room -= size
         else:
             left_out += 1
-    note = f"{plural(left_out, 'section')} did not fit in a step summary; the HTML report has everything."
-    return _joined([*parts, note if left_out else ""])
+    if left_out:
+        kept.append(f"{plural(left_out, 'section')} did not fit in a step summary; the HTML report has everything.")
+    return "\n\n".join(kept) + "\n"
 
 
-def _joined(parts: Sequence[str]) -> str:
-    return "\n\n".join(filter(None, parts)) + "\n"
+def _summary_head(report: Report) -> str:
+    blocks: Document = [Heading(report.heading, level=2)]
+    blocks += [Paragraph(text) for text in [*_opening(report), *report.attempts]]
+    if not any(change.old for change in report.diff.changes):
+        return to_markdown(blocks)
+    blocks.append(Heading("What changed", level=3))
+    return to_markdown(blocks) + "\n\n" + diff_markdown(report.diff, level=4).rstrip()
 
 
-def _opening(report: Report) -> Iterator[str]:
-    signs = {"Known": f" ({EMOJI['known']})"}  # a square has the issue's name in place of the word
-    words = (f"*{word}*{signs.get(word, '')} {meaning}" for word, meaning in glossary(report.entries).items())
-    yield " ".join([f"{prose(report.provenance)}: {tally(report.entries)}.", *words])
+def _opening(report: Report) -> Iterator[Text]:
+    """The first paragraphs: what was measured and how it ended, the commonest failure, and any warnings."""
+    overview: list[Span] = [report.provenance, f": {tally(report.entries)}."]
+    for word, meaning in glossary(report.entries).items():
+        overview += [" ", Emphasis(word)]
+        if word == "Known":  # a square has the issue's name in place of the word
+            overview.append(f" ({EMOJI['known']})")
+        overview.append(f" {meaning}")
+    yield overview
     if failure := report.main_failure:
-        yield f"{failure[0]} {code(failure[1])}."
-    yield from (f"**{prose(warning)}**" for warning in report.warnings)
+        start, error = failure
+        yield [start, " ", Code(error), "."]
+    for warning in report.warnings:
+        yield Strong(warning)
 
 
-def _install(report: Report) -> Iterator[str]:
-    """Only the line for the newest Python, so that a grid fits on the first screen."""
-    if found := next((found for found in report.working if found.pip), None):
-        yield f"The newest versions that work on {prose(found.where)}:"
-        yield fenced(found.pip or "", "sh")
-        yield f"They passed {_passed(found)}. {prose(found.caveat)}".strip()
-
-
-def _passed(found: WorkingSet) -> str:
-    untried = f" (not shown to pass: {', '.join(map(name, found.untried))})" if found.untried else ""
-    return ", ".join(map(name, found.passed)) + untried
-
-
-def _working(report: Report, heading: str, least: int = 2) -> Iterator[str]:
-    caveats = {found.caveat for found in report.working if found.record}
-    shared = caveats.pop() if len(caveats) == 1 else ""
-    rows = []
+def _install(report: Report) -> Document:
+    """The pip command for the newest Python only, so that a grid fits on the first screen."""
     for found in report.working:
-        install = f"{code(found.pip) if found.pip else ''} {'' if shared else prose(found.caveat)}".strip()
-        install = install if found.record else "No set of versions was shown to pass."
-        rows.append([", ".join(found.pythons), name(found.device), install, _passed(found)])
-    if len(rows) >= least and any(found.pip for found in report.working):
-        yield f"{heading} Newest versions that work"
-        yield table(["Python", "Device", "Install", "Passed"], rows, padded=False)
-        yield prose(shared)
+        if found.pip:
+            return [
+                Paragraph(f"The newest versions that work on {found.where}:"),
+                CodeBlock(found.pip, language="sh"),
+                Paragraph(["They passed ", *_passed(found), ". ", found.caveat]),
+            ]
+    return []
 
 
-def _grids(report: Report, heading: str) -> Iterator[str]:
-    scenarios = in_reading_order(report.entries).items()
-    for writes, group in groupby(scenarios, lambda item: has_writer(item[1])):
-        yield from (f"{heading} Data across versions", ABOUT_WRITERS) if writes else (f"{heading} Grids",)
-        for scenario, entries in group:
-            yield from _scenario(scenario, entries, f"{heading}#")
-    yield f"{heading} What the symbols mean"
+def _passed(found: WorkingSet) -> list[Span]:
+    text = join_texts(", ", map(Name, found.passed))
+    if found.untried:
+        text += [" (not shown to pass: ", *join_texts(", ", map(Name, found.untried)), ")"]
+    return text
+
+
+def _working(report: Report, level: int, least: int = 2) -> Document:
+    """The table of versions that work, if it has at least so many rows."""
+    if len(report.working) < least or not any(found.pip for found in report.working):
+        return []
+    caveats = {found.caveat for found in report.working if found.record}
+    shared_caveat = caveats.pop() if len(caveats) == 1 else ""
+    rows: list[list[Text]] = []
+    for found in report.working:
+        install: Text = "No set of versions was shown to pass."
+        if found.record:
+            install = [Code(found.pip or ""), " ", "" if shared_caveat else found.caveat]
+        rows.append([", ".join(found.pythons), Name(found.device), install, _passed(found)])
+    return [
+        Heading("Newest versions that work", level),
+        TextTable(["Python", "Device", "Install", "Passed"], rows, padded=False),
+        Paragraph(shared_caveat),
+    ]
+
+
+def _grids(report: Report, level: int) -> Iterator[DocumentBlock]:
+    scenarios = in_reading_order(report.entries)
+    for writes, names in groupby(scenarios, lambda name: has_writer(scenarios[name])):
+        if writes:
+            yield Heading("Data across versions", level)
+            yield Paragraph(ABOUT_WRITERS)
+        else:
+            yield Heading("Grids", level)
+        for name in names:
+            yield from _scenario(name, scenarios[name], level + 1)
+    yield Heading("What the symbols mean", level)
     counted = about_counts(entry.record for entry in report.entries)
-    yield f"A cell is one scenario, run with one combination of versions. {counted}".rstrip()
+    yield Paragraph(f"A cell is one scenario, run with one combination of versions. {counted}")
     yield _legend(report.entries)
 
 
-def _scenario(scenario: str, entries: Sequence[ReportCell], heading: str) -> Iterator[str]:
-    yield f"{heading} {name(scenario)}"
+def _scenario(scenario: str, entries: Sequence[ReportCell], level: int) -> Iterator[DocumentBlock]:
+    yield Heading(Name(scenario), level)
     for grid in tables_of(entries):
-        yield " · ".join(_fixed(grid))
-        yield from _dependencies(grid) if isinstance(grid, DependencyTable) else [_table(grid)]
+        yield Paragraph(join_texts(" · ", _fixed(grid)))
+        if isinstance(grid, DependencyTable):
+            yield from _dependencies(grid)
+        else:
+            yield _table(grid)
 
 
-def _fixed(grid: Grid | DependencyTable) -> list[str]:
-    return [f"{name(axis)} {name(value)}" for axis, value in grid.fixed.items()]
+def _fixed(grid: Grid | DependencyTable) -> list[Text]:
+    return [_axis_and_value(axis, value) for axis, value in grid.fixed.items()]
 
 
-def _dependencies(found: DependencyTable) -> Iterator[str]:
-    def square(value: str, entry: ReportCell) -> str:
-        if entry.is_plain_pass:
-            return f"{EMOJI['pass']}&nbsp;{name(value)}"
-        symbol, _, words = _square(entry).partition(" ")
-        return f"{symbol}&nbsp;{name(value)}: {words}"
-
-    rows = []
-    for row in found.rows:
-        oldest, newest = (prose(str(end or row.blank)) for end in (row.oldest, row.newest))
-        lines = (
-            (f"{prose(python)}: " if python else "") + " · ".join(square(*cell) for cell in cells)
-            for python, cells in row.cells.items()
-        )
-        declared = f" {code(row.declared)}" if row.declared else ""
-        exceptions = f", **but {prose(row.exceptions)}**" if row.exceptions else ""
-        rows.append([name(row.name) + declared, oldest, newest + exceptions, "; ".join(lines)])
-    yield table(HEADS, rows, padded=False)
-    yield prose(" ".join(found.remarks))
+def _axis_and_value(axis: str, value: str) -> Text:
+    return [Name(axis), " ", Name(value)]
 
 
-def _bounds(report: Report, heading: str) -> Iterator[str]:
-    yield f"{heading} Declared ranges" if report.bounds else ""
+def _dependencies(found: DependencyTable) -> Document:
+    rows = [_dependency_row(row) for row in found.rows]
+    return [TextTable(HEADS, rows, padded=False), Paragraph(" ".join(found.remarks))]
+
+
+def _dependency_row(row: DependencyRow) -> list[Text]:
+    newest: list[Span] = [str(row.newest or row.blank)]
+    if row.exceptions:
+        newest += [", ", Strong(f"but {row.exceptions}")]
+    by_python: list[Text] = []
+    for python, cells in row.cells.items():
+        squares = join_texts(" · ", [_dependency_square(value, entry) for value, entry in cells])
+        by_python.append([f"{python}: ", *squares] if python else squares)
+    name: Text = [Name(row.name), " ", Code(row.declared)]
+    return [name, str(row.oldest or row.blank), newest, join_texts("; ", by_python)]
+
+
+def _dependency_square(value: str, entry: ReportCell) -> Text:
+    start: list[Span] = [_cell_symbol(entry), NoBreakSpace(), Name(value)]
+    return start if entry.is_plain_pass else [*start, ": ", *_cell_words(entry)]
+
+
+def _bounds(report: Report, level: int) -> Iterator[DocumentBlock]:
+    if report.bounds:
+        yield Heading("Declared ranges", level)
     for found in report.bounds:
-        yield f"**{prose(found.title)}**, measured on {prose(found.time[:10])}. {prose(found.conclusion)}"
-        rows = [
-            [
-                name(row.name),
-                prose(row.pythons),
-                *(prose(end or "none found") for end in (row.oldest, row.newest)),
-                code(row.declared),
-                f"{_symbol(row.state)} {prose(row.holds)}",
-                row.suggested and code(row.suggested),
-            ]
-            for row in found.rows
-        ]
-        yield table(RANGE_HEADS, rows)
-        yield "\n".join(f"- {prose(note)}" for _, note in found.notes)
+        yield Paragraph([Strong(found.title), f", measured on {found.time[:10]}. ", found.conclusion])
+        yield TextTable(RANGE_HEADS, [_range_row(row) for row in found.rows])
+        yield Items([note for _, note in found.notes])
 
 
-def _dependents(report: Report, heading: str) -> Iterator[str]:
-    yield f"{heading} Dependents" if report.dependents else ""
+def _range_row(row: RangeRow) -> list[Text]:
+    return [
+        Name(row.name),
+        row.pythons,
+        row.oldest or "none found",
+        row.newest or "none found",
+        Code(row.declared),
+        f"{_symbol(row.state)} {row.holds}",
+        Code(row.suggested),
+    ]
+
+
+def _dependents(report: Report, level: int) -> Iterator[DocumentBlock]:
+    if report.dependents:
+        yield Heading("Dependents", level)
     for found in report.dependents:
-        yield f"**{prose(found.title)}**, measured on {prose(found.time[:10])}: {prose(found.conclusion)}"
-        yield ABOUT_DEPENDENTS
-        rows = [[name(r.name), f"{_symbol(r.state)} {prose(r.outcome)}", prose(r.details)] for r in found.rows]
-        yield table(["Dependent", "Outcome", "Details"], rows, padded=False)
-        yield "\n".join(f"- {prose(where)}: {code(error)}" for where, error in found.causes)
+        yield Paragraph([Strong(found.title), f", measured on {found.time[:10]}: ", found.conclusion])
+        yield Paragraph(ABOUT_DEPENDENTS)
+        rows: list[list[Text]] = []
+        for row in found.rows:
+            rows.append([Name(row.name), f"{_symbol(row.state)} {row.outcome}", row.details])
+        yield TextTable(["Dependent", "Outcome", "Details"], rows, padded=False)
+        yield Items([[where, ": ", Code(error)] for where, error in found.causes])
 
 
-def _table(grid: Grid) -> str:
-    across = [f"{name(grid.column_axis)} {name(column)}" for column in grid.columns] if grid.column_axis else ["result"]
-    rows = [[*map(name, row), *map(_square, line)] for row, line in zip(grid.rows, grid.squares, strict=True)]
-    return table([*map(name, grid.row_axes), *across], rows, padded=len(rows) * len(across) <= PADDED_SQUARES)
+def _table(grid: Grid) -> TextTable:
+    across: list[Text] = ["result"]
+    if grid.column_axis:
+        across = [_axis_and_value(grid.column_axis, column) for column in grid.columns]
+    rows: list[list[Text]] = []
+    for labels, line in zip(grid.rows, grid.squares, strict=True):
+        rows.append([*map(Name, labels), *map(_square, line)])
+    is_small = len(rows) * len(across) <= PADDED_SQUARES
+    return TextTable([*map(Name, grid.row_axes), *across], rows, padded=is_small)
 
 
 def _symbol(state: str) -> str:
-    return EMOJI.get(state, STATES.get(state, STATES["missing"])[0])
+    """The state's emoji, or else the sign that it has in a terminal."""
+    sign, _ = STATES.get(state, STATES["missing"])
+    return EMOJI.get(state, sign)
 
 
-def _square(entry: ReportCell | None) -> str:
-    if not entry:
-        return ""
+def _square(entry: ReportCell | None) -> Text:
+    return [_cell_symbol(entry), " ", *_cell_words(entry)] if entry else ""
+
+
+def _cell_symbol(entry: ReportCell) -> str:
     if entry.record.known:
-        return (
-            " ".join([EMOJI["known"], name(entry.record.known), *(f"({mark})" for mark in entry.marks)]) + entry.count
-        )
-    # A pass with a mark, such as a probe's, is not shown in green.
-    weak = entry.state == "pass" and not entry.is_plain_pass
-    return (entry.word if weak else f"{_symbol(entry.state)} {entry.label}") + entry.count
+        return EMOJI["known"]
+    if entry.state == "pass" and not entry.is_plain_pass:  # a pass with a mark, such as a probe's, is not green
+        sign, _ = STATES["pass"]
+        return sign
+    return _symbol(entry.state)
 
 
-def _notes(entries: Sequence[ReportCell]) -> str:
-    return "\n".join(f"- {prose(line)}" for line in note_lines(entries))
+def _cell_words(entry: ReportCell) -> list[Span]:
+    """What follows a cell's symbol: its state or its known issue, its marks, and its count of tests."""
+    if not entry.record.known:
+        return [entry.label + entry.count]
+    marks = "".join(f" ({mark})" for mark in entry.marks)
+    return [Name(entry.record.known), marks + entry.count]
 
 
-def _legend(entries: Sequence[ReportCell]) -> str:
+def _legend(entries: Sequence[ReportCell]) -> Items:
     used = {entry.state for entry in entries}
-    lines = [f"- {_symbol(state)} **{state}**: {meaning}" for state, (_, meaning) in STATES.items() if state in used]
-    return "\n".join(lines + [f"- **({mark})**: {meaning}" for mark, meaning in used_marks(entries).items()])
+    lines: list[Text] = []
+    for state, (_, meaning) in STATES.items():
+        if state in used:
+            lines.append([_symbol(state), " ", Strong(state), f": {meaning}"])
+    for mark, meaning in used_marks(entries).items():
+        lines.append([Strong(f"({mark})"), f": {meaning}"])
+    return Items(lines)
 
 
-def _failures(report: Report, heading: str) -> Iterator[str]:
-    if others := report.causes:
-        yield f"{heading} Cells that did not pass, by cause"
-        yield "\n".join(_cause(cause, report) for cause in others[:MOST_CAUSES])
-        yield f"And {plural(len(others) - MOST_CAUSES, 'other cause')}." if others[MOST_CAUSES:] else ""
-    if notes := _notes(report.entries):
-        yield f"{heading} Notes"
-        yield notes
+def _failures(report: Report, level: int) -> Iterator[DocumentBlock]:
+    if report.causes:
+        yield Heading("Cells that did not pass, by cause", level)
+        items: list[Text | Items] = []
+        for cause in report.causes[:MOST_CAUSES]:
+            failed = failed_listing((entry.record for entry in cause.entries), report.known, TESTS_PER_CAUSE)
+            items += [_cause(cause), failed.as_items()]
+        yield Items(items)
+    if len(report.causes) > MOST_CAUSES:
+        yield Paragraph(f"And {plural(len(report.causes) - MOST_CAUSES, 'other cause')}.")
+    if notes := note_lines(report.entries):
+        yield Heading("Notes", level)
+        yield Items(notes)
     if report.issues:
-        yield f"{heading} Known issues"
-        for issue in report.issues:
-            yield from _issue(issue, f"{heading}#")
+        yield Heading("Known issues", level)
+    for issue in report.issues:
+        yield from _issue(issue, level + 1)
 
 
-def _cause(cause: CellGroup, report: Report) -> str:
-    count, example = len(cause.entries), code(cause.entries[0].record.id)
-    cells = f"{count:,} cells such as {example}" if count > 1 else example
-    cells += f" ({counted})" if (counted := count_text(cause.entries[0].record)) else ""
-    failed = failed_listing((entry.record for entry in cause.entries), report.known, TESTS_PER_CAUSE)
-    tests = textwrap.indent(to_markdown([failed.as_items()]), "  ")
-    return f"- {_symbol(cause.state)} **{cause.state}**, {cells}: {code(cause.headline)}\n{tests}".rstrip()
+def _cause(cause: CellGroup) -> Text:
+    example = cause.entries[0].record
+    line: list[Span] = [_symbol(cause.state), " ", Strong(cause.state), ", "]
+    if len(cause.entries) > 1:
+        line.append(f"{len(cause.entries):,} cells such as ")
+    line.append(Code(example.id))
+    if counted := count_text(example):
+        line.append(f" ({counted})")
+    return [*line, ": ", Code(cause.headline)]
 
 
-def _issue(issue: Issue, heading: str) -> Iterator[str]:
-    known = issue.known
-    seen = "; ".join(f"{name(axis)} {name(values)}" for axis, values in issue.seen_with.items())
-    facts = {
-        "Tests": known.test and code(known.test),
-        "Fails when": issue.rule and f"{code(issue.rule)}, among the versions that were run",
-        "Seen in": ": ".join(filter(None, [plural(len(issue.entries), "cell"), seen])),
-        "Workaround": known.workaround and prose(known.workaround),
-        "Report": link(issue.link) if issue.link else known.link and code(known.link),
-    }
-    yield f"{heading} {name(known.name)}"
-    yield fenced(issue.error)
-    yield "\n".join(f"- **{label}:** {text}" for label, text in facts.items() if text)
+def _issue(issue: Issue, level: int) -> Iterator[DocumentBlock]:
+    yield Heading(Name(issue.known.name), level)
+    yield CodeBlock(issue.error)
+    yield Facts(list(_issue_facts(issue)))
     if issue.tests.tests:
-        yield from ("Failed tests:", to_markdown([issue.tests.as_items()]))
+        yield Paragraph("Failed tests:")
+        yield issue.tests.as_items()
+
+
+def _issue_facts(issue: Issue) -> Iterator[tuple[str, Text]]:
+    known = issue.known
+    if known.test:
+        yield "Tests", Code(known.test)
+    if issue.rule:
+        yield "Fails when", [Code(issue.rule), ", among the versions that were run"]
+    cells = plural(len(issue.entries), "cell")
+    versions = join_texts("; ", [_axis_and_value(axis, values) for axis, values in issue.seen_with.items()])
+    yield "Seen in", [cells, ": ", *versions] if versions else cells
+    if known.workaround:
+        yield "Workaround", known.workaround.strip()
+    if issue.link:
+        yield "Report", WebLink(issue.link)
+    elif known.link:
+        yield "Report", Code(known.link)

@@ -1,5 +1,6 @@
 """Renders a document as GitHub's Markdown."""
 
+import textwrap
 from collections.abc import Iterable
 from typing import assert_never
 
@@ -11,12 +12,14 @@ from compatgrid.output.text_blocks import (
     CodeBlock,
     Coloured,
     DocumentBlock,
+    Emphasis,
     Facts,
     Heading,
     Indented,
     Items,
     MarkdownOnly,
     Name,
+    NoBreakSpace,
     Paragraph,
     Span,
     Strong,
@@ -24,6 +27,7 @@ from compatgrid.output.text_blocks import (
     Text,
     TextTable,
     Together,
+    WebLink,
     spans_of,
 )
 
@@ -42,11 +46,11 @@ def _block(block: DocumentBlock) -> str:
             text = _text(block.text)
             return f"**{text}**" if block.strong and text else text
         case Facts():
-            return _bullets([Strong(f"{label}:"), " ", value] for label, value in block.rows if value)
+            return _bullets([Strong(f"{label}:"), " ", *spans_of(value)] for label, value in block.rows if value)
         case Items():
             return _bullets(block.items)
         case CodeBlock():
-            return markup.fenced(block.text) if block.text else ""
+            return markup.fenced(block.text, block.language) if block.text else ""
         case TextTable():
             return _table(block)
         case Together() | Indented() | MarkdownOnly():
@@ -56,8 +60,14 @@ def _block(block: DocumentBlock) -> str:
     assert_never(block)
 
 
-def _bullets(items: Iterable[Text]) -> str:
-    return "\n".join(f"- {_text(item)}" for item in items)
+def _bullets(items: Iterable[Text | Items]) -> str:
+    lines = []
+    for item in items:
+        if isinstance(item, Items):
+            lines.append(textwrap.indent(_bullets(item.items), "  "))
+        else:
+            lines.append(f"- {_text(item)}")
+    return "\n".join(filter(None, lines))
 
 
 def _table(table: TextTable) -> str:
@@ -81,7 +91,13 @@ def _span(span: Span) -> str:
         case Name():
             return markup.name(span.text)
         case Strong():
-            return f"**{markup.prose(span.text)}**"
+            return f"**{_text(span.text)}**"
+        case Emphasis():
+            return f"*{_text(span.text)}*"
+        case WebLink():
+            return markup.link(span.text)
+        case NoBreakSpace():
+            return "&nbsp;"
         case Coloured():
             return _words(span.text)
         case Clipped():

@@ -1,4 +1,4 @@
-"""GitHub's Markdown, in which users' text stays text: no markup, no link and no @mention."""
+"""Escapes for GitHub's Markdown, in which users' text stays text: no markup, no link and no @mention."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -18,6 +18,7 @@ def _flat(text: str) -> str:
 
 
 def code(text: str) -> str:
+    """Inline code, between more backticks than the text has in a row."""
     text = _flat(text)
     ticks = "`" * (_longest_run(text) + 1)
     padding = " " if "`" in text or text != text.strip() else ""
@@ -31,6 +32,7 @@ def name(text: str) -> str:
 
 
 def prose(text: str) -> str:
+    """Ordinary text on one line, with a backslash before whatever could be markup."""
     # GitHub finds a mention even behind a backslash, but not across a word joiner.
     return _MARKUP.sub(r"\\\g<0>", _flat(text).strip()).replace("@", "@&#8288;")
 
@@ -47,10 +49,17 @@ def link(address: str) -> str:
 
 def table(heads: Sequence[str], rows: Iterable[Sequence[str]], *, padded: bool = True) -> str:
     """Its cells are Markdown already. Padding makes the source readable, and a large table slow and long."""
-    head, *body = ([cell.replace("|", "\\|") for cell in row] for row in (heads, *rows))
+    head = _without_bars(heads)
+    body = [_without_bars(row) for row in rows]
     if padded:
         return tabulate(body, head, "github", disable_numparse=True)
-    return "\n".join(f"|{'|'.join(row)}|" for row in (head, ["-"] * len(head), *body))
+    rule = ["-"] * len(head)
+    return "\n".join(f"|{'|'.join(row)}|" for row in (head, rule, *body))
+
+
+def _without_bars(row: Sequence[str]) -> list[str]:
+    """A bar would end its cell, even inside code."""
+    return [cell.replace("|", "\\|") for cell in row]
 
 
 def _longest_run(text: str) -> int:

@@ -65,26 +65,39 @@ class Report:
         """It names the project, or else the packages that the matrix is mostly about."""
         if self.title:
             return self.title
-        *others, last = (
-            [self.project.newest.release] if self.project else main_packages([e.record for e in self.entries]) or [""]
-        )
+        if self.project:
+            names = [self.project.newest.release]
+        else:
+            names = main_packages([entry.record for entry in self.entries])
+        if not names:
+            return "Compatibility"
+        *others, last = names
         subject = f"{', '.join(others)} and {last}" if others else last
-        return f"Compatibility of {subject}" if subject else "Compatibility"
+        return f"Compatibility of {subject}"
 
     @property
     def provenance(self) -> str:
         """`17 cells, measured on 2026-01-05 at commit 3f9a1c2e5b`"""
+        cells = plural(len(self.entries), "cell")
+        if not self.measured:
+            return cells
         some = f"{len(self.selected.recorded):,} of them " if self.selected.missing else ""
-        text = plural(len(self.entries), "cell") + (f", {some}measured {self.measured}" if self.measured else "")
-        if not (self.project and self.measured):
+        text = f"{cells}, {some}measured {self.measured}"
+        if not self.project:
             return text
         code = self.project.newest
-        return f"{text} with {code}" if self.title else f"{text} at {code.revision}" if code.commit else text
+        if self.title:  # then the heading does not name the project
+            return f"{text} with {code}"
+        return f"{text} at {code.revision}" if code.commit else text
 
     @property
     def warnings(self) -> list[str]:
-        incomplete = self.gaps and f"This report is incomplete: {self.gaps}."
-        return list(filter(None, [incomplete, self.project.warning if self.project else ""]))
+        warnings = []
+        if self.gaps:
+            warnings.append(f"This report is incomplete: {self.gaps}.")
+        if self.project and self.project.warning:
+            warnings.append(self.project.warning)
+        return warnings
 
     @cached_property
     def causes(self) -> list[CellGroup]:
@@ -94,14 +107,19 @@ class Report:
     @property
     def main_failure(self) -> tuple[str, str] | None:
         """The start of a sentence on the commonest failure, and the one test or the error that ends it."""
-        if not (failing := [cause for cause in self.causes if cause.state == "fail"]):
+        failing = [cause for cause in self.causes if cause.state == "fail"]
+        if not failing:
             return None
-        count, total = len(failing[0].entries), sum(len(cause.entries) for cause in failing)
-        who = f"{count:,} of the {total:,} failing cells" if failing[1:] else "Every failing cell"
-        tests = {failure.test for entry in failing[0].entries for failure in entry.record.all_failures}
-        test = tests.pop() if len(tests) == 1 and not only_imports_failed(failing[0].entries[0].record) else None
-        verb = "fail" if failing[1:] and count > 1 else "fails"
-        return f"{who} {verb} {'one test:' if test else 'with'}", shorten(test or failing[0].headline, 100)
+        commonest = failing[0]
+        count = len(commonest.entries)
+        total = sum(len(cause.entries) for cause in failing)
+        if count == total:
+            start = "Every failing cell fails"
+        else:
+            start = f"{count:,} of the {total:,} failing cells {'fails' if count == 1 else 'fail'}"
+        if test := _only_failed_test(commonest):
+            return f"{start} one test:", shorten(test, 100)
+        return f"{start} with", shorten(commonest.headline, 100)
 
     @property
     def has_earlier_run(self) -> bool:
@@ -123,7 +141,11 @@ class Report:
 
     @cached_property
     def issues(self) -> list[Issue]:
-        records = {id(record): record for history in self.evidence if self.known for record in history.records}
+        if not self.known:
+            return []
+        records: dict[int, Record] = {}  # histories may share a record
+        for history in self.evidence:
+            records.update((id(record), record) for record in history.records)
         evidence = of_newest_definition(records.values(), self.matrix.blocks if self.matrix else ())
         return issues(self.known, self.entries, [apply_known(record, self.known) for record in evidence])
 
@@ -135,7 +157,9 @@ class Report:
     def measured(self) -> str:
         """`on 2026-01-05`, or a span of days. Never relative to now, so the same records give the same text."""
         days = sorted({entry.record.time[:10] for entry in self.entries} - {""})
-        return f"from {days[0]} to {days[-1]}" if days[1:] else f"on {days[0]}" if days else ""
+        if len(days) > 1:
+            return f"from {days[0]} to {days[-1]}"
+        return f"on {days[0]}" if days else ""
 
     @property
     def gaps(self) -> str:
@@ -156,11 +180,14 @@ class Report:
         for entry in self.entries:
             if entry.attempt:
                 groups.setdefault((entry.attempt.status, headline(entry.attempt)), []).append(entry)
-        return [
-            f"{plural(len(group), 'cell')} (such as {group[0].record.id}, measured on {group[0].record.time[:10]}) "
-            f"kept an older verdict, because the latest attempt ended in {status}: {reason}"
-            for (status, reason), group in sorted(groups.items(), key=lambda item: -len(item[1]))[:5]
-        ]
+        lines = []
+        for (status, reason), group in sorted(groups.items(), key=lambda item: -len(item[1]))[:5]:
+            example = group[0].record
+            lines.append(
+                f"{plural(len(group), 'cell')} (such as {example.id}, measured on {example.time[:10]}) "
+                f"kept an older verdict, because the latest attempt ended in {status}: {reason}"
+            )
+        return lines
 
     def _entry(self, history: History, cell: Cell | None) -> ReportCell:
         record = history.current
@@ -187,6 +214,16 @@ class Report:
                     old = card.previous or next(others, None)
                     new = entry.record if card is history else for_display(card.verdict, self.known)
                     yield old and for_display(old, self.known), new
+
+
+def _only_failed_test(cause: CellGroup) -> str | None:
+    """The one test that fails in all of these cells, if no other does."""
+    if only_imports_failed(cause.entries[0].record):
+        return None
+    tests: set[str | None] = set()
+    for entry in cause.entries:
+        tests.update(failure.test for failure in entry.record.all_failures)
+    return tests.pop() if len(tests) == 1 else None
 
 
 def for_display(record: Record, known: Sequence[Known]) -> Record:

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from typing import Any
 
 from compatgrid.model.cell import Cell
 from compatgrid.model.record import Record
@@ -21,26 +22,59 @@ FLAGS = {
 
 
 def rerun_command(record: Record, cell: Cell | None, options: Sequence[str] = ()) -> str:
-    """`cell` is None if the matrix file lacks it. `options` say where that file and the results are."""
+    """The command for a record. `cell` is None if the matrix file lacks it.
+
+    `options` say where that file and the results are.
+    """
     if cell:
-        as_of = record.recipe.get("as_of", "today")
-        dated = ["--as-of", as_of] if as_of != cell.settings.as_of else []
-        if (tools := record.recipe.get("build_as_of", "as_of")) != cell.settings.build_as_of:
-            dated += ["--build-as-of", tools]
-        return shlex.join(["compatgrid", "run", "--cell", record.id, *dated, "--rerun", *options])
+        return shlex.join(["compatgrid", "run", "--cell", record.id, *_date_flags(record, cell), "--rerun", *options])
+    script_words = _script_words(record)
+    if script_words is None:
+        return shlex.join(["compatgrid", "repro", record.id, *options])
+    words = ["compatgrid", "run", *script_words, "--rerun", *options]
+    if record.arguments:
+        words += ["--", *record.arguments]
+    return shlex.join(words)
+
+
+def _date_flags(record: Record, cell: Cell) -> list[str]:
+    """The flags for the dates in which a record differs from the matrix file."""
+    flags = []
+    as_of = record.recipe.get("as_of", "today")
+    if as_of != cell.settings.as_of:
+        flags += ["--as-of", as_of]
+    build_as_of = record.recipe.get("build_as_of", "as_of")
+    if build_as_of != cell.settings.build_as_of:
+        flags += ["--build-as-of", build_as_of]
+    return flags
+
+
+def _script_words(record: Record) -> list[str] | None:
+    """The script and the flags that make this cell without a matrix file. None if no flags can say it."""
     recipe = {name: value for name, value in record.recipe.items() if name not in ("profiles", "expect")}
     if "base_image" in record.axes:
         recipe.pop("base_image", None)
     script = recipe.pop("script", None)
-    writer, shared = recipe.get("writer", {}), {name: recipe[name] for name in recipe.keys() & {"files"}}
-    if writer == {"script": writer.get("script"), **shared}:
-        recipe["writer"] = writer["script"]
-    if not script or isinstance(recipe.get("writer"), dict) or recipe.keys() - FLAGS.keys():  # no flags can say it
-        return shlex.join(["compatgrid", "repro", record.id, *options])
-    words = ["compatgrid", "run", f"./{script}" if script.startswith("-") else script]
+    if not script or recipe.keys() - FLAGS.keys():
+        return None
+    if isinstance(recipe.get("writer"), dict):
+        if not _is_plain_writer(recipe):
+            return None
+        recipe["writer"] = recipe["writer"]["script"]
+
+    words = [f"./{script}" if script.startswith("-") else script]
     for axis, value in record.axes.items():
         words += ["--axis", f"{axis}={value}"]
     for name, given in recipe.items():
-        for value in given if isinstance(given, list) else [given]:
+        values = given if isinstance(given, list) else [given]
+        for value in values:
             words += [FLAGS[name], f"{value:g}" if isinstance(value, float) else str(value)]
-    return shlex.join([*words, "--rerun", *options, *(["--", *record.arguments] if record.arguments else [])])
+    return words
+
+
+def _is_plain_writer(recipe: dict[str, Any]) -> bool:
+    """Whether the writer is what --writer makes: a script, with the same files as the reader."""
+    plain = {"script": recipe["writer"].get("script")}
+    if "files" in recipe:
+        plain["files"] = recipe["files"]
+    return bool(recipe["writer"] == plain)

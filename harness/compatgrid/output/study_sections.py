@@ -74,15 +74,20 @@ class DownstreamSummary:
 def stored_bounds(results: Path, scenarios: Container[str]) -> list[BoundsSummary]:
     """The newest answer for each dependency. A run with `--only` leaves the other rows of an older run in place."""
     shown = []
-    answered: dict[tuple[str, str], set[str]] = {}
+    answered: dict[tuple[str, str], set[str]] = {}  # for a project and scenario, the dependencies of newer runs
     complete = set()
-    for one in sorted(read_studies(results, "bounds", BoundsSummary), key=lambda one: one.time, reverse=True):
-        newer = answered.setdefault(key := (one.project, one.scenario), set())
-        rows = tuple(row for row in one.rows if row.name not in newer)
-        if rows and key not in complete and one.scenario in scenarios:
-            shown.append(replace(one, rows=rows, notes=tuple(note for note in one.notes if note[0] not in newer)))
+    for study in sorted(read_studies(results, "bounds", BoundsSummary), key=lambda study: study.time, reverse=True):
+        subject = (study.project, study.scenario)
+        if subject in complete or study.scenario not in scenarios:
+            continue
+        newer = answered.setdefault(subject, set())
+        rows = tuple(row for row in study.rows if row.name not in newer)
+        notes = tuple((name, note) for name, note in study.notes if name not in newer)
+        if rows:
+            shown.append(replace(study, rows=rows, notes=notes))
         newer.update(row.name for row in rows)
-        complete |= set() if one.only else {key}
+        if not study.only:
+            complete.add(subject)
     return shown
 
 

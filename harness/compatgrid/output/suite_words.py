@@ -15,12 +15,15 @@ LONGEST_ID = 300
 
 
 def failed_count(record: Record) -> int:
-    return record.tests.get("failed", 0) if record.tests else len({f.test for f in record.failures if f.test})
+    if record.tests:
+        return record.tests.get("failed", 0)
+    return len({failure.test for failure in record.failures if failure.test})
 
 
 def short_count(record: Record) -> str:
     """What follows the status in a grid: `1 of 492`, of the tests that failed, or else of those that passed."""
-    total, failed = sum((record.tests or {}).values()), failed_count(record)
+    total = sum((record.tests or {}).values())
+    failed = failed_count(record)
     if only_imports_failed(record):
         return "no test ran"
     if not record.tests:
@@ -38,7 +41,8 @@ def about_counts(records: Iterable[Record]) -> str:
 
 def count_text(record: Record) -> str:
     """`1 of 492 failed`, or `478 of 492 passed`. An older record has no total."""
-    total, failed = sum((record.tests or {}).values()), failed_count(record)
+    total = sum((record.tests or {}).values())
+    failed = failed_count(record)
     if only_imports_failed(record):
         return f"{plural(failed, 'module')} failed to import, and no test ran"
     if not (record.tests and total):
@@ -51,7 +55,11 @@ def full_count(record: Record) -> str:
     counts = record.tests or {}
     if not failed_count(record):
         return ", ".join(f"{count:,} {result}" for result, count in counts.items())
-    return ", ".join([count_text(record), *(f"{counts[r]:,} {r}" for r in ("passed", "skipped") if counts.get(r))])
+    parts = [count_text(record)]
+    for result in ("passed", "skipped"):
+        if counts.get(result):
+            parts.append(f"{counts[result]:,} {result}")
+    return ", ".join(parts)
 
 
 @dataclass(frozen=True)
@@ -74,21 +82,32 @@ class ListedTests:
 
 
 def listing(cells: Sequence[Iterable[tuple[str, str | None]]], most: int, unsaid: str | None = None) -> ListedTests:
-    """Takes each cell's tests, with the known issue of each. Those that lack one come first, then the commonest."""
-    found: dict[str, list[str | None]] = {}
+    """Lists the tests of several cells. Those that lack a known issue come first, and then the commonest.
+
+    It takes each cell's tests, with the known issue of each. The issue `unsaid` is not mentioned.
+    """
+    issues_of: dict[str, list[str | None]] = {}  # a test's issue in each cell that has the test
     for test, issue in chain.from_iterable(cells):
-        found.setdefault(test, []).append(issue)
-    tests = []
-    for test, issues in sorted(found.items(), key=lambda item: (all(item[1]), -len(item[1])))[:most]:
-        names = ", ".join(dict.fromkeys(filter(None, issues))) if all(issues) else ""
-        remarks = [f"known: {names}"] if names not in ("", unsaid) else []
-        remarks += [f"in {len(issues):,} of {len(cells):,} cells"] if len(issues) < len(cells) else []
-        tests.append((shorten(test, LONGEST_ID), f" ({'; '.join(remarks)})" if remarks else ""))
-    return ListedTests(tests, len(found) - len(tests))
+        issues_of.setdefault(test, []).append(issue)
+    in_order = sorted(issues_of, key=lambda test: (all(issues_of[test]), -len(issues_of[test])))
+    tests = [(shorten(test, LONGEST_ID), _remark(issues_of[test], len(cells), unsaid)) for test in in_order[:most]]
+    return ListedTests(tests, more=len(in_order) - len(tests))
+
+
+def _remark(issues: Sequence[str | None], cells: int, unsaid: str | None) -> str:
+    """What follows a test's id: ` (known: old-api; in 2 of 3 cells)`."""
+    remarks = []
+    if all(issues):
+        names = ", ".join(dict.fromkeys(filter(None, issues)))
+        if names != unsaid:
+            remarks.append(f"known: {names}")
+    if len(issues) < cells:
+        remarks.append(f"in {len(issues):,} of {cells:,} cells")
+    return f" ({'; '.join(remarks)})" if remarks else ""
 
 
 def failed_listing(records: Iterable[Record], known: Sequence[Known], most: int) -> ListedTests:
-    """An issue that all of these cells are named after is not repeated for each test."""
+    """Lists these cells' failed tests. An issue that all the cells are named after is not repeated for each test."""
     failed = [record for record in records if record.failures]
     names = {record.known for record in failed}
     cells = [failed_tests(record, known).items() for record in failed]

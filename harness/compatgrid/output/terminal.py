@@ -41,16 +41,27 @@ def terminal_entries(entries: Iterable[ReportCell], known: Sequence[Known], scre
 
 
 def terminal_report(report: Report, screen: Screen) -> str:
-    times = [entry.record.time for entry in report.entries if entry.record.time]
-    oldest, newest = (age(min(times)), age(max(times))) if times else ("", "")
-    ages = oldest and (f"Measured {oldest}." if oldest == newest else f"Oldest verdict: {oldest}. Newest: {newest}.")
+    """The grid, with the project's name above it and what else a report knows below."""
+    notes = [one_line(f"Bounds of {found.title}: {found.conclusion}") for found in report.bounds]
+    notes += [one_line(f"Dependents of {found.title}: {found.conclusion}") for found in report.dependents]
+    title = []
+    if report.project:
+        title = [*screen.wrap(one_line(str(report.project.newest)), style=BOLD), ""]
+        notes.append(report.project.warning)
+    notes += [*report.attempts, _ages(report.entries)]
     rules = {issue.known.name: issue.rule for issue in report.issues if issue.rule}
-    project = report.project
-    title = [*screen.wrap(one_line(str(project.newest)), style=BOLD), ""] if project else []
-    bounds = (one_line(f"Bounds of {found.title}: {found.conclusion}") for found in report.bounds)
-    dependents = (one_line(f"Dependents of {found.title}: {found.conclusion}") for found in report.dependents)
-    notes = [*bounds, *dependents, project.warning if project else "", *report.attempts, ages]
     return "\n".join([*title, _terminal(report.entries, report.known, screen, rules, notes), ""])
+
+
+def _ages(entries: Sequence[ReportCell]) -> str:
+    times = [entry.record.time for entry in entries if entry.record.time]
+    if not times:
+        return ""
+    oldest = age(min(times))
+    newest = age(max(times))
+    if oldest == newest:
+        return f"Measured {oldest}."
+    return f"Oldest verdict: {oldest}. Newest: {newest}."
 
 
 def _terminal(
@@ -60,6 +71,7 @@ def _terminal(
     rules: Mapping[str, str],
     notes: Sequence[str],
 ) -> str:
+    """`rules` has the rule of each known issue, and `notes` go into the footer."""
     if not entries:
         return "\n".join(screen.wrap("No cells."))
     paragraphs = []
@@ -71,16 +83,29 @@ def _terminal(
             body = draw_dependencies(grid, screen) if isinstance(grid, DependencyTable) else draw(grid, screen)
             paragraphs.append(title + screen.wrap(one_line(spell(grid.fixed))) + body)
     paragraphs += _causes(entries, known, shown_axes, rules, screen)
-    if lines := [line for note in note_lines(entries) for line in screen.wrap(one_line(note), indent=2, hang=2)]:
-        paragraphs.append(screen.wrap("Notes", style=BOLD) + lines)
-    notes = [*(f"{mark}: {meaning}" for mark, meaning in used_marks(entries).items()), *notes]
-    if any(entry.state == "known" for entry in entries):
-        notes.insert(0, f"known: {STATES['known'][1]}")
-    if any(entry.state != "pass" and not entry.missing for entry in entries):
-        notes.append("To see a cell's log and packages: compatgrid show CELL")
-    footer = [line for note in notes for line in screen.wrap(note, hang=2, style=FAINT)]
-    paragraphs.append(footer + screen.wrap(f"{plural(len(entries), 'cell')}: {tally(entries)}", style=BOLD))
+    if on_cells := note_lines(entries):
+        lines = screen.wrap("Notes", style=BOLD)
+        for note in on_cells:
+            lines += screen.wrap(one_line(note), indent=2, hang=2)
+        paragraphs.append(lines)
+    paragraphs.append(_footer(entries, notes, screen))
     return "\n\n".join("\n".join(lines) for lines in paragraphs)
+
+
+def _footer(entries: Sequence[ReportCell], notes: Sequence[str], screen: Screen) -> list[str]:
+    """What the words in the grid mean, the notes, and the tally."""
+    remarks = []
+    if any(entry.state == "known" for entry in entries):
+        _, meaning = STATES["known"]
+        remarks.append(f"known: {meaning}")
+    remarks += [f"{mark}: {meaning}" for mark, meaning in used_marks(entries).items()]
+    remarks += notes
+    if any(entry.state != "pass" and not entry.missing for entry in entries):
+        remarks.append("To see a cell's log and packages: compatgrid show CELL")
+    lines = []
+    for remark in remarks:
+        lines += screen.wrap(remark, hang=2, style=FAINT)
+    return lines + screen.wrap(f"{plural(len(entries), 'cell')}: {tally(entries)}", style=BOLD)
 
 
 def _causes(
@@ -90,10 +115,13 @@ def _causes(
     rules: Mapping[str, str],
     screen: Screen,
 ) -> Iterator[list[str]]:
+    """A paragraph for each cause. Beyond the commonest of each state, causes are only counted."""
     found = by_cause(entries, known)
     for state in dict.fromkeys(cause.state for cause in found):
         alike = [cause for cause in found if cause.state == state]
-        shown = alike if state == "known" or len(alike) == CAUSES_PER_STATE + 1 else alike[:CAUSES_PER_STATE]
+        shown = alike
+        if state != "known" and len(alike) > CAUSES_PER_STATE + 1:  # just one more is shown, and not counted
+            shown = alike[:CAUSES_PER_STATE]
         for cause in shown:
             lines = _heading(cause, rules, screen) + _cells(cause, shown_axes, screen)
             if tests := failed_listing((entry.record for entry in cause.entries), known, TESTS_PER_CAUSE).lines:
@@ -106,26 +134,27 @@ def _causes(
 
 def _heading(cause: CellGroup, rules: Mapping[str, str], screen: Screen) -> list[str]:
     name = cause.entries[0].record.known
-    title = f"{cause.state}{f' {one_line(name)}' if name else ''}, {plural(len(cause.entries), 'cell')}"
-    lines = screen.wrap(title, style=COLOURS.get(cause.state, BOLD)) + screen.wrap(cause.headline, indent=2)
+    subject = f"{cause.state} {one_line(name)}" if name else cause.state
+    lines = screen.wrap(f"{subject}, {plural(len(cause.entries), 'cell')}", style=COLOURS.get(cause.state, BOLD))
+    lines += screen.wrap(cause.headline, indent=2)
     if issue := cause.known:
         facts = {"Fails when": rules.get(issue.name), "Workaround": issue.workaround, "See": issue.link}
         for label, text in facts.items():
-            lines += screen.wrap(f"{label}: {text}", indent=2, hang=2) if text else []
+            if text:
+                lines += screen.wrap(f"{label}: {text}", indent=2, hang=2)
     return lines
 
 
 def _cells(cause: CellGroup, shown_axes: Mapping[str, list[str]], screen: Screen) -> list[str]:
-    # An inferred cell has no record to show.
-    shown = [entry.record for entry in cause.entries if not entry.record.inferred][
-        : CELLS_PER_CAUSE.get(cause.state, 3)
-    ]
+    """A line for each of the first few cells. An inferred cell has no record to show."""
+    measured = [entry.record for entry in cause.entries if not entry.record.inferred]
+    shown = measured[: CELLS_PER_CAUSE.get(cause.state, 3)]
     lines = []
     for record in shown:
         place = {axis: value for axis, value in axes_and_card(record).items() if axis in shown_axes[record.scenario]}
-        lines += screen.wrap(
-            one_line("  ".join(filter(None, [record.id, spell(place), count_text(record)]))), indent=4, hang=2
-        )
-    if shown and (more := len(cause.entries) - len(shown)):
+        text = "  ".join(filter(None, [record.id, spell(place), count_text(record)]))
+        lines += screen.wrap(one_line(text), indent=4, hang=2)
+    more = len(cause.entries) - len(shown)
+    if shown and more:
         lines += screen.wrap(f"and {more:,} more", indent=4, style=FAINT)
     return lines

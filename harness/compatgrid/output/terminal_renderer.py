@@ -19,6 +19,7 @@ from compatgrid.output.text_blocks import (
     MarkdownOnly,
     Paragraph,
     Span,
+    Strong,
     TerminalOnly,
     Text,
     TextTable,
@@ -49,14 +50,13 @@ def _shown(blocks: Iterable[DocumentBlock]) -> Iterator[DocumentBlock]:
 def _lines(block: DocumentBlock, screen: Screen, indent: int) -> list[str]:
     match block:
         case Heading():
-            return screen.wrap(one_line(block.text), indent=indent, style=COLOURS.get(block.state, BOLD))
+            return screen.wrap(one_line(_text(block.text)), indent=indent, style=COLOURS.get(block.state, BOLD))
         case Paragraph():
             return _paragraph(block, screen, indent)
         case Facts():
             return _facts(block, screen, indent)
         case Items():
-            paragraphs = [Paragraph(item, wrap=block.wrap, hang=STEP) for item in block.items]
-            return _together(paragraphs, screen, indent)
+            return _together([_item(item, block.wrap) for item in block.items], screen, indent)
         case CodeBlock():
             return screen.wrap(block.text, indent=indent)
         case TextTable():
@@ -75,6 +75,10 @@ def _together(blocks: Iterable[DocumentBlock], screen: Screen, indent: int) -> l
     for block in blocks:
         lines += _lines(block, screen, indent)
     return lines
+
+
+def _item(item: Text | Items, wrap: Wrap) -> DocumentBlock:
+    return Indented(item) if isinstance(item, Items) else Paragraph(item, wrap=wrap, hang=STEP)
 
 
 def _paragraph(paragraph: Paragraph, screen: Screen, indent: int) -> list[str]:
@@ -103,7 +107,7 @@ def _with_colour(first_line: str, text: Text, screen: Screen) -> str:
 
 
 def _facts(facts: Facts, screen: Screen, indent: int) -> list[str]:
-    rows = [(label, value) for label, value in facts.rows if value]
+    rows = [(label, _text(value)) for label, value in facts.rows if value]
     margin = max((len(label) for label, _ in rows), default=0) + 2
     lines = []
     for label, value in rows:
@@ -140,4 +144,6 @@ def _span(span: Span) -> str:
         return span
     if isinstance(span, Code):
         return one_line(span.text)
+    if isinstance(span, Strong):
+        return _span(span.text)
     return span.text

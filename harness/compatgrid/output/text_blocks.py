@@ -4,7 +4,7 @@ A document is a list of blocks. Every string in it is plain text, which the rend
 A block with no text is left out.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -27,7 +27,26 @@ class Name:
 class Strong:
     """Words that are bold in Markdown."""
 
+    text: str | Name
+
+
+@dataclass(frozen=True)
+class Emphasis:
+    """Words that are in italics in Markdown."""
+
     text: str
+
+
+@dataclass(frozen=True)
+class WebLink:
+    text: str  # the address
+
+
+@dataclass(frozen=True)
+class NoBreakSpace:
+    """A space at which a browser does not break the line."""
+
+    text = " "
 
 
 @dataclass(frozen=True)
@@ -46,7 +65,7 @@ class Clipped:
     length: int
 
 
-Span = str | Code | Name | Strong | Coloured | Clipped
+Span = str | Code | Name | Strong | Emphasis | WebLink | NoBreakSpace | Coloured | Clipped
 Text = Span | list[Span]  # the spans of a list follow each other with nothing between them
 
 
@@ -60,7 +79,7 @@ class Wrap(Enum):
 
 @dataclass(frozen=True)
 class Heading:
-    text: str
+    text: Text
     level: int
     state: str = ""  # the state whose colour it takes in a terminal
 
@@ -78,24 +97,25 @@ class Paragraph:
 class Facts:
     """Values, each with its label. A value may have several lines."""
 
-    rows: Sequence[tuple[str, str]]
+    rows: Sequence[tuple[str, Text]]
     wrap: Wrap = Wrap.NEVER
     colons: bool = False  # whether a terminal puts one after each label
 
 
 @dataclass(frozen=True)
 class Items:
-    """A list, which has bullets in Markdown."""
+    """A list, which has bullets in Markdown. A list within it belongs to the item before it."""
 
-    items: Sequence[Text]
+    items: Sequence["Text | Items"]
     wrap: Wrap = Wrap.ANYWHERE
 
 
 @dataclass(frozen=True)
 class CodeBlock:
-    """What a program printed, such as an error."""
+    """What a program printed, such as an error; or a command."""
 
     text: str
+    language: str = "text"
 
 
 @dataclass(frozen=True)
@@ -134,3 +154,13 @@ Document = list[DocumentBlock]
 
 def spans_of(text: Text) -> list[Span]:
     return text if isinstance(text, list) else [text]
+
+
+def join_texts(separator: str, texts: Iterable[Text]) -> list[Span]:
+    """As `str.join`, for texts that have spans."""
+    spans: list[Span] = []
+    for text in texts:
+        if spans:
+            spans.append(separator)
+        spans += spans_of(text)
+    return spans

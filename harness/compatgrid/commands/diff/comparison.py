@@ -23,21 +23,27 @@ def two_cells(old: Record, new: Record, context: DiffContext) -> CellChange:
 
 
 def two_sides(old: Sequence[History], new: Sequence[History], selection: Selection, context: DiffContext) -> Diff:
-    """Every cell of either, in the matrix file or not, since both may be older than it."""
-
-    def by_cell(found: Sequence[History]) -> dict[tuple[str, str], list[Record]]:
-        cells: dict[tuple[str, str], list[Record]] = {}
-        for history, _ in select(found, None, selection).recorded:
-            for record in (for_display(card.current, context.known) for card in history.cards):
-                cells.setdefault((record.id, record.platform), []).append(record)
-        return cells
-
-    before, after = by_cell(old), by_cell(new)
+    """Compares every cell of either side, in the matrix file or not, since both sides may be older than it."""
+    before = _by_cell(old, selection, context)
+    after = _by_cell(new, selection, context)
     if not (before or after):
         raise UsageError(NOTHING_SELECTED)
-    return compare(
-        (pair for key in after | before for pair in _pairs(before.get(key, []), after.get(key, []))), context
-    )
+    pairs: list[tuple[Record | None, Record | None]] = []
+    for key in after | before:
+        pairs += _pairs(before.get(key, []), after.get(key, []))
+    return compare(pairs, context)
+
+
+def _by_cell(
+    found: Sequence[History], selection: Selection, context: DiffContext
+) -> dict[tuple[str, str], list[Record]]:
+    """The newest verdict of each host and card, by the cell's id and platform."""
+    cells: dict[tuple[str, str], list[Record]] = {}
+    for history, _ in select(found, None, selection).recorded:
+        for card in history.cards:
+            record = for_display(card.current, context.known)
+            cells.setdefault((record.id, record.platform), []).append(record)
+    return cells
 
 
 def _pairs(before: list[Record], after: list[Record]) -> Iterator[tuple[Record | None, Record | None]]:

@@ -20,6 +20,7 @@ from compatgrid.output.rerun import rerun_command
 from compatgrid.output.suite_words import count_text, failed_listing, full_count, short_count
 
 Keys = Callable[[Record], str]
+_Look = tuple[str, tuple[str, ...], str | None]  # a cell's state, marks and known issue
 TEXT_LENGTHS = (LOG_TAIL, 1500, 500, 150, 0)
 SAMPLE = 1000
 MOST_FAILURES = 20
@@ -41,64 +42,64 @@ def overview(
     anchor: Callable[[str, str], str],
     with_tests: Container[str],
 ) -> dict[str, Any]:
-    """A cell is a list: its key, an index into `looks` (status, marks and known issue), and one into each axis."""
-    looks: dict[tuple[str, tuple[str, ...], str | None], int] = {}
-
-    def block(grid: Grid, table: int | None) -> dict[str, Any]:
-        axes = {axis: sorted({place[axis] for place, _ in grid.cells}, key=value_order) for axis in grid.cells[0][0]}
-        numbers = {axis: {value: n for n, value in enumerate(values)} for axis, values in axes.items()}
-        return {
-            "column": grid.column_axis,
-            "table": table,  # the number of the dependency table that stands for it
-            "axes": [
-                {
-                    "name": axis,
-                    "values": [visible(value) for value in values],
-                    "captions": [visible(grid.captions.get((axis, value), value)) for value in values],
-                }
-                for axis, values in axes.items()
-            ],
-            "cells": [
-                [
-                    keys(entry.record),
-                    looks.setdefault((entry.state, entry.marks, entry.record.known), len(looks)),
-                    *(numbers[axis][place[axis]] for axis in axes),
-                ]
-                for place, entry in grid.cells
-            ],
-        }
-
-    scenarios = [
-        {
-            "name": visible(name),
-            "anchor": anchor(name, "grid"),
-            "blocks": [block(*pair) for pair in _numbered(found)],
-            "hasTests": name in with_tests,
-        }
-        for name, found in tables.items()
-    ]
-    records = (entry.record for found in tables.values() for grid, _ in _numbered(found) for _, entry in grid.cells)
+    """What the scripts need to draw the grids."""
+    looks: dict[_Look, int] = {}
+    scenarios = []
+    counts = {}
+    for name, found in tables.items():
+        blocks = []
+        for grid, table in _numbered(found):
+            blocks.append(_block(grid, table, keys, looks))
+            for _, entry in grid.cells:
+                if text := count_text(entry.record):
+                    counts[keys(entry.record)] = [short_count(entry.record), text]
+        scenarios.append(
+            {"name": visible(name), "anchor": anchor(name, "grid"), "blocks": blocks, "hasTests": name in with_tests}
+        )
+    states = {}
+    for state, (symbol, meaning) in STATES.items():
+        states[state] = {"symbol": symbol, "meaning": meaning, "urgency": BY_URGENCY.index(state)}
     return {
         "scenarios": scenarios,
-        "counts": {keys(record): [short_count(record), text] for record in records if (text := count_text(record))},
-        "looks": [
-            {
-                "state": state,
-                "marks": marks,
-                "known": known and {"name": visible(known), "anchor": anchor(known, "known")},
-            }
-            for state, marks, known in looks
-        ],
-        "states": {
-            s: {"symbol": STATES[s][0], "meaning": STATES[s][1], "urgency": BY_URGENCY.index(s)} for s in STATES
-        },
+        "counts": counts,
+        "looks": [_look_json(look, anchor) for look in looks],
+        "states": states,
         "marks": MARKS,
     }
 
 
+def _block(grid: Grid, table: int | None, keys: Keys, looks: dict[_Look, int]) -> dict[str, Any]:
+    """One grid. A cell is a list: its key, an index into `looks`, which this adds to, and an index into each axis."""
+    places = [place for place, _ in grid.cells]
+    axes = []
+    indexes: dict[str, dict[str, int]] = {}
+    for axis in places[0]:
+        values = sorted({place[axis] for place in places}, key=value_order)
+        indexes[axis] = {value: index for index, value in enumerate(values)}
+        captions = [visible(grid.captions.get((axis, value), value)) for value in values]
+        axes.append({"name": axis, "values": list(map(visible, values)), "captions": captions})
+    cells = []
+    for place, entry in grid.cells:
+        look = looks.setdefault((entry.state, entry.marks, entry.record.known), len(looks))
+        position = [indexes[axis][place[axis]] for axis in indexes]
+        cells.append([keys(entry.record), look, *position])
+    return {"column": grid.column_axis, "table": table, "axes": axes, "cells": cells}
+
+
+def _look_json(look: _Look, anchor: Callable[[str, str], str]) -> dict[str, Any]:
+    state, marks, known = look
+    issue = {"name": visible(known), "anchor": anchor(known, "known")} if known else None
+    return {"state": state, "marks": marks, "known": issue}
+
+
 def _numbered(tables: Sequence[Grid | DependencyTable]) -> Iterator[tuple[Grid, int | None]]:
-    for n, table in enumerate(tables):
-        yield from ((grid, n) for grid in table.grids) if isinstance(table, DependencyTable) else [(table, None)]
+    """Every grid, with the number of the dependency table that stands for it, if one does."""
+    for number, table in enumerate(tables):
+        if isinstance(table, DependencyTable):
+            for grid in table.grids:
+                yield grid, number
+        else:
+            yield table, None
 
 
 def details(report: Report, keys: Keys, *, room: int) -> str:
@@ -112,37 +113,47 @@ def details(report: Report, keys: Keys, *, room: int) -> str:
 
 
 def _packed(entries: Sequence[ReportCell], report: Report, keys: Keys, length: int) -> str:
+    """The cells' details. A pin is stored once, and a cell's lock is a list of indexes into the pins."""
     pins: dict[tuple[str, str], int] = {}
     cells = []
     for entry in entries:
-        record = entry.record
-        failed = failed_listing([record], report.known, max(length // 20, 3)).lines if record.failures[1:] else []
-        texts = {
-            "error": shorten(failure_lines(record, report.known, MOST_FAILURES), max(length, 300)),
-            "reason": shorten(record.reason or "", max(length, 300)),
-            "log": tail(record.log, length),
-            "notes": "\n".join(record.notes),
-            "edited": ", ".join(entry.edited),
-            "tests": full_count(record),
-            "failed": "\n".join(failed),
-            "card": card_text(record),
-            "backend": ran_on(record),
-            "host": record.host,
-            "python": record.interpreter,
-            "sources": record.lock,
-            "commits": "; ".join(str(measured_code(record, name)) for name in record.commits),
-            "time": record.time,
-            "reused": record.recorded if record.cached else None,
-            "seconds": record.executed and f"{record.seconds:.1f}",
-            "attempt": entry.attempt and shorten(f"{entry.attempt.status}: {entry.attempt.reason}", 300),
-            "attemptTime": entry.attempt and entry.attempt.time,
-            "rerun": rerun_command(record, entry.cell, report.options),
-        }
-        cell: dict[str, object] = {k: v if v.isprintable() else visible(v) for k, v in texts.items() if v}
-        cell["lock"] = [pins.setdefault(pin, len(pins)) for pin in record.all_installed.items()]
-        cells.append([keys(record), cell])
+        cell: dict[str, object] = {}
+        for name, text in _texts(entry, report, length).items():
+            if text:
+                cell[name] = text if text.isprintable() else visible(text)
+        cell["lock"] = [pins.setdefault(pin, len(pins)) for pin in entry.record.all_installed.items()]
+        cells.append([keys(entry.record), cell])
     names = [visible(f"{name}=={version}") for name, version in pins]
     return compressed({"pins": names, "cells": cells})
+
+
+def _texts(entry: ReportCell, report: Report, length: int) -> dict[str, str | None]:
+    """What the panel shows of a cell, with its log cut to this length."""
+    record = entry.record
+    failed = []
+    if len(record.failures) > 1:
+        failed = failed_listing([record], report.known, max(length // 20, 3)).lines
+    return {
+        "error": shorten(failure_lines(record, report.known, MOST_FAILURES), max(length, 300)),
+        "reason": shorten(record.reason or "", max(length, 300)),
+        "log": tail(record.log, length),
+        "notes": "\n".join(record.notes),
+        "edited": ", ".join(entry.edited),
+        "tests": full_count(record),
+        "failed": "\n".join(failed),
+        "card": card_text(record),
+        "backend": ran_on(record),
+        "host": record.host,
+        "python": record.interpreter,
+        "sources": record.lock,
+        "commits": "; ".join(str(measured_code(record, name)) for name in record.commits),
+        "time": record.time,
+        "reused": record.recorded if record.cached else None,
+        "seconds": f"{record.seconds:.1f}" if record.executed else None,
+        "attempt": shorten(f"{entry.attempt.status}: {entry.attempt.reason}", 300) if entry.attempt else None,
+        "attemptTime": entry.attempt.time if entry.attempt else None,
+        "rerun": rerun_command(record, entry.cell, report.options),
+    }
 
 
 def compressed(data: object) -> str:

@@ -22,34 +22,40 @@ MOST_ERRORS = 50_000
 
 def grid_of_tests(entries: Sequence[ReportCell], report: Report, keys: Keys) -> dict[str, Any] | None:
     """A column holds the cells that ended alike, with a letter for each test. None if no test differs."""
+    groups = _ended_alike(entries, report)
+    if len(groups) < 2:
+        return None
+    shown_groups = groups
+    if len(groups) > MOST_COLUMNS:
+        shown_groups = [*groups[: MOST_COLUMNS - 1], groups[-1]]  # keep one that passes
+    rows = _differing([recorded_suite(records[0], report.stored) for records in shown_groups])
+    if not rows:
+        return None
+    shown_rows = rows[:MOST_ROWS]
+    tests = [test for test, _ in shown_rows]
+    columns = []
+    for position, records in enumerate(shown_groups):
+        results = "".join(letters[position] for _, letters in shown_rows)
+        errors = _errors(records[0], tests, report, MOST_ERRORS // len(shown_groups))
+        columns.append({"cells": list(map(keys, records)), "results": results, "errors": errors})
+    return {
+        "tests": [visible(shorten(test, LONGEST_ID)) for test in tests],
+        "moreTests": len(rows) - len(shown_rows),
+        "moreCells": sum(map(len, groups)) - sum(map(len, shown_groups)),
+        "columns": columns,
+    }
+
+
+def _ended_alike(entries: Sequence[ReportCell], report: Report) -> list[list[Record]]:
+    """Groups the suites that have the same results, faults and known issues. The most urgent come first."""
     alike: dict[object, list[Record]] = {}
-    for record in (entry.record for entry in sorted(entries, key=lambda entry: BY_URGENCY.index(entry.state))):
+    for entry in sorted(entries, key=lambda entry: BY_URGENCY.index(entry.state)):
+        record = entry.record
         if is_suite(record) and not record.inferred:
             faults = frozenset((failure.test, fault_of(failure)) for failure in record.failures)
             covered = frozenset(failed_tests(record, report.known).items())
             alike.setdefault((record.test_results, faults, covered), []).append(record)
-    groups = list(alike.values())
-    columns = (
-        groups if len(groups) <= MOST_COLUMNS else [*groups[: MOST_COLUMNS - 1], groups[-1]]
-    )  # keep one that passes
-    suites = [recorded_suite(records[0], report.stored) for records in columns] if columns[1:] else []
-    if not (rows := _differing(suites)):
-        return None
-    shown = rows[:MOST_ROWS]
-    tests = [test for test, _ in shown]
-    return {
-        "tests": [visible(shorten(test, LONGEST_ID)) for test in tests],
-        "moreTests": len(rows) - len(shown),
-        "moreCells": sum(map(len, groups)) - sum(map(len, columns)),
-        "columns": [
-            {
-                "cells": list(map(keys, records)),
-                "results": "".join(letters[n] for _, letters in shown),
-                "errors": _errors(records[0], tests, report, MOST_ERRORS // len(columns)),
-            }
-            for n, records in enumerate(columns)
-        ],
-    }
+    return list(alike.values())
 
 
 def _differing(suites: Sequence[RecordedSuite]) -> list[tuple[str, str]]:
