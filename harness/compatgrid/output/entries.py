@@ -112,8 +112,10 @@ def by_cause(entries: Iterable[ReportCell], known: Sequence[Known]) -> list[Cell
         if entry.state != "pass":
             groups.setdefault(entry.missing or cause_of(entry.record), []).append(entry)
     issues = {issue.name: issue for issue in known}
-    ordered = (sorted(group, key=lambda entry: entry.record.inferred) for group in groups.values())
-    found = (CellGroup(entries=group, known=issues.get(group[0].record.known or "")) for group in ordered)
+    found = []
+    for group in groups.values():
+        group.sort(key=lambda entry: entry.record.inferred)  # the first stands for all, so it should be one that ran
+        found.append(CellGroup(entries=group, known=issues.get(group[0].record.known or "")))
     return sorted(found, key=lambda group: (BY_URGENCY.index(group.state), -len(group.entries)))
 
 
@@ -127,12 +129,16 @@ def note_lines(entries: Iterable[ReportCell]) -> list[str]:
         f"{first_few(ids, 3)}: {shorten(note, 1000)}"
         for note, ids in sorted(cells.items(), key=lambda item: -len(item[1]))
     ]
-    rest = f"And {plural(len(lines) - MOST_NOTES, 'other note')}; the JSON has them all."
-    return [*lines[:MOST_NOTES], rest] if lines[MOST_NOTES:] else lines
+    if len(lines) <= MOST_NOTES:
+        return lines
+    return [*lines[:MOST_NOTES], f"And {plural(len(lines) - MOST_NOTES, 'other note')}; the JSON has them all."]
 
 
 def used_marks(entries: Iterable[ReportCell]) -> dict[str, str]:
-    used = {mark for entry in entries for mark in entry.marks}
+    """The marks that any of these cells has, each with its meaning."""
+    used: set[str] = set()
+    for entry in entries:
+        used.update(entry.marks)
     return {mark: meaning for mark, meaning in MARKS.items() if mark in used}
 
 
@@ -148,8 +154,12 @@ def glossary(entries: Sequence[ReportCell]) -> dict[str, str]:
 
 def counts(entries: Iterable[ReportCell]) -> list[tuple[str, str, int]]:
     """State, label and number, in the order of a legend. Passes with a mark are counted separately."""
-    found = Counter((e.state, e.label if e.state == "pass" else e.state) for e in entries)
-    return [(state, label, found[state, label]) for state in STATES for other, label in sorted(found) if other == state]
+    numbers: Counter[tuple[str, str]] = Counter()
+    for entry in entries:
+        label = entry.label if entry.state == "pass" else entry.state
+        numbers[entry.state, label] += 1
+    found = [(state, label, number) for (state, label), number in sorted(numbers.items())]
+    return sorted(found, key=lambda count: list(STATES).index(count[0]))
 
 
 def tally(entries: Iterable[ReportCell]) -> str:
@@ -190,6 +200,11 @@ def age(time: str) -> str:
     """`2026-01-05 06:00 UTC, 3 days ago`"""
     when = parse_time(time)
     seconds = (datetime.now(UTC) - when).total_seconds()
-    spans = ((int(seconds // size), unit) for size, unit in ((86400, "day"), (3600, "hour"), (60, "minute")))
-    ago = next((f"{plural(count, unit)} ago" for count, unit in spans if count > 0), "just now")
-    return f"{when:%Y-%m-%d %H:%M} UTC, {ago}"
+    return f"{when:%Y-%m-%d %H:%M} UTC, {_ago(seconds)}"
+
+
+def _ago(seconds: float) -> str:
+    for length, unit in ((86400, "day"), (3600, "hour"), (60, "minute")):
+        if seconds >= length:
+            return f"{plural(int(seconds // length), unit)} ago"
+    return "just now"

@@ -36,19 +36,29 @@ def _pivot(cells: list[tuple[Place, ReportCell]]) -> Grid:
     axes = varying(found)
     across = _column_axis(found, axes)
     down = [axis for axis in axes if axis != across]
-    squares = {(tuple(place[axis] for axis in down), place[across] if across else ""): entry for place, entry in cells}
-    rows = sorted({row for row, _ in squares}, key=place_order)
-    columns = sorted({column for _, column in squares}, key=value_order)
-    caption = captions([entry.record for _, entry in cells])
+    by_position = {}
+    for place, entry in cells:
+        row = tuple(place[axis] for axis in down)
+        by_position[row, place[across] if across else ""] = entry
+    rows = sorted({row for row, _ in by_position}, key=place_order)
+    columns = sorted({column for _, column in by_position}, key=value_order)
+    known_captions = captions([entry.record for _, entry in cells])
+
+    def caption(axis: str, value: str) -> str:
+        return known_captions.get((axis, value), value)
+
+    squares = []
+    for row in rows:
+        squares.append([by_position.get((row, column)) for column in columns])
     return Grid(
-        fixed={axis: caption.get((axis, value), value) for axis, value in found[0].items() if axis not in axes},
+        fixed={axis: caption(axis, value) for axis, value in found[0].items() if axis not in axes},
         row_axes=down,
         column_axis=across,
-        rows=[[caption.get(pair, pair[1]) for pair in zip(down, row, strict=True)] for row in rows],
-        columns=[caption.get((across or "", column), column) for column in columns],
-        squares=[[squares.get((row, column)) for column in columns] for row in rows],
+        rows=[list(map(caption, down, row)) for row in rows],
+        columns=[caption(across or "", column) for column in columns],
+        squares=squares,
         cells=cells,
-        captions=caption,
+        captions=known_captions,
     )
 
 
@@ -59,7 +69,8 @@ def _column_axis(found: Sequence[Place], axes: Sequence[str]) -> str | None:
     candidates = [axis for axis in axes if not axis.startswith(WRITER)] or axes  # writers go down, and readers across
     costs = {}
     for axis in reversed(candidates):
-        rows = len(set(map(itemgetter(*(other for other in axes if other != axis)), found)))
+        row_of = itemgetter(*(other for other in axes if other != axis))
+        rows = len({row_of(place) for place in found})
         columns = len({place[axis] for place in found})
         if rows < len(found) and rows * columns <= 4 * len(found):
             costs[axis] = (max(columns, EASY_WIDTH), rows)

@@ -28,7 +28,10 @@ def report_json(report: Report) -> Iterator[str]:
     yield f'{{"version": {FORMAT_VERSION}'
     for key, items in lists.items():
         yield f',\n"{key}": ['
-        yield from (f"{',' if n else ''}\n{dumps(item)}" for n, item in enumerate(items))
+        separator = "\n"
+        for item in items:
+            yield separator + dumps(item)
+            separator = ",\n"
         yield "]"
     yield "}\n"
 

@@ -34,17 +34,19 @@ class Issue:
     @property
     def error(self) -> str:
         """As it was raised, for those who search for it."""
-        records = (entry.record for entry in self.entries)
-        for failure in (f for record in records for f in (record.error, *record.failures) if f):
-            if describes(self.known, failure):
-                text = shorten(str(failure).strip(), ERROR_LENGTH)
-                return text if self.known.match.strip() in text else f"{text}\n{self.known.match}"
+        for entry in self.entries:
+            for failure in (entry.record.error, *entry.record.failures):
+                if failure and describes(self.known, failure):
+                    text = shorten(str(failure).strip(), ERROR_LENGTH)
+                    return text if self.known.match.strip() in text else f"{text}\n{self.known.match}"
         return ": ".join(filter(None, [self.known.error, self.known.match])) or self.known.test or ""
 
     @property
     def sign(self) -> str:
         """The text by which a pasted traceback is recognised."""
-        name = max(re.split(r"[*?]", (self.known.test or "").partition("[")[0].rpartition("::")[2]), key=len)
+        without_parameters = (self.known.test or "").partition("[")[0]
+        function = without_parameters.rpartition("::")[2]
+        name = max(re.split(r"[*?]", function), key=len)  # the longest part with no wildcard
         return self.known.match.strip() or name or self.known.error or self.error
 
     @property
@@ -55,13 +57,16 @@ class Issue:
 
     @property
     def seen_with(self) -> dict[str, str]:
+        """The versions that its cells had, of each axis and of each package that its `where` names."""
         seen: dict[str, set[str]] = {}
-        for record in (entry.record for entry in self.entries):
+        for entry in self.entries:
+            record = entry.record
             for axis, value in record.axes.items():
                 version = value if is_python(axis) and value != "latest" else resolved(record, axis) or value
                 seen.setdefault(package_of(axis), set()).add(version)
-            for name in (condition.name for condition in self.known.where if condition.name in record.all_installed):
-                seen.setdefault(name, set()).add(record.all_installed[name])
+            for condition in self.known.where:
+                if condition.name in record.all_installed:
+                    seen.setdefault(condition.name, set()).add(record.all_installed[condition.name])
         return {name: _listing(sorted(values, key=value_order)) for name, values in seen.items()}
 
 

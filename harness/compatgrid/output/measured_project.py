@@ -12,6 +12,7 @@ from compatgrid.model.axes import ValueKind, identity, is_package, is_version, k
 from compatgrid.model.record import Record
 
 DIRTY = "-dirty"
+_VERSION_IN_TAG = re.compile(r"(?<![\d.])\d[\w.!]*(?= |$)")  # such as the end of `v1.2.0`; spaces part the tags
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,8 +37,10 @@ class MeasuredCode:
         """Whether the records show that this is not the code that was released under its version."""
         if not is_version(self.version) or Version(self.version).is_devrelease or Version(self.version).local:
             return True
-        tagged = {identity(self.name, number) for number in re.findall(r"(?<![\d.])\d[\w.!]*(?= |$)", self.tags)}
-        return bool(self.commit) and (self.commit.endswith(DIRTY) or identity(self.name, self.version) not in tagged)
+        if not self.commit:
+            return False
+        tagged = {identity(self.name, number) for number in _VERSION_IN_TAG.findall(self.tags)}
+        return self.commit.endswith(DIRTY) or identity(self.name, self.version) not in tagged
 
     def __str__(self) -> str:
         return " at ".join(filter(None, [self.release, self.revision]))
@@ -51,9 +54,12 @@ class MeasuredProject:
     @property
     def warning(self) -> str:
         """Empty if all cells measured the same code."""
-        parts = "; ".join(f"{plural(count, 'cell')} of {code}" for code, count in self.cells.most_common(5))
-        more = f"; and {plural(len(self.cells) - 5, 'other commit')}" if len(self.cells) > 5 else ""
-        return f"The cells did not all measure the same code: {parts}{more}." if len(self.cells) > 1 else ""
+        if len(self.cells) < 2:
+            return ""
+        parts = [f"{plural(count, 'cell')} of {code}" for code, count in self.cells.most_common(5)]
+        if len(self.cells) > 5:
+            parts.append(f"and {plural(len(self.cells) - 5, 'other commit')}")
+        return f"The cells did not all measure the same code: {'; '.join(parts)}."
 
 
 def path_axes(record: Record) -> dict[str, str]:
