@@ -39,7 +39,8 @@ class Dependencies:
 
 def check_extras(runner: CellRunner, cells: Sequence[Cell], axis: str) -> None:
     """Refuses an extra that the project has on none of these Pythons, each of which may get another release."""
-    wanted, found = Requirement(axis).extras, set[str]()
+    wanted = Requirement(axis).extras
+    found: set[str] = set()
     for cell in cells:
         if wanted <= found:
             return
@@ -57,10 +58,13 @@ def check_extras(runner: CellRunner, cells: Sequence[Cell], axis: str) -> None:
 
 
 def _wheel_of(runner: CellRunner, cell: Cell, axis: str) -> tuple[Artifact, Lock]:
-    lock, name = runner.lock(cell), name_of(axis, cell)
-    if not (wheel := next((package for package in lock.packages if package.name == name), None)):
-        raise UsageError(f"--of: the cell does not install {name} itself; give a version or a path")
-    return wheel, lock
+    """The project's own wheel, and the lock that holds it."""
+    lock = runner.lock(cell)
+    name = name_of(axis, cell)
+    for package in lock.packages:
+        if package.name == name:
+            return package, lock
+    raise UsageError(f"--of: the cell does not install {name} itself; give a version or a path")
 
 
 def read_dependencies(runner: CellRunner, cell: Cell, axis: str) -> Dependencies:

@@ -51,25 +51,35 @@ def improve(pinned: PinnedProject, candidates: Sequence[Pins]) -> bool:
 
 def _fewest_pins(pinned: PinnedProject, better: RecordedSuite) -> Pins:
     """The fewest of this trial's versions that make it better than the reference."""
-    reference, installed = pinned.reference, better.record.installed
+    reference = pinned.reference
+    installed = better.record.installed
 
     def moved(trial: RecordedSuite) -> list[str]:
         before, after = reference.record.installed, trial.record.installed
         return [name for name in pinned.project.ranges if after.get(name) not in (None, before.get(name))]
 
+    def pins_of(names: Changes) -> Pins:
+        return {name: installed[name] for name in sorted(names)}
+
     def measure(names: Changes) -> RecordedSuite:
-        return pinned.measure({**pinned.held, **{name: installed[name] for name in sorted(names)}})
+        return pinned.measure({**pinned.held, **pins_of(names)})
+
+    def ask(sets: Sequence[Changes]) -> list[Mark]:
+        # `smallest_set` looks for a set that is BAD, which here is one that helps.
+        return [Mark.BAD if helps(names) else Mark.GOOD for names in sets]
 
     def helps(names: Changes) -> bool:
         return improves_on(measure(names), reference)
 
     if not moved(better):
         return {}
-    names = smallest_set(moved(better), lambda sets: [Mark.BAD if helps(each) else Mark.GOOD for each in sets])
+    names = smallest_set(moved(better), ask)
     # A pin may help only because it drags another package along, which is then the one to hold.
-    dragged = (frozenset({name}) for name in moved(measure(names)) if name not in names and name in installed)
-    names = next(filter(helps, dragged), names)
-    return {name: installed[name] for name in sorted(names)} if helps(names) else {}
+    for name in moved(measure(names)):
+        dragged = frozenset({name})
+        if name not in names and name in installed and helps(dragged):
+            return pins_of(dragged)
+    return pins_of(names) if helps(names) else {}
 
 
 def _guesses(pinned: PinnedProject, name: str, line: Sequence[Release], *, linear: bool) -> list[str]:

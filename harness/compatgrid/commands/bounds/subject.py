@@ -112,12 +112,14 @@ def _name(value: str, home: Path) -> str:
 def suite_matrix(subject: Subject, axes: Sequence[str], given: Settings) -> Matrix:
     """What `init` would write: the project's tests, on each Python that it supports."""
     folder = subject.folder or Path.cwd()
-    if not is_project(folder) or (package := read_package(folder)).name != package_of(subject.axis):
+    package = read_package(folder) if is_project(folder) else None
+    if package is None or package.name != package_of(subject.axis):
         raise UsageError(
             "there is no matrix file and no test suite of this project here;"
             f" give a script to run, as in: compatgrid bounds repro.py --of '{subject.axis}'"
         )
-    suite, values = find_suite(package), read_axes(axes)
+    suite = find_suite(package)
+    values = read_axes(axes)
     scenario = Scenario(name=suite.name, root=folder, command=tuple(suite.command))
     lists = {"with": [*suite.requirements, *given.requirements], "files": [*suite.files, *given.files]}
     lists["pins_from"] = pin_sources(folder, suite.pinned_in, suite.needs.groups)

@@ -54,12 +54,26 @@ class DependentResult:
         return bool(self.failures) and all(new.is_warning for new in self.failures)
 
     def to_json(self) -> dict[str, Any]:
-        plain = ("name", "version", "axes", "outcome", "tested", "forced", "newly_failing", "newly_passing", "flaky")
-        return {name: getattr(self, name) for name in (*plain, "no_longer_run", "warnings_only", "reason", "notes")} | {
+        changed = []
+        for change in self.changed:
+            old, new = change.installed
+            changed.append({"package": change.package, "old": old, "new": new})
+        return {
+            "name": self.name,
+            "version": self.version,
+            "axes": self.axes,
+            "outcome": self.outcome,
+            "tested": self.tested,
+            "forced": self.forced,
+            "newly_failing": self.newly_failing,
+            "newly_passing": self.newly_passing,
+            "flaky": self.flaky,
+            "no_longer_run": self.no_longer_run,
+            "warnings_only": self.warnings_only,
+            "reason": self.reason,
+            "notes": self.notes,
             "new_warnings": [new.failure.test for new in self.failures if new.is_warning and new.failure.test],
-            "changed": [
-                dict(zip(("package", "old", "new"), (c.package, *c.installed), strict=True)) for c in self.changed
-            ],
+            "changed": changed,
             "baseline": self.baseline and self.baseline.id,
             "candidate": self.candidate and self.candidate.id,
             "baseline_tests": self.baseline and self.baseline.tests,
@@ -73,7 +87,7 @@ class SharedCause:
 
     example: Failure
     is_warning: bool
-    tests: Mapping[str, Sequence[str]]  # by dependent; empty where the command failed as a whole
+    tests: dict[str, list[str]]  # by dependent; empty where the command failed as a whole
 
     @property
     def headline(self) -> str:
@@ -94,17 +108,22 @@ class DownstreamResult:
 
     @property
     def causes(self) -> list[SharedCause]:
-        """Errors come before warnings, and those that affect the most dependents come first."""
-        groups: dict[object, tuple[NewFailure, dict[str, dict[str, None]]]] = {}
+        """The new failures, grouped by their error. Errors come before warnings, and the most widespread first."""
+        causes: dict[object, SharedCause] = {}
         for dependent in self.dependents:
             for new in dependent.failures:
-                _, tests = groups.setdefault((fault_of(new.failure), new.is_warning), (new, {}))
-                tests.setdefault(dependent.name, {}).update(dict.fromkeys(filter(None, [new.failure.test])))
-        causes = [
-            SharedCause(example=new.failure, is_warning=new.is_warning, tests={n: list(t) for n, t in tests.items()})
-            for new, tests in groups.values()
-        ]
-        return sorted(causes, key=lambda c: (c.is_warning, -len(c.tests), -sum(map(len, c.tests.values()))))
+                key = fault_of(new.failure), new.is_warning
+                if key not in causes:
+                    causes[key] = SharedCause(example=new.failure, is_warning=new.is_warning, tests={})
+                tests = causes[key].tests.setdefault(dependent.name, [])
+                if new.failure.test and new.failure.test not in tests:
+                    tests.append(new.failure.test)
+
+        def rank(cause: SharedCause) -> tuple[bool, int, int]:
+            test_count = sum(len(tests) for tests in cause.tests.values())
+            return cause.is_warning, -len(cause.tests), -test_count
+
+        return sorted(causes.values(), key=rank)
 
     @property
     def exit_code(self) -> ExitCode:
@@ -117,10 +136,8 @@ class DownstreamResult:
         return {
             "version": 1,
             "package": self.package,
-            **{
-                side: {"value": getattr(self, side), "versions": self.versions(side)}
-                for side in ("baseline", "candidate")
-            },
+            "baseline": {"value": self.baseline, "versions": self.versions("baseline")},
+            "candidate": {"value": self.candidate, "versions": self.versions("candidate")},
             "dependents": [dependent.to_json() for dependent in self.dependents],
             "causes": [
                 {"type": c.example.type, "message": c.example.message, "warning": c.is_warning, "tests": c.tests}

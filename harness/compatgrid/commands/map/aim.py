@@ -19,16 +19,21 @@ def best_point(labels: Labels, priors: Sequence[Weights], surprises: Sequence[Po
     """
     unknown = labels == UNKNOWN
     kinds = np.unique(labels[labels >= 0])[:, None]
-    chance = np.ones((len(kinds), int(unknown.sum())))
-    reach = np.ones_like(chance)
-    offered = np.zeros(chance.shape, dtype=bool)
+    # Each of these has a row for each label, and a column for each unknown cell.
+    chance = np.ones((len(kinds), int(unknown.sum())))  # that the cell ends with that label
+    reach = np.ones_like(chance)  # about how many cells that would settle
+    offered = np.zeros(chance.shape, dtype=bool)  # whether a nearest labelled cell has that label
     for axis, places in enumerate(np.nonzero(unknown)):
         before, after = nearest(labels, axis)
         weights = _learned(priors[axis], labels, axis, [point[axis] for point in surprises])
         mass = np.concatenate([[0, 0], np.cumsum(weights), [weights.sum()]])  # up to each place, from -1
-        low, high = before.place[unknown], after.place[unknown]
-        like_before, like_after = before.label[unknown] == kinds, after.label[unknown] == kinds
-        back, ahead = mass[places + 1] - mass[low + 1], mass[high + 1] - mass[places + 1]
+        low = before.place[unknown]
+        high = after.place[unknown]
+        like_before = before.label[unknown] == kinds
+        like_after = after.label[unknown] == kinds
+        # How likely a boundary is between the cell and the nearest labelled one on each side.
+        back = mass[places + 1] - mass[low + 1]
+        ahead = mass[high + 1] - mass[places + 1]
         enclosed = like_before.any(axis=0) & like_after.any(axis=0)
         # It ends as the cell before it does if the boundary lies ahead of it.
         share = (like_before * ahead + like_after * back) / np.maximum(back + ahead, 1e-9)
@@ -62,12 +67,14 @@ def samples(measured: Labels, labels: Labels, interest: Weights, count: int, rng
     while len(points) < count and inferred.any():
         need = rng.random(labels.shape) * 0.01
         for label, level in product(np.unique(labels[inferred]), np.unique(interest[inferred])):
-            claims, audited = (labels == label) & (interest == level), (labels == label) & (interest >= level) & seen
+            claims = (labels == label) & (interest == level)
+            audited = (labels == label) & (interest >= level) & seen
             for axis in range(labels.ndim):
                 others = tuple(other for other in range(labels.ndim) if other != axis)
                 runs = audited.sum(axis=others, keepdims=True)
                 need += claims * level * (1 if label == 0 else 0.45) / (1 + runs) ** 3
         point = tuple(map(int, np.unravel_index((need * inferred).argmax(), labels.shape)))
-        seen[point], inferred[point] = True, False
+        seen[point] = True
+        inferred[point] = False
         points.append(point)
     return points

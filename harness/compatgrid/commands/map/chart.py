@@ -53,15 +53,19 @@ def chart(
 
     while True:
         labels = fill(measured)
-        if points := _open_questions(measured, labels, priors, surprises):
+        points = _open_questions(measured, labels, priors, surprises)
+        if points:
             run(points)
             continue
         # A grid whose search used up the allowance is an intricate one, which needs some audits all the more.
-        wanted = max(limit - int((measured >= 0).sum()), max(audits, limit // 12, 1) - agreed)
-        if not (points := samples(measured, labels, interest, min(wanted, AUDIT_BATCH), rng)):
+        still_to_agree = max(audits, limit // 12, 1) - agreed
+        allowance_left = limit - int((measured >= 0).sum())
+        count = min(max(allowance_left, still_to_agree), AUDIT_BATCH)
+        points = samples(measured, labels, interest, count, rng)
+        if not points:
             return Chart(labels=labels, audits=audited, surprises=len(surprises))
         run(points)
-        wrong = [point for point in points if 0 <= measured[point] != labels[point]]
+        wrong = [point for point in points if measured[point] >= 0 and measured[point] != labels[point]]
         surprises += wrong
         audited += len(points)
         agreed = 0 if wrong else agreed + len(points)

@@ -137,7 +137,8 @@ class _Grid:
         ]
 
     def _measure(self, points: Sequence[Point]) -> list[int]:
-        waiting = [state for point in points if isinstance(state := self._states[point], ResolvedCell)]
+        states = [self._states[point] for point in points]
+        waiting = [state for state in states if isinstance(state, ResolvedCell)]
         records = in_parallel(self._runner.run, waiting, self._runner.jobs)
         for point, record in zip(points, records, strict=True):
             self._states[point] = record
