@@ -56,60 +56,108 @@ def expand(matrix: Matrix, selection: Selection, catalog: Catalog, *, to_run: bo
     _refuse_over(sum(math.prod(map(len, block.axes.values())) for block in blocks))
     if to_run:
         _name_yanked(blocks, selection, catalog)
-    cells: dict[str, Cell] = {}
-    from_flags = (
-        tuple(sorted(selection.settings.model_dump(by_alias=True, exclude_unset=True))) if selection.settings else ()
-    )
-    siblings, where, seen = Siblings(matrix.blocks), SelectorIndex([selection.where]), 0
-    for block in blocks:
-        settings = _settings(block, selection)
-        used = 0
-        for axes in _product(block, selection, catalog, seen):
-            seen += 1
-            cell = Cell(id="", scenario=block.scenario, axes=axes, settings=settings, from_flags=from_flags)
-            values, resolve = cell.values, partial(catalog.resolve, cell)
-            if block.exclude and (excluding := block.exclusions.matching(values, resolve)):
-                used |= excluding
-            elif not selection.where or where.matching(values, resolve):
-                _add(cells, replace(cell, id=cell_id(block.scenario.name, axes, siblings.marks(block, cell))))
-        for selector in (selector for n, selector in enumerate(block.exclude) if to_run and not used >> n & 1):
-            shown = without_credentials(" and ".join(map(str, selector)))
-            log.warning("%s: the `exclude` of %s matches no cell; correct it, or remove it", block.scenario.name, shown)
-    for wanted in selection.ids:
-        if wanted not in cells:
-            raise UsageError(f"the matrix has no cell {wanted}; `compatgrid plan` lists them")
-    if not cells:
-        raise UsageError("no cell is selected; loosen --where or `exclude`. `compatgrid plan` lists the cells")
-    ids = set(selection.ids)
-    selected = [cell for cell in cells.values() if not ids or cell.id in ids]
+    cells = _cells_of(blocks, Siblings(matrix.blocks), selection, catalog, warn_of_idle=to_run)
+    selected = _with_ids(cells, selection.ids)
     if to_run:
-        for scenario in {cell.scenario.name: cell.scenario for cell in selected}.values():
+        scenarios = {cell.scenario.name: cell.scenario for cell in selected}
+        for scenario in scenarios.values():
             check_script(scenario)
     return selected
 
 
 def select_blocks(matrix: Matrix, selection: Selection) -> list[Block]:
+    """The blocks that may hold selected cells. Raises UsageError if the selection names what the matrix lacks."""
     if matrix.downstream and not matrix.blocks:
         raise UsageError("the matrix file has no scenario, only `downstream`; run `compatgrid downstream`")
+    _check_names(matrix, selection)
+    blocks = [block for block in matrix.blocks if _is_named(block.scenario.name, selection)]
+    if blocks and selection.profiles is not None:
+        blocks = _in_profiles(blocks, selection.profiles)
+    _check_where(matrix, selection.where)
+    return blocks
+
+
+def _check_names(matrix: Matrix, selection: Selection) -> None:
     for name in selection.scenarios:
         if name not in matrix.scenarios:
             raise UsageError(f"there is no scenario {name!r}{did_you_mean(name, matrix.scenarios)}")
     for name in selection.profiles or ():
         if name not in matrix.profiles:
             raise UsageError(f"no cell has the profile {name!r}{did_you_mean(name, matrix.profiles)}")
-    named = [block for block in matrix.blocks if block.scenario.name in (selection.scenarios or [block.scenario.name])]
-    if selection.ids:
-        named = [block for block in named if any(i.startswith(f"{block.scenario.name}-") for i in selection.ids)]
-    blocks = [b for b in named if selection.profiles is None or set(selection.profiles) & set(b.settings.profiles)]
-    if named and not blocks:
-        profiles = sorted({name for block in named for name in block.settings.profiles})
-        raise UsageError(f"no cell is selected in this profile; add --profile {' or '.join(profiles)}")
-    axes = {axis for block in matrix.blocks for axis in (*block.scenario.default_axes, *block.axes)}
-    for condition in selection.where:
+
+
+def _is_named(scenario: str, selection: Selection) -> bool:
+    """Whether the selection's names and ids admit the scenario. An id starts with its scenario's name."""
+    if selection.scenarios and scenario not in selection.scenarios:
+        return False
+    return not selection.ids or any(wanted.startswith(f"{scenario}-") for wanted in selection.ids)
+
+
+def _in_profiles(blocks: list[Block], profiles: tuple[str, ...]) -> list[Block]:
+    selected = [block for block in blocks if set(profiles) & set(block.settings.profiles)]
+    if not selected:
+        offered: set[str] = set()
+        for block in blocks:
+            offered.update(block.settings.profiles)
+        raise UsageError(f"no cell is selected in this profile; add --profile {' or '.join(sorted(offered))}")
+    return selected
+
+
+def _check_where(matrix: Matrix, where: Selector) -> None:
+    axes: set[str] = set()
+    for block in matrix.blocks:
+        axes.update(block.scenario.default_axes, block.axes)
+    for condition in where:
         if not condition.subject(axes):
             shown = without_credentials(str(condition))
             raise UsageError(f"--where {shown}: {condition.name} is not an axis{did_you_mean(condition.name, axes)}")
-    return blocks
+
+
+def _cells_of(
+    blocks: list[Block], siblings: Siblings, selection: Selection, catalog: Catalog, *, warn_of_idle: bool
+) -> dict[str, Cell]:
+    """The cells that no `exclude` removes and that `--where` admits, by id."""
+    from_flags: tuple[str, ...] = ()
+    if selection.settings:
+        from_flags = tuple(sorted(selection.settings.model_dump(by_alias=True, exclude_unset=True)))
+    where = SelectorIndex([selection.where])
+    cells: dict[str, Cell] = {}
+    count = 0
+    for block in blocks:
+        settings = _settings(block, selection)
+        used_exclusions = 0  # a bit for each, as SelectorIndex gives them
+        for axes in _product(block, selection, catalog, count):
+            count += 1
+            cell = Cell(id="", scenario=block.scenario, axes=axes, settings=settings, from_flags=from_flags)
+            values = cell.values
+            resolve = partial(catalog.resolve, cell)
+            exclusions = block.exclusions.matching(values, resolve) if block.exclude else 0
+            used_exclusions |= exclusions
+            if exclusions or (selection.where and not where.matching(values, resolve)):
+                continue
+            marks = siblings.marks(block, cell)
+            _add(cells, replace(cell, id=cell_id(block.scenario.name, axes, marks)))
+        if warn_of_idle:
+            _warn_of_idle_exclusions(block, used_exclusions)
+    return cells
+
+
+def _warn_of_idle_exclusions(block: Block, used: int) -> None:
+    for number, selector in enumerate(block.exclude):
+        if not used & (1 << number):
+            shown = without_credentials(" and ".join(map(str, selector)))
+            log.warning("%s: the `exclude` of %s matches no cell; correct it, or remove it", block.scenario.name, shown)
+
+
+def _with_ids(cells: Mapping[str, Cell], ids: tuple[str, ...]) -> list[Cell]:
+    """The cells that have these ids, or all if no id is given."""
+    for wanted in ids:
+        if wanted not in cells:
+            raise UsageError(f"the matrix has no cell {wanted}; `compatgrid plan` lists them")
+    if not cells:
+        raise UsageError("no cell is selected; loosen --where or `exclude`. `compatgrid plan` lists the cells")
+    chosen = set(ids or cells)
+    return [cell for cell in cells.values() if cell.id in chosen]
 
 
 def _settings(block: Block, selection: Selection) -> Settings:
@@ -117,7 +165,10 @@ def _settings(block: Block, selection: Selection) -> Settings:
 
 
 def _contexts(block: Block, selection: Selection) -> Iterator[Cell]:
-    """The releases of cupy depend on the toolkit, and Python's on the image's platform. Ranges are read for each."""
+    """A partial cell for each toolkit and image, in which ranges are read.
+
+    The releases of cupy depend on the toolkit, and Python's on the image's platform.
+    """
     axes = [axis for axis in ("cuda", "base_image", f"{WRITER}cuda", f"{WRITER}base_image") if axis in block.axes]
     for values in product(*(block.axes[axis] for axis in axes)):
         settled = dict(zip(axes, map(str, values), strict=True))
@@ -125,44 +176,56 @@ def _contexts(block: Block, selection: Selection) -> Iterator[Cell]:
 
 
 def _name_yanked(blocks: list[Block], selection: Selection, catalog: Catalog) -> None:
+    """Warns of the yanked releases that each range would otherwise hold."""
     left_out: dict[tuple[str, Range], set[str]] = {}
     for block in blocks:
-        ranges = [(axis, value) for axis, values in block.axes.items() for value in values if isinstance(value, Range)]
-        for context, (axis, value) in product(_contexts(block, selection), ranges):
-            if yanked := set(catalog.versions(axis, context, yanked=True)).difference(block.axes[axis]):
-                picked = value.pick([*catalog.versions(axis, context), *yanked])
-                left_out.setdefault((axis, value), set()).update(yanked.intersection(picked))
-    for (axis, value), versions in left_out.items():
-        if listed := ", ".join(sorted(versions, key=Version)):
+        for context, (axis, span) in product(_contexts(block, selection), _ranges_in(block)):
+            yanked = set(catalog.versions(axis, context, yanked=True)).difference(block.axes[axis])
+            if yanked:
+                picked = span.pick([*catalog.versions(axis, context), *yanked])
+                left_out.setdefault((axis, span), set()).update(yanked.intersection(picked))
+    for (axis, span), versions in left_out.items():
+        if versions:
+            listed = ", ".join(sorted(versions, key=Version))
             advice = "To run one, list it on the axis."
-            log.warning(
-                "The range %s%s leaves out these yanked releases: %s. %s", axis, value.specifier, listed, advice
-            )
+            log.warning("The range %s%s leaves out these yanked releases: %s. %s", axis, span.specifier, listed, advice)
 
 
-def _product(block: Block, selection: Selection, catalog: Catalog, seen: int) -> Iterator[dict[str, str]]:
+def _ranges_in(block: Block) -> Iterator[tuple[str, Range]]:
+    for axis, values in block.axes.items():
+        for value in values:
+            if isinstance(value, Range):
+                yield axis, value
+
+
+def _product(block: Block, selection: Selection, catalog: Catalog, count: int) -> Iterator[dict[str, str]]:
+    """Every combination of the block's values. `count` is how many the earlier blocks had."""
     for context in _contexts(block, selection):
-        settled = context.axes
-        columns = [
-            [settled[axis]] if axis in settled else _column(block, axis, context, catalog) for axis in block.axes
-        ]
-        seen += math.prod(map(len, columns))
-        _refuse_over(seen)
-        yield from (dict(zip(block.axes, values, strict=True)) for values in product(*columns))
+        columns = [_column(block, axis, context, catalog) for axis in block.axes]
+        count += math.prod(map(len, columns))
+        _refuse_over(count)
+        for values in product(*columns):
+            yield dict(zip(block.axes, values, strict=True))
 
 
 def _column(block: Block, axis: str, context: Cell, catalog: Catalog) -> list[str]:
+    """The values of one axis, with each range replaced by its releases."""
+    if axis in context.axes:
+        return [context.axes[axis]]
     column = []
     for value in block.axes[axis]:
         if isinstance(value, str):
             column.append(value)
             continue
-        if not (picked := value.pick(catalog.versions(axis, context))):
+        picked = value.pick(catalog.versions(axis, context))
+        if not picked:
             as_of = context.settings.as_of
             raise UsageError(
                 f"{block.scenario.name}: {axis} has no release in {value.specifier} as of {as_of}; widen it"
             )
-        column += [v.rpartition(".")[0] for v in picked] if is_python(axis) and value.each != "release" else picked
+        if is_python(axis) and value.each != "release":  # 3.9, which floats, rather than 3.9.20
+            picked = [version.rpartition(".")[0] for version in picked]
+        column += picked
     return column
 
 
@@ -172,10 +235,12 @@ def _refuse_over(count: int) -> None:
 
 
 def _add(cells: dict[str, Cell], cell: Cell) -> None:
-    """A cell that two blocks hold is one cell, in the profiles of both."""
-    while (twin := cells.get(cell.id)) and _spelled(twin.axes) != _spelled(cell.axes):
+    """Enters a cell under its id. One that two blocks hold is one cell, in the profiles of both."""
+    twin = cells.get(cell.id)
+    while twin and _spelled(twin.axes) != _spelled(cell.axes):
         # Eight hex digits do collide in a large grid, and no cell may be lost to that.
         cell = replace(cell, id=cell_id(cell.scenario.name, cell.axes, {"after": cell.id}))
+        twin = cells.get(cell.id)
     if twin:
         profiles = tuple(dict.fromkeys(twin.settings.profiles + cell.settings.profiles))
         cell = twin.with_settings(profiles=profiles)

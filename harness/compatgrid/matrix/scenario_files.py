@@ -236,12 +236,16 @@ def _files_of_module(folder: Path, name: str, output_folders: Collection[Path]) 
 
 
 def _imports(file: Path) -> set[str]:
-    """Read as text, since the file may be for a newer Python than this one."""
-    text = file.read_text("utf-8-sig", "replace") if file.suffix == ".py" else ""
-    found = re.findall(r"(?:^|[;:])[ \t]*(?:from +(\w+)|import +([\w., ]+))", text, re.MULTILINE)
-    return {
-        part.split()[0].partition(".")[0] for pair in found for part in "".join(pair).split(",") if part.strip()
-    } - {""}
+    """The top-level modules that a file imports. It is read as text, since it may be for a newer Python."""
+    if file.suffix != ".py":
+        return set()
+    text = file.read_text("utf-8-sig", "replace")
+    names = set()
+    for single, several in re.findall(r"(?:^|[;:])[ \t]*(?:from +(\w+)|import +([\w., ]+))", text, re.MULTILINE):
+        for part in (single or several).split(","):
+            if words := part.split():  # as in `a.b as c`
+                names.add(words[0].partition(".")[0])
+    return names - {""}
 
 
 def _name_of(file: Path, root: Path) -> str:

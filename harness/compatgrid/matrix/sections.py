@@ -91,10 +91,22 @@ class MatrixFile(Section):
 
 def keys_at(location: tuple[str | int, ...]) -> list[str]:
     """The keys that the mapping at this place may have."""
-    section: type[Section] = MatrixFile
-    if location:
-        by_top: dict[str, type[Section]] = {"defaults": Settings, "known": KnownSection}
-        by_top["downstream"] = DependentSection if "dependents" in location else DownstreamSection
-        section = by_top.get(str(location[0]), BlockSection if "blocks" in location[2:] else ScenarioSection)
-        section = WriterSection if section is ScenarioSection and "writer" in location[2:3] else section
-    return [spec.alias or name for name, spec in section.model_fields.items()]
+    fields = _section_at(location).model_fields
+    return [spec.alias or name for name, spec in fields.items()]
+
+
+def _section_at(location: tuple[str | int, ...]) -> type[Section]:
+    if not location:
+        return MatrixFile
+    if location[0] == "defaults":
+        return Settings
+    if location[0] == "known":
+        return KnownSection
+    if location[0] == "downstream":
+        return DependentSection if "dependents" in location else DownstreamSection
+    within_scenario = location[2:]
+    if "blocks" in within_scenario:
+        return BlockSection
+    if within_scenario[:1] == ("writer",):
+        return WriterSection
+    return ScenarioSection

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 
 from packaging.specifiers import Specifier
 from packaging.version import Version
@@ -39,40 +39,28 @@ class Condition:
     alternatives: tuple[str, ...]
 
     def __str__(self) -> str:
-        return " or ".join(self.name + (text if text[:1] in "<>!~" else f"={text}") for text in self.alternatives)
+        tests = []
+        for text in self.alternatives:
+            sign = "" if text[:1] in "<>!~" else "="
+            tests.append(f"{self.name}{sign}{text}")
+        return " or ".join(tests)
 
     def subject(self, names: Iterable[str]) -> str | None:
-        """Which of these axes or packages it is about."""
+        """Which of these axes or packages it is about: the one of its name, or else a build of that."""
         names = list(names)
         same = (name for name in names if package_of(name) == self.name)
         builds = (name for name in names if family(name) == self.name)
         return next(same, None) or next(builds, None)
 
     def holds(self, values: Mapping[str, str], resolve: Resolve | None = None) -> bool:
+        """Whether these values, by axis or package, pass the test. A package that they lack is `none`."""
         subject = self.subject(values)
         written = values[subject] if subject else "none"
         name = without_writer(package_of(subject or self.name))
-        if is_unordered(name):
-            return any(_word_holds(text, written) for text in self.alternatives)
-        for text in self.alternatives:
-            if _is_word(bare := text.removeprefix("!=")) or _is_conda_word(name, bare):
-                if _word_holds(text, written) and (written != "none" or text == "none"):
-                    return True
-                continue
-            is_python = name == "python"
-            if is_python and _names_other_build(text, written):
-                if text.startswith("!="):
-                    return True
-                continue
-            version: str | None = split_python(written)[0] if is_python else written
-            vague = not is_version(version) or (is_python and _lacks_patch(written, text))
-            if subject and resolve and vague and written != "none":
-                version = resolve(subject)
-            if is_python and version:
-                version, text = split_python(version)[0], text.removesuffix("t")
-            if version and is_version(version) and _version_holds(name, text, version):
-                return True
-        return False
+        resolved = None
+        if subject and resolve and written != "none":
+            resolved = partial(resolve, subject)
+        return any(_test_holds(name, text, written, resolved) for text in self.alternatives)
 
 
 Selector = tuple[Condition, ...]
@@ -86,7 +74,10 @@ def read_condition(name: str, alternatives: Iterable[str]) -> Condition:
     """Raises ValueError with a message for the user."""
     name = package_of(read_axis(name, has_writer=True))
     own = without_writer(name)
-    return Condition(name, tuple(_read_test(own, test) for text in alternatives for test in _split(own, text)))
+    tests = []
+    for text in alternatives:
+        tests += [_read_test(own, test) for test in _split(own, text)]
+    return Condition(name, tuple(tests))
 
 
 def read_where(text: str) -> Condition:
@@ -98,25 +89,34 @@ def read_where(text: str) -> Condition:
 
 
 def _split(name: str, text: str) -> list[str]:
-    """No version equals two, so `3.9,3.10` can only mean either, as it does in --axis."""
+    """The alternatives in a text. No version equals two, so `3.9,3.10` can only mean either, as it does in --axis."""
     signs = "!" if name == "base_image" else "[<>!~*/]"
-    either = not is_variable(name) and not re.search(signs, text.replace(".*", ""))
-    return text.split(",") if either else [text]
+    if is_variable(name) or re.search(signs, text.replace(".*", "")):
+        return [text]
+    return text.split(",")
 
 
 def _read_test(name: str, text: str) -> str:
+    """One alternative in its one spelling. Raises ValueError with a message for the user."""
     if is_variable(name):
         return re.sub(r"^==?", "", text)
     if found := re.search(r"=([<>])", text):
         raise ValueError(f"{text!r} is not a valid comparison; did you mean {found[1]}= or {found[1]}?")
     text = re.sub(r"^==?\s*", "", text.strip())
+    negation = "!=" if text.startswith("!=") else ""
     bare = text.removeprefix("!=").strip()
-    bare = bare.lower() if bare.lower() in WORDS else bare
-    if is_unordered(name) or (name == "python" and split_python(bare)[1]):
-        bare = str(read_value(name, bare))
-        return f"!={bare}" if text.startswith("!=") else bare
+    if bare.lower() in WORDS:
+        bare = bare.lower()
+    is_free_threaded = name == "python" and split_python(bare)[1]
+    if is_unordered(name) or is_free_threaded:
+        return negation + str(read_value(name, bare))
     if _is_word(bare) or _is_conda_word(name, bare):
-        return f"!={bare}" if text.startswith("!=") else bare
+        return negation + bare
+    _check_comparison(name, text)
+    return text
+
+
+def _check_comparison(name: str, text: str) -> None:
     try:
         tests = _specifiers(text)
     except ValueError:
@@ -125,7 +125,32 @@ def _read_test(name: str, text: str) -> str:
         raise ValueError(f"{text!r} is not a version or a comparison; write one such as 1.9.0, '<1.10' or none")
     if ".." in text:
         read_value(name if name == "python" else "package", text)  # which refuses one that runs backwards
-    return text
+
+
+def _test_holds(name: str, text: str, written: str, resolved: Callable[[], str | None] | None) -> bool:
+    """Whether a value passes one alternative. `resolved` gives its version, and is called only if that is needed."""
+    if is_unordered(name):
+        return _word_holds(text, written)
+    bare = text.removeprefix("!=")
+    if _is_word(bare) or _is_conda_word(name, bare):
+        if written == "none":  # a package that is absent passes no other test, not even `!=latest`
+            return text == "none"
+        return _word_holds(text, written)
+    if name == "python":
+        return _python_holds(text, written, resolved)
+    version: str | None = written
+    if resolved and not is_version(written):
+        version = resolved()
+    return bool(version and is_version(version) and _version_holds(name, text, version))
+
+
+def _python_holds(text: str, written: str, resolved: Callable[[], str | None] | None) -> bool:
+    if _names_other_build(text, written):
+        return text.startswith("!=")
+    version = split_python(written)[0]
+    if resolved and (not is_version(version) or _lacks_patch(written, text)):
+        version = split_python(resolved() or "")[0]
+    return is_version(version) and _version_holds("python", text.removesuffix("t"), version)
 
 
 def _names_other_build(text: str, python: str) -> bool:
@@ -149,7 +174,7 @@ def _is_conda_word(name: str, text: str) -> bool:
 
 
 def _word_holds(text: str, written: str) -> bool:
-    """A record holds an address without its private parts."""
+    """Compares as text. A record holds an address without its private parts, so that spelling counts too."""
     wanted = text.removeprefix("!=")
     is_same = written in (wanted, without_credentials(wanted))
     return is_same != text.startswith("!=")
@@ -157,9 +182,14 @@ def _word_holds(text: str, written: str) -> bool:
 
 @cache
 def _specifiers(text: str) -> tuple[Specifier, ...]:
-    low, span, high = text.partition("..")
-    parts = [f">={low}", f"<={high}"] if span else [part.strip() for part in text.split(",")]
-    return tuple(Specifier(part if part.startswith(("<", ">", "!", "~", "==")) else f"=={part}") for part in parts)
+    low, dots, high = text.partition("..")
+    if dots:
+        return Specifier(f">={low}"), Specifier(f"<={high}")
+    tests = []
+    for part in map(str.strip, text.split(",")):
+        has_operator = part.startswith(("<", ">", "!", "~", "=="))
+        tests.append(Specifier(part if has_operator else f"=={part}"))
+    return tuple(tests)
 
 
 @lru_cache(1 << 16)
@@ -170,6 +200,7 @@ def _version_holds(name: str, text: str, version: str) -> bool:
 
 
 def _as_compared(name: str, test: Specifier, version: Version) -> Version:
+    """The version, less the parts that this test does not look at."""
     bound = test.version.removesuffix(".*")
     if not is_any_package(name):  # Python and CUDA compare at the precision written
         return Version(".".join(map(str, version.release[: bound.count(".") + 1])))

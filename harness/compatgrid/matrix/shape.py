@@ -85,7 +85,9 @@ def _drop(data: Any, where: Location, *, leave_empty: bool) -> Location:
     """Removes the innermost key on the way, or with `leave_empty` leaves an empty mapping. Returns the place."""
     steps: list[tuple[Any, str | int, int]] = []
     for depth, part in enumerate(where, 1):
-        if part in data if isinstance(data, dict) else isinstance(data, list) and isinstance(part, int):
+        is_key = isinstance(data, dict) and part in data
+        is_index = isinstance(data, list) and isinstance(part, int)
+        if is_key or is_index:
             steps.append((data, part, depth))
             data = data[part]
         elif not isinstance(part, int):  # a number here is a single value that stands for a list

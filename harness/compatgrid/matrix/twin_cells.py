@@ -23,13 +23,20 @@ class Siblings:
         self._groups = {key: _Group(group) for key, group in groups.items() if _varying(group)}
 
     def marks(self, block: Block, cell: Cell) -> dict[str, object]:
-        """Only what the block itself changes counts, so that a new block moves no id of its scenario's own."""
+        """The settings that enter the cell's id.
+
+        Only what the block itself changes counts, so that a new block moves no id of its scenario's own.
+        """
+        marks = dict(block.marks)
         group = self._groups.get((block.scenario.name, frozenset(block.axes)))
-        differing = {
-            name: getattr(block.written or block.settings, name) for name in (group.varying_at(cell) if group else ())
-        }
+        if not group:
+            return marks
+        own = block.written or block.settings
         inherited = block.inherited or Settings()
-        return {**block.marks, **{k: v for k, v in differing.items() if v != getattr(inherited, k)}}
+        for name in group.varying_at(cell):
+            if getattr(own, name) != getattr(inherited, name):
+                marks[name] = getattr(own, name)
+        return marks
 
 
 class _Group:

@@ -39,10 +39,7 @@ def supported_pythons(package: Package, releases: Releases) -> list[Target]:
         versions = [release.version for release in releases("python")]
     except HarnessError as error:
         log.warning("%s\nThe newest Pythons may be missing from the matrix.", error)
-        stated = [int(minor) for minor in re.findall(r">=?3\.(\d\d?)", str(package.python))]
-        versions = [
-            f"3.{n}.99" for n in range(OLDEST_PYTHON[1], max(Version(HOST_PYTHON).minor, *named, *stated, 0) + 1)
-        ]
+        versions = _guessed_pythons(package, named)
     allowed = {Version(version).minor: version for version in versions if version in package.python}
     lowest = 0 if package.python else min(named)
     minors = [n for n in allowed if lowest <= n <= max(named, default=n)] or list(allowed)
@@ -51,8 +48,20 @@ def supported_pythons(package: Package, releases: Releases) -> list[Target]:
     return [Target(allowed[minor], host_platform()) for minor in minors]
 
 
+def _guessed_pythons(package: Package, named: Sequence[int]) -> list[str]:
+    """A late release of each Python up to the newest that is known to exist."""
+    stated = [int(minor) for minor in re.findall(r">=?3\.(\d\d?)", str(package.python))]
+    newest = max([Version(HOST_PYTHON).minor, *named, *stated])
+    return [f"3.{minor}.99" for minor in range(OLDEST_PYTHON[1], newest + 1)]
+
+
 def _named_minors(package: Package) -> list[int]:
-    return [int(m[1]) for c in package.classifiers if (m := re.fullmatch(r".*:: Python :: 3\.(\d\d?)", c.strip()))]
+    """The minor versions of Python 3 that the classifiers name."""
+    minors = []
+    for classifier in package.classifiers:
+        if found := re.fullmatch(r".*:: Python :: 3\.(\d\d?)", classifier.strip()):
+            minors.append(int(found[1]))
+    return minors
 
 
 def is_open_ended(package: Package) -> bool:
@@ -70,8 +79,14 @@ def minor_of(target: Target) -> str:
 
 
 def dependency_ends(package: Package, targets: Sequence[Target], releases: Releases) -> Iterator[DependencyRange]:
-    for name in dict.fromkeys(canonicalize_name(r.name) for r in package.dependencies if not r.url):
-        ranges = {target: found for target in targets if (found := _allowed(package, name, target)) is not None}
+    """The oldest and the newest allowed release of each dependency that comes from an index."""
+    names = [canonicalize_name(need.name) for need in package.dependencies if not need.url]
+    for name in dict.fromkeys(names):
+        ranges = {}
+        for target in targets:
+            allowed = _allowed(package, name, target)
+            if allowed is not None:
+                ranges[target] = allowed
         if not ranges:
             continue  # it is for another platform
         target = next(iter(ranges))
@@ -108,27 +123,49 @@ def _floor(allowed: SpecifierSet) -> str | None:
 
 
 def _as_declared(allowed: SpecifierSet) -> list[str]:
-    capped = any(test.operator in ("<", "<=", "~=", "==") for test in allowed)
-    return [value for value in (_floor(allowed), None if capped else "latest") if value] or ["latest"]
+    """The ends as far as the bounds themselves tell them."""
+    floor = _floor(allowed)
+    if not floor:
+        return ["latest"]
+    is_capped = any(test.operator in ("<", "<=", "~=", "==") for test in allowed)
+    return [floor] if is_capped else [floor, "latest"]
 
 
 def _from_index(name: str, ranges: dict[Target, SpecifierSet], releases: Sequence[Release]) -> DependencyRange | None:
-    """On the oldest Python that has any. A release whose wheels are all for others is passed over."""
+    """The ends on the oldest Python that has any. A release whose wheels are all for others is passed over."""
     final = [release for release in releases if not release.yanked and not Version(release.version).is_prerelease]
     for target, allowed in ranges.items():
         inside = [release for release in final if release.version in allowed]
-        best = {release.version: file for release in inside if (file := target.best(release.files))}
-        if not best:
+        usable = [release for release in inside if target.best(release.files)]
+        if not usable:
             continue
-        first = inside[0]
-        source_only = _floor(allowed) and first.version in best and not any(file.is_wheel for file in first.files)
-        oldest = first.version if source_only else next((v for v in best if best[v].is_wheel), next(iter(best)))
-        note = "" if oldest == first.version else f"{oldest} is the first with a wheel for this Python"
-        if not any(test.operator[0] in ">~=" for test in allowed):
-            note = "no lower bound is declared; `compatgrid bounds` finds one"
-        values = [oldest] if len(best) == 1 and allowed else [oldest, widest_value(list(best)[-1], allowed, final)]
+        oldest = _oldest_to_try(usable, inside[0], allowed, target)
+        values = [oldest]
+        if len(usable) > 1 or not allowed:
+            values.append(widest_value(usable[-1].version, allowed, final))
+        note = _note(allowed, oldest, inside[0].version)
         return DependencyRange(name=name, allowed=allowed, python=minor_of(target), values=values, note=note)
     return None
+
+
+def _oldest_to_try(usable: Sequence[Release], first: Release, allowed: SpecifierSet, target: Target) -> str:
+    """The first release with a wheel for this Python, or the declared floor if that never had any wheel."""
+    never_had_wheels = not any(file.is_wheel for file in first.files)
+    if _floor(allowed) and usable[0] is first and never_had_wheels:
+        return first.version
+    for release in usable:
+        file = target.best(release.files)
+        if file and file.is_wheel:
+            return release.version
+    return usable[0].version
+
+
+def _note(allowed: SpecifierSet, oldest: str, first_allowed: str) -> str:
+    if not any(test.operator[0] in ">~=" for test in allowed):
+        return "no lower bound is declared; `compatgrid bounds` finds one"
+    if oldest != first_allowed:
+        return f"{oldest} is the first with a wheel for this Python"
+    return ""
 
 
 def widest_value(version: str, allowed: SpecifierSet, releases: Sequence[Release]) -> str:

@@ -9,6 +9,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from compatgrid.base.errors import HarnessError, UsageError
 from compatgrid.commands.init.ends import (
@@ -57,22 +58,29 @@ def first_files(matrix: Path, workflow: Path | None, *, tox: bool = True, force:
 
 def first_matrix(package: Package, folder: Path, releases: Releases, *, tox: bool = True) -> str:
     """The text of a matrix file that is to lie in this folder."""
-    suite, targets = find_suite(package), supported_pythons(package, releases)
+    suite = find_suite(package)
+    targets = supported_pythons(package, releases)
     tox_file = find_tox_file(package.root) if tox else None
     cells = _from_tox(tox_file, package, suite, targets, releases) if tox_file else []
     if cells:
         # A file that only some environments have is what they are about, so its pins must hold.
-        shared = [name for name in files_in(cells[0].needs) if all(name in files_in(cell.needs) for cell in cells)]
+        shared_files = _files_of_every_cell(cells)
     else:
-        cells, shared, tox_file = _from_metadata(package, suite, targets), list(suite.pinned_in), None
-    pins_from = pin_sources(package.root, shared, [group for cell in cells for group in cell.needs.groups])
+        tox_file = None
+        cells = _from_metadata(package, suite, targets)
+        shared_files = list(suite.pinned_in)
+
+    groups: list[str] = []
+    for cell in cells:
+        groups += cell.needs.groups
+    pins_from = pin_sources(package.root, shared_files, groups)
+
     cells = _seeded(cells, suite, releases)
     fit = cache(partial(fitted, package, pins_from=tuple(pins_from), releases=releases))
     cells = [replace(cell, needs=fit(cell.needs, target=cell.target)) for cell in cells]
     if pins_from and not tox_file and is_open_ended(package):
-        cells[SUPPORTED_AT_ONCE:] = [
-            _unlocked(cell, package, pins_from, releases) for cell in cells[SUPPORTED_AT_ONCE:]
-        ]
+        newest = cells[SUPPORTED_AT_ONCE:]
+        cells[SUPPORTED_AT_ONCE:] = [_unlocked(cell, package, pins_from, releases) for cell in newest]
     return matrix_text(
         package,
         os.path.relpath(package.root, folder),
@@ -83,6 +91,13 @@ def first_matrix(package: Package, folder: Path, releases: Releases, *, tox: boo
     )
 
 
+def _files_of_every_cell(cells: Sequence[PlannedCell]) -> list[str]:
+    shared = files_in(cells[0].needs)
+    for cell in cells[1:]:
+        shared = [name for name in shared if name in files_in(cell.needs)]
+    return shared
+
+
 def _from_tox(
     file: Path, package: Package, suite: SuiteSetup, targets: Sequence[Target], releases: Releases
 ) -> list[PlannedCell]:
@@ -91,9 +106,8 @@ def _from_tox(
     except HarnessError as error:
         log.warning("tox cannot read %s, so the matrix does not follow it: %s", file.name, error)
         return []
-    if not (
-        cells := ToxReader(package=package, suite=suite, config=config, supported=targets, releases=releases).cells()
-    ):
+    cells = ToxReader(package=package, suite=suite, config=config, supported=targets, releases=releases).cells()
+    if not cells:
         log.warning("No test environment of %s can be carried over, so the matrix does not follow it.", file.name)
     return cells
 
@@ -117,18 +131,23 @@ def _from_metadata(package: Package, suite: SuiteSetup, targets: Sequence[Target
 
 
 def _seeded(cells: Sequence[PlannedCell], suite: SuiteSetup, releases: Releases) -> list[PlannedCell]:
-    """A cell lacks what virtualenv puts in every environment. Before Python 3.8, tools count on pkg_resources."""
+    """Adds what virtualenv would put in every environment. Before Python 3.8, tools count on pkg_resources."""
     seeds = ["pip"] if "pip" in suite.imported else []
     if suite.imported & {"setuptools", "pkg_resources"}:
         seeds.append("setuptools")
     elif suite.name != "import" and any(cell.python in ("3.6", "3.7") for cell in cells):
         with suppress(HarnessError):
-            seeds += [OLD_SETUPTOOLS] if releases("setuptools") else []
-    needs = (replace(c.needs, requirements=tuple(dict.fromkeys([*c.needs.requirements, *seeds]))) for c in cells)
-    return [replace(cell, needs=seeded) for cell, seeded in zip(cells, needs, strict=True)]
+            if releases("setuptools"):
+                seeds.append(OLD_SETUPTOOLS)
+    seeded = []
+    for cell in cells:
+        requirements = tuple(dict.fromkeys([*cell.needs.requirements, *seeds]))
+        seeded.append(replace(cell, needs=replace(cell.needs, requirements=requirements)))
+    return seeded
 
 
 def _unlocked(cell: PlannedCell, package: Package, pins_from: Sequence[str], releases: Releases) -> PlannedCell:
+    """The cell without `pins_from`, if its Python is too new for the pinned tools."""
     if not outlives_pins(package, cell.needs, pins_from, cell.target, releases):
         return cell
     log.warning("Python %s is years newer than the tools in %s, so it takes newer ones.", cell.python, pins_from[0])
@@ -151,15 +170,25 @@ def _dependencies(
 ) -> list[tuple[PlannedCell, DependencyRange]]:
     """Each dependency's range, with the cell to vary it in. None where tox already lists the combinations to try."""
     usual = [cell for cell in cells if "profiles" not in cell.settings]
-    pairs = {(name, value) for cell in usual for name, value in cell.axes.items() if is_package(name)}
-    if len(pairs) > len(dict(pairs)):
+    if _varies_a_package(usual):
         return []
-    plain: dict[Target, PlannedCell] = {}
-    for cell in sorted(usual, key=lambda cell: (int(minor_of(cell.target)[2:]), len(cell.axes), cell.python)):
+    plainest: dict[Target, PlannedCell] = {}
+    for cell in sorted(usual, key=lambda cell: (Version(minor_of(cell.target)), len(cell.axes), cell.python)):
         if cell.scenario == usual[0].scenario and "resolution" not in cell.settings:
-            plain.setdefault(cell.target, cell)
-    by_python = {minor_of(target): cell for target, cell in plain.items()}
-    ends = dependency_ends(_with_indexed_dependencies(package), list(plain), releases)
-    return [
-        (cell, end) for end in ends if is_package(end.name) and end.name not in (cell := by_python[end.python]).axes
-    ]
+            plainest.setdefault(cell.target, cell)
+    by_python = {minor_of(target): cell for target, cell in plainest.items()}
+    found = []
+    for end in dependency_ends(_with_indexed_dependencies(package), list(plainest), releases):
+        cell = by_python[end.python]
+        if is_package(end.name) and end.name not in cell.axes:
+            found.append((cell, end))
+    return found
+
+
+def _varies_a_package(cells: Sequence[PlannedCell]) -> bool:
+    first_values: dict[str, str] = {}
+    for cell in cells:
+        for name, value in cell.axes.items():
+            if is_package(name) and first_values.setdefault(name, value) != value:
+                return True
+    return False

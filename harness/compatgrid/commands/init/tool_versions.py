@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date, timedelta
@@ -12,6 +13,7 @@ from packaging.utils import canonicalize_name
 
 from compatgrid.base.errors import HarnessError
 from compatgrid.commands.init.ends import Releases, minor_of
+from compatgrid.model.releases import Release
 from compatgrid.model.settings import FILE_OPTION, Settings, without_version
 from compatgrid.model.target import Target
 from compatgrid.project.package import Package, parsed
@@ -30,16 +32,21 @@ def files_in(needs: Needs) -> list[str]:
     return [found["name"] for found in map(FILE_OPTION.fullmatch, needs.requirements) if found]
 
 
-def pin_sources(root: Path, files: Iterable[str], groups: Sequence[str]) -> list[str]:
+def pin_sources(root: Path, files: Sequence[str], groups: Sequence[str]) -> list[str]:
     """For `pins_from`: those of these files that pin, or were compiled to one that does; else the project's lock."""
-    compiled = [f"{name.removesuffix('.in')}.txt" if name.endswith(".in") else name for name in files]
-    pinned = [name for name in dict.fromkeys([*files, *compiled]) if _has_pins(root / name)]
-    locks = [*LOCKS, *sorted(path.name for path in root.glob("pylock.*.toml"))]
-    found = pinned or [name for name in locks if _has_pins(root / name)][:1]
+    compiled = [re.sub(r"\.in$", ".txt", name) for name in files]
+    pinning = [name for name in dict.fromkeys([*files, *compiled]) if _has_pins(root / name)]
+    if pinning:
+        return pinning
+    named_pylocks = sorted(path.name for path in root.glob("pylock.*.toml"))
+    locks = [name for name in (*LOCKS, *named_pylocks) if _has_pins(root / name)]
+    if locks:
+        return locks[:1]
     with suppress(ValueError):
-        if not found and any(pin_in(text) for group in groups for text in read_group(group, root)):
-            return ["pyproject.toml"]
-    return found
+        for group in groups:
+            if any(map(pin_in, read_group(group, root))):
+                return ["pyproject.toml"]
+    return []
 
 
 def _has_pins(path: Path) -> bool:
@@ -80,29 +87,49 @@ def fitted(package: Package, needs: Needs, pins_from: Sequence[str], target: Tar
     unfit = [need for need in wanted if not _installs(need, target, releases)]
     if not unfit:
         return needs
-    free = {need: Requirement(without_version(str(need))) for need in unfit}
     names = ", ".join(map(str, unfit))
     log.warning("Python %s cannot install %s, so its cells take what they can.", minor_of(target), names)
-    kept = (free.get(need, need) for need in wanted if need not in free or _installs(free[need], target, releases))
-    return Needs(requirements=tuple(dict.fromkeys(map(str, kept))))
+    kept = []
+    for need in wanted:
+        if need not in unfit:
+            kept.append(str(need))
+            continue
+        any_version = without_version(str(need))
+        if _installs(Requirement(any_version), target, releases):
+            kept.append(any_version)
+    return Needs(requirements=tuple(dict.fromkeys(kept)))
 
 
 def outlives_pins(package: Package, needs: Needs, pins_from: Sequence[str], target: Target, releases: Releases) -> bool:
     """Whether this Python came years after the pinned tools. An old pytest installs there, and then crashes."""
-    pins = {pin for name in pins_from for pin in read_pins(package.root / name)}
-    names = {canonicalize_name(need.name) for need in read_needs(package, needs)}
-    with suppress(HarnessError):
-        tools = [r.released for name in names for r in releases(name) if f"{name}=={r.version}" in pins and r.released]
-        series = (r.released for r in releases("python") if r.version.startswith(f"{minor_of(target)}."))
-        if tools and (first := min(filter(None, series), default=None)):
-            return date.fromisoformat(first[:10]) - date.fromisoformat(max(tools)[:10]) > TOOLS_LAST
-    return False
+    pins: set[str] = set()
+    for file in pins_from:
+        pins.update(read_pins(package.root / file))
+    tools = {canonicalize_name(need.name) for need in read_needs(package, needs)}
+    tool_dates = []
+    try:
+        for tool in tools:
+            tool_dates += _dates(release for release in releases(tool) if f"{tool}=={release.version}" in pins)
+        series = f"{minor_of(target)}."
+        python_dates = _dates(release for release in releases("python") if release.version.startswith(series))
+    except HarnessError:
+        return False
+    if not (tool_dates and python_dates):
+        return False
+    return min(python_dates) - max(tool_dates) > TOOLS_LAST
+
+
+def _dates(releases: Iterable[Release]) -> list[date]:
+    return [date.fromisoformat(release.released[:10]) for release in releases if release.released]
 
 
 def _installs(need: Requirement, target: Target, releases: Releases) -> bool:
-    """True too where that cannot be told."""
-    with suppress(HarnessError):
-        if not need.url and (known := releases(canonicalize_name(need.name))):
-            allowed = (r for r in reversed(known) if need.specifier.contains(r.version, prereleases=True))
-            return any(target.best(release.files) for release in allowed)
-    return True
+    """Whether an allowed release has a file for this Python. It is true too where that cannot be told."""
+    if need.url:
+        return True
+    try:
+        known = releases(canonicalize_name(need.name))
+    except HarnessError:
+        return True
+    allowed = (release for release in reversed(known) if need.specifier.contains(release.version, prereleases=True))
+    return not known or any(target.best(release.files) for release in allowed)

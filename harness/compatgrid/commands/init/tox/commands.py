@@ -48,7 +48,9 @@ class Steps:
 def sort_commands(commands: Sequence[list[str]]) -> Steps:
     steps = Steps()
     for words in filter(None, commands):
-        may_fail, words = (True, words[1:]) if words[0] == "-" else (False, words)
+        may_fail = words[0] == "-"
+        if may_fail:
+            words = words[1:]
         words = _unwrapped([word for word in words if word])  # an empty word is a substitution of nothing
         plain = words[2:] if words[:2] == ["python", "-m"] else words
         if plain[:2] == ["pip", "install"] or plain[:3] == ["uv", "pip", "install"]:
@@ -63,21 +65,36 @@ def sort_commands(commands: Sequence[list[str]]) -> Steps:
 
 
 def _unwrapped(words: list[str]) -> list[str]:
-    """Without `poetry run` and the like, and with `python` in place of `coverage run`."""
-    words = [re.sub(r"^/.*/bin/", "", word) for word in words[:1]] + words[1:]
-    if words[:2] in (["poetry", "run"], ["pdm", "run"], ["uv", "run"]) and not "".join(words[2:3]).startswith("-"):
+    """The command without `poetry run` and the like, and with `python` in place of `coverage run`."""
+    if not words:
+        return words
+    words = [re.sub(r"^/.*/bin/", "", words[0]), *words[1:]]
+    is_wrapped = words[:2] in (["poetry", "run"], ["pdm", "run"], ["uv", "run"])
+    wrapper_has_options = len(words) > 2 and words[2].startswith("-")
+    if is_wrapped and not wrapper_has_options:
         words = words[2:]
     if words and re.fullmatch(r"python[\d.]*", words[0]):
-        words = ["python", *(part for word in words[1:] for part in _split_module_flag(word))]
-    if found := re.match(r"(?:python (?P<flags>.*?)-m )?coverage3? run ", " ".join(words)):
-        rest = words[words.index("run") + 1 :]
-        while rest and rest[0].startswith("-") and rest[0] not in ("-m", "--module"):
-            rest = rest[2 if rest[0] in COVERAGE_VALUES else 1 :]
-        rest = ["-m" if word == "--module" else word for word in rest]
-        if rest and re.fullmatch(r"/.*/bin/[\w.-]+", rest[0]):  # a program of the environment
-            return _unwrapped(rest)
-        return ["python", *(found["flags"] or "").split(), *rest]
-    return ["pytest", *words[1:]] if words[:1] == ["py.test"] else words
+        arguments = words[1:]
+        words = ["python"]
+        for word in arguments:
+            words += _split_module_flag(word)
+    if coverage := re.match(r"(?:python (?P<flags>.*?)-m )?coverage3? run ", " ".join(words)):
+        python_flags = (coverage["flags"] or "").split()
+        return _without_coverage(words[words.index("run") + 1 :], python_flags)
+    if words[:1] == ["py.test"]:
+        return ["pytest", *words[1:]]
+    return words
+
+
+def _without_coverage(arguments: list[str], python_flags: list[str]) -> list[str]:
+    """The command that `coverage run` would measure, given these arguments."""
+    while arguments and arguments[0].startswith("-") and arguments[0] not in ("-m", "--module"):
+        option_length = 2 if arguments[0] in COVERAGE_VALUES else 1
+        arguments = arguments[option_length:]
+    arguments = ["-m" if word == "--module" else word for word in arguments]
+    if arguments and re.fullmatch(r"/.*/bin/[\w.-]+", arguments[0]):  # a program of the environment
+        return _unwrapped(arguments)
+    return ["python", *python_flags, *arguments]
 
 
 def _split_module_flag(word: str) -> list[str]:
@@ -100,13 +117,22 @@ def one_command(steps: Steps, folder: str, config: ToxConfig, *, has_coverage: b
     commands = [_for_pytest(words, has_coverage) for words in steps.kept]
     if any(re.search(r"^make |setup\.py |/site-packages", " ".join(words)) for words in commands):
         return None
-    commands = [[in_cell(word, folder, config) for word in words] for words in commands]
+    for number, words in enumerate(commands):
+        commands[number] = [in_cell(word, folder, config) for word in words]
     if len(commands) == 1 and folder == "." and commands[0][0] != "!":
         return commands[0]
-    lines = [" ".join(word if word == "!" else shlex.quote(word) for word in words) for words in commands]
-    tests = max(range(len(lines)), key=lambda n: (_runs_pytest(commands[n]), n))  # it takes the words after --
-    lines[tests] += ' "$@"'
-    return ["sh", "-c", " && ".join([*([f"cd {shlex.quote(folder)}"] if folder != "." else []), *lines]), "sh"]
+    lines = list(map(_shell_line, commands))
+    # The last run of pytest takes the words after --, or else the last command.
+    pytest_runs = [number for number, words in enumerate(commands) if _runs_pytest(words)]
+    lines[max(pytest_runs, default=-1)] += ' "$@"'
+    if folder != ".":
+        lines.insert(0, f"cd {shlex.quote(folder)}")
+    return ["sh", "-c", " && ".join(lines), "sh"]
+
+
+def _shell_line(words: Sequence[str]) -> str:
+    """`!` inverts the exit code in tox as in a shell, so it is not quoted."""
+    return " ".join(word if word == "!" else shlex.quote(word) for word in words)
 
 
 def _runs_pytest(words: Sequence[str]) -> bool:
@@ -141,4 +167,9 @@ def in_cell(text: str, folder: str, config: ToxConfig) -> str:
 
 
 def _joined(top: str, found: str) -> str:
-    return top if not found.endswith("/") else "" if top == "." else f"{top}/"
+    """What replaces a folder's path. A slash after it stays, except in `./`."""
+    if not found.endswith("/"):
+        return top
+    if top == ".":
+        return ""
+    return f"{top}/"

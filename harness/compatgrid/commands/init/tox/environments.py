@@ -11,6 +11,7 @@ from typing import Any
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from compatgrid.base.text import without_credentials
 from compatgrid.commands.init.ends import Releases, minor_of, python_targets
@@ -111,25 +112,47 @@ class ToxReader:
         constraints = [line if line.startswith("-") else f"-c {line}" for line in settings.get("constraints", ())]
         return lines_of(in_cell("\n".join([*settings.get("deps", ()), *constraints]), ".", self.config))
 
+    @cached_property
+    def _known_names(self) -> set[str]:
+        """The packages that any environment or the project names, one of which a bare address may hold."""
+        names = set(map(_name, self.package.dependencies))
+        for settings in self.config.environments.values():
+            names |= names_in(self._lines(settings))
+        return names
+
     def _needs(self, settings: Mapping[str, Any], steps: Steps, command: Sequence[str]) -> Needs:
+        """What an environment installs beside the project."""
         package = self.package
-        names = names_in(line for other in self.config.environments.values() for line in self._lines(other))
-        names |= {canonicalize_name(need.name) for need in package.dependencies}
-        lines = [*self._lines(settings), *(in_cell(line, ".", self.config) for line in steps.installed)]
-        texts = [text for line in lines for text in as_setting(line, package, names)]
-        own = [found for found in map(read_requirement, texts) if found and _name(found) == package.name]
-        extras = {*settings.get("extras", ()), *(extra for found in own for extra in found.extras)}
-        if package.extras:  # pip passes over one that does not exist
-            extras = {extra for extra in extras if canonicalize_name(extra) in package.extras}
-        texts = [text for text in texts if read_requirement(text) not in own]
-        texts += [f"{package.name}[{','.join(sorted(extras))}]"] if extras else []
-        needs = Needs(requirements=tuple(dict.fromkeys(texts)), groups=tuple(settings.get("dependency_groups", ())))
-        installed = set(map(_name, (*read_needs(package, needs), *package.dependencies)))
-        unread = extras and not package.extras
-        if "pytest" in " ".join(command) and not (unread or any(name.startswith("pytest") for name in installed)):
+        requirements, extras = self._requirements_and_extras(settings, steps)
+        if extras:
+            requirements.append(f"{package.name}[{','.join(sorted(extras))}]")
+        groups = tuple(settings.get("dependency_groups", ()))
+        needs = Needs(requirements=tuple(dict.fromkeys(requirements)), groups=groups)
+
+        installed = map(_name, (*read_needs(package, needs), *package.dependencies))
+        has_unread_extras = extras and not package.extras
+        may_have_pytest = has_unread_extras or any(name.startswith("pytest") for name in installed)
+        if "pytest" in " ".join(command) and not may_have_pytest:
             found = self.suite.needs  # Poetry, PDM or uv installs them for tox
             return Needs(requirements=(*needs.requirements, *found.requirements), groups=(*needs.groups, *found.groups))
         return needs
+
+    def _requirements_and_extras(self, settings: Mapping[str, Any], steps: Steps) -> tuple[list[str], set[str]]:
+        """An environment's values for `with`, less the project itself; and the extras that it asks of the project."""
+        lines = self._lines(settings)
+        lines += [in_cell(line, ".", self.config) for line in steps.installed]
+        requirements = []
+        extras = set(settings.get("extras", ()))
+        for line in lines:
+            for text in as_setting(line, self.package, self._known_names):
+                need = read_requirement(text)
+                if need and _name(need) == self.package.name:
+                    extras |= need.extras
+                else:
+                    requirements.append(text)
+        if self.package.extras:  # pip passes over one that does not exist
+            extras = {extra for extra in extras if canonicalize_name(extra) in self.package.extras}
+        return requirements, extras
 
     def _lost(self, settings: Mapping[str, Any], steps: Steps) -> Iterator[str]:
         yield from (key for key in UNCARRIED if settings.get(key))
@@ -143,37 +166,56 @@ class ToxReader:
 
     def _on_pythons(self, found: Sequence[tuple[str | None, PlannedCell]]) -> list[PlannedCell]:
         """An environment that names no Python takes the oldest, or each supported one if none names any."""
-        named = sorted({cell.target for python, cell in found if python}, key=lambda t: int(minor_of(t)[2:]))
-        targets = named[:1] or self.supported
-        return [
-            replace(cell, python=python or minor_of(target), target=target)
-            for python, cell in found
-            for target in ([cell.target] if python else targets)
-        ]
+        named = [cell.target for python, cell in found if python]
+        targets = self.supported
+        if named:
+            targets = [min(named, key=lambda target: Version(minor_of(target)))]
+        cells = []
+        for python, cell in found:
+            if python:
+                cells.append(cell)
+            else:
+                cells += [replace(cell, python=minor_of(target), target=target) for target in targets]
+        return cells
 
     def _with_axes(self, cells: Sequence[PlannedCell]) -> list[PlannedCell]:
-        """What differs between environments becomes axes, and each command a scenario."""
-        own = {canonicalize_name(need.name) for need in self.package.dependencies}
-        wanted = []
-        for cell in cells:
-            written = filter(None, map(read_requirement, cell.needs.requirements))
-            read = (*read_needs(self.package, cell.needs), *read_constraints(self.package, cell.needs))
-            versions = wanted_versions([*written, *(need for need in read if _name(need) in own)], cell.target)
-            versions.pop(self.package.name, None)
-            wanted.append((cell.target, {name: text for name, text in versions.items() if is_package(name)}))
-        follows = [any(text.startswith("git+") for text in versions.values()) for _, versions in wanted]
-        released = iter(axis_values([w for w, git in zip(wanted, follows, strict=True) if not git], self.releases))
-        every = axis_values(wanted, self.releases) if any(follows) else []
+        """Makes axes of what differs between environments, and a scenario of each command."""
+        wanted = [(cell.target, self._wanted_versions(cell)) for cell in cells]
+        from_git = [_follows_a_repository(versions) for _, versions in wanted]
+        is_mixed = any(from_git) and not all(from_git)
+        # Cells of releases are compared only with each other, so that a repository adds no axis to them.
+        released = [pair for pair, follows in zip(wanted, from_git, strict=True) if not follows]
+        axes_among_released = iter(axis_values(released, self.releases))
+        axes_among_all = axis_values(wanted, self.releases) if any(from_git) else []
+
         scenarios: dict[tuple[str, ...], str] = {}
         made = []
-        for n, cell in enumerate(cells):
-            axes = every[n] if follows[n] else next(released)
-            settings = dict(cell.settings) | ({"profiles": [UNRELEASED]} if follows[n] and not all(follows) else {})
-            cell = replace(cell, axes=axes, needs=_without(cell.needs, axes), settings=settings)
-            made.append(replace(cell, scenario=_scenario(cell, scenarios)))
-        if any(follows) and not all(follows):
+        for number, cell in enumerate(cells):
+            axes = axes_among_all[number] if from_git[number] else next(axes_among_released)
+            settings = dict(cell.settings)
+            if is_mixed and from_git[number]:
+                settings["profiles"] = [UNRELEASED]
+            if cell.command not in scenarios:
+                scenarios[cell.command] = _scenario_name(cell.scenario, list(scenarios.values()))
+            needs = _without(cell.needs, axes)
+            made.append(replace(cell, scenario=scenarios[cell.command], axes=axes, needs=needs, settings=settings))
+        if is_mixed:
             log.warning("Environments that install from a repository run only with --profile %s.", UNRELEASED)
         return [_variables_as_axes(cell, made) for cell in made]
+
+    def _wanted_versions(self, cell: PlannedCell) -> dict[str, str]:
+        """The bounds that a cell's own lines set, and those that its files set for the project's dependencies."""
+        dependencies = set(map(_name, self.package.dependencies))
+        needs = list(filter(None, map(read_requirement, cell.needs.requirements)))
+        for need in (*read_needs(self.package, cell.needs), *read_constraints(self.package, cell.needs)):
+            if _name(need) in dependencies:
+                needs.append(need)
+        versions = wanted_versions(needs, cell.target)
+        return {name: text for name, text in versions.items() if is_package(name) and name != self.package.name}
+
+
+def _follows_a_repository(versions: Mapping[str, str]) -> bool:
+    return any(text.startswith("git+") for text in versions.values())
 
 
 def _test_steps(name: str, settings: Mapping[str, Any]) -> Steps:
@@ -218,11 +260,13 @@ def _without(needs: Needs, axes: Mapping[str, str]) -> Needs:
     return replace(needs, requirements=tuple(kept))
 
 
-def _scenario(cell: PlannedCell, scenarios: dict[tuple[str, ...], str]) -> str:
-    """The first command is `tests`. Another is named after the first environment that has it."""
-    factors = [factor for factor in cell.scenario.split("-") if not PYTHON.fullmatch(factor)]
-    name = re.sub(r"[^\w-]", "_", "-".join(factors) or f"tests-{cell.scenario}") if scenarios else "tests"
-    return scenarios.setdefault(cell.command, f"{name}-{len(scenarios) + 1}" if name in scenarios.values() else name)
+def _scenario_name(environment: str, taken: Sequence[str]) -> str:
+    """Names a command. The first is `tests`, and another is named after the first environment that has it."""
+    if not taken:
+        return "tests"
+    factors = [factor for factor in environment.split("-") if not PYTHON.fullmatch(factor)]
+    name = re.sub(r"[^\w-]", "_", "-".join(factors) or f"tests-{environment}")
+    return f"{name}-{len(taken) + 1}" if name in taken else name
 
 
 def _variables_as_axes(cell: PlannedCell, cells: Sequence[PlannedCell]) -> PlannedCell:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
 from difflib import get_close_matches
 
 from packaging.requirements import Requirement
@@ -13,28 +12,45 @@ from packaging.version import Version
 from compatgrid.base.errors import HarnessError
 from compatgrid.commands.init.ends import Releases, widest_value
 from compatgrid.model.axes import read_requirement
+from compatgrid.model.releases import Release
 from compatgrid.model.settings import FILE_OPTION, check_requirement
 from compatgrid.model.target import Target
 from compatgrid.project.package import Package
 from compatgrid.project.requirement_files import read_line
+from compatgrid.project.requirement_places import GIT_REPOSITORY
 from compatgrid.resolve.wheel_requirements import applies
 
 # A forge's archive of a branch is followed as the branch itself.
 ARCHIVE = re.compile(r"(https://.+?)/(?:archive(?:/refs/(?:heads|tags))?|tarball|zipball)/([^#]+?)(?:\.tar\.gz|\.zip)?")
+NAMED_ADDRESS = re.compile(r"(?:-e\s*)?(?:(?P<name>[^@:]+?)\s*@\s*)?(?P<address>.*?)(?:#egg=(?P<egg>.*))?")
 
 
 def as_setting(line: str, package: Package, names: Collection[str]) -> list[str]:
     """A line of `deps` as values of `with`. `names` are packages that a bare address may hold. Raises ValueError."""
     if included := FILE_OPTION.fullmatch(line):
-        read_line(line, package.root, package.root)
-        return [f"-{included['option'].lstrip('-')[0]} {included['name'].removeprefix('./')}"]
-    name, address, egg = re.fullmatch(r"(?:-e\s*)?(?:([^@:]+?)\s*@\s*)?(.*?)(?:#egg=(.*))?", line).groups()  # type: ignore[union-attr]
+        read_line(line, package.root, package.root)  # which refuses a file that a cell could not use
+        option = "-r" if included["option"] in ("-r", "--requirement") else "-c"
+        return [f"{option} {included['name'].removeprefix('./')}"]
+    if repository := _as_repository(line, names):
+        return [repository]
+    return [found.requirement for found in read_line(line, package.root, package.root)]
+
+
+def _as_repository(line: str, names: Collection[str]) -> str | None:
+    """`NAME @ git+ADDRESS`, if the line names a repository or an archive of one."""
+    parts = NAMED_ADDRESS.fullmatch(line)
+    assert parts  # any line is an address
+    address = parts["address"]
     if archive := ARCHIVE.fullmatch(address):
         address = f"git+{archive[1]}@{archive[2]}"
-    if repository := re.fullmatch(r"git\+.*?/([\w.-]+?)(\.git)?/?(@[^@]*)?", address):
-        guess, *_ = [*get_close_matches(repository[1].lower(), sorted(names), 1, 0.9), repository[1]]
-        return [check_requirement(f"{name or egg or guess} @ {address}")]
-    return [found.requirement for found in read_line(line, package.root, package.root)]
+    repository = GIT_REPOSITORY.fullmatch(address)
+    if not repository:
+        return None
+    name = parts["name"] or parts["egg"]
+    if not name:
+        similar = get_close_matches(repository["name"].lower(), sorted(names), n=1, cutoff=0.9)
+        name = similar[0] if similar else repository["name"]
+    return check_requirement(f"{name} @ {address}")
 
 
 def names_in(lines: Iterable[str]) -> set[str]:
@@ -45,7 +61,9 @@ def wanted_versions(requirements: Iterable[Requirement], target: Target) -> dict
     """For each package, its address or all its bounds on this Python."""
     bounds: dict[str, SpecifierSet] = {}
     addresses = {}
-    for need in (need for need in requirements if applies(need, target)):
+    for need in requirements:
+        if not applies(need, target):
+            continue
         name = canonicalize_name(need.name)
         bounds[name] = need.specifier & bounds.get(name, "")
         if need.url:
@@ -55,21 +73,35 @@ def wanted_versions(requirements: Iterable[Requirement], target: Target) -> dict
 
 def axis_values(wanted: Sequence[tuple[Target, Mapping[str, str]]], releases: Releases) -> list[dict[str, str]]:
     """For each environment, a value for each package whose version is not the same in all of them."""
+    names: list[str] = []
+    for _, versions in wanted:
+        names += versions
     axes: list[dict[str, str]] = [{} for _ in wanted]
-    for name in dict.fromkeys(name for _, versions in wanted for name in versions):
-        given = [versions.get(name) for _, versions in wanted]
-        if len(set(given)) == 1:
+    for name in dict.fromkeys(names):
+        if len({versions.get(name) for _, versions in wanted}) == 1:
             continue
         # No bound is `latest` only beside a bound on the same Python. Elsewhere the resolver may choose, as in tox.
-        varied = {target for (target, _), text in zip(wanted, given, strict=True) if text and _is_capped(text)}
-        is_matrix = any(
-            text is not None and not _is_capped(text) and t in varied
-            for (t, _), text in zip(wanted, given, strict=True)
-        )
-        for own, (target, _), text in zip(axes, wanted, given, strict=True):
-            if text is not None and (is_matrix or _is_capped(text)) and (value := _value(name, text, target, releases)):
-                own[name] = value
+        has_latest = _is_both_capped_and_open(name, wanted)
+        for own_axes, (target, versions) in zip(axes, wanted, strict=True):
+            if name not in versions or not (has_latest or _is_capped(versions[name])):
+                continue
+            if value := _value(name, versions[name], target, releases):
+                own_axes[name] = value
     return axes
+
+
+def _is_both_capped_and_open(name: str, wanted: Sequence[tuple[Target, Mapping[str, str]]]) -> bool:
+    """Whether some Python has one environment that caps the package, and another that does not."""
+    capped = set()
+    uncapped = set()
+    for target, versions in wanted:
+        if name not in versions:
+            continue
+        if _is_capped(versions[name]):
+            capped.add(target)
+        else:
+            uncapped.add(target)
+    return bool(capped & uncapped)
 
 
 def _is_capped(text: str) -> bool:
@@ -82,16 +114,25 @@ def _value(name: str, text: str, target: Target, releases: Releases) -> str | No
         return text
     if exact := re.fullmatch(r"==([^,=]+)", text):
         return exact[1]
-    allowed = SpecifierSet(text)
-    with suppress(HarnessError):
+    try:
         known = [release for release in releases(name) if not release.yanked]
-        final = [release for release in known if not Version(release.version).is_prerelease]
-        inside = list(allowed.filter(release.version for release in known))
-        fitting = [release.version for release in known if release.version in inside and target.best(release.files)]
-        if not (newest := next(reversed(fitting or inside), None)) or not fitting or Version(newest).is_prerelease:
-            return newest
-        series = {Version(version).release[:2] for version in inside if not Version(version).is_prerelease}
-        value = widest_value(newest, allowed, final)
-        narrow = f"{Version(newest).major}.{Version(newest).minor}.*"
-        return narrow if value.endswith("*") and len(series) == 1 else value
-    return None
+    except HarnessError:
+        return None
+    return _floating_value(SpecifierSet(text), known, target)
+
+
+def _floating_value(allowed: SpecifierSet, known: Sequence[Release], target: Target) -> str | None:
+    """A value that follows new releases within the bounds, or the newest allowed release if none can."""
+    inside = list(allowed.filter(release.version for release in known))
+    fitting = [release.version for release in known if release.version in inside and target.best(release.files)]
+    if not fitting:
+        return inside[-1] if inside else None
+    newest = Version(fitting[-1])
+    if newest.is_prerelease:
+        return fitting[-1]
+    final = [release for release in known if not Version(release.version).is_prerelease]
+    value = widest_value(fitting[-1], allowed, final)
+    series = {version.release[:2] for version in map(Version, inside) if not version.is_prerelease}
+    if value.endswith("*") and len(series) == 1:
+        return f"{newest.major}.{newest.minor}.*"
+    return value
