@@ -31,7 +31,9 @@ RANGE = {
 def matrix_schema() -> str:
     schema = sections.MatrixFile.model_json_schema()
     for name, section in (schema["$defs"] | {"MatrixFile": schema}).items():
-        for key, text in _descriptions(getattr(sections, name)).items() if "properties" in section else ():
+        if "properties" not in section:
+            continue
+        for key, text in _descriptions(getattr(sections, name)).items():
             section["properties"][key]["description"] = text
     schema = _as_typed(schema)
     schema["anyOf"] = [{"required": ["scenarios"]}, {"required": ["downstream"]}]
@@ -71,13 +73,16 @@ def matrix_schema() -> str:
 
 def _descriptions(model: type[BaseModel]) -> dict[str, str]:
     """The docstring under each field. Pydantic can read them too, but then does so as every command starts."""
-    classes = [base for base in model.__mro__ if base.__module__.startswith("compatgrid.")]
-    nodes = [node for base in classes for node in ast.walk(ast.parse(inspect.getsource(base)))]
-    return {
-        model.model_fields[name := ast.unparse(field.target)].alias or name: ast.literal_eval(text.value)
-        for field, text in pairwise(nodes)
-        if isinstance(field, ast.AnnAssign) and isinstance(text, ast.Expr)
-    }
+    nodes: list[ast.AST] = []
+    for base in model.__mro__:
+        if base.__module__.startswith("compatgrid."):
+            nodes += ast.walk(ast.parse(inspect.getsource(base)))
+    descriptions = {}
+    for field, text in pairwise(nodes):
+        if isinstance(field, ast.AnnAssign) and isinstance(text, ast.Expr):
+            name = ast.unparse(field.target)
+            descriptions[model.model_fields[name].alias or name] = ast.literal_eval(text.value)
+    return descriptions
 
 
 def _link(name: str) -> Schema:

@@ -45,20 +45,27 @@ def load_matrix(path: Path) -> Matrix:
     document = read_document(path)
     file = read_shape(document)
     reader = _Reader(document, path.parent.resolve(), file)
-    reader.files(file.defaults, ("defaults",))
-    blocks = tuple(block for name, section in file.scenarios.items() for block in reader.scenario(name, section))
+    reader.check_files(file.defaults, ("defaults",))
+    blocks: list[Block] = []
+    for name, section in file.scenarios.items():
+        blocks += reader.scenario(name, section)
     known = tuple(reader.known(name, section) for name, section in file.known.items())
     downstream = reader.downstream(file.downstream) if file.downstream else None
     document.raise_problems()
-    return Matrix(root=reader.root, blocks=blocks, known=known, downstream=downstream)
+    return Matrix(root=reader.root, blocks=tuple(blocks), known=known, downstream=downstream)
 
 
 class _Reader:
+    """Turns the file's sections into blocks. It notes each problem in the document and goes on, to find them all."""
+
     def __init__(self, document: Document, root: Path, file: MatrixFile) -> None:
-        self.document, self.root, self.file = document, root, file
+        self.document = document
+        self.root = root
+        self.file = file
 
     @contextmanager
     def at(self, *where: str | int) -> Iterator[None]:
+        """Notes a ValueError as a problem at this place in the file."""
         try:
             yield
         except ValueError as error:
@@ -66,19 +73,22 @@ class _Reader:
 
     def was_dropped(self, where: Location, *keys: str) -> bool:
         """Whether this mapping, or one of these keys, was dropped for a problem that is already noted."""
-        places = [*(where[:n] for n in range(1, len(where) + 1)), *((*where, key) for key in keys)]
-        return not self.document.dropped.isdisjoint(places)
+        enclosing = [where[:depth] for depth in range(1, len(where) + 1)]
+        inner = [(*where, key) for key in keys]
+        return not self.document.dropped.isdisjoint(enclosing + inner)
 
-    def files(self, settings: Settings, where: Location) -> None:
-        for n, pattern in enumerate(() if settings.files_from else settings.files):
-            matching = glob.iglob(pattern, root_dir=self.root, recursive=True)
-            if not (pattern and os.path.exists(self.root / pattern)) and not any(matching):
-                self.document.note(
-                    (*where, "files", n), f"nothing matches {pattern!r}; paths are relative to this file"
-                )
-        self.requirement_files(settings, where)
+    def check_files(self, settings: Settings, where: Location) -> None:
+        """Notes the files that the settings name, and that are missing or cannot be read."""
+        self.check_requirement_files(settings, where)
+        if settings.files_from:  # its `files` lie in another project
+            return
+        for n, pattern in enumerate(settings.files):
+            exists = pattern and os.path.exists(self.root / pattern)
+            if not exists and not any(glob.iglob(pattern, root_dir=self.root, recursive=True)):
+                problem = f"nothing matches {pattern!r}; paths are relative to this file"
+                self.document.note((*where, "files", n), problem)
 
-    def requirement_files(self, settings: Settings, where: Location) -> None:
+    def check_requirement_files(self, settings: Settings, where: Location) -> None:
         for n, text in enumerate(settings.requirements):
             if FILE_OPTION.fullmatch(text):
                 with self.at(*where, "with", n):
@@ -98,9 +108,10 @@ class _Reader:
     @cached_property
     def published(self) -> tuple[str, ...]:
         """The texts that `known` entries look for."""
-        return tuple(
-            text for entry in self.file.known.values() for text in (entry.error, entry.match, entry.test) if text
-        )
+        texts: list[str] = []
+        for entry in self.file.known.values():
+            texts += filter(None, (entry.error, entry.match, entry.test))
+        return tuple(texts)
 
     def scenario(self, name: str, section: ScenarioSection) -> Iterator[Block]:
         where = ("scenarios", name)
@@ -125,7 +136,7 @@ class _Reader:
             yield from self.blocks(inner, block, (*where, "blocks", n), bare=True)
 
     def writer(self, section: WriterSection, where: Location) -> Writer:
-        self.files(section, where)
+        self.check_files(section, where)
         if bool(section.script) == bool(section.command) and not self.was_dropped(where, "script", "command"):
             self.document.note(where, "needs either `script` or `command`, as in {script: save.py}")
         elif section.script and not os.path.isfile(self.root / section.script):
@@ -137,7 +148,8 @@ class _Reader:
         return Writer(script=section.script or None, command=section.command, settings=Settings().overlaid(section))
 
     def blocks(self, base: Block, section: BlockSection, where: Location, *, bare: bool) -> Iterator[Block]:
-        self.files(section, where)
+        """A block for the section's `matrix` and one for each `include`. With neither, a `bare` one is one cell."""
+        self.check_files(section, where)
         if writer := base.scenario.writer:
             with suppress(ValueError):
                 writer = writer_with_files(writer, base.settings, self.root)
@@ -145,6 +157,7 @@ class _Reader:
         base = replace(base, scenario=scenario, settings=self.with_files(base.settings), written=base.settings)
         has_writer = bool(base.scenario.writer)
         axes = self.axes(section.matrix or {}, (*where, "matrix"), has_writer=has_writer)
+        # Where an axis was refused, an `exclude` that names it is not a second problem.
         unsure = self.was_dropped(where, "matrix") or len(axes) < len(section.matrix or {})
         if section.exclude and section.matrix is None and not unsure:
             self.document.note(
@@ -204,7 +217,8 @@ class _Reader:
                 tests = given if isinstance(given, list) else [given]
                 if not tests or not all(isinstance(test, str) for test in tests):
                     raise ValueError("must be a value or a test such as '<1.10', or a list of them")
-                conditions.append(condition := read_condition(key, map(str, tests)))
+                condition = read_condition(key, map(str, tests))
+                conditions.append(condition)
                 if axes and not condition.subject(axes):
                     raise ValueError(f"is not an axis of this matrix{did_you_mean(condition.name, axes)}")
         return tuple(conditions)
@@ -213,8 +227,10 @@ class _Reader:
         # Of the defaults, those that are about this project's own files are not for others' tests.
         own = {"files": (), "files_from": "", "setup": (), "groups": (), "pins_from": ()}
         defaults = self.file.defaults.model_copy(update=own)
-        self.requirement_files(section, ("downstream",))
-        shared, package, values = defaults.overlaid(section), "", {}
+        self.check_requirement_files(section, ("downstream",))
+        shared = defaults.overlaid(section)
+        package = ""
+        values = {}
         with self.at("downstream", "package"):
             package = read_package_axis(section.package) if section.package else ""
         for side in ("baseline", "candidate"):
@@ -232,16 +248,18 @@ class _Reader:
         )
 
     def dependent(self, name: str, section: DependentSection, shared: Settings) -> Dependent:
-        where, version = ("downstream", "dependents", name), ""
+        where = ("downstream", "dependents", name)
+        version = ""
         with self.at(*where):
             name = read_package_axis(name)
         with self.at(*where, "version"):
-            check_path("package", version := read_single_value("package", section.version), self.root)
+            version = read_single_value("package", section.version)
+            check_path("package", version, self.root)
         with self.at(*where, "tests"):
             if section.tests:
                 check_path("package", read_source(section.tests.replace("{version}", "0")), self.root)
         both = {"requirements": (*shared.requirements, *section.requirements), "env": shared.env | section.env}
-        self.requirement_files(section, where)
+        self.check_requirement_files(section, where)
         settings = self.with_files(shared.overlaid(section).model_copy(update=both))
         return Dependent(name=name, version=version, tests=section.tests, command=section.command, settings=settings)
 

@@ -12,10 +12,21 @@ from compatgrid.matrix.sections import MatrixFile, keys_at
 from compatgrid.model.status import Status
 
 NOT_MAPPINGS = ("model_type", "dict_type")
+PLAIN_PROBLEMS = {  # by pydantic's name for them
+    "model_type": "must be a mapping of `key: value` pairs",
+    "dict_type": "must be a mapping of `key: value` pairs",
+    "string_type": "must be a single value; quote text that holds [, { or a colon",
+    "tuple_type": "must be a list of words, or one line of them",
+    "bool_parsing": "must be true or false",
+    "bool_type": "must be true or false",
+    "int_parsing": "must be a whole number",
+    "int_type": "must be a whole number",
+    "too_short": "must not be empty",
+}
 
 
 def read_shape(document: Document) -> MatrixFile:
-    """What is wrong is noted, and dropped from the data."""
+    """The document as a matrix file. What is wrong is noted, and dropped from the data."""
     data = document.data if isinstance(document.data, dict) else {"scenarios": "refused below"}
     misspelled = "scenarios" not in data and get_close_matches("scenarios", list(map(str, data)))
     if not (data.get("scenarios") or "downstream" in data or misspelled):
@@ -52,18 +63,8 @@ def describe_problem(problem: ErrorDetails) -> str:
             return f"{problem['input']!r} is not a status{did_you_mean(str(problem['input']), map(str, Status))}"
         case "model_type" if key == "writer" and len(parent) == 2 and parent[0] == "scenarios":
             return "must be a mapping, such as {script: save.py}"
-        case kind if kind in NOT_MAPPINGS:
-            return "must be a mapping of `key: value` pairs"
-        case "string_type":
-            return "must be a single value; quote text that holds [, { or a colon"
-        case "tuple_type":
-            return "must be a list of words, or one line of them"
-        case "bool_parsing" | "bool_type":
-            return "must be true or false"
-        case "int_parsing" | "int_type":
-            return "must be a whole number"
-        case "too_short":
-            return "must not be empty"
+        case kind if kind in PLAIN_PROBLEMS:
+            return PLAIN_PROBLEMS[kind]
         case "value_error":
             return str(problem["ctx"]["error"])
     return problem["msg"].replace("Input should", "must", 1)

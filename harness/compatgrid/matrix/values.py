@@ -37,10 +37,12 @@ PLAIN_VERSION = re.compile(r"[0-9]{1,20}(\.[0-9]{1,20})*")
 
 
 def read_value(axis: str, text: str) -> Value:
+    """One value or range of an axis, in its one spelling."""
     if "\0" in text:
         raise ValueError("a value cannot hold a NUL character")
     text = with_whole_addresses(text)  # it may come from the command that a report gives
-    kind = Axis.parse(axis := without_writer(axis)).kind
+    axis = without_writer(axis)
+    kind = Axis.parse(axis).kind
     if kind is AxisKind.VARIABLE:
         return text
     text = text.strip()
@@ -49,16 +51,30 @@ def read_value(axis: str, text: str) -> Value:
     if kind is AxisKind.IMAGE:
         return read_image(text)
     if kind is AxisKind.DEVICE:
-        if text not in DEVICES:
-            raise ValueError(f"{text!r} is not a device; write cpu, cuda or stub")
-        return text
+        return _read_device(text)
     if is_package(axis) and kind_of(text) in DIRECT:
-        normal_url(text)  # which refuses one that cannot be used
-        if kind_of(text) is ValueKind.URL and not re.search(r"\.whl($|[#?])", text):
-            raise ValueError("a URL must name a wheel (.whl); for a repository, write git+URL@ref")
-        if kind_of(text) is ValueKind.GIT and not re.match(r"git\+(https?|ssh|git|file)://.", text):
-            raise ValueError("write a repository as git+https://HOST/PATH@ref; ssh:// and file:// work too")
-        return text
+        return _read_place(text)
+    return _read_version(axis, kind, text)
+
+
+def _read_device(text: str) -> str:
+    if text not in DEVICES:
+        raise ValueError(f"{text!r} is not a device; write cpu, cuda or stub")
+    return text
+
+
+def _read_place(text: str) -> str:
+    """A path, a wheel's address or a repository."""
+    normal_url(text)  # which refuses one that cannot be used
+    if kind_of(text) is ValueKind.URL and not re.search(r"\.whl($|[#?])", text):
+        raise ValueError("a URL must name a wheel (.whl); for a repository, write git+URL@ref")
+    if kind_of(text) is ValueKind.GIT and not re.match(r"git\+(https?|ssh|git|file)://.", text):
+        raise ValueError("write a repository as git+https://HOST/PATH@ref; ssh:// and file:// work too")
+    return text
+
+
+def _read_version(axis: str, kind: AxisKind, text: str) -> Value:
+    """A version, a word such as `latest`, or LOW..HIGH."""
     if re.fullmatch(r"\w[^,]*,.*", text):
         raise ValueError(f"{text!r} is more than one value; write a list, as in [{text}]")
     if ".." in text:
@@ -76,14 +92,16 @@ def read_value(axis: str, text: str) -> Value:
 
 
 def read_package_axis(text: str) -> str:
-    if not is_package(axis := read_axis(text)):
+    axis = read_axis(text)
+    if not is_package(axis):
         raise ValueError(f"{axis} is not a package")
     return axis
 
 
 def read_single_value(axis: str, text: str) -> str:
     """One release or build of a package."""
-    if isinstance(value := read_value(axis, text), Range) or value in ("none", "oldest"):
+    value = read_value(axis, text)
+    if isinstance(value, Range) or value in ("none", "oldest"):
         raise ValueError("write one release: a version, latest, pre, a path, a wheel's URL or git+URL@ref")
     return value
 
@@ -116,7 +134,11 @@ def read_range(axis: str, specifier: str, each: str) -> Range:
 def _whole_minor(test: re.Match[str]) -> str:
     """Python compares at the precision written, so `<=3.9` holds every 3.9."""
     after = f"3.{int(test[2]) + 1}"
-    return {">": f">={after}", "<=": f"<{after}"}.get(test[1], f"{test[0]}.*")
+    if test[1] == ">":
+        return f">={after}"
+    if test[1] == "<=":
+        return f"<{after}"
+    return f"{test[0]}.*"
 
 
 def _read_span(axis: str, text: str) -> Range:

@@ -140,9 +140,10 @@ def _as_freeze(entries: dict[str, ListedPackage], python: str | None, source: st
             freeze.direct[name] = entry.address
         elif not is_version(entry.version):
             log.warning("%s: %s is not a valid version, so %s cannot be compared", source, entry.version, name)
-        if entry.version:
-            is_release = is_version(entry.version) and not entry.address
-            (freeze.versions if is_release else freeze.labels)[name] = entry.version
+        if is_version(entry.version) and not entry.address:
+            freeze.versions[name] = entry.version
+        elif entry.version:
+            freeze.labels[name] = entry.version
     return freeze
 
 

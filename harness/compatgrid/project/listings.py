@@ -77,9 +77,12 @@ def read_line(line: str, previous: str) -> ListedPackage | None:
     line = " ".join(line.split()).partition(" #")[0].partition(" --hash")[0].removeprefix("- ")
     if len(line) > _LONGEST_LINE:
         raise ValueError("is too long to be a line of a package list")
-    line, *marker = re.split(r" ; ?|; " if "@" in line or "/" in line else " ?; ?", line, maxsplit=1)
+    may_be_address = "@" in line or "/" in line  # in which a semicolon with no space beside it starts no marker
+    line, *marker = re.split(r" ; ?|; " if may_be_address else " ?; ?", line, maxsplit=1)
     entry = _read_package(line, previous)
-    return replace(entry, marker=readable(marker[0])) if entry and marker else entry
+    if entry and marker:
+        return replace(entry, marker=readable(marker[0]))
+    return entry
 
 
 def _read_package(line: str, previous: str) -> ListedPackage | None:
@@ -93,11 +96,9 @@ def _read_package(line: str, previous: str) -> ListedPackage | None:
         return _conda(found["name"], found["version"], found["build"])
     if re.match(r"(\w+\+)?\w+://|\.{0,2}/", line):
         return _editable(line, previous)
-    raise ValueError(
-        "is not pinned to one version"
-        if re.match(r"[\w.-]+ ?($|[<>~!=\[])", line)
-        else "is not a line of a package list"
-    )
+    if re.match(r"[\w.-]+ ?($|[<>~!=\[])", line):
+        raise ValueError("is not pinned to one version")
+    raise ValueError("is not a line of a package list")
 
 
 def read_json_row(row: object) -> ListedPackage | None:

@@ -50,8 +50,13 @@ def readable(marker: str) -> str:
 @cache
 def _may_hold(marker: str, pythons: Pythons) -> bool:
     parsed = Marker(marker)
-    names = re.findall(r"""["']([\w.-]+)["']""", marker) if re.search("extra|dependency_groups", marker) else []
-    for python in pythons.examples(marker)[: None if "version" in marker else 1]:
+    names = []  # any quoted word may be an extra or a group
+    if re.search("extra|dependency_groups", marker):
+        names = re.findall(r"""["']([\w.-]+)["']""", marker)
+    examples = pythons.examples(marker)
+    if "version" not in marker:  # then one Python answers for all
+        examples = examples[:1]
+    for python in examples:
         versions = dict.fromkeys(("python_full_version", "implementation_version"), python)
         versions["python_version"] = python.rpartition(".")[0]
         for name in ("", *names):
