@@ -36,14 +36,17 @@ class IndexCatalog:
         lock: Callable[[Cell], Lock] | None = None,
     ) -> None:
         """Without `lock`, it cannot tell what `oldest` stands for."""
-        self._index, self._runtimes, self._executor, self._lock = index, runtimes, executor, lock
+        self._index = index
+        self._runtimes = runtimes
+        self._executor = executor
+        self._lock = lock
 
     def python(self, cell: Cell) -> Runtime:
-        """With the cell's conda packages."""
+        """Returns the cell's runtime: its Python, with its conda packages."""
         return self._conda(cell).runtime() if cell.uses_conda else self._plain_python(cell)
 
     def dated(self, cell: Cell) -> Cell:
-        """With a day for `as_of: release`, if conda packages must follow it or may decide it."""
+        """Replaces `as_of: release` with a day, if conda packages must follow it or may decide it."""
         if not cell.uses_conda or cell.settings.as_of != "release":
             return cell
         days = [index_request(cell, self._plain_python(cell).target, self._index).cutoff]
@@ -68,7 +71,7 @@ class IndexCatalog:
         return self._runtimes.python(cell.python, self._platform(cell.settings.base_image), past=past)
 
     def releases(self, axis: str, cell: Cell) -> list[Release]:
-        """Oldest first, with those that are yanked, pre-releases, or later than `as_of`."""
+        """Returns an axis's releases, oldest first, with those that are yanked, pre-releases, or later than `as_of`."""
         cell, axis = cell.owner_of(axis)
         if axis == "python":
             return self._runtimes.python_releases(self._platform(cell.settings.base_image))
@@ -77,36 +80,48 @@ class IndexCatalog:
         return self._releases(axis, cell, None)
 
     def versions(self, axis: str, cell: Cell, *, yanked: bool = False) -> list[str]:
+        """Returns the versions that an axis has by the cell's `as_of`: the yanked ones, or else the others."""
         cell, axis = cell.owner_of(axis)
         if axis == "python":
             return [release.version for release in self.releases(axis, cell) if not yanked]
         if is_conda(axis):
-            last = dated_cutoff(cell) or "~"
-            return [r.version for r in self.releases(axis, cell) if not yanked and str(r.released) <= last]
-        own = cell.settings.indexes.get(package_of(axis))
-        cutoff = None if own else dated_cutoff(cell)
-        if not (releases := self._releases(axis, cell, cutoff)):
-            self._index.check_address(axis, own)
-        return [r.version for r in releases if r.yanked == yanked and (not cutoff or (r.released or "~") <= cutoff)]
+            cutoff = dated_cutoff(cell)
+            releases = [release for release in self.releases(axis, cell) if not yanked]
+        else:
+            own_index = cell.settings.indexes.get(package_of(axis))
+            cutoff = None if own_index else dated_cutoff(cell)
+            releases = self._releases(axis, cell, cutoff)
+            if not releases:
+                self._index.check_address(axis, own_index)
+            releases = [release for release in releases if release.yanked == yanked]
+        if cutoff:
+            releases = [release for release in releases if release.released and release.released <= cutoff]
+        return [release.version for release in releases]
 
     def metadata(self, wheel: File) -> bytes:
         return self._index.metadata(wheel)
 
     def yanked_with(self, axis: str, version: str, cell: Cell) -> dict[str, str]:
-        """The yanked releases that this one requires exactly. pip takes them, but uv only if they are pinned."""
+        """Returns the yanked releases that this one pins. pip takes them, but uv only if the cell pins them too."""
         cell, axis = cell.owner_of(axis)
-        files = (file for release in self.releases(axis, cell) if release.version == version for file in release.files)
+        wheels: list[File] = []
+        for release in self.releases(axis, cell):
+            if release.version == version:
+                wheels += [file for file in release.files if file.is_wheel]
+        if not wheels:
+            return {}
         found = {}
         with suppress(HarnessError, InvalidRequirement):  # resolving the cell reports these
-            wheel = next((file for file in files if file.is_wheel), None)
-            lines = read_headers(self._index.metadata(wheel)).get_all("Requires-Dist", []) if wheel else []
-            exact = Request(requirements=tuple(str(line) for line in lines if ";" not in str(line))).pins
-            for name, pin in exact.items():
-                if any(r.yanked and Version(r.version) == Version(pin) for r in self._releases(name, cell, None)):
+            lines = read_headers(self._index.metadata(wheels[0])).get_all("Requires-Dist", [])
+            without_markers = tuple(line for line in map(str, lines) if ";" not in line)
+            for name, pin in Request(requirements=without_markers).pins.items():
+                releases = self._releases(name, cell, None)
+                if any(release.yanked and Version(release.version) == Version(pin) for release in releases):
                     found[name] = pin
         return found
 
     def resolve(self, cell: Cell, axis: str) -> str | None:
+        """Returns the version that the cell's Python or floating value stands for, if there is one."""
         cell, axis = cell.owner_of(axis)
         try:
             if axis == "python":
@@ -115,28 +130,36 @@ class IndexCatalog:
                 return None
             if is_conda(axis):
                 return self._conda(cell).version(Axis.parse(axis).name)
-            if cell.axes[axis] == "oldest":
-                return self._lock(cell).installed.get(name_of(axis, cell)) if self._lock else None
-            runtime = self.python(cell)
-            target, pinned = runtime.target, pin_installed(cell, runtime.system)
-            if cell.axes[axis] == "installed":
-                return next(
-                    (v for name, v in pinned.packages.items() if family(package_of(name)) == family(package_of(axis))),
-                    None,
-                )
-            request = base_request(pinned, target, self._index)
-            return newest(name_of(axis, cell), cell.axes[axis], request, target, self._index)
+            return self._floating_version(cell, axis)
         except Unrunnable:
             return None
+
+    def _floating_version(self, cell: Cell, axis: str) -> str | None:
+        value = cell.axes[axis]
+        if value == "oldest":
+            return self._lock(cell).installed.get(name_of(axis, cell)) if self._lock else None
+        runtime = self.python(cell)
+        pinned = pin_installed(cell, runtime.system)
+        if value == "installed":
+            for other, version in pinned.packages.items():
+                if family(package_of(other)) == family(package_of(axis)):
+                    return version
+            return None
+        request = base_request(pinned, runtime.target, self._index)
+        return newest(name_of(axis, cell), value, request, runtime.target, self._index)
 
     def _platform(self, base_image: str) -> Platform:
         return self._executor.host(base_image).platform if self._executor else listing_platform()
 
     def _releases(self, axis: str, cell: Cell, cutoff: str | None) -> list[Release]:
-        package, cuda = package_of(axis), cell.axes.get("cuda")
-        own = cell.settings.indexes.get(package)
+        package = package_of(axis)
+        cuda = cell.axes.get("cuda")
+        own_index = cell.settings.indexes.get(package)
         names = distributions(package, cuda) if cuda else [package]
-        return [release for name in names for release in dated_releases(self._index, name, cutoff, own)]
+        releases: list[Release] = []
+        for name in names:
+            releases += dated_releases(self._index, name, cutoff, own_index)
+        return releases
 
 
 @contextmanager

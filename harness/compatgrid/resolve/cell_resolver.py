@@ -1,6 +1,6 @@
 """From a cell to its lock. Resolving and building call each other, and this is where they are joined."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from compatgrid.cuda.toolkit import stub_release, toolkit_specs
 from compatgrid.model.axes import ValueKind, kind_of
 from compatgrid.model.cell import Cell
 from compatgrid.model.lock import Lock, Runtime
+from compatgrid.model.system_python import InstalledPackage
 from compatgrid.model.target import SUBDIRS, Platform
 from compatgrid.resolve.builds import BuildContext, CellBuilder, NoBuilder
 from compatgrid.resolve.catalog import IndexCatalog
@@ -32,7 +33,8 @@ from compatgrid.store.store import Store
 class CellResolver:
     def __init__(self, store: Store, executor: Executor, in_use: Collection[Path]) -> None:
         """`in_use` are the folders that the run writes to, which are no part of the user's code."""
-        self._index, self._runtimes = store.index, RuntimeSolver(store.cache, meanwhile=store.index.warm_up)
+        self._index = store.index
+        self._runtimes = RuntimeSolver(store.cache, meanwhile=store.index.warm_up)
         self._prefixes = store.prefixes
         self._resolver = Resolver(store.index, store.cache, store.context)
         self.sources = Sources(store.cache, store.index, store.context, in_use)
@@ -44,37 +46,46 @@ class CellResolver:
         self._runtimes.expect(cell.python for cell in cells)
 
     def lock(self, cell: Cell, *, build: bool = True) -> Lock:
-        """Raises Unrunnable or HarnessError."""
+        """Returns all that the cell installs. Raises Unrunnable or HarnessError."""
         remember_addresses(cell.texts_with_addresses, self._builds.store.cache)
         cell = self.catalog.dated(cell)
-        python, image = self.catalog.python(cell), cell.settings.base_image
+        python = self.catalog.python(cell)
+
         # Only the installed runtime tells which Python packages conda's are. A plan downloads nothing for that.
         provided = self._prefixes.distributions(python) if build or not self._prefixes.missing(python) else {}
-        python = replace(
-            python, distributions={name: found for held in provided.values() for name, found in held.items()}
-        )
+        distributions: dict[str, InstalledPackage] = {}
+        for of_one_conda_package in provided.values():
+            distributions.update(of_one_conda_package)
+        python = replace(python, distributions=distributions)
+
         cell = pin_installed(cell, python.system)
-        builder: Builder = CellBuilder(
-            shared=self._builds, runtime=python, base_image=image, apt=cell.settings.apt, root=cell.scenario.root
-        )
-        builder = builder if build else NoBuilder(identity=builder.identity)
-        request, resolution, notes = self._resolve(cell, python, builder)
+        request, resolution, notes = self._resolve(cell, python, self._builder(cell, python, build))
         lock = Lock(runtime=python, packages=resolution.packages, declared=resolution.declared, notes=tuple(notes))
         if python.system:  # which brings its own CUDA
             return replace(lock, inherited=resolution.inherited)
         if python.requested:
             lock = above_conda(replace(lock, inherited=resolution.inherited), provided, request.absent)
-        if libraries := toolkit_specs(cell.device, cell.axes.get("cuda"), lock.versions):
-            past = request.cutoff is not None
-            if python.requested:
-                return replace(lock, runtime=with_libraries(self._runtimes, python, libraries, past=past))
-            lock = replace(
-                lock,
-                runtime=self._runtimes.python(
-                    python.python + python.abi_flags, python.platform, past=past, libraries=libraries
-                ),
-            )
-        return lock
+
+        libraries = toolkit_specs(cell.device, cell.axes.get("cuda"), lock.versions)
+        if not libraries:
+            return lock
+        return replace(lock, runtime=self._with_cuda(python, libraries, past=request.cutoff is not None))
+
+    def _builder(self, cell: Cell, python: Runtime, build: bool) -> Builder:
+        settings = cell.settings
+        builder = CellBuilder(
+            shared=self._builds,
+            runtime=python,
+            base_image=settings.base_image,
+            apt=settings.apt,
+            root=cell.scenario.root,
+        )
+        return builder if build else NoBuilder(identity=builder.identity)
+
+    def _with_cuda(self, python: Runtime, libraries: Sequence[str], *, past: bool) -> Runtime:
+        if python.requested:
+            return with_libraries(self._runtimes, python, libraries, past=past)
+        return self._runtimes.python(python.python + python.abi_flags, python.platform, past=past, libraries=libraries)
 
     def _resolve(
         self, cell: Cell, python: Runtime, builder: Builder, also_needed: frozenset[str] = frozenset()
@@ -105,9 +116,12 @@ class CellResolver:
 
     def files_root(self, cell: Cell) -> Path:
         """The folder that the cell's `files` are relative to. Raises Unavailable if its `files_from` is not there."""
-        value, root, shared = cell.settings.files_from, cell.scenario.root, self._builds
-        if not value or kind_of(value) is ValueKind.PATH:
-            return (root / value).resolve() if value else root
+        value = cell.settings.files_from
+        shared = self._builds
+        if not value:
+            return cell.scenario.root
+        if kind_of(value) is ValueKind.PATH:
+            return (cell.scenario.root / value).resolve()
         if kind_of(value) is ValueKind.GIT:
             self._index.http.register_credentials(value)
             source = shared.trees.get(value, lambda: shared.sources.git(value))
@@ -115,7 +129,9 @@ class CellResolver:
         name, _, version = value.partition("==")
         request = Request(requirements=(), cutoff=dated_cutoff(cell), indexes=indexes_of(cell))
         release = find_release(self._index, canonicalize_name(name), version, request)
-        if not (file := next((file for file in (release.files if release else ()) if not file.is_wheel), None)):
+        files = release.files if release else ()
+        file = next((file for file in files if not file.is_wheel), None)
+        if not file:
             raise Unavailable(f"{name} {version} has no source release")
         return shared.trees.get(file.sha256 or file.url, lambda: shared.sources.archive(file)).folder
 

@@ -17,6 +17,7 @@ from compatgrid.index.client import Index
 from compatgrid.index.http import local_path, usable_url
 from compatgrid.model.axes import DIRECT, FLOATING, ValueKind, kind_of, package_of
 from compatgrid.model.cell import Cell
+from compatgrid.model.lock import Artifact
 from compatgrid.model.releases import File, Release
 from compatgrid.model.target import Target
 from compatgrid.resolve.hashes import check_local_file, check_release, hashes_for, split_hash
@@ -43,7 +44,9 @@ def indexes_of(cell: Cell) -> dict[str, str]:
 
 
 def files_before(release: Release, cutoff: str | None) -> Sequence[File]:
-    return release.files if cutoff is None else [f for f in release.files if f.uploaded and f.uploaded <= cutoff]
+    if cutoff is None:
+        return release.files
+    return [file for file in release.files if file.uploaded and file.uploaded <= cutoff]
 
 
 def no_project(name: str) -> Unavailable:
@@ -82,12 +85,14 @@ def releases_on_offer(index: Index, name: str, cutoff: str | None, request: Requ
     releases = dated_releases(index, name, cutoff, request.indexes.get(name))
     if not cutoff or not request.yanked_after:
         return releases
-    offered, superseded = [], ""  # the time of the latest upload of a higher version
+    offered = []
+    superseded = ""  # the time of the latest upload of a higher version
     for release in reversed(releases):
         if release.released and release.released <= cutoff:
             age = datetime.fromisoformat(cutoff) - datetime.fromisoformat(release.released)
             if release.yanked and age.days < request.yanked_after and superseded < release.released:
-                release = release._replace(yanked=False, files=tuple(f._replace(yanked=False) for f in release.files))
+                files = tuple(file._replace(yanked=False) for file in release.files)
+                release = release._replace(yanked=False, files=files)
             if not Version(release.version).is_prerelease:
                 superseded = max(superseded, release.released or "")
         offered.append(release)
@@ -95,103 +100,128 @@ def releases_on_offer(index: Index, name: str, cutoff: str | None, request: Requ
 
 
 def find_release(index: Index, name: str, version: str, request: Request) -> Release | None:
-    """A stored page may be older than the pin, so a miss is checked against a fresh one."""
-    for cutoff in dict.fromkeys([request.cutoff, None]):
+    """Returns the release that `name==version` takes: that very version, or else its last local build."""
+    # A stored page may be older than the pin, so a miss is checked against a fresh one.
+    cutoffs = [request.cutoff, None] if request.cutoff else [None]
+    for cutoff in cutoffs:
         releases = index.releases(name, cutoff=cutoff, index=request.indexes.get(name))
-        found = [releases[n] for n in _pinned_among(version, tuple(release.version for release in releases))]
-        if found:
-            return next((release for release in found if Version(release.version) == Version(version)), found[-1])
+        versions = tuple(release.version for release in releases)
+        matching = [releases[position] for position in _matching_positions(version, versions)]
+        for release in matching:
+            if Version(release.version) == Version(version):
+                return release
+        if matching:
+            return matching[-1]
     return None
 
 
 @lru_cache(1024)
-def _pinned_among(pin: str, versions: tuple[str, ...]) -> list[int]:
+def _matching_positions(pin: str, versions: tuple[str, ...]) -> list[int]:
     wanted = SpecifierSet(f"=={pin}")
-    return [n for n, version in enumerate(versions) if wanted.contains(version, prereleases=True)]
+    return [position for position, version in enumerate(versions) if wanted.contains(version, prereleases=True)]
 
 
 def index_request(cell: Cell, target: Target, index: Index) -> Request:
-    """All that the cell wants from an index, with each floating value pinned."""
+    """Returns all that the cell wants from an index, with each floating value pinned."""
     request = base_request(cell, target, index)
-    floating = [
-        _requirement(axis, cell, newest(name_of(axis, cell), value, request, target, index))
-        for axis, value in cell.packages.items()
-        if kind_of(value) in FLOATING and value != "oldest"
-    ]
+    pins = []
+    oldest = []  # these depend on all the rest, so they are pinned once that has been resolved
+    for axis, value in cell.packages.items():
+        if value == "oldest":
+            oldest.append(_name_with_extras(axis, cell))
+        elif kind_of(value) in FLOATING:
+            version = newest(name_of(axis, cell), value, request, target, index)
+            pins.append(_requirement(axis, cell, version))
     if cell.settings.as_of == "release" and not request.pins:
-        request = replace(request, cutoff=_release_day(replace(request, requirements=tuple(floating)), index))
-    # `oldest` depends on all the rest, so it is pinned once that has been resolved.
-    floating += [name_of(a, cell) + a.removeprefix(package_of(a)) for a, v in cell.packages.items() if v == "oldest"]
-    return replace(request, requirements=(*request.requirements, *floating))
+        cutoff = _release_day(replace(request, requirements=tuple(pins)), index)
+        request = replace(request, cutoff=cutoff)
+    return replace(request, requirements=(*request.requirements, *pins, *oldest))
 
 
 def request_for(cell: Cell, target: Target, index: Index, builder: Builder) -> Request:
-    request = index_request(cell, target, index)
+    """Returns the cell's whole request. Its paths, git refs and addresses are built or fetched, and pinned."""
+    request = replace(index_request(cell, target, index), hashes=hashes_for(cell, target))
+    requirements = set(request.requirements)
+    wheels = []
+    for axis, value in _direct_values(cell, target).items():
+        wheel = _direct_wheel(axis, value, cell, request, target, index, builder)
+        wheels.append(wheel)
+        requirements.add(_requirement(axis, cell, wheel.version))
+    return replace(request, requirements=tuple(sorted(requirements)), direct=tuple(wheels))
+
+
+def _direct_values(cell: Cell, target: Target) -> dict[str, str]:
+    """Returns the paths, git refs and addresses of the axes and of `with`, by the package with its extras."""
     values = {axis: value for axis, value in cell.packages.items() if kind_of(value) in DIRECT}
     for wanted in _applicable(cell, target):
         if wanted.url:
-            values[canonicalize_name(wanted.name) + (f"[{','.join(wanted.extras)}]" if wanted.extras else "")] = (
-                wanted.url
-            )
-    request = replace(request, hashes=hashes_for(cell, target))
-    direct = {}
-    for axis, value in values.items():
-        name = name_of(axis, cell)
-        if kind_of(value) is not ValueKind.PATH:
-            index.http.register_credentials(value)  # git's too, so that its secrets are known
-            value = usable_url(value, axis)
-        hashes = list(request.hashes.get(name, ()))
-        if kind_of(value) is ValueKind.URL:
-            value, own = split_hash(name, value)
-            hashes += own
-        if value.startswith(("http://", "https://")):  # a wheel, of which no code runs while it is fetched
-            direct[axis] = builder.from_value(name, value, request)
-            check_release(direct[axis], hashes, target, index)
-        else:
-            path = None if kind_of(value) is ValueKind.GIT else cell.scenario.root / (local_path(value) or value)
-            check_local_file(name, path, hashes)
-            direct[axis] = builder.from_value(name, value, request)
-    built = [_requirement(axis, cell, artifact.version) for axis, artifact in direct.items()]
-    requirements = tuple(sorted({*request.requirements, *built}))
-    return replace(request, requirements=requirements, direct=tuple(direct.values()))
+            extras = f"[{','.join(wanted.extras)}]" if wanted.extras else ""
+            values[canonicalize_name(wanted.name) + extras] = wanted.url
+    return values
+
+
+def _direct_wheel(
+    axis: str, value: str, cell: Cell, request: Request, target: Target, index: Index, builder: Builder
+) -> Artifact:
+    """Builds or fetches the wheel for one such value. Its hashes are checked before any of its code runs."""
+    name = name_of(axis, cell)
+    if kind_of(value) is not ValueKind.PATH:
+        index.http.register_credentials(value)  # git's too, so that its secrets are known
+        value = usable_url(value, axis)
+    hashes = list(request.hashes.get(name, ()))
+    if kind_of(value) is ValueKind.URL:
+        value, in_address = split_hash(name, value)
+        hashes += in_address
+
+    if value.startswith(("http://", "https://")):  # a wheel, of which no code runs while it is fetched
+        wheel = builder.from_value(name, value, request)
+        check_release(wheel, hashes, target, index)
+        return wheel
+    path = None if kind_of(value) is ValueKind.GIT else cell.scenario.root / (local_path(value) or value)
+    check_local_file(name, path, hashes)
+    return builder.from_value(name, value, request)
 
 
 def base_request(cell: Cell, target: Target, index: Index) -> Request:
-    """All that needs no choosing: exact pins, `with`, and the cut-off."""
-    values = cell.packages.items()
-    exact = [_requirement(axis, cell, value) for axis, value in values if kind_of(value) is ValueKind.EXACT]
+    """Returns all that needs no choosing: exact pins, `with`, and the cut-off."""
+    requirements = []
+    absent: list[str] = []
+    for axis, value in cell.packages.items():
+        if kind_of(value) is ValueKind.EXACT:
+            requirements.append(_requirement(axis, cell, value))
+        elif value == "none":
+            absent += distributions(package_of(axis), None)
+    requirements += [str(wanted) for wanted in _applicable(cell, target) if not wanted.url]
     request = Request(
-        requirements=(*exact, *(str(wanted) for wanted in _applicable(cell, target) if not wanted.url)),
+        requirements=tuple(requirements),
         constraints=cell.settings.constraints,
         cutoff=dated_cutoff(cell),
         yanked_after=cell.settings.yanked_after,
-        absent=tuple(
-            name for axis, value in values if value == "none" for name in distributions(package_of(axis), None)
-        ),
+        absent=tuple(absent),
         override=tuple(name_of(name, cell) for name in cell.settings.override),
         ignore_bounds=cell.settings.ignore_bounds,
         indexes=indexes_of(cell),
         build_as_of=cell.settings.build_as_of,
         build_constraints=cell.settings.build_constraints,
     )
-    return replace(request, cutoff=_release_day(request, index)) if cell.settings.as_of == "release" else request
+    if cell.settings.as_of == "release":
+        return replace(request, cutoff=_release_day(request, index))
+    return request
 
 
 def newest(name: str, value: str, request: Request, target: Target, index: Index) -> str:
-    """What `latest`, `pre` or `1.23.*` stands for."""
+    """Returns the version that `latest`, `pre` or `1.23.*` stands for. Raises Unavailable if there is none."""
     cutoff = request.cutoff_for(name)
     releases = releases_on_offer(index, name, cutoff, request)
     wanted = SpecifierSet(f"=={value}" if kind_of(value) is ValueKind.WILDCARD else "", prereleases=True)
-    fitting = [
-        release
-        for release in reversed(releases)
-        if not release.yanked
-        and release.version in wanted
-        and (value == "pre" or not Version(release.version).is_prerelease)
-    ]
+    fitting = [release for release in reversed(releases) if not release.yanked and release.version in wanted]
+    if value != "pre":
+        fitting = [release for release in fitting if not Version(release.version).is_prerelease]
     for release in fitting:
-        if (file := target.best(files_before(release, cutoff))) and not file.yanked:
+        file = target.best(files_before(release, cutoff))
+        if file and not file.yanked:
             return release.version
+
     index.check_whole([name])
     if not releases:
         index.check_address(name, request.indexes.get(name))
@@ -203,20 +233,27 @@ def newest(name: str, value: str, request: Request, target: Target, index: Index
 
 
 def _applicable(cell: Cell, target: Target) -> list[Requirement]:
-    """`with`, less what its markers leave out."""
+    """Returns the requirements of `with`, less those that their markers leave out."""
     requirements = []
     for wanted in map(Requirement, cell.settings.requirements):
         if wanted.marker is None or wanted.marker.evaluate(target.markers):
-            wanted.name, wanted.marker = name_of(canonicalize_name(wanted.name), cell), None
+            wanted.name = name_of(canonicalize_name(wanted.name), cell)
+            wanted.marker = None
             requirements.append(wanted)
     return requirements
 
 
+def _name_with_extras(axis: str, cell: Cell) -> str:
+    extras = axis.removeprefix(package_of(axis))
+    return name_of(axis, cell) + extras
+
+
 def _requirement(axis: str, cell: Cell, version: str) -> str:
-    return f"{name_of(axis, cell)}{axis.removeprefix(package_of(axis))}=={version}"
+    return f"{_name_with_extras(axis, cell)}=={version}"
 
 
 def _release_day(request: Request, index: Index) -> str | None:
+    """Returns the cut-off for `as_of: release`: the end of the day of the newest pinned release."""
     stored = replace(request, cutoff=LONG_AGO)  # a release's date never changes, so any stored page will do
     found = [
         find_release(index, name, pin, stored) for name, pin in request.pins.items() if name not in request.indexes

@@ -17,18 +17,24 @@ from compatgrid.resolve.resolver import Resolver
 def preferred_pins(
     cell: Cell, request: Request, target: Target, resolver: Resolver, builder: Builder
 ) -> tuple[str, ...]:
-    """The pins, less those of the packages on the cell's axes and of all that these need."""
+    """Returns the pins, less those of the packages on the cell's axes and of all that these need."""
+    pins: list[str] = []
     try:
-        pins = [pin for name in cell.settings.pins_from for pin in read_pins(cell.scenario.root / name)]
+        for filename in cell.settings.pins_from:
+            pins += read_pins(cell.scenario.root / filename)
     except ValueError as error:
         raise HarnessError(f"pins_from: {error}") from None
     if not pins:
         return ()
-    axes = {name_of(axis, cell): axis.partition("[") for axis, value in cell.packages.items() if value != "none"}
-    # An extra that only `with` names holds tools.
-    tested = [f"{name}{''.join(axes[name][1:])}{need.specifier}" for name, need in request.parsed if name in axes]
+    # Only the extras of the axes count. One that only `with` names holds tools.
+    extras = {}
+    for axis, value in cell.packages.items():
+        if value != "none":
+            _, bracket, rest = axis.partition("[")
+            extras[name_of(axis, cell)] = bracket + rest
+    tested = {f"{name}{extras[name]}{need.specifier}" for name, need in request.parsed if name in extras}
     try:
-        needed = resolver.resolve(replace(request, requirements=tuple(sorted(set(tested)))), target, builder).packages
+        needed = resolver.resolve(replace(request, requirements=tuple(sorted(tested))), target, builder).packages
     except (Conflict, Unavailable):  # the whole request fails too, and says why
         return ()
     free = {*request.pins, *(package.name for package in needed)}
@@ -36,14 +42,18 @@ def preferred_pins(
 
 
 def unheld_notes(request: Request, resolution: Resolution) -> list[str]:
-    """On each package that the cell asks for, and that has none of its locked versions."""
+    """Returns a note on each package that the cell asks for, and that has none of its locked versions."""
     locked: dict[str, list[Version]] = {}
-    for name, _, version in (pin.partition("==") for pin in request.preferred):
+    for pin in request.preferred:
+        name, _, version = pin.partition("==")
         locked.setdefault(canonicalize_name(name), []).append(Version(version))
-    named = {name for name, _ in request.parsed}
-    return [
-        f"{package.name} is pinned at {max(locked[package.name])}, which does not fit this cell,"
-        f" so it has {package.version}."
-        for package in resolution.packages
-        if package.name in named & locked.keys() and Version(package.version) not in locked[package.name]
-    ]
+    requested = {name for name, _ in request.parsed}
+    notes = []
+    for package in resolution.packages:
+        versions = locked.get(package.name)
+        if package.name in requested and versions and Version(package.version) not in versions:
+            notes.append(
+                f"{package.name} is pinned at {max(versions)}, which does not fit this cell,"
+                f" so it has {package.version}."
+            )
+    return notes

@@ -15,6 +15,8 @@ from compatgrid.model.system_python import InstalledPackage
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
+    """Its repr is in the keys of stored locks, so a field that is renamed or moved retires them all."""
+
     requirements: tuple[str, ...]
     constraints: tuple[str, ...] = ()
     preferred: tuple[str, ...] = ()  # pins that give way where they cannot be installed
@@ -36,12 +38,13 @@ class Request:
 
     @cached_property
     def pins(self) -> dict[str, str]:
-        return {
-            name: test.version
-            for name, requirement in self.parsed
-            for test in requirement.specifier
-            if test.operator == "==" and not test.version.endswith("*")
-        }
+        """The version of each package that is required exactly."""
+        pins = {}
+        for name, requirement in self.parsed:
+            for clause in requirement.specifier:
+                if clause.operator == "==" and not clause.version.endswith("*"):
+                    pins[name] = clause.version
+        return pins
 
     def cutoff_for(self, name: str) -> str | None:
         return None if name in self.indexes else self.cutoff

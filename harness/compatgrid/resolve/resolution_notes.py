@@ -10,31 +10,40 @@ from compatgrid.resolve.view import IndexView
 
 
 def index_notes(view: IndexView, chosen: Sequence[Artifact], newest: Sequence[Artifact]) -> tuple[str, ...]:
-    """`newest` is what was chosen before wheels were preferred to source."""
+    """Says where pip or uv would choose otherwise. `newest` is what was chosen before wheels were preferred."""
     versions = {package.name: package.version for package in chosen}
-    notes = [
-        f"pip would build {source.name} {source.version} from source; this cell takes the wheel of {taken}."
-        for source in newest
-        if not source.file.is_wheel and (taken := versions.get(source.name, source.version)) != source.version
-    ]
+    notes = []
+    for source in newest:
+        taken = versions.get(source.name, source.version)
+        if not source.file.is_wheel and taken != source.version:
+            notes.append(
+                f"pip would build {source.name} {source.version} from source; this cell takes the wheel of {taken}."
+            )
     if view.index.merged_urls:
-        notes += [note for package in chosen if package not in view.request.direct for note in _merging(view, package)]
+        for package in chosen:
+            if package not in view.request.direct:
+                notes += _merging_notes(view, package)
     return tuple(notes)
 
 
 def gap_notes(gaps: Sequence[Gap]) -> list[str]:
-    projects: dict[tuple[str, bool], dict[str, None]] = {}
+    """Returns one sentence for each kind of gap, with all of its projects."""
+    projects: dict[tuple[str, bool], list[str]] = {}
     for gap in gaps:
-        projects.setdefault((gap.cause, gap.harmless), {})[gap.project] = None
-    return [
-        f"{cause.capitalize()} {', '.join(names)}"
-        + (", and was skipped, as pip would skip it." if harmless else ", so it may have releases that were not seen.")
-        for (cause, harmless), names in projects.items()
-    ]
+        names = projects.setdefault((gap.cause, gap.harmless), [])
+        if gap.project not in names:
+            names.append(gap.project)
+    notes = []
+    for (cause, harmless), names in projects.items():
+        effect = "and was skipped, as pip would skip it" if harmless else "so it may have releases that were not seen"
+        notes.append(f"{cause.capitalize()} {', '.join(names)}, {effect}.")
+    return notes
 
 
-def _merging(view: IndexView, package: Artifact) -> Iterator[str]:
-    name, filename, cutoff = package.name, package.file.filename, view.request.cutoff_for(package.name)
+def _merging_notes(view: IndexView, package: Artifact) -> Iterator[str]:
+    name = package.name
+    filename = package.file.filename
+    cutoff = view.request.cutoff_for(name)
     project = view.index.project(name, cutoff=cutoff, index=view.request.indexes.get(name))
     title = f"{name} {package.version}"
     if filename in project.hidden_from_uv:

@@ -47,9 +47,11 @@ class SolveRequest:
 
 
 def python_spec(version: str, *, any_build: bool = False) -> str:
-    """Never PyPy. Early builds have no suffix that says so, and `any_build` allows those."""
+    """Returns conda's spec for a CPython, never PyPy. `any_build` allows early builds, which have no such suffix."""
     version, flags = split_python(version)
-    spec, minor = f"python =={version}" if version.count(".") > 1 else f"python {version}.*", Version(version).minor
+    has_patch = version.count(".") > 1
+    spec = f"python =={version}" if has_patch else f"python {version}.*"
+    minor = Version(version).minor
     if minor >= 13:
         return f"{spec} *_cp3{minor}{flags}"
     return spec if any_build and minor < 9 else f"{spec} *_cpython"
@@ -58,7 +60,8 @@ def python_spec(version: str, *, any_build: bool = False) -> str:
 class RuntimeSolver:
     def __init__(self, cache: Cache, meanwhile: Callable[[], object] | None = None) -> None:
         """`meanwhile` runs beside each solve, which leaves the interpreter free."""
-        self._cache, self._meanwhile = cache, meanwhile
+        self._cache = cache
+        self._meanwhile = meanwhile
         self._runtimes: Once[Runtime] = Once()
         self._connecting = threading.Lock()
         self._gateway: Callable[[], rattler.Gateway | None] = lambda: None
@@ -104,23 +107,17 @@ class RuntimeSolver:
         return [record for part in run_rattler(query, "listing conda-forge's releases") for record in part]
 
     def _kept(self, key: str, request: SolveRequest, past: bool) -> Runtime:
-        solved, old = 0.0, None
-        with suppress(ValueError, TypeError):
-            solved, packages = json.loads(self._cache.read("runtime-locks", key) or b"")
-            old = Runtime(platform=request.platform, packages=tuple(packages))
-        if old and time.time() - solved < (FRESH_FOR_THE_PAST if past else FRESH_FOR_TODAY):
+        """Returns the stored runtime while it is fresh, and otherwise solves and stores it."""
+        solved_at, old = self._load(key, request.platform)
+        fresh_for = FRESH_FOR_THE_PAST if past else FRESH_FOR_TODAY
+        if old and time.time() - solved_at < fresh_for:
             return old
+
         gateway = self._connect()  # which stays open while this holds it
         if self._meanwhile:
             threading.Thread(target=self._meanwhile).start()
         try:
-            runtime = self._solve(request)
-            with suppress(NoRuntime):
-                while name := request.newest:  # the solver may prefer a newer Python to a newer package
-                    runtime = self._solve(replace(request, specs=(*request.specs, f"{name} >{runtime.versions[name]}")))
-            with suppress(NoRuntime):
-                if request.follows_all and not request.newest and (splits := tuple(self._splits(runtime))):
-                    runtime = self._solve(replace(request, constraints=(*request.constraints, *splits)))
+            runtime = self._solve_and_refine(request)
         except HarnessError:
             if old and past:
                 return old
@@ -129,13 +126,41 @@ class RuntimeSolver:
         if old and not request.follows_all and _asked_for(old, request.specs) == _asked_for(runtime, request.specs):
             runtime = old
         self._cache.write("runtime-locks", key, json.dumps([time.time(), runtime.packages]).encode())
-        with self._connecting:
-            expected, self._expected = self._expected, []
-        for specs in ((python_spec(python),) for python in expected):
-            with suppress(HarnessError, NoRuntime):  # its own cells meet that again
-                self._kept(_key(specs, request.platform), SolveRequest(specs=specs, platform=request.platform), past)
+        self._solve_expected(request.platform, past)
         del gateway
         return runtime
+
+    def _load(self, key: str, platform: Platform) -> tuple[float, Runtime | None]:
+        """Returns when the stored runtime was solved, and that runtime."""
+        try:
+            solved_at, packages = json.loads(self._cache.read("runtime-locks", key) or b"")
+            return solved_at, Runtime(platform=platform, packages=tuple(packages))
+        except (ValueError, TypeError):
+            return 0.0, None
+
+    def _solve_and_refine(self, request: SolveRequest) -> Runtime:
+        """Solves, and then mends two of the solver's choices where the channel allows that."""
+        runtime = self._solve(request)
+        with suppress(NoRuntime):
+            if request.newest:
+                # The solver may prefer a newer Python to a newer package, so ask for more until there is none.
+                while True:
+                    newer = f"{request.newest} >{runtime.versions[request.newest]}"
+                    runtime = self._solve(replace(request, specs=(*request.specs, newer)))
+            elif request.follows_all:
+                bounds = tuple(self._splits(runtime))
+                if bounds:
+                    runtime = self._solve(replace(request, constraints=(*request.constraints, *bounds)))
+        return runtime
+
+    def _solve_expected(self, platform: Platform, past: bool) -> None:
+        with self._connecting:
+            expected = self._expected
+            self._expected = []
+        for python in expected:
+            specs = (python_spec(python),)
+            with suppress(HarnessError, NoRuntime):  # its own cells meet that again
+                self._kept(_key(specs, platform), SolveRequest(specs=specs, platform=platform), past)
 
     def _splits(self, runtime: Runtime) -> Iterator[str]:
         """Bounds on packages from before their library became one of its own, as libsqlite did.
@@ -153,13 +178,16 @@ class RuntimeSolver:
         import rattler
         from rattler.exceptions import SolverError
 
-        specs, platform, gateway = request.specs, request.platform, self._connect()
+        specs = request.specs
+        platform = request.platform
+        gateway = self._connect()
         # Explicit, since the host's own would be wrong for a container.
         virtual = [
             rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0"))
             for name, version in {"__glibc": platform.glibc, "__unix": "0", "__linux": "4.18"}.items()
         ]
-        pins = [spec for spec in specs if "==" in spec and "*" not in spec.partition("==")[2].split()[0]]
+        # A pinned package is exempt from the cut-off, so its builds are offered again without their dates.
+        pins = [spec for spec in specs if _is_pin(spec)]
         undated = self._query(pins, platform) if request.cutoff and pins else []
         for record in undated:
             record.timestamp = None
@@ -179,8 +207,11 @@ class RuntimeSolver:
         except SolverError as error:
             wanted = " with ".join(map(_readable, specs))
             raise NoRuntime(f"conda-forge has no {wanted} for {platform}", log=str(error)) from None
-        found = (json.loads(record.to_json()) for record in records)
-        return Runtime(platform=platform, packages=tuple({k: p[k] for k in FIELDS if k in p} for p in found))
+        packages = []
+        for record in records:
+            fields = json.loads(record.to_json())
+            packages.append({name: fields[name] for name in FIELDS if name in fields})
+        return Runtime(platform=platform, packages=tuple(packages))
 
     def _connect(self) -> "rattler.Gateway":
         import rattler
@@ -193,6 +224,12 @@ class RuntimeSolver:
 
 def _key(specs: Sequence[str], platform: Platform) -> str:
     return digest(FIELDS, specs, platform.machine, platform.glibc, channel())
+
+
+def _is_pin(spec: str) -> bool:
+    """Whether a spec such as `python ==3.12.4 *_cpython` names one version."""
+    _, equals, rest = spec.partition("==")
+    return bool(equals) and "*" not in rest.split()[0]
 
 
 def _readable(spec: str) -> str:

@@ -21,8 +21,9 @@ MOST_NAMED = 3
 
 
 def pin_installed(cell: Cell, system: SystemPython | None) -> Cell:
-    """The cell with a pin for each `installed`. Raises Skipped for a value that this Python cannot give."""
-    axes, versions = dict(cell.axes), system.versions if system else {}
+    """Replaces each value `installed` with a pin. Raises Skipped for a value that this Python cannot give."""
+    axes = dict(cell.axes)
+    versions = system.versions if system else {}
     for axis, value in cell.packages.items():
         package = package_of(axis)
         name = next((name for name in versions if package in (name, family(name))), None)
@@ -43,15 +44,16 @@ def pin_installed(cell: Cell, system: SystemPython | None) -> Cell:
 
 
 def installed_artifact(name: str, installed: Installed) -> Artifact | None:
-    """Stands for the system's package while resolving. No lock holds it."""
-    if not ((package := installed.get(name)) and is_version(package.version)):
+    """Returns what stands for the system's package while resolving. No lock holds it."""
+    package = installed.get(name)
+    if not package or not is_version(package.version):
         return None
     file = File("installed.whl", "", package.digest or "installed", None, None, None, False)
     return Artifact(name=name, version=str(Version(package.version)), file=file)
 
 
 def installed_metadata(name: str, installed: Installed, target: Target) -> bytes:
-    """Without the requirements that the system itself does not meet: it is taken as it is."""
+    """Writes a system package's metadata, without the requirements that the system itself does not meet."""
     package = installed[name]
     lines = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {package.version}"]
     lines += (f"Provides-Extra: {extra}" for extra in package.extras)
@@ -64,28 +66,38 @@ def installed_metadata(name: str, installed: Installed, target: Target) -> bytes
 
 
 def layer_notes(layer: Sequence[Artifact], installed: Installed, asked: Sequence[str], target: Target) -> Iterator[str]:
-    """`asked` are the packages whose versions the cell chose itself."""
+    """Says how the cell's packages disturb the system's. `asked` are those whose versions the cell chose itself."""
     versions = {package.name: package.version for package in layer}
-    if moved := [name for name in versions if name in installed and name not in asked]:
-        pairs = ", ".join(f"{name} {versions[name]} instead of {installed[name].version}" for name in moved)
+    replaced = [name for name in versions if name in installed]
+    if not replaced:
+        return
+    unasked = [name for name in replaced if name not in asked]
+    if unasked:
+        pairs = ", ".join(f"{name} {versions[name]} instead of {installed[name].version}" for name in unasked)
         yield f"Its requirements rule out some of the system's packages, so it has {pairs}."
-    unmet = [
-        f"{name} needs {need.name}{need.specifier}"
-        for name, package in installed.items()
-        if name not in versions and installed.keys() & versions
-        for need, applies in _requirements(package, target)
-        if applies and (version := versions.get(canonicalize_name(need.name))) and not _admits(need, version)
-    ]
+    unmet = _unmet_requirements(versions, installed, target)
     if unmet:
-        more = f", and {len(unmet) - MOST_NAMED} more" if len(unmet) > MOST_NAMED else ""
-        yield (
-            "Its versions do not meet the requirements of some of the system's other packages:"
-            f" {', '.join(unmet[:MOST_NAMED])}{more}."
-        )
+        listed = ", ".join(unmet[:MOST_NAMED])
+        if len(unmet) > MOST_NAMED:
+            listed += f", and {len(unmet) - MOST_NAMED} more"
+        yield f"Its versions do not meet the requirements of some of the system's other packages: {listed}."
+
+
+def _unmet_requirements(versions: Mapping[str, str], installed: Installed, target: Target) -> list[str]:
+    """Returns what the system's remaining packages need, and these versions do not give."""
+    unmet = []
+    for name, package in installed.items():
+        if name in versions:
+            continue
+        for need, applies in _requirements(package, target):
+            version = versions.get(canonicalize_name(need.name))
+            if applies and version and not _admits(need, version):
+                unmet.append(f"{name} needs {need.name}{need.specifier}")
+    return unmet
 
 
 def _requirements(package: InstalledPackage, target: Target) -> Iterator[tuple[Requirement, bool]]:
-    """Each one that can be read, and whether it applies with no extra."""
+    """Yields each requirement that can be read, and whether it applies with no extra."""
     for need in filter(None, map(read_requirement, package.requires)):
         with suppress(ValueError):
             yield need, need.marker is None or need.marker.evaluate(target.markers)

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tarfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -35,6 +35,7 @@ from compatgrid.store.store import RUNTIME_PATH, Store
 
 if TYPE_CHECKING:
     from docker.models.containers import Container
+    from docker.types import Mount
 
 log = logging.getLogger(__name__)
 CONFINED = {"user": "1001:1001", "network_mode": "none", "cap_drop": ["ALL"], "security_opt": ["no-new-privileges"]}
@@ -49,7 +50,8 @@ class DockerExecutor(HostExecutor):
     def __init__(self, store: Store, capacity: int | None = None, *, bake: bool = False) -> None:
         super().__init__(store, IN_CONTAINERS, capacity)
         self.engine = Engine(store.cache, store.context)
-        self._images, self._bake = Images(self.engine, store), bake
+        self._images = Images(self.engine, store)
+        self._bake = bake
         self._swept: Once[None] = Once()
         self._mountable: Once[bool] = Once()
 
@@ -118,24 +120,34 @@ class DockerExecutor(HostExecutor):
         return False
 
     def _run_once(self, job: Job, attachment: Attachment) -> Outcome:
-        host, store = self.host(job.base_image), self._store
+        host = self.host(job.base_image)
+        returns_data = job.step != "scenario"
         with self._container(job, attachment) as (container, root):
-            # A build leaves plain files, which a mount brings out sooner. Other data may hold links and any modes.
-            built = root / "data" if root and job.step == "build" else None
-            if job.step != "scenario" and not (built or job.data):
+            fetch_kept = partial(self._fetch, container, IN_CONTAINER)
+            fetch_data = partial(self._fetch, container, "/opt/data")
+            if root:
+                fetch_kept = partial(_copy_files, root / KEPT)
+            if root and job.step == "build":
+                # A build leaves plain files, which a mount brings out sooner. Other data may hold links and any modes.
+                fetch_data = partial(_copy_files, root / "data")
+            elif returns_data and not job.data:
                 container.put_archive("/opt", _writable_folder("data"))
-            said = self.engine.wait(container, runner_timeout(job))
+
+            stdout, stderr = self.engine.wait(container, runner_timeout(job))
+            ran_out_of_memory = False
             if job.memory:
                 container.reload()
-            killed = bool(job.memory) and container.attrs["State"]["OOMKilled"]
-            if killed and not said[0].strip():
+                ran_out_of_memory = container.attrs["State"]["OOMKilled"]
+            if ran_out_of_memory and not stdout.strip():
                 return Outcome(host=host, code=-9, limit="memory")
-            fetch = partial(_copy_files, root / KEPT) if root else partial(self._fetch, container, IN_CONTAINER)
-            outcome = read_outcome(said, job, host, store, {}, fetch)
-            fetch_data = partial(_copy_files, built) if built else partial(self._fetch, container, "/opt/data")
-            output = self._collect(fetch_data) if job.step != "scenario" and not outcome.code else None
-        if outcome.code and not outcome.limit and (killed or (job.memory and outcome.code == -9)):
-            outcome = replace(outcome, limit="memory")  # the engine can be late to report the kill
+
+            outcome = read_outcome((stdout, stderr), job, host, self._store, {}, fetch_kept)
+            output = self._collect(fetch_data) if returns_data and not outcome.code else None
+
+        if job.memory and outcome.code == -9:  # the engine can be late to report the kill
+            ran_out_of_memory = True
+        if ran_out_of_memory and outcome.code and not outcome.limit:
+            outcome = replace(outcome, limit="memory")
         return replace(outcome, output=output)
 
     @contextmanager
@@ -143,45 +155,53 @@ class DockerExecutor(HostExecutor):
         self, job: Job, attachment: Attachment, *flags: str, **more: Any
     ) -> Iterator[tuple["Container", Path | None]]:
         """Creates the job's container. Also gives the folder on this host that it mounts, unless it is baked."""
-        from docker.types import Mount
+        network = "none"
+        if job.network:
+            network = network_mode() or "bridge"
+        options = self._options(job, attachment, network) | more
+        python = "python3" if job.lock.runtime.system else f"{RUNTIME_PATH}/bin/python"
+        command = [*runner_command(python, "/opt"), *flags]
 
-        options = {
+        if self._bakes(job):
+            with self.engine.container(self._images.baked(job), command, **options) as container:
+                yield container, None
+            return
+
+        user, group = cell_user()
+        image = self._images.for_mounts(job, user)
+        self._swept.get(None, lambda: self._sweep(job.base_image))
+        with self._cell_folder(job.base_image) as root:
+            options["mounts"] = cell_mounts(root, job, self._store)
+            options["user"] = f"{user}:{group}"
+            options["environment"]["COMPATGRID_KEPT"] = f"/opt/{KEPT}"
+            if network == "none":  # even for no network, Docker's set-up takes half of a container's start
+                options["mounts"].append(_hosts_mount(root))
+                options |= {"network_disabled": True, "extra_hosts": None}
+            with self.engine.container(image, command, **options) as container:
+                yield container, root
+
+    def _options(self, job: Job, attachment: Attachment, network: str) -> dict[str, Any]:
+        """Returns the options of the job's container that are the same whether or not it is baked."""
+        memory = job.memory + RUNNER_MEMORY if job.memory else job.memory
+        options: dict[str, Any] = {
             **CONFINED,
             "environment": process_env(job, attachment, self._store),
-            "network_mode": (network := (network_mode() or "bridge") if job.network else "none"),
-            # With no network, Docker would leave the container's own name unresolvable.
-            **({"hostname": "cell", "extra_hosts": {"cell": "127.0.0.1"}} if network == "none" else {}),
+            "network_mode": network,
             "use_config_proxy": job.network,
             "pids_limit": 4096,
             "shm_size": "2g",
             "volumes": ["/tmp"],  # a real file system: a container's own layer can be many times slower
-            **dict.fromkeys(("mem_limit", "memswap_limit"), job.memory and job.memory + RUNNER_MEMORY),
-            **attachment.container,
-            **more,
+            "mem_limit": memory,
+            "memswap_limit": memory,
         }
+        if network == "none":  # Docker would leave the container's own name unresolvable
+            options |= {"hostname": "cell", "extra_hosts": {"cell": "127.0.0.1"}}
+        options.update(attachment.container)
         if network in ("none", "bridge") and not self.engine.is_remote and os.path.exists("/proc/sys/net/ipv6"):
             options["sysctls"] = {"net.ipv6.conf.lo.disable_ipv6": "0"}  # older engines take ::1 away
-        python = "python3" if job.lock.runtime.system else f"{RUNTIME_PATH}/bin/python"
         if job.lock.runtime.system:  # for what the image's own user has installed with `pip install --user`
             options["environment"]["PYTHONUSERBASE"] = self._images.system(job.base_image, job.apt)["user_base"]
-        with ExitStack() as stack:
-            if self._bakes(job):
-                image, root = self._images.baked(job), None
-            else:
-                user, group = cell_user()
-                image = self._images.for_mounts(job, user)
-                self._swept.get(None, lambda: self._sweep(job.base_image))
-                root = stack.enter_context(self._cell_folder(job.base_image))
-                options["mounts"] = cell_mounts(root, job, self._store)
-                options["user"] = f"{user}:{group}"
-                options["environment"]["COMPATGRID_KEPT"] = f"/opt/{KEPT}"
-                if network == "none":  # even for no network, Docker's set-up takes half of a container's start
-                    (hosts := root / "hosts").write_text(HOSTS)
-                    hosts.chmod(0o644)
-                    options["mounts"].append(Mount("/etc/hosts", str(hosts), "bind", True))
-                    options |= {"network_disabled": True, "extra_hosts": None}
-            with self.engine.container(image, [*runner_command(python, "/opt"), *flags], **options) as container:
-                yield container, root
+        return options
 
     @contextmanager
     def _cell_folder(self, base_image: str) -> Iterator[Path]:
@@ -221,10 +241,22 @@ class DockerExecutor(HostExecutor):
             extract_tar(folder / "folder.tar", target, packed_at=source)
 
 
+def _hosts_mount(root: Path) -> "Mount":
+    """Writes the /etc/hosts of a container with no network, and returns its mount."""
+    from docker.types import Mount
+
+    hosts = root / "hosts"
+    hosts.write_text(HOSTS)
+    hosts.chmod(0o644)
+    return Mount("/etc/hosts", str(hosts), "bind", read_only=True)
+
+
 def _copy_files(folder: Path, target: Path) -> None:
-    """No link that a container has made is followed."""
+    """Copies plain files and folders. No link that a container has made is followed."""
     target.mkdir()
-    for path in [] if folder.is_symlink() else folder.iterdir():
+    if folder.is_symlink():
+        return
+    for path in folder.iterdir():
         if stat.S_ISREG(path.lstat().st_mode):
             shutil.copyfile(path, target / path.name)
         elif path.is_dir():
@@ -232,6 +264,8 @@ def _copy_files(folder: Path, target: Path) -> None:
 
 
 def _writable_folder(name: str) -> bytes:
+    """Returns a tar archive of one empty folder, in which any user may write."""
     member = tarfile.TarInfo(name)
-    member.type, member.mode = tarfile.DIRTYPE, 0o777
+    member.type = tarfile.DIRTYPE
+    member.mode = 0o777
     return member.tobuf() + bytes(2 * tarfile.BLOCKSIZE)
