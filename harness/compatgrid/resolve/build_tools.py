@@ -55,7 +55,8 @@ def tool_days(title: str, released: str | None, runtime: Runtime, request: Reque
 
     Older tools are never a fall-back. Newer ones are, only where nobody could have tried this build on that day.
     """
-    cutoff, note = request.cutoff, ""
+    cutoff = request.cutoff
+    note = ""
     if request.build_as_of == "release" and released != UNRELEASED:
         if not released:
             raise HarnessError(f"the index gives no upload date for {title}, which `build_as_of: release` needs")
@@ -63,20 +64,30 @@ def tool_days(title: str, released: str | None, runtime: Runtime, request: Reque
         note = f"The build tools of {title} are those of its release day, {released[:10]} (build_as_of: release)."
     yield cutoff, note
 
+    if not cutoff:
+        return
     first = first_day(runtime)
-    what = "PEP 517 in pip" if first == PEP_517 else f"Python {runtime.minor}"
-    if cutoff and cutoff < max(released or "", first):
-        later = end_of(max(released or "", f"{first[:4]}-12-31" if cutoff < first else ""))
-        what = "its source" if cutoff < (released or "") else what
-        note = f"{title} does not build with the tools of {cutoff[:10]}, which predate {what},"
-        yield later, f"{note} so its build tools are those of {later[:10] if later else 'today'}."
+    released = released or ""
+    if cutoff < released:
+        what = "its source"
+    elif cutoff < first:
+        what = "PEP 517 in pip" if first == PEP_517 else f"Python {runtime.minor}"
+    else:
+        return
+    day = released
+    if cutoff < first:
+        day = max(day, f"{first[:4]}-12-31")
+    later = end_of(day)
+    note = f"{title} does not build with the tools of {cutoff[:10]}, which predate {what},"
+    yield later, f"{note} so its build tools are those of {later[:10] if later else 'today'}."
 
 
 def resolve_tools(
     resolver: Resolver, name: str, requires: Iterable[str], base: Request, target: Target, builder: Builder
 ) -> Resolution:
     """The tools for one package. A constraint joins the requirements once something needs its package."""
-    wanted, waiting = _applicable(requires, target), _applicable(base.build_constraints.get(name, ()), target)
+    wanted = _applicable(requires, target)
+    waiting = _applicable(base.build_constraints.get(name, ()), target)
     needed: set[str] = {canonicalize_name(requirement.name) for requirement in wanted}
     while True:
         wanted += [constraint for constraint in waiting if canonicalize_name(constraint.name) in needed]

@@ -82,8 +82,8 @@ class CellBuilder:
         try:
             built = self._build(source.name, title, tree, source.released, request)
         except BuildFailed as failure:
-            notes, released = failure.notes, source.released
-            if failure.build_tools and not notes and released and released[:10] < (request.cutoff or "~")[:10]:
+            notes = failure.notes
+            if failure.build_tools and not notes and _predates_tools(source.released, request.cutoff):
                 notes = (
                     f"{title} may need older build tools; `build_as_of: release` uses the ones from its release date.",
                 )
@@ -95,7 +95,8 @@ class CellBuilder:
         return replace(built, released=source.released)
 
     def from_value(self, name: str, value: str, request: Request) -> Artifact:
-        shared, kind = self.shared, kind_of(value)
+        shared = self.shared
+        kind = kind_of(value)
         if kind is ValueKind.GIT:
             source = shared.trees.get(value, lambda: shared.sources.git(value))
         elif kind is ValueKind.URL and not value.startswith("file:"):
@@ -128,9 +129,11 @@ class CellBuilder:
         return replace(artifact, file=_file(file.filename, next(kept.glob("*.whl")).as_uri(), download.sha256))
 
     def _build(self, name: str, title: str, source: Source, released: str | None, request: Request) -> Artifact:
+        """Builds a wheel, trying the tools of each day that `tool_days` gives."""
         if source.origin in self.building:
             raise BuildFailed("its build requirements include the package itself")
-        inner, failures = replace(self, building=(*self.building, source.origin)), []
+        inner = replace(self, building=(*self.building, source.origin))
+        failures = []
         for cutoff, note in tool_days(title, released, self.runtime, request):
             tools = Request(
                 requirements=(),
@@ -198,7 +201,8 @@ class CellBuilder:
         tools: Lock,
     ) -> tuple[Path, str]:
         """Returns the folder that the hook filled, and the digest of all that went into it."""
-        inputs, executor = self.shared.store.inputs, self.shared.executor
+        inputs = self.shared.store.inputs
+        executor = self.shared.executor
         arguments = (hook, source.subdirectory, system.backend, *system.backend_path)
 
         def run() -> str:
@@ -215,7 +219,8 @@ class CellBuilder:
                 network=True,  # a project's own code may download something
             )
             executor.prefetch(job)
-            check_build(title, job, outcome := executor.execute(job))
+            outcome = executor.execute(job)
+            check_build(title, job, outcome)
             return str(outcome.output)
 
         tool_keys = [tool.build or tool.key for tool in tools.packages]
@@ -224,6 +229,13 @@ class CellBuilder:
             return inputs.path(self.shared.outputs.get(key, lambda: inputs.output_of(key, run))), key
         except BuildFailed as failure:
             raise BuildFailed(str(failure), log=failure.log, build_tools=tool_versions(name, tools.packages)) from None
+
+
+def _predates_tools(released: str | None, cutoff: str | None) -> bool:
+    """Whether a release came out before the day as of which its build tools are taken."""
+    if not released:
+        return False
+    return not cutoff or released[:10] < cutoff[:10]
 
 
 def _content_digest(wheel: Path) -> str | None:

@@ -44,7 +44,10 @@ class Source:
 
 class Sources:
     def __init__(self, cache: Cache, index: Index, context: RunContext, in_use: Collection[Path]) -> None:
-        self._cache, self._index, self._context, self._in_use = cache, index, context, in_use
+        self._cache = cache
+        self._index = index
+        self._context = context
+        self._in_use = in_use
         self._clones: Once[Path] = Once()
         self._tags: Once[str] = Once()
         self._fetching = threading.Lock()  # a clone must not be copied while git writes to it
@@ -53,7 +56,9 @@ class Sources:
         sha256 = file.sha256 or self._index.download(file).sha256
         folder = self._kept(sha256, lambda draft: _extract(self._index.download(file).path, draft))
         inner = list(folder.iterdir())
-        return Source(folder=inner[0] if len(inner) == 1 and inner[0].is_dir() else folder, origin=f"sha256:{sha256}")
+        if len(inner) == 1 and inner[0].is_dir():  # most archives hold one folder, NAME-VERSION
+            folder = inner[0]
+        return Source(folder=folder, origin=f"sha256:{sha256}")
 
     def path(self, folder: Path, root: Path) -> Source:
         """Copies the user's folder, so that a build leaves it clean and an edit in mid-run changes nothing.
@@ -139,7 +144,8 @@ class Sources:
         git = partial(self._git, "--git-dir", str(self._clone(url)))
         find = partial(git, "rev-parse", "--verify", "--quiet", f"{commit}^{{commit}}", check=False)
         with self._fetching:
-            if not (whole := find()) and (remote_ref or len(commit) == 40):
+            whole = find()
+            if not whole and (remote_ref or len(commit) == 40):
                 git("fetch", "--", url, remote_ref or commit, check=bool(remote_ref))
                 whole = find()
         if not whole:
@@ -209,14 +215,15 @@ class Sources:
         try:
             tags = digest(self._git("ls-remote", "--tags", "--", url))
         except HarnessError:
-            if self._index.refresh or not (last := self._cache.read("steps", key)):
+            last = self._cache.read("steps", key)
+            if self._index.refresh or not last:
                 raise
             return last.decode(errors="replace")
         self._cache.write("steps", key, tags.encode())
         return tags
 
     def _drop_other_branches(self, clone: Path) -> None:
-        """So that no build depends on them, and none is repeated when they move."""
+        """Deletes the other branches, so that no build depends on them, and none is repeated when they move."""
         git = partial(self._git, "-C", str(clone), check=False)
         for remote in git("remote").split():
             git("remote", "remove", remote)
@@ -227,6 +234,7 @@ class Sources:
         return sealed(self._cache, "sources", key, fill).files
 
     def _commit(self, url: str, ref: str) -> tuple[str, str | None]:
+        """Returns the commit that a ref names, and the remote's full name for the ref unless it is a hash."""
         if not re.fullmatch(r"[0-9a-f]{40}", ref):
             lines = self._git("ls-remote", "--", url, ref, f"{ref}^{{}}").splitlines()
             found = {name: commit for commit, name in map(str.split, lines)}

@@ -26,11 +26,15 @@ TRIES = 3  # after which the job is to blame, and not the workers
 
 class Cluster:
     def __init__(self, roster: Roster, context: RunContext, jobs: int | None, expected_threads: int) -> None:
-        self.roster, self.context, self.slots = roster, context, Slots(jobs)
-        self._jobs, self._expected_threads = jobs, expected_threads
+        self.roster = roster
+        self.context = context
+        self.slots = Slots(jobs)
+        self._jobs = jobs
+        self._expected_threads = expected_threads
         self._executors: list[ClusterExecutor] = []
         self._asked: set[Question] = set()
-        self._assigned, self._lock = Counter[Executor](), threading.Lock()
+        self._assigned: Counter[Executor] = Counter()  # how many jobs each has now
+        self._lock = threading.Lock()
 
     @property
     def backend(self) -> str:
@@ -42,50 +46,66 @@ class Cluster:
         return min(threads, self._jobs or threads)
 
     def first_executor(self) -> Executor:
-        """It tells what values such as `installed` stand for. Raises HarnessError if every worker is refused."""
-        if not (ready := self.roster.ready):
+        """Returns the executor that tells what values such as `installed` stand for.
+
+        Raises HarnessError if every worker is refused.
+        """
+        ready = self.roster.ready
+        if not ready:
             raise HarnessError(self.roster.why_none("every worker was lost"))
-        self._executors.append(executor := ClusterExecutor(self, ready[0]))
+        executor = ClusterExecutor(self, ready[0])
+        self._executors.append(executor)
         return executor
 
     def executors(self, cell: Cell) -> Sequence[Executor]:
-        """One for each kind of worker. The kind with the most threads comes first."""
-        questions = [question for part in filter(None, (cell, cell.writer)) for question in _questions_of_cell(part)]
-        # The only worker with its card or its packages may be restarting.
-        while self.roster.is_recovering and any(question[0] != "host" for question in questions):
-            self.context.sleep(0.1)
-        found: list[Executor] = []
-        while not found:
-            workers = self.roster.wait_for_any()
-            if not self._asked.issuperset(questions):
-                in_parallel(lambda worker: _kind(worker.answer, questions), workers, 32)
-                self._asked.update(questions)
-            threads = Counter[Executor]()
-            seen: list[object] = []
-            executors: list[Executor] = []
-            for worker in workers:
-                kind = _kind(worker.answer, questions)
-                if worker.lost.is_set():
-                    continue
-                if kind not in seen:
-                    seen.append(kind)
-                    executors.append(self._executor_for(worker, questions, kind))
-                threads[executors[seen.index(kind)]] += worker.threads
-            found = [executor for executor, _ in threads.most_common()]
-        return found
+        """Returns an executor for each kind of worker. The kind with the most threads comes first."""
+        questions = _questions_of_cell(cell)
+        if cell.writer:
+            questions += _questions_of_cell(cell.writer)
+        needs_special_worker = any(question[0] != "host" for question in questions)
+        while needs_special_worker and self.roster.is_recovering:
+            self.context.sleep(0.1)  # the only worker with its card or its packages may be restarting
+        while True:
+            threads = self._threads_by_executor(self.roster.wait_for_any(), questions)
+            if threads:  # or else every worker was lost while it was asked
+                return [executor for executor, _ in threads.most_common()]
+
+    def _threads_by_executor(self, workers: list[RemoteWorker], questions: list[Question]) -> Counter[Executor]:
+        """Groups the workers by their answers, and counts the threads of each group."""
+        if not self._asked.issuperset(questions):
+            in_parallel(lambda worker: _kind(worker.answer, questions), workers, 32)  # each remembers its answers
+            self._asked.update(questions)
+        threads: Counter[Executor] = Counter()
+        kinds: list[object] = []  # these cannot be hashed, so `executors` runs parallel to them
+        executors: list[Executor] = []
+        for worker in workers:
+            kind = _kind(worker.answer, questions)
+            if worker.lost.is_set():
+                continue
+            if kind not in kinds:
+                kinds.append(kind)
+                executors.append(self._executor_for(worker, questions, kind))
+            executor = executors[kinds.index(kind)]
+            threads[executor] += worker.threads
+        return threads
 
     @contextmanager
     def assign(self, job: Job, executors: Sequence[Executor]) -> Iterator[Executor]:
+        """Picks an executor for the block: one with room that has the job's large wheels, or else the least loaded."""
         places = {executor: cast(ClusterExecutor, executor).places(job, any_card=True) for executor in executors}
 
         def rank(executor: Executor) -> tuple[bool, int, float]:
             workers = {place.worker for place in places[executor]}
             room = len(places[executor]) if job.device == "cuda" else sum(worker.threads for worker in workers)
             load = self._assigned[executor] / room if room else float("inf")
-            return load >= 1, -max((w.bytes_held(job) // LARGE_BYTES for w in workers), default=0) * (load < 1), load
+            if load >= 1:
+                return True, 0, load
+            held = max(worker.bytes_held(job) // LARGE_BYTES for worker in workers)
+            return False, -held, load
 
         with self._lock:
-            self._assigned[chosen := min(executors, key=rank)] += 1
+            chosen = min(executors, key=rank)
+            self._assigned[chosen] += 1
         try:
             yield chosen
         finally:
@@ -93,7 +113,7 @@ class Cluster:
                 self._assigned[chosen] -= 1
 
     def _executor_for(self, worker: RemoteWorker, questions: Sequence[Question], kind: object) -> Executor:
-        """An earlier one if it fits, since what was resolved and built for that need not be again."""
+        """Returns an earlier executor if one fits, since what was resolved and built for it need not be again."""
         known = 0
         while True:
             for executor in self._executors[known:]:
@@ -101,8 +121,9 @@ class Cluster:
                     return executor
                 known += 1
             with self._lock:
-                if known == len(self._executors):
-                    self._executors.append(executor := ClusterExecutor(self, worker))
+                if known == len(self._executors):  # or else another thread has added one meanwhile
+                    executor = ClusterExecutor(self, worker)
+                    self._executors.append(executor)
                     return executor
 
 
@@ -110,7 +131,8 @@ class ClusterExecutor:
     """It answers as one worker does, and runs each job on any worker that agrees in all that the job depends on."""
 
     def __init__(self, cluster: Cluster, model: RemoteWorker) -> None:
-        self._cluster, self._model = cluster, model
+        self._cluster = cluster
+        self._model = model
         self._answers: Once[Any] = Once()
         self.name: str = model.description["backend"]
         self.capacity = cluster.capacity
@@ -134,6 +156,8 @@ class ClusterExecutor:
         """It is not known yet which worker will need the wheels."""
 
     def answer(self, question: Question) -> Any:
+        """Asks the model worker. If that is lost, one of the same name takes its place, or else any."""
+
         def ask() -> Any:
             while True:
                 with suppress(WorkerLost):
@@ -144,18 +168,26 @@ class ClusterExecutor:
         return self._answers.get(question, ask)
 
     def places(self, job: Job, *, any_card: bool = False) -> list[Place]:
+        """Returns the workers of this kind, or for a GPU job their fitting cards."""
         questions = _questions(job.base_image, job.apt, system=bool(job.lock.runtime.system))
         kind = _kind(self.answer, questions)
         workers = [worker for worker in self._cluster.roster.ready if _kind(worker.answer, questions) == kind]
         if job.device != "cuda":
             return list(map(Place, workers))
         models = [card.model for card in _cards(self.answer, job)] if any_card or not job.gpu else [job.gpu]
-        return [Place(w, card.uuid) for w in workers for card in _cards(w.answer, job) if card.model in models]
+        places = []
+        for worker in workers:
+            for card in _cards(worker.answer, job):
+                if card.model in models:
+                    places.append(Place(worker, card.uuid))
+        return places
 
     def execute(self, job: Job) -> Outcome:
-        """What a worker's trouble may have spoiled is run again, and never returned."""
-        slots, failed = self._cluster.slots, dict[Place, HarnessError]()
-        tries, was_killed = 0, False
+        """Runs the job on a worker. What a worker's trouble may have spoiled is run again, and never returned."""
+        slots = self._cluster.slots
+        failed: dict[Place, HarnessError] = {}
+        tries = 0
+        was_killed = False
         while True:
             place = self._take(job, failed)
             try:
@@ -177,7 +209,8 @@ class ClusterExecutor:
                     self._cluster.roster.confirm_loss(place.worker)
                 else:
                     failed[place] = error
-                if (tries := tries + 1) == TRIES:
+                tries += 1
+                if tries == TRIES:
                     raise HarnessError(f"{error} (the last of {TRIES} tries)", log=error.log) from None
             else:
                 for other in failed:
@@ -187,6 +220,7 @@ class ClusterExecutor:
                 slots.give_back(place)
 
     def _take(self, job: Job, failed: dict[Place, HarnessError]) -> Place:
+        """Waits for a free place in which the job has not failed. Raises HarnessError if there will be none."""
         cluster = self._cluster
         while True:
             cluster.context.check()
@@ -215,7 +249,7 @@ def _questions(base_image: str, apt: tuple[str, ...], *, system: bool) -> list[Q
 
 
 def _kind(answer: Callable[[Question], Any], questions: Sequence[Question]) -> list[object]:
-    """Equal for workers on which a cell gives the same result."""
+    """Returns a value that is equal for workers on which a cell gives the same result."""
 
     def essence(question: Question) -> object:
         try:

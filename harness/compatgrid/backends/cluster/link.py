@@ -40,15 +40,18 @@ class _Client(Client):  # type: ignore[misc]
 
 class Link:
     def __init__(self, client: Client, address: str, patience: float) -> None:
-        self._client, self.address, self.patience = client, address, patience
+        self._client = client
+        self.address = address
+        self.patience = patience
 
     def workers(self) -> dict[str, Any]:
-        """By address. Raises OSError if the scheduler is lost."""
+        """Returns the running workers' facts, by address. Raises OSError if the scheduler is lost."""
 
         async def ask() -> Any:
             return await self._client.scheduler.identity(n_workers=-1)
 
-        answer, deadline = self._start(ask()), time.monotonic() + self.patience
+        answer = self._start(ask())
+        deadline = time.monotonic() + self.patience
         while not wait([answer], 0.2).done and self._client.status == "running" and time.monotonic() < deadline:
             pass
         if answer.cancel() or answer.exception() or self._client.status != "running":
@@ -57,7 +60,7 @@ class Link:
         return {address: facts for address, facts in found.items() if facts["status"] == "running"}
 
     def call(self, worker: str, function: Callable[..., object], *arguments: object) -> Future[Any]:
-        """Outside of Dask's tasks, so at once."""
+        """Calls a function on a worker at once, outside of Dask's tasks."""
 
         async def call() -> Any:
             return (await self._client.run(function, *arguments, workers=[worker]))[worker]
@@ -76,7 +79,7 @@ class Link:
         return self._start(submit())
 
     def check_scheduler(self) -> None:
-        """It unpickles each task, and so must be able to import the function."""
+        """Raises HarnessError unless the scheduler can import compatgrid, which it needs to unpickle each task."""
 
         async def call() -> Any:
             return await self._client.run_on_scheduler(calls.release)
@@ -101,7 +104,8 @@ class Link:
 def read_patience() -> float:
     """The seconds of silence after which the other side counts as lost."""
     with suppress(ValueError, KeyError, TypeError):
-        if (seconds := float(parse_timedelta(dask.config.get("distributed.comm.timeouts.tcp")))) >= LEAST_PATIENCE:
+        seconds = float(parse_timedelta(dask.config.get("distributed.comm.timeouts.tcp")))
+        if seconds >= LEAST_PATIENCE:
             return seconds
     raise UsageError(f"Dask's setting distributed.comm.timeouts.tcp must be {LEAST_PATIENCE}s or more")
 
@@ -136,7 +140,8 @@ def connect(address: str, security: Security, patience: float) -> Iterator[Link]
         fix = "check the address, and that both sides use the same TLS settings"
         raise HarnessError(f"cannot connect to a Dask scheduler at {address}: {cause}; {fix}") from None
     try:
-        (link := Link(client, address, patience)).check_scheduler()
+        link = Link(client, address, patience)
+        link.check_scheduler()
         yield link
     finally:
         client.end()
@@ -144,7 +149,7 @@ def connect(address: str, security: Security, patience: float) -> Iterator[Link]
 
 @contextmanager
 def quiet_dask() -> Iterator[None]:
-    """It logs a traceback for each lost connection, and warns of the different Pythons that we allow."""
+    """Silences Dask, which logs a traceback for each lost connection, and warns of the different Pythons we allow."""
     loggers = [logging.getLogger(name) for name in ("distributed", "distributed.client", "tornado.application")]
     levels = [logger.level for logger in loggers]
     warnings.filterwarnings("ignore", category=VersionMismatchWarning)

@@ -33,8 +33,12 @@ class Roster:
         *,
         allow_unencrypted: bool,
     ) -> None:
-        self._link, self._scheduler, self._store, self._context = link, scheduler, store, store.context
-        self._open_session, self._allow_unencrypted = open_session, allow_unencrypted
+        self._link = link
+        self._scheduler = scheduler
+        self._store = store
+        self._context = store.context
+        self._open_session = open_session
+        self._allow_unencrypted = allow_unencrypted
         self._workers: dict[str, RemoteWorker] = {}
         self._last_loss = -float("inf")
         self._has_looked = False
@@ -51,9 +55,9 @@ class Roster:
     @property
     def is_recovering(self) -> bool:
         """Whether a worker that was lost may be about to return."""
-        return time.monotonic() < self._last_loss + min(RESTART_SECONDS, self._link.patience) or any(
-            worker.description and worker.lost.is_set() for worker in self.everyone
-        )
+        if time.monotonic() < self._last_loss + min(RESTART_SECONDS, self._link.patience):
+            return True
+        return any(worker.description and worker.lost.is_set() for worker in self.everyone)  # lost, and not dropped yet
 
     def settle(self) -> None:
         """Waits until the workers that are there, or are known to be starting, are ready or refused."""
@@ -78,8 +82,13 @@ class Roster:
 
     def close(self) -> None:
         self._context.stop()
-        closing = [(worker.lost.is_set(), worker.close()) for worker in self.everyone]
-        wait([future for was_lost, future in closing if not was_lost], STOP_SECONDS + 2)
+        closing = []
+        for worker in self.everyone:
+            was_lost = worker.lost.is_set()
+            future = worker.close()
+            if not was_lost:  # a lost worker would never answer
+                closing.append(future)
+        wait(closing, STOP_SECONDS + 2)
 
     def _watch_scheduler(self) -> None:
         try:
@@ -113,6 +122,7 @@ class Roster:
         return f"the cluster has no worker to use: {reason}"
 
     def _look(self) -> None:
+        """Asks the scheduler for its workers, drops those that have gone, and admits the new ones."""
         try:
             found = self._link.workers()
         except OSError:
@@ -122,14 +132,17 @@ class Roster:
             if worker.address not in found or worker.lost.is_set():
                 self._drop(worker)
         for address in found.keys() - self._workers.keys():
-            worker = self._workers[address] = RemoteWorker(self._link, self._store, address, found[address])
+            worker = RemoteWorker(self._link, self._store, address, found[address])
+            self._workers[address] = worker
             threading.Thread(target=self._admit, args=[worker], daemon=True).start()
-        if downloads := [worker.downloads for worker in self.everyone if worker.downloads[1]]:
-            self._context.downloaded, self._context.to_download = map(sum, zip(*downloads, strict=True))
+        downloads = [worker.downloads for worker in self.everyone if worker.downloads[1]]
+        if downloads:
+            self._context.downloaded = sum(done for done, _ in downloads)
+            self._context.to_download = sum(total for _, total in downloads)
         self._has_looked = True
 
     def _drop(self, worker: RemoteWorker) -> None:
-        """If the scheduler still lists it, it is tried again with a new session."""
+        """Forgets a worker. If the scheduler still lists it, it is tried again with a new session."""
         if worker.description:
             log.warning("The worker %s was lost; its cells will run elsewhere", worker.name)
             self._last_loss = time.monotonic()
@@ -155,7 +168,7 @@ class Roster:
             pass
 
     def _keep_alive(self, worker: RemoteWorker) -> None:
-        """Dask would wait five minutes for a worker that has frozen."""
+        """Renews the session until the worker is silent. Dask would wait five minutes for one that has frozen."""
         with suppress(Interrupted):
             while not (worker.lost.wait(self._link.patience / 6) or worker.refusal):
                 if not worker.renew():

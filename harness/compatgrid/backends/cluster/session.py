@@ -34,15 +34,19 @@ SESSIONS: dict[str, "Session"] = {}
 
 
 def serve(request: Message, dask_worker: Any) -> Message:
-    """It never raises, since Dask would log the exception with whatever that holds."""
+    """Answers one call of the client. It never raises, since Dask would log the exception with whatever that holds."""
     try:
         name, method, arguments = json.loads(request.text)
         if method == "open":
             SESSIONS[name] = Session(name, dask_worker, *arguments)
-            method, arguments = "describe", []
-        if not (session := SESSIONS.get(name)):
+            method = "describe"
+            arguments = []
+        session = SESSIONS.get(name)
+        if not session:
             raise Interrupted
-        value = getattr(session, method)(*arguments, *filter(None, [request.data]))
+        if request.data:
+            arguments.append(request.data)
+        value = getattr(session, method)(*arguments)
         return value if isinstance(value, Message) else encode({"value": value})
     except Interrupted:
         return encode({"error": "Interrupted"})
@@ -67,7 +71,9 @@ class Session:
     def __init__(
         self, name: str, dask_worker: Any, backend: str, images: list[str], bake: bool, threads: int, lease: float
     ) -> None:
-        self._name, self._lease, self._closing = name, lease, threading.Lock()
+        self._name = name
+        self._lease = lease
+        self._closing = threading.Lock()
         self._passed: dict[str, str] = {}
         self._downloads: dict[str, int] = {}
         if backend == "auto" and os.environ.get("COMPATGRID_BACKEND") in ("docker", "local"):
@@ -88,6 +94,7 @@ class Session:
         threading.Thread(target=self._watch, args=[dask_worker], daemon=True).start()
 
     def renew(self) -> tuple[int, int]:
+        """Extends the lease. Returns the bytes that have been downloaded, and those that will be in all."""
         self._expiry = time.monotonic() + self._lease
         return self._store.context.downloaded, sum(self._downloads.copy().values())
 
@@ -132,7 +139,9 @@ class Session:
 
     def read(self, name: str, offset: int) -> Message:
         """Gives a piece of what a job left. The last is the one that is short."""
-        if len(piece := read_piece(archive := self._store.cache.scratch / name, offset)) < PIECE_BYTES:
+        archive = self._store.cache.scratch / name
+        piece = read_piece(archive, offset)
+        if len(piece) < PIECE_BYTES:
             archive.unlink()
         return encode({"value": None}, piece)
 
@@ -148,7 +157,8 @@ class Session:
         self._count_downloads(job.lock)
         self._executor.prefetch(job)
         outcome = self._executor.execute(job)
-        kept, archive = kept_folder(outcome.kept), store.cache.scratch / secrets.token_hex(8)
+        kept = kept_folder(outcome.kept)
+        archive = store.cache.scratch / secrets.token_hex(8)
         left = {"kept": kept, "output": store.inputs.path(outcome.output) if outcome.output else None}
         try:
             pack(archive, {name: path for name, path in left.items() if path})
@@ -162,9 +172,12 @@ class Session:
         return encode({"value": value}, self.read(archive.name, 0).data)
 
     def _missing(self, job: Job) -> list[str]:
-        """An input lies among the cache's outputs, and a wheel is there as a folder with that one file."""
+        """Returns the inputs that have not been sent yet, and hands the others to the store.
+
+        An input lies among the cache's outputs, and a wheel is there as a folder with that one file.
+        """
         inputs = self._store.inputs
-        wheels = {p.file.sha256: p for p in job.lock.packages if not p.file.url}
+        wheels = {package.file.sha256 for package in job.lock.packages if not package.file.url}
         missing = []
         for digest in job.inputs:
             if inputs.has_output(digest):

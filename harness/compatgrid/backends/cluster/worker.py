@@ -55,8 +55,12 @@ class WorkerFull(HarnessError):
 
 class RemoteWorker:
     def __init__(self, link: "Link", store: Store, address: str, facts: dict[str, Any]) -> None:
-        self._link, self._store, self._session = link, store, secrets.token_hex(16)
-        self.address, self.name, self.machine = address, str(facts["name"]), str(facts["host"])
+        self._link = link
+        self._store = store
+        self._session = secrets.token_hex(16)
+        self.address = address
+        self.name = str(facts["name"])
+        self.machine = str(facts["host"])
         self.threads: int = facts["nthreads"]
         self.description: dict[str, Any] = {}  # empty until its session is open
         self.refusal: str | None = None  # why it gets no job
@@ -65,7 +69,8 @@ class RemoteWorker:
         self._wheels: set[str] = set()
         self._pending: set[Future[Any]] = set()
         self._answers: Once[Any] = Once()
-        self._sending, self._sent = threading.Lock(), dict[str, int]()
+        self._sending = threading.Lock()
+        self._sent: dict[str, int] = {}  # how often each input has been sent
 
     def check_release(self) -> None:
         """Raises HarnessError unless it has this very compatgrid."""
@@ -81,10 +86,11 @@ class RemoteWorker:
 
     def open(self, backend: str, base_images: list[str], bake: bool) -> None:
         description, _ = self._ask("open", backend, base_images, bake, self.threads, self._link.patience)
-        self._wheels, self.description = set(description.pop("wheels")), description
+        self._wheels = set(description.pop("wheels"))
+        self.description = description
 
     def renew(self) -> bool:
-        """False if it is silent, or has ended our session."""
+        """Extends the session. Returns False if the worker is silent, or has ended our session."""
         was_open = bool(self.description)
         try:
             found = self._wait(self._link.call(self.address, calls.renew, self._session), self._link.patience)
@@ -105,10 +111,12 @@ class RemoteWorker:
         return self._answers.get(question, lambda: adapter.validate_python(self._ask(*question)[0]))
 
     def bytes_held(self, job: Job) -> int:
-        """How much of the job's wheels it has already."""
-        return sum(p.file.size or 0 for p in job.lock.packages if p.key[:WHEEL_KEY] in self._wheels)
+        """Returns how much of the job's wheels it has already."""
+        held = [package for package in job.lock.packages if package.key[:WHEEL_KEY] in self._wheels]
+        return sum(package.file.size or 0 for package in held)
 
     def execute(self, job: Job) -> Outcome:
+        """Runs the job there. If the worker answers that it lacks inputs, it is sent those and asked again."""
         self._wheels |= {package.key[:WHEEL_KEY] for package in job.lock.packages}
         passed = {name: self._store.environ[name] for name in job.pass_env if name in self._store.environ}
         request = encode([self._session, "execute", [job, passed, self._logins(job)]])
@@ -125,7 +133,7 @@ class RemoteWorker:
         raise HarnessError(f"the worker {self.name} keeps losing the files that it is sent; check its cache")
 
     def _logins(self, job: Job) -> list[str]:
-        """The addresses of its wheels that need a login, with that."""
+        """Returns the addresses of those wheels that need a login, each with its login."""
         found = []
         for url in filter(None, (package.file.url for package in job.lock.packages)):
             if login := self._store.index.http.login_for(url):
@@ -137,8 +145,10 @@ class RemoteWorker:
         path = self._store.inputs.path(digest)
         with self._store.cache.temporary() as folder:
             archive = pack(folder / "input.tar", {"." if path.is_dir() else path.name: path})
-            for offset in range(0, size := archive.stat().st_size, PIECE_BYTES):
-                self._ask("write", digest, offset, offset + PIECE_BYTES >= size, data=read_piece(archive, offset))
+            size = archive.stat().st_size
+            for offset in range(0, size, PIECE_BYTES):
+                is_last = offset + PIECE_BYTES >= size
+                self._ask("write", digest, offset, is_last, data=read_piece(archive, offset))
 
     def _receive(self, job: Job, said: dict[str, Any], name: str, piece: bytes) -> Outcome:
         """Moves what the job left into this host's cache. The worker has masked only the secrets that it was sent."""
@@ -183,6 +193,7 @@ class RemoteWorker:
             self._pending.discard(future)
 
     def _read(self, reply: calls.Message) -> tuple[Any, bytes]:
+        """Returns a reply's value and data, or raises the error that it carries."""
         said = json.loads(reply.text)
         if "value" in said:
             return said["value"], reply.data
@@ -190,7 +201,8 @@ class RemoteWorker:
             self.lost.set()
             raise WorkerLost(f"the worker {self.name} was lost")
         kind: Callable[..., CompatgridError] = getattr(errors, said["error"], HarnessError)
-        if isinstance(error := kind(said["message"], log=said["log"]), Unrunnable):
+        error = kind(said["message"], log=said["log"])
+        if isinstance(error, Unrunnable):
             raise error
         kind = WorkerFull if said["free"] < LOW_DISK else HarnessError
         raise kind(f"on the worker {self.name}, {error}", log=error.log)

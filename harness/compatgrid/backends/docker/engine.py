@@ -30,7 +30,8 @@ def network_mode() -> str | None:
 
 class Engine:
     def __init__(self, cache: Cache, context: RunContext) -> None:
-        self._cache, self._context = cache, context
+        self._cache = cache
+        self._context = context
         self.labels = {CACHE_LABEL: digest(socket.gethostname(), cache.root)[:16]}
         self._threads = threading.local()
         self._cleared: Once[None] = Once()
@@ -71,6 +72,7 @@ class Engine:
 
     @contextmanager
     def doing(self, what: str) -> Iterator[None]:
+        """Turns the engine's errors in the block into a HarnessError that says what was being done."""
         import docker
         import requests
         import urllib3
@@ -90,7 +92,7 @@ class Engine:
 
     @contextmanager
     def container(self, image: str, command: Sequence[str], **options: Any) -> Iterator["Container"]:
-        """Created, not started; and removed whatever happens."""
+        """Creates a container without starting it, and removes it whatever happens."""
         from docker.types import LogConfig
 
         self._cleared.get(None, self.clear_orphans)

@@ -4,7 +4,7 @@ import json
 import logging
 import os
 import tarfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -33,7 +33,8 @@ REPOSITORY = "compatgrid"
 
 class Images:
     def __init__(self, engine: Engine, store: Store) -> None:
-        self._engine, self._store = engine, store
+        self._engine = engine
+        self._store = store
         self._hosts: Once[HostFacts] = Once()
         self._systems: Once[dict[str, Any]] = Once()
         self._offered: Once[list[str]] = Once()
@@ -43,14 +44,14 @@ class Images:
         return self._hosts.get(base_image, lambda: self._inspect(base_image))
 
     def apt_versions(self, base_image: str, apt: tuple[str, ...]) -> list[str]:
-        """What installing these packages adds to the image today. The mirror is asked once in a run."""
+        """Returns what installing these packages adds to the image today. The mirror is asked once in a run."""
         if not apt:
             return []
         image = self.host(base_image).system
         return self._offered.get((image, apt), lambda: self._ask_mirror(image, apt))
 
     def system(self, base_image: str, apt: tuple[str, ...]) -> dict[str, Any]:
-        """What the image's own Python has, as the image's own user sees it."""
+        """Returns what the image's own Python has, as the image's own user sees it."""
 
         def ask() -> dict[str, Any]:
             command = ["sh", "-c", 'exec "$@"', "sh", *survey_command()]
@@ -63,37 +64,45 @@ class Images:
         return self._systems.get((base_image, apt), ask)
 
     def without_runtime(self, job: Job) -> str:
-        """The image into which the job's runtime and packages are mounted."""
-        return self._step("system" if job.lock.runtime.system else "users", self._base(job), None, None, lambda _: None)
+        """Returns the image into which the job's runtime and packages are mounted."""
+        name = "system" if job.lock.runtime.system else "users"
+        return self._step(name, self._base(job))
 
     def for_mounts(self, job: Job, user: int) -> str:
-        """The same, in which the user with this id has a name."""
+        """Returns the image without a runtime, in which the user with this id has a name."""
         image = self.without_runtime(job)
-        return image if user == 1001 else self._step("user", image, None, None, lambda _: None, user)
+        return image if user == 1001 else self._step("user", image, values=[user])
 
     def runtime(self, job: Job) -> str:
-        if (runtime := job.lock.runtime).system:
+        runtime = job.lock.runtime
+        if runtime.system:
             return self.without_runtime(job)
         fill = partial(dockerfiles.write_runtime, lock=job.lock, store=self._store)
-        return self._step("runtime", self._base(job), runtime.key, str(runtime), fill)
+        return self._step("runtime", self._base(job), inputs=runtime.key, title=str(runtime), fill=fill)
 
     def packages(self, job: Job) -> str:
-        image, store = self.runtime(job), self._store
+        """Returns the image with the job's packages. Large ones get a step of their own, which cells can share."""
+        image = self.runtime(job)
+        store = self._store
         large, rest = dockerfiles.split_by_size(job.lock, store)
         if large.packages:
             names = ", ".join(f"{package.name} {package.version}" for package in large.packages)
             fill = partial(dockerfiles.write_large, large=large, store=store)
-            image = self._step("large", image, [package.key for package in large.packages], names, fill)
+            keys = [package.key for package in large.packages]
+            image = self._step("large", image, inputs=keys, title=names, fill=fill)
         folders = {name: entry.path.name for name, entry in store.folders(job).items()}
         inputs = [[package.key for package in rest.packages], folders, incell_digest()]
-        return self._step("rest", image, inputs, None, partial(dockerfiles.write_rest, rest=rest, job=job, store=store))
+        fill_rest = partial(dockerfiles.write_rest, rest=rest, job=job, store=store)
+        return self._step("rest", image, inputs=inputs, fill=fill_rest)
 
     def baked(self, job: Job) -> str:
         with self._store.cache.temporary() as folder:
             write_job(folder / "job", job, self._store)
             files = sorted(path for path in folder.rglob("*") if path.is_file())
             inputs = [(path.relative_to(folder), path.stat().st_mode, file_digest(path)) for path in files]
-            return self._step("job", self.packages(job), inputs, None, lambda to: (folder / "job").rename(to / "job"))
+            return self._step(
+                "job", self.packages(job), inputs=inputs, fill=lambda to: (folder / "job").rename(to / "job")
+            )
 
     def forget(self) -> None:
         """For when someone else has removed an image."""
@@ -102,18 +111,20 @@ class Images:
     def _base(self, job: Job) -> str:
         image = self._with_apt(job.base_image, job.apt)
         if job.step == "build":
-            return self._step("compilers", image, None, "compilers, for source packages", lambda _: None)
+            return self._step("compilers", image, title="compilers, for source packages")
         return image
 
     def _with_apt(self, base_image: str, apt: tuple[str, ...]) -> str:
         image = self.host(base_image).system
         if not apt:
             return image
-        return self._step("apt", image, self.apt_versions(base_image, apt), ", ".join(apt), lambda _: None, apt)
+        versions = self.apt_versions(base_image, apt)
+        return self._step("apt", image, inputs=versions, title=", ".join(apt), values=[apt])
 
     def _ask_mirror(self, image: str, apt: tuple[str, ...]) -> list[str]:
         """A host that is offline goes on with the versions that it has, unless all is to be done anew."""
-        cache, key = self._store.cache, digest("apt", image, apt)
+        cache = self._store.cache
+        key = digest("apt", image, apt)
         try:
             versions = offered_versions(self._engine, image, apt)
         except HarnessError as error:
@@ -128,13 +139,16 @@ class Images:
     def _inspect(self, name: str) -> HostFacts:
         import docker
 
-        client, cache = self._engine.client, self._store.cache
+        client = self._engine.client
+        cache = self._store.cache
         with self._engine.doing(f"looking for {name}"):
             try:
                 image = str(client.images.get(name).id)
             except docker.errors.ImageNotFound:
                 image = self._pull(name)
-        if len(facts := (cache.read("platforms", digest(image)) or b"").decode(errors="replace").split()) != 3:
+        stored = cache.read("platforms", digest(image)) or b""
+        facts = stored.decode(errors="replace").split()  # such as x86_64 glibc 2.36
+        if len(facts) != 3:
             command = ["sh", "-c", "uname -m && getconf GNU_LIBC_VERSION"]
             with self._engine.container(image, command, network_mode="none", user="1001:1001") as container:
                 facts = self._engine.wait(container, 60)[0].split()
@@ -155,12 +169,25 @@ class Images:
             raise HarnessError(f"the image {name} is not here and cannot be pulled; {fix}") from None
 
     def _step(
-        self, name: str, parent: str, inputs: object, title: str | None, fill: Callable[[Path], object], *values: object
+        self,
+        name: str,
+        parent: str,
+        *,
+        values: Sequence[object] = (),
+        inputs: object = None,
+        title: str | None = None,
+        fill: Callable[[Path], object] | None = None,
     ) -> str:
+        """Returns the tag of the parent image with one more step, and builds that unless the engine has it.
+
+        `values` go into the step's text. `fill` writes the files that it copies, and `inputs` stand for all else that
+        it depends on. With a `title`, the user is told of the build.
+        """
         # Where NVIDIA's runtime is the default, a RUN would get the cards, and leave the driver's files in the image.
         hide_cards = "ENV NVIDIA_VISIBLE_DEVICES=void\n" if name not in ("large", "rest", "job") else ""
         text = f"FROM {parent}\n{hide_cards}{dockerfiles.step(name, *values)}\n"
-        key, cache = digest(text, inputs)[:24], self._store.cache
+        key = digest(text, inputs)[:24]
+        cache = self._store.cache
         tag = f"{REPOSITORY}/{name}:{key}"
 
         def build() -> str:
@@ -172,7 +199,8 @@ class Images:
                     with cache.temporary() as folder:
                         (folder / "context").mkdir()
                         (folder / "context" / "Dockerfile").write_text(text)
-                        fill(folder / "context")
+                        if fill:
+                            fill(folder / "context")
                         self._build(folder, tag, networked=name in ("apt", "compilers"))
                 if not touch(cache.root / "images" / key):  # a note for `prune`, of its size and when it was last used
                     size = images.get(tag).attrs["Size"] - images.get(parent).attrs["Size"]
