@@ -57,61 +57,76 @@ def watch(module: "Any", folder: str, message_of: "Callable[[BaseException], str
 
 
 def watch_pytest(module: "Any", folder: str) -> None:
-    """The module is one of pytest's own plugins, and gets more hooks."""
-    runs: "list[SuiteRun]" = []
-    only, deselect = os.environ.get(ONLY_TEST), getattr(module, "pytest_collection_modifyitems", None)
-    running: "list[str]" = []  # the test that has started, and has not ended
+    """Adds hooks to the module, which is one of pytest's own plugins."""
+    hooks = PytestHooks(folder, getattr(module, "pytest_collection_modifyitems", None))
+    for name in dir(hooks):
+        if name.startswith("pytest_"):
+            setattr(module, name, getattr(hooks, name))
+    if hooks.only:
+        module.pytest_collection_modifyitems = hooks.select_tests
 
-    def add(report: "Any", collecting: bool) -> None:
+
+class PytestHooks:
+    def __init__(self, folder: str, deselect: "Any") -> None:
+        """`deselect` is pytest's own hook for -k and --deselect, if the module has one."""
+        self.folder = folder
+        self.deselect = deselect
+        self.only = os.environ.get(ONLY_TEST)
+        self.runs: "list[SuiteRun]" = []  # the innermost is last
+        self.running: "str | None" = None  # the test that has started, and has not ended
+
+    def select_tests(self, items: "Any", config: "Any") -> None:
+        if self.deselect:
+            self.deselect(items=items, config=config)
+        chosen = [item for item in items if pytest_id(item.nodeid) == self.only]
+        if chosen:
+            items[:] = chosen
+
+    def pytest_sessionstart(self, session: "Any") -> None:
+        run = SuiteRun(self.folder)
+        self.runs.append(run)
+        if self.only and run.counts:  # another module that does not import must not keep the test from running
+            session.config.option.continue_on_collection_errors = True
+            session.config.option.maxfail = 0
+
+    def pytest_collectreport(self, report: "Any") -> None:
+        if not self.runs:
+            return
+        if report.outcome == "failed":
+            self.runs[-1].add(pytest_id(report.nodeid), "failed", "", "collection failure", str(report.longrepr))
+        elif report.outcome == "skipped":
+            self.runs[-1].add(pytest_id(report.nodeid), "skipped")
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self.running = nodeid
+
+    def pytest_runtest_logreport(self, report: "Any") -> None:
+        if not self.runs:
+            return
         test = pytest_id(report.nodeid)
         if report.outcome == "failed":
-            crash, text = getattr(report.longrepr, "reprcrash", None), str(report.longrepr)
-            runs[-1].add(
-                test, "failed", "", "collection failure" if collecting else crash.message if crash else text, text
-            )
-        elif report.outcome == "skipped" or (report.outcome == "passed" and not collecting and report.when == "call"):
-            runs[-1].add(test, report.outcome)
+            text = str(report.longrepr)
+            crash = getattr(report.longrepr, "reprcrash", None)
+            self.runs[-1].add(test, "failed", "", crash.message if crash else text, text)
+        elif report.outcome == "skipped" or (report.outcome == "passed" and report.when == "call"):
+            self.runs[-1].add(test, report.outcome)
 
-    def pytest_sessionstart(session: "Any") -> None:
-        runs.append(SuiteRun(folder))
-        if only and runs[-1].counts:  # another module that does not import must not keep the test from running
-            session.config.option.continue_on_collection_errors, session.config.option.maxfail = True, 0
+    def pytest_runtest_logfinish(self) -> None:
+        self.running = None
 
-    def pytest_collection_modifyitems(items: "Any", config: "Any") -> None:
-        if deselect:
-            deselect(items=items, config=config)
-        items[:] = [item for item in items if pytest_id(item.nodeid) == only] or items
+    def pytest_keyboard_interrupt(self, excinfo: "Any") -> None:
+        """Fails the test that was stopped, also by pytest.exit(). Beside another failure it would go unseen."""
+        if not self.runs or self.running is None:
+            return
+        if excinfo.typename != "Interrupted" and getattr(excinfo.value, "returncode", 2) != 0:
+            self.runs[-1].add(pytest_id(self.running), "failed", excinfo.typename, str(excinfo.value))
+            self.running = None
 
-    def pytest_collectreport(report: "Any") -> None:
-        if runs:
-            add(report, True)
-
-    def pytest_runtest_logreport(report: "Any") -> None:
-        if runs:
-            add(report, False)
-
-    def pytest_runtest_logstart(nodeid: str) -> None:
-        running[:] = [nodeid]
-
-    def pytest_runtest_logfinish() -> None:
-        running.clear()
-
-    def pytest_keyboard_interrupt(excinfo: "Any") -> None:
-        """Also for pytest.exit(). pytest gives the test no result, so beside another failure it would go unseen."""
-        if runs and running and excinfo.typename != "Interrupted" and getattr(excinfo.value, "returncode", 2) != 0:
-            runs[-1].add(pytest_id(running.pop()), "failed", excinfo.typename, str(excinfo.value))
-
-    def pytest_sessionfinish(session: "Any") -> None:
+    def pytest_sessionfinish(self, session: "Any") -> None:
         options = ("collectonly", "showfixtures", "show_fixtures_per_test", "setuponly", "cacheshow")
         only_lists = any(getattr(session.config.option, name, None) for name in options)
-        if runs:
-            runs.pop().finish(bool(session.testsfailed) or not only_lists)
-
-    reports = pytest_collectreport, pytest_runtest_logstart, pytest_runtest_logreport, pytest_runtest_logfinish
-    for hook in (pytest_sessionstart, *reports, pytest_keyboard_interrupt, pytest_sessionfinish):
-        setattr(module, hook.__name__, hook)
-    if only:
-        module.pytest_collection_modifyitems = pytest_collection_modifyitems
+        if self.runs:
+            self.runs.pop().finish(ran_tests=bool(session.testsfailed) or not only_lists)
 
 
 def pytest_id(node: str) -> str:
