@@ -43,9 +43,9 @@ def test_a_reused_result_has_its_files_and_runs_again_once_they_are_pruned(cli):
     assert run()["cached"] is False
 
 
-def test_keep_is_a_package_among_the_axes_and_its_patterns_stay_inside(cli, index):
+def test_a_capitalised_keep_is_a_package_and_its_patterns_stay_inside(cli, index):
     index.add("keep", "1.0")
-    assert run_matrix(cli, {"s": {"code": "import keep", "matrix": {"keep": ["1.0"]}}}).cell["status"] == "pass"
+    assert run_matrix(cli, {"s": {"code": "import keep", "matrix": {"Keep": ["1.0"]}}}).cell["status"] == "pass"
     refused = run_matrix(cli, {"s": {"keep": ["/etc/passwd", "a/../../b"]}})
     assert (refused.code, refused.err.count("is not within the cell's working folder")) == (2, 2)
 
