@@ -1,7 +1,7 @@
 """The command line.
 
-`--help` imports each command's flags, and must be instant. So a command's function imports its steps only when it is
-called, and the modules that hold those steps import all they need at the top.
+Only the command that was typed is imported. So `compatgrid --help` is instant, and a command that only reads
+results does not wait for the code that runs cells.
 """
 
 import gc
@@ -14,12 +14,13 @@ from dataclasses import is_dataclass
 from functools import wraps
 from importlib import import_module
 from inspect import Parameter, Signature, signature
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from compatgrid.base.errors import CompatgridError, ExitCode
-from compatgrid.commands.shared.help import COMMANDS, CommandsByTask
+from compatgrid.commands.shared.help import COMMANDS, COMMANDS_BY_TASK
 from compatgrid.commands.shared.printing import say, show_log_messages
 
 STOPS = (signal.SIGINT, signal.SIGTERM)
@@ -27,7 +28,7 @@ STOPS = (signal.SIGINT, signal.SIGTERM)
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
+        from importlib.metadata import version  # slow to import
 
         print(f"compatgrid {version('compatgrid')}")
         raise typer.Exit
@@ -48,13 +49,13 @@ def _root(
 
 @contextmanager
 def _refusing_other_systems() -> Iterator[None]:
-    """On Windows, the code that runs cells cannot even be imported."""
+    """Turns the ImportError that the code for cells raises on Windows into advice to use a container."""
     try:
         yield
     except ImportError:
-        from compatgrid.model.target import host_platform
+        from compatgrid.model.target import host_platform  # slow to import
 
-        host_platform()
+        host_platform()  # raises the advice, unless this is Linux
         raise
 
 
@@ -79,7 +80,8 @@ def _with_groups_expanded(command: Callable[..., None]) -> Callable[..., None]:
         with _refusing_other_systems():
             command(**given, **grouped)
 
-    call.__dict__["__signature__"] = Signature([flag.replace(kind=Parameter.KEYWORD_ONLY) for flag in flags])
+    keywords = [flag.replace(kind=Parameter.KEYWORD_ONLY) for flag in flags]
+    call.__dict__["__signature__"] = Signature(keywords)
     call.__annotations__ = {flag.name: flag.annotation for flag in flags}
     return call
 
@@ -93,18 +95,43 @@ def load_command(name: str) -> Callable[..., None]:
     return command
 
 
-def build_app(wanted: str | None = None) -> typer.Typer:
-    """If `wanted` is a command, the app has no other, which spares importing them."""
+class LazyCommands(TyperGroup):
+    """Knows the commands by name only, and imports one when it is typed."""
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> tuple[str | None, Any, list[str]]:
+        name, _, rest = super().resolve_command(ctx, args)
+        if name is None:  # the shell is completing a word that is no command
+            return None, None, rest
+        with _refusing_other_systems():
+            return name, parser_of(name), rest
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        """Lists the commands by task. Each has its whole sentence, on more lines if need be."""
+        width = max(len(name) for name in COMMANDS)
+        for task, summaries in COMMANDS_BY_TASK.items():
+            with formatter.section(task):
+                formatter.write_dl([(name.ljust(width), summary) for name, summary in summaries.items()])
+
+
+def parser_of(name: str) -> Any:
+    """Returns typer's object for one command, with all its flags."""
+    app = typer.Typer(add_completion=False, rich_markup_mode=None)
+    app.command(name)(_with_groups_expanded(load_command(name)))
+    return typer.main.get_command(app)
+
+
+def build_app() -> typer.Typer:
     app = typer.Typer(
-        cls=CommandsByTask,
+        cls=LazyCommands,
         no_args_is_help=True,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_root)
-    for name in [wanted] if wanted in COMMANDS else COMMANDS:
-        app.command(name)(_with_groups_expanded(load_command(name)))
+    for summaries in COMMANDS_BY_TASK.values():
+        for name, summary in summaries.items():
+            app.command(name, help=summary)(lambda: None)  # stands in until `LazyCommands` loads the real one
     return app
 
 
@@ -120,7 +147,7 @@ def main() -> None:
     for stop in STOPS:
         signal.signal(stop, _interrupt)
     try:
-        build_app(*sys.argv[1:2])(prog_name="compatgrid")
+        build_app()(prog_name="compatgrid")
     except CompatgridError as error:
         say(f"compatgrid: {error}")
         sys.exit(error.exit_code)

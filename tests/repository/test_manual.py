@@ -9,7 +9,8 @@ import pytest
 import typer
 from markdown_it import MarkdownIt
 
-from compatgrid.cli import build_app
+from compatgrid.cli import parser_of
+from compatgrid.commands.shared.help import COMMANDS
 from tests.conftest import lack
 from tests.support.manual import follow, missing_line, steps
 
@@ -45,16 +46,15 @@ def test_a_guide_does_what_it_shows(guide, cli, pytestconfig):
 
 @each_page
 def test_every_command_parses(page):
-    app = typer.main.get_command(build_app())
     for token in tokens(page):
         if token.type == "code_inline" or (token.type == "fence" and token.info in ("console", "sh")):
             text = token.content.replace("\\\n", " ")
             for line in re.findall(r"(?:^|\$ |\$\(|\| |&& )compatgrid ([a-z].*)", text, re.MULTILINE):
                 name, *words = shlex.split(re.split(r" (?:[|>#]|&&)|\)\"?( |$)", line)[0])
-                assert name in app.commands, line
+                assert name in COMMANDS, line
                 # A sentence may write N for a number, or leave out an argument. --help ends in Exit.
                 with suppress(typer.Exit, *[typer.BadParameter] * (token.type == "code_inline")):
-                    app.commands[name].make_context(name, words)
+                    parser_of(name).make_context(name, words)
 
 
 @each_page
@@ -75,7 +75,7 @@ def test_the_pages_that_code_and_messages_name_exist():
 
 def test_every_flag_is_in_the_manual():
     manual = "".join(page.read_text() for page in PAGES)
-    for command in typer.main.get_command(build_app()).commands.values():
+    for command in map(parser_of, COMMANDS):
         for option in command.params:
             names = [name for name in (*option.opts, *option.secondary_opts) if name.startswith("--")]
             assert not names or any(re.search(rf"{name}(?![\w-])", manual) for name in names), (command.name, names)

@@ -8,7 +8,7 @@ import typer
 
 from compatgrid.base.errors import ExitCode
 from compatgrid.base.text import plural
-from compatgrid.commands.shared import options, viewing
+from compatgrid.commands.shared import options
 from compatgrid.commands.shared.printing import print_json, say
 
 
@@ -24,7 +24,7 @@ def command(
     check: Annotated[
         bool, typer.Option("--check", help="Write nothing, and exit 1 if the folder is out of date.")
     ] = False,
-    force: viewing.Force = False,
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Write each cell's Dockerfile into images/.

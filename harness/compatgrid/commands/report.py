@@ -1,7 +1,6 @@
 """`compatgrid report`"""
 
 from collections.abc import Callable, Iterable
-from enum import StrEnum
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,7 +9,8 @@ from typer import Argument, Exit, Option
 
 from compatgrid.base.errors import ExitCode, UsageError
 from compatgrid.commands.shared import viewing
-from compatgrid.commands.shared.options import File, Json, Results, Where
+from compatgrid.commands.shared.formats import Format, choose_format, format_option, syntax_of, write_output
+from compatgrid.commands.shared.options import AllProfiles, File, Force, Json, Output, Results, Where
 from compatgrid.commands.shared.printing import say
 
 if TYPE_CHECKING:
@@ -18,18 +18,16 @@ if TYPE_CHECKING:
     from compatgrid.output.report_content import Report
 
 
-class ReportFormat(StrEnum):
-    TERMINAL = "terminal"
-    MARKDOWN = "markdown"
-    HTML = "html"
-    JSON = "json"
-    CSV = "csv"
-    JUNIT = "junit"
-    BADGE = "badge"
-    SUMMARY = "summary"
-
-
-SUFFIXES = {".md": "markdown", ".html": "html", ".json": "json", ".csv": "csv", ".xml": "junit", ".svg": "badge"}
+FORMATS = (
+    Format.TERMINAL,
+    Format.MARKDOWN,
+    Format.HTML,
+    Format.JSON,
+    Format.CSV,
+    Format.JUNIT,
+    Format.BADGE,
+    Format.SUMMARY,
+)
 
 
 def command(
@@ -37,13 +35,13 @@ def command(
         list[str] | None, Argument(metavar="SCENARIO", help="The scenarios to report.  [default: all]")
     ] = None,
     form: Annotated[
-        ReportFormat | None, Option("--format", help="The output format.  [default: by -o's suffix, or terminal]")
+        Format | None, format_option(FORMATS, "The output format.  [default: by -o's suffix, or terminal]")
     ] = None,
-    output: viewing.Output = None,
-    force: viewing.Force = False,
+    output: Output = None,
+    force: Force = False,
     file: File = None,
     results: Results = None,
-    profiles: viewing.AllProfiles = None,
+    profiles: AllProfiles = None,
     where: Where = None,
     since: Annotated[
         str | None,
@@ -111,7 +109,7 @@ def command(
         options=viewing.published_options(file),
     )
     if output is None:
-        viewing.write(_render(report, form, None, short=compact, marked=None), None, form)
+        write_output(_render(report, form, None, short=compact, marked=None), None, form)
     else:
         _to_file(report, form, output, section=section, short=compact, check=check, force=force)
     if since and not report.is_complete:
@@ -119,34 +117,21 @@ def command(
         raise Exit(ExitCode.BROKEN)
 
 
-def _choose_format(
-    given: ReportFormat | None, output: Path | None, *, as_json: bool, needs_markdown: bool
-) -> ReportFormat:
+def _choose_format(given: Format | None, output: Path | None, *, as_json: bool, needs_markdown: bool) -> Format:
     """The format that the flags ask for, or else the one that the file's suffix implies."""
-    if as_json and given not in (None, ReportFormat.JSON):
-        raise UsageError(f"--json and --format {given} ask for different things; keep one")
-    form = ReportFormat.JSON if as_json else given
-    if needs_markdown:
-        if form not in (None, ReportFormat.MARKDOWN):
-            raise UsageError(f"--compact and --section go with --format markdown, not {form}")
-        return ReportFormat.MARKDOWN
-    if form:
-        return form
-    if not output or output.suffix in ("", ".txt"):
-        return ReportFormat.TERMINAL
-    if output.suffix not in SUFFIXES:
-        raise UsageError(
-            f"{output.suffix} is not the suffix of a known format;"
-            f" give --format, or end the name in {', '.join(SUFFIXES)}"
-        )
-    return ReportFormat(SUFFIXES[output.suffix])
+    if not needs_markdown:
+        return choose_format(FORMATS, given, as_json=as_json, output=output)
+    form = choose_format([Format.MARKDOWN], given, as_json=as_json)
+    if form is not Format.MARKDOWN:
+        raise UsageError(f"--compact and --section go with --format markdown, not {form}")
+    return form
 
 
 def _to_file(
-    report: "Report", form: ReportFormat, output: Path, *, section: str | None, short: bool, check: bool, force: bool
+    report: "Report", form: Format, output: Path, *, section: str | None, short: bool, check: bool, force: bool
 ) -> None:
     """Writes the report to a file, or to the marked section of one. With `check`, it only compares them."""
-    marked = _find_section(output, section) if form is ReportFormat.MARKDOWN else None
+    marked = _find_section(output, section) if form is Format.MARKDOWN else None
     text = _render(report, form, output, short=short, marked=marked)
     if check:
         _check(output, text, form, marked)
@@ -166,12 +151,12 @@ def _find_section(output: Path, name: str | None) -> "MarkdownSection | None":
     return find_section(document, name, str(output))
 
 
-def _check(output: Path, text: str | Iterable[str], form: ReportFormat, marked: "MarkdownSection | None") -> None:
+def _check(output: Path, text: str | Iterable[str], form: Format, marked: "MarkdownSection | None") -> None:
     """Exits with 1 if the file, or its marked section, does not hold the text."""
     from compatgrid.base.stamps import holds
 
     pieces = [text] if isinstance(text, str) else list(text)
-    is_current = marked.holds("".join(pieces)) if marked else holds(output, pieces, viewing.syntax_of(form))
+    is_current = marked.holds("".join(pieces)) if marked else holds(output, pieces, syntax_of(form))
     if not is_current:
         say(f"{output} is out of date; run this command without --check")
         raise Exit(ExitCode.NEWS)
@@ -189,20 +174,20 @@ def _fill(output: Path, text: str, marked: "MarkdownSection", *, force: bool) ->
     replace_file(output, encoded([marked.filled(text)]))
 
 
-def _write(output: Path, text: str | Iterable[str], form: ReportFormat, *, force: bool) -> None:
+def _write(output: Path, text: str | Iterable[str], form: Format, *, force: bool) -> None:
     from compatgrid.base.destinations import WouldOverwrite
 
     try:
-        viewing.write(text, output, form, force=force)
+        write_output(text, output, form, force=force)
     except WouldOverwrite:
-        if form is not ReportFormat.MARKDOWN:
+        if form is not Format.MARKDOWN:
             raise
         advice = "mark the report's place with a line <!-- compatgrid:start --> and a line <!-- compatgrid:end -->"
         raise WouldOverwrite(output, advice=advice) from None
 
 
 def _render(
-    report: "Report", form: ReportFormat, output: Path | None, *, short: bool, marked: "MarkdownSection | None"
+    report: "Report", form: Format, output: Path | None, *, short: bool, marked: "MarkdownSection | None"
 ) -> str | Iterable[str]:
     from compatgrid.output import exports, json_report, markdown, page, terminal
 
@@ -210,14 +195,14 @@ def _render(
         return markdown.compact(report)
     if marked:
         return markdown.markdown(report, under=marked.level)
-    writers: dict[ReportFormat, Callable[[Report], str | Iterable[str]]] = {
-        ReportFormat.MARKDOWN: markdown.markdown,
-        ReportFormat.TERMINAL: partial(terminal.terminal_report, screen=viewing.screen(output)),
-        ReportFormat.HTML: page.html,
-        ReportFormat.JSON: json_report.report_json,
-        ReportFormat.CSV: exports.csv_report,
-        ReportFormat.JUNIT: exports.junit_report,
-        ReportFormat.BADGE: exports.badge,
-        ReportFormat.SUMMARY: markdown.summary,
+    writers: dict[Format, Callable[[Report], str | Iterable[str]]] = {
+        Format.MARKDOWN: markdown.markdown,
+        Format.TERMINAL: partial(terminal.terminal_report, screen=viewing.screen(output)),
+        Format.HTML: page.html,
+        Format.JSON: json_report.report_json,
+        Format.CSV: exports.csv_report,
+        Format.JUNIT: exports.junit_report,
+        Format.BADGE: exports.badge,
+        Format.SUMMARY: markdown.summary,
     }
     return writers[form](report)

@@ -1,5 +1,7 @@
 """`compatgrid schema`."""
 
+from compatgrid.matrix.json_schema import SCHEMA
+
 
 def command() -> None:
     """Print the JSON Schema of a matrix file, for editors.
@@ -8,6 +10,4 @@ def command() -> None:
     Examples:
       compatgrid schema > matrix.schema.json
     """
-    from compatgrid.matrix.json_schema import SCHEMA
-
     print(SCHEMA.read_text(encoding="utf-8"), end="")

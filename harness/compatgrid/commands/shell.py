@@ -7,6 +7,7 @@ import typer
 
 from compatgrid.commands.shared import options
 from compatgrid.commands.shared.printing import say
+from compatgrid.commands.shared.recorded import open_cell
 
 
 def command(
@@ -22,8 +23,6 @@ def command(
     Example:
       compatgrid shell tests-3f9a1c2e
     """
-    from compatgrid.commands.shared.recorded import open_cell
-
     with open_cell(cell, file, results, backend=backend, bake=bake) as (defined, job, _, executor):
         scenario = shlex.join(["python", job.script] if job.script else job.command)
         say(

@@ -4,7 +4,12 @@ from typing import Annotated
 
 import typer
 
+from compatgrid.backends.docker.engine import Engine
+from compatgrid.base.cache import Cache, cache_root
+from compatgrid.base.run_context import RunContext
+from compatgrid.commands.base_image.debootstrap import make_base_image
 from compatgrid.commands.shared.printing import say
+from compatgrid.model.settings import DEFAULT_BASE_IMAGE
 
 
 def command(
@@ -20,12 +25,6 @@ def command(
     Example:
       sudo compatgrid base-image
     """
-    from compatgrid.backends.docker.engine import Engine
-    from compatgrid.base.cache import Cache, cache_root
-    from compatgrid.base.run_context import RunContext
-    from compatgrid.commands.base_image.debootstrap import make_base_image
-    from compatgrid.model.settings import DEFAULT_BASE_IMAGE
-
     with Cache(cache_root()) as cache:
         made = make_base_image(Engine(cache, RunContext()), cache, mirror)
     say(f"Made {DEFAULT_BASE_IMAGE}." if made else f"{DEFAULT_BASE_IMAGE} already exists, so it was left as it is.")

@@ -9,14 +9,17 @@ from typer import Argument, Exit, Option
 from compatgrid.base.errors import UsageError
 from compatgrid.base.text import dumps, without_credentials
 from compatgrid.commands.shared import options, viewing
-from compatgrid.commands.shared.options import TextFormat
+from compatgrid.commands.shared.formats import Format, choose_format, format_option
 from compatgrid.commands.shared.printing import say
+
+FORMATS = (Format.TERMINAL, Format.MARKDOWN)
 
 
 def command(
     *,
     target: Annotated[str | None, Argument(metavar="[SCRIPT.py | SCENARIO | CELL]", show_default=False)] = None,
     selecting: options.SelectFlags,
+    script: options.ScriptFlags,
     over: Annotated[
         str | None, Option(metavar="AXIS", help="What to search over: a package, python, another axis, date or freeze.")
     ] = None,
@@ -46,9 +49,9 @@ def command(
         float | None,
         Option(min=0, metavar="SECONDS", help="Start no cell after this time, and report the range found so far."),
     ] = None,
-    style: Annotated[
-        TextFormat, Option("--format", help="The output format. Use markdown to paste it into an issue.")
-    ] = TextFormat.TEXT,
+    form: Annotated[
+        Format | None, format_option(FORMATS, "The output format. Use markdown to paste it into an issue.")
+    ] = None,
     running: options.RunFlags,
     as_json: options.Json = False,
 ) -> None:
@@ -76,19 +79,20 @@ def command(
     from compatgrid.output.public import public_value, without_secrets
     from compatgrid.pipeline.cell_runner import open_runner
 
+    form = choose_format(FORMATS, form, as_json=as_json)
     _check_what_counts(match, test, any_failure=any_failure)
     method = SearchOptions(
         linear=linear, confirm=confirm, match=match, any_failure=any_failure, budget=budget, test=test
     )
     file, results = selecting.file, selecting.results
     if over is not None and good is not None and bad is not None:
-        project = open_project([target] if target else None, selecting)
+        project = open_project([target] if target else None, selecting, script)
         folder = project.results
         question = between_ends(project.matrix, project.selection, over, good, bad)
     elif target and not target.endswith(".py") and (over, good, bad) == (None, None, None):
-        _refuse_selection(selecting)
+        _refuse_selection(selecting, script)
         folder = results_folder(file, results)
-        question = since_last_pass(target, optional_matrix(file), folder, read_settings(selecting.settings), method)
+        question = since_last_pass(target, optional_matrix(file), folder, read_settings(script.settings), method)
     else:
         raise _missing_flags({"--over": over, "--good": good, "--bad": bad})
 
@@ -107,7 +111,7 @@ def command(
     else:
         typed = shlex.join(["compatgrid", *map(public_value, sys.argv[1:])])
         text = without_secrets(summary(finding, typed, list(map(public_value, viewing.given_options(file, results)))))
-        print(fenced(text) if style is TextFormat.MARKDOWN else text)
+        print(fenced(text) if form is Format.MARKDOWN else text)
     raise Exit(finding.exit_code)
 
 
@@ -119,9 +123,9 @@ def _check_what_counts(match: str | None, test: str | None, *, any_failure: bool
         raise UsageError("--test is empty; give a test's id, or a part of it")
 
 
-def _refuse_selection(flags: options.SelectFlags) -> None:
+def _refuse_selection(flags: options.SelectFlags, script: options.ScriptFlags) -> None:
     """Refuses the flags that make or select cells, for a search that starts from a recorded one."""
-    makes_cells = flags.axes or flags.requirements or flags.groups or flags.writer
+    makes_cells = script.axes or script.requirements or script.groups or script.writer
     selects_cells = flags.profiles or flags.where or flags.cells
     if makes_cells or selects_cells:
         raise UsageError(

@@ -3,21 +3,29 @@
 import difflib
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
+from packaging.utils import canonicalize_name
 from typer import Argument, Exit, Option
 
+from compatgrid.base.destinations import replace_file
 from compatgrid.base.errors import UsageError
 from compatgrid.base.text import dumps, printable, without_credentials
+from compatgrid.commands.bounds.result import Bounds
+from compatgrid.commands.bounds.scan import Coverage
+from compatgrid.commands.bounds.study import BoundsOptions, find_bounds
+from compatgrid.commands.bounds.subject import Subject, read_subject, starting_cells, suite_matrix
+from compatgrid.commands.bounds.summary import bounds_markdown, bounds_summary, bounds_text
+from compatgrid.commands.bounds.write import corrected_pyproject, read_pyproject
 from compatgrid.commands.shared import options, viewing
-from compatgrid.commands.shared.options import TextFormat
+from compatgrid.commands.shared.formats import Format, choose_format, format_option
 from compatgrid.commands.shared.printing import say, write_line
+from compatgrid.commands.shared.workplace import DEFAULT_FILE, Project, open_project, results_folder
+from compatgrid.matrix.adhoc import read_selection, read_settings
+from compatgrid.matrix.expand import expand
+from compatgrid.pipeline.cell_runner import open_runner
 
-if TYPE_CHECKING:
-    from compatgrid.commands.bounds.result import Bounds
-    from compatgrid.commands.bounds.scan import Coverage
-    from compatgrid.commands.bounds.subject import Subject
-    from compatgrid.commands.shared.workplace import Project
+FORMATS = (Format.TERMINAL, Format.MARKDOWN)
 
 
 def command(
@@ -51,10 +59,9 @@ def command(
     confirm: Annotated[
         int, Option(min=0, metavar="N", help="Rerun a failing release N times before it may change a bound.")
     ] = 2,
-    style: Annotated[
-        TextFormat, Option("--format", help="The output format. Use markdown to publish it.")
-    ] = TextFormat.TEXT,
+    form: Annotated[Format | None, format_option(FORMATS, "The output format. Use markdown to publish it.")] = None,
     selecting: options.SelectFlags,
+    script: options.ScriptFlags,
     running: options.RunFlags,
     as_json: options.Json = False,
 ) -> None:
@@ -68,20 +75,14 @@ def command(
       compatgrid bounds --axis python=3.10 --only click --write
       compatgrid bounds repro.py --of thinc==8.2.4 --only numpy --format markdown
     """
-    from compatgrid.commands.bounds.study import BoundsOptions, find_bounds
-    from compatgrid.commands.bounds.subject import read_subject, starting_cells
-    from compatgrid.commands.bounds.summary import bounds_markdown, bounds_summary, bounds_text
-    from compatgrid.commands.shared.workplace import DEFAULT_FILE
-    from compatgrid.matrix.expand import expand
-    from compatgrid.pipeline.cell_runner import open_runner
-
+    form = choose_format(FORMATS, form, as_json=as_json)
     coverage = _coverage(sample=sample, linear=linear, write=write)
     subject = read_subject(of, (selecting.file or DEFAULT_FILE).parent)
     if write and not subject.folder:
         raise UsageError(
             "--write edits a local pyproject.toml, but --of is not a folder; give --of a path, or drop --write"
         )
-    project = _open(target, subject, selecting)
+    project = _open(target, subject, selecting, script)
     names = _dependency_names(only or [])
     with open_runner(project.results, project.base_images, **vars(running)) as runner:
         cells = starting_cells(expand(project.matrix, project.selection, runner.catalog), subject)
@@ -91,7 +92,7 @@ def command(
         bounds_summary(bounds, subject.axis, cells[0].scenario.name, names).save(project.results)
 
     if not as_json:
-        is_markdown = style is TextFormat.MARKDOWN
+        is_markdown = form is Format.MARKDOWN
         write_line(bounds_markdown(bounds) if is_markdown else bounds_text(bounds, viewing.screen().width), sys.stdout)
     diff = _write(subject.folder / "pyproject.toml", bounds, subject.axis) if write and subject.folder else None
     if as_json:
@@ -99,14 +100,12 @@ def command(
         for python, why in bounds.unmeasured.items():
             say(without_credentials(f"Nothing was measured on Python {python}: {why}."))
     elif diff:
-        write_line(f"\n{printable(diff)}", sys.stderr if style is TextFormat.MARKDOWN else sys.stdout)
+        write_line(f"\n{printable(diff)}", sys.stderr if form is Format.MARKDOWN else sys.stdout)
     raise Exit(bounds.exit_code)
 
 
-def _coverage(*, sample: bool, linear: bool, write: bool) -> "Coverage":
+def _coverage(*, sample: bool, linear: bool, write: bool) -> Coverage:
     """Which releases the flags ask to try."""
-    from compatgrid.commands.bounds.scan import Coverage
-
     if sample and linear:
         raise UsageError("--sample tries a few releases, and --linear all of them; drop one of them")
     if sample and write:
@@ -118,34 +117,25 @@ def _coverage(*, sample: bool, linear: bool, write: bool) -> "Coverage":
 
 def _dependency_names(only: list[str]) -> list[str]:
     """The normalised names that `--only` gives, each once. One flag may hold several, with commas."""
-    from packaging.utils import canonicalize_name
-
     names: list[str] = []
     for given in only:
         names += [canonicalize_name(name.strip()) for name in given.split(",")]
     return list(dict.fromkeys(names))
 
 
-def _open(target: str | None, subject: "Subject", flags: options.SelectFlags) -> "Project":
+def _open(target: str | None, subject: Subject, flags: options.SelectFlags, script: options.ScriptFlags) -> Project:
     """With no script and no matrix file, the project's own tests run."""
-    from compatgrid.commands.bounds.subject import suite_matrix
-    from compatgrid.commands.shared.workplace import DEFAULT_FILE, Project, open_project, results_folder
-    from compatgrid.matrix.adhoc import read_selection, read_settings
-
     if target or flags.file or DEFAULT_FILE.exists():
-        return open_project([target] if target else None, flags)
-    if flags.writer:
+        return open_project([target] if target else None, flags, script)
+    if script.writer:
         raise UsageError("--writer goes with a script, as in: bounds load.py --writer save.py; name one, or drop it")
-    matrix = suite_matrix(subject, flags.axes or (), read_settings(flags.settings))
+    matrix = suite_matrix(subject, script.axes or (), read_settings(script.settings))
     selection = read_selection((), flags.profiles, flags.where, {}, flags.cells)
     return Project(matrix=matrix, selection=selection, results=results_folder(None, flags.results))
 
 
-def _write(path: Path, bounds: "Bounds", axis: str) -> str:
+def _write(path: Path, bounds: Bounds, axis: str) -> str:
     """Corrects pyproject.toml, and returns the diff."""
-    from compatgrid.base.destinations import replace_file
-    from compatgrid.commands.bounds.write import corrected_pyproject, read_pyproject
-
     edit = corrected_pyproject(read_pyproject(path), bounds, axis)
     if edit.after != edit.before:
         replace_file(path, [edit.after.encode()])

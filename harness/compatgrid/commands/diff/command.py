@@ -1,6 +1,5 @@
 """`compatgrid diff`"""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,7 +8,8 @@ from typer import Argument, Exit, Option
 from compatgrid.base.errors import ExitCode, UsageError, did_you_mean
 from compatgrid.base.text import dumps
 from compatgrid.commands.shared import viewing
-from compatgrid.commands.shared.options import File, Json, Results, Where
+from compatgrid.commands.shared.formats import Format, choose_format, format_option, write_output
+from compatgrid.commands.shared.options import AllProfiles, File, Force, Json, Output, Results, Where
 
 if TYPE_CHECKING:
     from compatgrid.matrix.blocks import Matrix
@@ -19,13 +19,7 @@ if TYPE_CHECKING:
     from compatgrid.results.history import History
 
 
-class DiffFormat(StrEnum):
-    TERMINAL = "terminal"
-    MARKDOWN = "markdown"
-    JSON = "json"
-
-
-SUFFIXES = {".md": DiffFormat.MARKDOWN, ".json": DiffFormat.JSON}
+FORMATS = (Format.TERMINAL, Format.MARKDOWN, Format.JSON)
 
 
 def command(
@@ -34,13 +28,13 @@ def command(
     ] = None,
     new: Annotated[str | None, Argument(metavar="NEW", help="The later side, given in the same way.")] = None,
     form: Annotated[
-        DiffFormat | None, Option("--format", help="The output format.  [default: by -o's suffix, or terminal]")
+        Format | None, format_option(FORMATS, "The output format.  [default: by -o's suffix, or terminal]")
     ] = None,
-    output: viewing.Output = None,
-    force: viewing.Force = False,
+    output: Output = None,
+    force: Force = False,
     file: File = None,
     results: Results = None,
-    profiles: viewing.AllProfiles = None,
+    profiles: AllProfiles = None,
     where: Where = None,
     since: Annotated[str | None, Option(metavar="TIME", help="Leave out cells not run or reused since then.")] = None,
     as_json: Json = False,
@@ -64,7 +58,7 @@ def command(
 
     if old is not None and new is None:
         raise UsageError("give both OLD and NEW, or neither to compare each cell's last two verdicts")
-    form = _choose_format(form, output, as_json=as_json)
+    form = choose_format(FORMATS, form, as_json=as_json, output=output)
     if since and old:
         raise UsageError("--since cannot be used with OLD and NEW; drop one or the other")
 
@@ -72,7 +66,7 @@ def command(
     folder = results_folder(file, results)
     selection = read_selection(None, profiles, where, {})
     given_paths = [Path(side) for side in (old, new) if side and Path(side).exists()]
-    options = viewing.given_options(file, results) if form is DiffFormat.TERMINAL else viewing.published_options(file)
+    options = viewing.given_options(file, results) if form is Format.TERMINAL else viewing.published_options(file)
     context = DiffContext(
         known=matrix.known if matrix else (), stored=SuiteResultReader(*given_paths, folder), options=options
     )
@@ -82,18 +76,9 @@ def command(
     else:
         diff, cells = _compare_sides(old, new, folder, selection, context, selects=bool(where or profiles))
 
-    viewing.write(_render(diff, cells, form, output), output, form, force=force)
+    write_output(_render(diff, cells, form, output), output, form, force=force)
     if diff.of(ChangeKind.REGRESSION):
         raise Exit(ExitCode.NEWS)
-
-
-def _choose_format(given: DiffFormat | None, output: Path | None, *, as_json: bool) -> DiffFormat:
-    if as_json:
-        if given not in (None, DiffFormat.JSON):
-            raise UsageError(f"--json and --format {given} ask for different things; keep one")
-        return DiffFormat.JSON
-    suffix = output.suffix if output else ""
-    return given or SUFFIXES.get(suffix, DiffFormat.TERMINAL)
 
 
 def _last_two_verdicts(
@@ -133,15 +118,15 @@ def _compare_sides(
     return cells_diff(change), change
 
 
-def _render(diff: "Diff", cells: "CellChange | None", form: DiffFormat, output: Path | None) -> str:
+def _render(diff: "Diff", cells: "CellChange | None", form: Format, output: Path | None) -> str:
     from compatgrid.commands.diff.cell_diff import cells_document
     from compatgrid.output.diffs import diff_json, diff_markdown, diff_terminal
     from compatgrid.output.markdown_renderer import to_markdown
     from compatgrid.output.terminal_renderer import to_terminal
 
-    if form is DiffFormat.JSON:
+    if form is Format.JSON:
         return dumps(diff_json(diff)) + "\n"
-    if form is DiffFormat.MARKDOWN:
+    if form is Format.MARKDOWN:
         return to_markdown(cells_document(cells)) + "\n" if cells else diff_markdown(diff)
     screen = viewing.screen(output)
     return to_terminal(cells_document(cells), screen) + "\n" if cells else diff_terminal(diff, screen)

@@ -6,6 +6,8 @@ import typer
 
 from compatgrid.base.errors import ExitCode
 from compatgrid.base.text import printable
+from compatgrid.commands.doctor.examination import examine_cluster, examine_host
+from compatgrid.commands.doctor.summary import as_text
 from compatgrid.commands.shared import options
 from compatgrid.commands.shared.printing import print_json
 
@@ -31,9 +33,6 @@ def command(
       compatgrid doctor --profile nightly --backend docker --require-gpu
       compatgrid doctor --cluster tls://head:8786
     """
-    from compatgrid.commands.doctor.examination import examine_cluster, examine_host
-    from compatgrid.commands.doctor.summary import as_text
-
     flags = options.SelectFlags(file=file, results=results, profiles=profile, where=where)
     if cluster is None:
         examination = examine_host(flags, backend, require_gpu=require_gpu)

@@ -1,19 +1,13 @@
 """`compatgrid explain`"""
 
-from enum import StrEnum
 from typing import Annotated
 
 import typer
 
-from compatgrid.base.errors import UsageError
+from compatgrid.commands.shared.formats import Format, choose_format, format_option
 from compatgrid.commands.shared.options import File, Json, Results
 
-
-class ExplainFormat(StrEnum):
-    TEXT = "text"
-    KNOWN = "known"
-    CONSTRAINTS = "constraints"
-    WARNING = "warning"
+FORMATS = (Format.TERMINAL, Format.KNOWN, Format.CONSTRAINTS, Format.WARNING)
 
 
 def command(
@@ -21,11 +15,9 @@ def command(
         list[str] | None, typer.Argument(metavar="[SCENARIO...]", help="The scenarios to explain.  [default: all]")
     ] = None,
     form: Annotated[
-        ExplainFormat,
-        typer.Option(
-            "--format", help="Print text, `known` entries, a pip constraints file, or code that warns at import."
-        ),
-    ] = ExplainFormat.TEXT,
+        Format | None,
+        format_option(FORMATS, "Print text, `known` entries, a pip constraints file, or code that warns at import."),
+    ] = None,
     issues: Annotated[
         list[str] | None, typer.Option("--issue", metavar="NAME", help="Explain only the failure with this name.")
     ] = None,
@@ -48,7 +40,6 @@ def command(
     """
     from compatgrid.commands.explain.explanation import explain
 
-    if as_json and form is not ExplainFormat.TEXT:
-        raise UsageError(f"--json and --format {form} ask for different things; keep one")
+    form = choose_format(FORMATS, form, as_json=as_json)
     code = explain(scenarios or (), issues or (), file, results, form=form, as_json=as_json, offline=offline)
     raise typer.Exit(code)

@@ -35,7 +35,7 @@ def explain(
     findings = _named(find(records, evidence.entries), issues)
     if not findings:
         say(f"Nothing to explain: no failure among the {plural(len(records), 'cell')} that ran.")
-    if form == "text":
+    if form in ("terminal", "json"):
         _print_account(findings, as_json=as_json, offline=offline)
     elif findings:
         _warn_of_doubts(findings)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from compatgrid.commands.ingest.ingestion import ingest
 from compatgrid.commands.shared import options
 
 
@@ -27,8 +28,6 @@ def command(
     Example:
       compatgrid ingest outcomes.zip
     """
-    from compatgrid.commands.ingest.ingestion import ingest
-
     code = ingest(
         outcomes,
         file,

@@ -6,9 +6,13 @@ from typing import Annotated
 
 from typer import Option
 
+from compatgrid.base.destinations import replace_file
 from compatgrid.base.errors import UsageError
+from compatgrid.commands.init.starter import first_files
+from compatgrid.commands.init.workflow import workflow_path
 from compatgrid.commands.shared import options
 from compatgrid.commands.shared.printing import print_json, say
+from compatgrid.commands.shared.workplace import DEFAULT_FILE
 
 
 def command(
@@ -31,11 +35,6 @@ def command(
       compatgrid init --workflow
       compatgrid init -f packages/core/matrix.yaml
     """
-    from compatgrid.base.destinations import replace_file
-    from compatgrid.commands.init.starter import first_files
-    from compatgrid.commands.init.workflow import workflow_path
-    from compatgrid.commands.shared.workplace import DEFAULT_FILE
-
     matrix = file or DEFAULT_FILE
     wanted = [matrix, *([workflow_path(matrix)] if workflow else [])]
     kept = [path for path in wanted if os.path.lexists(path) and not force]

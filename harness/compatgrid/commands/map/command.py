@@ -13,6 +13,7 @@ def command(
     *,
     targets: options.Targets = None,
     selecting: options.SelectFlags,
+    script: options.ScriptFlags,
     audits: Annotated[
         int, Option(min=0, metavar="N", help="Audit inferred cells by running them, until N in a row end as inferred.")
     ] = 0,
@@ -40,7 +41,7 @@ def command(
     from compatgrid.pipeline.cell_runner import open_runner
     from compatgrid.pipeline.exit_code import conclude
 
-    project = open_project(targets, selecting)
+    project = open_project(targets, selecting, script)
     with open_runner(project.results, project.base_images, **vars(running)) as runner:
         selected = expand(project.matrix, project.selection, runner.catalog)
         found = map_cells(runner, selected, seed=seed, audits=audits)

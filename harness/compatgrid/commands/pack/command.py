@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Exit, Option
 
 from compatgrid.base.errors import UsageError
-from compatgrid.commands.shared import options, viewing
+from compatgrid.commands.pack.pack_steps import check_output, pack_cells, pack_survey, report_bundle
+from compatgrid.commands.shared import options
 
 
 def command(
@@ -15,7 +16,7 @@ def command(
     output: Annotated[
         Path | None, Option("-o", "--output", metavar="FILE", help="The file to write.  [default: job.pyz]")
     ] = None,
-    force: viewing.Force = False,
+    force: options.Force = False,
     survey: Annotated[
         bool, Option("--survey", help="Write a program that describes the target host, instead of a bundle.")
     ] = False,
@@ -32,6 +33,7 @@ def command(
         Option("--label", metavar="NAME", help="The name to record as the cells' `host`.  [default: the file's name]"),
     ] = None,
     selecting: options.SelectFlags,
+    script: options.ScriptFlags,
     shard: options.Shard = None,
     backend: Annotated[
         options.BackendChoice,
@@ -53,14 +55,14 @@ def command(
       compatgrid pack --host host.json -o job.pyz  # on the target: python3 job.pyz -o outcomes.zip
       compatgrid ingest outcomes.zip
     """
-    from compatgrid.commands.pack.pack_steps import check_output, pack_cells, pack_survey, report_bundle
-
     output = output or Path("survey.pyz" if survey else "job.pyz")
     check_output(output, force=force)
     if survey:
-        if targets or host or shard or selecting != options.SelectFlags():
+        if targets or host or shard or selecting != options.SelectFlags() or script != options.ScriptFlags():
             raise UsageError("--survey packs no cells; give it only -o, and select cells once you have host.json")
         pack_survey(output, as_json=as_json)
         return
-    packed = pack_cells(targets, selecting, output, host=host, label=label or output.stem, shard=shard, backend=backend)
+    packed = pack_cells(
+        targets, selecting, script, output, host=host, label=label or output.stem, shard=shard, backend=backend
+    )
     raise Exit(report_bundle(output, packed, as_json=as_json))

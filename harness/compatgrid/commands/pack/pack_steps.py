@@ -40,6 +40,7 @@ def pack_survey(output: Path, *, as_json: bool) -> None:
 def pack_cells(
     targets: Sequence[str] | None,
     selecting: options.SelectFlags,
+    script: options.ScriptFlags,
     output: Path,
     *,
     host: Path | None,
@@ -49,7 +50,7 @@ def pack_cells(
 ) -> list[PackedCell]:
     """Writes the bundle, for the host that the survey in the file `host` describes, or else for one like this."""
     host_platform()  # which refuses a host that cannot lock cells
-    project = open_project(targets, selecting)
+    project = open_project(targets, selecting, script)
     survey = read_survey_file(host) if host else survey_this_host()
     with open_store() as store:
         executor = TargetExecutor(store, survey, label, backend)

@@ -4,7 +4,9 @@ from typing import Annotated
 
 import typer
 
+from compatgrid.commands.plan import planning
 from compatgrid.commands.shared import options
+from compatgrid.commands.shared.workplace import open_project
 
 COSTS_UP_TO = 300
 
@@ -13,6 +15,7 @@ def command(
     *,
     targets: options.Targets = None,
     selecting: options.SelectFlags,
+    script: options.ScriptFlags,
     shard: options.Shard = None,
     backend: options.Backend = options.BackendChoice.AUTO,
     costs: Annotated[
@@ -40,10 +43,7 @@ def command(
       compatgrid plan --profile nightly
       compatgrid plan --profile published --github 4
     """
-    from compatgrid.commands.plan import planning
-    from compatgrid.commands.shared.workplace import open_project
-
-    project = open_project(targets, selecting)
+    project = open_project(targets, selecting, script)
     cells = planning.select_cells(project, shard)
     if github:
         planning.print_github_jobs(cells, github)

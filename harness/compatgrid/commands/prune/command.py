@@ -7,8 +7,12 @@ import typer
 
 from compatgrid.base.errors import UsageError
 from compatgrid.base.text import plural, size
+from compatgrid.commands.prune.unused import prune
 from compatgrid.commands.shared import options
 from compatgrid.commands.shared.printing import print_json, say
+from compatgrid.commands.shared.workplace import results_folder
+from compatgrid.model.settings import read_size
+from compatgrid.results.thin import thin
 
 SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
@@ -46,10 +50,6 @@ def command(
       compatgrid prune --older-than 7d
       compatgrid prune --max-size 10G --records
     """
-    from compatgrid.commands.prune.unused import prune
-    from compatgrid.commands.shared.workplace import results_folder
-    from compatgrid.results.thin import thin
-
     limit = None if max_size is None else _bytes(max_size)
     if everything:
         age: float | None = 0
@@ -76,8 +76,6 @@ def command(
 
 
 def _bytes(text: str) -> int:
-    from compatgrid.model.settings import read_size
-
     try:
         if text.isdecimal() and int(text):
             raise ValueError(f"{text} has no unit; write one such as {text}G")

@@ -2,6 +2,7 @@
 
 import typer
 
+from compatgrid.commands.run.run_grid import run_grid
 from compatgrid.commands.shared import options
 
 
@@ -9,6 +10,7 @@ def command(
     *,
     targets: options.Targets = None,
     selecting: options.SelectFlags,
+    script: options.ScriptFlags,
     shard: options.Shard = None,
     running: options.RunFlags,
     require_gpu: options.RequireGpu = False,
@@ -26,11 +28,10 @@ def command(
       compatgrid run tests -- -k name
       compatgrid run repro.py --axis python=3.9,3.10 --axis numpy=1.26.0..2.0.0 --with thinc==8.2.4
     """
-    from compatgrid.commands.run.run_grid import run_grid
-
     code = run_grid(
         targets or (),
         selecting,
+        script,
         running,
         shard=shard,
         require_gpu=require_gpu,

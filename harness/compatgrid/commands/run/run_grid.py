@@ -27,6 +27,7 @@ _USES_ARGUMENTS = re.compile(r"\$\{?[@*\d]")
 def run_grid(
     words: Sequence[str],
     selecting: options.SelectFlags,
+    script: options.ScriptFlags,
     running: options.RunFlags,
     *,
     shard: str | None,
@@ -36,7 +37,7 @@ def run_grid(
 ) -> ExitCode:
     """Runs the selected cells. `words` are the targets, and after `--` the scenario's arguments."""
     targets, arguments = split_arguments(words)
-    project = open_project(targets, selecting, takes_arguments=True)
+    project = open_project(targets, selecting, script, takes_arguments=True)
     known = project.matrix.known
     context = RunContext()
     with open_runner(project.results, project.base_images, **vars(running), context=context) as runner:

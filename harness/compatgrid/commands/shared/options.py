@@ -1,4 +1,4 @@
-"""Options that several commands share."""
+"""Options that several commands share. A command that takes a group of flags gets an option for each field."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -14,16 +14,15 @@ class BackendChoice(StrEnum):
     LOCAL = "local"
 
 
-class TextFormat(StrEnum):
-    TEXT = "text"
-    MARKDOWN = "markdown"
-
-
 File = Annotated[Path | None, Option("-f", "--file", metavar="FILE", help="The matrix file.  [default: matrix.yaml]")]
 Results = Annotated[
     Path | None, Option("--results", metavar="DIR", help="The results folder.  [default: results, beside that file]")
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on standard output.")]
+Output = Annotated[
+    Path | None, Option("-o", "--output", metavar="PATH", help="Write this file.  [default: standard output]")
+]
+Force = Annotated[bool, Option("--force", help="Overwrite a file that compatgrid did not write, or that was edited.")]
 CellId = Annotated[str, Argument(metavar="CELL", help="A cell's id, as `run` and `plan` print it.")]
 
 Targets = Annotated[
@@ -32,6 +31,13 @@ Targets = Annotated[
 ]
 Profiles = Annotated[
     list[str] | None, Option("--profile", metavar="NAME", help="Select a profile's cells.  [default: default]")
+]
+AllProfiles = Annotated[
+    list[str] | None, Option("--profile", metavar="NAME", help="Select a profile's cells.  [default: all]")
+]
+Axes = Annotated[
+    list[str] | None,
+    Option("--axis", metavar="NAME=V,V", help="An axis and its values, for a script with no matrix file."),
 ]
 Where = Annotated[
     list[str] | None, Option("--where", metavar="SELECTOR", help="Keep the cells that match, such as 'torch<1.10'.")
@@ -66,7 +72,7 @@ RequireCard = Annotated[
 
 @dataclass(frozen=True, kw_only=True)
 class SelectFlags:
-    """Which cells a command is about. A command that takes a group of flags gets an option for each field."""
+    """Which cells a command is about."""
 
     file: File = None
     results: Results = None
@@ -75,10 +81,12 @@ class SelectFlags:
     cells: Annotated[
         list[str] | None, Option("--cell", metavar="CELL", help="Select a cell by its id, whatever its profile.")
     ] = None
-    axes: Annotated[
-        list[str] | None,
-        Option("--axis", metavar="NAME=V,V", help="An axis and its values, for a script with no matrix file."),
-    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SettingFlags:
+    """Settings of the matrix file, given as flags."""
+
     requirements: Annotated[
         list[str] | None, Option("--with", metavar="REQUIREMENT", help="A requirement for every cell, or '-r FILE'.")
     ] = None
@@ -89,10 +97,6 @@ class SelectFlags:
     files: Annotated[
         list[str] | None,
         Option("--files", metavar="PATH", help="Copy this file, folder or pattern into each cell of a script."),
-    ] = None
-    writer: Annotated[
-        Path | None,
-        Option("--writer", metavar="SCRIPT", help="Run this script first, to write the data that the main one reads."),
     ] = None
     apt: Annotated[
         list[str] | None,
@@ -124,6 +128,7 @@ class SelectFlags:
 
     @property
     def settings(self) -> dict[str, object]:
+        """The values, by the names that a matrix file has for them."""
         return {
             "with": self.requirements,
             "groups": self.groups,
@@ -139,8 +144,19 @@ class SelectFlags:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ScriptFlags(SettingFlags):
+    """All that makes cells out of a script, with no matrix file."""
+
+    axes: Axes = None
+    writer: Annotated[
+        Path | None,
+        Option("--writer", metavar="SCRIPT", help="Run this script first, to write the data that the main one reads."),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class RunFlags:
-    """How they are run. The fields are the keywords of `open_runner`."""
+    """How cells are run. The fields are the keywords of `open_runner`."""
 
     backend: Backend = BackendChoice.AUTO
     bake: Bake = False

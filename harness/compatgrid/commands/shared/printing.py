@@ -5,9 +5,12 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from compatgrid.base.text import dumps, printable
+
+if TYPE_CHECKING:  # `compatgrid --help` must not wait for pydantic
+    from compatgrid.base.json_model import JsonModel
 
 
 @contextmanager
@@ -28,8 +31,8 @@ def say(message: str) -> None:
     write_line(printable(message), sys.stderr)
 
 
-def print_json(data: object) -> None:
-    write_line(dumps(data), sys.stdout)
+def print_json(answer: "JsonModel | dict[str, Any]") -> None:
+    write_line(dumps(answer) if isinstance(answer, dict) else answer.to_text(), sys.stdout)
 
 
 class _Say(logging.Handler):

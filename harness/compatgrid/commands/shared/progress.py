@@ -10,6 +10,8 @@ from compatgrid.base.run_context import RunContext
 from compatgrid.base.text import size, without_credentials
 from compatgrid.commands.shared.printing import say
 from compatgrid.model.record import Record
+from compatgrid.output.screen import one_line
+from compatgrid.output.suite_words import count_text, failed_listing
 
 QUIET_SECONDS = 30
 
@@ -33,9 +35,7 @@ def progress(total: int, context: RunContext) -> Iterator[Callable[[Record], Non
 
 
 def _tests(record: Record) -> str:
-    from compatgrid.output.screen import one_line
-    from compatgrid.output.suite_words import count_text, failed_listing
-
+    """Returns the end of a cell's line: how many of its tests passed, and the first that failed."""
     count = count_text(record)
     failed = ", ".join(failed_listing([record], (), 2).lines)
     text = ""

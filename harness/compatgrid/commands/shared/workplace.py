@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from compatgrid.base.errors import UsageError
-from compatgrid.commands.shared.options import SelectFlags
+from compatgrid.commands.shared.options import ScriptFlags, SelectFlags
 from compatgrid.matrix.adhoc import adhoc_matrix, read_selection, read_settings
 from compatgrid.matrix.blocks import Matrix, base_images
 from compatgrid.matrix.expand import Selection, select_blocks
 from compatgrid.matrix.load import load_matrix
 
 DEFAULT_FILE = Path("matrix.yaml")
+NO_SCRIPT_FLAGS = ScriptFlags()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,8 +48,17 @@ def split_arguments(words: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, .
     return tuple(words[:start]), tuple(words[start:])
 
 
-def open_project(targets: Sequence[str] | None, flags: SelectFlags, *, takes_arguments: bool = False) -> Project:
-    """Targets are scenarios of the matrix file, or one script. Flags that are settings win over the file's."""
+def open_project(
+    targets: Sequence[str] | None,
+    selecting: SelectFlags,
+    script: ScriptFlags = NO_SCRIPT_FLAGS,
+    *,
+    takes_arguments: bool = False,
+) -> Project:
+    """Returns the matrix and the selection that a command line asks for.
+
+    Targets are scenarios of the matrix file, or one script. Flags that are settings win over the file's.
+    """
     names = tuple(targets or ())
     _, arguments = split_arguments(names)
     if arguments and not takes_arguments:
@@ -60,31 +70,31 @@ def open_project(targets: Sequence[str] | None, flags: SelectFlags, *, takes_arg
         if name.endswith((".yaml", ".yml")) and Path(name).is_file():
             raise UsageError(f"a matrix file goes after -f: write -f {name}")
     if any(name.endswith(".py") for name in names):
-        matrix = _script_matrix(names, flags)
+        matrix = _script_matrix(names, script, selecting.file)
         names = ()
     else:
-        _refuse_script_flags(flags)
-        matrix = load_matrix(flags.file or DEFAULT_FILE)
-    profiles = flags.profiles or None  # which selects them all
-    if not flags.profiles and not flags.cells:
+        _refuse_script_flags(script)
+        matrix = load_matrix(selecting.file or DEFAULT_FILE)
+    profiles = selecting.profiles or None  # which selects them all
+    if not selecting.profiles and not selecting.cells:
         profiles = ["default"]
-    selection = read_selection(names, profiles, flags.where, flags.settings, flags.cells)
-    return Project(matrix=matrix, selection=selection, results=results_folder(flags.file, flags.results))
+    selection = read_selection(names, profiles, selecting.where, script.settings, selecting.cells)
+    return Project(matrix=matrix, selection=selection, results=results_folder(selecting.file, selecting.results))
 
 
-def _script_matrix(names: Sequence[str], flags: SelectFlags) -> Matrix:
+def _script_matrix(names: Sequence[str], flags: ScriptFlags, file: Path | None) -> Matrix:
     """Makes a matrix of one script and the flags. A matrix file that -f names gives only its known issues."""
     if len(names) > 1:
         raise UsageError(
             "give one script, or the names of scenarios in the matrix file, but not both, and not several scripts"
         )
     matrix = adhoc_matrix(Path(names[0]), flags.axes or (), read_settings(flags.settings), flags.writer)
-    if flags.file:
-        return replace(matrix, known=load_matrix(flags.file).known)
+    if file:
+        return replace(matrix, known=load_matrix(file).known)
     return matrix
 
 
-def _refuse_script_flags(flags: SelectFlags) -> None:
+def _refuse_script_flags(flags: ScriptFlags) -> None:
     if flags.axes or flags.requirements or flags.files:
         raise UsageError(
             "--axis, --with and --files go with a script (run repro.py --axis ...); narrow a matrix with --where"
