@@ -1,6 +1,7 @@
 """index/http.py replaces a method of its TLS context, so that the CA bundle is read once. These tests watch that."""
 
 import ipaddress
+import socket
 import ssl
 import threading
 from datetime import UTC, datetime, timedelta
@@ -14,7 +15,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from compatgrid.base.errors import HarnessError
 from compatgrid.base.run_context import RunContext
 from compatgrid.index.config import PROXY_VARIABLES, IndexConfig
-from compatgrid.index.http import Http
+from compatgrid.index.http import ATTEMPTS, Http
 
 PEM = serialization.Encoding.PEM
 
@@ -75,3 +76,20 @@ def test_a_server_that_the_bundle_does_not_vouch_for_is_refused(url, tmp_path):
     http = client(write_certificate(tmp_path / "other.pem"))
     with pytest.raises(HarnessError, match="TLS failed"):
         http.get(url, "a page")
+
+
+def test_a_handshake_that_is_dropped_is_tried_again_and_blames_no_certificate(certificate, monkeypatch):
+    for name in PROXY_VARIABLES:
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(RunContext, "sleep", lambda *_: None)
+
+    def drop_each_connection():
+        for _ in range(ATTEMPTS):
+            connection, _ = server.accept()
+            with connection:
+                connection.recv(1 << 16)
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=drop_each_connection, daemon=True).start()
+        with pytest.raises(HarnessError, match=rf"dropped the connection.*\({ATTEMPTS} tries\)"):
+            client(certificate).get(f"https://127.0.0.1:{server.getsockname()[1]}/", "a page")

@@ -76,7 +76,17 @@ def test_a_conflict_blames_its_packages_and_no_others(index, resolve):
     index.add("app", "1", requires=["lib<2"])
     with pytest.raises(Conflict) as raised:
         resolve("app==1", "lib==2.0", "bystander")
-    assert raised.value.blamed & {"app", "lib", "bystander"} == {"app", "lib"}
+    assert raised.value.blamed == {"app", "lib"}
+
+
+def test_a_conflict_blames_a_package_that_only_others_require(index, resolve):
+    for version in ("1.0", "2.0"):
+        index.add("shared-lib", version)
+    index.add("old", "1", requires=["Shared_Lib<2"])
+    index.add("new", "1", requires=["shared-lib>=2"])
+    with pytest.raises(Conflict) as raised:
+        resolve("old==1", "new==1")
+    assert raised.value.blamed == {"old", "new", "shared-lib"}
 
 
 def test_a_missing_release_blames_its_package(index, resolve):

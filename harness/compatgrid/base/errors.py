@@ -45,8 +45,7 @@ class InputLost(HarnessError):
 class Unrunnable(CompatgridError):
     """A cell's verdict is settled before its scenario runs.
 
-    `blamed` names the packages that it rests on. Where uv gave the reason, it holds other words too, so only ask it
-    about names that are known to be packages.
+    `blamed` names the packages that it rests on.
     """
 
     def __init__(

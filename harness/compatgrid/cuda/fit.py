@@ -18,25 +18,36 @@ class Build:
 
 
 def builds(toolkit: str | None, versions: Mapping[str, str], *, default_torch: bool) -> Iterator[Build]:
-    """The cell's packages and toolkits that contain GPU code, as far as that is known."""
-    if torch := versions.get("torch"):
-        variant = Version(torch).local or ""
-        if variant.startswith(("cpu", "rocm", "xpu")):
-            yield Build(title=f"torch {torch}", cuda=None)
-        elif found := re.match(r"cu(\d+)(\d)", variant):
-            yield Build(title=f"torch {torch}", cuda=f"{found[1]}.{found[2]}")
-        elif default_torch and not variant and (known := facts.row(facts.TORCH, torch)):
-            title = f"torch {torch} (CUDA {known.cuda})"
-            yield Build(title=title, cuda=known.cuda, capabilities=tuple(known.capabilities.split()))
+    """Yields the cell's packages and toolkits that contain GPU code, as far as that is known."""
+    if "torch" in versions:
+        torch = _torch_build(versions["torch"], is_default=default_torch)
+        if torch:
+            yield torch
     for release in filter(None, [toolkit, *wheel_toolkits(versions)]):
         yield Build(title=f"CUDA {release}", cuda=release)
 
 
+def _torch_build(version: str, *, is_default: bool) -> Build | None:
+    """Tells torch's CUDA from a suffix such as +cu126, or from the table of default builds. None if neither does."""
+    variant = Version(version).local or ""
+    if variant.startswith(("cpu", "rocm", "xpu")):
+        return Build(title=f"torch {version}", cuda=None)
+    named = re.match(r"cu(?P<major>\d+)(?P<minor>\d)", variant)
+    if named:
+        return Build(title=f"torch {version}", cuda=f"{named['major']}.{named['minor']}")
+    known = facts.row(facts.TORCH, version)
+    if variant or not is_default or not known:
+        return None
+    title = f"torch {version} (CUDA {known.cuda})"
+    return Build(title=title, cuda=known.cuda, capabilities=tuple(known.capabilities.split()))
+
+
 def misfit(build: Build, *, card: str, capability: str | None, driver: str) -> str | None:
-    """Why the build cannot run on this card and driver. None if it can, or if that is not known."""
+    """Says why the build cannot run on this card and driver. None if it can, or if that is not known."""
     if build.cuda is None:
         return f"{build.title} is built without CUDA"
-    if (cuda := facts.row(facts.CUDA, build.cuda)) is None:
+    cuda = facts.row(facts.CUDA, build.cuda)
+    if cuda is None:
         return None
     if capability and not _has_code(build, cuda, Version(capability)):
         span = f"{cuda.oldest} to {cuda.newest}" if cuda.newest else f"{cuda.oldest} and up"
@@ -49,12 +60,24 @@ def misfit(build: Build, *, card: str, capability: str | None, driver: str) -> s
     return None
 
 
+def newest_cuda(driver: str | None) -> str | None:
+    """Returns the newest known release of CUDA that the driver runs. With no driver known, the newest of all."""
+    for release, cuda in reversed(list(facts.CUDA.items())):
+        if cuda and (driver is None or Version(cuda.driver) <= Version(driver)):
+            return release
+    return None
+
+
 def capability_of(card: str) -> str | None:
-    return next((facts.CARDS[word] for word in re.split(r"\W+", card) if word in facts.CARDS), None)
+    """Returns a card's compute capability by its name, for a driver that is too old to report it."""
+    for word in re.split(r"\W+", card):
+        if word in facts.CARDS:
+            return facts.CARDS[word]
+    return None
 
 
 def _has_code(build: Build, cuda: facts.Cuda, card: Version) -> bool:
-    """Compiled code also runs on the higher minors of its major."""
+    """Whether the build has code for this compute capability. Code also runs on the higher minors of its major."""
     if build.capabilities:
         return any(built.major == card.major and built <= card for built in map(Version, build.capabilities))
     return Version(cuda.oldest) <= card and (cuda.newest is None or card.major <= Version(cuda.newest).major)

@@ -75,7 +75,7 @@ class Index:
             import_module("pypi_simple")
 
     def releases(self, name: str, *, cutoff: str | None = None, index: str | None = None) -> tuple[Release, ...]:
-        """All of a project's releases. With a past cut-off, a page that was stored after it will do."""
+        """Returns all of a project's releases. With a past cut-off, a page that was stored after it will do."""
         return self.project(name, cutoff=cutoff, index=index).releases
 
     def project(self, name: str, *, cutoff: str | None = None, index: str | None = None) -> Merged:
@@ -101,10 +101,11 @@ class Index:
         gaps = []
         for name in sorted(set(names)):
             if name in self._unfinished:
-                gaps.append(Gap(name, "an index sent a page that may be cut short for", False))
+                gaps.append(Gap(name, "an index sent a page that may be cut short for", harmless=False))
             for url in self.merged_urls:
                 if status := self._refusals.get((url, name)):
-                    gaps.append(Gap(name, f"one of pip's indexes answered {status} for", self._accepts_login(url)))
+                    cause = f"one of pip's indexes answered {status} for"
+                    gaps.append(Gap(name, cause, harmless=self._accepts_login(url)))
         return gaps
 
     def check_whole(self, names: Iterable[str]) -> None:
@@ -174,7 +175,7 @@ class Index:
         return self._roots.get(url, lambda: self.http.status(_below(url, ""), "its root"))
 
     def _still_serves(self, url: str) -> bool:
-        """Some indexes have no root. One that still serves a project that it served before has the right address."""
+        """Whether the index still serves a project that it served before. That vouches for one with no root page."""
         name = (self._cache.read("pages", digest(url)) or b"").decode(errors="replace")
         with suppress(Refused):
             return bool(name and self._page(url, name, None).releases)
@@ -187,7 +188,7 @@ class Index:
         return self.http.register_credentials(self.http.expand_variables(index))
 
     def _page_unless_refused(self, url: str, name: str, cutoff: str | None) -> Page | None:
-        """An index on a storage bucket, as PyTorch's is, answers 403 for what it lacks. pip passes over it."""
+        """Returns None for a refusal, as pip does. An index on a bucket, as PyTorch's is, refuses what it lacks."""
         if (url, name) not in self._refusals:
             try:
                 return self._page(url, name, cutoff)
@@ -285,7 +286,7 @@ def _has_length(response: "requests.Response") -> bool:
 
 
 def _below(index: str, path: str) -> str:
-    """A token in the index's query goes with each of its pages, as uv has it."""
+    """Returns the address of a page of the index. A token in the index's query goes with it, as uv has it."""
     parts = urlsplit(index or _default_index())
     return parts._replace(path=f"{parts.path.rstrip('/')}/{path}", fragment="").geturl()
 

@@ -2,13 +2,13 @@
 
 import configparser
 import os
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from compatgrid.base.errors import UsageError
 from compatgrid.base.text import normal_url
+from compatgrid.project.file_contents import optional_toml
 
 CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 PROXY_VARIABLES = (
@@ -112,10 +112,12 @@ def _as_url(text: str) -> str:
 
 
 def _config_home() -> Path:
-    return Path(os.environ.get("APPDATA" if os.name == "nt" else "XDG_CONFIG_HOME") or os.path.expanduser("~/.config"))
+    variable = "APPDATA" if os.name == "nt" else "XDG_CONFIG_HOME"
+    return Path(os.environ.get(variable) or os.path.expanduser("~/.config"))
 
 
 def _pip_file_settings() -> dict[str, str]:
+    """Reads pip's files. A later file wins, and `[install]` wins over `[global]`."""
     chosen = os.environ.get("PIP_CONFIG_FILE")
     if chosen == os.devnull:
         return {}
@@ -126,9 +128,11 @@ def _pip_file_settings() -> dict[str, str]:
         os.path.expanduser("~/Library/Application Support/pip/pip.conf"),
         _config_home() / ("pip/pip.ini" if os.name == "nt" else "pip/pip.conf"),
     ]
+    if chosen:
+        files.append(chosen)
     parser = configparser.RawConfigParser(strict=False)
     try:
-        parser.read([*map(str, files), *([chosen] if chosen else [])], "locale")
+        parser.read(map(str, files), encoding="locale")
     except (configparser.Error, UnicodeDecodeError):
         raise UsageError("pip's configuration cannot be read; `pip config debug` lists its files") from None
     settings = {}
@@ -140,16 +144,15 @@ def _pip_file_settings() -> dict[str, str]:
 
 
 def _uv_file_settings() -> dict[str, Any]:
+    """Reads uv's files. A later file wins, and within a file, `[pip]` does."""
+    if os.environ.get("UV_NO_CONFIG"):
+        return {}
     chosen = os.environ.get("UV_CONFIG_FILE")
-    settings: dict[str, Any] = {}
     paths = [Path(chosen)] if chosen else [Path("/etc/uv/uv.toml"), _config_home() / "uv/uv.toml"]
+    settings: dict[str, Any] = {}
     for path in paths:
-        try:
-            found = tomllib.loads(path.read_text("utf-8"))
-        except OSError:
-            continue
-        except ValueError as error:
-            raise UsageError(f"{path} cannot be read: {error}") from None
-        settings |= found
-        settings |= found.get("pip", {})
-    return {} if os.environ.get("UV_NO_CONFIG") else settings
+        if os.access(path, os.R_OK):
+            found = optional_toml(path)
+            settings |= found
+            settings |= found.get("pip", {})
+    return settings

@@ -4,6 +4,7 @@ import hashlib
 import io
 import os
 import re
+import ssl
 import threading
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
@@ -21,8 +22,6 @@ from compatgrid.model.releases import File
 from compatgrid.standalone.masking import Secret
 
 if TYPE_CHECKING:
-    import ssl
-
     import requests
 
 ATTEMPTS = 4
@@ -224,9 +223,9 @@ class Http:
             ) as response:
                 _raise_for_status(response, what)
                 yield response
-        except requests.exceptions.SSLError:
-            raise HarnessError(f"TLS failed for {what}; set SSL_CERT_FILE to your CA bundle") from None
         except requests.RequestException as error:
+            if isinstance(error, requests.exceptions.SSLError) and not _is_dropped_tls(error):
+                raise HarnessError(f"TLS failed for {what}; set SSL_CERT_FILE to your CA bundle") from None
             trouble = "timed out" if "timed out" in str(error) else "could not be reached, or dropped the connection,"
             raise _Transient(f"the index {trouble} for {what}") from None
         except ValueError:  # its message would quote the address
@@ -263,7 +262,7 @@ class Http:
             return self._session
 
 
-def _shared_tls_context() -> "ssl.SSLContext":
+def _shared_tls_context() -> ssl.SSLContext:
     """Returns a context that reads each CA bundle once.
 
     requests has each connection read it again, which takes longer than most requests, and has no setting against that.
@@ -280,6 +279,16 @@ def _shared_tls_context() -> "ssl.SSLContext":
 
     context.load_verify_locations = load_once  # type: ignore[method-assign, assignment]
     return context
+
+
+def _is_dropped_tls(error: BaseException) -> bool:
+    """Whether TLS failed because the other side hung up. requests raises the same error for a bad certificate."""
+    cause: BaseException | None = error
+    while cause:
+        if isinstance(cause, ssl.SSLEOFError | ssl.SSLZeroReturnError | ssl.SSLSyscallError):
+            return True
+        cause = cause.__context__
+    return False
 
 
 def _proxy_url(proxy: str) -> str:

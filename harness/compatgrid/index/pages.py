@@ -25,9 +25,23 @@ def read_page(name: str, url: str, body: bytes) -> tuple[Release, ...]:
     except (KeyError, TypeError, AttributeError) as error:
         raise ValueError(error) from None
     releases = _group_into_releases(name, files)
-    if not releases and not _is_json(body) and not _spellings(name).search(body.decode(errors="replace")):
-        raise ValueError("a page that never names the project, such as a proxy's")
+    if not releases and not _is_json(body) and not _is_index_page(name, body.decode(errors="replace")):
+        raise ValueError("a page that is not the project's, such as a proxy's")
     return releases
+
+
+def _is_index_page(name: str, html: str) -> bool:
+    """Whether HTML that lists no release shows itself to be the project's page, and so says that there is none.
+
+    The name alone is not enough, since the page with which a proxy blocks an address often repeats that address.
+    """
+    project = _spellings(name).pattern
+    signs = (
+        "pypi:repository-version",
+        rf"(links for|index of|directory listing for)\s+[^\s<]*{project}",
+        rf"<a\s[^>]*>\s*{project}-\d",  # a file of another kind, such as an egg
+    )
+    return any(re.search(sign, html, re.IGNORECASE) for sign in signs)
 
 
 def is_cut(body: bytes, *, has_length: bool) -> bool:
@@ -64,14 +78,14 @@ def _json_files(url: str, body: bytes) -> Iterator[File]:
     for item in json.loads(body)["files"]:
         metadata = item.get("core-metadata", item.get("dist-info-metadata", item.get("data-dist-info-metadata")))
         yield File(
-            item["filename"],
-            _absolute(url, item["url"]),
-            _sha256(item.get("hashes")),
-            item.get("size"),
-            _utc(item.get("upload-time")),
-            item.get("requires-python"),
-            bool(item.get("yanked")),
-            _sha256(metadata),
+            filename=item["filename"],
+            url=_absolute(url, item["url"]),
+            sha256=_sha256(item.get("hashes")),
+            size=item.get("size"),
+            uploaded=_utc(item.get("upload-time")),
+            requires_python=item.get("requires-python"),
+            yanked=bool(item.get("yanked")),
+            metadata_sha256=_sha256(metadata),
         )
 
 
@@ -82,14 +96,14 @@ def _html_files(url: str, body: bytes) -> Iterator[File]:
         address, fragment = urldefrag(link.url)
         metadata = link.get_str_attrib("data-core-metadata") or link.get_str_attrib("data-dist-info-metadata")
         yield File(
-            link.text,
-            address,
-            _sha256(dict(parse_qsl(fragment))),
-            None,
-            _utc(link.get_str_attrib("data-upload-time")),
-            link.get_str_attrib("data-requires-python"),
-            "data-yanked" in link.attrs,
-            _sha256(dict(parse_qsl(metadata or ""))),
+            filename=link.text,
+            url=address,
+            sha256=_sha256(dict(parse_qsl(fragment))),
+            size=None,
+            uploaded=_utc(link.get_str_attrib("data-upload-time")),
+            requires_python=link.get_str_attrib("data-requires-python"),
+            yanked="data-yanked" in link.attrs,
+            metadata_sha256=_sha256(dict(parse_qsl(metadata or ""))),
         )
 
 

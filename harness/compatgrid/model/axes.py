@@ -11,7 +11,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name, canonicalize_version
 from packaging.version import Version
 
-STEPS = {"release": None, "minor": 2, "major": 1}
+STEPS = {"release": None, "minor": 2, "major": 1}  # for a range's `each`, how many numbers of a version count
 OLDEST_PYTHON = (3, 6)
 WRITER = "writer."  # no package's name keeps a dot once it is read, so none starts like this
 VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -39,35 +39,38 @@ class Axis:
     @staticmethod
     @cache
     def parse(text: str) -> "Axis":
-        if text.startswith(WRITER):
-            return Axis(AxisKind.WRITER, without_writer(text))
-        if text.startswith(AxisKind.VARIABLE.value):
-            return Axis(AxisKind.VARIABLE, text.partition(".")[2])
-        if text.startswith(AxisKind.CONDA.value):
-            return Axis(AxisKind.CONDA, text.partition("/")[2])
-        return Axis(next((kind for kind in AxisKind if kind.value == text), AxisKind.PACKAGE), package_of(text))
+        """Returns the kind and the bare name of an axis that `read_axis` has accepted."""
+        for kind in (AxisKind.WRITER, AxisKind.VARIABLE, AxisKind.CONDA):  # these are prefixes
+            if text.startswith(kind.value):
+                return Axis(kind, text.removeprefix(kind.value))
+        for kind in AxisKind:
+            if text == kind.value:
+                return Axis(kind, text)
+        return Axis(AxisKind.PACKAGE, package_of(text))
 
 
 def without_writer(axis: str) -> str:
-    """`writer.numpy` takes the values of `numpy`, though it installs nothing in the cell itself."""
+    """Returns `numpy` for `writer.numpy`, and any other axis as it is. The two take the same values."""
     return axis.removeprefix(WRITER)
 
 
 def as_writers(values: Mapping[str, str]) -> dict[str, str]:
+    """Puts `writer.` before each name."""
     return {WRITER + name: value for name, value in values.items()}
 
 
 def of_writer(values: Mapping[str, str]) -> dict[str, str]:
-    """The reverse of `as_writers`. It leaves out the rest."""
+    """Returns the entries whose names start with `writer.`, without that prefix."""
     return {without_writer(name): value for name, value in values.items() if name.startswith(WRITER)}
 
 
 def is_python(axis: str) -> bool:
-    """The cell's, or its writer's."""
+    """Whether the axis is the Python of the cell or of its writer."""
     return without_writer(axis) == "python"
 
 
 def is_package(axis: str) -> bool:
+    """Whether the axis is a package that the cell itself takes from an index, a path or an address."""
     return Axis.parse(axis).kind is AxisKind.PACKAGE
 
 
@@ -80,17 +83,19 @@ def is_conda(axis: str) -> bool:
 
 
 def is_any_package(axis: str) -> bool:
-    """Of an index, or of conda-forge; in the cell, or in its writer."""
+    """Whether the axis is a Python package or a conda package, of the cell or of its writer."""
     return is_package(without_writer(axis)) or is_conda(without_writer(axis))
 
 
 def conda_name(spec: str) -> str:
-    """The package that a spec such as `gdal>=3.8` is about. Raises ValueError with a message for the user."""
-    if not (found := CONDA_NAME.match(spec)):
+    """Returns the package that a spec such as `gdal>=3.8` is about. Raises ValueError with a message for the user."""
+    found = CONDA_NAME.match(spec)
+    if not found:
         raise ValueError(f"{spec!r} names no conda package; quote a spec that holds a comma: 'gdal>=3.8,<4'")
-    if found[0].lower() == "python":
+    name = found[0].lower()
+    if name == "python":
         raise ValueError("Python has an axis of its own; write `python: [3.12]` under matrix")
-    return found[0].lower()
+    return name
 
 
 def is_unordered(axis: str) -> bool:
@@ -99,18 +104,20 @@ def is_unordered(axis: str) -> bool:
 
 
 def split_python(value: str) -> tuple[str, str]:
-    """A Python's version, and the `t` that marks a free-threaded build, if it has one."""
-    return (value[:-1], "t") if value.endswith("t") and value[:1].isdigit() else (value, "")
+    """Splits 3.14t into 3.14 and the `t` of a free-threaded build. For any other Python, the second part is empty."""
+    if value.endswith("t") and value[:1].isdigit():  # `latest` ends in a t too
+        return value[:-1], "t"
+    return value, ""
 
 
 def shorten_python(value: str, parts: int = 2) -> str:
-    """3.14.2t becomes 3.14t."""
+    """Keeps the first numbers of a Python's version: 3.14.2t becomes 3.14t."""
     version, build = split_python(value)
     return ".".join(version.split(".")[:parts]) + build
 
 
 def package_of(axis: str) -> str:
-    """`spacy[cuda100]` is an axis of the package `spacy`."""
+    """Returns an axis without its extras: `spacy` for `spacy[cuda100]`."""
     return axis.partition("[")[0]
 
 
@@ -142,10 +149,20 @@ class Range:
         return is_version(value) and _specifier_set(self.specifier).contains(value, prereleases=True)
 
     def pick(self, versions: Iterable[str]) -> list[str]:
-        """The releases that it stands for, oldest first."""
-        inside = sorted((v for v in versions if v in self and not Version(v).is_prerelease), key=Version)
-        step = STEPS[self.each]
-        return list({(*Version(v).release, 0)[:step] if step else v: v for v in inside}.values())
+        """Returns those of the versions that the range stands for, oldest first. It holds no pre-release."""
+        inside = [version for version in versions if version in self and not Version(version).is_prerelease]
+        newest_of_step: dict[str | tuple[int, ...], str] = {}
+        for version in sorted(inside, key=Version):
+            newest_of_step[self._step_of(version)] = version
+        return list(newest_of_step.values())
+
+    def _step_of(self, version: str) -> str | tuple[int, ...]:
+        """Returns what the versions of one step share, such as (1, 26) with `each: minor`."""
+        length = STEPS[self.each]
+        if length is None:
+            return version
+        numbers = (*Version(version).release, 0)  # so that 2 is in the same minor as 2.0
+        return numbers[:length]
 
 
 Value = str | Range
@@ -162,31 +179,35 @@ def is_version(text: str) -> bool:
 
 
 def family(name: str) -> str:
-    """Every build of cupy is `cupy`."""
-    return name.partition("-")[0] if name.startswith(("cupy-", f"{WRITER}cupy-")) else name
+    """Returns `cupy` for each build of it, such as cupy-cuda12x, and any other name as it is."""
+    if without_writer(name).startswith("cupy-"):
+        return name.partition("-")[0]
+    return name
 
 
 @cache
 def kind_of(value: str) -> ValueKind:
-    """The kind of a distribution axis's value that `read_value` has accepted."""
+    """Returns the kind of a package's value that `read_value` has accepted."""
     if value in ("latest", "pre", "oldest", "none", "installed"):
         return ValueKind[value.upper()]
     if value.startswith("git+"):
         return ValueKind.GIT
     if re.match(r"(https?|file)://", value):
         return ValueKind.URL
-    if re.match(r"\.(?!\.*\d)", value) or "/" in value or value.endswith((".whl", ".tar.gz")):
+    starts_like_path = re.match(r"\.(?!\.*\d)", value)  # `.` and `..`, but not `..2.0`, which is half a range
+    if starts_like_path or "/" in value or value.endswith((".whl", ".tar.gz")):
         return ValueKind.PATH
     return ValueKind.WILDCARD if value.endswith(".*") else ValueKind.EXACT
 
 
 @cache
 def identity(axis: str, value: str) -> str:
-    """One spelling for values that mean the same: numpy 1.20 is 1.20.0, though Python 3.9 is not 3.9.0."""
+    """Returns one spelling for values that mean the same: numpy 1.20 is 1.20.0, though Python 3.9 is not 3.9.0."""
     return canonicalize_version(value) if is_any_package(axis) else value
 
 
 def read_requirement(text: str) -> Requirement | None:
+    """Parses a requirement. Returns None if the text is not one."""
     try:
         return Requirement(text)
     except (ValueError, RecursionError):
@@ -195,28 +216,43 @@ def read_requirement(text: str) -> Requirement | None:
 
 @cache
 def read_axis(text: str, *, has_writer: bool = False) -> str:
-    """An axis name in its one spelling. Raises ValueError with a message for the user."""
-    if text.strip().startswith(WRITER):
+    """Checks an axis's name, and returns it in its one spelling. Raises ValueError with a message for the user."""
+    text = text.strip()
+    axis = Axis.parse(text)
+    if axis.kind is AxisKind.WRITER:
         if not has_writer:
-            raise ValueError(f"the axis {text.strip()} needs a writer; give --writer or `writer:`")
-        return WRITER + read_axis(without_writer(text.strip()))
-    if (text := text.strip()) == AxisKind.IMAGE.value:
+            raise ValueError(f"the axis {text} needs a writer; give --writer or `writer:`")
+        return WRITER + read_axis(axis.name)
+    if axis.kind is AxisKind.IMAGE:
         return text
-    if is_variable(text):
-        if not VARIABLE.fullmatch(variable := Axis.parse(text).name):
-            raise ValueError(f"{variable!r} is not a variable's name; use letters, digits and underscores")
+    if axis.kind is AxisKind.VARIABLE:
+        check_variable(axis.name)
         return text
-    if is_conda(text):
-        if not CONDA_NAME.fullmatch(package := Axis.parse(text).name):
+    if axis.kind is AxisKind.CONDA:
+        if not CONDA_NAME.fullmatch(axis.name):
             raise ValueError(f"{text!r} is not an axis; write conda/ and a package's name, such as conda/ffmpeg")
-        return f"conda/{conda_name(package)}"
+        return f"conda/{conda_name(axis.name)}"
+    return _read_name_and_extras(text)
+
+
+def check_variable(name: str) -> str:
+    """Returns the name of an environment variable, or raises ValueError if it cannot be one."""
+    if not VARIABLE.fullmatch(name):
+        raise ValueError(f"{name!r} is not a variable's name; use letters, digits and underscores")
+    return name
+
+
+def _read_name_and_extras(text: str) -> str:
+    """Normalises a package with its extras, and also `python`, `device` and `cuda`, which take none."""
     requirement = read_requirement(text)
     if requirement is None or requirement.specifier or requirement.url or requirement.marker:
         raise ValueError(
             f"{text!r} is not an axis; write python, device, cuda, base_image, env.NAME, conda/NAME or a package's name"
         )
     name = canonicalize_name(requirement.name)
-    extras = ",".join(sorted(canonicalize_name(extra) for extra in requirement.extras))
-    if extras and not is_package(name):
+    if not requirement.extras:
+        return name
+    if not is_package(name):
         raise ValueError(f"{name} takes no extras")
-    return f"{name}[{extras}]" if extras else name
+    extras = sorted(canonicalize_name(extra) for extra in requirement.extras)
+    return f"{name}[{','.join(extras)}]"

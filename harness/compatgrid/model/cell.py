@@ -58,13 +58,14 @@ class Scenario:
 
     @property
     def writer_scenario(self) -> "Scenario | None":
+        """The writer's script or command, as a scenario of its own."""
         if not self.writer:
             return None
         return Scenario(name=self.name, root=self.root, script=self.writer.script, command=self.writer.command)
 
     @property
     def default_axes(self) -> list[str]:
-        """Those on which each of its cells has a value, written or not."""
+        """The axes on which each of its cells has a value, written or not."""
         axes = ["python", "device"]
         if self.writer:
             axes += [f"{WRITER}python", f"{WRITER}device"]
@@ -99,9 +100,11 @@ class Cell:
 
     @property
     def values(self) -> dict[str, str]:
-        """The axes, with those that have a default: what a selector sees."""
-        writers = as_writers({"python": self.python, "device": "cpu"}) if self.scenario.writer else {}
-        return {"python": self.python, "device": self.device, **writers, **self.axes}
+        """What a selector sees: the cell's axes, and the default of each one that is not written."""
+        defaults = {"python": self.python, "device": self.device}
+        if self.scenario.writer:
+            defaults |= as_writers({"python": self.python, "device": "cpu"})
+        return {**defaults, **self.axes}
 
     @property
     def writer(self) -> "Cell | None":
@@ -118,21 +121,21 @@ class Cell:
         return Cell(id="", scenario=scenario, axes={"python": self.python, **of_writer(self.axes)}, settings=settings)
 
     def owner_of(self, axis: str) -> tuple["Cell", str]:
-        """This cell or its writer's, and the name that the axis has there."""
+        """Returns the cell that the axis belongs to, which is this one or its writer's, and the axis's name there."""
         writer = self.writer if axis.startswith(WRITER) else None
         return (writer, without_writer(axis)) if writer else (self, axis)
 
     def with_writer(self, wanted: "Cell") -> "Cell":
-        """The cell whose writer has these axes and settings."""
+        """Returns a copy of this cell whose writer has the axes and settings of `wanted`."""
         writer = self.scenario.writer
-        now = self.writer
-        if not (writer and now):
+        current = self.writer
+        if not (writer and current):
             return self
         axes = {axis: value for axis, value in self.axes.items() if not axis.startswith(WRITER)}
         axes |= as_writers(wanted.axes)
         if f"{WRITER}python" not in self.axes and wanted.python == self.python:
             del axes[f"{WRITER}python"]
-        changed = {name: value for name, value in wanted.settings if value != getattr(now.settings, name)}
+        changed = {name: value for name, value in wanted.settings if value != getattr(current.settings, name)}
         writer = replace(writer, varied=writer.varied.model_copy(update=changed))
         return replace(self, axes=axes, scenario=replace(self.scenario, writer=writer))
 
@@ -151,19 +154,19 @@ class Cell:
 
     @property
     def package_names(self) -> frozenset[str]:
-        """Those on its axes and in its `with`."""
+        """The packages on its axes and in its `with`."""
         required = (canonicalize_name(Requirement(text).name) for text in self.settings.requirements)
         return frozenset([*map(package_of, self.packages), *required])
 
     @property
     def env(self) -> dict[str, str]:
-        return self.settings.env | {
-            Axis.parse(axis).name: value for axis, value in self.axes.items() if is_variable(axis)
-        }
+        """Its environment variables: those of the setting, overlaid with those on its axes."""
+        on_axes = {Axis.parse(axis).name: value for axis, value in self.axes.items() if is_variable(axis)}
+        return self.settings.env | on_axes
 
     @property
     def texts_with_addresses(self) -> list[str]:
-        """All that it is given, and that a record keeps, in which there is an address. The writer's are included."""
+        """The values of the cell and its writer that a record keeps, and that hold an address, which may be secret."""
         settings = self.settings
         scenario = self.scenario
         texts = [*self.axes.values(), *settings.requirements, settings.files_from, *settings.env.values()]
@@ -173,11 +176,11 @@ class Cell:
         return [text for text in texts if "://" in text]
 
     def with_settings(self, **settings: object) -> "Cell":
-        """Unlike `vary`, it keeps the id."""
+        """Returns a copy with these settings changed. Unlike `vary`, it keeps the id."""
         return replace(self, settings=self.settings.model_copy(update=settings))
 
     def vary(self, axes: Mapping[str, str] | None = None, **settings: Any) -> "Cell":
-        """A variant for a search to try. It has its own id, so its record never replaces one of the grid's."""
+        """Returns a variant for a search to try. It has its own id, so its record never replaces one of the grid's."""
         varied = replace(self, axes={**self.axes, **(axes or {})}, settings=self.settings.model_copy(update=settings))
         before = self.writer
         after = varied.writer
@@ -189,14 +192,14 @@ class Cell:
         return replace(varied, id=cell_id(self.scenario.name, recorded, marks))
 
     def with_arguments(self, arguments: tuple[str, ...]) -> "Cell":
-        """The cell of a partial run, which has its own id."""
+        """Returns the cell of a partial run, which has its own id."""
         marks = {"part of": self.id, "arguments": list(map(without_credentials, arguments))}
         scenario = replace(self.scenario, arguments=arguments)
         return replace(self, scenario=scenario, id=cell_id(scenario.name, {}, marks))
 
 
 def recorded_program(scenario: Scenario) -> dict[str, Any]:
-    """Its script or its command, as a record keeps it."""
+    """Returns the scenario's script or command, as a record keeps it."""
     if scenario.script is None:
         return {"command": list(map(without_credentials, scenario.command))}
     script = (scenario.root / scenario.script).resolve()
@@ -205,7 +208,7 @@ def recorded_program(scenario: Scenario) -> dict[str, Any]:
 
 
 def recorded_writer(scenario: Scenario) -> dict[str, Any]:
-    """The `writer` of a record's recipe, if it has one. Its `with: []` must stay, since that undoes the cell's."""
+    """Returns the `writer` of a record's recipe, if it has one. Its `with: []` stays, since that undoes the cell's."""
     writer = scenario.writer
     program = scenario.writer_scenario
     if not (writer and program):
@@ -218,16 +221,17 @@ def recorded_writer(scenario: Scenario) -> dict[str, Any]:
 
 
 def _given_settings(settings: Settings) -> dict[str, Any]:
-    """Those that were written, even if they have the default's value."""
+    """Returns the settings that were written, even those that have the default's value."""
     return _publishable(settings.model_dump(mode="json", by_alias=True, exclude_unset=True))
 
 
 def recorded_settings(settings: Settings) -> dict[str, Any]:
-    """The settings as a record keeps them: without `indexes` or credentials."""
+    """Returns the settings as a record keeps them: without `indexes` or credentials."""
     return _publishable(settings.as_written())
 
 
 def _publishable(written: dict[str, Any]) -> dict[str, Any]:
+    """Removes `indexes` and every credential from settings as a matrix file has them."""
     written.pop("indexes", None)
     for name in written.keys() & {"with", "setup"}:
         written[name] = list(map(without_credentials, written[name]))
@@ -239,5 +243,6 @@ def _publishable(written: dict[str, Any]) -> dict[str, Any]:
 
 
 def cell_id(scenario: str, axes: Mapping[str, str], marks: Mapping[str, object]) -> str:
+    """Returns the id of a cell. `marks` are whatever else tells it from a cell with the same axes."""
     spelled = {axis: identity(axis, value) for axis, value in axes.items()}
     return f"{scenario}-{digest(scenario, spelled, marks)[:8]}"

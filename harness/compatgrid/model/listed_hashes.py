@@ -13,6 +13,7 @@ class ListedHashes(NamedTuple):
     filenames: tuple[str, ...] = ()  # a lock names its files, and may lack those for some Pythons and platforms
 
     def covers(self, version: str) -> bool:
+        """Whether the hashes are for this version of their package."""
         specifier = Requirement(self.requirement).specifier
         if self.filenames:  # to a lock, 2.0+cpu is another release than 2.0
             return all(Version(test.version) == Version(version) for test in specifier)

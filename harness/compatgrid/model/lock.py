@@ -29,11 +29,12 @@ class Runtime:
 
     @property
     def installed(self) -> Mapping[str, InstalledPackage]:
+        """The Python packages that come with this runtime."""
         return self.system.packages if self.system else self.distributions
 
     @property
     def versions(self) -> dict[str, str]:
-        """Of its conda packages."""
+        """The version of each conda package."""
         return {package["name"]: package["version"] for package in self.packages}
 
     @cached_property
@@ -79,13 +80,18 @@ class Runtime:
 
     @cached_property
     def key(self) -> str:
+        """A digest of what it holds, under which it is stored and which is part of each reuse key."""
         if self.system:
             return digest(asdict(self.system))[:24]
-        return (digest(self.text, "layered") if self.is_layered else digest(self.text))[:24]
+        if self.is_layered:
+            return digest(self.text, "layered")[:24]
+        return digest(self.text)[:24]
 
     @cached_property
     def text(self) -> str:
-        return "\n".join(sorted(f"{p['name']}={p['version']}={p['build']}" for p in self.packages))
+        """A line for each conda package, as a record keeps it."""
+        lines = [f"{package['name']}={package['version']}={package['build']}" for package in self.packages]
+        return "\n".join(sorted(lines))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,7 +126,7 @@ class Lock:
 
     @property
     def versions(self) -> dict[str, str]:
-        """Of the packages that the cell asks for or depends on."""
+        """The version of each package that the cell asks for or depends on."""
         inherited = {name: version for name, version in self.installed.items() if name in self.inherited}
         return inherited | {package.name: package.version for package in self.packages}
 
@@ -131,7 +137,7 @@ class Lock:
 
     @property
     def installed(self) -> dict[str, str]:
-        """With all else that the runtime's Python has."""
+        """The version of every package that the cell has, including those that come with its Python."""
         below = {name: package.version for name, package in sorted(self.runtime.installed.items())}
         return below | {package.name: package.version for package in self.packages}
 

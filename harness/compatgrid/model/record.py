@@ -119,8 +119,11 @@ class Record:
 
     @property
     def interpreter(self) -> str | None:
-        """The full version as an axis would have it: 3.14.2, or 3.14.2t if it is free-threaded."""
-        return self.python and self.python + split_python(self.axes.get("python", ""))[1]
+        """Python's full version as an axis would have it: 3.14.2, or 3.14.2t if it is free-threaded."""
+        if not self.python:
+            return None
+        _, build = split_python(self.axes.get("python", ""))
+        return self.python + build
 
     @property
     def is_verdict(self) -> bool:
@@ -172,11 +175,12 @@ class Record:
 
     @property
     def conda_requested(self) -> dict[str, str]:
-        """Those of them that the cell names."""
+        """The conda packages that the cell names, as `conda/NAME`, with their versions."""
         if not self.conda:
             return {}
-        names = {*self.axes, *(f"conda/{conda_name(spec)}" for spec in self.recipe.get("conda", ()))}
-        return {name: version for name, version in self.conda_versions.items() if name in names}
+        in_setting = [f"conda/{conda_name(spec)}" for spec in self.recipe.get("conda", ())]
+        named = {*self.axes, *in_setting}
+        return {name: version for name, version in self.conda_versions.items() if name in named}
 
     @property
     def writers_view(self) -> "Record | None":
@@ -191,7 +195,7 @@ class Record:
         return Record(id=self.id, scenario=self.scenario, axes=axes, status=self.status, recipe=recipe, **facts)
 
     def source_commit(self, package: str) -> str | None:
-        """The commit that the package was built from, if it came from a git address."""
+        """Returns the commit that the package was built from, if it came from a git address."""
         kind, _, commit = self.built_from.get(package, "").partition(":")
         return commit if kind == "commit" else None
 

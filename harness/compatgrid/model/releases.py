@@ -18,6 +18,11 @@ class File(NamedTuple):
         return self.filename.endswith(".whl")
 
 
+def unlisted_file(filename: str, url: str = "", sha256: str | None = None) -> File:
+    """Describes a file that no index lists, such as a wheel that was built here."""
+    return File(filename, url, sha256, size=None, uploaded=None, requires_python=None, yanked=False)
+
+
 class Release(NamedTuple):
     version: str
     released: str | None

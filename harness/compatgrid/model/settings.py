@@ -16,8 +16,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from compatgrid.base.hidden_paths import with_whole_addresses
 from compatgrid.base.text import normal_url
 from compatgrid.model.axes import (
-    VARIABLE,
     ValueKind,
+    check_variable,
     conda_name,
     is_package,
     kind_of,
@@ -32,8 +32,14 @@ DEFAULT_BASE_IMAGE = "debian:bookworm-slim"
 SHELL_ONLY = ("&&", "||", "|", ";", ">", ">>", "2>&1")
 MOST_LISTED = 2000
 BYTES_IN = {"k": 1024, "m": 1024**2, "g": 1024**3, "t": 1024**4}
+SECONDS_IN = {"": 1, "s": 1, "m": 60, "h": 3600}
+LEAST_MEMORY = 16 * 1024**2
 FILE_OPTION = re.compile(r"(?P<option>-[rc]|--requirement|--constraint)[\s=]*(?P<name>[^\s=].*)")
 EXPECTED_BY_DEFAULT = tuple(status for status in Status if status not in (Status.FAIL, Status.FLAKY, Status.ERROR))
+
+
+# Each function down to `listed` checks one value as the user wrote it. It returns the value in its one spelling, or
+# raises ValueError with a message for the user.
 
 
 def read_as_of(text: str) -> str:
@@ -50,7 +56,7 @@ def read_as_of(text: str) -> str:
 
 
 def read_size(value: object) -> int:
-    """Bytes, from `512M` or `2GB`. Units are powers of 1024, as Docker has them."""
+    """Returns the bytes in `512M` or `2GB`. Units are powers of 1024, as Docker has them."""
     found = re.fullmatch(r"(\d{1,15}(?:\.\d+)?)\s*(?:([kmgt])i?)?b?", str(value).strip().lower())
     if not found:
         raise ValueError(f"{value!r} is not a size; write one such as 512M or 2G")
@@ -59,20 +65,22 @@ def read_size(value: object) -> int:
 
 
 def _memory(value: object) -> int:
-    if (size := read_size(value)) < 16 * 1024**2:
+    size = read_size(value)
+    if size < LEAST_MEMORY:
         raise ValueError(f"{value!r} is too little memory for Python to start; write a unit, such as 512M or 2G")
     return size
 
 
 def _seconds(value: object) -> float:
-    found = re.fullmatch(r"(\d{1,6}(?:\.\d+)?)\s*([smh]?)", str(value).strip())
-    if not found or not float(found[1]):
+    found = re.fullmatch(r"(?P<number>\d{1,6}(?:\.\d+)?)\s*(?P<unit>[smh]?)", str(value).strip())
+    if not found or float(found["number"]) == 0:
         raise ValueError(f"{value!r} is not a time; write seconds above zero, or a time such as 5m")
-    return float(found[1]) * {"m": 60, "h": 3600}.get(found[2], 1)
+    return float(found["number"]) * SECONDS_IN[found["unit"]]
 
 
 def check_requirement(text: str) -> str:
-    if (requirement := read_requirement(text)) is None:
+    requirement = read_requirement(text)
+    if requirement is None:
         if text.startswith("-") or text.endswith((".txt", ".in")):
             raise ValueError(f"{text!r} is not a requirement; for a file, write '-r requirements.txt' as one value")
         if text.startswith(("<", ">", "!", "=", "~")):
@@ -97,35 +105,35 @@ def _requirement_or_file(text: str) -> str:
 
 
 def without_version(text: str) -> str:
-    """A requirement's name, extras and marker."""
+    """Returns a requirement with only its name, extras and marker."""
     requirement = Requirement(text)
-    requirement.specifier, requirement.url = SpecifierSet(), None
+    requirement.specifier = SpecifierSet()
+    requirement.url = None
     return str(requirement)
 
 
 @cache
-def _name_in(text: str) -> str:
+def name_in(text: str) -> str:
+    """Returns the normalised name of the package that a requirement is about."""
     return canonicalize_name(Requirement(text).name)
 
 
 def read_source(text: str) -> str:
-    if kind_of(text) is ValueKind.GIT:
+    """Checks where `files_from` points: a source release, a repository or a path."""
+    kind = kind_of(text)
+    is_release = re.fullmatch(r"[\w.-]+==[\w.!+]+", text)
+    if kind is ValueKind.GIT:
         normal_url(text)  # which refuses one that cannot be used
-    elif kind_of(text) is not ValueKind.PATH and not re.fullmatch(r"[\w.-]+==[\w.!+]+", text):
+    elif kind is not ValueKind.PATH and not is_release:
         raise ValueError("write NAME==VERSION for a source release, git+https://HOST/PATH@ref, or ./a/path")
     return _text(text)
 
 
 def _package(text: str) -> str:
-    if not is_package(name := package_of(read_axis(text))):
+    name = package_of(read_axis(text))
+    if not is_package(name):
         raise ValueError(f"{name} is an axis, not a package")
     return name
-
-
-def _variable(text: str) -> str:
-    if not VARIABLE.fullmatch(text):
-        raise ValueError(f"{text!r} is not a variable's name; use letters, digits and underscores")
-    return text
 
 
 def read_image(text: str) -> str:
@@ -176,6 +184,7 @@ def _kept_pattern(text: str) -> str:
 
 
 def _command(value: object) -> object:
+    """Splits a command that was written as one line into its words."""
     if not isinstance(value, str):
         return value
     words = shlex.split(value)
@@ -188,7 +197,7 @@ def _command(value: object) -> object:
 
 
 def or_empty(value: object) -> object:
-    """A key whose entries are all commented out holds nothing."""
+    """Turns the empty text of a key whose entries are all commented out into an empty mapping."""
     return {} if value == "" else value
 
 
@@ -199,7 +208,7 @@ def _not_empty(values: tuple[object, ...]) -> tuple[object, ...]:
 
 
 def listed(value: object) -> Sequence[Any]:
-    """A single value may stand for a list of one."""
+    """Returns the value as a list. A single value stands for a list of one, and an empty key for an empty list."""
     if isinstance(value, list) and sum(isinstance(item, str) for item in value) > MOST_LISTED:
         raise ValueError(f"lists more than {MOST_LISTED:,} values; a setting needs far fewer")
     if isinstance(value, list | tuple):
@@ -208,13 +217,13 @@ def listed(value: object) -> Sequence[Any]:
 
 
 T = TypeVar("T")
-Many = Annotated[tuple[T, ...], BeforeValidator(listed)]
-Some = Annotated[Many[T], AfterValidator(_not_empty)]
+Many = Annotated[tuple[T, ...], BeforeValidator(listed)]  # a list, or one value that stands for it
+Some = Annotated[Many[T], AfterValidator(_not_empty)]  # the same, but never empty
 Text = Annotated[str, AfterValidator(_text)]
 Command = Annotated[tuple[Text, ...], BeforeValidator(_command)]
 Package = Annotated[str, AfterValidator(_package)]
 Constraint = Annotated[str, AfterValidator(check_constraint)]
-Variable = Annotated[str, AfterValidator(_variable)]
+Variable = Annotated[str, AfterValidator(check_variable)]
 
 
 class Section(BaseModel):
@@ -286,10 +295,11 @@ class Settings(Section):
 
     @property
     def hashes(self) -> tuple[ListedHashes, ...]:
-        """Those that the files of `with` list."""
+        """The hashes that the requirements files of `with` list."""
         return self._hashes
 
     def with_hashes(self, hashes: Sequence[ListedHashes]) -> "Settings":
+        """Returns a copy that also has these hashes."""
         if not hashes:
             return self
         noted = self.model_copy()
@@ -298,36 +308,40 @@ class Settings(Section):
 
     @property
     def from_files(self) -> frozenset[str]:
+        """The requirements and constraints that came from a file or a group. These give way to an axis."""
         return self._from_files
 
     def noting_files(self, texts: Iterable[str]) -> "Settings":
+        """Returns a copy that knows that these requirements or constraints came from a file or a group."""
         noted = self.model_copy()
         noted._from_files = self._from_files.union(texts)
         return noted
 
     def yielding_to(self, axes: Mapping[str, str]) -> "Settings":
-        """Without the versions that files and groups give for the packages on these axes."""
+        """Returns a copy without the versions that files and groups give for the packages on these axes."""
         values = {package_of(axis): value for axis, value in axes.items()}
-        lost = {text for text in self._from_files if _name_in(text) in values}
-        if lost.isdisjoint((*self.requirements, *self.constraints)):
+        overruled = {text for text in self._from_files if name_in(text) in values}
+        if overruled.isdisjoint((*self.requirements, *self.constraints)):
             return self
-        wanted = []
+        requirements = []
         for text in self.requirements:
-            if text not in lost:
-                wanted.append(text)
-            elif values[_name_in(text)] != "none":
-                wanted.append(without_version(text))
-        required = tuple(dict.fromkeys(wanted))
-        constraints = tuple(text for text in self.constraints if text not in lost)
-        return self.model_copy(update={"requirements": required, "constraints": constraints})
+            if text not in overruled:
+                requirements.append(text)
+            elif values[name_in(text)] != "none":
+                requirements.append(without_version(text))  # its extras still count
+        constraints = tuple(text for text in self.constraints if text not in overruled)
+        return self.model_copy(update={"requirements": tuple(dict.fromkeys(requirements)), "constraints": constraints})
 
     def overlaid(self, inner: "Settings") -> "Settings":
-        """The innermost setting wins, whole."""
-        given = inner.model_fields_set & Settings.model_fields.keys()
-        merged = self.model_copy(update={name: getattr(inner, name) for name in given}) if given else self
-        merged = merged.with_hashes(inner.hashes)
-        return merged.noting_files(inner.from_files) if inner.from_files else merged
+        """Returns these settings with each one that `inner` gives replaced. Lists and mappings are not merged."""
+        given = inner.model_fields_set & Settings.model_fields.keys()  # a section has other keys too
+        merged = self
+        if given:
+            merged = merged.model_copy(update={name: getattr(inner, name) for name in given})
+        if inner.from_files:
+            merged = merged.noting_files(inner.from_files)
+        return merged.with_hashes(inner.hashes)
 
     def as_written(self) -> dict[str, Any]:
-        """Those that differ from the default, as a matrix file would have them."""
+        """Returns the settings that differ from the default, as a matrix file would have them."""
         return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)

@@ -14,7 +14,8 @@ from compatgrid.base.errors import HarnessError
 from compatgrid.model.releases import File
 
 SUBDIRS = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}
-LEGACY_TAGS = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
+LEGACY_TAGS = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}  # by glibc's minor version
+OTHER_SYSTEMS = {"darwin": "macOS", "win32": "Windows", "linux": "Linux without glibc"}
 
 
 @dataclass(frozen=True)
@@ -31,19 +32,20 @@ class Platform:
 
 
 def host_platform() -> Platform:
-    """Raises HarnessError on a host that can run no cell."""
-    library, version = platform.libc_ver() if sys.platform == "linux" else ("", "")
-    if library != "glibc":
-        name = {"darwin": "macOS", "win32": "Windows", "linux": "Linux without glibc"}.get(sys.platform, sys.platform)
-        raise HarnessError(
-            f"this command needs Linux with glibc, and this is {name}; run compatgrid in a container "
-            "(docs/mac-and-windows.md has the two commands), a virtual machine or WSL 2"
-        )
-    return Platform(platform.machine(), version)
+    """Returns this machine's platform. Raises HarnessError on a host that can run no cell."""
+    if sys.platform == "linux":
+        library, version = platform.libc_ver()
+        if library == "glibc":
+            return Platform(platform.machine(), version)
+    name = OTHER_SYSTEMS.get(sys.platform, sys.platform)
+    raise HarnessError(
+        f"this command needs Linux with glibc, and this is {name}; run compatgrid in a container "
+        "(docs/mac-and-windows.md has the two commands), a virtual machine or WSL 2"
+    )
 
 
 def listing_platform() -> Platform:
-    """For which releases are listed when nothing is run. On a Mac or Windows, that of a usual CI runner."""
+    """Returns the platform for which releases are listed when nothing is run. On a Mac or Windows, a CI runner's."""
     try:
         return host_platform()
     except HarnessError:
@@ -64,13 +66,17 @@ class Target:
         return f"Python {self.python}{self.abi_flags} on {self.platform}"
 
     def best(self, files: Iterable[File]) -> File | None:
-        """The one of a release's files that pip would take: the closest wheel, or else the source."""
-        ranked = []
+        """Returns the one of a release's files that pip would take: the closest wheel, or else the source."""
+        candidates = []
         for file in files:
             rank = _rank(self, file)
             if rank is not None and _admits(file.requires_python, self.python):
-                ranked.append((not file.yanked, -rank, file.filename, file))
-        return max(ranked)[-1] if ranked else None
+                preference = (not file.yanked, -rank, file.filename)
+                candidates.append((preference, file))
+        if not candidates:
+            return None
+        _, best = max(candidates)
+        return best
 
     def lacks_wheel(self, files: Sequence[File]) -> bool:
         """Whether a release has wheels, all for other Pythons or platforms, so that pip would compile it."""
@@ -81,13 +87,18 @@ class Target:
 
     @property
     def markers(self) -> dict[str, str]:
-        minor = ".".join(self.python.split(".")[:2])
-        versions = {"python_version": minor, "python_full_version": self.python, "implementation_version": self.python}
-        return versions | {"platform_machine": self.platform.machine, "extra": ""}
+        """The values against which a requirement's marker is evaluated."""
+        return {
+            "python_version": ".".join(self.python.split(".")[:2]),
+            "python_full_version": self.python,
+            "implementation_version": self.python,
+            "platform_machine": self.platform.machine,
+            "extra": "",
+        }
 
 
 def _rank(target: Target, file: File) -> int | None:
-    """Lower for a file that pip prefers. None for a wheel that does not install there."""
+    """Returns a lower number for a file that pip prefers, and None for a wheel that does not install there."""
     if not file.is_wheel:
         return sys.maxsize
     tags = file.filename.rsplit("-", 3)[1:]
@@ -105,7 +116,7 @@ def _wheel_rank(target: Target, tags: str) -> int | None:
 
 @cache
 def _supported(target: Target) -> dict[Tag, int]:
-    """The rank of each tag that installs there."""
+    """Returns the rank of each tag that installs there."""
     version = Version(target.python).release[:2]
     systems = []
     for minor in range(Version(target.platform.glibc).minor, 4, -1):

@@ -1,6 +1,5 @@
 """What builds a source tree: its build back end, and the day as of which its tools are resolved."""
 
-import tomllib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,6 +10,7 @@ from packaging.utils import canonicalize_name
 from compatgrid.base.errors import BuildFailed, HarnessError
 from compatgrid.model.lock import Artifact, Runtime
 from compatgrid.model.target import Target
+from compatgrid.project.file_contents import read_toml
 from compatgrid.resolve.pins import end_of
 from compatgrid.resolve.request import Builder, Request, Resolution
 from compatgrid.resolve.resolver import Resolver
@@ -29,29 +29,34 @@ class BuildSystem:
 
 
 def read_build_system(project: Path) -> BuildSystem:
-    if not (project / "pyproject.toml").is_file():
+    """Reads how the project in this folder is built. Raises BuildFailed if it cannot be built at all."""
+    pyproject = project / "pyproject.toml"
+    if not pyproject.is_file():
         if not (project / "setup.py").is_file():
             raise BuildFailed("it has neither pyproject.toml nor setup.py")
         return BuildSystem()
     try:
-        table = tomllib.loads((project / "pyproject.toml").read_text("utf-8")).get("build-system", {})
+        table = read_toml(pyproject, "its pyproject.toml").get("build-system", {})
     except ValueError as error:
-        raise BuildFailed(f"its pyproject.toml cannot be read: {error}") from None
+        raise BuildFailed(str(error)) from None
+    default_requires = () if "build-backend" in table else BuildSystem.requires
     return BuildSystem(
-        requires=tuple(table.get("requires", () if "build-backend" in table else BuildSystem.requires)),
+        requires=tuple(table.get("requires", default_requires)),
         backend=table.get("build-backend", BuildSystem.backend),
         backend_path=tuple(table.get("backend-path", ())),
     )
 
 
 def first_day(runtime: Runtime) -> str:
-    """Tools that are older than this may never have been tried on that Python."""
+    """Returns the day before which build tools may never have been tried on this Python."""
     minor = int(runtime.minor.split(".")[1])
-    return f"{2011 + minor}-10-01" if minor >= 8 else PEP_517
+    if minor < 8:
+        return PEP_517
+    return f"{2011 + minor}-10-01"  # Python 3.8 came out in October 2019, and one more has each October
 
 
 def tool_days(title: str, released: str | None, runtime: Runtime, request: Request) -> Iterator[tuple[str | None, str]]:
-    """The cut-offs to try, each with a note if pip would not have had those tools.
+    """Yields the cut-offs to try, each with a note if pip would not have had those tools.
 
     Older tools are never a fall-back. Newer ones are, only where nobody could have tried this build on that day.
     """
@@ -85,7 +90,7 @@ def tool_days(title: str, released: str | None, runtime: Runtime, request: Reque
 def resolve_tools(
     resolver: Resolver, name: str, requires: Iterable[str], base: Request, target: Target, builder: Builder
 ) -> Resolution:
-    """The tools for one package. A constraint joins the requirements once something needs its package."""
+    """Resolves the tools for one package. A constraint joins the requirements once something needs its package."""
     wanted = _applicable(requires, target)
     waiting = _applicable(base.build_constraints.get(name, ()), target)
     needed: set[str] = {canonicalize_name(requirement.name) for requirement in wanted}
@@ -100,7 +105,7 @@ def resolve_tools(
 
 
 def tool_versions(name: str, tools: Iterable[Artifact]) -> dict[str, dict[str, str]]:
-    """By the package that they build, since a tool may be source too."""
+    """Returns the versions of the tools, by the package that they build, since a tool may be source too."""
     versions: dict[str, dict[str, str]] = {}
     for tool in tools:
         versions |= {built: dict(inner) for built, inner in tool.build_tools.items()}
@@ -109,8 +114,10 @@ def tool_versions(name: str, tools: Iterable[Artifact]) -> dict[str, dict[str, s
 
 
 def _applicable(texts: Iterable[str], target: Target) -> list[Requirement]:
+    """Returns the build requirements whose markers hold on the target, without those markers."""
     try:
-        wanted = [r for r in map(Requirement, texts) if r.marker is None or r.marker.evaluate(target.markers)]
+        parsed = [Requirement(text) for text in texts]
+        wanted = [need for need in parsed if need.marker is None or need.marker.evaluate(target.markers)]
     except (InvalidRequirement, TypeError) as error:
         raise BuildFailed(f"a build requirement is not valid: {error}") from None
     for requirement in wanted:

@@ -8,6 +8,7 @@ import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
@@ -21,7 +22,7 @@ from compatgrid.judge.preparation_rules import check_build
 from compatgrid.model.axes import ValueKind, kind_of
 from compatgrid.model.job import Job
 from compatgrid.model.lock import Artifact, Lock, Runtime
-from compatgrid.model.releases import File
+from compatgrid.model.releases import File, unlisted_file
 from compatgrid.model.settings import DEFAULT_BASE_IMAGE
 from compatgrid.resolve.build_tools import (
     UNRELEASED,
@@ -44,7 +45,7 @@ HOOK_CALLER = file_digest(INCELL / "builder.py")
 
 @dataclass(frozen=True, kw_only=True)
 class BuildContext:
-    """What all of a run's builds share."""
+    """What all of a run's builds share. Each tree is fetched, and each wheel built, once."""
 
     store: Store
     resolver: Resolver
@@ -54,9 +55,32 @@ class BuildContext:
     trees: Once[Source] = field(default_factory=Once)
     wheels: Once[Artifact] = field(default_factory=Once)
 
+    def git_tree(self, value: str) -> Source:
+        return self.trees.get(value, lambda: self.sources.git(value))
+
+    def release_tree(self, file: File) -> Source:
+        return self.trees.get(file.sha256 or file.url, lambda: self.sources.archive(file))
+
+    def local_tree(self, path: Path, root: Path) -> Source:
+        """Returns the source in a folder or an archive of this host. `root` is the folder of the matrix file."""
+        if path.is_dir():
+            return self.trees.get(path, lambda: self.sources.path(path, root))
+        archive = unlisted_file(path.name, path.as_uri())
+        return self.trees.get(path, lambda: self.sources.archive(archive))
+
+
+class _Project(NamedTuple):
+    """What is being built."""
+
+    name: str
+    title: str  # for messages: the name, with the version if that is known before the build
+    source: Source
+
 
 @dataclass(frozen=True, kw_only=True)
 class CellBuilder:
+    """The `Builder` for one cell's runtime and system."""
+
     shared: BuildContext
     runtime: Runtime
     base_image: str
@@ -66,6 +90,7 @@ class CellBuilder:
 
     @property
     def identity(self) -> str:
+        """A digest of all that a wheel depends on, other than its source, its tools and Python's version."""
         host = self.shared.executor.host(self.base_image)
         apt = self.shared.executor.apt_versions(self.base_image, self.apt)
         conda = self.runtime.key if self.runtime.requested else None  # a build may link to its libraries
@@ -73,104 +98,104 @@ class CellBuilder:
         return digest(host.system, host.software, self.apt, apt, is_system, HOOK_CALLER, self.runtime.abi_flags, conda)
 
     def from_release(self, source: Artifact, request: Request) -> Artifact:
+        """Builds a source release. Raises Unavailable if it does not build, since that is not the user's fault."""
         if source.name == "cupy" and self.base_image == DEFAULT_BASE_IMAGE:
             raise HarnessError(
                 "cupy needs CUDA's compiler to build; add an axis such as `cuda: [12.6]`, to pick a wheel"
             )
-        tree = self.shared.trees.get(source.key, lambda: self.shared.sources.archive(source.file))
         title = f"{source.name} {source.version}"
+        project = _Project(source.name, title, self.shared.release_tree(source.file))
         try:
-            built = self._build(source.name, title, tree, source.released, request)
+            built = self._build(project, source.released, request)
         except BuildFailed as failure:
             notes = failure.notes
             if failure.build_tools and not notes and _predates_tools(source.released, request.cutoff):
-                notes = (
-                    f"{title} may need older build tools; `build_as_of: release` uses the ones from its release date.",
-                )
-            reason = f"{title} has no wheel for {self.runtime.target}, and does not build: {failure}"
-            blamed = {source.name, *failure.blamed}
+                advice = "`build_as_of: release` uses the ones from its release date"
+                notes = (f"{title} may need older build tools; {advice}.",)
             raise Unavailable(
-                reason, log=failure.log, notes=notes, build_tools=failure.build_tools, blamed=blamed
+                f"{title} has no wheel for {self.runtime.target}, and does not build: {failure}",
+                log=failure.log,
+                notes=notes,
+                build_tools=failure.build_tools,
+                blamed={source.name, *failure.blamed},
             ) from None
         return replace(built, released=source.released)
 
     def from_value(self, name: str, value: str, request: Request) -> Artifact:
-        shared = self.shared
-        kind = kind_of(value)
-        if kind is ValueKind.GIT:
-            source = shared.trees.get(value, lambda: shared.sources.git(value))
-        elif kind is ValueKind.URL and not value.startswith("file:"):
+        """Builds or fetches the wheel for a path, `git+URL@ref` or a wheel's URL."""
+        if kind_of(value) is ValueKind.GIT:
+            return self._from_tree(name, self.shared.git_tree(value), request)
+        if value.startswith(("http://", "https://")):
             return self._wheel_at(name, value)
-        else:
-            path = (self.root / (unquote(urlsplit(value).path) if kind is ValueKind.URL else value)).resolve()
-            if not path.exists():
-                raise HarnessError(f"the path {path.name} of {name} does not exist; it is relative to the matrix file")
-            if path.suffix == ".whl":
-                return self._wheel_at(name, path.as_uri())
-            archive = _file(path.name, path.as_uri())
-            source = shared.trees.get(
-                path, lambda: shared.sources.path(path, self.root) if path.is_dir() else shared.sources.archive(archive)
-            )
-        return replace(self._build(name, name, source, UNRELEASED, request), commit=source.commit, tags=source.tags)
+        path = self._path_of(name, value)
+        if path.suffix == ".whl":
+            return self._wheel_at(name, path.as_uri())
+        return self._from_tree(name, self.shared.local_tree(path, self.root), request)
+
+    def _path_of(self, name: str, value: str) -> Path:
+        """Returns the place that a path or a file:// address names. Raises HarnessError if nothing is there."""
+        if kind_of(value) is ValueKind.URL:
+            value = unquote(urlsplit(value).path)
+        path = (self.root / value).resolve()
+        if not path.exists():
+            raise HarnessError(f"the path {path.name} of {name} does not exist; it is relative to the matrix file")
+        return path
+
+    def _from_tree(self, name: str, source: Source, request: Request) -> Artifact:
+        built = self._build(_Project(name, name, source), UNRELEASED, request)
+        return replace(built, commit=source.commit, tags=source.tags)
 
     def _wheel_at(self, name: str, url: str) -> Artifact:
-        address = self.shared.store.index.http.register_credentials(url)
-        file = _file(unquote(urlsplit(address).path.rpartition("/")[2]), address)
+        """Fetches a wheel by its address, and keeps it in the cache as if it had been built here."""
+        store = self.shared.store
+        address = store.index.http.register_credentials(url)
+        filename = unquote(urlsplit(address).path.rpartition("/")[2])
+        file = unlisted_file(filename, address)
         artifact = _artifact(name, file)
         if not self.runtime.target.best([file]):
-            raise Unavailable(f"{file.filename} does not install on {self.runtime.target}")
+            raise Unavailable(f"{filename} does not install on {self.runtime.target}")
         try:
-            download = self.shared.store.index.download(file)
+            download = store.index.download(file)
         except NotFound:
-            raise Unavailable(f"there is no {file.filename} at that address") from None
-        kept = sealed(
-            self.shared.store.cache, "builds", download.sha256, lambda to: shutil.copy(download.path, to)
-        ).files
-        return replace(artifact, file=_file(file.filename, next(kept.glob("*.whl")).as_uri(), download.sha256))
+            raise Unavailable(f"there is no {filename} at that address") from None
+        entry = sealed(store.cache, "builds", download.sha256, lambda folder: shutil.copy(download.path, folder))
+        copy = next(entry.files.glob("*.whl"))
+        return replace(artifact, file=unlisted_file(filename, copy.as_uri(), download.sha256))
 
-    def _build(self, name: str, title: str, source: Source, released: str | None, request: Request) -> Artifact:
-        """Builds a wheel, trying the tools of each day that `tool_days` gives."""
-        if source.origin in self.building:
+    def _build(self, project: _Project, released: str | None, request: Request) -> Artifact:
+        """Builds a wheel, trying the tools of each day that `tool_days` gives. Raises BuildFailed."""
+        origin = project.source.origin
+        if origin in self.building:
             raise BuildFailed("its build requirements include the package itself")
-        inner = replace(self, building=(*self.building, source.origin))
+        inner = replace(self, building=(*self.building, origin))
         failures = []
-        for cutoff, note in tool_days(title, released, self.runtime, request):
-            tools = Request(
-                requirements=(),
-                cutoff=cutoff,
-                yanked_after=request.yanked_after,
-                indexes=request.indexes,
-                build_constraints=request.build_constraints,
-            )
+        for cutoff, note in tool_days(project.title, released, self.runtime, request):
             notes = (note,) if note else ()
             try:
-                built = inner._build_with(name, title, source, tools)
-                return replace(built, notes=(*notes, *built.notes))
+                built = inner._build_once(project, _request_for_tools(request, cutoff))
             except BuildFailed as failure:
-                failures.append(
-                    BuildFailed(
-                        str(failure),
-                        log=failure.log,
-                        notes=notes,
-                        build_tools=failure.build_tools,
-                        blamed=failure.blamed,
-                    )
-                )
-        raise next((failure for failure in failures if failure.log), failures[0])
+                failures.append(_with_notes(failure, notes))
+            else:
+                return replace(built, notes=(*notes, *built.notes))
+        # A build that ran, and so has a log, says more than tools that did not resolve.
+        with_log = [failure for failure in failures if failure.log]
+        raise (with_log or failures)[0]
 
-    def _build_with(self, name: str, title: str, source: Source, tools: Request) -> Artifact:
-        key = (name, source, repr(tools), self.runtime.key, self.identity, self.building)
-        return self.shared.wheels.get(key, lambda: self._run_hooks(name, title, source, tools))
+    def _build_once(self, project: _Project, tools: Request) -> Artifact:
+        """Builds a wheel with these tools, unless another cell of this run has built the same."""
+        key = (project.name, project.source, repr(tools), self.runtime.key, self.identity, self.building)
+        return self.shared.wheels.get(key, lambda: self._run_hooks(project, tools))
 
-    def _run_hooks(self, name: str, title: str, source: Source, tools: Request) -> Artifact:
+    def _run_hooks(self, project: _Project, tools: Request) -> Artifact:
         """Asks the build back end which further tools it needs, and then for the wheel."""
-        system = read_build_system(source.folder / source.subdirectory)
+        name, title, source = project
+        system = read_build_system(source.project)
         lock = self._lock_tools(name, system.requires, tools)
-        output, _ = self._call("requires", name, title, source, system, lock)
+        output, _ = self._call("requires", project, system, lock)
         further = json.loads((output / "requires.json").read_text())
         if further:
             lock = self._lock_tools(name, (*system.requires, *further), tools)
-        output, key = self._call("wheel", name, title, source, system, lock)
+        output, key = self._call("wheel", project, system, lock)
 
         wheel = next(output.glob("*.whl"), None)
         versions = tool_versions(name, lock.packages)
@@ -179,11 +204,12 @@ class CellBuilder:
         if source.origin.startswith("tree:"):
             # Any file of the user's folder makes it build again, but only another wheel makes cells run again.
             key = _content_digest(wheel) or key
-        file = _file(wheel.name, wheel.as_uri(), file_digest(wheel))
+        file = unlisted_file(wheel.name, wheel.as_uri(), file_digest(wheel))
         notes = tuple(f"Among the build tools of {title}: {note}" for note in lock.notes)
         return replace(_artifact(name, file), built_from=source.origin, build=key, build_tools=versions, notes=notes)
 
     def _lock_tools(self, name: str, requires: Sequence[str], tools: Request) -> Lock:
+        """Resolves the build requirements of a package. Raises BuildFailed if they cannot be met."""
         try:
             found = resolve_tools(self.shared.resolver, name, requires, tools, self.runtime.target, self)
         except (Conflict, Unavailable) as failure:
@@ -191,44 +217,64 @@ class CellBuilder:
             raise BuildFailed(reason, log=failure.log, build_tools=failure.build_tools, blamed=failure.blamed) from None
         return Lock(runtime=self.runtime, packages=found.packages, notes=found.notes)
 
-    def _call(
-        self,
-        hook: str,
-        name: str,
-        title: str,
-        source: Source,
-        system: BuildSystem,
-        tools: Lock,
-    ) -> tuple[Path, str]:
-        """Returns the folder that the hook filled, and the digest of all that went into it."""
+    def _call(self, hook: str, project: _Project, system: BuildSystem, tools: Lock) -> tuple[Path, str]:
+        """Calls a hook of the build back end, unless its output is stored.
+
+        Returns the folder that the hook filled, and the digest of all that went into it.
+        """
         inputs = self.shared.store.inputs
-        executor = self.shared.executor
+        source = project.source
         arguments = (hook, source.subdirectory, system.backend, *system.backend_path)
+        tool_keys = [tool.build or tool.key for tool in tools.packages]
+        key = digest(source.origin, source.state, arguments, self.runtime.python, self.identity, tool_keys)
 
         def run() -> str:
             if hook == "wheel":
-                log.info("Building %s from source, in Python %s", title, self.runtime.python)
-            job = Job(
-                step="build",
-                lock=inputs.add_wheels(tools),
-                base_image=self.base_image,
-                apt=self.apt,
-                command=("python", "$COMPATGRID_BUILDER", *arguments),
-                files=inputs.add(source.folder),
-                timeout=BUILD_SECONDS,
-                network=True,  # a project's own code may download something
-            )
-            executor.prefetch(job)
-            outcome = executor.execute(job)
-            check_build(title, job, outcome)
-            return str(outcome.output)
+                log.info("Building %s from source, in Python %s", project.title, self.runtime.python)
+            return self._run_job(project, arguments, tools)
 
-        tool_keys = [tool.build or tool.key for tool in tools.packages]
-        key = digest(source.origin, source.state, arguments, self.runtime.python, self.identity, tool_keys)
         try:
-            return inputs.path(self.shared.outputs.get(key, lambda: inputs.output_of(key, run))), key
+            output = self.shared.outputs.get(key, lambda: inputs.output_of(key, run))
         except BuildFailed as failure:
-            raise BuildFailed(str(failure), log=failure.log, build_tools=tool_versions(name, tools.packages)) from None
+            versions = tool_versions(project.name, tools.packages)
+            raise BuildFailed(str(failure), log=failure.log, build_tools=versions) from None
+        return inputs.path(output), key
+
+    def _run_job(self, project: _Project, arguments: tuple[str, ...], tools: Lock) -> str:
+        """Runs incell/builder.py with these arguments, and returns the digest of what it left."""
+        inputs = self.shared.store.inputs
+        job = Job(
+            step="build",
+            lock=inputs.add_wheels(tools),
+            base_image=self.base_image,
+            apt=self.apt,
+            command=("python", "$COMPATGRID_BUILDER", *arguments),
+            files=inputs.add(project.source.folder),
+            timeout=BUILD_SECONDS,
+            network=True,  # a project's own code may download something
+        )
+        self.shared.executor.prefetch(job)
+        outcome = self.shared.executor.execute(job)
+        check_build(project.title, job, outcome)
+        return str(outcome.output)
+
+
+def _request_for_tools(request: Request, cutoff: str | None) -> Request:
+    """Returns an empty request that keeps only those of the cell's settings which also hold for build tools."""
+    return Request(
+        requirements=(),
+        cutoff=cutoff,
+        yanked_after=request.yanked_after,
+        indexes=request.indexes,
+        build_constraints=request.build_constraints,
+    )
+
+
+def _with_notes(failure: BuildFailed, notes: tuple[str, ...]) -> BuildFailed:
+    """Returns a copy with these notes. The failure itself is shared by all cells that need the same build."""
+    return BuildFailed(
+        str(failure), log=failure.log, notes=notes, build_tools=failure.build_tools, blamed=failure.blamed
+    )
 
 
 def _predates_tools(released: str | None, cutoff: str | None) -> bool:
@@ -239,23 +285,21 @@ def _predates_tools(released: str | None, cutoff: str | None) -> bool:
 
 
 def _content_digest(wheel: Path) -> str | None:
-    """The digest of what the wheel installs, without the times of its files. None if it is no zip file."""
+    """Returns the digest of what the wheel installs, without the times of its files. None if it is no zip file."""
     members = {}
     try:
         with zipfile.ZipFile(wheel) as archive:
             for member in archive.infolist():
-                is_executable = bool(member.external_attr >> 16 & 0o111)
+                mode = member.external_attr >> 16  # where zip keeps Unix's permissions
+                is_executable = bool(mode & 0o111)
                 members[member.filename] = is_executable, hashlib.sha256(archive.read(member)).hexdigest()
     except zipfile.BadZipFile:
         return None
     return digest(wheel.name, members)
 
 
-def _file(filename: str, url: str, sha256: str | None = None) -> File:
-    return File(filename, url, sha256, None, None, None, False)
-
-
 def _artifact(name: str, file: File) -> Artifact:
+    """Describes a wheel by its file's name. Raises HarnessError if that is not a wheel of this package."""
     try:
         found, version, _, _ = parse_wheel_filename(file.filename)
     except InvalidWheelFilename:

@@ -11,6 +11,8 @@ from compatgrid.base.cache import Cache, cache_root
 from compatgrid.base.errors import HarnessError, Skipped, Unrunnable
 from compatgrid.base.run_context import RunContext
 from compatgrid.cuda.cupy import distributions
+from compatgrid.cuda.fit import newest_cuda
+from compatgrid.cuda.toolkit import stub_release
 from compatgrid.index.client import Index
 from compatgrid.index.config import read_index_config
 from compatgrid.index.metadata import read_headers
@@ -51,15 +53,28 @@ class IndexCatalog:
             return cell
         days = [index_request(cell, self._plain_python(cell).target, self._index).cutoff]
         for name, value in cell.conda_axes.items():
-            releases = self.releases(f"conda/{name}", cell) if is_version(value) else []
-            days += (release.released for release in releases if Version(release.version) == Version(value))
+            if is_version(value):
+                releases = self.releases(f"conda/{name}", cell)
+                days += [release.released for release in releases if Version(release.version) == Version(value)]
         as_of = max((day[:10] for day in days if day), default="today")
         return cell.with_settings(as_of=as_of)
+
+    def driver_cuda(self, cell: Cell) -> str | None:
+        """Returns the release of CUDA for which conda's builds are chosen. None for a cell that has no GPU."""
+        if cell.device == "cpu":
+            return None
+        if "cuda" in cell.axes:  # a driver that is too old for it skips the cell later, and is no conflict
+            return cell.axes["cuda"]
+        if cell.device == "stub":
+            return stub_release(None)
+        cards = self._executor.survey(cell.settings.base_image).cards if self._executor else ()
+        return newest_cuda(cards[0].driver if cards else None)
 
     def _conda(self, cell: Cell) -> CondaResolver:
         if cell.python == SYSTEM:
             raise Skipped("conda packages need a Python from conda-forge; with `python: system`, use `apt`")
-        return CondaResolver(self._runtimes, self._plain_python(cell), cell, dated_cutoff(self.dated(cell)))
+        cutoff = dated_cutoff(self.dated(cell))
+        return CondaResolver(self._runtimes, self._plain_python(cell), cell, cutoff, self.driver_cuda(cell))
 
     def _plain_python(self, cell: Cell) -> Runtime:
         if cell.python == SYSTEM:
@@ -82,18 +97,16 @@ class IndexCatalog:
     def versions(self, axis: str, cell: Cell, *, yanked: bool = False) -> list[str]:
         """Returns the versions that an axis has by the cell's `as_of`: the yanked ones, or else the others."""
         cell, axis = cell.owner_of(axis)
-        if axis == "python":
-            return [release.version for release in self.releases(axis, cell) if not yanked]
-        if is_conda(axis):
-            cutoff = dated_cutoff(cell)
-            releases = [release for release in self.releases(axis, cell) if not yanked]
+        if axis == "python" or is_conda(axis):
+            cutoff = None if axis == "python" else dated_cutoff(cell)
+            releases = self.releases(axis, cell)
         else:
             own_index = cell.settings.indexes.get(package_of(axis))
             cutoff = None if own_index else dated_cutoff(cell)
             releases = self._releases(axis, cell, cutoff)
             if not releases:
                 self._index.check_address(axis, own_index)
-            releases = [release for release in releases if release.yanked == yanked]
+        releases = [release for release in releases if release.yanked == yanked]
         if cutoff:
             releases = [release for release in releases if release.released and release.released <= cutoff]
         return [release.version for release in releases]

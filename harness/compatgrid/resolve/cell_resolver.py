@@ -13,11 +13,12 @@ from compatgrid.cuda.toolkit import stub_release, toolkit_specs
 from compatgrid.model.axes import ValueKind, kind_of
 from compatgrid.model.cell import Cell
 from compatgrid.model.lock import Lock, Runtime
+from compatgrid.model.releases import File
 from compatgrid.model.system_python import InstalledPackage
 from compatgrid.model.target import SUBDIRS, Platform
 from compatgrid.resolve.builds import BuildContext, CellBuilder, NoBuilder
 from compatgrid.resolve.catalog import IndexCatalog
-from compatgrid.resolve.conda_packages import above_conda, with_libraries
+from compatgrid.resolve.conda_packages import check_above_conda, with_libraries
 from compatgrid.resolve.oldest import pin_oldest, wants_oldest
 from compatgrid.resolve.pins import dated_cutoff, find_release, indexes_of, request_for
 from compatgrid.resolve.preferred import preferred_pins, unheld_notes
@@ -31,13 +32,13 @@ from compatgrid.store.store import Store
 
 
 class CellResolver:
-    def __init__(self, store: Store, executor: Executor, in_use: Collection[Path]) -> None:
-        """`in_use` are the folders that the run writes to, which are no part of the user's code."""
+    def __init__(self, store: Store, executor: Executor, output_folders: Collection[Path]) -> None:
+        """`output_folders` are the folders that the run writes to, which are no part of the user's code."""
         self._index = store.index
         self._runtimes = RuntimeSolver(store.cache, meanwhile=store.index.warm_up)
         self._prefixes = store.prefixes
         self._resolver = Resolver(store.index, store.cache, store.context)
-        self.sources = Sources(store.cache, store.index, store.context, in_use)
+        self.sources = Sources(store.cache, store.index, store.context, output_folders)
         self._builds = BuildContext(store=store, resolver=self._resolver, sources=self.sources, executor=executor)
         self.catalog = IndexCatalog(store.index, self._runtimes, executor, self.lock)
 
@@ -60,16 +61,22 @@ class CellResolver:
 
         cell = pin_installed(cell, python.system)
         request, resolution, notes = self._resolve(cell, python, self._builder(cell, python, build))
-        lock = Lock(runtime=python, packages=resolution.packages, declared=resolution.declared, notes=tuple(notes))
+        lock = Lock(
+            runtime=python,
+            packages=resolution.packages,
+            declared=resolution.declared,
+            notes=tuple(notes),
+            inherited=resolution.inherited,
+        )
         if python.system:  # which brings its own CUDA
-            return replace(lock, inherited=resolution.inherited)
+            return lock
         if python.requested:
-            lock = above_conda(replace(lock, inherited=resolution.inherited), provided, request.absent)
+            check_above_conda(lock, provided, request.absent)
 
         libraries = toolkit_specs(cell.device, cell.axes.get("cuda"), lock.versions)
         if not libraries:
             return lock
-        return replace(lock, runtime=self._with_cuda(python, libraries, past=request.cutoff is not None))
+        return replace(lock, runtime=self._with_cuda(cell, python, libraries, past=request.cutoff is not None))
 
     def _builder(self, cell: Cell, python: Runtime, build: bool) -> Builder:
         settings = cell.settings
@@ -82,9 +89,11 @@ class CellResolver:
         )
         return builder if build else NoBuilder(identity=builder.identity)
 
-    def _with_cuda(self, python: Runtime, libraries: Sequence[str], *, past: bool) -> Runtime:
+    def _with_cuda(self, cell: Cell, python: Runtime, libraries: Sequence[str], *, past: bool) -> Runtime:
+        """Returns the runtime with CUDA's libraries added."""
         if python.requested:
-            return with_libraries(self._runtimes, python, libraries, past=past)
+            driver_cuda = self.catalog.driver_cuda(cell)
+            return with_libraries(self._runtimes, python, libraries, past=past, driver_cuda=driver_cuda)
         return self._runtimes.python(python.python + python.abi_flags, python.platform, past=past, libraries=libraries)
 
     def _resolve(
@@ -94,7 +103,8 @@ class CellResolver:
         target = python.target
 
         def ask(cell: Cell) -> Request:
-            request = replace(request_for(cell, target, self._index, builder), installed=python.installed)
+            request = request_for(cell, target, self._index, builder)
+            request = replace(request, installed=python.installed, installed_by_conda=not python.system)
             return with_siblings(request, siblings, also_needed, self._index, target, builder)
 
         # A plan builds nothing, so it stops at the checkout itself.
@@ -110,31 +120,33 @@ class CellResolver:
 
         # Only the resolution shows that a package from the index needs a sibling.
         unpinned = {package.name for package in resolution.packages} - request.pins.keys()
-        if unpinned & siblings.keys():
-            return self._resolve(cell, python, builder, also_needed | (unpinned & siblings.keys()))
+        missed_siblings = unpinned & siblings.keys()
+        if missed_siblings:
+            return self._resolve(cell, python, builder, also_needed | missed_siblings)
         return request, resolution, [*notes, *resolution.notes, *unheld_notes(request, resolution)]
 
     def files_root(self, cell: Cell) -> Path:
-        """The folder that the cell's `files` are relative to. Raises Unavailable if its `files_from` is not there."""
+        """Returns the folder that the cell's `files` are relative to. Raises Unavailable if it is not there."""
         value = cell.settings.files_from
-        shared = self._builds
         if not value:
             return cell.scenario.root
         if kind_of(value) is ValueKind.PATH:
             return (cell.scenario.root / value).resolve()
         if kind_of(value) is ValueKind.GIT:
             self._index.http.register_credentials(value)
-            source = shared.trees.get(value, lambda: shared.sources.git(value))
-            return source.folder / source.subdirectory
+            return self._builds.git_tree(value).project
         name, _, version = value.partition("==")
+        return self._builds.release_tree(self._source_release(name, version, cell)).folder
+
+    def _source_release(self, name: str, version: str, cell: Cell) -> File:
         request = Request(requirements=(), cutoff=dated_cutoff(cell), indexes=indexes_of(cell))
         release = find_release(self._index, canonicalize_name(name), version, request)
-        files = release.files if release else ()
-        file = next((file for file in files if not file.is_wheel), None)
-        if not file:
-            raise Unavailable(f"{name} {version} has no source release")
-        return shared.trees.get(file.sha256 or file.url, lambda: shared.sources.archive(file)).folder
+        for file in release.files if release else ():
+            if not file.is_wheel:
+                return file
+        raise Unavailable(f"{name} {version} has no source release")
 
     def stub_driver(self, platform: Platform, toolkit: str | None) -> Runtime:
+        """Returns the runtime that holds NVIDIA's stub of the driver's library, for `device: stub`."""
         release = stub_release(toolkit)
         return self._runtimes.solve([f"cuda-driver-dev_{SUBDIRS[platform.machine]} {release}.*"], platform, past=True)

@@ -28,14 +28,15 @@ class GitValue:
 
     @property
     def repository(self) -> str:
-        """One spelling of its address."""
+        """The address in one spelling: without credentials, and without a final `.git` or slash."""
         return re.sub(r"(\.git)?/*$", "", without_credentials(self.url), count=1)
 
     def at(self, ref: str) -> "GitValue":
         return replace(self, ref=ref)
 
     def __str__(self) -> str:
-        return f"git+{self.url}@{self.ref}" + (f"#{self.fragment}" if self.fragment else "")
+        address = f"git+{self.url}@{self.ref}"
+        return f"{address}#{self.fragment}" if self.fragment else address
 
 
 @dataclass(frozen=True)
@@ -59,22 +60,27 @@ class CommitGraph:
         return self._log("-1", name)[0]
 
     def fork(self, one: str, other: str) -> str | None:
-        """Their newest common ancestor, which may be one of them."""
+        """Returns the newest common ancestor of two commits, which may be one of them. None if they have none."""
         return self._git("merge-base", one, other, check=False).strip() or None
 
     def path(self, ancestor: str, descendant: str) -> list[Commit]:
-        """From one to the other, each a parent of the next. At a merge it keeps to the first parent where it can."""
+        """Returns the commits from one to the other, each a parent of the next. At a merge it prefers the first."""
         between = {commit.hash: commit for commit in self._log("--ancestry-path", f"{ancestor}..{descendant}")}
         between[ancestor] = self.commit(ancestor)
-        path = [between[descendant]]
-        while path[-1].hash != ancestor:
-            path.append(next(between[parent] for parent in path[-1].parents if parent in between))
-        return path[::-1]
+        commit = between[descendant]
+        newest_first = [commit]
+        while commit.hash != ancestor:
+            parents = [parent for parent in commit.parents if parent in between]
+            commit = between[parents[0]]
+            newest_first.append(commit)
+        return newest_first[::-1]
 
     def _log(self, *which: str) -> list[Commit]:
-        form = ("-z", "--no-show-signature", "--encoding=UTF-8", "--format=%H%x00%P%x00%cI%x00%s")
-        fields = iter(self._git("log", *form, *which, "--").split("\0"))
-        return [
-            Commit(name, tuple(parents.split()), time[:10], " ".join(subject.split()))
-            for name, parents, time, subject in zip(fields, fields, fields, fields, strict=False)
-        ]
+        """Returns the commits that `git log` lists for these arguments."""
+        # One field to a line, with the subject last. -z ends each commit with a NUL.
+        layout = ("-z", "--no-show-signature", "--encoding=UTF-8", "--format=%H%n%P%n%cI%n%s")
+        commits = []
+        for entry in self._git("log", *layout, *which, "--").split("\0")[:-1]:
+            name, parents, time, subject = entry.split("\n", 3)
+            commits.append(Commit(name, tuple(parents.split()), time[:10], " ".join(subject.split())))
+        return commits

@@ -1,5 +1,6 @@
 """Solves a runtime that holds the conda-forge packages which a cell asks for."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -11,6 +12,7 @@ from compatgrid.model.lock import Lock, Runtime
 from compatgrid.resolve.runtime import NoRuntime, RuntimeSolver, SolveRequest, python_spec
 
 REASON_CHARACTERS = 600
+NO_VERSION = "<0.0a0"  # a constraint that no release meets, which keeps a package out
 
 
 @dataclass(frozen=True)
@@ -19,21 +21,27 @@ class CondaResolver:
     plain: Runtime  # the cell's Python alone
     cell: Cell
     cutoff: str | None
+    driver_cuda: str | None  # as in a SolveRequest
 
     def runtime(self) -> Runtime:
-        """Raises Conflict or Unavailable. Python follows `as_of` here, since old packages need its old libraries."""
-        values = self.cell.conda_axes
-        pins = [f"{name} =={self.version(name)}" for name, value in values.items() if value != "none"]
+        """Returns Python with the cell's conda packages. Raises Conflict or Unavailable.
+
+        Python follows `as_of` here, since old packages need its old libraries.
+        """
+        axes = self.cell.conda_axes
+        pins = [f"{name} =={self.version(name)}" for name, value in axes.items() if value != "none"]
         wanted = (*pins, *self.cell.settings.conda)
-        request = replace(self._request(*wanted), constraints=tuple(f"{name} <0.0a0" for name in self._absent))
+        keep_out = tuple(f"{name} {NO_VERSION}" for name in self._absent)
+        request = replace(self._request(*wanted), constraints=(*keep_out, *self._toolkit_bounds))
         try:
             runtime = self.solver.solve_request(request)
         except NoRuntime as failure:
             raise self._diagnose(request, wanted, failure) from None
-        return replace(runtime, requested=tuple(sorted({*values, *map(conda_name, wanted)})))
+        named = {*axes, *map(conda_name, wanted)}
+        return replace(runtime, requested=tuple(sorted(named)))
 
     def version(self, name: str) -> str:
-        """What an axis's value stands for. A floating one is the newest that installs alone on this Python."""
+        """Returns the version that an axis stands for. A floating one is the newest that installs on this Python."""
         value = self.cell.conda_axes[name]
         if kind_of(value) is ValueKind.EXACT:
             return value
@@ -48,60 +56,89 @@ class CondaResolver:
     def _absent(self) -> list[str]:
         return [name for name, value in self.cell.conda_axes.items() if value == "none"]
 
+    @property
+    def _toolkit_bounds(self) -> tuple[str, ...]:
+        """Constraints that choose the builds for the cell's `cuda` axis. conda-forge has had two names for it."""
+        cuda = self.cell.axes.get("cuda")
+        if not cuda or not self.driver_cuda:
+            return ()
+        return f"cuda-version {cuda}.*", f"cudatoolkit {cuda}.*"
+
     def _request(self, *specs: str) -> SolveRequest:
-        exact = self.cell.python.count(".") > 1
-        python = python_spec((self.plain.python if exact else self.plain.minor) + self.plain.abi_flags, any_build=True)
-        return SolveRequest(specs=(python, *specs), platform=self.plain.platform, cutoff=self.cutoff, follows_all=True)
+        """Returns a request for these packages and the cell's Python, whose patch release is free unless written."""
+        names_patch = self.cell.python.count(".") > 1
+        version = self.plain.python if names_patch else self.plain.minor
+        python = python_spec(version + self.plain.abi_flags, any_build=True)
+        return SolveRequest(
+            specs=(python, *specs),
+            platform=self.plain.platform,
+            cutoff=self.cutoff,
+            follows_all=True,
+            driver_cuda=self.driver_cuda,
+        )
 
     def _diagnose(self, request: SolveRequest, wanted: Sequence[str], failure: NoRuntime) -> Conflict | Unavailable:
+        """Returns Unavailable if one package fails alone or `as_of` is the only cause, and otherwise Conflict."""
         python = f"Python {self.cell.python} on {self.plain.platform}"
         for spec in wanted:
-            if why := self._failure(replace(self._request(spec), cutoff=None)):
-                reason = f"conda-forge has no {spec} that installs with {python}: {_brief(why)}"
-                return Unavailable(reason, log=why.log)
-        if self.cutoff and not self._failure(replace(request, cutoff=None)):
+            own_failure = self._failure_on_any_date(self._request(spec))
+            if own_failure:
+                reason = f"conda-forge has no {spec} that installs with {python}: {_brief(own_failure)}"
+                return Unavailable(reason, log=own_failure.log)
+
+        if self.cutoff and not self._failure_on_any_date(request):
             listed = ", ".join(wanted)
             reason = f"as_of {self.cutoff[:10]} rules out {listed} with {python}, and a later date would not"
             return Unavailable(f"{reason}: {_brief(failure)}", log=failure.log)
-        absent = "".join(f"conda-forge's {name} must not be installed. " for name in self._absent)
-        return Conflict(
-            f"{absent}conda-forge cannot install {' with '.join(wanted)}: {_brief(failure)}", log=failure.log
-        )
 
-    def _failure(self, request: SolveRequest) -> NoRuntime | None:
+        sentences = [f"conda-forge's {name} must not be installed." for name in self._absent]
+        sentences.append(f"conda-forge cannot install {' with '.join(wanted)}: {_brief(failure)}")
+        return Conflict(" ".join(sentences), log=failure.log)
+
+    def _failure_on_any_date(self, request: SolveRequest) -> NoRuntime | None:
+        """Returns why the request fails even without its cut-off, or None if it can then be solved."""
         try:
-            self.solver.solve_request(request)
+            self.solver.solve_request(replace(request, cutoff=None))
         except NoRuntime as failure:
             return failure
         return None
 
 
-def above_conda(lock: Lock, provided: Mapping[str, Collection[str]], absent: Collection[str]) -> Lock:
-    """`provided` are each conda package's Python packages. Raises Conflict if a wheel hides a named one."""
-    runtime, wheels = lock.runtime, {package.name: package.version for package in lock.packages}
+def check_above_conda(lock: Lock, provided: Mapping[str, Collection[str]], absent: Collection[str]) -> None:
+    """Checks a lock that lies above conda's packages.
+
+    `provided` are the Python packages that each conda package brings. Raises Conflict if one of them must be absent,
+    or if a wheel would hide one that the cell names.
+    """
+    runtime = lock.runtime
+    wheels = {package.name: package.version for package in lock.packages}
     for owner, names in provided.items():
         for name in names:
             theirs = f"conda-forge's {owner} {runtime.versions[owner]}"
             if name in absent:
                 raise Conflict(f"{name} must not be installed, and {theirs} brings it", blamed=[name, owner])
-            if name in wheels and {owner, name}.intersection(runtime.requested):
+            is_named = owner in runtime.requested or name in runtime.requested
+            if is_named and name in wheels:
                 message = f"the cell's other packages need {name} {wheels[name]}, which would hide {theirs}"
                 raise Conflict(message, blamed=[name, owner])
-    return replace(lock, notes=tuple(note.replace("the system's", "conda-forge's") for note in lock.notes))
 
 
-def with_libraries(solver: RuntimeSolver, runtime: Runtime, libraries: Sequence[str], *, past: bool) -> Runtime:
+def with_libraries(
+    solver: RuntimeSolver, runtime: Runtime, libraries: Sequence[str], *, past: bool, driver_cuda: str | None
+) -> Runtime:
     """Adds CUDA's libraries, and moves nothing: the cell's other packages were resolved around this runtime."""
     held = [f"{package['name']} =={package['version']} {package['build']}" for package in runtime.packages]
     try:
-        return replace(runtime, packages=solver.solve([*held, *libraries], runtime.platform, past=past).packages)
+        solved = solver.solve([*held, *libraries], runtime.platform, past=past, driver_cuda=driver_cuda)
     except NoRuntime as failure:
         solver.solve(libraries, runtime.platform, past=past)  # which raises if they are not there at all
         reason = f"the cell's conda packages do not install with {libraries[0]}: {_brief(failure)}"
         raise Conflict(reason, log=failure.log) from None
+    return replace(runtime, packages=solved.packages)
 
 
 def _brief(failure: NoRuntime) -> str:
-    """The solver draws a tree, which the cell's log has in full."""
-    words = failure.log.partition("because of: ")[2].translate(dict.fromkeys(map(ord, "│├└─"))).split()
+    """Returns the solver's reason on one line. The solver draws it as a tree, which the cell's log has in full."""
+    tree = failure.log.partition("because of: ")[2]
+    words = re.sub("[│├└─]", "", tree).split()
     return shorten(" ".join(words), REASON_CHARACTERS)

@@ -15,7 +15,8 @@ from compatgrid.model.axes import DIRECT, kind_of, package_of
 from compatgrid.model.cell import Cell
 from compatgrid.model.listed_hashes import ListedHashes
 from compatgrid.model.lock import Artifact
-from compatgrid.model.releases import File
+from compatgrid.model.releases import File, unlisted_file
+from compatgrid.model.settings import name_in
 from compatgrid.model.target import Target
 from compatgrid.project.pinned_versions import read_pin_hashes
 from compatgrid.resolve.wheel_requirements import applies
@@ -24,36 +25,52 @@ _IN_FRAGMENT = re.compile(r"(?:^|&)(md5|sha1|sha224|sha256|sha384|sha512)=([^&]*
 
 
 def hashes_for(cell: Cell, target: Target) -> dict[str, tuple[ListedHashes, ...]]:
-    """By package, the hashes in the cell's requirements files and locks.
+    """Returns the hashes in the cell's requirements files and locks, by package.
 
-    An axis that gives a path or an address replaces what those say. So does any axis where they give an address.
+    A package has none if the cell takes it from somewhere else than the file that lists them does.
     """
     axes = {package_of(axis): value for axis, value in cell.packages.items()}
-    from_axes = {name for name, value in axes.items() if kind_of(value) in DIRECT}
-    from_with = {canonicalize_name(need.name) for need in map(Requirement, cell.settings.requirements) if need.url}
+    direct_on_axes = {name for name, value in axes.items() if kind_of(value) in DIRECT}
+    direct_in_with = {canonicalize_name(need.name) for need in map(Requirement, cell.settings.requirements) if need.url}
+
+    entries = [listed for listed in cell.settings.hashes if _package_of(listed) not in direct_on_axes]
+    for listed in _hashes_of_pins_from(cell):
+        if _package_of(listed) not in direct_on_axes | direct_in_with:
+            entries.append(listed)
+
+    by_package: dict[str, list[ListedHashes]] = {}
+    for listed in entries:
+        need = Requirement(listed.requirement)
+        name = canonicalize_name(need.name)
+        axis_replaces_address = need.url and name in axes
+        if applies(need, target) and not axis_replaces_address:
+            by_package.setdefault(name, []).append(listed)
+    return {name: tuple(found) for name, found in by_package.items()}
+
+
+def _hashes_of_pins_from(cell: Cell) -> list[ListedHashes]:
+    entries = []
     try:
-        pinned = [listed for name in cell.settings.pins_from for listed in read_pin_hashes(cell.scenario.root / name)]
+        for filename in cell.settings.pins_from:
+            entries += read_pin_hashes(cell.scenario.root / filename)
     except ValueError as error:
         raise HarnessError(f"pins_from: {error}") from None
-    found: dict[str, tuple[ListedHashes, ...]] = {}
-    for entries, replaced in ((cell.settings.hashes, from_axes), (pinned, from_axes | from_with)):
-        for listed in entries:
-            need = Requirement(listed.requirement)
-            name = canonicalize_name(need.name)
-            if applies(need, target) and name not in replaced and not (need.url and name in axes):
-                found[name] = (*found.get(name, ()), listed)
-    return found
+    return entries
+
+
+def _package_of(listed: ListedHashes) -> str:
+    return name_in(listed.requirement)
 
 
 def split_hash(name: str, url: str) -> tuple[str, list[ListedHashes]]:
-    """A file's address without its fragment, and the hashes that the fragment gives, as in `#sha256=...`."""
+    """Returns a file's address without its fragment, and the hashes that the fragment gives, as in `#sha256=...`."""
     address, _, fragment = url.partition("#")
     digests = [f"{algorithm}:{value.lower()}" for algorithm, value in _IN_FRAGMENT.findall(fragment)]
     return address, [ListedHashes(name, (digest,), "its address") for digest in digests]
 
 
 def best_file(files: Sequence[File], version: str, entries: Iterable[ListedHashes], target: Target) -> File | None:
-    """The file that pip would take: the best of those that are listed, or else the best, which is then refused."""
+    """Returns the file that pip would take: the best that has a listed hash, or else the best, to be refused later."""
     allowed = list(files)
     for listed in entries:
         if listed.covers(version) and _is_binding(listed, target):
@@ -63,22 +80,30 @@ def best_file(files: Sequence[File], version: str, entries: Iterable[ListedHashe
 
 def check_release(artifact: Artifact, entries: Iterable[ListedHashes], target: Target, index: Index) -> list[str]:
     """Raises HarnessError unless its file has a listed hash. Returns a note for a file that a lock does not cover."""
-    notes, file = [], artifact.file
+    file = artifact.file
+    notes = []
     for listed in entries:
         if not listed.covers(artifact.version):
             continue
         if file.filename not in listed.filenames and not _is_binding(listed, target):
             notes.append(f"{listed.source} has no wheel for {target}, and so no hash of {file.filename} to check.")
-        elif f"sha256:{file.sha256}" not in listed.digests:
-            # A download is checked against the index's SHA-256, so only another algorithm needs the file itself.
-            needs_file = any(not digest.startswith("sha256:") for digest in listed.digests)
-            if not (needs_file and _matches(local_path(file.url) or index.download(file).path, listed)):
-                raise _mismatch(file.filename, str(file.sha256), listed)
+        elif not _has_listed_hash(file, listed, index):
+            raise _mismatch(file.filename, str(file.sha256), listed)
     return notes
 
 
+def _has_listed_hash(file: File, listed: ListedHashes, index: Index) -> bool:
+    # A download is checked against the index's SHA-256, so only another algorithm needs the file itself.
+    if f"sha256:{file.sha256}" in listed.digests:
+        return True
+    if all(digest.startswith("sha256:") for digest in listed.digests):
+        return False
+    path = local_path(file.url) or index.download(file).path
+    return _matches(path, listed)
+
+
 def check_local_file(name: str, path: Path | None, entries: Iterable[ListedHashes]) -> None:
-    """The same for a file of this host. A folder, or a repository, for which `path` is None, can match no hash."""
+    """Raises HarnessError unless a file of this host has a listed hash. `path` is None for a repository."""
     for listed in entries:
         if path is None or path.is_dir():
             raise HarnessError(
@@ -90,7 +115,7 @@ def check_local_file(name: str, path: Path | None, entries: Iterable[ListedHashe
 
 def _is_binding(listed: ListedHashes, target: Target) -> bool:
     """Whether every file must be one of those listed. A lock that was made for other Pythons cannot ask that."""
-    wheels = [File(name, "", None, None, None, None, False) for name in listed.filenames if name.endswith(".whl")]
+    wheels = [unlisted_file(name) for name in listed.filenames if name.endswith(".whl")]
     return not wheels or bool(target.best(wheels))
 
 

@@ -27,15 +27,22 @@ LONG_AGO = "2000-01-01T00:00:00Z"
 
 
 def end_of(day: str) -> str | None:
-    """The cut-off for a day. A day that is not over cuts nothing off."""
-    return f"{day[:10]}T23:59:59Z" if day[:10] < datetime.now(UTC).date().isoformat() else None
+    """Returns the cut-off for a day. A day that is not over cuts nothing off."""
+    day = day[:10]
+    if day >= datetime.now(UTC).date().isoformat():
+        return None
+    return f"{day}T23:59:59Z"
 
 
 def dated_cutoff(cell: Cell) -> str | None:
-    return None if cell.settings.as_of in ("today", "release") else end_of(cell.settings.as_of)
+    """Returns the cut-off of a cell whose `as_of` is a date. That of `release` is known only with the index."""
+    if cell.settings.as_of in ("today", "release"):
+        return None
+    return end_of(cell.settings.as_of)
 
 
 def name_of(axis: str, cell: Cell) -> str:
+    """Returns the name under which the index has an axis's package, such as cupy-cuda12x for `cupy`."""
     return distribution(package_of(axis), cell.axes.get("cuda"), cell.axes.get(axis), cell.settings.as_of)
 
 
@@ -58,7 +65,7 @@ def no_project(name: str) -> Unavailable:
 
 
 def dated_releases(index: Index, name: str, cutoff: str | None, own: str | None) -> tuple[Release, ...]:
-    """A project's releases. Raises HarnessError if the newest by the cut-off cannot be told for want of dates."""
+    """Returns a project's releases. Raises HarnessError if the newest by the cut-off is unknown for want of dates."""
     project = index.project(name, cutoff=cutoff, index=own)
     if not cutoff or not project.releases:
         return project.releases
@@ -78,7 +85,7 @@ def dated_releases(index: Index, name: str, cutoff: str | None, own: str | None)
 
 
 def releases_on_offer(index: Index, name: str, cutoff: str | None, request: Request) -> Sequence[Release]:
-    """A project's releases, where one that is taken to have been yanked after the cut-off is not yanked yet.
+    """Returns a project's releases. One that is taken to have been yanked after the cut-off is not yanked yet.
 
     An index gives no date for a yank. It is taken to come with the next release, or after `yanked_after` days.
     """
@@ -255,10 +262,13 @@ def _requirement(axis: str, cell: Cell, version: str) -> str:
 def _release_day(request: Request, index: Index) -> str | None:
     """Returns the cut-off for `as_of: release`: the end of the day of the newest pinned release."""
     stored = replace(request, cutoff=LONG_AGO)  # a release's date never changes, so any stored page will do
-    found = [
-        find_release(index, name, pin, stored) for name, pin in request.pins.items() if name not in request.indexes
-    ]
-    days = [release.released for release in found if release and release.released]
-    if any(found) and not days:
+    releases = []
+    for name, pin in request.pins.items():
+        if name in request.indexes:
+            continue
+        if release := find_release(index, name, pin, stored):
+            releases.append(release)
+    days = [release.released for release in releases if release.released]
+    if releases and not days:
         raise HarnessError("the index gives no upload dates, which `as_of: release` needs; drop as_of")
     return end_of(max(days)) if days else None

@@ -31,9 +31,11 @@ class Request:
     hashes: Mapping[str, tuple[ListedHashes, ...]] = field(default_factory=dict)  # by package
     direct: tuple[Artifact, ...] = ()  # the only release of its package
     installed: Mapping[str, InstalledPackage] = field(default_factory=dict, repr=False)  # the system's packages
+    installed_by_conda: bool = field(default=False, repr=False)  # they are conda-forge's instead, as notes must say
 
     @cached_property
     def parsed(self) -> list[tuple[str, Requirement]]:
+        """Each requirement, with the normalised name of its package."""
         return [(canonicalize_name(found.name), found) for found in map(Requirement, self.requirements)]
 
     @cached_property
@@ -47,6 +49,7 @@ class Request:
         return pins
 
     def cutoff_for(self, name: str) -> str | None:
+        """Returns the cut-off for a package. One that has an index of its own has none."""
         return None if name in self.indexes else self.cutoff
 
 

@@ -126,7 +126,7 @@ class Resolver:
             if artifact not in request.direct:  # which was checked before it was built
                 notes += self._check_hashes(self._with_digest(artifact), view)
         notes += index_notes(view, fetched, newest)
-        notes += layer_notes(to_install, request.installed, requested, view.target)
+        notes += layer_notes(to_install, request, view.target)
         for package in to_install:
             notes += package.notes
         return Resolution(packages=to_install, declared=declared, notes=tuple(notes), inherited=inherited)

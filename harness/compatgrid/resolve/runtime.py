@@ -44,6 +44,7 @@ class SolveRequest:
     constraints: tuple[str, ...] = ()  # on packages that need not be installed
     newest: str | None = None  # this package is as new as it can be, whatever that costs the others
     follows_all: bool = False  # any newer package is taken; else only one that a spec names
+    driver_cuda: str | None = None  # the release of CUDA that the driver supports; None for a cell without a GPU
 
 
 def python_spec(version: str, *, any_build: bool = False) -> str:
@@ -72,7 +73,7 @@ class RuntimeSolver:
         self._expected = [python for python in set(pythons) if is_version(split_python(python)[0])]
 
     def python(self, version: str, platform: Platform, *, past: bool, libraries: Sequence[str] = ()) -> Runtime:
-        """`3.9` is the newest 3.9, and `3.12.4` exactly that. `3.14t` is the free-threaded build."""
+        """Solves a Python. `3.9` is the newest 3.9, `3.12.4` exactly that, and `3.14t` the free-threaded build."""
         if version == "latest":
             version = self.python_releases(platform)[-1].version
         try:
@@ -80,33 +81,40 @@ class RuntimeSolver:
         except Unavailable:
             return self.solve([python_spec(version, any_build=True), *libraries], platform, past=past)
 
-    def solve(self, specs: Sequence[str], platform: Platform, *, past: bool) -> Runtime:
-        """Raises Unavailable if the channel has no such packages."""
+    def solve(self, specs: Sequence[str], platform: Platform, *, past: bool, driver_cuda: str | None = None) -> Runtime:
+        """Solves for these packages, with no cut-off. Raises Unavailable if the channel has no such packages."""
         key = _key(specs, platform)
-        request = SolveRequest(specs=tuple(specs), platform=platform)
-        return self._runtimes.get((key, past), lambda: self._kept(key, request, past))
+        if driver_cuda:
+            key = digest(key, driver_cuda)
+        request = SolveRequest(specs=tuple(specs), platform=platform, driver_cuda=driver_cuda)
+        return self._runtimes.get((key, past), lambda: self._stored_or_solved(key, request, past))
 
     def solve_request(self, request: SolveRequest) -> Runtime:
         key = digest(FIELDS, repr(request), channel())
-        return self._runtimes.get(key, lambda: self._kept(key, request, request.cutoff is not None))
+        return self._runtimes.get(key, lambda: self._stored_or_solved(key, request, request.cutoff is not None))
 
     def python_releases(self, platform: Platform) -> list[Release]:
-        return [r for r in self.releases("python", platform) if Version(r.version).release >= OLDEST_PYTHON]
+        releases = self.releases("python", platform)
+        return [release for release in releases if Version(release.version).release >= OLDEST_PYTHON]
 
     def releases(self, name: str, platform: Platform) -> list[Release]:
-        """Oldest first, each dated by its first build. Versions that Python's rules cannot order are left out."""
+        """Returns a package's final releases, oldest first, each dated by its first build."""
         dates: dict[str, list[str]] = {}
         for record in self._query([name], platform):
             built = record.timestamp or datetime.fromtimestamp(0, UTC)
             dates.setdefault(str(record.version), []).append(f"{built:%Y-%m-%dT%H:%M:%SZ}")
-        usable = sorted(filter(is_version, dates), key=Version)
-        return [Release(v, min(dates[v]), False) for v in usable if not Version(v).is_prerelease]
+        ordered = sorted(filter(is_version, dates), key=Version)  # Python's rules cannot order some, such as 9e
+        final = [version for version in ordered if not Version(version).is_prerelease]
+        return [Release(version, released=min(dates[version]), yanked=False) for version in final]
 
     def _query(self, specs: Sequence[str], platform: Platform) -> "list[rattler.RepoDataRecord]":
         query = self._connect().query([channel()], [SUBDIRS[platform.machine], "noarch"], specs, recursive=False)  # type: ignore[list-item]
-        return [record for part in run_rattler(query, "listing conda-forge's releases") for record in part]
+        records = []
+        for of_one_subdir in run_rattler(query, "listing conda-forge's releases"):
+            records += of_one_subdir
+        return records
 
-    def _kept(self, key: str, request: SolveRequest, past: bool) -> Runtime:
+    def _stored_or_solved(self, key: str, request: SolveRequest, past: bool) -> Runtime:
         """Returns the stored runtime while it is fresh, and otherwise solves and stores it."""
         solved_at, old = self._load(key, request.platform)
         fresh_for = FRESH_FOR_THE_PAST if past else FRESH_FOR_TODAY
@@ -148,7 +156,7 @@ class RuntimeSolver:
                     newer = f"{request.newest} >{runtime.versions[request.newest]}"
                     runtime = self._solve(replace(request, specs=(*request.specs, newer)))
             elif request.follows_all:
-                bounds = tuple(self._splits(runtime))
+                bounds = tuple(self._bounds_past_splits(runtime))
                 if bounds:
                     runtime = self._solve(replace(request, constraints=(*request.constraints, *bounds)))
         return runtime
@@ -160,19 +168,21 @@ class RuntimeSolver:
         for python in expected:
             specs = (python_spec(python),)
             with suppress(HarnessError, NoRuntime):  # its own cells meet that again
-                self._kept(_key(specs, platform), SolveRequest(specs=specs, platform=platform), past)
+                self._stored_or_solved(_key(specs, platform), SolveRequest(specs=specs, platform=platform), past)
 
-    def _splits(self, runtime: Runtime) -> Iterator[str]:
-        """Bounds on packages from before their library became one of its own, as libsqlite did.
+    def _bounds_past_splits(self, runtime: Runtime) -> Iterator[str]:
+        """Yields bounds against packages from before their library became one of its own, as libsqlite did.
 
         The channel lets both be installed, and the old package then overwrites the new library.
         """
         versions = runtime.versions
         for name, version in versions.items():
-            if versions.get(f"lib{name}", version) != version and is_version(version):
-                first = self.releases(f"lib{name}", runtime.platform)[:1]
-                if first and Version(version) < Version(first[0].version):
-                    yield f"{name} >={first[0].version}"
+            library = f"lib{name}"
+            if library not in versions or versions[library] == version or not is_version(version):
+                continue
+            releases = self.releases(library, runtime.platform)
+            if releases and Version(version) < Version(releases[0].version):
+                yield f"{name} >={releases[0].version}"
 
     def _solve(self, request: SolveRequest) -> Runtime:
         import rattler
@@ -181,11 +191,6 @@ class RuntimeSolver:
         specs = request.specs
         platform = request.platform
         gateway = self._connect()
-        # Explicit, since the host's own would be wrong for a container.
-        virtual = [
-            rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0"))
-            for name, version in {"__glibc": platform.glibc, "__unix": "0", "__linux": "4.18"}.items()
-        ]
         # A pinned package is exempt from the cut-off, so its builds are offered again without their dates.
         pins = [spec for spec in specs if _is_pin(spec)]
         undated = self._query(pins, platform) if request.cutoff and pins else []
@@ -196,7 +201,7 @@ class RuntimeSolver:
             specs,
             gateway,
             [rattler.Subdir(SUBDIRS[platform.machine]), rattler.Subdir("noarch")],
-            virtual_packages=virtual,
+            virtual_packages=_virtual_packages(request),
             constraints=request.constraints,
             exclude_newer=datetime.fromisoformat(request.cutoff) if request.cutoff else None,
             timestamp_policy="allow-missing",
@@ -226,6 +231,20 @@ def _key(specs: Sequence[str], platform: Platform) -> str:
     return digest(FIELDS, specs, platform.machine, platform.glibc, channel())
 
 
+def _virtual_packages(request: SolveRequest) -> "list[rattler.GenericVirtualPackage]":
+    """Describes the cell's system to the solver. What it would detect on this host is wrong for a container."""
+    import rattler
+
+    versions = {"__glibc": request.platform.glibc, "__unix": "0", "__linux": "4.18"}
+    if request.driver_cuda:  # without it, conda-forge's builds for a GPU cannot be installed
+        versions["__cuda"] = request.driver_cuda
+    build = rattler.BuildString("0")
+    return [
+        rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), build)
+        for name, version in versions.items()
+    ]
+
+
 def _is_pin(spec: str) -> bool:
     """Whether a spec such as `python ==3.12.4 *_cpython` names one version."""
     _, equals, rest = spec.partition("==")
@@ -233,9 +252,12 @@ def _is_pin(spec: str) -> bool:
 
 
 def _readable(spec: str) -> str:
-    return re.sub(r" \*_cp\S+$", " (free-threaded)" if spec.endswith("t") else "", spec)
+    """Replaces the build in a spec of `python_spec` with words."""
+    build = " (free-threaded)" if spec.endswith("t") else ""
+    return re.sub(r" \*_cp\S+$", build, spec)
 
 
 def _asked_for(runtime: Runtime, specs: Sequence[str]) -> set[str]:
+    """Returns the files of the packages that the specs name."""
     names = {spec.split()[0] for spec in specs}
     return {package["fn"] for package in runtime.packages if package["name"] in names}

@@ -41,20 +41,26 @@ class Source:
     commit: str | None = None  # of a folder that git tracks. It ends in -dirty if a tracked file was edited
     tags: str = ""
 
+    @property
+    def project(self) -> Path:
+        """The folder that holds its pyproject.toml or setup.py."""
+        return self.folder / self.subdirectory
+
 
 class Sources:
-    def __init__(self, cache: Cache, index: Index, context: RunContext, in_use: Collection[Path]) -> None:
+    def __init__(self, cache: Cache, index: Index, context: RunContext, output_folders: Collection[Path]) -> None:
         self._cache = cache
         self._index = index
         self._context = context
-        self._in_use = in_use
+        self._output_folders = output_folders
         self._clones: Once[Path] = Once()
         self._tags: Once[str] = Once()
         self._fetching = threading.Lock()  # a clone must not be copied while git writes to it
 
     def archive(self, file: File) -> Source:
+        """Unpacks a source release into the cache."""
         sha256 = file.sha256 or self._index.download(file).sha256
-        folder = self._kept(sha256, lambda draft: _extract(self._index.download(file).path, draft))
+        folder = self._stored(sha256, lambda draft: _extract(self._index.download(file).path, draft))
         inner = list(folder.iterdir())
         if len(inner) == 1 and inner[0].is_dir():  # most archives hold one folder, NAME-VERSION
             folder = inner[0]
@@ -66,13 +72,13 @@ class Sources:
         pip builds in place, where a package in a larger repository can read the files around it. So those come too.
         """
         repository = self._repository_of(folder)
-        own = source_files(folder, self._in_use)
+        own = source_files(folder, self._output_folders)
         if repository:
             top = repository
             around = self._tracked_around(folder, repository)
         else:
             top = root if folder.is_relative_to(root) else folder
-            around = _link_targets(own, folder, top, self._in_use)
+            around = _link_targets(own, folder, top, self._output_folders)
         files = {path.relative_to(top).as_posix(): path for path in [*around, *own]}
 
         draft = Path(tempfile.mkdtemp(dir=self._cache.scratch))
@@ -85,7 +91,8 @@ class Sources:
 
         package = draft / TREE / folder.relative_to(top)
         package.mkdir(parents=True, exist_ok=True)
-        content = {str(copy.relative_to(package)): copy for copy in copies.values() if copy.is_relative_to(package)}
+        inside = [copy for copy in copies.values() if copy.is_relative_to(package)]
+        content = {str(copy.relative_to(package)): copy for copy in inside}
         commit, tags = self._head(folder)
         return Source(
             folder=draft,
@@ -97,40 +104,44 @@ class Sources:
         )
 
     def fetched_top(self, folder: Path) -> Path | None:
-        """The top of the downloaded release or repository in which the folder lies, if it lies in one."""
-        kept = self._cache.root / "sources"
-        return next((place for place in (folder, *folder.parents) if place.parent.parent == kept), None)
+        """Returns the top of the downloaded release or repository in which the folder lies, if it lies in one."""
+        stored_sources = self._cache.root / "sources"
+        for place in (folder, *folder.parents):
+            if place.parent.parent == stored_sources:
+                return place
+        return None
 
     def git(self, value: str) -> Source:
+        """Checks `git+URL@ref` out into the cache. A new tag makes a new checkout, since it may change the version."""
         given = GitValue.parse(value)
-        commit, remote_ref = self._commit(given.url, given.ref)
-
-        def fill(draft: Path) -> None:
-            whole = self._fetched(given.url, commit, remote_ref)
-            with self._fetching:
-                self._git("clone", "--no-checkout", "--no-hardlinks", "--", str(self._clone(given.url)), str(draft))
-            git = partial(self._git, "-C", str(draft))
-            if not git("rev-parse", "--verify", "--quiet", f"{whole}^{{commit}}", check=False):
-                git("fetch", "origin", whole)  # of a shallow clone, git copies only what a branch or a tag holds
-            git("checkout", "--detach", whole)
-            git("config", "remote.origin.url", given.url)  # a submodule's address may be relative to it
-            git("submodule", "update", "--init", "--recursive")
-            self._drop_other_branches(draft)
-            (draft / ".git" / "config").write_text("")  # it holds the address, perhaps with credentials
-
+        commit, remote_ref = self._look_up(given.url, given.ref)
         state = self._tags.get(given.url, lambda: self._remote_tags(given.url))
-        folder = self._kept(digest(commit, state), fill)
+        folder = self._stored(digest(commit, state), partial(self._check_out, given.url, commit, remote_ref))
         return Source(folder=folder, origin=f"commit:{commit}", subdirectory=given.subdirectory, state=state)
 
+    def _check_out(self, url: str, commit: str, remote_ref: str | None, folder: Path) -> None:
+        whole = self._fetched(url, commit, remote_ref)
+        with self._fetching:
+            self._git("clone", "--no-checkout", "--no-hardlinks", "--", str(self._clone(url)), str(folder))
+        git = partial(self._git, "-C", str(folder))
+        if not git("rev-parse", "--verify", "--quiet", f"{whole}^{{commit}}", check=False):
+            git("fetch", "origin", whole)  # of a shallow clone, git copies only what a branch or a tag holds
+        git("checkout", "--detach", whole)
+        git("config", "remote.origin.url", url)  # a submodule's address may be relative to it
+        git("submodule", "update", "--init", "--recursive")
+        self._drop_other_branches(folder)
+        (folder / ".git" / "config").write_text("")  # it holds the address, perhaps with credentials
+
     def commit(self, value: GitValue) -> str:
-        """The whole hash of the commit that the ref names now. Raises Unavailable if there is none."""
-        return self._fetched(value.url, *self._commit(value.url, value.ref))
+        """Returns the whole hash of the commit that the ref names now. Raises Unavailable if there is none."""
+        commit, remote_ref = self._look_up(value.url, value.ref)
+        return self._fetched(value.url, commit, remote_ref)
 
     def history(self, url: str) -> CommitGraph:
         return CommitGraph(partial(self._git, "--git-dir", str(self._clone(url))))
 
     def _clone(self, url: str) -> Path:
-        """A run fetches a repository once, however many of its commits it builds."""
+        """Returns a bare clone. A run fetches a repository once, however many of its commits it builds."""
 
         def clone() -> Path:
             folder = Path(tempfile.mkdtemp(dir=self._cache.scratch))
@@ -140,7 +151,7 @@ class Sources:
         return self._clones.get(url, clone)
 
     def _fetched(self, url: str, commit: str, remote_ref: str | None) -> str:
-        """Returns its whole hash. One that is on no branch, such as a pull request's, is fetched by name."""
+        """Returns a commit's whole hash. One that is on no branch, such as a pull request's, is fetched by name."""
         git = partial(self._git, "--git-dir", str(self._clone(url)))
         find = partial(git, "rev-parse", "--verify", "--quiet", f"{commit}^{{commit}}", check=False)
         with self._fetching:
@@ -153,12 +164,12 @@ class Sources:
         return whole.strip()
 
     def _state(self, folder: Path) -> str:
-        """The commit, the branch, the tags, and how much of the history is there."""
+        """Returns a digest of the commit, the branch, the tags, and how much of the history is there."""
         questions = ("show-ref --head --tags", "symbolic-ref HEAD", "rev-list --count HEAD")
         return digest([self._git("-C", str(folder), *question.split(), check=False) for question in questions])
 
     def _repository_of(self, folder: Path) -> Path | None:
-        """The top of the folder's repository. A folder that merely lies inside another project's has none."""
+        """Returns the top of the folder's repository. One that merely lies inside another project's has none."""
         if not shutil.which("git"):
             return None
         git = partial(self._git, "-C", str(folder), check=False)
@@ -168,15 +179,16 @@ class Sources:
         return Path(top) if top and folder.is_relative_to(top) else None
 
     def _tracked_around(self, folder: Path, repository: Path) -> list[Path]:
-        """The repository's tracked files and links outside the folder."""
+        """Returns the repository's tracked files and links outside the folder."""
         if folder == repository:
             return []
         paths = []
         for name in self._git("-C", str(repository), "ls-files", "-z").split("\0")[:-1]:
             path = repository / name
-            if path.is_relative_to(folder) or is_run_output(path, self._in_use) or is_matrix_file(path):
+            if path.is_relative_to(folder) or is_run_output(path, self._output_folders) or is_matrix_file(path):
                 continue
-            if (path.is_file() or path.is_symlink()) and path.parent.resolve() == path.parent:
+            is_behind_link = path.parent.resolve() != path.parent
+            if (path.is_file() or path.is_symlink()) and not is_behind_link:
                 paths.append(path)
         return paths
 
@@ -196,21 +208,21 @@ class Sources:
             git("update-index", "--skip-worktree", "--", *left_out)
 
     def _head(self, folder: Path) -> tuple[str | None, str]:
-        """The commit and the tags of a folder whose project git tracks."""
+        """Returns the commit and the tags of a folder whose project git tracks."""
         git = partial(self._git, "--no-optional-locks", "-C", str(folder), check=False)
         if not (shutil.which("git") and git("ls-tree", "HEAD", "--", *PROJECT_FILES)):
             return None, ""
         commit = git("rev-parse", "HEAD").strip()
         for name in git("diff", "--name-only", "--relative", "-z", "HEAD").split("\0")[:-1]:
             path = folder / name
-            is_result = any(path.is_relative_to(place) for place in self._in_use)
+            is_result = any(path.is_relative_to(place) for place in self._output_folders)
             if not (is_result or is_matrix_file(path) or is_report(path)):
                 commit += "-dirty"
                 break
         return commit, " ".join(git("tag", "--points-at").split())
 
     def _remote_tags(self, url: str) -> str:
-        """A commit that was fetched once can be used offline, with the tags that were seen last."""
+        """Returns a digest of the repository's tags. Offline, those that were seen last will do."""
         key = digest("tags", url)
         try:
             tags = digest(self._git("ls-remote", "--tags", "--", url))
@@ -230,17 +242,18 @@ class Sources:
         if branches := git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").split():
             git("branch", "-D", "--", *branches)  # git keeps the one that is checked out
 
-    def _kept(self, key: str, fill: Callable[[Path], object]) -> Path:
+    def _stored(self, key: str, fill: Callable[[Path], object]) -> Path:
         return sealed(self._cache, "sources", key, fill).files
 
-    def _commit(self, url: str, ref: str) -> tuple[str, str | None]:
+    def _look_up(self, url: str, ref: str) -> tuple[str, str | None]:
         """Returns the commit that a ref names, and the remote's full name for the ref unless it is a hash."""
         if not re.fullmatch(r"[0-9a-f]{40}", ref):
             lines = self._git("ls-remote", "--", url, ref, f"{ref}^{{}}").splitlines()
             found = {name: commit for commit, name in map(str.split, lines)}
             for name in (ref, f"refs/tags/{ref}", f"refs/heads/{ref}"):
                 if name in found:
-                    return found.get(f"{name}^{{}}", found[name]), name
+                    behind_tag = found.get(f"{name}^{{}}")  # an annotated tag has a hash of its own
+                    return behind_tag or found[name], name
         if not re.fullmatch(r"[0-9a-f]{7,40}", ref):
             raise Unavailable(f"the repository has no branch or tag {ref}")
         return ref, None
@@ -258,22 +271,22 @@ class Sources:
         return done.stdout
 
 
-def _link_targets(paths: Iterable[Path], folder: Path, top: Path, in_use: Collection[Path]) -> list[Path]:
-    """What the folder's links point at outside it and within `top`, such as a README that packages share."""
+def _link_targets(paths: Iterable[Path], folder: Path, top: Path, output_folders: Collection[Path]) -> list[Path]:
+    """Returns what the folder's links point at outside it and within `top`, such as a README that packages share."""
     targets = []
     for link in filter(Path.is_symlink, paths):
         target = Path(os.path.realpath(link))
         if target.is_relative_to(folder) or folder.is_relative_to(target) or not target.is_relative_to(top):
             continue
         if target.is_dir():
-            targets.extend(source_files(target, in_use))
+            targets.extend(source_files(target, output_folders))
         elif target.is_file():
             targets.append(target)
     return targets
 
 
 def _ages(files: Mapping[str, Path]) -> dict[str, int]:
-    """Each file's place in the order of their times, by which a build tells whether a generated file is outdated."""
+    """Ranks the files by their times, by which a build tells whether a generated file is outdated."""
     times = {name: path.lstat().st_mtime_ns for name, path in files.items() if not is_folder(path)}
     places = {time: place for place, time in enumerate(sorted(set(times.values())))}
     return {f"{TREE}/{name}": places[time] for name, time in times.items()}

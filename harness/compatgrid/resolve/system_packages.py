@@ -12,9 +12,10 @@ from compatgrid.base.errors import Skipped
 from compatgrid.model.axes import family, is_version, package_of, read_requirement
 from compatgrid.model.cell import Cell
 from compatgrid.model.lock import Artifact
-from compatgrid.model.releases import File
+from compatgrid.model.releases import unlisted_file
 from compatgrid.model.system_python import InstalledPackage, SystemPython
 from compatgrid.model.target import Target
+from compatgrid.resolve.request import Request
 
 Installed = Mapping[str, InstalledPackage]
 MOST_NAMED = 3
@@ -48,7 +49,7 @@ def installed_artifact(name: str, installed: Installed) -> Artifact | None:
     package = installed.get(name)
     if not package or not is_version(package.version):
         return None
-    file = File("installed.whl", "", package.digest or "installed", None, None, None, False)
+    file = unlisted_file("installed.whl", sha256=package.digest or "installed")
     return Artifact(name=name, version=str(Version(package.version)), file=file)
 
 
@@ -65,22 +66,25 @@ def installed_metadata(name: str, installed: Installed, target: Target) -> bytes
     return "\n".join([*lines, ""]).encode()
 
 
-def layer_notes(layer: Sequence[Artifact], installed: Installed, asked: Sequence[str], target: Target) -> Iterator[str]:
-    """Says how the cell's packages disturb the system's. `asked` are those whose versions the cell chose itself."""
+def layer_notes(layer: Sequence[Artifact], request: Request, target: Target) -> Iterator[str]:
+    """Says how the cell's packages disturb those that come with its Python."""
+    installed = request.installed
     versions = {package.name: package.version for package in layer}
     replaced = [name for name in versions if name in installed]
     if not replaced:
         return
+    whose = "conda-forge's" if request.installed_by_conda else "the system's"
+    asked = {name for name, _ in request.parsed}
     unasked = [name for name in replaced if name not in asked]
     if unasked:
         pairs = ", ".join(f"{name} {versions[name]} instead of {installed[name].version}" for name in unasked)
-        yield f"Its requirements rule out some of the system's packages, so it has {pairs}."
+        yield f"Its requirements rule out some of {whose} packages, so it has {pairs}."
     unmet = _unmet_requirements(versions, installed, target)
     if unmet:
         listed = ", ".join(unmet[:MOST_NAMED])
         if len(unmet) > MOST_NAMED:
             listed += f", and {len(unmet) - MOST_NAMED} more"
-        yield f"Its versions do not meet the requirements of some of the system's other packages: {listed}."
+        yield f"Its versions do not meet the requirements of some of {whose} other packages: {listed}."
 
 
 def _unmet_requirements(versions: Mapping[str, str], installed: Installed, target: Target) -> list[str]:

@@ -18,9 +18,11 @@ from compatgrid.base.digests import digest
 from compatgrid.base.errors import CompatgridError, HarnessError
 from compatgrid.base.run_context import RunContext, in_parallel
 from compatgrid.model.lock import Artifact
+from compatgrid.model.settings import name_in
 from compatgrid.model.target import Target
 from compatgrid.resolve.uv_server import answer, fingerprint, serve
 from compatgrid.resolve.view import IndexView
+from compatgrid.resolve.wheel_requirements import required_names
 
 FETCHES = 8
 
@@ -65,7 +67,7 @@ class Uv:
             run = self._compile(view, constraints, preferred, lowest)
             self._cache.write("locks", key, json.dumps([digest(run), *run]).encode())
         if not run.solved:
-            raise NoSolution(run.output, _names_in(run.output))
+            raise NoSolution(run.output, _blamed_packages(run, view, constraints))
         return _read_choices(run.output, view)
 
     def _recall(self, key: str, view: IndexView) -> _UvRun | None:
@@ -154,9 +156,19 @@ def _read_reason(stderr: str, exit_code: int) -> str:
     raise HarnessError(f"uv failed: {error or exit_code}")
 
 
-def _names_in(reason: str) -> frozenset[str]:
-    """Returns the words of uv's reason, among which are the packages that it blames. It lists them in no other way."""
-    return frozenset(word.rstrip(".") for word in re.findall(r"[\w.-]+", reason))
+def _blamed_packages(run: _UvRun, view: IndexView, constraints: Sequence[str]) -> frozenset[str]:
+    """Returns the packages that uv's reason names. It lists them in no other way than in its sentences.
+
+    A word of the reason is a package if the request names it, or if a release that uv looked at requires it.
+    """
+    words = {word.rstrip(".") for word in re.findall(r"[\w.-]+", run.output)}
+    packages = set(map(name_in, [*view.request.requirements, *constraints]))
+    for path in run.served:
+        name, version, *_ = path.split("/")
+        packages.add(name)
+        if version and name in words:
+            packages |= required_names(answer(path, view))
+    return frozenset(words & packages)
 
 
 def _read_choices(output: str, view: IndexView) -> dict[str, Choice]:

@@ -27,9 +27,7 @@ class IndexView:
     target: Target
     request: Request
     memo: Once[dict[str, Artifact]]  # the offers of unpinned packages, which all of a run's views share
-    built: Mapping[tuple[str, str], Artifact] = field(
-        default_factory=dict
-    )  # wheels, by their source's name and version
+    built: Mapping[tuple[str, str], Artifact] = field(default_factory=dict)  # by their source's name and version
     wheels_only: frozenset[str] = frozenset()  # the packages whose source is not on offer
     ignore_as_of: bool = False  # to learn whether as_of alone rules a request out
     guessed: set[str] = field(default_factory=set)  # filled in with the packages whose requirements were guessed

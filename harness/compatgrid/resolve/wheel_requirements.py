@@ -12,6 +12,7 @@ from compatgrid.model.axes import read_requirement
 from compatgrid.model.target import Target
 
 _REQUIRES = re.compile(rb"^Requires-Dist:(.*)\n?", re.MULTILINE | re.IGNORECASE)
+_REQUIRED_NAME = re.compile(rb"^Requires-Dist:\s*([\w.-]+)", re.MULTILINE | re.IGNORECASE)
 _RESOLVING = re.compile(rb"^(?:Name|Version|Requires|Provides).*(?:\n[ \t].*)*", re.MULTILINE | re.IGNORECASE)
 
 
@@ -22,6 +23,11 @@ def declared_requirements(metadata: bytes) -> list[Requirement]:
         if need := read_requirement(str(line)):
             needs.append(need)
     return needs
+
+
+def required_names(metadata: bytes) -> set[str]:
+    """Returns the names in `declared_requirements`, without the cost of parsing their bounds and markers."""
+    return {canonicalize_name(name.decode()) for name in _REQUIRED_NAME.findall(resolving_fields(metadata))}
 
 
 def requirements_of(metadata: bytes, target: Target, extras: Iterable[str] = ()) -> list[Requirement]:
@@ -45,6 +51,7 @@ def requirements_of(metadata: bytes, target: Target, extras: Iterable[str] = ())
 
 
 def extras_of(metadata: bytes) -> set[str]:
+    """Returns the normalised names of the extras that a wheel has."""
     headers = read_headers(metadata)
     needs = " ".join(map(str, headers.get_all("Requires-Dist", [])))
     # Old metadata names its extras only in markers.

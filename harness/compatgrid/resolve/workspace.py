@@ -1,6 +1,7 @@
 """Takes from the checkout the packages that `[tool.uv.sources]` says are there, such as a workspace's other members."""
 
 import os
+from collections import deque
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -22,42 +23,48 @@ from compatgrid.resolve.wheel_requirements import requirements_of
 
 
 def find_siblings(cell: Cell, builds: BuildContext, target: Target) -> dict[str, str]:
-    """The value to build for each package that one of the cell's checkouts holds, and that the cell does not choose."""
-    values = [value for value in cell.packages.values() if kind_of(value) in DIRECT]
+    """Returns the address of each sibling: a package in one of the cell's checkouts that the cell does not choose."""
+    checkouts = deque(value for value in cell.packages.values() if kind_of(value) in DIRECT)
     chosen = {package_of(axis) for axis in cell.packages}
     for requirement in map(Requirement, cell.settings.requirements):
-        if requirement.url and (requirement.marker is None or requirement.marker.evaluate(target.markers)):
-            values.append(requirement.url)
+        applies = requirement.marker is None or requirement.marker.evaluate(target.markers)
+        if requirement.url and applies:
+            checkouts.append(requirement.url)
             chosen.add(canonicalize_name(requirement.name))
 
     siblings: dict[str, str] = {}
-    for value in values:  # which grows, since a sibling has sources of its own
+    while checkouts:
         try:
-            found = _siblings_of(value, cell.scenario.root, builds, target.markers)
+            found = _siblings_of(checkouts.popleft(), cell.scenario.root, builds, target.markers)
         except ValueError as error:
             raise HarnessError(str(error)) from None
-        for name, place in found.items():
+        for name, address in found.items():
             if name not in chosen and name not in siblings:
-                siblings[name] = place
-                values.append(place)
+                siblings[name] = address
+                checkouts.append(address)  # it may have siblings of its own
     return siblings
 
 
 def _siblings_of(value: str, root: Path, builds: BuildContext, markers: Mapping[str, str]) -> dict[str, str]:
+    """Returns the address of each package that this path or address names as a source on disk."""
     kind = kind_of(value)
     if kind is ValueKind.GIT:
-        source = builds.trees.get(value, lambda: builds.sources.git(value))
-        found = local_sources(source.folder / source.subdirectory, markers, within=source.folder)
-        repository = GitValue.parse(value)
-        values = {}
-        for name, path in found.items():
-            subdirectory = os.path.relpath(path, source.folder.resolve())
-            values[name] = str(replace(repository, fragment=f"subdirectory={subdirectory}"))
-        return values
+        return _siblings_in_repository(value, builds, markers)
     folder = root / value if kind is ValueKind.PATH else local_path(value)
     if folder is None or not folder.is_dir():
         return {}
     return {name: path.as_uri() for name, path in local_sources(folder, markers).items()}
+
+
+def _siblings_in_repository(value: str, builds: BuildContext, markers: Mapping[str, str]) -> dict[str, str]:
+    """Returns, for each sibling, the same repository and ref with that sibling's subdirectory."""
+    source = builds.git_tree(value)
+    repository = GitValue.parse(value)
+    addresses = {}
+    for name, path in local_sources(source.project, markers, within=source.folder).items():
+        subdirectory = os.path.relpath(path, source.folder.resolve())
+        addresses[name] = str(replace(repository, fragment=f"subdirectory={subdirectory}"))
+    return addresses
 
 
 def with_siblings(
@@ -79,9 +86,10 @@ def with_siblings(
     while pending:
         requirement = pending.pop()
         name = canonicalize_name(requirement.name)
-        if (name, frozenset(requirement.extras)) in seen:
+        name_and_extras = (name, frozenset(requirement.extras))
+        if name_and_extras in seen:
             continue
-        seen.add((name, frozenset(requirement.extras)))
+        seen.add(name_and_extras)
         if name in siblings and name not in wheels and name not in request.pins:
             wheels[name] = builder.from_value(name, siblings[name], request)
             pins.append(f"{name}=={wheels[name].version}")
