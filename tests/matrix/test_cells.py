@@ -60,22 +60,41 @@ def test_an_axis_keeps_its_extras_and_is_selected_without_them(files):
     assert cell.axes == {"spacy[cuda100,lookups]": "2.3.9"}
 
 
-def test_the_innermost_setting_wins_and_a_flag_wins_over_all(files):
-    text = one(
-        """
-        timeout: 2m
-        with: [b]
-        matrix: {env.X: [axis]}
-        blocks: [{timeout: 5, memory: 1.5G, with: [], network: true, matrix: {device: stub}}]
-        """,
-        "defaults: {timeout: 1, with: [a], repeat: 3, as_of: 2022-08-10, env: {X: 1, Y: 3.10}}",
-    )
-    own, block = files.cells(text)
-    assert (own.settings.timeout, own.settings.requirements, own.settings.repeat) == (120, ("b",), 3)
-    assert (own.env, own.probe, own.settings.network) == ({"X": "axis", "Y": "3.10"}, False, False)
-    assert (block.settings.timeout, block.settings.memory, block.settings.requirements) == (5, 1.5 * 2**30, ())
-    assert (block.settings.as_of, block.probe, block.settings.network) == ("2022-08-10", True, True)
-    flagged = files.cells(text, settings=read_settings({"timeout": "7"}))
+NESTED_SETTINGS = one(
+    """
+    timeout: 2m
+    with: [b]
+    matrix: {env.X: [axis]}
+    blocks: [{timeout: 5, memory: 1.5G, with: [], network: true, matrix: {device: stub}}]
+    """,
+    "defaults: {timeout: 1, with: [a], repeat: 3, as_of: 2022-08-10, env: {X: 1, Y: 3.10}}",
+)
+
+
+def test_a_scenarios_setting_wins_over_the_default(files):
+    own, _ = files.cells(NESTED_SETTINGS)
+    env = {"X": "1", "Y": "3.10"}
+    assert own.settings.as_written() == {"timeout": 120, "with": ["b"], "repeat": 3, "as_of": "2022-08-10", "env": env}
+
+
+def test_a_blocks_setting_wins_over_its_scenarios(files):
+    own, block = files.cells(NESTED_SETTINGS)
+    changed = {name: value for name, value in block.settings if value != getattr(own.settings, name)}
+    assert changed == {"timeout": 5, "memory": 1.5 * 2**30, "requirements": (), "network": True}
+
+
+def test_an_axis_wins_over_a_variable_of_the_settings(files):
+    own, _ = files.cells(NESTED_SETTINGS)
+    assert own.env == {"X": "axis", "Y": "3.10"}
+
+
+def test_a_stub_cell_is_a_probe(files):
+    assert [cell.probe for cell in files.cells(NESTED_SETTINGS)] == [False, True]
+
+
+def test_a_flag_wins_over_all_and_changes_no_id(files):
+    own, block = files.cells(NESTED_SETTINGS)
+    flagged = files.cells(NESTED_SETTINGS, settings=read_settings({"timeout": "7"}))
     assert [(cell.id, cell.settings.timeout) for cell in flagged] == [(own.id, 7), (block.id, 7)]
 
 

@@ -70,29 +70,42 @@ def test_two_runs_and_a_prune_share_a_cache_and_a_results_folder(cli, index, col
     assert cli("report", "--json").by("lib") == {"1": "pass", "2": "fail", "3": "pass", "4": "pass"}
 
 
-@pytest.mark.docker
-def test_prune_frees_by_age_or_size_and_only_what_is_ours(cli, index, cold_cache):
+@pytest.fixture
+def two_releases(index):
     for version in "12":
         index.add("lib", version, files={"lib/weights": os.urandom(2 * 1024**2)})
-    assert run_script(cli, "", "--axis", "lib=1,2", "--backend", "docker", "--bake").code == 0
+
+
+def stored_wheels(cache):
+    return [path for path in (cache / "wheels").iterdir() if path.is_dir()]
+
+
+def test_prune_frees_by_age_unless_it_is_a_dry_run(cli, two_releases, own_cache):
+    assert run_script(cli, "", "--axis", "lib=1,2").code == 0
+    old, recent = stored_wheels(own_cache)
+    os.utime(old, (0, 0))
+    assert cli("prune", "--dry-run", "--json").json["entries"] == 1
+    assert "Freed 2 MB: 1 in the cache" in cli("prune", "--older-than", "7d").err
+    assert stored_wheels(own_cache) == [recent]
+
+
+@pytest.mark.docker
+def test_prune_by_size_frees_images_too_and_only_what_is_ours(cli, two_releases, cold_cache):
+    assert run_script(cli, "", "--axis", "lib=1", "--backend", "docker", "--bake").code == 0
     theirs = [cold_cache.parent / "notes.txt", cold_cache / "wheels" / "notes.txt"]
     for path in theirs:
         path.write_text("not ours")
-    old, recent = (path for path in (cold_cache / "wheels").iterdir() if path.is_dir())
-    # The runtime's image serves the other tests too.
-    notes = {path: path.read_text().split('"')[1] for path in (cold_cache / "images").iterdir()}
-    for path in [path for path, tag in notes.items() if "/runtime:" in tag]:
-        path.unlink()
-        del notes[path]
-    os.utime(old, (0, 0))
-    assert cli("prune", "--dry-run", "--json").json["entries"] == 1
-    assert old.exists()
-    result = cli("prune", "--older-than", "7d")
-    assert "Freed 2 MB: 1 in the cache" in result.err
-    assert (old.exists(), recent.exists()) == (False, True)
-    freed = cli("prune", "--max-size", "0", "--json").json
+    tags = []
+    for note in (cold_cache / "images").iterdir():
+        tag = note.read_text().split('"')[1]
+        if "/runtime:" in tag:
+            note.unlink()  # the runtime's image serves the other tests too
+        else:
+            tags.append(tag)
+
+    assert cli("prune", "--max-size", "0", "--json").json["images"] == len(tags)
     images = docker.from_env().images
-    assert (freed["images"], recent.exists()) == (len(notes), False)
-    assert not any(images.list(tag) for tag in notes.values())
+    assert not stored_wheels(cold_cache)
+    assert not any(images.list(tag) for tag in tags)
     assert images.list("debian:bookworm-slim")
     assert all(path.exists() for path in theirs)

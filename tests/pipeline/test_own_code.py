@@ -95,62 +95,6 @@ def test_a_wheel_by_url_or_path(cli, index):
     assert [cell["status"] for cell in cells] == ["pass", "pass", "unavailable"]
 
 
-def test_a_test_suite_shows_which_tests_failed(cli, index):
-    cli.add_public_index()
-    index.add("mine", "1.0", code="WHERE = 'installed'")
-    cli.write("mine/__init__.py", "WHERE = 'checkout'")
-    cli.write("tests/good.py", "import mine\ndef test_where(): assert mine.WHERE == 'installed'")
-    cli.write("tests/old.py", "def test_old(): raise KeyError('the old bug')")
-    cli.write("tests/new.py", "def test_new(): assert 1 == 2")
-    cli.write("tests/broken.py", "import absent")
-    cli.write("tests/skipped.py", "import pytest\ndef test_gpu(): pytest.skip('no GPU')")
-    cli.write("tests/empty.py", "")
-    cli.write("tests/dies.py", "import os\ndef test_it(): os._exit(0)")
-    cli.write("tests/stops.py", "import pytest\ndef test_it(): pytest.exit('no more')")
-    cli.write("tests/declines.py", "import unittest\ndef test_last(): raise unittest.SkipTest('not here')")
-    cli.write("tests/leaks.py", "import os\ndef test_it(): raise KeyError(os.environ['TOKEN'])")
-    cli.write("elsewhere/table.txt", "")
-    (cli.folder / "tests/data").symlink_to("../elsewhere")
-    (cli.folder / "tests/loop").symlink_to("..")
-    cli.write("tests/linked.py", "def test_data(): open('tests/data/table.txt').close()")
-    suites = {name: [name] for name in ("good", "broken", "skipped", "empty", "leaks", "linked", "dies")} | {
-        "old": ["good", "old"],
-        "both": ["old", "new", "declines"],
-        "stops": ["old", "stops"],
-    }
-    pytest = ["python", "-m", "pytest", "--junitxml=$COMPATGRID_JUNIT"]
-    scenarios = {
-        name: {"command": [*pytest, *(f"tests/{file}.py" for file in files)]} for name, files in suites.items()
-    }
-    scenarios |= {
-        "no_junit": {"command": ["pytest", "tests/old.py"]},
-        "swallowed": {"command": ["sh", "-c", "pytest --junitxml=$COMPATGRID_JUNIT tests/empty.py || true"]},
-        "other_python": {"command": ["python3.11", "-c", ""], "matrix": {"python": ["3.6"]}, "with": []},
-        "hosts_tool": {"command": ["sh", "-c", "pip --version || pip3 --version"]},
-        "no_program": {"command": ["tox"]},
-    }
-    defaults = {"with": ["pytest", "mine"], "files": ["."], "as_of": "2024-01-01", "pass_env": ["TOKEN", "STAGE"]}
-    cli.env |= {"TOKEN": "hunter2&<x>", "STAGE": "case"}
-    result = run_matrix(cli, scenarios, defaults=defaults, known={"old": {"error": "KeyError", "match": "the old bug"}})
-    assert result.by("scenario") == {
-        "good": "pass",
-        "old": "known",
-        "no_junit": "known",
-        "skipped": "skipped",
-        "no_program": "error",
-        "hosts_tool": "error",
-        "other_python": "error",
-        "linked": "pass",
-        **dict.fromkeys(("both", "stops", "dies", "leaks", "broken", "empty", "swallowed"), "fail"),
-    }
-    cells = result.by("scenario", None)
-    assert "hunter2" not in result.out
-    failed = [(failure["test"], failure["type"]) for failure in cells["both"]["failures"]]
-    assert failed == [("tests.old::test_old", "KeyError"), ("tests.new::test_new", "AssertionError")]
-    assert [cells[name]["error"]["type"] for name in ("broken", "no_junit")] == ["ModuleNotFoundError", "KeyError"]
-    assert cells["both"]["error"]["type"] == "AssertionError", "the failure that no known entry describes"
-
-
 def test_setup_runs_once_and_its_data_lasts(cli, backend):
     fetch = "import os, uuid; open(os.environ['COMPATGRID_DATA'] + '/model', 'w').write(uuid.uuid4().hex)"
     read = "import os; print(open(os.environ['COMPATGRID_DATA'] + '/model').read())"

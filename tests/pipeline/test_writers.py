@@ -61,21 +61,39 @@ def test_a_link_within_the_data_still_leads_there(cli, grid, backend):
     assert cli("run", "--json").cell["status"] == "pass"
 
 
-def test_reuse_follows_the_data_and_an_edit_makes_readers_stale(cli, grid):
-    def outlook():
-        return cli("plan", "--json").cell["outlook"]
-
+@pytest.fixture
+def first_run(cli, grid):
     grid({"writer.lib": ["1.2"], "lib": ["1.2"]})
-    assert (outlook(), outlook()) == ("run", "run")
-    first = cli("run", "--json").cell
-    assert (outlook(), cli("run", "--json").cell["cached"]) == ("reuse", True)
-    assert cli("shell", first["id"], stdin='cat "$COMPATGRID_DATA/saved"').out.split() == ["1", first["log"].strip()]
-    again = cli("run", "--rerun", "--json").cell
-    assert again["writer"]["output"] != first["writer"]["output"]
-    assert again["key"] != first["key"]
-    assert not cli("report", "--json").cell["stale"]
+    return cli("run", "--json").cell
+
+
+def outlook(cli):
+    return cli("plan", "--json").cell["outlook"]
+
+
+def test_a_plan_says_that_a_reader_will_run_however_often_it_is_made(cli, grid):
+    grid({"writer.lib": ["1.2"], "lib": ["1.2"]})
+    assert [outlook(cli), outlook(cli)] == ["run", "run"]
+
+
+def test_a_reader_is_reused_until_its_writer_is_edited(cli, first_run):
+    assert outlook(cli) == "reuse"
+    assert cli("run", "--json").cell["cached"]
     cli.write("save.py", SAVE + "# edited")
-    assert (cli("report", "--json").cell["edited"], outlook()) == (["writer"], "run")
+    assert cli("report", "--json").cell["edited"] == ["writer"]
+    assert outlook(cli) == "run"
+
+
+def test_a_shell_has_the_data_that_the_cell_read(cli, first_run):
+    saved = cli("shell", first_run["id"], stdin='cat "$COMPATGRID_DATA/saved"').out
+    assert saved.split() == ["1", first_run["log"].strip()]
+
+
+def test_new_data_from_the_same_writer_changes_the_key_and_makes_nothing_stale(cli, first_run):
+    again = cli("run", "--rerun", "--json").cell
+    assert again["writer"]["output"] != first_run["writer"]["output"]
+    assert again["key"] != first_run["key"]
+    assert not cli("report", "--json").cell["stale"]
 
 
 def test_a_writer_that_gives_no_data_fails_no_reader(cli, grid, index):
@@ -141,14 +159,32 @@ def cells_of(tmp_path, section):
     return expand(load_matrix(tmp_path / "matrix.yaml"), Selection(), Mock())
 
 
-def test_what_a_writer_inherits(tmp_path):
+@pytest.fixture
+def reader(tmp_path):
     matrix = "matrix: {python: 3.9, lib: 1, env.A: a, writer.My_Lib: 2, writer.env.B: b}"
     (cell,) = cells_of(tmp_path, f"writer: {{script: s.py}}, as_of: 2020-01-01, with: x, env: {{C: c}}, {matrix}")
-    assert cell.writer.axes == {"python": "3.9", "my-lib": "2", "env.B": "b"}
-    assert cell.writer.settings.as_written() == {"as_of": "2020-01-01", "with": ["x"]}
-    assert cell.vary(requirements=("x==1",)).writer == cell.writer
+    return cell
+
+
+def test_a_writer_inherits_python_and_no_other_axis(reader):
+    assert reader.writer.axes == {"python": "3.9", "my-lib": "2", "env.B": "b"}
+
+
+def test_a_writer_inherits_the_date_and_the_requirements_but_no_variable(reader):
+    assert reader.writer.settings.as_written() == {"as_of": "2020-01-01", "with": ["x"]}
+
+
+def test_a_search_that_pins_the_readers_packages_leaves_the_writer_alone(reader):
+    assert reader.vary(requirements=("x==1",)).writer == reader.writer
+
+
+def test_a_writers_own_python_and_requirements_win(tmp_path):
     (cell,) = cells_of(tmp_path, "writer: {script: s.py, with: []}, with: x, matrix: {writer.python: 3.10}")
-    assert (cell.writer.python, cell.writer.settings.requirements) == ("3.10", ())
+    assert cell.writer.python == "3.10"
+    assert cell.writer.settings.requirements == ()
+
+
+def test_a_writers_python_is_compared_at_the_precision_written():
     assert read_where("writer.python<=3.10").holds({"writer.python": "3.10.4"})
 
 

@@ -44,16 +44,30 @@ def test_an_edit_resolves_again_only_if_it_changes_the_requirements(
     assert resolve("A = 3", "lib<2") == ("1.0", 2)
 
 
-def test_as_of_today_follows_the_index(index, resolve, uv_runs):
+@pytest.fixture
+def resolved_once(index, resolve):
     index.add("app", "1.0", requires=["lib"])
     index.add("lib", "1.0")
-    assert (resolve("app")[0], resolve("app")[0]["lib"], len(uv_runs)) == ({"app": "1.0", "lib": "1.0"}, "1.0", 1)
+    resolve("app")
+
+
+def test_uv_does_not_run_again_while_the_index_is_the_same(resolved_once, resolve, uv_runs):
+    assert resolve("app")[0] == {"app": "1.0", "lib": "1.0"}
+    assert not uv_runs
+
+
+def test_as_of_today_follows_a_new_release_and_its_yank(resolved_once, index, resolve):
     index.add("lib", "2.0")
     assert resolve("app")[0]["lib"] == "2.0"
     index.pages["lib"][-1]["yanked"] = True
     assert resolve("app")[0]["lib"] == "1.0"
-    assert resolve("app", absent=("other",), ignore_bounds={"app": ("lib",)})[0]["lib"] == "1.0"
-    assert resolve("app", absent=("lib",), ignore_bounds={"app": ("lib",)})[0] == {"app": "1.0"}
+
+
+@pytest.mark.parametrize(("absent", "installed"), [("other", {"app", "lib"}), ("lib", {"app"})])
+def test_an_ignored_requirement_is_dropped_only_if_its_package_must_be_absent(
+    resolved_once, resolve, absent, installed
+):
+    assert resolve("app", absent=(absent,), ignore_bounds={"app": ("lib",)})[0].keys() == installed
 
 
 def test_the_channel_is_read_once_for_the_pythons_of_a_run(tmp_path, monkeypatch):

@@ -2,10 +2,13 @@
 
 import pytest
 
+from compatgrid.base.errors import Conflict, Unavailable
 from tests.support.scripts import run_script
 
 
-def test_conflict_needs_each_requirement_to_resolve_alone(cli, index):
+@pytest.fixture
+def apps(index):
+    """Each release of app but the last has another fault, when it is to go with lib 2.0 as of 2021."""
     index.add("lib", "2.0")
     index.add("lib", "1.0")
     index.add("late", "1.0", released="2022-01-01")
@@ -15,15 +18,32 @@ def test_conflict_needs_each_requirement_to_resolve_alone(cli, index):
     index.add("app", "4", python="<3.8")
     index.add("app", "5", requires=["late"])
     index.add("app", "6", requires=["lib"])
-    result = run_script(cli, "", "--axis", "app=1,2,3,4,5,6,7", "--axis", "lib=2.0", "--as-of", "2021-01-01")
-    assert result.by("app") == {"1": "conflict", "6": "pass"} | dict.fromkeys("23457", "unavailable")
-    reasons = result.by("app", "reason")
-    assert "app==1 depends on lib<2" in reasons["1"]
-    assert "missing" in reasons["2"]
-    assert "has no file that installs on Python 3.11" in reasons["3"]
-    assert "as_of 2021-01-01" in reasons["5"]
-    assert reasons["7"] == "app has no release 7"
-    assert not any("as_of" in reasons[value] for value in "12347")
+
+
+@pytest.mark.parametrize(
+    ("version", "verdict", "reason"),
+    [
+        ("1", Conflict, "app==1 depends on lib<2"),
+        ("2", Unavailable, "missing"),
+        ("3", Unavailable, "has no file that installs on Python 3.11"),
+        ("4", Unavailable, "has no file that installs on Python 3.11"),
+        ("7", Unavailable, "^app has no release 7$"),
+    ],
+)
+def test_conflict_needs_each_requirement_to_resolve_alone(apps, resolve, version, verdict, reason):
+    with pytest.raises(verdict, match=reason) as raised:
+        resolve(f"app=={version}", "lib==2.0", as_of="2021-01-01")
+    assert "as_of" not in str(raised.value)
+
+
+def test_as_of_is_named_where_a_later_date_would_do(apps, resolve):
+    with pytest.raises(Unavailable, match="as_of 2021-01-01"):
+        resolve("app==5", "lib==2.0", as_of="2021-01-01")
+
+
+def test_cells_that_do_not_resolve_do_not_fail_the_run(apps, cli):
+    result = run_script(cli, "", "--axis", "app=1,2,6", "--axis", "lib=2.0")
+    assert result.by("app") == {"1": "conflict", "2": "unavailable", "6": "pass"}
     assert result.code == 0
 
 

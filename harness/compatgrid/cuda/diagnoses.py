@@ -109,4 +109,8 @@ LOST = (
 
 
 def diagnose(text: str, among: Sequence[Diagnosis]) -> Diagnosis | None:
-    return next((diagnosis for diagnosis in among if re.search(diagnosis.pattern, text, re.IGNORECASE)), None)
+    """Returns the first of these diagnoses whose pattern is in the text."""
+    for diagnosis in among:
+        if re.search(diagnosis.pattern, text, re.IGNORECASE):
+            return diagnosis
+    return None

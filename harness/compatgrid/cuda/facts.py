@@ -56,7 +56,14 @@ TORCH: Mapping[str, Torch | None] = {
 }
 
 # For drivers that are too old to report a card's compute capability: a word of its name.
-CARDS = {"K80": "3.7", "M60": "5.2", "P100": "6.0", "P4": "6.1", "P40": "6.1", "V100": "7.0", "T4": "7.5"} | {
+CARDS = {
+    "K80": "3.7",
+    "M60": "5.2",
+    "P100": "6.0",
+    "P4": "6.1",
+    "P40": "6.1",
+    "V100": "7.0",
+    "T4": "7.5",
     "A100": "8.0",
     "A30": "8.0",
     "A10": "8.6",
@@ -79,6 +86,9 @@ TOOLKIT_FOLDERS = {"x86_64": "targets/x86_64-linux", "aarch64": "targets/sbsa-li
 
 
 def row(table: Mapping[str, T], version: str) -> T | None:
-    """A pre-release or a local version counts as its release."""
+    """Returns the table's row for a version. A pre-release or a local version counts as its release."""
     release = Version(Version(version).base_version)
-    return next((table[first] for first in reversed(list(table)) if Version(first) <= release), None)
+    for first in reversed(list(table)):
+        if Version(first) <= release:
+            return table[first]
+    return None

@@ -13,7 +13,7 @@ LARGE = ("torch", "cupy")  # axes that bring downloads of hundreds of megabytes
 
 
 def toolkit(device: str, cuda: str | None, versions: Mapping[str, str]) -> str | None:
-    """The `cuda` axis, or else what the cell's cupy needs. Raises Conflict where those two disagree."""
+    """Returns the `cuda` axis, or else what the cell's cupy needs. Raises Conflict where those two disagree."""
     cupy = installed_cupy(versions)
     if cupy is None or not cupy.startswith("cupy-cuda"):
         return cuda
@@ -25,7 +25,7 @@ def toolkit(device: str, cuda: str | None, versions: Mapping[str, str]) -> str |
 
 
 def _toolkit_for_cupy(cupy: str, versions: Mapping[str, str]) -> str | None:
-    """`cupy` is a name such as cupy-cuda102 or cupy-cuda12x. None if NVIDIA's wheels bring all that it needs."""
+    """Returns the toolkit for a name such as cupy-cuda12x. None if NVIDIA's wheels bring all that it needs."""
     suffix = cupy.removeprefix("cupy-cuda")
     major = suffix[:-1]
     minor = suffix[-1]
@@ -39,25 +39,31 @@ def _toolkit_for_cupy(cupy: str, versions: Mapping[str, str]) -> str | None:
 
 
 def _wheels_are_enough(cupy: str, versions: Mapping[str, str]) -> bool:
+    """Whether cupy finds all of its libraries in NVIDIA's wheels, and so needs no toolkit."""
     reads_wheels = "cuda-toolkit" in versions and Version(versions[cupy]).major >= int(facts.CUPY_READS_WHEELS)
-    # torch's wheels bring only some of the libraries that cupy uses.
     held = {re.sub(r"-cu\d+$", "", name) for name in versions} & facts.MATHS_WHEELS
-    return reads_wheels and held in (set(), facts.MATHS_WHEELS)
+    has_only_some = held and held != facts.MATHS_WHEELS  # as with torch's wheels
+    return reads_wheels and not has_only_some
 
 
 def wheel_toolkits(versions: Mapping[str, str]) -> list[str]:
-    """The CUDA releases that NVIDIA's wheels bring."""
-    runtimes = (Version(v) for name, v in versions.items() if re.fullmatch(r"nvidia-cuda-runtime(-cu\d+)?", name))
-    return [f"{version.major}.{version.minor}" for version in runtimes]
+    """Returns the CUDA releases that NVIDIA's wheels bring."""
+    releases = []
+    for name, text in versions.items():
+        if re.fullmatch(r"nvidia-cuda-runtime(-cu\d+)?", name):
+            version = Version(text)
+            releases.append(f"{version.major}.{version.minor}")
+    return releases
 
 
 def toolkit_specs(device: str, cuda: str | None, versions: Mapping[str, str]) -> tuple[str, ...]:
-    """The conda packages that the runtime needs besides Python, given all that is locked.
+    """Returns the conda packages that the runtime needs besides Python, given all that is locked.
 
     They need no LD_LIBRARY_PATH. conda's Python has its own lib folder as its RPATH, which the loader searches
     for every extension module, after the folders that the module names itself: so torch keeps its own libraries.
     """
-    if (release := toolkit(device, cuda, versions)) is None:
+    release = toolkit(device, cuda, versions)
+    if release is None:
         return ()
     if is_split(release):
         return (f"cuda-version {release}.*", *facts.TOOLKIT_PARTS)
@@ -65,9 +71,10 @@ def toolkit_specs(device: str, cuda: str | None, versions: Mapping[str, str]) ->
 
 
 def stub_release(toolkit: str | None) -> str:
-    """The stub driver is the toolkit's own. Older toolkits have none on conda-forge, and take the oldest there is."""
+    """Returns the stub driver's release: the toolkit's own, or the oldest on conda-forge if it has none there."""
     return toolkit if toolkit and is_split(toolkit) else facts.SPLIT_TOOLKIT
 
 
 def is_split(release: str) -> bool:
+    """Whether conda-forge has this toolkit in parts, rather than as one package."""
     return Version(release) >= Version(facts.SPLIT_TOOLKIT)

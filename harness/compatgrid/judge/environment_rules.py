@@ -18,7 +18,7 @@ NOT_FOUND = 127  # as a shell has it
 
 
 def job_to_repeat(job: Job, outcome: Outcome) -> Job | None:
-    """A job that found a port in use runs again, alone."""
+    """Returns the job to run again, if any: one that found a port in use runs again, alone."""
     shares_ports = outcome.host.backend == "local" or job.network
     if shares_ports and not job.alone and Sign.PORT_IN_USE in outcome.signs:
         return replace(job, alone=True)
@@ -28,23 +28,25 @@ def job_to_repeat(job: Job, outcome: Outcome) -> Job | None:
 def disk_is_full(job: Job, outcome: Outcome) -> Verdict | None:
     floor = LOW_DISK if Sign.FULL_DISK in outcome.signs else NO_DISK
     # With no room, a process cannot leave its report either, and would seem to have ended early.
-    ended_badly = outcome.code or outcome.tests_were_cut_short or (job.script and not outcome.reached_exit)
+    ended_early = outcome.tests_were_cut_short or (job.script and not outcome.reached_exit)
+    ended_badly = outcome.code or ended_early
     if ended_badly and outcome.free_disk is not None and outcome.free_disk < floor:
         return errored("the disk is full; free some space, for instance with `compatgrid prune`")
     return None
 
 
 def network_is_down(job: Job, outcome: Outcome) -> Verdict | None:
-    """An error only if every exception is the network's. Otherwise the scenario's own server may have crashed."""
+    """Applies only if every exception is the network's. Otherwise the scenario's own server may have crashed."""
     if job.network and outcome.code and Sign.ONLY_NETWORK_ERRORS in outcome.signs:
         causes = [chain[-1] for chain in exception_chains(outcome)]
-        cause = next((one for one in causes if not one.startswith("CalledProcessError")), "")
+        telling = [cause for cause in causes if not cause.startswith("CalledProcessError")]
+        cause = telling[0] if telling else ""
         return errored(f"it could not reach the network ({shorten(cause, 300)}); check the connection, and run again")
     return None
 
 
 def program_is_missing(job: Job, outcome: Outcome) -> Verdict | None:
-    """A missing program is an error, unless it is named after an installed package, which may have dropped it."""
+    """Gives `error` for a missing program, or `fail` if an installed package of its name may have dropped it."""
     if Sign.NOT_FOUND in outcome.signs and outcome.code == NOT_FOUND and not job.script:
         name = quote(symptoms.NOT_FOUND, last_lines(outcome.log))
         is_package = Sign.NOT_FOUND_IS_A_PACKAGE in outcome.signs
@@ -104,5 +106,5 @@ def package_is_shadowed(job: Job, outcome: Outcome) -> Verdict | None:
 
 
 def _normalized(versions: Mapping[str, str]) -> dict[str, str]:
-    """Wheels such as torch's have a local version in their metadata that their file's name lacks."""
+    """Spells names and versions one way, without a local version, which torch has only in its metadata."""
     return {canonicalize_name(name): canonicalize_version(found.partition("+")[0]) for name, found in versions.items()}

@@ -7,10 +7,10 @@ from packaging.version import Version
 
 from compatgrid.base.errors import HarnessError, Skipped
 from compatgrid.cuda.diagnoses import LOST, NO_CODE, UNSUPPORTED
-from compatgrid.cuda.fit import builds, misfit
+from compatgrid.cuda.fit import Build, builds, misfit
 from compatgrid.judge.verdict import BeyondCard, Verdict, errored, skipped
 from compatgrid.model.cell import Cell
-from compatgrid.model.host import CardSurvey, Diagnosis
+from compatgrid.model.host import Card, CardSurvey, Diagnosis
 from compatgrid.model.job import Job
 from compatgrid.model.lock import Lock
 from compatgrid.model.outcome import Outcome
@@ -32,26 +32,33 @@ def check_device(cell: Cell, survey: CardSurvey | None) -> None:
 
 
 def choose_card(cell: Cell, lock: Lock, toolkit: str | None, survey: CardSurvey) -> Mapping[str, str] | None:
-    """The first model of card, with its driver, that can run all that the lock holds. Raises Skipped.
+    """Returns the first model of card, with its driver, that can run all that the lock holds. Raises Skipped.
 
-    None if no card is known yet, as for a bundle.
+    Returns None if no card is known yet, as for a bundle.
     """
     if not survey.cards:
         return None
     needs = list(builds(toolkit, lock.versions, default_torch=_has_default_torch(cell, lock)))
-    reasons = []
-    beyond_card = False
+    misfits: dict[str, Build] = {}  # by the reason
     for card in survey.cards:
-        for need in needs:
-            reason = misfit(need, card=card.name, capability=card.capability, driver=card.driver)
-            if reason:
-                reasons.append(reason)
-                beyond_card |= need.cuda is not None  # a build without CUDA is no limit of the card
-                break
-        else:
+        found = _first_misfit(needs, card)
+        if not found:
             return card.model
-    message = "; ".join(dict.fromkeys(reasons))
-    raise BeyondCard(message) if beyond_card else Skipped(message)
+        reason, build = found
+        misfits[reason] = build
+    message = "; ".join(misfits)
+    if any(build.cuda for build in misfits.values()):  # a build without CUDA is no limit of the card
+        raise BeyondCard(message)
+    raise Skipped(message)
+
+
+def _first_misfit(needs: Sequence[Build], card: Card) -> tuple[str, Build] | None:
+    """Returns why the card cannot run one of these builds, and that build. None if it can run them all."""
+    for build in needs:
+        reason = misfit(build, card=card.name, capability=card.capability, driver=card.driver)
+        if reason:
+            return reason, build
+    return None
 
 
 def _has_default_torch(cell: Cell, lock: Lock) -> bool:
@@ -104,7 +111,7 @@ def card_was_not_used(job: Job, outcome: Outcome) -> Verdict | None:
 
 
 def another_cuda_was_loaded(job: Job, outcome: Outcome) -> Verdict | None:
-    """An error if it loaded another CUDA than its axis names. A second major release, such as torch's, is allowed."""
+    """Gives `error` if it loaded another CUDA than its axis names. A second major, such as torch's, is allowed."""
     if not (job.cuda_axis and outcome.cuda):
         return None
     rivals = [release for release in outcome.cuda if Version(release).major == Version(job.cuda_axis).major]
@@ -118,7 +125,10 @@ def another_cuda_was_loaded(job: Job, outcome: Outcome) -> Verdict | None:
 
 
 def ran_with(job: Job, outcome: Outcome) -> Mapping[str, str] | None:
-    return {**job.gpu, "cuda": " and ".join(outcome.cuda)} if job.gpu and outcome.cuda else job.gpu
+    """Returns the job's card and driver, with the releases of CUDA that it loaded."""
+    if job.gpu and outcome.cuda:
+        return {**job.gpu, "cuda": " and ".join(outcome.cuda)}
+    return job.gpu
 
 
 def _worked_on_gpu(outcome: Outcome) -> bool:
@@ -126,12 +136,16 @@ def _worked_on_gpu(outcome: Outcome) -> bool:
 
 
 def _failure_signs(outcome: Outcome) -> tuple[Sign, ...]:
-    """The job's signs, if it had a GPU and did not finish its work on it. Otherwise none."""
+    """Returns the job's signs, if it had a GPU and did not finish its work on it. Otherwise none."""
     if not outcome.card_before or _worked_on_gpu(outcome):
         return ()
     return outcome.signs
 
 
 def _diagnose(outcome: Outcome, among: Sequence[Diagnosis]) -> Diagnosis | None:
+    """Returns the first of these diagnoses whose sign the failed job showed."""
     matched = {GPU_PATTERNS.get(sign) for sign in _failure_signs(outcome)}
-    return next((diagnosis for diagnosis in among if diagnosis.pattern in matched), None)
+    for diagnosis in among:
+        if diagnosis.pattern in matched:
+            return diagnosis
+    return None

@@ -22,7 +22,7 @@ _EXCEPTION = re.compile(r"(?P<type>[\w.]+)(?:: (?P<message>.*))?")
 
 
 def host_suspicions(job: Job, outcome: Outcome) -> Iterator[str]:
-    """Notes that the host may be the cause. Such a failure may pass once the host is fixed, so it is never reused."""
+    """Yields notes that the host may be the cause. A fixed host may pass, so such a failure is never reused."""
     signs = outcome.signs
     said = symptoms.exceptions_and_log(outcome)
     if outcome.free_disk is not None and outcome.free_disk < LOW_DISK:
@@ -64,7 +64,7 @@ class DeepestCause:
         return f"Caused by {shorten(text, LONGEST_CAUSE)}"
 
     def as_failure(self) -> Failure | None:
-        """None if what was printed does not start with an exception's name. It keeps as much as the note does."""
+        """Returns as much of it as the note has. None if it does not start with an exception's name."""
         room = max(LONGEST_CAUSE - len(self._place), SHORTEST_CAUSE)
         found = _EXCEPTION.fullmatch(shorten(_on_one_line(self.exception), room))
         if not found:
@@ -109,7 +109,7 @@ def deepest_cause(job: Job, outcome: Outcome) -> DeepestCause | None:
 
 
 def failure_notes(job: Job, outcome: Outcome, cause: DeepestCause | None) -> Iterator[str]:
-    """Notes on where it failed, and on what the cell lacked."""
+    """Yields notes on where it failed, and on what the cell lacked."""
     frames = _last_frames(outcome)
     if frames:
         yield f"When the time ran out it was in {', called from '.join(frames)}. The log has the stack of every thread."
@@ -133,7 +133,7 @@ def failure_notes(job: Job, outcome: Outcome, cause: DeepestCause | None) -> Ite
 
 
 def _missing_tools(said: str) -> set[str]:
-    """The packages that it did not find, among those that a virtual environment often starts with."""
+    """Returns the packages that it did not find, among those that a virtual environment often starts with."""
     tools = set()
     for module, program in re.findall(r"No module named '?(\w+)|\b(pip)3?: (?:command )?not found", said):
         name = module or program
@@ -143,7 +143,7 @@ def _missing_tools(said: str) -> set[str]:
 
 
 def difference_notes(job: Job, outcome: Outcome) -> Iterator[str]:
-    """Notes on how the cell differed from what a user would have."""
+    """Yields notes on how the cell differed from what a user would have."""
     by_owners: dict[tuple[str, ...], list[str]] = {}
     for path, owners in outcome.overlaps.items():
         by_owners.setdefault(owners, []).append(path)
@@ -177,12 +177,15 @@ def difference_notes(job: Job, outcome: Outcome) -> Iterator[str]:
 
 
 def _innermost_thread(stacks: str) -> str:
-    """The main thread of the last process that answered. faulthandler lists that thread last."""
-    return next((part for part in reversed(stacks.split("(most recent call first)")) if 'File "' in part), "")
+    """Returns the stack of the main thread of the last process that answered. faulthandler lists that one last."""
+    for stack in reversed(stacks.split("(most recent call first)")):
+        if 'File "' in stack:
+            return stack
+    return ""
 
 
 def _last_frames(outcome: Outcome) -> list[str]:
-    """Where it stood when the time ran out, the innermost call first. Empty if the time did not run out."""
+    """Returns where it stood when the time ran out, the innermost call first. Empty if it ended in time."""
     frames = []
     for file, line, function in re.findall(r'File "(.+)", line (\d+) in (\S+)', _innermost_thread(outcome.stacks)):
         short_name = file.rpartition("site-packages/")[2]

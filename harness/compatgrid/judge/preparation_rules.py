@@ -36,7 +36,7 @@ from compatgrid.standalone.symptom_patterns import KILLED, NO_COMPILER
 
 
 def judge_exception(error: CompatgridError) -> Verdict:
-    """The verdict on a cell whose scenario did not run."""
+    """Returns the verdict on a cell whose scenario did not run."""
     if isinstance(error, BuildFailed):
         verdict = failed("BuildFailed", str(error), "build", reusable=False)
     elif isinstance(error, SetupFailed):
@@ -59,6 +59,7 @@ def _status_of(error: CompatgridError) -> Status:
 
 
 def check_image(cell: Cell, host: HostFacts) -> None:
+    """Raises Skipped if the cell names an image, and the back end cannot run one."""
     if host.backend != "docker" and "base_image" in cell.settings.model_fields_set:
         raise Skipped(
             f"it sets base_image to {cell.settings.base_image}, but the {host.backend} back end cannot run images;"
@@ -67,6 +68,7 @@ def check_image(cell: Cell, host: HostFacts) -> None:
 
 
 def check_apt(lacking: Sequence[str]) -> None:
+    """Raises Skipped if the host lacks some of the cell's Debian packages."""
     if lacking:
         raise Skipped(
             f"`apt` lists {', '.join(lacking)}, which this host lacks;"
@@ -105,13 +107,12 @@ def check_setup(job: Job, outcome: Outcome) -> None:
             raise SetupFailed(raised.message, kind=raised.type, log=outcome.log)
         if verdict.error.type == "Signal":
             raise SetupFailed(verdict.error.message, kind="Signal", log=outcome.log)
-    raise HarnessError(
-        " ".join([f"setup failed: {verdict.reason or _last_error(outcome)}", *verdict.notes]), log=outcome.log
-    )
+    reason = f"setup failed: {verdict.reason or _last_error(outcome)}"
+    raise HarnessError(" ".join([reason, *verdict.notes]), log=outcome.log)
 
 
 def _first_own_exception(outcome: Outcome) -> Raised | None:
-    """The first process to fail in a way of its own is the one that tells why."""
+    """Returns the exception of the first process that did not merely report a child's failure."""
     for raised in (*outcome.child_exceptions, outcome.exception):
         if raised and raised.type != "CalledProcessError":
             return raised
@@ -119,7 +120,7 @@ def _first_own_exception(outcome: Outcome) -> Raised | None:
 
 
 def _last_error(outcome: Outcome) -> str:
-    """The line that best says why it failed."""
+    """Returns the line that best says why it failed."""
     if compiler := re.search(r"^.*\b(fatal )?error: .*$", outcome.log, re.MULTILINE):
         return compiler[0].strip()[:300]
     if outcome.exception:

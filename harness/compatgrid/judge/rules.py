@@ -82,7 +82,7 @@ def _apply_rules(job: Job, outcome: Outcome) -> Verdict:
 
 
 def combine(verdicts: Sequence[Verdict]) -> Verdict:
-    """One verdict for runs with identical inputs. It is flaky if they disagree."""
+    """Returns one verdict for runs with identical inputs. It is flaky if they disagree."""
     for verdict in verdicts:
         if not verdict.executed or verdict.status is Status.FLAKY:
             return verdict
@@ -101,7 +101,7 @@ def combine(verdicts: Sequence[Verdict]) -> Verdict:
 
 
 def _unsteady_tests(verdicts: Sequence[Verdict]) -> set[str]:
-    """The tests that failed in some of these runs, and not in all."""
+    """Returns the tests that failed in some of these runs, and not in all."""
     failed_in_each = []
     for verdict in verdicts:
         if verdict.tests is not None:

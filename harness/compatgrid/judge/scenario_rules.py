@@ -28,19 +28,21 @@ def ran_out_of_memory(job: Job, outcome: Outcome) -> Verdict | None:
 
 
 def declined(job: Job, outcome: Outcome) -> Verdict | None:
+    """Applies to a scenario that skipped itself, with SkipTest or the exit code 77."""
     if outcome.suite and outcome.suite.failures:
         return None
     # A test runner keeps the last exception that it handled, so a command's counts only if it was printed last.
     unhandled = job.script or Sign.SKIP_TEST in outcome.signs
-    if outcome.code == 1 and outcome.exception and outcome.exception.is_skip and unhandled:
-        return skipped(outcome.exception.message or "the scenario declined", executed=True)
+    raised = outcome.exception
+    if outcome.code == 1 and raised and raised.is_skip and unhandled:
+        return skipped(raised.message or "the scenario declined", executed=True)
     if outcome.code == DECLINED:
         return skipped(last_lines(outcome.log) or "the scenario declined", executed=True)
     return None
 
 
 def every_test_was_skipped(job: Job, outcome: Outcome) -> Verdict | None:
-    """pytest and unittest exit with 5 where they skipped whole modules or classes."""
+    """Gives `skipped`, also for exit code 5, with which pytest and unittest end if they skipped whole modules."""
     suite = outcome.suite or outcome.child_suite
     if outcome.code in (0, 5) and suite and set(suite.tests.values()) == {"skipped"}:
         return skipped("every test was skipped", executed=True)
@@ -82,15 +84,20 @@ def some_tests_failed(job: Job, outcome: Outcome) -> Verdict | None:
 def exited_with_error(job: Job, outcome: Outcome) -> Verdict | None:
     if not outcome.code:
         return None
-    said = f": {last_lines(outcome.log)}" if job.script else f"\n{last_lines(outcome.log, 5)}"
-    return failed("Exit", f"exit code {outcome.code}{said}".removesuffix(": ").strip())
+    message = f"exit code {outcome.code}"
+    if job.script:
+        message += f": {last_lines(outcome.log)}"
+    else:
+        message += f"\n{last_lines(outcome.log, 5)}"
+    return failed("Exit", message.removesuffix(": ").strip())
 
 
 def exited_early(job: Job, outcome: Outcome) -> Verdict | None:
     if job.script and not outcome.reached_exit:
         return failed("Exit", "exit code 0, but from native code, before the script's end")
     wrote_junit = outcome.suite and (outcome.suite.from_junit or not outcome.suite.readable)
-    if not wrote_junit and any(re.search(r"\$\{?COMPATGRID_JUNIT", word) for word in job.command):
+    should_write_junit = any(re.search(r"\$\{?COMPATGRID_JUNIT", word) for word in job.command)
+    if should_write_junit and not wrote_junit:
         return failed("Exit", "exit code 0, but it ended before it wrote its JUnit file")
     if outcome.tests_were_cut_short:
         return failed("Exit", "exit code 0, but it ended in the middle of its tests")
@@ -98,7 +105,7 @@ def exited_early(job: Job, outcome: Outcome) -> Verdict | None:
 
 
 def failures_were_ignored(job: Job, outcome: Outcome) -> Verdict | None:
-    """The script may have lost the tests' exit code, or may expect them to fail. Nothing shows which."""
+    """Gives `error`, since nothing shows whether the script lost its tests' exit code or expects them to fail."""
     if outcome.child_suite and outcome.child_suite.failures:
         return errored(
             f"the script exited with code 0, though it ran the test {outcome.child_suite.failures[0].test}, which"

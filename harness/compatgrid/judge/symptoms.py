@@ -1,16 +1,17 @@
 """Quotes what a cell said, for a reason or a note. It is masked, so a rule decides by `Outcome.signs` instead."""
 
 import re
-from collections.abc import Iterator
 
 from compatgrid.model.outcome import Outcome
 from compatgrid.standalone.masking import MASK
 
 
 def quote(pattern: str, text: str) -> str:
-    """The pattern's group that matched, or all that it matched if it has none. A mask, if a secret was in the way."""
+    """Returns the pattern's group that matched, or the whole match if it has none. A mask, if a secret hid it."""
     found = re.search(pattern, text)
-    return found[found.lastindex or 0] if found else MASK
+    if not found:
+        return MASK
+    return found[found.lastindex or 0]
 
 
 def quote_whole(pattern: str, text: str) -> str:
@@ -25,9 +26,8 @@ def exceptions_and_log(outcome: Outcome) -> str:
     return "\n".join([*texts, outcome.log])
 
 
-def exception_chains(outcome: Outcome) -> Iterator[tuple[str, ...]]:
-    """One for each failed test, or else for each process that ended in an exception."""
+def exception_chains(outcome: Outcome) -> list[tuple[str, ...]]:
+    """Returns a chain for each failed test, or else for each process that ended in an exception."""
     if outcome.suite and outcome.suite.failures:
-        yield from ((str(failure),) for failure in outcome.suite.failures)
-    else:
-        yield from (raised.chain for raised in (outcome.exception, *outcome.child_exceptions) if raised)
+        return [(str(failure),) for failure in outcome.suite.failures]
+    return [raised.chain for raised in (outcome.exception, *outcome.child_exceptions) if raised]

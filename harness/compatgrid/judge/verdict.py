@@ -50,7 +50,7 @@ def skipped(reason: str, *, executed: bool = False) -> Verdict:
 
 
 def skip_error(verdict: Verdict, reason: str, log: str) -> Skipped:
-    """The exception that passes on the skip of a `setup` or a writer to the cell that needs it."""
+    """Returns the exception that passes on the skip of a `setup` or a writer to the cell that needs it."""
     if verdict.beyond_card:
         return BeyondCard(reason, log=log)
     return Skipped(reason, log=log)
@@ -62,6 +62,6 @@ def failed(kind: str, message: str, phase: str | None = None, *, reusable: bool 
 
 
 def last_lines(log: str, count: int = 1) -> str:
-    """The last lines that are not blank, each cut to a length that suits a message."""
+    """Returns the last lines that are not blank, each cut to a length that suits a message."""
     lines = [line for line in log.splitlines() if line.strip()]
     return "\n".join(line[:300] for line in lines[-count:])

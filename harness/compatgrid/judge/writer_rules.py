@@ -18,7 +18,7 @@ NO_DATA = "its writer gave no data: "
 
 
 def check_writer(job: Job, outcome: Outcome, *, has_files: bool) -> Verdict:
-    """It is judged as a scenario is. Raises unless it passed, and left some file."""
+    """Judges a writer as a scenario. Raises unless it passed, and left some file."""
     verdict = judge(job, outcome)
     if verdict.error:
         raise WriterFailed(f"it failed with {verdict.error}", log=outcome.log, notes=verdict.notes)
@@ -34,7 +34,7 @@ def check_writer(job: Job, outcome: Outcome, *, has_files: bool) -> Verdict:
 
 
 def for_readers(error: CompatgridError) -> CompatgridError:
-    """A conflict stays a conflict, and a skip a skip. What would be the writer's `fail` becomes `unavailable`."""
+    """Turns a writer's error into its readers'. What would be its `fail` becomes their `unavailable`."""
     if not isinstance(error, Unrunnable):
         return HarnessError(f"{NO_DATA}{error}", log=error.log)
     notes = tuple(f"About its writer: {note}" for note in error.notes)

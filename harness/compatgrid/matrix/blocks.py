@@ -32,8 +32,11 @@ class Block:
 
 
 def base_images(blocks: Iterable[Block]) -> list[str]:
-    named = (image for block in blocks for image in block.axes.get("base_image", [block.settings.base_image]))
-    return list(dict.fromkeys(map(str, named)))
+    """Returns each image that the blocks have on an axis or as a setting, once."""
+    images: list[str] = []
+    for block in blocks:
+        images += map(str, block.axes.get("base_image", [block.settings.base_image]))
+    return list(dict.fromkeys(images))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,4 +89,7 @@ class Matrix:
 
     @property
     def profiles(self) -> list[str]:
-        return list(dict.fromkeys(name for block in self.blocks for name in block.settings.profiles))
+        names: list[str] = []
+        for block in self.blocks:
+            names += block.settings.profiles
+        return list(dict.fromkeys(names))

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import yaml
 
@@ -20,7 +21,7 @@ Location = tuple[str | int, ...]
 
 @dataclass
 class Document:
-    """Scalars stay as typed, so that 3.10 is never 3.1."""
+    """A matrix file's data, and the problems found in it. Scalars stay as typed, so that 3.10 is never 3.1."""
 
     path: Path
     data: object = None
@@ -34,22 +35,27 @@ class Document:
             self.raise_problems(f"\n{self.path}: stopped after {MOST_PROBLEMS} problems")
 
     def raise_problems(self, ending: str = "") -> None:
-        """All of them at once, in the file's order."""
-        found = sorted((*self._place(where), text) for where, text in self.problems)
+        """Raises UsageError with all the problems that were noted, in the file's order. Does nothing if none was."""
+        found = []
+        for where, text in self.problems:
+            line, key = self._place(where)
+            found.append((line, f"{key}: " if key else "", text))
         if found:
-            lines = (without_credentials(f"{self.path}:{line}: {key}{text}") for line, key, text in found)
+            lines = [without_credentials(f"{self.path}:{line}: {key}{text}") for line, key, text in sorted(found)]
             raise UsageError("\n".join(lines) + ending)
 
     def _place(self, location: Location) -> tuple[int, str]:
-        """The line, and the key as it is written: a single value that stands for a list has no index."""
+        """Returns the line, and the key as it is written: a single value that stands for a list has no index."""
         where: Location = ()
         line = 1
+        key = ""
         for part in location:
-            if isinstance(part, str) or (*where, part) in self.lines:
-                where = (*where, part)
-                line = self.lines.get(where, line)
-        key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in where).removeprefix(".")
-        return line, f"{key}: " if key else ""
+            if isinstance(part, int) and (*where, part) not in self.lines:
+                continue
+            where = (*where, part)
+            line = self.lines.get(where, line)
+            key += f"[{part}]" if isinstance(part, int) else f".{part}"
+        return line, key.removeprefix(".")
 
 
 def read_document(path: Path) -> Document:
@@ -88,9 +94,10 @@ def _read_text(path: Path) -> str:
 
 def _check_size(path: Path, text: str, loader: type) -> None:
     """Measures the tree from the parser's events, before any of it is built."""
-    nodes, problem = 0, None
-    sizes: dict[str | None, int] = {}
-    opened: list[tuple[str | None, int]] = []
+    nodes = 0
+    problem = None
+    sizes: dict[str | None, int] = {}  # by anchor
+    opened: list[tuple[str | None, int]] = []  # each list or mapping that has not ended: its anchor, and `nodes` then
     for event in yaml.parse(text, loader):
         if isinstance(event, yaml.ScalarEvent):
             sizes[event.anchor] = 1 + len(event.value) // 10
@@ -112,66 +119,83 @@ def _check_size(path: Path, text: str, loader: type) -> None:
         if nodes > MOST_NODES:
             problem = f"more than {MOST_NODES:,} values, counting aliases; write ranges, or split it"
         if problem:
-            raise UsageError(f"{path}:{event.start_mark.line + 1 if event.start_mark else 1}: {problem}")
+            line = event.start_mark.line + 1 if event.start_mark else 1
+            raise UsageError(f"{path}:{line}: {problem}")
+
+
+class _Entry(NamedTuple):
+    key: yaml.Node
+    value: yaml.Node
+
+
+def _line_of(node: yaml.Node) -> int:
+    return int(node.start_mark.line) + 1
 
 
 def _plain(document: Document, node: yaml.Node, where: Location) -> object:
-    document.lines.setdefault(where, node.start_mark.line + 1)
+    """Turns a node into strings, lists and dicts, and notes the line of each part in the document."""
+    document.lines.setdefault(where, _line_of(node))
     if len(where) > MOST_DEPTH:
-        raise UsageError(f"{document.path}:{node.start_mark.line + 1}: aliases nest more than {MOST_DEPTH} deep")
+        raise UsageError(f"{document.path}:{_line_of(node)}: aliases nest more than {MOST_DEPTH} deep")
     if isinstance(node, yaml.SequenceNode):
-        return [_plain(document, item, (*where, n)) for n, item in enumerate(node.value)]
-    if isinstance(node, yaml.MappingNode):
-        entries = _entries(document, node, where, MOST_DEPTH)
-        document.lines |= {(*where, name): key.start_mark.line + 1 for name, (key, _) in entries.items()}
-        return {name: _plain(document, value, (*where, name)) for name, (_, value) in entries.items()}
-    return node.value
-
-
-def _entries(
-    document: Document, node: yaml.Node, where: Location, depth: int
-) -> dict[str, tuple[yaml.Node, yaml.Node]]:
-    """A mapping's own keys, over those that it merges with `<<`."""
-    if not depth:
-        raise UsageError(f"{document.path}:{node.start_mark.line + 1}: << nests more than {MOST_DEPTH} deep")
+        return [_plain(document, item, (*where, index)) for index, item in enumerate(node.value)]
     if not isinstance(node, yaml.MappingNode):
-        raise UsageError(f"{document.path}:{node.start_mark.line + 1}: << takes other mappings, such as *anchor")
-    merged: dict[str, tuple[yaml.Node, yaml.Node]] = {}
-    own: dict[str, tuple[yaml.Node, yaml.Node]] = {}
+        return node.value
+    mapping = {}
+    for name, entry in _entries(document, node, where, depth=0).items():
+        document.lines[*where, name] = _line_of(entry.key)
+        mapping[name] = _plain(document, entry.value, (*where, name))
+    return mapping
+
+
+def _entries(document: Document, node: yaml.Node, where: Location, depth: int) -> dict[str, _Entry]:
+    """Returns a mapping's own entries, over those that it merges with `<<`. `depth` counts the merges so far."""
+    if depth == MOST_DEPTH:
+        raise UsageError(f"{document.path}:{_line_of(node)}: << nests more than {MOST_DEPTH} deep")
+    if not isinstance(node, yaml.MappingNode):
+        raise UsageError(f"{document.path}:{_line_of(node)}: << takes other mappings, such as *anchor")
+    merged: dict[str, _Entry] = {}
+    own: dict[str, _Entry] = {}
     for key, value in node.value:
         if not isinstance(key, yaml.ScalarNode):
             document.note(where, "a key must be a plain word; quote text that holds { or [")
         elif key.value == "<<":
-            for source in value.value if isinstance(value, yaml.SequenceNode) else [value]:
-                merged |= {k: v for k, v in _entries(document, source, where, depth - 1).items() if k not in merged}
+            sources = value.value if isinstance(value, yaml.SequenceNode) else [value]
+            for source in sources:
+                for name, entry in _entries(document, source, where, depth + 1).items():
+                    merged.setdefault(name, entry)
         else:
             if key.value in own:
-                first = own[key.value][0].start_mark.line + 1
+                first = _line_of(own[key.value].key)
                 document.note((*where, key.value), f"written twice, first on line {first}; keep one")
-            own[key.value] = (key, value)
+            own[key.value] = _Entry(key, value)
     return merged | own
 
 
 def _describe(path: Path, text: str, error: yaml.YAMLError) -> str:
-    if found := yaml.reader.Reader.NON_PRINTABLE.search(text):
-        number = text.count("\n", 0, found.start())
-        return f"{path}:{number + 1}: YAML cannot hold the character {found[0]!a}; remove it"
+    """Says why the text is not YAML. For the usual slips, that is in plainer words than the parser's."""
+    unprintable = yaml.reader.Reader.NON_PRINTABLE.search(text)
+    if unprintable:
+        number = text.count("\n", 0, unprintable.start()) + 1
+        return f"{path}:{number}: YAML cannot hold the character {unprintable[0]!a}; remove it"
     if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
         return f"{path}: not YAML: {' '.join(str(error).split())}"
-    number = error.problem_mark.line
+
+    number = error.problem_mark.line + 1
+    lines = text.splitlines()
+    line = lines[number - 1] if number <= len(lines) else ""
     if "nesting depth" in str(error.problem):  # the parser's own limit, which it may meet as it reads ahead
-        return f"{path}:{number + 1}: {TOO_DEEP}"
-    line = "".join(text.splitlines()[number : number + 1])
-    if "\t" in line[: len(line) - len(line.lstrip())]:
-        return f"{path}:{number + 1}: YAML cannot be indented with tabs; use spaces"
+        return f"{path}:{number}: {TOO_DEEP}"
+    if re.match(r"\s*\t", line):
+        return f"{path}:{number}: YAML cannot be indented with tabs; use spaces"
     if line.startswith("```"):
-        return f"{path}:{number + 1}: this line is a Markdown fence; remove it"
-    if found := re.search(r"(^ *|:)\xa0", text, re.MULTILINE):
-        return (
-            f"{path}:{len(text[: found.end()].splitlines())}: this line has a no-break space (U+00A0);"
-            " replace it with an ordinary space"
-        )
-    hint = (
-        "; quote values that hold [, {, <, >, * or a colon" if set(line) & set("[{<>*") or line.count(": ") > 1 else ""
-    )
-    return f"{path}:{number + 1}: not YAML: {error.problem} {error.context or ''}".rstrip() + hint
+        return f"{path}:{number}: this line is a Markdown fence; remove it"
+    no_break_space = re.search(r"(^ *|:)\xa0", text, re.MULTILINE)
+    if no_break_space:
+        number = len(text[: no_break_space.end()].splitlines())
+        return f"{path}:{number}: this line has a no-break space (U+00A0); replace it with an ordinary space"
+
+    message = f"{path}:{number}: not YAML: {error.problem} {error.context or ''}".rstrip()
+    if re.search(r"[\[{<>*]", line) or line.count(": ") > 1:
+        message += "; quote values that hold [, {, <, >, * or a colon"
+    return message

@@ -28,13 +28,13 @@ class Catalog(Protocol):
     """What only an index knows. It is asked about ranges and floating values alone."""
 
     def versions(self, axis: str, cell: Cell, *, yanked: bool = False) -> list[str]:
-        """The releases that a range on this axis may stand for, or else the `yanked` ones that it leaves out.
+        """Returns the releases that a range on this axis may stand for, or else the `yanked` ones it leaves out.
 
         The cell holds the other axes that are settled.
         """
 
     def resolve(self, cell: Cell, axis: str) -> str | None:
-        """The version that the axis's value stands for, if there is one."""
+        """Returns the version that the axis's value stands for, if there is one."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +47,7 @@ class Selection:
 
 
 def expand(matrix: Matrix, selection: Selection, catalog: Catalog, *, to_run: bool = True) -> list[Cell]:
-    """The selected cells, in the file's order. Raises UsageError rather than return none.
+    """Returns the selected cells, in the file's order. Raises UsageError rather than return none.
 
     For cells that are `to_run`, it also refuses a script that Python cannot read, warns of an idle `exclude`,
     and names the yanked releases that each range leaves out.
@@ -66,7 +66,7 @@ def expand(matrix: Matrix, selection: Selection, catalog: Catalog, *, to_run: bo
 
 
 def select_blocks(matrix: Matrix, selection: Selection) -> list[Block]:
-    """The blocks that may hold selected cells. Raises UsageError if the selection names what the matrix lacks."""
+    """Returns the blocks that may hold selected cells. Raises UsageError for a name that the matrix lacks."""
     if matrix.downstream and not matrix.blocks:
         raise UsageError("the matrix file has no scenario, only `downstream`; run `compatgrid downstream`")
     _check_names(matrix, selection)
@@ -116,7 +116,7 @@ def _check_where(matrix: Matrix, where: Selector) -> None:
 def _cells_of(
     blocks: list[Block], siblings: Siblings, selection: Selection, catalog: Catalog, *, warn_of_idle: bool
 ) -> dict[str, Cell]:
-    """The cells that no `exclude` removes and that `--where` admits, by id."""
+    """Returns the cells that no `exclude` removes and that `--where` admits, by id."""
     from_flags: tuple[str, ...] = ()
     if selection.settings:
         from_flags = tuple(sorted(selection.settings.model_dump(by_alias=True, exclude_unset=True)))
@@ -150,7 +150,7 @@ def _warn_of_idle_exclusions(block: Block, used: int) -> None:
 
 
 def _with_ids(cells: Mapping[str, Cell], ids: tuple[str, ...]) -> list[Cell]:
-    """The cells that have these ids, or all if no id is given."""
+    """Returns the cells that have these ids, or all if no id is given."""
     for wanted in ids:
         if wanted not in cells:
             raise UsageError(f"the matrix has no cell {wanted}; `compatgrid plan` lists them")
@@ -165,7 +165,7 @@ def _settings(block: Block, selection: Selection) -> Settings:
 
 
 def _contexts(block: Block, selection: Selection) -> Iterator[Cell]:
-    """A partial cell for each toolkit and image, in which ranges are read.
+    """Yields a partial cell for each toolkit and image, in which ranges are read.
 
     The releases of cupy depend on the toolkit, and Python's on the image's platform.
     """
@@ -199,7 +199,7 @@ def _ranges_in(block: Block) -> Iterator[tuple[str, Range]]:
 
 
 def _product(block: Block, selection: Selection, catalog: Catalog, count: int) -> Iterator[dict[str, str]]:
-    """Every combination of the block's values. `count` is how many the earlier blocks had."""
+    """Yields every combination of the block's values. `count` is how many the earlier blocks had."""
     for context in _contexts(block, selection):
         columns = [_column(block, axis, context, catalog) for axis in block.axes]
         count += math.prod(map(len, columns))
@@ -209,7 +209,7 @@ def _product(block: Block, selection: Selection, catalog: Catalog, count: int) -
 
 
 def _column(block: Block, axis: str, context: Cell, catalog: Catalog) -> list[str]:
-    """The values of one axis, with each range replaced by its releases."""
+    """Returns the values of one axis, with each range replaced by its releases."""
     if axis in context.axes:
         return [context.axes[axis]]
     column = []

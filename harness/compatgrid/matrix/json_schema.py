@@ -28,51 +28,73 @@ RANGE = {
 }
 
 
+VALUE = {"anyOf": [SCALAR, RANGE]}
+
+
 def matrix_schema() -> str:
+    """Returns the text of matrix.schema.json."""
     schema = sections.MatrixFile.model_json_schema()
-    for name, section in (schema["$defs"] | {"MatrixFile": schema}).items():
-        if "properties" not in section:
-            continue
-        for key, text in _descriptions(getattr(sections, name)).items():
-            section["properties"][key]["description"] = text
+    _add_descriptions(schema)
     schema = _as_typed(schema)
+
     schema["anyOf"] = [{"required": ["scenarios"]}, {"required": ["downstream"]}]
     schema["properties"]["scenarios"] |= {"type": "object", "minProperties": 1}
     schema["properties"]["version"] |= {"enum": [1, "1"]}
     del schema["properties"]["version"]["const"]
-    value = {"anyOf": [SCALAR, RANGE]}
-    axes = {
-        "type": "object",
-        "properties": {
-            "python": _many(value)
-            | {"description": "3.9 is the newest 3.9, and 3.12.4 exactly that. Also 3.14t, latest or system."},
-            "device": _many({"enum": list(DEVICES)}) | {"description": "stub has CUDA's libraries, and no GPU."},
-            "cuda": _many(SCALAR) | {"description": "The CUDA toolkit, such as 12.6."},
-            "base_image": _many(SCALAR) | {"description": "Docker's starting point: one cell for each image."},
-        },
-        "patternProperties": {
-            "^conda/": _many(value) | {"description": "A conda-forge package: 6.1.1, 6.*, 6.0..7.1, latest or none."}
-        },
-        "additionalProperties": _many(value)
-        | {
-            "description": "1.2.3, 1.2.*, 1.2..2.0, latest, oldest, pre, none, installed, git+URL@ref, a URL or a path."
-        },
-    }
-    selector = {"type": ["object", "null"], "additionalProperties": _many(SCALAR)}
-    # The models take these as any mapping, and leave them to `load`.
-    free: Schema = {"matrix": _link("Axes"), "include": _many(_link("Axes")), "exclude": _many(_link("Selector"))}
-    free |= {"where": _link("Selector"), "timeout": SCALAR, "memory": SCALAR}
-    free["as_of"] = {"examples": ["today", "release"], "not": {"type": ["array", "object"]}}  # parsers differ on dates
     for section in schema["$defs"].values():
-        for key in free.keys() & section.get("properties", {}):
-            section["properties"][key] = free[key] | {"description": section["properties"][key]["description"]}
-    schema["definitions"] = schema.pop("$defs") | {"Axes": axes, "Selector": selector}
+        _describe_free_keys(section.get("properties", {}))
+
+    # Draft 7, which most editors know, says `definitions` for `$defs`.
+    selector = {"type": ["object", "null"], "additionalProperties": _many(SCALAR)}
+    schema["definitions"] = schema.pop("$defs") | {"Axes": _axes_schema(), "Selector": selector}
     head = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "compatgrid matrix file, version 1"}
     return json.dumps(head | schema, indent=1).replace("#/$defs/", "#/definitions/") + "\n"
 
 
+def _add_descriptions(schema: Schema) -> None:
+    models = schema["$defs"] | {"MatrixFile": schema}
+    for name, section in models.items():
+        if "properties" in section:
+            for key, text in _descriptions(getattr(sections, name)).items():
+                section["properties"][key]["description"] = text
+
+
+def _axes_schema() -> Schema:
+    def axis(value: Schema, description: str) -> Schema:
+        return _many(value) | {"description": description}
+
+    return {
+        "type": "object",
+        "properties": {
+            "python": axis(VALUE, "3.9 is the newest 3.9, and 3.12.4 exactly that. Also 3.14t, latest or system."),
+            "device": axis({"enum": list(DEVICES)}, "stub has CUDA's libraries, and no GPU."),
+            "cuda": axis(SCALAR, "The CUDA toolkit, such as 12.6."),
+            "base_image": axis(SCALAR, "Docker's starting point: one cell for each image."),
+        },
+        "patternProperties": {"^conda/": axis(VALUE, "A conda-forge package: 6.1.1, 6.*, 6.0..7.1, latest or none.")},
+        "additionalProperties": axis(
+            VALUE, "1.2.3, 1.2.*, 1.2..2.0, latest, oldest, pre, none, installed, git+URL@ref, a URL or a path."
+        ),
+    }
+
+
+def _describe_free_keys(properties: dict[str, Schema]) -> None:
+    """Gives a shape to the keys whose models do not say what may be written, such as those that `load` reads."""
+    shapes: dict[str, Schema] = {
+        "matrix": _link("Axes"),
+        "include": _many(_link("Axes")),
+        "exclude": _many(_link("Selector")),
+        "where": _link("Selector"),
+        "timeout": SCALAR,
+        "memory": SCALAR,
+        "as_of": {"examples": ["today", "release"], "not": {"type": ["array", "object"]}},  # parsers differ on dates
+    }
+    for key in shapes.keys() & properties.keys():
+        properties[key] = shapes[key] | {"description": properties[key]["description"]}
+
+
 def _descriptions(model: type[BaseModel]) -> dict[str, str]:
-    """The docstring under each field. Pydantic can read them too, but then does so as every command starts."""
+    """Returns the docstring under each field. Pydantic can read them too, but then does as every command starts."""
     nodes: list[ast.AST] = []
     for base in model.__mro__:
         if base.__module__.startswith("compatgrid."):
@@ -90,6 +112,7 @@ def _link(name: str) -> Schema:
 
 
 def _many(item: Schema) -> Schema:
+    """Allows a list of such items, or one alone."""
     return {"anyOf": [item, {"type": ["array", "null"], "items": item}]}
 
 

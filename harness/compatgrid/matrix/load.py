@@ -4,12 +4,11 @@ import glob
 import math
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from compatgrid.base.errors import did_you_mean
 from compatgrid.base.text import without_credentials
@@ -114,8 +113,11 @@ class _Reader:
         return tuple(texts)
 
     def scenario(self, name: str, section: ScenarioSection) -> Iterator[Block]:
+        """Yields all the blocks of a scenario: its own, and then those under `blocks`."""
         where = ("scenarios", name)
-        script = None if section.command else section.script or f"scenarios/{name}.py"
+        script = None
+        if not section.command:
+            script = section.script or f"scenarios/{name}.py"
         with self.at(*where):
             if not name.strip() or name.startswith(("-", ".")) or re.search(r"[\x00-\x1f]", name):
                 raise ValueError("a scenario's name must not be empty, start with - or ., or hold control characters")
@@ -148,27 +150,41 @@ class _Reader:
         return Writer(script=section.script or None, command=section.command, settings=Settings().overlaid(section))
 
     def blocks(self, base: Block, section: BlockSection, where: Location, *, bare: bool) -> Iterator[Block]:
-        """A block for the section's `matrix` and one for each `include`. With neither, a `bare` one is one cell."""
+        """Yields a block for the section's `matrix` and one for each `include`.
+
+        With neither, a section that may be `bare` is one cell.
+        """
         self.check_files(section, where)
-        if writer := base.scenario.writer:
-            with suppress(ValueError):
-                writer = writer_with_files(writer, base.settings, self.root)
-        scenario = replace(base.scenario, writer=writer)
-        base = replace(base, scenario=scenario, settings=self.with_files(base.settings), written=base.settings)
+        base = self.block_with_files(base)
         has_writer = bool(base.scenario.writer)
         axes = self.axes(section.matrix or {}, (*where, "matrix"), has_writer=has_writer)
-        # Where an axis was refused, an `exclude` that names it is not a second problem.
-        unsure = self.was_dropped(where, "matrix") or len(axes) < len(section.matrix or {})
-        if section.exclude and section.matrix is None and not unsure:
-            self.document.note(
-                (*where, "exclude"), "needs a `matrix` beside it; move it next to the `matrix` that it narrows"
-            )
-        names = None if unsure or section.matrix is None else [*base.scenario.default_axes, *axes]
-        exclude = tuple(self.exclusion(item, (*where, "exclude", n), names) for n, item in enumerate(section.exclude))
+        exclude = self.exclusions(section, where, base.scenario, axes)
         if section.matrix is not None or (bare and not section.include):
             yield replace(base, axes=axes, exclude=exclude)
         for n, item in enumerate(section.include):
             yield replace(base, axes=self.axes(item, (*where, "include", n), has_writer=has_writer))
+
+    def block_with_files(self, block: Block) -> Block:
+        """Spells out the requirements files and groups of a block and of its writer."""
+        writer = block.scenario.writer
+        if writer:
+            with suppress(ValueError):  # it is noted where the file is named
+                writer = writer_with_files(writer, block.settings, self.root)
+        scenario = replace(block.scenario, writer=writer)
+        return replace(block, scenario=scenario, settings=self.with_files(block.settings), written=block.settings)
+
+    def exclusions(
+        self, section: BlockSection, where: Location, scenario: Scenario, axes: Collection[str]
+    ) -> tuple[Selector, ...]:
+        # Where an axis was refused, an `exclude` that names it is not a second problem.
+        lost_an_axis = self.was_dropped(where, "matrix") or len(axes) < len(section.matrix or {})
+        names = None
+        if section.matrix is not None and not lost_an_axis:
+            names = [*scenario.default_axes, *axes]
+        if section.exclude and section.matrix is None and not lost_an_axis:
+            problem = "needs a `matrix` beside it; move it next to the `matrix` that it narrows"
+            self.document.note((*where, "exclude"), problem)
+        return tuple(self.exclusion(item, (*where, "exclude", n), names) for n, item in enumerate(section.exclude))
 
     def axes(
         self, written: Mapping[str, object], where: Location, *, has_writer: bool = False
@@ -197,7 +213,8 @@ class _Reader:
             try:  # `at` is too slow for a long list
                 value = _value(axis, item)
                 check_path(axis, value, self.root)
-                values.setdefault(identity(axis, value) if isinstance(value, str) else value, value)
+                spelling = identity(axis, value) if isinstance(value, str) else value
+                values.setdefault(spelling, value)
             except ValueError as error:
                 self.document.note((*where, n), str(error))
                 if "://" in str(item) and any("@" in str(rest) for rest in items[n + 1 :]):
@@ -211,6 +228,7 @@ class _Reader:
         return self.selector(tests, where, axes)
 
     def selector(self, written: Mapping[str, object], where: Location, axes: list[str] | None = None) -> Selector:
+        """Reads a selector. Unless `axes` is None, it may test only those."""
         conditions = []
         for key, given in written.items():
             with self.at(*where, key):
@@ -283,13 +301,20 @@ class _Reader:
         conditions = []
         for condition in self.selector(section.where, (*where, "where")):
             conditions.append(replace(condition, alternatives=tuple(map(without_credentials, condition.alternatives))))
-        fields: dict[str, Any] = dict(section) | {"where": tuple(conditions)}
-        fields["match"] = without_credentials(section.match)
-        fields["test"] = section.test and section.test.strip()
-        return Known(name=name, **fields)
+        return Known(
+            name=name,
+            error=section.error,
+            match=without_credentials(section.match),
+            test=section.test.strip() if section.test else None,
+            where=tuple(conditions),
+            scenarios=section.scenarios,
+            link=section.link,
+            workaround=section.workaround,
+        )
 
 
 def _value(axis: str, item: object) -> Value:
+    """Reads one item of an axis: a text, or a mapping that gives a range."""
     if isinstance(item, str):
         return read_value(axis, item)
     if not isinstance(item, dict) or not all(isinstance(part, str) for part in item.values()):

@@ -56,7 +56,7 @@ class ScenarioFiles:
 def find_files(
     cell: Cell, output_folders: Collection[Path], root: Path | None = None, fetched: Path | None = None
 ) -> ScenarioFiles:
-    """Raises HarnessError if `files` names something that is not there.
+    """Finds all that goes into the cell's working folder. Raises HarnessError if `files` names what is not there.
 
     `output_folders` are those that this run writes to, and `root` is the folder of `files_from`. If that lies in a
     release or a repository that was downloaded, `fetched` is its top, and nothing outside it is read.
@@ -80,7 +80,7 @@ def find_files(
 
 
 def ignored_but_included(cell: Cell) -> list[str]:
-    """The files that git ignores, and that the cell gets only because `files` names a folder above them.
+    """Returns the files that git ignores, and that the cell gets only because `files` names a folder above them.
 
     They may be private, such as tests/.env, so nothing that is made to be handed on holds them.
     """
@@ -144,6 +144,7 @@ class _FileCollector:
         return paths, tuple(folders)
 
     def _lies_in(self, path: Path, folders: Collection[Path]) -> bool:
+        """Whether the path, with the links above it followed, is in one of the folders, or holds the project."""
         if not self._fetched and self._root.is_relative_to(path):
             return True
         real = path.parent.resolve() / path.name
@@ -181,6 +182,7 @@ class _FileCollector:
             self._add(target)
 
     def _enter(self, path: Path) -> str:
+        """Notes one file, link or folder, and returns its name in the cell."""
         name = _name_of(path, self._root)
         earlier = self._entries.setdefault(name, path)
         if earlier != path and not (is_folder(earlier) and is_folder(path)):
@@ -195,13 +197,14 @@ def _with_script(paths: Mapping[str, Path], script: str, beside: Mapping[str, Pa
     joined = {name: path for name, path in paths.items() if not folder.is_relative_to(name)}
     for name, path in beside.items():
         place = folder / name
-        if place.as_posix() == script or not any(part.as_posix() in joined for part in (place, *place.parents)):
+        is_taken = any(part.as_posix() in joined for part in (place, *place.parents))
+        if place.as_posix() == script or not is_taken:
             joined[place.as_posix()] = path
     return joined
 
 
 def _imported_beside(script: Path, packages: Collection[str], output_folders: Collection[Path]) -> dict[str, Path]:
-    """The modules beside a script that it imports, and those that they import. Python would find them there.
+    """Returns the modules beside a script that it imports, and those that they import, as Python would find them.
 
     One that is named like a package of the cell is a checkout of that package, and is not needed.
     """
@@ -236,7 +239,7 @@ def _files_of_module(folder: Path, name: str, output_folders: Collection[Path]) 
 
 
 def _imports(file: Path) -> set[str]:
-    """The top-level modules that a file imports. It is read as text, since it may be for a newer Python."""
+    """Returns the top-level modules that a file imports. It is read as text, since it may be for a newer Python."""
     if file.suffix != ".py":
         return set()
     text = file.read_text("utf-8-sig", "replace")
@@ -249,7 +252,7 @@ def _imports(file: Path) -> set[str]:
 
 
 def _name_of(file: Path, root: Path) -> str:
-    """`../tests` arrives as `tests`."""
+    """Returns a file's name in the working folder, where `../tests` arrives as `tests`."""
     return "/".join(part for part in Path(os.path.relpath(file, root)).parts if part != "..")
 
 

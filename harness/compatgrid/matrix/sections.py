@@ -90,7 +90,7 @@ class MatrixFile(Section):
 
 
 def keys_at(location: tuple[str | int, ...]) -> list[str]:
-    """The keys that the mapping at this place may have."""
+    """Returns the keys that the mapping at this place may have."""
     fields = _section_at(location).model_fields
     return [spec.alias or name for name, spec in fields.items()]
 

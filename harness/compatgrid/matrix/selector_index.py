@@ -1,8 +1,8 @@
 """Tests a cell against thousands of selectors at once. A set of selectors is a number, with a bit for each."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
+from typing import NamedTuple
 
 from packaging.utils import canonicalize_version
 from packaging.version import Version
@@ -11,73 +11,112 @@ from compatgrid.matrix.selectors import Condition, Resolve, Selector
 from compatgrid.model.axes import is_any_package, is_variable, is_version
 
 
+class _Result(NamedTuple):
+    """What one value of an axis means for the selectors."""
+
+    failing: int
+    undecided: int  # these depend on the version that the value stands for
+
+
 class SelectorIndex:
     """Each condition is tested once for each value of its axis, not once for each cell."""
 
     def __init__(self, selectors: Sequence[Selector]) -> None:
         self._all = (1 << len(selectors)) - 1
-        by_name: dict[str, dict[Condition, int]] = defaultdict(lambda: defaultdict(int))
-        for n, selector in enumerate(selectors):
+        by_name: dict[str, dict[Condition, int]] = {}  # the selectors that have each condition
+        for number, selector in enumerate(selectors):
             for condition in selector:
-                by_name[condition.name][condition] |= 1 << n
+                conditions = by_name.setdefault(condition.name, {})
+                conditions[condition] = conditions.get(condition, 0) | (1 << number)
         self._axes = [_AxisConditions(name, conditions) for name, conditions in by_name.items()]
-        self._subjects = cache(lambda names: [Condition(name, ()).subject(names) for name in by_name])
+        self._subjects = cache(self._find_subjects)
 
     def matching(self, values: Mapping[str, str], resolve: Resolve) -> int:
-        """A floating value is resolved only if a selector that could still match depends on it."""
-        found, undecided = self._all, []
+        """Returns the selectors that the values match.
+
+        A floating value is resolved only if a selector that could still match depends on it.
+        """
+        found = self._all
+        open_questions = []
         for axis, subject in zip(self._axes, self._subjects(tuple(values)), strict=True):
-            failing, unsure = axis.test(subject, values[subject] if subject else "none", None)
-            found &= ~failing
-            if unsure and subject:
-                undecided.append((axis, subject, unsure))
-        for axis, subject, unsure in undecided:
-            if found & unsure:
-                found &= ~axis.test(subject, values[subject], resolve(subject) or "")[0]
+            written = values[subject] if subject else "none"
+            result = axis.test(subject, written, None)
+            found &= ~result.failing
+            if result.undecided and subject:
+                open_questions.append((axis, subject, result.undecided))
+        for axis, subject, undecided in open_questions:
+            if found & undecided:
+                version = resolve(subject) or ""
+                found &= ~axis.test(subject, values[subject], version).failing
         return found
+
+    def _find_subjects(self, names: tuple[str, ...]) -> list[str | None]:
+        """Returns which of a cell's axes each group of conditions is about."""
+        return [Condition(axis.name, ()).subject(names) for axis in self._axes]
 
 
 class _AxisConditions:
+    """All the conditions on one axis. Those that only list exact values are looked up, and the others are tested."""
+
     def __init__(self, name: str, conditions: Mapping[Condition, int]) -> None:
-        self._name, self._conditions = name, conditions
-        self._by_value: dict[object, set[Condition]] = defaultdict(set)  # under None, those that list no exact values
-        self._listing = repeated = tested = 0
-        for selectors in conditions.values():
-            repeated |= tested & selectors
-            tested |= selectors
+        self.name = name
+        self._selectors_of = conditions
+        self._exact: dict[str | None, set[Condition]] = {}  # by each key that they list
+        self._others: set[Condition] = set()
+        self._with_exact = 0  # the selectors whose only condition on this axis is an exact one
+        repeated = _with_several(conditions.values())
         for condition, selectors in conditions.items():
-            keys = list(map(self._key, condition.alternatives))
-            listed = None not in keys and not selectors & repeated
-            self._listing |= selectors if listed else 0
-            for key in keys if listed else [None]:
-                self._by_value[key].add(condition)
+            keys = [self._key(text) for text in condition.alternatives]
+            if None in keys or selectors & repeated:
+                self._others.add(condition)
+                continue
+            self._with_exact |= selectors
+            for key in keys:
+                self._exact.setdefault(key, set()).add(condition)
         self.test = cache(self._test)
 
-    def _key(self, text: str) -> object:
-        """The same for an exact test and for every value that passes it."""
-        if is_variable(self._name):
+    def _key(self, text: str) -> str | None:
+        """Returns what an exact test shares with every value that passes it. None if the text is not exact."""
+        if is_variable(self.name):
             return None if text.startswith("!=") else text
-        is_release = is_any_package(self._name) and is_version(text)
-        return canonicalize_version(Version(text).base_version) if is_release else None
+        if is_any_package(self.name) and is_version(text):
+            return canonicalize_version(Version(text).base_version)
+        return None
 
-    def _test(self, subject: str | None, written: str, version: str | None) -> tuple[int, int]:
-        """The selectors that fail, and those that need the `version` that the value stands for."""
+    def _test(self, subject: str | None, written: str, version: str | None) -> _Result:
+        """Tests one value. `version` is what it stands for, or None if that has not been asked yet."""
         key = self._key(written)
-        conditions = self._conditions.keys() if key is None else self._by_value[key] | self._by_value[None]
-        failing = 0 if key is None else self._listing
-        unsure, asked = 0, list[str]()
+        if key is None:
+            to_test = set(self._selectors_of)
+            failing = 0
+        else:
+            to_test = self._others | self._exact.get(key, set())
+            failing = self._with_exact  # until a test below shows otherwise
+        undecided = 0
+        asked: list[str] = []
 
         def resolve(axis: str) -> str | None:
             asked.append(axis)
             return version
 
-        for condition in conditions:
-            selectors = self._conditions[condition]
+        values = {subject: written} if subject else {}
+        for condition in to_test:
+            selectors = self._selectors_of[condition]
             asked.clear()
-            if condition.holds({subject: written} if subject else {}, resolve):
-                failing &= ~(selectors & self._listing)
+            if condition.holds(values, resolve):
+                failing &= ~(selectors & self._with_exact)
             elif asked and version is None:
-                unsure |= selectors
+                undecided |= selectors
             else:
                 failing |= selectors
-        return failing, unsure
+        return _Result(failing, undecided)
+
+
+def _with_several(selectors_of_each_condition: Iterable[int]) -> int:
+    """Returns the selectors that have more than one of these conditions."""
+    seen = 0
+    several = 0
+    for selectors in selectors_of_each_condition:
+        several |= seen & selectors
+        seen |= selectors
+    return several

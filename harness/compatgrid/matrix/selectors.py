@@ -46,11 +46,15 @@ class Condition:
         return " or ".join(tests)
 
     def subject(self, names: Iterable[str]) -> str | None:
-        """Which of these axes or packages it is about: the one of its name, or else a build of that."""
+        """Returns which of these axes or packages it is about: the one of its name, or else a build of that."""
         names = list(names)
-        same = (name for name in names if package_of(name) == self.name)
-        builds = (name for name in names if family(name) == self.name)
-        return next(same, None) or next(builds, None)
+        for name in names:
+            if package_of(name) == self.name:
+                return name
+        for name in names:
+            if family(name) == self.name:
+                return name
+        return None
 
     def holds(self, values: Mapping[str, str], resolve: Resolve | None = None) -> bool:
         """Whether these values, by axis or package, pass the test. A package that they lack is `none`."""
@@ -71,7 +75,7 @@ def matches(selector: Selector, values: Mapping[str, str], resolve: Resolve | No
 
 
 def read_condition(name: str, alternatives: Iterable[str]) -> Condition:
-    """Raises ValueError with a message for the user."""
+    """Reads the tests of one axis or package. Raises ValueError with a message for the user."""
     name = package_of(read_axis(name, has_writer=True))
     own = without_writer(name)
     tests = []
@@ -81,7 +85,7 @@ def read_condition(name: str, alternatives: Iterable[str]) -> Condition:
 
 
 def read_where(text: str) -> Condition:
-    """A condition as the command line has it: `torch<1.10`, `device=cuda`."""
+    """Reads a condition as the command line has it: `torch<1.10`, `device=cuda`."""
     found = re.fullmatch(r"([^<>=!~]+)([<>=!~].*)", text, re.DOTALL)
     if not found:
         raise ValueError(f"{text!r} is not a selector; write one such as 'torch<1.10' or device=cuda")
@@ -89,7 +93,7 @@ def read_where(text: str) -> Condition:
 
 
 def _split(name: str, text: str) -> list[str]:
-    """The alternatives in a text. No version equals two, so `3.9,3.10` can only mean either, as it does in --axis."""
+    """Splits a text into alternatives. No version equals two, so `3.9,3.10` can only mean either, as in --axis."""
     signs = "!" if name == "base_image" else "[<>!~*/]"
     if is_variable(name) or re.search(signs, text.replace(".*", "")):
         return [text]
@@ -97,7 +101,7 @@ def _split(name: str, text: str) -> list[str]:
 
 
 def _read_test(name: str, text: str) -> str:
-    """One alternative in its one spelling. Raises ValueError with a message for the user."""
+    """Returns one alternative in its one spelling. Raises ValueError with a message for the user."""
     if is_variable(name):
         return re.sub(r"^==?", "", text)
     if found := re.search(r"=([<>])", text):
@@ -154,22 +158,24 @@ def _python_holds(text: str, written: str, resolved: Callable[[], str | None] | 
 
 
 def _names_other_build(text: str, python: str) -> bool:
-    """`3.14` and `3.14t` each name one build. A bound, such as `>=3.13`, is about both."""
+    """Whether the test is `3.14` and the Python `3.14t`, or the reverse. A bound such as `>=3.13` is about both."""
     named = re.fullmatch(r"(?:!=)?\s*\d+(?:\.\d+)+(t?)", text)
     return bool(named and named[1] != split_python(python)[1])
 
 
 def _lacks_patch(python: str, text: str) -> bool:
+    """Whether the test looks at the patch release, which the Python as written does not give."""
     return python.count(".") == 1 and bool(re.search(r"\d\.\d+\.\d", text))
 
 
 @cache
 def _is_word(text: str) -> bool:
+    """Whether it is compared as text: a word such as `latest`, a path or an address."""
     return text in WORDS or (kind_of(text) in DIRECT and text[0] not in "<>=!")
 
 
 def _is_conda_word(name: str, text: str) -> bool:
-    """A version such as 1.1.1w has no order here, and matches as it is written."""
+    """Whether it is a version such as 1.1.1w, which has no order here, and matches as it is written."""
     return is_conda(name) and bool(re.fullmatch(r"\d\w*(\.\w+)*", text)) and not is_version(text)
 
 
@@ -194,17 +200,21 @@ def _specifiers(text: str) -> tuple[Specifier, ...]:
 
 @lru_cache(1 << 16)
 def _version_holds(name: str, text: str, version: str) -> bool:
-    return all(
-        test.contains(_as_compared(name, test, _version(version)), prereleases=True) for test in _specifiers(text)
-    )
+    for test in _specifiers(text):
+        compared = _as_compared(name, test, _version(version))
+        if not test.contains(compared, prereleases=True):
+            return False
+    return True
 
 
 def _as_compared(name: str, test: Specifier, version: Version) -> Version:
-    """The version, less the parts that this test does not look at."""
+    """Returns the version, less the parts that this test does not look at."""
     bound = test.version.removesuffix(".*")
     if not is_any_package(name):  # Python and CUDA compare at the precision written
-        return Version(".".join(map(str, version.release[: bound.count(".") + 1])))
+        precision = bound.count(".") + 1
+        return Version(".".join(map(str, version.release[:precision])))
     if is_version(bound) and _version(bound) != _version(_version(bound).base_version):
         return version  # the test itself names a pre-release, post-release or local version
-    post = f".post{version.post}" if version.is_postrelease and test.operator in ("==", "!=") else ""
-    return _version(version.base_version + post)
+    if version.is_postrelease and test.operator in ("==", "!="):
+        return _version(f"{version.base_version}.post{version.post}")
+    return _version(version.base_version)

@@ -26,31 +26,49 @@ PLAIN_PROBLEMS = {  # by pydantic's name for them
 
 
 def read_shape(document: Document) -> MatrixFile:
-    """The document as a matrix file. What is wrong is noted, and dropped from the data."""
-    data = document.data if isinstance(document.data, dict) else {"scenarios": "refused below"}
-    misspelled = "scenarios" not in data and get_close_matches("scenarios", list(map(str, data)))
-    if not (data.get("scenarios") or "downstream" in data or misspelled):
-        document.note(("scenarios",), "must not be empty" if "scenarios" in data else "is missing")
+    """Reads the document as a matrix file. What is wrong is noted, and dropped from the data."""
+    data = document.data
+    if isinstance(data, dict):
+        _check_has_scenarios(document, data)
     try:
-        return MatrixFile.model_validate(document.data)
+        return MatrixFile.model_validate(data)
     except ValidationError as error:
         problems = error.errors(include_url=False)
+
+    # Missing keys come last, since one that was misspelled is no second problem.
     for problem in sorted(problems, key=lambda problem: problem["type"] == "missing"):
-        where = tuple(part for part in problem["loc"] if part != "[key]")
-        if problem["type"] == "extra_forbidden":
-            meant = get_close_matches(str(where[-1]), keys_at(where[:-1]), n=1)
-            document.dropped.update((*where[:-1], key) for key in meant)
-        if problem["type"] != "missing" or where not in document.dropped:
-            document.note(where, describe_problem(problem))
-        document.dropped.add(_drop(document.data, where, leave_empty=problem["type"] in NOT_MAPPINGS))
-    if not isinstance(document.data, dict) or not (document.data.get("scenarios") or document.data.get("downstream")):
+        _note_and_drop(document, problem)
+    has_more_to_check = isinstance(data, dict) and (data.get("scenarios") or data.get("downstream"))
+    if not has_more_to_check:
         document.raise_problems()
-    assert isinstance(document.data, dict)
-    return MatrixFile.model_validate(document.data | {"version": "1"})
+    assert isinstance(data, dict)
+    return MatrixFile.model_validate(data | {"version": "1"})
+
+
+def _check_has_scenarios(document: Document, data: dict[str, object]) -> None:
+    if data.get("scenarios") or "downstream" in data:
+        return
+    if "scenarios" in data:
+        document.note(("scenarios",), "must not be empty")
+    elif not get_close_matches("scenarios", list(data)):  # a misspelling is reported as an unknown key
+        document.note(("scenarios",), "is missing")
+
+
+def _note_and_drop(document: Document, problem: ErrorDetails) -> None:
+    kind = problem["type"]
+    where = tuple(part for part in problem["loc"] if part != "[key]")
+    if kind == "extra_forbidden":
+        parent = where[:-1]
+        for meant in get_close_matches(str(where[-1]), keys_at(parent), n=1):
+            document.dropped.add((*parent, meant))
+    was_misspelled = kind == "missing" and where in document.dropped
+    if not was_misspelled:
+        document.note(where, describe_problem(problem))
+    document.dropped.add(_drop(document.data, where, leave_empty=kind in NOT_MAPPINGS))
 
 
 def describe_problem(problem: ErrorDetails) -> str:
-    """One of pydantic's findings, in the words of a matrix file."""
+    """Puts one of pydantic's findings into the words of a matrix file."""
     *parent, key = problem["loc"] or ("",)
     match problem["type"]:
         case "extra_forbidden":
@@ -71,6 +89,7 @@ def describe_problem(problem: ErrorDetails) -> str:
 
 
 def _hint(key: str, parent: Location) -> str:
+    """Returns the end of the message on an unknown key: where it belongs, or what was probably meant."""
     if not parent and key in keys_at(("defaults",)):
         return "; a setting goes under `defaults`, a scenario or a block"
     if parent[2:] == ("writer",) and key in ("matrix", "python", "device", "cuda"):

@@ -14,7 +14,7 @@ MOST_PATCHES = 40  # of one minor release of Python
 
 
 class Siblings:
-    """It looks at every block, selected or not, and asks no index, so that an id depends on neither."""
+    """Finds a cell's twins. It looks at every block and asks no index, so an id depends on no selection or release."""
 
     def __init__(self, blocks: Iterable[Block]) -> None:
         groups = defaultdict(list)
@@ -23,7 +23,7 @@ class Siblings:
         self._groups = {key: _Group(group) for key, group in groups.items() if _varying(group)}
 
     def marks(self, block: Block, cell: Cell) -> dict[str, object]:
-        """The settings that enter the cell's id.
+        """Returns the settings that enter the cell's id.
 
         Only what the block itself changes counts, so that a new block moves no id of its scenario's own.
         """
@@ -47,7 +47,7 @@ class _Group:
         self._listed: dict[tuple[str, str], set[int]] = defaultdict(set)
         self._ranged: dict[tuple[str, Range], set[int]] = defaultdict(set)
         self._found: dict[frozenset[tuple[str, str]], list[str]] = {}
-        self._offering = cache(self._find_offering)
+        self._blocks_with = cache(self._find_blocks_with)
         for n, block in enumerate(blocks):
             for axis, values in block.axes.items():
                 for value in values:
@@ -57,27 +57,46 @@ class _Group:
                         self._listed[axis, identity(axis, value)].add(n)
 
     def varying_at(self, cell: Cell) -> list[str]:
+        """Returns the settings that differ between the blocks which hold a cell with these axes."""
         spot = frozenset((axis, identity(axis, value)) for axis, value in cell.axes.items())
         if spot not in self._found:
-            offers = sorted((self._offering(*pair) for pair in spot), key=len) or [set(range(len(self._blocks)))]
-            holders = (self._blocks[n] for n in set.intersection(*offers))
-            self._found[spot] = _varying([block for block in holders if not _surely_excludes(block, cell)])
+            holders = [block for block in self._blocks_at(spot) if not _surely_excludes(block, cell)]
+            self._found[spot] = _varying(holders)
         return self._found[spot]
 
-    def _find_offering(self, axis: str, value: str) -> set[int]:
-        minor = is_python(axis) and value.count(".") == 1
-        releases = [f"{value}.{patch}" for patch in range(MOST_PATCHES)] if minor else [value]
-        spans = (held for (name, span), held in self._ranged.items() if name == axis and span.pick(releases))
-        return self._listed[axis, value].union(*spans)
+    def _blocks_at(self, spot: frozenset[tuple[str, str]]) -> Sequence[Block]:
+        """Returns the blocks that have each of these axes' values."""
+        if not spot:
+            return self._blocks
+        for_each_value = [self._blocks_with(axis, value) for axis, value in spot]
+        numbers = set.intersection(*sorted(for_each_value, key=len))  # the smallest first, which is fastest
+        return [self._blocks[number] for number in numbers]
+
+    def _find_blocks_with(self, axis: str, value: str) -> set[int]:
+        """Returns the numbers of the blocks that list the value, or have a range that may hold it."""
+        releases = [value]
+        if is_python(axis) and value.count(".") == 1:
+            releases = [f"{value}.{patch}" for patch in range(MOST_PATCHES)]
+        numbers = set(self._listed[axis, value])
+        for (name, span), with_span in self._ranged.items():
+            if name == axis and span.pick(releases):
+                numbers |= with_span
+        return numbers
 
 
 def _surely_excludes(block: Block, cell: Cell) -> bool:
+    """Whether the block excludes the cell, whatever its floating values stand for."""
     return bool(block.exclude and block.exclusions.matching(cell.values, lambda axis: None))
 
 
 def _varying(blocks: Sequence[Block]) -> list[str]:
+    """Returns the settings in which these blocks differ."""
     if len(blocks) < 2:
         return []
-    first, *others = (block.written or block.settings for block in blocks)
-    others = [other for other in others if other is not first]
-    return [name for name in ID_SETTINGS if any(getattr(other, name) != getattr(first, name) for other in others)]
+    first, *rest = [block.written or block.settings for block in blocks]
+    others = [settings for settings in rest if settings is not first]  # each `include` shares its block's
+    varying = []
+    for name in ID_SETTINGS:
+        if any(getattr(other, name) != getattr(first, name) for other in others):
+            varying.append(name)
+    return varying

@@ -25,6 +25,7 @@ from compatgrid.model.axes import (
     is_version,
     kind_of,
     read_axis,
+    shorten_python,
     split_python,
     without_writer,
 )
@@ -37,7 +38,7 @@ PLAIN_VERSION = re.compile(r"[0-9]{1,20}(\.[0-9]{1,20})*")
 
 
 def read_value(axis: str, text: str) -> Value:
-    """One value or range of an axis, in its one spelling."""
+    """Reads one value or range of an axis, and returns it in its one spelling."""
     if "\0" in text:
         raise ValueError("a value cannot hold a NUL character")
     text = with_whole_addresses(text)  # it may come from the command that a report gives
@@ -64,7 +65,7 @@ def _read_device(text: str) -> str:
 
 
 def _read_place(text: str) -> str:
-    """A path, a wheel's address or a repository."""
+    """Reads a path, a wheel's address or a repository."""
     normal_url(text)  # which refuses one that cannot be used
     if kind_of(text) is ValueKind.URL and not re.search(r"\.whl($|[#?])", text):
         raise ValueError("a URL must name a wheel (.whl); for a repository, write git+URL@ref")
@@ -74,7 +75,7 @@ def _read_place(text: str) -> str:
 
 
 def _read_version(axis: str, kind: AxisKind, text: str) -> Value:
-    """A version, a word such as `latest`, or LOW..HIGH."""
+    """Reads a version, a word such as `latest`, or LOW..HIGH."""
     if re.fullmatch(r"\w[^,]*,.*", text):
         raise ValueError(f"{text!r} is more than one value; write a list, as in [{text}]")
     if ".." in text:
@@ -99,7 +100,7 @@ def read_package_axis(text: str) -> str:
 
 
 def read_single_value(axis: str, text: str) -> str:
-    """One release or build of a package."""
+    """Reads a value that stands for one release or build of a package."""
     value = read_value(axis, text)
     if isinstance(value, Range) or value in ("none", "oldest"):
         raise ValueError("write one release: a version, latest, pre, a path, a wheel's URL or git+URL@ref")
@@ -107,8 +108,10 @@ def read_single_value(axis: str, text: str) -> str:
 
 
 def check_path(axis: str, value: Value, root: Path) -> None:
-    local = isinstance(value, str) and is_package(without_writer(axis)) and kind_of(value) is ValueKind.PATH
-    if local and not os.path.exists(root / str(value)):
+    """Raises ValueError if the value is a package's path, and nothing is there."""
+    if isinstance(value, Range) or not is_package(without_writer(axis)):
+        return
+    if kind_of(value) is ValueKind.PATH and not os.path.exists(root / value):
         raise ValueError(f"there is no file or folder {value}; for a repository, write git+URL@ref")
 
 
@@ -132,7 +135,7 @@ def read_range(axis: str, specifier: str, each: str) -> Range:
 
 
 def _whole_minor(test: re.Match[str]) -> str:
-    """Python compares at the precision written, so `<=3.9` holds every 3.9."""
+    """Rewrites a test of Python's minor version to cover all of its patch releases: `<=3.9` becomes `<3.10`."""
     after = f"3.{int(test[2]) + 1}"
     if test[1] == ">":
         return f">={after}"
@@ -142,17 +145,24 @@ def _whole_minor(test: re.Match[str]) -> str:
 
 
 def _read_span(axis: str, text: str) -> Range:
+    """Reads LOW..HIGH."""
     low, _, high = (end.strip() for end in text.partition(".."))
     if axis == "python" and (split_python(low)[1] or split_python(high)[1]):
         raise ValueError(f"{text!r} is not a range; list free-threaded builds one by one, as in [3.13t, 3.14t]")
     if not (is_version(low) and is_version(high)):
         raise ValueError(f"{text!r} is not a range; write both ends, such as 1.21..2.0")
     low, high = str(Version(low)), str(Version(high))
-    precision = high.count(".") + 1 if axis == "python" else None
-    if Version(".".join(low.split(".")[:precision])) > Version(high):
+    compared_low = low
+    if axis == "python":  # 3.9.5..3.9 runs to the end of 3.9
+        compared_low = shorten_python(low, parts=high.count(".") + 1)
+    if Version(compared_low) > Version(high):
         raise ValueError(f"{text!r} runs backwards; write {high}..{low}")
-    minors = axis == "python" and {_read_python(end).count(".") for end in (low, high)} == {1}
-    return read_range(axis, f">={low},<={high}", "minor" if minors else "release")
+    each = "release"
+    if axis == "python":
+        ends = [_read_python(low), _read_python(high)]
+        if all(end.count(".") == 1 for end in ends):
+            each = "minor"
+    return read_range(axis, f">={low},<={high}", each)
 
 
 def _read_python(text: str) -> str:
@@ -172,7 +182,7 @@ def _read_python(text: str) -> str:
 
 
 def _read_conda_release(text: str) -> str:
-    """conda has versions that Python's rules do not, such as 1.1.1w."""
+    """Reads a conda package's version, which may be one that Python's rules refuse, such as 1.1.1w."""
     if text.lower() in ("latest", "none") or re.fullmatch(r"(\d+!)?\d\w*(\.\w+)*(\.\*)?", text, re.ASCII):
         return text.lower()
     if text.startswith(("<", ">", "~", "!")):

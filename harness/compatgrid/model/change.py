@@ -71,6 +71,10 @@ class VersionChange:
 
 
 def version_changes(old: Mapping[str, str], new: Mapping[str, str]) -> list[VersionChange]:
-    """The packages whose versions differ, by name."""
-    every = (VersionChange(name, old.get(name, "none"), new.get(name, "none")) for name in sorted({*old, *new}))
-    return [change for change in every if change.old != change.new]
+    """Returns the packages whose versions differ, in the order of their names."""
+    changes = []
+    for name in sorted({*old, *new}):
+        change = VersionChange(name, old.get(name, "none"), new.get(name, "none"))
+        if change.old != change.new:
+            changes.append(change)
+    return changes

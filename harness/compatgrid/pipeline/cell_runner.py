@@ -82,79 +82,37 @@ class CellRunner:
 
     def measure(self, cell: Cell, *, fresh: bool = False) -> Record:
         """Takes one cell through every stage. With `fresh`, no earlier result is reused."""
-        resolved = self.resolve(cell, fresh=fresh)
-        if isinstance(resolved, Record):
-            return resolved
+        try:
+            resolved = self.resolve(cell, fresh=fresh)
+        except CellRefused as refusal:
+            return self.record_refusal(refusal)
+        reused = None if fresh else self.reuse(resolved)
+        if reused:
+            return reused
         return self.run(resolved, fresh=fresh)
 
     def measure_all(self, cells: Sequence[Cell]) -> Iterator[Record]:
         """Yields each record as it is finished. The slowest cells start first."""
         slowest_first = sorted(cells, key=lambda cell: -round(self._records.duration(cell.id)))
         self._resolver.expect(cells)
-        schedule = Schedule(
-            resolve=self.resolve,
-            fetch=self._complete,
-            run=self.run,
-            jobs=lambda: self.jobs,
-            downloads=None if self._on_cluster else Downloads(self._store),
-            reuse=not self._rerun,
-        )
+        downloads = None if self._on_cluster else Downloads(self._store)
+        schedule = Schedule(self, downloads, reuse=not self._rerun)
         return schedule.records(slowest_first, ahead=self._python_fetches(slowest_first))
 
-    def resolve(self, cell: Cell, *, fresh: bool = False) -> Record | ResolvedCell:
-        """Returns the cell ready to run, or else its written record: it cannot run, or has a result to reuse."""
-        may_reuse = not (fresh or self._rerun)
-        runnable: list[ResolvedCell] = []
-        refusals: list[Record] = []
-        for executor in self._placement.executors(cell):
-            try:
-                resolved = self._resolve_for(executor, cell)
-            except CellRefused as refusal:
-                refusals.append(refusal.record)
-                if runnable or blames_host(refusal.record):
-                    continue
-                break
-            earlier = self._reusable(resolved) if may_reuse else None
-            if earlier:
-                return self._write(self._reused(earlier, resolved))
-            runnable.append(resolved)
-            # Only a result to reuse is worth resolving for every other kind of machine.
-            has_run_before = self._records.has_record(cell.id) or resolved.key in self._first_runs
-            if not (may_reuse and has_run_before):
-                break
-        if runnable:
-            return runnable[0]
-        return self._write(most_telling(refusals, on_cluster=self._on_cluster))
-
-    def run(self, resolved: ResolvedCell, *, fresh: bool = False) -> Record:
-        """Executes, judges and records a cell. Unless `fresh`, the result of an identical cell may serve instead."""
-        ended = threading.Event()
-        if resolved.key and not (fresh or self._rerun):
-            first_run_ended = self._first_runs.setdefault(resolved.key, ended)
-            if first_run_ended is not ended:
-                first_run_ended.wait()
-                second_look = self.resolve(resolved.cell)
-                if isinstance(second_look, Record):
-                    return second_look
-        try:
-            judged = self._run_somewhere(resolved)
-            return self._write(judged.record, judged.tests)
-        finally:
-            ended.set()
-
     def prepare(self, cell: Cell) -> tuple[Record, Job | None]:
-        """A pending record and the job to run elsewhere. A cell that cannot run gets its final record, and no job."""
-        resolved = self.resolve(cell, fresh=True)
-        if isinstance(resolved, Record):
-            return resolved, None
+        """Returns a pending record and the job to run elsewhere, or the final record of a cell that cannot run."""
         try:
-            job = self._complete(resolved)
+            resolved = self.resolve(cell, fresh=True)
+        except CellRefused as refusal:
+            return self.record_refusal(refusal), None
+        try:
+            job = self.complete(resolved)
         except Exception as error:
             return self._record(resolved, judge_error(error, cell, self._store)), None
         return self._record(resolved, PENDING), job
 
     def estimate(self, cells: Sequence[Cell]) -> dict[str, Cost]:
-        """What running each would take, by its id. Nothing is built, run or recorded."""
+        """Returns what running each cell would take, by its id. Nothing is built, run or recorded."""
         costs = in_parallel(self._cost, cells, self.jobs + 2)
         return {cell.id: cost for cell, cost in zip(cells, costs, strict=True)}
 
@@ -172,13 +130,16 @@ class CellRunner:
         return self._resolver.lock(cell)
 
     def files_root(self, cell: Cell) -> Path:
-        """The folder of its `files_from`. Raises Unrunnable or HarnessError."""
+        """Returns the folder of the cell's `files_from`. Raises Unrunnable or HarnessError."""
         return self._resolver.files_root(cell)
 
     def module_files(self, cell: Cell, package: str) -> frozenset[str]:
-        """The modules that one of the cell's packages installs. Raises Unrunnable or HarnessError."""
-        wheels = self._store.wheels.get(found for found in self.lock(cell).packages if found.name == package)
-        return frozenset().union(*map(module_files, wheels))
+        """Returns the modules that one of the cell's packages installs. Raises Unrunnable or HarnessError."""
+        artifacts = [artifact for artifact in self.lock(cell).packages if artifact.name == package]
+        modules: set[str] = set()
+        for wheel in self._store.wheels.get(artifacts):
+            modules.update(module_files(wheel))
+        return frozenset(modules)
 
     def _answer_as(self, executor: Executor) -> None:
         """Makes this the executor whose platform and Python decide locks and the catalog's answers."""
@@ -205,10 +166,41 @@ class CellRunner:
 
     # Stage 1: resolve
 
+    def resolve(self, cell: Cell, *, fresh: bool = False) -> ResolvedCell:
+        """Returns the cell, ready to run. Raises CellRefused if no executor can run it.
+
+        Of a cluster's executors it prefers one that has a result to reuse, unless `fresh`.
+        """
+        executors = self._placement.executors(cell)
+        seeks_result = len(executors) > 1 and not (fresh or self._rerun)
+        runnable: list[ResolvedCell] = []
+        refusals: list[Record] = []
+        for executor in executors:
+            try:
+                resolved = self._resolve_for(executor, cell)
+            except CellRefused as refusal:
+                refusals.append(refusal.record)
+                if runnable or blames_host(refusal.record):
+                    continue
+                break
+            if not seeks_result or self._reusable(resolved):
+                return resolved
+            runnable.append(resolved)
+            # Only a result to reuse is worth resolving for every other kind of machine.
+            has_run_before = self._records.has_record(cell.id) or resolved.key in self._first_runs
+            if not has_run_before:
+                break
+        if runnable:
+            return runnable[0]
+        raise CellRefused(most_telling(refusals, on_cluster=self._on_cluster))
+
     def _resolve_for(self, executor: Executor, cell: Cell) -> ResolvedCell:
         """Locks the cell for this executor, and runs its writer. Raises CellRefused."""
         maker, writers = self._placement.preparers(executor)
-        digests = lock = writer = None  # a refusal's record keeps those that were reached
+        # A refusal's record keeps those of these three that were reached.
+        digests = None
+        lock = None
+        writer = None
         try:
             digests = maker.input_digests.of(cell)  # before the build reads them, so that a later edit shows as one
             maker.check_host(cell)
@@ -229,16 +221,12 @@ class CellRunner:
 
     # Stage 2: reuse
 
-    def _reusable(self, resolved: ResolvedCell) -> Record | None:
-        """The earlier record that may stand for this cell."""
-        earlier = self._records.reusable(resolved.key, resolved.cell.id)
-        if earlier and resolved.job.keep and not kept_folder(earlier.kept):
-            return None  # a cell that is asked to `keep` files runs again once they are gone
-        return earlier
-
-    def _reused(self, earlier: Record, resolved: ResolvedCell) -> Record:
-        """This cell's record, with the earlier one's verdict."""
-        return replace(
+    def reuse(self, resolved: ResolvedCell) -> Record | None:
+        """Records the cell with the verdict of an earlier job that had the same key. None if there is none."""
+        earlier = None if self._rerun else self._reusable(resolved)
+        if not earlier:
+            return None
+        record = replace(
             self._record(resolved, verdict_of(earlier)),
             cached=True,
             time=earlier.time,
@@ -246,13 +234,45 @@ class CellRunner:
             tests=earlier.tests,
             test_results=earlier.test_results,
         )
+        return self._write(record)
+
+    def _reusable(self, resolved: ResolvedCell) -> Record | None:
+        """Returns the earlier record that may stand for this cell."""
+        earlier = self._records.reusable(resolved.key, resolved.cell.id)
+        if earlier and resolved.job.keep and not kept_folder(earlier.kept):
+            return None  # a cell that is asked to `keep` files runs again once they are gone
+        return earlier
+
+    def _reuse_after_wait(self, cell: Cell) -> Record | None:
+        """Reuses the result of an identical cell that has just ended, perhaps on another kind of machine."""
+        try:
+            return self.reuse(self.resolve(cell))
+        except CellRefused as refusal:
+            return self.record_refusal(refusal)
 
     # Stage 3: complete the job
 
-    def _complete(self, resolved: ResolvedCell) -> Job:
+    def complete(self, resolved: ResolvedCell) -> Job:
+        """Downloads all that the cell needs, and runs its `setup`. Only the first call does any work."""
         return self._placement.preparers(resolved.executor).maker.complete(resolved)
 
     # Stage 4: execute and judge
+
+    def run(self, resolved: ResolvedCell, *, fresh: bool = False) -> Record:
+        """Executes, judges and records a cell. Unless `fresh`, an identical cell that is running may serve instead."""
+        ended = threading.Event()
+        if resolved.key and not (fresh or self._rerun):
+            first_run_ended = self._first_runs.setdefault(resolved.key, ended)
+            if first_run_ended is not ended:
+                first_run_ended.wait()
+                reused = self._reuse_after_wait(resolved.cell)
+                if reused:
+                    return reused
+        try:
+            judged = self._run_somewhere(resolved)
+            return self._write(judged.record, judged.tests)
+        finally:
+            ended.set()
 
     def _run_somewhere(self, resolved: ResolvedCell) -> Judged:
         """Tries one kind of machine after another, until one gives a result that is not its own fault."""
@@ -279,7 +299,7 @@ class CellRunner:
         return Judged(record)
 
     def _run_on(self, executor: Executor, resolved: ResolvedCell) -> Judged:
-        """Raises CellRefused if the cell was resolved for another executor, and does not resolve for this one."""
+        """Runs the cell there. Raises CellRefused if it was resolved for another executor, and does not for this."""
         if executor is not resolved.executor:
             resolved = self._resolve_for(executor, resolved.cell)
         try:
@@ -293,7 +313,7 @@ class CellRunner:
         """Runs the cell as often as `repeat` says. Only the run that the verdict shows keeps its files."""
         runs = []
         for _ in range(resolved.cell.settings.repeat):
-            job, outcome = execute(resolved.executor, self._complete(resolved))
+            job, outcome = execute(resolved.executor, self.complete(resolved))
             runs.append(judge(job, outcome))
         verdict = combine(runs)
         for run in runs:
@@ -318,6 +338,10 @@ class CellRunner:
 
     # Stage 5: record
 
+    def record_refusal(self, refusal: CellRefused) -> Record:
+        """Writes the record of a cell that cannot run."""
+        return self._write(refusal.record)
+
     def _record(self, resolved: ResolvedCell, verdict: Verdict) -> Record:
         """Makes the cell's record, without writing it."""
         host = verdict.host or _host(resolved.executor, resolved.cell)
@@ -331,7 +355,7 @@ class CellRunner:
 
 
 def _host(executor: Executor, cell: Cell) -> HostFacts:
-    """The facts of the executor's host, or the little that is known of one that does not answer."""
+    """Returns the facts of the executor's host, or the little that is known of one that does not answer."""
     try:
         return executor.host(cell.settings.base_image)
     except (CompatgridError, OSError):

@@ -25,7 +25,7 @@ class Cost:
 def cost_of(
     cell: Cell, preparers: Preparers, store: Store, find_reusable: Callable[[ResolvedCell], Record | None]
 ) -> Cost:
-    """The cost on one executor."""
+    """Returns the cell's cost on one executor."""
     maker, writers = preparers
     try:
         maker.check_host(cell)
@@ -42,9 +42,10 @@ def cost_of(
 
 
 def likeliest(costs: Iterable[Cost]) -> Cost:
-    """Of one cell's costs on several executors, the one that a run would meet."""
+    """Picks, of one cell's costs on several executors, the one that a run would meet."""
     ranks = {"reuse": 0, "run": 1, "skipped": 3}
-    return min(costs, key=lambda cost: ranks.get(cost.outlook, 2))
+    any_other_status = 2
+    return min(costs, key=lambda cost: ranks.get(cost.outlook, any_other_status))
 
 
 def _cost_of_installing(locks: Iterable[Lock], store: Store) -> Cost:

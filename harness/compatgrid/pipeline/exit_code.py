@@ -12,7 +12,7 @@ from compatgrid.model.status import Status
 def conclude(
     cells: Sequence[Cell], records: Sequence[Record], *, require_gpu: bool, unrecorded: int, require_card: bool = False
 ) -> tuple[ExitCode, str]:
-    """The exit code, and a sentence on why. Records have their `known` applied."""
+    """Returns the exit code, and a sentence on why. The records must have their `known` applied."""
     without_gpu = [record for record in records if _was_skipped_for_gpu(record)]
     if require_gpu and without_gpu:
         count = plural(len(without_gpu), "cuda cell")

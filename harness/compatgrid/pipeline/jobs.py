@@ -33,6 +33,7 @@ from compatgrid.store.store import Store
 
 JUDGE_VERSION = 5  # raise it when the same outcome would be judged differently
 SETUP_SECONDS = 3600
+# A path starts a word, or follows a separator, a quote, `file://` or a short option such as -I.
 ABSOLUTE_PATH = re.compile(r"""(?:^|[\s=:,;'"(<]|://|-[A-Za-z])(/[^/\s:,;'")][^\s:,;'")]*)""")
 
 
@@ -121,7 +122,7 @@ class JobMaker:
         return replace(job, data=data)
 
     def _run_setup(self, job: Job, command: tuple[str, ...]) -> str:
-        """Returns the digest of the data that it left."""
+        """Runs `setup`, and returns the digest of the data that it left."""
         setup = replace(job, step="setup", command=command, timeout=SETUP_SECONDS, memory=None, network=True)
         if job.device == "cuda" and not job.gpu:  # `repro`, on a host that may have no card
             setup = replace(setup, device="cpu")
@@ -165,8 +166,8 @@ class JobMaker:
         )
 
     def _result_key(self, cell: Cell, job: Job, setup_key: str) -> str:
-        """A digest of all that the result depends on."""
-        hardware = job.gpu and (job.gpu, job.cuda_axis)
+        """Returns a digest of all that the result depends on."""
+        hardware = (job.gpu, job.cuda_axis) if job.gpu else None
         how_it_runs = settings_with_role(cell.settings.as_written(), Role.RUN)
         key = digest(JUDGE_VERSION, setup_key, how_it_runs, hardware, incell_digest(), job.arguments)
         if not job.published:
@@ -178,7 +179,7 @@ class JobMaker:
         return digest(key, unmasked)  # an older record has masked what these entries look for
 
     def _files_of(self, cell: Cell) -> FilesCopy:
-        """Cells that name the same files share one copy."""
+        """Returns the copy of the cell's files. Cells that name the same files share one."""
         chosen_by = (cell.scenario, cell.settings.files, cell.settings.files_from, cell.package_names)
         return self._copies.get(chosen_by, lambda: self._copy(cell))
 
@@ -196,21 +197,25 @@ class JobMaker:
         )
 
     def _setup_key(self, job: Job, setup: tuple[str, ...]) -> str:
-        """A digest of all that the data of `setup` depends on."""
+        """Returns a digest of all that the data of `setup` depends on. Any change to its form retires every result."""
         passed = {name: os.environ[name] for name in job.pass_env if name in os.environ}
-        return digest(
+        # Salted, so that a published key cannot be used to guess a secret.
+        salted = (passed, self._salt()) if passed else {}
+        parts: list[object] = [
             [package.build or package.key for package in job.lock.packages],
             job.lock.runtime.key,
             (job.files, job.script, job.command, setup, job.env),
             repr(self._executor.host(job.base_image)),
-            passed and (passed, self._salt()),  # salted, so that a published key cannot be used to guess a secret
+            salted,
             job.apt,
             self._software(job),
-            *filter(None, [job.data]),
-        )
+        ]
+        if job.data:
+            parts.append(job.data)
+        return digest(*parts)
 
     def _software(self, job: Job) -> str | None:
-        """A digest of the programs and libraries that the job has, beyond those of a base image."""
+        """Returns a digest of the programs and libraries that the job has, beyond those of a base image."""
         from_apt = self._executor.apt_versions(job.base_image, job.apt)
         if from_apt:
             return digest(from_apt)[:16]
@@ -226,7 +231,7 @@ class JobMaker:
         return any(map(_names_host_path, [*job.command, *job.arguments, *setup, *job.env.values(), *passed]))
 
     def _salt(self) -> bytes:
-        """A secret of this cache, which is made when it is first needed."""
+        """Returns a secret of this cache, which is made when it is first needed."""
         cache = self._store.cache
         with cache.guard("salt"):
             salt = cache.read("salt", "salt")
@@ -247,13 +252,13 @@ def execute(executor: Executor, job: Job) -> tuple[Job, Outcome]:
 
 
 def _toolkit_of(cell: Cell, lock: Lock) -> str | None:
-    """The release of CUDA that the cell runs with."""
+    """Returns the release of CUDA that the cell runs with."""
     chosen = toolkit(cell.device, cell.axes.get("cuda"), lock.versions)
     return cell.axes.get("cuda") if lock.runtime.system else chosen  # the system has a CUDA of its own
 
 
 def _stub_gpu(stub: Runtime) -> dict[str, str]:
-    """What a record says of the card and driver, where a stub stands in for them."""
+    """Returns what a record says of the card and driver, where a stub stands in for them."""
     driver = next(package for package in stub.packages if package["name"].startswith("cuda-driver-dev"))
     return {"card": "none", "driver": f"stub {driver['version']}"}
 

@@ -35,7 +35,7 @@ class Placement:
         self._cards: dict[tuple[str, str | None], Mapping[str, str]] | None = None
 
     def executors(self, cell: Cell) -> Sequence[Executor]:
-        """Those to try, in order."""
+        """Returns the executors to try for this cell, in order."""
         if self._only_executor:
             return [self._only_executor]
         return self._machines.executors(cell)
@@ -73,7 +73,7 @@ class Placement:
             )
 
     def _most_able(self, cells: Sequence[Cell]) -> Executor:
-        """The executor that meets the most of the different needs that these cells have of a host."""
+        """Returns the executor that meets the most of the different needs that these cells have of a host."""
         examples = {}
         for cell in cells:
             needs = (cell.python == SYSTEM, cell.device, cell.settings.base_image, cell.settings.apt)

@@ -118,7 +118,7 @@ def _with_lock(record: Record, lock: Lock) -> Record:
 
 
 def _joined_notes(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
-    """Each note once, in order."""
+    """Returns each note once, in order."""
     return tuple(dict.fromkeys([*first, *second]))
 
 
@@ -130,7 +130,7 @@ def _count_tests(verdict: Verdict) -> dict[str, int] | None:
 
 
 def _masked_arguments(cell: Cell) -> tuple[str, ...]:
-    """The shell may have put a value of `pass_env` among them."""
+    """Returns the arguments of a partial run, masked: the shell may have put a value of `pass_env` among them."""
     if not cell.scenario.arguments:
         return ()
     redact = redactor(host_masker(cell.settings.pass_env))

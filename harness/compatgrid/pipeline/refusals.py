@@ -18,7 +18,7 @@ from compatgrid.store.store import Store
 
 
 class CellRefused(Exception):
-    """Preparing a cell for one executor has settled it there. The record is not written yet."""
+    """A cell cannot run, as when its requirements conflict. `record` says why, and is not written yet."""
 
     def __init__(self, record: Record) -> None:
         super().__init__(record.reason)
@@ -26,7 +26,7 @@ class CellRefused(Exception):
 
 
 def judge_error(error: Exception, cell: Cell, store: Store) -> Verdict:
-    """The verdict for any exception, with no secret or path of this host in it.
+    """Returns the verdict for any exception, with no secret or path of this host in it.
 
     A failing cell is data, never an exception: even a fault of ours costs only that cell.
     """
@@ -63,6 +63,7 @@ def most_telling(refusals: Sequence[Record], *, on_cluster: bool) -> Record:
 
 
 def _as_our_error(error: Exception) -> CompatgridError:
+    """Gives any exception a message for the user. One that we did not foresee is reported as a bug."""
     if isinstance(error, OSError):
         return HarnessError(f"{error.strerror or type(error).__name__} (while using the cache or the scenario's files)")
     if isinstance(error, CompatgridError):

@@ -6,16 +6,17 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
-from enum import StrEnum
 from functools import partial
 from queue import Empty, SimpleQueue
-from typing import Any, NamedTuple
+from typing import Protocol, TypeVar
 
 from compatgrid.base.text import size
 from compatgrid.model.cell import Cell
 from compatgrid.model.record import Record
 from compatgrid.pipeline.jobs import ResolvedCell
+from compatgrid.pipeline.refusals import CellRefused
 from compatgrid.standalone.this_host import default_capacity
 from compatgrid.store.store import Store
 
@@ -25,52 +26,51 @@ NEGLIGIBLE_BYTES = 10**6
 UNPACKED_RATIO = 2.5
 HEAD_START_SECONDS = 8
 MOST_IN_FLIGHT = 4096  # each takes a thread
+T = TypeVar("T")
 
 
-class Stage(StrEnum):
-    AHEAD = "ahead"
-    RESOLVE = "resolve"
-    FETCH = "fetch"
-    RUN = "run"
+FollowUp = Callable[[], None]  # what is to be done once a piece of work has ended
 
 
-class _EndedWork(NamedTuple):
-    stage: Stage
-    cell: Any  # a Cell for resolving, and a ResolvedCell after that
-    future: Future[Any]
+class Stages(Protocol):
+    """What `CellRunner` does with one cell. Its methods say more."""
+
+    @property
+    def jobs(self) -> int:
+        """How many cells may run at once. It is asked again and again, since a cluster may grow."""
+
+    def resolve(self, cell: Cell) -> ResolvedCell: ...
+
+    def record_refusal(self, refusal: CellRefused) -> Record: ...
+
+    def reuse(self, resolved: ResolvedCell) -> Record | None: ...
+
+    def complete(self, resolved: ResolvedCell) -> object: ...
+
+    def run(self, resolved: ResolvedCell) -> Record: ...
 
 
 class Schedule:
     """Takes cells through resolving, fetching and running. Each stage has its own threads, so the stages overlap.
 
-    The threads do the work alone. Whatever follows from it is decided in the thread that iterates over `records`.
+    The threads change nothing in the schedule. Each returns a follow-up, which the thread that iterates over
+    `records` then calls. So none of this needs a lock.
     """
 
-    def __init__(
-        self,
-        *,
-        resolve: Callable[[Cell], Record | ResolvedCell],
-        fetch: Callable[[ResolvedCell], object],
-        run: Callable[[ResolvedCell], Record],
-        jobs: Callable[[], int],
-        downloads: "Downloads | None",
-        reuse: bool,
-    ) -> None:
-        """`jobs` is asked again and again, since a cluster may grow. Without `downloads`, nothing is fetched early."""
-        self._jobs = jobs
+    def __init__(self, stages: Stages, downloads: "Downloads | None", *, reuse: bool) -> None:
+        """Without `downloads`, nothing is fetched early."""
+        self._stages = stages
         self._downloads = downloads
-        self._work: dict[Stage, Callable[[Any], object]] = {Stage.RESOLVE: resolve, Stage.FETCH: fetch, Stage.RUN: run}
-        resolvers = min(jobs(), max(default_capacity(), 8)) + 2  # they work on this host, however large the cluster
-        self._pools = {
-            Stage.AHEAD: ThreadPoolExecutor(1, Stage.AHEAD),
-            Stage.RESOLVE: ThreadPoolExecutor(resolvers, Stage.RESOLVE),
-            Stage.FETCH: ThreadPoolExecutor(3, Stage.FETCH),
-            Stage.RUN: ThreadPoolExecutor(MOST_IN_FLIGHT, Stage.RUN),
-        }
-        self._ended: SimpleQueue[_EndedWork] = SimpleQueue()
+        resolvers = min(stages.jobs, max(default_capacity(), 8)) + 2  # they work here, however large the cluster
+        self._working_ahead = ThreadPoolExecutor(1, "ahead")
+        self._resolving = ThreadPoolExecutor(resolvers, "resolve")
+        self._fetching = ThreadPoolExecutor(3, "fetch")
+        self._running = ThreadPoolExecutor(MOST_IN_FLIGHT, "run")
+        self._ended: SimpleQueue[Future[FollowUp]] = SimpleQueue()
         self._waiting = WaitingCells(reuse=reuse)
         self._held: list[ResolvedCell] = []  # their downloads wait until the total has been announced
         self._unresolved = 0
+        self._finished: list[Record] = []
 
     def records(self, cells: Sequence[Cell], ahead: Sequence[Callable[[], object]] = ()) -> Iterator[Record]:
         """Yields each cell's record as it is finished.
@@ -79,73 +79,84 @@ class Schedule:
         """
         try:
             for work in ahead:
-                self._pools[Stage.AHEAD].submit(work)
+                self._working_ahead.submit(work)
             yield from self._measure(cells)
         finally:
-            for pool in self._pools.values():
+            for pool in (self._working_ahead, self._resolving, self._fetching, self._running):
                 pool.shutdown(wait=False, cancel_futures=True)
 
     def _measure(self, cells: Sequence[Cell]) -> Iterator[Record]:
         self._unresolved = len(cells)
         # Python's threads share one core, so the first cells are prepared alone. The rest are prepared while they run.
-        head = self._jobs()
-        self._start(Stage.RESOLVE, cells[:head])
+        head = self._stages.jobs
+        self._start(self._resolving, self._resolve, cells[:head])
         later = cells[head:]
         deadline = time.monotonic() + HEAD_START_SECONDS
 
-        finished = 0
-        while finished < len(cells):
-            ready = self._waiting.take(self._jobs())
-            self._start(Stage.RUN, ready)
-            head_start_is_over = ready or self._held or finished or time.monotonic() > deadline
+        while len(self._finished) < len(cells):
+            ready = self._waiting.take(self._stages.jobs)
+            self._start(self._running, self._run, ready)
+            head_start_is_over = ready or self._held or self._finished or time.monotonic() > deadline
             if head_start_is_over:
-                self._start(Stage.RESOLVE, later)
+                self._start(self._resolving, self._resolve, later)
                 later = ()
             try:
-                ended = self._ended.get(timeout=1)
+                follow_up = self._ended.get(timeout=1).result()
             except Empty:
                 continue
-            record = self._follow_up(ended)
-            if record:
-                finished += 1
-                yield record
+            finished_before = len(self._finished)
+            follow_up()
+            yield from self._finished[finished_before:]
 
-    def _start(self, stage: Stage, cells: Sequence[Cell | ResolvedCell]) -> None:
-        def report(cell: Cell | ResolvedCell, future: Future[Any]) -> None:
-            self._ended.put(_EndedWork(stage, cell, future))
-
+    def _start(self, pool: ThreadPoolExecutor, work: Callable[[T], FollowUp], cells: Sequence[T]) -> None:
         for cell in cells:
-            future = self._pools[stage].submit(self._work[stage], cell)
-            future.add_done_callback(partial(report, cell))
+            pool.submit(work, cell).add_done_callback(self._ended.put)
 
-    def _follow_up(self, ended: _EndedWork) -> Record | None:
-        """Moves a cell on to its next stage. Returns its record if it has been through its last."""
-        if ended.stage is Stage.FETCH:  # if that failed, the run meets the same error and records it
-            self._waiting.add(ended.cell)
-            return None
-        result: Record | ResolvedCell = ended.future.result()
-        if isinstance(result, ResolvedCell):
-            self._fetch_or_hold(result)
-        if ended.stage is Stage.RUN:
-            self._waiting.finish(ended.cell)
-        else:
-            self._count_resolved()
-        return result if isinstance(result, Record) else None
+    # The work, in the pools' threads
+
+    def _resolve(self, cell: Cell) -> FollowUp:
+        try:
+            resolved = self._stages.resolve(cell)
+        except CellRefused as refusal:
+            return partial(self._finish_without_run, self._stages.record_refusal(refusal))
+        reused = self._stages.reuse(resolved)
+        if reused:
+            return partial(self._finish_without_run, reused)
+        return partial(self._fetch_or_hold, resolved)
+
+    def _fetch(self, resolved: ResolvedCell) -> FollowUp:
+        with suppress(Exception):  # the run meets the same error, and records it
+            self._stages.complete(resolved)
+        return partial(self._waiting.add, resolved)
+
+    def _run(self, resolved: ResolvedCell) -> FollowUp:
+        return partial(self._finish_run, resolved, self._stages.run(resolved))
+
+    # The follow-ups
+
+    def _finish_without_run(self, record: Record) -> None:
+        self._finished.append(record)
+        self._count_resolved()
 
     def _fetch_or_hold(self, resolved: ResolvedCell) -> None:
         if not self._downloads:
             self._waiting.add(resolved)
         elif self._downloads.add(resolved):
-            self._start(Stage.FETCH, [resolved])
+            self._start(self._fetching, self._fetch, [resolved])
         else:
             self._held.append(resolved)
+        self._count_resolved()
+
+    def _finish_run(self, resolved: ResolvedCell, record: Record) -> None:
+        self._finished.append(record)
+        self._waiting.finish(resolved)
 
     def _count_resolved(self) -> None:
-        """After the last cell, the total of the downloads is known, and those that were held may start."""
+        """Counts a cell. After the last, the total of the downloads is known, and those that were held may start."""
         self._unresolved -= 1
         if self._unresolved == 0 and self._downloads:
             self._downloads.announce()
-            self._start(Stage.FETCH, self._held)
+            self._start(self._fetching, self._fetch, self._held)
 
 
 class WaitingCells:

@@ -13,17 +13,20 @@ from compatgrid.model.cell import Cell
 
 
 def select(matrix: Matrix, selection: Selection, catalog: Catalog, shard: str | None) -> list[Cell]:
-    """The selected cells, or one shard of them, which may be empty."""
-    number, count = _read_shard(shard) if shard else (1, 1)
+    """Returns the selected cells, or one shard of them, which may be empty."""
+    number, count = _read_shard(shard or "1/1")
     cells = expand(matrix, selection, catalog)
-    return divide(matrix, cells, count)[number - 1] if count > 1 else cells
+    if count == 1:
+        return cells
+    return divide(matrix, cells, count)[number - 1]
 
 
 def github_jobs(cells: Sequence[Cell], most: int) -> list[dict[str, object]]:
     """Divides cells between GitHub's jobs, with at most `most` of each kind. Each runs with `--where` and `--shard`."""
     jobs: list[dict[str, object]] = []
     on_gpu = sum(cell.device == "cuda" for cell in cells)
-    for kind, where, cell_count in (("cpu", "device!=cuda", len(cells) - on_gpu), ("gpu", "device=cuda", on_gpu)):
+    on_cpu = len(cells) - on_gpu
+    for kind, where, cell_count in (("cpu", "device!=cuda", on_cpu), ("gpu", "device=cuda", on_gpu)):
         count = min(most, cell_count)
         for number in range(1, count + 1):
             jobs.append(
@@ -40,7 +43,7 @@ def _read_shard(text: str) -> tuple[int, int]:
 
 
 def divide(matrix: Matrix, cells: Sequence[Cell], count: int) -> list[list[Cell]]:
-    """Even shards, in which cells that share a large download stay together as far as they can."""
+    """Divides cells into even shards, in which those that share a large download stay together if they can."""
     written = _written_values(matrix)
     # A release that comes out between two shards' starts may add cells to a range, but must move no others.
     # So only the cells whose values are all written out are divided evenly, and a digest places each of the rest.
@@ -57,7 +60,7 @@ def divide(matrix: Matrix, cells: Sequence[Cell], count: int) -> list[list[Cell]
 
 
 def _written_values(matrix: Matrix) -> set[tuple[str, object]]:
-    """Each axis of the matrix file, paired with each value that it has there."""
+    """Returns each axis of the matrix file, paired with each value that it has there."""
     written: set[tuple[str, object]] = set()
     for block in matrix.blocks:
         for axis, values in block.axes.items():
@@ -66,7 +69,7 @@ def _written_values(matrix: Matrix) -> set[tuple[str, object]]:
 
 
 def _download(cell: Cell) -> tuple[str, ...]:
-    """Equal for the cells that need the same large download. Empty for a cell that needs none."""
+    """Returns a key that cells share if they need the same large download. It is empty if they need none."""
     pins = [f"{axis}=={value}" for axis, value in cell.packages.items() if value != "none"]
     large = [pin for pin in (*pins, *cell.settings.requirements) if pin.startswith(LARGE)]
     if not large:
@@ -75,7 +78,7 @@ def _download(cell: Cell) -> tuple[str, ...]:
 
 
 def _cuts(ordered: Sequence[Cell], count: int) -> list[int]:
-    """Even cuts, each moved to the nearest edge between two downloads if one is close."""
+    """Returns where the shards begin and end: evenly, or at the nearest edge between two downloads if one is close."""
     downloads = [_download(cell) for cell in ordered]
     edges = [place for place in range(1, len(ordered)) if downloads[place] != downloads[place - 1]]
     share = len(ordered) / count

@@ -43,7 +43,7 @@ class Writers:
         return Written(_record(resolved, output))
 
     def foresee(self, reader: Cell) -> tuple[WriterRecord | None, list[Lock]]:
-        """What `run` would give, or else the lock of the writer that has yet to run. It builds and runs nothing."""
+        """Returns the record that `run` would give, or else the writer's lock. It builds and runs nothing."""
         cell = reader.writer
         if not cell:
             return None, []
@@ -63,7 +63,7 @@ class Writers:
         return self._maker.resolve(cell, self._maker.resolver.lock(cell, build=build))
 
     def _output(self, resolved: ResolvedCell) -> str | CompatgridError:
-        """The digest of the writer's data, or why there is none. Data that cannot be reused serves only this run."""
+        """Returns the digest of the writer's data, or why there is none. Data that is not reusable serves one run."""
         is_reusable = resolved.key is not None
 
         def write() -> str:

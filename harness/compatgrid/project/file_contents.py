@@ -19,7 +19,7 @@ Table = Mapping[str, Any]
 
 
 def read_text(path: Path, shown_as: str | None = None) -> str:
-    """The file's text. Messages call the file `shown_as`, or else by its name."""
+    """Returns the file's text. Messages call the file `shown_as`, or else by its name."""
     name = shown_as or path.name
     if not os.path.isfile(path):
         raise ValueError(f"there is no file {name}")
@@ -34,7 +34,7 @@ def read_text(path: Path, shown_as: str | None = None) -> str:
 
 
 def read_toml(path: Path, shown_as: str | None = None) -> Table:
-    """The file's top table."""
+    """Returns the file's top table."""
     try:
         return parse_toml(read_text(path, shown_as))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -47,7 +47,7 @@ def parse_toml(text: str) -> Table:
 
 
 def optional_text(path: Path) -> str:
-    """The file's text, which is empty if there is no such file."""
+    """Returns the file's text, which is empty if there is no such file."""
     if not os.path.isfile(path):
         return ""
     try:
@@ -57,7 +57,7 @@ def optional_text(path: Path) -> str:
 
 
 def optional_toml(path: Path) -> Table:
-    """The file's top table, which is empty if there is no such file."""
+    """Returns the file's top table, which is empty if there is no such file."""
     if not os.path.isfile(path):
         return {}
     try:
@@ -67,7 +67,7 @@ def optional_toml(path: Path) -> Table:
 
 
 def optional_ini(path: Path) -> dict[str, dict[str, str]]:
-    """The file's sections, of which there are none if there is no such file."""
+    """Returns the file's sections, of which there are none if there is no such file."""
     parser = configparser.ConfigParser(interpolation=None, strict=False)
     try:
         parser.read_string(optional_text(path), path.name)

@@ -79,7 +79,8 @@ def find_suite(package: Package) -> SuiteSetup:
     if "django" in imported and "pytest" not in imported and not config.file:
         command = _django_command(root, [*inner_folders, *places])
     if command:
-        files += [word for word in command if word.endswith(".py") and not word.startswith(tuple(files))]
+        scripts = [word for word in command if word.endswith(".py")]
+        files += [script for script in scripts if not script.startswith(tuple(files))]
         runners = []
         lacks_settings = False
     else:
@@ -101,7 +102,7 @@ def find_suite(package: Package) -> SuiteSetup:
 
 
 def _modules(package: Package) -> list[Path]:
-    """The project's own code: the module that is named after it, or else every package at the top."""
+    """Finds the project's own code: the module that is named after it, or else every package at the top."""
     homes = [package.root / "src", package.root / "lib", package.root]
     name = package.name.replace("-", "_")
     packages = []
@@ -132,7 +133,7 @@ def _testpaths(root: Path, config: _PytestConfig) -> list[Path]:
 
 
 def _tests_outside(root: Path, modules: Sequence[Path], testpaths: Sequence[Path]) -> list[Path]:
-    """The tests that lie beside the project's code: those of `testpaths`, else the usual folders, else loose files."""
+    """Finds the tests beside the project's code: those of `testpaths`, else the usual folders, else loose files."""
     named = []
     for path in testpaths:
         holds_code = any(module.is_relative_to(path) for module in modules)
@@ -146,7 +147,7 @@ def _tests_outside(root: Path, modules: Sequence[Path], testpaths: Sequence[Path
 def _modules_with_tests(
     modules: Sequence[Path], testpaths: Sequence[Path], *, has_other_tests: bool, doctests: bool
 ) -> list[Path]:
-    """The project's own modules in which pytest would find tests or doctests."""
+    """Returns the project's own modules in which pytest would find tests or doctests."""
     found = []
     for module in modules:
         is_named = any(module.is_relative_to(path) for path in testpaths)
@@ -166,7 +167,7 @@ def _test_folders_in(modules: Sequence[Path]) -> list[Path]:
 
 
 def _source(places: Iterable[Path]) -> str:
-    """The text of all the Python files in these places."""
+    """Joins the text of all the Python files in these places."""
     files = []
     for place in places:
         files += _files_in(place) if place.is_dir() else [place]
@@ -174,7 +175,7 @@ def _source(places: Iterable[Path]) -> str:
 
 
 def _imports_in(source: str) -> frozenset[str]:
-    """The top-level modules that the source imports."""
+    """Returns the top-level modules that the source imports."""
     names = set()
     for several, single in IMPORT.findall(source):
         names.update(re.findall(r"(?:^|,) *(\w+)", several or single))
@@ -184,7 +185,7 @@ def _imports_in(source: str) -> frozenset[str]:
 def _files_to_copy(
     root: Path, places: Sequence[Path], config: _PytestConfig, modules: Collection[Path], source: str
 ) -> list[str]:
-    """The tests, pytest's configuration, and whatever else at the top of the project the tests use."""
+    """Lists the tests, pytest's configuration, and whatever else at the top of the project the tests use."""
     files = [os.path.relpath(place, root) for place in places]
     if config.file:
         files.append(config.file)
@@ -206,7 +207,7 @@ def _is_used(path: Path, source: str, imported: Collection[str]) -> bool:
 
 
 def _modules_named_by_path(root: Path, source: str, modules: Collection[Path]) -> list[str]:
-    """The package's own folders, if the tests name a file in them by its path."""
+    """Returns the package's own folders, if the tests name a file in them by its path."""
     folders: set[Path] = set()
     for quoted in re.findall(r"""['"](\w[\w/]*/\w+\.py)['"]""", source):
         if os.path.isfile(root / quoted):
@@ -215,7 +216,7 @@ def _modules_named_by_path(root: Path, source: str, modules: Collection[Path]) -
 
 
 def _django_command(root: Path, places: Sequence[Path]) -> list[str] | None:
-    """A command that loads Django's settings for its tests, which plain pytest does not."""
+    """Finds a command that loads Django's settings for its tests, which plain pytest does not."""
     folders = [place for place in places if place.is_dir()]
     for folder in (root, *folders):
         for name in ("runtests.py", "run_tests.py"):
@@ -254,7 +255,8 @@ def _has_tests(folder: Path) -> bool:
 
 
 def _files_in(folder: Path) -> list[Path]:
-    """The files below a folder. Links are left out, since a dependent's may lead to this host's files."""
+    """Lists the files below a folder. Links are left out, since a dependent's may lead to this host's files."""
     if not is_folder(folder):
         return []
-    return [path for path in walk(folder, lambda inner: inner.is_symlink() or is_tool_folder(inner)) if path.is_file()]
+    paths = walk(folder, leave_out=lambda inner: inner.is_symlink() or is_tool_folder(inner))
+    return [path for path in paths if path.is_file()]

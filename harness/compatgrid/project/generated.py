@@ -17,7 +17,7 @@ SETUPTOOLS_FOLDER = re.compile(r"(lib|temp|bdist)\.(linux|macosx|win)[\w.-]*|scr
 
 
 def ours_in_results(results: Path) -> list[Path]:
-    """The folders that a run writes to. `runs` may hold the user's own files too."""
+    """Returns the folders that a run writes to. `runs` may hold the user's own files too."""
     return [results / RUNS, results / DETAILS]
 
 

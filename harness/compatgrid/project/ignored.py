@@ -80,7 +80,7 @@ class _Listing:
 
 @contextmanager
 def git_ignores(top: Path) -> Iterator[GitIgnores | None]:
-    """Gives None on a host without git. Raises HarnessError if git is missing though the project has ignore lists."""
+    """Yields None on a host without git. Raises HarnessError if git is missing though the project has ignore lists."""
     if shutil.which("git"):
         with tempfile.TemporaryDirectory() as spare:
             yield GitIgnores(top, Path(spare))

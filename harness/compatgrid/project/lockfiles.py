@@ -28,7 +28,7 @@ def is_lock(text: str) -> bool:
 
 
 def parse_lock(text: str) -> Table:
-    """The top table of a text that `is_lock`."""
+    """Returns the top table of a text that `is_lock`."""
     if TOML_LOCK.search(text):
         return parse_toml(text)
     return dict(json.loads(text))
@@ -39,7 +39,7 @@ def required_python(lock: Table) -> str:
 
 
 def locked_packages(lock: Table, pythons: Pythons) -> list[ListedPackage]:
-    """What the lock may install for these Pythons, less the project that it belongs to."""
+    """Returns what the lock may install for these Pythons, less the project that it belongs to."""
     if "_meta" in lock:
         found = _of_pipenv(lock)
     elif "package" not in lock:
@@ -52,12 +52,12 @@ def locked_packages(lock: Table, pythons: Pythons) -> list[ListedPackage]:
 
 
 def releases_in_lock(lock: Table) -> list[str]:
-    """`name==version` for every package that has a version, whichever platform or Python it is for."""
+    """Returns `name==version` for every package that has a version, whichever platform or Python it is for."""
     return [_release(package) for package in _all_packages(lock) if package.get("version")]
 
 
 def hashes_in_lock(lock: Table, source: str) -> list[ListedHashes]:
-    """The hashes of each release, in one entry, though a lock may list a release once for each of its indexes."""
+    """Returns one entry for each release, though a lock may list a release once for each of its indexes."""
     files_by_release: dict[str, list[Table]] = {}
     for package in _all_packages(lock):
         if package.get("version"):
@@ -74,7 +74,7 @@ def hashes_in_lock(lock: Table, source: str) -> list[ListedHashes]:
 
 
 def _all_packages(lock: Table) -> Iterable[Table]:
-    """A table for each package. uv, Poetry and PDM say `package`, and pylock.toml `packages`."""
+    """Returns a table for each package. uv, Poetry and PDM say `package`, and pylock.toml `packages`."""
     if "_meta" in lock or "default" in lock or "develop" in lock:
         return _pipenv_packages(lock)
     return list(lock.get("package") or lock.get("packages", ()))
@@ -109,7 +109,8 @@ def _file_name(file: Table) -> str:
 def _listed(package: Table, address: str | None, marker: str = "") -> ListedPackage:
     name = package["name"]
     version = package.get("version", "")
-    if not (re.fullmatch(r"[\w.-]+", name) and re.fullmatch(r"\S{,100}", version) and (version or address)):
+    is_well_formed = re.fullmatch(r"[\w.-]+", name) and re.fullmatch(r"\S{,100}", version)
+    if not is_well_formed or not (version or address):
         raise ValueError("a package lacks its name or its version")
     return ListedPackage(name=name, version=version, address=str(address or ""), marker=readable(marker))
 
@@ -203,7 +204,9 @@ def _of_uv(lock: Table, pythons: Pythons) -> Iterator[ListedPackage]:
         edge = pending.pop()
         if not pythons.may_meet(readable(edge.get("marker", ""))):
             continue
-        extras = None if edge["name"] in roots else tuple(edge.get("extra") or edge.get("extras", ()))
+        extras = None  # of a root, every extra and group counts
+        if edge["name"] not in roots:
+            extras = tuple(edge.get("extra") or edge.get("extras", ()))
         for package in by_name[canonicalize_name(edge["name"])]:
             if (id(package), extras) in seen or not _leads_to(edge, package, pythons):
                 continue
@@ -215,7 +218,7 @@ def _of_uv(lock: Table, pythons: Pythons) -> Iterator[ListedPackage]:
 
 
 def _uv_roots(lock: Table, asked: list[Table], names: set[str]) -> set[str]:
-    """Where the walk starts: the project, the members of its workspace, and whatever nothing needs."""
+    """Returns where the walk starts: the project, the members of its workspace, and whatever nothing needs."""
     edges = list(asked)
     for package in lock["package"]:
         edges += _edges(package, None)
@@ -235,7 +238,7 @@ def _leads_to(edge: Table, package: Table, pythons: Pythons) -> bool:
 
 
 def _edges(package: Table, extras: tuple[str, ...] | None) -> list[Table]:
-    """What a package needs with these extras, or for None with every extra and group."""
+    """Returns what a package needs with these extras, or for None with every extra and group."""
     edges = list(package.get("dependencies", []))
     for extra, optional in package.get("optional-dependencies", {}).items():
         if extras is None or extra in extras:

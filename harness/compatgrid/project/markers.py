@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 
 from packaging.markers import Marker, UndefinedEnvironmentName
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -14,7 +15,7 @@ MINORS = range(OLDEST_PYTHON[1], 20)
 
 @dataclass(frozen=True)
 class Pythons:
-    """Those that a lock is read for."""
+    """The Pythons that a lock is read for."""
 
     version: str | None = None  # 3.11 or 3.11.4; None is any
     requires: str = ""  # the lock's own bound
@@ -27,19 +28,26 @@ class Pythons:
         return any(_admits(bound, python) for python in self.examples(bound))
 
     def examples(self, text: str = "") -> list[str]:
-        """Both ends of each minor version, and the patch releases around those that the text names."""
+        """Returns the versions that it is enough to try against a marker or a bound."""
         if self.version and self.version.count(".") > 1:
             found = [self.version]
         else:
             minors = [self.version] if self.version else [f"3.{minor}" for minor in MINORS]
-            named = map(int, re.findall(r"3\.\d+\.(\d{1,2})", f"{text} {self.requires}"))
-            patches = sorted({0, 99, *(patch + step for patch in named for step in (0, 1))})
-            found = [f"{minor}.{patch}" for minor in minors for patch in patches]
+            patches = _telling_patches(f"{text} {self.requires}")
+            found = [f"{minor}.{patch}" for minor, patch in product(minors, patches)]
         return [python for python in found if _admits(self.requires, python)]
 
 
+def _telling_patches(text: str) -> list[int]:
+    """Returns the first and last patch release, each one that the text names, and the one after that."""
+    patches = {0, 99}
+    for named in re.findall(r"3\.\d+\.(\d{1,2})", text):
+        patches |= {int(named), int(named) + 1}
+    return sorted(patches)
+
+
 def readable(marker: str) -> str:
-    """Raises ValueError with the end of a sentence about the marker's package."""
+    """Returns the marker if it can be read. Otherwise raises ValueError with the end of a sentence on its package."""
     try:
         Pythons("3.11.0").may_meet(marker)
     except (ValueError, UndefinedEnvironmentName, RecursionError):
@@ -60,7 +68,7 @@ def _may_hold(marker: str, pythons: Pythons) -> bool:
         versions = dict.fromkeys(("python_full_version", "implementation_version"), python)
         versions["python_version"] = python.rpartition(".")[0]
         for name in ("", *names):
-            chosen = frozenset(filter(None, [name]))
+            chosen = frozenset([name] if name else [])
             if parsed.evaluate({**versions, "extra": name, "extras": chosen, "dependency_groups": chosen}):
                 return True
     return False

@@ -37,6 +37,7 @@ def is_project(folder: Path) -> bool:
 
 
 def read_package(root: Path) -> Package:
+    """Reads the project in this folder, without building it. Raises UsageError."""
     if not is_project(root):
         raise UsageError(
             f"{root.resolve()} has no pyproject.toml or setup.py; run `init` in your project's folder, "
@@ -51,12 +52,16 @@ def read_package(root: Path) -> Package:
 
 
 def _combine(root: Path, sources: Sequence[Declared]) -> Package:
-    """For each fact, the first file that states it wins."""
+    """Joins what the files declare. For each fact, the first file that states it wins."""
 
     def first(fact: str) -> Any:
-        return next((found for source in sources if (found := getattr(source, fact)) is not None), None)
+        for source in sources:
+            if getattr(source, fact) is not None:
+                return getattr(source, fact)
+        return None
 
-    name, dependencies = first("name"), first("dependencies")
+    name = first("name")
+    dependencies = first("dependencies")
     if not name or not read_requirement(name):
         raise UsageError("the project has no valid name that can be read without a build; give [project] a `name`")
     if isinstance(dependencies, str):
@@ -93,7 +98,7 @@ def _merged(tables: Iterable[Mapping[str, Sequence[str]]]) -> dict[str, Sequence
 
 
 def parsed(lines: Iterable[str]) -> list[Requirement]:
-    """The requirements in these lines, with a warning for each line that is none."""
+    """Returns the requirements in these lines, and warns of each line that is none."""
     found = []
     for line in dict.fromkeys(lines):
         if requirement := read_requirement(line):

@@ -13,7 +13,7 @@ from compatgrid.project.requirement_files import hashes_in, lines_in, with_varia
 
 
 def pin_in(text: str) -> str | None:
-    """`name==version`, if the requirement allows no other."""
+    """Returns `name==version` if the requirement allows no other version, and otherwise None."""
     requirement = read_requirement(text)
     if not requirement:
         return None
@@ -24,7 +24,7 @@ def pin_in(text: str) -> str | None:
 
 
 def read_pins(path: Path) -> list[str]:
-    """The exact versions in the file, for every platform, extra and group. Raises ValueError."""
+    """Returns the exact versions in the file, for every platform, extra and group. Raises ValueError."""
     try:
         if path.name == "pyproject.toml":
             requirements = optional_requirements(read_toml(path))
@@ -39,7 +39,7 @@ def read_pins(path: Path) -> list[str]:
 
 
 def read_pin_hashes(path: Path) -> list[ListedHashes]:
-    """The hashes in a file that `read_pins` accepts. Raises ValueError."""
+    """Returns the hashes in a file that `read_pins` accepts. Raises ValueError."""
     if path.name == "pyproject.toml":
         return []
     lock = _lock_in(path)
@@ -56,7 +56,7 @@ def read_pin_hashes(path: Path) -> list[ListedHashes]:
 
 
 def _lock_in(path: Path) -> Table | None:
-    """The lock that the file holds, or None if it is a requirements file."""
+    """Returns the lock that the file holds, or None if it is a requirements file."""
     text = read_text(path)
     if is_lock(text):
         try:
@@ -71,6 +71,6 @@ def _lock_in(path: Path) -> Table | None:
 
 
 def _pinning_lines(path: Path) -> list[str]:
-    """The lines of a requirements file that pin a version. The others need not be valid."""
+    """Returns the lines of a requirements file that pin a version. The others need not be valid."""
     lines = [with_variables(line.text) for line in lines_in(path)]
     return [line for line in lines if pin_in(without_hashes(line))]

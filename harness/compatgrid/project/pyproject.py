@@ -14,7 +14,7 @@ from compatgrid.project.requirement_files import requirements_in
 
 
 def standard(toml: Table, root: Path) -> Declared:
-    """What the standard tables declare, with the groups of PDM and uv."""
+    """Reads what the standard tables declare, with the groups of PDM and uv."""
     project = toml.get("project", {})
     tool = toml.get("tool", {})
     groups = dict(tool.get("pdm", {}).get("dev-dependencies", {}))
@@ -32,7 +32,7 @@ def standard(toml: Table, root: Path) -> Declared:
 
 
 def poetry(toml: Table) -> Declared:
-    """What `[tool.poetry]` declares."""
+    """Reads what `[tool.poetry]` declares."""
     table = toml.get("tool", {}).get("poetry", {})
     dependencies = dict(table.get("dependencies", {}))
     python = dependencies.pop("python", None)
@@ -40,7 +40,7 @@ def poetry(toml: Table) -> Declared:
     groups["dev"] = table.get("dev-dependencies", {}) | groups.get("dev", {})
     return Declared(
         name=table.get("name"),
-        python=python and _specifier(python),
+        python=_specifier(python) if python else None,
         classifiers=table.get("classifiers"),
         dependencies=_poetry_requirements(dependencies) if "dependencies" in table else None,
         extras=table.get("extras", {}),
@@ -49,7 +49,7 @@ def poetry(toml: Table) -> Declared:
 
 
 def read_group(text: str, root: Path) -> list[str]:
-    """The requirements of the group `NAME`, or as with pip `PATH/pyproject.toml:NAME`. Raises ValueError."""
+    """Returns the requirements of the group `NAME`, or as with pip `PATH/pyproject.toml:NAME`. Raises ValueError."""
     file, _, name = text.rpartition(":")
     file = file or "pyproject.toml"
     table = read_toml(root / file).get("dependency-groups", {})
@@ -66,7 +66,7 @@ def read_group(text: str, root: Path) -> list[str]:
 
 
 def optional_requirements(toml: Table) -> list[str]:
-    """The requirements of every dependency group and extra."""
+    """Returns the requirements of every dependency group and extra."""
     groups = toml.get("dependency-groups", {})
     extras = toml.get("project", {}).get("optional-dependencies", {})
     found = []
@@ -76,7 +76,7 @@ def optional_requirements(toml: Table) -> list[str]:
 
 
 def _dependencies(project: Table, tool: Table, root: Path) -> list[str] | None:
-    """The project's dependencies, or None if only a build can tell them."""
+    """Returns the project's dependencies, or None if only a build can tell them."""
     written: list[str] | None = project.get("dependencies")
     if not project:
         return None
@@ -89,7 +89,7 @@ def _dependencies(project: Table, tool: Table, root: Path) -> list[str] | None:
 
 
 def _flattened(groups: Table, name: str, within: tuple[str, ...]) -> list[str]:
-    """A group's lines, and those of the groups that it includes.
+    """Returns a group's lines, and those of the groups that it includes.
 
     Unlike `read_group`, it keeps lines that are no standard requirement, as PDM's groups have them.
     """
@@ -107,7 +107,7 @@ def _flattened(groups: Table, name: str, within: tuple[str, ...]) -> list[str]:
 
 
 def _poetry_requirements(table: Table) -> list[str]:
-    """Poetry's dependencies as pip would write them, less the optional ones and those without a version."""
+    """Spells Poetry's dependencies as pip would, less the optional ones and those without a version."""
     found = []
     for name, given in table.items():
         for item in listed(given):
@@ -137,11 +137,16 @@ def _poetry_requirement(name: str, entry: Table) -> str:
 
 
 def _specifier(constraint: str) -> str:
-    """Poetry's constraint as pip would write it. Of `^1 || ^2`, the outer bounds are kept."""
+    """Spells Poetry's constraint as pip would. Of `^1 || ^2`, the outer bounds are kept."""
     choices = [_comparisons(choice) for choice in re.split(r"\|\|?", constraint)]
     if len(choices) == 1:
         return ",".join(choices[0])
-    lower = [re.sub(r"^==(.*?)(\.\*)?$", r">=\1", test) for test in choices[0] if test.startswith((">", "=="))]
+    lower = []
+    for test in choices[0]:
+        if test.startswith("=="):
+            lower.append(">=" + test.removeprefix("==").removesuffix(".*"))
+        elif test.startswith(">"):
+            lower.append(test)
     upper = [test for test in choices[-1] if test.startswith("<")]
     return ",".join(lower + upper)
 
@@ -159,7 +164,7 @@ def _comparisons(constraint: str) -> list[str]:
 
 
 def _first_excluded(operator: str, version: str) -> str:
-    """The upper bound of `^version`, which keeps the first number that is not 0, or of `~version`, which keeps two."""
+    """Returns the upper bound: `^version` keeps the first number that is not 0, and `~version` keeps two."""
     release = re.split(r"[^\d.]", version)[0].strip(".")
     numbers = [int(part) for part in release.split(".")]
     nonzero = [place for place, number in enumerate(numbers) if number]

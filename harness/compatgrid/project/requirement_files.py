@@ -46,7 +46,7 @@ class WrittenLine(NamedTuple):
 
 
 def read_line(text: str, folder: Path, root: Path, within: tuple[Path, ...] = ()) -> list[Line]:
-    """The requirements that one line stands for. Raises ValueError with a message for the user.
+    """Returns the requirements that one line stands for. Raises ValueError with a message for the user.
 
     As with pip, a file is relative to the `folder` of the one that names it, and a project to the `root`.
     `within` are the files that led to this line.
@@ -64,12 +64,12 @@ def read_line(text: str, folder: Path, root: Path, within: tuple[Path, ...] = ()
 
 
 def lines_in(path: Path) -> list[WrittenLine]:
-    """The lines of a file, and of those files that it includes and that exist. Raises ValueError."""
+    """Returns the lines of a file, and of those files that it includes and that exist. Raises ValueError."""
     return list(_follow(path, is_constraint=False, seen=set()))
 
 
 def requirements_in(paths: Iterable[Path], root: Path, *, constraints: bool = False) -> list[str]:
-    """What these files require, or else their `constraints`. A line that cannot be read is given as it stands.
+    """Returns what these files require, or else their `constraints`. An unreadable line is given as it stands.
 
     `${VARIABLE}` is not filled in, since the files may be a stranger's, and what is found may be written down.
     """
@@ -86,7 +86,7 @@ def requirements_in(paths: Iterable[Path], root: Path, *, constraints: bool = Fa
 
 
 def lines_of(text: str) -> list[str]:
-    """The lines of a list of requirements in another file, such as setup.cfg, without comments or hashes."""
+    """Splits a list of requirements from another file, such as setup.cfg, and drops its comments and hashes."""
     return [without_hashes(line) for _, line in _logical_lines(text)]
 
 
@@ -100,7 +100,7 @@ def without_hashes(text: str) -> str:
 
 
 def hashes_in(text: str) -> tuple[str, ...]:
-    """The values of a line's `--hash` options. Raises ValueError."""
+    """Returns the values of a line's `--hash` options. Raises ValueError."""
     hashes = tuple(value.strip("'\"").lower() for value in HASH.findall(text))
     for value in hashes:
         if not re.fullmatch(r"sha(256|384|512):[0-9a-f]+", value):
@@ -156,7 +156,7 @@ def _follow(path: Path, *, is_constraint: bool, seen: set[tuple[str, bool]]) -> 
 
 
 def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
-    """The lines, joined at each final backslash and without comments, each with the number of its first part."""
+    """Yields the lines, joined at each final backslash and without comments, each with its first part's number."""
     joined = ""
     first_number = 0
     for number, line in enumerate([*text.splitlines(), ""], 1):
@@ -174,7 +174,7 @@ def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
 
 
 def _path_of(included: re.Match[str], folder: Path) -> Path:
-    """The file that `-r` or `-c` names."""
+    """Returns the file that `-r` or `-c` names."""
     name = included["name"]
     if "://" in name:
         raise ValueError(f"{without_credentials(name)} is an address; save the file in the project, and name that")
@@ -188,7 +188,7 @@ def _names_constraints(included: re.Match[str]) -> bool:
 
 
 def _option_in(text: str) -> str | None:
-    """The option that a line sets. `-e` is none, since a requirement follows it."""
+    """Returns the option that a line sets. `-e` is none, since a requirement follows it."""
     option = OPTION.match(EDITABLE.sub("", text))
     return option[0] if option else None
 
@@ -203,5 +203,5 @@ def _check_option(option: str) -> None:
 
 
 def _requirement_in(text: str, root: Path) -> str:
-    """The line without `-e` and its hashes, and with a name before a bare path or address."""
+    """Returns the line without `-e` and its hashes, and with a name before a bare path or address."""
     return with_name(without_hashes(EDITABLE.sub("", text)), root)

@@ -48,7 +48,7 @@ def with_name(text: str, root: Path) -> str:
 
 
 def _project_name(folder: Path) -> str | None:
-    """The name of the project in a folder, if it can be read without a build."""
+    """Returns the name of the project in a folder, if it can be read without a build."""
     if os.path.isfile(folder / "pyproject.toml"):
         toml = read_toml(folder / "pyproject.toml")
         name = toml.get("project", {}).get("name") or toml.get("tool", {}).get("poetry", {}).get("name")

@@ -14,7 +14,7 @@ from compatgrid.project.requirement_files import Line, read_line, warn_once
 
 
 def read_files(settings: Settings, root: Path) -> Settings:
-    """The settings with each `-r`, `-c` and group spelled out. Raises ValueError with a message for the user."""
+    """Returns the settings with each `-r`, `-c` and group spelled out. Raises ValueError, worded for the user."""
     _warn_of_bare_file_names(settings.requirements, root)
     preferred: set[str] = set()
     for name in settings.pins_from:
@@ -47,7 +47,7 @@ def read_files(settings: Settings, root: Path) -> Settings:
 
 
 def writer_with_files(writer: Writer, cells: Settings, root: Path) -> Writer:
-    """Does `read_files` for a writer. It takes `with` and `groups` from its cells one by one, so it reads its own."""
+    """Does `read_files` for a writer, which inherits `with`, `groups` and `pins_from` unless it has its own."""
     inherited = {name: getattr(cells, name) for name in ("requirements", "groups", "pins_from")}
     written = Settings().model_copy(update=inherited).overlaid(writer.settings)
     read = read_files(written, root)

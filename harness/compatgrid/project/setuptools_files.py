@@ -15,7 +15,7 @@ from compatgrid.project.requirement_files import lines_of, requirements_in
 
 
 def setup_cfg(root: Path) -> Declared:
-    """What setup.cfg declares."""
+    """Reads what setup.cfg declares."""
 
     def lines(text: str) -> list[str]:
         if text.startswith("file:"):
@@ -37,7 +37,7 @@ def setup_cfg(root: Path) -> Declared:
 
 
 def setup_py(root: Path) -> Declared:
-    """What setup.py declares, as far as that can be read without running it."""
+    """Reads what setup.py declares, as far as that can be done without running it."""
     given = _setup_arguments(optional_text(root / "setup.py"))
     return Declared(
         name=given.get("name"),
@@ -50,7 +50,7 @@ def setup_py(root: Path) -> Declared:
 
 
 def _setup_arguments(source: str) -> dict[str | None, Any]:
-    """The arguments of setup() that are literals, or names of literals."""
+    """Returns the arguments of setup() that are literals, or names of literals."""
     try:
         with warnings.catch_warnings(action="ignore"):
             nodes = list(ast.walk(ast.parse(source)))
@@ -69,17 +69,19 @@ def _setup_arguments(source: str) -> dict[str | None, Any]:
 
 
 def _lines(given: Any) -> list[str]:
-    """setuptools takes requirements as one text, or as a list."""
+    """Returns the requirements in an argument of setup(), which may be one text or a list."""
     if isinstance(given, str):
         return lines_of(given)
     return lines_of("\n".join(given or ()))
 
 
 def pkg_info(root: Path) -> Declared:
-    """What the build back end wrote when the release was made."""
+    """Reads what the build back end wrote when the release was made."""
     eggs = [*root.glob("*.egg-info"), *root.glob("src/*.egg-info")]
-    texts = (optional_text(folder / "PKG-INFO") for folder in [root, *eggs])
-    message = message_from_string(next(filter(None, texts), ""))
+    text = ""
+    for folder in [root, *eggs]:
+        text = text or optional_text(folder / "PKG-INFO")
+    message = message_from_string(text)
     by_extra = _requires_dist_by_extra(message.get_all("Requires-Dist", []))
     if eggs and not by_extra:  # older back ends kept the requirements apart
         by_extra = _requires_txt_by_extra(optional_text(eggs[0] / "requires.txt"))

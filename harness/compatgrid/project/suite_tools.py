@@ -28,7 +28,7 @@ class Tools:
 
 
 def find_tools(package: Package, imported: Collection[str], runners: Sequence[str]) -> Tools:
-    """The `runners`, and the packages declared for tests; failing those, the developers' that the tests use."""
+    """Returns the `runners`, and the packages declared for tests, or else the developers' that the tests use."""
     extra = next((name for name in TEST_NAMES if name in package.extras), None)
     declared = _from_groups(package)
     if not (declared or extra):
@@ -60,7 +60,7 @@ class _Declared:
 
 
 def _from_groups(package: Package) -> _Declared | None:
-    """The dependency groups that are named for tests."""
+    """Reads the dependency groups that are named for tests."""
     groups = [name for name in TEST_NAMES if name in package.groups]
     if not groups:
         return None
@@ -72,14 +72,13 @@ def _from_groups(package: Package) -> _Declared | None:
         lines += package.groups[name]
         if name not in standard:
             copied += package.groups[name]
-    needs = Needs(
-        requirements=_without_addresses(parsed(copied)), groups=tuple(name for name in groups if name in standard)
-    )
+    referred = tuple(name for name in groups if name in standard)
+    needs = Needs(requirements=_without_addresses(parsed(copied)), groups=referred)
     return _Declared(parsed(lines), needs)
 
 
 def _from_test_file(package: Package) -> _Declared | None:
-    """The requirements file that is named for tests."""
+    """Reads the requirements file that is named for tests."""
     file = _first_file(package.root, TEST_LISTS)
     if not file:
         return None
@@ -95,7 +94,7 @@ def _from_test_file(package: Package) -> _Declared | None:
 
 
 def _from_developers(package: Package, imported: Collection[str]) -> _Declared:
-    """Of all that the project declares for its developers, pytest's plugins and what the tests import."""
+    """Picks pytest's plugins and what the tests import, from all that the project declares for its developers."""
     file = _first_file(package.root, DEVELOPER_LISTS)
     offered: list[str] = []
     for lines in (*package.groups.values(), *package.extras.values()):
@@ -131,7 +130,7 @@ def _constrained(needs: list[Requirement], root: Path, file: str) -> list[Requir
 
 
 def _first_file(root: Path, patterns: Sequence[str]) -> str | None:
-    """The first file that matches. One that people write comes before one that was compiled from it."""
+    """Returns the first file that matches. One that people write comes before one that was compiled from it."""
     for suffix in (".in", ".txt"):
         for pattern in patterns:
             if paths := sorted(root.glob(pattern + suffix)):

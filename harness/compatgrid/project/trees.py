@@ -28,7 +28,7 @@ def is_folder(path: Path) -> bool:
 
 
 def walk(folder: Path, leave_out: Callable[[Path], bool]) -> Iterator[Path]:
-    """The files, links and empty folders within it, in order. Sockets and pipes cannot be copied, and are skipped."""
+    """Yields the files, links and empty folders within it, in order. Sockets and pipes cannot be copied."""
     for path in sorted(folder.iterdir()):
         if leave_out(path):
             continue
@@ -39,12 +39,12 @@ def walk(folder: Path, leave_out: Callable[[Path], bool]) -> Iterator[Path]:
 
 
 def named_files(folder: Path, output_folders: Collection[Path]) -> list[Path]:
-    """All that is in a folder that the user has named. `output_folders` are the folders that this run writes to."""
+    """Lists all that is in a folder that the user has named. `output_folders` are those that this run writes to."""
     return list(walk(folder, lambda path: is_run_output(path, output_folders) or is_cached_bytecode(path)))
 
 
 def project_files(folder: Path, output_folders: Collection[Path]) -> list[Path]:
-    """What a fresh clone would hold, with the edits and new files of this one."""
+    """Lists what a fresh clone would hold, with the edits and new files of this one."""
     with git_ignores(folder) as git:
 
         def leave_out(path: Path) -> bool:
@@ -58,7 +58,7 @@ def project_files(folder: Path, output_folders: Collection[Path]) -> list[Path]:
 
 
 def source_files(folder: Path, output_folders: Collection[Path]) -> list[Path]:
-    """What `pip install .` would see, including the files that git ignores, but no environment or cache."""
+    """Lists what `pip install .` would see, including the files that git ignores, but no environment or cache."""
 
     def leave_out(path: Path) -> bool:
         if not path.is_symlink() and not os.access(path, os.R_OK):  # such as a database's folder. pip cannot read it
@@ -105,7 +105,7 @@ def is_report(path: Path) -> bool:
 def authored_digest(
     files: Mapping[str, Path], named: Container[str] = (), describe: Callable[[Path], Description] = describe
 ) -> str:
-    """The digest of what people wrote, by which a record shows as stale. It never decides whether a result is reused.
+    """Digests what people wrote. That shows a record as stale, and never decides whether a result is reused.
 
     A report would otherwise outdate the results that it shows. So reports and marked sections are overlooked, unless
     the file is `named`. So are empty folders and bytecode, which a clone lacks.

@@ -14,7 +14,7 @@ from compatgrid.project.file_contents import Table, read_toml
 def local_sources(
     project: Path, markers: Mapping[str, str] | None = None, within: Path | None = None
 ) -> dict[str, Path]:
-    """The folder or wheel of each package that uv would take from disk. Raises ValueError for a file that is wrong.
+    """Returns the folder or wheel of each package that uv would take from disk. Raises ValueError for a bad file.
 
     A source with a marker counts if `markers` meet it, or are not given. Nothing outside `within` is read.
     """
@@ -35,7 +35,10 @@ def local_sources(
 def _place_of(
     name: str, sources: Any, folder: Path, members: Mapping[str, Path], markers: Mapping[str, str] | None
 ) -> Path | None:
-    for source in sources if isinstance(sources, list) else [sources]:
+    """Returns the place on disk that the first applicable of a package's sources names. None if none does."""
+    if not isinstance(sources, list):
+        sources = [sources]
+    for source in sources:
         if markers is not None and "marker" in source and not Marker(source["marker"]).evaluate(dict(markers)):
             continue
         if "path" in source:
@@ -51,12 +54,13 @@ def _place_of(
 
 
 def _workspace_of(project: Path, within: Path) -> tuple[Path, dict[str, Path]]:
-    """The root of the project's workspace and its members by name. A project in none is its own root."""
+    """Returns the root of the project's workspace and its members by name. A project in none is its own root."""
     for root in (project, *project.parents):
         workspace = _uv_table(root, within).get("workspace")
         if workspace is None:
             continue
-        folders = {root, *_matching(root, workspace.get("members", []))} - _matching(root, workspace.get("exclude", []))
+        folders = {root, *_matching(root, workspace.get("members", []))}
+        folders -= _matching(root, workspace.get("exclude", []))
         if project not in folders:
             break
         members = {}

@@ -177,7 +177,7 @@ class IndexCatalog:
 
 @contextmanager
 def open_catalog() -> Iterator[IndexCatalog]:
-    """For commands that only list cells."""
+    """Opens a catalog without a back end, for commands that only list cells."""
     with Cache(cache_root()) as cache:
         index = Index(read_index_config(), cache, RunContext())
         yield IndexCatalog(index, RuntimeSolver(cache), None)

@@ -71,4 +71,4 @@ class Builder(Protocol):
     def from_release(self, source: Artifact, request: Request) -> Artifact: ...
 
     def from_value(self, name: str, value: str, request: Request) -> Artifact:
-        """The wheel for a path, `git+URL@ref` or a wheel's URL."""
+        """Builds or fetches the wheel for a path, `git+URL@ref` or a wheel's URL."""

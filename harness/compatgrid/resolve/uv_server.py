@@ -33,7 +33,7 @@ class ViewServer(ThreadingTCPServer):
         self.failures: list[BaseException] = []
 
     def handle_error(self, *_: object) -> None:
-        """uv hangs up on what it fetched ahead and did not need."""
+        """Prints nothing, since uv hangs up on what it fetched ahead and did not need."""
 
 
 @contextmanager

@@ -21,6 +21,7 @@ from compatgrid.model.status import Status
 from compatgrid.pipeline.cell_runner import CellRunner
 from compatgrid.pipeline.jobs import ResolvedCell
 from compatgrid.pipeline.records import to_record
+from compatgrid.pipeline.refusals import CellRefused
 from compatgrid.resolve.pins import name_of
 from compatgrid.results.causes import Signature, signatures
 from compatgrid.search.trials import describe, executions
@@ -59,11 +60,19 @@ def map_cells(runner: CellRunner, cells: Sequence[Cell], *, seed: int, audits: i
 
 def _resolve_all(runner: CellRunner, cells: Sequence[Cell]) -> dict[str, Record | ResolvedCell]:
     """By each cell's id: its record if resolving settles it, or else the cell as it is ready to run."""
+
+    def resolve(cell: Cell) -> Record | ResolvedCell:
+        try:
+            resolved = runner.resolve(cell)
+        except CellRefused as refusal:
+            return runner.record_refusal(refusal)
+        return runner.reuse(resolved) or resolved
+
     states = {}
     for start in range(0, len(cells), PROGRESS_STEP):
         log.info("Resolving %s%s", plural(len(cells), "cell"), f": {start:,} done" if start else "")
         batch = cells[start : start + PROGRESS_STEP]
-        for cell, state in zip(batch, in_parallel(runner.resolve, batch, runner.jobs + 2), strict=True):
+        for cell, state in zip(batch, in_parallel(resolve, batch, runner.jobs + 2), strict=True):
             states[cell.id] = state
     return states
 
