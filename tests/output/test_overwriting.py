@@ -6,7 +6,6 @@ import os
 import shutil
 import subprocess
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -14,7 +13,6 @@ import pandas as pd
 import pytest
 
 from compatgrid.base.stamps import is_unedited
-from compatgrid.results.stored_studies import write_study
 from tests.support.made import project, record, store
 from tests.support.scripts import write_matrix
 
@@ -223,19 +221,6 @@ def test_init_replaces_the_matrix_file_only_with_force(view):
     Path("matrix.yaml").write_text(MINE)
     assert (view("init").code, Path("matrix.yaml").read_text()) == (2, MINE)
     assert (view("init", "--force").code, "scenarios:" in Path("matrix.yaml").read_text()) == (0, True)
-
-
-@dataclass
-class Answer:
-    text: str
-
-
-def test_a_study_replaces_its_older_answer_and_not_a_copy_of_it(results):
-    write_study(results, "bounds", "question", Answer("old"))
-    [old] = results.rglob("*.bounds.json")
-    copy = shutil.copy(old, old.with_name(old.name.replace(".bounds", "-kept.bounds")))
-    write_study(results, "bounds", "question", Answer("new"))
-    assert (old.exists(), copy.exists()) == (False, True)
 
 
 def test_render_removes_no_copy_that_the_user_keeps_in_another_folder(cli):

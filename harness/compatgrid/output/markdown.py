@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from compatgrid.base.text import plural, shorten
+from compatgrid.output.bounds_words import RangeRow
 from compatgrid.output.dependencies import HEADS, DependencyRow, DependencyTable, tables_of
 from compatgrid.output.diffs import diff_markdown
 from compatgrid.output.entries import (
@@ -23,7 +24,7 @@ from compatgrid.output.grid import Grid
 from compatgrid.output.known_issues import Issue
 from compatgrid.output.markdown_renderer import to_markdown
 from compatgrid.output.report_content import Report
-from compatgrid.output.study_sections import ABOUT_DEPENDENTS, RANGE_HEADS, RangeRow
+from compatgrid.output.study_sections import ABOUT_DEPENDENTS, RANGE_HEADS
 from compatgrid.output.suite_words import about_counts, count_text, failed_listing
 from compatgrid.output.text_blocks import (
     Code,

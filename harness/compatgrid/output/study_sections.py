@@ -1,29 +1,23 @@
-"""What a report shows of `bounds` and `downstream`. These classes are also the format in which that is stored."""
+"""What a report shows of `bounds` and `downstream`, made from the facts that they stored.
+
+Earlier releases stored no facts, but these summaries themselves. So their fields must keep their names.
+"""
 
 from collections.abc import Collection, Container
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from compatgrid.results.stored_studies import read_studies, write_study
+from pydantic import TypeAdapter
+
+from compatgrid.base.text import first_few, shorten
+from compatgrid.output import downstream_words
+from compatgrid.output.bounds_words import RangeRow, bounds_title, notes_for_report, range_rows
+from compatgrid.output.public import without_secrets
+from compatgrid.results.stored_studies import StoredBounds, StoredDownstream, read_studies
 
 RANGE_HEADS = ("Dependency", "Python", "Oldest that works", "Newest that works", "Declared", "Holds", "Suggested")
 ABOUT_DEPENDENTS = "Each dependent's own tests are run with both releases. It is broken if only the new one fails."
-
-
-@dataclass(frozen=True, kw_only=True)
-class RangeRow:
-    name: str
-    pythons: str
-    declared: str
-    holds: str  # yes, no or unknown
-    oldest: str
-    newest: str
-    suggested: str
-
-    @property
-    def state(self) -> str:
-        """The status whose colour it takes."""
-        return {"yes": "pass", "no": "fail"}.get(self.holds, "missing")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,9 +40,6 @@ class BoundsSummary:
             return f"It is not known whether the declared range holds for {', '.join(unknown)}."
         return "No declared range was found wrong."
 
-    def save(self, results: Path) -> None:
-        write_study(results, "bounds", (self.project, self.scenario, self.only), self)
-
 
 @dataclass(frozen=True, kw_only=True)
 class DependentRow:
@@ -56,6 +47,7 @@ class DependentRow:
     state: str  # the status whose colour it takes
     outcome: str
     details: str
+    is_weak: bool = False  # it passed, but that shows little
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,16 +59,15 @@ class DownstreamSummary:
     rows: tuple[DependentRow, ...]
     causes: tuple[tuple[str, str], ...]  # where each struck, and its error
 
-    def save(self, results: Path) -> None:
-        write_study(results, "downstream", self.package, self)
-
 
 def stored_bounds(results: Path, scenarios: Container[str]) -> list[BoundsSummary]:
-    """The newest answer for each dependency. A run with `--only` leaves the other rows of an older run in place."""
+    """Returns the newest answer for each dependency. A run with `--only` leaves an older run's other rows in place."""
+    studies = read_studies(results, "bounds", _bounds_summary)
+    studies.sort(key=lambda study: study.time, reverse=True)
     shown = []
     answered: dict[tuple[str, str], set[str]] = {}  # for a project and scenario, the dependencies of newer runs
     complete = set()
-    for study in sorted(read_studies(results, "bounds", BoundsSummary), key=lambda study: study.time, reverse=True):
+    for study in studies:
         subject = (study.project, study.scenario)
         if subject in complete or study.scenario not in scenarios:
             continue
@@ -92,6 +83,59 @@ def stored_bounds(results: Path, scenarios: Container[str]) -> list[BoundsSummar
 
 
 def stored_downstream(results: Path, packages: Collection[str]) -> list[DownstreamSummary]:
-    """The newest for each of these packages. With none given, for every package."""
-    oldest_first = sorted(read_studies(results, "downstream", DownstreamSummary), key=lambda one: one.time)
-    return list({one.package: one for one in oldest_first if not packages or one.package in packages}.values())
+    """Returns the newest answer for each of these packages. With none given, it does so for every package."""
+    studies = read_studies(results, "downstream", _downstream_summary)
+    newest = {}
+    for study in sorted(studies, key=lambda study: study.time):
+        if not packages or study.package in packages:
+            newest[study.package] = study
+    return list(newest.values())
+
+
+def _is_of_earlier_release(stored: Any) -> bool:
+    return isinstance(stored, dict) and "rows" in stored
+
+
+def _bounds_summary(stored: Any) -> BoundsSummary:
+    if _is_of_earlier_release(stored):
+        return TypeAdapter(BoundsSummary).validate_python(stored)
+    study = StoredBounds.model_validate(stored)
+    return BoundsSummary(
+        project=study.project,
+        scenario=study.scenario,
+        only=study.only,
+        time=study.time,
+        title=bounds_title(study.facts, with_revision=True),
+        rows=tuple(range_rows(study.facts)),
+        notes=tuple(notes_for_report(study.facts)),
+    )
+
+
+def _downstream_summary(stored: Any) -> DownstreamSummary:
+    if _is_of_earlier_release(stored):
+        return TypeAdapter(DownstreamSummary).validate_python(stored)
+    study = StoredDownstream.model_validate(stored)
+    facts = study.facts
+    rows = []
+    for dependent in downstream_words.worst_first(facts):
+        row = DependentRow(
+            name=downstream_words.label(dependent, facts),
+            state=downstream_words.STATES[dependent.outcome],
+            outcome=downstream_words.outcome(dependent),
+            details=downstream_words.details(dependent),
+            is_weak=downstream_words.is_weak(dependent),
+        )
+        rows.append(row)
+    causes = []
+    for cause in facts.causes[: downstream_words.MOST_CAUSES]:
+        where = f"{downstream_words.reach(cause)} ({first_few(cause.tests, 5)})"
+        error = shorten(downstream_words.headline(cause), 300)
+        causes.append((where, without_secrets(error)))
+    return DownstreamSummary(
+        package=facts.package,
+        time=study.time,
+        title=downstream_words.title(facts),
+        conclusion=downstream_words.conclusion(facts),
+        rows=tuple(rows),
+        causes=tuple(causes),
+    )

@@ -10,6 +10,7 @@ from packaging.specifiers import SpecifierSet
 
 from compatgrid.base.errors import UsageError
 from compatgrid.commands.bounds.judging import Attempt, confirmed, judge_trial
+from compatgrid.commands.bounds.range_facts import bounds_facts
 from compatgrid.commands.bounds.ranges import correction_for, widened
 from compatgrid.commands.bounds.result import Bounds, FloorsTogether, FoundRange
 from compatgrid.commands.bounds.scan import Coverage, Scan
@@ -85,7 +86,7 @@ def test_a_range_holds_only_if_every_release_works_on_every_python(lines, holds)
     """A dot is a release that was not tried."""
     ranges = [found_range(3, {n: MARKS[sign] for n, sign in enumerate(line) if sign != "."}) for line in lines]
     bounds = Bounds(project="", as_of="", pythons=[], ranges=ranges, together=[], unmeasured={}, notes=[], runs=0)
-    assert bounds.to_json()["dependencies"][0]["declared_holds"] is holds
+    assert bounds_facts(bounds, "app").dependencies[0].declared_holds is holds
 
 
 def test_a_release_in_the_middle_is_named_for_the_tests_that_it_skips():
@@ -180,7 +181,7 @@ def test_a_suite_that_stopped_at_a_failure_is_no_reference():
 
 def test_floors_that_gave_no_answer_together_leave_the_question_open():
     floors = FloorsTogether(
-        python="3.11", floors={}, attempt=Attempt(mark=Mark.BAD).doubted("is flaky"), is_declared=True
+        python="3.11", floors={}, attempt=Attempt(mark=Mark.BAD).as_undecided("is flaky"), is_declared=True
     )
     bounds = Bounds(project="", as_of="", pythons=[], ranges=[], together=[floors], unmeasured={}, notes=[], runs=0)
     assert bounds.exit_code == 3

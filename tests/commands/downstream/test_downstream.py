@@ -2,11 +2,15 @@
 
 import json
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 
 from tests.support.index import source_tree
 from tests.support.scripts import PYTHON
+from tests.support.shared_project import shared_project
+
+pytestmark = pytest.mark.xdist_group("downstream")
 
 OLD = "def answer(): return 42\ndef legacy(): return 1\ndef aging(): return 1"
 NEW = "import warnings\ndef answer(): return 42\ndef aging(): warnings.warn('use <b>new</b>', DeprecationWarning)"
@@ -22,6 +26,11 @@ def publish(index, name, tests=None, requires=("lib",), code="", **more):
 
 @pytest.fixture
 def downstream(cli, index):
+    return in_checkout_of_lib(cli, index)
+
+
+def in_checkout_of_lib(cli, index):
+    """Publishes lib 1.0, writes 2.0 as the project, and returns a function that runs the command."""
     cli.add_public_index()
     index.add("lib", "1.0", code=OLD, requires=["brought"], extras=["fast"])
     for name in ("helper", "bystander", "brought"):
@@ -43,7 +52,7 @@ def by_name(result):
     return {dependent["name"]: dependent for dependent in result.json["dependents"]}
 
 
-def test_each_dependent_gets_its_own_outcome(cli, index, downstream, tmp_path):
+def publish_every_kind_of_dependent(index, tmp_path):
     coin = f"""
 def test_coin():
     import os
@@ -62,39 +71,100 @@ def test_coin():
     publish(index, "early", {"test_a.py": FINE, "conftest.py": "import lib; lib.legacy"})
     publish(index, "hopeless", {"test_a.py": "def test_red(): 1 / 0"})
     publish(index, "untested", code="import brought")
-    names = ("hurt", "capped", "moody", "strict", "dated", "early", "hopeless", "untested", "mistyped")
-    result = downstream(*names, more=["-o", "comment.md", "-o", "page.html"])
-    found = by_name(result)
-    assert {name: (one["outcome"], one["newly_failing"]) for name, one in found.items()} == {
-        "hurt": ("broken", ["tests.test_a::test_legacy", "tests.test_b"]),
-        "capped": ("broken", ["tests.test_a::test_legacy"]),
-        "moody": ("unaffected", []),
-        "strict": ("broken", ["tests.test_a::test_aging"]),
-        "dated": ("broken", ["tests.test_a::test_legacy"]),
-        "early": ("broken", []),
-        "hopeless": ("inconclusive", []),
-        "untested": ("broken", []),  # it leaned on a package that the candidate no longer brings
-        "mistyped": ("error", []),
-    }
-    report = cli("report", "--format", "markdown").out.partition("## Dependents")[2]
-    assert "|hurt 1.0|❌ broken|2 newly failing" in report and "lib 2.0 (source) against 1.0 (latest)" in report
-    assert result.code == 1 and "other people's tests" in result.err
-    assert [name for name in names if found[name]["forced"]] == ["capped"]
-    assert "ran without helper>9" in found["capped"]["notes"][0]
-    assert [name for name in names if found[name]["warnings_only"]] == ["strict"]
-    assert (found["untested"]["tested"], found["moody"]["flaky"]) == ("import", ["tests.test_a::test_coin"])
-    # A newer bystander would now install, and is held.
-    assert [tuple(change.values()) for change in found["moody"]["changed"]] == [
-        ("brought", "1.0", None),
-        ("helper", None, "2.0"),
+
+
+OUTCOMES = {
+    "hurt": ("broken", ["tests.test_a::test_legacy", "tests.test_b"]),
+    "capped": ("broken", ["tests.test_a::test_legacy"]),
+    "moody": ("unaffected", []),
+    "strict": ("broken", ["tests.test_a::test_aging"]),
+    "dated": ("broken", ["tests.test_a::test_legacy"]),
+    "early": ("broken", []),
+    "hopeless": ("inconclusive", []),
+    "untested": ("broken", []),  # it leaned on a package that the candidate no longer brings
+    "mistyped": ("error", []),
+}
+
+
+@pytest.fixture(scope="module")
+def tried(tmp_path_factory, shared_cache):
+    """One run on every kind of dependent."""
+    with shared_project(tmp_path_factory, shared_cache) as (cli, index):
+        downstream = in_checkout_of_lib(cli, index)
+        publish_every_kind_of_dependent(index, tmp_path_factory.mktemp("coin"))
+        result = downstream(*OUTCOMES, more=["-o", "comment.md", "-o", "page.html"])
+        yield SimpleNamespace(cli=cli, result=result, found=by_name(result))
+
+
+@pytest.mark.parametrize("name", OUTCOMES)
+def test_each_dependent_gets_its_own_outcome(tried, name):
+    assert (tried.found[name]["outcome"], tried.found[name]["newly_failing"]) == OUTCOMES[name]
+
+
+def test_a_broken_dependent_gives_exit_code_1(tried):
+    assert tried.result.code == 1
+
+
+def test_the_local_back_end_comes_with_a_warning(tried):
+    assert "other people's tests" in tried.result.err
+
+
+def test_only_a_dependent_whose_bound_forbids_the_candidate_is_forced(tried):
+    assert [name for name in OUTCOMES if tried.found[name]["forced"]] == ["capped"]
+
+
+def test_a_test_requirement_that_cannot_be_installed_is_named(tried):
+    assert "ran without helper>9" in tried.found["capped"]["notes"][0]
+
+
+def test_a_new_warning_is_told_apart_from_an_error(tried):
+    assert [name for name in OUTCOMES if tried.found[name]["warnings_only"]] == ["strict"]
+
+
+def test_a_dependent_without_tests_is_imported(tried):
+    assert tried.found["untested"]["tested"] == "import"
+
+
+def test_a_failure_that_does_not_repeat_is_flaky(tried):
+    assert tried.found["moody"]["flaky"] == ["tests.test_a::test_coin"]
+
+
+def test_only_the_packages_that_the_candidate_requires_move(tried):
+    """A newer bystander would now install, and is held."""
+    assert tried.found["moody"]["changed"] == [
+        {"package": "brought", "old": "1.0", "new": None},
+        {"package": "helper", "old": None, "new": "2.0"},
     ]
-    first, *_, last = result.json["causes"]
+
+
+def test_the_most_widespread_error_comes_first_and_warnings_last(tried):
+    first, *_, last = tried.result.json["causes"]
     assert (first["type"], sorted(first["tests"])) == ("AttributeError", ["capped", "dated", "early", "hurt"])
     assert (last["type"], last["warning"]) == ("DeprecationWarning", True)
-    comment, page = ((cli.folder / name).read_text() for name in ("comment.md", "page.html"))
-    assert "broken (warnings only)" in comment and "`DeprecationWarning: use <b>new</b>`" in comment
-    assert "use &lt;b&gt;new" in page and "inconclusive" in page
-    assert "def test_legacy" in cli("shell", found["hurt"]["candidate"], stdin="cat tests/test_a.py").out
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("comment.md", "broken (warnings only)"),
+        ("comment.md", "`DeprecationWarning: use <b>new</b>`"),
+        ("page.html", "use &lt;b&gt;new"),
+        ("page.html", "inconclusive"),
+    ],
+)
+def test_the_files_hold_the_outcomes_and_errors_as_text(tried, file, text):
+    assert text in (tried.cli.folder / file).read_text()
+
+
+def test_a_later_report_shows_the_outcomes(tried):
+    report = tried.cli("report", "--format", "markdown").out.partition("## Dependents")[2]
+    assert "lib 2.0 (source) against 1.0 (latest)" in report
+    assert "|hurt 1.0|❌ broken|2 newly failing" in report
+
+
+def test_a_shell_in_a_dependents_cell_has_its_tests(tried):
+    shell = tried.cli("shell", tried.found["hurt"]["candidate"], stdin="cat tests/test_a.py")
+    assert "def test_legacy" in shell.out
 
 
 def test_the_matrix_file_a_git_tag_a_hang_and_a_reused_baseline(cli, index, downstream, tmp_path):

@@ -10,22 +10,31 @@ from typer import Argument, Exit, Option
 
 from compatgrid.base.destinations import replace_file
 from compatgrid.base.errors import UsageError
-from compatgrid.base.text import dumps, printable, without_credentials
+from compatgrid.base.text import printable, without_credentials
+from compatgrid.commands.bounds.range_facts import bounds_facts
 from compatgrid.commands.bounds.result import Bounds
 from compatgrid.commands.bounds.scan import Coverage
 from compatgrid.commands.bounds.study import BoundsOptions, find_bounds
 from compatgrid.commands.bounds.subject import Subject, read_subject, starting_cells, suite_matrix
-from compatgrid.commands.bounds.summary import bounds_markdown, bounds_summary, bounds_text
 from compatgrid.commands.bounds.write import corrected_pyproject, read_pyproject
 from compatgrid.commands.shared import options, viewing
 from compatgrid.commands.shared.formats import Format, choose_format, format_option
-from compatgrid.commands.shared.printing import say, write_line
+from compatgrid.commands.shared.printing import print_json, say, write_line
 from compatgrid.commands.shared.workplace import DEFAULT_FILE, Project, open_project, results_folder
 from compatgrid.matrix.adhoc import read_selection, read_settings
 from compatgrid.matrix.expand import expand
+from compatgrid.model.axes import package_of
+from compatgrid.model.record import timestamp
+from compatgrid.output.bounds_words import bounds_document
+from compatgrid.output.markdown_renderer import to_markdown
+from compatgrid.output.screen import Screen
+from compatgrid.output.terminal_renderer import to_terminal
 from compatgrid.pipeline.cell_runner import open_runner
+from compatgrid.results.bounds_facts import BoundsFacts
+from compatgrid.results.stored_studies import StoredBounds
 
 FORMATS = (Format.TERMINAL, Format.MARKDOWN)
+NARROWEST_SCREEN = 60
 
 
 def command(
@@ -88,20 +97,43 @@ def command(
         cells = starting_cells(expand(project.matrix, project.selection, runner.catalog), subject)
         method = BoundsOptions(only=names, coverage=coverage, confirm=confirm)
         bounds = find_bounds(runner, project.results, cells, subject.axis, method)
+    facts = bounds_facts(bounds, package_of(subject.axis))
     if bounds.ranges:
-        bounds_summary(bounds, subject.axis, cells[0].scenario.name, names).save(project.results)
+        stored = StoredBounds(
+            project=subject.axis,
+            scenario=cells[0].scenario.name,
+            only=sorted(names),
+            time=timestamp("microseconds"),
+            facts=facts,
+        )
+        stored.save(project.results)
 
-    if not as_json:
-        is_markdown = form is Format.MARKDOWN
-        write_line(bounds_markdown(bounds) if is_markdown else bounds_text(bounds, viewing.screen().width), sys.stdout)
-    diff = _write(subject.folder / "pyproject.toml", bounds, subject.axis) if write and subject.folder else None
-    if as_json:
-        write_line(without_credentials(dumps(bounds.to_json() | {"diff": diff})), sys.stdout)
-        for python, why in bounds.unmeasured.items():
-            say(without_credentials(f"Nothing was measured on Python {python}: {why}."))
+    if form is not Format.JSON:  # the table comes first, so that it is not lost if the file cannot be written
+        write_line(_as_text(facts, form), sys.stdout)
+    diff = None
+    if write and subject.folder:
+        diff = _write(subject.folder / "pyproject.toml", bounds, subject.axis)
+    if form is Format.JSON:
+        _print_as_json(facts, diff)
     elif diff:
-        write_line(f"\n{printable(diff)}", sys.stderr if form is Format.MARKDOWN else sys.stdout)
+        stream = sys.stderr if form is Format.MARKDOWN else sys.stdout
+        write_line(f"\n{printable(diff)}", stream)
     raise Exit(bounds.exit_code)
+
+
+def _as_text(facts: BoundsFacts, form: Format) -> str:
+    if form is Format.MARKDOWN:
+        return to_markdown(bounds_document(facts, errors_in_table=True))
+    screen = Screen(width=max(viewing.screen().width, NARROWEST_SCREEN), colour=False)
+    return to_terminal(bounds_document(facts, errors_in_table=False), screen)
+
+
+def _print_as_json(facts: BoundsFacts, diff: str | None) -> None:
+    if diff is not None:
+        facts = facts.model_copy(update={"diff": without_credentials(diff)})
+    print_json(facts)
+    for python, why in facts.unmeasured.items():
+        say(f"Nothing was measured on Python {python}: {why}.")
 
 
 def _coverage(*, sample: bool, linear: bool, write: bool) -> Coverage:
@@ -124,7 +156,7 @@ def _dependency_names(only: list[str]) -> list[str]:
 
 
 def _open(target: str | None, subject: Subject, flags: options.SelectFlags, script: options.ScriptFlags) -> Project:
-    """With no script and no matrix file, the project's own tests run."""
+    """Opens the script or the matrix file. With neither, it makes a matrix of the project's own tests."""
     if target or flags.file or DEFAULT_FILE.exists():
         return open_project([target] if target else None, flags, script)
     if script.writer:
@@ -139,8 +171,9 @@ def _write(path: Path, bounds: Bounds, axis: str) -> str:
     edit = corrected_pyproject(read_pyproject(path), bounds, axis)
     if edit.after != edit.before:
         replace_file(path, [edit.after.encode()])
-    if left := dict.fromkeys(found.name for found in bounds.ranges if found.is_wrong and not found.correction):
-        say(f"--write cannot tell how to narrow these, so correct them by hand: {', '.join(left)}")
+    by_hand = dict.fromkeys(found.name for found in bounds.ranges if found.is_wrong and not found.correction)
+    if by_hand:
+        say(f"--write cannot tell how to narrow these, so correct them by hand: {', '.join(by_hand)}")
     if edit.elsewhere:
         say(f"[project] in {path.name} does not list these, so declare them by hand: {' '.join(edit.elsewhere)}")
     elif edit.after == edit.before:

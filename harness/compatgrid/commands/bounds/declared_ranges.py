@@ -23,6 +23,8 @@ from compatgrid.resolve.wheel_requirements import extras_of, requirements_of
 
 @dataclass(frozen=True, kw_only=True)
 class Dependencies:
+    """The project on one Python, with the ranges that it declares there."""
+
     name: str
     version: str
     released: str | None
@@ -34,7 +36,8 @@ class Dependencies:
     untested: Mapping[str, str]  # its other dependencies, and why they are left out
 
     def allows(self, name: str, version: str) -> bool:
-        return all(admits(need.specifier, version) for need in self.needs if canonicalize_name(need.name) == name)
+        needs = [need for need in self.needs if canonicalize_name(need.name) == name]
+        return all(admits(need.specifier, version) for need in needs)
 
 
 def check_extras(runner: CellRunner, cells: Sequence[Cell], axis: str) -> None:
@@ -44,17 +47,25 @@ def check_extras(runner: CellRunner, cells: Sequence[Cell], axis: str) -> None:
     for cell in cells:
         if wanted <= found:
             return
-        plain = {package_of(axis) if name == axis else name: value for name, value in cell.axes.items()}
         try:
-            wheel, _ = _wheel_of(runner, replace(cell, axes=plain).vary(), axis)
+            wheel, _ = _wheel_of(runner, _without_extras(cell, axis), axis)
             found |= extras_of(runner.catalog.metadata(wheel.file))
         except (Unrunnable, HarnessError):
             return  # measuring the cell says why
-    if unknown := sorted(wanted - found):
-        advice = (
-            f"its extras are {', '.join(sorted(found))}" if found else "it has no extras, so leave out the brackets"
-        )
-        raise UsageError(f"--of: {package_of(axis)} has no extra named {', '.join(unknown)}; {advice}")
+    unknown = sorted(wanted - found)
+    if not unknown:
+        return
+    advice = "it has no extras, so leave out the brackets"
+    if found:
+        advice = f"its extras are {', '.join(sorted(found))}"
+    raise UsageError(f"--of: {package_of(axis)} has no extra named {', '.join(unknown)}; {advice}")
+
+
+def _without_extras(cell: Cell, axis: str) -> Cell:
+    axes = {}
+    for name, value in cell.axes.items():
+        axes[package_of(axis) if name == axis else name] = value
+    return replace(cell, axes=axes).vary()
 
 
 def _wheel_of(runner: CellRunner, cell: Cell, axis: str) -> tuple[Artifact, Lock]:
@@ -78,7 +89,8 @@ def read_dependencies(runner: CellRunner, cell: Cell, axis: str) -> Dependencies
     ranges: dict[str, SpecifierSet] = {}
     untested: dict[str, str] = {}
     for line in map(str, headers.get_all("Requires-Dist", [])):
-        if ";" in line and "extra" not in line.partition(";")[2]:
+        _, _, marker = line.partition(";")
+        if marker and "extra" not in marker:  # this reason is shown only if no Python has the dependency
             name = canonicalize_name(Requirement(line).name)
             untested[name] = "its environment marker excludes every Python that was tried"
     for need in requirements_of(metadata, target, extras):
@@ -123,8 +135,10 @@ def _pythons_allowed(requires_python: str) -> SpecifierSet:
 
 def releases_of(runner: CellRunner, cell: Cell, name: str, also: str | None) -> list[Release]:
     """The releases that a resolver may pick as of the cell's date (none yanked, no pre-release), plus `also`."""
-    offered = {v for v in runner.catalog.versions(name, cell) if not Version(v).is_prerelease}
-    return [release for release in runner.catalog.releases(name, cell) if release.version in offered | {also}]
+    offered = {version for version in runner.catalog.versions(name, cell) if not Version(version).is_prerelease}
+    if also:
+        offered.add(also)
+    return [release for release in runner.catalog.releases(name, cell) if release.version in offered]
 
 
 def is_ready(release: Release, target: Target) -> bool:

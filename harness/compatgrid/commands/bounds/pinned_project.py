@@ -1,7 +1,6 @@
 """Runs the project's cell with some releases pinned."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -76,8 +75,13 @@ class PinnedProject:
         tools = self._moved_tools(trial.record, pins)
         if tools and self._judge(self.beside_held(tools)).mark is not Mark.GOOD:
             named = _spelled(dict(sorted(tools.items())))
-            return attempt.doubted(f"cannot be tested, since the scenario does not work with {named}, which it needs")
+            return attempt.as_undecided(
+                f"cannot be tested, since the scenario does not work with {named}, which it needs"
+            )
         return attempt
+
+    def works_with(self, pins: Pins) -> bool:
+        return self.attempt(pins).mark is Mark.GOOD
 
     def confirm(self, pins: Pins) -> Attempt:
         """Runs the trial again. A pass is repeated once at most: only a failure can move a bound."""
@@ -122,30 +126,40 @@ class PinnedProject:
 
         wanted = []
         for other, then in versions_then.items():
+            if other == self.project.name or other not in today:
+                continue
             if other != name and other in self.project.ranges:
-                then = self._first_allowed(other, then) or today.get(other, "")
-            if other != self.project.name and other in today and today[other] != then:
+                then = self._first_allowed(other, then) or today[other]
+            if then != today[other]:
                 wanted.append((other, then))
         return self._resolvable({name: version}, wanted)
 
     def _first_allowed(self, name: str, oldest: str) -> str | None:
         """The first release from `oldest` on that the project allows, and that needs no compiling."""
         for release in releases_of(self.runner, self.cell, name, None):
-            is_allowed = admits(self.project.ranges[name], release.version)
-            if is_ready(release, self.project.target) and is_allowed and Version(release.version) >= Version(oldest):
+            if Version(release.version) < Version(oldest):
+                continue
+            if admits(self.project.ranges[name], release.version) and is_ready(release, self.project.target):
                 return release.version
         return None
 
     def _resolvable(self, given: Pins, wanted: Sequence[tuple[str, str]]) -> Pins:
         """As many of the wanted pins as resolve with those that are given."""
-        with suppress(Unrunnable, HarnessError):
-            if wanted:
-                self.runner.lock(self.cell_with({**self.held, **given, **dict(wanted)}))
+        if not wanted or self._resolves({**given, **dict(wanted)}):
             return dict(wanted)
         if len(wanted) == 1:
             return {}
-        first = self._resolvable(given, wanted[: len(wanted) // 2])
-        return {**first, **self._resolvable({**given, **first}, wanted[len(wanted) // 2 :])}
+        middle = len(wanted) // 2
+        of_first_half = self._resolvable(given, wanted[:middle])
+        of_second_half = self._resolvable({**given, **of_first_half}, wanted[middle:])
+        return {**of_first_half, **of_second_half}
+
+    def _resolves(self, pins: Pins) -> bool:
+        try:
+            self.runner.lock(self.cell_with({**self.held, **pins}))
+        except (Unrunnable, HarnessError):
+            return False
+        return True
 
     def beside_held(self, pins: Pins) -> RecordedSuite:
         """The suite's run with these pins added to those that are held."""
@@ -168,8 +182,9 @@ class PinnedProject:
         return moved
 
     def _suite(self, record: Record) -> RecordedSuite:
-        tests = read_test_results(self._results, record) if record.status is not Status.ERROR else None
-        return suite_of(record, tests)
+        if record.status is Status.ERROR:
+            return suite_of(record, None)
+        return suite_of(record, read_test_results(self._results, record))
 
 
 def _spelled(pins: Pins) -> str:

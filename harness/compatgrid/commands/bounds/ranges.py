@@ -25,9 +25,12 @@ class Correction:
         return bool(self.floor or self.cap or self.holes)
 
     def __or__(self, other: "Correction") -> "Correction":
+        """Joins two corrections into one that leaves out what either does."""
+        floors = [floor for floor in (self.floor, other.floor) if floor]
+        caps = [cap for cap in (self.cap, other.cap) if cap]
         return Correction(
-            floor=max(filter(None, (self.floor, other.floor)), key=Version, default=None),
-            cap=min(filter(None, (self.cap, other.cap)), key=Version, default=None),
+            floor=max(floors, key=Version, default=None),
+            cap=min(caps, key=Version, default=None),
             holes=self.holes | other.holes,
         )
 
@@ -56,7 +59,7 @@ def admitted(declared: SpecifierSet, versions: Iterable[str]) -> list[str]:
 
 
 def has_floor(declared: SpecifierSet) -> bool:
-    return any(clause.operator[0] in ">~=" for clause in declared)
+    return any(clause.operator in (">", ">=", "~=", "==", "===") for clause in declared)
 
 
 def is_hole(declared: SpecifierSet, version: str) -> bool:
@@ -80,10 +83,14 @@ def correction_for(
     floor = None
     if below:
         floor = min([good[0], *_newer(unknown, than=below[-1])], key=Version)
+
     above = _newer(bad, than=good[-1])
     if above and _newer(unknown, than=above[-1]):
         above = []  # a later release may have the fix
-    return Correction(floor=floor, cap=above[0] if above else None, holes=frozenset(bad) - {*below, *above})
+    cap = above[0] if above else None
+
+    holes = frozenset(bad) - {*below, *above}
+    return Correction(floor=floor, cap=cap, holes=holes)
 
 
 def widened(declared: str, working: Collection[str], failing: Collection[str]) -> str:
@@ -95,7 +102,8 @@ def widened(declared: str, working: Collection[str], failing: Collection[str]) -
         return declared
     inside = admitted(allowed, good)
     if not inside:  # no declared release works, so the range starts afresh
-        return correction_for(SpecifierSet(), good, bad, ()).apply(SpecifierSet(f">={good[0]}"))
+        correction = correction_for(SpecifierSet(), good, bad, undecided=())
+        return correction.apply(SpecifierSet(f">={good[0]}"))
 
     below = _older(bad, than=inside[0])
     above = _newer(bad, than=inside[-1])
@@ -117,7 +125,8 @@ def spell(clauses: Iterable[object]) -> str:
     def place(clause: str) -> tuple[bool, bool, Version]:
         return _is_cap(clause), _is_exclusion(clause), _version(clause)
 
-    return ",".join(sorted(dict.fromkeys(map(str, clauses)), key=place))
+    unique = dict.fromkeys(str(clause) for clause in clauses)
+    return ",".join(sorted(unique, key=place))
 
 
 def _older(versions: Iterable[str], *, than: str) -> list[str]:
@@ -129,6 +138,7 @@ def _newer(versions: Iterable[str], *, than: str) -> list[str]:
 
 
 def _with_floor(clauses: Sequence[str], version: str) -> list[str]:
+    """Replaces the floor."""
     others = [clause for clause in _plain(clauses) if not _is_floor(clause)]
     return [f">={version}", *others]
 

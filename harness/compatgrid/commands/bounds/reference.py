@@ -1,7 +1,6 @@
 """Finds releases with which the project works, when the newest that it allows do not."""
 
-from collections.abc import Mapping, Sequence
-from itertools import zip_longest
+from collections.abc import Iterator, Mapping, Sequence
 
 from compatgrid.base.run_context import in_parallel
 from compatgrid.commands.bounds.judging import improves_on
@@ -20,18 +19,23 @@ def repair(
 ) -> Pins:
     """The fewest pins that let the scenario run to its end, or none. Packages in `first` are tried first."""
     names = sorted(lines, key=lambda name: name not in first)
-    guesses = [_guesses(pinned, name, lines[name], linear=linear) for name in names]
-    for versions in zip_longest(*guesses):
-        all_at_once = {name: version for name, version in zip(names, versions, strict=True) if version}
+    guesses = {name: _guesses(pinned, name, lines[name], linear=linear) for name in names}
+    for pins in _pins_to_try(guesses, singled_out=len(first) < len(names)):
+        trial = pinned.measure(pins)
+        if trial.ran_through:
+            return _fewest_pins(pinned, trial)
+    return {}
+
+
+def _pins_to_try(guesses: Mapping[str, Sequence[str]], *, singled_out: bool) -> Iterator[Pins]:
+    """Yields every dependency's first guess, all at once and then each alone. Then the second guesses, and so on."""
+    rounds = max((len(versions) for versions in guesses.values()), default=0)
+    for number in range(rounds):
+        all_at_once = {name: versions[number] for name, versions in guesses.items() if number < len(versions)}
         tries = [{name: version} for name, version in all_at_once.items()]
         # Two dependencies may both have broken it. Only one that the user singled out is likelier than that.
-        is_singled_out = len(first) < len(names)
-        tries.insert(1 if is_singled_out else 0, all_at_once)
-        for pins in tries:
-            trial = pinned.measure(pins)
-            if trial.ran_through:
-                return _fewest_pins(pinned, trial)
-    return {}
+        tries.insert(1 if singled_out else 0, all_at_once)
+        yield from tries
 
 
 def improve(pinned: PinnedProject, candidates: Sequence[Pins]) -> bool:
@@ -54,10 +58,6 @@ def _fewest_pins(pinned: PinnedProject, better: RecordedSuite) -> Pins:
     reference = pinned.reference
     installed = better.record.installed
 
-    def moved(trial: RecordedSuite) -> list[str]:
-        before, after = reference.record.installed, trial.record.installed
-        return [name for name in pinned.project.ranges if after.get(name) not in (None, before.get(name))]
-
     def pins_of(names: Changes) -> Pins:
         return {name: installed[name] for name in sorted(names)}
 
@@ -71,15 +71,25 @@ def _fewest_pins(pinned: PinnedProject, better: RecordedSuite) -> Pins:
     def helps(names: Changes) -> bool:
         return improves_on(measure(names), reference)
 
-    if not moved(better):
+    moved = _moved_dependencies(pinned, better)
+    if not moved:
         return {}
-    names = smallest_set(moved(better), ask)
+    names = smallest_set(moved, ask)
     # A pin may help only because it drags another package along, which is then the one to hold.
-    for name in moved(measure(names)):
+    for name in _moved_dependencies(pinned, measure(names)):
         dragged = frozenset({name})
         if name not in names and name in installed and helps(dragged):
             return pins_of(dragged)
-    return pins_of(names) if helps(names) else {}
+    if helps(names):
+        return pins_of(names)
+    return {}
+
+
+def _moved_dependencies(pinned: PinnedProject, trial: RecordedSuite) -> list[str]:
+    """Returns the project's dependencies that the trial has at other versions than the reference."""
+    before = pinned.reference.record.installed
+    after = trial.record.installed
+    return [name for name in pinned.project.ranges if name in after and after[name] != before.get(name)]
 
 
 def _guesses(pinned: PinnedProject, name: str, line: Sequence[Release], *, linear: bool) -> list[str]:
@@ -87,18 +97,31 @@ def _guesses(pinned: PinnedProject, name: str, line: Sequence[Release], *, linea
     inside = [release for release in line if admits(pinned.project.ranges[name], release.version)]
     if not inside:
         return []
-    released = pinned.project.released
-    of_its_day = [release for release in inside if released and release.released and release.released <= released]
-    likely = [*of_its_day[-1:], *inside[-2:-1], inside[0]]
+    likely = _released_by(inside, pinned.project.released)[-1:]
+    if len(inside) > 1:
+        likely.append(inside[-2])
+    likely.append(inside[0])
     likely += [inside[point] for point in _coarse_to_fine(len(inside))]
 
     tried = pinned.reference.record.installed.get(name)
     guesses = list(dict.fromkeys(release.version for release in likely if release.version != tried))
     if not linear:
         guesses = guesses[:GUESSES]
-    newer = line[line.index(inside[-1]) + 1 :]
-    older = line[: line.index(inside[0])]
-    return guesses + [release.version for release in (*newer[:1], *older[-1:])]
+
+    oldest = line.index(inside[0])
+    newest = line.index(inside[-1])
+    if newest + 1 < len(line):
+        guesses.append(line[newest + 1].version)
+    if oldest > 0:
+        guesses.append(line[oldest - 1].version)
+    return guesses
+
+
+def _released_by(releases: Sequence[Release], time: str | None) -> list[Release]:
+    """Returns the releases that are known to have been out at that time."""
+    if not time:
+        return []
+    return [release for release in releases if release.released and release.released <= time]
 
 
 def _coarse_to_fine(count: int) -> list[int]:

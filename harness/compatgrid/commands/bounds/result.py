@@ -1,10 +1,9 @@
 """What `bounds` found."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import pairwise
-from typing import Any
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -12,9 +11,10 @@ from packaging.version import Version
 from compatgrid.base.errors import ExitCode
 from compatgrid.commands.bounds.judging import Attempt
 from compatgrid.commands.bounds.ranges import Correction, admits, correction_for, spell, widened
-from compatgrid.model.record import FORMAT_VERSION
+from compatgrid.model.record import Record
 from compatgrid.model.status import Status
 from compatgrid.model.target import Target
+from compatgrid.results.bounds_facts import Neighbour, Obstacle, OwnDay
 from compatgrid.search.line import Mark
 
 
@@ -24,15 +24,6 @@ class Holds(StrEnum):
     YES = "yes"
     UNKNOWN = "unknown"
     NO = "no"
-
-
-@dataclass(frozen=True, kw_only=True)
-class OwnDay:
-    """Releases that fail with today's versions of their own dependencies, but work with those of their release date."""
-
-    oldest: str
-    newest: str
-    pins: Mapping[str, str]  # with which the newest works
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,12 +47,18 @@ class FoundRange:
     # The supported Pythons that were not measured, and the releases that have a file for each.
     other_pythons: Mapping[Target, Sequence[str]] = field(default_factory=dict)
 
-    def marked(self, mark: Mark) -> list[str]:
-        return [version for version, attempt in self.attempts.items() if attempt.mark is mark]
-
     @property
     def working(self) -> list[str]:
-        return self.marked(Mark.GOOD)
+        return [version for version, attempt in self.attempts.items() if attempt.mark is Mark.GOOD]
+
+    @property
+    def failing(self) -> list[str]:
+        return [version for version, attempt in self.attempts.items() if attempt.mark is Mark.BAD]
+
+    @property
+    def records(self) -> dict[str, Record]:
+        """The record of each release that was run."""
+        return {version: attempt.record for version, attempt in self.attempts.items() if attempt.record}
 
     @property
     def undecided(self) -> list[str]:
@@ -95,33 +92,43 @@ class FoundRange:
 
     @property
     def is_wrong(self) -> bool:
-        failing = any(admits(self.declared, version) for version in self.marked(Mark.BAD))
-        return bool(failing or self.dead_floor or self.fails_with_others)
+        if self.dead_floor or self.fails_with_others:
+            return True
+        return any(admits(self.declared, version) for version in self.failing)
 
     @property
     def is_settled(self) -> bool:
         """Whether a declared release works, and every other was tried and gave a clear result."""
-        works = any(admits(self.declared, version) for version in self.working)
-        return works and not any(admits(self.declared, version) for version in (*self.undecided, *self.untried))
+        if any(admits(self.declared, version) for version in (*self.undecided, *self.untried)):
+            return False
+        return any(admits(self.declared, version) for version in self.working)
 
     @property
     def holds(self) -> Holds:
         if self.is_wrong:
             return Holds.NO
-        return Holds.YES if self.is_settled and not self.unused else Holds.UNKNOWN
+        if self.unused or not self.is_settled:
+            return Holds.UNKNOWN
+        return Holds.YES
 
     @property
     def correction(self) -> Correction:
-        needed = correction_for(self.declared, self.working, self.marked(Mark.BAD), self.undecided)
+        needed = correction_for(self.declared, self.working, self.failing, self.undecided)
         return needed | Correction(floor=self.live_floor)
 
     @property
     def corrected(self) -> str:
-        return self.correction.apply(self.declared) if self.correction else spell(self.declared)
+        """The declared range without the releases that fail, as `--write` gives it."""
+        if not self.correction:
+            return spell(self.declared)
+        return self.correction.apply(self.declared)
 
     @property
     def suggested(self) -> str:
-        return self.corrected if self.unused else widened(self.corrected, self.working, self.marked(Mark.BAD))
+        """The corrected range, widened over the releases beyond it that work."""
+        if self.unused:
+            return self.corrected
+        return widened(self.corrected, self.working, self.failing)
 
     @property
     def untried(self) -> set[str]:
@@ -129,61 +136,55 @@ class FoundRange:
         corrected = SpecifierSet(self.corrected)
         claimed = {version for version in self.releases if admits(corrected, version)}
         if self.working:
-            claimed.update(self.releases[self.releases.index(self.working[0]) : self.releases.index(self.working[-1])])
+            oldest = self.releases.index(self.working[0])
+            newest = self.releases.index(self.working[-1])
+            claimed.update(self.releases[oldest:newest])
         return claimed - self.attempts.keys()
 
-    def beyond(self, *, newer: bool) -> tuple[str, str] | None:
-        """The nearest release beyond those that work, and why it does not work. One that fails is preferred."""
+    @property
+    def below(self) -> Neighbour | None:
+        """The nearest release that is older than those that work."""
+        return self._beyond_working(newest_first=True)
+
+    @property
+    def above(self) -> Neighbour | None:
+        """The nearest release that is newer than those that work."""
+        return self._beyond_working(newest_first=False)
+
+    def _beyond_working(self, *, newest_first: bool) -> Neighbour | None:
+        """Returns the first release, in this order, after all that work. One that fails is preferred."""
         if not self.working:
             return None
-        reasons = dict(self.passed_over)
-        for version, attempt in self.attempts.items():
-            reasons[version] = attempt.said
-        outwards = sorted(reasons, key=Version, reverse=not newer)
-        last_working = self.working[-1] if newer else self.working[0]
-        outside = outwards[outwards.index(last_working) + 1 :]
-        if not outside:
+        versions = sorted({*self.passed_over, *self.attempts}, key=Version, reverse=newest_first)
+        last_working = max(versions.index(version) for version in self.working)
+        beyond = versions[last_working + 1 :]
+        if not beyond:
             return None
-        failing = self.marked(Mark.BAD)
-        nearest = next((version for version in outside if version in failing), outside[0])
-        return nearest, reasons[nearest]
+        failing = [version for version in beyond if version in self.failing]
+        return self._neighbour(failing[0] if failing else beyond[0])
 
-    def to_json(self) -> dict[str, Any]:
-        ends = {"below": self.beyond(newer=False), "above": self.beyond(newer=True)}
-        return {
-            "python": self.python,
-            "declared": spell(self.declared),
-            "oldest_working": self.working[0] if self.working else None,
-            "newest_working": self.working[-1] if self.working else None,
-            "declared_holds": {Holds.YES: True, Holds.NO: False, Holds.UNKNOWN: None}[self.holds],
-            "suggested": self.suggested,
-            "corrected": self.corrected,
-            **{side: end and {"version": end[0], "reason": end[1]} for side, end in ends.items()},
-            "failing": self.marked(Mark.BAD),
-            "undecided": {version: self.attempts[version].said for version in self.undecided},
-            "sampled": bool(self.untried),
-            "not_built": self.not_built,
-            "skipping": self.skipping,
-            "unused": self.unused,
-            "floor_installs": not self.dead_floor,
-            "work_in_their_day": self.own_day and asdict(self.own_day),
-            "cells": {version: attempt.record.id for version, attempt in self.attempts.items() if attempt.record},
-        }
+    def _neighbour(self, version: str) -> Neighbour:
+        attempt = self.attempts.get(version)
+        if attempt is None:
+            return Neighbour(version=version, reason=self.passed_over[version], obstacle=Obstacle.NO_WHEEL)
+        if attempt.mark is Mark.BAD:
+            obstacle = Obstacle.FAILS
+        elif attempt.undecided:
+            obstacle = Obstacle.UNDECIDED
+        else:
+            obstacle = Obstacle.NOT_INSTALLABLE
+        return Neighbour(version=version, reason=attempt.reason, obstacle=obstacle)
 
 
 @dataclass(frozen=True, kw_only=True)
 class FloorsTogether:
+    """A run with every dependency at its floor."""
+
     python: str
     floors: Mapping[str, str]  # as they were installed
     attempt: Attempt
     is_declared: bool  # the declared ranges admit them all
     culprits: Sequence[str] = ()  # the fewest that fail together
-
-    def to_json(self) -> dict[str, Any]:
-        works = {Mark.GOOD: True, Mark.BAD: False}.get(self.attempt.mark)
-        record, reason = self.attempt.record, None if works else self.attempt.said
-        found = {"works": works, "reason": reason, "culprits": self.culprits, "cell": record and record.id}
-        return {"python": self.python, "floors": self.floors, **found}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -218,23 +219,4 @@ class Bounds:
         attempts = [floors.attempt for floors in self.together]
         for found in self.ranges:
             attempts += found.attempts.values()
-        return any(attempt.record and attempt.record.status is Status.ERROR for attempt in attempts)
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "version": FORMAT_VERSION,
-            "project": self.project,
-            "runs": self.runs,
-            "dependencies": [
-                {"name": name, **_strictest(found).to_json(), "pythons": [each.to_json() for each in found]}
-                for name, found in self.by_name.items()
-            ],
-            "together": [floors.to_json() for floors in self.together],
-            "unmeasured": self.unmeasured,
-            "notes": self.notes,
-        }
-
-
-def _strictest(ranges: Iterable[FoundRange]) -> FoundRange:
-    """Of the Pythons with the worst answer, the one that needs the highest floor, or else the oldest."""
-    return max(ranges, key=lambda found: (list(Holds).index(found.holds), Version(found.correction.floor or "0")))
+        return any(attempt.status is Status.ERROR for attempt in attempts)

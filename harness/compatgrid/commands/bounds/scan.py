@@ -22,7 +22,11 @@ class Coverage(Enum):
 
 
 class Scan:
-    """`ask` tries a point. `confirm` tries it again, and answers OTHER unless it ends as it did."""
+    """One search along the line.
+
+    `admitted` are the points in the declared range. `ask` tries a point. `confirm` tries it again, and answers
+    OTHER unless it ends as it did.
+    """
 
     def __init__(
         self,
@@ -43,25 +47,36 @@ class Scan:
     def run(self, working: int, coverage: Coverage, hints: Iterable[int] = ()) -> dict[int, Mark]:
         """Searches outwards from a point that works. `hints`, the boundaries on another Python, replace samples."""
         hints = list(hints)
-        self._try([working, *hints, *self._admitted[:1], *self._admitted[-1:], self._count - 1])
+        ends_of_declared = [*self._admitted[:1], *self._admitted[-1:]]
+        newest = self._count - 1
+        self._try([working, *hints, *ends_of_declared, newest])
         self._settle()
         if coverage is Coverage.SAMPLE and not hints:
             for _ in range(SAMPLES):
                 self._try(self._sample())
-        before = None
-        while before != self._marks and self._good:
+
+        # Each new mark may move a boundary, so this goes on until a round and its reruns change nothing.
+        while self._good:
             before = dict(self._marks)
-            self._settle()
-            self._try(self._doubts())
-            if coverage is not Coverage.SAMPLE:
-                self._try(self._claimed())
-            if coverage is Coverage.DECLARED:
-                self._try(self._admitted)
-            if before == self._marks:
-                for point in sorted(self._decisive() - self._confirmed):
-                    self._confirmed.add(point)
-                    self._marks[point] = self._confirm(point)
+            self._try_what_is_open(coverage)
+            if self._marks == before:
+                self._confirm_decisive()
+            if self._marks == before:
+                break
         return self._marks
+
+    def _try_what_is_open(self, coverage: Coverage) -> None:
+        self._settle()
+        self._try(self._around_failures())
+        if coverage is not Coverage.SAMPLE:
+            self._try(self._claimed())
+        if coverage is Coverage.DECLARED:
+            self._try(self._admitted)
+
+    def _confirm_decisive(self) -> None:
+        for point in sorted(self._decisive() - self._confirmed):
+            self._confirmed.add(point)
+            self._marks[point] = self._confirm(point)
 
     @property
     def _good(self) -> list[int]:
@@ -72,25 +87,35 @@ class Scan:
         return sorted(point for point, mark in self._marks.items() if mark is not Mark.OTHER)
 
     def _try(self, points: Iterable[int]) -> list[Mark]:
+        """Returns the mark of each point, after trying the new ones at the same time."""
         points = list(points)
         new = [point for point in dict.fromkeys(points) if point not in self._marks]
-        self._marks.update(zip(new, in_parallel(self._ask, new, self._jobs), strict=True))
+        marks = in_parallel(self._ask, new, self._jobs)
+        self._marks.update(zip(new, marks, strict=True))
         return [self._marks[point] for point in points]
 
     def _boundaries(self) -> list[tuple[int, int]]:
+        """Returns the pairs of neighbouring answers of which one works and the other fails."""
         return [(low, high) for low, high in pairwise(self._decided) if self._marks[low] is not self._marks[high]]
 
     def _settle(self) -> None:
         """Finds how far the working releases reach, and narrows each boundary."""
         if self._decided:
-            self._extend(range(self._decided[0], -1, -1))
-            self._extend(range(self._decided[-1], self._count))
+            self._extend(range(self._decided[0], -1, -1))  # towards the oldest
+            self._extend(range(self._decided[-1], self._count))  # towards the newest
         for low, high in self._boundaries():
-            points = range(low, high + 1)
-            self._narrow(points if self._marks[low] is Mark.GOOD else points[::-1])
+            if self._marks[low] is Mark.GOOD:
+                self._narrow(range(low, high + 1))
+            else:
+                self._narrow(range(high, low - 1, -1))
 
     def _narrow(self, points: range) -> None:
-        narrowest(Bracket(good=0, bad=len(points) - 1), lambda places: self._try(points[n] for n in places))
+        """Bisects between the first point, which works, and the last, which fails."""
+
+        def ask(places: Sequence[int]) -> list[Mark]:
+            return self._try(points[place] for place in places)
+
+        narrowest(Bracket(good=0, bad=len(points) - 1), ask)
 
     def _extend(self, points: range) -> None:
         """Searches outwards from the first point, where no failing release is known yet."""
@@ -105,8 +130,10 @@ class Scan:
             unanswered = sum(self._marks.get(point) is Mark.OTHER for point in points)
             if unanswered >= 3 * PATIENCE:
                 return [Mark.BAD for _ in places]
-            marks = self._try(points[n] for n in places)
-            return [Mark.BAD if mark is Mark.OTHER and unanswered >= PATIENCE else mark for mark in marks]
+            marks = self._try(points[place] for place in places)
+            if unanswered < PATIENCE:
+                return marks
+            return [Mark.BAD if mark is Mark.OTHER else mark for mark in marks]
 
         narrowest(Bracket(good=0, bad=len(points)), ask)
 
@@ -130,7 +157,7 @@ class Scan:
         declared = [point for point in self._admitted if low < point < high]
         return [*range(good[0], good[-1]), *declared]
 
-    def _doubts(self) -> list[int]:
+    def _around_failures(self) -> list[int]:
         """Points to try before a bound moves: all those around an inner failure, and the next beyond an outer one."""
         good = self._good
         points: list[int] = []

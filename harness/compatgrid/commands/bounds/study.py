@@ -20,7 +20,7 @@ from compatgrid.commands.bounds.declared_ranges import (
 )
 from compatgrid.commands.bounds.dependency import search_dependency
 from compatgrid.commands.bounds.pinned_project import PinnedProject
-from compatgrid.commands.bounds.ranges import admits, has_floor
+from compatgrid.commands.bounds.ranges import admits, admitted, has_floor
 from compatgrid.commands.bounds.reference import improve, repair
 from compatgrid.commands.bounds.result import Bounds, FloorsTogether, FoundRange
 from compatgrid.commands.bounds.scan import Coverage
@@ -31,7 +31,6 @@ from compatgrid.model.releases import Release
 from compatgrid.model.status import Status
 from compatgrid.model.target import Target
 from compatgrid.pipeline.cell_runner import CellRunner
-from compatgrid.search.line import Mark
 from compatgrid.search.trials import describe
 
 
@@ -91,6 +90,10 @@ def _read_projects(
     return readable, unreadable
 
 
+class _NothingWorks(Exception):
+    """On this Python, no releases were found with which the scenario runs to its end."""
+
+
 @dataclass
 class _Searched:
     """What the searches on all Pythons found."""
@@ -117,7 +120,7 @@ def _search_each_python(
         except HarnessError as error:
             searched.unmeasured[pinned.cell.python] = f"{axis} could not be measured ({error})"
             continue
-        if ranges is None:
+        except _NothingWorks:
             searched.unmeasured[pinned.cell.python] = _why_unmeasured(pinned, axis)
             continue
         searched.measured.append(pinned)
@@ -161,16 +164,19 @@ def _chosen(projects: Sequence[Dependencies], only: Sequence[str], axis: str) ->
     declared: set[str] = set()
     for project in projects:
         declared.update(project.ranges)
-    names = sorted(declared)
-    unknown = [name for name in only if name not in declared]
-    if unknown and projects:
-        name = unknown[0]
-        for project in projects:
-            if name in project.untested:
-                raise UsageError(f"--only {name}: {project.untested[name]}")
-        hint = f"(an extra's dependencies need --of '{package_of(axis)}[EXTRA]'){did_you_mean(name, names)}"
-        raise UsageError(f"--only: {axis} does not depend on {name} {hint}")
-    return list(only) or names
+    if projects:
+        for name in only:
+            if name not in declared:
+                raise _not_a_dependency(name, projects, axis, declared)
+    return list(only) or sorted(declared)
+
+
+def _not_a_dependency(name: str, projects: Sequence[Dependencies], axis: str, declared: set[str]) -> UsageError:
+    for project in projects:
+        if name in project.untested:
+            return UsageError(f"--only {name}: {project.untested[name]}")
+    hint = f"(an extra's dependencies need --of '{package_of(axis)}[EXTRA]'){did_you_mean(name, declared)}"
+    return UsageError(f"--only: {axis} does not depend on {name} {hint}")
 
 
 def _supported(runner: CellRunner, cell: Cell, projects: Sequence[Dependencies]) -> list[Target]:
@@ -179,8 +185,9 @@ def _supported(runner: CellRunner, cell: Cell, projects: Sequence[Dependencies])
     if not projects:
         return targets
     versions = projects[0].python.filter(runner.catalog.versions("python", cell))
-    newest = {Version(version).minor: version for version in versions}
-    return [*targets, *(Target(version, targets[0].platform) for version in newest.values())]
+    newest_of_each_minor = {Version(version).minor: version for version in versions}
+    others = [Target(version, targets[0].platform) for version in newest_of_each_minor.values()]
+    return targets + others
 
 
 def _search(
@@ -189,8 +196,8 @@ def _search(
     supported: Sequence[Target],
     hints: Mapping[str, Sequence[str]],
     options: BoundsOptions,
-) -> list[FoundRange] | None:
-    """Finds each dependency's range on one Python. Returns None if nothing was found that works there."""
+) -> list[FoundRange]:
+    """Finds each dependency's range on one Python. Raises _NothingWorks."""
     names = [name for name in names if name in pinned.project.ranges]
     if not names:
         return []
@@ -201,18 +208,20 @@ def _search(
 
     _find_reference(pinned, names, options)
     while pinned.reference.ran_through:
+        # Those that are held come first and in turn, since the others are tried beside their newest working release.
         found = {}
         for name in names:
             if name in pinned.held:
                 found[name] = search(name)
                 _hold_newest_working(pinned, found[name])
         rest = [name for name in names if name not in found]
-        found.update(zip(rest, in_parallel(search, rest, pinned.runner.jobs), strict=True))
+        for found_range in in_parallel(search, rest, pinned.runner.jobs):
+            found[found_range.name] = found_range
 
         ranges = [found[name] for name in names]
         if not improve(pinned, _working_pins(ranges)):  # a better reference calls for a new search
             return ranges
-    return None
+    raise _NothingWorks
 
 
 def _find_reference(pinned: PinnedProject, names: Sequence[str], options: BoundsOptions) -> None:
@@ -224,7 +233,7 @@ def _find_reference(pinned: PinnedProject, names: Sequence[str], options: Bounds
         # The floors are tried in any case, so they may as well come first.
         floors = []
         for name in names:
-            inside = _admitted(pinned.project.ranges[name], _ready_releases(pinned, name))
+            inside = _releases_in(pinned.project.ranges[name], _ready_releases(pinned, name))
             if inside:
                 floors.append({name: inside[0].version})
         improve(pinned, floors)
@@ -252,7 +261,7 @@ def _ready_releases(pinned: PinnedProject, name: str) -> list[Release]:
     return [release for release in _releases(pinned, name) if is_ready(release, pinned.project.target)]
 
 
-def _admitted(declared: SpecifierSet, releases: Sequence[Release]) -> list[Release]:
+def _releases_in(declared: SpecifierSet, releases: Sequence[Release]) -> list[Release]:
     return [release for release in releases if admits(declared, release.version)]
 
 
@@ -263,7 +272,7 @@ def _cross_checked(
     by_python = {pinned.cell.python: pinned for pinned in measured}
     failing: dict[str, set[str]] = {}
     for found in ranges:
-        failing.setdefault(found.name, set()).update(found.marked(Mark.BAD))
+        failing.setdefault(found.name, set()).update(found.failing)
 
     checked = []
     for found in ranges:
@@ -279,7 +288,7 @@ def _cross_checked(
 
 
 def _declared_working(found: FoundRange) -> list[str]:
-    return [version for version in found.working if admits(found.declared, version)]
+    return admitted(found.declared, found.working)
 
 
 def _why_unmeasured(pinned: PinnedProject, axis: str) -> str:
@@ -294,13 +303,15 @@ def _why_unmeasured(pinned: PinnedProject, axis: str) -> str:
 
 def _notes_on_reference(pinned: PinnedProject, names: Sequence[str]) -> Iterator[str]:
     start = f"On Python {pinned.cell.python},"
-    if pinned.held and {*names, *pinned.held} != {names[0]}:
+    has_other_dependencies = len({*names, *pinned.held}) > 1
+    if pinned.held and has_other_dependencies:
         pins = " and ".join(f"{name} {version}" for name, version in pinned.held.items())
         yield (
             f"{start} the scenario failed with the newest declared releases,"
             f" so the other dependencies were tried with {pins}."
         )
-    if failing := sorted(pinned.reference.failing):
+    failing = sorted(pinned.reference.failing)
+    if failing:
         yield (
             f"{start} {plural(len(failing), 'test')} failed before any dependency was changed and did not count,"
             f" such as {failing[0]}."
@@ -321,10 +332,13 @@ def _with_dead_floor(
 ) -> FoundRange:
     """Marks a floor that installs on no supported Python, and finds the release to put in its place."""
     alike = [other for other in ranges if other.name == found.name and other.declared == found.declared]
-    inside = _admitted(found.declared, releases_of(runner, cell, found.name, None))
-    if not (has_floor(found.declared) and inside and _installs_nowhere(inside[0], alike, supported)):
+    inside = _releases_in(found.declared, releases_of(runner, cell, found.name, None))
+    if not has_floor(found.declared) or not inside:
         return found
-    return replace(found, dead_floor=inside[0].version, live_floor=_first_that_may_install(inside, alike, supported))
+    floor = inside[0]
+    if not _installs_nowhere(floor, alike, supported):
+        return found
+    return replace(found, dead_floor=floor.version, live_floor=_first_that_may_install(inside, alike, supported))
 
 
 def _installs_nowhere(release: Release, ranges: Sequence[FoundRange], supported: Sequence[Target]) -> bool:
@@ -334,7 +348,7 @@ def _installs_nowhere(release: Release, ranges: Sequence[FoundRange], supported:
     attempts = [found.attempts[release.version] for found in ranges if release.version in found.attempts]
     if not attempts:  # it may build on a Python that was not tried
         return not any(target.best(release.files) for target in supported)
-    return all(attempt.record and attempt.record.status is Status.UNAVAILABLE for attempt in attempts)
+    return all(attempt.status is Status.UNAVAILABLE for attempt in attempts)
 
 
 def _first_that_may_install(
@@ -342,7 +356,7 @@ def _first_that_may_install(
 ) -> str | None:
     possible: set[str] = set()
     for found in ranges:
-        possible.update(found.working, found.marked(Mark.BAD), found.undecided)
+        possible.update(found.working, found.failing, found.undecided)
     for release in releases:
         if release.version in possible or has_wheel(release, supported):
             return release.version

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -34,7 +35,14 @@ from compatgrid.project.package import is_project, read_package
 from compatgrid.resolve.catalog import open_catalog
 from compatgrid.search.pinning import requirement_name
 
-_NAMED = re.compile(r"([A-Za-z][\w.-]*|\d\w*[A-Za-z][\w-]*)(\[[^]]*\])?\s*(?:(?:==?|@)\s*(.+))?")
+_NAMED = re.compile(
+    r"""
+    ([A-Za-z][\w.-]* | \d\w*[A-Za-z][\w-]*)  # a name, which has a letter before any dot, unlike a version
+    (\[[^]]*\])?                             # its extras
+    \s* (?: (?:==?|@) \s* (.+) )?            # its value
+    """,
+    re.VERBOSE,
+)
 _UNNAMED = re.compile(r"(.*?)(\[[\w.,\s-]*\])?", re.DOTALL)  # a path or a URL, and its extras
 _WORDS = ("latest", "oldest", "pre")
 EXAMPLE = "write pint==0.24.4, 'pint[numpy]', ./path or pint=git+URL@ref"
@@ -42,12 +50,16 @@ EXAMPLE = "write pint==0.24.4, 'pint[numpy]', ./path or pint=git+URL@ref"
 
 @dataclass(frozen=True, kw_only=True)
 class Subject:
+    """The project whose ranges are tested."""
+
     axis: str  # the project's name, with its extras
     value: str  # a path is absolute
 
     @property
     def folder(self) -> Path | None:
-        return Path(self.value) if kind_of(self.value) is ValueKind.PATH and Path(self.value).is_dir() else None
+        if kind_of(self.value) is ValueKind.PATH and Path(self.value).is_dir():
+            return Path(self.value)
+        return None
 
 
 def read_subject(text: str | None, home: Path) -> Subject:
@@ -96,14 +108,15 @@ def _one_release(axis: str, given: str | None, home: Path) -> str:
 
 def _name(value: str, home: Path) -> str:
     """The name of the project that a value without a name, such as a path or a version, refers to."""
+    address = value.partition("#")[0]
     if kind_of(value) not in DIRECT:
-        if is_project(home) and (value in _WORDS or is_version(value.removesuffix(".*"))):
+        is_release = value in _WORDS or is_version(value.removesuffix(".*"))
+        if is_release and is_project(home):
             return read_package(home).name
-    elif value.partition("#")[0].endswith(".whl"):
-        try:
-            return parse_wheel_filename(value.partition("#")[0].rpartition("/")[2])[0]
-        except InvalidWheelFilename:
-            pass
+    elif address.endswith(".whl"):
+        with suppress(InvalidWheelFilename):
+            name, *_ = parse_wheel_filename(os.path.basename(address))
+            return name
     elif is_project(Path(value)):
         return read_package(Path(value)).name
     raise ValueError(f"{value!r} is not a project; {EXAMPLE}")
@@ -121,13 +134,17 @@ def suite_matrix(subject: Subject, axes: Sequence[str], given: Settings) -> Matr
     suite = find_suite(package)
     values = read_axes(axes)
     scenario = Scenario(name=suite.name, root=folder, command=tuple(suite.command))
-    lists = {"with": [*suite.requirements, *given.requirements], "files": [*suite.files, *given.files]}
-    lists["pins_from"] = pin_sources(folder, suite.pinned_in, suite.needs.groups)
+    lists = {
+        "with": [*suite.requirements, *given.requirements],
+        "files": [*suite.files, *given.files],
+        "pins_from": pin_sources(folder, suite.pinned_in, suite.needs.groups),
+    }
     settings = Settings.model_validate({"timeout": "10m", **given.as_written(), **lists})
     if "python" not in values:
         with open_catalog() as catalog:
-            releases = partial(catalog.releases, cell=Cell(id="", scenario=scenario, axes={}, settings=settings))
-            values["python"] = tuple(map(minor_of, supported_pythons(package, releases)))
+            any_cell = Cell(id="", scenario=scenario, axes={}, settings=settings)
+            targets = supported_pythons(package, partial(catalog.releases, cell=any_cell))
+        values["python"] = tuple(minor_of(target) for target in targets)
     return Matrix(root=folder, blocks=(Block(scenario=scenario, settings=settings, axes=values),))
 
 
@@ -140,7 +157,7 @@ def starting_cells(cells: Sequence[Cell], subject: Subject) -> list[Cell]:
 
     def age(python: str) -> Version:
         version, _ = split_python(python)
-        return Version(version if is_version(version) else "99")
+        return Version(version if is_version(version) else "99")  # `latest` and the like come last
 
     pythons = sorted(dict.fromkeys(cell.python for cell in cells), key=age)
     starts = []
@@ -160,7 +177,8 @@ def _plainest(cells: Sequence[Cell], subject: Subject) -> Cell:
     requirements = {_without_bound(text, project, first) for text in first.settings.requirements}
     for axis in first.packages:
         # The extras of the matrix's own axis serve its scenario, and are not under test.
-        if axis not in axes and (package_of(axis) != project or "[" in axis):
+        is_bare_project = package_of(axis) == project and "[" not in axis
+        if axis not in axes and not is_bare_project:
             requirements.add(axis)
     axes[subject.axis] = _seen_from(first.scenario.root, subject.value)
     return replace(first, axes=axes).vary(requirements=tuple(sorted(requirements)), resolution="highest")

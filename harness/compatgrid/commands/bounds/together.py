@@ -37,8 +37,11 @@ def _try_floors(pinned: PinnedProject, floors: Pins) -> FloorsTogether:
     attempt = pinned.attempt(floors)
     if attempt.mark is Mark.BAD:
         attempt = pinned.confirm(floors)
-    culprits = sorted(_culprits(pinned, floors)) if attempt.mark is Mark.BAD else []
-    is_declared = all(admits(pinned.project.ranges[name], floors[name]) for name in culprits or floors)
+    culprits = []
+    if attempt.mark is Mark.BAD:
+        culprits = sorted(_culprits(pinned, floors))
+    in_question = culprits or list(floors)
+    is_declared = all(admits(pinned.project.ranges[name], floors[name]) for name in in_question)
     return FloorsTogether(
         python=pinned.cell.python, floors=floors, attempt=attempt, is_declared=is_declared, culprits=culprits
     )
@@ -46,9 +49,12 @@ def _try_floors(pinned: PinnedProject, floors: Pins) -> FloorsTogether:
 
 def _resolved(pinned: PinnedProject, floors: Pins, specifiers: Mapping[str, str]) -> Pins:
     """Raises a floor where another floor needs a newer release of it, as `resolution: lowest-direct` does."""
-    ranges = {name: ",".join(filter(None, [f">={floor}", specifiers[name]])) for name, floor in floors.items()}
-    cell = pinned.cell_with({**pinned.held, **ranges}).vary(dict.fromkeys(floors, "oldest"))
-    for candidate in (pinned.cell_with({**pinned.held, **floors}), cell):
+    ranges = {}
+    for name, floor in floors.items():
+        ranges[name] = f">={floor},{specifiers[name]}".removesuffix(",")
+    exact = pinned.cell_with({**pinned.held, **floors})
+    oldest_in_ranges = pinned.cell_with({**pinned.held, **ranges}).vary(dict.fromkeys(floors, "oldest"))
+    for candidate in (exact, oldest_in_ranges):
         try:
             versions = pinned.runner.lock(candidate).versions
         except (Unrunnable, HarnessError):
@@ -63,4 +69,7 @@ def _culprits(pinned: PinnedProject, floors: Pins) -> Changes:
     def mark(names: Changes) -> Mark:
         return pinned.attempt({name: floors[name] for name in sorted(names)}).mark
 
-    return smallest_set(sorted(floors), lambda sets: [mark(names) for names in sets])
+    def ask(sets: Sequence[Changes]) -> list[Mark]:
+        return [mark(names) for names in sets]
+
+    return smallest_set(sorted(floors), ask)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -17,20 +18,32 @@ from tomlkit.items import Array, String, StringType
 from compatgrid.base.errors import UsageError
 from compatgrid.commands.bounds.ranges import Correction, admits, admitted, spell
 from compatgrid.commands.bounds.result import Bounds, FoundRange
+from compatgrid.commands.init.ends import minor_of
 from compatgrid.model.axes import read_requirement
 from compatgrid.resolve.wheel_requirements import applies
 
-_PARTS = re.compile(r"(\s*[\w.-]+(?:\s*\[[^]]*\])?)(\s*)([^;]*?)(\s*(?:;.*)?)", re.DOTALL)
+_PARTS = re.compile(
+    r"""
+    (?P<name> \s* [\w.-]+ (?: \s* \[[^]]*\] )? )
+    (?P<space> \s* )
+    (?P<specifier> [^;]*? )
+    (?P<marker> \s* (?: ;.* )? )
+    """,
+    re.DOTALL | re.VERBOSE,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Edit:
+    """The text of pyproject.toml, before and after the corrections."""
+
     before: str
     after: str
     elsewhere: Sequence[str]  # the corrected requirements that the file does not hold
 
 
 def read_pyproject(path: Path) -> str:
+    """Returns the text, with its line endings as they are. It is empty if there is no such file."""
     try:
         text = path.read_bytes().decode() if path.is_file() else ""
         tomlkit.parse(text)
@@ -86,16 +99,18 @@ def _edit(items: Array, name: str, ranges: Sequence[FoundRange], left: Sequence[
     for place in reversed(range(len(items))):
         item = items[place]
         need = read_requirement(item) if isinstance(item, String) else None
-        if not need or need.url or canonicalize_name(need.name) != name:
+        if need is None or need.url or canonicalize_name(need.name) != name:
             continue
         covered = [found for found in ranges if applies(need, found.target)]
         if any(found in left for found in covered):
-            _replace(items, place, [_quoted(line, item) for line in corrected_lines(item, covered)])
+            lines = corrected_lines(item, covered)
+            _replace(items, place, [quoted_like(line, item) for line in lines])
             declared += covered
     return declared
 
 
 def _replace(items: Array, place: int, lines: Sequence[String]) -> None:
+    """Puts these lines in place of one item."""
     # In a list of several lines, an item that is inserted after this one would land below the next one's comment.
     kept = len(lines) - 1 if "\n" in items.as_string() else 0
     items[place] = lines[kept]
@@ -110,7 +125,7 @@ def corrected_lines(line: str, ranges: Sequence[FoundRange]) -> list[str]:
     It is split if one range would exclude a release that works on some Python, or leave a Python with no release.
     """
     need = Requirement(line)
-    written = _Written.parse(line)
+    written = WrittenRequirement.parse(line)
     correction = Correction()
     for found in ranges:
         correction |= found.correction
@@ -125,10 +140,10 @@ def corrected_lines(line: str, ranges: Sequence[FoundRange]) -> list[str]:
         return [written.with_range(joint) + written.marker]
 
     lines = []
-    for place, minor in enumerate(starts):
-        since = minor if place > 0 else None
-        until = starts[place + 1] if place + 1 < len(starts) else None
-        lines.append(f"{written.with_range(by_minor[minor])}; {written.marker_between(since, until)}")
+    for minor, next_start in zip_longest(starts, starts[1:]):
+        since = None if minor == starts[0] else minor
+        marker = written.marker_between(since, next_start)
+        lines.append(f"{written.with_range(by_minor[minor])}; {marker}")
     return lines
 
 
@@ -138,7 +153,9 @@ def _range_for_each_python(need: Requirement, joint: str, ranges: Sequence[Found
     needed = []
     for found in ranges:
         needed += admitted(SpecifierSet(found.corrected), found.working)
-    by_minor = {found.target.markers["python_version"]: found.correction.apply(need.specifier) for found in ranges}
+    by_minor = {}
+    for found in ranges:
+        by_minor[minor_of(found.target)] = found.correction.apply(need.specifier)
     markers_cannot_tell = len(by_minor) < len(ranges)
     if markers_cannot_tell or all(admits(allowed, version) for version in needed):
         by_minor = dict.fromkeys(by_minor, joint)
@@ -148,7 +165,7 @@ def _range_for_each_python(need: Requirement, joint: str, ranges: Sequence[Found
 
 
 @dataclass(frozen=True)
-class _Written:
+class WrittenRequirement:
     """A requirement's parts as its author wrote them, so that a corrected one can be in the same style."""
 
     name: str  # with the extras
@@ -157,10 +174,10 @@ class _Written:
     marker: str  # with the semicolon
 
     @classmethod
-    def parse(cls, line: str) -> "_Written":
+    def parse(cls, line: str) -> "WrittenRequirement":
         parts = _PARTS.fullmatch(line)
         assert parts, "any requirement has these parts"
-        return cls(*parts.groups())
+        return cls(**parts.groupdict())
 
     def with_range(self, new: str) -> str:
         """The requirement with this range, and without its marker."""
@@ -170,11 +187,18 @@ class _Written:
         if not old:
             return self.name + new + self.space
 
-        as_written = {"".join(clause.split()): clause.strip() for clause in old.strip("()").split(",")}
-        after_operator = " " if re.search(r"[<>=] ", old) else ""
+        as_written = {}  # each old clause, by its text without spaces
+        for clause in old.strip("()").split(","):
+            as_written["".join(clause.split())] = clause.strip()
+        has_space_after_operator = re.search(r"[<>=] ", old)
         clauses = []
         for clause in new.split(","):
-            clauses.append(as_written.get(clause) or re.sub(r"(?<=[<>=])(?=\d)", after_operator, clause))
+            if clause in as_written:
+                clauses.append(as_written[clause])
+            elif has_space_after_operator:
+                clauses.append(re.sub(r"([<>=])(\d)", r"\1 \2", clause))
+            else:
+                clauses.append(clause)
         separator = ", " if ", " in old else ","
         joined = separator.join(clauses)
         if old.startswith("("):
@@ -198,10 +222,12 @@ class _Written:
 def _stranded(need: Requirement, corrected: SpecifierSet, found: FoundRange) -> Iterator[str]:
     """The Pythons that were not measured, and on which the project would no longer install."""
     for target, versions in found.other_pythons.items():
-        if admitted(need.specifier, versions) and not admitted(corrected, versions) and applies(need, target):
-            yield target.markers["python_version"]
+        loses_every_release = admitted(need.specifier, versions) and not admitted(corrected, versions)
+        if loses_every_release and applies(need, target):
+            yield minor_of(target)
 
 
-def _quoted(line: str, like: String) -> String:
+def quoted_like(line: str, like: String) -> String:
+    """Returns the line as a TOML string, with the same kind of quotes if it can have them."""
     is_literal = like.type is StringType.SLL and "'" not in line
     return tomlkit.string(line, literal=is_literal)

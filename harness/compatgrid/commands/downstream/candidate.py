@@ -34,6 +34,7 @@ def candidate_cell(runner: CellRunner, request: Downstream, baseline: Cell, reco
     if not plain_error:
         return plain
 
+    # Ignore the bounds on the package, and let go of each held package that is still in the way.
     while True:
         forced = holding(held, force=True)
         error = lock_error(runner, forced)

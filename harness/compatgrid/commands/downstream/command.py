@@ -8,11 +8,10 @@ from typer import Argument, Exit, Option
 
 from compatgrid.backends.choose import for_strangers
 from compatgrid.base.destinations import check_destination
-from compatgrid.base.text import dumps
-from compatgrid.commands.downstream import summary
+from compatgrid.base.errors import ExitCode
+from compatgrid.commands.downstream.dependent_facts import downstream_facts
 from compatgrid.commands.downstream.dependents import DependentTester
 from compatgrid.commands.downstream.question import read_request
-from compatgrid.commands.downstream.result import DownstreamResult
 from compatgrid.commands.shared import options, viewing
 from compatgrid.commands.shared.formats import (
     Format,
@@ -24,7 +23,15 @@ from compatgrid.commands.shared.formats import (
 from compatgrid.commands.shared.printing import say
 from compatgrid.commands.shared.workplace import optional_matrix, results_folder
 from compatgrid.matrix.adhoc import read_selection, read_settings
+from compatgrid.model.record import timestamp
+from compatgrid.output import downstream_words
+from compatgrid.output.markdown_renderer import to_markdown
+from compatgrid.output.page import render_page
+from compatgrid.output.public import without_secrets
+from compatgrid.output.terminal_renderer import to_terminal
 from compatgrid.pipeline.cell_runner import open_runner
+from compatgrid.results.downstream_facts import DownstreamFacts, Effect
+from compatgrid.results.stored_studies import StoredDownstream
 
 FORMATS = (Format.TERMINAL, Format.MARKDOWN, Format.HTML, Format.JSON)
 
@@ -93,21 +100,31 @@ def command(
                 "Warning: these are other people's tests, and the local back end runs them as you,"
                 " with access to your files and network."
             )
-        found = DependentTester(runner, request, folder, confirm).run(selection.where)
-    if any(dependent.baseline and dependent.baseline.is_verdict for dependent in found.dependents):
-        summary.stored_summary(found).save(folder)
+        tried = DependentTester(runner, request, folder, confirm).run(selection.where)
+    found = downstream_facts(request, tried)
+    if any(dependent.baseline and dependent.baseline.is_verdict for dependent in tried):
+        StoredDownstream(time=timestamp("microseconds"), facts=found).save(folder)
 
     write_output(_render(found, form, None), None, form)
     for output, its_format in formats.items():
         write_output(_render(found, its_format, output), output, its_format, force=force)
-    raise Exit(found.exit_code)
+    raise Exit(_exit_code(found))
 
 
-def _render(found: DownstreamResult, form: Format, output: Path | None) -> str:
+def _render(found: DownstreamFacts, form: Format, output: Path | None) -> str:
     if form is Format.JSON:
-        return dumps(found.to_json()) + "\n"
+        return found.to_text() + "\n"
     if form is Format.MARKDOWN:
-        return summary.markdown(found)
+        return without_secrets(to_markdown(downstream_words.comment_document(found))) + "\n"
     if form is Format.HTML:
-        return summary.html(found)
-    return summary.terminal(found, viewing.screen(output))
+        return render_page("downstream.html", found=found, words=downstream_words)
+    return to_terminal(downstream_words.whole_document(found), viewing.screen(output)) + "\n"
+
+
+def _exit_code(found: DownstreamFacts) -> ExitCode:
+    outcomes = {dependent.outcome for dependent in found.dependents}
+    if Effect.BROKEN in outcomes:
+        return ExitCode.NEWS
+    if Effect.ERROR in outcomes or Effect.UNAFFECTED not in outcomes:
+        return ExitCode.BROKEN
+    return ExitCode.OK

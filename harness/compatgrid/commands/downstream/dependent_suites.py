@@ -16,6 +16,7 @@ from compatgrid.model.cell import Cell, Scenario, cell_id
 from compatgrid.pipeline.cell_runner import CellRunner
 from compatgrid.project.find_suite import SuiteSetup, find_suite
 from compatgrid.project.package import Package, read_package
+from compatgrid.results.downstream_facts import Tested
 
 SCENARIO_PREFIX = "downstream-"
 # One broken module, or a project's own `-x`, must not hide the other tests.
@@ -26,7 +27,7 @@ WHOLE_SUITE = ("--continue-on-collection-errors", "--maxfail=0")
 class Baseline:
     cell: Cell
     version: str  # the dependent's
-    tested: str  # suite or import
+    tested: Tested
     notes: tuple[str, ...] = ()
 
 
@@ -52,7 +53,7 @@ def find_baseline(runner: CellRunner, request: Downstream, dependent: Dependent,
     notes = []
     if left_out:
         notes.append(f"Its tests ran without {', '.join(left_out)}, which cannot be installed with it.")
-    return Baseline(cell=with_id(tested, request), version=version, tested="suite", notes=tuple(notes))
+    return Baseline(cell=with_id(tested, request), version=version, tested=Tested.SUITE, notes=tuple(notes))
 
 
 def _dependent_cell(runner: CellRunner, request: Downstream, dependent: Dependent, axes: Mapping[str, str]) -> Cell:
@@ -114,6 +115,7 @@ def is_of_dependent(scenario: str, matrix: Matrix | None) -> bool:
 
 
 def with_id(cell: Cell, request: Downstream, **marks: object) -> Cell:
+    """Returns the cell with an id that no cell of a grid has. `marks` tell apart cells with the same axes."""
     axes = {axis: without_credentials(value) for axis, value in cell.axes.items()}
     return replace(cell, id=cell_id(cell.scenario.name, axes, {"downstream": request.package, **marks}))
 
@@ -140,6 +142,7 @@ def _after_pytest(command: Sequence[str]) -> int | None:
 
 
 def _own_source(name: str, version: str) -> str:
+    """Returns where the dependent's own files are, as a value of `files_from`. It is empty for a built file."""
     if is_version(version):
         return f"{name}=={version}"
     is_tree = kind_of(version) in (ValueKind.GIT, ValueKind.PATH) and not version.endswith((".whl", ".gz"))
@@ -154,16 +157,20 @@ def _find_suite(runner: CellRunner, cell: Cell, name: str) -> SuiteSetup | None:
         package = Package(
             root=folder, name=name, python=SpecifierSet(), classifiers=(), dependencies=(), extras={}, groups={}
         )
-    with suppress(UsageError):  # nor can pytest's settings be read
+    try:
         suite = find_suite(package)
-        return suite if suite.name != "import" else None
-    return None
+    except UsageError:  # nor can pytest's settings be read
+        return None
+    if suite.name == "import":
+        return None
+    return suite
 
 
 def _add_installable(runner: CellRunner, request: Downstream, cell: Cell, wanted: list[str]) -> tuple[Cell, list[str]]:
     """The cell with as many of these requirements as can be installed, and the others."""
 
     def adding(requirements: list[str]) -> Cell | None:
+        """Returns the cell with these requirements, or None if it cannot be locked."""
         made = cell.with_settings(requirements=(*requirements, *cell.settings.requirements))
         try:
             made = _force_if_needed(runner, made, request)
@@ -191,11 +198,16 @@ def _add_installable(runner: CellRunner, request: Downstream, cell: Cell, wanted
 
 def _force_if_needed(runner: CellRunner, cell: Cell, request: Downstream) -> Cell:
     """The cell, ignoring other packages' bounds on the package under test if they forbid even the baseline."""
+    if not isinstance(lock_error(runner, cell), Conflict):
+        return cell
     forced = cell.with_settings(override=(*cell.settings.override, package_of(request.package)))
-    return forced if isinstance(lock_error(runner, cell), Conflict) and not lock_error(runner, forced) else cell
+    if lock_error(runner, forced):
+        return cell
+    return forced
 
 
 def lock_error(runner: CellRunner, cell: Cell) -> Unrunnable | None:
+    """Returns why the cell cannot be locked, or None if it can."""
     try:
         runner.lock(cell)
     except Unrunnable as reason:
@@ -217,7 +229,7 @@ def _import_only(runner: CellRunner, request: Downstream, cell: Cell, name: str,
     )
     scenario = replace(cell.scenario, command=("python", "-c", statement))
     cell = with_id(replace(cell, scenario=scenario), request)
-    return Baseline(cell=cell, version=version, tested="import", notes=(note,))
+    return Baseline(cell=cell, version=version, tested=Tested.IMPORT, notes=(note,))
 
 
 def _outermost_modules(files: Collection[str]) -> list[str]:

@@ -3,8 +3,7 @@
 import logging
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
@@ -22,7 +21,7 @@ from compatgrid.commands.downstream.dependent_suites import (
     with_id,
     with_pytest_options,
 )
-from compatgrid.commands.downstream.result import DependentResult, DownstreamResult, Effect, NewFailure
+from compatgrid.commands.downstream.result import DependentResult, NewFailure
 from compatgrid.matrix.blocks import Block, Dependent, Downstream, Matrix
 from compatgrid.matrix.expand import Selection, expand
 from compatgrid.matrix.selectors import Selector
@@ -33,6 +32,7 @@ from compatgrid.model.record import Failure, Record
 from compatgrid.model.status import Status
 from compatgrid.pipeline.cell_runner import CellRunner
 from compatgrid.results.causes import WRAPPERS, headline
+from compatgrid.results.downstream_facts import Effect
 from compatgrid.results.suite_runs import RecordedSuite, suite_of
 from compatgrid.results.test_changes import SuiteChanges, compare
 from compatgrid.results.test_renames import with_ids_of
@@ -40,10 +40,20 @@ from compatgrid.results.test_results import read_test_results
 from compatgrid.search.trials import Trial, Trials, did_not_build
 
 log = logging.getLogger(__name__)
+_WARNING_IN_LOG = re.compile(r"^\w*Warning$|^E +[\w.]*Warning: ", re.MULTILINE)  # as pytest shows one that was raised
 
 
 class Unmeasured(Exception):
     """The dependent could not be tested, for the reason in the message."""
+
+
+@dataclass(frozen=True)
+class _SideRuns:
+    """The baseline or the candidate of one dependent, with its runs so far."""
+
+    name: str
+    cell: Cell
+    runs: list[RecordedSuite]
 
 
 class DependentTester:
@@ -57,25 +67,31 @@ class DependentTester:
         self._trials = Trials(runner)
         self._package = package_of(request.package)
 
-    def run(self, where: Selector) -> DownstreamResult:
+    def run(self, where: Selector) -> list[DependentResult]:
+        """Tries every dependent on every combination of the request's axes that `where` selects."""
+        cells = self._cells_of_axes(where)
+        pairs = list(product(self._request.dependents, cells))
+        self._runner.keep_to_one_kind([replace(cell, settings=dependent.settings) for dependent, cell in pairs])
+
+        def try_pair(pair: tuple[Dependent, Cell]) -> DependentResult:
+            dependent, cell = pair
+            return self._try(dependent, cell.axes)
+
+        return in_parallel(try_pair, pairs, self._runner.jobs + 1)
+
+    def _cells_of_axes(self, where: Selector) -> Sequence[Cell]:
+        """Expands the request's axes, such as its Pythons, into cells that hold no dependent yet."""
         request = self._request
         block = Block(
             scenario=Scenario(name="downstream", root=request.root),
             settings=request.dependents[0].settings.model_copy(update={"profiles": ("default",)}),
             axes=request.axes,
         )
-        contexts = expand(
-            Matrix(root=request.root, blocks=(block,)), Selection(where=where), self._runner.catalog, to_run=False
-        )
-        cells = [replace(cell, settings=one.settings) for one, cell in product(request.dependents, contexts)]
-        self._runner.keep_to_one_kind(cells)
-        pairs = list(product(request.dependents, (cell.axes for cell in contexts)))
-        found = in_parallel(lambda pair: self._try(*pair), pairs, self._runner.jobs + 1)
-        baseline, candidate = map(without_credentials, (request.baseline, request.candidate))
-        return DownstreamResult(package=self._package, baseline=baseline, candidate=candidate, dependents=found)
+        matrix = Matrix(root=request.root, blocks=(block,))
+        return expand(matrix, Selection(where=where), self._runner.catalog, to_run=False)
 
     def _try(self, dependent: Dependent, axes: Mapping[str, str]) -> DependentResult:
-        """An error becomes this dependent's outcome, and stops no other."""
+        """Tries one dependent. An error becomes this dependent's outcome, and stops no other."""
         name = package_of(dependent.name)
         version = without_credentials(dependent.version)
         result = DependentResult(name=name, version=version, axes=axes, outcome=Effect.ERROR)
@@ -118,7 +134,9 @@ class DependentTester:
             reason = f"The candidate's requirements conflict with this dependent's: {headline(tried)}"
             yield replace(result, outcome=Effect.INCONCLUSIVE, reason=reason)
             return
-        yield self._compare(result, (found.cell, cell), [before], [self._suite(tried, "candidate")])
+        baseline = _SideRuns("baseline", found.cell, [before])
+        candidate = _SideRuns("candidate", cell, [self._suite(tried, "candidate")])
+        yield self._compare(result, baseline, candidate)
 
     def _measure_baseline(self, dependent: Dependent, axes: Mapping[str, str]) -> tuple[Baseline, Record]:
         found = find_baseline(self._runner, self._request, dependent, axes)
@@ -132,46 +150,50 @@ class DependentTester:
             record = self._trials.record(Trial(name="baseline", cell=found.cell))
         return found, record
 
-    def _compare(
-        self, result: DependentResult, cells: tuple[Cell, Cell], before: list[RecordedSuite], after: list[RecordedSuite]
-    ) -> DependentResult:
-        """Runs both sides again while they differ, and gives the outcome."""
-        baseline, candidate = cells
-        hangs = _hung(after[0])
-        if hangs and before[0].record.seconds > baseline.settings.timeout / 2:
+    def _compare(self, result: DependentResult, baseline: _SideRuns, candidate: _SideRuns) -> DependentResult:
+        """Confirms what differs between the two sides, and gives the outcome."""
+        hangs = _hung(candidate.runs[0])
+        if hangs and baseline.runs[0].record.seconds > baseline.cell.settings.timeout / 2:
             reason = (
                 "It timed out with the candidate, but also took over half the time limit with the baseline;"
                 " raise --timeout."
             )
             return replace(result, outcome=Effect.INCONCLUSIVE, reason=reason)
 
-        changes = compare(before, after)
         times = 1 if hangs else self._confirm
-        baseline_reruns = self._reruns(baseline, "baseline", times)
-        candidate_reruns = self._reruns(candidate, "candidate", times)
-        for _ in range(times):
-            if not (changes.is_worse or changes.newly_passing):
-                break
-            log.info("%s: the baseline and the candidate give different results, so both are run again", result.name)
-            before.append(next(baseline_reruns))
-            after.append(next(candidate_reruns))
-            changes = compare(before, after)
-
+        changes = self._confirmed_changes(result.name, baseline, candidate, times)
         result = replace(
             result,
-            failures=tuple(self._new_failures(changes, candidate, after[0])),
+            failures=tuple(self._new_failures(changes, candidate.cell, candidate.runs[0])),
             newly_passing=changes.newly_passing,
             no_longer_run=changes.no_longer_run,
             flaky=changes.flaky,
         )
+        for new in result.failures:
+            if not new.failure.test:  # the command failed as a whole
+                return replace(result, outcome=Effect.BROKEN, reason=str(new.failure))
         if result.failures:
-            whole = next((str(new.failure) for new in result.failures if not new.failure.test), None)
-            return replace(result, outcome=Effect.BROKEN, reason=whole)
-        doubt = _why_inconclusive(changes, [*before, *after])
-        return replace(result, outcome=Effect.INCONCLUSIVE if doubt else Effect.UNAFFECTED, reason=doubt)
+            return replace(result, outcome=Effect.BROKEN)
+        doubt = _why_inconclusive(changes, [*baseline.runs, *candidate.runs])
+        if doubt:
+            return replace(result, outcome=Effect.INCONCLUSIVE, reason=doubt)
+        return replace(result, outcome=Effect.UNAFFECTED)
+
+    def _confirmed_changes(self, name: str, baseline: _SideRuns, candidate: _SideRuns, times: int) -> SuiteChanges:
+        """Runs both sides again while they differ, up to `times`. Returns the changes that all runs agree on."""
+        changes = compare(baseline.runs, candidate.runs)
+        for _ in range(times):
+            if not (changes.is_worse or changes.newly_passing):
+                break
+            log.info("%s: the baseline and the candidate give different results, so both are run again", name)
+            for side in (baseline, candidate):  # in turn, since two runs of one suite may want the same port
+                [record] = next(self._trials.reruns([Trial(name=side.name, cell=side.cell)], 1))
+                side.runs.append(self._suite(record, side.name))
+            changes = compare(baseline.runs, candidate.runs)
+        return changes
 
     def _new_failures(self, changes: SuiteChanges, cell: Cell, strict: RecordedSuite) -> Iterator[NewFailure]:
-        """Runs again with `-W default`. A test that then passes failed only on a warning."""
+        """Yields each new failure. A test that passes in another run with `-W default` failed only on a warning."""
         lenient = strict
         if changes.is_worse and runs_pytest(cell) and not _hung(strict):
             record = self._trials.record(Trial(name="candidate", cell=self._allowing_warnings(cell)))
@@ -188,14 +210,11 @@ class DependentTester:
 
     def _fails_only_on_warnings(self, cell: Cell, record: Record) -> bool:
         """Whether no test passed because a warning became an error, as is common for old suites on new dependencies."""
-        warned = record.error and re.search(
-            r"^\w*Warning$|^E +[\w.]*Warning: ", f"{record.error.type}\n{record.log}", re.M
-        )
-        return bool(warned) and runs_pytest(cell) and not (record.tests or {}).get("passed")
-
-    def _reruns(self, cell: Cell, side: str, times: int) -> Iterator[RecordedSuite]:
-        for [record] in self._trials.reruns([Trial(name=side, cell=cell)], times):
-            yield self._suite(record, side)
+        if not record.error or not runs_pytest(cell):
+            return False
+        if record.tests and record.tests.get("passed"):
+            return False
+        return record.error.type.endswith("Warning") or bool(_WARNING_IN_LOG.search(record.log))
 
     def _suite(self, record: Record, side: str) -> RecordedSuite:
         """The record with its tests' results. Raises Unmeasured if it says nothing about that side."""
@@ -227,16 +246,25 @@ class DependentTester:
         bound = baseline.declared.get(name, {}).get(package)
         for side, record in (("baseline", baseline), ("candidate", candidate)):
             version = record.installed.get(package)
-            if record.forced and version:
-                is_own = bound and not SpecifierSet(bound).contains(version, prereleases=True)
-                whose = f"Its own bound, {package}{bound}," if is_own else f"Another package's bound on {package}"
-                yield f"{whose} forbids the {side}, and was ignored."
-        with suppress(Unrunnable):
-            alone = replace(cell, axes={axis: v for axis, v in cell.axes.items() if axis != self._request.package})
-            if bound is None and package not in self._runner.lock(alone).versions:
-                yield f"Neither it nor its tests require {package}, so they may not use it."
-        if failed := (baseline.tests or {}).get("failed"):
+            if not (record.forced and version):
+                continue
+            if bound and not SpecifierSet(bound).contains(version, prereleases=True):
+                yield f"Its own bound, {package}{bound}, forbids the {side}, and was ignored."
+            else:
+                yield f"Another package's bound on {package} forbids the {side}, and was ignored."
+        if bound is None and self._installs_without_the_package(cell):
+            yield f"Neither it nor its tests require {package}, so they may not use it."
+        failed = baseline.tests.get("failed") if baseline.tests else 0
+        if failed:
             yield f"With the baseline, {plural(failed, 'test')} already failed, and cannot show a regression."
+
+    def _installs_without_the_package(self, cell: Cell) -> bool:
+        axes = dict(cell.axes)
+        del axes[self._request.package]
+        try:
+            return self._package not in self._runner.lock(replace(cell, axes=axes)).versions
+        except Unrunnable:
+            return False
 
 
 def _hung(run: RecordedSuite) -> bool:

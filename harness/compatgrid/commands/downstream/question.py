@@ -44,12 +44,10 @@ def read_request(
     if candidate is not None:
         request = replace(request, candidate=_checked("--candidate", candidate, read_release))
 
-    chosen = [_checked("--dependent", text, partial(_dependent, request=request)) for text in dependents]
-    request = replace(
-        request,
-        axes={**request.axes, **read_axes(axes)},
-        dependents=tuple(_with_flags(dependent, settings) for dependent in chosen or request.dependents),
-    )
+    read_dependent = partial(_dependent, request=request)
+    named = [_checked("--dependent", text, read_dependent) for text in dependents]
+    chosen = tuple(_with_flags(dependent, settings) for dependent in named or request.dependents)
+    request = replace(request, axes={**request.axes, **read_axes(axes)}, dependents=chosen)
     _check_names(request)
     return request
 
@@ -57,7 +55,9 @@ def read_request(
 def _from_file(matrix: Matrix | None, package: str | None) -> Downstream:
     """What the matrix file says about the package, which is this project unless the flag or the file names one."""
     root = matrix.root if matrix else Path.cwd()
-    given = matrix.downstream if matrix and matrix.downstream else Downstream(root=root)
+    given = Downstream(root=root)
+    if matrix and matrix.downstream:
+        given = matrix.downstream
     described = given.package
     if not described and is_project(given.root):
         described = read_package(given.root).name
@@ -91,6 +91,7 @@ def _check_names(request: Downstream) -> None:
 
 
 def _checked(flag: str, text: str, read: Callable[[str], T]) -> T:
+    """Reads a flag's value, and names the flag if the value is wrong."""
     try:
         return read(text)
     except ValueError as error:
@@ -121,6 +122,5 @@ def _dependent(text: str, request: Downstream) -> Dependent:
 def _with_flags(dependent: Dependent, flags: Settings) -> Dependent:
     """--with adds to a dependent's own requirements. Other flags replace its settings."""
     requirements = (*dependent.settings.requirements, *flags.requirements)
-    return replace(
-        dependent, settings=dependent.settings.overlaid(flags).model_copy(update={"requirements": requirements})
-    )
+    settings = dependent.settings.overlaid(flags).model_copy(update={"requirements": requirements})
+    return replace(dependent, settings=settings)
