@@ -18,8 +18,11 @@ class CompatgridError(Exception):
 
     exit_code = ExitCode.BROKEN
 
-    def __init__(self, message: str, *, log: str = "") -> None:
-        super().__init__(message)
+    def __init__(self, cause: str, *, way_out: str | None = None, log: str = "") -> None:
+        """Give `way_out` apart from the cause if `doctor` can meet the error, since it shows each in its own place."""
+        super().__init__(f"{cause}; {way_out}" if way_out else cause)
+        self.cause = cause
+        self.way_out = way_out
         self.log = log
 
 

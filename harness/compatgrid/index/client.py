@@ -92,7 +92,7 @@ class Index:
         pages = [self._page_unless_refused(url, name, cutoff) for url in self.merged_urls]
         if not any(pages):
             status = self._refusals[self.urls[-1], name]
-            raise HarnessError(f"every index refused {name} ({status}); check the credentials")
+            raise HarnessError(f"every index refused {name} ({status})", way_out="check the credentials")
         times = [page.fetched if page else None for page in pages]
         return self._merged.get((name, *times), lambda: merge([page.releases if page else () for page in pages]))
 
@@ -113,8 +113,8 @@ class Index:
         for gap in self.gaps(names):
             if not gap.harmless:
                 raise HarnessError(
-                    f"{gap.cause} {gap.project}, so it may have the missing release;"
-                    " check its credentials and any proxy"
+                    f"{gap.cause} {gap.project}, so it may have the missing release",
+                    way_out="check its credentials and any proxy",
                 )
 
     def check_address(self, name: str, index: str | None = None) -> None:
@@ -126,8 +126,8 @@ class Index:
                 continue
             if self._root_status(url) == 404 and not self._still_serves(url):
                 raise HarnessError(
-                    f"an index answers 404 for {name} and for its own root page;"
-                    " check the package's name and the index's address"
+                    f"an index answers 404 for {name} and for its own root page",
+                    way_out="check the package's name and the index's address",
                 )
 
     def metadata(self, file: File) -> bytes:
@@ -244,7 +244,7 @@ class Index:
             page = Page(began, ())
         except ValueError:
             raise HarnessError(
-                f"the index sent an unreadable answer for {what}; check its address and any proxy"
+                f"the index sent an unreadable answer for {what}", way_out="check its address and any proxy"
             ) from None
         # That an extra index lacks a project is the usual case.
         if page.releases or url in (*self.urls[:-1], *self.merged_urls):
@@ -258,7 +258,7 @@ class Index:
         if path := local_path(address):
             body = (path / "index.html").read_bytes()
             if is_cut(body, has_length=True):
-                raise HarnessError(f"{what} is cut short; generate that local index again")
+                raise HarnessError(f"{what} is cut short", way_out="generate that local index again")
             return address, body, True
         headers = {"Accept": ACCEPT, "Cache-Control": "max-age=0"}
         response = self.http.get(

@@ -28,7 +28,9 @@ def run_rattler(work: Coroutine[Any, Any, T], doing: str) -> T:
         raise
     except Exception as error:  # its errors have no base class
         cause = re.sub(r"\w+://\S+", "the channel", " ".join(str(error).split()))
-        raise HarnessError(f"{doing} failed: {cause}; check the network, the disk and COMPATGRID_CHANNEL") from None
+        raise HarnessError(
+            f"{doing} failed: {cause}", way_out="check the network, the disk and COMPATGRID_CHANNEL"
+        ) from None
 
 
 def conda_client() -> "rattler.Client":

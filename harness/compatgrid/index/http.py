@@ -201,7 +201,9 @@ class Http:
         try:
             return retrying(attempt)
         except _Transient as error:
-            raise HarnessError(f"{error} ({ATTEMPTS} tries); check the index and the network, and run again") from None
+            raise HarnessError(
+                f"{error} ({ATTEMPTS} tries)", way_out="check the index and the network, and run again"
+            ) from None
 
     @contextmanager
     def _request(self, method: str, url: str, what: str, headers: Mapping[str, str]) -> Iterator["requests.Response"]:
@@ -225,11 +227,11 @@ class Http:
                 yield response
         except requests.RequestException as error:
             if isinstance(error, requests.exceptions.SSLError) and not _is_dropped_tls(error):
-                raise HarnessError(f"TLS failed for {what}; set SSL_CERT_FILE to your CA bundle") from None
+                raise HarnessError(f"TLS failed for {what}", way_out="set SSL_CERT_FILE to your CA bundle") from None
             trouble = "timed out" if "timed out" in str(error) else "could not be reached, or dropped the connection,"
             raise _Transient(f"the index {trouble} for {what}") from None
         except ValueError:  # its message would quote the address
-            raise HarnessError(f"the address of {what} is not valid; check the index and any proxy") from None
+            raise HarnessError(f"the address of {what} is not valid", way_out="check the index and any proxy") from None
 
     def _verification(self, url: str) -> str | bool:
         """Returns requests' `verify`: False for a trusted host, else the user's CA bundle, else True."""

@@ -39,8 +39,9 @@ def host_platform() -> Platform:
             return Platform(platform.machine(), version)
     name = OTHER_SYSTEMS.get(sys.platform, sys.platform)
     raise HarnessError(
-        f"this command needs Linux with glibc, and this is {name}; run compatgrid in a container "
-        "(docs/mac-and-windows.md has the two commands), a virtual machine or WSL 2"
+        f"this command needs Linux with glibc, and this is {name}",
+        way_out="run compatgrid in a container "
+        "(docs/mac-and-windows.md has the two commands), a virtual machine or WSL 2",
     )
 
 

@@ -9,8 +9,8 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from compatgrid.backends.cluster.addresses import INSIST, is_exposed
-from compatgrid.backends.cluster.worker import RemoteWorker, WorkerLost
-from compatgrid.base.errors import HarnessError, Interrupted
+from compatgrid.backends.cluster.worker import FailedOnWorker, RemoteWorker, WorkerLost
+from compatgrid.base.errors import CompatgridError, HarnessError, Interrupted
 from compatgrid.base.run_context import STOP_SECONDS
 from compatgrid.store.store import Store
 
@@ -152,12 +152,12 @@ class Roster:
     def _admit(self, worker: RemoteWorker) -> None:
         try:
             if is_exposed(worker.address) and not self._allow_unencrypted:
-                raise HarnessError(f"its address is not encrypted; {INSIST}")
+                raise HarnessError("its address is not encrypted", way_out=INSIST)
             worker.check_release()
             threading.Thread(target=self._keep_alive, args=[worker], daemon=True).start()
             self._open_session(worker)
         except Exception as error:
-            worker.refusal = str(error).removeprefix(f"on the worker {worker.name}, ")
+            worker.refusal = _as_refusal(error)
             if not isinstance(error, WorkerLost):
                 log.warning("The worker %s is not used, since %s", worker.name, worker.refusal)
                 return
@@ -173,3 +173,12 @@ class Roster:
             while not (worker.lost.wait(self._link.patience / 6) or worker.refusal):
                 if not worker.renew():
                     worker.lost.set()
+
+
+def _as_refusal(error: Exception) -> CompatgridError:
+    """Returns why a worker is refused, without its name, which is shown beside that."""
+    if isinstance(error, FailedOnWorker):
+        return error.original
+    if isinstance(error, CompatgridError):
+        return error
+    return HarnessError(str(error))

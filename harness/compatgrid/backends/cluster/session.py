@@ -52,7 +52,15 @@ def serve(request: Message, dask_worker: Any) -> Message:
         return encode({"error": "Interrupted"})
     except Exception as raised:
         error = raised if isinstance(raised, CompatgridError) else HarnessError(_cause(raised))
-        return encode({"error": type(error).__name__, "message": str(error), "log": error.log, "free": _free_disk()})
+        return encode(
+            {
+                "error": type(error).__name__,
+                "message": error.cause,
+                "way_out": error.way_out,
+                "log": error.log,
+                "free": _free_disk(),
+            }
+        )
 
 
 def _cause(error: Exception) -> str:

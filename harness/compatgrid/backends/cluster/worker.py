@@ -49,6 +49,14 @@ class WorkerLost(HarnessError):
     pass
 
 
+class FailedOnWorker(HarnessError):
+    """An error that a worker raised, with the worker's name before it."""
+
+    def __init__(self, worker: str, original: CompatgridError) -> None:
+        super().__init__(f"on the worker {worker}, {original.cause}", way_out=original.way_out, log=original.log)
+        self.original = original
+
+
 class WorkerFull(HarnessError):
     """It failed with its disk nearly full."""
 
@@ -63,7 +71,7 @@ class RemoteWorker:
         self.machine = str(facts["host"])
         self.threads: int = facts["nthreads"]
         self.description: dict[str, Any] = {}  # empty until its session is open
-        self.refusal: str | None = None  # why it gets no job
+        self.refusal: CompatgridError | None = None  # why it gets no job
         self.lost = threading.Event()
         self.downloads = (0, 0)  # bytes done, and in all
         self._wheels: set[str] = set()
@@ -78,11 +86,13 @@ class RemoteWorker:
         try:
             theirs = self._link.call(self.address, calls.release).result(self._link.patience)
         except (ImportError, AttributeError):
-            raise HarnessError(f"its compatgrid is missing, or has no cluster support; {fix}") from None
+            raise HarnessError("its compatgrid is missing, or has no cluster support", way_out=fix) from None
         except Exception:
-            raise WorkerLost("it does not answer the scheduler; check the address that it listens on") from None
+            raise WorkerLost(
+                "it does not answer the scheduler", way_out="check the address that it listens on"
+            ) from None
         if theirs != calls.release():
-            raise HarnessError(f"it has {theirs}, and this is {calls.release()}; {fix}")
+            raise HarnessError(f"it has {theirs}, and this is {calls.release()}", way_out=fix)
 
     def open(self, backend: str, base_images: list[str], bake: bool) -> None:
         description, _ = self._ask("open", backend, base_images, bake, self.threads, self._link.patience)
@@ -204,5 +214,7 @@ class RemoteWorker:
         error = kind(said["message"], log=said["log"])
         if isinstance(error, Unrunnable):
             raise error
-        kind = WorkerFull if said["free"] < LOW_DISK else HarnessError
-        raise kind(f"on the worker {self.name}, {error}", log=error.log)
+        failure = FailedOnWorker(self.name, HarnessError(said["message"], way_out=said["way_out"], log=said["log"]))
+        if said["free"] < LOW_DISK:
+            raise WorkerFull(failure.cause, way_out=failure.way_out, log=failure.log)
+        raise failure

@@ -47,9 +47,10 @@ class Engine:
             except (docker.errors.DockerException, OSError) as error:
                 if "Permission" in str(error):
                     raise HarnessError(
-                        "this user has no permission to use Docker; join the docker group, or use rootless Docker"
+                        "this user has no permission to use Docker",
+                        way_out="join the docker group, or use rootless Docker",
                     ) from None
-                raise HarnessError("no Docker engine answers; start one, or set DOCKER_HOST") from None
+                raise HarnessError("no Docker engine answers", way_out="start one, or set DOCKER_HOST") from None
         client: docker.DockerClient = self._threads.client
         return client
 

@@ -153,7 +153,9 @@ class Images:
             with self._engine.container(image, command, network_mode="none", user="1001:1001") as container:
                 facts = self._engine.wait(container, 60)[0].split()
             if len(facts) != 3 or facts[1] != "glibc":
-                raise HarnessError(f"{name} has no glibc, which conda-forge's Python needs; set another base_image")
+                raise HarnessError(
+                    f"{name} has no glibc, which conda-forge's Python needs", way_out="set another base_image"
+                )
             cache.write("platforms", digest(image), " ".join(facts).encode())
         return HostFacts(
             backend="docker", platform=Platform(facts[0], facts[2]), system=image, variables=host_variables()
@@ -166,7 +168,7 @@ class Images:
             return str(self._engine.client.images.pull(name).id)
         except docker.errors.APIError:
             fix = "make it with `compatgrid base-image`" if name == DEFAULT_BASE_IMAGE else "check base_image"
-            raise HarnessError(f"the image {name} is not here and cannot be pulled; {fix}") from None
+            raise HarnessError(f"the image {name} is not here and cannot be pulled", way_out=fix) from None
 
     def _step(
         self,

@@ -2,30 +2,20 @@
 
 import shutil
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Literal
 from urllib.parse import urlsplit
 
 from compatgrid.backends.docker.executor import DockerExecutor
 from compatgrid.backends.protocol import Executor
 from compatgrid.base.errors import HarnessError
 from compatgrid.base.text import size
+from compatgrid.commands.doctor.doctor_json import Check, State
 from compatgrid.model.host import Card
 from compatgrid.model.target import host_platform
 from compatgrid.resolve.runtime import RuntimeSolver
 from compatgrid.store.store import Store
 
-# `limited` rules out some cells, or their isolation. `broken` rules out the run.
-State = Literal["ok", "limited", "broken"]
-LEAST_DISK, ENOUGH_DISK = 500 * 10**6, 20 * 10**9
-
-
-@dataclass(frozen=True, kw_only=True)
-class Check:
-    name: str
-    state: State
-    found: str
-    fix: str | None = None
+LEAST_DISK = 500 * 10**6
+ENOUGH_DISK = 20 * 10**9
 
 
 def check_host(
@@ -46,13 +36,17 @@ def check_client(store: Store) -> list[Check]:
 
 
 def _docker(store: Store, base_images: Sequence[str], without: State) -> Iterator[Check]:
+    """Checks the engine and the base images. `without` is the state of one that is missing."""
     backend = DockerExecutor(store)
     try:
-        title, has_selinux = backend.engine.title, backend.engine.has_selinux
+        title = backend.engine.title
+        has_selinux = backend.engine.has_selinux
     except HarnessError as error:
         yield _failed("docker", without, error)
         return
-    yield Check(name="docker", state="ok", found=f"{title}{', remote' if backend.engine.is_remote else ''}")
+    if backend.engine.is_remote:
+        title += ", remote"
+    yield Check(name="docker", state="ok", found=title)
     if has_selinux:
         found = "containers with mounts or a card run with label=disable; with --bake, only those with a card"
         yield Check(name="selinux", state="ok", found=found)
@@ -83,17 +77,21 @@ def _gpu(executor: Executor, base_image: str, required: bool) -> Iterator[Check]
         return
     yield Check(name="driver", state="ok", found=survey.cards[0].driver)
     all_full = all(card.is_full for card in survey.cards)
-    yield from (_card(card, without if all_full else "limited") for card in survey.cards)
+    for card in survey.cards:
+        yield _card(card, if_full=without if all_full else "limited")
 
 
 def _card(card: Card, if_full: State) -> Check:
+    name = f"card {card.index}"
     found = f"{card.name}, compute capability {card.capability or 'unknown'}"
     if card.total:
         found += f", {card.free} of {card.total} MiB free"
-    if card.is_full or card.is_shared:
-        fix = "end the process that holds its memory, or leave the card out of CUDA_VISIBLE_DEVICES"
-        return Check(name=f"card {card.index}", state=if_full if card.is_full else "limited", found=found, fix=fix)
-    return Check(name=f"card {card.index}", state="ok", found=found)
+    fix = "end the process that holds its memory, or leave the card out of CUDA_VISIBLE_DEVICES"
+    if card.is_full:
+        return Check(name=name, state=if_full, found=found, fix=fix)
+    if card.is_shared:
+        return Check(name=name, state="limited", found=found, fix=fix)
+    return Check(name=name, state="ok", found=found)
 
 
 def _disk(store: Store) -> Check:
@@ -117,8 +115,13 @@ def _index(store: Store) -> Check:
                 index.check_address("pip", url or None)
     except HarnessError as error:
         return _failed("index", "broken", error, "check the network, and the index in pip's or uv's settings")
-    names = (urlsplit(url).netloc or url or "the default" for url in index.urls)  # a path may hold a token
-    return Check(name="index", state="ok", found=", ".join(names))
+    return Check(name="index", state="ok", found=", ".join(_index_name(url) for url in index.urls))
+
+
+def _index_name(url: str) -> str:
+    if not url:
+        return "the default"
+    return urlsplit(url).netloc or url  # a server's path may hold a token
 
 
 def _channel(store: Store) -> Check:
@@ -136,8 +139,5 @@ def _channel(store: Store) -> Check:
 def _failed(
     name: str, state: State, error: HarnessError, otherwise: str = "try again, or use --backend local"
 ) -> Check:
-    """Our messages give the cause, and after a semicolon the way out."""
-    cause, semicolon, way_out = str(error).rpartition("; ")
-    if semicolon:
-        return Check(name=name, state=state, found=cause, fix=way_out)
-    return Check(name=name, state=state, found=str(error), fix=otherwise)
+    """Returns the check that an error ended. `otherwise` is the fix if the error knows no way out."""
+    return Check(name=name, state=state, found=error.cause, fix=error.way_out or otherwise)

@@ -35,14 +35,14 @@ def command(
     """
     flags = options.SelectFlags(file=file, results=results, profiles=profile, where=where)
     if cluster is None:
-        examination = examine_host(flags, backend, require_gpu=require_gpu)
+        findings = examine_host(flags, backend, require_gpu=require_gpu)
     else:
-        examination = examine_cluster(
+        findings = examine_cluster(
             flags, backend, cluster, require_gpu=require_gpu, allow_unencrypted=allow_unencrypted
         )
     if as_json:
-        print_json(examination.to_json())
+        print_json(findings)
     else:
-        print(printable(as_text(examination)))
-    if examination.broken:
+        print(printable(as_text(findings)))
+    if any(check.state == "broken" for check in findings.checks):
         raise typer.Exit(ExitCode.BROKEN)

@@ -1,11 +1,10 @@
 """The steps of `doctor`: check the host or the cluster, and then which of the project's cells it can run."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
-from typing import Any
 
 from compatgrid.backends.choose import choose_executor
-from compatgrid.commands.doctor.checks import Check, check_client, check_host
+from compatgrid.commands.doctor.checks import check_client, check_host
+from compatgrid.commands.doctor.doctor_json import CellOutlook, Check, Findings
 from compatgrid.commands.doctor.worker_checks import check_workers
 from compatgrid.commands.shared import options
 from compatgrid.commands.shared.workplace import DEFAULT_FILE, Project, open_project, results_folder
@@ -16,41 +15,8 @@ from compatgrid.pipeline.cell_runner import CellRunner
 from compatgrid.pipeline.shards import select
 from compatgrid.store.store import open_store
 
-# If one of these is broken, no cell can even be resolved.
+# The checks that every cell depends on.
 NEEDED_FOR_CELLS = {"docker", "base image", "index", "runtimes", "cluster"}
-
-
-@dataclass(kw_only=True)
-class Examination:
-    checks: list[Check]
-    backend: str | None  # None for a cluster that has no usable worker
-    workers: list[dict[str, Any]] | None = None  # None if no cluster was examined
-    cells: Sequence[Cell] = ()
-    unrunnable: dict[str, str | None] = field(default_factory=dict)  # the reason, by cell
-
-    @property
-    def broken(self) -> set[str]:
-        return {check.name for check in self.checks if check.state == "broken"}
-
-    def to_json(self) -> dict[str, Any]:
-        data = {
-            "version": 1,
-            "backend": self.backend,
-            "checks": [asdict(check) for check in self.checks],
-            "cells": [self._cell_json(cell) for cell in self.cells],
-        }
-        if self.workers is not None:
-            data["workers"] = self.workers
-        return data
-
-    def _cell_json(self, cell: Cell) -> dict[str, Any]:
-        return {
-            "id": cell.id,
-            "scenario": cell.scenario.name,
-            "device": cell.device,
-            "runnable": cell.id not in self.unrunnable,
-            "reason": self.unrunnable.get(cell.id),
-        }
 
 
 def _optional_project(flags: options.SelectFlags) -> Project | None:
@@ -60,7 +26,7 @@ def _optional_project(flags: options.SelectFlags) -> Project | None:
     return None
 
 
-def examine_host(flags: options.SelectFlags, backend: str, *, require_gpu: bool) -> Examination:
+def examine_host(flags: options.SelectFlags, backend: str, *, require_gpu: bool) -> Findings:
     project = _optional_project(flags)
     images = _base_images(project)
     results = results_folder(flags.file, flags.results)
@@ -68,14 +34,12 @@ def examine_host(flags: options.SelectFlags, backend: str, *, require_gpu: bool)
         executor = choose_executor(store, backend, images)
         runner = CellRunner(store, executor, results)
         checks = check_host(store, executor, images, backend=backend, require_gpu=require_gpu)
-        examination = Examination(checks=checks, backend=runner.backend)
-        _add_cells(examination, project, runner)
-    return examination
+        return Findings(backend=runner.backend, checks=checks, cells=_outlooks(project, runner, checks))
 
 
 def examine_cluster(
     flags: options.SelectFlags, backend: str, address: str, *, require_gpu: bool, allow_unencrypted: bool
-) -> Examination:
+) -> Findings:
     from compatgrid.backends.cluster.connect import open_cluster  # only a cluster needs Dask
 
     project = _optional_project(flags)
@@ -86,28 +50,39 @@ def examine_cluster(
         open_cluster(store, address, backend, images, allow_unencrypted=allow_unencrypted, wait=5) as cluster,
     ):
         checks, workers = check_workers(cluster.roster.everyone, images, require_gpu=require_gpu)
-        examination = Examination(checks=checks + check_client(store), backend=None, workers=workers)
-        if cluster.roster.ready:
-            runner = CellRunner(store, cluster.first_executor(), results, cluster=cluster)
-            examination.backend = runner.backend
-            _add_cells(examination, project, runner)
-    return examination
+        checks += check_client(store)
+        if not cluster.roster.ready:
+            return Findings(backend=None, checks=checks, workers=workers)
+        runner = CellRunner(store, cluster.first_executor(), results, cluster=cluster)
+        cells = _outlooks(project, runner, checks)
+        return Findings(backend=runner.backend, checks=checks, cells=cells, workers=workers)
 
 
 def _base_images(project: Project | None) -> list[str]:
-    images = project.base_images if project else []
-    return images or [DEFAULT_BASE_IMAGE]
+    if project and project.base_images:
+        return project.base_images
+    return [DEFAULT_BASE_IMAGE]
 
 
-def _add_cells(examination: Examination, project: Project | None, runner: CellRunner) -> None:
-    """Adds the project's cells, and the reason for each that cannot run."""
-    if project is None or examination.broken & NEEDED_FOR_CELLS:
-        return
-    examination.cells = select(project.matrix, project.selection, runner.catalog, None)
-    costs = runner.estimate([cell for cell in examination.cells if _depends_on_host(cell)])
-    for cell_id, cost in costs.items():
-        if cost.outlook in (Status.SKIPPED, Status.ERROR):
-            examination.unrunnable[cell_id] = cost.reason
+def _outlooks(project: Project | None, runner: CellRunner, checks: Sequence[Check]) -> list[CellOutlook]:
+    """Says for each of the project's cells whether it can run. There are none if no cell can even be resolved."""
+    broken = {check.name for check in checks if check.state == "broken"}
+    if project is None or broken & NEEDED_FOR_CELLS:
+        return []
+    cells = select(project.matrix, project.selection, runner.catalog, None)
+    costs = runner.estimate([cell for cell in cells if _depends_on_host(cell)])
+    reasons = {name: cost.reason for name, cost in costs.items() if cost.outlook in (Status.SKIPPED, Status.ERROR)}
+    outlooks = []
+    for cell in cells:
+        outlook = CellOutlook(
+            id=cell.id,
+            scenario=cell.scenario.name,
+            device=cell.device,
+            runnable=cell.id not in reasons,
+            reason=reasons.get(cell.id),
+        )
+        outlooks.append(outlook)
+    return outlooks
 
 
 def _depends_on_host(cell: Cell) -> bool:

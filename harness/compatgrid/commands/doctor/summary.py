@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from compatgrid.base.text import plural
-from compatgrid.commands.doctor.checks import Check
-from compatgrid.commands.doctor.examination import Examination
+from compatgrid.commands.doctor.doctor_json import CellOutlook, Check, Findings
 
 
-def as_text(examination: Examination) -> str:
-    return "\n".join([*_check_lines(examination.checks), *_cell_lines(examination)])
+def as_text(findings: Findings) -> str:
+    lines = list(_check_lines(findings.checks))
+    if findings.cells:
+        lines += ["", _what_can_run(findings), *_what_cannot_run(findings.cells)]
+    return "\n".join(lines)
 
 
 def _check_lines(checks: Sequence[Check]) -> Iterator[str]:
@@ -19,20 +21,22 @@ def _check_lines(checks: Sequence[Check]) -> Iterator[str]:
             yield f"{'':21}Fix: {check.fix}"
 
 
-def _cell_lines(examination: Examination) -> Iterator[str]:
-    cells = examination.cells
-    reasons = examination.unrunnable
-    if not cells:
-        return
-    devices = Counter(cell.device for cell in cells if cell.id not in reasons)
-    can_run = f"can run {devices.total()} of {plural(len(cells), 'cell')}"
+def _what_can_run(findings: Findings) -> str:
+    devices = Counter(cell.device for cell in findings.cells if cell.runnable)
+    can_run = f"can run {devices.total()} of {plural(len(findings.cells), 'cell')}"
     if devices:
         by_device = ", ".join(f"{count} {device}" for device, count in devices.items())
         can_run += f" ({by_device})"
-    if examination.workers is None:
-        yield f"\nThis host {can_run}, on the {examination.backend} back end."
-    else:
-        yield f"\nThe cluster {can_run}."  # it has no one back end
-    for reason, count in Counter(reasons.values()).items():
-        scenarios = dict.fromkeys(cell.scenario.name for cell in cells if reasons.get(cell.id) == reason)
-        yield f"It cannot run {plural(count, 'cell')} of {', '.join(scenarios)}:\n  {reason}"
+    if findings.workers is None:
+        return f"This host {can_run}, on the {findings.backend} back end."
+    return f"The cluster {can_run}."  # it has no one back end
+
+
+def _what_cannot_run(cells: Sequence[CellOutlook]) -> Iterator[str]:
+    by_reason: dict[str | None, list[CellOutlook]] = {}
+    for cell in cells:
+        if not cell.runnable:
+            by_reason.setdefault(cell.reason, []).append(cell)
+    for reason, alike in by_reason.items():
+        scenarios = dict.fromkeys(cell.scenario for cell in alike)
+        yield f"It cannot run {plural(len(alike), 'cell')} of {', '.join(scenarios)}:\n  {reason}"
