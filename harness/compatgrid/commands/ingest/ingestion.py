@@ -7,7 +7,7 @@ from pathlib import Path
 from compatgrid.base.cache import Cache, cache_root
 from compatgrid.base.errors import ExitCode
 from compatgrid.base.text import plural
-from compatgrid.commands.ingest.judge_outcomes import Ingested, judge_file, record_new
+from compatgrid.commands.ingest.judge_outcomes import Ingested, JudgedBundle, judge_file, record_new
 from compatgrid.commands.shared.printing import print_json, say, write_line
 from compatgrid.commands.shared.viewing import screen
 from compatgrid.commands.shared.workplace import optional_matrix, results_folder
@@ -55,7 +55,7 @@ def ingest(
     code, why = conclude(
         cells, records, require_gpu=require_gpu, require_card=require_card, unrecorded=writer.unrecorded
     )
-    unfinished = sum(bundle.unfinished for bundle in bundles)
+    unfinished = _count_unfinished(bundles)
     if unfinished:
         code = ExitCode.BROKEN
         why = f"There is no outcome yet for {plural(unfinished, 'cell')}; run the bundle again, and ingest again."
@@ -68,9 +68,23 @@ def _newest_of_each_cell(ingested: Sequence[Ingested]) -> list[Record]:
     newest: dict[object, Record] = {}
     for record, _ in ingested:
         key = history_key(record)
-        if key not in newest or record.recorded >= newest[key].recorded:
+        if key not in newest or _rank(record) >= _rank(newest[key]):
             newest[key] = record
     return list(newest.values())
+
+
+def _rank(record: Record) -> tuple[bool, str]:
+    """As in a report, a verdict counts before an error or a host's skip, and then the newer record."""
+    return record.is_verdict, record.recorded
+
+
+def _count_unfinished(files: Sequence[JudgedBundle]) -> int:
+    """Counts the cells that have an outcome in none of their bundle's files."""
+    by_bundle: dict[Path, frozenset[str]] = {}
+    for file in files:
+        so_far = by_bundle.get(file.receipt, file.unfinished)
+        by_bundle[file.receipt] = so_far & file.unfinished
+    return sum(len(cells) for cells in by_bundle.values())
 
 
 def _with_edits(records: Sequence[Record], matrix: Matrix | None, folder: Path) -> list[ReportCell]:

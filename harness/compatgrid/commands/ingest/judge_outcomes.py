@@ -1,5 +1,6 @@
 """Judges the outcomes that a bundle wrote, and records each of them once."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -33,7 +34,8 @@ from compatgrid.standalone.masking import Masker
 from compatgrid.standalone.outcomes_file import extract_kept, read_outcomes
 from compatgrid.standalone.survey import FORMAT
 
-Entry = Mapping[str, Any]
+Entry = Mapping[str, Any]  # what a bundle wrote about one attempt at a cell
+TRY_AGAIN = "give the file that `python3 job.pyz -o outcomes.zip` wrote, or copy it again"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +49,7 @@ class JudgedCell:
 class JudgedBundle:
     receipt: Path
     cells: Sequence[JudgedCell]
-    unfinished: int  # how many of its cells have no outcome yet
+    unfinished: frozenset[str]  # its cells that have no outcome in this file
 
 
 class Ingested(NamedTuple):
@@ -57,23 +59,16 @@ class Ingested(NamedTuple):
 
 def judge_file(path: Path, results: Path, cache: Cache, *, packed_elsewhere: bool) -> JudgedBundle:
     """Judges each outcome in the file, and records nothing. Raises UsageError if any part is damaged or foreign."""
-    again = "give the file that `python3 job.pyz -o outcomes.zip` wrote, or copy it again"
     try:
         text, entries = read_outcomes(path)
-        manifest = TypeAdapter(Manifest).validate_json(text)
-        if manifest.format != FORMAT:
-            raise UsageError(
-                f"{path} comes from a bundle that another release of compatgrid packed; ingest it with that release"
-            )
+        manifest = _read_manifest(text, path)
         receipt = receipt_of(text, results)
         if not receipt.exists() and not packed_elsewhere:
             raise UsageError(
                 f"{path} does not come from a bundle that was packed for {results};"
                 " ingest it where the bundle was packed, or add --packed-elsewhere if these are this project's cells"
             )
-        strays = entries.keys() - {name for name, cell in manifest.cells.items() if cell.job}
-        if strays:
-            raise UsageError(f"{path} holds an outcome for {visible(min(strays))}, which is not in its bundle; {again}")
+        _refuse_strays(entries, manifest, path)
         cells = []
         for name, cell in manifest.cells.items():
             if not cell.job:  # it was settled when it was packed
@@ -83,8 +78,26 @@ def judge_file(path: Path, results: Path, cache: Cache, *, packed_elsewhere: boo
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
     except (ValueError, KeyError, TypeError, AttributeError, OverflowError):
-        raise UsageError(f"{path} is damaged, or is not the outcomes file of a bundle; {again}") from None
-    return JudgedBundle(receipt=receipt, cells=cells, unfinished=len(manifest.cells) - len(cells))
+        raise UsageError(f"{path} is damaged, or is not the outcomes file of a bundle; {TRY_AGAIN}") from None
+    finished = {cell.record.id for cell in cells}
+    return JudgedBundle(receipt=receipt, cells=cells, unfinished=frozenset(manifest.cells) - finished)
+
+
+def _read_manifest(text: bytes, path: Path) -> Manifest:
+    """Reads the bundle's description. Its format is checked first, since another format may have other fields."""
+    if json.loads(text)["format"] != FORMAT:
+        raise UsageError(
+            f"{path} comes from a bundle that another release of compatgrid packed; ingest it with that release"
+        )
+    return TypeAdapter(Manifest).validate_json(text)
+
+
+def _refuse_strays(entries: Mapping[str, Entry], manifest: Manifest, path: Path) -> None:
+    """Refuses an outcome of a cell that the bundle was not to run."""
+    for name in sorted(entries):
+        cell = manifest.cells.get(name)
+        if cell is None or cell.job is None:
+            raise UsageError(f"{path} holds an outcome for {visible(name)}, which is not in its bundle; {TRY_AGAIN}")
 
 
 def record_new(bundle: JudgedBundle, writer: RecordWriter) -> Iterator[Ingested]:
@@ -98,12 +111,14 @@ def record_new(bundle: JudgedBundle, writer: RecordWriter) -> Iterator[Ingested]
             if cell.entry_id in ingested:
                 yield Ingested(record, is_new=False)
                 continue
-            if old := writer.reusable(record.key, record.id):
-                both = replace(combine([verdict_of(record), verdict_of(old)]), tests=cell.tests)
-                record = with_verdict(record, both)
+            earlier = writer.reusable(record.key, record.id)
+            if earlier:  # the same job has run before, and is flaky if it ended otherwise then
+                both = combine([verdict_of(record), verdict_of(earlier)])
+                record = with_verdict(record, replace(both, tests=cell.tests))
             unrecorded_before = writer.unrecorded
             record = writer.write(record, cell.tests)
-            if writer.unrecorded == unrecorded_before:
+            was_written = writer.unrecorded == unrecorded_before
+            if was_written:
                 receipt.write(f"{cell.entry_id}\n")
             yield Ingested(record, is_new=True)
 
@@ -119,31 +134,48 @@ def _judge_entry(cell: PackedCell, job: Job, entry: Entry, manifest: Manifest, p
         key = digest(cell.record.key, repr(host), verdict.gpu)
     # `recorded` stays the moment of packing, when its inputs were read. So neither a late outcome nor the target's
     # clock can displace a result for newer inputs.
-    ran = datetime.fromtimestamp(entry["time"], UTC)
-    ran = min(max(ran, datetime.fromisoformat(manifest.packed)), datetime.now(UTC))
-    record = replace(with_verdict(cell.record, verdict), key=key, time=timestamp(moment=ran))
-    record = replace(record, host_kind=host.kind, software=host.software[:16])
+    record = replace(
+        with_verdict(cell.record, verdict),
+        key=key,
+        time=timestamp(moment=_when_it_ran(entry, manifest)),
+        host_kind=host.kind,
+        software=host.software[:16],
+    )
     return JudgedCell(record=record, tests=verdict.tests, entry_id=digest(entry)[:24])
 
 
+def _when_it_ran(entry: Entry, manifest: Manifest) -> datetime:
+    """Returns the time by the target's clock, but neither before packing nor in the future."""
+    ran = datetime.fromtimestamp(entry["time"], UTC)
+    packed = datetime.fromisoformat(manifest.packed)
+    return min(max(ran, packed), datetime.now(UTC))
+
+
 def _answers(entry: Entry) -> Sequence[dict[str, Any]]:
-    """Raises the reason why the cell did not run."""
+    """Returns what the in-cell runner said in each run. If the cell did not run, it raises the reason."""
     check_apt(entry.get("lacking", ()))
-    if said := entry.get("no_card"):
+    said = entry.get("no_card")
+    if said:
         raise Skipped(str(diagnose(said, BROKEN) or f"the target has no GPU: {said}"))
     if "answers" not in entry:
         raise HarnessError(entry["problem"])
+    if not entry["answers"]:
+        raise ValueError("a bundle runs each cell at least once")
     return list(entry["answers"])
 
 
 def _judge_answer(
     cell: PackedCell, job: Job, answer: dict[str, Any], host: HostFacts, path: Path, cache: Cache
 ) -> Verdict:
-    cards = {name: card_of(answer[name]) if answer[name] else None for name in ("card_before", "card_after")}
-    if card := cards["card_before"]:  # the card that it really had, whatever the survey listed
+    """Judges one run of a cell, by the same rules as a run on this host."""
+    card = card_of(answer["card_before"]) if answer["card_before"] else None
+    card_after = card_of(answer["card_after"]) if answer["card_after"] else None
+    answer = answer | {"card_before": card, "card_after": card_after}
+    if card:  # the card that it really had, whatever the survey listed
         defined = cell_of(cell.record, Path.cwd())
         job = replace(job, gpu=choose_card(defined, job.lock, job.cuda, CardSurvey(cards=(card,))))
     masker = Masker(secrets_of_addresses([*job.command, *job.arguments, *job.env.values()]), job.published)
     contents = WheelContents(cell.modules, cell.overlaps)
     fetch_kept = partial(extract_kept, path, answer.get("kept_folder", ""))
-    return judge(job, outcome_of(answer | cards, job, host, contents, masker, answer["places"], cache, fetch_kept))
+    outcome = outcome_of(answer, job, host, contents, masker, answer["places"], cache, fetch_kept)
+    return judge(job, outcome)

@@ -58,7 +58,8 @@ def command(
     output = output or Path("survey.pyz" if survey else "job.pyz")
     check_output(output, force=force)
     if survey:
-        if targets or host or shard or selecting != options.SelectFlags() or script != options.ScriptFlags():
+        selects_cells = targets or shard or selecting != options.SelectFlags() or script != options.ScriptFlags()
+        if selects_cells or host:
             raise UsageError("--survey packs no cells; give it only -o, and select cells once you have host.json")
         pack_survey(output, as_json=as_json)
         return

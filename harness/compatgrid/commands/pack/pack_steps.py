@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from compatgrid.backends.bundle.archive import write_program
 from compatgrid.backends.bundle.manifest import PackedCell
 from compatgrid.base.destinations import check_destination, is_stream
 from compatgrid.base.errors import ExitCode, UsageError
+from compatgrid.base.json_model import JsonModel
 from compatgrid.base.text import plural, size
 from compatgrid.commands.pack.packing import Packer
 from compatgrid.commands.pack.surveyed_host import TargetExecutor, read_survey_file
@@ -21,6 +21,21 @@ from compatgrid.pipeline.cell_runner import CellRunner
 from compatgrid.pipeline.shards import select
 from compatgrid.standalone.survey import survey as survey_this_host
 from compatgrid.store.store import open_store
+
+
+class PackedCellJson(JsonModel):
+    id: str
+    scenario: str
+    axes: dict[str, str]
+    reason: str | None
+    outlook: str  # run, or the status that resolving alone gave
+
+
+class PackJson(JsonModel):
+    version: int = 1
+    file: str
+    bytes: int
+    cells: list[PackedCellJson]
 
 
 def check_output(output: Path, *, force: bool) -> None:
@@ -77,17 +92,14 @@ def report_bundle(output: Path, packed: Sequence[PackedCell], *, as_json: bool) 
     return ExitCode.OK
 
 
-def _as_json(output: Path, packed: Sequence[PackedCell]) -> dict[str, Any]:
+def _as_json(output: Path, packed: Sequence[PackedCell]) -> PackJson:
     cells = [_cell_json(cell) for cell in packed]
-    return {"version": 1, "file": str(output), "bytes": output.stat().st_size, "cells": cells}
+    return PackJson(file=str(output), bytes=output.stat().st_size, cells=cells)
 
 
-def _cell_json(cell: PackedCell) -> dict[str, Any]:
+def _cell_json(cell: PackedCell) -> PackedCellJson:
     record = cell.record
-    return {
-        "id": record.id,
-        "scenario": record.scenario,
-        "axes": record.axes,
-        "reason": record.reason,
-        "outlook": "run" if cell.job else record.status,
-    }
+    outlook = "run" if cell.job else record.status
+    return PackedCellJson(
+        id=record.id, scenario=record.scenario, axes=record.axes, reason=record.reason, outlook=outlook
+    )

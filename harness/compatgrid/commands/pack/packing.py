@@ -1,4 +1,4 @@
-"""From cells to a bundle."""
+"""Locks cells for the target, and writes them into a bundle with all that they need."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -30,6 +30,8 @@ from compatgrid.store.store import Store
 
 
 class Packer:
+    """Writes one bundle."""
+
     def __init__(self, store: Store, runner: CellRunner) -> None:
         self._store = store
         self._runner = runner
@@ -75,30 +77,39 @@ class Packer:
         store = self._store
         runtime = job.lock.runtime
         folders = {place: self._add(folder) for place, folder in store.folders(job).items()}
-        with store.cache.temporary() as temporary:
-            folder = temporary / "job"
-            write_job(folder, replace(job, network=False), store)  # without this host's certificates
-            description = (folder / "job.json").read_text()
-            (folder / "job.json").unlink()  # so that cells share the rest
-            folders["job"] = self._parts.add(folder_digest(folder), lambda: folder)
-        in_addresses = secrets_of_addresses([*job.command, *job.arguments, *job.env.values()])
-        self._private[record.id] = {"description": description, "passwords": [one.value for one in in_addresses]}
+        folders["job"] = self._add_job_folder(record.id, job)
+        axes = "".join(f" {axis}={value}" for axis, value in record.axes.items())
+        passed = list(job.pass_env)
+        if job.network:
+            passed = [*PROXY_VARIABLES, *passed]
         return {
-            "title": printable(record.scenario + "".join(f" {axis}={value}" for axis, value in record.axes.items())),
+            "title": printable(record.scenario + axes),
             "runtime": self._add_runtime(runtime) if runtime.packages else None,
-            "wheels": list(map(self._add, store.fetch(job.lock).values())),
+            "wheels": [self._add(wheel) for wheel in store.fetch(job.lock).values()],
             "folders": folders,
             "site": f"{runtime.library}/site-packages",
             "is_script": bool(job.script),
             "device": job.device,
-            "card": job.gpu and job.gpu["card"],
+            "card": job.gpu["card"] if job.gpu else None,
             "apt": job.apt,
             "is_reusable": record.key is not None,
-            "passed": [*(PROXY_VARIABLES if job.network else ()), *job.pass_env],
+            "passed": passed,
             "secrets": job.pass_env,
             "published": job.published,
             "runner_timeout": runner_timeout(job),
         }
+
+    def _add_job_folder(self, cell_id: str, job: Job) -> str:
+        """Adds the folder that the in-cell runner reads. The job's description goes among the private parts."""
+        with self._store.cache.temporary() as temporary:
+            folder = temporary / "job"
+            write_job(folder, replace(job, network=False), self._store)  # without this host's certificates
+            description = (folder / "job.json").read_text()
+            (folder / "job.json").unlink()  # so that cells share the rest
+            part = self._parts.add(folder_digest(folder), lambda: folder)
+        secrets = secrets_of_addresses([*job.command, *job.arguments, *job.env.values()])
+        self._private[cell_id] = {"description": description, "passwords": [secret.value for secret in secrets]}
+        return part
 
     def _add(self, folder: SealedFolder) -> str:
         return self._parts.add(folder.path.name, lambda: folder.files)
@@ -136,8 +147,8 @@ def _without_addresses(job: Job) -> Job:
 def _for_judging(lock: Lock) -> Lock:
     """The lock without its addresses, and with only the versions of the system's packages."""
     packages = tuple(replace(package, file=package.file._replace(url="")) for package in lock.packages)
-    if system := lock.runtime.system:
-        system = replace(
-            system, packages={name: InstalledPackage(version=p.version) for name, p in system.packages.items()}
-        )
+    system = lock.runtime.system
+    if system:
+        versions = {name: InstalledPackage(version=package.version) for name, package in system.packages.items()}
+        system = replace(system, packages=versions)
     return replace(lock, packages=packages, runtime=replace(lock.runtime, system=system))

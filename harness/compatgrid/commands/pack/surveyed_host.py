@@ -1,7 +1,8 @@
 """The host that a bundle is for, as its survey describes it."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,7 @@ HINT = (
 
 
 def read_survey_file(path: Path) -> dict[str, Any]:
+    """Reads the file that `--host` names. Raises UsageError unless it is a whole survey of a usable host."""
     try:
         survey = dict(json.loads(path.read_bytes()))
         if survey["compatgrid_survey"] != FORMAT:
@@ -55,25 +57,24 @@ def _read_every_field(survey: Mapping[str, Any]) -> None:
     for card in survey["cards"]:
         card_of(card)
     if not survey["no_python"]:
-        _ignoring_skip(lambda: system_of(survey["python"]))
+        with suppress(Skipped):  # only the cells that use this Python are skipped
+            system_of(survey["python"])
 
 
 def host_facts(survey: Mapping[str, Any], label: str, system: str = "") -> HostFacts:
-    platform = Platform(survey["machine"], survey["glibc"])
-    software, variables = survey["software"], survey["variables"]
     return HostFacts(
         backend=BACKEND,
-        platform=platform,
+        platform=Platform(survey["machine"], survey["glibc"]),
         system=system,
-        software=software,
+        software=survey["software"],
         distribution=survey.get("distribution", ""),
-        variables=variables,
+        variables=survey["variables"],
         name=label,
     )
 
 
 class TargetExecutor:
-    """Cells are locked for the target. Builds and `setup` need the network, so they run on this host."""
+    """Stands for the target while cells are locked. Builds and `setup` need the network, so they run on this host."""
 
     name = BACKEND
 
@@ -150,15 +151,13 @@ class TargetExecutor:
         runtime = job.lock.runtime
         if runtime.system and job.step == "build":  # which sees none of the system's packages
             runtime = RuntimeSolver(self._store.cache).python(runtime.minor, runtime.platform, past=True)
-        elif runtime.system:
-            ours = _ignoring_skip(lambda: here.system_python(job.base_image, job.apt))
-            if not ours or (ours.version, ours.versions) != (runtime.python, runtime.system.versions):
-                if job.step == "writer":
-                    raise Skipped(
-                        "it runs on the machine where you pack, which lacks the target's Python; set writer.python"
-                    )
-                raise Skipped("its `setup` needs both the network and the target's own Python; put the data in `files`")
-        if (job.step, job.device) == ("writer", "cuda"):
+        elif runtime.system and not _has_the_same_python(here, job, runtime.system):
+            if job.step == "writer":
+                raise Skipped(
+                    "it runs on the machine where you pack, which lacks the target's Python; set writer.python"
+                )
+            raise Skipped("its `setup` needs both the network and the target's own Python; put the data in `files`")
+        if job.step == "writer" and job.device == "cuda":
             raise Skipped(
                 "it runs on the machine where you pack, so it cannot use the target's GPU; remove writer.device"
             )
@@ -166,8 +165,10 @@ class TargetExecutor:
         return replace(job, lock=replace(job.lock, runtime=runtime), device=device, gpu=None)
 
 
-def _ignoring_skip(ask: Callable[[], SystemPython]) -> SystemPython | None:
+def _has_the_same_python(here: Executor, job: Job, theirs: SystemPython) -> bool:
+    """Whether this machine's own Python has the version and the packages that the target's has."""
     try:
-        return ask()
+        ours = here.system_python(job.base_image, job.apt)
     except Skipped:
-        return None
+        return False
+    return ours.version == job.lock.runtime.python and ours.versions == theirs.versions
