@@ -8,11 +8,18 @@ from typer import Option
 
 from compatgrid.base.destinations import replace_file
 from compatgrid.base.errors import UsageError
+from compatgrid.base.json_model import JsonModel
 from compatgrid.commands.init.starter import first_files
 from compatgrid.commands.init.workflow import workflow_path
 from compatgrid.commands.shared import options
 from compatgrid.commands.shared.printing import print_json, say
 from compatgrid.commands.shared.workplace import DEFAULT_FILE
+
+
+class InitJson(JsonModel):
+    version: int = 1
+    written: list[str]
+    kept: list[str]  # the files that were there already
 
 
 def command(
@@ -36,18 +43,24 @@ def command(
       compatgrid init -f packages/core/matrix.yaml
     """
     matrix = file or DEFAULT_FILE
-    wanted = [matrix, *([workflow_path(matrix)] if workflow else [])]
-    kept = [path for path in wanted if os.path.lexists(path) and not force]
+    workflow_file = workflow_path(matrix) if workflow else None
+    wanted = [str(path) for path in (matrix, workflow_file) if path]
+    kept = [name for name in wanted if os.path.lexists(name) and not force]
     if kept == wanted:
         raise UsageError(
-            f"{' and '.join(map(str, kept))} would be overwritten; name another with -f, or give --force to replace it"
+            f"{' and '.join(kept)} would be overwritten; name another with -f, or give --force to replace it"
         )
-    files = first_files(matrix, wanted[-1] if workflow else None, tox=tox, force=force)
+    files = first_files(matrix, workflow_file, tox=tox, force=force)
     for path, text in files.items():
         replace_file(path, [text.encode()])  # with no stamp, since it is there to be edited
+
+    written = [str(path) for path in files]
     if as_json:
-        print_json({"version": 1, "written": list(map(str, files)), "kept": list(map(str, kept))})
-    for path in kept:
-        say(f"Kept {path} as it is.")
-    say(f"Wrote {', '.join(map(str, files))}.")
-    say(f"Next: compatgrid run{f' -f {shlex.quote(str(file))}' if file else ''}")
+        print_json(InitJson(written=written, kept=kept))
+    for name in kept:
+        say(f"Kept {name} as it is.")
+    say(f"Wrote {', '.join(written)}.")
+    next_step = ["compatgrid", "run"]
+    if file:
+        next_step += ["-f", str(file)]
+    say(f"Next: {shlex.join(next_step)}")

@@ -23,15 +23,17 @@ Releases = Callable[[str], Sequence[Release]]  # of a package, or of "python"; o
 
 @dataclass(frozen=True, kw_only=True)
 class DependencyRange:
+    """The ends of one dependency's range, which a first grid tries."""
+
     name: str
     allowed: SpecifierSet
-    python: str
-    values: Sequence[str]
-    note: str = ""
+    python: str  # on which they are tried
+    values: Sequence[str]  # of its axis
+    note: str = ""  # becomes a comment in the matrix file
 
 
 def supported_pythons(package: Package, releases: Releases) -> list[Target]:
-    """Those that requires-python allows, up to the newest that a classifier names."""
+    """Returns the Pythons that requires-python allows, up to the newest that a classifier names."""
     named = _named_minors(package)
     if not (package.python or named):
         named = [Version(HOST_PYTHON).minor]
@@ -40,12 +42,18 @@ def supported_pythons(package: Package, releases: Releases) -> list[Target]:
     except HarnessError as error:
         log.warning("%s\nThe newest Pythons may be missing from the matrix.", error)
         versions = _guessed_pythons(package, named)
-    allowed = {Version(version).minor: version for version in versions if version in package.python}
-    lowest = 0 if package.python else min(named)
-    minors = [n for n in allowed if lowest <= n <= max(named, default=n)] or list(allowed)
-    if not minors:
+    newest_of_minor = {Version(version).minor: version for version in versions if version in package.python}
+    if not newest_of_minor:
         raise UsageError(f"requires-python is {str(package.python)!r}, and no such Python runs here; 3.6 is the oldest")
-    return [Target(allowed[minor], host_platform()) for minor in minors]
+
+    minors = list(newest_of_minor)
+    if named:
+        minors = [minor for minor in minors if minor <= max(named)]
+    if not package.python:  # then the classifiers give the oldest too
+        minors = [minor for minor in minors if minor >= min(named)]
+    if not minors:  # the classifiers are out of date
+        minors = list(newest_of_minor)
+    return [Target(newest_of_minor[minor], host_platform()) for minor in minors]
 
 
 def _guessed_pythons(package: Package, named: Sequence[int]) -> list[str]:
@@ -59,7 +67,8 @@ def _named_minors(package: Package) -> list[int]:
     """The minor versions of Python 3 that the classifiers name."""
     minors = []
     for classifier in package.classifiers:
-        if found := re.fullmatch(r".*:: Python :: 3\.(\d\d?)", classifier.strip()):
+        found = re.fullmatch(r".*:: Python :: 3\.(\d\d?)", classifier.strip())
+        if found:
             minors.append(int(found[1]))
     return minors
 
@@ -71,7 +80,8 @@ def is_open_ended(package: Package) -> bool:
 
 def python_targets(package: Package, releases: Releases) -> list[Target]:
     """All that requires-python allows, whatever the classifiers say."""
-    return supported_pythons(replace(package, classifiers=(), python=package.python & ">=3"), releases)
+    unclassified = replace(package, classifiers=(), python=package.python & ">=3")
+    return supported_pythons(unclassified, releases)
 
 
 def minor_of(target: Target) -> str:
@@ -82,32 +92,38 @@ def dependency_ends(package: Package, targets: Sequence[Target], releases: Relea
     """The oldest and the newest allowed release of each dependency that comes from an index."""
     names = [canonicalize_name(need.name) for need in package.dependencies if not need.url]
     for name in dict.fromkeys(names):
-        ranges = {}
-        for target in targets:
-            allowed = _allowed(package, name, target)
-            if allowed is not None:
-                ranges[target] = allowed
-        if not ranges:
-            continue  # it is for another platform
-        target = next(iter(ranges))
-        guess = DependencyRange(
-            name=name, allowed=ranges[target], python=minor_of(target), values=_as_declared(ranges[target])
-        )
-        try:
-            found_ends = _from_index(name, ranges, releases(name))
-        except HarnessError as error:
-            log.warning("%s\nThe bounds of %s are taken as they are written.", error, name)
-            yield guess
-            continue
-        if not found_ends:
-            log.warning("The index has no release of %s%s for these Pythons.", name, guess.allowed)
-        yield found_ends or replace(guess, note="the index has no such release")
+        ranges = _range_on_each_python(package, name, targets)
+        if ranges:  # otherwise it is for another platform
+            yield _ends_of(name, ranges, releases)
 
 
-def _allowed(package: Package, name: str, target: Target) -> SpecifierSet | None:
-    named = (r for r in package.dependencies if canonicalize_name(r.name) == name)
-    tests = [str(r.specifier) for r in named if _applies(r, target)]
-    return SpecifierSet(",".join(tests)) if tests else None
+def _ends_of(name: str, ranges: dict[Target, SpecifierSet], releases: Releases) -> DependencyRange:
+    """Returns the ends that the index has, or else those that the bounds on the oldest Python spell."""
+    oldest_python = next(iter(ranges))
+    allowed = ranges[oldest_python]
+    as_written = DependencyRange(
+        name=name, allowed=allowed, python=minor_of(oldest_python), values=_as_declared(allowed)
+    )
+    try:
+        from_index = _from_index(name, ranges, releases(name))
+    except HarnessError as error:
+        log.warning("%s\nThe bounds of %s are taken as they are written.", error, name)
+        return as_written
+    if from_index:
+        return from_index
+    log.warning("The index has no release of %s%s for these Pythons.", name, allowed)
+    return replace(as_written, note="the index has no such release")
+
+
+def _range_on_each_python(package: Package, name: str, targets: Sequence[Target]) -> dict[Target, SpecifierSet]:
+    """Joins a dependency's bounds on each Python that needs it."""
+    requirements = [need for need in package.dependencies if canonicalize_name(need.name) == name]
+    ranges: dict[Target, SpecifierSet] = {}
+    for target in targets:
+        for need in requirements:
+            if _applies(need, target):
+                ranges[target] = need.specifier & ranges.get(target, "")
+    return ranges
 
 
 def _applies(requirement: Requirement, target: Target) -> bool:
@@ -118,8 +134,13 @@ def _applies(requirement: Requirement, target: Target) -> bool:
 
 
 def _floor(allowed: SpecifierSet) -> str | None:
-    bounds = (test.version.removesuffix(".*") for test in allowed if test.operator in (">=", "~=", "=="))
-    return max(filter(is_version, bounds), key=Version, default=None)
+    """Returns the lowest version that the range both names and admits, if there is one."""
+    floors = []
+    for clause in allowed:
+        version = clause.version.removesuffix(".*")
+        if clause.operator in (">=", "~=", "==") and is_version(version):
+            floors.append(version)
+    return max(floors, key=Version, default=None)
 
 
 def _as_declared(allowed: SpecifierSet) -> list[str]:
@@ -127,7 +148,7 @@ def _as_declared(allowed: SpecifierSet) -> list[str]:
     floor = _floor(allowed)
     if not floor:
         return ["latest"]
-    is_capped = any(test.operator in ("<", "<=", "~=", "==") for test in allowed)
+    is_capped = any(clause.operator in ("<", "<=", "~=", "==") for clause in allowed)
     return [floor] if is_capped else [floor, "latest"]
 
 
@@ -161,7 +182,7 @@ def _oldest_to_try(usable: Sequence[Release], first: Release, allowed: Specifier
 
 
 def _note(allowed: SpecifierSet, oldest: str, first_allowed: str) -> str:
-    if not any(test.operator[0] in ">~=" for test in allowed):
+    if not any(clause.operator in (">", ">=", "~=", "==", "===") for clause in allowed):
         return "no lower bound is declared; `compatgrid bounds` finds one"
     if oldest != first_allowed:
         return f"{oldest} is the first with a wheel for this Python"
@@ -169,15 +190,21 @@ def _note(allowed: SpecifierSet, oldest: str, first_allowed: str) -> str:
 
 
 def widest_value(version: str, allowed: SpecifierSet, releases: Sequence[Release]) -> str:
-    """The widest floating value that stays within the bounds."""
+    """Returns the widest of `latest`, `2.*` and `2.1.*` that follows `version` and stays within the bounds.
+
+    If none does, it returns the version itself.
+    """
     later = [release.version for release in releases if Version(release.version) > Version(version)]
-    major, minor = Version(version).major, Version(version).minor
-    for value, beyond in (
-        ("latest", "99999999"),
-        (f"{major}.*", f"{major}.9999"),
-        (f"{major}.{minor}.*", f"{major}.{minor}.9999"),
-    ):
+    major = Version(version).major
+    minor = Version(version).minor
+    far_future_release = {  # of each value, which the bounds must allow too
+        "latest": "99999999",
+        f"{major}.*": f"{major}.9999",
+        f"{major}.{minor}.*": f"{major}.{minor}.9999",
+    }
+    for value, future in far_future_release.items():
         reach = SpecifierSet("" if value == "latest" else f"=={value}")
-        if version in reach and all(other in allowed for other in [*reach.filter(later), beyond]):
+        may_become = [*reach.filter(later), future]
+        if version in reach and all(other in allowed for other in may_become):
             return value
     return version

@@ -16,7 +16,9 @@ from compatgrid.model.settings import FILE_OPTION
 from compatgrid.project.package import Package
 from compatgrid.project.planned import PlannedCell
 
+# The defaults, which a matrix file need not spell out.
 UNSET: dict[str, object] = {"with": [], "groups": [], "env": {}, "resolution": "highest", "profiles": ["default"]}
+_NEEDS_NO_QUOTES = re.compile(r"[\w./-][\w./=$*+-]*", re.ASCII)
 
 
 def matrix_text(
@@ -29,7 +31,8 @@ def matrix_text(
     tox_file: str | None,
 ) -> str:
     """The text of the matrix file. `place` is the project's folder, seen from the file."""
-    project = {_axis(package.name): place if place.startswith(".") else f"./{place}"}
+    path_value = place if place.startswith(".") else f"./{place}"
+    project = {_axis(package.name): path_value}
     scenarios = []
     for name in dict.fromkeys(cell.scenario for cell in cells):
         own_cells = [cell for cell in cells if cell.scenario == name]
@@ -65,7 +68,8 @@ def _scenario(
     # A block with no settings of its own becomes the scenario's `matrix`, unless it is one of several from tox.
     matrix = {}
     plain = [block for block in blocks if block.keys() == {"matrix"}]
-    if plain and not (from_tox and len(blocks) > 1):
+    is_one_of_toxs = from_tox and len(blocks) > 1
+    if plain and not is_one_of_toxs:
         blocks.remove(plain[0])
         for axis, value in plain[0]["matrix"].items():
             matrix[axis] = value if isinstance(value, list) else [value]
@@ -88,7 +92,7 @@ def _scenario(
 
 def _commonest_settings(cells: Sequence[PlannedCell], place: str) -> dict[str, object]:
     """The settings that most cells have, which become the scenario's."""
-    usual = [cell for cell in cells if not cell.settings.keys() & {"profiles", "pins_from"}]
+    usual = [cell for cell in cells if "profiles" not in cell.settings and "pins_from" not in cell.settings]
     counts = Counter(json.dumps(_settings(cell, place)) for cell in usual or cells)
     commonest, _ = counts.most_common(1)[0]
     return dict(json.loads(commonest))
@@ -123,7 +127,8 @@ def _settings(cell: PlannedCell, place: str) -> dict[str, object]:
     """All of a cell's settings, with paths as the matrix file sees them."""
     requirements = []
     for text in cell.needs.requirements:
-        if included := FILE_OPTION.fullmatch(text):
+        included = FILE_OPTION.fullmatch(text)
+        if included:
             text = f"{included['option']} {_at(place, included['name'])}"
         requirements.append(text)
     groups = list(cell.needs.groups)
@@ -133,19 +138,27 @@ def _settings(cell: PlannedCell, place: str) -> dict[str, object]:
 
 
 def _at(place: str, name: str) -> str:
+    """Returns the path of one of the project's files, as seen from the matrix file."""
     return os.path.normpath(os.path.join(place, name))
 
 
 def _axis(name: str) -> str:
+    """Returns a package's axis. One that is named like a setting gets a capital, which a package's name ignores."""
     return name.capitalize() if name in NOT_AXES else name
 
 
 def _yaml(value: object) -> str:
-    """On one line, as YAML reads it back."""
+    """Writes a value on one line, so that YAML reads it back as it is."""
+    if isinstance(value, str):
+        return _yaml_text(value)
     if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{_yaml(key)}: {_yaml(inner)}" for key, inner in value.items()) + "}"
-    if not isinstance(value, str):
-        assert isinstance(value, Sequence)
-        return f"[{', '.join(map(_yaml, value))}]"
-    plain = re.fullmatch(r"[\w./-][\w./=$*+-]*", value, re.ASCII) and value != "-"
-    return value if plain else json.dumps(value, ensure_ascii=not value.isprintable())
+        pairs = [f"{_yaml(key)}: {_yaml(inner)}" for key, inner in value.items()]
+        return "{" + ", ".join(pairs) + "}"
+    assert isinstance(value, Sequence)
+    return "[" + ", ".join(_yaml(item) for item in value) + "]"
+
+
+def _yaml_text(text: str) -> str:
+    if _NEEDS_NO_QUOTES.fullmatch(text) and text != "-":
+        return text
+    return json.dumps(text, ensure_ascii=not text.isprintable())

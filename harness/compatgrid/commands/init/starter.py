@@ -43,17 +43,28 @@ SUPPORTED_AT_ONCE = 5  # Pythons; a project that names none has tried at most th
 
 def first_files(matrix: Path, workflow: Path | None, *, tox: bool = True, force: bool = False) -> dict[Path, str]:
     """The text of each file that is not there yet, or with `force` of every file."""
+
+    def is_to_write(path: Path) -> bool:
+        return force or not os.path.lexists(path)
+
     files = {}
-    if force or not os.path.lexists(matrix):
-        # For the project beside the file, or else the one that we are in.
-        package = read_package(matrix.parent if is_project(matrix.parent) else Path())
-        with open_catalog() as catalog:
-            cell = Cell(id="", scenario=Scenario(name="", root=matrix.parent), axes={}, settings=Settings())
-            files[matrix] = first_matrix(package, matrix.parent, cache(partial(catalog.releases, cell=cell)), tox=tox)
-        files[matrix.with_name(SCHEMA.name)] = SCHEMA.read_text(encoding="utf-8")
-    if workflow:
+    if is_to_write(matrix):
+        files[matrix] = _matrix_beside(matrix.parent, tox=tox)
+        schema = matrix.with_name(SCHEMA.name)
+        if is_to_write(schema):
+            files[schema] = SCHEMA.read_text(encoding="utf-8")
+    if workflow and is_to_write(workflow):
         files[workflow] = workflow_text(matrix)
-    return {path: text for path, text in files.items() if force or not os.path.lexists(path)}
+    return files
+
+
+def _matrix_beside(folder: Path, *, tox: bool) -> str:
+    """Returns a matrix for the project in that folder, or else for the one that we are in."""
+    package = read_package(folder if is_project(folder) else Path())
+    any_cell = Cell(id="", scenario=Scenario(name="", root=folder), axes={}, settings=Settings())
+    with open_catalog() as catalog:
+        releases = cache(partial(catalog.releases, cell=any_cell))
+        return first_matrix(package, folder, releases, tox=tox)
 
 
 def first_matrix(package: Package, folder: Path, releases: Releases, *, tox: bool = True) -> str:
@@ -61,7 +72,9 @@ def first_matrix(package: Package, folder: Path, releases: Releases, *, tox: boo
     suite = find_suite(package)
     targets = supported_pythons(package, releases)
     tox_file = find_tox_file(package.root) if tox else None
-    cells = _from_tox(tox_file, package, suite, targets, releases) if tox_file else []
+    cells = []
+    if tox_file:
+        cells = _from_tox(tox_file, package, suite, targets, releases)
     if cells:
         # A file that only some environments have is what they are about, so its pins must hold.
         shared_files = _files_of_every_cell(cells)
@@ -75,12 +88,11 @@ def first_matrix(package: Package, folder: Path, releases: Releases, *, tox: boo
         groups += cell.needs.groups
     pins_from = pin_sources(package.root, shared_files, groups)
 
-    cells = _seeded(cells, suite, releases)
-    fit = cache(partial(fitted, package, pins_from=tuple(pins_from), releases=releases))
-    cells = [replace(cell, needs=fit(cell.needs, target=cell.target)) for cell in cells]
+    cells = _with_virtualenvs_packages(cells, suite, releases)
+    cells = _with_installable_tools(cells, package, pins_from, releases)
     if pins_from and not tox_file and is_open_ended(package):
-        newest = cells[SUPPORTED_AT_ONCE:]
-        cells[SUPPORTED_AT_ONCE:] = [_unlocked(cell, package, pins_from, releases) for cell in newest]
+        newer = [_unlocked(cell, package, pins_from, releases) for cell in cells[SUPPORTED_AT_ONCE:]]
+        cells = cells[:SUPPORTED_AT_ONCE] + newer
     return matrix_text(
         package,
         os.path.relpath(package.root, folder),
@@ -91,7 +103,20 @@ def first_matrix(package: Package, folder: Path, releases: Releases, *, tox: boo
     )
 
 
+def _with_installable_tools(
+    cells: Sequence[PlannedCell], package: Package, pins_from: Sequence[str], releases: Releases
+) -> list[PlannedCell]:
+    """Drops from each cell the versions of tools that its Python cannot install."""
+
+    @cache  # so that cells with the same needs and Python give one warning
+    def fit(needs: Needs, target: Target) -> Needs:
+        return fitted(package, needs, pins_from, target, releases)
+
+    return [replace(cell, needs=fit(cell.needs, cell.target)) for cell in cells]
+
+
 def _files_of_every_cell(cells: Sequence[PlannedCell]) -> list[str]:
+    """Returns the requirements files that all the cells include."""
     shared = files_in(cells[0].needs)
     for cell in cells[1:]:
         shared = [name for name in shared if name in files_in(cell.needs)]
@@ -101,6 +126,7 @@ def _files_of_every_cell(cells: Sequence[PlannedCell]) -> list[str]:
 def _from_tox(
     file: Path, package: Package, suite: SuiteSetup, targets: Sequence[Target], releases: Releases
 ) -> list[PlannedCell]:
+    """Returns a cell for each of tox's test environments. If there is none, it says why."""
     try:
         config = expand_tox(file)
     except HarnessError as error:
@@ -113,6 +139,7 @@ def _from_tox(
 
 
 def _from_metadata(package: Package, suite: SuiteSetup, targets: Sequence[Target]) -> list[PlannedCell]:
+    """Returns a cell of the project's tests for each Python."""
     needs = suite.needs
     if suite.name == "import":
         log.warning("No tests were found, so each cell only imports the package.")
@@ -123,14 +150,23 @@ def _from_metadata(package: Package, suite: SuiteSetup, targets: Sequence[Target
     except ValueError as error:
         log.warning("The requirements of the tests are copied, since they cannot be referred to: %s", error)
         needs = Needs(requirements=tuple(suite.requirements))
-    command, files = tuple(suite.command), tuple(suite.files)
-    return [
-        PlannedCell(scenario=suite.name, command=command, files=files, python=minor_of(t), target=t, needs=needs)
-        for t in targets
-    ]
+    cells = []
+    for target in targets:
+        cell = PlannedCell(
+            scenario=suite.name,
+            command=tuple(suite.command),
+            files=tuple(suite.files),
+            python=minor_of(target),
+            target=target,
+            needs=needs,
+        )
+        cells.append(cell)
+    return cells
 
 
-def _seeded(cells: Sequence[PlannedCell], suite: SuiteSetup, releases: Releases) -> list[PlannedCell]:
+def _with_virtualenvs_packages(
+    cells: Sequence[PlannedCell], suite: SuiteSetup, releases: Releases
+) -> list[PlannedCell]:
     """Adds what virtualenv would put in every environment. Before Python 3.8, tools count on pkg_resources."""
     seeds = ["pip"] if "pip" in suite.imported else []
     if suite.imported & {"setuptools", "pkg_resources"}:
@@ -151,7 +187,7 @@ def _unlocked(cell: PlannedCell, package: Package, pins_from: Sequence[str], rel
     if not outlives_pins(package, cell.needs, pins_from, cell.target, releases):
         return cell
     log.warning("Python %s is years newer than the tools in %s, so it takes newer ones.", cell.python, pins_from[0])
-    unpinned = tuple(map(str, read_needs(package, cell.needs, pins_from)))
+    unpinned = tuple(str(need) for need in read_needs(package, cell.needs, pins_from))
     return replace(cell, needs=Needs(requirements=unpinned), settings={"pins_from": []})
 
 
@@ -168,14 +204,11 @@ def _with_indexed_dependencies(package: Package) -> Package:
 def _dependencies(
     package: Package, cells: Sequence[PlannedCell], releases: Releases
 ) -> list[tuple[PlannedCell, DependencyRange]]:
-    """Each dependency's range, with the cell to vary it in. None where tox already lists the combinations to try."""
+    """Returns each dependency's ends, with the cell to vary it in. There are none if tox varies a package already."""
     usual = [cell for cell in cells if "profiles" not in cell.settings]
     if _varies_a_package(usual):
         return []
-    plainest: dict[Target, PlannedCell] = {}
-    for cell in sorted(usual, key=lambda cell: (Version(minor_of(cell.target)), len(cell.axes), cell.python)):
-        if cell.scenario == usual[0].scenario and "resolution" not in cell.settings:
-            plainest.setdefault(cell.target, cell)
+    plainest = _plainest_on_each_python(usual)
     by_python = {minor_of(target): cell for target, cell in plainest.items()}
     found = []
     for end in dependency_ends(_with_indexed_dependencies(package), list(plainest), releases):
@@ -185,10 +218,23 @@ def _dependencies(
     return found
 
 
+def _plainest_on_each_python(cells: Sequence[PlannedCell]) -> dict[Target, PlannedCell]:
+    """Returns the first scenario's cell with the fewest axes on each Python, oldest Python first."""
+
+    def order(cell: PlannedCell) -> tuple[Version, int, str]:
+        return Version(minor_of(cell.target)), len(cell.axes), cell.python
+
+    plainest: dict[Target, PlannedCell] = {}
+    for cell in sorted(cells, key=order):
+        if cell.scenario == cells[0].scenario and "resolution" not in cell.settings:
+            plainest.setdefault(cell.target, cell)
+    return plainest
+
+
 def _varies_a_package(cells: Sequence[PlannedCell]) -> bool:
-    first_values: dict[str, str] = {}
+    values: dict[str, set[str]] = {}
     for cell in cells:
         for name, value in cell.axes.items():
-            if is_package(name) and first_values.setdefault(name, value) != value:
-                return True
-    return False
+            if is_package(name):
+                values.setdefault(name, set()).add(value)
+    return any(len(different) > 1 for different in values.values())

@@ -29,11 +29,17 @@ TOOLS_LAST = timedelta(days=2 * 365)  # Python removes what it has deprecated af
 
 
 def files_in(needs: Needs) -> list[str]:
-    return [found["name"] for found in map(FILE_OPTION.fullmatch, needs.requirements) if found]
+    """Returns the files that its `-r` and `-c` lines name."""
+    matches = [FILE_OPTION.fullmatch(text) for text in needs.requirements]
+    return [found["name"] for found in matches if found]
 
 
 def pin_sources(root: Path, files: Sequence[str], groups: Sequence[str]) -> list[str]:
-    """For `pins_from`: those of these files that pin, or were compiled to one that does; else the project's lock."""
+    """Returns the value of `pins_from`.
+
+    It is those of these files that pin versions, or that were compiled to one that does. Failing that it is the
+    project's lock, or else pyproject.toml if one of these groups pins a version.
+    """
     compiled = [re.sub(r"\.in$", ".txt", name) for name in files]
     pinning = [name for name in dict.fromkeys([*files, *compiled]) if _has_pins(root / name)]
     if pinning:
@@ -44,7 +50,7 @@ def pin_sources(root: Path, files: Sequence[str], groups: Sequence[str]) -> list
         return locks[:1]
     with suppress(ValueError):
         for group in groups:
-            if any(map(pin_in, read_group(group, root))):
+            if any(pin_in(line) for line in read_group(group, root)):
                 return ["pyproject.toml"]
     return []
 
@@ -58,25 +64,29 @@ def _has_pins(path: Path) -> bool:
 
 
 def read_needs(package: Package, needs: Needs, pins_from: Sequence[str] = ()) -> list[Requirement]:
-    """With files, groups and the project's own extras spelled out. Raises ValueError."""
-    return list(_with_extras(package, map(Requirement, _read(package, needs, pins_from).requirements), set()))
+    """Returns every requirement, with files, groups and the project's own extras spelled out. Raises ValueError."""
+    requirements = [Requirement(text) for text in _read(package, needs, pins_from).requirements]
+    return list(_with_extras(package, requirements, seen=set()))
 
 
 def read_constraints(package: Package, needs: Needs) -> list[Requirement]:
-    return list(map(Requirement, _read(package, needs, ()).constraints))
+    return [Requirement(text) for text in _read(package, needs, ()).constraints]
 
 
 def _read(package: Package, needs: Needs, pins_from: Sequence[str]) -> Settings:
+    """Reads the files and groups just as a matrix file with these settings would."""
     written = {"requirements": needs.requirements, "groups": needs.groups, "pins_from": tuple(pins_from)}
     return read_files(Settings().model_copy(update=written), package.root)
 
 
 def _with_extras(package: Package, requirements: Iterable[Requirement], seen: set[str]) -> Iterator[Requirement]:
+    """Replaces each requirement on the project itself with those of its extras. An extra counts only once."""
     for requirement in requirements:
         if canonicalize_name(requirement.name) != package.name:
             yield requirement
             continue
-        for extra in sorted(set(map(canonicalize_name, requirement.extras)) - seen):
+        extras = {canonicalize_name(extra) for extra in requirement.extras}
+        for extra in sorted(extras - seen):
             seen.add(extra)
             yield from _with_extras(package, parsed(package.extras.get(extra, ())), seen)
 
@@ -131,5 +141,9 @@ def _installs(need: Requirement, target: Target, releases: Releases) -> bool:
         known = releases(canonicalize_name(need.name))
     except HarnessError:
         return True
-    allowed = (release for release in reversed(known) if need.specifier.contains(release.version, prereleases=True))
-    return not known or any(target.best(release.files) for release in allowed)
+    if not known:
+        return True
+    for release in reversed(known):
+        if need.specifier.contains(release.version, prereleases=True) and target.best(release.files):
+            return True
+    return False

@@ -7,7 +7,6 @@ import os
 import re
 import shlex
 import subprocess
-from contextlib import suppress
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
@@ -22,63 +21,100 @@ from compatgrid.project.generated import ours_in_results
 log = logging.getLogger(__name__)
 
 WORKFLOW = ".github/workflows/compatgrid.yml"
-THIS_MACHINE = re.compile(r"(.*\.)?localhost|127\.[\d.]+|0\.0\.0\.0|::1|")
+THIS_MACHINE = re.compile(r"(.*\.)?localhost|127\.[\d.]+|0\.0\.0\.0|::1|")  # also no host name at all
 
 
 def workflow_path(matrix: Path) -> Path:
-    """In the repository that holds the matrix file, or else beside that file."""
-    tops = (folder for folder in matrix.absolute().parents if (folder / ".git").exists())
-    return Path(os.path.relpath(next(tops, matrix.parent)), WORKFLOW)
+    """Returns where the workflow goes: in the repository that holds the matrix file, or else beside that file."""
+    return _repository_of(matrix) / WORKFLOW
+
+
+def _repository_of(matrix: Path) -> Path:
+    for folder in matrix.absolute().parents:
+        if (folder / ".git").exists():
+            return Path(os.path.relpath(folder))
+    return Path(os.path.relpath(matrix.parent))
 
 
 def workflow_text(matrix: Path) -> str:
-    path = workflow_path(matrix)
-    place = Path(os.path.relpath(matrix, path.parents[2])).as_posix()
+    repository = _repository_of(matrix)
+    place = Path(os.path.relpath(matrix, repository)).as_posix()
     if "${{" in place or not place.isprintable():
         raise UsageError(f"a workflow cannot name {place!r} safely; rename it")
+    option = ""
+    if place != "matrix.yaml":
+        option = " -f " + shlex.quote(f"./{place}")
+
     own = distribution("compatgrid")
-    tool, warning = requirement_for(json.loads(own.read_text("direct_url.json") or "{}"), own.version)
+    origin = json.loads(own.read_text("direct_url.json") or "{}")
+    tool, warning = requirement_for(origin, own.version)
+    path = workflow_path(matrix)
     if warning and not os.path.lexists(path):
         log.warning("Check the step `Install compatgrid` in %s: %s.", path, warning)
-    environment = jinja2.Environment(
-        "<%", "%>", "<=", "=>",  # GitHub has braces for its own expressions
-        loader=jinja2.PackageLoader(__package__), undefined=jinja2.StrictUndefined,
-        trim_blocks=True, keep_trailing_newline=True,
-    )  # fmt: skip
+
     stored = ours_in_results(Path(place).with_name("results"))
-    patterns = "\n".join(f"./{glob.escape(path.as_posix())}" for path in stored)  # actions take a path for a pattern
-    return environment.get_template("workflow.yml.jinja").render(
+    patterns = [f"./{glob.escape(folder.as_posix())}" for folder in stored]  # actions take a path for a pattern
+    return _template().render(
         path=WORKFLOW,
-        branches=json.dumps(_default_branches(path.parents[2]), ensure_ascii=False),
-        option="" if place == "matrix.yaml" else f" -f {shlex.quote(f'./{place}')}",
-        runs=json.dumps(patterns, ensure_ascii=False),
-        tool=tool and shlex.quote(tool),
+        branches=json.dumps(_default_branches(repository), ensure_ascii=False),
+        option=option,
+        runs=json.dumps("\n".join(patterns), ensure_ascii=False),
+        tool=shlex.quote(tool) if tool else None,
     )
 
 
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        # GitHub has braces for its own expressions.
+        block_start_string="<%",
+        block_end_string="%>",
+        variable_start_string="<=",
+        variable_end_string="=>",
+        loader=jinja2.PackageLoader(__package__),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    return environment.get_template("workflow.yml.jinja")
+
+
 def requirement_for(origin: dict[str, Any], version: str) -> tuple[str | None, str | None]:
-    """What a runner gives pip to get the copy that this `direct_url.json` describes, and what may go wrong."""
+    """Returns what a runner gives pip to get the copy that this `direct_url.json` describes, and what may go wrong."""
     if "url" not in origin:
         return f"compatgrid=={version}", "this copy came from an index; if that was not PyPI, add its --index-url"
     url = without_logins(origin["url"])
     address = urlsplit(url)
     if address.scheme == "file" or THIS_MACHINE.fullmatch(address.hostname or ""):
         return None, "this copy came from a place on this machine, so the step is a PLACEHOLDER that fails until edited"
-    needs_login = url != origin["url"] or address.scheme not in ("http", "https")
-    if vcs := origin.get("vcs_info"):
+
+    warning = None
+    if url != origin["url"] or address.scheme not in ("http", "https"):
+        warning = "this copy was fetched with a login or a key, which is left out; give the runner one as a secret"
+    return f"compatgrid @ {_exact_address(url, origin)}", warning
+
+
+def _exact_address(url: str, origin: dict[str, Any]) -> str:
+    """Adds the commit or the digest to the address, and the project's folder within it."""
+    vcs = origin.get("vcs_info")
+    if vcs:
         url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
-    fragment = {
-        "sha256": origin.get("archive_info", {}).get("hashes", {}).get("sha256"),
-        "subdirectory": origin.get("subdirectory"),
-    }
-    url = f"{url}#{'&'.join(f'{key}={value}' for key, value in fragment.items() if value)}".removesuffix("#")
-    warning = "this copy was fetched with a login or a key, which is left out; give the runner one as a secret"
-    return f"compatgrid @ {quote(url, safe='%/:@+#?&=[]')}", warning if needs_login else None
+    fragments = []
+    hashes = origin.get("archive_info", {}).get("hashes", {})
+    if hashes.get("sha256"):
+        fragments.append(f"sha256={hashes['sha256']}")
+    if origin.get("subdirectory"):
+        fragments.append(f"subdirectory={origin['subdirectory']}")
+    if fragments:
+        url += "#" + "&".join(fragments)
+    return quote(url, safe="%/:@+#?&=[]")
 
 
 def _default_branches(repository: Path) -> list[str]:
-    with suppress(OSError, subprocess.CalledProcessError):
-        command = ["git", "-C", str(repository), "symbolic-ref", "refs/remotes/origin/HEAD"]
-        head = subprocess.run(command, capture_output=True, check=True, encoding="utf-8", errors="replace").stdout
-        return [re.sub(r"[+!]", r"\\\g<0>", head.strip().removeprefix("refs/remotes/origin/"))]  # it is a pattern
-    return ["main", "master"]
+    """Returns the branch that git knows as the default, or else the usual ones, as a workflow's patterns."""
+    command = ["git", "-C", str(repository), "symbolic-ref", "refs/remotes/origin/HEAD"]
+    try:
+        done = subprocess.run(command, capture_output=True, check=True, encoding="utf-8", errors="replace")
+    except (OSError, subprocess.CalledProcessError):
+        return ["main", "master"]
+    branch = done.stdout.strip().removeprefix("refs/remotes/origin/")
+    return [branch.replace("+", r"\+").replace("!", r"\!")]

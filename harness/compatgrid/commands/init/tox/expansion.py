@@ -16,6 +16,7 @@ from compatgrid.base.errors import HarnessError
 from compatgrid.project.file_contents import optional_ini, optional_text, optional_toml
 
 SECONDS = 120
+NEEDED_VARIABLES = ("PYTHONPATH", "LD_LIBRARY_PATH", "SYSTEMROOT")  # for Python itself to start
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,37 +27,59 @@ class ToxConfig:
 
 
 def find_tox_file(root: Path) -> Path | None:
-    """In tox's own order. A tox.ini may hold nothing but other tools' settings."""
+    """Returns the file that tox would read, if there is one. A tox.ini may hold nothing but other tools' settings."""
     if any(name == "tox" or name.startswith("testenv") for name in optional_ini(root / "tox.ini")):
         return root / "tox.ini"
     if "tox:tox" in optional_ini(root / "setup.cfg"):
         return root / "setup.cfg"
     if "tox" in optional_toml(root / "pyproject.toml").get("tool", {}):
         return root / "pyproject.toml"
-    return root / "tox.toml" if (root / "tox.toml").is_file() else None
+    if (root / "tox.toml").is_file():
+        return root / "tox.toml"
+    return None
 
 
 def expand_tox(file: Path) -> ToxConfig:
-    """Raises HarnessError. tox reads a copy, so it neither runs the project's toxfile.py nor writes in the project."""
+    """Has tox expand its configuration. Raises HarnessError.
+
+    tox reads a copy, so it neither runs the project's toxfile.py nor writes in the project.
+    """
     root = file.parent.resolve()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name).resolve()
-        (folder / file.name).write_text(optional_text(file), encoding="utf-8", newline="")
+        copy = folder / file.name
+        copy.write_text(optional_text(file), encoding="utf-8", newline="")
         shutil.copy(Path(__file__).with_name("toxfile.py"), folder)
-        # With none of this host's variables, {env:NAME:default} is its default, and no secret is copied.
-        env = {name: os.environ[name] for name in os.environ.keys() & {"PYTHONPATH", "LD_LIBRARY_PATH", "SYSTEMROOT"}}
-        env |= {"HOME": str(folder / "home"), "PATH": str(folder / "bin"), "PYTHONUTF8": "1", "NO_COLOR": "1"}
-        env["TOX_DISABLED_EXTERNAL_PLUGINS"] = ",".join(entry_points(group="tox").names)
-        command = [sys.executable, "-P", "-m", "tox", "describe", "--conf", str(folder / file.name), "--no-provision"]
-        command += ["--root", str(root), "--workdir", str(folder / "work"), "--hashseed", "notset"]
-        try:
-            done = subprocess.run(
-                command, cwd=root, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=SECONDS
-            )
-        except subprocess.TimeoutExpired:
-            raise HarnessError(f"tox gave no answer in {SECONDS} seconds") from None
-        if done.returncode:
-            *_, last = ["it failed", *(done.stdout + done.stderr).decode(errors="replace").strip().splitlines()]
-            raise HarnessError(last.rpartition("HandledError| ")[2].replace(f"{folder}{os.sep}", ""))
+        _describe(copy, root)
         environments = json.loads((folder / "described.json").read_text(encoding="utf-8"))
     return ToxConfig(root=str(root), scratch=str(folder), environments=environments)
+
+
+def _describe(config: Path, root: Path) -> None:
+    """Runs the command of our toxfile.py, which writes described.json beside the configuration."""
+    folder = config.parent
+    command = [sys.executable, "-P", "-m", "tox", "describe", "--conf", str(config), "--no-provision"]
+    command += ["--root", str(root), "--workdir", str(folder / "work"), "--hashseed", "notset"]
+    try:
+        done = subprocess.run(
+            command, cwd=root, env=_variables(folder), stdin=subprocess.DEVNULL, capture_output=True, timeout=SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        raise HarnessError(f"tox gave no answer in {SECONDS} seconds") from None
+    if done.returncode:
+        lines = (done.stdout + done.stderr).decode(errors="replace").strip().splitlines()
+        last_line = lines[-1] if lines else "it failed"
+        message = last_line.rpartition("HandledError| ")[2]
+        raise HarnessError(message.replace(f"{folder}{os.sep}", ""))
+
+
+def _variables(folder: Path) -> dict[str, str]:
+    """Returns tox's variables. With none of this host's, {env:NAME:default} is its default, and no secret is copied."""
+    inherited = {name: os.environ[name] for name in NEEDED_VARIABLES if name in os.environ}
+    return inherited | {
+        "HOME": str(folder / "home"),
+        "PATH": str(folder / "bin"),
+        "PYTHONUTF8": "1",
+        "NO_COLOR": "1",
+        "TOX_DISABLED_EXTERNAL_PLUGINS": ",".join(entry_points(group="tox").names),
+    }

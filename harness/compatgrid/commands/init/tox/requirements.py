@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from difflib import get_close_matches
+from typing import NamedTuple
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
@@ -27,11 +28,13 @@ NAMED_ADDRESS = re.compile(r"(?:-e\s*)?(?:(?P<name>[^@:]+?)\s*@\s*)?(?P<address>
 
 def as_setting(line: str, package: Package, names: Collection[str]) -> list[str]:
     """A line of `deps` as values of `with`. `names` are packages that a bare address may hold. Raises ValueError."""
-    if included := FILE_OPTION.fullmatch(line):
+    included = FILE_OPTION.fullmatch(line)
+    if included:
         read_line(line, package.root, package.root)  # which refuses a file that a cell could not use
         option = "-r" if included["option"] in ("-r", "--requirement") else "-c"
         return [f"{option} {included['name'].removeprefix('./')}"]
-    if repository := _as_repository(line, names):
+    repository = _as_repository(line, names)
+    if repository:
         return [repository]
     return [found.requirement for found in read_line(line, package.root, package.root)]
 
@@ -41,7 +44,8 @@ def _as_repository(line: str, names: Collection[str]) -> str | None:
     parts = NAMED_ADDRESS.fullmatch(line)
     assert parts  # any line is an address
     address = parts["address"]
-    if archive := ARCHIVE.fullmatch(address):
+    archive = ARCHIVE.fullmatch(address)
+    if archive:
         address = f"git+{archive[1]}@{archive[2]}"
     repository = GIT_REPOSITORY.fullmatch(address)
     if not repository:
@@ -54,7 +58,13 @@ def _as_repository(line: str, names: Collection[str]) -> str | None:
 
 
 def names_in(lines: Iterable[str]) -> set[str]:
-    return {canonicalize_name(found.name) for found in map(read_requirement, lines) if found}
+    return {canonicalize_name(need.name) for need in requirements_in(lines)}
+
+
+def requirements_in(lines: Iterable[str]) -> list[Requirement]:
+    """Returns those of the lines that are requirements, and no options."""
+    needs = [read_requirement(line) for line in lines]
+    return [need for need in needs if need]
 
 
 def wanted_versions(requirements: Iterable[Requirement], target: Target) -> dict[str, str]:
@@ -71,7 +81,18 @@ def wanted_versions(requirements: Iterable[Requirement], target: Target) -> dict
     return {name: str(specifier) for name, specifier in bounds.items()} | addresses
 
 
-def axis_values(wanted: Sequence[tuple[Target, Mapping[str, str]]], releases: Releases) -> list[dict[str, str]]:
+class WantedVersions(NamedTuple):
+    """What one environment asks for."""
+
+    target: Target
+    versions: Mapping[str, str]  # each package's address or bounds
+
+    @property
+    def follows_a_repository(self) -> bool:
+        return any(text.startswith("git+") for text in self.versions.values())
+
+
+def axis_values(wanted: Sequence[WantedVersions], releases: Releases) -> list[dict[str, str]]:
     """For each environment, a value for each package whose version is not the same in all of them."""
     names: list[str] = []
     for _, versions in wanted:
@@ -83,14 +104,16 @@ def axis_values(wanted: Sequence[tuple[Target, Mapping[str, str]]], releases: Re
         # No bound is `latest` only beside a bound on the same Python. Elsewhere the resolver may choose, as in tox.
         has_latest = _is_both_capped_and_open(name, wanted)
         for own_axes, (target, versions) in zip(axes, wanted, strict=True):
-            if name not in versions or not (has_latest or _is_capped(versions[name])):
+            if name not in versions:
                 continue
-            if value := _value(name, versions[name], target, releases):
-                own_axes[name] = value
+            if has_latest or _is_capped(versions[name]):
+                value = _value(name, versions[name], target, releases)
+                if value:
+                    own_axes[name] = value
     return axes
 
 
-def _is_both_capped_and_open(name: str, wanted: Sequence[tuple[Target, Mapping[str, str]]]) -> bool:
+def _is_both_capped_and_open(name: str, wanted: Sequence[WantedVersions]) -> bool:
     """Whether some Python has one environment that caps the package, and another that does not."""
     capped = set()
     uncapped = set()
@@ -105,6 +128,7 @@ def _is_both_capped_and_open(name: str, wanted: Sequence[tuple[Target, Mapping[s
 
 
 def _is_capped(text: str) -> bool:
+    """Whether the text is an address, or bounds that keep out future releases."""
     return bool(re.search(r"<|==|~=|/", text))
 
 
@@ -112,7 +136,8 @@ def _value(name: str, text: str, target: Target, releases: Releases) -> str | No
     """The value of an axis that pip would take for these bounds. None if there is none, or if it cannot be told."""
     if "/" in text:
         return text
-    if exact := re.fullmatch(r"==([^,=]+)", text):
+    exact = re.fullmatch(r"==([^,=]+)", text)
+    if exact:
         return exact[1]
     try:
         known = [release for release in releases(name) if not release.yanked]
@@ -132,7 +157,8 @@ def _floating_value(allowed: SpecifierSet, known: Sequence[Release], target: Tar
         return fitting[-1]
     final = [release for release in known if not Version(release.version).is_prerelease]
     value = widest_value(fitting[-1], allowed, final)
-    series = {version.release[:2] for version in map(Version, inside) if not version.is_prerelease}
+    # Where the bounds allow one minor series alone, that is what their author meant.
+    series = {Version(release.version).release[:2] for release in final if release.version in inside}
     if value.endswith("*") and len(series) == 1:
         return f"{newest.major}.{newest.minor}.*"
     return value

@@ -20,10 +20,26 @@ from tox.tox_env.python.virtual_env.runner import VirtualEnvRunner
 from tox.tox_env.register import ToxEnvRegister
 
 KEYS = (
-    *("base_python", "commands_pre", "commands", "commands_post", "change_dir", "set_env", "pass_env", "deps"),
-    *("constraints", "extras", "dependency_groups", "uv_resolution", "platform", "ignore_outcome", "pip_pre"),
-    *("system_site_packages", "pylock", "skip_install"),
+    "base_python",
+    "commands_pre",
+    "commands",
+    "commands_post",
+    "change_dir",
+    "set_env",
+    "pass_env",
+    "deps",
+    "constraints",
+    "extras",
+    "dependency_groups",
+    "uv_resolution",
+    "platform",
+    "ignore_outcome",
+    "pip_pre",
+    "system_site_packages",
+    "pylock",
+    "skip_install",
 )
+# Our runner answers to the names of tox-uv's too, so that this plugin need not be installed.
 RUNNERS = ("described", "uv-venv-runner", "uv-venv-lock-runner")
 
 
@@ -44,24 +60,36 @@ class DescribedRunner(VirtualEnvRunner):
         return self.env_dir / "site-packages"
 
     def _default_pass_env(self) -> list[str]:
+        """Passes nothing by default, so that `pass_env` holds only what the project wrote."""
         return []
+
+
+def _runner_named(name: str) -> type[DescribedRunner]:
+    class NamedRunner(DescribedRunner):
+        @staticmethod
+        def id() -> str:
+            return name
+
+    return NamedRunner
 
 
 @impl
 def tox_register_tox_env(register: ToxEnvRegister) -> None:
     for name in RUNNERS:
-        register.add_run_env(type(name, (DescribedRunner,), {"id": staticmethod(lambda name=name: name)}))
+        register.add_run_env(_runner_named(name))
     register.default_env_runner = RUNNERS[0]
 
 
 @impl
 def tox_add_core_config(core_conf: ConfigSet) -> None:
+    """Overrides what the project requires of tox, which tox would otherwise install."""
     core_conf.loaders.insert(0, MemoryLoader(requires=[], min_version="4"))
 
 
 @impl
 def tox_add_option(parser: ToxParser) -> None:
-    register_env_select_flags(parser.add_command("describe", [], "describe environments", describe), default=CliEnv())
+    command = parser.add_command("describe", [], "describe environments", describe)
+    register_env_select_flags(command, default=CliEnv())
 
 
 def describe(state: State) -> int:
@@ -79,12 +107,15 @@ def describe(state: State) -> int:
 
 
 def _plain(value: object) -> object:
+    """Returns one of tox's values as JSON can hold it."""
     if isinstance(value, SetEnv):
         return {name: value.load(name) for name in value}
     if isinstance(value, Command):
         return value.raw_args
     if isinstance(value, PythonDeps | PythonConstraints):
         return value.lines()
-    if isinstance(value, list | set):
-        return list(map(_plain, sorted(value) if isinstance(value, set) else value))
+    if isinstance(value, set):
+        return sorted(value)
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
     return value
