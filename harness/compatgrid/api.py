@@ -1,9 +1,9 @@
 """The Python API: load a matrix, run it, and read what is recorded, as pandas DataFrames."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
-from operator import attrgetter
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -28,20 +28,27 @@ __all__ = ["CompatgridError", "load", "report", "run"]
 Place = str | os.PathLike[str]
 Names = str | Iterable[str]
 BACKENDS = ("auto", "docker", "local")
-COLUMNS: dict[str, Callable[[ReportCell], object]] = {
-    "status": attrgetter("state"),
-    "expected": attrgetter("is_expected"),
-    "known": attrgetter("record.known"),
-    "error": lambda entry: entry.record.error and entry.record.error.type,
-    "message": lambda entry: entry.record.error.message if entry.record.error else entry.record.reason,
-    "failed_tests": lambda entry: [failure.test for failure in entry.record.failures],
-    "installed": lambda entry: dict(entry.record.installed),
-    "time": lambda entry: pd.Timestamp(entry.record.time),
-    **{name: attrgetter(f"record.{name}") for name in ("seconds", "cached", "probe", "forced", "tests")},
-    "notes": lambda entry: list(entry.record.notes),
-    "host": attrgetter("record.host"),
-    "stale": attrgetter("stale"),
-}
+
+
+class _Row(NamedTuple):
+    """The columns that follow a cell's axes."""
+
+    status: str
+    expected: bool
+    known: str | None
+    error: str | None
+    message: str | None
+    failed_tests: list[str | None]
+    installed: dict[str, str]
+    time: pd.Timestamp
+    seconds: float
+    cached: bool
+    probe: bool
+    forced: bool
+    tests: Mapping[str, int] | None
+    notes: list[str]
+    host: str | None
+    stale: bool
 
 
 def load(file: Place = "matrix.yaml") -> Matrix:
@@ -67,8 +74,10 @@ def run(
     matrix = matrix if isinstance(matrix, Matrix) else load(matrix)
     selection = _selection(scenarios, profile, where, as_of)
     backend = backend or os.environ.get("COMPATGRID_BACKEND") or "auto"
-    if backend not in BACKENDS or not (jobs is None or (isinstance(jobs, int) and jobs >= 1)):
-        raise UsageError(f"backend must be one of {', '.join(BACKENDS)}, and jobs a number from 1")
+    if backend not in BACKENDS:
+        raise UsageError(f"backend must be one of {', '.join(BACKENDS)}")
+    if jobs is not None and (not isinstance(jobs, int) or jobs < 1):
+        raise UsageError("jobs must be a number from 1")
     images = base_images(select_blocks(matrix, selection))
     with open_runner(
         _folder(matrix, results),
@@ -82,8 +91,9 @@ def run(
         cells = expand(matrix, selection, runner.catalog)
         finished = {record.id: apply_known(record, matrix.known) for record in runner.measure_all(cells)}
     records = [finished[cell.id] for cell in cells]
+    exit_code, _ = conclude(cells, records, require_gpu=False, unrecorded=runner.unrecorded)
     frame = _frame([ReportCell(record=finished[cell.id], cell=cell) for cell in cells])
-    frame.attrs["exit_code"] = int(conclude(cells, records, require_gpu=False, unrecorded=runner.unrecorded)[0])
+    frame.attrs["exit_code"] = int(exit_code)
     return frame
 
 
@@ -119,20 +129,43 @@ def _selection(scenarios: Names, profile: Names, where: Names, as_of: str | None
     def listed(names: Names) -> tuple[str, ...]:
         return (names,) if isinstance(names, str) else tuple(names)
 
-    return read_selection(listed(scenarios), listed(profile), listed(where), {"as_of": as_of and str(as_of)})
+    settings = {"as_of": str(as_of) if as_of else None}  # a caller may give a date
+    return read_selection(listed(scenarios), listed(profile), listed(where), settings)
 
 
 def _frame(entries: Sequence[ReportCell]) -> pd.DataFrame:
     """A row for each cell, and a column for each axis. An axis that is named like another column gets a prefix."""
-    taken = ("id", "scenario", *COLUMNS)
-    axes: dict[str, str] = {}  # each one's column
+    taken = ("id", "scenario", *_Row._fields)
+    axis_columns: list[str] = []
     rows = []
     for entry in entries:
         row: dict[str, object] = {"id": entry.record.id, "scenario": entry.record.scenario}
         for axis, value in entry.record.axes.items():
-            axes[axis] = f"axis.{axis}" if axis in taken else axis
-            row[axes[axis]] = without_credentials(value)
-        for name, read in COLUMNS.items():
-            row[name] = read(entry)
-        rows.append(row)
-    return pd.DataFrame(rows, columns=["id", "scenario", *axes.values(), *COLUMNS]).set_index("id")
+            column = f"axis.{axis}" if axis in taken else axis
+            if column not in axis_columns:
+                axis_columns.append(column)
+            row[column] = without_credentials(value)
+        rows.append(row | _row(entry)._asdict())
+    return pd.DataFrame(rows, columns=["id", "scenario", *axis_columns, *_Row._fields]).set_index("id")
+
+
+def _row(entry: ReportCell) -> _Row:
+    record = entry.record
+    return _Row(
+        status=entry.state,
+        expected=entry.is_expected,
+        known=record.known,
+        error=record.error.type if record.error else None,
+        message=record.error.message if record.error else record.reason,
+        failed_tests=[failure.test for failure in record.failures],
+        installed=dict(record.installed),
+        time=pd.Timestamp(record.time),
+        seconds=record.seconds,
+        cached=record.cached,
+        probe=record.probe,
+        forced=record.forced,
+        tests=record.tests,
+        notes=list(record.notes),
+        host=record.host,
+        stale=entry.stale,
+    )

@@ -36,29 +36,40 @@ def test_importing_it_loads_nothing():
 
 
 @pytest.mark.usefixtures("grid")
-def test_load_run_and_report(cli):
+def test_run_gives_a_row_for_each_cell_and_report_gives_the_same(cli):
     matrix = compatgrid.load()
-    assert compatgrid.report(matrix).empty
     first = compatgrid.run(matrix, where="status<3")
-    assert (list(first.status), list(first.known.dropna()), first.attrs["exit_code"]) == (
-        ["pass", "known"],
-        ["second"],
-        0,
-    )
+    assert list(first.status) == ["pass", "known"]
+    assert list(first.known.dropna()) == ["second"]
+    assert first.attrs["exit_code"] == 0
+
     whole = compatgrid.run("matrix.yaml", scenarios="tests")
-    assert (list(whole.cached), list(whole.expected)) == ([True, True, False], [True, True, False])
-    assert (list(whole["axis.status"]), whole.error.iloc[2], whole.attrs["exit_code"]) == (
-        ["1.0", "2.0", "3.0"],
-        "KeyError",
-        1,
-    )
+    assert list(whole["axis.status"]) == ["1.0", "2.0", "3.0"]
+    assert list(whole.cached) == [True, True, False]
+    assert list(whole.expected) == [True, True, False]
+    assert whole.error.iloc[2] == "KeyError"
+    assert whole.attrs["exit_code"] == 1
     assert compatgrid.report().status.to_dict() == cli("report", "--json").by("id") == whole.status.to_dict()
-    assert not (whole.stale.any() or compatgrid.report().stale.any())
+
+
+@pytest.mark.usefixtures("grid")
+def test_a_report_before_any_run_is_empty():
+    assert compatgrid.report(compatgrid.load()).empty
+
+
+@pytest.mark.usefixtures("grid")
+def test_a_cell_is_stale_once_its_inputs_change(cli):
+    assert list(compatgrid.run(where="status=1.0").stale) == [False]
+    assert list(compatgrid.report().stale) == [False]
     cli.write("edited.yaml", Path("matrix.yaml").read_text() + "\ndefaults: {env: {EDITED: '1'}}\n")
-    assert list(compatgrid.report("edited.yaml").stale) == [True] * 3
-    for arguments in ({"where": "status"}, {"backend": "podman"}, {"profile": "nightly"}, {"jobs": 0}):
-        with pytest.raises(compatgrid.CompatgridError):
-            compatgrid.run(matrix, **arguments)
+    assert list(compatgrid.report("edited.yaml").stale) == [True]
+
+
+@pytest.mark.usefixtures("grid")
+@pytest.mark.parametrize("arguments", [{"where": "status"}, {"backend": "podman"}, {"profile": "nightly"}, {"jobs": 0}])
+def test_bad_input_raises(arguments):
+    with pytest.raises(compatgrid.CompatgridError):
+        compatgrid.run(**arguments)
 
 
 @pytest.mark.usefixtures("grid")

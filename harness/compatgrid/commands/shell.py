@@ -24,11 +24,9 @@ def command(
       compatgrid shell tests-3f9a1c2e
     """
     with open_cell(cell, file, results, backend=backend, bake=bake) as (defined, job, _, executor):
-        scenario = shlex.join(["python", job.script] if job.script else job.command)
-        say(
-            f"You are inside {defined.id}. To run its scenario: {scenario}\nLeave with `exit`."
-            " Your changes are not kept."
-        )
+        words = ["python", job.script] if job.script else job.command
+        say(f"You are inside {defined.id}. To run its scenario: {shlex.join(words)}")
+        say("Leave with `exit`. Your changes are not kept.")
         signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for what runs in the shell
         code = executor.shell(job)
     raise typer.Exit(code)

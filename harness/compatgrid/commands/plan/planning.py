@@ -2,9 +2,10 @@
 
 import sys
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from compatgrid.base.text import plural, printable, size, without_credentials
+from compatgrid.commands.plan.plan_json import EstimatedCell, GithubMatrix, ListedCell, PlanJson
 from compatgrid.commands.shared.printing import print_json, say, write_line
 from compatgrid.commands.shared.workplace import Project
 from compatgrid.model.cell import Cell
@@ -29,12 +30,13 @@ def estimate_costs(project: Project, cells: Sequence[Cell], backend: str) -> dic
 
 
 def print_github_jobs(cells: Sequence[Cell], most_shards: int) -> None:
-    print_json({"include": github_jobs(cells, most_shards)})
+    print_json(GithubMatrix(include=github_jobs(cells, most_shards)))
 
 
 def print_plan_as_json(cells: Sequence[Cell], costs: Mapping[str, "Cost"]) -> None:
     listed = [_as_json(cell, costs.get(cell.id)) for cell in cells]
-    print_json({"version": 1, "cells": listed, "download_bytes": _download_bytes(costs) if costs else None})
+    download_bytes = _download_bytes(costs) if costs else None
+    print_json(PlanJson(cells=listed, download_bytes=download_bytes))
 
 
 def print_plan(cells: Sequence[Cell], costs: Mapping[str, "Cost"]) -> None:
@@ -79,14 +81,15 @@ def _as_line(cell: Cell, cost: "Cost | None", id_width: int) -> str:
     return line
 
 
-def _as_json(cell: Cell, cost: "Cost | None") -> dict[str, Any]:
+def _as_json(cell: Cell, cost: "Cost | None") -> ListedCell:
     axes = {axis: without_credentials(value) for axis, value in cell.axes.items()}
-    data = {"id": cell.id, "scenario": cell.scenario.name, "axes": axes, "probe": cell.probe}
+    listed = ListedCell(id=cell.id, scenario=cell.scenario.name, axes=axes, probe=cell.probe)
     if cost is None:
-        return data
-    return data | {
-        "outlook": cost.outlook,
-        "reason": cost.reason,
-        "download_bytes": sum(cost.downloads.values()),
-        "builds": cost.builds,
-    }
+        return listed
+    return EstimatedCell(
+        **dict(listed),
+        outlook=cost.outlook,
+        reason=cost.reason,
+        download_bytes=sum(cost.downloads.values()),
+        builds=cost.builds,
+    )

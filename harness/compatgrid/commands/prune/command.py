@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from compatgrid.base.errors import UsageError
+from compatgrid.base.json_model import JsonModel
 from compatgrid.base.text import plural, size
 from compatgrid.commands.prune.unused import prune
 from compatgrid.commands.shared import options
@@ -15,6 +16,15 @@ from compatgrid.model.settings import read_size
 from compatgrid.results.thin import thin
 
 SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+
+
+class PruneJson(JsonModel):
+    """What was removed, or would be."""
+
+    freed_bytes: int
+    entries: int
+    images: int
+    records: int
 
 
 def command(
@@ -58,21 +68,18 @@ def command(
     else:
         age = _seconds(older_than or "30d")
     freed = prune(age=age, limit=limit, dry_run=dry_run)
-    dropped_records, record_bytes = thin(results_folder(file, results), dry_run=dry_run) if records else (0, 0)
+    record_count = record_bytes = 0
+    if records:
+        record_count, record_bytes = thin(results_folder(file, results), dry_run=dry_run)
+    freed_bytes = freed.size + record_bytes
+
     if as_json:
-        print_json(
-            {
-                "freed_bytes": freed.size + record_bytes,
-                "entries": freed.entries,
-                "images": freed.images,
-                "records": dropped_records,
-            }
-        )
+        print_json(PruneJson(freed_bytes=freed_bytes, entries=freed.entries, images=freed.images, records=record_count))
     parts = [f"{freed.entries:,} in the cache", plural(freed.images, "image")]
     if records:
-        parts.append(plural(dropped_records, "record"))
+        parts.append(plural(record_count, "record"))
     verb = "Would free" if dry_run else "Freed"
-    say(f"{verb} {size(freed.size + record_bytes)}: {', '.join(parts)}. {size(freed.kept)} is kept.")
+    say(f"{verb} {size(freed_bytes)}: {', '.join(parts)}. {size(freed.kept)} is kept.")
 
 
 def _bytes(text: str) -> int:

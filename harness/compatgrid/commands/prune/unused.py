@@ -93,13 +93,17 @@ def _items(cache: Cache) -> list[_Item]:
         for path in (cache.root / kind).glob("*"):
             if not _is_entry(path):
                 continue
-            with suppress(OSError, ValueError, TypeError):
-                if kind == "images":
-                    tag, size = json.loads(path.read_bytes())
-                    items.append(_Item(path=path, used=path.stat().st_mtime, size=size, image=tag))
-                else:
-                    items.append(_Item(path=path, used=path.stat().st_mtime, size=_size(path)))
+            with suppress(OSError, ValueError, TypeError):  # another process removed it, or it is damaged
+                items.append(_read_item(path))
     return items
+
+
+def _read_item(path: Path) -> _Item:
+    used = path.stat().st_mtime
+    if path.parent.name == "images":  # the entry is only a note of the image's tag and size
+        tag, size = json.loads(path.read_bytes())
+        return _Item(path=path, used=used, size=size, image=tag)
+    return _Item(path=path, used=used, size=_size(path))
 
 
 def _is_entry(path: Path) -> bool:
@@ -117,15 +121,16 @@ def _size(path: Path) -> int:
     files = [path] if path.is_file() else []
     for parent, _, names in os.walk(path):
         files.extend(Path(parent, name) for name in names)
-    return sum(found.st_size // found.st_nlink for found in map(os.lstat, files))
+    stats = [file.lstat() for file in files]
+    return sum(stat.st_size // stat.st_nlink for stat in stats)
 
 
 def _remove(item: _Item, cache: Cache, engine: Engine, *, dry_run: bool) -> bool:
     """Removes the item, unless a living run has used it. Returns whether it went, or would go."""
     kind = item.path.parent.name
-    with suppress(Timeout, FileNotFoundError), cache.guard(f"{kind}-{item.path.name}").acquire(blocking=False):
-        others = [cache.began(owner) for owner in cache.living_owners() - {cache.owner}]
-        if others and (kind in RATTLERS or item.path.stat().st_mtime >= min(others) - 1):
+    guard = cache.guard(f"{kind}-{item.path.name}")
+    with suppress(Timeout, FileNotFoundError), guard.acquire(blocking=False):
+        if _may_be_in_use(item, cache):
             return False
         if dry_run:
             return True
@@ -136,6 +141,17 @@ def _remove(item: _Item, cache: Cache, engine: Engine, *, dry_run: bool) -> bool
             item.path.with_name(f"{item.path.name}.lock").unlink(missing_ok=True)
         return True
     return False
+
+
+def _may_be_in_use(item: _Item, cache: Cache) -> bool:
+    """Whether the item was used after the oldest of the other living runs began."""
+    other_runs = cache.living_owners() - {cache.owner}
+    if not other_runs:
+        return False
+    if item.path.parent.name in RATTLERS:
+        return True
+    earliest_start = min(cache.began(owner) for owner in other_runs)
+    return item.path.stat().st_mtime >= earliest_start - 1  # a file's time may be rounded down to the second
 
 
 def _remove_image(tag: str, engine: Engine) -> bool:

@@ -20,8 +20,8 @@ from compatgrid.pipeline.cell_runner import CellRunner, open_runner
 from compatgrid.pipeline.exit_code import conclude
 from compatgrid.pipeline.shards import select
 
-_SHELL_COMMAND = re.compile(r"(\S*/)?(ba|da)?sh (-\w+ )*-\w*c ")
-_USES_ARGUMENTS = re.compile(r"\$\{?[@*\d]")
+_SHELL_COMMAND = re.compile(r"(\S*/)?(ba|da)?sh (-\w+ )*-\w*c ")  # such as `/bin/bash -e -c `
+_USES_ARGUMENTS = re.compile(r"\$\{?[@*\d]")  # such as `$@` or `${1}`
 
 
 def run_grid(
@@ -87,7 +87,8 @@ def _measure(
                 advance(finished[record.id])
     except (KeyboardInterrupt, Interrupted):
         interrupted = True
-    return [finished[cell.id] for cell in cells if cell.id in finished], interrupted
+    records = [finished[cell.id] for cell in cells if cell.id in finished]
+    return records, interrupted
 
 
 def _report_interruption(cells: Sequence[Cell], records: Sequence[Record], context: RunContext) -> ExitCode:

@@ -23,9 +23,17 @@ from compatgrid.results.history import History
 
 
 def screen(output: Path | None = None) -> Screen:
-    wanted = (sys.stdout.isatty() and os.environ.get("TERM") != "dumb") or bool(os.environ.get("FORCE_COLOR"))
-    colour = wanted and not output and not os.environ.get("NO_COLOR")
-    return Screen(width=shutil.get_terminal_size((120, 24)).columns, colour=colour)
+    """Returns the width and the colours to write with. `output` is the file that the text goes to, if any."""
+    width = shutil.get_terminal_size((120, 24)).columns
+    return Screen(width=width, colour=output is None and _wants_colour())
+
+
+def _wants_colour() -> bool:
+    if os.environ.get("NO_COLOR"):
+        return False
+    if os.environ.get("FORCE_COLOR"):
+        return True
+    return sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
 
 
 def open_catalog() -> AbstractContextManager[Catalog]:

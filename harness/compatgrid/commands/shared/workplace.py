@@ -18,6 +18,8 @@ NO_SCRIPT_FLAGS = ScriptFlags()
 
 @dataclass(frozen=True, kw_only=True)
 class Project:
+    """The cells that a command is about, and where their results go."""
+
     matrix: Matrix
     selection: Selection
     results: Path
@@ -28,6 +30,7 @@ class Project:
 
 
 def results_folder(file: Path | None, results: Path | None) -> Path:
+    """Returns the folder that --results names, or else `results` beside the matrix file."""
     folder = results or (file or DEFAULT_FILE).parent / "results"
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is not a folder; name one with --results")
@@ -36,15 +39,19 @@ def results_folder(file: Path | None, results: Path | None) -> Path:
 
 def optional_matrix(file: Path | None) -> Matrix | None:
     """Loads the matrix file if there is one, for commands that can do with records alone."""
-    return load_matrix(file or DEFAULT_FILE) if file or DEFAULT_FILE.exists() else None
+    if file or DEFAULT_FILE.exists():
+        return load_matrix(file or DEFAULT_FILE)
+    return None
 
 
 def split_arguments(words: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Splits a command's positional words into its targets, and the scenario's arguments that follow `--`."""
     # The parser drops the `--`, so only the command line itself tells where it stood.
     typed = sys.argv[2:]
-    count = len(typed) - typed.index("--") - 1 if "--" in typed else 0
-    start = max(len(words) - count, 0)
+    if "--" not in typed:
+        return tuple(words), ()
+    after_dashes = typed[typed.index("--") + 1 :]
+    start = max(len(words) - len(after_dashes), 0)
     return tuple(words[:start]), tuple(words[start:])
 
 
