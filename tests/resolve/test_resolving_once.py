@@ -1,11 +1,13 @@
 """uv runs only when its answer may have changed."""
 
 import json
+import time
 
 import pytest
 
 from compatgrid.base.cache import Cache
 from compatgrid.base.run_context import RunContext
+from compatgrid.index.client import DAY
 from compatgrid.model.lock import Artifact
 from compatgrid.model.releases import File
 from compatgrid.resolve import runtime, uv_server
@@ -63,6 +65,26 @@ def test_as_of_today_follows_a_new_release_and_its_yank(resolved_once, index, re
     assert resolve("app")[0]["lib"] == "1.0"
 
 
+@pytest.fixture
+def a_day_after_a_lock(index, resolve, monkeypatch):
+    """A lock as of 2021 was stored with lib 2.0, and the clock has moved on."""
+    for version in ("1.0", "2.0"):
+        index.add("lib", version)
+    assert resolve("lib", as_of="2021-01-01")[0] == {"lib": "2.0"}
+    now = time.time
+    monkeypatch.setattr(time, "time", lambda: now() + DAY + 1)
+
+
+def test_a_stored_lock_does_not_hide_a_later_yank(a_day_after_a_lock, index, resolve):
+    index.pages["lib"][-1]["yanked"] = True
+    assert resolve("lib", as_of="2021-01-01")[0] == {"lib": "1.0"}
+
+
+def test_the_past_still_resolves_while_the_index_is_down(a_day_after_a_lock, index, resolve):
+    index.fail("", 503)
+    assert resolve("lib", as_of="2021-01-01")[0] == {"lib": "2.0"}
+
+
 @pytest.mark.parametrize(("absent", "installed"), [("other", {"app", "lib"}), ("lib", {"app"})])
 def test_an_ignored_requirement_is_dropped_only_if_its_package_must_be_absent(
     resolved_once, resolve, absent, installed
@@ -80,7 +102,7 @@ def test_the_channel_is_read_once_for_the_pythons_of_a_run(tmp_path, monkeypatch
         (tmp_path / subdir / "repodata.json").write_text(json.dumps({"packages.conda": packages}))
     monkeypatch.setenv("COMPATGRID_CHANNEL", tmp_path.as_uri())
     opened, connect = [], runtime.conda_client
-    monkeypatch.setattr(runtime, "conda_client", lambda: opened.append(1) or connect())
+    monkeypatch.setattr(runtime, "conda_client", lambda cache: opened.append(1) or connect(cache))
     with Cache(tmp_path / "cache") as cache:
         solver = runtime.RuntimeSolver(cache)
         solver.expect(["3.9", "3.10", "3.11", "system", "latest"])

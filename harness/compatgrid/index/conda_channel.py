@@ -2,15 +2,22 @@
 
 import os
 import re
-from collections.abc import Coroutine
+import ssl
+import threading
+from collections.abc import Coroutine, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from compatgrid.base.cache import Cache
 from compatgrid.base.errors import HarnessError
+from compatgrid.index.config import read_index_config
 
 if TYPE_CHECKING:
     import rattler
 
 T = TypeVar("T")
+_changing_variable = threading.Lock()
 
 
 def channel() -> str:
@@ -18,6 +25,7 @@ def channel() -> str:
 
 
 def run_rattler(work: Coroutine[Any, Any, T], doing: str) -> T:
+    """Runs one of rattler's coroutines. Any failure but the solver's own becomes a HarnessError."""
     import asyncio
 
     from rattler.exceptions import SolverError
@@ -33,7 +41,36 @@ def run_rattler(work: Coroutine[Any, Any, T], doing: str) -> T:
         ) from None
 
 
-def conda_client() -> "rattler.Client":
+def conda_client(cache: Cache) -> "rattler.Client":
+    """Returns a client that trusts the CA bundle in pip's or uv's settings, as well as the usual certificates."""
     import rattler
 
-    return rattler.Client.default_client(timeout=900)
+    with _trusting(read_index_config().certificates, cache):
+        return rattler.Client.default_client(timeout=900)
+
+
+@contextmanager
+def _trusting(bundle: str | None, cache: Cache) -> Iterator[None]:
+    """Adds a CA bundle to SSL_CERT_FILE for the block. rattler takes one in no other way, as it makes a client.
+
+    The usual certificates stay, since a bundle for a private index need not vouch for conda-forge.
+    """
+    before = os.environ.get("SSL_CERT_FILE")
+    if not bundle or bundle == before or not os.path.isfile(bundle):
+        yield
+        return
+    from requests.utils import DEFAULT_CA_BUNDLE_PATH
+
+    usual = ssl.get_default_verify_paths().cafile or DEFAULT_CA_BUNDLE_PATH
+    joined = cache.scratch / "conda-certificates.pem"
+    with _changing_variable:
+        if not joined.exists():
+            joined.write_bytes(Path(usual).read_bytes() + b"\n" + Path(bundle).read_bytes())
+        os.putenv("SSL_CERT_FILE", joined)  # which leaves os.environ alone, since other threads read that
+        try:
+            yield
+        finally:
+            if before is None:
+                os.unsetenv("SSL_CERT_FILE")
+            else:
+                os.putenv("SSL_CERT_FILE", before)

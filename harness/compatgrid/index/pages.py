@@ -75,6 +75,7 @@ def _is_closed(body: bytes) -> bool:
 
 
 def _json_files(url: str, body: bytes) -> Iterator[File]:
+    # pypi_simple's `ProjectPage.from_json_data` takes six times as long: 0.36 s against 0.06 s for grpcio's page.
     for item in json.loads(body)["files"]:
         metadata = item.get("core-metadata", item.get("dist-info-metadata", item.get("data-dist-info-metadata")))
         yield File(

@@ -149,7 +149,7 @@ class CellRunner:
         self.catalog = self._resolver.catalog
 
     def _python_fetches(self, cells: Sequence[Cell]) -> list[Callable[[], None]]:
-        """A cell with no record will almost surely run, so its Python is fetched while resolving waits."""
+        """Returns work that fetches the Python of each cell with no record, since that will almost surely run."""
         if self._on_cluster:
             return []
         by_python = {}

@@ -190,7 +190,11 @@ def _of_pipenv(lock: Table) -> Iterator[ListedPackage]:
 
 
 def _of_uv(lock: Table, pythons: Pythons) -> Iterator[ListedPackage]:
-    """Walks uv's graph. Its markers are on the edges, so what is installed is what can be reached."""
+    """Walks uv's graph. Its markers are on the edges, so what is installed is what can be reached.
+
+    `uv export --all-extras` refuses a lock whose extras conflict, such as `cpu` and `gpu`. It is also experimental
+    without the project's pyproject.toml, which a pasted lock lacks.
+    """
     by_name: dict[str, list[Table]] = {}
     for package in lock["package"]:
         by_name.setdefault(canonicalize_name(package["name"]), []).append(package)

@@ -43,7 +43,7 @@ class CellResolver:
         self.catalog = IndexCatalog(store.index, self._runtimes, executor, self.lock)
 
     def expect(self, cells: Iterable[Cell]) -> None:
-        """A hint that these are about to be locked."""
+        """Takes a hint that these cells are about to be locked, so that their Pythons are solved together."""
         self._runtimes.expect(cell.python for cell in cells)
 
     def lock(self, cell: Cell, *, build: bool = True) -> Lock:

@@ -69,7 +69,7 @@ class RuntimeSolver:
         self._expected: list[str] = []
 
     def expect(self, pythons: Iterable[str]) -> None:
-        """These are solved with the first runtime that is, since reading the channel's index is most of a solve."""
+        """Has these Pythons solved along with the first, since reading the channel's index is most of a solve."""
         self._expected = [python for python in set(pythons) if is_version(split_python(python)[0])]
 
     def python(self, version: str, platform: Platform, *, past: bool, libraries: Sequence[str] = ()) -> Runtime:
@@ -222,7 +222,9 @@ class RuntimeSolver:
         import rattler
 
         with self._connecting:  # shared by the solves under way, and not kept: it maps the channel's whole index
-            gateway = self._gateway() or rattler.Gateway(self._cache.root / "repodata", client=conda_client())
+            gateway = self._gateway()
+            if not gateway:
+                gateway = rattler.Gateway(self._cache.root / "repodata", client=conda_client(self._cache))
             self._gateway = weakref.ref(gateway)
         return gateway
 

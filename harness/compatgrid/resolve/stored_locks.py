@@ -1,12 +1,16 @@
-"""Keeps the resolutions of requests about the past, which does not change."""
+"""Keeps the resolution of a request about the past for a day, as the index's pages are kept.
+
+It is not kept for longer, since a release may still be yanked or deleted, and a pinned one may gain a wheel.
+"""
 
 import json
+import time
 from dataclasses import replace
 from typing import Any
 
 from compatgrid.base.cache import Cache, touch
 from compatgrid.base.digests import digest, file_digest
-from compatgrid.index.client import Index
+from compatgrid.index.client import DAY, Index
 from compatgrid.index.http import local_path
 from compatgrid.model.lock import Artifact
 from compatgrid.model.releases import File
@@ -27,11 +31,13 @@ class StoredLock:
         self._is_settled = request.cutoff is not None and not request.indexes and not request.installed
 
     def load(self) -> Resolution | None:
-        """Returns the stored resolution, unless there is none, it is damaged, or a wheel that it built has gone."""
+        """Returns the stored resolution, unless there is none, it is old or damaged, or a wheel it built has gone."""
         if not self._is_settled:
             return None
         try:
             data = json.loads(self._cache.read("locks", self._key) or b"")
+            if not 0 <= time.time() - data["saved"] <= DAY:
+                return None
             packages = []
             for fields in data["packages"]:
                 package = self._direct.get(fields["name"])
@@ -46,7 +52,8 @@ class StoredLock:
 
     def save(self, resolution: Resolution) -> None:
         if self._is_settled:
-            self._cache.write("locks", self._key, json.dumps(resolution, default=vars).encode())
+            data = {"saved": time.time(), **vars(resolution)}
+            self._cache.write("locks", self._key, json.dumps(data, default=vars).encode())
 
     def forget(self) -> None:
         if self._is_settled and self._cache.read("locks", self._key):

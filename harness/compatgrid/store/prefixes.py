@@ -77,7 +77,7 @@ class Prefixes:
                 [self._cache.root / "conda"], validation_mode=rattler.ValidationMode.full()
             ),
             platform=rattler.Subdir(SUBDIRS[runtime.platform.machine]),
-            client=conda_client(),
+            client=conda_client(self._cache),
             alternative_target_prefix=path,
             show_progress=False,
         )
