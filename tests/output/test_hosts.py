@@ -4,8 +4,8 @@ import csv
 
 import pytest
 
-from compatgrid.results.folder import read_records
 from compatgrid.results.history import histories, read_histories
+from compatgrid.results.record_reader import read_records
 from compatgrid.results.thin import thin
 from tests.support.made import HOSTILE, project, record, store, unpacked
 

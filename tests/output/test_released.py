@@ -3,7 +3,8 @@
 import json
 from pathlib import Path
 
-from compatgrid.results.folder import read_records, to_line
+from compatgrid.results.folder import to_line
+from compatgrid.results.record_reader import read_records
 
 SAMPLE = Path(__file__).parents[1] / "results" / "released.jsonl"
 STORED = {data["id"]: data for data in map(json.loads, SAMPLE.read_text().splitlines())}

@@ -6,7 +6,8 @@ import pytest
 
 from compatgrid.base.errors import HarnessError, UsageError
 from compatgrid.model.record import Failure
-from compatgrid.results.folder import RunFile, read_records, to_line
+from compatgrid.results.folder import RunFile, to_line
+from compatgrid.results.record_reader import read_records
 from tests.support.made import HOSTILE, record, store
 
 

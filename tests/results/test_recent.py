@@ -1,7 +1,7 @@
 import random
 
-from compatgrid.results.folder import read_records
 from compatgrid.results.history import histories, read_histories
+from compatgrid.results.record_reader import read_records
 from tests.support.made import record, store
 
 

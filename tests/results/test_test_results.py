@@ -2,7 +2,7 @@ import json
 import random
 from dataclasses import replace
 
-from compatgrid.results.folder import read_records
+from compatgrid.results.record_reader import read_records
 from compatgrid.results.record_writer import RecordWriter
 from compatgrid.results.test_results import read_test_results
 from compatgrid.results.thin import thin

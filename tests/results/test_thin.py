@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from compatgrid.results.folder import RunFile, read_records, to_line
+from compatgrid.results.folder import RunFile, to_line
 from compatgrid.results.history import histories
+from compatgrid.results.record_reader import read_records
 from compatgrid.results.thin import thin
 from tests.support.made import record, store
 

@@ -75,14 +75,13 @@ def _find_cell(
 ) -> "tuple[list[History], Cell | None]":
     """The cell's whole history on each platform, and the cell as the matrix file has it now, if it does."""
     from compatgrid.output.selected import SelectedCells, defined_cells, with_todays_inputs
-    from compatgrid.results.folder import read_records
     from compatgrid.results.history import find_histories, histories
+    from compatgrid.results.record_reader import read_records
 
     # All records are read without their locks and logs, and then only this cell's are read again, whole.
     slim = viewing.read_histories(folder, partial=True)
     cell_id = find_histories(slim, given)[0].current.id
-    digits = cell_id.rpartition("-")[2].encode()
-    records = read_records(folder, lambda line: digits in line, partial=True)
+    records = read_records(folder, cells={cell_id}, partial=True)
     whole = find_histories(histories(records), cell_id)
 
     current = whole[0].current

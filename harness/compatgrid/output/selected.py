@@ -18,7 +18,8 @@ from compatgrid.output.grid_axes import place_order, resolved
 from compatgrid.output.measured_project import path_axes
 from compatgrid.output.public import without_bulk
 from compatgrid.results.definition import CurrentDefinitions
-from compatgrid.results.history import History, for_todays_inputs, histories, join_agreeing, records_of_cells
+from compatgrid.results.history import History, for_todays_inputs, histories, join_agreeing
+from compatgrid.results.record_reader import read_records
 from compatgrid.results.search_steps import is_search_step
 
 log = logging.getLogger(__name__)
@@ -106,7 +107,9 @@ def with_todays_inputs(
             stale.add(history.current.id)
     if not stale:
         return selected
-    records = records_of_cells(definitions.results, stale, slim)
+    records: dict[str, list[Record]] = {cell: [] for cell in stale}
+    for record in read_records(definitions.results, cells=stale):
+        records[record.id].append(slim(record))
     recorded = []
     for history, cell in selected.recorded:
         if history.current.id not in stale:

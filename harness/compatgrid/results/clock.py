@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import Protocol, TypeVar
 
 from pydantic import TypeAdapter
 
@@ -23,6 +24,20 @@ FOLDER = Path(DETAILS, "clock")
 TICK = timedelta(microseconds=1)
 DRIFT = timedelta(minutes=10)  # by which sound clocks may differ
 LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+class Dated(Protocol):
+    """A record, or a part of one that says when it was made."""
+
+    @property
+    def run(self) -> str: ...
+    @property
+    def time(self) -> str: ...
+    @property
+    def recorded(self) -> str: ...
+
+
+D = TypeVar("D", bound=Dated)
 
 
 @dataclass(frozen=True)
@@ -48,11 +63,15 @@ class RecordDates:
         for run, sighting in by_run.items():
             self._sightings.setdefault(run, []).append(sighting)
 
+    def is_sound(self, record: Dated) -> bool:
+        """Returns whether the record's dates count as they are written."""
+        return sortable(record.recorded) <= self._now and record.run not in self._sightings
+
     def correct(self, record: Record) -> Record:
-        """Returns the record with the dates by which it counts."""
-        dated = sortable(record.recorded)
-        if dated <= self._now and record.run not in self._sightings:
+        """Returns the record with the dates by which it counts, which are never later than those written."""
+        if self.is_sound(record):
             return record
+        dated = sortable(record.recorded)
         self._now = _as_text(datetime.now(UTC))  # another run may have recorded it a moment ago
         seen = [sighting.seen for sighting in self._sightings.get(record.run, ()) if dated <= sighting.dated]
         counted = min([dated, *seen])
@@ -84,7 +103,7 @@ class RecordDates:
         return True
 
 
-def age_order(record: Record) -> tuple[str, str, str]:
+def age_order(record: Dated) -> tuple[str, str, str]:
     """A key that sorts records from the oldest to the newest.
 
     The outcomes of one bundle are all recorded as of its packing, and differ in when they were measured.
@@ -92,7 +111,7 @@ def age_order(record: Record) -> tuple[str, str, str]:
     return sortable(record.recorded or record.time), record.time, record.run
 
 
-def newer(held: Record | None, record: Record) -> Record:
+def newer(held: D | None, record: D) -> D:
     """The newer of the two. The second wins a tie."""
     if held and age_order(held) > age_order(record):
         return held

@@ -2,28 +2,25 @@
 
 import errno
 import json
-import logging
 import os
 import secrets
 import threading
 import weakref
-from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+import msgspec
 from pydantic import TypeAdapter
 
 from compatgrid.base.errors import HarnessError, UsageError
-from compatgrid.base.text import plural
 from compatgrid.model.older_records import NEWEST_FIELD, StoredRecord
 from compatgrid.model.record import FORMAT_VERSION, Record, timestamp
 from compatgrid.results.clock import RecordDates
 
-log = logging.getLogger(__name__)
-
 LINE_START = b'{"version":%d,' % FORMAT_VERSION
 READ_BUFFER = 1 << 20  # lines are longer than the default
+_QUICK_READER = msgspec.json.Decoder(Record)
 
 
 class NewerFormat(UsageError):
@@ -31,7 +28,8 @@ class NewerFormat(UsageError):
 
 
 def new_run_name() -> str:
-    return f"{timestamp().replace('-', '').replace(':', '')}-{secrets.token_hex(3)}"
+    moment = timestamp().replace("-", "").replace(":", "")
+    return f"{moment}-{secrets.token_hex(3)}"
 
 
 def to_line(record: Record) -> str:
@@ -39,10 +37,10 @@ def to_line(record: Record) -> str:
 
 
 def from_line(line: bytes) -> Record | None:
-    """None if the line is torn or damaged. Raises NewerFormat."""
+    """Returns the line's record, or None if the line is torn or damaged. Raises NewerFormat."""
     if line.startswith(LINE_START) and NEWEST_FIELD in line:
-        with suppress(ValueError):
-            return _reader().validate_json(line)
+        with suppress(ValueError, RecursionError):
+            return _QUICK_READER.decode(line)
     # The slower way reads what the quick one does not: older records, other spacing, and text that is not Unicode.
     try:
         data = json.loads(line)
@@ -51,11 +49,6 @@ def from_line(line: bytes) -> Record | None:
         return _upgrading_reader().validate_python(data)
     except (ValueError, KeyError, TypeError, RecursionError):
         return None
-
-
-@cache
-def _reader() -> TypeAdapter[Record]:
-    return TypeAdapter(Record)
 
 
 @cache
@@ -98,43 +91,12 @@ class RunFile:
 
 
 def record_files(folder: Path) -> list[Path]:
-    return [folder] if folder.is_file() else sorted(path for path in folder.rglob("*.jsonl") if path.is_file())
+    """Returns the files of records under a folder. A file stands for itself."""
+    if folder.is_file():
+        return [folder]
+    return sorted(path for path in folder.rglob("*.jsonl") if path.is_file())
 
 
 def record_dates(folder: Path) -> RecordDates:
     """The corrections for the records under a folder, which may hold several results folders."""
     return RecordDates({folder, *(path.parent.parent for path in record_files(folder))})
-
-
-def read_records(
-    folder: Path, keep_line: Callable[[bytes], bool] = bool, *, partial: bool = False, dates: RecordDates | None = None
-) -> Iterator[Record]:
-    """The records under a folder, or in one run's file, in no set order. `keep_line` can skip lines unparsed.
-
-    Those of partial runs are no verdicts, and are left out unless `partial` asks for them too.
-    """
-    dates = dates or record_dates(folder)
-    for path in sorted(record_files(folder), key=lambda path: path.name, reverse=True):
-        with suppress(FileNotFoundError):  # thinned away since it was listed
-            for record in _read_file(path, keep_line):
-                if partial or not record.is_partial:
-                    yield dates.correct(record)
-
-
-def _read_file(path: Path, keep_line: Callable[[bytes], bool]) -> Iterator[Record]:
-    damaged = []
-    with path.open("rb", buffering=READ_BUFFER) as stream:
-        for number, line in enumerate(stream, 1):
-            if not keep_line(line):
-                continue
-            try:
-                record = from_line(line)
-            except NewerFormat as error:
-                raise NewerFormat(f"{path}:{number} {error}") from None
-            if record:
-                yield record
-            elif line.strip():
-                damaged.append(number)
-    if damaged:
-        others = f" with {plural(len(damaged) - 1, 'other line')}" if damaged[1:] else ""
-        log.warning("%s:%d is incomplete or damaged, and was skipped%s; run its cell again", path, damaged[0], others)

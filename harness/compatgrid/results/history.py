@@ -1,8 +1,7 @@
 """Picks from each cell's records the few that views show: its verdict, the one before, and its last pass."""
 
-import re
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
@@ -13,7 +12,7 @@ from compatgrid.model.record import Record
 from compatgrid.model.status import Status
 from compatgrid.results.causes import cause_of
 from compatgrid.results.clock import age_order, newer, sortable
-from compatgrid.results.folder import LINE_START, read_records
+from compatgrid.results.record_reader import RecordLabel, RecordReader
 
 
 class HistoryKey(NamedTuple):
@@ -24,15 +23,6 @@ class HistoryKey(NamedTuple):
     backend: str
     host_kind: str | None
     card: str | None
-
-
-# As `to_line` writes them. A quote within a string is escaped, so neither can match there; any other line is parsed.
-_CELL = re.compile(re.escape(LINE_START) + rb'"id":"([^"\\]*)"')
-_WHEN = re.compile(
-    rb'"recorded":"(?P<recorded>[^"\\]+)","seconds":[\d.e-]+,'
-    rb'"backend":"(?P<backend>[^"\\]*)","platform":"(?P<platform>[^"\\]*)",'
-    rb'(?:"host_kind":(?:null|"(?P<kind>[^"\\]*)"),)?"gpu":(?:null|\{"card":"(?P<card>[^"\\]+)")'
-)
 
 
 @dataclass(slots=True)
@@ -62,13 +52,13 @@ class History:
         else:
             self.previous = newer(self.previous, displaced)
 
-    def may_keep(self, recorded: str, *, passed: bool) -> bool:
-        """False if a record of that time is sure to be outdated."""
-
-        def could_replace(held: Record | None) -> bool:
-            return not held or sortable(recorded) >= sortable(held.recorded or held.time)
-
-        return could_replace(self.previous) or (passed and could_replace(self.last_pass))
+    def may_keep(self, label: RecordLabel) -> bool:
+        """Returns False if the record with this label is sure to be outdated."""
+        if not label.is_verdict:
+            return _may_replace(label, self.last_attempt) and _may_replace(label, self.previous)
+        if label.status is Status.PASS and _may_replace(label, self.last_pass):
+            return True
+        return _may_replace(label, self.previous)
 
     @property
     def current(self) -> Record:
@@ -97,53 +87,33 @@ class History:
         return found
 
 
+def _may_replace(label: RecordLabel, held: Record | None) -> bool:
+    return not held or sortable(label.recorded or label.time) >= sortable(held.recorded or held.time)
+
+
 def histories(records: Iterable[Record]) -> list[History]:
-    """One for each cell and platform, or one for each kind of host and model of card where their results differ."""
-    return _join_hosts(_collect(records, {}))
+    """Returns one for each cell and platform, or one for each kind of host and model of card whose results differ."""
+    found: dict[HistoryKey, History] = defaultdict(History)
+    for record in records:
+        found[history_key(record)].add(record)
+    return _join_hosts(found)
 
 
 def read_histories(
     folder: Path, slim: Callable[[Record], Record] = lambda record: record, *, partial: bool = False
 ) -> list[History]:
-    """The same as `histories(map(slim, read_records(folder)))`, but it does not parse lines that are outdated."""
-    found: dict[HistoryKey, History] = {}
-
-    def may_count(line: bytes) -> bool:
-        glimpse = _glimpse(line)
-        if not glimpse:
-            return True
-        key, recorded = glimpse
-        return key not in found or found[key].may_keep(recorded, passed=b'"status":"pass"' in line)
-
-    records = read_records(folder, may_count, partial=partial)
-    return _join_hosts(_collect(map(slim, records), found))
-
-
-def _glimpse(line: bytes) -> tuple[HistoryKey, str] | None:
-    """A line's history and its date, without parsing it. None if only parsing can tell."""
-    cell = _CELL.match(line)
-    when = _WHEN.search(line)
-    if not (cell and when):
-        return None
-    said = {name: text.decode("latin-1") for name, text in when.groupdict().items() if text is not None}
-    if "card" in said and re.search(b'"status":"(error|skipped)"', line):
-        return None  # an error belongs to no card, whichever one it names
-    key = HistoryKey(cell[1].decode("latin-1"), said["platform"], said["backend"], said.get("kind"), said.get("card"))
-    return key, said["recorded"]
-
-
-def records_of_cells(folder: Path, ids: Container[str], slim: Callable[[Record], Record]) -> dict[str, list[Record]]:
-    """All the records of these cells, by id."""
-
-    def may_count(line: bytes) -> bool:
-        cell = _CELL.match(line)
-        return not cell or cell[1].decode("latin-1") in ids
-
-    found = defaultdict(list)
-    for record in read_records(folder, may_count):
-        if record.id in ids:
-            found[record.id].append(slim(record))
-    return found
+    """Returns the same as `histories(map(slim, read_records(folder)))`, without parsing the outdated lines."""
+    found: dict[HistoryKey, History] = defaultdict(History)
+    reader = RecordReader(folder, partial=partial)
+    for line in reader.lines():
+        label = line.label()
+        history = found.get(history_key(label)) if label else None
+        if label and history and not history.may_keep(label):
+            continue
+        record = reader.parse(line)
+        if record:
+            found[history_key(record)].add(slim(record))
+    return _join_hosts(found)
 
 
 def find_histories(found: Sequence[History], wanted: str) -> list[History]:
@@ -197,14 +167,8 @@ def _system_of(record: Record) -> tuple[object, ...]:
     return record.python, record.image, record.software, record.gpu
 
 
-def history_key(record: Record) -> HistoryKey:
+def history_key(record: Record | RecordLabel) -> HistoryKey:
     return HistoryKey(record.id, record.platform, record.backend, record.host_kind, record.card)
-
-
-def _collect(records: Iterable[Record], found: dict[HistoryKey, History]) -> dict[HistoryKey, History]:
-    for record in records:
-        found.setdefault(history_key(record), History()).add(record)
-    return found
 
 
 def _join_hosts(found: dict[HistoryKey, History]) -> list[History]:

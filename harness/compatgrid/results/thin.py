@@ -16,13 +16,12 @@ from pathlib import Path
 from compatgrid.base.digests import digest
 from compatgrid.model.record import Record, timestamp
 from compatgrid.results.clock import RecordDates, sortable
+from compatgrid.results.distinct_records import INCIDENTAL
 from compatgrid.results.folder import LINE_START, READ_BUFFER, NewerFormat, from_line, record_dates
 from compatgrid.results.incomplete_runs import forget_removed_runs, mark_thinned
 from compatgrid.results.test_results import FOLDER, unused_test_results
 
 RUNS_KEPT = 2  # `diff` compares a cell's last two
-# The fields in which one run of a cell differs from the next, though nothing has changed.
-INCIDENTAL = ("run", "time", "recorded", "not_before", "seconds", "cached", "kept", "log")
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

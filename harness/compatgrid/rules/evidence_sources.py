@@ -19,7 +19,7 @@ from compatgrid.model.settings import listed
 from compatgrid.model.status import Status
 from compatgrid.results.counted_records import stale_records
 from compatgrid.results.definition import CurrentDefinitions, definition_of
-from compatgrid.results.folder import read_records
+from compatgrid.results.distinct_records import read_distinct_records
 from compatgrid.rules.known_rules import KnownRule, read_published_rule
 from compatgrid.rules.seen_versions import pinned_names
 
@@ -53,7 +53,7 @@ class Evidence:
 
 def local_evidence(folder: Path, matrix: Matrix | None, *, optional: bool = False) -> Evidence:
     """Reads the results folder, without the records of a scenario that the matrix file now defines differently."""
-    records = [_light(record) for record in read_records(folder)] if folder.exists() else []
+    records = read_distinct_records(folder) if folder.exists() else []
     if not records and not optional:
         raise UsageError(
             f"nothing is recorded in {folder}; run `compatgrid run` first, or name another folder with --results"

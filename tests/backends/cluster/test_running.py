@@ -12,7 +12,7 @@ from distributed import Client, Security
 
 from compatgrid.backends.cluster.parcels import PIECE_BYTES
 from compatgrid.incell.kept import LOG
-from compatgrid.results.folder import read_records
+from compatgrid.results.record_reader import read_records
 from tests.backends.cards.conftest import driver, libraries  # noqa: F401
 from tests.backends.cards.machine import A100, T4, WORK, Machine
 from tests.support.index import source_tree

@@ -6,7 +6,7 @@ from compatgrid.base.errors import UsageError
 from compatgrid.commands.bisect.one_test import find_test, verdict_on
 from compatgrid.model.record import Failure, Record
 from compatgrid.model.status import Status
-from compatgrid.results.folder import read_records
+from compatgrid.results.record_reader import read_records
 from compatgrid.results.suite_runs import suite_of
 from tests.support.scripts import write_matrix
 from tests.support.waiting import recorded

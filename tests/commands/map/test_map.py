@@ -1,6 +1,6 @@
 """`map`, through the real command."""
 
-from compatgrid.results.folder import read_records
+from compatgrid.results.record_reader import read_records
 
 SCRIPT = """
 import os, a, b

@@ -24,9 +24,9 @@ from compatgrid.model.record import Record
 from compatgrid.model.settings import Settings, read_as_of
 from compatgrid.model.status import Status
 from compatgrid.project.freeze import Listing, read_listing
-from compatgrid.results.folder import read_records
 from compatgrid.results.history import History, find_histories, read_histories
 from compatgrid.results.recipes import cell_of
+from compatgrid.results.record_reader import read_records
 from compatgrid.results.suite_runs import TestResults
 from compatgrid.results.test_results import read_test_results
 
@@ -154,9 +154,8 @@ def _test_to_follow(
 
 def _recorded_suites(current: Record, results: Path) -> list[Record]:
     """The records of the same cell on the same kind of host that have test results, newest first."""
-    digits = current.id.rpartition("-")[2].encode()
     suites = []
-    for record in read_records(results, lambda line: digits in line):
+    for record in read_records(results, cells={current.id}):
         is_same = (record.id, record.platform, record.card) == (current.id, current.platform, current.card)
         if is_same and record.ran_like(current) and record.test_results:
             suites.append(record)

@@ -135,8 +135,9 @@ def _render(diff: "Diff", cells: "CellChange | None", form: Format, output: Path
 def _side(given: str, folder: Path) -> "list[History] | Record":
     """The cells of a folder or a run, or one cell's newest verdict."""
     from compatgrid.output.public import without_bulk
-    from compatgrid.results.folder import read_records, record_files
+    from compatgrid.results.folder import record_files
     from compatgrid.results.history import find_histories, histories
+    from compatgrid.results.record_reader import read_records
 
     if given and Path(given).exists():
         if Path(given).is_file():
