@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import subprocess
@@ -7,10 +8,13 @@ from pathlib import Path
 import docker
 import pytest
 from hypothesis import settings
+from typer.testing import CliRunner
 
+from compatgrid.base.errors import CompatgridError
+from compatgrid.cli import build_app
 from compatgrid.model.settings import DEFAULT_BASE_IMAGE
 from tests.support.caches import seed
-from tests.support.cli import Cli
+from tests.support.cli import Cli, Result
 from tests.support.index import LocalIndex
 
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each process that a test starts would compile its imports anew
@@ -70,6 +74,26 @@ def index():
 def cli(tmp_path, shared_cache, index):
     (tmp_path / "project").mkdir()
     return Cli(tmp_path / "project", shared_cache, index.url)
+
+
+@pytest.fixture
+def view(tmp_path, monkeypatch):
+    """Runs a command in tmp_path, and in this process, which saves starting one."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "120")
+    monkeypatch.delenv("FORCE_COLOR", raising=False)
+    app = build_app()
+
+    def run(*arguments):
+        try:
+            result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+        except CompatgridError as error:
+            return Result(error.exit_code, "", str(error))
+        finally:
+            gc.enable()
+        return Result(result.exit_code, result.stdout, result.stderr)
+
+    return run
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from compatgrid.base.text import printable
-from compatgrid.output.json_report import cells_json
+from compatgrid.output.json_report import CellsJson
 from tests.support.made import HOSTILE, hostile_records, project, record, store, tables, unpacked
 
 FORMATS = ("terminal", "markdown", "html", "json", "csv", "junit", "badge", "summary")
@@ -44,7 +44,7 @@ def every_status(tmp_path):
 def test_json_follows_its_schema_which_names_every_field(view, every_status):
     jsonschema.Draft202012Validator.check_schema(SCHEMA)
     described = {*SCHEMA["$defs"]["cell"]["properties"], *SCHEMA["$defs"]["place"]["properties"]}
-    for data in (view("report", "--format", "json").json, json.loads(json.dumps(cells_json(every_status)))):
+    for data in (view("report", "--format", "json").json, json.loads(CellsJson(cells=every_status).to_text())):
         jsonschema.validate(data, SCHEMA)
         assert set(data["cells"][0]) <= described
         assert [cell["id"] for cell in data["cells"]] == [one.id for one in every_status]
@@ -119,14 +119,28 @@ def test_no_format_holds_a_control_character_or_a_workflow_command(view, hostile
     assert not re.search(r"[\x00-\x08\x0b-\x1f]|^\s*::|##\w*\[", result.out, re.MULTILINE)
 
 
-def test_text_stays_text_in_data_formats(view, hostile):
+def test_text_stays_text_in_json(view, hostile):
     assert {cell["axes"]["env.X"] for cell in view("report", "--json").cells} == set(HOSTILE)
+
+
+def test_text_stays_text_in_the_json_of_a_diff(view, hostile):
+    assert {change["scenario"] for change in view("diff", "--json").json["regressions"]} == {"demo", *HOSTILE}
+
+
+def test_text_makes_no_row_and_no_formula_in_csv(view, hostile):
     rows = list(csv.reader(io.StringIO(view("report", "--format", "csv").out)))
     assert len(rows) == 1 + 2 * len(HOSTILE)
     assert not [field for row in rows for field in row if field.startswith(("=", "+", "-", "@"))]
+
+
+def test_text_stays_text_in_junit(view, hostile):
     suites = ElementTree.fromstring(view("report", "--format", "junit").out)
     assert {suite.get("name") for suite in suites} == {"demo", *map(printable, HOSTILE)}
-    assert HOSTILE[0] in ElementTree.fromstring(view("report", "--format", "badge", "--title", HOSTILE[0]).out)[0].text
+
+
+def test_a_title_stays_text_in_a_badge(view, hostile):
+    svg = ElementTree.fromstring(view("report", "--format", "badge", "--title", HOSTILE[0]).out)
+    assert HOSTILE[0] in svg[0].text
 
 
 @pytest.mark.parametrize(

@@ -26,20 +26,40 @@ def counts(view, *sides):
     return {kind: n for kind, n in view("diff", *sides, "--json").json["counts"].items() if n}
 
 
-def test_cards_that_differ_each_keep_their_verdict(view, tmp_path):
-    failed = on("H100", "fail", 1)
-    project(tmp_path, [failed, *(on("T4", "pass", night) for night in (2, 3, 4)), on(None, "skipped", 5)])
-    assert thin(tmp_path / "results")[0] == 1
-    assert shown(view) == [("H100", "fail"), ("T4", "pass")]
-    assert counts(view) == {"new": 1, "unchanged": 1}
-    assert counts(view, "night-01", "night-04") == {"new": 1, "gone": 1}
-    for form in ("terminal", "markdown", "csv", "junit", "html"):
+class TestCardsThatDiffer:
+    FAILED = on("H100", "fail", 1)
+
+    @pytest.fixture(autouse=True)
+    def records(self, tmp_path):
+        project(tmp_path, [self.FAILED, *(on("T4", "pass", night) for night in (2, 3, 4)), on(None, "skipped", 5)])
+
+    def test_each_keep_their_verdict(self, view):
+        assert shown(view) == [("H100", "fail"), ("T4", "pass")]
+
+    def test_keep_it_in_a_pruned_folder(self, view, tmp_path):
+        assert thin(tmp_path / "results")[0] == 1
+        assert shown(view) == [("H100", "fail"), ("T4", "pass")]
+
+    def test_are_not_compared_with_each_other(self, view):
+        assert counts(view) == {"new": 1, "unchanged": 1}
+
+    def test_are_not_compared_between_two_runs(self, view):
+        assert counts(view, "night-01", "night-04") == {"new": 1, "gone": 1}
+
+    @pytest.mark.parametrize("form", ["terminal", "markdown", "csv", "junit", "html"])
+    def test_are_both_named_and_recommend_nothing(self, view, form):
         text = view("report", "--format", form).out
-        assert "H100" in text and "T4" in text and "pip install" not in text
-    details = unpacked(text)
-    assert f"{failed.id}@H100" in details and f"{failed.id}@T4" in details
-    assert "On linux-64, H100 it is fail" in view("show", failed.id).err
-    assert view("report", "--since", "2026-01-04").code == 0
+        assert [part for part in ("H100", "T4", "pip install") if part in text] == ["H100", "T4"]
+
+    @pytest.mark.parametrize("card", ["H100", "T4"])
+    def test_each_have_a_link_on_the_page(self, view, card):
+        assert f"{self.FAILED.id}@{card}" in unpacked(view("report", "--format", "html").out)
+
+    def test_are_both_told_by_show(self, view):
+        assert "On linux-64, H100 it is fail" in view("show", self.FAILED.id).err
+
+    def test_need_only_one_fresh_record(self, view):
+        assert view("report", "--since", "2026-01-04").code == 0
 
 
 def test_cards_that_agree_are_one_cell_and_hide_no_regression(view, tmp_path):
@@ -128,16 +148,39 @@ def test_a_diff_names_what_changed_about_the_host(view, tmp_path, old, new, said
     assert "The {name} changed: {old} → {new}.".format(**change) == said
 
 
-def test_every_view_shows_the_notes_of_a_pass_as_text(view, tmp_path):
-    notes = ("Built from source at https://me:hunter2@example.test/x", *HOSTILE)
-    made = record(fields={"notes": notes, "tests": {"passed": 1461, "failed": 0}, "host": "node7"})
-    project(tmp_path, [made])
-    forms = ("terminal", "markdown", "summary", "json", "csv", "junit", "html")
-    texts = {form: view("report", "--format", form).out for form in forms}
-    texts |= {"compact": view("report", "--compact").out, "show": view("show", made.id).out}
-    for form, text in (texts | {"panel": unpacked(texts["html"])}).items():
-        assert "Built from source" in text and "hunter2" not in text and "\x1b" not in text, form
-    assert "<img src=x" not in texts["html"] + texts["junit"]
-    assert next(csv.reader(texts["csv"].splitlines()))[-8:-4] == ["installed", "notes", "card", "host"]
-    for text in (texts["show"], unpacked(texts["html"])):
-        assert "1,461 passed, 0 failed" in text and "node7" in text
+class TestAPassWithNotes:
+    @pytest.fixture
+    def text_of(self, view, tmp_path):
+        notes = ("Built from source at https://me:hunter2@example.test/x", *HOSTILE)
+        made = record(fields={"notes": notes, "tests": {"passed": 1461, "failed": 0}, "host": "node7"})
+        project(tmp_path, [made])
+
+        def text_of(form):
+            if form == "show":
+                return view("show", made.id).out
+            if form == "compact":
+                return view("report", "--compact").out
+            if form == "panel":
+                return unpacked(text_of("html"))
+            return view("report", "--format", form).out
+
+        return text_of
+
+    @pytest.mark.parametrize(
+        "form", ["terminal", "markdown", "summary", "json", "csv", "junit", "html", "compact", "show", "panel"]
+    )
+    def test_shows_them_with_no_secret_or_escape(self, text_of, form):
+        text = text_of(form)
+        assert [part for part in ("Built from source", "hunter2", "\x1b") if part in text] == ["Built from source"]
+
+    @pytest.mark.parametrize("form", ["html", "junit"])
+    def test_makes_no_markup_of_them(self, text_of, form):
+        assert "<img src=x" not in text_of(form)
+
+    def test_has_them_beside_its_host_in_csv(self, text_of):
+        assert next(csv.reader(text_of("csv").splitlines()))[-8:-4] == ["installed", "notes", "card", "host"]
+
+    @pytest.mark.parametrize("form", ["show", "panel"])
+    @pytest.mark.parametrize("part", ["1,461 passed, 0 failed", "node7"])
+    def test_has_its_counts_and_host_among_its_details(self, text_of, form, part):
+        assert part in text_of(form)

@@ -18,14 +18,33 @@ def results(tmp_path):
     return project(tmp_path, RECORDS, {"demo": {"matrix": {"lib": [1, 2], "dep": [1, 2]}}}, KNOWN)
 
 
-def test_the_page_has_what_works_the_grid_and_the_known_issues(view):
-    text = view("report", "--format", "markdown").out
-    [grid] = tables(text)
-    assert text.startswith("# Compatibility of lib and dep\n") and "1 known. *Known* (⚠️) means broken" in text
-    assert "Python 3.11:\n\n```sh\npip install lib==2 dep==1\n```\n\nThey passed demo." in text
-    assert grid == [["lib", "dep 1", "dep 2"], ["1", "✅ pass", "✅ pass"], ["2", "✅ pass", "⚠️ abi"]]
-    assert ERROR in text and "<https://example.test/1>" in text and "Use \\*lib\\* \\<2" in text
-    assert "lib>=2" in text and "dep>=2" in text
+@pytest.fixture
+def page(view):
+    return view("report", "--format", "markdown").out
+
+
+def test_the_title_names_the_packages(page):
+    assert page.startswith("# Compatibility of lib and dep\n")
+
+
+def test_the_grid_has_a_known_issue_by_its_name(page):
+    assert tables(page) == [[["lib", "dep 1", "dep 2"], ["1", "✅ pass", "✅ pass"], ["2", "✅ pass", "⚠️ abi"]]]
+
+
+PARTS = {
+    "tally": "1 known. *Known* (⚠️) means broken",
+    "what works": "Python 3.11:\n\n```sh\npip install lib==2 dep==1\n```\n\nThey passed demo.",
+    "error": ERROR,
+    "link": "<https://example.test/1>",
+    "workaround": "Use \\*lib\\* \\<2",
+    "rule on lib": "lib>=2",
+    "rule on dep": "dep>=2",
+}
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_the_page_has(page, part):
+    assert PARTS[part] in page
 
 
 def test_the_same_verdicts_give_the_same_page_however_they_are_filed(view, results):
@@ -37,29 +56,53 @@ def test_the_same_verdicts_give_the_same_page_however_they_are_filed(view, resul
     assert " ago" not in before
 
 
-def test_check_tells_a_stale_file_and_writes_nothing(view, results, tmp_path):
+def test_check_tells_a_missing_file_and_writes_nothing(view, tmp_path):
     assert view("report", "-o", "docs/grid.md", "--check").code == 1
     assert not (tmp_path / "docs").exists()
-    assert view("report", "-o", "docs/grid.md").code == view("report", "-o", "docs/grid.md", "--check").code == 0
+
+
+def test_check_accepts_a_current_file(view):
+    view("report", "-o", "docs/grid.md")
+    assert view("report", "-o", "docs/grid.md", "--check").code == 0
+
+
+def test_check_tells_a_file_that_a_run_has_outdated(view, results):
+    view("report", "-o", "docs/grid.md")
     store(results, [record("fail", lib="1", dep="1", night=2)])
     result = view("report", "-o", "docs/grid.md", "--check")
-    assert result.code == 1 and "docs/grid.md is out of date" in result.err
+    assert result.code == 1
+    assert "docs/grid.md is out of date" in result.err
 
 
 @pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
 @pytest.mark.parametrize("flags", [(), ("--compact",)])
-def test_only_the_marked_section_is_replaced(view, tmp_path, newline, flags):
-    example = b"```\n<!-- compatgrid:start -->\n```\n"
-    before = (b"# Caf\xe9\n" + example + b"## Versions\n<!-- compatgrid:start -->\n").replace(b"\n", newline)
-    after = b"<!-- compatgrid:end -->" + newline + b"The end"
-    readme = tmp_path / "README.md"
-    readme.write_bytes(before + b"old" + newline + after)
-    view("report", "-o", readme, *flags)
-    once = readme.read_bytes()
-    assert once.startswith(before) and once.endswith(after) and b"\nold" not in once and b"dep 2" in once
-    assert once.count(b"\n") == once.count(newline)
-    assert (b"\n### Known issues" in once) != bool(flags)
-    assert view("report", "-o", readme, *flags, "--check").code == 0
+class TestAMarkedSection:
+    BEFORE = b"# Caf\xe9\n```\n<!-- compatgrid:start -->\n```\n## Versions\n<!-- compatgrid:start -->\n"
+    AFTER = b"<!-- compatgrid:end -->\nThe end"
+
+    @pytest.fixture
+    def filled(self, view, tmp_path, newline, flags):
+        readme = tmp_path / "README.md"
+        readme.write_bytes((self.BEFORE + b"old\n" + self.AFTER).replace(b"\n", newline))
+        view("report", "-o", readme, *flags)
+        return readme.read_bytes()
+
+    def test_is_replaced(self, filled):
+        assert b"\nold" not in filled
+        assert b"dep 2" in filled
+
+    def test_is_all_that_changes(self, filled, newline):
+        assert filled.startswith(self.BEFORE.replace(b"\n", newline))
+        assert filled.endswith(self.AFTER.replace(b"\n", newline))
+
+    def test_has_the_files_line_endings(self, filled, newline):
+        assert filled.count(b"\n") == filled.count(newline)
+
+    def test_has_its_headings_under_the_one_before_it_unless_it_is_compact(self, filled, flags):
+        assert (b"\n### Known issues" in filled) != bool(flags)
+
+    def test_is_then_current(self, view, filled, flags):
+        assert view("report", "-o", "README.md", *flags, "--check").code == 0
 
 
 def test_sections_may_have_names(view, tmp_path):

@@ -14,6 +14,7 @@ from compatgrid.output import page as page_module
 from tests.support.made import HOSTILE, hostile_records, own, project, record, store, suite, unpacked
 
 ERROR = "RuntimeError: received an invalid capsule at 0x1"
+PIP = "pip install torch==1.10.0 numpy==1.22.0 thinc==8.1.0"
 KNOWN = {
     "capsule": {"match": "invalid capsule", "link": "https://example.test/1", "workaround": "Upgrade torch."},
     "unseen": {"match": "never raised", "link": "javascript:alert(1)"},
@@ -122,18 +123,27 @@ class TestInChromium:
         page.one(".tests .fail").click()
         assert all(text in page.one("dialog").text for text in ("m::test_many[2999]", "ValueError: boom", "lib 2"))
 
-    def test_it_leads_with_what_works_and_what_changed_and_fetches_nothing(self, page):
-        works, _, changes = page.all("main > section")[:3]
+    def test_it_leads_with_what_works(self, page):
+        works = page.one("main > section").text
+        assert PIP in works
+        assert "cupy" not in works
+
+    def test_what_changed_follows_the_grids(self, page):
+        changes = page.all("main > section")[2].text
+        assert all(text in changes for text in ("1 regression", "dep 1.0 → 2.0", f"compatgrid bisect {BROKEN.id}"))
+
+    def test_the_top_counts_regressions_and_explains_its_words(self, page):
         assert "1 regression" in page.one("nav").text
         assert all(text in page.one("header").text for text in ("Known means broken", "Probe means run without"))
-        line = "pip install torch==1.10.0 numpy==1.22.0 thinc==8.1.0"
-        assert line in works.text and "cupy" not in works.text
-        assert all(text in changes.text for text in ("1 regression", "dep 1.0 → 2.0", f"compatgrid bisect {BROKEN.id}"))
+
+    def test_it_fetches_nothing(self, page):
         assert page.browser.execute_script("return performance.getEntriesByType('resource')") == []
+
+    def test_the_line_can_be_copied(self, page):
         page.one("#works .copy").click()
         page.wait(lambda: page.one("#announcer").get_attribute("textContent") == "Copied")
         page.one("#traceback").send_keys(Keys.CONTROL, "v")
-        assert page.one("#traceback").get_attribute("value") == line
+        assert page.one("#traceback").get_attribute("value") == PIP
 
     @pytest.mark.parametrize(("width", "height"), [(1280, 650), (375, 667)])
     def test_a_row_of_a_grid_is_on_the_first_screen(self, page, width, height):

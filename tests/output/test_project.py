@@ -6,8 +6,9 @@ import pytest
 
 from compatgrid.output.dependencies import DependencyTable, tables_of
 from compatgrid.output.entries import ReportCell
+from compatgrid.output.grid_overview import cells_overview
 from compatgrid.output.screen import Screen
-from compatgrid.output.terminal import terminal_grid
+from compatgrid.output.terminal_renderer import to_terminal
 from compatgrid.output.working import working_sets
 from tests.support.made import HOSTILE, own, project, record, store, suite, tables
 
@@ -27,21 +28,33 @@ def ends(*records):
     return {row.name: (str(row.oldest), str(row.newest), row.exceptions) for row in table.rows}
 
 
-def test_the_heading_is_what_was_measured(view, tmp_path):
-    (tmp_path / "pyproject.toml").write_text('[project]\nname = "renamed"\nversion = "9"')
-    store(tmp_path / "results", [own("3.9", fields=at(COMMIT))])
-    text = view("report", "--format", "markdown").out
-    assert text.startswith(
-        "# Compatibility of mine 1.0\n\n1 cell, measured on 2026-01-01 at commit 3f9a1c2e5b: 1 pass."
-    )
-    assert "with mine 1.0 at commit 3f9a1c2e5b" in view("report", "--format", "markdown", "--title", "Ours").out
-    assert view("report").out.startswith("mine 1.0 at commit 3f9a1c2e5b\n")
+class TestTheHeading:
+    @pytest.fixture(autouse=True)
+    def measured(self, tmp_path):
+        (tmp_path / "pyproject.toml").write_text('[project]\nname = "renamed"\nversion = "9"')
+        store(tmp_path / "results", [own("3.9", fields=at(COMMIT))])
 
-    later = at("b" * 40 + "-dirty") | {"recorded": "2026-01-02T06:00:00Z"}
-    store(tmp_path / "results", [own("3.10", version="1.1", fields=later)])
-    page = view("report", "--format", "html").out
-    assert "<h1>Compatibility of mine 1.1</h1>" in page
-    assert "1 cell of mine 1.0 at commit 3f9a1c2e5b; 1 cell of mine 1.1 at commit bbbbbbbbbb with uncommitted" in page
+    @pytest.fixture
+    def edited(self, tmp_path):
+        later = at("b" * 40 + "-dirty") | {"recorded": "2026-01-02T06:00:00Z"}
+        store(tmp_path / "results", [own("3.10", version="1.1", fields=later)])
+
+    def test_is_what_was_measured_and_not_todays_checkout(self, view):
+        opening = "# Compatibility of mine 1.0\n\n1 cell, measured on 2026-01-01 at commit 3f9a1c2e5b: 1 pass."
+        assert view("report", "--format", "markdown").out.startswith(opening)
+
+    def test_leaves_the_project_to_the_first_line_if_a_title_is_given(self, view):
+        assert "with mine 1.0 at commit 3f9a1c2e5b" in view("report", "--format", "markdown", "--title", "Ours").out
+
+    def test_is_in_a_terminal_too(self, view):
+        assert view("report").out.startswith("mine 1.0 at commit 3f9a1c2e5b\n")
+
+    def test_names_the_newest_code(self, view, edited):
+        assert "<h1>Compatibility of mine 1.1</h1>" in view("report", "--format", "html").out
+
+    def test_is_followed_by_a_warning_if_the_cells_had_different_code(self, view, edited):
+        warning = "1 cell of mine 1.0 at commit 3f9a1c2e5b; 1 cell of mine 1.1 at commit bbbbbbbbbb with uncommitted"
+        assert warning in view("report", "--format", "html").out
 
 
 @pytest.mark.parametrize(
@@ -165,7 +178,8 @@ def test_a_package_on_every_python_stays_one_grid_whatever_its_tests_need():
 @pytest.mark.parametrize("width", [20, 60, 120])
 def test_the_table_fits_a_terminal(width):
     records = [*(own(f"3.{n}") for n in range(9, 16)), own("3.9", "fail", lib="1.0"), own("3.9", lib="2.0")]
-    text = terminal_grid(records, [], Screen(width=width, colour=False))
+    overview = cells_overview([ReportCell(record=one) for one in records], [])
+    text = to_terminal(overview, Screen(width=width, colour=False))
     assert max(map(len, text.splitlines())) <= width
     assert text.count("✓") == 8 and "✗ 1.0: fail" in text
 

@@ -177,26 +177,49 @@ def test_the_files_of_a_script_with_no_matrix_file_count_too(stale):
     assert stale() == [True]
 
 
-def test_every_view_marks_it_and_no_exit_code_changes(view, stale):
-    define(SCRIPT)
-    cell = measure()
-    assert "pip install" in view("report", "--format", "markdown").out
-    Path("s.py").write_text("2")
-    texts = {
-        form: view("report", "--format", form).out for form in ("terminal", "markdown", "summary", "junit", "html")
-    }
-    assert all("pass (stale)" in text and "pip install" not in text for text in texts.values())
-    assert '"edited":"script"' in unpacked(texts["html"])
-    assert next(csv.DictReader(view("report", "--format", "csv").out.splitlines()))["stale"] == "true"
-    assert "0 pass, 1 not measured" in view("report", "--format", "badge").out
-    assert "stale" in view("show", cell.id).out and view("show", cell.id, "--json").json["stale"]
-    assert view("report", "--since", "2026-01-01").code == 0
+class TestAStalePass:
+    @pytest.fixture(autouse=True)
+    def cell(self, stale):
+        define(SCRIPT)
+        cell = measure()
+        Path("s.py").write_text("2")
+        return cell
 
-    measure("fail", night=2)
-    Path("s.py").write_text("3")
-    diff = view("diff", "--json")
-    assert (diff.code, diff.json["regressions"][0]["scenario_changed"]) == (1, ["script"])
-    for form in ("terminal", "markdown"):
+    @pytest.mark.parametrize("form", ["terminal", "markdown", "summary", "junit", "html"])
+    def test_is_marked(self, view, form):
+        assert "pass (stale)" in view("report", "--format", form).out
+
+    @pytest.mark.parametrize("form", ["markdown", "summary", "html"])
+    def test_is_recommended_only_once_the_edit_is_undone(self, view, form):
+        assert "pip install" not in view("report", "--format", form).out
+        Path("s.py").write_text("1")
+        assert "pip install" in view("report", "--format", form).out
+
+    def test_names_what_was_edited_on_the_page(self, view):
+        assert '"edited":"script"' in unpacked(view("report", "--format", "html").out)
+
+    def test_is_marked_in_csv(self, view):
+        assert next(csv.DictReader(view("report", "--format", "csv").out.splitlines()))["stale"] == "true"
+
+    def test_is_not_measured_on_a_badge(self, view):
+        assert "0 pass, 1 not measured" in view("report", "--format", "badge").out
+
+    def test_is_marked_by_show(self, view, cell):
+        assert "stale" in view("show", cell.id).out
+        assert view("show", cell.id, "--json").json["stale"]
+
+    def test_changes_no_exit_code(self, view):
+        assert view("report", "--since", "2026-01-01").code == 0
+
+    def test_that_then_fails_is_a_regression_by_the_edit(self, view):
+        measure("fail", night=2)
+        Path("s.py").write_text("3")
+        diff = view("diff", "--json")
+        assert (diff.code, diff.json["regressions"][0]["scenario_changed"]) == (1, ["script"])
+
+    @pytest.mark.parametrize("form", ["terminal", "markdown"])
+    def test_that_then_fails_has_the_edit_named(self, view, form):
+        measure("fail", night=2)
         assert "The scenario changed (script)." in view("diff", "--format", form).out
 
 

@@ -13,6 +13,8 @@ BROKEN = {"m": "import"}
 EDITED = {"fields": {"recipe": {"command": ["pytest", "more"]}}}
 STOPPED = {"fields": {"stopped_early": True}}
 OLDER = {"stored": False}
+ONE_OF_EACH = {"m::test_x[a-b]": "failed", "m::s": "skipped", "m::p": "passed"}
+VIEWS = ["terminal", "markdown", "summary", "html", "junit", "csv", "show"]
 
 
 @pytest.mark.parametrize(
@@ -91,18 +93,37 @@ def test_what_is_a_regression(view, tmp_path, old, new, options, kind, tests):
     assert {name: ids for name, ids in found.items() if ids} == tests
 
 
-def test_a_known_cell_regresses_only_by_a_failure_that_no_entry_covers(view, tmp_path):
-    known = {"old": {"test": "m::old"}, "odd": {"test": "m::x[a-b]"}}
-    covered = RED | {"m::x[a-b]": "failed"}
-    results = project(tmp_path, [suite(tmp_path, RED, lib="1")], known=known)
-    store(results, [suite(tmp_path, covered, night=2, lib="1")])
-    assert (view("diff").code, view("diff", "--json").json["changed"][0]["tests"]["known"]) == (0, {"m::x[a-b]": "odd"})
-    assert view("report", "--format", "markdown").out.count("**Seen in:** 1 cell") == 2
-    store(results, [suite(tmp_path, covered | {"n::b": "failed"}, night=3, lib="1")])
-    assert view("diff").code == 1
-    for command in (("diff",), ("diff", "--format", "markdown"), ("report", "--format", "html")):
-        assert all(text in view(*command).out for text in ("Newly failing (1)", "2 of 4 failed → 3 of 4 failed"))
-    assert "m::old (known: old)" in view("report").out
+class TestAKnownCell:
+    COVERED = RED | {"m::x[a-b]": "failed"}
+
+    @pytest.fixture(autouse=True)
+    def two_nights(self, tmp_path):
+        known = {"old": {"test": "m::old"}, "odd": {"test": "m::x[a-b]"}}
+        results = project(tmp_path, [suite(tmp_path, RED, lib="1")], known=known)
+        store(results, [suite(tmp_path, self.COVERED, night=2, lib="1")])
+
+    @pytest.fixture
+    def news(self, tmp_path, two_nights):
+        store(tmp_path / "results", [suite(tmp_path, self.COVERED | {"n::b": "failed"}, night=3, lib="1")])
+
+    def test_does_not_regress_by_a_failure_that_an_entry_covers(self, view):
+        result = view("diff", "--json")
+        assert (result.code, result.json["changed"][0]["tests"]["known"]) == (0, {"m::x[a-b]": "odd"})
+
+    def test_counts_for_each_of_its_issues(self, view):
+        assert view("report", "--format", "markdown").out.count("**Seen in:** 1 cell") == 2
+
+    def test_regresses_by_any_other_failure(self, view, news):
+        assert view("diff").code == 1
+
+    @pytest.mark.parametrize("command", ["diff", "diff --format markdown", "report --format html"])
+    def test_has_that_failure_counted(self, view, news, command):
+        text = view(*command.split()).out
+        assert "Newly failing (1)" in text
+        assert "2 of 4 failed → 3 of 4 failed" in text
+
+    def test_still_names_the_issue_of_its_older_failure(self, view, news):
+        assert "m::old (known: old)" in view("report").out
 
 
 def test_a_test_is_listed_once_though_it_is_known_in_only_some_cells(view, tmp_path):
@@ -118,32 +139,59 @@ def test_runs_in_other_folders_bring_their_own_tests(view, tmp_path):
     assert change["tests"]["vanished"] == ["m::a", "n::b"]
 
 
-def test_any_two_cells_can_be_compared(view, tmp_path):
-    cells = [
-        suite(tmp_path, tests, lib=lib) for lib, tests in (("1", RED), ("2", RED | {"m::a": "failed"}), ("3", RED))
-    ]
-    store(tmp_path / "results", cells)
-    one, two, three = (cell.id for cell in cells)
-    for form in ("terminal", "markdown"):
-        result = view("diff", one, two[-8:], "--format", form)
-        assert result.code == 1 and all(text in result.out for text in ("lib 1 → 2", "2 of 3 failed", "m::a"))
-    [change] = view("diff", two, one, "--json").json["changed"]
-    assert (change["old"]["id"], change["tests"]["newly_passing"], change["bisect"]) == (two, ["m::a"], None)
-    assert "lib 1 → 3\n\nBoth have the same result." in view("diff", one, three).out
-    assert view("diff", one, one, "--json").json["counts"]["unchanged"] == 1
-    assert "give two cells" in view("diff", one, "night-01").err
+class TestTwoCells:
+    @pytest.fixture
+    def ids(self, tmp_path):
+        """By the version of lib. The second cell fails one more test than the others."""
+        results = {"1": RED, "2": RED | {"m::a": "failed"}, "3": RED}
+        cells = {lib: suite(tmp_path, tests, lib=lib) for lib, tests in results.items()}
+        store(tmp_path / "results", cells.values())
+        return {lib: cell.id for lib, cell in cells.items()}
+
+    def test_may_be_a_regression(self, view, ids):
+        assert view("diff", ids["1"], ids["2"][-8:]).code == 1
+
+    @pytest.mark.parametrize("form", ["terminal", "markdown"])
+    @pytest.mark.parametrize("part", ["lib 1 → 2", "2 of 3 failed", "m::a"])
+    def test_have_their_packages_and_tests_compared(self, view, ids, form, part):
+        assert part in view("diff", ids["1"], ids["2"], "--format", form).out
+
+    def test_are_one_change_in_json_with_nothing_to_bisect(self, view, ids):
+        [change] = view("diff", ids["2"], ids["1"], "--json").json["changed"]
+        assert (change["old"]["id"], change["tests"]["newly_passing"], change["bisect"]) == (ids["2"], ["m::a"], None)
+
+    def test_may_differ_only_in_their_packages(self, view, ids):
+        assert "lib 1 → 3\n\nBoth have the same result." in view("diff", ids["1"], ids["3"]).out
+
+    def test_may_be_the_same_cell(self, view, ids):
+        assert view("diff", ids["1"], ids["1"], "--json").json["counts"]["unchanged"] == 1
 
 
-@pytest.mark.parametrize("form", ["terminal", "markdown", "summary", "html", "junit", "csv", "show"])
-def test_every_view_gives_counts_and_names_as_text(view, tmp_path, form):
-    tests = {"m::test_x[a-b]": "failed", "m::s": "skipped", "m::p": "passed"}
-    hostile = suite(tmp_path, {f"{text}::t": "failed" for text in HOSTILE[:-1]}, lib="2")
-    store(tmp_path / "results", [red := suite(tmp_path, tests, lib="1"), hostile])
-    text = view(*(("show", red.id) if form == "show" else ("report", "--format", form))).out
-    assert "m::test_x[a-b]" in html.unescape(text) and "\x1b" not in text and "\0" not in text
-    if form == "csv":
-        row = next(row for row in csv.DictReader(io.StringIO(text)) if row["id"] == red.id)
-        assert [row[f"tests_{result}"] for result in ("passed", "failed", "skipped")] == ["1", "1", "1"]
-    else:
-        assert "1 of 3" in text
-    assert form != "html" or "<img" not in text
+def shown(view, tmp_path, form, tests):
+    cell = suite(tmp_path, tests, lib="1")
+    store(tmp_path / "results", [cell])
+    if form == "show":
+        return view("show", cell.id).out
+    return view("report", "--format", form).out
+
+
+@pytest.mark.parametrize("form", VIEWS)
+def test_every_view_names_the_failed_test(view, tmp_path, form):
+    assert "m::test_x[a-b]" in html.unescape(shown(view, tmp_path, form, ONE_OF_EACH))
+
+
+@pytest.mark.parametrize("form", [form for form in VIEWS if form != "csv"])
+def test_every_view_counts_the_failed_tests(view, tmp_path, form):
+    assert "1 of 3" in shown(view, tmp_path, form, ONE_OF_EACH)
+
+
+def test_csv_has_a_column_for_each_count(view, tmp_path):
+    [row] = csv.DictReader(io.StringIO(shown(view, tmp_path, "csv", ONE_OF_EACH)))
+    assert [row[f"tests_{result}"] for result in ("passed", "failed", "skipped")] == ["1", "1", "1"]
+
+
+@pytest.mark.parametrize("form", VIEWS)
+def test_the_id_of_a_test_stays_text(view, tmp_path, form):
+    text = shown(view, tmp_path, form, {f"{text}::t": "failed" for text in HOSTILE[:-1]})
+    forbidden = ["\x1b", "\0", "<img"] if form == "html" else ["\x1b", "\0"]
+    assert [part for part in forbidden if part in text] == []

@@ -6,13 +6,16 @@ import wcwidth
 
 from compatgrid.judge.known import apply_known
 from compatgrid.matrix.blocks import Known
+from compatgrid.output.entries import ReportCell
+from compatgrid.output.grid_overview import cells_overview
 from compatgrid.output.screen import Screen
-from compatgrid.output.terminal import terminal_grid
+from compatgrid.output.terminal_renderer import to_terminal
 from tests.support.made import HOSTILE, record
 
 
 def drawn(records, known=(), width=100, colour=False):
-    return terminal_grid([apply_known(one, known) for one in records], known, Screen(width=width, colour=colour))
+    entries = [ReportCell(record=apply_known(one, known)) for one in records]
+    return to_terminal(cells_overview(entries, known), Screen(width=width, colour=colour))
 
 
 def rows(text):
@@ -89,14 +92,20 @@ def test_latest_shows_its_version_only_where_that_holds_for_every_cell():
     assert "(2.0)" not in drawn([new, record("conflict", python="3.8", a="latest")])
 
 
-def test_failures_are_grouped_by_cause_with_ids_and_what_is_known():
-    known = [Known(name="abi", match="size changed", link="https://example.test/1", workaround="Use numpy 1.")]
-    errors = ["KeyError: at 0x7f3a in 1.2", "KeyError: at 0x55d0 in 1.3", "OSError: gone", "ValueError: size changed"]
+def test_failures_are_grouped_by_cause_with_their_ids():
+    errors = ["KeyError: at 0x7f3a in 1.2", "KeyError: at 0x55d0 in 1.3", "OSError: gone"]
     records = [record("fail", a=f"1.{n}", error=error) for n, error in enumerate(errors)]
-    _, twice, once, issue, _ = drawn(records, known).split("\n\n")
+    _, twice, once, _ = drawn(records).split("\n\n")
     assert twice.startswith("fail, 2 cells\n  KeyError: at 0x7f3a")
-    assert records[0].id in twice and records[1].id in twice and records[2].id in once
-    assert all(text in issue for text in ("known abi", "Use numpy 1.", "https://example.test/1", records[3].id))
+    assert re.findall(r"demo-\w+", twice) == [records[0].id, records[1].id]
+    assert re.findall(r"demo-\w+", once) == [records[2].id]
+
+
+@pytest.mark.parametrize("part", ["known abi", "Use numpy 1.", "https://example.test/1", record(a="1").id])
+def test_a_known_issue_has_its_name_workaround_link_and_cells(part):
+    known = [Known(name="abi", match="size changed", link="https://example.test/1", workaround="Use numpy 1.")]
+    _, issue, _ = drawn([record("fail", a="1", error="ValueError: size changed")], known).split("\n\n")
+    assert part in issue
 
 
 def test_a_large_map_is_a_chart_with_a_letter_for_every_cell():

@@ -49,6 +49,13 @@ def test_pruning_drops_what_nothing_refers_to_but_not_beside_a_run(tmp_path):
     assert (sorted(kept), len(stored(tmp_path))) == (["test_3", "test_4"], 2)
 
 
+def test_pruning_keeps_what_a_line_in_a_newer_format_refers_to(tmp_path):
+    written = RecordWriter(tmp_path).write(record(), OUTCOMES)
+    (tmp_path / "runs" / f"{written.run}.jsonl").write_text(json.dumps({"version": 2, "suite": written.test_results}))
+    thin(tmp_path)
+    assert len(stored(tmp_path)) == 1
+
+
 def test_show_gives_them_and_a_damaged_file_costs_only_itself(cli):
     made = RecordWriter(cli.folder / "results").write(record(), OUTCOMES)
     assert cli("show", made.id, "--json").json["test_outcomes"] == OUTCOMES

@@ -27,14 +27,30 @@ def nights(tmp_path):
     return store(tmp_path, [record(pick(statuses), night=n, lib=f"1.{v}") for n in range(1, 21) for v in range(15)])
 
 
-def test_it_leaves_the_last_two_runs_of_each_result(nights):
-    before, bytes_before = what_matters(nights), size(nights)
-    alike = Counter((one.id, one.status) for one in read_records(nights))
-    dropped, freed = thin(nights)
+def test_it_changes_no_cells_history(nights):
+    before = what_matters(nights)
+    thin(nights)
     assert what_matters(nights) == before
-    assert 300 - dropped == len(list(read_records(nights))) == sum(min(count, 2) for count in alike.values())
-    assert freed == bytes_before - size(nights)
+
+
+def test_it_leaves_the_last_two_runs_of_each_result(nights):
+    alike = Counter((one.id, one.status) for one in read_records(nights))
+    thin(nights)
+    assert len(list(read_records(nights))) == sum(min(count, 2) for count in alike.values())
+
+
+def test_it_counts_the_records_and_bytes_that_went(nights):
+    bytes_before = size(nights)
+    assert thin(nights) == (300 - len(list(read_records(nights))), bytes_before - size(nights))
+
+
+def test_it_leaves_no_empty_file(nights):
+    thin(nights)
     assert all(path.stat().st_size for path in nights.rglob("*.jsonl"))
+
+
+def test_a_second_pass_finds_nothing(nights):
+    thin(nights)
     assert thin(nights) == (0, 0)
 
 

@@ -1,22 +1,36 @@
 """`compatgrid report`"""
 
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from compatgrid.base.destinations import WouldOverwrite, is_stream, replace_file
 from compatgrid.base.errors import ExitCode, UsageError
+from compatgrid.base.marked_sections import MarkdownSection, find_section
+from compatgrid.base.stamps import encoded, holds
 from compatgrid.commands.shared import viewing
 from compatgrid.commands.shared.formats import Format, choose_format, format_option, syntax_of, write_output
 from compatgrid.commands.shared.options import AllProfiles, File, Force, Json, Output, Results, Where
 from compatgrid.commands.shared.printing import say
-
-if TYPE_CHECKING:
-    from compatgrid.base.marked_sections import MarkdownSection
-    from compatgrid.output.report_content import Report
-
+from compatgrid.commands.shared.workplace import optional_matrix, results_folder
+from compatgrid.matrix.adhoc import read_selection
+from compatgrid.output.badge import badge
+from compatgrid.output.csv_report import csv_report
+from compatgrid.output.grid_overview import report_overview
+from compatgrid.output.json_report import report_json
+from compatgrid.output.junit_report import junit_report
+from compatgrid.output.markdown_renderer import to_markdown
+from compatgrid.output.page import html
+from compatgrid.output.report_content import Report
+from compatgrid.output.report_document import compact_document, report_document, step_summary
+from compatgrid.output.screen import Screen
+from compatgrid.output.selected import NOTHING_SELECTED, own_packages, select, with_todays_inputs
+from compatgrid.output.study_sections import stored_bounds, stored_downstream
+from compatgrid.output.terminal_renderer import to_terminal
+from compatgrid.results.definition import CurrentDefinitions
+from compatgrid.results.test_results import SuiteResultReader
 
 FORMATS = (
     Format.TERMINAL,
@@ -72,14 +86,6 @@ def command(
       compatgrid report -o README.md --compact --profile quick
       compatgrid report --format summary >> "$GITHUB_STEP_SUMMARY"
     """
-    from compatgrid.commands.shared.workplace import optional_matrix, results_folder
-    from compatgrid.matrix.adhoc import read_selection
-    from compatgrid.output.report_content import Report
-    from compatgrid.output.selected import NOTHING_SELECTED, own_packages, select, with_todays_inputs
-    from compatgrid.output.study_sections import stored_bounds, stored_downstream
-    from compatgrid.results.definition import CurrentDefinitions
-    from compatgrid.results.test_results import SuiteResultReader
-
     form = _choose_format(form, output, as_json=as_json, needs_markdown=bool(compact or section))
     if (check or section) and not output:
         raise UsageError("--check and --section need a file; name it with -o")
@@ -108,17 +114,24 @@ def command(
         dependents=() if scenarios else stored_downstream(folder, own_packages(selected, matrix)),
         options=viewing.published_options(file),
     )
-    if output is None:
-        write_output(_render(report, form, None, short=compact, marked=None), None, form)
+
+    marked = None
+    if output and form is Format.MARKDOWN:
+        marked = _find_section(output, section)
+    text = _render(report, form, viewing.screen(output), compact=compact, marked=marked)
+    if output and check:
+        _check(output, text, form, marked)
+    elif output and marked:
+        _fill(output, "".join(text), marked, force=force)
     else:
-        _to_file(report, form, output, section=section, short=compact, check=check, force=force)
+        _write(output, text, form, force=force)
     if since and not report.is_complete:
         say(f"The report is incomplete: {report.gaps}.")
         raise Exit(ExitCode.BROKEN)
 
 
 def _choose_format(given: Format | None, output: Path | None, *, as_json: bool, needs_markdown: bool) -> Format:
-    """The format that the flags ask for, or else the one that the file's suffix implies."""
+    """Returns the format that the flags ask for, or else the one that the file's suffix implies."""
     if not needs_markdown:
         return choose_format(FORMATS, given, as_json=as_json, output=output)
     form = choose_format([Format.MARKDOWN], given, as_json=as_json)
@@ -127,45 +140,52 @@ def _choose_format(given: Format | None, output: Path | None, *, as_json: bool, 
     return form
 
 
-def _to_file(
-    report: "Report", form: Format, output: Path, *, section: str | None, short: bool, check: bool, force: bool
-) -> None:
-    """Writes the report to a file, or to the marked section of one. With `check`, it only compares them."""
-    marked = _find_section(output, section) if form is Format.MARKDOWN else None
-    text = _render(report, form, output, short=short, marked=marked)
-    if check:
-        _check(output, text, form, marked)
-    elif marked:
-        _fill(output, "".join(text), marked, force=force)
-    else:
-        _write(output, text, form, force=force)
+def _render(
+    report: Report, form: Format, screen: Screen, *, compact: bool, marked: MarkdownSection | None
+) -> Iterable[str]:
+    """Returns the report's text, in pieces, since a large one is printed as it is made."""
+    match form:
+        case Format.TERMINAL:
+            return [to_terminal(report_overview(report), screen), "\n"]
+        case Format.MARKDOWN if compact:
+            return [to_markdown(compact_document(report)), "\n"]
+        case Format.MARKDOWN:
+            return [to_markdown(report_document(report, under=marked.level if marked else None)), "\n"]
+        case Format.SUMMARY:
+            return [step_summary(report), "\n"]
+        case Format.HTML:
+            return [html(report)]
+        case Format.JSON:
+            return report_json(report).pieces()
+        case Format.CSV:
+            return csv_report(report)
+        case Format.JUNIT:
+            return [junit_report(report)]
+        case Format.BADGE:
+            return [badge(report)]
+    raise AssertionError(f"{form} is among FORMATS, and has no case here")
 
 
-def _find_section(output: Path, name: str | None) -> "MarkdownSection | None":
-    from compatgrid.base.destinations import is_stream
-    from compatgrid.base.marked_sections import find_section
-
+def _find_section(output: Path, name: str | None) -> MarkdownSection | None:
     document = ""
     if output.is_file() and not is_stream(output):
         document = output.read_bytes().decode(errors="surrogateescape")
     return find_section(document, name, str(output))
 
 
-def _check(output: Path, text: str | Iterable[str], form: Format, marked: "MarkdownSection | None") -> None:
+def _check(output: Path, text: Iterable[str], form: Format, marked: MarkdownSection | None) -> None:
     """Exits with 1 if the file, or its marked section, does not hold the text."""
-    from compatgrid.base.stamps import holds
-
-    pieces = [text] if isinstance(text, str) else list(text)
-    is_current = marked.holds("".join(pieces)) if marked else holds(output, pieces, syntax_of(form))
+    if marked:
+        is_current = marked.holds("".join(text))
+    else:
+        is_current = holds(output, list(text), syntax_of(form))
     if not is_current:
         say(f"{output} is out of date; run this command without --check")
         raise Exit(ExitCode.NEWS)
 
 
-def _fill(output: Path, text: str, marked: "MarkdownSection", *, force: bool) -> None:
-    from compatgrid.base.destinations import replace_file
-    from compatgrid.base.stamps import encoded
-
+def _fill(output: Path, text: str, marked: MarkdownSection, *, force: bool) -> None:
+    """Replaces the marked section of the file."""
     if marked.is_edited and not force:
         raise UsageError(
             f"the marked section of {output} was edited, and will not be overwritten;"
@@ -174,35 +194,12 @@ def _fill(output: Path, text: str, marked: "MarkdownSection", *, force: bool) ->
     replace_file(output, encoded([marked.filled(text)]))
 
 
-def _write(output: Path, text: str | Iterable[str], form: Format, *, force: bool) -> None:
-    from compatgrid.base.destinations import WouldOverwrite
-
+def _write(output: Path | None, text: Iterable[str], form: Format, *, force: bool) -> None:
+    """Writes the whole file, or prints the text if there is none."""
     try:
         write_output(text, output, form, force=force)
     except WouldOverwrite:
-        if form is not Format.MARKDOWN:
+        if not output or form is not Format.MARKDOWN:
             raise
         advice = "mark the report's place with a line <!-- compatgrid:start --> and a line <!-- compatgrid:end -->"
         raise WouldOverwrite(output, advice=advice) from None
-
-
-def _render(
-    report: "Report", form: Format, output: Path | None, *, short: bool, marked: "MarkdownSection | None"
-) -> str | Iterable[str]:
-    from compatgrid.output import exports, json_report, markdown, page, terminal
-
-    if short:
-        return markdown.compact(report)
-    if marked:
-        return markdown.markdown(report, under=marked.level)
-    writers: dict[Format, Callable[[Report], str | Iterable[str]]] = {
-        Format.MARKDOWN: markdown.markdown,
-        Format.TERMINAL: partial(terminal.terminal_report, screen=viewing.screen(output)),
-        Format.HTML: page.html,
-        Format.JSON: json_report.report_json,
-        Format.CSV: exports.csv_report,
-        Format.JUNIT: exports.junit_report,
-        Format.BADGE: exports.badge,
-        Format.SUMMARY: markdown.summary,
-    }
-    return writers[form](report)

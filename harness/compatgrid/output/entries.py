@@ -1,10 +1,8 @@
-"""A cell as every view shows it, and the words, symbols and times that they share."""
+"""A cell as every view shows it, and the words and symbols that they share."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from itertools import compress
 
 from compatgrid.base.text import first_few, plural, shorten
 from compatgrid.matrix.blocks import Known
@@ -43,6 +41,8 @@ BY_URGENCY = ("fail", "flaky", "error", MISSING, "known", "conflict", "unavailab
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class ReportCell:
+    """A cell's current record, and what a view knows of it beside that."""
+
     record: Record  # of a missing cell: only what the matrix says of it
     missing: bool = False
     overdue: bool = False  # not run or reused since `--since`
@@ -60,27 +60,52 @@ class ReportCell:
 
     @property
     def marks(self) -> tuple[str, ...]:
-        record = self.record
-        return tuple(compress(MARKS, (record.probe, record.forced, record.inferred, self.stale)))
+        """Those of `MARKS` that the cell has."""
+        marks = []
+        if self.record.probe:
+            marks.append("probe")
+        if self.record.forced:
+            marks.append("forced")
+        if self.record.inferred:
+            marks.append("inferred")
+        if self.stale:
+            marks.append("stale")
+        return tuple(marks)
 
     @property
     def label(self) -> str:
-        return f"{self.state} ({', '.join(marks)})" if (marks := self.marks) else self.state
+        """Such as `pass (probe)`."""
+        if not self.marks:
+            return self.state
+        return f"{self.state} ({', '.join(self.marks)})"
+
+    @property
+    def symbol(self) -> str:
+        symbol, _ = STATES[self.state]
+        return symbol
 
     @property
     def word(self) -> str:
-        return f"{STATES[self.state][0]} {self.label}"
+        """Such as `✓ pass (probe)`."""
+        return f"{self.symbol} {self.label}"
 
     @property
     def count(self) -> str:
         """What follows the word in a grid, for a suite: `, 1 of 492`."""
-        return f", {text}" if (text := short_count(self.record)) else ""
+        text = short_count(self.record)
+        return f", {text}" if text else ""
 
     @property
     def is_expected(self) -> bool:
-        return self.state in (
-            self.cell.settings.expect if self.cell else self.record.recipe.get("expect", EXPECTED_BY_DEFAULT)
-        )
+        """Whether `expect` allows its state: as the matrix file has it now, or else as it was recorded."""
+        if self.cell:
+            return self.state in self.cell.settings.expect
+        return self.state in self.record.recipe.get("expect", EXPECTED_BY_DEFAULT)
+
+    @property
+    def is_unmeasured(self) -> bool:
+        """Whether nothing is known of the cell as it is defined now."""
+        return self.missing or self.stale or self.state == "error"
 
     @property
     def is_plain_pass(self) -> bool:
@@ -101,16 +126,18 @@ class CellGroup:
 
     @property
     def headline(self) -> str:
-        """Of the first cell. The others' may differ in a version or a number."""
-        return headline(self.entries[0].record) or STATES[self.state][1]
+        """What stopped the first cell. The others' errors may differ in a version or a number."""
+        _, meaning = STATES[self.state]
+        return headline(self.entries[0].record) or meaning
 
 
 def by_cause(entries: Iterable[ReportCell], known: Sequence[Known]) -> list[CellGroup]:
-    """The most urgent first, and of those the commonest."""
+    """Groups the cells that did not pass. The most urgent come first, and of those the commonest."""
     groups: dict[object, list[ReportCell]] = {}
     for entry in entries:
         if entry.state != "pass":
-            groups.setdefault(entry.missing or cause_of(entry.record), []).append(entry)
+            cause = MISSING if entry.missing else cause_of(entry.record)
+            groups.setdefault(cause, []).append(entry)
     issues = {issue.name: issue for issue in known}
     found = []
     for group in groups.values():
@@ -120,22 +147,21 @@ def by_cause(entries: Iterable[ReportCell], known: Sequence[Known]) -> list[Cell
 
 
 def note_lines(entries: Iterable[ReportCell]) -> list[str]:
-    """Each note once, with the cells that have it. The commonest come first."""
+    """Returns each note once, with the cells that have it. The commonest come first."""
     cells: dict[str, list[str]] = {}
     for entry in entries:
         for note in entry.record.notes:
             cells.setdefault(note, []).append(entry.record.id)
-    lines = [
-        f"{first_few(ids, 3)}: {shorten(note, 1000)}"
-        for note, ids in sorted(cells.items(), key=lambda item: -len(item[1]))
-    ]
-    if len(lines) <= MOST_NOTES:
-        return lines
-    return [*lines[:MOST_NOTES], f"And {plural(len(lines) - MOST_NOTES, 'other note')}; the JSON has them all."]
+    commonest_first = sorted(cells, key=lambda note: -len(cells[note]))
+    lines = [f"{first_few(cells[note], 3)}: {shorten(note, 1000)}" for note in commonest_first[:MOST_NOTES]]
+    left_out = len(cells) - len(lines)
+    if left_out:
+        lines.append(f"And {plural(left_out, 'other note')}; the JSON has them all.")
+    return lines
 
 
 def used_marks(entries: Iterable[ReportCell]) -> dict[str, str]:
-    """The marks that any of these cells has, each with its meaning."""
+    """Returns the marks that any of these cells has, each with its meaning."""
     used: set[str] = set()
     for entry in entries:
         used.update(entry.marks)
@@ -143,27 +169,29 @@ def used_marks(entries: Iterable[ReportCell]) -> dict[str, str]:
 
 
 def glossary(entries: Sequence[ReportCell]) -> dict[str, str]:
-    """The words in a tally that a visitor cannot guess, each with the rest of a sentence that explains it."""
+    """Returns the states and marks in a tally that a visitor cannot guess, each with the rest of a sentence on it."""
     words = {}
     if any(entry.state == "known" for entry in entries):
-        words["Known"] = "means broken, with a known cause."
+        words["known"] = "means broken, with a known cause."
     if any(entry.record.probe for entry in entries):
-        words["Probe"] = "means run without a real GPU: it can show a bug, but not that GPU code works."
+        words["probe"] = "means run without a real GPU: it can show a bug, but not that GPU code works."
     return words
 
 
 def counts(entries: Iterable[ReportCell]) -> list[tuple[str, str, int]]:
-    """State, label and number, in the order of a legend. Passes with a mark are counted separately."""
-    numbers: Counter[tuple[str, str]] = Counter()
+    """Returns each state, its label and its number, in a legend's order. Passes with a mark are counted separately."""
+    by_state: dict[str, Counter[str]] = {state: Counter() for state in STATES}
     for entry in entries:
         label = entry.label if entry.state == "pass" else entry.state
-        numbers[entry.state, label] += 1
-    found = [(state, label, number) for (state, label), number in sorted(numbers.items())]
-    return sorted(found, key=lambda count: list(STATES).index(count[0]))
+        by_state[entry.state][label] += 1
+    found = []
+    for state, numbers in by_state.items():
+        found += [(state, label, numbers[label]) for label in sorted(numbers)]
+    return found
 
 
 def tally(entries: Iterable[ReportCell]) -> str:
-    """`12 pass, 2 pass (probe), 4 known`"""
+    """Returns such as `12 pass, 2 pass (probe), 4 known`."""
     return ", ".join(f"{number:,} {label}" for _, label, number in counts(entries))
 
 
@@ -175,36 +203,18 @@ def by_scenario(entries: Iterable[ReportCell]) -> dict[str, list[ReportCell]]:
 
 
 def in_reading_order(entries: Iterable[ReportCell]) -> dict[str, list[ReportCell]]:
-    """By scenario. Those with today's packages come before those of a past date, and those with a writer last."""
+    """Groups cells by scenario: first those with today's packages, then those of a past date, then the writers."""
+    scenarios = by_scenario(entries)
 
-    def rank(item: tuple[str, list[ReportCell]]) -> tuple[bool, bool]:
-        return has_writer(item[1]), all("as_of" in e.record.recipe for e in item[1] if e.record.executed)
+    def rank(name: str) -> tuple[bool, bool]:
+        return has_writer(scenarios[name]), _is_of_past_date(scenarios[name])
 
-    return dict(sorted(by_scenario(entries).items(), key=rank))
+    return {name: scenarios[name] for name in sorted(scenarios, key=rank)}
+
+
+def _is_of_past_date(entries: Sequence[ReportCell]) -> bool:
+    return all("as_of" in entry.record.recipe for entry in entries if entry.record.executed)
 
 
 def has_writer(entries: Sequence[ReportCell]) -> bool:
     return any("writer" in entry.record.recipe for entry in entries)
-
-
-def parse_time(text: str) -> datetime:
-    """A time with no zone is in UTC. One that cannot be read is long ago."""
-    try:
-        when = datetime.fromisoformat(text)
-    except ValueError:
-        when = datetime.min
-    return when if when.tzinfo else when.replace(tzinfo=UTC)
-
-
-def age(time: str) -> str:
-    """`2026-01-05 06:00 UTC, 3 days ago`"""
-    when = parse_time(time)
-    seconds = (datetime.now(UTC) - when).total_seconds()
-    return f"{when:%Y-%m-%d %H:%M} UTC, {_ago(seconds)}"
-
-
-def _ago(seconds: float) -> str:
-    for length, unit in ((86400, "day"), (3600, "hour"), (60, "minute")):
-        if seconds >= length:
-            return f"{plural(int(seconds // length), unit)} ago"
-    return "just now"

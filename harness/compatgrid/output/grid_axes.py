@@ -32,7 +32,7 @@ ALWAYS_SHOWN = ("with", "override", "ignore_bounds", "resolution", "as_of")
 
 @cache
 def value_order(value: str) -> tuple[int, Version, str]:
-    """A key to sort by: `none`, then versions as versions, then `latest` and `pre`, then any other words."""
+    """Returns a key to sort by: `none`, then versions as versions, then `latest` and `pre`, then any other words."""
     number, _ = split_python(value)
     version = number.replace(".*", ".999999")
     if is_version(version):
@@ -49,7 +49,7 @@ def place_order(values: Sequence[str]) -> list[tuple[int, Version, str]]:
 
 
 def places(records: Sequence[Record]) -> list[Place]:
-    """One place for each of a scenario's records, no two the same."""
+    """Returns one place for each of a scenario's records, no two the same."""
     several_devices = any("device" in record.axes for record in records)
     found = [_plain_place(record, with_device=several_devices) for record in records]
     _tell_apart(found, records, _settings)
@@ -58,7 +58,7 @@ def places(records: Sequence[Record]) -> list[Place]:
 
 
 def _plain_place(record: Record, *, with_device: bool) -> Place:
-    """A record's axes, and the settings that decide what it installs."""
+    """Returns a record's axes, and the settings that decide what it installs."""
     place = dict(record.axes)
     if with_device:
         place["device"] = record.device
@@ -79,7 +79,8 @@ def _tell_apart(found: Sequence[Place], records: Sequence[Record], describe: Cal
     differing: dict[frozenset[str], list[str]] = {}
     for positions in _sharing_a_place(found):
         axes = frozenset(found[positions[0]])
-        differing.setdefault(axes, []).extend(varying([describe(records[n]) for n in positions]))
+        described = [describe(records[position]) for position in positions]
+        differing.setdefault(axes, []).extend(varying(described))
     for place, record in zip(found, records, strict=True):
         axes = frozenset(place)
         if not differing.get(axes):
@@ -91,23 +92,31 @@ def _tell_apart(found: Sequence[Place], records: Sequence[Record], describe: Cal
 
 
 def varying(described: Sequence[Mapping[str, str]]) -> list[str]:
-    """The names whose values are not the same in all of these."""
+    """Returns the names whose values are not the same in all of these."""
     names = dict.fromkeys(chain.from_iterable(described))
-    return [name for name in names if len({one.get(name) for one in described}) > 1]
+    found = []
+    for name in names:
+        values = {facts.get(name) for facts in described}
+        if len(values) > 1:
+            found.append(name)
+    return found
 
 
 def axes_and_card(record: Record) -> Place:
-    return {**record.axes, "card": record.card} if record.card and record.device == "cuda" else dict(record.axes)
+    place = dict(record.axes)
+    if record.card and record.device == "cuda":
+        place["card"] = record.card
+    return place
 
 
 def where_measured(record: Record) -> Place:
-    """What tells apart the results that one cell has on several hosts."""
+    """Returns what tells apart the results that one cell has on several hosts."""
     facts = {"platform": record.platform, "backend": record.host_title, "card": record.card}
     return {name: value for name, value in facts.items() if value}
 
 
 def host_labels(records: Sequence[Record]) -> Callable[[Record], Place]:
-    """Gives for each of these records what tells it from its cell's other ones. That is nothing for most."""
+    """Returns a function that says what tells a record from its cell's other ones. For most, that is nothing."""
     by_cell: dict[str, list[Record]] = {}
     for record in records:
         by_cell.setdefault(record.id, []).append(record)
@@ -125,20 +134,30 @@ def spell(place: Mapping[str, str]) -> str:
 
 
 def resolved(record: Record, axis: str) -> str | None:
-    """The version that an axis came to in this cell."""
+    """Returns the version that an axis came to in this cell."""
     if axis.startswith(WRITER):
-        return resolved(writer, without_writer(axis)) if (writer := record.writers_view) else None
+        writer = record.writers_view
+        return resolved(writer, without_writer(axis)) if writer else None
     if axis == "python":
         return record.interpreter
     if is_conda(axis):
         return record.conda_versions.get(axis)
     name = package_of(axis)
-    builds = (version for other, version in record.installed.items() if name == "cupy" == family(other))
-    return record.installed.get(name) or next(builds, None)
+    if name == "cupy" and name not in record.installed:
+        name = installed_name(record, name)
+    return record.installed.get(name)
+
+
+def installed_name(record: Record, package: str) -> str:
+    """Returns the name of the build that a cell had for a package, such as cupy-cuda12x for cupy."""
+    for name in record.installed:
+        if family(name) == package:
+            return name
+    return package
 
 
 def captions(records: Sequence[Record]) -> dict[tuple[str, str], str]:
-    """`latest (2.1.0)` for each floating value that came to one version throughout, and `2.1.0 (source)` for `.`"""
+    """Returns what a grid shows for those values of axes that say too little, such as `latest (2.1.0)`."""
     users: dict[tuple[str, str], list[Record]] = {}
     for record in records:
         for axis, value in record.axes.items():
@@ -146,8 +165,7 @@ def captions(records: Sequence[Record]) -> dict[tuple[str, str], str]:
     found = {}
     for (axis, value), own in users.items():
         if value == "." and is_any_package(axis):
-            versions = {resolved(record, axis) for record in own} - {None}
-            found[axis, value] = f"{versions.pop()} (source)" if len(versions) == 1 else "source"
+            found[axis, value] = _caption_of_source(axis, own)
         elif _floats(axis, value):
             version = _only_version(axis, own)
             if version is not None:
@@ -155,18 +173,25 @@ def captions(records: Sequence[Record]) -> dict[tuple[str, str], str]:
     return found
 
 
+def _caption_of_source(axis: str, records: Sequence[Record]) -> str:
+    versions = {resolved(record, axis) for record in records} - {None}
+    return f"{versions.pop()} (source)" if len(versions) == 1 else "source"
+
+
 def _floats(axis: str, value: str) -> bool:
+    """Returns whether the value may come to another version on another day or host."""
     if axis == "python" and value == SYSTEM:
         return True
     return kind_of(value) in FLOATING and (is_any_package(axis) or is_python(axis))
 
 
 def _only_version(axis: str, records: Sequence[Record]) -> str | None:
-    """The version that an axis came to, if it is known to be the same in all of these cells."""
+    """Returns the version that an axis came to, if it is known to be the same in all of these cells."""
     # A cell that did not resolve has no version, but one for the same Python and day supplies it.
     by_context: dict[object, set[str | None]] = {}
     for record in records:
-        context = (record.axes.get("python"), record.recipe.get("as_of"), record.recorded[:10])
+        day = record.recorded[:10]
+        context = (record.axes.get("python"), record.recipe.get("as_of"), day)
         by_context.setdefault(context, set()).add(resolved(record, axis))
     if {None} in by_context.values():
         return None
@@ -175,18 +200,21 @@ def _only_version(axis: str, records: Sequence[Record]) -> str | None:
 
 
 def _sharing_a_place(found: Sequence[Place]) -> list[list[int]]:
-    sharing: dict[frozenset[tuple[str, str]], list[int]] = {}
-    for n, place in enumerate(found):
-        sharing.setdefault(frozenset(place.items()), []).append(n)
-    return [numbers for numbers in sharing.values() if len(numbers) > 1]
+    """Returns the positions in the list of each place that occurs more than once."""
+    by_place: dict[frozenset[tuple[str, str]], list[int]] = {}
+    for position, place in enumerate(found):
+        by_place.setdefault(frozenset(place.items()), []).append(position)
+    return [positions for positions in by_place.values() if len(positions) > 1]
 
 
 def _settings(record: Record) -> dict[str, str]:
+    """Returns all but its axes that may bear on a cell's result."""
     settings = {name: _text(value) for name, value in record.recipe.items() if name not in ("profiles", "expect")}
     return settings | where_measured(record)
 
 
 def _text(value: object) -> str:
+    """Returns a setting's value on one line."""
     if isinstance(value, Mapping):
         value = [f"{name}={item}" for name, item in value.items()]
     if isinstance(value, list | tuple):

@@ -1,65 +1,141 @@
-"""Cells as JSON. report.schema.json describes it."""
+"""Cells as JSON, for `report`, `run` and `map`. report.schema.json describes it."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar
 
-from compatgrid.base.text import dumps
+from pydantic import SerializerFunctionWrapHandler, model_serializer
+
+from compatgrid.base.json_model import JsonModel
 from compatgrid.model.record import FORMAT_VERSION, Record
+from compatgrid.model.status import Status
 from compatgrid.output.entries import ReportCell
 from compatgrid.output.known_issues import Issue
 from compatgrid.output.report_content import Report
 
-UNPUBLISHED = ("key", "lock", "locked", "runtime", "log")  # the bulk of a record; `show --json` has them
+
+class CellsJson(JsonModel):
+    """The whole records of the cells that a command has measured."""
+
+    version: int = FORMAT_VERSION
+    cells: Sequence[Record]
 
 
-def cells_json(records: Iterable[Record]) -> dict[str, Any]:
-    return {"version": FORMAT_VERSION, "cells": [record.to_json() for record in records]}
+class RecordJson(JsonModel):
+    """A record whose fields are written as this object's own, beside those that a subclass adds."""
+
+    LEFT_OUT: ClassVar[tuple[str, ...]] = ()
+    record: Record
+
+    @model_serializer(mode="wrap")
+    def _flatten(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        added = serialize(self)
+        recorded: dict[str, Any] = added.pop("record")
+        for name in self.LEFT_OUT:
+            del recorded[name]
+        return {**recorded, **added}
 
 
-def report_json(report: Report) -> Iterator[str]:
-    """A cell to a line, so that changes to a published report can be read."""
-    absent = (entry.record for entry in report.entries if entry.missing)
-    lists: dict[str, Iterable[object]] = {
-        "cells": (_cell(entry) for entry in report.entries if not entry.missing),
-        "earlier": map(_published, report.earlier),
-        "missing": ({"id": record.id, "scenario": record.scenario, "axes": record.axes} for record in absent),
-        "known": map(_known, report.issues),
-    }
-    yield f'{{"version": {FORMAT_VERSION}'
-    for key, items in lists.items():
-        yield f',\n"{key}": ['
-        separator = "\n"
-        for item in items:
-            yield separator + dumps(item)
-            separator = ",\n"
-        yield "]"
-    yield "}\n"
+class AttemptJson(JsonModel):
+    """An error or a host's skip that is newer than the cell's verdict."""
+
+    status: Status
+    reason: str | None
+    time: str
+    run: str
 
 
-def attempt_json(attempt: Record | None) -> dict[str, Any] | None:
-    return None if attempt is None else {name: getattr(attempt, name) for name in ("status", "reason", "time", "run")}
+class PublishedRecordJson(RecordJson):
+    LEFT_OUT = ("key", "lock", "locked", "runtime", "log")  # the bulk of a record; `show --json` has them
 
 
-def _published(record: Record) -> dict[str, Any]:
-    return {name: value for name, value in record.to_json().items() if name not in UNPUBLISHED}
+class ReportCellJson(PublishedRecordJson):
+    stale: bool
+    edited: Sequence[str]
+    attempt: AttemptJson | None
 
 
-def _cell(entry: ReportCell) -> dict[str, Any]:
-    extra = {"stale": entry.stale, "edited": entry.edited, "attempt": attempt_json(entry.attempt)}
-    return _published(entry.record) | extra
+class MissingCellJson(JsonModel):
+    id: str
+    scenario: str
+    axes: Mapping[str, str]
 
 
-def _known(issue: Issue) -> dict[str, Any]:
+class KnownIssueJson(JsonModel):
+    name: str
+    error: str | None
+    match: str
+    test: str | None
+    where: Mapping[str, Sequence[str]]
+    scenarios: Sequence[str]
+    link: str | None
+    workaround: str | None
+    rule: str | None
+    rule_data: Any  # in the shape that `rules/known_rules.py` reads back
+
+
+class ReportJson(JsonModel):
+    version: int = FORMAT_VERSION
+    cells: list[ReportCellJson]
+    earlier: list[PublishedRecordJson]
+    missing: list[MissingCellJson]
+    known: list[KnownIssueJson]
+
+    def pieces(self) -> Iterator[str]:
+        """Yields the JSON with a cell to a line, so that changes to a published report can be read."""
+        yield f'{{"version": {self.version}'
+        for name in ("cells", "earlier", "missing", "known"):
+            yield f',\n"{name}": ['
+            yield from _one_to_a_line(getattr(self, name))
+            yield "]"
+        yield "}\n"
+
+
+def _one_to_a_line(items: Iterable[JsonModel]) -> Iterator[str]:
+    separator = "\n"
+    for item in items:
+        yield separator + item.to_text()
+        separator = ",\n"
+
+
+def report_json(report: Report) -> ReportJson:
+    cells = []
+    missing = []
+    for entry in report.entries:
+        record = entry.record
+        if entry.missing:
+            missing.append(MissingCellJson(id=record.id, scenario=record.scenario, axes=record.axes))
+        else:
+            cells.append(_cell_json(entry))
+    return ReportJson(
+        cells=cells,
+        earlier=[PublishedRecordJson(record=record) for record in report.earlier],
+        missing=missing,
+        known=[_issue_json(issue) for issue in report.issues],
+    )
+
+
+def attempt_json(attempt: Record | None) -> AttemptJson | None:
+    if not attempt:
+        return None
+    return AttemptJson(status=attempt.status, reason=attempt.reason, time=attempt.time, run=attempt.run)
+
+
+def _cell_json(entry: ReportCell) -> ReportCellJson:
+    attempt = attempt_json(entry.attempt)
+    return ReportCellJson(record=entry.record, stale=entry.stale, edited=entry.edited, attempt=attempt)
+
+
+def _issue_json(issue: Issue) -> KnownIssueJson:
     known = issue.known
-    return {
-        "name": known.name,
-        "error": known.error,
-        "match": known.match,
-        "test": known.test,
-        "where": {condition.name: condition.alternatives for condition in known.where},
-        "scenarios": known.scenarios,
-        "link": known.link,
-        "workaround": known.workaround,
-        "rule": issue.rule,
-        "rule_data": issue.known_rule.to_json() if issue.known_rule else None,
-    }
+    return KnownIssueJson(
+        name=known.name,
+        error=known.error,
+        match=known.match,
+        test=known.test,
+        where={condition.name: condition.alternatives for condition in known.where},
+        scenarios=known.scenarios,
+        link=known.link,
+        workaround=known.workaround,
+        rule=issue.rule,
+        rule_data=issue.known_rule.to_json() if issue.known_rule else None,
+    )

@@ -9,7 +9,7 @@ from compatgrid.base.text import shorten
 from compatgrid.judge.known import describes, failed_tests
 from compatgrid.matrix.blocks import Known
 from compatgrid.model.axes import is_python, package_of
-from compatgrid.model.record import Record
+from compatgrid.model.record import Failure, Record
 from compatgrid.output.entries import ReportCell
 from compatgrid.output.grid_axes import resolved, value_order
 from compatgrid.output.suite_words import ListedTests, listing
@@ -33,13 +33,22 @@ class Issue:
 
     @property
     def error(self) -> str:
-        """As it was raised, for those who search for it."""
+        """The error as it was raised, for those who search for it; or else as much as the entry says."""
+        failure = self._first_failure()
+        if not failure:
+            described = ": ".join(filter(None, [self.known.error, self.known.match]))
+            return described or self.known.test or ""
+        text = shorten(str(failure).strip(), ERROR_LENGTH)
+        if self.known.match.strip() not in text:  # it was cut off
+            text += f"\n{self.known.match}"
+        return text
+
+    def _first_failure(self) -> Failure | None:
         for entry in self.entries:
             for failure in (entry.record.error, *entry.record.failures):
                 if failure and describes(self.known, failure):
-                    text = shorten(str(failure).strip(), ERROR_LENGTH)
-                    return text if self.known.match.strip() in text else f"{text}\n{self.known.match}"
-        return ": ".join(filter(None, [self.known.error, self.known.match])) or self.known.test or ""
+                    return failure
+        return None
 
     @property
     def sign(self) -> str:
@@ -51,9 +60,11 @@ class Issue:
 
     @property
     def link(self) -> str | None:
-        """Only a web address is safe to make a link of."""
+        """The entry's link if it is a web address, since no other is safe to make a link of."""
         link = self.known.link or ""
-        return link if link.startswith(("https://", "http://")) and link.isprintable() else None
+        if link.startswith(("https://", "http://")) and link.isprintable():
+            return link
+        return None
 
     @property
     def seen_with(self) -> dict[str, str]:
@@ -62,35 +73,43 @@ class Issue:
         for entry in self.entries:
             record = entry.record
             for axis, value in record.axes.items():
-                version = value if is_python(axis) and value != "latest" else resolved(record, axis) or value
-                seen.setdefault(package_of(axis), set()).add(version)
+                seen.setdefault(package_of(axis), set()).add(_version_shown(record, axis, value))
             for condition in self.known.where:
                 if condition.name in record.all_installed:
                     seen.setdefault(condition.name, set()).add(record.all_installed[condition.name])
-        return {name: _listing(sorted(values, key=value_order)) for name, values in seen.items()}
+        return {name: _some_versions(values) for name, values in seen.items()}
 
 
 def issues(known: Sequence[Known], entries: Sequence[ReportCell], evidence: Sequence[Record]) -> list[Issue]:
-    """Those that may concern these cells' scenarios, seen or not. `evidence` has `known` applied."""
+    """Returns the issues that may concern these cells' scenarios, seen or not. `evidence` has `known` applied."""
+    cells: dict[str, list[ReportCell]] = defaultdict(list)  # both are by the name of an issue
+    tests_by_cell: dict[str, list[list[tuple[str, None]]]] = defaultdict(list)
+    for entry in entries:
+        issue_of_test = failed_tests(entry.record, known)
+        # A suite may show several issues, beside failures that are news.
+        for name in filter(None, {entry.record.known, *issue_of_test.values()}):
+            cells[name].append(entry)
+            tests_by_cell[name].append([(test, None) for test, issue in issue_of_test.items() if issue == name])
+
     scenarios = {entry.record.scenario for entry in entries}
-    seen: dict[str | None, list[ReportCell]] = defaultdict(list)
-    tests: dict[str | None, list[list[tuple[str, None]]]] = defaultdict(list)
-    for entry in entries:  # a suite may show several issues, beside failures that are news
-        failed = failed_tests(entry.record, known)
-        for name in {entry.record.known, *failed.values()} - {None}:
-            seen[name].append(entry)
-            tests[name].append([(test, None) for test, issue in failed.items() if issue == name])
-    return [
-        Issue(
-            known=one,
-            entries=seen[one.name],
-            known_rule=rule_for(one, evidence),
-            tests=listing(tests[one.name], TESTS_LISTED),
-        )
-        for one in known
-        if not one.scenarios or scenarios.intersection(one.scenarios)
-    ]
+    found = []
+    for issue in known:
+        if issue.scenarios and scenarios.isdisjoint(issue.scenarios):
+            continue
+        tests = listing(tests_by_cell[issue.name], TESTS_LISTED)
+        found.append(Issue(known=issue, entries=cells[issue.name], known_rule=rule_for(issue, evidence), tests=tests))
+    return found
 
 
-def _listing(values: Sequence[str]) -> str:
-    return ", ".join(values) if len(values) <= VERSIONS_LISTED else f"{len(values)} from {values[0]} to {values[-1]}"
+def _version_shown(record: Record, axis: str, written: str) -> str:
+    """Returns the version that an axis came to. Python stays as it was written, without its patch release."""
+    if is_python(axis) and written != "latest":
+        return written
+    return resolved(record, axis) or written
+
+
+def _some_versions(versions: set[str]) -> str:
+    in_order = sorted(versions, key=value_order)
+    if len(in_order) <= VERSIONS_LISTED:
+        return ", ".join(in_order)
+    return f"{len(in_order)} from {in_order[0]} to {in_order[-1]}"

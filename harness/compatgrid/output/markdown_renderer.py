@@ -14,16 +14,15 @@ from compatgrid.output.text_blocks import (
     DocumentBlock,
     Emphasis,
     Facts,
+    Figure,
     Heading,
     Indented,
     Items,
-    MarkdownOnly,
     Name,
     NoBreakSpace,
     Paragraph,
     Span,
     Strong,
-    TerminalOnly,
     Text,
     TextTable,
     Together,
@@ -43,30 +42,46 @@ def _block(block: DocumentBlock) -> str:
         case Heading():
             return f"{'#' * block.level} {_text(block.text)}"
         case Paragraph():
-            text = _text(block.text)
-            return f"**{text}**" if block.strong and text else text
+            return _paragraph(block)
         case Facts():
-            return _bullets([Strong(f"{label}:"), " ", *spans_of(value)] for label, value in block.rows if value)
+            return _facts(block)
         case Items():
-            return _bullets(block.items)
+            return _bullets(block)
         case CodeBlock():
             return markup.fenced(block.text, block.language) if block.text else ""
         case TextTable():
             return _table(block)
-        case Together() | Indented() | MarkdownOnly():
+        case Figure():
+            return to_markdown(block.as_blocks())
+        case Together() | Indented():
             return to_markdown(block.blocks)
-        case TerminalOnly():
-            return ""
     assert_never(block)
 
 
-def _bullets(items: Iterable[Text | Items]) -> str:
+def _paragraph(paragraph: Paragraph) -> str:
+    text = _text(paragraph.text)
+    return f"**{text}**" if paragraph.strong and text else text
+
+
+def _facts(facts: Facts) -> str:
+    items: list[Text] = []
+    for label, value in facts.rows:
+        if _text(value):
+            items.append([Strong(f"{label}:"), " ", *spans_of(value)])
+    return _bullets(Items(items))
+
+
+def _bullets(items: Items) -> str:
+    shown = items.items[: items.clip_after]
     lines = []
-    for item in items:
+    for item in shown:
         if isinstance(item, Items):
-            lines.append(textwrap.indent(_bullets(item.items), "  "))
+            lines.append(textwrap.indent(_bullets(item), "  "))
         else:
             lines.append(f"- {_text(item)}")
+    left_out = len(items.items) - len(shown)
+    if left_out:
+        lines.append(f"- and {left_out:,} more")
     return "\n".join(filter(None, lines))
 
 
@@ -101,8 +116,14 @@ def _span(span: Span) -> str:
         case Coloured():
             return _words(span.text)
         case Clipped():
-            return _words(shorten(span.text, span.length))
+            return _clipped(span)
     assert_never(span)
+
+
+def _clipped(span: Clipped) -> str:
+    if isinstance(span.text, Code):
+        return _span(Code(shorten(span.text.text, span.length)))
+    return _words(shorten(span.text, span.length))
 
 
 def _words(text: str) -> str:

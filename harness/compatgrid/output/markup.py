@@ -9,8 +9,15 @@ from tabulate import tabulate
 from compatgrid.base.text import printable
 
 _PLAIN = re.compile(r"[^\W_][\w .,()+=-]*")
-# An underscore within a word is no markup, and a number with a dot may start a list.
-_MARKUP = re.compile(r"[\\`*\[\]<>|~&$#{}]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=^\d)[.)](?= )")
+_MARKUP = re.compile(
+    r"""
+      [\\`*\[\]<>|~&$\#{}]             # these, anywhere
+    | (?<![^\W_])_ | _(?![^\W_])      # an underscore, unless it is within a word
+    | ^[-+=]                          # what may start a list, or underline a heading
+    | (?<=^\d)[.)](?=[ ])             # what follows the number of an item
+    """,
+    re.VERBOSE,
+)
 
 
 def _flat(text: str) -> str:
@@ -18,28 +25,30 @@ def _flat(text: str) -> str:
 
 
 def code(text: str) -> str:
-    """Inline code, between more backticks than the text has in a row."""
+    """Returns inline code, between more backticks than the text has in a row."""
     text = _flat(text)
-    ticks = "`" * (_longest_run(text) + 1)
+    ticks = "`" * (_most_backticks(text) + 1)
     padding = " " if "`" in text or text != text.strip() else ""
     return f"{ticks}{padding}{text or ' '}{padding}{ticks}"
 
 
 def name(text: str) -> str:
-    """A version or a name: bare where that is safe."""
-    plain = _PLAIN.fullmatch(text) and not _MARKUP.search(text) and "www." not in text and text == text.strip()
-    return text if plain else code(text)
+    """Returns a version or a name: bare where that is safe, and else as code."""
+    is_plain = _PLAIN.fullmatch(text) is not None and text == text.strip()
+    if is_plain and not _MARKUP.search(text) and "www." not in text:  # GitHub would make a link of that
+        return text
+    return code(text)
 
 
 def prose(text: str) -> str:
-    """Ordinary text on one line, with a backslash before whatever could be markup."""
+    """Returns ordinary text on one line, with a backslash before whatever could be markup."""
     # GitHub finds a mention even behind a backslash, but not across a word joiner.
     return _MARKUP.sub(r"\\\g<0>", _flat(text).strip()).replace("@", "@&#8288;")
 
 
 def fenced(text: str, language: str = "text") -> str:
     text = printable(text)
-    ticks = "`" * max(3, _longest_run(text) + 1)
+    ticks = "`" * max(3, _most_backticks(text) + 1)
     return f"{ticks}{language}\n{text}\n{ticks}"
 
 
@@ -48,7 +57,7 @@ def link(address: str) -> str:
 
 
 def table(heads: Sequence[str], rows: Iterable[Sequence[str]], *, padded: bool = True) -> str:
-    """Its cells are Markdown already. Padding makes the source readable, and a large table slow and long."""
+    """Returns a table, whose cells are Markdown already."""
     head = _without_bars(heads)
     body = [_without_bars(row) for row in rows]
     if padded:
@@ -58,9 +67,9 @@ def table(heads: Sequence[str], rows: Iterable[Sequence[str]], *, padded: bool =
 
 
 def _without_bars(row: Sequence[str]) -> list[str]:
-    """A bar would end its cell, even inside code."""
+    """Escapes each bar, which would end its cell even inside code."""
     return [cell.replace("|", "\\|") for cell in row]
 
 
-def _longest_run(text: str) -> int:
+def _most_backticks(text: str) -> int:
     return max(map(len, re.findall("`+", text)), default=0)

@@ -28,9 +28,11 @@ class MeasuredCode:
 
     @property
     def revision(self) -> str:
-        """`commit 3f9a1c2e5b`"""
+        """Such as `commit 3f9a1c2e5b`. It is empty if the commit is not known."""
+        if not self.commit:
+            return ""
         edits = " with uncommitted changes" if self.commit.endswith(DIRTY) else ""
-        return self.commit and f"commit {self.commit[:10]}{edits}"
+        return f"commit {self.commit[:10]}{edits}"
 
     @property
     def is_unreleased(self) -> bool:
@@ -53,7 +55,7 @@ class MeasuredProject:
 
     @property
     def warning(self) -> str:
-        """Empty if all cells measured the same code."""
+        """Says that the cells measured different code. It is empty if they did not."""
         if len(self.cells) < 2:
             return ""
         parts = [f"{plural(count, 'cell')} of {code}" for code, count in self.cells.most_common(5)]
@@ -63,13 +65,16 @@ class MeasuredProject:
 
 
 def path_axes(record: Record) -> dict[str, str]:
-    """The packages that the cell took from a path, each with that path."""
-    axes = record.axes.items()
-    return {package_of(axis): value for axis, value in axes if kind_of(value) is ValueKind.PATH and is_package(axis)}
+    """Returns the packages that the cell took from a path, each with that path."""
+    paths = {}
+    for axis, value in record.axes.items():
+        if kind_of(value) is ValueKind.PATH and is_package(axis):
+            paths[package_of(axis)] = value
+    return paths
 
 
 def is_own_suite(record: Record) -> bool:
-    """Whether the cell runs a project's own tests. Its `with` then holds only what those need."""
+    """Returns whether the cell runs a project's own tests. Its `with` then holds only what those need."""
     return "command" in record.recipe and bool(path_axes(record))
 
 
@@ -81,21 +86,32 @@ def measured_code(record: Record, name: str) -> MeasuredCode:
 
 
 def project_of(records: Iterable[Record]) -> MeasuredProject | None:
-    """The package at the path `.`, or else the one that most cells took from a path."""
-    users: dict[tuple[str, str], list[Record]] = {}
+    """Finds the package at the path `.`, or else the one that most cells took from a path."""
+    users: dict[tuple[str, str], list[Record]] = {}  # by package and path
     for record in records:
-        for pair in path_axes(record).items():
-            users.setdefault(pair, []).append(record)
+        for package, path in path_axes(record).items():
+            users.setdefault((package, path), []).append(record)
     if not users:
         return None
-    name, path = max(users, key=lambda pair: (pair[1] == ".", len(users[pair])))
-    is_one_of_several = path != "." and sum(other == name for other, _ in users) > 1
-    built = [] if is_one_of_several else [record for record in users[name, path] if name in record.installed]
-    codes = [measured_code(record, name) for record in sorted(built, key=lambda r: (r.recorded or r.time, r.id))]
-    return MeasuredProject(newest=codes[-1] if codes else MeasuredCode(name=name), cells=Counter(codes))
+    at_top = [(package, path) for package, path in users if path == "."]
+    name, path = max(at_top or users, key=lambda candidate: len(users[candidate]))
+
+    built = [record for record in users[name, path] if name in record.installed]
+    its_paths = [other_path for package, other_path in users if package == name]
+    is_one_of_several = path != "." and len(its_paths) > 1
+    if is_one_of_several or not built:
+        return MeasuredProject(newest=MeasuredCode(name=name), cells=Counter())
+    built.sort(key=lambda record: (record.recorded or record.time, record.id))
+    codes = [measured_code(record, name) for record in built]
+    return MeasuredProject(newest=codes[-1], cells=Counter(codes))
 
 
 def main_packages(records: Sequence[Record], most: int = 5) -> list[str]:
-    """Those that the matrix has the most versions of."""
-    axes = Counter(axis for axis, _ in dict.fromkeys(pair for record in records for pair in record.axes.items()))
-    return list(dict.fromkeys(package_of(axis) for axis, _ in axes.most_common() if is_package(axis)))[:most]
+    """Returns the packages that the matrix has the most versions of."""
+    values: dict[str, set[str]] = {}
+    for record in records:
+        for axis, value in record.axes.items():
+            values.setdefault(axis, set()).add(value)
+    axes = sorted(filter(is_package, values), key=lambda axis: -len(values[axis]))
+    packages = dict.fromkeys(package_of(axis) for axis in axes)
+    return list(packages)[:most]

@@ -18,13 +18,15 @@ _HOST_PATH = re.compile(r"(?:^|(?<=@ ))(?:git\+)?(?:file://|~)?(/\S+)$")
 
 
 def without_bulk(record: Record) -> Record:
-    """A record without its bulk. Of the lock, only what was built from source is left: `installed` has the rest."""
-    writer = record.writer and replace(record.writer, lock=_built(record.writer), locked=())
+    """Returns a light record. Of the lock, only what was built from source is left, since `installed` has the rest."""
+    writer = record.writer
+    if writer:
+        writer = replace(writer, lock=_built(writer), locked=())
     return replace(record, lock=_built(record), locked=(), writer=writer, runtime="", log=tail(record.log, LOG_TAIL))
 
 
 def _built(record: Record | WriterRecord) -> str:
-    """The lines of the lock for the packages that were built from source."""
+    """Returns the lines of the lock for the packages that were built from source."""
     lines = []
     for name, source in record.built_from.items():
         lines.append(f"{name}=={record.installed.get(name)}{BUILT_FROM}{source}")
@@ -32,30 +34,32 @@ def _built(record: Record | WriterRecord) -> str:
 
 
 def tail(text: str, length: int) -> str:
+    """Returns the end of a text, from the start of a line if it has one."""
     if len(text) <= length:
         return text
-    end = text[len(text) - length :]
-    return "…\n" + (end.partition("\n")[2] or end) if end else ""
+    if not length:
+        return ""
+    end = text[-length:]
+    _, _, whole_lines = end.partition("\n")
+    return f"…\n{whole_lines or end}"
 
 
 def without_secrets(text: str) -> str:
-    return _QUERY.sub(r"\1", without_credentials(text)) if "://" in text else text
+    """Returns the text with no login, token or query in its addresses."""
+    if "://" not in text:
+        return text
+    return _QUERY.sub(r"\1", without_credentials(text))
 
 
 @lru_cache(maxsize=4096)
 def public_value(value: str) -> str:
-    """An axis value or a requirement. A path on the host keeps only its last part."""
+    """Returns an axis's value or a requirement with no secret. A path on the host keeps only its last part."""
     return _HOST_PATH.sub(lambda found: f"…/{PurePosixPath(found[1]).name}", without_secrets(value))
 
 
 def public(record: Record) -> Record:
-    texts = [
-        record.reason or "",
-        record.log,
-        *record.notes,
-        *(f.message for f in (record.error, record.exit, *record.failures) if f),
-    ]
-    if "://" not in "".join(texts) and not _MAY_BE_PRIVATE.search(f"{record.axes} {record.recipe}"):
+    """Returns the record with no secret in its addresses, and without the host's paths that its axes and recipe had."""
+    if not _may_be_private(record):
         return record
     axes = {axis: public_value(value) for axis, value in record.axes.items()}
     hidden = [(value, axes[axis]) for axis, value in record.axes.items() if value != axes[axis]]
@@ -79,6 +83,17 @@ def public(record: Record) -> Record:
         recipe={name: _public_setting(value) for name, value in record.recipe.items()},
         log=clean(record.log),
     )
+
+
+def _may_be_private(record: Record) -> bool:
+    """Looks quickly for an address or a path. Most records have none."""
+    texts = [record.reason or "", record.log, *record.notes]
+    for failure in (record.error, record.exit, *record.failures):
+        if failure:
+            texts.append(failure.message)
+    if any("://" in text for text in texts):
+        return True
+    return _MAY_BE_PRIVATE.search(f"{record.axes} {record.recipe}") is not None
 
 
 def _clean_cause(cause: Failure, clean: Callable[[str], str]) -> Failure:

@@ -12,12 +12,13 @@ from compatgrid.model.cell import Cell, recorded_program, recorded_settings, rec
 from compatgrid.model.record import Record
 from compatgrid.model.status import Status
 from compatgrid.output.changes import Diff, DiffContext, compare
-from compatgrid.output.entries import CellGroup, ReportCell, by_cause, parse_time
+from compatgrid.output.entries import CellGroup, ReportCell, by_cause
 from compatgrid.output.known_issues import Issue, issues
 from compatgrid.output.measured_project import MeasuredProject, main_packages, project_of
 from compatgrid.output.public import public
 from compatgrid.output.selected import SelectedCells
 from compatgrid.output.study_sections import BoundsSummary, DownstreamSummary
+from compatgrid.output.times import parse_time
 from compatgrid.output.working import WorkingSet, working_sets
 from compatgrid.results.causes import headline
 from compatgrid.results.counted_records import of_newest_definition
@@ -46,15 +47,9 @@ class Report:
 
     @cached_property
     def entries(self) -> list[ReportCell]:
-        entries = [self._entry(history, cell) for history, cell in self.selected.recorded]
-        for cell in self.selected.missing:
-            program = {} if cell.scenario.script else recorded_program(cell.scenario)
-            recipe = program | recorded_settings(cell.settings) | recorded_writer(cell.scenario)
-            blank = Record(
-                id=cell.id, scenario=cell.scenario.name, axes=cell.axes, status=Status.SKIPPED, recipe=recipe
-            )
-            entries.append(ReportCell(record=public(blank), missing=True, cell=cell))
-        return entries
+        """The recorded cells, in the order of `selected`, and then the missing ones."""
+        recorded = [self._entry(history, cell) for history, cell in self.selected.recorded]
+        return recorded + [_missing_entry(cell) for cell in self.selected.missing]
 
     @cached_property
     def project(self) -> MeasuredProject | None:
@@ -62,7 +57,7 @@ class Report:
 
     @property
     def heading(self) -> str:
-        """It names the project, or else the packages that the matrix is mostly about."""
+        """The title, which names the project, or else the packages that the matrix is mostly about."""
         if self.title:
             return self.title
         if self.project:
@@ -77,7 +72,7 @@ class Report:
 
     @property
     def provenance(self) -> str:
-        """`17 cells, measured on 2026-01-05 at commit 3f9a1c2e5b`"""
+        """Such as `17 cells, measured on 2026-01-05 at commit 3f9a1c2e5b`."""
         cells = plural(len(self.entries), "cell")
         if not self.measured:
             return cells
@@ -101,7 +96,7 @@ class Report:
 
     @cached_property
     def causes(self) -> list[CellGroup]:
-        """Of the cells that did not pass, and that no known issue describes."""
+        """The cells that did not pass, and that no known issue describes, by cause."""
         return [cause for cause in by_cause(self.entries, self.known) if cause.state != "known"]
 
     @property
@@ -116,8 +111,10 @@ class Report:
         if count == total:
             start = "Every failing cell fails"
         else:
-            start = f"{count:,} of the {total:,} failing cells {'fails' if count == 1 else 'fail'}"
-        if test := _only_failed_test(commonest):
+            verb = "fails" if count == 1 else "fail"
+            start = f"{count:,} of the {total:,} failing cells {verb}"
+        test = _only_failed_test(commonest)
+        if test:
             return f"{start} one test:", shorten(test, 100)
         return f"{start} with", shorten(commonest.headline, 100)
 
@@ -133,10 +130,9 @@ class Report:
     def earlier(self) -> Iterator[Record]:
         """Older verdicts that ended otherwise with other versions. They show which of the unpinned packages matter."""
         for history, _ in self.selected.recorded:
-            now = history.current
-            for old in {record.run: record for record in (history.previous, history.last_pass) if record}.values():
-                differs = old.executed and old.status is not now.status and old.versions != now.versions
-                if differs and not any(map(changes_the_test, changed_inputs(old, now))):
+            by_run = {record.run: record for record in (history.previous, history.last_pass) if record}
+            for old in by_run.values():
+                if _differs_by_versions(old, history.current):
                     yield for_display(old, self.known)
 
     @cached_property
@@ -163,15 +159,21 @@ class Report:
 
     @property
     def gaps(self) -> str:
-        """Empty if every cell is there and fresh."""
-        counts = {"missing": len(self.selected.missing), "stale": sum(entry.stale for entry in self.entries)}
-        return " and ".join(plural(count, f"{word} cell") for word, count in counts.items() if count)
+        """Such as `1 missing cell and 2 stale cells`. It is empty if every cell is there and fresh."""
+        parts = []
+        if self.selected.missing:
+            parts.append(plural(len(self.selected.missing), "missing cell"))
+        stale = sum(entry.stale for entry in self.entries)
+        if stale:
+            parts.append(plural(stale, "stale cell"))
+        return " and ".join(parts)
 
     @property
     def is_complete(self) -> bool:
         """Whether every cell has a record from `since` on, from any card. An edit to its scenario does not count."""
         fresh = {(entry.record.id, entry.record.platform) for entry in self.entries if not entry.overdue}
-        return not self.selected.missing and all((e.record.id, e.record.platform) in fresh for e in self.entries)
+        every = {(entry.record.id, entry.record.platform) for entry in self.entries}
+        return fresh == every and not self.selected.missing
 
     @property
     def attempts(self) -> list[str]:
@@ -181,7 +183,9 @@ class Report:
             if entry.attempt:
                 groups.setdefault((entry.attempt.status, headline(entry.attempt)), []).append(entry)
         lines = []
-        for (status, reason), group in sorted(groups.items(), key=lambda item: -len(item[1]))[:5]:
+        commonest_first = sorted(groups, key=lambda key: -len(groups[key]))
+        for status, reason in commonest_first[:5]:
+            group = groups[status, reason]
             example = group[0].record
             lines.append(
                 f"{plural(len(group), 'cell')} (such as {example.id}, measured on {example.time[:10]}) "
@@ -195,29 +199,54 @@ class Report:
             record=for_display(record, self.known),
             overdue=self._is_overdue(record),
             edited=self.definitions.changes(record, cell) if self.definitions else (),
-            attempt=history.attempt and public(history.attempt),
+            attempt=public(history.attempt) if history.attempt else None,
             cell=cell,
         )
 
     def _is_overdue(self, record: Record) -> bool:
         if not self.since:
             return False
-        return max(parse_time(record.recorded), parse_time(record.time)) < self.since  # a bundle runs after packing
+        # A bundle's cells are recorded as of its packing, and run later.
+        return max(parse_time(record.recorded), parse_time(record.time)) < self.since
 
     def _pairs(self) -> Iterator[tuple[Record | None, Record]]:
-        """The last two verdicts of each host and card. A card's first is compared with another's that agrees."""
-        for (history, _), entry in zip(self.selected.recorded, self.entries, strict=False):
+        """Yields the last two verdicts of each host and card."""
+        for history, _ in self.selected.recorded:
             for card in history.cards:
-                if card.verdict and not self._is_overdue(card.verdict):
-                    alike = (other.current for other in history.cards if other.current.ran_like(card.current))
-                    others = (other for other in alike if other.run != card.current.run)
-                    old = card.previous or next(others, None)
-                    new = entry.record if card is history else for_display(card.verdict, self.known)
-                    yield old and for_display(old, self.known), new
+                if not card.verdict or self._is_overdue(card.verdict):
+                    continue
+                old = card.previous or _verdict_of_other_card(card, history)
+                if old:
+                    old = for_display(old, self.known)
+                yield old, for_display(card.verdict, self.known)
+
+
+def _missing_entry(cell: Cell) -> ReportCell:
+    """Makes the entry of a cell that has not run, with what the matrix says of it in place of a record."""
+    recipe = recorded_settings(cell.settings) | recorded_writer(cell.scenario)
+    if not cell.scenario.script:
+        recipe = recorded_program(cell.scenario) | recipe
+    blank = Record(id=cell.id, scenario=cell.scenario.name, axes=cell.axes, status=Status.SKIPPED, recipe=recipe)
+    return ReportCell(record=public(blank), missing=True, cell=cell)
+
+
+def _differs_by_versions(old: Record, new: Record) -> bool:
+    """Returns whether the same test ended otherwise, with other versions."""
+    if not old.executed or old.status is new.status or old.versions == new.versions:
+        return False
+    return not any(changes_the_test(name) for name in changed_inputs(old, new))
+
+
+def _verdict_of_other_card(card: History, cell: History) -> Record | None:
+    """Returns what a card's first verdict is compared with: that of another run, on a card that agrees with it."""
+    for other in cell.cards:
+        if other.current.ran_like(card.current) and other.current.run != card.current.run:
+            return other.current
+    return None
 
 
 def _only_failed_test(cause: CellGroup) -> str | None:
-    """The one test that fails in all of these cells, if no other does."""
+    """Returns the one test that fails in all of these cells, if no other does."""
     if only_imports_failed(cause.entries[0].record):
         return None
     tests: set[str | None] = set()
@@ -227,4 +256,5 @@ def _only_failed_test(cause: CellGroup) -> str | None:
 
 
 def for_display(record: Record, known: Sequence[Known]) -> Record:
+    """Returns the record with its known issue, and without secrets or the host's paths."""
     return public(apply_known(record, known))

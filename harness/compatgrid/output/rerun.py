@@ -22,7 +22,7 @@ FLAGS = {
 
 
 def rerun_command(record: Record, cell: Cell | None, options: Sequence[str] = ()) -> str:
-    """The command for a record. `cell` is None if the matrix file lacks it.
+    """Returns the command for a record. `cell` is None if the matrix file lacks it.
 
     `options` say where that file and the results are.
     """
@@ -38,7 +38,7 @@ def rerun_command(record: Record, cell: Cell | None, options: Sequence[str] = ()
 
 
 def _date_flags(record: Record, cell: Cell) -> list[str]:
-    """The flags for the dates in which a record differs from the matrix file."""
+    """Returns the flags for the dates in which a record differs from the matrix file."""
     flags = []
     as_of = record.recipe.get("as_of", "today")
     if as_of != cell.settings.as_of:
@@ -50,7 +50,7 @@ def _date_flags(record: Record, cell: Cell) -> list[str]:
 
 
 def _script_words(record: Record) -> list[str] | None:
-    """The script and the flags that make this cell without a matrix file. None if no flags can say it."""
+    """Returns the script and the flags that make this cell without a matrix file, or None if no flags can."""
     recipe = {name: value for name, value in record.recipe.items() if name not in ("profiles", "expect")}
     if "base_image" in record.axes:
         recipe.pop("base_image", None)
@@ -68,12 +68,17 @@ def _script_words(record: Record) -> list[str] | None:
     for name, given in recipe.items():
         values = given if isinstance(given, list) else [given]
         for value in values:
-            words += [FLAGS[name], f"{value:g}" if isinstance(value, float) else str(value)]
+            words += [FLAGS[name], _word(value)]
     return words
 
 
+def _word(value: object) -> str:
+    """Returns a setting's value as one would type it: 20, and not 20.0."""
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
 def _is_plain_writer(recipe: dict[str, Any]) -> bool:
-    """Whether the writer is what --writer makes: a script, with the same files as the reader."""
+    """Returns whether the writer is what --writer makes: a script, with the same files as the reader."""
     plain = {"script": recipe["writer"].get("script")}
     if "files" in recipe:
         plain["files"] = recipe["files"]

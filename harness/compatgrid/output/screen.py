@@ -7,10 +7,17 @@ import wcwidth
 from compatgrid.base.text import printable
 
 COLOURS = {"pass": "32", "known": "33", "fail": "1;31", "flaky": "1;35", "error": "1;36", "missing": "36"}
-BOLD, FAINT = "1", "2"
+BOLD = "1"
+FAINT = "2"
+
+
+def is_harmless(text: str) -> bool:
+    """Returns True if the text surely has no control character or CI command. It is much quicker than `printable`."""
+    return text.isprintable() and "::" not in text and "##" not in text
 
 
 def one_line(text: str) -> str:
+    """Returns the text with its line breaks, tabs and other control characters written as escapes."""
     return printable(text.replace("\n", "\\n").replace("\t", "\\t"))
 
 
@@ -20,17 +27,15 @@ class Screen:
     colour: bool
 
     def paint(self, text: str, style: str) -> str:
-        return f"\x1b[{style}m{text}\x1b[0m" if self.colour and style and text else text
+        if self.colour and style and text:
+            return f"\x1b[{style}m{text}\x1b[0m"
+        return text
 
     def paint_state(self, text: str, state: str) -> str:
         return self.paint(text, COLOURS.get(state, FAINT))
 
     def fits(self, lines: list[str]) -> bool:
         return all(wcwidth.width(line) <= self.width for line in lines)
-
-    def unwrapped(self, texts: list[str], *, indent: int) -> list[str]:
-        """For what is meant to be copied, such as a test's id."""
-        return [" " * indent + one_line(text) for text in texts]
 
     def wrap(
         self, text: str, *, indent: int = 0, hang: int = 0, style: str = "", break_words: bool = True
@@ -40,9 +45,12 @@ class Screen:
             indent = hang = 0
         lines = []
         for paragraph in printable(text).strip("\n").split("\n"):
+            width = self.width
+            if "::" in paragraph:  # a break may put that first on a line, where it needs room for an escape
+                width -= 1
             lines += wcwidth.wrap(
                 paragraph,
-                max(self.width - ("::" in paragraph), 2),  # a break may put :: first, which then needs an escape
+                max(width, 2),
                 initial_indent=" " * indent,
                 subsequent_indent=" " * (indent + hang),
                 break_long_words=break_words,

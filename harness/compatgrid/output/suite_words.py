@@ -21,37 +21,46 @@ def failed_count(record: Record) -> int:
 
 
 def short_count(record: Record) -> str:
-    """What follows the status in a grid: `1 of 492`, of the tests that failed, or else of those that passed."""
-    total = sum((record.tests or {}).values())
-    failed = failed_count(record)
+    """Returns what follows the status in a grid: `1 of 492`, of the tests that failed, or else of those that passed."""
     if only_imports_failed(record):
         return "no test ran"
-    if not record.tests:
-        return plural(failed, "test") if failed else ""
-    if failed or record.status == "pass":
-        return f"{failed or record.tests.get('passed', 0):,} of {total:,}"
-    return ""
+    failed = failed_count(record)
+    if record.tests and _is_counted_of_total(record):
+        counted = failed or record.tests.get("passed", 0)
+        return f"{counted:,} of {sum(record.tests.values()):,}"
+    return plural(failed, "test") if failed else ""
+
+
+def _is_counted_of_total(record: Record) -> bool:
+    """Returns whether a grid gives the cell's count as a part of all its tests."""
+    if not record.tests or only_imports_failed(record):
+        return False
+    return failed_count(record) > 0 or record.status == "pass"
 
 
 def about_counts(records: Iterable[Record]) -> str:
-    """The key to `short_count`, if any cell has one."""
-    key = "A failing cell counts its failed tests. A passing one counts those that passed; the rest were skipped."
-    return key if any(" of " in short_count(record) for record in records) else ""
+    """Returns the key to `short_count`, if any cell needs it."""
+    if not any(_is_counted_of_total(record) for record in records):
+        return ""
+    return "A failing cell counts its failed tests. A passing one counts those that passed; the rest were skipped."
 
 
 def count_text(record: Record) -> str:
-    """`1 of 492 failed`, or `478 of 492 passed`. An older record has no total."""
-    total = sum((record.tests or {}).values())
+    """Returns such as `1 of 492 failed`, or `478 of 492 passed`."""
     failed = failed_count(record)
     if only_imports_failed(record):
         return f"{plural(failed, 'module')} failed to import, and no test ran"
-    if not (record.tests and total):
+    counts = record.tests or {}
+    total = sum(counts.values())
+    if not total:  # as in an older record
         return f"{plural(failed, 'test')} failed" if failed else ""
-    return f"{failed:,} of {total:,} failed" if failed else f"{record.tests.get('passed', 0):,} of {total:,} passed"
+    if failed:
+        return f"{failed:,} of {total:,} failed"
+    return f"{counts.get('passed', 0):,} of {total:,} passed"
 
 
 def full_count(record: Record) -> str:
-    """`1 of 492 failed, 477 passed, 14 skipped`"""
+    """Returns such as `1 of 492 failed, 477 passed, 14 skipped`."""
     counts = record.tests or {}
     if not failed_count(record):
         return ", ".join(f"{count:,} {result}" for result, count in counts.items())
@@ -72,7 +81,9 @@ class ListedTests:
     @property
     def lines(self) -> list[str]:
         lines = [test + remark for test, remark in self.tests]
-        return [*lines, f"and {self.more:,} more"] if self.more else lines
+        if self.more:
+            lines.append(f"and {self.more:,} more")
+        return lines
 
     def as_items(self) -> Items:
         items: list[Text] = [[Code(test), remark] for test, remark in self.tests]
@@ -90,12 +101,15 @@ def listing(cells: Sequence[Iterable[tuple[str, str | None]]], most: int, unsaid
     for test, issue in chain.from_iterable(cells):
         issues_of.setdefault(test, []).append(issue)
     in_order = sorted(issues_of, key=lambda test: (all(issues_of[test]), -len(issues_of[test])))
-    tests = [(shorten(test, LONGEST_ID), _remark(issues_of[test], len(cells), unsaid)) for test in in_order[:most]]
+    tests = []
+    for test in in_order[:most]:
+        remark = _remark(issues_of[test], len(cells), unsaid)
+        tests.append((shorten(test, LONGEST_ID), remark))
     return ListedTests(tests, more=len(in_order) - len(tests))
 
 
 def _remark(issues: Sequence[str | None], cells: int, unsaid: str | None) -> str:
-    """What follows a test's id: ` (known: old-api; in 2 of 3 cells)`."""
+    """Returns what follows a test's id: ` (known: old-api; in 2 of 3 cells)`."""
     remarks = []
     if all(issues):
         names = ", ".join(dict.fromkeys(filter(None, issues)))
@@ -111,4 +125,12 @@ def failed_listing(records: Iterable[Record], known: Sequence[Known], most: int)
     failed = [record for record in records if record.failures]
     names = {record.known for record in failed}
     cells = [failed_tests(record, known).items() for record in failed]
-    return listing(cells, most, unsaid=names.pop() if len(names) == 1 else None)
+    shared_issue = names.pop() if len(names) == 1 else None
+    return listing(cells, most, unsaid=shared_issue)
+
+
+def failed_test_lines(record: Record, most: int) -> str:
+    """Returns one cell's failed tests, one to a line."""
+    if not record.failures:
+        return ""
+    return "\n".join(failed_listing([record], (), most).lines)

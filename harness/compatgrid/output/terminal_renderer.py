@@ -1,6 +1,7 @@
 """Renders a document for a terminal or a CI log."""
 
-from collections.abc import Iterable, Iterator
+import textwrap
+from collections.abc import Iterable
 from typing import assert_never
 
 from tabulate import tabulate
@@ -8,23 +9,24 @@ from tabulate import tabulate
 from compatgrid.base.text import printable, visible
 from compatgrid.output.screen import BOLD, COLOURS, FAINT, Screen, one_line
 from compatgrid.output.text_blocks import (
+    Clipped,
     Code,
     CodeBlock,
     Coloured,
     DocumentBlock,
     Facts,
+    Figure,
     Heading,
     Indented,
     Items,
-    MarkdownOnly,
     Paragraph,
     Span,
     Strong,
-    TerminalOnly,
     Text,
     TextTable,
     Together,
     Wrap,
+    join_texts,
     spans_of,
 )
 
@@ -34,17 +36,14 @@ STEP = 2  # of indentation
 
 def to_terminal(blocks: Iterable[DocumentBlock], screen: Screen = PLAIN_SCREEN) -> str:
     """Renders the blocks, with a blank line between them and no newline at the end."""
-    texts = ["\n".join(_lines(block, screen, indent=0)) for block in _shown(blocks)]
+    texts = []
+    for block in sorted(blocks, key=_is_conclusion):  # which moves those to the end, and keeps the order of the rest
+        texts.append("\n".join(_lines(block, screen, indent=0)))
     return "\n\n".join(filter(None, texts))
 
 
-def _shown(blocks: Iterable[DocumentBlock]) -> Iterator[DocumentBlock]:
-    """Puts the content of each `TerminalOnly` in its place."""
-    for block in blocks:
-        if isinstance(block, TerminalOnly):
-            yield from _shown(block.blocks)
-        else:
-            yield block
+def _is_conclusion(block: DocumentBlock) -> bool:
+    return isinstance(block, Paragraph) and block.is_conclusion
 
 
 def _lines(block: DocumentBlock, screen: Screen, indent: int) -> list[str]:
@@ -58,15 +57,15 @@ def _lines(block: DocumentBlock, screen: Screen, indent: int) -> list[str]:
         case Items():
             return _together([_item(item, block.wrap) for item in block.items], screen, indent)
         case CodeBlock():
-            return screen.wrap(block.text, indent=indent)
+            return _code_block(block, screen, indent)
         case TextTable():
-            return _table(block, indent)
-        case Together() | TerminalOnly():
+            return _table(block, screen, indent)
+        case Figure():
+            return block.draw(screen)
+        case Together():
             return _together(block.blocks, screen, indent)
         case Indented():
             return _together(block.blocks, screen, indent + STEP)
-        case MarkdownOnly():
-            return []
     assert_never(block)
 
 
@@ -78,7 +77,9 @@ def _together(blocks: Iterable[DocumentBlock], screen: Screen, indent: int) -> l
 
 
 def _item(item: Text | Items, wrap: Wrap) -> DocumentBlock:
-    return Indented(item) if isinstance(item, Items) else Paragraph(item, wrap=wrap, hang=STEP)
+    if isinstance(item, Items):
+        return Indented(item)
+    return Paragraph(item, wrap=wrap, hang=STEP)
 
 
 def _paragraph(paragraph: Paragraph, screen: Screen, indent: int) -> list[str]:
@@ -107,26 +108,47 @@ def _with_colour(first_line: str, text: Text, screen: Screen) -> str:
 
 
 def _facts(facts: Facts, screen: Screen, indent: int) -> list[str]:
-    rows = [(label, _text(value)) for label, value in facts.rows if value]
-    margin = max((len(label) for label, _ in rows), default=0) + 2
+    rows = [(label, _text(value)) for label, value in facts.rows if _text(value)]
+    longest_label = max((len(label) for label, _ in rows), default=0)
+    margin = max(longest_label + 2, facts.margin)
     lines = []
     for label, value in rows:
-        start = (f"{label}:" if facts.colons else label).ljust(margin)
+        start = f"{label}:" if facts.colons else label
         if facts.wrap is Wrap.NEVER:
             first, *rest = visible(value).lstrip().split("\n")
-            below = [" " * margin + line if line.strip() else line for line in rest]
-            lines += _unwrapped("\n".join([start + first, *below]), indent)
+            below = [textwrap.indent(line, " " * margin) for line in rest]
+            lines += _unwrapped("\n".join([start.ljust(margin) + first, *below]), indent)
         else:
-            lines += _paragraph(Paragraph(one_line(start + value), wrap=facts.wrap, hang=margin), screen, indent)
+            paragraph = Paragraph(one_line(start.ljust(margin) + value), wrap=facts.wrap, hang=margin)
+            lines += _paragraph(paragraph, screen, indent)
     return lines
 
 
-def _table(table: TextTable, indent: int) -> list[str]:
+def _code_block(block: CodeBlock, screen: Screen, indent: int) -> list[str]:
+    if block.wrap is not Wrap.NEVER:
+        return screen.wrap(block.text, indent=indent)
+    text = printable(block.text).strip("\n")
+    return [line.rstrip() for line in _unwrapped(text, indent)]
+
+
+def _table(table: TextTable, screen: Screen, indent: int) -> list[str]:
     if not table.rows:
         return []
+    if table.stack_after:
+        return _together(_stacked_rows(table, table.stack_after), screen, indent)
     heads = list(map(_text, table.heads))
     rows = [list(map(_text, row)) for row in table.rows]
     return _unwrapped(tabulate(rows, heads, disable_numparse=True), indent)
+
+
+def _stacked_rows(table: TextTable, columns_in_title: int) -> list[DocumentBlock]:
+    """Returns for each row a line with its first columns, and the others below that."""
+    blocks: list[DocumentBlock] = []
+    for row in table.rows:
+        title = _text(join_texts("  ", row[:columns_in_title])).rstrip()
+        details = [Paragraph(text, hang=STEP) for text in row[columns_in_title:]]
+        blocks += [Paragraph(title, hang=2 * STEP), Indented(*details)]
+    return blocks
 
 
 def _unwrapped(text: str, indent: int) -> list[str]:
@@ -144,6 +166,6 @@ def _span(span: Span) -> str:
         return span
     if isinstance(span, Code):
         return one_line(span.text)
-    if isinstance(span, Strong):
+    if isinstance(span, Strong | Clipped):
         return _span(span.text)
     return span.text

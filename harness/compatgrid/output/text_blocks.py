@@ -1,12 +1,15 @@
-"""What a result says, as plain values. `terminal_renderer` and `markdown_renderer` turn these into text.
+"""What a result says, as plain values. A renderer for each format turns these into text.
 
 A document is a list of blocks. Every string in it is plain text, which the renderer escapes.
-A block with no text is left out.
+A block with no text is left out. Some fields only tell a terminal how to lay a block out, and other renderers
+pass over them.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+
+from compatgrid.output.screen import Screen
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ class Coloured:
 class Clipped:
     """Text that Markdown cuts to a length, since GitHub limits the size of an issue. A terminal shows it all."""
 
-    text: str
+    text: str | Code
     length: int
 
 
@@ -91,6 +94,7 @@ class Paragraph:
     faint: bool = False
     wrap: Wrap = Wrap.ANYWHERE
     hang: int = 0  # how much further a terminal sets in the lines after the first
+    is_conclusion: bool = False  # a terminal moves it to the end, which stays on the screen
 
 
 @dataclass(frozen=True)
@@ -100,6 +104,7 @@ class Facts:
     rows: Sequence[tuple[str, Text]]
     wrap: Wrap = Wrap.NEVER
     colons: bool = False  # whether a terminal puts one after each label
+    margin: int = 0  # the least width that a terminal gives the column of labels
 
 
 @dataclass(frozen=True)
@@ -108,6 +113,7 @@ class Items:
 
     items: Sequence["Text | Items"]
     wrap: Wrap = Wrap.ANYWHERE
+    clip_after: int | None = None  # Markdown only counts the items beyond so many. A terminal shows them all
 
 
 @dataclass(frozen=True)
@@ -116,6 +122,7 @@ class CodeBlock:
 
     text: str
     language: str = "text"
+    wrap: Wrap = Wrap.ANYWHERE
 
 
 @dataclass(frozen=True)
@@ -123,6 +130,16 @@ class TextTable:
     heads: Sequence[Text]
     rows: Sequence[Sequence[Text]]
     padded: bool = True  # padding makes Markdown's source readable, and a large table slow and long
+    # For a table that is too wide for a terminal. A row gets a line of so many columns, and the rest go below that.
+    stack_after: int | None = None
+
+
+@dataclass(frozen=True)
+class Figure:
+    """Something that a terminal draws to fit its width, such as a grid. Other formats show it as plain blocks."""
+
+    draw: Callable[[Screen], list[str]]
+    as_blocks: Callable[[], "Document"]
 
 
 class _Container:
@@ -138,26 +155,17 @@ class Indented(_Container):
     """Blocks that a terminal shows together, and set in by two spaces."""
 
 
-class TerminalOnly(_Container):
-    """Blocks that Markdown leaves out."""
-
-
-class MarkdownOnly(_Container):
-    """Blocks that a terminal leaves out."""
-
-
-DocumentBlock = (
-    Heading | Paragraph | Facts | Items | CodeBlock | TextTable | Together | Indented | TerminalOnly | MarkdownOnly
-)
+DocumentBlock = Heading | Paragraph | Facts | Items | CodeBlock | TextTable | Figure | Together | Indented
 Document = list[DocumentBlock]
 
 
 def spans_of(text: Text) -> list[Span]:
+    """Returns a text as a list of spans, also if it is only one."""
     return text if isinstance(text, list) else [text]
 
 
 def join_texts(separator: str, texts: Iterable[Text]) -> list[Span]:
-    """As `str.join`, for texts that have spans."""
+    """Joins texts as `str.join` does."""
     spans: list[Span] = []
     for text in texts:
         if spans:

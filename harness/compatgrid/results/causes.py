@@ -35,6 +35,8 @@ WRAPPERS = ("CalledProcessError", "Exit")  # they say only that a process failed
 
 @dataclass(frozen=True, kw_only=True)
 class Cause:
+    """One way in which a scenario fails, with the records that show it."""
+
     entry: Known  # the known issue, or one that would describe these failures
     is_known: bool
     failures: tuple[Failure, ...]  # one for each record
@@ -42,7 +44,9 @@ class Cause:
 
     @property
     def headline(self) -> str:
-        return f"{self.failures[0].type}: {first_line(self.failures[0].message)}".removesuffix(": ")
+        example = self.failures[0]
+        line = first_line(example.message)
+        return f"{example.type}: {line}" if line else example.type
 
 
 def first_line(message: str) -> str:
@@ -50,23 +54,25 @@ def first_line(message: str) -> str:
 
 
 def headline(record: Record, length: int = 400) -> str:
-    """What stopped a cell, on one line."""
-    text = str(record.error or record.reason or "")[:3200]
-    return shorten(" ".join(text.split()), length)
+    """Says what stopped a cell, on one line."""
+    text = str(record.error or record.reason or "")
+    words = text[:3200].split()  # a message may be megabytes long
+    return shorten(" ".join(words), length)
 
 
 def fault_of(failure: Failure) -> tuple[str, str]:
-    """The error's type, and the pattern of its message's first line. Every grouping below rests on it."""
+    """Returns the error's type, and the pattern of its message's first line. Every grouping below rests on it."""
     line = first_line(failure.message)[:1000]
     pattern = _pattern_of(line)
-    exit_code = re.search(r"\d+", line) if failure.type == "Exit" else None
-    if exit_code:  # this one number is the cause
-        pattern = f"{exit_code[0]} {pattern}"
+    if failure.type == "Exit":
+        exit_code = re.search(r"\d+", line)
+        if exit_code:  # this one number is the cause
+            pattern = f"{exit_code[0]} {pattern}"
     return failure.type, pattern
 
 
 def cause_of(record: Record) -> tuple[str, ...]:
-    """Equal for records that have one status for one reason. Views group cells by it."""
+    """Returns a key that is equal for records with one status for one reason. Views group cells by it."""
     if record.known:
         return record.status.value, record.known
     if record.error:
@@ -75,7 +81,7 @@ def cause_of(record: Record) -> tuple[str, ...]:
 
 
 def signatures(record: Record) -> list[Signature]:
-    """One for each failure in the record, or else its status. Searches tell failures apart by these."""
+    """Returns a signature for each failure, or else the status. Searches tell failures apart by these."""
     if record.status is not Status.FAIL or record.error is None:
         return [(record.status.value,)]
     return [_signature(failure, record) for failure in record.all_failures]
@@ -118,7 +124,7 @@ def causes_of(records: Iterable[Record], entries: Sequence[Known]) -> list[Cause
 def _group_failures(
     records: Iterable[Record], entries: Sequence[Known]
 ) -> dict[Known | tuple[str, str], list[tuple[Record, Failure]]]:
-    """By known issue, or else by fault. A record is in a group once, with its first failure of that kind."""
+    """Groups failures by known issue, or else by fault. A record is in a group once, with its first such failure."""
     groups: dict[Known | tuple[str, str], dict[int, tuple[Record, Failure]]] = defaultdict(dict)
     for record in records:
         for failure in record.all_failures:
@@ -141,7 +147,7 @@ def new_name(text: str, taken: set[str]) -> str:
 
 
 def _common_text(messages: set[str], foreign: Sequence[str]) -> str:
-    """Text that all of these messages hold, and if possible no other cause's."""
+    """Returns text that all of these messages hold, and if possible no other cause's."""
     shared = []
     for piece in _steady_pieces(first_line(min(messages))):
         for text in (_opening(piece), piece):
@@ -154,21 +160,23 @@ def _common_text(messages: set[str], foreign: Sequence[str]) -> str:
 
 
 def _steady_pieces(line: str) -> list[str]:
-    """The stretches between a line's paths and addresses, and between its numbers too. The longest comes first."""
+    """Splits a line at its paths and addresses, and again at its numbers too. The longest piece comes first."""
     pieces = re.split(_PLACE, line) + re.split(f"{_PLACE}|{_NUMBER}", line)
     pieces = [piece.strip().removesuffix(" (") for piece in pieces]
     return sorted(pieces, key=len, reverse=True)
 
 
 def _opening(text: str) -> str:
-    """The first sentence, cut at a space if it is long."""
-    sentence = re.split(r"(?<=.{20})\. ", text)[0]
-    return sentence if len(sentence) <= _LONGEST_MATCH else sentence[:_LONGEST_MATCH].rsplit(" ", 1)[0]
+    """Returns the first sentence, cut at a space if it is long."""
+    sentence = re.split(r"(?<=.{20})\. ", text)[0]  # a stop in the first 20 characters ends none
+    if len(sentence) <= _LONGEST_MATCH:
+        return sentence
+    return sentence[:_LONGEST_MATCH].rsplit(" ", 1)[0]
 
 
 @lru_cache(maxsize=4096)
 def _pattern_of(text: str) -> str:
-    """The text with a # in place of all that differs between two occurrences of one error."""
+    """Returns the text with a # in place of all that differs between two occurrences of one error."""
     text = _REWORDED_BY_PYTHON.sub("", text)
     text = _INCIDENTAL.sub("#", text)
     return _NUMBERS.sub("#", text)

@@ -49,6 +49,8 @@ class Sighting:
 
 
 class RecordDates:
+    """Corrects dates by the sightings that are stored in these results folders."""
+
     def __init__(self, results_folders: Iterable[Path]) -> None:
         self._sightings: dict[str, list[Sighting]] = {}
         self._now = _as_text(datetime.now(UTC))
@@ -71,18 +73,24 @@ class RecordDates:
         """Returns the record with the dates by which it counts, which are never later than those written."""
         if self.is_sound(record):
             return record
-        dated = sortable(record.recorded)
         self._now = _as_text(datetime.now(UTC))  # another run may have recorded it a moment ago
-        seen = [sighting.seen for sighting in self._sightings.get(record.run, ()) if dated <= sighting.dated]
-        counted = min([dated, *seen])
-        if counted > self._now:
-            self._ahead[record.run] = max(dated, self._ahead.get(record.run, ""))
+        written = sortable(record.recorded)
+        recorded = written
+        measured = sortable(record.time)
+        first_seen = self._now
+        for sighting in self._sightings.get(record.run, ()):
+            if written <= sighting.dated:
+                recorded = min(recorded, sighting.seen)
+                measured = min(measured, sighting.seen.partition(".")[0])  # `time` has whole seconds
+                first_seen = min(first_seen, sighting.seen)
+        if recorded > self._now:
+            self._ahead[record.run] = max(written, self._ahead.get(record.run, ""))
+
         # Nobody knows when it really ran. A pass then replaces only the results that its run is known to have followed.
-        is_far_ahead = _as_time(dated) - _as_time(min([self._now, *seen])) > DRIFT
+        is_far_ahead = _as_time(written) - _as_time(first_seen) > DRIFT
         if is_far_ahead and record.status is Status.PASS and record.not_before:
-            counted = min(counted, sortable(record.not_before))
-        measured = min([sortable(record.time), *(time.partition(".")[0] for time in seen)])
-        return replace(record, recorded=f"{counted}Z", time=f"{measured}Z")
+            recorded = min(recorded, sortable(record.not_before))
+        return replace(record, recorded=f"{recorded}Z", time=f"{measured}Z")
 
     def note_future_runs(self, results: Path, own_run: str) -> bool:
         """Writes down the runs in which `correct` has met a future date. Returns whether it wrote any."""
@@ -90,7 +98,7 @@ class RecordDates:
             return False
         sightings = {}
         seen = datetime.now(UTC)
-        for run in sorted(self._ahead, key=self._ahead.__getitem__, reverse=True):
+        for run in sorted(self._ahead, key=lambda run: self._ahead[run], reverse=True):
             seen -= TICK  # so that they keep their order
             sightings[run] = {"dated": self._ahead[run], "seen": _as_text(seen)}
         latest = max(self._ahead.values())[:19]
@@ -104,7 +112,7 @@ class RecordDates:
 
 
 def age_order(record: Dated) -> tuple[str, str, str]:
-    """A key that sorts records from the oldest to the newest.
+    """Returns a key that sorts records from the oldest to the newest.
 
     The outcomes of one bundle are all recorded as of its packing, and differ in when they were measured.
     """
@@ -112,19 +120,19 @@ def age_order(record: Dated) -> tuple[str, str, str]:
 
 
 def newer(held: D | None, record: D) -> D:
-    """The newer of the two. The second wins a tie."""
+    """Returns the newer of the two. The second wins a tie."""
     if held and age_order(held) > age_order(record):
         return held
     return record
 
 
 def just_after(recorded: str) -> str:
-    """The first moment after a record's date."""
+    """Returns the first moment after a record's date."""
     return timestamp("microseconds", _as_time(recorded) + TICK)
 
 
 def sortable(time: str) -> str:
-    """A record's time as text that sorts. With its Z, 00.5 would come before 00."""
+    """Returns a record's time as text that sorts. With its Z, 00.5 would come before 00."""
     return time.removesuffix("Z")
 
 

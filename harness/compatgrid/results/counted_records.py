@@ -17,6 +17,7 @@ from compatgrid.results.search_steps import is_search_step, planned_record, sear
 _RAN = (Status.PASS, Status.KNOWN, Status.FAIL, Status.FLAKY)
 # The settings that may change a verdict, but no version.
 _BEHAVIOUR = ("command", "env", "setup", "base_image", "apt", "conda")
+_Settings = tuple[object, ...]  # see `Definition.settings`
 
 
 class _Defined(NamedTuple):
@@ -25,7 +26,7 @@ class _Defined(NamedTuple):
 
 
 def latest_verdicts(records: Iterable[Record]) -> list[Record]:
-    """Each environment's newest verdict. A cell's older records count too, where they held other versions."""
+    """Returns each environment's newest verdict. A cell's older records count too, where they held other versions."""
     # Within one cell the newest record wins, even if a setting has been edited since the one before.
     by_cell = {}
     for record in sorted(filter(_has_run, records), key=age_order):
@@ -45,7 +46,7 @@ def _has_run(record: Record) -> bool:
 
 
 def _environment(record: Record) -> tuple[object, ...]:
-    """Equal for records of one scenario that ran with the same versions on the same kind of host."""
+    """Returns a key that is equal for records of one scenario with the same versions, on the same kind of host."""
     installed = record.all_installed
     writers_python = record.writer.python if record.writer else None
     # A hash, since 100,000 sets of versions would take hundreds of megabytes.
@@ -75,7 +76,10 @@ def of_newest_definition(records: Iterable[Record], blocks: Sequence[Block] = ()
 
 
 def _since_last_edit(records: list[Record], planned: list[Record]) -> list[Record]:
-    """The records are one scenario's, oldest first. Its blocks may differ in settings, so several definitions count."""
+    """Keeps those of one scenario's records whose definition is still in use. They come oldest first.
+
+    A scenario's blocks may differ in their settings, so several definitions may be in use.
+    """
     defined = _with_definitions(records, planned)
     ran = [one for one in defined if _has_run(one.record)]
     if not ran:
@@ -108,7 +112,7 @@ def _since_last_edit(records: list[Record], planned: list[Record]) -> list[Recor
 
 
 def _with_definitions(records: list[Record], planned: list[Record]) -> list[_Defined]:
-    """A search's pins are no part of a definition, so its steps get the `with` of the cell that it started from."""
+    """Gives each record its definition. A search's pins are no part of one, so a step has the `with` of its origin."""
     origins = search_origins(records, planned)
     defined = []
     for record in records:
@@ -120,7 +124,7 @@ def _with_definitions(records: list[Record], planned: list[Record]) -> list[_Def
 
 
 def _files_by_patterns(ran: list[_Defined]) -> tuple[dict[tuple[str, ...], str], set[tuple[str, ...]]]:
-    """The newest digest for each value of `files`, and the values that have had another digest before."""
+    """Returns the newest digest for each value of `files`, and the values that have had another digest before."""
     newest: dict[tuple[str, ...], str] = {}
     edited = set()
     for _, definition in ran:
@@ -133,21 +137,12 @@ def _files_by_patterns(ran: list[_Defined]) -> tuple[dict[tuple[str, ...], str],
 
 
 def _one_for_each_setting_in_use(ran: list[_Defined], planned: list[Record]) -> list[Definition]:
-    """Settings are in use if the newest run had them, or a block has them.
-
-    With no blocks, they are in use until a cell that had them is run with others instead.
-    """
+    """Returns the last definition that had each set of settings, if the newest run or a block still has these."""
     last_use = {one.definition.settings: one for one in ran}
     if planned:
         given_up = last_use.keys() - {definition_of(record).settings for record in planned}
     else:
-        given_up = set()
-        last_run_of_cell = {record.id: record for record, _ in ran}
-        for record, definition in ran:
-            cells_last = last_run_of_cell[record.id]
-            settings_last = last_use[definition.settings].record
-            if age_order(cells_last) > age_order(settings_last) and cells_last.run != settings_last.run:
-                given_up.add(definition.settings)
+        given_up = _replaced_settings(ran, last_use)
     newest_run = ran[-1].record.run
     in_use = []
     for settings, (record, definition) in last_use.items():
@@ -156,8 +151,20 @@ def _one_for_each_setting_in_use(ran: list[_Defined], planned: list[Record]) -> 
     return in_use
 
 
+def _replaced_settings(ran: list[_Defined], last_use: dict[_Settings, _Defined]) -> set[_Settings]:
+    """Returns the settings that some cell had, before a later run gave it others. It stands in for a matrix file."""
+    last_run_of_cell = {record.id: record for record, _ in ran}
+    replaced = set()
+    for record, definition in ran:
+        cells_last = last_run_of_cell[record.id]
+        settings_last = last_use[definition.settings].record
+        if age_order(cells_last) > age_order(settings_last) and cells_last.run != settings_last.run:
+            replaced.add(definition.settings)
+    return replaced
+
+
 def stale_records(records: Sequence[Record], matrix: Matrix, definitions: CurrentDefinitions) -> Iterator[Record]:
-    """Those of the matrix's scenarios that fit none of their blocks as they are now, whether or not these have run."""
+    """Yields the records of the matrix's scenarios that fit none of their blocks, as these are defined now."""
     for name in matrix.scenarios:
         blocks = [block for block in matrix.blocks if block.scenario.name == name]
         group = [record for record in records if record.scenario == name]
@@ -166,23 +173,41 @@ def stale_records(records: Sequence[Record], matrix: Matrix, definitions: Curren
 
 def _stale_in_scenario(records: list[Record], blocks: list[Block], definitions: CurrentDefinitions) -> Iterator[Record]:
     origins = search_origins(records, [planned_record(block) for block in blocks])
-    is_stale: dict[object, bool] = {}  # many records are defined alike, and are compared once
+    by_flags: dict[str, bool] = {}
+    answers: dict[object, bool] = {}  # many records are defined alike, and are compared once
     for record in records:
         origin = origins.get(record.id, record)
-        compared = _as_its_block_defined_it(record, origin)
-        by_flags = _is_defined_by_flags(origin)
-        key = (definition_of(compared), str(compared.recipe), compared.from_flags, tuple(origin.axes), by_flags)
-        if key not in is_stale:
-            cells: list[Cell | None] = [None]  # which stands for no matrix file
-            if not by_flags:
-                cells = [Cell(id="", scenario=b.scenario, axes=origin.axes, settings=b.settings) for b in blocks]
-            is_stale[key] = not any(_tests_the_same(compared, cell, definitions) for cell in cells)
-        if is_stale[key]:
+        if record.id not in by_flags:
+            by_flags[record.id] = _is_defined_by_flags(origin)
+        key = (_how_defined(record), str(origin.recipe.get("with")), tuple(origin.axes), by_flags[record.id])
+        if key not in answers:
+            answers[key] = _is_stale(record, origin, blocks, definitions)
+        if answers[key]:
             yield record
 
 
+def _how_defined(record: Record) -> tuple[object, ...]:
+    """Returns a key that is equal for records with one definition. It is much quicker to make than a `Definition`."""
+    digests = [record.script_digest, record.files_digest]
+    if record.writer:
+        digests += [record.writer.script_digest, record.writer.files_digest]
+    return str(record.recipe), *digests, record.reports, record.from_flags, tuple(record.axes)
+
+
+def _is_stale(record: Record, origin: Record, blocks: list[Block], definitions: CurrentDefinitions) -> bool:
+    """Returns whether no block tests what the record did. `origin` is the record itself, or the cell that it varies."""
+    compared = _as_its_block_defined_it(record, origin)
+    if _is_defined_by_flags(origin):
+        return not _tests_the_same(compared, None, definitions)
+    for block in blocks:
+        cell = Cell(id="", scenario=block.scenario, axes=origin.axes, settings=block.settings)
+        if _tests_the_same(compared, cell, definitions):
+            return False
+    return True
+
+
 def _as_its_block_defined_it(record: Record, origin: Record) -> Record:
-    """A search's pins are no edit. Nor is the image, where that is an axis."""
+    """Returns the record without what is no edit: a search's pins, and the image where that is an axis."""
     recipe = {**record.recipe, "with": origin.recipe.get("with", ())}
     from_flags = record.from_flags
     if "base_image" in record.axes:
@@ -195,7 +220,7 @@ def _tests_the_same(record: Record, cell: Cell | None, definitions: CurrentDefin
 
 
 def _is_defined_by_flags(record: Record) -> bool:
-    """Whether it is of a script that was run with `--with`, and merely has the name of a scenario."""
+    """Returns whether it is of a script that was run with `--with`, and merely has the name of a scenario."""
     requirements = sorted(record.recipe.get("with", ()))
     if not requirements:
         return False

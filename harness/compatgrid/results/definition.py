@@ -6,7 +6,6 @@
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,6 +19,7 @@ from compatgrid.model.settings import Settings
 from compatgrid.project.generated import ours_in_results
 from compatgrid.results.digests_on_disk import Digests, DigestsOnDisk
 from compatgrid.results.input_digests import CODE, InputDigests
+from compatgrid.results.linux_checkout import LinuxCheckout
 from compatgrid.results.recipes import cell_of
 
 NO_FILES = ScenarioFiles(paths={}, script=None).files_digest
@@ -42,9 +42,17 @@ class Definition(NamedTuple):
     reports: tuple[str, ...] = ()  # the files that `files` leaves out
 
     def changes(self, other: "Definition") -> list[str]:
-        """The names of the parts that are known to differ."""
+        """Returns the names of the parts that are known to differ."""
+        parts = {
+            "script": (self.script, other.script),
+            "command": (self.command, other.command),
+            "files": (self.files, other.files),
+            "setup": (self.setup, other.setup),
+            "env": (self.env, other.env),
+            "with": (self.requirements, other.requirements),
+        }
         changed = []
-        for name, ours, theirs in zip(PARTS, self, other, strict=False):  # PARTS names the first fields, in order
+        for name, (ours, theirs) in parts.items():
             if ours is not None and theirs is not None and ours != theirs:
                 changed.append(name)
         if self._has_other_writer(other):
@@ -63,7 +71,9 @@ class Definition(NamedTuple):
 
 
 def definition_of(record: Record) -> Definition:
-    own = _define(record.recipe, Digests(record.script_digest, record.files_digest))._replace(reports=record.reports)
+    """Returns what the record's scenario tested when it ran."""
+    own = _define(record.recipe, Digests(record.script_digest, record.files_digest))
+    own = own._replace(reports=record.reports)
     if "writer" not in record.recipe:
         return own
     writer = record.writer or WriterRecord()
@@ -72,7 +82,7 @@ def definition_of(record: Record) -> Definition:
 
 
 def _define_writer(recipe: Mapping[str, Any], digests: Digests) -> Definition:
-    """A writer with no `with` has the cell's, which is not the same as having none."""
+    """Makes a writer's definition. One with no `with` has the cell's, which is not the same as having none."""
     return _define({"with": ["(the cell's)"], **recipe}, digests)
 
 
@@ -100,7 +110,7 @@ def _define(recipe: Mapping[str, Any], digests: Digests) -> Definition:
 
 
 def changed_inputs(old: Record, new: Record) -> list[str]:
-    """The names of the inputs that are known to differ between two records, apart from the host."""
+    """Returns the names of the inputs that are known to differ between two records, apart from the host."""
     changed = definition_of(old).changes(definition_of(new))
     changed += _changed_settings(old.recipe, new.recipe)
     changed += _differing_digests(old.input_digests, new.input_digests)
@@ -108,7 +118,7 @@ def changed_inputs(old: Record, new: Record) -> list[str]:
 
 
 def changes_the_test(name: str) -> bool:
-    """Whether a change of this input makes a result no evidence on the versions that it had.
+    """Returns whether a change of this input makes a result no evidence on the versions that it had.
 
     One that only chooses versions does not, since the record says which those were.
     """
@@ -129,7 +139,7 @@ def _changed_settings(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[st
 
 
 def _comparable(value: object) -> object:
-    """A setting's value without its order or credentials."""
+    """Returns a setting's value without its order or credentials."""
     if isinstance(value, Mapping):
         return {name: _comparable(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
@@ -161,11 +171,12 @@ class CurrentDefinitions:
         ignore = (*ours_in_results(results.resolve()), cache_root())
         self._scripts = {Path(script).stem: script for script in scripts if script.endswith(".py")}
         self._on_disk = DigestsOnDisk(ignore, report.resolve() if report else None)
-        self._input_digests = cache(partial(InputDigests, ignore))  # one for each LinuxCheckout, and one for None
+        self._ignore = ignore
+        self._input_digests: dict[LinuxCheckout | None, InputDigests] = {}
         self.results = results
 
     def changes(self, record: Record, cell: Cell | None) -> list[str]:
-        """The names of the inputs that have changed since the record. `cell` is None if the matrix file lacks it."""
+        """Names the inputs that have changed since the record. `cell` is None if the matrix file lacks it."""
         if cell is None:
             return self._changes_without_matrix(record)
         recipe = recorded_settings(cell.settings) | recorded_writer(cell.scenario)
@@ -177,21 +188,23 @@ class CurrentDefinitions:
         return list(dict.fromkeys(changed))
 
     def _changes_without_matrix(self, record: Record) -> list[str]:
-        """The record says how the cell was defined. Its files are compared if this is the folder in which it ran."""
+        """Takes the cell's definition from the record. Its files are compared if this is the folder in which it ran."""
         script = record.recipe.get("script")
         path = self._scripts.get(record.scenario) or script
-        if script and os.path.normpath(path or "") == script and os.path.isfile(script):
+        ran_here = script and os.path.normpath(path or "") == script and os.path.isfile(script)
+        if ran_here:
             with suppress(ValueError):  # a recipe that this release cannot read
                 changed = self.changes(record, cell_of(record, Path.cwd()))
                 return [name for name in changed if name != "indexes"]  # which no record holds
         recorded = definition_of(record)
         now = self._script_alone(recorded, path)
         if recorded.writer:
-            now = now._replace(writer=self._script_alone(recorded.writer, record.recipe["writer"].get("script")))
+            writers_script = record.recipe["writer"].get("script")
+            now = now._replace(writer=self._script_alone(recorded.writer, writers_script))
         return recorded.changes(now)
 
     def _script_alone(self, recorded: Definition, path: str | None) -> Definition:
-        """A definition in which only the script at this path is known."""
+        """Returns a definition in which only the script at this path is known."""
         scenario = Scenario(name="", root=Path.cwd(), script=path)
         cell = Cell(id="", scenario=scenario, axes={}, settings=Settings())
         digests = self._on_disk.current(cell, Digests(script=recorded.script), recorded.reports)
@@ -199,8 +212,9 @@ class CurrentDefinitions:
 
     def _changed_definition(self, record: Record, cell: Cell, recipe: Mapping[str, Any]) -> list[str]:
         recorded = definition_of(record)
-        command = {} if cell.scenario.script else {"command": cell.scenario.command}
-        now = _define({**recipe, **command}, self._current_digests(cell, recorded))
+        if not cell.scenario.script:
+            recipe = {**recipe, "command": cell.scenario.command}
+        now = _define(recipe, self._current_digests(cell, recorded))
         if cell.writer:
             digests = self._current_digests(cell.writer, recorded.writer)
             now = now._replace(writer=_define_writer(recipe["writer"], digests))
@@ -214,9 +228,14 @@ class CurrentDefinitions:
     def _changed_code_pins_or_indexes(self, record: Record, cell: Cell) -> list[str]:
         if record.input_digests is None:
             return []
-        changed = _differing_digests(record.input_digests, self._input_digests(None).of(cell))
+        changed = _differing_digests(record.input_digests, self._digests_of_inputs(cell, linux=None))
         if CODE not in changed:
             return changed
         # The code may differ only by what a checkout on Windows does to a file.
         checkout = self._on_disk.linux_checkout(cell.scenario.root)
-        return _differing_digests(record.input_digests, self._input_digests(checkout).of(cell))
+        return _differing_digests(record.input_digests, self._digests_of_inputs(cell, checkout))
+
+    def _digests_of_inputs(self, cell: Cell, linux: LinuxCheckout | None) -> dict[str, str | None]:
+        if linux not in self._input_digests:
+            self._input_digests[linux] = InputDigests(self._ignore, linux)
+        return self._input_digests[linux].of(cell)

@@ -15,7 +15,7 @@ from compatgrid.results.linux_checkout import LinuxCheckout
 
 
 class Digests(NamedTuple):
-    """Either is None where it is not known."""
+    """The digests of a script and of its `files`. Either is None where it is not known."""
 
     script: str | None = None
     files: str | None = None
@@ -36,7 +36,7 @@ class DigestsOnDisk:
         self.linux_checkout = cache(LinuxCheckout)
 
     def current(self, cell: Cell, recorded: Digests, reports: tuple[str, ...]) -> Digests:
-        """The cell's digests as they are now. `reports` are the files that the recorded digest left out.
+        """Returns the cell's digests as they are now. `reports` are the files that the recorded digest left out.
 
         Unchanged files can give several digests: a report may have appeared among them, or git on Windows may have
         changed their line endings. If any of those is the recorded digest, that is the one returned.
@@ -48,8 +48,9 @@ class DigestsOnDisk:
             on_linux = self._read(cell, reports, self.linux_checkout(cell.scenario.root))
             if on_linux.script in (None, recorded.script):
                 script = on_linux.script
-            # If they cannot be read in that way, nobody knows whether they have changed.
-            files = files + on_linux.files if on_linux.files else []
+            if not on_linux.files:  # then nobody knows whether they have changed
+                return Digests(script, None)
+            files = files + on_linux.files
         if recorded.files in files:
             return Digests(script, recorded.files)
         return Digests(script, files[0] if files else None)
@@ -68,7 +69,7 @@ class DigestsOnDisk:
         return self._readings[key]
 
     def _ways_to_count(self, cell: Cell, reports: tuple[str, ...], *, as_older_records: bool) -> list[ScenarioFiles]:
-        """The cell's files, with and without the report that is being written."""
+        """Returns the cell's files, with and without the report that is being written."""
         source = cell.settings.files_from
         if source and kind_of(source) is not ValueKind.PATH:  # which only a run fetches
             return []

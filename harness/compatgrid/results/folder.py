@@ -81,7 +81,8 @@ class RunFile:
     def _open(self) -> int:
         import fcntl  # Windows has none, and only reads records
 
-        while self._descriptor is None or not os.fstat(self._descriptor).st_nlink:  # or deleted under the run
+        # A file with no link was deleted while the run went on.
+        while self._descriptor is None or not os.fstat(self._descriptor).st_nlink:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self._descriptor = os.open(self.path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
             weakref.finalize(self, os.close, self._descriptor)
@@ -98,5 +99,6 @@ def record_files(folder: Path) -> list[Path]:
 
 
 def record_dates(folder: Path) -> RecordDates:
-    """The corrections for the records under a folder, which may hold several results folders."""
-    return RecordDates({folder, *(path.parent.parent for path in record_files(folder))})
+    """Returns the corrections for the records under a folder, which may hold several results folders."""
+    results_folders = {path.parent.parent for path in record_files(folder)}
+    return RecordDates({folder} | results_folders)

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,16 +40,17 @@ class History:
             return
         if record.status is Status.PASS:
             self.last_pass = newer(self.last_pass, record)
-        newest = newer(self.verdict, record)
-        displaced = self.verdict if newest is record else record
-        self.verdict = newest
-        # A run counts once for a cell, however often its file was copied.
-        if not displaced or displaced.run == newest.run:
+        if not self.verdict:
+            self.verdict = record
             return
-        if self.previous and self.previous.run == newest.run:
-            self.previous = displaced
+        older, self.verdict = sorted([self.verdict, record], key=age_order)
+        # A run counts once for a cell, however often its file was copied.
+        if older.run == self.verdict.run:
+            return
+        if self.previous and self.previous.run == self.verdict.run:
+            self.previous = older
         else:
-            self.previous = newer(self.previous, displaced)
+            self.previous = newer(self.previous, older)
 
     def may_keep(self, label: RecordLabel) -> bool:
         """Returns False if the record with this label is sure to be outdated."""
@@ -81,6 +81,7 @@ class History:
 
     @property
     def records(self) -> list[Record]:
+        """Every record that it holds, for all its hosts and cards. One may occur twice."""
         found: list[Record] = []
         for card in self.cards:
             found += filter(None, (card.current, card.previous, card.last_pass, card.attempt))
@@ -107,55 +108,60 @@ def read_histories(
     reader = RecordReader(folder, partial=partial)
     for line in reader.lines():
         label = line.label()
-        history = found.get(history_key(label)) if label else None
-        if label and history and not history.may_keep(label):
-            continue
+        if label:
+            history = found.get(history_key(label))
+            if history and not history.may_keep(label):
+                continue
         record = reader.parse(line)
         if record:
             found[history_key(record)].add(slim(record))
     return _join_hosts(found)
 
 
+def is_name_of_cell(given: str, cell_id: str) -> bool:
+    """Returns whether the user means this cell. They may give its id, or only the digest that ends it."""
+    return given in (cell_id, cell_id.rpartition("-")[2])
+
+
 def find_histories(found: Sequence[History], wanted: str) -> list[History]:
-    """Those of the cell with this id, or with the digest that ends it. The newest verdict comes first."""
-    matching = []
-    for history in found:
-        cell = history.current.id
-        if wanted in (cell, cell.rpartition("-")[2]):
-            matching.append(history)
+    """Returns the histories of the cell that the user named. The newest verdict comes first."""
+    matching = [history for history in found if is_name_of_cell(wanted, history.current.id)]
     if not matching:
-        hint = did_you_mean(wanted, (history.current.id for history in found)) or "; `compatgrid run` records cells"
-        raise UsageError(f"no cell {wanted!r} is recorded{hint}")
+        hint = did_you_mean(wanted, (history.current.id for history in found))
+        raise UsageError(f"no cell {wanted!r} is recorded{hint or '; `compatgrid run` records cells'}")
     matching.sort(key=lambda history: (history.current.is_verdict, age_order(history.current)), reverse=True)
     return [history for history in matching if history.current.id == matching[0].current.id]
 
 
 def for_todays_inputs(history: History, records: Iterable[Record], fits: Callable[[Record], bool]) -> History:
-    """The history without the verdicts that came after the last one for today's inputs, as when an edit was undone.
+    """Drops the verdicts that came after the last one for today's inputs, as when an edit was undone.
 
     `records` are all of the cell's. An earlier verdict does not return if a later run has met other versions.
     """
     newest = history.current
     if fits(newest):
         return history
-    own = sorted((record for record in records if history_key(record) == history_key(newest)), key=age_order)
-    for place in reversed(range(len(own))):
-        record = own[place]
-        if not (record.is_verdict and fits(record)):
-            continue
-        if not record.executed or record.input_digests is None:  # it has too little to tell its inputs by
-            break
-        if not all(_had_same_versions(record, later) for later in own[place + 1 :]):
-            break
-        earlier = History(last_attempt=history.last_attempt)
-        for counted in own[: place + 1]:
-            earlier.add(counted)
-        return earlier
-    return history
+    kept = [record for record in records if history_key(record) == history_key(newest)]
+    kept.sort(key=age_order)
+    later = []
+    while kept and not (kept[-1].is_verdict and fits(kept[-1])):
+        later.append(kept.pop())
+    if not kept:
+        return history
+
+    todays = kept[-1]
+    if not todays.executed or todays.input_digests is None:  # it has too little to tell its inputs by
+        return history
+    if not all(_had_same_versions(todays, record) for record in later):
+        return history
+    earlier = History(last_attempt=history.last_attempt)
+    for record in kept:
+        earlier.add(record)
+    return earlier
 
 
 def _had_same_versions(record: Record, other: Record) -> bool:
-    """Whether they agree in each package that both had, and in the system below."""
+    """Returns whether they agree in each package that both had, and in the system below."""
     ours = record.all_installed
     theirs = other.all_installed
     if any(ours[name] != theirs[name] for name in ours.keys() & theirs.keys()):
@@ -203,7 +209,9 @@ def _per_host(records: list[Record]) -> list[History]:
     # An older record does not say its kind of host, and belongs to the kind that first used its back end.
     first_kind = {record.backend: record.host_kind for record in records if record.host_kind is not None}
     for record in records:
-        kind = first_kind.get(record.backend) if record.host_kind is None else record.host_kind
+        kind = record.host_kind
+        if kind is None:
+            kind = first_kind.get(record.backend)
         hosts[record.backend, kind].append(record)
     apart: list[History] = []
     attempts: list[Record] = []  # on the hosts that have given no verdict
@@ -212,15 +220,21 @@ def _per_host(records: list[Record]) -> list[History]:
             apart += _per_card(hosts[host])
         else:
             attempts += hosts[host]
-    apart = apart or [History()]
-    for history, attempt in product(apart, attempts):
-        history.add(attempt)
+    if not apart:
+        apart.append(History())
+    for history in apart:
+        for attempt in attempts:
+            history.add(attempt)
     return sorted(apart, key=lambda history: age_order(history.current), reverse=True)
 
 
 def _per_card(newest_first: list[Record]) -> list[History]:
-    """A record with no card, such as a conflict, belongs to the card that ran next, or to all if none has."""
-    cards = {card: History() for card in sorted({record.card for record in newest_first if record.card})}
+    """Splits one host's records by card.
+
+    A record with no card, such as a conflict, belongs to the card that ran next, or to all if none has.
+    """
+    models = {record.card for record in newest_first if record.card}
+    cards = {model: History() for model in sorted(models)}
     everyone = list(cards.values()) or [History()]
     owners = everyone
     for record in newest_first:

@@ -1,7 +1,7 @@
 """Digests of the inputs that a record's recipe does not hold: code at a path, the pins in locks, and `indexes`."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -43,7 +43,7 @@ class InputDigests:
         self._pins: Once[list[str] | None] = Once()
 
     def of(self, cell: Cell) -> dict[str, str | None]:
-        """Those that the cell or its writer has, by name. One is None if what it covers cannot be read here."""
+        """Returns the digests of a cell and its writer, by name. One is None if its input cannot be read here."""
         code = []
         generated = []
         pins = []
@@ -56,22 +56,26 @@ class InputDigests:
                 pins.append(self._pins_in(owner.scenario.root / name))
             indexes += sorted((name, without_credentials(url)) for name, url in owner.settings.indexes.items())
         digests: dict[str, str | None] = {}
-        for name, values in ((CODE, code), ("pins_from", pins), ("indexes", indexes)):
-            if values:
-                digests[name] = None if None in values else digest(values)[:16]
+        if code:
+            digests[CODE] = _digest_if_all_known(code)
+        if pins:
+            digests["pins_from"] = _digest_if_all_known(pins)
+        if indexes:
+            digests["indexes"] = _digest_if_all_known(indexes)
         if code:  # a fresh clone has no generated files, which is no edit of them
             digests[GENERATED] = digest(generated)[:16] if generated else None
         return digests
 
     def _generated_in(self, folder: Path) -> list[tuple[str, Description]]:
-        """The files within the project's packages that git ignores, and that a build may ship."""
+        """Returns the files within the project's packages that git ignores, and that a build may ship."""
         try:
             seen = source_files(folder, self._in_use)
             packages = {path.parent for path in seen if path.name == "__init__.py"}
             ignored = set(seen) - set(project_files(folder, self._in_use))
             generated = []
             for path in sorted(ignored):
-                if packages.intersection(path.parents) and path.parent.name != "__pycache__" and not is_folder(path):
+                is_in_package = not packages.isdisjoint(path.parents)
+                if is_in_package and path.parent.name != "__pycache__" and not is_folder(path):
                     generated.append((path.relative_to(folder).as_posix(), describe(path)))
         except (HarnessError, OSError):
             return []
@@ -105,24 +109,33 @@ class InputDigests:
         return self._pins.get(lock, read)
 
 
+def _digest_if_all_known(values: Sequence[object]) -> str | None:
+    return None if None in values else digest(values)[:16]
+
+
 def _is_document(name: str, build_settings: bytes) -> bool:
+    """Returns whether a project's file is only a document or saved output. `build_settings` are its build files."""
     if "/" in name or name in BUILD_FILES or name.startswith("requirements"):
         return False
-    return name.endswith(DOCUMENTS) or (name.endswith(SAVED_OUTPUT) and os.fsencode(name) not in build_settings)
+    if name.endswith(SAVED_OUTPUT):
+        return os.fsencode(name) not in build_settings
+    return name.endswith(DOCUMENTS)
 
 
 def _with_siblings(paths: Iterable[Path]) -> list[Path]:
     """Adds the folders from which `[tool.uv.sources]` takes their dependencies."""
     found = sorted(set(paths))
     for path in found:  # which grows
+        if not path.is_dir():
+            continue
         with suppress(ValueError):  # resolving the cell says what is wrong
-            siblings = local_sources(path) if path.is_dir() else {}
-            found.extend(sorted(set(siblings.values()).difference(found)))
+            siblings = set(local_sources(path).values())
+            found += sorted(siblings.difference(found))
     return found
 
 
 def _code_paths(cell: Cell) -> Iterator[Path]:
-    """The folders and files of this host from which the cell installs packages."""
+    """Yields the folders and files of this host from which the cell installs packages."""
     addresses = [Requirement(text).url for text in cell.settings.requirements if "@" in text]
     for value in filter(None, [*cell.packages.values(), *addresses]):
         if value.startswith("file:"):

@@ -4,8 +4,8 @@ import hashlib
 import os
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from compatgrid.base.digests import file_digest
 from compatgrid.matrix.scenario_files import ScenarioFiles
@@ -13,21 +13,27 @@ from compatgrid.project.ignored import NO_HOOKS
 from compatgrid.project.trees import Description, authored_digest, describe
 
 SNIFFED_BYTES = 8000  # as git tells text from binary
+PLAIN_MODE = "100644"
+EXECUTABLE_MODE = "100755"
+LINK_MODE = "120000"
+
+
+class _TrackedFile(NamedTuple):
+    mode: str = PLAIN_MODE
+    has_lf_on_linux: bool = True
 
 
 class LinuxCheckout:
     """Gives the digests that `ScenarioFiles` would give there."""
 
     def __init__(self, root: Path) -> None:
-        self._keeps_modes = sys.platform != "win32" and _git(root, "config", "--bool", "core.fileMode") != "false\n"
-        listed = _git(root, "ls-files", "-z", "--stage", "--eol", ":/").split("\0")[:-1]
-        self._tracked: dict[Path, tuple[str, str]] = {}  # each file's mode, and what git says of its line endings
-        for entry in listed:
-            stage, endings, name = entry.split("\t", 2)
-            self._tracked[_normal(root / name)] = (stage[:6], endings)
+        git_ignores_modes = _git(root, "config", "--bool", "core.fileMode") == "false\n"
+        self._keeps_modes = sys.platform != "win32" and not git_ignores_modes
+        self._tracked = _tracked_files(root)
 
     def script_digest(self, script: Path) -> str:
-        return self._describe(script.resolve())[1][:16]
+        _, content = self._describe(script.resolve())
+        return content[:16]
 
     def files_digest(self, files: ScenarioFiles) -> str:
         others = {name: path for name, path in files.paths.items() if name != files.script}
@@ -36,18 +42,40 @@ class LinuxCheckout:
     def _describe(self, path: Path) -> Description:
         if path.is_symlink():
             return describe(path)
-        mode, endings = self._tracked.get(_normal(path), ("100644", "i/lf"))
-        if mode == "120000":  # git has written the link as a file that holds its target
+        tracked = self._tracked.get(_normal(path), _TrackedFile())
+        if tracked.mode == LINK_MODE:  # git has written the link as a file that holds its target
             return "link", os.fsdecode(path.read_bytes())
-        executable = os.access(path, os.X_OK) if self._keeps_modes else mode == "100755"
-        with path.open("rb") as stream:
-            if not endings.startswith("i/lf") or "eol=crlf" in endings or b"\0" in stream.read(SNIFFED_BYTES):
-                return executable, file_digest(path)
-            stream.seek(0)
-            content = hashlib.sha256()
-            for line in stream:
-                content.update(line.replace(b"\r\n", b"\n"))
-        return executable, content.hexdigest()
+        if self._keeps_modes:
+            is_executable = os.access(path, os.X_OK)
+        else:
+            is_executable = tracked.mode == EXECUTABLE_MODE
+        if tracked.has_lf_on_linux and not _is_binary(path):
+            return is_executable, _digest_with_lf(path)
+        return is_executable, file_digest(path)
+
+
+def _tracked_files(root: Path) -> dict[Path, _TrackedFile]:
+    """Asks git about every file of the repository that holds this folder."""
+    tracked = {}
+    listing = _git(root, "ls-files", "-z", "--stage", "--eol", ":/")
+    for entry in filter(None, listing.split("\0")):
+        stage, endings, name = entry.split("\t", 2)  # such as `100644 HASH 0`, and `i/lf w/crlf attr/`
+        has_lf = endings.startswith("i/lf") and "eol=crlf" not in endings
+        tracked[_normal(root / name)] = _TrackedFile(mode=stage.split()[0], has_lf_on_linux=has_lf)
+    return tracked
+
+
+def _is_binary(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return b"\0" in stream.read(SNIFFED_BYTES)
+
+
+def _digest_with_lf(path: Path) -> str:
+    content = hashlib.sha256()
+    with path.open("rb") as stream:
+        for line in stream:
+            content.update(line.replace(b"\r\n", b"\n"))
+    return content.hexdigest()
 
 
 def _normal(path: Path) -> Path:
@@ -55,6 +83,9 @@ def _normal(path: Path) -> Path:
 
 
 def _git(folder: Path, *arguments: str) -> str:
-    with suppress(OSError):
-        return os.fsdecode(subprocess.run(["git", *NO_HOOKS, "-C", folder, *arguments], capture_output=True).stdout)
-    return ""
+    """Returns what git prints, which is nothing if it is missing or the folder is in no repository."""
+    try:
+        finished = subprocess.run(["git", *NO_HOOKS, "-C", folder, *arguments], capture_output=True)
+    except OSError:
+        return ""
+    return os.fsdecode(finished.stdout)

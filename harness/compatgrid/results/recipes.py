@@ -15,7 +15,7 @@ def recipe_of(cell: Cell) -> dict[str, Any]:
 
 
 def cell_of(record: Record, root: Path) -> Cell:
-    """The cell as it was defined when it ran, without its `indexes` and the credentials in its URLs.
+    """Returns the cell as it was defined when it ran, without its `indexes` and the credentials in its URLs.
 
     Their paths are whole if this host has run the cell.
     """

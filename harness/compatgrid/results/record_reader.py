@@ -37,6 +37,7 @@ class RecordLabel(msgspec.Struct, kw_only=True, gc=False):
     platform: str = ""
     host_kind: str | None = None
     gpu: dict[str, str] | None = None
+    test_results: str | None = None
 
     @property
     def is_verdict(self) -> bool:

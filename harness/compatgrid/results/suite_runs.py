@@ -24,7 +24,10 @@ class RecordedSuite:
     only_failures: bool  # each test's result is not stored, as in older records
 
     def result_of(self, test: str) -> str | None:
-        """None if the suite has no such test. A module's result stands for its tests, and theirs for the module."""
+        """Returns a test's result, or None if the suite has no such test.
+
+        A module's result stands for its tests, and theirs for the module.
+        """
         if test in self.results:
             return self.results[test]
         stand_in = self._stand_ins.get(self._scope_of(test))  # unittest and pytest name a broken module differently
@@ -40,32 +43,36 @@ class RecordedSuite:
         return NOT_FAILED if self.only_failures else None
 
     def stand_in_for(self, test: str) -> str | None:
-        """The id of the test's class or module, if that failed or was skipped as a whole."""
+        """Returns the id of the test's class or module, if that failed or was skipped as a whole."""
         for scope in enclosing_scopes(test):
             if scope in self._stand_ins:
                 return self._stand_ins[scope]
         return None
 
     def fails(self, test: str) -> bool:
-        """Whether the test failed, or could not run because its class or module failed."""
-        if self.result_of(test) != NOT_RUN:
-            return self.result_of(test) == "failed"
-        return self.stand_in_for(test) is not None
+        """Returns whether the test failed, or could not run because its class or module failed."""
+        result = self.result_of(test)
+        if result == NOT_RUN:
+            return self.stand_in_for(test) is not None
+        return result == "failed"
 
     def failures_of(self, test: str) -> tuple[Failure, ...]:
-        """The test's own failures, or else those of its class or module."""
-        return self._failures.get(test) or self._failures.get(self.stand_in_for(test) or "", ())
+        """Returns the test's own failures, or else those of its class or module."""
+        if test in self._failures:
+            return self._failures[test]
+        stand_in = self.stand_in_for(test)
+        return self._failures.get(stand_in, ()) if stand_in else ()
 
     def holds_tests_of(self, test: str) -> bool:
-        """Whether the id is that of a module or class whose own tests have results here."""
+        """Returns whether the id is that of a module or class whose own tests have results here."""
         return bool(self.results_inside(test))
 
     def results_inside(self, test: str) -> set[str]:
-        """The results that occur among the tests of the module or class with this id."""
+        """Returns the results that occur among the tests of the module or class with this id."""
         return self._results_by_scope.get(self._scope_of(test), set())
 
     def renamed(self, names: Mapping[str, str]) -> "RecordedSuite":
-        """The same run, in which some tests have other ids."""
+        """Returns the same run, in which some tests have other ids."""
         if not names:
             return self
 
@@ -122,7 +129,8 @@ class RecordedSuite:
     @cached_property
     def _results_by_scope(self) -> dict[str, set[str]]:
         found: dict[str, set[str]] = {}
-        for function, result in {(function_of(test), result) for test, result in self.results.items()}:
+        without_parameters = {(function_of(test), result) for test, result in self.results.items()}
+        for function, result in without_parameters:
             for scope in enclosing_scopes(function):
                 found.setdefault(scope, set()).add(result)
         return found
@@ -141,9 +149,12 @@ def is_suite(record: Record) -> bool:
 
 
 def only_imports_failed(record: Record) -> bool:
-    """pytest runs no test once a module has failed to import."""
-    ran = record.tests and record.tests.get("passed")
-    return bool(record.failures) and not ran and all(failure.phase == "import" for failure in record.failures)
+    """Returns whether no test ran because modules failed to import. pytest runs none once one has."""
+    if not record.failures:
+        return False
+    if record.tests and record.tests.get("passed"):
+        return False
+    return all(failure.phase == "import" for failure in record.failures)
 
 
 def suite_of(record: Record, results: TestResults | None) -> RecordedSuite:

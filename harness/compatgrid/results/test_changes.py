@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from compatgrid.model.record import Record
 from compatgrid.model.status import Status
@@ -18,8 +17,6 @@ from compatgrid.results.suite_runs import (
 )
 from compatgrid.results.test_renames import faults_of, with_ids_of, with_ids_of_first_run
 from compatgrid.results.test_results import SuiteResultReader
-
-_PUBLISHED = ("newly_failing", "newly_passing", "now_skipped", "vanished", "not_comparable", "not_run")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,14 +47,13 @@ class SuiteChanges:
 
     @property
     def differ(self) -> bool:
-        return any(getattr(self, name) for name in _PUBLISHED)
-
-    def to_json(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in (*_PUBLISHED, "only_failures")}
+        """Whether any test has changed in a way that a diff lists."""
+        failing = self.newly_failing or self.not_comparable
+        return bool(failing or self.newly_passing or self.now_skipped or self.vanished or self.not_run)
 
 
 def compare(before_runs: Sequence[RecordedSuite], after_runs: Sequence[RecordedSuite]) -> SuiteChanges:
-    """What changed from one side to the other. A change counts only if every run of each side agrees on it."""
+    """Finds what changed from one side to the other. A change counts only if every run of each side agrees on it."""
     before_runs = [with_ids_of(run, after_runs[0]) for run in before_runs]
     before = before_runs[0]
     after = after_runs[0]
@@ -85,7 +81,7 @@ def compare(before_runs: Sequence[RecordedSuite], after_runs: Sequence[RecordedS
 
 
 def compare_records(old: Record, new: Record, stored: SuiteResultReader) -> SuiteChanges | None:
-    """Compares one run of each side. None unless one is a suite's, and both are verdicts."""
+    """Compares one run of each side. Returns None unless one is a suite's, and both are verdicts."""
     if not (is_suite(old) or is_suite(new)):
         return None
     if not (old.is_verdict and new.is_verdict):
@@ -96,7 +92,7 @@ def compare_records(old: Record, new: Record, stored: SuiteResultReader) -> Suit
 
 
 def _results_of_both(before: RecordedSuite, after: RecordedSuite) -> dict[str, tuple[str | None, str | None]]:
-    """Each test's earlier and later result, in the order of the ids."""
+    """Returns each test's earlier and later result, in the order of the ids."""
     tests = sorted({*before.results, *after.results})
     if all(only_imports_failed(run.record) and not run.record.stopped_early for run in (before, after)):
         # Each run tried every module, so one that it does not list was imported.
@@ -105,7 +101,8 @@ def _results_of_both(before: RecordedSuite, after: RecordedSuite) -> dict[str, t
     for test in tests:
         now = after.result_of(test)
         # A module that is now skipped as a whole shows in each of its tests, and is not listed itself.
-        if now == "failed" or test in before.results or not before.holds_tests_of(test):
+        stands_for_earlier_tests = test not in before.results and before.holds_tests_of(test)
+        if now == "failed" or not stands_for_earlier_tests:
             results[test] = (before.result_of(test), now)
     return results
 
@@ -156,7 +153,7 @@ def _with_new_failures(
             failing_anyway.append(test)
         elif was not in (None, NOT_FAILED):
             newly_failing.append(test)
-        elif _may_select_other_tests(before.record, after.record) or _take_likeness(_traits(after, test), gone):
+        elif _may_select_other_tests(before.record, after.record) or _claim_renamed_test(_traits(after, test), gone):
             in_doubt.append(test)
         else:
             newly_failing.append(test)
@@ -166,7 +163,7 @@ def _with_new_failures(
 
 
 def _held_failures(test: str, before: RecordedSuite, after: RecordedSuite) -> bool:
-    """Whether the id stands for a module or class in which a test failed before, and none passed."""
+    """Returns whether the id stands for a module or class in which a test failed before, and none passed."""
     if before.only_failures or after.holds_tests_of(test):
         return False
     inside = before.results_inside(test)
@@ -174,16 +171,17 @@ def _held_failures(test: str, before: RecordedSuite, after: RecordedSuite) -> bo
 
 
 def _may_select_other_tests(old: Record, new: Record) -> bool:
+    """Returns whether the command of a failing suite was edited, so that it may now reach older failures."""
     return old.status is not Status.PASS and "command" in definition_of(old).changes(definition_of(new))
 
 
 def _traits(run: RecordedSuite, test: str) -> set[object]:
-    """What a failing test may keep when it is renamed: its function, or its error."""
+    """Returns what a failing test may keep when it is renamed: its function, or its error."""
     return {function_of(test), *faults_of(run, test)}
 
 
-def _take_likeness(traits: set[object], gone: dict[str, set[object]]) -> bool:
-    """Whether a failing test that has gone shares a trait. That test is removed, so that it excuses no second one."""
+def _claim_renamed_test(traits: set[object], gone: dict[str, set[object]]) -> bool:
+    """Returns whether a failing test that has gone shares a trait. It is removed, so that it excuses only one."""
     for test, its_traits in gone.items():
         if traits & its_traits:
             del gone[test]
@@ -192,7 +190,7 @@ def _take_likeness(traits: set[object], gone: dict[str, set[object]]) -> bool:
 
 
 def _unsteady(runs: Sequence[RecordedSuite]) -> set[str]:
-    """The tests on which the runs of one cell disagree."""
+    """Returns the tests on which the runs of one cell disagree."""
     first = runs[0]
     found = set()
     for run in runs[1:]:

@@ -8,7 +8,7 @@ from compatgrid.model.test_ids import function_of
 from compatgrid.results.causes import fault_of
 from compatgrid.results.suite_runs import RecordedSuite
 
-Key = Callable[[RecordedSuite, str], Hashable]
+Key = Callable[[RecordedSuite, str], Hashable]  # equal for two ids that may be one test's
 
 
 def with_ids_of(suite: RecordedSuite, model: RecordedSuite) -> RecordedSuite:
@@ -19,18 +19,28 @@ def with_ids_of(suite: RecordedSuite, model: RecordedSuite) -> RecordedSuite:
     if versions:
         suite = suite.renamed(_pairs(suite, model, lambda _, test: versions.sub("#", test)))
     names = {}
-    for ours, theirs in _pairs(suite, model, lambda _, test: function_of(test)).items():
-        our_faults, their_faults = faults_of(suite, ours), faults_of(model, theirs)
+    for ours, theirs in _pairs(suite, model, _function).items():
+        our_faults = faults_of(suite, ours)
+        their_faults = faults_of(model, theirs)
         # With other parameters and another error, it may be another case.
-        if our_faults & their_faults or not (our_faults and their_faults):
+        fail_differently = our_faults and their_faults and our_faults.isdisjoint(their_faults)
+        if not fail_differently:
             names[ours] = theirs
     return suite.renamed(names)
 
 
 def with_ids_of_first_run(repeat: RecordedSuite, first: RecordedSuite) -> RecordedSuite:
     """Renames the tests that an earlier run of the same cell has under other ids."""
-    repeat = repeat.renamed(_pairs(repeat, first, lambda run, test: (function_of(test), run.results[test])))
-    return repeat.renamed(_pairs(repeat, first, lambda _, test: function_of(test)))
+    repeat = repeat.renamed(_pairs(repeat, first, _function_and_result))
+    return repeat.renamed(_pairs(repeat, first, _function))
+
+
+def _function(suite: RecordedSuite, test: str) -> str:
+    return function_of(test)
+
+
+def _function_and_result(suite: RecordedSuite, test: str) -> tuple[str, str]:
+    return function_of(test), suite.results[test]
 
 
 def faults_of(suite: RecordedSuite, test: str) -> set[tuple[str, str]]:
@@ -38,10 +48,11 @@ def faults_of(suite: RecordedSuite, test: str) -> set[tuple[str, str]]:
 
 
 def _versions_that_differ(one: Record, other: Record) -> re.Pattern[str] | None:
-    """A pattern for either record's version of each package that differs. A name spells 1.2 as 1_2."""
+    """Returns a pattern for either record's version of each package that differs. A name spells 1.2 as 1_2."""
     ours = {**one.installed, "python": one.python or ""}
     theirs = {**other.installed, "python": other.python or ""}
-    versions = {version for _, version in ours.items() ^ theirs.items() if version}
+    only_on_one_side = ours.items() ^ theirs.items()
+    versions = {version for _, version in only_on_one_side if version}
     if not versions:
         return None
     spellings = [re.escape(version).replace(r"\.", "[._]") for version in sorted(versions, key=len, reverse=True)]

@@ -7,7 +7,7 @@ import os
 import re
 import secrets
 import weakref
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +16,7 @@ from compatgrid.base.digests import digest
 from compatgrid.base.errors import HarnessError
 from compatgrid.model.record import Record
 from compatgrid.project.generated import DETAILS
-from compatgrid.results.folder import record_files
+from compatgrid.results.record_reader import RecordLine, RecordReader
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ _OUR_NAME = re.compile(r"([0-9a-f]{32}|\.[0-9a-f]{16})\.json\.xz")
 
 
 class SuiteResultStore:
-    """It holds a shared lock on its folder, so that `prune` removes no file that a run may yet refer to."""
+    """Writes a run's results. It holds a shared lock on their folder, so that `prune` removes none that it may need."""
 
     def __init__(self, results: Path) -> None:
         self._folder = results / FOLDER
@@ -55,27 +55,36 @@ class SuiteResultStore:
     def _lock(self) -> None:
         import fcntl  # Windows has none, and only reads results
 
+        if self._locked:
+            return
         with suppress(OSError):  # no folder yet, or a file system without locks, where `prune` removes nothing
-            if not self._locked:
-                descriptor = os.open(self._folder, os.O_RDONLY)
-                weakref.finalize(self, os.close, descriptor)
-                fcntl.flock(descriptor, fcntl.LOCK_SH)
-                self._locked = True
+            descriptor = os.open(self._folder, os.O_RDONLY)
+            weakref.finalize(self, os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_SH)
+            self._locked = True
 
 
 class SuiteResultReader:
     """Reads from results folders, which it searches once. For a run's file, it looks in the folder that holds it."""
 
     def __init__(self, *results: Path) -> None:
-        self._folders = [path.resolve().parent.parent / FOLDER if path.is_file() else path for path in results]
+        self._folders = []
+        for path in results:
+            if path.is_file():
+                path = path.resolve().parent.parent / FOLDER
+            self._folders.append(path)
         self._warned = False
 
     @cached_property
     def _files(self) -> list[dict[str, Path]]:
-        return [{path.name: path for path in folder.rglob(f"*{SUFFIX}")} for folder in self._folders]
+        """The files of each folder, by name."""
+        found = []
+        for folder in self._folders:
+            found.append({path.name: path for path in folder.rglob(f"*{SUFFIX}")})
+        return found
 
     def read(self, record: Record) -> dict[str, str] | None:
-        """For each test's id, whether it passed, failed or was skipped. None if that is not stored."""
+        """Returns for each test's id whether it passed, failed or was skipped; or None if that is not stored."""
         if not record.test_results:
             return None
         for files in self._files:
@@ -95,15 +104,22 @@ def read_test_results(results: Path, record: Record) -> dict[str, str] | None:
 
 
 def unused_test_results(results: Path) -> list[Path]:
-    """The stored files, and the drafts of killed runs, that no record refers to."""
-    ours = (path for path in (results / FOLDER).glob(f"*{SUFFIX}") if _OUR_NAME.fullmatch(path.name))
-    unused = {path.name.removesuffix(SUFFIX): path for path in ours}
-    if not unused:
-        return []
-    for path in record_files(results):
-        # Read as text, so that a damaged line or a newer format keeps its files too.
-        with path.open("rb") as lines:
-            for line in lines:
-                for name in re.findall(rb'"test_results":\s*"(\w+)"', line):
-                    unused.pop(name.decode(), None)
+    """Returns the stored files, and the drafts of killed runs, that no record refers to."""
+    unused = {}
+    for path in (results / FOLDER).glob(f"*{SUFFIX}"):
+        if _OUR_NAME.fullmatch(path.name):
+            unused[path.name.removesuffix(SUFFIX)] = path
+    for line in RecordReader(results).lines():
+        if not unused:
+            break
+        for name in _names_in(line, unused):
+            unused.pop(name, None)
     return list(unused.values())
+
+
+def _names_in(line: RecordLine, names: Iterable[str]) -> list[str]:
+    """Returns the stored results that a line refers to. One that is damaged or in a newer format keeps any it holds."""
+    label = line.label()
+    if not label:
+        return [name for name in names if name.encode() in line.text]
+    return [label.test_results] if label.test_results else []

@@ -48,7 +48,8 @@ def thin(folder: Path, *, dry_run: bool = False) -> tuple[int, int]:
             forget_removed_runs(folder)
         # A dropped record has the same tests' results as one that stays, so a dry run finds the same files.
         freed = _drop_test_results(folder, dry_run=dry_run)
-        return len(dropped), freed + sum(line.size for line in dropped)
+        freed += sum(line.size for line in dropped)
+        return len(dropped), freed
 
 
 def _lines(folder: Path) -> Iterator[_Line]:
@@ -63,7 +64,7 @@ def _lines(folder: Path) -> Iterator[_Line]:
 
 
 def _lines_of_run(path: Path, texts: Iterable[bytes], dates: RecordDates) -> list[_Line]:
-    """Returns none at all unless the file holds just what one run wrote, under that run's name."""
+    """Describes a file's lines. It returns none unless they are just what one run wrote, under that run's name."""
     lines: list[_Line] = []
     now = sortable(timestamp("microseconds"))
     for number, text in enumerate(texts):
@@ -95,8 +96,8 @@ def _needless(lines: Iterable[_Line]) -> list[_Line]:
     needless = by_result.pop(None, [])
     for alike in by_result.values():
         alike.sort(key=lambda line: (line.recorded, line.path.stem), reverse=True)
-        newest_runs = list(dict.fromkeys(line.path for line in alike))[:RUNS_KEPT]
-        needless += [line for line in alike if line.path not in newest_runs]
+        runs = list(dict.fromkeys(line.path for line in alike))
+        needless += [line for line in alike if line.path not in runs[:RUNS_KEPT]]
     return needless
 
 

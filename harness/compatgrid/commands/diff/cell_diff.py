@@ -1,10 +1,10 @@
-"""Two cells side by side, for `diff CELL CELL`."""
+"""What differs between two cells, for `diff CELL CELL`."""
 
 import sys
 
-from compatgrid.base.text import shorten
 from compatgrid.model.record import Record
-from compatgrid.output.changes import CellChange, ChangeGroup, ChangeKind, Diff
+from compatgrid.output.change_groups import ChangeGroup
+from compatgrid.output.changes import CellChange, ChangeKind, Diff
 from compatgrid.output.diffs import TESTS_LISTED, changed_tests
 from compatgrid.output.entries import ReportCell
 from compatgrid.output.grid_axes import axes_and_card, spell
@@ -16,16 +16,14 @@ from compatgrid.output.text_blocks import (
     Facts,
     Indented,
     Items,
-    MarkdownOnly,
     Paragraph,
-    TerminalOnly,
     Text,
-    TextTable,
     Together,
     Wrap,
 )
 from compatgrid.results.causes import cause_of, headline
 
+PACKAGES_LISTED = 100
 SUMMARIES = {
     ChangeKind.REGRESSION: "The second cell is a regression from the first.",
     ChangeKind.FIX: "The second cell passes where the first does not.",
@@ -33,62 +31,48 @@ SUMMARIES = {
 
 
 def cells_diff(change: CellChange) -> Diff:
-    """The comparison as a diff of one cell, for its JSON and its exit code."""
+    """Returns the comparison as a diff of one cell, for its JSON and its exit code."""
     if not _ends_alike(change) or change.moves or change.edited or change.relocations:
         return Diff(changes=[change], unchanged=0)
     return Diff(changes=[], unchanged=1)
 
 
 def cells_document(change: CellChange) -> Document:
+    """Describes each cell, and then the packages and tests that differ."""
     assert change.old
-    summary = Paragraph(_summary(change), strong=True)
-    group = ChangeGroup(changes=[change])
     return [
-        MarkdownOnly(summary, _side_by_side(change.old, change.record)),
-        TerminalOnly(_one_cell(change.old), _one_cell(change.record)),
-        *_packages(change),
-        MarkdownOnly(changed_tests(group, TESTS_LISTED)),
-        TerminalOnly(changed_tests(group, sys.maxsize), summary),
+        Paragraph(_summary(change), strong=True, is_conclusion=True),
+        _one_cell(change.old),
+        _one_cell(change.record),
+        _packages(change),
+        changed_tests(ChangeGroup(changes=[change]), sys.maxsize, clip_after=TESTS_LISTED),
     ]
 
 
 def _one_cell(record: Record) -> Together:
-    facts = Facts(list(_facts(record).items()), wrap=Wrap.ANYWHERE)
-    return Together(Paragraph(Code(record.id), strong=True), Indented(facts))
-
-
-def _side_by_side(first: Record, second: Record) -> TextTable:
-    left, right = _facts(first), _facts(second)
-    rows: list[list[Text]] = []
-    for label in left:
-        if left[label] or right[label]:
-            rows.append([label, Code(shorten(left[label], 1000)), Code(shorten(right[label], 1000))])
-    return TextTable(["", Code(first.id), Code(second.id)], rows, padded=False)
-
-
-def _packages(change: CellChange) -> Document:
-    if not change.moves:
-        return []
-    moves = [str(move) for move in change.moves]
-    one_to_a_line = Items([Code(move) for move in moves], wrap=Wrap.NEVER)
-    return [
-        MarkdownOnly(Paragraph(["Packages: ", Clipped(", ".join(moves), 3000)])),
-        TerminalOnly(Together(Paragraph("Packages:"), Indented(one_to_a_line))),
+    status = ReportCell(record=record).word
+    if record.known:
+        status += f" {record.known}"
+    facts: list[tuple[str, Text]] = [
+        ("axes", Clipped(Code(spell(axes_and_card(record))), 1000)),
+        ("status", status),
+        ("tests", full_count(record)),
+        ("cause", Clipped(Code(headline(record)), 1000)),
     ]
+    return Together(Paragraph(Code(record.id), strong=True), Indented(Facts(facts, wrap=Wrap.ANYWHERE)))
 
 
-def _facts(record: Record) -> dict[str, str]:
-    return {
-        "axes": spell(axes_and_card(record)),
-        "status": " ".join(filter(None, [ReportCell(record=record).word, record.known])),
-        "tests": full_count(record),
-        "cause": headline(record),
-    }
+def _packages(change: CellChange) -> Together:
+    if not change.moves:
+        return Together()
+    moves = [Code(str(move)) for move in change.moves]
+    return Together(Paragraph("Packages:"), Indented(Items(moves, wrap=Wrap.NEVER, clip_after=PACKAGES_LISTED)))
 
 
 def _ends_alike(change: CellChange) -> bool:
-    same_cause = change.old and cause_of(change.old) == cause_of(change.record)
-    return bool(same_cause) and not (change.tests and change.tests.differ)
+    if change.tests and change.tests.differ:
+        return False
+    return change.old is not None and cause_of(change.old) == cause_of(change.record)
 
 
 def _summary(change: CellChange) -> str:
@@ -96,7 +80,8 @@ def _summary(change: CellChange) -> str:
     sentences = [SUMMARIES.get(change.kind, verdict)]
     if change.edited:
         sentences.append(f"Their scenarios differ ({', '.join(change.edited)}).")
-    sentences += [f"The {name} differs: {old} → {new}." for name, (old, new) in change.relocations.items()]
+    for name, (old, new) in change.relocations.items():
+        sentences.append(f"The {name} differs: {old} → {new}.")
     if change.compares_locks and not change.moves:
         sentences.append("No package differs.")
     return " ".join(sentences)

@@ -1,6 +1,6 @@
 """Pairs the records of two runs, two results folders or two cells, for `diff OLD NEW`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from compatgrid.base.errors import UsageError
 from compatgrid.matrix.expand import Selection
@@ -15,11 +15,14 @@ from compatgrid.results.test_changes import SuiteChanges
 
 
 def two_cells(old: Record, new: Record, context: DiffContext) -> CellChange:
-    """What differs from the first to the second, which may be nothing."""
-    old, new = for_display(old, context.known), for_display(new, context.known)
+    """Returns what differs from the first cell to the second, which may be nothing."""
+    old = for_display(old, context.known)
+    new = for_display(new, context.known)
+    change = change_between(old, new, context)
+    if change:
+        return change
     tests = SuiteChanges() if is_suite(old) and is_suite(new) else None
-    alike = CellChange(kind=ChangeKind.CHANGED, record=new, old=old, context=context, tests=tests)
-    return change_between(old, new, context) or alike
+    return CellChange(kind=ChangeKind.CHANGED, record=new, old=old, context=context, tests=tests)
 
 
 def two_sides(old: Sequence[History], new: Sequence[History], selection: Selection, context: DiffContext) -> Diff:
@@ -37,7 +40,7 @@ def two_sides(old: Sequence[History], new: Sequence[History], selection: Selecti
 def _by_cell(
     found: Sequence[History], selection: Selection, context: DiffContext
 ) -> dict[tuple[str, str], list[Record]]:
-    """The newest verdict of each host and card, by the cell's id and platform."""
+    """Returns the newest verdict of each host and card, by the cell's id and platform."""
     cells: dict[tuple[str, str], list[Record]] = {}
     for history, _ in select(found, None, selection).recorded:
         for card in history.cards:
@@ -46,18 +49,26 @@ def _by_cell(
     return cells
 
 
-def _pairs(before: list[Record], after: list[Record]) -> Iterator[tuple[Record | None, Record | None]]:
-    """One cell's verdicts. Those of two models of card are compared only if they agree.
-
-    Those of two back ends or kinds of host are compared only if neither has a counterpart of its own kind.
-    """
-    matched = [old for old in before if any(map(old.ran_like, after))]
-    unpaired = list(before)
+def _pairs(before: list[Record], after: list[Record]) -> list[tuple[Record | None, Record | None]]:
+    """Pairs one cell's old and new verdicts. A verdict with no counterpart is paired with None."""
+    pairs: list[tuple[Record | None, Record | None]] = []
     for new in after:
-        earlier = [old for old in before if old.ran_like(new)] or [old for old in before if old not in matched]
-        same_card = [old for old in earlier if old.card == new.card or None in (old.card, new.card)]
-        olds: Sequence[Record | None] = same_card or [old for old in earlier if cause_of(old) == cause_of(new)]
-        for old in olds or [None]:
-            unpaired = [other for other in unpaired if other is not old]
-            yield old, new
-    yield from ((old, None) for old in unpaired)
+        counterparts = _counterparts(new, before, after)
+        pairs += [(old, new) for old in counterparts]
+        if not counterparts:
+            pairs.append((None, new))
+    paired = [old for old, _ in pairs]
+    return pairs + [(old, None) for old in before if old not in paired]
+
+
+def _counterparts(new: Record, before: list[Record], after: list[Record]) -> list[Record]:
+    """Returns the old verdicts that a new one is compared with."""
+    candidates = [old for old in before if old.ran_like(new)]
+    if not candidates:
+        # Two back ends or kinds of host are compared only if neither has a counterpart of its own kind.
+        candidates = [old for old in before if not any(old.ran_like(other) for other in after)]
+    same_card = [old for old in candidates if old.card == new.card or None in (old.card, new.card)]
+    if same_card:
+        return same_card
+    # Two models of card are compared only if they agree.
+    return [old for old in candidates if cause_of(old) == cause_of(new)]

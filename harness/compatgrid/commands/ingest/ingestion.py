@@ -15,8 +15,9 @@ from compatgrid.judge.known import apply_known
 from compatgrid.matrix.blocks import Known, Matrix
 from compatgrid.model.record import FORMAT_VERSION, Record
 from compatgrid.output.entries import ReportCell
+from compatgrid.output.grid_overview import cells_overview
 from compatgrid.output.selected import defined_cells
-from compatgrid.output.terminal import terminal_entries
+from compatgrid.output.terminal_renderer import to_terminal
 from compatgrid.pipeline.exit_code import conclude
 from compatgrid.results.definition import CurrentDefinitions
 from compatgrid.results.history import history_key
@@ -99,7 +100,7 @@ def _print_grid(entries: Sequence[ReportCell], known: Sequence[Known], *, as_jso
         cells = [entry.record.to_json() | {"stale": entry.stale, "edited": entry.edited} for entry in entries]
         print_json({"version": FORMAT_VERSION, "cells": cells})
     elif entries:
-        write_line(terminal_entries(entries, known, screen()), sys.stdout)
+        write_line(to_terminal(cells_overview(entries, known), screen()), sys.stdout)
 
 
 def _warn_of_stale_cells(entries: Sequence[ReportCell]) -> None:

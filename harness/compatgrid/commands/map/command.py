@@ -37,7 +37,7 @@ def command(
     from compatgrid.commands.shared.workplace import open_project
     from compatgrid.judge.known import apply_known
     from compatgrid.matrix.expand import expand
-    from compatgrid.output.json_report import cells_json
+    from compatgrid.output.json_report import CellsJson
     from compatgrid.pipeline.cell_runner import open_runner
     from compatgrid.pipeline.exit_code import conclude
 
@@ -47,7 +47,8 @@ def command(
         found = map_cells(runner, selected, seed=seed, audits=audits)
     records = [apply_known(record, project.matrix.known) for record in found.records]
     if as_json:
-        print_json(cells_json(records) | {"runs": found.runs, "audits": found.audits, "surprises": found.surprises})
+        counts = {"runs": found.runs, "audits": found.audits, "surprises": found.surprises}
+        print_json(CellsJson(cells=records).model_dump() | counts)
     else:
         print_grid(records, project.matrix.known, as_json=False)
     measured = [record for record in records if not record.inferred]

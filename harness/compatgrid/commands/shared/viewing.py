@@ -15,9 +15,13 @@ from compatgrid.commands.shared.workplace import DEFAULT_FILE
 from compatgrid.matrix.blocks import Known
 from compatgrid.matrix.expand import Catalog
 from compatgrid.model.record import Record
-from compatgrid.output.entries import parse_time
+from compatgrid.output.entries import ReportCell
+from compatgrid.output.grid_overview import cells_overview
+from compatgrid.output.json_report import CellsJson
 from compatgrid.output.public import without_bulk
 from compatgrid.output.screen import Screen
+from compatgrid.output.terminal_renderer import to_terminal
+from compatgrid.output.times import parse_time
 from compatgrid.results import history
 from compatgrid.results.history import History
 
@@ -44,13 +48,10 @@ def open_catalog() -> AbstractContextManager[Catalog]:
 
 def print_grid(records: Sequence[Record], known: Sequence[Known], *, as_json: bool) -> None:
     if as_json:
-        from compatgrid.output.json_report import cells_json
-
-        print_json(cells_json(records))
+        print_json(CellsJson(cells=records))
     elif records:
-        from compatgrid.output.terminal import terminal_grid
-
-        write_line(terminal_grid(records, known, screen()), sys.stdout)
+        entries = [ReportCell(record=record) for record in records]
+        write_line(to_terminal(cells_overview(entries, known), screen()), sys.stdout)
 
 
 def read_histories(folder: Path, *, optional: bool = False, partial: bool = False) -> list[History]:

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import re
+from collections.abc import Iterable
 from importlib.resources import files
 
 import jinja2
@@ -10,10 +11,12 @@ from markupsafe import Markup, escape
 
 from compatgrid.base.digests import digest
 from compatgrid.base.text import dumps, plural, visible
+from compatgrid.output.change_groups import groups_of
 from compatgrid.output.dependencies import HEADS, DependencyTable, tables_of
 from compatgrid.output.entries import (
     ABOUT_WRITERS,
     STATES,
+    ReportCell,
     counts,
     glossary,
     has_writer,
@@ -22,37 +25,48 @@ from compatgrid.output.entries import (
     used_marks,
 )
 from compatgrid.output.grid_axes import axes_and_card, spell
-from compatgrid.output.page.data import cell_keys, compressed, details, overview
+from compatgrid.output.page.data import Keys, cell_keys, compressed, details, overview
 from compatgrid.output.page.test_grid import grid_of_tests
 from compatgrid.output.report_content import Report
+from compatgrid.output.screen import is_harmless
 from compatgrid.output.study_sections import ABOUT_DEPENDENTS, RANGE_HEADS
-from compatgrid.output.suite_words import about_counts, count_text, failed_listing
+from compatgrid.output.suite_words import ListedTests, about_counts, count_text, failed_listing
 
 PAGE_BYTES = 4_800_000  # logs are cut shorter to stay within it
+TESTS_LISTED = 10
 STYLES = ("base.css", "sections.css", "grid.css", "rows.css", "tests.css")
 SCRIPTS = ("base.js", "grid.js", "controls.js", "cell.js", "tests.js", "main.js")
 
 
 def html(report: Report) -> str:
-    style, script = _joined(STYLES), _joined(SCRIPTS)
+    """Returns the whole page."""
+    keys = cell_keys(report.entries)
+    page = _page_without_details(report, keys)
+    # The details go in last, since they are cut to the room that the rest has left.
+    room = PAGE_BYTES - len(page.encode())
+    start, opening_tag, end = page.partition('<script id="details" type="text/plain">')
+    return "".join([start, opening_tag, details(report, keys, room=room), end, "\n"])
+
+
+def _page_without_details(report: Report, keys: Keys) -> str:
     scenarios = in_reading_order(report.entries)
     tables = {name: tables_of(entries) for name, entries in scenarios.items()}
-    keys = cell_keys(report.entries)
-    tests = {name: grid for name, entries in scenarios.items() if (grid := grid_of_tests(entries, report, keys))}
-    environment = _environment()
-    environment.filters |= {"anchor": anchor, "plural": plural, "counts": counts, "key": keys}
-    environment.filters["place"] = lambda record: spell(axes_and_card(record))
-    environment.filters["test_count"] = count_text
-    environment.filters["failed_tests"] = lambda entries: failed_listing((e.record for e in entries), report.known, 10)
-    environment.tests["by_dependency"] = lambda table: isinstance(table, DependencyTable)
-    environment.policies |= {"json.dumps_function": dumps, "json.dumps_kwargs": {"separators": (",", ":")}}
-    page = environment.get_template("page.html").render(
+    test_grids = {}
+    for name, entries in scenarios.items():
+        grid = grid_of_tests(entries, report, keys)
+        if grid:
+            test_grids[name] = grid
+    style = _joined(STYLES)
+    script = _joined(SCRIPTS)
+    template = _report_environment(report, keys).get_template("page.html")
+    return template.render(
         report=report,
         scenarios=scenarios,
         tables=tables,
         causes=report.causes,
-        overview=overview(tables, keys, anchor, tests),
-        test_grids=compressed({anchor(name, "grid"): grid for name, grid in tests.items()}),
+        groups_of=groups_of,
+        overview=overview(tables, keys, anchor, test_grids),
+        test_grids=compressed({anchor(name, "grid"): grid for name, grid in test_grids.items()}),
         writers=[name for name, entries in scenarios.items() if has_writer(entries)],
         glossary=glossary(report.entries),
         about_counts=about_counts(entry.record for entry in report.entries),
@@ -67,12 +81,31 @@ def html(report: Report) -> str:
         script=Markup(script),
         policy=f"default-src 'none'; img-src data:; style-src '{_hash(style)}'; script-src '{_hash(script)}'",
     )
-    start, slot, end = page.partition('<script id="details" type="text/plain">')
-    return "".join([start, slot, details(report, keys, room=PAGE_BYTES - len(page.encode())), end, "\n"])
+
+
+def _report_environment(report: Report, keys: Keys) -> jinja2.Environment:
+    """Returns the templates' environment, with the filters that those of the report use."""
+
+    def failed_tests(entries: Iterable[ReportCell]) -> ListedTests:
+        return failed_listing((entry.record for entry in entries), report.known, TESTS_LISTED)
+
+    environment = _environment()
+    environment.filters |= {
+        "anchor": anchor,
+        "counts": counts,
+        "failed_tests": failed_tests,
+        "key": keys,
+        "place": lambda record: spell(axes_and_card(record)),
+        "plural": plural,
+        "test_count": count_text,
+    }
+    environment.tests["by_dependency"] = lambda table: isinstance(table, DependencyTable)
+    environment.policies |= {"json.dumps_function": dumps, "json.dumps_kwargs": {"separators": (",", ":")}}
+    return environment
 
 
 def render_page(template: str, **values: object) -> str:
-    """Another page in the same style, with no script."""
+    """Returns another page in the same style, with no script."""
     style = _joined(STYLES)
     policy = f"default-src 'none'; img-src data:; style-src '{_hash(style)}'"
     return _environment().get_template(template).render(values, style=Markup(style), policy=policy) + "\n"
@@ -90,15 +123,19 @@ def _environment() -> jinja2.Environment:
 
 
 def anchor(name: str, kind: str) -> str:
-    """An element's id, which stays the same from one report to the next."""
-    return f"{kind}-{name if re.fullmatch(r'[A-Za-z0-9_.-]+', name) else digest(name)[:8]}"
+    """Returns an element's id, which stays the same from one report to the next."""
+    if not re.fullmatch(r"[A-Za-z0-9_.-]+", name):
+        name = digest(name)[:8]
+    return f"{kind}-{name}"
 
 
 def _as_text(value: object) -> object:
-    """Free of control characters, and of what a CI log would obey if the page were printed there."""
-    if type(value) is not str or (value.isprintable() and "::" not in value and "##" not in value):
+    """Frees a value of control characters, and of what a CI log would obey if the page were printed there."""
+    if type(value) is not str or is_harmless(value):  # Markup is a subclass, and is ours
         return value
-    return Markup(re.sub(r"(##\w*)\[", r"\1&#91;", str(escape(visible(value))).replace("::", "&#58;:")))
+    text = str(escape(visible(value)))
+    text = text.replace("::", "&#58;:")
+    return Markup(re.sub(r"(##\w*)\[", r"\1&#91;", text))
 
 
 def _joined(names: tuple[str, ...]) -> str:
@@ -106,4 +143,6 @@ def _joined(names: tuple[str, ...]) -> str:
 
 
 def _hash(text: str) -> str:
-    return f"sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}"
+    """Returns the name by which the page's security policy allows this style or script."""
+    checksum = hashlib.sha256(text.encode()).digest()
+    return f"sha256-{base64.b64encode(checksum).decode()}"

@@ -27,7 +27,7 @@ MOST_FAILURES = 20
 
 
 def cell_keys(entries: Sequence[ReportCell]) -> Keys:
-    """What names a cell in a link: its id, with the platform, back end and card where the report has several."""
+    """Returns the function that names a cell in a link: by its id, and by its host if the cell ran on several."""
     label = host_labels([entry.record for entry in entries])
 
     def key(record: Record) -> str:
@@ -42,17 +42,15 @@ def overview(
     anchor: Callable[[str, str], str],
     with_tests: Container[str],
 ) -> dict[str, Any]:
-    """What the scripts need to draw the grids."""
+    """Returns what the scripts need to draw the grids."""
     looks: dict[_Look, int] = {}
     scenarios = []
-    counts = {}
+    counts: dict[str, list[str]] = {}
     for name, found in tables.items():
         blocks = []
         for grid, table in _numbered(found):
             blocks.append(_block(grid, table, keys, looks))
-            for _, entry in grid.cells:
-                if text := count_text(entry.record):
-                    counts[keys(entry.record)] = [short_count(entry.record), text]
+            counts |= _test_counts(grid, keys)
         scenarios.append(
             {"name": visible(name), "anchor": anchor(name, "grid"), "blocks": blocks, "hasTests": name in with_tests}
         )
@@ -68,8 +66,21 @@ def overview(
     }
 
 
+def _test_counts(grid: Grid, keys: Keys) -> dict[str, list[str]]:
+    """Returns the short and the long count of each suite's tests, by its cell's key."""
+    counts = {}
+    for _, entry in grid.cells:
+        text = count_text(entry.record)
+        if text:
+            counts[keys(entry.record)] = [short_count(entry.record), text]
+    return counts
+
+
 def _block(grid: Grid, table: int | None, keys: Keys, looks: dict[_Look, int]) -> dict[str, Any]:
-    """One grid. A cell is a list: its key, an index into `looks`, which this adds to, and an index into each axis."""
+    """Describes one grid, and adds its cells' looks to `looks`.
+
+    A cell is a list: its key, the index of its look, and the index of its value on each axis.
+    """
     places = [place for place, _ in grid.cells]
     axes = []
     indexes: dict[str, dict[str, int]] = {}
@@ -93,7 +104,7 @@ def _look_json(look: _Look, anchor: Callable[[str, str], str]) -> dict[str, Any]
 
 
 def _numbered(tables: Sequence[Grid | DependencyTable]) -> Iterator[tuple[Grid, int | None]]:
-    """Every grid, with the number of the dependency table that stands for it, if one does."""
+    """Yields every grid, with the number of the dependency table that stands for it, if one does."""
     for number, table in enumerate(tables):
         if isinstance(table, DependencyTable):
             for grid in table.grids:
@@ -103,17 +114,18 @@ def _numbered(tables: Sequence[Grid | DependencyTable]) -> Iterator[tuple[Grid, 
 
 
 def details(report: Report, keys: Keys, *, room: int) -> str:
-    """Each cell's details, compressed. Logs are cut until a sample of the cells suggests that all fit in `room`."""
+    """Returns each cell's details, compressed. Logs are cut until a sample suggests that all cells fit in `room`."""
     entries = report.entries
     sample = entries[:: max(len(entries) // SAMPLE, 1)]
     for length in TEXT_LENGTHS:
-        if len(_packed(sample, report, keys, length)) * len(entries) <= room * len(sample):
+        bytes_per_cell = len(_packed(sample, report, keys, length)) / len(sample)
+        if bytes_per_cell * len(entries) <= room:
             break
     return _packed(entries, report, keys, length)
 
 
 def _packed(entries: Sequence[ReportCell], report: Report, keys: Keys, length: int) -> str:
-    """The cells' details. A pin is stored once, and a cell's lock is a list of indexes into the pins."""
+    """Returns the cells' details. A pin is stored once, and a cell's lock is a list of indexes into the pins."""
     pins: dict[tuple[str, str], int] = {}
     cells = []
     for entry in entries:
@@ -128,7 +140,7 @@ def _packed(entries: Sequence[ReportCell], report: Report, keys: Keys, length: i
 
 
 def _texts(entry: ReportCell, report: Report, length: int) -> dict[str, str | None]:
-    """What the panel shows of a cell, with its log cut to this length."""
+    """Returns what the panel shows of a cell, with its log cut to this length."""
     record = entry.record
     failed = []
     if len(record.failures) > 1:

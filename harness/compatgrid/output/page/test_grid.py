@@ -21,7 +21,7 @@ MOST_ERRORS = 50_000
 
 
 def grid_of_tests(entries: Sequence[ReportCell], report: Report, keys: Keys) -> dict[str, Any] | None:
-    """A column holds the cells that ended alike, with a letter for each test. None if no test differs."""
+    """Returns a column for the cells that ended alike, with a letter for each test; or None if no test differs."""
     groups = _ended_alike(entries, report)
     if len(groups) < 2:
         return None
@@ -59,22 +59,41 @@ def _ended_alike(entries: Sequence[ReportCell], report: Report) -> list[list[Rec
 
 
 def _differing(suites: Sequence[RecordedSuite]) -> list[tuple[str, str]]:
-    """Tests that fail somewhere come first, and of those the rarest pattern, which a thousand alike would hide."""
+    """Returns the tests whose results differ, each with its letter in every suite."""
+    tests: set[str] = set()
+    for suite in suites:
+        tests.update(suite.results)
     rows = {}
-    for test in {test for suite in suites for test in suite.results}:
-        letters = "".join([LETTERS[suite.result_of(test)] for suite in suites])
-        if len(set(letters) - {"n", "u"}) > 1 or {"f", "u"} <= set(letters):
-            rows[test] = letters
-    patterns = Counter(rows.values())
-    return sorted(rows.items(), key=lambda row: ("f" not in row[1], patterns[row[1]], row[1], row[0]))
+    for test in tests:
+        results = [suite.result_of(test) for suite in suites]
+        if _is_known_to_differ(set(results)):
+            rows[test] = "".join([LETTERS[result] for result in results])
+    tests_alike = Counter(rows.values())
+
+    def rank(test: str) -> tuple[object, ...]:
+        """Tests that fail somewhere come first, and of those the rarest pattern, which a thousand alike would hide."""
+        letters = rows[test]
+        return LETTERS["failed"] not in letters, tests_alike[letters], letters, test
+
+    return [(test, rows[test]) for test in sorted(rows, key=rank)]
+
+
+def _is_known_to_differ(results: set[str | None]) -> bool:
+    if {"failed", NOT_FAILED} <= results:
+        return True
+    return len(results - {NOT_RUN, NOT_FAILED}) > 1
 
 
 def _errors(record: Record, tests: Sequence[str], report: Report, most: int) -> dict[int, list[str]]:
-    """For the row of each failed test: its known issue, and for the first `most` its error."""
-    issues = failed_tests(record, report.known)
-    errors = {failure.test: failure for failure in reversed(record.failures)}
-    failed = [(row, test) for row, test in enumerate(tests) if test in issues]
-    return {
-        row: [visible(issues[test] or ""), visible(shorten(str(errors[test]), 300)) if n < most else ""]
-        for n, (row, test) in enumerate(failed)
-    }
+    """Returns for the row of each failed test its known issue, and for the first `most` also its error."""
+    issue_of_test = failed_tests(record, report.known)
+    first_failure = {failure.test: failure for failure in reversed(record.failures)}
+    by_row: dict[int, list[str]] = {}
+    for row, test in enumerate(tests):
+        if test not in issue_of_test:
+            continue
+        error = ""
+        if len(by_row) < most:
+            error = shorten(str(first_failure[test]), 300)
+        by_row[row] = [visible(issue_of_test[test] or ""), visible(error)]
+    return by_row

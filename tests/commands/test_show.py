@@ -1,17 +1,24 @@
 import shlex
 
+import pytest
+
 from tests.support.made import project, record, store
 
 FULL = {"log": "step 1\n::error::x", "lock": "lib==1 --hash=sha256:abc", "gpu": {"card": "T4"}}
 
 
-def test_it_shows_the_log_lock_error_and_what_is_known(view, tmp_path):
-    failed = record("fail", lib="1", fields=FULL)
-    project(
-        tmp_path, [failed, record("error", lib="1", night=2)], known={"bang": {"match": "boom", "workaround": "Duck."}}
-    )
-    text = " ".join(view("show", failed.id[-8:]).out.split())
-    for part in (
+@pytest.fixture
+def failed(tmp_path):
+    """A cell with a known issue, whose next run ended in an error."""
+    cell = record("fail", lib="1", fields=FULL)
+    known = {"bang": {"match": "boom", "workaround": "Duck."}}
+    project(tmp_path, [cell, record("error", lib="1", night=2)], known=known)
+    return cell
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
         "step 1 :\\:error",
         "sha256:abc",
         "ValueError: boom",
@@ -19,13 +26,24 @@ def test_it_shows_the_log_lock_error_and_what_is_known(view, tmp_path):
         "Duck.",
         "T4",
         "the reason for error",
-    ):
-        assert part in text
-    assert "measured 2026-01-01 06:00 UTC" in text
-    assert text.endswith(f"compatgrid run --cell {failed.id} --rerun")
-    data = view("show", failed.id, "--json", "--results", "results").json
+        "measured 2026-01-01 06:00 UTC",
+    ],
+)
+def test_it_shows_the_log_lock_error_and_what_is_known(view, failed, part):
+    assert part in " ".join(view("show", failed.id).out.split())
+
+
+def test_the_end_of_an_id_is_enough_and_the_last_line_runs_the_cell_again(view, failed):
+    assert view("show", failed.id[-8:]).out.endswith(f"compatgrid run --cell {failed.id} --rerun\n")
+
+
+def test_its_json_has_the_whole_record(view, failed):
+    data = view("show", failed.id, "--json").json
     assert (data["status"], data["log"], data["lock"]) == ("known", FULL["log"], FULL["lock"])
-    assert data["rerun"].endswith("--rerun --results results")
+
+
+def test_the_command_names_the_same_results_folder(view, failed):
+    assert view("show", failed.id, "--json", "--results", "results").json["rerun"].endswith("--rerun --results results")
 
 
 def test_a_date_that_a_flag_gave_is_given_again(view, tmp_path):

@@ -63,18 +63,30 @@ def test_the_steps_of_a_search_are_left_out_with_no_matrix_too(view, tmp_path):
     assert values(view("report", "--json")) == ["1"]
 
 
-def test_since_publishes_what_there_is_and_exits_3(view, tmp_path):
-    reused = record(lib="2", fields={"cached": True, "run": "night-05", "recorded": "2026-01-05T06:00:00Z"})
-    results = project(tmp_path, [record(lib="1"), reused])
-    result = view("report", "--json", "--since", "2026-01-05")
-    assert (result.code, result.by("lib", "stale")) == (3, {"1": True, "2": False})
-    assert "1 stale cell" in result.err
-    assert view("report", "--since", "2026-01-05", "-o", "site/index.html").code == 3
-    assert "incomplete" in (tmp_path / "site/index.html").read_text()
-    store(results, [record(lib="1", night=5)])
-    assert view("report", "--since", "2026-01-05T07:00:00+01:00").code == 0
-    assert view("report", "--since", "2026-01-05T06:00:01Z").code == 3
-    assert "is not a time" in view("report", "--since", "last night").err
+class TestSince:
+    @pytest.fixture(autouse=True)
+    def results(self, tmp_path):
+        reused = record(lib="2", fields={"cached": True, "run": "night-05", "recorded": "2026-01-05T06:00:00Z"})
+        return project(tmp_path, [record(lib="1"), reused])
+
+    def test_marks_the_cells_that_were_neither_run_nor_reused(self, view):
+        assert view("report", "--json", "--since", "2026-01-05").by("lib", "stale") == {"1": True, "2": False}
+
+    def test_exits_with_3_and_says_why(self, view):
+        result = view("report", "--since", "2026-01-05")
+        assert (result.code, result.err) == (3, "The report is incomplete: 1 stale cell.\n")
+
+    def test_still_writes_the_page(self, view, tmp_path):
+        assert view("report", "--since", "2026-01-05", "-o", "site/index.html").code == 3
+        assert "incomplete" in (tmp_path / "site/index.html").read_text()
+
+    @pytest.mark.parametrize(("since", "code"), [("2026-01-05T07:00:00+01:00", 0), ("2026-01-05T06:00:01Z", 3)])
+    def test_is_exact_to_the_second_in_any_zone(self, view, results, since, code):
+        store(results, [record(lib="1", night=5)])
+        assert view("report", "--since", since).code == code
+
+    def test_must_be_a_time(self, view):
+        assert "is not a time" in view("report", "--since", "last night").err
 
 
 def test_when_every_shard_is_lost_every_cell_is_missing(view, tmp_path):

@@ -40,29 +40,64 @@ def test_a_known_failure_is_still_a_regression_and_one_that_left_the_matrix_is_n
     assert (change["axes"], change["new"]["known"]) == ({"lib": "1"}, "bang")
 
 
-def test_runs_files_and_folders_can_be_compared(view, tmp_path):
+@pytest.fixture
+def two_folders(tmp_path):
     store(tmp_path / "results/old", [record(lib="1"), record(lib="2")])
     store(tmp_path / "results/new", [record("fail", lib="1", night=2), record(lib="3", night=2)])
-    for sides in (("night-01", "night-02"), ("results/old", "results/new/runs/night-02.jsonl")):
-        assert nonzero(view("diff", *sides, "--json")) == {"regressions": 1, "new": 1, "gone": 1}
+
+
+@pytest.mark.parametrize("sides", [("night-01", "night-02"), ("results/old", "results/new/runs/night-02.jsonl")])
+def test_runs_files_and_folders_can_be_compared(view, two_folders, sides):
+    assert nonzero(view("diff", *sides, "--json")) == {"regressions": 1, "new": 1, "gone": 1}
+
+
+def test_where_selects_on_both_sides(view, two_folders):
     assert nonzero(view("diff", "night-01", "night-02", "--json", "--where", "lib>=3")) == {"new": 1}
-    assert "did you mean 'night-0" in view("diff", "night-01", "night-2").err
-    assert "both OLD and NEW" in view("diff", "night-01").err
-    assert "nothing is recorded" in view("diff", "--results", "nowhere").err
 
 
-def test_a_cause_names_the_packages_that_moved_in_all_its_cells(view, tmp_path):
-    old = [record(lib=lib, also={"dep": "1.0", "idle": "1", "dropped": "1"}) for lib in "12"]
-    new = [record("fail", lib=lib, night=2, also={"dep": "2.0", "idle": lib, "dropped": "1"}) for lib in "12"]
-    store(tmp_path / "results", old + new)
-    for form in ("terminal", "markdown"):
-        text = view("diff", "--format", form).out
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["night-01", "night-2"], "did you mean 'night-0"),
+        (["night-01"], "both OLD and NEW"),
+        (["--results", "nowhere"], "nothing is recorded"),
+        ([record(lib="1").id, "night-01"], "give two cells"),
+        ([record(lib="1").id, record(lib="2").id, "--where", "lib=1"], "drop them to compare these two"),
+    ],
+)
+def test_bad_usage_names_the_cause(view, two_folders, arguments, message):
+    assert message in view("diff", *arguments).err
+
+
+class TestTwoRegressionsWithOneCause:
+    @pytest.fixture(autouse=True)
+    def failed(self, tmp_path):
+        old = [record(lib=lib, also={"dep": "1.0", "idle": "1"}) for lib in "12"]
+        new = [record("fail", lib=lib, night=2, also={"dep": "2.0", "idle": lib}) for lib in "12"]
+        store(tmp_path / "results", old + new)
+        return new
+
+    @pytest.fixture(params=["terminal", "markdown"])
+    def text(self, view, request):
+        return view("diff", "--format", request.param).out
+
+    def test_share_their_error(self, text):
         assert text.count("ValueError: boom") == 1
-        assert "Changed in every cell: dep 1.0 → 2.0\n" in text and "idle 1 → 2" in text
-        assert all(f"compatgrid bisect {one.id}" in text for one in new)
-    first = view("diff", "--json").json["regressions"][0]
-    assert first["packages"] == [{"package": "dep", "old": "1.0", "new": "2.0"}]
-    assert first["bisect"] == f"compatgrid bisect {new[0].id}"
+
+    def test_name_once_the_package_that_moved_in_both(self, text):
+        assert "Changed in every cell: dep 1.0 → 2.0\n" in text
+        assert text.count("dep 1.0 → 2.0") == 1
+
+    def test_name_what_moved_in_only_one(self, text):
+        assert "idle 1 → 2" in text
+
+    def test_each_have_a_command_that_finds_the_culprit(self, text, failed):
+        assert all(f"compatgrid bisect {one.id}" in text for one in failed)
+
+    def test_have_their_packages_and_that_command_in_json(self, view, failed):
+        first = view("diff", "--json").json["regressions"][0]
+        assert first["packages"] == [{"package": "dep", "old": "1.0", "new": "2.0"}]
+        assert first["bisect"] == f"compatgrid bisect {failed[0].id}"
 
 
 def test_python_and_commits_are_changes_too_but_a_lost_lock_is_not(view, tmp_path):

@@ -1,12 +1,12 @@
-"""The report in Markdown: a page for the docs, a section for a README, or a GitHub step summary."""
+"""The report as a document: a page for the docs, a section for a README, or a GitHub step summary."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from compatgrid.base.text import plural, shorten
 from compatgrid.output.bounds_words import RangeRow
-from compatgrid.output.dependencies import HEADS, DependencyRow, DependencyTable, tables_of
-from compatgrid.output.diffs import diff_markdown
+from compatgrid.output.dependencies import DependencyTable, tables_of
+from compatgrid.output.diffs import diff_for_issue
 from compatgrid.output.entries import (
     ABOUT_WRITERS,
     STATES,
@@ -21,6 +21,7 @@ from compatgrid.output.entries import (
     used_marks,
 )
 from compatgrid.output.grid import Grid
+from compatgrid.output.grid_figures import EMOJI, axis_and_value, figure_of, fixed_axes, symbol_of
 from compatgrid.output.known_issues import Issue
 from compatgrid.output.markdown_renderer import to_markdown
 from compatgrid.output.report_content import Report
@@ -36,7 +37,6 @@ from compatgrid.output.text_blocks import (
     Heading,
     Items,
     Name,
-    NoBreakSpace,
     Paragraph,
     Span,
     Strong,
@@ -48,27 +48,27 @@ from compatgrid.output.text_blocks import (
 from compatgrid.output.working import WorkingSet
 
 SUMMARY_BYTES = 1_000_000  # GitHub drops a step summary of over 1 MiB
-PADDED_SQUARES = 500
 MOST_CAUSES = 50
 COMPACT_ROWS = 12
 TESTS_PER_CAUSE = 10
-# GitHub has no colour but emoji, and each of these has a shape of its own.
-EMOJI = {"pass": "✅", "known": "⚠️", "fail": "❌", "flaky": "🎲", "conflict": "🚫", "error": "🔧", "missing": "❔"}
 
 
-def markdown(report: Report, *, under: int | None = None) -> str:
-    """The whole report. Inside another document, it has no title, and goes under a heading of that level."""
-    blocks: Document = [] if under else [Heading(report.heading, level=1)]
+def report_document(report: Report, *, under: int | None = None) -> Document:
+    """Returns the whole report. Inside another document, it has no title, and goes `under` a heading of that level."""
+    blocks: Document = []
+    if not under:
+        blocks.append(Heading(report.heading, level=1))
     blocks += [Paragraph(text) for text in _opening(report)]
     blocks += _install(report)
-    level = min((under or 1) + 1, 5)
+    title_level = under or 1
+    level = min(title_level + 1, 5)  # a scenario's heading is one deeper still, and Markdown has six levels
     for section in (_grids, _working, _bounds, _dependents, _failures):
         blocks += section(report, level)
-    return to_markdown(blocks) + "\n"
+    return blocks
 
 
-def compact(report: Report) -> str:
-    """The report for a README, with no headings and no long table."""
+def compact_document(report: Report) -> Document:
+    """Returns the report for a README, with no headings and no long table."""
     blocks: Document = []
     for scenario, entries in by_scenario(report.entries).items():
         for grid in tables_of(entries):
@@ -83,15 +83,13 @@ def compact(report: Report) -> str:
         if mark != "probe":  # the opening explains that one
             ending.append([Emphasis(mark), f": {meaning}."])
     blocks.append(Paragraph(join_texts(" ", ending)))
-    return to_markdown(blocks) + "\n"
+    return blocks
 
 
 def _compact_grid(scenario: str, grid: Grid | DependencyTable) -> Document:
-    lead = join_texts(" · ", [Strong(Name(scenario)), *_fixed(grid)])
-    if isinstance(grid, DependencyTable):
-        return [Paragraph(lead), *_dependencies(grid)]
-    if max(len(grid.rows), len(grid.columns)) <= COMPACT_ROWS:
-        return [Paragraph(lead), _table(grid)]
+    lead = join_texts(" · ", [Strong(Name(scenario)), *fixed_axes(grid)])
+    if isinstance(grid, DependencyTable) or max(len(grid.rows), len(grid.columns)) <= COMPACT_ROWS:
+        return [Paragraph(lead), figure_of(grid)]
     counted = tally(entry for _, entry in grid.cells)
     return [Paragraph([*lead, f": {counted}"])]
 
@@ -106,8 +104,8 @@ def _issue_line(issue: Issue) -> Text:
     return line
 
 
-def summary(report: Report) -> str:
-    """The report as a step summary. What needs attention comes first, and what would pass the limit is left out."""
+def step_summary(report: Report) -> str:
+    """Returns the report in Markdown, with what needs attention first, and without what would pass GitHub's limit."""
     sections = [
         _summary_head(report),
         to_markdown(_failures(report, 3)),
@@ -118,7 +116,11 @@ def summary(report: Report) -> str:
     for scenario, entries in by_scenario(report.entries).items():
         sections.append(to_markdown(_scenario(scenario, entries, 3)))
     sections.append(to_markdown([_legend(report.entries)]))
+    return _within_limit(sections)
 
+
+def _within_limit(sections: Sequence[str]) -> str:
+    """Joins the sections that fit in a step summary, and counts the rest."""
     kept = []
     left_out = 0
     room = SUMMARY_BYTES - 200  # less what the last line needs
@@ -131,7 +133,7 @@ def summary(report: Report) -> str:
             left_out += 1
     if left_out:
         kept.append(f"{plural(left_out, 'section')} did not fit in a step summary; the HTML report has everything.")
-    return "\n\n".join(kept) + "\n"
+    return "\n\n".join(kept)
 
 
 def _summary_head(report: Report) -> str:
@@ -140,27 +142,27 @@ def _summary_head(report: Report) -> str:
     if not any(change.old for change in report.diff.changes):
         return to_markdown(blocks)
     blocks.append(Heading("What changed", level=3))
-    return to_markdown(blocks) + "\n\n" + diff_markdown(report.diff, level=4).rstrip()
+    return to_markdown(blocks) + "\n\n" + diff_for_issue(report.diff, level=4)
 
 
 def _opening(report: Report) -> Iterator[Text]:
-    """The first paragraphs: what was measured and how it ended, the commonest failure, and any warnings."""
+    """Yields the first paragraphs: what was measured and how it ended, the commonest failure, and any warnings."""
     overview: list[Span] = [report.provenance, f": {tally(report.entries)}."]
     for word, meaning in glossary(report.entries).items():
-        overview += [" ", Emphasis(word)]
-        if word == "Known":  # a square has the issue's name in place of the word
+        overview += [" ", Emphasis(word.capitalize())]
+        if word == "known":  # a square has the issue's name in place of the word
             overview.append(f" ({EMOJI['known']})")
         overview.append(f" {meaning}")
     yield overview
-    if failure := report.main_failure:
-        start, error = failure
+    if report.main_failure:
+        start, error = report.main_failure
         yield [start, " ", Code(error), "."]
     for warning in report.warnings:
         yield Strong(warning)
 
 
 def _install(report: Report) -> Document:
-    """The pip command for the newest Python only, so that a grid fits on the first screen."""
+    """Returns the pip command for the newest Python only, so that a grid fits on the first screen."""
     for found in report.working:
         if found.pip:
             return [
@@ -179,7 +181,7 @@ def _passed(found: WorkingSet) -> list[Span]:
 
 
 def _working(report: Report, level: int, least: int = 2) -> Document:
-    """The table of versions that work, if it has at least so many rows."""
+    """Returns the table of versions that work, if it has at least so many rows."""
     if len(report.working) < least or not any(found.pip for found in report.working):
         return []
     caveats = {found.caveat for found in report.working if found.record}
@@ -188,7 +190,8 @@ def _working(report: Report, level: int, least: int = 2) -> Document:
     for found in report.working:
         install: Text = "No set of versions was shown to pass."
         if found.record:
-            install = [Code(found.pip or ""), " ", "" if shared_caveat else found.caveat]
+            own_caveat = "" if shared_caveat else found.caveat
+            install = [Code(found.pip or ""), " ", own_caveat]
         rows.append([", ".join(found.pythons), Name(found.device), install, _passed(found)])
     return [
         Heading("Newest versions that work", level),
@@ -216,41 +219,8 @@ def _grids(report: Report, level: int) -> Iterator[DocumentBlock]:
 def _scenario(scenario: str, entries: Sequence[ReportCell], level: int) -> Iterator[DocumentBlock]:
     yield Heading(Name(scenario), level)
     for grid in tables_of(entries):
-        yield Paragraph(join_texts(" · ", _fixed(grid)))
-        if isinstance(grid, DependencyTable):
-            yield from _dependencies(grid)
-        else:
-            yield _table(grid)
-
-
-def _fixed(grid: Grid | DependencyTable) -> list[Text]:
-    return [_axis_and_value(axis, value) for axis, value in grid.fixed.items()]
-
-
-def _axis_and_value(axis: str, value: str) -> Text:
-    return [Name(axis), " ", Name(value)]
-
-
-def _dependencies(found: DependencyTable) -> Document:
-    rows = [_dependency_row(row) for row in found.rows]
-    return [TextTable(HEADS, rows, padded=False), Paragraph(" ".join(found.remarks))]
-
-
-def _dependency_row(row: DependencyRow) -> list[Text]:
-    newest: list[Span] = [str(row.newest or row.blank)]
-    if row.exceptions:
-        newest += [", ", Strong(f"but {row.exceptions}")]
-    by_python: list[Text] = []
-    for python, cells in row.cells.items():
-        squares = join_texts(" · ", [_dependency_square(value, entry) for value, entry in cells])
-        by_python.append([f"{python}: ", *squares] if python else squares)
-    name: Text = [Name(row.name), " ", Code(row.declared)]
-    return [name, str(row.oldest or row.blank), newest, join_texts("; ", by_python)]
-
-
-def _dependency_square(value: str, entry: ReportCell) -> Text:
-    start: list[Span] = [_cell_symbol(entry), NoBreakSpace(), Name(value)]
-    return start if entry.is_plain_pass else [*start, ": ", *_cell_words(entry)]
+        yield Paragraph(join_texts(" · ", fixed_axes(grid)))
+        yield figure_of(grid)
 
 
 def _bounds(report: Report, level: int) -> Iterator[DocumentBlock]:
@@ -269,7 +239,7 @@ def _range_row(row: RangeRow) -> list[Text]:
         row.oldest or "none found",
         row.newest or "none found",
         Code(row.declared),
-        f"{_symbol(row.state)} {row.holds}",
+        f"{symbol_of(row.state)} {row.holds}",
         Code(row.suggested),
     ]
 
@@ -282,47 +252,9 @@ def _dependents(report: Report, level: int) -> Iterator[DocumentBlock]:
         yield Paragraph(ABOUT_DEPENDENTS)
         rows: list[list[Text]] = []
         for row in found.rows:
-            rows.append([Name(row.name), f"{_symbol(row.state)} {row.outcome}", row.details])
+            rows.append([Name(row.name), f"{symbol_of(row.state)} {row.outcome}", row.details])
         yield TextTable(["Dependent", "Outcome", "Details"], rows, padded=False)
         yield Items([[where, ": ", Code(error)] for where, error in found.causes])
-
-
-def _table(grid: Grid) -> TextTable:
-    across: list[Text] = ["result"]
-    if grid.column_axis:
-        across = [_axis_and_value(grid.column_axis, column) for column in grid.columns]
-    rows: list[list[Text]] = []
-    for labels, line in zip(grid.rows, grid.squares, strict=True):
-        rows.append([*map(Name, labels), *map(_square, line)])
-    is_small = len(rows) * len(across) <= PADDED_SQUARES
-    return TextTable([*map(Name, grid.row_axes), *across], rows, padded=is_small)
-
-
-def _symbol(state: str) -> str:
-    """The state's emoji, or else the sign that it has in a terminal."""
-    sign, _ = STATES.get(state, STATES["missing"])
-    return EMOJI.get(state, sign)
-
-
-def _square(entry: ReportCell | None) -> Text:
-    return [_cell_symbol(entry), " ", *_cell_words(entry)] if entry else ""
-
-
-def _cell_symbol(entry: ReportCell) -> str:
-    if entry.record.known:
-        return EMOJI["known"]
-    if entry.state == "pass" and not entry.is_plain_pass:  # a pass with a mark, such as a probe's, is not green
-        sign, _ = STATES["pass"]
-        return sign
-    return _symbol(entry.state)
-
-
-def _cell_words(entry: ReportCell) -> list[Span]:
-    """What follows a cell's symbol: its state or its known issue, its marks, and its count of tests."""
-    if not entry.record.known:
-        return [entry.label + entry.count]
-    marks = "".join(f" ({mark})" for mark in entry.marks)
-    return [Name(entry.record.known), marks + entry.count]
 
 
 def _legend(entries: Sequence[ReportCell]) -> Items:
@@ -330,7 +262,7 @@ def _legend(entries: Sequence[ReportCell]) -> Items:
     lines: list[Text] = []
     for state, (_, meaning) in STATES.items():
         if state in used:
-            lines.append([_symbol(state), " ", Strong(state), f": {meaning}"])
+            lines.append([symbol_of(state), " ", Strong(state), f": {meaning}"])
     for mark, meaning in used_marks(entries).items():
         lines.append([Strong(f"({mark})"), f": {meaning}"])
     return Items(lines)
@@ -346,7 +278,8 @@ def _failures(report: Report, level: int) -> Iterator[DocumentBlock]:
         yield Items(items)
     if len(report.causes) > MOST_CAUSES:
         yield Paragraph(f"And {plural(len(report.causes) - MOST_CAUSES, 'other cause')}.")
-    if notes := note_lines(report.entries):
+    notes = note_lines(report.entries)
+    if notes:
         yield Heading("Notes", level)
         yield Items(notes)
     if report.issues:
@@ -357,11 +290,12 @@ def _failures(report: Report, level: int) -> Iterator[DocumentBlock]:
 
 def _cause(cause: CellGroup) -> Text:
     example = cause.entries[0].record
-    line: list[Span] = [_symbol(cause.state), " ", Strong(cause.state), ", "]
+    line: list[Span] = [symbol_of(cause.state), " ", Strong(cause.state), ", "]
     if len(cause.entries) > 1:
         line.append(f"{len(cause.entries):,} cells such as ")
     line.append(Code(example.id))
-    if counted := count_text(example):
+    counted = count_text(example)
+    if counted:
         line.append(f" ({counted})")
     return [*line, ": ", Code(cause.headline)]
 
@@ -381,9 +315,11 @@ def _issue_facts(issue: Issue) -> Iterator[tuple[str, Text]]:
         yield "Tests", Code(known.test)
     if issue.rule:
         yield "Fails when", [Code(issue.rule), ", among the versions that were run"]
-    cells = plural(len(issue.entries), "cell")
-    versions = join_texts("; ", [_axis_and_value(axis, values) for axis, values in issue.seen_with.items()])
-    yield "Seen in", [cells, ": ", *versions] if versions else cells
+    seen_in: list[Span] = [plural(len(issue.entries), "cell")]
+    versions = [axis_and_value(axis, values) for axis, values in issue.seen_with.items()]
+    if versions:
+        seen_in += [": ", *join_texts("; ", versions)]
+    yield "Seen in", seen_in
     if known.workaround:
         yield "Workaround", known.workaround.strip()
     if issue.link:
