@@ -6,6 +6,7 @@ from pathlib import Path
 
 from compatgrid.base.cache import Cache, cache_root
 from compatgrid.base.errors import ExitCode
+from compatgrid.base.json_model import JsonModel
 from compatgrid.base.text import plural
 from compatgrid.commands.ingest.judge_outcomes import Ingested, JudgedBundle, judge_file, record_new
 from compatgrid.commands.shared.printing import print_json, say, write_line
@@ -16,6 +17,7 @@ from compatgrid.matrix.blocks import Known, Matrix
 from compatgrid.model.record import FORMAT_VERSION, Record
 from compatgrid.output.entries import ReportCell
 from compatgrid.output.grid_overview import cells_overview
+from compatgrid.output.json_report import RecordJson
 from compatgrid.output.selected import defined_cells
 from compatgrid.output.terminal_renderer import to_terminal
 from compatgrid.pipeline.exit_code import conclude
@@ -95,10 +97,20 @@ def _with_edits(records: Sequence[Record], matrix: Matrix | None, folder: Path) 
     return [ReportCell(record=record, edited=definitions.changes(record, defined.get(record.id))) for record in records]
 
 
+class IngestedCellJson(RecordJson):
+    stale: bool
+    edited: Sequence[str]
+
+
+class IngestJson(JsonModel):
+    version: int = FORMAT_VERSION
+    cells: list[IngestedCellJson]
+
+
 def _print_grid(entries: Sequence[ReportCell], known: Sequence[Known], *, as_json: bool) -> None:
     if as_json:
-        cells = [entry.record.to_json() | {"stale": entry.stale, "edited": entry.edited} for entry in entries]
-        print_json({"version": FORMAT_VERSION, "cells": cells})
+        cells = [IngestedCellJson(record=entry.record, stale=entry.stale, edited=entry.edited) for entry in entries]
+        print_json(IngestJson(cells=cells))
     elif entries:
         write_line(to_terminal(cells_overview(entries, known), screen()), sys.stdout)
 
