@@ -12,7 +12,7 @@ from compatgrid.matrix.blocks import Known
 from compatgrid.model.change import VersionChange
 from compatgrid.model.record import Record
 from compatgrid.model.status import Status
-from compatgrid.output.differences import build_tool_moves, host_changes, package_moves
+from compatgrid.output.record_differences import build_tool_moves, host_changes, package_moves
 from compatgrid.output.suite_words import count_text
 from compatgrid.results.causes import cause_of
 from compatgrid.results.definition import changed_inputs
