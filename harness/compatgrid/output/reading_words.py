@@ -1,0 +1,50 @@
+"""Says what was read from a text, and what was not."""
+
+from collections.abc import Collection
+
+from compatgrid.base.text import first_few, plural, shorten, without_credentials
+from compatgrid.project.pasted.reading import Reading
+
+MOST_PACKAGES = 12
+MOST_UNUSED_LINES = 3
+
+
+def describe_reading(reading: Reading, first: Collection[str] = ()) -> list[str]:
+    """Returns a few sentences. In a long list of packages, those in `first` are the ones that are named."""
+    sentences = [describe_versions(reading, first), *describe_doubts(reading)]
+    for line in reading.unused[:MOST_UNUSED_LINES]:
+        sentences.append(f"Not used: line {line.number}, {shown_line(line.text)}")
+    if len(reading.unused) > MOST_UNUSED_LINES:
+        sentences.append(f"Not used: {plural(len(reading.unused) - MOST_UNUSED_LINES, 'more line')} like these.")
+    return sentences
+
+
+def describe_versions(reading: Reading, first: Collection[str] = ()) -> str:
+    """Names the versions that were read."""
+    parts = [f"Python {reading.python}"] if reading.python else []
+    claimed = reading.labels | reading.versions
+    for name in sorted(reading.installed, key=lambda name: (name not in first, name)):
+        parts.append(f"{name} {claimed.get(name, 'with no version')}")
+    parts += [f"no {name}" for name in sorted(reading.absent)]
+    if not parts:
+        return "Read no versions."
+    if reading.complete:
+        return f"Read a complete list: {first_few(parts, MOST_PACKAGES)}."
+    return f"Read {first_few(parts, MOST_PACKAGES)}. Other packages are unknown."
+
+
+def describe_doubts(reading: Reading) -> list[str]:
+    """Says where the text disagrees with itself, and which versions it names as working."""
+    sentences = []
+    if reading.disagreements:
+        listed = [f"{name} ({', '.join(versions)})" for name, versions in reading.disagreements.items()]
+        sentences.append(f"The text gives several versions of {first_few(listed, MOST_PACKAGES)}.")
+    if reading.cures:
+        listed = [f"{name} {' or '.join(versions)}" for name, versions in reading.cures.items()]
+        sentences.append(f"Named as working, and so left out: {first_few(listed, MOST_PACKAGES)}.")
+    return sentences
+
+
+def shown_line(text: str) -> str:
+    """Returns a line of someone's text as it may be repeated."""
+    return shorten(" ".join(without_credentials(text).split()), 100)

@@ -1,0 +1,168 @@
+"""Reads a text that a person put together: its tracebacks first, then its lists, then every other line."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from packaging.utils import canonicalize_name
+
+from compatgrid.model.axes import is_version
+from compatgrid.project.pasted.cues import introduces_cure, names_cure
+from compatgrid.project.pasted.frames import python_of
+from compatgrid.project.pasted.list_rows import RowReader
+from compatgrid.project.pasted.package_lists import PackageList, find_lists
+from compatgrid.project.pasted.reading import Catalogue, Mention, Standing, Tool, UnusedLine
+from compatgrid.project.pasted.sentences import SentenceReader
+from compatgrid.project.pasted.tracebacks import Traceback, find_tracebacks
+
+FEW_ROWS = 8  # a person may have typed so many
+MOST_ROWS_CHECKED = 30  # for their dependencies, each of which may cost a request to the index
+
+
+@dataclass
+class Statements:
+    """All that was found in a text, before one version of each package is chosen."""
+
+    mentions: list[Mention] = field(default_factory=list)
+    absent: set[str] = field(default_factory=set)
+    unused: list[UnusedLine] = field(default_factory=list)
+    tracebacks: list[Traceback] = field(default_factory=list)
+    complete: bool = False
+    frozen: bool = False
+    tool: Tool | None = None
+
+
+def read_report_text(text: str, catalogue: Catalogue, rows: RowReader) -> Statements:
+    """Reads a cleaned text."""
+    lines = text.split("\n")
+    tracebacks, taken = find_tracebacks(lines)
+    found = Statements(tracebacks=tracebacks, mentions=list(_pythons_in(tracebacks)))
+
+    own_lists = []
+    for package_list in find_lists(lines, taken):
+        is_cure = _is_cure(package_list, lines)
+        found.mentions += rows.mentions(package_list.rows, Standing.CURE if is_cure else Standing.LISTED)
+        taken.update(package_list.lines)
+        if not is_cure:
+            own_lists.append(package_list)
+    _read_other_lines(found, lines, taken, SentenceReader(catalogue))
+
+    if own_lists:
+        longest = max(own_lists, key=lambda package_list: len(package_list.rows))
+        found.complete = _is_complete(longest, catalogue) and not _lacks_what_ran(longest, tracebacks, catalogue)
+        found.frozen = longest.sure_rows > 0 and longest.tool is not Tool.CONDA
+        found.tool = longest.tool or (Tool.PIP if found.complete and found.frozen else None)
+    if found.tool in (None, Tool.PIP) and _ran_in_conda(tracebacks) and not found.complete:
+        found.tool = Tool.CONDA
+    return found
+
+
+def _pythons_in(tracebacks: Sequence[Traceback]) -> Iterator[Mention]:
+    """Yields the version of Python in each traceback's paths."""
+    for traceback in tracebacks:
+        paths = [frame.path for frame in reversed(traceback.frames)]
+        for path in [*paths, traceback.message]:
+            version = python_of(path)
+            if version:
+                yield Mention(name="python", version=version, line=traceback.line, standing=Standing.FIELD)
+                break
+
+
+def _ran_in_conda(tracebacks: Sequence[Traceback]) -> bool:
+    for traceback in tracebacks:
+        if any(re.search(r"(?i)/\.?\w*(conda|forge|mamba)\d?/", frame.path) for frame in traceback.frames):
+            return True
+    return False
+
+
+def _is_cure(package_list: PackageList, lines: Sequence[str]) -> bool:
+    """Whether the words before or after a list say that these versions work."""
+    if package_list.is_whole_text:
+        return False
+    first = package_list.rows[0][0]
+    last = package_list.rows[-1][0]
+    before = _first_prose(reversed(lines[max(0, first - 8) : first - 1]))
+    after = _first_prose(iter(lines[last : last + 4]))
+    if len(package_list.rows) > FEW_ROWS or package_list.has_header:
+        return before.endswith(":") and introduces_cure(before)
+    opening_after = " ".join(after.split()[:4])
+    is_about_others = after.endswith(":") or re.search(r"\d\.\d", after)
+    return _introduces_other_versions(before) or (names_cure(opening_after) and not is_about_others)
+
+
+def _introduces_other_versions(line: str) -> bool:
+    """Whether the line announces versions that work, and does not name them itself."""
+    return introduces_cure(line) and (line.endswith(":") or not re.search(r"\d\.\d", line))
+
+
+def _first_prose(lines: Iterator[str]) -> str:
+    for line in lines:
+        if re.search(r"\w", line) and not re.match(r"\s*(```|~~~|Package\s+Version|\$ )", line):
+            return line.strip(" *")
+    return ""
+
+
+def _read_other_lines(found: Statements, lines: Sequence[str], taken: set[int], reader: SentenceReader) -> None:
+    previous = ""
+    introduction = ""  # the last line that was no field
+    for number, line in enumerate(lines, 1):
+        line = line.strip()
+        if number in taken:
+            introduction = ""
+            continue
+        if not line or line.startswith(("```", "~~~")):
+            continue
+        facts = reader.read(number, line, previous)
+        previous = line
+        if facts.absent:
+            found.absent.add(facts.absent)
+        if facts.looks_like_version and not facts.mentions:
+            found.unused.append(UnusedLine(number, line[:200]))
+        has_field = any(mention.standing is Standing.FIELD for mention in facts.mentions)
+        if not has_field:
+            introduction = line
+        if has_field and introduction.rstrip("* ").endswith(":") and introduces_cure(introduction):
+            found.mentions += [replace(mention, standing=Standing.CURE) for mention in facts.mentions]
+        else:
+            found.mentions += facts.mentions
+
+
+def _is_complete(package_list: PackageList, catalogue: Catalogue) -> bool:
+    """Whether a tool wrote the list, and it is all there."""
+    if package_list.is_partial:
+        return False
+    if package_list.has_header:
+        return True
+    names = [row.name.lower() for _, row in package_list.rows]
+    is_long_and_sorted = len(names) > FEW_ROWS and _is_mostly_sorted(names)
+    if not (package_list.is_whole_text or package_list.follows_command or is_long_and_sorted):
+        return False
+    return len(names) > MOST_ROWS_CHECKED or _holds_its_dependencies(package_list, catalogue)
+
+
+def _is_mostly_sorted(names: Sequence[str]) -> bool:
+    """Tools sort their lists, though they differ over dashes and underscores."""
+    initials = [name[0] for name in names if name != "python"]
+    return initials == sorted(initials)
+
+
+def _holds_its_dependencies(package_list: PackageList, catalogue: Catalogue) -> bool:
+    versions = {str(canonicalize_name(row.name)): row.version for _, row in package_list.rows}
+    present = {*versions, "setuptools", "pip", "wheel"}  # `pip freeze` leaves these out
+    for name, version in versions.items():
+        if name != "python" and is_version(version) and not present.issuperset(catalogue.requires(name, version)):
+            return False
+    return True
+
+
+def _lacks_what_ran(package_list: PackageList, tracebacks: Sequence[Traceback], catalogue: Catalogue) -> bool:
+    """Whether a traceback passes through a package that the list lacks. The list is then cut, or someone else's."""
+    listed = [canonicalize_name(row.name) for _, row in package_list.rows]
+    ran = set()
+    for traceback in tracebacks:
+        ran.update(canonicalize_name(frame.package) for frame in traceback.frames if frame.package)
+    for module in sorted(ran - {"pip", "setuptools"})[:MOST_ROWS_CHECKED]:
+        is_listed = any(module in name for name in listed)  # yaml is in pyyaml
+        if not is_listed and catalogue.has(module, None):
+            return True
+    return False

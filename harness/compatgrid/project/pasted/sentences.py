@@ -1,0 +1,151 @@
+"""Finds versions outside a list of packages: in a sentence, a command, or a field of an issue template."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from packaging.utils import canonicalize_name
+
+from compatgrid.model.axes import is_package, is_version
+from compatgrid.project.listings import CONDA_NAMES
+from compatgrid.project.pasted.cues import standing_in_sentence
+from compatgrid.project.pasted.reading import Catalogue, Mention, Standing
+
+_VERSION = r"(?P<version>\d{1,4}(?:\.\d{1,8}){1,4}(?:(?:a|b|rc|\.?post|\.?dev)\d{1,8}){0,2}(?:\+[a-z]+\d[\w]*|\+cpu)?)"
+_VERSION_PATTERN = re.compile(rf"(?<![\d.]){_VERSION}", re.ASCII)
+_NAME = r"(?P<name>[A-Za-z][\w.-]{0,60}?)"
+_FILLER = r"(?:(?i:version|versions|ver|used|runtime|package|library|is|was|at|to|from|installed)\b|版本)"
+# These are matched against the few words before a version, or after it.
+_NAME_BEFORE = re.compile(
+    rf"(?<![\w.-]){_NAME}(?:\[[\w,-]*\])?(?:(?:[ :=(,'\"]+|(?=版)){_FILLER}){{0,4}}(?:[ :=@(\['\"-]+[vV]?)?$", re.ASCII
+)
+_NAME_AFTER = re.compile(rf" of (?:the )?{_NAME}(?![\w-]|\.\w)", re.ASCII)
+_SAME_PACKAGE = re.compile(r" ?(?:,|/|,? and|,? or|(?P<moved>to|-+>|→)) ?v?")
+_ALREADY_INSTALLED = re.compile(r"Requirement already satisfied: ([\w.-]+).*\((\d[\w.+]*)\)$")
+_ABSENT = re.compile(rf"[ +-]*{_NAME}(?i:(?: version)? ?: ?(?:none|not installed)| is not installed)\.?", re.ASCII)
+_START_OF_FIELD = re.compile(r"[^\w]*(?:\d+\. |\[\w+\] |Name: )?")
+_END_OF_FIELD = re.compile(r"[\w.+-]*['\"]?(?: ?$| ?[(\[,;#-]| \S+(?: \S+)?$)", re.ASCII)
+_PLACE = re.compile(r"(?<!\S)[^\s/\\]{0,40}[/\\][^\s/\\]{0,200}[/\\]\S*")  # an address or a path
+_MARKUP = re.compile(r"[*`|\s]+|</?\w{1,10}>")
+_LOOKS_LIKE_VERSION = re.compile(r"[A-Za-z] ?(?:[<>=~!]=|[<>]) ?\d+\.\d|(?<![\d.])\d+\.\d+\.\d+(?![\d.]*\d)|(?i:version)")
+_ORDINARY_WORDS = re.compile(
+    "a|an|and|are|as|at|be|both|build|but|by|for|from|has|have|in|is|it|like|line|of|on|or|release|since|than|that|the"
+    "|to|use|using|v|ver|version|versions|was|with"
+)
+
+
+@dataclass
+class LineFacts:
+    """What one line states."""
+
+    mentions: list[Mention] = field(default_factory=list)
+    absent: str | None = None
+    looks_like_version: bool = False
+
+
+class SentenceReader:
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._catalogue = catalogue
+        self._answers: dict[tuple[str, str | None], bool] = {}
+
+    def read(self, number: int, line: str, previous: str) -> LineFacts:
+        """Reads a line. The `previous` one may be its label, as in a form that has each answer below its question."""
+        if not _VERSION_PATTERN.search(line):
+            return LineFacts(absent=self._absent_package(line))
+        installed = _ALREADY_INSTALLED.search(line[:1000])
+        if installed:
+            line = f"{installed[1]}: {installed[2]}"
+        line = _plain(line)
+        if re.fullmatch(r"(?i:version:? )?['\"v]?\d[\w.+]*['\"]?", line):
+            line = f"{_plain(previous[-200:]).rstrip('?:)')} {line}"
+        mentions = list(self._mentions(number, line))
+        looks_like_version = bool(_VERSION_PATTERN.search(line) and _LOOKS_LIKE_VERSION.search(line))
+        return LineFacts(mentions=mentions, looks_like_version=looks_like_version)
+
+    def _mentions(self, number: int, line: str) -> Iterator[Mention]:
+        name = None
+        end_of_last = 0
+        for found in _VERSION_PATTERN.finditer(line):
+            version = found["version"]
+            between = line[max(end_of_last, found.start() - 100) : found.start()]
+            start = found.start()
+            # "Python 3.11 and 3.12" names its package once.
+            if not (name and _SAME_PACKAGE.fullmatch(between)):
+                name, name_length = self._package_beside(between, line[found.end() : found.end() + 80], version)
+                start -= name_length
+            end_of_last = found.end()
+            if not name or not self._has(name, version):
+                continue
+            standing = _standing(line, start, found)
+            if standing:
+                yield Mention(name=name, version=version, line=number, standing=standing)
+
+    def _package_beside(self, before: str, after: str, version: str) -> tuple[str | None, int]:
+        """Returns the package that a version belongs to, and how far before the version its name starts."""
+        following = _NAME_AFTER.match(after)
+        if following:
+            name = self._package(following["name"], version)
+            if name:
+                return name, 0
+        preceding = _NAME_BEFORE.search(before)
+        if not preceding:
+            return None, 0
+        return self._package(preceding["name"], version), len(before) - preceding.start()
+
+    def _absent_package(self, line: str) -> str | None:
+        if len(line) > 200 or not ("None" in line or "installed" in line):
+            return None
+        found = _ABSENT.fullmatch(_plain(line))
+        return self._package(found["name"], None) if found else None
+
+    def _package(self, word: str, version: str | None) -> str | None:
+        """Returns the package that a word stands for, if any."""
+        for name in spellings(word):
+            if self._has(name, version):
+                return name
+        return None
+
+    def _has(self, name: str, version: str | None) -> bool:
+        if name == "python":
+            return bool(version and re.fullmatch(r"[23]\.\d\d?(\.\d+\w*)?", version))
+        if (name, version) not in self._answers:
+            may_be_package = is_package(name) and not _ORDINARY_WORDS.fullmatch(name)
+            is_valid = version is None or is_version(version)
+            self._answers[name, version] = may_be_package and is_valid and self._catalogue.has(name, version)
+        return self._answers[name, version]
+
+
+def spellings(word: str) -> list[str]:
+    """Returns the names under which the package that people call `word` may be published."""
+    name: str = canonicalize_name(word).strip("-")
+    if name in ("python3", "cpython", "py"):
+        return ["python"]
+    if name in CONDA_NAMES:
+        return [CONDA_NAMES[name]]
+    if name.startswith("sk"):  # the scikits are imported by a short name
+        return [f"scikit-{name.removeprefix('sk')}", name]
+    return [name]
+
+
+def _plain(line: str) -> str:
+    """Returns the line without Markdown, addresses and paths."""
+    line = line.replace(".__version__", " version")
+    if "/" in line or "\\" in line:
+        line = _PLACE.sub(" ", line)
+    return " ".join(_MARKUP.sub(" ", line).split())
+
+
+def _standing(line: str, start: int, version: re.Match[str]) -> Standing | None:
+    """Judges a version whose package's name begins at `start`."""
+    after = line[version.end() : version.end() + 200]
+    if re.match(r"\+(?![A-Za-z])| (?:or|and) (?:newer|later|above|higher|older|earlier|below|lower|up)", after):
+        return None  # it is the end of a range
+    is_field = start < 40 and bool(_START_OF_FIELD.fullmatch(line[:start]) and _END_OF_FIELD.match(after))
+    standing = standing_in_sentence(line, start, version.end(), is_field=is_field)
+
+    # In "from 1.0 to 2.0", the words around it are about the second version.
+    move = _SAME_PACKAGE.match(after)
+    is_left_behind = move and move["moved"] and _VERSION_PATTERN.match(after, move.end())
+    if is_left_behind:
+        return Standing.SAID if standing is Standing.CURE else None
+    return standing
