@@ -178,14 +178,14 @@ known:
   dlpack-capsule:
     error: RuntimeError
     match: from_dlpack received an invalid capsule
-    where: {torch: "<1.10"}  # cupy 14 gives the same message for another reason
+    where: {thinc: ">=8.1", numpy: ">=1.22", torch: "<1.10"}  # cupy 14 gives the same message for another reason
     scenarios: [from_dlpack]
     link: https://github.com/explosion/thinc/issues/741
     workaround: Upgrade torch to 1.10 or newer, or keep numpy below 1.22.
   grad-scaler-assertion:
     error: AssertionError
     match: Gradient scaling is only supported for CUDA tensors
-    where: {thinc: "<8.0.16", device: cpu}
+    where: {thinc: ">=8.0.9,<8.0.16", device: cpu}  # 8.0.15 asserts only if it sees a GPU
     scenarios: [grad_scaler]
     link: https://github.com/explosion/spaCy/issues/10527
     workaround: Set mixed_precision to false on the CPU.
@@ -206,21 +206,21 @@ known:
   cupy-scatter-add:
     error: AttributeError
     match: module 'cupy' has no attribute 'scatter_add'
-    where: {cupy: ">=8"}
+    where: {cupy: ">=8", thinc: [">=7.3.1,<7.4.4", 8.0.0a2]}
     scenarios: [scatter_add]
     link: https://github.com/explosion/spaCy/issues/5193
     workaround: Upgrade thinc to 7.4.5, or keep cupy below 8.
   coref-cpu-indices:
     error: RuntimeError
     match: indices should be either on cpu or on the same device
-    where: {spacy-experimental: "<0.6.2"}
+    where: {spacy-experimental: "<0.6.2", torch: ">=1.13"}
     scenarios: [coref_indexing]
     link: https://github.com/explosion/spaCy/issues/11734
     workaround: Upgrade spacy-experimental to 0.6.2 or newer.
   textcat-host-arrays:
     error: TypeError
     match: Only cupy arrays can be concatenated
-    where: {spacy: "<2.1"}  # 2.1.3 is reported to raise it from another place
+    where: {spacy: ">=2,<2.1"}  # 2.1.3 is reported to raise it from another place
     scenarios: [textcat_concat]
     link: https://github.com/explosion/spaCy/issues/1798
     workaround: Upgrade spaCy, or train the text classifier on the CPU.
@@ -240,6 +240,6 @@ known:
   spacy-needs-click:
     error: ModuleNotFoundError
     match: No module named 'click'
-    where: {typer: ">=0.26", click: none}  # spaCy imports click, which typer used to bring
+    where: {spacy: "<3.8.21", typer: ">=0.26", click: none}  # spaCy imports click, which typer used to bring
     link: https://github.com/explosion/spaCy/issues/13971
     workaround: Install click, or upgrade spaCy to the newest release.

@@ -1,9 +1,9 @@
 from dataclasses import replace
 
 import pytest
+from compatgrid.commands.check.tracebacks import match_traceback
 
 from compatgrid.commands.check.environment import Environment
-from compatgrid.commands.check.tracebacks import match_traceback
 from compatgrid.judge import known
 from compatgrid.judge.known import apply_known
 from compatgrid.matrix.blocks import Known

@@ -11,11 +11,10 @@ RULE = Rule((PAIR, (Clause(name="device", words=("cuda",)),)))
 
 
 @pytest.mark.parametrize("on_probes", [False, True])
-def test_the_data_and_the_sentence_of_an_old_report_give_the_same_rule(on_probes):
+def test_the_published_data_gives_the_rule_back(on_probes):
     published = KnownRule(RULE, on_probes)
     from_data = read_published_rule({"rule_data": published.to_json()})
     assert str(from_data) == str(published)
-    assert from_data == read_published_rule({"rule": str(published)})
 
 
 def test_the_sentence_is_not_read_where_there_is_data():

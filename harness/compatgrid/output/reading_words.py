@@ -19,13 +19,18 @@ def describe_reading(reading: Reading, first: Collection[str] = ()) -> list[str]
     return sentences
 
 
-def describe_versions(reading: Reading, first: Collection[str] = ()) -> str:
-    """Names the versions that were read."""
+def stated_versions(reading: Reading, first: Collection[str] = ()) -> list[str]:
+    """Lists what was read: `Python 3.12`, `numpy 2.0.0`, `no numba`."""
     parts = [f"Python {reading.python}"] if reading.python else []
     claimed = reading.labels | reading.versions
     for name in sorted(reading.installed, key=lambda name: (name not in first, name)):
         parts.append(f"{name} {claimed.get(name, 'with no version')}")
-    parts += [f"no {name}" for name in sorted(reading.absent)]
+    return parts + [f"no {name}" for name in sorted(reading.absent)]
+
+
+def describe_versions(reading: Reading, first: Collection[str] = ()) -> str:
+    """Says which versions were read, and whether they are all that is installed."""
+    parts = stated_versions(reading, first)
     if not parts:
         return "Read no versions."
     if reading.complete:

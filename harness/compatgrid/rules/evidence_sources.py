@@ -14,13 +14,14 @@ from compatgrid.base.text import without_credentials
 from compatgrid.matrix.blocks import Block, Known, Matrix
 from compatgrid.matrix.selectors import read_condition
 from compatgrid.model.older_records import StoredRecord
-from compatgrid.model.record import FORMAT_VERSION, Record
+from compatgrid.model.record import FORMAT_VERSION, Failure, Record
 from compatgrid.model.settings import listed
 from compatgrid.model.status import Status
 from compatgrid.results.counted_records import stale_records
 from compatgrid.results.definition import CurrentDefinitions, definition_of
 from compatgrid.results.distinct_records import read_distinct_records
 from compatgrid.rules.known_rules import KnownRule, read_published_rule
+from compatgrid.rules.places import ErrorPlace
 from compatgrid.rules.seen_versions import pinned_names
 
 MOST_BYTES = 256 * 1024**2
@@ -32,6 +33,7 @@ class Evidence:
     records: Sequence[Record]
     entries: Sequence[Known] = ()
     rules: Mapping[str, KnownRule] = field(default_factory=dict)  # as a report gives them, by known issue
+    places: Mapping[Failure, ErrorPlace] = field(default_factory=dict)  # as a report gives them, since it has no logs
     blocks: Sequence[Block] = ()  # of the matrix file that the records belong to
     edited: frozenset[str] = frozenset()  # the scenarios of which stale records were left out
 
@@ -78,11 +80,12 @@ def read_report(source: str) -> Evidence:
         records = _records_of(report)
         entries = list(map(_known, report.get("known", ())))
         rules = _published_rules(report.get("known", ()))
+        places = _published_places(report["cells"])
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise UsageError(f"{shown} is not a report, or is cut short; {_REPORT}") from None
     if not records:
         raise UsageError(f"{shown} contains no cells; {_REPORT}")
-    return Evidence(records=records, entries=entries + _unlisted(records, entries), rules=rules)
+    return Evidence(records=records, entries=entries + _unlisted(records, entries), rules=rules, places=places)
 
 
 def _records_of(report: Mapping[str, Any]) -> list[Record]:
@@ -115,10 +118,21 @@ def _published_rules(issues: Iterable[Mapping[str, Any]]) -> dict[str, KnownRule
     return rules
 
 
+def _published_places(cells: Iterable[Mapping[str, Any]]) -> dict[Failure, ErrorPlace]:
+    read_failure = TypeAdapter(Failure).validate_python
+    read_place = TypeAdapter(ErrorPlace).validate_python
+    places = {}
+    for cell in cells:
+        if cell.get("raised_at") and cell["raised_at"]["packages"]:
+            places[read_failure(cell["error"])] = read_place(cell["raised_at"])
+    return places
+
+
 def _light(record: Record) -> Record:
     """Drops what no rule needs, and shares the strings, since there may be very many records."""
     installed = {sys.intern(name): sys.intern(version) for name, version in record.installed.items()}
-    return replace(record, installed=installed, lock="", runtime="", log="")
+    log = record.log if record.error else ""  # which tells where the error was raised
+    return replace(record, installed=installed, lock="", runtime="", log=log)
 
 
 def _without_nulls(cell: Mapping[str, Any]) -> dict[str, Any]:

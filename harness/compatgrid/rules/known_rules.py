@@ -76,8 +76,6 @@ def _clear_rule(known: Known, cells: Sequence[Record]) -> Rule | None:
 def read_published_rule(issue: Mapping[str, Any]) -> KnownRule | None:
     """Reads the rule of one of a JSON report's `known` issues. Returns None if it has none that can be read."""
     data = issue.get("rule_data")
-    if not data and issue.get("rule"):
-        data = _rule_data_from_old_report(str(issue["rule"]))
     if not data:
         return None
     try:
@@ -85,15 +83,6 @@ def read_published_rule(issue: Mapping[str, Any]) -> KnownRule | None:
         return KnownRule(Rule(tuple(map(_read_term, terms))), bool(data["on_probes"]))
     except (ValueError, KeyError, TypeError):
         return None
-
-
-def _rule_data_from_old_report(sentence: str) -> dict[str, Any]:
-    """Takes apart a rule that is given only as a sentence, as it is in reports from before `rule_data`."""
-    suffix = " (on probes)"
-    terms = []
-    for term in sentence.removesuffix(suffix).split(" or "):
-        terms.append(term.strip("()").split(" and "))
-    return {"terms": terms, "on_probes": sentence.endswith(suffix)}
 
 
 def _read_term(conditions: Iterable[str]) -> tuple[Clause, ...]:

@@ -1,7 +1,7 @@
 """Declared bounds that admit versions which were seen to fail, where metadata could rule those out."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -10,6 +10,9 @@ from packaging.version import Version
 from compatgrid.matrix.selectors import matches
 from compatgrid.model.axes import family, is_version
 from compatgrid.model.record import Record
+from compatgrid.project.pasted.sentences import spellings
+from compatgrid.results.causes import Cause
+from compatgrid.rules.places import ErrorPlace, places_of
 from compatgrid.rules.shortest import Rule
 from compatgrid.rules.spelling import Clause, short
 
@@ -25,16 +28,20 @@ class LooseBound:
     python: str | None  # the Pythons on which it is needed, if not all
 
 
-def loose_bounds(rule: Rule, failing: Sequence[Record]) -> list[LooseBound]:
-    """Finds the declared bounds that let the failing cells be installed, and what to add to each."""
+def loose_bounds(rule: Rule, cause: Cause) -> list[LooseBound]:
+    """Finds the declared bounds that let the failing cells be installed, and what to add to each.
+
+    Only a package that the rule names, or in whose code the error arises, is advised. Others merely use the dependency.
+    """
+    places = places_of(cause, {})
     bounds: list[LooseBound] = []
     for term, selector in zip(rule.terms, rule.selectors, strict=True):
-        covered = [record for record in failing if matches(selector, record.versions)]
-        bounds.extend(_of_term(term, covered))
+        covered = [record for record in cause.records if matches(selector, record.versions)]
+        bounds.extend(_of_term(term, covered, places))
     return bounds
 
 
-def _of_term(term: Sequence[Clause], failing: Sequence[Record]) -> Iterator[LooseBound]:
+def _of_term(term: Sequence[Clause], failing: Sequence[Record], places: Collection[ErrorPlace]) -> Iterator[LooseBound]:
     """The loose bounds for one term. Metadata can only express a term about two packages and Python."""
     clauses = {clause.name: clause for clause in term}
     python = clauses.pop("python", None)
@@ -48,6 +55,9 @@ def _of_term(term: Sequence[Clause], failing: Sequence[Record]) -> Iterator[Loos
                     declared_in[package, dependency, specifier].append(record)
 
     for (package, dependency, specifier), records in sorted(declared_in.items()):
+        is_named_by_rule = family(package) in clauses
+        if not is_named_by_rule and not any(_points_to(place, package, dependency) for place in places):
+            continue
         admitted = _versions_of(dependency, records)
         yield LooseBound(
             package=package,
@@ -58,6 +68,17 @@ def _of_term(term: Sequence[Clause], failing: Sequence[Record]) -> Iterator[Loos
             add=_exclusion(clauses[family(dependency)], admitted),
             python=str(python.conditions[0]) if python else None,
         )
+
+
+def _points_to(place: ErrorPlace, package: str, dependency: str) -> bool:
+    """Whether the package is the innermost one of the traceback, apart from the dependency itself."""
+    users = [module for module in place.packages if not _is_module_of(module, dependency)]
+    return bool(users) and _is_module_of(users[-1], package)
+
+
+def _is_module_of(module: str, package: str) -> bool:
+    """Records do not say what a package's modules are called, so this goes by the usual ways of naming them."""
+    return any(family(package) in (name, f"py{name}", f"python-{name}") for name in spellings(module))
 
 
 def _is_about_pair(clauses: Mapping[str, Clause], package: str, dependency: str) -> bool:

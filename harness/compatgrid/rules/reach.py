@@ -13,6 +13,7 @@ from compatgrid.base.errors import CompatgridError, Unrunnable
 from compatgrid.matrix.selectors import matches
 from compatgrid.model.axes import is_any_package, is_version
 from compatgrid.model.record import Record
+from compatgrid.resolve.catalog import open_catalog
 from compatgrid.results.recipes import cell_of
 from compatgrid.rules.seen_versions import axis_names, by_family, pinned_names
 from compatgrid.rules.shortest import Rule
@@ -122,8 +123,6 @@ def open_releases(*, offline: bool) -> Iterator[Releases]:
     if offline:
         yield lambda name, record: None
         return
-    from compatgrid.resolve.catalog import open_catalog
-
     with open_catalog() as catalog:
 
         def releases(name: str, record: Record) -> list[str] | None:

@@ -1,12 +1,20 @@
-from compatgrid.commands.explain.summary import as_json, as_text
+import pytest
+
+from compatgrid.commands.explain.explain_json import cause_json
+from compatgrid.commands.explain.summary import as_text
 from compatgrid.rules.findings import find
 from tests.support.evidence import CAPSULE, dlpack, grid, record
+from tests.support.texts import traceback
 
 RELEASES = {
     "torch": ["1.8.1", "1.9.0", "1.9.1", "1.10.0", "1.11.0"],
     "numpy": ["1.21.5", "1.21.6", "1.22.0rc1", "1.22.0", "1.22.1"],
     "thinc": ["8.0.17", "8.1.0", "8.1.1", "8.1.12"],
 }
+
+
+def as_json(finding, releases):
+    return cause_json(finding, releases).model_dump()
 
 
 def account(records, form=as_json, releases=None):
@@ -37,8 +45,9 @@ def test_combinations_that_the_rule_only_predicts_are_counted():
     assert "1 of the 4 combinations" in account(records, as_text)
 
 
-def pair(app, dep, error=None, declared=">=1.0", **fields):
-    return record({"app": app, "dep": dep}, error, declared={"app": {"dep": declared}, "dep": {}}, **fields)
+def pair(app, dep, error=None, declared=">=1.0", through=("app/core.py",), **fields):
+    log = traceback(str(error), "/work/repro.py", *through) if error else ""
+    return record({"app": app, "dep": dep}, error, log=log, declared={"app": {"dep": declared}, "dep": {}}, **fields)
 
 
 def test_a_bound_that_admits_a_failing_version_is_too_loose():
@@ -59,3 +68,18 @@ def test_a_bound_is_not_blamed_where_it_was_overridden_or_a_third_package_decide
     )
     assert account(dlpack())["loose_bounds"] == []
     assert "cannot express this" in account(dlpack(), as_text)
+
+
+@pytest.mark.parametrize(
+    ("through", "advised"),
+    [
+        (["app/core.py"], ["app"]),
+        (["app/core.py", "dep/api.py"], ["app"]),
+        (["app/core.py", "other/api.py"], []),
+        (["dep/api.py"], []),
+        ([], []),
+    ],
+)
+def test_a_package_that_the_rule_does_not_name_is_advised_only_if_the_error_arises_in_it(through, advised):
+    records = [pair("1", "1.0"), pair("1", "2.0", CAPSULE, through=through)]
+    assert [bound["package"] for bound in account(records)["loose_bounds"]] == advised

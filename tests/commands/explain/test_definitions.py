@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from compatgrid.commands.check.environment import Environment
+from compatgrid.commands.check.question import CheckRequest
 from compatgrid.commands.check.result import check_environment
 from compatgrid.matrix.blocks import Block
 from compatgrid.model.cell import Scenario, cell_id
@@ -65,7 +66,9 @@ def test_a_search_does_not_change_what_a_scenario_requires(axes, settings, index
         listings = ({"lib": "2"}, {"lib": "2", "dep": "1.1"}, {"lib": "1"}, {"dep": "1"})
         environments = (Environment(source="", installed=one, python="3.9", device="cpu") for one in listings)
         answers = [
-            check_environment(one, Evidence(records=records, blocks=blocks), None).verdicts[0].answer
+            check_environment(CheckRequest(environment=one), Evidence(records=records, blocks=blocks))
+            .verdicts[0]
+            .answer
             for one in environments
         ]
         assert answers == ["affected", "affected", "passes", "unrelated"]

@@ -5,7 +5,9 @@ from dataclasses import replace
 import pytest
 from packaging.requirements import Requirement
 
-from compatgrid.commands.explain.rule_formats import constraints_file, known_section, warning_lines
+from compatgrid.commands.explain.constraints_file import constraints_file
+from compatgrid.commands.explain.import_warning import warning_lines
+from compatgrid.commands.explain.known_entries import known_section
 from compatgrid.judge.known import apply_known
 from compatgrid.matrix.blocks import Known
 from compatgrid.matrix.load import load_matrix

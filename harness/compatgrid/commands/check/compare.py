@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import lru_cache
 
 from packaging.version import Version
 
@@ -32,6 +33,9 @@ def with_origins(records: Sequence[Record], blocks: Sequence[Block]) -> list[Rec
     return [as_step(record, origins[record.id]) if record.id in origins else record for record in records]
 
 
+UNKNOWN = "unknown"  # the old version in a change, where the text does not give it
+
+
 def as_advice(change: VersionChange) -> str:
     """Words a change as what to do: `remove numba`, `numpy 2.0.0 -> 1.26.4`."""
     if is_package(change.package):
@@ -39,7 +43,15 @@ def as_advice(change: VersionChange) -> str:
             return f"remove {change.package}"
         if change.old == "none":
             return f"add {change.package} {change.new}"
+    if change.old == UNKNOWN:
+        return f"use {change.package} {change.new}"
     return f"{change.package} {change.old} -> {change.new}"
+
+
+def requested_by(record: Record) -> set[str]:
+    """The packages that the cell's `with` added. A search's pins are not among them."""
+    record = record.origin if isinstance(record, SearchStep) else record
+    return set(requested(record.recipe.get("with", ())))
 
 
 def tested_packages(record: Record) -> set[str]:
@@ -54,7 +66,10 @@ def tested_packages(record: Record) -> set[str]:
 
 
 def changes(environment: Environment, record: Record, also: Iterable[str] = ()) -> list[VersionChange]:
-    """Lists what would turn the environment into that cell: in its tested packages, its Python and `also`."""
+    """Lists what would turn the environment into that cell: in its tested packages, its Python and `also`.
+
+    A package of which nothing is known makes no change.
+    """
     names = tested_packages(record) | set(also)
     cell_versions = by_family(record.versions)
     for name, address in record.direct_axes.items():
@@ -63,6 +78,8 @@ def changes(environment: Environment, record: Record, also: Iterable[str] = ()) 
 
     found = []
     for name in sorted(filter(is_package, names)):
+        if environment.is_unknown(name):
+            continue
         have = environment.versions.get(name, "none")
         want = cell_versions.get(name, "none")
         if not same_version(have, want):
@@ -77,6 +94,22 @@ def changes(environment: Environment, record: Record, also: Iterable[str] = ()) 
     return found
 
 
+def open_questions(environment: Environment, record: Record) -> list[str]:
+    """Lists the cell's tested packages of which the environment's version is unknown or doubtful."""
+    names = []
+    for name in sorted(tested_packages(record)):
+        if environment.is_unknown(name) or environment.is_doubtful(name):
+            names.append(name)
+    return names
+
+
+def has_versions_of(environment: Environment, record: Record) -> bool:
+    """Whether the environment is known to have the versions that the cell is about."""
+    if changes(environment, record) or open_questions(environment, record):
+        return False
+    return environment.complete or bool(environment.python or tested_packages(record))
+
+
 def _comparable_pythons(one: str, other: str, *, patch_matters: bool) -> tuple[str, str]:
     """Cuts two versions of Python to the parts that matter, and that both have."""
     parts_wanted = 3 if patch_matters else 2
@@ -84,6 +117,7 @@ def _comparable_pythons(one: str, other: str, *, patch_matters: bool) -> tuple[s
     return shorten_python(one, parts), shorten_python(other, parts)
 
 
+@lru_cache(maxsize=4096)
 def same_version(one: str, other: str) -> bool:
     """Whether two versions are the same. A build's label, as in 1.9.0+cu111, counts only against another label."""
     if not (is_version(one) and is_version(other)):

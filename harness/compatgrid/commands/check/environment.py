@@ -1,4 +1,4 @@
-"""The environment that is checked: an interpreter's, or one that someone listed."""
+"""The environment that is checked: an interpreter's, or the one that a text describes."""
 
 import os
 import subprocess
@@ -8,8 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from shutil import which
 
+from compatgrid.backends.system_survey import SURVEY_SECONDS, read_survey
 from compatgrid.base.errors import Skipped, UsageError
-from compatgrid.model.axes import family, is_version
+from compatgrid.commands.check.recorded_names import RecordedCatalogue
+from compatgrid.incell.system import survey_command
+from compatgrid.model.axes import family, is_package, is_version
+from compatgrid.project.pasted.reading import Reading, Standing
 from compatgrid.rules.seen_versions import by_family
 
 SCRIPTS, PYTHON = ("Scripts", "python.exe") if sys.platform == "win32" else ("bin", "python")
@@ -18,10 +22,20 @@ SCRIPTS, PYTHON = ("Scripts", "python.exe") if sys.platform == "win32" else ("bi
 @dataclass(frozen=True, kw_only=True)
 class Environment:
     source: str
-    installed: Mapping[str, str]  # an address stands where a listing gives no version
+    installed: Mapping[str, str]  # an address stands where a list gives no version
     python: str | None = None
     device: str = "cpu"
     direct: frozenset[str] = frozenset()  # these may differ from the release whose version they claim
+    folders: tuple[str, ...] = ()  # where an interpreter's packages are
+
+    # The rest is for a text, which may leave much open.
+    complete: bool = True  # what is not `installed` is absent, apart from the `unlisted`
+    unlisted: frozenset[str] = frozenset()
+    absent: frozenset[str] = frozenset()  # said to be so
+    rivals: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # every version, where it gives several
+    hearsay: frozenset[str] = frozenset()  # it mentions their versions, without saying that they are installed
+    rounded: frozenset[str] = frozenset()  # a person wrote 1.16, which may stand for 1.16.2
+
     versions: dict[str, str] = field(init=False)  # what a selector sees
 
     def __post_init__(self) -> None:
@@ -36,16 +50,59 @@ class Environment:
         """Whether its Python is known as 3.12.1, and not only as 3.12."""
         return self.python is not None and self.python.count(".") > 1
 
+    def lacks(self, package: str) -> bool:
+        """Whether the package is known to be absent."""
+        if package in self.versions:
+            return False
+        return package in self.absent or (self.complete and package not in self.unlisted)
+
+    def is_unknown(self, name: str) -> bool:
+        """Whether nothing is known of a package or an axis, not even that it is absent."""
+        if name in self.versions:
+            return False
+        return not (is_package(name) and self.lacks(name))
+
+    def is_doubtful(self, name: str) -> bool:
+        """Whether the version that it has for a package, or for Python, may well not be the installed one."""
+        return name in self.hearsay or name in self.rivals or name in self.rounded
+
     def lacks_version_of(self, package: str) -> bool:
         """Whether the package is there, but listed by an address and not by a version."""
         return package in self.versions and not is_version(self.versions[package])
 
 
+def of_reading(
+    reading: Reading, catalogue: RecordedCatalogue, device: str, *, python: str | None = None
+) -> Environment:
+    """Returns the environment that a text describes. `python` is a version that is known from elsewhere."""
+    standings = {family(name): reading.standing_of(name) for name in reading.installed}
+    rivals = {family(name): versions for name, versions in reading.disagreements.items()}
+    rounded = set()
+    for name, version in reading.versions.items():
+        is_typed_short = version.count(".") == 1 and reading.standing_of(name) is not Standing.LISTED
+        if is_typed_short and catalogue.has_patch_releases(name):
+            rounded.add(family(name))
+    if python:
+        rivals.pop("python", None)
+    else:
+        standings["python"] = reading.standing_of("python")
+    return Environment(
+        source=reading.source,
+        installed=reading.installed,
+        python=python or reading.python,
+        device=device,
+        direct=frozenset(map(family, reading.direct)),
+        complete=reading.complete,
+        unlisted=reading.unlisted,
+        absent=frozenset(map(family, reading.absent)),
+        rivals=rivals,
+        hearsay=frozenset(name for name, standing in standings.items() if standing is Standing.MENTIONED),
+        rounded=frozenset(rounded),
+    )
+
+
 def of_interpreter(python: Path, device: str) -> Environment:
     """Asks an interpreter what it has installed."""
-    from compatgrid.backends.system_survey import SURVEY_SECONDS, read_survey  # slow to import
-    from compatgrid.incell.system import survey_command
-
     try:
         command = survey_command(str(python))
         done = subprocess.run(command, input="", capture_output=True, errors="replace", timeout=SURVEY_SECONDS)
@@ -54,9 +111,15 @@ def of_interpreter(python: Path, device: str) -> Environment:
         raise UsageError(f"cannot start {python}: {getattr(error, 'strerror', 'it gives no answer')}") from None
     except Skipped as error:
         raise UsageError(f"{error}; name another with --python") from None
-    installed = {name: package["version"] for name, package in facts["packages"].items()}
-    direct = frozenset(family(name) for name, package in facts["packages"].items() if package["direct"])
-    return Environment(source=str(python), installed=installed, python=facts["version"], device=device, direct=direct)
+    packages = facts["packages"]
+    return Environment(
+        source=str(python),
+        installed={name: package["version"] for name, package in packages.items()},
+        python=facts["version"],
+        device=device,
+        direct=frozenset(family(name) for name, package in packages.items() if package["direct"]),
+        folders=tuple(facts["paths"]),
+    )
 
 
 def find_interpreter(named: str | None) -> Path:

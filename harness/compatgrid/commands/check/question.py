@@ -1,4 +1,4 @@
-"""Works out what `check` was asked about, from a paste, a traceback and an interpreter."""
+"""Works out what `check` was asked about: a text, an interpreter, or a traceback from an interpreter."""
 
 import io
 import logging
@@ -7,83 +7,87 @@ import re
 import select
 import stat
 import sys
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
 from compatgrid.base.errors import UsageError
-from compatgrid.commands.check.environment import Environment, find_interpreter, of_interpreter
-from compatgrid.commands.check.tracebacks import has_traceback, python_in, without_frames
-from compatgrid.model.axes import family
-from compatgrid.project.freeze import FORMATS, MOST_BYTES, parse_listing, read_text, to_text
+from compatgrid.commands.check.environment import Environment, find_interpreter, of_interpreter, of_reading
+from compatgrid.commands.check.recorded_names import RecordedCatalogue
+from compatgrid.project.pasted.reader import load_text, parse_text, source_name
+from compatgrid.project.pasted.reading import Reading, Standing
 
 log = logging.getLogger(__name__)
 
 PIPE_SECONDS = 3
+WHAT_TO_GIVE = "give a bug report, a traceback, a lock file, or the output of `pip freeze`, `pip list` or `conda list`"
 _PYTHON_VERSION = re.compile(r"\d+\.\d+(\.\d+)?")
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckInputs:
+    """What the command line names. Each file may be `-`."""
+
+    text: str | None = None
+    traceback: str | None = None
+    python: str | None = None  # a version, or an interpreter
+    device: str = "cpu"
+    run: bool = False
+
+    @property
+    def python_version(self) -> str | None:
+        """The value of --python, if it is a version."""
+        return self.python if self.python and _PYTHON_VERSION.fullmatch(self.python) else None
+
+    @property
+    def names_interpreter(self) -> bool:
+        return bool(self.python) and not self.python_version
 
 
 @dataclass(frozen=True, kw_only=True)
 class CheckRequest:
     environment: Environment
-    interpreter: Path | None  # None for a listing
-    traceback: str | None
+    interpreter: Path | None = None  # None if the environment is a text's
+    readings: tuple[Reading, ...] = ()  # the first describes the environment, unless an interpreter does
+    reports_failure: bool = False  # a file was given as a traceback, whatever it holds
 
 
-def read_request(listing: str | None, traceback: str | None, python: str | None, device: str) -> CheckRequest:
-    """Reads the files that were named, and takes the environment from their list of packages or from an interpreter.
-
-    Either file may be `-`. One paste may hold both a traceback and a list of packages.
-    `python` is a version or an interpreter.
-    """
-    texts = _read_each_once(listing, traceback)
-    trace = _find_traceback(texts, traceback)
-    source = listing or traceback or ""
-    text = texts.get(source, "")
-    name = _name(source)
-    version = python if python and _PYTHON_VERSION.fullmatch(python) else None
-    names_interpreter = bool(python) and not version
-
-    listed = _listed_environment(text, name, trace, version, device)
-    if listed and not names_interpreter:
-        return CheckRequest(environment=listed, interpreter=None, traceback=trace)
-    if listing and listed:
-        raise UsageError(f"{name} is a list of packages, so --python must be a version such as 3.9, not an interpreter")
-    if listing and not has_traceback(text):
-        raise UsageError(f"{name} contains neither a list of packages nor a traceback; {FORMATS}")
-    interpreter = find_interpreter(f"python{version}" if version else python)
-    return CheckRequest(environment=of_interpreter(interpreter, device), interpreter=interpreter, traceback=trace)
+def load_texts(inputs: CheckInputs) -> dict[str, str]:
+    """Returns the text of each file that was named. Standard input may be named twice, but is read only once."""
+    texts = {}
+    for source in (inputs.text, inputs.traceback):
+        if source and source not in texts:
+            texts[source] = load_text(source)
+            if not texts[source].strip():
+                raise UsageError(f"{source_name(source)} is empty; {WHAT_TO_GIVE}")
+    return texts
 
 
-def _read_each_once(*sources: str | None) -> dict[str, str]:
-    """Returns the text of each file that was named. Standard input may be named twice, but read only once."""
-    return {source: _read(source) for source in dict.fromkeys(sources) if source}
+def read_request(inputs: CheckInputs, texts: dict[str, str], catalogue: RecordedCatalogue) -> CheckRequest:
+    """Takes the environment from the text. An interpreter is looked at only if there is no text, or if asked to."""
+    version = inputs.python_version
+    readings = tuple(parse_text(text, source_name(name), catalogue, python=version) for name, text in texts.items())
+    reports_failure = inputs.traceback is not None
+    has_list = bool(inputs.text) and any(mention.standing is Standing.LISTED for mention in readings[0].mentions)
+    if inputs.names_interpreter and has_list:
+        raise UsageError(
+            f"{readings[0].source} is a list of packages, so --python must be a version such as 3.9, not an interpreter"
+        )
 
+    wants_interpreter = inputs.names_interpreter or (inputs.run and not has_list)
+    if readings and not wants_interpreter:
+        if not readings[0].python:
+            version = readings[-1].python  # the traceback's paths may tell
+        environment = of_reading(readings[0], catalogue, inputs.device, python=version)
+        return CheckRequest(environment=environment, readings=readings, reports_failure=reports_failure)
 
-def _find_traceback(texts: Mapping[str, str], named: str | None) -> str | None:
-    """Returns the text that --traceback names, or else one that happens to hold a traceback."""
-    if not named:
-        return next(filter(has_traceback, texts.values()), None)
-    if not texts[named].strip():
-        raise UsageError(f"{_name(named)} is empty; give the traceback, or at least its last line")
-    return texts[named]
-
-
-def _listed_environment(
-    text: str, name: str, trace: str | None, version: str | None, device: str
-) -> Environment | None:
-    """Returns the environment that the text lists, or None if it lists no packages."""
-    listed = parse_listing(without_frames(text), name, pasted=True)
-    python = version or listed.python or python_in(trace or "")
-    freeze = listed.freeze(python)
-    is_listing = bool(freeze.installed)
-    if text == trace:  # where any two words may look like a package and a version, so a real version must be there
-        is_listing = any("." in stated for stated in freeze.versions.values())
-    if not is_listing:
-        return None
-    direct = frozenset(map(family, freeze.direct))
-    return Environment(source=name, installed=freeze.installed, python=python, device=device, direct=direct)
+    interpreter = find_interpreter(f"python{version}" if version else inputs.python)
+    return CheckRequest(
+        environment=of_interpreter(interpreter, inputs.device),
+        interpreter=interpreter,
+        readings=readings,
+        reports_failure=reports_failure,
+    )
 
 
 def is_piped() -> bool:
@@ -100,13 +104,3 @@ def is_piped() -> bool:
         )
         return False
     return bool(cast(io.BufferedReader, sys.stdin.buffer).peek(1))
-
-
-def _read(source: str) -> str:
-    if source == "-":
-        return to_text(sys.stdin.buffer.read(MOST_BYTES + 1), _name(source))
-    return read_text(Path(source))
-
-
-def _name(source: str) -> str:
-    return "standard input" if source == "-" else source

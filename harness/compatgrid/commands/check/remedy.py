@@ -6,12 +6,12 @@ from itertools import zip_longest
 
 from packaging.version import Version
 
-from compatgrid.commands.check.compare import changes
+from compatgrid.commands.check.compare import UNKNOWN, changes, tested_packages
 from compatgrid.commands.check.environment import Environment
 from compatgrid.model.axes import family, is_conda, is_package, is_variable, is_version
 from compatgrid.model.change import VersionChange, version_changes
 from compatgrid.model.record import Record
-from compatgrid.rules.seen_versions import is_probe
+from compatgrid.rules.seen_versions import by_family, is_probe
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,16 +36,29 @@ def nearest(
 ) -> Remedy | None:
     """Finds the passing cell that takes the least effort to reach, comparing `names` beside its tested packages.
 
-    `like` is the failing cell that the environment resembles. It supplies what a listing cannot show.
+    `like` is the failing cell that the environment resembles. It supplies what the environment leaves open.
     """
     names = set(names)
     remedies = []
     for cell in passing:
         steps = changes(environment, cell, also=names)
         if like:
+            steps += _unstated_changes(environment, like, cell, names)
             steps += _unlisted_changes(environment, like, cell, names)
         remedies.append(Remedy(cell=cell, changes=tuple(steps)))
     return min(remedies, key=_effort, default=None)
+
+
+def _unstated_changes(environment: Environment, like: Record, cell: Record, names: set[str]) -> list[VersionChange]:
+    """Lists how the two cells differ in the packages that matter, and whose version the text does not state."""
+    unstated = set(filter(environment.is_unknown, filter(is_package, names | tested_packages(cell))))
+    if not unstated:
+        return []
+    found = []
+    for change in version_changes(by_family(like.installed), by_family(cell.installed)):
+        if change.package in unstated:
+            found.append(VersionChange(change.package, UNKNOWN, change.new))
+    return found
 
 
 def _unlisted_changes(environment: Environment, like: Record, cell: Record, names: set[str]) -> list[VersionChange]:

@@ -1,19 +1,23 @@
-"""The whole answer of `check`, and its JSON."""
+"""The whole answer of `check`: for the errors in the text, for each scenario's records, and for what ran."""
 
+import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
-from compatgrid.commands.check.compare import with_origins
+from compatgrid.commands.check.answer_kinds import Answer, worst_of
+from compatgrid.commands.check.compare import tested_packages, with_origins
 from compatgrid.commands.check.environment import Environment
-from compatgrid.commands.check.hits import Hit
-from compatgrid.commands.check.remedy import Remedy
+from compatgrid.commands.check.error_matches import ErrorMatch, match_errors
+from compatgrid.commands.check.hits import blamed
+from compatgrid.commands.check.question import CheckRequest
 from compatgrid.commands.check.runs import ScenarioRun, missing_for
-from compatgrid.commands.check.scenario_answers import Answer, ScenarioAnswer, answer_for, note_on_missing
-from compatgrid.commands.check.tracebacks import TracebackMatch, match_traceback
-from compatgrid.matrix.blocks import Known
+from compatgrid.commands.check.scenario_answers import ErrorsInText, ScenarioAnswer, answer_for
+from compatgrid.commands.check.signatures import signatures_of
+from compatgrid.commands.check.untested import note_on_missing
 from compatgrid.model.record import Record
+from compatgrid.project.pasted.reading import Reading
+from compatgrid.project.pasted.tracebacks import Traceback
 from compatgrid.results.counted_records import of_newest_definition
 from compatgrid.rules.evidence_sources import Evidence
 from compatgrid.rules.findings import Finding, find
@@ -23,70 +27,117 @@ from compatgrid.rules.shortest import Fit
 
 @dataclass(frozen=True, kw_only=True)
 class CheckResult:
-    environment: Environment
+    request: CheckRequest
     verdicts: Sequence[ScenarioAnswer]
-    matches: Sequence[TracebackMatch] | None  # None if no traceback was given
+    matches: Sequence[ErrorMatch]
     trials: Sequence[ScenarioRun]
+    runnable: Mapping[str, str]  # for each scenario that is at hand, what a command calls it
+
+    @property
+    def environment(self) -> Environment:
+        return self.request.environment
+
+    @property
+    def reading(self) -> Reading | None:
+        """The text that describes the environment, unless that is an interpreter's."""
+        if self.request.interpreter or not self.request.readings:
+            return None
+        return self.request.readings[0]
+
+    @property
+    def tracebacks(self) -> list[Traceback]:
+        return [traceback for reading in self.request.readings for traceback in reading.tracebacks]
+
+    @property
+    def reports_failure(self) -> bool:
+        """Whether the text shows that something fails, be it recorded or not."""
+        return bool(self.request.reports_failure or self.tracebacks or self.matches)
 
     @property
     def answer(self) -> Answer:
         """The worst of all. What ran in the environment itself outweighs the records."""
         answers = {trial.answer for trial in self.trials}
         settled = {trial.scenario for trial in self.trials if trial.answer is not Answer.UNTESTED}
-        answers |= {verdict.answer for verdict in self.verdicts if verdict.scenario not in settled}
-        if self.matches is not None:
-            if any(match.versions_match for match in self.matches):
-                return Answer.AFFECTED
-            answers.discard(Answer.PASSES)  # something does fail here, and no cell shows it
-        answers.discard(Answer.UNRELATED)
-        return min(answers, key=_worst_first, default=Answer.UNTESTED)
+        answers.update(verdict.answer for verdict in self.verdicts if verdict.scenario not in settled)
+        answers.update(match.answer for match in self.matches)
+        if self.reports_failure:
+            answers.discard(Answer.PASSES)
+        return worst_of(answers)
 
     @property
-    def is_affected(self) -> bool:
-        return self.answer in (Answer.AFFECTED, Answer.LIKELY)
+    def suspects(self) -> set[str]:
+        """The packages that the recognised errors and the rules that apply are about."""
+        names: set[str] = set()
+        for match in self.matches:
+            names |= match.signature.suspects
+        for verdict in self.verdicts:
+            names |= blamed(*(hit.finding for hit in verdict.hits))
+            if verdict.cell:
+                names |= tested_packages(verdict.cell)
+        return names
 
-    def to_json(self) -> dict[str, Any]:
-        environment = self.environment
-        return {
-            "version": 1,
-            "answer": self.answer,
-            "environment": {"source": environment.source, "python": environment.python, "device": environment.device},
-            "scenarios": list(map(_verdict_json, self.verdicts)),
-            "traceback": None if self.matches is None else list(map(_match_json, self.matches)),
-            "runs": list(map(_trial_json, self.trials)),
-        }
+    @property
+    def ask_for(self) -> list[str]:
+        """The packages whose versions would make the answer surer."""
+        names: list[str] = []
+        parts: list[ErrorMatch | ScenarioAnswer] = [*self.matches, *self.verdicts]
+        answer = self.answer
+        for part in parts:
+            may_apply = answer is Answer.UNTESTED and part.answer is Answer.UNRELATED
+            if part.answer is answer or may_apply:
+                names += part.ask_for
+        return list(dict.fromkeys(names))
 
 
-def check_environment(
-    environment: Environment, evidence: Evidence, traceback: str | None, trials: Sequence[ScenarioRun] = ()
-) -> CheckResult:
-    """Judges the environment by each scenario's records, and looks for their failures in the traceback."""
+def check_environment(request: CheckRequest, evidence: Evidence, trials: Sequence[ScenarioRun] = ()) -> CheckResult:
+    """Looks for the recorded errors in the text, and judges the environment by each scenario's records."""
+    environment = request.environment
+    records = _records_by_scenario(evidence)
+    findings = {}
+    for scenario, its_records in records.items():
+        found = find(its_records, evidence.entries)
+        findings[scenario] = [_with_published_rule(finding, evidence.rules) for finding in found]
+
+    matches = []
+    if request.readings:
+        all_findings = [finding for found in findings.values() for finding in found]
+        signatures = signatures_of(evidence.entries, all_findings, evidence.places)
+        matches = match_errors(request.readings, signatures, environment)
+    errors = ErrorsInText(
+        has_error=bool(matches) or any(map(_has_error, request.readings)),
+        recognised={match.entry: match.answer for match in matches if match.answer.is_bad},
+    )
+
+    verdicts = [answer_for(environment, records[scenario], findings[scenario], errors) for scenario in records]
+    defined = {block.scenario.name for block in evidence.blocks}
+    just_run = {trial.scenario for trial in trials}
+    for scenario in sorted(defined - records.keys() - just_run):
+        verdicts.append(_unrecorded(environment, scenario, evidence))
+    verdicts.sort(key=lambda verdict: verdict.answer.rank)
+    return CheckResult(
+        request=request, verdicts=verdicts, matches=matches, trials=trials, runnable=_runnable(records, defined)
+    )
+
+
+def _runnable(records: Mapping[str, Sequence[Record]], defined: set[str]) -> dict[str, str]:
+    """A scenario that the matrix file lacks is named by its script. A published report brings neither."""
+    runnable = {scenario: scenario for scenario in defined}
+    for scenario in records.keys() - defined:
+        script = records[scenario][-1].recipe.get("script")
+        if isinstance(script, str) and os.path.isfile(script):
+            runnable[scenario] = script
+    return runnable
+
+
+def _records_by_scenario(evidence: Evidence) -> dict[str, list[Record]]:
     by_scenario: dict[str, list[Record]] = defaultdict(list)
     for record in of_newest_definition(evidence.records, evidence.blocks):
         by_scenario[record.scenario].append(record)
-
-    all_findings = []
-    verdicts = []
-    for scenario in sorted(by_scenario):
-        records = with_origins(by_scenario[scenario], evidence.blocks)
-        findings = [_with_published_rule(finding, evidence.rules) for finding in find(records, evidence.entries)]
-        all_findings += findings
-        verdicts.append(answer_for(environment, records, findings))
-
-    defined = {block.scenario.name for block in evidence.blocks}
-    just_run = {trial.scenario for trial in trials}
-    for scenario in sorted(defined - by_scenario.keys() - just_run):
-        verdicts.append(_unrecorded(environment, scenario, evidence))
-    verdicts.sort(key=lambda verdict: _worst_first(verdict.answer))
-
-    matches = None
-    if traceback is not None:
-        matches = match_traceback(traceback, evidence.entries, all_findings, environment)
-    return CheckResult(environment=environment, verdicts=verdicts, matches=matches, trials=trials)
+    return {scenario: with_origins(by_scenario[scenario], evidence.blocks) for scenario in sorted(by_scenario)}
 
 
-def _worst_first(answer: Answer) -> int:
-    return list(Answer).index(answer)
+def _has_error(reading: Reading) -> bool:
+    return any(traceback.type for traceback in reading.tracebacks)
 
 
 def _unrecorded(environment: Environment, scenario: str, evidence: Evidence) -> ScenarioAnswer:
@@ -94,55 +145,10 @@ def _unrecorded(environment: Environment, scenario: str, evidence: Evidence) -> 
     blocks = [block for block in evidence.blocks if block.scenario.name == scenario]
     missing = min((missing_for(block, environment) for block in blocks), key=len)
     if missing:
-        return ScenarioAnswer(scenario=scenario, answer=Answer.UNRELATED, notes=(note_on_missing(missing),))
+        note = note_on_missing(environment, missing)
+        return ScenarioAnswer(scenario=scenario, answer=Answer.UNRELATED, notes=(note,))
     note = "it has changed since its cells were recorded" if scenario in evidence.edited else "no cell is recorded"
     return ScenarioAnswer(scenario=scenario, answer=Answer.UNTESTED, notes=(note,))
-
-
-def _verdict_json(verdict: ScenarioAnswer) -> dict[str, Any]:
-    return {
-        "scenario": verdict.scenario,
-        "answer": verdict.answer,
-        "cell": verdict.cell and verdict.cell.id,
-        "issues": list(map(_hit_json, verdict.hits)),
-        "nearest_pass": verdict.remedy and _remedy_json(verdict.remedy),
-        "notes": verdict.notes,
-    }
-
-
-def _hit_json(hit: Hit) -> dict[str, Any]:
-    finding = hit.finding
-    return {
-        **_entry_json(finding.cause.entry),
-        "known": finding.name if finding.cause.is_known else None,
-        "rule": finding.narrowest and str(finding.narrowest.rule),
-        "provided": list(map(str, hit.provided)),
-        "probe": finding.probe,
-    }
-
-
-def _remedy_json(remedy: Remedy) -> dict[str, Any]:
-    changes = [{"package": change.package, "have": change.old, "want": change.new} for change in remedy.changes]
-    return {"cell": remedy.cell.id, "changes": changes, "install": remedy.requirements}
-
-
-def _match_json(match: TracebackMatch) -> dict[str, Any]:
-    rule = match.rule and str(match.rule)
-    return {**_entry_json(match.entry), "rule": rule, "versions_match": match.versions_match, "why": match.why}
-
-
-def _trial_json(trial: ScenarioRun) -> dict[str, Any]:
-    return {
-        "scenario": trial.scenario,
-        "answer": trial.answer,
-        "cell": trial.record and trial.record.to_json(),
-        "issue": trial.entry and _entry_json(trial.entry),
-        "note": trial.note or None,
-    }
-
-
-def _entry_json(entry: Known) -> dict[str, Any]:
-    return {name: getattr(entry, name) for name in ("name", "error", "match", "test", "link", "workaround")}
 
 
 def _with_published_rule(finding: Finding, rules: Mapping[str, KnownRule]) -> Finding:

@@ -7,10 +7,12 @@ from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
+from compatgrid.backends.local import LocalExecutor
 from compatgrid.base.errors import UsageError
+from compatgrid.commands.check.answer_kinds import Answer
 from compatgrid.commands.check.environment import Environment
 from compatgrid.commands.check.question import CheckRequest
-from compatgrid.commands.check.scenario_answers import Answer, note_on_missing
+from compatgrid.commands.check.untested import note_on_missing
 from compatgrid.judge.known import apply_known
 from compatgrid.matrix.adhoc import adhoc_matrix
 from compatgrid.matrix.blocks import Block, Known, Matrix
@@ -22,8 +24,10 @@ from compatgrid.model.record import Record
 from compatgrid.model.settings import Settings
 from compatgrid.model.status import Status
 from compatgrid.model.system_python import SYSTEM
+from compatgrid.pipeline.cell_runner import CellRunner
 from compatgrid.results.recipes import recipe_of
 from compatgrid.results.search_steps import requested
+from compatgrid.store.store import open_store
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +79,7 @@ def _run_scenario(matrix: Matrix, name: str, environment: Environment, python: P
     missing_tools = sorted(requested(block.settings.requirements).keys() - environment.versions.keys())
     missing = missing_for(block, environment)
     if missing:
-        return [ScenarioRun(scenario=name, answer=Answer.UNRELATED, note=note_on_missing(missing))]
+        return [ScenarioRun(scenario=name, answer=Answer.UNRELATED, note=note_on_missing(environment, missing))]
     obstacle = _obstacle(block, missing_tools)
     if obstacle:
         return [ScenarioRun(scenario=name, answer=Answer.UNTESTED, note=obstacle)]
@@ -102,10 +106,6 @@ def _obstacle(block: Block, missing_tools: Sequence[str]) -> str | None:
 
 def _run_in(python: Path, cell: Cell, block: Block, environment: Environment) -> Record:
     """Runs the cell with `python: system`, adding nothing, and with the user's variables. The record is not kept."""
-    from compatgrid.backends.local import LocalExecutor  # slow to import, and only --run needs these
-    from compatgrid.pipeline.cell_runner import CellRunner
-    from compatgrid.store.store import open_store
-
     named = {*map(package_of, block.axes), *requested(block.settings.requirements), "torch", "cupy"}
     axes = {name: "installed" for name in environment.installed if {name, family(name)} & named}
     user_variables = {name: value for name, value in os.environ.items() if name.startswith("PYTHON") or name == "HOME"}
@@ -129,8 +129,8 @@ def _for_device(blocks: Sequence[Block], device: str) -> list[Block]:
 
 
 def missing_for(block: Block, environment: Environment) -> list[str]:
-    """Lists the packages that every cell of the block has on an axis, and the environment lacks."""
-    needed = (family(package_of(axis)) for axis, values in block.axes.items() if "none" not in values)
+    """Lists the packages that every cell of the block has on an axis, and the environment is not known to have."""
+    needed = [family(package_of(axis)) for axis, values in block.axes.items() if "none" not in values]
     return [name for name in needed if is_package(name) and name not in environment.versions]
 
 

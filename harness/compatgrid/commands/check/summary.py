@@ -1,17 +1,21 @@
-"""The answer of `check`, for people."""
+"""The answer of `check`, for the person who ran it."""
 
 import shlex
 from collections.abc import Iterable, Iterator
 
 from compatgrid.base.text import plural
+from compatgrid.commands.check.answer_kinds import Answer
 from compatgrid.commands.check.compare import as_advice
+from compatgrid.commands.check.conditions import Truth
+from compatgrid.commands.check.error_matches import ErrorMatch
 from compatgrid.commands.check.hits import Hit
 from compatgrid.commands.check.result import CheckResult
 from compatgrid.commands.check.runs import ScenarioRun
-from compatgrid.commands.check.scenario_answers import Answer, ScenarioAnswer
-from compatgrid.commands.check.tracebacks import TracebackMatch
+from compatgrid.commands.check.scenario_answers import ScenarioAnswer
+from compatgrid.commands.check.wording import describe_other_place, describe_versions_of, fix_command, listed
 from compatgrid.matrix.blocks import Known
 from compatgrid.model.axes import is_variable
+from compatgrid.output.reading_words import describe_reading
 from compatgrid.output.terminal_renderer import to_terminal
 from compatgrid.output.text_blocks import Indented, Paragraph, Together, Wrap
 from compatgrid.results.causes import first_line
@@ -23,28 +27,21 @@ _SHORT = {
     Answer.PASSES: "seen to pass",
     Answer.UNRELATED: "does not apply",
 }
-_LAST_LINE = {
-    Answer.AFFECTED: "This environment is affected.",
-    Answer.LIKELY: "This environment is likely affected, though it was never tested as it is.",
-    Answer.UNTESTED: "This environment was never tested{}, so the records cannot say whether it works.",
-    Answer.PASSES: "Cells with this environment's versions passed every scenario that applies.",
-}
 
 
 def as_text(outcome: CheckResult) -> str:
-    environment = outcome.environment
-    packages = plural(len(environment.installed), "package")
-    python = environment.python or "unknown"
-    blocks = [_block(f"{environment.source}: Python {python}, {packages}, {environment.device}")]
-    if outcome.matches == []:  # None means that no traceback was given
+    blocks = [_block(*_environment(outcome))]
+    if outcome.reports_failure and not outcome.matches:
         blocks.append(_block("traceback: it matches no known issue and no recorded failure"))
-    for match in outcome.matches or ():
+    for match in outcome.matches:
         blocks.append(_block(*_match(match)))
     for trial in outcome.trials:
         blocks.append(_block(*_trial(trial)))
     basis = " by the records" if outcome.trials else ""
+    advised = {match.entry for match in outcome.matches if match.answer.is_bad}
     for verdict in _verdicts_to_show(outcome):
-        blocks.append(_block(*_verdict(verdict, basis)))
+        blocks.append(_block(*_verdict(verdict, basis, advised)))
+    blocks.append(_block("\n".join(_next_steps(outcome))))
     blocks.append(_block(_last_line(outcome)))
     return to_terminal(blocks)
 
@@ -60,87 +57,128 @@ def _block(title: str, *details: str) -> Together:
 def _verdicts_to_show(outcome: CheckResult) -> list[ScenarioAnswer]:
     """What the records say. After a run, they are needed only to suggest a change of versions."""
     if not outcome.trials:
-        return list(outcome.verdicts)
+        applying = [verdict for verdict in outcome.verdicts if verdict.answer is not Answer.UNRELATED]
+        if outcome.environment.complete or not (applying or outcome.matches):
+            return list(outcome.verdicts)
+        return applying  # a report is silent on most scenarios
     tried = {trial.scenario for trial in outcome.trials}
     in_doubt = {trial.scenario for trial in outcome.trials if trial.answer in (Answer.AFFECTED, Answer.UNTESTED)}
     settled = tried - in_doubt
     return [verdict for verdict in outcome.verdicts if verdict.remedy and verdict.scenario not in settled]
 
 
+def _environment(outcome: CheckResult) -> Iterator[str]:
+    environment = outcome.environment
+    packages = plural(len(environment.installed), "package")
+    yield f"{environment.source}: Python {environment.python or 'unknown'}, {packages}, {environment.device}"
+    if outcome.reading:
+        yield from describe_reading(outcome.reading, first=outcome.suspects)
+
+
+def _next_steps(outcome: CheckResult) -> Iterator[str]:
+    if outcome.ask_for:
+        yield f"To be sure, ask for the version of {listed(outcome.ask_for)}."
+    command = fix_command(outcome)
+    if command:
+        yield f"To search for the smallest change that works, and prove it by running: {command}"
+
+
 def _last_line(outcome: CheckResult) -> str:
     some_passed = any(verdict.answer is Answer.PASSES for verdict in outcome.verdicts)
-    if outcome.answer is Answer.UNTESTED and outcome.matches is not None and some_passed:
+    match outcome.answer:
+        case Answer.AFFECTED:
+            return f"This environment is affected.{_conditions(outcome)}"
+        case Answer.LIKELY if any(match.answer.is_bad for match in outcome.matches):
+            return "This environment is likely affected: it has a recorded error, and nothing speaks against that."
+        case Answer.LIKELY:
+            return f"This environment is likely affected, though it was never tested as it is.{_conditions(outcome)}"
+        case Answer.PASSES:
+            return "Cells with this environment's versions passed every scenario that applies."
+    if some_passed and outcome.reports_failure:
         return "Cells with this environment's versions passed, and none of them had the failure in the traceback."
-    line = _LAST_LINE[outcome.answer].format(" in full" if some_passed else "")
-    if conditions := _conditions(outcome):
-        line += f" That holds only if {' or '.join(conditions)}."
-    return line
+    extent = " in full" if some_passed else ""
+    return f"This environment was never tested{extent}, so the records cannot say whether it works."
 
 
-def _conditions(outcome: CheckResult) -> list[str]:
-    """The conditions of which one must be met for the answer to hold. Empty if it holds in any case."""
-    was_seen = outcome.trials or any(match.versions_match for match in outcome.matches or ())
-    if was_seen:
-        return []
+def _conditions(outcome: CheckResult) -> str:
+    """Returns a sentence on what must be so for the answer to hold, or nothing if it holds in any case."""
+    if outcome.trials or any(match.answer.is_bad for match in outcome.matches):
+        return ""
     conditions = []
     for verdict in outcome.verdicts:
         for hit in verdict.hits:
             if not hit.provided:
-                return []
+                return ""
             conditions.append(" and ".join(map(str, hit.provided)))
-    return list(dict.fromkeys(conditions))
+    return f" That holds only if {' or '.join(dict.fromkeys(conditions))}."
 
 
-def _verdict(verdict: ScenarioAnswer, basis: str) -> Iterator[str]:
+def _verdict(verdict: ScenarioAnswer, basis: str, advised: set[Known]) -> Iterator[str]:
+    """`advised` are the issues whose workaround and link have been shown already."""
     yield f"{verdict.scenario}: {_SHORT[verdict.answer]}{basis}"
     if verdict.cell:
         day = f" on {verdict.cell.time[:10]}" if verdict.cell.time else ""
-        yield f"Cell {verdict.cell.id} has these versions, and {'failed' if verdict.hits else 'passed'}{day}."
+        ended = "failed" if verdict.hits else "passed"
+        yield f"Cell {verdict.cell.id} has these versions, and {ended}{day}."
     for hit in verdict.hits:
         yield from _hit(hit)
-    if verdict.remedy and verdict.remedy.changes:
-        label = "Smallest change" if verdict.hits else "Nearest pass"
-        passed = verdict.remedy.cell
-        if verdict.cell and verdict.cell.id == passed.id:
-            proof = f"the same cell passed with those versions on {passed.time[:10]}"
-        else:
-            proof = f"cell {passed.id} passed"
-        yield f"{label}: {', '.join(map(as_advice, verdict.remedy.changes))} ({proof})"
-        if verdict.remedy.requirements:
-            yield f"  pip install {shlex.join(verdict.remedy.requirements)}"
-    elif verdict.hits and not verdict.remedy:
-        yield "No cell has passed on this device, so there is no change to suggest."
+        if hit.finding.cause.entry not in advised:
+            yield from _advice(hit.finding.cause.entry)
+    yield from _remedy(verdict)
     yield from _notes(verdict.notes)
+
+
+def _remedy(verdict: ScenarioAnswer) -> Iterator[str]:
+    remedy = verdict.remedy
+    if not remedy:
+        if verdict.hits:
+            yield "No cell has passed on this device, so there is no change to suggest."
+        return
+    if not remedy.changes:
+        return
+    label = "Smallest change" if verdict.hits else "Nearest pass"
+    if verdict.cell and verdict.cell.id == remedy.cell.id:
+        proof = f"the same cell passed with those versions on {remedy.cell.time[:10]}"
+    else:
+        proof = f"cell {remedy.cell.id} passed"
+    yield f"{label}: {', '.join(map(as_advice, remedy.changes))} ({proof})"
+    if remedy.requirements:
+        yield f"  pip install {shlex.join(remedy.requirements)}"
 
 
 def _hit(hit: Hit) -> Iterator[str]:
     finding = hit.finding
     known = f"Known issue {finding.name}: " if finding.cause.is_known else ""
     yield known + finding.cause.headline[:300]
-    if finding.narrowest:
+    if hit.fails_where:
         caveat = " (seen on probes, not on a GPU)" if finding.probe else ""
-        yield f"Fails where: {finding.narrowest.rule}{caveat}"
+        yield f"Fails where: {hit.fails_where}{caveat}"
     elif finding.probe:
         yield "Seen on probes, not on a GPU."
     if hit.provided:
         yield f"Only if: {' and '.join(map(str, hit.provided))}"
-    yield from _advice(finding.cause.entry)
 
 
-def _match(match: TracebackMatch) -> Iterator[str]:
+def _match(match: ErrorMatch) -> Iterator[str]:
     name = match.entry.name
-    if match.versions_match is None:
-        yield f"traceback: the text matches {name}; the versions cannot be compared"
-    elif match.versions_match:
-        yield f"traceback: this is {name}; the text and the versions match"
+    start = f"traceback, line {match.occurrence.line}:"
+    if match.is_from_elsewhere:
+        yield f"{start} this has the message of {name}, but is no match"
+        yield from _notes([describe_other_place(match)])
+        return
+    if match.versions_match is Truth.NO:
+        yield f"{start} the text matches {name}, but the versions do not, so the cause may be something else"
+    elif match.versions_match is Truth.YES:
+        yield f"{start} this is {name}; the text and the versions match"
     else:
-        yield f"traceback: the text matches {name}, but the versions do not, so the cause may be something else"
-    yield from _notes([match.why])
+        yield f"{start} the text matches {name}, and no version speaks against it"
+    yield from _notes([describe_versions_of(match)])
     yield from _advice(match.entry)
 
 
 def _trial(trial: ScenarioRun) -> Iterator[str]:
-    if not (record := trial.record):
+    record = trial.record
+    if not record:
         yield f"{trial.scenario}: not run"
         yield from _notes([trial.note])
         return

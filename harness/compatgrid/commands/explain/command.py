@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from compatgrid.commands.explain.explanation import explain
 from compatgrid.commands.shared.formats import Format, choose_format, format_option
 from compatgrid.commands.shared.options import File, Json, Results
 
@@ -38,8 +39,6 @@ def command(
       compatgrid explain repro --format known
       compatgrid explain --format constraints > constraints.txt
     """
-    from compatgrid.commands.explain.explanation import explain
-
     form = choose_format(FORMATS, form, as_json=as_json)
-    code = explain(scenarios or (), issues or (), file, results, form=form, as_json=as_json, offline=offline)
+    code = explain(scenarios or (), issues or (), file, results, form=form, offline=offline)
     raise typer.Exit(code)

@@ -6,7 +6,11 @@ from pathlib import Path
 from compatgrid.base.errors import ExitCode, UsageError, did_you_mean
 from compatgrid.base.text import plural, printable
 from compatgrid.commands.explain import summary
-from compatgrid.commands.explain.rule_formats import constraints_file, known_section, warning_lines
+from compatgrid.commands.explain.constraints_file import constraints_file
+from compatgrid.commands.explain.explain_json import ExplainJson, cause_json
+from compatgrid.commands.explain.import_warning import warning_lines
+from compatgrid.commands.explain.known_entries import known_section
+from compatgrid.commands.shared.formats import Format
 from compatgrid.commands.shared.printing import print_json, say
 from compatgrid.commands.shared.workplace import optional_matrix, results_folder
 from compatgrid.matrix.blocks import Known
@@ -23,8 +27,7 @@ def explain(
     file: Path | None,
     results: Path | None,
     *,
-    form: str,
-    as_json: bool,
+    form: Format,
     offline: bool,
 ) -> ExitCode:
     """Prints the rule of each cause of failure in these scenarios, or only of the named `issues`."""
@@ -35,8 +38,8 @@ def explain(
     findings = _named(find(records, evidence.entries), issues)
     if not findings:
         say(f"Nothing to explain: no failure among the {plural(len(records), 'cell')} that ran.")
-    if form in ("terminal", "json"):
-        _print_account(findings, as_json=as_json, offline=offline)
+    if form in (Format.TERMINAL, Format.JSON):
+        _print_account(findings, form, offline=offline)
     elif findings:
         _warn_of_doubts(findings)
         print(_export(form, findings, evidence.entries), end="")
@@ -68,10 +71,10 @@ def _named(findings: list[Finding], issues: Sequence[str]) -> list[Finding]:
     return [finding for finding in findings if finding.name in issues]
 
 
-def _print_account(findings: Sequence[Finding], *, as_json: bool, offline: bool) -> None:
+def _print_account(findings: Sequence[Finding], form: Format, *, offline: bool) -> None:
     with open_releases(offline=offline or not findings) as releases:
-        if as_json:
-            print_json({"version": 1, "causes": [summary.as_json(finding, releases) for finding in findings]})
+        if form is Format.JSON:
+            print_json(ExplainJson(causes=[cause_json(finding, releases) for finding in findings]))
         elif findings:
             print(printable("\n\n".join(summary.as_text(finding, releases) for finding in findings)))
 
@@ -84,9 +87,9 @@ def _warn_of_doubts(findings: Sequence[Finding]) -> None:
             say(f"{finding.title}: the records fit {finding.fit.ties[0]} just as well; see `compatgrid explain`")
 
 
-def _export(form: str, findings: Sequence[Finding], entries: Sequence[Known]) -> str:
-    if form == "known":
+def _export(form: Format, findings: Sequence[Finding], entries: Sequence[Known]) -> str:
+    if form is Format.KNOWN:
         return known_section(findings, taken=[entry.name for entry in entries])
-    if form == "constraints":
+    if form is Format.CONSTRAINTS:
         return constraints_file(findings)
     return warning_lines(findings)

@@ -1,11 +1,8 @@
-"""A finding as `explain` reports it, in words or as JSON."""
+"""A finding as `explain` reports it in words."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
-from typing import Any
 
 from compatgrid.base.text import plural
-from compatgrid.commands.explain.rule_formats import where_of
 from compatgrid.model.axes import is_package
 from compatgrid.output.terminal_renderer import to_terminal
 from compatgrid.output.text_blocks import Facts, Indented, Paragraph, Together, Wrap
@@ -16,30 +13,6 @@ from compatgrid.rules.shortest import Rule
 from compatgrid.rules.spelling import Clause
 
 MOST_RIVALS = 5
-
-
-def as_json(finding: Finding, releases: Releases) -> dict[str, Any]:
-    fit, entry = finding.fit, finding.cause.entry
-    return {
-        "scenario": finding.scenario,
-        "name": finding.name,
-        "known": finding.name if finding.cause.is_known else None,
-        "error": {"type": finding.cause.failures[0].type, "message": finding.cause.failures[0].message},
-        "match": entry.match,
-        "test": entry.test,
-        "probe": finding.probe,
-        "failing": [record.id for record in finding.failing],
-        "passing": len(finding.passing),
-        "rule": fit and str(fit.rule),
-        "reason": None if fit else finding.no_rule,
-        "where": where_of(fit.rule) if fit else [],
-        "rivals": [str(rule) for rule in fit.rivals] if fit else [],
-        "ambiguous": bool(fit and fit.ties),
-        "exhaustive": bool(fit and fit.exhaustive),
-        "rule_among_failures": finding.among_failures and str(finding.among_failures.rule),
-        "reach": fit and asdict(reach_of(fit.rule, finding.failing, finding.passing, releases)),
-        "loose_bounds": [asdict(bound) for bound in loose_bounds(fit.rule, finding.failing)] if fit else [],
-    }
 
 
 def as_text(finding: Finding, releases: Releases) -> str:
@@ -86,7 +59,7 @@ def _limits(finding: Finding, releases: Releases) -> Iterator[tuple[str, str]]:
     yield "Also fits", "\n".join(_rivals(fit.rivals, are_as_good=bool(fit.ties)))
     if not fit.exhaustive:
         yield "Search", "stopped before it had tried every rule, so a shorter rule may exist"
-    yield "Too loose", "\n".join(_loose(bound) for bound in loose_bounds(fit.rule, finding.failing))
+    yield "Too loose", "\n".join(_loose(bound) for bound in loose_bounds(fit.rule, finding.cause))
     if any(_count_packages(term) > 2 for term in fit.rule.terms):
         yield "Metadata", "cannot express this rule, since a requirement relates only two packages"
 
@@ -105,7 +78,9 @@ def _count_packages(term: Sequence[Clause]) -> int:
 
 def _edges(rule: Rule) -> Iterator[str]:
     for term in rule.terms:
-        yield from (_edge(clause, *clause.fails) for clause in term if clause.fails)
+        for clause in term:
+            if clause.fails:
+                yield _edge(clause, *clause.fails)
 
 
 def _edge(clause: Clause, oldest: str, newest: str) -> str:
@@ -132,11 +107,15 @@ def _gap(gap: UntriedRange) -> str:
 
 
 def _some(versions: Sequence[str]) -> str:
-    return ", ".join(versions) if len(versions) <= 4 else f"{versions[0]} to {versions[-1]} ({len(versions)} releases)"
+    if len(versions) <= 4:
+        return ", ".join(versions)
+    return f"{versions[0]} to {versions[-1]} ({len(versions)} releases)"
 
 
 def _loose(bound: LooseBound) -> str:
-    return (
-        f"{bound.package} {_some(bound.versions)} declares {bound.dependency}{bound.declared or ' with no bound'},"
-        f" which allows {_some(bound.admits)}; add {bound.dependency}{bound.add}"
-    ) + (f" for {bound.python}" if bound.python else "")
+    declared = bound.declared or " with no bound"
+    text = f"{bound.package} {_some(bound.versions)} declares {bound.dependency}{declared},"
+    text += f" which allows {_some(bound.admits)}; add {bound.dependency}{bound.add}"
+    if bound.python:
+        text += f" for {bound.python}"
+    return text

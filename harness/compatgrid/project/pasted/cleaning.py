@@ -33,7 +33,7 @@ _LINE_START = re.compile(
     re.MULTILINE | re.VERBOSE,
 )
 # In JSON, and not in a Windows path such as site-packages\numpy.
-_ESCAPED_NEWLINE = re.compile(r"""\\n(?=[\s"']|\\n|[\w.]{0,80}(?:Error|Exception)\b)""")
+_ESCAPED_NEWLINE = re.compile(r"""\\n(?=[\s"']|$|\\n|[\w.]{0,80}(?:Error|Exception)\b)""")
 
 
 def clean(text: str) -> str:

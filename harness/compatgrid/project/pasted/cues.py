@@ -18,8 +18,9 @@ def _any_of(words: str) -> re.Pattern[str]:
 # In these lists a tilde stands for white space.
 _CURE = _any_of(
     r"""work(?:s|ed|ing|around)? fine ok(?:ay)? good fix(?:e[sd]|ing)? (?:re)?solv(?:e[sd]?|ing) solution cure[sd]?
-    downgrad\w+ revert\w* roll\w*~?back back~to pin(?:ned|ning)? go(?:es|ne)?~away went~away gone disappear\w* help(?:s|ed)
-    pass(?:es|ed) succe(?:ed\w*|ss|ssful) successfully(?!~installed) avoid\w* instead recommend\w* suggest\w* the~trick
+    downgrad\w+ revert\w* roll\w*~?back back~to pin(?:ned|ning)? go(?:es|ne)?~away went~away gone disappear\w*
+    help(?:s|ed) pass(?:es|ed) succe(?:ed\w*|ss|ssful) successfully(?!~installed) avoid\w* instead
+    recommend\w* suggest\w* the~trick
     no~(?:error|problem|issue)s? without~(?:any~)?(?:error|problem|issue)s? (?:up(?:grade|date)|switch)(?=~\S+~to|~to)
     (?:not|n't|never)~(?:happen|occur|appear|fail|crash|reproduce|affected) unaffected 解决 降级 降为 正常"""
 )
@@ -33,7 +34,8 @@ _ADVICE = _any_of(r"you your try tried should could would please need\w* require
 _HISTORY = _any_of(r"deprecat\w+ removed introduced dropped added~in before prior~to until")
 _END_OF_CLAUSE = re.compile(
     r"[.!?;](?:\s|$)|[(。]|,? (?:but|while|whereas|however|though)\b|, (?:and|which|so)\b"
-    r"| and (?=(?:it )?(?:fails|breaks|crashes|works|not)\b)|, (?=(?:it )?(?:fails|breaks|crashes|works)\b)",
+    r"|(?<=works) and | and (?=(?:it )?(?:fails|breaks|crashes|works|not)\b)"
+    r"|, (?=(?:it )?(?:fails|breaks|crashes|works)\b)",
     re.IGNORECASE,
 )
 

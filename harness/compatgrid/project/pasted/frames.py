@@ -72,10 +72,9 @@ def _frame(found: re.Match[str], source: str = "") -> Frame:
     path = re.sub(r"\\+", "/", parts["path"])
     function = parts.get("function")
     installed = _INSTALLED.match(f"/{path}")
+    package = _package_of_cython(path, function or "")
     if installed:
         package = re.split(r"[/.]", installed[1])[0]
-    else:
-        package = _package_of_cython(path, function or "")
     return Frame(
         path=path,
         package=package or None,

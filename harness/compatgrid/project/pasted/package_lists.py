@@ -35,6 +35,7 @@ class PackageList:
     is_partial: bool = False  # it was filtered or cut, or some of its lines are ranges
     is_whole_text: bool = False
     sure_rows: int = 0  # those in a form that nothing else has, such as `name==1.0`
+    described_rows: int = 0
 
     @property
     def is_list(self) -> bool:
@@ -84,7 +85,7 @@ def _add_line(found: PackageList, number: int, line: str, previous: str) -> bool
             found.tool = found.tool if found.tool is Tool.UV else tool
     if line in ("-e .", "."):  # the project that a lock was exported from
         return True
-    if is_noise(line):
+    if is_noise(line) or (line.startswith("$ ") and _COMMAND.search(line)):
         _note_command(found, line)
         return True
     if _UNPINNED.fullmatch(line) and not re.fullmatch(r"\S+ ?== ?[\w.]+", line):
@@ -107,7 +108,9 @@ def _add_line(found: PackageList, number: int, line: str, previous: str) -> bool
 def _read_row(found: PackageList, line: str, previous: str) -> ListedPackage | None:
     """Returns None for a comment or a system library. Raises ValueError for a line that is no row."""
     described = _DESCRIBED_ROW.match(line)
-    if described and (found.tool is Tool.POETRY or "  " in line) and found.tool is not Tool.CONDA:
+    is_in_columns = "  " in line or found.described_rows > 1
+    if described and is_in_columns and found.tool is not Tool.CONDA:
+        found.described_rows += 1
         return ListedPackage(name=described["name"], version=described["version"])
     is_address = re.match(r"\w+://|\.{0,2}/", line)
     if is_address and not (found.tool is Tool.CONDA or (found.sure_rows and " " not in line)):

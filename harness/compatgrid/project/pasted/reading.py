@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum, auto
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 from compatgrid.project.pasted.tracebacks import Traceback
@@ -97,6 +98,15 @@ class Reading:
     def unlisted(self) -> frozenset[str]:
         """The packages that may be installed although a complete list lacks them."""
         return frozenset(_NOT_FROZEN if self.frozen else ())
+
+    @cached_property
+    def tracebacks_by_line(self) -> dict[int, list[Traceback]]:
+        """The tracebacks that reach their error, by the line on which it stands."""
+        by_line: dict[int, list[Traceback]] = {}
+        for traceback in self.tracebacks:
+            if traceback.type:
+                by_line.setdefault(traceback.line, []).append(traceback)
+        return by_line
 
     def standing_of(self, name: str) -> Standing | None:
         """Returns how surely the chosen version is the writer's, or None if the text does not name the package."""

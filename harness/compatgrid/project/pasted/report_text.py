@@ -158,7 +158,7 @@ def _holds_its_dependencies(package_list: PackageList, catalogue: Catalogue) -> 
 def _lacks_what_ran(package_list: PackageList, tracebacks: Sequence[Traceback], catalogue: Catalogue) -> bool:
     """Whether a traceback passes through a package that the list lacks. The list is then cut, or someone else's."""
     listed = [canonicalize_name(row.name) for _, row in package_list.rows]
-    ran = set()
+    ran: set[str] = set()
     for traceback in tracebacks:
         ran.update(canonicalize_name(frame.package) for frame in traceback.frames if frame.package)
     for module in sorted(ran - {"pip", "setuptools"})[:MOST_ROWS_CHECKED]:

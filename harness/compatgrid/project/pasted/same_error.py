@@ -22,7 +22,7 @@ _CLASS_BEFORE_METHOD = re.compile(r"^[\w.<>]+\.(?=\w+\(\) (?:got|missing|takes) 
 _BETWEEN_WORDS = r"[\W_]{1,80}?"
 _ANY_PATH = r"[^\n]{1,400}?"
 _ANY_NUMBERS = r"\w[\w.+]{0,80}(?:[ ,]{1,3}-?\d[\w.]{0,40}){0,8}"
-_END_OF_NAME = r"(?!\w|\.[a-z_]\w)"
+_END_OF_NAME = r"(?!\w|\.[a-z_])"
 
 
 def same_message(recorded: str, pasted: str) -> bool:
@@ -34,21 +34,22 @@ def same_message(recorded: str, pasted: str) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def message_pattern(message: str) -> re.Pattern[str] | None:
+def message_pattern(message: str, *, keep_numbers: bool = False) -> re.Pattern[str] | None:
     """Returns a pattern for the opening of a recorded message, or None if that has no words."""
     parts = list(_PARTS.finditer(_opening(message)))
+    steady = ("word", "number") if keep_numbers else ("word",)
     # What varies tells nothing at either end.
-    while parts and not parts[0]["word"]:
+    while parts and parts[0].lastgroup not in steady:
         del parts[0]
-    while parts and not parts[-1]["word"]:
+    while parts and parts[-1].lastgroup not in steady:
         del parts[-1]
     if not parts:
         return None
 
     pieces: list[str] = []
     for part in parts[:MOST_WORDS]:
-        if part["word"]:
-            pieces.append(_word_pattern(part["word"]))
+        if part.lastgroup in steady:
+            pieces.append(_word_pattern(part[0].rstrip(".")))
         elif part["path"]:
             pieces.append(_ANY_PATH)
         elif pieces[-1] != _ANY_NUMBERS:  # a shape may have more or fewer of them
@@ -76,7 +77,7 @@ def _word_pattern(word: str) -> str:
     """Markdown turns `__init__` into a bold `init`, so the underscores around a special name may be gone."""
     if len(word) > 4 and word.startswith("__") and word.endswith("__"):
         return f"{word[2:-2]}(?:__)?"
-    return word
+    return re.escape(word)
 
 
 def _opening(message: str) -> str:

@@ -27,7 +27,9 @@ _START_OF_FIELD = re.compile(r"[^\w]*(?:\d+\. |\[\w+\] |Name: )?")
 _END_OF_FIELD = re.compile(r"[\w.+-]*['\"]?(?: ?$| ?[(\[,;#-]| \S+(?: \S+)?$)", re.ASCII)
 _PLACE = re.compile(r"(?<!\S)[^\s/\\]{0,40}[/\\][^\s/\\]{0,200}[/\\]\S*")  # an address or a path
 _MARKUP = re.compile(r"[*`|\s]+|</?\w{1,10}>")
-_LOOKS_LIKE_VERSION = re.compile(r"[A-Za-z] ?(?:[<>=~!]=|[<>]) ?\d+\.\d|(?<![\d.])\d+\.\d+\.\d+(?![\d.]*\d)|(?i:version)")
+_LOOKS_LIKE_VERSION = re.compile(
+    r"[A-Za-z] ?(?:[<>=~!]=|[<>]) ?\d+\.\d|(?<![\d.])\d+\.\d+\.\d+(?![\d.]*\d)|(?i:version)"
+)
 _ORDINARY_WORDS = re.compile(
     "a|an|and|are|as|at|be|both|build|but|by|for|from|has|have|in|is|it|like|line|of|on|or|release|since|than|that|the"
     "|to|use|using|v|ver|version|versions|was|with"
@@ -130,6 +132,7 @@ def spellings(word: str) -> list[str]:
 def _plain(line: str) -> str:
     """Returns the line without Markdown, addresses and paths."""
     line = line.replace(".__version__", " version")
+    line = re.sub(r"(==\d+\.\d+)\.\*", r"\1+", line)  # a range, whose star is no Markdown
     if "/" in line or "\\" in line:
         line = _PLACE.sub(" ", line)
     return " ".join(_MARKUP.sub(" ", line).split())

@@ -17,7 +17,9 @@ ERROR_CLASS = r"[A-Z]\w{0,80}(?:Error|Exception|Warning|Exit|Interrupt)"
 _ERROR_ANYWHERE = re.compile(rf"\b(?P<type>{ERROR_CLASS})[*`]{{0,3}} ?:[*`]{{0,3}} *(?P<message>\S.*)")
 _MAY_NAME_ERROR = re.compile(r"Error|Exception|Exit|Interrupt")
 # Right after a frame, any name can be a class of exception: `jinja2.exceptions.TemplateNotFound: a.html`.
-_ERROR_AFTER_FRAME = re.compile(r"(?:[\w<>]{1,80}\.){0,10}(?P<type>[A-Z]\w{0,80}|(?<=\.)\w+)(?::(?: +|$)(?P<message>.*)|$)")
+_ERROR_AFTER_FRAME = re.compile(
+    r"(?:[\w<>]{1,80}\.){0,10}(?P<type>[A-Z]\w{0,80}|(?<=\.)\w+)(?::(?: +|$)(?P<message>.*)|$)"
+)
 _PYTEST_MARK = re.compile(r"E(?: {2,}|$)")
 _CHAINED = ("During handling of the above exception", "The above exception was the direct cause")
 _GLUED = re.compile(rf'(?=File "[^"\n]{{1,500}}", line \d)|(?<=\s)(?=(?:\w{{1,80}}\.){{0,10}}{ERROR_CLASS}: )')
@@ -54,19 +56,17 @@ def find_tracebacks(lines: Sequence[str]) -> tuple[list[Traceback], set[int]]:
 
 def _program_lines(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
     """Yields each line as the program printed it: without a log's prefix, and apart from those glued to it."""
-    prefix = ""  # what stood before the last heading or frame, with its digits as zeroes
+    prefix = ""  # what stood before the last frame, with its digits as zeroes
     for number, line in _out_of_boxes(lines):
         if prefix and line[: len(prefix)].translate(_ZEROES) == prefix:
             line = line[len(prefix) :].removeprefix(" ")
         frame = PYTHON_FRAME.search(line)
-        start = line.find(HEADING)
-        if start < 0 and frame:
-            start = frame.start()
-        if start > 0 and line[:start].strip():
-            prefix = line[:start].rstrip().translate(_ZEROES)
         if not frame:
             yield number, line
             continue
+        before = line[: frame.start()].rstrip()
+        if before:
+            prefix = before.translate(_ZEROES)
         for piece in _GLUED.split(line):
             yield number, piece
 
@@ -136,7 +136,9 @@ class _Collector:
     def close(self) -> None:
         """Ends a traceback that is cut short."""
         if self._open and self._open.frames:
-            self.tracebacks.append(Traceback(type="", message="", frames=tuple(self._open.frames), line=self._open.line))
+            self.tracebacks.append(
+                Traceback(type="", message="", frames=tuple(self._open.frames), line=self._open.line)
+            )
         self._open = None
 
     def _add_structure(self, number: int, text: str) -> bool:

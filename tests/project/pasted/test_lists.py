@@ -7,12 +7,9 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from compatgrid.base.errors import UsageError
-from compatgrid.project.freeze import parse_listing, read_listing
-
-
-def parse_freeze(text, **options):
-    return parse_listing(text, **options).freeze()
-
+from compatgrid.project.pasted import reader
+from compatgrid.project.pasted.reader import load_text
+from tests.support.texts import read, traceback
 
 PIP_FREEZE = """\
 (venv) $ pip freeze
@@ -53,17 +50,17 @@ tzdata                    2022a                hda174b7_0
 
 
 def test_pip_freeze_with_every_kind_of_line():
-    freeze = parse_freeze(PIP_FREEZE)
-    assert freeze.versions == {"numpy": "1.22.0", "typing-extensions": "4.3.0", "torch": "1.9.0+cu111"}
-    assert freeze.direct == {
+    reading = read(PIP_FREEZE)
+    assert reading.versions == {"numpy": "1.22.0", "typing-extensions": "4.3.0", "torch": "1.9.0+cu111"}
+    assert reading.direct == {
         "thinc": "git+https://example.test/thinc.git@abc123",
         "blis": "https://example.test/blis-0.7.8-cp39-cp39-linux_x86_64.whl#sha256=00",
         "my-lib": "git+https://example.test/x.git@abc#subdirectory=src",
         "tool": "/home/me/My Projects/checkout",
         "an-other": "file:///home/me/an%20other",
     }
-    assert freeze.labels == {"blis": "0.7.8", "tool": "0.1", "distro-info": "0.23ubuntu1"}
-    assert freeze.python is None
+    assert reading.labels == {"blis": "0.7.8", "tool": "0.1", "distro-info": "0.23ubuntu1"}
+    assert reading.python is None
 
 
 @pytest.mark.parametrize(
@@ -79,51 +76,101 @@ def test_pip_freeze_with_every_kind_of_line():
     ],
 )
 def test_listings_that_name_their_python(text):
-    freeze = parse_freeze(text)
-    assert freeze.versions == {"numpy": "1.22.0", "torch": "1.9.0", "thinc": "8.1.0"}
-    assert freeze.python == "3.9.12"
+    reading = read(text)
+    assert reading.versions == {"numpy": "1.22.0", "torch": "1.9.0", "thinc": "8.1.0"}
+    assert reading.python == "3.9.12"
 
 
 def test_an_editable_in_pip_list_keeps_its_version_apart_from_releases():
-    freeze = parse_freeze("Package Version Editable project location\n--- --- ---\nmine 0.1 C:\\my code\\\nsix 1.16.0")
-    assert (freeze.versions, freeze.direct) == ({"six": "1.16.0"}, {"mine": "C:\\my code\\"})
-    assert freeze.installed == {"six": "1.16.0", "mine": "0.1"}
+    reading = read("Package Version Editable project location\n--- --- ---\nmine 0.1 C:\\my code\\\nsix 1.16.0")
+    assert (reading.versions, reading.direct) == ({"six": "1.16.0"}, {"mine": "C:\\my code\\"})
+    assert reading.installed == {"six": "1.16.0", "mine": "0.1"}
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"),
+    "line", ["numpy>=1.2", "numpy==1.2.*", "other==1.2.3 ; nonsense", "Ubuntu 22.04.1 is my system"]
+)
+def test_a_line_that_pins_no_package_is_said_to_be_unused(line):
+    reading = read(f"six==1.16.0\n{line}\n")
+    assert (reading.versions, reading.unused) == ({"six": "1.16.0"}, ((2, line),))
+
+
+def test_a_package_that_is_listed_twice_is_a_disagreement():
+    assert read("numpy==1.0\nNumPy==2.0\n").disagreements == {"numpy": ("1.0", "2.0")}
+
+
+def test_json_that_is_cut_short_is_refused():
+    with pytest.raises(UsageError, match="cut short"):
+        read('[{"name": "six", "ver')
+
+
+@pytest.mark.parametrize(("data", "cause"), [(None, "No such file"), (b"\x89PNG\xff", "is not text")])
+def test_a_bad_file_is_refused_with_the_cause(tmp_path, data, cause):
+    if data:
+        (tmp_path / "file").write_bytes(data)
+    with pytest.raises(UsageError, match=cause):
+        load_text(tmp_path / "file")
+
+
+def test_a_huge_file_is_refused_with_the_way_out(tmp_path):
+    with (tmp_path / "huge.log").open("wb") as stream:
+        stream.truncate(100 * reader.MOST_MEGABYTES * 1_000_000)
+    with pytest.raises(UsageError, match="over the limit of 25 MB; keep only the traceback"):
+        load_text(tmp_path / "huge.log")
+
+
+def test_a_console_s_own_encoding_does_not_hide_the_versions(tmp_path):
+    (tmp_path / "file").write_bytes("Grüße\nsix==1.16.0\n".encode("cp1252"))
+    assert read(load_text(tmp_path / "file")).versions == {"six": "1.16.0"}
+
+
+PIP_LIST = "Package Version\n------- -------\napp     1.0\nsix     1.16.0\n"
+POETRY_SHOW = "app    1.0    Does things\nnumpy  2.0.0  Arrays for Python\nsix    1.16.0 Python 2 and 3 utilities\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "complete"),
     [
-        ("six==1.16.0\nnumpy>=1.2\n", r":2: 'numpy>=1.2' is not pinned"),
-        ("numpy\n", "is not pinned"),
-        ("numpy==1.*\n", "is not pinned"),
-        ("numpy==1.0\nNumPy==2.0\n", ":2: numpy is listed twice, as 1.0 and 2.0"),
-        ("# nothing\n", "lists no packages"),
-        ("-r base.txt\n", "is not a line of a package list"),
-        ("-e .\n", "does not say which package"),
-        ('[{"name": "six", "ver', "cut short"),
-        ("six==1.0 ; nonsense\n", "marker"),
+        ("app==1.0\nnumpy==2.0.0\n", True),
+        ("app==1.0\nsix==1.16.0\n", False),  # app needs numpy
+        ("app==1.0\nnumpy==2.0.0\nsix>=1.0\n", False),
+        ("I see it with\napp==1.0\nnumpy==2.0.0\n", False),
+        ("I see it with\n$ pip freeze\napp==1.0\nnumpy==2.0.0\n", True),
+        ("$ pip freeze | grep -E 'app|numpy'\napp==1.0\nnumpy==2.0.0\n", False),
+        (f"Mine:\n```\n{PIP_LIST}```\n", True),
+        (f"Mine:\n```\n{PIP_LIST}", False),
+        (f"{PIP_LIST}...\n", False),
+        (PIP_LIST + traceback("KeyError: 1", "thinc/api.py"), False),
+        (POETRY_SHOW, True),
     ],
 )
-def test_bad_lists_are_refused_with_the_cause(text, cause):
-    with pytest.raises(UsageError, match=cause):
-        parse_freeze(text)
+def test_only_a_whole_list_from_a_tool_is_complete(text, complete):
+    reading = read(text)
+    assert (reading.versions["app"], reading.complete) == ("1.0", complete)
 
 
-def test_bad_files_are_refused_with_the_cause(tmp_path):
-    with pytest.raises(UsageError, match="No such file"):
-        read_listing(tmp_path / "missing.txt")
-    (tmp_path / "binary").write_bytes(b"\x89PNG\xff")
-    with pytest.raises(UsageError, match="neither UTF-8 nor UTF-16"):
-        read_listing(tmp_path / "binary")
+@pytest.mark.parametrize(
+    ("text", "tool"),
+    [
+        (PIP_LIST, "pip"),
+        (f"Using Python 3.12.1 environment at: .venv\n{PIP_LIST}", "uv"),
+        (CONDA_LIST, "conda"),
+        (f"$ poetry show\n{POETRY_SHOW}", "poetry"),
+        (traceback("KeyError: 1", "app/a.py", site="/opt/miniconda3/lib/python3.9/site-packages"), "conda"),
+        ("I have numpy 2.0.0", None),
+    ],
+)
+def test_the_tool_that_wrote_a_list_is_named(text, tool):
+    assert read(text).tool == tool
 
 
 def test_where_pip_installed_a_package_is_not_where_it_came_from():
-    freeze = parse_freeze("mine 0.1 /my code /my env/lib/site-packages pip\nsix 1.16.0 /my env/lib/site-packages uv")
-    assert (freeze.versions, freeze.direct) == ({"six": "1.16.0"}, {"mine": "/my code"})
+    reading = read("mine 0.1 /my code /my env/lib/site-packages pip\nsix 1.16.0 /my env/lib/site-packages uv")
+    assert (reading.versions, reading.direct) == ({"six": "1.16.0"}, {"mine": "/my code"})
 
 
 def test_pasted_text_may_hold_prose():
-    assert parse_freeze("It broke for me too:\nsix==1.16.0\nThanks!", pasted=True).versions == {"six": "1.16.0"}
+    assert read("It broke for me too:\nsix==1.16.0\nThanks!").versions == {"six": "1.16.0"}
 
 
 names = st.from_regex(r"[A-Za-z]{2,6}([-_.][a-z0-9]{1,4})?x", fullmatch=True)
@@ -148,15 +195,15 @@ WRITERS = [
 def test_every_format_and_encoding_gives_the_same_pins(tmp_path_factory, pins, write, encoding, newline):
     path = tmp_path_factory.getbasetemp() / "freeze.txt"
     path.write_bytes(write(pins).replace("\n", newline).encode(encoding))
-    assert read_listing(path).freeze().versions == {canonicalize_name(name): version for name, version in pins}
+    assert read(load_text(path)).versions == {canonicalize_name(name): version for name, version in pins}
 
 
 @given(st.lists(st.sampled_from([*"=@#;[]{}()\\\n -", "==", "-e ", "six", "1.0", "py_0", "python", "\0"])).map("".join))
 def test_any_text_gives_valid_versions_or_a_message(text):
     try:
-        freeze = parse_freeze(text)
+        reading = read(text)
     except UsageError as error:
-        assert "the list" in str(error)
+        assert "the text" in str(error)
     else:
-        assert all(Version(version) for version in freeze.versions.values())
-        assert not freeze.versions.keys() & freeze.direct.keys()
+        assert all(Version(version) for version in reading.versions.values())
+        assert not reading.versions.keys() & reading.direct.keys()

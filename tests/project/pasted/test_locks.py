@@ -5,8 +5,7 @@ import json
 import pytest
 
 from compatgrid.base.errors import UsageError
-from compatgrid.commands.check.question import read_request
-from compatgrid.project.freeze import parse_listing
+from tests.support.texts import read
 
 UV = """version = 1
 requires-python = ">=3.9"
@@ -75,25 +74,24 @@ vcs = {type = "git", url = "https://a.test/tool", commit-id = "abc", subdirector
 
 @pytest.mark.parametrize("tool", LOCKS)
 def test_a_lock_is_read_for_one_python_on_this_platform(tool):
-    listing = parse_listing(LOCKS[tool])
-    assert listing.freeze("3.9").versions == {"lib": "1.0", "old": "3"}
-    assert listing.freeze("3.12.1").versions == {"lib": "2.0"}
-    assert listing.freeze("3.12").direct == {"tool": "git+https://a.test/tool@abc#subdirectory=src"}
+    assert read(LOCKS[tool], python="3.9").versions == {"lib": "1.0", "old": "3"}
+    assert read(LOCKS[tool], python="3.12.1").versions == {"lib": "2.0"}
+    assert read(LOCKS[tool], python="3.12").direct == {"tool": "git+https://a.test/tool@abc#subdirectory=src"}
     with pytest.raises(UsageError, match=r"lib is listed twice.*--python"):
-        listing.freeze()
+        read(LOCKS[tool])
 
 
 def test_pipenvs_lock_names_its_python():
     packages = {"lib": {"version": "==2.0"}, "old": {"version": "==3", "markers": "python_version < '3.10'"}}
     text = json.dumps({"_meta": {"requires": {"python_version": "3.11"}}, "default": packages, "develop": {}})
-    freeze = parse_listing(text).freeze()
+    freeze = read(text)
     assert (freeze.versions, freeze.python) == ({"lib": "2.0"}, "3.11")
 
 
 def test_an_older_poetry_lock_has_only_each_forks_pythons():
     forks = (("1.0", ">=3.7,<3.11"), ("2.0", ">=3.11"))
     text = "".join(f'[[package]]\nname = "lib"\nversion = "{v}"\npython-versions = "{bound}"\n' for v, bound in forks)
-    assert parse_listing(text).freeze("3.11").versions == {"lib": "2.0"}
+    assert read(text, python="3.11").versions == {"lib": "2.0"}
 
 
 @pytest.mark.parametrize(
@@ -109,13 +107,11 @@ def test_an_older_poetry_lock_has_only_each_forks_pythons():
 )
 def test_a_lock_that_is_damaged_or_ambiguous_is_refused(text, python, cause):
     with pytest.raises(UsageError, match=cause):
-        parse_listing(text).freeze(python)
+        read(text, python=python)
 
 
-def test_check_chooses_by_its_python_flag(tmp_path):
-    (tmp_path / "uv.lock").write_text(UV, "utf-16")
-    environment = read_request(str(tmp_path / "uv.lock"), None, "3.11", "cpu").environment
-    assert (environment.installed, environment.python) == ({"lib": "2.0", "tool": "5"}, "3.11")
+def test_a_report_that_quotes_a_part_of_a_lock_is_still_read():
+    assert read('I have numpy 2.0.0, and my lock has:\n[[package]]\nname = "li').versions == {"numpy": "2.0.0"}
 
 
 def test_bisect_chooses_by_the_cells_python(cli, index):

@@ -6,15 +6,17 @@ import platform
 import pytest
 
 from compatgrid.base.errors import HarnessError, UsageError
-from compatgrid.commands.check.question import read_request
-from compatgrid.rules.evidence_sources import read_report
+from compatgrid.commands.check.question import CheckInputs, load_texts, read_request
+from compatgrid.commands.check.recorded_names import RecordedCatalogue
+from compatgrid.rules.evidence_sources import Evidence, read_report
 from tests.support.evidence import dlpack, environment
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "/e/lib/python3.8/a.py", line 1\n    return 1.0\nKeyError: 1\n'
 
 
-def ask(listing=None, traceback=None, python=None):
-    return read_request(listing and str(listing), traceback and str(traceback), python and str(python), "cpu")
+def ask(text=None, traceback=None, python=None):
+    inputs = CheckInputs(text=text and str(text), traceback=traceback and str(traceback), python=python and str(python))
+    return read_request(inputs, load_texts(inputs), RecordedCatalogue(Evidence(records=[])))
 
 
 def test_the_active_interpreter_is_the_users_and_never_a_tools(tmp_path, monkeypatch):
@@ -55,25 +57,26 @@ def test_what_is_no_interpreter_is_refused(python, cause):
 def test_one_paste_may_hold_a_traceback_and_a_listing(tmp_path):
     (paste := tmp_path / "issue.txt").write_text(f"It fails:\n```\n{TRACEBACK}```\nI have\nsix==1.16.0\n", "utf-16")
     for question in (ask(paste), ask(traceback=paste)):
-        assert question.traceback and not question.interpreter
+        assert question.readings[0].tracebacks and not question.interpreter
         assert (question.environment.installed, question.environment.python) == ({"six": "1.16.0"}, "3.8")
     assert ask(paste, python="3.9").environment.python == "3.9"
 
 
-def test_a_traceback_alone_is_about_the_interpreter(tmp_path):
+def test_a_traceback_is_about_an_interpreter_only_if_one_is_named(tmp_path):
     (paste := tmp_path / "error.txt").write_text(TRACEBACK)
-    question = ask(paste, python=environment(tmp_path / "env", a="1.0"))
-    assert question.traceback == TRACEBACK and "a" in question.environment.installed
+    assert "a" in ask(paste, python=environment(tmp_path / "env", a="1.0")).environment.installed
+    for question in (ask(paste), ask(traceback=paste)):
+        assert (question.interpreter, question.environment.installed, question.environment.python) == (None, {}, "3.8")
 
 
-@pytest.mark.parametrize(
-    ("text", "python", "cause"),
-    [
-        ("", None, "neither a list of packages"),
-        ("numpy>=1\n", None, "neither a list of packages"),
-        ("a==1\n", "env", "must be a version"),
-    ],
-)
+def test_a_traceback_gives_its_python_to_a_list_in_another_file(tmp_path):
+    (tmp_path / "error.txt").write_text(TRACEBACK)
+    (tmp_path / "freeze.txt").write_text("six==1.16.0")
+    found = ask(tmp_path / "freeze.txt", tmp_path / "error.txt").environment
+    assert (found.installed, found.python) == ({"six": "1.16.0"}, "3.8")
+
+
+@pytest.mark.parametrize(("text", "python", "cause"), [("", None, "is empty"), ("a==1\n", "env", "must be a version")])
 def test_a_useless_paste_is_refused(tmp_path, text, python, cause):
     (tmp_path / "paste").write_text(text)
     with pytest.raises(UsageError, match=cause):

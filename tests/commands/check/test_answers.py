@@ -1,9 +1,12 @@
+"""What the records say of a list of packages."""
+
 from dataclasses import replace
 
 import pytest
 
 from compatgrid.commands.check.compare import as_advice
-from compatgrid.commands.check.environment import Environment
+from compatgrid.commands.check.environment import Environment, of_interpreter
+from compatgrid.commands.check.question import CheckRequest
 from compatgrid.commands.check.result import check_environment
 from compatgrid.commands.check.summary import as_text
 from compatgrid.matrix.blocks import Known
@@ -11,21 +14,16 @@ from compatgrid.matrix.selectors import read_where
 from compatgrid.model.status import Status
 from compatgrid.rules.evidence_sources import Evidence
 from compatgrid.rules.known_rules import read_published_rule
-from tests.support.evidence import CAPSULE, dlpack, grid, record
+from tests.support.evidence import CAPSULE, dlpack, environment, grid, install, record
 
 KNOWN = Known(name="capsule", error="RuntimeError", match="received an invalid capsule", workaround="Upgrade torch.")
 BAD = {"torch": "1.9.0", "numpy": "1.22.0", "thinc": "8.1.0"}
-TRACEBACK = """\
-Traceback (most recent call last):
-  File "/x/lib/python3.9/site-packages/thinc/util.py", line 1, in xp2torch
-RuntimeError: from_dlpack received an invalid
-capsule. Note that DLTensor capsules can be consumed only once
-"""
 
 
-def check(records, installed, python="3.9.7", device="cpu", traceback=None, entries=(KNOWN,), rules=None, **more):
-    environment = Environment(source="mine", installed=installed, python=python, device=device, **more)
-    return check_environment(environment, Evidence(records=records, entries=entries, rules=rules or {}), traceback)
+def check(records, installed, python="3.9.7", device="cpu", entries=(KNOWN,), rules=None, complete=False, **more):
+    mine = Environment(source="mine", installed=installed, python=python, device=device, complete=complete, **more)
+    evidence = Evidence(records=records, entries=entries, rules=rules or {})
+    return check_environment(CheckRequest(environment=mine), evidence)
 
 
 def change(outcome):
@@ -70,7 +68,7 @@ def test_a_pass_on_another_python_is_no_pass():
 
 
 def test_an_environment_without_the_packages_is_never_tested():
-    outcome = check(dlpack(), {"numpy": "1.22.0"})
+    outcome = check(dlpack(), {"numpy": "1.22.0"}, complete=True)
     assert (outcome.answer, outcome.verdicts[0].notes) == (
         "untested",
         ("it needs thinc, torch, which this environment lacks",),
@@ -116,7 +114,7 @@ def test_what_a_cell_was_given_matters_if_it_depends_on_an_axis():
         "declared": {"app": {"dep": ""}},
     }
     records = [record({"dep": "1"}, **given)]
-    assert [check(records, {"dep": "1", "app": app}).answer for app in "12"] == ["passes", "untested"]
+    assert [check(records, {"dep": "1", "app": app, "tool": "2"}).answer for app in "12"] == ["passes", "untested"]
 
 
 @pytest.mark.parametrize(("dep", "answer"), [("0.9", "passes"), ("1.5", "untested"), ("2.0", "affected")])
@@ -162,7 +160,7 @@ def test_an_entry_that_names_other_versions_does_not_apply():
     ("rule", "answer"), [(None, "untested"), ("a>=2", "likely"), ("a>=1", "untested"), ("?", "untested")]
 )
 def test_a_published_rule_reaches_further_than_the_cells_unless_they_contradict_it(rule, answer):
-    published = read_published_rule({"rule": rule})
+    published = read_published_rule({"rule_data": rule and {"terms": [[rule]], "on_probes": False}})
     rules = {"capsule": published} if published else {}
     assert check([record({"a": "1"}), record({"a": "3"}, CAPSULE)], {"a": "2"}, rules=rules).answer == answer
 
@@ -179,41 +177,6 @@ def test_the_gravest_scenario_gives_the_answer():
     assert outcome.answer == "untested"
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        TRACEBACK,
-        "E       RuntimeError: from_dlpack received an invalid capsule.",
-        "\x1b[0;31mRuntimeError\x1b[0m: from_dlpack received an invalid capsule.\r\n",
-        "> torch._C.RuntimeError: from_dlpack received an invalid capsule.",
-        "2026-01-01T00:00:00.0Z RuntimeError: from_dlpack received an invalid capsule.",
-        "from_dlpack received an invalid capsule",
-        TRACEBACK + "\nDuring handling of the above exception, another exception occurred:\n\nKeyError: 1",
-    ],
-)
-def test_a_traceback_finds_its_issue(text):
-    (match,) = check(dlpack(), BAD, traceback=text).matches
-    assert (match.entry.name, match.versions_match) == ("capsule", True)
-
-
-def test_the_same_text_with_other_versions_is_said_to_be_so():
-    outcome = check(dlpack(), BAD | {"torch": "1.10.0"}, traceback=TRACEBACK)
-    assert (outcome.answer, outcome.matches[0].versions_match) == ("untested", False)
-    assert "but the versions do not" in as_text(outcome) and "torch 1.10.0" in as_text(outcome)
-    assert check(dlpack(), {"six": "1"}, traceback=TRACEBACK).matches[0].versions_match is None
-
-
-def test_an_entry_with_no_records_is_weighed_by_its_where():
-    entries = [replace(KNOWN, where=(read_where("torch<1.10"),))]
-    found = [check([], {"torch": v}, traceback=TRACEBACK, entries=entries).matches[0] for v in ("1.9", "2.0")]
-    assert [match.versions_match for match in found] == [True, False]
-
-
-def test_another_exception_with_the_same_words_is_no_match():
-    outcome = check(dlpack(), BAD, traceback=TRACEBACK.replace("RuntimeError", "TypeError"))
-    assert outcome.matches == [] and "matches no known issue" in as_text(outcome)
-
-
 def test_a_rule_that_holds_is_not_called_a_gap():
     other = replace(CAPSULE, message="another fault")
     records = [record({"a": "1", "b": b}, error) for b, error in (("1", None), ("2", CAPSULE), ("3", other))]
@@ -227,3 +190,66 @@ def test_a_flaky_twin_outweighs_a_passing_one():
     passing = next(cell for cell in dlpack() if good.items() <= cell.installed.items())
     flaky = replace(passing, id="other", status=Status.FLAKY, axes={**passing.axes, "env.X": "1"})
     assert (check([passing], good).answer, check([passing, flaky], good).answer) == ("passes", "untested")
+
+
+def known_where(*conditions):
+    return [replace(KNOWN, where=tuple(map(read_where, conditions)))]
+
+
+def test_an_entry_s_where_comes_before_the_rule_that_the_cells_suggest():
+    records = [record({"other": "1"}, installed={"mid": "1"}), record({"other": "2"}, CAPSULE, installed={"mid": "2"})]
+    outcome = check(records, {"other": "1", "mid": "2"}, entries=known_where("mid>=2"))
+    assert outcome.answer == "likely" and "Fails where: mid>=2\n" in as_text(outcome)
+
+
+def test_a_where_that_a_passing_cell_meets_affects_nobody_by_itself():
+    records = [record({"app": "1", "dep": "8"}, CAPSULE), record({"app": "2", "dep": "8"})]
+    assert check(records, {"app": "3", "dep": "9"}, entries=known_where("dep>=8")).answer == "untested"
+
+
+def test_a_package_that_a_short_list_omits_is_unknown_and_not_absent():
+    records = [record({"app": "1"}, CAPSULE, installed={"mid": "1"}), record({"app": "2"}, installed={"mid": "2"})]
+    answers = [check(records, {"app": "1"}, entries=known_where("mid<2"), complete=c).answer for c in (False, True)]
+    assert answers == ["affected", "untested"]
+
+
+def test_an_omitted_package_that_decides_between_two_cells_is_asked_for():
+    records = [record({"app": "1"}, installed={"dep": "1.0"}), record({"app": "1"}, CAPSULE, installed={"dep": "2.0"})]
+    outcome = check(records, {"app": "1"})
+    assert (outcome.answer, outcome.ask_for) == ("untested", ["dep"])
+
+
+def test_one_condition_of_three_is_not_enough_for_likely():
+    outcome = check(dlpack(), {"numpy": "1.22.0"})
+    assert (outcome.answer, outcome.ask_for[:2]) == ("untested", ["thinc", "torch"])
+
+
+@pytest.mark.parametrize(("added", "answer"), [("helper", "untested"), ("pytest-cov", "passes")])
+def test_a_pass_needs_all_that_the_cell_was_given_but_test_tools(added, answer):
+    records = [record({"app": "1"}, installed={added: "1"}, recipe={"with": [added]})]
+    assert check(records, {"app": "1"}).answer == answer
+
+
+def test_a_complete_list_that_lacks_a_dependency_does_not_pass():
+    records = [record({"app": "1"}, installed={"dep": "1"}, declared={"app": {"dep": ""}})]
+    assert [check(records, {"app": "1"}, complete=c).answer for c in (False, True)] == ["passes", "untested"]
+
+
+def answer_for_interpreter(folder):
+    mine = replace(of_interpreter(folder / "bin/python", "cpu"), python="3.9.18")
+    records = [record({"app": "1.0"}, installed={"dep": "1.0"})]
+    return check_environment(CheckRequest(environment=mine), Evidence(records=records)).verdicts[0]
+
+
+@pytest.mark.parametrize(
+    ("listed", "answer"), [("app.py,,", "passes"), ("gone.py,,", "untested"), ("app.py,sha256=another,9", "untested")]
+)
+def test_an_interpreter_whose_files_are_gone_or_overwritten_does_not_pass(tmp_path, listed, answer):
+    site = install(environment(tmp_path), "app", "1.0")
+    (site / "app-1.0.dist-info/RECORD").write_text(listed)
+    assert answer_for_interpreter(tmp_path).answer == answer
+
+
+def test_an_interpreter_that_lacks_a_dependency_does_not_pass(tmp_path):
+    install(environment(tmp_path), "app", "1.0", "dep")
+    assert answer_for_interpreter(tmp_path).notes == ("app needs dep, which this environment lacks",)
