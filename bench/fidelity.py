@@ -51,29 +51,44 @@ class Comparison:
 
 
 def compare(plain: Sequence[SuiteRun], cell: Sequence[SuiteRun], accepted: Sequence[str] = ()) -> Comparison:
-    """A test differs if no run in the venv gave it a result that a run in the cell gave. `accepted` are globs."""
+    """Compares the runs test by test. `accepted` are globs of tests that may differ.
+
+    A test differs if no run in the venv gave it a result that a run in the cell gave.
+    """
     found = Comparison()
-    for test in sorted({test for run in (*plain, *cell) for test in run.tests}):
-        theirs, ours = ({run.tests.get(test, "absent") for run in runs} for runs in (plain, cell))
-        if theirs & ours:
-            (found.agree if len(theirs | ours) == 1 else found.flaky).append(test)
-            found.passed += [test] * (theirs | ours == {"passed"})
+    tests: set[str] = set()
+    for run in (*plain, *cell):
+        tests.update(run.tests)
+    for test in sorted(tests):
+        theirs = {run.tests.get(test, "absent") for run in plain}
+        ours = {run.tests.get(test, "absent") for run in cell}
+        if len(theirs | ours) == 1:
+            found.agree.append(test)
+            if ours == {"passed"}:
+                found.passed.append(test)
+        elif theirs & ours:
+            found.flaky.append(test)
         elif any(fnmatchcase(test, pattern) for pattern in accepted):
             found.accepted.append(test)
         else:
             found.different.append(test)
             found.faults.append(f"{test}: {'/'.join(sorted(theirs))} in the venv, {'/'.join(sorted(ours))} in the cell")
+    _compare_whole_suites(plain, cell, found)
+    return found
+
+
+def _compare_whole_suites(plain: Sequence[SuiteRun], cell: Sequence[SuiteRun], found: Comparison) -> None:
+    """Adds the faults that belong to no one test."""
     for place, runs in (("venv", plain), ("cell", cell)):
         if not any("passed" in run.tests.values() for run in runs):
             found.faults = [f"no test passed in the {place}:\n{runs[-1].log[-2000:]}"]
-            return found
+            return
     # A suite can also fail as a whole, such as on a warning at exit. Where a test fails, that says nothing more.
     if not any("failed" in run.tests.values() for run in (*plain, *cell)):
         if not {run.succeeded for run in plain} & {run.succeeded for run in cell}:
             found.faults.append(f"the suite as a whole fails only in the {'venv' if cell[0].succeeded else 'cell'}")
     elif any(run.succeeded and "failed" in run.tests.values() for run in cell):
         found.faults.append("the cell passes though a test failed")
-    return found
 
 
 def compare_until_settled(
@@ -84,24 +99,29 @@ def compare_until_settled(
     for number in range(1 + RERUNS):
         ours.append(cell(number))
         theirs.append(plain(number))
-        if not (found := compare(theirs, ours, accepted)).faults:
+        found = compare(theirs, ours, accepted)
+        if not found.faults:
             break
     return found
 
 
 def read_junit(text: str) -> dict[str, str]:
-    """Apart from compatgrid's own reader, which is among the things compared."""
+    """Returns each test's result. It does not use compatgrid's reader, which is among the things compared."""
     tests: dict[str, str] = {}
     for case in ElementTree.fromstring(text).iter("testcase"):
         test = "::".join(filter(None, (case.get("classname"), case.get("name"))))
         tags = {item.tag for item in case}
-        failed = tags & {"failure", "error"} or tests.get(test) == "failed"
-        tests[test] = "failed" if failed else "skipped" if "skipped" in tags else "passed"
+        if tags & {"failure", "error"} or tests.get(test) == "failed":
+            tests[test] = "failed"
+        elif "skipped" in tags:
+            tests[test] = "skipped"
+        else:
+            tests[test] = "passed"
     return tests
 
 
 def read_unittest(text: str) -> dict[str, str]:
-    """From what `unittest -v` prints: a heading and a result for each test, and then a list of those that failed."""
+    """Returns each test's result from `unittest -v`, which prints a line for each and then lists those that failed."""
     tests = {}
     _, *parts = re.split(r"(?m)(?:^|(?<=\.\.\. ))(FAIL: |ERROR: |UNEXPECTED SUCCESS: )?(\w+) \(([\w.]+)\)", text)
     for failed, name, place, said in zip(*[iter(parts)] * 4, strict=True):
@@ -148,7 +168,7 @@ class Project:
         self.locked: list[str] = []
 
     def in_cell(self, backend: str, number: int) -> SuiteRun:
-        """With a results folder of its own, so that nothing is reused. The venv gets the cell's packages."""
+        """Runs the suite in a cell, in a new folder so that nothing is reused. The venv gets the cell's packages."""
         work = shutil.copytree(self.source, self.folder / f"{backend}-{number}", symlinks=True)
         (work / "matrix.yaml").write_text(self.matrix)
         (cell,) = json.loads(self._compatgrid(work, "run", "--backend", backend))["cells"]
@@ -162,9 +182,11 @@ class Project:
         return SuiteRun(cell["status"] == "pass", shown["test_outcomes"] or {}, shown["log"] or "")
 
     def in_venv(self, uid: int, number: int) -> SuiteRun:
-        """As after a login, with the venv activated."""
+        """Runs the suite in the venv, as that user would after logging in and activating it."""
         run = self.folder / f"venv-{uid}-{number}"
-        work, home, junit = shutil.copytree(self.source, run / "work", symlinks=True), run / "home", run / "junit.xml"
+        work = shutil.copytree(self.source, run / "work", symlinks=True)
+        junit = run / "junit.xml"
+        home = run / "home"
         home.mkdir()
         # Suites leave files of fixed names there, which stop the next user. A socket needs the path to be short.
         temporary = tempfile.mkdtemp(dir=self.folder.parent)
@@ -184,14 +206,19 @@ class Project:
             "LANG": os.environ.get("LANG", "C.UTF-8"),
             "TMPDIR": temporary,
         }
-        is_pytest = "pytest" in self.command
+        command = ["timeout", "-sKILL", str(TIMEOUT), *self.command]
+        if "pytest" in self.command:
+            command.append(f"--junitxml={junit}")
         with (run / "log").open("w") as log:
-            command = ["timeout", "-sKILL", str(TIMEOUT), *self.command, *[f"--junitxml={junit}"] * is_pytest]
             code = subprocess.call(
                 command, cwd=work, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log, umask=0o022, **become
             )
         said = (run / "log").read_text(errors="replace")
-        return SuiteRun(not code, read_junit(junit.read_text()) if junit.exists() else read_unittest(said), said)
+        if junit.exists():
+            tests = read_junit(junit.read_text())
+        else:
+            tests = read_unittest(said)
+        return SuiteRun(code == 0, tests, said)
 
     def _compatgrid(self, work: Path, *arguments: str) -> str:
         program = Path(sys.executable).with_name("compatgrid")
@@ -206,9 +233,13 @@ def compare_project(name: str, folder: Path, python: str, backends: Sequence[str
     in_venv = cache(project.in_venv)
     for backend in backends:
         # A container's user is never root, and root passes or skips some tests that others do not.
-        uid = pwd.getpwnam("nobody").pw_uid if backend == "docker" and not os.getuid() else os.getuid()
-        limits = [limit for limit in project.entry.get("accepted", []) if backend in limit["backends"]]
-        accepted = [pattern for limit in limits for pattern in limit["tests"]]
+        uid = os.getuid()
+        if backend == "docker" and uid == 0:
+            uid = pwd.getpwnam("nobody").pw_uid
+        accepted = []
+        for limit in project.entry.get("accepted", []):
+            if backend in limit["backends"]:
+                accepted += limit["tests"]
         found[backend] = compare_until_settled(partial(in_venv, uid), partial(project.in_cell, backend), accepted)
     return found
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from itertools import product
 from pathlib import Path
 
 SPACY = ("3.4.4", "3.5.4", "3.6.1", "3.7.2")
@@ -11,9 +12,12 @@ SCRIPT = Path(__file__).parents[1] / "scenarios" / "spacy_train.py"
 
 
 def write_matrix(folder: Path, script: str, axes: dict[str, list[str]] | None = None) -> None:
+    """Writes a project with one script, over the benchmark's axes unless others are given."""
+    if axes is None:
+        axes = {"spacy": list(SPACY), "numpy": list(NUMPY)}
     folder.mkdir(exist_ok=True)
     (folder / "step.py").write_text(script)
-    matrix = {"python": [PYTHON], **({"spacy": SPACY, "numpy": NUMPY} if axes is None else axes)}
+    matrix = {"python": [PYTHON], **axes}
     scenario = {"script": "step.py", "as_of": AS_OF, "matrix": matrix}
     (folder / "matrix.yaml").write_text(json.dumps({"version": 1, "scenarios": {"step": scenario}}))
 
@@ -21,11 +25,10 @@ def write_matrix(folder: Path, script: str, axes: dict[str, list[str]] | None = 
 def write_tox(folder: Path, python: Path) -> None:
     folder.mkdir(exist_ok=True)
     shutil.copy(SCRIPT, folder / "step.py")
-    lines = [
-        f"env_list = {json.dumps([_name(spacy, numpy) for spacy in SPACY for numpy in NUMPY])}",
-        "no_package = true",
-    ]
-    for spacy, numpy in ((spacy, numpy) for spacy in SPACY for numpy in NUMPY):
+    cells = list(product(SPACY, NUMPY))
+    names = [_name(spacy, numpy) for spacy, numpy in cells]
+    lines = [f"env_list = {json.dumps(names)}", "no_package = true"]
+    for spacy, numpy in cells:
         lines += [
             f"[env.{_name(spacy, numpy)}]",
             f"base_python = [{json.dumps(str(python))}]",

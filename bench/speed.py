@@ -20,29 +20,47 @@ def best_of(count: int, *arguments: object, folder: Path) -> float:
 
 
 def on_its_own(root: Path, large: bool) -> None:
+    """Prints the measures that have no peer."""
     folder = root / "own"
+    rows = memory_rows(folder, large) + planning_rows(folder) + empty_cell_rows(folder)
+    print(tabulate(rows, ("Measure", "Value"), "github"))
+
+
+def memory_rows(folder: Path, large: bool) -> list[tuple[str, str]]:
     grid.write_matrix(folder, "import os\nfor _ in range(1024): os.write(1, bytes(2**20))", {})
     rows = [("Peak memory while a scenario prints a gigabyte", f"{run(folder).peak / 1e6:.0f} MB")]
     if large:
         grid.write_matrix(folder, "", {"torch": ["1.10.0"]})
         rows.append(("Peak memory while an 882 MB wheel arrives", f"{run(folder).peak / 1e6:.0f} MB"))
-    rows.append(("`--help`", f"{best_of(5, '--help', folder=folder):.2f} s"))
+    return rows
+
+
+def planning_rows(folder: Path) -> list[tuple[str, str]]:
+    rows = [("`--help`", f"{best_of(5, '--help', folder=folder):.2f} s")]
     for count in (1000, 10_000, 100_000):
-        grid.write_matrix(
-            folder, "", {"a": [f"1.{n}" for n in range(100)], "b": [f"1.{n}" for n in range(count // 100)]}
-        )
-        rows.append(
-            (f"`plan --no-costs` of {count:,} cells", f"{best_of(2, 'plan', '--no-costs', folder=folder):.2f} s")
-        )
+        grid.write_matrix(folder, "", {"a": versions(100), "b": versions(count // 100)})
+        seconds = best_of(2, "plan", "--no-costs", folder=folder)
+        rows.append((f"`plan --no-costs` of {count:,} cells", f"{seconds:.2f} s"))
+
     matrix = json.loads((folder / "matrix.yaml").read_text())
     matrix["scenarios"]["step"]["exclude"] = [{"a": f"1.{n % 100}", "b": f"1.{n // 2}"} for n in range(2000)]
     (folder / "matrix.yaml").write_text(json.dumps(matrix))
-    rows.append(("The same with 2,000 exclusions", f"{best_of(2, 'plan', '--no-costs', folder=folder):.2f} s"))
+    seconds = best_of(2, "plan", "--no-costs", folder=folder)
+    rows.append(("The same with 2,000 exclusions", f"{seconds:.2f} s"))
+    return rows
+
+
+def versions(count: int) -> list[str]:
+    return [f"1.{minor}" for minor in range(count)]
+
+
+def empty_cell_rows(folder: Path) -> list[tuple[str, str]]:
+    rows = []
     for count in (20, 200):
         shutil.rmtree(folder / "results", ignore_errors=True)
         grid.write_matrix(folder, "", {"env.N": [str(n) for n in range(count)]})
         rows.append((f"`run` of {count} empty cells", f"{run(folder).seconds:.2f} s"))
-    print(tabulate(rows, ("Measure", "Value"), "github"))
+    return rows
 
 
 def main() -> None:

@@ -18,11 +18,18 @@ GIVEN_PYTHONS = "Empty caches but for the Pythons; local"
 
 
 def fetch_source(folder: Path) -> Path:
-    """With the same 12 cells described for each tool."""
+    """Unpacks the project's source release, and describes the same 12 cells in it for each tool."""
     with open_store() as store:
         release = next(release for release in store.index.releases(PROJECT) if release.version == RELEASE)
-        extract_tar(store.index.download(next(file for file in release.files if not file.is_wheel)).path, folder)
+        archive = next(file for file in release.files if not file.is_wheel)
+        extract_tar(store.index.download(archive).path, folder)
     source = folder / f"{PROJECT}-{RELEASE}"
+    write_matrix(source)
+    write_tox(source)
+    return source
+
+
+def write_matrix(source: Path) -> None:
     scenario = {
         "command": [*COMMAND, "--junitxml=$COMPATGRID_JUNIT"],
         "files": ["tests", "pyproject.toml"],
@@ -31,6 +38,9 @@ def fetch_source(folder: Path) -> Path:
         "matrix": {PROJECT: ["."], **AXES},
     }
     (source / "matrix.yaml").write_text(json.dumps({"version": 1, "scenarios": {"tests": scenario}}))
+
+
+def write_tox(source: Path) -> None:
     (source / "tox.ini").unlink()
     cells = {f"cell{n}": cell for n, cell in enumerate(product(*AXES.values()))}
     lines = [f"env_list = {json.dumps(list(cells))}"]
@@ -46,13 +56,16 @@ def fetch_source(folder: Path) -> Path:
         lines += [f"[env.{name}]", f'set_env = {{ UV_EXCLUDE_NEWER = "{AS_OF}T23:59:59Z" }}']
         lines += [f"{key} = {json.dumps(value)}" for key, value in settings.items()]
     (source / "tox.toml").write_text("\n".join(lines))
-    return source
 
 
 def measure(root: Path, *, docker: bool, rounds: int) -> None:
+    """Prints the ratios of the suite's grid."""
     source = fetch_source(root / "source")
-    backends = ["local", *["Docker"] * docker]
-    names = ["local", "tox", *backends[1:]]  # tox needs the local run's Pythons
+    backends = ["local"]
+    names = ["local", "tox"]  # in this order, since tox needs the local run's Pythons
+    if docker:
+        backends.append("Docker")
+        names.append("Docker")
     folders = {name: shutil.copytree(source, root / name) for name in names}
 
     def seconds(name: str) -> float:
@@ -75,5 +88,8 @@ def measure(root: Path, *, docker: bool, rounds: int) -> None:
         commands = [[[python, *COMMAND[1:]]] for python in sorted(folders["tox"].glob(".tox/cell*/bin/python"))]
         return times | {"floor": two_at_a_time(commands, folders["tox"])}
 
-    peers = {f"{case}; {name}": f"{case}; tox" for case in ("After an edit", "Empty caches") for name in backends}
-    print_ratios([one_round() for _ in range(rounds)], peers | {GIVEN_PYTHONS: "Empty caches; tox"})
+    peers = {}
+    for situation, backend in product(("After an edit", "Empty caches"), backends):
+        peers[f"{situation}; {backend}"] = f"{situation}; tox"
+    peers[GIVEN_PYTHONS] = "Empty caches; tox"
+    print_ratios([one_round() for _ in range(rounds)], peers)

@@ -9,7 +9,6 @@ import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -28,13 +27,15 @@ class Timing:
 
 
 def timed(command: Sequence[object], folder: Path, **env: object) -> Timing:
+    """Runs a command, and returns its time, peak memory and output. Exits if it fails."""
+    words = [str(word) for word in command]
+    variables = ENV | {name: str(value) for name, value in env.items()}
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        began, peak = time.perf_counter(), 0
-        given = ENV | {name: str(value) for name, value in env.items()}
-        process = subprocess.Popen(list(map(str, command)), cwd=folder, env=given, stdout=output, stderr=errors)
+        began = time.perf_counter()
+        peak = 0
+        process = subprocess.Popen(words, cwd=folder, env=variables, stdout=output, stderr=errors)
         while process.poll() is None:
-            with suppress(OSError, IndexError):
-                peak = 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[0])
+            peak = max(peak, _peak_memory(process.pid))
             time.sleep(0.01)
         seconds = time.perf_counter() - began
         output.seek(0)
@@ -42,6 +43,18 @@ def timed(command: Sequence[object], folder: Path, **env: object) -> Timing:
         if process.returncode:
             sys.exit(f"{command} failed:\n{output.read()[-2000:]}{errors.read()[-2000:]}")
         return Timing(seconds, peak, output.read())
+
+
+def _peak_memory(pid: int) -> int:
+    """Returns the most bytes that the process has had resident so far, or 0 if it has ended."""
+    try:
+        status = Path(f"/proc/{pid}/status").read_text()
+    except OSError:
+        return 0
+    kilobytes = re.search(r"VmHWM:\s*(\d+)", status)
+    if kilobytes is None:
+        return 0
+    return 1024 * int(kilobytes[1])
 
 
 def cache_of(folder: Path) -> Path:
@@ -54,9 +67,14 @@ def compatgrid(folder: Path, *arguments: object) -> Timing:
 
 def forget(folder: Path, *, but_pythons: bool = False) -> None:
     """Removes all that either tool has kept for this project."""
-    parts = [path for path in cache_of(folder).glob("v1/*") if not path.name.startswith("runtime")]
-    for kept in (*(parts if but_pythons else [cache_of(folder)]), folder / "results", folder / ".tox"):
-        shutil.rmtree(kept, ignore_errors=True)
+    cache = cache_of(folder)
+    removed = [folder / "results", folder / ".tox"]
+    if but_pythons:
+        removed += [path for path in cache.glob("v1/*") if not path.name.startswith("runtime")]
+    else:
+        removed.append(cache)
+    for path in removed:
+        shutil.rmtree(path, ignore_errors=True)
 
 
 def run(folder: Path, backend: str = "local") -> Timing:
@@ -64,11 +82,17 @@ def run(folder: Path, backend: str = "local") -> Timing:
     return compatgrid(folder, "run", "--backend", backend, "-j", 2)
 
 
-def two_at_a_time(commands: Sequence[Sequence[Sequence[object]]], folder: Path) -> float:
+def two_at_a_time(jobs: Sequence[Sequence[Sequence[object]]], folder: Path) -> float:
+    """Returns the seconds that the jobs take on two threads. A job is a list of commands, which run in order."""
+
+    def run_job(commands: Sequence[Sequence[object]]) -> None:
+        for command in commands:
+            timed(command, folder)
+
     os.sync()
     began = time.perf_counter()
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(lambda steps: [timed(step, folder) for step in steps], commands))
+        list(pool.map(run_job, jobs))
     return time.perf_counter() - began
 
 
@@ -78,14 +102,16 @@ def tox(folder: Path, *flags: str, **env: object) -> float:
 
 
 def print_ratios(rounds: Sequence[Mapping[str, float]], peers: Mapping[str, str]) -> None:
-    """Each round has the seconds of the `floor`, of each situation in `peers`, and of the peer that it names.
+    """Prints a row for each situation in `peers`, against the peer that it names.
 
+    Each round has the seconds of both, and of the `floor`.
     A machine's speed drifts, so a ratio is taken within each round, and the table has the median of those.
     """
     table = []
     for ours, theirs in peers.items():
         ratios = sorted(one[theirs] / one[ours] for one in rounds)
-        seconds, peer = (median(one[name] for one in rounds) for name in (ours, theirs))
+        seconds = median(one[ours] for one in rounds)
+        peer = median(one[theirs] for one in rounds)
         above_floor = median(one[ours] / one["floor"] for one in rounds)
         table.append((ours, seconds, above_floor, peer, median(ratios), f"{ratios[0]:.2f} to {ratios[-1]:.2f}"))
     headers = ("Situation", "Seconds", "Times the floor", "tox-uv's seconds", "Times as fast", "Range")
