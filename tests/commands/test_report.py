@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from compatgrid.model.cell import cell_id
+from compatgrid.model.origin import Origin
 from tests.support.made import project, record, store
 
 
@@ -58,7 +58,7 @@ def test_a_script_with_no_matrix_entry_is_shown_by_name_or_when_nothing_else_is_
 
 
 def test_the_steps_of_a_search_are_left_out_with_no_matrix_too(view, tmp_path):
-    step = record(lib="2", fields={"id": cell_id("demo", {"lib": "2"}, {"search": {}})})
+    step = record(lib="2", fields={"origin": Origin(search="bisect", cell="demo-1")})
     store(tmp_path / "results", [record(lib="1"), step])
     assert values(view("report", "--json")) == ["1"]
 

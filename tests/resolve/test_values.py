@@ -64,6 +64,13 @@ def test_as_of_runs_through_the_days_end_and_spares_only_pins(cli, index):
     assert result.cell["installed"] == {"app": "9.0", "lib": "1.0"}
 
 
+def test_as_of_may_be_an_instant(cli, index):
+    index.add("lib", "1.0", released="2020-05-05T15:59:59.000000Z")
+    index.add("lib", "2.0", released="2020-05-05T16:00:01.000000Z")
+    result = run_script(cli, "", "--with", "lib", "--as-of", "2020-05-05T18:00+02:00")
+    assert result.cell["installed"] == {"lib": "1.0"}
+
+
 def test_as_of_release_is_the_day_of_the_newest_pin(cli, index):
     for version, day in {"1.0": "2020-01-01", "2.0": "2021-01-01", "3.0": "2022-01-01"}.items():
         index.add("lib", version, released=day)

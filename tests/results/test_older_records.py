@@ -7,6 +7,8 @@ from pydantic import TypeAdapter
 
 from compatgrid.backends.bundle.manifest import PackedCell
 from compatgrid.judge.notes import DeepestCause
+from compatgrid.model.cell import cell_id
+from compatgrid.model.origin import Origin
 from compatgrid.model.record import Failure
 from compatgrid.results.folder import from_line, to_line
 
@@ -68,6 +70,11 @@ def test_a_record_in_an_older_bundle_is_upgraded():
 def test_an_upgraded_record_is_stored_whole():
     record = older(lock=LOCK, notes=["Caused by KeyError"], writer={"lock": LOCK})
     assert from_line(to_line(record).encode()) == record
+
+
+def test_a_step_of_a_search_is_known_by_its_id():
+    assert older(id=cell_id("s", {}, {"search": {}})).origin == Origin()
+    assert older(id=cell_id("s", {}, {})).origin is None
 
 
 def test_words_do_not_overrule_a_stored_field():

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -5,9 +6,11 @@ import pytest
 
 from compatgrid.base.run_context import in_parallel
 from compatgrid.model.cell import Cell, Scenario
+from compatgrid.model.origin import Origin
 from compatgrid.model.record import Record
 from compatgrid.model.settings import Settings
 from compatgrid.model.status import Status
+from compatgrid.search.pinning import pinned
 from compatgrid.search.trials import OutOfTime, Trial, Trials
 
 
@@ -22,7 +25,7 @@ def trials_with(first=Status.PASS, again=Status.PASS, **options):
 
     def measure(cell, fresh):
         started.append(cell.id)
-        return Record(id=cell.id, scenario="s", axes={}, status=again if fresh else first)
+        return Record(id=cell.id, scenario="s", axes={}, status=again if fresh else first, origin=cell.origin)
 
     runner = SimpleNamespace(measure=measure, jobs=2, keep_to_one_kind=lambda cells: None)
     return Trials(runner, **options), started
@@ -63,6 +66,21 @@ def test_no_cell_starts_once_the_budget_is_spent():
     with pytest.raises(OutOfTime):
         trials.record(trial("a"))
     assert started == []
+
+
+def test_a_variant_names_its_search_and_the_cell_before_any_pin():
+    trials, _ = trials_with(search="bisect")
+    settings = Settings.model_validate({"with": ["dep>=1", "own @ https://me:secret@example.test/own.whl"]})
+    start = replace(trial("start").cell, axes={"lib": "latest"}, settings=settings)
+    variant = pinned(start, {"lib": "1.0", "dep": "2.0"}).vary(as_of="2020-01-01")
+    requirements = ("dep>=1", "own @ https://example.test/own.whl")
+    expected = Origin(search="bisect", cell="start", axes={"lib": "latest"}, requirements=requirements)
+    assert trials.record(Trial(name="variant", cell=variant)).origin == expected
+
+
+def test_a_cell_of_the_grid_has_no_origin():
+    trials, _ = trials_with(search="bisect")
+    assert trials.record(trial("a")).origin is None
 
 
 def test_errors_of_the_harness_are_kept():

@@ -12,6 +12,7 @@ from compatgrid.dockerfiles.resolving_script import ResolvingScript
 from compatgrid.dockerfiles.wanted_packages import Wanted, own_indexes, source_folder, wanted_packages
 from compatgrid.model.axes import DIRECT, ValueKind, kind_of, split_python
 from compatgrid.model.cell import Cell
+from compatgrid.model.dates import last_second
 from compatgrid.model.record import Record
 from compatgrid.model.system_python import SYSTEM
 
@@ -35,7 +36,7 @@ USE_VENV = ("uv venv --python /opt/runtime/bin/python /opt/cell",)
 @dataclass(frozen=True, kw_only=True)
 class Installation:
     runtime: Sequence[str]  # conda's specs; none on the system's Python
-    runtime_day: str | None  # conda's packages are of this day
+    runtime_day: str | None  # conda's packages are no newer than this instant
     not_in_runtime: Sequence[str]
     stub: str | None  # the release of the stub driver
     cuda_folder: str | None  # a pattern for the toolkit's folder
@@ -113,7 +114,7 @@ def _installation(
     arguments += [package.argument for package in wanted if package.argument]
     return Installation(
         runtime=runtime,
-        runtime_day=cell.settings.as_of if is_dated else None,
+        runtime_day=last_second(cell.settings.as_of) if is_dated else None,
         not_in_runtime=[f"{name} <0.0a0" for name, value in cell.conda_axes.items() if value == "none"],
         stub=stub_release(cuda) if cell.device == "stub" else None,
         cuda_folder=_cuda_folder(cuda) if cuda and cell.python != SYSTEM else None,

@@ -10,6 +10,7 @@ from packaging.utils import canonicalize_name
 from compatgrid.base.errors import Unrunnable
 from compatgrid.model.axes import ValueKind, kind_of, package_of
 from compatgrid.model.cell import Cell
+from compatgrid.model.dates import last_second
 
 # Prints the day on which a requirement's release was first uploaded.
 RELEASE_DAY = (
@@ -43,7 +44,7 @@ def index_option(argument: str) -> str:
 
 
 def cutoff_option(day: str) -> str:
-    return f"--exclude-newer {day}T23:59:59Z"
+    return f"--exclude-newer {last_second(day)}"
 
 
 def exempt_from_cutoff(names: Iterable[str]) -> str:

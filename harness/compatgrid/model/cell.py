@@ -23,6 +23,7 @@ from compatgrid.model.axes import (
     package_of,
     without_writer,
 )
+from compatgrid.model.origin import Origin
 from compatgrid.model.settings import Settings
 
 HOST_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
@@ -79,6 +80,7 @@ class Cell:
     axes: Mapping[str, str]
     settings: Settings
     from_flags: tuple[str, ...] = ()  # the settings that a command gave, in place of the matrix file's
+    origin: Origin | None = None  # None unless it is a search's variant
 
     def __post_init__(self) -> None:
         if image := self.axes.get("base_image"):  # the axis wins, and the setting is all that others need to read
@@ -189,7 +191,15 @@ class Cell:
             varied = varied.with_writer(after.with_settings(**held))
         recorded = {axis: without_credentials(value) for axis, value in varied.axes.items()}
         marks = {"search": recorded_settings(varied.settings) | recorded_writer(varied.scenario)}
-        return replace(varied, id=cell_id(self.scenario.name, recorded, marks))
+        return replace(varied, id=cell_id(self.scenario.name, recorded, marks), origin=self.as_start().origin)
+
+    def as_start(self) -> "Cell":
+        """The cell as the origin of its variants. A search that edits a cell before it calls `vary` starts here."""
+        if self.origin:
+            return self
+        axes = {axis: without_credentials(value) for axis, value in self.axes.items()}
+        requirements = tuple(map(without_credentials, self.settings.requirements))
+        return replace(self, origin=Origin(cell=self.id, axes=axes, requirements=requirements))
 
     def with_arguments(self, arguments: tuple[str, ...]) -> "Cell":
         """Returns the cell of a partial run, which has its own id."""

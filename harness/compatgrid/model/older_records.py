@@ -11,11 +11,14 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import WrapValidator
 
+from compatgrid.model.cell import cell_id
+from compatgrid.model.origin import Origin
 from compatgrid.model.record import Failure, Record, WriterRecord
 from compatgrid.model.status import Status
 
-# A line of a results file that has this needs no upgrade. It is the start of the field that was added last.
-NEWEST_FIELD = b',"locked":['
+# A line of a results file that has this needs no upgrade. It is the start of the field that was added last,
+# after the field before it, since a package or a variable may have the same name.
+NEWEST_FIELD = b',"inferred":false,"origin":'
 
 _CAUSE = re.compile(
     r"Caused by (?:an exception in a child process: |the test (?P<test>.+?): )?(?P<type>[\w.]+)(?:: (?P<message>.*))?"
@@ -45,7 +48,17 @@ def upgrade(record: Record, stored_fields: Container[str]) -> Record:
         record = _with_packages_of_lock(record)
     if record.writer and record.writer.lock and not record.writer.locked:
         record = replace(record, writer=_with_packages_of_lock(record.writer))
+    if "origin" not in stored_fields and has_id_of_search_step(record):
+        record = replace(record, origin=Origin())
     return record
+
+
+def has_id_of_search_step(record: Record, indexes: object = None) -> bool:
+    """Whether its id is one that a search gave. In the oldest records, the cell's `indexes` entered that id."""
+    settings = {name: value for name, value in record.recipe.items() if name not in ("script", "command")}
+    if indexes:
+        settings["indexes"] = indexes
+    return record.id == cell_id(record.scenario, record.axes, {"search": settings})
 
 
 def _cause_in(notes: tuple[str, ...]) -> Failure | None:

@@ -19,6 +19,7 @@ from compatgrid.model.axes import (
     split_python,
     without_writer,
 )
+from compatgrid.model.origin import Origin
 from compatgrid.model.status import Status
 
 FORMAT_VERSION = 1
@@ -95,6 +96,7 @@ class Record:
     probe: bool = False
     forced: bool = False  # some declared bounds were overridden
     inferred: bool = False  # only ever in the output of `map`
+    origin: Origin | None = None  # None unless a search made the cell
 
     key: str | None = None  # digest of every input, if the result may be reused
     recipe: Mapping[str, Any] = field(default_factory=dict)  # script or command, and settings, as in a matrix file
@@ -229,6 +231,7 @@ class Record:
             "exit": self.exit and asdict(self.exit),
             "cause": self.cause and asdict(self.cause),
             "writer": self.writer and asdict(self.writer),
+            "origin": self.origin and asdict(self.origin),
         }
 
 

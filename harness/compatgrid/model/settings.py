@@ -4,7 +4,6 @@ import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from datetime import date
 from functools import cache
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -25,6 +24,7 @@ from compatgrid.model.axes import (
     read_axis,
     read_requirement,
 )
+from compatgrid.model.dates import read_as_of
 from compatgrid.model.listed_hashes import ListedHashes
 from compatgrid.model.status import Status
 
@@ -40,19 +40,6 @@ EXPECTED_BY_DEFAULT = tuple(status for status in Status if status not in (Status
 
 # Each function down to `listed` checks one value as the user wrote it. It returns the value in its one spelling, or
 # raises ValueError with a message for the user.
-
-
-def read_as_of(text: str) -> str:
-    if text.lower() in ("today", "release"):
-        return text.lower()
-    try:
-        year_first = re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", text)
-        if year_first:
-            year, month, day = map(int, year_first.groups())
-            return date(year, month, day).isoformat()
-        return date.fromisoformat(text).isoformat()
-    except ValueError:
-        raise ValueError(f"{text!r} is not a date; write YYYY-MM-DD, today or release") from None
 
 
 def read_size(value: object) -> int:
@@ -232,7 +219,7 @@ class Section(BaseModel):
 
 class Settings(Section):
     as_of: Annotated[str, AfterValidator(read_as_of)] = "today"
-    """The date for all that is not pinned: today, YYYY-MM-DD, or release (the day of the newest pinned release)."""
+    """The date for all that is not pinned: today, YYYY-MM-DD, an instant, or release (the newest pin's day)."""
     yanked_after: int = Field(0, ge=0)
     """With an as_of date: the days for which a release that is yanked now stayed on offer, if no newer one came."""
     build_as_of: Literal["as_of", "release"] = "as_of"

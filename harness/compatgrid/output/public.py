@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from compatgrid.base.text import without_credentials
+from compatgrid.model.origin import Origin
 from compatgrid.model.record import Failure, Record, WriterRecord
 
 LOG_TAIL = 4000
@@ -59,6 +60,8 @@ def public_value(value: str) -> str:
 
 def public(record: Record) -> Record:
     """Returns the record with no secret in its addresses, and without the host's paths that its axes and recipe had."""
+    if record.origin:
+        record = replace(record, origin=_public_origin(record.origin))
     if not _may_be_private(record):
         return record
     axes = {axis: public_value(value) for axis, value in record.axes.items()}
@@ -94,6 +97,11 @@ def _may_be_private(record: Record) -> bool:
     if any("://" in text for text in texts):
         return True
     return _MAY_BE_PRIVATE.search(f"{record.axes} {record.recipe}") is not None
+
+
+def _public_origin(origin: Origin) -> Origin:
+    axes = {axis: public_value(value) for axis, value in origin.axes.items()}
+    return replace(origin, axes=axes, requirements=tuple(map(public_value, origin.requirements)))
 
 
 def _clean_cause(cause: Failure, clean: Callable[[str], str]) -> Failure:

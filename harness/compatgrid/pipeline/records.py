@@ -48,6 +48,7 @@ def to_record(cell: Cell, verdict: Verdict, host: HostFacts | None = None, lock:
         forced=bool(cell.settings.override or cell.settings.ignore_bounds),
         recipe=recipe_of(cell),
         from_flags=cell.from_flags,
+        origin=cell.origin,
         arguments=_masked_arguments(cell),
     )
     if record.is_partial:

@@ -8,6 +8,7 @@ from compatgrid.base.errors import Conflict, Unavailable
 from compatgrid.base.text import shorten
 from compatgrid.model.axes import ValueKind, conda_name, kind_of
 from compatgrid.model.cell import Cell
+from compatgrid.model.dates import day_or_instant
 from compatgrid.model.lock import Lock, Runtime
 from compatgrid.resolve.runtime import NoRuntime, RuntimeSolver, SolveRequest, python_spec
 
@@ -88,7 +89,7 @@ class CondaResolver:
 
         if self.cutoff and not self._failure_on_any_date(request):
             listed = ", ".join(wanted)
-            reason = f"as_of {self.cutoff[:10]} rules out {listed} with {python}, and a later date would not"
+            reason = f"as_of {day_or_instant(self.cutoff)} rules out {listed} with {python}, and a later date would not"
             return Unavailable(f"{reason}: {_brief(failure)}", log=failure.log)
 
         sentences = [f"conda-forge's {name} must not be installed." for name in self._absent]

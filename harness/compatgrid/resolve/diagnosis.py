@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from compatgrid.base.errors import Conflict, Unavailable
 from compatgrid.base.run_context import Once
+from compatgrid.model.dates import day_or_instant
 from compatgrid.resolve.pins import find_release, no_project
 from compatgrid.resolve.uv import NoSolution, Uv
 from compatgrid.resolve.view import IndexView
@@ -71,7 +72,7 @@ class Diagnoser:
             failure = self._failure(replace(view, ignore_as_of=True)) or own_failure
 
         if request.cutoff and self._only_as_of_fails(view):
-            message = f"as_of {request.cutoff[:10]} rules it out, and a later date would not: {failure}"
+            message = f"as_of {day_or_instant(request.cutoff)} rules it out, and a later date would not: {failure}"
             return Unavailable(message, blamed=failure.blamed)
         absent = "".join(f"{name} must not be installed. " for name in request.absent if name in failure.blamed)
         return Conflict(f"{absent}{failure}", blamed=failure.blamed)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime
 from difflib import get_close_matches
 from functools import lru_cache
 
@@ -17,7 +17,9 @@ from compatgrid.index.client import Index
 from compatgrid.index.http import local_path, usable_url
 from compatgrid.model.axes import DIRECT, FLOATING, ValueKind, kind_of, package_of
 from compatgrid.model.cell import Cell
+from compatgrid.model.dates import day_or_instant, last_second
 from compatgrid.model.lock import Artifact
+from compatgrid.model.record import timestamp
 from compatgrid.model.releases import File, Release
 from compatgrid.model.target import Target
 from compatgrid.resolve.hashes import check_local_file, check_release, hashes_for, split_hash
@@ -28,17 +30,18 @@ LONG_AGO = "2000-01-01T00:00:00Z"
 
 def end_of(day: str) -> str | None:
     """Returns the cut-off for a day. A day that is not over cuts nothing off."""
-    day = day[:10]
-    if day >= datetime.now(UTC).date().isoformat():
-        return None
-    return f"{day}T23:59:59Z"
+    return _if_past(last_second(day[:10]))
+
+
+def _if_past(instant: str) -> str | None:
+    return instant if instant < timestamp() else None
 
 
 def dated_cutoff(cell: Cell) -> str | None:
-    """Returns the cut-off of a cell whose `as_of` is a date. That of `release` is known only with the index."""
+    """Returns the cut-off of a cell whose `as_of` is a day or an instant. That of `release` needs the index."""
     if cell.settings.as_of in ("today", "release"):
         return None
-    return end_of(cell.settings.as_of)
+    return _if_past(last_second(cell.settings.as_of))
 
 
 def name_of(axis: str, cell: Cell) -> str:
@@ -234,7 +237,7 @@ def newest(name: str, value: str, request: Request, target: Target, index: Index
         index.check_address(name, request.indexes.get(name))
         raise no_project(name)
     if cutoff and any(target.best(release.files) for release in fitting):
-        message = f"as_of {cutoff[:10]} rules out every release for {name} {value} that installs on {target}"
+        message = f"as_of {day_or_instant(cutoff)} rules out every release for {name} {value} that installs on {target}"
         raise Unavailable(message, blamed=[name])
     raise Unavailable(f"{name} {value} has no release that installs on {target}", blamed=[name])
 

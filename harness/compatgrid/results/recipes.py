@@ -28,7 +28,11 @@ def cell_of(record: Record, root: Path) -> Cell:
         name=record.scenario, root=root, script=script, command=command, arguments=arguments, writer=writer
     )
     return Cell(
-        id=record.id, scenario=scenario, axes=_with_addresses(record.axes), settings=Settings.model_validate(recipe)
+        id=record.id,
+        scenario=scenario,
+        axes=_with_addresses(record.axes),
+        settings=Settings.model_validate(recipe),
+        origin=record.origin,
     )
 
 

@@ -17,7 +17,7 @@ def pinned(cell: Cell, values: Mapping[str, str], *, as_axes: bool = False) -> C
     A value is one that an axis may have, or a specifier such as `>=1,<2`. Unless `as_axes`, a version of a package
     that is no axis yet goes in `with`, so that a record of fifty pins still has the few axes of its cell.
     """
-    cell = replace(cell, settings=cell.settings.yielding_to(values))
+    cell = replace(cell.as_start(), settings=cell.settings.yielding_to(values))
     axes = dict(cell.axes)
     requirements = list(cell.settings.requirements)
     for name, value in values.items():

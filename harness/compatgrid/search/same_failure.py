@@ -36,6 +36,11 @@ def fails_alike(bad: Record, record: Record) -> bool:
     return False
 
 
+def is_same_error(one: Failure, other: Failure) -> bool:
+    """Whether two errors differ only in numbers, paths or wording."""
+    return fault_of(one) == fault_of(other) or _are_alike(one, other)
+
+
 def _are_alike(one: Failure | None, other: Failure | None) -> bool:
     if one is None or other is None:
         return False

@@ -7,7 +7,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from compatgrid.base.run_context import Once, in_parallel
@@ -53,13 +53,19 @@ class Trials:
     """Runs, counts, logs and confirms trials."""
 
     def __init__(
-        self, runner: CellRunner, *, progress: Callable[[TrialRun], str] | None = None, budget: float | None = None
+        self,
+        runner: CellRunner,
+        *,
+        search: str | None = None,
+        progress: Callable[[TrialRun], str] | None = None,
+        budget: float | None = None,
     ) -> None:
-        """`progress` gives the line to log for each run. `budget` is in seconds from now."""
+        """`search` is the command's name, for the records. `progress` words a run for the log. `budget` is seconds."""
         self.runner = runner
         self.runs = 0  # how often a scenario was really executed
         self.errors: list[TrialRun] = []  # the harness's own
         self.measured: dict[str, Record] = {}  # each cell's first record, by its id
+        self._search = search
         self._progress = progress
         self._deadline = None if budget is None else time.monotonic() + budget
         self._counting = threading.Lock()
@@ -109,12 +115,18 @@ class Trials:
     def _run(self, trials: Sequence[Trial], *, is_rerun: bool) -> list[Record]:
         if trials:
             self.check_time()
-        cells = [trial.cell for trial in trials]
+        cells = [self._signed(trial.cell) for trial in trials]
         self.runner.keep_to_one_kind(cells)
         records = in_parallel(partial(self.runner.measure, fresh=is_rerun), cells, self.runner.jobs)
         for trial, record in zip(trials, records, strict=True):
             self._note(TrialRun(trial=trial, record=record, is_rerun=is_rerun))
         return records
+
+    def _signed(self, cell: Cell) -> Cell:
+        """Names this search in a variant's origin. A cell of the grid stays one."""
+        if cell.origin is None:
+            return cell
+        return replace(cell, origin=replace(cell.origin, search=self._search))
 
     def _note(self, run: TrialRun) -> None:
         """Counts and logs a run that has ended."""

@@ -9,6 +9,8 @@ from compatgrid.commands.check.question import CheckRequest
 from compatgrid.commands.check.result import check_environment
 from compatgrid.matrix.blocks import Block
 from compatgrid.model.cell import Scenario, cell_id
+from compatgrid.model.older_records import upgrade
+from compatgrid.model.origin import Origin
 from compatgrid.model.settings import Settings
 from compatgrid.results.counted_records import of_newest_definition
 from compatgrid.rules.evidence_sources import Evidence
@@ -27,9 +29,17 @@ def block(**settings):
 
 
 def step(axes, error, installed, indexes=None, **settings):
+    origin = Origin(search="bisect", cell="demo-start", axes={"lib": axes["lib"]})
+    name = f"demo-step{axes['lib']}"
+    return record(axes, error, installed=installed, id=name, run="search", recipe=BASE | settings, origin=origin)
+
+
+def older_step(axes, error, installed, indexes=None, **settings):
+    """As a release that stored no origin wrote it. Only its id tells that a search made it."""
     marks = {"files": ["tests"], **settings} | ({"indexes": indexes} if indexes else {})
     name = cell_id("demo", axes, {"search": marks})
-    return record(axes, error, installed=installed, id=name, run="search", recipe=BASE | settings)
+    stored = record(axes, error, installed=installed, id=name, run="search", recipe=BASE | settings)
+    return upgrade(stored, stored.to_json().keys() - {"origin"})
 
 
 @pytest.mark.parametrize("edit", [{"digest": "b"}, {"command": ["pytest", "-x"]}])
@@ -54,9 +64,11 @@ def test_a_record_with_no_digest_of_its_files_counts_until_they_are_seen_to_chan
     assert of_newest_definition([old, new, edited]) == [edited]
 
 
-@pytest.mark.parametrize("indexes", [None, {"lib": "https://example.test/simple"}])
+@pytest.mark.parametrize(
+    ("step", "indexes"), [(step, None), (older_step, None), (older_step, {"lib": "https://example.test/simple"})]
+)
 @pytest.mark.parametrize(("axes", "settings"), [({}, {"with": ["dep==1"]}), ({"dep": "1"}, {})])
-def test_a_search_does_not_change_what_a_scenario_requires(axes, settings, indexes):
+def test_a_search_does_not_change_what_a_scenario_requires(step, axes, settings, indexes):
     cells = [("1", None), ("2", CAPSULE)]
     grid = [record({"lib": lib}, error, installed={"dep": "1"}, recipe=BASE) for lib, error in cells]
     steps = [step({"lib": lib, **axes}, error, {"dep": "1"}, indexes, **settings) for lib, error in cells]

@@ -50,7 +50,7 @@ class Bisector:
     def __init__(self, runner: CellRunner, method: SearchOptions) -> None:
         self.runner = runner
         self.method = method
-        self.trials = Trials(runner, progress=self._progress, budget=method.budget)
+        self.trials = Trials(runner, search="bisect", progress=self._progress, budget=method.budget)
         self.bad_end: Record | None = None  # what counts as bad
         self.test: FollowedTest | None = None  # records are given as verdicts on it
         self._test_results: dict[str | None, TestResults | None] = {}

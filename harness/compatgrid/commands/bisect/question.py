@@ -20,8 +20,9 @@ from compatgrid.matrix.scripts import check_script
 from compatgrid.matrix.values import read_value
 from compatgrid.model.axes import package_of, read_axis
 from compatgrid.model.cell import Cell
+from compatgrid.model.dates import read_as_of
 from compatgrid.model.record import Record
-from compatgrid.model.settings import Settings, read_as_of
+from compatgrid.model.settings import Settings
 from compatgrid.model.status import Status
 from compatgrid.project.freeze import Listing, read_listing
 from compatgrid.results.history import History, find_histories, read_histories

@@ -34,7 +34,7 @@ class PinnedProject:
         self.runner = runner
         self.cell = cell
         self.project = project
-        self.trials = Trials(runner, progress=_progress)
+        self.trials = Trials(runner, search="bounds", progress=_progress)
         self.held: Pins = {}
         self._results = results
         self._confirm = confirm

@@ -181,7 +181,7 @@ def _plainest(cells: Sequence[Cell], subject: Subject) -> Cell:
         if axis not in axes and not is_bare_project:
             requirements.add(axis)
     axes[subject.axis] = _seen_from(first.scenario.root, subject.value)
-    return replace(first, axes=axes).vary(requirements=tuple(sorted(requirements)), resolution="highest")
+    return replace(first.as_start(), axes=axes).vary(requirements=tuple(sorted(requirements)), resolution="highest")
 
 
 def _shared_axes(first: Cell, cells: Sequence[Cell]) -> dict[str, str]:

@@ -19,7 +19,7 @@ from compatgrid.rules.seen_versions import axis_names, by_family, dependencies, 
 class SearchStep(Record):
     """A search's record. It is about the packages of the cell that the search started from, not about its pins."""
 
-    origin: Record
+    start: Record
 
 
 def with_origins(records: Sequence[Record], blocks: Sequence[Block]) -> list[Record]:
@@ -28,7 +28,7 @@ def with_origins(records: Sequence[Record], blocks: Sequence[Block]) -> list[Rec
 
     def as_step(record: Record, origin: Record) -> SearchStep:
         own = {spec.name: getattr(record, spec.name) for spec in fields(Record)}
-        return SearchStep(**own, origin=replace(origin, declared=origin.declared or record.declared))
+        return SearchStep(**own, start=replace(origin, declared=origin.declared or record.declared))
 
     return [as_step(record, origins[record.id]) if record.id in origins else record for record in records]
 
@@ -56,7 +56,7 @@ def requested_by(record: Record) -> set[str]:
 
 def tested_packages(record: Record) -> set[str]:
     """The packages that a cell is about: its axes, its pins, and what it was given that depends on those."""
-    record = record.origin if isinstance(record, SearchStep) else record
+    record = record.start if isinstance(record, SearchStep) else record
     chosen = set(filter(is_package, axis_names([record]))) | pinned_names([record])
     given = requested(record.recipe.get("with", ()))
     if not chosen:

@@ -111,7 +111,7 @@ class SettingFlags:
         Option("--keep", metavar="PATTERN", help="Save the files that match this pattern from each cell."),
     ] = None
     as_of: Annotated[
-        str | None, Option("--as-of", metavar="DATE", help="Resolve unpinned packages as of this date.")
+        str | None, Option("--as-of", metavar="DATE", help="Resolve unpinned packages as of this date or instant.")
     ] = None
     build_as_of: Annotated[
         str | None,
