@@ -12,6 +12,11 @@ def read_as_of(text: str) -> str:
     """Returns today, release, a day as 2025-03-24, or an instant as 2025-03-24T16:00:00Z. Raises ValueError."""
     if text.lower() in ("today", "release"):
         return text.lower()
+    return read_moment(text, other_words="today or release")
+
+
+def read_moment(text: str, other_words: str = "or today") -> str:
+    """Returns a day or an instant. Raises ValueError, which also offers the words that the caller takes."""
     if _DAY_AND_HOUR.match(text):
         return _read_instant(text)
     try:
@@ -21,7 +26,7 @@ def read_as_of(text: str) -> str:
             return date(year, month, day).isoformat()
         return date.fromisoformat(text).isoformat()
     except ValueError:
-        raise ValueError(f"{text!r} is not a date; write YYYY-MM-DD, today or release") from None
+        raise ValueError(f"{text!r} is not a date; write YYYY-MM-DD, {other_words}") from None
 
 
 def _read_instant(text: str) -> str:

@@ -65,14 +65,14 @@ def _with_extras_of(name: str, requirements: list[str]) -> str:
 
 
 def _with_pinned_writer(cell: Cell, values: Mapping[str, str], *, as_axes: bool) -> Cell:
-    writer = cell.writer if values else None
-    if not writer:
+    if not (values and cell.writer):
         return cell
-    cell = cell.with_writer(pinned(writer, values, as_axes=as_axes))
+    cell = cell.with_writer(pinned(cell.writer, values, as_axes=as_axes))
     if "python" in values:
         return cell.vary({f"{WRITER}python": values["python"]})
     return cell.vary()
 
 
 def requirement_name(text: str, cell: Cell) -> str:
+    """The name under which the cell installs the package that this requirement is on."""
     return name_of(canonicalize_name(Requirement(text).name), cell)

@@ -15,8 +15,10 @@ DISTINCTIVE = 4  # a message with fewer words may be part of another by chance
 
 def mentions(record: Record, text: str) -> bool:
     """Whether it failed with this text in an error or a note."""
+    if record.status is not Status.FAIL:
+        return False
     said = (*record.all_failures, record.exit, *record.notes)
-    return record.status is Status.FAIL and any(text in str(part) for part in said if part)
+    return any(text in str(part) for part in said if part)
 
 
 def fails_alike(bad: Record, record: Record) -> bool:
@@ -54,7 +56,9 @@ def _unwrapped(failure: Failure, record: Record) -> tuple[Failure, Failure | Non
         return failure, cause
     if cause:
         return replace(cause, test=failure.test or cause.test), None
-    last_words = first_line(failure.message).partition(": ")[2] if failure.type == "Exit" else ""
+    last_words = ""
+    if failure.type == "Exit":  # its message is the exit code, and then the last line that was printed
+        _, _, last_words = first_line(failure.message).partition(": ")
     return replace(failure, message=last_words), None
 
 
@@ -74,7 +78,8 @@ def _rewords(longer: Failure, shorter: Failure) -> bool:
     for start in _places(part, whole):
         before = whole[:start]
         after = whole[start + len(part) :]
-        if not _count(before[-1:] + after[:1]):
+        neighbours = before[-1:] + after[:1]
+        if not _count(neighbours):
             return True
     return False
 
@@ -86,29 +91,38 @@ def _places(part: list[str], whole: list[str]) -> list[int]:
 
 
 def _without_punctuation(words: list[str]) -> list[str]:
-    return [word for word in words if _count([word]) or word == "#"]
+    return [word for word in words if _is_real_word(word) or word == "#"]
 
 
 def _words(message: str) -> list[str]:
     """Words and punctuation, without quotes, and with # for each number and path."""
     text = ". ".join(line.strip() for line in message.strip().splitlines())
-    return _WORD.findall(fault_of(Failure(type="", message=text))[1].lower().removesuffix("."))
+    _, pattern = fault_of(Failure(type="", message=text))
+    return _WORD.findall(pattern.lower().removesuffix("."))
 
 
 def _count(words: list[str]) -> int:
-    """How many are real words, and neither punctuation nor #."""
-    return sum(bool(re.match(r"\w", word)) for word in words)
+    """How many are real words."""
+    return sum(map(_is_real_word, words))
+
+
+def _is_real_word(word: str) -> bool:
+    """Whether it is neither punctuation nor #."""
+    return bool(re.match(r"\w", word))
 
 
 def _same_name(one: str, other: str) -> bool:
     """`Thing`, `lib.Thing` and `lib.core.Thing` are one name. `app.Thing` and `lib.Thing` are two."""
     short, long = sorted((one.split("."), other.split(".")), key=len)
-    return long[-len(short) :] == short or (short[0], short[-1]) == (long[0], long[-1])
+    is_its_ending = long[-len(short) :] == short
+    has_same_package_and_name = short[0] == long[0] and short[-1] == long[-1]
+    return is_its_ending or has_same_package_and_name
 
 
 def _may_be_related(one: str, other: str) -> bool:
     """Whether one exception may subclass the other. Records hold no base classes, so only built-ins are ruled out."""
-    first, second = getattr(builtins, one, None), getattr(builtins, other, None)
+    first = getattr(builtins, one, None)
+    second = getattr(builtins, other, None)
     if isinstance(first, type) and isinstance(second, type):
         return issubclass(first, second) or issubclass(second, first)
     return True

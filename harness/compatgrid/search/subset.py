@@ -12,21 +12,29 @@ Closure = Callable[[Changes], Changes]
 
 
 def smallest_set(changes: Sequence[str], ask: AskSets, closure: Closure = frozenset, *, jobs: int = 1) -> Changes:
-    """A bad set from which nothing can be taken. All the changes together are bad, and none is good.
+    """Finds a bad set from which nothing can be taken.
 
-    The likeliest changes should come first.
+    The caller knows that making all the changes is bad, and that making none is good. The likeliest should come first.
     """
     found = _prune(closure(enough(changes, ask, jobs=jobs)), ask, closure)
     rest = [change for change in changes if change not in found]
-    if len(found) > 1 and rest and not closure(frozenset(rest)) & found and _is_bad(frozenset(rest), ask):
-        return min(found, smallest_set(rest, ask, closure, jobs=jobs), key=len)  # a second cause may be a simpler one
-    return found
+    if len(found) <= 1 or not rest:
+        return found
+
+    # The other changes may hold a second cause, which may be a simpler one.
+    brings_in_found = closure(frozenset(rest)) & found
+    if brings_in_found or not _is_bad(frozenset(rest), ask):
+        return found
+    second = smallest_set(rest, ask, closure, jobs=jobs)
+    return min(found, second, key=len)
 
 
 def enough(changes: Sequence[str], ask: AskSets, *, jobs: int = 1) -> Changes:
-    """A small bad set. The shortest bad prefix needs its last change, so each member costs one binary search."""
+    """Finds a small bad set. The shortest bad prefix needs its last change, so a member costs one binary search."""
     needed: Changes = frozenset()
-    while changes and not (needed and _is_bad(needed, ask)):
+    while changes:
+        if needed and _is_bad(needed, ask):
+            break
         length = _shortest_bad_prefix(needed, changes, ask, jobs)
         needed |= {changes[length - 1]}
         changes = changes[: length - 1]

@@ -140,7 +140,9 @@ class Trials:
 
 def executions(cell: Cell, record: Record) -> int:
     """How often the scenario ran for this record."""
-    return cell.settings.repeat if record.executed and not record.cached else 0
+    if record.cached or not record.executed:
+        return 0
+    return cell.settings.repeat
 
 
 def did_not_build(record: Record | None) -> bool:
@@ -156,6 +158,8 @@ def describe(record: Record, length: int = 300) -> str:
     else:
         verb = _VERBS.get(record.status, "fails")
 
-    cause = record.cause if record.error and record.error.type in WRAPPERS else None
-    detail = shorten(str(cause), length) if cause else headline(record, length)
+    if record.cause and record.error and record.error.type in WRAPPERS:
+        detail = shorten(str(record.cause), length)
+    else:
+        detail = headline(record, length)
     return f"{verb} ({detail})" if detail else verb

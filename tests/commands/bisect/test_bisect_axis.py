@@ -1,16 +1,26 @@
 """`bisect --over AXIS`, through the real command."""
 
+from functools import cache, partial
+from types import SimpleNamespace
+
 import pytest
 from markdown_it import MarkdownIt
+
+from compatgrid.model.cell import cell_id
+from tests.support.waiting import recorded
 
 BROKEN = "raise RuntimeError(f'no frob in {__version__} at {__file__}, {object()}')"
 OTHER = "raise ImportError('something else')"
 
 
-@pytest.fixture
-def bisect(cli):
+def bisect_with(cli):
     cli.write("repro.py", "import lib")
     return lambda good, bad, *more: cli("bisect", "repro.py", "--over", "lib", "--good", good, "--bad", bad, *more)
+
+
+@pytest.fixture
+def bisect(cli):
+    return bisect_with(cli)
 
 
 def publish(index, codes):
@@ -22,58 +32,106 @@ def boundary(result):
     return result.json["last_good"], result.json["first_bad"]
 
 
-def test_a_yanked_release_is_found_in_log2_runs(bisect, index):
+@pytest.fixture(scope="module")
+def yanked(new_project):
+    """A search of 17 releases, of which 1.11 is yanked and the first bad one: as JSON, and then again as text."""
+    cli, index = new_project()
     for minor in range(17):
-        index.add(
-            "lib", f"1.{minor}", code=BROKEN * (minor >= 11), yanked=minor == 11, released=f"2020-01-{minor + 1:02}"
-        )
+        code = BROKEN if minor >= 11 else ""
+        index.add("lib", f"1.{minor}", code=code, yanked=minor == 11, released=f"2020-01-{minor + 1:02}")
     index.add("lib", "1.11rc1", code=BROKEN)
+    bisect = bisect_with(cli)
     result = bisect("1.0", "1.16", "-j1", "--json")
-    assert (result.code, *boundary(result), result.json["untested"]) == (0, "1.10", "1.11", [])
-    assert [(c["package"], c["good"], c["bad"]) for c in result.json["culprits"]] == [("lib", "1.10", "1.11")]
-    assert (result.json["certain"], result.json["culprits"][0]["yanked"]) == (True, ["1.11"])
-    assert result.json["runs"] == 2 + 4 + 4  # the ends, log2(16), and two confirmations of each side
+    return SimpleNamespace(result=result, text=bisect("1.0", "1.16", "-j1", "--confirm", "0").out, cli=cli)
 
-    text = bisect("1.0", "1.16", "-j1", "--confirm", "0").out
-    for part in (
+
+def test_a_yanked_release_is_found_and_a_prerelease_is_not_tried(yanked):
+    assert boundary(yanked.result) == ("1.10", "1.11")
+    assert yanked.result.json["culprits"][0]["yanked"] == ["1.11"]
+
+
+def test_an_answer_with_nothing_untested_is_certain(yanked):
+    assert (yanked.result.code, yanked.result.json["certain"], yanked.result.json["untested"]) == (0, True, [])
+
+
+def test_a_search_takes_log2_runs(yanked):
+    assert yanked.result.json["runs"] == 2 + 4 + 4  # the ends, log2(16), and two confirmations of each side
+
+
+def test_a_repeated_search_reuses_every_result(yanked):
+    assert "0 runs" in yanked.text
+
+
+def test_each_record_names_the_search_and_its_first_cell(yanked):
+    origins = [record["origin"] for record in recorded(yanked.cli)]
+    assert {(origin["search"], origin["cell"]) for origin in origins} == {("bisect", cell_id("repro", {}, {}))}
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
         "Broken by lib 1.11 (yanked).\n",
         "1.10, released 2020-01-11",
         "(yanked), released 2020-01-12",
         "lib<1.11",
-    ):
-        assert part in text
-    assert "RuntimeError: no frob in 1.11" in text
-    assert "compatgrid bisect repro.py --over lib --good 1.0 --bad 1.16" in text
-    assert "0 runs" in text
+        "RuntimeError: no frob in 1.11",
+        "compatgrid bisect repro.py --over lib --good 1.0 --bad 1.16",
+    ],
+)
+def test_the_text_has_what_a_bug_report_needs(yanked, part):
+    assert part in yanked.text
 
 
-def test_a_fix_is_found_and_swapped_ends_are_named(bisect, index):
+def test_a_fix_is_found(bisect, index):
     publish(index, [BROKEN] * 3 + [""] * 2)
     result = bisect("latest", "1.0")
     assert result.code == 0
     assert "Fixed by lib 1.3." in result.out
     assert "lib>=1.3" in result.out
 
-    swapped = bisect("1.0", "1.4", "--json")
+
+def test_swapped_ends_are_named(bisect, index):
+    publish(index, [BROKEN, ""])
+    swapped = bisect("1.0", "1.1", "--json")
     assert (swapped.code, swapped.json["outcome"], *boundary(swapped)) == (2, "reversed", None, None)
     assert "wrong way round" in swapped.err
 
 
-def test_other_failures_are_stepped_around(bisect, index):
+@pytest.fixture(scope="module")
+def rough(new_project):
+    """Searches a line in which 1.2 to 1.5 fail otherwise, skip, do not build and do not install."""
+    cli, index = new_project()
     publish(index, ["", "", OTHER, "raise SystemExit(77)"])
     index.add("lib", "1.4", sdist=True, build="raise SystemExit('no good')")
     index.add("lib", "1.5", tag="py3-none-win_amd64")
     index.add("lib", "1.6", code=BROKEN)
     index.add("lib", "1.7", code=BROKEN)
-    result = bisect("1.0", "1.7", "--json")
-    assert (result.code, *boundary(result)) == (0, "1.1", "1.6")
-    assert result.json["untested"] == result.json["culprits"][0]["between"] == ["1.2", "1.3", "1.4", "1.5"]
-    assert result.json["culprits"][0]["pin"] == "lib<=1.1"
-    assert boundary(bisect("1.0", "1.7", "--match", "Error", "--confirm", "0", "--json")) == ("1.1", "1.2")
-    assert boundary(bisect("1.0", "1.7", "--any-failure", "--confirm", "0", "--json")) == ("1.1", "1.2")
-    assert result.json["certain"] is False
-    first_line = bisect("1.0", "1.7", "--confirm", "0").out.splitlines()[0]
-    assert first_line == "Broken by lib 1.6, or by an untested release: lib 1.2, 1.3, 1.4, 1.5."
+    return cache(partial(bisect_with(cli), "1.0", "1.7", "--confirm", "0"))
+
+
+def test_other_failures_are_stepped_around(rough):
+    assert (rough("--json").code, *boundary(rough("--json"))) == (0, "1.1", "1.6")
+
+
+def test_what_was_stepped_around_leaves_the_answer_uncertain(rough):
+    found = rough("--json").json
+    assert found["untested"] == found["culprits"][0]["between"] == ["1.2", "1.3", "1.4", "1.5"]
+    assert found["certain"] is False
+    assert rough().out.startswith("Broken by lib 1.6, or by an untested release: lib 1.2, 1.3, 1.4, 1.5.\n")
+
+
+def test_the_pin_keeps_out_what_was_stepped_around(rough):
+    assert rough("--json").json["culprits"][0]["pin"] == "lib<=1.1"
+
+
+def test_only_a_failure_of_the_scenario_is_named_as_another_break(rough):
+    assert [one["at"] for one in rough("--json").json["other_breaks"]] == [["1.2"]]
+    assert "Other breaks: 1.2: ImportError: something else\n" in rough().out
+
+
+@pytest.mark.parametrize("flags", [("--match", "Error"), ("--any-failure",)])
+def test_flags_widen_what_counts_as_bad(rough, flags):
+    assert boundary(rough(*flags, "--json")) == ("1.1", "1.2")
 
 
 def test_a_release_that_rewords_the_error_is_not_blamed(bisect, index):
@@ -125,23 +183,28 @@ def test_ends_with_no_boundary_between_them(bisect, index):
         assert message in result.err
 
 
-def test_bad_input_names_its_cause(cli, bisect, index):
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("repro.py --over lib --good 1.0 --bad 1.7", "lib has no release 1.7; the nearest: 1.1"),
+        ("repro.py --over lib --good 1.0 --bad 1.0.0", "both lib 1.0"),
+        ("repro.py --over lib --good 1.0 --bad 1.1 --any-failure --match x", "drop one of them"),
+        ("repro.py --over lib --good 1.0..1.1 --bad 1.1", "is a range"),
+        ("repro.py --over lib --good 1.0 --bad 1.1 --axis env.A=1,2", "--where env.A=1"),
+        ("repro.py --over lob --good 1 --bad 2", "no such project"),
+        ("repro.py --over lib --good 1.0", "give --bad"),
+        ("repro.py --over date --good May --bad today", "is not a date"),
+        ("repro.py --over date --good 2020-01-01T10:00 --bad today", "has no time zone"),
+        ("repro.py --over freeze --good a.txt --bad b.txt", "cannot read a.txt"),
+        ("repro-12345678", "no cell 'repro-12345678' is recorded"),
+    ],
+)
+def test_bad_input_names_its_cause(cli, index, words, message):
     publish(index, ["", BROKEN])
-    over = ("bisect", "repro.py", "--over")
-    for result, message in (
-        (bisect("1.0", "1.7"), "lib has no release 1.7; the nearest: 1.1"),
-        (bisect("1.0", "1.0.0"), "both lib 1.0"),
-        (bisect("1.0", "1.1", "--any-failure", "--match", "x"), "drop one of them"),
-        (bisect("1.0..1.1", "1.1"), "is a range"),
-        (bisect("1.0", "1.1", "--axis", "env.A=1,2"), "--where env.A=1"),
-        (cli(*over, "lob", "--good", "1", "--bad", "2"), "no such project"),
-        (cli(*over, "lib", "--good", "1.0"), "give --bad"),
-        (cli(*over, "date", "--good", "May", "--bad", "today"), "is not a date"),
-        (cli(*over, "freeze", "--good", "a.txt", "--bad", "b.txt"), "cannot read a.txt"),
-        (cli("bisect", "repro-12345678"), "no cell 'repro-12345678' is recorded"),
-    ):
-        assert (result.code, result.out) == (2, "")
-        assert message in result.err
+    cli.write("repro.py", "import lib")
+    result = cli("bisect", *words.split())
+    assert (result.code, result.out) == (2, "")
+    assert message in result.err
 
 
 def test_a_pass_by_luck_is_not_a_boundary(bisect, index, tmp_path):

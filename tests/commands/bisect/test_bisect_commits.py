@@ -23,13 +23,19 @@ def git(folder, *arguments, check=True):
     return subprocess.run(command, check=check, capture_output=True, text=True).stdout
 
 
-def test_the_commit_is_named_with_its_subject_from_one_clone(cli):
-    subject = "Use ``` <b>@all</b> [x](y) \x1b[31m"
-    folder, bug = cli.folder / "repository", "raise ValueError('the bug')"
+SUBJECT = "Use ``` <b>@all</b> [x](y) \x1b[31m"
+
+
+@pytest.fixture(scope="module")
+def real(new_project):
+    """A search of four real commits. The second does not build, and the third brings the bug."""
+    cli, _ = new_project()
+    folder = cli.folder / "repository"
     folder.mkdir()
     git(folder, "init", "-qb", "main")
+    bug = "raise ValueError('the bug')"
     hashes = []
-    for message, code, build in (("Start", "", ""), ("Half done", "", "1 / 0"), (subject, bug, ""), ("More", bug, "")):
+    for message, code, build in (("Start", "", ""), ("Half done", "", "1 / 0"), (SUBJECT, bug, ""), ("More", bug, "")):
         for name, text in source_tree("lib", "1.0", code=code, build=build).items():
             cli.write(f"repository/python/{name}", text)
         git(folder, "add", ".")
@@ -43,19 +49,42 @@ def test_the_commit_is_named_with_its_subject_from_one_clone(cli):
         ends = "--good", value(good), "--bad", value("main"), "--any-failure", "--confirm", "0"
         return cli("bisect", "repro.py", "--axis", f"python={PYTHON}", "--over", "lib", *ends, *more, **options)
 
-    found = bisect("--json", env={"GIT_TRACE": (trace := cli.folder.parent / "trace")}).json
-    assert (found["last_good"], found["first_bad"], found["certain"]) == (value(hashes[0]), value(hashes[2]), False)
-    assert (found["commit"]["hash"], found["commit"]["subject"]) == (hashes[2], subject)
-    assert [commit["subject"] for commit in found["commit"]["or"]] == ["Half done"]
-    assert found["untested_because"][hashes[1]].startswith("does not build")
-    assert sum("git clone" in line and folder.as_uri() in line for line in trace.read_text().splitlines()) == 1
+    trace = cli.folder / "trace"
+    found = bisect("--json", env={"GIT_TRACE": trace}).json
+    clones = [line for line in trace.read_text().splitlines() if "git clone" in line and folder.as_uri() in line]
+    return SimpleNamespace(found=found, hashes=hashes, value=value, clones=clones, bisect=bisect)
 
-    (block,) = MarkdownIt().parse(bisect("--format", "markdown").out)
+
+def test_the_commit_is_named_with_its_subject(real):
+    assert (real.found["commit"]["hash"], real.found["commit"]["subject"]) == (real.hashes[2], SUBJECT)
+
+
+def test_the_boundary_is_written_as_axis_values(real):
+    assert real.found["last_good"] == real.value(real.hashes[0])
+    assert real.found["first_bad"] == real.value(real.hashes[2])
+
+
+def test_a_commit_that_does_not_build_may_be_the_culprit(real):
+    assert [commit["subject"] for commit in real.found["commit"]["or"]] == ["Half done"]
+    assert real.found["untested_because"][real.hashes[1]].startswith("does not build")
+    assert real.found["certain"] is False
+
+
+def test_the_repository_is_cloned_once(real):
+    assert len(real.clones) == 1
+
+
+def test_a_subject_stays_text_in_markdown(real):
+    (block,) = MarkdownIt().parse(real.bisect("--format", "markdown").out)
     assert block.content.startswith(
-        f'Broken by lib commit {hashes[2][:10]} "Use ``` <b>@all</b> [x](y) ", or by an untested commit.'
+        f'Broken by lib commit {real.hashes[2][:10]} "Use ``` <b>@all</b> [x](y) ", or by an untested commit.'
     )
-    refused = bisect(good="v2")
-    assert (refused.code, "--good: the repository has no branch or tag v2" in refused.err) == (2, True)
+
+
+def test_an_unknown_ref_is_refused(real):
+    refused = real.bisect(good="v2")
+    assert refused.code == 2
+    assert "--good: the repository has no branch or tag v2" in refused.err
 
 
 def search(folder, history, good, bad):

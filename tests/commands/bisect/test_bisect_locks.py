@@ -55,6 +55,10 @@ def test_two_transitive_packages_that_are_guilty_only_together(over_dates, index
     assert (result.json["last_good"], result.json["first_bad"]) == ("2020-01-11", "2020-01-12")
     assert result.json["pin_suffices"] is True
 
+
+def test_a_date_search_finds_a_fix(over_dates, index):
+    index.add("app", "1.0", requires=["a"])
+    releases(index, "a", [1, 3, 5, 7])
     fix = over_dates("import a\nassert a.__version__ >= '3'", good="2020-01-20", bad="2020-01-01")
     assert culprits(fix) == {"a": ("3.0", "2.0")}
     assert fix.json["culprits"][0]["pin"] == "a>=3.0"
@@ -174,10 +178,13 @@ def test_a_freeze_that_pip_let_conflict_is_forced(over_freezes, index):
     assert culprits(result) == {"lib": ("2.0", "3.0")}
     assert "bad.txt has versions that conflict" in result.err
 
-    for bad, message in (("lib==9.0", "lib has no release 9.0"), ("lib==1.0", "do not differ")):
-        refused = over_freezes("import lib", "lib==1.0", bad)
-        assert refused.code == 2
-        assert message in refused.err
+
+@pytest.mark.parametrize(("bad", "message"), [("lib==9.0", "lib has no release 9.0"), ("lib==1.0", "do not differ")])
+def test_lists_that_allow_no_search_are_refused(over_freezes, index, bad, message):
+    index.add("lib", "1.0")
+    refused = over_freezes("import lib", "lib==1.0", bad)
+    assert refused.code == 2
+    assert message in refused.err
 
 
 def test_a_freeze_line_that_cannot_be_fetched_is_named(over_freezes, index, tmp_path):

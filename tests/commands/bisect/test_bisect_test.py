@@ -33,7 +33,7 @@ def write_suite(cli, command=("python", "-m", "unittest"), **more):
     write_matrix(cli, {"suite": {"command": list(command), "files": ["*.py"], "matrix": {"lib": ["latest"]}, **more}})
 
 
-def test_one_test_is_followed_alone_unless_it_needs_the_others(cli, index):
+def test_one_test_is_followed_alone(cli, index):
     publish(index, range(6))
     write_suite(cli)
     found = cli("bisect", *OVER, "--test", "late", "--json").json
@@ -42,8 +42,18 @@ def test_one_test_is_followed_alone_unless_it_needs_the_others(cli, index):
     assert counts == [4, 4] + [1] * (found["runs"] - 2)
     assert len(list(read_records(cli.folder / "results"))) == 2  # the others are no evidence for `explain`
 
+
+def test_a_test_that_needs_the_others_is_followed_in_the_whole_suite(cli, index):
+    publish(index, range(6))
+    write_suite(cli)
     text = cli("bisect", *OVER, "--test", "test_d_after_others (test_it.T)").out
-    assert "Broken by lib 1.3." in text and "since when run on its own at the bad end, the test passes" in text
+    assert "Broken by lib 1.3." in text
+    assert "since when run on its own at the bad end, the test passes" in text
+
+
+def test_an_unknown_test_is_refused_with_those_that_fail(cli, index):
+    publish(index, [0, 5])
+    write_suite(cli)
     missing = cli("bisect", *OVER, "--test", "test_e")
     assert (missing.code, "these fail: test_it.T::test_a_always" in missing.err) == (2, True)
 

@@ -1,6 +1,12 @@
 """`map`, through the real command."""
 
+from types import SimpleNamespace
+
+import pytest
+
 from compatgrid.results.record_reader import read_records
+from tests.support.cli import Cli
+from tests.support.index import LocalIndex
 
 SCRIPT = """
 import os, a, b
@@ -21,7 +27,11 @@ def truth(x, y, mode):
     return ("pass", None) if y < 5 or (x >= 3 and y < 8) else ("known", "AssertionError")
 
 
-def test_a_staircase_with_two_errors(cli, index):
+@pytest.fixture(scope="module")
+def staircase(tmp_path_factory, shared_cache):
+    """A map of 144 cells, with two errors, a conflict and a release that does not install."""
+    index = LocalIndex()
+    cli = Cli(tmp_path_factory.mktemp("project"), shared_cache, index.url)
     for minor in range(12):
         index.add("a", f"1.{minor}", requires=["b>=1.2"] * (minor >= 6))
         index.add("b", f"1.{minor}", tag="py3-none-win_amd64" if minor == 6 else "py3-none-any")
@@ -35,16 +45,31 @@ def test_a_staircase_with_two_errors(cli, index):
         """,
     )
     result = cli("map", "--json")
-    for cell in result.cells:
+    index.close()
+    runnable = [cell for cell in result.cells if cell["status"] not in ("conflict", "unavailable")]
+    return SimpleNamespace(result=result, runnable=runnable, results=cli.folder / "results")
+
+
+def test_every_cell_of_a_staircase_is_right(staircase):
+    assert (staircase.result.code, len(staircase.result.cells)) == (1, 144)
+    for cell in staircase.result.cells:
         x, y = (int(cell["axes"][axis][2:]) for axis in "ab")
         assert (cell["status"], (cell["error"] or {}).get("type")) == truth(x, y, "on"), cell["axes"]
-    runnable = [cell for cell in result.cells if cell["status"] not in ("conflict", "unavailable")]
-    ran = {cell["id"] for cell in runnable if not cell["inferred"]}
-    assert (result.code, len(result.cells)) == (1, 144)
-    assert len(ran) == result.json["runs"] <= len(runnable) / 4
-    assert all(cell["installed"] == {axis: cell["axes"][axis] for axis in "ab"} for cell in runnable)
-    stored = {record.id for record in read_records(cli.folder / "results")}
-    assert stored == {cell["id"] for cell in result.cells if not cell["inferred"]}
+
+
+def test_under_a_quarter_of_the_cells_run(staircase):
+    ran = [cell for cell in staircase.runnable if not cell["inferred"]]
+    assert len(ran) == staircase.result.json["runs"] <= len(staircase.runnable) / 4
+
+
+def test_an_inferred_cell_has_its_own_versions(staircase):
+    for cell in staircase.runnable:
+        assert cell["installed"] == {axis: cell["axes"][axis] for axis in "ab"}
+
+
+def test_inferred_cells_are_not_stored(staircase):
+    stored = {record.id for record in read_records(staircase.results)}
+    assert stored == {cell["id"] for cell in staircase.result.cells if not cell["inferred"]}
 
 
 def test_nothing_is_inferred_across_a_switch_and_results_are_reused(cli, index):

@@ -5,13 +5,12 @@ from dataclasses import replace
 
 from compatgrid.base.errors import HarnessError, Unrunnable
 from compatgrid.commands.bisect.bisector import Bisector
-from compatgrid.commands.bisect.culprits import find_culprits
+from compatgrid.commands.bisect.culprits import find_culprits, with_pin_tried
 from compatgrid.commands.bisect.mixes import Mixer, Versions
 from compatgrid.commands.bisect.result import Bisection
 from compatgrid.model.cell import Cell
 from compatgrid.model.change import VersionChange
 from compatgrid.model.record import Record
-from compatgrid.model.status import Status
 from compatgrid.resolve.replay import with_tools
 from compatgrid.search.line import Mark
 from compatgrid.search.trials import Trial
@@ -52,20 +51,23 @@ def find_guilty_tools(
         mixer = ToolMixer(bisector, cell, package, good.build_tools[package], bad.build_tools[package])
         if not mixer.changes:
             continue
+        name = f"the good end, with {package} built by"
         ends = [
-            Trial(name=f"the good end, with {package} built by the {side} end's tools", cell=mixer.mix(changed))
-            for side, changed in (("good", frozenset[str]()), ("bad", frozenset(mixer.changes)))
+            Trial(name=f"{name} the good end's tools", cell=mixer.mix(frozenset())),
+            Trial(name=f"{name} the bad end's tools", cell=mixer.mix(frozenset(mixer.changes))),
         ]
         if bisector.ask(ends) != [Mark.GOOD, Mark.BAD]:
             continue
         for found in find_culprits(bisector, mixer, cell, finding):
             finding = _as_tools(found, package)
             yield finding
-        return _check_pin(bisector, bad_cell, package, finding)
+        return check_tool_pin(bisector, bad_cell, finding)
     return None
 
 
 def _as_tools(finding: Bisection, package: str) -> Bisection:
+    """Marks each change in the finding as one of this package's build tools."""
+
     def marked(changes: tuple[VersionChange, ...]) -> tuple[VersionChange, ...]:
         return tuple(replace(change, builds=package) for change in changes)
 
@@ -74,8 +76,8 @@ def _as_tools(finding: Bisection, package: str) -> Bisection:
     )
 
 
-def _check_pin(bisector: Bisector, bad_cell: Cell, package: str, finding: Bisection) -> Bisection:
+def check_tool_pin(bisector: Bisector, bad_cell: Cell, finding: Bisection) -> Bisection:
+    """Builds with the first culprit's good release in the failing cell, to learn whether there is a second cause."""
     culprit = finding.culprits[0]
-    pin = {package: {culprit.package: culprit.old}}
-    record = bisector.record(Trial(name=f"the bad end, built with {culprit.pin}", cell=with_tools(bad_cell, pin)))
-    return replace(finding, pin_suffices=record.status is Status.PASS if record.executed else None)
+    cell = with_tools(bad_cell, {str(culprit.builds): {culprit.package: culprit.old}})
+    return with_pin_tried(bisector, finding, Trial(name=f"the bad end, built with {culprit.pin}", cell=cell))

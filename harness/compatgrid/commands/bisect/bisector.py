@@ -7,15 +7,18 @@ from dataclasses import dataclass, replace
 from compatgrid.base.errors import UsageError
 from compatgrid.commands.bisect.one_test import (
     all_tests,
-    alone,
     as_recorded,
+    failed_tests,
     find_test,
     listed,
     result_of,
     suite_with,
     verdict_on,
+    why_not_alone,
+    with_only,
 )
 from compatgrid.commands.bisect.result import Bisection, Conclusion, FollowedTest, Stop, Untested
+from compatgrid.model.cell import Cell
 from compatgrid.model.record import Record
 from compatgrid.model.status import Status
 from compatgrid.pipeline.cell_runner import CellRunner
@@ -42,17 +45,19 @@ class SearchOptions:
     any_failure: bool = False
     budget: float | None = None  # seconds
     test: str | None = None  # only this test counts: its id, or a part of it
+    jobs: int | None = None  # as the user gave it
 
 
 class Bisector:
-    """What every kind of bisection asks whether a trial is good or bad."""
+    """Runs trials for every kind of bisection, and says whether each is good or bad."""
 
-    def __init__(self, runner: CellRunner, method: SearchOptions) -> None:
+    def __init__(self, runner: CellRunner, options: SearchOptions) -> None:
         self.runner = runner
-        self.method = method
-        self.trials = Trials(runner, search="bisect", progress=self._progress, budget=method.budget)
+        self.options = options
+        self.trials = Trials(runner, search="bisect", progress=self._progress, budget=options.budget)
         self.bad_end: Record | None = None  # what counts as bad
         self.test: FollowedTest | None = None  # records are given as verdicts on it
+        self._cells: dict[str, Cell] = {}  # those that were measured, by id
         self._test_results: dict[str | None, TestResults | None] = {}
 
     def conclude(self, over: str, search: Iterator[Bisection]) -> Bisection:
@@ -73,7 +78,8 @@ class Bisector:
         return replace(finding, runs=self.trials.runs, errors=errors, bad_end=self.bad_end, test=self.test)
 
     def ask(self, trials: Sequence[Trial]) -> list[Mark]:
-        return [self._judge(record) for record in self.records(trials)]
+        """Runs the trials, and judges each."""
+        return [self.judge(record) for record in self.records(trials)]
 
     def record(self, trial: Trial) -> Record:
         return self.records([trial])[0]
@@ -82,16 +88,21 @@ class Bisector:
         """The trials' records, as verdicts on the test that is followed, if one is."""
         return [self.as_followed(record) for record in self._stored_records(self._narrowed(trials))]
 
+    def cell_of(self, record: Record) -> Cell:
+        """The cell of one of this search's records."""
+        return self._cells[record.id]
+
     def as_followed(self, record: Record) -> Record:
+        """The record as a verdict on the test that is followed. If none is, it is unchanged."""
         if not self.test:
             return record
         return verdict_on(self.test.id, self._suite(self.test.id, record))
 
     def ends(self, good: Trial, bad: Trial) -> list[Record]:
         """The records of both ends. It also finds the test that was asked for, and whether that can run on its own."""
-        if self.method.test and not self.test:
-            self._find_test(self.method.test, [good, bad])
-        if self.test and not (self.test.alone or self.test.whole_because):
+        if self.options.test and not self.test:
+            self._find_test(self.options.test, [good, bad])
+        if self.test and not self.test.is_decided:
             self._try_alone(self.test, [good, bad])
         return self.records([good, bad])
 
@@ -105,31 +116,33 @@ class Bisector:
         if Status.FLAKY in (first.status, last.status):
             raise Stop(Conclusion.FLAKY, f"{said} {REPEATABLE}")
 
-        if first.status is not Status.PASS and last.status is Status.PASS:
+        # An end that surprises is run again, since the user may be right and the scenario flaky.
+        good_passes = first.status is Status.PASS
+        bad_passes = last.status is Status.PASS
+        if good_passes and bad_passes:
+            self.confirm([bad])
+            reason = f"Both ends pass: {good.name} and {bad.name}. Choose a bad end that fails."
+            raise Stop(Conclusion.NO_BOUNDARY, reason)
+        if bad_passes:
             self.confirm([good, bad])
             if first.status is Status.FAIL:
                 advice = "They are the wrong way round: swap them. The good end may be the newer one, to find a fix."
                 raise Stop(Conclusion.REVERSED, f"{said} {advice}")
             raise Stop(Conclusion.NO_BOUNDARY, f"{said} Choose a good end that passes.")
-        if first.status is not Status.PASS:
+        if not good_passes:
             self.confirm([good])
             raise Stop(Conclusion.NO_BOUNDARY, f"{said} Neither end passes: choose a good end that does.")
-        if last.status is Status.PASS:
-            self.confirm([bad])
-            raise Stop(
-                Conclusion.NO_BOUNDARY, f"Both ends pass: {good.name} and {bad.name}. Choose a bad end that fails."
-            )
+
         if last.status is Status.SKIPPED:
             raise Stop(Conclusion.NO_BOUNDARY, f"{said} Choose a bad end that the scenario does not skip.")
-        if self._judge(last) is not Mark.BAD:
-            raise Stop(
-                Conclusion.NO_BOUNDARY, f"{said} The bad end's failure does not contain the text given to --match."
-            )
+        if self.judge(last) is not Mark.BAD:
+            advice = "The bad end's failure does not contain the text given to --match."
+            raise Stop(Conclusion.NO_BOUNDARY, f"{said} {advice}")
 
     def confirm(self, trials: Sequence[Trial]) -> None:
         """Runs the trials again, and stops unless each ends as it did."""
         executed = [trial for trial in trials if self.record(trial).executed]
-        odd = self.trials.confirm(self._narrowed(executed), self.method.confirm, self._agrees)
+        odd = self.trials.confirm(self._narrowed(executed), self.options.confirm, self._agrees)
         if odd is None:
             return
         self._stop_on_errors()
@@ -144,20 +157,22 @@ class Bisector:
         )
 
     def _agrees(self, first: Record, again: Record) -> bool:
+        """Whether a rerun ended as the first run did."""
         first = self.as_followed(first)
         again = self.as_followed(again)
-        return again.is_verdict and again.status is first.status and self._judge(again) is self._judge(first)
+        return again.is_verdict and again.status is first.status and self.judge(again) is self.judge(first)
 
-    def _judge(self, record: Record) -> Mark:
+    def judge(self, record: Record) -> Mark:
+        """Whether the record passes, fails in the way that is searched for, or does neither."""
         if record.status is Status.PASS:
             return Mark.GOOD
         if record.status is Status.UNAVAILABLE and "build_constraints" in record.recipe and not record.build_tools:
             return Mark.OTHER  # these tools do not install, which is not the build's failure
         if did_not_build(record) and not did_not_build(self.bad_end):
             return Mark.OTHER  # the scenario never ran, whatever counts as bad
-        if self.method.match is not None:
-            is_bad = mentions(record, self.method.match)
-        elif self.method.any_failure and record.status is Status.FAIL:
+        if self.options.match is not None:
+            is_bad = mentions(record, self.options.match)
+        elif self.options.any_failure and record.status is Status.FAIL:
             is_bad = True
         else:
             is_bad = self.bad_end is not None and fails_alike(self.bad_end, record)
@@ -169,6 +184,7 @@ class Bisector:
 
     def _stored_records(self, trials: Sequence[Trial]) -> list[Record]:
         """The trials' records as they are stored, with every test."""
+        self._cells.update((trial.cell.id, trial.cell) for trial in trials)
         records = self.trials.records(trials)
         self._stop_on_errors()
         self._stop_if_flaky()
@@ -183,7 +199,7 @@ class Bisector:
             )
 
     def _stop_if_flaky(self) -> None:
-        if self.method.test and not self.test:
+        if self.options.test and not self.test:
             return  # only that test counts, and it is not found yet
         flaky = set()
         for record in self.trials.measured.values():
@@ -199,12 +215,13 @@ class Bisector:
             return  # the ends will say what is wrong
         test = find_test(text, all_tests(records, self._read))
         if not test and all(record.status is Status.FAIL for record in records):  # both may have stopped before it
-            records += self.records(_only_test(ends, as_recorded(text)))
+            records += self.records(with_only(ends, as_recorded(text)))
             test = find_test(text, all_tests(records, self._read))
         if not all_tests(records, self._read):
             raise UsageError(f"--test: neither end ran a suite of tests; the good end {describe(records[0])}")
         if not test:
-            failing = listed(dict.fromkeys(failure.test for failure in records[1].failures if failure.test))
+            bad_end = records[1]
+            failing = listed(failed_tests(bad_end))
             raise UsageError(f"--test: no test matches {text!r}. At the bad end, these fail: {failing or 'none'}")
         self.test = FollowedTest(id=test)
 
@@ -218,29 +235,21 @@ class Bisector:
         if was_reached and results != ["passed", "failed"]:
             return  # the test's own run makes no boundary
 
-        good, bad = self.records(_only_test(ends, test.id))
+        good, bad = self.records(with_only(ends, test.id))
         # If another test ended the suite early, running this one alone is the only way to learn anything.
-        because = self._why_not_alone(test.id, good, bad, whole_bad) if was_reached else None
+        because = None
+        if was_reached:
+            because = why_not_alone(test.id, good, bad, whole_bad, self._read)
         if because:
             log.info("The whole suite is run, since %s.", because)
         else:
             log.info("Only %s is run from here on.", test.id)
         self.test = replace(test, alone=not because, whole_because=because)
 
-    def _why_not_alone(self, test: str, good: Record, bad: Record, whole_bad: Record) -> str | None:
-        """Why the test's own runs at the two ends cannot stand for the whole suite's. None if they can."""
-        results = self._read(good) or {}
-        if any(result == "passed" and other != test for other, result in results.items()):
-            return "only a test that pytest or unittest runs can be run on its own"
-        if good.status is not Status.PASS:
-            return f"when run on its own at the good end, the test {describe(good, 80)}"
-        if bad.status is not Status.FAIL or not fails_alike(whole_bad, bad):
-            return f"when run on its own at the bad end, the test {describe(bad, 80)}"
-        return None
-
     def _narrowed(self, trials: Sequence[Trial]) -> Sequence[Trial]:
+        """The trials as they are really run: with only the followed test, if that can run on its own."""
         if self.test and self.test.alone:
-            return _only_test(trials, self.test.id)
+            return with_only(trials, self.test.id)
         return trials
 
     def _suite(self, test: str, record: Record) -> RecordedSuite:
@@ -250,7 +259,3 @@ class Bisector:
         if record.test_results not in self._test_results:
             self._test_results[record.test_results] = read_test_results(self.runner.results, record)
         return self._test_results[record.test_results]
-
-
-def _only_test(trials: Sequence[Trial], test: str) -> list[Trial]:
-    return [Trial(name=trial.name, cell=alone(trial.cell, test)) for trial in trials]

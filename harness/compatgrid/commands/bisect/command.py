@@ -6,11 +6,25 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
+from compatgrid.backends.choose import for_strangers
 from compatgrid.base.errors import UsageError
-from compatgrid.base.text import dumps, without_credentials
+from compatgrid.base.text import without_credentials
+from compatgrid.commands.bisect.bisector import Bisector, SearchOptions
+from compatgrid.commands.bisect.json_answer import json_answer
+from compatgrid.commands.bisect.question import between_ends
+from compatgrid.commands.bisect.result import Bisection
+from compatgrid.commands.bisect.since_last_pass import since_last_pass
+from compatgrid.commands.bisect.summary import summary
+from compatgrid.commands.bisect.unused_culprit import with_use_checked
+from compatgrid.commands.downstream.dependent_suites import is_of_dependent
 from compatgrid.commands.shared import options, viewing
 from compatgrid.commands.shared.formats import Format, choose_format, format_option
 from compatgrid.commands.shared.printing import say
+from compatgrid.commands.shared.workplace import open_project, optional_matrix, results_folder
+from compatgrid.matrix.adhoc import read_settings
+from compatgrid.output.markup import fenced
+from compatgrid.output.public import public_value, without_secrets
+from compatgrid.pipeline.cell_runner import open_runner
 
 FORMATS = (Format.TERMINAL, Format.MARKDOWN)
 
@@ -21,10 +35,14 @@ def command(
     selecting: options.SelectFlags,
     script: options.ScriptFlags,
     over: Annotated[
-        str | None, Option(metavar="AXIS", help="What to search over: a package, python, another axis, date or freeze.")
+        str | None,
+        Option(
+            metavar="AXIS", help="What to search over: a package or build tool, python, another axis, date or freeze."
+        ),
     ] = None,
     good: Annotated[
-        str | None, Option(metavar="END", help="A version, date or package list with which the scenario passes.")
+        str | None,
+        Option(metavar="END", help="A version, day, instant or package list with which the scenario passes."),
     ] = None,
     bad: Annotated[
         str | None, Option(metavar="END", help="One with which it fails. To find a fix, make this the older one.")
@@ -68,21 +86,16 @@ def command(
       compatgrid bisect tests --over click --good 8.1.0 --bad 8.2.0 --test test_group_chain
       compatgrid bisect import-3f9a1c2e --budget 600 --format markdown
     """
-    from compatgrid.backends.choose import for_strangers
-    from compatgrid.commands.bisect.bisector import Bisector, SearchOptions
-    from compatgrid.commands.bisect.question import between_ends, since_last_pass
-    from compatgrid.commands.bisect.summary import summary
-    from compatgrid.commands.downstream.dependent_suites import is_of_dependent
-    from compatgrid.commands.shared.workplace import open_project, optional_matrix, results_folder
-    from compatgrid.matrix.adhoc import read_settings
-    from compatgrid.output.markup import fenced
-    from compatgrid.output.public import public_value, without_secrets
-    from compatgrid.pipeline.cell_runner import open_runner
-
     form = choose_format(FORMATS, form, as_json=as_json)
     _check_what_counts(match, test, any_failure=any_failure)
-    method = SearchOptions(
-        linear=linear, confirm=confirm, match=match, any_failure=any_failure, budget=budget, test=test
+    how_to_search = SearchOptions(
+        linear=linear,
+        confirm=confirm,
+        match=match,
+        any_failure=any_failure,
+        budget=budget,
+        test=test,
+        jobs=running.jobs,
     )
     file, results = selecting.file, selecting.results
     if over is not None and good is not None and bad is not None:
@@ -92,7 +105,7 @@ def command(
     elif target and not target.endswith(".py") and (over, good, bad) == (None, None, None):
         _refuse_selection(selecting, script)
         folder = results_folder(file, results)
-        question = since_last_pass(target, optional_matrix(file), folder, read_settings(script.settings), method)
+        question = since_last_pass(target, optional_matrix(file), folder, read_settings(script.settings), how_to_search)
     else:
         raise _missing_flags({"--over": over, "--good": good, "--bad": bad})
 
@@ -101,18 +114,22 @@ def command(
         backend = for_strangers(backend)
     how: dict[str, Any] = vars(running) | {"backend": backend}
     with open_runner(folder, question.base_images, **how) as runner:
-        bisector = Bisector(runner, method)
-        finding = bisector.conclude(question.over, question.search(bisector))
+        bisector = Bisector(runner, how_to_search)
+        finding = bisector.conclude(question.over, with_use_checked(bisector, question.search(bisector)))
+    _print(finding, form, selecting)
+    raise Exit(finding.exit_code)
 
-    if as_json:
-        print(without_credentials(dumps(finding.to_json())))
+
+def _print(finding: Bisection, form: Format, selecting: options.SelectFlags) -> None:
+    if form is Format.JSON:
+        print(without_credentials(json_answer(finding).to_text()))
         if finding.reason:
             say(without_credentials(finding.reason))
-    else:
-        typed = shlex.join(["compatgrid", *map(public_value, sys.argv[1:])])
-        text = without_secrets(summary(finding, typed, list(map(public_value, viewing.given_options(file, results)))))
-        print(fenced(text) if form is Format.MARKDOWN else text)
-    raise Exit(finding.exit_code)
+        return
+    typed = shlex.join(["compatgrid", *map(public_value, sys.argv[1:])])
+    places = [public_value(word) for word in viewing.given_options(selecting.file, selecting.results)]
+    text = without_secrets(summary(finding, typed, places))
+    print(fenced(text) if form is Format.MARKDOWN else text)
 
 
 def _check_what_counts(match: str | None, test: str | None, *, any_failure: bool) -> None:

@@ -13,9 +13,11 @@ from compatgrid.model.cell import Cell
 from compatgrid.model.change import VersionChange, version_changes
 from compatgrid.model.record import Record
 from compatgrid.model.status import Status
-from compatgrid.search.line import Mark
+from compatgrid.search.line import Bracket, Mark
 from compatgrid.search.subset import Changes, smallest_set
 from compatgrid.search.trials import Trial
+
+BEFORE_THE_FIRST = -1  # the good side of a bracket in which no release has passed yet
 
 
 def find_culprits(
@@ -30,16 +32,14 @@ def find_culprits(
     finding = replace(finding, suspects=_as_changes(mixer, failing), bad_cell=bad_cell)
     yield finding
 
-    firm: dict[str, str] = {}  # each culprit so far, at its first bad release
+    guilty: dict[str, str] = {}  # each culprit so far, at its first bad release
     bad = {name: mixer.bad[name] for name in failing}
     for name in _dependents_first(failing, mixer, bad_cell):
-        earlier = finding.culprits
-        finding = yield from _narrow(bisector, mixer, cell, finding, name, firm, bad)
-        if finding.culprits != earlier and finding.bad_cell:
-            firm[name] = finding.culprits[-1].new
-            for other, version in mixer.versions(finding.bad_cell).items():
-                if other in bad and is_version(bad[other]):
-                    bad[other] = version
+        earlier_culprits = finding.culprits
+        finding = yield from _narrow(bisector, mixer, cell, finding, name, guilty, bad)
+        if finding.culprits != earlier_culprits and finding.bad_cell:
+            guilty[name] = finding.culprits[-1].new
+            bad = _moved_to(bad, mixer.versions(finding.bad_cell))
     if not finding.culprits:
         raise Stop(
             Conclusion.NO_BOUNDARY,
@@ -50,6 +50,15 @@ def find_culprits(
     return finding
 
 
+def _moved_to(suspects: Versions, first_bad: Versions) -> dict[str, str]:
+    """The suspects at their versions in the first bad cell so far. One that is absent, or from an address, stays."""
+    moved = dict(suspects)
+    for name, value in suspects.items():
+        if name in first_bad and is_version(value):
+            moved[name] = first_bad[name]
+    return moved
+
+
 def _fewest_failing(bisector: Bisector, mixer: Mixer, likeliest: Iterable[str]) -> Changes:
     """The fewest packages whose bad versions make the good side fail."""
     if not mixer.changes:
@@ -58,11 +67,10 @@ def _fewest_failing(bisector: Bisector, mixer: Mixer, likeliest: Iterable[str]) 
     def ask(sets: Sequence[Changes]) -> list[Mark]:
         return bisector.ask([_trial(mixer, changed) for changed in sets])
 
-    first = frozenset(likeliest).intersection(mixer.changes)
-    if first and ask([first]) == [Mark.BAD]:
-        changes = sorted(first)
-    else:
-        changes = sorted(mixer.changes, key=lambda name: name not in first)
+    likely = frozenset(likeliest).intersection(mixer.changes)
+    changes = sorted(likely)
+    if not likely or ask([likely]) != [Mark.BAD]:
+        changes += [name for name in mixer.changes if name not in likely]
     failing = smallest_set(changes, ask, mixer.closure, jobs=bisector.runner.jobs)
     if ask([failing]) != [Mark.BAD]:
         raise Stop(
@@ -89,28 +97,34 @@ def _dependents_first(failing: Changes, mixer: Mixer, record: Record) -> list[st
     """Orders suspects with dependents first, so that a package which only changed with another is not blamed."""
 
     def rank(name: str) -> tuple[int, int, str]:
-        dependents = sum(name in record.declared.get(other, {}) for other in failing)
-        return -len(mixer.closure(frozenset({name}))), dependents, name
+        brings_along = len(mixer.closure(frozenset({name})))
+        dependents = [other for other in failing if name in record.declared.get(other, {})]
+        return -brings_along, len(dependents), name
 
     return sorted(failing, key=rank)
 
 
 def _narrow(
-    bisector: Bisector, mixer: Mixer, cell: Cell, start: Bisection, name: str, firm: Versions, bad: Versions
+    bisector: Bisector, mixer: Mixer, cell: Cell, start: Bisection, name: str, guilty: Versions, bad: Versions
 ) -> Generator[Bisection, None, Bisection]:
     """Bisects one suspect while the others stay bad. It is a culprit if some release of it then passes."""
     ends = [mixer.good[name], bad[name]]
     releases = Releases(bisector, name, cell, listed=any(map(is_version, ends)))
     values = releases.between(*ends) if all(map(is_version, ends)) else ends
-    line = releases.candidates(values, lambda value, needed: mixer.around({**needed, **firm, name: value}, bad))
+
+    def cell_with(value: str, needed: Versions) -> Cell:
+        return mixer.around({**needed, **guilty, name: value}, bad)
+
+    line = releases.candidates(values, cell_with)
     others = tuple(change for change in start.suspects if change.package != name)
     # Its own good release may be ruled out by the other culprits, so even that is not taken on trust.
-    for bracket in line.narrow(trust_good_end=False):
+    for bracket in line.narrow(Bracket(good=BEFORE_THE_FIRST, bad=len(values) - 1)):
         change = releases.change(values, bracket)
         if bracket.bad:
             yield replace(start, suspects=(change, *others))
-    if bracket.good < 0:
+    if bracket.good == BEFORE_THE_FIRST:
         return replace(start, suspects=others)
+
     sides = [line[bracket.good], line[bracket.bad]]
     if bisector.ask(sides) != [Mark.GOOD, Mark.BAD]:
         raise Stop(
@@ -146,5 +160,13 @@ def check_pin(bisector: Bisector, mixer: Mixer, finding: Bisection) -> Bisection
     if mixer.changes == [culprit.package] or culprit.package not in mixer.changes:
         return finding
     cell = mixer.around({culprit.package: culprit.old}, {name: mixer.bad[name] for name in mixer.changes})
-    record = bisector.record(Trial(name=f"the bad end with {culprit.pin}", cell=cell))
-    return replace(finding, pin_suffices=record.status is Status.PASS if record.executed else None)
+    return with_pin_tried(bisector, finding, Trial(name=f"the bad end with {culprit.pin}", cell=cell))
+
+
+def with_pin_tried(bisector: Bisector, finding: Bisection, with_pin: Trial) -> Bisection:
+    """Notes whether the trial passes. One that does not install tells nothing, unless it is a build that is bad."""
+    record = bisector.record(with_pin)
+    has_bad_build = bool(record.build_tools) and bisector.judge(record) is Mark.BAD
+    if not (record.executed or has_bad_build):
+        return finding
+    return replace(finding, pin_suffices=record.status is Status.PASS)

@@ -18,10 +18,10 @@ Versions = Mapping[str, str]
 
 
 class Mixer:
-    """A mix pins each package to its good or its bad version, and unpins the fewest that let it resolve.
+    """Makes mixes. A mix pins each package to its good or its bad version, and unpins the fewest that let it resolve.
 
-    A package that only one side has, and only because another requires it, is no change of its own: it comes and
-    goes with the package that requires it.
+    A follower is a package that only one side has, and only because another requires it. It is no change of its
+    own: it comes and goes with the package that requires it.
     """
 
     def __init__(
@@ -35,11 +35,14 @@ class Mixer:
         names = sorted({*good, *bad})
         self.good = {name: good.get(name, "none") for name in names}
         self.bad = {name: bad.get(name, "none") for name in names}
+
         # At first, every package that only one side has is taken for a follower.
-        self._followers = {name: good.get(name) or bad[name] for name in names if (name in good) != (name in bad)}
+        either_side = {**good, **bad}
+        self._followers = {name: either_side[name] for name in sorted(good.keys() ^ bad.keys())}
         self._keep_followers_of(self.good)
         self._keep_followers_of(self.bad)
-        self.changes = [name for name in names if self.good[name] != self.bad[name] and name not in self._followers]
+        differing = [name for name in names if self.good[name] != self.bad[name]]
+        self.changes = [name for name in differing if name not in self._followers]
 
     def _keep_followers_of(self, side: Versions) -> None:
         """Keeps as followers only those that the resolver, left to itself, adds or omits just as this side does."""
@@ -61,18 +64,20 @@ class Mixer:
     def closure(self, changed: Changes) -> Changes:
         """The changes, and those that their metadata demands."""
         if changed not in self._closures:
-            loosened = self._loosened(self._values(changed), [name for name in self.changes if name not in changed])
-            self._closures[changed] = self.closure(changed | loosened) if loosened else changed
+            unchanged = [name for name in self.changes if name not in changed]
+            demanded = self._fewest_to_unpin(self._values(changed), unchanged)
+            self._closures[changed] = self.closure(changed | demanded) if demanded else changed
         return self._closures[changed]
 
     def mix(self, changed: Changes) -> Cell:
+        """The good side, with these packages and those that they demand at their bad versions."""
         return self._with_followers(self._values(self.closure(changed)))
 
     def around(self, firm: Versions, preferred: Versions) -> Cell:
         """A cell that has the `firm` versions, and for the rest the preferred ones, or else the good side's."""
         values = {**self._without_followers(self.good), **preferred, **firm}
-        loosened = self._loosened(values, [name for name in values if name not in firm])
-        return self._with_followers(self._loosen(values, loosened))
+        may_move = [name for name in values if name not in firm]
+        return self._with_followers(self._unpin(values, self._fewest_to_unpin(values, may_move)))
 
     def _values(self, changed: Changes) -> Versions:
         return self._without_followers(self.good) | {name: self.bad[name] for name in changed}
@@ -88,13 +93,15 @@ class Mixer:
             return cell
         followers = {name: value for name, value in self._followers.items() if name in installed}
         exact = self._pinned({**followers, **values})
-        return cell if self._lock(exact) is None else exact
+        if self._lock(exact) is None:
+            return cell
+        return exact
 
-    def _loosened(self, values: Versions, held: Sequence[str]) -> Changes:
-        """The fewest of the held packages to unpin. None, if there is no need, or if it would not help."""
+    def _fewest_to_unpin(self, values: Versions, held: Sequence[str]) -> Changes:
+        """The fewest of the held packages that must move for the cell to resolve. It is empty if none would help."""
 
         def lock(names: Iterable[str]) -> Versions | None:
-            return self._lock(self._pinned(self._loosen(values, names)))
+            return self._lock(self._pinned(self._unpin(values, names)))
 
         def ask(sets: Sequence[Changes]) -> list[Mark]:
             # `enough` looks for a small set that is BAD, which here is one that lets the cell resolve.
@@ -108,7 +115,7 @@ class Mixer:
         moved = [name for name in held if free.get(name, "none") != values[name]]
         return enough(moved, ask)
 
-    def _loosen(self, values: Versions, names: Iterable[str]) -> Versions:
+    def _unpin(self, values: Versions, names: Iterable[str]) -> Versions:
         """Unpins these packages, so that each may be any version between its good one and its bad one."""
         loose = dict(values)
         for name in names:
@@ -125,17 +132,21 @@ class Mixer:
         return loose
 
     def _lock(self, cell: Cell) -> Versions | None:
+        """The versions that the cell resolves to, or None if it does not resolve."""
         if cell.id not in self._locks:
             self._bisector.trials.check_time()
             self._locks[cell.id] = self._resolve(cell)
         return self._locks[cell.id]
 
     def _resolve(self, cell: Cell) -> Versions | None:
+        runner = self._bisector.runner
         try:
-            lock = self._bisector.runner.lock
-            return lock(cell).versions | (as_writers(lock(cell.writer).versions) if cell.writer else {})
+            versions = dict(runner.lock(cell).versions)
+            if cell.writer:
+                versions |= as_writers(runner.lock(cell.writer).versions)
         except (Unrunnable, HarnessError):  # the harness's own error shows when the cell is measured
             return None
+        return versions
 
     def _pinned(self, values: Versions) -> Cell:
         return pinned(self._cell, values)

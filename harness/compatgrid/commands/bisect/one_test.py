@@ -7,33 +7,56 @@ from dataclasses import replace
 from compatgrid.base.errors import UsageError
 from compatgrid.base.text import first_few, plural
 from compatgrid.incell.suite_report import ONLY_TEST, pytest_id
-from compatgrid.model.cell import Cell
 from compatgrid.model.record import Failure, Record
 from compatgrid.model.status import Status
 from compatgrid.model.test_ids import dotted_name
 from compatgrid.results.suite_runs import RecordedSuite, TestResults, suite_of
 from compatgrid.results.test_changes import compare
 from compatgrid.results.test_renames import with_ids_of
+from compatgrid.search.same_failure import fails_alike
+from compatgrid.search.trials import Trial, describe
 
 MOST_NAMED = 5
 ReadResults = Callable[[Record], TestResults | None]
 
 
-def alone(cell: Cell, test: str) -> Cell:
-    """The variant in which pytest and unittest run only this test. It is a partial run, and so no verdict."""
-    return cell.vary(env=cell.settings.env | {ONLY_TEST: test})
+def with_only(trials: Iterable[Trial], test: str) -> list[Trial]:
+    """Variants in which pytest and unittest run only this test. Those are partial runs, and so no verdicts."""
+    variants = []
+    for trial in trials:
+        env = trial.cell.settings.env | {ONLY_TEST: test}
+        variants.append(Trial(name=trial.name, cell=trial.cell.vary(env=env)))
+    return variants
+
+
+def why_not_alone(test: str, good: Record, bad: Record, whole_bad: Record, read: ReadResults) -> str | None:
+    """Why the test's own runs at the two ends cannot stand for the whole suite's. None if they can."""
+    results = read(good) or {}
+    if any(result == "passed" and other != test for other, result in results.items()):
+        return "only a test that pytest or unittest runs can be run on its own"
+    if good.status is not Status.PASS:
+        return f"when run on its own at the good end, the test {describe(good, 80)}"
+    if bad.status is not Status.FAIL or not fails_alike(whole_bad, bad):
+        return f"when run on its own at the bad end, the test {describe(bad, 80)}"
+    return None
 
 
 def as_recorded(text: str) -> str:
     """An id as pytest or unittest prints it, spelled as records have it."""
     text = re.sub(r"^(FAILED|ERROR|FAIL):? ", "", text.strip())
-    if found := re.fullmatch(r"(\w+) \(([\w.]+)\)", text):
-        return f"{found[2].removesuffix('.' + found[1])}::{found[1]}"
-    return pytest_id(text.removeprefix("./")) if re.match(r"[^\[:]*\.py(::|$)", text) else text
+    by_unittest = re.fullmatch(r"(\w+) \(([\w.]+)\)", text)
+    if by_unittest:
+        name, place = by_unittest.groups()
+        place = place.removesuffix(f".{name}")  # Python 3.11 and later repeat the name there
+        return f"{place}::{name}"
+    starts_with_a_file = re.match(r"[^\[:]*\.py(::|$)", text)
+    if starts_with_a_file:
+        return pytest_id(text.removeprefix("./"))
+    return text
 
 
 def find_test(text: str, tests: Collection[str]) -> str | None:
-    """The one test that has this id, or else whose id ends with it, or else holds it."""
+    """Finds the one test that has this id, or else whose id ends with it, or else contains it."""
     if text in tests:
         return text
     wanted = dotted_name(as_recorded(text))
@@ -64,7 +87,10 @@ def suite_with(test: str, record: Record, others: Iterable[Record], read: ReadRe
 
 
 def result_of(test: str, suite: RecordedSuite) -> str | None:
-    """None if the suite did not reach it. A test fails if its module or class does, and those pass if a test ran."""
+    """Returns passed, failed or skipped, or None if the suite did not reach the test.
+
+    A test fails if its module or class does. A module or a class passes if one of its tests ran.
+    """
     if suite.fails(test):
         return "failed"
     result = suite.result_of(test)
@@ -96,8 +122,12 @@ def newly_failing(before: Record, after: Record, read: ReadResults) -> list[str]
     now = suite_of(after, read(after))
     then = with_ids_of(suite_of(before, read(before)), now)
     new = set(compare([then], [now]).newly_failing)
-    failed = dict.fromkeys(failure.test for failure in after.failures if failure.test and failure.test in new)
-    return [test for test in failed if then.result_of(test) == "passed"]
+    return [test for test in failed_tests(after) if test in new and then.result_of(test) == "passed"]
+
+
+def failed_tests(record: Record) -> list[str]:
+    """Each test that failed, once, in order."""
+    return list(dict.fromkeys(failure.test for failure in record.failures if failure.test))
 
 
 def all_tests(records: Iterable[Record], read: ReadResults) -> set[str]:

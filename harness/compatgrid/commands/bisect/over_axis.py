@@ -1,27 +1,21 @@
-"""Bisects one axis of a cell: a package, Python, or any other."""
+"""Bisects one axis of a cell: a package, a build tool, Python, or any other."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from packaging.version import Version
 
-from compatgrid.base.errors import UsageError
+from compatgrid.commands.bisect.among_build_tools import check_tool_pin
+from compatgrid.commands.bisect.axis_values import AxisValues
 from compatgrid.commands.bisect.bisector import Bisector
 from compatgrid.commands.bisect.candidates import Candidates
-from compatgrid.commands.bisect.releases_between import Releases, releases_between, spelled
+from compatgrid.commands.bisect.over_build_tool import build_to_vary, built_with
+from compatgrid.commands.bisect.releases_between import Releases
 from compatgrid.commands.bisect.result import Bisection, Untested
-from compatgrid.model.axes import (
-    FLOATING,
-    WRITER,
-    is_any_package,
-    is_python,
-    is_version,
-    kind_of,
-    package_of,
-    split_python,
-    without_writer,
-)
+from compatgrid.model.axes import WRITER, is_python, is_version, split_python
 from compatgrid.model.cell import Cell
+from compatgrid.model.status import Status
 from compatgrid.search.line import Mark
 from compatgrid.search.pinning import pinned
 
@@ -31,125 +25,104 @@ def bisect_axis(
 ) -> Iterator[Bisection]:
     """An axis that has no releases is searched along the values `listed` for it."""
     releases = Releases(bisector, axis, cell)
+    values = AxisValues(bisector.runner.catalog, cell, axis, releases).between(good, bad, listed)
+    line = releases.candidates(values, partial(_cell_with, cell, axis))
+    build = None
+    if _may_matter_only_to_a_build(bisector, releases.name, line):
+        build = build_to_vary(bisector, cell, releases.name, values)
+    if build:
+        releases = build.releases
+        line = build.line
 
-    def cell_with(value: str, needed: Mapping[str, str]) -> Cell:
-        varied = pinned(cell, {axis: value}, as_axes=True)
-        owner, _ = varied.owner_of(axis)
-        pins = [f"{name}=={version}" for name, version in needed.items()]
-        held = owner.vary(requirements=(*owner.settings.requirements, *pins))
-        return held if owner is varied else varied.with_writer(held).vary()
-
-    def candidates(values: Sequence[str]) -> Candidates:
-        return releases.candidates(values, cell_with)
-
-    def search(line: Candidates, untested: Sequence[Untested] = ()) -> Iterator[Bisection]:
-        for bracket in line.narrow():
-            yield Bisection(
-                over=releases.name,
-                last_good=line.values[bracket.good],
-                first_bad=line.values[bracket.bad],
-                suspects=(releases.change(line.values, bracket),),
-                untested=(*untested, *line.untested()),
-                good_cell=bisector.record(line[bracket.good]),
-                bad_cell=bisector.record(line[bracket.bad]),
-            )
-
-    line = candidates(_values(bisector, cell, axis, good, bad, listed, releases))
     bisector.check_ends(line[0], line[-1])
-    for finding in search(line):
-        yield finding
-    patches = _patches(finding, releases.versions) if is_python(axis) else []
+    finding = yield from _narrow(releases, line)
+    patches = _patches_to_search(bisector, cell, axis, releases, finding) if is_python(axis) else None
     if patches:
-        # A minor version runs as its newest patch, so the boundary may lie among the patches of the newer one.
-        is_fix = finding.last_good != patches[0]
-        if bisector.ask([candidates(patches)[1]]) != [Mark.GOOD if is_fix else Mark.BAD]:
-            untested = finding.untested
-            for finding in search(candidates(patches[::-1] if is_fix else patches), untested):
-                yield finding
-    sides = candidates([str(finding.last_good), str(finding.first_bad)])
-    bisector.confirm([sides[0], sides[1]])
-    yield replace(finding, culprits=finding.suspects, suspects=())
+        line = patches
+        finding = yield from _narrow(releases, line, finding.untested)
+
+    boundary = finding.suspects[0]
+    bisector.confirm([line[line.values.index(value)] for value in (boundary.old, boundary.new)])
+    finding = replace(finding, culprits=(boundary,), suspects=())
+    yield finding
+    if build and build.holds_others:
+        yield check_tool_pin(bisector, cell, finding)
 
 
-def _values(
-    bisector: Bisector, cell: Cell, axis: str, good: str, bad: str, listed: Sequence[str], releases: Releases
-) -> list[str]:
-    """The values to search, in order from the good end to the bad."""
-    if is_python(axis):
-        good_version, good_build = split_python(good)
-        bad_version, bad_build = split_python(bad)
-        if good_build and good_build == bad_build:
-            versions = _values(bisector, cell, axis, good_version, bad_version, listed, releases)
-            return [f"{version}t" for version in versions]
-        if good_build != bad_build:
-            if good_version != bad_version:
-                raise UsageError(
-                    f"{good} and {bad} differ in both version and free threading;"
-                    f" compare {good_version} with {good_version}t first"
-                )
-            return [good, bad]
-
-    if not is_any_package(axis) and not is_python(axis):
-        values = _listed_between(axis, good, bad, listed)
-    elif is_python(axis) and good.count(".") == bad.count(".") == 1:
-        minors = list(dict.fromkeys(version.rpartition(".")[0] for version in releases.versions))
-        values = releases_between(minors, _existing(axis, good, minors), _existing(axis, bad, minors))
-    else:
-        first = _end(bisector, cell, axis, good, releases.versions)
-        last = _end(bisector, cell, axis, bad, releases.versions)
-        values = releases.between(first, last)
-    if values[0] == values[-1]:
-        raise UsageError(f"--good and --bad are both {package_of(axis)} {values[0]}; give two different values")
-    return values
+def _cell_with(cell: Cell, axis: str, value: str, needed: Mapping[str, str]) -> Cell:
+    """The cell with this value on the axis, and with the `needed` releases in the same environment."""
+    varied = pinned(cell, {axis: value}, as_axes=True)
+    owner, _ = varied.owner_of(axis)
+    pins = [f"{name}=={version}" for name, version in needed.items()]
+    with_pins = owner.vary(requirements=(*owner.settings.requirements, *pins))
+    if owner is varied:
+        return with_pins
+    return varied.with_writer(with_pins).vary()
 
 
-def _listed_between(axis: str, good: str, bad: str, listed: Sequence[str]) -> list[str]:
-    """For an axis that has no releases, the matrix's values from good to bad."""
-    if without_writer(axis) == "cuda":
-        order = sorted({good, bad, *listed}, key=Version)
-    elif good in listed and bad in listed:
-        order = list(dict.fromkeys(listed))
-    else:
-        order = [good, bad]
-    if order.index(good) > order.index(bad):
-        order.reverse()
-    return order[order.index(good) : order.index(bad) + 1]
+def _may_matter_only_to_a_build(bisector: Bisector, package: str, line: Candidates) -> bool:
+    """Whether installing the package's two ends makes no difference, and it is a build tool in this cell.
+
+    Installing comes first, since a package such as numpy can be both, and pip would not change the build.
+    """
+    if not (is_version(line.values[0]) and is_version(line.values[-1])):
+        return False
+    good, bad = bisector.ends(line[0], line[-1])
+    if (good.status is Status.PASS) != (bad.status is Status.PASS):
+        return False
+    return bool(built_with(package, good.build_tools) or built_with(package, bad.build_tools))
 
 
-def _end(bisector: Bisector, cell: Cell, axis: str, value: str, versions: Sequence[str]) -> str:
-    """An end as an exact value: `latest`, or Python's 3.12, becomes the release that it stands for."""
-    name = package_of(axis)
-    is_floating = value.count(".") < 2 if is_python(axis) else kind_of(value) in FLOATING
-    if not is_floating:
-        return _existing(name, value, versions) if is_version(value) else value
-    floating = pinned(cell, {axis: value}, as_axes=True)
-    key = next(key for key in floating.axes if package_of(key) == name)
-    version = bisector.runner.catalog.resolve(floating, key)
-    if not version:
-        raise UsageError(f"{name} has no release for {value} that installs here; give an exact version")
-    return version
+def _narrow(
+    releases: Releases, line: Candidates, untested: Sequence[Untested] = ()
+) -> Generator[Bisection, None, Bisection]:
+    for bracket in line.narrow():
+        finding = Bisection(
+            over=releases.name,
+            last_good=line.values[bracket.good],
+            first_bad=line.values[bracket.bad],
+            suspects=(releases.change(line.values, bracket),),
+            untested=(*untested, *line.untested()),
+            good_cell=line.record(bracket.good),
+            bad_cell=line.record(bracket.bad),
+        )
+        yield finding
+    return finding
 
 
-def _existing(name: str, value: str, versions: Sequence[str]) -> str:
-    if not versions:
-        raise UsageError(f"--over {name}: the index has no such project; give a package, an axis, date or freeze")
-    version = spelled(versions, value)
-    if not version:
-        below = [other for other in versions if Version(other) < Version(value)]
-        above = [other for other in versions if Version(other) > Version(value)]
-        raise UsageError(f"{name} has no release {value}; the nearest: {', '.join(below[-1:] + above[:1])}")
-    return version
+def _patches_to_search(
+    bisector: Bisector, cell: Cell, axis: str, releases: Releases, finding: Bisection
+) -> Candidates | None:
+    """A minor version of Python runs as its newest patch, so the boundary may lie among the newer one's patches."""
+    values = _older_minor_and_patches(finding, releases.versions)
+    if not values:
+        return None
+    cell_with = partial(_cell_with, cell, axis)
+    is_fix = finding.last_good != values[0]
+    like_the_newest_patch = Mark.GOOD if is_fix else Mark.BAD
+    first_patch = releases.candidates(values, cell_with)[1]
+    if bisector.ask([first_patch]) == [like_the_newest_patch]:
+        return None
+    if is_fix:
+        values.reverse()
+    return releases.candidates(values, cell_with)
 
 
-def _patches(finding: Bisection, versions: Sequence[str]) -> list[str]:
+def _older_minor_and_patches(finding: Bisection, versions: Sequence[str]) -> list[str]:
     """Where two minor versions of Python are the boundary: the older, and then each patch of the newer."""
     good, build = split_python(str(finding.last_good))
     bad, _ = split_python(str(finding.first_bad))
     older, newer = sorted([good, bad], key=Version)
-    newest = finding.good_cell if newer == good else finding.bad_cell
-    if newest and finding.over.startswith(WRITER):
-        newest = newest.writers_view
-    if good == bad or newer.count(".") > 1 or not newest or not newest.python:
+    if good == bad or newer.count(".") > 1:
         return []
-    patches = [v for v in versions if v.startswith(f"{newer}.") and Version(v) < Version(newest.python)]
-    return [version + build for version in (older, *patches, newest.python)] if patches else []
+    record = finding.good_cell if newer == good else finding.bad_cell
+    if record and finding.over.startswith(WRITER):
+        record = record.writers_view
+    if not (record and record.python):
+        return []
+
+    patches = [version for version in versions if version.startswith(f"{newer}.")]
+    earlier_patches = [version for version in patches if Version(version) < Version(record.python)]
+    if not earlier_patches:
+        return []
+    return [version + build for version in (older, *earlier_patches, record.python)]

@@ -17,14 +17,18 @@ from compatgrid.search.pinning import pinned
 from compatgrid.search.trials import Trial
 
 
-def are_refs_of_one_project(axis: str, *ends: str) -> bool:
-    if not (is_package(without_writer(axis)) and all(kind_of(end) is ValueKind.GIT for end in ends)):
+def are_refs_of_one_project(axis: str, good: str, bad: str) -> bool:
+    if not is_package(without_writer(axis)):
         return False
-    return len({(value.repository, value.subdirectory) for value in map(GitValue.parse, ends)}) == 1
+    if kind_of(good) is not ValueKind.GIT or kind_of(bad) is not ValueKind.GIT:
+        return False
+    one = GitValue.parse(good)
+    other = GitValue.parse(bad)
+    return one.repository == other.repository and one.subdirectory == other.subdirectory
 
 
 def bisect_commits(bisector: Bisector, cell: Cell, axis: str, good: str, bad: str) -> Iterator[Bisection]:
-    """It follows one line of commits, and enters a merged branch only where the merge is to blame.
+    """Follows one line of commits, and enters a merged branch only where the merge is to blame.
 
     Where neither end is the other's ancestor, the line leads back from the good end to their fork, and on to the bad.
     """
@@ -51,7 +55,9 @@ class _CommitSearch:
         self._untested: dict[str, Untested] = {}
 
     def line(self, good_ref: str, bad_ref: str) -> list[Commit]:
-        good, bad = self._end("--good", good_ref), self._end("--bad", bad_ref)
+        """The commits from the good ref to the bad one, by way of their fork."""
+        good = self._end("--good", good_ref)
+        bad = self._end("--bad", bad_ref)
         if good == bad:
             raise UsageError(f"--good and --bad are both the commit {good[:10]}; give two different commits")
         fork = self._graph.fork(good, bad)
@@ -69,7 +75,7 @@ class _CommitSearch:
     def narrow(
         self, line: Sequence[Commit], merged_by: Commit | None = None
     ) -> Generator[Bisection, None, CommitBoundary]:
-        """The line leads from a good commit to a bad one."""
+        """Finds the boundary in a line that leads from a good commit to a bad one."""
         commits = {self._written(commit): commit for commit in line}
         candidates = Candidates(self._bisector, list(commits), lambda value: self.trial(commits[value]), barred={})
         for bracket in candidates.narrow():
@@ -83,12 +89,10 @@ class _CommitSearch:
         return boundary
 
     def enter_merge(self, boundary: CommitBoundary) -> Generator[Bisection, None, CommitBoundary]:
-        """The boundary within a branch that the culprit merged, if there is one."""
+        """Looks for the boundary within a branch that the culprit merged. Without one, the merge stays to blame."""
         merge = boundary.culprit
-        step = -1 if boundary.is_fix else 1  # a line leads from good to bad, which for a fix is back in time
-        oldest_first = [boundary.good, *boundary.between, boundary.bad][::step]
-        before = oldest_first[-2]
-        unchanged = Mark.BAD if boundary.is_fix else Mark.GOOD
+        before = boundary.before_culprit
+        unchanged = Mark.BAD if boundary.is_fix else Mark.GOOD  # the mark of a commit that lacks the change
         tips = [self._graph.commit(parent) for parent in merge.parents if parent != before.hash]
         for tip in tips:
             if self._mark(tip) is unchanged:
@@ -99,7 +103,9 @@ class _CommitSearch:
             branch = list(self._graph.path(fork, tip.hash))
             if self._mark(tip) is Mark.OTHER:  # the tip gives no answer, so the merge ends the line
                 branch.append(merge)
-            inner = yield from self.narrow(branch[::step], boundary.merged_by or merge)
+            if boundary.is_fix:  # a line leads from good to bad, which for a fix is back in time
+                branch.reverse()
+            inner = yield from self.narrow(branch, boundary.merged_by or merge)
             if inner.culprit != merge:
                 return inner
             boundary = replace(boundary, between=(*boundary.between, *inner.between))
@@ -108,7 +114,8 @@ class _CommitSearch:
 
     def finding(self, boundary: CommitBoundary) -> Bisection:
         name = package_of(self._axis)
-        good, bad = boundary.good, boundary.bad
+        good = boundary.good
+        bad = boundary.bad
         between = tuple(commit.hash for commit in boundary.between)
         change = VersionChange(name, self._written(good), self._written(bad), good.date, bad.date, between)
         return Bisection(

@@ -1,35 +1,25 @@
 """Reads what `bisect` is asked, and finds the one cell that it is asked about."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime
+from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 from compatgrid.base.errors import UsageError
-from compatgrid.commands.bisect.bisector import Bisector, SearchOptions
-from compatgrid.commands.bisect.one_test import all_tests, find_test, newly_failing, result_of, suite_with
+from compatgrid.commands.bisect.bisector import Bisector
 from compatgrid.commands.bisect.over_axis import bisect_axis
 from compatgrid.commands.bisect.over_commits import are_refs_of_one_project, bisect_commits
 from compatgrid.commands.bisect.over_dates import bisect_dates
 from compatgrid.commands.bisect.over_freezes import bisect_freezes
-from compatgrid.commands.bisect.result import Bisection, FollowedTest
-from compatgrid.commands.bisect.sides import bisect_recorded
+from compatgrid.commands.bisect.result import Bisection
 from compatgrid.matrix.blocks import Matrix, base_images
 from compatgrid.matrix.expand import Selection, expand, select_blocks
 from compatgrid.matrix.scripts import check_script
 from compatgrid.matrix.values import read_value
 from compatgrid.model.axes import package_of, read_axis
 from compatgrid.model.cell import Cell
-from compatgrid.model.dates import read_as_of
-from compatgrid.model.record import Record
-from compatgrid.model.settings import Settings
-from compatgrid.model.status import Status
+from compatgrid.model.dates import last_second, read_moment
 from compatgrid.project.freeze import Listing, read_listing
-from compatgrid.results.history import History, find_histories, read_histories
-from compatgrid.results.recipes import cell_of
-from compatgrid.results.record_reader import read_records
-from compatgrid.results.suite_runs import TestResults
-from compatgrid.results.test_results import read_test_results
 
 
 @dataclass(frozen=True)
@@ -43,136 +33,60 @@ class BisectRequest:
 
 
 def between_ends(matrix: Matrix, selection: Selection, over: str, good: str, bad: str) -> BisectRequest:
-    def cells(bisector: Bisector) -> list[Cell]:
-        return _expand(matrix, selection, bisector)
-
-    images = base_images(select_blocks(matrix, selection))
+    """The search that --over, --good and --bad ask for."""
     if over == "date":
-        days = _read_day("--good", good), _read_day("--bad", bad)
-        if days[0] == days[1]:
-            raise UsageError(f"--good and --bad are both {days[0]}; give two different days")
-        return BisectRequest(over, images, lambda bisector: bisect_dates(bisector, _only(cells(bisector)), *days))
+        return _over_dates(matrix, selection, good, bad)
     if over == "freeze":
-        listings = read_listing(Path(good)), read_listing(Path(bad))
-        return BisectRequest(
-            over, images, lambda bisector: _bisect_listings(bisector, _only(cells(bisector)), listings)
-        )
+        return _over_freezes(matrix, selection, good, bad)
+    return _over_axis(matrix, selection, over, good, bad)
+
+
+def _over_dates(matrix: Matrix, selection: Selection, good: str, bad: str) -> BisectRequest:
+    good = _read_moment("--good", good)
+    bad = _read_moment("--bad", bad)
+    if last_second(good) == last_second(bad):
+        raise UsageError(f"--good and --bad are both {good}; give two different days")
+
+    def search(bisector: Bisector) -> Iterator[Bisection]:
+        cell = _only(expand_for_search(matrix, selection, bisector))
+        return bisect_dates(bisector, cell, good, bad)
+
+    return BisectRequest("date", base_images(select_blocks(matrix, selection)), search)
+
+
+def _over_freezes(matrix: Matrix, selection: Selection, good: str, bad: str) -> BisectRequest:
+    listings = read_listing(Path(good)), read_listing(Path(bad))
+
+    def search(bisector: Bisector) -> Iterator[Bisection]:
+        cell = _only(expand_for_search(matrix, selection, bisector))
+        return _bisect_listings(bisector, cell, listings)
+
+    return BisectRequest("freeze", base_images(select_blocks(matrix, selection)), search)
+
+
+def _over_axis(matrix: Matrix, selection: Selection, over: str, good: str, bad: str) -> BisectRequest:
+    blocks = select_blocks(matrix, selection)
     try:
-        axis = read_axis(over, has_writer=any(block.scenario.writer for block in select_blocks(matrix, selection)))
+        axis = read_axis(over, has_writer=any(block.scenario.writer for block in blocks))
     except ValueError as error:
         raise UsageError(f"--over: {error}; or write date or freeze") from None
     name = package_of(axis)
-    values = _read_end("--good", axis, good), _read_end("--bad", axis, bad)
+    good = _read_end("--good", axis, good)
+    bad = _read_end("--bad", axis, bad)
 
     def search(bisector: Bisector) -> Iterator[Bisection]:
-        found = cells(bisector)
-        if are_refs_of_one_project(axis, *values):
-            return bisect_commits(bisector, _only(found, apart_from=name), axis, *values)
-        listed = [cell.axes[axis] for cell in found if axis in cell.axes]
-        return bisect_axis(bisector, _only(found, apart_from=name), axis, *values, listed)
+        cells = expand_for_search(matrix, selection, bisector)
+        cell = _only(cells, apart_from=name)
+        if are_refs_of_one_project(axis, good, bad):
+            return bisect_commits(bisector, cell, axis, good, bad)
+        listed = [one.axes[axis] for one in cells if axis in one.axes]
+        return bisect_axis(bisector, cell, axis, good, bad, listed)
 
-    return BisectRequest(name, values if axis == "base_image" else images, search)
-
-
-def since_last_pass(
-    wanted: str, matrix: Matrix | None, results: Path, settings: Settings, method: SearchOptions
-) -> BisectRequest:
-    """The search between a recorded cell's last pass and its current lock.
-
-    The matrix file's definition of the cell is preferred, since a record lacks its `indexes`.
-    """
-    if matrix and wanted in matrix.scenarios:
-        raise UsageError(f"{wanted} is a scenario; add --over, --good and --bad, or give the id of one of its cells")
-    try:
-        found = find_histories(read_histories(results), wanted)
-    except UsageError as error:
-        raise UsageError(f"{error}\nTo bisect a script or a scenario, add --over, --good and --bad.") from None
-    history = _history_to_search(found)
-    current = history.current
-    test, last_pass = _test_to_follow(history, results, method)
-    if last_pass is None:
-        raise UsageError(
-            f"{test.id if test else current.id} has never passed, so there is no lock to compare with;"
-            " name a good end yourself, with --over, --good and --bad"
-        )
-
-    recorded = cell_of(current, matrix.root if matrix else Path.cwd())
-
-    def search(bisector: Bisector) -> Iterator[Bisection]:
-        bisector.test = test
-        cell = recorded
-        if matrix and current.scenario in matrix.scenarios:
-            every = _expand(matrix, Selection(scenarios=(current.scenario,), profiles=None), bisector)
-            cell = next((defined for defined in every if defined.id == current.id), cell)
-        if cell.scenario.script and not (cell.scenario.root / cell.scenario.script).is_file():
-            raise UsageError(f"there is no script {cell.scenario.script}; run this in the folder that holds it")
-        return bisect_recorded(bisector, replace(cell, settings=cell.settings.overlaid(settings)), last_pass, current)
-
-    return BisectRequest("lock", [recorded.settings.base_image], search, current.scenario)
+    images = [good, bad] if axis == "base_image" else base_images(blocks)
+    return BisectRequest(name, images, search)
 
 
-def _history_to_search(histories: Sequence[History]) -> History:
-    """Of several kinds of host and card, one on which the cell used to pass and no longer does."""
-    cards: list[History] = []
-    for history in histories:
-        if history.current.platform == histories[0].current.platform:
-            cards += history.cards
-    return max(cards, key=lambda card: (bool(card.last_pass), card.current is not card.last_pass))
-
-
-def _test_to_follow(
-    history: History, results: Path, method: SearchOptions
-) -> tuple[FollowedTest | None, Record | None]:
-    """The test that was asked for, or else the first that newly fails; and the last record in which it passed."""
-    current = history.current
-    is_specific = method.match is not None or method.any_failure
-    if not method.test and (current.status is not Status.FAIL or (is_specific and history.last_pass)):
-        return None, history.last_pass
-
-    suites = _recorded_suites(current, results)
-    stored: dict[str | None, TestResults | None] = {}
-    for record in suites:
-        if record.test_results not in stored:
-            stored[record.test_results] = read_test_results(results, record)
-
-    def read(record: Record) -> TestResults | None:
-        return stored.get(record.test_results)
-
-    if method.test:
-        test = find_test(method.test, all_tests(suites, read))
-        if not test:
-            raise UsageError(f"--test: no recorded test of {current.id} matches {method.test!r}")
-        passes = (record for record in suites if result_of(test, suite_with(test, record, suites, read)) == "passed")
-        return FollowedTest(id=test), next(passes, None)
-    for record in suites:
-        if _has_same_versions(record, current):
-            continue  # it can show no release's fault
-        new = newly_failing(record, current, read)
-        if new:
-            return FollowedTest(id=new[0], others=tuple(new[1:])), record
-    return None, history.last_pass
-
-
-def _recorded_suites(current: Record, results: Path) -> list[Record]:
-    """The records of the same cell on the same kind of host that have test results, newest first."""
-    suites = []
-    for record in read_records(results, cells={current.id}):
-        is_same = (record.id, record.platform, record.card) == (current.id, current.platform, current.card)
-        if is_same and record.ran_like(current) and record.test_results:
-            suites.append(record)
-    return sorted(suites, key=lambda record: record.recorded, reverse=True)
-
-
-def _has_same_versions(one: Record, other: Record) -> bool:
-    return (
-        one.lock == other.lock
-        and one.runtime == other.runtime
-        and one.build_tools == other.build_tools
-        and one.all_installed == other.all_installed
-    )
-
-
-def _expand(matrix: Matrix, selection: Selection, bisector: Bisector) -> list[Cell]:
+def expand_for_search(matrix: Matrix, selection: Selection, bisector: Bisector) -> list[Cell]:
     """The selected cells, without the warning about yanked releases, since a search does try those."""
     cells = expand(matrix, selection, bisector.runner.catalog, to_run=False)
     check_script(cells[0].scenario)
@@ -193,15 +107,18 @@ def _bisect_listings(bisector: Bisector, cell: Cell, listings: Sequence[Listing]
     return bisect_freezes(bisector, cell, good_end, bad_end)
 
 
-def _read_day(flag: str, text: str) -> date:
-    today = datetime.now(UTC).date()
+def _read_moment(flag: str, text: str) -> str:
+    """Reads an end of a search over dates: a day or an instant."""
+    today = datetime.now(UTC).date().isoformat()
+    if text == "today":
+        return today
     try:
-        day = today if text == "today" else date.fromisoformat(read_as_of(text))
-    except ValueError:
-        raise UsageError(f"{flag}: {text!r} is not a date; write YYYY-MM-DD or today") from None
-    if not date(2000, 1, 1) <= day <= today:
-        raise UsageError(f"{flag}: {day} is out of range; write a day from 2000 to today")
-    return day
+        moment = read_moment(text)
+    except ValueError as error:
+        raise UsageError(f"{flag}: {error}") from None
+    if not "2000-01-01" <= moment[:10] <= today:
+        raise UsageError(f"{flag}: {moment} is out of range; write a day from 2000 to today")
+    return moment
 
 
 def _read_end(flag: str, axis: str, text: str) -> str:
@@ -227,7 +144,7 @@ def _only(cells: Sequence[Cell], apart_from: str | None = None) -> Cell:
         raise UsageError(
             f"bisect starts from one cell, but several values of {', '.join(several)} are selected; add {example}"
         )
-    ignored = {"profiles": None}
+    ignored: dict[str, None] = {"profiles": None}
     if apart_from == "base_image":
         ignored["base_image"] = None
     settings = [cell.settings.as_written() | ignored for cell in cells]

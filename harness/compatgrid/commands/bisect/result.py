@@ -1,13 +1,16 @@
 """What a bisection has found so far, and why it ended."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
 
 from compatgrid.base.errors import ExitCode
 from compatgrid.model.change import VersionChange
-from compatgrid.model.record import FORMAT_VERSION, Record
+from compatgrid.model.record import Failure, Record
 from compatgrid.resolve.commits import Commit
+from compatgrid.results.causes import fault_of
+
+SIGNS_OF_USE = ("DeprecationWarning", "PendingDeprecationWarning", "FutureWarning")  # only code that runs gets these
 
 
 class Conclusion(StrEnum):
@@ -29,8 +32,17 @@ class Stop(Exception):
 
 @dataclass(frozen=True, kw_only=True)
 class Untested:
+    """A value that was neither good nor bad."""
+
     value: str
     reason: str
+    error: Failure | None = None  # if the scenario failed there in another way
+
+
+@dataclass(frozen=True, kw_only=True)
+class OtherBreak:
+    error: Failure
+    at: tuple[str, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +53,11 @@ class FollowedTest:
     alone: bool = False  # the search's cells run no other test
     whole_because: str | None = None  # why they run the whole suite, once that is decided
     others: tuple[str, ...] = ()  # these newly fail too, and were not searched
+
+    @property
+    def is_decided(self) -> bool:
+        """Whether it is known yet if the test can run on its own."""
+        return self.alone or self.whole_because is not None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,12 +73,11 @@ class CommitBoundary:
     def culprit(self) -> Commit:
         return self.good if self.is_fix else self.bad
 
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self.culprit) | {
-            "or": [asdict(commit) for commit in self.between],
-            "merged_by": self.merged_by and asdict(self.merged_by),
-            "needs_both_sides": self.needs_both_sides,
-        }
+    @property
+    def before_culprit(self) -> Commit:
+        """The culprit's parent on the line that was searched."""
+        line = [self.good, *self.between, self.bad]
+        return line[1] if self.is_fix else line[-2]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +96,8 @@ class Bisection:
     bad_cell: Record | None = None
     bad_end: Record | None = None  # its error may be worded otherwise than that of `bad_cell`
     pin_suffices: bool | None = None  # whether the whole bad end passes with the first culprit's pin
+    passes_without: bool | None = None  # whether the good side passes with no release of the one culprit at all
+    warnings: tuple[str, ...] = ()  # those on the one culprit that only the good side prints
     errors: tuple[Untested, ...] = ()  # the harness's own
     runs: int = 0
     test: FollowedTest | None = None
@@ -88,47 +106,33 @@ class Bisection:
     def exit_code(self) -> ExitCode:
         if self.errors or self.outcome is Conclusion.ERROR:
             return ExitCode.BROKEN
-        return {Conclusion.FOUND: ExitCode.OK, Conclusion.REVERSED: ExitCode.USAGE}.get(self.outcome, ExitCode.NEWS)
+        if self.outcome is Conclusion.FOUND:
+            return ExitCode.OK
+        if self.outcome is Conclusion.REVERSED:
+            return ExitCode.USAGE
+        return ExitCode.NEWS
+
+    @property
+    def seems_unused(self) -> bool:
+        """Whether the culprit's good release seems to pass only because the scenario does not use it."""
+        if not self.passes_without:
+            return False
+        return any(not warning.startswith(SIGNS_OF_USE) for warning in self.warnings)
 
     @property
     def is_certain(self) -> bool:
-        """Whether it names culprits, and no untested release could be one instead."""
-        return self.outcome is Conclusion.FOUND and not any(change.between for change in self.culprits)
-
-    def to_json(self) -> dict[str, Any]:
-        error = self.bad_cell and self.bad_cell.error
-        is_fix = bool(self.commits and self.commits.is_fix)
-        return {
-            "version": FORMAT_VERSION,
-            "last_good": self.last_good,
-            "first_bad": self.first_bad,
-            "culprits": [
-                _change_json(change) | {"fix": change.is_downgrade or is_fix, "pin": change.pin}
-                for change in self.culprits
-            ],
-            "commit": self.commits.to_json() if self.commits and self.culprits else None,
-            "untested": [item.value for item in self.untested],
-            "runs": self.runs,
-            "over": self.over,
-            "outcome": self.outcome,
-            "certain": self.is_certain,
-            "reason": self.reason,
-            "error": error and asdict(error),
-            "test": self.test and asdict(self.test),
-            "probe": bool(self.bad_cell and self.bad_cell.probe),
-            "forced": bool(self.bad_cell and self.bad_cell.forced),
-            "along": [_change_json(change) for change in self.along],
-            "suspects": [_change_json(change) for change in self.suspects],
-            "untested_because": {item.value: item.reason for item in self.untested},
-            "errors": {item.value: item.reason for item in self.errors},
-            "pin_suffices": self.pin_suffices,
-            "good_cell": self.good_cell and self.good_cell.id,
-            "bad_cell": self.bad_cell and self.bad_cell.id,
-        }
+        """Whether it names culprits, and nothing suggests that the fault lies in another release."""
+        if self.outcome is not Conclusion.FOUND or self.seems_unused:
+            return False
+        return not any(change.between for change in self.culprits)
 
 
-def _change_json(change: VersionChange) -> dict[str, Any]:
-    good, bad = change.installed
-    released = {"good_released": change.old_released, "bad_released": change.new_released}
-    others = {"between": change.between, "yanked": change.yanked, "builds": change.builds}
-    return {"package": change.package, "good": good, "bad": bad, **released, **others}
+def other_breaks(untested: Iterable[Untested]) -> list[OtherBreak]:
+    """The other failures that a search stepped around, each with the values at which it was seen."""
+    by_fault: dict[tuple[str, str], OtherBreak] = {}
+    for item in untested:
+        if item.error:
+            fault = fault_of(item.error)
+            known = by_fault.get(fault, OtherBreak(error=item.error, at=()))
+            by_fault[fault] = OtherBreak(error=known.error, at=(*known.at, item.value))
+    return list(by_fault.values())

@@ -11,7 +11,7 @@ from compatgrid.commands.bisect.bisector import Bisector
 from compatgrid.commands.bisect.culprits import check_pin, find_culprits
 from compatgrid.commands.bisect.mixes import Mixer
 from compatgrid.commands.bisect.result import Bisection, Conclusion, Stop
-from compatgrid.model.axes import DIRECT, FLOATING, WRITER, as_writers, kind_of
+from compatgrid.model.axes import DIRECT, FLOATING, WRITER, as_writers, kind_of, split_python
 from compatgrid.model.cell import Cell
 from compatgrid.model.change import version_changes
 from compatgrid.model.record import Record
@@ -26,6 +26,7 @@ _GIT_REF = re.compile(r"^((?:[^/]*//[^/]*)?[^@#]*)(?:@[^#]*)?")  # an @ before t
 def bisect_sides(
     bisector: Bisector, mixer: Mixer, cell: Cell, over: str, names: tuple[str, str]
 ) -> Iterator[Bisection]:
+    """Checks the mixer's two sides, which have these `names`, and finds the culprits among their differences."""
     good = Trial(name=names[0], cell=mixer.mix(frozenset()))
     bad = Trial(name=names[1], cell=mixer.mix(frozenset(mixer.changes)))
     bisector.check_ends(good, bad)
@@ -37,6 +38,7 @@ def bisect_sides(
 
 
 def _with_versions(finding: Bisection) -> Bisection:
+    """Makes the versions of a single culprit the answer's boundary."""
     if len(finding.culprits) > 1:
         return finding
     good, bad = finding.culprits[0].installed
@@ -51,10 +53,8 @@ def bisect_recorded(bisector: Bisector, cell: Cell, last_pass: Record, current: 
     if not current.is_verdict:
         raise Stop(Conclusion.ERROR, f"The current lock {describe(current)}.")
     if current.status is Status.PASS:
-        raise Stop(
-            Conclusion.NO_BOUNDARY,
-            f"The {'test' if bisector.test else 'cell'} passes with its current lock, so there is nothing to find.",
-        )
+        subject = "test" if bisector.test else "cell"
+        raise Stop(Conclusion.NO_BOUNDARY, f"The {subject} passes with its current lock, so there is nothing to find.")
     finding = Bisection(over="lock", bad_cell=current)
     yield finding
 
@@ -65,26 +65,31 @@ def bisect_recorded(bisector: Bisector, cell: Cell, last_pass: Record, current: 
         return
     mixer = mixer_of(bisector, cell, last_pass, current, bad_cell=cell)
     if not mixer.changes:
-        causes = "the scenario, its settings, code from a path, the index or the host"
-        if moved := version_changes(last_pass.conda_versions, current.conda_versions):
-            raise Stop(
-                Conclusion.NO_BOUNDARY,
-                f"Only dependencies of its conda packages have changed: {', '.join(map(str, moved))}."
-                " To search one, name it with --over, --good and --bad.",
-            )
-        raise Stop(
-            Conclusion.NO_BOUNDARY,
-            f"No version has changed since the cell last passed. The cause may be a change in {causes}.",
-        )
+        raise Stop(Conclusion.NO_BOUNDARY, _why_nothing_is_suspect(last_pass, current))
     yield from bisect_sides(bisector, mixer, cell, "lock", ("the last passing lock", "the current lock"))
+
+
+def _why_nothing_is_suspect(last_pass: Record, current: Record) -> str:
+    moved = version_changes(last_pass.conda_versions, current.conda_versions)
+    if moved:
+        return (
+            f"Only dependencies of its conda packages have changed: {', '.join(map(str, moved))}."
+            " To search one, name it with --over, --good and --bad."
+        )
+    return (
+        "No version has changed since the cell last passed. The cause may be a change in"
+        " the scenario, its settings, code from a path, the index or the host."
+    )
 
 
 def blame_tools(
     bisector: Bisector, cell: Cell, good: Record, bad: Record, bad_cell: Cell, finding: Bisection
 ) -> Generator[Bisection, None, Bisection | None]:
-    """Build tools are tried before packages, since every mix of packages is built with the bad side's."""
-    python = {"python": good.python} if good.python and bad.python not in (None, good.python) else {}
-    return find_guilty_tools(bisector, pinned(cell, _side(good, cell) | python), good, bad, bad_cell, finding)
+    """Looks for a culprit among the build tools. They come first, since every mix is built with the bad side's."""
+    versions = _side(good, cell)
+    if good.build_tools and good.python != (bad.python or bisector.runner.catalog.resolve(cell, "python")):
+        versions["python"] = str(good.interpreter)
+    return find_guilty_tools(bisector, pinned(cell, versions), good, bad, bad_cell, finding)
 
 
 def mixer_of(bisector: Bisector, cell: Cell, good: Record, bad: Record, *, bad_cell: Cell) -> Mixer:
@@ -104,7 +109,7 @@ def mixer_of(bisector: Bisector, cell: Cell, good: Record, bad: Record, *, bad_c
 
 
 def _mixer_of_floating_axes(bisector: Bisector, cell: Cell, good: Record, bad_cell: Cell) -> Mixer:
-    """For a bad end that does not resolve. All that is known of it is what its floating axes stand for."""
+    """For a bad end that does not resolve. Only its Python, and what its floating axes stand for, are known."""
     good_side = {}
     bad_side = {}
     for axis, value in bad_cell.packages.items():
@@ -115,6 +120,11 @@ def _mixer_of_floating_axes(bisector: Bisector, cell: Cell, good: Record, bad_ce
         if version and name in good.installed:
             good_side[name] = good.installed[name]
             bad_side[name] = version
+    python = bisector.runner.catalog.resolve(bad_cell, "python")
+    if good.python and python and python != good.python:
+        _, free_threaded = split_python(bad_cell.python)
+        good_side["python"] = good.python + free_threaded
+        bad_side["python"] = python + free_threaded
     return Mixer(bisector, cell, good_side, bad_side, may_unpin=False)
 
 

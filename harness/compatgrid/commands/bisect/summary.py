@@ -3,10 +3,10 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
-from compatgrid.base.text import plural
-from compatgrid.commands.bisect.result import Bisection, CommitBoundary, Conclusion, Untested
+from compatgrid.base.text import plural, shorten
+from compatgrid.commands.bisect.result import Bisection, CommitBoundary, Conclusion, Untested, other_breaks
 from compatgrid.model.change import VersionChange
-from compatgrid.model.record import Record
+from compatgrid.model.record import Failure, Record
 from compatgrid.output.terminal_renderer import to_terminal
 from compatgrid.output.text_blocks import Facts, Paragraph, Wrap
 from compatgrid.resolve.commits import Commit
@@ -19,20 +19,35 @@ ERROR_LINES = 8
 
 def summary(finding: Bisection, command: str, options: Sequence[str] = ()) -> str:
     """Describes what was found. `options` say where the matrix file and the records are."""
-    rows = [*_boundary(finding), *_failure(finding), *_advice(finding), *_context(finding), ("Command", command)]
+    rows = [
+        *_boundary(finding),
+        *_failure(finding),
+        *_use(finding),
+        *_advice(finding),
+        *_context(finding),
+        ("Command", command),
+    ]
     if finding.good_cell:
-        cells = (record.id for record in (finding.bad_cell, finding.good_cell) if record)
-        rows.append(("Logs", "\n".join(shlex.join(["compatgrid", "show", cell, *options]) for cell in cells)))
+        records = filter(None, [finding.bad_cell, finding.good_cell])
+        commands = [shlex.join(["compatgrid", "show", record.id, *options]) for record in records]
+        rows.append(("Logs", "\n".join(commands)))
     return to_terminal([Paragraph(_headline(finding), wrap=Wrap.NEVER), Facts(rows, colons=True)])
 
 
 def _headline(finding: Bisection) -> str:
     if finding.outcome is not Conclusion.FOUND:
         return str(finding.reason)
-    if commits := finding.commits:
+    commits = finding.commits
+    if commits:
         verb = "Fixed" if commits.is_fix else "Broken"
         doubt = ", or by an untested commit" if commits.between else ""
         return f'{verb} by {finding.over} commit {commits.culprit.short} "{commits.culprit.subject}"{doubt}.'
+    if finding.seems_unused:
+        change = finding.culprits[0]
+        return (
+            f"The cause may be having {change.package} at all:"
+            f" {change.old} seems to pass only because it is not used, and {change.new} fails."
+        )
     if all(change.is_downgrade for change in finding.culprits):
         answer = "Fixed by " + " or ".join(map(_fixing_release, finding.culprits))
     else:
@@ -84,7 +99,8 @@ def _boundary(finding: Bisection) -> Iterator[tuple[str, str]]:
 
 def _failure(finding: Bisection) -> Iterator[tuple[str, str]]:
     """The rows that say what fails."""
-    if test := finding.test:
+    test = finding.test
+    if test:
         yield "Test", f"{test.id}, run alone" if test.alone else test.id
         if test.whole_because:
             yield "Whole suite", f"was run each time, since {test.whole_because}"
@@ -96,9 +112,21 @@ def _failure(finding: Bisection) -> Iterator[tuple[str, str]]:
             yield "Bad end", describe(finding.bad_end)
 
 
+def _use(finding: Bisection) -> Iterator[tuple[str, str]]:
+    """The rows that say whether the good side uses the culprit at all."""
+    if finding.warnings:
+        yield "Only good warns", "\n".join(finding.warnings)
+    if finding.passes_without:
+        change = finding.culprits[0]
+        yield "Without it", f"the good side passes too, so {change.package} {change.old} may go unused"
+
+
 def _advice(finding: Bisection) -> Iterator[tuple[str, str]]:
     """The row that says how to avoid the failure, and whether that was seen to be enough."""
     if finding.outcome is not Conclusion.FOUND:
+        return
+    if finding.seems_unused:
+        yield "Avoid with", f"no {finding.culprits[0].package}"
         return
     advice = " or ".join(map(_way_out, finding.culprits))
     if finding.pin_suffices is False:  # None means that it was not tried
@@ -127,12 +155,19 @@ def _commits(boundary: CommitBoundary, *, found: bool) -> Iterator[tuple[str, st
 
 
 def _way_out(change: VersionChange) -> str:
-    return f'build_constraints: {{{change.builds}: "{change.pin}"}}' if change.builds else change.pin
+    if change.builds:
+        return f'build_constraints: {{{change.builds}: "{change.pin}"}}'
+    return change.pin
 
 
 def _context(finding: Bisection) -> Iterator[tuple[str, str]]:
-    if finding.untested:
-        yield "Untested", _grouped(finding.untested)
+    """The rows that say what else the search met, where it ran, and what it cost."""
+    breaks = [f"{_some_of(one.at)}: {_one_line(one.error)}" for one in other_breaks(finding.untested)]
+    if breaks:
+        yield "Other breaks", _listed(breaks)
+    untested = [item for item in finding.untested if not item.error]
+    if untested:
+        yield "Untested", _grouped(untested)
     if finding.errors:
         yield "Harness errors", _grouped(finding.errors)
     if finding.bad_cell and finding.bad_cell.python:
@@ -153,7 +188,9 @@ def _where_run(record: Record) -> str:
 
 def _release(change: VersionChange, version: str | None, released: str | None) -> str:
     shown = _marked(change, version) if version else "not installed"
-    return f"{change.package} {shown}" + (f", released {released}" if released else "")
+    if released:
+        shown += f", released {released}"
+    return f"{change.package} {shown}"
 
 
 def _moved(change: VersionChange) -> str:
@@ -167,8 +204,8 @@ def _error(record: Record) -> str:
     lines = text.strip().splitlines()
     if len(lines) > ERROR_LINES:
         lines[ERROR_LINES:] = ["…"]
-    if cause := record.cause:
-        lines.append(f"Caused by {cause}")
+    if record.cause:
+        lines.append(f"Caused by {record.cause}")
     return "\n".join(line[:500] for line in lines)
 
 
@@ -176,7 +213,17 @@ def _grouped(items: Sequence[Untested]) -> str:
     by_reason: dict[str, list[str]] = {}
     for item in items:
         by_reason.setdefault(item.reason, []).append(item.value)
-    return _listed([f"{', '.join(values)}: {reason}" for reason, values in by_reason.items()])
+    return _listed([f"{_some_of(values)}: {reason}" for reason, values in by_reason.items()])
+
+
+def _one_line(error: Failure) -> str:
+    return shorten(" ".join(str(error).split()), 200)
+
+
+def _some_of(values: Sequence[str]) -> str:
+    if len(values) > MOST_LISTED:
+        return f"{values[0]}, {values[-1]} and {len(values) - 2} others"
+    return ", ".join(values)
 
 
 def _listed(lines: Sequence[str]) -> str:

@@ -1,15 +1,19 @@
 """Chooses the cell of a grid whose run should settle the most."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import product
+from typing import SupportsInt
 
 import numpy as np
 from numpy.typing import NDArray
 
-from compatgrid.commands.map.infer import UNKNOWN, Labels, nearest
+from compatgrid.commands.map.infer import PASSED, UNKNOWN, Labels, nearest
 
 Point = tuple[int, ...]
 Weights = NDArray[np.float64]
+
+TINY = 1e-9  # stands in for a zero that would be divided by
+WORTH_OF_AUDITING_A_FAILURE = 0.45  # against that of a pass, since a wrong pass misleads more
 
 
 def best_point(labels: Labels, priors: Sequence[Weights], surprises: Sequence[Point]) -> Point:
@@ -26,7 +30,8 @@ def best_point(labels: Labels, priors: Sequence[Weights], surprises: Sequence[Po
     for axis, places in enumerate(np.nonzero(unknown)):
         before, after = nearest(labels, axis)
         weights = _learned(priors[axis], labels, axis, [point[axis] for point in surprises])
-        mass = np.concatenate([[0, 0], np.cumsum(weights), [weights.sum()]])  # up to each place, from -1
+        # mass[place + 1] is the weight of all steps before that place. Places run from -1 to one beyond the edge.
+        mass = np.concatenate([[0, 0], np.cumsum(weights), [weights.sum()]])
         low = before.place[unknown]
         high = after.place[unknown]
         like_before = before.label[unknown] == kinds
@@ -36,45 +41,52 @@ def best_point(labels: Labels, priors: Sequence[Weights], surprises: Sequence[Po
         ahead = mass[high + 1] - mass[places + 1]
         enclosed = like_before.any(axis=0) & like_after.any(axis=0)
         # It ends as the cell before it does if the boundary lies ahead of it.
-        share = (like_before * ahead + like_after * back) / np.maximum(back + ahead, 1e-9)
+        share = (like_before * ahead + like_after * back) / np.maximum(back + ahead, TINY)
         chance *= np.where(enclosed, share + 0.01, 1)
-        reach *= np.maximum(like_before * (places - low) + like_after * (high - places), 1)
+        settled = like_before * (places - low) + like_after * (high - places)
+        reach *= np.maximum(settled, 1)
         offered |= like_before | like_after
     chance *= offered
-    chance /= np.maximum(chance.sum(axis=0), 1e-9)
+    chance /= np.maximum(chance.sum(axis=0), TINY)
     doubt = 1.02 - (chance**2).sum(axis=0)  # a run whose outcome is certain teaches little
     score = (chance * reach).sum(axis=0) * doubt**2
-    return tuple(map(int, np.argwhere(unknown)[score.argmax()]))
+    return as_point(np.argwhere(unknown)[score.argmax()])
 
 
 def _learned(prior: Weights, labels: Labels, axis: int, surprises: Sequence[int]) -> Weights:
     """Raises the weight of places that are a boundary in another line of the grid, or that lie beside a surprise."""
     lines = np.moveaxis(labels, axis, 0).reshape(labels.shape[axis], -1)
-    familiar = ((lines[:-1] != lines[1:]) & (lines[:-1] >= 0) & (lines[1:] >= 0)).any(axis=1)
+    before = lines[:-1]
+    after = lines[1:]
+    is_boundary = (before != after) & (before >= 0) & (after >= 0)
+    familiar = is_boundary.any(axis=1)
     for place in surprises:
         familiar[max(place - 1, 0) : place + 1] = True
-    return np.asarray(prior / max(prior.sum(), 1e-9) + familiar / max(familiar.sum(), 1))
+    return np.asarray(prior / max(prior.sum(), TINY) + familiar / max(familiar.sum(), 1))
 
 
 def samples(measured: Labels, labels: Labels, interest: Weights, count: int, rng: np.random.Generator) -> list[Point]:
-    """Inferred cells to audit. First come releases never yet seen to end as is claimed, above all to pass.
-
-    A run in a cell of lesser interest does not count as an audit of one of greater interest.
-    """
+    """Chooses inferred cells to audit. First come releases never yet seen to end as is claimed, above all to pass."""
     seen = measured >= 0
     inferred = (measured == UNKNOWN) & (labels >= 0)
     points: list[Point] = []
     while len(points) < count and inferred.any():
-        need = rng.random(labels.shape) * 0.01
+        need = rng.random(labels.shape) * 0.01  # which only breaks ties
         for label, level in product(np.unique(labels[inferred]), np.unique(interest[inferred])):
             claims = (labels == label) & (interest == level)
+            # A run in a cell of lesser interest does not count as an audit of one of greater interest.
             audited = (labels == label) & (interest >= level) & seen
+            worth = 1 if label == PASSED else WORTH_OF_AUDITING_A_FAILURE
             for axis in range(labels.ndim):
-                others = tuple(other for other in range(labels.ndim) if other != axis)
-                runs = audited.sum(axis=others, keepdims=True)
-                need += claims * level * (1 if label == 0 else 0.45) / (1 + runs) ** 3
-        point = tuple(map(int, np.unravel_index((need * inferred).argmax(), labels.shape)))
+                other_axes = tuple(other for other in range(labels.ndim) if other != axis)
+                runs_of_release = audited.sum(axis=other_axes, keepdims=True)
+                need += claims * level * worth / (1 + runs_of_release) ** 3
+        point = as_point(np.unravel_index((need * inferred).argmax(), labels.shape))
         seen[point] = True
         inferred[point] = False
         points.append(point)
     return points
+
+
+def as_point(places: Iterable[SupportsInt]) -> Point:
+    return tuple(int(place) for place in places)

@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from compatgrid.commands.map.aim import Point, Weights, best_point, samples
+from compatgrid.commands.map.aim import Point, Weights, as_point, best_point, samples
 from compatgrid.commands.map.infer import UNKNOWN, Labels, corners, doubtful, fill, line_ends
 
 Measure = Callable[[Sequence[Point]], Sequence[int]]
@@ -44,8 +45,9 @@ def chart(
     priors = priors or [np.ones(length - 1) for length in known.shape]
     rng = np.random.default_rng(seed)
     limit = allowance(int((known >= UNKNOWN).sum()))
-    surprises: list[Point] = []
-    audited = agreed = 0
+    surprises: list[Point] = []  # the audited cells that did not end as inferred
+    audited = 0
+    agreed = 0  # audits in a row that did
 
     def run(points: Sequence[Point]) -> None:
         for point, label in zip(points, measure(points), strict=True):
@@ -75,16 +77,22 @@ def _open_questions(
     measured: Labels, labels: Labels, priors: Sequence[Weights], surprises: Sequence[Point]
 ) -> list[Point]:
     """The cells to run next, if the labels are not yet whole and consistent."""
-    needed = corners(measured)
-    # A surprise is most often one release that is bad with everything, which the far ends of its lines will show.
-    for axis in range(measured.ndim if surprises else 0):
+    needed = (corners(measured) | _ends_of_lines_through(surprises, measured)) & (measured == UNKNOWN)
+    if needed.any():
+        return [as_point(places) for places in np.argwhere(needed)]
+    if (labels == UNKNOWN).any():
+        return [best_point(labels, priors, surprises)]
+    return [as_point(places) for places in np.argwhere(doubtful(measured, labels))]
+
+
+def _ends_of_lines_through(surprises: Sequence[Point], measured: Labels) -> NDArray[np.bool_]:
+    """A surprise is most often one release that is bad with everything, which the far ends of its lines will show."""
+    found = np.zeros(measured.shape, dtype=bool)
+    if not surprises:
+        return found
+    for axis in range(measured.ndim):
         ends = line_ends(measured, axis)
         for point in surprises:
             line: tuple[int | slice, ...] = (*point[:axis], slice(None), *point[axis + 1 :])
-            needed[line] |= ends[line]
-    needed &= measured == UNKNOWN
-    if not needed.any():
-        if (labels == UNKNOWN).any():
-            return [best_point(labels, priors, surprises)]
-        needed = doubtful(measured, labels)
-    return [tuple(map(int, point)) for point in np.argwhere(needed)]
+            found[line] |= ends[line]
+    return found

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Labels = NDArray[np.int64]
-"""A number from zero for each way that a cell can end, or one of these:"""
+"""For each cell, a number from zero for the way in which it ends, or else UNKNOWN or ABSENT."""
+PASSED = 0
 UNKNOWN = -1
 ABSENT = -2  # cannot run, or says nothing of its neighbours; lines pass over it
 
@@ -24,14 +25,21 @@ class Nearest:
 
 
 def nearest(labels: Labels, axis: int) -> tuple[Nearest, Nearest]:
-    """Before and after."""
+    """Finds each cell's nearest labelled cells along an axis: the one before it, and the one after it."""
     lines = np.moveaxis(labels, axis, -1)
     length = lines.shape[-1]
     padded = np.full((*lines.shape[:-1], length + 2), UNKNOWN)
     padded[..., 1:-1] = lines
     places = np.arange(length + 2)
-    before = np.maximum.accumulate(np.where(padded >= 0, places, 0), axis=-1)[..., :-2]
-    after = np.minimum.accumulate(np.where(padded >= 0, places, length + 1)[..., ::-1], axis=-1)[..., ::-1][..., 2:]
+    is_labelled = padded >= 0
+
+    # A running maximum of the labelled places gives the last one so far. Going backwards, a minimum gives the next.
+    last_so_far = np.maximum.accumulate(np.where(is_labelled, places, 0), axis=-1)
+    backwards = np.flip(np.where(is_labelled, places, length + 1), axis=-1)
+    next_from_here = np.flip(np.minimum.accumulate(backwards, axis=-1), axis=-1)
+    # A cell does not count itself, so it takes the answers of the places on either side.
+    before = last_so_far[..., :-2]
+    after = next_from_here[..., 2:]
 
     def side(found: Labels) -> Nearest:
         label = np.take_along_axis(padded, found, axis=-1)
@@ -46,13 +54,15 @@ def fill(measured: Labels) -> Labels:
     while True:
         votes = np.stack([_enclosing(labels, axis) for axis in range(labels.ndim)])
         vote = votes.max(axis=0)
-        agreed = (labels == UNKNOWN) & (vote >= 0) & ((votes == vote) | (votes == UNKNOWN)).all(axis=0)
+        none_disagrees = ((votes == vote) | (votes == UNKNOWN)).all(axis=0)
+        agreed = (labels == UNKNOWN) & (vote >= 0) & none_disagrees
         if not agreed.any():
             return labels
         labels[agreed] = vote[agreed]
 
 
 def _enclosing(labels: Labels, axis: int) -> Labels:
+    """For each cell, the label that its nearest labelled cells on both sides share, or else UNKNOWN."""
     before, after = nearest(labels, axis)
     return np.where(before.label == after.label, before.label, UNKNOWN)
 
@@ -75,8 +85,9 @@ def doubtful(measured: Labels, labels: Labels) -> NDArray[np.bool_]:
         before, after = nearest(labels, axis)
         for label in np.unique(labels[labels >= 0]):
             own = labels == label
-            seen = np.cumsum(own, axis=axis)
-            intruders = (measured >= 0) & ~own & (seen > 0) & (seen < own.sum(axis=axis, keepdims=True))
+            own_so_far = np.cumsum(own, axis=axis)
+            is_between_own = (own_so_far > 0) & (own_so_far < own.sum(axis=axis, keepdims=True))
+            intruders = (measured >= 0) & ~own & is_between_own
             for side in (before, after):
                 place = side.place.clip(0, labels.shape[axis] - 1)
                 doubts |= own & np.take_along_axis(intruders, place, axis=axis)

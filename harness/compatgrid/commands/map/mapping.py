@@ -12,7 +12,7 @@ from compatgrid.base.run_context import in_parallel
 from compatgrid.base.text import plural
 from compatgrid.commands.map.aim import Point, Weights
 from compatgrid.commands.map.chart import Chart, chart
-from compatgrid.commands.map.infer import ABSENT, UNKNOWN, Labels
+from compatgrid.commands.map.infer import ABSENT, PASSED, UNKNOWN, Labels
 from compatgrid.judge.verdict import Verdict
 from compatgrid.model.axes import is_unordered, is_version
 from compatgrid.model.cell import Cell
@@ -28,6 +28,10 @@ from compatgrid.search.trials import describe, executions
 
 log = logging.getLogger(__name__)
 PROGRESS_STEP = 500
+
+# How much an audit of a cell is worth, where the usual one is worth 1.
+INTEREST_IF_INDEPENDENT = 0.4  # none of its releases requires another
+INTEREST_BESIDE_CONFLICT = 1.3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,7 +74,8 @@ def _resolve_all(runner: CellRunner, cells: Sequence[Cell]) -> dict[str, Record 
 
     states = {}
     for start in range(0, len(cells), PROGRESS_STEP):
-        log.info("Resolving %s%s", plural(len(cells), "cell"), f": {start:,} done" if start else "")
+        done = f": {start:,} done" if start else ""
+        log.info("Resolving %s%s", plural(len(cells), "cell"), done)
         batch = cells[start : start + PROGRESS_STEP]
         for cell, state in zip(batch, in_parallel(resolve, batch, runner.jobs + 2), strict=True):
             states[cell.id] = state
@@ -103,13 +108,17 @@ class _Grid:
                 self._columns[axis] = sorted(versions, key=Version)
         self._cells = {self._point_of(cell): cell for cell in cells}
         self._states = {point: states[cell.id] for point, cell in self._cells.items()}
-        self._labels: dict[frozenset[Signature], int] = {frozenset({(Status.PASS.value,)}): 0}
+        self._labels: dict[frozenset[Signature], int] = {frozenset({(Status.PASS.value,)}): PASSED}
 
     def _point_of(self, cell: Cell) -> Point:
-        return tuple(versions.index(cell.axes[axis]) for axis, versions in self._columns.items()) or (0,)
+        if not self._columns:  # a lone cell is a line of one point
+            return (0,)
+        return tuple(versions.index(cell.axes[axis]) for axis, versions in self._columns.items())
 
     def chart(self, seed: int, audits: int) -> Chart:
-        known = np.full([len(values) for values in self._columns.values()] or [1], ABSENT)
+        """Labels every cell, by a run or by inference."""
+        shape = [len(versions) for versions in self._columns.values()] or [1]
+        known = np.full(shape, ABSENT)
         for point, state in self._states.items():
             known[point] = self._label(state) if isinstance(state, Record) else UNKNOWN
         priors = [_priors(values) for values in self._columns.values()]
@@ -122,9 +131,9 @@ class _Grid:
             declared = state.declared if isinstance(state, Record) else state.job.lock.declared
             names = {name_of(axis, self._cells[point]) for axis in self._columns}
             if not any(names & declared.get(name, {}).keys() for name in names):
-                interest[point] = 0.4  # none of these releases requires another
+                interest[point] = INTEREST_IF_INDEPENDENT
             elif self._is_beside_conflict(point):
-                interest[point] = 1.3
+                interest[point] = INTEREST_BESIDE_CONFLICT
         return interest
 
     def _is_beside_conflict(self, point: Point) -> bool:
@@ -136,14 +145,18 @@ class _Grid:
         return False
 
     def records(self, labels: Labels) -> list[Record]:
-        alike: dict[int, dict[Point, Record]] = {}
+        """Each cell's own record, or else one that is inferred from the nearest measured cell with its label."""
+        measured: dict[int, dict[Point, Record]] = {}  # by label
         for point, state in self._states.items():
             if isinstance(state, Record):
-                alike.setdefault(labels[point], {})[point] = state
-        return [
-            state if isinstance(state, Record) else _inferred(state, _nearest(point, alike[labels[point]]))
-            for point, state in self._states.items()
-        ]
+                measured.setdefault(labels[point], {})[point] = state
+        records = []
+        for point, state in self._states.items():
+            if isinstance(state, Record):
+                records.append(state)
+            else:
+                records.append(_inferred(state, like=_nearest(point, measured[labels[point]])))
+        return records
 
     def _measure(self, points: Sequence[Point]) -> list[int]:
         states = [self._states[point] for point in points]
@@ -151,10 +164,12 @@ class _Grid:
         records = in_parallel(self._runner.run, waiting, self._runner.jobs)
         for point, record in zip(points, records, strict=True):
             self._states[point] = record
-            log.info("%s %s", ", ".join(f"{axis} {record.axes[axis]}" for axis in self._columns), describe(record, 80))
+            name = ", ".join(f"{axis} {record.axes[axis]}" for axis in self._columns)
+            log.info("%s %s", name, describe(record, 80))
         return [self._label(record) for record in records]
 
     def _label(self, record: Record) -> int:
+        """The number for the way in which the record ended. A new way gets the next number."""
         if not record.executed or record.status in (Status.ERROR, Status.FLAKY):
             return ABSENT
         return self._labels.setdefault(frozenset(signatures(record)), len(self._labels))
@@ -174,7 +189,10 @@ def _priors(values: Sequence[str]) -> Weights:
 
 
 def _nearest(point: Point, records: dict[Point, Record]) -> Record:
-    return records[min(records, key=lambda other: sum(abs(a - b) for a, b in zip(point, other, strict=True)))]
+    def steps_to(other: Point) -> int:
+        return sum(abs(ours - theirs) for ours, theirs in zip(point, other, strict=True))
+
+    return records[min(records, key=steps_to)]
 
 
 def _inferred(ready: ResolvedCell, like: Record) -> Record:
