@@ -50,7 +50,7 @@ def as_advice(change: VersionChange) -> str:
 
 def requested_by(record: Record) -> set[str]:
     """The packages that the cell's `with` added. A search's pins are not among them."""
-    record = record.origin if isinstance(record, SearchStep) else record
+    record = record.start if isinstance(record, SearchStep) else record
     return set(requested(record.recipe.get("with", ())))
 
 
