@@ -49,7 +49,9 @@ class Resolver:
             notes = gap_notes(self._index.gaps(verdict.blamed))
             if notes:
                 reason = " ".join([f"{str(verdict).rstrip('.')}.", *notes])
-                raise type(verdict)(reason, **vars(verdict)) from None
+                raise type(verdict)(
+                    reason, log=verdict.log, notes=verdict.notes, build_tools=verdict.build_tools, blamed=verdict.blamed
+                ) from None
             raise
 
         gaps = self._index.gaps(package.name for package in resolution.packages)
