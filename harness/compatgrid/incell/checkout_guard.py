@@ -19,44 +19,85 @@ else:
 strays: "dict[str, str]" = {}
 
 
+class CheckedOutPackage:
+    """A package or module that is installed at `release`, and also lies in the working folder at `checkout`."""
+
+    def __init__(self, name: str, release: str, checkout: str) -> None:
+        self.name = name
+        self.release = release
+        self.checkout = checkout
+
+    def in_release(self, path: str) -> str:
+        """Returns the path in the release that matches this one in the checkout."""
+        return self.release + path[len(self.checkout) :]
+
+    def in_checkout(self, path: str) -> str:
+        """Returns the path in the checkout that matches this one in the release."""
+        return self.checkout + path[len(self.release) :]
+
+    def module_name(self, path: str) -> str:
+        """Returns the name by which a file of the checkout is imported."""
+        inner = os.path.splitext(path[len(self.checkout) :])[0]
+        if inner.endswith("/__init__"):
+            inner = os.path.dirname(inner).rstrip("/")
+        return self.name + inner.replace("/", ".")
+
+
 def install(work: str, installed: "list[str]", copies: "list[tuple[str, str, str]]", test_folders: "list[str]") -> None:
-    """`copies` has each package's or module's name, where it is installed, and where its checkout is."""
-    if any(isinstance(getattr(hook, "__self__", None), ImportGuard) for hook in sys.path_hooks):
-        return  # in a virtual environment, Python reads each .pth file twice
-    guard = ImportGuard(work, set(installed), copies, test_folders)
+    """Sets up the guard in this process. A .pth file that checkout_scan.py wrote calls this.
+
+    `copies` has each package's or module's name, where it is installed, and where its checkout is.
+    """
+    for hook in sys.path_hooks:
+        if isinstance(getattr(hook, "__self__", None), ImportGuard):
+            return  # in a virtual environment, Python reads each .pth file twice
+    packages = [CheckedOutPackage(*copy) for copy in copies]
+    guard = ImportGuard(work, set(installed), packages, test_folders)
     # A path hook, since pytest's own finder comes before any other and asks the path hooks directly.
     sys.path_hooks.insert(0, guard.finder_for)
     sys.path_importer_cache.clear()
-    if copies:
-        after_import(("_pytest.pathlib", "_pytest.python", "py._path.local", "unittest.loader"), guard.watch_runner)
-        after_import(("coverage.control",), guard.watch_coverage)
+    if packages:
+        watcher = ToolWatcher(guard)
+        after_import(("_pytest.pathlib", "_pytest.python", "py._path.local", "unittest.loader"), watcher.watch_runner)
+        after_import(("coverage.control",), watcher.watch_coverage)
 
 
 class ImportGuard:
+    """Decides for each import whether the checkout's file or the release's is taken."""
+
     def __init__(
-        self, work: str, installed: "set[str]", copies: "list[tuple[str, str, str]]", test_folders: "list[str]"
+        self, work: str, installed: "set[str]", packages: "list[CheckedOutPackage]", test_folders: "list[str]"
     ) -> None:
         self.work = work
         self.installed = installed
-        self.copies = copies
+        self.packages = packages
         self.test_folders = test_folders
         self.collected: "set[str]" = set()  # the files that a test runner has taken for tests
         self.plain_finder = sys.path_hooks[-1]  # the one for folders comes last
 
     def finder_for(self, entry: str) -> "Any":
+        """Returns the finder for a folder that is searched. Raises ImportError to leave it to the next path hook."""
         folder = os.path.realpath(entry)
         if not os.path.isdir(folder):
             raise ImportError
         if lies_in(folder, self.work):
             return self._finder_in_work(entry)
-        for _, release, checkout in self.copies:
-            if lies_in(folder, release):
-                twin = checkout + folder[len(release) :]
-                if os.path.isdir(twin):
-                    return self._finder_in_release(entry, twin)
+        for package in self.packages:
+            if lies_in(folder, package.release):
+                checkout_folder = package.in_checkout(folder)
+                if os.path.isdir(checkout_folder):
+                    return self._finder_in_release(entry, checkout_folder)
         raise ImportError
 
+    def package_holding(self, path: str) -> "CheckedOutPackage | None":
+        """Returns the package in whose checkout this file lies."""
+        for package in self.packages:
+            if lies_in(path, package.checkout):
+                return package
+        return None
+
     def _finder_in_work(self, folder: str) -> "Any":
+        """Returns a finder that passes over the names of installed packages, except in a folder of tests."""
         finder: "Any" = self.plain_finder(folder)
         find = finder.find_spec
         inner = os.path.realpath(folder)[len(self.work) :].split("/")
@@ -73,10 +114,11 @@ class ImportGuard:
         finder.find_spec = find_spec
         return finder
 
-    def _finder_in_release(self, folder: str, twin: str) -> "Any":
+    def _finder_in_release(self, folder: str, checkout_folder: str) -> "Any":
+        """Returns a finder for a folder of the release, which also finds the tests in the checkout's folder."""
         finder: "Any" = self.plain_finder(folder)
         find = finder.find_spec
-        checkout: "Any" = self.plain_finder(twin)
+        checkout: "Any" = self.plain_finder(checkout_folder)
 
         def find_spec(name: str, target: object = None) -> "Any":
             released = find(name, target)
@@ -106,29 +148,26 @@ class ImportGuard:
 
     def _note_if_stray(self, path: str) -> None:
         """Notes a file of the checkout that is being imported, unless it is a test or the same as the release's."""
-        name = self._module_name(path)
-        if name is None or self._is_in_test_folder(path) or is_named_like_a_test(path):
+        package = self.package_holding(path)
+        if package is None or self._is_in_test_folder(path) or is_named_like_a_test(path):
             return
-        twins = [release + path[len(checkout) :] for _, release, checkout in self.copies if lies_in(path, checkout)]
-        if os.path.isfile(twins[0]):
-            is_harmless = read(twins[0]) == read(path)
+        released_file = package.in_release(path)
+        if os.path.isfile(released_file):
+            is_harmless = read(released_file) == read(path)
         else:
             is_harmless = path in self.collected or not read(path).strip()
         if not is_harmless:
-            strays[name] = path
+            strays[package.module_name(path)] = path
 
     def _is_in_test_folder(self, path: str) -> bool:
         return any(lies_in(path, folder) for folder in self.test_folders)
 
-    def _module_name(self, path: str) -> "str | None":
-        """The name by which a file of a checkout's package is imported."""
-        for name, _, checkout in self.copies:
-            if lies_in(path, checkout):
-                inner = os.path.splitext(path[len(checkout) :])[0]
-                if inner.endswith("/__init__"):
-                    inner = os.path.dirname(inner).rstrip("/")
-                return name + inner.replace("/", ".")
-        return None
+
+class ToolWatcher:
+    """Patches test runners and coverage.py to work with the guard. tests/incell/ has a test for each patch."""
+
+    def __init__(self, guard: ImportGuard) -> None:
+        self.guard = guard
 
     def watch_runner(self, module: "Any") -> None:
         """Learns which files pytest and unittest take for tests, and has pytest accept the release's modules."""
@@ -142,61 +181,68 @@ class ImportGuard:
             module.import_path = self._importing_from_release(module.import_path)
 
     def watch_coverage(self, module: "Any") -> None:
-        """With `--cov=mylib`, coverage.py would measure the checkout's folder, where nothing runs."""
+        """Has coverage.py measure the release. With `--cov=mylib` it would take the checkout, where nothing runs."""
         start = module.Coverage.__init__
 
         def start_with_release(coverage: "Any", *arguments: object, **options: object) -> None:
             start(coverage, *arguments, **options)
             sources = []
             for source in coverage.get_option("run:source") or ():
-                sources.extend(self._releases_at(os.path.realpath(source)) or [source])
+                releases = self._releases_at(os.path.realpath(source))
+                sources.extend(releases or [source])
             if sources:
                 coverage.set_option("run:source", sources)
 
         module.Coverage.__init__ = start_with_release
 
     def _releases_at(self, folder: str) -> "list[str]":
-        """The installed packages whose checkout is this folder, or lies directly in it as in `src`."""
-        found = []
-        for _, release, checkout in self.copies:
-            is_inside = folder == os.path.dirname(checkout) and folder != self.work
-            if os.path.isdir(release) and (folder == checkout or is_inside):
-                found.append(release)
-        return found
+        """Returns the installed packages whose checkout is this folder, or lies directly in it as in `src`."""
+        releases = []
+        for package in self.guard.packages:
+            holds_checkout = folder == os.path.dirname(package.checkout) and folder != self.guard.work
+            if os.path.isdir(package.release) and (folder == package.checkout or holds_checkout):
+                releases.append(package.release)
+        return releases
 
     def _watch_discovery(self, loader: "Any") -> None:
+        """Notes each file that unittest's discovery takes for a test."""
         match_path = loader._match_path
 
         def match_and_note(instance: object, name: str, path: str, pattern: str) -> "Any":
             is_test = match_path(instance, name, path, pattern)
             if is_test:
-                self.collected.add(os.path.realpath(path))
+                self.guard.collected.add(os.path.realpath(path))
             return is_test
 
         loader._match_path = match_and_note
 
     def _watch_collection(self, collector: "Any") -> None:
+        """Notes each file that pytest collects tests from."""
         collect = collector.collect  # the collector of doctests has a method of its own
 
         def note_and_collect(node: "Any") -> "Any":
             path = os.path.realpath(str(getattr(node, "path", None) or node.fspath))
             if os.path.basename(path) != "__init__.py":
-                self.collected.add(path)
+                self.guard.collected.add(path)
             return collect(node)
 
         collector.collect = note_and_collect
 
     def _importing_from_release(self, import_path: "Any") -> "Any":
-        """pytest imports a file by its path, as for its doctests, and objects if another file answers to its name."""
+        """Wraps pytest's function for importing a file, so that it accepts the release's module of that name.
+
+        pytest imports a file by its path, as for its doctests, and objects if another file answers to its name.
+        """
 
         def import_by_name(path: object, *arguments: object, **options: object) -> "Any":
             __tracebackhide__ = True
             file = os.path.realpath(str(path))
-            name = self._module_name(file)
-            if name is None:
+            package = self.guard.package_holding(file)
+            if package is None:
                 return import_path(path, *arguments, **options)
+            name = package.module_name(file)
             if os.path.basename(file) == "conftest.py":
-                self.collected.add(file)
+                self.guard.collected.add(file)
             if "importlib" in str(options.get("mode")):  # in this mode pytest would pass over the path hooks
                 __import__(name)
                 return sys.modules[name]

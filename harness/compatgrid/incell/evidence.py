@@ -5,10 +5,10 @@ import marshal
 import os
 import re
 import sys
+from collections import namedtuple
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    import ast
     from typing import Any
     from xml.etree.ElementTree import Element
 
@@ -24,8 +24,12 @@ LIBRARY_FOLDERS = (
 )
 
 
-def distributions(site: str) -> "dict[str, tuple[str, int]]":
-    """Returns each installed package's version, and a number that changes when it is installed again."""
+# `time` is that of the package's metadata, which changes when the package is installed again.
+Installation = namedtuple("Installation", ["version", "time"])
+
+
+def distributions(site: str) -> "dict[str, Installation]":
+    """Returns the packages that are installed in this folder, by name."""
     if not os.path.isdir(site):
         return {}
     found = {}
@@ -36,11 +40,24 @@ def distributions(site: str) -> "dict[str, tuple[str, int]]":
         identity = _name_and_version(path)
         if identity:
             name, version = identity
-            found[name] = (version, os.stat(path).st_mtime_ns)
+            found[name] = Installation(version, os.stat(path).st_mtime_ns)
     return found
 
 
+def changed_packages(before: "dict[str, Installation]", site: str) -> "dict[str, str | None]":
+    """Returns the version that each package has now, if it has changed. One that was removed has None."""
+    after = distributions(site)
+    changed: "dict[str, str | None]" = {}
+    for name in {*before, *after}:
+        if name not in after:
+            changed[name] = None
+        elif after[name] != before.get(name):
+            changed[name] = after[name].version
+    return changed
+
+
 def _name_and_version(metadata_path: str) -> "tuple[str, str] | None":
+    """Returns a package's normalised name and its version, or None if its metadata lacks one."""
     fields: "dict[str, str]" = {}
     with open(metadata_path, encoding="utf-8", errors="replace") as stream:
         for line in stream:
@@ -66,9 +83,13 @@ def read_reports(folder: str, kind: str) -> "list[tuple[int, Any]]":
 
 
 def about_processes(folder: str, main: int, site: str, work: str, system: "list[str] | None") -> "dict[str, object]":
-    """Sums up what the job's Python processes reported. `system` are the site folders of a system's Python."""
+    """Sums up what the job's Python processes reported.
+
+    `main` is the id of the job's first process. `system` lists the site folders of the Python that the cell is a
+    layer on, and is None for a cell with a runtime of its own.
+    """
     reports = dict(read_reports(folder, "process-"))
-    modules: "list[tuple[str, str]]" = []
+    modules: "list[tuple[str, str]]" = []  # each with its file
     libraries = set()
     outside = {}
     child_exceptions = []
@@ -81,11 +102,12 @@ def about_processes(folder: str, main: int, site: str, work: str, system: "list[
 
     foreign = _foreign_modules(modules, site, work, system)
     outside.update(foreign)
+    imported = {file[len(site) + 1 :] for _, file in modules if file.startswith(site)}
     return {
         "reached_exit": main in reports,
         "exception": reports.get(main, {}).get("error"),
         "child_exceptions": child_exceptions[-MOST_CHILDREN:],
-        "imported": sorted({file[len(site) + 1 :] for _, file in modules if file.startswith(site)}),
+        "imported": sorted(imported),
         "outside": outside,
         "unversioned": [] if system is None else _unversioned(foreign, work, system),
         "borrowed_libraries": borrowed_libraries(libraries) if system is None else [],
@@ -141,7 +163,9 @@ def links_out(work: str) -> "list[str]":
     for parent, _, names in os.walk(work):
         for name in names:
             path = f"{parent}/{name}"
-            if not os.path.exists(path) and not os.path.realpath(path).startswith(os.path.realpath(work) + "/"):
+            if os.path.exists(path):
+                continue
+            if not os.path.realpath(path).startswith(os.path.realpath(work) + "/"):
                 found.append(os.path.relpath(path, work))
     return sorted(found)
 
@@ -224,55 +248,3 @@ def _junit_cases(testcase: "Element") -> "list[list[str]]":
             message = child.get("message") or text
             cases.append([test, "failed", child.get("type", ""), message[:MOST_TEXT], text[-MOST_TEXT:]])
     return cases
-
-
-def uncalled_tests(script: str) -> "list[str]":
-    """Returns the tests that a script defines, if it calls none of them and does nothing else."""
-    import ast
-
-    try:
-        with open(script, "rb") as stream:
-            tree = ast.parse(stream.read())
-    except (OSError, SyntaxError, ValueError):
-        return []
-
-    defined = set()
-    tests = set()
-    other_statements = []
-    for statement in tree.body:
-        if isinstance(statement, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
-            defined.add(statement.name)
-            if _is_or_holds_test(statement):
-                tests.add(statement.name)
-        else:
-            other_statements.append(statement)
-
-    if any(isinstance(node, ast.Name) and node.id in tests for node in ast.walk(tree)):
-        return []
-    if any(_may_check_something(statement, defined) for statement in other_statements):
-        return []
-    return sorted(tests)
-
-
-def _is_or_holds_test(definition: "ast.stmt") -> bool:
-    """Whether it is a test function, or a class with a test method."""
-    import ast
-
-    candidates = definition.body if isinstance(definition, ast.ClassDef) else [definition]
-    for node in candidates:
-        if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)) and re.match(r"test(_|[A-Z0-9]|$)", node.name):
-            return True
-    return False
-
-
-def _may_check_something(statement: "ast.stmt", defined: "set[str]") -> bool:
-    """Whether it asserts, calls something that the script defines, or could look that up by name."""
-    import ast
-
-    callees = defined | {"globals", "locals", "vars", "dir"}
-    for node in ast.walk(statement):
-        if isinstance(node, ast.Assert):
-            return True
-        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id in callees:
-            return True
-    return False

@@ -5,7 +5,8 @@ from importlib import import_module
 
 name = sys.argv[1]
 library = import_module(name)
-numbers = library.arange(4, dtype=library.float32, **({"device": "cuda"} if name == "torch" else {}))
+options = {"device": "cuda"} if name == "torch" else {}  # cupy has no other device
+numbers = library.arange(4, dtype=library.float32, **options)
 total = float((numbers * numbers).sum())
 if total != 14:
     raise ArithmeticError(f"{name} on the GPU makes 0 + 1 + 4 + 9 come to {total}")

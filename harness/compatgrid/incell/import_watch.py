@@ -9,15 +9,20 @@ if TYPE_CHECKING:
 
 
 def after_import(names: "Container[str]", callback: "Callable[[Any], None]") -> None:
-    """The callback gets the module before its importer does, so it may still change what the module holds."""
+    """Calls `callback` with each of these modules, once it has been imported.
+
+    The callback gets the module before its importer does, so it may still change what the module holds.
+    """
     sys.meta_path.insert(0, _WatchingFinder(names, callback))
 
 
 class _WatchingFinder:
+    """An import hook that lets the other finders find a module, and wraps the loader that they give."""
+
     def __init__(self, names: "Container[str]", callback: "Callable[[Any], None]") -> None:
         self.names = names
         self.callback = callback
-        self.searching: "set[str]" = set()
+        self.searching: "set[str]" = set()  # our own search comes back to this finder, which must then stand aside
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> "Any":
         if name not in self.names or name in self.searching:
@@ -34,7 +39,7 @@ class _WatchingFinder:
         execute = spec.loader.exec_module
 
         def execute_and_call(module: "Any") -> None:
-            del spec.loader.exec_module
+            del spec.loader.exec_module  # the loader has its own method again
             execute(module)
             self.callback(module)
 

@@ -8,12 +8,15 @@ import ctypes
 import os
 import sys
 
-CLONE_NEWNS, CLONE_NEWUSER = 0x20000, 0x10000000
-MS_REC, MS_SLAVE = 0x4000, 0x80000
+CLONE_NEWNS = 0x20000
+CLONE_NEWUSER = 0x10000000
+MS_REC = 0x4000
+MS_SLAVE = 0x80000
 LIBC = ctypes.CDLL(None, use_errno=True)
 
 
 def check(result: int, what: str) -> None:
+    """Exits with the reason if a call to libc has failed."""
     if result != 0:
         sys.exit(f"{what} failed: {os.strerror(ctypes.get_errno())}")
 
@@ -25,7 +28,8 @@ def write(path: str, text: str) -> None:
 
 def enter_namespace() -> None:
     """Gives this process mounts of its own. Anyone but root needs a user namespace for that, and keeps their ids."""
-    user, group = os.geteuid(), os.getegid()
+    user = os.geteuid()
+    group = os.getegid()
     if user == 0:
         check(LIBC.unshare(CLONE_NEWNS), "making a mount namespace")
     else:
@@ -37,16 +41,22 @@ def enter_namespace() -> None:
     check(LIBC.mount(None, b"/", None, ctypes.c_ulong(MS_REC | MS_SLAVE), None), "detaching from the host's mounts")
 
 
+def descriptor_path(folder: str) -> str:
+    """Opens the folder, and returns a path to it without the commas and colons that would split a mount's options."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    return f"/proc/self/fd/{descriptor}"
+
+
 def cover(folder: str, layer: str, options: str) -> None:
     """Mounts an overlay on the folder, with its changes in `layer`."""
-    upper, work = layer + "/upper", layer + "/work"
+    upper = layer + "/upper"
+    work = layer + "/work"
     os.makedirs(upper)
     os.makedirs(work)
     os.chmod(upper, 0o755)
-    # A descriptor's path has none of the commas and colons that would split the options.
-    lower_path, upper_path, work_path = (f"/proc/self/fd/{os.open(p, os.O_RDONLY)}" for p in (folder, upper, work))
-    text = f"lowerdir={lower_path},upperdir={upper_path},workdir={work_path},{options}"
-    result = LIBC.mount(b"overlay", os.fsencode(folder), b"overlay", ctypes.c_ulong(0), text.encode())
+    folders = f"lowerdir={descriptor_path(folder)},upperdir={descriptor_path(upper)},workdir={descriptor_path(work)}"
+    data = f"{folders},{options}".encode()
+    result = LIBC.mount(b"overlay", os.fsencode(folder), b"overlay", ctypes.c_ulong(0), data)
     check(result, f"mounting an overlay on {folder}")
 
 

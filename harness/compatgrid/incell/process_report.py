@@ -18,17 +18,32 @@ else:
     from _compatgrid_import_watch import after_import
 
 FOLDER = os.environ.get("COMPATGRID_REPORTS")
+SITE = os.path.dirname(os.path.abspath(__file__))
 MOST_MESSAGE = 4000
 MOST_CAUSES = 20
-_exit, _open, _getpid = os._exit, open, os.getpid  # a test may leave these mocked
+
+# The real functions, since a test may leave them mocked.
+_exit = os._exit
+_open = open
+_getpid = os.getpid
+
+
+class ModuleFrame:
+    """A frame of a traceback, whose code belongs to a module with a file."""
+
+    def __init__(self, module: str, file: str, is_module_body: bool) -> None:
+        self.module = module
+        self.file = file
+        self.is_module_body = is_module_body
 
 
 def describe(error: BaseException) -> "dict[str, object]":
-    importing = any(name != "__main__" and top for name, _, top in frames(error))
+    """Returns the facts about an exception that the outcome holds."""
+    was_importing = any(frame.is_module_body and frame.module != "__main__" for frame in frames(error))
     return {
         "type": type(error).__name__,
         "message": message_of(error),
-        "phase": "import" if importing or isinstance(error, ImportError) else "run",
+        "phase": "import" if was_importing or isinstance(error, ImportError) else "run",
         "is_skip": any(kind.__name__ == "SkipTest" for kind in type(error).__mro__),
         "is_os_error": isinstance(error, OSError),
         "causes": causes(error),
@@ -36,6 +51,7 @@ def describe(error: BaseException) -> "dict[str, object]":
 
 
 def message_of(error: BaseException) -> str:
+    """Returns the start of an exception's message, even if its class is broken."""
     try:
         return "".join(str(error)[:MOST_MESSAGE])  # a plain str, whatever subclass it was
     except Exception:
@@ -43,34 +59,59 @@ def message_of(error: BaseException) -> str:
 
 
 def causes(error: "Any") -> "list[str]":
-    """The exceptions behind it, as a traceback would show them, with the deepest last."""
+    """Returns the exceptions behind this one, as a traceback would show them, with the deepest last."""
     found: "list[str]" = []
     while len(found) < MOST_CAUSES:
         if type(error).__name__ == "CalledProcessError" and error.stderr:
-            said = error.stderr.decode(errors="replace") if isinstance(error.stderr, bytes) else error.stderr
-            return [*found, str(said).strip().rpartition("\n")[2][:MOST_MESSAGE]]
-        members = error.exceptions if type(error).__name__.endswith("ExceptionGroup") else []
-        behind = [*members, error.__cause__, None if error.__suppress_context__ else error.__context__]
-        error = next((other for other in behind if isinstance(other, BaseException)), None)
+            found.append(last_line(error.stderr))
+            break
+        error = direct_cause(error)
         if error is None or type(error).__name__.endswith("RemoteTraceback"):  # that only repeats the same error
             break
         found.append(f"{type(error).__name__}: {message_of(error)}")
     return found
 
 
-def frames(error: BaseException) -> "list[tuple[str, str, bool]]":
-    """Each frame's module and file, and whether that module's own body was running."""
-    found, trace = [], error.__traceback__
+def direct_cause(error: "Any") -> "BaseException | None":
+    """Returns a group's first member, or else the exception that this one was raised from or during."""
+    candidates = []
+    if type(error).__name__.endswith("ExceptionGroup"):
+        candidates.extend(error.exceptions)
+    candidates.append(error.__cause__)
+    if not error.__suppress_context__:
+        candidates.append(error.__context__)
+    for candidate in candidates:
+        if isinstance(candidate, BaseException):
+            return candidate
+    return None
+
+
+def last_line(output: object) -> str:
+    if isinstance(output, bytes):
+        output = output.decode(errors="replace")
+    return str(output).strip().rpartition("\n")[2][:MOST_MESSAGE]
+
+
+def frames(error: BaseException) -> "list[ModuleFrame]":
+    """Returns the frames of an exception's traceback, outermost first."""
+    found = []
+    trace = error.__traceback__
     while trace:
-        frame, trace = trace.tb_frame, trace.tb_next
-        name, file = frame.f_globals.get("__name__"), frame.f_globals.get("__file__")
-        if type(name) is str and type(file) is str:
-            found.append((name, file, frame.f_code.co_name == "<module>"))
+        frame = trace.tb_frame
+        module = frame.f_globals.get("__name__")
+        file = frame.f_globals.get("__file__")
+        if type(module) is str and type(file) is str:
+            found.append(ModuleFrame(module, file, is_module_body=frame.f_code.co_name == "<module>"))
+        trace = trace.tb_next
     return found
 
 
-def modules() -> "dict[str, str]":
+def modules(error: "BaseException | None") -> "dict[str, str]":
+    """Returns the file of each module that was imported, by name."""
     found = {}
+    if error is not None:  # a module whose import failed has gone from sys.modules
+        for frame in frames(error):
+            found[frame.module] = frame.file
     for name, module in list(sys.modules.items()):
         try:
             file = object.__getattribute__(module, "__dict__").get("__file__")  # wakes no lazy module
@@ -82,7 +123,7 @@ def modules() -> "dict[str, str]":
 
 
 def used_gpu() -> bool:
-    """Asking whether there is a GPU loads the driver, but only work on it makes a context."""
+    """Whether this process has a CUDA context. Asking for a GPU loads the driver, but only work on it makes one."""
     if os.environ.get("COMPATGRID_DEVICE") != "cuda":
         return False
     import ctypes
@@ -91,58 +132,80 @@ def used_gpu() -> bool:
         driver = ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD)
     except OSError:
         return False
-    flags, active, current = ctypes.c_uint(), ctypes.c_int(), ctypes.c_void_p()
+    flags = ctypes.c_uint()
+    active = ctypes.c_int()
+    current = ctypes.c_void_p()
     driver.cuDevicePrimaryCtxGetState(0, ctypes.byref(flags), ctypes.byref(active))
     driver.cuCtxGetCurrent(ctypes.byref(current))
     return bool(active.value or current.value)
 
 
 def cuda_releases(loaded: "list[str]") -> "list[str]":
-    """Those of the CUDA runtimes and kernel compilers that are loaded. Each is asked, since file names mislead."""
+    """Returns the releases of the CUDA runtimes and kernel compilers among these libraries."""
     if os.environ.get("COMPATGRID_DEVICE") not in ("cuda", "stub"):
         return []
-    found = []
+    releases = []
     for path in loaded:
-        name = os.path.basename(path)
-        if not name.startswith(("libcudart", "libnvrtc")):
+        if not os.path.basename(path).startswith(("libcudart", "libnvrtc")):
             continue
-        import ctypes
-
-        major, minor = ctypes.c_int(), ctypes.c_int()
         try:
-            library = ctypes.CDLL(path, os.RTLD_NOLOAD)
-            if name.startswith("libnvrtc"):
-                library.nvrtcVersion(ctypes.byref(major), ctypes.byref(minor))
-            else:
-                library.cudaRuntimeGetVersion(ctypes.byref(major))  # 13020 for 13.2
-                major.value, minor.value = divmod(major.value // 10, 100)
+            major, minor = ask_for_release(path)
         except (OSError, AttributeError):  # such as NVRTC's builtins
             continue
-        if major.value:
-            found.append(f"{major.value}.{minor.value}")
-    return found
+        if major:
+            releases.append(f"{major}.{minor}")
+    return releases
+
+
+def ask_for_release(path: str) -> "tuple[int, int]":
+    """Asks a loaded CUDA library for its major and minor release, since file names mislead."""
+    import ctypes
+
+    library = ctypes.CDLL(path, os.RTLD_NOLOAD)
+    if os.path.basename(path).startswith("libnvrtc"):
+        major = ctypes.c_int()
+        minor = ctypes.c_int()
+        library.nvrtcVersion(ctypes.byref(major), ctypes.byref(minor))
+        return major.value, minor.value
+    number = ctypes.c_int()
+    library.cudaRuntimeGetVersion(ctypes.byref(number))  # 13020 for 13.2
+    return divmod(number.value // 10, 100)
 
 
 def libraries() -> "list[str]":
+    """Returns the paths of the shared libraries that this process has loaded."""
+    paths = set()
     try:
         with _open("/proc/self/maps", errors="replace") as stream:
-            return sorted({line.split(None, 5)[-1].strip() for line in stream if ".so" in line})
+            for line in stream:
+                if ".so" in line:
+                    paths.add(line.split(None, 5)[-1].strip())  # the path is the sixth field, and may hold spaces
     except OSError:
         return []
+    return sorted(paths)
+
+
+def enabled_gil() -> bool:
+    """Whether this is a free-threaded Python that has turned its GIL on."""
+    if "t" not in sys.abiflags:
+        return False
+    is_gil_enabled = getattr(sys, "_is_gil_enabled", None)
+    return bool(is_gil_enabled and is_gil_enabled())
 
 
 def write_report() -> None:
+    """Writes this process's report, for evidence.py to read."""
     try:
-        error = getattr(sys, "last_exc", getattr(sys, "last_value", None))
-        failed = {name: file for name, file, _ in frames(error)} if error is not None else {}  # gone from sys.modules
+        error = getattr(sys, "last_exc", getattr(sys, "last_value", None))  # the one that nothing caught
         loaded = libraries()
+        guard = sys.modules.get("_compatgrid_checkout_guard")
         report = {
             "error": None if error is None else describe(error),
-            "modules": {**failed, **modules()},
-            "strays": getattr(sys.modules.get("_compatgrid_checkout_guard"), "strays", {}),
+            "modules": modules(error),
+            "strays": getattr(guard, "strays", {}),
             "libraries": loaded,
             "used_gpu": used_gpu(),
-            "enabled_gil": "t" in sys.abiflags and getattr(sys, "_is_gil_enabled", bool)(),
+            "enabled_gil": enabled_gil(),
             "cuda": cuda_releases(loaded),
         }
         with _open(f"{FOLDER}/process-{_getpid()}", "wb") as stream:
@@ -152,6 +215,7 @@ def write_report() -> None:
 
 
 def exit_now(status: int) -> None:
+    """Takes the place of `os._exit`."""
     write_report()
     _exit(status)
 
@@ -163,8 +227,6 @@ def watch(module: "Any") -> None:
         exec(compile(stream.read(), stream.name, "exec"), helper)
     helper["watch"](module, FOLDER, message_of)
 
-
-SITE = os.path.dirname(os.path.abspath(__file__))
 
 if FOLDER:
     atexit.register(write_report)

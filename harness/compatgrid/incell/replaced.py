@@ -12,19 +12,24 @@ if TYPE_CHECKING:
 
 
 def hide() -> None:
+    """Installs an import hook that passes over the files that are listed in the text file beside this one."""
     with open(os.path.splitext(__file__)[0] + ".txt", "rb") as stream:
-        files = set(os.fsdecode(stream.read()).splitlines())
-    folders, hooks = {os.path.dirname(file.replace("/__init__.py", "")) for file in files}, list(sys.path_hooks)
+        hidden_files = set(os.fsdecode(stream.read()).splitlines())
+    # A package is looked for in the folder above its own.
+    folders = {os.path.dirname(file.replace("/__init__.py", "")) for file in hidden_files}
+    plain_finder = sys.path_hooks[-1]  # the one for folders comes last
 
     def finder_for(folder: str) -> "Any":
         if folder not in folders:
-            raise ImportError
-        finder: "Any" = hooks[-1](folder)  # the one for plain folders comes last
+            raise ImportError  # which leaves the folder to the next hook
+        finder: "Any" = plain_finder(folder)
         find = finder.find_spec
 
         def find_spec(name: str, target: object = None) -> "Any":
             spec = find(name, target)
-            return None if spec and spec.origin in files else spec
+            if spec and spec.origin in hidden_files:
+                return None
+            return spec
 
         finder.find_spec = find_spec
         return finder

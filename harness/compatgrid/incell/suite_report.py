@@ -15,14 +15,32 @@ if TYPE_CHECKING:
 
 MOST_TEXT = 4000
 ONLY_TEST = "COMPATGRID_ONLY_TEST"  # `bisect` sets it. A run that holds the test with this id runs no other
-_open, _getpid, _unlink, _access, _now = open, os.getpid, os.unlink, os.access, time.time  # tests may mock these
+UNITTEST_EVENTS = (
+    "addSuccess",
+    "addSkip",
+    "addExpectedFailure",
+    "addError",
+    "addFailure",
+    "addSubTest",
+    "addUnexpectedSuccess",
+)
+
+# The real functions, since a test may leave them mocked.
+_open = open
+_getpid = os.getpid
+_unlink = os.unlink
+_access = os.access
+_now = time.time
 
 
 class SuiteRun:
+    """The cases of one run of a test runner. It `counts` unless it is inside another, or cannot write its report."""
+
     def __init__(self, folder: str) -> None:
-        self.folder, self.pid = folder, _getpid()
+        self.folder = folder
+        self.pid = _getpid()
         self.cases: "list[list[str]]" = []  # id, result, and of a failure its type, message and text
-        self.counts = not self._is_inside_another()
+        self.counts = not self._is_inside_another() and _access(folder, os.W_OK)
         if self.counts:
             _open(f"{folder}/running-{self.pid}", "w").close()
 
@@ -30,24 +48,35 @@ class SuiteRun:
         self.cases.append([str(test), result, kind, str(message)[:MOST_TEXT], text[-MOST_TEXT:]])
 
     def finish(self, ran_tests: bool = True) -> None:
-        if self.counts and self.pid == _getpid():
-            if ran_tests:
-                with _open(f"{self.folder}/suite-{self.pid}-{_now()}", "wb") as stream:
-                    stream.write(marshal.dumps(self.cases))
-            _unlink(f"{self.folder}/running-{self.pid}")
+        """Marks the run as ended, and writes its cases if it ran tests. A forked child does neither."""
+        if not self.counts or self.pid != _getpid():
+            return
+        if ran_tests:
+            with _open(f"{self.folder}/suite-{self.pid}-{_now()}", "wb") as stream:
+                stream.write(marshal.dumps(self.cases))
+        _unlink(f"{self.folder}/running-{self.pid}")
 
     def _is_inside_another(self) -> bool:
+        """Whether this process, or one of its ancestors, is in the middle of a run."""
         pid = self.pid
         try:
-            while pid and not _access(f"{self.folder}/running-{pid}", os.F_OK):
-                with _open(f"/proc/{pid}/stat", "rb") as stream:
-                    pid = int(stream.read().rpartition(b")")[2].split()[1])
+            while pid:
+                if _access(f"{self.folder}/running-{pid}", os.F_OK):
+                    return True
+                pid = parent_of(pid)
         except (OSError, ValueError, IndexError):
-            pid = 0
-        return bool(pid) or not _access(self.folder, os.W_OK)
+            pass
+        return False
+
+
+def parent_of(pid: int) -> int:
+    with _open(f"/proc/{pid}/stat", "rb") as stream:
+        fields_after_name = stream.read().rpartition(b")")[2].split()
+    return int(fields_after_name[1])
 
 
 def watch(module: "Any", folder: str, message_of: "Callable[[BaseException], str]") -> None:
+    """Patches a test runner's module, which has just been imported."""
     if module.__name__ == "_pytest.main":
         watch_pytest(module, folder)
     elif module.__name__ == "doctest":
@@ -67,6 +96,8 @@ def watch_pytest(module: "Any", folder: str) -> None:
 
 
 class PytestHooks:
+    """The hooks that note pytest's results. pytest finds them by their names."""
+
     def __init__(self, folder: str, deselect: "Any") -> None:
         """`deselect` is pytest's own hook for -k and --deselect, if the module has one."""
         self.folder = folder
@@ -76,6 +107,7 @@ class PytestHooks:
         self.running: "str | None" = None  # the test that has started, and has not ended
 
     def select_tests(self, items: "Any", config: "Any") -> None:
+        """Narrows the collected tests to the only one that is wanted, if that is among them."""
         if self.deselect:
             self.deselect(items=items, config=config)
         chosen = [item for item in items if pytest_id(item.nodeid) == self.only]
@@ -93,7 +125,9 @@ class PytestHooks:
         if not self.runs:
             return
         if report.outcome == "failed":
-            self.runs[-1].add(pytest_id(report.nodeid), "failed", "", "collection failure", str(report.longrepr))
+            self.runs[-1].add(
+                pytest_id(report.nodeid), "failed", message="collection failure", text=str(report.longrepr)
+            )
         elif report.outcome == "skipped":
             self.runs[-1].add(pytest_id(report.nodeid), "skipped")
 
@@ -107,7 +141,8 @@ class PytestHooks:
         if report.outcome == "failed":
             text = str(report.longrepr)
             crash = getattr(report.longrepr, "reprcrash", None)
-            self.runs[-1].add(test, "failed", "", crash.message if crash else text, text)
+            message = crash.message if crash else text
+            self.runs[-1].add(test, "failed", message=message, text=text)
         elif report.outcome == "skipped" or (report.outcome == "passed" and report.when == "call"):
             self.runs[-1].add(test, report.outcome)
 
@@ -118,7 +153,8 @@ class PytestHooks:
         """Fails the test that was stopped, also by pytest.exit(). Beside another failure it would go unseen."""
         if not self.runs or self.running is None:
             return
-        if excinfo.typename != "Interrupted" and getattr(excinfo.value, "returncode", 2) != 0:
+        exits_with_success = getattr(excinfo.value, "returncode", None) == 0
+        if excinfo.typename != "Interrupted" and not exits_with_success:
             self.runs[-1].add(pytest_id(self.running), "failed", excinfo.typename, str(excinfo.value))
             self.running = None
 
@@ -130,51 +166,41 @@ class PytestHooks:
 
 
 def pytest_id(node: str) -> str:
-    """As in its JUnit."""
+    """Returns a test's id as pytest's JUnit has it: `tests.test_io.Reading::test_a[1]`."""
     path, bracket, parameters = node.partition("[")
-    names = path.split("::")
-    names[0] = (names[0][:-3] if names[0].endswith(".py") else names[0]).replace("/", ".")
-    names = [name for name in names if name != "()"]
-    return "::".join(filter(None, [".".join(names[:-1]), names[-1] + bracket + parameters]))
+    file, *inner_names = path.split("::")
+    if file.endswith(".py"):
+        file = file[: -len(".py")]
+    names = [file.replace("/", "."), *inner_names]
+    names = [name for name in names if name != "()"]  # old releases name a class's instance so
+    owner = ".".join(names[:-1])
+    test = names[-1] + bracket + parameters
+    return "::".join(part for part in (owner, test) if part)
 
 
 def watch_unittest(runner_class: "Any", folder: str, message_of: "Callable[[BaseException], str]") -> None:
-    run_tests, only = runner_class.run, os.environ.get(ONLY_TEST)
-    methods = ("Success", "Skip", "ExpectedFailure", "Error", "Failure", "SubTest", "UnexpectedSuccess")
-
-    def watched(suite: SuiteRun, result: "Any", name: str) -> "Any":
-        method = getattr(result, name)
-
-        def call(test: "Any", *details: "Any", **more: "Any") -> "Any":
-            # A project's own result class may drop an event or turn it into another, so what it keeps decides.
-            before, returned, after = tally(result), method(test, *details, **more), tally(result)
-            error = next((item for item in (*details, *more.values()) if isinstance(item, tuple)), None)
-            if after[0] > before[0] and error:
-                suite.add(unittest_id(test), "failed", error[0].__name__, message_of(error[1]))
-            elif after[0] > before[0]:
-                suite.add(unittest_id(test), "failed", message="unexpected success" if "Unexpected" in name else "")
-            elif after[1] > before[1]:
-                suite.add(unittest_id(test), "skipped")
-            elif name == "addSuccess":
-                suite.add(unittest_id(test), "passed")
-            return returned
-
-        return call
+    """Wraps the `run` of unittest's runner, so that the result object that it makes is watched."""
+    run_tests = runner_class.run
+    only = os.environ.get(ONLY_TEST)
 
     def run(self: "Any", test: "Any") -> "Any":
-        suite, make_result = SuiteRun(folder), self._makeResult
+        suite = SuiteRun(folder)
+        make_result = self._makeResult
         if not suite.counts:
             return run_tests(self, test)
 
         def make_watched_result() -> "Any":
             result = make_result()
-            for name in (f"add{method}" for method in methods if hasattr(result, f"add{method}")):
-                setattr(result, name, watched(suite, result, name))
+            for event in UNITTEST_EVENTS:
+                if hasattr(result, event):
+                    watch_event(result, event, suite, message_of)
             return result
 
         self._makeResult = make_watched_result
         try:
-            return run_tests(self, single_out(test, only) if only else test)
+            if only:
+                test = single_out(test, only)
+            return run_tests(self, test)
         finally:
             self._makeResult = make_result
             suite.finish()
@@ -182,16 +208,50 @@ def watch_unittest(runner_class: "Any", folder: str, message_of: "Callable[[Base
     runner_class.run = run
 
 
+def watch_event(result: "Any", event: str, suite: SuiteRun, message_of: "Callable[[BaseException], str]") -> None:
+    """Wraps one method of a unittest result, such as `addError`, so that each call adds a case to the suite.
+
+    A project's own result class may drop an event or turn it into another, so what the result keeps decides.
+    """
+    method = getattr(result, event)
+
+    def call(test: "Any", *details: "Any", **more: "Any") -> "Any":
+        failures_before = count_failures(result)
+        skips_before = count_skips(result)
+        returned = method(test, *details, **more)
+
+        if count_failures(result) > failures_before:
+            # An exception comes as the tuple of sys.exc_info().
+            raised = next((item for item in (*details, *more.values()) if isinstance(item, tuple)), None)
+            if raised:
+                suite.add(unittest_id(test), "failed", raised[0].__name__, message_of(raised[1]))
+            elif event == "addUnexpectedSuccess":
+                suite.add(unittest_id(test), "failed", message="unexpected success")
+            else:
+                suite.add(unittest_id(test), "failed")
+        elif count_skips(result) > skips_before:
+            suite.add(unittest_id(test), "skipped")
+        elif event == "addSuccess":
+            suite.add(unittest_id(test), "passed")
+        return returned
+
+    setattr(result, event, call)
+
+
 def watch_doctest(runner_class: "Any", folder: str, message_of: "Callable[[BaseException], str]") -> None:
-    """Each docstring is a run of its own. `doctest.testmod()` prints its failures, and leaves the exit code at 0."""
+    """Wraps the `run` of doctest's runner.
+
+    Each docstring is a run of its own. `doctest.testmod()` prints its failures, and leaves the exit code at 0.
+    """
     run_docstring = runner_class.run
 
     def run(self: "Any", test: "Any", *arguments: "Any", **options: "Any") -> "Any":
         suite = SuiteRun(folder)
         if not suite.counts:
             return run_docstring(self, test, *arguments, **options)
-        report_failure, report_exception = self.report_failure, self.report_unexpected_exception
-        errors = []
+        report_failure = self.report_failure
+        report_exception = self.report_unexpected_exception
+        errors = []  # the type and the message of each
 
         def note_failure(out: object, test: object, example: "Any", got: str) -> "Any":
             errors.append(("DocTestFailure", f"{example.source.strip()} gave {got!r}, not {example.want!r}"))
@@ -201,7 +261,8 @@ def watch_doctest(runner_class: "Any", folder: str, message_of: "Callable[[BaseE
             errors.append((raised[0].__name__, message_of(raised[1])))
             return report_exception(out, test, example, raised)
 
-        self.report_failure, self.report_unexpected_exception = note_failure, note_exception
+        self.report_failure = note_failure
+        self.report_unexpected_exception = note_exception
         try:
             result = run_docstring(self, test, *arguments, **options)
             name = "::".join(test.name.rsplit(".", 1))
@@ -212,34 +273,49 @@ def watch_doctest(runner_class: "Any", folder: str, message_of: "Callable[[BaseE
                 suite.add(name, "passed")
             return result
         finally:
-            self.report_failure, self.report_unexpected_exception = report_failure, report_exception
+            self.report_failure = report_failure
+            self.report_unexpected_exception = report_exception
             suite.finish(ran_tests=bool(suite.cases))
 
     runner_class.run = run
 
 
 def single_out(tests: "Any", only: str) -> "Any":
-    """A unittest suite of that test alone, or else all of them."""
+    """Returns a unittest suite of the test with this id, or all the tests if none has it."""
     from unittest import BaseTestSuite, TestSuite
 
-    found = [tests]
-    for test in found:
-        found += test if isinstance(test, BaseTestSuite) else ()
-    chosen = [test for test in found if not isinstance(test, BaseTestSuite) and unittest_id(test) == only]
+    chosen = []
+    waiting = [tests]
+    for test in waiting:  # which grows as it is read
+        if isinstance(test, BaseTestSuite):
+            waiting.extend(test)
+        elif unittest_id(test) == only:
+            chosen.append(test)
     return TestSuite(chosen) if chosen else tests
 
 
-def tally(result: "Any") -> "list[int]":
-    """How many failures, and how many skips, a unittest result holds. Some keep a count in place of a list."""
-    kinds = (("failures", "errors", "unexpectedSuccesses"), ("skipped", "expectedFailures"))
-    held = ([getattr(result, name, None) or 0 for name in names] for names in kinds)
-    return [sum(item if isinstance(item, int) else len(item) for item in items) for items in held]
+def count_failures(result: "Any") -> int:
+    return count_entries(result, ("failures", "errors", "unexpectedSuccesses"))
+
+
+def count_skips(result: "Any") -> int:
+    return count_entries(result, ("skipped", "expectedFailures"))
+
+
+def count_entries(result: "Any", lists: "tuple[str, ...]") -> int:
+    """Returns how many entries a unittest result has in these lists. Some keep a count in place of a list."""
+    total = 0
+    for name in lists:
+        entries = getattr(result, name, None) or 0
+        total += entries if isinstance(entries, int) else len(entries)
+    return total
 
 
 def unittest_id(test: "Any") -> str:
+    """Returns `module.Class::test`. A subtest has the id of its test, and a failed fixture stands for a test."""
     case = test.test_case if type(test).__name__ == "_SubTest" else test
     name = str(case.id() if hasattr(case, "id") else case)
-    fixture, _, owner = name.partition(" (")
+    fixture, _, owner = name.partition(" (")  # as in `setUpClass (module.Class)`
     if fixture in ("setUpClass", "tearDownClass", "setUpModule", "tearDownModule"):
         return f"{owner[:-1]}::{fixture}"
     return "::".join(name.rsplit(".", 1))

@@ -14,100 +14,158 @@ if TYPE_CHECKING:
     from typing import Any
 
 SHEBANG = b"#!/usr/bin/env python\n"  # it is replaced in each cell, unless the cell's path cannot stand in one
+LONGEST_SHEBANG_PATH = 124  # old kernels cut the line off after 127 bytes
+# pip starts a script through sh where the interpreter's path is long, or has a space.
+PYTHON_IN_SHEBANG = re.compile(rb"""#! *(?:/bin/sh\n'''exec' ["']?)?(/[^\n"']*/python[\d.]*t?)\b""")
+NOT_DATA = re.compile(r"(lib64|local|s?bin|python\d.*)$")
 
 
 def make_venv(cell: str, site: str, python: str, home: str, sources: str) -> None:
-    """`home` is the folder of the base interpreter, and `sources` holds the modules that watch each process."""
-    minor = os.path.basename(os.path.dirname(site))
-    for name in {"python", "python3", minor, minor.rstrip("t")}:
-        if os.path.lexists(f"{cell}/bin/{name}"):
-            os.unlink(f"{cell}/bin/{name}")
-        os.symlink(python, f"{cell}/bin/{name}")
+    """Makes the cell's folder a virtual environment, in which each Python process writes a report.
+
+    `home` is the folder of the base interpreter, and `sources` holds the modules that watch each process.
+    """
+    versioned_name = os.path.basename(os.path.dirname(site))  # such as python3.13t
+    for name in {"python", "python3", versioned_name, versioned_name.rstrip("t")}:
+        link = f"{cell}/bin/{name}"
+        if os.path.lexists(link):
+            os.unlink(link)
+        os.symlink(python, link)
     _write(cell + "/pyvenv.cfg", f"home = {home}\ninclude-system-site-packages = false\n")
     for name in ("process_report.py", "suite_report.py", "import_watch.py"):
-        os.chmod(shutil.copyfile(f"{sources}/{name}", f"{site}/_compatgrid_{name}"), 0o644)
+        _install_module(name, sources, site)
     # First of all .pth files, so that its exit handler is the last to run.
     _write(site + "/000-compatgrid.pth", "import _compatgrid_process_report\n")
 
 
 def point_scripts_at(scripts: str, python: str) -> None:
-    """As pip does, so that they work whatever PATH they are given."""
-    for name in os.listdir(scripts) if len(python) < 125 and re.fullmatch(r"[!-~]+", python) else ():
+    """Writes the interpreter's path into each script, as pip does, so that it works whatever PATH it is given."""
+    fits_in_shebang = len(python) <= LONGEST_SHEBANG_PATH and re.fullmatch(r"[!-~]+", python)  # ASCII with no space
+    if not fits_in_shebang:
+        return
+    for name in os.listdir(scripts):
         script = f"{scripts}/{name}"
-        if _start_of(script).startswith(SHEBANG):
-            with open(script, "rb") as stream:
-                text = stream.read()
-            os.unlink(script)  # other cells share that file
-            _write(script, f"#!{python}\n" + os.fsdecode(text[len(SHEBANG) :]), 0o755)
+        if not _start_of(script).startswith(SHEBANG):
+            continue
+        with open(script, "rb") as stream:
+            body = stream.read()[len(SHEBANG) :]
+        os.unlink(script)  # other cells share that file
+        _write(script, f"#!{python}\n" + os.fsdecode(body), 0o755)
 
 
 def make_layer(cell: str, site: str, system: "dict[str, Any]", sources: str, with_packages: bool) -> None:
-    """`--system-site-packages` would not do: it passes over the packages of a Python that is itself a venv."""
+    """Makes the cell a virtual environment above the Python that `system` describes.
+
+    `--system-site-packages` would not do: it passes over the packages of a Python that is itself a venv.
+    """
     python = os.path.realpath(system["executable"])
-    home = re.search(rb"^home *= *(.+)", _start_of(system["prefix"] + "/pyvenv.cfg"), re.MULTILINE)
-    make_venv(cell, site, python, os.fsdecode(home.group(1)) if home else os.path.dirname(python), sources)
-    lines = ["import sys; sys.dont_write_bytecode = True"]  # it would be written into the system
-    for path in system["paths"] if with_packages else ():
-        add = "site.addsitedir" if path in system["sites"] else "sys.path.append"
-        lines.append(f"import site, sys; {path!a} in sys.path or {add}({path!a})")
-    _write(site + "/000-system.pth", lines[0] + "\n")
-    _write(site + "/zzz-system.pth", "\n".join(lines[1:]) + "\n")
+    home = _home_of_venv(system["prefix"]) or os.path.dirname(python)
+    make_venv(cell, site, python, home, sources)
+
+    lines = []
+    if with_packages:
+        for path in system["paths"]:
+            add = "site.addsitedir" if path in system["sites"] else "sys.path.append"
+            lines.append(f"import site, sys; {path!a} in sys.path or {add}({path!a})")
+    # Bytecode would be written into the system.
+    _write(site + "/000-system.pth", "import sys; sys.dont_write_bytecode = True\n")
+    _write(site + "/zzz-system.pth", "\n".join(lines) + "\n")
     if with_packages:
         _link_data(system["prefix"], cell)
         _wrap_scripts(cell, system["executable"])
 
 
 def hide_replaced(site: str, files: "list[str]", sources: str) -> None:
-    os.chmod(shutil.copyfile(f"{sources}/replaced.py", f"{site}/_compatgrid_replaced.py"), 0o644)
+    """Keeps the cell's processes from importing these files of the system's."""
+    _install_module("replaced.py", sources, site)
     _write(site + "/_compatgrid_replaced.txt", "\n".join(files))
     # After the system's own .pth files, which may import them.
     _write(site + "/zzzz-replaced.pth", "import _compatgrid_replaced; _compatgrid_replaced.hide()\n")
 
 
 def activate(env: "dict[str, str]") -> "dict[str, str]":
-    """The variables after conda packages have set theirs, such as GDAL_DATA, as they do in `conda activate`."""
+    """Returns the variables after conda packages have set theirs, such as GDAL_DATA, as in `conda activate`."""
     scripts = sorted(glob.glob(glob.escape(env["CONDA_PREFIX"]) + "/etc/conda/activate.d/*.sh"))
     if not scripts:
-        return env
-    words = [sys.executable, "-ISc", "import json, os; print(json.dumps(dict(os.environ)))"]
-    lines = [f". {shlex.quote(script)} >&2" for script in scripts] + ["exec " + " ".join(map(shlex.quote, words))]
-    pipe = subprocess.PIPE
-    command = [shutil.which("bash") or "sh", "-c", "\n".join(lines)]
-    done = subprocess.run(command, env=env, cwd=env["HOME"], stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe)
+        return dict(env)
+    lines = [f". {shlex.quote(script)} >&2" for script in scripts]
+    print_variables = [sys.executable, "-ISc", "import json, os; print(json.dumps(dict(os.environ)))"]
+    lines.append("exec " + _shell_line(print_variables))
+    done = subprocess.run(
+        [shutil.which("bash") or "sh", "-c", "\n".join(lines)],
+        env=env,
+        cwd=env["HOME"],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+    )
     if done.returncode or not done.stdout:
         raise OSError("a conda package's activation script failed: " + os.fsdecode(done.stderr[-400:]))
-    return dict(json.loads(done.stdout.decode()), PWD=env["PWD"])
+    activated: "dict[str, str]" = json.loads(done.stdout.decode())
+    activated["PWD"] = env["PWD"]  # the shell ran in another folder
+    return activated
+
+
+def _install_module(name: str, sources: str, site: str) -> None:
+    """Copies one of our modules into the cell, under a name that no package has."""
+    target = f"{site}/_compatgrid_{name}"
+    shutil.copyfile(f"{sources}/{name}", target)
+    os.chmod(target, 0o644)
+
+
+def _home_of_venv(prefix: str) -> "str | None":
+    """Returns the folder of the base interpreter, if the prefix is a virtual environment."""
+    found = re.search(rb"^home *= *(.+)", _start_of(prefix + "/pyvenv.cfg"), re.MULTILINE)
+    return os.fsdecode(found.group(1)) if found else None
 
 
 def _link_data(prefix: str, cell: str) -> None:
-    """Packages look below sys.prefix for their data and, in a conda environment, for their libraries."""
+    """Links the system's data into the cell.
+
+    Packages look below sys.prefix for their data and, in a conda environment, for their libraries.
+    """
     for folder in ("", "/lib", "/share", "/etc", "/include"):
-        if os.path.isdir(prefix + folder) and not os.path.islink(cell + folder):
-            for name in os.listdir(prefix + folder):
-                link = f"{cell}{folder}/{name}"
-                if not (os.path.lexists(link) or re.match(r"(lib64|local|s?bin|python\d.*)$", name)):
-                    os.symlink(f"{prefix}{folder}/{name}", link)
+        if not os.path.isdir(prefix + folder) or os.path.islink(cell + folder):
+            continue
+        for name in os.listdir(prefix + folder):
+            link = f"{cell}{folder}/{name}"
+            if not os.path.lexists(link) and not NOT_DATA.match(name):
+                os.symlink(f"{prefix}{folder}/{name}", link)
 
 
 def _wrap_scripts(cell: str, python: str) -> None:
-    """The system's own `pytest` would start the system's Python, which does not see the layer."""
+    """Gives the cell a wrapper for each script of the system's Python.
 
-    def identity(path: str) -> "tuple[str, str]":
-        return os.path.realpath(os.path.dirname(path)), os.path.realpath(path)
-
+    The system's own `pytest` would start the system's Python, which does not see the layer.
+    """
     seen = set(os.listdir(cell + "/bin"))
     for folder in [*os.get_exec_path(), os.path.dirname(python)]:
-        for name in set(os.listdir(folder) if os.path.isdir(folder) and os.access(folder, os.R_OK) else ()) - seen:
+        if not (os.path.isdir(folder) and os.access(folder, os.R_OK)):
+            continue
+        for name in set(os.listdir(folder)) - seen:
             seen.add(name)
             script = os.path.abspath(f"{folder}/{name}")
-            # pip starts a script through sh where the interpreter's path is long, or has a space.
-            found = re.match(rb"""#! *(?:/bin/sh\n'''exec' ["']?)?(/[^\n"']*/python[\d.]*t?)\b""", _start_of(script))
-            if found and identity(os.fsdecode(found.group(1))) == identity(python):
-                words = " ".join(map(shlex.quote, (cell + "/bin/python", script)))
-                _write(f"{cell}/bin/{name}", f'#!/bin/sh\nexec {words} "$@"\n', 0o755)
+            if _is_run_by(script, python):
+                command = _shell_line([cell + "/bin/python", script])
+                _write(f"{cell}/bin/{name}", f'#!/bin/sh\nexec {command} "$@"\n', 0o755)
+
+
+def _is_run_by(script: str, python: str) -> bool:
+    """Whether the script starts this Python. Its folder counts too, since many venvs link to one interpreter."""
+    found = PYTHON_IN_SHEBANG.match(_start_of(script))
+    if not found:
+        return False
+    named = os.fsdecode(found.group(1))
+    is_same_folder = os.path.realpath(os.path.dirname(named)) == os.path.realpath(os.path.dirname(python))
+    return is_same_folder and os.path.realpath(named) == os.path.realpath(python)
+
+
+def _shell_line(words: "list[str]") -> str:
+    return " ".join(shlex.quote(word) for word in words)
 
 
 def _start_of(path: str) -> bytes:
+    """Returns the first bytes of a file, and none if it cannot be read."""
     if not (os.path.isfile(path) and os.access(path, os.R_OK)):
         return b""
     with open(path, "rb") as stream:
