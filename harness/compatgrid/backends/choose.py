@@ -14,14 +14,17 @@ ISOLATED = "isolated"  # takes the place of `auto` for other people's code: Dock
 
 
 def for_strangers(backend: str) -> str:
-    """The back end for other people's code, which runs outside Docker only if the user has asked for `local`."""
+    """Returns the back end for other people's code, which runs outside Docker only if the user asked for `local`."""
     return ISOLATED if backend == "auto" else backend
 
 
 def choose_executor(
     store: Store, backend: str, base_images: Iterable[str], *, bake: bool = False, capacity: int | None = None
 ) -> DockerExecutor | LocalExecutor:
-    """`auto` takes Docker where an engine answers and the base images can be had. No other name ever falls back."""
+    """Returns the executor of this back end.
+
+    `auto` takes Docker where an engine answers and the base images can be had. No other name ever falls back.
+    """
     local = LocalExecutor(store, capacity)  # it refuses a host on which no cell can run
     if backend == "local":
         if bake:

@@ -20,6 +20,7 @@ from compatgrid.store.store import INCELL, Store
 
 @cache
 def incell_digest() -> str:
+    """Returns a digest of the code that runs inside cells. A result is not reused once that has changed."""
     return digest({path.name: file_digest(path) for path in INCELL.glob("*.py")})
 
 
@@ -47,7 +48,9 @@ def _describe(job: Job, paths: dict[str, list[str]]) -> dict[str, object]:
     script = job.script
     if script and script.startswith("-"):  # Python would take it for an option
         script = f"./{script}"
-    command = ["python", script] if script and runs_users_code else list(job.command)
+    command = list(job.command)
+    if script and runs_users_code:
+        command = ["python", script]
 
     main_file = script or None
     if not script and len(command) > 1 and command[0] in ("python", "python3"):
@@ -55,6 +58,9 @@ def _describe(job: Job, paths: dict[str, list[str]]) -> dict[str, object]:
     if job.step == "scenario":
         command += job.arguments
 
+    gpu_checks = []
+    if job.device == "cuda" and runs_users_code:
+        gpu_checks = _gpu_checks(job.lock.versions)
     return {
         "command": command,
         "is_script": bool(script),
@@ -63,7 +69,7 @@ def _describe(job: Job, paths: dict[str, list[str]]) -> dict[str, object]:
         "system": _seen_of_system(job),
         "conda": bool(job.lock.runtime.requested),
         "pass_env": job.pass_env,
-        "before": _gpu_checks(job.lock.versions) if job.device == "cuda" and runs_users_code else [],
+        "before": gpu_checks,
         "env": dict(job.env),
         # The user's own value replaces ours, except where the name ends in PATH.
         "paths": {name: places for name, places in paths.items() if name not in job.env or name.endswith("PATH")},

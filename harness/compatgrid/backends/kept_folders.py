@@ -31,22 +31,27 @@ def store_kept(
             draft.mkdir()
             (draft / LOG).write_text(log, encoding="utf-8")
         (cache.root / KIND).mkdir(exist_ok=True)
-        touch(draft.rename(cache.root / KIND / name))
+        stored = draft.rename(cache.root / KIND / name)
+        touch(stored)
     return name, notes
 
 
 def kept_folder(name: str | None) -> Path | None:
-    """None if it was pruned, or is on another host. Asking counts as a use, which keeps `prune` from it."""
-    folder = cache_root() / KIND / (name or "")
+    """Returns the folder, or None if it was pruned or is on another host. Asking keeps `prune` from it."""
+    if not name or not re.fullmatch(r"[0-9a-f]{24}", name):
+        return None
+    folder = cache_root() / KIND / name
     try:
-        return folder if re.fullmatch(r"[0-9a-f]{24}", name or "") and touch(folder) else None
+        exists = touch(folder)
     except OSError:  # another user's cache, or one that cannot be written
-        return folder if folder.is_dir() else None
+        exists = folder.is_dir()
+    return folder if exists else None
 
 
 def kept_paths(name: str | None) -> dict[str, str | None] | None:
-    """Of the `log`, the `junit` file, and the folder of the `files` that `keep` named."""
-    if not (folder := kept_folder(name)):
+    """Returns the paths of the `log`, the `junit` file and the folder of `files`, with None for one that is missing."""
+    folder = kept_folder(name)
+    if not folder:
         return None
     paths = {"log": folder / LOG, "junit": folder / JUNIT, "files": folder / FILES}
     return {what: str(path) if path.exists() else None for what, path in paths.items()}

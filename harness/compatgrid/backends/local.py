@@ -98,15 +98,16 @@ class LocalExecutor(HostExecutor):
         # A stop waits until the cell's temporary folders are removed.
         with store.context.on_stop(lambda: None), store.cache.temporary() as root:
             cell = self._lay_out(root, job, attachment)
-            said = cell.run(root / "kept", runner_timeout(job), store.context.on_stop)
+            printed = cell.run(root / "kept", runner_timeout(job), store.context.on_stop)
             places = {**cell.places, str(store.cache.root.parent): "<cache>"}
-            outcome = read_outcome(said, job, self._host, store, places, (root / "kept").rename)
+            outcome = read_outcome(printed, job, self._host, store, places, (root / "kept").rename)
             if job.step == "scenario" or outcome.code:
                 return outcome
-            return replace(outcome, output=self._keep(root / "data"))
+            return replace(outcome, output=self._keep_output(root / "data"))
 
     def _lay_out(self, root: Path, job: Job, attachment: Attachment) -> LaidOutCell:
-        store, runtime = self._store, job.lock.runtime
+        store = self._store
+        runtime = job.lock.runtime
         contents = Contents(
             packages=[entry.files for entry in store.packages(job.lock, store.prefixes)],
             site=f"{runtime.library}/site-packages",
@@ -125,12 +126,17 @@ class LocalExecutor(HostExecutor):
         write_job(root / "job", job, store)
         return self._launcher.lay_out(root, contents, env)
 
-    def _keep(self, data: Path) -> str:
-        """The next cell has this folder at another path, so the links within it are made relative."""
+    def _keep_output(self, data: Path) -> str:
+        """Stores what a step wrote, and returns its digest.
+
+        The next cell has this folder at another path, so the links within it are made relative.
+        """
         if data.is_symlink():
             raise HarnessError("$COMPATGRID_DATA was replaced by a link; write into the folder itself")
-        for link in [path for path in data.rglob("*") if path.is_symlink()]:
-            if (target := link.readlink()).is_relative_to(data):
+        links = [path for path in data.rglob("*") if path.is_symlink()]
+        for link in links:
+            target = link.readlink()
+            if target.is_relative_to(data):
                 link.unlink()
                 link.symlink_to(os.path.relpath(target, link.parent))
         return self._store.inputs.keep_output(data)
@@ -142,6 +148,6 @@ class LocalExecutor(HostExecutor):
         return done.stdout + done.stderr
 
     def _programs(self) -> Path:
-        """A folder of links, made again when a program is installed or removed."""
+        """Returns a folder of links to the host's programs, which is made again when one is installed or removed."""
         key = digest([(folder, folder.stat().st_mtime_ns) for folder in program_folders()])
         return self._store.cache.folder("programs", key, link_programs)

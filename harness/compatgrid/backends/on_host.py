@@ -26,7 +26,8 @@ class HostExecutor(ABC):
     def __init__(self, store: Store, routes: Sequence[Route], capacity: int | None) -> None:
         host_platform()  # which refuses a host on which no cell can run
         self.capacity = capacity or default_capacity()
-        self._store, self._slots = store, JobSlots(self.capacity)
+        self._store = store
+        self._slots = JobSlots(self.capacity)
         self._cards = CardPool(store.context, routes, self._probe)
 
     def survey(self, base_image: str) -> CardSurvey:
@@ -48,18 +49,21 @@ class HostExecutor(ABC):
 
     @abstractmethod
     def _probe(self, command: Sequence[str], attachment: Attachment, base_image: str) -> str:
-        """All that the command prints, where a job would run. Raises Skipped if the cards cannot be attached."""
+        """Runs a command where a job would run, and returns all it prints. Raises Skipped if cards cannot be had."""
 
 
 def process_env(job: Job, attachment: Attachment, store: Store) -> dict[str, str]:
-    """The variables that come from this host. They are given to the process, and never written to a file."""
-    proxies = {name: os.environ[name] for name in PROXY_VARIABLES if job.network and name in os.environ}
-    passed = {name: store.environ[name] for name in job.pass_env if name in store.environ}
-    return host_variables() | proxies | passed | dict(attachment.env)
+    """Returns the variables that come from this host. They are given to the process, and never written to a file."""
+    env = host_variables()
+    if job.network:
+        env |= {name: os.environ[name] for name in PROXY_VARIABLES if name in os.environ}
+    env |= {name: store.environ[name] for name in job.pass_env if name in store.environ}
+    env |= attachment.env
+    return env
 
 
 def secrets_of(job: Job, store: Store) -> list[Secret]:
-    """The values of its `pass_env`, and the secrets in the addresses that it or this run was given."""
+    """Returns the values of the job's `pass_env`, and the secrets in the addresses that it or this run was given."""
     passed = {name: store.environ.get(name, "") for name in job.pass_env}
     return [
         *secrets_of_variables(passed),
@@ -74,5 +78,6 @@ def written_names(job: Job, store: Store) -> WrittenNames:
 
 
 def runner_timeout(job: Job) -> float:
-    """The seconds after which the in-cell runner is given up. A cuda job may check torch and cupy first."""
-    return job.timeout * (3 if job.device == "cuda" else 1) + GRACE_SECONDS
+    """Returns the seconds after which the in-cell runner is given up."""
+    commands = 3 if job.device == "cuda" else 1  # a cuda job may check torch and cupy first
+    return job.timeout * commands + GRACE_SECONDS

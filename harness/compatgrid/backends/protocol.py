@@ -12,29 +12,34 @@ from compatgrid.model.system_python import SystemPython
 
 
 class Executor(Protocol):
-    """Its methods may be called from many threads, and raise HarnessError for trouble of the executor's own."""
+    """Runs jobs on one kind of machine.
+
+    Its methods may be called from many threads, and raise HarnessError for trouble of the executor's own.
+    """
 
     name: str
     capacity: int  # how many jobs run at once
 
-    def host(self, base_image: str) -> HostFacts: ...
+    def host(self, base_image: str) -> HostFacts:
+        """Describes the system on which jobs run."""
 
-    def survey(self, base_image: str) -> CardSurvey: ...
+    def survey(self, base_image: str) -> CardSurvey:
+        """Lists the cards that jobs can reach, or says why there is none."""
 
     def system_python(self, base_image: str, apt: tuple[str, ...]) -> SystemPython:
-        """The first `python3` on the PATH where jobs run. Raises Skipped if there is none."""
+        """Describes the first `python3` on the PATH where jobs run. Raises Skipped if there is none."""
 
     def lacks(self, apt: Sequence[str]) -> Sequence[str]:
-        """Those of these Debian packages that it does not have, and would not install."""
+        """Returns those of these Debian packages that it does not have, and would not install."""
 
     def apt_versions(self, base_image: str, apt: tuple[str, ...]) -> Sequence[str]:
-        """`NAME=VERSION` for all that it would install today for these packages. Raises NoSystemPackage."""
+        """Returns `NAME=VERSION` for all that it would install today for these packages. Raises NoSystemPackage."""
 
     def prefetch(self, job: Job) -> None:
         """Gets all that the job needs, so that `execute` need not wait for a download."""
 
     def execute(self, job: Job) -> Outcome:
-        """A job that fails is an outcome, not an exception."""
+        """Runs the job. One that fails gives an outcome too, and no exception."""
 
 
 class Machines(Protocol):
@@ -49,15 +54,19 @@ class Machines(Protocol):
         """How many jobs they run at once, as of now."""
 
     def executors(self, cell: Cell) -> Sequence[Executor]:
-        """One for each kind of machine, as far as the cell can tell them apart. There is at least one."""
+        """Returns one for each kind of machine, as far as the cell can tell them apart. There is at least one."""
 
     def assign(self, job: Job, executors: Sequence[Executor]) -> AbstractContextManager[Executor]:
-        """The one of these that is best placed to run a job like this now."""
+        """Picks, for a block, the one of these that is best placed to run a job like this now."""
 
 
 class OneMachine:
+    """The `Machines` of a run without a cluster."""
+
     def __init__(self, executor: Executor) -> None:
-        self._executor, self.backend, self.capacity = executor, executor.name, executor.capacity
+        self._executor = executor
+        self.backend = executor.name
+        self.capacity = executor.capacity
 
     def executors(self, cell: Cell) -> Sequence[Executor]:
         return [self._executor]

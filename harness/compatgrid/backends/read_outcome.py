@@ -32,18 +32,18 @@ class WheelContents(NamedTuple):
 
 
 def read_outcome(
-    said: tuple[str, str],
+    printed: tuple[str, str],
     job: Job,
     host: HostFacts,
     store: Store,
     places: Mapping[str, str],
     fetch_kept: Callable[[Path], object],
 ) -> Outcome:
-    """`said` is the runner's standard output and error, on this host."""
+    """Returns the outcome of a job that ran on this host. `printed` is the runner's standard output and error."""
     contents = WheelContents(store.modules(job.lock), store.overlaps(job.lock))
     places = {**places, os.path.expanduser("~/"): "~/"}
     masker = Masker(secrets_of(job, store), job.published, written_names(job, store))
-    return outcome_of(read_answer(*said), job, host, contents, masker, places, store.cache, fetch_kept)
+    return outcome_of(read_answer(*printed), job, host, contents, masker, places, store.cache, fetch_kept)
 
 
 def outcome_of(
@@ -56,9 +56,11 @@ def outcome_of(
     cache: Cache,
     fetch_kept: Callable[[Path], object],
 ) -> Outcome:
-    """`places` renames the host's paths as a container has them. `fetch_kept` puts the cell's kept folder at a path."""
-    renames = {f"{scratch}/work/": "", scratch: "/tmp/cell"} if (scratch := answer.get("scratch")) else {}
-    renames |= {old: new for old, new in places.items() if old != "/"}
+    """Cleans the runner's answer, stores the cell's kept folder, and returns the outcome.
+
+    `places` renames the host's paths as a container has them. `fetch_kept` puts the cell's kept folder at a path.
+    """
+    renames = _renames(answer.get("scratch"), places)
     redact = redactor(masker)
 
     def renamed(text: str) -> str:
@@ -70,7 +72,7 @@ def outcome_of(
         return renamed(redact(text))
 
     def clean_name(name: str) -> str:
-        """An address in a test's id keeps its made-up login, which may be all that tells two tests apart."""
+        # An address in a test's id keeps its made-up login, which may be all that tells two tests apart.
         return renamed(masker.name(name))
 
     data = clean_answer(answer, clean, clean_name)
@@ -87,10 +89,26 @@ def outcome_of(
         data["keep_notes"] = [*data.get("keep_notes", ()), *notes]
     outside = data.get("outside", {})
     data["shadowed"] = {name: file for name, file in outside.items() if name.partition(".")[0] in contents.modules}
-    return _OUTCOME.validate_python(data | _suites(data, job) | {"host": host, "overlaps": contents.overlaps})
+    data |= _suites(data, job)
+    data["host"] = host
+    data["overlaps"] = contents.overlaps
+    return _OUTCOME.validate_python(data)
+
+
+def _renames(scratch: str | None, places: Mapping[str, str]) -> dict[str, str]:
+    """Returns what to put for each of the host's paths, in the order in which they must be replaced."""
+    renames = {}
+    if scratch:
+        renames[f"{scratch}/work/"] = ""
+        renames[scratch] = "/tmp/cell"
+    for old, new in places.items():
+        if old != "/":  # which a user's home may be
+            renames[old] = new
+    return renames
 
 
 def _suites(data: Mapping[str, Any], job: Job) -> dict[str, SuiteResults]:
+    """Returns the outcome's `suite` and `child_suite`, where the job ran them."""
     watched = watched_cases(data, is_script=bool(job.script))
     suites = {name: read_suite(cases) for name, cases in watched.items()}
     if junit_counts(data, watched.get("suite", [])):

@@ -17,9 +17,11 @@ OVERLAP = 64 << 10  # for a secret that lies across two chunks
 
 def check_data_for_secrets(cell: Cell, job: Job, store: Store) -> None:
     """Raises UsageError if the job's data holds a secret of `pass_env`. To mask it could change the cell's result."""
-    names = [*job.pass_env, *(cell.writer.settings.pass_env if cell.writer else ())]
     if not job.data:
         return
+    names = list(job.pass_env)
+    if cell.writer:
+        names += cell.writer.settings.pass_env
     written = WrittenNames([store.inputs.path(job.files)])
     for name in names:
         secrets = secrets_of_variables({name: store.environ.get(name, "")})

@@ -21,7 +21,8 @@ _OWNER = re.compile(r"\d+-[0-9a-f]{12}")
 
 def cache_root() -> Path:
     given = os.environ.get("COMPATGRID_CACHE")
-    return (Path(given).expanduser().resolve() if given else user_cache_path("compatgrid")) / "v1"
+    folder = Path(given).expanduser().resolve() if given else user_cache_path("compatgrid")
+    return folder / "v1"
 
 
 def is_cache(root: Path) -> bool:
@@ -30,14 +31,18 @@ def is_cache(root: Path) -> bool:
 
 
 class Cache:
-    """One run's handle on it. Half-made things live in the run's scratch folder, which is locked while it lives."""
+    """One run's handle on the cache.
+
+    The run is known by its `owner` name. Half-made things live in its scratch folder, which is locked while it lives.
+    """
 
     def __init__(self, root: Path) -> None:
         self.root = root
         self.owner = f"{int(time.time())}-{secrets.token_hex(6)}"
         self.scratch = root / "scratch" / self.owner
         self._alive = self._life_lock(self.owner)
-        self._publishing, self._closed = threading.Lock(), False
+        self._publishing = threading.Lock()
+        self._closed = False
 
     def __enter__(self) -> "Cache":
         try:
@@ -61,45 +66,53 @@ class Cache:
         self._clear(self.owner)
 
     def living_owners(self) -> set[str]:
-        """The runs that use this cache now."""
+        """Returns the runs that use this cache now."""
         with self.guard("scratch"):
             return {owner for owner in self._owners() if owner == self.owner or self._is_locked(owner)}
 
     def left_over(self) -> list[Path]:
-        """The scratch folders of runs that have ended, where they could not be removed."""
-        return [
-            path for owner in self._owners() - self.living_owners() if (path := self.scratch.with_name(owner)).exists()
-        ]
+        """Returns the scratch folders of runs that have ended, where they could not be removed."""
+        ended = self._owners() - self.living_owners()
+        folders = [self.scratch.with_name(owner) for owner in ended]
+        return [folder for folder in folders if folder.exists()]
 
     @staticmethod
     def began(owner: str) -> float:
+        """Returns the time at which that run began."""
         return int(owner.partition("-")[0])
 
     def guard(self, name: str) -> FileLock:
+        """Returns the lock of this name, which all runs share."""
         return FileLock(self.root / "guards" / name)
 
     def folder(self, kind: str, key: str, fill: Callable[[Path], object]) -> Path:
-        """The entry, made by `fill` unless some run has made it."""
+        """Returns an entry that is a folder. `fill` makes it, unless some run has done so."""
         path = self.root / kind / key
         with self.guard(f"{kind}-{key}".replace("/", "-")):
-            if not touch(path):
-                with self.temporary() as temporary:
-                    draft = temporary / "draft"
-                    draft.mkdir()
-                    fill(draft)
-                    path.parent.mkdir(parents=True, exist_ok=True)
-                    with self._publishing:
-                        if self._closed:
-                            raise Interrupted
-                        draft.rename(path)
-                    touch(path)
+            exists = touch(path)
+            if not exists:
+                self._make_folder(path, fill)
         return path
 
+    def _make_folder(self, path: Path, fill: Callable[[Path], object]) -> None:
+        with self.temporary() as temporary:
+            draft = temporary / "draft"
+            draft.mkdir()
+            fill(draft)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with self._publishing:
+                if self._closed:
+                    raise Interrupted
+                draft.rename(path)
+            touch(path)
+
     def evict(self, path: Path) -> None:
+        """Removes an entry in one step, so that no run sees half of it."""
         with self.temporary() as temporary, suppress(FileNotFoundError):
             path.rename(temporary / "evicted")
 
     def read(self, kind: str, key: str) -> bytes | None:
+        """Returns the content of an entry that is a file, or None if there is none."""
         path = self.root / kind / key
         try:
             touch(path)
@@ -115,6 +128,7 @@ class Cache:
 
     @contextmanager
     def temporary(self) -> Iterator[Path]:
+        """Yields an empty folder on the cache's file system, and removes it afterwards."""
         folder = Path(tempfile.mkdtemp(dir=self.scratch))
         try:
             yield folder
@@ -135,6 +149,7 @@ class Cache:
         return FileLock(self.scratch.with_name(f"{owner}.lock"), thread_local=False)
 
     def _clear(self, owner: str) -> None:
+        """Removes a run's scratch folder. Its lock file stays until that has worked, so that a later run tries again."""
         remove_tree(self.scratch.with_name(owner))
         if not self.scratch.with_name(owner).exists():
             self.scratch.with_name(f"{owner}.lock").unlink(missing_ok=True)

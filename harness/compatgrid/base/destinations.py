@@ -44,7 +44,9 @@ def check_destination(path: Path, *, force: bool) -> None:
     """Refuses a path that may not be written. A command calls this before long work, so that none is wasted."""
     if path.is_dir():
         raise UsageError(f"{path} is a folder; give -o the name of a file")
-    if not (force or is_stream(path) or is_replaceable(path)):
+    if force or is_stream(path):
+        return
+    if not is_replaceable(path):
         raise WouldOverwrite(path)
 
 
@@ -89,6 +91,7 @@ def replacing(path: Path, *, stamped: bool) -> Iterator[Path]:
 
 @contextmanager
 def _naming_errors(path: Path) -> Iterator[None]:
+    """Turns an OSError into a UsageError that names the file."""
     try:
         yield
     except OSError as error:

@@ -3,11 +3,14 @@
 import hashlib
 import json
 import os
+import stat
 from pathlib import Path
 
 
 def digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
+    """Returns the SHA-256 of these values as JSON. A value that JSON cannot hold counts by its `str`."""
+    text = json.dumps(parts, sort_keys=True, default=str)
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def file_digest(path: Path) -> str:
@@ -16,9 +19,15 @@ def file_digest(path: Path) -> str:
 
 
 def folder_digest(folder: Path) -> str:
-    def describe(path: Path) -> object:
-        if path.is_symlink():
-            return os.readlink(path)
-        return (bool(path.stat().st_mode & 0o100), file_digest(path)) if path.is_file() else None
+    """Returns a digest of the folder's names, contents and links, and of which files are executable."""
+    entries = {str(path.relative_to(folder)): _describe(path) for path in folder.rglob("*")}
+    return digest(entries)
 
-    return digest({str(path.relative_to(folder)): describe(path) for path in folder.rglob("*")})
+
+def _describe(path: Path) -> object:
+    if path.is_symlink():
+        return os.readlink(path)
+    if not path.is_file():
+        return None
+    is_executable = bool(path.stat().st_mode & stat.S_IXUSR)
+    return is_executable, file_digest(path)

@@ -103,8 +103,11 @@ class Interrupted(BaseException):
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """The end of a message about an unknown word: its nearest neighbour, or else the choices."""
+    """Returns the end of a message about an unknown word: its nearest neighbour, or else the choices."""
     options = sorted(set(choices))
-    if close := get_close_matches(word, options, n=1):
+    if not options:
+        return ""
+    close = get_close_matches(word, options, n=1)
+    if close:
         return f"; did you mean {close[0]!r}?"
-    return f"; choose from {', '.join(options[:20])}" if options else ""
+    return f"; choose from {', '.join(options[:20])}"

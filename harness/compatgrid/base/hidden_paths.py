@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 
 from compatgrid.base.cache import Cache, cache_root
 from compatgrid.base.errors import HarnessError
@@ -28,10 +27,16 @@ def remember_addresses(texts: Iterable[str], cache: Cache) -> None:
 
 def with_whole_addresses(text: str) -> str:
     """Puts back each part of a path that this host has stored."""
+    if "://" not in text:
+        return text
+    return STAND_IN.sub(_stored_part, text)
 
-    def stored(stand_in: re.Match[str]) -> str:
-        with suppress(OSError):
-            return (cache_root() / KIND / stand_in[0].lstrip(".")).read_bytes().decode(errors="surrogateescape")
-        return stand_in[0]
 
-    return STAND_IN.sub(stored, text) if "://" in text else text
+def _stored_part(found: re.Match[str]) -> str:
+    """Returns the part that a stand-in stands for, or else the stand-in itself."""
+    stand_in = found[0]
+    try:
+        path = cache_root() / KIND / stand_in.lstrip(".")
+        return path.read_bytes().decode(errors="surrogateescape")
+    except OSError:
+        return stand_in

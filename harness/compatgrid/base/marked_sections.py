@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 from compatgrid.base.errors import UsageError
 from compatgrid.base.stamps import BLANK_STAMP, LABEL, Syntax, encoded, stamp_for, with_blank_stamp
@@ -41,55 +42,93 @@ def _stamped(text: str) -> str:
 
 
 def _stamp(content: str) -> str:
-    """It does not depend on the file's name, since a copy of the document has the markers too."""
+    """Returns a section's stamp. It does not cover the file's name, since a copy has the markers too."""
     return stamp_for("", encoded([content]))
 
 
+class _Marker(NamedTuple):
+    kind: str  # `start` or `end`
+    name: str  # empty for the section that has none
+    line: int
+    level: int  # of the heading above it
+
+
 def find_section(document: str, name: str | None, source: str) -> MarkdownSection | None:
-    """None for a document with no markers at all, unless a section was asked for by name."""
-    lines = re.findall(r".*\n|.+", document)
-    markers, level = [], 1
-    for n, line in _outside_code(lines):
-        if marker := _MARKER.fullmatch(line):
-            markers.append((marker[1], marker[2], n, level))
-        elif (heading := _HEADING.match(line)) and not (markers and markers[-1][0] == "start"):
-            level = len(heading[1])
+    """Finds the section with this name, or the one with none. Raises UsageError unless it is marked exactly once.
+
+    Returns None for a document with no markers at all, unless a section was asked for by name.
+    """
+    lines = _split_lines(document)
+    markers = _find_markers(lines)
     if not markers and name is None:
         return None
-    starts = [n for n, marker in enumerate(markers) if marker[:2] == ("start", name or "")]
-    pair = markers[starts[0] : starts[0] + 2] if len(starts) == 1 else []
-    if [marker[0] for marker in pair] != ["start", "end"]:
-        others = sorted({marker[1] for marker in markers if marker[0] == "start"} - {name or "", ""})
-        raise UsageError(
-            f"{source} needs one line <!-- compatgrid:start{f' {name}' if name else ''} --> and, after it, "
-            f"a line <!-- compatgrid:end -->{f'; or give --section {others[0]}' if others else ''}"
-        )
-    (_, _, start, level), (_, _, end, _) = pair
-    return MarkdownSection(
-        before="".join(lines[: start + 1]),
-        content="".join(lines[start + 1 : end]),
-        after="".join(lines[end:]),
-        level=level,
-    )
+    wanted = name or ""
+    starts = [marker for marker in markers if marker.kind == "start" and marker.name == wanted]
+    if len(starts) == 1:
+        for start, end in _sections(markers):
+            if start.name == wanted:
+                return MarkdownSection(
+                    before="".join(lines[: start.line + 1]),
+                    content="".join(lines[start.line + 1 : end.line]),
+                    after="".join(lines[end.line :]),
+                    level=start.level,
+                )
+    raise UsageError(_how_to_mark(source, wanted, markers))
+
+
+def _how_to_mark(source: str, name: str, markers: list[_Marker]) -> str:
+    start = f"compatgrid:start {name}" if name else "compatgrid:start"
+    message = f"{source} needs one line <!-- {start} --> and, after it, a line <!-- compatgrid:end -->"
+    other_names = {marker.name for marker in markers if marker.kind == "start"} - {name, ""}
+    if other_names:
+        message += f"; or give --section {min(other_names)}"
+    return message
 
 
 def without_sections(document: str) -> str:
-    """The author's part of it: all but what lies between a start and the end that follows it."""
-    lines = re.findall(r".*\n|.+", document)
-    markers = [(marker[1], n) for n, line in _outside_code(lines) if (marker := _MARKER.fullmatch(line))]
-    for (first, start), (second, end) in reversed(list(pairwise(markers))):
-        if (first, second) == ("start", "end"):
-            del lines[start + 1 : end]
+    """Returns the author's part of a document: all but what lies between a start and the end that follows it."""
+    lines = _split_lines(document)
+    for start, end in reversed(_sections(_find_markers(lines))):
+        del lines[start.line + 1 : end.line]
     return "".join(lines)
 
 
+def _split_lines(document: str) -> list[str]:
+    """Splits only at a newline, unlike `str.splitlines`. Each line keeps its ending."""
+    return re.findall(r".*\n|.+", document)
+
+
+def _find_markers(lines: list[str]) -> list[_Marker]:
+    markers = []
+    level = 1
+    is_in_section = False  # a heading there is the report's own
+    for number, line in _outside_code(lines):
+        marker = _MARKER.fullmatch(line)
+        heading = _HEADING.match(line)
+        if marker:
+            kind, name = marker.groups()
+            markers.append(_Marker(kind, name, number, level))
+            is_in_section = kind == "start"
+        elif heading and not is_in_section:
+            level = len(heading[1])
+    return markers
+
+
+def _sections(markers: list[_Marker]) -> list[tuple[_Marker, _Marker]]:
+    """Returns each start that an end follows, with that end."""
+    return [(first, second) for first, second in pairwise(markers) if first.kind == "start" and second.kind == "end"]
+
+
 def _outside_code(lines: list[str]) -> Iterator[tuple[int, str]]:
-    opened = ""
-    for n, line in enumerate(lines):
+    """Yields the lines that are in no fenced block of code, each with its index."""
+    open_fence = ""
+    for number, line in enumerate(lines):
         fence = _FENCE.match(line)
-        if opened:
-            opened = "" if fence and fence[1].startswith(opened) and not fence[2].strip() else opened
+        if open_fence:
+            closes_it = fence and fence[1].startswith(open_fence) and not fence[2].strip()
+            if closes_it:
+                open_fence = ""
         elif fence:
-            opened = fence[1]
+            open_fence = fence[1]
         else:
-            yield n, line
+            yield number, line

@@ -8,7 +8,7 @@ from compatgrid.standalone.masking import Masker, Secret
 
 
 def secrets_of_addresses(texts: Iterable[str]) -> list[Secret]:
-    """The secret parts of every address in these texts."""
+    """Returns the secret parts of every address in these texts."""
     found = []
     for text in texts:
         for url in re.findall(r"[\w+]+://\S+", text):

@@ -29,17 +29,19 @@ class Once(Generic[T]):
         self._expiry: dict[Hashable, float] = {}
 
     def get(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Returns the key's value, or raises its error. The first thread to ask computes it, and the others wait."""
         with self._lock:
-            if self._expiry.get(key, float("inf")) < time.monotonic():
+            has_expired = key in self._expiry and self._expiry[key] < time.monotonic()
+            if has_expired:
                 self._futures.pop(key, None)
                 del self._expiry[key]
-            first = key not in self._futures
+            is_first = key not in self._futures
             future = self._futures.setdefault(key, Future())
-        if first:
+        if is_first:
             try:
                 future.set_result(compute())
             except BaseException as error:
-                if not isinstance(error, Unrunnable):
+                if not isinstance(error, Unrunnable):  # which is a verdict, and lasts
                     self._expiry[key] = time.monotonic() + self.REMEMBER_ERRORS_FOR
                 future.set_exception(error)
         return future.result()
@@ -50,6 +52,7 @@ class Once(Generic[T]):
 
 
 def in_parallel(work: Callable[[T], R], items: Sequence[T], jobs: int) -> list[R]:
+    """Calls `work` for each item on so many threads, and returns the results in the items' order."""
     pool = ThreadPoolExecutor(jobs)
     try:
         return list(pool.map(work, items))
@@ -58,6 +61,8 @@ def in_parallel(work: Callable[[T], R], items: Sequence[T], jobs: int) -> list[R
 
 
 class RunContext:
+    """Counts a run's downloads, and stops its threads and the programs that they have started."""
+
     def __init__(self) -> None:
         self.downloaded = 0
         self.to_download = 0
@@ -72,9 +77,11 @@ class RunContext:
         self.check()
 
     def check(self) -> None:
+        """Raises Interrupted if the run is stopping."""
         self.sleep(0)
 
     def sleep(self, seconds: float) -> None:
+        """Waits so long, or raises Interrupted as soon as the run is stopping."""
         if self._stopping.wait(seconds):
             raise Interrupted
 
@@ -96,6 +103,7 @@ class RunContext:
 
     @contextmanager
     def on_stop(self, action: Callable[[], object]) -> Iterator[None]:
+        """Has the action called if the run is stopped during the block, which then raises Interrupted."""
         with self._lock:
             self._on_stop.append(action)
         try:
@@ -109,6 +117,7 @@ class RunContext:
     def run_tool(
         self, command: Sequence[str | os.PathLike[str]], *, env: Mapping[str, str], stdin: str = ""
     ) -> subprocess.CompletedProcess[str]:
+        """Runs a program to its end, and returns what it printed."""
         with self.open_tool(command, env=env) as process:
             out, err = process.communicate(stdin)
         return subprocess.CompletedProcess(command, process.returncode, out, err)
@@ -117,7 +126,10 @@ class RunContext:
     def open_tool(
         self, command: Sequence[str | os.PathLike[str]], *, env: Mapping[str, str]
     ) -> Iterator[subprocess.Popen[str]]:
-        """In a session of its own, so that Ctrl-C cannot reach it first and pass for its failure."""
+        """Starts a program, which is killed when the block ends or the run is stopped.
+
+        It has a session of its own, so that Ctrl-C cannot reach it first and pass for its failure.
+        """
         pipe = subprocess.PIPE
         with subprocess.Popen(
             command, stdin=pipe, stdout=pipe, stderr=pipe, env=env, errors="replace", start_new_session=True

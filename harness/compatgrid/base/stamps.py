@@ -46,7 +46,8 @@ def with_blank_stamp(pieces: Sequence[str], syntax: Syntax) -> list[str]:
         return [*pieces[:-1], f'{unclosed},\n"stamp": "{BLANK_STAMP}"}}\n']
     if syntax is Syntax.CSV:
         # CSV has no comments, and a row of its own would be counted as a cell.
-        column = ["stamp", *[""] * (len(pieces) - 2), BLANK_STAMP]
+        middle_rows = [""] * (len(pieces) - 2)
+        column = ["stamp", *middle_rows, BLANK_STAMP]
         return [f"{row[:-1]},{value}\n" for row, value in zip(pieces, column, strict=True)]
     if syntax is Syntax.MARKUP:
         return [*pieces, f"\n<!-- {BLANK_STAMP} -->\n"]
@@ -59,12 +60,13 @@ def stamp_for(name: str, blocks: Iterable[bytes]) -> str:
     """Makes the stamp for a name and a content. Line endings do not enter it, since git may change them."""
     digest = hashlib.sha256(name.encode(errors="surrogateescape") + b"\0")
     for block in blocks:
-        digest.update(_STAMP.sub(BLANK_STAMP.encode(), block.replace(b"\r\n", b"\n")))
+        with_plain_endings = block.replace(b"\r\n", b"\n")
+        digest.update(_STAMP.sub(BLANK_STAMP.encode(), with_plain_endings))
     return LABEL + digest.hexdigest()[:DIGITS]
 
 
 def stamped_name(path: Path) -> str:
-    """The name that a stamp covers. `render` removes Dockerfiles unasked, so theirs includes the folder's."""
+    """Returns the name that a stamp covers. `render` removes Dockerfiles unasked, so theirs includes the folder's."""
     if path.suffix == ".Dockerfile":
         return f"{path.resolve().parent.name}/{path.name}"
     return path.name
@@ -87,7 +89,10 @@ def is_unedited(path: Path) -> bool:
         with path.open("rb") as stream:
             _, tail = _tail(stream)
             stamps = _STAMP.findall(tail)
-            return bool(stamps) and stamp_for(stamped_name(path), _blocks(stream)).encode() in stamps
+            if not stamps:
+                return False
+            expected = stamp_for(stamped_name(path), _blocks(stream))
+            return expected.encode() in stamps
     except OSError:
         return False
 

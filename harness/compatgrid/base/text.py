@@ -50,35 +50,41 @@ STAND_IN = re.compile(r"(?<=/)\.\.\.[0-9a-f]{8}\b")  # for a part of a path that
 
 
 def decode(data: bytes) -> str:
-    """Text as editors and PowerShell save it: UTF-8 or UTF-16, with or without a byte-order mark."""
+    """Decodes text as editors and PowerShell save it: UTF-8 or UTF-16, with or without a byte-order mark."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return data.decode("utf-16")
     if b"\0" in data[:2]:
-        return data.decode("utf-16-be" if data[0] == 0 else "utf-16-le")
+        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
+        return data.decode(encoding)
     return data.decode("utf-8-sig")
 
 
 def visible(text: str) -> str:
     """Drops colour codes, and spells out every other control character but tab and newline."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], _ANSI.sub("", text.replace("\r\n", "\n")))
+    uncoloured = _ANSI.sub("", text.replace("\r\n", "\n"))
+    return _CONTROL.sub(lambda found: ascii(found[0]).strip("'"), uncoloured)
 
 
 def printable(text: str) -> str:
-    """Safe for a terminal or a CI log: commands to the CI server, such as `::error::`, are escaped."""
+    """Makes text safe for a terminal or a CI log: commands to the CI server, such as `::error::`, are escaped."""
     return _WORKFLOW_COMMAND.sub(lambda found: f"{found[0]}\\", visible(text))
 
 
 def escape_commands(literals: str) -> str:
-    """For JSON, Python or YAML whose only `##[` is inside double-quoted or Python strings. It means the same after."""
+    """Escapes the CI command `##[` in JSON, Python or YAML, which means the same afterwards.
+
+    The text must have that only inside double-quoted or Python strings.
+    """
     return re.sub(f"(?<=#)#(?={_AFTER_HASHES})", r"\\u0023", literals)
 
 
 def dumps(data: object, **options: Any) -> str:
+    """Writes JSON that is safe for a CI log."""
     return escape_commands(json.dumps(data, **options))
 
 
 def without_credentials(text: str) -> str:
-    """The text as it may be stored or shown: its addresses lose their logins, and all in a path that may be a token.
+    """Makes text fit to store or show: its addresses lose their logins, and all in a path that may be a token.
 
     A short digest stands in for each such part, so addresses that differ still do. A second pass changes nothing.
     """
@@ -88,7 +94,7 @@ def without_credentials(text: str) -> str:
 
 
 def private_parts(text: str) -> list[str]:
-    """The parts of paths that `without_credentials` replaces."""
+    """Returns the parts of paths that `without_credentials` replaces."""
     found = []
     for address in _PATH.finditer(without_logins(text)):
         found += [part for part, is_private in _path_parts(address) if is_private]
@@ -109,18 +115,25 @@ def _path_parts(address: re.Match[str]) -> list[tuple[str, bool]]:
 
     A package's file is known by its name, so its whole folder is private. Any other path is what names the thing.
     """
-    path = address[2]
+    start, path = address.groups()
     folder, _, name = path.rpartition("/")
     if _PACKAGE_FILE.fullmatch(name):
-        is_hidden = not folder or STAND_IN.fullmatch(f"/{folder}", 1)
-        return [(folder, not is_hidden), (path.removeprefix(folder), False)]
-    is_git = address[1].startswith("git+") or address.string.endswith("git+", 0, address.start())
-    ref = "".join(path.partition("@")[1:]) if is_git else ""
-    parts = re.split("(/)", path.removesuffix(ref))
+        is_stand_in = STAND_IN.fullmatch(f"/{folder}", 1)
+        is_private = bool(folder) and not is_stand_in
+        return [(folder, is_private), (path.removeprefix(folder), False)]
+
+    ref = ""
+    is_git = start.startswith("git+") or address.string.endswith("git+", 0, address.start())
+    if is_git and "@" in path:
+        ref = path[path.index("@") :]
     index = _INDEX_FOLDER.match(path)
-    in_index = index[0].split("/") if index else []
-    marked = [(part, _is_long(part) if part in in_index else _may_be_token(part)) for part in parts]
-    return [*marked, (ref, False)]
+    folders_of_index = index[0].split("/") if index else []
+    parts = []
+    for part in re.split("(/)", path.removesuffix(ref)):
+        is_private = _is_long(part) if part in folders_of_index else _may_be_token(part)
+        parts.append((part, is_private))
+    parts.append((ref, False))
+    return parts
 
 
 def _is_long(part: str) -> bool:
@@ -129,6 +142,7 @@ def _is_long(part: str) -> bool:
 
 
 def _may_be_token(part: str) -> bool:
+    """Whether it has enough letters and digits that spell no word."""
     random = [run for run in re.findall(r"[A-Za-z0-9]+", part) if not is_words(run)]
     return sum(map(len, random)) >= _SHORTEST_TOKEN
 
@@ -142,29 +156,62 @@ def without_logins(text: str) -> str:
 
 
 def secrets_in(url: str) -> list[str]:
-    """The secret parts of an address, as written, percent-decoded and percent-encoded."""
-    url = url if "://" in url else f"http://{url}"  # as a proxy may be written
+    """Returns the secret parts of an address, as written, percent-decoded and percent-encoded."""
+    if "://" not in url:  # as a proxy may be written
+        url = f"http://{url}"
     login, bare = split_login(url)
-    user, _, password = (login or "").partition(":")
-    is_token = password in ("", "x-oauth-basic") or len(user) >= 16
-    parts = [password, user if is_token else ""]
-    for private in private_parts(bare):
-        is_index = _INDEX_FOLDER.match(bare)
-        parts += filter(_is_long if is_index else _may_be_token, private.split("/"))
-    if found := _PARAMETERS.search(bare):
-        pairs = [pair for group in (found[3], found[4]) for pair in (group or "").split("&")]
-        parts += [pair.partition("=")[2] or pair for pair in pairs if _is_secret(pair, found)]
-    return list(dict.fromkeys(text for part in parts if part for text in (part, unquote(part), encode_login(part))))
+    parts = [*_secrets_in_login(login or ""), *_secrets_in_path(bare), *_secrets_in_parameters(bare)]
+    spellings = []
+    for part in parts:
+        if part:
+            spellings += [part, unquote(part), encode_login(part)]
+    return list(dict.fromkeys(spellings))
+
+
+def _secrets_in_login(login: str) -> list[str]:
+    user, _, password = login.partition(":")
+    user_is_token = password in ("", "x-oauth-basic") or len(user) >= 16
+    return [password, user] if user_is_token else [password]
+
+
+def _secrets_in_path(url: str) -> list[str]:
+    is_secret = _is_long if _INDEX_FOLDER.match(url) else _may_be_token
+    secrets = []
+    for private in private_parts(url):
+        secrets += [part for part in private.split("/") if is_secret(part)]
+    return secrets
+
+
+def _secrets_in_parameters(url: str) -> list[str]:
+    address = _PARAMETERS.search(url)
+    if not address:
+        return []
+    _, _, query, fragment = address.groups(default="")
+    secrets = []
+    for pair in query.split("&") + fragment.split("&"):
+        if _is_secret(pair, address):
+            value = pair.partition("=")[2]
+            secrets.append(value or pair)
+    return secrets
 
 
 def split_login(url: str) -> tuple[str | None, str]:
-    """The `user:password` of one address, and the address without it. `urlsplit` fails on some, and quotes them."""
+    """Returns the `user:password` of one address, and the address without it.
+
+    `urlsplit` would not do: it fails on some addresses, and quotes them in its error.
+    """
     scheme, slashes, rest = url.partition("://")
-    # A lone address does not end at a space. The stand-in keeps every position.
-    found = _LOGIN.match(slashes + re.sub(r"\s", "!", rest), len(slashes)) if slashes else None
-    if not found or (scheme.endswith("ssh") and ":" not in found[1]):
+    if not slashes:
         return None, url
-    return rest[: len(found[1])], f"{scheme}://{rest[len(found[0]) :]}"
+    # A lone address does not end at a space. The stand-in keeps every position.
+    without_spaces = re.sub(r"\s", "!", rest)
+    found = _LOGIN.match(slashes + without_spaces, len(slashes))
+    if not found:
+        return None, url
+    login = rest[: len(found[1])]
+    if scheme.endswith("ssh") and ":" not in login:  # such as `git`, which is part of the address
+        return None, url
+    return login, f"{scheme}://{rest[len(found[0]) :]}"
 
 
 def encode_login(login: str) -> str:
@@ -172,7 +219,7 @@ def encode_login(login: str) -> str:
 
 
 def normal_url(url: str) -> str:
-    """With its login percent-encoded. Raises ValueError with a message for the user, which quotes none of it."""
+    """Percent-encodes an address's login. Raises ValueError with a message for the user, which quotes none of it."""
     login, bare = split_login(url)
     scheme, _, rest = bare.partition("://")
     if scheme.endswith("file") or not rest:
@@ -182,7 +229,9 @@ def normal_url(url: str) -> str:
             "the address has no valid host and port; in a password, write / as %2F, ? as %3F, # as %23, "
             "a comma as %2C and a space as %20"
         )
-    return url if login is None else f"{scheme}://{encode_login(login)}@{rest}"
+    if login is None:
+        return url
+    return f"{scheme}://{encode_login(login)}@{rest}"
 
 
 def _is_ssh_user(login: re.Match[str]) -> bool:
@@ -190,7 +239,10 @@ def _is_ssh_user(login: re.Match[str]) -> bool:
 
 
 def _is_secret(pair: str, address: re.Match[str]) -> bool:
-    """A package's address has little use for long parameters but to sign it. Elsewhere they must look the part."""
+    """Whether one parameter of a query or a fragment is a secret.
+
+    A package's address has little use for long parameters but to sign it. Elsewhere they must look the part.
+    """
     name, equals, value = pair.partition("=")
     if _PIPS_OWN.match(pair):
         return False
@@ -201,16 +253,27 @@ def _is_secret(pair: str, address: re.Match[str]) -> bool:
 
 
 def _without_secret_parameters(address: re.Match[str]) -> str:
+    """Drops a whole query if it holds a secret, and those parameters of a fragment that are secrets."""
     git, start, query, fragment = address.groups()
-    signed = query is None or any(_is_secret(pair, address) for pair in query.split("&"))
-    kept = [] if fragment is None else [pair for pair in fragment.split("&") if not _is_secret(pair, address)]
-    return (git or "") + start + ("" if signed else f"?{query}") + ("#" + "&".join(kept) if kept else "")
+    text = (git or "") + start
+    if query is not None:
+        is_signed = any(_is_secret(pair, address) for pair in query.split("&"))
+        if not is_signed:
+            text += f"?{query}"
+    if fragment is not None:
+        kept = [pair for pair in fragment.split("&") if not _is_secret(pair, address)]
+        if kept:
+            text += "#" + "&".join(kept)
+    return text
 
 
 def size(count: float) -> str:
+    """Writes a number of bytes in kB, MB or GB."""
     if count >= 1e9:
         return f"{count / 1e9:.1f} GB"
-    return f"{count / 1e6:.0f} MB" if count >= 1e6 else f"{count / 1e3:.0f} kB"
+    if count >= 1e6:
+        return f"{count / 1e6:.0f} MB"
+    return f"{count / 1e3:.0f} kB"
 
 
 def plural(count: int, noun: str) -> str:
@@ -222,6 +285,8 @@ def shorten(text: str, length: int) -> str:
 
 
 def first_few(names: Collection[str], most: int) -> str:
-    """`a, b and 3 more`"""
-    shown = ", ".join(islice(names, most))
-    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
+    """Lists at most so many names, as in `a, b and 3 more`."""
+    text = ", ".join(islice(names, most))
+    if len(names) > most:
+        text += f" and {len(names) - most:,} more"
+    return text

@@ -10,15 +10,17 @@ from typing import Any
 TEXTS = {"problem", "log", "stacks", "exception", "child_exceptions", "outside", "keep_notes"}
 SUITES = {"suite", "child_suite"}  # an answer has these once it has been read into an outcome, as on a cluster's worker
 # A failure's type and phase are read from these words of pytest and unittest.
-_RUNNERS_WORDS = re.compile(r"collection failure$|Failed to import test module|failed on \w+ with|assert\b|")
+_RUNNERS_WORDS = re.compile(r"collection failure$|Failed to import test module|failed on \w+ with|assert\b")
 
 
 def read_answer(output: str, stderr: str) -> dict[str, Any]:
+    """Parses the runner's last line. If that is no answer, returns one whose `problem` says why."""
+    last_line = output.strip().rpartition("\n")[2]
     try:
-        return dict(json.loads(output.strip().rpartition("\n")[2]))
+        return dict(json.loads(last_line))
     except ValueError:
-        cause = " ".join(stderr.split())[-400:]
-        return {"problem": f"the cell's runner gave no outcome: {cause or 'it was killed'}"}
+        cause = " ".join(stderr.split())[-400:] or "it was killed"
+        return {"problem": f"the cell's runner gave no outcome: {cause}"}
 
 
 def clean_answer(answer: dict[str, Any], text: Callable[[str], str], name: Callable[[str], str]) -> dict[str, Any]:
@@ -37,23 +39,30 @@ def clean_answer(answer: dict[str, Any], text: Callable[[str], str], name: Calla
 
 
 def _clean_value(value: Any, text: Callable[[str], str], name: Callable[[str], str]) -> Any:
+    """Cleans each string in a JSON value, however deep it lies."""
+    if isinstance(value, str):
+        return text(value)
     if isinstance(value, list):
         return [_clean_value(item, text, name) for item in value]
-    if isinstance(value, dict):
-        cleaned = {}
-        for key, item in value.items():
-            if key == "tests" and isinstance(item, dict):
-                cleaned[key] = {name(test): result for test, result in item.items()}
-            elif key == "phase" and item in ("import", "run"):
-                cleaned[key] = item
-            else:
-                cleaned[key] = _clean_value(item, name if key in ("test", "type") else text, name)
-        return cleaned
-    return text(value) if isinstance(value, str) else value
+    if not isinstance(value, dict):
+        return value
+    cleaned = {}
+    for key, item in value.items():
+        if key == "tests" and isinstance(item, dict):
+            cleaned[key] = {name(test): result for test, result in item.items()}
+        elif key == "phase" and item in ("import", "run"):
+            cleaned[key] = item
+        elif key in ("test", "type"):
+            cleaned[key] = _clean_value(item, name, name)
+        else:
+            cleaned[key] = _clean_value(item, text, name)
+    return cleaned
 
 
 def _clean_case(case: list[str], text: Callable[[str], str], name: Callable[[str], str]) -> list[str]:
+    """Cleans one test's result, but for the test runner's own words at the start of its message."""
     test, result, kind, message, details = case
-    start = _RUNNERS_WORDS.match(message)
-    assert start
-    return [name(test), result, name(kind), start[0] + text(message[start.end() :]), text(details)]
+    found = _RUNNERS_WORDS.match(message)
+    runners_words = found[0] if found else ""
+    rest = message[len(runners_words) :]
+    return [name(test), result, name(kind), runners_words + text(rest), text(details)]

@@ -27,7 +27,9 @@ from compatgrid.standalone.repeating import host_inputs, may_skip
 from compatgrid.standalone.survey import survey
 from compatgrid.standalone.this_host import default_capacity
 
-USAGE, BROKEN, INTERRUPTED = 2, 3, 130
+USAGE = 2
+BROKEN = 3
+INTERRUPTED = 130
 SURVEY_AGAIN = "run survey.pyz here, and pack again with what it prints"
 MOST_DIFFERENCES = 5
 Facts = Dict[str, Any]
@@ -47,50 +49,69 @@ def main() -> int:
         parser.error("-j must be 1 or more")
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
+
+    bundle = Path(sys.argv[0])
     try:
-        return _run(Path(sys.argv[0]), options.output, options.work, options.jobs or default_capacity())
-    except (CannotRun, OSError) as error:
-        _say(f"{Path(sys.argv[0]).name}: {error}")
-        return USAGE if isinstance(error, CannotRun) else BROKEN
+        return _run(bundle, options.output, options.work, options.jobs or default_capacity())
+    except CannotRun as error:
+        _say(f"{bundle.name}: {error}")
+        return USAGE
+    except OSError as error:
+        _say(f"{bundle.name}: {error}")
+        return BROKEN
     except KeyboardInterrupt:
         _say("Stopped. Run the same command again to continue with the remaining cells.")
         return INTERRUPTED
 
 
 def _run(bundle: Path, output: Path, work: Path | None, capacity: int) -> int:
+    """Runs the cells that are left, adds each to the outcomes as it ends, and returns the exit code."""
     with zipfile.ZipFile(bundle) as archive:
-        manifest_text, salt = archive.read(MANIFEST), archive.read(SALT)
+        manifest_text = archive.read(MANIFEST)
+        salt = archive.read(SALT)
         private = json.loads(archive.read(PRIVATE))
     manifest = json.loads(manifest_text)
     here = survey()
-    _check_platform(manifest["target"], here)
-    launches = {name: {**cell["launch"], **private[name]} for name, cell in manifest["cells"].items() if cell["launch"]}
+    check_platform(manifest["target"], here)
+    launches = _read_launches(manifest, private)
     inputs = {name: host_inputs(launch, here, salt) for name, launch in launches.items()}
 
-    with _work_folder(output, work) as folder:
+    exit_code = 0
+    with work_folder(output, work) as folder:
         parts = Parts(bundle, manifest["parts"], folder)
         if not parts.digests_match():
             raise CannotRun("this bundle is damaged; copy it again, or pack it again")
-        left = _cells_left(launches, _earlier_entries(output, manifest_text), inputs)
-        done, problems = len(launches) - len(left), 0
+        left = cells_left(launches, earlier_entries(output, manifest_text), inputs)
+        done = len(launches) - len(left)
         others = "; the others are done" if done else ""
         _say(f"Running {len(left)} of the bundle's {len(launches)} cells{others}.")
 
-        launcher = CellLauncher(parts, folder, capacity, here["python"]["sites"] if here["python"] else ())
+        system_sites = here["python"]["sites"] if here["python"] else ()
+        launcher = CellLauncher(parts, folder, capacity, system_sites)
         entries = _run_cells(left, launcher, capacity, manifest["target"], here)
         with closing(OutcomesFile(output, manifest_text, folder)) as outcomes, closing(entries):
             for entry in entries:
                 name = entry["cell"]
                 outcomes.add({**entry, "inputs": inputs[name]})
                 done += 1
-                problems += "problem" in entry
-                _say(f"[{done}/{len(launches)}] {left[name]['title']}: {_summary(entry)}")
+                if "problem" in entry:
+                    exit_code = BROKEN
+                _say(f"[{done}/{len(launches)}] {left[name]['title']}: {summary(entry)}")
     _say(f"Wrote {output}. Take it to where the bundle was packed, and run: compatgrid ingest {output.name}")
-    return BROKEN if problems else 0
+    return exit_code
 
 
-def _cells_left(launches: dict[str, Launch], earlier: dict[str, Facts], inputs: dict[str, str]) -> dict[str, Launch]:
-    """The cells to run. Those that have never run come first, so that a run with a time limit always gets further."""
+def _read_launches(manifest: Facts, private: dict[str, Launch]) -> dict[str, Launch]:
+    """Returns how to start each cell. One that was settled as the bundle was packed has no launch."""
+    launches = {}
+    for name, cell in manifest["cells"].items():
+        if cell["launch"]:
+            launches[name] = {**cell["launch"], **private[name]}
+    return launches
+
+
+def cells_left(launches: dict[str, Launch], earlier: dict[str, Facts], inputs: dict[str, str]) -> dict[str, Launch]:
+    """Returns the cells to run. Those that never ran come first, so that a run with a time limit gets further."""
     left = {name: launch for name, launch in launches.items() if name not in earlier}
     for name, launch in launches.items():
         if name in earlier and not may_skip(launch, earlier[name], inputs[name]):
@@ -108,7 +129,7 @@ def _run_cells(
         try:
             for name, launch in launches.items():
                 pool = on_cards if launch["device"] == "cuda" else on_cpu
-                futures.append(pool.submit(_run_cell, name, launch, launcher, target, here))
+                futures.append(pool.submit(run_cell, name, launch, launcher, target, here))
             for future in as_completed(futures):
                 yield future.result()
         finally:
@@ -117,54 +138,83 @@ def _run_cells(
             launcher.stop()
 
 
-def _run_cell(name: str, launch: Launch, launcher: CellLauncher, target: Facts, here: Facts) -> dict[str, Any]:
+def run_cell(name: str, launch: Launch, launcher: CellLauncher, target: Facts, here: Facts) -> Facts:
     """Returns the cell's entry in the outcomes: its answers, or the reason why it did not run."""
-    entry: dict[str, Any] = {}
-    if not launch["runtime"] and (difference := _python_difference(target["python"], here)):
-        entry["problem"] = f"the target differs from its survey: {difference}; {SURVEY_AGAIN}"
-    elif lacking := [package for package in launch["apt"] if package not in here["debian_packages"]]:
-        entry["lacking"] = lacking
-    elif launch["device"] == "cuda" and here["no_card"]:
-        entry["no_card"] = here["no_card"]
-    else:
-        try:
-            entry["answers"] = [launcher.run(launch) for _ in range(launch["repeat"])]
-        except OSError as error:
-            entry["problem"] = f"{error.strerror or error}, on the target"
-        for answer in (answer for answer in entry.get("answers", ()) if "problem" in answer):
-            entry["problem"] = answer["problem"]
+    entry = _obstacle(launch, target, here) or _run_repeats(launch, launcher)
     host = {fact: here[fact] for fact in ("machine", "glibc", "software", "variables")}
     return {**entry, "cell": name, "time": time.time(), "host": host}
 
 
-def _check_platform(target: Facts, here: Facts) -> None:
-    def release(facts: Facts) -> list[int]:
-        return [int(part) for part in (facts["glibc"] or "0").split(".")[:2]]
+def _obstacle(launch: Launch, target: Facts, here: Facts) -> Facts | None:
+    """Returns the entry's field that says why this host cannot run the cell, or None if it can."""
+    if not launch["runtime"]:
+        difference = _python_difference(target["python"], here)
+        if difference:
+            return {"problem": f"the target differs from its survey: {difference}; {SURVEY_AGAIN}"}
+    lacking = [package for package in launch["apt"] if package not in here["debian_packages"]]
+    if lacking:
+        return {"lacking": lacking}
+    if launch["device"] == "cuda" and here["no_card"]:
+        return {"no_card": here["no_card"]}
+    return None
 
-    if here["machine"] != target["machine"] or release(here) < release(target):
-        theirs, ours = (f"{facts['machine']} with glibc {facts['glibc'] or 'missing'}" for facts in (target, here))
-        raise CannotRun(f"it was packed for {theirs}, and this host is {ours}; {SURVEY_AGAIN}")
+
+def _run_repeats(launch: Launch, launcher: CellLauncher) -> Facts:
+    """Runs the cell as often as it asks. Returns the entry's `answers`, and its `problem` if there was one."""
+    try:
+        answers = [launcher.run(launch) for _ in range(launch["repeat"])]
+    except OSError as error:
+        return {"problem": f"{error.strerror or error}, on the target"}
+    entry: Facts = {"answers": answers}
+    for answer in answers:
+        if "problem" in answer:
+            entry["problem"] = answer["problem"]
+    return entry
+
+
+def check_platform(target: Facts, here: Facts) -> None:
+    """Raises CannotRun on another processor than the target's, or with an older glibc."""
+    if here["machine"] != target["machine"] or _glibc_release(here) < _glibc_release(target):
+        raise CannotRun(f"it was packed for {_platform(target)}, and this host is {_platform(here)}; {SURVEY_AGAIN}")
+
+
+def _glibc_release(host: Facts) -> list[int]:
+    version = host["glibc"] or "0"
+    return [int(part) for part in version.split(".")[:2]]
+
+
+def _platform(host: Facts) -> str:
+    return f"{host['machine']} with glibc {host['glibc'] or 'missing'}"
 
 
 def _python_difference(surveyed: Facts, here: Facts) -> str:
+    """Says how this host's Python and packages differ from the survey's. The text is empty if they do not."""
     if not here["python"]:
         return str(here["no_python"])
-    then, now = _versions(surveyed), _versions(here["python"])
-    changed = [name for name in {**then, **now} if then.get(name) != now.get(name)]
-    more = f", and {len(changed) - MOST_DIFFERENCES} more" if len(changed) > MOST_DIFFERENCES else ""
-    shown = (
-        f"{name} is {now.get(name, 'absent')}, not {then.get(name, 'absent')}" for name in changed[:MOST_DIFFERENCES]
-    )
-    return "; ".join(shown) + more
+    then = _versions(surveyed)
+    now = _versions(here["python"])
+    differences = []
+    for name in {**then, **now}:
+        if then.get(name) != now.get(name):
+            differences.append(f"{name} is {now.get(name, 'absent')}, not {then.get(name, 'absent')}")
+    text = "; ".join(differences[:MOST_DIFFERENCES])
+    if len(differences) > MOST_DIFFERENCES:
+        text += f", and {len(differences) - MOST_DIFFERENCES} more"
+    return text
 
 
 def _versions(python: Facts) -> dict[str, str]:
-    packages = {name: package["version"] for name, package in python["packages"].items()}
-    return {"Python": python["version"] + ("t" if python["free_threaded"] else ""), **packages}
+    """Returns the version of Python and of each package, by name."""
+    versions = {"Python": python["version"]}
+    if python["free_threaded"]:
+        versions["Python"] += "t"
+    for name, package in python["packages"].items():
+        versions[name] = package["version"]
+    return versions
 
 
-def _earlier_entries(output: Path, manifest: bytes) -> dict[str, Facts]:
-    """What earlier runs of this bundle wrote for each cell."""
+def earlier_entries(output: Path, manifest: bytes) -> dict[str, Facts]:
+    """Returns what earlier runs of this bundle wrote for each cell. Raises CannotRun for any other file."""
     if not output.exists():
         return {}
     try:
@@ -177,8 +227,11 @@ def _earlier_entries(output: Path, manifest: bytes) -> dict[str, Facts]:
 
 
 @contextmanager
-def _work_folder(output: Path, parent: Path | None) -> Iterator[Path]:
-    """Its name is fixed, so that what a killed run left is removed by the next."""
+def work_folder(output: Path, parent: Path | None) -> Iterator[Path]:
+    """Yields an empty folder that no other run is using, and removes it afterwards.
+
+    Its name is fixed, so that what a killed run left is removed by the next.
+    """
     output.parent.mkdir(parents=True, exist_ok=True)
     folder = (parent or output.parent).resolve() / f".{output.name}.work"
     if folder.is_symlink():  # the folder is emptied, and what a link leads to is not ours
@@ -200,15 +253,19 @@ def _work_folder(output: Path, parent: Path | None) -> Iterator[Path]:
         remove_tree(folder)
 
 
-def _summary(entry: Facts) -> str:
+def summary(entry: Facts) -> str:
+    """Says in a few words how a cell ended. It gives no status, which is for `ingest` to decide."""
     if "lacking" in entry:
         return f"not run: this host lacks {', '.join(entry['lacking'])}"
-    if reason := entry.get("problem") or entry.get("no_card"):
+    reason = entry.get("problem") or entry.get("no_card")
+    if reason:
         return f"not run: {reason}"
     answer = entry["answers"][-1]
-    card = f" on {answer['card_before']['name']}" if answer["card_before"] else ""
     ending = f"reached its {answer['limit']} limit" if answer.get("limit") else f"exit code {answer['code']}"
-    return f"{ending} in {answer.get('seconds', 0):.1f} s{card}"
+    text = f"{ending} in {answer.get('seconds', 0):.1f} s"
+    if answer["card_before"]:
+        text += f" on {answer['card_before']['name']}"
+    return text
 
 
 def _interrupt(*_: object) -> None:

@@ -9,7 +9,7 @@ import signal
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Dict
@@ -30,6 +30,7 @@ from compatgrid.standalone.this_host import driver_variables, host_variables, li
 from compatgrid.standalone.written_names import WrittenNames
 
 Launch = Dict[str, Any]  # a cell's entry in the manifest, under "launch", with its private part
+SIGNAL_SECONDS = 2
 
 
 class Stopped(Exception):
@@ -37,9 +38,14 @@ class Stopped(Exception):
 
 
 class CellLauncher:
+    """Runs a bundle's cells in the folder `work`, at most `capacity` at a time. Threads may share it."""
+
     def __init__(self, parts: Parts, work: Path, capacity: int, system_sites: Sequence[str]) -> None:
-        self._launcher, self._system_sites = Launcher(work), system_sites
-        self._parts, self._work, self._slots = parts, work, JobSlots(capacity)
+        self._launcher = Launcher(work)
+        self._system_sites = system_sites
+        self._parts = parts
+        self._work = work
+        self._slots = JobSlots(capacity)
         self._stopping = threading.Event()
         self._running: set[Callable[[], None]] = set()
         (work / "programs").mkdir()
@@ -47,6 +53,7 @@ class CellLauncher:
         link_programs(work / "programs")
 
     def stop(self) -> None:
+        """Ends the cells that are running, and lets no other start."""
         self._stopping.set()
         for stop in list(self._running):
             stop()
@@ -63,13 +70,15 @@ class CellLauncher:
             answer["card_after"] = _card_now(card["uuid"]) if card else None
         # A scheduler signals all of a job's processes, and may reach the scenario a moment before us.
         was_signalled = answer.get("code", -signal.SIGTERM) in (-signal.SIGTERM, -signal.SIGINT)
-        self._sleep(2 if was_signalled else 0)
+        self._sleep(SIGNAL_SECONDS if was_signalled else 0)  # which raises Stopped if we were signalled too
         answer["is_reusable"] = is_reusable(answer)
         return self._masked(answer, kept, launch)
 
     def _masked(self, answer: dict[str, Any], kept: Path, launch: Launch) -> dict[str, Any]:
-        own = self._parts.get(launch["folders"]["job"]) / "work"
-        written = WrittenNames([own], [self._parts.get(name) for name in launch["wheels"]])
+        """Masks the secrets in the kept folder, and returns the answer with its own masked."""
+        own_files = self._parts.get(launch["folders"]["job"]) / "work"
+        packages = [self._parts.get(name) for name in launch["wheels"]]
+        written = WrittenNames([own_files], packages)
         masker = host_masker(launch["secrets"], launch["published"], launch["passwords"], written)
         if answer.get("has_kept_folder"):
             answer["keep_notes"] += mask_kept_folder(kept, masker, masker.text)
@@ -79,7 +88,8 @@ class CellLauncher:
     def _run_once(self, launch: Launch, card: Mapping[str, Any] | None, kept: Path, *, alone: bool) -> dict[str, Any]:
         with self._slots.take(alone=alone), self._folder() as root:
             cell = self._lay_out(root, launch, card)
-            answer = read_answer(*cell.run(kept, launch["runner_timeout"], self._on_stop))
+            output, stderr = cell.run(kept, launch["runner_timeout"], self._on_stop)
+        answer = read_answer(output, stderr)
         answer["signs"] = read_signs(answer, is_script=launch["is_script"])
         answer["places"] = {**cell.places, str(self._work): "<cache>", os.path.expanduser("~/"): "~/"}
         return answer
@@ -93,30 +103,33 @@ class CellLauncher:
         env = host_variables()
         if launch["runtime"]:
             contents = replace(contents, runtime=self._parts.get(launch["runtime"]), programs=self._work / "programs")
-            env.update(driver_variables() if card else {})
+            if card:
+                env.update(driver_variables())
         else:
             contents = replace(contents, system_python=shutil.which("python3"), system_sites=self._system_sites)
             env.update(system_variables())
-        env.update({name: os.environ[name] for name in launch["passed"] if name in os.environ})
+        for name in launch["passed"]:
+            if name in os.environ:
+                env[name] = os.environ[name]
         env["CUDA_VISIBLE_DEVICES"] = card["uuid"] if card else ""
         return self._launcher.lay_out(root, contents, env)
 
     @contextmanager
     def _card(self, launch: Launch) -> Iterator[Mapping[str, Any] | None]:
-        """Waits for a sound card that no cell on this host has."""
+        """Waits for a sound card that no cell on this host has, and holds it. A cell for the CPU gets None."""
         if launch["device"] != "cuda":
             yield None
             return
         cards = _cards_now()
         of_its_model = [card for card in cards if card["name"] == launch["card"]]
-        uuids = [card["uuid"] for card in of_its_model or cards]
-        while uuids:
-            with take_card(uuids, self._sleep) as uuid:
-                now = _card_now(uuid)
-                if now and (now["free"] is None or now["free"] >= LEAST_FREE):
-                    yield now
+        untried = [card["uuid"] for card in of_its_model or cards]
+        while untried:
+            with take_card(untried, self._sleep) as uuid:
+                card = _card_now(uuid)
+                if card and _has_room(card):
+                    yield card
                     return
-            uuids.remove(uuid)
+            untried.remove(uuid)
         raise OSError("every GPU has stopped responding, or another process has filled its memory; check `nvidia-smi`")
 
     def _sleep(self, seconds: float) -> None:
@@ -135,6 +148,7 @@ class CellLauncher:
 
     @contextmanager
     def _on_stop(self, stop: Callable[[], None]) -> Iterator[None]:
+        """Has `stop` called if the bundle is stopped during the block."""
         self._running.add(stop)
         try:
             if self._stopping.is_set():
@@ -144,11 +158,21 @@ class CellLauncher:
             self._running.discard(stop)
 
 
+def _has_room(card: Mapping[str, Any]) -> bool:
+    """Whether enough of the card's memory is free. Some cards do not say."""
+    return card["free"] is None or card["free"] >= LEAST_FREE
+
+
 def _card_now(uuid: str) -> dict[str, Any] | None:
-    return next((now for now in _cards_now() if now["uuid"] == uuid), None)
+    """Asks nvidia-smi about the card again. Returns None if it has gone."""
+    for card in _cards_now():
+        if card["uuid"] == uuid:
+            return card
+    return None
 
 
 def _cards_now() -> list[dict[str, Any]]:
-    with suppress(LookupError):
+    try:
         return visible_cards()
-    return []
+    except LookupError:
+        return []

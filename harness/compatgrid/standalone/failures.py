@@ -12,28 +12,45 @@ MOST_MESSAGE = 1000
 
 
 def read_failure(kind: str, message: str, text: str) -> tuple[str, str, str]:
-    """The type, the message and the phase of a failed case."""
+    """Returns the type, the message and the phase of a failed case, without the test runner's words around them."""
     kind = kind.rpartition(".")[2]
-    collecting = message == "collection failure"
-    wrapped = re.fullmatch(r'failed on \w+ with "(.*)"', message, re.DOTALL)
-    if collecting:
-        raised = re.findall(r"^E {1,3}([\w.]+: .*(?:\nE .*)*)", text, re.MULTILINE)
-        message = re.sub(r"^E +", "", raised[-1], flags=re.MULTILINE) if raised else (text or message).strip()
-    elif wrapped:
-        message = wrapped[1]
+    phase = "run"
+    in_fixture = re.fullmatch(r'failed on \w+ with "(.*)"', message, re.DOTALL)
+    if message == "collection failure":
+        phase = "import"
+        message = _last_error_of_pytest(text or message)
+    elif in_fixture:
+        message = in_fixture[1]
     elif message.startswith("Failed to import test module"):  # unittest's, which holds a whole traceback
-        collecting, kind = True, ""
-        raised = re.findall(r"^[\w.]+: .*", message, re.MULTILINE)
-        message = raised[-1] if raised else message
-    found = RAISED.fullmatch(message)
-    if found and kind in ("", found[1]):
-        kind, message = found[1], found[2] or ""
-    kind = kind or ("AssertionError" if message.startswith("assert") else "Failure")
-    return kind, message[:MOST_MESSAGE], "import" if collecting else "run"
+        phase = "import"
+        kind = ""
+        message = _last_error_of_traceback(message)
+
+    raised = RAISED.fullmatch(message)
+    if raised and kind in ("", raised[1]):
+        kind = raised[1]
+        message = raised[2] or ""
+    if not kind:
+        kind = "AssertionError" if message.startswith("assert") else "Failure"
+    return kind, message[:MOST_MESSAGE], phase
+
+
+def _last_error_of_pytest(report: str) -> str:
+    """Returns the last exception on the report's `E` lines, or else the whole report."""
+    errors = re.findall(r"^E {1,3}([\w.]+: .*(?:\nE .*)*)", report, re.MULTILINE)
+    if not errors:
+        return report.strip()
+    return re.sub(r"^E +", "", errors[-1], flags=re.MULTILINE)
+
+
+def _last_error_of_traceback(traceback: str) -> str:
+    """Returns the last line of the form `Type: message`, or else the whole traceback."""
+    errors = re.findall(r"^[\w.]+: .*", traceback, re.MULTILINE)
+    return errors[-1] if errors else traceback
 
 
 def watched_cases(answer: Mapping[str, Any], *, is_script: bool) -> dict[str, list[list[str]]]:
-    """The cases that were seen as they ran: the job's own `suite`, and the `child_suite` that a script started."""
+    """Returns the cases that were seen as they ran: the job's own `suite`, and the `child_suite` of a script."""
     suites: dict[str, list[list[str]]] = {}
     for run in answer.get("test_runs", ()):
         name = "suite" if run["in_main_process"] or not is_script else "child_suite"
@@ -42,9 +59,15 @@ def watched_cases(answer: Mapping[str, Any], *, is_script: bool) -> dict[str, li
 
 
 def junit_counts(answer: Mapping[str, Any], watched: list[list[str]]) -> bool:
-    """A JUnit file has the last word, unless it leaves out that tests failed, as when a second run overwrote it."""
-    return "junit" in answer and len(_failed_tests(answer["junit"] or [])) >= len(_failed_tests(watched))
+    """Whether the JUnit file counts in place of the cases that were watched.
+
+    It does unless it leaves out that tests failed, as when a second run overwrote it.
+    """
+    if "junit" not in answer:
+        return False
+    junit_cases = answer["junit"] or []  # None stands for a file that cannot be read
+    return len(_failed_tests(junit_cases)) >= len(_failed_tests(watched))
 
 
 def _failed_tests(cases: list[list[str]]) -> set[str]:
-    return {case[0] for case in cases if case[1] == "failed"}
+    return {test for test, result, *_ in cases if result == "failed"}

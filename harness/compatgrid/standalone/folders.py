@@ -29,6 +29,7 @@ def merge_into(source: Path, target: Path, *, copy: bool, site: str = STORED_SIT
 
 
 def _renamed(folder: str, site: str) -> str:
+    """Returns the name that a stored wheel's folder has in an environment whose site-packages is `site`."""
     stored_library = os.path.dirname(STORED_SITE) + "/"
     if folder.startswith(stored_library):
         return f"{os.path.dirname(site)}/{folder[len(stored_library) :]}"
@@ -36,6 +37,7 @@ def _renamed(folder: str, site: str) -> str:
 
 
 def _put_file(source: str, target: str, *, copy: bool) -> None:
+    """Copies or links one file, in place of any that has its name. One that cannot be linked is copied."""
     if not copy and try_link(source, target):
         return
     if os.path.lexists(target):

@@ -33,42 +33,59 @@ def mask_kept_folder(folder: Path, masker: Masker, clean: Callable[[str], str]) 
 
     The log and the JUnit file go through `clean`. The files of `keep` change only where they hold a secret.
     """
-    for path in (folder / LOG, folder / JUNIT):
-        if path.is_file() and not (path.name == JUNIT and _clean_junit(path, masker, clean)):
-            path.write_bytes(clean(path.read_bytes().decode(errors="replace")).encode())
+    if (folder / LOG).is_file():
+        _clean_text(folder / LOG, clean)
+    if (folder / JUNIT).is_file():
+        _clean_junit(folder / JUNIT, masker, clean)
     if not masker:
         return []
+
     notes = []
     files = folder / FILES
     for path in sorted(files.rglob("*"), reverse=True):  # a folder is renamed after all that is in it
         problem = _mask_file(path, masker) if path.is_file() else None
         if problem:
             path.unlink()
-            notes.append(f"`keep` left out {masker.name(str(path.relative_to(files)))}: {problem}.")
+            name = masker.name(str(path.relative_to(files)))
+            notes.append(f"`keep` left out {name}: {problem}.")
         else:
             path.rename(path.with_name(masker.name(path.name)))
-    return notes[::-1]
+    notes.reverse()
+    return notes
 
 
-def _clean_junit(path: Path, masker: Masker, clean: Callable[[str], str]) -> bool:
-    """Returns False if it is no XML. It is parsed, since masking it as text could break the markup."""
+def _clean_text(path: Path, clean: Callable[[str], str]) -> None:
+    text = path.read_bytes().decode(errors="replace")
+    path.write_bytes(clean(text).encode())
+
+
+def _clean_junit(path: Path, masker: Masker, clean: Callable[[str], str]) -> None:
+    """Cleans the file element by element, since masking it as text could break the markup."""
     try:
         tree = ElementTree.parse(path)
         for element in tree.iter():
-            element.text = element.text and clean(element.text)
-            element.tail = element.tail and clean(element.tail)
-            for name, value in element.items():
-                is_name = name in ("name", "classname", "type")
-                element.set(name, masker.name(value) if is_name else clean(value))
+            _clean_element(element, masker, clean)
         data = ElementTree.tostring(tree.getroot(), encoding="utf-8", xml_declaration=True)
-    except (ElementTree.ParseError, ValueError, LookupError, RecursionError):
-        return False
-    path.write_bytes(data)
-    return True
+    except (ElementTree.ParseError, ValueError, LookupError, RecursionError):  # it is no XML
+        _clean_text(path, clean)
+    else:
+        path.write_bytes(data)
+
+
+def _clean_element(element: ElementTree.Element, masker: Masker, clean: Callable[[str], str]) -> None:
+    if element.text:
+        element.text = clean(element.text)
+    if element.tail:
+        element.tail = clean(element.tail)
+    for attribute, value in element.items():
+        if attribute in ("name", "classname", "type"):
+            element.set(attribute, masker.name(value))
+        else:
+            element.set(attribute, clean(value))
 
 
 def _mask_file(path: Path, masker: Masker) -> str | None:
-    """Masks a text file. Of any other, which masking would damage, it returns the reason why it may not be kept."""
+    """Masks a text file, and only searches any other. Returns the reason why the file may not be kept, if any."""
     data = path.read_bytes()
     text = _as_text(data)
     if text is not None:
@@ -84,15 +101,19 @@ def _mask_file(path: Path, masker: Masker) -> str | None:
 
 
 def _as_text(data: bytes) -> str | None:
+    """Decodes UTF-8 text. Returns None for any other data."""
+    if b"\0" in data:
+        return None
     try:
-        return None if b"\0" in data else data.decode()
+        return data.decode()
     except UnicodeDecodeError:
         return None
 
 
 def _holds_secret(data: bytes, masker: Masker) -> bool:
-    """Without its zeros, UTF-16 reads as plain text, and so do numpy's strings."""
-    return masker.finds(data.replace(b"\0", b"").decode("latin-1"))
+    # Without its zeros, UTF-16 reads as plain text, and so do numpy's strings.
+    text = data.replace(b"\0", b"").decode("latin-1")
+    return masker.finds(text)
 
 
 class _Unpacker:
@@ -102,24 +123,27 @@ class _Unpacker:
         self._room = MOST_BYTES
 
     def contents(self, data: bytes, depth: int = 0) -> Iterator[bytes]:
-        """The data, and all that is compressed within it."""
+        """Yields the data, and all that is compressed within it."""
         if depth > MOST_NESTED or data.startswith(_OPAQUE):
             raise _CannotSearch
         yield data
         is_zip = data.startswith(b"PK\x03\x04") or zipfile.is_zipfile(io.BytesIO(data))
-        for inner in self._members(data) if is_zip else self._streams(data):
+        packed = self._members(data) if is_zip else self._streams(data)
+        for inner in packed:
             yield from self.contents(inner, depth + 1)
 
     def _members(self, data: bytes) -> Iterator[bytes]:
+        """Yields each file of a zip."""
         try:
             with zipfile.ZipFile(io.BytesIO(data)) as archive:
                 for member in archive.infolist():
-                    self._take(member.file_size)
+                    self._use_room(member.file_size)
                     yield archive.read(member)
         except (*DAMAGE, OSError, ValueError):  # it is cut short, or has a password
             raise _CannotSearch from None
 
     def _streams(self, data: bytes) -> Iterator[bytes]:
+        """Yields the content of each compressed stream, wherever in the data it starts."""
         for found in _STREAM.finditer(data):
             decompressor, errors = _decompressor(found[0])
             parts = []
@@ -128,20 +152,20 @@ class _Unpacker:
                     parts.append(decompressor.decompress(data[start : start + CHUNK], self._room + 1))
                 except errors:  # other bytes happened to start as a stream does
                     break
-                self._take(len(parts[-1]))
+                self._use_room(len(parts[-1]))
                 if decompressor.eof:
                     break
             if any(parts):
                 yield b"".join(parts)
 
-    def _take(self, size: int) -> None:
+    def _use_room(self, size: int) -> None:
         self._room -= size
         if self._room < 0:
             raise _CannotSearch
 
 
 def _decompressor(start: bytes) -> tuple[Any, type[Exception]]:
-    """The one for a stream that starts so, and the error that it raises."""
+    """Returns the decompressor for a stream that starts so, and the error that it raises."""
     try:
         if start.startswith(b"BZh"):
             return import_module("bz2").BZ2Decompressor(), OSError

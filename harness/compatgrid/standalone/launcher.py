@@ -44,18 +44,20 @@ class LaidOutCell:
     places: Mapping[str, str]  # this host's paths, and what a container calls them
 
     def run(self, kept: Path, seconds: float, on_stop: OnStop) -> tuple[str, str]:
-        """Returns the runner's standard output and error. What the cell keeps is put at `kept`."""
+        """Runs the cell, and returns the runner's standard output and error. What the cell keeps is put at `kept`."""
         with scratch_folder() as scratch:
-            return supervise(self.command, {**self.env, **scratch, "COMPATGRID_KEPT": str(kept)}, seconds, on_stop)
+            env = {**self.env, "COMPATGRID_SCRATCH": str(scratch), "COMPATGRID_KEPT": str(kept)}
+            return supervise(self.command, env, seconds, on_stop)
 
     def shell(self) -> int:
+        """Opens a shell in the cell, and returns its exit code."""
         with scratch_folder() as scratch:
-            env = {**self.env, **scratch, "TERM": os.environ.get("TERM", "dumb")}
+            env = {**self.env, "COMPATGRID_SCRATCH": str(scratch), "TERM": os.environ.get("TERM", "dumb")}
             return subprocess.call([*self.command, "--shell"], env=env)
 
 
 class Launcher:
-    """Safe to share between threads. `work` is on the file system where the cells' folders will be."""
+    """Lays out cells. Threads may share it. `work` is on the file system where the cells' folders will be."""
 
     def __init__(self, work: Path) -> None:
         self._work = work
@@ -95,6 +97,7 @@ class Launcher:
         return LaidOutCell(root, command, env, {**places, str(root): "/opt"})
 
     def _overlay_options(self) -> str | None:
+        """Returns the mount options that work on this host, or None if cells must get copies."""
         with self._lock:
             if not self._has_tried:
                 self._options = overlays.working_options(self._work)
@@ -125,7 +128,7 @@ def fill_environment(
 
 
 def _provide_runtime(shared: Path, place: Path, *, copy: bool) -> Path:
-    """Returns the path at which the cell has its runtime."""
+    """Gives the cell a link to the shared runtime, or a copy. Returns the path by which the cell uses it."""
     if not copy:
         place.symlink_to(shared)
         return shared

@@ -6,6 +6,7 @@ import base64
 import hashlib
 import html
 import json
+import math
 import os
 import re
 import shlex
@@ -44,10 +45,14 @@ class Secret(NamedTuple):
         """Whether it is a setting such as APP_ENV=test, which is not masked."""
         if self.is_declared:
             return len(self.value) < SHORTEST
-        return len(self.value) <= LONGEST_CODE or (len(self.value) <= LONGEST_SETTING and is_words(self.value))
+        if len(self.value) <= LONGEST_CODE:
+            return True
+        return len(self.value) <= LONGEST_SETTING and is_words(self.value)
 
 
 class Span(NamedTuple):
+    """The place of a secret in a text."""
+
     start: int
     end: int
     secret: Secret
@@ -59,7 +64,7 @@ def is_words(text: str) -> bool:
 
 
 def secrets_of_variables(variables: Mapping[str, str]) -> list[Secret]:
-    """Their values, and the passwords in the addresses that they hold."""
+    """Returns the variables' values, and the passwords in the addresses that they hold."""
     found = []
     for name, value in variables.items():
         found += [Secret(value, name), *_passwords_in(value)]
@@ -72,18 +77,21 @@ def host_masker(
     passwords: Iterable[str] = (),
     written: WrittenNames | None = None,
 ) -> Masker:
-    """For a cell that gets these variables of this process, these passwords in addresses, and perhaps the proxies."""
+    """Returns a masker for these variables of this process, these passwords, and those of the proxies."""
     secrets = secrets_of_variables({name: os.environ.get(name, "") for name in names})
     secrets += map(Secret, passwords)
     for name, value in os.environ.items():
         if name.lower().endswith("_proxy"):
-            secrets += _passwords_in(value if "://" in value else f"http://{value}")
+            address = value if "://" in value else f"http://{value}"
+            secrets += _passwords_in(address)
     return Masker(secrets, published, written)
 
 
 def _passwords_in(text: str) -> list[Secret]:
-    passwords = _PASSWORD_IN_ADDRESS.findall(text)
-    return [Secret(password) for password in (*passwords, *map(unquote, passwords))]
+    """Returns the passwords of the addresses in a text, as written and percent-decoded."""
+    written = _PASSWORD_IN_ADDRESS.findall(text)
+    decoded = [unquote(password) for password in written]
+    return [Secret(password) for password in written + decoded]
 
 
 class Masker:
@@ -116,8 +124,9 @@ class Masker:
         """Whether the data holds a whole secret, in any spelling. Large data holds a piece of one by chance."""
         lowered = data.replace(b"\0", b"").lower()  # without its zeros, UTF-16 reads as plain text
         for secret in self._secrets:
-            spellings = {_encode(one).lower() for one in _spellings(secret.value) if len(one) >= PIECE}
-            if any(spelling in lowered for spelling in spellings) and not self._is_written_word(secret):
+            spellings = {_encode(spelling).lower() for spelling in _spellings(secret.value) if len(spelling) >= PIECE}
+            is_there = any(spelling in lowered for spelling in spellings)
+            if is_there and not self._is_written_word(secret):
                 return True
         return False
 
@@ -148,10 +157,14 @@ class Masker:
         return self._written.holds(word, function=test.rpartition("::")[2])
 
     def _spans(self, text: str) -> list[Span]:
+        """Returns the places to mask, in order."""
         return [span for span in self._finder.find(text) if text[span.start : span.end] not in self._published]
 
     def _label(self, hidden: str, secret: Secret) -> str:
-        """The variable's name stands for its value, so that a test keeps its id when the secret is replaced."""
+        """Returns what stands in a name for the hidden text: the variable's name, or else a digest.
+
+        With the variable's name, a test keeps its id when the secret is replaced.
+        """
         if secret.variable and hidden == secret.value:
             return f"{MASK}{secret.variable}{MASK}"
         mark = hashlib.sha256(self._keys[secret] + _encode(hidden)).hexdigest()[:8]
@@ -159,7 +172,7 @@ class Masker:
 
     @cached_property
     def _keys(self) -> dict[Secret, bytes]:
-        """They are slow to make, so that a published label is no quick way to try guesses at a password."""
+        """A key for each secret's labels. It is slow to make, so that a label is no quick way to guess a password."""
         return {
             secret: hashlib.pbkdf2_hmac("sha256", _encode(secret.value), b"compatgrid", 200_000)
             for secret in self._secrets
@@ -167,7 +180,7 @@ class Masker:
 
 
 class _Finder:
-    """Searches without regard to case, in a time that does not grow with the length of a secret."""
+    """Finds the spellings of secrets, and pieces of them, in either case. A long secret takes it no longer."""
 
     def __init__(self, secrets: Iterable[Secret]) -> None:
         self._pieces: dict[str, Secret] = {}
@@ -176,18 +189,19 @@ class _Finder:
         for secret in secrets:
             for spelling in _spellings(secret.value):
                 self._add(spelling, secret)
-        self._samples = {piece[n : n + SAMPLE] for piece in self._pieces for n in range(PIECE - SAMPLE + 1)}
+        self._samples: set[str] = set()
+        for piece in self._pieces:
+            self._samples.update(_slices(piece, SAMPLE))
 
     def _add(self, spelling: str, secret: Secret) -> None:
         lowered = _lower(spelling)
         random_places = _random_places(spelling)
-        starts = range(len(spelling) - PIECE + 1)
-        for start in starts:
-            piece = lowered[start : start + PIECE]
+        pieces = _slices(lowered, PIECE)
+        for start, piece in enumerate(pieces):
             self._pieces.setdefault(piece, secret)
             if random_places.isdisjoint(range(start, start + PIECE)):
                 self._ordinary_pieces.add(piece)
-        if all(lowered[start : start + PIECE] in self._ordinary_pieces for start in starts):
+        if self._ordinary_pieces.issuperset(pieces):
             self._wholes.setdefault(lowered, secret)
 
     def find(self, text: str) -> list[Span]:
@@ -198,6 +212,7 @@ class _Finder:
         return _merge([*runs, *self._find_wholes(lowered)])
 
     def _find_pieces(self, text: str) -> Iterator[Span]:
+        """Yields each piece of a secret in the text. It looks closely only around a sample that some piece holds."""
         samples = self._samples
         for place in range(0, len(text), PIECE - SAMPLE + 1):
             if text[place : place + SAMPLE] not in samples:
@@ -208,12 +223,17 @@ class _Finder:
                     yield Span(start, start + PIECE, secret)
 
     def _is_telling(self, text: str, run: Span) -> bool:
-        """Ordinary words of a secret turn up by chance, so they count only where a longer text was cut short."""
+        """Whether a run of pieces gives a secret away.
+
+        Ordinary words of a secret turn up by chance, so they count only where a longer text was cut short.
+        """
         if text.endswith("...", 0, run.start) or text.startswith("...", run.end):
             return True
-        return any(text[n : n + PIECE] not in self._ordinary_pieces for n in range(run.start, run.end - PIECE + 1))
+        pieces = _slices(text[run.start : run.end], PIECE)
+        return not self._ordinary_pieces.issuperset(pieces)
 
     def _find_wholes(self, text: str) -> Iterator[Span]:
+        """Yields each whole spelling of those secrets that no piece would give away."""
         for spelling, secret in self._wholes.items():
             pattern = re.escape(spelling)
             if spelling.isalpha() and is_words(secret.value):  # `test` is not in `latest`, but it is after a `\n`
@@ -222,10 +242,16 @@ class _Finder:
                 yield Span(found.start(), found.end(), secret)
 
 
+def _slices(text: str, length: int) -> list[str]:
+    """Returns every part of the text that has this length, in order."""
+    return [text[start : start + length] for start in range(len(text) - length + 1)]
+
+
 def _spellings(value: str) -> list[str]:
-    """The value and each of its lines, as they are and as programs encode them."""
+    """Returns the value and each of its lines, as they are and as programs encode them."""
+    lines = [line.strip().strip("'\"") for line in value.splitlines()]
     spellings = []
-    for text in dict.fromkeys([value, *(line.strip().strip("'\"") for line in value.splitlines())]):
+    for text in dict.fromkeys([value, *lines]):
         if len(text) >= SHORTEST:
             spellings += _escaped(text)
             spellings += _in_base64(_encode(text))
@@ -234,6 +260,7 @@ def _spellings(value: str) -> list[str]:
 
 
 def _escaped(text: str) -> list[str]:
+    """Returns the text as Python, JSON, URLs, HTML, XML, CSV, SQL and shells write it."""
     data = _encode(text)
     return [
         text,
@@ -259,11 +286,16 @@ def _escaped(text: str) -> list[str]:
 
 
 def _in_base64(data: bytes) -> Iterator[str]:
-    """Each three bytes become four characters, so after a user's name, as in Basic auth, there are three spellings."""
-    for before in range(3):
-        encoded = base64.b64encode(bytes(before) + data).decode()
-        # The characters at each end also depend on the neighbouring bytes.
-        own = encoded[(0, 2, 3)[before] : (before + len(data)) * 8 // 6]
+    """Yields the data's spellings in Base64, also where other bytes come first, as a user's name does in Basic auth.
+
+    Each three bytes become four characters, so the spelling depends on how many bytes come first.
+    """
+    for bytes_before in range(3):
+        encoded = base64.b64encode(bytes(bytes_before) + data).decode()
+        # A character holds six bits. One at either end that shares them with a neighbouring byte is left out.
+        start = math.ceil(bytes_before * 8 / 6)
+        end = (bytes_before + len(data)) * 8 // 6
+        own = encoded[start:end]
         if len(own) > LONGEST_CODE:
             yield own
             yield own.replace("+", "-").replace("/", "_")
@@ -271,7 +303,7 @@ def _in_base64(data: bytes) -> Iterator[str]:
 
 
 def _random_places(text: str) -> set[int]:
-    """The positions that belong to no ordinary word."""
+    """Returns the positions that belong to no ordinary word."""
     places: set[int] = set()
     for part in re.finditer(r"[^-_./:,=@\s\"'{}\[\]]+", text):
         if not is_words(part[0]):
@@ -280,6 +312,7 @@ def _random_places(text: str) -> set[int]:
 
 
 def _merge(spans: Iterable[Span]) -> list[Span]:
+    """Sorts the spans, and joins those that touch or overlap."""
     merged: list[Span] = []
     for span in sorted(spans):
         if merged and span.start <= merged[-1].end:
@@ -290,15 +323,18 @@ def _merge(spans: Iterable[Span]) -> list[Span]:
 
 
 def _replace(text: str, spans: list[Span], labels: list[str]) -> str:
-    parts, done = [], 0
+    """Puts each label in the place of its span."""
+    parts = []
+    position = 0
     for span, label in zip(spans, labels):
-        parts += [text[done : span.start], label]
-        done = span.end
-    return "".join([*parts, text[done:]])
+        parts += [text[position : span.start], label]
+        position = span.end
+    parts.append(text[position:])
+    return "".join(parts)
 
 
 def _lower(text: str) -> str:
-    """Each character keeps its position. The dotted I alone would become two."""
+    """Lowers the text so that each character keeps its position. The dotted I alone would become two."""
     return text.replace("\u0130", "i").lower()
 
 

@@ -21,7 +21,7 @@ DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
 
 
 def read_outcomes(path: Path) -> tuple[bytes, dict[str, dict[str, Any]]]:
-    """The manifest, and each cell's last entry. Raises ValueError for a file of another kind, or a damaged one."""
+    """Returns the manifest, and each cell's last entry. Raises ValueError for another kind of file, or a damaged one."""
     with path.open("rb") as stream:
         try:
             with zipfile.ZipFile(stream) as archive:
@@ -33,7 +33,7 @@ def read_outcomes(path: Path) -> tuple[bytes, dict[str, dict[str, Any]]]:
 
 
 def _last_entries(entries: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
-    """A host that could not run a cell, such as one with no card, does not undo what another host found."""
+    """Returns each cell's last entry. A host that could not run a cell does not undo what another host found."""
     last: dict[str, dict[str, Any]] = {}
     for entry in entries:
         earlier = last.get(entry["cell"])
@@ -48,15 +48,17 @@ def _has_run(entry: dict[str, Any]) -> bool:
 
 def extract_kept(path: Path, name: str, target: Path) -> None:
     """Puts one answer's kept folder at `target`, in a folder of its own. Raises ValueError if it is damaged."""
+    unpacked = target.parent / "unpacked"
     try:
         with zipfile.ZipFile(path) as archive:
             members = [member for member in archive.infolist() if member.filename.startswith(f"{KEPT}/{name}/")]
-            if not (members and name.isalnum()) or sum(member.file_size for member in members) > 2 * MOST_BYTES:
+            size = sum(member.file_size for member in members)
+            if not members or not name.isalnum() or size > 2 * MOST_BYTES:
                 raise ValueError("no bundle wrote these kept files")
-            archive.extractall(target.parent / "unpacked", members)  # which makes no link, and drops each `..`
+            archive.extractall(unpacked, members)  # which makes no link, and drops each `..`
     except DAMAGE as error:
         raise ValueError(error) from None
-    (target.parent / "unpacked" / KEPT / name).rename(target)
+    (unpacked / KEPT / name).rename(target)
 
 
 class OutcomesFile:
@@ -68,7 +70,8 @@ class OutcomesFile:
 
     def __init__(self, path: Path, manifest: bytes, work: Path) -> None:
         """The entries' kept folders lie in the bundle's `work` folder, and are removed from it once they are stored."""
-        self._path, self._work = path, work
+        self._path = path
+        self._work = work
         self._spare = path.with_name(f".{path.name}.part")
         self._swapping = path.with_name(f".{path.name}.old")
         self._spare_lacks: list[dict[str, Any]] = []
@@ -79,24 +82,29 @@ class OutcomesFile:
             self._publish_spare()
 
     def add(self, entry: dict[str, Any]) -> None:
+        """Stores the entry and its kept folders."""
         if not self._spare.exists():
             shutil.copyfile(self._path, self._spare)
+        appended = [*self._spare_lacks, entry]
         with zipfile.ZipFile(self._spare, "a", zipfile.ZIP_DEFLATED) as archive:
-            for lacking in (*self._spare_lacks, entry):
-                self._append(archive, lacking)
-        stored = self._spare_lacks
+            for one in appended:
+                self._append(archive, one)
+
         if try_link(str(self._path), str(self._swapping)):
             self._publish_spare()
             os.replace(self._swapping, self._spare)
             self._spare_lacks = [entry]
         else:  # on a file system without hard links, the next entry starts from a new copy
             self._publish_spare()
-            stored, self._spare_lacks = [*stored, entry], []
-        for done in stored:
-            for folder in self._kept_folders(done):
-                remove_tree(folder)
+            self._spare_lacks = []
+
+        for one in appended:
+            if one not in self._spare_lacks:
+                for folder in self._kept_folders(one):
+                    remove_tree(folder)
 
     def close(self) -> None:
+        """Removes the spare copy."""
         self._spare.unlink(missing_ok=True)
         self._swapping.unlink(missing_ok=True)
 
@@ -112,7 +120,8 @@ class OutcomesFile:
                 for name in names:
                     file = Path(parent, name)
                     if not file.is_symlink():
-                        archive.write(file, os.fsencode(file.relative_to(self._work)).decode(errors="replace"))
+                        member_name = os.fsencode(file.relative_to(self._work)).decode(errors="replace")
+                        archive.write(file, member_name)
 
     def _kept_folders(self, entry: dict[str, Any]) -> list[Path]:
         answers = entry.get("answers", ())

@@ -20,7 +20,7 @@ TRIAL = 'cd "$0" && echo changed >> file && rm -r folder && mkdir folder'
 
 
 def working_options(work: Path) -> str | None:
-    """The first options with which an overlay in this folder really works, or None."""
+    """Returns the first options with which an overlay in this folder really works, or None."""
     if os.environ.get("COMPATGRID_ISOLATION") == "copy":
         return None
     for options in OPTIONS:
@@ -49,7 +49,7 @@ def succeeds(options: str, folder: Path, work: Path, command: Sequence[str] = ("
 
 
 def _load_cuda_driver() -> None:
-    """CUDA makes its device on first use, through a setuid program that cannot work in a user namespace."""
+    """Has CUDA make its device now. It would on first use, by a setuid program that fails in a user namespace."""
     program = shutil.which("nvidia-modprobe")
     if program and not os.path.exists("/dev/nvidia-uvm"):
         subprocess.run([program, "--unified-memory", "--create-nvidia-device-file=0"], capture_output=True)

@@ -15,27 +15,34 @@ from typing import Any
 from compatgrid.standalone.relocate import relocate
 
 PLACEHOLDER = "/compatgrid_placeholder" * 9  # a runtime is packed as if it were here; its real path may be no longer
+BLOCK_BYTES = 1 << 20
 
 
 class Parts:
+    """Unpacks a bundle's parts into the folder `work`. `index` gives each part's offset, size and digest."""
+
     def __init__(self, bundle: Path, index: Mapping[str, Mapping[str, Any]], work: Path) -> None:
-        self._bundle, self._index, self._work = bundle, index, work
+        self._bundle = bundle
+        self._index = index
+        self._work = work
         self._locks = {name: threading.Lock() for name in index}
         self._unpacked: dict[str, Path] = {}
 
     def digests_match(self) -> bool:
+        """Whether every part is as it was packed."""
         with self._bundle.open("rb") as stream:
             for part in self._index.values():
                 stream.seek(part["offset"])
                 found = hashlib.sha256()
-                for start in range(0, part["size"], 1 << 20):
-                    found.update(stream.read(min(1 << 20, part["size"] - start)))
+                for start in range(0, part["size"], BLOCK_BYTES):
+                    bytes_left = part["size"] - start
+                    found.update(stream.read(min(BLOCK_BYTES, bytes_left)))
                 if found.hexdigest() != part["sha256"]:
                     return False
         return True
 
     def get(self, name: str) -> Path:
-        """The part's folder, which is unpacked when it is first needed."""
+        """Returns the part's folder, which is unpacked when it is first needed."""
         with self._locks[name]:
             if name not in self._unpacked:
                 self._unpacked[name] = self._unpack(self._index[name])
@@ -58,7 +65,7 @@ class Parts:
 
 
 def _compile_standard_library(runtime: Path) -> None:
-    """Or every cell would compile it for itself."""
+    """Compiles it once, so that no cell has to."""
     python = runtime / "bin/python"
     if python.exists():
         unused = "/(test|tests|idlelib|lib2to3|turtledemo|site-packages)/"

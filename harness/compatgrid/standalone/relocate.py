@@ -10,7 +10,7 @@ from pathlib import Path
 
 
 def files_naming(runtime: Path, prefix: str) -> list[str]:
-    """The files of the runtime that hold this path, by their names within it."""
+    """Returns the files of the runtime that hold this path, by their names within it."""
     names = []
     for parent, folders, files in os.walk(runtime):
         if "__pycache__" in folders:
@@ -31,7 +31,8 @@ def _holds(path: Path, text: bytes) -> bool:
 
 def relocate(runtime: Path, prefix: str, names: Iterable[str]) -> None:
     """Replaces `prefix` in these files with the runtime's own path, which must be no longer."""
-    old, new = os.fsencode(prefix), os.fsencode(runtime)
+    old = os.fsencode(prefix)
+    new = os.fsencode(runtime)
     if len(new) > len(old):
         raise OSError(f"the path {runtime} is too long for a runtime; choose a folder with a shorter one")
 
@@ -40,7 +41,8 @@ def relocate(runtime: Path, prefix: str, names: Iterable[str]) -> None:
 
     for name in names:
         path = runtime / name
-        data, mode = path.read_bytes(), path.stat().st_mode
+        data = path.read_bytes()
+        mode = path.stat().st_mode
         if b"\0" in data:  # as conda does: in a binary, each string keeps its length
             data = re.sub(re.escape(old) + rb"[^\0]*", padded, data)
         data = data.replace(old, new)

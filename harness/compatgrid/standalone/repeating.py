@@ -17,7 +17,8 @@ from typing import Any
 from compatgrid.standalone import symptom_patterns as symptoms
 from compatgrid.standalone.this_host import system_variables
 
-DECLINED, NOT_FOUND = 77, 127
+DECLINED = 77
+NOT_FOUND = 127
 # With any of these, the judge gives no verdict that lasts.
 DOUBTS = ("problem", "limit", "missing_program", "changed_packages", "uncalled_tests", "unversioned")
 
@@ -26,17 +27,24 @@ def is_reusable(answer: Mapping[str, Any]) -> bool:
     """Whether the same inputs should give this answer again. It must not have been masked yet."""
     if any(answer.get(name) for name in DOUBTS):
         return False
-    results = {case[1] for case in _cases(answer)}
+    results = {result for _, result, *_ in _cases(answer)}
     has_failed = answer["code"] != 0
-    if results == {"skipped"} or ("failed" in results and not has_failed):
+    if results == {"skipped"}:
+        return False
+    if "failed" in results and not has_failed:
         return False
     if answer.get("card_before") and (has_failed or not answer["card_after"] or not answer["used_gpu"]):
         return False  # only the judge can tell a card's trouble from a package's
-    if not has_failed and answer.get("reached_exit") and not answer.get("tests_were_cut_short"):
+
+    ran_to_its_end = answer.get("reached_exit") and not answer.get("tests_were_cut_short")
+    if ran_to_its_end and not has_failed:
         return True
-    if answer.get("free_disk") is not None and answer["free_disk"] < symptoms.LOW_DISK:
+    free_disk = answer.get("free_disk")
+    if free_disk is not None and free_disk < symptoms.LOW_DISK:
         return False
-    return not (has_failed and _may_be_the_hosts_doing(answer))
+    if has_failed:
+        return not _may_be_the_hosts_doing(answer)
+    return True
 
 
 def _may_be_the_hosts_doing(answer: Mapping[str, Any]) -> bool:
@@ -52,7 +60,7 @@ def _may_be_the_hosts_doing(answer: Mapping[str, Any]) -> bool:
 
 
 def _texts(answer: Mapping[str, Any]) -> list[str]:
-    """The log, and each exception and failed test as `Type: message`."""
+    """Returns the log, and each exception and failed test as `Type: message`."""
     texts = [answer.get("log", "")]
     for raised in (answer.get("exception"), *answer.get("child_exceptions", ())):
         if raised:
@@ -73,9 +81,9 @@ def _cases(answer: Mapping[str, Any]) -> list[list[str]]:
 
 
 def host_inputs(launch: Mapping[str, Any], here: Mapping[str, Any], salt: bytes) -> str:
-    """A digest of all that a cell's result depends on and the bundle does not hold. `here` is this host's survey.
+    """Returns a digest of all that a cell's result depends on and the bundle does not hold.
 
-    It is salted, so that the outcomes cannot be used to guess a secret.
+    `here` is this host's survey. The digest is salted, so that the outcomes cannot be used to guess a secret.
     """
     inputs = {fact: here[fact] for fact in ("machine", "glibc", "distribution", "software", "variables")}
     inputs["passed"] = {name: os.environ.get(name) for name in launch["passed"]}

@@ -13,7 +13,18 @@ from typing import Callable, ContextManager
 
 from compatgrid.standalone.folders import remove_tree
 
-PROJECT_FILES = "pytest.ini .pytest.ini pytest.toml pyproject.toml tox.ini setup.cfg setup.py conftest.py .git"
+PROJECT_FILES = (
+    "pytest.ini",
+    ".pytest.ini",
+    "pytest.toml",
+    "pyproject.toml",
+    "tox.ini",
+    "setup.cfg",
+    "setup.py",
+    "conftest.py",
+    ".git",
+)
+LONGEST_TEMPORARY_PATH = 24  # a socket's path within it must still fit in 108 bytes
 OnStop = Callable[[Callable[[], None]], ContextManager[object]]  # has the function called if the run is stopped
 
 
@@ -21,13 +32,17 @@ class JobSlots:
     """Limits how many jobs run at once. A job that must run alone takes every slot."""
 
     def __init__(self, capacity: int) -> None:
-        self._capacity, self._free, self._taking = capacity, threading.Semaphore(capacity), threading.Lock()
+        self._capacity = capacity
+        self._free = threading.Semaphore(capacity)
+        self._taking = threading.Lock()
 
     @contextmanager
     def take(self, *, alone: bool) -> Iterator[None]:
+        """Waits for a slot, or for all of them, and holds that during the block."""
+        count = self._capacity if alone else 1
         with ExitStack() as held:
-            with self._taking:
-                for _ in range(self._capacity if alone else 1):
+            with self._taking:  # or two jobs could each wait for the slots that the other has
+                for _ in range(count):
                     held.enter_context(self._free)
             yield
 
@@ -42,16 +57,18 @@ def supervise(
     seconds: float,
     on_stop: OnStop,
 ) -> tuple[str, str]:
-    """The runner's standard output and error. It ends the job when its standard input closes, even if we are killed."""
+    """Runs the runner, and returns its standard output and error.
+
+    The runner ends the job when its standard input closes, which happens even if we are killed.
+    """
     lifeline, held = os.pipe()
     with open(held, "wb") as holder:
         with open(lifeline, "rb") as end:
-            pipe = subprocess.PIPE
             process = subprocess.Popen(
                 [*command, "--lifeline"],
                 stdin=end,
-                stdout=pipe,
-                stderr=pipe,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
                 env=env,
                 errors="replace",
                 start_new_session=True,
@@ -73,18 +90,31 @@ def supervise(
 
 
 @contextmanager
-def scratch_folder() -> Iterator[dict[str, str]]:
-    """The variable that names a folder for the job's working, home and temporary folders."""
-    places = [Path(place) for place in (tempfile.gettempdir(), "/tmp", "/var/tmp")]
-    folder = Path(tempfile.mkdtemp(prefix="cell", dir=next(filter(_is_ordinary, places), places[0]))).resolve()
+def scratch_folder() -> Iterator[Path]:
+    """Yields a new folder for the job's working, home and temporary folders, and removes it afterwards."""
+    folder = Path(tempfile.mkdtemp(prefix="cell", dir=_temporary_place())).resolve()
     try:
-        yield {"COMPATGRID_SCRATCH": str(folder)}
+        yield folder
     finally:
         remove_tree(folder)
 
 
+def _temporary_place() -> Path:
+    default = Path(tempfile.gettempdir())
+    for place in (default, Path("/tmp"), Path("/var/tmp")):
+        if _is_ordinary(place):
+            return place
+    return default
+
+
 def _is_ordinary(place: Path) -> bool:
-    """Short enough for a socket's path, fit for programs, and below no project whose settings a tool would find."""
-    if len(str(place)) > 24 or not os.access(place, os.W_OK) or os.statvfs(place).f_flag & os.ST_NOEXEC:
+    """Whether the path is short, programs can run there, and it is in no project whose settings a tool would find."""
+    if len(str(place)) > LONGEST_TEMPORARY_PATH or not os.access(place, os.W_OK):
         return False
-    return not any((folder / name).exists() for folder in (place, *place.parents) for name in PROJECT_FILES.split())
+    if os.statvfs(place).f_flag & os.ST_NOEXEC:
+        return False
+    return not any(_is_project(folder) for folder in (place, *place.parents))
+
+
+def _is_project(folder: Path) -> bool:
+    return any((folder / name).exists() for name in PROJECT_FILES)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterator, Mapping
 from enum import Enum
@@ -56,28 +57,39 @@ GPU_PATTERNS = {
 
 
 def read_signs(answer: Mapping[str, Any], *, is_script: bool) -> list[Sign]:
-    """The signs in an answer that has not been masked yet."""
-    log, exception = answer.get("log", ""), answer.get("exception")
+    """Returns the signs in an answer that has not been masked yet."""
+    log = answer.get("log", "")
+    exception = answer.get("exception")
     failures = _failures(answer, is_script)
-    chains = [[_in_words(kind, message)] for kind, message in failures]
-    if not failures:
-        chains = [_chain(raised) for raised in (exception, *answer.get("child_exceptions", ())) if raised]
+    # A chain is an exception and then its causes, each as `Type: message`.
+    if failures:
+        chains = [[_in_words(kind, message)] for kind, message in failures]
+    else:
+        exceptions = [exception, *answer.get("child_exceptions", ())]
+        chains = [_chain(raised) for raised in exceptions if raised]
+
     # A script's exception says why it failed, and its log may only tell of what it had handled.
-    log_tells_why = not (exception and is_script and exception["type"] != "CalledProcessError")
+    exception_tells_why = exception and is_script and exception["type"] != "CalledProcessError"
+    telling_log = "" if exception_tells_why else log
     return [
         *_host_signs(chains, log),
         *_last_line_signs(log, answer.get("installed", {})),
-        *_blame_signs(chains, log if log_tells_why else ""),
+        *_blame_signs(chains, telling_log),
         *_gpu_signs(exception, failures, log),
     ]
 
 
 def _failures(answer: Mapping[str, Any], is_script: bool) -> list[tuple[str, str]]:
-    """The type and the message of each failure in the job's suite."""
+    """Returns the type and the message of each failure in the job's suite."""
     cases = watched_cases(answer, is_script=is_script).get("suite", [])
     if junit_counts(answer, cases):
         cases = answer["junit"] or []
-    return [read_failure(*case[2:])[:2] for case in cases if case[1] == "failed"]
+    failures = []
+    for _test, result, kind, message, text in cases:
+        if result == "failed":
+            kind, message, _phase = read_failure(kind, message, text)
+            failures.append((kind, message))
+    return failures
 
 
 def _in_words(kind: str, message: str) -> str:
@@ -89,11 +101,14 @@ def _chain(raised: Mapping[str, Any]) -> list[str]:
 
 
 def _is_raised(symptom: symptoms.Patterns, chains: list[list[str]]) -> bool:
-    return any(re.match(symptom.exception, text, re.DOTALL) for chain in chains for text in chain)
+    """Whether an exception in one of the chains has this symptom."""
+    exceptions = itertools.chain.from_iterable(chains)
+    return any(re.match(symptom.exception, text, re.DOTALL) for text in exceptions)
 
 
 def _all_text(chains: list[list[str]], log: str) -> str:
-    return "\n".join([*map("\n".join, chains), log])
+    exceptions = itertools.chain.from_iterable(chains)
+    return "\n".join([*exceptions, log])
 
 
 def _host_signs(chains: list[list[str]], log: str) -> Iterator[Sign]:

@@ -27,12 +27,19 @@ SECONDS = 120
 
 
 def survey() -> dict[str, Any]:
+    """Returns this host's facts. `no_card` and `no_python` say why it has none, where that is so."""
     library, version = platform.libc_ver()
-    python, no_python = _ask_python()
+    python = no_python = None
     try:
-        cards, no_card = visible_cards(), None
+        python = _ask_python()
     except LookupError as error:
-        cards, no_card = [], str(error)
+        no_python = str(error)
+    cards = []
+    no_card = None
+    try:
+        cards = visible_cards()
+    except LookupError as error:
+        no_card = str(error)
     return {
         "compatgrid_survey": FORMAT,
         "machine": platform.machine(),
@@ -44,35 +51,44 @@ def survey() -> dict[str, Any]:
         "distribution": distribution(),
         "no_python": no_python,
         "python": python,
-        "python_files": python and python_files_digest(python),
+        "python_files": python_files_digest(python) if python else None,
         "debian_packages": sorted(debian_packages()),
     }
 
 
 def visible_cards() -> list[dict[str, Any]]:
-    """Raises LookupError with the reason if there is none."""
+    """Returns the cards that cells may use. Raises LookupError with the reason if there is none."""
     if not shutil.which("nvidia-smi"):
         raise LookupError("no nvidia-smi on PATH")
     cards = {card["uuid"]: card for card in query_cards(_output_of)}
-    uuids = visible_uuids({card["index"]: uuid for uuid, card in cards.items()}, os.environ.get("CUDA_VISIBLE_DEVICES"))
+    by_index = {card["index"]: uuid for uuid, card in cards.items()}
+    uuids = visible_uuids(by_index, os.environ.get("CUDA_VISIBLE_DEVICES"))
     if not uuids:
         raise LookupError("CUDA_VISIBLE_DEVICES names none of this host's cards")
     return [cards[uuid] for uuid in uuids]
 
 
-def _ask_python() -> tuple[dict[str, Any] | None, str | None]:
-    if not (python := shutil.which("python3")):
-        return None, "there is no python3 on its PATH"
-    said = _output_of(system.survey_command(python), system_variables())
-    facts = system.read_facts(said)
-    return facts, None if facts else "its python3 does not start: " + said.strip().rpartition("\n")[2]
+def _ask_python() -> dict[str, Any]:
+    """Returns the survey of the first python3 on the PATH. Raises LookupError with the reason if there is none."""
+    python = shutil.which("python3")
+    if not python:
+        raise LookupError("there is no python3 on its PATH")
+    output = _output_of(system.survey_command(python), system_variables())
+    facts = system.read_facts(output)
+    if not facts:
+        last_line = output.strip().rpartition("\n")[2]
+        raise LookupError(f"its python3 does not start: {last_line}")
+    return facts
 
 
 def _output_of(command: Sequence[str], env: dict[str, str] | None = None) -> str:
+    """Returns all that the command prints, or the reason why it did not run."""
     try:
         done = subprocess.run(command, env=env, input="", capture_output=True, errors="replace", timeout=SECONDS)
-    except (OSError, subprocess.TimeoutExpired) as error:
-        return str(getattr(error, "strerror", f"{command[0]} gave no answer in {SECONDS} s"))
+    except OSError as error:
+        return str(error.strerror)
+    except subprocess.TimeoutExpired:
+        return f"{command[0]} gave no answer in {SECONDS} s"
     return f"{done.stdout}\n{done.stderr}"
 
 
@@ -80,10 +96,20 @@ def main() -> int:
     if sys.argv[1:]:
         print(f"usage: python3 {sys.argv[0]} > host.json", file=sys.stderr)
         return 0 if sys.argv[1] in ("-h", "--help") else 2
-    found = survey()
-    print(json.dumps(found, indent=1))
-    python = found["python"]
-    has = python and f"Python {python['version']} ({python['executable']}) with {len(python['packages'])} packages"
-    cards = ", ".join(card["name"] for card in found["cards"]) or f"no GPU ({found['no_card']})"
-    print(f"This host has {has or 'no Python for `python: system`'}, and {cards}.", file=sys.stderr)
+    host = survey()
+    print(json.dumps(host, indent=1))
+    print(f"This host has {_python_in_words(host)}, and {_cards_in_words(host)}.", file=sys.stderr)
     return 0
+
+
+def _python_in_words(host: dict[str, Any]) -> str:
+    python = host["python"]
+    if not python:
+        return "no Python for `python: system`"
+    return f"Python {python['version']} ({python['executable']}) with {len(python['packages'])} packages"
+
+
+def _cards_in_words(host: dict[str, Any]) -> str:
+    if not host["cards"]:
+        return f"no GPU ({host['no_card']})"
+    return ", ".join(card["name"] for card in host["cards"])

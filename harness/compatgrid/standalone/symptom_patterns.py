@@ -52,7 +52,7 @@ NO_COMPILER = (
 )
 BUILD_OUT_OF_MEMORY = r"Killed signal terminated|virtual memory exhausted|Cannot allocate memory|\bMemoryError"
 
-# harness/compatgrid/cuda/diagnoses.py says what these mean.
+# cuda/diagnoses.py says what these mean.
 NO_CODE_FOR_GPU = (
     r"no kernel image is available|invalid value for --gpu-architecture|NO_BINARY_FOR_GPU|STATUS_ARCH_MISMATCH"
 )

@@ -21,7 +21,7 @@ MEMORY_PER_JOB = 2 * 1024**3
 
 
 def software_digest() -> str:
-    """A digest that changes when one of the system's programs or libraries is installed, upgraded or removed.
+    """Returns a digest that changes when one of the system's programs or libraries is installed, upgraded or removed.
 
     It holds nothing that is peculiar to one machine, so that machines made from one image have the same.
     """
@@ -33,7 +33,7 @@ def software_digest() -> str:
 
 
 def python_files_digest(facts: Mapping[str, Any]) -> str:
-    """A digest of the state of a Python's files on this host, and of the programs and libraries that it can reach.
+    """Returns a digest of the state of a Python's files, and of the programs and libraries that it can reach.
 
     Versions would not do: a file that is edited by hand changes none, nor does a library of conda's.
     """
@@ -49,7 +49,7 @@ def python_files_digest(facts: Mapping[str, Any]) -> str:
 
 
 def folder_stamps(folders: Iterable[str]) -> list[tuple[str, int, int]]:
-    """The stamps of the programs and libraries that lie directly in these folders."""
+    """Returns the stamps of the programs and libraries that lie directly in these folders."""
     paths: list[str] = []
     for folder in folders:
         with suppress(OSError):
@@ -58,7 +58,7 @@ def folder_stamps(folders: Iterable[str]) -> list[tuple[str, int, int]]:
 
 
 def file_stamps(paths: Iterable[str]) -> list[tuple[str, int, int]]:
-    """Each file's path, size and time of change. Links are followed, and what is no file is left out."""
+    """Returns each file's path, size and time of change. Links are followed, and what is no file is left out."""
     stamps = []
     for path in paths:
         with suppress(OSError):
@@ -69,7 +69,7 @@ def file_stamps(paths: Iterable[str]) -> list[tuple[str, int, int]]:
 
 
 def distribution() -> str:
-    """The system's name and release, such as `debian 12`. Empty if it does not say."""
+    """Returns the system's name and release, such as `debian 12`. The text is empty if it does not say."""
     text = _read(OS_RELEASE).decode(errors="replace")
     facts = dict(re.findall(r"""^(ID|VERSION_ID)=["']?([\w.-]+)""", text, re.MULTILINE))
     return " ".join(facts[name] for name in ("ID", "VERSION_ID") if name in facts)
@@ -84,14 +84,18 @@ def _read(path: str) -> bytes:
 
 @lru_cache(1)
 def debian_packages() -> frozenset[str]:
-    """Those that are installed, and the names that they provide. Empty on a host without dpkg."""
+    """Returns the installed packages, and the names that they provide. A host without dpkg has none."""
     query = ["dpkg-query", "--show", "--showformat=${db:Status-Status} ${Package}, ${Provides}\\n"]
     try:
         listing = subprocess.run(query, capture_output=True, text=True, check=False, env={"PATH": SYSTEM_PATH}).stdout
     except OSError:
         return frozenset()
-    installed = re.findall(r"^installed (.*)", listing, re.MULTILINE)
-    return frozenset(name.split()[0] for line in installed for name in line.split(",") if name.strip())
+    names = set()
+    for line in re.findall(r"^installed (.*)", listing, re.MULTILINE):
+        for item in line.split(","):
+            if item.strip():
+                names.add(item.split()[0])  # a version may follow, as in `awk (= 1.3)`
+    return frozenset(names)
 
 
 def program_folders() -> list[Path]:
@@ -99,33 +103,46 @@ def program_folders() -> list[Path]:
 
 
 def link_programs(links: Path) -> None:
-    """All but the host's Pythons and their tools, so that a cell cannot fall back on those."""
-    for program in (program for folder in program_folders() for program in folder.iterdir()):
-        with suppress(OSError), program.open("rb") as stream:  # unreadable, or found earlier on the path
-            if not (re.fullmatch(r"(python|pypy)[\d.]*t?", program.name) or re.match(rb"#!.*python", stream.read(128))):
-                os.symlink(program, links / program.name)
+    """Links the host's programs into a folder, but for its Pythons and their tools, which a cell must not use."""
+    for folder in program_folders():
+        for program in folder.iterdir():
+            with suppress(OSError):  # unreadable, or found earlier on the path
+                if not _starts_python(program):
+                    os.symlink(program, links / program.name)
+
+
+def _starts_python(program: Path) -> bool:
+    if re.fullmatch(r"(python|pypy)[\d.]*t?", program.name):
+        return True
+    with program.open("rb") as stream:
+        return bool(re.match(rb"#!.*python", stream.read(128)))
 
 
 def host_variables() -> dict[str, str]:
-    """Every job gets these. Without them, old numpy computes wrongly on some processors."""
+    """Returns the variables that every job gets. Without them, old numpy computes wrongly on some processors."""
     return {name: value for name, value in sorted(os.environ.items()) if name.startswith("OPENBLAS_")}
 
 
 def system_variables() -> dict[str, str]:
-    """What the host's own Python gets too, as an image's gets all that the image sets."""
+    """Returns the variables that the host's own Python gets too, as an image's gets all that the image sets."""
     names = r"HOME|PATH|LD_LIBRARY_PATH|PYTHON(PATH|USERBASE|NOUSERSITE)|CONDA_PREFIX|CU(DA|DNN)_(PATH|HOME|ROOT)"
     return {name: value for name, value in os.environ.items() if re.fullmatch(names, name)}
 
 
 def driver_variables() -> dict[str, str]:
-    """A cuda job gets none of the host's library path, but for the folders that hold its driver."""
-    folders = (Path(folder) for folder in os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep) if folder)
-    drivers = [str(folder) for folder in folders if (folder / "libcuda.so.1").exists() and folder.name != "stubs"]
-    return {"LD_LIBRARY_PATH": os.pathsep.join(drivers)} if drivers else {}
+    """Returns a cuda job's library path, which has only those of the host's folders that hold its driver."""
+    drivers = []
+    for entry in os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep):
+        folder = Path(entry)
+        if entry and (folder / "libcuda.so.1").exists() and folder.name != "stubs":
+            drivers.append(str(folder))
+    if not drivers:
+        return {}
+    return {"LD_LIBRARY_PATH": os.pathsep.join(drivers)}
 
 
 def default_capacity() -> int:
-    """A job for each core that we may use, while memory lasts. Cards have a queue of their own."""
+    """Returns how many jobs to run at once: one for each core that we may use, while memory lasts."""
     cores = len(os.sched_getaffinity(0))
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     with suppress(OSError, ValueError):  # inside a container

@@ -13,7 +13,8 @@ class WrittenNames:
     """Looks names up in a cell's Python files and their paths. It reads nothing until it is asked."""
 
     def __init__(self, own: Sequence[Path] = (), packages: Sequence[Path] = ()) -> None:
-        self._own, self._packages = own, packages
+        self._own = own
+        self._packages = packages
         self._known: dict[tuple[str, str], bool] = {}
 
     def in_own_code(self, word: str) -> bool:
@@ -32,14 +33,20 @@ class WrittenNames:
 
 def _is_written(folders: Sequence[Path], words: Sequence[str]) -> bool:
     """Whether one file holds all these words."""
-    for source in _sources(folders):
-        if all(word in source and re.search(rf"(?<!\w){re.escape(word)}(?!\w)", source) for word in words):
-            return True
-    return False
+    return any(_has_words(source, words) for source in _sources(folders))
+
+
+def _has_words(source: str, words: Sequence[str]) -> bool:
+    for word in words:
+        if word not in source:  # which is much faster to learn
+            return False
+        if not re.search(rf"(?<!\w){re.escape(word)}(?!\w)", source):
+            return False
+    return True
 
 
 def _sources(folders: Sequence[Path]) -> Iterator[str]:
-    """Each Python file's path and text. Any other file, such as `.env`, may hold the secret itself."""
+    """Yields each Python file's path and text. Any other file, such as `.env`, may hold the secret itself."""
     for folder in folders:
         for parent, _, names in os.walk(folder):
             for name in names:

@@ -15,32 +15,38 @@ from compatgrid.store.sealed import SealedFolder, read_sealed, sealed
 
 
 class Inputs:
+    """Finds inputs by their digests, and stores the outputs of `setup`, writers and builds for later jobs."""
+
     def __init__(self, cache: Cache, *, refresh: bool = False) -> None:
         self._cache = cache
         self._paths: dict[str, Path] = {}
-        self._refresh, self._refreshed = refresh, set[str]()
+        self._refresh = refresh
+        self._refreshed = set[str]()
 
     def add(self, path: Path, digest: str | None = None) -> str:
-        """Returns its digest. It must stay as it is until the run ends."""
-        digest = digest or (folder_digest(path) if path.is_dir() else file_digest(path))
+        """Makes a file or a folder an input, and returns its digest. It must stay as it is until the run ends."""
+        if not digest:
+            digest = folder_digest(path) if path.is_dir() else file_digest(path)
         self._paths[digest] = path.absolute()
         return digest
 
     def add_wheels(self, lock: Lock) -> Lock:
-        """The lock as a job holds it: each file of this host becomes an input, and loses its path."""
+        """Returns the lock as a job holds it: each file of this host becomes an input, and loses its path."""
+        packages = tuple(self._portable(package) for package in lock.packages)
+        return replace(lock, packages=packages)
 
-        def portable(package: Artifact) -> Artifact:
-            if not (path := local_path(package.file.url)):
-                return package
-            return replace(package, file=package.file._replace(url="", sha256=self.add(path, package.file.sha256)))
-
-        return replace(lock, packages=tuple(map(portable, lock.packages)))
+    def _portable(self, package: Artifact) -> Artifact:
+        path = local_path(package.file.url)
+        if not path:
+            return package
+        digest = self.add(path, package.file.sha256)
+        return replace(package, file=package.file._replace(url="", sha256=digest))
 
     def path(self, digest: str) -> Path:
         return self._paths.get(digest) or self.sealed(digest).files
 
     def sealed(self, digest: str) -> SealedFolder:
-        """A folder in the store, which is put there if this run has it elsewhere."""
+        """Returns an input's folder in the store. It is put there if this run has it elsewhere."""
 
         def fill(folder: Path) -> None:
             if digest not in self._paths:
@@ -55,22 +61,32 @@ class Inputs:
         return sealed(self._cache, "outputs", folder_digest(folder), copy).path.name
 
     def output_of(self, key: str, run: Callable[[], str]) -> str:
-        """The digest that `run` returns. It runs if the cache has no sound output for the key, and once to refresh."""
+        """Returns the digest of a step's output. `run` makes it if the cache has no sound one, and once to refresh."""
         with self._cache.guard(f"steps-{key}"):
-            if not (digest := self.known_output(key)):
+            digest = self.known_output(key)
+            if not digest:
                 self.forget_output(key)  # if it fails now, the old output must not stand
-                self._cache.write("steps", key, (digest := run()).encode())
+                digest = run()
+                self._cache.write("steps", key, digest.encode())
                 self._refreshed.add(key)
         return digest
 
     def known_output(self, key: str) -> str | None:
-        """What `output_of` would return without running anything."""
-        digest = (self._cache.read("steps", key) or b"none").decode(errors="replace")
-        return digest if (not self._refresh or key in self._refreshed) and self.has_output(digest) else None
+        """Returns the digest of a step's output, or None if the step must run."""
+        stored = self._cache.read("steps", key)
+        if not stored:
+            return None
+        if self._refresh and key not in self._refreshed:
+            return None
+        digest = stored.decode(errors="replace")
+        return digest if self.has_output(digest) else None
 
     def has_output(self, digest: str) -> bool:
-        kept = read_sealed(self._cache.root / "outputs" / digest)
-        return bool(kept and touch(kept.path) and kept.is_intact())
+        """Whether the store has this output undamaged. Asking counts as a use, which keeps `prune` from it."""
+        output = read_sealed(self._cache.root / "outputs" / digest)
+        if not output:
+            return False
+        return touch(output.path) and output.is_intact()
 
     def forget_output(self, key: str) -> None:
         self._cache.write("steps", key, b"")

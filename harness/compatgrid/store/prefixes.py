@@ -6,6 +6,7 @@ import os
 import re
 import runpy
 import shlex
+import stat
 import struct
 from collections.abc import Mapping
 from contextlib import suppress
@@ -24,6 +25,7 @@ from compatgrid.model.lock import Runtime
 from compatgrid.model.system_python import InstalledPackage
 from compatgrid.model.target import SUBDIRS
 from compatgrid.standalone.folders import remove_tree
+from compatgrid.store.sealed import plain_mode
 
 if TYPE_CHECKING:
     import rattler
@@ -31,42 +33,49 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 MANIFEST = "manifest.json"
 OWNERS = "owners.json"
+METADATA_FOLDER = re.compile(r"lib/python[^/]+/site-packages/[^/]+\.(dist|egg)-info")
 COMMAND_VARIABLES = ("CC", "CXX", "CFLAGS", "CPPFLAGS", "LDFLAGS", "LDSHARED", "LDCXXSHARED", "BLDSHARED", "OPT")
 
 
 class Prefixes:
+    """The installed runtimes. A prefix is conda's word for the folder that holds one."""
+
     def __init__(self, cache: Cache, context: RunContext, seen_at: str | None = None) -> None:
         """With `seen_at`, these are the prefixes that containers mount at that path."""
-        self._cache, self._context, self._seen_at = cache, context, seen_at
+        self._cache = cache
+        self._context = context
+        self._seen_at = seen_at
         self._prefixes: Once[Path] = Once()
 
     def missing(self, runtime: Runtime) -> dict[str, int]:
-        """The bytes that installing it would download, by file."""
+        """Returns the bytes that installing the runtime would download, by file."""
         if self._path(runtime).exists():
             return {}
-        return {p["fn"]: p.get("size") or 0 for p in runtime.packages if not self._unpacked(p).exists()}
+        sizes = {}
+        for package in runtime.packages:
+            if not self._unpacked(package).exists():
+                sizes[package["fn"]] = package.get("size") or 0
+        return sizes
 
     def on_host(self, runtime: Runtime) -> Path:
-        """The installed prefix, which no cell can write to. It is checked when a run first asks for it."""
+        """Returns the installed prefix, which no cell can write to. It is checked when a run first asks for it."""
         return self._prefixes.get(runtime.key, lambda: self._sound_prefix(runtime))
 
     def distributions(self, runtime: Runtime) -> dict[str, dict[str, InstalledPackage]]:
-        """The Python packages of each conda package that has some, in a runtime for which a cell names packages."""
-        needs = (need.split()[0] for package in runtime.packages for need in package.get("depends", ()))
-        if not runtime.requested or "python" not in needs:
+        """Returns the Python packages within each conda package, in a runtime for which a cell names packages."""
+        if not runtime.requested or not any(_needs_python(package) for package in runtime.packages):
             return {}
-        prefix, read = self.on_host(runtime), TypeAdapter(dict[str, InstalledPackage]).validate_python
-        return {
-            owner: read(dict(filter(None, (describe_package(f"{prefix}/{folder}") for folder in folders))))
-            for owner, folders in json.loads((prefix / OWNERS).read_bytes()).items()
-        }
+        prefix = self.on_host(runtime)
+        owners = json.loads((prefix / OWNERS).read_bytes())
+        return {owner: _read_packages(prefix, folders) for owner, folders in owners.items()}
 
     def install(self, runtime: Runtime, folder: Path, *, path: str) -> None:
         """Fills `folder` with a prefix that works once it is at `path`."""
         import rattler
 
-        if count := sum(self.missing(runtime).values()):
-            log.info("Fetching the runtime with %s (%s)", runtime, size(count))
+        to_download = sum(self.missing(runtime).values())
+        if to_download:
+            log.info("Fetching the runtime with %s (%s)", runtime, size(to_download))
         for package in runtime.packages:
             touch(self._unpacked(package))
         installing = rattler.install(
@@ -88,7 +97,7 @@ class Prefixes:
         _quote_for_compilers(folder, path)
 
     def install_compiled(self, runtime: Runtime, folder: Path, *, path: str) -> None:
-        """With the standard library compiled, since cells do not keep their own bytecode."""
+        """Installs the runtime and compiles its standard library, since cells do not keep their own bytecode."""
         self.install(runtime, folder, path=path)
         library = runtime.library
         _date_bytecode(folder / library)
@@ -103,10 +112,10 @@ class Prefixes:
         def fill(draft: Path) -> None:
             self.install_compiled(runtime, draft, path=self._seen_at or str(path))
             _open_to_all(draft)
-            (draft / MANIFEST).write_text(json.dumps(_survey(draft)))
+            (draft / MANIFEST).write_text(json.dumps(_file_stamps(draft)))
 
         self._cache.folder("runtimes", path.name, fill)
-        if _survey(path) == _manifest(path):
+        if _file_stamps(path) == _read_manifest(path):
             return path
         with self._cache.guard(f"mending-{path.name}"):
             if not _restore(path):
@@ -123,7 +132,22 @@ class Prefixes:
         return self._cache.root / "conda" / f"{package['name']}-{package['version']}-{package['build']}"
 
 
+def _needs_python(package: Mapping[str, Any]) -> bool:
+    return any(need.split()[0] == "python" for need in package.get("depends", ()))
+
+
+def _read_packages(prefix: Path, metadata_folders: list[str]) -> dict[str, InstalledPackage]:
+    packages = {}
+    for folder in metadata_folders:
+        described = describe_package(f"{prefix}/{folder}")
+        if described:
+            name, facts = described
+            packages[name] = facts
+    return TypeAdapter(dict[str, InstalledPackage]).validate_python(packages)
+
+
 def _record(package: Mapping[str, Any], runtime: Runtime) -> "rattler.RepoDataRecord":
+    """Turns a package of a lock into rattler's description of it."""
     import rattler
 
     record = rattler.PackageRecord(
@@ -143,35 +167,53 @@ def _record(package: Mapping[str, Any], runtime: Runtime) -> "rattler.RepoDataRe
 
 
 def _metadata_folders(prefix: Path) -> dict[str, list[str]]:
-    """Each conda package's .dist-info and .egg-info folders."""
-    pattern = re.compile(r"lib/python[^/]+/site-packages/[^/]+\.(dist|egg)-info")
-    records = (json.loads(path.read_bytes()) for path in prefix.glob("conda-meta/*.json"))
-    found = {r["name"]: sorted({match[0] for match in map(pattern.match, r["files"]) if match}) for r in records}
-    return {name: folders for name, folders in found.items() if folders}
+    """Returns the .dist-info and .egg-info folders of each conda package that has some."""
+    by_package = {}
+    for path in prefix.glob("conda-meta/*.json"):
+        record = json.loads(path.read_bytes())
+        folders = set()
+        for file in record["files"]:
+            found = METADATA_FOLDER.match(file)
+            if found:
+                folders.add(found[0])
+        if folders:
+            by_package[record["name"]] = sorted(folders)
+    return by_package
 
 
 def _date_bytecode(library: Path) -> None:
-    """Half of conda's bytecode names a time one second from its source's, which is enough for Python to ignore it."""
+    """Corrects the times in conda's bytecode. Half are a second off their source's, so Python would ignore them."""
     for path in library.glob("**/__pycache__/*.pyc"):
         with suppress(OSError):
-            source = (path.parents[1] / f"{path.name.partition('.')[0]}.py").stat()
-            data, right = path.read_bytes(), struct.pack("<II", int(source.st_mtime), source.st_size)
-            near = (struct.pack("<II", int(source.st_mtime) + off, source.st_size) for off in (-1, 1))
-            if stamp := next(filter(data[4:16].__contains__, near), None):
-                path.unlink()  # it is a link into the package cache
-                path.write_bytes(data.replace(stamp, right, 1))
+            _date_one_file(path)
+
+
+def _date_one_file(bytecode: Path) -> None:
+    module = bytecode.name.partition(".")[0]
+    source = (bytecode.parents[1] / f"{module}.py").stat()
+    data = bytecode.read_bytes()
+    header = data[4:16]  # the time and the size are at 4 in Python 3.6, and at 8 since
+    right_stamp = struct.pack("<II", int(source.st_mtime), source.st_size)
+    for seconds_off in (-1, 1):
+        wrong_stamp = struct.pack("<II", int(source.st_mtime) + seconds_off, source.st_size)
+        if wrong_stamp in header:
+            bytecode.unlink()  # it is a link into the package cache
+            bytecode.write_bytes(data.replace(wrong_stamp, right_stamp, 1))
+            return
 
 
 def _open_to_all(prefix: Path) -> None:
-    """For a container's user, whatever the umask."""
+    """Makes everything readable for a container's user, whatever the umask."""
     for parent, _, names in os.walk(prefix):
-        for path in (parent, *(f"{parent}/{name}" for name in names)):
-            if not (mode := os.lstat(path).st_mode) & 0o004:
-                os.chmod(path, 0o755 if mode & 0o100 else 0o644)
+        files = [f"{parent}/{name}" for name in names]
+        for path in [parent, *files]:
+            mode = os.lstat(path).st_mode
+            if not mode & stat.S_IROTH:
+                os.chmod(path, plain_mode(mode))
 
 
-def _survey(prefix: Path) -> dict[str, list[int]]:
-    """The size and time of each file and link."""
+def _file_stamps(prefix: Path) -> dict[str, list[int]]:
+    """Returns the size and time of each file and link."""
     found = {}
     waiting = [""]
     while waiting:
@@ -187,7 +229,7 @@ def _survey(prefix: Path) -> dict[str, list[int]]:
     return found
 
 
-def _manifest(prefix: Path) -> dict[str, list[int]] | None:
+def _read_manifest(prefix: Path) -> dict[str, list[int]] | None:
     try:
         return dict(json.loads((prefix / MANIFEST).read_bytes()))
     except (OSError, ValueError, TypeError):
@@ -196,9 +238,10 @@ def _manifest(prefix: Path) -> dict[str, list[int]] | None:
 
 def _restore(prefix: Path) -> bool:
     """Removes added files, and bytecode that has changed. False if the runtime must be installed again."""
-    if (manifest := _manifest(prefix)) is None:
+    manifest = _read_manifest(prefix)
+    if manifest is None:
         return False
-    found = _survey(prefix)
+    found = _file_stamps(prefix)
     for name in found.keys() | manifest.keys():
         if found.get(name) == manifest.get(name):
             continue
@@ -209,7 +252,7 @@ def _restore(prefix: Path) -> bool:
 
 
 def _quote_for_compilers(folder: Path, path: str) -> None:
-    """Python's compiler flags hold its prefix unquoted, which breaks every build if that has a space."""
+    """Quotes the prefix in Python's compiler flags. Unquoted, a path with a space would break every build."""
     if shlex.quote(path) == path:
         return
     for module in {found.resolve() for found in folder.glob("lib/python*/_sysconfigdata_*_linux_*.py")}:

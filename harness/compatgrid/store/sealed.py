@@ -29,12 +29,17 @@ class SealedFolder:
         return sum(seal[0] for seal in self.manifest.values())
 
     def is_intact(self) -> bool:
+        """Whether each file of the manifest is as it was sealed."""
         files = str(self.files)
         try:
-            # Read-only files were sealed by an older release.
-            return all(seal_of(f"{files}/{n}") == seal and seal[2] & 0o200 for n, seal in self.manifest.items())
+            for name, seal in self.manifest.items():
+                _, _, mode = seal
+                is_read_only = not mode & stat.S_IWUSR  # an older release sealed files so, and they are made again
+                if is_read_only or seal_of(f"{files}/{name}") != seal:
+                    return False
         except OSError:
             return False
+        return True
 
 
 def seal_of(path: str) -> Seal:
@@ -43,7 +48,7 @@ def seal_of(path: str) -> Seal:
 
 
 def sealed(cache: Cache, kind: str, key: str, fill: Callable[[Path], object]) -> SealedFolder:
-    """The entry with this key, whose files `fill` writes unless there is a sound one."""
+    """Returns the entry with this key. `fill` writes its files, unless the cache has them undamaged."""
 
     def make(draft: Path) -> None:
         (draft / "files").mkdir()
@@ -53,7 +58,8 @@ def sealed(cache: Cache, kind: str, key: str, fill: Callable[[Path], object]) ->
         (draft / "manifest.json").write_text(json.dumps(_seal(draft / "files", mtime)))
 
     for _ in range(2):
-        entry = read_sealed(path := cache.folder(kind, key, make))
+        path = cache.folder(kind, key, make)
+        entry = read_sealed(path)
         if entry and entry.is_intact():
             return entry
         cache.evict(path)
@@ -63,6 +69,7 @@ def sealed(cache: Cache, kind: str, key: str, fill: Callable[[Path], object]) ->
 
 
 def read_sealed(path: Path) -> SealedFolder | None:
+    """Returns the entry at this path, or None if its manifest is missing or damaged."""
     with suppress(OSError, ValueError, TypeError, AttributeError):
         manifest = json.loads((path / "manifest.json").read_bytes())
         return SealedFolder(path, {name: (size, mtime, mode) for name, (size, mtime, mode) in manifest.items()})
@@ -70,7 +77,7 @@ def read_sealed(path: Path) -> SealedFolder | None:
 
 
 def set_plain_modes(root: Path) -> list[str]:
-    """As pip leaves them, whatever the umask. Returns the paths of the files and links."""
+    """Sets modes as pip leaves them, whatever the umask. Returns the paths of the files and links."""
     paths = []
     for parent, folders, names in os.walk(root):
         os.chmod(parent, 0o755)  # `rm -r` of the cache would stop at a read-only folder
@@ -79,12 +86,19 @@ def set_plain_modes(root: Path) -> list[str]:
     for path in paths:
         mode = os.lstat(path).st_mode
         if not stat.S_ISLNK(mode) and stat.S_IMODE(mode) not in (0o644, 0o755):
-            os.chmod(path, 0o755 if mode & 0o100 else 0o644)
+            os.chmod(path, plain_mode(mode))
     return paths
 
 
+def plain_mode(mode: int) -> int:
+    """Returns the mode that is readable for all, and executable if this one is."""
+    return 0o755 if mode & stat.S_IXUSR else 0o644
+
+
 def _seal(root: Path, mtime: int) -> dict[str, Seal]:
-    manifest, top = {}, f"{root}/"
+    """Gives each file this time and a plain mode, and returns the manifest."""
+    manifest = {}
+    top = f"{root}/"
     for path in set_plain_modes(root):
         os.utime(path, (mtime, mtime), follow_symlinks=False)
         manifest[path.removeprefix(top)] = seal_of(path)

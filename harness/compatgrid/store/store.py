@@ -31,7 +31,9 @@ class Store:
     """What this host has for its cells: runtimes, unpacked wheels, bytecode, and the inputs of jobs."""
 
     def __init__(self, cache: Cache, index: Index, context: RunContext) -> None:
-        self.cache, self.index, self.context = cache, index, context
+        self.cache = cache
+        self.index = index
+        self.context = context
         self.environ: Mapping[str, str] = os.environ  # for `pass_env`; a cluster's worker has its client's
         self.inputs = Inputs(cache, refresh=index.refresh)
         self.prefixes = Prefixes(cache, context)
@@ -40,36 +42,56 @@ class Store:
         self.bytecode = Bytecode(cache, context)
 
     def missing(self, lock: Lock) -> dict[str, int]:
-        """The bytes still to download, by file."""
-        wanted = (package for package in lock.packages if not package.build and not self.wheels.has(package))
-        return {package.file.filename: package.file.size or 0 for package in wanted} | self.prefixes.missing(
-            lock.runtime
-        )
+        """Returns the bytes still to download, by file."""
+        sizes = {}
+        for package in lock.packages:
+            if not package.build and not self.wheels.has(package):
+                sizes[package.file.filename] = package.file.size or 0
+        return sizes | self.prefixes.missing(lock.runtime)
 
     def fetch(self, lock: Lock) -> dict[str, SealedFolder]:
-        return dict(zip((package.name for package in lock.packages), self.wheels.get(lock.packages), strict=True))
+        """Returns the lock's unpacked wheels by name, and downloads those that are missing."""
+        names = [package.name for package in lock.packages]
+        return dict(zip(names, self.wheels.get(lock.packages), strict=True))
 
     def modules(self, lock: Lock) -> set[str]:
-        """The top-level modules that the lock installs."""
-        return {name for wheel in self.fetch(lock).values() for name in module_names(wheel)}
+        """Returns the top-level modules that the lock installs."""
+        names: set[str] = set()
+        for wheel in self.fetch(lock).values():
+            names |= module_names(wheel)
+        return names
 
     def overlaps(self, lock: Lock) -> dict[str, tuple[str, ...]]:
-        """The modules that several packages hold, with different code. A cell gets that of the last."""
+        """Returns the modules that several packages hold with different code, each with those packages.
+
+        A cell gets the code of the last.
+        """
         wheels = self.fetch(lock)
-        counts = Counter(chain.from_iterable(map(module_files, wheels.values())))
-        twice = sorted(path for path, count in counts.items() if count > 1)
-        shared = {path: tuple(name for name, wheel in wheels.items() if path in module_files(wheel)) for path in twice}
-        return {
-            p: names for p, names in shared.items() if len({file_digest(wheels[n].files / SITE / p) for n in names}) > 1
-        }
+        seen: set[str] = set()
+        shared: set[str] = set()
+        for wheel in wheels.values():
+            shared |= seen & module_files(wheel)
+            seen |= module_files(wheel)
+
+        overlaps = {}
+        for path in sorted(shared):
+            holders = tuple(name for name, wheel in wheels.items() if path in module_files(wheel))
+            contents = {file_digest(wheels[name].files / SITE / path) for name in holders}
+            if len(contents) > 1:
+                overlaps[path] = holders
+        return overlaps
 
     def folders(self, job: Job) -> dict[str, SealedFolder]:
-        """Those that lie beside the job's environment, by name."""
-        folders = {"data": self.inputs.sealed(job.data)} if job.data else {}
-        return folders | ({"stub": self._stub_driver(job.stub_driver)} if job.stub_driver else {})
+        """Returns the folders that lie beside the job's environment, by name."""
+        folders = {}
+        if job.data:
+            folders["data"] = self.inputs.sealed(job.data)
+        if job.stub_driver:
+            folders["stub"] = self._stub_driver(job.stub_driver)
+        return folders
 
     def packages(self, lock: Lock, prefixes: Prefixes) -> list[SealedFolder]:
-        """The lock's wheels and then their bytecode, which a Python of these `prefixes` compiles."""
+        """Returns the lock's wheels and then their bytecode, which a Python of these `prefixes` compiles."""
         wheels = self.fetch(lock)
         return [*wheels.values(), *self.bytecode.get(wheels, lock.runtime, prefixes)]
 
@@ -88,14 +110,15 @@ class Store:
         """
         site = f"{lock.runtime.library}/site-packages"
         packages = [entry.files for entry in self.packages(lock, self.mounted_prefixes)]
-        fill_environment(root, packages, site, {name: entry.files for name, entry in folders.items()}, copy=private)
+        other_folders = {name: entry.files for name, entry in folders.items()}
+        fill_environment(root, packages, site, other_folders, copy=private)
         point_scripts_at(f"{root}/cell/bin", "/opt/cell/bin/python")
         if runtime_path and not lock.runtime.is_layered:  # the in-cell runner makes a layer
             python = f"{runtime_path}/bin/python{lock.runtime.minor}{lock.runtime.abi_flags}"
             make_venv(f"{root}/cell", f"{root}/cell/{site}", python, f"{runtime_path}/bin", str(INCELL))
 
     def _stub_driver(self, stub: Runtime) -> SealedFolder:
-        """NVIDIA's libcuda.so.1 with no GPU behind it. It is no part of any runtime, so it cannot reach a cuda cell."""
+        """Returns NVIDIA's libcuda.so.1 with no GPU behind it. It is in no runtime, so it cannot reach a cuda cell."""
 
         def fill(folder: Path) -> None:
             with self.cache.temporary() as prefix:
@@ -107,8 +130,12 @@ class Store:
 
 @contextmanager
 def open_store(context: RunContext | None = None, *, refresh: bool = False) -> Iterator[Store]:
-    """With `refresh`, only what is named by its digest is taken from the cache. On closing, all that runs is ended."""
-    context, config = context or RunContext(), read_index_config()
+    """Opens the store for one run. On closing, all that runs is ended.
+
+    With `refresh`, only what is named by its digest is taken from the cache.
+    """
+    context = context or RunContext()
+    config = read_index_config()
     with Cache(cache_root()) as cache:
         store = Store(cache, Index(config, cache, context, refresh=refresh), context)
         try:

@@ -33,11 +33,16 @@ from compatgrid.store.sealed import SealedFolder, sealed
 
 SITE = STORED_SITE
 DOWNLOADS = 6
+MODULE_FILE = re.compile(rf"{SITE}/(?P<path>(?P<top>\w+)(/.*|\.[^/]*)?\.(py|so))$")
 
 
 class Wheels:
+    """The unpacked wheels in the cache."""
+
     def __init__(self, cache: Cache, index: Index, inputs: Inputs) -> None:
-        self._cache, self._index, self._inputs = cache, index, inputs
+        self._cache = cache
+        self._index = index
+        self._inputs = inputs
         self._entries: Once[SealedFolder] = Once()
         self._pool = ThreadPoolExecutor(DOWNLOADS, "download")
         # With more threads than cores, handing the interpreter from one to the next doubles what unpacking costs.
@@ -47,8 +52,19 @@ class Wheels:
         return os.path.exists(f"{self._cache.root}/wheels/{artifact.key}")
 
     def get(self, artifacts: Iterable[Artifact]) -> list[SealedFolder]:
-        fetching = [(a, None if self.has(a) else self._pool.submit(self._entry, a)) for a in artifacts]
-        return [future.result() if future else self._entry(artifact) for artifact, future in fetching]
+        """Returns each wheel unpacked. Those that are missing are downloaded side by side."""
+        artifacts = list(artifacts)
+        downloads = {}
+        for artifact in artifacts:
+            if not self.has(artifact):
+                downloads[artifact.key] = self._pool.submit(self._entry, artifact)
+        entries = []
+        for artifact in artifacts:
+            if artifact.key in downloads:
+                entries.append(downloads[artifact.key].result())
+            else:
+                entries.append(self._entry(artifact))
+        return entries
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
@@ -69,6 +85,7 @@ class Wheels:
 
 
 def unpack(wheel: Path, prefix: Path) -> None:
+    """Installs a wheel into an empty folder. Raises HarnessError if it is not valid."""
     places = {"purelib": SITE, "platlib": SITE, "scripts": "bin", "headers": "include", "data": ""}
     scheme = {name: os.path.abspath(prefix / place) for name, place in places.items()}
     warnings.filterwarnings("ignore", "Skip installing", RuntimeWarning)  # bytecode that a wheel should not hold
@@ -82,18 +99,24 @@ def unpack(wheel: Path, prefix: Path) -> None:
 
 @cache
 def module_files(entry: SealedFolder) -> frozenset[str]:
-    """The modules that a wheel provides, as paths within site-packages."""
-    found = (re.match(rf"{SITE}/((\w+)(/.*|\.[^/]*)?\.(py|so))$", name) for name in entry.manifest)
-    return frozenset(match[1] for match in found if match and match[2] not in INCIDENTAL)
+    """Returns the modules that a wheel provides, as paths within site-packages."""
+    paths = set()
+    for name in entry.manifest:
+        found = MODULE_FILE.match(name)
+        if found and found["top"] not in INCIDENTAL:
+            paths.add(found["path"])
+    return frozenset(paths)
 
 
 @cache
 def module_names(entry: SealedFolder) -> frozenset[str]:
-    """Its top-level modules."""
+    """Returns a wheel's top-level modules."""
     return frozenset(path.partition("/")[0].partition(".")[0] for path in module_files(entry))
 
 
 class _Relocatable(SchemeDictionaryDestination):
+    """Writes a wheel's files so that no script names an interpreter's path."""
+
     def write_to_fs(self, scheme: Scheme, path: str, stream: BinaryIO, is_executable: bool) -> RecordEntry:
         if scheme == "scripts":
             if stream.readline(64).rstrip() == b"#!python":
@@ -101,10 +124,12 @@ class _Relocatable(SchemeDictionaryDestination):
             else:
                 stream.seek(0)
         # installer's own method spends as long in pathlib as in writing.
-        target = os.path.normpath(os.path.join(folder := self.scheme_dict[scheme], path))
+        folder = self.scheme_dict[scheme]
+        target = os.path.normpath(os.path.join(folder, path))
         if not target.startswith(f"{folder}/"):
             raise ValueError(f"{path} would be written outside its folder")
-        if not os.path.isdir(parent := target.rpartition("/")[0]):
+        parent = os.path.dirname(target)
+        if not os.path.isdir(parent):
             os.makedirs(parent)
         with open(target, "wb") as file:
             hashed, size = copyfileobj_with_hashing(stream, file, self.hash_algorithm)

@@ -32,5 +32,5 @@ class Manifest:
 
 
 def receipt_of(manifest: bytes, results: Path) -> Path:
-    """`pack` makes this file, and `ingest` adds a line to it for each outcome that it records."""
+    """Returns the path of a bundle's receipt. `pack` makes it, and `ingest` adds a line for each outcome."""
     return results / DETAILS / "bundles" / hashlib.sha256(manifest).hexdigest()[:24]

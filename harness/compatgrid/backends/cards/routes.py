@@ -12,6 +12,8 @@ PROBE_SECONDS = 60
 
 @dataclass(frozen=True, kw_only=True)
 class Attachment:
+    """What a process or a container must be started with, to see a card or to see none."""
+
     env: Mapping[str, str]
     container: Mapping[str, Any] = field(default_factory=dict)  # arguments for Docker's `create`
 
@@ -27,7 +29,10 @@ def _by_request(card: Card | None) -> Attachment:
     from docker.types import DeviceRequest
 
     # With neither a count nor ids, Docker attaches nothing and says nothing.
-    request = DeviceRequest(count=0 if card else -1, device_ids=[card.uuid] if card else [], capabilities=[["gpu"]])
+    if card:
+        request = DeviceRequest(count=0, device_ids=[card.uuid], capabilities=[["gpu"]])
+    else:
+        request = DeviceRequest(count=-1, device_ids=[], capabilities=[["gpu"]])
     return Attachment(env=_toolkit_env(card.uuid if card else "all"), container={"device_requests": [request]})
 
 

@@ -15,21 +15,21 @@ INSIST = "use Dask's TLS settings, or add --allow-unencrypted on a network that 
 
 
 def scheduler_address(text: str, *, has_tls: bool, allow_unencrypted: bool) -> str:
-    """From an address or a scheduler file. With no scheme, it is TLS if Dask has certificates."""
-    address = text if re.fullmatch(r"(\w+://.*|[^/]+:\d+)", text) else _read_scheduler_file(Path(text))
-    address = address if "://" in address else f"{'tls' if has_tls else 'tcp'}://{address}"
-    try:
-        parts = urlsplit(address)
-        if not (parts.scheme in ("tcp", "tls") and parts.hostname and parts.port) or "@" in parts.netloc:
-            raise ValueError
-    except ValueError:
-        raise UsageError(f"--cluster: that is not a scheduler's address; {FORMS}") from None
+    """Reads and checks an address, or a scheduler file's. With no scheme, it is TLS if Dask has certificates."""
+    is_address = re.fullmatch(r"(\w+://.*|[^/]+:\d+)", text)
+    address = text if is_address else _read_scheduler_file(Path(text))
+    if "://" not in address:
+        scheme = "tls" if has_tls else "tcp"
+        address = f"{scheme}://{address}"
+
+    if not _is_well_formed(address):
+        raise UsageError(f"--cluster: that is not a scheduler's address; {FORMS}")
     if is_exposed(address) and not allow_unencrypted:
         raise UsageError(
             f"--cluster {visible(address)} is not encrypted, so whoever reaches it can read your secrets and run code"
             f" on its workers; {INSIST}"
         )
-    if parts.scheme == "tls" and not has_tls:
+    if urlsplit(address).scheme == "tls" and not has_tls:
         raise UsageError(
             f"--cluster {visible(address)} needs certificates; set ca-file, client.cert and client.key under"
             " distributed.comm.tls in Dask's configuration"
@@ -37,12 +37,24 @@ def scheduler_address(text: str, *, has_tls: bool, allow_unencrypted: bool) -> s
     return address
 
 
+def _is_well_formed(address: str) -> bool:
+    """Whether it is TCP or TLS, with a host and a port, and without a login."""
+    try:
+        parts = urlsplit(address)
+        has_host_and_port = bool(parts.hostname and parts.port)
+    except ValueError:
+        return False
+    return parts.scheme in ("tcp", "tls") and has_host_and_port and "@" not in parts.netloc
+
+
 def is_exposed(address: str) -> bool:
     """Whether it is neither encrypted nor on loopback. No name but localhost is trusted to stay on loopback."""
     parts = urlsplit(address)
+    if parts.scheme == "tls":
+        return False
     try:
-        return parts.scheme != "tls" and not ipaddress.ip_address(parts.hostname or "").is_loopback
-    except ValueError:
+        return not ipaddress.ip_address(parts.hostname or "").is_loopback
+    except ValueError:  # it is a name
         return parts.hostname != "localhost"
 
 

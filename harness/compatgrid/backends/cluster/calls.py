@@ -24,17 +24,17 @@ class Message:
 
 
 def release() -> str:
-    """Every release must keep this name, so that it can be told from the others."""
+    """Names this very code. Every release must keep this function, so that it can be told from the others."""
     return f"compatgrid {version('compatgrid')} ({_CODE[:8]})"
 
 
 def run_job(request: Message) -> Message:
-    """The Dask task, which takes one of the worker's threads."""
+    """Runs a job as a Dask task, which takes one of the worker's threads."""
     return _serve(request, None)
 
 
 async def ask(request: Message, dask_worker: Any) -> Message:
-    """Anything but a job, so that it need not wait behind one."""
+    """Answers any other request, on threads of our own, so that it need not wait behind a job."""
     return await asyncio.get_running_loop().run_in_executor(_questions, _serve, request, dask_worker)
 
 
@@ -42,7 +42,8 @@ def renew(session: str) -> tuple[int, int] | None:
     """Keeps a session open. Returns the bytes that it has downloaded and must download, or None if it has ended."""
     module = sys.modules.get("compatgrid.backends.cluster.session")  # an import would block Dask
     sessions = getattr(module, "SESSIONS", {})
-    return found.renew() if (found := sessions.get(session)) else None
+    found = sessions.get(session)
+    return found.renew() if found else None
 
 
 def _serve(request: Message, dask_worker: Any) -> Message:

@@ -11,6 +11,7 @@ from importlib.util import find_spec
 from compatgrid.backends.cluster.addresses import scheduler_address
 from compatgrid.backends.cluster.executor import Cluster
 from compatgrid.backends.cluster.roster import Roster
+from compatgrid.backends.cluster.worker import RemoteWorker
 from compatgrid.base.errors import Interrupted, UsageError
 from compatgrid.base.text import plural
 from compatgrid.store.store import Store
@@ -30,13 +31,11 @@ def open_cluster(
     allow_unencrypted: bool = False,
     wait: float = 60,
 ) -> Iterator[Cluster]:
-    """If the cluster is lost, every thread is interrupted, and this raises HarnessError.
+    """Yields the cluster once its workers are ready. If it is lost, interrupts every thread and raises HarnessError.
 
     `wait` is the seconds for which a scheduler that was started elsewhere may have no worker.
     """
-    needs = {"local": ["cryptography"], "slurm": ["cryptography", "dask_jobqueue"]}.get(where, [])
-    if missing := next((name for name in ("distributed", *needs) if not find_spec(name)), None):
-        raise UsageError(f"--cluster needs {missing}, which is not installed; install compatgrid[cluster]")
+    _check_installed(where)
     if bake and backend == "local":
         raise UsageError("--bake builds Docker images; drop it, or --backend local")
     try:
@@ -46,7 +45,9 @@ def open_cluster(
     from compatgrid.backends.cluster.launch import Scheduler, start_local, start_slurm
     from compatgrid.backends.cluster.link import connect, quiet_dask, read_patience, read_security
 
-    images, given_wait, patience = list(base_images), _seconds_to_wait(), read_patience()
+    images = list(base_images)
+    given_wait = _seconds_to_wait()
+    patience = read_patience()
     security = read_security()
     with ExitStack() as stack:
         stack.enter_context(quiet_dask())
@@ -60,22 +61,40 @@ def open_cluster(
             scheduler = Scheduler(address=address, security=security, wait=wait)
         scheduler = replace(scheduler, wait=given_wait or scheduler.wait)
         link = stack.enter_context(connect(scheduler.address, scheduler.security, patience))
-        roster = Roster(
-            link, scheduler, store, lambda w: w.open(backend, images, bake), allow_unencrypted=allow_unencrypted
-        )
+
+        def open_session(worker: RemoteWorker) -> None:
+            worker.open(backend, images, bake)
+
+        roster = Roster(link, scheduler, store, open_session, allow_unencrypted=allow_unencrypted)
         stack.callback(roster.close)
         try:
             roster.settle()
-            local = [worker.name for worker in roster.ready if worker.description["backend"] == "local"]
-            if local and backend == "auto":
-                log.warning(
-                    "Without Docker, cells can reach the network and the files of %s, such as %s",
-                    plural(len(local), "worker"),
-                    local[0],
-                )
+            if backend == "auto":
+                _warn_of_workers_without_docker(roster.ready)
             yield Cluster(roster, store.context, jobs, scheduler.threads)
         except Interrupted as stop:
             raise store.context.failure or stop from None
+
+
+def _check_installed(where: str) -> None:
+    needs = ["distributed"]
+    if where in ("local", "slurm"):
+        needs.append("cryptography")  # for a temporary certificate
+    if where == "slurm":
+        needs.append("dask_jobqueue")
+    for name in needs:
+        if not find_spec(name):
+            raise UsageError(f"--cluster needs {name}, which is not installed; install compatgrid[cluster]")
+
+
+def _warn_of_workers_without_docker(workers: list[RemoteWorker]) -> None:
+    names = [worker.name for worker in workers if worker.description["backend"] == "local"]
+    if names:
+        log.warning(
+            "Without Docker, cells can reach the network and the files of %s, such as %s",
+            plural(len(names), "worker"),
+            names[0],
+        )
 
 
 def _seconds_to_wait() -> float:

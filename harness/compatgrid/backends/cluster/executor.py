@@ -25,6 +25,8 @@ TRIES = 3  # after which the job is to blame, and not the workers
 
 
 class Cluster:
+    """The `Machines` of a run on a cluster."""
+
     def __init__(self, roster: Roster, context: RunContext, jobs: int | None, expected_threads: int) -> None:
         self.roster = roster
         self.context = context
@@ -38,11 +40,13 @@ class Cluster:
 
     @property
     def backend(self) -> str:
-        return "local" if any(worker.description["backend"] == "local" for worker in self.roster.ready) else "docker"
+        backends = {worker.description["backend"] for worker in self.roster.ready}
+        return "local" if "local" in backends else "docker"
 
     @property
     def capacity(self) -> int:
-        threads = max(sum(worker.threads for worker in self.roster.ready), self._expected_threads, 1)
+        ready_threads = sum(worker.threads for worker in self.roster.ready)
+        threads = max(ready_threads, self._expected_threads, 1)
         return min(threads, self._jobs or threads)
 
     def first_executor(self) -> Executor:
@@ -95,6 +99,7 @@ class Cluster:
         places = {executor: cast(ClusterExecutor, executor).places(job, any_card=True) for executor in executors}
 
         def rank(executor: Executor) -> tuple[bool, int, float]:
+            """The lowest is best: whether it is full, then the wheels that it holds, then its load."""
             workers = {place.worker for place in places[executor]}
             room = len(places[executor]) if job.device == "cuda" else sum(worker.threads for worker in workers)
             load = self._assigned[executor] / room if room else float("inf")
@@ -147,13 +152,17 @@ class ClusterExecutor:
         return cast(SystemPython, self.answer(("system_python", base_image, apt)))
 
     def lacks(self, apt: Sequence[str]) -> Sequence[str]:
-        return list(self.answer(("lacks", tuple(apt)))) if apt else ()
+        if not apt:
+            return ()
+        return list(self.answer(("lacks", tuple(apt))))
 
     def apt_versions(self, base_image: str, apt: tuple[str, ...]) -> Sequence[str]:
-        return list(self.answer(("apt_versions", base_image, apt))) if apt else ()
+        if not apt:
+            return ()
+        return list(self.answer(("apt_versions", base_image, apt)))
 
     def prefetch(self, job: Job) -> None:
-        """It is not known yet which worker will need the wheels."""
+        """Does nothing, since it is not known yet which worker will need the wheels."""
 
     def answer(self, question: Question) -> Any:
         """Asks the model worker. If that is lost, one of the same name takes its place, or else any."""
@@ -163,7 +172,8 @@ class ClusterExecutor:
                 with suppress(WorkerLost):
                     return self._model.answer(question)
                 ready = self._cluster.roster.wait_for_any()
-                self._model = min(ready, key=lambda worker: worker.name != self._model.name)
+                namesakes = [worker for worker in ready if worker.name == self._model.name]
+                self._model = namesakes[0] if namesakes else ready[0]
 
         return self._answers.get(question, ask)
 
@@ -174,7 +184,9 @@ class ClusterExecutor:
         workers = [worker for worker in self._cluster.roster.ready if _kind(worker.answer, questions) == kind]
         if job.device != "cuda":
             return list(map(Place, workers))
-        models = [card.model for card in _cards(self.answer, job)] if any_card or not job.gpu else [job.gpu]
+        models = [job.gpu]
+        if any_card or not job.gpu:
+            models = [card.model for card in _cards(self.answer, job)]
         places = []
         for worker in workers:
             for card in _cards(worker.answer, job):
@@ -227,19 +239,25 @@ class ClusterExecutor:
             cluster.roster.wait_for_any()
             places = [place for place in self.places(job) if place not in failed]
             if not (places or cluster.roster.is_recovering):
-                lost = HarnessError("the workers that can run it were lost; start one, and run again")
-                raise next(iter(failed.values()), lost)
-            if place := cluster.slots.take(job, places):
+                errors = list(failed.values())
+                if errors:
+                    raise errors[0]
+                raise HarnessError("the workers that can run it were lost; start one, and run again")
+            place = cluster.slots.take(job, places)
+            if place:
                 return place
 
 
 def _questions_of_cell(cell: Cell) -> list[Question]:
     image = cell.settings.base_image
     questions = _questions(image, cell.settings.apt, system=cell.python == SYSTEM)
-    return [*questions, ("survey", image)] if cell.device == "cuda" else questions
+    if cell.device == "cuda":
+        questions.append(("survey", image))
+    return questions
 
 
 def _questions(base_image: str, apt: tuple[str, ...], *, system: bool) -> list[Question]:
+    """Returns what a worker must be asked, to know how it would run a job with these settings."""
     questions: list[Question] = [("host", base_image)]
     if apt:
         questions += [("lacks", apt), ("apt_versions", base_image, apt)]

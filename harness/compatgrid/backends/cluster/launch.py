@@ -44,8 +44,9 @@ class Scheduler:
 
 @contextmanager
 def start_local(jobs: int | None, scratch: Path) -> Iterator[Scheduler]:
-    """Without TLS, any other user of this host could run code on the workers."""
-    security, output = _temporary_security(scratch), scratch / "workers.log"
+    """Starts two workers on this host. Without TLS, any other user of it could run code on them."""
+    security = _temporary_security(scratch)
+    output = scratch / "workers.log"
     threads = math.ceil((jobs or default_capacity()) / WORKERS)
     with ExitStack() as stack:
         cluster = LocalCluster(
@@ -56,11 +57,9 @@ def start_local(jobs: int | None, scratch: Path) -> Iterator[Scheduler]:
             scheduler_kwargs=SCHEDULER_WITHOUT_DASHBOARD,
         )
         stack.callback(_close, cluster)
-        command = [sys.executable, "-P", "-m", "distributed.cli.dask_worker", cluster.scheduler_address, *NO_DASHBOARD]
-        command += ["--host", "127.0.0.1", "--no-nanny", "--nthreads", str(threads), "--memory-limit", "0"]
-        command += ["--death-timeout", "60", "--local-directory", str(scratch), "--tls-ca-file", security.tls_ca_file]
-        command += ["--tls-cert", security.tls_worker_cert, "--tls-key", security.tls_worker_key]
-        stream, workers = stack.enter_context(output.open("wb")), []
+        command = _worker_command(cluster.scheduler_address, security, threads, scratch)
+        stream = stack.enter_context(output.open("wb"))
+        workers = []
         for number in range(1, WORKERS + 1):
             # In a session of its own, so that Ctrl-C reaches only us.
             worker = subprocess.Popen(
@@ -80,6 +79,23 @@ def start_local(jobs: int | None, scratch: Path) -> Iterator[Scheduler]:
             return f"both workers have ended, saying: {output.read_text(errors='replace').strip()[-300:]}"
 
         yield Scheduler(address=cluster.scheduler_address, security=security, expected=WORKERS, gave_up=gave_up)
+
+
+def _worker_command(scheduler: str, security: Security, threads: int, scratch: Path) -> list[str]:
+    options = {
+        "--host": "127.0.0.1",
+        "--nthreads": str(threads),
+        "--memory-limit": "0",
+        "--death-timeout": "60",
+        "--local-directory": str(scratch),
+        "--tls-ca-file": security.tls_ca_file,
+        "--tls-cert": security.tls_worker_cert,
+        "--tls-key": security.tls_worker_key,
+    }
+    command = [sys.executable, "-P", "-m", "distributed.cli.dask_worker", scheduler, "--no-nanny", *NO_DASHBOARD]
+    for option, value in options.items():
+        command += [option, value]
+    return command
 
 
 @contextmanager
@@ -143,14 +159,21 @@ async def _submitted(cluster: LocalCluster) -> None:
 
 
 def _temporary_security(folder: Path) -> Security:
-    """A new certificate for every role, in files that only this user can read."""
-    made, certificate, key = Security.temporary(), folder / "certificate.pem", folder / "key.pem"
-    for path, text in ((certificate, made.tls_ca_file), (key, made.tls_worker_key)):
-        path.touch(0o600)
-        path.write_text(text)
-    files = {"cert": str(certificate), "key": str(key)}
-    roles = {f"tls_{role}_{kind}": path for role in ("client", "scheduler", "worker") for kind, path in files.items()}
-    return Security(require_encryption=True, tls_ca_file=str(certificate), **roles)
+    """Makes a new certificate for every role, in files that only this user can read."""
+    made = Security.temporary()
+    certificate = _write_private(folder / "certificate.pem", made.tls_ca_file)
+    key = _write_private(folder / "key.pem", made.tls_worker_key)
+    files = {"tls_ca_file": certificate}
+    for role in ("client", "scheduler", "worker"):
+        files[f"tls_{role}_cert"] = certificate
+        files[f"tls_{role}_key"] = key
+    return Security(require_encryption=True, **files)
+
+
+def _write_private(path: Path, text: str) -> str:
+    path.touch(0o600)
+    path.write_text(text)
+    return str(path)
 
 
 def _close(cluster: LocalCluster, seconds: float = 5) -> None:

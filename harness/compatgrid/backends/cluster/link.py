@@ -23,7 +23,10 @@ LEAST_PATIENCE = 11  # with less, Dask opens no connection
 
 
 class _Client(Client):  # type: ignore[misc]
-    """Dask waits for ever at a port that accepts and is silent, and a minute at exit for a client that failed."""
+    """A client that gives up in time.
+
+    Dask's own waits for ever at a port that accepts and is silent, and for a minute at exit if it has failed.
+    """
 
     def start(self, **options: Any) -> None:
         try:
@@ -52,9 +55,11 @@ class Link:
 
         answer = self._start(ask())
         deadline = time.monotonic() + self.patience
-        while not wait([answer], 0.2).done and self._client.status == "running" and time.monotonic() < deadline:
-            pass
-        if answer.cancel() or answer.exception() or self._client.status != "running":
+        while not wait([answer], 0.2).done:
+            if self._client.status != "running" or time.monotonic() >= deadline:
+                break
+        is_unanswered = answer.cancel()
+        if is_unanswered or answer.exception() or self._client.status != "running":
             raise OSError
         found = answer.result()["workers"]
         return {address: facts for address, facts in found.items() if facts["status"] == "running"}
@@ -68,6 +73,8 @@ class Link:
         return self._start(call())
 
     def submit(self, worker: str, request: calls.Message) -> Future[Any]:
+        """Runs a job on this worker, as a Dask task."""
+
         async def submit() -> Any:
             key = f"compatgrid-{secrets.token_hex(16)}"
             task = self._client.submit(calls.run_job, request, key=key, workers=[worker])
@@ -102,7 +109,7 @@ class Link:
 
 
 def read_patience() -> float:
-    """The seconds of silence after which the other side counts as lost."""
+    """Returns the seconds of silence after which the other side counts as lost."""
     with suppress(ValueError, KeyError, TypeError):
         seconds = float(parse_timedelta(dask.config.get("distributed.comm.timeouts.tcp")))
         if seconds >= LEAST_PATIENCE:
@@ -132,11 +139,7 @@ def connect(address: str, security: Security, patience: float) -> Iterator[Link]
     try:
         client = _Client(address, security=security, set_as_default=False, direct_to_workers=False, name="compatgrid")
     except Exception as error:  # for bad settings, Dask raises all kinds
-        cause = re.sub(r"^in <.*?>: ", "", str(error.__cause__ or error))
-        if isinstance(error, TimeoutError):
-            cause = "it does not answer"
-        elif isinstance(error.__cause__ or error, MemoryError):  # Dask took the first bytes for a message's length
-            cause = "another kind of server answers there"
+        cause = _why_not_connected(error)
         fix = "check the address, and that both sides use the same TLS settings"
         raise HarnessError(f"cannot connect to a Dask scheduler at {address}: {cause}; {fix}") from None
     try:
@@ -145,6 +148,15 @@ def connect(address: str, security: Security, patience: float) -> Iterator[Link]
         yield link
     finally:
         client.end()
+
+
+def _why_not_connected(error: Exception) -> str:
+    if isinstance(error, TimeoutError):
+        return "it does not answer"
+    cause = error.__cause__ or error
+    if isinstance(cause, MemoryError):  # Dask took the first bytes for a message's length
+        return "another kind of server answers there"
+    return re.sub(r"^in <.*?>: ", "", str(cause))
 
 
 @contextmanager

@@ -5,22 +5,26 @@ import tarfile
 from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 from compatgrid.backends.cluster.calls import Message
+from compatgrid.base.archives import disown
 
 PIECE_BYTES = 8 * 2**20  # so that no process holds a large file in memory
 WHEEL_KEY = 16  # this much of a wheel's digest tells it from the others
 
 
 def encode(value: object, data: bytes = b"") -> Message:
-    return Message(json.dumps(value, default=lambda item: {f.name: getattr(item, f.name) for f in fields(item)}), data)
+    """Makes a message of a value, which may hold dataclasses, and of a piece of a file."""
+    return Message(json.dumps(value, default=_fields_of), data)
+
+
+def _fields_of(item: Any) -> dict[str, object]:
+    return {field.name: getattr(item, field.name) for field in fields(item)}
 
 
 def pack(archive: Path, members: Mapping[str, Path]) -> Path:
-    def disown(member: tarfile.TarInfo) -> tarfile.TarInfo:
-        member.uid, member.gid, member.uname, member.gname = 0, 0, "", ""
-        return member
-
+    """Writes these files and folders into a tar file, each under its name. Returns the file's path."""
     with tarfile.open(archive, "w") as tar:
         for name, path in members.items():
             tar.add(path.resolve(), name, filter=disown)
@@ -28,7 +32,7 @@ def pack(archive: Path, members: Mapping[str, Path]) -> Path:
 
 
 def unpack(archive: Path, folder: Path) -> None:
-    """Links stay as they are, wherever they point: a cell must see the same files as on one machine."""
+    """Unpacks a tar file. Links stay as they are, since a cell must see the same files as on one machine."""
     with tarfile.open(archive) as tar:
         tar.extraction_filter = getattr(tarfile, "tar_filter", None)
         tar.extractall(folder)

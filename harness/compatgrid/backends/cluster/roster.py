@@ -24,6 +24,8 @@ ASK_SECONDS = 10  # between two questions to Slurm
 
 
 class Roster:
+    """The cluster's workers. A thread of its own asks the scheduler for them, and admits or refuses each."""
+
     def __init__(
         self,
         link: "Link",
@@ -71,12 +73,15 @@ class Roster:
             self._context.sleep(0.01)
 
     def wait_for_any(self) -> list[RemoteWorker]:
-        while not (ready := self.ready):
-            self._context.sleep(0.05)  # if none comes, `_watch_scheduler` ends the run
-        return ready
+        """Returns the ready workers, as soon as there is one. If none comes, `_watch_scheduler` ends the run."""
+        while True:
+            ready = self.ready
+            if ready:
+                return ready
+            self._context.sleep(0.05)
 
     def confirm_loss(self, worker: RemoteWorker) -> None:
-        """Raises Interrupted if it was the scheduler that was lost."""
+        """Waits until the worker is dropped. Raises Interrupted if it was the scheduler that was lost."""
         while worker in self.everyone:
             self._context.sleep(0.05)
 
@@ -91,34 +96,46 @@ class Roster:
         wait(closing, STOP_SECONDS + 2)
 
     def _watch_scheduler(self) -> None:
+        """Follows the workers until the run ends, and aborts the run if the cluster is lost."""
         try:
-            last_worker = last_asked = time.monotonic()
-            said_waiting = False
-            while True:
-                self._look()
-                now = time.monotonic()
-                if self.ready or any(not worker.refusal for worker in self.everyone):
-                    last_worker, said_waiting = now, False
-                elif now > last_worker + self._scheduler.wait:
-                    raise HarnessError(self.why_none(f"no worker connected within {self._scheduler.wait:g} seconds"))
-                elif now > last_worker + 3 and not said_waiting:
-                    log.info("Waiting for a worker")
-                    said_waiting = True
-                elif now > last_asked + ASK_SECONDS:
-                    last_asked = now
-                    if reason := self._scheduler.gave_up():
-                        raise HarnessError(self.why_none(reason))
-                self._context.sleep(1 if len(self._workers) >= self._scheduler.expected else 0.1)
+            self._follow_workers()
         except Interrupted:
             pass
         except Exception as error:  # whatever it is, nothing else would end the run
-            self._context.abort(error if isinstance(error, HarnessError) else HarnessError(f"Dask failed: {error!r}"))
+            failure = error if isinstance(error, HarnessError) else HarnessError(f"Dask failed: {error!r}")
+            self._context.abort(failure)
             for worker in self.everyone:
                 worker.close()
 
+    def _follow_workers(self) -> None:
+        """Looks at the workers again and again. Raises HarnessError once there is none, and none will come."""
+        last_had_worker = last_asked = time.monotonic()
+        has_said_waiting = False
+        while True:
+            self._look()
+            now = time.monotonic()
+            if self.ready or any(not worker.refusal for worker in self.everyone):
+                last_had_worker = now
+                has_said_waiting = False
+            elif now > last_had_worker + self._scheduler.wait:
+                raise HarnessError(self.why_none(f"no worker connected within {self._scheduler.wait:g} seconds"))
+            elif now > last_had_worker + 3 and not has_said_waiting:
+                log.info("Waiting for a worker")
+                has_said_waiting = True
+            elif now > last_asked + ASK_SECONDS:
+                last_asked = now
+                reason = self._scheduler.gave_up()
+                if reason:
+                    raise HarnessError(self.why_none(reason))
+            has_all_workers = len(self._workers) >= self._scheduler.expected
+            self._context.sleep(1 if has_all_workers else 0.1)
+
     def why_none(self, otherwise: str) -> str:
-        refused = next((worker for worker in self.everyone if worker.refusal), None)
-        reason = f"{refused.name} is refused, since {refused.refusal}" if refused else otherwise
+        """Says why there is no worker: the first refusal, or else the reason that is given."""
+        reason = otherwise
+        refused = [worker for worker in self.everyone if worker.refusal]
+        if refused:
+            reason = f"{refused[0].name} is refused, since {refused[0].refusal}"
         return f"the cluster has no worker to use: {reason}"
 
     def _look(self) -> None:
@@ -150,6 +167,7 @@ class Roster:
         del self._workers[worker.address]
 
     def _admit(self, worker: RemoteWorker) -> None:
+        """Opens a session on a new worker, or notes why it is refused. One that does not answer is tried again."""
         try:
             if is_exposed(worker.address) and not self._allow_unencrypted:
                 raise HarnessError("its address is not encrypted", way_out=INSIST)

@@ -47,7 +47,9 @@ def serve(request: Message, dask_worker: Any) -> Message:
         if request.data:
             arguments.append(request.data)
         value = getattr(session, method)(*arguments)
-        return value if isinstance(value, Message) else encode({"value": value})
+        if isinstance(value, Message):
+            return value
+        return encode({"value": value})
     except Interrupted:
         return encode({"error": "Interrupted"})
     except Exception as raised:
@@ -70,11 +72,15 @@ def _cause(error: Exception) -> str:
 
 
 def _free_disk() -> int:
-    return next(shutil.disk_usage(path).free for path in (cache_root(), *cache_root().parents) if os.path.exists(path))
+    """Returns the free bytes on the cache's disk. The cache may not have been made yet."""
+    folder = cache_root()
+    while not os.path.exists(folder):
+        folder = folder.parent
+    return shutil.disk_usage(folder).free
 
 
 class Session:
-    """The client calls its public methods by name."""
+    """One run's store and executor on this worker. The client calls its public methods by name."""
 
     def __init__(
         self, name: str, dask_worker: Any, backend: str, images: list[str], bake: bool, threads: int, lease: float
@@ -157,7 +163,8 @@ class Session:
     def execute(self, job: Job, passed: Any, logins: Any) -> Message:
         """Gives the digests of the inputs that it lacks, or else the outcome and the start of what the job left."""
         store = self._store
-        if missing := self._missing(job):
+        missing = self._missing(job)
+        if missing:
             return encode({"value": {"missing": missing}})
         self._passed |= passed
         for url in logins:
@@ -167,9 +174,13 @@ class Session:
         outcome = self._executor.execute(job)
         kept = kept_folder(outcome.kept)
         archive = store.cache.scratch / secrets.token_hex(8)
-        left = {"kept": kept, "output": store.inputs.path(outcome.output) if outcome.output else None}
+        left_behind = {}
+        if kept:
+            left_behind["kept"] = kept
+        if outcome.output:
+            left_behind["output"] = store.inputs.path(outcome.output)
         try:
-            pack(archive, {name: path for name, path in left.items() if path})
+            pack(archive, left_behind)
         except BaseException:
             archive.unlink(missing_ok=True)
             raise
@@ -188,19 +199,20 @@ class Session:
         wheels = {package.file.sha256 for package in job.lock.packages if not package.file.url}
         missing = []
         for digest in job.inputs:
-            if inputs.has_output(digest):
-                folder = self._store.cache.root / "outputs" / digest / "files"
-                if digest != job.data:  # which the store reads from its outputs, and checks each time
-                    inputs.add(next(folder.iterdir()) if digest in wheels else folder, digest)
-            else:
+            if not inputs.has_output(digest):
                 missing.append(digest)
+            elif digest != job.data:  # which the store reads from its outputs, and checks each time
+                path = self._store.cache.root / "outputs" / digest / "files"
+                if digest in wheels:
+                    path = next(path.iterdir())
+                inputs.add(path, digest)
         return missing
 
     def _count_downloads(self, lock: Lock) -> None:
         self._downloads |= {name: size for name, size in self._store.missing(lock).items() if name.endswith(".whl")}
 
     def _watch(self, dask_worker: Any) -> None:
-        """Nothing else ends the jobs of a client that was killed or cut off, or of a worker that is closing."""
+        """Closes the session once its client is killed or cut off, or the worker is closing. Nothing else would."""
         with suppress(Interrupted):
             while time.monotonic() < self._expiry and dask_worker.status.name not in ("closing", "closed"):
                 self._store.context.sleep(0.5)
@@ -209,7 +221,11 @@ class Session:
 
 @contextmanager
 def _reaper() -> Iterator[None]:
-    """Containers outlive a killed worker. So a shell that is not its child waits for that, and has them removed."""
+    """Has this worker's containers removed if it is killed during the block, since they would outlive it.
+
+    A shell that is not the worker's child reads from a pipe. A line says that all is well, and the end of the pipe
+    without one says that the worker has died.
+    """
     code = "from compatgrid.backends.cluster.session import remove_orphans; remove_orphans()"
     shell = ["sh", "-c", 'exec 3<&0; (read -r _ <&3 || exec "$@") &', "sh", sys.executable, "-Pc", code]
     quiet = subprocess.DEVNULL

@@ -23,39 +23,56 @@ class Place(NamedTuple):
 
 class Slots:
     def __init__(self, limit: int | None) -> None:
-        self._limit, self._changed = limit, threading.Condition()
-        self._busy, self._cards = Counter[RemoteWorker](), set[str | None]()
-        self._avoided: dict[Place | RemoteWorker, float] = {}
+        """`limit` is the most jobs that may run at once in the whole cluster."""
+        self._limit = limit
+        self._changed = threading.Condition()
+        self._busy: Counter[RemoteWorker] = Counter()
+        self._taken_cards: set[str | None] = set()
+        self._avoided_until: dict[Place | RemoteWorker, float] = {}
         self._machines: defaultdict[str, JobSlots] = defaultdict(lambda: JobSlots(MOST_ON_A_MACHINE))
 
     def take(self, job: Job, places: Sequence[Place]) -> Place | None:
-        """The free one that has most of the job's wheels. With none free, it waits a little and returns None."""
+        """Takes the free place that has most of the job's wheels. With none free, waits a little and returns None."""
+
+        def rank(place: Place) -> tuple[int, float]:
+            held = place.worker.bytes_held(job) // LARGE_BYTES
+            return -held, self._load(place.worker)
+
         with self._changed:
-            now = time.monotonic()
-            sound = [p for p in places if max(self._avoided.get(p, 0), self._avoided.get(p.worker, 0)) < now]
-            free = [p for p in sound or places if self._busy[p.worker] < p.worker.threads and p.card not in self._cards]
-            if not free or (self._limit and self._busy.total() >= self._limit):
+            sound = [place for place in places if not self._is_avoided(place)]
+            free = [place for place in sound or places if self._is_free(place)]
+            is_at_limit = self._limit and self._busy.total() >= self._limit
+            if not free or is_at_limit:
                 self._changed.wait(0.5)
                 return None
-            place = min(free, key=lambda p: (-(p.worker.bytes_held(job) // LARGE_BYTES), self._load(p.worker)))
-            self._busy[place.worker] += 1
-            self._cards |= {place.card} - {None}
-            return place
+            best = min(free, key=rank)
+            self._busy[best.worker] += 1
+            if best.card is not None:
+                self._taken_cards.add(best.card)
+            return best
 
     def give_back(self, place: Place) -> None:
         with self._changed:
             self._busy[place.worker] -= 1
-            self._cards.discard(place.card)
+            self._taken_cards.discard(place.card)
             self._changed.notify_all()
 
     def avoid(self, place: Place | RemoteWorker) -> None:
-        """For a while, it gets only what no other can take. One that fails at once would else get most jobs."""
-        self._avoided[place] = time.monotonic() + AVOID_SECONDS
+        """Gives it, for a while, only what no other can take. One that fails at once would else get most jobs."""
+        self._avoided_until[place] = time.monotonic() + AVOID_SECONDS
 
     def on_machine(self, worker: RemoteWorker, job: Job) -> AbstractContextManager[None]:
-        """Workers on one machine share its ports, so a job that must run alone waits for them all."""
+        """Holds a slot on the worker's machine. Its workers share ports, so a job that runs alone waits for them all."""
         with self._changed:
             return self._machines[worker.machine].take(alone=job.alone)
+
+    def _is_avoided(self, place: Place) -> bool:
+        until = max(self._avoided_until.get(place, 0), self._avoided_until.get(place.worker, 0))
+        return until >= time.monotonic()
+
+    def _is_free(self, place: Place) -> bool:
+        has_idle_thread = self._busy[place.worker] < place.worker.threads
+        return has_idle_thread and place.card not in self._taken_cards
 
     def _load(self, worker: RemoteWorker) -> float:
         return self._busy[worker] / worker.threads

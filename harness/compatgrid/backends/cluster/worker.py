@@ -9,6 +9,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
@@ -46,7 +47,7 @@ _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 class WorkerLost(HarnessError):
-    pass
+    """The worker has ended, or is silent."""
 
 
 class FailedOnWorker(HarnessError):
@@ -117,8 +118,14 @@ class RemoteWorker:
         return self._link.call(self.address, calls.ask, encode([self._session, "close", []]))
 
     def answer(self, question: Question) -> Any:
-        adapter = _adapter(ANSWERS[question[0]])
-        return self._answers.get(question, lambda: adapter.validate_python(self._ask(*question)[0]))
+        """Asks the worker's executor, once for each question."""
+        method, *arguments = question
+
+        def ask() -> Any:
+            value, _ = self._ask(method, *arguments)
+            return _adapter(ANSWERS[method]).validate_python(value)
+
+        return self._answers.get(question, ask)
 
     def bytes_held(self, job: Job) -> int:
         """Returns how much of the job's wheels it has already."""
@@ -132,7 +139,8 @@ class RemoteWorker:
         request = encode([self._session, "execute", [job, passed, self._logins(job)]])
         for _ in range(3):
             sent = self._sent.copy()
-            value, piece = self._read(self._wait(self._link.submit(self.address, request)))
+            reply = self._wait(self._link.submit(self.address, request))
+            value, piece = self._read(reply)
             if "outcome" in value:
                 return self._receive(job, value["outcome"], value["archive"], piece)
             with self._sending:
@@ -145,13 +153,16 @@ class RemoteWorker:
     def _logins(self, job: Job) -> list[str]:
         """Returns the addresses of those wheels that need a login, each with its login."""
         found = []
-        for url in filter(None, (package.file.url for package in job.lock.packages)):
-            if login := self._store.index.http.login_for(url):
+        for package in job.lock.packages:
+            url = package.file.url
+            login = self._store.index.http.login_for(url) if url else None
+            if login:
                 user, password = (quote(part, "", "latin-1") for part in login)
                 found.append(url.replace("://", f"://{user}:{password}@", 1))
         return found
 
     def _send(self, digest: str) -> None:
+        """Sends one input, in pieces."""
         path = self._store.inputs.path(digest)
         with self._store.cache.temporary() as folder:
             archive = pack(folder / "input.tar", {"." if path.is_dir() else path.name: path})
@@ -165,15 +176,15 @@ class RemoteWorker:
         store = self._store
         written = WrittenNames([store.inputs.path(job.files)])
         masker = Masker(map(Secret, store.index.http.secrets()), job.published, written)
-        said = clean_answer(said, masker.text, masker.name) | {"host": said["host"] | {"name": self.name}}
+        said = clean_answer(said, masker.text, masker.name)
+        said["host"] = said["host"] | {"name": self.name}
         outcome: Outcome = _adapter(Outcome).validate_python(said)
         try:
             with store.cache.temporary() as folder:
-                with (folder / "left.tar").open("wb") as stream:
-                    while stream.write(piece) == PIECE_BYTES:
-                        _, piece = self._ask("read", name, stream.tell())
+                self._download(name, piece, folder / "left.tar")
                 unpack(folder / "left.tar", folder)
-                output = outcome.output and store.inputs.keep_output(folder / "output")
+                if outcome.output:
+                    outcome = replace(outcome, output=store.inputs.keep_output(folder / "output"))
                 if outcome.kept:
                     kept, notes = store_kept(store.cache, (folder / "kept").rename, "", masker, masker.text)
                     outcome = replace(outcome, kept=kept, keep_notes=(*outcome.keep_notes, *notes))
@@ -183,13 +194,25 @@ class RemoteWorker:
                     f"the files that a job wrote on {self.name} could not be stored here: {error}"
                 ) from None
             return replace(outcome, kept=None, keep_notes=(*outcome.keep_notes, failure_note(error)))
-        return replace(outcome, output=output)
+        return outcome
+
+    def _download(self, name: str, first_piece: bytes, target: Path) -> None:
+        """Fetches the rest of the worker's archive of this name. The last piece is the one that is short."""
+        piece = first_piece
+        with target.open("wb") as stream:
+            stream.write(piece)
+            while len(piece) == PIECE_BYTES:
+                _, piece = self._ask("read", name, stream.tell())
+                stream.write(piece)
 
     def _ask(self, method: str, *arguments: object, data: bytes = b"") -> tuple[Any, bytes]:
+        """Calls a method of the worker's session, and returns the reply's value and data."""
         request = encode([self._session, method, arguments], data)
-        return self._read(self._wait(self._link.call(self.address, calls.ask, request)))
+        reply = self._wait(self._link.call(self.address, calls.ask, request))
+        return self._read(reply)
 
     def _wait(self, future: Future[Any], seconds: float | None = None) -> Any:
+        """Returns the result of a call. Raises WorkerLost if none comes."""
         self._pending.add(future)
         try:
             if not self.lost.is_set():
