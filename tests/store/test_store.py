@@ -119,7 +119,7 @@ def test_a_read_only_folder_is_stored_so_that_its_owner_can_remove_it(tmp_path):
     assert (entry.files / "locked").stat().st_mode & 0o777 == 0o755
 
 
-def test_a_file_that_two_releases_share_gets_sound_bytecode_in_each(cli, index):
+def test_what_one_release_imported_is_compiled_for_the_next(cli, index):
     for version in ("4.1", "4.2"):
         index.add("lib", version, files={"lib/same.py": "def f(): pass", "lib/other.py": f"VERSION = '{version}'"})
     code = """
