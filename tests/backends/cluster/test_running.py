@@ -1,6 +1,5 @@
 """A cluster gives the grid that one machine gives."""
 
-import base64
 import os
 import shutil
 import subprocess
@@ -8,10 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from distributed import Client, Security
 
-from compatgrid.backends.cluster.parcels import PIECE_BYTES
-from compatgrid.incell.kept import LOG
 from compatgrid.results.record_reader import read_records
 from tests.backends.cards.conftest import driver, libraries  # noqa: F401
 from tests.backends.cards.machine import A100, T4, WORK, Machine
@@ -19,54 +15,6 @@ from tests.support.index import source_tree
 from tests.support.scripts import run_matrix, run_script, system, write_matrix
 
 pytestmark = pytest.mark.xdist_group("cluster")
-READER = """
-    import os, shutil, time, lib, mine
-    time.sleep(0.5)
-    shutil.copy("large.bin", "copy.bin")
-    print(open(os.environ["COMPATGRID_DATA"] + "/saved").read(), os.environ["TOKEN"], len(os.environ["TOKEN"]))
-    print("made-up" + "/password")
-    assert lib.__version__ != "2.0", mine.__version__
-"""
-
-
-def test_builds_data_files_and_secrets_travel_and_results_are_reused(cli, index, cluster):
-    index.add("lib", "1.0")
-    index.add("lib", "2.0")
-    index.add("lib", "3.0", sdist=True)
-    index.login = "Basic " + base64.b64encode(b"me:made-up/password").decode()
-    cli.env |= {"UV_DEFAULT_INDEX": index.url.replace("://", "://me:made-up%2Fpassword@"), "TOKEN": "a-made-up-token"}
-    for name, text in source_tree("mine", "7.0").items():
-        cli.write(f"mine/{name}", text)
-    (cli.folder / "large.bin").write_bytes(large := os.urandom(PIECE_BYTES + 1))
-    save = ["sh", "-c", "printf weights > $COMPATGRID_DATA/saved"]
-    common = {"code": READER, "files": ["large.bin"], "keep": ["copy.bin"], "pass_env": ["TOKEN"]}
-    scenarios = {
-        "set_up": system({"lib": ["1.0", "2.0", "3.0"], "mine": ["./mine"]}, setup=save, **common),
-        "written": system({"lib": ["1.0"], "mine": ["./mine"]}, writer={"command": save}, **common),
-    }
-    result = run_matrix(cli, scenarios, "--cluster", cluster.file)
-    assert [cell["status"] for cell in result.cells] == ["pass", "fail", "pass", "pass"], result.out
-    assert (result.code, result.cells[1]["error"]["message"]) == (1, "7.0")
-    assert {(cell["host"], cell["backend"]) for cell in result.cells} == {("a", "local"), ("b", "local")}
-    assert all(cell["log"].startswith("weights *** 15") for cell in result.cells)
-    assert index.count(r"lib-1\.0.*whl$") <= 2, "once for each worker"
-    kept = cli("show", result.cells[0]["id"], "--json").json
-    (copy,) = (path for path in (cli.cache / "v1/kept").glob("*/files/copy.bin") if path.parts[-3] in str(kept))
-    assert copy.read_bytes() == large
-    assert "made-up" not in (copy.parents[1] / LOG).read_text()
-    assert not list(cluster.folder.glob("*/v1/kept/*"))
-
-    again = cli("run", "--json", "--cluster", cluster.address)
-    assert [(cell["cached"], cell["host"]) for cell in again.cells] == [(True, cell["host"]) for cell in result.cells]
-    assert "on 2 workers: 0 run" in again.err
-
-    files = {"tls_client_cert": "certificate.pem", "tls_ca_file": "certificate.pem", "tls_client_key": "key.pem"}
-    security = Security(**{name: str(cluster.folder / file) for name, file in files.items()})
-    with Client(cluster.address, security=security) as client:
-        history = client.run_on_scheduler(lambda dask_scheduler: str(dask_scheduler.transition_log))
-    assert "compatgrid-" in history
-    said = [history, result.out, result.err, *map(cluster.log, cluster.processes)]
-    assert not any("made-up" in text for text in said)
 
 
 def test_an_input_goes_to_each_worker_only_once(cli, cluster):

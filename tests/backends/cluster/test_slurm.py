@@ -75,18 +75,49 @@ def slurm(cli):
                 daemon.wait()
 
 
-def test_slurm_starts_the_workers_and_its_jobs_are_removed(cli, slurm, tmp_path):
+@pytest.fixture
+def settings(cli, tmp_path):
+    values = {"CORES": 2, "MEMORY": "1GB", "INTERFACE": "lo", "LOG_DIRECTORY": tmp_path / "logs"}
+    values["SHARED_TEMP_DIRECTORY"] = tmp_path
+    cli.env |= {f"DASK_JOBQUEUE__SLURM__{name}": str(value) for name, value in values.items()}
     write_matrix(cli, {"one": system({"env.N": list("1234")})})
+
+
+def test_a_job_needs_its_size(cli, slurm):
+    write_matrix(cli, {"one": system()})
     assert "jobqueue.yaml" in cli("run", "--cluster", "slurm").err
-    settings = {"CORES": 2, "MEMORY": "1GB", "INTERFACE": "lo", "LOG_DIRECTORY": tmp_path / "logs"}
-    settings["SHARED_TEMP_DIRECTORY"] = tmp_path
-    cli.env |= {f"DASK_JOBQUEUE__SLURM__{name}": str(value) for name, value in settings.items()}
 
+
+def test_what_sbatch_refuses_is_shown(cli, slurm, settings):
     refused = cli("run", "--cluster", "slurm", env={"DASK_JOBQUEUE__SLURM__QUEUE": "missing"})
-    assert (refused.code, "nvalid partition" in refused.err) == (3, True), refused.err
-    broken = cli("run", "--cluster", "slurm", env={"DASK_JOBQUEUE__SLURM__PYTHON": "/bin/false"})
-    assert (broken.code, "its Slurm jobs have ended" in broken.err) == (3, True), broken.err
+    assert refused.code == 3
+    assert "nvalid partition" in refused.err
 
+
+def test_jobs_that_break_are_not_replaced(cli, slurm, settings):
+    broken = cli("run", "--cluster", "slurm", env={"DASK_JOBQUEUE__SLURM__PYTHON": "/bin/false"})
+    assert broken.code == 3
+    assert "its Slurm jobs have ended" in broken.err
+
+
+def test_a_job_that_reaches_its_walltime_is_replaced_and_its_cell_runs_again(cli, slurm, settings, tmp_path):
+    started = tmp_path / "started"
+    code = f"""
+        import os, time
+        if not os.path.exists({str(started)!r}):
+            os.mkdir({str(started)!r})
+            time.sleep(300)
+    """
+    write_matrix(cli, {"one": system(code=code)})
+    process = cli.start("run", "--json", "--cluster", "slurm", "--jobs", "1")
+    wait_for(started.exists, 180)
+    slurm("scontrol", "update", f"JobId={slurm('squeue', '-ho', '%i')}", "EndTime=now+2")
+    result = cli.finish(process)
+    assert result.code == 0, result.err
+    assert result.cell["host"].startswith("slurm-1")
+
+
+def test_slurm_starts_the_workers_and_its_jobs_are_removed(cli, slurm, settings, tmp_path):
     result = cli("run", "--json", "--cluster", "slurm", "--jobs", "3")
     assert (result.code, "Submitted 2 jobs" in result.err) == (0, True), result.err
     assert all(cell["host"].startswith("slurm-") for cell in result.cells)

@@ -42,7 +42,7 @@ def open_cluster(
         import_module("distributed")
     except ValueError as error:  # Dask reads its configuration as it is imported
         raise UsageError(f"correct Dask's configuration: {' '.join(str(error).split())}") from None
-    from compatgrid.backends.cluster.launch import Scheduler, start_local, start_slurm
+    from compatgrid.backends.cluster.launch import Scheduler, start_local
     from compatgrid.backends.cluster.link import connect, quiet_dask, read_patience, read_security
 
     images = list(base_images)
@@ -54,6 +54,8 @@ def open_cluster(
         if where == "local":
             scheduler = stack.enter_context(start_local(jobs, store.cache.scratch))
         elif where == "slurm":
+            from compatgrid.backends.cluster.slurm import start_slurm
+
             scheduler = stack.enter_context(start_slurm(jobs))
         else:
             has_tls = bool(security.tls_ca_file)

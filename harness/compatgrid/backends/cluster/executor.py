@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, cast
 
+from compatgrid.backends.cluster.attempts import Attempts
 from compatgrid.backends.cluster.roster import Roster
 from compatgrid.backends.cluster.slots import LARGE_BYTES, Place, Slots
 from compatgrid.backends.cluster.worker import Question, RemoteWorker, WorkerFull, WorkerLost
@@ -19,9 +20,6 @@ from compatgrid.model.host import CardSurvey, HostFacts
 from compatgrid.model.job import Job
 from compatgrid.model.outcome import Outcome
 from compatgrid.model.system_python import SYSTEM, SystemPython
-from compatgrid.standalone.symptom_patterns import KILLED
-
-TRIES = 3  # after which the job is to blame, and not the workers
 
 
 class Cluster:
@@ -197,39 +195,34 @@ class ClusterExecutor:
     def execute(self, job: Job) -> Outcome:
         """Runs the job on a worker. What a worker's trouble may have spoiled is run again, and never returned."""
         slots = self._cluster.slots
-        failed: dict[Place, HarnessError] = {}
-        tries = 0
-        was_killed = False
+        attempts = Attempts(self._cluster.roster)
         while True:
-            place = self._take(job, failed)
+            place = self._take(job, attempts.failed)
+            attempts.note_start()
             try:
-                with slots.on_machine(place.worker, job):
-                    outcome = place.worker.execute(replace(job, card=place.card))
-                if disk_is_full(job, outcome):
-                    raise WorkerFull(
-                        f"the disk of the worker {place.worker.name} is full; free some space, or replace it"
-                    )
-                # Whatever ends a worker, such as Slurm's time limit, may reach its cells first.
-                if outcome.code in KILLED and not (outcome.limit or was_killed):
-                    was_killed = True
-                    continue
+                outcome = self._run_at(place, job)
             except WorkerFull as error:
                 slots.avoid(place.worker)
-                failed[place] = error
+                attempts.failed[place] = error
+            except WorkerLost as error:
+                self._cluster.roster.confirm_loss(place.worker)
+                attempts.note_loss(place.worker, error)
             except HarnessError as error:
-                if isinstance(error, WorkerLost):
-                    self._cluster.roster.confirm_loss(place.worker)
-                else:
-                    failed[place] = error
-                tries += 1
-                if tries == TRIES:
-                    raise HarnessError(f"{error} (the last of {TRIES} tries)", log=error.log) from None
+                attempts.note_failure(place, error)
             else:
-                for other in failed:
-                    slots.avoid(other)
-                return outcome
+                if not attempts.should_repeat(place.worker, outcome):
+                    for other in attempts.failed:
+                        slots.avoid(other)
+                    return outcome
             finally:
                 slots.give_back(place)
+
+    def _run_at(self, place: Place, job: Job) -> Outcome:
+        with self._cluster.slots.on_machine(place.worker, job):
+            outcome = place.worker.execute(replace(job, card=place.card))
+        if disk_is_full(job, outcome):
+            raise WorkerFull(f"the disk of the worker {place.worker.name} is full; free some space, or replace it")
+        return outcome
 
     def _take(self, job: Job, failed: dict[Place, HarnessError]) -> Place:
         """Waits for a free place in which the job has not failed. Raises HarnessError if there will be none."""

@@ -85,6 +85,10 @@ class Roster:
         while worker in self.everyone:
             self._context.sleep(0.05)
 
+    def has_retired(self, worker: RemoteWorker) -> bool:
+        """Whether the worker is ending, or has ended, because its time is up."""
+        return self._scheduler.has_retired(worker.name)
+
     def close(self) -> None:
         self._context.stop()
         closing = []
@@ -124,6 +128,7 @@ class Roster:
                 has_said_waiting = True
             elif now > last_asked + ASK_SECONDS:
                 last_asked = now
+                self._scheduler.replace_retired()
                 reason = self._scheduler.gave_up()
                 if reason:
                     raise HarnessError(self.why_none(reason))
@@ -145,9 +150,11 @@ class Roster:
         except OSError:
             self._context.check()
             raise HarnessError(f"the scheduler at {self._link.address} was lost") from None
-        for worker in self.everyone:
-            if worker.address not in found or worker.lost.is_set():
-                self._drop(worker)
+        gone = [worker for worker in self.everyone if worker.address not in found or worker.lost.is_set()]
+        for worker in gone:
+            self._drop(worker)
+        if gone:
+            self._scheduler.replace_retired()
         for address in found.keys() - self._workers.keys():
             worker = RemoteWorker(self._link, self._store, address, found[address])
             self._workers[address] = worker

@@ -62,7 +62,7 @@ class Slots:
         self._avoided_until[place] = time.monotonic() + AVOID_SECONDS
 
     def on_machine(self, worker: RemoteWorker, job: Job) -> AbstractContextManager[None]:
-        """Holds a slot on the worker's machine. Its workers share ports, so a job that runs alone waits for them all."""
+        """Holds a slot on the worker's machine. A job that runs alone waits for all there, since they share ports."""
         with self._changed:
             return self._machines[worker.machine].take(alone=job.alone)
 
