@@ -74,6 +74,21 @@ def test_no_module_of_a_replaced_release_is_left(cli, index, venv):
     assert cells.by("tools", "log") == {"installed": " ".join(names) + "\n", "2.0": "space.others\n"}
 
 
+def test_the_cell_is_a_venv_whose_site_folders_include_the_systems(cli, index, venv):
+    """cupy finds NVIDIA's libraries through `site`, whichever of the two has them."""
+    index.add("app", "1.0")
+    code = """
+        import os, site, sys, sysconfig, app, vendor
+        own, systems = os.path.dirname(app.__path__[0]), os.path.dirname(vendor.__file__)
+        assert sys.prefix == os.environ["VIRTUAL_ENV"] != sys.base_prefix
+        assert sysconfig.get_path("purelib") == own
+        assert [folder for folder in site.getsitepackages() if os.path.isdir(folder)] == [own, systems]
+        assert sys.path.count(systems) == 1
+    """
+    cell = run_script(cli, code, "--axis", "app=1.0", python="system").cell
+    assert cell["status"] == "pass", cell["log"]
+
+
 def test_tests_inside_a_package_join_the_systems(cli, venv):
     site = install(venv, "lib", "1.0")
     (site / "lib").mkdir()

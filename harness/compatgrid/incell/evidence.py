@@ -112,7 +112,7 @@ def about_processes(folder: str, main: int, site: str, work: str, system: "list[
         "unversioned": [] if system is None else _unversioned(foreign, work, system),
         "borrowed_libraries": borrowed_libraries(libraries) if system is None else [],
         "enabled_gil": any(report["enabled_gil"] for report in reports.values()),
-        "used_gpu": any(report["used_gpu"] for report in reports.values()),
+        "used_gpu": bool(glob.glob(f"{glob.escape(folder)}/gpu-*")),
     }
 
 

@@ -122,22 +122,16 @@ def modules(error: "BaseException | None") -> "dict[str, str]":
     return found
 
 
-def used_gpu() -> bool:
-    """Whether this process has a CUDA context. Asking for a GPU loads the driver, but only work on it makes one."""
+def watch_gpu(folder: str) -> "Any":
+    """Starts to watch for work on the GPU, and returns the watch. Only a cuda cell pays for that."""
     if os.environ.get("COMPATGRID_DEVICE") != "cuda":
-        return False
-    import ctypes
-
+        return None
     try:
-        driver = ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD)
-    except OSError:
-        return False
-    flags = ctypes.c_uint()
-    active = ctypes.c_int()
-    current = ctypes.c_void_p()
-    driver.cuDevicePrimaryCtxGetState(0, ctypes.byref(flags), ctypes.byref(active))
-    driver.cuCtxGetCurrent(ctypes.byref(current))
-    return bool(active.value or current.value)
+        watch = __import__("_compatgrid_gpu_watch").ContextWatch(folder)
+    except (ImportError, AttributeError):  # this Python has no ctypes, or cannot load libraries
+        return None
+    watch.start()
+    return watch
 
 
 def cuda_releases(loaded: "list[str]") -> "list[str]":
@@ -197,6 +191,8 @@ def write_report() -> None:
     """Writes this process's report, for evidence.py to read."""
     try:
         error = getattr(sys, "last_exc", getattr(sys, "last_value", None))  # the one that nothing caught
+        if gpu_watch:
+            gpu_watch.look()
         loaded = libraries()
         guard = sys.modules.get("_compatgrid_checkout_guard")
         report = {
@@ -204,7 +200,6 @@ def write_report() -> None:
             "modules": modules(error),
             "strays": getattr(guard, "strays", {}),
             "libraries": loaded,
-            "used_gpu": used_gpu(),
             "enabled_gil": enabled_gil(),
             "cuda": cuda_releases(loaded),
         }
@@ -230,6 +225,7 @@ def watch(module: "Any") -> None:
 
 if FOLDER:
     atexit.register(write_report)
+    gpu_watch = watch_gpu(FOLDER)
     # os._exit skips atexit, and `_pytest.main` is private. tests/incell/test_private_hooks.py watches both.
     os._exit = exit_now  # type: ignore[assignment]
     after_import(("unittest.runner", "_pytest.main", "doctest"), watch)

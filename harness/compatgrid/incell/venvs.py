@@ -32,7 +32,7 @@ def make_venv(cell: str, site: str, python: str, home: str, sources: str) -> Non
             os.unlink(link)
         os.symlink(python, link)
     _write(cell + "/pyvenv.cfg", f"home = {home}\ninclude-system-site-packages = false\n")
-    for name in ("process_report.py", "suite_report.py", "import_watch.py"):
+    for name in ("process_report.py", "suite_report.py", "import_watch.py", "gpu_watch.py"):
         _install_module(name, sources, site)
     # First of all .pth files, so that its exit handler is the last to run.
     _write(site + "/000-compatgrid.pth", "import _compatgrid_process_report\n")
@@ -64,6 +64,8 @@ def make_layer(cell: str, site: str, system: "dict[str, Any]", sources: str, wit
 
     lines = []
     if with_packages:
+        _install_module("system_sites.py", sources, site)
+        lines.append(f"import _compatgrid_system_sites; _compatgrid_system_sites.add({system['sites']!a})")
         for path in system["paths"]:
             add = "site.addsitedir" if path in system["sites"] else "sys.path.append"
             lines.append(f"import site, sys; {path!a} in sys.path or {add}({path!a})")

@@ -68,7 +68,7 @@ class Outcome:
     borrowed_libraries: tuple[str, ...] = ()  # shared libraries that a package found only in the runtime
 
     free_disk: int | None = None  # the least that there was while it ran
-    used_gpu: bool = False  # one of its Python processes ended with a CUDA context
+    used_gpu: bool = False  # one of its Python processes had a CUDA context
     cuda: tuple[str, ...] = ()  # the releases of CUDA that they had loaded, in a cuda or stub job
     card_before: Card | None = None
     card_after: Card | None = None  # None if the card has gone

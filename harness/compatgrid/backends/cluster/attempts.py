@@ -55,7 +55,7 @@ class Attempts:
             return
         self._retired.add(worker)
         if worker not in self._first_workers:
-            self._count_try(HarnessError(f"the worker {worker.name} reached its walltime; raise `walltime`"))
+            self._count_try(HarnessError(f"the worker {worker.name} reached its walltime", way_out="raise `walltime`"))
 
     def _count_try(self, error: HarnessError) -> None:
         self._tries += 1

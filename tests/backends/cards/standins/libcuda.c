@@ -2,6 +2,7 @@
 static int context;
 
 void work(void) { context = 1; }
+void release(void) { context = 0; }
 int cuCtxGetCurrent(void **current) { *current = 0; return 0; }
 int cuDevicePrimaryCtxGetState(int device, unsigned *flags, int *active) { *active = context; return 0; }
 
