@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from compatgrid.incell import kept, supervisor
+from compatgrid.incell import job_log, kept
 from tests.support.kept import KEEPING, SECRET, check_kept
 from tests.support.scripts import run_matrix, run_script
 
@@ -66,25 +66,29 @@ def test_patterns(tmp_path, pattern, names):
     for name in ("work/a.png", "work/[x].txt", "work/plots/b.png", "work/plots/deep/c.png", "workshop/secret.png"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
-    work, notes = tmp_path / "work", []
+    work = tmp_path / "work"
     for link, target in {"alias.png": "a.png", "away": "../workshop", "plots/loop": ".."}.items():
         (work / link).symlink_to(target)
     os.mkfifo(work / "pipe")
-    assert sorted(kept.choose(str(work), "/no/site", [pattern], notes)) == [f"files/{name}" for name in names]
-    assert len(notes) == (not names)
+    selection = kept.FileSelection(str(work), "/no/site")
+    selection.add_matches(pattern)
+    assert sorted(selection.files) == [f"files/{name}" for name in names]
+    assert len(selection.notes) == (not names)
 
 
 def test_files_beyond_the_limit_are_left_out_with_a_note(tmp_path):
     for name, size in {"huge": kept.MOST_BYTES + 1, "small": 1}.items():
         with (tmp_path / name).open("wb") as stream:
             stream.truncate(size)
-    assert list(kept.choose(str(tmp_path), "/no/site", ["*"], notes := [])) == ["files/small"]
-    assert notes == ["`keep` left out huge: a cell keeps at most 256 MiB and 5,000 files."]
+    selection = kept.FileSelection(str(tmp_path), "/no/site")
+    selection.add_matches("*")
+    assert list(selection.files) == ["files/small"]
+    assert selection.notes == ["`keep` left out huge: a cell keeps at most 256 MiB and 5,000 files."]
 
 
 @pytest.mark.parametrize("lines", [0, 5000, 160_000, 400_000])
 def test_only_the_middle_of_an_endless_log_is_lost(tmp_path, lines):
-    whole, log = b"".join(b"%099d\n" % n for n in range(lines)), supervisor.Log(str(tmp_path))
+    whole, log = b"".join(b"%099d\n" % n for n in range(lines)), job_log.Log(str(tmp_path))
     for start in range(0, len(whole), 65_000):
         log.add(whole[start : start + 65_000])
     log.save(tmp_path / "saved")

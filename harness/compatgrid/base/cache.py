@@ -149,7 +149,7 @@ class Cache:
         return FileLock(self.scratch.with_name(f"{owner}.lock"), thread_local=False)
 
     def _clear(self, owner: str) -> None:
-        """Removes a run's scratch folder. Its lock file stays until that has worked, so that a later run tries again."""
+        """Removes a run's scratch folder. Its lock file stays until that has worked, so a later run tries again."""
         remove_tree(self.scratch.with_name(owner))
         if not self.scratch.with_name(owner).exists():
             self.scratch.with_name(f"{owner}.lock").unlink(missing_ok=True)

@@ -21,7 +21,7 @@ DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
 
 
 def read_outcomes(path: Path) -> tuple[bytes, dict[str, dict[str, Any]]]:
-    """Returns the manifest, and each cell's last entry. Raises ValueError for another kind of file, or a damaged one."""
+    """Returns the manifest, and each cell's last entry. Raises ValueError for a damaged file, or any other."""
     with path.open("rb") as stream:
         try:
             with zipfile.ZipFile(stream) as archive:

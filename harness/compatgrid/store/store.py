@@ -2,10 +2,8 @@
 
 import os
 import shutil
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from itertools import chain
 from pathlib import Path
 
 from compatgrid.base.cache import Cache, cache_root

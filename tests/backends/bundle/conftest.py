@@ -37,13 +37,18 @@ class Target:
 
 
 @pytest.fixture
-def target(cli, tmp_path, monkeypatch):
+def target(cli, tmp_path):
+    return make_target(cli, tmp_path)
+
+
+def make_target(cli, tmp_path):
     isolate = ["unshare", "--net", *["--map-root-user"] * bool(os.getuid()), "true"]
     if not shutil.which("unshare") or subprocess.run(isolate, capture_output=True).returncode:
         pytest.skip("this user cannot make a network namespace")
-    monkeypatch.setenv("COMPATGRID_CACHE", str(cli.cache))
-    with open_store() as store:
-        prefix = store.prefixes.on_host(RuntimeSolver(store.cache).python("3.8", host_platform(), past=True))
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        monkeypatch.setenv("COMPATGRID_CACHE", str(cli.cache))
+        with open_store() as store:
+            prefix = store.prefixes.on_host(RuntimeSolver(store.cache).python("3.8", host_platform(), past=True))
     made = Target(tmp_path / "the target", cli)
     subprocess.run([prefix / "bin/python", "-m", "venv", "--without-pip", made.venv], check=True)
     return made

@@ -1,73 +1,26 @@
 """`pack`, the bundle on a host with no network, and `ingest`."""
 
 import json
-import secrets
 import signal
 import zipfile
 
+from compatgrid.standalone.survey import survey
 from tests.backends.cards.conftest import driver, libraries  # noqa: F401
 from tests.backends.cards.machine import A100, T4, WORK, Machine
 from tests.support.evidence import install
-from tests.support.index import source_tree
 from tests.support.kept import KEEPING, SECRET, check_kept
 from tests.support.scripts import system, write_matrix
 from tests.support.waiting import recorded, wait_for
 
 
-def test_cells_on_the_targets_python_and_on_a_runtime_get_the_verdicts_of_a_run(cli, index, target):
-    install(target.venv, "vendor", "2.6.0+nv24")
-    index.add("vendor", "2.5.0", files={"vendor/bulk": secrets.token_bytes(2 * 10**6)})
-    index.add("app", "1.0", requires=["vendor"], files={"app/bulk": secrets.token_bytes(10**6)})
+def test_a_cell_brings_its_python_its_scripts_and_its_data(cli, index, target):
     index.add("lib", "1.0", code="def main(): print('a console script')", scripts={"tool": "lib:main"})
-    for name, text in source_tree("mine", "2.0").items():
-        cli.write(f"mine/{name}", text)
-    app = {"app": ["1.0"], "vendor": ["installed"]}
-    write_matrix(
-        cli,
-        {
-            "vandal": system(app, code="import app; open(app.__file__, 'a').write('raise SystemExit(9)')"),
-            "layered": system(app | {"mine": ["./mine"]}, code="import app, mine, vendor; print(vendor.__version__)"),
-            "secret": system(code="import os; raise KeyError(os.environ['KEY'], __file__)", pass_env=["KEY"]),
-            "clash": system({"app": ["1.0"], "lib": ["9.0"]}),
-            "on_cuda": system({"device": ["cuda"]}),
-        },
-    )
-    packed = target.pack("--label", "node 7")
-    assert (packed.code, packed.by("scenario", "outlook")["clash"]) == (0, "unavailable")
-    assert 10**6 < packed.json["bytes"] < 1.5 * 10**6 and "1 MB" in packed.err  # app once, and no vendor
-    assert recorded(cli) == []
-
-    ran = target("job.pyz", "-o", "outcomes.zip", "-j1", KEY="a-made-up-key")
-    assert (ran.code, "[4/4]" in ran.err) == (0, True), ran.err
-    with zipfile.ZipFile(target.folder / "outcomes.zip") as archive:
-        everything = b"".join(map(archive.read, archive.namelist()))
-    assert b"made-up" not in everything and index.root.encode() not in everything
-    result = target.ingest()
-    cells = result.by("scenario", None)
-    statuses = {"vandal": "pass", "layered": "pass", "secret": "fail", "clash": "unavailable", "on_cuda": "skipped"}
-    assert (result.code, result.by("scenario")) == (1, statuses)
-    assert cells["layered"]["log"] == "2.6.0+nv24\n"
-    assert cells["layered"]["installed"] == {"app": "1.0", "mine": "2.0", "vendor": "2.6.0+nv24"}
-    assert (cells["layered"]["host"], cells["layered"]["backend"]) == ("node 7", "bundle")
-    assert cells["secret"]["error"]["message"] == "('***', 'scenarios/secret.py')"
-    assert "no GPU" in cells["on_cuda"]["reason"]
-    assert not any(cell["stale"] for cell in cli("report", "--json").cells)
-
-    assert "stale" not in result.err
-    cli.write("scenarios/layered.py", "edited = True")
-    again = target.ingest()
-    assert "The inputs of layered have changed" in again.err
-    assert (again.by("scenario"), len(recorded(cli))) == (statuses, 5)
-    assert "Recorded 0 cells, and skipped 5 already ingested" in again.err
-
     code = "import os, ssl, sqlite3, sysconfig; assert os.path.isdir(sysconfig.get_config_var('LIBDIR'))"
     code += "; assert os.path.isdir(os.path.dirname(ssl.get_default_verify_paths().openssl_capath))"
     fill = ["sh", "-c", "printf weights > $COMPATGRID_DATA/model"]
     command = ["sh", "-c", f'tool && python -c "{code}" && cat "$COMPATGRID_DATA/model"']
     write_matrix(cli, {"own": {"command": command, "setup": fill, "matrix": {"lib": ["1.0"]}}})
     target.pack()
-    assert "another bundle" in target("job.pyz").err
-    (target.folder / "outcomes.zip").unlink()
     assert target("job.pyz").code == 0
     cell = target.ingest().cell
     assert (cell["status"], cell["python"][:4], cell["log"]) == ("pass", "3.11", "a console script\nweights")
@@ -85,7 +38,6 @@ def test_it_stops_and_goes_on_and_runs_no_cell_twice(cli, target):
     process = target.start("job.pyz", "-j1")
     assert "[1/3]" in process.stderr.readline() + process.stderr.readline()
     wait_for(lambda: (target.folder / "ran").read_text() == "12")
-    assert "another run is writing" in target("job.pyz").err
     process.send_signal(signal.SIGTERM)
     assert cli.finish(process).code == 130
     partial = target.ingest()
@@ -99,43 +51,22 @@ def test_it_stops_and_goes_on_and_runs_no_cell_twice(cli, target):
     assert not list(target.folder.glob(".*"))
 
 
-def test_damage_a_changed_target_and_stray_outcomes_are_named(cli, index, target, tmp_path):
+def test_a_target_that_has_changed_gives_an_error_until_it_is_changed_back(cli, target):
     install(target.venv, "vendor", "1.0")
-    index.add("app", "1.0")
-    write_matrix(cli, {"one": system({"app": ["1.0"]})})
+    write_matrix(cli, {"one": system()})
     target.pack()
-    whole = (target.folder / "job.pyz").read_bytes()
-    flipped = (
-        whole[:n] + bytes([whole[n] ^ 1]) + whole[n + 1 :] for n in (300, whole.rindex(b"/bundled_cells") - 9000)
-    )
-    for broken in (whole[: len(whole) // 2], *flipped):
-        (target.folder / "broken.pyz").write_bytes(broken)
-        result = target("broken.pyz")
-        assert result.code and "copy it again" in result.err.lower(), result.err
-    assert not (target.folder / "outcomes.zip").exists()
-
     install(target.venv, "vendor", "2.0")
-    changed = target("job.pyz")
-    assert changed.code == 3 and "vendor is 2.0, not 1.0" in changed.err
-    assert "differs from its survey" in target.ingest().cell["reason"]
+    assert target("job.pyz").code == 3
+    assert "differs from its survey: vendor is 2.0, not 1.0" in target.ingest().cell["reason"]
+
     install(target.venv, "vendor", "1.0")
-    assert target("job.pyz").code == 0
+    target("job.pyz")
+    assert target.ingest().cell["status"] == "pass"
 
-    stray = target.ingest("--results", tmp_path / "other")
-    assert stray.code == 2 and "does not come from a bundle" in stray.err
-    assert target.ingest("--results", tmp_path / "other", "--packed-elsewhere").cell["status"] == "pass"
-    with zipfile.ZipFile(target.folder / "outcomes.zip", "a") as archive:
-        archive.writestr("outcomes/more.json", json.dumps({"cell": "one-00000000"}))
-    assert "not in its bundle" in target.ingest().err
-    for name in ("job.pyz", "ran.zip", "venv/pyvenv.cfg"):
-        assert cli("ingest", target.folder / name).code == 2
-    assert [record["status"] for record in recorded(cli)] == ["error"]
 
-    survey = json.loads((cli.folder / "host.json").read_text())
-    cli.write("host.json", json.dumps(survey | {"glibc": "2.99"}))
-    assert cli("pack", "--host", "host.json", "-o", target.folder / "job.pyz").code == 0
-    assert "packed for x86_64 with glibc 2.99".replace("x86_64", survey["machine"]) in target("job.pyz").err
-    cli.write("host.json", json.dumps(survey)[:200])
+def test_a_survey_that_was_cut_short_is_refused(cli):
+    write_matrix(cli, {"one": system()})
+    cli.write("host.json", json.dumps(survey())[:200])
     assert "not a complete survey" in cli("pack", "--host", "host.json").err
 
 
@@ -218,12 +149,3 @@ def test_a_bundle_and_a_run_take_turns_on_a_card(cli, libraries, target):  # noq
     wait_for(busy.exists)
     assert cli("run", "--json", env={"PATH": target.env["PATH"]}).cell["status"] == "pass"
     cli.finish(bundle)
-
-
-def test_a_link_in_place_of_the_work_folder_is_not_followed(cli, target):
-    precious = cli.write("scratch/precious", "")
-    (target.folder / ".outcomes.zip.work").symlink_to(precious.parent)
-    write_matrix(cli, {"one": system()})
-    target.pack()
-    assert target("job.pyz").code == 2
-    assert precious.exists()

@@ -79,3 +79,50 @@ def test_a_host_that_cannot_run_a_cell_does_not_undo_its_outcome(tmp_path):
     file.add(entry(tmp_path, "a"))
     file.add({"cell": "a", "no_card": "no nvidia-smi on PATH"})
     assert "answers" in read_outcomes(tmp_path / "outcomes.zip")[1]["a"]
+
+
+@pytest.fixture
+def written(tmp_path):
+    """A file of outcomes with the cells a and b."""
+    path = tmp_path / "outcomes.zip"
+    file = OutcomesFile(path, b"manifest", tmp_path)
+    for name in "ab":
+        file.add(entry(tmp_path, name))
+    file.close()
+    return path
+
+
+def test_a_later_run_of_a_cell_replaces_the_earlier(written, tmp_path):
+    OutcomesFile(written, b"manifest", tmp_path).add({"cell": "a", "answers": ["later"]})
+    assert read_outcomes(written)[1]["a"]["answers"] == ["later"]
+
+
+def test_a_kept_folder_leaves_the_disk_once_both_copies_have_it(written, tmp_path):
+    assert os.listdir(tmp_path / KEPT) == ["b"]
+
+
+def test_no_spare_copy_is_left(written, tmp_path):
+    assert not list(tmp_path.glob(".*"))
+
+
+def test_a_file_that_is_cut_short_anywhere_is_refused(written):
+    whole = written.read_bytes()
+    for length in range(0, len(whole), 7):
+        written.write_bytes(whole[:length])
+        with pytest.raises(ValueError):
+            read_outcomes(written)
+
+
+def test_an_entry_with_a_changed_bit_is_refused(written):
+    data = bytearray(written.read_bytes())
+    name = b"outcomes/000001.json"
+    data[data.index(name) + len(name) + 5] ^= 1
+    written.write_bytes(data)
+    with pytest.raises(ValueError):
+        read_outcomes(written)
+
+
+@pytest.mark.parametrize("name", ["missing", "..", ""])
+def test_kept_files_that_no_bundle_wrote_are_refused(written, tmp_path, name):
+    with pytest.raises(ValueError, match="no bundle wrote"):
+        extract_kept(written, name, tmp_path / "target")
