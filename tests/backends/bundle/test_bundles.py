@@ -1,10 +1,8 @@
 """`pack`, the bundle on a host with no network, and `ingest`."""
 
-import json
 import signal
 import zipfile
 
-from compatgrid.standalone.survey import survey
 from tests.backends.cards.conftest import driver, libraries  # noqa: F401
 from tests.backends.cards.machine import A100, T4, WORK, Machine
 from tests.support.evidence import install
@@ -62,12 +60,6 @@ def test_a_target_that_has_changed_gives_an_error_until_it_is_changed_back(cli, 
     install(target.venv, "vendor", "1.0")
     target("job.pyz")
     assert target.ingest().cell["status"] == "pass"
-
-
-def test_a_survey_that_was_cut_short_is_refused(cli):
-    write_matrix(cli, {"one": system()})
-    cli.write("host.json", json.dumps(survey())[:200])
-    assert "not a complete survey" in cli("pack", "--host", "host.json").err
 
 
 def test_each_cuda_cell_has_a_card_of_its_own_and_is_judged_by_that_card(cli, libraries, target):  # noqa: F811

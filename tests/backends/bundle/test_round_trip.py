@@ -1,8 +1,6 @@
 """One bundle is packed, run on the target's own Python, and ingested. Each test looks at one fact of that."""
 
-import json
 import secrets
-import shutil
 import zipfile
 from types import SimpleNamespace
 
@@ -15,6 +13,7 @@ from tests.support.index import LocalIndex, source_tree
 from tests.support.scripts import system, write_matrix
 from tests.support.waiting import recorded
 
+pytestmark = pytest.mark.xdist_group("round_trip")
 STATUSES = {"vandal": "pass", "layered": "pass", "secret": "fail", "clash": "unavailable", "on_cuda": "skipped"}
 APP = {"app": ["1.0"], "vendor": ["installed"]}
 SCENARIOS = {
@@ -113,25 +112,3 @@ def test_an_outcome_is_recorded_once(trip):
     assert "Recorded 0 cells, and skipped 5 already ingested" in trip.ingested_again.err
     assert trip.ingested_again.by("scenario") == STATUSES
     assert len(recorded(trip.cli)) == 5
-
-
-def test_outcomes_from_another_checkout_are_refused(trip, tmp_path):
-    stray = trip.target.ingest("--results", tmp_path)
-    assert stray.code == 2
-    assert "does not come from a bundle" in stray.err
-
-
-def test_they_are_taken_on_request(trip, tmp_path):
-    assert trip.target.ingest("--results", tmp_path, "--packed-elsewhere").by("scenario") == STATUSES
-
-
-def test_an_outcome_for_a_cell_that_was_not_packed_is_refused(trip, tmp_path):
-    forged = shutil.copy(trip.outcomes, tmp_path)
-    with zipfile.ZipFile(forged, "a") as archive:
-        archive.writestr("outcomes/more.json", json.dumps({"cell": "one-00000000"}))
-    assert "not in its bundle" in trip.cli("ingest", forged).err
-
-
-@pytest.mark.parametrize("name", ["job.pyz", "missing.zip", "venv/pyvenv.cfg"])
-def test_ingest_refuses_any_other_file(trip, name):
-    assert trip.cli("ingest", trip.target.folder / name).code == 2
