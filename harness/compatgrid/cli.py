@@ -60,7 +60,10 @@ def _refusing_other_systems() -> Iterator[None]:
 
 
 def _with_groups_expanded(command: Callable[..., None]) -> Callable[..., None]:
-    """Wraps a command, so that typer sees each field of a group of flags, and the command gets the whole group."""
+    """Wraps a command, so that typer sees each field of a group of flags, and the command gets the whole group.
+
+    A group is a parameter whose type is a dataclass, such as `RunFlags`.
+    """
     groups: dict[str, Callable[..., object]] = {}
     flags: list[Parameter] = []
     for name, parameter in signature(command).parameters.items():
@@ -80,6 +83,7 @@ def _with_groups_expanded(command: Callable[..., None]) -> Callable[..., None]:
         with _refusing_other_systems():
             command(**given, **grouped)
 
+    # typer makes its options from the signature and the annotations.
     keywords = [flag.replace(kind=Parameter.KEYWORD_ONLY) for flag in flags]
     call.__dict__["__signature__"] = Signature(keywords)
     call.__annotations__ = {flag.name: flag.annotation for flag in flags}
@@ -89,7 +93,8 @@ def _with_groups_expanded(command: Callable[..., None]) -> Callable[..., None]:
 def load_command(name: str) -> Callable[..., None]:
     """Imports a command's function. It is in commands/NAME.py, or in commands/NAME/command.py."""
     module = import_module(f"compatgrid.commands.{name.replace('-', '_')}")
-    if hasattr(module, "__path__"):
+    is_folder = hasattr(module, "__path__")
+    if is_folder:
         module = import_module(f"{module.__name__}.command")
     command: Callable[..., None] = module.command
     return command
@@ -136,12 +141,14 @@ def build_app() -> typer.Typer:
 
 
 def _interrupt(*_: object) -> None:
+    """Treats a request to stop as Ctrl-C, so that running cells are ended and cleaned up."""
     for stop in STOPS:
         signal.signal(stop, lambda *_: None)  # a second signal must not interrupt the clean-up
     raise KeyboardInterrupt
 
 
 def main() -> None:
+    """Runs the command that was typed. Our own errors become a message and an exit code, with no traceback."""
     gc.set_threshold(50_000)  # at the usual 700, the search for cycles takes a tenth of importing and of reading pages
     show_log_messages()
     for stop in STOPS:

@@ -9,6 +9,7 @@ from tests.support.made import tables
 from tests.support.shared_project import shared_project
 
 BROKEN = "raise RuntimeError('no <b>frob</b> | here')"
+shares_one_run = pytest.mark.xdist_group("bounds")
 
 
 def publish(index, name, line, **options):
@@ -38,54 +39,64 @@ def ends(result):
     return {found["name"]: tuple(map(found.get, keys)) for found in result.json["dependencies"]}
 
 
-@pytest.mark.xdist_group("bounds")
-class TestACheckout:
-    @pytest.fixture(scope="class")
-    def written(self, tmp_path_factory, shared_cache):
-        """One run of `--write` on a project with four dependencies."""
-        with shared_project(tmp_path_factory, shared_cache) as (cli, index):
-            publish(index, "low", "--+-++")
-            index.add("low", "1.6", code=BROKEN, yanked=True)
-            index.add("low", "2.0rc1", code=BROKEN)
-            publish(index, "new", "++--")
-            publish(index, "tight", "-+++")
-            publish(index, "idle", "++")
-            checkout(cli, "import low, new, tight", "low>=1.0", "new", "tight>=1.2,<1.3", "idle>=1.1")
-            cli.write("repro.py", "import app")
-            before = (cli.folder / "pyproject.toml").read_text()
-            result = cli("bounds", "repro.py", "--confirm", "1", "--write", "--json")
-            yield SimpleNamespace(cli=cli, before=before, result=result)
+@pytest.fixture(scope="module")
+def written(tmp_path_factory, shared_cache):
+    """One run of `--write` on a project with four dependencies."""
+    with shared_project(tmp_path_factory, shared_cache) as (cli, index):
+        publish(index, "low", "--+-++")
+        index.add("low", "1.6", code=BROKEN, yanked=True)
+        index.add("low", "2.0rc1", code=BROKEN)
+        publish(index, "new", "++--")
+        publish(index, "tight", "-+++")
+        publish(index, "idle", "++")
+        checkout(cli, "import low, new, tight", "low>=1.0", "new", "tight>=1.2,<1.3", "idle>=1.1")
+        cli.write("repro.py", "import app")
+        before = (cli.folder / "pyproject.toml").read_text()
+        result = cli("bounds", "repro.py", "--confirm", "1", "--write", "--json")
+        yield SimpleNamespace(cli=cli, before=before, result=result)
 
-    @pytest.mark.parametrize(
-        ("name", "expected"),
-        [
-            ("idle", ("1.0", "1.1", None, ">=1.1")),
-            ("low", ("1.2", "1.5", False, ">=1.2,!=1.3")),
-            ("new", ("1.0", "1.1", False, "<1.2")),
-            ("tight", ("1.1", "1.3", True, ">=1.1")),
-        ],
-    )
-    def test_each_dependency_gets_its_range(self, written, name, expected):
-        assert ends(written.result)[name] == expected
 
-    def test_a_wrong_range_gives_exit_code_1(self, written):
-        assert written.result.code == 1
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("idle", ("1.0", "1.1", None, ">=1.1")),
+        ("low", ("1.2", "1.5", False, ">=1.2,!=1.3")),
+        ("new", ("1.0", "1.1", False, "<1.2")),
+        ("tight", ("1.1", "1.3", True, ">=1.1")),
+    ],
+)
+@shares_one_run
+def test_each_dependency_gets_its_range(written, name, expected):
+    assert ends(written.result)[name] == expected
 
-    def test_the_file_is_corrected_and_never_loosened(self, written):
-        after = written.before.replace("low>=1.0", "low>=1.2,!=1.3").replace('"new"', '"new<1.2"')
-        assert (written.cli.folder / "pyproject.toml").read_text() == after
 
-    def test_the_json_has_the_diff(self, written):
-        assert '+  "new<1.2",' in written.result.json["diff"]
+@shares_one_run
+def test_a_wrong_range_gives_exit_code_1(written):
+    assert written.result.code == 1
 
-    def test_the_corrected_floors_run_together_and_then_the_suggested_ones(self, written):
-        together = [(each["floors"]["tight"], each["works"]) for each in written.result.json["together"]]
-        assert together == [("1.2", True), ("1.1", True)]
 
-    def test_a_later_report_shows_the_ranges(self, written):
-        report = written.cli("report", "--format", "markdown").out.partition("## Declared ranges")[2]
-        assert ["low", "1.2", "1.5", ">=1.0", "❌ no", ">=1.2,!=1.3"] in [[r[0], *r[2:]] for r in tables(report)[0]]
-        assert "low 1.3, between releases that work" in report
+@shares_one_run
+def test_the_file_is_corrected_and_never_loosened(written):
+    after = written.before.replace("low>=1.0", "low>=1.2,!=1.3").replace('"new"', '"new<1.2"')
+    assert (written.cli.folder / "pyproject.toml").read_text() == after
+
+
+@shares_one_run
+def test_the_json_has_the_diff(written):
+    assert '+  "new<1.2",' in written.result.json["diff"]
+
+
+@shares_one_run
+def test_the_corrected_floors_run_together_and_then_the_suggested_ones(written):
+    together = [(each["floors"]["tight"], each["works"]) for each in written.result.json["together"]]
+    assert together == [("1.2", True), ("1.1", True)]
+
+
+@shares_one_run
+def test_a_later_report_shows_the_ranges(written):
+    report = written.cli("report", "--format", "markdown").out.partition("## Declared ranges")[2]
+    assert ["low", "1.2", "1.5", ">=1.0", "❌ no", ">=1.2,!=1.3"] in [[r[0], *r[2:]] for r in tables(report)[0]]
+    assert "low 1.3, between releases that work" in report
 
 
 def test_one_broken_release_is_found_and_a_sample_that_misses_it_claims_nothing(bounds, cli, index):

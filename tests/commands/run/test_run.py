@@ -12,6 +12,7 @@ import pytest
 from tests.support.scripts import run_matrix, run_script, write_matrix
 
 BUG = {"code": "import lib; assert lib.__version__ == '1', 'the bug'", "matrix": {"lib": ["1", "2"]}}
+KNOWN = {"error": "AssertionError", "match": "the bug", "where": {"lib": ">=2"}}
 
 
 @pytest.fixture(autouse=True)
@@ -20,18 +21,25 @@ def releases(index):
     index.add("lib", "2", files={"lib/weights": os.urandom(2 * 10**6)})
 
 
-def test_exit_codes_follow_expect_and_a_new_known_entry_needs_no_new_run(cli):
+def test_the_exit_code_follows_expect(cli):
     assert run_matrix(cli, {"bug": BUG}).code == 1
     assert run_matrix(cli, {"bug": BUG | {"expect": ["pass", "fail"]}}).code == 0
-    known = {"it": {"error": "AssertionError", "match": "the bug", "where": {"lib": ">=2"}}}
-    result = run_matrix(cli, {"bug": BUG}, known=known)
-    assert (result.code, result.by("lib", "known"), result.by("lib", "cached")["2"]) == (
-        0,
-        {"1": None, "2": "it"},
-        True,
-    )
-    assert run_matrix(cli, {"bug": BUG | {"expect": ["pass"]}}, known=known).code == 1
-    assert run_matrix(cli, {"bug": BUG}, known={"it": known["it"] | {"where": {"lib": "<2"}}}).code == 1
+
+
+def test_a_new_known_entry_needs_no_new_run(cli):
+    run_matrix(cli, {"bug": BUG})
+    result = run_matrix(cli, {"bug": BUG}, known={"it": KNOWN})
+    assert result.by("lib", "known") == {"1": None, "2": "it"}
+    assert result.by("lib", "cached") == {"1": True, "2": True}
+    assert result.code == 0
+
+
+def test_a_known_failure_is_news_where_only_a_pass_is_expected(cli):
+    assert run_matrix(cli, {"bug": BUG | {"expect": ["pass"]}}, known={"it": KNOWN}).code == 1
+
+
+def test_a_known_entry_excuses_no_other_versions(cli):
+    assert run_matrix(cli, {"bug": BUG}, known={"it": KNOWN | {"where": {"lib": "<2"}}}).code == 1
 
 
 @pytest.mark.parametrize(

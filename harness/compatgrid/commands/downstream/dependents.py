@@ -122,7 +122,9 @@ class DependentTester:
 
         cell = candidate_cell(self._runner, self._request, found.cell, record)
         tried = self._trials.record(Trial(name="candidate", cell=cell))
-        moved = version_changes(record.installed, tried.installed) if tried.installed else []
+        moved = []
+        if tried.installed:  # a candidate that cannot be installed has moved nothing
+            moved = version_changes(record.installed, tried.installed)
         changed = tuple(change for change in moved if change.package != self._package)
         notes = (*result.notes, *self._notes(result.name, found.cell, record, tried))
         result = replace(result, candidate=tried, changed=changed, notes=notes)

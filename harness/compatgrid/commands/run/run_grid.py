@@ -110,5 +110,7 @@ def _tally(cells: Sequence[Cell], records: Sequence[Record]) -> str:
     # The workers of reused results count only if nothing ran.
     counted = fresh if ran else records
     workers = {record.host for record in counted if record.host}
-    where = plural(len(workers), "worker") if workers else f"the {records[0].backend} back end"
+    where = f"the {records[0].backend} back end"
+    if workers:
+        where = plural(len(workers), "worker")
     return f"{plural(len(cells), 'cell')} on {where}: {ran} run, {reused} reused."

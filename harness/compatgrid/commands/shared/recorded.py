@@ -13,7 +13,7 @@ from compatgrid.commands.shared.workplace import optional_matrix, results_folder
 from compatgrid.matrix.expand import Selection, expand
 from compatgrid.model.cell import Cell
 from compatgrid.model.job import Job
-from compatgrid.model.record import Record
+from compatgrid.model.record import Record, WriterRecord
 from compatgrid.pipeline.jobs import JobMaker
 from compatgrid.pipeline.writers import Writers
 from compatgrid.resolve.catalog import open_catalog
@@ -40,16 +40,22 @@ def open_cell(
             if here:
                 maker.check_host(pinned)
             lock = maker.resolver.lock(pinned)
-            writer = record.writer if record else None
-            has_data_that_it_read = writer and writer.output and store.inputs.has_output(writer.output)
-            if not has_data_that_it_read:
-                writer, problem = Writers(store, executor, maker).run(pinned)
-                if problem:
-                    raise problem
+            writer = _writer_of(pinned, record, store, Writers(store, executor, maker))
             resolved = maker.resolve(pinned, lock, writer, for_this_host=here)
         except Unrunnable as error:
             raise UsageError(f"the environment of {cell.id} cannot be made on this host: {error}") from None
         yield cell, maker.complete(resolved), store, executor
+
+
+def _writer_of(cell: Cell, record: Record | None, store: Store, writers: Writers) -> WriterRecord | None:
+    """Returns the recorded writer if its data is still in the cache. Otherwise it runs the cell's writer, if any."""
+    recorded = record.writer if record else None
+    if recorded and recorded.output and store.inputs.has_output(recorded.output):
+        return recorded
+    writer, problem = writers.run(cell)
+    if problem:
+        raise problem
+    return writer
 
 
 def find_cell(wanted: str, file: Path | None, folder: Path) -> tuple[Cell, Record | None]:
