@@ -99,6 +99,13 @@ def bench_cluster(session: nox.Session) -> None:
     session.run("python", "-m", "bench.cluster", *session.posargs)
 
 
+@nox.session(name="bench-fix")
+def bench_fix(session: nox.Session) -> None:
+    """Ask `fix` for 61 upgrades from REQBench, and try each answer with plain pip. Needs micromamba."""
+    install(session)
+    session.run("python", "-m", "bench.fix", *session.posargs)
+
+
 @nox.session
 def fidelity(session: nox.Session) -> None:
     """Run real projects' test suites in a plain venv and in cells, and compare them test by test."""

@@ -125,9 +125,9 @@ class CellRunner:
         if chosen:
             self._answer_as(chosen)
 
-    def lock(self, cell: Cell) -> Lock:
+    def lock(self, cell: Cell, *, build: bool = True) -> Lock:
         """Resolves the cell's packages, and records nothing. Raises Unrunnable or HarnessError."""
-        return self._resolver.lock(cell)
+        return self._resolver.lock(cell, build=build)
 
     def files_root(self, cell: Cell) -> Path:
         """Returns the folder of the cell's `files_from`. Raises Unrunnable or HarnessError."""

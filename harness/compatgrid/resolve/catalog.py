@@ -43,6 +43,10 @@ class IndexCatalog:
         self._executor = executor
         self._lock = lock
 
+    @property
+    def index(self) -> Index:
+        return self._index
+
     def python(self, cell: Cell) -> Runtime:
         """Returns the cell's runtime: its Python, with its conda packages."""
         return self._conda(cell).runtime() if cell.uses_conda else self._plain_python(cell)

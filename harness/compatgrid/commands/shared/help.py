@@ -17,6 +17,7 @@ COMMANDS_BY_TASK = {
         "check": "Say whether an environment has a recorded failure, and the smallest change that fixes it.",
     },
     "Find the cause of a failure": {
+        "fix": "Find the smallest change of versions that makes a script pass.",
         "bisect": "Name the release that broke a scenario, or that fixed it.",
         "map": "Chart whole ranges of releases with few runs.",
         "shell": "Open a shell inside a cell, with the versions that were recorded.",

@@ -1,0 +1,85 @@
+"""What a failed run says about where to look."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from compatgrid.commands.fix.module_names import packages_of
+from compatgrid.model.record import Failure, Record
+from compatgrid.model.status import Status
+from compatgrid.project.pasted.same_error import same_message
+from compatgrid.project.pasted.tracebacks import Frame, Traceback, read_tracebacks
+from compatgrid.results.causes import fault_of
+
+_MISSING = re.compile(r"No module named '(\w+)'")
+_LACKING = re.compile(r"No module named '(?P<module>\w+)\.|cannot import name '\w+' from '(?P<parent>\w+)")
+_WORD = re.compile(r"[A-Za-z_]\w*")
+_IN_SITE_PACKAGES = re.compile(r"\S*-packages/")
+
+
+def shows_error(record: Record, errors: Sequence[Traceback]) -> bool:
+    """Whether the run ended with one of a text's errors."""
+    failures = [failure for failure in (*record.all_failures, record.cause) if failure]
+    if record.status is Status.UNAVAILABLE:  # a build failed, and its error is in the log
+        failures = [Failure(type=raised.type, message=raised.message) for raised in read_tracebacks(record.log)]
+    for failure in failures:
+        for error in errors:
+            if failure.type.rpartition(".")[2] == error.type and _says_the_same(failure, error):
+                return True
+    return False
+
+
+def _says_the_same(failure: Failure, error: Traceback) -> bool:
+    if same_message(failure.message, error.message):
+        return True
+    return fault_of(failure)[1] == fault_of(Failure(type=error.type, message=error.message))[1]
+
+
+def named_packages(record: Record, installed: Collection[str]) -> list[str]:
+    """Returns the packages that the failure names: the one that raised it, those in its message, then their callers."""
+    modules = [frame.package for frame in reversed(_frames(record)) if frame.package]
+    in_message: list[str] = []
+    for failure in (record.error, record.cause):
+        if failure:
+            in_message += _WORD.findall(_IN_SITE_PACKAGES.sub(" ", failure.message[:1000]))
+    names: list[str] = []
+    for module in [*modules[:1], *in_message, *modules[1:]]:
+        names += packages_of(module, installed)
+    return list(dict.fromkeys(names))
+
+
+def missing_module(record: Record) -> str | None:
+    """Returns the top-level module for want of which the run failed, if there is one."""
+    for failure in (*record.all_failures, record.cause):
+        found = _MISSING.search(failure.message) if failure else None
+        if found:
+            return found[1]
+    return None
+
+
+def lacks_what_the_script_imports(record: Record, installed: Collection[str]) -> bool:
+    """Whether the script itself asks an installed package for a module or a name that it does not have."""
+    frames = _frames(record)
+    if not (record.error and frames) or any(frame.package for frame in frames):
+        return False
+    lacking = _LACKING.match(record.error.message)
+    return bool(lacking and packages_of(lacking["module"] or lacking["parent"], installed))
+
+
+def line_reached(record: Record) -> int:
+    """Returns the line of the script at which the run failed, or 0 if no traceback tells."""
+    script = record.recipe.get("script", "").rpartition("/")[2]
+    tracebacks = read_tracebacks(record.log)
+    if not (script and tracebacks):
+        return 0
+    for frame in tracebacks[-1].frames:
+        if frame.package is None and frame.path.rpartition("/")[2] == script:
+            return frame.line or 0
+    return 0
+
+
+def _frames(record: Record) -> list[Frame]:
+    """Returns the frames of the last tracebacks in the log. A chain's first cause comes last, being the deepest."""
+    frames: list[Frame] = []
+    for traceback in reversed(read_tracebacks(record.log)[-3:]):
+        frames += traceback.frames
+    return frames

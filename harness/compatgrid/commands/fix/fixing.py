@@ -1,0 +1,235 @@
+"""The stages of `fix`: reproduce the failure, search for cures, prove them, and put the answer together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from compatgrid.base.errors import UsageError
+from compatgrid.base.text import without_credentials
+from compatgrid.commands.fix.cure_search import CureSearch, Hints
+from compatgrid.commands.fix.experiment import Experiment
+from compatgrid.commands.fix.install_commands import install_commands
+from compatgrid.commands.fix.lab import Lab
+from compatgrid.commands.fix.question import FixQuestion
+from compatgrid.commands.fix.recorded_hints import most_similar_pass
+from compatgrid.commands.fix.reproducing import Reproducer, host_fault
+from compatgrid.commands.fix.result import FixAnswer, FixOutcome, Halt, PackageChange, Shortfall, ShownError, TriedCell
+from compatgrid.commands.fix.shelf import PYTHON, Shelf
+from compatgrid.commands.fix.starting_point import Start, direct_sources
+from compatgrid.commands.fix.strangers import Strangers
+from compatgrid.commands.fix.wishes import Compromise, find_compromise, moves_on_another_python, wanted_moves
+from compatgrid.model.record import Record
+from compatgrid.model.status import Status
+from compatgrid.pipeline.cell_runner import CellRunner
+from compatgrid.search.trials import OutOfTime, TrialRun, Trials, describe
+
+MOST_ALTERNATIVES = 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class FixOptions:
+    confirm: int
+    budget: float | None
+    jobs: int  # how many releases of one package are tried at once
+    may_install_strangers: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Solution:
+    outcome: FixOutcome
+    cures: Sequence[Experiment]  # the best first
+    broken: Experiment | None  # what fails without them
+    compromise: Compromise | None = None
+
+
+class Fixer:
+    def __init__(self, runner: CellRunner, question: FixQuestion, options: FixOptions) -> None:
+        self.solution: Solution | None = None
+        self._question = question
+        self._options = options
+        self._names: dict[str, str] = {}  # of each cell that was tried, by its id
+        self._trials = Trials(runner, search="fix", progress=self._progress, budget=options.budget)
+        self._shelf = Shelf(runner, question.cell.with_settings(as_of=question.last_day))
+        self._strangers = Strangers(are_allowed=options.may_install_strangers)
+        self._start: Start | None = None
+
+    def answer(self) -> FixAnswer:
+        published = self._published_wishes()
+        try:
+            lab = self._reproduce()
+            solution = self._search(lab, published)
+            self.solution = self._prove(lab, solution)
+        except Halt as halt:
+            return self._without_a_cure(halt.outcome, halt.reason)
+        except OutOfTime:
+            return self._without_a_cure(FixOutcome.OUT_OF_TIME, "The time is up. Run it again to go on from here.")
+        return self._with_cure(lab.start, self.solution)
+
+    def _published_wishes(self) -> dict[str, str]:
+        """Returns the oldest release that each wish allows. Raises UsageError for a wish that no release meets."""
+        published = {}
+        for name, specifier in self._question.wanted.items():
+            versions = [release.version for release in self._shelf.releases(name)]
+            allowed = list(specifier.filter(versions))
+            if not allowed:
+                raise UsageError(f"--want: the index has no release of {name}{specifier}; check the name and version")
+            published[name] = min(allowed, key=Version)
+        return published
+
+    def _reproduce(self) -> Lab:
+        question = self._question
+        start = Reproducer(question, self._trials, self._shelf, self._strangers).find_start()
+        self._start = start
+        record = start.record
+        if record.status is Status.FLAKY:
+            raise Halt(FixOutcome.FLAKY, f"The start {describe(record)}.")
+        if not record.is_verdict or (record.host_suspicions and not question.errors):
+            raise host_fault(record)
+        if record.status is Status.SKIPPED:
+            raise Halt(FixOutcome.NOT_FOUND, f"The start {describe(record)}, so there is no failure to cure.")
+        for name in sorted(question.held - start.versions.keys() - start.left_out.keys()):
+            raise UsageError(f"--hold: the start has no package named {name}; check the name")
+        return Lab(
+            self._trials,
+            self._shelf,
+            self._strangers,
+            start,
+            last_day=question.last_day,
+            held=question.held,
+            jobs=self._options.jobs,
+        )
+
+    def _search(self, lab: Lab, published: dict[str, str]) -> Solution:
+        wanted = self._question.wanted
+        hints = Hints(
+            praised=list(self._question.statement.reading.cures),
+            recorded=most_similar_pass(self._trials.runner.results, lab.start),
+        )
+        moves: dict[str, str] | None = wanted_moves(lab, wanted)
+        if moves is not None and wanted.keys() - moves.keys():
+            moves = moves_on_another_python(lab, wanted)
+
+        first = None
+        if moves is not None:
+            first = lab.run(moves)
+            if first.passes:
+                return self._needs_no_search(lab, first)
+            cures = CureSearch(lab, first, wanted, hints).cures()
+            if cures:
+                return Solution(outcome=FixOutcome.FIXED, cures=cures, broken=first)
+
+        compromise = find_compromise(lab, wanted, hints, published)
+        if self._trials.errors:  # what could not be measured may have been the cure
+            raise lab.host_fault()
+        if compromise:
+            return Solution(outcome=FixOutcome.NEAREST, cures=compromise.cures, broken=first, compromise=compromise)
+        raise Halt(FixOutcome.NOT_FOUND, "Nothing that was tried passes.")
+
+    def _needs_no_search(self, lab: Lab, first: Experiment) -> Solution:
+        """The wishes pass, with at most those changes that their metadata demands."""
+        if set(first.changed) - self._question.wanted.keys():
+            return Solution(outcome=FixOutcome.FIXED, cures=[first], broken=None)
+        if lab.passes(lab.start.record):
+            return Solution(outcome=FixOutcome.WORKS, cures=[first], broken=None)
+        if not first.changes:
+            raise Halt(FixOutcome.FLAKY, f"The start {describe(lab.start.record)}, and then passes with no change.")
+        return Solution(outcome=FixOutcome.FIXED, cures=[first], broken=None)
+
+    def _prove(self, lab: Lab, solution: Solution) -> Solution:
+        """Reruns each cure, and what failed without it. Raises Halt if any of them ends otherwise."""
+
+        def agrees(first: Record, again: Record) -> bool:
+            return again.status is first.status and lab.passes(again) == lab.passes(first)
+
+        cures = solution.cures[: 1 + MOST_ALTERNATIVES]
+        trials = [cure.trial for cure in cures]
+        if solution.broken and solution.broken.record.executed:
+            trials.append(solution.broken.trial)
+        elif lab.start.record.status is Status.FAIL:
+            trials.append(lab.start.trial)
+        surprise = self._trials.confirm(trials, self._options.confirm, agrees)
+        if not surprise:
+            return Solution(
+                outcome=solution.outcome, cures=cures, broken=solution.broken, compromise=solution.compromise
+            )
+        outcome = FixOutcome.FLAKY if surprise.record.is_verdict else FixOutcome.ERROR
+        raise Halt(outcome, f"When {surprise.trial.name} is run again, it {describe(surprise.record)}.")
+
+    def _with_cure(self, start: Start, solution: Solution) -> FixAnswer:
+        best, *others = solution.cures
+        failed = solution.broken.record if solution.broken else start.record
+        return FixAnswer(
+            outcome=solution.outcome,
+            python=best.record.interpreter,
+            runs=self._trials.runs,
+            error=ShownError.of(failed),
+            assumed=list(start.assumed),
+            left_out=sorted(start.left_out.keys() - best.versions.keys()),
+            changes=_changes_of(best),
+            alternatives=[_changes_of(other) for other in others],
+            beyond=_shortfall(solution.compromise),
+            requirements=_pins_of(best),
+            cell=best.record.id,
+            start_cell=start.record.id,
+            commands=install_commands(self._question.statement, best, start),
+            tried=self._tried(),
+        )
+
+    def _without_a_cure(self, outcome: FixOutcome, reason: str) -> FixAnswer:
+        start = self._start
+        if not start:
+            return FixAnswer(outcome=outcome, reason=reason, runs=self._trials.runs, tried=self._tried())
+        return FixAnswer(
+            outcome=outcome,
+            reason=reason,
+            python=start.versions[PYTHON],
+            runs=self._trials.runs,
+            error=ShownError.of(start.record),
+            assumed=list(start.assumed),
+            left_out=sorted(start.left_out),
+            start_cell=start.record.id,
+            tried=self._tried(),
+        )
+
+    def _tried(self) -> list[TriedCell]:
+        tried = []
+        for cell, record in self._trials.measured.items():
+            tried.append(
+                TriedCell(name=self._names[cell], cell=cell, status=record.status, error=ShownError.of(record))
+            )
+        return tried
+
+    def _progress(self, run: TrialRun) -> str:
+        self._names.setdefault(run.trial.cell.id, run.trial.name)
+        again = "again, " if run.is_rerun else ""
+        return f"{again}{run.trial.name}: {describe(run.record, 100)}"
+
+
+def _changes_of(cure: Experiment) -> list[PackageChange]:
+    return [PackageChange.of(change) for change in cure.changes]
+
+
+def _pins_of(cure: Experiment) -> list[str]:
+    """Returns a requirement for each package that pip would install in the cell."""
+    addresses = direct_sources(cure.trial.cell)
+    pins = []
+    for name in sorted(cure.record.locked):
+        if name in addresses:
+            pins.append(f"{name} @ {without_credentials(addresses[name])}")
+        else:
+            pins.append(f"{name}=={cure.record.installed[name]}")
+    return pins
+
+
+def _shortfall(compromise: Compromise | None) -> Shortfall | None:
+    if not compromise:
+        return None
+    name = compromise.package
+    beyond = compromise.beyond
+    return Shortfall(
+        package=name,
+        nearest=compromise.cures[0].versions[name],
+        next=beyond.moves[name] if beyond else None,
+        error=ShownError.of(beyond.record) if beyond else None,
+    )

@@ -1,0 +1,180 @@
+"""Makes an environment out of the start and some moves, changing as little else as the metadata allows."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from compatgrid.base.errors import HarnessError, Unrunnable
+from compatgrid.base.run_context import in_parallel
+from compatgrid.commands.fix.shelf import FETCHES, PYTHON, Shelf
+from compatgrid.commands.fix.starting_point import Start, movable_versions
+from compatgrid.commands.fix.strangers import Strangers
+from compatgrid.model.cell import Cell
+from compatgrid.model.lock import Lock
+from compatgrid.model.target import Target
+from compatgrid.search.line import Bracket, Mark, narrowest
+from compatgrid.search.pinning import pinned
+from compatgrid.search.trials import Trials
+
+ABSENT = "none"  # as on an axis
+ANY_RELEASE = ">=0"
+
+Moves = Mapping[str, str]
+"""The version that each of some packages is given, or ABSENT."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settled:
+    cell: Cell
+    lock: Lock | None  # None if it does not resolve; running the cell then says why
+    blamed: frozenset[str] = frozenset()
+
+
+class Settler:
+    def __init__(
+        self, trials: Trials, shelf: Shelf, strangers: Strangers, start: Start, *, last_day: str, held: Collection[str]
+    ) -> None:
+        self._trials = trials
+        self._shelf = shelf
+        self._strangers = strangers
+        self._start = start
+        self._held = held
+        # An answer must install with plain pip, so no declared bound is ignored.
+        self._cell = start.trial.cell.vary(as_of=last_day, override=(), ignore_bounds={}, resolution="highest")
+        self._locks: dict[str, Settled] = {}
+
+    def settle(self, moves: Moves) -> Settled:
+        """Returns the start with these moves. Another package moves only if it must, and to the nearest release."""
+        pins = {**self._start.versions, **moves}
+        while True:
+            settled = self._with_fewest_unpinned(pins, firm={*moves, *self._held, PYTHON}, moves=moves)
+            joining = self._left_out_that_join(settled, pins)
+            if not joining:
+                return settled
+            self._strangers.admit(joining, "the report")
+            pins |= joining
+
+    def newest_within(self, ranges: Mapping[str, str], pins: Moves) -> dict[str, str]:
+        """Returns the newest versions in these ranges that go together. Empty if there are none."""
+        cell = self._cell_with({**ranges, **pins})
+        lock = self._lock(cell).lock
+        return movable_versions(lock, cell) if lock else {}
+
+    def target_of(self, moves: Moves) -> Target:
+        return replace(self._start.target, python=moves.get(PYTHON, self._start.target.python))
+
+    def _with_fewest_unpinned(self, pins: Moves, firm: Collection[str], moves: Moves) -> Settled:
+        """Unpins the packages that are in the way, and then pins each again as near to its old version as it can."""
+        values = dict(pins)
+        loose = [name for name in self._without_a_wheel(pins, moves) if name not in firm]
+        while True:
+            values |= {name: self._any_usable(name, moves) for name in loose}
+            settled = self._lock(self._cell_with(values))
+            if settled.lock:
+                break
+            in_the_way = [name for name in pins if name in settled.blamed and name not in (*firm, *loose)]
+            if not in_the_way or ABSENT in moves.values():  # what another package needs is not worth removing
+                return settled
+            loose += in_the_way
+
+        for name in loose:
+            assert settled.lock
+            values[name] = self._nearest_that_resolves(values, name, pins[name], settled.lock.versions[name], moves)
+            settled = self._lock(self._cell_with(values))
+            if not settled.lock:
+                break
+        return settled
+
+    def _any_usable(self, name: str, moves: Moves) -> str:
+        """Returns a range that keeps the resolver from releases that it would have to compile."""
+        usable = self._shelf.usable_versions(name, self.target_of(moves))
+        return version_range(usable[0], usable[-1]) if usable else ANY_RELEASE
+
+    def _without_a_wheel(self, pins: Moves, moves: Moves) -> list[str]:
+        """Returns the packages whose pinned release another Python would have to compile."""
+        if PYTHON not in moves:
+            return []
+        names = []
+        for name, version in pins.items():
+            release = None if name == PYTHON or version == ABSENT else self._shelf.find(name, version)
+            if release and not self._shelf.installs(name, release, self.target_of(moves)):
+                names.append(name)
+        return names
+
+    def _nearest_that_resolves(self, values: Moves, name: str, old: str, newest: str, moves: Moves) -> str:
+        """Returns the version nearest to `old` with which the rest resolves. `newest` is known to."""
+
+        def resolves(version: str) -> bool:
+            return self._lock(self._cell_with({**values, name: version})).lock is not None
+
+        def ask(points: Sequence[int]) -> list[Mark]:
+            # `narrowest` looks for the first BAD point, which here is one that resolves.
+            return [Mark.BAD if resolves(line[point]) else Mark.GOOD for point in points]
+
+        if Version(newest) <= Version(old):
+            return newest
+        if name not in self._without_a_wheel({name: old}, moves) and resolves(old):
+            return old
+        usable = self._shelf.usable_versions(name, self.target_of(moves))
+        line = [version for version in usable if Version(old) < Version(version) < Version(newest)] + [newest]
+        return line[narrowest(Bracket(good=-1, bad=len(line) - 1), ask).bad]
+
+    def _left_out_that_join(self, settled: Settled, pins: Moves) -> dict[str, str]:
+        """Returns the stated packages that can be left out no longer: a move needs them, or breaks their bounds."""
+        if not settled.lock:
+            return {}
+        versions = settled.lock.versions
+        joining = {}
+        for name, version in self._start.left_out.items():
+            if name in pins:
+                continue
+            if name in versions:
+                self._strangers.trust([name])
+                joining[name] = version
+            elif any(self._newly_breaks(need, versions) for need in self._left_out_needs[name]):
+                joining[name] = version
+        return joining
+
+    def _newly_breaks(self, need: Requirement, versions: Mapping[str, str]) -> bool:
+        name = canonicalize_name(need.name)
+        before = self._start.versions.get(name)
+        if before and name not in versions:
+            return True
+        if name not in versions or versions[name] == before:
+            return False
+        return not need.specifier.contains(versions[name], prereleases=True)
+
+    @cached_property
+    def _left_out_needs(self) -> dict[str, list[Requirement]]:
+        def needs_of(name: str) -> list[Requirement]:
+            return self._shelf.requirements(name, self._start.left_out[name], self._start.target)
+
+        names = list(self._start.left_out)
+        return dict(zip(names, in_parallel(needs_of, names, FETCHES), strict=True))
+
+    def _cell_with(self, values: Moves) -> Cell:
+        values = dict(values)
+        if values.get(PYTHON) == self._start.versions[PYTHON]:
+            del values[PYTHON]  # the start's own axis already gives it
+        elif PYTHON in values:
+            values[PYTHON] += self._start.target.abi_flags
+        return pinned(self._cell, values)
+
+    def _lock(self, cell: Cell) -> Settled:
+        if cell.id not in self._locks:
+            self._trials.check_time()
+            try:
+                self._locks[cell.id] = Settled(cell=cell, lock=self._trials.runner.lock(cell))
+            except Unrunnable as problem:
+                self._locks[cell.id] = Settled(cell=cell, lock=None, blamed=problem.blamed)
+            except HarnessError:  # it shows when the cell is run
+                self._locks[cell.id] = Settled(cell=cell, lock=None)
+        return self._locks[cell.id]
+
+
+def version_range(oldest: str, newest: str) -> str:
+    return f">={Version(oldest).public},<={Version(newest).public}"

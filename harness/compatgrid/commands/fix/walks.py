@@ -1,0 +1,114 @@
+"""Moves one package at a time, away from its version, to the nearest release at which a failure ends."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from packaging.version import Version
+
+from compatgrid.commands.fix.experiment import Experiment
+from compatgrid.commands.fix.lab import Lab
+from compatgrid.model.status import Status
+from compatgrid.search.line import Bracket, Mark, narrowest
+
+MOST_OTHER_FAILURES = 2  # beyond these, releases are most likely too far from the rest to work
+
+
+@dataclass(frozen=True, kw_only=True)
+class Walk:
+    lab: Lab
+    base: Experiment  # it fails
+    name: str
+    line: Sequence[str]  # the versions to try, the nearest first
+    probes: Sequence[int]  # the places in the line to look at before searching between them
+    _seen: dict[int, Experiment] = field(default_factory=dict, init=False)
+
+    def at(self, place: int) -> Experiment:
+        return self._at_all([place])[0]
+
+    def _at_all(self, places: Sequence[int]) -> list[Experiment]:
+        new = [place for place in places if place not in self._seen]
+        experiments = self.lab.run_all([{**self.base.moves, self.name: self.line[place]} for place in new])
+        self._seen.update(zip(new, experiments, strict=True))
+        return [self._seen[place] for place in places]
+
+    def quick_look(self) -> Experiment | None:
+        """Tries the probes. If one passes, returns the nearest release that does."""
+        other_failures = 0
+        for place in self.probes:
+            experiment = self.at(place)
+            if not experiment.fails_like(self.base):
+                other_failures += 1
+            if experiment.passes or other_failures == MOST_OTHER_FAILURES:
+                break
+        return self.nearest_pass()
+
+    def end_of_failure(self) -> int | None:
+        """Returns the first place at which the base's failure is gone, whether or not another takes its place."""
+
+        def mark(experiment: Experiment) -> Mark:
+            return Mark.GOOD if experiment.fails_like(self.base) else Mark.BAD
+
+        same = -1
+        for place in self.probes:
+            if not self.at(place).fails_like(self.base):
+                return self._first_marked_bad(same, place, mark)
+            same = place
+        return None
+
+    def nearest_pass(self) -> Experiment | None:
+        """If any release that was tried passes, searches between it and the failing one before it."""
+
+        def mark(experiment: Experiment) -> Mark:
+            if experiment.passes:
+                return Mark.BAD
+            return Mark.GOOD if experiment.record.status in (Status.FAIL, Status.PASS) else Mark.OTHER
+
+        passing = min((place for place, experiment in self._seen.items() if experiment.passes), default=None)
+        if passing is None:
+            return None
+        failing = [place for place in self._seen if place < passing and mark(self._seen[place]) is Mark.GOOD]
+        return self.at(self._first_marked_bad(max(failing, default=-1), passing, mark))
+
+    def _first_marked_bad(self, near: int, far: int, mark: Callable[[Experiment], Mark]) -> int:
+        """To the search along a line, GOOD is the near side and BAD the far side, whichever of them passes."""
+
+        def ask(places: Sequence[int]) -> list[Mark]:
+            return [mark(experiment) for experiment in self._at_all(places)]
+
+        return narrowest(Bracket(good=near, bad=far), ask, jobs=self.lab.jobs).bad
+
+
+def newer(versions: Sequence[str], than: str) -> list[str]:
+    """Returns the newer of these sorted versions, the nearest first."""
+    return [version for version in versions if Version(version) > Version(than)]
+
+
+def older(versions: Sequence[str], than: str) -> list[str]:
+    """Returns the older of these sorted versions, the nearest first."""
+    return [version for version in reversed(versions) if Version(version) < Version(than)]
+
+
+def towards(versions: Sequence[str], start: str, end: str) -> list[str]:
+    """Returns the versions after `start` on the way to `end`, and then `end` itself."""
+    low, high = sorted([Version(start), Version(end)])
+    between = [version for version in versions if low < Version(version) < high]
+    if Version(end) < Version(start):
+        between.reverse()
+    return [*between, end]
+
+
+def leaps(line: Sequence[str], start: str) -> list[int]:
+    """Returns places ever further along the line: the next minor version, then the 2nd, 4th, 8th and so on."""
+    first_places: dict[tuple[int, int], int] = {}
+    for place, version in enumerate(line):
+        first_places.setdefault(minor_of(version), place)
+    first_places.pop(minor_of(start), None)
+    places = list(first_places.values())
+    if not places:
+        return [len(line) - 1] if line else []
+    chosen = [places[2**power - 1] for power in range(len(places).bit_length())]
+    return list(dict.fromkeys([*chosen, places[-1]]))
+
+
+def minor_of(version: str) -> tuple[int, int]:
+    return Version(version).major, Version(version).minor

@@ -1,0 +1,187 @@
+"""`compatgrid fix`, through the real command."""
+
+import sys
+
+import pytest
+
+from tests.support.cli import Cli
+from tests.support.index import LocalIndex
+
+PYTHON = "{}.{}".format(*sys.version_info)
+USES_FROB = "from dep import frob"
+REPORT = f"""
+    It stops at once.
+
+    Traceback (most recent call last):
+      File "/home/me/repro.py", line 1, in <module>
+        import app
+      File "/home/me/venv/lib/python{PYTHON}/site-packages/app/__init__.py", line 3, in <module>
+        from dep import frob
+    ImportError: cannot import name 'frob' from 'dep' (/home/me/venv/lib/python{PYTHON}/site-packages/dep/__init__.py)
+"""
+
+
+@pytest.fixture(scope="module")
+def published():
+    """dep 2.0 drops a name that app uses until 1.2. plugin 1.0 keeps app below 1.3."""
+    index = LocalIndex()
+    index.add("dep", "1.0", code="frob = 1", released="2020-01-01")
+    index.add("dep", "2.0", released="2021-01-01")
+    index.add("dep", "3.0", code="raise RuntimeError('this one never works')", released="2023-01-01")
+    index.add("app", "1.0", code=USES_FROB, requires=["dep"], released="2020-02-01")
+    index.add("app", "1.1", code=f"\n{USES_FROB}", requires=["dep"], released="2020-03-01")
+    index.add("app", "1.2", code="import sys; sys.exit(77)", requires=["dep"], released="2021-02-01")
+    index.add("app", "1.3", code="import dep", requires=["dep", "helper"], released="2021-03-01")
+    index.add("app", "1.4", code="import dep", requires=["dep", "helper"], released="2021-04-01")
+    index.add("helper", "1.0")
+    index.add("plugin", "1.0", requires=["app<1.3"])
+    index.add("plugin", "2.0", requires=["app"], released="2021-03-02")
+    index.add("plugin", "3.0", requires=["app"], released="2021-03-03")
+    yield index
+    index.close()
+
+
+@pytest.fixture(scope="module")
+def new_project(published, shared_cache, tmp_path_factory):
+    def make():
+        cli = Cli(tmp_path_factory.mktemp("project"), shared_cache, published.url)
+        cli.write("repro.py", "import app")
+        cli.write("report.md", REPORT)
+        return cli
+
+    return make
+
+
+@pytest.fixture(scope="module")
+def fixed(new_project):
+    """A project in which a report that states no version has been fixed and saved."""
+    cli = new_project()
+    result = cli("fix", "repro.py", "--from", "report.md", "--as-of", "2022-01-01", "--save", "frob", "--json")
+    assert result.code == 0, result.err
+    return cli, result.json
+
+
+def test_the_traceback_gives_the_release_and_one_that_skips_is_no_fix(fixed):
+    _, answer = fixed
+    assert (answer["outcome"], answer["error"]["type"]) == ("fixed", "ImportError")
+    assert answer["changes"] == [{"package": "app", "old": "1.1", "new": "1.3"}]
+    assert answer["alternatives"] == [[{"package": "dep", "old": "2.0", "new": "1.0"}]]
+    assert answer["assumed"] == ["app", "dep"]
+
+
+def test_a_new_dependency_is_pinned_and_is_no_change(fixed):
+    _, answer = fixed
+    assert answer["requirements"] == ["app==1.3", "dep==2.0", "helper==1.0"]
+    assert answer["commands"] == ["pip install app==1.3 helper==1.0"]
+
+
+def test_the_saved_scenario_has_both_sides_and_a_known_issue(fixed):
+    cli, _ = fixed
+    cells = cli("report", "--json").cells
+    statuses = {(cell["axes"]["app"], cell["axes"]["dep"]): cell["status"] for cell in cells}
+    assert statuses == {("1.1", "2.0"): "known", ("1.3", "2.0"): "pass", ("1.1", "1.0"): "pass"}
+
+
+def test_the_reply_to_post(fixed):
+    cli, _ = fixed
+    reply = cli("fix", "repro.py", "--from", "-", "--as-of", "2022-01-01", "--format", "markdown", stdin=REPORT).out
+    assert "**Fixed by app 1.1 → 1.3.**" in reply
+    assert "```sh\npip install app==1.3 helper==1.0\n```" in reply
+    assert "Also works: dep 2.0 → 1.0." in reply
+
+
+def test_a_fix_keeps_to_the_bounds_of_a_package_that_was_left_out(new_project):
+    cli = new_project()
+    cli.write("report.md", f"{REPORT}\n    app==1.1\n    dep==2.0\n    plugin==1.0\n")
+    answer = cli("fix", "repro.py", "--from", "report.md", "--as-of", "2022-01-01", "--confirm", "1", "--json").json
+    assert (answer["changes"], answer["left_out"]) == ([{"package": "dep", "old": "2.0", "new": "1.0"}], ["plugin"])
+    assert [(change["package"], change["new"]) for change in answer["alternatives"][0]] == [
+        ("app", "1.3"),
+        ("plugin", "2.0"),
+    ]
+
+
+def test_a_wish_is_written_with_what_it_takes_and_one_out_of_reach_is_not(new_project):
+    cli = new_project()
+    path = cli.write("requirements.txt", "app==1.0  # ours\ndep==1.0\n")
+    flags = ["repro.py", "--from", "requirements.txt", "--write", "--confirm", "1"]
+    too_far = cli("fix", *flags, "--want", "dep>=3", "--hold", "python", "--json")
+    assert (too_far.code, too_far.json["outcome"], too_far.json["diff"]) == (1, "nearest", "")
+    error = {"type": "RuntimeError", "message": "this one never works"}
+    assert too_far.json["beyond"] == {"package": "dep", "nearest": "2.0", "next": "3.0", "error": error}
+
+    result = cli("fix", *flags, "--want", "dep>=2")
+    assert "Fixed by app 1.0 → 1.3 and dep 1.0 → 2.0." in result.out
+    assert path.read_text() == "app==1.3  # ours\ndep==2.0\n"
+
+
+def test_another_error_is_not_a_reproduction(new_project):
+    cli = new_project()
+    cli.write("report.md", REPORT.replace("cannot import name 'frob'", "something else entirely"))
+    result = cli("fix", "repro.py", "--from", "report.md", "--with", "app==1.1", "--with", "dep==2.0", "--json")
+    assert (result.code, result.json["outcome"], result.json["changes"]) == (1, "not-reproduced", [])
+
+
+def test_a_pass_that_does_not_repeat_is_flaky(new_project, tmp_path):
+    cli = new_project()
+    mark = str(tmp_path / "passed")
+    cli.write("repro.py", f"import os, app\nassert not os.path.exists({mark!r})\nopen({mark!r}, 'w')")
+    result = cli("fix", "repro.py", "--with", "app==1.1", "--with", "dep==2.0", "--hold", "app,python", "--json")
+    assert (result.code, result.json["outcome"], result.json["changes"]) == (1, "flaky", [])
+
+
+def test_a_suite_that_runs_fewer_tests_is_not_fixed(new_project):
+    cli = new_project()
+    cli.write(
+        "test_it.py",
+        """
+        import unittest, dep
+
+        class Test(unittest.TestCase):
+            def test_nothing(self):
+                pass
+
+            @unittest.skipIf(dep.__version__ == "1.0", "too old")
+            def test_frob(self):
+                dep.frob
+        """,
+    )
+    scenario = "{command: [python, -m, unittest], files: test_it.py, matrix: {dep: '2.0'}}"
+    cli.write("matrix.yaml", f"version: 1\nscenarios:\n  tests: {scenario}")
+    answer = cli("fix", "tests", "--hold", "python", "--json").json
+    assert answer["outcome"] == "not-found"
+    assert [cell["name"] for cell in answer["tried"] if cell["status"] == "pass"] == ["dep 2.0 → 1.0"]
+
+
+def test_a_package_that_only_the_report_names_needs_docker_or_the_local_flag(new_project):
+    cli = new_project()
+    cli.write("report.md", "app==1.0\ndep==1.0\nplugin==1.0\n")
+    no_docker = {"COMPATGRID_BACKEND": None, "DOCKER_HOST": f"unix://{cli.folder}/no.sock"}
+    refused = cli("fix", "repro.py", "--from", "report.md", "--json", env=no_docker)
+    assert (refused.code, refused.json["outcome"], refused.json["runs"]) == (3, "error", 0)
+    assert "Only the report names plugin" in refused.json["reason"]
+
+    allowed = cli("fix", "repro.py", "--from", "report.md")
+    assert "Installing what only the report names: plugin" in allowed.err
+    assert "It works as it is." in allowed.out
+
+
+def test_no_cell_starts_after_the_budget(new_project):
+    result = new_project()("fix", "repro.py", "--with", "app==1.1", "--budget", "0", "--json")
+    assert (result.code, result.json["outcome"], result.json["runs"]) == (1, "out-of-time", 0)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--want", "dep>=9"], "the index has no release of dep>=9"),
+        (["--want", ">=2"], "write one such as 'numpy>=2'"),
+        (["--hold", "dep==1.0"], "is not a package's name"),
+        (["--want", "dep>=2", "--hold", "Dep"], "drop one of them"),
+        (["--write"], "finds no requirements.txt or pyproject.toml"),
+    ],
+)
+def test_bad_flags_are_refused(new_project, flags, message):
+    result = new_project()("fix", "repro.py", *flags)
+    assert result.code == 2
+    assert message in result.err
