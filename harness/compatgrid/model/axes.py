@@ -178,6 +178,7 @@ def is_version(text: str) -> bool:
     return True
 
 
+@cache
 def family(name: str) -> str:
     """Returns `cupy` for each build of it, such as cupy-cuda12x, and any other name as it is."""
     if without_writer(name).startswith("cupy-"):

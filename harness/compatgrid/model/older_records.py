@@ -7,13 +7,13 @@ Its patterns are the words of those releases, and stay as they are when today's 
 import re
 from collections.abc import Callable, Container
 from dataclasses import replace
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import WrapValidator
 
 from compatgrid.model.cell import cell_id
 from compatgrid.model.origin import Origin
-from compatgrid.model.record import Failure, Record, WriterRecord
+from compatgrid.model.record import Failure, Record
 from compatgrid.model.status import Status
 
 # A line of a results file that has this needs no upgrade. It is the start of the field that was added last,
@@ -31,26 +31,25 @@ _BEYOND_CARD = re.compile("the build has no code for this card|it is built for c
 _STOPPED_EARLY = re.compile(r"^!+ (?:.*: )?stopping after \d+ failures !+$", re.MULTILINE)
 _LOCK_LINE = re.compile(r"^(?P<name>[^=\s]+)==\S+(?: +# built from (?P<source>.+))?", re.MULTILINE)
 
-_Locked = TypeVar("_Locked", Record, WriterRecord)
-
 
 def upgrade(record: Record, stored_fields: Container[str]) -> Record:
     """Fills in each field that the record was stored without."""
+    filled: dict[str, Any] = {}
     if "cause" not in stored_fields:
-        record = replace(record, cause=_cause_in(record.notes))
+        filled["cause"] = _cause_in(record.notes)
     if "host_suspicions" not in stored_fields:
-        record = replace(record, host_suspicions=tuple(filter(_SUSPICION.match, record.notes)))
+        filled["host_suspicions"] = tuple(filter(_SUSPICION.match, record.notes))
     if "beyond_card" not in stored_fields:
-        record = replace(record, beyond_card=_was_beyond_card(record))
+        filled["beyond_card"] = _was_beyond_card(record)
     if "stopped_early" not in stored_fields:
-        record = replace(record, stopped_early=bool(_STOPPED_EARLY.search(record.log)))
+        filled["stopped_early"] = bool(_STOPPED_EARLY.search(record.log))
     if "locked" not in stored_fields and record.lock:  # a published report has neither
-        record = _with_packages_of_lock(record)
+        filled |= _fields_from_lock(record.lock)
     if record.writer and record.writer.lock and not record.writer.locked:
-        record = replace(record, writer=_with_packages_of_lock(record.writer))
+        filled["writer"] = replace(record.writer, **_fields_from_lock(record.writer.lock))
     if "origin" not in stored_fields and has_id_of_search_step(record):
-        record = replace(record, origin=Origin())
-    return record
+        filled["origin"] = Origin()
+    return replace(record, **filled) if filled else record
 
 
 def has_id_of_search_step(record: Record, indexes: object = None) -> bool:
@@ -74,14 +73,14 @@ def _was_beyond_card(record: Record) -> bool:
     return skipped_by_host and bool(_BEYOND_CARD.search(record.reason or ""))
 
 
-def _with_packages_of_lock(record: _Locked) -> _Locked:
+def _fields_from_lock(lock: str) -> dict[str, Any]:
     names = []
     built_from = {}
-    for line in _LOCK_LINE.finditer(record.lock):
+    for line in _LOCK_LINE.finditer(lock):
         names.append(line["name"])
         if line["source"]:
             built_from[line["name"]] = line["source"]
-    return replace(record, locked=tuple(names), built_from=built_from)
+    return {"locked": tuple(names), "built_from": built_from}
 
 
 def _read_and_upgrade(data: Any, validate: Callable[[Any], Record]) -> Record:

@@ -1,9 +1,9 @@
 """Reads each distinct result once, however many nights have repeated it, for `explain` and `check`."""
 
-import hashlib
-import sys
-from dataclasses import fields, replace
+from collections.abc import Mapping
+from dataclasses import fields
 from pathlib import Path
+from sys import intern
 from typing import Any
 
 import msgspec
@@ -15,10 +15,10 @@ from compatgrid.results.record_reader import RecordReader
 
 # The fields in which one run of a cell differs from the next, though nothing has changed.
 INCIDENTAL = ("run", "time", "recorded", "not_before", "seconds", "cached", "kept", "log")
-_UNUSED = ("key", "lock", "runtime")  # no rule reads these
+_UNUSED = ("key", "lock", "runtime", "host")  # no rule reads these
 _DATES = ("run", "time", "recorded")
 _COMPARED = ("version", *(spec.name for spec in fields(Record) if spec.name not in INCIDENTAL + _UNUSED))
-_SHARED = ("axes", "recipe", "declared", "locked", "input_digests")  # many records have the same value of each
+_SHARED = ("axes", "recipe", "declared", "input_digests")  # many records have the same value of each
 
 
 def _sketch_decoder() -> msgspec.json.Decoder[Any]:
@@ -35,36 +35,57 @@ def read_distinct_records(folder: Path) -> list[Record]:
     """
     reader = RecordReader(folder)
     decoder = _sketch_decoder()
-    newest: dict[bytes, Record] = {}  # by a digest of the result
-    shared: dict[tuple[str, bytes], Any] = {}
-    undecoded = []
+    shared = _SharedValues()
+    newest: dict[int, Record] = {}  # by a hash of the result
+    without_sketch = []
     for line in reader.lines():
         sketch = line.decode(decoder)
         if sketch is None:
-            undecoded.append(reader.parse(line))
+            without_sketch.append(reader.parse(line))
             continue
-        result = _digest_of_result(sketch)
+        result = _hash_of_result(sketch)
         held = newest.get(result)
         if held and age_order(held) > age_order(sketch):
             continue
         record = reader.parse(line)
         if record:
-            newest[result] = newer(held, _light(record, sketch, shared))
-    return [*newest.values(), *filter(None, undecoded)]
+            _lighten(record, sketch, shared)
+            newest[result] = newer(held, record)
+    return [*newest.values(), *filter(None, without_sketch)]
 
 
-def _digest_of_result(sketch: Any) -> bytes:
+def _hash_of_result(sketch: Any) -> int:
     texts = msgspec.structs.astuple(sketch)[len(_DATES) :]
-    return hashlib.sha256(b"\n".join(texts)).digest()
+    return hash(b"\n".join(texts))
 
 
-def _light(record: Record, sketch: Any, shared: dict[tuple[str, bytes], Any]) -> Record:
-    """Drops what no rule needs. A value that is written just like an earlier record's becomes that same object."""
-    values = {}
-    for name in _SHARED:
-        text = bytes(getattr(sketch, name))
-        if text:  # an older record lacks the field, and its upgrade has made the value
-            values[name] = shared.setdefault((name, text), getattr(record, name))
-    installed = {sys.intern(name): sys.intern(version) for name, version in record.installed.items()}
-    log = "" if record.status is Status.PASS else record.log
-    return replace(record, installed=installed, key=None, lock="", runtime="", log=log, **values)
+class _SharedValues:
+    """Keeps one object for each value that many records have."""
+
+    def __init__(self) -> None:
+        self._by_text: dict[tuple[str, bytes], Any] = {}
+        self._installed: dict[int, Mapping[str, str]] = {}  # by a hash, since nearly every record may have its own
+        self._locked: dict[tuple[str, ...], tuple[str, ...]] = {}
+
+    def of(self, record: Record, sketch: Any) -> dict[str, Any]:
+        """Returns the shared object for each of the record's large fields."""
+        values = {}
+        for name in _SHARED:
+            text = bytes(getattr(sketch, name))
+            values[name] = self._by_text.setdefault((name, text), getattr(record, name))
+        values["locked"] = self._locked.setdefault(record.locked, record.locked)
+        packages = hash(bytes(sketch.installed))
+        if packages not in self._installed:
+            self._installed[packages] = {intern(name): intern(version) for name, version in record.installed.items()}
+        values["installed"] = self._installed[packages]
+        return values
+
+
+def _lighten(record: Record, sketch: Any, shared: _SharedValues) -> None:
+    """Drops what no rule needs from a record that was just parsed, and shares the rest with earlier records."""
+    values = shared.of(record, sketch) | {"key": None, "lock": "", "runtime": ""}
+    if record.status is Status.PASS:
+        values["log"] = ""
+    for name, value in values.items():
+        # It is frozen, but nobody else has it yet, and a copy would cost as much as parsing it did.
+        object.__setattr__(record, name, value)

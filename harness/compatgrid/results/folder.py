@@ -14,13 +14,14 @@ import msgspec
 from pydantic import TypeAdapter
 
 from compatgrid.base.errors import HarnessError, UsageError
-from compatgrid.model.older_records import NEWEST_FIELD, StoredRecord
+from compatgrid.model.older_records import NEWEST_FIELD, StoredRecord, upgrade
 from compatgrid.model.record import FORMAT_VERSION, Record, timestamp
 from compatgrid.results.clock import RecordDates
 
 LINE_START = b'{"version":%d,' % FORMAT_VERSION
 READ_BUFFER = 1 << 20  # lines are longer than the default
-_QUICK_READER = msgspec.json.Decoder(Record)
+_RECORD = msgspec.json.Decoder(Record)
+_FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
 class NewerFormat(UsageError):
@@ -38,10 +39,13 @@ def to_line(record: Record) -> str:
 
 def from_line(line: bytes) -> Record | None:
     """Returns the line's record, or None if the line is torn or damaged. Raises NewerFormat."""
-    if line.startswith(LINE_START) and NEWEST_FIELD in line:
+    if line.startswith(LINE_START):
         with suppress(ValueError, RecursionError):
-            return _QUICK_READER.decode(line)
-    # The slower way reads what the quick one does not: older records, other spacing, and text that is not Unicode.
+            record = _RECORD.decode(line)
+            if NEWEST_FIELD in line:
+                return record
+            return upgrade(record, stored_fields=_FIELDS.decode(line))
+    # The slower way reads what the quick one does not: other spacing, and text that is not Unicode.
     try:
         data = json.loads(line)
         if data["version"] > FORMAT_VERSION:
