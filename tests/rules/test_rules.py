@@ -7,6 +7,7 @@ from compatgrid.matrix.blocks import Known
 from compatgrid.matrix.selectors import read_where
 from compatgrid.model.record import Failure
 from compatgrid.model.status import Status
+from compatgrid.results.counted_records import latest_verdicts
 from compatgrid.rules.findings import find
 from compatgrid.rules.known_rules import rule_for
 from tests.support.evidence import CAPSULE, dlpack, grid, record
@@ -16,7 +17,7 @@ KNOWN = Known(name="capsule", error="RuntimeError", match="invalid capsule")
 
 
 def only(records):
-    (finding,) = find(records, ())
+    (finding,) = find(latest_verdicts(records), ())
     return finding
 
 

@@ -69,6 +69,7 @@ def is_python(axis: str) -> bool:
     return without_writer(axis) == "python"
 
 
+@cache
 def is_package(axis: str) -> bool:
     """Whether the axis is a package that the cell itself takes from an index, a path or an address."""
     return Axis.parse(axis).kind is AxisKind.PACKAGE

@@ -74,7 +74,8 @@ def version_changes(old: Mapping[str, str], new: Mapping[str, str]) -> list[Vers
     """Returns the packages whose versions differ, in the order of their names."""
     changes = []
     for name in sorted({*old, *new}):
-        change = VersionChange(name, old.get(name, "none"), new.get(name, "none"))
-        if change.old != change.new:
-            changes.append(change)
+        before = old.get(name, "none")
+        after = new.get(name, "none")
+        if before != after:
+            changes.append(VersionChange(name, before, after))
     return changes

@@ -114,9 +114,13 @@ def _since_last_edit(records: list[Record], planned: list[Record]) -> list[Recor
 def _with_definitions(records: list[Record], planned: list[Record]) -> list[_Defined]:
     """Gives each record its definition. A search's pins are no part of one, so a step has the `with` of its origin."""
     origins = search_origins(records, planned)
+    definitions: dict[object, Definition] = {}  # many records are defined alike
     defined = []
     for record in records:
-        definition = definition_of(record)
+        key = _how_defined(record)
+        if key not in definitions:
+            definitions[key] = definition_of(record)
+        definition = definitions[key]
         if record.id in origins:
             definition = definition._replace(requirements=definition_of(origins[record.id]).requirements)
         defined.append(_Defined(record, definition))

@@ -8,7 +8,7 @@ import logging
 from collections.abc import Container, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, TypeVar
 
 import msgspec
 
@@ -53,7 +53,7 @@ class RecordLabel(msgspec.Struct, kw_only=True, gc=False):
 _LABEL = msgspec.json.Decoder(RecordLabel)
 
 
-class RecordLine(NamedTuple):
+class RecordLine(msgspec.Struct, gc=False):
     path: Path
     number: int
     offset: int  # in bytes, from the start of the file

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from compatgrid.matrix.blocks import Known
 from compatgrid.model.record import Record
 from compatgrid.results.causes import Cause, causes_of
-from compatgrid.results.counted_records import latest_verdicts
 from compatgrid.rules.seen_versions import has_failed, has_passed, is_probe
 from compatgrid.rules.shortest import ON_PROBES, Fit, Rule, fit_among_failures, fit_rule
 
@@ -59,10 +58,13 @@ class Finding:
         )
 
 
-def find(records: Iterable[Record], entries: Sequence[Known]) -> list[Finding]:
-    """Makes a finding of each cause. Probes and real cells get separate rules: neither is evidence for the other."""
+def find(verdicts: Iterable[Record], entries: Sequence[Known]) -> list[Finding]:
+    """Makes a finding of each cause among what `latest_verdicts` gave.
+
+    Probes and real cells get separate rules: neither is evidence for the other.
+    """
     groups: dict[tuple[str, bool], list[Record]] = defaultdict(list)
-    for record in latest_verdicts(records):
+    for record in verdicts:
         groups[record.scenario, is_probe(record)].append(record)
     findings: list[Finding] = []
     for scenario, probe in sorted(groups):

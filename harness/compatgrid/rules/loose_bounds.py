@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
@@ -93,6 +94,7 @@ def _versions_of(package: str, records: Sequence[Record]) -> tuple[str, ...]:
     return tuple(sorted({record.installed[package] for record in records}, key=_order))
 
 
+@cache
 def _admits(specifier: str, version: str) -> bool:
     """Whether the bound allows the version. In a forced cell it does not, and the failure confirms the bound."""
     try:

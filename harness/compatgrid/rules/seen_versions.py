@@ -21,7 +21,7 @@ def is_probe(record: Record) -> bool:
 
 
 def by_family(versions: Mapping[str, str]) -> dict[str, str]:
-    return {family(name): version for name, version in versions.items()}
+    return dict(zip(map(family, versions), versions.values(), strict=True))
 
 
 def axis_names(records: Iterable[Record]) -> set[str]:

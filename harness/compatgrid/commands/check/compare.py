@@ -61,6 +61,8 @@ def tested_packages(record: Record) -> set[str]:
     given = requested(record.recipe.get("with", ()))
     if not chosen:
         return set(given)
+    if not given:
+        return chosen
     dependents = {name for name, needs in dependencies([record]).items() if chosen & needs}
     return chosen | (given.keys() & dependents)
 

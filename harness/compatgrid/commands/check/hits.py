@@ -111,12 +111,15 @@ def _most_alike_failure(finding: Finding, cells: Sequence[Record], environment: 
     """Returns the failing cell that differs least in its tested packages, and then in those that are blamed."""
     suspects = blamed(finding)
 
-    def distance(cell: Record) -> tuple[int, int, int]:
-        in_tested = changes(environment, cell)
-        in_blamed = changes(environment, cell, also=suspects)
-        return len(in_tested), len(open_questions(environment, cell)), len(in_blamed)
+    in_tested = [len(changes(environment, cell)) for cell in cells]
+    fewest = min(in_tested)
+    closest = [cell for cell, count in zip(cells, in_tested, strict=True) if count == fewest]
 
-    return min(cells, key=distance)
+    def distance(cell: Record) -> tuple[int, int]:
+        in_blamed = changes(environment, cell, also=suspects)
+        return len(open_questions(environment, cell)), len(in_blamed)
+
+    return min(closest, key=distance)
 
 
 def failed_here(finding: Finding, environment: Environment) -> list[Record]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from itertools import zip_longest
 
 from packaging.version import Version
@@ -72,15 +73,22 @@ def _unlisted_changes(environment: Environment, like: Record, cell: Record, name
             unlisted.add(name)
     if "python" in names and not environment.knows_python_patch and not changes(environment, cell, also=["python"]):
         unlisted.add("python")
+    if not unlisted:
+        return []
     return [change for change in version_changes(like.versions, cell.versions) if change.package in unlisted]
 
 
 def _effort(remedy: Remedy) -> tuple[object, ...]:
     """Ranks remedies: few changes, to releases rather than checkouts; the same Python; upgrades; short steps."""
+    return *_effort_of(remedy.changes), is_probe(remedy.cell), remedy.cell.id
+
+
+@cache  # the records of one cell mostly need the same changes
+def _effort_of(steps: tuple[VersionChange, ...]) -> tuple[object, ...]:
     unreleased = 0
     downgrades = 0
     distances = []
-    for change in remedy.changes:
+    for change in steps:
         if is_version(change.old) and is_version(change.new):
             have, want = Version(change.old), Version(change.new)
             distances.append(_distance(have, want))
@@ -90,10 +98,9 @@ def _effort(remedy: Remedy) -> tuple[object, ...]:
                 downgrades += 1
         elif is_package(change.package) and change.new != "none" and not is_version(change.new):
             unreleased += 1
-    changes_runtime = any(change.package in ("python", "cuda") for change in remedy.changes)
+    changes_runtime = any(change.package in ("python", "cuda") for change in steps)
     longest_first = sorted(distances, reverse=True)
-    cell = remedy.cell
-    return len(remedy.changes), unreleased, changes_runtime, downgrades, longest_first, is_probe(cell), cell.id
+    return len(steps), unreleased, changes_runtime, downgrades, longest_first
 
 
 def _distance(have: Version, want: Version) -> tuple[int, ...]:

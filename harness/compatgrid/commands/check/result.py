@@ -18,7 +18,7 @@ from compatgrid.commands.check.untested import note_on_missing
 from compatgrid.model.record import Record
 from compatgrid.project.pasted.reading import Reading
 from compatgrid.project.pasted.tracebacks import Traceback
-from compatgrid.results.counted_records import of_newest_definition
+from compatgrid.results.counted_records import latest_verdicts, of_newest_definition
 from compatgrid.rules.evidence_sources import Evidence
 from compatgrid.rules.findings import Finding, find
 from compatgrid.rules.known_rules import KnownRule
@@ -93,9 +93,10 @@ def check_environment(request: CheckRequest, evidence: Evidence, trials: Sequenc
     """Looks for the recorded errors in the text, and judges the environment by each scenario's records."""
     environment = request.environment
     records = _records_by_scenario(evidence)
+    cells = {scenario: latest_verdicts(its_records) for scenario, its_records in records.items()}
     findings = {}
-    for scenario, its_records in records.items():
-        found = find(its_records, evidence.entries)
+    for scenario in records:
+        found = find(cells[scenario], evidence.entries)
         findings[scenario] = [_with_published_rule(finding, evidence.rules) for finding in found]
 
     matches = []
@@ -108,7 +109,9 @@ def check_environment(request: CheckRequest, evidence: Evidence, trials: Sequenc
         recognised={match.entry: match.answer for match in matches if match.answer.is_bad},
     )
 
-    verdicts = [answer_for(environment, records[scenario], findings[scenario], errors) for scenario in records]
+    verdicts = []
+    for scenario in records:
+        verdicts.append(answer_for(environment, records[scenario], cells[scenario], findings[scenario], errors))
     defined = {block.scenario.name for block in evidence.blocks}
     just_run = {trial.scenario for trial in trials}
     for scenario in sorted(defined - records.keys() - just_run):

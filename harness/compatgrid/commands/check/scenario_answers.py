@@ -16,7 +16,6 @@ from compatgrid.model.axes import is_version
 from compatgrid.model.change import VersionChange
 from compatgrid.model.record import Record
 from compatgrid.model.status import Status
-from compatgrid.results.counted_records import latest_verdicts
 from compatgrid.rules.findings import Finding
 from compatgrid.rules.seen_versions import by_family, has_passed
 
@@ -41,10 +40,13 @@ class ScenarioAnswer:
 
 
 def answer_for(
-    environment: Environment, records: Sequence[Record], findings: Sequence[Finding], errors: ErrorsInText
+    environment: Environment,
+    records: Sequence[Record],
+    cells: Sequence[Record],
+    findings: Sequence[Finding],
+    errors: ErrorsInText,
 ) -> ScenarioAnswer:
-    """Judges the environment by the records and findings of one scenario."""
-    cells = latest_verdicts(records)
+    """Judges the environment by the records and findings of one scenario. `cells` are its latest verdicts."""
     passing = [cell for cell in cells if has_passed(cell) and ran_on_same_device(environment, cell)]
 
     in_text = [finding for finding in findings if finding.cause.entry in errors.recognised]
