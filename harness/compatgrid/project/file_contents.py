@@ -1,13 +1,16 @@
-"""Reads a project's files as text, TOML or INI.
+"""Reads a project's files as text, TOML, INI or a setup.py.
 
 The `read_` functions are for a file that the user has named, and raise ValueError with a message for the user.
 The `optional_` functions are for a file that a project may lack, and raise UsageError for one that cannot be read.
 """
 
+import ast
 import configparser
 import os
 import tomllib
+import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -75,3 +78,22 @@ def optional_ini(path: Path) -> dict[str, dict[str, str]]:
         cause = " ".join(str(error).split())
         raise UsageError(f"{path} cannot be read: {cause}") from None
     return {name: dict(parser[name]) for name in parser.sections()}
+
+
+def optional_setup_arguments(path: Path) -> dict[str | None, Any]:
+    """Returns the arguments of setup() that are literals, or names of literals. The file is not run."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            nodes = list(ast.walk(ast.parse(optional_text(path))))
+    except (SyntaxError, ValueError):
+        return {}
+    variables = {ast.unparse(node.targets[0]): node.value for node in nodes if isinstance(node, ast.Assign)}
+    arguments = {}
+    for node in nodes:
+        if not (isinstance(node, ast.Call) and ast.unparse(node.func).endswith("setup")):
+            continue
+        for keyword in node.keywords:
+            value = variables.get(ast.unparse(keyword.value), keyword.value)
+            with suppress(ValueError, TypeError):
+                arguments[keyword.arg] = ast.literal_eval(value)
+    return arguments

@@ -2,10 +2,13 @@
 
 import os
 import re
+from collections.abc import Iterator
+from email import message_from_string
 from pathlib import Path
 from urllib.parse import unquote
 
-from compatgrid.project.file_contents import read_text, read_toml
+from compatgrid.base.errors import UsageError
+from compatgrid.project.file_contents import optional_ini, optional_setup_arguments, optional_text, optional_toml
 
 ARCHIVE_SUFFIX = r"\.(?:whl|tar\.gz|zip)"
 GIT_REPOSITORY = re.compile(r"git\+.*?/(?P<name>[\w.-]+?)(?:\.git)?/?(?:@[^@]*)?")
@@ -13,11 +16,6 @@ FORGE_ARCHIVE = re.compile(r"https://[^/]+/.+?/(?P<name>[\w.-]+)/(?:-/)?(?:archi
 RELEASE_FILE = re.compile(rf"/(?P<name>[\w.-]+?)-\d[^/]*{ARCHIVE_SUFFIX}(#.*)?$")
 EGG = re.compile(r"[#&]egg=(?P<name>[\w.-]+)")
 PARTS = re.compile(r"(?P<place>.*?)(?P<extras>\[[\w.,\s-]*\])?(?P<marker>\s*;\s*[^/]*['\"][^/]*)?", re.DOTALL)
-NAME_IN_FILE = {
-    "setup.cfg": r"^name\s*[=:]\s*([\w.-]+)",
-    "setup.py": r"""setup\(\s*name\s*=\s*['"]([\w.-]+)['"]""",
-    "PKG-INFO": r"^Name: ([\w.-]+)",
-}
 
 
 def with_name(text: str, root: Path) -> str:
@@ -48,15 +46,21 @@ def with_name(text: str, root: Path) -> str:
 
 
 def _project_name(folder: Path) -> str | None:
-    """Returns the name of the project in a folder, if it can be read without a build."""
-    if os.path.isfile(folder / "pyproject.toml"):
-        toml = read_toml(folder / "pyproject.toml")
-        name = toml.get("project", {}).get("name") or toml.get("tool", {}).get("poetry", {}).get("name")
-        if name:
-            return str(name)
-    for file, pattern in NAME_IN_FILE.items():
-        if not os.path.isfile(folder / file):
-            continue
-        if found := re.search(pattern, read_text(folder / file), re.MULTILINE):
-            return found[1]
+    """Returns the name of the project in a folder, if it can be read without a build. Raises ValueError."""
+    try:
+        for name in _stated_names(folder):
+            if isinstance(name, str) and re.fullmatch(r"[\w.-]+", name):
+                return name
+    except UsageError as error:
+        raise ValueError(str(error)) from None
     return None
+
+
+def _stated_names(folder: Path) -> Iterator[object]:
+    """Yields what each of a project's files gives as its name. A file is read only if the earlier ones gave none."""
+    toml = optional_toml(folder / "pyproject.toml")
+    yield toml.get("project", {}).get("name")
+    yield toml.get("tool", {}).get("poetry", {}).get("name")
+    yield optional_ini(folder / "setup.cfg").get("metadata", {}).get("name")
+    yield optional_setup_arguments(folder / "setup.py").get("name")
+    yield message_from_string(optional_text(folder / "PKG-INFO"))["Name"]

@@ -1,16 +1,13 @@
 """Reads setup.cfg, setup.py and a source release's own metadata. Nothing of the project's is run."""
 
-import ast
 import re
-import warnings
 from collections.abc import Iterable
-from contextlib import suppress
 from email import message_from_string
 from pathlib import Path
 from typing import Any
 
 from compatgrid.project.declared import Declared
-from compatgrid.project.file_contents import optional_ini, optional_text
+from compatgrid.project.file_contents import optional_ini, optional_setup_arguments, optional_text
 from compatgrid.project.requirement_files import lines_of, requirements_in
 
 
@@ -38,7 +35,7 @@ def setup_cfg(root: Path) -> Declared:
 
 def setup_py(root: Path) -> Declared:
     """Reads what setup.py declares, as far as that can be done without running it."""
-    given = _setup_arguments(optional_text(root / "setup.py"))
+    given = optional_setup_arguments(root / "setup.py")
     return Declared(
         name=given.get("name"),
         python=given.get("python_requires"),
@@ -47,25 +44,6 @@ def setup_py(root: Path) -> Declared:
         extras={name: _lines(items) for name, items in given.get("extras_require", {}).items()},
         groups={"tests": _lines(given.get("tests_require", ()))},
     )
-
-
-def _setup_arguments(source: str) -> dict[str | None, Any]:
-    """Returns the arguments of setup() that are literals, or names of literals."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            nodes = list(ast.walk(ast.parse(source)))
-    except (SyntaxError, ValueError):
-        return {}
-    variables = {ast.unparse(node.targets[0]): node.value for node in nodes if isinstance(node, ast.Assign)}
-    arguments = {}
-    for node in nodes:
-        if not (isinstance(node, ast.Call) and ast.unparse(node.func).endswith("setup")):
-            continue
-        for keyword in node.keywords:
-            value = variables.get(ast.unparse(keyword.value), keyword.value)
-            with suppress(ValueError, TypeError):
-                arguments[keyword.arg] = ast.literal_eval(value)
-    return arguments
 
 
 def _lines(given: Any) -> list[str]:
