@@ -37,6 +37,14 @@ def rerun_command(record: Record, cell: Cell | None, options: Sequence[str] = ()
     return shlex.join(words)
 
 
+def fix_command(record: Record, *, is_script: bool, options: Sequence[str] = ()) -> str | None:
+    """Returns the command that searches for versions with which a failing cell passes, if flags can name it."""
+    words = _script_words(record) if is_script else ["--cell", record.id]
+    if words is None:
+        return None
+    return shlex.join(["compatgrid", "fix", *words, *options])
+
+
 def _date_flags(record: Record, cell: Cell) -> list[str]:
     """Returns the flags for the dates in which a record differs from the matrix file."""
     flags = []

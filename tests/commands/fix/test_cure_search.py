@@ -4,8 +4,8 @@ import pytest
 from packaging.specifiers import SpecifierSet
 
 from compatgrid.commands.fix.cure_search import CureSearch, Hints
-from compatgrid.commands.fix.walks import leaps, towards
 from compatgrid.commands.fix.wishes import find_compromise, wanted_moves
+from compatgrid.search.version_lines import leaps, towards
 from tests.commands.fix.made_lab import MadeLab, fails
 
 GONE = "cannot import name 'frob' from 'dep'"

@@ -1,5 +1,6 @@
 """`compatgrid fix`, through the real command."""
 
+import shlex
 import sys
 
 import pytest
@@ -164,6 +165,13 @@ def test_a_package_that_only_the_report_names_needs_docker_or_the_local_flag(new
     allowed = cli("fix", "repro.py", "--from", "report.md")
     assert "Installing what only the report names: plugin" in allowed.err
     assert "It works as it is." in allowed.out
+
+
+def test_a_failing_cell_points_to_a_command_that_fixes_it(new_project):
+    cli = new_project()
+    failed = cli("run", "repro.py", "--axis", "app=1.1", "--as-of", "2021-01-15")
+    words = shlex.split(failed.err.partition("To find versions that work: compatgrid ")[2])
+    assert "Fixed by dep 2.0 → 1.0." in cli(*words, "--confirm", "1").out
 
 
 def test_no_cell_starts_after_the_budget(new_project):

@@ -42,7 +42,7 @@ def command(
     ] = None,
     good: Annotated[
         str | None,
-        Option(metavar="END", help="A version, day, instant or package list with which the scenario passes."),
+        Option(metavar="END", help="A version, day, instant or package list with which it passes.  [default: found]"),
     ] = None,
     bad: Annotated[
         str | None, Option(metavar="END", help="One with which it fails. To find a fix, make this the older one.")
@@ -98,7 +98,7 @@ def command(
         jobs=running.jobs,
     )
     file, results = selecting.file, selecting.results
-    if over is not None and good is not None and bad is not None:
+    if over is not None and bad is not None:
         project = open_project([target] if target else None, selecting, script)
         folder = project.results
         question = between_ends(project.matrix, project.selection, over, good, bad)
@@ -107,7 +107,7 @@ def command(
         folder = results_folder(file, results)
         question = since_last_pass(target, optional_matrix(file), folder, read_settings(script.settings), how_to_search)
     else:
-        raise _missing_flags({"--over": over, "--good": good, "--bad": bad})
+        raise _missing_flags({"--over": over, "--bad": bad})
 
     backend: str = running.backend
     if question.recorded_scenario and is_of_dependent(question.recorded_scenario, optional_matrix(file)):

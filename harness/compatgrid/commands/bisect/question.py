@@ -7,6 +7,7 @@ from pathlib import Path
 
 from compatgrid.base.errors import UsageError
 from compatgrid.commands.bisect.bisector import Bisector
+from compatgrid.commands.bisect.good_end import find_good_day, find_good_release, has_releases
 from compatgrid.commands.bisect.over_axis import bisect_axis
 from compatgrid.commands.bisect.over_commits import are_refs_of_one_project, bisect_commits
 from compatgrid.commands.bisect.over_dates import bisect_dates
@@ -32,24 +33,27 @@ class BisectRequest:
     recorded_scenario: str | None = None  # where the search starts from a recorded cell
 
 
-def between_ends(matrix: Matrix, selection: Selection, over: str, good: str, bad: str) -> BisectRequest:
-    """The search that --over, --good and --bad ask for."""
+def between_ends(matrix: Matrix, selection: Selection, over: str, good: str | None, bad: str) -> BisectRequest:
+    """The search that --over, --good and --bad ask for. With no --good, the search starts by finding one."""
     if over == "date":
         return _over_dates(matrix, selection, good, bad)
     if over == "freeze":
+        if good is None:
+            raise UsageError(f"give --good, a list with which it passes; or run `compatgrid fix --from {bad}`")
         return _over_freezes(matrix, selection, good, bad)
     return _over_axis(matrix, selection, over, good, bad)
 
 
-def _over_dates(matrix: Matrix, selection: Selection, good: str, bad: str) -> BisectRequest:
-    good = _read_moment("--good", good)
+def _over_dates(matrix: Matrix, selection: Selection, good: str | None, bad: str) -> BisectRequest:
+    if good is not None:
+        good = _read_moment("--good", good)
     bad = _read_moment("--bad", bad)
-    if last_second(good) == last_second(bad):
+    if good and last_second(good) == last_second(bad):
         raise UsageError(f"--good and --bad are both {good}; give two different days")
 
     def search(bisector: Bisector) -> Iterator[Bisection]:
         cell = _only(expand_for_search(matrix, selection, bisector))
-        return bisect_dates(bisector, cell, good, bad)
+        yield from bisect_dates(bisector, cell, good or find_good_day(bisector, cell, bad), bad)
 
     return BisectRequest("date", base_images(select_blocks(matrix, selection)), search)
 
@@ -64,26 +68,35 @@ def _over_freezes(matrix: Matrix, selection: Selection, good: str, bad: str) -> 
     return BisectRequest("freeze", base_images(select_blocks(matrix, selection)), search)
 
 
-def _over_axis(matrix: Matrix, selection: Selection, over: str, good: str, bad: str) -> BisectRequest:
+def _over_axis(matrix: Matrix, selection: Selection, over: str, good: str | None, bad: str) -> BisectRequest:
     blocks = select_blocks(matrix, selection)
     try:
         axis = read_axis(over, has_writer=any(block.scenario.writer for block in blocks))
     except ValueError as error:
         raise UsageError(f"--over: {error}; or write date or freeze") from None
     name = package_of(axis)
-    good = _read_end("--good", axis, good)
+    if good is not None:
+        good = _read_end("--good", axis, good)
+    elif not has_releases(axis):
+        raise UsageError(f"give --good; {name} has no releases among which to look for a good end")
     bad = _read_end("--bad", axis, bad)
 
     def search(bisector: Bisector) -> Iterator[Bisection]:
         cells = expand_for_search(matrix, selection, bisector)
         cell = _only(cells, apart_from=name)
-        if are_refs_of_one_project(axis, good, bad):
+        if good and are_refs_of_one_project(axis, good, bad):
             return bisect_commits(bisector, cell, axis, good, bad)
         listed = [one.axes[axis] for one in cells if axis in one.axes]
+        if good is None:
+            return _bisect_from_found_end(bisector, cell, axis, bad)
         return bisect_axis(bisector, cell, axis, good, bad, listed)
 
-    images = [good, bad] if axis == "base_image" else base_images(blocks)
+    images = [good, bad] if good and axis == "base_image" else base_images(blocks)
     return BisectRequest(name, images, search)
+
+
+def _bisect_from_found_end(bisector: Bisector, cell: Cell, axis: str, bad: str) -> Iterator[Bisection]:
+    yield from bisect_axis(bisector, cell, axis, find_good_release(bisector, cell, axis, bad), bad, listed=())
 
 
 def expand_for_search(matrix: Matrix, selection: Selection, bisector: Bisector) -> list[Cell]:

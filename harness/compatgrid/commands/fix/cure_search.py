@@ -12,8 +12,9 @@ from compatgrid.commands.fix.experiment import Experiment
 from compatgrid.commands.fix.lab import Lab
 from compatgrid.commands.fix.settling import ABSENT, Moves
 from compatgrid.commands.fix.shelf import PYTHON
-from compatgrid.commands.fix.walks import Walk, leaps, minor_of, newer, older
+from compatgrid.commands.fix.walks import Walk
 from compatgrid.model.status import Status
+from compatgrid.search.version_lines import leaps, minor_of, newer, older
 
 MOST_SUSPECTS = 4
 MOST_DEPENDENCIES = 6

@@ -9,9 +9,10 @@ from compatgrid.commands.fix.experiment import Experiment
 from compatgrid.commands.fix.lab import Lab
 from compatgrid.commands.fix.settling import ABSENT, Moves
 from compatgrid.commands.fix.shelf import PYTHON
-from compatgrid.commands.fix.walks import Walk, towards
+from compatgrid.commands.fix.walks import Walk
 from compatgrid.search.line import Mark
 from compatgrid.search.subset import Changes, enough
+from compatgrid.search.version_lines import towards
 
 DAYS_BACK = (0, 30, 120, 365, 730)  # before the newest release in the environment
 

@@ -18,7 +18,6 @@ from compatgrid.commands.fix.shelf import PYTHON, Shelf
 from compatgrid.commands.fix.starting_point import Start, movable_versions
 from compatgrid.commands.fix.strangers import Strangers
 from compatgrid.commands.fix.traceback_fit import fitting_releases
-from compatgrid.commands.fix.walks import leaps, minor_of, older
 from compatgrid.model.record import Record
 from compatgrid.model.releases import Release
 from compatgrid.model.status import Status
@@ -26,6 +25,7 @@ from compatgrid.model.target import Target
 from compatgrid.project.pasted.tracebacks import Frame
 from compatgrid.search.same_failure import fails_alike
 from compatgrid.search.trials import Trial, Trials, describe
+from compatgrid.search.version_lines import leaps, minor_of, older
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,8 @@ from compatgrid.commands.fix.experiment import Experiment
 from compatgrid.commands.fix.lab import Lab
 from compatgrid.commands.fix.settling import Moves
 from compatgrid.commands.fix.shelf import PYTHON
-from compatgrid.commands.fix.walks import Walk, minor_of, newer, older, towards
+from compatgrid.commands.fix.walks import Walk
+from compatgrid.search.version_lines import minor_of, newer, older, towards
 
 MOST_BREAKS = 3  # on the way back from a wanted release, each costs a search of its own
 

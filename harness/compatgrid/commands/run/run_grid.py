@@ -16,6 +16,8 @@ from compatgrid.judge.known import apply_known
 from compatgrid.matrix.blocks import Known
 from compatgrid.model.cell import Cell
 from compatgrid.model.record import Record
+from compatgrid.model.status import Status
+from compatgrid.output.rerun import fix_command
 from compatgrid.pipeline.cell_runner import CellRunner, open_runner
 from compatgrid.pipeline.exit_code import conclude
 from compatgrid.pipeline.shards import select
@@ -59,7 +61,23 @@ def run_grid(
     if arguments:
         show = shlex.join(["compatgrid", "show", records[0].id, *given_options(selecting.file, selecting.results)])
         say(f"This was a partial run, which changes no report. For its log: {show}")
+    else:
+        _point_to_fix(cells, records, targets, selecting)
     return code
+
+
+def _point_to_fix(
+    cells: Sequence[Cell], records: Sequence[Record], targets: Sequence[str], selecting: options.SelectFlags
+) -> None:
+    """Gives the command for the first failure that was not expected."""
+    expected = {cell.id: cell.settings.expect for cell in cells}
+    is_script = any(target.endswith(".py") for target in targets)
+    for record in records:
+        if record.status is Status.FAIL and record.status not in expected[record.id]:
+            command = fix_command(record, is_script=is_script, options=given_options(selecting.file, selecting.results))
+            if command:
+                say(f"To find versions that work: {command}")
+            return
 
 
 def _with_arguments(cells: Sequence[Cell], arguments: tuple[str, ...]) -> list[Cell]:
