@@ -152,6 +152,26 @@ def test_packages_that_were_added_or_removed_by_hand(over_freezes, index):
     assert culprits(result) == {"helper": ("1.0", None), "plugin": (None, "2.0")}
 
 
+@pytest.fixture
+def app_on_lib(index):
+    index.add("app", "1.0", requires=["lib"], code="import lib")
+    for major in range(1, 5):
+        index.add("lib", f"{major}.0", code=BROKEN if major >= 3 else "")
+
+
+@pytest.mark.usefixtures("app_on_lib")
+def test_what_a_bug_report_leaves_open_is_not_taken_for_absent(over_freezes):
+    report = b"It has crashed since Monday.\n\n- **lib version**: 4.0\n"
+    result = over_freezes("import app", "app==1.0 lib==1.0", report)
+    assert culprits(result) == {"lib": ("2.0", "3.0")}
+    assert "bad.txt: Read lib 4.0. Other packages are unknown." in result.err
+
+
+@pytest.mark.usefixtures("app_on_lib")
+def test_a_dependency_that_a_few_pins_leave_open_is_as_the_resolver_gives_it(over_freezes):
+    assert culprits(over_freezes("import app", "app==1.0 lib==1.0", "app==1.0")) == {"lib": ("2.0", "3.0")}
+
+
 def test_a_freeze_from_powershell(over_freezes, index, cli):
     for major in range(1, 4):
         index.add("my_lib", f"{major}.0", code=BROKEN * (major >= 2))
@@ -179,7 +199,10 @@ def test_a_freeze_that_pip_let_conflict_is_forced(over_freezes, index):
     assert "bad.txt has versions that conflict" in result.err
 
 
-@pytest.mark.parametrize(("bad", "message"), [("lib==9.0", "lib has no release 9.0"), ("lib==1.0", "do not differ")])
+@pytest.mark.parametrize(
+    ("bad", "message"),
+    [("lib==9.0", "lib has no release 9.0"), ("lib==1.0", "do not differ"), (b"It broke.", "states no versions")],
+)
 def test_lists_that_allow_no_search_are_refused(over_freezes, index, bad, message):
     index.add("lib", "1.0")
     refused = over_freezes("import lib", "lib==1.0", bad)

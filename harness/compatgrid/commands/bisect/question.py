@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import Path
 
 from compatgrid.base.errors import UsageError
 from compatgrid.commands.bisect.bisector import Bisector
@@ -13,6 +12,7 @@ from compatgrid.commands.bisect.over_commits import are_refs_of_one_project, bis
 from compatgrid.commands.bisect.over_dates import bisect_dates
 from compatgrid.commands.bisect.over_freezes import bisect_freezes
 from compatgrid.commands.bisect.result import Bisection
+from compatgrid.commands.bisect.stated_versions import VersionsText
 from compatgrid.matrix.blocks import Matrix, base_images
 from compatgrid.matrix.expand import Selection, expand, select_blocks
 from compatgrid.matrix.scripts import check_script
@@ -20,7 +20,7 @@ from compatgrid.matrix.values import read_value
 from compatgrid.model.axes import package_of, read_axis
 from compatgrid.model.cell import Cell
 from compatgrid.model.dates import last_second, read_moment
-from compatgrid.project.freeze import Listing, read_listing
+from compatgrid.project.pasted.reader import load_text, source_name
 
 
 @dataclass(frozen=True)
@@ -59,11 +59,14 @@ def _over_dates(matrix: Matrix, selection: Selection, good: str | None, bad: str
 
 
 def _over_freezes(matrix: Matrix, selection: Selection, good: str, bad: str) -> BisectRequest:
-    listings = read_listing(Path(good)), read_listing(Path(bad))
+    if good == bad:
+        raise UsageError(f"--good and --bad are both {good}; give two different lists")
+    good_text = VersionsText(source=source_name(good), text=load_text(good))
+    bad_text = VersionsText(source=source_name(bad), text=load_text(bad))
 
     def search(bisector: Bisector) -> Iterator[Bisection]:
         cell = _only(expand_for_search(matrix, selection, bisector))
-        return _bisect_listings(bisector, cell, listings)
+        return bisect_freezes(bisector, cell, good_text, bad_text)
 
     return BisectRequest("freeze", base_images(select_blocks(matrix, selection)), search)
 
@@ -104,20 +107,6 @@ def expand_for_search(matrix: Matrix, selection: Selection, bisector: Bisector) 
     cells = expand(matrix, selection, bisector.runner.catalog, to_run=False)
     check_script(cells[0].scenario)
     return cells
-
-
-def _bisect_listings(bisector: Bisector, cell: Cell, listings: Sequence[Listing]) -> Iterator[Bisection]:
-    """Bisects between two lists. A lock for many Pythons is read for the one that its cells will have."""
-    good, bad = listings
-    if "python" not in cell.axes and (good.python or bad.python):
-        good_python = good.python or bad.python
-        bad_python = bad.python or good.python
-    else:
-        good_python = bad_python = bisector.runner.catalog.resolve(cell, "python")
-    hint = "the cell's Python, as in --axis python=3.12"
-    good_end = Path(good.source), good.freeze(good_python, hint=hint)
-    bad_end = Path(bad.source), bad.freeze(bad_python, hint=hint)
-    return bisect_freezes(bisector, cell, good_end, bad_end)
 
 
 def _read_moment(flag: str, text: str) -> str:

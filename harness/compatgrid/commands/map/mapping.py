@@ -1,7 +1,7 @@
 """Applies `chart` to cells: resolves every one, runs a few, and infers the rest."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -45,11 +45,11 @@ class Map:
 def map_cells(runner: CellRunner, cells: Sequence[Cell], *, seed: int, audits: int) -> Map:
     """Gives every cell a record, measured or inferred."""
     runner.keep_to_one_kind(cells)
-    states = _resolve_all(runner, cells)
+    settled, ready = _resolve_all(runner, cells)
     records: dict[str, Record] = {}
     charts = []
     for group in _separate_grids(cells):
-        grid = _Grid(runner, group, states)
+        grid = _Grid(runner, group, settled, ready)
         found = grid.chart(seed, audits)
         charts.append(found)
         for record in grid.records(found.labels):
@@ -62,24 +62,28 @@ def map_cells(runner: CellRunner, cells: Sequence[Cell], *, seed: int, audits: i
     )
 
 
-def _resolve_all(runner: CellRunner, cells: Sequence[Cell]) -> dict[str, Record | ResolvedCell]:
-    """By each cell's id: its record if resolving settles it, or else the cell as it is ready to run."""
+def _resolve_all(runner: CellRunner, cells: Sequence[Cell]) -> tuple[dict[str, Record], dict[str, ResolvedCell]]:
+    """Returns, by id, the records of the cells that need no run, and the other cells ready to run."""
+    settled: dict[str, Record] = {}
+    ready: dict[str, ResolvedCell] = {}
 
-    def resolve(cell: Cell) -> Record | ResolvedCell:
+    def resolve(cell: Cell) -> None:
         try:
             resolved = runner.resolve(cell)
         except CellRefused as refusal:
-            return runner.record_refusal(refusal)
-        return runner.reuse(resolved) or resolved
+            settled[cell.id] = runner.record_refusal(refusal)
+            return
+        reused = runner.reuse(resolved)
+        if reused:
+            settled[cell.id] = reused
+        else:
+            ready[cell.id] = resolved
 
-    states = {}
     for start in range(0, len(cells), PROGRESS_STEP):
         done = f": {start:,} done" if start else ""
         log.info("Resolving %s%s", plural(len(cells), "cell"), done)
-        batch = cells[start : start + PROGRESS_STEP]
-        for cell, state in zip(batch, in_parallel(resolve, batch, runner.jobs + 2), strict=True):
-            states[cell.id] = state
-    return states
+        in_parallel(resolve, cells[start : start + PROGRESS_STEP], runner.jobs + 2)
+    return settled, ready
 
 
 def _separate_grids(cells: Sequence[Cell]) -> list[list[Cell]]:
@@ -99,7 +103,13 @@ def _is_ordered(axis: str, value: str) -> bool:
 class _Grid:
     """Cells as the points of a grid, which has a dimension for each axis with several versions."""
 
-    def __init__(self, runner: CellRunner, cells: Sequence[Cell], states: dict[str, Record | ResolvedCell]) -> None:
+    def __init__(
+        self,
+        runner: CellRunner,
+        cells: Sequence[Cell],
+        settled: Mapping[str, Record],
+        ready: Mapping[str, ResolvedCell],
+    ) -> None:
         self._runner = runner
         self._columns: dict[str, list[str]] = {}  # each dimension's versions, oldest first
         for axis, value in cells[0].axes.items():
@@ -107,7 +117,9 @@ class _Grid:
             if _is_ordered(axis, value) and len(versions) > 1:
                 self._columns[axis] = sorted(versions, key=Version)
         self._cells = {self._point_of(cell): cell for cell in cells}
-        self._states = {point: states[cell.id] for point, cell in self._cells.items()}
+        # Each point is in one of these two, and moves to the first when it has run.
+        self._records = {point: settled[cell.id] for point, cell in self._cells.items() if cell.id in settled}
+        self._ready = {point: ready[cell.id] for point, cell in self._cells.items() if cell.id in ready}
         self._labels: dict[frozenset[Signature], int] = {frozenset({(Status.PASS.value,)}): PASSED}
 
     def _point_of(self, cell: Cell) -> Point:
@@ -119,51 +131,53 @@ class _Grid:
         """Labels every cell, by a run or by inference."""
         shape = [len(versions) for versions in self._columns.values()] or [1]
         known = np.full(shape, ABSENT)
-        for point, state in self._states.items():
-            known[point] = self._label(state) if isinstance(state, Record) else UNKNOWN
+        for point, record in self._records.items():
+            known[point] = self._label(record)
+        for point in self._ready:
+            known[point] = UNKNOWN
         priors = [_priors(values) for values in self._columns.values()]
         return chart(known, self._measure, priors=priors, interest=self._interest(known), seed=seed, audits=audits)
 
     def _interest(self, known: Labels) -> Weights:
         """Weights that draw audits to cells beside a conflict, since a bound is often added one release too late."""
         interest = np.ones(known.shape)
-        for point, state in self._states.items():
-            declared = state.declared if isinstance(state, Record) else state.job.lock.declared
-            names = {name_of(axis, self._cells[point]) for axis in self._columns}
+        for point, cell in self._cells.items():
+            declared = self._declared_bounds(point)
+            names = {name_of(axis, cell) for axis in self._columns}
             if not any(names & declared.get(name, {}).keys() for name in names):
                 interest[point] = INTEREST_IF_INDEPENDENT
             elif self._is_beside_conflict(point):
                 interest[point] = INTEREST_BESIDE_CONFLICT
         return interest
 
+    def _declared_bounds(self, point: Point) -> Mapping[str, Mapping[str, str]]:
+        if point in self._records:
+            return self._records[point].declared
+        return self._ready[point].job.lock.declared
+
     def _is_beside_conflict(self, point: Point) -> bool:
         for axis, place in enumerate(point):
             for step in (-1, 1):
-                neighbour = self._states.get((*point[:axis], place + step, *point[axis + 1 :]))
-                if isinstance(neighbour, Record) and neighbour.status is Status.CONFLICT:
+                neighbour = self._records.get((*point[:axis], place + step, *point[axis + 1 :]))
+                if neighbour and neighbour.status is Status.CONFLICT:
                     return True
         return False
 
     def records(self, labels: Labels) -> list[Record]:
         """Each cell's own record, or else one that is inferred from the nearest measured cell with its label."""
         measured: dict[int, dict[Point, Record]] = {}  # by label
-        for point, state in self._states.items():
-            if isinstance(state, Record):
-                measured.setdefault(labels[point], {})[point] = state
-        records = []
-        for point, state in self._states.items():
-            if isinstance(state, Record):
-                records.append(state)
-            else:
-                records.append(_inferred(state, like=_nearest(point, measured[labels[point]])))
+        for point, record in sorted(self._records.items()):
+            measured.setdefault(labels[point], {})[point] = record
+        records = list(self._records.values())
+        for point, ready in self._ready.items():
+            records.append(_inferred(ready, like=_nearest(point, measured[labels[point]])))
         return records
 
     def _measure(self, points: Sequence[Point]) -> list[int]:
-        states = [self._states[point] for point in points]
-        waiting = [state for state in states if isinstance(state, ResolvedCell)]
+        waiting = [self._ready.pop(point) for point in points]
         records = in_parallel(self._runner.run, waiting, self._runner.jobs)
         for point, record in zip(points, records, strict=True):
-            self._states[point] = record
+            self._records[point] = record
             name = ", ".join(f"{axis} {record.axes[axis]}" for axis in self._columns)
             log.info("%s %s", name, describe(record, 80))
         return [self._label(record) for record in records]
