@@ -8,7 +8,7 @@ from compatgrid.model.record import Failure, Record
 from compatgrid.model.status import Status
 from compatgrid.project.pasted.same_error import same_message
 from compatgrid.project.pasted.tracebacks import Frame, Traceback, read_tracebacks
-from compatgrid.results.causes import fault_of
+from compatgrid.search.same_failure import is_same_error
 
 _MISSING = re.compile(r"No module named '(\w+)'")
 _LACKING = re.compile(r"No module named '(?P<module>\w+)\.|cannot import name '\w+' from '(?P<parent>\w+)")
@@ -21,30 +21,52 @@ def shows_error(record: Record, errors: Sequence[Traceback]) -> bool:
     failures = [failure for failure in (*record.all_failures, record.cause) if failure]
     if record.status is Status.UNAVAILABLE:  # a build failed, and its error is in the log
         failures = [Failure(type=raised.type, message=raised.message) for raised in read_tracebacks(record.log)]
-    for failure in failures:
-        for error in errors:
-            if failure.type.rpartition(".")[2] == error.type and _says_the_same(failure, error):
-                return True
+    for error in errors:
+        of_that_type = [failure for failure in failures if failure.type.rpartition(".")[2] == error.type]
+        if any(_says_the_same(failure, error) for failure in of_that_type):
+            return True
+        if of_that_type and _is_raised_alike(record, error):
+            return True
     return False
 
 
 def _says_the_same(failure: Failure, error: Traceback) -> bool:
     if same_message(failure.message, error.message):
         return True
-    return fault_of(failure)[1] == fault_of(Failure(type=error.type, message=error.message))[1]
+    return is_same_error(failure, Failure(type=failure.type, message=error.message))
+
+
+def _is_raised_alike(record: Record, error: Traceback) -> bool:
+    """Whether the same line raised it, called from the same line. The message may hold the reporter's own names."""
+    theirs = _last_places(error)
+    if len(theirs) < 2 or not all(path and source for path, source in theirs):
+        return False
+    if error.type in ("ImportError", "ModuleNotFoundError", "AttributeError"):  # there, the name is the error
+        return False
+    return any(_last_places(traceback) == theirs for traceback in read_tracebacks(record.log)[-1:])
+
+
+def _last_places(traceback: Traceback) -> list[tuple[str | None, str | None]]:
+    return [(frame.path_in_package, frame.source) for frame in traceback.frames[-2:]]
 
 
 def named_packages(record: Record, installed: Collection[str]) -> list[str]:
     """Returns the packages that the failure names: the one that raised it, those in its message, then their callers."""
     modules = [frame.package for frame in reversed(_frames(record)) if frame.package]
-    in_message: list[str] = []
+    names = packages_of(modules[0], installed) if modules else []
     for failure in (record.error, record.cause):
         if failure:
-            in_message += _WORD.findall(_IN_SITE_PACKAGES.sub(" ", failure.message[:1000]))
-    names: list[str] = []
-    for module in [*modules[:1], *in_message, *modules[1:]]:
+            names += packages_in_message(failure.message, installed)
+    for module in modules[1:]:
         names += packages_of(module, installed)
     return list(dict.fromkeys(names))
+
+
+def packages_in_message(message: str, installed: Collection[str]) -> list[str]:
+    names: list[str] = []
+    for word in _WORD.findall(_IN_SITE_PACKAGES.sub(" ", message[:1000])):
+        names += packages_of(word, installed)
+    return names
 
 
 def missing_module(record: Record) -> str | None:

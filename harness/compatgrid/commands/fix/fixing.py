@@ -5,15 +5,16 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
-from compatgrid.base.errors import UsageError
+from compatgrid.base.errors import HarnessError, UsageError
 from compatgrid.base.text import without_credentials
 from compatgrid.commands.fix.cure_search import CureSearch, Hints
 from compatgrid.commands.fix.experiment import Experiment
+from compatgrid.commands.fix.guess_runs import host_fault
 from compatgrid.commands.fix.install_commands import install_commands
 from compatgrid.commands.fix.lab import Lab
 from compatgrid.commands.fix.question import FixQuestion
 from compatgrid.commands.fix.recorded_hints import most_similar_pass
-from compatgrid.commands.fix.reproducing import Reproducer, host_fault
+from compatgrid.commands.fix.reproducing import Reproducer
 from compatgrid.commands.fix.result import FixAnswer, FixOutcome, Halt, PackageChange, Shortfall, ShownError, TriedCell
 from compatgrid.commands.fix.shelf import PYTHON, Shelf
 from compatgrid.commands.fix.starting_point import Start, direct_sources
@@ -55,13 +56,15 @@ class Fixer:
         self._start: Start | None = None
 
     def answer(self) -> FixAnswer:
-        published = self._published_wishes()
         try:
+            published = self._published_wishes()
             lab = self._reproduce()
             solution = self._search(lab, published)
             self.solution = self._prove(lab, solution)
         except Halt as halt:
             return self._without_a_cure(halt.outcome, halt.reason)
+        except HarnessError as error:
+            return self._without_a_cure(FixOutcome.ERROR, str(error))
         except OutOfTime:
             return self._without_a_cure(FixOutcome.OUT_OF_TIME, "The time is up. Run it again to go on from here.")
         return self._with_cure(lab.start, self.solution)

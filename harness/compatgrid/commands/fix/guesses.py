@@ -4,6 +4,7 @@ import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
+from functools import cached_property
 
 from packaging.requirements import Requirement
 from packaging.version import Version
@@ -35,7 +36,7 @@ class Guess:
     python: str
     day: str  # as of which the unstated packages are taken
     extra: frozenset[str] = frozenset()  # packages to install beside those that the script needs
-    pins: Mapping[str, str] = field(default_factory=dict)  # for unstated packages, if they are installed at all
+    pins: Mapping[str, str] = field(default_factory=dict)  # for these packages, if they are installed at all
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,18 +81,17 @@ class Guesser:
         return found
 
     def first_guess(self) -> Guess:
-        day = self._first_day()
+        day = self.stated_day or self._question.last_day
+        if self._question.is_grid_cell:
+            day = self._question.cell.settings.as_of
         return Guess(python=self._first_python(day), day=day)
 
-    def _first_day(self) -> str:
-        """Returns the day of the newest stated release, or else the last day."""
-        if self._question.is_grid_cell:
-            return self._question.cell.settings.as_of
+    @cached_property
+    def stated_day(self) -> str | None:
+        """The day of the newest stated release, if that is before the last day."""
         days = [self._shelf.day_of(name, version) for name, version in (self.stated | self.given).items()]
         newest = max(filter(None, days), default=None)
-        if newest and newest < self.last_day:
-            return newest
-        return self._question.last_day
+        return newest if newest and newest < self.last_day else None
 
     @property
     def last_day(self) -> str:
@@ -143,25 +143,30 @@ class Guesser:
         release = self._shelf.find(name, version)
         return not release or self._shelf.installs(name, release, target_for(python))
 
-    def cell_for(self, guess: Guess) -> Guessed | None:
-        """Returns None if the guessed pins do not go with the stated ones."""
-        if self._question.is_grid_cell and guess == self.first_guess():
+    def optional_packages(self, installed: Mapping[str, str], target: Target) -> frozenset[str]:
+        """Returns the stated packages that are not installed, though an installed one has an extra for them."""
+        names: set[str] = set()
+        for name, version in installed.items():
+            names |= self._shelf.optional_dependencies(name, version, target)
+        return frozenset(names & self.stated.keys() - installed.keys())
+
+    def cell_for(self, guess: Guess) -> Guessed:
+        if self._question.is_grid_cell:
             return self._as_it_is()
         guessed = self._complete(guess, set(self.needed))
-        if guessed and guessed.lock:
+        if guessed.lock:
             self._strangers.trust(guessed.lock.names)
-        if not (guessed and guess.extra):
+        if not guess.extra:
             return guessed
-        target = target_for(guess.python)
-        extra = {name for name in guess.extra if self._is_worth_adding(name, target)}
+        extra = {name for name in guess.extra if self._is_worth_adding(name, guess.python)}
         self._strangers.admit(extra, "the report")
         return self._complete(guess, self.needed | extra)
 
-    def _is_worth_adding(self, name: str, target: Target) -> bool:
+    def _is_worth_adding(self, name: str, python: str) -> bool:
         """A report's package that would have to be compiled is left out, since it is seldom to blame."""
         if name not in self.stated or self._question.statement.is_own:
             return True
-        return self._installs(name, self.stated[name], target.python)
+        return self._installs(name, self.stated[name], python)
 
     def _as_it_is(self) -> Guessed:
         cell = self._question.cell
@@ -170,9 +175,9 @@ class Guesser:
         except (Unrunnable, HarnessError):
             return Guessed(cell=cell, lock=None, pins=self.given)
 
-    def _complete(self, guess: Guess, roots: set[str]) -> Guessed | None:
+    def _complete(self, guess: Guess, roots: set[str]) -> Guessed:
         """Installs these packages. Each that they bring along is pinned too, if its version is stated or guessed."""
-        known = {**guess.pins, **self.stated}
+        known = {**self.stated, **guess.pins}
         named = self._question.cell.package_names
         pins = {name: known.get(name, ANY_RELEASE) for name in roots if name in known or name not in named}
         forced: set[str] = set()
@@ -187,8 +192,6 @@ class Guesser:
                     continue
                 lock = self._trials.runner.lock(cell)
             except Conflict as conflict:
-                if conflict.blamed & guess.pins.keys() & pins.keys():
-                    return None
                 at_odds = (conflict.blamed & exact.keys()) - forced
                 if not at_odds:
                     return Guessed(cell=cell, lock=None, pins=exact)

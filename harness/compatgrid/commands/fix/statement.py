@@ -70,10 +70,12 @@ def _of_interpreter(source: str) -> Statement:
     except UsageError:
         raise UsageError(f"--from: {source} is no virtual environment; name a file, or a Python") from None
     environment = of_interpreter(interpreter, "cpu")
+    from_elsewhere = environment.direct & environment.installed.keys()
     reading = Reading(
         source=str(interpreter),
         python=environment.python,
-        versions=dict(environment.installed),
+        versions={name: version for name, version in environment.installed.items() if name not in from_elsewhere},
+        direct=dict.fromkeys(from_elsewhere, "a path or an address"),
         complete=True,
         tool=_tool_of(interpreter.parent.parent),
     )
