@@ -11,6 +11,7 @@ from compatgrid.model.status import Status
 from compatgrid.output.entries import ReportCell
 from compatgrid.output.known_issues import Issue
 from compatgrid.output.report_content import Report
+from compatgrid.rules.places import ErrorPlace, PublishedPlaces, places_to_publish
 
 
 class CellsJson(JsonModel):
@@ -52,6 +53,7 @@ class ReportCellJson(PublishedRecordJson):
     stale: bool
     edited: Sequence[str]
     attempt: AttemptJson | None
+    raised_at: ErrorPlace | None  # in place of the log, for `check --report`
 
 
 class MissingCellJson(JsonModel):
@@ -100,12 +102,13 @@ def _one_to_a_line(items: Iterable[JsonModel]) -> Iterator[str]:
 def report_json(report: Report) -> ReportJson:
     cells = []
     missing = []
+    places = places_to_publish(entry.record for entry in report.entries)
     for entry in report.entries:
         record = entry.record
         if entry.missing:
             missing.append(MissingCellJson(id=record.id, scenario=record.scenario, axes=record.axes))
         else:
-            cells.append(_cell_json(entry))
+            cells.append(_cell_json(entry, places))
     return ReportJson(
         cells=cells,
         earlier=[PublishedRecordJson(record=record) for record in report.earlier],
@@ -120,9 +123,15 @@ def attempt_json(attempt: Record | None) -> AttemptJson | None:
     return AttemptJson(status=attempt.status, reason=attempt.reason, time=attempt.time, run=attempt.run)
 
 
-def _cell_json(entry: ReportCell) -> ReportCellJson:
-    attempt = attempt_json(entry.attempt)
-    return ReportCellJson(record=entry.record, stale=entry.stale, edited=entry.edited, attempt=attempt)
+def _cell_json(entry: ReportCell, places: PublishedPlaces) -> ReportCellJson:
+    record = entry.record
+    return ReportCellJson(
+        record=record,
+        stale=entry.stale,
+        edited=entry.edited,
+        attempt=attempt_json(entry.attempt),
+        raised_at=places.get((record.scenario, record.error)) if record.error else None,
+    )
 
 
 def _issue_json(issue: Issue) -> KnownIssueJson:

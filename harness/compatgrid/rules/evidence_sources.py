@@ -21,7 +21,7 @@ from compatgrid.results.counted_records import stale_records
 from compatgrid.results.definition import CurrentDefinitions, definition_of
 from compatgrid.results.distinct_records import read_distinct_records
 from compatgrid.rules.known_rules import KnownRule, read_published_rule
-from compatgrid.rules.places import ErrorPlace
+from compatgrid.rules.places import ErrorPlace, PublishedPlaces
 from compatgrid.rules.seen_versions import pinned_names
 
 MOST_BYTES = 256 * 1024**2
@@ -33,7 +33,7 @@ class Evidence:
     records: Sequence[Record]
     entries: Sequence[Known] = ()
     rules: Mapping[str, KnownRule] = field(default_factory=dict)  # as a report gives them, by known issue
-    places: Mapping[Failure, ErrorPlace] = field(default_factory=dict)  # as a report gives them, since it has no logs
+    places: PublishedPlaces = field(default_factory=dict)  # as a report gives them, since it has no logs
     blocks: Sequence[Block] = ()  # of the matrix file that the records belong to
     edited: frozenset[str] = frozenset()  # the scenarios of which stale records were left out
 
@@ -118,13 +118,13 @@ def _published_rules(issues: Iterable[Mapping[str, Any]]) -> dict[str, KnownRule
     return rules
 
 
-def _published_places(cells: Iterable[Mapping[str, Any]]) -> dict[Failure, ErrorPlace]:
+def _published_places(cells: Iterable[Mapping[str, Any]]) -> PublishedPlaces:
     read_failure = TypeAdapter(Failure).validate_python
     read_place = TypeAdapter(ErrorPlace).validate_python
     places = {}
     for cell in cells:
         if cell.get("raised_at") and cell["raised_at"]["packages"]:
-            places[read_failure(cell["error"])] = read_place(cell["raised_at"])
+            places[cell["scenario"], read_failure(cell["error"])] = read_place(cell["raised_at"])
     return places
 
 

@@ -1,6 +1,6 @@
 """Where a recorded error was raised. The same message from quite another place is another bug."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from compatgrid.model.record import Failure, Record
@@ -23,13 +23,25 @@ class ErrorPlace:
     by_statement: bool  # a `raise` or an `assert` stands there, so no other code gives this message
 
 
-def places_of(cause: Cause, published: Mapping[Failure, ErrorPlace]) -> set[ErrorPlace]:
+PublishedPlaces = Mapping[tuple[str, Failure], ErrorPlace | None]  # by scenario and error
+
+
+def places_to_publish(records: Iterable[Record]) -> PublishedPlaces:
+    """Finds the place of each distinct error, in the first record that has it."""
+    places: dict[tuple[str, Failure], ErrorPlace | None] = {}
+    for record in records:
+        if record.error and (record.scenario, record.error) not in places:
+            places[record.scenario, record.error] = place_of(record, record.error)
+    return places
+
+
+def places_of(cause: Cause, published: PublishedPlaces) -> set[ErrorPlace]:
     """Returns the places of a cause's failures, from a sample of their logs, unless a report has them."""
     failed = list(zip(cause.records, cause.failures, strict=True))
     step = 1 + len(failed) // MOST_LOGS
     places = set()
     for record, failure in failed[::step]:
-        place = published.get(failure) or place_of(record, failure)
+        place = published.get((record.scenario, failure)) or place_of(record, failure)
         if place:
             places.add(place)
     return places

@@ -1,7 +1,6 @@
 """What `check` answers to a bug report."""
 
-import json
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -16,8 +15,8 @@ from compatgrid.matrix.blocks import Known
 from compatgrid.matrix.load import load_matrix
 from compatgrid.matrix.selectors import read_where
 from compatgrid.model.record import Failure
+from compatgrid.results.folder import to_line
 from compatgrid.rules.evidence_sources import Evidence, local_evidence, read_report
-from compatgrid.rules.places import place_of
 from tests.support.evidence import record
 from tests.support.texts import traceback
 
@@ -122,10 +121,10 @@ def test_an_error_that_the_scenario_itself_raised_may_come_from_anywhere():
     assert check(traceback(ERROR, "other/core.py"), cells(through=())).answer == "likely"
 
 
-def test_a_published_report_knows_the_place_too(tmp_path):
-    failing = cells()[1]
-    published = failing.to_json() | {"log": "", "raised_at": asdict(place_of(failing, failing.error))}
-    (tmp_path / "grid.json").write_text(json.dumps({"version": 1, "cells": [published]}))
+def test_a_published_report_knows_the_place_too(view, tmp_path):
+    (tmp_path / "results/runs").mkdir(parents=True)
+    (tmp_path / "results/runs/made.jsonl").write_text("".join(map(to_line, cells())))
+    view("report", "-o", "grid.json")
     evidence = read_report(str(tmp_path / "grid.json"))
     answers = [check(traceback(ERROR, file), evidence=evidence).answer for file in ("app/a.py", "other/a.py")]
     assert answers == ["likely", "untested"]

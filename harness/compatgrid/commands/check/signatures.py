@@ -1,15 +1,14 @@
 """What to look for in a text, for each known issue and each recorded failure."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from compatgrid.matrix.blocks import Known
-from compatgrid.model.record import Failure
 from compatgrid.project.pasted.same_error import count_words, literal_pattern, message_pattern
 from compatgrid.rules.findings import Finding
-from compatgrid.rules.places import ENDINGS, ErrorPlace, places_of, telling_error
+from compatgrid.rules.places import ENDINGS, ErrorPlace, PublishedPlaces, places_of, telling_error
 
 FEWEST_WORDS_ALONE = 3  # a shorter message is recognised only behind its class
 
@@ -22,7 +21,7 @@ class ErrorSignature:
     type: str | None  # the class of exception, or None for any
     message: re.Pattern[str] | None
     needs_type: bool = False
-    published_places: Mapping[Failure, ErrorPlace]
+    published_places: PublishedPlaces
 
     @cached_property
     def places(self) -> set[ErrorPlace]:
@@ -45,7 +44,7 @@ class ErrorSignature:
 
 
 def signatures_of(
-    entries: Sequence[Known], findings: Sequence[Finding], published_places: Mapping[Failure, ErrorPlace]
+    entries: Sequence[Known], findings: Sequence[Finding], published_places: PublishedPlaces
 ) -> list[ErrorSignature]:
     """Returns one for each known issue, and one for each failure that no entry names yet."""
     by_entry: dict[Known, list[Finding]] = {entry: [] for entry in entries}

@@ -9,7 +9,12 @@ from compatgrid.project.pasted.reading import Tool
 
 FEWEST_LOOSE_ROWS = 5  # fewer lines such as `Ubuntu 22.04` may be anything
 
-_MAY_BE_ROW = re.compile(r"(?:[-+] )?(?:-e|--editable|\w+\+?\w*://|\.{0,2}/|\S{1,200}?(?: ?[=@]|\s+\(?[vV!]?[\d)]))|#")
+_MAY_BE_ROW = re.compile(
+    r"(?:[-+] )?(?:-e|--editable|[\w+]{1,20}://|\.{0,2}/|[\w.:+/\[\],-]{1,200}+(?: ?[=@<>~!]|\s+\(?[vV!]?[\d)]))"
+    r"|#|\.$|\$ |Using Python"
+)
+_PLAIN_ROW = re.compile(r"(?P<name>[A-Za-z][\w-]{0,200})(?:==| +)(?P<version>\d[\d.]{0,40})", re.ASCII)  # most rows
+_SPACED_PIN = re.compile(r"\S+ ?== ?[\w.]+")
 _SURE_ROW = re.compile(r"(?:[-+] )?(?:[\w.\[\],-]+(?:===?\d| @ \S*[/\\]|=\d[^=\s]*=)|-e |--editable)")
 _UNPINNED = re.compile(r"[\w.-]+(?:\[[\w,-]*\])? ?(?:[<>~!=]=|[<>]) ?\d[\w.*,<>=!~ ]*")
 # `poetry show` puts a description after each version, and people put a remark there.
@@ -36,6 +41,7 @@ class PackageList:
     is_whole_text: bool = False
     sure_rows: int = 0  # those in a form that nothing else has, such as `name==1.0`
     described_rows: int = 0
+    introduction: str = ""  # the line before it
 
     @property
     def is_list(self) -> bool:
@@ -48,61 +54,86 @@ class PackageList:
 def find_lists(lines: Sequence[str], taken: Collection[int]) -> list[PackageList]:
     """Finds the lists among the lines, leaving out those whose numbers are `taken`."""
     lists = []
-    current = PackageList()
-    has_prose = False
+    current: PackageList | None = None
+    introduction = ""  # the last line that was no part of a list
     in_fence = False
     previous = ""
     for number, line in _logical_lines(lines):
         is_fence = line.startswith(("```", "~~~"))
+        belongs = False
         if is_fence:
             in_fence = not in_fence
-        belongs = not is_fence and number not in taken and _add_line(current, number, line, previous)
+        elif number not in taken and _may_belong(line):
+            current = current or PackageList(introduction=introduction[-300:])
+            belongs = _add_line(current, number, line, previous)
         previous = line
         if belongs:
             continue
-        has_prose = has_prose or not is_fence
-        is_left_out = line.strip("[]() ") in ("...", "…")
-        if current.rows:
-            current.is_partial = current.is_partial or is_left_out
+        if current and current.rows:
+            current.is_partial = current.is_partial or _is_ellipsis(line)
             lists.append(current)
-            current = PackageList()
-        if not is_fence:
-            current = PackageList(is_partial=is_left_out)
-            _note_command(current, line[-300:])
-    if current.rows:
+            current = None
+        if not is_fence:  # a command may stand in a fence of its own, above its output
+            current = None
+            introduction = line
+    if current and current.rows:
         current.is_partial = current.is_partial or in_fence  # the text is cut off
         lists.append(current)
-    if len(lists) == 1 and not has_prose:
+    if len(lists) == 1 and not introduction:
         lists[0].is_whole_text = True
     return [found for found in lists if found.is_list]
 
 
+def _may_belong(line: str) -> bool:
+    """A quick test that most lines of a long log fail."""
+    return bool(_MAY_BE_ROW.match(line) or is_noise(line))
+
+
+def _is_ellipsis(line: str) -> bool:
+    return line.strip("[]() ") in ("...", "…")
+
+
 def _add_line(found: PackageList, number: int, line: str, previous: str) -> bool:
     """Adds a row, or a line that tools print among the rows. Returns False if the line is neither."""
-    for tool, header in _HEADERS:
-        if header.match(line):
-            found.has_header = True
-            found.tool = found.tool if found.tool is Tool.UV else tool
+    plain = _PLAIN_ROW.fullmatch(line)
+    if plain and found.tool is not Tool.CONDA:
+        _add_row(found, number, line, ListedPackage(name=plain["name"], version=plain["version"]))
+        return True
+    _note_header(found, line)
     if line in ("-e .", "."):  # the project that a lock was exported from
         return True
-    if is_noise(line) or (line.startswith("$ ") and _COMMAND.search(line)):
+    if is_noise(line) or line.startswith("$ "):
         _note_command(found, line)
-        return True
-    if _UNPINNED.fullmatch(line) and not re.fullmatch(r"\S+ ?== ?[\w.]+", line):
+        return is_noise(line) or found.follows_command
+    if _UNPINNED.fullmatch(line) and not _SPACED_PIN.fullmatch(line):
         found.is_partial = True
         return True
-    if not (_MAY_BE_ROW.match(line) or line.startswith("Using Python")):
-        return False
     try:
         row = _read_row(found, line, previous)
     except ValueError:
         return False
     if row:
-        found.rows.append((number, row))
-        found.sure_rows += bool(_SURE_ROW.match(line))
-    if row or not line.startswith("#"):  # a comment may be a heading of Markdown, with a version in it
+        _add_row(found, number, line, row)
+    elif not line.startswith("#"):  # a comment may be a heading of Markdown, with a version in it
         found.lines.append(number)
     return True
+
+
+def _add_row(found: PackageList, number: int, line: str, row: ListedPackage) -> None:
+    if not found.rows:
+        _note_command(found, found.introduction)
+    found.rows.append((number, row))
+    found.lines.append(number)
+    if _SURE_ROW.match(line):
+        found.sure_rows += 1
+
+
+def _note_header(found: PackageList, line: str) -> None:
+    for tool, header in _HEADERS:
+        if header.match(line):
+            found.has_header = True
+            if found.tool is not Tool.UV:  # whose table has the same head as pip's
+                found.tool = tool
 
 
 def _read_row(found: PackageList, line: str, previous: str) -> ListedPackage | None:
@@ -130,23 +161,24 @@ def _note_command(found: PackageList, line: str) -> None:
     """Notes what the line before a list says of it: which command printed it, and whether it was filtered."""
     command = _COMMAND.search(line)
     if command:
-        found.tool = Tool(next(filter(None, command.groups())))
+        found.tool = found.tool or Tool(next(filter(None, command.groups())))
         found.follows_command = True
-    if _FILTER.search(line):
+    if _FILTER.search(line) or _is_ellipsis(line):
         found.is_partial = True
 
 
 def _logical_lines(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
     """Yields each line that is not blank, with those that a backslash joins to it. A Windows path's does not."""
     start = 1
-    parts = []
+    parts: list[str] = []
     for number, line in enumerate([*lines, ""], 1):
         line = line.strip()
         if line.endswith((" \\", "\t\\")) and not line.startswith("#"):
             parts.append(line[:-1])
             continue
-        whole = " ".join([*parts, line]).strip()
-        if whole:
-            yield start, whole
+        if parts:
+            line = " ".join([*parts, line]).strip()
+            parts = []
+        if line:
+            yield start, line
         start = number + 1
-        parts = []

@@ -1,8 +1,10 @@
 """Finds versions outside a list of packages: in a sentence, a command, or a field of an issue template."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from packaging.utils import canonicalize_name
 
@@ -11,14 +13,17 @@ from compatgrid.project.listings import CONDA_NAMES
 from compatgrid.project.pasted.cues import standing_in_sentence
 from compatgrid.project.pasted.reading import Catalogue, Mention, Standing
 
+MOST_MENTIONS = 200  # of one package; a log may repeat a line without end
+
 _VERSION = r"(?P<version>\d{1,4}(?:\.\d{1,8}){1,4}(?:(?:a|b|rc|\.?post|\.?dev)\d{1,8}){0,2}(?:\+[a-z]+\d[\w]*|\+cpu)?)"
 _VERSION_PATTERN = re.compile(rf"(?<![\d.]){_VERSION}", re.ASCII)
 _NAME = r"(?P<name>[A-Za-z][\w.-]{0,60}?)"
-_FILLER = r"(?:(?i:version|versions|ver|used|runtime|package|library|is|was|at|to|from|installed)\b|版本)"
-# These are matched against the few words before a version, or after it.
-_NAME_BEFORE = re.compile(
-    rf"(?<![\w.-]){_NAME}(?:\[[\w,-]*\])?(?:(?:[ :=(,'\"]+|(?=版)){_FILLER}){{0,4}}(?:[ :=@(\['\"-]+[vV]?)?$", re.ASCII
-)
+# What may stand between a name and its version.
+_FILLERS = {"", "v", "version", "versions", "ver", "used", "runtime", "package", "library", "installed"}
+_FILLERS |= {"is", "was", "at", "to", "from"}
+_SEPARATOR = re.compile(r"""\[[\w,-]*\]|[ :=@(\['"]+|版本|-v?$""")
+_NAME_AT_END = re.compile(r"(?<![\w.-])[A-Za-z][\w.-]*(?<![.-])$", re.ASCII)
+_BARE_VERSION = re.compile(r"(?i:version:? )?['\"v]?\d[\w.+]*['\"]?")
 _NAME_AFTER = re.compile(rf" of (?:the )?{_NAME}(?![\w-]|\.\w)", re.ASCII)
 _SAME_PACKAGE = re.compile(r" ?(?:,|/|,? and|,? or|(?P<moved>to|-+>|→)) ?v?")
 _ALREADY_INSTALLED = re.compile(r"Requirement already satisfied: ([\w.-]+).*\((\d[\w.+]*)\)$")
@@ -26,7 +31,7 @@ _ABSENT = re.compile(rf"[ +-]*{_NAME}(?i:(?: version)? ?: ?(?:none|not installed
 _START_OF_FIELD = re.compile(r"[^\w]*(?:\d+\. |\[\w+\] |Name: )?")
 _END_OF_FIELD = re.compile(r"[\w.+-]*['\"]?(?: ?$| ?[(\[,;#-]| \S+(?: \S+)?$)", re.ASCII)
 _PLACE = re.compile(r"(?<!\S)[^\s/\\]{0,40}[/\\][^\s/\\]{0,200}[/\\]\S*")  # an address or a path
-_MARKUP = re.compile(r"[*`|\s]+|</?\w{1,10}>")
+_MARKUP = re.compile(r"[*`|]+|</?\w{1,10}>")
 _LOOKS_LIKE_VERSION = re.compile(
     r"[A-Za-z] ?(?:[<>=~!]=|[<>]) ?\d+\.\d|(?<![\d.])\d+\.\d+\.\d+(?![\d.]*\d)|(?i:version)"
 )
@@ -49,6 +54,7 @@ class SentenceReader:
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
         self._answers: dict[tuple[str, str | None], bool] = {}
+        self._times_named: Counter[str] = Counter()
 
     def read(self, number: int, line: str, previous: str) -> LineFacts:
         """Reads a line. The `previous` one may be its label, as in a form that has each answer below its question."""
@@ -58,7 +64,7 @@ class SentenceReader:
         if installed:
             line = f"{installed[1]}: {installed[2]}"
         line = _plain(line)
-        if re.fullmatch(r"(?i:version:? )?['\"v]?\d[\w.+]*['\"]?", line):
+        if _BARE_VERSION.fullmatch(line):
             line = f"{_plain(previous[-200:]).rstrip('?:)')} {line}"
         mentions = list(self._mentions(number, line))
         looks_like_version = bool(_VERSION_PATTERN.search(line) and _LOOKS_LIKE_VERSION.search(line))
@@ -78,7 +84,8 @@ class SentenceReader:
             end_of_last = found.end()
             if not name or not self._has(name, version):
                 continue
-            standing = _standing(line, start, found)
+            self._times_named[name] += 1
+            standing = _standing(line, start, found) if self._times_named[name] <= MOST_MENTIONS else None
             if standing:
                 yield Mention(name=name, version=version, line=number, standing=standing)
 
@@ -89,10 +96,10 @@ class SentenceReader:
             name = self._package(following["name"], version)
             if name:
                 return name, 0
-        preceding = _NAME_BEFORE.search(before)
-        if not preceding:
+        word = _word_before(before)
+        if not word:
             return None, 0
-        return self._package(preceding["name"], version), len(before) - preceding.start()
+        return self._package(word, version), len(before) - before.rfind(word)
 
     def _absent_package(self, line: str) -> str | None:
         if len(line) > 200 or not ("None" in line or "installed" in line):
@@ -110,6 +117,8 @@ class SentenceReader:
     def _has(self, name: str, version: str | None) -> bool:
         if name == "python":
             return bool(version and re.fullmatch(r"[23]\.\d\d?(\.\d+\w*)?", version))
+        if version and not self._has(name, None):  # most words before a number are no package at all
+            return False
         if (name, version) not in self._answers:
             may_be_package = is_package(name) and not _ORDINARY_WORDS.fullmatch(name)
             is_valid = version is None or is_version(version)
@@ -117,6 +126,20 @@ class SentenceReader:
         return self._answers[name, version]
 
 
+@lru_cache(maxsize=4096)
+def _word_before(text: str) -> str | None:
+    """Returns the last word before a version, passing over those such as "version is"."""
+    words = _SEPARATOR.split(text)
+    has_filler = False
+    while words and words[-1].lower() in _FILLERS:
+        has_filler = bool(words.pop()) or has_filler
+    if not words:
+        return None
+    found = _NAME_AT_END.search(words[-1].removesuffix(",") if has_filler else words[-1])
+    return found[0] if found else None
+
+
+@lru_cache(maxsize=4096)
 def spellings(word: str) -> list[str]:
     """Returns the names under which the package that people call `word` may be published."""
     name: str = canonicalize_name(word).strip("-")
@@ -132,7 +155,8 @@ def spellings(word: str) -> list[str]:
 def _plain(line: str) -> str:
     """Returns the line without Markdown, addresses and paths."""
     line = line.replace(".__version__", " version")
-    line = re.sub(r"(==\d+\.\d+)\.\*", r"\1+", line)  # a range, whose star is no Markdown
+    if ".*" in line:
+        line = re.sub(r"(==\d+\.\d+)\.\*", r"\1+", line)  # a range, whose star is no Markdown
     if "/" in line or "\\" in line:
         line = _PLACE.sub(" ", line)
     return " ".join(_MARKUP.sub(" ", line).split())

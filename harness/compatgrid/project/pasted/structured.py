@@ -13,7 +13,7 @@ from compatgrid.project.markers import Pythons
 from compatgrid.project.pasted.reading import Tool
 
 _JSON_LIST = re.compile(r'\s*(?:\{\s*"packages"\s*:\s*)?\[\s*\{\s*"(?:name|base_url)"')
-_START_OF_LOCK = re.compile(r"\s*(?:(?:#.*|```.*|~~~.*)\s+)*(?:\[|\{|[\w-]+ *= )")
+_START_OF_LOCK = re.compile(r"\s*+(?:(?:#|```|~~~).*+\s++)*+(?:\[|\{|[\w-]+ *= )")
 
 
 @dataclass(frozen=True)
