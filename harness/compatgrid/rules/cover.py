@@ -24,7 +24,8 @@ def smallest_covers(goal: Cells, sets: Sequence[Cells], budget: Budget) -> list[
     """Finds the fewest of the sets that cover the goal, as all together must. Covers of earlier sets come first."""
     greedy = _greedy(goal, sets)
     for size in range(1, len(greedy) + 1):
-        if found := list(islice(_covers(goal, sets, size, budget), MOST_COVERS)):
+        found = list(islice(_covers(goal, sets, size, budget), MOST_COVERS))
+        if found:
             return found
     return [greedy]
 
@@ -53,7 +54,8 @@ def _covers(goal: Cells, sets: Sequence[Cells], size: int, budget: Budget) -> It
 
 
 def _hardest(goal: Cells, sets: Sequence[Cells]) -> Cells:
-    """A member that few of the sets hold, so that the search branches little."""
+    """Returns a member of the goal that few of the sets hold, so that the search branches little."""
+    # The members that at least one set holds, at least two, and at least three.
     once = twice = thrice = 0
     for cells in sets:
         thrice |= twice & cells

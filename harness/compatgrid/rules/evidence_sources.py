@@ -70,7 +70,10 @@ def local_evidence(folder: Path, matrix: Matrix | None, *, optional: bool = Fals
 def read_report(source: str) -> Evidence:
     """Reads a published JSON report, from a file or an address."""
     shown = without_credentials(source).partition("?")[0]
-    data = _download(source, shown) if source.startswith(("http://", "https://")) else _read(Path(source))
+    if source.startswith(("http://", "https://")):
+        data = _download(source, shown)
+    else:
+        data = _read(Path(source))
     if len(data) > MOST_BYTES:
         raise UsageError(f"{shown} is over the limit of 256 MiB; publish fewer cells")
     try:
@@ -140,11 +143,13 @@ def _without_nulls(cell: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _known(data: Mapping[str, Any]) -> Known:
-    where = [
-        read_condition(name, TypeAdapter(list[str]).validate_python(listed(tests)))
-        for name, tests in (data.get("where") or {}).items()
-    ]
-    return replace(TypeAdapter(Known).validate_python(_without_nulls({**data, "where": None})), where=tuple(where))
+    """Reads one of a report's known issues."""
+    where = []
+    for name, tests in (data.get("where") or {}).items():
+        alternatives = TypeAdapter(list[str]).validate_python(listed(tests))
+        where.append(read_condition(name, alternatives))
+    entry = TypeAdapter(Known).validate_python(_without_nulls({**data, "where": None}))
+    return replace(entry, where=tuple(where))
 
 
 def _unlisted(records: Iterable[Record], entries: Iterable[Known]) -> list[Known]:

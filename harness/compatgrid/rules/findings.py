@@ -48,7 +48,8 @@ class Finding:
             return "no cell has passed; add versions to the matrix, or look for one with `compatgrid bisect`"
         passed = {frozenset(record.versions.items()): record for record in self.passing}
         for record in self.failing:
-            if same := passed.get(frozenset(record.versions.items())):
+            same = passed.get(frozenset(record.versions.items()))
+            if same:
                 return (
                     f"{record.id} failed and {same.id} passed with the same versions; "
                     "they differ in a setting or the host, or the scenario is flaky"

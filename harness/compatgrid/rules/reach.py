@@ -64,7 +64,10 @@ def reach_of(rule: Rule, failing: Sequence[Record], passing: Sequence[Record], r
         combinations += math.prod(_count_within(clause, tried[clause.name]) for clause in on_axes)
         combinations_seen += _count_combinations(on_axes, inside)
 
-    never_varied = {name: min(values) for name, values in tried.items() if len(values) == 1 and name not in rule.names}
+    never_varied = {}
+    for name, values in tried.items():
+        if len(values) == 1 and name not in rule.names:
+            never_varied[name] = min(values)
     return Reach(
         gaps=tuple(dict.fromkeys(gaps)),
         never_varied=never_varied,
@@ -99,9 +102,8 @@ def _gaps(
     """Yields the untried releases below, among and above those that failed, which run between `ends`."""
     oldest, newest = ends
     tried = {Version(Version(version).public) for version in failed if is_version(version)}
-    untried = [
-        version for version in map(Version, releases or ()) if not version.is_prerelease and version not in tried
-    ]
+    final = [version for version in map(Version, releases or ()) if not version.is_prerelease]
+    untried = [version for version in final if version not in tried]
     spans = {"below": (clause.passes_below, oldest), "among": (oldest, newest), "above": (newest, clause.passes_above)}
     for where, (after, before) in spans.items():
         found = tuple(str(version) for version in untried if _is_between(version, after, before))

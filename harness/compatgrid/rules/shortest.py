@@ -93,7 +93,8 @@ def fit_rule(failing: Sequence[Record], passing: Sequence[Record], suspects: Ite
         return None
 
     best, *rivals = sorted(rules, key=lambda rule: (merit(rule), str(rule)))
-    ties = tuple(rule for rule in rivals if merit(rule) == merit(best) and set(rule.names) != set(best.names))
+    as_good = [rule for rule in rivals if merit(rule) == merit(best)]
+    ties = tuple(rule for rule in as_good if set(rule.names) != set(best.names))
     return Fit(rule=best, rivals=tuple(rivals), ties=ties, exhaustive=all(search.exhaustive for search in searches))
 
 
@@ -102,10 +103,11 @@ def _as_rules(table: Table, formulas: Iterable[Formula], needs: Mapping[str, set
     spell_once = cache(lambda term: spell(table, term, needs))
     by_text: dict[str, Rule] = {}
     for formula in sorted(formulas, key=repr):
-        terms = [spell_once(term) or () for term in formula]
-        if all(terms):
-            rule = Rule(tuple(sorted(terms, key=_reading_order)))
-            by_text.setdefault(str(rule), rule)
+        terms = list(filter(None, map(spell_once, formula)))
+        if len(terms) < len(formula):
+            continue
+        rule = Rule(tuple(sorted(terms, key=_reading_order)))
+        by_text.setdefault(str(rule), rule)
     return list(by_text.values())
 
 
@@ -132,4 +134,9 @@ def _failed_at_import(record: Record) -> bool:
 
 
 def _reading_order(term: tuple[Clause, ...]) -> list[tuple[str, Version]]:
-    return sorted((clause.name, Version(clause.fails[0] if clause.fails else "0")) for clause in term)
+    """A key that sorts terms by their packages, and then by the oldest version that failed."""
+    key = []
+    for clause in term:
+        oldest = clause.fails[0] if clause.fails else "0"
+        key.append((clause.name, Version(oldest)))
+    return sorted(key)

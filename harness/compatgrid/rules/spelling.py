@@ -142,5 +142,8 @@ def _all_needs(name: str, needs: Mapping[str, set[str]]) -> set[str]:
     fresh = needs.get(name, set())
     while fresh:
         found |= fresh
-        fresh = set().union(*(needs.get(other, ()) for other in fresh)) - found
+        next_level: set[str] = set()
+        for other in fresh:
+            next_level.update(needs.get(other, ()))
+        fresh = next_level - found
     return found

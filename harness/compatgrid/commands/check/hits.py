@@ -111,15 +111,12 @@ def _most_alike_failure(finding: Finding, cells: Sequence[Record], environment: 
     """Returns the failing cell that differs least in its tested packages, and then in those that are blamed."""
     suspects = blamed(finding)
 
-    in_tested = [len(changes(environment, cell)) for cell in cells]
-    fewest = min(in_tested)
-    closest = [cell for cell, count in zip(cells, in_tested, strict=True) if count == fewest]
-
-    def distance(cell: Record) -> tuple[int, int]:
+    def distance(cell: Record) -> tuple[int, int, int]:
+        in_tested = changes(environment, cell)
         in_blamed = changes(environment, cell, also=suspects)
-        return len(open_questions(environment, cell)), len(in_blamed)
+        return len(in_tested), len(open_questions(environment, cell)), len(in_blamed)
 
-    return min(closest, key=distance)
+    return min(cells, key=distance)
 
 
 def failed_here(finding: Finding, environment: Environment) -> list[Record]:

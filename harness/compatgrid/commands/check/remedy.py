@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
 from itertools import zip_longest
 
 from packaging.version import Version
@@ -73,22 +72,15 @@ def _unlisted_changes(environment: Environment, like: Record, cell: Record, name
             unlisted.add(name)
     if "python" in names and not environment.knows_python_patch and not changes(environment, cell, also=["python"]):
         unlisted.add("python")
-    if not unlisted:
-        return []
     return [change for change in version_changes(like.versions, cell.versions) if change.package in unlisted]
 
 
 def _effort(remedy: Remedy) -> tuple[object, ...]:
     """Ranks remedies: few changes, to releases rather than checkouts; the same Python; upgrades; short steps."""
-    return *_effort_of(remedy.changes), is_probe(remedy.cell), remedy.cell.id
-
-
-@cache  # the records of one cell mostly need the same changes
-def _effort_of(steps: tuple[VersionChange, ...]) -> tuple[object, ...]:
     unreleased = 0
     downgrades = 0
     distances = []
-    for change in steps:
+    for change in remedy.changes:
         if is_version(change.old) and is_version(change.new):
             have, want = Version(change.old), Version(change.new)
             distances.append(_distance(have, want))
@@ -98,9 +90,10 @@ def _effort_of(steps: tuple[VersionChange, ...]) -> tuple[object, ...]:
                 downgrades += 1
         elif is_package(change.package) and change.new != "none" and not is_version(change.new):
             unreleased += 1
-    changes_runtime = any(change.package in ("python", "cuda") for change in steps)
+    changes_runtime = any(change.package in ("python", "cuda") for change in remedy.changes)
     longest_first = sorted(distances, reverse=True)
-    return len(steps), unreleased, changes_runtime, downgrades, longest_first
+    cell = remedy.cell
+    return len(remedy.changes), unreleased, changes_runtime, downgrades, longest_first, is_probe(cell), cell.id
 
 
 def _distance(have: Version, want: Version) -> tuple[int, ...]:

@@ -11,11 +11,13 @@ from compatgrid.commands.check.environment import Environment
 from compatgrid.commands.check.error_matches import ErrorMatch, match_errors
 from compatgrid.commands.check.hits import blamed
 from compatgrid.commands.check.question import CheckRequest
+from compatgrid.commands.check.representatives import representatives, with_only
 from compatgrid.commands.check.runs import ScenarioRun, missing_for
-from compatgrid.commands.check.scenario_answers import ErrorsInText, ScenarioAnswer, answer_for
+from compatgrid.commands.check.scenario_answers import ErrorsInText, ScenarioAnswer, ScenarioEvidence, answer_for
 from compatgrid.commands.check.signatures import signatures_of
 from compatgrid.commands.check.untested import note_on_missing
 from compatgrid.model.record import Record
+from compatgrid.model.status import Status
 from compatgrid.project.pasted.reading import Reading
 from compatgrid.project.pasted.tracebacks import Traceback
 from compatgrid.results.counted_records import latest_verdicts, of_newest_definition
@@ -93,25 +95,19 @@ def check_environment(request: CheckRequest, evidence: Evidence, trials: Sequenc
     """Looks for the recorded errors in the text, and judges the environment by each scenario's records."""
     environment = request.environment
     records = _records_by_scenario(evidence)
-    cells = {scenario: latest_verdicts(its_records) for scenario, its_records in records.items()}
-    findings = {}
-    for scenario in records:
-        found = find(cells[scenario], evidence.entries)
-        findings[scenario] = [_with_published_rule(finding, evidence.rules) for finding in found]
+    scenarios = [_scenario_evidence(its_records, evidence, environment) for its_records in records.values()]
 
     matches = []
     if request.readings:
-        all_findings = [finding for found in findings.values() for finding in found]
-        signatures = signatures_of(evidence.entries, all_findings, evidence.places)
+        findings = [finding for scenario in scenarios for finding in scenario.findings]
+        signatures = signatures_of(evidence.entries, findings, evidence.places)
         matches = match_errors(request.readings, signatures, environment)
     errors = ErrorsInText(
         has_error=bool(matches) or any(map(_has_error, request.readings)),
         recognised={match.entry: match.answer for match in matches if match.answer.is_bad},
     )
 
-    verdicts = []
-    for scenario in records:
-        verdicts.append(answer_for(environment, records[scenario], cells[scenario], findings[scenario], errors))
+    verdicts = [answer_for(environment, scenario, errors) for scenario in scenarios]
     defined = {block.scenario.name for block in evidence.blocks}
     just_run = {trial.scenario for trial in trials}
     for scenario in sorted(defined - records.keys() - just_run):
@@ -137,6 +133,20 @@ def _records_by_scenario(evidence: Evidence) -> dict[str, list[Record]]:
     for record in of_newest_definition(evidence.records, evidence.blocks):
         by_scenario[record.scenario].append(record)
     return {scenario: with_origins(by_scenario[scenario], evidence.blocks) for scenario in sorted(by_scenario)}
+
+
+def _scenario_evidence(records: Sequence[Record], evidence: Evidence, environment: Environment) -> ScenarioEvidence:
+    """Finds the rules from all of a scenario's verdicts, and then keeps only the records that can change an answer."""
+    verdicts = latest_verdicts(records)
+    findings = [_with_published_rule(finding, evidence.rules) for finding in find(verdicts, evidence.entries)]
+    cells = representatives(verdicts, findings, environment)
+    kept = set(map(id, cells))
+    ran = (Status.PASS, Status.FAIL, Status.KNOWN, Status.FLAKY)
+    return ScenarioEvidence(
+        cells=cells,
+        records=[record for record in records if id(record) in kept or record.status not in ran or record.inferred],
+        findings=[with_only(finding, kept) for finding in findings],
+    )
 
 
 def _has_error(reading: Reading) -> bool:

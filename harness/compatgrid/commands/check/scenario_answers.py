@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from compatgrid.base.text import first_few
 from compatgrid.commands.check.answer_kinds import Answer, worst_of
 from compatgrid.commands.check.compare import as_advice, changes, has_versions_of, open_questions, tested_packages
 from compatgrid.commands.check.conditions import has_versions
@@ -19,6 +20,7 @@ from compatgrid.model.status import Status
 from compatgrid.rules.findings import Finding
 from compatgrid.rules.seen_versions import by_family, has_passed
 
+MOST_OTHER_PACKAGES = 10
 MOST_CELLS_TRIED = 5  # of those that passed with the environment's versions, for one that it does not fall short of
 
 
@@ -39,14 +41,18 @@ class ScenarioAnswer:
     ask_for: tuple[str, ...] = ()  # the packages whose versions would make the answer surer
 
 
-def answer_for(
-    environment: Environment,
-    records: Sequence[Record],
-    cells: Sequence[Record],
-    findings: Sequence[Finding],
-    errors: ErrorsInText,
-) -> ScenarioAnswer:
-    """Judges the environment by the records and findings of one scenario. `cells` are its latest verdicts."""
+@dataclass(frozen=True, kw_only=True)
+class ScenarioEvidence:
+    cells: Sequence[Record]  # the verdicts that count
+    records: Sequence[Record]  # those, and the records that are no verdict, the oldest first
+    findings: Sequence[Finding]
+
+
+def answer_for(environment: Environment, evidence: ScenarioEvidence, errors: ErrorsInText) -> ScenarioAnswer:
+    """Judges the environment by the records and findings of one scenario."""
+    cells = evidence.cells
+    records = evidence.records
+    findings = evidence.findings
     passing = [cell for cell in cells if has_passed(cell) and ran_on_same_device(environment, cell)]
 
     in_text = [finding for finding in findings if finding.cause.entry in errors.recognised]
@@ -193,7 +199,7 @@ def _notes_on_matching_cell(environment: Environment, cell: Record) -> Iterator[
         yield f"your {name} came from a path or a URL, so its code may differ from that cell's"
     others = [change.package for change in _all_changes(environment, cell) if change.old != "none"]
     if others:
-        yield f"other packages differ from that cell's: {', '.join(others)}"
+        yield f"other packages differ from that cell's: {first_few(others, MOST_OTHER_PACKAGES)}"
 
 
 def _notes_on_passing_probe(environment: Environment, hit: Hit) -> Iterator[str]:

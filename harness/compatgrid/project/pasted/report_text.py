@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from packaging.utils import canonicalize_name
 
@@ -135,9 +136,10 @@ def _is_complete(package_list: PackageList, catalogue: Catalogue) -> bool:
         return True
     names = [row.name.lower() for _, row in package_list.rows]
     is_long_and_sorted = len(names) > FEW_ROWS and _is_mostly_sorted(names)
-    if not (package_list.is_whole_text or package_list.follows_command or is_long_and_sorted):
-        return False
-    return len(names) > MOST_ROWS_CHECKED or _holds_its_dependencies(package_list, catalogue)
+    is_on_its_own = package_list.is_whole_text or package_list.follows_command
+    if is_on_its_own and is_long_and_sorted and len(names) > MOST_ROWS_CHECKED:
+        return True
+    return (is_on_its_own or is_long_and_sorted) and _holds_its_dependencies(package_list, catalogue)
 
 
 def _is_mostly_sorted(names: Sequence[str]) -> bool:
@@ -149,8 +151,9 @@ def _is_mostly_sorted(names: Sequence[str]) -> bool:
 def _holds_its_dependencies(package_list: PackageList, catalogue: Catalogue) -> bool:
     versions = {str(canonicalize_name(row.name)): row.version for _, row in package_list.rows}
     present = {*versions, "setuptools", "pip", "wheel"}  # `pip freeze` leaves these out
-    for name, version in versions.items():
-        if name != "python" and is_version(version) and not present.issuperset(catalogue.requires(name, version)):
+    known = (name for name in versions if name != "python" and catalogue.has(name, None))
+    for name in islice(known, MOST_ROWS_CHECKED):
+        if is_version(versions[name]) and not present.issuperset(catalogue.requires(name, versions[name])):
             return False
     return True
 
