@@ -79,7 +79,7 @@ def _points_to(place: ErrorPlace, package: str, dependency: str) -> bool:
 
 def _is_module_of(module: str, package: str) -> bool:
     """Records do not say what a package's modules are called, so this goes by the usual ways of naming them."""
-    return any(family(package) in (name, f"py{name}", f"python-{name}") for name in spellings(module))
+    return any(family(package) in (name, f"py{name}") for name in spellings(module))
 
 
 def _is_about_pair(clauses: Mapping[str, Clause], package: str, dependency: str) -> bool:

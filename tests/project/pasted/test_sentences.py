@@ -44,6 +44,10 @@ def test_a_package_may_be_said_to_be_absent(line):
     assert read(line).absent == {"numba"}
 
 
+def test_a_log_s_figures_are_no_list_of_packages():
+    assert read("After one epoch:\nloss 0.25\naccuracy 0.9\nrate 0.1\nstep 100\nseconds 2.5\n").versions == {}
+
+
 def test_a_word_that_is_no_package_leaves_its_line_unused():
     reading = read("Driver version: 535.104.05\nnumpy: 2.0.1")
     assert (reading.versions, reading.unused) == ({"numpy": "2.0.1"}, ((1, "Driver version: 535.104.05"),))
@@ -69,6 +73,8 @@ def test_a_range_a_date_or_an_address_is_no_version(text):
         "numpy==1.26.4\n\nsolved it, thanks",
         "numpy: 1.26.4 (works)",
         "It does not happen with numpy 1.26.4",
+        "With numpy 1.26.4 there is no such error",
+        "I cannot reproduce it with numpy 1.26.4",
     ],
 )
 def test_a_cure_is_not_the_writer_s_version(text):
@@ -82,6 +88,7 @@ def test_a_cure_is_not_the_writer_s_version(text):
         "It fails with numpy 2.0.1, and is fine with numpy 1.26.4.",
         "It works with numpy 1.26.4 but not with numpy 2.0.1",
         "numpy 1.26.4 works and numpy 2.0.1 does not work",
+        "numpy 2.0.1 fails, numpy 1.26.4 works",
         "I downgraded numpy from 2.0.1 to 1.26.4",
         "I get an error on numpy=2.0.1. Installing numpy=1.26.4 fixes it:\n",
     ],
@@ -93,7 +100,14 @@ def test_one_sentence_may_name_the_broken_version_and_the_cure(text):
 
 @pytest.mark.parametrize(
     "text",
-    ["pip install numpy==1.26.4", "Try numpy 1.26.4", "I installed numpy 1.26.4. That fixed it.", "装 numpy 1.26.4 后"],
+    [
+        "Please change the requirements to:\n\nnumpy==1.26.4",
+        "Previously I was using numpy 1.26.4",
+        "pip install numpy==1.26.4",
+        "Try numpy 1.26.4",
+        "I installed numpy 1.26.4. That fixed it.",
+        "装 numpy 1.26.4 后",
+    ],
 )
 def test_a_version_with_no_clear_sign_is_only_mentioned(text):
     assert read(text).standing_of("numpy") is Standing.MENTIONED

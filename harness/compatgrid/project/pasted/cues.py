@@ -21,8 +21,8 @@ _CURE = _any_of(
     downgrad\w+ revert\w* roll\w*~?back back~to pin(?:ned|ning)? go(?:es|ne)?~away went~away gone disappear\w*
     help(?:s|ed) pass(?:es|ed) succe(?:ed\w*|ss|ssful) successfully(?!~installed) avoid\w* instead
     recommend\w* suggest\w* the~trick
-    no~(?:error|problem|issue)s? without~(?:any~)?(?:error|problem|issue)s? (?:up(?:grade|date)|switch)(?=~\S+~to|~to)
-    (?:not|n't|never)~(?:happen|occur|appear|fail|crash|reproduce|affected) unaffected 解决 降级 降为 正常"""
+    (?:no|without)~(?:any~|such~)?(?:error|problem|issue|trouble)s? (?:up(?:grade|date)|switch)(?=~\S+~to|~to)
+    (?:\w*not|\w*n't|never)~(?:happen|occur|appear|fail|crash|reproduce|affected) unaffected 解决 降级 降为 正常"""
 )
 _NO_CURE = _any_of(r"(?:\w*n't|not|never|no~longer|stop(?:ped|s))~(?:\w+~)?(?:work|fix|help|solve|resolve)\w* still")
 _FAILURE = _any_of(r"fail\w* break\w* broke\w* crash\w* error raise[sd]? throw\w* happens occurs")
@@ -30,11 +30,15 @@ _POSSESSION = _any_of(
     r"""ha(?:ve|s|d) using (?:i|we)~use running (?:i|we)~run (?:i'm|am|are|we're)~on installed my our setup environment
     (?:upgrad|updat|mov|switch)(?:ed|ing)"""
 )
-_ADVICE = _any_of(r"you your try tried should could would please need\w* require\w* install if maybe")
-_HISTORY = _any_of(r"deprecat\w+ removed introduced dropped added~in before prior~to until")
+_NOT_OWN = _any_of(
+    r"""you your try tried should could would please need\w* require\w* install if maybe
+    previous(?:ly)? before earlier used~to (?:an)?other~(?:machine|computer|environment)"""
+)
+_REQUEST = _any_of(r"add(?:ed|ing)? chang(?:e|ed|ing) set specify\w* update try should compatible")
+_HISTORY = _any_of(r"deprecat\w+ removed introduced dropped added~in prior~to until")
 _END_OF_CLAUSE = re.compile(
     r"[.!?;](?:\s|$)|[(。]|,? (?:but|while|whereas|however|though)\b|, (?:and|which|so)\b"
-    r"|(?<=works) and | and (?=(?:it )?(?:fails|breaks|crashes|works|not)\b)"
+    r"|(?<=works) and |(?<=works), |(?<=fails), | and (?=(?:it )?(?:fails|breaks|crashes|works|not)\b)"
     r"|, (?=(?:it )?(?:fails|breaks|crashes|works)\b)",
     re.IGNORECASE,
 )
@@ -54,7 +58,7 @@ def standing_in_sentence(line: str, start: int, end: int, *, is_field: bool) -> 
         return Standing.FIELD
     if _HISTORY.search(clause):
         return None
-    if _ADVICE.search(clause):
+    if _NOT_OWN.search(clause):
         return Standing.MENTIONED
     if _FAILURE.search(clause):
         return Standing.SAID
@@ -68,6 +72,12 @@ def standing_in_sentence(line: str, start: int, end: int, *, is_field: bool) -> 
 def names_cure(text: str) -> bool:
     """Whether the words say that something works, or advise a change."""
     return bool(_CURE.search(text)) and not _NO_CURE.search(text)
+
+
+def may_advise(line: str) -> bool:
+    """Whether the versions below this line may be ones that someone is told to use."""
+    end = line[-REACH:]
+    return names_cure(end) or bool(_REQUEST.search(end))
 
 
 def introduces_cure(line: str) -> bool:

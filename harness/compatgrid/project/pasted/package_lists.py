@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 from compatgrid.project.listings import ListedPackage, is_noise, read_line
 from compatgrid.project.pasted.reading import Tool
 
-FEWEST_LOOSE_ROWS = 5  # fewer lines such as `Ubuntu 22.04` may be anything
-
 _MAY_BE_ROW = re.compile(
     r"(?:[-+] )?(?:-e|--editable|[\w+]{1,20}://|\.{0,2}/|[\w.:+/\[\],-]{1,200}+(?: ?[=@<>~!]|\s+\(?[vV!]?[\d)]))"
     r"|#|\.$|\$ |Using Python"
@@ -45,10 +43,10 @@ class PackageList:
 
     @property
     def is_list(self) -> bool:
-        """Whether its rows can be taken for packages, whatever their names."""
-        if self.has_header or self.is_whole_text:
+        """Whether its rows can be taken for packages, whatever their names. `Ubuntu 22.04` alone cannot."""
+        if self.has_header or self.is_whole_text or self.follows_command or self.tool is Tool.CONDA:
             return True
-        return len(self.rows) >= FEWEST_LOOSE_ROWS or self.sure_rows * 2 >= len(self.rows)
+        return self.sure_rows * 2 >= len(self.rows)
 
 
 def find_lists(lines: Sequence[str], taken: Collection[int]) -> list[PackageList]:

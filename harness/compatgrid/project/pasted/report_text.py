@@ -8,7 +8,7 @@ from itertools import islice
 from packaging.utils import canonicalize_name
 
 from compatgrid.model.axes import is_version
-from compatgrid.project.pasted.cues import introduces_cure, names_cure
+from compatgrid.project.pasted.cues import introduces_cure, may_advise, names_cure
 from compatgrid.project.pasted.frames import python_of
 from compatgrid.project.pasted.list_rows import RowReader
 from compatgrid.project.pasted.package_lists import PackageList, find_lists
@@ -41,10 +41,10 @@ def read_report_text(text: str, catalogue: Catalogue, rows: RowReader) -> Statem
 
     own_lists = []
     for package_list in find_lists(lines, taken):
-        is_cure = _is_cure(package_list, lines)
-        found.mentions += rows.mentions(package_list.rows, Standing.CURE if is_cure else Standing.LISTED)
+        standing = _standing_of(package_list, lines)
+        found.mentions += rows.mentions(package_list.rows, standing)
         taken.update(package_list.lines)
-        if not is_cure:
+        if standing is Standing.LISTED:
             own_lists.append(package_list)
     _read_other_lines(found, lines, taken, SentenceReader(catalogue))
 
@@ -76,24 +76,23 @@ def _ran_in_conda(tracebacks: Sequence[Traceback]) -> bool:
     return False
 
 
-def _is_cure(package_list: PackageList, lines: Sequence[str]) -> bool:
-    """Whether the words before or after a list say that these versions work."""
+def _standing_of(package_list: PackageList, lines: Sequence[str]) -> Standing:
+    """Tells from the words before and after a list whether it is the writer's environment, or advice."""
     if package_list.is_whole_text:
-        return False
+        return Standing.LISTED
     first = package_list.rows[0][0]
     last = package_list.rows[-1][0]
     before = _first_prose(reversed(lines[max(0, first - 8) : first - 1]))
     after = _first_prose(iter(lines[last : last + 4]))
-    if len(package_list.rows) > FEW_ROWS or package_list.has_header:
-        return before.endswith(":") and introduces_cure(before)
+    if before.endswith(":") and introduces_cure(before):
+        return Standing.CURE
+    if len(package_list.rows) > FEW_ROWS or package_list.has_header or package_list.follows_command:
+        return Standing.LISTED
     opening_after = " ".join(after.split()[:4])
     is_about_others = after.endswith(":") or re.search(r"\d\.\d", after)
-    return _introduces_other_versions(before) or (names_cure(opening_after) and not is_about_others)
-
-
-def _introduces_other_versions(line: str) -> bool:
-    """Whether the line announces versions that work, and does not name them itself."""
-    return introduces_cure(line) and (line.endswith(":") or not re.search(r"\d\.\d", line))
+    if names_cure(opening_after) and not is_about_others:
+        return Standing.CURE
+    return Standing.MENTIONED if may_advise(before) else Standing.LISTED
 
 
 def _first_prose(lines: Iterator[str]) -> str:

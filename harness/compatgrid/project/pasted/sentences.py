@@ -19,7 +19,7 @@ _VERSION = r"(?P<version>\d{1,4}(?:\.\d{1,8}){1,4}(?:(?:a|b|rc|\.?post|\.?dev)\d
 _VERSION_PATTERN = re.compile(rf"(?<![\d.]){_VERSION}", re.ASCII)
 _NAME = r"(?P<name>[A-Za-z][\w.-]{0,60}?)"
 # What may stand between a name and its version.
-_FILLERS = {"", "v", "version", "versions", "ver", "used", "runtime", "package", "library", "installed"}
+_FILLERS = {"", "v", "--version", "version", "versions", "ver", "used", "runtime", "package", "library", "installed"}
 _FILLERS |= {"is", "was", "at", "to", "from"}
 _SEPARATOR = re.compile(r"""\[[\w,-]*\]|[ :=@(\['"]+|版本|-v?$""")
 _NAME_AT_END = re.compile(r"(?<![\w.-])[A-Za-z][\w.-]*(?<![.-])$", re.ASCII)
@@ -109,6 +109,8 @@ class SentenceReader:
 
     def _package(self, word: str, version: str | None) -> str | None:
         """Returns the package that a word stands for, if any."""
+        if _ORDINARY_WORDS.fullmatch(word.lower()):
+            return None
         for name in spellings(word):
             if self._has(name, version):
                 return name
@@ -120,9 +122,8 @@ class SentenceReader:
         if version and not self._has(name, None):  # most words before a number are no package at all
             return False
         if (name, version) not in self._answers:
-            may_be_package = is_package(name) and not _ORDINARY_WORDS.fullmatch(name)
             is_valid = version is None or is_version(version)
-            self._answers[name, version] = may_be_package and is_valid and self._catalogue.has(name, version)
+            self._answers[name, version] = is_package(name) and is_valid and self._catalogue.has(name, version)
         return self._answers[name, version]
 
 
@@ -149,7 +150,7 @@ def spellings(word: str) -> list[str]:
         return [CONDA_NAMES[name]]
     if name.startswith("sk"):  # the scikits are imported by a short name
         return [f"scikit-{name.removeprefix('sk')}", name]
-    return [name]
+    return [name, f"python-{name}"]
 
 
 def _plain(line: str) -> str:
