@@ -75,9 +75,8 @@ def make_record(
     scenario: str, axes: dict[str, str], installed: dict[str, str], error: Failure | None, pick: random.Random
 ) -> Record:
     """Returns a record with no dates."""
-    lock = "\n".join(
-        f"{name}=={version} --hash=sha256:{sha256((name, version))}" for name, version in installed.items()
-    )
+    pins = [f"{name}=={version}" for name, version in installed.items()]
+    lock = "\n".join(f"{pin} --hash=sha256:{sha256(pin)}" for pin in pins)
     return Record(
         id=cell_id(scenario, axes, {}),
         scenario=scenario,

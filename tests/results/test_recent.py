@@ -22,6 +22,13 @@ def test_it_finds_what_reading_everything_finds(tmp_path):
     assert by_cell(read_histories(tmp_path)) == by_cell(histories(read_records(tmp_path)))
 
 
+def test_only_the_newest_skip_of_a_cell_that_never_ran_is_parsed(tmp_path):
+    store(tmp_path, [record("skipped", night=night) for night in range(1, 10)])
+    parsed = []
+    read_histories(tmp_path, lambda one: parsed.append(one.run) or one)
+    assert parsed == ["night-09"]
+
+
 def test_outdated_records_are_never_parsed(tmp_path):
     store(tmp_path, [record("pass" if night < 4 else "fail", night=night) for night in range(1, 10)])
     parsed = []

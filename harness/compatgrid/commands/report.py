@@ -22,7 +22,6 @@ from compatgrid.output.grid_overview import report_overview
 from compatgrid.output.json_report import report_json
 from compatgrid.output.junit_report import junit_report
 from compatgrid.output.markdown_renderer import to_markdown
-from compatgrid.output.page import html
 from compatgrid.output.report_content import Report
 from compatgrid.output.report_document import compact_document, report_document, step_summary
 from compatgrid.output.screen import Screen
@@ -154,6 +153,8 @@ def _render(
         case Format.SUMMARY:
             return [step_summary(report), "\n"]
         case Format.HTML:
+            from compatgrid.output.page import html  # Jinja is slow to import
+
             return [html(report)]
         case Format.JSON:
             return report_json(report).pieces()

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+
+import msgspec
 
 from compatgrid.base.errors import UsageError, did_you_mean
 from compatgrid.model.record import Record
@@ -14,7 +15,7 @@ from compatgrid.results.clock import age_order, newer, sortable
 from compatgrid.results.record_reader import RecordLabel, RecordReader
 
 
-class HistoryKey(NamedTuple):
+class HistoryKey(msgspec.Struct, frozen=True, gc=False):
     """A result replaces only those that agree with it in all of this."""
 
     cell: str
@@ -54,11 +55,11 @@ class History:
 
     def may_keep(self, label: RecordLabel) -> bool:
         """Returns False if the record with this label is sure to be outdated."""
-        if not label.is_verdict:
-            return _may_replace(label, self.last_attempt) and _may_replace(label, self.previous)
-        if label.status is Status.PASS and _may_replace(label, self.last_pass):
-            return True
-        return _may_replace(label, self.previous)
+        date = sortable(label.recorded or label.time)
+        if _may_replace(date, self.previous):
+            return label.is_verdict or _may_replace(date, self.last_attempt)
+        # Of all that is older than the previous verdict, only the last pass is kept.
+        return label.status is Status.PASS and _may_replace(date, self.last_pass)
 
     @property
     def current(self) -> Record:
@@ -88,8 +89,8 @@ class History:
         return found
 
 
-def _may_replace(label: RecordLabel, held: Record | None) -> bool:
-    return not held or sortable(label.recorded or label.time) >= sortable(held.recorded or held.time)
+def _may_replace(date: str, held: Record | None) -> bool:
+    return not held or date >= sortable(held.recorded or held.time)
 
 
 def histories(records: Iterable[Record]) -> list[History]:
