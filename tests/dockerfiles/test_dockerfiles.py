@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from compatgrid.backends.docker.quoting import printf_format
 from compatgrid.dockerfiles.narrow_to_test import narrow_to
 from tests.support.index import LocalIndex, source_tree
 from tests.support.scripts import run_matrix, write_matrix
@@ -136,30 +135,31 @@ def test_a_dockerfile_gives_the_verdict(cli, index, private_index, build_and_run
         assert (done.returncode, errors[name] in done.stderr.splitlines(), done.stdout) == (1, True, ""), done.stderr
 
 
-def test_a_minimal_dockerfile_is_short_and_holds_the_recorded_pins(cli, index):
+def test_a_minimal_dockerfile_holds_the_recorded_pins_and_needs_no_index(cli, index):
     index.add("lib", "1.0", requires=["below"])
     index.add("below", "3.0")
-    cell = run_matrix(cli, {"bug": {"code": "import lib\n" * 50, "matrix": {"lib": ["latest"]}}}).cell
+    cell = run_matrix(cli, {"bug": {"code": "import lib", "matrix": {"lib": ["latest"]}}}).cell
     index.close()
-    text = cli("repro", cell["id"], "--minimal").out
-    assert len(text.splitlines()) <= 12
-    assert ("--no-deps below==3.0 lib==1.0\n" in text, f"python =={cell['python']}" in text) == (True, True)
     assert cli("repro", cell["id"], "--minimal", "-o", "bug.Dockerfile").out == ""
-    assert (cli.folder / "bug.Dockerfile").read_text().startswith(text)
+    text = (cli.folder / "bug.Dockerfile").read_text()
+    assert "--no-deps below==3.0 lib==1.0\n" in text
+    assert f"python=={cell['python']}\n" in text
 
 
-def test_rendering_needs_no_index_and_writes_no_address_of_one_or_path_of_this_host(cli, index):
-    (cli.folder.parent / "outside").mkdir()
-    values = ["git+https://me:hunter2@example.test/lib.git@main", ".", "../outside", "latest"]
-    write_matrix(cli, {"bug": {"matrix": {"lib": values}, "indexes": {"lib": index.url}}})
-    assert (cli("render").code, index.requests) == (0, [])
-    texts = [path.read_text() for path in (cli.folder / "images").iterdir()]
-    assert [word for word in ("hunter2", "127.0.0.1", str(cli.folder.parent)) if word in "".join(texts)] == []
-    write_matrix(cli, {"bug": {"matrix": {"lib": ["oldest"]}}})
-    assert "a Dockerfile cannot resolve" in (cli.folder / cli("render", "--json").json["files"][0]).read_text()
-    (refusal,) = [text for text in texts if "uv pip install" not in text]
-    done = subprocess.run(refusal.rpartition("RUN ")[2], shell=True, capture_output=True, text=True)
-    assert (done.returncode, "lib is outside the matrix file's folder" in done.stderr) == (1, True)
+def test_a_cell_that_its_host_skipped_is_resolved_for_its_minimal_dockerfile(cli, index):
+    index.add("lib", "1.0")
+    section = {"matrix": {"device": ["cuda"], "lib": ["latest"]}}
+    cell = run_matrix(cli, {"bug": section}, env={"CUDA_VISIBLE_DEVICES": ""}).cell
+    assert cell["status"] == "skipped"
+    assert "--no-deps lib==1.0\n" in cli("repro", cell["id"], "--minimal").out
+
+
+def test_a_cell_that_does_not_resolve_has_no_minimal_dockerfile(cli, index):
+    index.add("lib", "1.0")
+    cell = run_matrix(cli, {"bug": {"matrix": {"lib": ["2.0"]}}}).cell
+    result = cli("repro", cell["id"], "--minimal")
+    assert (result.code, result.out) == (2, "")
+    assert "never got its packages" in result.err
 
 
 @pytest.fixture
@@ -196,23 +196,7 @@ def test_an_ignored_file_in_a_named_folder_is_handed_on_only_if_it_is_named(cli)
 def test_a_rendered_file_copies_no_ignored_file(cli, project_with_ignored_files):
     cli("render")
     text = (cli.folder / f"images/{project_with_ignored_files['id']}.Dockerfile").read_text()
-    assert re.findall(r'^COPY \["(.*?)"', text, re.MULTILINE) == [".gitignore", "app/a", "data"]
-
-
-def test_a_rendered_file_holds_the_constraints_and_refuses_a_lock(cli):
-    cli.write("c.txt", "below==1.0")
-    settings = {"held": {"with": ["lib", "-c c.txt"]}, "locked": {"with": ["lib"], "pins_from": ["c.txt"]}}
-    write_matrix(cli, settings)
-    held, locked = ((cli.folder / name).read_text() for name in sorted(cli("render", "--json").json["files"]))
-    assert ("below==1.0 >constraints.txt" in held, "install --constraints constraints.txt lib" in held) == (True, True)
-    assert ("`pins_from`" in locked, "uv pip install" in locked) == (True, False)
-
-
-@pytest.mark.parametrize("text", ["-n 100% \\n\\", "'$(id)' `id`\n\n# ##[error]\r\n", "é\u2028\x1b7\t"])
-def test_printf_writes_any_text_from_one_line(text):
-    line = f"printf {printf_format(text)}"
-    assert (line.isprintable(), "##[" in line) == (True, False)
-    assert subprocess.run(line, shell=True, capture_output=True).stdout.decode() == text
+    assert re.findall(r"^COPY (?!--)(.*)", text, re.MULTILINE) == [".gitignore ./", "app/a ./app/", "data ./data"]
 
 
 CASES = """

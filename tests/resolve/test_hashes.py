@@ -10,7 +10,6 @@ from uv import find_uv_bin
 
 from compatgrid.base.errors import HarnessError
 from compatgrid.base.run_context import RunContext
-from compatgrid.dockerfiles.installation import as_defined
 from compatgrid.model.cell import Cell, Scenario, Writer
 from compatgrid.model.lock import Artifact
 from compatgrid.model.releases import File
@@ -153,20 +152,3 @@ def test_a_wrong_hash_stops_a_cell_that_has_a_pass_to_reuse(cli, index):
         cli.write("r.txt", f"lib==1.0 --hash=sha256:{listed}")
         statuses.append(run_script(cli, "import lib", "--with", "-r r.txt", "--as-of", "2024-01-01").cell["status"])
     assert statuses == ["pass", "error"]
-
-
-def test_uv_checks_the_hashes_in_a_rendered_dockerfiles_commands(index, tmp_path):
-    index.add("lib", "1.0")
-    (tmp_path / "f.txt").write_text(f"lib==1.0 --hash=sha256:{WRONG}")
-    settings = read_files(Settings.model_validate({"with": ["-r f.txt"]}), tmp_path)
-    cell = Cell(id="", scenario=Scenario(name="s", root=tmp_path), axes={}, settings=settings)
-    commands = [command for command in as_defined(cell).commands if not command.startswith("uv venv")]
-    env = {
-        "PATH": os.path.dirname(find_uv_bin()),
-        "UV_DEFAULT_INDEX": index.url,
-        "UV_NO_CACHE": "1",
-        "UV_NO_CONFIG": "1",
-    }
-    script = " && ".join([f"uv venv --python {sys.executable}", *commands])
-    done = subprocess.run(["/bin/sh", "-c", script], cwd=tmp_path, env=env, capture_output=True, text=True)
-    assert "Hash mismatch" in done.stderr

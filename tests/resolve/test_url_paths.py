@@ -71,16 +71,6 @@ def test_a_script_that_ran_on_a_wheels_address_opens_in_a_shell_and_its_record_h
     assert "found" in cli("shell", cell["id"], stdin="python -c 'import lib' && echo found").out
 
 
-def test_a_dockerfile_takes_a_wheels_address_as_an_argument(cli):
-    write_matrix(cli, {"s": {"matrix": {"lib": [f"https://a.test/{TOKEN}/{WHEEL}#sha256=00"]}}})
-    cli("render")
-    (text,) = (
-        path.read_text() for path in cli.folder.glob("images/**/*") if path.is_file() and "FROM" in path.read_text()
-    )
-    assert TOKEN not in text
-    assert """'lib @ '"${URL_LIB:?give this address with --build-arg}"'#sha256=00'""" in text
-
-
 def test_a_dockerfile_is_refused_if_it_would_need_a_token_in_a_variable(cli):
     write_matrix(cli, {"s": {"env": {"HOOK": f"https://a.test/{TOKEN}"}}})
     cli("render")

@@ -1,12 +1,8 @@
-"""Finds what in a working folder Python would import in place of an installed package, and sets up the guard.
-
-A Dockerfile that stands alone runs it as a script, in the working folder.
-"""
+"""Finds what in a working folder Python would import in place of an installed package, and sets up the guard."""
 
 import os
 import re
 import shutil
-import sysconfig
 
 # Folders of these names slip into wheels by accident, and are not what anyone means to test.
 INCIDENTAL = frozenset({"test", "tests", "conftest", "docs", "examples", "scripts", "benchmarks"})
@@ -115,7 +111,3 @@ def test_folders_in(package: str) -> "list[str]":
                 found.add(folder)
             folder = os.path.dirname(folder)
     return sorted(found)
-
-
-if __name__ == "__main__":
-    guard_imports(".", [sysconfig.get_path("purelib")])

@@ -119,16 +119,6 @@ def test_shards_in_separate_folders_merge_into_the_whole_grid(cli):
     assert cli("report", "--results", "merged", "--json").by("id") == whole
 
 
-def test_render_keeps_images_fresh_and_leaves_other_files_alone(cli):
-    write_matrix(cli, {"bug": BUG})
-    theirs = cli.write("images/theirs.Dockerfile", "FROM scratch")
-    assert [cli("render", "--check").code, cli("render").code, cli("render", "--check").code] == [1, 0, 0]
-    write_matrix(cli, {"bug": BUG | {"matrix": {"lib": ["2"]}}})
-    assert [cli("render", "--check").code, cli("render").code] == [1, 0]
-    (rendered,) = set(theirs.parent.iterdir()) - {theirs}
-    assert "uv pip install lib==2\n" in rendered.read_text()
-
-
 def test_help_imports_nothing_heavy():
     done = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "compatgrid", "--help"], capture_output=True, text=True

@@ -4,14 +4,15 @@ import json
 import logging
 import os
 import tarfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from compatgrid.backends.docker import steps as dockerfiles
+from compatgrid.backends.docker import step_folders, steps
 from compatgrid.backends.docker.apt import apt_error, offered_versions
 from compatgrid.backends.docker.engine import Engine, network_mode
+from compatgrid.backends.docker.mounts import IMAGE_USER
 from compatgrid.backends.job_folder import incell_digest, write_job
 from compatgrid.backends.system_survey import SURVEY_SECONDS, read_survey
 from compatgrid.base.cache import touch
@@ -65,44 +66,49 @@ class Images:
 
     def without_runtime(self, job: Job) -> str:
         """Returns the image into which the job's runtime and packages are mounted."""
-        name = "system" if job.lock.runtime.system else "users"
-        return self._step(name, self._base(job))
+        if job.lock.runtime.system:
+            return self._step("system", steps.SYSTEM_PYTHON, self._base(job))
+        return self._step("users", steps.USERS, self._base(job))
 
     def for_mounts(self, job: Job, user: int) -> str:
         """Returns the image without a runtime, in which the user with this id has a name."""
         image = self.without_runtime(job)
-        return image if user == 1001 else self._step("user", image, values=[user])
+        if user == IMAGE_USER:
+            return image
+        return self._step("user", steps.user(user), image)
 
     def runtime(self, job: Job) -> str:
         runtime = job.lock.runtime
         if runtime.system:
             return self.without_runtime(job)
-        fill = partial(dockerfiles.write_runtime, lock=job.lock, store=self._store)
-        return self._step("runtime", self._base(job), inputs=runtime.key, title=str(runtime), fill=fill)
+        fill = partial(step_folders.write_runtime, lock=job.lock, store=self._store)
+        return self._step("runtime", steps.RUNTIME, self._base(job), inputs=runtime.key, title=str(runtime), fill=fill)
 
     def packages(self, job: Job) -> str:
         """Returns the image with the job's packages. Large ones get a step of their own, which cells can share."""
         image = self.runtime(job)
         store = self._store
-        large, rest = dockerfiles.split_by_size(job.lock, store)
+        large, rest = step_folders.split_by_size(job.lock, store)
         if large.packages:
             names = ", ".join(f"{package.name} {package.version}" for package in large.packages)
-            fill = partial(dockerfiles.write_large, large=large, store=store)
+            fill = partial(step_folders.write_large, large=large, store=store)
             keys = [package.key for package in large.packages]
-            image = self._step("large", image, inputs=keys, title=names, fill=fill)
+            image = self._step("large", steps.LARGE_PACKAGES, image, inputs=keys, title=names, fill=fill)
         folders = {name: entry.path.name for name, entry in store.folders(job).items()}
         inputs = [[package.key for package in rest.packages], folders, incell_digest()]
-        fill_rest = partial(dockerfiles.write_rest, rest=rest, job=job, store=store)
-        return self._step("rest", image, inputs=inputs, fill=fill_rest)
+        fill_rest = partial(step_folders.write_rest, rest=rest, job=job, store=store)
+        return self._step("rest", steps.OTHER_PACKAGES, image, inputs=inputs, fill=fill_rest)
 
     def baked(self, job: Job) -> str:
         with self._store.cache.temporary() as folder:
             write_job(folder / "job", job, self._store)
             files = sorted(path for path in folder.rglob("*") if path.is_file())
             inputs = [(path.relative_to(folder), path.stat().st_mode, file_digest(path)) for path in files]
-            return self._step(
-                "job", self.packages(job), inputs=inputs, fill=lambda to: (folder / "job").rename(to / "job")
-            )
+
+            def move_job(context: Path) -> None:
+                (folder / "job").rename(context / "job")
+
+            return self._step("job", steps.JOB, self.packages(job), inputs=inputs, fill=move_job)
 
     def forget(self) -> None:
         """For when someone else has removed an image."""
@@ -111,7 +117,7 @@ class Images:
     def _base(self, job: Job) -> str:
         image = self._with_apt(job.base_image, job.apt)
         if job.step == "build":
-            return self._step("compilers", image, title="compilers, for source packages")
+            return self._step("compilers", steps.COMPILERS, image, title="compilers, for source packages")
         return image
 
     def _with_apt(self, base_image: str, apt: tuple[str, ...]) -> str:
@@ -119,7 +125,7 @@ class Images:
         if not apt:
             return image
         versions = self.apt_versions(base_image, apt)
-        return self._step("apt", image, inputs=versions, title=", ".join(apt), values=[apt])
+        return self._step("apt", steps.apt(apt), image, inputs=versions, title=", ".join(apt))
 
     def _ask_mirror(self, image: str, apt: tuple[str, ...]) -> list[str]:
         """A host that is offline goes on with the versions that it has, unless all is to be done anew."""
@@ -173,21 +179,21 @@ class Images:
     def _step(
         self,
         name: str,
+        instructions: str,
         parent: str,
         *,
-        values: Sequence[object] = (),
         inputs: object = None,
         title: str | None = None,
         fill: Callable[[Path], object] | None = None,
     ) -> str:
         """Returns the tag of the parent image with one more step, and builds that unless the engine has it.
 
-        `values` go into the step's text. `fill` writes the files that it copies, and `inputs` stand for all else that
-        it depends on. With a `title`, the user is told of the build.
+        `fill` writes the files that the instructions copy, and `inputs` stand for all else that the step depends on.
+        With a `title`, the user is told of the build.
         """
         # Where NVIDIA's runtime is the default, a RUN would get the cards, and leave the driver's files in the image.
         hide_cards = "ENV NVIDIA_VISIBLE_DEVICES=void\n" if name not in ("large", "rest", "job") else ""
-        text = f"FROM {parent}\n{hide_cards}{dockerfiles.step(name, *values)}\n"
+        text = f"FROM {parent}\n{hide_cards}{instructions}\n"
         key = digest(text, inputs)[:24]
         cache = self._store.cache
         tag = f"{REPOSITORY}/{name}:{key}"

@@ -2,51 +2,59 @@
 
 import re
 import shlex
-from collections.abc import Callable, Sequence
 
-from compatgrid.base.text import dumps, visible, without_credentials
+from compatgrid.base.text import visible, without_credentials
 
-
-def line(text: str) -> str:
-    """For a comment."""
-    return " ".join(without_credentials(visible(text)).split()).rstrip("\\")
+PRINTF_ESCAPES = {"\n": r"\n", "\\": r"\\", "%": "%%"}
+CI_COMMAND = re.compile(r"#(?=#\w*\[)")  # a CI log would obey ##[
 
 
-def shell(word: str) -> str:
-    """For RUN. No quotes can hold a line break there, so printf makes it."""
-    return shlex.quote(word) if word.isprintable() else f'"$(printf {printf_format(word)})"'
+def for_comment(text: str) -> str:
+    """Returns the text on one line, without credentials."""
+    words = without_credentials(visible(text)).split()
+    return " ".join(words).rstrip("\\")
+
+
+def for_shell(word: str) -> str:
+    """Quotes a word for RUN. No quotes can hold a line break there, so printf makes it."""
+    if not word.isprintable() or CI_COMMAND.search(word):
+        return f'"$(printf {printf_format(word)})"'
+    if "'" in word and not re.search(r'["$`\\]', word):
+        return f'"{word}"'  # which is easier to read than what shlex makes of it
+    return shlex.quote(word)
 
 
 def printf_format(text: str) -> str:
-    """The quoted format with which printf writes exactly this text."""
-
-    def escape(char: str) -> str:
-        return {"\n": r"\n", "\\": r"\\", "%": "%%"}.get(char, char if char.isprintable() else _octal(char))
-
-    # printf would take a first - for an option, and a CI log would obey ##[.
-    return shlex.quote(re.sub(r"^-|#(?=#\w*\[)", lambda found: _octal(found[0]), "".join(map(escape, text))))
-
-
-def variable(value: str) -> str:
-    """For ENV, of printable text."""
-    return value if re.fullmatch(r"[\w./:,+-]+", value) else '"' + re.sub(r'["\\$]', r"\\\g<0>", value) + '"'
+    """Returns the quoted format with which printf writes exactly this text."""
+    escaped = "".join(map(_escape_for_printf, text))
+    escaped = CI_COMMAND.sub(lambda found: _octal(found[0]), escaped)
+    if escaped.startswith("-"):  # printf would take it for an option
+        escaped = _octal("-") + escaped[1:]
+    return shlex.quote(escaped)
 
 
-def copied_to(source: str, destination: str) -> str:
-    """For COPY, which reads quotes and variables in both, and wildcards in the source."""
-    source = re.sub(r"[*?[]", r"[\g<0>]", source or ".")
-    return as_json([re.sub(r"""["'\\$]""", r"\\\g<0>", path) for path in (source, destination)])
+def for_env(value: str) -> str:
+    """Quotes a printable value for ENV."""
+    if re.fullmatch(r"[\w./:,+-]+", value):
+        return value
+    escaped = re.sub(r'["\\$]', r"\\\g<0>", value)
+    return f'"{escaped}"'
 
 
-def as_json(words: Sequence[str]) -> str:
-    """For RUN and CMD with no shell."""
-    return dumps(words)
+def for_copy(path: str, *, is_source: bool) -> str:
+    """Escapes a path for COPY, which reads quotes and variables in it, and in a source also wildcards."""
+    if is_source:
+        path = re.sub(r"[*?[]", r"[\g<0>]", path)
+    return re.sub(r"""["'\\$]""", r"\\\g<0>", path)
 
 
-def _octal(char: str) -> str:
-    return "".join(f"\\{byte:03o}" for byte in char.encode(errors="surrogateescape"))
+def _escape_for_printf(character: str) -> str:
+    if character in PRINTF_ESCAPES:
+        return PRINTF_ESCAPES[character]
+    if character.isprintable():
+        return character
+    return _octal(character)
 
 
-FILTERS: dict[str, Callable[..., str]] = {
-    function.__name__: function for function in (line, shell, printf_format, variable, copied_to, as_json)
-}
+def _octal(character: str) -> str:
+    return "".join(f"\\{byte:03o}" for byte in character.encode(errors="surrogateescape"))

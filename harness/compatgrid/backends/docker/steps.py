@@ -1,60 +1,55 @@
-"""Renders the templates of Dockerfiles, and writes the folders that their COPY lines name."""
+"""The steps of which a cell's image is made, as a Dockerfile's text.
 
-from dataclasses import replace
-from functools import cache
-from pathlib import Path
-from typing import TYPE_CHECKING
+Each is built alone, on the image before it, so that only its own files are sent to the engine.
+"""
 
-from compatgrid.backends.docker.quoting import FILTERS
-from compatgrid.model.job import Job
-from compatgrid.model.lock import Lock
-from compatgrid.model.settings import DEFAULT_BASE_IMAGE
-from compatgrid.store.store import RUNTIME_PATH, Store
+from collections.abc import Sequence
 
-if TYPE_CHECKING:
-    import jinja2
+from compatgrid.backends.docker.instructions import run, wrap
 
-LARGE_BYTES = 100 * 1024**2  # unpacked
+AS_ROOT = "USER root"
+AS_CELL_USER = "USER 1001:1001"
+APT_UPDATE = "apt-get update -o APT::Update::Error-Mode=any"
+APT_INSTALL = "apt-get install -y --no-install-recommends"
+COMPILER_PACKAGES = "g++ git make patch"
 
+# An image that has these already needs no apt.
+INSTALL_COMPILERS = f"""RUN command -v g++ && command -v git \\
+ || {{ apt-get update && {APT_INSTALL} {COMPILER_PACKAGES}; }}"""
+ADD_USERS = """RUN for id in 1001 1002; do \\
+      getent passwd $id >/dev/null && continue; \\
+      echo "cell$id:x:$id:$id::/tmp/cell/home:/bin/sh" >>/etc/passwd; \\
+      echo "cell$id:x:$id:" >>/etc/group; \\
+    done"""
+# The system's Python may lie in somebody's home.
+OPEN_HOMES = "RUN chmod a+x /root /home/* 2>/dev/null || true"
 
-@cache
-def _templates() -> "jinja2.Environment":
-    import jinja2
-
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("compatgrid.backends.docker"),
-        undefined=jinja2.StrictUndefined,
-        keep_trailing_newline=True,
-    )
-    templates.filters.update(FILTERS)
-    templates.globals["DEBIAN"] = DEFAULT_BASE_IMAGE
-    return templates
-
-
-def render(template: str, **values: object) -> str:
-    return _templates().get_template(template).render(values)
-
-
-def step(name: str, *arguments: object) -> str:
-    return str(getattr(_templates().get_template("steps.jinja").module, name)(*arguments))
-
-
-def split_by_size(lock: Lock, store: Store) -> tuple[Lock, Lock]:
-    """The large packages, and the rest."""
-    entries = store.fetch(lock)
-    large = tuple(package for package in lock.packages if entries[package.name].size >= LARGE_BYTES)
-    return replace(lock, packages=large), replace(lock, packages=tuple(p for p in lock.packages if p not in large))
+COMPILERS = f"{AS_ROOT}\n{INSTALL_COMPILERS}"
+USERS = f"{AS_ROOT}\n{ADD_USERS}"
+SYSTEM_PYTHON = f"""{USERS}
+{OPEN_HOMES}
+{AS_CELL_USER}
+ENTRYPOINT ["python3", "-IBS", "/opt/job/runner.py", "--plain"]"""
+RUNTIME = f"""{USERS}
+COPY runtime /opt/runtime
+{AS_CELL_USER}
+ENTRYPOINT ["/opt/runtime/bin/python", "-IS", "/opt/job/runner.py", "--plain"]"""
+LARGE_PACKAGES = "COPY --chown=1001:1001 large /opt"
+OTHER_PACKAGES = "COPY --chown=1001:1001 rest /opt"
+JOB = "COPY job /opt/job"
 
 
-def write_runtime(context: Path, lock: Lock, store: Store) -> None:
-    store.prefixes.install_compiled(lock.runtime, context / "runtime", path=RUNTIME_PATH)
+def install_with_apt(packages: Sequence[str]) -> str:
+    """Returns the RUN that installs Debian packages. apt takes no name among them for a regular expression."""
+    install = wrap(f"DEBIAN_FRONTEND=noninteractive {APT_INSTALL}", ["-o APT::Cmd::Pattern-Only=true", *packages])
+    return run(APT_UPDATE, install, "rm -rf /var/lib/apt/lists/*")
 
 
-def write_large(context: Path, large: Lock, store: Store, *, private: bool = False) -> None:
-    (context / "large").mkdir()
-    store.lay_out(context / "large", large, {}, None, private=private)
+def apt(packages: Sequence[str]) -> str:
+    return f"{AS_ROOT}\n{install_with_apt(packages)}"
 
 
-def write_rest(context: Path, rest: Lock, job: Job, store: Store, *, private: bool = False) -> None:
-    (context / "rest").mkdir()
-    store.lay_out(context / "rest", rest, store.folders(job), RUNTIME_PATH, private=private)
+def user(number: int) -> str:
+    """Returns the step that gives a name to the user with this id."""
+    entry = f"cell{number}:x:{number}:{number}::/tmp/cell/home:/bin/sh"
+    return f'{AS_ROOT}\nRUN getent passwd {number} >/dev/null || echo "{entry}" >>/etc/passwd'

@@ -1,0 +1,1 @@
+"""`render`, which keeps a Dockerfile for each cell."""
