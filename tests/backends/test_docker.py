@@ -24,6 +24,14 @@ def test_containers_are_not_root_have_no_network_unless_asked_and_are_removed(cl
     assert cli("run", "--backend", "docker", "--json").by("scenario", "cached") == {"closed": True, "open": False}
 
 
+@pytest.mark.docker
+def test_a_credential_helper_that_is_gone_stops_no_build(cli):
+    config = cli.write("docker/config.json", '{"credsStore": "uninstalled"}')
+    code = f"print({str(cli.folder)!r})"  # no image has this job yet
+    result = run_script(cli, code, "--backend", "docker", "--bake", env={"DOCKER_CONFIG": config.parent})
+    assert (result.cell["status"], result.cell["reason"]) == ("pass", None)
+
+
 def test_auto_says_in_one_line_why_it_runs_locally(cli):
     result = run_script(cli, "", "--backend", "auto", env=NO_ENGINE)
     assert (result.cell["status"], result.cell["backend"]) == ("pass", "local")
@@ -45,6 +53,14 @@ def test_auto_takes_docker_only_if_the_base_image_can_be_had(cli):
     result = cli("run", "--backend", "auto", "--json")
     assert (result.cell["backend"], "cannot be pulled" in result.err) == ("local", True)
     assert cli("run", "--backend", "docker", "--json").cell["status"] == "error"
+
+
+@pytest.mark.docker
+def test_a_pull_is_tried_without_a_credential_helper_that_is_gone(cli):
+    config = cli.write("docker/config.json", '{"credsStore": "uninstalled"}')
+    write_matrix(cli, {"plain": ""}, defaults={"base_image": f"{cli.env['UV_DEFAULT_INDEX'].split('/')[2]}/absent:1"})
+    cell = cli("run", "--backend", "docker", "--json", env={"DOCKER_CONFIG": config.parent}).cell
+    assert "cannot be pulled" in cell["reason"]
 
 
 def test_a_shell_opens_in_the_cell_as_it_was_recorded(cli, index, backend):

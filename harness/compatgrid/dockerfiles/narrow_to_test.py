@@ -16,9 +16,10 @@ def narrow_to(test: str, command: Sequence[str], paths: Mapping[str, Path]) -> t
 
     `test` is an id as JUnit has it: `tests.test_io.TestRead::test_empty[a]`.
     """
-    runner_at = next((position for position, word in enumerate(command) if word in RUNNERS), None)
-    if runner_at is None:
+    runners = [word for word in command if word in RUNNERS]
+    if not runners:
         return list(command), dict(paths)
+    runner_at = command.index(runners[0])
     program = command[: runner_at + 1]
     arguments = command[runner_at + 1 :]
     is_unittest = command[runner_at] == "unittest"
@@ -65,10 +66,13 @@ def _pytest_options(arguments: Sequence[str], paths: Mapping[str, Path]) -> list
 
 
 def _find_module(names: Sequence[str], paths: Mapping[str, Path]) -> tuple[str, Sequence[str]] | None:
-    """The test's file, and its classes and function. An id starts at the runner's root, which may be a subfolder."""
+    """Returns the test's file, and the names of its classes and function."""
     for count in range(len(names), 0, -1):
         ending = "/".join(names[:count]) + ".py"
-        files = [ending] if ending in paths else [name for name in paths if name.endswith(f"/{ending}")]
+        if ending in paths:
+            return ending, names[count:]
+        # An id starts at the runner's root, which may be a subfolder.
+        files = [name for name in paths if name.endswith(f"/{ending}")]
         if len(files) == 1:
             return files[0], names[count:]
     return None
@@ -80,14 +84,15 @@ def _is_test_path(word: str, paths: Mapping[str, Path]) -> bool:
 
 
 def _needed_by(file: str, paths: Mapping[str, Path]) -> dict[str, Path]:
-    """All but the other test modules, unless what stays mentions one."""
+    """Returns the files without the other test modules. One of those stays if a file that stays mentions it."""
     others = {name for name in paths if name != file and TEST_MODULE.fullmatch(os.path.basename(name))}
     kept = [name for name in paths if name not in others]
-    for name in kept:  # which grows, so that what a mentioned module mentions is kept too
-        if not name.endswith(".py"):
-            continue
-        words = set(re.findall(r"\w+", paths[name].read_text("utf-8", "replace")))
-        mentioned = sorted(other for other in others if Path(other).stem in words)
-        others -= set(mentioned)
+    to_read = [name for name in kept if name.endswith(".py")]
+    while to_read:
+        text = paths[to_read.pop()].read_text("utf-8", "replace")
+        words = set(re.findall(r"\w+", text))
+        mentioned = {other for other in others if Path(other).stem in words}
+        others -= mentioned
         kept += mentioned
+        to_read += mentioned
     return {name: paths[name] for name in sorted(kept)}

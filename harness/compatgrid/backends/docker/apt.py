@@ -1,12 +1,10 @@
 """Asks an image's mirror which versions of Debian packages it offers today, and reads apt's errors."""
 
-import os
 import re
 
-from compatgrid.backends.docker.engine import Engine, network_mode
+from compatgrid.backends.docker.engine import Engine, network_mode, proxy_variables
 from compatgrid.base.errors import HarnessError, NoSystemPackage
 from compatgrid.base.text import without_credentials
-from compatgrid.index.config import PROXY_VARIABLES
 
 SECONDS = 600
 SIMULATE = (
@@ -20,8 +18,8 @@ def offered_versions(engine: Engine, image: str, packages: tuple[str, ...]) -> l
 
     Raises NoSystemPackage if apt cannot install them, and HarnessError if the mirror does not answer.
     """
-    variables = {name: os.environ[name] for name in PROXY_VARIABLES if name in os.environ}
-    options = {"user": "0", "network_mode": network_mode() or "bridge", "environment": variables | {"LC_ALL": "C"}}
+    variables = proxy_variables() | {"LC_ALL": "C"}
+    options = {"user": "0", "network_mode": network_mode() or "bridge", "environment": variables}
     with engine.container(image, ["sh", "-c", SIMULATE, "sh", *packages], **options) as container:
         output, failure = engine.wait(container, SECONDS)
     return read_simulation(output, failure)
@@ -43,8 +41,9 @@ def apt_error(what_failed: str, output: str, otherwise: str) -> HarnessError:
     """Says why apt failed. `otherwise` is the cause if apt's output gives none."""
     if re.search(r"apt-get: (command )?not found", output):
         return HarnessError(f"{what_failed}: the base_image has no apt; use one from Debian or Ubuntu")
-    output = re.sub(r"\x1b\[\d*m", "", output)
-    causes = [*_unfetched(output), *re.findall(r"^E: .*", output, re.MULTILINE), otherwise]
+    without_colours = re.sub(r"\x1b\[\d*m", "", output)
+    errors = re.findall(r"^E: .*", without_colours, re.MULTILINE)
+    causes = [*_unfetched(without_colours), *errors, otherwise]
     cause = without_credentials(causes[0])
     return HarnessError(f"{what_failed}: {cause}; behind a proxy, try COMPATGRID_DOCKER_NETWORK=host")
 
@@ -55,9 +54,10 @@ def _unfetched(output: str) -> list[str]:
 
 def _check_packages(output: str) -> None:
     """Raises NoSystemPackage if apt has said that it cannot install them."""
-    lacking = re.findall(r"^E: (?:Unable to locate package (\S+)|Package '(\S+)' has no inst)", output, re.MULTILINE)
-    if lacking:
-        names = ", ".join(map("".join, lacking))
+    unknown = re.findall(r"^E: Unable to locate package (\S+)", output, re.MULTILINE)
+    without_candidate = re.findall(r"^E: Package '(\S+)' has no inst", output, re.MULTILINE)
+    if unknown or without_candidate:
+        names = ", ".join([*unknown, *without_candidate])
         raise NoSystemPackage(f"apt has no package {names} for this base_image; correct `apt`")
     unmet = re.search(r"have unmet dependencies:\s+(.*)", output)
     if unmet:

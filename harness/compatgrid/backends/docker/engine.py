@@ -1,5 +1,6 @@
 """The connection to a Docker engine, and the containers that this run has in it."""
 
+import json
 import os
 import secrets
 import socket
@@ -14,18 +15,27 @@ from compatgrid.base.digests import digest
 from compatgrid.base.errors import HarnessError
 from compatgrid.base.run_context import Once, RunContext
 from compatgrid.base.text import without_credentials
+from compatgrid.index.config import PROXY_VARIABLES
 
 if TYPE_CHECKING:
     import docker
     from docker.models.containers import Container
 
-CACHE_LABEL, OWNER_LABEL = "compatgrid.cache", "compatgrid.owner"
+CACHE_LABEL = "compatgrid.cache"
+OWNER_LABEL = "compatgrid.owner"
 GRACE_SECONDS = 4  # for a container with a `stop_signal` of its own
+# The SDK goes back to the user's configuration if it is given an empty one.
+NO_LOGINS = {"auths": {"registry.invalid": {}}}
 
 
 def network_mode() -> str | None:
-    """For builds and networked jobs. `host` suits a proxy that containers cannot reach."""
+    """Returns the user's network for builds and networked jobs. `host` suits a proxy that containers cannot reach."""
     return os.environ.get("COMPATGRID_DOCKER_NETWORK") or None
+
+
+def proxy_variables() -> dict[str, str]:
+    """Returns this host's settings for a proxy, which apt needs within Docker too."""
+    return {name: os.environ[name] for name in PROXY_VARIABLES if name in os.environ}
 
 
 class Engine:
@@ -38,7 +48,7 @@ class Engine:
 
     @property
     def client(self) -> "docker.DockerClient":
-        """One for each thread, since the SDK's client is not safe to share."""
+        """This thread's client. Each has its own, since the SDK's client is not safe to share."""
         import docker
 
         if not hasattr(self._threads, "client"):
@@ -60,16 +70,33 @@ class Engine:
 
     @cached_property
     def title(self) -> str:
-        """Such as `Podman 4.3.1`."""
+        """The engine's name and version, such as `Podman 4.3.1`."""
         with self.doing("asking for its version"):
             version = self.client.version()
-        is_podman = any("Podman" in part["Name"] for part in version.get("Components") or ())
-        return f"{'Podman' if is_podman else 'Docker'} {version['Version']}"
+        components = version.get("Components") or ()
+        is_podman = any("Podman" in component["Name"] for component in components)
+        name = "Podman" if is_podman else "Docker"
+        return f"{name} {version['Version']}"
 
     @cached_property
     def has_selinux(self) -> bool:
         with self.doing("asking about its security"):
-            return any("name=selinux" in option for option in self.client.info().get("SecurityOptions") or ())
+            security_options = self.client.info().get("SecurityOptions") or ()
+        return any("name=selinux" in option for option in security_options)
+
+    @contextmanager
+    def without_logins(self) -> Iterator[None]:
+        """Hides the user's registry logins from this thread's client.
+
+        For every build the SDK asks each credential helper, and fails if one is gone. Ours pull nothing.
+        """
+        with self._cache.temporary() as folder:
+            (folder / "config.json").write_text(json.dumps(NO_LOGINS))
+            self.client.api.reload_config(str(folder / "config.json"))
+        try:
+            yield
+        finally:
+            self.client.api.reload_config()
 
     @contextmanager
     def doing(self, what: str) -> Iterator[None]:
@@ -101,7 +128,8 @@ class Engine:
         name = f"compatgrid-{secrets.token_hex(8)}"
         options = {"name": name, "stop_signal": "SIGKILL", **options}
         # SELinux denies mounts and cards. Relabelling instead would change files that the cache shares by links.
-        if any(map(options.get, ("mounts", "runtime", "device_requests"))) and self.has_selinux:
+        reaches_host = any(options.get(option) for option in ("mounts", "runtime", "device_requests"))
+        if reaches_host and self.has_selinux:
             options["security_opt"] = [*options.get("security_opt", ()), "label=disable"]
         with self._context.on_stop(lambda: self._stop(name)), self.doing("running a container"):
             container = self.client.containers.create(
@@ -111,16 +139,17 @@ class Engine:
                 self._context.check()
                 yield container
             finally:
-                self._remove(container.id)
+                self._remove(str(container.id))
 
     def wait(self, container: "Container", seconds: float) -> tuple[str, str]:
-        """Starts it, and returns its standard output and error."""
+        """Runs the container. Returns its standard output, and its standard error if it failed."""
         container.start()
         code = container.wait(timeout=seconds)["StatusCode"]
         output = container.logs(stderr=False).decode(errors="replace")
         if code == 0:
             return output, ""
-        return output, f"{container.logs(stdout=False).decode(errors='replace')} (the container ended with code {code})"
+        errors = container.logs(stdout=False).decode(errors="replace")
+        return output, f"{errors} (the container ended with code {code})"
 
     def clear_orphans(self) -> None:
         """Removes the containers of runs that were killed. Those of another cache cannot be told dead, and stay."""
@@ -128,7 +157,8 @@ class Engine:
             found = self.client.api.containers(all=True, filters={"label": f"{CACHE_LABEL}={self.labels[CACHE_LABEL]}"})
         living = self._cache.living_owners()
         for item in found:
-            if OWNER_LABEL in item["Labels"] and item["Labels"][OWNER_LABEL] not in living:
+            owner = item["Labels"].get(OWNER_LABEL)
+            if owner and owner not in living:
                 self._remove(item["Id"])
 
     def _stop(self, container: str) -> None:
@@ -136,6 +166,6 @@ class Engine:
             self.client.api.stop(container, timeout=GRACE_SECONDS)
         self._remove(container)
 
-    def _remove(self, container: str | None) -> None:
+    def _remove(self, container: str) -> None:
         with suppress(HarnessError), self.doing("removing a container"):  # if this fails, the next run does it
-            self.client.api.remove_container(container or "", force=True, v=True)
+            self.client.api.remove_container(container, force=True, v=True)

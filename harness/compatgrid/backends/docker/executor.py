@@ -90,7 +90,8 @@ class DockerExecutor(HostExecutor):
             return self._run_once(job, attachment)
         except HarnessError as error:
             # `docker system prune` takes images, and a container that has yet to start.
-            if "No such image" not in str(error) and "No such container" not in str(error):
+            was_pruned = "No such image" in str(error) or "No such container" in str(error)
+            if not was_pruned:
                 raise
             self._images.forget()
             return self._run_once(job, attachment)
@@ -107,9 +108,11 @@ class DockerExecutor(HostExecutor):
             raise
 
     def _bakes(self, job: Job) -> bool:
+        """Whether the job is built into an image, rather than mounted from the cache."""
         if self._bake or self.engine.is_remote:
             return True
-        return not self._mountable.get(None, lambda: self._try_mounts(job.base_image))
+        can_mount = self._mountable.get(None, lambda: self._try_mounts(job.base_image))
+        return not can_mount
 
     def _try_mounts(self, base_image: str) -> bool:
         image = self.host(base_image).system
@@ -123,32 +126,32 @@ class DockerExecutor(HostExecutor):
         host = self.host(job.base_image)
         returns_data = job.step != "scenario"
         with self._container(job, attachment) as (container, root):
-            fetch_kept = partial(self._fetch, container, IN_CONTAINER)
-            fetch_data = partial(self._fetch, container, "/opt/data")
             if root:
                 fetch_kept = partial(_copy_files, root / KEPT)
+            else:
+                fetch_kept = partial(self._fetch, container, IN_CONTAINER)
             if root and job.step == "build":
                 # A build leaves plain files, which a mount brings out sooner. Other data may hold links and any modes.
                 fetch_data = partial(_copy_files, root / "data")
-            elif returns_data and not job.data:
-                container.put_archive("/opt", _writable_folder("data"))
+            else:
+                fetch_data = partial(self._fetch, container, "/opt/data")
+                if returns_data and not job.data:
+                    container.put_archive("/opt", _writable_folder("data"))
 
             stdout, stderr = self.engine.wait(container, runner_timeout(job))
-            ran_out_of_memory = False
-            if job.memory:
-                container.reload()
-                ran_out_of_memory = container.attrs["State"]["OOMKilled"]
+            ran_out_of_memory = bool(job.memory) and _was_killed_for_memory(container)
             if ran_out_of_memory and not stdout.strip():
                 return Outcome(host=host, code=-9, limit="memory")
 
             outcome = read_outcome((stdout, stderr), job, host, self._store, {}, fetch_kept)
-            output = self._collect(fetch_data) if returns_data and not outcome.code else None
+            if returns_data and not outcome.code:
+                outcome = replace(outcome, output=self._keep_data(fetch_data))
 
         if job.memory and outcome.code == -9:  # the engine can be late to report the kill
             ran_out_of_memory = True
         if ran_out_of_memory and outcome.code and not outcome.limit:
-            outcome = replace(outcome, limit="memory")
-        return replace(outcome, output=output)
+            return replace(outcome, limit="memory")
+        return outcome
 
     @contextmanager
     def _container(
@@ -182,7 +185,9 @@ class DockerExecutor(HostExecutor):
 
     def _options(self, job: Job, attachment: Attachment, network: str) -> dict[str, Any]:
         """Returns the options of the job's container that are the same whether or not it is baked."""
-        memory = job.memory + RUNNER_MEMORY if job.memory else job.memory
+        memory = None
+        if job.memory:
+            memory = job.memory + RUNNER_MEMORY
         options: dict[str, Any] = {
             **CONFINED,
             "environment": process_env(job, attachment, self._store),
@@ -205,6 +210,7 @@ class DockerExecutor(HostExecutor):
 
     @contextmanager
     def _cell_folder(self, base_image: str) -> Iterator[Path]:
+        """Gives a folder in which to lay out a cell, and removes it afterwards."""
         with self._store.cache.temporary() as root:
             yield root
         if root.exists():  # once a cell has deleted an installed file, the overlay leaves a marker that is root's
@@ -224,7 +230,8 @@ class DockerExecutor(HostExecutor):
         with suppress(HarnessError), self.engine.container(image, command, **options) as container:
             self.engine.wait(container, PROBE_SECONDS)
 
-    def _collect(self, fetch: Callable[[Path], object]) -> str:
+    def _keep_data(self, fetch: Callable[[Path], object]) -> str:
+        """Puts what the job left in $COMPATGRID_DATA into the store, and returns its digest."""
         with self._store.cache.temporary() as folder:
             try:
                 fetch(folder / "data")
@@ -237,8 +244,14 @@ class DockerExecutor(HostExecutor):
         """Copies a folder out of the container."""
         with self._store.cache.temporary() as folder:
             with (folder / "folder.tar").open("wb") as stream:
-                stream.writelines(container.get_archive(f"{source}/.")[0])
+                chunks, _ = container.get_archive(f"{source}/.")
+                stream.writelines(chunks)
             extract_tar(folder / "folder.tar", target, packed_at=source)
+
+
+def _was_killed_for_memory(container: "Container") -> bool:
+    container.reload()
+    return bool(container.attrs["State"]["OOMKilled"])
 
 
 def _hosts_mount(root: Path) -> "Mount":

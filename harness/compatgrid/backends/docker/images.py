@@ -1,26 +1,24 @@
-"""Builds images step by step. Each step's tag is the digest of its inputs, so a step is built once."""
+"""The images that jobs run in. Each is a base image and a few steps, which cells share as far as they agree."""
 
 import json
 import logging
-import os
-import tarfile
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from compatgrid.backends.docker import step_folders, steps
-from compatgrid.backends.docker.apt import apt_error, offered_versions
-from compatgrid.backends.docker.engine import Engine, network_mode
+from compatgrid.backends.docker.apt import offered_versions
+from compatgrid.backends.docker.engine import Engine
+from compatgrid.backends.docker.image_step import ImageStep, build_step
 from compatgrid.backends.docker.mounts import IMAGE_USER
 from compatgrid.backends.job_folder import incell_digest, write_job
 from compatgrid.backends.system_survey import SURVEY_SECONDS, read_survey
-from compatgrid.base.cache import touch
 from compatgrid.base.digests import digest, file_digest
 from compatgrid.base.errors import HarnessError, Skipped
 from compatgrid.base.run_context import Once
 from compatgrid.incell.system import survey_command
-from compatgrid.index.config import PROXY_VARIABLES
 from compatgrid.model.host import HostFacts
 from compatgrid.model.job import Job
 from compatgrid.model.settings import DEFAULT_BASE_IMAGE
@@ -29,7 +27,6 @@ from compatgrid.standalone.this_host import host_variables
 from compatgrid.store.store import Store
 
 log = logging.getLogger(__name__)
-REPOSITORY = "compatgrid"
 
 
 class Images:
@@ -42,6 +39,7 @@ class Images:
         self._built: Once[str] = Once()
 
     def host(self, base_image: str) -> HostFacts:
+        """Returns the facts of a base image, and pulls it if the engine lacks it."""
         return self._hosts.get(base_image, lambda: self._inspect(base_image))
 
     def apt_versions(self, base_image: str, apt: tuple[str, ...]) -> list[str]:
@@ -78,6 +76,7 @@ class Images:
         return self._step("user", steps.user(user), image)
 
     def runtime(self, job: Job) -> str:
+        """Returns the image with the job's Python."""
         runtime = job.lock.runtime
         if runtime.system:
             return self.without_runtime(job)
@@ -100,6 +99,7 @@ class Images:
         return self._step("rest", steps.OTHER_PACKAGES, image, inputs=inputs, fill=fill_rest)
 
     def baked(self, job: Job) -> str:
+        """Returns the image with all that the job needs, its files too."""
         with self._store.cache.temporary() as folder:
             write_job(folder / "job", job, self._store)
             files = sorted(path for path in folder.rglob("*") if path.is_file())
@@ -111,10 +111,11 @@ class Images:
             return self._step("job", steps.JOB, self.packages(job), inputs=inputs, fill=move_job)
 
     def forget(self) -> None:
-        """For when someone else has removed an image."""
+        """Makes each step look for its image again, after someone else has removed one."""
         self._built = Once()
 
     def _base(self, job: Job) -> str:
+        """Returns the base image with the job's `apt`, and with compilers if the job builds source."""
         image = self._with_apt(job.base_image, job.apt)
         if job.step == "build":
             return self._step("compilers", steps.COMPILERS, image, title="compilers, for source packages")
@@ -128,7 +129,7 @@ class Images:
         return self._step("apt", steps.apt(apt), image, inputs=versions, title=", ".join(apt))
 
     def _ask_mirror(self, image: str, apt: tuple[str, ...]) -> list[str]:
-        """A host that is offline goes on with the versions that it has, unless all is to be done anew."""
+        """Returns the versions that apt offers. An offline host goes on with the last answer, except with --rerun."""
         cache = self._store.cache
         key = digest("apt", image, apt)
         try:
@@ -143,38 +144,53 @@ class Images:
         return versions
 
     def _inspect(self, name: str) -> HostFacts:
+        image = self._find_or_pull(name)
+        platform = self._platform_of(image, name)
+        return HostFacts(backend="docker", platform=platform, system=image, variables=host_variables())
+
+    def _find_or_pull(self, name: str) -> str:
+        """Returns the id of the image with this name."""
         import docker
 
         client = self._engine.client
-        cache = self._store.cache
         with self._engine.doing(f"looking for {name}"):
+            with suppress(docker.errors.ImageNotFound):
+                return str(client.images.get(name).id)
             try:
-                image = str(client.images.get(name).id)
-            except docker.errors.ImageNotFound:
-                image = self._pull(name)
-        stored = cache.read("platforms", digest(image)) or b""
-        facts = stored.decode(errors="replace").split()  # such as x86_64 glibc 2.36
-        if len(facts) != 3:
-            command = ["sh", "-c", "uname -m && getconf GNU_LIBC_VERSION"]
-            with self._engine.container(image, command, network_mode="none", user="1001:1001") as container:
-                facts = self._engine.wait(container, 60)[0].split()
-            if len(facts) != 3 or facts[1] != "glibc":
-                raise HarnessError(
-                    f"{name} has no glibc, which conda-forge's Python needs", way_out="set another base_image"
-                )
-            cache.write("platforms", digest(image), " ".join(facts).encode())
-        return HostFacts(
-            backend="docker", platform=Platform(facts[0], facts[2]), system=image, variables=host_variables()
-        )
+                return self._pull(name)
+            except docker.errors.APIError:
+                fix = "make it with `compatgrid base-image`" if name == DEFAULT_BASE_IMAGE else "check base_image"
+                raise HarnessError(f"the image {name} is not here and cannot be pulled", way_out=fix) from None
 
     def _pull(self, name: str) -> str:
         import docker
 
+        images = self._engine.client.images
         try:
-            return str(self._engine.client.images.pull(name).id)
+            return str(images.pull(name).id)
         except docker.errors.APIError:
-            fix = "make it with `compatgrid base-image`" if name == DEFAULT_BASE_IMAGE else "check base_image"
-            raise HarnessError(f"the image {name} is not here and cannot be pulled", way_out=fix) from None
+            raise
+        except (docker.errors.DockerException, docker.credentials.StoreError):
+            # The credential helper is gone or broken, and a public image needs none.
+            with self._engine.without_logins():
+                return str(images.pull(name).id)
+
+    def _platform_of(self, image: str, name: str) -> Platform:
+        """Asks a container of the image, the first time, for words such as `x86_64 glibc 2.36`."""
+        cache = self._store.cache
+        stored = cache.read("platforms", digest(image)) or b""
+        words = stored.decode(errors="replace").split()
+        if len(words) != 3:
+            command = ["sh", "-c", "uname -m && getconf GNU_LIBC_VERSION"]
+            with self._engine.container(image, command, network_mode="none", user="1001:1001") as container:
+                output, _ = self._engine.wait(container, 60)
+            words = output.split()
+            if len(words) != 3 or words[1] != "glibc":
+                cause = f"{name} has no glibc, which conda-forge's Python needs"
+                raise HarnessError(cause, way_out="set another base_image")
+            cache.write("platforms", digest(image), " ".join(words).encode())
+        machine, _, glibc = words
+        return Platform(machine, glibc)
 
     def _step(
         self,
@@ -186,65 +202,6 @@ class Images:
         title: str | None = None,
         fill: Callable[[Path], object] | None = None,
     ) -> str:
-        """Returns the tag of the parent image with one more step, and builds that unless the engine has it.
-
-        `fill` writes the files that the instructions copy, and `inputs` stand for all else that the step depends on.
-        With a `title`, the user is told of the build.
-        """
-        # Where NVIDIA's runtime is the default, a RUN would get the cards, and leave the driver's files in the image.
-        hide_cards = "ENV NVIDIA_VISIBLE_DEVICES=void\n" if name not in ("large", "rest", "job") else ""
-        text = f"FROM {parent}\n{hide_cards}{instructions}\n"
-        key = digest(text, inputs)[:24]
-        cache = self._store.cache
-        tag = f"{REPOSITORY}/{name}:{key}"
-
-        def build() -> str:
-            with cache.guard(f"images-{key}"), self._engine.doing(f"building the {name} image"):
-                images = self._engine.client.images
-                if not images.list(tag):
-                    if title:
-                        log.info("Building the image with %s", title)
-                    with cache.temporary() as folder:
-                        (folder / "context").mkdir()
-                        (folder / "context" / "Dockerfile").write_text(text)
-                        if fill:
-                            fill(folder / "context")
-                        self._build(folder, tag, networked=name in ("apt", "compilers"))
-                if not touch(cache.root / "images" / key):  # a note for `prune`, of its size and when it was last used
-                    size = images.get(tag).attrs["Size"] - images.get(parent).attrs["Size"]
-                    cache.write("images", key, json.dumps([tag, size]).encode())
-            return tag
-
-        return self._built.get(tag, build)
-
-    def _build(self, folder: Path, tag: str, *, networked: bool) -> None:
-        with tarfile.open(folder / "context.tar", "w") as archive:
-            archive.add(folder / "context", ".", filter=self._member)
-        said = ""
-        with (folder / "context.tar").open("rb") as context:
-            for item in self._engine.client.api.build(
-                fileobj=context,
-                custom_context=True,
-                tag=tag,
-                rm=True,
-                forcerm=True,
-                decode=True,
-                nocache=networked,  # Docker would give the layer that it made from the mirror's older packages
-                network_mode=network_mode() if networked else "none",
-                buildargs={name: os.environ[name] for name in PROXY_VARIABLES if networked and name in os.environ},
-            ):
-                self._store.context.check()
-                said = (said + item.get("stream", ""))[-20000:]
-                if "error" in item:  # a failed step is an item, not an exception
-                    what_failed = f"Docker could not build {tag.partition(':')[0]}"
-                    if networked:
-                        raise apt_error(what_failed, said, item["error"])
-                    raise HarnessError(f"{what_failed}: {item['error']}")
-
-    def _member(self, member: tarfile.TarInfo) -> tarfile.TarInfo:
-        self._store.context.check()
-        member.uid = member.gid = 0
-        member.uname = member.gname = ""
-        member.mtime = int(member.mtime)  # as bytecode records it
-        member.mode = 0o755 if member.mode & 0o100 else 0o644
-        return member
+        """Returns the tag of the parent image with one more step, and builds that unless the engine has it."""
+        step = ImageStep(name=name, instructions=instructions, parent=parent, inputs=inputs, title=title, fill=fill)
+        return self._built.get(step.tag, lambda: build_step(step, self._engine, self._store))

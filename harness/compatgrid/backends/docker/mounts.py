@@ -20,7 +20,7 @@ TRIAL_SECONDS = 60
 
 
 def cell_user() -> tuple[int, int]:
-    """The user and group of a container with mounts. It must own the cell's files, and must not be root."""
+    """Returns the user and group of a container with mounts. They must own the cell's files, and must not be root."""
     if os.getuid() == 0:
         return IMAGE_USER, IMAGE_USER
     return os.getuid(), os.getgid()
@@ -63,14 +63,14 @@ def mounts_work(engine: Engine, image: str, root: Path) -> bool:
     _hand_over(root / "cell")
     mounts = [_overlay(root / "cell", root / "layer", "/opt/cell")]
     command = ["sh", "-c", "cd /opt/cell && chmod 644 file && printf written >> file && cat file"]
-    user = "{}:{}".format(*cell_user())
-    with engine.container(image, command, user=user, mounts=mounts, network_disabled=True) as container:
+    user, group = cell_user()
+    with engine.container(image, command, user=f"{user}:{group}", mounts=mounts, network_disabled=True) as container:
         output, _ = engine.wait(container, TRIAL_SECONDS)
     return output == "read written"
 
 
 def _overlay(shared: Path, layer: Path, target: str) -> "Mount":
-    """A copy-on-write view of a folder, which the engine mounts as a volume and removes with the container."""
+    """Returns a copy-on-write view of a folder. The engine mounts it as a volume, and removes it with the container."""
     from docker.types import DriverConfig, Mount
 
     make_folder(layer / "upper")
@@ -102,7 +102,11 @@ def _hand_over(folder: Path) -> None:
 
 
 def _close_to_others(entries: Iterable[SealedFolder]) -> None:
-    """To hand a link over is to hand over the store's file, which a user of this host with that id must not reach."""
+    """Closes the store's folders to all but root.
+
+    A cell's files are hard links, so the container's user owns the store's files too. A user of this host who has the
+    same id must not reach them.
+    """
     if os.getuid() == 0:
         for entry in entries:
             entry.path.chmod(0o700)
