@@ -2,42 +2,35 @@
 #   docker build -t cell -f THIS_FILE . && docker run --rm --network none cell
 
 FROM debian:bookworm-slim AS tools
-ARG APT_MIRROR PIP_INDEX_URL CONDA_CHANNEL=conda-forge CA_CERTIFICATE SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt
-RUN if [ "$APT_MIRROR" ]; then find /etc/apt/sources.list* -type f | xargs sed -Ei "s|https?://[^/]+|$APT_MIRROR|"; fi && apt-get update && apt-get install -y --no-install-recommends python3-pip && echo "$CA_CERTIFICATE" >>/etc/ssl/certs/ca-certificates.crt && pip install --break-system-packages 'uv==0.13.*' 'py-rattler==0.30.*'
-RUN python3 -c 'import asyncio, os, sys, rattler as r; asyncio.run(r.install(asyncio.run(r.solve(sys.argv[1:2], sys.argv[3:], virtual_packages=r.VirtualPackage.detect())), sys.argv[2], show_progress=False)); os._exit(0)' "$CONDA_CHANNEL" /opt/runtime 'python 3.9.*'
+ARG APT_MIRROR CA_CERTIFICATE PIP_INDEX_URL CONDA_CHANNEL=https://conda.anaconda.org/conda-forge
+RUN [ -z "$APT_MIRROR" ] || sed -Ei "s|https?://[^/]+|$APT_MIRROR|" $(find /etc/apt/sources.list* -type f)
+RUN apt-get update && apt-get install -y --no-install-recommends bzip2 curl python3-pip
+RUN echo "$CA_CERTIFICATE" >>/etc/ssl/certs/ca-certificates.crt
+RUN pip install --break-system-packages 'uv==0.13.*'
+RUN curl -fsSL $CONDA_CHANNEL/linux-$(uname -m | sed s/x86_//)/micromamba-2.9.0-0.tar.bz2 \
+  | tar -xjC /usr/local bin/micromamba
 
-FROM debian:bookworm-slim AS system
-USER root
+FROM tools AS build
+ARG UV_DEFAULT_INDEX UV_INDEX CONDA_CHANNEL=https://conda.anaconda.org/conda-forge
+ARG SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt UV_NO_CACHE=1
+RUN micromamba create -y -c $CONDA_CHANNEL -p /opt/runtime python==3.9.23 \
+ && micromamba remove -y -p /opt/runtime --force pip setuptools wheel
+RUN uv venv --python /opt/runtime/bin/python /opt/cell
+ENV VIRTUAL_ENV=/opt/cell
+RUN uv pip install --no-deps annotated-types==0.5.0 blis==0.7.10 catalogue==2.0.9 confection==0.1.1 \
+    cymem==2.0.7 murmurhash==1.0.9 numpy==1.21.6 packaging==23.1 preshed==3.0.8 pydantic==2.1.1 \
+    pydantic-core==2.4.0 setuptools==68.0.0 srsly==2.4.7 thinc==8.1.12 torch==1.9.0 \
+    typing-extensions==4.7.1 wasabi==1.1.2
 
-FROM system AS packages
-ARG APT_MIRROR
-RUN if [ "$APT_MIRROR" ]; then find /etc/apt/sources.list* -type f | xargs sed -Ei "s|https?://[^/]+|$APT_MIRROR|"; fi
-USER root
-RUN command -v g++ && command -v git || { apt-get update && apt-get install -y --no-install-recommends g++ git make patch && rm -rf /var/lib/apt/lists/*; }
-COPY --from=tools /usr/local/bin/uv /usr/local/bin/
-COPY --from=tools /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
-COPY --from=tools /opt /opt
-ARG UV_DEFAULT_INDEX UV_INDEX UV_PYTHON=/opt/cell UV_NO_CACHE=1 SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt
-RUN cd /tmp \
- && uv venv --python /opt/runtime/bin/python /opt/cell \
- && released() { echo "$1" | uv pip compile - --no-deps --universal --format pylock.toml | grep -oE 'upload-time = .{10}' | cut -c15- | sort | head -1; } \
- && day=$(for pin in torch==1.9.0 numpy==1.21.6 thinc==8.1.12; do released "$pin"; done | sort | tail -1) \
- && uv pip install --exclude-newer ${day:?the index gives no upload dates}T23:59:59Z --exclude-newer-package torch=false --exclude-newer-package numpy=false --exclude-newer-package thinc=false torch==1.9.0 numpy==1.21.6 thinc==8.1.12 packaging
-
-# The compilers and uv are left behind, so that the scenario finds only what a cell has.
-FROM system AS cell
-COPY --from=tools /opt /opt
-COPY --from=packages --chown=1001:1001 /opt/cell /opt/cell
-USER root
-RUN for id in 1001 1002; do getent passwd $id >/dev/null || { echo "cell$id:x:$id:$id::/tmp/cell/home:/bin/sh" >>/etc/passwd && echo "cell$id:x:$id:" >>/etc/group; }; done
+FROM debian:bookworm-slim AS cell
+COPY --from=build --chown=1001:1001 /opt /opt
+RUN echo cell1001:x:1001:1001::/tmp/cell/home:/bin/sh >>/etc/passwd && echo cell1001:x:1001: >>/etc/group
+ENV HOME=/tmp/cell/home USER=cell1001 LANG=C.UTF-8 PYTHONUNBUFFERED=1 COMPATGRID_DEVICE=cpu \
+    COMPATGRID_JUNIT=/tmp/cell/junit.xml VIRTUAL_ENV=/opt/cell PATH=/opt/cell/bin:/opt/runtime/bin:$PATH
 WORKDIR /tmp/cell/work
-COPY ["scenarios/from_dlpack.py", "./scenarios/from_dlpack.py"]
-ENV HOME=/tmp/cell/home USER=cell1001 LANG=C.UTF-8 PYTHONUNBUFFERED=1 \
-    COMPATGRID_JUNIT=/tmp/cell/junit.xml \
-    COMPATGRID_DEVICE=cpu \
-    VIRTUAL_ENV=/opt/cell PATH=/opt/cell/bin:/opt/runtime/bin:$PATH
-RUN mkdir -p -- ../home && \
-    chown -R 1001:1001 /tmp/cell
+COPY scenarios/from_dlpack.py ./scenarios/
+RUN mkdir -p /tmp/cell/home && chown -R 1001:1001 /tmp/cell
 USER 1001:1001
 CMD ["timeout", "--foreground", "--verbose", "300", "python", "scenarios/from_dlpack.py"]
-# compatgrid-stamp:d98e068139441ba2
+# compatgrid-inputs:089c14ddce4d8b28
+# compatgrid-stamp:15b9ce0f16bbcbf7

@@ -2,40 +2,35 @@
 #   docker build -t cell -f THIS_FILE . && docker run --rm --network none --gpus all cell
 
 FROM debian:bookworm-slim AS tools
-ARG APT_MIRROR PIP_INDEX_URL CONDA_CHANNEL=conda-forge CA_CERTIFICATE SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt
-RUN if [ "$APT_MIRROR" ]; then find /etc/apt/sources.list* -type f | xargs sed -Ei "s|https?://[^/]+|$APT_MIRROR|"; fi && apt-get update && apt-get install -y --no-install-recommends python3-pip && echo "$CA_CERTIFICATE" >>/etc/ssl/certs/ca-certificates.crt && pip install --break-system-packages 'uv==0.13.*' 'py-rattler==0.30.*'
-RUN python3 -c 'import asyncio, os, sys, rattler as r; asyncio.run(r.install(asyncio.run(r.solve(sys.argv[1:2], sys.argv[3:], virtual_packages=r.VirtualPackage.detect())), sys.argv[2], show_progress=False)); os._exit(0)' "$CONDA_CHANNEL" /opt/runtime 'python 3.6.*' 'cudatoolkit 10.0.*' && ln -s /opt/runtime /opt/cuda
+ARG APT_MIRROR CA_CERTIFICATE PIP_INDEX_URL CONDA_CHANNEL=https://conda.anaconda.org/conda-forge
+RUN [ -z "$APT_MIRROR" ] || sed -Ei "s|https?://[^/]+|$APT_MIRROR|" $(find /etc/apt/sources.list* -type f)
+RUN apt-get update && apt-get install -y --no-install-recommends bzip2 curl python3-pip
+RUN echo "$CA_CERTIFICATE" >>/etc/ssl/certs/ca-certificates.crt
+RUN pip install --break-system-packages 'uv==0.13.*'
+RUN curl -fsSL $CONDA_CHANNEL/linux-$(uname -m | sed s/x86_//)/micromamba-2.9.0-0.tar.bz2 \
+  | tar -xjC /usr/local bin/micromamba
 
-FROM debian:bookworm-slim AS system
-USER root
+FROM tools AS build
+ARG UV_DEFAULT_INDEX UV_INDEX CONDA_CHANNEL=https://conda.anaconda.org/conda-forge
+ARG SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt UV_NO_CACHE=1
+RUN micromamba create -y -c $CONDA_CHANNEL -p /opt/runtime python==3.6.15 'cudatoolkit=10.0.*' \
+ && micromamba remove -y -p /opt/runtime --force pip setuptools wheel
+RUN uv venv --python /opt/runtime/bin/python /opt/cell
+ENV VIRTUAL_ENV=/opt/cell
+RUN uv pip install --no-deps blis==0.7.4 catalogue==1.0.0 cupy-cuda100==8.0.0 cymem==2.0.5 fastrlock==0.5 \
+    importlib-metadata==3.3.0 murmurhash==1.0.5 numpy==1.19.4 plac==1.1.3 preshed==3.0.5 srsly==1.0.5 \
+    thinc==7.4.4 tqdm==4.54.1 typing-extensions==3.7.4.3 wasabi==0.8.0 zipp==3.4.0
 
-FROM system AS packages
-ARG APT_MIRROR
-RUN if [ "$APT_MIRROR" ]; then find /etc/apt/sources.list* -type f | xargs sed -Ei "s|https?://[^/]+|$APT_MIRROR|"; fi
-USER root
-RUN command -v g++ && command -v git || { apt-get update && apt-get install -y --no-install-recommends g++ git make patch && rm -rf /var/lib/apt/lists/*; }
-COPY --from=tools /usr/local/bin/uv /usr/local/bin/
-COPY --from=tools /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
-COPY --from=tools /opt /opt
-ARG UV_DEFAULT_INDEX UV_INDEX UV_PYTHON=/opt/cell UV_NO_CACHE=1 SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt
-RUN cd /tmp \
- && uv venv --python /opt/runtime/bin/python /opt/cell \
- && uv pip install --exclude-newer 2020-12-15T23:59:59Z --exclude-newer-package cupy-cuda100=false --exclude-newer-package thinc=false cupy-cuda100==8.0.0 thinc==7.4.4
-
-# The compilers and uv are left behind, so that the scenario finds only what a cell has.
-FROM system AS cell
-COPY --from=tools /opt /opt
-COPY --from=packages --chown=1001:1001 /opt/cell /opt/cell
-USER root
-RUN for id in 1001 1002; do getent passwd $id >/dev/null || { echo "cell$id:x:$id:$id::/tmp/cell/home:/bin/sh" >>/etc/passwd && echo "cell$id:x:$id:" >>/etc/group; }; done
+FROM debian:bookworm-slim AS cell
+COPY --from=build --chown=1001:1001 /opt /opt
+RUN echo cell1001:x:1001:1001::/tmp/cell/home:/bin/sh >>/etc/passwd && echo cell1001:x:1001: >>/etc/group
+ENV HOME=/tmp/cell/home USER=cell1001 LANG=C.UTF-8 PYTHONUNBUFFERED=1 CUDA_PATH=/opt/runtime \
+    COMPATGRID_DEVICE=cuda COMPATGRID_JUNIT=/tmp/cell/junit.xml VIRTUAL_ENV=/opt/cell \
+    PATH=/opt/cell/bin:/opt/runtime/bin:$PATH
 WORKDIR /tmp/cell/work
-COPY ["scenarios/scatter_add.py", "./scenarios/scatter_add.py"]
-ENV HOME=/tmp/cell/home USER=cell1001 LANG=C.UTF-8 PYTHONUNBUFFERED=1 \
-    COMPATGRID_JUNIT=/tmp/cell/junit.xml \
-    COMPATGRID_DEVICE=cuda \
-    VIRTUAL_ENV=/opt/cell PATH=/opt/cell/bin:/opt/runtime/bin:$PATH CUDA_PATH=/opt/cuda
-RUN mkdir -p -- ../home && \
-    chown -R 1001:1001 /tmp/cell
+COPY scenarios/scatter_add.py ./scenarios/
+RUN mkdir -p /tmp/cell/home && chown -R 1001:1001 /tmp/cell
 USER 1001:1001
 CMD ["timeout", "--foreground", "--verbose", "300", "python", "scenarios/scatter_add.py"]
-# compatgrid-stamp:b2c5f49a9135ac25
+# compatgrid-inputs:b0bc3148741714ad
+# compatgrid-stamp:217d709b2a6fb771

@@ -2,40 +2,41 @@
 #   docker build -t cell -f THIS_FILE . && docker run --rm --network none --gpus all cell
 
 FROM debian:bookworm-slim AS tools
-ARG APT_MIRROR PIP_INDEX_URL CONDA_CHANNEL=conda-forge CA_CERTIFICATE SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt
-RUN if [ "$APT_MIRROR" ]; then find /etc/apt/sources.list* -type f | xargs sed -Ei "s|https?://[^/]+|$APT_MIRROR|"; fi && apt-get update && apt-get install -y --no-install-recommends python3-pip && echo "$CA_CERTIFICATE" >>/etc/ssl/certs/ca-certificates.crt && pip install --break-system-packages 'uv==0.13.*' 'py-rattler==0.30.*'
-RUN python3 -c 'import asyncio, os, sys, rattler as r; asyncio.run(r.install(asyncio.run(r.solve(sys.argv[1:2], sys.argv[3:], virtual_packages=r.VirtualPackage.detect())), sys.argv[2], show_progress=False)); os._exit(0)' "$CONDA_CHANNEL" /opt/runtime 'python 3.6.*' 'cudatoolkit 10.0.*' && ln -s /opt/runtime /opt/cuda
+ARG APT_MIRROR CA_CERTIFICATE PIP_INDEX_URL CONDA_CHANNEL=https://conda.anaconda.org/conda-forge
+RUN [ -z "$APT_MIRROR" ] || sed -Ei "s|https?://[^/]+|$APT_MIRROR|" $(find /etc/apt/sources.list* -type f)
+RUN apt-get update && apt-get install -y --no-install-recommends bzip2 curl python3-pip
+RUN echo "$CA_CERTIFICATE" >>/etc/ssl/certs/ca-certificates.crt
+RUN pip install --break-system-packages 'uv==0.13.*'
+RUN curl -fsSL $CONDA_CHANNEL/linux-$(uname -m | sed s/x86_//)/micromamba-2.9.0-0.tar.bz2 \
+  | tar -xjC /usr/local bin/micromamba
 
-FROM debian:bookworm-slim AS system
-USER root
+FROM tools AS build
+RUN apt-get update && apt-get install -y --no-install-recommends g++ git make patch
+ARG UV_DEFAULT_INDEX UV_INDEX CONDA_CHANNEL=https://conda.anaconda.org/conda-forge
+ARG SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt UV_NO_CACHE=1
+RUN micromamba create -y -c $CONDA_CHANNEL -p /opt/runtime python==3.6.15 'cudatoolkit=10.0.*' \
+ && micromamba remove -y -p /opt/runtime --force pip setuptools wheel
+RUN uv venv --python /opt/runtime/bin/python /opt/cell
+ENV VIRTUAL_ENV=/opt/cell
+RUN uv pip install --no-deps certifi==2019.11.28 chardet==3.0.4 cupy-cuda100==7.3.0 cymem==2.0.3 \
+    fastrlock==0.4 idna==2.9 msgpack==0.5.6 msgpack-numpy==0.4.3.2 murmurhash==1.0.2 numpy==1.18.2 \
+    plac==0.9.6 preshed==2.0.1 requests==2.23.0 setuptools==46.1.3 six==1.14.0 spacy==2.0.18 \
+    thinc==6.12.1 tqdm==4.43.0 ujson==2.0.3 urllib3==1.25.8
+RUN printf '%s\n' setuptools==46.1.3 wheel==0.34.2 >/tmp/tools.txt \
+ && uv pip install --no-deps --build-constraints /tmp/tools.txt --no-binary cytoolz --no-binary dill \
+    --no-binary regex --no-binary toolz --no-binary wrapt cytoolz==0.9.0.1 dill==0.2.9 regex==2018.1.10 \
+    toolz==0.10.0 wrapt==1.10.11
 
-FROM system AS packages
-ARG APT_MIRROR
-RUN if [ "$APT_MIRROR" ]; then find /etc/apt/sources.list* -type f | xargs sed -Ei "s|https?://[^/]+|$APT_MIRROR|"; fi
-USER root
-RUN command -v g++ && command -v git || { apt-get update && apt-get install -y --no-install-recommends g++ git make patch && rm -rf /var/lib/apt/lists/*; }
-COPY --from=tools /usr/local/bin/uv /usr/local/bin/
-COPY --from=tools /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
-COPY --from=tools /opt /opt
-ARG UV_DEFAULT_INDEX UV_INDEX UV_PYTHON=/opt/cell UV_NO_CACHE=1 SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt
-RUN cd /tmp \
- && uv venv --python /opt/runtime/bin/python /opt/cell \
- && uv pip install --exclude-newer 2020-03-25T23:59:59Z --exclude-newer-package cupy-cuda100=false --exclude-newer-package spacy=false cupy-cuda100==7.3.0 spacy==2.0.18 setuptools
-
-# The compilers and uv are left behind, so that the scenario finds only what a cell has.
-FROM system AS cell
-COPY --from=tools /opt /opt
-COPY --from=packages --chown=1001:1001 /opt/cell /opt/cell
-USER root
-RUN for id in 1001 1002; do getent passwd $id >/dev/null || { echo "cell$id:x:$id:$id::/tmp/cell/home:/bin/sh" >>/etc/passwd && echo "cell$id:x:$id:" >>/etc/group; }; done
+FROM debian:bookworm-slim AS cell
+COPY --from=build --chown=1001:1001 /opt /opt
+RUN echo cell1001:x:1001:1001::/tmp/cell/home:/bin/sh >>/etc/passwd && echo cell1001:x:1001: >>/etc/group
+ENV HOME=/tmp/cell/home USER=cell1001 LANG=C.UTF-8 PYTHONUNBUFFERED=1 CUDA_PATH=/opt/runtime \
+    COMPATGRID_DEVICE=cuda COMPATGRID_JUNIT=/tmp/cell/junit.xml VIRTUAL_ENV=/opt/cell \
+    PATH=/opt/cell/bin:/opt/runtime/bin:$PATH
 WORKDIR /tmp/cell/work
-COPY ["scenarios/textcat_concat.py", "./scenarios/textcat_concat.py"]
-ENV HOME=/tmp/cell/home USER=cell1001 LANG=C.UTF-8 PYTHONUNBUFFERED=1 \
-    COMPATGRID_JUNIT=/tmp/cell/junit.xml \
-    COMPATGRID_DEVICE=cuda \
-    VIRTUAL_ENV=/opt/cell PATH=/opt/cell/bin:/opt/runtime/bin:$PATH CUDA_PATH=/opt/cuda
-RUN mkdir -p -- ../home && \
-    chown -R 1001:1001 /tmp/cell
+COPY scenarios/textcat_concat.py ./scenarios/
+RUN mkdir -p /tmp/cell/home && chown -R 1001:1001 /tmp/cell
 USER 1001:1001
 CMD ["timeout", "--foreground", "--verbose", "300", "python", "scenarios/textcat_concat.py"]
-# compatgrid-stamp:6f614f3b5bd04ab2
+# compatgrid-inputs:1dfe586d28a4aaae
+# compatgrid-stamp:0e7e1b27a1f0f017

@@ -10,7 +10,7 @@ import pytest
 
 from compatgrid.dockerfiles.narrow_to_test import narrow_to
 from tests.support.index import LocalIndex, source_tree
-from tests.support.scripts import run_matrix, write_matrix
+from tests.support.scripts import run_matrix
 
 HOSTILE = {"QUOTES": "a \"b\" 'c' $HOME \\", "LINES": "x\nRUN touch /escaped \\"}
 EVERY_SETTING = """

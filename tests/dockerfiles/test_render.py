@@ -100,10 +100,10 @@ def test_the_file_of_a_cell_that_is_gone_is_out_of_date(cli):
 
 
 def test_a_new_release_in_a_range_leaves_the_check_green_and_a_wider_range_does_not(cli, index, own_cache):
-    write_matrix(cli, {"bug": {"matrix": {"below": [">=2"]}}})
+    write_matrix(cli, {"bug": {"matrix": {"below": [{"range": ">=2"}]}}})
     cli("render")
     index.add("below", "3.0")
     checked = cli("render", "--check", "--json")
     assert (len(checked.json["files"]), checked.code) == (2, 0)
-    write_matrix(cli, {"bug": {"matrix": {"below": [">=1"]}}})
+    write_matrix(cli, {"bug": {"matrix": {"below": [{"range": ">=1"}]}}})
     assert cli("render", "--check").code == 1

@@ -16,6 +16,7 @@ from compatgrid.dockerfiles.freshness import inputs_of
 from compatgrid.dockerfiles.rendered import cell_dockerfile, minimal_dockerfile, refusal
 from compatgrid.matrix.expand import Selection, expand
 from compatgrid.matrix.load import load_matrix
+from compatgrid.resolve.catalog import open_catalog
 from tests.support.made import record
 from tests.support.scripts import write_matrix
 
@@ -24,9 +25,15 @@ TOKEN = "Q7wErTy9UiOpAsDf3GhJkLzXcV"
 COMMIT = "0123456789" * 4
 
 
+@pytest.fixture(autouse=True)
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("COMPATGRID_CACHE", str(tmp_path / "cache"))
+
+
 def cell_of(cli, section):
     write_matrix(cli, {"bug": section})
-    (cell,) = expand(load_matrix(cli.folder / "matrix.yaml"), Selection(), None)
+    with open_catalog() as catalog:
+        (cell,) = expand(load_matrix(cli.folder / "matrix.yaml"), Selection(), catalog)
     return cell
 
 

@@ -1,12 +1,8 @@
 """A file that does not match the hash that the user has listed is neither built nor installed."""
 
 import hashlib
-import os
-import subprocess
-import sys
 
 import pytest
-from uv import find_uv_bin
 
 from compatgrid.base.errors import HarnessError
 from compatgrid.base.run_context import RunContext

@@ -87,7 +87,7 @@ def _names_with_address(cell: Cell) -> tuple[str, ...]:
 
 
 def _what_chooses_versions(cell: Cell) -> object:
-    """Returns all that the lock depends on, apart from the axes and the indexes' pages. No path of this host is in it."""
+    """Returns all that the lock depends on, apart from the axes and the indexes' pages. It holds no host's path."""
     root = cell.scenario.root
     settings = settings_with_role(cell.settings.as_written(), Role.PACKAGES)
     settings["with"] = [_without_host_path(text) for text in cell.settings.requirements]

@@ -8,7 +8,9 @@ from compatgrid.model.cell import Cell
 from compatgrid.model.record import Record
 from compatgrid.model.system_python import SYSTEM
 
-CREATE = "micromamba create -yq -c $CONDA_CHANNEL"
+CREATE = "micromamba create -y -c $CONDA_CHANNEL"
+# micromamba adds these to any Python, and a cell does not have them.
+REMOVE_PIP = "micromamba remove -y -p /opt/runtime --force pip setuptools wheel"
 CONDA_SUBDIR = "linux-$(uname -m | sed s/x86_//)"
 FIRST_FREE_THREADED = 13
 
@@ -17,14 +19,14 @@ def install_runtime(cell: Cell, record: Record) -> list[str]:
     """Returns the instructions that fill /opt/runtime, and /opt/stub for a stub driver."""
     lines = []
     if cell.uses_conda:
-        lines.append(_create("/opt/runtime", ["--no-deps", *_every_conda_package(record)]))
+        lines.append(run(_create_runtime(["--no-deps", *_every_conda_package(record)])))
     elif cell.python != SYSTEM:
         libraries = toolkit_specs(cell.device, cell.axes.get("cuda"), record.installed)
         specs = [_python_spec(str(record.interpreter)), *(spec.replace(" ", "=") for spec in libraries)]
-        lines.append(_create("/opt/runtime", specs))
+        lines.append(run(_create_runtime(specs), REMOVE_PIP))
     if cell.device == "stub":
         release = stub_release(cuda_release(cell, record))
-        fetch = f"{CREATE} -p /tmp/stub cuda-driver-dev={release}"
+        fetch = f"{CREATE} -p /tmp/stub cuda-driver-dev_{CONDA_SUBDIR}={release}"
         lines.append(run(fetch, "install -D /tmp/stub/targets/*/lib/stubs/libcuda.so /opt/stub/libcuda.so.1"))
     return lines
 
@@ -34,8 +36,8 @@ def cuda_release(cell: Cell, record: Record) -> str | None:
     return toolkit(cell.device, cell.axes.get("cuda"), record.installed)
 
 
-def _create(prefix: str, words: list[str]) -> str:
-    return run(wrap(f"{CREATE} -p {prefix}", map(for_shell, words)))
+def _create_runtime(words: list[str]) -> str:
+    return wrap(f"{CREATE} -p /opt/runtime", map(for_shell, words))
 
 
 def _python_spec(interpreter: str) -> str:

@@ -32,8 +32,7 @@ CONDA_CHANNEL = "CONDA_CHANNEL=https://conda.anaconda.org/conda-forge"
 USE_APT_MIRROR = (
     'RUN [ -z "$APT_MIRROR" ] || sed -Ei "s|https?://[^/]+|$APT_MIRROR|" $(find /etc/apt/sources.list* -type f)'
 )
-# What the tools need in any stage that runs them. micromamba would add pip, which a cell does not have.
-TOOL_VARIABLES = f"ARG SSL_CERT_FILE={CERTIFICATES} UV_NO_CACHE=1 MAMBA_ADD_PIP_AS_PYTHON_DEPENDENCY=false"
+UV_VARIABLES = f"ARG SSL_CERT_FILE={CERTIFICATES} UV_NO_CACHE=1"
 FETCH_MICROMAMBA = f"""RUN curl -fsSL $CONDA_CHANNEL/{CONDA_SUBDIR}/micromamba-2.9.0-0.tar.bz2 \\
   | tar -xjC /usr/local bin/micromamba"""
 ADD_USER = "RUN echo cell1001:x:1001:1001::/tmp/cell/home:/bin/sh >>/etc/passwd && echo cell1001:x:1001: >>/etc/group"
@@ -146,7 +145,7 @@ def _build_stage(image: Image) -> list[str]:
         lines += [f"COPY --from=tools {programs} /usr/local/bin/", f"COPY --from=tools {CERTIFICATES} /etc/ssl/certs/"]
 
     lines.append(wrap("ARG", [*build_arguments(image.packages), CONDA_CHANNEL]))
-    lines.append(TOOL_VARIABLES)
+    lines.append(UV_VARIABLES)
     lines += install_runtime(image.cell, image.record)
     if image.cell.uses_conda:
         lines += USE_CONDA

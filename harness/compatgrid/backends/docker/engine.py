@@ -1,6 +1,5 @@
 """The connection to a Docker engine, and the containers that this run has in it."""
 
-import json
 import os
 import secrets
 import socket
@@ -25,7 +24,7 @@ CACHE_LABEL = "compatgrid.cache"
 OWNER_LABEL = "compatgrid.owner"
 GRACE_SECONDS = 4  # for a container with a `stop_signal` of its own
 # The SDK goes back to the user's configuration if it is given an empty one.
-NO_LOGINS = {"auths": {"registry.invalid": {}}}
+NO_LOGINS = '{"auths": {"registry.invalid": {}}}'
 
 
 def network_mode() -> str | None:
@@ -91,7 +90,7 @@ class Engine:
         For every build the SDK asks each credential helper, and fails if one is gone. Ours pull nothing.
         """
         with self._cache.temporary() as folder:
-            (folder / "config.json").write_text(json.dumps(NO_LOGINS))
+            (folder / "config.json").write_text(NO_LOGINS)
             self.client.api.reload_config(str(folder / "config.json"))
         try:
             yield

@@ -126,10 +126,9 @@ class DockerExecutor(HostExecutor):
         host = self.host(job.base_image)
         returns_data = job.step != "scenario"
         with self._container(job, attachment) as (container, root):
+            fetch_kept = partial(self._fetch, container, IN_CONTAINER)
             if root:
                 fetch_kept = partial(_copy_files, root / KEPT)
-            else:
-                fetch_kept = partial(self._fetch, container, IN_CONTAINER)
             if root and job.step == "build":
                 # A build leaves plain files, which a mount brings out sooner. Other data may hold links and any modes.
                 fetch_data = partial(_copy_files, root / "data")

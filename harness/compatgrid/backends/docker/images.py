@@ -164,13 +164,14 @@ class Images:
 
     def _pull(self, name: str) -> str:
         import docker
+        from docker.credentials import StoreError
 
         images = self._engine.client.images
         try:
             return str(images.pull(name).id)
         except docker.errors.APIError:
             raise
-        except (docker.errors.DockerException, docker.credentials.StoreError):
+        except (docker.errors.DockerException, StoreError):
             # The credential helper is gone or broken, and a public image needs none.
             with self._engine.without_logins():
                 return str(images.pull(name).id)
