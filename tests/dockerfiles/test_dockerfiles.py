@@ -143,7 +143,7 @@ def test_a_minimal_dockerfile_holds_the_recorded_pins_and_needs_no_index(cli, in
     assert cli("repro", cell["id"], "--minimal", "-o", "bug.Dockerfile").out == ""
     text = (cli.folder / "bug.Dockerfile").read_text()
     assert "--no-deps below==3.0 lib==1.0\n" in text
-    assert f"python=={cell['python']}\n" in text
+    assert f"python=={cell['python']} " in text
 
 
 def test_a_cell_that_its_host_skipped_is_resolved_for_its_minimal_dockerfile(cli, index):
