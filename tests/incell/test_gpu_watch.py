@@ -55,6 +55,7 @@ def test_a_signal_that_the_scenario_waits_for_reaches_it(run):
     code = """
 signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
 os.kill(os.getpid(), signal.SIGUSR1)
+time.sleep(0.2)  # in which any thread that does not block it would take it
 raise KeyError(signal.sigwait([signal.SIGUSR1]).name)
 """
     (raised,) = run(code)["child_exceptions"]
