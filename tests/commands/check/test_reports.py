@@ -15,6 +15,7 @@ from compatgrid.matrix.blocks import Known
 from compatgrid.matrix.load import load_matrix
 from compatgrid.matrix.selectors import read_where
 from compatgrid.model.record import Failure
+from compatgrid.model.status import Status
 from compatgrid.results.folder import to_line
 from compatgrid.rules.evidence_sources import Evidence, local_evidence, read_report
 from tests.support.evidence import record
@@ -153,6 +154,13 @@ def test_a_failed_build_is_recognised_by_the_exception_in_its_log():
     assert check(f"pip stops with:\n  {ERROR}", [passing, failing]).answer == "likely"
 
 
+def test_a_release_that_does_not_build_is_recognised_though_its_cell_is_unavailable():
+    passing, failing = cells()
+    unavailable = replace(failing, status=Status.UNAVAILABLE, error=None, reason="base 2.0 does not build")
+    outcome = check(f"pip stops with:\n  {ERROR}", [passing, unavailable])
+    assert outcome.answer == "likely" and "base 2.0 does not build" in as_reply(outcome)
+
+
 @pytest.mark.parametrize("failure", ["KeyError: 'x'", PASTED.removesuffix(f"{ERROR}\n")])
 def test_a_text_that_shows_a_failure_never_passes(failure):
     said = "I have app 1.0 and base 1.0.\n"
@@ -176,6 +184,11 @@ def test_the_reply_has_the_issue_the_cure_and_the_question():
     reply = as_reply(check(f"I have base 2.0\n{PASTED}", entries=[ENTRY]))
     for part in ("`old-is-gone`", "<https://example.test/issues/1>", "pip install base==1.0", "your version of app?"):
         assert part in reply
+
+
+def test_the_reply_does_not_ask_for_another_python_that_nothing_blames():
+    reply = as_reply(check(f"I have app 1.0 and base 2.0 on Python 3.9\n{ERROR}"))
+    assert "our test, on Python 3.11, passes: `base 2.0 -> 1.0`." in reply
 
 
 def test_the_reporter_s_text_stays_text_in_the_reply():

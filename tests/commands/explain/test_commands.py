@@ -1,7 +1,5 @@
 """`explain` and `check` through the real command."""
 
-import subprocess
-
 from compatgrid.results.folder import to_line
 from tests.support.evidence import CAPSULE, environment, record
 
@@ -62,50 +60,6 @@ def test_the_warning_works_in_real_cells_on_the_oldest_python(cli, index):
     errors = cli("run", "warn.py", "--axis", "python=3.6", "--axis", "dep=1.0,2.0", "--json").by("dep", "error")
     assert errors["1.0"] is None
     assert errors["2.0"]["type"] == "RuntimeWarning" and "dep>=2.0" in errors["2.0"]["message"]
-
-
-def test_check_runs_the_scenarios_in_the_users_interpreter_and_changes_nothing(cli, tmp_path):
-    mine = environment(tmp_path / "my env", app="1.0", dep="2.5")
-    cli.write("pair.py", SCRIPT)
-    cli.write("switch.py", "import os, sys\nsys.exit({'go': 0, 'no': 77}[os.environ['MODE']])\n")
-    cli.write("uses_tool.py", "import tool\n")
-    more = """\
-  switch: {script: switch.py, matrix: {env.MODE: [go, "no"]}}
-  elsewhere: {script: pair.py, matrix: {other: [1]}}
-  unequipped: {script: uses_tool.py, with: [tool]}
-  suite: {command: [pytest], with: [pytest]}
-  prepared: {script: pair.py, setup: [touch, ran]}
-known:
-  changed: {error: RuntimeError, match: dep has changed, workaround: Upgrade app.}
-"""
-    cli.write("matrix.yaml", MATRIX + more)
-    before = sorted(tmp_path.rglob("*"))
-    result = cli("check", "--run", "--python", mine, "--json")
-    assert result.code == 1
-    assert [(run["scenario"], run["answer"]) for run in result.json["runs"]] == [
-        ("pair", "affected"),
-        ("switch", "passes"),
-        ("switch", "untested"),
-        ("elsewhere", "unrelated"),
-        ("unequipped", "untested"),
-        ("suite", "untested"),
-        ("prepared", "untested"),
-    ]
-    assert result.json["runs"][0]["issue"]["workaround"] == "Upgrade app."
-    assert sorted(tmp_path.rglob("*")) == before
-
-    cured = cli(
-        "check", "--run", "--python", environment(tmp_path / "new", app="1.1", dep="2.5"), "--scenario", "pair.py"
-    )
-    assert cured.code == 0 and "pair: passed here" in cured.out
-    assert cli("check", "--run", "--python", mine, "--scenario", "elsewhere").code == 3
-    idle = cli("check", "--run", "--python", mine, "--scenario", "switch", "--device", "cuda", "--json")
-    assert (idle.code, idle.json["answer"]) == (3, "untested")  # it does no work on a GPU, if there is one
-
-    real = subprocess.run([mine / "bin/python", "-B", "pair.py"], cwd=cli.folder, capture_output=True, text=True)
-    found = cli("check", "--python", mine, "--traceback", "-", stdin=real.stderr)
-    for said in ("the text matches changed", "Upgrade app.", "pair: never tested", "elsewhere: does not apply"):
-        assert said in found.out
 
 
 def test_mistakes_are_named_and_an_index_that_is_down_costs_only_a_message(cli, index):

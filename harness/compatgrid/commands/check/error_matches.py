@@ -132,6 +132,8 @@ def _to_ask_for(signature: ErrorSignature, evaluation: Evaluation, environment: 
     others = [condition.name for condition in evaluation.settled if has_versions(condition.name)]
     for finding in signature.findings:
         others += sorted(tested_packages(finding.failing[0]))
+    if signature.unbuilt:
+        others += sorted(tested_packages(signature.unbuilt))
     for name in others:
         if environment.is_unknown(name) or environment.is_doubtful(name):
             names.append(name)

@@ -10,11 +10,12 @@ from compatgrid.base.text import first_few, without_credentials
 from compatgrid.commands.check.answer_kinds import Answer
 from compatgrid.commands.check.compare import as_advice
 from compatgrid.commands.check.error_matches import ErrorMatch
+from compatgrid.commands.check.hits import blamed
 from compatgrid.commands.check.result import CheckResult
 from compatgrid.commands.check.scenario_answers import ScenarioAnswer
 from compatgrid.commands.check.wording import describe_other_place, listed
 from compatgrid.matrix.blocks import Known
-from compatgrid.model.axes import is_package
+from compatgrid.model.axes import is_package, shorten_python
 from compatgrid.output.markdown_renderer import to_markdown
 from compatgrid.output.reading_words import MOST_PACKAGES, stated_versions
 from compatgrid.output.text_blocks import (
@@ -29,6 +30,7 @@ from compatgrid.output.text_blocks import (
     WebLink,
     join_texts,
 )
+from compatgrid.results.causes import first_line
 
 _OPENING = {
     Answer.AFFECTED: "This is a problem that we have reproduced.",
@@ -42,6 +44,9 @@ def as_reply(outcome: CheckResult) -> str:
     blocks: list[DocumentBlock] = [Paragraph(_opening(outcome), strong=True)]
     for match in outcome.matches:
         blocks += _match(match)
+        for verdict in outcome.verdicts:
+            if any(hit.finding.cause.entry == match.entry for hit in verdict.hits):
+                blocks += _remedy(verdict)
     recognised = {match.entry for match in outcome.matches if match.answer.is_bad}
     for verdict in outcome.verdicts:
         blocks += _issues_by_versions(verdict, recognised)
@@ -60,7 +65,8 @@ def _opening(outcome: CheckResult) -> str:
     if outcome.answer is Answer.UNTESTED and outcome.reports_failure:
         return "This error matches no problem that we have reproduced."
     was_reproduced = any(verdict.answer.is_bad for verdict in outcome.verdicts) or outcome.trials
-    if outcome.answer.is_bad and not was_reproduced:
+    is_known = any(match.signature.is_known for match in outcome.matches)
+    if outcome.answer.is_bad and is_known and not was_reproduced:
         return "This is a known problem." if outcome.answer is Answer.AFFECTED else "This looks like a known problem."
     return _OPENING[outcome.answer]
 
@@ -69,7 +75,7 @@ def _match(match: ErrorMatch) -> Iterator[DocumentBlock]:
     if match.signature.is_known:
         subject: list[Span] = ["the known issue ", Code(match.entry.name)]
     else:
-        subject = ["a failure in our tests, ", Code(match.signature.findings[0].cause.headline[:300])]
+        subject = ["a failure in our tests, ", Code(match.signature.headline[:300])]
     if match.is_from_elsewhere:
         reason = Code(describe_other_place(match))
         yield Paragraph(["Your error has the message of ", *subject, ", but comes from another place: ", reason, "."])
@@ -81,6 +87,8 @@ def _match(match: ErrorMatch) -> Iterator[DocumentBlock]:
             ["Your error has the message of ", *subject, ", but your versions are not among those affected."]
         )
     facts: list[tuple[str, Text]] = []
+    if match.signature.unbuilt:
+        facts.append(("Cause", Code(first_line(match.signature.unbuilt.reason or "")[:300])))
     if match.occurs_where:
         facts.append(("Occurs with", Code(match.occurs_where)))
     if match.stated:
@@ -119,8 +127,14 @@ def _remedy(verdict: ScenarioAnswer) -> Iterator[DocumentBlock]:
     remedy = verdict.remedy
     if not verdict.hits or not remedy or not remedy.changes:
         return
-    steps = join_texts(", ", (Code(without_credentials(as_advice(change))) for change in remedy.changes))
-    yield Paragraph(["The smallest change with which our test passes: ", *steps, "."])
+    changes = list(remedy.changes)
+    test = "our test"
+    if "python" not in blamed(*(hit.finding for hit in verdict.hits)) and len(changes) > 1:
+        # Nothing says that the reporter's Python is at fault. It only was not the one that was tried.
+        changes = [change for change in changes if change.package != "python"]
+        test = f"our test, on Python {shorten_python(remedy.cell.python or '')},"
+    steps = join_texts(", ", (Code(without_credentials(as_advice(change))) for change in changes))
+    yield Paragraph([f"The smallest change with which {test} passes: ", *steps, "."])
     if remedy.requirements:
         yield CodeBlock(f"pip install {shlex.join(remedy.requirements)}", "sh")
 

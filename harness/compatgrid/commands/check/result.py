@@ -14,7 +14,7 @@ from compatgrid.commands.check.question import CheckRequest
 from compatgrid.commands.check.representatives import representatives, with_only
 from compatgrid.commands.check.runs import ScenarioRun, missing_for
 from compatgrid.commands.check.scenario_answers import ErrorsInText, ScenarioAnswer, ScenarioEvidence, answer_for
-from compatgrid.commands.check.signatures import signatures_of
+from compatgrid.commands.check.signatures import signatures_of, signatures_of_builds
 from compatgrid.commands.check.untested import note_on_missing
 from compatgrid.model.record import Record
 from compatgrid.model.status import Status
@@ -101,6 +101,7 @@ def check_environment(request: CheckRequest, evidence: Evidence, trials: Sequenc
     if request.readings:
         findings = [finding for scenario in scenarios for finding in scenario.findings]
         signatures = signatures_of(evidence.entries, findings, evidence.places)
+        signatures += signatures_of_builds(record for scenario in scenarios for record in scenario.records)
         matches = match_errors(request.readings, signatures, environment)
     errors = ErrorsInText(
         has_error=bool(matches) or any(map(_has_error, request.readings)),

@@ -1,12 +1,15 @@
 """What to look for in a text, for each known issue and each recorded failure."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from compatgrid.matrix.blocks import Known
+from compatgrid.model.record import Failure, Record
+from compatgrid.model.status import Status
 from compatgrid.project.pasted.same_error import count_words, literal_pattern, message_pattern
+from compatgrid.results.causes import first_line
 from compatgrid.rules.findings import Finding
 from compatgrid.rules.places import ENDINGS, ErrorPlace, PublishedPlaces, places_of, telling_error
 
@@ -17,11 +20,13 @@ FEWEST_WORDS_ALONE = 3  # a shorter message is recognised only behind its class
 class ErrorSignature:
     entry: Known
     is_known: bool
-    findings: Sequence[Finding]  # none for a known issue that no cell has had
+    findings: Sequence[Finding] = ()  # none for a known issue that no cell has had
     type: str | None  # the class of exception, or None for any
     message: re.Pattern[str] | None
     needs_type: bool = False
-    published_places: PublishedPlaces
+    headline: str = ""  # the error, as a cell had it
+    unbuilt: Record | None = None  # a cell that was unavailable, because this error stopped a build
+    published_places: PublishedPlaces = field(default_factory=dict)
 
     @cached_property
     def places(self) -> set[ErrorPlace]:
@@ -53,28 +58,50 @@ def signatures_of(
 
     signatures = []
     for entry, its_findings in by_entry.items():
-        is_known = not its_findings or its_findings[0].cause.is_known
-        if is_known:
-            error_type = None if entry.error in ENDINGS else entry.error
-            message = literal_pattern(entry.match)
-            needs_type = False
+        if not its_findings or its_findings[0].cause.is_known:
+            signature = _of_known_issue(entry)
         else:
             cause = its_findings[0].cause
             error = telling_error(cause.records[0], cause.failures[0])
-            needs_type = count_words(error.message) < FEWEST_WORDS_ALONE
-            if error.type in ENDINGS and (needs_type or error.type != "BuildFailed"):
-                continue  # "exit code 1" is in any log
-            error_type = None if error.type in ENDINGS else error.type
-            message = message_pattern(error.message, keep_numbers=needs_type)
-        signatures.append(
-            ErrorSignature(
-                entry=entry,
-                is_known=is_known,
-                findings=its_findings,
-                type=error_type,
-                message=message,
-                needs_type=needs_type,
-                published_places=published_places,
-            )
-        )
+            if not _is_recognisable(error):
+                continue
+            signature = _of_error(entry, error)
+        signatures.append(replace(signature, findings=its_findings, published_places=published_places))
     return signatures
+
+
+def signatures_of_builds(records: Iterable[Record]) -> list[ErrorSignature]:
+    """Returns one for each exception that stopped the build of a release. Such a cell is unavailable, not failed."""
+    unavailable = {record.reason: record for record in records if record.status is Status.UNAVAILABLE}
+    signatures: dict[tuple[str, Failure], ErrorSignature] = {}
+    for record in unavailable.values():
+        error = telling_error(record, Failure(type="BuildFailed", message=""))
+        if error.type != "BuildFailed" and (record.scenario, error) not in signatures:
+            entry = Known(name=f"{record.scenario}-does-not-build", error=error.type, match=first_line(error.message))
+            signatures[record.scenario, error] = replace(_of_error(entry, error), unbuilt=record)
+    return list(signatures.values())
+
+
+def _of_known_issue(entry: Known) -> ErrorSignature:
+    error_type = None if entry.error in ENDINGS else entry.error
+    return ErrorSignature(entry=entry, is_known=True, type=error_type, message=literal_pattern(entry.match))
+
+
+def _is_recognisable(error: Failure) -> bool:
+    """A compiler's complaint is, but "exit code 1" is in any log."""
+    if error.type == "BuildFailed":
+        return count_words(error.message) >= FEWEST_WORDS_ALONE
+    return error.type not in ENDINGS
+
+
+def _of_error(entry: Known, error: Failure) -> ErrorSignature:
+    """Makes the signature of an error that no entry names, from its own message."""
+    is_short = count_words(error.message) < FEWEST_WORDS_ALONE
+    return ErrorSignature(
+        entry=entry,
+        is_known=False,
+        type=None if error.type in ENDINGS else error.type,
+        message=message_pattern(error.message, keep_numbers=is_short),
+        needs_type=is_short,
+        headline=first_line(str(error)),
+    )

@@ -7,10 +7,14 @@ from compatgrid.commands.check.error_matches import ErrorMatch
 from compatgrid.commands.check.result import CheckResult
 from compatgrid.model.axes import WRITER
 from compatgrid.project.pasted.reader import source_name
+from compatgrid.results.causes import first_line
 
 
 def describe_versions_of(match: ErrorMatch) -> str:
     """Says where the error occurs, and what the environment has of those packages."""
+    unbuilt = match.signature.unbuilt
+    if unbuilt:
+        return f"cell {unbuilt.id} had it: {first_line(unbuilt.reason or '')}"
     if not match.occurs_where:
         return "no rule says which versions it affects"
     text = f"it occurs where {match.occurs_where}"

@@ -8,7 +8,8 @@ from compatgrid.project.listings import ListedPackage, is_noise, read_line
 from compatgrid.project.pasted.reading import Tool
 
 _MAY_BE_ROW = re.compile(
-    r"(?:[-+] )?(?:-e|--editable|[\w+]{1,20}://|\.{0,2}/|[\w.:+/\[\],-]{1,200}+(?: ?[=@<>~!]|\s+\(?[vV!]?[\d)]))"
+    r"(?:[-+] )?(?:-e|--editable|[\w+]{1,20}://|\.{0,2}/|[\w.:+/\[\],-]{1,200}+ ?[=@<>~!]"
+    r"|[A-Za-z_][\w.:+/-]*+\s+\(?[vV!]?[\d)])"
     r"|#|\.$|\$ |Using Python"
 )
 _PLAIN_ROW = re.compile(r"(?P<name>[A-Za-z][\w-]{0,200})(?:==| +)(?P<version>\d[\d.]{0,40})", re.ASCII)  # most rows

@@ -54,13 +54,14 @@ class SentenceReader:
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
         self._answers: dict[tuple[str, str | None], bool] = {}
+        self._packages_of: dict[str, list[str]] = {}  # most words before a number are no package at all
         self._times_named: Counter[str] = Counter()
 
     def read(self, number: int, line: str, previous: str) -> LineFacts:
         """Reads a line. The `previous` one may be its label, as in a form that has each answer below its question."""
         if not _VERSION_PATTERN.search(line):
             return LineFacts(absent=self._absent_package(line))
-        installed = _ALREADY_INSTALLED.search(line[:1000])
+        installed = _ALREADY_INSTALLED.search(line, 0, 1000)
         if installed:
             line = f"{installed[1]}: {installed[2]}"
         line = _plain(line)
@@ -109,9 +110,10 @@ class SentenceReader:
 
     def _package(self, word: str, version: str | None) -> str | None:
         """Returns the package that a word stands for, if any."""
-        if _ORDINARY_WORDS.fullmatch(word.lower()):
-            return None
-        for name in spellings(word):
+        if word not in self._packages_of:
+            names = [] if _ORDINARY_WORDS.fullmatch(word.lower()) else spellings(word)
+            self._packages_of[word] = [name for name in names if name == "python" or self._has(name, None)]
+        for name in self._packages_of[word]:
             if self._has(name, version):
                 return name
         return None
@@ -119,8 +121,6 @@ class SentenceReader:
     def _has(self, name: str, version: str | None) -> bool:
         if name == "python":
             return bool(version and re.fullmatch(r"[23]\.\d\d?(\.\d+\w*)?", version))
-        if version and not self._has(name, None):  # most words before a number are no package at all
-            return False
         if (name, version) not in self._answers:
             is_valid = version is None or is_version(version)
             self._answers[name, version] = is_package(name) and is_valid and self._catalogue.has(name, version)
