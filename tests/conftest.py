@@ -33,6 +33,16 @@ def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the tests that take minutes")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Sends the tests that share a module's fixture to one worker, so that it is made once."""
+    for item in items:
+        fixtures = [definitions[-1] for definitions in item._fixtureinfo.name2fixturedefs.values()]
+        shares_one = any(fixture.scope == "module" for fixture in fixtures)
+        if shares_one and not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(item.module.__name__))
+
+
 @cache
 def lack(marker):
     """Why the tests with this marker cannot run here, if they cannot."""

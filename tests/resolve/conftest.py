@@ -14,8 +14,6 @@ TARGET = Target("3.11.9", Platform("x86_64", "2.36"))
 
 
 class BuildsNothing:
-    identity = "test"
-
     def from_release(self, source, request):
         return source
 

@@ -41,8 +41,6 @@ LISTINGS = {
 class Fetcher:
     """Stands in for the builder. It builds nothing, and notes what it was asked to build."""
 
-    identity = "test"
-
     def __init__(self, wheel):
         self.wheel, self.built = wheel, []
 

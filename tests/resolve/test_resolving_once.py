@@ -75,7 +75,7 @@ def a_day_after_a_lock(index, resolve, monkeypatch):
     monkeypatch.setattr(time, "time", lambda: now() + DAY + 1)
 
 
-def test_a_stored_lock_does_not_hide_a_later_yank(a_day_after_a_lock, index, resolve):
+def test_a_stored_answer_does_not_hide_a_later_yank(a_day_after_a_lock, index, resolve):
     index.pages["lib"][-1]["yanked"] = True
     assert resolve("lib", as_of="2021-01-01")[0] == {"lib": "1.0"}
 

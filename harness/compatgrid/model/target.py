@@ -3,7 +3,7 @@
 import platform
 import sys
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -57,7 +57,7 @@ def listing_platform() -> Platform:
 class Target:
     python: str  # in full: to pip and uv, 3.7 means 3.7.0
     platform: Platform
-    free_threaded: bool = field(default=False, repr=False)  # the repr is in the keys of stored locks
+    free_threaded: bool = False
 
     @property
     def abi_flags(self) -> str:

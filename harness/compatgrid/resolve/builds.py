@@ -311,11 +311,8 @@ def _artifact(name: str, file: File) -> Artifact:
     return Artifact(name=name, version=str(version), file=file)
 
 
-@dataclass(frozen=True, kw_only=True)
 class NoBuilder:
     """For a plan, which builds nothing: source stays source, with its requirements guessed."""
-
-    identity: str
 
     def from_release(self, source: Artifact, request: Request) -> Artifact:
         return source

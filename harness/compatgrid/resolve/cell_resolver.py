@@ -79,15 +79,16 @@ class CellResolver:
         return replace(lock, runtime=self._with_cuda(cell, python, libraries, past=request.cutoff is not None))
 
     def _builder(self, cell: Cell, python: Runtime, build: bool) -> Builder:
+        if not build:
+            return NoBuilder()
         settings = cell.settings
-        builder = CellBuilder(
+        return CellBuilder(
             shared=self._builds,
             runtime=python,
             base_image=settings.base_image,
             apt=settings.apt,
             root=cell.scenario.root,
         )
-        return builder if build else NoBuilder(identity=builder.identity)
 
     def _with_cuda(self, cell: Cell, python: Runtime, libraries: Sequence[str], *, past: bool) -> Runtime:
         """Returns the runtime with CUDA's libraries added."""

@@ -15,7 +15,7 @@ from compatgrid.model.system_python import InstalledPackage
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    """Its repr is in the keys of stored locks, so a field that is renamed or moved retires them all."""
+    """What to install, and the limits on it. Its repr is part of the key under which uv's answer is stored."""
 
     requirements: tuple[str, ...]
     constraints: tuple[str, ...] = ()
@@ -63,10 +63,6 @@ class Resolution:
 
 class Builder(Protocol):
     """Makes wheels in the cell's own Python. The resolver is handed one, which keeps the imports one-way."""
-
-    @property
-    def identity(self) -> str:
-        """Tells this builder's wheels from another's."""
 
     def from_release(self, source: Artifact, request: Request) -> Artifact: ...
 

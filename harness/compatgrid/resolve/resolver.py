@@ -16,7 +16,6 @@ from compatgrid.resolve.diagnosis import Diagnoser, check_pins, relaxed_view
 from compatgrid.resolve.hashes import check_release
 from compatgrid.resolve.request import Builder, Request, Resolution
 from compatgrid.resolve.resolution_notes import gap_notes, index_notes
-from compatgrid.resolve.stored_locks import StoredLock
 from compatgrid.resolve.system_packages import layer_notes
 from compatgrid.resolve.uv import NoSolution, Uv
 from compatgrid.resolve.view import IndexView
@@ -27,19 +26,12 @@ from compatgrid.resolve.wheel_requirements import applies, declared_requirements
 class Resolver:
     def __init__(self, index: Index, cache: Cache, context: RunContext) -> None:
         self._index = index
-        self._cache = cache
         self._offers: Once[dict[str, Artifact]] = Once()
         self.uv = Uv(cache, context)
         self._diagnoser = Diagnoser(self.uv)
 
     def resolve(self, request: Request, target: Target, builder: Builder) -> Resolution:
         """Returns the packages that the request installs. Raises Conflict or Unavailable."""
-        stored = StoredLock(self._cache, self._index, request, target, builder)
-        if self._index.refresh:
-            stored.forget()  # there may be no lock this time to replace it
-        elif resolution := stored.load():
-            return resolution
-
         view = self.view(request, target)
         try:
             check_pins(view)
@@ -55,12 +47,7 @@ class Resolver:
             raise
 
         gaps = self._index.gaps(package.name for package in resolution.packages)
-        resolution = replace(resolution, notes=(*resolution.notes, *gap_notes(gaps)))
-        saw_every_release = all(gap.harmless for gap in gaps)
-        has_only_wheels = all(package.file.is_wheel for package in resolution.packages)
-        if saw_every_release and has_only_wheels:
-            stored.save(resolution)
-        return resolution
+        return replace(resolution, notes=(*resolution.notes, *gap_notes(gaps)))
 
     def view(self, request: Request, target: Target) -> IndexView:
         """Returns the index as this request sees it."""
