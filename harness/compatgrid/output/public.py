@@ -10,6 +10,7 @@ from typing import Any
 from compatgrid.base.text import without_credentials
 from compatgrid.model.origin import Origin
 from compatgrid.model.record import Failure, Record, WriterRecord
+from compatgrid.results.record_reader import with_shared_strings
 
 LOG_TAIL = 4000
 BUILT_FROM = "  # built from "
@@ -23,7 +24,16 @@ def without_bulk(record: Record) -> Record:
     writer = record.writer
     if writer:
         writer = replace(writer, lock=_built(writer), locked=())
-    return replace(record, lock=_built(record), locked=(), writer=writer, runtime="", log=tail(record.log, LOG_TAIL))
+    return replace(
+        record,
+        installed=with_shared_strings(record.installed),
+        declared={package: with_shared_strings(bounds) for package, bounds in record.declared.items()},
+        lock=_built(record),
+        locked=(),
+        writer=writer,
+        runtime="",
+        log=tail(record.log, LOG_TAIL),
+    )
 
 
 def _built(record: Record | WriterRecord) -> str:

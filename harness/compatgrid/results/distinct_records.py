@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
-from sys import intern
 from typing import Any
 
 import msgspec
@@ -11,13 +10,14 @@ import msgspec
 from compatgrid.model.record import Record
 from compatgrid.model.status import Status
 from compatgrid.results.clock import age_order, newer
-from compatgrid.results.record_reader import RecordReader
+from compatgrid.results.record_reader import RecordReader, with_shared_strings
 
 # The fields in which one run of a cell differs from the next, though nothing has changed.
 INCIDENTAL = ("run", "time", "recorded", "not_before", "seconds", "cached", "kept", "log")
-_UNUSED = ("key", "lock", "runtime", "host")  # no rule reads these
+# Of two records that differ only in these, `latest_verdicts` would take the newer anyway.
+_NO_DIFFERENCE = ("key", "lock", "runtime", "host", "locked")
 _DATES = ("run", "time", "recorded")
-_COMPARED = ("version", *(spec.name for spec in fields(Record) if spec.name not in INCIDENTAL + _UNUSED))
+_COMPARED = ("version", *(spec.name for spec in fields(Record) if spec.name not in INCIDENTAL + _NO_DIFFERENCE))
 _SHARED = ("axes", "recipe", "declared", "input_digests")  # many records have the same value of each
 
 
@@ -76,7 +76,7 @@ class _SharedValues:
         values["locked"] = self._locked.setdefault(record.locked, record.locked)
         packages = hash(bytes(sketch.installed))
         if packages not in self._installed:
-            self._installed[packages] = {intern(name): intern(version) for name, version in record.installed.items()}
+            self._installed[packages] = with_shared_strings(record.installed)
         values["installed"] = self._installed[packages]
         return values
 

@@ -5,9 +5,10 @@ a minute. So a reader first decodes a line's label, which is a few of its fields
 """
 
 import logging
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
+from sys import intern
 from typing import Literal, TypeVar
 
 import msgspec
@@ -111,6 +112,11 @@ class RecordReader:
         also = f" with {plural(len(others), 'other line')}" if others else ""
         advice = "delete it, and run its cell again"
         log.warning("%s:%d is incomplete or damaged, and was skipped%s; %s", path, first, also, advice)
+
+
+def with_shared_strings(versions: Mapping[str, str]) -> dict[str, str]:
+    """Returns a copy in which each name and version is one object for all records, which saves most of their memory."""
+    return dict(zip(map(intern, versions), map(intern, versions.values()), strict=True))
 
 
 def _lines_of_file(path: Path) -> Iterator[RecordLine]:

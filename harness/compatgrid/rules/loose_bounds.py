@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
@@ -46,11 +46,12 @@ def _of_term(term: Sequence[Clause], failing: Sequence[Record], places: Collecti
     """The loose bounds for one term. Metadata can only express a term about two packages and Python."""
     clauses = {clause.name: clause for clause in term}
     python = clauses.pop("python", None)
+    is_about_pair = cache(partial(_is_about_pair, clauses))
     declared_in: dict[tuple[str, str, str], list[Record]] = defaultdict(list)
     for record in failing:
         for package, declared in record.declared.items():
             for dependency, specifier in declared.items():
-                if package not in record.installed or not _is_about_pair(clauses, package, dependency):
+                if package not in record.installed or not is_about_pair(package, dependency):
                     continue
                 if _admits(specifier, record.installed.get(dependency, "")):
                     declared_in[package, dependency, specifier].append(record)

@@ -93,7 +93,8 @@ def _count_combinations(clauses: Sequence[Clause], rows: Sequence[dict[str, str]
 
 
 def _row(record: Record, names: set[str]) -> dict[str, str]:
-    return {name: value for name, value in by_family(record.versions).items() if name in names}
+    versions = by_family(record.versions)
+    return {name: versions[name] for name in names if name in versions}
 
 
 def _gaps(
