@@ -7,12 +7,22 @@ from compatgrid.base.text import plural
 from compatgrid.model.cell import Cell
 from compatgrid.model.record import Record
 from compatgrid.model.status import Status
+from compatgrid.pipeline.card_use import card_use
 
 
 def conclude(
-    cells: Sequence[Cell], records: Sequence[Record], *, require_gpu: bool, unrecorded: int, require_card: bool = False
+    cells: Sequence[Cell],
+    records: Sequence[Record],
+    *,
+    require_gpu: bool,
+    unrecorded: int,
+    require_card: bool = False,
+    is_shard: bool = False,
 ) -> tuple[ExitCode, str]:
-    """Returns the exit code, and a sentence on why. The records must have their `known` applied."""
+    """Returns the exit code, and why. The records must have their `known` applied.
+
+    One shard of several may hold only conflicts, or only cells that are beyond the card. The whole may not.
+    """
     without_gpu = [record for record in records if _was_skipped_for_gpu(record)]
     if require_gpu and without_gpu:
         count = plural(len(without_gpu), "cuda cell")
@@ -27,32 +37,34 @@ def conclude(
             return ExitCode.BROKEN, f"--require-card: no working GPU could run {count}: {unexcused[0].reason}"
     counted = [record for record in records if record.id not in excused]
 
-    trouble = _why_not_measured(counted, unrecorded, any_excused=bool(excused))
-    if trouble:
-        return ExitCode.BROKEN, trouble
-    news = _news(cells, counted)
+    use = card_use(records)
+    code, why = _outcome(cells, counted, unrecorded, card_was_idle=require_card and use.is_idle, is_shard=is_shard)
+    if use.ran or use.beyond:
+        why = f"{why} {use.sentence}"
+    return code, why
+
+
+def _outcome(
+    cells: Sequence[Cell], records: Sequence[Record], unrecorded: int, *, card_was_idle: bool, is_shard: bool
+) -> tuple[ExitCode, str]:
+    errors = [record for record in records if record.status is Status.ERROR]
+    if errors:
+        return ExitCode.BROKEN, f"{plural(len(errors), 'cell')} could not be measured: {errors[0].reason}"
+    if unrecorded:
+        return ExitCode.BROKEN, f"{plural(unrecorded, 'result')} could not be written to the results folder."
+    if card_was_idle and not is_shard:
+        return ExitCode.BROKEN, "A card was required, and no cell ran on it."
+    is_settled_shard = is_shard and all(record.is_verdict for record in records)
+    if not is_settled_shard and not any(record.executed for record in records):
+        return ExitCode.BROKEN, "No cell was executed or reused, so nothing was measured."
+    news = _news(cells, records)
     if news:
         return ExitCode.NEWS, news
-    if excused:
-        return ExitCode.OK, f"All as expected. This host's card or driver cannot run {plural(len(excused), 'cell')}."
     return ExitCode.OK, "All as expected."
 
 
 def _was_skipped_for_gpu(record: Record) -> bool:
     return record.device == "cuda" and record.status is Status.SKIPPED and not record.executed
-
-
-def _why_not_measured(records: Sequence[Record], unrecorded: int, *, any_excused: bool) -> str | None:
-    """Says why the run is no full measurement. None if it is one."""
-    errors = [record for record in records if record.status is Status.ERROR]
-    if errors:
-        return f"{plural(len(errors), 'cell')} could not be measured: {errors[0].reason}"
-    if unrecorded:
-        return f"{plural(unrecorded, 'result')} could not be written to the results folder."
-    all_were_excused = any_excused and not records
-    if not all_were_excused and not any(record.executed for record in records):
-        return "No cell was executed or reused, so nothing was measured."
-    return None
 
 
 def _news(cells: Sequence[Cell], records: Sequence[Record]) -> str | None:

@@ -21,6 +21,12 @@ def select(matrix: Matrix, selection: Selection, catalog: Catalog, shard: str | 
     return divide(matrix, cells, count)[number - 1]
 
 
+def is_one_of_several(shard: str | None) -> bool:
+    """Whether `--shard` leaves cells to other shards. 1/1 is the whole."""
+    _, count = _read_shard(shard or "1/1")
+    return count > 1
+
+
 def github_jobs(cells: Sequence[Cell], most: int) -> list[dict[str, object]]:
     """Divides cells between GitHub's jobs, with at most `most` of each kind. Each runs with `--where` and `--shard`."""
     jobs: list[dict[str, object]] = []

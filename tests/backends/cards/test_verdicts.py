@@ -85,8 +85,9 @@ def test_require_card_excuses_only_what_a_working_card_cannot_run(cli, machine):
         bug=raises("a plain bug"),
         no_driver=raises("CUDA driver version is insufficient for CUDA runtime version"),
     )
-    green = cli("run", "unfit", "no_code", "--require-card")
-    assert (green.code, "card or driver cannot run 3 cells" in green.err) == (0, True)
+    idle = cli("run", "unfit", "no_code", "--require-card")
+    assert (idle.code, "0 ran on the card, and 3 were beyond" in idle.err) == (3, True)
+    assert cli("run", "unfit", "--require-card", "--shard", "1/2").code == 0
     assert cli("run", "unfit", "bug", "--require-card").code == 1
     assert cli("run", "unfit", "no_driver", "--require-card").code == 3
     assert cli("run", "unfit", "--require-card", "--require-gpu").code == 3

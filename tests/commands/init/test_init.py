@@ -1,7 +1,6 @@
 """`init`, through the command."""
 
 import json
-import shutil
 import subprocess
 
 import jsonschema
@@ -70,8 +69,5 @@ def test_a_project_inside_a_repository_with_its_matrix_elsewhere(cli):
     assert cli("init", "--workflow", "-f", "ci/grid.yaml", cwd=cli.folder / "it's côde").code == 0
     workflow = yaml.safe_load((cli.folder / WORKFLOW).read_text())
     assert "schedule" in workflow[True]  # `on`, to YAML 1.1
-    step = next(step["run"] for step in workflow["jobs"]["grid"]["steps"] if "compatgrid run" in step.get("run", ""))
-    words = subprocess.check_output(["sh", "-c", step.replace("compatgrid run", "printf '%s\\n'")], text=True)
-    assert cli("plan", "--no-costs", "--json", *words.splitlines()).cell["axes"] == {"mine": "..", "python": "3.11"}
-    if shutil.which("actionlint"):
-        subprocess.run(["actionlint", WORKFLOW], cwd=cli.folder, check=True)
+    file = workflow["jobs"]["grid"]["with"]["file"]
+    assert cli("plan", "--no-costs", "--json", "-f", file).cell["axes"] == {"mine": "..", "python": "3.11"}

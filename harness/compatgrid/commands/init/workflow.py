@@ -1,11 +1,9 @@
-"""Writes a GitHub workflow that runs a matrix file."""
+"""Writes a project's GitHub workflow, which calls our reusable one."""
 
-import glob
 import json
 import logging
 import os
 import re
-import shlex
 import subprocess
 from importlib.metadata import distribution
 from pathlib import Path
@@ -16,11 +14,11 @@ import jinja2
 
 from compatgrid.base.errors import UsageError
 from compatgrid.base.text import without_logins
-from compatgrid.project.generated import ours_in_results
 
 log = logging.getLogger(__name__)
 
 WORKFLOW = ".github/workflows/compatgrid.yml"
+REUSABLE = ".github/workflows/grid.yml"
 THIS_MACHINE = re.compile(r"(.*\.)?localhost|127\.[\d.]+|0\.0\.0\.0|::1|")  # also no host name at all
 
 
@@ -41,26 +39,37 @@ def workflow_text(matrix: Path) -> str:
     place = Path(os.path.relpath(matrix, repository)).as_posix()
     if "${{" in place or not place.isprintable():
         raise UsageError(f"a workflow cannot name {place!r} safely; rename it")
-    option = ""
-    if place != "matrix.yaml":
-        option = " -f " + shlex.quote(f"./{place}")
 
     own = distribution("compatgrid")
     origin = json.loads(own.read_text("direct_url.json") or "{}")
-    tool, warning = requirement_for(origin, own.version)
+    requirement, warning = requirement_for(origin, own.version)
+    called = called_workflow(origin)
     path = workflow_path(matrix)
-    if warning and not os.path.lexists(path):
-        log.warning("Check the step `Install compatgrid` in %s: %s.", path, warning)
-
-    stored = ours_in_results(Path(place).with_name("results"))
-    patterns = [f"./{glob.escape(folder.as_posix())}" for folder in stored]  # actions take a path for a pattern
+    if warning:
+        log.warning("Check `install` in %s: %s.", path, warning)
+    if not called:
+        log.warning("Edit the PLACEHOLDER at `uses` in %s: name a repository of compatgrid on GitHub.", path)
+    log.info("The workflow commits results and replaces your Pages site each night; see its last two lines.")
     return _template().render(
-        path=WORKFLOW,
-        branches=json.dumps(_default_branches(repository), ensure_ascii=False),
-        option=option,
-        runs=json.dumps("\n".join(patterns), ensure_ascii=False),
-        tool=shlex.quote(tool) if tool else None,
+        branches=_as_yaml(_default_branches(repository)),
+        called=called,
+        requirement=_as_yaml(requirement) if requirement else None,
+        file=_as_yaml(place),
     )
+
+
+def _as_yaml(value: str | list[str]) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def called_workflow(origin: dict[str, Any]) -> str | None:
+    """Returns the reusable workflow of the copy that this `direct_url.json` describes. It must come from GitHub."""
+    address = urlsplit(origin.get("url", ""))
+    repository = re.fullmatch(r"/([\w.-]+/[\w.-]+?)(\.git)?/?", address.path)
+    commit = origin.get("vcs_info", {}).get("commit_id")
+    if address.hostname != "github.com" or not repository or not commit:
+        return None
+    return f"{repository[1]}/{REUSABLE}@{commit}"
 
 
 def _template() -> jinja2.Template:
@@ -85,11 +94,11 @@ def requirement_for(origin: dict[str, Any], version: str) -> tuple[str | None, s
     url = without_logins(origin["url"])
     address = urlsplit(url)
     if address.scheme == "file" or THIS_MACHINE.fullmatch(address.hostname or ""):
-        return None, "this copy came from a place on this machine, so the step is a PLACEHOLDER that fails until edited"
+        return None, "this copy came from a place on this machine, so its address is a PLACEHOLDER"
 
     warning = None
     if url != origin["url"] or address.scheme not in ("http", "https"):
-        warning = "this copy was fetched with a login or a key, which is left out; give the runner one as a secret"
+        warning = "this copy was fetched with a login or a key, which is left out; give an address that needs none"
     return f"compatgrid @ {_exact_address(url, origin)}", warning
 
 

@@ -20,7 +20,7 @@ from compatgrid.model.status import Status
 from compatgrid.output.rerun import fix_command
 from compatgrid.pipeline.cell_runner import CellRunner, open_runner
 from compatgrid.pipeline.exit_code import conclude
-from compatgrid.pipeline.shards import select
+from compatgrid.pipeline.shards import is_one_of_several, select
 
 _SHELL_COMMAND = re.compile(r"(\S*/)?(ba|da)?sh (-\w+ )*-\w*c ")  # such as `/bin/bash -e -c `
 _USES_ARGUMENTS = re.compile(r"\$\{?[@*\d]")  # such as `$@` or `${1}`
@@ -55,7 +55,12 @@ def run_grid(
         say(f"Shard {shard} holds no cell.")
         return ExitCode.OK
     code, why = conclude(
-        cells, records, require_gpu=require_gpu, require_card=require_card, unrecorded=runner.unrecorded
+        cells,
+        records,
+        require_gpu=require_gpu,
+        require_card=require_card,
+        unrecorded=runner.unrecorded,
+        is_shard=is_one_of_several(shard),
     )
     say(f"{_tally(cells, records)} {why}")
     if arguments:

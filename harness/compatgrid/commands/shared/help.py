@@ -31,6 +31,7 @@ COMMANDS_BY_TASK = {
         "pack": "Write one file that runs cells with no network.",
         "ingest": "Record the outcomes that a bundle from `pack` wrote on another host.",
         "render": "Write each cell's Dockerfile into images/.",
+        "ci": "Do one step of the GitHub workflow that `init --workflow` calls.",
     },
     "Set up and tidy up": {
         "doctor": "Say what this host can run, and how to fix what it cannot.",

@@ -66,7 +66,7 @@ AllowUnencrypted = Annotated[
 RequireGpu = Annotated[bool, Option("--require-gpu", help="Exit 3 if this host skips a cuda cell.")]
 RequireCard = Annotated[
     bool,
-    Option("--require-card", help="Exit 3 if no GPU works, but allow skipping cuda cells that this GPU cannot run."),
+    Option("--require-card", help="Exit 3 if no cuda cell runs on a GPU, but allow skipping those beyond this one."),
 ]
 
 

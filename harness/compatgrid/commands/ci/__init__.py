@@ -1,0 +1,1 @@
+"""`ci`, the steps of the reusable workflow in .github/workflows/grid.yml."""

@@ -1,0 +1,83 @@
+"""`compatgrid ci`."""
+
+from enum import StrEnum
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from compatgrid.commands.ci.committing import commit_results
+from compatgrid.commands.ci.github_job import Night, add_outputs
+from compatgrid.commands.ci.handover import collect_new_results, restore_results
+from compatgrid.commands.ci.merging import merge_night
+from compatgrid.commands.ci.tracking import bisect_regressions, track_regressions
+from compatgrid.commands.plan.plan_json import GithubMatrix
+from compatgrid.commands.plan.planning import select_cells
+from compatgrid.commands.shared import options
+from compatgrid.commands.shared.workplace import open_project
+from compatgrid.model.record import timestamp
+from compatgrid.pipeline.shards import github_jobs
+
+
+class CiStep(StrEnum):
+    PLAN = "plan"
+    RESTORE = "restore"
+    COLLECT = "collect"
+    MERGE = "merge"
+    COMMIT = "commit"
+    BISECT = "bisect"
+    TRACK = "track"
+
+
+def command(
+    step: Annotated[CiStep, Argument(metavar="STEP", help="One of the steps above.")],
+    file: options.File = None,
+    profiles: options.Profiles = None,
+    where: options.Where = None,
+    shards: Annotated[
+        int, Option(min=1, max=128, metavar="N", help="plan: the most shards for the CPU, and for the GPU.")
+    ] = 1,
+    since: Annotated[str | None, Option(metavar="TIME", help="merge: when the night began, as plan gave it.")] = None,
+    reports: Annotated[
+        str, Option(metavar="LINES", help="commit: more files to write, each as a line of arguments for `report`.")
+    ] = "",
+) -> None:
+    """Do one step of the GitHub workflow that `init --workflow` calls.
+
+    The steps hand files to each other in $RUNNER_TEMP/compatgrid.
+
+    \b
+      plan     Divide the cells between shards.
+      restore  Add the results that were handed over to the checkout's.
+      collect  Hand over what this shard has recorded.
+      merge    Judge all shards together, and write the summary and the site.
+      commit   Commit the merged results, and push them.
+      bisect   Find the release behind one regression of each cause.
+      track    Open an issue for the regressions, or add them to it.
+
+    \b
+    Example:
+      compatgrid ci plan --profile nightly --shards 4
+    """
+    selectors = [selector for selector in where or () if selector]  # a workflow cannot leave out a flag
+    night = Night(file=file, profiles=profiles or ["default"], where=selectors)
+    match step:
+        case CiStep.PLAN:
+            _plan(night, shards)
+        case CiStep.RESTORE:
+            restore_results(night)
+        case CiStep.COLLECT:
+            collect_new_results(night)
+        case CiStep.MERGE:
+            raise Exit(merge_night(night, since))
+        case CiStep.COMMIT:
+            commit_results(night, reports)
+        case CiStep.BISECT:
+            bisect_regressions(night)
+        case CiStep.TRACK:
+            track_regressions()
+
+
+def _plan(night: Night, most_shards: int) -> None:
+    cells = select_cells(open_project(None, night.selecting), None)
+    jobs = GithubMatrix(include=github_jobs(cells, most_shards))
+    add_outputs(jobs=jobs.to_text(), since=timestamp())
