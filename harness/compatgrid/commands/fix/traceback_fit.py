@@ -1,7 +1,7 @@
 """Finds the releases that a traceback can have come from, by its files, line numbers and lines of source."""
 
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from compatgrid.base.run_context import in_parallel
@@ -12,9 +12,9 @@ from compatgrid.model.releases import Release
 from compatgrid.model.target import Target
 from compatgrid.project.pasted.tracebacks import Frame
 
-MOST_RELEASES = 200  # the newest are looked into
-ON_ITS_LINE = 2  # points for a frame whose source stands where the traceback says
-ELSEWHERE = 1  # and for one whose source is on another line of that file
+SAMPLE = 16  # releases, spread over the package's history, that are looked into first
+MOST_LOOKS = 160
+ON_ITS_LINE = 2.0  # points for a frame whose source stands where the traceback says. Any other gets 1 at most
 
 
 def fitting_releases(
@@ -24,23 +24,31 @@ def fitting_releases(
     frames = [frame for frame in frames if frame.line and (frame.path_in_package or "").endswith(".py")]
     if not frames:
         return []
-    perfect = ON_ITS_LINE * len(frames)
-    newest_first = list(reversed(releases))[:MOST_RELEASES]
-    points: dict[str, int] = {}
-    for start in range(0, len(newest_first), FETCHES):
-        batch = newest_first[start : start + FETCHES]
-        found = in_parallel(partial(_points_of_release, index, frames, target), batch, FETCHES)
-        has_passed_the_fit = perfect in points.values() and perfect not in found
-        if has_passed_the_fit:
-            break
-        points.update(zip((release.version for release in batch), found, strict=True))
-    best = max(points.values(), default=0)
-    if not best:
-        return []
-    return [release for release in releases if points.get(release.version) == best]
+
+    def score(places: Sequence[int]) -> list[float]:
+        chosen = [releases[place] for place in places]
+        return in_parallel(partial(_points_of_release, index, frames, target), chosen, FETCHES)
+
+    return [releases[place] for place in best_places(len(releases), score, perfect=ON_ITS_LINE * len(frames))]
 
 
-def _points_of_release(index: Index, frames: Sequence[Frame], target: Target, release: Release) -> int:
+def best_places(count: int, score: Callable[[Sequence[int]], list[float]], perfect: float) -> list[int]:
+    """Scores a sample of the places, and then ever more around the best, since a line of code drifts only slowly."""
+    points: dict[int, float] = {}
+    best: list[int] = []
+    batch = list(range(count - 1, -1, -max(count // SAMPLE, 1)))
+    while batch and len(points) < MOST_LOOKS:
+        points.update(zip(batch, score(batch), strict=True))
+        most = max(points.values())
+        best = sorted(place for place in points if points[place] == most)
+        distances = {place: min(abs(place - other) for other in best) for place in range(count) if place not in points}
+        if most == perfect:  # all that is left is to find where the fit ends
+            distances = {place: distance for place, distance in distances.items() if distance <= 2}
+        batch = sorted(distances, key=distances.__getitem__)[:FETCHES]
+    return best if best and points[best[0]] else []
+
+
+def _points_of_release(index: Index, frames: Sequence[Frame], target: Target, release: Release) -> float:
     wheel = wheel_of(release, target)
     if not wheel:
         return 0
@@ -57,9 +65,9 @@ def _read_files(archive: zipfile.ZipFile, paths: set[str]) -> dict[str, str]:
     return {path: archive.read(path).decode(errors="replace") for path in present}
 
 
-def points_of(frames: Sequence[Frame], files: Mapping[str, str]) -> int:
+def points_of(frames: Sequence[Frame], files: Mapping[str, str]) -> float:
     """Scores how well these files, by their paths in a wheel, fit the frames."""
-    points = 0
+    points = 0.0
     for frame in frames:
         text = files.get(frame.path_in_package or "")
         if text is not None:
@@ -67,14 +75,17 @@ def points_of(frames: Sequence[Frame], files: Mapping[str, str]) -> int:
     return points
 
 
-def _points_of_frame(frame: Frame, lines: Sequence[str]) -> int:
+def _points_of_frame(frame: Frame, lines: Sequence[str]) -> float:
     number = frame.line or 0
     if not frame.source:  # all that can be checked is that the file is long enough
         return ON_ITS_LINE if number <= len(lines) else 0
     source = _squeezed(frame.source)
-    if 0 < number <= len(lines) and lines[number - 1] == source:
+    offsets = [abs(found - number) for found, line in enumerate(lines, 1) if line == source]
+    if not offsets:
+        return 0
+    if min(offsets) == 0:
         return ON_ITS_LINE
-    return ELSEWHERE if source in lines else 0
+    return 0.5 + 0.5 / min(offsets)
 
 
 def _squeezed(line: str) -> str:
