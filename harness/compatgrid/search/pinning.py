@@ -6,7 +6,7 @@ from dataclasses import replace
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from compatgrid.model.axes import WRITER, conda_name, is_package, is_version, of_writer, package_of
+from compatgrid.model.axes import DIRECT, WRITER, conda_name, is_package, is_version, kind_of, of_writer, package_of
 from compatgrid.model.cell import Cell
 from compatgrid.resolve.pins import name_of
 
@@ -76,3 +76,23 @@ def _with_pinned_writer(cell: Cell, values: Mapping[str, str], *, as_axes: bool)
 def requirement_name(text: str, cell: Cell) -> str:
     """The name under which the cell installs the package that this requirement is on."""
     return name_of(canonicalize_name(Requirement(text).name), cell)
+
+
+def direct_sources(cell: Cell) -> dict[str, str]:
+    """Returns the path or address of each package that the cell does not take from an index."""
+    sources = {name_of(axis, cell): value for axis, value in cell.packages.items() if kind_of(value) in DIRECT}
+    for text in cell.settings.requirements:
+        address = Requirement(text).url
+        if address:
+            sources[requirement_name(text, cell)] = address
+    return sources
+
+
+def chosen_by(cell: Cell) -> set[str]:
+    """Returns the packages that the cell has as an axis, or of which it names versions or an address."""
+    names = {name_of(axis, cell) for axis in cell.packages}
+    for text in cell.settings.requirements:
+        requirement = Requirement(text)
+        if requirement.specifier or requirement.url:
+            names.add(requirement_name(text, cell))
+    return names

@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+import venv
 
 import pytest
 
@@ -114,6 +115,16 @@ def test_a_wish_is_written_with_what_it_takes_and_one_out_of_reach_is_not(new_pr
     result = cli("fix", *flags, "--want", "dep>=2")
     assert "Fixed by app 1.0 → 1.3 and dep 1.0 → 2.0." in result.out
     assert path.read_text() == "app==1.3  # ours\ndep==2.0\n"
+
+
+def test_a_live_environment_whose_versions_conflict_is_brought_within_their_bounds(new_project):
+    cli = new_project()
+    venv.create(cli.folder / "env")
+    for name, version in [("app", "1.4"), ("dep", "2.0"), ("helper", "1.0"), ("plugin", "1.0")]:
+        info = f"env/lib/python{PYTHON}/site-packages/{name}-{version}.dist-info"
+        cli.write(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
+    answer = cli("fix", "repro.py", "--from", "env", "--hold", "app", "--confirm", "1", "--json").json
+    assert (answer["outcome"], answer["commands"]) == ("fixed", ["pip install plugin==2.0"])
 
 
 def test_another_error_is_not_a_reproduction(new_project):

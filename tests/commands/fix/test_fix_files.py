@@ -1,6 +1,7 @@
 """What `--write` and `--save` do to a user's files, and the commands that are printed."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,6 +11,7 @@ from compatgrid.commands.fix.guesses import target_for
 from compatgrid.commands.fix.install_commands import commands_for
 from compatgrid.commands.fix.saving import with_entry
 from compatgrid.commands.fix.statement import Statement
+from compatgrid.project.pasted.reader import parse_text
 from compatgrid.project.pasted.reading import Reading, Tool
 
 TARGET = target_for("3.11")
@@ -68,9 +70,20 @@ def test_an_entry_goes_at_the_end_of_its_section_in_the_files_own_indentation():
         (Tool.UV, "list.txt", ["uv pip uninstall old", "uv pip install torch==2.0"]),
         (Tool.UV, "uv.lock", ["uv remove old", "uv add torch==2.0"]),
         (Tool.POETRY, "poetry.lock", ["poetry remove old", "poetry add torch==2.0"]),
-        (Tool.CONDA, "list.txt", ["conda remove old", "conda install -c conda-forge pytorch==2.0"]),
+        (Tool.CONDA, "paths-of-a-traceback.md", ["pip uninstall old", "pip install torch==2.0"]),
     ],
 )
 def test_the_command_is_for_the_users_own_tool(tool, file, expected):
     statement = Statement(reading=Reading(source=file, tool=tool), file=Path(file))
     assert commands_for(statement, {"torch": "2.0"}, ["old"]) == expected
+
+
+def test_conda_changes_only_what_conda_installed_and_by_its_own_names():
+    text = "# Name Version Build Channel\npytorch 1.0 py3.11_cpu_0 pytorch\nold 1.0 pyhd8_0\nlib 1.0 pypi_0 pypi\n"
+    catalogue = SimpleNamespace(has=lambda *_: True, requires=lambda *_: ())
+    statement = Statement(reading=parse_text(text, "list.txt", catalogue))
+    assert commands_for(statement, {"torch": "2.0", "lib": "2.0"}, ["old"]) == [
+        "conda remove old",
+        "conda install -c conda-forge pytorch==2.0",
+        "pip install lib==2.0",
+    ]

@@ -12,7 +12,7 @@ from compatgrid.commands.bisect.sides import bisect_sides
 from compatgrid.commands.bisect.stated_versions import StatedEnd, VersionsText, read_ends
 from compatgrid.model.cell import Cell
 from compatgrid.resolve.pins import name_of
-from compatgrid.search.pinning import pinned, requirement_name
+from compatgrid.search.pinning import chosen_by, pinned, requirement_name
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ def bisect_freezes(
     good, bad = read_ends(bisector.runner.catalog, cell, good_text, bad_text)
     names = (good_text.source, bad_text.source)
     # Where the texts agree, the cell's own requirement wins, so --with can replace a package that is unavailable.
-    for name in _chosen_by(cell):
+    for name in chosen_by(cell):
         if good.values.get(name) == bad.values.get(name):
             good.values.pop(name, None)
             bad.values.pop(name, None)
@@ -38,16 +38,6 @@ def bisect_freezes(
     _borrow_unknown(bisector, cell, bad, good)
     mixer = Mixer(bisector, cell, _completed(bisector, cell, good), _completed(bisector, cell, bad))
     yield from bisect_sides(bisector, mixer, cell, "freeze", names)
-
-
-def _chosen_by(cell: Cell) -> set[str]:
-    """The packages that the cell has as an axis, or of which it gives more than the bare name."""
-    names = {name_of(axis, cell) for axis in cell.packages}
-    for text in cell.settings.requirements:
-        name = requirement_name(text, cell)
-        if name != text:
-            names.add(name)
-    return names
 
 
 def _resolvable(bisector: Bisector, cell: Cell, end: StatedEnd, other: StatedEnd) -> Cell:

@@ -4,20 +4,18 @@ import re
 from collections.abc import Generator, Iterator
 from dataclasses import replace
 
-from packaging.requirements import Requirement
-
 from compatgrid.commands.bisect.among_build_tools import find_guilty_tools
 from compatgrid.commands.bisect.bisector import Bisector
 from compatgrid.commands.bisect.culprits import check_pin, find_culprits
 from compatgrid.commands.bisect.mixes import Mixer
 from compatgrid.commands.bisect.result import Bisection, Conclusion, Stop
-from compatgrid.model.axes import DIRECT, FLOATING, WRITER, as_writers, kind_of, split_python
+from compatgrid.model.axes import FLOATING, WRITER, as_writers, kind_of, split_python
 from compatgrid.model.cell import Cell
 from compatgrid.model.change import version_changes
 from compatgrid.model.record import Record
 from compatgrid.model.status import Status
 from compatgrid.resolve.pins import name_of
-from compatgrid.search.pinning import pinned, requirement_name
+from compatgrid.search.pinning import direct_sources, pinned
 from compatgrid.search.trials import Trial, describe
 
 _GIT_REF = re.compile(r"^((?:[^/]*//[^/]*)?[^@#]*)(?:@[^#]*)?")  # an @ before the path belongs to a login
@@ -128,19 +126,9 @@ def _mixer_of_floating_axes(bisector: Bisector, cell: Cell, good: Record, bad_ce
     return Mixer(bisector, cell, good_side, bad_side, may_unpin=False)
 
 
-def _direct_sources(cell: Cell) -> dict[str, str]:
-    """The path or URL of each package that the cell does not take from an index."""
-    sources = {name_of(axis, cell): value for axis, value in cell.packages.items() if kind_of(value) in DIRECT}
-    for text in cell.settings.requirements:
-        url = Requirement(text).url
-        if url:
-            sources[requirement_name(text, cell)] = url
-    return sources
-
-
 def _side(record: Record, cell: Cell) -> dict[str, str]:
     """A record's versions, with each git ref as its recorded commit. A path or URL is installed as it is now."""
-    own = _direct_sources(cell)
+    own = direct_sources(cell)
     side = {name: version for name, version in record.installed.items() if name not in own}
     if record.conda_versions:  # its Python packages come and go with the conda packages that hold them
         side = {name: version for name, version in side.items() if name in record.locked} | record.conda_requested

@@ -1,7 +1,7 @@
 """The stages of `fix`: reproduce the failure, search for cures, prove them, and put the answer together."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
@@ -17,12 +17,13 @@ from compatgrid.commands.fix.recorded_hints import most_similar_pass
 from compatgrid.commands.fix.reproducing import Reproducer
 from compatgrid.commands.fix.result import FixAnswer, FixOutcome, Halt, PackageChange, Shortfall, ShownError, TriedCell
 from compatgrid.commands.fix.shelf import PYTHON, Shelf
-from compatgrid.commands.fix.starting_point import Start, direct_sources
+from compatgrid.commands.fix.starting_point import Start
 from compatgrid.commands.fix.strangers import Strangers
-from compatgrid.commands.fix.wishes import Compromise, find_compromise, moves_on_another_python, wanted_moves
+from compatgrid.commands.fix.wishes import Compromise, find_compromise, moves_that_grant
 from compatgrid.model.record import Record
 from compatgrid.model.status import Status
 from compatgrid.pipeline.cell_runner import CellRunner
+from compatgrid.search.pinning import direct_sources
 from compatgrid.search.trials import OutOfTime, TrialRun, Trials, describe
 
 MOST_ALTERNATIVES = 2
@@ -109,10 +110,7 @@ class Fixer:
             praised=list(self._question.statement.reading.cures),
             recorded=most_similar_pass(self._trials.runner.results, lab.start),
         )
-        moves: dict[str, str] | None = wanted_moves(lab, wanted)
-        if moves is not None and wanted.keys() - moves.keys():
-            moves = moves_on_another_python(lab, wanted)
-
+        moves = moves_that_grant(lab, wanted)
         first = None
         if moves is not None:
             first = lab.run(moves)
@@ -131,13 +129,13 @@ class Fixer:
 
     def _needs_no_search(self, lab: Lab, first: Experiment) -> Solution:
         """The wishes pass, with at most those changes that their metadata demands."""
-        if set(first.changed) - self._question.wanted.keys():
+        start = lab.start.record
+        has_forced_changes = bool(set(first.changed) - self._question.wanted.keys())
+        if start.status is Status.FAIL and not first.changes:
+            raise Halt(FixOutcome.FLAKY, f"The start {describe(start)}, and then passes with no change.")
+        if has_forced_changes or (first.changes and start.status is not Status.PASS):
             return Solution(outcome=FixOutcome.FIXED, cures=[first], broken=None)
-        if lab.passes(lab.start.record):
-            return Solution(outcome=FixOutcome.WORKS, cures=[first], broken=None)
-        if not first.changes:
-            raise Halt(FixOutcome.FLAKY, f"The start {describe(lab.start.record)}, and then passes with no change.")
-        return Solution(outcome=FixOutcome.FIXED, cures=[first], broken=None)
+        return Solution(outcome=FixOutcome.WORKS, cures=[first], broken=None)
 
     def _prove(self, lab: Lab, solution: Solution) -> Solution:
         """Reruns each cure, and what failed without it. Raises Halt if any of them ends otherwise."""
@@ -153,9 +151,7 @@ class Fixer:
             trials.append(lab.start.trial)
         surprise = self._trials.confirm(trials, self._options.confirm, agrees)
         if not surprise:
-            return Solution(
-                outcome=solution.outcome, cures=cures, broken=solution.broken, compromise=solution.compromise
-            )
+            return replace(solution, cures=cures)
         outcome = FixOutcome.FLAKY if surprise.record.is_verdict else FixOutcome.ERROR
         raise Halt(outcome, f"When {surprise.trial.name} is run again, it {describe(surprise.record)}.")
 

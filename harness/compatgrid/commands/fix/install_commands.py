@@ -1,26 +1,36 @@
 """The commands that make a cure's changes, for the tool that the user has."""
 
+import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from packaging.utils import canonicalize_name
 
 from compatgrid.commands.fix.experiment import Experiment
 from compatgrid.commands.fix.settling import ABSENT
 from compatgrid.commands.fix.shelf import PYTHON
 from compatgrid.commands.fix.starting_point import Start
 from compatgrid.commands.fix.statement import Statement
+from compatgrid.project.listings import CONDA_NAMES
 from compatgrid.project.pasted.reading import Tool
 
-# For each tool, the words that install and those that remove.
+
+class Verbs(NamedTuple):
+    install: str
+    remove: str
+
+
 _VERBS = {
-    Tool.PIP: ("pip install", "pip uninstall"),
-    Tool.UV: ("uv pip install", "uv pip uninstall"),
-    Tool.CONDA: ("conda install -c conda-forge", "conda remove"),
-    Tool.POETRY: ("poetry add", "poetry remove"),
-    Tool.PDM: ("pdm add", "pdm remove"),
-    Tool.PIPENV: ("pipenv install", "pipenv uninstall"),
+    Tool.PIP: Verbs("pip install", "pip uninstall"),
+    Tool.UV: Verbs("uv pip install", "uv pip uninstall"),
+    Tool.CONDA: Verbs("conda install -c conda-forge", "conda remove"),
+    Tool.POETRY: Verbs("poetry add", "poetry remove"),
+    Tool.PDM: Verbs("pdm add", "pdm remove"),
+    Tool.PIPENV: Verbs("pipenv install", "pipenv uninstall"),
 }
-_UV_PROJECT = ("uv add", "uv remove")
-_CONDA_NAMES = {"torch": "pytorch", "tables": "pytables", "msgpack": "msgpack-python", "tzdata": "python-tzdata"}
+_UV_PROJECT = Verbs("uv add", "uv remove")
+_CONDA_ROW = re.compile(r"[\s-]*(?P<name>[\w.-]+)(?:\s+|=)\d[^\s=]*(?:\s+|=)(?P<build>\w*py\w*)")
 
 
 def install_commands(statement: Statement, cure: Experiment, start: Start) -> list[str]:
@@ -34,17 +44,48 @@ def install_commands(statement: Statement, cure: Experiment, start: Start) -> li
     return commands_for(statement, pins, removed)
 
 
-def commands_for(statement: Statement, pins: dict[str, str], removed: Sequence[str]) -> list[str]:
-    tool = statement.reading.tool or Tool.PIP
-    install, remove = _VERBS[tool]
-    if tool is Tool.UV and statement.file and statement.file.name in ("uv.lock", "pyproject.toml"):
-        install, remove = _UV_PROJECT
-    spelled = _CONDA_NAMES if tool is Tool.CONDA else {}
+def commands_for(statement: Statement, pins: Mapping[str, str], removed: Sequence[str]) -> list[str]:
+    """Returns one command for each tool and verb, with the removals first."""
+    words: dict[str, list[str]] = {}
+    for name in removed:
+        verbs, spelling = _how_to_change(statement, name)
+        words.setdefault(verbs.remove, []).append(spelling)
+    for name, version in pins.items():
+        verbs, spelling = _how_to_change(statement, name)
+        words.setdefault(verbs.install, []).append(f"{spelling}=={version}")
+    return [f"{verb} {shlex.join(arguments)}" for verb, arguments in words.items()]
 
-    commands = []
-    if removed:
-        commands.append(f"{remove} {shlex.join(spelled.get(name, name) for name in removed)}")
-    if pins:
-        requirements = [f"{spelled.get(name, name)}=={version}" for name, version in pins.items()]
-        commands.append(f"{install} {shlex.join(requirements)}")
-    return commands
+
+def _how_to_change(statement: Statement, name: str) -> tuple[Verbs, str]:
+    """Returns the tool's verbs, and its name for the package."""
+    tool = statement.reading.tool or Tool.PIP
+    if tool is Tool.UV and statement.file and statement.file.name in ("uv.lock", "pyproject.toml"):
+        return _UV_PROJECT, name
+    if tool is not Tool.CONDA:
+        return _VERBS[tool], name
+    # A conda environment may have any package from pip, and conda has names of its own.
+    conda_name = _installed_by_conda_as(statement, name)
+    if conda_name:
+        return _VERBS[Tool.CONDA], conda_name
+    return _VERBS[Tool.PIP], name
+
+
+def _installed_by_conda_as(statement: Statement, name: str) -> str | None:
+    for spelling in _conda_packages(statement):
+        if canonicalize_name(CONDA_NAMES.get(spelling, spelling)) == name:
+            return spelling
+    return None
+
+
+def _conda_packages(statement: Statement) -> list[str]:
+    """Returns the names of the packages that conda installed, in a live environment or by a list."""
+    if statement.interpreter:
+        records = (statement.interpreter.parent.parent / "conda-meta").glob("*.json")
+        return sorted(record.name.rsplit("-", 2)[0] for record in records)
+    lines = statement.reading.text.split("\n")
+    names = []
+    for mention in statement.reading.mentions:
+        row = _CONDA_ROW.match(lines[mention.line - 1]) if 0 < mention.line <= len(lines) else None
+        if row and not row["build"].startswith("pypi"):
+            names.append(row["name"])
+    return names

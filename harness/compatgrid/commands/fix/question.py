@@ -12,7 +12,6 @@ from compatgrid.base.errors import UsageError
 from compatgrid.commands.fix.module_names import imported_modules
 from compatgrid.commands.fix.settling import ABSENT, ANY_RELEASE
 from compatgrid.commands.fix.shelf import PYTHON
-from compatgrid.commands.fix.starting_point import direct_sources
 from compatgrid.commands.fix.statement import NOTHING_STATED, Statement, read_statement
 from compatgrid.commands.shared.workplace import Project
 from compatgrid.index.catalogue import IndexCatalogue
@@ -25,7 +24,7 @@ from compatgrid.pipeline.cell_runner import CellRunner
 from compatgrid.project.pasted.tracebacks import Traceback
 from compatgrid.resolve.pins import name_of
 from compatgrid.results.history import read_histories
-from compatgrid.search.pinning import pinned, requirement_name
+from compatgrid.search.pinning import chosen_by, direct_sources, pinned, requirement_name
 
 log = logging.getLogger(__name__)
 
@@ -102,7 +101,7 @@ def read_question(
     claimed = reading.labels | reading.versions  # an address in a text is never installed
     stated = {name: version for name, version in claimed.items() if is_version(version)}
     if is_script:
-        chosen_by_flags = _chosen_by(cell)
+        chosen_by_flags = chosen_by(cell)
         stated = {name: version for name, version in stated.items() if name not in chosen_by_flags}
     elif source is not None:
         cell = _without_versions(cell, statement)
@@ -139,21 +138,11 @@ def _one_cell(cells: Sequence[Cell], project: Project, *, any_will_do: bool) -> 
     )
 
 
-def _chosen_by(cell: Cell) -> set[str]:
-    """Returns the packages that the cell has as an axis, or of which it names versions or an address."""
-    names = {name_of(axis, cell) for axis in cell.packages}
-    for text in cell.settings.requirements:
-        requirement = Requirement(text)
-        if requirement.specifier or requirement.url:
-            names.add(requirement_name(text, cell))
-    return names
-
-
 def _without_versions(cell: Cell, statement: Statement) -> Cell:
     """Returns a scenario's cell with the same packages, whose versions are now for the statement to give."""
     checkouts = direct_sources(cell).keys() - statement.reading.versions.keys()
     absent = {name_of(axis, cell) for axis, value in cell.packages.items() if value == ABSENT}
-    freed = pinned(cell, dict.fromkeys(_chosen_by(cell) - checkouts - absent, ANY_RELEASE))
+    freed = pinned(cell, dict.fromkeys(chosen_by(cell) - checkouts - absent, ANY_RELEASE))
     dropped = {axis for axis, value in freed.packages.items() if value == ABSENT}
     if statement.reading.python:
         dropped.add(PYTHON)
@@ -161,7 +150,7 @@ def _without_versions(cell: Cell, statement: Statement) -> Cell:
 
 
 def _with_loose_requirements(cell: Cell, lines: Sequence[str]) -> Cell:
-    chosen = _chosen_by(cell)
+    chosen = chosen_by(cell)
     added = []
     for line in lines:
         requirement = Requirement(line)

@@ -17,7 +17,6 @@ from compatgrid.commands.fix.guesses import day_named
 from compatgrid.commands.fix.result import PackageChange
 from compatgrid.commands.fix.settling import ABSENT
 from compatgrid.commands.fix.shelf import PYTHON
-from compatgrid.commands.fix.starting_point import direct_sources
 from compatgrid.matrix.expand import Selection, expand
 from compatgrid.matrix.load import load_matrix
 from compatgrid.model.axes import is_package, package_of
@@ -25,7 +24,7 @@ from compatgrid.model.change import VersionChange
 from compatgrid.pipeline.cell_runner import CellRunner
 from compatgrid.project.file_contents import read_text
 from compatgrid.results.causes import causes_of
-from compatgrid.search.pinning import requirement_name
+from compatgrid.search.pinning import direct_sources, requirement_name
 
 NEW_FILE = "version: 1\n"
 # The cells' own versions replace these settings.

@@ -49,8 +49,11 @@ def _nearest(allowed: list[str], now: str | None, *, whole_minor: bool) -> str:
     return above[0]
 
 
-def moves_on_another_python(lab: Lab, wanted: Wanted) -> dict[str, str] | None:
-    """Returns the moves for the nearest Python on which every wanted package has a release."""
+def moves_that_grant(lab: Lab, wanted: Wanted) -> dict[str, str] | None:
+    """Returns moves that grant every wish: on this Python, or else on the nearest that has all the wanted releases."""
+    moves = wanted_moves(lab, wanted)
+    if wanted.keys() <= moves.keys():
+        return moves
     if PYTHON in wanted:
         return None
     now = lab.start.versions[PYTHON]
