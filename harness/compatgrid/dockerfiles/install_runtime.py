@@ -19,7 +19,7 @@ def install_runtime(cell: Cell, record: Record) -> list[str]:
     """Returns the instructions that fill /opt/runtime, and /opt/stub for a stub driver."""
     lines = []
     if cell.uses_conda:
-        lines.append(run(_create_runtime(["--no-deps", *_every_conda_package(record)])))
+        lines.append(run(_create_runtime(_every_conda_package(record))))
     elif cell.python != SYSTEM:
         libraries = toolkit_specs(cell.device, cell.axes.get("cuda"), record.installed)
         specs = [_python_spec(str(record.interpreter)), *(spec.replace(" ", "=") for spec in libraries)]
@@ -50,7 +50,7 @@ def _python_spec(interpreter: str) -> str:
 
 
 def _every_conda_package(record: Record) -> list[str]:
-    """Returns each as `name=version=build`. A writer's record has only the versions."""
+    """Returns each as `name=version=build`. A writer's record has only versions, so the solver chooses its builds."""
     if record.runtime:
-        return record.runtime.splitlines()
+        return ["--no-deps", *record.runtime.splitlines()]
     return [f"{name}=={version}" for name, version in record.conda.items()]
