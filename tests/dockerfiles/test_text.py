@@ -199,3 +199,11 @@ def test_a_file_of_the_project_outdates_a_file(cli, name, text):
 )
 def test_what_a_build_copies_anyway_outdates_nothing(cli, name, text):
     assert digest_after(cli) == digest_after(cli, files={name: text})
+
+
+def test_conda_packages_are_pinned_to_their_builds_and_no_pip_is_added(cli):
+    conda = {"python": "3.11.7", "setuptools": "70.0"}
+    locked = lock({}, conda=conda, runtime="python=3.11.7=h1_cpython\nsetuptools=70.0=py_0")
+    text = cell_dockerfile(cell_of(cli, {"conda": ["setuptools"]}), locked)
+    assert "--no-deps python=3.11.7=h1_cpython" in text
+    assert "micromamba remove -y -p /opt/runtime --force pip wheel\n" in text

@@ -9,8 +9,7 @@ from compatgrid.model.record import Record
 from compatgrid.model.system_python import SYSTEM
 
 CREATE = "micromamba create -y -c $CONDA_CHANNEL"
-# micromamba adds these to any Python, and a cell does not have them.
-REMOVE_PIP = "micromamba remove -y -p /opt/runtime --force pip setuptools wheel"
+ADDED_TO_PYTHON = ("pip", "setuptools", "wheel")  # by micromamba, whatever it is told
 CONDA_SUBDIR = "linux-$(uname -m | sed s/x86_//)"
 FIRST_FREE_THREADED = 13
 
@@ -19,14 +18,14 @@ def install_runtime(cell: Cell, record: Record) -> list[str]:
     """Returns the instructions that fill /opt/runtime, and /opt/stub for a stub driver."""
     lines = []
     if cell.uses_conda:
-        lines.append(run(_create_runtime(_every_conda_package(record))))
+        lines.append(_create_runtime(_every_conda_package(record), record))
     elif cell.python != SYSTEM:
         libraries = toolkit_specs(cell.device, cell.axes.get("cuda"), record.installed)
         specs = [_python_spec(str(record.interpreter)), *(spec.replace(" ", "=") for spec in libraries)]
-        lines.append(run(_create_runtime(specs), REMOVE_PIP))
+        lines.append(_create_runtime(specs, record))
     if cell.device == "stub":
         release = stub_release(cuda_release(cell, record))
-        fetch = f"{CREATE} -p /tmp/stub cuda-driver-dev_{CONDA_SUBDIR}={release}"
+        fetch = wrap(f"{CREATE} -p /tmp/stub", [f"cuda-driver-dev_{CONDA_SUBDIR}={release}"])
         lines.append(run(fetch, "install -D /tmp/stub/targets/*/lib/stubs/libcuda.so /opt/stub/libcuda.so.1"))
     return lines
 
@@ -36,8 +35,12 @@ def cuda_release(cell: Cell, record: Record) -> str | None:
     return toolkit(cell.device, cell.axes.get("cuda"), record.installed)
 
 
-def _create_runtime(words: list[str]) -> str:
-    return wrap(f"{CREATE} -p /opt/runtime", map(for_shell, words))
+def _create_runtime(arguments: list[str], record: Record) -> str:
+    commands = [wrap(f"{CREATE} -p /opt/runtime", map(for_shell, arguments))]
+    unwanted = [name for name in ADDED_TO_PYTHON if name not in record.conda]
+    if unwanted:
+        commands.append(wrap("micromamba remove -y -p /opt/runtime --force", unwanted))
+    return run(*commands)
 
 
 def _python_spec(interpreter: str) -> str:
