@@ -15,7 +15,8 @@ ARG UV_DEFAULT_INDEX UV_INDEX CONDA_CHANNEL=https://conda.anaconda.org/conda-for
 ARG SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt UV_NO_CACHE=1
 RUN micromamba create -y -c $CONDA_CHANNEL -p /opt/runtime python==3.6.15 'cudatoolkit=10.0.*' \
  && micromamba remove -y -p /opt/runtime --force pip setuptools wheel
-RUN micromamba create -y -c $CONDA_CHANNEL -p /tmp/stub cuda-driver-dev_linux-$(uname -m | sed s/x86_//)=12.0 \
+RUN micromamba create -y -c $CONDA_CHANNEL -p /tmp/stub \
+    cuda-driver-dev_linux-$(uname -m | sed s/x86_//)=12.0 \
  && install -D /tmp/stub/targets/*/lib/stubs/libcuda.so /opt/stub/libcuda.so.1
 RUN uv venv --python /opt/runtime/bin/python /opt/cell
 ENV VIRTUAL_ENV=/opt/cell
@@ -35,5 +36,5 @@ COPY scenarios/scatter_add.py ./scenarios/
 RUN mkdir -p /tmp/cell/home && chown -R 1001:1001 /tmp/cell
 USER 1001:1001
 CMD ["timeout", "--foreground", "--verbose", "300", "python", "scenarios/scatter_add.py"]
-# compatgrid-inputs:5a401bcc7afbe07d
-# compatgrid-stamp:d0fd60e81d9a57f1
+# compatgrid-inputs:408840de1df69a3a
+# compatgrid-stamp:1c265c7f11512afe

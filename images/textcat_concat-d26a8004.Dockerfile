@@ -15,7 +15,8 @@ ARG UV_DEFAULT_INDEX UV_INDEX CONDA_CHANNEL=https://conda.anaconda.org/conda-for
 ARG SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt UV_NO_CACHE=1
 RUN micromamba create -y -c $CONDA_CHANNEL -p /opt/runtime python==3.6.15 'cudatoolkit=10.0.*' \
  && micromamba remove -y -p /opt/runtime --force pip setuptools wheel
-RUN micromamba create -y -c $CONDA_CHANNEL -p /tmp/stub cuda-driver-dev_linux-$(uname -m | sed s/x86_//)=12.0 \
+RUN micromamba create -y -c $CONDA_CHANNEL -p /tmp/stub \
+    cuda-driver-dev_linux-$(uname -m | sed s/x86_//)=12.0 \
  && install -D /tmp/stub/targets/*/lib/stubs/libcuda.so /opt/stub/libcuda.so.1
 RUN uv venv --python /opt/runtime/bin/python /opt/cell
 ENV VIRTUAL_ENV=/opt/cell
@@ -36,5 +37,5 @@ COPY scenarios/textcat_concat.py ./scenarios/
 RUN mkdir -p /tmp/cell/home && chown -R 1001:1001 /tmp/cell
 USER 1001:1001
 CMD ["timeout", "--foreground", "--verbose", "300", "python", "scenarios/textcat_concat.py"]
-# compatgrid-inputs:8950d202da726f71
-# compatgrid-stamp:867031e881bb2e25
+# compatgrid-inputs:126bdc9814af03f6
+# compatgrid-stamp:d20a9c64b12488ea
