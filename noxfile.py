@@ -1,5 +1,6 @@
 """Thin sessions over the package. Arguments after `--` go to the command that a session runs."""
 
+import argparse
 import signal
 import subprocess
 import sys
@@ -11,6 +12,7 @@ nox.needs_version = ">=2025.5.1"
 nox.options.sessions = ["lint", "tests"]
 nox.options.reuse_venv = "yes"
 
+SMALL_BUNDLE = 60_000_000  # bytes
 DOCS = [
     ("report", "-o", "docs/compatibility.md"),
     ("report", "-o", "results/grid.csv"),
@@ -83,6 +85,29 @@ def base_image(session: nox.Session) -> None:
     """Make the base image with debootstrap, for hosts with no registry. Needs root."""
     install(session)
     compatgrid(session, "base-image", *session.posargs)
+
+
+@nox.session(name="gpu-bundle")
+def gpu_bundle(session: nox.Session) -> None:
+    """Pack the cuda cells for a host with no network. With --small, they use that host's own torch and cupy."""
+    parser = argparse.ArgumentParser(prog="nox -s gpu-bundle --", allow_abbrev=False, epilog="The rest goes to `pack`.")
+    parser.add_argument("--small", action="store_true", help="pack the profile `host`, in under 60 MB")
+    parser.add_argument("--host", help="what survey.pyz printed on the host")
+    parser.add_argument("-o", "--output", type=Path, default=Path("gpu.pyz"))
+    given, rest = parser.parse_known_args(session.posargs)
+    install(session)
+    if given.small and not given.host:  # its wheels must suit the host's Python and packages
+        compatgrid(session, "pack", "--survey", "-o", str(given.output.with_name("survey.pyz")))
+        session.log("Then bring host.json here, and run: nox -s gpu-bundle -- --small --host host.json")
+        return
+
+    if given.host:
+        rest += ["--host", given.host]
+    profiles = "host" if given.small else "published,nightly"
+    compatgrid(session, "pack", "--profile", profiles, "--where", "device=cuda", "-o", str(given.output), *rest)
+    session.log(f"If compatgrid is not on your PATH, it is {session.bin}/compatgrid")
+    if given.small and given.output.stat().st_size >= SMALL_BUNDLE:
+        session.error(f"{given.output} works, but is not under {SMALL_BUNDLE // 10**6} MB: the host lacks too much")
 
 
 @nox.session

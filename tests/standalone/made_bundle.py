@@ -54,6 +54,7 @@ def launch(code="", **changes):
         "is_script": False,
         "device": "cpu",
         "card": None,
+        "card_limits": [],
         "apt": [],
         "repeat": 1,
         "is_reusable": True,

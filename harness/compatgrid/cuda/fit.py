@@ -8,6 +8,7 @@ from packaging.version import Version
 
 from compatgrid.cuda import facts
 from compatgrid.cuda.toolkit import wheel_toolkits
+from compatgrid.standalone.card_limits import CardLimits, beyond_limits
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,20 +45,22 @@ def _torch_build(version: str, *, is_default: bool) -> Build | None:
 
 def misfit(build: Build, *, card: str, capability: str | None, driver: str) -> str | None:
     """Says why the build cannot run on this card and driver. None if it can, or if that is not known."""
+    limits = limits_of(build)
+    if limits is None:
+        return None
+    return beyond_limits(limits, card=card, capability=capability, driver=driver)
+
+
+def limits_of(build: Build) -> CardLimits | None:
+    """Returns what the build needs of a card and its driver. None if its CUDA is not known."""
     if build.cuda is None:
-        return f"{build.title} is built without CUDA"
+        return CardLimits(title=build.title, driver=None, capabilities=(), oldest="", newest=None)
     cuda = facts.row(facts.CUDA, build.cuda)
     if cuda is None:
         return None
-    if capability and not _has_code(build, cuda, Version(capability)):
-        span = f"{cuda.oldest} to {cuda.newest}" if cuda.newest else f"{cuda.oldest} and up"
-        built = ", ".join(build.capabilities) or span
-        return (
-            f"{build.title} does not support the {card}: it is built for compute capability {built}, not {capability}"
-        )
-    if Version(driver) < Version(cuda.driver):
-        return f"{build.title} needs driver {cuda.driver} or newer, and this host has {driver}"
-    return None
+    return CardLimits(
+        title=build.title, driver=cuda.driver, capabilities=build.capabilities, oldest=cuda.oldest, newest=cuda.newest
+    )
 
 
 def newest_cuda(driver: str | None) -> str | None:
@@ -74,10 +77,3 @@ def capability_of(card: str) -> str | None:
         if word in facts.CARDS:
             return facts.CARDS[word]
     return None
-
-
-def _has_code(build: Build, cuda: facts.Cuda, card: Version) -> bool:
-    """Whether the build has code for this compute capability. Code also runs on the higher minors of its major."""
-    if build.capabilities:
-        return any(built.major == card.major and built <= card for built in map(Version, build.capabilities))
-    return Version(cuda.oldest) <= card and (cuda.newest is None or card.major <= Version(cuda.newest).major)

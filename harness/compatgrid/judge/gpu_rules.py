@@ -38,7 +38,7 @@ def choose_card(cell: Cell, lock: Lock, toolkit: str | None, survey: CardSurvey)
     """
     if not survey.cards:
         return None
-    needs = list(builds(toolkit, lock.versions, default_torch=_has_default_torch(cell, lock)))
+    needs = gpu_builds(cell, lock, toolkit)
     misfits: dict[str, Build] = {}  # by the reason
     for card in survey.cards:
         found = _first_misfit(needs, card)
@@ -50,6 +50,11 @@ def choose_card(cell: Cell, lock: Lock, toolkit: str | None, survey: CardSurvey)
     if any(build.cuda for build in misfits.values()):  # a build without CUDA is no limit of the card
         raise BeyondCard(message)
     raise Skipped(message)
+
+
+def gpu_builds(cell: Cell, lock: Lock, toolkit: str | None) -> list[Build]:
+    """Returns the cell's packages and toolkits that contain GPU code."""
+    return list(builds(toolkit, lock.versions, default_torch=_has_default_torch(cell, lock)))
 
 
 def _first_misfit(needs: Sequence[Build], card: Card) -> tuple[str, Build] | None:

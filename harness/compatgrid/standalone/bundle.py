@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any, Dict
 
 from compatgrid.standalone.bundled_cells import CellLauncher, Launch
+from compatgrid.standalone.card_limits import why_unfit
 from compatgrid.standalone.folders import remove_tree
 from compatgrid.standalone.outcomes_file import MANIFEST, PRIVATE, SALT, OutcomesFile, read_outcomes
 from compatgrid.standalone.parts import Parts
@@ -74,6 +75,8 @@ def _run(bundle: Path, output: Path, work: Path | None, capacity: int) -> int:
     here = survey()
     check_platform(manifest["target"], here)
     launches = _read_launches(manifest, private)
+    if any(launch["device"] == "cuda" for launch in launches.values()):
+        _say(gpu_outlook(launches, manifest["target"], here))
     inputs = {name: host_inputs(launch, here, salt) for name, launch in launches.items()}
 
     exit_code = 0
@@ -108,6 +111,27 @@ def _read_launches(manifest: Facts, private: dict[str, Launch]) -> dict[str, Lau
         if cell["launch"]:
             launches[name] = {**cell["launch"], **private[name]}
     return launches
+
+
+def gpu_outlook(launches: dict[str, Launch], target: Facts, here: Facts) -> str:
+    """Names the cards and the driver, and says which cells can run here, before any time is spent."""
+    lines = []
+    for card in here["cards"]:
+        lines.append(f"GPU {card['index']}: {card['name']}, driver {card['driver']}")
+    if not lines:
+        lines.append(f"No GPU: {here['no_card']}")
+    able = []
+    unable = []
+    for launch in launches.values():
+        obstacle = _obstacle(launch, target, here)
+        if obstacle:
+            unable.append(f"  {launch['title']}: {_why_not_run(obstacle)}")
+        else:
+            able.append(f"  {launch['title']}")
+    lines += [f"{len(able)} of {len(launches)} cells can run here{':' if able else '.'}", *able]
+    if unable:
+        lines += ["These cannot:", *unable]
+    return "\n".join(lines)
 
 
 def cells_left(launches: dict[str, Launch], earlier: dict[str, Facts], inputs: dict[str, str]) -> dict[str, Launch]:
@@ -146,7 +170,7 @@ def run_cell(name: str, launch: Launch, launcher: CellLauncher, target: Facts, h
 
 
 def _obstacle(launch: Launch, target: Facts, here: Facts) -> Facts | None:
-    """Returns the entry's field that says why this host cannot run the cell, or None if it can."""
+    """Returns the entry's fields that say why this host cannot run the cell, or None if it can."""
     if not launch["runtime"]:
         difference = _python_difference(target["python"], here)
         if difference:
@@ -156,6 +180,10 @@ def _obstacle(launch: Launch, target: Facts, here: Facts) -> Facts | None:
         return {"lacking": lacking}
     if launch["device"] == "cuda" and here["no_card"]:
         return {"no_card": here["no_card"]}
+    if launch["device"] == "cuda":
+        reasons = [why_unfit(launch["card_limits"], card) for card in here["cards"]]
+        if reasons and all(reasons):
+            return {"unfit": reasons[0], "cards": here["cards"]}
     return None
 
 
@@ -255,9 +283,7 @@ def work_folder(output: Path, parent: Path | None) -> Iterator[Path]:
 
 def summary(entry: Facts) -> str:
     """Says in a few words how a cell ended. It gives no status, which is for `ingest` to decide."""
-    if "lacking" in entry:
-        return f"not run: this host lacks {', '.join(entry['lacking'])}"
-    reason = entry.get("problem") or entry.get("no_card")
+    reason = _why_not_run(entry)
     if reason:
         return f"not run: {reason}"
     answer = entry["answers"][-1]
@@ -266,6 +292,12 @@ def summary(entry: Facts) -> str:
     if answer["card_before"]:
         text += f" on {answer['card_before']['name']}"
     return text
+
+
+def _why_not_run(entry: Facts) -> str | None:
+    if "lacking" in entry:
+        return f"this host lacks {', '.join(entry['lacking'])}"
+    return entry.get("problem") or entry.get("no_card") or entry.get("unfit")
 
 
 def _interrupt(*_: object) -> None:

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, Dict
 
 from compatgrid.standalone.answers import clean_answer, read_answer
+from compatgrid.standalone.card_limits import why_unfit
 from compatgrid.standalone.card_locks import LEAST_FREE, take_card
 from compatgrid.standalone.folders import merge_into, remove_tree
 from compatgrid.standalone.kept_files import mask_kept_folder
@@ -120,7 +121,7 @@ class CellLauncher:
         if launch["device"] != "cuda":
             yield None
             return
-        cards = _cards_now()
+        cards = [card for card in _cards_now() if not why_unfit(launch["card_limits"], card)]
         of_its_model = [card for card in cards if card["name"] == launch["card"]]
         untried = [card["uuid"] for card in of_its_model or cards]
         while untried:

@@ -75,11 +75,16 @@ def test_each_cuda_cell_has_a_card_of_its_own_and_is_judged_by_that_card(cli, li
     write_matrix(cli, scenarios)
     target.pack()  # as on a login node, with no card yet
     Machine(target.folder).has(T4, A100, A100)
-    assert target("job.pyz", "-j4", CUDA_VISIBLE_DEVICES="1,2").code == 0
+    done = target("job.pyz", "-j4", CUDA_VISIBLE_DEVICES="1,2")
+    assert done.code == 0
+    cards = [f"GPU {number}: {A100[0]}, driver 550.54.15" for number in (1, 2)]
+    assert done.err.splitlines()[:3] == [*cards, "5 of 6 cells can run here:"]
+    assert "These cannot:\n  old " in done.err
     cells = target.ingest().cells
     assert [cell["status"] for cell in cells] == ["pass", "pass", "pass", "error", "skipped", "pass"]
     assert cells[0]["gpu"].items() >= {"card": A100[0], "driver": "550.54.15"}.items()
     assert f"does not support the {A100[0]}" in cells[4]["reason"]
+    assert cells[4]["beyond_card"]
 
 
 def test_the_log_the_junit_file_and_kept_files_come_back(cli, target):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from pydantic import TypeAdapter
 
@@ -126,6 +126,8 @@ def record_new(bundle: JudgedBundle, writer: RecordWriter) -> Iterator[Ingested]
 def _judge_entry(cell: PackedCell, job: Job, entry: Entry, manifest: Manifest, path: Path, cache: Cache) -> JudgedCell:
     host = host_facts(entry["host"], manifest.label)
     try:
+        if "unfit" in entry:
+            _skip_for_cards(cell, job, entry)
         verdict = combine([_judge_answer(cell, job, answer, host, path, cache) for answer in _answers(entry)])
     except CompatgridError as error:
         verdict = judge_exception(error)
@@ -142,6 +144,13 @@ def _judge_entry(cell: PackedCell, job: Job, entry: Entry, manifest: Manifest, p
         software=host.software[:16],
     )
     return JudgedCell(record=record, tests=verdict.tests, entry_id=digest(entry)[:24])
+
+
+def _skip_for_cards(cell: PackedCell, job: Job, entry: Entry) -> NoReturn:
+    """Raises the judge's reason to skip a cell that the bundle did not start, since no card there could run it."""
+    survey = CardSurvey(cards=tuple(map(card_of, entry["cards"])))
+    choose_card(cell_of(cell.record, Path.cwd()), job.lock, job.cuda, survey)
+    raise HarnessError(f"the bundle did not run it, because {entry['unfit']}; pack it again with this release")
 
 
 def _when_it_ran(entry: Entry, manifest: Manifest) -> datetime:

@@ -66,4 +66,4 @@ def command(
     packed = pack_cells(
         targets, selecting, script, output, host=host, label=label or output.stem, shard=shard, backend=backend
     )
-    raise Exit(report_bundle(output, packed, as_json=as_json))
+    raise Exit(report_bundle(output, packed, selecting, as_json=as_json))

@@ -1,5 +1,6 @@
 """The steps of `pack`: write the survey or the bundle, and say what is in it."""
 
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +15,7 @@ from compatgrid.commands.pack.packing import Packer
 from compatgrid.commands.pack.surveyed_host import TargetExecutor, read_survey_file
 from compatgrid.commands.shared import options
 from compatgrid.commands.shared.printing import print_json, say
+from compatgrid.commands.shared.viewing import given_options
 from compatgrid.commands.shared.workplace import open_project
 from compatgrid.model.status import Status
 from compatgrid.model.target import host_platform
@@ -76,8 +78,10 @@ def pack_cells(
     return list(manifest.cells.values())
 
 
-def report_bundle(output: Path, packed: Sequence[PackedCell], *, as_json: bool) -> ExitCode:
-    """Says which cells will run, and why the others will not."""
+def report_bundle(
+    output: Path, packed: Sequence[PackedCell], selecting: options.SelectFlags, *, as_json: bool
+) -> ExitCode:
+    """Says which cells will run, why the others will not, and what to do next."""
     if as_json:
         print_json(_as_json(output, packed))
     settled = [cell.record for cell in packed if not cell.job]
@@ -86,7 +90,9 @@ def report_bundle(output: Path, packed: Sequence[PackedCell], *, as_json: bool) 
         say(f"{plural(count, 'cell')} will not run ({status}): {reason}")
     to_run = len(packed) - len(settled)
     say(f"Wrote {output}, {size(output.stat().st_size)}, with {plural(to_run, 'cell')} to run.")
-    say(f"On the target, run: python3 {output.name} -o outcomes.zip")
+    say(f"On the target, run: python3 {shlex.quote(output.name)} -o outcomes.zip")
+    ingest = ["compatgrid", "ingest", "outcomes.zip", *given_options(selecting.file, selecting.results)]
+    say(f"Then bring that file here, and run: {shlex.join(ingest)}")
     if any(record.status is Status.ERROR for record in settled):
         return ExitCode.BROKEN
     return ExitCode.OK

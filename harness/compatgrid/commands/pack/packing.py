@@ -17,13 +17,16 @@ from compatgrid.base.digests import folder_digest
 from compatgrid.base.redaction import secrets_of_addresses
 from compatgrid.base.run_context import in_parallel
 from compatgrid.base.text import printable, without_credentials
+from compatgrid.cuda.fit import limits_of
 from compatgrid.index.config import PROXY_VARIABLES
+from compatgrid.judge.gpu_rules import gpu_builds
 from compatgrid.model.cell import Cell
 from compatgrid.model.job import Job
 from compatgrid.model.lock import Lock, Runtime
 from compatgrid.model.record import Record, timestamp
 from compatgrid.model.system_python import InstalledPackage
 from compatgrid.pipeline.cell_runner import CellRunner
+from compatgrid.standalone.card_limits import CardLimits
 from compatgrid.standalone.parts import PLACEHOLDER
 from compatgrid.store.sealed import SealedFolder
 from compatgrid.store.store import Store
@@ -69,7 +72,7 @@ class Packer:
             job=_without_addresses(job),
             modules=tuple(sorted(self._store.modules(job.lock))),
             overlaps=self._store.overlaps(job.lock),
-            launch=self._launch(record, job) | {"repeat": cell.settings.repeat},
+            launch=self._launch(record, job) | {"repeat": cell.settings.repeat, "card_limits": _card_limits(cell, job)},
         )
 
     def _launch(self, record: Record, job: Job) -> dict[str, Any]:
@@ -122,6 +125,14 @@ class Packer:
                 return temporary
 
             return self._parts.add(runtime.key, install, is_runtime=True)
+
+
+def _card_limits(cell: Cell, job: Job) -> list[CardLimits]:
+    """Returns what the cell needs of a card, so that the bundle can say at once whether the target's will do."""
+    if job.device != "cuda":
+        return []
+    found = map(limits_of, gpu_builds(cell, job.lock, job.cuda))
+    return [limits for limits in found if limits]
 
 
 def _target(survey: Mapping[str, Any]) -> dict[str, Any]:
