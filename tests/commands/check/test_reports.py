@@ -180,6 +180,14 @@ def test_a_thread_gets_an_answer_for_each_error_and_is_told_where_it_disagrees()
     assert "several versions of base (2.0, 2.2)" in as_text(outcome)
 
 
+def test_a_recognised_error_leaves_the_other_scenarios_out_of_the_summary():
+    other = record({"app": "3.0"}, scenario="other")
+    shown = [
+        ("other: never tested" in as_text(check(f"I have app 1.0\n{text}", [*cells(), other]))) for text in ("", ERROR)
+    ]
+    assert shown == [True, False]
+
+
 def test_the_reply_has_the_issue_the_cure_and_the_question():
     reply = as_reply(check(f"I have base 2.0\n{PASTED}", entries=[ENTRY]))
     for part in ("`old-is-gone`", "<https://example.test/issues/1>", "pip install base==1.0", "your version of app?"):

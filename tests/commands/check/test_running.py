@@ -61,7 +61,7 @@ known:
 
     real = subprocess.run([mine / "bin/python", "-B", "pair.py"], cwd=cli.folder, capture_output=True, text=True)
     found = cli("check", "--python", mine, "--traceback", "-", stdin=real.stderr)
-    for said in ("the text matches changed", "Upgrade app.", "pair: never tested", "elsewhere: does not apply"):
+    for said in ("the text matches changed", "Upgrade app.", "is likely affected"):
         assert said in found.out
 
 

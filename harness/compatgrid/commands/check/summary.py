@@ -55,8 +55,10 @@ def _block(title: str, *details: str) -> Together:
 
 
 def _verdicts_to_show(outcome: CheckResult) -> list[ScenarioAnswer]:
-    """What the records say. After a run, they are needed only to suggest a change of versions."""
+    """What the records say, as far as it bears on the question. After a run, that is only a change of versions."""
     if not outcome.trials:
+        if any(match.answer.is_bad for match in outcome.matches):  # which makes the rest beside the point
+            return [verdict for verdict in outcome.verdicts if verdict.answer.is_bad]
         applying = [verdict for verdict in outcome.verdicts if verdict.answer is not Answer.UNRELATED]
         if outcome.environment.complete or not (applying or outcome.matches):
             return list(outcome.verdicts)

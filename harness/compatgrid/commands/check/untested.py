@@ -70,7 +70,9 @@ def _note_on_finding(environment: Environment, finding: Finding) -> str | None:
 
 
 def _may_hold_on_some_device(rule: Rule, environment: Environment) -> bool:
-    return evaluate(rule.selectors, environment, ignore_device=True).is_possible
+    """Whether the rule may hold, for a better reason than that the text omits its packages."""
+    evaluation = evaluate(rule.selectors, environment, ignore_device=True)
+    return evaluation.is_possible and (evaluation.rests_on_versions or not evaluation.has_unknown_package)
 
 
 def _note_on_cell(environment: Environment, record: Record) -> str | None:
