@@ -5,9 +5,9 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, TextIO
 
-from compatgrid.base.text import dumps, printable
+from compatgrid.base.text import printable
 
 if TYPE_CHECKING:  # `compatgrid --help` must not wait for pydantic
     from compatgrid.base.json_model import JsonModel
@@ -31,8 +31,8 @@ def say(message: str) -> None:
     write_line(printable(message), sys.stderr)
 
 
-def print_json(answer: "JsonModel | dict[str, Any]") -> None:
-    write_line(dumps(answer) if isinstance(answer, dict) else answer.to_text(), sys.stdout)
+def print_json(answer: "JsonModel") -> None:
+    write_line(answer.to_text(), sys.stdout)
 
 
 class _Say(logging.Handler):
