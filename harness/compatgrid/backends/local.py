@@ -93,6 +93,9 @@ class LocalExecutor(HostExecutor):
         with self._cards.lend(job) as (_, attachment), self._store.cache.temporary() as root:
             return self._lay_out(root, job, attachment).shell()
 
+    def _copies(self, job: Job) -> bool:
+        return self._launcher.makes_copies()
+
     def _run(self, job: Job, attachment: Attachment) -> Outcome:
         store = self._store
         # A stop waits until the cell's temporary folders are removed.

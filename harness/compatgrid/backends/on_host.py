@@ -3,6 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 
 from compatgrid.backends.cards.pool import CardPool
@@ -29,9 +30,13 @@ class HostExecutor(ABC):
         self._store = store
         self._slots = JobSlots(self.capacity)
         self._cards = CardPool(store.context, routes, self._probe)
+        store.room.expect_copies(self._copies, self.capacity)
 
     def survey(self, base_image: str) -> CardSurvey:
         return self._cards.survey(base_image)
+
+    def room_for(self, job: Job) -> AbstractContextManager[None]:
+        return self._store.room.holding(job)
 
     def execute(self, job: Job) -> Outcome:
         with self._cards.lend(job) as (card, attachment):
@@ -42,6 +47,10 @@ class HostExecutor(ABC):
                 outcome = replace(outcome, card_before=card, card_after=self._cards.look_at(card, job.base_image))
         self._store.bytecode.learn(self._store.fetch(job.lock), outcome.imported)
         return outcome
+
+    @abstractmethod
+    def _copies(self, job: Job) -> bool:
+        """Whether laying the job out takes a copy of its packages."""
 
     @abstractmethod
     def _run(self, job: Job, attachment: Attachment) -> Outcome:

@@ -35,6 +35,9 @@ class Executor(Protocol):
     def apt_versions(self, base_image: str, apt: tuple[str, ...]) -> Sequence[str]:
         """Returns `NAME=VERSION` for all that it would install today for these packages. Raises NoSystemPackage."""
 
+    def room_for(self, job: Job) -> AbstractContextManager[None]:
+        """Waits until the job fits the disk, and keeps what it needs there during the block."""
+
     def prefetch(self, job: Job) -> None:
         """Gets all that the job needs, so that `execute` need not wait for a download."""
 

@@ -17,6 +17,8 @@ from compatgrid.base.errors import HarnessError, Interrupted
 from compatgrid.standalone.folders import remove_tree
 
 _OWNER = re.compile(r"\d+-[0-9a-f]{12}")
+# Each run notes which of these it uses. They are the large ones, which a run may have to evict while others live.
+NOTED_KINDS = ("wheels", "runtimes")
 
 
 def cache_root() -> Path:
@@ -48,7 +50,7 @@ class Cache:
         try:
             with self.guard("scratch"):
                 self._alive.acquire()
-                self.scratch.mkdir(parents=True)
+                self._notes(self.owner).mkdir(parents=True)
             dead = self._owners() - self.living_owners()
         except OSError as error:
             raise HarnessError(
@@ -81,6 +83,16 @@ class Cache:
         """Returns the time at which that run began."""
         return int(owner.partition("-")[0])
 
+    def may_have_used(self, owner: str, entry: Path) -> bool:
+        """Whether that living run has noted the entry. Where it keeps no notes, whether any run has used it since."""
+        if entry.parent.name in NOTED_KINDS and self._notes(owner).is_dir():
+            return self._note(owner, entry).exists()
+        return entry.stat().st_mtime >= self.began(owner) - 1  # a file's time may be rounded down to the second
+
+    def disown(self, entry: Path) -> None:
+        """Says that this run has done with an entry, so that another may remove it."""
+        self._note(self.owner, entry).unlink(missing_ok=True)
+
     def guard(self, name: str) -> FileLock:
         """Returns the lock of this name, which all runs share."""
         return FileLock(self.root / "guards" / name)
@@ -89,6 +101,8 @@ class Cache:
         """Returns an entry that is a folder. `fill` makes it, unless some run has done so."""
         path = self.root / kind / key
         with self.guard(f"{kind}-{key}".replace("/", "-")):
+            if kind in NOTED_KINDS:
+                self._note(self.owner, path).touch()
             exists = touch(path)
             if not exists:
                 self._make_folder(path, fill)
@@ -134,6 +148,12 @@ class Cache:
             yield folder
         finally:
             remove_tree(folder)
+
+    def _notes(self, owner: str) -> Path:
+        return self.scratch.with_name(owner) / "uses"
+
+    def _note(self, owner: str, entry: Path) -> Path:
+        return self._notes(owner) / f"{entry.parent.name}-{entry.name}"
 
     def _owners(self) -> set[str]:
         return {path.stem for path in self.scratch.parent.glob("*.lock") if _OWNER.fullmatch(path.stem)}

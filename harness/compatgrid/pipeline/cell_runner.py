@@ -2,7 +2,7 @@
 
 1. Resolve: lock the cell's packages for an executor, run its writer, and make its job (jobs.py, writers.py).
 2. Reuse the result of an earlier job with the same key, if there is one. Otherwise:
-3. Complete the job: download what it needs, and run its `setup` (jobs.py).
+3. Complete the job: wait for room on the disk (store/room.py), download what it needs, and run its `setup`.
 4. Execute it (backends/), and judge the outcome (judge/).
 5. Record the verdict (records.py, results/).
 
@@ -35,7 +35,7 @@ from compatgrid.pipeline.jobs import ResolvedCell, execute
 from compatgrid.pipeline.placement import Placement
 from compatgrid.pipeline.records import to_record, verdict_of, with_inputs
 from compatgrid.pipeline.refusals import CellRefused, blames_host, judge_error, most_telling
-from compatgrid.pipeline.schedule import Downloads, Schedule
+from compatgrid.pipeline.schedule import Schedule
 from compatgrid.results.record_writer import RecordWriter
 from compatgrid.store.store import Store, open_store
 from compatgrid.store.wheels import module_files
@@ -95,8 +95,7 @@ class CellRunner:
         """Yields each record as it is finished. The slowest cells start first."""
         slowest_first = sorted(cells, key=lambda cell: -round(self._records.duration(cell.id)))
         self._resolver.expect(cells)
-        downloads = None if self._on_cluster else Downloads(self._store)
-        schedule = Schedule(self, downloads, reuse=not self._rerun)
+        schedule = Schedule(self, None if self._on_cluster else self._store, reuse=not self._rerun)
         return schedule.records(slowest_first, ahead=self._python_fetches(slowest_first))
 
     def prepare(self, cell: Cell) -> tuple[Record, Job | None]:
@@ -312,9 +311,10 @@ class CellRunner:
     def _run_repeats(self, resolved: ResolvedCell) -> Verdict:
         """Runs the cell as often as `repeat` says. Only the run that the verdict shows keeps its files."""
         runs = []
-        for _ in range(resolved.cell.settings.repeat):
-            job, outcome = execute(resolved.executor, self.complete(resolved))
-            runs.append(judge(job, outcome))
+        with resolved.executor.room_for(resolved.job):
+            for _ in range(resolved.cell.settings.repeat):
+                job, outcome = execute(resolved.executor, self.complete(resolved))
+                runs.append(judge(job, outcome))
         verdict = combine(runs)
         for run in runs:
             folder = kept_folder(run.kept)
@@ -341,6 +341,10 @@ class CellRunner:
     def record_refusal(self, refusal: CellRefused) -> Record:
         """Writes the record of a cell that cannot run."""
         return self._write(refusal.record)
+
+    def record_error(self, resolved: ResolvedCell, error: Exception) -> Record:
+        """Writes the record of a cell that resolved, and that this error keeps from running."""
+        return self._write(self._record(resolved, judge_error(error, resolved.cell, self._store)))
 
     def _record(self, resolved: ResolvedCell, verdict: Verdict) -> Record:
         """Makes the cell's record, without writing it."""

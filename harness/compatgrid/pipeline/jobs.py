@@ -86,7 +86,8 @@ class JobMaker:
         runtime = catalog.python(catalog.dated(cell))
         if runtime.packages:
             prefixes = self._store.mounted_prefixes if self._executor.name == "docker" else self._store.prefixes
-            prefixes.on_host(runtime)
+            with self._store.room.keeping(runtime):
+                prefixes.on_host(runtime)
 
     def resolve(
         self, cell: Cell, lock: Lock, writer: WriterRecord | None = None, *, for_this_host: bool = True

@@ -1,7 +1,6 @@
 """Measures many cells, with resolving, downloading and running overlapped."""
 
 import logging
-import shutil
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -9,21 +8,24 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 from compatgrid.base.text import size
 from compatgrid.model.cell import Cell
 from compatgrid.model.record import Record
 from compatgrid.pipeline.jobs import ResolvedCell
 from compatgrid.pipeline.refusals import CellRefused
+from compatgrid.pipeline.sharing_order import sharing_order
 from compatgrid.standalone.this_host import default_capacity
+from compatgrid.store.footprints import UNPACKED_RATIO
+from compatgrid.store.room import Claim, Room
 from compatgrid.store.store import Store
 
 log = logging.getLogger(__name__)
 UNANNOUNCED_BYTES = 300 * 10**6  # cells start at once up to this; the rest wait until the total has been said
 NEGLIGIBLE_BYTES = 10**6
-UNPACKED_RATIO = 2.5
 HEAD_START_SECONDS = 8
 MOST_IN_FLIGHT = 4096  # each takes a thread
 T = TypeVar("T")
@@ -43,11 +45,18 @@ class Stages(Protocol):
 
     def record_refusal(self, refusal: CellRefused) -> Record: ...
 
+    def record_error(self, resolved: ResolvedCell, error: Exception) -> Record: ...
+
     def reuse(self, resolved: ResolvedCell) -> Record | None: ...
 
     def complete(self, resolved: ResolvedCell) -> object: ...
 
     def run(self, resolved: ResolvedCell) -> Record: ...
+
+
+class _Disk(NamedTuple):
+    room: Room
+    downloads: "Downloads"
 
 
 class Schedule:
@@ -57,18 +66,20 @@ class Schedule:
     `records` then calls. So none of this needs a lock.
     """
 
-    def __init__(self, stages: Stages, downloads: "Downloads | None", *, reuse: bool) -> None:
-        """Without `downloads`, nothing is fetched early."""
+    def __init__(self, stages: Stages, store: Store | None, *, reuse: bool) -> None:
+        """`store` is where the cells run. Without one, as on a cluster, nothing is fetched early."""
         self._stages = stages
-        self._downloads = downloads
+        self._disk = _Disk(store.room, Downloads(store)) if store else None
         resolvers = min(stages.jobs, max(default_capacity(), 8)) + 2  # they work here, however large the cluster
         self._working_ahead = ThreadPoolExecutor(1, "ahead")
         self._resolving = ThreadPoolExecutor(resolvers, "resolve")
+        self._making_room = ThreadPoolExecutor(1, "room")  # one thread, which keeps the cells in order
         self._fetching = ThreadPoolExecutor(3, "fetch")
         self._running = ThreadPoolExecutor(MOST_IN_FLIGHT, "run")
         self._ended: SimpleQueue[Future[FollowUp]] = SimpleQueue()
         self._waiting = WaitingCells(reuse=reuse)
-        self._held: list[ResolvedCell] = []  # their downloads wait until the total has been announced
+        self._held: list[ResolvedCell] = []  # they wait until the total of the downloads is known
+        self._claims: dict[int, Claim] = {}  # by the `id` of each cell that needs room on the disk
         self._unresolved = 0
         self._finished: list[Record] = []
 
@@ -82,7 +93,7 @@ class Schedule:
                 self._working_ahead.submit(work)
             yield from self._measure(cells)
         finally:
-            for pool in (self._working_ahead, self._resolving, self._fetching, self._running):
+            for pool in (self._working_ahead, self._resolving, self._making_room, self._fetching, self._running):
                 pool.shutdown(wait=False, cancel_futures=True)
 
     def _measure(self, cells: Sequence[Cell]) -> Iterator[Record]:
@@ -122,7 +133,20 @@ class Schedule:
         reused = self._stages.reuse(resolved)
         if reused:
             return partial(self._finish_without_run, reused)
-        return partial(self._fetch_or_hold, resolved)
+        if not self._disk:
+            return partial(self._queue, resolved)
+        try:
+            claim = self._disk.room.claim_for(resolved.job)
+        except Exception as error:
+            return partial(self._finish_without_run, self._stages.record_error(resolved, error))
+        return partial(self._fetch_or_hold, self._disk, resolved, claim)
+
+    def _make_room(self, room: Room, claim: Claim, resolved: ResolvedCell) -> FollowUp:
+        try:
+            room.grant(claim)
+        except Exception as error:
+            return partial(self._finished.append, self._stages.record_error(resolved, error))
+        return partial(self._start, self._fetching, self._fetch, [resolved])
 
     def _fetch(self, resolved: ResolvedCell) -> FollowUp:
         with suppress(Exception):  # the run meets the same error, and records it
@@ -130,7 +154,8 @@ class Schedule:
         return partial(self._waiting.add, resolved)
 
     def _run(self, resolved: ResolvedCell) -> FollowUp:
-        return partial(self._finish_run, resolved, self._stages.run(resolved))
+        record = self._stages.run(resolved)
+        return partial(self._finish_run, resolved, record)
 
     # The follow-ups
 
@@ -138,10 +163,13 @@ class Schedule:
         self._finished.append(record)
         self._count_resolved()
 
-    def _fetch_or_hold(self, resolved: ResolvedCell) -> None:
-        if not self._downloads:
-            self._waiting.add(resolved)
-        elif self._downloads.add(resolved):
+    def _queue(self, resolved: ResolvedCell) -> None:
+        self._waiting.add(resolved)
+        self._count_resolved()
+
+    def _fetch_or_hold(self, disk: _Disk, resolved: ResolvedCell, claim: Claim) -> None:
+        self._claims[id(resolved)] = claim
+        if disk.downloads.add(resolved) and disk.room.grant_if_free(claim):
             self._start(self._fetching, self._fetch, [resolved])
         else:
             self._held.append(resolved)
@@ -150,13 +178,27 @@ class Schedule:
     def _finish_run(self, resolved: ResolvedCell, record: Record) -> None:
         self._finished.append(record)
         self._waiting.finish(resolved)
+        if self._disk:
+            self._disk.room.release(self._claims.pop(id(resolved)))
 
     def _count_resolved(self) -> None:
         """Counts a cell. After the last, the total of the downloads is known, and those that were held may start."""
         self._unresolved -= 1
-        if self._unresolved == 0 and self._downloads:
-            self._downloads.announce()
-            self._start(self._fetching, self._fetch, self._held)
+        if self._unresolved == 0 and self._disk:
+            self._disk.downloads.announce()
+            self._start_held(self._disk.room)
+
+    def _start_held(self, room: Room) -> None:
+        """Has room made for each held cell in turn. If they do not all fit, those that share the most go together."""
+        claims = [self._claims[id(resolved)] for resolved in self._held]
+        order: Sequence[int] = range(len(claims))
+        if not room.has_room_for_all(claims):
+            entries = [claim.footprint.sizes for claim in claims]
+            present = {path for path in set[Path]().union(*entries) if path.exists()}
+            order = sharing_order(entries, present)
+        room.expect([claims[position] for position in order])
+        for position in order:
+            self._start(self._making_room, partial(self._make_room, room, claims[position]), [self._held[position]])
 
 
 class WaitingCells:
@@ -223,10 +265,4 @@ class Downloads:
         total = sum(self._all.values())
         if total <= NEGLIGIBLE_BYTES:
             return
-        on_disk = total * UNPACKED_RATIO
-        log.info("Downloading %s in all, about %s on disk", size(total), size(on_disk))
-        free = shutil.disk_usage(self._store.cache.root).free
-        if free < on_disk:
-            log.warning(
-                "The cache's disk has only %s free; see `compatgrid prune`, or set COMPATGRID_CACHE", size(free)
-            )
+        log.info("Downloading %s in all, about %s on disk", size(total), size(total * UNPACKED_RATIO))

@@ -68,8 +68,9 @@ class Writers:
 
         def write() -> str:
             nonlocal is_reusable
-            job = replace(self._maker.complete(resolved), step="writer")
-            job, outcome = execute(self._executor, job)
+            with self._executor.room_for(resolved.job):
+                job = replace(self._maker.complete(resolved), step="writer")
+                job, outcome = execute(self._executor, job)
             left = self._inputs.path(outcome.output).rglob("*") if outcome.output else ()
             verdict = check_writer(job, outcome, has_files=any(path.is_file() for path in left))
             is_reusable &= verdict.reusable

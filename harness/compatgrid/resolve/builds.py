@@ -253,8 +253,9 @@ class CellBuilder:
             timeout=BUILD_SECONDS,
             network=True,  # a project's own code may download something
         )
-        self.shared.executor.prefetch(job)
-        outcome = self.shared.executor.execute(job)
+        with self.shared.executor.room_for(job):
+            self.shared.executor.prefetch(job)
+            outcome = self.shared.executor.execute(job)
         check_build(project.title, job, outcome)
         return str(outcome.output)
 

@@ -53,7 +53,10 @@ class CellResolver:
         python = self.catalog.python(cell)
 
         # Only the installed runtime tells which Python packages conda's are. A plan downloads nothing for that.
-        provided = self._prefixes.distributions(python) if build or not self._prefixes.missing(python) else {}
+        provided = {}
+        if python.requested and (build or not self._prefixes.missing(python)):
+            with self._builds.store.room.keeping(python):
+                provided = self._prefixes.distributions(python)
         distributions: dict[str, InstalledPackage] = {}
         for of_one_conda_package in provided.values():
             distributions.update(of_one_conda_package)

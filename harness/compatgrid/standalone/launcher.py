@@ -96,6 +96,10 @@ class Launcher:
             command = [*overlay, *map(str, covered), "--", *command]
         return LaidOutCell(root, command, env, {**places, str(root): "/opt"})
 
+    def makes_copies(self) -> bool:
+        """Whether each cell gets its own copy of the packages and the runtime."""
+        return self._overlay_options() is None
+
     def _overlay_options(self) -> str | None:
         """Returns the mount options that work on this host, or None if cells must get copies."""
         with self._lock:

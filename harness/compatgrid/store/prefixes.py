@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     import rattler
 
 log = logging.getLogger(__name__)
+RUNTIME_PATH = "/opt/runtime"  # in a container
 MANIFEST = "manifest.json"
 OWNERS = "owners.json"
 METADATA_FOLDER = re.compile(r"lib/python[^/]+/site-packages/[^/]+\.(dist|egg)-info")
@@ -53,13 +54,17 @@ class Prefixes:
             return {}
         sizes = {}
         for package in runtime.packages:
-            if not self._unpacked(package).exists():
+            if not conda_folder(self._cache, package).exists():
                 sizes[package["fn"]] = package.get("size") or 0
         return sizes
 
     def on_host(self, runtime: Runtime) -> Path:
         """Returns the installed prefix, which no cell can write to. It is checked when a run first asks for it."""
-        return self._prefixes.get(runtime.key, lambda: self._sound_prefix(runtime))
+        return self._prefixes.get(self._path(runtime), lambda: self._sound_prefix(runtime))
+
+    def forget(self, entry: Path) -> None:
+        """Has this entry of the cache checked or installed again when it is next asked for."""
+        self._prefixes.forget(entry)
 
     def distributions(self, runtime: Runtime) -> dict[str, dict[str, InstalledPackage]]:
         """Returns the Python packages within each conda package, in a runtime for which a cell names packages."""
@@ -77,7 +82,7 @@ class Prefixes:
         if to_download:
             log.info("Fetching the runtime with %s (%s)", runtime, size(to_download))
         for package in runtime.packages:
-            touch(self._unpacked(package))
+            touch(conda_folder(self._cache, package))
         installing = rattler.install(
             [_record(package, runtime) for package in runtime.packages],
             folder,
@@ -125,11 +130,22 @@ class Prefixes:
         return path
 
     def _path(self, runtime: Runtime) -> Path:
-        # Longer than the path of a cell's own copy, which replaces it within binaries.
-        return self._cache.root / "runtimes" / digest(runtime.key, self._seen_at or "with bytecode")[:48]
+        return _runtime_folder(self._cache, runtime, self._seen_at)
 
-    def _unpacked(self, package: Mapping[str, Any]) -> Path:
-        return self._cache.root / "conda" / f"{package['name']}-{package['version']}-{package['build']}"
+
+def runtime_folders(cache: Cache, runtime: Runtime) -> tuple[Path, Path]:
+    """Returns the two entries in which a runtime may be installed: for local cells, and for containers."""
+    return _runtime_folder(cache, runtime, None), _runtime_folder(cache, runtime, RUNTIME_PATH)
+
+
+def _runtime_folder(cache: Cache, runtime: Runtime, seen_at: str | None) -> Path:
+    # Longer than the path of a cell's own copy, which replaces it within binaries.
+    return cache.root / "runtimes" / digest(runtime.key, seen_at or "with bytecode")[:48]
+
+
+def conda_folder(cache: Cache, package: Mapping[str, Any]) -> Path:
+    """Returns the entry into which rattler unpacks a package."""
+    return cache.root / "conda" / f"{package['name']}-{package['version']}-{package['build']}"
 
 
 def _needs_python(package: Mapping[str, Any]) -> bool:

@@ -17,12 +17,12 @@ from compatgrid.model.lock import Lock, Runtime
 from compatgrid.standalone.launcher import fill_environment
 from compatgrid.store.bytecode import Bytecode
 from compatgrid.store.job_inputs import Inputs
-from compatgrid.store.prefixes import Prefixes
+from compatgrid.store.prefixes import RUNTIME_PATH, Prefixes
+from compatgrid.store.room import Room
 from compatgrid.store.sealed import SealedFolder, sealed
 from compatgrid.store.wheels import SITE, Wheels, module_files, module_names
 
 INCELL = Path(__file__).parents[1] / "incell"
-RUNTIME_PATH = "/opt/runtime"  # in a container
 
 
 class Store:
@@ -36,7 +36,8 @@ class Store:
         self.inputs = Inputs(cache, refresh=index.refresh)
         self.prefixes = Prefixes(cache, context)
         self.mounted_prefixes = Prefixes(cache, context, RUNTIME_PATH)
-        self.wheels = Wheels(cache, index, self.inputs)
+        self.room = Room(cache, index, context, self._forget)
+        self.wheels = Wheels(cache, index, self.inputs, self.room)
         self.bytecode = Bytecode(cache, context)
 
     def missing(self, lock: Lock) -> dict[str, int]:
@@ -114,6 +115,12 @@ class Store:
         if runtime_path and not lock.runtime.is_layered:  # the in-cell runner makes a layer
             python = f"{runtime_path}/bin/python{lock.runtime.minor}{lock.runtime.abi_flags}"
             make_venv(f"{root}/cell", f"{root}/cell/{site}", python, f"{runtime_path}/bin", str(INCELL))
+
+    def _forget(self, entry: Path) -> None:
+        """Has an entry that is about to be evicted fetched again when it is next asked for."""
+        self.wheels.forget(entry)
+        self.prefixes.forget(entry)
+        self.mounted_prefixes.forget(entry)
 
     def _stub_driver(self, stub: Runtime) -> SealedFolder:
         """Returns NVIDIA's libcuda.so.1 with no GPU behind it. It is in no runtime, so it cannot reach a cuda cell."""

@@ -29,6 +29,7 @@ from compatgrid.index.client import Index
 from compatgrid.model.lock import Artifact
 from compatgrid.standalone.folders import STORED_SITE
 from compatgrid.store.job_inputs import Inputs
+from compatgrid.store.room import Room
 from compatgrid.store.sealed import SealedFolder, sealed
 
 SITE = STORED_SITE
@@ -39,10 +40,11 @@ MODULE_FILE = re.compile(rf"{SITE}/(?P<path>(?P<top>\w+)(/.*|\.[^/]*)?\.(py|so))
 class Wheels:
     """The unpacked wheels in the cache."""
 
-    def __init__(self, cache: Cache, index: Index, inputs: Inputs) -> None:
+    def __init__(self, cache: Cache, index: Index, inputs: Inputs, room: Room) -> None:
         self._cache = cache
         self._index = index
         self._inputs = inputs
+        self._room = room
         self._entries: Once[SealedFolder] = Once()
         self._pool = ThreadPoolExecutor(DOWNLOADS, "download")
         # With more threads than cores, handing the interpreter from one to the next doubles what unpacking costs.
@@ -66,6 +68,10 @@ class Wheels:
                 entries.append(self._entry(artifact))
         return entries
 
+    def forget(self, entry: Path) -> None:
+        """Has this entry of the cache checked or unpacked again when it is next asked for."""
+        self._entries.forget(entry.name)
+
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
 
@@ -74,12 +80,13 @@ class Wheels:
             file = artifact.file
             if not file.url:
                 file = file._replace(url=self._inputs.path(str(file.sha256)).as_uri())
-            download = self._index.download(file)
-            try:
-                with self._unpacking:
-                    unpack(download.path, folder)
-            finally:
-                self._index.discard(file, download)
+            with self._room.downloading(artifact):
+                download = self._index.download(file)
+                try:
+                    with self._unpacking:
+                        unpack(download.path, folder)
+                finally:
+                    self._index.discard(file, download)
 
         return self._entries.get(artifact.key, lambda: sealed(self._cache, "wheels", artifact.key, fill))
 

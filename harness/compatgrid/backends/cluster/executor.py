@@ -3,7 +3,7 @@
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import Any, cast
 
@@ -158,6 +158,10 @@ class ClusterExecutor:
         if not apt:
             return ()
         return list(self.answer(("apt_versions", base_image, apt)))
+
+    def room_for(self, job: Job) -> AbstractContextManager[None]:
+        """Does nothing, since the worker that gets the job makes room for it."""
+        return nullcontext()
 
     def prefetch(self, job: Job) -> None:
         """Does nothing, since it is not known yet which worker will need the wheels."""

@@ -170,8 +170,9 @@ class Session:
         for url in logins:
             store.index.http.register_credentials(url)
         self._count_downloads(job.lock)
-        self._executor.prefetch(job)
-        outcome = self._executor.execute(job)
+        with self._executor.room_for(job):
+            self._executor.prefetch(job)
+            outcome = self._executor.execute(job)
         kept = kept_folder(outcome.kept)
         archive = store.cache.scratch / secrets.token_hex(8)
         left_behind = {}

@@ -31,7 +31,8 @@ from compatgrid.model.job import Job
 from compatgrid.model.outcome import Outcome
 from compatgrid.model.system_python import SystemPython
 from compatgrid.standalone.runner_process import runner_command
-from compatgrid.store.store import RUNTIME_PATH, Store
+from compatgrid.store.prefixes import RUNTIME_PATH
+from compatgrid.store.store import Store
 
 if TYPE_CHECKING:
     from docker.models.containers import Container
@@ -106,6 +107,9 @@ class DockerExecutor(HostExecutor):
             if re.search(r"nvidia|\bcdi\b|gpu|nvml", str(error), re.IGNORECASE):
                 raise Skipped(f"{self.engine.title}: {error}") from None
             raise
+
+    def _copies(self, job: Job) -> bool:
+        return self._bakes(job)  # an image's files are first packed into an archive in the cache
 
     def _bakes(self, job: Job) -> bool:
         """Whether the job is built into an image, rather than mounted from the cache."""

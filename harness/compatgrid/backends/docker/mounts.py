@@ -9,8 +9,9 @@ from compatgrid.backends.docker.engine import Engine
 from compatgrid.backends.job_folder import write_job
 from compatgrid.model.job import Job
 from compatgrid.standalone.folders import make_folder
+from compatgrid.store.prefixes import RUNTIME_PATH
 from compatgrid.store.sealed import SealedFolder
-from compatgrid.store.store import RUNTIME_PATH, Store
+from compatgrid.store.store import Store
 
 if TYPE_CHECKING:
     from docker.types import Mount

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from compatgrid.model.job import Job
 from compatgrid.model.lock import Lock
-from compatgrid.store.store import RUNTIME_PATH, Store
+from compatgrid.store.prefixes import RUNTIME_PATH
+from compatgrid.store.store import Store
 
 LARGE_BYTES = 100 * 1024**2  # unpacked
 

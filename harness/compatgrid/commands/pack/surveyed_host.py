@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -105,6 +105,10 @@ class TargetExecutor:
     def apt_versions(self, base_image: str, apt: tuple[str, ...]) -> Sequence[str]:
         return ()
 
+    def room_for(self, job: Job) -> AbstractContextManager[None]:
+        """Does nothing, since a bundle needs all of its wheels at once."""
+        return nullcontext()
+
     def prefetch(self, job: Job) -> None:
         self._store.fetch(job.lock)
 
@@ -113,8 +117,9 @@ class TargetExecutor:
         job = self._for_this_host(job, here)
         ours = here.host(job.base_image).platform
         self._check_can_run(job, here, ours)
-        here.prefetch(job)
-        outcome = here.execute(job)
+        with here.room_for(job):
+            here.prefetch(job)
+            outcome = here.execute(job)
         if job.step == "build" and outcome.output:
             self._check_glibc(self._store.inputs.path(outcome.output), ours)
         return outcome

@@ -2,19 +2,17 @@
 
 import json
 import logging
-import os
-import re
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-
-from filelock import Timeout
 
 from compatgrid.backends.docker.engine import Engine
 from compatgrid.base.cache import Cache, cache_root, is_cache
 from compatgrid.base.errors import HarnessError
 from compatgrid.base.run_context import RunContext
+from compatgrid.store.cache_entries import RATTLERS, entry_size, list_entries, others_may_use, remove_entry
 
 log = logging.getLogger(__name__)
 KINDS = (
@@ -38,9 +36,6 @@ KINDS = (
     "stubs",
     "programs",
 )
-RATTLERS = ("conda", "repodata")  # it locks these in its own way, so they go only when no run is alive
-_KEY = re.compile(r"[0-9a-f]{24,64}")
-_REPODATA = re.compile(r"[0-9a-f]{8}\.(json|info\.json|lock|shards-cache-v\d+)|shards-v\d+")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,12 +84,9 @@ def prune(*, age: float | None, limit: int | None, dry_run: bool) -> Freed:
 
 def _items(cache: Cache) -> list[_Item]:
     items = []
-    for kind in (*KINDS, *RATTLERS):
-        for path in (cache.root / kind).glob("*"):
-            if not _is_entry(path):
-                continue
-            with suppress(OSError, ValueError, TypeError):  # another process removed it, or it is damaged
-                items.append(_read_item(path))
+    for path in list_entries(cache, (*KINDS, *RATTLERS)):
+        with suppress(OSError, ValueError, TypeError):  # another process removed it, or it is damaged
+            items.append(_read_item(path))
     return items
 
 
@@ -103,55 +95,18 @@ def _read_item(path: Path) -> _Item:
     if path.parent.name == "images":  # the entry is only a note of the image's tag and size
         tag, size = json.loads(path.read_bytes())
         return _Item(path=path, used=used, size=size, image=tag)
-    return _Item(path=path, used=used, size=_size(path))
-
-
-def _is_entry(path: Path) -> bool:
-    """Whether it has the form of an entry of its kind. Anything else in the cache's folders is somebody else's."""
-    kind = path.parent.name
-    if kind == "repodata":
-        return bool(_REPODATA.fullmatch(path.name))
-    if kind == "conda":  # rattler unpacks each package into a folder, with a lock beside it
-        return path.is_dir() and path.with_name(f"{path.name}.lock").is_file()
-    return bool(_KEY.fullmatch(path.name))
-
-
-def _size(path: Path) -> int:
-    """Adds up an entry's files. A file that several entries link to is shared out between them."""
-    files = [path] if path.is_file() else []
-    for parent, _, names in os.walk(path):
-        files.extend(Path(parent, name) for name in names)
-    stats = [file.lstat() for file in files]
-    return sum(stat.st_size // stat.st_nlink for stat in stats)
+    return _Item(path=path, used=used, size=entry_size(path))
 
 
 def _remove(item: _Item, cache: Cache, engine: Engine, *, dry_run: bool) -> bool:
     """Removes the item, unless a living run has used it. Returns whether it went, or would go."""
-    kind = item.path.parent.name
-    guard = cache.guard(f"{kind}-{item.path.name}")
-    with suppress(Timeout, FileNotFoundError), guard.acquire(blocking=False):
-        if _may_be_in_use(item, cache):
-            return False
-        if dry_run:
-            return True
-        if item.image and not _remove_image(item.image, engine):
-            return False
-        cache.evict(item.path)
-        if kind == "conda":
-            item.path.with_name(f"{item.path.name}.lock").unlink(missing_ok=True)
-        return True
-    return False
-
-
-def _may_be_in_use(item: _Item, cache: Cache) -> bool:
-    """Whether the item was used after the oldest of the other living runs began."""
-    other_runs = cache.living_owners() - {cache.owner}
-    if not other_runs:
+    if dry_run:
+        with suppress(FileNotFoundError):
+            return not others_may_use(cache, item.path)
         return False
-    if item.path.parent.name in RATTLERS:
-        return True
-    earliest_start = min(cache.began(owner) for owner in other_runs)
-    return item.path.stat().st_mtime >= earliest_start - 1  # a file's time may be rounded down to the second
+    if item.image:
+        return remove_entry(cache, item.path, only_if=partial(_remove_image, item.image, engine))
+    return remove_entry(cache, item.path)
 
 
 def _remove_image(tag: str, engine: Engine) -> bool:
