@@ -61,6 +61,18 @@ def test_this_repositorys_files_name_only_conda_forge():
     assert set(re.findall(r"https?://([\w.-]+)", text)) == {"conda.anaconda.org"}
 
 
+def test_only_pytorchs_own_packages_come_from_its_index(cli):
+    cell = cell_of(cli, {"with": ["torch"], "torch_backend": "cu126"})
+    text = cell_dockerfile(cell, lock({"filelock": "1.0", "torch": "2.6.0+cu126"})).replace("\\\n", "")
+    (line,) = (line for line in text.splitlines() if "download.pytorch.org" in line)
+    assert line.split()[-3:] == [
+        "--index",
+        '"${TORCH_INDEX:-https://download.pytorch.org/whl}/cu126"',
+        "torch==2.6.0+cu126",
+    ]
+    assert re.search(r"^ARG .*TORCH_INDEX", text, re.MULTILINE)
+
+
 def test_a_package_of_another_index_needs_an_argument(cli):
     cell = cell_of(cli, {"with": ["lib"], "indexes": {"below": "https://me:hunter2@private.test/simple"}})
     text = cell_dockerfile(cell, lock({"lib": "1.0", "below": "2.0"}))

@@ -184,6 +184,8 @@ class _Handler(BaseHTTPRequestHandler):
         if index.login and self.headers.get("Authorization") != index.login:
             fault = 401
         body = index.answer(path)
+        if isinstance(body, int):
+            fault = fault or body
         if isinstance(fault, int) or body is None:
             return self.send_error(fault if isinstance(fault, int) else 404)
         span = re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))

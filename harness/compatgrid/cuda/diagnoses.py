@@ -88,7 +88,7 @@ UNSUPPORTED = (
     Diagnosis(
         symptoms.TORCH_WITHOUT_CUDA,
         "this torch is built without CUDA",
-        "use `indexes` to install a CUDA build of it",
+        "use `torch_backend` to install a CUDA build of it",
     ),
 )
 

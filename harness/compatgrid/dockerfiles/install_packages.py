@@ -13,9 +13,11 @@ from compatgrid.model.axes import package_of
 from compatgrid.model.cell import Cell
 from compatgrid.model.record import Record
 from compatgrid.model.system_python import SYSTEM
+from compatgrid.model.torch_builds import PUBLIC_INDEXES
 
 HASHES = "/tmp/hashes.txt"
 TOOLS = "/tmp/tools.txt"
+TORCH_INDEX = "TORCH_INDEX"  # the build argument for a mirror of PyTorch's indexes
 
 
 def install_packages(cell: Cell, record: Record, packages: Sequence[LockedPackage]) -> list[str]:
@@ -35,7 +37,8 @@ def install_packages(cell: Cell, record: Record, packages: Sequence[LockedPackag
 
     groups: dict[tuple[bool, str, tuple[str, ...]], list[LockedPackage]] = {}
     for package in packages:
-        groups.setdefault((package.is_built, package.index_argument or "", package.build_tools), []).append(package)
+        index = package.index_argument or package.torch_backend or ""
+        groups.setdefault((package.is_built, index, package.build_tools), []).append(package)
     for _, group in sorted(groups.items()):
         lines.append(_install_group(group, options))
     return lines
@@ -46,6 +49,8 @@ def build_arguments(packages: Sequence[LockedPackage]) -> list[str]:
     names = ["UV_DEFAULT_INDEX", "UV_INDEX"]
     for package in packages:
         names += filter(None, [package.index_argument, package.url_argument])
+    if any(package.torch_backend for package in packages):
+        names.append(TORCH_INDEX)
     return names
 
 
@@ -55,6 +60,8 @@ def _install_group(packages: Sequence[LockedPackage], common_options: Sequence[s
     options = list(common_options)
     if first.index_argument:
         options.append(f"--index {required(first.index_argument)}")
+    if first.torch_backend:
+        options.append(f'--index "${{{TORCH_INDEX}:-{PUBLIC_INDEXES}}}/{first.torch_backend}"')
     if first.build_tools:
         commands.append(wrap(r"printf '%s\n'", [*map(for_shell, first.build_tools), f">{TOOLS}"]))
         options.append(f"--build-constraints {TOOLS}")

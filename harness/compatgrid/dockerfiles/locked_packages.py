@@ -28,6 +28,7 @@ class LockedPackage:
     requirement: str  # for uv, as one word of the shell
     is_from_index: bool = False
     index_argument: str | None = None  # the build argument that gives the address of its own index
+    torch_backend: str | None = None  # set if it is one of PyTorch's own builds
     url_argument: str | None = None  # the one that gives its own address
     path: str | None = None  # in the project
     is_built: bool = False
@@ -139,7 +140,13 @@ def _from_index(name: str, cell: Cell, record: Record) -> LockedPackage:
         if name_of(listed, cell) == name:
             index_argument = _build_argument("INDEX", listed)
     requirement = for_shell(f"{name}=={record.installed[name]}")
-    return LockedPackage(name=name, requirement=requirement, is_from_index=True, index_argument=index_argument)
+    return LockedPackage(
+        name=name,
+        requirement=requirement,
+        is_from_index=True,
+        index_argument=index_argument,
+        torch_backend=cell.torch_backend if name in cell.torch_packages else None,
+    )
 
 
 def _build_argument(prefix: str, package: str) -> str:

@@ -20,6 +20,7 @@ from compatgrid.index.http import Http, NotFound, Refused, local_path
 from compatgrid.index.merge import Merged, merge
 from compatgrid.index.metadata import TINY, metadata_by_ranges, served_metadata, wheel_metadata
 from compatgrid.index.pages import ACCEPT, is_cut, may_be_cut, read_page
+from compatgrid.index.torch_indexes import backend_of_index, builds_of, torch_index
 from compatgrid.model.releases import File, Release
 
 if TYPE_CHECKING:
@@ -80,6 +81,9 @@ class Index:
 
     def project(self, name: str, *, cutoff: str | None = None, index: str | None = None) -> Merged:
         """Returns a project from the first index that has it, except that pip's indexes serve it together."""
+        backend = backend_of_index(index)
+        if backend:
+            return self._torch_project(name, cutoff, backend)
         if index:
             return Merged(releases=self._page(self._address_of(index), name, cutoff).releases)
         one_by_one = self.urls[: len(self.urls) - len(self.merged_urls)]
@@ -95,6 +99,22 @@ class Index:
             raise HarnessError(f"every index refused {name} ({status})", way_out="check the credentials")
         times = [page.fetched if page else None for page in pages]
         return self._merged.get((name, *times), lambda: merge([page.releases if page else () for page in pages]))
+
+    def _torch_project(self, name: str, cutoff: str | None, backend: str) -> Merged:
+        """Returns a project from PyTorch's index for this back end."""
+        url = self._address_of(torch_index(backend))
+        try:
+            page = self._page(url, name, cutoff)
+        except Refused as refusal:
+            if refusal.status == 403 and self._accepts_login(url):  # it is on a bucket, which refuses what it lacks
+                return Merged(releases=())
+            raise HarnessError(
+                f"PyTorch's index answered {refusal.status} for {name} and the back end {backend}",
+                way_out="check that PyTorch has such builds, and any proxy or COMPATGRID_TORCH_INDEX",
+            ) from None
+        ordinary = self.releases(name, cutoff=cutoff)
+        key = (name, backend, page.fetched, len(ordinary))
+        return self._merged.get(key, lambda: Merged(releases=builds_of(backend, page.releases, ordinary)))
 
     def gaps(self, names: Iterable[str]) -> list[Gap]:
         """Returns the gaps in what has been fetched so far of these projects."""
@@ -185,6 +205,9 @@ class Index:
         return url in self._answering or self._root_status(url) < 400 or self._still_serves(url)
 
     def _address_of(self, index: str) -> str:
+        backend = backend_of_index(index)
+        if backend:
+            return self.http.register_credentials(_below(self.config.torch_indexes, backend))
         return self.http.register_credentials(self.http.expand_variables(index))
 
     def _page_unless_refused(self, url: str, name: str, cutoff: str | None) -> Page | None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from compatgrid.base.errors import UsageError
 from compatgrid.base.text import normal_url
+from compatgrid.model.torch_builds import PUBLIC_INDEXES
 from compatgrid.project.file_contents import optional_toml
 
 CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
@@ -32,6 +33,7 @@ class IndexConfig:
     proxy: str | None = None
     trusted_hosts: tuple[str, ...] = ()
     timeout: float = 30
+    torch_indexes: str = PUBLIC_INDEXES  # the address below which each of PyTorch's back ends has its index
 
 
 def read_index_config() -> IndexConfig:
@@ -63,6 +65,7 @@ def read_index_config() -> IndexConfig:
         proxy=env.get("PIP_PROXY") or pip.get("proxy"),
         trusted_hosts=tuple(trusted_hosts),
         timeout=timeout,
+        torch_indexes=_as_url(env.get("COMPATGRID_TORCH_INDEX") or PUBLIC_INDEXES),
     )
 
 

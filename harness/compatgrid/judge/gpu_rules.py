@@ -68,7 +68,7 @@ def _first_misfit(needs: Sequence[Build], card: Card) -> tuple[str, Build] | Non
 
 def _has_default_torch(cell: Cell, lock: Lock) -> bool:
     """Whether its torch, if it has one, is PyPI's build for x86-64, whose GPU code is known."""
-    if "torch" in cell.settings.indexes or "torch" in lock.inherited:
+    if "torch" in cell.settings.indexes or lock.torch_backend or "torch" in lock.inherited:
         return False
     if any(package.name == "torch" and package.built_from for package in lock.packages):
         return False

@@ -17,7 +17,7 @@ from compatgrid.matrix.scripts import check_script
 from compatgrid.matrix.selector_index import SelectorIndex
 from compatgrid.matrix.selectors import Selector
 from compatgrid.matrix.twin_cells import Siblings
-from compatgrid.model.axes import WRITER, Range, identity, is_python
+from compatgrid.model.axes import SETTING_AXES, WRITER, Range, identity, is_python
 from compatgrid.model.cell import Cell, cell_id
 from compatgrid.model.settings import Settings
 
@@ -165,11 +165,14 @@ def _settings(block: Block, selection: Selection) -> Settings:
 
 
 def _contexts(block: Block, selection: Selection) -> Iterator[Cell]:
-    """Yields a partial cell for each toolkit and image, in which ranges are read.
+    """Yields a partial cell for each toolkit, image and build of torch, in which ranges are read.
 
-    The releases of cupy depend on the toolkit, and Python's on the image's platform.
+    The releases of cupy depend on the toolkit, and Python's on the image's platform, and torch's on its back end.
     """
-    axes = [axis for axis in ("cuda", "base_image", f"{WRITER}cuda", f"{WRITER}base_image") if axis in block.axes]
+    deciding = ["cuda", *SETTING_AXES]
+    if block.settings.torch_backend == "auto" or "auto" in block.axes.get("torch_backend", ()):
+        deciding.append("device")
+    axes = [axis for axis in (*deciding, *(WRITER + axis for axis in deciding)) if axis in block.axes]
     for values in product(*(block.axes[axis] for axis in axes)):
         settled = dict(zip(axes, map(str, values), strict=True))
         yield Cell(id="", scenario=block.scenario, axes=settled, settings=_settings(block, selection))

@@ -70,6 +70,7 @@ def _axes_schema() -> Schema:
             "device": axis({"enum": list(DEVICES)}, "stub has CUDA's libraries, and no GPU."),
             "cuda": axis(SCALAR, "The CUDA toolkit, such as 12.6."),
             "base_image": axis(SCALAR, "Docker's starting point: one cell for each image."),
+            "torch_backend": axis(SCALAR, "PyTorch's own builds: cpu, one such as cu126, auto, or none for PyPI's."),
         },
         "patternProperties": {"^conda/": axis(VALUE, "A conda-forge package: 6.1.1, 6.*, 6.0..7.1, latest or none.")},
         "additionalProperties": axis(

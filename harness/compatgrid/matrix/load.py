@@ -27,7 +27,7 @@ from compatgrid.matrix.sections import (
 from compatgrid.matrix.selectors import Selector, read_condition
 from compatgrid.matrix.shape import read_shape
 from compatgrid.matrix.values import check_path, read_package_axis, read_range, read_single_value, read_value
-from compatgrid.model.axes import Value, identity, package_of, read_axis
+from compatgrid.model.axes import SETTING_AXES, Value, identity, package_of, read_axis
 from compatgrid.model.cell import Scenario, Writer
 from compatgrid.model.settings import FILE_OPTION, Settings, read_source
 from compatgrid.project.pinned_versions import read_pins
@@ -35,8 +35,8 @@ from compatgrid.project.pyproject import read_group
 from compatgrid.project.requirement_files import read_line
 from compatgrid.project.settings_files import read_files, writer_with_files
 
-# These belong beside `matrix`, and only base_image may be either. A package of such a name can be an axis as `Timeout`.
-NOT_AXES = frozenset({*keys_at(("defaults",)), "matrix", "include", "exclude", "blocks"} - {"base_image"})
+# These belong beside `matrix`, though two may be either. A package of such a name can be an axis as `Timeout`.
+NOT_AXES = frozenset({*keys_at(("defaults",)), "matrix", "include", "exclude", "blocks"} - set(SETTING_AXES))
 NOT_FOR_WRITERS = ("profiles", "expect", "probe", "repeat", "keep")  # these are about a cell's record
 
 

@@ -31,6 +31,7 @@ from compatgrid.model.axes import (
 )
 from compatgrid.model.settings import read_image
 from compatgrid.model.system_python import SYSTEM
+from compatgrid.model.torch_builds import read_torch_backend
 
 OLDEST_FREE_THREADED = (3, 13)
 DEVICES = ("cpu", "cuda", "stub")
@@ -51,6 +52,8 @@ def read_value(axis: str, text: str) -> Value:
         return text
     if kind is AxisKind.IMAGE:
         return read_image(text)
+    if kind is AxisKind.TORCH_BACKEND:
+        return read_torch_backend(text)
     if kind is AxisKind.DEVICE:
         return _read_device(text)
     if is_package(axis) and kind_of(text) in DIRECT:

@@ -14,6 +14,7 @@ from packaging.version import Version
 STEPS = {"release": None, "minor": 2, "major": 1}  # for a range's `each`, how many numbers of a version count
 OLDEST_PYTHON = (3, 6)
 WRITER = "writer."  # no package's name keeps a dot once it is read, so none starts like this
+SETTING_AXES = ("base_image", "torch_backend")  # the settings that may be axes too
 VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 CONDA_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+-]*")
 
@@ -23,6 +24,7 @@ class AxisKind(Enum):
     DEVICE = "device"
     CUDA = "cuda"
     IMAGE = "base_image"
+    TORCH_BACKEND = "torch_backend"
     VARIABLE = "env."
     CONDA = "conda/"
     WRITER = "writer."
@@ -101,7 +103,8 @@ def conda_name(spec: str) -> str:
 
 def is_unordered(axis: str) -> bool:
     """Whether its values are words, even those that look like versions."""
-    return Axis.parse(without_writer(axis)).kind in (AxisKind.DEVICE, AxisKind.IMAGE, AxisKind.VARIABLE)
+    kind = Axis.parse(without_writer(axis)).kind
+    return kind in (AxisKind.DEVICE, AxisKind.IMAGE, AxisKind.TORCH_BACKEND, AxisKind.VARIABLE)
 
 
 def split_python(value: str) -> tuple[str, str]:
@@ -225,8 +228,10 @@ def read_axis(text: str, *, has_writer: bool = False) -> str:
         if not has_writer:
             raise ValueError(f"the axis {text} needs a writer; give --writer or `writer:`")
         return WRITER + read_axis(axis.name)
-    if axis.kind is AxisKind.IMAGE:
+    if text in SETTING_AXES:
         return text
+    if text == "torch-backend":  # as uv spells it
+        return AxisKind.TORCH_BACKEND.value
     if axis.kind is AxisKind.VARIABLE:
         check_variable(axis.name)
         return text

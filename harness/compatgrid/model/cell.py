@@ -12,6 +12,7 @@ from packaging.utils import canonicalize_name
 from compatgrid.base.digests import digest
 from compatgrid.base.text import without_credentials
 from compatgrid.model.axes import (
+    SETTING_AXES,
     WRITER,
     Axis,
     as_writers,
@@ -25,6 +26,7 @@ from compatgrid.model.axes import (
 )
 from compatgrid.model.origin import Origin
 from compatgrid.model.settings import Settings
+from compatgrid.model.torch_builds import TORCH_PACKAGES, chosen_backend
 
 HOST_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 
@@ -33,7 +35,7 @@ DATE_SETTINGS = ("as_of", "yanked_after")
 WRITER_INHERITS = (
     *DATE_SETTINGS,
     *("requirements", "groups", "pins_from"),
-    *("indexes", "build_as_of", "build_constraints", "conda", "apt", "base_image", "timeout"),
+    *("indexes", "torch_backend", "build_as_of", "build_constraints", "conda", "apt", "base_image", "timeout"),
 )
 
 
@@ -83,8 +85,9 @@ class Cell:
     origin: Origin | None = None  # None unless it is a search's variant
 
     def __post_init__(self) -> None:
-        if image := self.axes.get("base_image"):  # the axis wins, and the setting is all that others need to read
-            object.__setattr__(self, "settings", self.settings.model_copy(update={"base_image": image}))
+        on_axes = {name: self.axes[name] for name in SETTING_AXES if name in self.axes}
+        if on_axes:  # the axis wins, and the setting is all that others need to read
+            object.__setattr__(self, "settings", self.settings.model_copy(update=on_axes))
         if self.settings.from_files:
             object.__setattr__(self, "settings", self.settings.yielding_to(self.packages))
 
@@ -95,6 +98,18 @@ class Cell:
     @property
     def device(self) -> str:
         return self.axes.get("device", "cpu")
+
+    @property
+    def torch_backend(self) -> str | None:
+        """Which of PyTorch's own builds it gets, with `auto` decided. None if it gets none of them."""
+        return chosen_backend(self.settings.torch_backend, self.axes)
+
+    @property
+    def torch_packages(self) -> list[str]:
+        """The packages that it would take from PyTorch's own index."""
+        if not self.torch_backend:
+            return []
+        return [name for name in TORCH_PACKAGES if name not in self.settings.indexes]
 
     @property
     def probe(self) -> bool:

@@ -123,6 +123,7 @@ class Lock:
     declared: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()  # how it differs from what pip would install
     inherited: tuple[str, ...] = ()  # the system's packages that it asks for or depends on
+    torch_backend: str | None = None  # set if some of its packages are PyTorch's own builds
 
     @property
     def versions(self) -> dict[str, str]:
@@ -159,4 +160,5 @@ class Lock:
 
     @property
     def text(self) -> str:
-        return "\n".join(map(str, self.packages))
+        heading = [f"# torch_backend: {self.torch_backend}"] if self.torch_backend else []
+        return "\n".join([*heading, *map(str, self.packages)])

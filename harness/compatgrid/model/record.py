@@ -21,6 +21,7 @@ from compatgrid.model.axes import (
 )
 from compatgrid.model.origin import Origin
 from compatgrid.model.status import Status
+from compatgrid.model.torch_builds import ORDINARY, TORCH_PACKAGES, chosen_backend
 
 FORMAT_VERSION = 1
 
@@ -205,6 +206,13 @@ class Record:
     def all_installed(self) -> Mapping[str, str]:
         """Its own packages, and its writer's as `writer.NAME`."""
         return {**self.installed, **as_writers(self.writer.installed)} if self.writer else self.installed
+
+    @property
+    def torch_backend(self) -> str | None:
+        """Which of PyTorch's own builds the cell asked for, if it installed a package that has such builds."""
+        if self.installed.keys().isdisjoint(TORCH_PACKAGES):
+            return None
+        return chosen_backend(self.recipe.get("torch_backend", ORDINARY), self.axes)
 
     @property
     def versions(self) -> dict[str, str]:

@@ -41,6 +41,7 @@ ROLES = {
     "ignore_bounds": Role.PACKAGES,
     "resolution": Role.PACKAGES,
     "indexes": Role.PACKAGES,
+    "torch_backend": Role.PACKAGES,
     "conda": Role.PACKAGES,
     "files": Role.FILES,
     "files_from": Role.FILES,

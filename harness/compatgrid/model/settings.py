@@ -27,6 +27,7 @@ from compatgrid.model.axes import (
 from compatgrid.model.dates import read_as_of
 from compatgrid.model.listed_hashes import ListedHashes
 from compatgrid.model.status import Status
+from compatgrid.model.torch_builds import ORDINARY, read_torch_backend
 
 DEFAULT_BASE_IMAGE = "debian:bookworm-slim"
 SHELL_ONLY = ("&&", "||", "|", ";", ">", ">>", "2>&1")
@@ -258,6 +259,8 @@ class Settings(Section):
     """lowest-direct takes the oldest release that installs of each direct dependency."""
     indexes: Annotated[dict[Package, Annotated[str, AfterValidator(_address)]], BeforeValidator(or_empty)] = {}
     """For a package, the index that serves it alone. ${VARIABLE} in the URL is read from the host."""
+    torch_backend: Annotated[str, AfterValidator(read_torch_backend)] = ORDINARY
+    """Which of PyTorch's own builds: cpu, one such as cu126, or auto, which follows the cuda axis."""
     files: Many[Text] = ()
     """Files, folders and glob patterns that the scenario must see."""
     keep: Many[Annotated[Text, AfterValidator(_kept_pattern)]] = ()

@@ -109,6 +109,7 @@ def _facts(entry: ReportCell, entries: Sequence[Known]) -> dict[str, str | None]
         "since": _later_attempt(entry.attempt),
         "ran on": ", ".join(filter(None, [ran_on(record), python])),
         "host": record.host,
+        "torch build": record.torch_backend,
         "card": card_text(record),
         "run": record.run,
     }

@@ -16,6 +16,7 @@ from compatgrid.model.axes import (
     read_requirement,
 )
 from compatgrid.model.record import Record
+from compatgrid.model.torch_builds import PUBLIC_INDEXES
 from compatgrid.output.grid_axes import installed_name, resolved
 from compatgrid.output.measured_project import MeasuredCode, is_own_suite, measured_code, path_axes
 
@@ -36,7 +37,11 @@ class _Pin(NamedTuple):
 def pip_command(record: Record) -> str | None:
     """Returns the command, or None if there is nothing that a visitor could install."""
     pins = [str(pin) for pin in _pins(record)]
-    return shlex.join(["pip", "install", *pins]) if pins else None
+    if not pins:
+        return None
+    if record.torch_backend:
+        pins += ["--extra-index-url", f"{PUBLIC_INDEXES}/{record.torch_backend}"]
+    return shlex.join(["pip", "install", *pins])
 
 
 def caveat_of(record: Record) -> str:
@@ -48,7 +53,7 @@ def caveat_of(record: Record) -> str:
     elif as_of:
         notes.append(f"Other packages were as of {as_of}.")
     local_builds = [package_of(pin.requirement) for pin in _pins(record) if "+" in pin.version]  # as in 2.1.0+cu118
-    if local_builds:
+    if local_builds and not record.torch_backend:
         notes.append(f"That build of {' and '.join(local_builds)} comes from an index of its own.")
     conda = [f"{name.removeprefix('conda/')}={version}" for name, version in record.conda_requested.items()]
     if conda:

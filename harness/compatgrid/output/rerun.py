@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Sequence
 from typing import Any
 
+from compatgrid.model.axes import SETTING_AXES
 from compatgrid.model.cell import Cell
 from compatgrid.model.record import Record
 
@@ -60,8 +61,8 @@ def _date_flags(record: Record, cell: Cell) -> list[str]:
 def _script_words(record: Record) -> list[str] | None:
     """Returns the script and the flags that make this cell without a matrix file, or None if no flags can."""
     recipe = {name: value for name, value in record.recipe.items() if name not in ("profiles", "expect")}
-    if "base_image" in record.axes:
-        recipe.pop("base_image", None)
+    for name in record.axes.keys() & SETTING_AXES:
+        recipe.pop(name, None)
     script = recipe.pop("script", None)
     if not script or recipe.keys() - FLAGS.keys():
         return None

@@ -213,6 +213,8 @@ class JobMaker:
         ]
         if job.data:
             parts.append(job.data)
+        if job.lock.torch_backend:
+            parts.append(job.lock.torch_backend)
         return digest(*parts)
 
     def _software(self, job: Job) -> str | None:

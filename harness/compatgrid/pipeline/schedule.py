@@ -19,7 +19,6 @@ from compatgrid.pipeline.jobs import ResolvedCell
 from compatgrid.pipeline.refusals import CellRefused
 from compatgrid.pipeline.sharing_order import sharing_order
 from compatgrid.standalone.this_host import default_capacity
-from compatgrid.store.footprints import UNPACKED_RATIO
 from compatgrid.store.room import Claim, Room
 from compatgrid.store.store import Store
 
@@ -169,7 +168,7 @@ class Schedule:
 
     def _fetch_or_hold(self, disk: _Disk, resolved: ResolvedCell, claim: Claim) -> None:
         self._claims[id(resolved)] = claim
-        if disk.downloads.add(resolved) and disk.room.grant_if_free(claim):
+        if disk.downloads.add(resolved, claim) and disk.room.grant_if_free(claim):
             self._start(self._fetching, self._fetch, [resolved])
         else:
             self._held.append(resolved)
@@ -250,11 +249,13 @@ class Downloads:
         self._store = store
         self._all: dict[str, int] = {}  # the size of each file, by its name
         self._started: dict[str, int] = {}
+        self._unpacked: dict[Path, int] = {}  # the size of each entry that they will make
 
-    def add(self, resolved: ResolvedCell) -> bool:
+    def add(self, resolved: ResolvedCell, claim: Claim) -> bool:
         """Counts the files that the cell lacks. Returns whether it may fetch them before the total is known."""
         missing = self._store.missing(resolved.job.lock)
         self._all |= missing
+        self._unpacked |= claim.footprint.missing()
         self._store.context.to_download = sum(size for name, size in self._all.items() if name.endswith(".whl"))
         if missing and sum((self._started | missing).values()) > UNANNOUNCED_BYTES:
             return False
@@ -265,4 +266,4 @@ class Downloads:
         total = sum(self._all.values())
         if total <= NEGLIGIBLE_BYTES:
             return
-        log.info("Downloading %s in all, about %s on disk", size(total), size(total * UNPACKED_RATIO))
+        log.info("Downloading %s in all, about %s on disk", size(total), size(sum(self._unpacked.values())))

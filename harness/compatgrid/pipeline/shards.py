@@ -80,6 +80,8 @@ def _download(cell: Cell) -> tuple[str, ...]:
     large = [pin for pin in (*pins, *cell.settings.requirements) if pin.startswith(LARGE)]
     if not large:
         return ()
+    if cell.torch_backend:
+        large.append(cell.torch_backend)
     return (*sorted(large, reverse=True), cell.axes.get("cuda", ""), cell.python)
 
 

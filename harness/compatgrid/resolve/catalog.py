@@ -23,7 +23,15 @@ from compatgrid.model.releases import File, Release
 from compatgrid.model.system_python import SYSTEM
 from compatgrid.model.target import Platform, listing_platform
 from compatgrid.resolve.conda_packages import CondaResolver
-from compatgrid.resolve.pins import base_request, dated_cutoff, dated_releases, index_request, name_of, newest
+from compatgrid.resolve.pins import (
+    base_request,
+    dated_cutoff,
+    dated_releases,
+    index_request,
+    indexes_of,
+    name_of,
+    newest,
+)
 from compatgrid.resolve.request import Request
 from compatgrid.resolve.runtime import RuntimeSolver
 from compatgrid.resolve.system_packages import pin_installed
@@ -105,11 +113,10 @@ class IndexCatalog:
             cutoff = None if axis == "python" else dated_cutoff(cell)
             releases = self.releases(axis, cell)
         else:
-            own_index = cell.settings.indexes.get(package_of(axis))
-            cutoff = None if own_index else dated_cutoff(cell)
+            cutoff = None if package_of(axis) in cell.settings.indexes else dated_cutoff(cell)
             releases = self._releases(axis, cell, cutoff)
             if not releases:
-                self._index.check_address(axis, own_index)
+                self._index.check_address(axis, _own_index(package_of(axis), cell))
         releases = [release for release in releases if release.yanked == yanked]
         if cutoff:
             releases = [release for release in releases if release.released and release.released <= cutoff]
@@ -171,12 +178,28 @@ class IndexCatalog:
     def _releases(self, axis: str, cell: Cell, cutoff: str | None) -> list[Release]:
         package = package_of(axis)
         cuda = cell.axes.get("cuda")
-        own_index = cell.settings.indexes.get(package)
+        own_index = _own_index(package, cell)
         names = distributions(package, cuda) if cuda else [package]
         releases: list[Release] = []
         for name in names:
             releases += dated_releases(self._index, name, cutoff, own_index)
+        if package in cell.torch_packages:
+            return _without_local_versions(releases)
         return releases
+
+
+def _own_index(package: str, cell: Cell) -> str | None:
+    return cell.settings.indexes.get(package) or indexes_of(cell).get(package)
+
+
+def _without_local_versions(builds: list[Release]) -> list[Release]:
+    """Lists 2.6.0+cpu as 2.6.0, so that a range gives the same values for each `torch_backend`."""
+    releases: dict[str, Release] = {}
+    for build in builds:
+        public = Version(build.version).public
+        other_files = releases[public].files if public in releases else ()
+        releases[public] = build._replace(version=public, files=(*other_files, *build.files))
+    return list(releases.values())
 
 
 @contextmanager

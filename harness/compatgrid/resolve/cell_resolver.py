@@ -64,12 +64,15 @@ class CellResolver:
 
         cell = pin_installed(cell, python.system)
         request, resolution, notes = self._resolve(cell, python, self._builder(cell, python, build))
+        from_index = {package.name for package in resolution.packages} - {own.name for own in request.direct}
+        from_pytorch = from_index.intersection(cell.torch_packages)
         lock = Lock(
             runtime=python,
             packages=resolution.packages,
             declared=resolution.declared,
             notes=tuple(notes),
             inherited=resolution.inherited,
+            torch_backend=cell.torch_backend if from_pytorch else None,
         )
         if python.system:  # which brings its own CUDA
             return lock

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from compatgrid.base.errors import Conflict, Unavailable
 from compatgrid.base.run_context import Once
+from compatgrid.index.torch_indexes import backend_of_index
 from compatgrid.model.dates import day_or_instant
 from compatgrid.resolve.pins import find_release, no_project
 from compatgrid.resolve.uv import NoSolution, Uv
@@ -22,7 +23,10 @@ def check_pins(view: IndexView) -> None:
         _check_project_exists(name, view)
         message = f"{name} has no release {version}"
         stops_at_first_index = len(index.urls) > max(1, len(index.merged_urls))
-        if stops_at_first_index and name not in request.indexes:
+        backend = backend_of_index(request.indexes.get(name))
+        if backend:
+            message += f" among PyTorch's {backend} builds"
+        elif stops_at_first_index and name not in request.indexes:
             message += " on the first index that has it, which is where uv's settings stop"
         raise Unavailable(message, blamed=[name])
 
@@ -115,4 +119,7 @@ def _check_project_exists(name: str, view: IndexView) -> None:
     for other, _ in view.request.parsed:  # a page of any other project shows that the address is right
         view.releases(other)
     view.index.check_address(name, view.request.indexes.get(name))
+    backend = backend_of_index(view.request.indexes.get(name))
+    if backend:
+        raise Unavailable(f"PyTorch has no {backend} builds of {name}; give it an index in `indexes`", blamed=[name])
     raise no_project(name)

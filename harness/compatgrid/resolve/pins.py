@@ -15,6 +15,7 @@ from compatgrid.base.errors import HarnessError, Unavailable
 from compatgrid.cuda.cupy import distribution, distributions
 from compatgrid.index.client import Index
 from compatgrid.index.http import local_path, usable_url
+from compatgrid.index.torch_indexes import torch_index
 from compatgrid.model.axes import DIRECT, FLOATING, ValueKind, kind_of, package_of
 from compatgrid.model.cell import Cell
 from compatgrid.model.dates import day_or_instant, last_second
@@ -50,7 +51,11 @@ def name_of(axis: str, cell: Cell) -> str:
 
 
 def indexes_of(cell: Cell) -> dict[str, str]:
-    return {name_of(name, cell): url for name, url in cell.settings.indexes.items()}
+    """Returns the index of each package that has its own, by `torch_backend` or by `indexes`."""
+    indexes = {name_of(name, cell): url for name, url in cell.settings.indexes.items()}
+    if cell.torch_backend:
+        indexes |= dict.fromkeys(cell.torch_packages, torch_index(cell.torch_backend))
+    return indexes
 
 
 def files_before(release: Release, cutoff: str | None) -> Sequence[File]:
@@ -111,18 +116,22 @@ def releases_on_offer(index: Index, name: str, cutoff: str | None, request: Requ
 
 def find_release(index: Index, name: str, version: str, request: Request) -> Release | None:
     """Returns the release that `name==version` takes: that very version, or else its last local build."""
+    matching = matching_releases(index, name, version, request)
+    return matching[0] if matching else None
+
+
+def matching_releases(index: Index, name: str, version: str, request: Request) -> list[Release]:
+    """Returns the releases that satisfy `name==version`: that very version, and then its local builds, last first."""
     # A stored page may be older than the pin, so a miss is checked against a fresh one.
     cutoffs = [request.cutoff, None] if request.cutoff else [None]
     for cutoff in cutoffs:
         releases = index.releases(name, cutoff=cutoff, index=request.indexes.get(name))
         versions = tuple(release.version for release in releases)
         matching = [releases[position] for position in _matching_positions(version, versions)]
-        for release in matching:
-            if Version(release.version) == Version(version):
-                return release
         if matching:
-            return matching[-1]
-    return None
+            exact = [release for release in matching if Version(release.version) == Version(version)]
+            return exact + [release for release in reversed(matching) if release not in exact]
+    return []
 
 
 @lru_cache(1024)
@@ -267,7 +276,7 @@ def _release_day(request: Request, index: Index) -> str | None:
     stored = replace(request, cutoff=LONG_AGO)  # a release's date never changes, so any stored page will do
     releases = []
     for name, pin in request.pins.items():
-        if name in request.indexes:
+        if not request.follows_as_of(name):
             continue
         if release := find_release(index, name, pin, stored):
             releases.append(release)

@@ -8,6 +8,7 @@ from typing import Protocol
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from compatgrid.index.torch_indexes import backend_of_index
 from compatgrid.model.listed_hashes import ListedHashes
 from compatgrid.model.lock import Artifact
 from compatgrid.model.system_python import InstalledPackage
@@ -49,8 +50,12 @@ class Request:
         return pins
 
     def cutoff_for(self, name: str) -> str | None:
-        """Returns the cut-off for a package. One that has an index of its own has none."""
-        return None if name in self.indexes else self.cutoff
+        """Returns the cut-off for a package."""
+        return self.cutoff if self.follows_as_of(name) else None
+
+    def follows_as_of(self, name: str) -> bool:
+        """Whether dates count for the package. They do not for one that `indexes` lists."""
+        return name not in self.indexes or backend_of_index(self.indexes[name]) is not None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,7 +15,7 @@ from compatgrid.model.lock import Artifact
 from compatgrid.model.releases import File, Release
 from compatgrid.model.target import Target
 from compatgrid.resolve.hashes import best_file
-from compatgrid.resolve.pins import files_before, find_release, releases_on_offer
+from compatgrid.resolve.pins import files_before, matching_releases, releases_on_offer
 from compatgrid.resolve.request import Request
 from compatgrid.resolve.system_packages import installed_artifact, installed_metadata
 from compatgrid.resolve.wheel_requirements import without_bounds
@@ -134,14 +134,14 @@ class IndexView:
     def _pinned_offer(self, name: str) -> dict[str, Artifact]:
         """Returns the pinned release alone, which is on offer even if it is yanked or newer than the cut-off."""
         request = self.request
-        release = find_release(self.index, name, request.pins[name], request)
-        if not release:
-            return {}
-        file = best_file(release.files, release.version, request.hashes.get(name, ()), self.target)
-        if not file:
-            return {}
-        file = file._replace(yanked=False)
-        return {release.version: Artifact(name=name, version=release.version, file=file, released=release.released)}
+        # On PyTorch's indexes, 2.6.0 may have only other platforms' files, and 2.6.0+cpu this one's.
+        for release in matching_releases(self.index, name, request.pins[name], request):
+            version = release.version
+            file = best_file(release.files, version, request.hashes.get(name, ()), self.target)
+            if file:
+                file = file._replace(yanked=False)
+                return {version: Artifact(name=name, version=version, file=file, released=release.released)}
+        return {}
 
     def _unpinned_offers(self, name: str) -> dict[str, Artifact]:
         request = self.request

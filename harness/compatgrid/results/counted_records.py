@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from compatgrid.matrix.blocks import Block, Matrix
-from compatgrid.model.axes import package_of
+from compatgrid.model.axes import SETTING_AXES, package_of
 from compatgrid.model.cell import Cell, cell_id
 from compatgrid.model.record import Record
 from compatgrid.model.status import Status
@@ -16,7 +16,7 @@ from compatgrid.results.search_steps import is_search_step, planned_record, sear
 
 _RAN = (Status.PASS, Status.KNOWN, Status.FAIL, Status.FLAKY)
 # The settings that may change a verdict, but no version.
-_BEHAVIOUR = ("command", "env", "setup", "base_image", "apt", "conda")
+_BEHAVIOUR = ("command", "env", "setup", "base_image", "torch_backend", "apt", "conda")
 _Settings = tuple[object, ...]  # see `Definition.settings`
 
 
@@ -211,11 +211,9 @@ def _is_stale(record: Record, origin: Record, blocks: list[Block], definitions: 
 
 
 def _as_its_block_defined_it(record: Record, origin: Record) -> Record:
-    """Returns the record without what is no edit: a search's pins, and the image where that is an axis."""
+    """Returns the record without what is no edit: a search's pins, and the settings that are on its axes."""
     recipe = {**record.recipe, "with": origin.recipe.get("with", ())}
-    from_flags = record.from_flags
-    if "base_image" in record.axes:
-        from_flags = (*from_flags, "base_image")
+    from_flags = (*record.from_flags, *(name for name in SETTING_AXES if name in record.axes))
     return replace(record, recipe=recipe, input_digests=None, from_flags=from_flags)
 
 

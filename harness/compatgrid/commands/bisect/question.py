@@ -17,7 +17,7 @@ from compatgrid.matrix.blocks import Matrix, base_images
 from compatgrid.matrix.expand import Selection, expand, select_blocks
 from compatgrid.matrix.scripts import check_script
 from compatgrid.matrix.values import read_value
-from compatgrid.model.axes import package_of, read_axis
+from compatgrid.model.axes import SETTING_AXES, package_of, read_axis
 from compatgrid.model.cell import Cell
 from compatgrid.model.dates import last_second, read_moment
 from compatgrid.project.pasted.reader import load_text, source_name
@@ -147,8 +147,8 @@ def _only(cells: Sequence[Cell], apart_from: str | None = None) -> Cell:
             f"bisect starts from one cell, but several values of {', '.join(several)} are selected; add {example}"
         )
     ignored: dict[str, None] = {"profiles": None}
-    if apart_from == "base_image":
-        ignored["base_image"] = None
+    if apart_from in SETTING_AXES:
+        ignored[apart_from] = None
     settings = [cell.settings.as_written() | ignored for cell in cells]
     if any(other != settings[0] for other in settings):
         raise UsageError(

@@ -68,7 +68,7 @@ def _unlisted_changes(environment: Environment, like: Record, cell: Record, name
     """
     unlisted = set()
     for name in (*like.axes, *cell.axes):
-        if name in ("cuda", "base_image") or is_variable(name) or is_conda(name):
+        if name in ("cuda", "base_image", "torch_backend") or is_variable(name) or is_conda(name):
             unlisted.add(name)
     if "python" in names and not environment.knows_python_patch and not changes(environment, cell, also=["python"]):
         unlisted.add("python")

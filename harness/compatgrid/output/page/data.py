@@ -153,6 +153,7 @@ def _texts(entry: ReportCell, report: Report, length: int) -> dict[str, str | No
         "edited": ", ".join(entry.edited),
         "tests": full_count(record),
         "failed": "\n".join(failed),
+        "torchBuild": record.torch_backend,
         "card": card_text(record),
         "backend": ran_on(record),
         "host": record.host,

@@ -43,6 +43,7 @@ function facts(cell, about) {
     ["Back end", about.backend],
     ["Host", about.host],
     ["Python", about.python],
+    ["PyTorch build", about.torchBuild],
     ["Card", about.card],
   ];
   const shown = rows.filter(([, value]) => value);
