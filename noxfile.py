@@ -131,6 +131,13 @@ def bench_fix(session: nox.Session) -> None:
     session.run("python", "-m", "bench.fix", *session.posargs)
 
 
+@nox.session(name="cuda-cells")
+def cuda_cells(session: nox.Session) -> None:
+    """Rehearse each cuda cell with no card, to see that it can give the result that it expects."""
+    install(session)
+    session.run("python", "-m", "bench.cuda_cells", *session.posargs)
+
+
 @nox.session
 def fidelity(session: nox.Session) -> None:
     """Run real projects' test suites in a plain venv and in cells, and compare them test by test."""
