@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from compatgrid.base.cache import Cache
@@ -204,17 +205,19 @@ class Room:
             for path in expected.footprint.sizes:
                 next_use.setdefault(path, position)
 
-        cache = self._cache
         spared = self._claimed.keys() | claim.footprint.sizes.keys()
         last_use = {}
-        for path in list_entries(cache, (*CLAIMED_KINDS, *UNCLAIMED_KINDS)):
+        for path in list_entries(self._cache, (*CLAIMED_KINDS, *UNCLAIMED_KINDS)):
             with suppress(FileNotFoundError):  # another process has removed it
-                may_be_open = path.parent.name in UNCLAIMED_KINDS and cache.may_have_used(cache.owner, path)
-                if path not in spared and not may_be_open:
+                if path not in spared and self._is_idle(path):
                     last_use[path] = path.stat().st_mtime
         unneeded = sorted(last_use.keys() - next_use.keys(), key=last_use.__getitem__)
         needed_later = sorted(last_use.keys() & next_use.keys(), key=next_use.__getitem__, reverse=True)
         return unneeded, needed_later
+
+    def _is_idle(self, entry: Path) -> bool:
+        """Whether this run can do without an entry that nothing claims."""
+        return entry.parent.name in CLAIMED_KINDS or not self._cache.may_have_used(self._cache.owner, entry)
 
     def _evict(self, entries: Sequence[Path], claim: Claim, *, until_left: float) -> bool:
         """Evicts these in turn, until so much would be left after the claim. Returns whether it would."""
@@ -225,7 +228,7 @@ class Room:
                 break
             self._forget(path)
             self._cache.disown(path)
-            has_evicted |= remove_entry(self._cache, path)
+            has_evicted |= remove_entry(self._cache, path, only_if=partial(self._is_idle, path))
         freed = shutil.disk_usage(self._cache.root).free - free_before
         if has_evicted and freed > 0:
             log.info("The disk is nearly full, so %s was removed from the cache", size(freed))
