@@ -23,16 +23,18 @@ class MadeLab:
 
     jobs = 1
 
-    def __init__(self, scenario, *, needed=("app",), spare=(), held=(), python="3.11", **minors):
+    def __init__(self, scenario, *, needed=("app",), spare=(), held=(), forces=None, python="3.11", **minors):
         versions = {"python": python, **{name: f"1.{minor}" for name, minor in minors.items()}}
         self.start = SimpleNamespace(versions=versions, needed=needed, left_out={})
         self.tried = {}
         self._scenario = scenario
         self._spare = spare
         self._held = held
+        self._forces = forces or (lambda moves: {})
 
     def run(self, moves):
-        versions = {name: version for name, version in {**self.start.versions, **moves}.items() if version != "none"}
+        asked = {**self.start.versions, **self._forces(moves), **moves}
+        versions = {name: version for name, version in asked.items() if version != "none"}
         failure = self._scenario(**{name: Version(version).minor for name, version in versions.items()})
         name = str(sorted(versions.items()))
         status = Status.FAIL if failure else Status.PASS

@@ -29,6 +29,13 @@ def test_the_nearest_upgrade_comes_before_the_nearest_downgrade():
     assert len(lab.tried) <= 15
 
 
+def test_a_nearer_release_that_forces_a_second_change_is_passed_over():
+    def caps_dep(moves):
+        return {"dep": "1.7"} if moves.get("app") in [f"1.{minor}" for minor in range(6, 17)] else {}
+
+    assert cures(MadeLab(removed_name, app=5, dep=12, forces=caps_dep))[0] == "app 1.5 → 1.17"
+
+
 def test_a_held_package_stays():
     assert cures(MadeLab(removed_name, app=5, dep=12, held=["app"])) == ["dep 1.12 → 1.7"]
 

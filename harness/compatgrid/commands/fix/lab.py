@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from packaging.utils import canonicalize_name
 
+from compatgrid.base.text import first_few
 from compatgrid.commands.fix.experiment import Experiment
 from compatgrid.commands.fix.result import FixOutcome, Halt
 from compatgrid.commands.fix.settling import ABSENT, Moves, Settled, Settler, version_range
@@ -55,7 +56,7 @@ class Lab:
         trials = []
         for moves, environment in zip(all_moves, settled, strict=True):
             changes = self._changes(moves, self._versions(moves, environment))
-            trials.append(Trial(name=", ".join(map(str, changes)) or "the start", cell=environment.cell))
+            trials.append(Trial(name=first_few(list(map(str, changes)), 4) or "the start", cell=environment.cell))
         records = self._trials.records(trials)
         if len(self._trials.errors) > MOST_ERRORS:
             raise self.host_fault()

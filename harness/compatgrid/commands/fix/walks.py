@@ -1,5 +1,6 @@
 """Moves one package at a time, away from its version, to the nearest release at which a failure ends."""
 
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -54,18 +55,28 @@ class Walk:
         return None
 
     def nearest_pass(self) -> Experiment | None:
-        """If any release that was tried passes, searches between it and the failing one before it."""
+        """If any release that was tried passes, returns the nearest of those that pass with the fewest changes."""
+        counts = [len(experiment.changes) for experiment in self._seen.values() if experiment.passes]
+        if not counts:
+            return None
+        nearest = self._nearest_with(most_changes=sys.maxsize)
+        if len(nearest.changes) <= min(counts):
+            return nearest
+        # A release that works round a break may do so with a bound, which forces another package to move.
+        return self._nearest_with(most_changes=min(counts))
+
+    def _nearest_with(self, most_changes: int) -> Experiment:
+        """Searches between the first release that is known to do, and the one before it that is known not to."""
 
         def mark(experiment: Experiment) -> Mark:
-            if experiment.passes:
+            if experiment.passes and len(experiment.changes) <= most_changes:
                 return Mark.BAD
             return Mark.GOOD if experiment.record.status in (Status.FAIL, Status.PASS) else Mark.OTHER
 
-        passing = min((place for place, experiment in self._seen.items() if experiment.passes), default=None)
-        if passing is None:
-            return None
-        failing = [place for place in self._seen if place < passing and mark(self._seen[place]) is Mark.GOOD]
-        return self.at(self._first_marked_bad(max(failing, default=-1), passing, mark))
+        marks = {place: mark(experiment) for place, experiment in self._seen.items()}
+        far = min(place for place in marks if marks[place] is Mark.BAD)
+        near = max((place for place in marks if place < far and marks[place] is Mark.GOOD), default=-1)
+        return self.at(self._first_marked_bad(near, far, mark))
 
     def _first_marked_bad(self, near: int, far: int, mark: Callable[[Experiment], Mark]) -> int:
         """To the search along a line, GOOD is the near side and BAD the far side, whichever of them passes."""
