@@ -88,7 +88,8 @@ class Index:
             return Merged(releases=self._page(self._address_of(index), name, cutoff).releases)
         one_by_one = self.urls[: len(self.urls) - len(self.merged_urls)]
         for url in one_by_one:
-            if releases := self._page(url, name, cutoff).releases:
+            releases = self._page(url, name, cutoff).releases
+            if releases:
                 return Merged(releases=releases)
         if not self.merged_urls:
             return Merged(releases=())
@@ -97,8 +98,9 @@ class Index:
         if not any(pages):
             status = self._refusals[self.urls[-1], name]
             raise HarnessError(f"every index refused {name} ({status})", way_out="check the credentials")
-        times = [page.fetched if page else None for page in pages]
-        return self._merged.get((name, *times), lambda: merge([page.releases if page else () for page in pages]))
+        times = [page.fetched if page else None for page in pages]  # a page that is fetched again is merged again
+        releases_of_each = [page.releases if page else () for page in pages]
+        return self._merged.get((name, *times), lambda: merge(releases_of_each))
 
     def _torch_project(self, name: str, cutoff: str | None, backend: str) -> Merged:
         """Returns a project from PyTorch's index for this back end."""

@@ -90,7 +90,7 @@ def combine(verdicts: Sequence[Verdict]) -> Verdict:
     worst = failing[0] if failing else verdicts[0]
     worst = replace(worst, reusable=all(verdict.reusable for verdict in verdicts))
 
-    endings = Counter(verdict.error.type if verdict.error else verdict.status for verdict in verdicts)
+    endings = Counter(map(_ending, verdicts))
     if len(endings) > 1:
         counts = ", ".join(f"{count} {ending}" for ending, count in endings.items())
         return replace(worst, status=Status.FLAKY, reason=f"runs with identical inputs disagreed: {counts}")
@@ -98,6 +98,11 @@ def combine(verdicts: Sequence[Verdict]) -> Verdict:
     if unsteady:
         return replace(worst, status=Status.FLAKY, reason=f"runs with identical inputs disagreed on {min(unsteady)}")
     return worst
+
+
+def _ending(verdict: Verdict) -> str:
+    """Returns how a run ended: the type of its error, or else its status."""
+    return verdict.error.type if verdict.error else verdict.status
 
 
 def _unsteady_tests(verdicts: Sequence[Verdict]) -> set[str]:

@@ -1,7 +1,8 @@
 """The account of a cell's inputs: how each setting bears on a result.
 
 The reuse key (`pipeline/jobs.py`) and the comparison behind `stale`, `diff` and `ingest` (`results/definition.py`)
-both read this table. A test fails if it lacks a setting.
+both read this table. A test fails if it lacks a setting. A role does not apply the setting: one that acts inside
+the cell must also be a field of `Job`.
 """
 
 from collections.abc import Mapping

@@ -31,7 +31,8 @@ def hashes_for(cell: Cell, target: Target) -> dict[str, tuple[ListedHashes, ...]
     """
     axes = {package_of(axis): value for axis, value in cell.packages.items()}
     direct_on_axes = {name for name, value in axes.items() if kind_of(value) in DIRECT}
-    direct_in_with = {canonicalize_name(need.name) for need in map(Requirement, cell.settings.requirements) if need.url}
+    in_with = [Requirement(text) for text in cell.settings.requirements]
+    direct_in_with = {canonicalize_name(need.name) for need in in_with if need.url}
 
     entries = [listed for listed in cell.settings.hashes if _package_of(listed) not in direct_on_axes]
     for listed in _hashes_of_pins_from(cell):

@@ -252,7 +252,7 @@ def newest(name: str, value: str, request: Request, target: Target, index: Index
 
 
 def _applicable(cell: Cell, target: Target) -> list[Requirement]:
-    """Returns the requirements of `with`, less those that their markers leave out."""
+    """Returns the requirements of `with` whose markers hold. Each loses its marker, and is renamed by `name_of`."""
     requirements = []
     for wanted in map(Requirement, cell.settings.requirements):
         if wanted.marker is None or wanted.marker.evaluate(target.markers):

@@ -112,6 +112,7 @@ def _all_text(chains: list[list[str]], log: str) -> str:
 
 
 def _host_signs(chains: list[list[str]], log: str) -> Iterator[Sign]:
+    """Yields the signs of trouble with the host. A chain is an exception and then its causes, the deepest last."""
     said = _all_text(chains, log)
     if re.search(symptoms.FULL_DISK.words, said):
         yield Sign.FULL_DISK
@@ -123,8 +124,9 @@ def _host_signs(chains: list[list[str]], log: str) -> Iterator[Sign]:
         yield Sign.NO_COMPILER
     if re.search(symptoms.BUILD_OUT_OF_MEMORY, log):
         yield Sign.BUILD_OUT_OF_MEMORY
-    own = [chain for chain in chains if not chain[-1].startswith("CalledProcessError")]
-    if own and all(_is_raised(symptoms.NO_NETWORK, [chain]) for chain in own):
+    # A chain that ends in CalledProcessError says that a child failed, and not why.
+    telling = [chain for chain in chains if not chain[-1].startswith("CalledProcessError")]
+    if telling and all(_is_raised(symptoms.NO_NETWORK, [chain]) for chain in telling):
         yield Sign.ONLY_NETWORK_ERRORS
 
 

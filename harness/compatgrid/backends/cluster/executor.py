@@ -99,7 +99,10 @@ class Cluster:
         def rank(executor: Executor) -> tuple[bool, int, float]:
             """The lowest is best: whether it is full, then the wheels that it holds, then its load."""
             workers = {place.worker for place in places[executor]}
-            room = len(places[executor]) if job.device == "cuda" else sum(worker.threads for worker in workers)
+            if job.device == "cuda":
+                room = len(places[executor])
+            else:
+                room = sum(worker.threads for worker in workers)
             load = self._assigned[executor] / room if room else float("inf")
             if load >= 1:
                 return True, 0, load

@@ -109,7 +109,7 @@ def _narrow(
 ) -> Generator[Bisection, None, Bisection]:
     """Bisects one suspect while the others stay bad. It is a culprit if some release of it then passes."""
     ends = [mixer.good[name], bad[name]]
-    releases = Releases(bisector, name, cell, listed=any(map(is_version, ends)))
+    releases = Releases(bisector, name, cell, ask_index=any(map(is_version, ends)))
     values = releases.between(*ends) if all(map(is_version, ends)) else ends
 
     def cell_with(value: str, needed: Versions) -> Cell:

@@ -23,7 +23,10 @@ from compatgrid.search.pinning import pinned
 def bisect_axis(
     bisector: Bisector, cell: Cell, axis: str, good: str, bad: str, listed: Sequence[str]
 ) -> Iterator[Bisection]:
-    """An axis that has no releases is searched along the values `listed` for it."""
+    """Finds the axis's first bad value, and yields each narrower finding on the way.
+
+    An axis that has no releases, such as env.NAME, is searched along the values `listed` for it in the matrix.
+    """
     releases = Releases(bisector, axis, cell)
     values = AxisValues(bisector.runner.catalog, cell, axis, releases).between(good, bad, listed)
     line = releases.candidates(values, partial(_cell_with, cell, axis))

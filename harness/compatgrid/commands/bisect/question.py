@@ -146,16 +146,22 @@ def _only(cells: Sequence[Cell], apart_from: str | None = None) -> Cell:
         raise UsageError(
             f"bisect starts from one cell, but several values of {', '.join(several)} are selected; add {example}"
         )
-    ignored: dict[str, None] = {"profiles": None}
-    if apart_from in SETTING_AXES:
-        ignored[apart_from] = None
-    settings = [cell.settings.as_written() | ignored for cell in cells]
+    settings = [_settings_to_compare(cell, apart_from) for cell in cells]
     if any(other != settings[0] for other in settings):
         raise UsageError(
             "bisect starts from one cell, but the selected cells have different settings;"
             f" choose one, as in --cell {first.id}"
         )
     return first
+
+
+def _settings_to_compare(cell: Cell, searched_axis: str | None) -> dict[str, object]:
+    """The cell's settings, without those in which the cells of one search may differ."""
+    settings = cell.settings.as_written()
+    settings.pop("profiles", None)
+    if searched_axis in SETTING_AXES:
+        settings.pop(searched_axis, None)
+    return settings
 
 
 def _varying_axes(cells: Sequence[Cell]) -> list[str]:

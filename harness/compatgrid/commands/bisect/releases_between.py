@@ -19,9 +19,9 @@ class Releases:
     """All the releases of one axis, with those that are yanked. An axis such as `cuda` has none."""
 
     def __init__(
-        self, bisector: Bisector, axis: str, cell: Cell, *, listed: bool = True, builds: str | None = None
+        self, bisector: Bisector, axis: str, cell: Cell, *, ask_index: bool = True, builds: str | None = None
     ) -> None:
-        """No index is asked about a package that is not `listed`. A build tool `builds` another package."""
+        """Without `ask_index`, no release is known. For a build tool, `builds` names the package that it builds."""
         self.name = package_of(axis)
         self.builds = builds
         self._bisector = bisector
@@ -29,7 +29,7 @@ class Releases:
         self._cell = cell
 
         found = []
-        if listed and (is_any_package(axis) or is_python(axis)):
+        if ask_index and (is_any_package(axis) or is_python(axis)):
             found = bisector.runner.catalog.releases(axis, cell)
         self.versions = [release.version for release in found]  # oldest first
         self._yanked = {release.version for release in found if release.yanked}

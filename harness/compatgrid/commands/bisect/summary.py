@@ -35,6 +35,7 @@ def summary(finding: Bisection, command: str, options: Sequence[str] = ()) -> st
 
 
 def _headline(finding: Bisection) -> str:
+    """The first sentence, which names the culprits, or says why there are none."""
     if finding.outcome is not Conclusion.FOUND:
         return str(finding.reason)
     commits = finding.commits
@@ -48,7 +49,8 @@ def _headline(finding: Bisection) -> str:
             f"The cause may be having {change.package} at all:"
             f" {change.old} seems to pass only because it is not used, and {change.new} fails."
         )
-    if all(change.is_downgrade for change in finding.culprits):
+    is_fix = all(change.is_downgrade for change in finding.culprits)  # the good end is the newer one
+    if is_fix:
         answer = "Fixed by " + " or ".join(map(_fixing_release, finding.culprits))
     else:
         answer = "Broken by " + " together with ".join(map(_breaking_release, finding.culprits))

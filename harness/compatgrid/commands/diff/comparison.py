@@ -66,9 +66,14 @@ def _counterparts(new: Record, before: list[Record], after: list[Record]) -> lis
     candidates = [old for old in before if old.ran_like(new)]
     if not candidates:
         # Two back ends or kinds of host are compared only if neither has a counterpart of its own kind.
-        candidates = [old for old in before if not any(old.ran_like(other) for other in after)]
-    same_card = [old for old in candidates if old.card == new.card or None in (old.card, new.card)]
+        candidates = [old for old in before if not any(map(old.ran_like, after))]
+    same_card = [old for old in candidates if not _differ_in_card(old, new)]
     if same_card:
         return same_card
     # Two models of card are compared only if they agree.
     return [old for old in candidates if cause_of(old) == cause_of(new)]
+
+
+def _differ_in_card(old: Record, new: Record) -> bool:
+    """Whether both ran on a card, and on different models."""
+    return old.card is not None and new.card is not None and old.card != new.card

@@ -7,7 +7,7 @@ from typing import SupportsInt
 import numpy as np
 from numpy.typing import NDArray
 
-from compatgrid.commands.map.infer import PASSED, UNKNOWN, Labels, nearest
+from compatgrid.commands.map.infer import PASSED, UNKNOWN, Labels, is_labelled, nearest
 
 Point = tuple[int, ...]
 Weights = NDArray[np.float64]
@@ -22,7 +22,7 @@ def best_point(labels: Labels, priors: Sequence[Weights], surprises: Sequence[Po
     This only saves runs. Whichever cell is chosen, the same rule infers the rest.
     """
     unknown = labels == UNKNOWN
-    kinds = np.unique(labels[labels >= 0])[:, None]
+    kinds = np.unique(labels[is_labelled(labels)])[:, None]
     # Each of these has a row for each label, and a column for each unknown cell.
     chance = np.ones((len(kinds), int(unknown.sum())))  # that the cell ends with that label
     reach = np.ones_like(chance)  # about how many cells that would settle
@@ -58,7 +58,7 @@ def _learned(prior: Weights, labels: Labels, axis: int, surprises: Sequence[int]
     lines = np.moveaxis(labels, axis, 0).reshape(labels.shape[axis], -1)
     before = lines[:-1]
     after = lines[1:]
-    is_boundary = (before != after) & (before >= 0) & (after >= 0)
+    is_boundary = (before != after) & is_labelled(before) & is_labelled(after)
     familiar = is_boundary.any(axis=1)
     for place in surprises:
         familiar[max(place - 1, 0) : place + 1] = True
@@ -67,8 +67,8 @@ def _learned(prior: Weights, labels: Labels, axis: int, surprises: Sequence[int]
 
 def samples(measured: Labels, labels: Labels, interest: Weights, count: int, rng: np.random.Generator) -> list[Point]:
     """Chooses inferred cells to audit. First come releases never yet seen to end as is claimed, above all to pass."""
-    seen = measured >= 0
-    inferred = (measured == UNKNOWN) & (labels >= 0)
+    seen = is_labelled(measured)
+    inferred = (measured == UNKNOWN) & is_labelled(labels)
     points: list[Point] = []
     while len(points) < count and inferred.any():
         need = rng.random(labels.shape) * 0.01  # which only breaks ties

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from compatgrid.commands.map.aim import Point, Weights, as_point, best_point, samples
-from compatgrid.commands.map.infer import UNKNOWN, Labels, corners, doubtful, fill, line_ends
+from compatgrid.commands.map.infer import ABSENT, UNKNOWN, Labels, corners, doubtful, fill, is_labelled, line_ends
 
 Measure = Callable[[Sequence[Point]], Sequence[int]]
 """Labels for several cells, which may run at the same time. A pass is 0."""
@@ -36,15 +36,20 @@ def chart(
     seed: int = 0,
     audits: int = 0,
 ) -> Chart:
-    """Labels every unknown cell. The search itself has no limit. At least `audits` samples in a row must agree.
+    """Labels every unknown cell, by running some and inferring the rest.
+
+    It runs cells until the labels are whole and consistent, however many that takes. Then it audits: it runs inferred
+    cells until the allowance is used up and at least `audits` in a row have agreed. A surprise reopens the search.
 
     `priors` has, for each axis, how likely a boundary is after each value. `interest` draws audits to some cells.
     """
-    interest = np.ones(known.shape) if interest is None else interest
+    if interest is None:
+        interest = np.ones(known.shape)
+    if not priors:
+        priors = [np.ones(length - 1) for length in known.shape]
     measured = known.copy()
-    priors = priors or [np.ones(length - 1) for length in known.shape]
     rng = np.random.default_rng(seed)
-    limit = allowance(int((known >= UNKNOWN).sum()))
+    limit = allowance(int((known != ABSENT).sum()))
     surprises: list[Point] = []  # the audited cells that did not end as inferred
     audited = 0
     agreed = 0  # audits in a row that did
@@ -61,16 +66,20 @@ def chart(
             continue
         # A grid whose search used up the allowance is an intricate one, which needs some audits all the more.
         still_to_agree = max(audits, limit // 12, 1) - agreed
-        allowance_left = limit - int((measured >= 0).sum())
+        allowance_left = limit - int(is_labelled(measured).sum())
         count = min(max(allowance_left, still_to_agree), AUDIT_BATCH)
         points = samples(measured, labels, interest, count, rng)
         if not points:
             return Chart(labels=labels, audits=audited, surprises=len(surprises))
         run(points)
-        wrong = [point for point in points if measured[point] >= 0 and measured[point] != labels[point]]
+        disagrees = is_labelled(measured) & (measured != labels)
+        wrong = [point for point in points if disagrees[point]]
         surprises += wrong
         audited += len(points)
-        agreed = 0 if wrong else agreed + len(points)
+        if wrong:
+            agreed = 0
+        else:
+            agreed += len(points)
 
 
 def _open_questions(

@@ -16,6 +16,11 @@ UNKNOWN = -1
 ABSENT = -2  # cannot run, or says nothing of its neighbours; lines pass over it
 
 
+def is_labelled(labels: Labels) -> NDArray[np.bool_]:
+    """For each cell, whether it is neither UNKNOWN nor ABSENT."""
+    return labels >= 0
+
+
 @dataclass(frozen=True, kw_only=True)
 class Nearest:
     """For every cell, the nearest labelled cell on one side along one axis, itself apart."""
@@ -31,11 +36,11 @@ def nearest(labels: Labels, axis: int) -> tuple[Nearest, Nearest]:
     padded = np.full((*lines.shape[:-1], length + 2), UNKNOWN)
     padded[..., 1:-1] = lines
     places = np.arange(length + 2)
-    is_labelled = padded >= 0
+    has_label = is_labelled(padded)
 
     # A running maximum of the labelled places gives the last one so far. Going backwards, a minimum gives the next.
-    last_so_far = np.maximum.accumulate(np.where(is_labelled, places, 0), axis=-1)
-    backwards = np.flip(np.where(is_labelled, places, length + 1), axis=-1)
+    last_so_far = np.maximum.accumulate(np.where(has_label, places, 0), axis=-1)
+    backwards = np.flip(np.where(has_label, places, length + 1), axis=-1)
     next_from_here = np.flip(np.minimum.accumulate(backwards, axis=-1), axis=-1)
     # A cell does not count itself, so it takes the answers of the places on either side.
     before = last_so_far[..., :-2]
@@ -55,7 +60,7 @@ def fill(measured: Labels) -> Labels:
         votes = np.stack([_enclosing(labels, axis) for axis in range(labels.ndim)])
         vote = votes.max(axis=0)
         none_disagrees = ((votes == vote) | (votes == UNKNOWN)).all(axis=0)
-        agreed = (labels == UNKNOWN) & (vote >= 0) & none_disagrees
+        agreed = (labels == UNKNOWN) & is_labelled(vote) & none_disagrees
         if not agreed.any():
             return labels
         labels[agreed] = vote[agreed]
@@ -83,11 +88,11 @@ def doubtful(measured: Labels, labels: Labels) -> NDArray[np.bool_]:
     doubts = np.zeros(labels.shape, dtype=bool)
     for axis in range(labels.ndim):
         before, after = nearest(labels, axis)
-        for label in np.unique(labels[labels >= 0]):
+        for label in np.unique(labels[is_labelled(labels)]):
             own = labels == label
             own_so_far = np.cumsum(own, axis=axis)
             is_between_own = (own_so_far > 0) & (own_so_far < own.sum(axis=axis, keepdims=True))
-            intruders = (measured >= 0) & ~own & is_between_own
+            intruders = is_labelled(measured) & ~own & is_between_own
             for side in (before, after):
                 place = side.place.clip(0, labels.shape[axis] - 1)
                 doubts |= own & np.take_along_axis(intruders, place, axis=axis)

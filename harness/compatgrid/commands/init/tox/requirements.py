@@ -148,17 +148,20 @@ def _value(name: str, text: str, target: Target, releases: Releases) -> str | No
 
 def _floating_value(allowed: SpecifierSet, known: Sequence[Release], target: Target) -> str | None:
     """A value that follows new releases within the bounds, or the newest allowed release if none can."""
-    inside = list(allowed.filter(release.version for release in known))
-    fitting = [release.version for release in known if release.version in inside and target.best(release.files)]
-    if not fitting:
-        return inside[-1] if inside else None
-    newest = Version(fitting[-1])
-    if newest.is_prerelease:
-        return fitting[-1]
+    within = list(allowed.filter(release.version for release in known))
+    if not within:
+        return None
+    installable = [release for release in known if release.version in within and target.best(release.files)]
+    if not installable:
+        return within[-1]
+    newest = installable[-1].version
+    parsed = Version(newest)
+    if parsed.is_prerelease:
+        return newest
     final = [release for release in known if not Version(release.version).is_prerelease]
-    value = widest_value(fitting[-1], allowed, final)
+    value = widest_value(newest, allowed, final)
     # Where the bounds allow one minor series alone, that is what their author meant.
-    series = {Version(release.version).release[:2] for release in final if release.version in inside}
-    if value.endswith("*") and len(series) == 1:
-        return f"{newest.major}.{newest.minor}.*"
+    minor_series = {Version(release.version).release[:2] for release in final if release.version in within}
+    if value.endswith("*") and len(minor_series) == 1:
+        return f"{parsed.major}.{parsed.minor}.*"
     return value
