@@ -191,9 +191,12 @@ class Record:
         writer = self.writer
         if not writer:
             return None
-        axes = {axis: value for axis, value in self.axes.items() if axis == "python"} | of_writer(self.axes)
-        shared = {spec.name for spec in fields(writer)} & {spec.name for spec in fields(self)}
-        facts = {name: getattr(writer, name) for name in shared}
+        axes = {}
+        if "python" in self.axes:  # the writer has the cell's Python, unless it has an axis for its own
+            axes["python"] = self.axes["python"]
+        axes.update(of_writer(self.axes))
+        common_fields = {spec.name for spec in fields(writer)} & {spec.name for spec in fields(self)}
+        facts = {name: getattr(writer, name) for name in common_fields}
         recipe = {"conda": self.recipe.get("conda", ()), **self.recipe.get("writer", {})}
         return Record(id=self.id, scenario=self.scenario, axes=axes, status=self.status, recipe=recipe, **facts)
 

@@ -61,7 +61,10 @@ def find_good_day(bisector: Bisector, cell: Cell, bad: str) -> str:
 def _first_pass(
     bisector: Bisector, bad: Trial, line: Sequence[str], probes: Sequence[int], trial: Callable[[str], Trial]
 ) -> str | None:
-    """Tries the probes. If none passes, it looks where the bad end's failure gives way to another."""
+    """Returns a value of the line that passes, if it finds one. The line leads away from the bad end.
+
+    It tries the places in `probes`. If none passes, it looks where the bad end's failure gives way to another.
+    """
     failure = bisector.record(bad)
     if failure.status is Status.PASS or not failure.is_verdict:
         outcome = Conclusion.NO_BOUNDARY if failure.is_verdict else Conclusion.ERROR
@@ -71,21 +74,24 @@ def _first_pass(
     def ask(places: Sequence[int]) -> list[Mark]:
         # The line starts at the bad end, so here GOOD is the side that still has its failure.
         records = bisector.records([trial(line[place]) for place in places])
-        passing.extend(place for place, record in zip(places, records, strict=True) if record.status is Status.PASS)
+        for place, record in zip(places, records, strict=True):
+            if record.status is Status.PASS:
+                passing.append(place)
         return [Mark.GOOD if fails_alike(failure, record) else Mark.BAD for record in records]
 
-    same = -1
-    changed: Bracket | None = None
+    previous = -1  # the bad end
+    first_change: Bracket | None = None  # the two probes between which the failure first gives way to another
     for place in probes:
         [mark] = ask([place])
         if passing:
             break
-        if mark is Mark.BAD and not changed:
-            changed = Bracket(good=same, bad=place)
-        same = place
-    for _ in narrow(changed, ask) if changed else ():
-        if passing:
-            break
+        if mark is Mark.BAD and not first_change:
+            first_change = Bracket(good=previous, bad=place)
+        previous = place
+    if first_change:
+        for _ in narrow(first_change, ask):  # of this search, only a pass that it meets on the way matters
+            if passing:
+                break
     if not passing:
         return None
     log.info("The good end is %s.", trial(line[passing[0]]).name)

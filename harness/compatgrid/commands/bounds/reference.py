@@ -32,10 +32,13 @@ def _pins_to_try(guesses: Mapping[str, Sequence[str]], *, singled_out: bool) -> 
     rounds = max((len(versions) for versions in guesses.values()), default=0)
     for number in range(rounds):
         all_at_once = {name: versions[number] for name, versions in guesses.items() if number < len(versions)}
-        tries = [{name: version} for name, version in all_at_once.items()]
+        each_alone = [{name: version} for name, version in all_at_once.items()]
         # Two dependencies may both have broken it. Only one that the user singled out is likelier than that.
-        tries.insert(1 if singled_out else 0, all_at_once)
-        yield from tries
+        if singled_out:
+            first, *others = each_alone
+            yield from (first, all_at_once, *others)
+        else:
+            yield from (all_at_once, *each_alone)
 
 
 def improve(pinned: PinnedProject, candidates: Sequence[Pins]) -> bool:

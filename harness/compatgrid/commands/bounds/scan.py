@@ -128,7 +128,7 @@ class Scan:
 
         def ask(places: Sequence[int]) -> list[Mark]:
             unanswered = sum(self._marks.get(point) is Mark.OTHER for point in points)
-            if unanswered >= 3 * PATIENCE:
+            if unanswered >= 3 * PATIENCE:  # calling the rest bad ends the search without another run
                 return [Mark.BAD for _ in places]
             marks = self._try(points[place] for place in places)
             if unanswered < PATIENCE:
