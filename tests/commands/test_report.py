@@ -89,6 +89,12 @@ class TestSince:
         assert "is not a time" in view("report", "--since", "last night").err
 
 
+def test_a_night_that_was_wholly_beyond_the_card_is_incomplete(view, tmp_path):
+    project(tmp_path, [record(lib="1"), record("skipped", "gpu", device="cuda", fields={"beyond_card": True})])
+    result = view("report", "--since", "2026-01-01")
+    assert (result.code, "0 ran on the card, and 1 was beyond" in result.err) == (3, True)
+
+
 def test_when_every_shard_is_lost_every_cell_is_missing(view, tmp_path):
     project(tmp_path, [], {"demo": {"matrix": {"lib": [1, 2]}}})
     for form in ("terminal", "markdown", "html", "json", "csv", "junit", "badge", "summary"):

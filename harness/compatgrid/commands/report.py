@@ -28,6 +28,7 @@ from compatgrid.output.screen import Screen
 from compatgrid.output.selected import NOTHING_SELECTED, own_packages, select, with_todays_inputs
 from compatgrid.output.study_sections import stored_bounds, stored_downstream
 from compatgrid.output.terminal_renderer import to_terminal
+from compatgrid.results.card_use import card_use
 from compatgrid.results.definition import CurrentDefinitions
 from compatgrid.results.test_results import SuiteResultReader
 
@@ -124,8 +125,18 @@ def command(
         _fill(output, "".join(text), marked, force=force)
     else:
         _write(output, text, form, force=force)
-    if since and not report.is_complete:
+    if since:
+        _check_night(report)
+
+
+def _check_night(report: Report) -> None:
+    """Exits with 3 if a cell is missing or stale, or if the card had to skip cells and ran none."""
+    if not report.is_complete:
         say(f"The report is incomplete: {report.gaps}.")
+        raise Exit(ExitCode.BROKEN)
+    use = card_use(entry.record for entry in report.entries if not entry.overdue)
+    if use.is_idle and use.beyond:
+        say(f"The report is incomplete. {use.sentence}")
         raise Exit(ExitCode.BROKEN)
 
 

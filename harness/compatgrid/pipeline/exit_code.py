@@ -7,7 +7,7 @@ from compatgrid.base.text import plural
 from compatgrid.model.cell import Cell
 from compatgrid.model.record import Record
 from compatgrid.model.status import Status
-from compatgrid.pipeline.card_use import card_use
+from compatgrid.results.card_use import card_use
 
 
 def conclude(
