@@ -167,6 +167,54 @@ def test_a_text_that_shows_a_failure_never_passes(failure):
     assert (check(said).answer, check(said + failure).answer) == ("passes", "untested")
 
 
+@pytest.mark.parametrize(
+    "failure",
+    ["It crashes.", "Segmentation fault", "app.exceptions.NoLid: pot", "FAILED test_a.py::test_b", "A RecursionError"],
+)
+def test_a_text_that_tells_of_a_failure_in_words_never_passes(failure):
+    outcome = check(f"I have app 1.0 and base 1.0.\n{failure}")
+    assert outcome.answer == "untested" and "ask for its traceback" in as_text(outcome)
+
+
+@pytest.mark.parametrize("show", [as_text, as_reply])
+def test_a_version_that_is_only_mentioned_is_never_called_the_reporter_s(show):
+    shown = show(check(f"{PASTED}\npip install base==0.9"))
+    (line,) = [line for line in shown.splitlines() if "0.9" in line]
+    assert "mention" in line.lower()
+
+
+def test_the_json_says_which_versions_are_only_mentioned():
+    assert check_json(check(f"I have app 1.0\n{PASTED}\npip install base==0.9")).read.mentioned == ["base"]
+
+
+@pytest.mark.parametrize(
+    ("text", "answer"),
+    [
+        (f"{PASTED}\nThanks.\n\nI have base 1.0, and get\nKeyError: 'x'", "likely"),
+        (f"I have base 1.0\n{PASTED}\nThanks.\n\nI get\nKeyError: 'x'", "untested"),
+        (f"{PASTED}\nDuring handling of the above exception:\n\nKeyError: 'x'\nI have base 1.0", "untested"),
+    ],
+    ids=["beside the other error", "beside this one", "below its chain"],
+)
+def test_in_a_thread_a_version_contradicts_only_the_error_that_it_stands_beside(text, answer):
+    assert check(text).answer == answer
+
+
+def test_a_recognised_error_is_shown_with_its_entry_s_where_and_no_rival_rule():
+    assert "Fails where: base>=2 and app<2\n" in as_text(check(PASTED, entries=[ENTRY]))
+
+
+def test_the_summary_does_not_ask_for_another_python_that_nothing_blames():
+    summary = as_text(check(f"I have app 1.0 and base 2.0 on Python 3.9\n{ERROR}"))
+    assert "Smallest change: base 2.0 -> 1.0 (" in summary and "passed, on Python 3.11)" in summary
+
+
+def test_a_change_of_python_does_not_start_from_a_version_that_the_text_never_gave():
+    failure = Failure(type="ImportError", message=MESSAGE)
+    records = [record({"python": "3.10", "app": "1.0"}), record({"python": "3.11", "app": "1.0"}, failure)]
+    assert "Smallest change: use python 3.10" in as_text(check(ERROR, records))
+
+
 def test_another_error_is_no_sign_of_the_one_that_a_rule_predicts():
     said = "I have app 1.0 and base 2.1.\n"
     assert (check(said).answer, check(f"{said}KeyError: 'x'").answer) == ("likely", "untested")
@@ -186,6 +234,10 @@ def test_a_recognised_error_leaves_the_other_scenarios_out_of_the_summary():
         ("other: never tested" in as_text(check(f"I have app 1.0\n{text}", [*cells(), other]))) for text in ("", ERROR)
     ]
     assert shown == [True, False]
+
+
+def test_an_error_that_is_not_recognised_does_not_list_the_scenarios_that_do_not_apply():
+    assert "does not apply" not in as_text(check("KeyError: 'x'"))
 
 
 def test_the_reply_has_the_issue_the_cure_and_the_question():

@@ -9,6 +9,14 @@ TEMPLATES = {
     "bullets": "* Operating System: Ubuntu 22.04\n* Python Version Used: 3.11.4\n* NumPy Version Used: 2.0.1",
     "bold": "- **Python version:** 3.11.4\n- **numpy**: `v2.0.1` (from conda-forge)",
     "table": "| Package | Version |\n|---|---|\n| Python | 3.11.4 |\n| numpy | 2.0.1 |",
+    "column for each": "| OS | Python | numpy |\n|:--|--|--|\n| Linux | 3.11.4 | `2.0.1` |",
+    "hints": "- Python version (run `python -V`): 3.11.4\n- **numpy version (e.g. 1.20.0)**: 2.0.1",
+    "comments": "<!--\nFor instance\nnumpy: 1.20.0\n-->\nPython: <!-- such as 3.8 --> 3.11.4\nnumpy: 2.0.1",
+    "boxes": "numpy version:\n- [ ] 1.26.4\n- [x] 2.0.1\n\n- [ ] Python 3.10\n- [x] Python 3.11.4",
+    "struck out": "~~I have numpy 1.26.4~~ I have numpy 2.0.1 on Python 3.11.4",
+    "link": "- Python 3.11.4\n- [numpy](https://example.test/numpy/) 2.0.1",
+    "pipdeptree": "Python 3.11.4\n\n├── numpy [required: >=1.20.0,<3, installed: 2.0.1]",
+    "pip's upgrade": "Python 3.11.4\n  Successfully uninstalled numpy-1.26.4\nSuccessfully installed numpy-2.0.1",
     "form": "### Python version\n\n3.11.4\n\n### NumPy version\n\n```shell\n2.0.1\n```",
     "spacy info": "===== Info =====\n\nnumpy version    2.0.1   \nLocation  /v/1.2.3/x\nPython version   3.11.4  \n",
     "collect_env": "CUDA used to build PyTorch: None\nPython version: 3.11.4 (main, Jun  7 2023) [GCC 11.2.0]\n"
@@ -31,7 +39,7 @@ TEMPLATES = {
 def test_every_shape_gives_the_same_versions(shape):
     reading = read(TEMPLATES[shape])
     assert (reading.python, reading.versions) == ("3.11.4", {"numpy": "2.0.1"})
-    assert not (reading.complete or reading.disagreements or reading.absent)
+    assert not (reading.complete or reading.disagreements or reading.absent or reading.cures)
 
 
 def test_a_package_is_found_under_the_name_that_people_use():
@@ -111,6 +119,66 @@ def test_one_sentence_may_name_the_broken_version_and_the_cure(text):
 )
 def test_a_version_with_no_clear_sign_is_only_mentioned(text):
     assert read(text).standing_of("numpy") is Standing.MENTIONED
+
+
+BROKEN = traceback("KeyError: 1", "app/a.py")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I switched to numpy 1.26.4",
+        "I have numpy 1.26.4 now",
+        "It went away. I have numpy 1.26.4",
+        "Successfully installed numpy-1.26.4",
+        "numpy 1.26.4 is out",
+        "numpy 1.26.4 has the patch",
+        "The error comes with anything newer than numpy 1.26.4",
+        "Abhilfe:\n```\nnumpy==1.26.4\n```",
+        "Abhilfe:\n- numpy: 1.26.4",
+        "## Solution\n\n- numpy: 1.26.4",
+        "### Last working version\n\nnumpy 1.26.4",
+        "```diff\n+numpy==1.26.4\n```",
+        "| numpy | result |\n|---|---|\n| 1.26.4 | passes |",
+        "I can't reproduce that. My environment:\n\nPackage Version\n------- -------\nnumpy   1.26.4",
+    ],
+)
+def test_below_the_error_a_version_may_be_the_cure_unless_something_says_that_it_is_installed(text):
+    assert read(f"{BROKEN}\n{text}").standing_of("numpy") in (Standing.MENTIONED, Standing.CURE)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        BROKEN + "numpy==1.26.4",
+        BROKEN + "I have numpy 1.26.4",
+        BROKEN + "I moved to numpy 1.26.4 and get the same error",
+        BROKEN + "## Environment\n- OS: Linux\n- a laptop\n- numpy: 1.26.4",
+        BROKEN + "Umgebung\n- numpy version: 1.26.4",
+        BROKEN + "It worked last week. These are my packages:\n\nPackage Version\n------- -------\nnumpy   1.26.4",
+        "# KeyError: 1\nI switched to numpy 1.26.4, and see:\n" + BROKEN,
+        "# Fix the start-up\nnumpy: 1.26.4\n" + BROKEN,
+    ],
+)
+def test_the_writer_s_own_version_may_stand_on_either_side_of_the_error(text):
+    assert read(text).standing_of("numpy") <= Standing.SAID
+
+
+def test_a_version_in_an_aside_is_reported_as_not_used():
+    assert read("Hello\n<!--\nnumpy: 2.0.1\n-->").unused == ((3, "numpy: 2.0.1"),)
+
+
+def test_the_output_of_poetry_show_is_a_list_within_a_report_too():
+    shown = "app     1.0   An application\nnumpy   2.0.1 Arrays for Python\nunheard 0.3   Some other thing\n"
+    assert read(f"Hello,\n\n{shown}").versions == {"app": "1.0", "numpy": "2.0.1", "unheard": "0.3"}
+
+
+def test_python_s_version_alone_is_no_complete_list():
+    assert not read("Python 3.11").complete
+
+
+def test_a_python_that_the_user_chose_is_not_just_mentioned():
+    assert [read("Try Python 3.9", python=chosen).only_mentioned for chosen in (None, "3.12")] == [{"python"}, set()]
 
 
 def test_a_thread_may_disagree_and_a_list_counts_most():

@@ -15,6 +15,7 @@ PLAIN = traceback(ERROR, "/home/ada/main.py", ("paint/mix.py", "blend(a)"))
 SHAPES = {
     "Python": PLAIN,
     "no heading": PLAIN.partition("\n")[2],
+    "start of a frame lost": PLAIN.replace(f'  File "{SITE}', "`.../site-packages"),
     "no indentation": "\n".join(line.strip() for line in PLAIN.splitlines()),
     "double spaced": PLAIN.replace("\n", "\r\n\r\n"),
     "one line": " ".join(PLAIN.split()),
@@ -107,6 +108,11 @@ def test_frames_that_are_left_out_are_noticed():
 def test_an_error_in_a_sentence_ends_with_its_quotation():
     (found,) = read_tracebacks(f"I get `{ERROR}` every time")
     assert (found.message, found.frames) == ("no such colour", ())
+
+
+def test_lines_keep_their_numbers_around_a_dump_of_data():
+    found = read_tracebacks(PLAIN + "0.5\n" * 5000 + PLAIN)
+    assert [(one.line, len(one.frames)) for one in found] == [(6, 2), (5012, 2)]
 
 
 def test_a_warning_and_source_code_are_no_errors():

@@ -32,6 +32,7 @@ class UnusedLineJson(JsonModel):
 
 class ReadingJson(JsonModel):
     versions: dict[str, str]
+    mentioned: list[str]  # those of the `versions`, and perhaps Python, that may not be the installed ones
     absent: list[str]
     complete: bool
     disagreements: dict[str, tuple[str, ...]]
@@ -127,6 +128,7 @@ def _reading(reading: Reading) -> ReadingJson:
     unused = reading.unused[:MOST_UNUSED_LINES]
     return ReadingJson(
         versions=reading.labels | reading.versions,
+        mentioned=sorted(reading.only_mentioned),
         absent=sorted(reading.absent),
         complete=reading.complete,
         disagreements=reading.disagreements,

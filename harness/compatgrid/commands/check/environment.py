@@ -3,8 +3,8 @@
 import os
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from shutil import which
 
@@ -45,6 +45,20 @@ class Environment:
             versions["python"] = self.python
         object.__setattr__(self, "versions", versions)
 
+    def forgetting(self, names: Collection[str]) -> "Environment":
+        """Returns the environment with nothing known of these packages. Python may be among them."""
+        return replace(
+            self,
+            installed={name: version for name, version in self.installed.items() if family(name) not in names},
+            python=None if "python" in names else self.python,
+            direct=self.direct.difference(names),
+            unlisted=self.unlisted.union(names),
+            absent=self.absent.difference(names),
+            rivals={name: versions for name, versions in self.rivals.items() if name not in names},
+            hearsay=self.hearsay.difference(names),
+            rounded=self.rounded.difference(names),
+        )
+
     @property
     def knows_python_patch(self) -> bool:
         """Whether its Python is known as 3.12.1, and not only as 3.12."""
@@ -75,7 +89,7 @@ def of_reading(
     reading: Reading, catalogue: RecordedCatalogue, device: str, *, python: str | None = None
 ) -> Environment:
     """Returns the environment that a text describes. `python` is a version that is known from elsewhere."""
-    standings = {family(name): reading.standing_of(name) for name in reading.installed}
+    hearsay = set(map(family, reading.only_mentioned))
     rivals = {family(name): versions for name, versions in reading.disagreements.items()}
     rounded = set()
     for name, version in reading.versions.items():
@@ -84,8 +98,7 @@ def of_reading(
             rounded.add(family(name))
     if python:
         rivals.pop("python", None)
-    else:
-        standings["python"] = reading.standing_of("python")
+        hearsay.discard("python")
     return Environment(
         source=reading.source,
         installed=reading.installed,
@@ -96,7 +109,7 @@ def of_reading(
         unlisted=reading.unlisted,
         absent=frozenset(map(family, reading.absent)),
         rivals=rivals,
-        hearsay=frozenset(name for name, standing in standings.items() if standing is Standing.MENTIONED),
+        hearsay=frozenset(hearsay),
         rounded=frozenset(rounded),
     )
 

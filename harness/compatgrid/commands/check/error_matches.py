@@ -17,6 +17,7 @@ from compatgrid.commands.check.conditions import (
 from compatgrid.commands.check.environment import Environment
 from compatgrid.commands.check.occurrences import Likeness, Occurrence, find_occurrence
 from compatgrid.commands.check.signatures import ErrorSignature
+from compatgrid.commands.check.threads import stated_beside_other_errors
 from compatgrid.matrix.blocks import Known
 from compatgrid.matrix.selectors import Selector
 from compatgrid.project.pasted.reading import Reading
@@ -50,8 +51,14 @@ def match_errors(
     matches = []
     for signature in signatures:
         occurrence = find_occurrence(signature, readings)
-        if occurrence:
-            matches.append(_weigh(signature, occurrence, environment))
+        if not occurrence:
+            continue
+        match = _weigh(signature, occurrence, environment)
+        if match.versions_match is Truth.NO and len(readings) == 1 and not environment.complete:
+            # In a thread, the versions beside another error may be someone else's.
+            theirs = stated_beside_other_errors(readings[0], signature)
+            match = _weigh(signature, occurrence, environment.forgetting(theirs))
+        matches.append(match)
     return sorted(matches, key=lambda match: (match.answer.rank, match.occurrence.line))
 
 
@@ -115,9 +122,7 @@ def _versions_match(evaluation: Evaluation) -> Truth:
 def _is_certain(signature: ErrorSignature, evaluation: Evaluation, environment: Environment) -> bool:
     """Whether the entry's `where` holds in full, or a cell that had these versions failed with this error."""
     if _has_own_rule(signature.entry) and evaluation.holds is Truth.YES:
-        is_hearsay = any(condition.name in environment.hearsay for condition in evaluation.settled)
-        if not is_hearsay:
-            return True
+        return True
     if any(has_versions(condition.name) for condition in evaluation.unsettled):
         return False
     for finding in signature.findings:

@@ -43,7 +43,8 @@ class Hit:
 def hit_by_error(finding: Finding, environment: Environment) -> Hit:
     """Returns the hit of a finding whose error is in the text."""
     cell = _most_alike_failure(finding, finding.failing, environment)
-    return Hit(finding=finding, cell=cell, seen=has_versions_of(environment, cell) and not finding.probe)
+    seen = has_versions_of(environment, cell) and not finding.probe
+    return Hit(finding=finding, cell=cell, seen=seen, by_where=_where_is_a_rule(finding))
 
 
 def hit_by_versions(finding: Finding, environment: Environment) -> Hit | None:

@@ -72,7 +72,13 @@ def _unlisted_changes(environment: Environment, like: Record, cell: Record, name
             unlisted.add(name)
     if "python" in names and not environment.knows_python_patch and not changes(environment, cell, also=["python"]):
         unlisted.add("python")
-    return [change for change in version_changes(like.versions, cell.versions) if change.package in unlisted]
+    found = []
+    for change in version_changes(like.versions, cell.versions):
+        if change.package == "python" and "python" in unlisted and not environment.python:
+            found.append(VersionChange("python", UNKNOWN, change.new))
+        elif change.package in unlisted:
+            found.append(change)
+    return found
 
 
 def _effort(remedy: Remedy) -> tuple[object, ...]:

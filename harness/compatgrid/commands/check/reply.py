@@ -10,14 +10,13 @@ from compatgrid.base.text import first_few, without_credentials
 from compatgrid.commands.check.answer_kinds import Answer
 from compatgrid.commands.check.compare import as_advice
 from compatgrid.commands.check.error_matches import ErrorMatch
-from compatgrid.commands.check.hits import blamed
 from compatgrid.commands.check.result import CheckResult
 from compatgrid.commands.check.scenario_answers import ScenarioAnswer
 from compatgrid.commands.check.wording import describe_other_place, listed
 from compatgrid.matrix.blocks import Known
 from compatgrid.model.axes import is_package, shorten_python
 from compatgrid.output.markdown_renderer import to_markdown
-from compatgrid.output.reading_words import MOST_PACKAGES, stated_versions
+from compatgrid.output.reading_words import MOST_PACKAGES, mentioned_versions, stated_versions
 from compatgrid.output.text_blocks import (
     Code,
     CodeBlock,
@@ -62,7 +61,9 @@ def as_reply(outcome: CheckResult) -> str:
 
 
 def _opening(outcome: CheckResult) -> str:
-    if outcome.answer is Answer.UNTESTED and outcome.reports_failure:
+    if outcome.answer is Answer.UNTESTED and outcome.tells_of_failure:
+        if not outcome.reports_failure:
+            return "Our test results do not explain this failure. Please post its whole traceback."
         return "This error matches no problem that we have reproduced."
     was_reproduced = any(verdict.answer.is_bad for verdict in outcome.verdicts) or outcome.trials
     is_known = any(match.signature.is_known for match in outcome.matches)
@@ -127,11 +128,9 @@ def _remedy(verdict: ScenarioAnswer) -> Iterator[DocumentBlock]:
     remedy = verdict.remedy
     if not verdict.hits or not remedy or not remedy.changes:
         return
-    changes = list(remedy.changes)
+    changes = verdict.advised_changes
     test = "our test"
-    if "python" not in blamed(*(hit.finding for hit in verdict.hits)) and len(changes) > 1:
-        # Nothing says that the reporter's Python is at fault. It only was not the one that was tried.
-        changes = [change for change in changes if change.package != "python"]
+    if len(changes) < len(remedy.changes):
         test = f"our test, on Python {shorten_python(remedy.cell.python or '')},"
     steps = join_texts(", ", (Code(without_credentials(as_advice(change))) for change in changes))
     yield Paragraph([f"The smallest change with which {test} passes: ", *steps, "."])
@@ -158,6 +157,9 @@ def _what_was_read(outcome: CheckResult) -> Iterator[DocumentBlock]:
     versions = stated_versions(reading, first=outcome.suspects)
     if versions:
         lines.append(["Read from your report: ", Code(first_few(versions, MOST_PACKAGES))])
+    mentioned = mentioned_versions(reading)
+    if mentioned:
+        lines.append(["It mentions, though you may not have it: ", Code(first_few(mentioned, MOST_PACKAGES))])
     for name, rivals in list(reading.disagreements.items())[:MOST_PACKAGES]:
         lines.append(["It gives several versions of ", Code(name), ": ", Code(", ".join(rivals))])
     for name, cures in list(reading.cures.items())[:MOST_PACKAGES]:

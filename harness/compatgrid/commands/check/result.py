@@ -56,13 +56,18 @@ class CheckResult:
         return bool(self.request.reports_failure or self.tracebacks or self.matches)
 
     @property
+    def tells_of_failure(self) -> bool:
+        """Whether the text shows a failure, or only says that there is one."""
+        return self.reports_failure or any(reading.tells_of_failure for reading in self.request.readings)
+
+    @property
     def answer(self) -> Answer:
         """The worst of all. What ran in the environment itself outweighs the records."""
         answers = {trial.answer for trial in self.trials}
         settled = {trial.scenario for trial in self.trials if trial.answer is not Answer.UNTESTED}
         answers.update(verdict.answer for verdict in self.verdicts if verdict.scenario not in settled)
         answers.update(match.answer for match in self.matches)
-        if self.reports_failure:
+        if self.tells_of_failure:
             answers.discard(Answer.PASSES)
         return worst_of(answers)
 
@@ -97,12 +102,16 @@ def check_environment(request: CheckRequest, evidence: Evidence, trials: Sequenc
     records = _records_by_scenario(evidence)
     scenarios = [_scenario_evidence(its_records, evidence, environment) for its_records in records.values()]
 
+    without_hearsay = environment.forgetting(environment.hearsay)
     matches = []
     if request.readings:
         findings = [finding for scenario in scenarios for finding in scenario.findings]
         signatures = signatures_of(evidence.entries, findings, evidence.places)
         signatures += signatures_of_builds(record for scenario in scenarios for record in scenario.records)
-        matches = match_errors(request.readings, signatures, environment)
+        matches = match_errors(request.readings, signatures, without_hearsay)
+    if matches:  # beside an error, a version that is only mentioned is often its cure
+        environment = without_hearsay
+        request = replace(request, environment=environment)
     errors = ErrorsInText(
         has_error=bool(matches) or any(map(_has_error, request.readings)),
         recognised={match.entry: match.answer for match in matches if match.answer.is_bad},

@@ -40,6 +40,14 @@ class ScenarioAnswer:
     notes: tuple[str, ...] = ()
     ask_for: tuple[str, ...] = ()  # the packages whose versions would make the answer surer
 
+    @property
+    def advised_changes(self) -> list[VersionChange]:
+        """The remedy's changes. Python's is left out if no rule blames it: it only was not the one that was tried."""
+        steps = list(self.remedy.changes) if self.remedy else []
+        if self.hits and len(steps) > 1 and "python" not in blamed(*(hit.finding for hit in self.hits)):
+            return [change for change in steps if change.package != "python"]
+        return steps
+
 
 @dataclass(frozen=True, kw_only=True)
 class ScenarioEvidence:

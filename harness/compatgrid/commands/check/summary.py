@@ -14,7 +14,7 @@ from compatgrid.commands.check.runs import ScenarioRun
 from compatgrid.commands.check.scenario_answers import ScenarioAnswer
 from compatgrid.commands.check.wording import describe_other_place, describe_versions_of, fix_command, listed
 from compatgrid.matrix.blocks import Known
-from compatgrid.model.axes import is_variable
+from compatgrid.model.axes import is_variable, shorten_python
 from compatgrid.output.reading_words import describe_reading
 from compatgrid.output.terminal_renderer import to_terminal
 from compatgrid.output.text_blocks import Indented, Paragraph, Together, Wrap
@@ -60,7 +60,7 @@ def _verdicts_to_show(outcome: CheckResult) -> list[ScenarioAnswer]:
         if any(match.answer.is_bad for match in outcome.matches):  # which makes the rest beside the point
             return [verdict for verdict in outcome.verdicts if verdict.answer.is_bad]
         applying = [verdict for verdict in outcome.verdicts if verdict.answer is not Answer.UNRELATED]
-        if outcome.environment.complete or not (applying or outcome.matches):
+        if outcome.environment.complete or not (applying or outcome.reports_failure):
             return list(outcome.verdicts)
         return applying  # a report is silent on most scenarios
     tried = {trial.scenario for trial in outcome.trials}
@@ -98,6 +98,8 @@ def _last_line(outcome: CheckResult) -> str:
             return "Cells with this environment's versions passed every scenario that applies."
     if some_passed and outcome.reports_failure:
         return "Cells with this environment's versions passed, and none of them had the failure in the traceback."
+    if some_passed and outcome.tells_of_failure:
+        return "Cells with this environment's versions passed, but the text tells of a failure; ask for its traceback."
     extent = " in full" if some_passed else ""
     return f"This environment was never tested{extent}, so the records cannot say whether it works."
 
@@ -134,7 +136,7 @@ def _remedy(verdict: ScenarioAnswer) -> Iterator[str]:
     remedy = verdict.remedy
     if not remedy:
         if verdict.hits:
-            yield "No cell has passed on this device, so there is no change to suggest."
+            yield "No pass on this device counts as evidence, so there is no change to suggest."
         return
     if not remedy.changes:
         return
@@ -143,7 +145,10 @@ def _remedy(verdict: ScenarioAnswer) -> Iterator[str]:
         proof = f"the same cell passed with those versions on {remedy.cell.time[:10]}"
     else:
         proof = f"cell {remedy.cell.id} passed"
-    yield f"{label}: {', '.join(map(as_advice, remedy.changes))} ({proof})"
+    changes = verdict.advised_changes
+    if len(changes) < len(remedy.changes):
+        proof += f", on Python {shorten_python(remedy.cell.python or '')}"
+    yield f"{label}: {', '.join(map(as_advice, changes))} ({proof})"
     if remedy.requirements:
         yield f"  pip install {shlex.join(remedy.requirements)}"
 

@@ -2,6 +2,8 @@
 
 import re
 
+MOST_TINY_LINES = 1000  # in a row; a longer run is a dump of data, and reading all of it would take half a minute
+
 # The escape character itself is often lost or replaced on the way into a report.
 _COLOUR = re.compile(r"(?:\x1b|\ufffd|\u241b|\^\[|\\x1b|\\u001b|\\033)\[[\d;]{0,30}[A-Za-z]|\[\d[\d;]{0,20}m")
 _LOOK_ALIKES = {
@@ -34,11 +36,26 @@ _LINE_START = re.compile(
 )
 # In JSON, and not in a Windows path such as site-packages\numpy.
 _ESCAPED_NEWLINE = re.compile(r"""\\n(?=[\s"']|$|\\n|[\w.]{0,80}(?:Error|Exception)\b)""")
+_TINY_LINES = re.compile(r"^(?:.{0,8}\n){8,}+", re.MULTILINE)
+_ASIDE = re.compile(
+    r"""  <!-- (?:(?!<!--)[\s\S])*? -->              # a template's instructions
+        | [(\[] e\.g\. [^()\[\]\n]{0,100} [)\]]      # its example
+        | [-*][ ] \[[ ]\] [ ] .*                     # a box that is not ticked
+        | ~~ \w [^~\n]{0,300} ~~                     # what is struck out
+    """,
+    re.VERBOSE,
+)
+
+
+def without_asides(text: str) -> str:
+    """Leaves out what stands in a report though its writer does not claim it."""
+    return _ASIDE.sub(lambda aside: "\n" * aside[0].count("\n"), text)
 
 
 def clean(text: str) -> str:
     """Returns the text as the program or the person first wrote it, as far as that can be told."""
     text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = _TINY_LINES.sub(_with_blank_middle, text)
     text = _COLOUR.sub("", text)
     for look_alike, plain in _LOOK_ALIKES.items():
         text = text.replace(look_alike, plain)
@@ -48,3 +65,14 @@ def clean(text: str) -> str:
         text = _ESCAPED_NEWLINE.sub("  ", text)
         text = text.replace('\\"', '"').replace("\\'", "'")
     return text
+
+
+def _with_blank_middle(run: re.Match[str]) -> str:
+    """Blanks a very long run of tiny lines, apart from its two ends."""
+    count = run[0].count("\n")
+    if count <= MOST_TINY_LINES:
+        return run[0]
+    kept = MOST_TINY_LINES // 2
+    first = run[0].split("\n", kept)[:kept]
+    last = run[0].rsplit("\n", kept + 1)[1:]
+    return "\n".join(first) + "\n" * (count - 2 * kept + 1) + "\n".join(last)

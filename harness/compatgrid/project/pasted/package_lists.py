@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from compatgrid.project.listings import ListedPackage, is_noise, read_line
 from compatgrid.project.pasted.reading import Tool
 
+FEWEST_DESCRIBED_ROWS = 3
+
 _MAY_BE_ROW = re.compile(
     r"(?:[-+] )?(?:-e|--editable|[\w+]{1,20}://|\.{0,2}/|[\w.:+/\[\],-]{1,200}+ ?[=@<>~!]"
     r"|[A-Za-z_][\w.:+/-]*+\s+\(?[vV!]?[\d)])"
@@ -47,7 +49,13 @@ class PackageList:
         """Whether its rows can be taken for packages, whatever their names. `Ubuntu 22.04` alone cannot."""
         if self.has_header or self.is_whole_text or self.follows_command or self.tool is Tool.CONDA:
             return True
-        return self.sure_rows * 2 >= len(self.rows)
+        return self.sure_rows * 2 >= len(self.rows) or self._is_from_poetry_show
+
+    @property
+    def _is_from_poetry_show(self) -> bool:
+        """It prints no header, but sorted names in lower case, each with a description."""
+        names = [row.name for _, row in self.rows]
+        return self.described_rows >= FEWEST_DESCRIBED_ROWS and names == sorted(map(str.lower, names))
 
 
 def find_lists(lines: Sequence[str], taken: Collection[int]) -> list[PackageList]:
@@ -172,6 +180,9 @@ def _logical_lines(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
     parts: list[str] = []
     for number, line in enumerate([*lines, ""], 1):
         line = line.strip()
+        if not line and not parts:
+            start = number + 1
+            continue
         if line.endswith((" \\", "\t\\")) and not line.startswith("#"):
             parts.append(line[:-1])
             continue

@@ -106,6 +106,7 @@ def _choose_versions(found: Statements, source: str, text: str, python: str | No
         disagreements=disagreements,
         unused=tuple(found.unused),
         tracebacks=tuple(found.tracebacks),
+        tells_of_failure=found.tells_of_failure,
     )
 
 

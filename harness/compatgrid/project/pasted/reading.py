@@ -79,6 +79,7 @@ class Reading:
     disagreements: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the chosen version first
     unused: tuple[UnusedLine, ...] = ()
     tracebacks: tuple[Traceback, ...] = ()
+    tells_of_failure: bool = False  # in words, as in "it crashes"
 
     @property
     def installed(self) -> dict[str, str]:
@@ -93,6 +94,16 @@ class Reading:
             if mention.is_cure and mention.version:
                 cures[mention.name] = (*cures.get(mention.name, ()), mention.version)
         return cures
+
+    @cached_property
+    def only_mentioned(self) -> frozenset[str]:
+        """The packages, and perhaps Python, whose version it names without saying that this is the installed one."""
+        surer = {mention.name for mention in self.mentions if mention.standing < Standing.MENTIONED}
+        mentioned = {mention.name for mention in self.mentions if mention.standing is Standing.MENTIONED}
+        pythons = {mention.version for mention in self.mentions if mention.name == "python"}
+        if self.python not in pythons:  # the user chose it
+            mentioned.discard("python")
+        return frozenset(mentioned - surer)
 
     @property
     def unlisted(self) -> frozenset[str]:

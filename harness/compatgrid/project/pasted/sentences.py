@@ -3,14 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from packaging.utils import canonicalize_name
 
 from compatgrid.model.axes import is_package, is_version
 from compatgrid.project.listings import CONDA_NAMES
-from compatgrid.project.pasted.cues import standing_in_sentence
+from compatgrid.project.pasted.cues import names_cure, standing_in_sentence
 from compatgrid.project.pasted.reading import Catalogue, Mention, Standing
 
 MOST_MENTIONS = 200  # of one package; a log may repeat a line without end
@@ -23,14 +23,18 @@ _FILLERS = {"", "v", "--version", "version", "versions", "ver", "used", "runtime
 _FILLERS |= {"is", "was", "at", "to", "from"}
 _SEPARATOR = re.compile(r"""\[[\w,-]*\]|[ :=@(\['"]+|版本|-v?$""")
 _NAME_AT_END = re.compile(r"(?<![\w.-])[A-Za-z][\w.-]*(?<![.-])$", re.ASCII)
-_BARE_VERSION = re.compile(r"(?i:version:? )?['\"v]?\d[\w.+]*['\"]?")
+_BARE_VERSION = re.compile(r"(?i:- \[x\] )?(?P<value>(?i:version:? )?['\"v]?\d[\w.+]*['\"]?)")
 _NAME_AFTER = re.compile(rf" of (?:the )?{_NAME}(?![\w-]|\.\w)", re.ASCII)
 _SAME_PACKAGE = re.compile(r" ?(?:,|/|,? and|,? or|(?P<moved>to|-+>|→)) ?v?")
 _ALREADY_INSTALLED = re.compile(r"Requirement already satisfied: ([\w.-]+).*\((\d[\w.+]*)\)$")
+_IN_PIPDEPTREE = re.compile(r"([\w.-]{1,100}) \[required: [^\]]{1,100}, installed: (\d[\w.+]*)\]")
 _ABSENT = re.compile(rf"[ +-]*{_NAME}(?i:(?: version)? ?: ?(?:none|not installed)| is not installed)\.?", re.ASCII)
-_START_OF_FIELD = re.compile(r"[^\w]*(?:\d+\. |\[\w+\] |Name: )?")
-_END_OF_FIELD = re.compile(r"[\w.+-]*['\"]?(?: ?$| ?[(\[,;#-]| \S+(?: \S+)?$)", re.ASCII)
+_START_OF_FIELD = re.compile(r"(?!\+$)[^\w]*(?:\d+\. |\[\w+\] |Name: )?")  # a lone plus marks a line of a patch
+_END_OF_FIELD = re.compile(r"[\w.+-]*['\"]?(?: ?$| ?[(\[,;#-]| (?!is |has |was )\S+(?: \S+)?$)", re.ASCII)
+_RULE_OF_TABLE = re.compile(r"\|[ :]*-[-|: ]*")
 _PLACE = re.compile(r"(?<!\S)[^\s/\\]{0,40}[/\\][^\s/\\]{0,200}[/\\]\S*")  # an address or a path
+_LINK = re.compile(r"\[([^\[\]]{1,100})\]\(https?://[^\s()]{1,600}\)")
+_HINT_IN_LABEL = re.compile(r"\([^()]{1,60}\)(?=[* ]{0,3}:)")  # Python version (run `python -V`): 3.12
 _MARKUP = re.compile(r"[*`|]+|</?\w{1,10}>")
 _LOOKS_LIKE_VERSION = re.compile(
     r"[A-Za-z] ?(?:[<>=~!]=|[<>]) ?\d+\.\d|(?<![\d.])\d+\.\d+\.\d+(?![\d.]*\d)|(?i:version)"
@@ -51,25 +55,49 @@ class LineFacts:
 
 
 class SentenceReader:
-    def __init__(self, catalogue: Catalogue) -> None:
+    def __init__(self, catalogue: Catalogue, error_line: int) -> None:
+        """`error_line` is the line on which the text shows its error. With no error, it lies past the end."""
         self._catalogue = catalogue
+        self._error_line = error_line
+        self._columns: list[str] = []  # the head of the last table
         self._answers: dict[tuple[str, str | None], bool] = {}
         self._packages_of: dict[str, list[str]] = {}  # most words before a number are no package at all
         self._times_named: Counter[str] = Counter()
 
     def read(self, number: int, line: str, previous: str) -> LineFacts:
         """Reads a line. The `previous` one may be its label, as in a form that has each answer below its question."""
+        if _RULE_OF_TABLE.fullmatch(line):
+            self._columns = _cells(previous)
         if not _VERSION_PATTERN.search(line):
             return LineFacts(absent=self._absent_package(line))
-        installed = _ALREADY_INSTALLED.search(line, 0, 1000)
+        by_column = self._mentions_by_column(number, line)
+        if by_column:
+            return LineFacts(mentions=by_column)
+        installed = _installed_by_tool(line)
         if installed:
             line = f"{installed[1]}: {installed[2]}"
         line = _plain(line)
-        if _BARE_VERSION.fullmatch(line):
-            line = f"{_plain(previous[-200:]).rstrip('?:)')} {line}"
+        bare = _BARE_VERSION.fullmatch(line)
+        if bare:
+            line = f"{_plain(previous[-200:]).rstrip('?:)')} {bare['value']}"
         mentions = list(self._mentions(number, line))
-        looks_like_version = bool(_VERSION_PATTERN.search(line) and _LOOKS_LIKE_VERSION.search(line))
-        return LineFacts(mentions=mentions, looks_like_version=looks_like_version)
+        return LineFacts(mentions=mentions, looks_like_version=looks_like_version(line))
+
+    def _mentions_by_column(self, number: int, line: str) -> list[Mention]:
+        """Reads a row of a table that has a column for each package."""
+        if not line.startswith("|"):
+            return []
+        cells = _cells(line)
+        if len(cells) != len(self._columns):
+            return []
+        remarks = " ".join(cell for cell in cells if not _BARE_VERSION.fullmatch(cell))
+        mentions: list[Mention] = []
+        for column, cell in zip(self._columns, cells, strict=True):
+            if _BARE_VERSION.fullmatch(cell):
+                mentions += self._mentions(number, f"{column} {cell}")
+        if names_cure(remarks):
+            return [replace(mention, standing=Standing.CURE) for mention in mentions]
+        return mentions
 
     def _mentions(self, number: int, line: str) -> Iterator[Mention]:
         name = None
@@ -86,7 +114,9 @@ class SentenceReader:
             if not name or not self._has(name, version):
                 continue
             self._times_named[name] += 1
-            standing = _standing(line, start, found) if self._times_named[name] <= MOST_MENTIONS else None
+            if self._times_named[name] > MOST_MENTIONS:
+                continue
+            standing = _standing(line, start, found, follows_error=number > self._error_line)
             if standing:
                 yield Mention(name=name, version=version, line=number, standing=standing)
 
@@ -127,6 +157,21 @@ class SentenceReader:
         return self._answers[name, version]
 
 
+def looks_like_version(line: str) -> bool:
+    return bool(_VERSION_PATTERN.search(line) and _LOOKS_LIKE_VERSION.search(line))
+
+
+def _installed_by_tool(line: str) -> re.Match[str] | None:
+    """Finds the name and the installed version in a line that also has the range which was asked for."""
+    if "[required: " in line:
+        return _IN_PIPDEPTREE.search(line, 0, 1000)
+    return _ALREADY_INSTALLED.search(line, 0, 1000)
+
+
+def _cells(row: str) -> list[str]:
+    return [_plain(cell) for cell in row[:1000].strip("|").split("|")]
+
+
 @lru_cache(maxsize=4096)
 def _word_before(text: str) -> str | None:
     """Returns the last word before a version, passing over those such as "version is"."""
@@ -158,18 +203,24 @@ def _plain(line: str) -> str:
     line = line.replace(".__version__", " version")
     if ".*" in line:
         line = re.sub(r"(==\d+\.\d+)\.\*", r"\1+", line)  # a range, whose star is no Markdown
+    line = _LINK.sub(r"\1", line)
+    line = _HINT_IN_LABEL.sub(_keep_if_versioned, line)
     if "/" in line or "\\" in line:
         line = _PLACE.sub(" ", line)
     return " ".join(_MARKUP.sub(" ", line).split())
 
 
-def _standing(line: str, start: int, version: re.Match[str]) -> Standing | None:
+def _keep_if_versioned(hint: re.Match[str]) -> str:
+    return hint[0] if _VERSION_PATTERN.search(hint[0]) else ""
+
+
+def _standing(line: str, start: int, version: re.Match[str], *, follows_error: bool) -> Standing | None:
     """Judges a version whose package's name begins at `start`."""
     after = line[version.end() : version.end() + 200]
     if re.match(r"\+(?![A-Za-z])| (?:or|and) (?:newer|later|above|higher|older|earlier|below|lower|up)", after):
         return None  # it is the end of a range
     is_field = start < 40 and bool(_START_OF_FIELD.fullmatch(line[:start]) and _END_OF_FIELD.match(after))
-    standing = standing_in_sentence(line, start, version.end(), is_field=is_field)
+    standing = standing_in_sentence(line, start, version.end(), is_field=is_field, follows_error=follows_error)
 
     # In "from 1.0 to 2.0", the words around it are about the second version.
     move = _SAME_PACKAGE.match(after)

@@ -23,6 +23,7 @@ _ERROR_AFTER_FRAME = re.compile(
 _PYTEST_MARK = re.compile(r"E(?: {2,}|$)")
 _CHAINED = ("During handling of the above exception", "The above exception was the direct cause")
 _GLUED = re.compile(rf'(?=File "[^"\n]{{1,500}}", line \d)|(?<=\s)(?=(?:\w{{1,80}}\.){{0,10}}{ERROR_CLASS}: )')
+_FRAME_WITHOUT_START = re.compile(r'(?<![^\s"`])[^\s"`]{1,400}\.py", line \d')
 _ARROW = re.compile(r"(?:-*>|❱) *(?P<line>\d{1,7})(?: [│ ]*(?P<source>.*?))?(?: +[│╭╰].*)?$")
 _DECORATION = re.compile(r"\d+(?: |$)|[\^~_─╭╰│ -]+|\(\.\.\.\)|\.\.\.<\d+ lines>|\[Previous line")
 _LEFT_OUT = re.compile(r"[\[(<# ]*(?:\.\.\.|…|\d+ frames|snip)")
@@ -62,7 +63,7 @@ def _program_lines(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
             line = line[len(prefix) :].removeprefix(" ")
         frame = PYTHON_FRAME.search(line)
         if not frame:
-            yield number, line
+            yield number, _with_start_of_frame(line)
             continue
         before = line[: frame.start()].rstrip()
         if before:
@@ -71,10 +72,22 @@ def _program_lines(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
             yield number, piece
 
 
+def _with_start_of_frame(line: str) -> str:
+    """Restores the first word of a frame, which people lose when they copy it or shorten its path."""
+    if '.py", line ' not in line:
+        return line
+    found = _FRAME_WITHOUT_START.search(line)
+    return f'  File "{line[found.start() :]}' if found else line
+
+
 def _out_of_boxes(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
     """Takes lines out of the box that rich draws, and joins the parts of a path that was too long for it."""
     start_of_path = ""
+    previous = ""
     for number, line in enumerate(lines, 1):
+        if not line and not previous:  # a second blank line tells nothing new
+            continue
+        previous = line
         if "│" not in line or not line.lstrip().startswith("│"):
             start_of_path = ""
             yield number, line
