@@ -25,6 +25,8 @@ def fix_summary(answer: FixAnswer, *, is_reproduction: bool) -> Document:
     if answer.error:
         label = "Reproduced" if is_reproduction else "It fails with"
         document.append(Paragraph(f"{label}: {_one_line(answer.error)}"))
+    elif answer.outcome is FixOutcome.FIXED:
+        document.append(Paragraph("Without a change, plain pip cannot install these versions together."))
     if answer.outcome in _HEADLINES:
         return document + _no_answer(answer)
     document.append(Together(Paragraph(_conclusion(answer), strong=True), *_way_there(answer)))
