@@ -102,7 +102,7 @@ scenarios:
           spacy-experimental: [0.6.1, 0.6.2]
       - profiles: [nightly]
         as_of: today
-        with: [numpy<2, click]  # it holds spaCy below 3.8; see thinc-built-for-numpy-1 and spacy-needs-click
+        with: [numpy<2, click]  # or its spaCy 3.7 cannot be imported, which the script would not notice
         expect: [pass]
         matrix: {python: [3.11], device: [cuda], torch: [latest], spacy-experimental: [latest]}
 

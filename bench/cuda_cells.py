@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from compatgrid.cuda.fit import builds, misfit
 from compatgrid.cuda.toolkit import toolkit
-from compatgrid.judge.known import apply_known
+from compatgrid.judge.known import apply_known, covers
 from compatgrid.matrix.blocks import base_images
 from compatgrid.matrix.expand import Selection, expand
 from compatgrid.matrix.load import load_matrix
@@ -61,12 +61,18 @@ def finding_for(cell, record, known):
     beyond_card = why_beyond_card(cell, record)
     if beyond_card:
         return Finding(False, beyond_card)
+    on_card = replace(record, axes={**record.axes, "device": "cuda"})
+    if Status.KNOWN not in cell.settings.expect:
+        # Even if the script gets by, as when it imports one module of a package whose dependencies are broken.
+        issues = [entry.name for entry in known if entry.where and covers(entry, on_card)]
+        if issues:
+            return Finding(False, f"has the versions of the known issue {' and '.join(issues)}")
     if record.status is Status.PASS:
         return Finding(Status.PASS in cell.settings.expect, "passes without a card")
     if record.status is Status.SKIPPED:
         return Finding(True, f"imports, and then needs a card: {record.reason}")
 
-    on_card = apply_known(replace(record, axes={**record.axes, "device": "cuda"}), known)
+    on_card = apply_known(on_card, known)
     if on_card.status is Status.KNOWN:
         return Finding(Status.KNOWN in cell.settings.expect, f"gives the known issue {on_card.known}")
     on_cpu = apply_known(replace(record, axes={**record.axes, "device": "cpu"}), known)

@@ -30,7 +30,8 @@ def on_cuda(code, version, **settings):
 
 SCENARIOS = {
     "imports": on_cuda(SKIPS_THEN_IMPORTS, "1.0", expect=["pass"]),
-    "cannot_import": on_cuda(SKIPS_THEN_IMPORTS, "2.0", expect=["pass"]),
+    "cannot_import": on_cuda(SKIPS_THEN_IMPORTS, "2.1", expect=["pass"]),
+    "gets_by": on_cuda("pass", "2.0", expect=["pass"]),
     "known_and_expected": on_cuda("import lib", "2.0"),
     "known_on_cpu_only": on_cuda("raise ValueError('no half precision')", "1.0", expect=["pass"]),
     "unknown_failure": on_cuda("raise KeyError", "1.0"),
@@ -48,6 +49,7 @@ def check(tmp_path_factory, shared_cache):
     index = LocalIndex()
     index.add("lib", "1.0")
     index.add("lib", "2.0", code="raise ImportError('broken')")
+    index.add("lib", "2.1", code="import absent")
     index.add("torch", "2.6.0+cpu")
     cli = Cli(tmp_path_factory.mktemp("project"), shared_cache, index.url)
     write_matrix(cli, SCENARIOS, known=KNOWN)
@@ -61,7 +63,8 @@ def check(tmp_path_factory, shared_cache):
     ("scenario", "word", "finding"),
     [
         ("imports", "ok", "imports, and then needs a card"),
-        ("cannot_import", "WRONG", "gives the known issue broken"),
+        ("cannot_import", "WRONG", "No module named 'absent'"),
+        ("gets_by", "WRONG", "has the versions of the known issue broken"),
         ("known_and_expected", "ok", "gives the known issue broken"),
         ("known_on_cpu_only", "ok", "which only a CPU has"),
         ("unknown_failure", "WRONG", "KeyError"),
@@ -78,7 +81,7 @@ def test_it_tells_the_cells_that_cannot_be_as_expected(check, scenario, word, fi
 
 def test_it_fails_if_there_is_such_a_cell(check):
     assert check.returncode == 1
-    assert check.stdout.endswith("4 of 7 cuda cells cannot give a result that they expect.\n")
+    assert check.stdout.endswith("5 of 8 cuda cells cannot give a result that they expect.\n")
 
 
 def test_no_nightly_cell_with_torch_resolves_to_versions_that_are_known_to_fail(tmp_path, shared_cache, monkeypatch):
