@@ -50,6 +50,12 @@ def test_the_package_that_raises_comes_before_those_in_the_message_and_its_calle
     assert named_packages(record, ["app", "flask", "pyyaml", "scikit-learn"]) == ["scikit-learn", "pyyaml", "app"]
 
 
+def test_a_package_on_the_line_that_raised_is_named():
+    failure = fails("'Points' object has no attribute 'get'", "app", kind="AttributeError")
+    failure["log"] = failure["log"].replace("in go\n    go()", "in go\n    entry_lib.points().get(name)")
+    assert named_packages(record_of(failure), ["app", "entry-lib", "other"]) == ["app", "entry-lib"]
+
+
 @pytest.mark.parametrize(
     ("failure", "expected"),
     [(fails("No module named 'lib.old'"), True), (fails("No module named 'lib.old'", "app"), False)],

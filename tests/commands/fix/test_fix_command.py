@@ -127,6 +127,20 @@ def test_a_live_environment_whose_versions_conflict_is_brought_within_their_boun
     assert (answer["outcome"], answer["commands"]) == ("fixed", ["pip install plugin==2.0"])
 
 
+def test_an_old_dependency_that_nothing_names_is_found(cli, index):
+    index.add("drawing", "1.0", code="class Pen: pass")
+    index.add("drawing", "2.0", code="class Pen: box = 1", released="2020-02-01")
+    index.add("app", "1.0", code="from drawing import Pen\nPen().box", requires=["drawing"], released="2020-03-01")
+    cli.write("repro.py", "import app")
+    frame = 'File "/v/site-packages/app/__init__.py", line 3, in <module>'
+    error = "AttributeError: 'Pen' object has no attribute 'box'"
+    cli.write("report.md", f"Traceback (most recent call last):\n  {frame}\n    Pen().box\n{error}\n")
+    answer = cli(
+        "fix", "repro.py", "--from", "report.md", "--axis", f"python={PYTHON}", "--confirm", "1", "--json"
+    ).json
+    assert answer["changes"] == [{"package": "drawing", "old": "1.0", "new": "2.0"}]
+
+
 def test_another_error_is_not_a_reproduction(new_project):
     cli = new_project()
     cli.write("report.md", REPORT.replace("cannot import name 'frob'", "something else entirely"))

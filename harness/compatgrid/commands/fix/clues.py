@@ -51,12 +51,15 @@ def _last_places(traceback: Traceback) -> list[tuple[str | None, str | None]]:
 
 
 def named_packages(record: Record, installed: Collection[str]) -> list[str]:
-    """Returns the packages that the failure names: the one that raised it, those in its message, then their callers."""
-    modules = [frame.package for frame in reversed(_frames(record)) if frame.package]
+    """Returns the packages that a failure names: its raiser, those in its message or its line, then the callers."""
+    frames = [frame for frame in reversed(_frames(record)) if frame.package]
+    modules = [frame.package for frame in frames if frame.package]
     names = packages_of(modules[0], installed) if modules else []
     for failure in (record.error, record.cause):
         if failure:
             names += packages_in_message(failure.message, installed)
+    if frames:
+        names += packages_in_message(frames[0].source or "", installed)
     for module in modules[1:]:
         names += packages_of(module, installed)
     return list(dict.fromkeys(names))

@@ -51,8 +51,9 @@ class CureSearch:
             self._downgrade_suspects,
             self._remove_what_is_spare,
             self._go_back_in_time,
+            self._move_dependencies,
         ]
-        last_resorts = [self._follow_leads, self._move_dependencies, self._change_python]
+        last_resorts = [self._follow_leads, self._change_python]
         if lacks_what_the_script_imports(self._broken.record, self._broken.versions):  # only that package can help
             steps = [self._upgrade_suspects, self._downgrade_suspects]
             last_resorts = [self._follow_leads]
@@ -115,10 +116,12 @@ class CureSearch:
         names: list[str] = []
         for suspect in self._suspects:
             names += self._lab.dependencies_of(suspect, self._broken)
-        names = [name for name in dict.fromkeys(names) if name not in self._suspects][:MOST_DEPENDENCIES]
+        names = [name for name in dict.fromkeys(names) if name not in self._suspects]
+        # The one that came out last is the likeliest to have changed under the rest.
+        names.sort(key=lambda name: self._lab.day_of(name, self._broken.versions[name]) or "", reverse=True)
         for direction in (self._up, self._down):
-            for name in names:
-                if not self._cures:
+            for name in names[:MOST_DEPENDENCIES]:
+                if not self._has_cure_of_one_change():
                     self._keep(direction(self._broken, name).quick_look())
 
     def _change_python(self) -> None:

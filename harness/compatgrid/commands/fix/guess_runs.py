@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from compatgrid.base.errors import UsageError
-from compatgrid.base.text import plural
+from compatgrid.base.text import first_few, plural
 from compatgrid.commands.fix.clues import missing_module, shows_error
 from compatgrid.commands.fix.guesses import Guess, Guessed, Guesser, target_for
 from compatgrid.commands.fix.module_names import packages_of
@@ -98,4 +98,4 @@ def _name_of(guess: Guess) -> str:
     parts = [f"Python {guess.python}", *(f"{name} {version}" for name, version in guess.pins.items())]
     if guess.extra:
         parts.append(plural(len(guess.extra), "listed package"))
-    return f"the start as of {guess.day} ({', '.join(parts)})"
+    return f"the start as of {guess.day} ({first_few(parts, 4)})"

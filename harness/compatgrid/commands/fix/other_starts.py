@@ -14,6 +14,7 @@ from compatgrid.commands.fix.guesses import Guess, Guesser, day_named
 from compatgrid.commands.fix.module_names import packages_of
 from compatgrid.commands.fix.question import FixQuestion
 from compatgrid.commands.fix.shelf import PYTHON, Shelf
+from compatgrid.commands.fix.starting_point import movable_versions
 from compatgrid.search.same_failure import fails_alike
 from compatgrid.search.trials import Trials
 from compatgrid.search.version_lines import leaps, newer, older
@@ -22,7 +23,7 @@ DAYS_AHEAD = (30, 90, 270, 810)
 DAYS_BACK = (180, 365, 730, 1460)
 MOST_HALVINGS = 6
 MOST_READINGS = 3
-MOST_PACKAGES = 3  # whose other releases are tried, for each of two reasons
+MOST_PACKAGES = 3  # whose other releases are tried, for each reason
 
 
 class OtherStarts:
@@ -54,8 +55,9 @@ class OtherStarts:
         if relatives:
             yield self._run_on(self._evidence.earliest_day(), extra=relatives)
             yield self._run_on(self._question.last_day, extra=relatives)
-        yield from self._older_imports()
         yield from self._other_releases_of_what_the_error_names()
+        yield from self._older_imports()
+        yield from self._older_dependencies()
         yield from self._earlier_days()
         yield from self._other_pythons()
         yield self._run_on(self._evidence.earliest_day(), extra=relatives.union(self._guesser.stated))
@@ -124,9 +126,27 @@ class OtherStarts:
         for name in self._unknown(named, usual):
             now = usual.record.installed[name]
             versions = self._shelf.usable_versions(name, usual.target)
-            for line in (newer(versions, now), older(versions, now)):
-                for place in leaps(line, now):
-                    yield self._run_with(guess, name, line[place])
+            later = newer(versions, now)
+            for place in reversed(leaps(later, now)):
+                yield self._run_with_only(usual, name, later[place])
+            earlier = older(versions, now)
+            for place in leaps(earlier, now):
+                yield self._run_with(guess, name, earlier[place])
+
+    def _older_dependencies(self) -> Iterator[GuessRun]:
+        """The package that raised the error may use something that an old dependency lacks."""
+        guess = self._guess_on(self._evidence.earliest_day())
+        usual = self._runner.run(guess)
+        installed = usual.record.installed
+        modules = [frame.package for frame in self._question.errors[-1].frames if frame.package]
+        needs: list[str] = []
+        for name in packages_of(modules[-1], installed)[:1] if modules else ():
+            for need in self._shelf.requirements(name, installed[name], usual.target):
+                needs.append(canonicalize_name(need.name))
+        for name in self._unknown(needs, usual):
+            line = older(self._shelf.usable_versions(name, usual.target), installed[name])
+            for place in leaps(line, installed[name]):
+                yield self._run_with(guess, name, line[place])
 
     def _other_pythons(self) -> Iterator[GuessRun]:
         """Tries the newest, the next and the oldest that the stated packages allow."""
@@ -173,3 +193,11 @@ class OtherStarts:
 
     def _run_with(self, guess: Guess, name: str, version: str) -> GuessRun:
         return self._runner.run(replace(guess, pins={**guess.pins, name: version}))
+
+    def _run_with_only(self, usual: GuessRun, name: str, version: str) -> GuessRun:
+        """Upgrades one package of a start. What it newly needs comes from its own day, and the rest stays."""
+        day = max(day_named(usual.guess.day), self._shelf.day_of(name, version) or "")
+        lock = usual.guessed.lock
+        others = movable_versions(lock, usual.guessed.cell) if lock else {}
+        kept = {other: pin for other, pin in others.items() if other not in (name, PYTHON)}
+        return self._runner.run(replace(usual.guess, day=day, pins={name: version, **kept}))

@@ -17,6 +17,7 @@ from compatgrid.resolve.pins import dated_cutoff
 from compatgrid.resolve.wheel_requirements import declared_requirements, requirements_of
 
 PYTHON = "python"  # a search moves it like a package
+PYTHON_3_6_DAY = "2016-12-23"
 FETCHES = 8  # how many pages or wheels are read at once
 
 
@@ -68,7 +69,7 @@ class Shelf:
             is_too_new = self._cutoff and release.released and release.released > self._cutoff
             if is_too_new or Version(release.version).is_prerelease:
                 continue
-            if name == PYTHON or self.installs(name, release, target):
+            if name == PYTHON or (self.installs(name, release, target) and not _is_ancient_source(release)):
                 usable.append(release)
         return usable
 
@@ -125,6 +126,12 @@ class Shelf:
         except UnreadableWheel:
             return False
         return any(path.startswith((f"{module}/", f"{module}.")) for path in paths)
+
+
+def _is_ancient_source(release: Release) -> bool:
+    """Source from before the oldest Python that a cell can have is slow to try, and seldom builds."""
+    has_wheel = any(file.is_wheel for file in release.files)
+    return not has_wheel and (release.released or "9999") < PYTHON_3_6_DAY
 
 
 def wheel_of(release: Release, target: Target) -> File | None:

@@ -1,5 +1,6 @@
 """Words the answer of `fix`, for a terminal or for a reply to the report."""
 
+import re
 from collections.abc import Sequence
 
 from compatgrid.base.text import first_few, plural, shorten
@@ -9,6 +10,7 @@ from compatgrid.output.text_blocks import CodeBlock, Document, Indented, Items, 
 from compatgrid.results.causes import first_line
 
 MOST_TRIED = 30
+_MODULE_PATH = re.compile(r"(?<=') \(/\S+\)")  # in an ImportError, where it is the cell's and not the user's
 
 _HEADLINES = {
     FixOutcome.NOT_REPRODUCED: "Not reproduced.",
@@ -97,4 +99,4 @@ def _listed(changes: Sequence[PackageChange]) -> str:
 
 
 def _one_line(error: ShownError, length: int = 300) -> str:
-    return shorten(first_line(str(error)), length)
+    return shorten(_MODULE_PATH.sub("", first_line(str(error))), length)
