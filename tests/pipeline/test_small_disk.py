@@ -75,6 +75,17 @@ def test_what_another_run_uses_is_never_evicted(cli, index, leave, tmp_path):
     assert result.cell["status"] == "pass"
 
 
+def test_room_is_made_for_a_python_too(cli, small_disk, backend):
+    disk = small_disk(400)
+    cli.cache = seed(disk / "cache", cli.cache, installed=False)
+    unused = cli.cache / "v1/wheels" / ("0" * 64)
+    unused.mkdir(parents=True)
+    with (unused / "file").open("wb") as file:
+        os.posix_fallocate(file.fileno(), 0, 390 * MB)
+    cell = run_matrix(cli, {"small": "pass"}).cell
+    assert (cell["reason"], cell["status"]) == (None, "pass")
+
+
 def test_writers_take_turns_on_the_disk_too(cli, leave):
     leave(50)
     cli.write("write.py", f"{READ_ALL}\nimport os; open(os.environ['COMPATGRID_DATA'] + '/file', 'w')")

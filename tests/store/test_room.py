@@ -28,9 +28,9 @@ def use(cache, name, kind="wheels"):
     return cache.folder(kind, name * 24, lambda folder: (folder / "file").write_bytes(bytes(ENTRY)))
 
 
-def claim(store, names, copy=0):
+def claim(store, names, copies=0):
     wheels = {store.cache.root / "wheels" / (name * 24): WheelSize(0, ENTRY) for name in names}
-    return Claim(Footprint(wheels=wheels), copy=copy)
+    return Claim(Footprint(wheels=wheels), copies=copies)
 
 
 def left(store):
@@ -61,7 +61,7 @@ def test_what_a_running_cell_has_stays(store):
 
 
 def test_a_cells_own_copy_takes_room_too(store):
-    store.room.grant(claim(store, "a", copy=ENTRY))
+    store.room.grant(claim(store, "a", copies=1))
     assert left(store) == "ac"
 
 

@@ -33,6 +33,7 @@ from compatgrid.standalone.this_host import (
     software_digest,
     system_variables,
 )
+from compatgrid.store.room import Claim
 from compatgrid.store.store import Store
 
 
@@ -84,6 +85,10 @@ class LocalExecutor(HostExecutor):
     def apt_versions(self, base_image: str, apt: tuple[str, ...]) -> Sequence[str]:
         return ()
 
+    def claim_for(self, job: Job) -> Claim:
+        copies = self.capacity if self._launcher.makes_copies() else 0
+        return self._store.room.claim_for(job, self._store.prefixes, copies=copies)
+
     def prefetch(self, job: Job) -> None:
         if job.lock.runtime.packages:
             self._store.prefixes.on_host(job.lock.runtime)
@@ -92,9 +97,6 @@ class LocalExecutor(HostExecutor):
     def shell(self, job: Job) -> int:
         with self._cards.lend(job) as (_, attachment), self._store.cache.temporary() as root:
             return self._lay_out(root, job, attachment).shell()
-
-    def _copies(self, job: Job) -> bool:
-        return self._launcher.makes_copies()
 
     def _run(self, job: Job, attachment: Attachment) -> Outcome:
         store = self._store

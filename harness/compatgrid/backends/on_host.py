@@ -3,7 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
 from compatgrid.backends.cards.pool import CardPool
@@ -18,6 +18,7 @@ from compatgrid.standalone.masking import Secret, secrets_of_variables
 from compatgrid.standalone.runner_process import JobSlots
 from compatgrid.standalone.this_host import default_capacity, host_variables
 from compatgrid.standalone.written_names import WrittenNames
+from compatgrid.store.room import Claim
 from compatgrid.store.store import Store
 
 GRACE_SECONDS = 60  # for the in-cell runner itself, beyond the job's limit
@@ -30,13 +31,19 @@ class HostExecutor(ABC):
         self._store = store
         self._slots = JobSlots(self.capacity)
         self._cards = CardPool(store.context, routes, self._probe)
-        store.room.expect_copies(self._copies, self.capacity)
 
     def survey(self, base_image: str) -> CardSurvey:
         return self._cards.survey(base_image)
 
     def room_for(self, job: Job) -> AbstractContextManager[None]:
-        return self._store.room.holding(job)
+        room = self._store.room
+        if room.has_granted(job):
+            return nullcontext()
+        return room.holding(self.claim_for(job))
+
+    @abstractmethod
+    def claim_for(self, job: Job) -> Claim:
+        """Returns what the job needs of the disk."""
 
     def execute(self, job: Job) -> Outcome:
         with self._cards.lend(job) as (card, attachment):
@@ -47,10 +54,6 @@ class HostExecutor(ABC):
                 outcome = replace(outcome, card_before=card, card_after=self._cards.look_at(card, job.base_image))
         self._store.bytecode.learn(self._store.fetch(job.lock), outcome.imported)
         return outcome
-
-    @abstractmethod
-    def _copies(self, job: Job) -> bool:
-        """Whether laying the job out takes a copy of its packages."""
 
     @abstractmethod
     def _run(self, job: Job, attachment: Attachment) -> Outcome:

@@ -19,6 +19,7 @@ from typing import NamedTuple
 
 from compatgrid.backends.choose import choose_executor
 from compatgrid.backends.kept_folders import kept_folder
+from compatgrid.backends.on_host import HostExecutor
 from compatgrid.backends.protocol import Executor, Machines, OneMachine
 from compatgrid.base.errors import CompatgridError, Unrunnable
 from compatgrid.base.run_context import RunContext, in_parallel
@@ -35,7 +36,7 @@ from compatgrid.pipeline.jobs import ResolvedCell, execute
 from compatgrid.pipeline.placement import Placement
 from compatgrid.pipeline.records import to_record, verdict_of, with_inputs
 from compatgrid.pipeline.refusals import CellRefused, blames_host, judge_error, most_telling
-from compatgrid.pipeline.schedule import Schedule
+from compatgrid.pipeline.schedule import Downloads, Host, Schedule
 from compatgrid.results.record_writer import RecordWriter
 from compatgrid.store.store import Store, open_store
 from compatgrid.store.wheels import module_files
@@ -61,6 +62,7 @@ class CellRunner:
     ) -> None:
         """Without `record`, the results folder is neither read nor written. `executor` answers for the catalog."""
         self._store = store
+        self._executor = executor
         self._rerun = rerun
         self._machines = cluster or OneMachine(executor)
         self._on_cluster = cluster is not None
@@ -95,7 +97,10 @@ class CellRunner:
         """Yields each record as it is finished. The slowest cells start first."""
         slowest_first = sorted(cells, key=lambda cell: -round(self._records.duration(cell.id)))
         self._resolver.expect(cells)
-        schedule = Schedule(self, None if self._on_cluster else self._store, reuse=not self._rerun)
+        host = None
+        if isinstance(self._executor, HostExecutor):
+            host = Host(self._executor, self._store.room, Downloads(self._store))
+        schedule = Schedule(self, host, reuse=not self._rerun)
         return schedule.records(slowest_first, ahead=self._python_fetches(slowest_first))
 
     def prepare(self, cell: Cell) -> tuple[Record, Job | None]:

@@ -84,10 +84,14 @@ class JobMaker:
         self.check_host(cell)
         catalog = self.resolver.catalog
         runtime = catalog.python(catalog.dated(cell))
-        if runtime.packages:
-            prefixes = self._store.mounted_prefixes if self._executor.name == "docker" else self._store.prefixes
-            with self._store.room.keeping(runtime):
+        prefixes = self._store.mounted_prefixes if self._executor.name == "docker" else self._store.prefixes
+        room = self._store.room
+        claim = room.claim_for_runtime(runtime, prefixes)
+        if runtime.packages and room.grant_if_free(claim):  # it is too early to know what may be evicted
+            try:
                 prefixes.on_host(runtime)
+            finally:
+                room.release(claim)
 
     def resolve(
         self, cell: Cell, lock: Lock, writer: WriterRecord | None = None, *, for_this_host: bool = True

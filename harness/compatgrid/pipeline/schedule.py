@@ -12,6 +12,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import NamedTuple, Protocol, TypeVar
 
+from compatgrid.backends.on_host import HostExecutor
 from compatgrid.base.text import size
 from compatgrid.model.cell import Cell
 from compatgrid.model.record import Record
@@ -53,7 +54,10 @@ class Stages(Protocol):
     def run(self, resolved: ResolvedCell) -> Record: ...
 
 
-class _Disk(NamedTuple):
+class Host(NamedTuple):
+    """This machine, where it runs the cells itself."""
+
+    executor: HostExecutor
     room: Room
     downloads: "Downloads"
 
@@ -65,10 +69,10 @@ class Schedule:
     `records` then calls. So none of this needs a lock.
     """
 
-    def __init__(self, stages: Stages, store: Store | None, *, reuse: bool) -> None:
-        """`store` is where the cells run. Without one, as on a cluster, nothing is fetched early."""
+    def __init__(self, stages: Stages, host: "Host | None", *, reuse: bool) -> None:
+        """Without a `host`, as on a cluster, nothing is fetched early."""
         self._stages = stages
-        self._disk = _Disk(store.room, Downloads(store)) if store else None
+        self._host = host
         resolvers = min(stages.jobs, max(default_capacity(), 8)) + 2  # they work here, however large the cluster
         self._working_ahead = ThreadPoolExecutor(1, "ahead")
         self._resolving = ThreadPoolExecutor(resolvers, "resolve")
@@ -132,13 +136,13 @@ class Schedule:
         reused = self._stages.reuse(resolved)
         if reused:
             return partial(self._finish_without_run, reused)
-        if not self._disk:
+        if not self._host:
             return partial(self._queue, resolved)
         try:
-            claim = self._disk.room.claim_for(resolved.job)
+            claim = self._host.executor.claim_for(resolved.job)
         except Exception as error:
             return partial(self._finish_without_run, self._stages.record_error(resolved, error))
-        return partial(self._fetch_or_hold, self._disk, resolved, claim)
+        return partial(self._fetch_or_hold, self._host, resolved, claim)
 
     def _make_room(self, room: Room, claim: Claim, resolved: ResolvedCell) -> FollowUp:
         try:
@@ -166,9 +170,9 @@ class Schedule:
         self._waiting.add(resolved)
         self._count_resolved()
 
-    def _fetch_or_hold(self, disk: _Disk, resolved: ResolvedCell, claim: Claim) -> None:
+    def _fetch_or_hold(self, host: Host, resolved: ResolvedCell, claim: Claim) -> None:
         self._claims[id(resolved)] = claim
-        if disk.downloads.add(resolved, claim) and disk.room.grant_if_free(claim):
+        if host.downloads.add(resolved, claim) and host.room.grant_if_free(claim):
             self._start(self._fetching, self._fetch, [resolved])
         else:
             self._held.append(resolved)
@@ -177,15 +181,15 @@ class Schedule:
     def _finish_run(self, resolved: ResolvedCell, record: Record) -> None:
         self._finished.append(record)
         self._waiting.finish(resolved)
-        if self._disk:
-            self._disk.room.release(self._claims.pop(id(resolved)))
+        if self._host:
+            self._host.room.release(self._claims.pop(id(resolved)))
 
     def _count_resolved(self) -> None:
         """Counts a cell. After the last, the total of the downloads is known, and those that were held may start."""
         self._unresolved -= 1
-        if self._unresolved == 0 and self._disk:
-            self._disk.downloads.announce()
-            self._start_held(self._disk.room)
+        if self._unresolved == 0 and self._host:
+            self._host.downloads.announce()
+            self._start_held(self._host.room)
 
     def _start_held(self, room: Room) -> None:
         """Has room made for each held cell in turn. If they do not all fit, those that share the most go together."""

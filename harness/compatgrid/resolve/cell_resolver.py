@@ -9,6 +9,7 @@ from packaging.utils import canonicalize_name
 from compatgrid.backends.protocol import Executor
 from compatgrid.base.errors import Unavailable
 from compatgrid.base.hidden_paths import remember_addresses
+from compatgrid.base.run_context import Once
 from compatgrid.cuda.toolkit import stub_release, toolkit_specs
 from compatgrid.model.axes import ValueKind, kind_of
 from compatgrid.model.cell import Cell
@@ -37,6 +38,8 @@ class CellResolver:
         self._index = store.index
         self._runtimes = RuntimeSolver(store.cache, meanwhile=store.index.warm_up)
         self._prefixes = store.prefixes
+        self._room = store.room
+        self._provided: Once[dict[str, dict[str, InstalledPackage]]] = Once()
         self._resolver = Resolver(store.index, store.cache, store.context)
         self.sources = Sources(store.cache, store.index, store.context, output_folders)
         self._builds = BuildContext(store=store, resolver=self._resolver, sources=self.sources, executor=executor)
@@ -55,8 +58,7 @@ class CellResolver:
         # Only the installed runtime tells which Python packages conda's are. A plan downloads nothing for that.
         provided = {}
         if python.requested and (build or not self._prefixes.missing(python)):
-            with self._builds.store.room.keeping(python):
-                provided = self._prefixes.distributions(python)
+            provided = self._provided.get((python.key, python.requested), lambda: self._install_and_list(python))
         distributions: dict[str, InstalledPackage] = {}
         for of_one_conda_package in provided.values():
             distributions.update(of_one_conda_package)
@@ -83,6 +85,11 @@ class CellResolver:
         if not libraries:
             return lock
         return replace(lock, runtime=self._with_cuda(cell, python, libraries, past=request.cutoff is not None))
+
+    def _install_and_list(self, python: Runtime) -> dict[str, dict[str, InstalledPackage]]:
+        """Returns the Python packages within each of the runtime's conda packages."""
+        with self._room.holding(self._room.claim_for_runtime(python, self._prefixes)):
+            return self._prefixes.distributions(python)
 
     def _builder(self, cell: Cell, python: Runtime, build: bool) -> Builder:
         if not build:

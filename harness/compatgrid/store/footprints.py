@@ -11,7 +11,7 @@ from compatgrid.index.client import Index
 from compatgrid.index.wheel_archives import WheelSize, measure_wheel
 from compatgrid.model.job import Job
 from compatgrid.model.lock import Artifact, Runtime
-from compatgrid.store.prefixes import conda_folder, runtime_folders
+from compatgrid.store.prefixes import Prefixes, conda_folder
 from compatgrid.store.sealed import read_sealed
 
 UNPACKED_RATIO = 2.5  # about how much larger an archive is once it is unpacked
@@ -25,17 +25,18 @@ class Footprint:
 
     wheels: Mapping[Path, WheelSize] = field(default_factory=dict)
     conda: Mapping[Path, int] = field(default_factory=dict)
-    runtimes: tuple[Path, ...] = ()  # the places of its one runtime, which consists of links to the conda packages
+    runtime: Path | None = None  # it consists of links to the conda packages
 
     @property
     def sizes(self) -> dict[Path, int]:
         wheels = {path: size.unpacked for path, size in self.wheels.items()}
-        return {**dict.fromkeys(self.runtimes, 0), **self.conda, **wheels}
+        runtime = {self.runtime: 0} if self.runtime else {}
+        return {**runtime, **self.conda, **wheels}
 
     def missing(self) -> dict[Path, int]:
         """Returns the entries that are still to be made."""
         wanted = {path: size.unpacked for path, size in self.wheels.items()}
-        if not any(path.exists() for path in self.runtimes):
+        if self.runtime and not self.runtime.exists():
             wanted.update(self.conda)
         return {path: size for path, size in wanted.items() if not path.exists()}
 
@@ -52,7 +53,7 @@ class Footprints:
         self._index = index
         self._measured: Once[WheelSize] = Once()
 
-    def of_job(self, job: Job) -> Footprint:
+    def of_job(self, job: Job, prefixes: Prefixes) -> Footprint:
         smallest_measured = shutil.disk_usage(self._cache.root).free * MEASURED_SHARE
         wheels = {}
         large = []
@@ -68,10 +69,10 @@ class Footprints:
         conda = self._conda_sizes(job.lock.runtime)
         if job.stub_driver:
             conda |= self._conda_sizes(job.stub_driver)
-        return Footprint(wheels=wheels, conda=conda, runtimes=runtime_folders(self._cache, job.lock.runtime))
+        return Footprint(wheels=wheels, conda=conda, runtime=prefixes.entry(job.lock.runtime))
 
-    def of_runtime(self, runtime: Runtime) -> Footprint:
-        return Footprint(conda=self._conda_sizes(runtime), runtimes=runtime_folders(self._cache, runtime))
+    def of_runtime(self, runtime: Runtime, prefixes: Prefixes) -> Footprint:
+        return Footprint(conda=self._conda_sizes(runtime), runtime=prefixes.entry(runtime))
 
     def wheel_size(self, package: Artifact) -> WheelSize:
         return self._measured.get(package.key, lambda: self._measure(package))

@@ -50,7 +50,7 @@ class Prefixes:
 
     def missing(self, runtime: Runtime) -> dict[str, int]:
         """Returns the bytes that installing the runtime would download, by file."""
-        if self._path(runtime).exists():
+        if self.entry(runtime).exists():
             return {}
         sizes = {}
         for package in runtime.packages:
@@ -60,7 +60,7 @@ class Prefixes:
 
     def on_host(self, runtime: Runtime) -> Path:
         """Returns the installed prefix, which no cell can write to. It is checked when a run first asks for it."""
-        return self._prefixes.get(self._path(runtime), lambda: self._sound_prefix(runtime))
+        return self._prefixes.get(self.entry(runtime), lambda: self._sound_prefix(runtime))
 
     def forget(self, entry: Path) -> None:
         """Has this entry of the cache checked or installed again when it is next asked for."""
@@ -112,7 +112,7 @@ class Prefixes:
 
     def _sound_prefix(self, runtime: Runtime) -> Path:
         """Installs the runtime, unless the cache has it undamaged."""
-        path = self._path(runtime)
+        path = self.entry(runtime)
 
         def fill(draft: Path) -> None:
             self.install_compiled(runtime, draft, path=self._seen_at or str(path))
@@ -129,18 +129,10 @@ class Prefixes:
                 self._cache.folder("runtimes", path.name, fill)
         return path
 
-    def _path(self, runtime: Runtime) -> Path:
-        return _runtime_folder(self._cache, runtime, self._seen_at)
-
-
-def runtime_folders(cache: Cache, runtime: Runtime) -> tuple[Path, Path]:
-    """Returns the two entries in which a runtime may be installed: for local cells, and for containers."""
-    return _runtime_folder(cache, runtime, None), _runtime_folder(cache, runtime, RUNTIME_PATH)
-
-
-def _runtime_folder(cache: Cache, runtime: Runtime, seen_at: str | None) -> Path:
-    # Longer than the path of a cell's own copy, which replaces it within binaries.
-    return cache.root / "runtimes" / digest(runtime.key, seen_at or "with bytecode")[:48]
+    def entry(self, runtime: Runtime) -> Path:
+        """Returns where the cache has the runtime, once it is installed."""
+        # Longer than the path of a cell's own copy, which replaces it within binaries.
+        return self._cache.root / "runtimes" / digest(runtime.key, self._seen_at or "with bytecode")[:48]
 
 
 def conda_folder(cache: Cache, package: Mapping[str, Any]) -> Path:

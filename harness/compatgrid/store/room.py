@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from compatgrid.base.cache import Cache
@@ -24,6 +24,7 @@ from compatgrid.model.job import Job
 from compatgrid.model.lock import Artifact, Lock, Runtime
 from compatgrid.store.cache_entries import entry_size, list_entries, others_may_use, remove_entry
 from compatgrid.store.footprints import Footprint, Footprints
+from compatgrid.store.prefixes import Prefixes
 
 log = logging.getLogger(__name__)
 CLAIMED_KINDS = ("wheels", "runtimes", "conda")
@@ -40,7 +41,12 @@ class Claim:
 
     footprint: Footprint
     lock: Lock | None = None  # the job's very object, which its `setup` and its repeats share
-    copy: int = 0  # the bytes of its own copy of the entries, on a host where cells cannot share them
+    copies: int = 0  # where each running job needs its own copy of its entries, how many may run at once
+
+    @cached_property
+    def copy(self) -> int:
+        """The bytes of its own copy."""
+        return sum(self.footprint.sizes.values()) if self.copies else 0
 
 
 class Room:
@@ -52,8 +58,6 @@ class Room:
         self._context = context
         self._forget = forget
         self._footprints = Footprints(cache, index)
-        self._is_copied: Callable[[Job], bool] = lambda _: False
-        self._jobs_at_once = 1
         self._changed = threading.Condition()
         self._granted: set[Claim] = set()
         self._claimed: Counter[Path] = Counter()
@@ -61,21 +65,14 @@ class Room:
         self._downloads: list[int] = []  # the sizes of the wheels that are being downloaded or unpacked
         self._expected: list[Claim] = []
 
-    def expect_copies(self, is_copied: Callable[[Job], bool], jobs_at_once: int) -> None:
-        """Learns from the executor which jobs get a copy of their entries while they run."""
-        self._is_copied = is_copied
-        self._jobs_at_once = jobs_at_once
-
     def expect(self, claims: Sequence[Claim]) -> None:
         """Learns which claims will come, and in what order, so that their entries are the last to be evicted."""
         with self._changed:
             self._expected = list(claims)
 
-    def claim_for(self, job: Job) -> Claim:
-        """Measures the job. It may ask the index."""
-        footprint = self._footprints.of_job(job)
-        copy = sum(footprint.sizes.values()) if self._is_copied(job) else 0
-        return Claim(footprint, job.lock, copy)
+    def claim_for(self, job: Job, prefixes: Prefixes, *, copies: int) -> Claim:
+        """Measures a job, for which it may ask the index. `copies` is as in a claim."""
+        return Claim(self._footprints.of_job(job, prefixes), job.lock, copies)
 
     def has_room_for_all(self, claims: Sequence[Claim]) -> bool:
         """Whether these would fit together, with nothing evicted."""
@@ -110,30 +107,20 @@ class Room:
             self._changed.notify_all()
 
     @contextmanager
-    def holding(self, job: Job) -> Iterator[None]:
-        """Holds a claim for the job during the block, unless it has one already. Raises HarnessError as `grant`."""
-        with self._changed:
-            has_claim = any(claim.lock is job.lock for claim in self._granted)
-        if has_claim:
-            yield
-            return
-        claim = self.claim_for(job)
+    def holding(self, claim: Claim) -> Iterator[None]:
+        """Holds the claim during the block. A thread that has one already must not ask: it might wait for itself."""
         self.grant(claim)
         try:
             yield
         finally:
             self.release(claim)
 
-    @contextmanager
-    def keeping(self, runtime: Runtime) -> Iterator[None]:
-        """Keeps a runtime from eviction during the block. It never waits, so a thread with a claim may call it."""
-        claim = Claim(self._footprints.of_runtime(runtime))
+    def has_granted(self, job: Job) -> bool:
         with self._changed:
-            self._grant(claim)
-        try:
-            yield
-        finally:
-            self.release(claim)
+            return any(claim.lock is job.lock for claim in self._granted)
+
+    def claim_for_runtime(self, runtime: Runtime, prefixes: Prefixes) -> Claim:
+        return Claim(self._footprints.of_runtime(runtime, prefixes))
 
     @contextmanager
     def downloading(self, wheel: Artifact) -> Iterator[None]:
@@ -177,7 +164,8 @@ class Room:
             missing.update(claim.footprint.missing())
         entries = sum(bytes_ for path, bytes_ in missing.items() if path not in self._promised)
         download = max((claim.footprint.largest_download() for claim in claims), default=0)
-        copies = heapq.nlargest(self._jobs_at_once, (claim.copy for claim in (*claims, *self._granted)))
+        at_once = max((claim.copies for claim in claims), default=0)
+        copies = heapq.nlargest(at_once, (claim.copy for claim in (*claims, *self._granted)))
         return free - entries - download - sum(copies)
 
     def _make_room(self, claim: Claim) -> bool:

@@ -32,6 +32,7 @@ from compatgrid.model.outcome import Outcome
 from compatgrid.model.system_python import SystemPython
 from compatgrid.standalone.runner_process import runner_command
 from compatgrid.store.prefixes import RUNTIME_PATH
+from compatgrid.store.room import Claim
 from compatgrid.store.store import Store
 
 if TYPE_CHECKING:
@@ -67,6 +68,10 @@ class DockerExecutor(HostExecutor):
 
     def apt_versions(self, base_image: str, apt: tuple[str, ...]) -> Sequence[str]:
         return self._images.apt_versions(base_image, apt)
+
+    def claim_for(self, job: Job) -> Claim:
+        copies = self.capacity if self._bakes(job) else 0  # an image's files are first packed into an archive
+        return self._store.room.claim_for(job, self._store.mounted_prefixes, copies=copies)
 
     def prefetch(self, job: Job) -> None:
         self._store.fetch(job.lock)
@@ -107,9 +112,6 @@ class DockerExecutor(HostExecutor):
             if re.search(r"nvidia|\bcdi\b|gpu|nvml", str(error), re.IGNORECASE):
                 raise Skipped(f"{self.engine.title}: {error}") from None
             raise
-
-    def _copies(self, job: Job) -> bool:
-        return self._bakes(job)  # an image's files are first packed into an archive in the cache
 
     def _bakes(self, job: Job) -> bool:
         """Whether the job is built into an image, rather than mounted from the cache."""
