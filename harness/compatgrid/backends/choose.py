@@ -46,5 +46,5 @@ def choose_executor(
             "Running locally, where scenarios can reach the network and your files, because Docker cannot be used: %s",
             error,
         )
-        return local
+        return LocalExecutor(store, capacity)  # anew, since the store asks the last one made how much room a job takes
     return docker
