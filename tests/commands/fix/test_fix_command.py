@@ -141,6 +141,34 @@ def test_an_old_dependency_that_nothing_names_is_found(cli, index):
     assert answer["changes"] == [{"package": "drawing", "old": "1.0", "new": "2.0"}]
 
 
+def test_the_start_keeps_to_a_files_constraints_and_a_fix_may_move_one(new_project):
+    cli = new_project()
+    cli.write("requirements.txt", "-c constraints.txt\napp==1.1\n")
+    constraints = cli.write("constraints.txt", "dep==2.0\nplugin==1.0\n")
+    flags = ["--from", "requirements.txt", "--hold", "app", "--write", "--confirm", "1", "--json"]
+    answer = cli("fix", "repro.py", *flags).json
+    assert answer["changes"] == [{"package": "dep", "old": "2.0", "new": "1.0"}]
+    assert answer["requirements"] == ["app==1.1", "dep==1.0"]
+    assert answer["assumed"] == []
+    assert constraints.read_text() == "dep==1.0\nplugin==1.0\n"
+
+
+@pytest.mark.parametrize("broken", ["1.0", "1.0b1"])
+def test_an_old_release_that_fits_the_traceback_is_tried_with_new_dependencies(cli, index, broken):
+    """app 1.1 has the line of the traceback too, unless the broken release is a pre-release."""
+    mended = "import dep\ndep.frob = 1\n" + ("dep.frob" if broken == "1.0" else "")
+    index.add("dep", "1.0", code="frob = 1", released="2020-01-01")
+    index.add("app", broken, code="import dep\n\ndep.frob", requires=["dep"], released="2020-02-01")
+    index.add("app", "1.1", code=mended, requires=["dep"], released="2020-03-01")
+    index.add("dep", "2.0", released="2021-01-01")
+    cli.write("repro.py", "import app")
+    frame = 'File "/v/site-packages/app/__init__.py", line 4, in <module>'
+    error = "AttributeError: module 'dep' has no attribute 'frob'"
+    cli.write("report.md", f"Traceback (most recent call last):\n  {frame}\n    dep.frob\n{error}\n")
+    flags = ["--from", "report.md", "--axis", f"python={PYTHON}", "--confirm", "1", "--json"]
+    assert cli("fix", "repro.py", *flags).json["changes"] == [{"package": "app", "old": broken, "new": "1.1"}]
+
+
 def test_another_error_is_not_a_reproduction(new_project):
     cli = new_project()
     cli.write("report.md", REPORT.replace("cannot import name 'frob'", "something else entirely"))
@@ -176,7 +204,8 @@ def test_a_suite_that_runs_fewer_tests_is_not_fixed(new_project):
     cli.write("matrix.yaml", f"version: 1\nscenarios:\n  tests: {scenario}")
     answer = cli("fix", "tests", "--hold", "python", "--json").json
     assert answer["outcome"] == "not-found"
-    assert [cell["name"] for cell in answer["tried"] if cell["status"] == "pass"] == ["dep 2.0 → 1.0"]
+    passing = [cell for cell in answer["tried"] if cell["status"] == "pass"]
+    assert [(cell["name"], cell["loses_tests"]) for cell in passing] == [("dep 2.0 → 1.0", True)]
 
 
 def test_a_package_that_only_the_report_names_needs_docker_or_the_local_flag(new_project):

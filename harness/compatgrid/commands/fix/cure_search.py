@@ -205,8 +205,10 @@ class CureSearch:
         """Returns the walk of a package that the failure lacks, from its newest release back."""
         module = missing_module(base.record)
         name = self._lab.provider_of(module, base) if module else None
-        line = self._versions(base, name)[::-1] if name else []
-        if not (name and line):
+        if not name:
+            return []
+        line = self._versions(base, name)[::-1]
+        if not line:
             return []
         probes = list(dict.fromkeys([0, *leaps(line, line[0])]))
         return [Walk(lab=self._lab, base=base, name=name, line=line, probes=probes)]

@@ -55,19 +55,21 @@ class Fixer:
         self._shelf = Shelf(runner, question.cell.with_settings(as_of=question.last_day))
         self._strangers = Strangers(are_allowed=options.may_install_strangers)
         self._start: Start | None = None
+        self._lab: Lab | None = None
 
     def answer(self) -> FixAnswer:
         try:
             published = self._published_wishes()
             lab = self._reproduce()
+            self._lab = lab
             solution = self._search(lab, published)
             self.solution = self._prove(lab, solution)
         except Halt as halt:
             return self._without_a_cure(halt.outcome, halt.reason)
         except HarnessError as error:
-            return self._without_a_cure(FixOutcome.ERROR, str(error))
+            return self._without_a_cure(FixOutcome.ERROR, f"The cause: {error}")
         except OutOfTime:
-            return self._without_a_cure(FixOutcome.OUT_OF_TIME, "The time is up. Run it again to go on from here.")
+            return self._without_a_cure(FixOutcome.OUT_OF_TIME, "Run it again to go on from here.")
         return self._with_cure(lab.start, self.solution)
 
     def _published_wishes(self) -> dict[str, str]:
@@ -92,8 +94,9 @@ class Fixer:
             raise host_fault(record)
         if record.status is Status.SKIPPED:
             raise Halt(FixOutcome.NOT_FOUND, f"The start {describe(record)}, so there is no failure to cure.")
-        for name in sorted(question.held - start.versions.keys() - start.left_out.keys()):
-            raise UsageError(f"--hold: the start has no package named {name}; check the name")
+        unknown = sorted(question.held - start.versions.keys() - start.left_out.keys())
+        if unknown:
+            raise UsageError(f"--hold: the start has no package named {unknown[0]}; check the name")
         return Lab(
             self._trials,
             self._shelf,
@@ -153,7 +156,7 @@ class Fixer:
         if not surprise:
             return replace(solution, cures=cures)
         outcome = FixOutcome.FLAKY if surprise.record.is_verdict else FixOutcome.ERROR
-        raise Halt(outcome, f"When {surprise.trial.name} is run again, it {describe(surprise.record)}.")
+        raise Halt(outcome, f"On a rerun with {surprise.trial.name}, it {describe(surprise.record)}.")
 
     def _with_cure(self, start: Start, solution: Solution) -> FixAnswer:
         best, *others = solution.cures
@@ -194,9 +197,10 @@ class Fixer:
     def _tried(self) -> list[TriedCell]:
         tried = []
         for cell, record in self._trials.measured.items():
-            tried.append(
-                TriedCell(name=self._names[cell], cell=cell, status=record.status, error=ShownError.of(record))
-            )
+            name = self._names[cell]
+            loses_tests = bool(self._lab and self._lab.loses_tests(record))
+            error = ShownError.of(record)
+            tried.append(TriedCell(name=name, cell=cell, status=record.status, error=error, loses_tests=loses_tests))
         return tried
 
     def _progress(self, run: TrialRun) -> str:

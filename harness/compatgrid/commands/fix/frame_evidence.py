@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from compatgrid.commands.fix.guesses import Guess, Guesser, day_named
 from compatgrid.commands.fix.question import FixQuestion
-from compatgrid.commands.fix.shelf import Shelf
+from compatgrid.commands.fix.shelf import Shelf, newest_by
 from compatgrid.commands.fix.traceback_fit import fitting_releases
 from compatgrid.model.releases import Release
 from compatgrid.model.target import Target
@@ -34,7 +34,10 @@ class FrameEvidence:
             return
         self._trials.check_time()
         releases = self._shelf.usable(name, target, with_yanked=True)
-        fits = fitting_releases(self._trials.runner.catalog.index, releases, self.frames[module], target)
+        index = self._trials.runner.catalog.index
+        fits = fitting_releases(index, releases, self.frames[module], target)
+        if not fits:  # some packages had nothing but pre-releases for years
+            fits = fitting_releases(index, self._shelf.prereleases(name), self.frames[module], target)
         if fits:
             self.fits[name] = fits
             span = " to ".join(dict.fromkeys([fits[0].version, fits[-1].version]))
@@ -55,8 +58,5 @@ class FrameEvidence:
 
     def on_day(self, guess: Guess, day: str) -> Guess:
         """Returns the guess for that day, in which each package with frames has the newest release that fits them."""
-        pins = {}
-        for name, fits in self.fits.items():
-            out_by_then = [release for release in fits if (release.released or "")[:10] <= day_named(day)]
-            pins[name] = (out_by_then or fits[:1])[-1].version
+        pins = {name: newest_by(day_named(day), fits).version for name, fits in self.fits.items()}
         return replace(guess, day=day, pins=pins)

@@ -29,6 +29,7 @@ from compatgrid.search.version_lines import minor_of
 log = logging.getLogger(__name__)
 
 ADOPTION = timedelta(days=180)  # for so long after its release, few have a new Python
+WIDE_SUPPORT = timedelta(days=3 * 365)  # a Python of this age has wheels of both old and new releases
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,6 +90,8 @@ class Guesser:
     @cached_property
     def stated_day(self) -> str | None:
         """The day of the newest stated release, if that is before the last day."""
+        if self._question.statement.constraints:  # they may ask for any later release
+            return None
         days = [self._shelf.day_of(name, version) for name, version in (self.stated | self.given).items()]
         newest = max(filter(None, days), default=None)
         return newest if newest and newest < self.last_day else None
@@ -110,6 +113,8 @@ class Guesser:
         is_report = not self._question.statement.is_own and self._question.statement.reading.tracebacks
         if is_installable and not is_report:
             return HOST_PYTHON  # as `run` would take
+        if not self.stated_day:  # the text may be from any time, and its cure may be an old release
+            day = (date.fromisoformat(self.last_day) - WIDE_SUPPORT + ADOPTION).isoformat()
         python = next(iter(self.likely_pythons(day)), HOST_PYTHON)
         log.info("No Python is stated, so it is taken to be %s. To choose another, use --axis python=VERSION.", python)
         return python

@@ -9,7 +9,7 @@ from compatgrid.base.text import first_few
 from compatgrid.commands.fix.experiment import Experiment
 from compatgrid.commands.fix.result import FixOutcome, Halt
 from compatgrid.commands.fix.settling import ABSENT, Moves, Settled, Settler, version_range
-from compatgrid.commands.fix.shelf import PYTHON, Shelf
+from compatgrid.commands.fix.shelf import PYTHON, Shelf, newest_by
 from compatgrid.commands.fix.starting_point import Start, movable_versions
 from compatgrid.commands.fix.strangers import Strangers
 from compatgrid.model.change import VersionChange, version_changes
@@ -80,12 +80,14 @@ class Lab:
 
     def passes(self, record: Record) -> bool:
         """Whether the run passed, and skipped or lost no test that the start ran."""
-        if record.status is not Status.PASS:
+        return record.status is Status.PASS and not self.loses_tests(record)
+
+    def loses_tests(self, record: Record) -> bool:
+        """Whether the run passed without some test that the start ran."""
+        if record.status is not Status.PASS or not is_suite(self.start.record):
             return False
-        if not is_suite(self.start.record):
-            return True
         changes = compare([self._suite(self.start.record)], [self._suite(record)])
-        return not (changes.now_skipped or changes.vanished or changes.no_longer_run)
+        return bool(changes.now_skipped or changes.vanished or changes.no_longer_run)
 
     def versions_of(self, name: str, moves: Moves) -> list[str]:
         """Returns the versions that a package may be moved to, oldest first."""
@@ -121,9 +123,9 @@ class Lab:
         ranges = {}
         for name in base.versions.keys() - {PYTHON}:
             usable = self._shelf.usable(name, target)
-            out_by_then = [release for release in usable if not day or (release.released or "")[:10] <= day]
             if usable:
-                ranges[name] = version_range(usable[0].version, (out_by_then or usable[:1])[-1].version)
+                newest = newest_by(day, usable) if day else usable[-1]
+                ranges[name] = version_range(usable[0].version, newest.version)
         return self._settler.newest_within(ranges, self._kept(base))
 
     def spare_packages(self, base: Experiment) -> list[str]:

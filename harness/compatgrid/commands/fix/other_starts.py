@@ -49,6 +49,7 @@ class OtherStarts:
             for name in packages_of(module, {*self._first.record.installed, *self._guesser.needed})[:1]:
                 self._evidence.fit(name, module, self._first.target)
         yield from self._later_days()
+        yield from self._older_fits_on_the_last_day()
         yield from self._other_readings()
         relatives = self._guesser.optional_packages(self._first.record.installed, self._first.target)
         relatives |= self._absent_packages_with_frames()
@@ -88,6 +89,15 @@ class OtherStarts:
             else:
                 high = middle
 
+    def _older_fits_on_the_last_day(self) -> Iterator[GuessRun]:
+        """An old pin gets new dependencies, and the newest release that fits the frames may already be mended."""
+        guess = self._guess_on(self._question.last_day)
+        for name, fits in list(self._evidence.fits.items())[:MOST_PACKAGES]:
+            newest = fits[-1].version
+            line = older([release.version for release in fits], newest)
+            for place in leaps(line, newest):
+                yield self._run_with(guess, name, line[place])
+
     def _earlier_days(self) -> Iterator[GuessRun]:
         """A text that nothing dates may be from any time."""
         if self._guesser.stated_day or self._evidence.fits:
@@ -98,7 +108,9 @@ class OtherStarts:
     def _other_readings(self) -> Iterator[GuessRun]:
         """A text that gives several versions of one package may be about another than the one that was chosen."""
         for name, versions in self._question.statement.reading.disagreements.items():
-            for version in versions[1:MOST_READINGS] if name in self._guesser.stated else ():
+            if name not in self._guesser.stated:
+                continue
+            for version in versions[1:MOST_READINGS]:
                 release = self._shelf.find(name, version)
                 if release:
                     day = max(self._evidence.earliest_day(), (release.released or "")[:10])
@@ -139,10 +151,11 @@ class OtherStarts:
         usual = self._runner.run(guess)
         installed = usual.record.installed
         modules = [frame.package for frame in self._question.errors[-1].frames if frame.package]
-        needs: list[str] = []
-        for name in packages_of(modules[-1], installed)[:1] if modules else ():
-            for need in self._shelf.requirements(name, installed[name], usual.target):
-                needs.append(canonicalize_name(need.name))
+        raisers = packages_of(modules[-1], installed) if modules else []
+        if not raisers:
+            return
+        requirements = self._shelf.requirements(raisers[0], installed[raisers[0]], usual.target)
+        needs = [canonicalize_name(need.name) for need in requirements]
         for name in self._unknown(needs, usual):
             line = older(self._shelf.usable_versions(name, usual.target), installed[name])
             for place in leaps(line, installed[name]):

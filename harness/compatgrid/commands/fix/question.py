@@ -67,13 +67,15 @@ def read_wishes(texts: Sequence[str]) -> dict[str, SpecifierSet]:
 def read_holds(texts: Sequence[str], wanted: Mapping[str, SpecifierSet]) -> frozenset[str]:
     """Reads the values of `--hold`. One flag may hold several names, with commas."""
     held = set()
-    for word in ",".join(texts).split(",") if texts else ():
+    words = [word for text in texts for word in text.split(",")]
+    for word in words:
         requirement = read_requirement(word.strip())
         if not requirement or requirement.name != word.strip():
             raise UsageError(f"--hold: {word!r} is not a package's name; to ask for certain versions, use --want")
         held.add(str(canonicalize_name(requirement.name)))
-    for name in sorted(held & wanted.keys()):
-        raise UsageError(f"--want moves {name}, and --hold keeps it where it is; drop one of them")
+    both = sorted(held & wanted.keys())
+    if both:
+        raise UsageError(f"--want moves {both[0]}, and --hold keeps it where it is; drop one of them")
     return frozenset(held)
 
 
@@ -91,9 +93,8 @@ def read_question(
     cell = _one_cell(cells, project, any_will_do=source is not None and not is_script)
     statement = NOTHING_STATED
     if source is not None:
-        python = cell.axes.get(PYTHON, "") if is_script else ""
-        chosen = split_python(python)[0] if is_version(split_python(python)[0]) else None
-        statement = read_statement(source, IndexCatalogue(runner.catalog.index), chosen)
+        python = _python_of_flags(cell) if is_script else None
+        statement = read_statement(source, IndexCatalogue(runner.catalog.index), python)
         for sentence in describe_reading(statement.reading):
             log.info("%s", sentence)
 
@@ -105,6 +106,7 @@ def read_question(
         stated = {name: version for name, version in stated.items() if name not in chosen_by_flags}
     elif source is not None:
         cell = _without_versions(cell, statement)
+    cell = _with_constraints(cell, statement.constraints)
     cell = _with_loose_requirements(cell, statement.loose)
     script = cell.scenario.script
     return FixQuestion(
@@ -117,6 +119,12 @@ def read_question(
         last_day=cell.settings.as_of if as_of and cell.settings.as_of != "release" else "today",
         is_grid_cell=source is None and not is_script,
     )
+
+
+def _python_of_flags(cell: Cell) -> str | None:
+    """Returns the version that `--axis python=` gives a script's cell, if it gives one."""
+    version = split_python(cell.axes.get(PYTHON, ""))[0]
+    return version if is_version(version) else None
 
 
 def _one_cell(cells: Sequence[Cell], project: Project, *, any_will_do: bool) -> Cell:
@@ -161,3 +169,13 @@ def _with_loose_requirements(cell: Cell, lines: Sequence[str]) -> Cell:
     if not added:
         return cell
     return cell.vary(requirements=(*cell.settings.requirements, *added))
+
+
+def _with_constraints(cell: Cell, lines: Sequence[str]) -> Cell:
+    """Returns the cell under a file's constraints. Each gives way to a flag, and to a move of its package."""
+    chosen = chosen_by(cell)
+    added = [line for line in lines if requirement_name(line, cell) not in chosen]
+    if not added:
+        return cell
+    noted = replace(cell, settings=cell.settings.noting_files(added))
+    return noted.vary(constraints=(*cell.settings.constraints, *added))

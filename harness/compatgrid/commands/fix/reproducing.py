@@ -72,7 +72,7 @@ class Reproducer:
             versions = movable_versions(guessed.lock, guessed.cell)
         else:
             versions = {PYTHON: self._trials.runner.catalog.python(guessed.cell).python, **guessed.pins}
-        known = {PYTHON, *guesser.stated, *guesser.given}
+        known = {PYTHON, *guesser.stated, *guesser.given, *self._question.statement.pinned_by_constraints}
         return Start(
             trial=run.trial,
             record=run.record,

@@ -76,6 +76,7 @@ class TriedCell(JsonModel):
     cell: str
     status: Status
     error: ShownError | None
+    loses_tests: bool = False  # it passes, but skips or lacks a test that the start ran
 
 
 class Shortfall(JsonModel):

@@ -1,6 +1,6 @@
 """What the indexes offer by the last day: releases, their dates and their requirements."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -60,18 +60,25 @@ class Shelf:
         releases = self._usable.get((name, target), lambda: self._find_usable(name, target))
         return [release for release in releases if with_yanked or not release.yanked]
 
+    def prereleases(self, name: str) -> list[Release]:
+        """Returns the pre-releases that were out by the last day, oldest first. No search moves to one."""
+        out = [release for release in self.releases(name) if not self._is_too_new(release)]
+        return [release for release in out if Version(release.version).is_prerelease]
+
     def usable_versions(self, name: str, target: Target) -> list[str]:
         return [release.version for release in self.usable(name, target)]
 
     def _find_usable(self, name: str, target: Target) -> list[Release]:
         usable = []
         for release in self.releases(name):
-            is_too_new = self._cutoff and release.released and release.released > self._cutoff
-            if is_too_new or Version(release.version).is_prerelease:
+            if self._is_too_new(release) or Version(release.version).is_prerelease:
                 continue
             if name == PYTHON or (self.installs(name, release, target) and not _is_ancient_source(release)):
                 usable.append(release)
         return usable
+
+    def _is_too_new(self, release: Release) -> bool:
+        return bool(self._cutoff and release.released and release.released > self._cutoff)
 
     def installs(self, name: str, release: Release, target: Target) -> bool:
         """Whether the release installs there without compiling anything."""
@@ -132,6 +139,14 @@ def _is_ancient_source(release: Release) -> bool:
     """Source from before the oldest Python that a cell can have is slow to try, and seldom builds."""
     has_wheel = any(file.is_wheel for file in release.files)
     return not has_wheel and (release.released or "9999") < PYTHON_3_6_DAY
+
+
+def newest_by(day: str, releases: Sequence[Release]) -> Release:
+    """Returns the newest of these sorted releases that was out by the day, or the first if none was."""
+    for release in reversed(releases):
+        if (release.released or "")[:10] <= day:
+            return release
+    return releases[0]
 
 
 def wheel_of(release: Release, target: Target) -> File | None:

@@ -7,11 +7,13 @@ from pathlib import Path
 from shutil import which
 
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from compatgrid.base.errors import UsageError
 from compatgrid.commands.check.environment import find_interpreter, of_interpreter
 from compatgrid.index.http import local_path
 from compatgrid.model.axes import read_requirement
+from compatgrid.model.settings import check_constraint
 from compatgrid.project import pyproject
 from compatgrid.project.file_contents import read_toml
 from compatgrid.project.lockfiles import is_lock
@@ -28,8 +30,14 @@ class Statement:
     reading: Reading
     is_own: bool = False  # it is the user's own environment or project, and no report
     loose: tuple[str, ...] = ()  # a project's requirements that are more, or less, than one pin
+    constraints: tuple[str, ...] = ()  # from the files that its `-c` lines name
     interpreter: Path | None = None
     file: Path | None = None
+
+    @property
+    def pinned_by_constraints(self) -> list[str]:
+        requirements = [Requirement(line) for line in self.constraints]
+        return [canonicalize_name(requirement.name) for requirement in requirements if _is_pin(requirement)]
 
 
 NOTHING_STATED = Statement(reading=Reading(source="the command"))
@@ -56,7 +64,8 @@ def read_statement(source: str, catalogue: Catalogue, python: str | None) -> Sta
         if path.name == "pyproject.toml":
             return _of_project(path, _dependencies_in(path), catalogue, python)
         if is_requirements_file(path):
-            return _of_project(path, requirements_in([path], Path.cwd()), catalogue, python)
+            statement = _of_project(path, requirements_in([path], Path.cwd()), catalogue, python)
+            return replace(statement, constraints=_constraints_in(path))
     except ValueError as error:
         raise UsageError(f"--from: {error}") from None
     reading = parse_text(text, source_name(source), catalogue, python=python, python_flag="--axis python=VERSION")
@@ -94,6 +103,12 @@ def _tool_of(prefix: Path) -> Tool:
 def _dependencies_in(path: Path) -> list[str]:
     toml = read_toml(path)
     return list(pyproject.standard(toml, path.parent).dependencies or pyproject.poetry(toml).dependencies or ())
+
+
+def _constraints_in(path: Path) -> tuple[str, ...]:
+    """Raises ValueError for a line that pip would refuse as a constraint."""
+    lines = requirements_in([path], Path.cwd(), constraints=True)
+    return tuple(check_constraint(line) for line in lines)
 
 
 def _of_project(path: Path, lines: list[str], catalogue: Catalogue, python: str | None) -> Statement:

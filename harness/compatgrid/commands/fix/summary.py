@@ -17,7 +17,7 @@ _HEADLINES = {
     FixOutcome.NOT_FOUND: "No fix was found.",
     FixOutcome.FLAKY: "It is flaky, so no change can be proved to fix it.",
     FixOutcome.OUT_OF_TIME: "No fix was proved in time.",
-    FixOutcome.ERROR: "It could not be measured.",
+    FixOutcome.ERROR: "There is no answer.",
 }
 
 
@@ -74,7 +74,7 @@ def _proof(answer: FixAnswer) -> Document:
         Indented(CodeBlock(" ".join(answer.requirements) or "no packages", wrap=Wrap.AT_SPACES)),
     ]
     if answer.assumed:
-        blocks.append(Paragraph(f"No version was stated for {first_few(answer.assumed, 8)}.", faint=True))
+        blocks.append(Paragraph(f"No exact version was stated for {first_few(answer.assumed, 8)}.", faint=True))
     if answer.left_out:
         names = first_few(answer.left_out, 8)
         blocks.append(Paragraph(f"The runs left out {names}, whose declared bounds still hold.", faint=True))
@@ -90,7 +90,11 @@ def _no_answer(answer: FixAnswer) -> Document:
 
 
 def _tried_line(cell: TriedCell) -> str:
-    return f"{cell.name}: {_one_line(cell.error, 100) if cell.error else 'passes'}"
+    if cell.error:
+        return f"{cell.name}: {_one_line(cell.error, 100)}"
+    if cell.loses_tests:
+        return f"{cell.name}: passes, but runs fewer tests"
+    return f"{cell.name}: passes"
 
 
 def _listed(changes: Sequence[PackageChange]) -> str:
