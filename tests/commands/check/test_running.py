@@ -4,6 +4,8 @@ import subprocess
 
 import pytest
 
+from compatgrid.commands.check.runs import settings_for_own_python
+from compatgrid.model.settings import Settings
 from compatgrid.results.folder import to_line
 from tests.support.evidence import CAPSULE, environment, record
 
@@ -19,6 +21,12 @@ scenarios:
     script: pair.py
     matrix: {app: [1.0, 1.1], dep: [1.0, 2.0]}
 """
+
+
+def test_the_users_python_gets_the_settings_that_say_how_to_run_and_none_that_installs():
+    how_to_run = {"repeat": 3, "timeout": 5.0, "files": ["tests"], "files_from": "app==1.0"}
+    to_install = {"with": ["tool"], "torch_backend": "cpu", "apt": ["git"], "conda": ["ffmpeg"]}
+    assert settings_for_own_python(Settings.model_validate(how_to_run | to_install)).as_written() == how_to_run
 
 
 def test_check_runs_the_scenarios_in_the_users_interpreter_and_changes_nothing(cli, tmp_path):

@@ -21,6 +21,7 @@ from compatgrid.matrix.scripts import check_script
 from compatgrid.model.axes import family, is_package, is_variable, package_of
 from compatgrid.model.cell import Cell, cell_id
 from compatgrid.model.record import Record
+from compatgrid.model.setting_roles import ROLES, Role
 from compatgrid.model.settings import Settings
 from compatgrid.model.status import Status
 from compatgrid.model.system_python import SYSTEM
@@ -30,6 +31,9 @@ from compatgrid.results.search_steps import requested
 from compatgrid.store.store import open_store
 
 log = logging.getLogger(__name__)
+
+# The user's system is taken as it is, and there is no record for kept files to belong to.
+_NOT_IN_OWN_PYTHON = ("base_image", "apt", "setup", "keep")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,12 +113,20 @@ def _run_in(python: Path, cell: Cell, block: Block, environment: Environment) ->
     named = {*map(package_of, block.axes), *requested(block.settings.requirements), "torch", "cupy"}
     axes = {name: "installed" for name in environment.installed if {name, family(name)} & named}
     user_variables = {name: value for name, value in os.environ.items() if name.startswith("PYTHON") or name == "HOME"}
-    kept = {name: getattr(cell.settings, name) for name in ("files", "pass_env", "timeout", "memory", "network")}
-    settings = Settings().model_copy(update={**kept, "env": user_variables | cell.settings.env})
+    settings = settings_for_own_python(cell.settings).model_copy(update={"env": user_variables | cell.settings.env})
     with open_store() as store:
         runner = CellRunner(store, LocalExecutor(store, python=python), cell.scenario.root / "results", record=False)
         record = runner.measure(replace(cell, axes={**cell.axes, **axes, "python": SYSTEM}, settings=settings))
     return replace(record, axes=cell.axes, recipe=recipe_of(cell), installed=dict(environment.installed))
+
+
+def settings_for_own_python(settings: Settings) -> Settings:
+    """Keeps the settings that say how the scenario runs and which files it sees. Nothing is to be installed."""
+    kept = {}
+    for name, role in ROLES.items():
+        if role in (Role.RUN, Role.FILES) and name not in _NOT_IN_OWN_PYTHON:
+            kept[name] = getattr(settings, name)
+    return Settings().model_copy(update=kept)
 
 
 def _for_device(blocks: Sequence[Block], device: str) -> list[Block]:
