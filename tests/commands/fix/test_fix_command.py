@@ -127,14 +127,14 @@ def test_a_live_environment_whose_versions_conflict_is_brought_within_their_boun
     assert (answer["outcome"], answer["commands"]) == ("fixed", ["pip install plugin==2.0"])
 
 
-def test_an_old_dependency_that_nothing_names_is_found(cli, index):
+def test_an_old_dependency_is_found_from_a_traceback_that_is_cut_short(cli, index):
     index.add("drawing", "1.0", code="class Pen: pass")
     index.add("drawing", "2.0", code="class Pen: box = 1", released="2020-02-01")
     index.add("app", "1.0", code="from drawing import Pen\nPen().box", requires=["drawing"], released="2020-03-01")
     cli.write("repro.py", "import app")
     frame = 'File "/v/site-packages/app/__init__.py", line 3, in <module>'
     error = "AttributeError: 'Pen' object has no attribute 'box'"
-    cli.write("report.md", f"Traceback (most recent call last):\n  {frame}\n    Pen().box\n{error}\n")
+    cli.write("report.md", f"{error}\n\nTraceback (most recent call last):\n  {frame}\n    Pen().box\n")
     answer = cli(
         "fix", "repro.py", "--from", "report.md", "--axis", f"python={PYTHON}", "--confirm", "1", "--json"
     ).json

@@ -18,10 +18,12 @@ log = logging.getLogger(__name__)
 class FrameEvidence:
     def __init__(self, question: FixQuestion, trials: Trials, shelf: Shelf, guesser: Guesser) -> None:
         self.frames: dict[str, list[Frame]] = {}  # by top-level module
+        self.innermost_module: str | None = None  # that of the text's last frame in a package
         for traceback in question.statement.reading.tracebacks:
             for frame in traceback.frames:
                 if frame.package:
                     self.frames.setdefault(frame.package, []).append(frame)
+                    self.innermost_module = frame.package
         self.fits: dict[str, list[Release]] = {}  # by package, oldest first
         self._last_day = question.last_day
         self._trials = trials

@@ -23,6 +23,7 @@ DAYS_AHEAD = (30, 90, 270, 810)
 DAYS_BACK = (180, 365, 730, 1460)
 MOST_HALVINGS = 6
 MOST_READINGS = 3
+MOST_FITS = 12  # up to so many releases that fit the frames are tried one by one
 MOST_PACKAGES = 3  # whose other releases are tried, for each reason
 
 
@@ -95,8 +96,10 @@ class OtherStarts:
         for name, fits in list(self._evidence.fits.items())[:MOST_PACKAGES]:
             newest = fits[-1].version
             line = older([release.version for release in fits], newest)
-            for place in leaps(line, newest):
-                yield self._run_with(guess, name, line[place])
+            if len(line) > MOST_FITS:
+                line = [line[place] for place in leaps(line, newest)]
+            for version in line:
+                yield self._run_with(guess, name, version)
 
     def _earlier_days(self) -> Iterator[GuessRun]:
         """A text that nothing dates may be from any time."""
@@ -150,8 +153,8 @@ class OtherStarts:
         guess = self._guess_on(self._evidence.earliest_day())
         usual = self._runner.run(guess)
         installed = usual.record.installed
-        modules = [frame.package for frame in self._question.errors[-1].frames if frame.package]
-        raisers = packages_of(modules[-1], installed) if modules else []
+        module = self._evidence.innermost_module
+        raisers = packages_of(module, installed) if module else []
         if not raisers:
             return
         requirements = self._shelf.requirements(raisers[0], installed[raisers[0]], usual.target)
