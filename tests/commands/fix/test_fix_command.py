@@ -143,14 +143,15 @@ def test_an_old_dependency_is_found_from_a_traceback_that_is_cut_short(cli, inde
 
 def test_the_start_keeps_to_a_files_constraints_and_a_fix_may_move_one(new_project):
     cli = new_project()
-    cli.write("requirements.txt", "-c constraints.txt\napp==1.1\n")
-    constraints = cli.write("constraints.txt", "dep==2.0\nplugin==1.0\n")
+    requirements = cli.write("requirements.txt", "-c limits.txt\napp==1.1\n")
+    constraints = cli.write("limits.txt", "dep==2.0\nplugin==1.0\n")
     flags = ["--from", "requirements.txt", "--hold", "app", "--write", "--confirm", "1", "--json"]
     answer = cli("fix", "repro.py", *flags).json
     assert answer["changes"] == [{"package": "dep", "old": "2.0", "new": "1.0"}]
     assert answer["requirements"] == ["app==1.1", "dep==1.0"]
     assert answer["assumed"] == []
     assert constraints.read_text() == "dep==1.0\nplugin==1.0\n"
+    assert requirements.read_text() == "-c limits.txt\napp==1.1\ndep==1.0\n"
 
 
 @pytest.mark.parametrize("broken", ["1.0", "1.0b1"])

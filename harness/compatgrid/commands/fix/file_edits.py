@@ -19,6 +19,7 @@ from compatgrid.commands.fix.statement import is_requirements_file
 from compatgrid.model.axes import read_requirement
 from compatgrid.model.settings import FILE_OPTION
 from compatgrid.model.target import Target
+from compatgrid.project.requirement_files import lines_in
 from compatgrid.resolve.wheel_requirements import applies
 
 Pins = Mapping[str, str | None]
@@ -77,12 +78,9 @@ def write_pins(path: Path, pins: Pins, target: Target) -> str:
 
 
 def _pinned_files(path: Path, pins: Pins, target: Target) -> dict[Path, str]:
-    edited = {}
-    listed: set[str] = set()
-    for file in _with_included(path):
-        edited[file] = pinned_requirements(_read(file), pins, target)
-        if file == path or "constraint" not in file.name:
-            listed.update(_name_in(line, target) or "" for line in _read(file).splitlines())
+    edited = {file: pinned_requirements(_read(file), pins, target) for file in _with_included(path)}
+    # A constraint installs nothing, so a package that only one names is added as well.
+    listed = {_name_in(line.text, target) for line in lines_in(path) if not line.is_constraint}
     text = edited[path]
     newline = "\r\n" if "\r\n" in text else "\n"
     for name, version in pins.items():
@@ -182,8 +180,10 @@ def _with_included(path: Path) -> list[Path]:
     for file in files:  # which grows
         for line in _read(file).splitlines():
             option = FILE_OPTION.fullmatch(line.partition(" #")[0].strip("\ufeff \t"))
-            included = file.parent / option["name"].strip("'\"") if option else None
-            if included and included.is_file() and not any(map(included.samefile, files)):
+            if not option:
+                continue
+            included = file.parent / option["name"].strip("'\"")
+            if included.is_file() and not any(map(included.samefile, files)):
                 files.append(included)
     return files
 

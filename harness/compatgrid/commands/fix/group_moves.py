@@ -81,5 +81,4 @@ def _shortened(lab: Lab, base: Experiment, cure: Experiment, name: str) -> Exper
     if name not in base.versions or cure.moves[name] == ABSENT:
         return cure
     line = towards(lab.versions_of(name, cure.moves), base.versions[name], cure.moves[name])
-    walk = Walk(lab=lab, base=cure, name=name, line=line, probes=[len(line) - 1])
-    return walk.quick_look() or cure
+    return Walk.to_the_end(lab, cure, name, line).quick_look() or cure

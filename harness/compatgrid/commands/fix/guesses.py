@@ -69,10 +69,7 @@ class Guesser:
         found = {}
         lacking = []
         for name, version in stated.items():
-            release = self._shelf.find(name, version)
-            if not release:  # `1.16` may stand for 1.16.3
-                fuller = [other for other in self._shelf.releases(name) if other.version.startswith(f"{version}.")]
-                release = fuller[0] if fuller else None
+            release = self._shelf.find(name, version) or self._shelf.first_of_series(name, version)
             if release and release.files:
                 found[name] = release.version
             else:
@@ -108,10 +105,8 @@ class Guesser:
         stated = self._question.statement.reading.python
         if stated:
             return self._available_python(stated)
-        pins = self.stated | self.given
-        is_installable = all(self._installs(name, pins[name], HOST_PYTHON) for name in self.needed & pins.keys())
         is_report = not self._question.statement.is_own and self._question.statement.reading.tracebacks
-        if is_installable and not is_report:
+        if self._is_installable_on(HOST_PYTHON) and not is_report:
             return HOST_PYTHON  # as `run` would take
         if not self.stated_day:  # the text may be from any time, and its cure may be an old release
             day = (date.fromisoformat(self.last_day) - WIDE_SUPPORT + ADOPTION).isoformat()
@@ -130,19 +125,31 @@ class Guesser:
 
     def likely_pythons(self, day: str) -> list[str]:
         """Returns the minor versions on which the needed packages install: first those in use by then, newest first."""
+        first_days = self._first_days_of_pythons()
+        adopted_by = (date.fromisoformat(day_named(day)) - ADOPTION).isoformat()
+        in_use = []
+        later = []
+        for minor, first_day in first_days.items():
+            if first_day[:10] > self.last_day or not self._is_installable_on(minor):
+                continue
+            if first_day <= adopted_by:
+                in_use.append(minor)
+            else:
+                later.append(minor)
+        return [*reversed(in_use), *later]
+
+    def _first_days_of_pythons(self) -> dict[str, str]:
+        """Returns when each minor version came out, oldest first."""
         first_days: dict[str, str] = {}
         for release in self._shelf.releases(PYTHON):
             minor = ".".join(map(str, minor_of(release.version)))
             first_days[minor] = min(first_days.get(minor, "9999"), release.released or "")
+        return first_days
+
+    def _is_installable_on(self, python: str) -> bool:
+        """Whether each needed package whose version is known installs on this Python."""
         pins = self.stated | self.given
-        fitting = []
-        for minor, first_day in first_days.items():
-            is_out = first_day[:10] <= self.last_day
-            if is_out and all(self._installs(name, pins[name], minor) for name in self.needed & pins.keys()):
-                fitting.append(minor)
-        adopted_by = (date.fromisoformat(day_named(day)) - ADOPTION).isoformat()
-        in_use = [minor for minor in fitting if first_days[minor] <= adopted_by]
-        return [*reversed(in_use), *(minor for minor in fitting if minor not in in_use)]
+        return all(self._installs(name, pins[name], python) for name in self.needed & pins.keys())
 
     def _installs(self, name: str, version: str, python: str) -> bool:
         release = self._shelf.find(name, version)
@@ -183,10 +190,9 @@ class Guesser:
     def _complete(self, guess: Guess, roots: set[str]) -> Guessed:
         """Installs these packages. Each that they bring along is pinned too, if its version is stated or guessed."""
         known = {**self.stated, **guess.pins}
-        named = self._question.cell.package_names
-        pins = {name: known.get(name, ANY_RELEASE) for name in roots if name in known or name not in named}
-        forced: set[str] = set()
-        while True:
+        pins = self._first_pins(roots, known)
+        forced: set[str] = set()  # installed in spite of the bounds that others declare on them
+        while True:  # each turn mends one reason why the cell does not resolve, or pins what it brought along
             self._trials.check_time()
             cell = self._cell_with(guess, pins, forced)
             exact = {name: version for name, version in (self.given | pins).items() if is_version(version)}
@@ -216,6 +222,16 @@ class Guesser:
             if not brought_along:
                 return Guessed(cell=cell, lock=lock, pins=exact)
             pins |= brought_along
+
+    def _first_pins(self, roots: set[str], known: Mapping[str, str]) -> dict[str, str]:
+        """Asks for each package at its known version, or else at any, unless the cell already asks for it."""
+        pins = {}
+        for name in roots:
+            if name in known:
+                pins[name] = known[name]
+            elif name not in self._question.cell.package_names:
+                pins[name] = ANY_RELEASE
+        return pins
 
     def _day_of_wheels(self, cell: Cell, exact: Mapping[str, str]) -> str:
         """Returns the first day by which the unpinned packages had wheels for this Python. Empty if they all do.

@@ -34,11 +34,13 @@ _CONDA_ROW = re.compile(r"[\s-]*(?P<name>[\w.-]+)(?:\s+|=)\d[^\s=]*(?:\s+|=)(?P<
 
 
 def install_commands(statement: Statement, cure: Experiment, start: Start) -> list[str]:
-    """New dependencies are pinned too, since a later release of one was not tried."""
-    new_dependencies = cure.versions.keys() - start.versions.keys() - start.left_out.keys()
-    installed = sorted({*cure.changed, *new_dependencies} & cure.versions.keys() - {PYTHON})
+    """Returns the commands for a cure. New dependencies are pinned too, since a later release of one was not tried."""
+    packages = cure.versions.keys() - {PYTHON}
     if PYTHON in cure.changed:  # that takes a new environment
-        installed = sorted(cure.versions.keys() - {PYTHON})
+        installed = sorted(packages)
+    else:
+        new_dependencies = packages - start.versions.keys() - start.left_out.keys()
+        installed = sorted(packages.intersection(cure.changed) | new_dependencies)
     pins = {name: cure.versions[name] for name in installed}
     removed = [change.package for change in cure.changes if change.new == ABSENT]
     return commands_for(statement, pins, removed)
@@ -85,7 +87,9 @@ def _conda_packages(statement: Statement) -> list[str]:
     lines = statement.reading.text.split("\n")
     names = []
     for mention in statement.reading.mentions:
-        row = _CONDA_ROW.match(lines[mention.line - 1]) if 0 < mention.line <= len(lines) else None
+        if not 0 < mention.line <= len(lines):
+            continue
+        row = _CONDA_ROW.match(lines[mention.line - 1])
         if row and not row["build"].startswith("pypi"):
             names.append(row["name"])
     return names

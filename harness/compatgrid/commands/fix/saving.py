@@ -20,6 +20,7 @@ from compatgrid.commands.fix.shelf import PYTHON
 from compatgrid.matrix.expand import Selection, expand
 from compatgrid.matrix.load import load_matrix
 from compatgrid.model.axes import is_package, package_of
+from compatgrid.model.cell import Cell
 from compatgrid.model.change import VersionChange
 from compatgrid.pipeline.cell_runner import CellRunner
 from compatgrid.project.file_contents import read_text
@@ -56,26 +57,43 @@ def save(path: Path, name: str, broken: Experiment, cures: Sequence[Experiment],
 def scenario_of(broken: Experiment, cures: Sequence[Experiment]) -> dict[str, Any]:
     """Makes an axis of each package that a cure moves, and pins the rest."""
     cell = broken.trial.cell
-    varied: set[str] = set()
-    for cure in cures:
-        varied.update(name for name in cure.changed if cure.versions.get(name) != broken.versions.get(name))
-    extras = {package_of(axis): axis for axis in cell.packages}
-    for text in cell.settings.requirements:
-        names = sorted(Requirement(text).extras)
-        if names:
-            extras[requirement_name(text, cell)] = f"{requirement_name(text, cell)}[{','.join(names)}]"
+    moved = _moved_packages(broken, cures)
+    spellings = _names_with_extras(cell)
+    other_axes = {axis: value for axis, value in cell.axes.items() if not is_package(axis)}
 
-    other_axes = {axis: value for axis, value in cell.axes.items() if not is_package(axis)} | direct_sources(cell)
     cells = []
     for experiment in (broken, *cures):
-        versions = {extras.get(name, name): experiment.versions.get(name, ABSENT) for name in sorted(varied - {PYTHON})}
-        cells.append({**other_axes, PYTHON: experiment.trial.cell.python, **versions})
+        axes = {**other_axes, **direct_sources(cell), PYTHON: experiment.trial.cell.python}
+        for name in moved:
+            axes[spellings.get(name, name)] = experiment.versions.get(name, ABSENT)
+        cells.append(axes)
+
     pins = []
     for name, version in broken.versions.items():
-        if name not in (*varied, PYTHON):
-            pins.append(f"{extras.get(name, name)}=={version}")
+        if name != PYTHON and name not in moved:
+            pins.append(f"{spellings.get(name, name)}=={version}")
     settings = {name: value for name, value in broken.record.recipe.items() if name not in _NOT_SAVED}
     return {**settings, "as_of": day_named(cell.settings.as_of), "with": pins, "include": cells}
+
+
+def _moved_packages(broken: Experiment, cures: Sequence[Experiment]) -> list[str]:
+    moved = set()
+    for cure in cures:
+        for name in cure.changed:
+            if name != PYTHON and cure.versions.get(name) != broken.versions.get(name):
+                moved.add(name)
+    return sorted(moved)
+
+
+def _names_with_extras(cell: Cell) -> dict[str, str]:
+    """Returns how the cell asks for its packages, as in `jinja2[i18n]`, by their names."""
+    spellings = {package_of(axis): axis for axis in cell.packages}
+    for text in cell.settings.requirements:
+        name = requirement_name(text, cell)
+        extras = ",".join(sorted(Requirement(text).extras))
+        if extras:
+            spellings[name] = f"{name}[{extras}]"
+    return spellings
 
 
 def known_issue_of(name: str, broken: Experiment, cures: Sequence[Experiment]) -> dict[str, Any] | None:
@@ -91,10 +109,14 @@ def known_issue_of(name: str, broken: Experiment, cures: Sequence[Experiment]) -
         for change in own:
             if change.package in cure.moves:
                 where.setdefault(change.package, _without_the_change(change, broken))
-    issue: dict[str, Any] = {"error": causes[0].entry.error}
-    if causes[0].entry.match:
-        issue["match"] = causes[0].entry.match
-    return issue | {"where": where, "scenarios": [name], "workaround": f"It is fixed by {', or by '.join(remedies)}."}
+    entry = causes[0].entry
+    issue: dict[str, Any] = {"error": entry.error}
+    if entry.match:
+        issue["match"] = entry.match
+    issue["where"] = where
+    issue["scenarios"] = [name]
+    issue["workaround"] = f"It is fixed by {', or by '.join(remedies)}."
+    return issue
 
 
 def _without_the_change(change: VersionChange, broken: Experiment) -> str:

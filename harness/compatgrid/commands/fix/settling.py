@@ -100,7 +100,9 @@ class Settler:
             return []
         names = []
         for name, version in pins.items():
-            release = None if name == PYTHON or version == ABSENT else self._shelf.find(name, version)
+            if name == PYTHON or version == ABSENT:
+                continue
+            release = self._shelf.find(name, version)
             if release and not self._shelf.installs(name, release, self.target_of(moves)):
                 names.append(name)
         return names
@@ -111,16 +113,17 @@ class Settler:
         def resolves(version: str) -> bool:
             return self._lock(self._cell_with({**values, name: version})).lock is not None
 
-        def ask(points: Sequence[int]) -> list[Mark]:
-            # `narrowest` looks for the first BAD point, which here is one that resolves.
-            return [Mark.BAD if resolves(line[point]) else Mark.GOOD for point in points]
-
         if Version(newest) <= Version(old):
             return newest
         if name not in self._without_a_wheel({name: old}, moves) and resolves(old):
             return old
         usable = self._shelf.usable_versions(name, self.target_of(moves))
         line = [version for version in usable if Version(old) < Version(version) < Version(newest)] + [newest]
+
+        def ask(points: Sequence[int]) -> list[Mark]:
+            # `narrowest` looks for the first BAD point, which here is one that resolves.
+            return [Mark.BAD if resolves(line[point]) else Mark.GOOD for point in points]
+
         return line[narrowest(Bracket(good=-1, bad=len(line) - 1), ask).bad]
 
     def _left_out_that_join(self, settled: Settled, pins: Moves) -> dict[str, str]:

@@ -46,6 +46,13 @@ class Shelf:
                 return release
         return None
 
+    def first_of_series(self, name: str, series: str) -> Release | None:
+        """Returns the first release whose version goes on from this one, since `1.16` may stand for 1.16.3."""
+        for release in self.releases(name):
+            if release.version.startswith(f"{series}."):
+                return release
+        return None
+
     def day_of(self, name: str, version: str) -> str | None:
         release = self.find(name, version)
         if release and release.released:

@@ -21,6 +21,15 @@ class Walk:
     probes: Sequence[int]  # the places in the line to look at before searching between them
     _seen: dict[int, Experiment] = field(default_factory=dict, init=False)
 
+    @classmethod
+    def to_the_end(cls, lab: Lab, base: Experiment, name: str, line: Sequence[str]) -> "Walk":
+        """Returns a walk that looks at the far end of the line first."""
+        return cls(lab=lab, base=base, name=name, line=line, probes=[len(line) - 1] if line else [])
+
+    def before(self, place: int) -> Experiment:
+        """Returns the experiment one step nearer to the base, which may be the base itself."""
+        return self.at(place - 1) if place else self.base
+
     def at(self, place: int) -> Experiment:
         return self._at_all([place])[0]
 

@@ -94,22 +94,22 @@ def _fall_back(
             return Compromise(package=name, cures=cures, beyond=None)
 
     for _ in range(MOST_BREAKS):
-        walk = Walk(lab=lab, base=broken, name=name, line=line, probes=range(len(line))[-1:])
+        walk = Walk.to_the_end(lab, broken, name, line)
         place = walk.end_of_failure()
         if place is None:
             return None
         cures = _cures_at(lab, walk.at(place), name, wanted, hints)
         if cures:
-            return Compromise(package=name, cures=cures, beyond=walk.at(place - 1) if place else broken)
+            return Compromise(package=name, cures=cures, beyond=walk.before(place))
         broken = walk.at(place)
         line = line[place + 1 :]
 
-    walk = Walk(lab=lab, base=broken, name=name, line=line, probes=range(len(line))[-1:])
+    # There are too many breaks to cure each, so take the nearest release that passes as it is.
+    walk = Walk.to_the_end(lab, broken, name, line)
     cure = walk.quick_look()
     if not cure:
         return None
-    place = line.index(cure.moves[name])
-    return Compromise(package=name, cures=[cure], beyond=walk.at(place - 1) if place else broken)
+    return Compromise(package=name, cures=[cure], beyond=walk.before(line.index(cure.moves[name])))
 
 
 def _way_back(lab: Lab, moves: Moves, name: str) -> list[str]:
