@@ -120,6 +120,7 @@ def shorten_python(value: str, parts: int = 2) -> str:
     return ".".join(version.split(".")[:parts]) + build
 
 
+@cache
 def package_of(axis: str) -> str:
     """Returns an axis without its extras: `spacy` for `spacy[cuda100]`."""
     return axis.partition("[")[0]
@@ -182,6 +183,7 @@ def is_version(text: str) -> bool:
     return True
 
 
+@cache
 @cache
 def family(name: str) -> str:
     """Returns `cupy` for each build of it, such as cupy-cuda12x, and any other name as it is."""

@@ -37,6 +37,7 @@ def read_distinct_records(folder: Path) -> list[Record]:
     decoder = _sketch_decoder()
     shared = _SharedValues()
     newest: dict[int, Record] = {}  # by a hash of the result
+    ages: dict[int, tuple[str, str, str]] = {}  # of those records
     without_sketch = []
     for line in reader.lines():
         sketch = line.decode(decoder)
@@ -44,13 +45,13 @@ def read_distinct_records(folder: Path) -> list[Record]:
             without_sketch.append(reader.parse(line))
             continue
         result = _hash_of_result(sketch)
-        held = newest.get(result)
-        if held and age_order(held) > age_order(sketch):
+        if result in ages and ages[result] > age_order(sketch):
             continue
         record = reader.parse(line)
         if record:
             _lighten(record, sketch, shared)
-            newest[result] = newer(held, record)
+            newest[result] = newer(newest.get(result), record)
+            ages[result] = age_order(newest[result])
     return [*newest.values(), *filter(None, without_sketch)]
 
 

@@ -48,8 +48,8 @@ def reach_of(rule: Rule, failing: Sequence[Record], passing: Sequence[Record], r
     """Works out how much of what the rule claims was really tried."""
     axes = axis_names((*failing, *passing))
     names = axes | pinned_names(failing) | {"python", "device", *rule.names}
-    failing_rows = [_row(record, names) for record in failing]
-    passing_rows = [_row(record, names) for record in passing]
+    failing_rows = _distinct_rows(failing, names)
+    passing_rows = _distinct_rows(passing, names)
     tried = {name: _values(name, failing_rows + passing_rows) for name in sorted(names)}
 
     gaps: list[UntriedRange] = []
@@ -92,9 +92,14 @@ def _count_combinations(clauses: Sequence[Clause], rows: Sequence[dict[str, str]
     return len(seen)
 
 
-def _row(record: Record, names: set[str]) -> dict[str, str]:
-    versions = by_family(record.versions)
-    return {name: versions[name] for name in names if name in versions}
+def _distinct_rows(records: Sequence[Record], names: set[str]) -> list[dict[str, str]]:
+    """Returns each combination of these packages' versions that a record has, once."""
+    rows = {}
+    for record in records:
+        versions = by_family(record.versions)
+        row = {name: versions[name] for name in names if name in versions}
+        rows[tuple(row.items())] = row
+    return list(rows.values())
 
 
 def _gaps(
