@@ -172,6 +172,17 @@ def test_a_dependency_that_a_few_pins_leave_open_is_as_the_resolver_gives_it(ove
     assert culprits(over_freezes("import app", "app==1.0 lib==1.0", "app==1.0")) == {"lib": ("2.0", "3.0")}
 
 
+@pytest.mark.parametrize(("line", "named"), [("plugin==2.0", "plugin."), ("lib @ file:./mine", "lib @ /")])
+def test_what_only_a_freeze_names_needs_docker_or_the_local_flag(over_freezes, index, cli, line, named):
+    index.add("app", "1.0", requires=["lib"])
+    index.add("lib", "1.0")
+    cli.write("mine/setup.py", "raise SystemExit('it must not be built')")
+    cli.env |= {"COMPATGRID_BACKEND": "auto", "DOCKER_HOST": f"unix://{cli.folder}/no.sock"}
+    refused = over_freezes("import app", "app==1.0 lib==1.0", f"app==1.0\n{line}\n".encode(), "--with", "app")
+    assert refused.code == 3
+    assert f"Only --good or --bad names {named}" in refused.err
+
+
 def test_a_freeze_from_powershell(over_freezes, index, cli):
     for major in range(1, 4):
         index.add("my_lib", f"{major}.0", code=BROKEN * (major >= 2))

@@ -46,6 +46,7 @@ class SearchOptions:
     budget: float | None = None  # seconds
     test: str | None = None  # only this test counts: its id, or a part of it
     jobs: int | None = None  # as the user gave it
+    backend: str = "auto"  # as the user gave it
 
 
 class Bisector:

@@ -14,7 +14,7 @@ from compatgrid.commands.bisect.json_answer import json_answer
 from compatgrid.commands.bisect.question import between_ends
 from compatgrid.commands.bisect.result import Bisection
 from compatgrid.commands.bisect.since_last_pass import since_last_pass
-from compatgrid.commands.bisect.summary import summary
+from compatgrid.commands.bisect.summary import bisection_document
 from compatgrid.commands.bisect.unused_culprit import with_use_checked
 from compatgrid.commands.downstream.dependent_suites import is_of_dependent
 from compatgrid.commands.shared import options, viewing
@@ -24,6 +24,7 @@ from compatgrid.commands.shared.workplace import open_project, optional_matrix, 
 from compatgrid.matrix.adhoc import read_settings
 from compatgrid.output.markup import fenced
 from compatgrid.output.public import public_value, without_secrets
+from compatgrid.output.terminal_renderer import to_terminal
 from compatgrid.pipeline.cell_runner import open_runner
 
 FORMATS = (Format.TERMINAL, Format.MARKDOWN)
@@ -96,6 +97,7 @@ def command(
         budget=budget,
         test=test,
         jobs=running.jobs,
+        backend=running.backend,
     )
     file, results = selecting.file, selecting.results
     if over is not None and bad is not None:
@@ -128,7 +130,7 @@ def _print(finding: Bisection, form: Format, selecting: options.SelectFlags) -> 
         return
     typed = shlex.join(["compatgrid", *map(public_value, sys.argv[1:])])
     places = [public_value(word) for word in viewing.given_options(selecting.file, selecting.results)]
-    text = without_secrets(summary(finding, typed, places))
+    text = without_secrets(to_terminal(bisection_document(finding, typed, places)))
     print(fenced(text) if form is Format.MARKDOWN else text)
 
 

@@ -1,18 +1,21 @@
 """Bisects between two texts that give versions, after making each an environment that resolves on this host."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from compatgrid.base.errors import BuildFailed, Conflict, HarnessError, Unavailable, Unrunnable, UsageError
-from compatgrid.base.text import first_few
+from compatgrid.base.text import first_few, without_credentials
 from compatgrid.commands.bisect.bisector import Bisector
 from compatgrid.commands.bisect.mixes import Mixer, Versions
 from compatgrid.commands.bisect.result import Bisection
 from compatgrid.commands.bisect.sides import bisect_sides
 from compatgrid.commands.bisect.stated_versions import StatedEnd, VersionsText, read_ends
+from compatgrid.model.axes import is_version
 from compatgrid.model.cell import Cell
 from compatgrid.resolve.pins import name_of
 from compatgrid.search.pinning import chosen_by, pinned, requirement_name
+from compatgrid.search.strangers import Strangers, may_install_strangers
 
 log = logging.getLogger(__name__)
 
@@ -32,12 +35,31 @@ def bisect_freezes(
     if good.values == bad.values:
         raise UsageError(f"{' and '.join(names)} do not differ in anything that can be installed; give two that do")
 
+    _admit_packages(bisector, cell, [good, bad])  # before they are resolved, which may build their source
     cell = _resolvable(bisector, cell, good, bad)
     cell = _resolvable(bisector, cell, bad, good)
     _borrow_unknown(bisector, cell, good, bad)
     _borrow_unknown(bisector, cell, bad, good)
     mixer = Mixer(bisector, cell, _completed(bisector, cell, good), _completed(bisector, cell, bad))
     yield from bisect_sides(bisector, mixer, cell, "freeze", names)
+
+
+def _admit_packages(bisector: Bisector, cell: Cell, ends: Sequence[StatedEnd]) -> None:
+    """Shows the packages that only the texts name. Raises HarnessError if this back end may not install them."""
+    are_allowed = may_install_strangers(asked_for=bisector.options.backend, in_use=bisector.runner.backend)
+    strangers = Strangers(are_allowed=are_allowed)
+    strangers.trust(["python", *cell.package_names])
+    if cell.package_names:
+        with suppress(Unrunnable):  # it may resolve only with the versions that the texts give
+            strangers.trust(bisector.runner.lock(cell).names)
+    stated = []
+    for end in ends:
+        for name, value in end.values.items():
+            if name == "python" or is_version(value):
+                stated.append(name)
+            else:  # trust in a name does not extend to whatever lies at an address
+                stated.append(f"{name} @ {without_credentials(value)}")
+    strangers.admit(stated, "--good or --bad")
 
 
 def _resolvable(bisector: Bisector, cell: Cell, end: StatedEnd, other: StatedEnd) -> Cell:

@@ -1,4 +1,4 @@
-"""A bisection's result as text to paste into a bug report."""
+"""A bisection's result as a document to paste into a bug report."""
 
 import shlex
 from collections.abc import Iterator, Sequence
@@ -7,8 +7,7 @@ from compatgrid.base.text import plural, shorten
 from compatgrid.commands.bisect.result import Bisection, CommitBoundary, Conclusion, Untested, other_breaks
 from compatgrid.model.change import VersionChange
 from compatgrid.model.record import Failure, Record
-from compatgrid.output.terminal_renderer import to_terminal
-from compatgrid.output.text_blocks import Facts, Paragraph, Wrap
+from compatgrid.output.text_blocks import Document, Facts, Paragraph, Wrap
 from compatgrid.resolve.commits import Commit
 from compatgrid.results.causes import signatures
 from compatgrid.search.trials import describe
@@ -17,7 +16,7 @@ MOST_LISTED = 12
 ERROR_LINES = 8
 
 
-def summary(finding: Bisection, command: str, options: Sequence[str] = ()) -> str:
+def bisection_document(finding: Bisection, command: str, options: Sequence[str] = ()) -> Document:
     """Describes what was found. `options` say where the matrix file and the records are."""
     rows = [
         *_boundary(finding),
@@ -31,7 +30,7 @@ def summary(finding: Bisection, command: str, options: Sequence[str] = ()) -> st
         records = filter(None, [finding.bad_cell, finding.good_cell])
         commands = [shlex.join(["compatgrid", "show", record.id, *options]) for record in records]
         rows.append(("Logs", "\n".join(commands)))
-    return to_terminal([Paragraph(_headline(finding), wrap=Wrap.NEVER), Facts(rows, colons=True)])
+    return [Paragraph(_headline(finding), wrap=Wrap.NEVER), Facts(rows, colons=True)]
 
 
 def _headline(finding: Bisection) -> str:

@@ -24,6 +24,7 @@ from compatgrid.output.public import without_secrets
 from compatgrid.output.terminal_renderer import to_terminal
 from compatgrid.output.text_blocks import Document
 from compatgrid.pipeline.cell_runner import CellRunner, open_runner
+from compatgrid.search.strangers import may_install_strangers
 
 FORMATS = (Format.TERMINAL, Format.MARKDOWN)
 
@@ -92,7 +93,7 @@ def command(
             confirm=confirm,
             budget=budget,
             jobs=runner.jobs if running.jobs or running.cluster else 1,  # one at a time takes the fewest runs
-            may_install_strangers=runner.backend == "docker" or running.backend == options.BackendChoice.LOCAL,
+            may_install_strangers=may_install_strangers(asked_for=running.backend, in_use=runner.backend),
         )
         fixer = Fixer(runner, question, method)
         answer = fixer.answer()

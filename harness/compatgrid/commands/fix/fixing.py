@@ -18,12 +18,12 @@ from compatgrid.commands.fix.reproducing import Reproducer
 from compatgrid.commands.fix.result import FixAnswer, FixOutcome, Halt, PackageChange, Shortfall, ShownError, TriedCell
 from compatgrid.commands.fix.shelf import PYTHON, Shelf
 from compatgrid.commands.fix.starting_point import Start
-from compatgrid.commands.fix.strangers import Strangers
 from compatgrid.commands.fix.wishes import Compromise, find_compromise, moves_that_grant
 from compatgrid.model.record import Record
 from compatgrid.model.status import Status
 from compatgrid.pipeline.cell_runner import CellRunner
 from compatgrid.search.pinning import direct_sources
+from compatgrid.search.strangers import Strangers
 from compatgrid.search.trials import OutOfTime, TrialRun, Trials, describe
 
 MOST_ALTERNATIVES = 2

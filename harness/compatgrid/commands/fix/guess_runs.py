@@ -10,9 +10,9 @@ from compatgrid.commands.fix.module_names import packages_of
 from compatgrid.commands.fix.question import FixQuestion
 from compatgrid.commands.fix.result import FixOutcome, Halt
 from compatgrid.commands.fix.shelf import Shelf
-from compatgrid.commands.fix.strangers import Strangers
 from compatgrid.model.record import Record
 from compatgrid.model.target import Target
+from compatgrid.search.strangers import Strangers
 from compatgrid.search.trials import MOST_ERRORS, Trial, Trials, describe
 from compatgrid.search.version_lines import minor_of
 

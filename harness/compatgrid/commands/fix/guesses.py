@@ -15,7 +15,6 @@ from compatgrid.commands.fix.module_names import packages_of
 from compatgrid.commands.fix.question import FixQuestion
 from compatgrid.commands.fix.settling import ANY_RELEASE
 from compatgrid.commands.fix.shelf import PYTHON, Shelf
-from compatgrid.commands.fix.strangers import Strangers
 from compatgrid.model.axes import is_version
 from compatgrid.model.cell import HOST_PYTHON, Cell
 from compatgrid.model.lock import Lock
@@ -23,6 +22,7 @@ from compatgrid.model.target import Target, listing_platform
 from compatgrid.resolve.builds import NotBuilt
 from compatgrid.resolve.pins import name_of
 from compatgrid.search.pinning import pinned, requirement_name
+from compatgrid.search.strangers import Strangers
 from compatgrid.search.trials import Trials
 from compatgrid.search.version_lines import minor_of
 

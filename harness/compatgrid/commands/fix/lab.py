@@ -11,7 +11,6 @@ from compatgrid.commands.fix.result import FixOutcome, Halt
 from compatgrid.commands.fix.settling import ABSENT, Moves, Settled, Settler, version_range
 from compatgrid.commands.fix.shelf import PYTHON, Shelf, newest_by
 from compatgrid.commands.fix.starting_point import Start, movable_versions
-from compatgrid.commands.fix.strangers import Strangers
 from compatgrid.model.change import VersionChange, version_changes
 from compatgrid.model.record import Record
 from compatgrid.model.status import Status
@@ -19,6 +18,7 @@ from compatgrid.model.system_python import SYSTEM
 from compatgrid.results.suite_runs import RecordedSuite, is_suite, suite_of
 from compatgrid.results.test_changes import compare
 from compatgrid.results.test_results import read_test_results
+from compatgrid.search.strangers import Strangers
 from compatgrid.search.trials import MOST_ERRORS, Trial, Trials, describe
 
 log = logging.getLogger(__name__)

@@ -12,8 +12,8 @@ from compatgrid.commands.fix.question import FixQuestion
 from compatgrid.commands.fix.result import FixOutcome, Halt
 from compatgrid.commands.fix.shelf import PYTHON, Shelf
 from compatgrid.commands.fix.starting_point import Start, movable_versions
-from compatgrid.commands.fix.strangers import Strangers
 from compatgrid.model.status import Status
+from compatgrid.search.strangers import Strangers
 from compatgrid.search.trials import Trials, describe
 
 LONG_LIST = 40  # of more stated packages than this, only those that matter are installed at first

@@ -12,12 +12,12 @@ from compatgrid.base.errors import HarnessError, Unrunnable
 from compatgrid.base.run_context import in_parallel
 from compatgrid.commands.fix.shelf import FETCHES, PYTHON, Shelf
 from compatgrid.commands.fix.starting_point import Start, movable_versions
-from compatgrid.commands.fix.strangers import Strangers
 from compatgrid.model.cell import Cell
 from compatgrid.model.lock import Lock
 from compatgrid.model.target import Target
 from compatgrid.search.line import Bracket, Mark, narrowest
 from compatgrid.search.pinning import pinned
+from compatgrid.search.strangers import Strangers
 from compatgrid.search.trials import Trials
 
 ABSENT = "none"  # as on an axis

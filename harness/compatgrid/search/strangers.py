@@ -3,15 +3,19 @@
 import logging
 from collections.abc import Iterable
 
+from compatgrid.base.errors import HarnessError
 from compatgrid.base.text import first_few
-from compatgrid.commands.fix.result import FixOutcome, Halt
 
 log = logging.getLogger(__name__)
 
 
+def may_install_strangers(*, asked_for: str, in_use: str) -> bool:
+    """Takes two back ends. Such packages are allowed in Docker, and where the user has asked for the local one."""
+    return in_use == "docker" or asked_for == "local"
+
+
 class Strangers:
     def __init__(self, *, are_allowed: bool) -> None:
-        """They are allowed in Docker, and where the user has asked for the local back end."""
         self.are_allowed = are_allowed
         self._known: set[str] = set()
 
@@ -20,15 +24,14 @@ class Strangers:
         self._known.update(names)
 
     def admit(self, names: Iterable[str], named_by: str) -> None:
-        """Shows the packages that are about to be installed. Raises Halt if that would not be safe."""
+        """Shows the packages that are about to be installed. Raises HarnessError if that would not be safe."""
         new = sorted(set(names) - self._known)
         if not new:
             return
         if not self.are_allowed:
-            raise Halt(
-                FixOutcome.ERROR,
+            raise HarnessError(
                 f"Only {named_by} names {first_few(new, 10)}. Such packages are installed only in Docker, which cannot"
-                " be used here. If you trust them, add --backend local, or name them with --with.",
+                " be used here. If you trust them, add --backend local, or name them with --with."
             )
         log.info("Installing what only %s names: %s", named_by, ", ".join(new))
         self._known.update(new)
