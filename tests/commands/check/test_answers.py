@@ -8,12 +8,12 @@ from compatgrid.commands.check.compare import as_advice
 from compatgrid.commands.check.environment import Environment, of_interpreter
 from compatgrid.commands.check.question import CheckRequest
 from compatgrid.commands.check.result import check_environment
-from compatgrid.commands.check.summary import as_text
 from compatgrid.matrix.blocks import Known
 from compatgrid.matrix.selectors import read_where
 from compatgrid.model.status import Status
 from compatgrid.rules.evidence_sources import Evidence
 from compatgrid.rules.known_rules import read_published_rule
+from tests.commands.check.rendered import as_text
 from tests.support.evidence import CAPSULE, dlpack, environment, grid, install, record
 
 KNOWN = Known(name="capsule", error="RuntimeError", match="received an invalid capsule", workaround="Upgrade torch.")

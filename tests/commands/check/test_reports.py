@@ -8,9 +8,7 @@ import pytest
 from compatgrid.commands.check.check_json import check_json
 from compatgrid.commands.check.question import CheckInputs, read_request
 from compatgrid.commands.check.recorded_names import RecordedCatalogue
-from compatgrid.commands.check.reply import as_reply
 from compatgrid.commands.check.result import check_environment
-from compatgrid.commands.check.summary import as_text
 from compatgrid.matrix.blocks import Known
 from compatgrid.matrix.load import load_matrix
 from compatgrid.matrix.selectors import read_where
@@ -18,6 +16,7 @@ from compatgrid.model.record import Failure
 from compatgrid.model.status import Status
 from compatgrid.results.folder import to_line
 from compatgrid.rules.evidence_sources import Evidence, local_evidence, read_report
+from tests.commands.check.rendered import as_reply, as_text
 from tests.support.evidence import record
 from tests.support.texts import traceback
 

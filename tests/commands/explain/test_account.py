@@ -1,7 +1,8 @@
 import pytest
 
 from compatgrid.commands.explain.explain_json import cause_json
-from compatgrid.commands.explain.summary import as_text
+from compatgrid.commands.explain.summary import finding_document
+from compatgrid.output.terminal_renderer import to_terminal
 from compatgrid.rules.findings import find
 from tests.support.evidence import CAPSULE, dlpack, grid, record
 from tests.support.texts import traceback
@@ -15,6 +16,10 @@ RELEASES = {
 
 def as_json(finding, releases):
     return cause_json(finding, releases).model_dump()
+
+
+def as_text(finding, releases):
+    return to_terminal(finding_document(finding, releases))
 
 
 def account(records, form=as_json, releases=None):

@@ -11,11 +11,13 @@ from compatgrid.base.errors import UsageError
 from compatgrid.commands.check.check_json import check_json
 from compatgrid.commands.check.checking import answer_request, exit_code_of
 from compatgrid.commands.check.question import CheckInputs, is_piped
-from compatgrid.commands.check.reply import as_reply
-from compatgrid.commands.check.summary import as_text
+from compatgrid.commands.check.reply import reply_document
+from compatgrid.commands.check.summary import summary_document
 from compatgrid.commands.shared.formats import Format, choose_format, format_option, write_output
 from compatgrid.commands.shared.options import File, Json, Results
 from compatgrid.commands.shared.printing import print_json
+from compatgrid.output.markdown_renderer import to_markdown
+from compatgrid.output.terminal_renderer import to_terminal
 
 FORMATS = (Format.TERMINAL, Format.MARKDOWN, Format.JSON)
 
@@ -84,7 +86,7 @@ def command(
     if form is Format.JSON:
         print_json(check_json(outcome))
     elif form is Format.MARKDOWN:
-        write_output(f"{as_reply(outcome)}\n", None, form)
+        write_output(f"{to_markdown(reply_document(outcome))}\n", None, form)
     else:
-        write_output(f"{as_text(outcome)}\n", None, form)
+        write_output(f"{to_terminal(summary_document(outcome))}\n", None, form)
     raise typer.Exit(exit_code_of(outcome, run=run, require_tested=require_tested))

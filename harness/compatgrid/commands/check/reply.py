@@ -15,7 +15,6 @@ from compatgrid.commands.check.scenario_answers import ScenarioAnswer
 from compatgrid.commands.check.wording import describe_other_place, listed
 from compatgrid.matrix.blocks import Known
 from compatgrid.model.axes import is_package, shorten_python
-from compatgrid.output.markdown_renderer import to_markdown
 from compatgrid.output.reading_words import MOST_PACKAGES, mentioned_versions, stated_versions
 from compatgrid.output.text_blocks import (
     Code,
@@ -39,7 +38,7 @@ _OPENING = {
 }
 
 
-def as_reply(outcome: CheckResult) -> str:
+def reply_document(outcome: CheckResult) -> list[DocumentBlock]:
     blocks: list[DocumentBlock] = [Paragraph(_opening(outcome), strong=True)]
     for match in outcome.matches:
         blocks += _match(match)
@@ -57,7 +56,7 @@ def as_reply(outcome: CheckResult) -> str:
             blocks += [_advice(trial.entry)] if trial.entry else []
     blocks += _question(outcome)
     blocks += _what_was_read(outcome)
-    return to_markdown(_without_repeats(blocks))
+    return _without_repeats(blocks)
 
 
 def _opening(outcome: CheckResult) -> str:

@@ -16,8 +16,7 @@ from compatgrid.commands.check.wording import describe_other_place, describe_ver
 from compatgrid.matrix.blocks import Known
 from compatgrid.model.axes import is_variable, shorten_python
 from compatgrid.output.reading_words import describe_reading
-from compatgrid.output.terminal_renderer import to_terminal
-from compatgrid.output.text_blocks import Indented, Paragraph, Together, Wrap
+from compatgrid.output.text_blocks import Document, Indented, Paragraph, Together, Wrap
 from compatgrid.results.causes import first_line
 
 _SHORT = {
@@ -29,8 +28,8 @@ _SHORT = {
 }
 
 
-def as_text(outcome: CheckResult) -> str:
-    blocks = [_block(*_environment(outcome))]
+def summary_document(outcome: CheckResult) -> Document:
+    blocks: Document = [_block(*_environment(outcome))]
     if outcome.reports_failure and not outcome.matches:
         blocks.append(_block("traceback: it matches no known issue and no recorded failure"))
     for match in outcome.matches:
@@ -43,7 +42,7 @@ def as_text(outcome: CheckResult) -> str:
         blocks.append(_block(*_verdict(verdict, basis, advised)))
     blocks.append(_block("\n".join(_next_steps(outcome))))
     blocks.append(_block(_last_line(outcome)))
-    return to_terminal(blocks)
+    return blocks
 
 
 def _block(title: str, *details: str) -> Together:

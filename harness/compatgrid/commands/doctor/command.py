@@ -5,11 +5,11 @@ from typing import Annotated
 import typer
 
 from compatgrid.base.errors import ExitCode
-from compatgrid.base.text import printable
 from compatgrid.commands.doctor.examination import examine_cluster, examine_host
-from compatgrid.commands.doctor.summary import as_text
+from compatgrid.commands.doctor.summary import findings_document
 from compatgrid.commands.shared import options
 from compatgrid.commands.shared.printing import print_json
+from compatgrid.output.terminal_renderer import to_terminal
 
 
 def command(
@@ -43,6 +43,6 @@ def command(
     if as_json:
         print_json(findings)
     else:
-        print(printable(as_text(findings)))
+        print(to_terminal(findings_document(findings)))
     if any(check.state == "broken" for check in findings.checks):
         raise typer.Exit(ExitCode.BROKEN)

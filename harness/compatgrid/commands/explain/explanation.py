@@ -4,17 +4,19 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from compatgrid.base.errors import ExitCode, UsageError, did_you_mean
-from compatgrid.base.text import plural, printable
-from compatgrid.commands.explain import summary
+from compatgrid.base.text import plural
 from compatgrid.commands.explain.constraints_file import constraints_file
 from compatgrid.commands.explain.explain_json import ExplainJson, cause_json
 from compatgrid.commands.explain.import_warning import warning_lines
 from compatgrid.commands.explain.known_entries import known_section
+from compatgrid.commands.explain.summary import finding_document
 from compatgrid.commands.shared.formats import Format
 from compatgrid.commands.shared.printing import print_json, say
 from compatgrid.commands.shared.workplace import optional_matrix, results_folder
 from compatgrid.matrix.blocks import Known
 from compatgrid.model.record import Record
+from compatgrid.output.terminal_renderer import to_terminal
+from compatgrid.output.text_blocks import Document
 from compatgrid.results.counted_records import latest_verdicts, of_newest_definition
 from compatgrid.rules.evidence_sources import Evidence, local_evidence
 from compatgrid.rules.findings import Finding, find
@@ -76,7 +78,10 @@ def _print_account(findings: Sequence[Finding], form: Format, *, offline: bool) 
         if form is Format.JSON:
             print_json(ExplainJson(causes=[cause_json(finding, releases) for finding in findings]))
         elif findings:
-            print(printable("\n\n".join(summary.as_text(finding, releases) for finding in findings)))
+            document: Document = []
+            for finding in findings:
+                document += finding_document(finding, releases)
+            print(to_terminal(document))
 
 
 def _warn_of_doubts(findings: Sequence[Finding]) -> None:

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from compatgrid.base.text import plural
 from compatgrid.model.axes import is_package
-from compatgrid.output.terminal_renderer import to_terminal
-from compatgrid.output.text_blocks import Facts, Indented, Paragraph, Together, Wrap
+from compatgrid.output.text_blocks import Document, Facts, Indented, Paragraph, Together, Wrap
 from compatgrid.rules.findings import Finding
 from compatgrid.rules.loose_bounds import LooseBound, loose_bounds
 from compatgrid.rules.reach import Releases, UntriedRange, reach_of
@@ -15,11 +14,11 @@ from compatgrid.rules.spelling import Clause
 MOST_RIVALS = 5
 
 
-def as_text(finding: Finding, releases: Releases) -> str:
+def finding_document(finding: Finding, releases: Releases) -> Document:
     title = Paragraph(finding.title, wrap=Wrap.NEVER)
     error = Paragraph(finding.cause.headline[:300], wrap=Wrap.NEVER)
     facts = Facts(list(_facts(finding, releases)))
-    return to_terminal([Together(title, Indented(error)), Indented(facts)])
+    return [Together(title, Indented(error)), Indented(facts)]
 
 
 def _facts(finding: Finding, releases: Releases) -> Iterator[tuple[str, str]]:

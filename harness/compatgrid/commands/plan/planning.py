@@ -4,11 +4,13 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from compatgrid.base.text import plural, printable, size, without_credentials
+from compatgrid.base.text import plural, size, without_credentials
 from compatgrid.commands.plan.plan_json import EstimatedCell, GithubMatrix, ListedCell, PlanJson
 from compatgrid.commands.shared.printing import print_json, say, write_line
 from compatgrid.commands.shared.workplace import Project
 from compatgrid.model.cell import Cell
+from compatgrid.output.terminal_renderer import to_terminal
+from compatgrid.output.text_blocks import Document, Paragraph, Wrap
 from compatgrid.pipeline.shards import github_jobs, select
 from compatgrid.resolve.catalog import open_catalog
 
@@ -41,9 +43,7 @@ def print_plan_as_json(cells: Sequence[Cell], costs: Mapping[str, "Cost"]) -> No
 
 def print_plan(cells: Sequence[Cell], costs: Mapping[str, "Cost"]) -> None:
     """Prints a line for each cell, and sums them up."""
-    id_width = max((len(cell.id) for cell in cells), default=0)
-    lines = [_as_line(cell, costs.get(cell.id), id_width) for cell in cells]
-    write_line(printable("\n".join(lines)), sys.stdout)
+    write_line(to_terminal(plan_document(cells, costs)), sys.stdout)
     if not costs:
         say(f"{plural(len(cells), 'cell')}. Add --costs to resolve them and see what they would download.")
         return
@@ -55,6 +55,13 @@ def print_plan(cells: Sequence[Cell], costs: Mapping[str, "Cost"]) -> None:
     if builds:
         text += f", and to build from source: {', '.join(sorted(builds))}"
     say(f"{text}.")
+
+
+def plan_document(cells: Sequence[Cell], costs: Mapping[str, "Cost"]) -> Document:
+    """Lists the cells with one unbroken line for each and no heading, so that `grep` and `wc -l` work on it."""
+    id_width = max((len(cell.id) for cell in cells), default=0)
+    lines = [_as_line(cell, costs.get(cell.id), id_width) for cell in cells]
+    return [Paragraph("\n".join(lines), wrap=Wrap.NEVER)]
 
 
 def _download_bytes(costs: Mapping[str, "Cost"]) -> int:
