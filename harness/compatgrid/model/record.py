@@ -131,9 +131,7 @@ class Record:
     @property
     def is_verdict(self) -> bool:
         """Whether it says something about the cell. An `error` or a host's skip is only about the host."""
-        if self.status is Status.SKIPPED:
-            return self.executed
-        return self.status is not Status.ERROR
+        return self.status.is_verdict(executed=self.executed)
 
     @property
     def is_partial(self) -> bool:

@@ -12,3 +12,9 @@ class Status(StrEnum):
     UNAVAILABLE = "unavailable"
     SKIPPED = "skipped"
     ERROR = "error"
+
+    def is_verdict(self, *, executed: bool) -> bool:
+        """Whether it says something about the cell. An `error`, or a skip before it ran, is about the host."""
+        if self is Status.SKIPPED:
+            return executed
+        return self is not Status.ERROR

@@ -99,24 +99,31 @@ def _row_without_python(name: str, found: RangeFacts) -> RangeRow:
 
 def _table(facts: BoundsFacts, *, with_errors: bool) -> TextTable:
     """Returns the table of ranges. It has no column of Pythons where they all agree."""
-    rows = range_rows(facts)
-    columns: dict[str, Sequence[Text]] = {
-        "dependency": [row.name for row in rows],
-        "python": [row.pythons for row in rows],
-        "declared": [Code(row.declared) for row in rows],
-        "holds": [row.holds for row in rows],
-        "oldest": [row.oldest for row in rows],
-        "newest": [row.newest for row in rows],
-        "suggested": [Code(row.suggested) for row in rows],
-    }
-    has_one_row_for_each = len(rows) == len(facts.dependencies)
-    all_are_on_every_python = all(len(dependency.pythons) == len(facts.pythons) for dependency in facts.dependencies)
-    if has_one_row_for_each and all_are_on_every_python:
-        del columns["python"]
+    with_pythons = _differs_by_python(facts)
+    heads = ["dependency"]
+    if with_pythons:
+        heads.append("python")
+    heads += ["declared", "holds", "oldest", "newest", "suggested"]
     if with_errors:
-        columns["just below"] = [_what_happened(found.below) for found in rows.values()]
-        columns["just above"] = [_what_happened(found.above) for found in rows.values()]
-    return TextTable(list(columns), list(zip(*columns.values(), strict=True)))
+        heads += ["just below", "just above"]
+
+    rows = []
+    for row, found in range_rows(facts).items():
+        texts: list[Text] = [row.name]
+        if with_pythons:
+            texts.append(row.pythons)
+        texts += [Code(row.declared), row.holds, row.oldest, row.newest, Code(row.suggested)]
+        if with_errors:
+            texts += [_what_happened(found.below), _what_happened(found.above)]
+        rows.append(texts)
+    return TextTable(heads, rows)
+
+
+def _differs_by_python(facts: BoundsFacts) -> bool:
+    """Returns whether some dependency has several rows, or was measured on only some of the Pythons."""
+    if len(range_rows(facts)) != len(facts.dependencies):
+        return True
+    return any(len(dependency.pythons) != len(facts.pythons) for dependency in facts.dependencies)
 
 
 def _listed(notes: Sequence[Note]) -> Items:

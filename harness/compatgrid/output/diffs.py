@@ -89,16 +89,27 @@ def _cells(group: ChangeGroup, most: int) -> DocumentBlock:
 def _table_of_cells(group: ChangeGroup, listed: list[CellChange]) -> TextTable:
     """Returns a table with a row for each cell, and no empty column."""
     about_packages = "Its other changes" if group.suspects else "Changed"
-    columns = {
-        "Cell": [change.record.id for change in listed],
-        "Axes": [spell(axes_and_card(change.record)) for change in listed],
-        "Tests": [change.counts for change in listed],
-        about_packages: [", ".join(group.others(change)) for change in listed],
-        "To find the culprit": [change.bisect or "" for change in listed],
-    }
-    filled = {head: texts for head, texts in columns.items() if any(texts)}
-    rows: list[list[Text]] = []
-    for texts in zip(*filled.values(), strict=True):
-        rows.append([Clipped(Code(text), 1000) for text in texts])
+    rows = []  # each has its texts by their heads
+    for change in listed:
+        row = {
+            "Cell": change.record.id,
+            "Axes": spell(axes_and_card(change.record)),
+            "Tests": change.counts,
+            about_packages: ", ".join(group.others(change)),
+            "To find the culprit": change.bisect or "",
+        }
+        rows.append(row)
+    heads = _heads_in_use(rows)
+    shown: list[list[Text]] = []
+    for row in rows:
+        shown.append([Clipped(Code(row[head]), 1000) for head in heads])
     has_axes = any(axes_and_card(change.record) for change in listed)
-    return TextTable(list(filled), rows, padded=False, stack_after=2 if has_axes else 1)
+    naming_columns = 2 if has_axes else 1  # the id, and the axes
+    return TextTable(heads, shown, padded=False, stack_after=naming_columns)
+
+
+def _heads_in_use(rows: list[dict[str, str]]) -> list[str]:
+    """Returns the heads of the columns in which some row has a text."""
+    if not rows:
+        return []
+    return [head for head in rows[0] if any(row[head] for row in rows)]

@@ -34,33 +34,39 @@ def grids(entries: Sequence[ReportCell]) -> list[Grid]:
 
 
 def _pivot(cells: list[tuple[Place, ReportCell]]) -> Grid:
-    found = [place for place, _ in cells]
-    axes = varying(found)
-    across = _column_axis(found, axes)
-    down = [axis for axis in axes if axis != across]
-    by_position = {}
+    """Lays out cells that have the same axes. One axis that varies may go across, and the others go down."""
+    all_places = [place for place, _ in cells]
+    varying_axes = varying(all_places)
+    column_axis = _column_axis(all_places, varying_axes)
+    row_axes = [axis for axis in varying_axes if axis != column_axis]
+
+    cell_at = {}
     for place, entry in cells:
-        row = tuple(place[axis] for axis in down)
-        column = place[across] if across else ""
-        by_position[row, column] = entry
-    rows = sorted({row for row, _ in by_position}, key=place_order)
-    columns = sorted({column for _, column in by_position}, key=value_order)
+        row = tuple(place[axis] for axis in row_axes)
+        column = place[column_axis] if column_axis else ""  # a plain list has one column, with no name
+        cell_at[row, column] = entry
+    rows = sorted({row for row, _ in cell_at}, key=place_order)
+    columns = sorted({column for _, column in cell_at}, key=value_order)
+    squares = []
+    for row in rows:
+        squares.append([cell_at.get((row, column)) for column in columns])
+
     known_captions = captions([entry.record for _, entry in cells])
 
     def caption(axis: str, value: str) -> str:
         return known_captions.get((axis, value), value)
 
-    labels = []
-    squares = []
+    row_labels = []
     for row in rows:
-        labels.append([caption(axis, value) for axis, value in zip(down, row, strict=True)])
-        squares.append([by_position.get((row, column)) for column in columns])
+        row_labels.append([caption(axis, value) for axis, value in zip(row_axes, row, strict=True)])
+    column_labels = [caption(column_axis or "", column) for column in columns]
+    fixed = {axis: caption(axis, value) for axis, value in all_places[0].items() if axis not in varying_axes}
     return Grid(
-        fixed={axis: caption(axis, value) for axis, value in found[0].items() if axis not in axes},
-        row_axes=down,
-        column_axis=across,
-        rows=labels,
-        columns=[caption(across or "", column) for column in columns],
+        fixed=fixed,
+        row_axes=row_axes,
+        column_axis=column_axis,
+        rows=row_labels,
+        columns=column_labels,
         squares=squares,
         cells=cells,
         captions=known_captions,

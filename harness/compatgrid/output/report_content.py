@@ -212,13 +212,13 @@ class Report:
     def _pairs(self) -> Iterator[tuple[Record | None, Record]]:
         """Yields the last two verdicts of each host and card."""
         for history, _ in self.selected.recorded:
-            for card in history.cards:
-                if not card.verdict or self._is_overdue(card.verdict):
+            for machine in history.per_machine:
+                if not machine.verdict or self._is_overdue(machine.verdict):
                     continue
-                old = card.previous or _verdict_of_other_card(card, history)
+                old = machine.previous or _verdict_of_other_machine(machine, history)
                 if old:
                     old = for_display(old, self.known)
-                yield old, for_display(card.verdict, self.known)
+                yield old, for_display(machine.verdict, self.known)
 
 
 def _missing_entry(cell: Cell) -> ReportCell:
@@ -237,10 +237,10 @@ def _differs_by_versions(old: Record, new: Record) -> bool:
     return not any(changes_the_test(name) for name in changed_inputs(old, new))
 
 
-def _verdict_of_other_card(card: History, cell: History) -> Record | None:
-    """Returns what a card's first verdict is compared with: that of another run, on a card that agrees with it."""
-    for other in cell.cards:
-        if other.current.ran_like(card.current) and other.current.run != card.current.run:
+def _verdict_of_other_machine(machine: History, cell: History) -> Record | None:
+    """Returns what a machine's first verdict is compared with: that of another run, on one that agrees with it."""
+    for other in cell.per_machine:
+        if other.current.ran_like(machine.current) and other.current.run != machine.current.run:
             return other.current
     return None
 

@@ -129,9 +129,9 @@ def _histories_for_today(
     def fits(record: Record) -> bool:
         return not definitions.changes(record, cell)
 
-    hosts = [for_todays_inputs(replace(host, agreeing=()), records, fits) for host in history.cards]
-    hosts.sort(key=lambda host: not fits(host.current))
-    return join_agreeing(hosts)
+    apart = [for_todays_inputs(replace(one, agreeing=()), records, fits) for one in history.per_machine]
+    apart.sort(key=lambda one: not fits(one.current))
+    return join_agreeing(apart)
 
 
 def defined_cells(records: Sequence[Record], matrix: Matrix | None) -> dict[str, Cell | None]:

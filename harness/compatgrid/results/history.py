@@ -1,4 +1,7 @@
-"""Picks from each cell's records the few that views show: its verdict, the one before, and its last pass."""
+"""Picks from each cell's records the few that views show: its verdict, the one before, and its last pass.
+
+A cell has a history for each machine that it ran on. Here a machine is a back end, a kind of host and a model of card.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -27,13 +30,13 @@ class HistoryKey(msgspec.Struct, frozen=True, gc=False):
 
 @dataclass(slots=True)
 class History:
-    """The records that views use, of one cell on one kind of host and model of card. Add them in any order."""
+    """The records that views use, of one cell on one machine. Add them in any order."""
 
     verdict: Record | None = None
     previous: Record | None = None  # the verdict of the run before
     last_pass: Record | None = None
     last_attempt: Record | None = None  # the newest `error` or host's skip
-    agreeing: tuple["History", ...] = ()  # those of the other hosts and cards, if all have the same result as this one
+    agreeing: tuple["History", ...] = ()  # those of the other machines, if all have the same result as this one
 
     def add(self, record: Record) -> None:
         if not record.is_verdict:
@@ -76,16 +79,16 @@ class History:
         return None
 
     @property
-    def cards(self) -> tuple["History", ...]:
-        """This history, and those of the hosts and cards that agree with it."""
+    def per_machine(self) -> tuple["History", ...]:
+        """A history for each machine that this one stands for: itself, and those that agree with it."""
         return self, *self.agreeing
 
     @property
     def records(self) -> list[Record]:
-        """Every record that it holds, for all its hosts and cards. One may occur twice."""
+        """Every record that it holds, for all its machines. One may occur twice."""
         found: list[Record] = []
-        for card in self.cards:
-            found += filter(None, (card.current, card.previous, card.last_pass, card.attempt))
+        for history in self.per_machine:
+            found += filter(None, (history.current, history.previous, history.last_pass, history.attempt))
         return found
 
 
@@ -94,11 +97,11 @@ def _may_replace(date: str, held: Record | None) -> bool:
 
 
 def histories(records: Iterable[Record]) -> list[History]:
-    """Returns one for each cell and platform, or one for each kind of host and model of card whose results differ."""
+    """Returns one for each cell and platform, or one for each machine if their results differ."""
     found: dict[HistoryKey, History] = defaultdict(History)
     for record in records:
         found[history_key(record)].add(record)
-    return _join_hosts(found)
+    return _join_machines(found)
 
 
 def read_histories(
@@ -116,7 +119,7 @@ def read_histories(
         record = reader.parse(line)
         if record:
             found[history_key(record)].add(slim(record))
-    return _join_hosts(found)
+    return _join_machines(found)
 
 
 def is_name_of_cell(given: str, cell_id: str) -> bool:
@@ -178,8 +181,11 @@ def history_key(record: Record | RecordLabel) -> HistoryKey:
     return HistoryKey(record.id, record.platform, record.backend, record.host_kind, record.card)
 
 
-def _join_hosts(found: dict[HistoryKey, History]) -> list[History]:
-    """Makes one history of a cell's hosts and cards if all have the same result, and else keeps them apart."""
+def _join_machines(found: dict[HistoryKey, History]) -> list[History]:
+    """Makes one history of a cell's machines if all have the same result, and else keeps them apart.
+
+    So a report shows a cell once, however many machines ran it, yet a pass on one never hides a failure on another.
+    """
     cells: dict[tuple[str, str], list[History]] = defaultdict(list)
     for key, history in found.items():
         cells[key.cell, key.platform].append(history)
@@ -188,10 +194,12 @@ def _join_hosts(found: dict[HistoryKey, History]) -> list[History]:
         if len(group) == 1:
             joined += group
             continue
+        # Some records do not name their machine in full, such as a conflict, which has no card. So their keys set
+        # them apart. Only with all of the cell's records at hand can each be given to the machine that it belongs to.
         records: list[Record] = []
         for history in group:
             records += history.records
-        joined += join_agreeing(_per_host(records))
+        joined += join_agreeing(_split_by_machine(records))
     return joined
 
 
@@ -203,7 +211,7 @@ def join_agreeing(apart: Sequence[History]) -> list[History]:
     return [replace(first, agreeing=tuple(others))]
 
 
-def _per_host(records: list[Record]) -> list[History]:
+def _split_by_machine(records: list[Record]) -> list[History]:
     """Splits one cell's records by back end and kind of host, and then by card. The newest comes first."""
     records = sorted(records, key=age_order, reverse=True)
     hosts: dict[tuple[str, str | None], list[Record]] = defaultdict(list)
@@ -218,7 +226,7 @@ def _per_host(records: list[Record]) -> list[History]:
     attempts: list[Record] = []  # on the hosts that have given no verdict
     for host in sorted(hosts, key=str):
         if any(record.is_verdict for record in hosts[host]):
-            apart += _per_card(hosts[host])
+            apart += _split_by_card(hosts[host])
         else:
             attempts += hosts[host]
     if not apart:
@@ -229,7 +237,7 @@ def _per_host(records: list[Record]) -> list[History]:
     return sorted(apart, key=lambda history: age_order(history.current), reverse=True)
 
 
-def _per_card(newest_first: list[Record]) -> list[History]:
+def _split_by_card(newest_first: list[Record]) -> list[History]:
     """Splits one host's records by card.
 
     A record with no card, such as a conflict, belongs to the card that ran next, or to all if none has.

@@ -42,9 +42,7 @@ class RecordLabel(msgspec.Struct, kw_only=True, gc=False):
 
     @property
     def is_verdict(self) -> bool:
-        if self.status is Status.SKIPPED:
-            return self.executed
-        return self.status is not Status.ERROR
+        return self.status.is_verdict(executed=self.executed)
 
     @property
     def card(self) -> str | None:

@@ -61,11 +61,11 @@ def since_last_pass(
 
 def _history_to_search(histories: Sequence[History]) -> History:
     """Of several kinds of host and card, one on which the cell used to pass and no longer does."""
-    cards: list[History] = []
+    machines: list[History] = []
     for history in histories:
         if history.current.platform == histories[0].current.platform:
-            cards += history.cards
-    return max(cards, key=lambda card: (bool(card.last_pass), card.current is not card.last_pass))
+            machines += history.per_machine
+    return max(machines, key=lambda one: (bool(one.last_pass), one.current is not one.last_pass))
 
 
 def _test_to_follow(

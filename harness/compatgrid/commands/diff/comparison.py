@@ -43,8 +43,8 @@ def _by_cell(
     """Returns the newest verdict of each host and card, by the cell's id and platform."""
     cells: dict[tuple[str, str], list[Record]] = {}
     for history, _ in select(found, None, selection).recorded:
-        for card in history.cards:
-            record = for_display(card.current, context.known)
+        for machine in history.per_machine:
+            record = for_display(machine.current, context.known)
             cells.setdefault((record.id, record.platform), []).append(record)
     return cells
 
