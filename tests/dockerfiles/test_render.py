@@ -107,3 +107,23 @@ def test_a_new_release_in_a_range_leaves_the_check_green_and_a_wider_range_does_
     assert (len(checked.json["files"]), checked.code) == (2, 0)
     write_matrix(cli, {"bug": {"matrix": {"below": [{"range": ">=1"}]}}})
     assert cli("render", "--check").code == 1
+
+
+RANGE = {"bug": {"matrix": {"below": [{"range": ">=1"}]}}}
+
+
+def test_a_deleted_file_of_a_range_is_out_of_date_even_that_of_the_newest_release(cli, index, own_cache):
+    write_matrix(cli, RANGE)
+    cli("render")
+    index.add("below", "3.0")
+    *_, newest = cli("render", "--json").json["files"]
+    assert "below==3.0" in (cli.folder / newest).read_text()
+    (cli.folder / newest).unlink()
+    assert cli("render", "--check", "--json").json["stale"] == [newest]
+
+
+def test_a_range_that_was_rendered_in_part_is_up_to_date_only_for_that_part(cli):
+    write_matrix(cli, RANGE)
+    cli("render", "--where", "below=1.0")
+    assert cli("render", "--check", "--where", "below=1.0").code == 0
+    assert cli("render", "--check").code == 1

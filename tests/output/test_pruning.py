@@ -1,6 +1,7 @@
 """`prune` changes no answer, and removes nothing of the user's."""
 
 import random
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -50,6 +51,17 @@ def test_real_runs_of_an_unchanged_cell_repeat_each_other(cli, tmp_path):
     for _ in range(3):
         run_script(cli, "", python="system")
     assert cli("prune", "--records", "--json").json["records"] == 1
+
+
+def test_commits_of_results_alone_do_not_keep_a_projects_own_records(view, tmp_path):
+    trees = {1: "tree:old", 2: "tree:new", 3: "tree:new", 4: "tree:new"}
+    nights = [
+        replace(record(night=night, lib="1"), commits={"lib": str(night) * 40}, built_from={"lib": tree})
+        for night, tree in trees.items()
+    ]
+    project(tmp_path, nights)
+    view("prune", "--records")
+    assert sorted(path.stem for path in tmp_path.glob("results/runs/*")) == ["night-01", "night-03", "night-04"]
 
 
 def test_a_dry_run_gives_the_figures_of_the_real_one(view, tmp_path):

@@ -1,11 +1,13 @@
 """Tells whether a rendered Dockerfile is up to date, without an index or a record.
 
 Each file ends with a digest of all that went into it except the versions that were chosen. So it goes out of date
-when the project changes, and not when a release comes out.
+when the project changes, and not when a release comes out. The files of a range share one digest, and say how many
+they are. That tells a deleted file from the missing file of a new release.
 """
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -13,7 +15,7 @@ from packaging.requirements import Requirement
 from compatgrid.base.digests import digest, file_digest
 from compatgrid.base.errors import Unrunnable
 from compatgrid.base.stamps import is_unedited
-from compatgrid.base.text import without_credentials
+from compatgrid.base.text import plural, without_credentials
 from compatgrid.dockerfiles.locked_packages import addresses_of, place_on_disk, siblings_of
 from compatgrid.dockerfiles.rendered import cell_dockerfile
 from compatgrid.matrix.blocks import Block
@@ -25,21 +27,37 @@ from compatgrid.model.status import Status
 from compatgrid.project.pinned_versions import read_pins
 
 LABEL = "# compatgrid-inputs:"
-INPUTS_LINE = re.compile(rf"^{LABEL}([0-9a-f]+)\r?$".encode(), re.MULTILINE)
+INPUTS_LINE = re.compile(rf"^{LABEL}([0-9a-f]+)(?: in (\d+) files?)?\r?$".encode(), re.MULTILINE)
 DEPENDENCY_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "requirements*.txt")
 ANY_PYTHON = "3.11.0"
 
 
-def with_inputs(text: str, inputs: str) -> str:
-    return f"{text}{LABEL}{inputs}\n"
+@dataclass(frozen=True)
+class InputsLine:
+    """What a file was rendered for."""
+
+    digest: str
+    files: int | None  # how many of a range had this digest. None if there is no range, or not all was rendered
+
+    def __str__(self) -> str:
+        count = f" in {plural(self.files, 'file')}" if self.files else ""
+        return f"{LABEL}{self.digest}{count}\n"
 
 
-def inputs_in(path: Path) -> str | None:
-    """Returns the digest that a file was rendered for. None if it is missing, has been edited, or has none."""
+def text_above_inputs(path: Path) -> str:
+    """Returns a rendered file without its last lines, which are its inputs and its stamp."""
+    text, _, _ = path.read_text("utf-8", "surrogateescape").rpartition(LABEL)
+    return text
+
+
+def inputs_in(path: Path) -> InputsLine | None:
+    """Returns what a file was rendered for. None if it is missing, has been edited, or does not say."""
     if not is_unedited(path):
         return None
     found = INPUTS_LINE.search(path.read_bytes())
-    return found[1].decode() if found else None
+    if not found:
+        return None
+    return InputsLine(found[1].decode(), int(found[2]) if found[2] else None)
 
 
 def inputs_of(cell: Cell, blocks: Iterable[Block]) -> str:

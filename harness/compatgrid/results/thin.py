@@ -85,7 +85,11 @@ def _lines_of_run(path: Path, texts: Iterable[bytes], dates: RecordDates) -> lis
 
 
 def _result(record: Record) -> str:
-    return digest({name: value for name, value in record.to_json().items() if name not in INCIDENTAL})
+    """Returns a digest of all that the record says about its cell."""
+    said = {name: value for name, value in record.to_json().items() if name not in INCIDENTAL}
+    # `built_from` identifies the code. Its commit also moves when only results are committed, as they are each night.
+    said["commits"] = {name: commit for name, commit in record.commits.items() if name not in record.built_from}
+    return digest(said)
 
 
 def _needless(lines: Iterable[_Line]) -> list[_Line]:

@@ -1,13 +1,21 @@
 """The folder that `render` keeps: which of its files are out of date, and bringing them up to date."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from compatgrid.base.destinations import WouldOverwrite, is_replaceable, write_text
 from compatgrid.base.errors import Unrunnable
 from compatgrid.base.stamps import Syntax, holds, is_unedited
-from compatgrid.dockerfiles.freshness import inputs_in, inputs_of, outline_of, with_inputs, written_ranges
+from compatgrid.dockerfiles.freshness import (
+    InputsLine,
+    inputs_in,
+    inputs_of,
+    outline_of,
+    text_above_inputs,
+    written_ranges,
+)
 from compatgrid.dockerfiles.recorded_locks import has_lock, recorded_locks
 from compatgrid.dockerfiles.rendered import cell_dockerfile, refusal
 from compatgrid.matrix.blocks import Block
@@ -19,29 +27,50 @@ class ImagesFolder:
     def __init__(self, folder: Path, cells: Sequence[Cell], blocks: Sequence[Block], *, is_whole_matrix: bool) -> None:
         """Only for a whole matrix does another file in the folder count as that of a cell which is gone."""
         self.cells = {folder / _file_name(cell): cell for cell in cells}
-        self._blocks = blocks
-        self._inputs = {path: inputs_of(cell, blocks) for path, cell in self.cells.items()}
-        self._rendered_for = {path: inputs_in(path) for path in sorted(folder.glob("*.Dockerfile"))}
+        self._is_whole_matrix = is_whole_matrix
+        self._digests = {path: inputs_of(cell, blocks) for path, cell in self.cells.items()}
+        self._of_ranges = Counter(
+            self._digests[path] for path, cell in self.cells.items() if written_ranges(cell, blocks)
+        )
 
-        self.outdated = [path for path in self.cells if self._rendered_for.get(path) != self._inputs[path]]
-        others = [path for path in self._rendered_for if is_whole_matrix and path not in self.cells]
+        present = sorted(folder.glob("*.Dockerfile"))
+        self._rendered: dict[Path, InputsLine] = {}
+        for path in present:
+            line = inputs_in(path)
+            if line:
+                self._rendered[path] = line
+
+        self.outdated = [path for path in self.cells if self._rendered_for(path) != self._digests[path]]
+        others = [path for path in present if is_whole_matrix and path not in self.cells]
         self.gone = [path for path in others if is_unedited(path)]
         self.users_own = [path for path in others if path not in self.gone]
 
     def stale(self) -> list[Path]:
-        """Returns the files that a change of the project has outdated.
+        """Returns the files that a change of the project has outdated, or that were deleted.
 
         A new release can add a cell to a range, or replace one. That is no such change.
         """
-        of_ranges = {self._inputs[path] for path, cell in self.cells.items() if written_ranges(cell, self._blocks)}
-        unchanged_ranges = of_ranges.intersection(self._rendered_for.values())
+        intact = {digest for digest in self._of_ranges if self._has_all_that_was_rendered(digest)}
         stale = []
         for path in self.outdated:
-            is_of_new_release = not path.exists() and self._inputs[path] in unchanged_ranges
+            is_of_new_release = not path.exists() and self._digests[path] in intact
             if not is_of_new_release:
                 stale.append(path)
-        stale += [path for path in self.gone if self._rendered_for[path] not in unchanged_ranges]
+        stale += [path for path in self.gone if self._rendered_for(path) not in intact]
         return sorted(stale)
+
+    def _rendered_for(self, path: Path) -> str | None:
+        """Returns the digest in the file, if it is there and unedited."""
+        line = self._rendered.get(path)
+        return line.digest if line else None
+
+    def _has_all_that_was_rendered(self, digest: str) -> bool:
+        """Whether the folder has every file that `render` wrote for the range with this digest."""
+        lines = [line for line in self._rendered.values() if line.digest == digest]
+        counts = [line.files for line in lines if line.files]
+        if counts:
+            return len(lines) >= max(counts)
+        return bool(lines) and not self._is_whole_matrix  # only a part was ever rendered
 
     def update(self, results: Path, backend: str, *, force: bool) -> list[Path]:
         """Writes and removes files, and returns those that changed. If one of the user's is in the way, none does."""
@@ -74,9 +103,22 @@ class ImagesFolder:
         records |= _resolve(unlocked, results, backend)
 
         for path, cell in self.cells.items():
-            if path not in texts and cell.id in records:
+            if path in texts:
+                continue
+            if cell.id in records:
                 texts[path] = _text(cell, records[cell.id])
-        return {path: with_inputs(text, self._inputs[path]) for path, text in texts.items()}
+            else:
+                texts[path] = text_above_inputs(path)
+        return {path: f"{text}{self._inputs_line(path)}" for path, text in texts.items()}
+
+    def _inputs_line(self, path: Path) -> InputsLine:
+        """Returns the line that the file should have. Only a render of the whole matrix can count a range's files."""
+        digest = self._digests[path]
+        if self._is_whole_matrix:
+            return InputsLine(digest, self._of_ranges.get(digest))
+        if path in self.outdated:
+            return InputsLine(digest, None)
+        return self._rendered[path]
 
 
 def _file_name(cell: Cell) -> str:
@@ -94,7 +136,7 @@ def _resolve(cells: Sequence[Cell], results: Path, backend: str) -> Mapping[str,
 def _text(cell: Cell, record: Record) -> str:
     if not has_lock(record, cell):
         # The record's own reason may name this host's index.
-        return refusal(cell, f"The cell has no lock, and its status is {record.status}. `compatgrid run` says why.")
+        return refusal(cell, f"The cell has no lock, and its status is {record.status}. To see why, run the cell.")
     try:
         return cell_dockerfile(cell, record)
     except Unrunnable as error:
