@@ -108,10 +108,16 @@ jobs:
         env:
           SHARDS: ${{ inputs.shards }}
         run: compatgrid ci plan -f "$FILE" --profile "$PROFILE" --where "$PLANNED" --shards "$SHARDS"
+      - name: Fail a night in which no cell can run
+        if: steps.plan.outputs.jobs == '' && env.IS_NIGHT == 'true'
+        run: |
+          echo "::error::Every cell needs a GPU. Give the workflow a gpu-runner."
+          exit 2
 
   shard:
     name: ${{ matrix.name }}
     needs: plan
+    if: needs.plan.outputs.jobs != '' # there are none if every cell needs a GPU, and this run has none
     runs-on: ${{ fromJSON(matrix.gpu && needs.plan.outputs.gpu-runner || needs.plan.outputs.cpu-runner) }}
     timeout-minutes: 180
     strategy:
@@ -162,7 +168,7 @@ jobs:
 
   merge:
     needs: [plan, shard]
-    if: ${{ !cancelled() && needs.plan.result == 'success' }}
+    if: ${{ !cancelled() && needs.plan.result == 'success' && needs.plan.outputs.jobs != '' }}
     runs-on: ubuntu-latest
     timeout-minutes: 30
     outputs:

@@ -165,6 +165,16 @@ def test_a_manual_run_on_another_branch_publishes_nothing_and_waits_for_no_gpu(g
     assert (list(run.jobs), run.failed) == (["plan", "cpu-1", "merge"], {}), run.log
 
 
+def test_if_every_cell_needs_a_gpu_a_pull_request_passes_and_a_night_without_one_fails(cli):
+    write_matrix(cli, {"work": {"matrix": {"device": ["cuda"]}}})
+    init_workflow(cli)
+    github = GitHub(cli)
+    request = github.run("pull_request", inputs=OWN_RUNNERS)
+    assert (list(request.jobs), request.failed) == (["plan"], {}), request.log
+    assert "No cell ran" in request.jobs["plan"].summary
+    assert github.run().failed == {"plan": [2]}
+
+
 def test_a_night_is_green_only_if_something_ran_on_the_card(gpu_project, machine):  # noqa: F811
     machine.has(T4, driver="570.133.20")
     night = gpu_project.run(inputs=OWN_RUNNERS)

@@ -6,16 +6,12 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from compatgrid.commands.ci.committing import commit_results
-from compatgrid.commands.ci.github_job import Night, add_outputs
+from compatgrid.commands.ci.github_job import Night
 from compatgrid.commands.ci.handover import collect_new_results, restore_results
 from compatgrid.commands.ci.merging import merge_night
+from compatgrid.commands.ci.night_plan import plan_night
 from compatgrid.commands.ci.tracking import bisect_regressions, track_regressions
-from compatgrid.commands.plan.plan_json import GithubMatrix
-from compatgrid.commands.plan.planning import select_cells
 from compatgrid.commands.shared import options
-from compatgrid.commands.shared.workplace import open_project
-from compatgrid.model.record import timestamp
-from compatgrid.pipeline.shards import github_jobs
 
 
 class CiStep(StrEnum):
@@ -62,7 +58,7 @@ def command(
     night = Night(file=file, profiles=profiles or ["default"], where=selectors)
     match step:
         case CiStep.PLAN:
-            _plan(night, shards)
+            plan_night(night, shards)
         case CiStep.RESTORE:
             restore_results(night)
         case CiStep.COLLECT:
@@ -75,9 +71,3 @@ def command(
             bisect_regressions(night)
         case CiStep.TRACK:
             track_regressions()
-
-
-def _plan(night: Night, most_shards: int) -> None:
-    cells = select_cells(open_project(None, night.selecting), None)
-    jobs = GithubMatrix(include=github_jobs(cells, most_shards))
-    add_outputs(jobs=jobs.to_text(), since=timestamp())

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from compatgrid.base.errors import HarnessError, UsageError
+from compatgrid.commands.plan.planning import select_cells
 from compatgrid.commands.shared.options import SelectFlags
-from compatgrid.commands.shared.workplace import results_folder
+from compatgrid.commands.shared.workplace import open_project, results_folder
+from compatgrid.model.cell import Cell
 
 COMPATGRID = (sys.executable, "-P", "-m", "compatgrid")  # -P keeps the checkout's modules out
 
@@ -32,6 +34,10 @@ class Night:
     @property
     def file_option(self) -> list[str]:
         return ["-f", str(self.file)] if self.file else []
+
+    def cells(self) -> list[Cell]:
+        """Raises UsageError if there is none."""
+        return select_cells(open_project(None, self.selecting), None)
 
 
 def job_variable(name: str) -> str:

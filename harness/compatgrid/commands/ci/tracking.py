@@ -8,9 +8,7 @@ from compatgrid.base.errors import UsageError
 from compatgrid.commands.ci.github_job import COMPATGRID, Night, job_variable, output_of
 from compatgrid.commands.ci.handover import CULPRITS, SITE, handed_over
 from compatgrid.commands.diff.diff_json import ChangeJson, DiffJson
-from compatgrid.commands.plan.planning import select_cells
 from compatgrid.commands.shared.printing import say
-from compatgrid.commands.shared.workplace import open_project
 
 BUDGET = 1800  # seconds, for all the bisections of a job
 LABEL = "compatibility-regression"
@@ -32,7 +30,7 @@ def _from_site(name: str) -> str:
 def bisect_regressions(night: Night) -> None:
     """Bisects one regression of each cause, among the cells that --where keeps, until the budget is spent."""
     deadline = time.monotonic() + BUDGET
-    selected = {cell.id for cell in select_cells(open_project(None, night.selecting), None)}
+    selected = {cell.id for cell in night.cells()}
     by_cause: dict[str | None, str] = {}
     for change in read_regressions():
         if change.id in selected:
