@@ -1,15 +1,18 @@
 from dataclasses import replace
 
 import pytest
-from compatgrid.commands.check.tracebacks import match_traceback
 
-from compatgrid.commands.check.environment import Environment
+from compatgrid.commands.check.occurrences import find_occurrence
+from compatgrid.commands.check.recorded_names import RecordedCatalogue
+from compatgrid.commands.check.signatures import signatures_of
 from compatgrid.judge import known
 from compatgrid.judge.known import apply_known
 from compatgrid.matrix.blocks import Known
 from compatgrid.matrix.selectors import read_condition
 from compatgrid.model.record import Failure
 from compatgrid.model.test_ids import matches_test
+from compatgrid.project.pasted.reader import parse_text
+from compatgrid.rules.evidence_sources import Evidence
 from tests.support.made import record
 
 ID = "tests.test_io.TestRead::test_csv[a-b]"
@@ -66,7 +69,8 @@ def test_a_crash_belongs_to_no_test():
 
 def test_an_entry_with_only_a_test_fits_only_a_traceback_that_names_it():
     def fits(text):
-        return bool(match_traceback(text, [Known(name="k", test=ID)], [], Environment(source="", installed={})))
+        (signature,) = signatures_of([Known(name="k", test=ID)], [], {})
+        return bool(find_occurrence(signature, [parse_text(text, "report", RecordedCatalogue(Evidence(records=[])))]))
 
     assert fits("FAILED tests/test_io.py::TestRead::test_csv[a-b] - ValueError: [1]")
     assert not fits("Traceback (most recent call last):\nValueError: [1]")

@@ -208,7 +208,7 @@ def test_a_file_without_one_is_kept_as_it_is(keep, packing):
     assert keep(data) == ({"out": data}, [])
 
 
-@pytest.mark.parametrize("data", [b"\x28\xb5\x2f\xfd zstd", zipped(b"cut short")[:-30]])
+@pytest.mark.parametrize("data", [b"\x28\xb5\x2f\xfd zstd", zipped(b"cut short")[:-30]], ids=["zstd", "cut zip"])
 def test_a_file_that_cannot_be_searched_is_left_out(keep, data):
     assert keep(data)[0] == {}
 
