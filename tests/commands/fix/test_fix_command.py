@@ -170,6 +170,32 @@ def test_an_old_release_that_fits_the_traceback_is_tried_with_new_dependencies(c
     assert cli("fix", "repro.py", *flags).json["changes"] == [{"package": "app", "old": broken, "new": "1.1"}]
 
 
+def test_a_start_that_keeps_to_its_bounds_comes_before_one_that_breaks_them(cli, index):
+    """app 1.1 only adds a bound. The newest `other` hides the error, so no one day gives it."""
+    code = f"import other\n{USES_FROB}"
+    index.add("other", "1.0", released="2020-01-01")
+    index.add("dep", "1.0", code="frob = 1", released="2020-01-01")
+    index.add("app", "1.0", code=code, requires=["dep", "other"], released="2020-02-01")
+    index.add("app", "1.1", code=code, requires=["dep<2", "other"], released="2020-03-01")
+    index.add("other", "2.0", code="raise RuntimeError('another break')", released="2020-04-01")
+    index.add("dep", "2.0", code="frob = 1", released="2020-05-01")
+    index.add("dep", "3.0", released="2020-06-01")
+    cli.write("repro.py", "import app")
+    cli.write("report.md", REPORT)
+    answer = cli("fix", "repro.py", "--from", "report.md", "--confirm", "1", "--json").json
+    assert answer["changes"] == [{"package": "dep", "old": "3.0", "new": "2.0"}]
+
+
+def test_a_forced_move_goes_to_the_nearest_release_though_a_later_one_is_excluded(cli, index):
+    for minor in range(8):
+        index.add("dep", f"1.{minor}")
+    index.add("app", "1.0", requires=["dep"])
+    index.add("app", "2.0", requires=["dep>=1.1,!=1.3"])
+    cli.write("repro.py", "import app")
+    flags = ["--with", "app==1.0", "--with", "dep==1.0", "--want", "app>=2", "--confirm", "1", "--json"]
+    assert cli("fix", "repro.py", *flags).json["requirements"] == ["app==2.0", "dep==1.1"]
+
+
 def test_another_error_is_not_a_reproduction(new_project):
     cli = new_project()
     cli.write("report.md", REPORT.replace("cannot import name 'frob'", "something else entirely"))

@@ -1,6 +1,6 @@
 """The starts to try where the first does not give the text's error. `runs` lists them, the likeliest first."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
 
@@ -15,6 +15,7 @@ from compatgrid.commands.fix.module_names import packages_of
 from compatgrid.commands.fix.question import FixQuestion
 from compatgrid.commands.fix.shelf import PYTHON, Shelf
 from compatgrid.commands.fix.starting_point import movable_versions
+from compatgrid.model.target import Target
 from compatgrid.search.same_failure import fails_alike
 from compatgrid.search.trials import Trials
 from compatgrid.search.version_lines import leaps, newer, older
@@ -127,7 +128,7 @@ class OtherStarts:
         for name in self._unknown(sorted(self._guesser.needed), usual):
             now = usual.record.installed[name]
             line = older(self._shelf.usable_versions(name, usual.target), now)
-            line = [version for version in line if self._allows_the_rest(name, version, usual)]
+            line = [version for version in line if self._allows(name, version, usual.guessed.pins, usual.target)]
             for place in leaps(line, now):
                 yield self._run_with(guess, name, line[place])
 
@@ -193,10 +194,10 @@ class OtherStarts:
         unknown = [name for name in dict.fromkeys(names) if name in run.record.installed and name not in known]
         return unknown[:MOST_PACKAGES]
 
-    def _allows_the_rest(self, name: str, version: str, run: GuessRun) -> bool:
-        """Whether a release's own bounds allow the stated and the guessed versions."""
-        for need in self._shelf.requirements(name, version, run.target):
-            pin = run.guessed.pins.get(canonicalize_name(need.name))
+    def _allows(self, name: str, version: str, pins: Mapping[str, str], target: Target) -> bool:
+        """Whether a release's own bounds allow these versions of other packages."""
+        for need in self._shelf.requirements(name, version, target):
+            pin = pins.get(canonicalize_name(need.name))
             if pin and not need.specifier.contains(pin, prereleases=True):
                 return False
         return True
@@ -216,4 +217,13 @@ class OtherStarts:
         lock = usual.guessed.lock
         others = movable_versions(lock, usual.guessed.cell) if lock else {}
         kept = {other: pin for other, pin in others.items() if other not in (name, PYTHON)}
+        for fitted in self._evidence.fits.keys() & kept.keys():
+            kept[fitted] = self._fit_that_allows(fitted, {name: version}, usual.target) or kept[fitted]
         return self._runner.run(replace(usual.guess, day=day, pins={name: version, **kept}))
+
+    def _fit_that_allows(self, name: str, pins: Mapping[str, str], target: Target) -> str | None:
+        """Returns the newest release that fits the frames and allows these versions. Few environments break a bound."""
+        for release in reversed(self._evidence.fits[name]):
+            if self._allows(name, release.version, pins, target):
+                return release.version
+        return None

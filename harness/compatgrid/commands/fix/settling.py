@@ -124,7 +124,13 @@ class Settler:
             # `narrowest` looks for the first BAD point, which here is one that resolves.
             return [Mark.BAD if resolves(line[point]) else Mark.GOOD for point in points]
 
-        return line[narrowest(Bracket(good=-1, bad=len(line) - 1), ask).bad]
+        place = len(line) - 1
+        while True:
+            place = narrowest(Bracket(good=-1, bad=place), ask).bad
+            # The release before it may be one that a `!=` excludes, with more that resolve beyond.
+            if place < 2 or not resolves(line[place - 2]):
+                return line[place]
+            place -= 2
 
     def _left_out_that_join(self, settled: Settled, pins: Moves) -> dict[str, str]:
         """Returns the stated packages that can be left out no longer: a move needs them, or breaks their bounds."""
