@@ -55,10 +55,10 @@ def test_real_runs_of_an_unchanged_cell_repeat_each_other(cli, tmp_path):
 
 def test_commits_of_results_alone_do_not_keep_a_projects_own_records(view, tmp_path):
     trees = {1: "tree:old", 2: "tree:new", 3: "tree:new", 4: "tree:new"}
-    nights = [
-        replace(record(night=night, lib="1"), commits={"lib": str(night) * 40}, built_from={"lib": tree})
-        for night, tree in trees.items()
-    ]
+    nights = []
+    for night, tree in trees.items():
+        checkout = {"commits": {"lib": str(night) * 40}, "built_from": {"lib": tree}}
+        nights.append(replace(record(night=night, lib="1"), key=f"key-{night}", **checkout))
     project(tmp_path, nights)
     view("prune", "--records")
     assert sorted(path.stem for path in tmp_path.glob("results/runs/*")) == ["night-01", "night-03", "night-04"]

@@ -87,8 +87,10 @@ def _lines_of_run(path: Path, texts: Iterable[bytes], dates: RecordDates) -> lis
 def _result(record: Record) -> str:
     """Returns a digest of all that the record says about its cell."""
     said = {name: value for name, value in record.to_json().items() if name not in INCIDENTAL}
-    # `built_from` identifies the code. Its commit also moves when only results are committed, as they are each night.
-    said["commits"] = {name: commit for name, commit in record.commits.items() if name not in record.built_from}
+    if record.commits and record.commits.keys() <= record.built_from.keys():
+        # `built_from` identifies the project's code. Its commit also moves when a night commits only results.
+        # So does the key, if a grid in the README has gone into the wheel.
+        said["commits"] = said["key"] = None
     return digest(said)
 
 
