@@ -41,8 +41,8 @@ def train():
 
 
 def probe():
-    if not SPACY_2:
-        raise SkipTest("only spaCy 2 has the layer that the probe runs")
+    if not spacy.__version__.startswith(("2.0.", "2.1.")):
+        raise SkipTest("the probe is for spaCy 2.0 and 2.1, which have the layer that it runs")
     from spacy._ml import _preprocess_doc
     from thinc.neural.ops import CupyOps
     from thinc.v2v import Model
