@@ -196,6 +196,23 @@ def test_a_forced_move_goes_to_the_nearest_release_though_a_later_one_is_exclude
     assert cli("fix", "repro.py", *flags).json["requirements"] == ["app==2.0", "dep==1.1"]
 
 
+@pytest.mark.parametrize(
+    ("needs", "start", "change"),
+    [("dep>=2", ["app==2.0", "dep==1.0"], ("dep", "2.0")), ("dep<2", ["app==2.0", "dep==2.0"], ("app", "3.0"))],
+)
+def test_a_failing_start_that_breaks_a_bound_is_mended_by_the_upgrade(cli, index, needs, start, change):
+    index.add("dep", "1.0")
+    index.add("dep", "2.0")
+    index.add("app", "1.0", requires=["dep"])
+    works_with = "2.0" if needs == "dep>=2" else "1.0"
+    index.add("app", "2.0", code=f"import dep\nassert dep.__version__ == {works_with!r}", requires=[needs])
+    index.add("app", "3.0", requires=["dep>=2"])
+    cli.write("repro.py", "import app")
+    cli.write("requirements.txt", "\n".join(start))
+    answer = cli("fix", "repro.py", "--from", "requirements.txt", "--confirm", "1", "--json").json
+    assert [(found["package"], found["new"]) for found in answer["changes"]] == [change]
+
+
 def test_another_error_is_not_a_reproduction(new_project):
     cli = new_project()
     cli.write("report.md", REPORT.replace("cannot import name 'frob'", "something else entirely"))

@@ -7,7 +7,7 @@ from packaging.version import Version
 
 from compatgrid.base.errors import HarnessError, UsageError
 from compatgrid.base.text import without_credentials
-from compatgrid.commands.fix.cure_search import CureSearch, Hints
+from compatgrid.commands.fix.cure_search import CureSearch, Hints, distinct
 from compatgrid.commands.fix.experiment import Experiment
 from compatgrid.commands.fix.guess_runs import host_fault
 from compatgrid.commands.fix.install_commands import install_commands
@@ -117,6 +117,8 @@ class Fixer:
         first = None
         if moves is not None:
             first = lab.run(moves)
+            if first.passes and first.changes and lab.start.record.status is Status.FAIL and not wanted:
+                return self._best_way_within_bounds(lab, first, hints)
             if first.passes:
                 return self._needs_no_search(lab, first)
             cures = CureSearch(lab, first, wanted, hints).cures()
@@ -128,7 +130,17 @@ class Fixer:
             raise lab.host_fault()
         if compromise:
             return Solution(outcome=FixOutcome.NEAREST, cures=compromise.cures, broken=first, compromise=compromise)
-        raise Halt(FixOutcome.NOT_FOUND, "Nothing that was tried passes.")
+        reason = "Nothing that was tried passes."
+        if not self._question.states_python:
+            reason += " No Python is stated. Old releases may need an older one; name it with --axis python=VERSION."
+        raise Halt(FixOutcome.NOT_FOUND, reason)
+
+    def _best_way_within_bounds(self, lab: Lab, first: Experiment, hints: Hints) -> Solution:
+        """The start breaks a declared bound, and `first` mends that from one side. The other side may be better."""
+        at_odds = lab.start.trial.cell.settings.override
+        hints = replace(hints, praised=[*at_odds, *hints.praised])
+        others = CureSearch(lab, lab.unsettled_start(), {}, hints).cures()
+        return Solution(outcome=FixOutcome.FIXED, cures=distinct([first, *others]), broken=None)
 
     def _needs_no_search(self, lab: Lab, first: Experiment) -> Solution:
         """The wishes pass, with at most those changes that their metadata demands."""

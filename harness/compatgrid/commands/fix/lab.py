@@ -74,6 +74,13 @@ class Lab:
                 raise Halt(FixOutcome.FLAKY, f"With {trial.name}, it {describe(record)}.")
         return experiments
 
+    def unsettled_start(self) -> Experiment:
+        """Returns the start as it failed. `run({})` would first bring it within its declared bounds."""
+        start = self.start
+        return Experiment(
+            moves={}, changes=(), versions=start.versions, trial=start.trial, record=start.record, passes=False
+        )
+
     def host_fault(self) -> Halt:
         last = self._trials.errors[-1]
         return Halt(FixOutcome.ERROR, f"With {last.trial.name}, it {describe(last.record)}.")

@@ -43,6 +43,7 @@ class OtherStarts:
         self._guesser = guesser
         self._runner = runner
         self._first = first
+        self._python = first.guess.python
         self._evidence = FrameEvidence(question, trials, shelf, guesser)
 
     def runs(self) -> Iterator[GuessRun]:
@@ -50,6 +51,7 @@ class OtherStarts:
         for module in self._evidence.frames:
             for name in packages_of(module, {*self._first.record.installed, *self._guesser.needed})[:1]:
                 self._evidence.fit(name, module, self._first.target)
+        self._date_the_python()
         yield from self._later_days()
         yield from self._older_fits_on_the_last_day()
         yield from self._other_readings()
@@ -64,6 +66,14 @@ class OtherStarts:
         yield from self._earlier_days()
         yield from self._other_pythons()
         yield self._run_on(self._evidence.earliest_day(), extra=relatives.union(self._guesser.stated))
+
+    def _date_the_python(self) -> None:
+        """Where nothing but the frames dates the text, takes a Python of their time, on which those releases work."""
+        if self._question.states_python or self._guesser.stated_day or not self._evidence.fits:
+            return
+        likely = self._guesser.likely_pythons(self._evidence.day_of_newest_fits())
+        if likely:
+            self._python = likely[0]
 
     def _later_days(self) -> Iterator[GuessRun]:
         """Takes the unstated packages as of other days, from the earliest that fits the text to the last."""
@@ -167,7 +177,7 @@ class OtherStarts:
 
     def _other_pythons(self) -> Iterator[GuessRun]:
         """Tries the newest, the next and the oldest that the stated packages allow."""
-        if PYTHON in self._question.cell.axes or self._question.statement.reading.python:
+        if self._question.states_python:
             return
         guess = self._guess_on(self._question.last_day)
         pythons = sorted(self._guesser.likely_pythons(guess.day), key=Version)
@@ -203,7 +213,7 @@ class OtherStarts:
         return True
 
     def _guess_on(self, day: str) -> Guess:
-        return self._evidence.on_day(self._first.guess, day)
+        return self._evidence.on_day(replace(self._first.guess, python=self._python), day)
 
     def _run_on(self, day: str, extra: frozenset[str] = frozenset()) -> GuessRun:
         return self._runner.run(replace(self._guess_on(day), extra=extra))

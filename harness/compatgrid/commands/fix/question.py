@@ -41,6 +41,10 @@ class FixQuestion:
     is_grid_cell: bool  # it starts from a cell of the matrix file, exactly as `run` has it
 
     @property
+    def states_python(self) -> bool:
+        return self.is_grid_cell or PYTHON in self.cell.axes or bool(self.statement.reading.python)
+
+    @property
     def errors(self) -> list[Traceback]:
         """The errors in the text. One that is only quoted counts if no traceback shows another, and is no warning."""
         errors = [traceback for traceback in self.statement.reading.tracebacks if traceback.type]
