@@ -110,7 +110,7 @@ def test_a_package_from_before_its_library_was_split_off_is_avoided(shared_cache
     with Cache(shared_cache / "v1") as cache:
         solver = RuntimeSolver(cache)
         old = solver.solve(["sqlite 3.32.*", "libsqlite 3.45.*"], platform, past=True)
-        assert [bound.split()[0] for bound in solver._splits(old)] == ["sqlite"]
+        assert [bound.split()[0] for bound in solver._bounds_past_splits(old)] == ["sqlite"]
         assert solver.solve_request(request).versions["sqlite"] == "3.45.1"
 
 
