@@ -57,18 +57,23 @@ class ScenarioEvidence:
 
 
 def answer_for(environment: Environment, evidence: ScenarioEvidence, errors: ErrorsInText) -> ScenarioAnswer:
-    """Judges the environment by the records and findings of one scenario."""
+    """Judges the environment by one scenario: by its error if the text has that, and otherwise by the versions."""
+    passing = [cell for cell in evidence.cells if has_passed(cell) and ran_on_same_device(environment, cell)]
+    in_text = [finding for finding in evidence.findings if finding.cause.entry in errors.recognised]
+    if not in_text:
+        return _answer_by_versions(environment, evidence, passing, has_other_error=errors.has_error)
+    hits = [hit_by_error(finding, environment) for finding in in_text]
+    answer = worst_of(errors.recognised[finding.cause.entry] for finding in in_text)
+    return _affected(environment, answer, hits, passing)
+
+
+def _answer_by_versions(
+    environment: Environment, evidence: ScenarioEvidence, passing: Sequence[Record], *, has_other_error: bool
+) -> ScenarioAnswer:
+    """Judges an environment whose text has none of the scenario's errors."""
     cells = evidence.cells
     records = evidence.records
     findings = evidence.findings
-    passing = [cell for cell in cells if has_passed(cell) and ran_on_same_device(environment, cell)]
-
-    in_text = [finding for finding in findings if finding.cause.entry in errors.recognised]
-    if in_text:
-        hits = [hit_by_error(finding, environment) for finding in in_text]
-        answer = worst_of(errors.recognised[finding.cause.entry] for finding in in_text)
-        return _affected(environment, answer, hits, passing)
-
     missing = _missing_packages(environment, cells or records)
     if any(map(environment.lacks, missing)):
         return _unrelated(environment, records[-1], missing)
@@ -79,7 +84,7 @@ def answer_for(environment: Environment, evidence: ScenarioEvidence, errors: Err
     seen = [hit for hit in hits if hit.seen]
     if seen:
         return _affected(environment, Answer.AFFECTED, seen, passing)
-    if hits and not errors.has_error:  # another error is no sign of this one
+    if hits and not has_other_error:  # another error is no sign of this one
         return _affected(environment, Answer.LIKELY, hits, passing)
     if missing and not hits:
         return _unrelated(environment, records[-1], missing)
