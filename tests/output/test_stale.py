@@ -74,6 +74,7 @@ def test_what_makes_a_cell_stale(stale, before, change, expected):
 
 
 OTHER_VALUES = {
+    "torch_backend": "cpu",
     "setup": ["true"],
     "env": {"A": "1"},
     "pass_env": ["A"],
