@@ -60,6 +60,7 @@ def stale(view):
         (SCRIPT, "unrelated.txt", False),
         (SCRIPT, {"with": ["b", "a"], "files": ["data/*"]}, False),
         (SCRIPT, {"expect": ["fail"], "profiles": ["other"]}, False),
+        (SCRIPT, {"title": "Import it", "description": "It imports the library."}, False),
     ],
 )
 def test_what_makes_a_cell_stale(stale, before, change, expected):

@@ -49,6 +49,8 @@ class Known:
     scenarios: tuple[str, ...] = ()
     link: str | None = None
     workaround: str | None = None
+    title: str = ""
+    description: str = ""  # why it happens
 
 
 @dataclass(frozen=True, kw_only=True)

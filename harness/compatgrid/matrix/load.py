@@ -128,7 +128,14 @@ class _Reader:
                 raise ValueError(f"there is no file {script}; write it, or give `script` or `command`")
         writer = self.writer(section.writer, (*where, "writer")) if section.writer else None
         scenario = Scenario(
-            name=name, root=self.root, script=script, command=section.command, writer=writer, published=self.published
+            name=name,
+            root=self.root,
+            script=script,
+            command=section.command,
+            writer=writer,
+            published=self.published,
+            title=_on_one_line(section.title),
+            description=_on_one_line(section.description),
         )
         settings = self.file.defaults.overlaid(section)
         base = Block(scenario=scenario, settings=settings, inherited=settings, axes={})
@@ -310,7 +317,13 @@ class _Reader:
             scenarios=section.scenarios,
             link=section.link,
             workaround=section.workaround,
+            title=_on_one_line(section.title),
+            description=_on_one_line(section.description),
         )
+
+
+def _on_one_line(text: str) -> str:
+    return " ".join(text.split())
 
 
 def _value(axis: str, item: object) -> Value:

@@ -25,6 +25,10 @@ class WriterSection(Settings):
 
 
 class ScenarioSection(BlockSection):
+    title: Text = ""
+    """What a report's readers see in place of the scenario's name."""
+    description: Text = ""
+    """A sentence or two for a report's readers, on what the scenario does."""
     script: Text | None = None
     """The Python script to run. The default is scenarios/NAME.py."""
     command: Command = ()
@@ -36,6 +40,10 @@ class ScenarioSection(BlockSection):
 
 
 class KnownSection(Section):
+    title: Text = ""
+    """What a report's readers see in place of the entry's name."""
+    description: Text = ""
+    """Why it happens."""
     error: str | None = None
     """The outermost exception's bare class name."""
     match: str = ""

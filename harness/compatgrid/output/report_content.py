@@ -45,6 +45,15 @@ class Report:
     def known(self) -> Sequence[Known]:
         return self.matrix.known if self.matrix else ()
 
+    def title_of(self, scenario: str) -> str:
+        """Returns what readers see in place of a scenario's name, which is that name if it has no title."""
+        defined = self.matrix.scenarios.get(scenario) if self.matrix else None
+        return defined.title if defined and defined.title else scenario
+
+    def description_of(self, scenario: str) -> str:
+        defined = self.matrix.scenarios.get(scenario) if self.matrix else None
+        return defined.description if defined else ""
+
     @cached_property
     def entries(self) -> list[ReportCell]:
         """The recorded cells, in the order of `selected`, and then the missing ones."""
