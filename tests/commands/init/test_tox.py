@@ -5,8 +5,8 @@ import textwrap
 import pytest
 
 from compatgrid.commands.init.starter import first_matrix
-from compatgrid.commands.init.tox.commands import one_command, sort_commands
-from compatgrid.commands.init.tox.expansion import ToxConfig
+from compatgrid.commands.init.stated.commands import one_command, sort_commands
+from compatgrid.commands.init.stated.environments import ToolFolders
 from compatgrid.matrix.expand import Selection, expand
 from compatgrid.matrix.load import load_matrix
 from compatgrid.model.releases import File, Release
@@ -180,7 +180,7 @@ def test_the_pins_of_one_environment_hold_and_another_command_is_another_scenari
         ("[tox]\nenvlist = py27, lint\n[testenv]\ncommands = pytest", {}, "No test environment of tox.ini"),
         ("[tox]\nenvlist = py311\n[testenv]\ncommands = pytest\ndeps = -r gone.txt", {}, "there is no file gone.txt"),
         ("[tox]\nenvlist = py311\n[testenv]\ncommands = pytest\npackage = what", {}, "tox cannot read"),
-        ("[tox]\nenvlist = py311\n[testenv]\ncommands = pytest", {"tox": False}, ""),
+        ("[tox]\nenvlist = py311\n[testenv]\ncommands = pytest", {"tools": []}, ""),
     ],
 )
 def test_where_tox_is_no_help_the_metadata_is_followed(init, caplog, tox, options, said):
@@ -202,7 +202,7 @@ def test_where_tox_is_no_help_the_metadata_is_followed(init, caplog, tox, option
 )
 def test_commands(commands, command):
     steps = sort_commands([line.split() for line in commands.split(";")])
-    words = one_command(steps, ".", ToxConfig(root="/p", scratch="/s", environments={}), has_coverage=False)
+    words = one_command(steps, ".", ToolFolders(root="/p", scratch="/s"), has_coverage=False)
     assert (words and " ".join(words)) == command
 
 

@@ -9,6 +9,7 @@ from typer import Option
 from compatgrid.base.destinations import replace_file
 from compatgrid.base.errors import UsageError
 from compatgrid.base.json_model import JsonModel
+from compatgrid.commands.init.readers import READERS
 from compatgrid.commands.init.starter import first_files
 from compatgrid.commands.init.workflow import workflow_path
 from compatgrid.commands.shared import options
@@ -50,7 +51,8 @@ def command(
         raise UsageError(
             f"{' and '.join(kept)} would be overwritten; name another with -f, or give --force to replace it"
         )
-    files = first_files(matrix, workflow_file, tox=tox, force=force)
+    tools = [tool for tool in READERS if tox or tool != "tox"]
+    files = first_files(matrix, workflow_file, tools=tools, force=force)
     for path, text in files.items():
         replace_file(path, [text.encode()])  # with no stamp, since it is there to be edited
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import textwrap
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -28,16 +29,20 @@ def matrix_text(
     ends: Sequence[tuple[PlannedCell, DependencyRange]],
     *,
     pins_from: Sequence[str],
-    tox_file: str | None,
+    followed: str | None,
+    notes: Sequence[str],
 ) -> str:
-    """The text of the matrix file. `place` is the project's folder, seen from the file."""
+    """The text of the matrix file. `place` is the project's folder, seen from the file.
+
+    `followed` is the file that states these cells, if one does, and `notes` say what was not carried over.
+    """
     path_value = place if place.startswith(".") else f"./{place}"
     project = {_axis(package.name): path_value}
     scenarios = []
     for name in dict.fromkeys(cell.scenario for cell in cells):
         own_cells = [cell for cell in cells if cell.scenario == name]
         own_ends = [(cell, end) for cell, end in ends if cell.scenario == name]
-        scenarios.append(_scenario(own_cells, own_ends, project, place, from_tox=bool(tox_file)))
+        scenarios.append(_scenario(own_cells, own_ends, project, place, is_stated=bool(followed)))
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         undefined=jinja2.StrictUndefined,
@@ -46,8 +51,21 @@ def matrix_text(
     )
     environment.filters["yaml"] = _yaml
     return environment.get_template("matrix.yaml.jinja").render(
-        schema=SCHEMA.name, scenarios=scenarios, pins_from=[_at(place, name) for name in pins_from], tox_file=tox_file
+        schema=SCHEMA.name,
+        scenarios=scenarios,
+        pins_from=[_at(place, name) for name in pins_from],
+        followed=followed,
+        comments=_comment_lines(notes),
     )
+
+
+def _comment_lines(notes: Sequence[str]) -> list[str]:
+    """Wraps the notes. They quote the project's files, so nothing in them may end a comment."""
+    lines = []
+    for note in notes:
+        printable = "".join(letter if letter.isprintable() else " " for letter in note)
+        lines += textwrap.wrap(printable, 116, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
+    return lines
 
 
 def _scenario(
@@ -56,7 +74,7 @@ def _scenario(
     project: Mapping[str, str],
     place: str,
     *,
-    from_tox: bool,
+    is_stated: bool,
 ) -> dict[str, object]:
     """What the template needs of one scenario. `project` is the project's own axis."""
     shared = _commonest_settings(cells, place)
@@ -65,11 +83,11 @@ def _scenario(
         pythons = sorted({cell.python for cell in group}, key=_python_order)
         blocks.append(_block(group[0], {**project, "python": pythons}, shared, place))
 
-    # A block with no settings of its own becomes the scenario's `matrix`, unless it is one of several from tox.
+    # A block with no settings of its own becomes the scenario's `matrix`, unless it is one of several that were stated.
     matrix = {}
     plain = [block for block in blocks if block.keys() == {"matrix"}]
-    is_one_of_toxs = from_tox and len(blocks) > 1
-    if plain and not is_one_of_toxs:
+    is_one_of_several = is_stated and len(blocks) > 1
+    if plain and not is_one_of_several:
         blocks.remove(plain[0])
         for axis, value in plain[0]["matrix"].items():
             matrix[axis] = value if isinstance(value, list) else [value]

@@ -21,9 +21,8 @@ from compatgrid.commands.init.ends import (
     supported_pythons,
 )
 from compatgrid.commands.init.layout import matrix_text
+from compatgrid.commands.init.readers import READERS, carry_over
 from compatgrid.commands.init.tool_versions import files_in, fitted, outlives_pins, pin_sources, read_needs
-from compatgrid.commands.init.tox.environments import ToxReader
-from compatgrid.commands.init.tox.expansion import expand_tox, find_tox_file
 from compatgrid.commands.init.workflow import workflow_text
 from compatgrid.matrix.json_schema import SCHEMA
 from compatgrid.model.axes import is_package
@@ -41,7 +40,7 @@ OLD_SETUPTOOLS = "setuptools<67.5; python_version < '3.8'"  # from 67.5, importi
 SUPPORTED_AT_ONCE = 5  # Pythons; a project that names none has tried at most these
 
 
-def first_files(matrix: Path, workflow: Path | None, *, tox: bool = True, force: bool = False) -> dict[Path, str]:
+def first_files(matrix: Path, workflow: Path | None, *, tools: Sequence[str], force: bool = False) -> dict[Path, str]:
     """The text of each file that is not there yet, or with `force` of every file."""
 
     def is_to_write(path: Path) -> bool:
@@ -49,7 +48,7 @@ def first_files(matrix: Path, workflow: Path | None, *, tox: bool = True, force:
 
     files = {}
     if is_to_write(matrix):
-        files[matrix] = _matrix_beside(matrix.parent, tox=tox)
+        files[matrix] = _matrix_beside(matrix.parent, tools=tools)
         schema = matrix.with_name(SCHEMA.name)
         if is_to_write(schema):
             files[schema] = SCHEMA.read_text(encoding="utf-8")
@@ -58,28 +57,25 @@ def first_files(matrix: Path, workflow: Path | None, *, tox: bool = True, force:
     return files
 
 
-def _matrix_beside(folder: Path, *, tox: bool) -> str:
+def _matrix_beside(folder: Path, *, tools: Sequence[str]) -> str:
     """Returns a matrix for the project in that folder, or else for the one that we are in."""
     package = read_package(folder if is_project(folder) else Path())
     any_cell = Cell(id="", scenario=Scenario(name="", root=folder), axes={}, settings=Settings())
     with open_catalog() as catalog:
         releases = cache(partial(catalog.releases, cell=any_cell))
-        return first_matrix(package, folder, releases, tox=tox)
+        return first_matrix(package, folder, releases, tools=tools)
 
 
-def first_matrix(package: Package, folder: Path, releases: Releases, *, tox: bool = True) -> str:
-    """The text of a matrix file that is to lie in this folder."""
+def first_matrix(package: Package, folder: Path, releases: Releases, *, tools: Sequence[str] = tuple(READERS)) -> str:
+    """The text of a matrix file that is to lie in this folder. `tools` are those whose matrix it may follow."""
     suite = find_suite(package)
     targets = supported_pythons(package, releases)
-    tox_file = find_tox_file(package.root) if tox else None
-    cells = []
-    if tox_file:
-        cells = _from_tox(tox_file, package, suite, targets, releases)
+    carried = carry_over(tools, package, suite, targets, releases)
+    cells = list(carried.cells)
     if cells:
         # A file that only some environments have is what they are about, so its pins must hold.
         shared_files = _files_of_every_cell(cells)
     else:
-        tox_file = None
         cells = _from_metadata(package, suite, targets)
         shared_files = list(suite.pinned_in)
 
@@ -90,7 +86,7 @@ def first_matrix(package: Package, folder: Path, releases: Releases, *, tox: boo
 
     cells = _with_virtualenvs_packages(cells, suite, releases)
     cells = _with_installable_tools(cells, package, pins_from, releases)
-    if pins_from and not tox_file and is_open_ended(package):
+    if pins_from and not carried.file and is_open_ended(package):
         newer = [_unlocked(cell, package, pins_from, releases) for cell in cells[SUPPORTED_AT_ONCE:]]
         cells = cells[:SUPPORTED_AT_ONCE] + newer
     return matrix_text(
@@ -99,7 +95,8 @@ def first_matrix(package: Package, folder: Path, releases: Releases, *, tox: boo
         cells,
         _dependencies(package, cells, releases),
         pins_from=pins_from,
-        tox_file=tox_file.name if tox_file else None,
+        followed=carried.file,
+        notes=carried.notes,
     )
 
 
@@ -121,21 +118,6 @@ def _files_of_every_cell(cells: Sequence[PlannedCell]) -> list[str]:
     for cell in cells[1:]:
         shared = [name for name in shared if name in files_in(cell.needs)]
     return shared
-
-
-def _from_tox(
-    file: Path, package: Package, suite: SuiteSetup, targets: Sequence[Target], releases: Releases
-) -> list[PlannedCell]:
-    """Returns a cell for each of tox's test environments. If there is none, it says why."""
-    try:
-        config = expand_tox(file)
-    except HarnessError as error:
-        log.warning("tox cannot read %s, so the matrix does not follow it: %s", file.name, error)
-        return []
-    cells = ToxReader(package=package, suite=suite, config=config, supported=targets, releases=releases).cells()
-    if not cells:
-        log.warning("No test environment of %s can be carried over, so the matrix does not follow it.", file.name)
-    return cells
 
 
 def _from_metadata(package: Package, suite: SuiteSetup, targets: Sequence[Target]) -> list[PlannedCell]:
@@ -204,7 +186,7 @@ def _with_indexed_dependencies(package: Package) -> Package:
 def _dependencies(
     package: Package, cells: Sequence[PlannedCell], releases: Releases
 ) -> list[tuple[PlannedCell, DependencyRange]]:
-    """Returns each dependency's ends, with the cell to vary it in. There are none if tox varies a package already."""
+    """Returns each dependency's ends, with the cell to vary it in. There are none if a package is varied already."""
     usual = [cell for cell in cells if "profiles" not in cell.settings]
     if _varies_a_package(usual):
         return []

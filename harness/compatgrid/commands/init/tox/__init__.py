@@ -1,1 +1,1 @@
-"""Carries the test environments of a tox configuration over into a first matrix."""
+"""Reads the test environments of a tox configuration."""

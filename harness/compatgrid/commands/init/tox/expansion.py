@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from compatgrid.base.errors import HarnessError
+from compatgrid.commands.init.stated.environments import ToolFolders
 from compatgrid.project.file_contents import optional_ini, optional_text, optional_toml
 
 SECONDS = 120
@@ -21,8 +22,7 @@ NEEDED_VARIABLES = ("PYTHONPATH", "LD_LIBRARY_PATH", "SYSTEMROOT")  # for Python
 
 @dataclass(frozen=True, kw_only=True)
 class ToxConfig:
-    root: str  # the project's folder, as the settings spell it
-    scratch: str  # tox's own folders and its HOME lie below this one
+    folders: ToolFolders
     environments: Mapping[str, Mapping[str, Any]]  # the settings of each default environment, or its `error`
 
 
@@ -52,7 +52,7 @@ def expand_tox(file: Path) -> ToxConfig:
         shutil.copy(Path(__file__).with_name("toxfile.py"), folder)
         _describe(copy, root)
         environments = json.loads((folder / "described.json").read_text(encoding="utf-8"))
-    return ToxConfig(root=str(root), scratch=str(folder), environments=environments)
+    return ToxConfig(folders=ToolFolders(root=str(root), scratch=str(folder)), environments=environments)
 
 
 def _describe(config: Path, root: Path) -> None:

@@ -1,4 +1,4 @@
-"""Turns a tox environment's commands into the one command of a scenario."""
+"""Turns an environment's commands into the one command of a scenario."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
-from compatgrid.commands.init.tox.expansion import ToxConfig
+from compatgrid.commands.init.stated.environments import ToolFolders
 
 # Programs that check style, build or report. What they find is no incompatibility.
 CHORES = re.compile(
@@ -61,10 +61,10 @@ class Steps:
         return False
 
 
-def sort_commands(commands: Sequence[list[str]]) -> Steps:
+def sort_commands(commands: Sequence[Sequence[str]]) -> Steps:
     steps = Steps()
     for command in commands:
-        may_fail = command[:1] == ["-"]  # tox ignores the exit code of such a command
+        may_fail = list(command[:1]) == ["-"]
         if may_fail:
             command = command[1:]
         words = _unwrapped([word for word in command if word])  # an empty word is a substitution of nothing
@@ -147,17 +147,17 @@ def _install_lines(arguments: Sequence[str]) -> list[str]:
     return lines
 
 
-def one_command(steps: Steps, folder: str, config: ToxConfig, *, has_coverage: bool) -> list[str] | None:
+def one_command(steps: Steps, folder: str, folders: ToolFolders, *, has_coverage: bool) -> list[str] | None:
     """Joins the commands into one, or returns None if they cannot run in a cell.
 
-    `folder` is where tox runs them, within the project.
+    `folder` is where they run, within the project.
     """
     commands = []
     for command in steps.kept:
         words = _without_reports(command, has_coverage)
         if CANNOT_RUN.search(" ".join(words)):
             return None
-        commands.append([in_cell(word, folder, config) for word in words])
+        commands.append([in_cell(word, folder, folders) for word in words])
     needs_shell = len(commands) > 1 or folder != "." or commands[0][0] == "!"
     if not needs_shell:
         return commands[0]
@@ -207,21 +207,21 @@ def _is_for_a_report(word: str, before: str) -> bool:
     return bool(REPORTING.fullmatch(option)) or option.startswith(("--cov-", "--no-cov"))
 
 
-def in_cell(text: str, folder: str, config: ToxConfig) -> str:
+def in_cell(text: str, folder: str, folders: ToolFolders) -> str:
     """Makes the paths in a text relative to `folder`.
 
-    Both the project and tox's own folders become the cell's working folder, which also takes scratch files.
+    Both the project and the tool's own folders become the cell's working folder, which also takes scratch files.
     """
-    scratch = re.escape(config.scratch)
+    scratch = re.escape(folders.scratch)
     text = re.sub(rf"{scratch}/work/[^/]+/bin/", "", text)  # an environment's programs are on the cell's PATH
     text = re.sub(r"--basetemp[= ]\S+", "", text)  # pytest empties it, so it must not become the working folder
 
-    toxs_folder = rf"{scratch}(/home|/work(/[^/\s:]+(/tmp|/log)?)?)?"  # HOME, or an environment's own
-    root = re.escape(config.root).replace(r"\ ", r"\\? ")  # tox escapes the spaces of a path in `deps`
+    tools_folder = rf"{scratch}(/home|/work(/[^/\s:]+(/tmp|/log)?)?)?"  # HOME, or an environment's own
+    root = re.escape(folders.root).replace(r"\ ", r"\\? ")  # tox escapes the spaces of a path in `deps`
     starts_path = r"(?:(?<![\w.])|(?<=^-[rce]))"  # it is within no word, though it may follow -r directly
     ends_name = r"(?![\w.-])"
     slash_before_name = r"(/(?=\w))?"
-    path = re.compile(f"{starts_path}({toxs_folder}|{root}){ends_name}{slash_before_name}")
+    path = re.compile(f"{starts_path}({tools_folder}|{root}){ends_name}{slash_before_name}")
 
     way_up = "/".join(".." for _ in Path(folder).parts)  # from `folder` to the working folder
 

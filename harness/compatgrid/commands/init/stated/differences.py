@@ -1,4 +1,4 @@
-"""Makes axes of what differs between tox's environments, and a scenario of each different command."""
+"""Makes axes of what differs between environments, and a scenario of each different command."""
 
 import logging
 import re
@@ -9,9 +9,9 @@ from typing import cast
 from packaging.utils import canonicalize_name
 
 from compatgrid.commands.init.ends import Releases
+from compatgrid.commands.init.stated.requirements import WantedVersions, axis_values, requirements_in, wanted_versions
+from compatgrid.commands.init.stated.selection import PYTHON
 from compatgrid.commands.init.tool_versions import read_constraints, read_needs
-from compatgrid.commands.init.tox.requirements import WantedVersions, axis_values, requirements_in, wanted_versions
-from compatgrid.commands.init.tox.selection import PYTHON
 from compatgrid.model.axes import is_package, read_requirement
 from compatgrid.model.settings import without_version
 from compatgrid.project.package import Package

@@ -1,4 +1,4 @@
-"""What a tox environment installs, and which of that becomes an axis."""
+"""What an environment installs, and which of that becomes an axis."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence

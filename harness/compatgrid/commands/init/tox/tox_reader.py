@@ -1,0 +1,71 @@
+"""Puts the environments that tox has expanded into the terms that all readers share."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from compatgrid.commands.init.stated.carrying import OWN_VARIABLES
+from compatgrid.commands.init.stated.environments import StatedEnvironment, StatedMatrix
+from compatgrid.commands.init.tox.expansion import expand_tox
+
+UNCARRIED = ("commands_post", "pip_pre", "system_site_packages", "pylock")
+
+
+def read_tox(file: Path) -> StatedMatrix:
+    """Returns the environments of tox's default list. Raises HarnessError."""
+    config = expand_tox(file)
+    environments = [_environment(name, settings) for name, settings in config.environments.items()]
+    return StatedMatrix(tool="tox", file=file.name, folders=config.folders, environments=environments)
+
+
+def _environment(name: str, settings: Mapping[str, Any]) -> StatedEnvironment:
+    if "error" in settings:
+        return StatedEnvironment(name=name, left_out=f"tox cannot read it: {settings['error']}")
+    return StatedEnvironment(
+        name=name,
+        python=_python(settings),
+        commands=[*settings["commands_pre"], *settings["commands"]],
+        folder=settings["change_dir"],
+        variables=settings["set_env"],
+        requirements=_requirements(settings),
+        extras=settings.get("extras", ()),
+        groups=settings.get("dependency_groups", ()),
+        takes_lowest=settings.get("uv_resolution", "").startswith("lowest"),
+        installs_project=not settings.get("skip_install"),
+        lost=_lost(settings),
+        left_out=_why_left_out(settings),
+    )
+
+
+def _python(settings: Mapping[str, Any]) -> str:
+    """An absolute path is the Python that runs tox, which stands for any."""
+    for text in settings["base_python"]:
+        if not os.path.isabs(text):
+            return os.path.basename(str(text))
+    return ""
+
+
+def _requirements(settings: Mapping[str, Any]) -> list[str]:
+    """Returns `deps` and `constraints` as the lines of one requirements file."""
+    lines = list(settings.get("deps", ()))
+    for line in settings.get("constraints", ()):
+        lines.append(line if line.startswith("-") else f"-c {line}")
+    return lines
+
+
+def _lost(settings: Mapping[str, Any]) -> list[str]:
+    lost = [key for key in UNCARRIED if settings.get(key)]
+    passed = [name for name in settings["pass_env"] if not OWN_VARIABLES.fullmatch(name)]
+    if passed:
+        lost.append(f"pass_env ({' '.join(passed)})")
+    return lost
+
+
+def _why_left_out(settings: Mapping[str, Any]) -> str:
+    if settings["platform"] and not re.fullmatch(settings["platform"], "linux"):
+        return "not for Linux"
+    if settings["ignore_outcome"]:
+        return "allowed to fail"
+    return ""
