@@ -147,7 +147,7 @@ def test_the_packages_that_tests_need(read, toml, files, requirements):
 )
 def test_where_the_tests_are(read, files, targets, copied):
     suite = find_suite(read({"pyproject.toml": PROJECT, "mine/__init__.py": "", **files}))
-    assert (suite.command[3:-1], suite.files) == (targets.split(), copied.split())
+    assert (suite.command[3:-1], suite.files) == ([f"{{args:{targets}}}"], copied.split())
 
 
 def test_with_no_tests_it_imports_the_package(read):
@@ -161,7 +161,7 @@ def test_with_no_tests_it_imports_the_package(read):
         ({"runtests.py": ""}, "python runtests.py"),
         (
             {"tests/settings.py": "", "tests/z_settings.py": "DATABASES"},
-            "python -m django test tests --settings=tests.z_settings",
+            "python -m django test {args:tests} --settings=tests.z_settings",
         ),
     ],
 )

@@ -12,6 +12,7 @@ from compatgrid.cuda.cupy import installed_cupy
 from compatgrid.cuda.facts import TOOLKIT_FOLDERS
 from compatgrid.cuda.toolkit import is_split
 from compatgrid.index.config import CERTIFICATE_VARIABLES
+from compatgrid.model.arguments import command_line
 from compatgrid.model.job import Job
 from compatgrid.standalone.folders import try_link
 from compatgrid.store.sealed import set_plain_modes
@@ -48,15 +49,14 @@ def _describe(job: Job, paths: dict[str, list[str]]) -> dict[str, object]:
     script = job.script
     if script and script.startswith("-"):  # Python would take it for an option
         script = f"./{script}"
-    command = list(job.command)
+    arguments = job.arguments if job.step == "scenario" else ()
+    command = command_line(job.command, arguments)
     if script and runs_users_code:
-        command = ["python", script]
+        command = ("python", script, *arguments)
 
     main_file = script or None
     if not script and len(command) > 1 and command[0] in ("python", "python3"):
         main_file = command[1]
-    if job.step == "scenario":
-        command += job.arguments
 
     gpu_checks = []
     if job.device == "cuda" and runs_users_code:

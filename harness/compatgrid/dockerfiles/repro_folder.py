@@ -13,6 +13,7 @@ from compatgrid.backends.shared_data import check_data_for_secrets, check_files_
 from compatgrid.base.destinations import write_text
 from compatgrid.base.stamps import Syntax
 from compatgrid.dockerfiles.rendered import run_command
+from compatgrid.model.arguments import command_line
 from compatgrid.model.cell import Cell
 from compatgrid.model.job import Job
 from compatgrid.model.system_python import SYSTEM
@@ -104,6 +105,6 @@ def _runtime_title(cell: Cell) -> str:
 
 
 def _job_title(cell: Cell) -> str:
-    program = cell.scenario.script or " ".join(cell.scenario.command)
+    program = cell.scenario.script or " ".join(command_line(cell.scenario.command))
     variables = [f"{name}={value}" for name, value in cell.env.items()]
     return ", ".join([program, f"on {cell.device}", *variables])

@@ -13,6 +13,7 @@ from compatgrid.base.text import private_parts, without_credentials
 from compatgrid.dockerfiles.checkouts import script_to_run
 from compatgrid.dockerfiles.narrow_to_test import narrow_to
 from compatgrid.matrix.scenario_files import ScenarioFiles, find_files, ignored_but_included
+from compatgrid.model.arguments import command_line
 from compatgrid.model.cell import Cell
 from compatgrid.project.trees import is_folder, walk
 
@@ -91,7 +92,7 @@ def workload(
 
 def _command(cell: Cell, script: str | None, installed: Collection[str]) -> list[str]:
     if not script:
-        return [*cell.scenario.command, *cell.scenario.arguments]
+        return list(command_line(cell.scenario.command, cell.scenario.arguments))
     script = script_to_run(script, installed)
     if script.startswith("-"):  # Python would take it for an option
         script = f"./{script}"

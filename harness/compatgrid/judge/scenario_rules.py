@@ -5,6 +5,7 @@ import signal
 from dataclasses import replace
 
 from compatgrid.judge.verdict import Verdict, errored, failed, last_lines, skipped
+from compatgrid.model.arguments import command_line
 from compatgrid.model.job import Job
 from compatgrid.model.outcome import Outcome
 from compatgrid.model.status import Status
@@ -96,7 +97,8 @@ def exited_early(job: Job, outcome: Outcome) -> Verdict | None:
     if job.script and not outcome.reached_exit:
         return failed("Exit", "exit code 0, but from native code, before the script's end")
     wrote_junit = outcome.suite and (outcome.suite.from_junit or not outcome.suite.readable)
-    should_write_junit = any(re.search(r"\$\{?COMPATGRID_JUNIT", word) for word in job.command)
+    words = command_line(job.command, job.arguments)
+    should_write_junit = any(re.search(r"\$\{?COMPATGRID_JUNIT", word) for word in words)
     if should_write_junit and not wrote_junit:
         return failed("Exit", "exit code 0, but it ended before it wrote its JUnit file")
     if outcome.tests_were_cut_short:

@@ -19,7 +19,7 @@ class Job:
     apt: tuple[str, ...] = ()  # Debian packages, above the base image
     script: str | None = None  # one of the files, which runs in place of a command
     command: tuple[str, ...] = ()
-    arguments: tuple[str, ...] = ()  # these follow the script or the command, in the step `scenario`
+    arguments: tuple[str, ...] = ()  # for the script or the command, in the step `scenario`
     files: str  # the digest of the working folder
     data: str | None = None  # the digest of the folder that `setup` or a writer filled
     keep: tuple[str, ...] = ()  # patterns of the files to bring out of the working folder

@@ -1,7 +1,6 @@
 """The settings of `defaults`, a scenario or a block."""
 
 import re
-import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
@@ -14,6 +13,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from compatgrid.base.hidden_paths import with_whole_addresses
 from compatgrid.base.text import normal_url
+from compatgrid.model.arguments import check_places, has_place, split_command
 from compatgrid.model.axes import (
     ValueKind,
     check_variable,
@@ -175,13 +175,19 @@ def _command(value: object) -> object:
     """Splits a command that was written as one line into its words."""
     if not isinstance(value, str):
         return value
-    words = shlex.split(value)
+    words = split_command(value)
     for word in words:
         if word in SHELL_ONLY and word in value.split():  # and so it was not quoted
             raise ValueError(
                 f"the command is not run by a shell, so {word} would be an argument; write [sh, -c, '...']"
             )
     return words
+
+
+def _without_place(command: tuple[str, ...]) -> tuple[str, ...]:
+    if has_place(command):
+        raise ValueError("takes no arguments; {args} belongs in the scenario's `command`")
+    return command
 
 
 def or_empty(value: object) -> object:
@@ -208,7 +214,7 @@ T = TypeVar("T")
 Many = Annotated[tuple[T, ...], BeforeValidator(listed)]  # a list, or one value that stands for it
 Some = Annotated[Many[T], AfterValidator(_not_empty)]  # the same, but never empty
 Text = Annotated[str, AfterValidator(_text)]
-Command = Annotated[tuple[Text, ...], BeforeValidator(_command)]
+Command = Annotated[tuple[Text, ...], BeforeValidator(_command), AfterValidator(check_places)]
 Package = Annotated[str, AfterValidator(_package)]
 Constraint = Annotated[str, AfterValidator(check_constraint)]
 Variable = Annotated[str, AfterValidator(check_variable)]
@@ -267,7 +273,7 @@ class Settings(Section):
     """Files, folders and glob patterns to bring out of the cell's working folder. `show` says where they are."""
     files_from: Annotated[str, AfterValidator(read_source)] = ""
     """Where `files` are taken from, if not this project: a source release as NAME==VERSION, git+URL@ref or a path."""
-    setup: Command = ()
+    setup: Annotated[Command, AfterValidator(_without_place)] = ()
     """A command that runs first, with network, and may fill $COMPATGRID_DATA."""
     pass_env: Many[Variable] = ()
     """Host variables that are forwarded, and never recorded."""

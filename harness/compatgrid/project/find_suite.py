@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from compatgrid.incell.checkout_scan import INCIDENTAL
+from compatgrid.model.arguments import place_for_arguments
 from compatgrid.project.file_contents import optional_ini, optional_text, optional_toml
 from compatgrid.project.generated import is_tool_folder
 from compatgrid.project.package import Package
@@ -230,7 +231,8 @@ def _django_command(root: Path, places: Sequence[Path]) -> list[str] | None:
     with_database = [file for file in candidates if "DATABASES" in optional_text(file)]
     settings = (with_database or candidates)[0]
     module = ".".join(settings.relative_to(root).with_suffix("").parts)
-    return ["python", "-m", "django", "test", module.rpartition(".")[0], f"--settings={module}"]
+    tests = place_for_arguments([module.rpartition(".")[0]])
+    return ["python", "-m", "django", "test", tests, f"--settings={module}"]
 
 
 def _pytest_command(root: Path, places: Sequence[Path], config: _PytestConfig) -> list[str]:
@@ -239,7 +241,8 @@ def _pytest_command(root: Path, places: Sequence[Path], config: _PytestConfig) -
     if not pytest_finds_them:  # unittest finds tests.py, and pytest only if it is named
         for place in places:
             targets += sorted(place.rglob("test*.py"))
-    arguments = [os.path.relpath(path, root) for path in targets or places]
+    tests = [os.path.relpath(path, root) for path in targets or places]
+    arguments = [place_for_arguments(tests)]
     if config.adds("--cov"):  # a threshold of coverage is no incompatibility
         arguments.append("--no-cov")
     return ["python", "-m", "pytest", *arguments, "--junitxml=$COMPATGRID_JUNIT"]

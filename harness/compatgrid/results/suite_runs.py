@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from compatgrid.model.arguments import command_line
 from compatgrid.model.record import Failure, Record
 from compatgrid.model.status import Status
 from compatgrid.model.test_ids import enclosing_scopes, function_of, whole_scope_of
@@ -115,7 +116,7 @@ class RecordedSuite:
         return not is_suite(record) or only_imports_failed(record) or runner_broke or record.stopped_early
 
     def _scope_of(self, test: str) -> str:
-        return whole_scope_of(test, [*self.record.recipe.get("command", ()), *self.record.arguments])
+        return whole_scope_of(test, command_line(self.record.recipe.get("command", ()), self.record.arguments))
 
     @cached_property
     def _stand_ins(self) -> dict[str, str]:

@@ -185,7 +185,7 @@ def test_the_pins_of_one_environment_hold_and_another_command_is_another_scenari
 )
 def test_where_tox_is_no_help_the_metadata_is_followed(init, caplog, tox, options, said):
     cells = init({"tox.ini": tox}, **options)
-    assert (cells[0].scenario.command[:4], said in caplog.text) == (("python", "-m", "pytest", "tests"), True)
+    assert (cells[0].scenario.command[:4], said in caplog.text) == (("python", "-m", "pytest", "{args:tests}"), True)
 
 
 @pytest.mark.parametrize(

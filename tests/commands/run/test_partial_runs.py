@@ -43,6 +43,12 @@ def test_a_script_gets_its_arguments_and_a_shell_must_pass_them_on(cli):
     assert (refused.code, "would drop the arguments" in refused.err) == (2, True)
 
 
+def test_the_arguments_replace_the_default_of_the_command(cli):
+    write_matrix(cli, {"echo": {"command": "echo {args:a 'b  c'} end"}})
+    assert cli("run", "--json").cell["log"] == "a b  c end\n"
+    assert cli("run", "--json", "--", "x").cell["log"] == "x end\n"
+
+
 @pytest.mark.parametrize("word", ["tests/test_a.py", "echo"])
 def test_a_word_after_the_dashes_is_an_argument_though_it_names_a_script_or_a_scenario(cli, word):
     cli.write("tests/test_a.py", "")

@@ -18,6 +18,7 @@ from compatgrid.commands.init.tool_versions import pin_sources
 from compatgrid.matrix.adhoc import read_axes
 from compatgrid.matrix.blocks import Block, Matrix
 from compatgrid.matrix.values import check_path, read_value
+from compatgrid.model.arguments import command_line
 from compatgrid.model.axes import (
     DIRECT,
     ValueKind,
@@ -133,7 +134,7 @@ def suite_matrix(subject: Subject, axes: Sequence[str], given: Settings) -> Matr
         )
     suite = find_suite(package)
     values = read_axes(axes)
-    scenario = Scenario(name=suite.name, root=folder, command=tuple(suite.command))
+    scenario = Scenario(name=suite.name, root=folder, command=command_line(suite.command))
     lists = {
         "with": [*suite.requirements, *given.requirements],
         "files": [*suite.files, *given.files],

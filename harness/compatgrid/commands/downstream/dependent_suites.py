@@ -11,6 +11,7 @@ from packaging.utils import canonicalize_name
 from compatgrid.base.errors import Conflict, HarnessError, Unavailable, Unrunnable, UsageError
 from compatgrid.base.text import without_credentials
 from compatgrid.matrix.blocks import Dependent, Downstream, Matrix
+from compatgrid.model.arguments import command_line
 from compatgrid.model.axes import FLOATING, ValueKind, is_version, kind_of, package_of
 from compatgrid.model.cell import Cell, Scenario, cell_id
 from compatgrid.pipeline.cell_runner import CellRunner
@@ -45,7 +46,7 @@ def find_baseline(runner: CellRunner, request: Downstream, dependent: Dependent,
         return _import_only(runner, request, bare, name, version)
 
     if suite and not dependent.command:
-        command = tuple(word for word in suite.command if "JUNIT" not in word)
+        command = tuple(word for word in command_line(suite.command) if "JUNIT" not in word)
         tested = replace(tested, scenario=replace(tested.scenario, command=command))
     tested = with_pytest_options(tested, WHOLE_SUITE)
     wanted = _test_requirements(tested, suite, request.package)

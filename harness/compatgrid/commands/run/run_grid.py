@@ -1,6 +1,5 @@
 """The steps of `run`: select the cells, measure them, print their grid and sum up."""
 
-import re
 import shlex
 from collections.abc import Sequence
 
@@ -14,6 +13,7 @@ from compatgrid.commands.shared.viewing import given_options, print_grid
 from compatgrid.commands.shared.workplace import open_project, split_arguments
 from compatgrid.judge.known import apply_known
 from compatgrid.matrix.blocks import Known
+from compatgrid.model.arguments import drops_arguments
 from compatgrid.model.cell import Cell
 from compatgrid.model.record import Record
 from compatgrid.model.status import Status
@@ -21,9 +21,6 @@ from compatgrid.output.rerun import fix_command
 from compatgrid.pipeline.cell_runner import CellRunner, open_runner
 from compatgrid.pipeline.exit_code import conclude
 from compatgrid.pipeline.shards import is_one_of_several, select
-
-_SHELL_COMMAND = re.compile(r"(\S*/)?(ba|da)?sh (-\w+ )*-\w*c ")  # such as `/bin/bash -e -c `
-_USES_ARGUMENTS = re.compile(r"\$\{?[@*\d]")  # such as `$@` or `${1}`
 
 
 def run_grid(
@@ -88,11 +85,10 @@ def _point_to_fix(
 def _with_arguments(cells: Sequence[Cell], arguments: tuple[str, ...]) -> list[Cell]:
     """Gives each cell the arguments. Refuses a command whose shell would drop them."""
     for cell in cells:
-        line = " ".join(cell.scenario.command)
-        if _SHELL_COMMAND.match(line) and not _USES_ARGUMENTS.search(line):
+        if drops_arguments(cell.scenario.command):
             raise UsageError(
                 f"the command of {cell.scenario.name} runs through a shell, which would drop the arguments;"
-                """ write it as [sh, -c, 'pytest "$@"', sh]"""
+                " say where they go, as in [sh, -c, 'make && pytest {args:tests}']"
             )
     return [cell.with_arguments(arguments) for cell in cells]
 
