@@ -168,7 +168,7 @@ def test_text_stays_text_in_markdown(view, hostile, command):
 
 
 def test_a_markdown_table_keeps_its_shape_and_its_values(view, hostile):
-    [table] = tables(view("report", "demo", "--format", "markdown").out)
+    *_, table = tables(view("report", "demo", "--format", "markdown").out)
     assert sorted(table[1:]) == sorted([printable(text.replace("\n", " ")), "❌ fail"] for text in HOSTILE)
 
 

@@ -28,7 +28,24 @@ def test_the_title_names_the_packages(page):
 
 
 def test_the_grid_has_a_known_issue_by_its_name(page):
-    assert tables(page) == [[["lib", "dep 1", "dep 2"], ["1", "✅ pass", "✅ pass"], ["2", "✅ pass", "⚠️ abi"]]]
+    assert tables(page)[1:] == [[["lib", "dep 1", "dep 2"], ["1", "✅ pass", "✅ pass"], ["2", "✅ pass", "⚠️ abi"]]]
+
+
+def test_the_first_table_says_what_works_with_each_release(page):
+    assert tables(page)[0] == [
+        ["lib", "Works with", "Broken with"],
+        ["2", "✅ dep 1", "⚠️ dep 2: abi"],
+        ["1", "✅ dep 1, 2", ""],
+    ]
+
+
+@pytest.mark.parametrize("flags", [("markdown",), ("markdown", "--compact"), ("summary",)])
+def test_readers_see_titles_in_place_of_names(view, tmp_path, flags):
+    demo = {"title": "Train *a* model", "description": "It takes ten steps.", "matrix": {"lib": [1, 2], "dep": [1, 2]}}
+    project(tmp_path, [], {"demo": demo}, {"abi": {**KNOWN["abi"], "title": "Built for another dep"}})
+    text = view("report", "--format", *flags).out
+    assert "Train \\*a\\* model" in text and "Built for another dep" in text and "demo" not in text
+    assert ("It takes ten steps." in text) != ("--compact" in flags)
 
 
 PARTS = {

@@ -167,7 +167,7 @@ def captions(records: Sequence[Record]) -> dict[tuple[str, str], str]:
         if value == "." and is_any_package(axis):
             found[axis, value] = _caption_of_source(axis, own)
         elif _floats(axis, value):
-            version = _only_version(axis, own)
+            version = only_version(axis, own)
             if version is not None:
                 found[axis, value] = f"{value} ({version})"
     return found
@@ -185,7 +185,7 @@ def _floats(axis: str, value: str) -> bool:
     return kind_of(value) in FLOATING and (is_any_package(axis) or is_python(axis))
 
 
-def _only_version(axis: str, records: Sequence[Record]) -> str | None:
+def only_version(axis: str, records: Sequence[Record]) -> str | None:
     """Returns the version that an axis came to, if it is known to be the same in all of these cells."""
     # A cell that did not resolve has no version, but one for the same Python and day supplies it.
     by_context: dict[object, set[str | None]] = {}

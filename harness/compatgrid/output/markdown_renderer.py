@@ -18,6 +18,7 @@ from compatgrid.output.text_blocks import (
     Heading,
     Indented,
     Items,
+    LineBreak,
     Name,
     NoBreakSpace,
     Paragraph,
@@ -113,6 +114,8 @@ def _span(span: Span) -> str:
             return markup.link(span.text)
         case NoBreakSpace():
             return "&nbsp;"
+        case LineBreak():
+            return "<br>"
         case Coloured():
             return _words(span.text)
         case Clipped():

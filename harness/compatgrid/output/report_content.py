@@ -19,6 +19,7 @@ from compatgrid.output.public import public
 from compatgrid.output.selected import SelectedCells
 from compatgrid.output.study_sections import BoundsSummary, DownstreamSummary
 from compatgrid.output.times import parse_time
+from compatgrid.output.version_table import VersionTable, version_table
 from compatgrid.output.working import WorkingSet, working_sets
 from compatgrid.results.causes import headline
 from compatgrid.results.counted_records import of_newest_definition
@@ -153,6 +154,10 @@ class Report:
             records.update((id(record), record) for record in history.records)
         evidence = of_newest_definition(records.values(), self.matrix.blocks if self.matrix else ())
         return issues(self.known, self.entries, [apply_known(record, self.known) for record in evidence])
+
+    @cached_property
+    def version_table(self) -> VersionTable | None:
+        return version_table(self.entries)
 
     @cached_property
     def working(self) -> list[WorkingSet]:

@@ -36,6 +36,7 @@ from compatgrid.output.text_blocks import (
     Facts,
     Heading,
     Items,
+    LineBreak,
     Name,
     Paragraph,
     Span,
@@ -45,6 +46,7 @@ from compatgrid.output.text_blocks import (
     WebLink,
     join_texts,
 )
+from compatgrid.output.version_table import VersionSet
 from compatgrid.output.working import WorkingSet
 
 SUMMARY_BYTES = 1_000_000  # GitHub drops a step summary of over 1 MiB
@@ -59,6 +61,7 @@ def report_document(report: Report, *, under: int | None = None) -> Document:
     if not under:
         blocks.append(Heading(report.heading, level=1))
     blocks += [Paragraph(text) for text in _opening(report)]
+    blocks += _versions(report)
     blocks += _install(report)
     title_level = under or 1
     level = min(title_level + 1, 5)  # a scenario's heading is one deeper still, and Markdown has six levels
@@ -72,7 +75,7 @@ def compact_document(report: Report) -> Document:
     blocks: Document = []
     for scenario, entries in by_scenario(report.entries).items():
         for grid in tables_of(entries):
-            blocks += _compact_grid(scenario, grid)
+            blocks += _compact_grid(_scenario_title(report, scenario), grid)
         failed = failed_listing((entry.record for entry in entries), report.known, 3)
         if failed.tests:
             blocks += [Paragraph("Failed tests:"), failed.as_items()]
@@ -86,8 +89,13 @@ def compact_document(report: Report) -> Document:
     return blocks
 
 
-def _compact_grid(scenario: str, grid: Grid | DependencyTable) -> Document:
-    lead = join_texts(" · ", [Strong(Name(scenario)), *fixed_axes(grid)])
+def _scenario_title(report: Report, scenario: str) -> str | Name:
+    title = report.title_of(scenario)
+    return Name(scenario) if title == scenario else title
+
+
+def _compact_grid(title: str | Name, grid: Grid | DependencyTable) -> Document:
+    lead = join_texts(" · ", [Strong(title), *fixed_axes(grid)])
     if isinstance(grid, DependencyTable) or max(len(grid.rows), len(grid.columns)) <= COMPACT_ROWS:
         return [Paragraph(lead), figure_of(grid)]
     counted = tally(entry for _, entry in grid.cells)
@@ -95,7 +103,10 @@ def _compact_grid(scenario: str, grid: Grid | DependencyTable) -> Document:
 
 
 def _issue_line(issue: Issue) -> Text:
-    line: list[Span] = [EMOJI["known"], " ", Code(shorten(issue.error, 120))]
+    line: list[Span] = [EMOJI["known"], " "]
+    if issue.known.title:
+        line += [Strong(issue.known.title), ": "]
+    line.append(Code(shorten(issue.error, 120)))
     if issue.rule:
         line += [" when ", Code(issue.rule)]
     line += [". ", (issue.known.workaround or "").strip()]
@@ -114,7 +125,7 @@ def step_summary(report: Report) -> str:
         to_markdown(_dependents(report, 3)),
     ]
     for scenario, entries in by_scenario(report.entries).items():
-        sections.append(to_markdown(_scenario(scenario, entries, 3)))
+        sections.append(to_markdown(_scenario(report, scenario, entries, 3)))
     sections.append(to_markdown([_legend(report.entries)]))
     return _within_limit(sections)
 
@@ -161,23 +172,66 @@ def _opening(report: Report) -> Iterator[Text]:
         yield Strong(warning)
 
 
+def _versions(report: Report) -> Document:
+    """Returns the table of what works with each release of the main package, and what is broken."""
+    table = report.version_table
+    if not table or _has_only_dependency_tables(report):
+        return []
+    rows: list[list[Text]] = []
+    for row in table.rows:
+        working = _set_lines(row.working, row.working_left_out)
+        broken = _set_lines(row.broken, row.broken_left_out)
+        rows.append([Name(row.version), working, broken])
+    return [Paragraph(table.caption), TextTable(table.heads, rows, padded=False)]
+
+
+def _has_only_dependency_tables(report: Report) -> bool:
+    """Returns whether the matrix varies one dependency at a time. Then its own table is the better answer."""
+    for entries in by_scenario(report.entries).values():
+        if not all(isinstance(table, DependencyTable) for table in tables_of(entries)):
+            return False
+    return True
+
+
+def _set_lines(sets: Sequence[VersionSet], left_out: int) -> Text:
+    lines: list[Text] = []
+    for found in sets:
+        named: list[Text] = [[Strong(Name(axis)), " ", values] for axis, values in found.parts]
+        line: list[Span] = [symbol_of(found.state), " ", *join_texts(" · ", named)]
+        if found.state != "pass":
+            line += [": " if named else "", found.cause]
+        lines.append(line)
+    if left_out:
+        lines.append(f"and {left_out:,} more, in the grids")
+    return join_texts(LineBreak(), lines)
+
+
 def _install(report: Report) -> Document:
-    """Returns the pip command for the newest Python only, so that a grid fits on the first screen."""
+    """Returns the pip command for the newest Python only. The others have a table further down."""
     for found in report.working:
         if found.pip:
             return [
                 Paragraph(f"The newest versions that work on {found.where}:"),
                 CodeBlock(found.pip, language="sh"),
-                Paragraph(["They passed ", *_passed(found), ". ", found.caveat]),
+                Paragraph(["They passed ", *_passed(report, found), ". ", found.caveat]),
             ]
     return []
 
 
-def _passed(found: WorkingSet) -> list[Span]:
-    text = join_texts(", ", map(Name, found.passed))
+def _passed(report: Report, found: WorkingSet) -> list[Span]:
+    text = _scenario_list(report, found.passed)
     if found.untried:
-        text += [" (not shown to pass: ", *join_texts(", ", map(Name, found.untried)), ")"]
+        text += [" (not shown to pass: ", *_scenario_list(report, found.untried), ")"]
     return text
+
+
+def _scenario_list(report: Report, scenarios: Sequence[str]) -> list[Span]:
+    """Lists scenarios within a sentence, where a title needs quotation marks."""
+    titles: list[Text] = []
+    for scenario in scenarios:
+        title = _scenario_title(report, scenario)
+        titles.append(title if isinstance(title, Name) else f"“{title}”")
+    return join_texts(", ", titles)
 
 
 def _working(report: Report, level: int, least: int = 2) -> Document:
@@ -192,7 +246,7 @@ def _working(report: Report, level: int, least: int = 2) -> Document:
         if found.record:
             own_caveat = "" if shared_caveat else found.caveat
             install = [Code(found.pip or ""), " ", own_caveat]
-        rows.append([", ".join(found.pythons), Name(found.device), install, _passed(found)])
+        rows.append([", ".join(found.pythons), Name(found.device), install, _passed(report, found)])
     return [
         Heading("Newest versions that work", level),
         TextTable(["Python", "Device", "Install", "Passed"], rows, padded=False),
@@ -209,15 +263,16 @@ def _grids(report: Report, level: int) -> Iterator[DocumentBlock]:
         else:
             yield Heading("Grids", level)
         for name in names:
-            yield from _scenario(name, scenarios[name], level + 1)
+            yield from _scenario(report, name, scenarios[name], level + 1)
     yield Heading("What the symbols mean", level)
     counted = about_counts(entry.record for entry in report.entries)
     yield Paragraph(f"A cell is one scenario, run with one combination of versions. {counted}")
     yield _legend(report.entries)
 
 
-def _scenario(scenario: str, entries: Sequence[ReportCell], level: int) -> Iterator[DocumentBlock]:
-    yield Heading(Name(scenario), level)
+def _scenario(report: Report, scenario: str, entries: Sequence[ReportCell], level: int) -> Iterator[DocumentBlock]:
+    yield Heading(_scenario_title(report, scenario), level)
+    yield Paragraph(report.description_of(scenario))
     for grid in tables_of(entries):
         yield Paragraph(join_texts(" · ", fixed_axes(grid)))
         yield figure_of(grid)
@@ -301,7 +356,8 @@ def _cause(cause: CellGroup) -> Text:
 
 
 def _issue(issue: Issue, level: int) -> Iterator[DocumentBlock]:
-    yield Heading(Name(issue.known.name), level)
+    yield Heading(issue.known.title or Name(issue.known.name), level)
+    yield Paragraph(issue.known.description)
     yield CodeBlock(issue.error)
     yield Facts(list(_issue_facts(issue)))
     if issue.tests.tests:
@@ -311,6 +367,8 @@ def _issue(issue: Issue, level: int) -> Iterator[DocumentBlock]:
 
 def _issue_facts(issue: Issue) -> Iterator[tuple[str, Text]]:
     known = issue.known
+    if known.title:  # the tables give only its name
+        yield "Name", Name(known.name)
     if known.test:
         yield "Tests", Code(known.test)
     if issue.rule:

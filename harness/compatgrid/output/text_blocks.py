@@ -53,6 +53,13 @@ class NoBreakSpace:
 
 
 @dataclass(frozen=True)
+class LineBreak:
+    """Starts a new line within a square of a table."""
+
+    text = "; "  # a terminal keeps a square on one line
+
+
+@dataclass(frozen=True)
 class Coloured:
     """A word that a terminal shows in the colour of a cell's state, such as `fail`."""
 
@@ -68,7 +75,7 @@ class Clipped:
     length: int
 
 
-Span = str | Code | Name | Strong | Emphasis | WebLink | NoBreakSpace | Coloured | Clipped
+Span = str | Code | Name | Strong | Emphasis | WebLink | NoBreakSpace | LineBreak | Coloured | Clipped
 Text = Span | list[Span]  # the spans of a list follow each other with nothing between them
 
 
@@ -164,7 +171,7 @@ def spans_of(text: Text) -> list[Span]:
     return text if isinstance(text, list) else [text]
 
 
-def join_texts(separator: str, texts: Iterable[Text]) -> list[Span]:
+def join_texts(separator: Span, texts: Iterable[Text]) -> list[Span]:
     """Joins texts as `str.join` does."""
     spans: list[Span] = []
     for text in texts:
