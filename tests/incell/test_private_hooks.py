@@ -3,6 +3,7 @@
 | Name | Used by |
 |---|---|
 | `os._exit`, which is replaced | process_report.py |
+| `Popen._execute_child` and `shutil._access_check`, which are wrapped | process_report.py |
 | `sys._is_gil_enabled` | process_report.py |
 | `_pytest.main`, which gains hooks, and a report's `reprcrash` | suite_report.py |
 | `TextTestRunner._makeResult`, and the class `_SubTest` | suite_report.py |
@@ -60,6 +61,11 @@ def results(folder):
 def test_a_process_that_ends_by_os_exit_leaves_its_report(run_watched):
     report = only_report(run_watched("import json, os; os._exit(0)"), "process-")
     assert "json" in report["modules"]
+
+
+def test_a_process_reports_the_programs_that_it_started_or_looked_up(run_watched):
+    code = "import shutil, subprocess; shutil.which('absent'); subprocess.run(['/bin/true', 'word'])"
+    assert only_report(run_watched(code), "process-")["sought"] == [("absent", ""), ("true", "")]
 
 
 def test_a_free_threaded_python_says_that_its_gil_is_on(cli):

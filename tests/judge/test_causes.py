@@ -89,3 +89,43 @@ def test_no_piece_of_a_secret_reaches_a_record(cli):
     assert cell["error"]["message"] == "('***...***', '***')"
     stored = "".join(path.read_text() for path in cli.folder.glob("results/runs/*.jsonl"))
     assert not any(text[n : n + 8] in stored for text in (secret, password) for n in range(len(text) - 7))
+
+
+NEEDS_TOOLS = {
+    "hides_the_cause": "def test_it():\n    try: subprocess.run(['git', 'init'])\n    except OSError: assert 1 == 2",
+    "in_a_shell": "def test_it():\n    assert os.system('cd . && msgfmt x') == 0",
+    "on_import": "if not shutil.which('cc'): raise ImportError('cc is required')",
+    "locale": "def test_it():\n    locale.setlocale(locale.LC_ALL, 'de_DE.UTF-8')",
+    "skips": "@pytest.mark.skipif(not shutil.which('git'), reason='')\ndef test_it(): pass\ndef test_other(): pass",
+    "does_without": "shutil.which('git')\ndef test_it():\n    assert ctypes.util.find_library('none')",
+}
+
+
+@pytest.mark.docker
+def test_a_suite_that_misses_a_system_package_is_an_error_that_names_the_line(cli):
+    cli.add_public_index()
+    scenarios = {}
+    for name, code in NEEDS_TOOLS.items():
+        cli.write(f"test_{name}.py", f"import ctypes.util, locale, os, pytest, shutil, subprocess\n{code}\n")
+        scenarios[name] = {"command": ["pytest"], "files": [f"test_{name}.py"], "with": ["pytest"]}
+    cells = run_matrix(cli, scenarios, "--backend", "docker").by("scenario", None)
+    lines = {"hides_the_cause": "git", "in_a_shell": "gettext", "on_import": "g++", "locale": "locales-all"}
+    for name, package in lines.items():
+        assert cells[name]["status"] == "error"
+        assert cells[name]["reason"].endswith(f"add `apt: [{package}]`")
+    assert cells["skips"]["status"] == "pass"
+    assert "`apt: [git]`" in cells["skips"]["notes"][0]
+    assert (cells["does_without"]["status"], cells["does_without"]["notes"]) == ("fail", [])
+
+
+def test_the_cells_folders_have_names_in_commands_and_variables(cli, backend):
+    code = (
+        "import os, sys, sysconfig, tempfile\n"
+        "folders = [os.getcwd(), tempfile.gettempdir(), sys.prefix, sysconfig.get_path('purelib')]\n"
+        "assert [*os.environ['PLACES'].split(':'), *sys.argv[1:]] == folders, folders"
+    )
+    section = {
+        "command": ["python", "-c", code, "$COMPATGRID_VENV", "$COMPATGRID_SITE"],
+        "env": {"PLACES": "$COMPATGRID_WORK:${COMPATGRID_TMP}"},
+    }
+    assert run_matrix(cli, {"one": section}).cell["status"] == "pass"

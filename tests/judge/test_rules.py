@@ -62,6 +62,19 @@ def outcome_with(job, facts):
     return replace(outcome, signs=tuple(signs))
 
 
+def in_docker(*errors):
+    """A suite in a container, with a failed test for each `Type: message`."""
+    failures = []
+    for number, error in enumerate(errors):
+        kind, _, message = error.partition(": ")
+        failures.append(Failure(type=kind, message=message, test=f"t{number}"))
+    results = SuiteResults(tests={failure.test: "failed" for failure in failures}, failures=tuple(failures))
+    return {"code": 1, "suite": results, "host": replace(HOST, backend="docker")}
+
+
+NEEDS_GIT = suite("failed", code=1) | {"needed_apt": ("git",)}
+NO_NAME = "gaierror: [Errno -3] Temporary failure in name resolution"
+
 # The deciding rule, the job, how its outcome differs from a sound one, the status, and words of the error or reason.
 ROWS = [
     ("stub_has_no_gpu", STUB, raised("E", "cudaErrorStubLibrary"), "skipped", "use device: cuda"),
@@ -94,6 +107,16 @@ ROWS = [
     ("passed", replace(ON_13, cuda_axis=None), WORKED | {"cuda": ("13.2",)}, "pass", ""),
     ("disk_is_full", SCRIPT, raised("E") | {"free_disk": 0}, "error", "disk is full"),
     ("passed", SCRIPT, {"free_disk": 0}, "pass", ""),
+    ("system_package_is_missing", COMMAND, NEEDS_GIT, "error", "add `apt: [git]`"),
+    ("system_package_is_missing", replace(COMMAND, apt=("make",)), NEEDS_GIT, "error", "`apt: [git, make]`"),
+    ("system_package_is_missing", COMMAND, {"code": 127, "missing_program": "gcc"}, "error", "`apt: [g++]`"),
+    ("some_tests_failed", replace(COMMAND, is_dependent=True), NEEDS_GIT, "fail", "KeyError"),
+    ("some_tests_failed", replace(COMMAND, apt=("git",)), NEEDS_GIT, "fail", "KeyError"),
+    ("passed", COMMAND, {"needed_apt": ("git",)}, "pass", ""),
+    ("network_is_off", COMMAND, in_docker(NO_NAME), "error", "t0 needs the network"),
+    ("some_tests_failed", COMMAND, in_docker(NO_NAME, "KeyError: k"), "fail", "gaierror"),
+    ("some_tests_failed", COMMAND, in_docker(REFUSED), "fail", "refused"),
+    ("some_tests_failed", replace(COMMAND, is_dependent=True), in_docker(NO_NAME), "fail", "gaierror"),
     ("program_is_missing", COMMAND, {"code": 127, "log": "sh: tox: not found"}, "error", "add its package"),
     ("program_is_missing", COMMAND, {"code": 127, "missing_program": "tox"}, "error", "no program tox"),
     ("program_is_missing", COMMAND, {"code": 127, "missing_program": "lib"}, "fail", "installs no program"),

@@ -53,7 +53,7 @@ def minimal_dockerfile(cell: Cell, record: Record) -> MinimalDockerfile:
     """Returns the Dockerfile for `repro --minimal`. It holds small files itself, and runs only the failing test."""
     test = record.error.test if record.error else None
     try:
-        work = workload(cell, record.installed, inline=True, test=test)
+        work = workload(cell, record, inline=True, test=test)
         image = Image(cell=cell, record=record, packages=locked_packages(cell, record), work=work)
         copies_a_package = any(package.path for package in image.packages)
         copies_files = bool(work.folder.copied_files or work.folder.copied_folders)
@@ -81,7 +81,7 @@ def run_command(cell: Cell, image: str = "repro") -> str:
 
 
 def _image(cell: Cell, record: Record, *, is_writer: bool = False) -> Image:
-    work = workload(cell, record.installed, is_writer=is_writer)
+    work = workload(cell, record, is_writer=is_writer)
     return Image(cell=cell, record=record, packages=locked_packages(cell, record), work=work, is_writer=is_writer)
 
 

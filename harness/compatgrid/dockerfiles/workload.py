@@ -15,6 +15,7 @@ from compatgrid.dockerfiles.narrow_to_test import narrow_to
 from compatgrid.matrix.scenario_files import ScenarioFiles, find_files, ignored_but_included
 from compatgrid.model.arguments import command_line
 from compatgrid.model.cell import Cell
+from compatgrid.model.record import Record
 from compatgrid.project.trees import is_folder, walk
 
 MOST_INLINE_BYTES = 12 * 1024  # even with every byte escaped, a line stays within Docker's limit of 64 kB
@@ -56,7 +57,7 @@ class Workload:
 
 
 def workload(
-    cell: Cell, installed: Collection[str], *, is_writer: bool = False, inline: bool = False, test: str | None = None
+    cell: Cell, record: Record, *, is_writer: bool = False, inline: bool = False, test: str | None = None
 ) -> Workload:
     """Describes what the cell runs. Raises Unrunnable if it needs a file that a build cannot see.
 
@@ -65,7 +66,7 @@ def workload(
     if cell.settings.files_from:
         raise Unrunnable("a Docker build cannot fetch the files of `files_from`; use `repro` without --minimal")
     found = _without_reports(find_files(cell, ()))
-    command = _command(cell, found.script, installed)
+    command = _command(cell, found.script, record.installed)
     paths = {name: path for name, path in found.paths.items() if not path.is_symlink()}
     if test and not found.script:
         command, paths = narrow_to(test, command, paths)
@@ -79,6 +80,11 @@ def workload(
     has_data = bool(cell.settings.setup or cell.writer or is_writer)
     if has_data:
         env["COMPATGRID_DATA"] = DATA
+    written = " ".join([*env.values(), *command, *cell.settings.setup])
+    for name, path in _folders(cell, record).items():
+        if name in written:
+            env[name] = path
+    env = {name: _expand(value, env) for name, value in env.items()}
 
     time_limit = ["timeout", "--foreground", "--verbose", f"{cell.settings.timeout:g}"]
     return Workload(
@@ -88,6 +94,18 @@ def workload(
         setup=_runnable(cell.settings.setup, cell, env) if cell.settings.setup else [],
         has_data=has_data,
     )
+
+
+def _folders(cell: Cell, record: Record) -> dict[str, str]:
+    """Returns the variables that name the cell's folders, as they lie in a Dockerfile's image."""
+    environment = "/opt/runtime" if cell.uses_conda else "/opt/cell"
+    series = re.sub(r"^(\d+\.\d+)\.\w*\d", r"\1", record.interpreter or "")  # 3.13t of 3.13.1t
+    return {
+        "COMPATGRID_WORK": "/tmp/cell/work",
+        "COMPATGRID_TMP": "/tmp",
+        "COMPATGRID_VENV": environment,
+        "COMPATGRID_SITE": f"{environment}/lib/python{series}/site-packages",
+    }
 
 
 def _command(cell: Cell, script: str | None, installed: Collection[str]) -> list[str]:

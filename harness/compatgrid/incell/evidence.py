@@ -116,6 +116,15 @@ def about_processes(folder: str, main: int, site: str, work: str, system: "list[
     }
 
 
+def sought_programs(folder: str) -> "set[tuple[str, str]]":
+    """Returns each program that a Python process started or looked up, with the node of the pytest test that ran."""
+    found = set()
+    for _, report in read_reports(folder, "process-"):
+        for program, running in report["sought"]:
+            found.add((program, running.rpartition(" (")[0]))  # as in `test_a.py::test_one (call)`
+    return found
+
+
 def _foreign_modules(
     modules: "list[tuple[str, str]]", site: str, work: str, system: "list[str] | None"
 ) -> "list[tuple[str, str]]":

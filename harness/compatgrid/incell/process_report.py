@@ -27,6 +27,9 @@ _exit = os._exit
 _open = open
 _getpid = os.getpid
 
+# Each program that this process has started or looked up, with pytest's word on the test that was running.
+sought: "set[tuple[str, str]]" = set()
+
 
 class ModuleFrame:
     """A frame of a traceback, whose code belongs to a module with a file."""
@@ -202,6 +205,7 @@ def write_report() -> None:
             "libraries": loaded,
             "enabled_gil": enabled_gil(),
             "cuda": cuda_releases(loaded),
+            "sought": sorted(sought),
         }
         with _open(f"{FOLDER}/process-{_getpid()}", "wb") as stream:
             stream.write(marshal.dumps(report))
@@ -223,12 +227,49 @@ def watch(module: "Any") -> None:
     helper["watch"](module, FOLDER, message_of)
 
 
+def note_program(command: "Any") -> None:
+    """Notes the program of a path, of a list of arguments or of a shell's line."""
+    try:
+        frame: "Any" = sys._getframe()
+        while frame:
+            if frame.f_globals.get("__name__") == "ctypes.util":  # it tries a compiler for each library that it misses
+                return
+            frame = frame.f_back
+        first = command[0] if isinstance(command, (list, tuple)) else command
+        program = os.fsdecode(first).split()[0].rpartition("/")[2]
+        sought.add((program, os.environ.get("PYTEST_CURRENT_TEST", "")))
+    except Exception:
+        pass  # the real function says what is wrong with it
+
+
+def watch_programs(module: "Any") -> None:
+    """Wraps the private functions behind `subprocess.Popen` and `shutil.which`, which tests do not inspect."""
+    if module.__name__ == "subprocess":
+        execute_child = module.Popen._execute_child
+
+        def note_and_execute(popen: object, command: object, *arguments: object, **options: object) -> "Any":
+            __tracebackhide__ = True
+            note_program(command)
+            return execute_child(popen, command, *arguments, **options)
+
+        module.Popen._execute_child = note_and_execute
+    elif hasattr(module, "_access_check"):  # from Python 3.8
+        access_check = module._access_check
+
+        def note_and_check(path: object, mode: int) -> "Any":
+            note_program(path)
+            return access_check(path, mode)
+
+        module._access_check = note_and_check
+
+
 if FOLDER:
     atexit.register(write_report)
     gpu_watch = watch_gpu(FOLDER)
     # os._exit skips atexit, and `_pytest.main` is private. tests/incell/test_private_hooks.py watches both.
     os._exit = exit_now  # type: ignore[assignment]
     after_import(("unittest.runner", "_pytest.main", "doctest"), watch)
+    after_import(("subprocess", "shutil"), watch_programs)
     if sys.stderr:
         faulthandler.enable()
     if os.environ.get("PYTHONUNBUFFERED") == "compatgrid":  # it keeps the log in order, and is not for children

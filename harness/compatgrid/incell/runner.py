@@ -73,6 +73,10 @@ def job_variables(job: "dict[str, Any]", scratch: str) -> "dict[str, str]":
         PWD=scratch + "/work",
         PYTHONUNBUFFERED="compatgrid",
         COMPATGRID_JUNIT=scratch + "/junit.xml",
+        COMPATGRID_WORK=scratch + "/work",
+        COMPATGRID_TMP=scratch + "/tmp",
+        COMPATGRID_VENV=ROOT + "/cell",
+        COMPATGRID_SITE=SITE,
     )
     for name in job["pass_env"]:
         if name in os.environ:
@@ -84,6 +88,8 @@ def job_variables(job: "dict[str, Any]", scratch: str) -> "dict[str, str]":
         if name in ("PATH", "LD_LIBRARY_PATH") and env.get(name):
             folders.append(env[name])
         env[name] = os.pathsep.join(folders)
+    for name in job["env"]:
+        (env[name],) = expand([env[name]], env)
 
     if not job["conda"]:
         return env
@@ -211,11 +217,24 @@ def run(
     outcome["cuda"] = evidence.loaded_cuda(scratch + "/reports")
     outcome["changed_packages"] = evidence.changed_packages(packages_before, SITE)
     outcome.update(evidence.about_tests(reports, outcome["pid"], env["COMPATGRID_JUNIT"], job["is_script"]))
+    if not job["is_script"] and not job["is_build"]:
+        outcome.update(find_missed_packages(outcome, reports, env["PATH"]))
     if job["main_file"] and not outcome["code"]:
         outcome["uncalled_tests"] = find_uncalled_tests(os.path.join(work, job["main_file"]))
     if job["keep"] is not None:  # only a scenario keeps anything
         outcome.update(kept.gather(kept_folder, log, real_scratch, real_site, job["keep"]))
     return outcome
+
+
+def find_missed_packages(outcome: "dict[str, Any]", reports: str, path: str) -> "dict[str, object]":
+    # Only a command needs these modules.
+    if TYPE_CHECKING:
+        from compatgrid.incell import suite_report, system_tools
+    else:
+        import suite_report
+        import system_tools
+    sought = [(program, suite_report.pytest_id(node)) for program, node in evidence.sought_programs(reports)]
+    return system_tools.missed_packages(outcome, sought, path)
 
 
 def find_uncalled_tests(script: str) -> "list[str]":

@@ -1,11 +1,12 @@
 """Rules for an outcome that does not count, because the cell was not what its job describes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from packaging.utils import canonicalize_name, canonicalize_version
 
 from compatgrid.base.text import shorten
+from compatgrid.incell.system_tools import PROGRAMS
 from compatgrid.judge.symptoms import exception_chains, quote
 from compatgrid.judge.verdict import Verdict, errored, failed, last_lines
 from compatgrid.model.job import Job
@@ -43,6 +44,35 @@ def network_is_down(job: Job, outcome: Outcome) -> Verdict | None:
         cause = telling[0] if telling else ""
         return errored(f"it could not reach the network ({shorten(cause, 300)}); check the connection, and run again")
     return None
+
+
+def network_is_off(job: Job, outcome: Outcome) -> Verdict | None:
+    """Applies to a suite in which nothing failed but for want of the network, which CI would have given it."""
+    is_cut_off = outcome.host.backend == "docker" and not job.network
+    only_lacks_network = Sign.ONLY_NETWORK_ERRORS in outcome.signs and Sign.NO_WAY_OUT in outcome.signs
+    if is_cut_off and only_lacks_network and outcome.suite and outcome.suite.failures and not job.is_dependent:
+        test = outcome.suite.failures[0].test
+        return errored(f"{test} needs the network, which the cell lacks; add `network: true`, or deselect such tests")
+    return None
+
+
+def system_package_is_missing(job: Job, outcome: Outcome) -> Verdict | None:
+    """Applies to a command that failed for want of git, a compiler or something else that CI images have."""
+    has_failed = outcome.code or (outcome.suite and outcome.suite.failures)
+    if job.is_dependent or not has_failed:
+        return None
+    missing = set(outcome.needed_apt)
+    if outcome.missing_program in PROGRAMS and outcome.missing_program not in job.lock.versions:
+        missing.add(PROGRAMS[outcome.missing_program])
+    missing -= set(job.apt)
+    if not missing:
+        return None
+    return errored(f"it needs {' and '.join(sorted(missing))}, which the cell lacks; add {apt_line(job, missing)}")
+
+
+def apt_line(job: Job, missing: Iterable[str]) -> str:
+    """Returns the setting `apt` with these packages too, since a second one would replace the first."""
+    return f"`apt: [{', '.join(sorted({*job.apt, *missing}))}]`"
 
 
 def program_is_missing(job: Job, outcome: Outcome) -> Verdict | None:

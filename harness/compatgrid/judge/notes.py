@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from compatgrid.base.text import plural, shorten, size
 from compatgrid.judge import symptoms
+from compatgrid.judge.environment_rules import apt_line
 from compatgrid.model.job import Job
 from compatgrid.model.outcome import Outcome
 from compatgrid.model.record import Failure
@@ -127,6 +128,8 @@ def failure_notes(job: Job, outcome: Outcome, cause: DeepestCause | None) -> Ite
             f"The link {link} leads out of the project, to nothing that the cell has."
             f" To copy a folder that it leads to, add {link}/* to `files` in place of the link."
         )
+    if "not a git repository" in said:
+        yield "The cell has no .git folder. If the tests read the project's history, add .git to `files`."
     missing_file = re.search(r"FileNotFoundError: .*: '(?!/)([^']*[./][^']*)'", said)
     if missing_file:
         yield f"The cell has no {missing_file[1]}. If that is your file, add it to `files`, or give it with --files."
@@ -162,6 +165,11 @@ def difference_notes(job: Job, outcome: Outcome) -> Iterator[str]:
         yield (
             f"The system's Python has {', '.join(outcome.unversioned)} from a source folder,"
             " such as an editable install. Such code can change without a new version, so this result is not reused."
+        )
+    if outcome.wanted_apt:
+        yield (
+            f"It looked for {' and '.join(outcome.wanted_apt)}, which the cell lacks, and skipped some tests."
+            f" If those need it, add {apt_line(job, outcome.wanted_apt)}."
         )
     if outcome.enabled_gil:
         yield (

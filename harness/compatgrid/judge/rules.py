@@ -24,6 +24,8 @@ RULES: tuple[Rule, ...] = (
     gpu.another_cuda_was_loaded,
     environment.disk_is_full,
     environment.network_is_down,
+    environment.network_is_off,
+    environment.system_package_is_missing,
     environment.program_is_missing,
     environment.wrong_python,
     environment.wrong_packages,

@@ -58,6 +58,8 @@ class Scenario:
     arguments: tuple[str, ...] = ()  # for the script or the command, in a partial run
     writer: Writer | None = None
     published: tuple[str, ...] = ()  # what `known` entries look for. Reports show it, so masking leaves it alone
+    # Another project's suite, of which two runs are compared. A test that the cell cannot serve fails in both.
+    is_dependent: bool = False
     title: str = field(default="", compare=False)  # this and the description are only for readers of a report
     description: str = field(default="", compare=False)
 

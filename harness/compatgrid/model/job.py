@@ -35,6 +35,7 @@ class Job:
     timeout: float = 300
     memory: int | None = None
     network: bool = False
+    is_dependent: bool = False  # as in its scenario
     alone: bool = False  # no other job runs beside it
 
     @property

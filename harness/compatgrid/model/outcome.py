@@ -47,6 +47,8 @@ class Outcome:
     child_exceptions: tuple[Raised, ...] = ()  # of the last few other processes that ended in one
     stacks: str = ""  # where each thread was when the time ran out
     missing_program: str | None = None  # the command's own program, if the cell has none of that name
+    needed_apt: tuple[str, ...] = ()  # Debian packages that a command missed where it failed
+    wanted_apt: tuple[str, ...] = ()  # those whose programs it looked for in vain, if it skipped tests
     suite: SuiteResults | None = None
     child_suite: SuiteResults | None = None  # tests that a script ran in another process, and is itself the judge of
     tests_were_cut_short: bool = False  # a run of pytest or unittest began, and did not end

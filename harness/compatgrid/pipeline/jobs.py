@@ -168,6 +168,7 @@ class JobMaker:
             timeout=settings.timeout,
             memory=settings.memory,
             network=settings.network,
+            is_dependent=cell.scenario.is_dependent,
         )
 
     def _result_key(self, cell: Cell, job: Job, setup_key: str) -> str:

@@ -18,6 +18,7 @@ class Sign(str, Enum):
     FULL_DISK = "full_disk"
     NO_NETWORK = "no_network"
     ONLY_NETWORK_ERRORS = "only_network_errors"
+    NO_WAY_OUT = "no_way_out"
     PORT_IN_USE = "port_in_use"
     NO_COMPILER = "no_compiler"
     BUILD_OUT_OF_MEMORY = "build_out_of_memory"
@@ -118,6 +119,8 @@ def _host_signs(chains: list[list[str]], log: str) -> Iterator[Sign]:
         yield Sign.FULL_DISK
     if re.search(symptoms.NO_NETWORK.words, said):
         yield Sign.NO_NETWORK
+    if re.search(symptoms.NO_WAY_OUT, said):
+        yield Sign.NO_WAY_OUT
     if re.search(symptoms.PORT_IN_USE.words, said):
         yield Sign.PORT_IN_USE
     if re.search(symptoms.NO_COMPILER, log):

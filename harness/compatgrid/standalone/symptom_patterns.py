@@ -26,6 +26,7 @@ NO_NETWORK = Patterns(
     r"|Connection (refused|reset)|CERTIFICATE_VERIFY_FAILED|Tunnel connection failed|urlopen error \[|Read timed out"
     r"|HTTP Error (429|5\d\d)|Failed to connect to",
 )
+NO_WAY_OUT = r"failure in name resolution|Network is unreachable"  # the address was not the cell's own
 PORT_IN_USE = Patterns(r"OSError: \[Errno 98\]", r"(?i)address already in use|EADDRINUSE")
 NO_RESOURCES = Patterns(
     r"_?\w*MemoryError|(OSError|BlockingIOError): \[Errno (12|23|24)\]|RuntimeError: can't start new thread",

@@ -13,6 +13,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from compatgrid.incell.system_tools import packages_at_hand
+
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 LOADER_CACHE = "/etc/ld.so.cache"
 DPKG_STATUS = "/var/lib/dpkg/status"
@@ -84,13 +86,13 @@ def _read(path: str) -> bytes:
 
 @lru_cache(1)
 def debian_packages() -> frozenset[str]:
-    """Returns the installed packages, and the names that they provide. A host without dpkg has none."""
+    """Returns the installed packages, and the names that they provide. Without dpkg, only common programs count."""
+    names = packages_at_hand(SYSTEM_PATH)
     query = ["dpkg-query", "--show", "--showformat=${db:Status-Status} ${Package}, ${Provides}\\n"]
     try:
         listing = subprocess.run(query, capture_output=True, text=True, check=False, env={"PATH": SYSTEM_PATH}).stdout
     except OSError:
-        return frozenset()
-    names = set()
+        return frozenset(names)
     for line in re.findall(r"^installed (.*)", listing, re.MULTILINE):
         for item in line.split(","):
             if item.strip():

@@ -60,7 +60,8 @@ def find_baseline(runner: CellRunner, request: Downstream, dependent: Dependent,
 def _dependent_cell(runner: CellRunner, request: Downstream, dependent: Dependent, axes: Mapping[str, str]) -> Cell:
     """The cell that installs the baseline and the dependent, with a value such as `latest` made exact."""
     name = SCENARIO_PREFIX + package_of(dependent.name)
-    scenario = Scenario(name=name, root=request.root, command=dependent.command or ("python", "-V"))
+    command = dependent.command or ("python", "-V")
+    scenario = Scenario(name=name, root=request.root, command=command, is_dependent=True)
     axes = {**axes, dependent.name: dependent.version, request.package: request.baseline}
     cell = Cell(id="", scenario=scenario, axes=axes, settings=dependent.settings)
     version = dependent.version
