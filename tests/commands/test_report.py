@@ -97,7 +97,7 @@ def test_a_night_that_was_wholly_beyond_the_card_is_incomplete(view, tmp_path):
 
 def test_when_every_shard_is_lost_every_cell_is_missing(view, tmp_path):
     project(tmp_path, [], {"demo": {"matrix": {"lib": [1, 2]}}})
-    for form in ("terminal", "markdown", "html", "json", "csv", "junit", "badge", "summary"):
+    for form in ("terminal", "markdown", "rst", "html", "json", "csv", "junit", "badge", "summary"):
         result = view("report", "--format", form, "--since", "2026-01-01")
         assert (result.code, result.err) == (3, "The report is incomplete: 2 missing cells.\n")
 

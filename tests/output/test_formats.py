@@ -13,7 +13,7 @@ from compatgrid.base.text import printable
 from compatgrid.output.json_report import CellsJson
 from tests.support.made import HOSTILE, hostile_records, project, record, store, tables, unpacked
 
-FORMATS = ("terminal", "markdown", "html", "json", "csv", "junit", "badge", "summary")
+FORMATS = ("terminal", "markdown", "rst", "html", "json", "csv", "junit", "badge", "summary")
 STATUSES = ("pass", "fail", "flaky", "conflict", "unavailable", "skipped", "error")
 SCHEMA = json.loads((files("compatgrid.output") / "report.schema.json").read_text())
 KNOWN = {

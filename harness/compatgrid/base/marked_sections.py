@@ -1,7 +1,7 @@
-"""The marked section of a Markdown file, which a report replaces, leaving every other byte as it is."""
+"""The marked section of a Markdown or reStructuredText file, which is all that a report replaces."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -9,17 +9,24 @@ from typing import NamedTuple
 from compatgrid.base.errors import UsageError
 from compatgrid.base.stamps import BLANK_STAMP, LABEL, Syntax, encoded, stamp_for, with_blank_stamp
 
+_BOM = "\ufeff"
 _FENCE = re.compile(r" {0,3}(`{3,}(?=[^`]*$)|~{3,})(.*)")
-_MARKER = re.compile(r"\s*<!--\s*compatgrid:(start|end)\b\s*(.*?)\s*-->\s*")
 _HEADING = re.compile(r"(#{1,6}) ")
+_RULE = re.compile(r"([!-/:-@\[-`{-~])\1+\s*")  # a line of one punctuation mark, as under a reStructuredText title
+_MARKERS = {
+    Syntax.MARKUP: re.compile(r"\s*<!--\s*compatgrid:(start|end)\b\s*(.*?)\s*-->\s*"),
+    Syntax.RST: re.compile(r"\.\. +compatgrid:(start|end)\b\s*(.*?)\s*"),  # one that is set in may be an example
+}
 
 
 @dataclass(frozen=True, kw_only=True)
-class MarkdownSection:
+class MarkedSection:
+    syntax: Syntax
     before: str
     content: str  # what lies between the markers
     after: str
     level: int  # of the heading above it
+    styles: Sequence[str] = ()  # reStructuredText has no fixed ones. These are the author's, from the top level down
 
     @property
     def is_edited(self) -> bool:
@@ -28,16 +35,16 @@ class MarkdownSection:
 
     def holds(self, text: str) -> bool:
         """Whether it has this text, with a stamp or without."""
-        return self.content.replace("\r\n", "\n") in (_stamped(text), f"\n{text}\n")
+        return self.content.replace("\r\n", "\n") in (_stamped(text, self.syntax), f"\n{text}\n")
 
     def filled(self, text: str) -> str:
         """Returns the whole document, with this text and a stamp in the section."""
         newline = "\r\n" if self.before.endswith("\r\n") else "\n"
-        return self.before + _stamped(text).replace("\n", newline) + self.after
+        return self.before + _stamped(text, self.syntax).replace("\n", newline) + self.after
 
 
-def _stamped(text: str) -> str:
-    content = "".join(with_blank_stamp([f"\n{text}"], Syntax.MARKUP))
+def _stamped(text: str, syntax: Syntax) -> str:
+    content = "".join(with_blank_stamp([f"\n{text}"], syntax))
     return content.replace(BLANK_STAMP, _stamp(content))
 
 
@@ -50,35 +57,45 @@ class _Marker(NamedTuple):
     kind: str  # `start` or `end`
     name: str  # empty for the section that has none
     line: int
-    level: int  # of the heading above it
 
 
-def find_section(document: str, name: str | None, source: str) -> MarkdownSection | None:
+def find_section(document: str, name: str | None, source: str, syntax: Syntax) -> MarkedSection | None:
     """Finds the section with this name, or the one with none. Raises UsageError unless it is marked exactly once.
 
     Returns None for a document with no markers at all, unless a section was asked for by name.
     """
     lines = _split_lines(document)
-    markers = _find_markers(lines)
+    markers = _find_markers(lines, syntax)
     if not markers and name is None:
         return None
     wanted = name or ""
     starts = [marker for marker in markers if marker.kind == "start" and marker.name == wanted]
-    if len(starts) == 1:
-        for start, end in _sections(markers):
-            if start.name == wanted:
-                return MarkdownSection(
-                    before="".join(lines[: start.line + 1]),
-                    content="".join(lines[start.line + 1 : end.line]),
-                    after="".join(lines[end.line :]),
-                    level=start.level,
-                )
-    raise UsageError(_how_to_mark(source, wanted, markers))
+    ends = dict(_sections(markers))
+    if len(starts) != 1 or starts[0] not in ends:
+        raise UsageError(_how_to_mark(source, wanted, markers, syntax))
+
+    start = starts[0]
+    before = "".join(lines[: start.line + 1])
+    styles: list[str] = []
+    if syntax is Syntax.RST:
+        styles = list(dict.fromkeys(_title_styles(document)))
+        above = _title_styles(before)
+        level = styles.index(above[-1]) + 1 if above else 0
+    else:
+        level = _last_markdown_level(before)
+    content = "".join(lines[start.line + 1 : ends[start].line])
+    after = "".join(lines[ends[start].line :])
+    return MarkedSection(syntax=syntax, before=before, content=content, after=after, level=level, styles=styles)
 
 
-def _how_to_mark(source: str, name: str, markers: list[_Marker]) -> str:
-    start = f"compatgrid:start {name}" if name else "compatgrid:start"
-    message = f"{source} needs one line <!-- {start} --> and, after it, a line <!-- compatgrid:end -->"
+def marker_line(words: str, syntax: Syntax) -> str:
+    """Returns a marker as the user writes it, for words such as `start` or `start NAME`."""
+    return f".. compatgrid:{words}" if syntax is Syntax.RST else f"<!-- compatgrid:{words} -->"
+
+
+def _how_to_mark(source: str, name: str, markers: list[_Marker], syntax: Syntax) -> str:
+    start = marker_line(f"start {name}".strip(), syntax)
+    message = f"{source} needs one line {start} and, after it, a line {marker_line('end', syntax)}"
     other_names = {marker.name for marker in markers if marker.kind == "start"} - {name, ""}
     if other_names:
         message += f"; or give --section {min(other_names)}"
@@ -88,9 +105,36 @@ def _how_to_mark(source: str, name: str, markers: list[_Marker]) -> str:
 def without_sections(document: str) -> str:
     """Returns the author's part of a document: all but what lies between a start and the end that follows it."""
     lines = _split_lines(document)
-    for start, end in reversed(_sections(_find_markers(lines))):
-        del lines[start.line + 1 : end.line]
+    for syntax in _MARKERS:
+        for start, end in reversed(_sections(_find_markers(lines, syntax))):
+            del lines[start.line + 1 : end.line]
     return "".join(lines)
+
+
+def _last_markdown_level(document: str) -> int:
+    """Returns the level of the author's last heading, or 1 if there is none."""
+    level = 1
+    for _, line in _outside_code(_split_lines(without_sections(document))):
+        heading = _HEADING.match(line)
+        if heading:
+            level = len(heading[1])
+    return level
+
+
+def _title_styles(document: str) -> list[str]:
+    """Returns the style of each of the author's titles: the character below it, or twice that if it is above it too."""
+    lines = ["", "", *_split_lines(without_sections(document).removeprefix(_BOM))]
+    styles = []
+    for above, title, below in zip(lines, lines[1:], lines[2:], strict=False):
+        if not _RULE.fullmatch(below) or not title.strip() or _RULE.fullmatch(title):
+            continue
+        if len(below.strip()) < min(len(title.strip()), 4):  # docutils takes so short a line for text
+            continue
+        if above.strip() == below.strip():
+            styles.append(below[0] * 2)
+        elif not title[0].isspace() and not title.startswith(".. "):
+            styles.append(below[0])
+    return styles
 
 
 def _split_lines(document: str) -> list[str]:
@@ -98,19 +142,14 @@ def _split_lines(document: str) -> list[str]:
     return re.findall(r".*\n|.+", document)
 
 
-def _find_markers(lines: list[str]) -> list[_Marker]:
+def _find_markers(lines: list[str], syntax: Syntax) -> list[_Marker]:
+    candidates = enumerate(lines) if syntax is Syntax.RST else _outside_code(lines)
     markers = []
-    level = 1
-    is_in_section = False  # a heading there is the report's own
-    for number, line in _outside_code(lines):
-        marker = _MARKER.fullmatch(line)
-        heading = _HEADING.match(line)
+    for number, line in candidates:
+        marker = _MARKERS[syntax].fullmatch(line.removeprefix(_BOM))
         if marker:
             kind, name = marker.groups()
-            markers.append(_Marker(kind, name, number, level))
-            is_in_section = kind == "start"
-        elif heading and not is_in_section:
-            level = len(heading[1])
+            markers.append(_Marker(kind, name, number))
     return markers
 
 

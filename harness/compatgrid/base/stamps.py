@@ -34,6 +34,7 @@ class Syntax(Enum):
 
     TEXT = auto()
     MARKUP = auto()  # Markdown, HTML and XML
+    RST = auto()
     DOCKERFILE = auto()
     JSON = auto()
     CSV = auto()
@@ -51,6 +52,8 @@ def with_blank_stamp(pieces: Sequence[str], syntax: Syntax) -> list[str]:
         return [f"{row[:-1]},{value}\n" for row, value in zip(pieces, column, strict=True)]
     if syntax is Syntax.MARKUP:
         return [*pieces, f"\n<!-- {BLANK_STAMP} -->\n"]
+    if syntax is Syntax.RST:
+        return [*pieces, f"\n.. {BLANK_STAMP}\n"]
     if syntax is Syntax.DOCKERFILE:
         return [*pieces, f"# {BLANK_STAMP}\n"]
     return [*pieces, f"\n{BLANK_STAMP}\n"]

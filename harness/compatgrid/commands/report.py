@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option
 
 from compatgrid.base.destinations import WouldOverwrite, is_stream, replace_file
 from compatgrid.base.errors import ExitCode, UsageError
-from compatgrid.base.marked_sections import MarkdownSection, find_section
+from compatgrid.base.marked_sections import MarkedSection, find_section, marker_line
 from compatgrid.base.stamps import encoded, holds
 from compatgrid.commands.shared import viewing
 from compatgrid.commands.shared.formats import Format, choose_format, format_option, syntax_of, write_output
@@ -24,10 +24,12 @@ from compatgrid.output.junit_report import junit_report
 from compatgrid.output.markdown_renderer import to_markdown
 from compatgrid.output.report_content import Report
 from compatgrid.output.report_document import compact_document, report_document, step_summary
+from compatgrid.output.rst_renderer import to_rst
 from compatgrid.output.screen import Screen
 from compatgrid.output.selected import NOTHING_SELECTED, own_packages, select, with_todays_inputs
 from compatgrid.output.study_sections import stored_bounds, stored_downstream
 from compatgrid.output.terminal_renderer import to_terminal
+from compatgrid.output.text_blocks import Document
 from compatgrid.results.card_use import card_use
 from compatgrid.results.definition import CurrentDefinitions
 from compatgrid.results.test_results import SuiteResultReader
@@ -35,6 +37,7 @@ from compatgrid.results.test_results import SuiteResultReader
 FORMATS = (
     Format.TERMINAL,
     Format.MARKDOWN,
+    Format.RST,
     Format.HTML,
     Format.JSON,
     Format.CSV,
@@ -42,6 +45,7 @@ FORMATS = (
     Format.BADGE,
     Format.SUMMARY,
 )
+DOCUMENTS = (Format.MARKDOWN, Format.RST)  # these have a short form, and may go into a marked section
 
 
 def command(
@@ -68,15 +72,16 @@ def command(
     title: Annotated[
         str | None, Option(metavar="TEXT", help="The heading.  [default: names the project and its version]")
     ] = None,
-    compact: Annotated[bool, Option("--compact", help="Markdown: a short form, for a README.")] = False,
-    section: Annotated[str | None, Option(metavar="NAME", help="Markdown: which marked section to replace.")] = None,
+    compact: Annotated[bool, Option("--compact", help="Markdown or rst: a short form, for a README.")] = False,
+    section: Annotated[str | None, Option(metavar="NAME", help="Which marked section to replace.")] = None,
     check: Annotated[bool, Option("--check", help="Write nothing; exit 1 if the -o file is out of date.")] = False,
     as_json: Json = False,
 ) -> None:
     """Tabulate what is recorded, without cells that have left the matrix file.
 
     If the Markdown file that -o names has the lines <!-- compatgrid:start --> and <!-- compatgrid:end -->,
-    only what lies between them is replaced. Any other file is overwritten only if it is an unedited report.
+    only what lies between them is replaced. In reStructuredText they are `.. compatgrid:start` and `.. compatgrid:end`.
+    Any other file is overwritten only if it is an unedited report.
 
     \b
     Examples:
@@ -86,7 +91,7 @@ def command(
       compatgrid report -o README.md --compact --profile quick
       compatgrid report --format summary >> "$GITHUB_STEP_SUMMARY"
     """
-    form = _choose_format(form, output, as_json=as_json, needs_markdown=bool(compact or section))
+    form = _choose_format(form, output, as_json=as_json, needs_document=bool(compact or section))
     if (check or section) and not output:
         raise UsageError("--check and --section need a file; name it with -o")
 
@@ -116,8 +121,8 @@ def command(
     )
 
     marked = None
-    if output and form is Format.MARKDOWN:
-        marked = _find_section(output, section)
+    if output and form in DOCUMENTS:
+        marked = _find_section(output, section, form)
     text = _render(report, form, viewing.screen(output), compact=compact, marked=marked)
     if output and check:
         _check(output, text, form, marked)
@@ -140,27 +145,28 @@ def _check_night(report: Report) -> None:
         raise Exit(ExitCode.BROKEN)
 
 
-def _choose_format(given: Format | None, output: Path | None, *, as_json: bool, needs_markdown: bool) -> Format:
+def _choose_format(given: Format | None, output: Path | None, *, as_json: bool, needs_document: bool) -> Format:
     """Returns the format that the flags ask for, or else the one that the file's suffix implies."""
-    if not needs_markdown:
+    if not needs_document:
         return choose_format(FORMATS, given, as_json=as_json, output=output)
-    form = choose_format([Format.MARKDOWN], given, as_json=as_json)
-    if form is not Format.MARKDOWN:
-        raise UsageError(f"--compact and --section go with --format markdown, not {form}")
+    is_rst = output is not None and output.suffix == ".rst"
+    form = choose_format([Format.RST if is_rst else Format.MARKDOWN], given, as_json=as_json)
+    if form not in DOCUMENTS:
+        raise UsageError(f"--compact and --section go with --format markdown or rst, not {form}")
     return form
 
 
 def _render(
-    report: Report, form: Format, screen: Screen, *, compact: bool, marked: MarkdownSection | None
+    report: Report, form: Format, screen: Screen, *, compact: bool, marked: MarkedSection | None
 ) -> Iterable[str]:
     """Returns the report's text, in pieces, since a large one is printed as it is made."""
     match form:
         case Format.TERMINAL:
             return [to_terminal(report_overview(report), screen), "\n"]
-        case Format.MARKDOWN if compact:
-            return [to_markdown(compact_document(report)), "\n"]
         case Format.MARKDOWN:
-            return [to_markdown(report_document(report, under=marked.level if marked else None)), "\n"]
+            return [to_markdown(_document(report, marked, compact=compact)), "\n"]
+        case Format.RST:
+            return [to_rst(_document(report, marked, compact=compact), marked.styles if marked else ()), "\n"]
         case Format.SUMMARY:
             return [step_summary(report), "\n"]
         case Format.HTML:
@@ -178,14 +184,20 @@ def _render(
     raise AssertionError(f"{form} is among FORMATS, and has no case here")
 
 
-def _find_section(output: Path, name: str | None) -> MarkdownSection | None:
+def _document(report: Report, marked: MarkedSection | None, *, compact: bool) -> Document:
+    if compact:
+        return compact_document(report)
+    return report_document(report, under=marked.level if marked else None)
+
+
+def _find_section(output: Path, name: str | None, form: Format) -> MarkedSection | None:
     document = ""
     if output.is_file() and not is_stream(output):
         document = output.read_bytes().decode(errors="surrogateescape")
-    return find_section(document, name, str(output))
+    return find_section(document, name, str(output), syntax_of(form))
 
 
-def _check(output: Path, text: Iterable[str], form: Format, marked: MarkdownSection | None) -> None:
+def _check(output: Path, text: Iterable[str], form: Format, marked: MarkedSection | None) -> None:
     """Exits with 1 if the file, or its marked section, does not hold the text."""
     if marked:
         is_current = marked.holds("".join(text))
@@ -196,7 +208,7 @@ def _check(output: Path, text: Iterable[str], form: Format, marked: MarkdownSect
         raise Exit(ExitCode.NEWS)
 
 
-def _fill(output: Path, text: str, marked: MarkdownSection, *, force: bool) -> None:
+def _fill(output: Path, text: str, marked: MarkedSection, *, force: bool) -> None:
     """Replaces the marked section of the file."""
     if marked.is_edited and not force:
         raise UsageError(
@@ -211,7 +223,9 @@ def _write(output: Path | None, text: Iterable[str], form: Format, *, force: boo
     try:
         write_output(text, output, form, force=force)
     except WouldOverwrite:
-        if not output or form is not Format.MARKDOWN:
+        if not output or form not in DOCUMENTS:
             raise
-        advice = "mark the report's place with a line <!-- compatgrid:start --> and a line <!-- compatgrid:end -->"
+        start = marker_line("start", syntax_of(form))
+        end = marker_line("end", syntax_of(form))
+        advice = f"mark the report's place with a line {start} and a line {end}"
         raise WouldOverwrite(output, advice=advice) from None

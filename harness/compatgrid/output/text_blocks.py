@@ -69,7 +69,7 @@ class Coloured:
 
 @dataclass(frozen=True)
 class Clipped:
-    """Text that Markdown cuts to a length, since GitHub limits the size of an issue. A terminal shows it all."""
+    """Text that Markdown cuts to a length, since GitHub limits the size of an issue. Other formats show it all."""
 
     text: str | Code
     length: int
@@ -120,7 +120,7 @@ class Items:
 
     items: Sequence["Text | Items"]
     wrap: Wrap = Wrap.ANYWHERE
-    clip_after: int | None = None  # Markdown only counts the items beyond so many. A terminal shows them all
+    clip_after: int | None = None  # Markdown only counts the items beyond so many. Others show them all
 
 
 @dataclass(frozen=True)

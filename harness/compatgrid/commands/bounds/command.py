@@ -27,13 +27,14 @@ from compatgrid.model.axes import package_of
 from compatgrid.model.record import timestamp
 from compatgrid.output.bounds_words import bounds_document
 from compatgrid.output.markdown_renderer import to_markdown
+from compatgrid.output.rst_renderer import to_rst
 from compatgrid.output.screen import Screen
 from compatgrid.output.terminal_renderer import to_terminal
 from compatgrid.pipeline.cell_runner import open_runner
 from compatgrid.results.bounds_facts import BoundsFacts
 from compatgrid.results.stored_studies import StoredBounds
 
-FORMATS = (Format.TERMINAL, Format.MARKDOWN)
+FORMATS = (Format.TERMINAL, Format.MARKDOWN, Format.RST)
 NARROWEST_SCREEN = 60
 
 
@@ -68,7 +69,7 @@ def command(
     confirm: Annotated[
         int, Option(min=0, metavar="N", help="Rerun a failing release N times before it may change a bound.")
     ] = 2,
-    form: Annotated[Format | None, format_option(FORMATS, "The output format. Use markdown to publish it.")] = None,
+    form: Annotated[Format | None, format_option(FORMATS, "The output format. Use markdown or rst to publish it.")] = None,
     selecting: options.SelectFlags,
     script: options.ScriptFlags,
     running: options.RunFlags,
@@ -116,7 +117,7 @@ def command(
     if form is Format.JSON:
         _print_as_json(facts, diff)
     elif diff:
-        stream = sys.stderr if form is Format.MARKDOWN else sys.stdout
+        stream = sys.stdout if form is Format.TERMINAL else sys.stderr
         write_line(f"\n{printable(diff)}", stream)
     raise Exit(bounds.exit_code)
 
@@ -124,6 +125,8 @@ def command(
 def _as_text(facts: BoundsFacts, form: Format) -> str:
     if form is Format.MARKDOWN:
         return to_markdown(bounds_document(facts, errors_in_table=True))
+    if form is Format.RST:
+        return to_rst(bounds_document(facts, errors_in_table=True))
     screen = Screen(width=max(viewing.screen().width, NARROWEST_SCREEN), colour=False)
     return to_terminal(bounds_document(facts, errors_in_table=False), screen)
 

@@ -19,6 +19,7 @@ class Format(StrEnum):
 
     TERMINAL = "terminal"
     MARKDOWN = "markdown"
+    RST = "rst"
     HTML = "html"
     JSON = "json"
     CSV = "csv"
@@ -34,6 +35,7 @@ class Format(StrEnum):
 _BY_SUFFIX = {
     ".txt": Format.TERMINAL,
     ".md": Format.MARKDOWN,
+    ".rst": Format.RST,
     ".html": Format.HTML,
     ".json": Format.JSON,
     ".csv": Format.CSV,
@@ -43,6 +45,7 @@ _BY_SUFFIX = {
 _SYNTAX = {
     Format.TERMINAL: Syntax.TEXT,
     Format.MARKDOWN: Syntax.MARKUP,
+    Format.RST: Syntax.RST,
     Format.HTML: Syntax.MARKUP,
     Format.JSON: Syntax.JSON,
     Format.CSV: Syntax.CSV,
