@@ -16,6 +16,7 @@ SMALL_BUNDLE = 60_000_000  # bytes
 DOCS = [
     ("report", "-o", "docs/compatibility.md"),
     ("report", "-o", "results/grid.csv"),
+    ("report", "-o", "harness/compatgrid/rules/shipped_report.json", "--compact"),
     ("report", "-o", "README.md", "--compact", "--profile", "quick"),
 ]
 
@@ -64,7 +65,7 @@ def lint(session: nox.Session) -> None:
 
 @nox.session
 def docs(session: nox.Session) -> None:
-    """Write images/ from the matrix file, and the grid and the tables in the docs from the records."""
+    """Write images/ from the matrix file, and from the records the docs' tables and the package's own results."""
     install(session)
     for command in [("render",), *DOCS]:
         compatgrid(session, *command, *session.posargs)

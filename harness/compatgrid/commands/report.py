@@ -45,7 +45,7 @@ FORMATS = (
     Format.BADGE,
     Format.SUMMARY,
 )
-DOCUMENTS = (Format.MARKDOWN, Format.RST)  # these have a short form, and may go into a marked section
+DOCUMENTS = (Format.MARKDOWN, Format.RST)  # these may go into a marked section
 
 
 def command(
@@ -72,7 +72,9 @@ def command(
     title: Annotated[
         str | None, Option(metavar="TEXT", help="The heading.  [default: names the project and its version]")
     ] = None,
-    compact: Annotated[bool, Option("--compact", help="Markdown or rst: a short form, for a README.")] = False,
+    compact: Annotated[
+        bool, Option("--compact", help="A short form: for a README, or in JSON only what `check` reads.")
+    ] = False,
     section: Annotated[str | None, Option(metavar="NAME", help="Which marked section to replace.")] = None,
     check: Annotated[bool, Option("--check", help="Write nothing; exit 1 if the -o file is out of date.")] = False,
     as_json: Json = False,
@@ -91,7 +93,7 @@ def command(
       compatgrid report -o README.md --compact --profile quick
       compatgrid report --format summary >> "$GITHUB_STEP_SUMMARY"
     """
-    form = _choose_format(form, output, as_json=as_json, needs_document=bool(compact or section))
+    form = _choose_format(form, output, as_json=as_json, compact=compact, section=section)
     if (check or section) and not output:
         raise UsageError("--check and --section need a file; name it with -o")
 
@@ -145,15 +147,18 @@ def _check_night(report: Report) -> None:
         raise Exit(ExitCode.BROKEN)
 
 
-def _choose_format(given: Format | None, output: Path | None, *, as_json: bool, needs_document: bool) -> Format:
+def _choose_format(
+    given: Format | None, output: Path | None, *, as_json: bool, compact: bool, section: str | None
+) -> Format:
     """Returns the format that the flags ask for, or else the one that the file's suffix implies."""
-    if not needs_document:
+    if not (compact or section):
         return choose_format(FORMATS, given, as_json=as_json, output=output)
-    is_rst = output is not None and output.suffix == ".rst"
-    form = choose_format([Format.RST if is_rst else Format.MARKDOWN], given, as_json=as_json)
-    if form not in DOCUMENTS:
-        raise UsageError(f"--compact and --section go with --format markdown or rst, not {form}")
-    return form
+    suffix = output.suffix if output else ""
+    usual = {".rst": Format.RST, ".json": Format.JSON}.get(suffix, Format.MARKDOWN)
+    form = choose_format([usual], given, as_json=as_json)
+    if form in DOCUMENTS or (form is Format.JSON and not section):
+        return form
+    raise UsageError(f"--compact and --section go with --format markdown or rst, and --compact with json; not {form}")
 
 
 def _render(
@@ -174,7 +179,7 @@ def _render(
 
             return [html(report)]
         case Format.JSON:
-            return report_json(report).pieces()
+            return report_json(report).pieces(compact=compact)
         case Format.CSV:
             return csv_report(report)
         case Format.JUNIT:

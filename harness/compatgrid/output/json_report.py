@@ -1,17 +1,26 @@
 """Cells as JSON, for `report`, `run` and `map`. report.schema.json describes it."""
 
+import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 from pydantic import SerializerFunctionWrapHandler, model_serializer
 
 from compatgrid.base.json_model import JsonModel
+from compatgrid.base.text import dumps
 from compatgrid.model.record import FORMAT_VERSION, Record
 from compatgrid.model.status import Status
-from compatgrid.output.entries import ReportCell
+from compatgrid.output.entries import ReportCell, by_scenario
 from compatgrid.output.known_issues import Issue
 from compatgrid.output.report_content import Report
 from compatgrid.rules.places import ErrorPlace, PublishedPlaces, places_to_publish
+
+# A compact report leaves out these, which `check` does not read, and each empty field that its schema lets it.
+NOT_FOR_CHECK = (
+    *("notes", "host_suspicions", "seconds", "image", "host", "software", "not_before"),
+    *("input_digests", "test_results", "kept", "attempt"),
+)
+REQUIRED = ("axes", "known", "reason", "error", "installed", "run", "time", "backend", "cached", "probe", "inferred")
 
 
 class CellsJson(JsonModel):
@@ -62,8 +71,16 @@ class MissingCellJson(JsonModel):
     axes: Mapping[str, str]
 
 
+class ScenarioJson(JsonModel):
+    name: str
+    title: str
+    description: str
+
+
 class KnownIssueJson(JsonModel):
     name: str
+    title: str
+    description: str
     error: str | None
     match: str
     test: str | None
@@ -81,22 +98,36 @@ class ReportJson(JsonModel):
     earlier: list[PublishedRecordJson]
     missing: list[MissingCellJson]
     known: list[KnownIssueJson]
+    scenarios: list[ScenarioJson]  # those that have a title or a description
 
-    def pieces(self) -> Iterator[str]:
+    def pieces(self, *, compact: bool = False) -> Iterator[str]:
         """Yields the JSON with a cell to a line, so that changes to a published report can be read."""
         yield f'{{"version": {self.version}'
-        for name in ("cells", "earlier", "missing", "known"):
+        for name in ("cells", "earlier", "missing", "known", "scenarios"):
             yield f',\n"{name}": ['
-            yield from _one_to_a_line(getattr(self, name))
+            yield from _one_to_a_line(getattr(self, name), compact=compact)
             yield "]"
         yield "}\n"
 
 
-def _one_to_a_line(items: Iterable[JsonModel]) -> Iterator[str]:
+def _one_to_a_line(items: Iterable[JsonModel], *, compact: bool) -> Iterator[str]:
     separator = "\n"
     for item in items:
-        yield separator + item.to_text()
+        text = item.to_text()
+        if compact and isinstance(item, RecordJson):
+            text = _compacted(text)
+        yield separator + text
         separator = ",\n"
+
+
+def _compacted(record_text: str) -> str:
+    kept = {}
+    for name, value in json.loads(record_text).items():
+        if name in REQUIRED or (value and name not in NOT_FOR_CHECK):
+            kept[name] = value
+    if "writer" in kept:
+        kept["writer"] |= {"lock": "", "locked": []}
+    return dumps(kept, separators=(",", ":"))
 
 
 def report_json(report: Report) -> ReportJson:
@@ -114,7 +145,17 @@ def report_json(report: Report) -> ReportJson:
         earlier=[PublishedRecordJson(record=record) for record in report.earlier],
         missing=missing,
         known=[_issue_json(issue) for issue in report.issues],
+        scenarios=_scenarios_json(report),
     )
+
+
+def _scenarios_json(report: Report) -> list[ScenarioJson]:
+    described = []
+    for name in by_scenario(report.entries):
+        scenario = ScenarioJson(name=name, title=report.title_of(name), description=report.description_of(name))
+        if scenario.title != name or scenario.description:
+            described.append(scenario)
+    return described
 
 
 def attempt_json(attempt: Record | None) -> AttemptJson | None:
@@ -138,6 +179,8 @@ def _issue_json(issue: Issue) -> KnownIssueJson:
     known = issue.known
     return KnownIssueJson(
         name=known.name,
+        title=known.title,
+        description=known.description,
         error=known.error,
         match=known.match,
         test=known.test,

@@ -41,6 +41,11 @@ def is_compatgrids(path: Path) -> bool:
     return (path / "job/job.json").exists() and b"`compatgrid repro`" in _start_of(path / "Dockerfile")
 
 
+def holds_records(folder: Path) -> bool:
+    """Whether it is a folder with compatgrid's records. Many people keep other things in one named `results`."""
+    return any(map(_is_named_or_written_like_a_run, folder.rglob("*.jsonl")))
+
+
 def is_matrix_file(path: Path) -> bool:
     """Whether it is compatgrid's matrix.yaml, and not another tool's file of that name."""
     if path.name != "matrix.yaml" or not path.is_file():
@@ -80,6 +85,10 @@ def is_tool_folder(path: Path) -> bool:
 def _is_run_file(path: Path) -> bool:
     if path.parent.name != RUNS or path.suffix != ".jsonl":
         return False
+    return _is_named_or_written_like_a_run(path)
+
+
+def _is_named_or_written_like_a_run(path: Path) -> bool:
     return bool(RUN_NAME.fullmatch(path.name) or RECORD_START.match(_start_of(path)))
 
 

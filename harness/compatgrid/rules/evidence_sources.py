@@ -25,6 +25,7 @@ from compatgrid.rules.places import ErrorPlace, PublishedPlaces
 from compatgrid.rules.seen_versions import pinned_names
 
 MOST_BYTES = 256 * 1024**2
+SHIPPED_REPORT = Path(__file__).with_name("shipped_report.json")  # `nox -s docs` writes it
 _REPORT = "give the output of `compatgrid report --format json`"
 
 
@@ -36,6 +37,7 @@ class Evidence:
     places: PublishedPlaces = field(default_factory=dict)  # as a report gives them, since it has no logs
     blocks: Sequence[Block] = ()  # of the matrix file that the records belong to
     edited: frozenset[str] = frozenset()  # the scenarios of which stale records were left out
+    titles: Mapping[str, str] = field(default_factory=dict)  # of the scenarios that have one
 
     def of_scenarios(self, wanted: Iterable[str], others: Iterable[str] = ()) -> "Evidence":
         """Keeps only the wanted scenarios, or all if none is named.
@@ -64,7 +66,9 @@ def local_evidence(folder: Path, matrix: Matrix | None, *, optional: bool = Fals
         return Evidence(records=records)
     stale = {id(record): record.scenario for record in stale_records(records, matrix, CurrentDefinitions(folder))}
     records = [record for record in records if id(record) not in stale]
-    return Evidence(records=records, entries=matrix.known, blocks=matrix.blocks, edited=frozenset(stale.values()))
+    titles = {name: scenario.title for name, scenario in matrix.scenarios.items() if scenario.title}
+    edited = frozenset(stale.values())
+    return Evidence(records=records, entries=matrix.known, blocks=matrix.blocks, edited=edited, titles=titles)
 
 
 def read_report(source: str) -> Evidence:
@@ -84,11 +88,13 @@ def read_report(source: str) -> Evidence:
         entries = list(map(_known, report.get("known", ())))
         rules = _published_rules(report.get("known", ()))
         places = _published_places(report["cells"])
+        titles = _published_titles(report.get("scenarios", ()))
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise UsageError(f"{shown} is not a report, or is cut short; {_REPORT}") from None
     if not records:
         raise UsageError(f"{shown} contains no cells; {_REPORT}")
-    return Evidence(records=records, entries=entries + _unlisted(records, entries), rules=rules, places=places)
+    entries += _unlisted(records, entries)
+    return Evidence(records=records, entries=entries, rules=rules, places=places, titles=titles)
 
 
 def _records_of(report: Mapping[str, Any]) -> list[Record]:
@@ -129,6 +135,11 @@ def _published_places(cells: Iterable[Mapping[str, Any]]) -> PublishedPlaces:
         if cell.get("raised_at") and cell["raised_at"]["packages"]:
             places[cell["scenario"], read_failure(cell["error"])] = read_place(cell["raised_at"])
     return places
+
+
+def _published_titles(scenarios: Iterable[Mapping[str, Any]]) -> dict[str, str]:
+    titles = {scenario["name"]: scenario["title"] for scenario in scenarios if scenario["title"] != scenario["name"]}
+    return TypeAdapter(dict[str, str]).validate_python(titles)
 
 
 def _light(record: Record) -> Record:

@@ -69,7 +69,9 @@ def command(
     confirm: Annotated[
         int, Option(min=0, metavar="N", help="Rerun a failing release N times before it may change a bound.")
     ] = 2,
-    form: Annotated[Format | None, format_option(FORMATS, "The output format. Use markdown or rst to publish it.")] = None,
+    form: Annotated[
+        Format | None, format_option(FORMATS, "The output format. Use markdown or rst to publish it.")
+    ] = None,
     selecting: options.SelectFlags,
     script: options.ScriptFlags,
     running: options.RunFlags,

@@ -4,6 +4,7 @@ from typing import Any
 
 from compatgrid.base.json_model import JsonModel
 from compatgrid.commands.check.answer_kinds import Answer
+from compatgrid.commands.check.basis import ResultsSource
 from compatgrid.commands.check.conditions import Truth
 from compatgrid.commands.check.error_matches import ErrorMatch
 from compatgrid.commands.check.hits import Hit
@@ -95,6 +96,12 @@ class ScenarioRunJson(JsonModel):
     note: str | None
 
 
+class BasisJson(JsonModel):
+    source: ResultsSource
+    first_day: str | None
+    last_day: str | None
+
+
 class CheckJson(JsonModel):
     version: int = 1
     answer: Answer
@@ -105,10 +112,12 @@ class CheckJson(JsonModel):
     elsewhere: list[ErrorMatchJson]  # recorded messages that the text has from another place
     ask_for: list[str]
     read: ReadingJson | None  # None for an interpreter
+    results: BasisJson
 
 
 def check_json(outcome: CheckResult) -> CheckJson:
     environment = outcome.environment
+    basis = outcome.basis
     matches = [_match(match) for match in outcome.matches if not match.is_from_elsewhere]
     return CheckJson(
         answer=outcome.answer,
@@ -121,6 +130,7 @@ def check_json(outcome: CheckResult) -> CheckJson:
         elsewhere=[_match(match) for match in outcome.matches if match.is_from_elsewhere],
         ask_for=outcome.ask_for,
         read=_reading(outcome.reading) if outcome.reading else None,
+        results=BasisJson(source=basis.source, first_day=basis.first_day, last_day=basis.last_day),
     )
 
 

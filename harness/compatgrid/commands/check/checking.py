@@ -6,6 +6,7 @@ from pathlib import Path
 
 from compatgrid.base.errors import ExitCode, UsageError
 from compatgrid.commands.check.answer_kinds import Answer
+from compatgrid.commands.check.basis import ResultsSource, basis_of, choose_source
 from compatgrid.commands.check.question import WHAT_TO_GIVE, CheckInputs, load_texts, read_request
 from compatgrid.commands.check.recorded_names import RecordedCatalogue
 from compatgrid.commands.check.result import CheckResult, check_environment
@@ -13,7 +14,7 @@ from compatgrid.commands.check.runs import run_scenarios
 from compatgrid.commands.shared.workplace import optional_matrix, results_folder
 from compatgrid.matrix.blocks import Known
 from compatgrid.model.status import Status
-from compatgrid.rules.evidence_sources import Evidence, local_evidence, read_report
+from compatgrid.rules.evidence_sources import SHIPPED_REPORT, Evidence, local_evidence, read_report
 
 
 def answer_request(
@@ -25,8 +26,9 @@ def answer_request(
     if inputs.run or file or not report:
         matrix = optional_matrix(file)
     known = matrix.known if matrix else ()
-    if report:
-        evidence = read_report(report)
+    source = choose_source(report, file, results, run=inputs.run)
+    if source is not ResultsSource.PROJECT:
+        evidence = read_report(report or str(SHIPPED_REPORT))
     else:
         needs_no_records = inputs.run or bool(known and texts)
         evidence = local_evidence(results_folder(file, results), matrix, optional=needs_no_records)
@@ -37,6 +39,7 @@ def answer_request(
     just_run = {trial.scenario for trial in trials}
     defined = {block.scenario.name for block in evidence.blocks}
     outcome = check_environment(request, evidence.of_scenarios(scenarios, just_run | defined), trials)
+    outcome = replace(outcome, basis=basis_of(source, evidence.records))
     _refuse_if_useless(outcome)
     return outcome
 

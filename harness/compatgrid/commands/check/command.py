@@ -64,7 +64,7 @@ def command(
 ) -> None:
     """Say whether an environment has a recorded failure, and the smallest change that fixes it.
 
-    Exits 1 if it is affected, or likely to be.
+    Outside a project it answers from the results that come with compatgrid. Exits 1 if it is affected, or likely to be.
 
     \b
     Examples:

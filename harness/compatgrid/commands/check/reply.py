@@ -47,7 +47,7 @@ def reply_document(outcome: CheckResult) -> list[DocumentBlock]:
                 blocks += _remedy(verdict)
     recognised = {match.entry for match in outcome.matches if match.answer.is_bad}
     for verdict in outcome.verdicts:
-        blocks += _issues_by_versions(verdict, recognised)
+        blocks += _issues_by_versions(verdict, outcome.titles.get(verdict.scenario), recognised)
         blocks += _remedy(verdict)
     for trial in outcome.trials:
         if trial.record and trial.record.error:
@@ -56,6 +56,7 @@ def reply_document(outcome: CheckResult) -> list[DocumentBlock]:
             blocks += [_advice(trial.entry)] if trial.entry else []
     blocks += _question(outcome)
     blocks += _what_was_read(outcome)
+    blocks.append(Paragraph(outcome.basis.sentence))
     return _without_repeats(blocks)
 
 
@@ -96,14 +97,15 @@ def _match(match: ErrorMatch) -> Iterator[DocumentBlock]:
     yield _advice(match.entry, *facts)
 
 
-def _issues_by_versions(verdict: ScenarioAnswer, recognised: set[Known]) -> Iterator[DocumentBlock]:
+def _issues_by_versions(verdict: ScenarioAnswer, title: str | None, recognised: set[Known]) -> Iterator[DocumentBlock]:
     """Yields the failures that the versions point to, apart from those that were `recognised` by their error."""
+    test: Span = f"“{title}”" if title else Code(verdict.scenario)
     for hit in verdict.hits:
         cause = hit.finding.cause
         if cause.entry in recognised:
             continue
         fails = "fails with your versions" if hit.seen else "probably fails with your versions"
-        yield Paragraph(["Our test ", Code(verdict.scenario), f" {fails}: ", Code(cause.headline[:300])])
+        yield Paragraph(["Our test ", test, f" {fails}: ", Code(cause.headline[:300])])
         facts: list[tuple[str, Text]] = []
         if cause.is_known:
             facts.append(("Known issue", Code(cause.entry.name)))
@@ -116,6 +118,8 @@ def _issues_by_versions(verdict: ScenarioAnswer, recognised: set[Known]) -> Iter
 
 def _advice(entry: Known, *facts: tuple[str, Text]) -> Facts:
     rows = list(facts)
+    if entry.description or entry.title:
+        rows.append(("Why", entry.description or entry.title))
     if entry.workaround:
         rows.append(("Workaround", entry.workaround))
     if entry.link:

@@ -3,9 +3,10 @@
 import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from compatgrid.commands.check.answer_kinds import Answer, worst_of
+from compatgrid.commands.check.basis import Basis
 from compatgrid.commands.check.compare import tested_packages, with_origins
 from compatgrid.commands.check.environment import Environment
 from compatgrid.commands.check.error_matches import ErrorMatch, match_errors
@@ -34,6 +35,8 @@ class CheckResult:
     matches: Sequence[ErrorMatch]
     trials: Sequence[ScenarioRun]
     runnable: Mapping[str, str]  # for each scenario that is at hand, what a command calls it
+    titles: Mapping[str, str]  # of the scenarios that have one
+    basis: Basis = field(default_factory=Basis)
 
     @property
     def environment(self) -> Environment:
@@ -124,7 +127,12 @@ def check_environment(request: CheckRequest, evidence: Evidence, trials: Sequenc
         verdicts.append(_unrecorded(environment, scenario, evidence))
     verdicts.sort(key=lambda verdict: verdict.answer.rank)
     return CheckResult(
-        request=request, verdicts=verdicts, matches=matches, trials=trials, runnable=_runnable(records, defined)
+        request=request,
+        verdicts=verdicts,
+        matches=matches,
+        trials=trials,
+        runnable=_runnable(records, defined),
+        titles=evidence.titles,
     )
 
 

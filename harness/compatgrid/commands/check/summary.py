@@ -39,7 +39,7 @@ def summary_document(outcome: CheckResult) -> Document:
     basis = " by the records" if outcome.trials else ""
     advised = {match.entry for match in outcome.matches if match.answer.is_bad}
     for verdict in _verdicts_to_show(outcome):
-        blocks.append(_block(*_verdict(verdict, basis, advised)))
+        blocks.append(_block(*_verdict(verdict, outcome.titles.get(verdict.scenario), basis, advised)))
     blocks.append(_block("\n".join(_next_steps(outcome))))
     blocks.append(_block(_last_line(outcome)))
     return blocks
@@ -74,6 +74,7 @@ def _environment(outcome: CheckResult) -> Iterator[str]:
     yield f"{environment.source}: Python {environment.python or 'unknown'}, {packages}, {environment.device}"
     if outcome.reading:
         yield from describe_reading(outcome.reading, first=outcome.suspects)
+    yield outcome.basis.sentence
 
 
 def _next_steps(outcome: CheckResult) -> Iterator[str]:
@@ -116,9 +117,10 @@ def _conditions(outcome: CheckResult) -> str:
     return f" That holds only if {' or '.join(dict.fromkeys(conditions))}."
 
 
-def _verdict(verdict: ScenarioAnswer, basis: str, advised: set[Known]) -> Iterator[str]:
+def _verdict(verdict: ScenarioAnswer, title: str | None, basis: str, advised: set[Known]) -> Iterator[str]:
     """`advised` are the issues whose workaround and link have been shown already."""
-    yield f"{verdict.scenario}: {_SHORT[verdict.answer]}{basis}"
+    name = f"{title} ({verdict.scenario})" if title else verdict.scenario
+    yield f"{name}: {_SHORT[verdict.answer]}{basis}"
     if verdict.cell:
         day = f" on {verdict.cell.time[:10]}" if verdict.cell.time else ""
         ended = "failed" if verdict.hits else "passed"
@@ -204,6 +206,8 @@ def _trial(trial: ScenarioRun) -> Iterator[str]:
 
 
 def _advice(entry: Known) -> Iterator[str]:
+    if entry.description or entry.title:
+        yield f"Cause: {entry.description or entry.title}"
     if entry.workaround:
         yield f"Workaround: {entry.workaround}"
     if entry.link:

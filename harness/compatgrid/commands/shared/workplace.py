@@ -13,6 +13,7 @@ from compatgrid.matrix.expand import Selection, select_blocks
 from compatgrid.matrix.load import load_matrix
 
 DEFAULT_FILE = Path("matrix.yaml")
+DEFAULT_RESULTS = Path("results")
 NO_SCRIPT_FLAGS = ScriptFlags()
 
 
@@ -31,7 +32,7 @@ class Project:
 
 def results_folder(file: Path | None, results: Path | None) -> Path:
     """Returns the folder that --results names, or else `results` beside the matrix file."""
-    folder = results or (file or DEFAULT_FILE).parent / "results"
+    folder = results or (file or DEFAULT_FILE).parent / DEFAULT_RESULTS
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is not a folder; name one with --results")
     return folder
