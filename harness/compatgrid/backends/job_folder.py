@@ -14,6 +14,7 @@ from compatgrid.cuda.toolkit import is_split
 from compatgrid.index.config import CERTIFICATE_VARIABLES
 from compatgrid.model.arguments import command_line
 from compatgrid.model.job import Job
+from compatgrid.model.servers import ANY_PORT, SERVERS
 from compatgrid.standalone.folders import try_link
 from compatgrid.store.sealed import set_plain_modes
 from compatgrid.store.store import INCELL, Store
@@ -25,12 +26,25 @@ def incell_digest() -> str:
     return digest({path.name: file_digest(path) for path in INCELL.glob("*.py")})
 
 
+@cache
+def around_digest() -> str:
+    """Returns the same for the code that only some jobs get."""
+    return digest({path.name: file_digest(path) for path in INCELL.glob("around/*.py")})
+
+
+def needs_around(job: Job) -> bool:
+    """Whether the job is started by the program in incell/around, and not by the runner itself."""
+    return bool(job.lock.servers)
+
+
 def write_job(folder: Path, job: Job, store: Store, *, read_only: bool = False) -> None:
     """Fills the job's folder. If the cell will get it `read_only`, the job's files are linked rather than copied."""
     copy = _link_or_copy if read_only else shutil.copy2
     shutil.copytree(store.inputs.path(job.files), folder / "work", symlinks=True, copy_function=copy)
     for path in INCELL.glob("[a-z]*.py"):
         shutil.copyfile(path, folder / path.name)
+    if needs_around(job):
+        shutil.copytree(INCELL / "around", folder / "around", ignore=shutil.ignore_patterns("__*"))
 
     paths = _paths(job)
     certificates = store.index.config.certificates
@@ -76,7 +90,19 @@ def _describe(job: Job, paths: dict[str, list[str]]) -> dict[str, object]:
         "keep": job.keep if job.step == "scenario" else None,
         "timeout": job.timeout,
         "memory": job.memory,
+        "is_setup": job.step == "setup",
+        "services": _describe_services(job),
     }
+
+
+def _describe_services(job: Job) -> dict[str, object]:
+    described: dict[str, object] = {}
+    for name, server in job.lock.servers.items():
+        service = job.services.by_name[name]
+        port = int(service.port) if service.port.isdigit() else SERVERS[name].port
+        place = {"folder": server.folder, "port": port, "takes_any_port": service.port == ANY_PORT}
+        described[name] = service.model_dump() | place
+    return described
 
 
 def _seen_of_system(job: Job) -> str | bool:

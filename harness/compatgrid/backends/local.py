@@ -92,6 +92,7 @@ class LocalExecutor(HostExecutor):
     def prefetch(self, job: Job) -> None:
         if job.lock.runtime.packages:
             self._store.prefixes.on_host(job.lock.runtime)
+        self._servers(job)
         self._store.fetch(job.lock)
 
     def shell(self, job: Job) -> int:
@@ -117,6 +118,8 @@ class LocalExecutor(HostExecutor):
             packages=[entry.files for entry in store.packages(job.lock, store.prefixes)],
             site=f"{runtime.library}/site-packages",
             folders={name: entry.files for name, entry in store.folders(job).items()},
+            servers=self._servers(job),
+            uses_network=job.network,
         )
         env = process_env(job, attachment, store)
         if runtime.system:
@@ -130,6 +133,10 @@ class LocalExecutor(HostExecutor):
             contents = replace(contents, runtime=store.prefixes.on_host(runtime), programs=self._programs())
         write_job(root / "job", job, store)
         return self._launcher.lay_out(root, contents, env)
+
+    def _servers(self, job: Job) -> dict[str, Path]:
+        """Installs the job's servers. Returns where each is, by the folder in which the cell has it."""
+        return {server.folder: self._store.prefixes.on_host(server) for server in job.lock.servers.values()}
 
     def _keep_output(self, data: Path) -> str:
         """Stores what a step wrote, and returns its digest.

@@ -9,6 +9,7 @@ from dataclasses import replace
 from compatgrid.backends.cards.pool import CardPool
 from compatgrid.backends.cards.routes import Attachment, Route
 from compatgrid.base.redaction import secrets_of_addresses
+from compatgrid.incell.around.loopback import TURN_SECONDS
 from compatgrid.index.config import PROXY_VARIABLES
 from compatgrid.model.host import CardSurvey
 from compatgrid.model.job import Job
@@ -92,4 +93,5 @@ def written_names(job: Job, store: Store) -> WrittenNames:
 def runner_timeout(job: Job) -> float:
     """Returns the seconds after which the in-cell runner is given up."""
     commands = 3 if job.device == "cuda" else 1  # a cuda job may check torch and cupy first
-    return job.timeout * commands + GRACE_SECONDS
+    waiting = TURN_SECONDS if job.lock.servers else 0  # for their ports
+    return job.timeout * commands + waiting + GRACE_SECONDS

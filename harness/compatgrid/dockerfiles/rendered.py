@@ -53,6 +53,7 @@ def minimal_dockerfile(cell: Cell, record: Record) -> MinimalDockerfile:
     """Returns the Dockerfile for `repro --minimal`. It holds small files itself, and runs only the failing test."""
     test = record.error.test if record.error else None
     try:
+        _check_has_no_services(cell)
         work = workload(cell, record, inline=True, test=test)
         image = Image(cell=cell, record=record, packages=locked_packages(cell, record), work=work)
         copies_a_package = any(package.path for package in image.packages)
@@ -80,7 +81,13 @@ def run_command(cell: Cell, image: str = "repro") -> str:
     return shlex.join([*words, image])
 
 
+def _check_has_no_services(cell: Cell) -> None:
+    if cell.services:
+        raise Unrunnable("it needs `services`, which only the folder that plain `compatgrid repro` writes can start")
+
+
 def _image(cell: Cell, record: Record, *, is_writer: bool = False) -> Image:
+    _check_has_no_services(cell)
     work = workload(cell, record, is_writer=is_writer)
     return Image(cell=cell, record=record, packages=locked_packages(cell, record), work=work, is_writer=is_writer)
 

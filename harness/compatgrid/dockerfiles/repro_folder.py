@@ -16,11 +16,13 @@ from compatgrid.dockerfiles.rendered import run_command
 from compatgrid.model.arguments import command_line
 from compatgrid.model.cell import Cell
 from compatgrid.model.job import Job
+from compatgrid.model.servers import SERVERS
 from compatgrid.model.system_python import SYSTEM
 from compatgrid.standalone.folders import remove_tree
 from compatgrid.store.store import Store
 
-CONTENTS = ("Dockerfile", "README", "requirements.txt", "job", "large", "rest", "runtime")
+SERVER_FOLDERS = tuple(server.folder for server in SERVERS.values())
+CONTENTS = ("Dockerfile", "README", "requirements.txt", "job", "large", "rest", "runtime", *SERVER_FOLDERS)
 README = """The scenario is in job/work. To run it:
 
 {commands}
@@ -63,10 +65,11 @@ def _fill(folder: Path, cell: Cell, job: Job, store: Store) -> list[str]:
 def _copy_environment(folder: Path, job: Job, store: Store) -> None:
     """Writes the runtime and the packages. They are copies, so that editing them cannot reach the store."""
     large, rest = step_folders.split_by_size(job.lock, store)
-    if not job.lock.runtime.system:
-        with store.cache.temporary() as linked:
-            step_folders.write_runtime(linked, job.lock, store)
-            shutil.copytree(linked / "runtime", folder / "runtime", symlinks=True)
+    for runtime in (job.lock.runtime, *job.lock.servers.values()):
+        if not runtime.system:
+            with store.cache.temporary() as linked:
+                step_folders.write_runtime(linked, runtime, store)
+                shutil.copytree(linked / runtime.folder, folder / runtime.folder, symlinks=True)
     step_folders.write_large(folder, large, store, private=True)
     step_folders.write_rest(folder, rest, job, store, private=True)
 
@@ -84,6 +87,9 @@ def _dockerfile(cell: Cell) -> str:
         lines.append(steps.SYSTEM_PYTHON)
     else:
         lines += [f"# {_runtime_title(cell)}, from conda-forge", steps.RUNTIME]
+    if cell.services:
+        lines += [steps.server(SERVERS[name].folder) for name in cell.services]
+        lines.append(steps.start_servers_first("python3" if cell.python == SYSTEM else "/opt/runtime/bin/python"))
 
     lines += ["", "# `run` mounts what follows; `run --bake` builds it.", "FROM runtime AS packages"]
     lines += [f"# {axis} {for_comment(value)}" for axis, value in cell.packages.items()]

@@ -11,7 +11,9 @@ from pydantic import BaseModel
 
 from compatgrid.matrix import sections
 from compatgrid.matrix.values import DEVICES
+from compatgrid.model import settings
 from compatgrid.model.axes import STEPS
+from compatgrid.model.servers import SERVERS
 
 SCHEMA = Path(__file__).with_name("matrix.schema.json")
 Schema = dict[str, Any]
@@ -55,7 +57,8 @@ def _add_descriptions(schema: Schema) -> None:
     models = schema["$defs"] | {"MatrixFile": schema}
     for name, section in models.items():
         if "properties" in section:
-            for key, text in _descriptions(getattr(sections, name)).items():
+            model = getattr(sections, name, None) or getattr(settings, name)
+            for key, text in _descriptions(model).items():
                 section["properties"][key]["description"] = text
 
 
@@ -86,6 +89,7 @@ def _describe_free_keys(properties: dict[str, Schema]) -> None:
         "include": _many(_link("Axes")),
         "exclude": _many(_link("Selector")),
         "where": _link("Selector"),
+        "services": {"anyOf": [_many({"enum": list(SERVERS)}), _link("Services")]},
         "timeout": SCALAR,
         "memory": SCALAR,
         "as_of": {"examples": ["today", "release"], "not": {"type": ["array", "object"]}},  # parsers differ on dates

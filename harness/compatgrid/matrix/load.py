@@ -165,6 +165,8 @@ class _Reader:
         base = self.block_with_files(base)
         has_writer = bool(base.scenario.writer)
         axes = self.axes(section.matrix or {}, (*where, "matrix"), has_writer=has_writer)
+        if base.settings.services.redis and "conda/redis" in axes:
+            self.document.note((*where, "matrix", "conda/redis"), "is not the server; write conda/redis-server")
         exclude = self.exclusions(section, where, base.scenario, axes)
         if section.matrix is not None or (bare and not section.include):
             yield replace(base, axes=axes, exclude=exclude)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from compatgrid.model.settings import Command, Many, Section, Settings, Text, or_empty
+from compatgrid.model.settings import Command, Many, PostgresqlService, Section, Service, Settings, Text, or_empty
 
 
 class BlockSection(Settings):
@@ -99,13 +99,16 @@ class MatrixFile(Section):
 
 def keys_at(location: tuple[str | int, ...]) -> list[str]:
     """Returns the keys that the mapping at this place may have."""
-    fields = _section_at(location).model_fields
+    fields = section_at(location).model_fields
     return [spec.alias or name for name, spec in fields.items()]
 
 
-def _section_at(location: tuple[str | int, ...]) -> type[Section]:
+def section_at(location: tuple[str | int, ...]) -> type[Section]:
+    """Returns the model of the mapping at this place."""
     if not location:
         return MatrixFile
+    if len(location) > 2 and location[-2] == "services" and location[:-2] != ("scenarios",):
+        return PostgresqlService if location[-1] == "postgresql" else Service
     if location[0] == "defaults":
         return Settings
     if location[0] == "known":

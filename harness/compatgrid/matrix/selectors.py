@@ -24,6 +24,7 @@ from compatgrid.model.axes import (
     split_python,
     without_writer,
 )
+from compatgrid.model.servers import SERVER_AXES
 
 WORDS = ("none", "latest", "pre", "oldest", "installed", "system")
 _version = cache(Version)
@@ -210,7 +211,7 @@ def _version_holds(name: str, text: str, version: str) -> bool:
 def _as_compared(name: str, test: Specifier, version: Version) -> Version:
     """Returns the version, less the parts that this test does not look at."""
     bound = test.version.removesuffix(".*")
-    if not is_any_package(name):  # Python and CUDA compare at the precision written
+    if not is_any_package(name) or name in SERVER_AXES:  # Python, CUDA and servers compare at the precision written
         precision = bound.count(".") + 1
         return Version(".".join(map(str, version.release[:precision])))
     if is_version(bound) and _version(bound) != _version(_version(bound).base_version):

@@ -8,7 +8,8 @@ from pydantic_core import ErrorDetails
 
 from compatgrid.base.errors import did_you_mean
 from compatgrid.matrix.document import Document, Location
-from compatgrid.matrix.sections import MatrixFile, keys_at
+from compatgrid.matrix.sections import MatrixFile, keys_at, section_at
+from compatgrid.model.settings import Service
 from compatgrid.model.status import Status
 
 NOT_MAPPINGS = ("model_type", "dict_type")
@@ -90,6 +91,8 @@ def describe_problem(problem: ErrorDetails) -> str:
 
 def _hint(key: str, parent: Location) -> str:
     """Returns the end of the message on an unknown key: where it belongs, or what was probably meant."""
+    if issubclass(section_at(parent), Service):
+        return did_you_mean(key, keys_at(parent))
     if not parent and key in keys_at(("defaults",)):
         return "; a setting goes under `defaults`, a scenario or a block"
     if parent[2:] == ("writer",) and key in ("matrix", "python", "device", "cuda"):

@@ -16,6 +16,7 @@ from compatgrid.model.axes import (
     WRITER,
     Axis,
     as_writers,
+    conda_name,
     identity,
     is_conda,
     is_package,
@@ -25,7 +26,8 @@ from compatgrid.model.axes import (
     without_writer,
 )
 from compatgrid.model.origin import Origin
-from compatgrid.model.settings import Settings
+from compatgrid.model.servers import SERVERS
+from compatgrid.model.settings import Service, Settings
 from compatgrid.model.torch_builds import TORCH_PACKAGES, chosen_backend
 
 HOST_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
@@ -166,12 +168,33 @@ class Cell:
 
     @property
     def conda_axes(self) -> dict[str, str]:
-        """The value of each `conda/NAME`, by that name."""
-        return {Axis.parse(axis).name: value for axis, value in self.axes.items() if is_conda(axis)}
+        """The value of each `conda/NAME`, by that name. Those of its servers are left out."""
+        values = {Axis.parse(axis).name: value for axis, value in self.axes.items() if is_conda(axis)}
+        return {name: value for name, value in values.items() if not self.is_for_server(name)}
+
+    @property
+    def conda_specs(self) -> list[str]:
+        """The packages that `conda` adds to its Python."""
+        return [spec for spec in self.settings.conda if not self.is_for_server(conda_name(spec))]
 
     @property
     def uses_conda(self) -> bool:
-        return bool(self.settings.conda or self.conda_axes)
+        return bool(self.conda_specs or self.conda_axes)
+
+    @property
+    def services(self) -> dict[str, Service]:
+        """The services that it gets: those of the setting, unless an axis says `none` for the server."""
+        written = self.settings.services.by_name
+        return {name: written[name] for name in written if self.axes.get(f"conda/{SERVERS[name].package}") != "none"}
+
+    def server_packages(self, service: str) -> list[str]:
+        """Returns the names of the conda packages that a service asks for."""
+        added = self.settings.services.by_name[service].conda
+        return sorted({SERVERS[service].package, *map(conda_name, added)})
+
+    def is_for_server(self, package: str) -> bool:
+        """Whether this conda package goes with one of its servers, and so not with its Python."""
+        return any(package in self.server_packages(service) for service in self.settings.services.by_name)
 
     @property
     def package_names(self) -> frozenset[str]:

@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import TypeAdapter
 
 from compatgrid.model.lock import Lock, Runtime
+from compatgrid.model.settings import Services
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +33,7 @@ class Job:
     cuda: str | None = None  # the release of the toolkit in the runtime
     cuda_axis: str | None = None  # the release that the cell is published under
     stub_driver: Runtime | None = None
+    services: Services = field(default_factory=Services)  # the options of those in `lock.servers`
     timeout: float = 300
     memory: int | None = None
     network: bool = False

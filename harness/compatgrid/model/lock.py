@@ -21,6 +21,11 @@ class Runtime:
     system: SystemPython | None = None
     requested: tuple[str, ...] = ()  # the conda packages that the cell names
     distributions: Mapping[str, InstalledPackage] = field(default_factory=dict)  # the Python packages that those bring
+    folder: str = "runtime"  # its name beside the cell. A server's runtime has another, and no Python for the cell
+
+    @property
+    def has_cells_python(self) -> bool:
+        return self.folder == "runtime"
 
     @property
     def is_layered(self) -> bool:
@@ -67,6 +72,8 @@ class Runtime:
     def __str__(self) -> str:
         if self.system:
             return f"the system's Python {self.python}"
+        if not self.has_cells_python:
+            return " and ".join(f"{name} {self.versions[name]}" for name in self.requested)
         main: list[Mapping[str, Any]] = []
         for name in ("python", "cudatoolkit", "cuda-version"):
             main += [package for package in self.packages if package["name"] == name]
@@ -124,6 +131,7 @@ class Lock:
     notes: tuple[str, ...] = ()  # how it differs from what pip would install
     inherited: tuple[str, ...] = ()  # the system's packages that it asks for or depends on
     torch_backend: str | None = None  # set if some of its packages are PyTorch's own builds
+    servers: Mapping[str, Runtime] = field(default_factory=dict)  # by service
 
     @property
     def versions(self) -> dict[str, str]:
@@ -133,8 +141,11 @@ class Lock:
 
     @property
     def conda(self) -> dict[str, str]:
-        """The runtime's packages, if the cell names any."""
-        return dict(sorted(self.runtime.versions.items())) if self.runtime.requested else {}
+        """The runtime's packages, if the cell names any, and those that its services name."""
+        versions = self.runtime.versions if self.runtime.requested else {}
+        for server in self.servers.values():
+            versions |= {name: server.versions[name] for name in server.requested}
+        return dict(sorted(versions.items()))
 
     @property
     def installed(self) -> dict[str, str]:

@@ -20,6 +20,7 @@ from compatgrid.model.axes import (
     without_writer,
 )
 from compatgrid.model.origin import Origin
+from compatgrid.model.servers import SERVERS
 from compatgrid.model.status import Status
 from compatgrid.model.torch_builds import ORDINARY, TORCH_PACKAGES, chosen_backend
 
@@ -76,7 +77,7 @@ class Record:
     commits: Mapping[str, str] = field(default_factory=dict)  # package built from a checkout -> HASH, or HASH-dirty
     tags: Mapping[str, str] = field(default_factory=dict)  # and the tags at that commit, with spaces between them
     python: str | None = None  # the interpreter's full version
-    conda: Mapping[str, str] = field(default_factory=dict)  # the runtime's packages, if the cell names any of conda's
+    conda: Mapping[str, str] = field(default_factory=dict)  # the runtime's packages, if it names any; and its servers
     writer: WriterRecord | None = None  # None if the scenario has none, or if the cell itself does not resolve
 
     run: str = ""
@@ -180,7 +181,8 @@ class Record:
         if not self.conda:
             return {}
         in_setting = [f"conda/{conda_name(spec)}" for spec in self.recipe.get("conda", ())]
-        named = {*self.axes, *in_setting}
+        servers = [f"conda/{SERVERS[service].package}" for service in self.recipe.get("services", ())]
+        named = {*self.axes, *in_setting, *servers}
         return {name: version for name, version in self.conda_versions.items() if name in named}
 
     @property

@@ -30,6 +30,7 @@ ROLES = {
     "keep": Role.RUN,
     "base_image": Role.RUN,
     "apt": Role.RUN,
+    "services": Role.RUN,
     "with": Role.PACKAGES,
     "groups": Role.PACKAGES,
     "constraints": Role.PACKAGES,

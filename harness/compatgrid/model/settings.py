@@ -11,6 +11,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr
 
+from compatgrid.base.errors import did_you_mean
 from compatgrid.base.hidden_paths import with_whole_addresses
 from compatgrid.base.text import normal_url
 from compatgrid.model.arguments import check_places, has_place, split_command
@@ -26,6 +27,7 @@ from compatgrid.model.axes import (
 )
 from compatgrid.model.dates import read_as_of
 from compatgrid.model.listed_hashes import ListedHashes
+from compatgrid.model.servers import ANY_PORT, SERVERS
 from compatgrid.model.status import Status
 from compatgrid.model.torch_builds import ORDINARY, read_torch_backend
 
@@ -149,6 +151,32 @@ def _conda_spec(text: str) -> str:
     raise ValueError(f"{text!r} is not a conda-forge package; write one such as ffmpeg or 'gdal>=3.8'")
 
 
+def _port(text: str) -> str:
+    if text != ANY_PORT and not (text.isascii() and text.isdigit() and 1024 <= int(text) <= 65535):
+        raise ValueError(f"{text!r} is not a port; write a number from 1024 to 65535, or {ANY_PORT}")
+    return text
+
+
+def _plain_name(text: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,62}", text, re.ASCII):
+        raise ValueError(f"{text!r} cannot be used as a name; write up to 63 letters, digits and the signs _ . -")
+    return text
+
+
+def _services(value: object) -> object:
+    """Turns a list of services into a mapping, in which each has no options."""
+    if isinstance(value, dict):
+        named = {name: or_empty(options) for name, options in value.items()}
+    elif all(isinstance(name, str) for name in listed(value)):
+        named = {name: {} for name in listed(value)}
+    else:
+        raise ValueError("write a list of names, or a mapping such as {postgresql: {database: app}, redis: {}}")
+    for name in named:
+        if name not in SERVERS:
+            raise ValueError(f"{name!r} is not a service{did_you_mean(name, SERVERS)}")
+    return named
+
+
 def _sorted(values: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(sorted(set(values)))
 
@@ -224,6 +252,39 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
+CondaSpecs = Annotated[Many[Annotated[str, AfterValidator(_conda_spec)]], AfterValidator(_sorted)]
+PlainName = Annotated[str, AfterValidator(_plain_name)]
+
+
+class Service(Section):
+    port: Annotated[str, AfterValidator(_port)] = ""
+    """Its port, if not the usual one. With `any`, cells that share the host's network take free ports."""
+    conda: CondaSpecs = ()
+    """conda-forge packages to install with the server, such as pgvector."""
+
+
+class PostgresqlService(Service):
+    database: Many[PlainName] = ()
+    """Databases to make. The first is the one that the variables name, and the default has the user's name."""
+    user: PlainName = "postgres"
+    """A superuser to make, beside postgres."""
+    password: Text = ""
+    """The password of both users. It is recorded, so it must be no secret."""
+    locale: PlainName = "C.UTF-8"
+    """The locale by which text is sorted. The cell's system must have it."""
+
+
+class Services(Section):
+    postgresql: PostgresqlService | None = None
+    """PostgreSQL. PGHOST, PGPORT, PGUSER and DATABASE_URL say where it is."""
+    redis: Service | None = None
+    """Redis. REDIS_URL says where it is."""
+
+    @property
+    def by_name(self) -> dict[str, Service]:
+        return {name: service for name, service in self if service is not None}
+
+
 class Settings(Section):
     as_of: Annotated[str, AfterValidator(read_as_of)] = "today"
     """The date for all that is not pinned: today, YYYY-MM-DD, an instant, or release (the newest pin's day)."""
@@ -281,8 +342,10 @@ class Settings(Section):
     """Docker's starting point."""
     apt: Annotated[Many[Annotated[str, AfterValidator(_debian_package)]], AfterValidator(_sorted)] = ()
     """Debian packages. Docker installs them; the local back end skips a cell whose packages the host lacks."""
-    conda: Annotated[Many[Annotated[str, AfterValidator(_conda_spec)]], AfterValidator(_sorted)] = ()
+    conda: CondaSpecs = ()
     """conda-forge packages for the cell's runtime, such as ffmpeg or 'gdal>=3.8'."""
+    services: Annotated[Services, BeforeValidator(_services)] = Services.model_construct()
+    """Servers that are started inside each cell: postgresql and redis."""
 
     # The requirements and constraints that files and groups gave.
     _from_files: frozenset[str] = PrivateAttr(frozenset())

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from compatgrid.backends.job_folder import incell_digest
+from compatgrid.backends.job_folder import around_digest, incell_digest
 from compatgrid.backends.on_host import secrets_of
 from compatgrid.backends.protocol import Executor
 from compatgrid.base.digests import digest
@@ -165,6 +165,7 @@ class JobMaker:
             cuda=cuda,
             cuda_axis=cell.axes.get("cuda"),
             stub_driver=stub,
+            services=settings.services,
             timeout=settings.timeout,
             memory=settings.memory,
             network=settings.network,
@@ -220,6 +221,9 @@ class JobMaker:
             parts.append(job.data)
         if job.lock.torch_backend:
             parts.append(job.lock.torch_backend)
+        if job.lock.servers:
+            servers = [server.key for server in job.lock.servers.values()]
+            parts.append((servers, job.services.model_dump_json(), around_digest()))
         return digest(*parts)
 
     def _software(self, job: Job) -> str | None:

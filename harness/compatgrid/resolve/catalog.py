@@ -34,6 +34,7 @@ from compatgrid.resolve.pins import (
 )
 from compatgrid.resolve.request import Request
 from compatgrid.resolve.runtime import RuntimeSolver
+from compatgrid.resolve.server_runtimes import ServerResolver
 from compatgrid.resolve.system_packages import pin_installed
 
 
@@ -58,6 +59,15 @@ class IndexCatalog:
     def python(self, cell: Cell) -> Runtime:
         """Returns the cell's runtime: its Python, with its conda packages."""
         return self._conda(cell).runtime() if cell.uses_conda else self._plain_python(cell)
+
+    def servers(self, cell: Cell) -> dict[str, Runtime]:
+        """Returns the runtime of each of the cell's services."""
+        if not cell.services:
+            return {}
+        cutoff = dated_cutoff(cell)
+        if cell.settings.as_of == "release":
+            cutoff = index_request(cell, self._plain_python(cell).target, self._index).cutoff
+        return ServerResolver(self._runtimes, cell, self._platform(cell.settings.base_image), cutoff).runtimes()
 
     def dated(self, cell: Cell) -> Cell:
         """Replaces `as_of: release` with a day, if conda packages must follow it or may decide it."""
@@ -153,10 +163,18 @@ class IndexCatalog:
             if kind_of(cell.axes[axis]) not in FLOATING:
                 return None
             if is_conda(axis):
-                return self._conda(cell).version(Axis.parse(axis).name)
+                return self._conda_version(cell, Axis.parse(axis).name)
             return self._floating_version(cell, axis)
         except Unrunnable:
             return None
+
+    def _conda_version(self, cell: Cell, name: str) -> str | None:
+        if not cell.is_for_server(name):
+            return self._conda(cell).version(name)
+        for server in self.servers(cell).values():
+            if name in server.requested:
+                return server.versions[name]
+        return None
 
     def _floating_version(self, cell: Cell, axis: str) -> str | None:
         value = cell.axes[axis]

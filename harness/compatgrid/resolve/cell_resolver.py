@@ -75,6 +75,7 @@ class CellResolver:
             notes=tuple(notes),
             inherited=resolution.inherited,
             torch_backend=cell.torch_backend if from_pytorch else None,
+            servers=self.catalog.servers(cell),
         )
         if python.system:  # which brings its own CUDA
             return lock

@@ -31,7 +31,7 @@ class CondaResolver:
         """
         axes = self.cell.conda_axes
         pins = [f"{name} =={self.version(name)}" for name, value in axes.items() if value != "none"]
-        wanted = (*pins, *self.cell.settings.conda)
+        wanted = (*pins, *self.cell.conda_specs)
         keep_out = tuple(f"{name} {NO_VERSION}" for name in self._absent)
         request = replace(self._request(*wanted), constraints=(*keep_out, *self._toolkit_bounds))
         try:
@@ -84,16 +84,16 @@ class CondaResolver:
         for spec in wanted:
             own_failure = self._failure_on_any_date(self._request(spec))
             if own_failure:
-                reason = f"conda-forge has no {spec} that installs with {python}: {_brief(own_failure)}"
+                reason = f"conda-forge has no {spec} that installs with {python}: {brief_reason(own_failure)}"
                 return Unavailable(reason, log=own_failure.log)
 
         if self.cutoff and not self._failure_on_any_date(request):
             listed = ", ".join(wanted)
             reason = f"as_of {day_or_instant(self.cutoff)} rules out {listed} with {python}, and a later date would not"
-            return Unavailable(f"{reason}: {_brief(failure)}", log=failure.log)
+            return Unavailable(f"{reason}: {brief_reason(failure)}", log=failure.log)
 
         sentences = [f"conda-forge's {name} must not be installed." for name in self._absent]
-        sentences.append(f"conda-forge cannot install {' with '.join(wanted)}: {_brief(failure)}")
+        sentences.append(f"conda-forge cannot install {' with '.join(wanted)}: {brief_reason(failure)}")
         return Conflict(" ".join(sentences), log=failure.log)
 
     def _failure_on_any_date(self, request: SolveRequest) -> NoRuntime | None:
@@ -133,12 +133,12 @@ def with_libraries(
         solved = solver.solve([*held, *libraries], runtime.platform, past=past, driver_cuda=driver_cuda)
     except NoRuntime as failure:
         solver.solve(libraries, runtime.platform, past=past)  # which raises if they are not there at all
-        reason = f"the cell's conda packages do not install with {libraries[0]}: {_brief(failure)}"
+        reason = f"the cell's conda packages do not install with {libraries[0]}: {brief_reason(failure)}"
         raise Conflict(reason, log=failure.log) from None
     return replace(runtime, packages=solved.packages)
 
 
-def _brief(failure: NoRuntime) -> str:
+def brief_reason(failure: NoRuntime) -> str:
     """Returns the solver's reason on one line. The solver draws it as a tree, which the cell's log has in full."""
     tree = failure.log.partition("because of: ")[2]
     words = re.sub("[│├└─]", "", tree).split()

@@ -89,9 +89,11 @@ class RuntimeSolver:
         request = SolveRequest(specs=tuple(specs), platform=platform, driver_cuda=driver_cuda)
         return self._runtimes.get((key, past), lambda: self._stored_or_solved(key, request, past))
 
-    def solve_request(self, request: SolveRequest) -> Runtime:
+    def solve_request(self, request: SolveRequest, *, past: bool = False) -> Runtime:
+        """Solves it. An answer is kept for longer if it has a cut-off, or is for a cell of the `past`."""
         key = digest(FIELDS, repr(request), channel())
-        return self._runtimes.get(key, lambda: self._stored_or_solved(key, request, request.cutoff is not None))
+        past = past or request.cutoff is not None
+        return self._runtimes.get((key, past), lambda: self._stored_or_solved(key, request, past))
 
     def python_releases(self, platform: Platform) -> list[Release]:
         releases = self.releases("python", platform)

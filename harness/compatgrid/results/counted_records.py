@@ -16,7 +16,7 @@ from compatgrid.results.search_steps import is_search_step, planned_record, sear
 
 _RAN = (Status.PASS, Status.KNOWN, Status.FAIL, Status.FLAKY)
 # The settings that may change a verdict, but no version.
-_BEHAVIOUR = ("command", "env", "setup", "base_image", "torch_backend", "apt", "conda")
+_BEHAVIOUR = ("command", "env", "setup", "base_image", "torch_backend", "apt", "conda", "services")
 _Settings = tuple[object, ...]  # see `Definition.settings`
 
 

@@ -100,7 +100,8 @@ class CellLauncher:
         merge_into(folders.pop("job"), root / "job", copy=True)
         (root / "job/job.json").write_text(launch["description"])
         packages = [self._parts.get(name) for name in launch["wheels"]]
-        contents = Contents(packages, launch["site"], folders)
+        servers = {place: self._parts.get(name) for place, name in launch["servers"].items()}
+        contents = Contents(packages, launch["site"], folders, servers=servers, uses_network=launch["network"])
         env = host_variables()
         if launch["runtime"]:
             contents = replace(contents, runtime=self._parts.get(launch["runtime"]), programs=self._work / "programs")

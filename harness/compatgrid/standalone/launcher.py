@@ -10,10 +10,11 @@ import os
 import subprocess
 import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
+from compatgrid.incell.around import loopback
 from compatgrid.incell.venvs import make_venv, point_scripts_at
 from compatgrid.standalone import overlays
 from compatgrid.standalone.folders import make_folder, merge_into
@@ -32,6 +33,10 @@ class Contents:
     programs: Path | None = None  # links to the host's programs, which are then the cell's PATH
     system_python: str | None = None  # for `python: system`
     system_sites: Sequence[str] = ()  # where that Python has its packages
+    servers: Mapping[str, Path] = field(
+        default_factory=dict
+    )  # their runtimes, by their folders in the cell
+    uses_network: bool = False
 
 
 @dataclass(frozen=True)
@@ -89,7 +94,15 @@ class Launcher:
             merge_into(contents.programs, root / "programs", copy=False)  # a link itself cannot be written to
             env = {"PATH": f"{root}/programs", **env}
 
-        command = runner_command(python, root)
+        for name, shared in contents.servers.items():
+            server = _provide_runtime(shared, root / name, copy=copy)
+            covered.append(server)
+            places[str(server)] = f"/opt/{name}"
+        if contents.servers:  # which are safest in a network of their own
+            must_stay = contents.uses_network or overlays.are_turned_off()
+            env = {**env, loopback.NETWORK_VARIABLE: loopback.STAY if must_stay else loopback.LEAVE}
+
+        command = runner_command(python, root, around=(root / "job/around").exists())
         if options:
             covered += [Path(site) for site in contents.system_sites if self._can_cover(site, options)]
             overlay = [str(python), "-IBS", f"{root}/job/overlay.py", options, f"{root}/layers"]

@@ -19,9 +19,14 @@ OPTIONS = ("index=off,redirect_dir=on,volatile", "index=off,userxattr,volatile",
 TRIAL = 'cd "$0" && echo changed >> file && rm -r folder && mkdir folder'
 
 
+def are_turned_off() -> bool:
+    """Whether the user has asked for cells without namespaces."""
+    return os.environ.get("COMPATGRID_ISOLATION") == "copy"
+
+
 def working_options(work: Path) -> str | None:
     """Returns the first options with which an overlay in this folder really works, or None."""
-    if os.environ.get("COMPATGRID_ISOLATION") == "copy":
+    if are_turned_off():
         return None
     for options in OPTIONS:
         shared = Path(tempfile.mkdtemp(dir=work))

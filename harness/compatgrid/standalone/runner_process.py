@@ -47,8 +47,9 @@ class JobSlots:
             yield
 
 
-def runner_command(python: object, root: object) -> list[str]:
-    return [str(python), "-IBS", f"{root}/job/runner.py"]
+def runner_command(python: object, root: object, *, around: bool = False) -> list[str]:
+    program = "around/around_runner.py" if around else "runner.py"
+    return [str(python), "-IBS", f"{root}/job/{program}"]
 
 
 def supervise(

@@ -25,18 +25,17 @@ class Footprint:
 
     wheels: Mapping[Path, WheelSize] = field(default_factory=dict)
     conda: Mapping[Path, int] = field(default_factory=dict)
-    runtime: Path | None = None  # it consists of links to the conda packages
+    runtimes: tuple[Path, ...] = ()  # they consist of links to the conda packages
 
     @property
     def sizes(self) -> dict[Path, int]:
         wheels = {path: size.unpacked for path, size in self.wheels.items()}
-        runtime = {self.runtime: 0} if self.runtime else {}
-        return {**runtime, **self.conda, **wheels}
+        return {**dict.fromkeys(self.runtimes, 0), **self.conda, **wheels}
 
     def missing(self) -> dict[Path, int]:
         """Returns the entries that are still to be made."""
         wanted = {path: size.unpacked for path, size in self.wheels.items()}
-        if self.runtime and not self.runtime.exists():
+        if not all(runtime.exists() for runtime in self.runtimes):
             wanted.update(self.conda)
         return {path: size for path, size in wanted.items() if not path.exists()}
 
@@ -66,13 +65,16 @@ class Footprints:
         for package, size in zip(large, in_parallel(self.wheel_size, large, MEASURING_THREADS), strict=True):
             wheels[self._folder(package)] = size
 
-        conda = self._conda_sizes(job.lock.runtime)
+        runtimes = [job.lock.runtime, *job.lock.servers.values()]
+        conda = {}
+        for runtime in runtimes:
+            conda |= self._conda_sizes(runtime)
         if job.stub_driver:
             conda |= self._conda_sizes(job.stub_driver)
-        return Footprint(wheels=wheels, conda=conda, runtime=prefixes.entry(job.lock.runtime))
+        return Footprint(wheels=wheels, conda=conda, runtimes=tuple(map(prefixes.entry, runtimes)))
 
     def of_runtime(self, runtime: Runtime, prefixes: Prefixes) -> Footprint:
-        return Footprint(conda=self._conda_sizes(runtime), runtime=prefixes.entry(runtime))
+        return Footprint(conda=self._conda_sizes(runtime), runtimes=(prefixes.entry(runtime),))
 
     def wheel_size(self, package: Artifact) -> WheelSize:
         return self._measured.get(package.key, lambda: self._measure(package))

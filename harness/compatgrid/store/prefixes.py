@@ -31,7 +31,8 @@ if TYPE_CHECKING:
     import rattler
 
 log = logging.getLogger(__name__)
-RUNTIME_PATH = "/opt/runtime"  # in a container
+CONTAINER_ROOT = "/opt"  # where a container has a cell's folders
+RUNTIME_PATH = f"{CONTAINER_ROOT}/runtime"
 MANIFEST = "manifest.json"
 OWNERS = "owners.json"
 METADATA_FOLDER = re.compile(r"lib/python[^/]+/site-packages/[^/]+\.(dist|egg)-info")
@@ -41,11 +42,11 @@ COMMAND_VARIABLES = ("CC", "CXX", "CFLAGS", "CPPFLAGS", "LDFLAGS", "LDSHARED", "
 class Prefixes:
     """The installed runtimes. A prefix is conda's word for the folder that holds one."""
 
-    def __init__(self, cache: Cache, context: RunContext, seen_at: str | None = None) -> None:
-        """With `seen_at`, these are the prefixes that containers mount at that path."""
+    def __init__(self, cache: Cache, context: RunContext, *, mounted: bool = False) -> None:
+        """With `mounted`, these are the prefixes that containers mount, and they work only there."""
         self._cache = cache
         self._context = context
-        self._seen_at = seen_at
+        self._mounted = mounted
         self._prefixes: Once[Path] = Once()
 
     def missing(self, runtime: Runtime) -> dict[str, int]:
@@ -104,6 +105,8 @@ class Prefixes:
     def install_compiled(self, runtime: Runtime, folder: Path, *, path: str) -> None:
         """Installs the runtime and compiles its standard library, since cells do not keep their own bytecode."""
         self.install(runtime, folder, path=path)
+        if not runtime.has_cells_python:
+            return
         library = runtime.library
         _date_bytecode(folder / library)
         options = ["-qq", "-x", "/(test|tests|idlelib|lib2to3|turtledemo)/", "-d", f"{path}/{library}"]
@@ -115,7 +118,7 @@ class Prefixes:
         path = self.entry(runtime)
 
         def fill(draft: Path) -> None:
-            self.install_compiled(runtime, draft, path=self._seen_at or str(path))
+            self.install_compiled(runtime, draft, path=self._seen_at(runtime) or str(path))
             _open_to_all(draft)
             (draft / MANIFEST).write_text(json.dumps(_file_stamps(draft)))
 
@@ -132,7 +135,14 @@ class Prefixes:
     def entry(self, runtime: Runtime) -> Path:
         """Returns where the cache has the runtime, once it is installed."""
         # Longer than the path of a cell's own copy, which replaces it within binaries.
-        return self._cache.root / "runtimes" / digest(runtime.key, self._seen_at or "with bytecode")[:48]
+        return self._cache.root / "runtimes" / digest(runtime.key, self._seen_at(runtime) or "with bytecode")[:48]
+
+    def _seen_at(self, runtime: Runtime) -> str | None:
+        return path_in_container(runtime) if self._mounted else None
+
+
+def path_in_container(runtime: Runtime) -> str:
+    return f"{CONTAINER_ROOT}/{runtime.folder}"
 
 
 def conda_folder(cache: Cache, package: Mapping[str, Any]) -> Path:

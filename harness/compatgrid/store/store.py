@@ -17,7 +17,7 @@ from compatgrid.model.lock import Lock, Runtime
 from compatgrid.standalone.launcher import fill_environment
 from compatgrid.store.bytecode import Bytecode
 from compatgrid.store.job_inputs import Inputs
-from compatgrid.store.prefixes import RUNTIME_PATH, Prefixes
+from compatgrid.store.prefixes import Prefixes
 from compatgrid.store.room import Room
 from compatgrid.store.sealed import SealedFolder, sealed
 from compatgrid.store.wheels import SITE, Wheels, module_files, module_names
@@ -35,7 +35,7 @@ class Store:
         self.environ: Mapping[str, str] = os.environ  # for `pass_env`; a cluster's worker has its client's
         self.inputs = Inputs(cache, refresh=index.refresh)
         self.prefixes = Prefixes(cache, context)
-        self.mounted_prefixes = Prefixes(cache, context, RUNTIME_PATH)
+        self.mounted_prefixes = Prefixes(cache, context, mounted=True)
         self.room = Room(cache, index, context, self._forget)
         self.wheels = Wheels(cache, index, self.inputs, self.room)
         self.bytecode = Bytecode(cache, context)
@@ -46,7 +46,9 @@ class Store:
         for package in lock.packages:
             if not package.build and not self.wheels.has(package):
                 sizes[package.file.filename] = package.file.size or 0
-        return sizes | self.prefixes.missing(lock.runtime)
+        for runtime in (lock.runtime, *lock.servers.values()):
+            sizes |= self.prefixes.missing(runtime)
+        return sizes
 
     def fetch(self, lock: Lock) -> dict[str, SealedFolder]:
         """Returns the lock's unpacked wheels by name, and downloads those that are missing."""

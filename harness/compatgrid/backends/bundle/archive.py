@@ -78,7 +78,7 @@ def _zip_program(manifest: bytes | None, private: str) -> bytes:
     with zipfile.ZipFile(program, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         archive.write(PACKAGE / "standalone/start.py", "__main__.py", zipfile.ZIP_STORED)
         archive.writestr("compatgrid/__init__.py", "")
-        for folder in ("incell", "standalone"):
+        for folder in ("incell", "incell/around", "standalone"):
             for path in sorted((PACKAGE / folder).glob("*.py")):
                 archive.write(path, path.relative_to(PACKAGE.parent))
         if manifest:

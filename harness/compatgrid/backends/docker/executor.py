@@ -19,12 +19,14 @@ from compatgrid.backends.cards.routes import IN_CONTAINERS, PROBE_SECONDS, Attac
 from compatgrid.backends.docker.engine import Engine, network_mode
 from compatgrid.backends.docker.images import Images
 from compatgrid.backends.docker.mounts import cell_mounts, cell_user, mounts_work
+from compatgrid.backends.job_folder import needs_around
 from compatgrid.backends.on_host import HostExecutor, process_env, runner_timeout
 from compatgrid.backends.read_outcome import read_outcome
 from compatgrid.backends.system_survey import system_of
 from compatgrid.base.archives import extract_tar
 from compatgrid.base.errors import HarnessError, Skipped
 from compatgrid.base.run_context import Once
+from compatgrid.incell.around import loopback
 from compatgrid.incell.kept import IN_CONTAINER
 from compatgrid.model.host import HostFacts
 from compatgrid.model.job import Job
@@ -44,6 +46,7 @@ CONFINED = {"user": "1001:1001", "network_mode": "none", "cap_drop": ["ALL"], "s
 KEPT = "kept/folder"
 HOSTS = "127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n127.0.0.1 cell\n"
 RUNNER_MEMORY = 32 * 1024**2
+SERVER_MEMORY = 512 * 1024**2  # for each. The runner still holds the scenario to its own limit
 
 
 class DockerExecutor(HostExecutor):
@@ -81,6 +84,8 @@ class DockerExecutor(HostExecutor):
             self._images.for_mounts(job, cell_user()[0])
             if job.lock.runtime.packages:
                 self._store.mounted_prefixes.on_host(job.lock.runtime)
+            for server in job.lock.servers.values():
+                self._store.mounted_prefixes.on_host(server)
 
     def shell(self, job: Job) -> int:
         if not shutil.which("docker"):
@@ -168,7 +173,7 @@ class DockerExecutor(HostExecutor):
             network = network_mode() or "bridge"
         options = self._options(job, attachment, network) | more
         python = "python3" if job.lock.runtime.system else f"{RUNTIME_PATH}/bin/python"
-        command = [*runner_command(python, "/opt"), *flags]
+        command = [*runner_command(python, "/opt", around=needs_around(job)), *flags]
 
         if self._bakes(job):
             with self.engine.container(self._images.baked(job), command, **options) as container:
@@ -192,7 +197,7 @@ class DockerExecutor(HostExecutor):
         """Returns the options of the job's container that are the same whether or not it is baked."""
         memory = None
         if job.memory:
-            memory = job.memory + RUNNER_MEMORY
+            memory = job.memory + RUNNER_MEMORY + SERVER_MEMORY * len(job.lock.servers)
         options: dict[str, Any] = {
             **CONFINED,
             "environment": process_env(job, attachment, self._store),
@@ -206,6 +211,8 @@ class DockerExecutor(HostExecutor):
         }
         if network == "none":  # Docker would leave the container's own name unresolvable
             options |= {"hostname": "cell", "extra_hosts": {"cell": "127.0.0.1"}}
+        if job.lock.servers and (network == "host" or network.startswith("container:")):
+            options["environment"][loopback.NETWORK_VARIABLE] = loopback.STAY
         options.update(attachment.container)
         if network in ("none", "bridge") and not self.engine.is_remote and os.path.exists("/proc/sys/net/ipv6"):
             options["sysctls"] = {"net.ipv6.conf.lo.disable_ipv6": "0"}  # older engines take ::1 away

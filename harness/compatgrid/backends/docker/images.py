@@ -80,13 +80,17 @@ class Images:
         runtime = job.lock.runtime
         if runtime.system:
             return self.without_runtime(job)
-        fill = partial(step_folders.write_runtime, lock=job.lock, store=self._store)
+        fill = partial(step_folders.write_runtime, runtime=runtime, store=self._store)
         return self._step("runtime", steps.RUNTIME, self._base(job), inputs=runtime.key, title=str(runtime), fill=fill)
 
     def packages(self, job: Job) -> str:
         """Returns the image with the job's packages. Large ones get a step of their own, which cells can share."""
         image = self.runtime(job)
         store = self._store
+        for server in job.lock.servers.values():
+            fill = partial(step_folders.write_runtime, runtime=server, store=store)
+            copy = steps.server(server.folder)
+            image = self._step("server", copy, image, inputs=server.key, title=str(server), fill=fill)
         large, rest = step_folders.split_by_size(job.lock, store)
         if large.packages:
             names = ", ".join(f"{package.name} {package.version}" for package in large.packages)

@@ -50,6 +50,8 @@ def cell_mounts(root: Path, job: Job, store: Store) -> list["Mount"]:
         read_only["stub"] = root / "stub"
     if job.lock.runtime.packages:
         read_only["runtime"] = store.mounted_prefixes.on_host(job.lock.runtime)
+    for server in job.lock.servers.values():
+        read_only[server.folder] = store.mounted_prefixes.on_host(server)
     mounts += [Mount(f"/opt/{name}", str(folder), "bind", read_only=True) for name, folder in read_only.items()]
     return mounts
 

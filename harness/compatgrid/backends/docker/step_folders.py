@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from compatgrid.model.job import Job
-from compatgrid.model.lock import Lock
-from compatgrid.store.prefixes import RUNTIME_PATH
+from compatgrid.model.lock import Lock, Runtime
+from compatgrid.store.prefixes import RUNTIME_PATH, path_in_container
 from compatgrid.store.store import Store
 
 LARGE_BYTES = 100 * 1024**2  # unpacked
@@ -24,8 +24,8 @@ def split_by_size(lock: Lock, store: Store) -> tuple[Lock, Lock]:
     return replace(lock, packages=tuple(large)), replace(lock, packages=tuple(rest))
 
 
-def write_runtime(context: Path, lock: Lock, store: Store) -> None:
-    store.prefixes.install_compiled(lock.runtime, context / "runtime", path=RUNTIME_PATH)
+def write_runtime(context: Path, runtime: Runtime, store: Store) -> None:
+    store.prefixes.install_compiled(runtime, context / runtime.folder, path=path_in_container(runtime))
 
 
 def write_large(context: Path, large: Lock, store: Store, *, private: bool = False) -> None:

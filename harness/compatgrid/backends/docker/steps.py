@@ -49,6 +49,15 @@ def apt(packages: Sequence[str]) -> str:
     return f"{AS_ROOT}\n{install_with_apt(packages)}"
 
 
+def server(folder: str) -> str:
+    return f"COPY {folder} /opt/{folder}"
+
+
+def start_servers_first(python: str) -> str:
+    """Returns the ENTRYPOINT of an image that has servers."""
+    return f'ENTRYPOINT ["{python}", "-IBS", "/opt/job/around/around_runner.py", "--plain"]'
+
+
 def user(number: int) -> str:
     """Returns the step that gives a name to the user with this id."""
     entry = f"cell{number}:x:{number}:{number}::/tmp/cell/home:/bin/sh"

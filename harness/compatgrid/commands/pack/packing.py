@@ -88,6 +88,8 @@ class Packer:
         return {
             "title": printable(record.scenario + axes),
             "runtime": self._add_runtime(runtime) if runtime.packages else None,
+            "servers": {server.folder: self._add_runtime(server) for server in job.lock.servers.values()},
+            "network": job.network,
             "wheels": [self._add(wheel) for wheel in store.fetch(job.lock).values()],
             "folders": folders,
             "site": f"{runtime.library}/site-packages",

@@ -1,0 +1,81 @@
+"""Takes the place of runner.py for a job with servers: starts those, runs the runner, and adds to its outcome.
+
+The servers are no descendants of the runner, so the job's limits do not count them or end them.
+"""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import ExitStack
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from compatgrid.incell.around import cell_services
+else:
+    sys.path.insert(0, os.path.dirname(os.path.abspath(__file__)))
+    import cell_services
+
+JOB = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+ROOT = os.path.dirname(JOB)
+RUNNER = [sys.executable, "-IBS", JOB + "/runner.py", *sys.argv[1:]]
+IS_WATCHED = "--plain" in sys.argv or "--shell" in sys.argv  # by a person, so there is no outcome
+
+
+def own_folder(cleanup: ExitStack) -> str:
+    """Makes a folder beside the runner's scratch folder, which the runner removes when it ends."""
+    scratch = os.environ.get("COMPATGRID_SCRATCH")
+    if scratch:
+        os.environ["COMPATGRID_SCRATCH"] = scratch + "/cell"
+        os.mkdir(scratch + "/cell", 0o700)
+        folder = scratch + "/own"
+    else:  # in a container
+        folder = "/tmp/cell-own"
+    os.mkdir(folder)
+    cleanup.callback(shutil.rmtree, scratch or folder, ignore_errors=True)
+    return folder
+
+
+def run_watched() -> int:
+    signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for what the runner runs
+    return subprocess.call(RUNNER)
+
+
+def run(job: "dict[str, Any]", cleanup: ExitStack) -> "dict[str, Any]":
+    """Runs the job, and returns its outcome."""
+    folder = own_folder(cleanup)
+    services = cell_services.CellServices(job, ROOT, folder)
+    services.start(cleanup)
+    if IS_WATCHED:
+        sys.exit(run_watched())
+
+    done = subprocess.run(RUNNER, stdout=subprocess.PIPE)
+    if done.returncode or not done.stdout.strip():  # it crashed, or the harness has gone
+        sys.exit(done.returncode)
+    outcome: "dict[str, Any]" = json.loads(done.stdout.splitlines()[-1].decode())
+    if "problem" not in outcome:
+        services.finish(has_failed=outcome["code"] != 0)
+    return outcome
+
+
+def main() -> None:
+    os.umask(0o022)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    with open(JOB + "/job.json", encoding="utf-8") as stream:
+        job = json.load(stream)
+    try:
+        with ExitStack() as cleanup:
+            outcome = run(job, cleanup)
+    except OSError as error:
+        if IS_WATCHED:
+            sys.exit(str(error))
+        outcome = {"problem": str(error)}
+    print(json.dumps(outcome))
+
+
+if __name__ == "__main__":
+    main()
