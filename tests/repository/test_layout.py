@@ -42,7 +42,7 @@ def test_no_class_name_is_used_twice():
 
 @pytest.mark.parametrize("folder", ["harness/compatgrid/incell", "scenarios"])
 def test_code_for_cells_compiles_on_python_3_6(cli, folder):
-    for path in (ROOT / folder).glob("*.py"):
+    for path in (ROOT / folder).rglob("*.py"):
         cli.write(f"code/{path.name}", path.read_text())
     command = "[python, -m, compileall, code]"
     cli.write(

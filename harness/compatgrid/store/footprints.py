@@ -66,7 +66,7 @@ class Footprints:
             wheels[self._folder(package)] = size
 
         runtimes = [job.lock.runtime, *job.lock.servers.values()]
-        conda = {}
+        conda: dict[Path, int] = {}
         for runtime in runtimes:
             conda |= self._conda_sizes(runtime)
         if job.stub_driver:

@@ -5,6 +5,7 @@ import zipfile
 
 from tests.backends.cards.conftest import driver, libraries  # noqa: F401
 from tests.backends.cards.machine import A100, T4, WORK, Machine
+from tests.backends.test_services import USES_BOTH
 from tests.support.evidence import install
 from tests.support.kept import KEEPING, SECRET, check_kept
 from tests.support.scripts import system, write_matrix
@@ -146,3 +147,12 @@ def test_a_bundle_and_a_run_take_turns_on_a_card(cli, libraries, target):  # noq
     wait_for(busy.exists)
     assert cli("run", "--json", env={"PATH": target.env["PATH"]}).cell["status"] == "pass"
     cli.finish(bundle)
+
+
+@pytest.mark.slow
+def test_a_bundle_carries_its_servers(cli, target):
+    write_matrix(cli, {"s": {"code": USES_BOTH, "services": ["postgresql", "redis"]}})
+    assert target.pack().code == 0
+    target("job.pyz")
+    cell = target.ingest().cell
+    assert (cell["status"], cell["reason"]) == ("pass", None), cell["log"]
