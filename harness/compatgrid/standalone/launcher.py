@@ -33,9 +33,7 @@ class Contents:
     programs: Path | None = None  # links to the host's programs, which are then the cell's PATH
     system_python: str | None = None  # for `python: system`
     system_sites: Sequence[str] = ()  # where that Python has its packages
-    servers: Mapping[str, Path] = field(
-        default_factory=dict
-    )  # their runtimes, by their folders in the cell
+    servers: Mapping[str, Path] = field(default_factory=dict)  # their runtimes, by their folders in the cell
     uses_network: bool = False
 
 
