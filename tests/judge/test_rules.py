@@ -17,7 +17,7 @@ from compatgrid.model.lock import Artifact, Lock, Runtime
 from compatgrid.model.outcome import Outcome, Raised, SuiteResults
 from compatgrid.model.record import Failure
 from compatgrid.model.releases import File
-from compatgrid.model.settings import Settings
+from compatgrid.model.settings import Services, Settings
 from compatgrid.model.target import Platform
 from compatgrid.standalone.answers import clean_answer
 from compatgrid.standalone.signs import read_signs
@@ -72,6 +72,8 @@ def in_docker(*errors):
     return {"code": 1, "suite": results, "host": replace(HOST, backend="docker")}
 
 
+NO_PG = 'OperationalError: connection to server at "localhost" (127.0.0.1), port 5432 failed: Connection refused'
+NO_REDIS = "ConnectionError: Error 111 connecting to localhost:6379. Connection refused."
 NEEDS_GIT = suite("failed", code=1) | {"needed_apt": ("git",)}
 NO_NAME = "gaierror: [Errno -3] Temporary failure in name resolution"
 
@@ -113,6 +115,10 @@ ROWS = [
     ("some_tests_failed", replace(COMMAND, is_dependent=True), NEEDS_GIT, "fail", "KeyError"),
     ("some_tests_failed", replace(COMMAND, apt=("git",)), NEEDS_GIT, "fail", "KeyError"),
     ("passed", COMMAND, {"needed_apt": ("git",)}, "pass", ""),
+    ("service_is_missing", COMMAND, in_docker(NO_PG, NO_REDIS), "error", "`services: [postgresql, redis]`"),
+    ("service_is_missing", COMMAND, raised("OperationalError", NO_PG), "error", "`services: [postgresql]`"),
+    ("some_tests_failed", COMMAND, in_docker(NO_PG, "KeyError: k"), "fail", "OperationalError"),
+    ("some_tests_failed", replace(COMMAND, services=Services(redis={})), in_docker(NO_REDIS), "fail", "6379"),
     ("network_is_off", COMMAND, in_docker(NO_NAME), "error", "t0 needs the network"),
     ("some_tests_failed", COMMAND, in_docker(NO_NAME, "KeyError: k"), "fail", "gaierror"),
     ("some_tests_failed", COMMAND, in_docker(REFUSED), "fail", "refused"),

@@ -48,12 +48,30 @@ def network_is_down(job: Job, outcome: Outcome) -> Verdict | None:
 
 def network_is_off(job: Job, outcome: Outcome) -> Verdict | None:
     """Applies to a suite in which nothing failed but for want of the network, which CI would have given it."""
-    is_cut_off = outcome.host.backend == "docker" and not job.network
+    is_cut_off = (outcome.host.backend == "docker" or job.lock.servers) and not job.network
     only_lacks_network = Sign.ONLY_NETWORK_ERRORS in outcome.signs and Sign.NO_WAY_OUT in outcome.signs
     if is_cut_off and only_lacks_network and outcome.suite and outcome.suite.failures and not job.is_dependent:
         test = outcome.suite.failures[0].test
         return errored(f"{test} needs the network, which the cell lacks; add `network: true`, or deselect such tests")
     return None
+
+
+def service_is_missing(job: Job, outcome: Outcome) -> Verdict | None:
+    """Applies to a command in which nothing failed but for want of a database, which CI would have given it."""
+    missing = missing_services(job, outcome)
+    if missing and outcome.code and Sign.ONLY_SERVER_ERRORS in outcome.signs and not (job.script or job.is_dependent):
+        return errored(f"it needs {' and '.join(missing)}, which the cell lacks; add {services_line(job, missing)}")
+    return None
+
+
+def missing_services(job: Job, outcome: Outcome) -> list[str]:
+    """Returns the services that the job failed to reach, and that its setting does not name."""
+    signs = {"postgresql": Sign.NO_POSTGRESQL, "redis": Sign.NO_REDIS}
+    return [name for name, sign in signs.items() if sign in outcome.signs and name not in job.services.by_name]
+
+
+def services_line(job: Job, missing: Iterable[str]) -> str:
+    return f"`services: [{', '.join(sorted({*job.services.by_name, *missing}))}]`"
 
 
 def system_package_is_missing(job: Job, outcome: Outcome) -> Verdict | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from compatgrid.base.text import plural, shorten, size
 from compatgrid.judge import symptoms
-from compatgrid.judge.environment_rules import apt_line
+from compatgrid.judge.environment_rules import apt_line, missing_services, services_line
 from compatgrid.model.job import Job
 from compatgrid.model.outcome import Outcome
 from compatgrid.model.record import Failure
@@ -30,7 +30,10 @@ def host_suspicions(job: Job, outcome: Outcome) -> Iterator[str]:
         yield f"The disk had only {size(outcome.free_disk)} free. Free some space, and run again."
     elif Sign.BLAMES_DISK in signs:
         yield "It reports a full disk, though its own folders had room. Check quotas, and any other place it writes to."
-    if Sign.BLAMES_NETWORK in signs:
+    missing = missing_services(job, outcome)
+    if missing:
+        yield f"It could not reach {' or '.join(missing)}. To give it a server, add {services_line(job, missing)}."
+    elif Sign.BLAMES_NETWORK in signs:
         words = symptoms.quote_whole(NO_NETWORK.words, said)
         cure = "Check the network, and run again." if job.network else "If it needs the network, set `network: true`."
         yield f"A connection failed ({words.removesuffix(' [')}). {cure}"

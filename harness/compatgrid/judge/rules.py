@@ -23,6 +23,7 @@ RULES: tuple[Rule, ...] = (
     gpu.card_was_not_used,
     gpu.another_cuda_was_loaded,
     environment.disk_is_full,
+    environment.service_is_missing,
     environment.network_is_down,
     environment.network_is_off,
     environment.system_package_is_missing,

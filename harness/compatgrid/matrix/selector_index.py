@@ -9,6 +9,7 @@ from packaging.version import Version
 
 from compatgrid.matrix.selectors import Condition, Resolve, Selector
 from compatgrid.model.axes import is_any_package, is_variable, is_version
+from compatgrid.model.servers import SERVER_AXES
 
 
 class _Result(NamedTuple):
@@ -79,7 +80,7 @@ class _AxisConditions:
         """Returns what an exact test shares with every value that passes it. None if the text is not exact."""
         if is_variable(self.name):
             return None if text.startswith("!=") else text
-        if is_any_package(self.name) and is_version(text):
+        if is_any_package(self.name) and is_version(text) and self.name not in SERVER_AXES:
             return canonicalize_version(Version(text).base_version)
         return None
 

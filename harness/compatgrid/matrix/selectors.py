@@ -146,6 +146,8 @@ def _test_holds(name: str, text: str, written: str, resolved: Callable[[], str |
     version: str | None = written
     if resolved and not is_version(written):
         version = resolved()
+    elif resolved and name in SERVER_AXES and "." in text:  # a server's 15 stands for some 15.x
+        version = resolved() or written
     return bool(version and is_version(version) and _version_holds(name, text, version))
 
 

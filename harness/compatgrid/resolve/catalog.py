@@ -160,17 +160,17 @@ class IndexCatalog:
         try:
             if axis == "python":
                 return self.python(cell).python
+            if is_conda(axis) and cell.is_for_server(Axis.parse(axis).name):
+                return self._server_version(cell, Axis.parse(axis).name)
             if kind_of(cell.axes[axis]) not in FLOATING:
                 return None
             if is_conda(axis):
-                return self._conda_version(cell, Axis.parse(axis).name)
+                return self._conda(cell).version(Axis.parse(axis).name)
             return self._floating_version(cell, axis)
         except Unrunnable:
             return None
 
-    def _conda_version(self, cell: Cell, name: str) -> str | None:
-        if not cell.is_for_server(name):
-            return self._conda(cell).version(name)
+    def _server_version(self, cell: Cell, name: str) -> str | None:
         for server in self.servers(cell).values():
             if name in server.requested:
                 return server.versions[name]

@@ -19,6 +19,9 @@ class Sign(str, Enum):
     NO_NETWORK = "no_network"
     ONLY_NETWORK_ERRORS = "only_network_errors"
     NO_WAY_OUT = "no_way_out"
+    NO_POSTGRESQL = "no_postgresql"
+    NO_REDIS = "no_redis"
+    ONLY_SERVER_ERRORS = "only_server_errors"
     PORT_IN_USE = "port_in_use"
     NO_COMPILER = "no_compiler"
     BUILD_OUT_OF_MEMORY = "build_out_of_memory"
@@ -74,6 +77,7 @@ def read_signs(answer: Mapping[str, Any], *, is_script: bool) -> list[Sign]:
     telling_log = "" if exception_tells_why else log
     return [
         *_host_signs(chains, log),
+        *_server_signs(chains),
         *_last_line_signs(log, answer.get("installed", {})),
         *_blame_signs(chains, telling_log),
         *_gpu_signs(exception, failures, log),
@@ -131,6 +135,17 @@ def _host_signs(chains: list[list[str]], log: str) -> Iterator[Sign]:
     telling = [chain for chain in chains if not chain[-1].startswith("CalledProcessError")]
     if telling and all(_is_raised(symptoms.NO_NETWORK, [chain]) for chain in telling):
         yield Sign.ONLY_NETWORK_ERRORS
+
+
+def _server_signs(chains: list[list[str]]) -> Iterator[Sign]:
+    """Yields the signs of a database that is not there."""
+    texts = ["\n".join(chain) for chain in chains if not chain[-1].startswith("CalledProcessError")]
+    patterns = {Sign.NO_POSTGRESQL: symptoms.NO_POSTGRESQL, Sign.NO_REDIS: symptoms.NO_REDIS}
+    for sign, pattern in patterns.items():
+        if any(re.search(pattern, text) for text in texts):
+            yield sign
+    if texts and all(re.search("|".join(patterns.values()), text) for text in texts):
+        yield Sign.ONLY_SERVER_ERRORS
 
 
 def _last_line_signs(log: str, installed: Mapping[str, str]) -> Iterator[Sign]:

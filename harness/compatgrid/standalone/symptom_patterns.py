@@ -27,6 +27,14 @@ NO_NETWORK = Patterns(
     r"|HTTP Error (429|5\d\d)|Failed to connect to",
 )
 NO_WAY_OUT = r"failure in name resolution|Network is unreachable"  # the address was not the cell's own
+# As psycopg, asyncpg and redis-py say that nothing listens at the usual place on this host.
+_THIS_HOST = r"(localhost|127\.0\.0\.1|::1)"
+NO_POSTGRESQL = (
+    rf'{_THIS_HOST}["),]* port 5432 failed: (Connection refused|Cannot assign)'
+    rf"|Connect call failed \('{_THIS_HOST}', 5432"
+    r'|\.s\.PGSQL\.5432" failed: No such file'
+)
+NO_REDIS = rf"Error (111|99) connecting to {_THIS_HOST}:6379|Connect call failed \('{_THIS_HOST}', 6379"
 PORT_IN_USE = Patterns(r"OSError: \[Errno 98\]", r"(?i)address already in use|EADDRINUSE")
 NO_RESOURCES = Patterns(
     r"_?\w*MemoryError|(OSError|BlockingIOError): \[Errno (12|23|24)\]|RuntimeError: can't start new thread",

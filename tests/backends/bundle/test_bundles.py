@@ -3,6 +3,8 @@
 import signal
 import zipfile
 
+import pytest
+
 from tests.backends.cards.conftest import driver, libraries  # noqa: F401
 from tests.backends.cards.machine import A100, T4, WORK, Machine
 from tests.backends.test_services import USES_BOTH
