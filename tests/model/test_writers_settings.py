@@ -5,7 +5,7 @@ from compatgrid.model.settings import Settings
 
 NOT_INHERITED = {
     *("constraints", "override", "ignore_bounds", "resolution"),  # they steer the reader's own versions
-    *("env", "pass_env", "setup", "files", "files_from", "keep", "memory", "repeat", "network"),
+    *("env", "pass_env", "setup", "files", "files_from", "keep", "memory", "repeat", "network", "services"),
     *("probe", "profiles", "expect"),
 }
 

@@ -48,6 +48,8 @@ def launch(code="", **changes):
         "title": "a cell",
         "description": json.dumps(job),
         "runtime": None,
+        "servers": {},
+        "network": False,
         "wheels": [],
         "folders": {"job": "job"},
         "site": f"lib/python{minor}/site-packages",
@@ -73,7 +75,7 @@ class MadeBundle:
         self.path = folder / "job.pyz"
         self.outcomes = folder / "outcomes.zip"
         with Cache(folder / "cache") as store:
-            job = shutil.copytree(INCELL, store.scratch / "job", ignore=shutil.ignore_patterns("__*"))
+            job = shutil.copytree(INCELL, store.scratch / "job", ignore=shutil.ignore_patterns("__*", "around"))
             (job / "work").mkdir()
             writer = PartWriter(store)
             writer.add("job", lambda: job)
