@@ -24,6 +24,14 @@ on:
         description: The most shards for the CPU, and for the GPU.
         type: number
         default: 4
+      nights:
+        description: Over how many nights the cells are spread. Each run takes the next share.
+        type: number
+        default: 1
+      every-night:
+        description: The profiles that are in every night's share, with commas between them.
+        type: string
+        default: ""
       backend:
         description: Where cells run, as docker, local or auto.
         type: string
@@ -65,6 +73,7 @@ env:
   PLANNED: ${{ (github.event_name != 'schedule' && github.event_name != 'workflow_dispatch' || inputs.gpu-runner == '') && 'device!=cuda' || '' }}
   FILE: ${{ inputs.file }}
   PROFILE: ${{ inputs.profile }}
+  EVERY_NIGHT: ${{ inputs.every-night }}
   COMPATGRID_BACKEND: ${{ inputs.backend }}
 
 jobs:
@@ -73,6 +82,7 @@ jobs:
     timeout-minutes: 15
     outputs:
       jobs: ${{ steps.plan.outputs.jobs }}
+      night: ${{ steps.plan.outputs.night }}
       since: ${{ steps.plan.outputs.since }}
       last-results: ${{ steps.last.outputs.cache-matched-key }}
       cpu-runner: ${{ env.IS_NIGHT == 'true' && inputs.cpu-runner || '["ubuntu-latest"]' }}
@@ -96,6 +106,7 @@ jobs:
           "$RUNNER_TEMP/venv/bin/pip" install --quiet -- "$REQUIREMENT"
           echo "$RUNNER_TEMP/venv/bin" >> "$GITHUB_PATH"
       # Every later job takes this same cache, so that a re-run too is compared with the results before it.
+      # The plan reads from it which share ran last.
       - id: last
         if: ${{ !inputs.publish }}
         uses: actions/cache/restore@v6
@@ -103,11 +114,13 @@ jobs:
           path: ${{ runner.temp }}/compatgrid/results
           key: compatgrid-results-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: compatgrid-results-
-          lookup-only: true
       - id: plan
         env:
           SHARDS: ${{ inputs.shards }}
-        run: compatgrid ci plan -f "$FILE" --profile "$PROFILE" --where "$PLANNED" --shards "$SHARDS"
+          NIGHTS: ${{ inputs.nights }}
+        run: >-
+          compatgrid ci plan -f "$FILE" --profile "$PROFILE" --where "$PLANNED" --shards "$SHARDS"
+          --nights "$NIGHTS" --every-night "$EVERY_NIGHT"
       - name: Fail a night in which no cell can run
         if: steps.plan.outputs.jobs == '' && env.IS_NIGHT == 'true'
         run: |
@@ -150,7 +163,10 @@ jobs:
         env:
           SHARD: ${{ matrix.shard }}
           WHERE: ${{ matrix.where }}
-        run: compatgrid run -f "$FILE" --profile "$PROFILE" --where "$WHERE" --shard "$SHARD" --require-card
+          NIGHT: ${{ needs.plan.outputs.night }}
+        run: >-
+          compatgrid run -f "$FILE" --profile "$PROFILE" --where "$WHERE" --shard "$SHARD" --require-card
+          --night "$NIGHT" --every-night "$EVERY_NIGHT"
       - if: always()
         run: compatgrid ci collect -f "$FILE"
       - if: always()
@@ -190,7 +206,10 @@ jobs:
       - id: merge
         env:
           SINCE: ${{ needs.plan.outputs.since }}
-        run: compatgrid ci merge -f "$FILE" --profile "$PROFILE" --where "$PLANNED" --since "$SINCE"
+          NIGHT: ${{ needs.plan.outputs.night }}
+        run: >-
+          compatgrid ci merge -f "$FILE" --profile "$PROFILE" --where "$PLANNED" --since "$SINCE"
+          --night "$NIGHT" --every-night "$EVERY_NIGHT"
       - id: results
         if: &merged ${{ !cancelled() && steps.merge.outputs.regressions != '' }}
         uses: actions/upload-artifact@v7

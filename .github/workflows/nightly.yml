@@ -16,6 +16,8 @@ jobs:
     with:
       install: .
       profile: published,quick,nightly
+      nights: 7
+      every-night: default,quick,nightly
       backend: docker
       shards: ${{ fromJSON(vars.COMPATGRID_SHARDS || '6') }}
       cpu-runner: ${{ vars.COMPATGRID_CPU_RUNNER }}

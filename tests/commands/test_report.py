@@ -95,6 +95,20 @@ def test_a_night_that_was_wholly_beyond_the_card_is_incomplete(view, tmp_path):
     assert (result.code, "0 ran on the card, and 1 was beyond" in result.err) == (3, True)
 
 
+def test_since_applies_only_to_the_share_of_its_night(view, tmp_path):
+    records = [record(lib="1", night=9), record(lib="2")]
+    project(tmp_path, records, {"demo": {"matrix": {"lib": [1, 2, 3]}}})
+    answers = set()
+    for night in ("1/3", "2/3", "3/3"):
+        result = view("report", "--since", "2026-01-05", "--night", night)
+        answers.add((result.code, result.err))
+    assert answers == {
+        (0, ""),
+        (3, "The report is incomplete: 1 missing cell and 1 stale cell.\n"),
+        (3, "The report is incomplete: 1 missing cell.\n"),
+    }
+
+
 def test_when_every_shard_is_lost_every_cell_is_missing(view, tmp_path):
     project(tmp_path, [], {"demo": {"matrix": {"lib": [1, 2]}}})
     for form in ("terminal", "markdown", "rst", "html", "json", "csv", "junit", "badge", "summary"):

@@ -12,10 +12,13 @@ from compatgrid.base.marked_sections import MarkedSection, find_section, marker_
 from compatgrid.base.stamps import encoded, holds
 from compatgrid.commands.shared import viewing
 from compatgrid.commands.shared.formats import Format, choose_format, format_option, syntax_of, write_output
-from compatgrid.commands.shared.options import AllProfiles, File, Force, Json, Output, Results, Where
+from compatgrid.commands.shared.night_share import read_share
+from compatgrid.commands.shared.options import AllProfiles, File, Force, Json, NightFlags, Output, Results, Where
 from compatgrid.commands.shared.printing import say
 from compatgrid.commands.shared.workplace import optional_matrix, results_folder
 from compatgrid.matrix.adhoc import read_selection
+from compatgrid.matrix.blocks import Matrix
+from compatgrid.matrix.expand import Selection
 from compatgrid.output.badge import badge
 from compatgrid.output.csv_report import csv_report
 from compatgrid.output.grid_overview import report_overview
@@ -26,10 +29,11 @@ from compatgrid.output.report_content import Report
 from compatgrid.output.report_document import compact_document, report_document, step_summary
 from compatgrid.output.rst_renderer import to_rst
 from compatgrid.output.screen import Screen
-from compatgrid.output.selected import NOTHING_SELECTED, own_packages, select, with_todays_inputs
+from compatgrid.output.selected import NOTHING_SELECTED, SelectedCells, own_packages, select, with_todays_inputs
 from compatgrid.output.study_sections import stored_bounds, stored_downstream
 from compatgrid.output.terminal_renderer import to_terminal
 from compatgrid.output.text_blocks import Document
+from compatgrid.pipeline.nights import Share
 from compatgrid.results.card_use import card_use
 from compatgrid.results.definition import CurrentDefinitions
 from compatgrid.results.test_results import SuiteResultReader
@@ -49,6 +53,7 @@ DOCUMENTS = (Format.MARKDOWN, Format.RST)  # these may go into a marked section
 
 
 def command(
+    *,
     scenarios: Annotated[
         list[str] | None, Argument(metavar="SCENARIO", help="The scenarios to report.  [default: all]")
     ] = None,
@@ -67,6 +72,7 @@ def command(
             metavar="TIME", help="Mark cells not run or reused since then as stale. Exit 3 if any is stale or missing."
         ),
     ] = None,
+    night: NightFlags,
     as_of: Annotated[str | None, Option(metavar="DATE", help="Expand ranges as `run --as-of` did.")] = None,
     offline: Annotated[bool, Option("--offline", help="Read ranges from the records, not from the index.")] = False,
     title: Annotated[
@@ -98,6 +104,9 @@ def command(
         raise UsageError("--check and --section need a file; name it with -o")
 
     fresh_after = viewing.read_time(since)
+    share = read_share(night)
+    if night.night and not since:
+        raise UsageError("--night says which cells --since applies to; add --since, or drop --night")
     selection = read_selection(scenarios, profiles, where, {"as_of": as_of})
     matrix = optional_matrix(file)
     folder = results_folder(file, results)
@@ -115,6 +124,7 @@ def command(
         evidence=found,
         definitions=definitions,
         since=fresh_after,
+        resting=_resting(share, matrix, selection, selected),
         stored=SuiteResultReader(folder),
         title=title,
         bounds=stored_bounds(folder, selected.scenarios),
@@ -133,14 +143,27 @@ def command(
     else:
         _write(output, text, form, force=force)
     if since:
-        _check_night(report)
+        _check_night(report, share)
 
 
-def _check_night(report: Report) -> None:
+def _resting(share: Share, matrix: Matrix | None, selection: Selection, selected: SelectedCells) -> frozenset[str]:
+    """Returns the ids of the selected cells that belong to other nights."""
+    if not share.is_one_of_several:
+        return frozenset()
+    if not matrix:
+        raise UsageError("--night needs the matrix file; name it with -f")
+    share.check(matrix, selection)
+    due = {cell.id for cell in share.among(matrix, selected.cells)}
+    return frozenset(cell.id for cell in selected.cells if cell.id not in due)
+
+
+def _check_night(report: Report, share: Share) -> None:
     """Exits with 3 if a cell is missing or stale, or if the card had to skip cells and ran none."""
     if not report.is_complete:
         say(f"The report is incomplete: {report.gaps}.")
         raise Exit(ExitCode.BROKEN)
+    if share.is_one_of_several:  # it may be wholly beyond the card
+        return
     use = card_use(entry.record for entry in report.entries if not entry.overdue)
     if use.is_idle and use.beyond:
         say(f"The report is incomplete. {use.sentence}")

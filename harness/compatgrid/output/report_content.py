@@ -36,6 +36,7 @@ class Report:
     evidence: Sequence[History] = ()  # every recorded cell, selected or not, for the rules of known issues
     definitions: CurrentDefinitions | None = None  # a cell whose scenario has changed is stale
     since: datetime | None = None  # so is one that was not run or reused since then
+    resting: frozenset[str] = frozenset()  # the ids of other nights' cells, to which `since` does not apply
     stored: SuiteResultReader = field(default_factory=SuiteResultReader)  # each test's result
     title: str | None = None  # as the user gave it
     bounds: Sequence[BoundsSummary] = ()
@@ -184,10 +185,10 @@ class Report:
 
     @property
     def is_complete(self) -> bool:
-        """Whether every cell has a record from `since` on, from any card. An edit to its scenario does not count."""
+        """Whether each cell that was due has a record from `since` on, from any card, even of an edited scenario."""
         fresh = {(entry.record.id, entry.record.platform) for entry in self.entries if not entry.overdue}
         every = {(entry.record.id, entry.record.platform) for entry in self.entries}
-        return fresh == every and not self.selected.missing
+        return fresh == every and all(cell.id in self.resting for cell in self.selected.missing)
 
     @property
     def attempts(self) -> list[str]:
@@ -211,7 +212,7 @@ class Report:
         record = history.current
         return ReportCell(
             record=for_display(record, self.known),
-            overdue=self._is_overdue(record),
+            overdue=record.id not in self.resting and self._is_overdue(record),
             edited=self.definitions.changes(record, cell) if self.definitions else (),
             attempt=public(history.attempt) if history.attempt else None,
             cell=cell,

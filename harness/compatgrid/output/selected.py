@@ -33,6 +33,12 @@ class SelectedCells:
     missing: list[Cell]
 
     @property
+    def cells(self) -> list[Cell]:
+        """The matrix's cells among them, each once."""
+        recorded = {cell.id: cell for _, cell in self.recorded if cell}
+        return [*recorded.values(), *self.missing]
+
+    @property
     def scenarios(self) -> set[str]:
         recorded = {history.current.scenario for history, _ in self.recorded}
         return recorded | {cell.scenario.name for cell in self.missing}

@@ -21,7 +21,7 @@ def conclude(
 ) -> tuple[ExitCode, str]:
     """Returns the exit code, and why. The records must have their `known` applied.
 
-    One shard of several may hold only conflicts, or only cells that are beyond the card. The whole may not.
+    One shard or night of several may hold only conflicts, or only cells that are beyond the card. The whole may not.
     """
     without_gpu = [record for record in records if _was_skipped_for_gpu(record)]
     if require_gpu and without_gpu:

@@ -118,6 +118,57 @@ def test_regressions_are_bisected_once_for_each_cause_and_tracked_in_one_issue(n
     assert calls == [["issue", "create", "--label"], ["issue", "comment", "7"]]
 
 
+def test_each_night_runs_the_next_share_and_answers_only_for_that(cli, index):
+    for version in "12":
+        index.add("app", version, requires=["lib"], code="import lib; lib.old_name")
+    index.add("lib", "1.0", code="old_name = 1")
+    write_matrix(cli, {"use": {"code": "import app", "matrix": {"app": ["1", "2"]}}})
+    init_workflow(cli)
+    github = GitHub(cli)
+    inputs = {"nights": 2, "shards": 1}
+
+    first = github.run(inputs=inputs)
+    assert first.failed == {}, first.log
+    assert "Night 1 of 2 runs 1 of the 2 cells" in first.jobs["plan"].summary
+
+    index.add("lib", "2.0")
+    second = github.run(inputs=inputs, lose=["commit"])
+    assert second.jobs["merge"].codes == [1], second.log  # the other share's cell fails, and is no regression
+    assert second.jobs["merge"].outputs["regressions"] == "0"
+    assert sorted(cell["status"] for cell in published_cells(github)) == ["fail", "pass"]
+    assert "stale" not in second.jobs["merge"].summary
+
+    # The second night's results were never stored, so its share is still next.
+    third = github.run(inputs=inputs, lose=["cpu-1"])
+    assert third.jobs["plan"].outputs["night"] == "2/2"
+    assert (third.jobs["merge"].codes, "no record of 1 cell" in third.jobs["merge"].summary) == ([3], True)
+    assert github.sh("git show main:results/run-details/last-night.txt", github.remote) == "2"
+
+
+@pytest.mark.slow
+def test_without_publishing_the_cache_says_whose_turn_it_is_and_a_pull_request_takes_no_turn(cli):
+    write_matrix(cli, {"use": {"matrix": {"env.N": ["1", "2"]}}})
+    init_workflow(cli)
+    github = GitHub(cli)
+    shares = []
+    for event in ("schedule", "pull_request", "schedule", "schedule"):
+        run = github.run(event, inputs={"nights": 2, "publish": False})
+        assert run.failed == {}, run.log
+        shares.append(run.jobs["plan"].outputs["night"])
+    assert shares == ["1/2", "2/2", "2/2", "1/2"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("every_night", "failed"), [("", {}), ("old", {"merge": [3]})])
+def test_a_share_may_be_beyond_the_card_unless_it_is_tried_every_night(cli, machine, every_night, failed):  # noqa: F811
+    write_gpu_matrix(cli, work=(WORK, {"torch": ["1.9.0"]}, {"profiles": ["default", "old"]}))
+    init_workflow(cli)
+    machine.has(H100, driver="570.133.20")
+    night = GitHub(cli).run(inputs=OWN_RUNNERS | {"nights": 2, "every-night": every_night})
+    assert night.failed == failed, night.log
+    assert "0 ran on the card, and 1 was beyond" in night.jobs["merge"].summary
+
+
 def test_without_publishing_a_pull_request_is_compared_with_the_cached_results(cli, index):
     index.add("lib", "1.0", code="name = 1")
     write_matrix(cli, {"use": {"code": "import lib; lib.name", "matrix": {"lib": ["latest"]}}})

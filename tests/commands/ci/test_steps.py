@@ -6,6 +6,7 @@ import pytest
 
 from compatgrid.commands.ci.handover import mirror_results
 from compatgrid.commands.ci.tracking import LONGEST_BODY, issue_body
+from compatgrid.commands.ci.turns import LAST_NIGHT, next_turns, note_turn
 
 
 def write(path, text=""):
@@ -50,6 +51,30 @@ def test_only_stored_results_come_from_an_artifact_and_the_users_files_stay(tmp_
     mirror_results(tmp_path / "artifact/results", results)
     files = {str(path.relative_to(results)) for path in results.parent.rglob("*") if path.is_file()}
     assert files == {"runs/new.jsonl", "run-details/tests/a", "runs/notes.txt", "grid.csv"}
+
+
+@pytest.mark.parametrize(
+    ("last", "turns"),
+    [("1", [2, 3, 1]), ("3", [1, 2, 3]), ("7", [1, 2, 3]), ("\ufeff2\r\n", [3, 1, 2]), ("?", [1, 2, 3])],
+)
+def test_the_share_after_the_last_is_next(handed, tmp_path, last, turns):
+    write(tmp_path / LAST_NIGHT, last)
+    assert next_turns(tmp_path, 3) == turns
+
+
+def test_the_cached_turn_counts_before_one_that_was_once_committed(handed, tmp_path):
+    note_turn(tmp_path, 1)
+    note_turn(handed / "results", 2)
+    assert next_turns(tmp_path, 3)[0] == 3
+
+
+def test_plan_passes_over_a_share_with_no_cell(view, handed, tmp_path, monkeypatch):
+    write(tmp_path / "matrix.yaml", "version: 1\nscenarios: {only: {command: [ls], matrix: {python: [3.11]}}}")
+    for name in ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY"):
+        monkeypatch.setenv(name, str(tmp_path / name))
+    for last in (1, 2, 3):
+        note_turn(tmp_path / "results", last)
+        assert "runs 1 of the 1 cell" in view("ci", "plan", "--nights", "3").err
 
 
 def test_an_issue_leaves_out_the_culprits_that_do_not_fit(handed, monkeypatch):

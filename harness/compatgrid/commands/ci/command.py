@@ -12,6 +12,7 @@ from compatgrid.commands.ci.merging import merge_night
 from compatgrid.commands.ci.night_plan import plan_night
 from compatgrid.commands.ci.tracking import bisect_regressions, track_regressions
 from compatgrid.commands.shared import options
+from compatgrid.commands.shared.night_share import read_every_night
 
 
 class CiStep(StrEnum):
@@ -25,6 +26,7 @@ class CiStep(StrEnum):
 
 
 def command(
+    *,
     step: Annotated[CiStep, Argument(metavar="STEP", help="One of the steps above.")],
     file: options.File = None,
     profiles: options.Profiles = None,
@@ -32,6 +34,8 @@ def command(
     shards: Annotated[
         int, Option(min=1, max=128, metavar="N", help="plan: the most shards for the CPU, and for the GPU.")
     ] = 1,
+    nights: Annotated[int, Option(min=1, max=366, metavar="N", help="plan: spread the cells over N nights.")] = 1,
+    sharing: options.NightFlags,
     since: Annotated[str | None, Option(metavar="TIME", help="merge: when the night began, as plan gave it.")] = None,
     reports: Annotated[
         str, Option(metavar="LINES", help="commit: more files to write, each as a line of arguments for `report`.")
@@ -42,7 +46,7 @@ def command(
     The steps hand files to each other in $RUNNER_TEMP/compatgrid.
 
     \b
-      plan     Divide the cells between shards.
+      plan     Choose tonight's share of the cells, and divide it between shards.
       restore  Add the results that were handed over to the checkout's.
       collect  Hand over what this shard has recorded.
       merge    Judge all shards together, and write the summary and the site.
@@ -58,13 +62,13 @@ def command(
     night = Night(file=file, profiles=profiles or ["default"], where=selectors)
     match step:
         case CiStep.PLAN:
-            plan_night(night, shards)
+            plan_night(night, shards, nights, read_every_night(sharing.every_night))
         case CiStep.RESTORE:
             restore_results(night)
         case CiStep.COLLECT:
             collect_new_results(night)
         case CiStep.MERGE:
-            raise Exit(merge_night(night, since))
+            raise Exit(merge_night(night, since, sharing))
         case CiStep.COMMIT:
             commit_results(night, reports)
         case CiStep.BISECT:

@@ -6,6 +6,7 @@ import typer
 
 from compatgrid.commands.plan import planning
 from compatgrid.commands.shared import options
+from compatgrid.commands.shared.night_share import read_share
 from compatgrid.commands.shared.workplace import open_project
 
 COSTS_UP_TO = 300
@@ -17,6 +18,7 @@ def command(
     selecting: options.SelectFlags,
     script: options.ScriptFlags,
     shard: options.Shard = None,
+    night: options.NightFlags,
     backend: options.Backend = options.BackendChoice.AUTO,
     costs: Annotated[
         bool | None,
@@ -42,9 +44,10 @@ def command(
     Examples:
       compatgrid plan --profile nightly
       compatgrid plan --profile published --github 4
+      compatgrid plan --profile published --night 3/7 --shard 1/4
     """
     project = open_project(targets, selecting, script)
-    cells = planning.select_cells(project, shard)
+    cells = planning.select_cells(project, shard, read_share(night))
     if github:
         planning.print_github_jobs(cells, github)
         return

@@ -11,6 +11,7 @@ from compatgrid.commands.shared.workplace import Project
 from compatgrid.model.cell import Cell
 from compatgrid.output.terminal_renderer import to_terminal
 from compatgrid.output.text_blocks import Document, Paragraph, Wrap
+from compatgrid.pipeline.nights import WHOLE, Share
 from compatgrid.pipeline.shards import github_jobs, select
 from compatgrid.resolve.catalog import open_catalog
 
@@ -18,9 +19,9 @@ if TYPE_CHECKING:  # it needs Linux
     from compatgrid.pipeline.costs import Cost
 
 
-def select_cells(project: Project, shard: str | None) -> list[Cell]:
+def select_cells(project: Project, shard: str | None, share: Share = WHOLE) -> list[Cell]:
     with open_catalog() as catalog:
-        return select(project.matrix, project.selection, catalog, shard)
+        return select(project.matrix, project.selection, catalog, shard, share)
 
 
 def estimate_costs(project: Project, cells: Sequence[Cell], backend: str) -> dict[str, "Cost"]:

@@ -4,6 +4,7 @@ import typer
 
 from compatgrid.commands.run.run_grid import run_grid
 from compatgrid.commands.shared import options
+from compatgrid.commands.shared.night_share import read_share
 
 
 def command(
@@ -12,6 +13,7 @@ def command(
     selecting: options.SelectFlags,
     script: options.ScriptFlags,
     shard: options.Shard = None,
+    night: options.NightFlags,
     running: options.RunFlags,
     require_gpu: options.RequireGpu = False,
     require_card: options.RequireCard = False,
@@ -34,6 +36,7 @@ def command(
         script,
         running,
         shard=shard,
+        share=read_share(night),
         require_gpu=require_gpu,
         require_card=require_card,
         as_json=as_json,

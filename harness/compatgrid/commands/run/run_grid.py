@@ -20,6 +20,7 @@ from compatgrid.model.status import Status
 from compatgrid.output.rerun import fix_command
 from compatgrid.pipeline.cell_runner import CellRunner, open_runner
 from compatgrid.pipeline.exit_code import conclude
+from compatgrid.pipeline.nights import Share
 from compatgrid.pipeline.shards import is_one_of_several, select
 
 
@@ -30,6 +31,7 @@ def run_grid(
     running: options.RunFlags,
     *,
     shard: str | None,
+    share: Share,
     require_gpu: bool,
     require_card: bool,
     as_json: bool,
@@ -40,7 +42,7 @@ def run_grid(
     known = project.matrix.known
     context = RunContext()
     with open_runner(project.results, project.base_images, **vars(running), context=context) as runner:
-        cells = select(project.matrix, project.selection, runner.catalog, shard)
+        cells = select(project.matrix, project.selection, runner.catalog, shard, share)
         if arguments:
             cells = _with_arguments(cells, arguments)
         records, interrupted = _measure(cells, runner, known, context)
@@ -49,7 +51,7 @@ def run_grid(
     if interrupted:
         return _report_interruption(cells, records, context)
     if not cells:
-        say(f"Shard {shard} holds no cell.")
+        say(f"Shard {shard} holds no cell." if shard else f"Night {share} holds no cell.")
         return ExitCode.OK
     code, why = conclude(
         cells,
@@ -57,7 +59,7 @@ def run_grid(
         require_gpu=require_gpu,
         require_card=require_card,
         unrecorded=runner.unrecorded,
-        is_shard=is_one_of_several(shard),
+        is_shard=is_one_of_several(shard) or share.is_one_of_several,
     )
     say(f"{_tally(cells, records)} {why}")
     if arguments:

@@ -84,6 +84,20 @@ class SelectFlags:
 
 
 @dataclass(frozen=True, kw_only=True)
+class NightFlags:
+    """Which night's share of the selected cells a command is about."""
+
+    night: Annotated[
+        str | None,
+        Option("--night", metavar="I/N", help="Spread the cells over N nights, and take the share of night I."),
+    ] = None
+    every_night: Annotated[
+        list[str] | None,
+        Option("--every-night", metavar="PROFILE", help="Put this profile's cells into every night's share."),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class SettingFlags:
     """Settings of the matrix file, given as flags."""
 

@@ -8,7 +8,7 @@ from compatgrid.matrix.expand import Selection, expand
 from compatgrid.model.axes import Range
 from compatgrid.model.cell import Scenario
 from compatgrid.model.settings import Settings
-from compatgrid.pipeline.shards import divide
+from compatgrid.pipeline.dividing import divide
 
 
 class Releases:
@@ -45,6 +45,22 @@ def test_every_cell_is_in_exactly_one_shard_and_none_is_overloaded(torches, othe
 def test_cells_that_share_a_large_download_stay_together():
     _, shards = shards_of(3, {"lib": numbered(5), "torch": numbered(3)}, {"torch": ("1.0",), "other": ("1.0",)})
     assert [{cell.axes["torch"] for cell in shard} for shard in shards] == [{"1.0"}, {"1.1"}, {"1.2"}]
+
+
+def test_one_torch_stays_together_whatever_comes_with_it_and_neighbours_are_in_the_order_of_release():
+    torches = ("2.8.0", "2.9.0", "2.10.0", "2.11.0")
+    plain = {"torch": torches, "python": ("3.11", "3.12")}
+    _, shards = shards_of(2, plain, {"torch": torches, "torchvision": ("0.1", "0.2")}, {"torch": ("2.9.*",)})
+    assert [{cell.axes["torch"] for cell in shard} for shard in shards] == [
+        {"2.8.0", "2.9.0", "2.9.*"},
+        {"2.10.0", "2.11.0"},
+    ]
+
+
+def test_the_cells_of_a_range_join_those_that_have_their_torch():
+    torches = ("2.0", "2.1", "2.2", "2.3")
+    _, shards = shards_of(4, {"torch": torches}, {"torch": torches, "lib": (Range(">=1"),)}, releases=3)
+    assert [[cell.axes["torch"] for cell in shard] for shard in shards] == [[torch] * 4 for torch in torches]
 
 
 def test_a_release_between_two_shards_starts_moves_no_cell():
