@@ -120,6 +120,33 @@ scenarios:
         matrix: {python: [3.12], device: [cuda], cuda: [13.0], cupy: [latest, pre], spacy: [latest]}
       - &host-spacy {<<: *host, matrix: {python: [system], device: [cuda], cupy: [installed], spacy: [latest]}}
 
+  cupy_ops:
+    title: thinc with cupy
+    description: >-
+      thinc finds cupy and clips a gradient with it, as each step of training on a GPU does.
+      With no GPU, the probe shows only that both import and that the call reaches CUDA.
+    profiles: [published]
+    expect: [pass, known, conflict, skipped]
+    # One toolkit serves all, since cupy 11.6 was made for no later one.
+    matrix: &cupy
+      python: [3.11]
+      device: [stub, cuda]
+      cuda: [12.0]
+      cupy: [11.6.0, 12.3.0, 13.0.0, 13.6.0]
+      thinc: [8.1.12, 8.2.2, 8.2.3, 8.3.14]
+      numpy: [1.26.4]
+    blocks:
+      - matrix: {<<: *cupy, cupy: [13.1.0, 13.2.0, 13.6.0, 14.0.0], thinc: [8.3.14], numpy: [1.26.4, 2.0.2]}
+      - matrix: {<<: *cupy, cupy: [latest], thinc: [8.3.14, latest], numpy: [latest]}
+      # The thinc of spaCy 3.7 needs numpy 1, and cupy 14 needs numpy 2.
+      - matrix: {<<: *cupy, cupy: [13.6.0, 14.0.0], thinc: [8.2.5], numpy: [1.26.4, 2.0.2]}
+      - matrix: {<<: *cupy, cupy: [14.0.0], thinc: [8.2.3], numpy: [2.0.2]}
+      # pip only warns if a later install takes numpy beyond cupy's bounds.
+      - ignore_bounds: {cupy-cuda12x: [numpy]}
+        matrix: {<<: *cupy, cupy: [12.3.0, 13.1.0], thinc: [8.3.14], numpy: [2.0.2]}
+      - ignore_bounds: {cupy-cuda12x: [numpy]}
+        matrix: {<<: *cupy, cupy: [14.0.0], thinc: [8.3.14], numpy: [1.26.4]}
+
   spacy_train:
     profiles: [published]
     matrix:
@@ -225,6 +252,36 @@ known:
     scenarios: [textcat_concat]
     link: https://github.com/explosion/spaCy/issues/1798
     workaround: Upgrade spaCy, or train the text classifier on the CPU.
+  cupy-cublas-not-imported:
+    title: thinc before 8.2.3 cannot train with cupy 13
+    description: thinc uses cupy.cublas without importing it, and cupy 13 no longer imports it by itself.
+    error: AttributeError
+    match: module 'cupy' has no attribute 'cublas'
+    where: {cupy: ">=13", thinc: ">=8.0.11,<8.2.3"}
+    scenarios: [cupy_ops]
+    link: https://github.com/explosion/thinc/issues/920
+    workaround: Upgrade thinc to 8.2.3 or newer, or keep cupy below 13.
+  cupy-needs-numpy-1:
+    title: cupy before 13.2 cannot be imported with numpy 2
+    description: >-
+      cupy uses a name that numpy 2 has moved. It declares that it needs numpy 1, but pip only warns if numpy is upgraded later.
+    error: AttributeError
+    match: module 'numpy' has no attribute 'AxisError'
+    where: {cupy: "<13.2", numpy: ">=2"}
+    scenarios: [cupy_ops]
+    link: https://github.com/cupy/cupy/pull/8346
+    workaround: Upgrade cupy to 13.2 or newer, or keep numpy below 2.
+  cupy-needs-numpy-2:
+    title: cupy 14 cannot be imported with numpy 1
+    description: >-
+      cupy 14 is built for numpy 2 only. It declares that, but pip only warns if numpy is downgraded later, as for spaCy 3.7.
+      thinc hides the error, and says "Cannot use GPU, CuPy is not installed".
+    error: ImportError
+    match: numpy.core.multiarray failed to import
+    where: {cupy: ">=14", numpy: "<2"}
+    scenarios: [cupy_ops]
+    link: https://github.com/lllyasviel/Fooocus/issues/4150
+    workaround: Keep cupy below 14, or upgrade to numpy 2 with thinc 8.3.
   thinc-built-for-numpy-1:
     error: ValueError
     match: numpy.dtype size changed, may indicate binary incompatibility
