@@ -262,11 +262,20 @@ known:
     link: https://github.com/explosion/thinc/issues/920
     workaround: Upgrade thinc to 8.2.3 or newer, or keep cupy below 13.
   cupy-needs-numpy-1:
-    title: cupy before 13.2 cannot be imported with numpy 2
+    title: cupy 13.1 cannot be imported with numpy 2
     description: >-
       cupy uses a name that numpy 2 has moved. It declares that it needs numpy 1, but pip only warns if numpy is upgraded later.
     error: AttributeError
     match: module 'numpy' has no attribute 'AxisError'
+    where: {cupy: "<13.2", numpy: ">=2"}
+    scenarios: [cupy_ops]
+    link: https://github.com/cupy/cupy/pull/8346
+    workaround: Upgrade cupy to 13.2 or newer, or keep numpy below 2.
+  cupy-12-needs-numpy-1:
+    title: cupy 12 cannot be imported with numpy 2
+    description: cupy uses a name that numpy 2 has removed. It declares that it needs numpy 1, but pip only warns if numpy is upgraded later.
+    error: AttributeError
+    match: "`np.float_` was removed in the NumPy 2.0 release"
     where: {cupy: "<13.2", numpy: ">=2"}
     scenarios: [cupy_ops]
     link: https://github.com/cupy/cupy/pull/8346
