@@ -93,6 +93,7 @@ def gpu_bundle(session: nox.Session) -> None:
     """Pack the cuda cells for a host with no network. With --small, they use that host's own torch and cupy."""
     parser = argparse.ArgumentParser(prog="nox -s gpu-bundle --", allow_abbrev=False, epilog="The rest goes to `pack`.")
     parser.add_argument("--small", action="store_true", help="pack the profile `host`, in under 60 MB")
+    parser.add_argument("--profile", help="the profiles to pack, in place of default,nightly")
     parser.add_argument("--host", help="what survey.pyz printed on the host")
     parser.add_argument("-o", "--output", type=Path, default=Path("gpu.pyz"))
     given, rest = parser.parse_known_args(session.posargs)
@@ -104,7 +105,8 @@ def gpu_bundle(session: nox.Session) -> None:
 
     if given.host:
         rest += ["--host", given.host]
-    profiles = "host" if given.small else "published,nightly"
+    usual = "host" if given.small else "default,nightly"
+    profiles = given.profile or usual
     compatgrid(session, "pack", "--profile", profiles, "--where", "device=cuda", "-o", str(given.output), *rest)
     session.log(f"If compatgrid is not on your PATH, it is {session.bin}/compatgrid")
     if given.small and given.output.stat().st_size >= SMALL_BUNDLE:

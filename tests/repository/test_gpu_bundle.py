@@ -25,7 +25,8 @@ def gpu_bundle(cli, libraries, target, tmp_path):  # noqa: F811
     write_matrix(
         cli,
         large=(WORK, system | {"torch": ["1.9.0", "2.11.0"]}, {"profiles": ["nightly"]}),
-        on_cpu=("", system | {"device": ["cpu"]}, {"profiles": ["published"]}),
+        on_cpu=("", system | {"device": ["cpu"]}, {"profiles": ["default"]}),
+        too_much=(WORK, system, {"profiles": ["published"]}),
         small=(WORK, system, {"profiles": ["host"]}),
     )
     environment = tmp_path / "nox/gpu-bundle"
