@@ -6,7 +6,7 @@ from compatgrid.commands.bisect.releases_between import releases_between
 from compatgrid.model.older_records import upgrade
 from compatgrid.model.record import Failure, Record
 from compatgrid.model.status import Status
-from compatgrid.results.causes import signatures
+from compatgrid.results.causes import first_line, signatures
 from compatgrid.search.same_failure import fails_alike, mentions
 
 
@@ -139,3 +139,10 @@ def test_bare_assertions_differ_by_their_source():
 def test_releases_between(good, bad, between):
     dates = dict.fromkeys(["1.0", "1.9rc1", "1.9", "1.10", "2.0rc1", "2.0rc2", "2.0", "3.0"])
     assert releases_between(dates, good, bad) == [good, *between, bad]
+
+
+def test_a_row_of_signs_above_a_message_is_not_taken_for_it():
+    text = "ImportError: \n==========\nFailed to import CuPy.\n\nSee the guide.\n==========\n"
+    assert first_line(text) == "ImportError: Failed to import CuPy."
+    assert first_line(failed(text).error.message) == "Failed to import CuPy."
+    assert signature(text) != signature(text.replace("import CuPy", "load the model"))

@@ -31,6 +31,7 @@ _PLACE = r"0x[0-9a-fA-F]+|(?<![\w/])/[^\s'\"():,]+"  # addresses and paths diffe
 _NUMBER = r"\d+(?:\.\d+)*(?:(?:a|b|rc)\d+)?"
 _LONGEST_MATCH = 80
 WRAPPERS = ("CalledProcessError", "Exit")  # they say only that a process failed
+_BANNER = re.compile(r"\A(\w+: |)\s*(?:[-=*#~_]{5,}[ \t\r]*\n\s*)+")  # perhaps after the error's type
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +51,9 @@ class Cause:
 
 
 def first_line(message: str) -> str:
-    return message.strip().partition("\n")[0].strip()
+    """Returns the first line that says something. A row such as `=====` above it says nothing."""
+    text = _BANNER.sub(r"\1", message.strip())
+    return text.partition("\n")[0].strip()
 
 
 def headline(record: Record, length: int = 400) -> str:
