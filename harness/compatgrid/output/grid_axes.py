@@ -216,7 +216,7 @@ def _settings(record: Record) -> dict[str, str]:
 def _text(value: object) -> str:
     """Returns a setting's value on one line."""
     if isinstance(value, Mapping):
-        value = [f"{name}={item}" for name, item in value.items()]
+        value = [f"{name}={_text(item)}" for name, item in value.items()]
     if isinstance(value, list | tuple):
         value = " ".join(map(str, value))
     return value if isinstance(value, str) else json.dumps(value)
