@@ -15,7 +15,7 @@ from compatgrid.model.cell import Cell
 NEWEST = (sys.maxsize,)  # sorts after every release
 
 
-class Download(NamedTuple):
+class LargeFiles(NamedTuple):
     """What is large among a cell's files. In sorted order, neighbours have the most in common."""
 
     name: str = ""  # of the largest part, such as torch. Empty if nothing is large
@@ -24,7 +24,7 @@ class Download(NamedTuple):
     files: tuple[str, ...] = ()  # cells that agree in this too have the very same large files
 
     @property
-    def group(self) -> "Download":
+    def group(self) -> "LargeFiles":
         return self._replace(files=())
 
 
@@ -78,18 +78,18 @@ def largest_of(packages: dict[str, str]) -> str:
     return "torch" if "torch" in packages else min(packages)
 
 
-def _download_of(cell: Cell) -> Download:
+def _download_of(cell: Cell) -> LargeFiles:
     packages = large_packages(cell)
     if not packages:
-        return Download()
+        return LargeFiles()
     name = largest_of(packages)
     version = packages[name]
     toolkit = cell.axes.get("cuda", "")
     pins = [f"{package}=={value}" for package, value in sorted(packages.items())]
     files = (version, cell.python, toolkit, *pins)
     if toolkit and name != "torch":  # a toolkit is larger than any cupy
-        return Download("cuda", _minor(toolkit), "", files)
-    return Download(name, _minor(version), cell.torch_backend or "", files)
+        return LargeFiles("cuda", _minor(toolkit), "", files)
+    return LargeFiles(name, _minor(version), cell.torch_backend or "", files)
 
 
 def _minor(value: str) -> tuple[int, ...]:
@@ -113,7 +113,7 @@ def _scatter(key: object, count: int) -> int:
     return int(digest(key), 16) % count
 
 
-def _cuts(ordered: Sequence[Download], count: int) -> list[int]:
+def _cuts(ordered: Sequence[LargeFiles], count: int) -> list[int]:
     """Returns where the parts begin and end: evenly, or at the nearest edge between two downloads if one is close."""
     between_groups = []
     between_files = []
