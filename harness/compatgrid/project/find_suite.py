@@ -89,7 +89,7 @@ def find_suite(package: Package) -> SuiteSetup:
         runners = ["pytest", *(plugin for flag, plugin in PLUGINS.items() if config.adds(flag))]
         lacks_settings = "django.test" in source and not SETS_DJANGO_UP.search(f"{source}{config.options}")
 
-    tools = find_tools(package, imported, runners)
+    tools = find_tools(package, imported - _optional_imports(source), runners)
     return SuiteSetup(
         name="tests",
         command=command,
@@ -100,6 +100,14 @@ def find_suite(package: Package) -> SuiteSetup:
         lacks_settings=lacks_settings,
         pinned_in=[tools.file] if tools.file else [],
     )
+
+
+def code_and_tests(package: Package) -> list[Path]:
+    """Lists the Python files of the project's modules and of its tests."""
+    root = package.root
+    modules = _modules(package)
+    tests = _tests_outside(root, modules, _testpaths(root, _pytest_config(root)))
+    return _python_files([*modules, *tests, root / "conftest.py"])
 
 
 def _modules(package: Package) -> list[Path]:
@@ -169,10 +177,22 @@ def _test_folders_in(modules: Sequence[Path]) -> list[Path]:
 
 def _source(places: Iterable[Path]) -> str:
     """Joins the text of all the Python files in these places."""
+    return "\n".join(map(optional_text, _python_files(places)))
+
+
+def _python_files(places: Iterable[Path]) -> list[Path]:
     files = []
     for place in places:
         files += _files_in(place) if place.is_dir() else [place]
-    return "\n".join(optional_text(file) for file in files if file.suffix == ".py")
+    return [file for file in files if file.suffix == ".py"]
+
+
+def _optional_imports(source: str) -> set[str]:
+    """Returns the modules that tests import only within a block, and for whose lack they skip: `not has_torch`."""
+    at_top = _imports_in("\n".join(re.findall(r"^(?:import|from) .*", source, re.MULTILINE)))
+    conditions = " ".join(re.findall(r"skip(?:if|If|Unless)\(\s*(.*)", source)).lower()
+    words = set(re.findall(r"[a-z0-9]+", conditions))
+    return {name for name in _imports_in(source) - at_top if name.lower() in words}
 
 
 def _imports_in(source: str) -> frozenset[str]:

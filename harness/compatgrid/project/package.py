@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from compatgrid.model.axes import read_requirement
 from compatgrid.project import pyproject
 from compatgrid.project import setuptools_files as legacy
 from compatgrid.project.declared import Declared
-from compatgrid.project.file_contents import optional_text, optional_toml
+from compatgrid.project.file_contents import Table, optional_text, optional_toml
 from compatgrid.project.requirement_files import requirements_in
 
 log = logging.getLogger(__name__)
@@ -30,6 +30,7 @@ class Package:
     dependencies: Sequence[Requirement]
     extras: Mapping[str, Sequence[str]]
     groups: Mapping[str, Sequence[str]]
+    is_installable: bool = True  # False for an application, or a workspace's root, that only lists dependencies
 
 
 def is_project(folder: Path) -> bool:
@@ -46,9 +47,23 @@ def read_package(root: Path) -> Package:
     toml = optional_toml(root / "pyproject.toml")
     try:
         sources = [pyproject.standard(toml, root), pyproject.poetry(toml)]
-        return _combine(root, [*sources, legacy.setup_cfg(root), legacy.setup_py(root), legacy.pkg_info(root)])
+        sources += [legacy.setup_cfg(root), legacy.setup_py(root), legacy.pkg_info(root)]
+        if _is_installable(root, toml):
+            return _combine(root, sources)
+        unnamed = Declared(name="workspace", dependencies=[])
+        return replace(_combine(root, [*sources, unnamed]), is_installable=False)
     except (AttributeError, KeyError, TypeError) as error:
         raise UsageError(f"the project's metadata has a field of the wrong type ({error}); correct it") from None
+
+
+def _is_installable(root: Path, toml: Table) -> bool:
+    """uv builds only a project that names a build system. Without uv, pip would fall back on setuptools."""
+    uv = toml.get("tool", {}).get("uv", {})
+    if "package" in uv:
+        return bool(uv["package"])
+    if toml.get("tool", {}).get("poetry", {}).get("package-mode") is False:
+        return False
+    return "build-system" in toml or (root / "setup.py").is_file() or "workspace" not in uv
 
 
 def _combine(root: Path, sources: Sequence[Declared]) -> Package:

@@ -13,6 +13,11 @@ class Needs:
     requirements: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
 
+    def __add__(self, other: "Needs") -> "Needs":
+        requirements = dict.fromkeys([*self.requirements, *other.requirements])
+        groups = dict.fromkeys([*self.groups, *other.groups])
+        return Needs(requirements=tuple(requirements), groups=tuple(groups))
+
 
 @dataclass(frozen=True, kw_only=True)
 class PlannedCell:
@@ -21,6 +26,8 @@ class PlannedCell:
     files: tuple[str, ...]
     python: str
     target: Target
+    checkouts: Mapping[str, str]  # the packages that are built from the checkout, with their folders in it
     needs: Needs
-    axes: Mapping[str, str] = field(default_factory=dict)  # beside the project and Python
+    uses_lock: bool = True  # False if the project's own way of testing pays no heed to its lock
+    axes: Mapping[str, str] = field(default_factory=dict)  # beside the checkouts and Python
     settings: Mapping[str, object] = field(default_factory=dict)  # beside its needs

@@ -32,6 +32,16 @@ def local_sources(
     return {name: path for name, path in found.items() if path and path != project and path.is_relative_to(within)}
 
 
+def member_folders(root: Path) -> list[Path]:
+    """Returns the other projects of the workspace whose root this is, if it is one. Raises ValueError."""
+    root = root.resolve()
+    try:
+        top, members = _workspace_of(root, within=root)
+    except (AttributeError, TypeError):
+        raise ValueError(f"[tool.uv] in the pyproject.toml of {root.name} has a field of the wrong type") from None
+    return [folder for folder in members.values() if folder != top]
+
+
 def _place_of(
     name: str, sources: Any, folder: Path, members: Mapping[str, Path], markers: Mapping[str, str] | None
 ) -> Path | None:

@@ -1,12 +1,16 @@
 """What `init` makes of tox's configuration and of a project's pins. tox is real, and the releases are made up."""
 
+import shlex
 import textwrap
+from collections import defaultdict
 
 import pytest
 
 from compatgrid.commands.init.starter import first_matrix
 from compatgrid.commands.init.stated.commands import one_command, sort_commands
 from compatgrid.commands.init.stated.environments import ToolFolders
+from compatgrid.commands.init.tox import tox_reader
+from compatgrid.commands.init.tox.expansion import ToxConfig
 from compatgrid.matrix.expand import Selection, expand
 from compatgrid.matrix.load import load_matrix
 from compatgrid.model.releases import File, Release
@@ -23,6 +27,7 @@ optional-dependencies = {fast = ["speed"]}
 [dependency-groups]
 test = ["pytest"]
 """
+BOUNDED = "[project]\nname = 'mine'\nrequires-python = '>=3.10,<3.12'\n"
 VERSIONS = {
     "python": [f"3.{minor}.1" for minor in range(9, 18)],
     "web": ["4.2.0", "4.2.9", "5.0.3", "5.1.0", "5.1.2"],
@@ -56,6 +61,19 @@ def init(tmp_path):
         return expand(load_matrix(path), Selection(profiles=None), Catalog())
 
     return cells
+
+
+@pytest.fixture
+def stated(monkeypatch):
+    """Gives tox's reader one environment with these commands, where tox itself is not what is tested."""
+
+    def state(*lines):
+        settings = defaultdict(str, base_python=["py311"], commands=list(map(shlex.split, lines)), set_env={})
+        settings["change_dir"] = "."
+        config = ToxConfig(folders=ToolFolders(root="/p", scratch="/s"), environments={"py311": settings}, marked={})
+        monkeypatch.setattr(tox_reader, "expand_tox", lambda _: config)
+
+    return state
 
 
 def rows(cells):
@@ -95,12 +113,115 @@ def test_factors_become_the_combinations_that_tox_lists(init, caplog, monkeypatc
     main = "3.12 git+https://example.test/team/web@main"
     assert rows(cells) == ["3.10 4.2.* 1", "3.11 5.0.3", "3.12 5.0.3", "3.11 latest", "3.12 latest", main]
     assert [cell.settings.profiles for cell in cells[-2:]] == [("default",), ("unreleased",)]
-    assert cells[0].scenario.command == ("sh", "-c", 'cd tests && python runtests.py all "$@"', "sh")
-    assert cells[0].env == {"MODE": "plain", "DATA": "../data", "OLD": "1"}
+    assert cells[0].scenario.command == ("sh", "-c", "cd tests && python runtests.py {args:all}")
+    assert cells[0].env == {"MODE": "plain", "DATA": "$COMPATGRID_WORK/data", "OLD": "1"}
     assert (cells[0].settings.requirements, cells[0].settings.pins_from) == (("mine[fast]", "aid"), ("tools.txt",))
     said = ["py39-web42 (requires-python", "py312-try (allowed to fail)", "pypy3 (not CPython)", "(not for Linux)"]
     said += ["lint, other (not tests)", "pass_env (TOKEN)", "--profile unreleased"]
     assert [text for text in said if text not in caplog.text] == []
+
+
+def test_substitutions_name_the_cells_own_folders(init, caplog):
+    tox = """
+        [tox]
+        envlist = py311
+        [testenv]
+        setenv =
+            TMPDIR = {env_tmp_dir}
+            HOME = {envtmpdir}/home
+            PYTHONPATH = {toxinidir}{/}tests{:}{envsitepackagesdir}
+            WITH = {envpython}
+            PIP_EXTRA_INDEX_URL = https://example.test
+        commands = {posargs:pytest --cov mine "a b"}
+    """
+    cell, *_ = init({"tox.ini": tox})
+    assert cell.scenario.command == ("pytest", "a b")
+    assert cell.env == {
+        "HOME": "$COMPATGRID_TMP/home",
+        "PYTHONPATH": "$COMPATGRID_WORK/tests:$COMPATGRID_SITE",
+        "WITH": "$COMPATGRID_VENV/bin/python",
+    }
+    assert "the variable PIP_EXTRA_INDEX_URL" in caplog.text
+
+
+GROUPS = "dev = ['aid']\ndocs = ['paper']\n[tool.poetry.group.slow]\noptional = true\ndependencies.snail = '^1'"
+
+
+@pytest.mark.parametrize(
+    ("install", "required"),
+    [
+        ("uv sync", "aid"),
+        ("uv sync --no-dev --all-extras", "mine[fast]"),
+        ("uv sync --only-group docs --extra=fast", "mine[fast] paper"),
+        ("uv run --no-sync --with 'one>=1,<2,two' python -V", "one<2,>=1 two"),
+        ("pip install -qr more.txt --group docs -e .[fast]", "mine[fast] paper web>=5.1.2"),
+        ("pip install -r more.txt\n pip install web<5", "web web<5"),
+        ("poetry install --without docs,test --with slow", "aid snail<2,>=1"),
+        ("pdm install -dG docs -G fast", "mine[fast] paper"),
+    ],
+)
+def test_what_an_installer_is_asked_for_is_required(init, stated, install, required):
+    stated(*install.split("\n"), "python -m unittest")
+    cell, *_ = init({"tox.ini": "[tox]", "pyproject.toml": PROJECT + GROUPS, "more.txt": "web>=5.1.2"})
+    assert " ".join(sorted(cell.settings.requirements)) == required
+
+
+@pytest.mark.parametrize(
+    ("files", "apt"),
+    [
+        ({"tests/test_a.py": "import subprocess\nsubprocess.run(['git', 'init'])"}, ("git",)),
+        ({"mine.py": "from shutil import which\nwhich('cc')"}, ("g++",)),
+        ({"tests/test_a.py": "import subprocess\nMETHODS = ['patch', 'put']\nname = 'git'"}, ()),
+        ({"tests/requirements.txt": "psycopg2"}, ("libpq-dev",)),
+        ({"tests/requirements.txt": "psycopg"}, ("libpq5",)),
+        ({"tests/requirements.txt": "psycopg[binary]"}, ()),
+    ],
+)
+def test_what_tests_take_from_the_system_is_installed(init, files, apt):
+    assert init({"pyproject.toml": BOUNDED, **files})[0].settings.apt == apt
+
+
+def test_a_package_for_whose_lack_tests_skip_is_left_out(init):
+    project = BOUNDED + "optional-dependencies = {heavy = ['heavy'], aid = ['aid']}"
+    test = "@pytest.mark.skipif(not has_heavy)\ndef test_it():\n    import aid\n    import heavy"
+    assert init({"pyproject.toml": project, "tests/test_a.py": test})[0].settings.requirements == ("pytest", "aid")
+
+
+def member(name, more=""):
+    return f"build-system.requires = []\n[project]\nname = '{name}'\nrequires-python = '>=3.11'\n{more}"
+
+
+WORKSPACE = {
+    "pyproject.toml": BOUNDED + "dependencies = ['lib', 'web']\n[dependency-groups]\ndev = ['pytest']\n"
+    "[tool.uv]\nworkspace.members = ['parts/*']\nsources.lib.workspace = true",
+    "parts/lib/pyproject.toml": member("lib"),
+    "parts/app/pyproject.toml": member("app", "dependencies = ['lib']\n[dependency-groups]\ndev = ['aid']"),
+    "parts/app/tests/test_app.py": "",
+}
+
+
+def test_a_workspace_has_a_scenario_for_each_project_with_tests(init):
+    of_root, of_app = init(WORKSPACE)
+    assert (of_root.scenario.name, of_root.packages) == ("tests", {"app": "./parts/app", "lib": "./parts/lib"})
+    assert set(of_root.settings.requirements) == {"pytest", "web"}
+    assert (of_app.scenario.name, of_app.python, of_app.packages) == ("app", "3.11", {"app": "./parts/app"})
+    assert of_app.scenario.command[2].startswith("cd parts/app && python -m pytest {args:tests}")
+    assert set(of_app.settings.requirements) == {"pytest", "aid"}
+
+
+@pytest.mark.parametrize(
+    ("run", "built", "required"),
+    [
+        ("uv run", {"lib"}, {"pytest", "web"}),
+        ("uv run --all-packages", {"app", "lib"}, {"pytest", "web", "aid"}),
+        ("uv run --package app", {"app"}, {"pytest", "aid"}),
+        ("uv run --directory parts/app", {"app"}, {"pytest", "aid"}),
+    ],
+)
+def test_uv_chooses_among_the_members(init, stated, run, built, required):
+    stated(f"{run} pytest")
+    cell, *_ = init({**WORKSPACE, "tox.ini": "[tox]"})
+    assert (set(cell.packages), set(cell.settings.requirements)) == (built, required)
 
 
 def test_an_unknown_command_is_no_test_where_the_project_is_not_installed(init, caplog):
@@ -152,7 +273,8 @@ def test_each_place_reads_the_same_and_with_no_matrix_the_dependencies_vary(init
     assert rows(cells) == ["3.11", "3.13t", "3.11 4.2.0", "3.11 latest"]
     settings = cells[0].settings
     assert (cells[0].scenario.command, settings.requirements) == (("pytest",), ("pytest",))
-    assert (settings.files, settings.pins_from) == (("..",), ("../uv.lock",))
+    follows_lock = any("lock-runner" in text for text in files.values())
+    assert (settings.files, settings.pins_from) == (("..",), ("../uv.lock",) if follows_lock else ())
 
 
 def test_the_pins_of_one_environment_hold_and_another_command_is_another_scenario(init):
@@ -195,7 +317,19 @@ def test_where_tox_is_no_help_the_metadata_is_followed(init, caplog, tox, option
         ("/s/work/py/bin/python -Im coverage run --rcfile x -m unittest", "python -I -m unittest"),
         ("poetry install; poetry run py.test --cov mine --cov-fail-under=90 /p/tests", "pytest tests"),
         ("pytest --junitxml /s/work/py.xml /s/work/py/site-packages/mine/tests", "pytest --pyargs mine.tests"),
-        ("pytest; - false; python a.py /p", 'sh -c pytest "$@" && python a.py . sh'),
+        ("pytest; - false; python a.py /p", "sh -c pytest {args} && python a.py ."),
+        (
+            "pytest --basetemp=/s/work/py/tmp; python /s/work/py/tmp/a.py",
+            "sh -c pytest {args} && python '$COMPATGRID_TMP/a.py'",
+        ),
+        (
+            "trial /s/work/py/site-packages/mine /s/work/py/bin/aid",
+            "trial $COMPATGRID_SITE/mine $COMPATGRID_VENV/bin/aid",
+        ),
+        ("pytest {args:/p/tests} -q; pip freeze; python setup.py build", "pytest {args:tests} -q"),
+        ("pytest --cov {args:mine}", "pytest {args}"),
+        ("uv run --with aid --extra fast {args:pytest} -x", "pytest -x"),
+        ("coverage run -am unittest", "python -m unittest"),
         ("pytest tests/p /pq", "pytest tests/p /pq"),
         ("make test", None),
     ],
@@ -204,9 +338,6 @@ def test_commands(commands, command):
     steps = sort_commands([line.split() for line in commands.split(";")])
     words = one_command(steps, ".", ToolFolders(root="/p", scratch="/s"), has_coverage=False)
     assert (words and " ".join(words)) == command
-
-
-BOUNDED = "[project]\nname = 'mine'\nrequires-python = '>=3.10,<3.12'\n"
 
 
 @pytest.mark.parametrize(

@@ -14,16 +14,22 @@ from compatgrid.commands.init.ends import DependencyRange
 from compatgrid.matrix.json_schema import SCHEMA
 from compatgrid.matrix.load import NOT_AXES
 from compatgrid.model.settings import FILE_OPTION
-from compatgrid.project.package import Package
 from compatgrid.project.planned import PlannedCell
 
 # The defaults, which a matrix file need not spell out.
-UNSET: dict[str, object] = {"with": [], "groups": [], "env": {}, "resolution": "highest", "profiles": ["default"]}
+UNSET: dict[str, object] = {
+    "with": [],
+    "groups": [],
+    "env": {},
+    "apt": [],
+    "services": {},
+    "resolution": "highest",
+    "profiles": ["default"],
+}
 _NEEDS_NO_QUOTES = re.compile(r"[\w./-][\w./=$*+-]*", re.ASCII)
 
 
 def matrix_text(
-    package: Package,
     place: str,
     cells: Sequence[PlannedCell],
     ends: Sequence[tuple[PlannedCell, DependencyRange]],
@@ -36,13 +42,11 @@ def matrix_text(
 
     `followed` is the file that states these cells, if one does, and `notes` say what was not carried over.
     """
-    path_value = place if place.startswith(".") else f"./{place}"
-    project = {_axis(package.name): path_value}
     scenarios = []
     for name in dict.fromkeys(cell.scenario for cell in cells):
         own_cells = [cell for cell in cells if cell.scenario == name]
         own_ends = [(cell, end) for cell, end in ends if cell.scenario == name]
-        scenarios.append(_scenario(own_cells, own_ends, project, place, is_stated=bool(followed)))
+        scenarios.append(_scenario(own_cells, own_ends, place, is_stated=bool(followed)))
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         undefined=jinja2.StrictUndefined,
@@ -71,17 +75,16 @@ def _comment_lines(notes: Sequence[str]) -> list[str]:
 def _scenario(
     cells: Sequence[PlannedCell],
     ends: Sequence[tuple[PlannedCell, DependencyRange]],
-    project: Mapping[str, str],
     place: str,
     *,
     is_stated: bool,
 ) -> dict[str, object]:
-    """What the template needs of one scenario. `project` is the project's own axis."""
+    """What the template needs of one scenario."""
     shared = _commonest_settings(cells, place)
     blocks = []
     for group in _alike_but_for_python(cells, place):
         pythons = sorted({cell.python for cell in group}, key=_python_order)
-        blocks.append(_block(group[0], {**project, "python": pythons}, shared, place))
+        blocks.append(_block(group[0], pythons, shared, place))
 
     # A block with no settings of its own becomes the scenario's `matrix`, unless it is one of several that were stated.
     matrix = {}
@@ -94,7 +97,7 @@ def _scenario(
 
     varied = []
     for cell, end in ends:
-        block = _block(cell, {**project, "python": cell.python}, shared, place)
+        block = _block(cell, cell.python, shared, place)
         block["matrix"][_axis(end.name)] = end.values
         varied.append({"end": end, **block})
     return {
@@ -120,7 +123,7 @@ def _alike_but_for_python(cells: Sequence[PlannedCell], place: str) -> list[list
     """Groups the cells that differ only in their Python, which one block holds without adding a combination."""
     groups: dict[str, list[PlannedCell]] = {}
     for cell in cells:
-        key = json.dumps([cell.axes, _settings(cell, place)], sort_keys=True)
+        key = json.dumps([cell.checkouts, cell.axes, _settings(cell, place)], sort_keys=True)
         groups.setdefault(key, []).append(cell)
     return list(groups.values())
 
@@ -130,11 +133,13 @@ def _python_order(python: str) -> tuple[int, str]:
     return int(minor), python
 
 
-def _block(
-    cell: PlannedCell, first_axes: Mapping[str, object], shared: Mapping[str, object], place: str
-) -> dict[str, Any]:
+def _block(cell: PlannedCell, python: str | list[str], shared: Mapping[str, object], place: str) -> dict[str, Any]:
     """A block with the cell's axes, and those of its settings that are not the scenario's."""
-    axes = dict(first_axes)
+    axes: dict[str, object] = {}
+    for name, folder in cell.checkouts.items():
+        path = _at(place, folder)
+        axes[_axis(name)] = path if path.split("/")[0] in (".", "..") else f"./{path}"
+    axes["python"] = python
     for name, value in cell.axes.items():
         axes[_axis(name)] = value
     own_settings = {key: value for key, value in _settings(cell, place).items() if value != shared.get(key)}
@@ -149,9 +154,11 @@ def _settings(cell: PlannedCell, place: str) -> dict[str, object]:
         if included:
             text = f"{included['option']} {_at(place, included['name'])}"
         requirements.append(text)
-    groups = list(cell.needs.groups)
-    if place != ".":
-        groups = [f"{_at(place, 'pyproject.toml')}:{name}" for name in groups]
+    groups = []
+    for text in cell.needs.groups:
+        file, _, name = text.rpartition(":")
+        file = _at(place, file or "pyproject.toml")
+        groups.append(name if file == "pyproject.toml" else f"{file}:{name}")
     return UNSET | {"with": requirements, "groups": groups} | dict(cell.settings)
 
 

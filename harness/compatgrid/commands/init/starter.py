@@ -21,9 +21,12 @@ from compatgrid.commands.init.ends import (
     supported_pythons,
 )
 from compatgrid.commands.init.layout import matrix_text
+from compatgrid.commands.init.member_suites import workspace_cells
 from compatgrid.commands.init.readers import READERS, carry_over
+from compatgrid.commands.init.system_packages import with_system_packages
 from compatgrid.commands.init.tool_versions import files_in, fitted, outlives_pins, pin_sources, read_needs
 from compatgrid.commands.init.workflow import workflow_text
+from compatgrid.commands.init.workspace import Workspace
 from compatgrid.matrix.json_schema import SCHEMA
 from compatgrid.model.axes import is_package
 from compatgrid.model.cell import Cell, Scenario
@@ -71,29 +74,32 @@ def first_matrix(package: Package, folder: Path, releases: Releases, *, tools: S
     suite = find_suite(package)
     targets = supported_pythons(package, releases)
     carried = carry_over(tools, package, suite, targets, releases)
+    workspace = Workspace.at(package)
     cells = list(carried.cells)
+    if not cells and workspace.members:
+        cells = _from_members(workspace, targets)
     if cells:
         # A file that only some environments have is what they are about, so its pins must hold.
         shared_files = _files_of_every_cell(cells)
     else:
-        cells = _from_metadata(package, suite, targets)
+        cells = _from_metadata(workspace, suite, targets)
         shared_files = list(suite.pinned_in)
 
     groups: list[str] = []
     for cell in cells:
         groups += cell.needs.groups
-    pins_from = pin_sources(package.root, shared_files, groups)
+    pins_from = pin_sources(package.root, shared_files, groups, uses_lock=any(cell.uses_lock for cell in cells))
 
     cells = _with_virtualenvs_packages(cells, suite, releases)
     cells = _with_installable_tools(cells, package, pins_from, releases)
-    if pins_from and not carried.file and is_open_ended(package):
+    cells = with_system_packages(cells, [package, *workspace.members])
+    if pins_from and not carried.file and not workspace.members and is_open_ended(package):
         newer = [_unlocked(cell, package, pins_from, releases) for cell in cells[SUPPORTED_AT_ONCE:]]
         cells = cells[:SUPPORTED_AT_ONCE] + newer
     return matrix_text(
-        package,
         os.path.relpath(package.root, folder),
         cells,
-        _dependencies(package, cells, releases),
+        _dependencies(workspace, cells, releases),
         pins_from=pins_from,
         followed=carried.file,
         notes=carried.notes,
@@ -120,9 +126,19 @@ def _files_of_every_cell(cells: Sequence[PlannedCell]) -> list[str]:
     return shared
 
 
-def _from_metadata(package: Package, suite: SuiteSetup, targets: Sequence[Target]) -> list[PlannedCell]:
+def _from_members(workspace: Workspace, targets: Sequence[Target]) -> list[PlannedCell]:
+    try:
+        return workspace_cells(workspace, targets)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+
+
+def _from_metadata(workspace: Workspace, suite: SuiteSetup, targets: Sequence[Target]) -> list[PlannedCell]:
     """Returns a cell of the project's tests for each Python."""
+    package = workspace.root
     needs = suite.needs
+    if suite.name == "import" and not package.is_installable:
+        raise UsageError("the project is no package and has no tests that can be found, so write matrix.yaml by hand")
     if suite.name == "import":
         log.warning("No tests were found, so each cell only imports the package.")
     if suite.lacks_settings:
@@ -132,14 +148,16 @@ def _from_metadata(package: Package, suite: SuiteSetup, targets: Sequence[Target
     except ValueError as error:
         log.warning("The requirements of the tests are copied, since they cannot be referred to: %s", error)
         needs = Needs(requirements=tuple(suite.requirements))
+    checkouts, needs = workspace.checkouts([package], needs)
     cells = []
     for target in targets:
         cell = PlannedCell(
             scenario=suite.name,
             command=tuple(suite.command),
-            files=tuple(suite.files),
+            files=tuple(suite.files) if package.is_installable else (".",),
             python=minor_of(target),
             target=target,
+            checkouts=checkouts,
             needs=needs,
         )
         cells.append(cell)
@@ -170,7 +188,7 @@ def _unlocked(cell: PlannedCell, package: Package, pins_from: Sequence[str], rel
         return cell
     log.warning("Python %s is years newer than the tools in %s, so it takes newer ones.", cell.python, pins_from[0])
     unpinned = tuple(str(need) for need in read_needs(package, cell.needs, pins_from))
-    return replace(cell, needs=Needs(requirements=unpinned), settings={"pins_from": []})
+    return replace(cell, needs=Needs(requirements=unpinned), settings={**cell.settings, "pins_from": []})
 
 
 def _with_indexed_dependencies(package: Package) -> Package:
@@ -184,13 +202,26 @@ def _with_indexed_dependencies(package: Package) -> Package:
 
 
 def _dependencies(
-    package: Package, cells: Sequence[PlannedCell], releases: Releases
+    workspace: Workspace, cells: Sequence[PlannedCell], releases: Releases
 ) -> list[tuple[PlannedCell, DependencyRange]]:
-    """Returns each dependency's ends, with the cell to vary it in. There are none if a package is varied already."""
+    """Returns each dependency's ends, with the cell to vary it in. There are none if a package varies already."""
     usual = [cell for cell in cells if "profiles" not in cell.settings]
     if _varies_a_package(usual):
         return []
-    plainest = _plainest_on_each_python(usual)
+    found = []
+    for project in (workspace.root, *workspace.members):
+        with_it = [cell for cell in usual if project.name in cell.checkouts]
+        if project is not workspace.root:  # a member's dependencies vary where it is tested alone
+            with_it = [cell for cell in with_it if len(cell.checkouts) == 1]
+        if with_it:
+            found += _ends_in(with_it, project, releases)
+    return found
+
+
+def _ends_in(
+    cells: Sequence[PlannedCell], package: Package, releases: Releases
+) -> list[tuple[PlannedCell, DependencyRange]]:
+    plainest = _plainest_on_each_python(cells)
     by_python = {minor_of(target): cell for target, cell in plainest.items()}
     found = []
     for end in dependency_ends(_with_indexed_dependencies(package), list(plainest), releases):

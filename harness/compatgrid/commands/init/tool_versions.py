@@ -34,11 +34,11 @@ def files_in(needs: Needs) -> list[str]:
     return [found["name"] for found in matches if found]
 
 
-def pin_sources(root: Path, files: Sequence[str], groups: Sequence[str]) -> list[str]:
+def pin_sources(root: Path, files: Sequence[str], groups: Sequence[str], *, uses_lock: bool = True) -> list[str]:
     """Returns the value of `pins_from`.
 
     It is those of these files that pin versions, or that were compiled to one that does. Failing that it is the
-    project's lock, or else pyproject.toml if one of these groups pins a version.
+    project's lock if that is used, or else pyproject.toml if one of these groups pins a version.
     """
     compiled = [re.sub(r"\.in$", ".txt", name) for name in files]
     pinning = [name for name in dict.fromkeys([*files, *compiled]) if _has_pins(root / name)]
@@ -46,7 +46,7 @@ def pin_sources(root: Path, files: Sequence[str], groups: Sequence[str]) -> list
         return pinning
     named_pylocks = sorted(path.name for path in root.glob("pylock.*.toml"))
     locks = [name for name in (*LOCKS, *named_pylocks) if _has_pins(root / name)]
-    if locks:
+    if locks and uses_lock:
         return locks[:1]
     with suppress(ValueError):
         for group in groups:

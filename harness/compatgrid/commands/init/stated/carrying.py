@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,13 +13,17 @@ from packaging.version import Version
 
 from compatgrid.base.text import without_credentials
 from compatgrid.commands.init.ends import Releases, minor_of, python_targets
-from compatgrid.commands.init.stated.commands import Steps, in_cell, one_command
+from compatgrid.commands.init.stated.commands import Steps, one_command, sort_commands
 from compatgrid.commands.init.stated.differences import with_axes
 from compatgrid.commands.init.stated.environments import LeftOut, StatedEnvironment, StatedMatrix
-from compatgrid.commands.init.stated.requirements import as_setting, names_in
+from compatgrid.commands.init.stated.installs import Installs
+from compatgrid.commands.init.stated.needs import NeedsReader
+from compatgrid.commands.init.stated.paths import in_cell, variable_in_cell
+from compatgrid.commands.init.stated.requirements import names_in
 from compatgrid.commands.init.stated.selection import python_of, steps_of
-from compatgrid.commands.init.tool_versions import read_needs
-from compatgrid.model.axes import VARIABLE, read_requirement
+from compatgrid.commands.init.tool_versions import LOCKS, read_needs
+from compatgrid.commands.init.workspace import Workspace
+from compatgrid.model.axes import VARIABLE
 from compatgrid.model.target import Target
 from compatgrid.project.find_suite import SuiteSetup
 from compatgrid.project.package import Package
@@ -30,6 +34,7 @@ from compatgrid.project.requirement_files import lines_of
 OWN_VARIABLES = re.compile(
     r"(TOX|PIP|UV|VIRTUALENV|COVERAGE|COV_CORE)_.*|VIRTUAL_ENV|PYTHONIOENCODING|PATH|HOME|TMPDIR"
 )
+CHOOSES_RELEASES = re.compile(r"(PIP|UV)_(\w*INDEX(_URL)?|FIND_LINKS|PRE|PRERELEASE|OVERRIDE|EXCLUDE_NEWER)")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,9 +64,12 @@ class Carrier:
         cells = []
         left_out: dict[str, list[str]] = defaultdict(list)  # the names of environments, by the reason
         lost: list[str] = []
+        runs_known_tests = any(sort_commands(one.commands).run_tests for one in self.matrix.environments)
         for environment in self.matrix.environments:
             try:
                 steps = steps_of(environment)
+                if runs_known_tests and not (steps.run_tests or environment.suite):
+                    raise LeftOut("not tests")
                 cells.append(self._cell(environment, steps))
                 lost += self._lost(environment, steps)
             except (LeftOut, ValueError) as error:
@@ -79,31 +87,35 @@ class Carrier:
     def _cell(self, environment: StatedEnvironment, steps: Steps) -> PlannedCell:
         """Returns an environment's cell. Its `python` is empty if the environment names none."""
         python = python_of(environment)
-        folder = self._folder(environment)
+        installs = self._installs(environment, steps)
+        folder = self._folder(environment, installs)
         command = one_command(steps, folder, self.matrix.folders, has_coverage="--no-cov" in self.suite.command)
         if not command and self.suite.name == "import":
             raise LeftOut("its commands cannot run in a cell")
         others: dict[str, object] = {"env": self._variables(environment)}
-        if environment.takes_lowest:
+        if installs.takes_lowest:
             others["resolution"] = "lowest-direct"
         command = command or list(self.suite.command)
+        checkouts, needs = self._needs(installs, folder, command)
         return PlannedCell(
             scenario=environment.name,
             command=tuple(command),
             files=(".",),
             python=python or "",
             target=self._target(python) if python else self.supported[0],
-            needs=self._needs(environment, steps, command),
+            checkouts=checkouts,
+            needs=needs,
+            uses_lock=bool(installs.manager),
             settings=others,
         )
 
-    def _folder(self, environment: StatedEnvironment) -> str:
+    def _folder(self, environment: StatedEnvironment, installs: Installs) -> str:
         """Returns where the commands run, within the project.
 
         A folder outside the project only keeps the checkout from being imported, which a cell does anyway.
         """
         root = self.matrix.folders.root
-        folder = os.path.relpath(os.path.join(root, environment.folder), root)
+        folder = os.path.relpath(os.path.join(root, environment.folder, installs.folder), root)
         if folder.startswith("..") or not (self.package.root / folder).is_dir():
             return "."
         return folder
@@ -115,61 +127,65 @@ class Carrier:
         raise LeftOut("requires-python rules that Python out, or there is no release of it to run")
 
     def _variables(self, environment: StatedEnvironment) -> dict[str, str]:
-        folder = self._folder(environment)
+        folders = self.matrix.folders
         variables = {}
-        for name, value in environment.variables.items():
-            if value and VARIABLE.fullmatch(name) and not OWN_VARIABLES.fullmatch(name):
-                variables[name] = in_cell(value, folder, self.matrix.folders)
+        for name, written in environment.variables.items():
+            value = variable_in_cell(written, folders)
+            is_own_folder = name in ("HOME", "TMPDIR") and value.startswith("$COMPATGRID_")
+            is_as_in_any_cell = (name, value) == ("TMPDIR", "$COMPATGRID_TMP") or written == f"{folders.scratch}/home"
+            if is_as_in_any_cell and is_own_folder:
+                continue
+            if is_own_folder or (value and VARIABLE.fullmatch(name) and not OWN_VARIABLES.fullmatch(name)):
+                variables[name] = value
         return variables
 
-    def _lines(self, environment: StatedEnvironment) -> list[str]:
-        return lines_of(in_cell("\n".join(environment.requirements), ".", self.matrix.folders))
+    def _installs(self, environment: StatedEnvironment, steps: Steps) -> Installs:
+        """Joins what an environment's settings install with what its commands then do."""
+        installs = steps.installs
+        lines = [*environment.requirements, *installs.lines]
+        for name in ("PIP_CONSTRAINT", "UV_CONSTRAINT"):
+            file = environment.variables.get(name, "")
+            if (self.package.root / file).is_file():
+                lines.append(f"-c {file}")
+        resolution = environment.variables.get("UV_RESOLUTION", "")
+        return replace(
+            installs,
+            lines=lines_of("\n".join(in_cell(line, ".", self.matrix.folders) for line in lines)),
+            extras=[*environment.extras, *installs.extras],
+            groups=[*environment.groups, *installs.groups],
+            takes_lowest=environment.takes_lowest or installs.takes_lowest or resolution.startswith("lowest"),
+        )
 
     @cached_property
-    def _known_names(self) -> set[str]:
-        """The packages that any environment or the project names, one of which a bare address may hold."""
+    def _needs_reader(self) -> NeedsReader:
         names = {_name(need) for need in self.package.dependencies}
         for environment in self.matrix.environments:
-            names |= names_in(self._lines(environment))
-        return names
+            names |= names_in(lines_of("\n".join(environment.requirements)))
+        return NeedsReader(workspace=Workspace.at(self.package), known_names=names, releases=self.releases)
 
-    def _needs(self, environment: StatedEnvironment, steps: Steps, command: Sequence[str]) -> Needs:
-        """What an environment installs beside the project."""
+    def _needs(self, installs: Installs, folder: str, command: Sequence[str]) -> tuple[Mapping[str, str], Needs]:
+        """Returns what is built from the checkout, and what is installed beside that."""
         package = self.package
-        requirements, extras = self._requirements_and_extras(environment, steps)
-        if extras:
-            requirements.append(f"{package.name}[{','.join(sorted(extras))}]")
-        groups = tuple(environment.groups)
-        needs = Needs(requirements=tuple(dict.fromkeys(requirements)), groups=groups)
-
+        checkouts, needs = self._needs_reader.read(installs, folder)
         installed = [_name(need) for need in (*read_needs(package, needs), *package.dependencies)]
-        has_unread_extras = extras and not package.extras
+        has_unread_extras = any(text.startswith(f"{name}[") for text in needs.requirements for name in checkouts)
+        if package.extras and checkouts.keys() == {package.name}:
+            has_unread_extras = False
         may_have_pytest = has_unread_extras or any(name.startswith("pytest") for name in installed)
-        if "pytest" in " ".join(command) and not may_have_pytest:
-            found = self.suite.needs  # Poetry, PDM or uv installs them
-            return Needs(requirements=(*needs.requirements, *found.requirements), groups=(*needs.groups, *found.groups))
-        return needs
-
-    def _requirements_and_extras(self, environment: StatedEnvironment, steps: Steps) -> tuple[list[str], set[str]]:
-        """An environment's values for `with`, less the project itself; and the extras that it asks of the project."""
-        lines = self._lines(environment)
-        lines += [in_cell(line, ".", self.matrix.folders) for line in steps.installed]
-        requirements = []
-        extras = set(environment.extras)
-        for line in lines:
-            for text in as_setting(line, self.package, self._known_names):
-                need = read_requirement(text)
-                if need and _name(need) == self.package.name:
-                    extras |= need.extras
-                else:
-                    requirements.append(text)
-        if self.package.extras:  # pip passes over one that does not exist
-            extras = {extra for extra in extras if canonicalize_name(extra) in self.package.extras}
-        return requirements, extras
+        if "pytest" in " ".join(command) and not may_have_pytest:  # something that was not followed installs it
+            needs += self.suite.needs if self.suite.name != "import" else Needs(requirements=("pytest",))
+        return checkouts, needs
 
     def _lost(self, environment: StatedEnvironment, steps: Steps) -> Iterator[str]:
         """Yields the name of each thing in an environment that its cell lacks."""
         yield from environment.lost
+        yield from steps.installs.lost
+        if steps.installs.manager and any((self.package.root / name).is_file() for name in LOCKS):
+            yield "the locked versions of the project's own dependencies (cells take the newest)"
+        for name, value in environment.variables.items():
+            names_project = self.matrix.folders.root in value
+            if (value and CHOOSES_RELEASES.fullmatch(name)) or (name == "PATH" and names_project):
+                yield f"the variable {name}"
         for program in steps.left_out:
             if program != "coverage":
                 yield f"the {program} command"

@@ -21,6 +21,7 @@ class StatedEnvironment:
     """One of tox's or hatch's environments, one of nox's sessions, or one job of a workflow's matrix."""
 
     name: str
+    suite: str = ""  # a name for its scenario, if the reader has found that it runs tests
     python: str = ""  # as it is spelled, such as `3.12`, `py312` or `pypy3`; empty if any will do
     commands: Sequence[Sequence[str]] = ()  # one whose first word is `-` may fail, and `!` must fail
     folder: str = "."  # where they run

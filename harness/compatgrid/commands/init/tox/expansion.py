@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -14,6 +15,7 @@ from typing import Any
 
 from compatgrid.base.errors import HarnessError
 from compatgrid.commands.init.stated.environments import ToolFolders
+from compatgrid.commands.init.stated.places import MARKER
 from compatgrid.project.file_contents import optional_ini, optional_text, optional_toml
 
 SECONDS = 120
@@ -24,6 +26,7 @@ NEEDED_VARIABLES = ("PYTHONPATH", "LD_LIBRARY_PATH", "SYSTEMROOT")  # for Python
 class ToxConfig:
     folders: ToolFolders
     environments: Mapping[str, Mapping[str, Any]]  # the settings of each default environment, or its `error`
+    marked: Mapping[str, Mapping[str, Any]]  # the same, when tox is given MARKER as its `{posargs}`
 
 
 def find_tox_file(root: Path) -> Path | None:
@@ -48,18 +51,23 @@ def expand_tox(file: Path) -> ToxConfig:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name).resolve()
         copy = folder / file.name
-        copy.write_text(optional_text(file), encoding="utf-8", newline="")
+        text = optional_text(file)
+        copy.write_text(text, encoding="utf-8", newline="")
         shutil.copy(Path(__file__).with_name("toxfile.py"), folder)
-        _describe(copy, root)
-        environments = json.loads((folder / "described.json").read_text(encoding="utf-8"))
-    return ToxConfig(folders=ToolFolders(root=str(root), scratch=str(folder)), environments=environments)
+        environments = _describe(copy, root, [])
+        marked = {}
+        if "posargs" in text or " []" in text:  # the second is an old spelling
+            with suppress(HarnessError):
+                marked = _describe(copy, root, ["--", MARKER])
+    folders = ToolFolders(root=str(root), scratch=str(folder))
+    return ToxConfig(folders=folders, environments=environments, marked=marked)
 
 
-def _describe(config: Path, root: Path) -> None:
-    """Runs the command of our toxfile.py, which writes described.json beside the configuration."""
+def _describe(config: Path, root: Path, arguments: list[str]) -> dict[str, Mapping[str, Any]]:
+    """Runs the command of our toxfile.py, and reads the described.json that it writes beside the configuration."""
     folder = config.parent
     command = [sys.executable, "-P", "-m", "tox", "describe", "--conf", str(config), "--no-provision"]
-    command += ["--root", str(root), "--workdir", str(folder / "work"), "--hashseed", "notset"]
+    command += ["--root", str(root), "--workdir", str(folder / "work"), "--hashseed", "notset", *arguments]
     try:
         done = subprocess.run(
             command, cwd=root, env=_variables(folder), stdin=subprocess.DEVNULL, capture_output=True, timeout=SECONDS
@@ -71,6 +79,7 @@ def _describe(config: Path, root: Path) -> None:
         last_line = lines[-1] if lines else "it failed"
         message = last_line.rpartition("HandledError| ")[2]
         raise HarnessError(message.replace(f"{folder}{os.sep}", ""))
+    return dict(json.loads((folder / "described.json").read_text(encoding="utf-8")))
 
 
 def _variables(folder: Path) -> dict[str, str]:

@@ -3,30 +3,34 @@
 import os
 import re
 from collections.abc import Mapping
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 from compatgrid.commands.init.stated.carrying import OWN_VARIABLES
 from compatgrid.commands.init.stated.environments import StatedEnvironment, StatedMatrix
+from compatgrid.commands.init.stated.places import with_place
 from compatgrid.commands.init.tox.expansion import expand_tox
 
-UNCARRIED = ("commands_post", "pip_pre", "system_site_packages", "pylock")
+UNCARRIED = ("commands_post", "system_site_packages", "pylock")
 
 
 def read_tox(file: Path) -> StatedMatrix:
     """Returns the environments of tox's default list. Raises HarnessError."""
     config = expand_tox(file)
-    environments = [_environment(name, settings) for name, settings in config.environments.items()]
+    environments = []
+    for name, settings in config.environments.items():
+        environments.append(_environment(name, settings, config.marked.get(name, {})))
     return StatedMatrix(tool="tox", file=file.name, folders=config.folders, environments=environments)
 
 
-def _environment(name: str, settings: Mapping[str, Any]) -> StatedEnvironment:
+def _environment(name: str, settings: Mapping[str, Any], marked: Mapping[str, Any]) -> StatedEnvironment:
     if "error" in settings:
         return StatedEnvironment(name=name, left_out=f"tox cannot read it: {settings['error']}")
     return StatedEnvironment(
         name=name,
         python=_python(settings),
-        commands=[*settings["commands_pre"], *settings["commands"]],
+        commands=[*_installation(settings), *settings["commands_pre"], *_commands(settings, marked)],
         folder=settings["change_dir"],
         variables=settings["set_env"],
         requirements=_requirements(settings),
@@ -37,6 +41,26 @@ def _environment(name: str, settings: Mapping[str, Any]) -> StatedEnvironment:
         lost=_lost(settings),
         left_out=_why_left_out(settings),
     )
+
+
+def _installation(settings: Mapping[str, Any]) -> list[list[str]]:
+    """Returns the installer's command without its packages, since its options may choose more."""
+    if settings.get("runner") != "uv-venv-lock-runner":
+        words = [word for word in settings.get("install_command", ()) if not word.startswith("{")]
+        return [words] if "install" in words else []
+    words = ["uv", "sync", *settings["uv_sync_flags"]]
+    if settings["no_default_groups"]:
+        words.append("--no-default-groups")
+    words += [f"--only-group={name}" for name in settings["only_groups"]]
+    return [words]
+
+
+def _commands(settings: Mapping[str, Any], marked: Mapping[str, Any]) -> list[list[str]]:
+    """Returns the commands, with `{args:...}` where tox has `{posargs:...}`."""
+    commands = []
+    for plain, with_marker in zip_longest(settings["commands"], marked.get("commands", ()), fillvalue=()):
+        commands.append(with_place(plain, with_marker))
+    return commands
 
 
 def _python(settings: Mapping[str, Any]) -> str:

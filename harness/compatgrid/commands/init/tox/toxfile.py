@@ -4,6 +4,7 @@ Unlike `tox config`, it needs none of the project's plugins or interpreters, and
 """
 
 import json
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from tox.config.types import Command
 from tox.plugin import impl
 from tox.session.env_select import CliEnv, register_env_select_flags
 from tox.session.state import State
+from tox.tox_env.python.pip.pip_install import Pip
 from tox.tox_env.python.pip.req_file import PythonConstraints, PythonDeps
 from tox.tox_env.python.virtual_env.runner import VirtualEnvRunner
 from tox.tox_env.register import ToxEnvRegister
@@ -31,10 +33,14 @@ KEYS = (
     "constraints",
     "extras",
     "dependency_groups",
+    "install_command",
+    "runner",
     "uv_resolution",
+    "no_default_groups",
+    "only_groups",
+    "uv_sync_flags",
     "platform",
     "ignore_outcome",
-    "pip_pre",
     "system_site_packages",
     "pylock",
     "skip_install",
@@ -43,12 +49,29 @@ KEYS = (
 RUNNERS = ("described", "uv-venv-runner", "uv-venv-lock-runner")
 
 
+class DescribedInstaller(Pip):
+    def default_install_command(self, *_: object, **__: object) -> Command:
+        """pip's own default depends on the interpreter, which need not exist."""
+        return Command(["pip", "install", "{packages}"])
+
+
 class DescribedRunner(VirtualEnvRunner):
     """Answers for an environment that is never made."""
 
     def register_config(self) -> None:
         super().register_config()
         self.conf.add_config("uv_resolution", str, "", "as in tox-uv")
+        self.conf.add_config("only_groups", set[str], set(), "as in tox-uv")
+        self.conf.add_config("uv_sync_flags", list[str], [], "as in tox-uv")
+        self.conf.add_config("no_default_groups", bool, lambda *_: bool(self.conf["dependency_groups"]), "as in tox-uv")
+
+    @cached_property
+    def installer(self) -> Pip:
+        return DescribedInstaller(self)
+
+    @property
+    def _package_types(self) -> tuple[str, ...]:
+        return (*super()._package_types, "uv", "uv-editable")  # the last two are tox-uv's
 
     def env_python(self) -> Path:
         return self.env_bin_dir() / "python"
