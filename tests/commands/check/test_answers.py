@@ -139,6 +139,32 @@ def test_a_switch_is_named_as_the_condition_and_the_cure():
     assert "Only if: env.ON=1" in as_text(outcome) and as_text(outcome).endswith("only if env.ON=1.")
 
 
+def test_a_failure_that_takes_a_switch_does_not_condemn_every_later_release():
+    cells = grid(**{"a": "12", "env.ON": "01"})
+    records = [record(axes, CAPSULE if axes == {"a": "2", "env.ON": "1"} else None) for axes in cells]
+    outcome = check(records, {"a": "9"})
+    assert outcome.answer == "untested"
+    assert "may be within capsule" in as_text(outcome)
+
+
+def test_an_untested_scenario_does_not_advise_leaving_versions_that_pass_another():
+    records = [record({"a": "9"}), record({"a": "1"}, scenario="old"), record({"b": "1"}, scenario="other")]
+    said = as_text(check(records, {"a": "9", "b": "2"}))
+    assert "a 9 -> 1" not in said and "b 2 -> 1" in said
+    assert "versions passed demo. It was never tested in full" in said
+
+
+def test_of_two_nearest_passes_for_one_package_only_the_nearer_is_advised():
+    records = [record({"a": "1", "b": "1"}, scenario="far"), record({"a": "8", "b": "9"}, scenario="near")]
+    said = as_text(check(records, {"a": "9", "b": "9"}))
+    assert "a 9 -> 8" in said and "a 9 -> 1" not in said
+
+
+def test_many_scenarios_about_other_packages_share_a_line():
+    records = [record({name: "1"}, scenario=name) for name in "abcde"]
+    assert "\nAbout other packages: b, c, d, e\n" in as_text(check(records, {"a": "1"}, complete=True))
+
+
 def test_a_checkout_is_no_evidence_for_the_release_of_the_same_version():
     records = [record({"a": "git+https://example.test/a@main"}, installed={"a": "1.0"})]
     assert check(records, {"a": "1.0"}).answer == "untested"

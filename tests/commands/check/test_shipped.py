@@ -58,7 +58,9 @@ def test_a_report_that_is_named_comes_first_and_gives_its_date_and_titles(view, 
     assert source("--report", "theirs.json")["source"] == "report"
     for form in ("terminal", "markdown"):
         said = view("check", "mine.txt", "--report", "theirs.json", "--format", form).out
-        assert all(words in said for words in ("published report, measured on 2026-01-01.", "Train a model", "Old"))
+        assert all(
+            words in said for words in ("published report, measured on 2026-01-01 (linux-64).", "Train a model", "Old")
+        )
 
 
 def test_a_project_with_no_results_is_not_answered_from_ours(view, source, tmp_path):

@@ -31,6 +31,7 @@ class Basis:
     source: ResultsSource = ResultsSource.PROJECT
     first_day: str | None = None  # on which a cell was measured
     last_day: str | None = None
+    platforms: Sequence[str] = ()
     packages: Sequence[str] = ()  # those that the results are mostly about
 
     @property
@@ -43,12 +44,20 @@ class Basis:
             text = f"The answer is from the results that come with compatgrid (mostly on {', '.join(self.packages)})"
         if not self.last_day:
             return f"{text}."
-        if self.first_day == self.last_day:
-            return f"{text}, measured on {self.last_day}."
-        return f"{text}, measured from {self.first_day} to {self.last_day}."
+        days = f"on {self.last_day}"
+        if self.first_day != self.last_day:
+            days = f"from {self.first_day} to {self.last_day}"
+        where = f" ({', '.join(self.platforms)})" if self.platforms else ""
+        return f"{text}, measured {days}{where}."
 
 
 def basis_of(source: ResultsSource, records: Sequence[Record]) -> Basis:
-    days = {record.time[:10] for record in records if record.time and record.is_verdict}
-    packages = main_packages(records) if source is ResultsSource.SHIPPED else ()
-    return Basis(source=source, first_day=min(days, default=None), last_day=max(days, default=None), packages=packages)
+    verdicts = [record for record in records if record.is_verdict]
+    days = {record.time[:10] for record in verdicts} - {""}
+    return Basis(
+        source=source,
+        first_day=min(days, default=None),
+        last_day=max(days, default=None),
+        platforms=sorted({record.platform for record in verdicts} - {""}),
+        packages=main_packages(records) if source is ResultsSource.SHIPPED else (),
+    )

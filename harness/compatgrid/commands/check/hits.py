@@ -72,6 +72,8 @@ def hit_by_versions(finding: Finding, environment: Environment) -> Hit | None:
         return Hit(finding=finding, cell=cell, seen=seen, provided=evaluation.unsettled)
 
     # No cell had these versions, so only a rule can speak for them.
+    if _hinges_on_use(evaluation, finding):
+        return None
     if not rules_agree or not _covers_enough(evaluation, finding, environment, cell):
         return None
     if not by_where and (not finding.narrowest or outside_tried_versions(finding, environment)):
@@ -84,6 +86,16 @@ def _where_is_a_rule(finding: Finding) -> bool:
     where = finding.cause.entry.where
     names_versions = any(has_versions(condition.name) for condition in where)
     return names_versions and not _is_met_by_a_pass(where, finding)
+
+
+def _hinges_on_use(evaluation: Evaluation, finding: Finding) -> bool:
+    """Whether cells within the rule's versions passed too, so that it takes what no list of packages shows.
+
+    That is a switch on an `env.` axis, for example, or the release that wrote the data.
+    """
+    names = [condition.name for condition in evaluation.unsettled]
+    is_beyond_lists = any(not is_package(name) and name != "python" for name in names)
+    return is_beyond_lists and _is_met_by_a_pass(evaluation.settled, finding)
 
 
 def _covers_enough(evaluation: Evaluation, finding: Finding, environment: Environment, cell: Record) -> bool:

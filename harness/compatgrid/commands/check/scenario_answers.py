@@ -210,6 +210,9 @@ def _notes_on_matching_cell(environment: Environment, cell: Record) -> Iterator[
         )
     for name in sorted(environment.direct & tested_packages(cell)):
         yield f"your {name} came from a path or a URL, so its code may differ from that cell's"
+    for name, version in cell.conda_requested.items():
+        if environment.is_unknown(name):
+            yield f"that cell also had {name.removeprefix('conda/')} {version}, from conda-forge"
     others = [change.package for change in _all_changes(environment, cell) if change.old != "none"]
     if others:
         yield f"other packages differ from that cell's: {first_few(others, MOST_OTHER_PACKAGES)}"

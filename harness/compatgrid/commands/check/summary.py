@@ -2,10 +2,11 @@
 
 import shlex
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from compatgrid.base.text import plural
 from compatgrid.commands.check.answer_kinds import Answer
-from compatgrid.commands.check.compare import as_advice
+from compatgrid.commands.check.compare import as_advice, tested_packages
 from compatgrid.commands.check.conditions import Truth
 from compatgrid.commands.check.error_matches import ErrorMatch
 from compatgrid.commands.check.hits import Hit
@@ -19,6 +20,7 @@ from compatgrid.output.reading_words import describe_reading
 from compatgrid.output.text_blocks import Document, Indented, Paragraph, Together, Wrap
 from compatgrid.results.causes import first_line
 
+MOST_BARE_VERDICTS = 3  # of those that say little, before they share a line
 _SHORT = {
     Answer.AFFECTED: "affected",
     Answer.LIKELY: "likely affected",
@@ -38,8 +40,14 @@ def summary_document(outcome: CheckResult) -> Document:
         blocks.append(_block(*_trial(trial)))
     basis = " by the records" if outcome.trials else ""
     advised = {match.entry for match in outcome.matches if match.answer.is_bad}
-    for verdict in _verdicts_to_show(outcome):
-        blocks.append(_block(*_verdict(verdict, outcome.titles.get(verdict.scenario), basis, advised)))
+    shown = _without_rival_advice(_verdicts_to_show(outcome))
+    bare = [verdict for verdict in shown if _says_little(verdict)]
+    if len(bare) <= MOST_BARE_VERDICTS:
+        bare = []
+    for verdict in shown:
+        if verdict not in bare:
+            blocks.append(_block(*_verdict(verdict, outcome.titles.get(verdict.scenario), basis, advised)))
+    blocks += _in_brief(bare)
     blocks.append(_block("\n".join(_next_steps(outcome))))
     blocks.append(_block(_last_line(outcome)))
     return blocks
@@ -68,6 +76,39 @@ def _verdicts_to_show(outcome: CheckResult) -> list[ScenarioAnswer]:
     return [verdict for verdict in outcome.verdicts if verdict.remedy and verdict.scenario not in settled]
 
 
+def _without_rival_advice(verdicts: list[ScenarioAnswer]) -> list[ScenarioAnswer]:
+    """Drops an untested scenario's nearest pass, if that would undo another scenario's pass, cure or nearer pass."""
+    spoken_for: set[str] = set()
+    without_advice = set()
+
+    def precedence(verdict: ScenarioAnswer) -> tuple[bool, int]:
+        return verdict.answer is Answer.UNTESTED, len(verdict.advised_changes)
+
+    for verdict in sorted(verdicts, key=precedence):
+        changed = {change.package for change in verdict.advised_changes}
+        cell = verdict.remedy.cell if verdict.remedy else verdict.cell
+        if verdict.answer is Answer.UNTESTED and changed & spoken_for:
+            without_advice.add(verdict.scenario)
+        elif cell:
+            spoken_for |= tested_packages(cell)
+    return [replace(one, remedy=None) if one.scenario in without_advice else one for one in verdicts]
+
+
+def _says_little(verdict: ScenarioAnswer) -> bool:
+    if verdict.answer is Answer.UNTESTED:
+        return not (verdict.advised_changes or verdict.notes)
+    return verdict.answer is Answer.UNRELATED
+
+
+def _in_brief(verdicts: list[ScenarioAnswer]) -> Document:
+    lines = []
+    for answer, label in ((Answer.UNTESTED, "Never tested"), (Answer.UNRELATED, "About other packages")):
+        names = [verdict.scenario for verdict in verdicts if verdict.answer is answer]
+        if names:
+            lines.append(f"{label}: {', '.join(names)}")
+    return [_block("\n".join(lines))]
+
+
 def _environment(outcome: CheckResult) -> Iterator[str]:
     environment = outcome.environment
     packages = plural(len(environment.installed), "package")
@@ -86,7 +127,7 @@ def _next_steps(outcome: CheckResult) -> Iterator[str]:
 
 
 def _last_line(outcome: CheckResult) -> str:
-    some_passed = any(verdict.answer is Answer.PASSES for verdict in outcome.verdicts)
+    some_passed = [verdict.scenario for verdict in outcome.verdicts if verdict.answer is Answer.PASSES]
     match outcome.answer:
         case Answer.AFFECTED:
             return f"This environment is affected.{_conditions(outcome)}"
@@ -100,8 +141,12 @@ def _last_line(outcome: CheckResult) -> str:
         return "Cells with this environment's versions passed, and none of them had the failure in the traceback."
     if some_passed and outcome.tells_of_failure:
         return "Cells with this environment's versions passed, but the text tells of a failure; ask for its traceback."
-    extent = " in full" if some_passed else ""
-    return f"This environment was never tested{extent}, so the records cannot say whether it works."
+    if some_passed:
+        return (
+            f"Cells with this environment's versions passed {', '.join(some_passed)}."
+            " It was never tested in full, so the records cannot say more."
+        )
+    return "This environment was never tested, so the records cannot say whether it works."
 
 
 def _conditions(outcome: CheckResult) -> str:
