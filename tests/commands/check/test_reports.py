@@ -258,6 +258,41 @@ def test_the_reporter_s_text_stays_text_in_the_reply():
 
 
 # Written in the shape of the threads that the project's own scenarios come from.
+def with_companion(name):
+    """The same cells in a scenario that also needs another package."""
+    return [
+        replace(
+            cell,
+            id=f"{name}-{cell.id}",
+            scenario=name,
+            axes={**cell.axes, name: "1"},
+            installed={**cell.installed, name: "1"},
+        )
+        for cell in cells()
+    ]
+
+
+def test_an_issue_that_several_scenarios_have_gets_one_cure_and_no_question_on_their_other_packages():
+    outcome = check(f"I have app 1.0.\n{PASTED}", [*with_companion("audio"), *cells()], [ENTRY])
+    assert outcome.ask_for == ["base"]
+    assert as_text(outcome).count("pip install") == as_reply(outcome).count("pip install") == 1
+    assert "Likely affected in the same way: audio" in as_text(outcome)
+
+
+def test_of_two_issues_with_one_message_the_one_that_is_ruled_out_is_not_told():
+    twin = replace(ENTRY, name="twin", where=(read_where("base<1"),), workaround="Upgrade base.")
+    outcome = check(f"I have app 1.0 and base 2.0.\n{PASTED}", entries=[ENTRY, twin])
+    assert len(outcome.matches) == 2
+    assert "twin" not in as_text(outcome) + as_reply(outcome)
+
+
+@pytest.mark.parametrize(("companions", "asked"), [("ab", "version of a and b."), ("abcd", "`python -m pip list`")])
+def test_a_list_is_asked_for_in_place_of_many_versions(companions, asked):
+    records = [cell for name in companions for cell in with_companion(name)]
+    outcome = check("I have app 1.0 and base 1.0.\nKeyError: 'x'", records)
+    assert asked in as_text(outcome) and asked.replace("version of", "your version of").rstrip(".") in as_reply(outcome)
+
+
 OUR_THREADS = {
     "dlpack-capsule": (
         "affected",

@@ -135,8 +135,9 @@ def _to_ask_for(signature: ErrorSignature, evaluation: Evaluation, environment: 
     """Lists what the rule leaves unsettled, and then what else the failing cells were about and the text omits."""
     names = [condition.name for condition in evaluation.unsettled if has_versions(condition.name)]
     others = [condition.name for condition in evaluation.settled if has_versions(condition.name)]
-    for finding in signature.findings:
-        others += sorted(tested_packages(finding.failing[0]))
+    tested = [tested_packages(finding.failing[0]) for finding in signature.findings]
+    if tested:  # a package that only one of several scenarios needs has no part in the error
+        others += sorted(set.intersection(*tested))
     if signature.unbuilt:
         others += sorted(tested_packages(signature.unbuilt))
     for name in others:

@@ -10,6 +10,7 @@ from compatgrid.base.text import first_few, without_credentials
 from compatgrid.commands.check.answer_kinds import Answer
 from compatgrid.commands.check.compare import as_advice
 from compatgrid.commands.check.error_matches import ErrorMatch
+from compatgrid.commands.check.repeats import repeating_scenarios, without_ruled_out
 from compatgrid.commands.check.result import CheckResult
 from compatgrid.commands.check.scenario_answers import ScenarioAnswer
 from compatgrid.commands.check.wording import describe_other_place, listed
@@ -40,13 +41,15 @@ _OPENING = {
 
 def reply_document(outcome: CheckResult) -> list[DocumentBlock]:
     blocks: list[DocumentBlock] = [Paragraph(_opening(outcome), strong=True)]
-    for match in outcome.matches:
+    repeating = repeating_scenarios(outcome.verdicts)
+    verdicts = [verdict for verdict in outcome.verdicts if verdict.scenario not in repeating]
+    for match in without_ruled_out(outcome.matches):
         blocks += _match(match)
-        for verdict in outcome.verdicts:
+        for verdict in verdicts:
             if any(hit.finding.cause.entry == match.entry for hit in verdict.hits):
                 blocks += _remedy(verdict)
     recognised = {match.entry for match in outcome.matches if match.answer.is_bad}
-    for verdict in outcome.verdicts:
+    for verdict in verdicts:
         blocks += _issues_by_versions(verdict, outcome.titles.get(verdict.scenario), recognised)
         blocks += _remedy(verdict)
     for trial in outcome.trials:

@@ -12,6 +12,7 @@ from compatgrid.commands.check.environment import Environment
 from compatgrid.commands.check.error_matches import ErrorMatch, match_errors
 from compatgrid.commands.check.hits import blamed
 from compatgrid.commands.check.question import CheckRequest
+from compatgrid.commands.check.repeats import repeating_scenarios
 from compatgrid.commands.check.representatives import representatives, with_only
 from compatgrid.commands.check.runs import ScenarioRun, missing_for
 from compatgrid.commands.check.scenario_answers import ErrorsInText, ScenarioAnswer, ScenarioEvidence, answer_for
@@ -26,6 +27,8 @@ from compatgrid.rules.evidence_sources import Evidence
 from compatgrid.rules.findings import Finding, find
 from compatgrid.rules.known_rules import KnownRule
 from compatgrid.rules.shortest import Fit
+
+MOST_SIDE_QUESTIONS = 3  # beyond these, a whole list of packages is the thing to ask for
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,13 +92,20 @@ class CheckResult:
     @property
     def ask_for(self) -> list[str]:
         """The packages whose versions would make the answer surer."""
-        names: list[str] = []
-        parts: list[ErrorMatch | ScenarioAnswer] = [*self.matches, *self.verdicts]
         answer = self.answer
-        for part in parts:
-            may_apply = answer is Answer.UNTESTED and part.answer is Answer.UNRELATED
-            if part.answer is answer or may_apply:
-                names += part.ask_for
+        repeating = repeating_scenarios(self.verdicts)
+        names: list[str] = []
+        for match in self.matches:
+            if match.answer is answer:
+                names += match.ask_for
+        for_others: list[str] = []  # which would tell whether further scenarios apply
+        for verdict in self.verdicts:
+            if verdict.answer is answer and verdict.scenario not in repeating:
+                names += verdict.ask_for
+            elif answer is Answer.UNTESTED and verdict.answer is Answer.UNRELATED:
+                for_others += verdict.ask_for
+        if len(set(for_others)) <= MOST_SIDE_QUESTIONS:
+            names += for_others
         return list(dict.fromkeys(names))
 
 

@@ -2,14 +2,14 @@
 
 import shlex
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 from compatgrid.base.text import plural
 from compatgrid.commands.check.answer_kinds import Answer
-from compatgrid.commands.check.compare import as_advice, tested_packages
+from compatgrid.commands.check.compare import as_advice
 from compatgrid.commands.check.conditions import Truth
 from compatgrid.commands.check.error_matches import ErrorMatch
 from compatgrid.commands.check.hits import Hit
+from compatgrid.commands.check.repeats import repeating_scenarios, without_rival_advice, without_ruled_out
 from compatgrid.commands.check.result import CheckResult
 from compatgrid.commands.check.runs import ScenarioRun
 from compatgrid.commands.check.scenario_answers import ScenarioAnswer
@@ -28,26 +28,23 @@ _SHORT = {
     Answer.PASSES: "seen to pass",
     Answer.UNRELATED: "does not apply",
 }
+_BEFORE_NAMES = {
+    Answer.AFFECTED: "Affected in the same way",
+    Answer.LIKELY: "Likely affected in the same way",
+    Answer.UNTESTED: "Never tested",
+    Answer.UNRELATED: "About other packages",
+}
 
 
 def summary_document(outcome: CheckResult) -> Document:
     blocks: Document = [_block(*_environment(outcome))]
     if outcome.reports_failure and not outcome.matches:
         blocks.append(_block("traceback: it matches no known issue and no recorded failure"))
-    for match in outcome.matches:
+    for match in without_ruled_out(outcome.matches):
         blocks.append(_block(*_match(match)))
     for trial in outcome.trials:
         blocks.append(_block(*_trial(trial)))
-    basis = " by the records" if outcome.trials else ""
-    advised = {match.entry for match in outcome.matches if match.answer.is_bad}
-    shown = _without_rival_advice(_verdicts_to_show(outcome))
-    bare = [verdict for verdict in shown if _says_little(verdict)]
-    if len(bare) <= MOST_BARE_VERDICTS:
-        bare = []
-    for verdict in shown:
-        if verdict not in bare:
-            blocks.append(_block(*_verdict(verdict, outcome.titles.get(verdict.scenario), basis, advised)))
-    blocks += _in_brief(bare)
+    blocks += _scenario_blocks(outcome)
     blocks.append(_block("\n".join(_next_steps(outcome))))
     blocks.append(_block(_last_line(outcome)))
     return blocks
@@ -59,6 +56,27 @@ def _block(title: str, *details: str) -> Together:
     for detail in details:
         lines += detail.splitlines()
     return Together(Paragraph(title, wrap=Wrap.NEVER), Indented(Paragraph("\n".join(lines), wrap=Wrap.NEVER)))
+
+
+def _scenario_blocks(outcome: CheckResult) -> Document:
+    """Gives a block to each scenario that has something of its own to say, and then only names the rest."""
+    verdicts = without_rival_advice(_verdicts_to_show(outcome))
+    only_named = [verdict.scenario for verdict in verdicts if _says_little(verdict)]
+    if len(only_named) <= MOST_BARE_VERDICTS:
+        only_named = []
+    only_named += repeating_scenarios(verdicts)
+
+    basis = " by the records" if outcome.trials else ""
+    advised = {match.entry for match in outcome.matches if match.answer.is_bad}
+    blocks: Document = []
+    names: dict[str, list[str]] = {}
+    for verdict in verdicts:
+        if verdict.scenario in only_named:
+            names.setdefault(_BEFORE_NAMES[verdict.answer], []).append(verdict.scenario)
+        else:
+            blocks.append(_block(*_verdict(verdict, outcome.titles.get(verdict.scenario), basis, advised)))
+    lines = [f"{label}: {', '.join(scenarios)}" for label, scenarios in names.items()]
+    return [*blocks, _block("\n".join(lines))]
 
 
 def _verdicts_to_show(outcome: CheckResult) -> list[ScenarioAnswer]:
@@ -76,37 +94,10 @@ def _verdicts_to_show(outcome: CheckResult) -> list[ScenarioAnswer]:
     return [verdict for verdict in outcome.verdicts if verdict.remedy and verdict.scenario not in settled]
 
 
-def _without_rival_advice(verdicts: list[ScenarioAnswer]) -> list[ScenarioAnswer]:
-    """Drops an untested scenario's nearest pass, if that would undo another scenario's pass, cure or nearer pass."""
-    spoken_for: set[str] = set()
-    without_advice = set()
-
-    def precedence(verdict: ScenarioAnswer) -> tuple[bool, int]:
-        return verdict.answer is Answer.UNTESTED, len(verdict.advised_changes)
-
-    for verdict in sorted(verdicts, key=precedence):
-        changed = {change.package for change in verdict.advised_changes}
-        cell = verdict.remedy.cell if verdict.remedy else verdict.cell
-        if verdict.answer is Answer.UNTESTED and changed & spoken_for:
-            without_advice.add(verdict.scenario)
-        elif cell:
-            spoken_for |= tested_packages(cell)
-    return [replace(one, remedy=None) if one.scenario in without_advice else one for one in verdicts]
-
-
 def _says_little(verdict: ScenarioAnswer) -> bool:
     if verdict.answer is Answer.UNTESTED:
         return not (verdict.advised_changes or verdict.notes)
     return verdict.answer is Answer.UNRELATED
-
-
-def _in_brief(verdicts: list[ScenarioAnswer]) -> Document:
-    lines = []
-    for answer, label in ((Answer.UNTESTED, "Never tested"), (Answer.UNRELATED, "About other packages")):
-        names = [verdict.scenario for verdict in verdicts if verdict.answer is answer]
-        if names:
-            lines.append(f"{label}: {', '.join(names)}")
-    return [_block("\n".join(lines))]
 
 
 def _environment(outcome: CheckResult) -> Iterator[str]:
@@ -121,6 +112,8 @@ def _environment(outcome: CheckResult) -> Iterator[str]:
 def _next_steps(outcome: CheckResult) -> Iterator[str]:
     if outcome.ask_for:
         yield f"To be sure, ask for the version of {listed(outcome.ask_for)}."
+    elif outcome.answer is Answer.UNTESTED and outcome.reports_failure and not outcome.environment.complete:
+        yield "To learn more, ask for the output of `python -m pip list`."
     command = fix_command(outcome)
     if command:
         yield f"To search for the smallest change that works, and prove it by running: {command}"
