@@ -1,6 +1,8 @@
 """The Python API: load a matrix, run it, and read what is recorded, as pandas DataFrames."""
 
+import logging
 import os
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -8,7 +10,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from compatgrid.base.errors import CompatgridError, UsageError
-from compatgrid.base.text import without_credentials
+from compatgrid.base.text import printable, without_credentials
+from compatgrid.grid_run.measuring import FailOn, GridRun, RunChoices
 from compatgrid.judge.known import apply_known
 from compatgrid.matrix.adhoc import read_selection
 from compatgrid.matrix.blocks import Matrix, base_images
@@ -18,13 +21,13 @@ from compatgrid.output.entries import ReportCell
 from compatgrid.output.public import without_bulk
 from compatgrid.output.selected import select, with_todays_inputs
 from compatgrid.pipeline.cell_runner import open_runner
-from compatgrid.pipeline.exit_code import conclude
 from compatgrid.resolve.catalog import open_catalog
 from compatgrid.results.definition import CurrentDefinitions
 from compatgrid.results.history import read_histories
 
 __all__ = ["CompatgridError", "load", "report", "run"]
 
+log = logging.getLogger(__name__)
 Place = str | os.PathLike[str]
 Names = str | Iterable[str]
 BACKENDS = ("auto", "docker", "local")
@@ -69,6 +72,12 @@ def run(
     rerun: bool = False,
     cluster: Place | None = None,
     allow_unencrypted: bool = False,
+    arguments: Names = (),
+    failed: bool = False,
+    exit_first: bool = False,
+    verbose: bool = False,
+    fail_on: str = "unexpected",
+    baseline: Place | None = None,
 ) -> pd.DataFrame:
     """Runs and records cells, as `compatgrid run` does, whose exit code is in `attrs["exit_code"]`."""
     matrix = matrix if isinstance(matrix, Matrix) else load(matrix)
@@ -78,6 +87,15 @@ def run(
         raise UsageError(f"backend must be one of {', '.join(BACKENDS)}")
     if jobs is not None and (not isinstance(jobs, int) or jobs < 1):
         raise UsageError("jobs must be a number from 1")
+    if fail_on not in list(FailOn):
+        raise UsageError(f"fail_on must be one of {', '.join(FailOn)}")
+    choices = RunChoices(
+        arguments=_listed(arguments),
+        failed=failed,
+        exit_first=exit_first,
+        fail_on=FailOn(fail_on),
+        baseline=None if baseline is None else Path(baseline),
+    )
     images = base_images(select_blocks(matrix, selection))
     with open_runner(
         _folder(matrix, results),
@@ -88,13 +106,22 @@ def run(
         cluster=None if cluster is None else os.fspath(cluster),
         allow_unencrypted=allow_unencrypted,
     ) as runner:
-        cells = expand(matrix, selection, runner.catalog)
-        finished = {record.id: apply_known(record, matrix.known) for record in runner.measure_all(cells)}
-    records = [finished[cell.id] for cell in cells]
-    exit_code, _ = conclude(cells, records, require_gpu=False, unrecorded=runner.unrecorded)
-    frame = _frame([ReportCell(record=finished[cell.id], cell=cell) for cell in cells])
+        grid_run = GridRun(runner, expand(matrix, selection, runner.catalog), matrix.known, choices)
+        for record in grid_run.measure(show=_show if verbose else None):
+            log.info("%s: %s", record.id, record.status)
+    for warning in grid_run.warnings():
+        log.warning("%s", warning)
+    cells = {cell.id: cell for cell in grid_run.cells}
+    frame = _frame([ReportCell(record=record, cell=cells[record.id]) for record in grid_run.records])
+    exit_code, _ = grid_run.conclude()
     frame.attrs["exit_code"] = int(exit_code)
+    if choices.is_gated:
+        frame.attrs["regressions"] = [change.record.id for change in grid_run.regressions]
     return frame
+
+
+def _show(lines: str) -> None:
+    print(printable(lines), file=sys.stderr, flush=True)
 
 
 def report(
@@ -126,11 +153,12 @@ def _folder(matrix: Matrix, results: Place | None) -> Path:
 
 
 def _selection(scenarios: Names, profile: Names, where: Names, as_of: str | None) -> Selection:
-    def listed(names: Names) -> tuple[str, ...]:
-        return (names,) if isinstance(names, str) else tuple(names)
-
     settings = {"as_of": str(as_of) if as_of else None}  # a caller may give a date
-    return read_selection(listed(scenarios), listed(profile), listed(where), settings)
+    return read_selection(_listed(scenarios), _listed(profile), _listed(where), settings)
+
+
+def _listed(names: Names) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
 
 
 def _frame(entries: Sequence[ReportCell]) -> pd.DataFrame:

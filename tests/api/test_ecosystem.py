@@ -53,6 +53,19 @@ def test_run_gives_a_row_for_each_cell_and_report_gives_the_same(cli):
 
 
 @pytest.mark.usefixtures("grid")
+def test_run_takes_the_flags_of_every_day(capsys):
+    compatgrid.run()
+    gated = compatgrid.run(fail_on="regression")
+    assert (gated.attrs["exit_code"], gated.attrs["regressions"]) == (0, [])
+    assert list(compatgrid.run(exit_first=True)["axis.status"]) == ["3.0"]
+    failed = compatgrid.run(failed=True, verbose=True)
+    assert (list(failed["axis.status"]), failed.attrs["exit_code"]) == (["3.0"], 1)
+    assert "KeyError: '3.0'" in capsys.readouterr().err
+    with pytest.raises(compatgrid.CompatgridError, match="fail_on must be one of"):
+        compatgrid.run(fail_on="never")
+
+
+@pytest.mark.usefixtures("grid")
 def test_a_report_before_any_run_is_empty():
     assert compatgrid.report(compatgrid.load()).empty
 

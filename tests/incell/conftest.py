@@ -1,3 +1,4 @@
+import marshal
 import shutil
 import subprocess
 import sys
@@ -17,7 +18,9 @@ def run_watched(tmp_path):
     reports = tmp_path / "reports"
     reports.mkdir()
 
-    def run(code, **variables):
+    def run(code, only_tests=(), **variables):
+        if only_tests:
+            (reports / "only-tests").write_bytes(marshal.dumps(only_tests))
         env = {"COMPATGRID_REPORTS": str(reports), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", **variables}
         subprocess.run([sys.executable, "-c", f"import _compatgrid_process_report\n{code}"], cwd=tmp_path, env=env)
         return str(reports)

@@ -84,7 +84,7 @@ def test_pytest_calls_the_hooks_that_are_added_to_its_main_module(run_watched, t
 
 def test_pytest_calls_the_hook_that_picks_one_test(run_watched, tmp_path):
     (tmp_path / "test_it.py").write_text(PYTEST_SUITE)
-    reports = run_watched(RUN_PYTEST, COMPATGRID_ONLY_TEST="test_it::test_fails")
+    reports = run_watched(RUN_PYTEST, only_tests=["test_it::test_fails"])
     assert results(reports) == {"test_it::test_fails": "failed"}
 
 

@@ -10,7 +10,19 @@ ROOT = Path(__file__).parents[2]
 PACKAGE = ROOT / "harness/compatgrid"
 STAGES = [
     *("incell", "standalone", "base", "model", "project", "matrix", "cuda", "index", "judge", "store", "backends"),
-    *("resolve", "results", "pipeline", "dockerfiles", "search", "rules", "output", "api", "commands", "cli"),
+    *(
+        "resolve",
+        "results",
+        "pipeline",
+        "dockerfiles",
+        "search",
+        "rules",
+        "output",
+        "grid_run",
+        "api",
+        "commands",
+        "cli",
+    ),
     *("__init__", "__main__"),
 ]
 # Each of these names means the same thing wherever it stands.

@@ -77,6 +77,7 @@ def _describe(job: Job, paths: dict[str, list[str]]) -> dict[str, object]:
         gpu_checks = _gpu_checks(job.lock.versions)
     return {
         "command": command,
+        "only_tests": job.only_tests if job.step == "scenario" else (),
         "is_script": bool(script),
         "main_file": main_file,
         "is_build": job.step == "build",

@@ -48,6 +48,14 @@ def kept_folder(name: str | None) -> Path | None:
     return folder if exists else None
 
 
+def whole_log(name: str | None) -> str | None:
+    """Returns the log in the folder of this name, or None if it is not on this host."""
+    folder = kept_folder(name)
+    if not folder or not (folder / LOG).is_file():
+        return None
+    return (folder / LOG).read_text("utf-8", "replace")
+
+
 def kept_paths(name: str | None) -> dict[str, str | None] | None:
     """Returns the paths of the `log`, the `junit` file and the folder of `files`, with None for one that is missing."""
     folder = kept_folder(name)

@@ -10,7 +10,8 @@ from typing import Any
 from compatgrid.backends.cards.routes import ON_HOST, PROBE_SECONDS, Attachment
 from compatgrid.backends.job_folder import write_job
 from compatgrid.backends.on_host import HostExecutor, process_env, runner_timeout
-from compatgrid.backends.read_outcome import read_outcome
+from compatgrid.backends.protocol import Watch
+from compatgrid.backends.read_outcome import live_reader, read_outcome
 from compatgrid.backends.system_survey import SURVEY_SECONDS, read_survey, system_of
 from compatgrid.base.digests import digest
 from compatgrid.base.errors import HarnessError, Skipped
@@ -99,13 +100,14 @@ class LocalExecutor(HostExecutor):
         with self._cards.lend(job) as (_, attachment), self._store.cache.temporary() as root:
             return self._lay_out(root, job, attachment).shell()
 
-    def _run(self, job: Job, attachment: Attachment) -> Outcome:
+    def _run(self, job: Job, attachment: Attachment, watch: Watch | None) -> Outcome:
         store = self._store
         # A stop waits until the cell's temporary folders are removed.
         with store.context.on_stop(lambda: None), store.cache.temporary() as root:
             cell = self._lay_out(root, job, attachment)
-            printed = cell.run(root / "kept", runner_timeout(job), store.context.on_stop)
             places = {**cell.places, str(store.cache.root.parent): "<cache>"}
+            on_live = live_reader(watch, job, store, places)
+            printed = cell.run(root / "kept", runner_timeout(job), store.context.on_stop, on_live)
             outcome = read_outcome(printed, job, self._host, store, places, (root / "kept").rename)
             if job.step == "scenario" or outcome.code:
                 return outcome

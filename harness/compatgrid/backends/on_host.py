@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from compatgrid.backends.cards.pool import CardPool
 from compatgrid.backends.cards.routes import Attachment, Route
+from compatgrid.backends.protocol import Watch
 from compatgrid.base.redaction import secrets_of_addresses
 from compatgrid.incell.around.loopback import TURN_SECONDS
 from compatgrid.index.config import PROXY_VARIABLES
@@ -46,18 +47,18 @@ class HostExecutor(ABC):
     def claim_for(self, job: Job) -> Claim:
         """Returns what the job needs of the disk."""
 
-    def execute(self, job: Job) -> Outcome:
+    def execute(self, job: Job, watch: Watch | None = None) -> Outcome:
         with self._cards.lend(job) as (card, attachment):
             with self._slots.take(alone=job.alone):
                 self._store.context.check()  # the run may have been stopped while the job waited
-                outcome = self._run(job, attachment)
+                outcome = self._run(job, attachment, watch)
             if card:
                 outcome = replace(outcome, card_before=card, card_after=self._cards.look_at(card, job.base_image))
         self._store.bytecode.learn(self._store.fetch(job.lock), outcome.imported)
         return outcome
 
     @abstractmethod
-    def _run(self, job: Job, attachment: Attachment) -> Outcome:
+    def _run(self, job: Job, attachment: Attachment, watch: Watch | None) -> Outcome:
         """Lays the job out, runs it, and clears it away."""
 
     @abstractmethod

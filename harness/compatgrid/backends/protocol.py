@@ -1,6 +1,6 @@
 """All that the rest of compatgrid asks of whatever runs its jobs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Protocol
 
@@ -9,6 +9,10 @@ from compatgrid.model.host import CardSurvey, HostFacts
 from compatgrid.model.job import Job
 from compatgrid.model.outcome import Outcome
 from compatgrid.model.system_python import SystemPython
+
+Watch = Callable[
+    [str], None
+]  # gets whole lines of a job's output, masked, without the last one's end. It must not wait
 
 
 class Executor(Protocol):
@@ -41,8 +45,11 @@ class Executor(Protocol):
     def prefetch(self, job: Job) -> None:
         """Gets all that the job needs, so that `execute` need not wait for a download."""
 
-    def execute(self, job: Job) -> Outcome:
-        """Runs the job. One that fails gives an outcome too, and no exception."""
+    def execute(self, job: Job, watch: Watch | None = None) -> Outcome:
+        """Runs the job. One that fails gives an outcome too, and no exception.
+
+        If the job runs on this host, `watch` gets its output as it comes.
+        """
 
 
 class Machines(Protocol):

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 
 from compatgrid.backends.kept_folders import store_kept
 from compatgrid.backends.on_host import secrets_of, written_names
+from compatgrid.backends.protocol import Watch
 from compatgrid.backends.read_suite import read_suite
 from compatgrid.base.cache import Cache
 from compatgrid.base.errors import HarnessError
@@ -17,7 +18,7 @@ from compatgrid.incell.kept import failure_note
 from compatgrid.model.host import HostFacts
 from compatgrid.model.job import Job
 from compatgrid.model.outcome import Outcome, SuiteResults
-from compatgrid.standalone.answers import clean_answer, read_answer
+from compatgrid.standalone.answers import OnLive, clean_answer, read_answer
 from compatgrid.standalone.failures import junit_counts, watched_cases
 from compatgrid.standalone.masking import Masker
 from compatgrid.standalone.signs import read_signs
@@ -41,9 +42,29 @@ def read_outcome(
 ) -> Outcome:
     """Returns the outcome of a job that ran on this host. `printed` is the runner's standard output and error."""
     contents = WheelContents(store.modules(job.lock), store.overlaps(job.lock))
-    places = {**places, os.path.expanduser("~/"): "~/"}
-    masker = Masker(secrets_of(job, store), job.published, written_names(job, store))
-    return outcome_of(read_answer(*printed), job, host, contents, masker, places, store.cache, fetch_kept)
+    masker = _masker_of(job, store)
+    return outcome_of(read_answer(*printed), job, host, contents, masker, _with_home(places), store.cache, fetch_kept)
+
+
+def live_reader(watch: Watch | None, job: Job, store: Store, places: Mapping[str, str]) -> OnLive | None:
+    """Returns the function that cleans the runner's live output, as its log will be, and hands it to `watch`."""
+    if not watch:
+        return None
+    redact = redactor(_masker_of(job, store))
+
+    def read(message: Mapping[str, str]) -> None:
+        renames = _renames(message["scratch"], _with_home(places))
+        watch(_renamed(redact(message["live"]), renames))
+
+    return read
+
+
+def _masker_of(job: Job, store: Store) -> Masker:
+    return Masker(secrets_of(job, store), job.published, written_names(job, store))
+
+
+def _with_home(places: Mapping[str, str]) -> dict[str, str]:
+    return {**places, os.path.expanduser("~/"): "~/"}
 
 
 def outcome_of(
@@ -63,17 +84,12 @@ def outcome_of(
     renames = _renames(answer.get("scratch"), places)
     redact = redactor(masker)
 
-    def renamed(text: str) -> str:
-        for old, new in renames.items():
-            text = text.replace(old, new)
-        return text.encode(errors="replace").decode()
-
     def clean(text: str) -> str:
-        return renamed(redact(text))
+        return _renamed(redact(text), renames)
 
     def clean_name(name: str) -> str:
         # An address in a test's id keeps its made-up login, which may be all that tells two tests apart.
-        return renamed(masker.name(name))
+        return _renamed(masker.name(name), renames)
 
     data = clean_answer(answer, clean, clean_name)
     if "signs" not in answer:  # a bundle has read them, and masked its answer since
@@ -105,6 +121,12 @@ def _renames(scratch: str | None, places: Mapping[str, str]) -> dict[str, str]:
         if old != "/":  # which a user's home may be
             renames[old] = new
     return renames
+
+
+def _renamed(text: str, renames: Mapping[str, str]) -> str:
+    for old, new in renames.items():
+        text = text.replace(old, new)
+    return text.encode(errors="replace").decode()
 
 
 def _suites(data: Mapping[str, Any], job: Job) -> dict[str, SuiteResults]:

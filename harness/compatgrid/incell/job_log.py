@@ -1,5 +1,6 @@
 """Holds a command's output, however long that is, within fixed limits on memory and disk."""
 
+import json
 import os
 import shutil
 from contextlib import suppress
@@ -17,7 +18,11 @@ TAIL_BYTES = 1 << 20
 class Log:
     """A command's output. Its start goes to a file that has no name, and its end stays in memory."""
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, *, live: bool = False) -> None:
+        """If it is `live`, each whole line of its start is also printed for the harness, as soon as it is there."""
+        self._folder = folder
+        self._live = live
+        self._unfinished_line = bytearray()
         self._head = open(f"{folder}/log", "w+b", buffering=0)  # noqa: SIM115
         os.unlink(f"{folder}/log")
         self._head_size = 0
@@ -41,6 +46,28 @@ class Log:
         self._size += len(data)
         self._tail += data
         del self._tail[:-TAIL_BYTES]
+        if self._live:
+            self._send_lines(data)
+
+    def finish(self) -> None:
+        """Sends the last line of a live log, if that has no end."""
+        if self._live and self._unfinished_line:
+            self._send(self._unfinished_line)
+
+    def _send_lines(self, data: bytes) -> None:
+        """Sends only whole lines, since half of a secret would not be masked."""
+        if self._size > HEAD_BYTES:
+            self._live = False
+            self._send(b"[compatgrid shows no more of this output as it comes]")
+            return
+        lines, line_end, rest = data.rpartition(b"\n")
+        if line_end:
+            self._send(self._unfinished_line + lines)
+            self._unfinished_line.clear()
+        self._unfinished_line += rest
+
+    def _send(self, lines: "bytes | bytearray") -> None:
+        print(json.dumps({"live": lines.decode("utf-8", "replace"), "scratch": self._folder}), flush=True)
 
     def save(self, path: str) -> None:
         """Writes the log to a file, with a line in place of the middle if that was left out."""

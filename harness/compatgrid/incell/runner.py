@@ -1,10 +1,12 @@
 """Runs the job that job.json describes, and prints the outcome as one line of JSON.
 
-The job's output never reaches that channel. Beside this folder lie `runtime`, `cell` and the job's other folders.
+With --live, earlier lines of JSON carry the job's output as it comes.
+Beside this folder lie `runtime`, `cell` and the job's other folders.
 With --plain the job simply runs, for a person to watch. With --shell, a shell runs in its place.
 """
 
 import json
+import marshal
 import os
 import pwd
 import re
@@ -202,13 +204,17 @@ def run(
         reports = f"{scratch}/reports/{number}"
         os.mkdir(reports)
         env["COMPATGRID_REPORTS"] = reports
+        if job["only_tests"]:
+            with open(reports + "/only-tests", "wb") as stream:  # for suite_report.py
+                marshal.dump(job["only_tests"], stream)
         program = find_program(name, env, work)
         if program is None:
             outcome.update(code=NOT_FOUND, missing_program=name)
             return outcome
-        log = job_log.Log(scratch)
+        log = job_log.Log(scratch, live="--live" in sys.argv)
         watcher = supervisor.Supervisor(log, job["timeout"], job["memory"], [work, ROOT + "/cell"], HAS_LIFELINE)
         outcome.update(watcher.run([program, *expand(arguments, env)], env, work))
+        log.finish()
         outcome.update(evidence.about_processes(reports, outcome["pid"], SITE, work, system_sites))
         outcome["in_gpu_check"] = number < len(job["before"])
         if outcome["code"]:

@@ -1,7 +1,8 @@
 """Notes each test's result as pytest, unittest or doctest runs it. It is no plugin, and in a whole run sets no option.
 
 Only the outermost run counts: a test may itself run tests that are meant to fail. While a run lasts, the file
-running-PID says so. When it ends, its cases go into a file suite-PID-TIME.
+running-PID says so. When it ends, its cases go into a file suite-PID-TIME. In a partial run, the file only-tests
+names the tests to run.
 """
 
 import marshal
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 MOST_TEXT = 4000
-ONLY_TEST = "COMPATGRID_ONLY_TEST"  # `bisect` sets it. A run that holds the test with this id runs no other
+NO_TESTS_COLLECTED = 5  # pytest's exit code
 UNITTEST_EVENTS = (
     "addSuccess",
     "addSkip",
@@ -75,6 +76,48 @@ def parent_of(pid: int) -> int:
     return int(fields_after_name[1])
 
 
+class WantedTests:
+    """The tests, classes and modules that a partial run is for. It is false in a whole run."""
+
+    def __init__(self, folder: str) -> None:
+        ids = []
+        if _access(f"{folder}/only-tests", os.F_OK):
+            with _open(f"{folder}/only-tests", "rb") as stream:
+                ids = marshal.loads(stream.read())
+        self.names = {dotted(test) for test in ids}
+        self.holders: "set[str]" = set()  # the modules and classes around them
+        for name in self.names:
+            self.holders.update(scopes_of(name))
+
+    def __bool__(self) -> bool:
+        return bool(self.names)
+
+    def includes(self, test: str) -> bool:
+        """Whether this id is wanted, or lies within a module or class that is."""
+        name = dotted(test)
+        return name in self.names or not self.names.isdisjoint(scopes_of(name))
+
+    def needs(self, module: str) -> bool:
+        """Whether a wanted test may be in the module with this id."""
+        return module in self.holders or self.includes(module)
+
+    def has_file_in(self, root: str) -> bool:
+        """Whether the file of a wanted test is in this folder, from which ids are counted."""
+        return any(_access(f"{root}/{name.replace('.', '/')}.py", os.F_OK) for name in self.holders)
+
+
+def dotted(test: str) -> str:
+    """Returns `a.B.c[x::y]` for the id `a.B::c[x::y]`."""
+    path, bracket, parameters = test.partition("[")
+    return path.replace("::", ".") + bracket + parameters
+
+
+def scopes_of(name: str) -> "list[str]":
+    """Returns `a`, `a.B` and `a.B.c` for `a.B.c[1]`."""
+    parts = name.partition("[")[0].split(".")
+    return [".".join(parts[: end + 1]) for end in range(len(parts))]
+
+
 def watch(module: "Any", folder: str, message_of: "Callable[[BaseException], str]") -> None:
     """Patches a test runner's module, which has just been imported."""
     if module.__name__ == "_pytest.main":
@@ -92,6 +135,7 @@ def watch_pytest(module: "Any", folder: str) -> None:
         if name.startswith("pytest_"):
             setattr(module, name, getattr(hooks, name))
     if hooks.only:
+        module.pytest_collectstart = hooks.pass_over_file
         module.pytest_collection_modifyitems = hooks.select_tests
 
 
@@ -102,16 +146,38 @@ class PytestHooks:
         """`deselect` is pytest's own hook for -k and --deselect, if the module has one."""
         self.folder = folder
         self.deselect = deselect
-        self.only = os.environ.get(ONLY_TEST)
+        self.only = WantedTests(folder)
+        self.narrowed: "dict[Any, bool]" = {}  # by pytest's configuration, of which each run has its own
         self.runs: "list[SuiteRun]" = []  # the innermost is last
         self.running: "str | None" = None  # the test that has started, and has not ended
 
+    def is_narrowed(self, config: "Any") -> bool:
+        """Whether this run is in the project of the wanted tests. One that a test starts in another folder is not."""
+        if config not in self.narrowed:
+            root = getattr(config, "rootpath", None) or config.rootdir
+            self.narrowed[config] = self.only.has_file_in(str(root))
+        return self.narrowed[config]
+
+    def pass_over_file(self, collector: "Any") -> None:
+        """Keeps pytest from importing a file that holds no wanted test, which is most of a short run's time."""
+        node = collector.nodeid
+        is_module = node.endswith(".py") and "::" not in node and not node.endswith("__init__.py")
+        if is_module and self.is_narrowed(collector.config) and not self.only.needs(pytest_id(node)):
+            collector.collect = list
+
     def select_tests(self, items: "Any", config: "Any") -> None:
-        """Narrows the collected tests to the only one that is wanted, if that is among them."""
+        """Narrows the collected tests to those that are wanted, if any is among them."""
         if self.deselect:
             self.deselect(items=items, config=config)
-        chosen = [item for item in items if pytest_id(item.nodeid) == self.only]
+        chosen = []
+        others = []
+        for item in items:
+            if self.only.includes(pytest_id(item.nodeid)):
+                chosen.append(item)
+            else:
+                others.append(item)
         if chosen:
+            config.hook.pytest_deselected(items=others)
             items[:] = chosen
 
     def pytest_sessionstart(self, session: "Any") -> None:
@@ -161,8 +227,13 @@ class PytestHooks:
     def pytest_sessionfinish(self, session: "Any") -> None:
         options = ("collectonly", "showfixtures", "show_fixtures_per_test", "setuponly", "cacheshow")
         only_lists = any(getattr(session.config.option, name, None) for name in options)
-        if self.runs:
-            self.runs.pop().finish(ran_tests=bool(session.testsfailed) or not only_lists)
+        if not self.runs:
+            return
+        run = self.runs.pop()
+        found_none = session.exitstatus == NO_TESTS_COLLECTED
+        if self.only and run.counts and found_none and self.is_narrowed(session.config):
+            session.exitstatus = 0  # a later run of the command may hold them, as in `pytest a && pytest b`
+        run.finish(ran_tests=bool(session.testsfailed) or not only_lists)
 
 
 def pytest_id(node: str) -> str:
@@ -181,7 +252,7 @@ def pytest_id(node: str) -> str:
 def watch_unittest(runner_class: "Any", folder: str, message_of: "Callable[[BaseException], str]") -> None:
     """Wraps the `run` of unittest's runner, so that the result object that it makes is watched."""
     run_tests = runner_class.run
-    only = os.environ.get(ONLY_TEST)
+    only = WantedTests(folder)
 
     def run(self: "Any", test: "Any") -> "Any":
         suite = SuiteRun(folder)
@@ -280,16 +351,17 @@ def watch_doctest(runner_class: "Any", folder: str, message_of: "Callable[[BaseE
     runner_class.run = run
 
 
-def single_out(tests: "Any", only: str) -> "Any":
-    """Returns a unittest suite of the test with this id, or all the tests if none has it."""
+def single_out(tests: "Any", only: WantedTests) -> "Any":
+    """Returns a unittest suite of the wanted tests, or all the tests if none is among them."""
     from unittest import BaseTestSuite, TestSuite
 
     chosen = []
-    waiting = [tests]
-    for test in waiting:  # which grows as it is read
+    waiting = [tests]  # the next is last
+    while waiting:
+        test = waiting.pop()
         if isinstance(test, BaseTestSuite):
-            waiting.extend(test)
-        elif unittest_id(test) == only:
+            waiting.extend(reversed(list(test)))
+        elif only.includes(unittest_id(test)):
             chosen.append(test)
     return TestSuite(chosen) if chosen else tests
 

@@ -58,6 +58,7 @@ class Scenario:
     script: str | None = None
     command: tuple[str, ...] = ()
     arguments: tuple[str, ...] = ()  # for the script or the command, in a partial run
+    only_tests: tuple[str, ...] = ()  # the ids of the tests, classes and modules that a partial run is for
     writer: Writer | None = None
     published: tuple[str, ...] = ()  # what `known` entries look for. Reports show it, so masking leaves it alone
     # Another project's suite, of which two runs are compared. A test that the cell cannot serve fails in both.
@@ -89,6 +90,7 @@ class Cell:
     settings: Settings
     from_flags: tuple[str, ...] = ()  # the settings that a command gave, in place of the matrix file's
     origin: Origin | None = None  # None unless it is a search's variant
+    part_of: str | None = None  # in a partial run, the id of the whole cell
 
     def __post_init__(self) -> None:
         on_axes = {name: self.axes[name] for name in SETTING_AXES if name in self.axes}
@@ -243,11 +245,13 @@ class Cell:
         requirements = tuple(map(without_credentials, self.settings.requirements))
         return replace(self, origin=Origin(cell=self.id, axes=axes, requirements=requirements))
 
-    def with_arguments(self, arguments: tuple[str, ...]) -> "Cell":
-        """Returns the cell of a partial run, which has its own id."""
+    def part(self, *, arguments: tuple[str, ...] = (), only_tests: tuple[str, ...] = ()) -> "Cell":
+        """Returns the cell of a partial run. It has its own id, so its record never replaces one of the grid's."""
         marks = {"part of": self.id, "arguments": list(map(without_credentials, arguments))}
-        scenario = replace(self.scenario, arguments=arguments)
-        return replace(self, scenario=scenario, id=cell_id(scenario.name, {}, marks))
+        if only_tests:
+            marks["tests"] = list(only_tests)
+        scenario = replace(self.scenario, arguments=arguments, only_tests=only_tests)
+        return replace(self, scenario=scenario, id=cell_id(scenario.name, {}, marks), part_of=self.id)
 
 
 def recorded_program(scenario: Scenario) -> dict[str, Any]:

@@ -21,6 +21,7 @@ class Job:
     script: str | None = None  # one of the files, which runs in place of a command
     command: tuple[str, ...] = ()
     arguments: tuple[str, ...] = ()  # for the script or the command, in the step `scenario`
+    only_tests: tuple[str, ...] = ()  # the ids of the tests, classes and modules to run, in that step. Empty for all
     files: str  # the digest of the working folder
     data: str | None = None  # the digest of the folder that `setup` or a writer filled
     keep: tuple[str, ...] = ()  # patterns of the files to bring out of the working folder

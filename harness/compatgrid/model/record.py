@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass, field, fields
 from datetime import UTC, datetime
 from typing import Any
 
-from compatgrid.incell.suite_report import ONLY_TEST
 from compatgrid.model.axes import (
     DIRECT,
     WRITER,
@@ -25,6 +24,7 @@ from compatgrid.model.status import Status
 from compatgrid.model.torch_builds import ORDINARY, TORCH_PACKAGES, chosen_backend
 
 FORMAT_VERSION = 1
+_ONLY_TEST = "COMPATGRID_ONLY_TEST"  # the variable that marks a run of one test in older records
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -103,6 +103,9 @@ class Record:
     key: str | None = None  # digest of every input, if the result may be reused
     recipe: Mapping[str, Any] = field(default_factory=dict)  # script or command, and settings, as in a matrix file
     arguments: tuple[str, ...] = ()  # those that were added to the script or the command, in a partial run
+    only_tests: tuple[str, ...] = ()  # the tests, classes and modules that a partial run was narrowed to
+    part_of: str | None = None  # of a partial run: the id of the whole cell. None in older records
+    gated: bool = False  # its run had --fail-on regression, so if it is a regression it is no later run's baseline
     script_digest: str | None = None  # of the script that ran
     files_digest: str | None = None  # of all that `files` named. None where it is not known, as in older records
     reports: tuple[str, ...] = ()  # the files among those that it leaves out, because compatgrid wrote them
@@ -136,8 +139,8 @@ class Record:
 
     @property
     def is_partial(self) -> bool:
-        """Whether it ran with added arguments, or for one test alone, and so is no verdict on its scenario."""
-        return bool(self.arguments) or ONLY_TEST in self.recipe.get("env", ())
+        """Whether it is from a partial run, and so is no verdict on its scenario."""
+        return bool(self.part_of or self.arguments) or _ONLY_TEST in self.recipe.get("env", ())
 
     @property
     def card(self) -> str | None:

@@ -171,6 +171,36 @@ class Diff:
         return f"{counts}; {plural(self.unchanged, 'cell')} unchanged."
 
 
+def pairs_of(before: list[Record], after: list[Record]) -> list[tuple[Record | None, Record | None]]:
+    """Pairs one cell's old and new verdicts. A verdict with no counterpart is paired with None."""
+    pairs: list[tuple[Record | None, Record | None]] = []
+    for new in after:
+        counterparts = _counterparts(new, before, after)
+        pairs += [(old, new) for old in counterparts]
+        if not counterparts:
+            pairs.append((None, new))
+    paired = [old for old, _ in pairs]
+    return pairs + [(old, None) for old in before if old not in paired]
+
+
+def _counterparts(new: Record, before: list[Record], after: list[Record]) -> list[Record]:
+    """Returns the old verdicts that a new one is compared with."""
+    candidates = [old for old in before if old.ran_like(new)]
+    if not candidates:
+        # Two back ends or kinds of host are compared only if neither has a counterpart of its own kind.
+        candidates = [old for old in before if not any(map(old.ran_like, after))]
+    same_card = [old for old in candidates if not _differ_in_card(old, new)]
+    if same_card:
+        return same_card
+    # Two models of card are compared only if they agree.
+    return [old for old in candidates if cause_of(old) == cause_of(new)]
+
+
+def _differ_in_card(old: Record, new: Record) -> bool:
+    """Whether both ran on a card, and on different models."""
+    return old.card is not None and new.card is not None and old.card != new.card
+
+
 def compare(pairs: Iterable[tuple[Record | None, Record | None]], context: DiffContext) -> Diff:
     """Finds what changed. Each pair is a cell's old and new record, with `known` applied.
 

@@ -64,6 +64,9 @@ class CellRunner:
         self._store = store
         self._executor = executor
         self._rerun = rerun
+        self._reuses = not rerun  # results, that is. Only `rerun` also makes builds and setup again
+        self._gated = False  # as in a record
+        self._watch: Callable[[str, str], None] | None = None
         self._machines = cluster or OneMachine(executor)
         self._on_cluster = cluster is not None
         self._placement = Placement(store, self._machines, results, on_cluster=self._on_cluster)
@@ -93,15 +96,33 @@ class CellRunner:
             return reused
         return self.run(resolved, fresh=fresh)
 
-    def measure_all(self, cells: Sequence[Cell]) -> Iterator[Record]:
-        """Yields each record as it is finished. The slowest cells start first."""
-        slowest_first = sorted(cells, key=lambda cell: -round(self._records.duration(cell.id)))
+    def measure_all(
+        self,
+        cells: Sequence[Cell],
+        *,
+        first: Sequence[Cell] = (),
+        fresh: bool = False,
+        gated: bool = False,
+        watch: Callable[[str, str], None] | None = None,
+    ) -> Iterator[Record]:
+        """Yields each record as it is finished.
+
+        Those of the cells that are in `first` start first, the quickest of them ahead. Of the rest, the slowest do.
+        With `fresh`, no earlier result is reused. `watch` gets a cell's id with each piece of its output.
+        """
+        self._reuses = not (fresh or self._rerun)
+        self._gated = gated
+        self._watch = watch
+        first = sorted(first, key=lambda cell: round(self._records.duration(cell.id)))
+        first_ids = {cell.id for cell in first}
+        others = [cell for cell in cells if cell.id not in first_ids]
+        others.sort(key=lambda cell: -round(self._records.duration(cell.id)))
         self._resolver.expect(cells)
         host = None
         if isinstance(self._executor, HostExecutor):
             host = Host(self._executor, self._store.room, Downloads(self._store))
-        schedule = Schedule(self, host, reuse=not self._rerun)
-        return schedule.records(slowest_first, ahead=self._python_fetches(slowest_first))
+        schedule = Schedule(self, host, reuse=self._reuses)
+        return schedule.records(first, others, ahead=self._python_fetches(first or others))
 
     def prepare(self, cell: Cell) -> tuple[Record, Job | None]:
         """Returns a pending record and the job to run elsewhere, or the final record of a cell that cannot run."""
@@ -158,7 +179,7 @@ class CellRunner:
             return []
         by_python = {}
         for cell in cells:
-            if cell.device == "cpu" and not cell.uses_conda and not self._records.has_record(cell.id):
+            if cell.device == "cpu" and not cell.uses_conda and not self._records.has_record(cell.part_of or cell.id):
                 by_python[cell.python] = cell
         return [partial(self._maker.fetch_python, cell) for cell in by_python.values()]
 
@@ -176,7 +197,7 @@ class CellRunner:
         Of a cluster's executors it prefers one that has a result to reuse, unless `fresh`.
         """
         executors = self._placement.executors(cell)
-        seeks_result = len(executors) > 1 and not (fresh or self._rerun)
+        seeks_result = len(executors) > 1 and self._reuses and not fresh
         runnable: list[ResolvedCell] = []
         refusals: list[Record] = []
         for executor in executors:
@@ -227,7 +248,7 @@ class CellRunner:
 
     def reuse(self, resolved: ResolvedCell) -> Record | None:
         """Records the cell with the verdict of an earlier job that had the same key. None if there is none."""
-        earlier = None if self._rerun else self._reusable(resolved)
+        earlier = self._reusable(resolved) if self._reuses else None
         if not earlier:
             return None
         record = replace(
@@ -265,7 +286,7 @@ class CellRunner:
     def run(self, resolved: ResolvedCell, *, fresh: bool = False) -> Record:
         """Executes, judges and records a cell. Unless `fresh`, an identical cell that is running may serve instead."""
         ended = threading.Event()
-        if resolved.key and not (fresh or self._rerun):
+        if resolved.key and self._reuses and not fresh:
             first_run_ended = self._first_runs.setdefault(resolved.key, ended)
             if first_run_ended is not ended:
                 first_run_ended.wait()
@@ -316,9 +337,10 @@ class CellRunner:
     def _run_repeats(self, resolved: ResolvedCell) -> Verdict:
         """Runs the cell as often as `repeat` says. Only the run that the verdict shows keeps its files."""
         runs = []
+        watch = partial(self._watch, resolved.cell.id) if self._watch else None
         with resolved.executor.room_for(resolved.job):
             for _ in range(resolved.cell.settings.repeat):
-                job, outcome = execute(resolved.executor, self.complete(resolved))
+                job, outcome = execute(resolved.executor, self.complete(resolved), watch)
                 runs.append(judge(job, outcome))
         verdict = combine(runs)
         for run in runs:
@@ -360,7 +382,7 @@ class CellRunner:
 
     def _write(self, record: Record, tests: Mapping[str, str] | None = None) -> Record:
         self._store.context.check()  # whatever a thread sees after a stop is not recorded
-        return self._records.write(record, tests)
+        return self._records.write(replace(record, gated=self._gated), tests)
 
 
 def _host(executor: Executor, cell: Cell) -> HostFacts:

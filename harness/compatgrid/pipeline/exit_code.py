@@ -63,6 +63,12 @@ def _outcome(
     return ExitCode.OK, "All as expected."
 
 
+def is_news(cell: Cell, record: Record) -> bool:
+    """Whether the cell did not end as the matrix file expects. The record must have its `known` applied."""
+    writer_failed = record.writer is not None and record.writer.failed
+    return record.status not in cell.settings.expect or writer_failed
+
+
 def _was_skipped_for_gpu(record: Record) -> bool:
     return record.device == "cuda" and record.status is Status.SKIPPED and not record.executed
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from compatgrid.backends.job_folder import around_digest, incell_digest
 from compatgrid.backends.on_host import secrets_of
-from compatgrid.backends.protocol import Executor
+from compatgrid.backends.protocol import Executor, Watch
 from compatgrid.base.digests import digest
 from compatgrid.base.run_context import Once
 from compatgrid.cuda.toolkit import toolkit
@@ -154,6 +154,7 @@ class JobMaker:
             script=files.script,
             command=cell.scenario.command,
             arguments=cell.scenario.arguments,
+            only_tests=cell.scenario.only_tests,
             files=files.digest,
             data=data,
             keep=settings.keep,
@@ -177,6 +178,8 @@ class JobMaker:
         hardware = (job.gpu, job.cuda_axis) if job.gpu else None
         how_it_runs = settings_with_role(cell.settings.as_written(), Role.RUN)
         key = digest(JUDGE_VERSION, setup_key, how_it_runs, hardware, incell_digest(), job.arguments)
+        if job.only_tests:
+            key = digest(key, job.only_tests)
         if not job.published:
             return key
         masker = Masker(secrets_of(job, self._store))
@@ -253,10 +256,10 @@ class JobMaker:
         return salt
 
 
-def execute(executor: Executor, job: Job) -> tuple[Job, Outcome]:
+def execute(executor: Executor, job: Job, watch: Watch | None = None) -> tuple[Job, Outcome]:
     """Runs a job, and runs it again if the rules say so. Returns the last run's job and outcome."""
     while True:
-        outcome = executor.execute(job)
+        outcome = executor.execute(job, watch)
         again = job_to_repeat(job, outcome)
         if not again:
             return job, outcome

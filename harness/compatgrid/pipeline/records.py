@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import replace
 
 from compatgrid.base.redaction import redactor
-from compatgrid.base.text import without_credentials
+from compatgrid.base.text import first_few, without_credentials
 from compatgrid.judge.verdict import Verdict
 from compatgrid.model.cell import Cell
 from compatgrid.model.host import HostFacts
@@ -50,8 +50,10 @@ def to_record(cell: Cell, verdict: Verdict, host: HostFacts | None = None, lock:
         from_flags=cell.from_flags,
         origin=cell.origin,
         arguments=_masked_arguments(cell),
+        only_tests=cell.scenario.only_tests,
+        part_of=cell.part_of,
     )
-    if record.is_partial:
+    if record.arguments or record.only_tests:  # otherwise the whole cell may reuse the result, with its notes
         record = replace(record, notes=(_partial_run_note(record),))
     record = with_verdict(record, verdict)
     if host:
@@ -88,8 +90,12 @@ def verdict_of(record: Record) -> Verdict:
 
 
 def _partial_run_note(record: Record) -> str:
-    how = f"with the arguments {shlex.join(record.arguments)}" if record.arguments else "for one test"
-    return f"This is a partial run, {how}. It does not change the cell's status in reports."
+    what = "This is a partial run"
+    if record.only_tests:
+        what += f", for {first_few(record.only_tests, 3)}"
+    if record.arguments:
+        what += f", with the arguments {shlex.join(record.arguments)}"
+    return f"{what}. It does not change the cell's status in reports."
 
 
 def _with_host(record: Record, host: HostFacts) -> Record:

@@ -86,34 +86,44 @@ class Schedule:
         self._unresolved = 0
         self._finished: list[Record] = []
 
-    def records(self, cells: Sequence[Cell], ahead: Sequence[Callable[[], object]] = ()) -> Iterator[Record]:
+    def records(
+        self, first: Sequence[Cell], others: Sequence[Cell], ahead: Sequence[Callable[[], object]] = ()
+    ) -> Iterator[Record]:
         """Yields each cell's record as it is finished.
 
+        The `first` cells have the machine to themselves, until one has ended and none is left to take its place.
         `ahead` is work that cells will need. It starts at once, and its errors are left for those cells to meet.
         """
         try:
             for work in ahead:
                 self._working_ahead.submit(work)
-            yield from self._measure(cells)
+            yield from self._measure(first, others)
         finally:
             for pool in (self._working_ahead, self._resolving, self._making_room, self._fetching, self._running):
                 pool.shutdown(wait=False, cancel_futures=True)
 
-    def _measure(self, cells: Sequence[Cell]) -> Iterator[Record]:
-        self._unresolved = len(cells)
-        # Python's threads share one core, so the first cells are prepared alone. The rest are prepared while they run.
-        head = self._stages.jobs
-        self._start(self._resolving, self._resolve, cells[:head])
-        later = cells[head:]
+    def _measure(self, first: Sequence[Cell], others: Sequence[Cell]) -> Iterator[Record]:
+        total = len(first) + len(others)
+        self._unresolved = total
+        # Python's threads share one core, so the head is prepared alone. The rest are prepared while it runs.
+        jobs = self._stages.jobs
+        leading = first or others
+        self._start(self._resolving, self._resolve, leading[:jobs])
+        later = leading[jobs:]
+        last = others if first else ()
         deadline = time.monotonic() + HEAD_START_SECONDS
 
-        while len(self._finished) < len(cells):
+        while len(self._finished) < total:
             ready = self._waiting.take(self._stages.jobs)
             self._start(self._running, self._run, ready)
             head_start_is_over = ready or self._held or self._finished or time.monotonic() > deadline
             if head_start_is_over:
                 self._start(self._resolving, self._resolve, later)
                 later = ()
+            first_have_had_their_turn = self._finished and len(first) - len(self._finished) < jobs
+            if first_have_had_their_turn or self._held:  # a held cell waits until all are resolved
+                self._start(self._resolving, self._resolve, last)
+                last = ()
             try:
                 follow_up = self._ended.get(timeout=1).result()
             except Empty:

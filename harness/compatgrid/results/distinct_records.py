@@ -15,7 +15,7 @@ from compatgrid.results.record_reader import RecordReader, with_shared_strings
 # The fields in which one run of a cell differs from the next, though nothing has changed.
 INCIDENTAL = ("run", "time", "recorded", "not_before", "seconds", "cached", "kept", "log")
 # Of two records that differ only in these, `latest_verdicts` would take the newer anyway.
-_NO_DIFFERENCE = ("key", "lock", "runtime", "host", "locked")
+_NO_DIFFERENCE = ("key", "lock", "runtime", "host", "locked", "gated")
 _DATES = ("run", "time", "recorded")
 _COMPARED = ("version", *(spec.name for spec in fields(Record) if spec.name not in INCIDENTAL + _NO_DIFFERENCE))
 _SHARED = ("axes", "recipe", "declared", "input_digests")  # many records have the same value of each

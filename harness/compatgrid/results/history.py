@@ -4,7 +4,7 @@ A cell has a history for each machine that it ran on. Here a machine is a back e
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -105,19 +105,28 @@ def histories(records: Iterable[Record]) -> list[History]:
 
 
 def read_histories(
-    folder: Path, slim: Callable[[Record], Record] = lambda record: record, *, partial: bool = False
+    folder: Path,
+    slim: Callable[[Record], Record] = lambda record: record,
+    *,
+    partial: bool = False,
+    cells: Container[str] | None = None,
 ) -> list[History]:
-    """Returns the same as `histories(map(slim, read_records(folder)))`, without parsing the outdated lines."""
+    """Returns the same as `histories(map(slim, read_records(folder)))`, without parsing the outdated lines.
+
+    With `cells`, it reads only the cells that have these ids.
+    """
     found: dict[HistoryKey, History] = defaultdict(History)
     reader = RecordReader(folder, partial=partial)
     for line in reader.lines():
         label = line.label()
         if label:
+            if cells is not None and label.id not in cells:
+                continue
             history = found.get(history_key(label))
             if history and not history.may_keep(label):
                 continue
         record = reader.parse(line)
-        if record:
+        if record and (cells is None or record.id in cells):
             found[history_key(record)].add(slim(record))
     return _join_machines(found)
 

@@ -25,7 +25,13 @@ def cell_of(record: Record, root: Path) -> Cell:
     command = tuple(recipe.pop("command", ()))
     writer = _writer_of(dict(recipe.pop("writer"))) if "writer" in recipe else None
     scenario = Scenario(
-        name=record.scenario, root=root, script=script, command=command, arguments=arguments, writer=writer
+        name=record.scenario,
+        root=root,
+        script=script,
+        command=command,
+        arguments=arguments,
+        only_tests=record.only_tests,
+        writer=writer,
     )
     return Cell(
         id=record.id,
@@ -33,6 +39,7 @@ def cell_of(record: Record, root: Path) -> Cell:
         axes=_with_addresses(record.axes),
         settings=Settings.model_validate(recipe),
         origin=record.origin,
+        part_of=record.part_of,
     )
 
 

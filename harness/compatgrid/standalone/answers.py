@@ -4,13 +4,25 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, Callable, Mapping
 
 TEXTS = {"problem", "log", "stacks", "exception", "child_exceptions", "outside", "keep_notes"}
 SUITES = {"suite", "child_suite"}  # an answer has these once it has been read into an outcome, as on a cluster's worker
 # A failure's type and phase are read from these words of pytest and unittest.
 _RUNNERS_WORDS = re.compile(r"collection failure$|Failed to import test module|failed on \w+ with|assert\b")
+OnLive = Callable[[Mapping[str, str]], None]  # gets each message in which the runner passes on the job's output
+
+
+def without_live_output(lines: Iterable[str], on_live: OnLive) -> str:
+    """Reads what a runner with --live prints, and hands on each piece of the job's output. Returns all the rest."""
+    others = []
+    for line in lines:
+        if line.startswith('{"live": ') and line.endswith("}\n"):  # or else the runner was killed as it wrote
+            on_live(json.loads(line))
+        else:
+            others.append(line)
+    return "".join(others)
 
 
 def read_answer(output: str, stderr: str) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from pathlib import Path
 from compatgrid.incell.around import loopback
 from compatgrid.incell.venvs import make_venv, point_scripts_at
 from compatgrid.standalone import overlays
+from compatgrid.standalone.answers import OnLive
 from compatgrid.standalone.folders import make_folder, merge_into
 from compatgrid.standalone.relocate import files_naming, relocate
 from compatgrid.standalone.runner_process import OnStop, runner_command, scratch_folder, supervise
@@ -46,11 +47,11 @@ class LaidOutCell:
     env: Mapping[str, str]
     places: Mapping[str, str]  # this host's paths, and what a container calls them
 
-    def run(self, kept: Path, seconds: float, on_stop: OnStop) -> tuple[str, str]:
+    def run(self, kept: Path, seconds: float, on_stop: OnStop, on_live: OnLive | None = None) -> tuple[str, str]:
         """Runs the cell, and returns the runner's standard output and error. What the cell keeps is put at `kept`."""
         with scratch_folder() as scratch:
             env = {**self.env, "COMPATGRID_SCRATCH": str(scratch), "COMPATGRID_KEPT": str(kept)}
-            return supervise(self.command, env, seconds, on_stop)
+            return supervise(self.command, env, seconds, on_stop, on_live)
 
     def shell(self) -> int:
         """Opens a shell in the cell, and returns its exit code."""

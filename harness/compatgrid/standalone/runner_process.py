@@ -7,10 +7,12 @@ import subprocess
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent import futures
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Callable, ContextManager
 
+from compatgrid.standalone.answers import OnLive, without_live_output
 from compatgrid.standalone.folders import remove_tree
 
 PROJECT_FILES = (
@@ -57,16 +59,18 @@ def supervise(
     env: Mapping[str, str],
     seconds: float,
     on_stop: OnStop,
+    on_live: OnLive | None = None,
 ) -> tuple[str, str]:
-    """Runs the runner, and returns its standard output and error.
+    """Runs the runner, and returns its standard output and error. `on_live` gets the job's output as it comes.
 
     The runner ends the job when its standard input closes, which happens even if we are killed.
     """
+    flags = ["--lifeline", "--live"] if on_live else ["--lifeline"]
     lifeline, held = os.pipe()
     with open(held, "wb") as holder:
         with open(lifeline, "rb") as end:
             process = subprocess.Popen(
-                [*command, "--lifeline"],
+                [*command, *flags],
                 stdin=end,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
@@ -83,11 +87,23 @@ def supervise(
 
         try:
             with on_stop(stop):
+                if on_live:
+                    return _follow(process, seconds, on_live)
                 return process.communicate(timeout=seconds)
-        except subprocess.TimeoutExpired:
+        except (subprocess.TimeoutExpired, futures.TimeoutError):
             return "", "it stopped answering"
         finally:
             stop()
+
+
+def _follow(process: subprocess.Popen[str], seconds: float, on_live: OnLive) -> tuple[str, str]:
+    """Does what `communicate` does, but hands on the live output in place of keeping it."""
+    assert process.stdout and process.stderr
+    readers = futures.ThreadPoolExecutor(2, "live")
+    output = readers.submit(without_live_output, process.stdout, on_live)
+    errors = readers.submit(process.stderr.read)
+    readers.shutdown(wait=False)
+    return output.result(seconds), errors.result(seconds)
 
 
 @contextmanager

@@ -65,7 +65,7 @@ def test_pytest_runs_the_test_though_another_module_ends_the_suite_at_both_ends(
     write_suite(cli, ["pytest", "-x"], **{"with": ["pytest"]})
     found = cli("bisect", *OVER, "--test", "test_it.py::T::test_b_early", "--json").json
     assert (found["first_bad"], found["test"]["alone"]) == ("1.2", True)
-    assert cli("show", found["good_cell"], "--json").json["tests"] == {"passed": 1, "failed": 1, "skipped": 0}
+    assert cli("show", found["good_cell"], "--json").json["tests"] == {"passed": 1, "failed": 0, "skipped": 0}
 
 
 def test_a_cell_that_was_red_already_is_searched_for_what_newly_fails(cli, index):

@@ -11,7 +11,7 @@ from compatgrid.backends.cluster.attempts import Attempts
 from compatgrid.backends.cluster.roster import Roster
 from compatgrid.backends.cluster.slots import LARGE_BYTES, Place, Slots
 from compatgrid.backends.cluster.worker import Question, RemoteWorker, WorkerFull, WorkerLost
-from compatgrid.backends.protocol import Executor
+from compatgrid.backends.protocol import Executor, Watch
 from compatgrid.base.errors import CompatgridError, HarnessError
 from compatgrid.base.run_context import Once, RunContext, in_parallel
 from compatgrid.judge.environment_rules import disk_is_full
@@ -199,7 +199,7 @@ class ClusterExecutor:
                     places.append(Place(worker, card.uuid))
         return places
 
-    def execute(self, job: Job) -> Outcome:
+    def execute(self, job: Job, watch: Watch | None = None) -> Outcome:
         """Runs the job on a worker. What a worker's trouble may have spoiled is run again, and never returned."""
         slots = self._cluster.slots
         attempts = Attempts(self._cluster.roster)

@@ -4,7 +4,8 @@ import os
 import secrets
 import socket
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,7 @@ from compatgrid.base.errors import HarnessError
 from compatgrid.base.run_context import Once, RunContext
 from compatgrid.base.text import without_credentials
 from compatgrid.index.config import PROXY_VARIABLES
+from compatgrid.standalone.answers import OnLive, without_live_output
 
 if TYPE_CHECKING:
     import docker
@@ -140,11 +142,18 @@ class Engine:
             finally:
                 self._remove(str(container.id))
 
-    def wait(self, container: "Container", seconds: float) -> tuple[str, str]:
-        """Runs the container. Returns its standard output, and its standard error if it failed."""
+    def wait(self, container: "Container", seconds: float, on_live: OnLive | None = None) -> tuple[str, str]:
+        """Runs the container. Returns its standard output, and its standard error if it failed.
+
+        `on_live` gets the job's output as it comes, from a runner that was given --live.
+        """
+        following = _follow(container, on_live) if on_live else None
         container.start()
         code = container.wait(timeout=seconds)["StatusCode"]
-        output = container.logs(stderr=False).decode(errors="replace")
+        if following:
+            output = following.result()
+        else:
+            output = container.logs(stderr=False).decode(errors="replace")
         if code == 0:
             return output, ""
         errors = container.logs(stdout=False).decode(errors="replace")
@@ -168,3 +177,23 @@ class Engine:
     def _remove(self, container: str) -> None:
         with suppress(HarnessError), self.doing("removing a container"):  # if this fails, the next run does it
             self.client.api.remove_container(container, force=True, v=True)
+
+
+def _follow(container: "Container", on_live: OnLive) -> Future[str]:
+    """Starts to read the output of a container that is about to start. The result is what was not live output."""
+    chunks = container.attach(stream=True, stderr=False)
+    reader = ThreadPoolExecutor(1, "live")
+    rest = reader.submit(without_live_output, _lines_of(chunks), on_live)
+    reader.shutdown(wait=False)
+    return rest
+
+
+def _lines_of(chunks: Iterable[bytes]) -> Iterator[str]:
+    line = bytearray()
+    for chunk in chunks:
+        for piece in chunk.splitlines(keepends=True):
+            line += piece
+            if piece.endswith(b"\n"):
+                yield line.decode(errors="replace")
+                line.clear()
+    yield line.decode(errors="replace")

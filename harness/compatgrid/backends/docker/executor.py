@@ -21,7 +21,8 @@ from compatgrid.backends.docker.images import Images
 from compatgrid.backends.docker.mounts import cell_mounts, cell_user, mounts_work
 from compatgrid.backends.job_folder import needs_around
 from compatgrid.backends.on_host import HostExecutor, process_env, runner_timeout
-from compatgrid.backends.read_outcome import read_outcome
+from compatgrid.backends.protocol import Watch
+from compatgrid.backends.read_outcome import live_reader, read_outcome
 from compatgrid.backends.system_survey import system_of
 from compatgrid.base.archives import extract_tar
 from compatgrid.base.errors import HarnessError, Skipped
@@ -96,16 +97,16 @@ class DockerExecutor(HostExecutor):
         ):
             return subprocess.call(["docker", "start", "--attach", "--interactive", str(container.id)])
 
-    def _run(self, job: Job, attachment: Attachment) -> Outcome:
+    def _run(self, job: Job, attachment: Attachment, watch: Watch | None) -> Outcome:
         try:
-            return self._run_once(job, attachment)
+            return self._run_once(job, attachment, watch)
         except HarnessError as error:
             # `docker system prune` takes images, and a container that has yet to start.
             was_pruned = "No such image" in str(error) or "No such container" in str(error)
             if not was_pruned:
                 raise
             self._images.forget()
-            return self._run_once(job, attachment)
+            return self._run_once(job, attachment, watch)
 
     def _probe(self, command: Sequence[str], attachment: Attachment, base_image: str) -> str:
         image = self.host(base_image).system
@@ -133,10 +134,12 @@ class DockerExecutor(HostExecutor):
         log.info("The Docker engine cannot mount a view of the cache, so each cell is built into an image (--bake)")
         return False
 
-    def _run_once(self, job: Job, attachment: Attachment) -> Outcome:
+    def _run_once(self, job: Job, attachment: Attachment, watch: Watch | None) -> Outcome:
         host = self.host(job.base_image)
         returns_data = job.step != "scenario"
-        with self._container(job, attachment) as (container, root):
+        on_live = live_reader(watch, job, self._store, {})
+        flags = ["--live"] if on_live else []
+        with self._container(job, attachment, *flags) as (container, root):
             fetch_kept = partial(self._fetch, container, IN_CONTAINER)
             if root:
                 fetch_kept = partial(_copy_files, root / KEPT)
@@ -148,7 +151,7 @@ class DockerExecutor(HostExecutor):
                 if returns_data and not job.data:
                     container.put_archive("/opt", _writable_folder("data"))
 
-            stdout, stderr = self.engine.wait(container, runner_timeout(job))
+            stdout, stderr = self.engine.wait(container, runner_timeout(job), on_live)
             ran_out_of_memory = bool(job.memory) and _was_killed_for_memory(container)
             if ran_out_of_memory and not stdout.strip():
                 return Outcome(host=host, code=-9, limit="memory")

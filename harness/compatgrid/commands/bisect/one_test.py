@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from compatgrid.base.errors import UsageError
 from compatgrid.base.text import first_few, plural
-from compatgrid.incell.suite_report import ONLY_TEST, pytest_id
+from compatgrid.incell.suite_report import pytest_id
 from compatgrid.model.record import Failure, Record
 from compatgrid.model.status import Status
 from compatgrid.model.test_ids import dotted_name
@@ -24,8 +24,7 @@ def with_only(trials: Iterable[Trial], test: str) -> list[Trial]:
     """Variants in which pytest and unittest run only this test. Those are partial runs, and so no verdicts."""
     variants = []
     for trial in trials:
-        env = trial.cell.settings.env | {ONLY_TEST: test}
-        variants.append(Trial(name=trial.name, cell=trial.cell.vary(env=env)))
+        variants.append(Trial(name=trial.name, cell=trial.cell.vary().part(only_tests=(test,))))
     return variants
 
 

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from compatgrid.base.errors import UsageError
 from compatgrid.matrix.expand import Selection
 from compatgrid.model.record import Record
-from compatgrid.output.changes import CellChange, ChangeKind, Diff, DiffContext, change_between, compare
+from compatgrid.output.changes import CellChange, ChangeKind, Diff, DiffContext, change_between, compare, pairs_of
 from compatgrid.output.report_content import for_display
 from compatgrid.output.selected import NOTHING_SELECTED, select
-from compatgrid.results.causes import cause_of
 from compatgrid.results.history import History
 from compatgrid.results.suite_runs import is_suite
 from compatgrid.results.test_changes import SuiteChanges
@@ -33,7 +32,7 @@ def two_sides(old: Sequence[History], new: Sequence[History], selection: Selecti
         raise UsageError(NOTHING_SELECTED)
     pairs: list[tuple[Record | None, Record | None]] = []
     for key in after | before:
-        pairs += _pairs(before.get(key, []), after.get(key, []))
+        pairs += pairs_of(before.get(key, []), after.get(key, []))
     return compare(pairs, context)
 
 
@@ -47,33 +46,3 @@ def _by_cell(
             record = for_display(machine.current, context.known)
             cells.setdefault((record.id, record.platform), []).append(record)
     return cells
-
-
-def _pairs(before: list[Record], after: list[Record]) -> list[tuple[Record | None, Record | None]]:
-    """Pairs one cell's old and new verdicts. A verdict with no counterpart is paired with None."""
-    pairs: list[tuple[Record | None, Record | None]] = []
-    for new in after:
-        counterparts = _counterparts(new, before, after)
-        pairs += [(old, new) for old in counterparts]
-        if not counterparts:
-            pairs.append((None, new))
-    paired = [old for old, _ in pairs]
-    return pairs + [(old, None) for old in before if old not in paired]
-
-
-def _counterparts(new: Record, before: list[Record], after: list[Record]) -> list[Record]:
-    """Returns the old verdicts that a new one is compared with."""
-    candidates = [old for old in before if old.ran_like(new)]
-    if not candidates:
-        # Two back ends or kinds of host are compared only if neither has a counterpart of its own kind.
-        candidates = [old for old in before if not any(map(old.ran_like, after))]
-    same_card = [old for old in candidates if not _differ_in_card(old, new)]
-    if same_card:
-        return same_card
-    # Two models of card are compared only if they agree.
-    return [old for old in candidates if cause_of(old) == cause_of(new)]
-
-
-def _differ_in_card(old: Record, new: Record) -> bool:
-    """Whether both ran on a card, and on different models."""
-    return old.card is not None and new.card is not None and old.card != new.card

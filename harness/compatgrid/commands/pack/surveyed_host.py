@@ -11,7 +11,7 @@ from packaging.version import Version
 
 from compatgrid.backends.cards.listing import card_of
 from compatgrid.backends.choose import choose_executor
-from compatgrid.backends.protocol import Executor
+from compatgrid.backends.protocol import Executor, Watch
 from compatgrid.backends.system_survey import system_of
 from compatgrid.base.digests import digest
 from compatgrid.base.errors import HarnessError, Skipped, UsageError
@@ -112,7 +112,7 @@ class TargetExecutor:
     def prefetch(self, job: Job) -> None:
         self._store.fetch(job.lock)
 
-    def execute(self, job: Job) -> Outcome:
+    def execute(self, job: Job, watch: Watch | None = None) -> Outcome:
         here = self._here.get(None, lambda: choose_executor(self._store, self._backend, [job.base_image]))
         job = self._for_this_host(job, here)
         ours = here.host(job.base_image).platform

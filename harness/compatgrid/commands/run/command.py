@@ -2,7 +2,7 @@
 
 import typer
 
-from compatgrid.commands.run.run_grid import run_grid
+from compatgrid.commands.run.run_grid import LoopFlags, run_grid
 from compatgrid.commands.shared import options
 from compatgrid.commands.shared.night_share import read_share
 
@@ -15,19 +15,22 @@ def command(
     shard: options.Shard = None,
     night: options.NightFlags,
     running: options.RunFlags,
+    loop: LoopFlags,
     require_gpu: options.RequireGpu = False,
     require_card: options.RequireCard = False,
     as_json: options.Json = False,
 ) -> None:
     """Run cells and print their grid.
 
-    Words after -- go to the command or the script. Such a partial run never stands as a cell's verdict.
+    Words after -- go to the command or the script. With those or with --failed, the run is partial, and never
+    stands as a cell's verdict.
 
     \b
     Examples:
       compatgrid run --profile quick
       compatgrid run my_scenario --where 'torch<1.10' --backend local
       compatgrid run tests -- -k name
+      compatgrid run --failed -x -v
       compatgrid run repro.py --axis python=3.9,3.10 --axis numpy=1.26.0..2.0.0 --with thinc==8.2.4
     """
     code = run_grid(
@@ -35,6 +38,7 @@ def command(
         selecting,
         script,
         running,
+        loop,
         shard=shard,
         share=read_share(night),
         require_gpu=require_gpu,

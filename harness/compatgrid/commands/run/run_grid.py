@@ -1,27 +1,56 @@
 """The steps of `run`: select the cells, measure them, print their grid and sum up."""
 
 import shlex
+import sys
 from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
 
-from compatgrid.base.errors import ExitCode, Interrupted, UsageError
+from typer import Option
+
+from compatgrid.base.errors import ExitCode, Interrupted
 from compatgrid.base.run_context import RunContext
 from compatgrid.base.text import plural
 from compatgrid.commands.shared import options
-from compatgrid.commands.shared.printing import say
+from compatgrid.commands.shared.printing import say, write_line
 from compatgrid.commands.shared.progress import progress
-from compatgrid.commands.shared.viewing import given_options, print_grid
+from compatgrid.commands.shared.viewing import given_options, print_grid, screen
 from compatgrid.commands.shared.workplace import open_project, split_arguments
-from compatgrid.judge.known import apply_known
-from compatgrid.matrix.blocks import Known
-from compatgrid.model.arguments import drops_arguments
+from compatgrid.grid_run.measuring import FailOn, GridRun, RunChoices
 from compatgrid.model.cell import Cell
 from compatgrid.model.record import Record
 from compatgrid.model.status import Status
+from compatgrid.output.changes import Diff
+from compatgrid.output.diffs import diff_document
 from compatgrid.output.rerun import fix_command
-from compatgrid.pipeline.cell_runner import CellRunner, open_runner
-from compatgrid.pipeline.exit_code import conclude
+from compatgrid.output.terminal_renderer import to_terminal
+from compatgrid.pipeline.cell_runner import open_runner
 from compatgrid.pipeline.nights import Share
 from compatgrid.pipeline.shards import is_one_of_several, select
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoopFlags:
+    """The flags that only `run` has: how much it runs, what it shows, and when it fails."""
+
+    exit_first: Annotated[
+        bool,
+        Option("-x", "--exit-first", help="Stop at the first cell that is not as expected. Last failures go first."),
+    ] = False
+    failed: Annotated[
+        bool, Option("--failed", help="Run only the cells that last failed, and of a suite only the failed tests.")
+    ] = False
+    verbose: Annotated[bool, Option("-v", "--verbose", help="Show the scenario's output as it comes.")] = False
+    fail_on: Annotated[
+        FailOn, Option("--fail-on", help="Exit 1 for any status outside `expect`, or only for a regression.")
+    ] = FailOn.UNEXPECTED
+    baseline: Annotated[
+        Path | None,
+        Option(
+            "--baseline", metavar="DIR", help="The results that regressions are judged against.  [default: --results]"
+        ),
+    ] = None
 
 
 def run_grid(
@@ -29,6 +58,7 @@ def run_grid(
     selecting: options.SelectFlags,
     script: options.ScriptFlags,
     running: options.RunFlags,
+    loop: LoopFlags,
     *,
     shard: str | None,
     share: Share,
@@ -38,36 +68,59 @@ def run_grid(
 ) -> ExitCode:
     """Runs the selected cells. `words` are the targets, and after `--` the scenario's arguments."""
     targets, arguments = split_arguments(words)
+    choices = RunChoices(
+        arguments=arguments,
+        failed=loop.failed,
+        exit_first=loop.exit_first,
+        fail_on=loop.fail_on,
+        baseline=loop.baseline,
+    )
     project = open_project(targets, selecting, script, takes_arguments=True)
     known = project.matrix.known
+    where_files_are = given_options(selecting.file, selecting.results)
     context = RunContext()
     with open_runner(project.results, project.base_images, **vars(running), context=context) as runner:
-        cells = select(project.matrix, project.selection, runner.catalog, shard, share)
-        if arguments:
-            cells = _with_arguments(cells, arguments)
-        records, interrupted = _measure(cells, runner, known, context)
+        selected = select(project.matrix, project.selection, runner.catalog, shard, share)
+        run = GridRun(runner, selected, known, choices, where_files_are)
+        interrupted = _measure(run, context, verbose=loop.verbose)
 
-    print_grid(records, known, as_json=as_json)
+    print_grid(run.records, known, as_json=as_json)
     if interrupted:
-        return _report_interruption(cells, records, context)
-    if not cells:
+        return _report_interruption(run.cells, run.records, context)
+    if not selected:
         say(f"Shard {shard} holds no cell." if shard else f"Night {share} holds no cell.")
         return ExitCode.OK
-    code, why = conclude(
-        cells,
-        records,
-        require_gpu=require_gpu,
-        require_card=require_card,
-        unrecorded=runner.unrecorded,
-        is_shard=is_one_of_several(shard) or share.is_one_of_several,
-    )
-    say(f"{_tally(cells, records)} {why}")
-    if arguments:
-        show = shlex.join(["compatgrid", "show", records[0].id, *given_options(selecting.file, selecting.results)])
-        say(f"This was a partial run, which changes no report. For its log: {show}")
-    else:
-        _point_to_fix(cells, records, targets, selecting)
+    if not run.cells:
+        say("No cell failed in its last whole run, so none was run.")
+        return ExitCode.OK
+    if run.regressions and not as_json:
+        _print_regressions(run)
+    is_shard = is_one_of_several(shard) or share.is_one_of_several
+    code, why = run.conclude(require_gpu=require_gpu, require_card=require_card, is_shard=is_shard)
+    for warning in run.warnings():
+        say(warning)
+    say(f"{_tally(run.records)} {why}")
+    if run.stopped_at:
+        say(f"Stopped at {run.stopped_at.id}, with {plural(len(run.cells) - len(run.records), 'cell')} left.")
+    if choices.is_partial:
+        _point_to_log(run, where_files_are)
+    elif not choices.is_gated:
+        _point_to_fix(run.cells, run.records, targets, selecting)
     return code
+
+
+def _print_regressions(run: GridRun) -> None:
+    """Prints them as `diff` does, without its summary."""
+    _, *causes = diff_document(Diff(changes=run.regressions, unchanged=0))
+    write_line("\n" + to_terminal(causes, screen()), sys.stdout)
+
+
+def _point_to_log(run: GridRun, where_files_are: Sequence[str]) -> None:
+    """Gives the command that shows a partial run's log: that of a failure, if there is one."""
+    failures = [record for record in run.records if record.error]
+    shown = (failures or run.records)[0]
+    show = shlex.join(["compatgrid", "show", shown.id, *where_files_are])
+    say(f"This was a partial run, which changes no report. For its log: {show}")
 
 
 def _point_to_fix(
@@ -84,32 +137,15 @@ def _point_to_fix(
             return
 
 
-def _with_arguments(cells: Sequence[Cell], arguments: tuple[str, ...]) -> list[Cell]:
-    """Gives each cell the arguments. Refuses a command whose shell would drop them."""
-    for cell in cells:
-        if drops_arguments(cell.scenario.command):
-            raise UsageError(
-                f"the command of {cell.scenario.name} runs through a shell, which would drop the arguments;"
-                " say where they go, as in [sh, -c, 'make && pytest {args:tests}']"
-            )
-    return [cell.with_arguments(arguments) for cell in cells]
-
-
-def _measure(
-    cells: Sequence[Cell], runner: CellRunner, known: Sequence[Known], context: RunContext
-) -> tuple[list[Record], bool]:
-    """Returns the records of the cells that finished, in the cells' order, and whether the run was interrupted."""
-    finished = {}
-    interrupted = False
+def _measure(run: GridRun, context: RunContext, *, verbose: bool) -> bool:
+    """Measures the cells, and shows the progress. Returns whether the run was interrupted."""
     try:
-        with progress(len(cells), context) as advance:
-            for record in runner.measure_all(cells):
-                finished[record.id] = apply_known(record, known)
-                advance(finished[record.id])
+        with progress(len(run.cells), context, as_lines=verbose) as advance:
+            for record in run.measure(show=say if verbose else None):
+                advance(record)
     except (KeyboardInterrupt, Interrupted):
-        interrupted = True
-    records = [finished[cell.id] for cell in cells if cell.id in finished]
-    return records, interrupted
+        return True
+    return False
 
 
 def _report_interruption(cells: Sequence[Cell], records: Sequence[Record], context: RunContext) -> ExitCode:
@@ -123,7 +159,7 @@ def _report_interruption(cells: Sequence[Cell], records: Sequence[Record], conte
     return ExitCode.INTERRUPTED
 
 
-def _tally(cells: Sequence[Cell], records: Sequence[Record]) -> str:
+def _tally(records: Sequence[Record]) -> str:
     """Says where the cells ran, and how many were reused."""
     fresh = [record for record in records if not record.cached]
     reused = len(records) - len(fresh)
@@ -134,4 +170,4 @@ def _tally(cells: Sequence[Cell], records: Sequence[Record]) -> str:
     where = f"the {records[0].backend} back end"
     if workers:
         where = plural(len(workers), "worker")
-    return f"{plural(len(cells), 'cell')} on {where}: {ran} run, {reused} reused."
+    return f"{plural(len(records), 'cell')} on {where}: {ran} run, {reused} reused."

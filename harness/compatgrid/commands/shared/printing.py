@@ -24,7 +24,7 @@ def ignore_broken_pipe(stream: TextIO) -> Iterator[None]:
 
 def write_line(text: str, stream: TextIO) -> None:
     with ignore_broken_pipe(stream):
-        print(text, file=stream, flush=True)
+        print(f"{text}\n", end="", file=stream, flush=True)  # in one piece, since threads share the stream
 
 
 def say(message: str) -> None:

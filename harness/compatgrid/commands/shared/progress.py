@@ -17,9 +17,9 @@ QUIET_SECONDS = 30
 
 
 @contextmanager
-def progress(total: int, context: RunContext) -> Iterator[Callable[[Record], None]]:
-    """Yields the function to call with each finished cell."""
-    display = _Bars(total) if sys.stderr.isatty() else _Lines(total)
+def progress(total: int, context: RunContext, *, as_lines: bool = False) -> Iterator[Callable[[Record], None]]:
+    """Yields the function to call with each finished cell. With `as_lines`, a terminal gets no bars either."""
+    display = _Bars(total) if sys.stderr.isatty() and not as_lines else _Lines(total)
     finished = threading.Event()
 
     def tick() -> None:

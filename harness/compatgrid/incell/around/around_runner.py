@@ -45,6 +45,25 @@ def run_watched() -> int:
     return subprocess.call(RUNNER)
 
 
+def run_runner() -> "dict[str, Any]":
+    """Runs the runner, passes on its live output, and returns its outcome."""
+    answer = b""
+    with subprocess.Popen(RUNNER, stdout=subprocess.PIPE) as runner:
+        try:
+            for line in runner.stdout or ():
+                if line.startswith(b'{"live": '):
+                    print(line.decode(), end="", flush=True)
+                else:
+                    answer = line
+        except BaseException:
+            runner.kill()
+            raise
+    if runner.returncode or not answer.strip():  # it crashed, or the harness has gone
+        sys.exit(runner.returncode)
+    outcome: "dict[str, Any]" = json.loads(answer.decode())
+    return outcome
+
+
 def run(job: "dict[str, Any]", cleanup: ExitStack) -> "dict[str, Any]":
     """Runs the job, and returns its outcome."""
     folder = own_folder(cleanup)
@@ -53,10 +72,7 @@ def run(job: "dict[str, Any]", cleanup: ExitStack) -> "dict[str, Any]":
     if IS_WATCHED:
         sys.exit(run_watched())
 
-    done = subprocess.run(RUNNER, stdout=subprocess.PIPE)
-    if done.returncode or not done.stdout.strip():  # it crashed, or the harness has gone
-        sys.exit(done.returncode)
-    outcome: "dict[str, Any]" = json.loads(done.stdout.splitlines()[-1].decode())
+    outcome = run_runner()
     if "problem" not in outcome:
         services.finish(has_failed=outcome["code"] != 0)
     return outcome

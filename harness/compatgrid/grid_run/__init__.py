@@ -1,0 +1,1 @@
+"""One run of a grid, as the command `run` and the Python API both make it."""
