@@ -46,6 +46,7 @@ def test_readers_see_titles_in_place_of_names(view, tmp_path, flags):
     text = view("report", "--format", *flags).out
     assert "Train \\*a\\* model" in text and "Built for another dep" in text and "demo" not in text
     assert ("It takes ten steps." in text) != ("--compact" in flags)
+    assert "Train *a* model (demo)" in view("report").out
 
 
 PARTS = {

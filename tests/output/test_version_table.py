@@ -110,11 +110,16 @@ def test_a_project_that_varies_only_python_gets_a_row_for_each():
     assert "mine source" in table.caption
 
 
+def test_every_row_starts_with_the_largest_scenario():
+    extras = [record(scenario="a", lib="2.0", extra=n) for n in "12"]
+    assert rows(*extras, *BASE)["2.0"][0] == ["dep 1", "extra 1, 2"]
+
+
 def test_one_cell_makes_no_table():
     assert table_of(record(lib="1.0")) is None
 
 
 def test_lines_beyond_the_limit_are_counted():
-    diagonal = [record(lib=f"{n}.0", a=str(m), b=str(m)) for n in range(20) for m in range(MOST_SETS + 2)]
+    diagonal = [record(lib=f"{n}.0", a=str(m), b=str(m)) for n in range(30) for m in range(MOST_SETS + 2)]
     row = table_of(*diagonal).rows[0]
     assert (len(row.working), row.working_left_out) == (MOST_SETS, 2)

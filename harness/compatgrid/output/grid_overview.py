@@ -73,8 +73,10 @@ def _overview(
 def _grids(entries: Sequence[ReportCell]) -> Document:
     blocks: Document = []
     for scenario, group in by_scenario(entries).items():
+        cell = group[0].cell
+        heading = f"{cell.scenario.title} ({scenario})" if cell and cell.scenario.title else scenario
         for grid in tables_of(group):
-            blocks.append(Together(Heading(scenario, level=2), Paragraph(Code(spell(grid.fixed))), figure_of(grid)))
+            blocks.append(Together(Heading(heading, level=2), Paragraph(Code(spell(grid.fixed))), figure_of(grid)))
     return blocks
 
 

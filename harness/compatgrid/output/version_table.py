@@ -3,6 +3,7 @@
 It claims only what was run: it has lists of versions and no ranges, and every combination within a set is a cell.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from typing import NamedTuple
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from compatgrid.model.axes import is_any_package, is_package, is_version, package_of, read_requirement, shorten_python
+from compatgrid.model.axes import is_conda, is_package, is_version, package_of, read_requirement, shorten_python
 from compatgrid.model.record import Record
 from compatgrid.output.axis_versions import AxisVersions, date_of
 from compatgrid.output.entries import NOT_WORKING, ReportCell
@@ -19,8 +20,8 @@ from compatgrid.output.measured_project import is_own_suite
 from compatgrid.output.pip_line import TEST_TOOL
 
 ABSENT = "none"
-MOST_SETS = 12
-MOST_VERSIONS = 8
+MOST_SETS = 20
+MOST_VERSIONS = 12
 
 Values = dict[str, str]  # by axis
 Product = tuple[frozenset[str], ...]  # for each of some axes, its values
@@ -98,6 +99,8 @@ def version_table(entries: Sequence[ReportCell]) -> VersionTable | None:
 
 
 def label_of(axis: str) -> str:
+    if is_conda(axis):
+        return axis.removeprefix("conda/")
     return {"python": "Python", "as_of": "as of"}.get(axis, axis)
 
 
@@ -118,11 +121,12 @@ def _counts(entry: ReportCell) -> bool:
 
 
 def _measured(counted: Sequence[ReportCell], entries: Sequence[ReportCell]) -> list[_Measured]:
-    """Gives each cell the values that the table shows for it."""
+    """Gives each cell the values that the table shows. The largest scenario comes first, and so it does in each row."""
     has_platforms = len({entry.record.platform for entry in counted}) > 1
     versions = AxisVersions(entries)
+    sizes = Counter(entry.record.scenario for entry in counted)
     cells = []
-    for entry in counted:
+    for entry in sorted(counted, key=lambda entry: -sizes[entry.record.scenario]):
         record = entry.record
         values = {package_of(axis): versions.of(record, axis) for axis in record.axes}
         if record.interpreter:
@@ -244,13 +248,13 @@ def _uncontradicted(passed: Sequence[_Measured], failed: Sequence[_Measured]) ->
 
 
 def _sets(cells: Sequence[_Measured]) -> list[VersionSet]:
-    """Joins the cells that have the same axes and ended alike. The axes that the most cells have come first."""
+    """Joins the cells that have the same axes and ended alike."""
     groups: dict[object, list[_Measured]] = {}
     for cell in cells:
         entry = cell.entry
         groups.setdefault((frozenset(cell.values), entry.state, entry.record.known, entry.marks), []).append(cell)
     sets = []
-    for group in sorted(groups.values(), key=len, reverse=True):
+    for group in groups.values():
         example = group[0].entry
         axes = sorted(group[0].values, key=_reading_order)
         for product in _fewest_products([cell.values for cell in group], axes):
@@ -262,7 +266,7 @@ def _sets(cells: Sequence[_Measured]) -> list[VersionSet]:
 def _reading_order(axis: str) -> tuple[bool, bool, bool]:
     """Puts packages first, in the matrix file's order, then Python and the rest, and settings at the end."""
     is_setting = axis in ("with", "resolution", "platform", "as_of")
-    return is_setting, not is_any_package(axis), axis != "python"
+    return is_setting, not is_package(axis), axis != "python"
 
 
 def _fewest_products(points: Sequence[Values], axes: Sequence[str]) -> list[list[list[str]]]:
