@@ -5,16 +5,14 @@ import shutil
 from itertools import product
 
 import pytest
-from selenium import webdriver
 from selenium.webdriver import Keys
-from selenium.webdriver.support.ui import Select, WebDriverWait
+from selenium.webdriver.support.ui import Select
 
 from compatgrid.base.text import visible
 from compatgrid.output import page as page_module
 from tests.support.made import HOSTILE, hostile_records, own, project, record, store, suite, unpacked
 
 ERROR = "RuntimeError: received an invalid capsule at 0x1"
-PIP = "pip install torch==1.10.0 numpy==1.22.0 thinc==8.1.0"
 KNOWN = {
     "capsule": {"match": "invalid capsule", "link": "https://example.test/1", "workaround": "Upgrade torch."},
     "unseen": {"match": "never raised", "link": "javascript:alert(1)"},
@@ -38,71 +36,12 @@ RECORDS = [made(*cell) for cell in product((1, 2), ("1.9.0", "1.10.0"), ("1.21.6
 [BROKEN] = (one for one in RECORDS if one.error)
 
 
-class Page:
-    def __init__(self, browser):
-        self.browser = browser
-
-    def open(self, address):
-        self.browser.get("about:blank")
-        self.browser.get(address)
-
-    def all(self, selector):
-        return self.browser.find_elements("css selector", selector)
-
-    def one(self, selector):
-        return WebDriverWait(self.browser, 30, 0.02).until(lambda _: self.all(selector))[0]
-
-    def wait(self, condition):
-        WebDriverWait(self.browser, 30, 0.02).until(lambda _: condition())
-
-    def choose(self, name, text):
-        Select(self.one(f'select[name="{name}"]')).select_by_visible_text(text)
-
-    def press(self, *keys):
-        webdriver.ActionChains(self.browser, duration=0).send_keys(*keys).perform()
-
-    def escape(self):
-        """Chromium closes a dialog some time after the key."""
-        self.press(Keys.ESCAPE)
-        self.wait(lambda: not self.all("dialog[open]") and "cell=" not in self.browser.current_url)
-
-    def emulate(self, command, **settings):
-        self.browser.execute_cdp_cmd(f"Emulation.{command}", settings)
-
-    @property
-    def rows(self):
-        script = "return [...arguments[0].rows].map(row => [...row.cells].map(cell => cell.innerText))"
-        rows = self.browser.execute_script(script, self.one("#grid-demo table"))
-        return [[" ".join(text.split()) for text in row] for row in rows]
-
-    @property
-    def focused(self):
-        return self.browser.switch_to.active_element
-
-
-@pytest.fixture(scope="module")
-def browser():
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    for flag in ("--headless=new", "--no-sandbox", "--disable-dev-shm-usage", "--disable-background-networking"):
-        options.add_argument(flag)
-    options.add_argument("--window-size=1280,900")
-    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as chromium:
-        yield chromium
-
-
 @pytest.fixture
-def page(browser, view, tmp_path):
+def page(tab, view, tmp_path):
     project(tmp_path, [*RECORDS, record("pass", "probed", device="stub", cupy="8.0.0")], known=KNOWN)
     view("report", "-o", "index.html")
-    opened = Page(browser)
-    opened.address = (tmp_path / "index.html").as_uri()
-    opened.open(opened.address)
-    yield opened
-    opened.emulate("setScriptExecutionDisabled", value=False)
-    opened.emulate("clearDeviceMetricsOverride")
-    opened.emulate("setEmulatedMedia", features=[])
-    assert browser.get_log("browser") == []  # no script failed, and the page's policy blocked no request
+    tab.open(f"{tab.address}#grid-demo")
+    return tab
 
 
 @pytest.mark.browser
@@ -114,7 +53,7 @@ class TestInChromium:
         project(tmp_path, [suite(tmp_path, tests, scenario="s", lib=lib) for lib, tests in cells.items()])
         view("report", "-o", "index.html")
         page.emulate("setDeviceMetricsOverride", width=360, height=700, deviceScaleFactor=1, mobile=True)
-        page.open(page.address)
+        page.open(f"{page.address}#grid-s")
         assert page.one(".suite h4").text == "3,001 tests that differ"
         assert page.one(".tests tbody tr").text.split() == [*HOSTILE[0].split(), "✓", "✓", "✗"]
         assert len(page.all(".tests tbody tr")) == 25
@@ -123,33 +62,16 @@ class TestInChromium:
         page.one(".tests .fail").click()
         assert all(text in page.one("dialog").text for text in ("m::test_many[2999]", "ValueError: boom", "lib 2"))
 
-    def test_it_leads_with_what_works(self, page):
-        works = page.one("main > section").text
-        assert PIP in works
-        assert "cupy" not in works
-
     def test_what_changed_follows_the_grids(self, page):
-        changes = page.all("main > section")[2].text
+        changes = page.one("#grids ~ #changes").text
         assert all(text in changes for text in ("1 regression", "dep 1.0 → 2.0", f"compatgrid bisect {BROKEN.id}"))
 
-    def test_the_top_counts_regressions_and_explains_its_words(self, page):
+    def test_the_top_counts_regressions_and_the_grids_explain_their_words(self, page):
         assert "1 regression" in page.one("nav").text
-        assert all(text in page.one("header").text for text in ("Known means broken", "Probe means run without"))
+        assert all(text in page.one("#grids").text for text in ("Known means broken", "Probe means run without"))
 
     def test_it_fetches_nothing(self, page):
         assert page.browser.execute_script("return performance.getEntriesByType('resource')") == []
-
-    def test_the_line_can_be_copied(self, page):
-        page.one("#works .copy").click()
-        page.wait(lambda: page.one("#announcer").get_attribute("textContent") == "Copied")
-        page.one("#traceback").send_keys(Keys.CONTROL, "v")
-        assert page.one("#traceback").get_attribute("value") == PIP
-
-    @pytest.mark.parametrize(("width", "height"), [(1280, 650), (375, 667)])
-    def test_a_row_of_a_grid_is_on_the_first_screen(self, page, width, height):
-        page.emulate("setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=True)
-        page.open(page.address)
-        assert page.one("#grid-demo td").rect["y"] + 32 < height
 
     def test_one_dependency_at_a_time_is_one_table_whose_cells_open(self, page, view, tmp_path):
         shutil.rmtree(tmp_path / "results")
@@ -158,7 +80,7 @@ class TestInChromium:
         page.emulate("setDeviceMetricsOverride", width=320, height=640, deviceScaleFactor=1, mobile=True)
         page.open(page.address)
         assert page.one("h1").text == "Compatibility of mine 1.0" and not page.all("#changes, select")
-        assert len(page.all("table")) == 1 and page.one("html").get_property("scrollWidth") == 320
+        assert len(page.all("#grids table")) == 1 and page.one("html").get_property("scrollWidth") == 320
         page.one(".dependencies .fail").click()
         assert "ValueError: boom" in page.one("dialog[open]").text
         page.open(f"{page.address}#demo:is:lib=1.0")
@@ -232,9 +154,10 @@ class TestInChromium:
         page.escape()
         assert page.focused == square
         page.press(Keys.TAB)
-        assert page.focused.text == "✓ pass (probe)"
+        assert page.focused.text == page.one("#grid-probed summary").text
 
     def test_a_known_issue_has_its_error_rule_and_way_out_and_is_found_by_a_traceback(self, page):
+        page.click("#known-capsule summary")
         text = page.one("#known-capsule").text
         assert all(part in text for part in (ERROR, "torch<1.10", "numpy>=1.22.0", "thinc 8.1.0", "Upgrade torch."))
         assert [link.get_attribute("href") for link in page.all("#known a[rel]")] == ["https://example.test/1"]
@@ -244,6 +167,7 @@ class TestInChromium:
     def test_tables_are_readable_with_scripts_off(self, page):
         page.emulate("setScriptExecutionDisabled", value=True)
         page.open(page.address)
+        page.one("#grid-demo summary").click()
         assert page.all("#grid-demo tbody tr")[1].text == "1.9.0 1.22.0 ✓ pass ! known\ncapsule"
         assert ERROR in page.one("#known-capsule").text
         assert not [button for button in page.all("button") if button.is_displayed()]
@@ -254,11 +178,12 @@ class TestInChromium:
         widths = [page.one(part).get_property("scrollWidth") for part in ("html", "dialog[open]")]
         assert max(widths) <= 320
         assert page.rows[3] == ["1.9.0", "1.22.0", "✓", "!"]
+        page.open(f"{page.address}#grid-probed")
         assert page.one("#grid-probed .key").text == "✓* pass (probe)"
 
     def test_both_schemes_have_enough_contrast(self, page):
-        script = """return [...document.querySelectorAll(".legend .chip:not(.weak), body")].map(element =>
-            ["color", "backgroundColor"].map(name => getComputedStyle(element)[name].match(/\\d+/g).map(Number)))"""
+        script = """return [...document.querySelectorAll(".legend .chip:not(.weak), #meanings .chip, body")].map(one =>
+            ["color", "backgroundColor"].map(name => getComputedStyle(one)[name].match(/\\d+/g).map(Number)))"""
 
         def luminance(rgb):
             linear = [((channel / 255 + 0.055) / 1.055) ** 2.4 for channel in rgb]
@@ -275,7 +200,7 @@ class TestInChromium:
         (tmp_path / "matrix.yaml").unlink()
         view("report", "--results", "large", "-o", "index.html")
         page.open(f"{page.address}#grid-demo")
-        scroll = """const rows = document.querySelector("tbody").rows;
+        scroll = """const rows = document.querySelector(".grid tbody").rows;
             rows[rows.length - 1].scrollIntoView(); return document.querySelectorAll(".square").length"""
         assert page.browser.execute_script(scroll) < 3000
         page.wait(lambda: page.browser.execute_script(scroll) == 3000)
@@ -284,7 +209,7 @@ class TestInChromium:
         store(tmp_path / "hostile", hostile_records())
         (tmp_path / "matrix.yaml").unlink()
         view("report", "--results", "hostile", "-o", "index.html", "--title", HOSTILE[0])
-        page.open(page.address)
+        page.open(f"{page.address}#grid-demo")
         assert page.one("h1").text == HOSTILE[0] and not page.all("img")
         assert {row[0] for row in page.rows[1:]} == {" ".join(visible(text).split()) for text in HOSTILE}
         headings = {heading.get_attribute("textContent") for heading in page.all(".scenario h3")}

@@ -133,7 +133,8 @@ def test_each_has_a_section_in_which_text_stays_text(view, results, text):
     downstream(text).save(results)
     store(results, [record(scenario="a_load", axes={"writer.lib": "1"}, fields={"recipe": {"writer": {}}})])
     page, markdown = (view("report", "--format", form).out for form in ("html", "markdown"))
-    headings = ["Data across versions", "Declared ranges", "Dependents"]
+    assert "Each cell saves data with" in page and "\n## Data across versions\n" in markdown
+    headings = ["Declared ranges", "Dependents"]
     assert all(f"<h2>{heading}</h2>" in page and f"\n## {heading}\n" in markdown for heading in headings)
     assert "<img" not in page and "\x1b" not in page + markdown
     assert [len(table[1]) for table in tables(markdown)[-2:]] == [7, 3]

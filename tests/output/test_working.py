@@ -1,7 +1,11 @@
 """The versions that a report recommends."""
 
+from compatgrid.judge.known import apply_known
+from compatgrid.matrix.blocks import Known
+from compatgrid.matrix.selectors import read_where
 from compatgrid.output.entries import ReportCell
-from compatgrid.output.working import working_sets
+from compatgrid.output.pip_line import other_pins, pip_command
+from compatgrid.output.working import failures_beside, working_sets
 from tests.support.made import record
 
 
@@ -85,3 +89,35 @@ def test_a_scenario_counts_only_for_versions_that_it_held_and_a_stale_pass_for_n
     both, other = record(scenario="a", lib="2", numpy="1"), record(scenario="b", numpy="1", also={"lib": "1"})
     assert [(found.passed, found.untried) for found in best(both, other)] == [(("a",), ("b",))]
     assert working_sets([ReportCell(record=record(python="3.11", lib="1"), overdue=True)])[0].pip is None
+
+
+def has_failure_beside(passed, failed, known=()):
+    entries = [ReportCell(record=apply_known(one, known)) for one in (passed, failed)]
+    return bool(failures_beside(entries, known)(passed))
+
+
+def test_a_pass_that_has_the_cure_of_a_known_issue_is_not_ruled_out_by_it():
+    known = [Known(name="lacks-dep", match="boom", where=(read_where("dep=none"),), scenarios=("other",))]
+    failed = record("fail", "other", lib="1")
+    cured = record(lib="1", also={"dep": "1"})
+    assert has_failure_beside(cured, failed)
+    assert not has_failure_beside(cured, failed, known)
+    assert has_failure_beside(record(lib="1"), failed, known)
+
+
+def test_another_python_conda_package_or_build_of_torch_is_not_the_same_versions():
+    def cell(status, python="3.11", ffmpeg="7", backend="cpu"):
+        axes = {"python": python, "torch": "2.3", "conda/ffmpeg": ffmpeg}
+        return record(status, axes=axes, fields={"conda": {"ffmpeg": ffmpeg}, "recipe": {"torch_backend": backend}})
+
+    assert has_failure_beside(cell("pass"), cell("fail"))
+    for difference in ({"python": "3.12"}, {"ffmpeg": "8"}, {"backend": "cu126"}):
+        assert not has_failure_beside(cell("pass"), cell("fail", **difference))
+
+
+def test_the_whole_line_pins_nothing_that_came_from_a_path_or_a_repository():
+    also = dict.fromkeys(["array", "dep", "sibling", "forked", "local"], "1")
+    built = {"dep": "sha256:0", "sibling": "tree:0", "forked": "commit:0"}
+    passed = record(lib="1", also=also, fields={"built_from": built, "recipe": {"with": ["local @ …/local.whl"]}})
+    assert pip_command(passed, {"array", "sibling", "absent"}) == "pip install lib==1 array==1"
+    assert other_pins(passed, {"array"}) == ["dep==1"]

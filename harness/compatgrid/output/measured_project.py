@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from packaging.version import Version
 
 from compatgrid.base.text import plural
-from compatgrid.model.axes import ValueKind, identity, is_package, is_version, kind_of, package_of
+from compatgrid.model.axes import ValueKind, family, identity, is_package, is_version, kind_of, package_of
 from compatgrid.model.record import Record
 
 DIRTY = "-dirty"
@@ -106,12 +106,11 @@ def project_of(records: Iterable[Record]) -> MeasuredProject | None:
     return MeasuredProject(newest=codes[-1], cells=Counter(codes))
 
 
-def main_packages(records: Sequence[Record], most: int = 5) -> list[str]:
-    """Returns the packages that the matrix has the most versions of."""
-    values: dict[str, set[str]] = {}
+def main_packages(records: Sequence[Record], most: int | None = 5) -> list[str]:
+    """Returns the packages that the most cells have as an axis. Among equals, that with more versions comes first."""
+    values: dict[str, list[str]] = {}
     for record in records:
-        for axis, value in record.axes.items():
-            values.setdefault(axis, set()).add(value)
-    axes = sorted(filter(is_package, values), key=lambda axis: -len(values[axis]))
-    packages = dict.fromkeys(package_of(axis) for axis in axes)
-    return list(packages)[:most]
+        for axis in filter(is_package, record.axes):
+            values.setdefault(family(package_of(axis)), []).append(record.axes[axis])
+    by_weight = sorted(values, key=lambda package: (-len(values[package]), -len(set(values[package]))))
+    return by_weight[:most]

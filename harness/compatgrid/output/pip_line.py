@@ -2,7 +2,8 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from packaging.requirements import Requirement
@@ -10,6 +11,7 @@ from packaging.utils import canonicalize_name
 
 from compatgrid.model.axes import (
     ValueKind,
+    family,
     is_package,
     kind_of,
     package_of,
@@ -21,6 +23,7 @@ from compatgrid.output.grid_axes import installed_name, resolved
 from compatgrid.output.measured_project import MeasuredCode, is_own_suite, measured_code, path_axes
 
 TEST_TOOL = re.compile(r"pytest(-.*)?|coverage|hypothesis|mock|nose2?|tox|nox")
+_FROM_ADDRESS = re.compile(r"([\w.-]+)[^@;]*@")  # a published requirement may have lost its path, and no longer parse
 
 
 class _Pin(NamedTuple):
@@ -34,9 +37,12 @@ class _Pin(NamedTuple):
         return f"{self.requirement}=={self.version}"
 
 
-def pip_command(record: Record) -> str | None:
-    """Returns the command, or None if there is nothing that a visitor could install."""
-    pins = [str(pin) for pin in _pins(record)]
+def pip_command(record: Record, also: Collection[str] = ()) -> str | None:
+    """Returns the command, or None if there is nothing that a visitor could install.
+
+    It pins the packages that the cell asked for, and those of `also` that came with them.
+    """
+    pins = [str(pin) for pin in _pins(record, also)]
     if not pins:
         return None
     if record.torch_backend:
@@ -44,10 +50,33 @@ def pip_command(record: Record) -> str | None:
     return shlex.join(["pip", "install", *pins])
 
 
-def caveat_of(record: Record) -> str:
-    """Says what else the cell had, which the command does not install."""
+def other_pins(record: Record, also: Collection[str] = ()) -> list[str]:
+    """Returns the words that, after `pip_command`, pin the rest of what the cell had from an index."""
+    named = {package_of(pin.requirement) for pin in _pins(record, also)}
+    words = []
+    for name in sorted(record.installed.keys() - named):
+        if _is_from_index(record, name):
+            words.append(shlex.quote(f"{name}=={record.installed[name]}"))
+    return words
+
+
+def _is_from_index(record: Record, name: str) -> bool:
+    """Returns False for code from a path or a repository. An index may have a stranger's package of that name."""
+    if name in record.direct_axes or record.built_from.get(name, "").startswith(("tree:", "commit:")):
+        return False
+    return name not in _with_addresses(tuple(record.recipe.get("with", ())))
+
+
+@cache
+def _with_addresses(requirements: tuple[str, ...]) -> set[str]:
+    """Returns the packages that these requirements take from an address or a path."""
+    return {canonicalize_name(found[1]) for found in map(_FROM_ADDRESS.match, requirements) if found}
+
+
+def caveat_of(record: Record, *, with_date: bool = True) -> str:
+    """Says what else the cell had, which the command does not install. A command that pins all needs no date."""
     notes = [_about_source(measured_code(record, name)) for name in path_axes(record)]
-    as_of = record.recipe.get("as_of")
+    as_of = record.recipe.get("as_of") if with_date else None
     if as_of == "release":
         notes.append("Other packages were as of the newest pinned release.")
     elif as_of:
@@ -70,7 +99,7 @@ def _about_source(code: MeasuredCode) -> str:
     return f"{code.release} was built from its source for these runs."
 
 
-def _pins(record: Record) -> list[_Pin]:
+def _pins(record: Record, also: Collection[str] = ()) -> list[_Pin]:
     """Returns what a visitor can install: no path, and nothing that only the tests need."""
     needed: list[str] = []  # by the project itself
     for package in path_axes(record):
@@ -88,6 +117,11 @@ def _pins(record: Record) -> list[_Pin]:
         name = canonicalize_name(requirement.name)
         if name in record.installed and name not in pins and not _is_only_for_tests(name, needed):
             pins[name] = _requirement_pin(requirement, record.installed[name])
+
+    for package, version in record.installed.items():
+        is_wanted = family(package) in also and package not in pins and family(package) not in pins
+        if is_wanted and _is_from_index(record, package) and not _is_only_for_tests(package, needed):
+            pins[package] = _Pin(package, version=version)
     return [pin for pin in pins.values() if pin]
 
 

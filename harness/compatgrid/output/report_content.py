@@ -162,7 +162,7 @@ class Report:
 
     @cached_property
     def working(self) -> list[WorkingSet]:
-        return working_sets(self.entries)
+        return working_sets(self.entries, self.known)
 
     @property
     def measured(self) -> str:

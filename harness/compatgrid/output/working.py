@@ -1,14 +1,17 @@
-"""The newest set of versions that was seen to work, for each Python and device. It claims only what was run."""
+"""Which passes may be recommended, and the newest of those for each Python and device. It claims only what was run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from packaging.version import Version
 
+from compatgrid.judge.known import covers
+from compatgrid.matrix.blocks import Known
 from compatgrid.model.axes import (
     DIRECT,
     identity,
+    is_any_package,
     is_package,
     is_version,
     kind_of,
@@ -64,18 +67,17 @@ class _Target(NamedTuple):
         return " ".join(filter(None, [self.device, self.toolkit, self.platform]))
 
 
-def working_sets(entries: Sequence[ReportCell]) -> list[WorkingSet]:
+def working_sets(entries: Sequence[ReportCell], known: Sequence[Known] = ()) -> list[WorkingSet]:
     """Returns the sets that work, with the newest Python first, and then the Pythons on which none was seen to."""
     entries = [entry for entry in entries if "writer" not in entry.record.recipe]  # those are about two environments
     targets = _by_target(entries)
-    # A probe stands in for a GPU: its pass proves nothing about one, but its failure counts.
-    failed_probes = [entry for entry in entries if entry.record.probe and entry.state in NOT_WORKING]
+    failed_probes = _failed_probes(entries)
     sets: dict[object, WorkingSet] = {}
     unproven = {(target.python, target.device) for target in targets}
     by_device = sorted(targets)
     for target in sorted(by_device, key=lambda target: value_order(target.python), reverse=True):
         probes = failed_probes if target.device == "cuda" else []
-        best = _best(target, targets[target], probes)
+        best = _best(target, targets[target], _CellsByVersions(targets[target] + probes, known))
         if not best:
             continue
         # Pythons with the same answer share a set.
@@ -84,6 +86,30 @@ def working_sets(entries: Sequence[ReportCell]) -> list[WorkingSet]:
         sets[answer] = replace(same, pythons={**best.pythons, **same.pythons})
         unproven.discard((target.python, target.device))
     return [*sets.values(), *_empty_sets(unproven)]
+
+
+def failures_beside(entries: Sequence[ReportCell], known: Sequence[Known]) -> Callable[[Record], list[ReportCell]]:
+    """Returns a function that gives, for a cell that passed, the cells of any scenario that failed on its versions."""
+    failed_probes = _failed_probes(entries)
+    evidence_for: dict[int, _CellsByVersions] = {}  # by the record's identity, since a cell has one for each host
+    for target, own in _by_target(entries).items():
+        failed = [entry for entry in own if entry.state in NOT_WORKING]
+        if target.device == "cuda":
+            failed += failed_probes
+        evidence = _CellsByVersions(failed, known)
+        for entry in own:
+            evidence_for[id(entry.record)] = evidence
+
+    def failures(record: Record) -> list[ReportCell]:
+        evidence = evidence_for.get(id(record))
+        return evidence.agreeing_with(record) if evidence else []
+
+    return failures
+
+
+def _failed_probes(entries: Sequence[ReportCell]) -> list[ReportCell]:
+    """A probe stands in for a GPU: its pass proves nothing about one, but its failure counts."""
+    return [entry for entry in entries if entry.record.probe and entry.state in NOT_WORKING]
 
 
 def _by_target(entries: Sequence[ReportCell]) -> dict[_Target, list[ReportCell]]:
@@ -116,7 +142,8 @@ def _empty_sets(pythons_and_devices: set[tuple[str, str]]) -> list[WorkingSet]:
 class _CellsByVersions:
     """Finds the cells that bear on a set of versions, without going through them all."""
 
-    def __init__(self, entries: Sequence[ReportCell]) -> None:
+    def __init__(self, entries: Sequence[ReportCell], known: Sequence[Known]) -> None:
+        self._causes = {issue.name: replace(issue, scenarios=()) for issue in known}
         # Both are keyed by the packages that a cell has as axes, and the first then by their versions.
         self._cells: dict[Names, dict[Names, list[ReportCell]]] = {}
         self._scenarios: dict[Names, set[str]] = {}
@@ -138,9 +165,20 @@ class _CellsByVersions:
             versions = tuple(_exact(record, axis_of.get(name, name)) for name in names)
             unpinned = [name for name in axis_of if name not in names]  # those that these cells may simply lack
             for entry in by_versions.get(versions, ()):
-                if all(resolved(entry.record, name) in (None, resolved(record, name)) for name in unpinned):
+                agrees = all(resolved(entry.record, name) in (None, resolved(record, name)) for name in unpinned)
+                if agrees and self._bears_on(entry.record, record):
                     found.append(entry)
         return found
+
+    def _bears_on(self, other: Record, record: Record) -> bool:
+        """Returns False if the other cell had another build of torch, or failed for a cause that the record lacks."""
+        both_have_torch = "torch" in other.installed and "torch" in record.installed
+        if both_have_torch and other.torch_backend != record.torch_backend:
+            return False
+        cause = self._causes.get(other.known or "")
+        if not cause or len(other.failures) > 1:  # a suite's other failures may have other causes
+            return True
+        return covers(cause, record)
 
 
 class _Merit(NamedTuple):
@@ -151,19 +189,18 @@ class _Merit(NamedTuple):
     is_released: bool
 
 
-def _best(target: _Target, entries: list[ReportCell], failed_probes: list[ReportCell]) -> WorkingSet | None:
+def _best(target: _Target, entries: list[ReportCell], evidence: _CellsByVersions) -> WorkingSet | None:
     """Returns the newest set that fails no scenario, among those that `_Merit` ranks the highest."""
-    evidence = _CellsByVersions(entries + failed_probes)
     scenarios = list(dict.fromkeys(entry.record.scenario for entry in entries))
     best = None
     best_merit = None
-    for record in _newest_first([entry.record for entry in entries if entry.is_plain_pass]):
+    for record in newest_first([entry.record for entry in entries if entry.is_plain_pass]):
         passed = _passed_scenarios(evidence.agreeing_with(record))
         if not passed:
             continue
         peers = evidence.scenarios_with_the_packages_of(record).intersection(scenarios)
         merit = _Merit(
-            passed_all=len(passed) == len(scenarios), passed_its_peers=passed >= peers, is_released=_is_released(record)
+            passed_all=len(passed) == len(scenarios), passed_its_peers=passed >= peers, is_released=is_released(record)
         )
         if best_merit is None or merit > best_merit:
             best_merit = merit
@@ -188,7 +225,7 @@ def _passed_scenarios(cells: Sequence[ReportCell]) -> set[str]:
 
 
 def _packages(record: Record) -> list[str]:
-    return sorted(axis for axis in record.axes if is_package(axis))
+    return sorted(axis for axis in record.axes if is_any_package(axis))
 
 
 def _shown(record: Record, axis: str) -> str:
@@ -204,9 +241,9 @@ def _exact(record: Record, axis: str) -> str:
     return identity(axis, _shown(record, axis))
 
 
-def _is_released(record: Record) -> bool:
+def is_released(record: Record) -> bool:
     """Returns whether each package on the cell's axes was a final release, or absent."""
-    for axis in _packages(record):
+    for axis in filter(is_package, record.axes):
         version = _shown(record, axis)
         if version == "none":
             continue
@@ -215,7 +252,7 @@ def _is_released(record: Record) -> bool:
     return True
 
 
-def _newest_first(records: Sequence[Record]) -> list[Record]:
+def newest_first(records: Sequence[Record]) -> list[Record]:
     """Sorts cells by how new their packages are among these cells' versions. Every package counts equally."""
     packages: dict[str, None] = {}  # a set that keeps its order
     for record in records:
@@ -228,7 +265,8 @@ def _newest_first(records: Sequence[Record]) -> list[Record]:
         versions = {package: resolved(record, package) or "none" for package in packages}
         score = sum(newness[package][version] for package, version in versions.items())
         as_of = record.recipe.get("as_of", "today")  # which sorts after any date
-        return round(score, 9), place_order(list(versions.values())), as_of, record.id
+        python = value_order(record.interpreter or "")
+        return round(score, 9), place_order(list(versions.values())), python, as_of, record.id
 
     return sorted(records, key=rank, reverse=True)
 

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import operator
 import re
 from collections.abc import Iterable
 from importlib.resources import files
@@ -25,8 +26,11 @@ from compatgrid.output.entries import (
     used_marks,
 )
 from compatgrid.output.grid_axes import axes_and_card, spell
+from compatgrid.output.measured_project import is_own_suite
 from compatgrid.output.page.data import Keys, cell_keys, compressed, details, overview
+from compatgrid.output.page.selector_data import SelectorData
 from compatgrid.output.page.test_grid import grid_of_tests
+from compatgrid.output.pip_line import other_pins
 from compatgrid.output.report_content import Report
 from compatgrid.output.screen import is_harmless
 from compatgrid.output.study_sections import ABOUT_DEPENDENTS, RANGE_HEADS
@@ -34,8 +38,13 @@ from compatgrid.output.suite_words import ListedTests, about_counts, count_text,
 
 PAGE_BYTES = 4_800_000  # logs are cut shorter to stay within it
 TESTS_LISTED = 10
-STYLES = ("base.css", "sections.css", "grid.css", "rows.css", "tests.css")
-SCRIPTS = ("base.js", "grid.js", "controls.js", "cell.js", "tests.js", "main.js")
+STYLES = ("base.css", "sections.css", "selector.css", "grid.css", "rows.css", "tests.css")
+SCRIPTS = (
+    "base.js",
+    *("choice.js", "answer.js", "selector.js"),
+    *("grid.js", "controls.js", "cell.js", "tests.js"),
+    "main.js",
+)
 
 
 def html(report: Report) -> str:
@@ -56,6 +65,7 @@ def _page_without_details(report: Report, keys: Keys) -> str:
         grid = grid_of_tests(entries, report, keys)
         if grid:
             test_grids[name] = grid
+    selector = SelectorData(report, keys, anchor)
     style = _joined(STYLES)
     script = _joined(SCRIPTS)
     template = _report_environment(report, keys).get_template("page.html")
@@ -63,9 +73,12 @@ def _page_without_details(report: Report, keys: Keys) -> str:
         report=report,
         scenarios=scenarios,
         tables=tables,
+        issues=sorted(report.issues, key=lambda issue: -len(issue.entries)),
         causes=report.causes,
         groups_of=groups_of,
-        overview=overview(tables, keys, anchor, test_grids),
+        overview=overview(report, tables, keys, anchor, test_grids),
+        selector=selector,
+        pip_lines=compressed(selector.lines()),
         test_grids=compressed({anchor(name, "grid"): grid for name, grid in test_grids.items()}),
         writers=[name for name, entries in scenarios.items() if has_writer(entries)],
         glossary=glossary(report.entries),
@@ -95,11 +108,16 @@ def _report_environment(report: Report, keys: Keys) -> jinja2.Environment:
         "counts": counts,
         "failed_tests": failed_tests,
         "key": keys,
+        "other_pins": other_pins,
         "place": lambda record: spell(axes_and_card(record)),
         "plural": plural,
         "test_count": count_text,
+        "title_of": report.title_of,
+        "used_marks": used_marks,
     }
     environment.tests["by_dependency"] = lambda table: isinstance(table, DependencyTable)
+    environment.tests["holding"] = operator.contains
+    environment.tests["own_suite"] = is_own_suite
     environment.policies |= {"json.dumps_function": dumps, "json.dumps_kwargs": {"separators": (",", ":")}}
     return environment
 

@@ -37,6 +37,7 @@ def cell_keys(entries: Sequence[ReportCell]) -> Keys:
 
 
 def overview(
+    report: Report,
     tables: Mapping[str, list[Grid | DependencyTable]],
     keys: Keys,
     anchor: Callable[[str, str], str],
@@ -52,7 +53,13 @@ def overview(
             blocks.append(_block(grid, table, keys, looks))
             counts |= _test_counts(grid, keys)
         scenarios.append(
-            {"name": visible(name), "anchor": anchor(name, "grid"), "blocks": blocks, "hasTests": name in with_tests}
+            {
+                "name": visible(name),
+                "title": visible(report.title_of(name)),
+                "anchor": anchor(name, "grid"),
+                "blocks": blocks,
+                "hasTests": name in with_tests,
+            }
         )
     states = {}
     for state, (symbol, meaning) in STATES.items():

@@ -25,7 +25,7 @@ function groupBy(items, keyOf) {
 
 const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
-// The view lives in the address: #NAME:rows=numpy&NAME:is:python=3.12&cell=ID. A bare #id is a place on the page.
+// The view lives in the address: #torch=2.3&NAME:rows=numpy&NAME:is:python=3.12&cell=ID. A bare #id is a place on the page.
 let view = readView();
 
 function readView() {
@@ -58,6 +58,7 @@ for (const scenario of overview.scenarios) {
     block.cells = block.cells.map(([key, look, ...at]) => ({ key, look: overview.looks[look], at, block, scenario, count: overview.counts[key] }));
     for (const cell of block.cells) cells.set(cell.key, cell);
   }
+  scenario.size = scenario.blocks.reduce((sum, block) => sum + block.cells.length, 0);
 }
 
 const caption = (cell, axis) => axis.captions[cell.at[axis.n]];

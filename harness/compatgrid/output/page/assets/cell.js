@@ -32,8 +32,9 @@ function facts(cell, about) {
   const issue = known && document.getElementById(known.anchor);
   const rows = [
     ...marks.map((mark) => [mark[0].toUpperCase() + mark.slice(1), overview.marks[mark]]),
-    ["Known issue", known && make("a", { href: `#${known.anchor}` }, known.name)],
-    ["Workaround", issue?.querySelector("strong")?.textContent],
+    ["Scenario", cell.scenario.title],
+    ["Known problem", known && make("a", { href: `#${known.anchor}` }, issue?.querySelector("h3").textContent ?? known.name)],
+    ["Cure", issue?.querySelector("strong")?.textContent],
     ["Measured", about.time && age(about.time) + (about.seconds ? `, in ${about.seconds} s` : "")],
     ["Last reused", about.reused && age(about.reused)],
     ["Since then", about.attempt && `An attempt ${age(about.attemptTime)} ended in ${about.attempt}`],
@@ -83,7 +84,7 @@ function openSquare(members) {
   const urgent = members.toSorted((a, b) => a.look.urgency - b.look.urgency).slice(0, MEMBERS_LISTED);
   const item = (cell) => make("button", { type: "button", "data-cell": cell.key }, chip(cell.look), spell(cell, axes), cell.count && `: ${cell.count[1]}`);
   showPanel(
-    `${plural(members.length, "cell")} of ${members[0].scenario.name}`,
+    `${plural(members.length, "cell")} of ${members[0].scenario.title}`,
     axisList(members[0], members[0].block.axes.filter((axis) => !axes.includes(axis))),
     make("ul", { class: "members" }, urgent.map((cell) => make("li", {}, item(cell)))),
     members.length > urgent.length && make("p", { class: "aside" }, "There are more; filter the grid to reach them."),

@@ -59,7 +59,7 @@ function drawScenario(scenario) {
   const toggle = ({ target }) => change({ [differences]: target.checked ? "1" : null });
   const controls = make(
     "div",
-    { class: "controls", role: "group", "aria-label": `View of ${scenario.name}` },
+    { class: "controls", role: "group", "aria-label": `View of ${scenario.title}` },
     names.length > 1 && [
       choice("Rows", "rows", [[null, "auto"], ["*", "every other axis"], ...names], "layout"),
       choice("Columns", "columns", [[null, "auto"], ...names], "layout"),
@@ -72,6 +72,12 @@ function drawScenario(scenario) {
       " Only differences",
     ),
   );
-  const section = document.getElementById(scenario.anchor);
-  section.replaceChildren(section.firstElementChild, ...(free.length ? [controls] : []), tables);
+  document.getElementById(scenario.anchor).querySelector(".drawn").replaceChildren(...(free.length ? [controls] : []), tables);
+}
+
+/** Draws a scenario's grids if they are unfolded, and not drawn yet for this view. */
+function drawIfOpen(scenario) {
+  if (scenario.drawnFor === view || !document.getElementById(scenario.anchor).open) return;
+  scenario.drawnFor = view;
+  drawScenario(scenario);
 }

@@ -1,20 +1,24 @@
 async function copy(button) {
-  const source = button.closest(".command, section").querySelector("code, pre");
+  const source = button.matches("[data-address]") ? null : button.closest(".command, section").querySelector("code, pre");
+  button.dataset.words ??= button.textContent;
   let told = "Copied";
   try {
-    await navigator.clipboard.writeText(source.textContent);
+    await navigator.clipboard.writeText(source ? source.textContent : location.href);
   } catch {
-    getSelection().selectAllChildren(source); // a page served without TLS has no clipboard
-    told = "Selected";
+    // A page served without TLS has no clipboard.
+    if (source) getSelection().selectAllChildren(source);
+    told = source ? "Selected" : "Use the address bar";
   }
   button.textContent = document.getElementById("announcer").textContent = told;
-  setTimeout(() => (button.textContent = "Copy"), 1500);
+  setTimeout(() => (button.textContent = button.dataset.words), 1500);
 }
 
 function goTo(id) {
   const place = document.getElementById(id);
   if (!place) return;
   place.hidden = false;
+  if (place.matches("details")) place.open = true;
+  overview.scenarios.forEach(drawIfOpen);
   place.tabIndex = -1;
   place.scrollIntoView();
   place.focus({ preventScroll: true, focusVisible: false });
@@ -30,17 +34,22 @@ function findIssue({ target }) {
   );
   for (const issue of issues) issue.hidden = !found.includes(issue);
   const verdict = found.length
-    ? `The text matches ${plural(found.length, "known issue")}. Compare the versions too: one message can have several causes.`
-    : "The text matches no known issue.";
+    ? `The text matches ${plural(found.length, "known problem")}. Compare the versions too: one message can have several causes.`
+    : "The text matches no known problem.";
   document.getElementById("found").textContent = text && verdict;
 }
 
 function showView() {
   view = readView();
-  overview.scenarios.forEach(drawScenario);
-  const [first = ""] = view.keys();
-  const subject = cells.get(view.get("cell"))?.scenario ?? overview.scenarios.find(({ name }) => first.startsWith(`${name}:`));
-  goTo(view.get("at") ?? subject?.anchor);
+  drawSelector();
+  const keys = [...view.keys()];
+  const arranged = overview.scenarios.filter(({ name }) => keys.some((key) => key.startsWith(`${name}:`)));
+  for (const { anchor } of arranged) document.getElementById(anchor).open = true;
+  overview.scenarios.forEach(drawIfOpen);
+  const subject = cells.get(view.get("cell"))?.scenario ?? arranged[0];
+  if (view.has("at")) goTo(view.get("at"));
+  else if (readPicks().length) scrollTo(0, 0);
+  else goTo(subject?.anchor);
   if (view.has("cell")) showCell(view.get("cell"));
   else panel.close();
 }
@@ -62,5 +71,10 @@ document.addEventListener("change", ({ target }) => target.closest(".controls") 
 document.getElementById("traceback")?.addEventListener("input", findIssue);
 for (const link of document.querySelectorAll("a[data-cell]")) link.hash = new URLSearchParams({ cell: link.dataset.cell });
 addEventListener("hashchange", showView);
+for (const scenario of overview.scenarios) {
+  document.getElementById(scenario.anchor).addEventListener("toggle", () => drawIfOpen(scenario));
+}
+document.getElementById("table")?.removeAttribute("open"); // the selector says the same
 document.documentElement.classList.add("live");
+buildSelector();
 showView();

@@ -47,7 +47,7 @@ function showTest(test, column, row) {
   const listed = column.members.slice(0, MEMBERS_LISTED);
   const item = (cell) => make("li", {}, make("button", { type: "button", "data-cell": cell.key }, chip(cell.look), spell(cell, cell.block.axes)));
   showPanel(
-    `A test of ${listed[0].scenario.name}`,
+    `A test of ${listed[0].scenario.title}`,
     make("p", {}, chip(result), known && ` ${known}`),
     copyable("Test", test),
     copyable("Error", error),
