@@ -7,6 +7,7 @@ SITE = "/home/ada/.venv/lib/python3.11/site-packages"
 
 class FewPackages:
     names = frozenset({"numpy", "scipy", "torch", "spacy", "thinc", "cupy", "pandas", "numba", "scikit-learn", "app"})
+    names |= {"pillow", "pyyaml"}
 
     def has(self, name, version):
         return name in self.names

@@ -36,6 +36,10 @@ class HarnessError(CompatgridError):
     """The harness, Docker, the disk or an index failed. It says nothing about compatibility."""
 
 
+class CannotBuild(HarnessError):
+    """A build needs a compiler, another tool or the network, and the host lacks that."""
+
+
 class InputLost(HarnessError):
     """A folder that a job needs has gone from the cache, or was damaged there. Its maker can make it again."""
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from compatgrid.base.errors import (
     BuildFailed,
+    CannotBuild,
     CompatgridError,
     Conflict,
     HarnessError,
@@ -80,18 +81,18 @@ def check_build(title: str, job: Job, outcome: Outcome) -> None:
     """Raises HarnessError if the host stopped the build, and BuildFailed if the source did."""
     if not outcome.code:
         return
+    opening = f"{title} could not be built"
     if outcome.limit or outcome.code in KILLED or Sign.BUILD_OUT_OF_MEMORY in outcome.signs:
-        trouble = "it ran out of time or memory"
-    elif disk_is_full(job, outcome):
-        trouble = "the disk is full"
-    elif Sign.NO_COMPILER in outcome.signs:
+        raise HarnessError(f"{opening}: it ran out of time or memory")
+    if disk_is_full(job, outcome):
+        raise HarnessError(f"{opening}: the disk is full")
+    if Sign.NO_COMPILER in outcome.signs:
         said = quote_whole(NO_COMPILER, outcome.log)
-        trouble = f"a compiler or build tool is missing ({said}); install it, or add its Debian package to `apt`"
-    elif Sign.NO_NETWORK in outcome.signs:
-        trouble = "it could not reach the network"
-    else:
-        raise BuildFailed(_last_error(outcome), log=outcome.log)
-    raise HarnessError(f"{title} could not be built: {trouble}")
+        way_out = "install it, or add its Debian package to `apt`"
+        raise CannotBuild(f"{opening}: a compiler or build tool is missing ({said}); {way_out}")
+    if Sign.NO_NETWORK in outcome.signs:
+        raise CannotBuild(f"{opening}: it could not reach the network")
+    raise BuildFailed(_last_error(outcome), log=outcome.log)
 
 
 def check_setup(job: Job, outcome: Outcome) -> None:

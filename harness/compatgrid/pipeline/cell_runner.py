@@ -39,7 +39,7 @@ from compatgrid.pipeline.refusals import CellRefused, blames_host, judge_error, 
 from compatgrid.pipeline.schedule import Downloads, Host, Schedule
 from compatgrid.results.record_writer import RecordWriter
 from compatgrid.store.store import Store, open_store
-from compatgrid.store.wheels import module_files
+from compatgrid.store.wheels import module_files, module_names
 
 
 class Judged(NamedTuple):
@@ -164,6 +164,13 @@ class CellRunner:
         modules: set[str] = set()
         for wheel in self._store.wheels.get(artifacts):
             modules.update(module_files(wheel))
+        return frozenset(modules)
+
+    def top_level_modules(self, lock: Lock) -> frozenset[str]:
+        """Returns the names that a lock's packages can be imported by. Raises HarnessError."""
+        modules: set[str] = set()
+        for wheel in self._store.wheels.get(lock.packages):
+            modules.update(module_names(wheel))
         return frozenset(modules)
 
     def _answer_as(self, executor: Executor) -> None:

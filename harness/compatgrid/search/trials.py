@@ -10,9 +10,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from compatgrid.base.errors import CannotBuild
 from compatgrid.base.run_context import Once, in_parallel
 from compatgrid.base.text import shorten, without_credentials
 from compatgrid.model.cell import Cell
+from compatgrid.model.lock import Lock
 from compatgrid.model.record import Record
 from compatgrid.model.status import Status
 from compatgrid.pipeline.cell_runner import CellRunner
@@ -21,6 +23,7 @@ from compatgrid.results.causes import WRAPPERS, headline
 log = logging.getLogger(__name__)
 
 MOST_ERRORS = 3  # one may be a release that needs a compiler; more are the host's
+LATE_SHARE = 0.7  # of the budget. The rest should do to confirm an answer
 
 _VERBS = {
     Status.PASS: "passes",
@@ -68,14 +71,33 @@ class Trials:
         self._search = search
         self._progress = progress
         self._deadline = None if budget is None else time.monotonic() + budget
+        self._unbuildable: set[str] = set()  # the ids of cells
+        self._late = None if budget is None else time.monotonic() + budget * LATE_SHARE
         self._counting = threading.Lock()
         self._first_runs: Once[Record] = Once()
         self._shared_reruns: Once[list[Record]] = Once()
+
+    @property
+    def is_late(self) -> bool:
+        """Whether so much of the budget is spent that a search should settle for what it has."""
+        return self._late is not None and time.monotonic() >= self._late
 
     def check_time(self) -> None:
         """Raises OutOfTime once the budget is spent."""
         if self._deadline is not None and time.monotonic() >= self._deadline:
             raise OutOfTime
+
+    def lock(self, cell: Cell) -> Lock:
+        """Resolves a cell that may be tried. Raises Unrunnable, HarnessError or OutOfTime.
+
+        If the host has no tool to build one of its releases, the cell's `error` will not count among `errors`.
+        """
+        self.check_time()
+        try:
+            return self.runner.lock(cell)
+        except CannotBuild:
+            self._unbuildable.add(cell.id)
+            raise
 
     def record(self, trial: Trial) -> Record:
         """Returns the trial's record. Threads that ask for the same cell share one run."""
@@ -132,7 +154,7 @@ class Trials:
         """Counts and logs a run that has ended."""
         with self._counting:
             self.runs += executions(run.trial.cell, run.record)
-            if run.record.status is Status.ERROR:
+            if run.record.status is Status.ERROR and run.trial.cell.id not in self._unbuildable:
                 self.errors.append(run)
         if self._progress:
             log.info("%s", without_credentials(self._progress(run)))

@@ -1,13 +1,17 @@
 """What tracebacks and scripts tell."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from compatgrid.commands.fix.clues import lacks_what_the_script_imports, named_packages, shows_error
-from compatgrid.commands.fix.module_names import imported_modules, packages_of
+from compatgrid.commands.fix.frame_evidence import placed_in_package
+from compatgrid.commands.fix.other_starts import sweep
 from compatgrid.commands.fix.traceback_fit import ON_ITS_LINE, best_places, points_of
 from compatgrid.model.record import Record
 from compatgrid.model.status import Status
-from compatgrid.project.pasted.tracebacks import read_tracebacks
+from compatgrid.project.module_names import imported_modules, packages_of, sure_imports
+from compatgrid.project.pasted.tracebacks import Frame, read_tracebacks
 from tests.commands.fix.made_lab import fails
 
 
@@ -23,12 +27,53 @@ def test_a_few_looks_find_the_few_releases_among_hundreds_that_fit():
         looked_into.extend(places)
         return [points_of(traceback.frames, {"lib/core.py": "\n" * (place // 3) + "go(1)"}) for place in places]
 
-    assert best_places(600, score, ON_ITS_LINE) == [123, 124, 125]
+    assert best_places(600, score, ON_ITS_LINE) == ([123, 124, 125], ON_ITS_LINE)
     assert len(looked_into) < 60
 
 
+def test_a_fit_of_hundreds_of_releases_is_found_by_its_ends():
+    looked_into = []
+
+    def score(places):
+        looked_into.extend(places)
+        return [ON_ITS_LINE if 700 <= place < 1900 else 0.6 for place in places]
+
+    assert best_places(2500, score, ON_ITS_LINE)[0] == list(range(700, 1900))
+    assert len(looked_into) < 40
+
+
+@pytest.mark.parametrize(
+    ("path", "in_package"),
+    [
+        ("C:/game/Src/app/client.py", "app/client.py"),
+        ("/src/app/app/a/b.py", "app/a/b.py"),
+        ("/game/app.py", None),
+        ("/usr/lib/python3.9/json/decoder.py", None),
+    ],
+)
+def test_a_frame_outside_site_packages_is_placed_by_the_scripts_imports(path, in_package):
+    assert placed_in_package(Frame(path=path), ["app", "json"]).path_in_package == in_package
+
+
+def test_a_sweep_finds_an_error_that_lies_between_a_pass_and_another_error():
+    def run_at(value):
+        message = "ours" if value in ("10", "11") else "theirs"
+        passes = Record(id="", scenario="", axes={}, status=Status.PASS)
+        return SimpleNamespace(value=value, record=passes if int(value) < 10 else record_of(fails(message)))
+
+    line = [str(number) for number in range(1, 40)]
+    tried = [run.value for run in sweep(run_at("0"), line, [0, 3, 19, 38], run_at)]
+    assert tried == ["1", "4", "20", "12", "8", "10", "9", "39"]
+
+
+def test_only_an_unconditional_import_from_outside_python_is_sure_to_need_a_package(tmp_path):
+    script = tmp_path / "repro.py"
+    script.write_text("import os, imp, lib\ntry:\n    import fast\nexcept ImportError:\n    pass")
+    assert sure_imports(script) == ["lib"]
+
+
 def test_no_release_fits_if_none_has_the_line():
-    assert best_places(30, lambda places: [0.0] * len(places), ON_ITS_LINE) == []
+    assert best_places(30, lambda places: [0.0] * len(places), ON_ITS_LINE) == ([], 0)
 
 
 @pytest.mark.parametrize(

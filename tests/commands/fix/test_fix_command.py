@@ -10,6 +10,7 @@ from tests.support.cli import Cli
 from tests.support.index import LocalIndex
 
 PYTHON = "{}.{}".format(*sys.version_info)
+ONCE_ON_THIS_PYTHON = ("--axis", f"python={PYTHON}", "--confirm", "1", "--json")
 USES_FROB = "from dep import frob"
 REPORT = f"""
     It stops at once.
@@ -101,6 +102,57 @@ def test_a_fix_keeps_to_the_bounds_of_a_package_that_was_left_out(new_project):
         ("app", "1.3"),
         ("plugin", "2.0"),
     ]
+
+
+def test_a_fix_must_resolve_with_what_a_left_out_package_needs(cli, index):
+    """plugin itself declares nothing on app."""
+    index.add("app", "1.0")
+    index.add("app", "2.0", code="raise KeyError('broken')")
+    index.add("app", "3.0")
+    index.add("glue", "1.0", requires=["app<3"])
+    index.add("plugin", "1.0", requires=["glue"])
+    cli.write("repro.py", "import app")
+    cli.write("report.md", "KeyError: 'broken'\n\nMy versions:\napp==2.0\nplugin==1.0\n")
+    answer = cli("fix", "repro.py", "--from", "report.md", *ONCE_ON_THIS_PYTHON).json
+    assert (answer["changes"], answer["left_out"]) == ([{"package": "app", "old": "2.0", "new": "1.0"}], ["plugin"])
+
+
+def test_source_fits_a_traceback_and_is_a_fix_only_if_it_builds_today(cli, index):
+    """1.2 builds on the last day, and no longer. 1.3 needs a compiler that the host lacks."""
+    code = "\n\nraise KeyError('broken')"
+    index.add("tool", "1.0")
+    index.add("tool", "2.0", code="raise RuntimeError('too new')", released="2023-01-01")
+    index.add("app", "1.1", code=code, sdist=True, files={"src/app/__init__.py": f"\n{code}"})
+    index.add("app", "1.2", sdist=True, build="import tool", build_requires=["tool"])
+    index.add(
+        "app", "1.3", sdist=True, build="raise SystemExit(\"error: command 'gcc' failed: No such file or directory\")"
+    )
+    index.add("app", "1.4", sdist=True)
+    cli.write("repro.py", "import app")
+    frame = 'File "/v/site-packages/app/__init__.py", line 4, in <module>'
+    cli.write("report.md", f"{frame}\n    raise KeyError('broken')\nKeyError: 'broken'\n")
+    result = cli("fix", "repro.py", "--from", "report.md", "--as-of", "2022-01-01", *ONCE_ON_THIS_PYTHON)
+    assert "The traceback fits app 1.1." in result.err
+    assert result.json["changes"] == [{"package": "app", "old": "1.1", "new": "1.4"}]
+    statuses = {cell["name"]: cell["status"] for cell in result.json["tried"]}
+    assert (statuses["app 1.1 → 1.2"], statuses["app 1.1 → 1.3"]) == ("unavailable", "error")
+
+
+def test_imports_cost_no_runs_and_what_one_guess_lacked_stays_out_of_the_next(cli, index):
+    """The newest app forgets to declare helper. The report states it, but its traceback is of the old one."""
+    index.add("helper", "1.0")
+    index.add("other", "1.0", files={"other_tools.py": ""})
+    index.add("other-tools", "1.0", code="raise RuntimeError('a stranger')")
+    index.add("app", "1.0", code="raise KeyError('broken')")
+    index.add("app", "1.1")
+    index.add("app", "2.0", code="import helper")
+    cli.write("repro.py", "import other, other_tools, app")
+    frame = 'File "/v/site-packages/app/__init__.py", line 2, in <module>'
+    cli.write("report.md", f"I have app 2.0.\n\n{frame}\n    raise KeyError('broken')\nKeyError: 'broken'\n")
+    answer = cli("fix", "repro.py", "--from", "report.md", *ONCE_ON_THIS_PYTHON).json
+    assert answer["requirements"] == ["app==1.1", "other==1.0"]
+    assert answer["assumed"] == ["app", "other"]
+    assert answer["tried"][0]["error"]["message"] == "No module named 'helper'"
 
 
 def test_a_wish_is_written_with_what_it_takes_and_one_out_of_reach_is_not(new_project):

@@ -47,6 +47,20 @@ def test_a_package_is_found_under_the_name_that_people_use():
     assert versions == {"torch": "2.2.0+cu121", "scikit-learn": "1.6.0"}
 
 
+def test_a_package_is_found_under_the_name_that_it_is_imported_by():
+    assert read("PIL: 9.5.0\nI have yaml 5.4.1.").versions == {"pillow": "9.5.0", "pyyaml": "5.4.1"}
+
+
+def test_a_misspelt_name_counts_only_for_a_package_that_the_text_shows_in_use():
+    assert read("I have pandass 2.0.1.\n\n>>> import pandas").versions == {"pandas": "2.0.1"}
+    assert read("I have pandass 2.0.1.").versions == {}
+
+
+def test_the_writers_own_version_is_not_also_named_as_the_cure():
+    reading = read("numpy: 2.0.1\n\nOn Linux, numpy 2.0.1 works. Here, numpy 1.26.4 works.")
+    assert (reading.versions, reading.cures) == ({"numpy": "2.0.1"}, {"numpy": ("1.26.4",)})
+
+
 @pytest.mark.parametrize("line", ["numba : None", "- numba: not installed", "numba is not installed."])
 def test_a_package_may_be_said_to_be_absent(line):
     assert read(line).absent == {"numba"}

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Collection, Sequence
 
-from compatgrid.commands.fix.module_names import packages_of
 from compatgrid.model.record import Failure, Record
 from compatgrid.model.status import Status
+from compatgrid.project.module_names import packages_of
 from compatgrid.project.pasted.same_error import same_message
 from compatgrid.project.pasted.tracebacks import Frame, Traceback, read_tracebacks
 from compatgrid.search.same_failure import is_same_error
@@ -75,10 +75,16 @@ def packages_in_message(message: str, installed: Collection[str]) -> list[str]:
 def missing_module(record: Record) -> str | None:
     """Returns the top-level module for want of which the run failed, if there is one."""
     for failure in (*record.all_failures, record.cause):
-        found = _MISSING.search(failure.message) if failure else None
-        if found:
-            return found[1]
+        module = missing_in(failure.message) if failure else None
+        if module:
+            return module
     return None
+
+
+def missing_in(message: str) -> str | None:
+    """Returns the top-level module of which an error's message says that it is missing."""
+    found = _MISSING.search(message)
+    return found[1] if found else None
 
 
 def lacks_what_the_script_imports(record: Record, installed: Collection[str]) -> bool:

@@ -11,7 +11,7 @@ from compatgrid.commands.fix.cure_search import CureSearch, Hints, distinct
 from compatgrid.commands.fix.experiment import Experiment
 from compatgrid.commands.fix.guess_runs import host_fault
 from compatgrid.commands.fix.install_commands import install_commands
-from compatgrid.commands.fix.lab import Lab
+from compatgrid.commands.fix.lab import Lab, TimeToProve
 from compatgrid.commands.fix.question import FixQuestion
 from compatgrid.commands.fix.recorded_hints import most_similar_pass
 from compatgrid.commands.fix.reproducing import Reproducer
@@ -43,6 +43,7 @@ class Solution:
     cures: Sequence[Experiment]  # the best first
     broken: Experiment | None  # what fails without them
     compromise: Compromise | None = None
+    is_cut_short: bool = False  # by the budget
 
 
 class Fixer:
@@ -62,7 +63,7 @@ class Fixer:
             published = self._published_wishes()
             lab = self._reproduce()
             self._lab = lab
-            solution = self._search(lab, published)
+            solution = self._search_in_time(lab, published)
             self.solution = self._prove(lab, solution)
         except Halt as halt:
             return self._without_a_cure(halt.outcome, halt.reason)
@@ -102,10 +103,17 @@ class Fixer:
             self._shelf,
             self._strangers,
             start,
-            last_day=question.last_day,
             held=question.held,
             jobs=self._options.jobs,
+            any_cure_will_do=not question.wanted,
         )
+
+    def _search_in_time(self, lab: Lab, published: dict[str, str]) -> Solution:
+        try:
+            return self._search(lab, published)
+        except TimeToProve as late:
+            broken = lab.unsettled_start()
+            return Solution(outcome=FixOutcome.FIXED, cures=[late.cure], broken=broken, is_cut_short=True)
 
     def _search(self, lab: Lab, published: dict[str, str]) -> Solution:
         wanted = self._question.wanted
@@ -175,6 +183,7 @@ class Fixer:
         failed = solution.broken.record if solution.broken else start.record
         return FixAnswer(
             outcome=solution.outcome,
+            cut_short=solution.is_cut_short,
             python=best.record.interpreter,
             runs=self._trials.runs,
             error=ShownError.of(failed),

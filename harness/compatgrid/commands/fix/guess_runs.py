@@ -1,20 +1,24 @@
 """Runs a guess at the start, and adds the packages that it lacks and that the text's writer must have had."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 
 from compatgrid.base.errors import UsageError
+from compatgrid.base.run_context import in_parallel
 from compatgrid.base.text import first_few, plural
-from compatgrid.commands.fix.clues import missing_module, shows_error
+from compatgrid.commands.fix.clues import missing_in, missing_module, shows_error
 from compatgrid.commands.fix.guesses import Guess, Guessed, Guesser, target_for
-from compatgrid.commands.fix.module_names import packages_of
 from compatgrid.commands.fix.question import FixQuestion
 from compatgrid.commands.fix.result import FixOutcome, Halt
-from compatgrid.commands.fix.shelf import Shelf
+from compatgrid.commands.fix.shelf import FETCHES, Shelf
 from compatgrid.model.record import Record
 from compatgrid.model.target import Target
+from compatgrid.project.module_names import packages_of, sure_imports
 from compatgrid.search.strangers import Strangers
 from compatgrid.search.trials import MOST_ERRORS, Trial, Trials, describe
 from compatgrid.search.version_lines import minor_of
+
+MOST_TO_LOOK_INTO = 16  # stated packages, for a module that none of them is named after
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,34 +43,61 @@ class GuessRunner:
         self._shelf = shelf
         self._strangers = strangers
         self._guesser = guesser
+        script = question.cell.scenario.script
+        imports = sure_imports(question.cell.scenario.root / script) if script else []
+        said_to_be_missing = [missing_in(error.message) for error in question.errors]
+        self._unchecked_imports = [module for module in imports if module not in said_to_be_missing]
 
     def run(self, guess: Guess) -> GuessRun:
         """Raises Halt once too many runs have failed for the host's sake."""
         while True:
             guessed = self._guesser.cell_for(guess)
+            if self._add_lacking_import(guessed):
+                continue
             trial = Trial(name=_name_of(guess), cell=guessed.cell)
             run = GuessRun(guess=guess, guessed=guessed, trial=trial, record=self._trials.record(trial))
             if len(self._trials.errors) > MOST_ERRORS:
                 raise host_fault(run.record)
-            lacking = self._lacking_package(run)
-            if not lacking:
+            module = missing_module(run.record)
+            if not module or shows_error(run.record, self._question.errors):
                 return run
-            self._guesser.needed.add(lacking)
+            name = self._package_for(module, run.target)
+            if not name or name in guess.extra:
+                return run
+            if module in self._question.imports or name == "setuptools":
+                self._guesser.needed.add(name)
+            else:  # other releases may do without it
+                guess = replace(guess, extra=guess.extra | {name})
 
-    def _lacking_package(self, run: GuessRun) -> str | None:
-        module = missing_module(run.record)
+    def _add_lacking_import(self, guessed: Guessed) -> bool:
+        """Adds a package for a module that the script is sure to miss, which saves a run. Returns whether it did."""
+        lock = guessed.lock
+        if not lock:
+            return False
+        for module in self._unchecked_imports[:]:
+            self._unchecked_imports.remove(module)
+            if packages_of(module, lock.names) or module in self._trials.runner.top_level_modules(lock):
+                continue
+            name = self._package_for(module, lock.runtime.target)
+            if name:
+                self._guesser.needed.add(name)
+                return True
+        return False
+
+    def _package_for(self, module: str, target: Target) -> str | None:
+        """Returns the package to add for a missing module, if the text's writer may have had one."""
         question = self._question
-        if not module or question.is_grid_cell or shows_error(run.record, question.errors):
+        if question.is_grid_cell:
             return None
-        name = self._package_for(module, run)
+        name = self._provider_of(module, target)
         if not name or name in self._guesser.needed or name in question.statement.reading.absent:
             return None
-        if module in question.imports or name == "setuptools":
+        if name == "setuptools" or (module in question.imports and packages_of(module, [name])):
             self._strangers.trust([name])
         self._strangers.admit([name], "the report" if name in self._guesser.stated else "an error")
         return name
 
-    def _package_for(self, module: str, run: GuessRun) -> str | None:
+    def _provider_of(self, module: str, target: Target) -> str | None:
         statement = self._question.statement
         stated = packages_of(module, self._guesser.stated)
         if stated:
@@ -74,15 +105,31 @@ class GuessRunner:
         listed = packages_of(module, statement.reading.installed)
         if listed and statement.is_own:  # a package of that name on the index may be quite another
             raise UsageError(f"it needs {listed[0]}, which is not from the index; add --with '{listed[0]} @ PATH'")
-        if listed or self._may_have_had(module, run):
-            return self._shelf.provider_of(module, run.target)
+        under_another_name = self._stated_package_with(module, target)
+        if under_another_name:
+            return under_another_name
+        if listed or self._may_have_had(module, target):
+            return self._shelf.provider_of(module, target)
         return None
 
-    def _may_have_had(self, module: str, run: GuessRun) -> bool:
+    def _stated_package_with(self, module: str, target: Target) -> str | None:
+        """Looks into the stated releases for the module, if there are few."""
+        stated = self._guesser.stated
+        if len(stated) > MOST_TO_LOOK_INTO:
+            return None
+
+        def provides(name: str) -> bool:
+            release = self._shelf.find(name, stated[name])
+            return bool(release and self._shelf.provides(release, module, target))
+
+        names = sorted(stated.keys() - self._guesser.needed)
+        return next(compress(names, in_parallel(provides, names, FETCHES)), None)
+
+    def _may_have_had(self, module: str, target: Target) -> bool:
         """Whether the environment that the text describes may hold this module, although the text does not list it."""
         statement = self._question.statement
         # Before Python 3.12, every virtual environment has setuptools, and few lists show it.
-        is_hidden = packages_of(module, ["setuptools"]) and minor_of(run.target.python) < (3, 12)
+        is_hidden = packages_of(module, ["setuptools"]) and minor_of(target.python) < (3, 12)
         if is_hidden and not statement.interpreter:
             return True
         if statement.reading.complete:
@@ -97,5 +144,5 @@ def host_fault(record: Record) -> Halt:
 def _name_of(guess: Guess) -> str:
     parts = [f"Python {guess.python}", *(f"{name} {version}" for name, version in guess.pins.items())]
     if guess.extra:
-        parts.append(plural(len(guess.extra), "listed package"))
+        parts.append(plural(len(guess.extra), "more package"))
     return f"the start as of {guess.day} ({first_few(parts, 4)})"

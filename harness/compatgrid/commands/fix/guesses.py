@@ -11,7 +11,6 @@ from packaging.version import Version
 
 from compatgrid.base.errors import Conflict, HarnessError, Unavailable, Unrunnable
 from compatgrid.base.text import first_few
-from compatgrid.commands.fix.module_names import packages_of
 from compatgrid.commands.fix.question import FixQuestion
 from compatgrid.commands.fix.settling import ANY_RELEASE
 from compatgrid.commands.fix.shelf import PYTHON, Shelf
@@ -19,6 +18,7 @@ from compatgrid.model.axes import is_version
 from compatgrid.model.cell import HOST_PYTHON, Cell
 from compatgrid.model.lock import Lock
 from compatgrid.model.target import Target, listing_platform
+from compatgrid.project.module_names import packages_of
 from compatgrid.resolve.builds import NotBuilt
 from compatgrid.resolve.pins import name_of
 from compatgrid.search.pinning import pinned, requirement_name
@@ -29,7 +29,7 @@ from compatgrid.search.version_lines import minor_of
 log = logging.getLogger(__name__)
 
 ADOPTION = timedelta(days=180)  # for so long after its release, few have a new Python
-WIDE_SUPPORT = timedelta(days=3 * 365)  # a Python of this age has wheels of both old and new releases
+WIDE_SUPPORT = timedelta(days=4 * 365)  # a Python of this age has wheels of both old and new releases
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,6 +138,15 @@ class Guesser:
                 later.append(minor)
         return [*reversed(in_use), *later]
 
+    @cached_property
+    def day_of_stated_python(self) -> str | None:
+        """The day on which its minor version came out. The text cannot be older."""
+        python = self._question.statement.reading.python
+        if not python:
+            return None
+        first_day = self._first_days_of_pythons().get(".".join(map(str, minor_of(python))))
+        return min(first_day[:10], self.last_day) if first_day else None
+
     def _first_days_of_pythons(self) -> dict[str, str]:
         """Returns when each minor version came out, oldest first."""
         first_days: dict[str, str] = {}
@@ -147,13 +156,14 @@ class Guesser:
         return first_days
 
     def _is_installable_on(self, python: str) -> bool:
-        """Whether each needed package whose version is known installs on this Python."""
+        """Whether each needed package whose version is known was made for this Python, as its wheels show."""
         pins = self.stated | self.given
-        return all(self._installs(name, pins[name], python) for name in self.needed & pins.keys())
-
-    def _installs(self, name: str, version: str, python: str) -> bool:
-        release = self._shelf.find(name, version)
-        return not release or self._shelf.installs(name, release, target_for(python))
+        target = target_for(python)
+        for name in self.needed & pins.keys():
+            release = self._shelf.find(name, pins[name])
+            if release and (not target.best(release.files) or target.lacks_wheel(release.files)):
+                return False
+        return True
 
     def optional_packages(self, installed: Mapping[str, str], target: Target) -> frozenset[str]:
         """Returns the stated packages that are not installed, though an installed one has an extra for them."""
@@ -175,10 +185,11 @@ class Guesser:
         return self._complete(guess, self.needed | extra)
 
     def _is_worth_adding(self, name: str, python: str) -> bool:
-        """A report's package that would have to be compiled is left out, since it is seldom to blame."""
+        """A report's package that would be slow to build is left out, since it is seldom to blame."""
         if name not in self.stated or self._question.statement.is_own:
             return True
-        return self._installs(name, self.stated[name], python)
+        release = self._shelf.find(name, self.stated[name])
+        return not release or self._shelf.installs(name, release, target_for(python))
 
     def _as_it_is(self) -> Guessed:
         cell = self._question.cell
@@ -193,7 +204,6 @@ class Guesser:
         pins = self._first_pins(roots, known)
         forced: set[str] = set()  # installed in spite of the bounds that others declare on them
         while True:  # each turn mends one reason why the cell does not resolve, or pins what it brought along
-            self._trials.check_time()
             cell = self._cell_with(guess, pins, forced)
             exact = {name: version for name, version in (self.given | pins).items() if is_version(version)}
             try:
@@ -201,7 +211,7 @@ class Guesser:
                 if later > day_named(guess.day):
                     guess = replace(guess, day=later)
                     continue
-                lock = self._trials.runner.lock(cell)
+                lock = self._trials.lock(cell)
             except Conflict as conflict:
                 at_odds = (conflict.blamed & exact.keys()) - forced
                 if not at_odds:
@@ -262,6 +272,8 @@ class Guesser:
     def _cell_with(self, guess: Guess, pins: Mapping[str, str], forced: set[str]) -> Cell:
         cell = pinned(self._question.cell, pins)
         override = tuple(sorted({*cell.settings.override, *forced}))
+        if guess.day != self._question.last_day:  # so that one build of a source release serves all the earlier days
+            cell = cell.with_settings(build_as_of="release")
         return cell.vary({PYTHON: guess.python}, as_of=guess.day, override=override)
 
 

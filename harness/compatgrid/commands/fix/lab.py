@@ -7,6 +7,7 @@ from packaging.utils import canonicalize_name
 
 from compatgrid.base.text import first_few
 from compatgrid.commands.fix.experiment import Experiment
+from compatgrid.commands.fix.left_out import LeftOut
 from compatgrid.commands.fix.result import FixOutcome, Halt
 from compatgrid.commands.fix.settling import ABSENT, Moves, Settled, Settler, version_range
 from compatgrid.commands.fix.shelf import PYTHON, Shelf, newest_by
@@ -24,6 +25,13 @@ from compatgrid.search.trials import MOST_ERRORS, Trial, Trials, describe
 log = logging.getLogger(__name__)
 
 
+class TimeToProve(Exception):
+    """Ends a search that has found a cure, while there is still time to confirm it."""
+
+    def __init__(self, cure: Experiment) -> None:
+        self.cure = cure
+
+
 class Lab:
     def __init__(
         self,
@@ -32,27 +40,56 @@ class Lab:
         strangers: Strangers,
         start: Start,
         *,
-        last_day: str,
         held: Collection[str],
         jobs: int,
+        any_cure_will_do: bool,
     ) -> None:
         self.start = start
         self.jobs = jobs  # how many releases of one package are tried at once
         self.tried: dict[str, Experiment] = {}  # by the cell's id, in order
+        self._any_cure_will_do = any_cure_will_do  # nothing is wanted but a pass
+        self._simplest_cure: Experiment | None = None  # of those with one change
         self._trials = trials
         self._shelf = shelf
         self._strangers = strangers
         self._held = set(held)
         if start.trial.cell.python == SYSTEM:
             self._held.add(PYTHON)
-        self._settler = Settler(trials, shelf, strangers, start, last_day=last_day, held=self._held)
+        self._settler = Settler(trials, shelf, start, held=self._held)
+        self._left_out = LeftOut(trials, shelf, start)
 
     def run(self, moves: Moves) -> Experiment:
         return self.run_all([moves])[0]
 
     def run_all(self, all_moves: Sequence[Moves]) -> list[Experiment]:
-        """Runs these experiments at the same time. Raises Halt once too many have failed for the host's sake."""
-        settled = [self._settler.settle(moves) for moves in all_moves]
+        """Runs these experiments at the same time.
+
+        Raises Halt once too many have failed for the host's sake, and TimeToProve late in the budget.
+        """
+        if self._simplest_cure and self._any_cure_will_do and self._trials.is_late:
+            raise TimeToProve(self._simplest_cure)
+        experiments = [self._with_the_left_out(experiment) for experiment in self._run_all(all_moves, {})]
+        for experiment in experiments:
+            is_simple_cure = experiment.passes and len(experiment.changes) == 1
+            # Of equals, the later is the nearer release.
+            if is_simple_cure and (not self._simplest_cure or experiment.cost <= self._simplest_cure.cost):
+                self._simplest_cure = experiment
+        return experiments
+
+    def _with_the_left_out(self, experiment: Experiment) -> Experiment:
+        """If it passes, but does not resolve with a package that was left out, runs it again with that package."""
+        joining: dict[str, str] = {}
+        while experiment.passes:
+            in_the_way = self._left_out.in_the_way_of(experiment)
+            if not in_the_way:
+                break
+            self._strangers.admit(in_the_way, "the report")
+            joining |= in_the_way
+            [experiment] = self._run_all([experiment.moves], joining)
+        return experiment
+
+    def _run_all(self, all_moves: Sequence[Moves], joining: Moves) -> list[Experiment]:
+        settled = [self._settler.settle(moves, joining) for moves in all_moves]
         trials = []
         for moves, environment in zip(all_moves, settled, strict=True):
             changes = self._changes(moves, self._versions(moves, environment))

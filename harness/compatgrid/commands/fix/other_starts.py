@@ -1,30 +1,33 @@
 """The starts to try where the first does not give the text's error. `runs` lists them, the likeliest first."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
+from functools import partial
+from itertools import compress
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from compatgrid.base.run_context import in_parallel
 from compatgrid.commands.fix.clues import packages_in_message
 from compatgrid.commands.fix.frame_evidence import FrameEvidence
 from compatgrid.commands.fix.guess_runs import GuessRun, GuessRunner
 from compatgrid.commands.fix.guesses import Guess, Guesser, day_named
-from compatgrid.commands.fix.module_names import packages_of
 from compatgrid.commands.fix.question import FixQuestion
-from compatgrid.commands.fix.shelf import PYTHON, Shelf
+from compatgrid.commands.fix.shelf import FETCHES, PYTHON, Shelf
 from compatgrid.commands.fix.starting_point import movable_versions
 from compatgrid.model.target import Target
+from compatgrid.project.module_names import packages_of
 from compatgrid.search.same_failure import fails_alike
 from compatgrid.search.trials import Trials
 from compatgrid.search.version_lines import leaps, newer, older
 
 DAYS_AHEAD = (30, 90, 270, 810)
-DAYS_BACK = (180, 365, 730, 1460)
+DAYS_BACK = (-180, -365, -730, -1460)
 MOST_HALVINGS = 6
 MOST_READINGS = 3
-MOST_FITS = 12  # up to so many releases that fit the frames are tried one by one
+MOST_RELEASES = 64  # of one package, whose requirements are read
 MOST_PACKAGES = 3  # whose other releases are tried, for each reason
 
 
@@ -53,8 +56,8 @@ class OtherStarts:
                 self._evidence.fit(name, module, self._first.target)
         self._date_the_python()
         yield from self._later_days()
-        yield from self._older_fits_on_the_last_day()
         yield from self._other_readings()
+        yield from self._older_fits_on_the_last_day()
         relatives = self._guesser.optional_packages(self._first.record.installed, self._first.target)
         relatives |= self._absent_packages_with_frames()
         if relatives:
@@ -62,9 +65,9 @@ class OtherStarts:
             yield self._run_on(self._question.last_day, extra=relatives)
         yield from self._other_releases_of_what_the_error_names()
         yield from self._older_imports()
-        yield from self._older_dependencies()
-        yield from self._earlier_days()
         yield from self._other_pythons()
+        yield from self._days_between()
+        yield from self._older_dependencies()
         yield self._run_on(self._evidence.earliest_day(), extra=relatives.union(self._guesser.stated))
 
     def _date_the_python(self) -> None:
@@ -76,48 +79,32 @@ class OtherStarts:
             self._python = likely[0]
 
     def _later_days(self) -> Iterator[GuessRun]:
-        """Takes the unstated packages as of other days, from the earliest that fits the text to the last."""
+        """Takes the unstated packages as of the earliest day that fits the text, and then as of the last."""
         early = self._run_on(self._evidence.earliest_day())
         yield early
-        late = self._run_on(self._question.last_day)
-        yield late
         first_day = date.fromisoformat(day_named(early.guess.day))
-        last_day = date.fromisoformat(self._guesser.last_day)
-        if not fails_alike(early.record, late.record):  # a later break may hide ours
-            yield from self._halve(early, first_day, last_day)
-        for days in DAYS_AHEAD:  # or ours has been mended since
-            day = first_day + timedelta(days=days)
-            if day < last_day:
-                yield self._run_on(day.isoformat())
+        count = (date.fromisoformat(self._guesser.last_day) - first_day).days
+        days = [(first_day + timedelta(days=number)).isoformat() for number in range(1, count)]
+        days.append(self._question.last_day)
+        yield from sweep(early, days, [len(days) - 1], self._run_on)
 
-    def _halve(self, early: GuessRun, low: date, high: date) -> Iterator[GuessRun]:
-        """Closes in on the first day that ends otherwise than the early one."""
-        for _ in range(MOST_HALVINGS):
-            middle = low + (high - low) / 2
-            run = self._run_on(middle.isoformat())
-            yield run
-            if fails_alike(early.record, run.record):
-                low = middle
-            else:
-                high = middle
+    def _days_between(self) -> Iterator[GuessRun]:
+        """The break may have been mended since. A text that nothing dates may be from any time."""
+        first_day = date.fromisoformat(day_named(self._evidence.earliest_day()))
+        is_dated = self._guesser.stated_day or self._evidence.fits
+        for days in DAYS_AHEAD if is_dated else DAYS_BACK:
+            day = (first_day + timedelta(days=days)).isoformat()
+            if day < self._guesser.last_day:
+                yield self._run_on(day)
 
     def _older_fits_on_the_last_day(self) -> Iterator[GuessRun]:
         """An old pin gets new dependencies, and the newest release that fits the frames may already be mended."""
-        guess = self._guess_on(self._question.last_day)
         for name, fits in list(self._evidence.fits.items())[:MOST_PACKAGES]:
-            newest = fits[-1].version
-            line = older([release.version for release in fits], newest)
-            if len(line) > MOST_FITS:
-                line = [line[place] for place in leaps(line, newest)]
-            for version in line:
-                yield self._run_with(guess, name, version)
-
-    def _earlier_days(self) -> Iterator[GuessRun]:
-        """A text that nothing dates may be from any time."""
-        if self._guesser.stated_day or self._evidence.fits:
-            return
-        for days in DAYS_BACK:
-            yield self._run_on((date.fromisoformat(self._guesser.last_day) - timedelta(days=days)).isoformat())
+            line = [release.version for release in reversed(fits[:-1])]
+            if line:
+                usual = self._run_on(self._question.last_day)
+                probes = sorted({0, len(line) // 2, len(line) - 1})
+                yield from sweep(usual, line, probes, partial(self._run_with, usual.guess, name))
 
     def _other_readings(self) -> Iterator[GuessRun]:
         """A text that gives several versions of one package may be about another than the one that was chosen."""
@@ -133,36 +120,32 @@ class OtherStarts:
 
     def _older_imports(self) -> Iterator[GuessRun]:
         """What the script imports may be much older than the rest, though the traceback does not show it."""
-        guess = self._guess_on(self._evidence.day_of_newest_fits() if self._evidence.fits else self._question.last_day)
-        usual = self._runner.run(guess)
+        usual = self._run_on(self._evidence.day_of_newest_fits() if self._evidence.fits else self._question.last_day)
         for name in self._unknown(sorted(self._guesser.needed), usual):
             now = usual.record.installed[name]
-            line = older(self._shelf.usable_versions(name, usual.target), now)
-            line = [version for version in line if self._allows(name, version, usual.guessed.pins, usual.target)]
-            for place in leaps(line, now):
-                yield self._run_with(guess, name, line[place])
+            line = self._allowing(name, older(self._shelf.usable_versions(name, usual.target), now), usual)
+            yield from sweep(usual, line, leaps(line, now), partial(self._run_with, usual.guess, name))
 
     def _other_releases_of_what_the_error_names(self) -> Iterator[GuessRun]:
         """A package that lacks something may be too old or too new, even for the bounds that are declared on it."""
-        guess = self._guess_on(self._evidence.day_of_newest_fits())
-        usual = self._runner.run(guess)
+        usual = self._run_on(self._evidence.day_of_newest_fits())
+        yield usual
         named: list[str] = []
         for error in self._question.errors:
             named += packages_in_message(error.message, usual.record.installed)
         for name in self._unknown(named, usual):
             now = usual.record.installed[name]
-            versions = self._shelf.usable_versions(name, usual.target)
-            later = newer(versions, now)
-            for place in reversed(leaps(later, now)):
-                yield self._run_with_only(usual, name, later[place])
-            earlier = older(versions, now)
-            for place in leaps(earlier, now):
-                yield self._run_with(guess, name, earlier[place])
+            later = newer(self._shelf.usable_versions(name, usual.target), now)
+            if later:
+                newest = self._run_with_only(usual, name, later[-1])
+                yield newest
+                if not fails_alike(usual.record, newest.record):
+                    yield from sweep(usual, later, leaps(later, now), partial(self._run_with_only, usual, name))
+            yield from self._older_releases(usual, name)
 
     def _older_dependencies(self) -> Iterator[GuessRun]:
         """The package that raised the error may use something that an old dependency lacks."""
-        guess = self._guess_on(self._evidence.earliest_day())
-        usual = self._runner.run(guess)
+        usual = self._run_on(self._evidence.earliest_day())
         installed = usual.record.installed
         module = self._evidence.innermost_module
         raisers = packages_of(module, installed) if module else []
@@ -171,19 +154,26 @@ class OtherStarts:
         requirements = self._shelf.requirements(raisers[0], installed[raisers[0]], usual.target)
         needs = [canonicalize_name(need.name) for need in requirements]
         for name in self._unknown(needs, usual):
-            line = older(self._shelf.usable_versions(name, usual.target), installed[name])
-            for place in leaps(line, installed[name]):
-                yield self._run_with(guess, name, line[place])
+            yield from self._older_releases(usual, name)
+
+    def _older_releases(self, usual: GuessRun, name: str) -> Iterator[GuessRun]:
+        now = usual.record.installed[name]
+        line = older(self._shelf.usable_versions(name, usual.target), now)
+        yield from sweep(usual, line, leaps(line, now), partial(self._run_with, usual.guess, name))
 
     def _other_pythons(self) -> Iterator[GuessRun]:
-        """Tries the newest, the next and the oldest that the stated packages allow."""
+        """Tries the newest and the oldest that the stated packages allow."""
         if self._question.states_python:
             return
-        guess = self._guess_on(self._question.last_day)
-        pythons = sorted(self._guesser.likely_pythons(guess.day), key=Version)
-        later = newer(pythons, guess.python)
-        for python in dict.fromkeys([*later[-1:], *later[:1], *older(pythons, guess.python)[-1:]]):
-            yield self._runner.run(replace(guess, python=python))
+        usual = self._run_on(self._question.last_day)
+        pythons = sorted(self._guesser.likely_pythons(usual.guess.day), key=Version)
+
+        def run_on(python: str) -> GuessRun:
+            return self._runner.run(replace(usual.guess, python=python))
+
+        for line in (newer(pythons, self._python), older(pythons, self._python)):
+            if line:
+                yield from sweep(usual, line, [len(line) - 1], run_on)
 
     def _absent_packages_with_frames(self) -> frozenset[str]:
         names = set()
@@ -200,9 +190,15 @@ class OtherStarts:
 
     def _unknown(self, names: Sequence[str], run: GuessRun) -> list[str]:
         """Returns the first few of these packages that are installed, and whose version nothing tells."""
-        known = {*self._guesser.stated, *self._guesser.given, *self._evidence.fits}
+        known = {*self._guesser.stated, *self._guesser.given, *self._evidence.exact}
         unknown = [name for name in dict.fromkeys(names) if name in run.record.installed and name not in known]
         return unknown[:MOST_PACKAGES]
+
+    def _allowing(self, name: str, versions: Sequence[str], usual: GuessRun) -> list[str]:
+        """Returns those of the versions whose bounds allow the other pins. Of very many, it looks at an even spread."""
+        spread = versions[:: len(versions) // MOST_RELEASES + 1]
+        allows = partial(self._allows, name, pins=usual.guessed.pins, target=usual.target)
+        return list(compress(spread, in_parallel(allows, spread, FETCHES)))
 
     def _allows(self, name: str, version: str, pins: Mapping[str, str], target: Target) -> bool:
         """Whether a release's own bounds allow these versions of other packages."""
@@ -237,3 +233,34 @@ class OtherStarts:
             if self._allows(name, release.version, pins, target):
                 return release.version
         return None
+
+
+def sweep(
+    usual: GuessRun, line: Sequence[str], probes: Sequence[int], run_at: Callable[[str], GuessRun]
+) -> Iterator[GuessRun]:
+    """Runs the probes, which are places ever further along a line of releases or days that leads away from `usual`.
+
+    Where one first ends otherwise, it closes in on the change, since the break that it met may hide the text's.
+    """
+    near = -1
+    has_halved = False
+    for far in probes:
+        probe = run_at(line[far])
+        yield probe
+        if not has_halved and not fails_alike(usual.record, probe.record):
+            has_halved = True
+            yield from _halve(usual, line[near + 1 : far], run_at)
+        near = far
+
+
+def _halve(usual: GuessRun, between: Sequence[str], run_at: Callable[[str], GuessRun]) -> Iterator[GuessRun]:
+    for _ in range(MOST_HALVINGS):
+        if not between:
+            return
+        middle = len(between) // 2
+        run = run_at(between[middle])
+        yield run
+        if fails_alike(usual.record, run.record):
+            between = between[middle + 1 :]
+        else:
+            between = between[:middle]

@@ -9,7 +9,6 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from compatgrid.base.errors import UsageError
-from compatgrid.commands.fix.module_names import imported_modules
 from compatgrid.commands.fix.settling import ABSENT, ANY_RELEASE
 from compatgrid.commands.fix.shelf import PYTHON
 from compatgrid.commands.fix.statement import NOTHING_STATED, Statement, read_statement
@@ -21,6 +20,7 @@ from compatgrid.model.cell import Cell
 from compatgrid.model.status import Status
 from compatgrid.output.reading_words import describe_reading
 from compatgrid.pipeline.cell_runner import CellRunner
+from compatgrid.project.module_names import imported_modules
 from compatgrid.project.pasted.tracebacks import Traceback
 from compatgrid.resolve.pins import name_of
 from compatgrid.results.history import read_histories

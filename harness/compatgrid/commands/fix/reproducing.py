@@ -6,13 +6,13 @@ from dataclasses import replace
 from compatgrid.commands.fix.clues import shows_error
 from compatgrid.commands.fix.guess_runs import GuessRun, GuessRunner, host_fault
 from compatgrid.commands.fix.guesses import Guesser
-from compatgrid.commands.fix.module_names import packages_of
 from compatgrid.commands.fix.other_starts import OtherStarts
 from compatgrid.commands.fix.question import FixQuestion
 from compatgrid.commands.fix.result import FixOutcome, Halt
 from compatgrid.commands.fix.shelf import PYTHON, Shelf
 from compatgrid.commands.fix.starting_point import Start, movable_versions
 from compatgrid.model.status import Status
+from compatgrid.project.module_names import packages_of
 from compatgrid.search.strangers import Strangers
 from compatgrid.search.trials import Trials, describe
 
@@ -72,7 +72,8 @@ class Reproducer:
             versions = movable_versions(guessed.lock, guessed.cell)
         else:
             versions = {PYTHON: self._trials.runner.catalog.python(guessed.cell).python, **guessed.pins}
-        known = {PYTHON, *guesser.stated, *guesser.given, *self._question.statement.pinned_by_constraints}
+        as_stated = guesser.stated.keys() - run.guess.pins.keys()
+        known = {PYTHON, *as_stated, *guesser.given, *self._question.statement.pinned_by_constraints}
         return Start(
             trial=run.trial,
             record=run.record,

@@ -91,6 +91,7 @@ class Shortfall(JsonModel):
 class FixAnswer(JsonModel):
     outcome: FixOutcome
     reason: str | None = None  # why there is no answer
+    cut_short: bool = False  # the budget ended the search, so a nearer or better fix may exist
     python: str | None = None
     runs: int = 0
     error: ShownError | None = None  # the failure that was to be cured

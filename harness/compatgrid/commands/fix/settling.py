@@ -2,22 +2,17 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from compatgrid.base.errors import HarnessError, Unrunnable
-from compatgrid.base.run_context import in_parallel
-from compatgrid.commands.fix.shelf import FETCHES, PYTHON, Shelf
+from compatgrid.commands.fix.shelf import PYTHON, Shelf
 from compatgrid.commands.fix.starting_point import Start, movable_versions
 from compatgrid.model.cell import Cell
 from compatgrid.model.lock import Lock
 from compatgrid.model.target import Target
 from compatgrid.search.line import Bracket, Mark, narrowest
 from compatgrid.search.pinning import pinned
-from compatgrid.search.strangers import Strangers
 from compatgrid.search.trials import Trials
 
 ABSENT = "none"  # as on an axis
@@ -35,28 +30,40 @@ class Settled:
 
 
 class Settler:
-    def __init__(
-        self, trials: Trials, shelf: Shelf, strangers: Strangers, start: Start, *, last_day: str, held: Collection[str]
-    ) -> None:
+    def __init__(self, trials: Trials, shelf: Shelf, start: Start, *, held: Collection[str]) -> None:
         self._trials = trials
         self._shelf = shelf
-        self._strangers = strangers
         self._start = start
         self._held = held
         # An answer must install with plain pip, so no declared bound is ignored.
-        self._cell = start.trial.cell.vary(as_of=last_day, override=(), ignore_bounds={}, resolution="highest")
+        self._cell = start.trial.cell.vary(**shelf.dates, override=(), ignore_bounds={}, resolution="highest")
         self._locks: dict[str, Settled] = {}
 
-    def settle(self, moves: Moves) -> Settled:
-        """Returns the start with these moves. Another package moves only if it must, and to the nearest release."""
-        pins = {**self._start.versions, **moves}
+    def settle(self, moves: Moves, joining: Moves) -> Settled:
+        """Returns the start with these moves. Another package moves only if it must, and to the nearest release.
+
+        `joining` are stated packages that the start left out. So are those that a move brings along.
+        """
+        pins = {**self._start.versions, **joining, **moves}
+        left_out = self._start.left_out
         while True:
             settled = self._with_fewest_unpinned(pins, firm={*moves, *self._held, PYTHON}, moves=moves)
-            joining = self._left_out_that_join(settled, pins)
-            if not joining:
+            if not settled.lock:
                 return settled
-            self._strangers.admit(joining, "the report")
-            pins |= joining
+            new = settled.lock.versions.keys() - pins.keys()
+            brought_along = {name: left_out[name] for name in new if name in left_out}
+            if not brought_along:
+                return self._if_it_still_builds(settled.cell, settled.lock)
+            pins |= brought_along
+
+    def _if_it_still_builds(self, cell: Cell, lock: Lock) -> Settled:
+        """Whatever the last day is, pip builds source with today's tools. If they fail, this returns their cell."""
+        versions = movable_versions(lock, cell)
+        if any(package.built_from and package.name in versions for package in lock.packages):
+            today = self._lock(self._cell_with(versions).vary(as_of="today"))
+            if not today.lock:
+                return today
+        return Settled(cell=cell, lock=lock)
 
     def newest_within(self, ranges: Mapping[str, str], pins: Moves) -> dict[str, str]:
         """Returns the newest versions in these ranges that go together. Empty if there are none."""
@@ -90,20 +97,21 @@ class Settler:
         return settled
 
     def _any_usable(self, name: str, moves: Moves) -> str:
-        """Returns a range that keeps the resolver from releases that it would have to compile."""
+        """Returns a range that keeps the resolver from releases that are slow to build."""
         usable = self._shelf.usable_versions(name, self.target_of(moves))
         return version_range(usable[0], usable[-1]) if usable else ANY_RELEASE
 
     def _without_a_wheel(self, pins: Moves, moves: Moves) -> list[str]:
-        """Returns the packages whose pinned release another Python would have to compile."""
+        """Returns the packages whose pinned release has no wheel for another Python."""
         if PYTHON not in moves:
             return []
+        target = self.target_of(moves)
         names = []
         for name, version in pins.items():
             if name == PYTHON or version == ABSENT:
                 continue
             release = self._shelf.find(name, version)
-            if release and not self._shelf.installs(name, release, self.target_of(moves)):
+            if release and (not target.best(release.files) or target.lacks_wheel(release.files)):
                 names.append(name)
         return names
 
@@ -132,39 +140,6 @@ class Settler:
                 return line[place]
             place -= 2
 
-    def _left_out_that_join(self, settled: Settled, pins: Moves) -> dict[str, str]:
-        """Returns the stated packages that can be left out no longer: a move needs them, or breaks their bounds."""
-        if not settled.lock:
-            return {}
-        versions = settled.lock.versions
-        joining = {}
-        for name, version in self._start.left_out.items():
-            if name in pins:
-                continue
-            if name in versions:
-                self._strangers.trust([name])
-                joining[name] = version
-            elif any(self._newly_breaks(need, versions) for need in self._left_out_needs[name]):
-                joining[name] = version
-        return joining
-
-    def _newly_breaks(self, need: Requirement, versions: Mapping[str, str]) -> bool:
-        name = canonicalize_name(need.name)
-        before = self._start.versions.get(name)
-        if before and name not in versions:
-            return True
-        if name not in versions or versions[name] == before:
-            return False
-        return not need.specifier.contains(versions[name], prereleases=True)
-
-    @cached_property
-    def _left_out_needs(self) -> dict[str, list[Requirement]]:
-        def needs_of(name: str) -> list[Requirement]:
-            return self._shelf.requirements(name, self._start.left_out[name], self._start.target)
-
-        names = list(self._start.left_out)
-        return dict(zip(names, in_parallel(needs_of, names, FETCHES), strict=True))
-
     def _cell_with(self, values: Moves) -> Cell:
         values = dict(values)
         if values.get(PYTHON) == self._start.versions[PYTHON]:
@@ -175,9 +150,8 @@ class Settler:
 
     def _lock(self, cell: Cell) -> Settled:
         if cell.id not in self._locks:
-            self._trials.check_time()
             try:
-                self._locks[cell.id] = Settled(cell=cell, lock=self._trials.runner.lock(cell))
+                self._locks[cell.id] = Settled(cell=cell, lock=self._trials.lock(cell))
             except Unrunnable as problem:
                 self._locks[cell.id] = Settled(cell=cell, lock=None, blamed=problem.blamed)
             except HarnessError:  # it shows when the cell is run

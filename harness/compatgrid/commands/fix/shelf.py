@@ -1,23 +1,25 @@
 """What the indexes offer by the last day: releases, their dates and their requirements."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from compatgrid.base.run_context import Once, in_parallel
-from compatgrid.commands.fix.module_names import PUBLISHED_AS, package_spellings
-from compatgrid.index.wheel_archives import UnreadableWheel, open_wheel
+from compatgrid.index.release_contents import UnreadableRelease, has_module
 from compatgrid.model.cell import Cell
 from compatgrid.model.releases import File, Release
 from compatgrid.model.target import Target
 from compatgrid.pipeline.cell_runner import CellRunner
+from compatgrid.project.module_names import PUBLISHED_AS, package_spellings
 from compatgrid.resolve.pins import dated_cutoff
 from compatgrid.resolve.wheel_requirements import declared_requirements, requirements_of
 
 PYTHON = "python"  # a search moves it like a package
 PYTHON_3_6_DAY = "2016-12-23"
+LARGEST_TO_BUILD = 1_500_000  # bytes of a compiled wheel. The source of a larger one takes minutes to compile
 FETCHES = 8  # how many pages or wheels are read at once
 
 
@@ -28,7 +30,13 @@ class Shelf:
         self._cell = cell
         self._cutoff = dated_cutoff(cell)
         self._releases: Once[list[Release]] = Once()
+        self._by_version: Once[dict[Version, Release]] = Once()
         self._usable: Once[list[Release]] = Once()
+
+    @property
+    def dates(self) -> dict[str, Any]:
+        """The settings that take releases as of the last day, and build tools as the user asked."""
+        return {"as_of": self._cell.settings.as_of, "build_as_of": self._cell.settings.build_as_of}
 
     def releases(self, name: str) -> list[Release]:
         """Returns every release, oldest first, whether or not it can be used."""
@@ -40,11 +48,11 @@ class Shelf:
 
     def find(self, name: str, version: str) -> Release | None:
         """Returns the release with this version. `2.1.0+cu121` is taken for 2.1.0."""
-        public = Version(Version(version).public)
-        for release in self.releases(name):
-            if Version(Version(release.version).public) == public:
-                return release
-        return None
+
+        def by_version() -> dict[Version, Release]:
+            return {_public(release.version): release for release in reversed(self.releases(name))}
+
+        return self._by_version.get(name, by_version).get(_public(version))
 
     def first_of_series(self, name: str, series: str) -> Release | None:
         """Returns the first release whose version goes on from this one, since `1.16` may stand for 1.16.3."""
@@ -59,53 +67,51 @@ class Shelf:
             return release.released[:10]
         return None
 
-    def usable(self, name: str, target: Target, *, with_yanked: bool = False) -> list[Release]:
-        """Returns the releases that a search may move to, oldest first.
+    def usable(self, name: str, target: Target) -> list[Release]:
+        """Returns the releases that a search may move to, oldest first: those at hand that are final and not yanked."""
 
-        They are final, not yanked, out by the last day, and need no compiler.
-        """
-        releases = self._usable.get((name, target), lambda: self._find_usable(name, target))
-        return [release for release in releases if with_yanked or not release.yanked]
+        def find_usable() -> list[Release]:
+            offered = [release for release in self.at_hand(name, target) if not release.yanked]
+            return [release for release in offered if not Version(release.version).is_prerelease]
 
-    def prereleases(self, name: str) -> list[Release]:
-        """Returns the pre-releases that were out by the last day, oldest first. No search moves to one."""
-        out = [release for release in self.releases(name) if not self._is_too_new(release)]
-        return [release for release in out if Version(release.version).is_prerelease]
+        return self._usable.get((name, target), find_usable)
 
     def usable_versions(self, name: str, target: Target) -> list[str]:
         return [release.version for release in self.usable(name, target)]
 
-    def _find_usable(self, name: str, target: Target) -> list[Release]:
-        usable = []
-        for release in self.releases(name):
-            if self._is_too_new(release) or Version(release.version).is_prerelease:
-                continue
-            if name == PYTHON or (self.installs(name, release, target) and not _is_ancient_source(release)):
-                usable.append(release)
-        return usable
+    def at_hand(self, name: str, target: Target) -> list[Release]:
+        """Returns the releases that were out by the last day and are worth installing there, oldest first."""
+        out = [release for release in self.releases(name) if not self._is_too_new(release)]
+        if name == PYTHON:
+            return out
+        outdated = _outdated_source(out)
+        return [release for release in out if release.version not in outdated and self.installs(name, release, target)]
 
     def _is_too_new(self, release: Release) -> bool:
         return bool(self._cutoff and release.released and release.released > self._cutoff)
 
     def installs(self, name: str, release: Release, target: Target) -> bool:
-        """Whether the release installs there without compiling anything."""
+        """Whether the release has a wheel for the target, or source that is quick to build. That build may yet fail."""
         file = target.best(release.files)
         if not file:
             return False
-        return file.is_wheel or not self._is_compiled(name)
+        return file.is_wheel or not self._is_slow_to_build(name, release)
+
+    def _is_slow_to_build(self, name: str, release: Release) -> bool:
+        """Goes by the release's compiled wheels for other Pythons, or else by those of the next that has any."""
+        releases = self.releases(name)
+        for later in releases[releases.index(release) :]:
+            sizes = [wheel.size or LARGEST_TO_BUILD for wheel in _compiled_wheels(later)]
+            if sizes:
+                return min(sizes) >= LARGEST_TO_BUILD
+        return False
 
     def first_wheel_day(self, name: str, target: Target) -> str | None:
         """Returns the day on which a compiled package first had a wheel for the target."""
-        if not self._is_compiled(name):
+        if not any(_compiled_wheels(release) for release in self.releases(name)):
             return None
-        wheels = [target.best(release.files) for release in self.usable(name, target)]
-        return min((wheel.uploaded[:10] for wheel in wheels if wheel and wheel.uploaded), default=None)
-
-    def _is_compiled(self, name: str) -> bool:
-        for release in self.releases(name):
-            if any(file.is_wheel and "-any." not in file.filename for file in release.files):
-                return True
-        return False
+        files = [target.best(release.files) for release in self.usable(name, target)]
+        return min((file.uploaded[:10] for file in files if file and file.is_wheel and file.uploaded), default=None)
 
     def requirements(self, name: str, version: str, target: Target) -> list[Requirement]:
         """Returns what a release requires, as far as one of its wheels tells."""
@@ -124,28 +130,40 @@ class Shelf:
         """Returns the package that provides a top-level module, if one has a name like the module's."""
         for name in package_spellings(module):
             releases = self.usable(name, target)
-            if releases and (name in PUBLISHED_AS.get(module, ()) or self._provides(releases[-1], module, target)):
+            if not releases:
+                continue
+            # Source may keep its modules anywhere, so there the module's very name will do.
+            is_its_source = name == canonicalize_name(module) and not wheel_of(releases[-1], target)
+            if is_its_source or name in PUBLISHED_AS.get(module, ()) or self.provides(releases[-1], module, target):
                 return name
         return None
 
-    def _provides(self, release: Release, module: str, target: Target) -> bool:
-        """A name alone is no evidence. Source cannot be looked into, so it must have the module's very name."""
-        wheel = wheel_of(release, target)
-        if not wheel:
-            stem = release.files[0].filename.rpartition("-")[0]
-            return stem.lower().replace("-", "_") == module.lower()
-        try:
-            with open_wheel(self._runner.catalog.index, wheel) as archive:
-                paths = archive.namelist()
-        except UnreadableWheel:
+    def provides(self, release: Release, module: str, target: Target) -> bool:
+        """Whether the release's files hold this top-level module. A name alone is no evidence."""
+        file = file_to_read(release, target)
+        if not file:
             return False
-        return any(path.startswith((f"{module}/", f"{module}.")) for path in paths)
+        try:
+            return has_module(self._runner.catalog.index, file, module)
+        except UnreadableRelease:
+            return False
 
 
-def _is_ancient_source(release: Release) -> bool:
-    """Source from before the oldest Python that a cell can have is slow to try, and seldom builds."""
-    has_wheel = any(file.is_wheel for file in release.files)
-    return not has_wheel and (release.released or "9999") < PYTHON_3_6_DAY
+def _public(version: str) -> Version:
+    return Version(Version(version).public)
+
+
+def _compiled_wheels(release: Release) -> list[File]:
+    return [file for file in release.files if file.is_wheel and "-any." not in file.filename]
+
+
+def _outdated_source(releases: Sequence[Release]) -> set[str]:
+    """Returns the versions with no wheel that were already replaced when the oldest Python of any cell came out.
+
+    They are slow to try, and seldom build.
+    """
+    early = [release for release in releases if (release.released or "9999") < PYTHON_3_6_DAY]
+    return {release.version for release in early[:-1] if not any(file.is_wheel for file in release.files)}
 
 
 def newest_by(day: str, releases: Sequence[Release]) -> Release:
@@ -162,3 +180,8 @@ def wheel_of(release: Release, target: Target) -> File | None:
     if not wheels:
         return None
     return target.best(wheels) or wheels[-1]
+
+
+def file_to_read(release: Release, target: Target) -> File | None:
+    """Returns a wheel of the release, of which a part can be fetched alone, or else its source."""
+    return wheel_of(release, target) or next(iter(release.files), None)

@@ -36,6 +36,8 @@ def fix_summary(answer: FixAnswer, *, is_reproduction: bool) -> Document:
         document.append(Paragraph(_beyond(answer.beyond)))
     for changes in answer.alternatives:
         document.append(Paragraph(f"Also works: {_listed(changes)}."))
+    if answer.cut_short:
+        document.append(Paragraph("The budget cut the search short. Run it again to look for a smaller change."))
     return document + _proof(answer)
 
 
@@ -77,7 +79,7 @@ def _proof(answer: FixAnswer) -> Document:
         blocks.append(Paragraph(f"No exact version was stated for {first_few(answer.assumed, 8)}.", faint=True))
     if answer.left_out:
         names = first_few(answer.left_out, 8)
-        blocks.append(Paragraph(f"The runs left out {names}, whose declared bounds still hold.", faint=True))
+        blocks.append(Paragraph(f"The runs left out {names}. The fix makes no new conflict with them.", faint=True))
     return [Together(*blocks)]
 
 

@@ -88,10 +88,11 @@ class Reading:
 
     @property
     def cures(self) -> dict[str, tuple[str, ...]]:
-        """The versions that are named as working."""
+        """The versions that are named as working, less any that the writer has: that one cannot be the cure."""
+        own = {"python": self.python, **self.versions}
         cures: dict[str, tuple[str, ...]] = {}
         for mention in self.mentions:
-            if mention.is_cure and mention.version:
+            if mention.is_cure and mention.version and mention.version != own.get(mention.name):
                 cures[mention.name] = (*cures.get(mention.name, ()), mention.version)
         return cures
 

@@ -19,7 +19,9 @@ from compatgrid.project.pasted.tracebacks import Traceback, find_tracebacks
 
 FEW_ROWS = 8  # a person may have typed so many
 MOST_ROWS_CHECKED = 30  # for their dependencies, each of which may cost a request to the index
+MOST_LINES_OF_CODE = 2000  # that are searched for imports
 
+_IMPORT = re.compile(r"[\s>]*(?:import|from(?= [\w.]+ import)) (\w+)")
 # A label with its value, a bullet, a row of a table, a tag, or a line with no word.
 _ANY_FIELD = re.compile(r"[\w ./()*-]{1,40}:[* ]+[^* ]|[-*] .{0,80}[^:*]$|[|\[<]|\W+$")
 
@@ -132,7 +134,7 @@ def _read_other_lines(
     found: Statements, lines: Sequence[str], taken: set[int], catalogue: Catalogue, error_line: int
 ) -> None:
     """Reads the sentences and the fields, which are all that is neither a traceback nor a list."""
-    reader = SentenceReader(catalogue, error_line)
+    reader = SentenceReader(catalogue, error_line, _modules_in_use(found.tracebacks, lines))
     previous = ""
     introduction = ""  # the last line that was no field
     for number, line in enumerate(lines, 1):
@@ -157,6 +159,16 @@ def _read_other_lines(
         elif not _is_other_field(line):
             introduction = line
         found.mentions += mentions
+
+
+def _modules_in_use(tracebacks: Sequence[Traceback], lines: Sequence[str]) -> list[str]:
+    """Returns the first few modules that the text's frames lie in, or that its code imports."""
+    modules = [frame.package for traceback in tracebacks for frame in traceback.frames if frame.package]
+    for line in lines[:MOST_LINES_OF_CODE]:
+        imported = _IMPORT.match(line)
+        if imported:
+            modules.append(imported[1])
+    return list(dict.fromkeys(modules))[:MOST_ROWS_CHECKED]
 
 
 def _is_other_field(line: str) -> bool:

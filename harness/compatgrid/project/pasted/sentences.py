@@ -2,18 +2,21 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from functools import lru_cache
 
 from packaging.utils import canonicalize_name
 
 from compatgrid.model.axes import is_package, is_version
 from compatgrid.project.listings import CONDA_NAMES
+from compatgrid.project.module_names import PUBLISHED_AS
 from compatgrid.project.pasted.cues import names_cure, standing_in_sentence
 from compatgrid.project.pasted.reading import Catalogue, Mention, Standing
 
 MOST_MENTIONS = 200  # of one package; a log may repeat a line without end
+LIKENESS = 0.88  # of a misspelt name to the right one: a letter or so in eight
 
 _VERSION = r"(?P<version>\d{1,4}(?:\.\d{1,8}){1,4}(?:(?:a|b|rc|\.?post|\.?dev)\d{1,8}){0,2}(?:\+[a-z]+\d[\w]*|\+cpu)?)"
 _VERSION_PATTERN = re.compile(rf"(?<![\d.]){_VERSION}", re.ASCII)
@@ -43,6 +46,8 @@ _ORDINARY_WORDS = re.compile(
     "a|an|and|are|as|at|be|both|build|but|by|for|from|has|have|in|is|it|like|line|of|on|or|release|since|than|that|the"
     "|to|use|using|v|ver|version|versions|was|with"
 )
+# Many packages share the module google, so it names none of them.
+_BY_IMPORT_NAME = {module.lower(): names for module, names in PUBLISHED_AS.items() if module != "google"}
 
 
 @dataclass
@@ -55,8 +60,12 @@ class LineFacts:
 
 
 class SentenceReader:
-    def __init__(self, catalogue: Catalogue, error_line: int) -> None:
-        """`error_line` is the line on which the text shows its error. With no error, it lies past the end."""
+    def __init__(self, catalogue: Catalogue, error_line: int, modules: Collection[str]) -> None:
+        """`error_line` is the line on which the text shows its error. With no error, it lies past the end.
+
+        `modules` are those that the text shows in use. A word that nearly names one of them is taken for a slip.
+        """
+        self._in_use = [name for module in modules for name in spellings(module)]
         self._catalogue = catalogue
         self._error_line = error_line
         self._columns: list[str] = []  # the head of the last table
@@ -141,12 +150,17 @@ class SentenceReader:
     def _package(self, word: str, version: str | None) -> str | None:
         """Returns the package that a word stands for, if any."""
         if word not in self._packages_of:
-            names = [] if _ORDINARY_WORDS.fullmatch(word.lower()) else spellings(word)
-            self._packages_of[word] = [name for name in names if name == "python" or self._has(name, None)]
+            self._packages_of[word] = self._packages_named(word)
         for name in self._packages_of[word]:
             if self._has(name, version):
                 return name
         return None
+
+    def _packages_named(self, word: str) -> list[str]:
+        if _ORDINARY_WORDS.fullmatch(word.lower()):
+            return []
+        names = [name for name in spellings(word) if name == "python" or self._has(name, None)]
+        return names or get_close_matches(word.lower(), self._in_use, n=1, cutoff=LIKENESS)
 
     def _has(self, name: str, version: str | None) -> bool:
         if name == "python":
@@ -195,6 +209,8 @@ def spellings(word: str) -> list[str]:
         return [CONDA_NAMES[name]]
     if name.startswith("sk"):  # the scikits are imported by a short name
         return [f"scikit-{name.removeprefix('sk')}", name]
+    if word.lower() in _BY_IMPORT_NAME:
+        return [name, *_BY_IMPORT_NAME[word.lower()]]
     return [name, f"python-{name}"]
 
 
