@@ -4,7 +4,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from compatgrid.commands.fix.clues import lacks_what_the_script_imports, named_packages, shows_error
+from compatgrid.commands.fix.clues import (
+    errors_without_a_type,
+    lacks_what_the_script_imports,
+    named_packages,
+    shows_error,
+)
 from compatgrid.commands.fix.frame_evidence import placed_in_package
 from compatgrid.commands.fix.other_starts import sweep
 from compatgrid.commands.fix.traceback_fit import ON_ITS_LINE, best_places, points_of
@@ -88,6 +93,22 @@ def test_no_release_fits_if_none_has_the_line():
 )
 def test_an_error_is_the_same_by_its_message_or_by_where_it_is_raised(ours, theirs, is_same):
     assert shows_error(record_of(ours), read_tracebacks(theirs["log"])) is is_same
+
+
+@pytest.mark.parametrize(
+    ("text", "failure"),
+    [
+        ("I get `cannot import name 'a' from 'x'`, why?", fails("cannot import name 'a' from 'x' (/a/x.py)")),
+        ("# module 'x.y' has no attribute 'a'", fails("module 'x.y' has no attribute 'a'", kind="AttributeError")),
+        (
+            "It got an unexpected keyword argument 'a'",
+            fails("f() got an unexpected keyword argument 'a'", kind="TypeError"),
+        ),
+    ],
+)
+def test_one_of_pythons_own_messages_is_an_error_without_its_type(text, failure):
+    assert shows_error(record_of(failure), errors_without_a_type(text))
+    assert not shows_error(record_of(failure), errors_without_a_type(text.replace("'a'", "'b'")))
 
 
 def test_the_package_that_raises_comes_before_those_in_the_message_and_its_callers():

@@ -155,6 +155,17 @@ def test_imports_cost_no_runs_and_what_one_guess_lacked_stays_out_of_the_next(cl
     assert answer["tried"][0]["error"]["message"] == "No module named 'helper'"
 
 
+def test_the_start_has_a_setuptools_that_still_has_the_module_which_the_writer_got_past(cli, index):
+    index.add("setuptools", "1.0", files={"pkg_resources/__init__.py": ""})
+    index.add("setuptools", "2.0")
+    index.add("app", "1.0", code="import pkg_resources\nraise KeyError('broken')")
+    index.add("app", "2.0")
+    cli.write("repro.py", "import app")
+    cli.write("report.md", "I have app 1.0.\n\nKeyError: 'broken'\n")
+    answer = cli("fix", "repro.py", "--from", "report.md", *ONCE_ON_THIS_PYTHON).json
+    assert answer["requirements"] == ["app==2.0", "setuptools==1.0"]
+
+
 def test_a_wish_is_written_with_what_it_takes_and_one_out_of_reach_is_not(new_project):
     cli = new_project()
     path = cli.write("requirements.txt", "app==1.0  # ours\ndep==1.0\n")

@@ -14,6 +14,24 @@ _MISSING = re.compile(r"No module named '(\w+)'")
 _LACKING = re.compile(r"No module named '(?P<module>\w+)\.|cannot import name '\w+' from '(?P<parent>\w+)")
 _WORD = re.compile(r"[A-Za-z_]\w*")
 _IN_SITE_PACKAGES = re.compile(r"\S*-packages/")
+# Python's own messages, which tell the type of their error.
+_MESSAGES = {
+    "ImportError": re.compile(r"cannot import name '\w+'(?: from '[\w.]+')?"),
+    "ModuleNotFoundError": re.compile(r"No module named '[\w.]+'"),
+    "AttributeError": re.compile(r"(?:module '[\w.]{1,200}'|'[\w.]{1,200}' object) has no attribute '\w+'"),
+    "TypeError": re.compile(r"got an unexpected keyword argument '\w+'"),
+}
+
+
+def errors_without_a_type(text: str) -> list[Traceback]:
+    """Returns the errors of which a text quotes only the message."""
+    errors = []
+    for kind, pattern in _MESSAGES.items():
+        found = pattern.search(text)
+        if found:
+            line = text.count("\n", 0, found.start()) + 1
+            errors.append(Traceback(type=kind, message=found[0], frames=(), line=line))
+    return errors
 
 
 def shows_error(record: Record, errors: Sequence[Traceback]) -> bool:

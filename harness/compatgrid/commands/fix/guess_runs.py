@@ -10,13 +10,14 @@ from compatgrid.commands.fix.clues import missing_in, missing_module, shows_erro
 from compatgrid.commands.fix.guesses import Guess, Guessed, Guesser, target_for
 from compatgrid.commands.fix.question import FixQuestion
 from compatgrid.commands.fix.result import FixOutcome, Halt
+from compatgrid.commands.fix.settling import version_range
 from compatgrid.commands.fix.shelf import FETCHES, Shelf
 from compatgrid.model.record import Record
 from compatgrid.model.target import Target
 from compatgrid.project.module_names import packages_of, sure_imports
 from compatgrid.search.strangers import Strangers
 from compatgrid.search.trials import MOST_ERRORS, Trial, Trials, describe
-from compatgrid.search.version_lines import minor_of
+from compatgrid.search.version_lines import leaps, minor_of, older
 
 MOST_TO_LOOK_INTO = 16  # stated packages, for a module that none of them is named after
 
@@ -61,6 +62,8 @@ class GuessRunner:
             module = missing_module(run.record)
             if not module or shows_error(run.record, self._question.errors):
                 return run
+            if self._keep_to_releases_with(module, run):
+                continue
             name = self._package_for(module, run.target)
             if not name or name in guess.extra:
                 return run
@@ -82,6 +85,23 @@ class GuessRunner:
             if name:
                 self._guesser.needed.add(name)
                 return True
+        return False
+
+    def _keep_to_releases_with(self, module: str, run: GuessRun) -> bool:
+        """If an unstated package has dropped the module, as setuptools did pkg_resources, the writer's is older."""
+        guesser = self._guesser
+        if self._question.is_grid_cell or not self._question.errors:
+            return False
+        settled = {*guesser.stated, *guesser.given, *guesser.ranges, *run.guess.pins}
+        for name in packages_of(module, run.record.installed.keys() - settled):
+            now = run.record.installed[name]
+            line = older(self._shelf.usable_versions(name, run.target), now)
+            for place in leaps(line, now):
+                release = self._shelf.find(name, line[place])
+                if release and self._shelf.provides(release, module, run.target):
+                    guesser.needed.add(name)
+                    guesser.ranges[name] = version_range(line[-1], line[place])
+                    return True
         return False
 
     def _package_for(self, module: str, target: Target) -> str | None:
@@ -143,6 +163,7 @@ def host_fault(record: Record) -> Halt:
 
 def _name_of(guess: Guess) -> str:
     parts = [f"Python {guess.python}", *(f"{name} {version}" for name, version in guess.pins.items())]
+    parts += [f"any {name}" for name in sorted(guess.unbounded)]
     if guess.extra:
         parts.append(plural(len(guess.extra), "more package"))
     return f"the start as of {guess.day} ({first_few(parts, 4)})"

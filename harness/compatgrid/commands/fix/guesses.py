@@ -38,6 +38,7 @@ class Guess:
     day: str  # as of which the unstated packages are taken
     extra: frozenset[str] = frozenset()  # packages to install beside those that the script needs
     pins: Mapping[str, str] = field(default_factory=dict)  # for these packages, if they are installed at all
+    unbounded: frozenset[str] = frozenset()  # packages on which no declared bound holds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +59,7 @@ class Guesser:
         self.needed = set(question.cell.package_names)  # and the packages of the script's imports, once they are known
         for module in question.imports:
             self.needed.update(packages_of(module, self.stated))
+        self.ranges: dict[str, str] = {}  # of those needed packages whose later releases lack a module
         self.needed.update(self.stated.keys() & {*question.wanted, *question.held})
         strangers.trust([*self.needed, *question.wanted])
         if question.statement.is_own:
@@ -240,7 +242,7 @@ class Guesser:
             if name in known:
                 pins[name] = known[name]
             elif name not in self._question.cell.package_names:
-                pins[name] = ANY_RELEASE
+                pins[name] = self.ranges.get(name, ANY_RELEASE)
         return pins
 
     def _day_of_wheels(self, cell: Cell, exact: Mapping[str, str]) -> str:
@@ -271,7 +273,7 @@ class Guesser:
 
     def _cell_with(self, guess: Guess, pins: Mapping[str, str], forced: set[str]) -> Cell:
         cell = pinned(self._question.cell, pins)
-        override = tuple(sorted({*cell.settings.override, *forced}))
+        override = tuple(sorted({*cell.settings.override, *guess.unbounded, *forced}))
         if guess.day != self._question.last_day:  # so that one build of a source release serves all the earlier days
             cell = cell.with_settings(build_as_of="release")
         return cell.vary({PYTHON: guess.python}, as_of=guess.day, override=override)

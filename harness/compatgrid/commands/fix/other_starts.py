@@ -6,6 +6,7 @@ from datetime import date, timedelta
 from functools import partial
 from itertools import compress
 
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
@@ -63,6 +64,7 @@ class OtherStarts:
         if relatives:
             yield self._run_on(self._evidence.earliest_day(), extra=relatives)
             yield self._run_on(self._question.last_day, extra=relatives)
+        yield from self._dependencies_beyond_their_bounds()
         yield from self._other_releases_of_what_the_error_names()
         yield from self._older_imports()
         yield from self._other_pythons()
@@ -143,18 +145,32 @@ class OtherStarts:
                     yield from sweep(usual, later, leaps(later, now), partial(self._run_with_only, usual, name))
             yield from self._older_releases(usual, name)
 
+    def _dependencies_beyond_their_bounds(self) -> Iterator[GuessRun]:
+        """Installing something else may have upgraded what the package that raised the error needs."""
+        usual = self._run_on(self._question.last_day)
+        capped = set()
+        for need in self._needs_of_the_raiser(usual):
+            name = canonicalize_name(need.name)
+            versions = self._shelf.usable_versions(name, usual.target)
+            if versions and versions[-1] not in need.specifier and name not in usual.guessed.pins:
+                capped.add(name)
+        if capped:
+            yield self._runner.run(replace(usual.guess, unbounded=frozenset(capped)))
+
     def _older_dependencies(self) -> Iterator[GuessRun]:
         """The package that raised the error may use something that an old dependency lacks."""
         usual = self._run_on(self._evidence.earliest_day())
-        installed = usual.record.installed
+        needs = [canonicalize_name(need.name) for need in self._needs_of_the_raiser(usual)]
+        for name in self._unknown(needs, usual):
+            yield from self._older_releases(usual, name)
+
+    def _needs_of_the_raiser(self, run: GuessRun) -> list[Requirement]:
+        installed = run.record.installed
         module = self._evidence.innermost_module
         raisers = packages_of(module, installed) if module else []
         if not raisers:
-            return
-        requirements = self._shelf.requirements(raisers[0], installed[raisers[0]], usual.target)
-        needs = [canonicalize_name(need.name) for need in requirements]
-        for name in self._unknown(needs, usual):
-            yield from self._older_releases(usual, name)
+            return []
+        return self._shelf.requirements(raisers[0], installed[raisers[0]], run.target)
 
     def _older_releases(self, usual: GuessRun, name: str) -> Iterator[GuessRun]:
         now = usual.record.installed[name]
@@ -190,7 +206,8 @@ class OtherStarts:
 
     def _unknown(self, names: Sequence[str], run: GuessRun) -> list[str]:
         """Returns the first few of these packages that are installed, and whose version nothing tells."""
-        known = {*self._guesser.stated, *self._guesser.given, *self._evidence.exact}
+        surely_stated = self._guesser.stated.keys() - self._question.statement.reading.only_mentioned
+        known = {*surely_stated, *self._guesser.given, *self._evidence.exact}
         unknown = [name for name in dict.fromkeys(names) if name in run.record.installed and name not in known]
         return unknown[:MOST_PACKAGES]
 

@@ -3,12 +3,14 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from compatgrid.base.errors import UsageError
+from compatgrid.commands.fix.clues import errors_without_a_type
 from compatgrid.commands.fix.settling import ABSENT, ANY_RELEASE
 from compatgrid.commands.fix.shelf import PYTHON
 from compatgrid.commands.fix.statement import NOTHING_STATED, Statement, read_statement
@@ -44,12 +46,13 @@ class FixQuestion:
     def states_python(self) -> bool:
         return self.is_grid_cell or PYTHON in self.cell.axes or bool(self.statement.reading.python)
 
-    @property
+    @cached_property
     def errors(self) -> list[Traceback]:
         """The errors in the text. One that is only quoted counts if no traceback shows another, and is no warning."""
         errors = [traceback for traceback in self.statement.reading.tracebacks if traceback.type]
         with_frames = [error for error in errors if error.frames]
-        return with_frames or [error for error in errors if not error.type.endswith("Warning")]
+        quoted = [error for error in errors if not error.type.endswith("Warning")]
+        return with_frames or quoted or errors_without_a_type(self.statement.reading.text)
 
 
 def read_wishes(texts: Sequence[str]) -> dict[str, SpecifierSet]:
