@@ -26,7 +26,7 @@ MOST_PYTHONS = 3  # minor versions, in each direction
 class Hints:
     """What is known before the search starts."""
 
-    praised: Sequence[str] = ()  # those of which the report says that another version works
+    singled_out: Sequence[str] = ()  # by the report, as by saying that another version works
     recorded: Mapping[str, str] = field(default_factory=dict)  # the versions of the most similar recorded pass
 
 
@@ -54,7 +54,8 @@ class CureSearch:
             self._move_dependencies,
         ]
         last_resorts = [self._follow_leads, self._change_python]
-        if lacks_what_the_script_imports(self._broken.record, self._broken.versions):  # only that package can help
+        if self._wanted and lacks_what_the_script_imports(self._broken.record, self._broken.versions):
+            # A wanted release has dropped it, and no other package can help.
             steps = [self._upgrade_suspects, self._downgrade_suspects]
             last_resorts = [self._follow_leads]
 
@@ -191,7 +192,7 @@ class CureSearch:
 
     def _suspects_of(self, base: Experiment) -> list[str]:
         names = named_packages(base.record, base.versions)
-        names = [*names[:2], *self._hints.praised, *self._recorded_differences()[:2], *names[2:]]
+        names = [*names[:2], *self._hints.singled_out, *self._recorded_differences()[:2], *names[2:]]
         if len(set(names)) < 2:
             names += self._lab.start.needed
         installed = [name for name in dict.fromkeys(names) if name in base.versions and name != PYTHON]

@@ -118,7 +118,7 @@ class Fixer:
     def _search(self, lab: Lab, published: dict[str, str]) -> Solution:
         wanted = self._question.wanted
         hints = Hints(
-            praised=list(self._question.statement.reading.cures),
+            singled_out=self._question.singled_out,
             recorded=most_similar_pass(self._trials.runner.results, lab.start),
         )
         moves = moves_that_grant(lab, wanted)
@@ -146,7 +146,7 @@ class Fixer:
     def _best_way_within_bounds(self, lab: Lab, first: Experiment, hints: Hints) -> Solution:
         """The start breaks a declared bound, and `first` mends that from one side. The other side may be better."""
         at_odds = lab.start.trial.cell.settings.override
-        hints = replace(hints, praised=[*at_odds, *hints.praised])
+        hints = replace(hints, singled_out=[*at_odds, *hints.singled_out])
         others = CureSearch(lab, lab.unsettled_start(), {}, hints).cures()
         return Solution(outcome=FixOutcome.FIXED, cures=distinct([first, *others]), broken=None)
 

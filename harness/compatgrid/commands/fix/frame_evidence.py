@@ -58,8 +58,9 @@ class FrameEvidence:
         log.info("The traceback %s %s %s.", "fits" if fit.is_exact else "is nearest to", name, span)
 
     def earliest_day(self) -> str:
-        """Returns the first day by which the stated releases, and some that fit the frames, were all out."""
-        return self._day_by([fits[0] for fits in self.fits.values()])
+        """Returns the first day by which the stated releases and Python, and some that fit the frames, were out."""
+        day = self._day_by([fits[0] for fits in self.fits.values()])
+        return max(day, self._guesser.day_of_stated_python or "")
 
     def day_of_newest_fits(self) -> str:
         return self._day_by([fits[-1] for fits in self.fits.values()])
@@ -68,9 +69,7 @@ class FrameEvidence:
         days = [release.released[:10] for release in releases if release.released]
         if self._guesser.stated_day:
             days.append(self._guesser.stated_day)
-        if not days:
-            return self._last_day
-        return max(*days, self._guesser.day_of_stated_python or "")
+        return max(days, default=self._last_day)
 
     def on_day(self, guess: Guess, day: str) -> Guess:
         """Returns the guess for that day, in which each package with frames has the newest release that fits them."""

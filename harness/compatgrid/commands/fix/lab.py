@@ -7,7 +7,7 @@ from packaging.utils import canonicalize_name
 
 from compatgrid.base.text import first_few
 from compatgrid.commands.fix.experiment import Experiment
-from compatgrid.commands.fix.left_out import LeftOut
+from compatgrid.commands.fix.left_out import LeftOutPackages
 from compatgrid.commands.fix.result import FixOutcome, Halt
 from compatgrid.commands.fix.settling import ABSENT, Moves, Settled, Settler, version_range
 from compatgrid.commands.fix.shelf import PYTHON, Shelf, newest_by
@@ -56,7 +56,7 @@ class Lab:
         if start.trial.cell.python == SYSTEM:
             self._held.add(PYTHON)
         self._settler = Settler(trials, shelf, start, held=self._held)
-        self._left_out = LeftOut(trials, shelf, start)
+        self._left_out = LeftOutPackages(trials, shelf, start)
 
     def run(self, moves: Moves) -> Experiment:
         return self.run_all([moves])[0]

@@ -18,7 +18,7 @@ from compatgrid.search.trials import Trials
 log = logging.getLogger(__name__)
 
 
-class LeftOut:
+class LeftOutPackages:
     def __init__(self, trials: Trials, shelf: Shelf, start: Start) -> None:
         self._trials = trials
         self._start = start

@@ -30,6 +30,8 @@ from compatgrid.search.pinning import chosen_by, direct_sources, pinned, require
 
 log = logging.getLogger(__name__)
 
+FEW_PACKAGES = 3
+
 
 @dataclass(frozen=True, kw_only=True)
 class FixQuestion:
@@ -45,6 +47,14 @@ class FixQuestion:
     @property
     def states_python(self) -> bool:
         return self.is_grid_cell or PYTHON in self.cell.axes or bool(self.statement.reading.python)
+
+    @property
+    def singled_out(self) -> list[str]:
+        """The packages that a report names as cures, and those whose versions it gives, if it gives only a few."""
+        reading = self.statement.reading
+        if reading.complete or len(reading.versions) > FEW_PACKAGES:
+            return list(reading.cures)
+        return [*reading.cures, *reading.versions]
 
     @cached_property
     def errors(self) -> list[Traceback]:

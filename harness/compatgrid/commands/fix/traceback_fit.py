@@ -20,16 +20,16 @@ MOST_LOOKS = 80
 ON_ITS_LINE = 2.0  # points for a frame whose source stands where the traceback says. Any other gets 1 at most
 
 
-class Fit(NamedTuple):
+class FrameFit(NamedTuple):
     releases: list[Release]  # those that fit best, oldest first. Empty if none fits at all
     is_exact: bool  # every frame is on its line
 
 
-def fitting_releases(index: Index, releases: Sequence[Release], frames: Sequence[Frame], target: Target) -> Fit:
+def fitting_releases(index: Index, releases: Sequence[Release], frames: Sequence[Frame], target: Target) -> FrameFit:
     """Finds which of a package's releases fit its frames. A pre-release counts only if no other fits as well."""
     frames = [frame for frame in frames if frame.line and (frame.path_in_package or "").endswith(".py")]
     if not frames:
-        return Fit([], is_exact=False)
+        return FrameFit([], is_exact=False)
 
     def score(places: Sequence[int]) -> list[float]:
         chosen = [releases[place] for place in places]
@@ -39,7 +39,7 @@ def fitting_releases(index: Index, releases: Sequence[Release], frames: Sequence
     places, points = best_places(len(releases), score, perfect)
     best = [releases[place] for place in places]
     final = [release for release in best if not Version(release.version).is_prerelease]
-    return Fit(final or best, is_exact=points == perfect)
+    return FrameFit(final or best, is_exact=points == perfect)
 
 
 def best_places(count: int, score: Callable[[Sequence[int]], list[float]], perfect: float) -> tuple[list[int], float]:
