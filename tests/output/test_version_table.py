@@ -115,6 +115,14 @@ def test_every_row_starts_with_the_largest_scenario():
     assert rows(*extras, *BASE)["2.0"][0] == ["dep 1", "extra 1, 2"]
 
 
+def test_a_long_table_names_its_usual_python_once():
+    cells = [record(lib=f"{n}.0", dep="1", python="3.11") for n in range(30)]
+    cells += [record(lib="0.0", dep="1", python="3.12"), record("fail", lib="1.0", dep="2", python="3.9")]
+    found = rows(*cells)
+    assert "Python is 3.11 unless" in table_of(*cells).caption
+    assert (found["0.0"], found["1.0"]) == ((["dep 1 Python 3.11, 3.12"], []), (["dep 1"], ["dep 2 Python 3.9"]))
+
+
 def test_one_cell_makes_no_table():
     assert table_of(record(lib="1.0")) is None
 

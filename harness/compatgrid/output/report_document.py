@@ -196,7 +196,10 @@ def _has_only_dependency_tables(report: Report) -> bool:
 def _set_lines(sets: Sequence[VersionSet], left_out: int) -> Text:
     lines: list[Text] = []
     for found in sets:
-        named: list[Text] = [[Strong(Name(axis)), " ", values] for axis, values in found.parts]
+        named: list[Text] = []
+        for axis, values in found.parts:
+            label = Name(axis) if named else Strong(Name(axis))  # the first is what the line is about
+            named.append([label, " ", values])
         line: list[Span] = [symbol_of(found.state), " ", *join_texts(" · ", named)]
         if found.state != "pass":
             line += [": " if named else "", found.cause]

@@ -5,7 +5,7 @@ It claims only what was run: it has lists of versions and no ranges, and every c
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from packaging.utils import canonicalize_name
@@ -22,6 +22,7 @@ from compatgrid.output.pip_line import TEST_TOOL
 ABSENT = "none"
 MOST_SETS = 20
 MOST_VERSIONS = 12
+MANY_LINES = 20  # from here on, the caption names the usual Python in place of the lines
 
 Values = dict[str, str]  # by axis
 Product = tuple[frozenset[str], ...]  # for each of some axes, its values
@@ -63,6 +64,7 @@ class VersionTable:
     rows: Sequence[VersionRow]  # the newest first, and last the cells that lack the package
     fixed: Mapping[str, str]  # what all cells share, and no set repeats
     has_past_dates: bool  # some cell took its other packages as of an earlier day
+    usual_python: str | None = None  # that of each set that names none
 
     @property
     def heads(self) -> tuple[str, str, str]:
@@ -71,6 +73,8 @@ class VersionTable:
     @property
     def caption(self) -> str:
         text = "Every combination within a line was run. What is not listed was not shown to work."
+        if self.usual_python:
+            text += f" Python is {self.usual_python} unless a line names another."
         if self.fixed:
             shared = [f"{label_of(axis)} {value}" for axis, value in self.fixed.items()]
             text += f" All lines share: {', '.join(shared)}."
@@ -95,7 +99,27 @@ def version_table(entries: Sequence[ReportCell]) -> VersionTable | None:
     fixed = _take_shared_values(cells)
     rows = [_row(axis, heading, own) for heading, own in _by_row(cells, axis)]
     has_past_dates = any(date_of(cell.entry.record) != "today" for cell in cells)
-    return VersionTable(axis=axis, rows=rows, fixed=fixed, has_past_dates=has_past_dates)
+    return _with_usual_python(VersionTable(axis=axis, rows=rows, fixed=fixed, has_past_dates=has_past_dates))
+
+
+def _with_usual_python(table: VersionTable) -> VersionTable:
+    """Names once the Python that most lines of a long table have."""
+    pythons: Counter[tuple[str, ...]] = Counter()
+    for row in table.rows:
+        pythons.update(tuple(found.values.get("python", ())) for found in (*row.working, *row.broken))
+    usual, count = pythons.most_common(1)[0]
+    if () in pythons or len(usual) > 1 or count < max(MANY_LINES, pythons.total() / 2):
+        return table
+
+    def shortened(found: VersionSet) -> VersionSet:
+        if tuple(found.values["python"]) != usual:
+            return found
+        return replace(found, values={axis: values for axis, values in found.values.items() if axis != "python"})
+
+    rows = []
+    for row in table.rows:
+        rows.append(replace(row, working=list(map(shortened, row.working)), broken=list(map(shortened, row.broken))))
+    return replace(table, rows=rows, usual_python=usual[0])
 
 
 def label_of(axis: str) -> str:
