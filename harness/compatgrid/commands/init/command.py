@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
@@ -26,6 +26,10 @@ class InitJson(JsonModel):
 def command(
     file: options.File = None,
     workflow: Annotated[bool, Option("--workflow", help="Also write a GitHub workflow that runs it.")] = False,
+    source: Annotated[
+        Literal["tox", "nox", "hatch", "workflow", "metadata"] | None,
+        Option("--from", help="Where to take the tests and their matrix from. By default, the first that has any."),
+    ] = None,
     tox: Annotated[
         bool, Option("--tox/--no-tox", help="Follow the project's tox configuration, if it has one.")
     ] = True,
@@ -35,11 +39,13 @@ def command(
     """Write a first matrix file for the project in this folder. Without --force, nothing is overwritten.
 
     It tries the project's tests on each supported Python, and with the oldest and the newest allowed release
-    of each dependency. If the project uses tox, it takes the commands and the combinations from there.
+    of each dependency. If tox, nox, hatch or a GitHub workflow runs the tests, it takes the commands and the
+    combinations from there. To ask nox or hatch, it runs the project's noxfile or configuration.
 
     \b
     Examples:
       compatgrid init && compatgrid run
+      compatgrid init --from nox
       compatgrid init --workflow
       compatgrid init -f packages/core/matrix.yaml
     """
@@ -51,8 +57,7 @@ def command(
         raise UsageError(
             f"{' and '.join(kept)} would be overwritten; name another with -f, or give --force to replace it"
         )
-    tools = [tool for tool in READERS if tox or tool != "tox"]
-    files = first_files(matrix, workflow_file, tools=tools, force=force)
+    files = first_files(matrix, workflow_file, tools=_tools_to_ask(source, tox=tox), force=force)
     for path, text in files.items():
         replace_file(path, [text.encode()])  # with no stamp, since it is there to be edited
 
@@ -66,3 +71,11 @@ def command(
     if file:
         next_step += ["-f", str(file)]
     say(f"Next: {shlex.join(next_step)}")
+
+
+def _tools_to_ask(source: str | None, *, tox: bool) -> list[str]:
+    if source == "tox" and not tox:
+        raise UsageError("--from tox and --no-tox contradict each other; give one of them")
+    if source:
+        return [tool for tool in READERS if tool == source]
+    return [tool for tool in READERS if tox or tool != "tox"]

@@ -5,8 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from compatgrid.base.errors import HarnessError
+from compatgrid.base.errors import HarnessError, UsageError
 from compatgrid.commands.init.ends import Releases
+from compatgrid.commands.init.github.jobs import JobRun, calls_of, read_jobs
+from compatgrid.commands.init.github.surroundings import with_surroundings
+from compatgrid.commands.init.github.workflow_reader import find_workflow, read_workflows
+from compatgrid.commands.init.hatch.hatch_reader import find_hatch_file, read_hatch
+from compatgrid.commands.init.nox.nox_reader import find_noxfile, read_nox
 from compatgrid.commands.init.stated.carrying import Carried, Carrier
 from compatgrid.commands.init.stated.environments import StatedMatrix
 from compatgrid.commands.init.tox.expansion import find_tox_file
@@ -20,34 +25,47 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class MatrixReader:
-    find: Callable[[Path], Path | None]  # takes the project's folder, and runs nothing
-    read: Callable[[Path], StatedMatrix]  # takes what was found; raises HarnessError
+    """Both functions also take the jobs of the project's workflows, which show how it uses its tools."""
+
+    find: Callable[[Path, Sequence[JobRun]], Path | None]  # takes the project's folder, and runs nothing
+    read: Callable[[Path, Package, Sequence[JobRun]], StatedMatrix]  # takes what was found; raises HarnessError
 
 
-READERS = {  # in the order in which they are tried
-    "tox": MatrixReader(find_tox_file, read_tox),
+READERS = {
+    "tox": MatrixReader(lambda root, _: find_tox_file(root), lambda file, *_: read_tox(file)),
+    "nox": MatrixReader(lambda root, _: find_noxfile(root), read_nox),
+    "hatch": MatrixReader(find_hatch_file, read_hatch),
+    "workflow": MatrixReader(find_workflow, read_workflows),
 }
 
 
 def carry_over(
     tools: Sequence[str], package: Package, suite: SuiteSetup, supported: Sequence[Target], releases: Releases
 ) -> Carried:
-    """Follows the first of these tools that states a test environment. If none does, there are no cells."""
+    """Follows the first of these tools that states a test environment. If none does, there are no cells.
+
+    A tool that a workflow calls comes before one that none does.
+    """
+    jobs = read_jobs(package.root) if tools else []
     notes: list[str] = []
 
     def note(text: str) -> None:
         log.warning("%s", text)
         notes.append(text)
 
-    for tool in tools:
-        file = READERS[tool].find(package.root)
+    for tool in sorted(tools, key=lambda tool: not calls_of(tool, jobs)):
+        file = READERS[tool].find(package.root, jobs)
+        if not file and len(tools) == 1:
+            raise UsageError(f"no {tool} tests were found for this project; leave out --from, or name another source")
         if not file:
             continue
         try:
-            matrix = READERS[tool].read(file)
+            matrix = READERS[tool].read(file, package, jobs)
         except HarnessError as error:
             note(f"{tool} cannot read {file.name}, so the matrix does not follow it: {error}")
             continue
+        if tool != "workflow":
+            matrix = with_surroundings(matrix, jobs)
         carried = Carrier(package=package, suite=suite, matrix=matrix, supported=supported, releases=releases).carry()
         for text in carried.notes:
             note(text)

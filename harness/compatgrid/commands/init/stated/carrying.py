@@ -11,7 +11,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from compatgrid.base.text import without_credentials
+from compatgrid.base.text import first_few, without_credentials
 from compatgrid.commands.init.ends import Releases, minor_of, python_targets
 from compatgrid.commands.init.stated.commands import Steps, one_command, sort_commands
 from compatgrid.commands.init.stated.differences import with_axes
@@ -35,6 +35,8 @@ OWN_VARIABLES = re.compile(
     r"(TOX|PIP|UV|VIRTUALENV|COVERAGE|COV_CORE)_.*|VIRTUAL_ENV|PYTHONIOENCODING|PATH|HOME|TMPDIR"
 )
 CHOOSES_RELEASES = re.compile(r"(PIP|UV)_(\w*INDEX(_URL)?|FIND_LINKS|PRE|PRERELEASE|OVERRIDE|EXCLUDE_NEWER)")
+MOST_NAMED = 12  # environments that are left out for one reason
+SERVER_AXES = {"postgresql": "conda/postgresql", "redis": "conda/redis-server"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,9 +80,10 @@ class Carrier:
         tool = self.matrix.tool
         notes = []
         for reason, names in left_out.items():
-            notes.append(without_credentials(f"Left out of {tool}'s list: {', '.join(names)} ({reason})."))
+            listed = first_few(dict.fromkeys(names), MOST_NAMED)
+            notes.append(without_credentials(f"Left out of {tool}'s list: {listed} ({reason})."))
         if lost:
-            notes.append(f"Not carried over from {tool}: {', '.join(dict.fromkeys(lost))}.")
+            notes.append(without_credentials(f"Not carried over from {tool}: {', '.join(dict.fromkeys(lost))}."))
         cells = with_axes(self._on_pythons(cells), self.package, self.releases)
         return Carried(file=self.matrix.file, cells=cells, notes=notes)
 
@@ -95,10 +98,14 @@ class Carrier:
         others: dict[str, object] = {"env": self._variables(environment)}
         if installs.takes_lowest:
             others["resolution"] = "lowest-direct"
+        if environment.apt:
+            others["apt"] = list(environment.apt)
+        if environment.services:
+            others["services"] = {service.name: service.options for service in environment.services}
         command = command or list(self.suite.command)
         checkouts, needs = self._needs(installs, folder, command)
         return PlannedCell(
-            scenario=environment.name,
+            scenario=environment.suite or environment.name,
             command=tuple(command),
             files=(".",),
             python=python or "",
@@ -106,6 +113,7 @@ class Carrier:
             checkouts=checkouts,
             needs=needs,
             uses_lock=bool(installs.manager),
+            axes=_server_axes(environment),
             settings=others,
         )
 
@@ -207,6 +215,14 @@ class Carrier:
             else:
                 placed += [replace(cell, python=minor_of(target), target=target) for target in targets]
         return placed
+
+
+def _server_axes(environment: StatedEnvironment) -> dict[str, str]:
+    axes = {}
+    for service in environment.services:
+        if service.version:
+            axes[SERVER_AXES[service.name]] = service.version
+    return axes
 
 
 def _name(need: Requirement) -> str:

@@ -49,7 +49,8 @@ def _with_package_axes(cells: Sequence[PlannedCell], package: Package, releases:
                 settings["profiles"] = [UNRELEASED]
         else:
             axes = axes_among_released[released.index(wanted[number])]
-        made.append(replace(cell, axes=axes, needs=_without_axes(cell.needs, axes), settings=settings))
+        needs = _without_axes(cell.needs, axes)
+        made.append(replace(cell, axes={**axes, **cell.axes}, needs=needs, settings=settings))
     return made
 
 

@@ -17,6 +17,13 @@ class ToolFolders:
 
 
 @dataclass(frozen=True, kw_only=True)
+class StatedService:
+    name: str
+    version: str = ""
+    options: Mapping[str, object] = field(default_factory=dict)  # as the setting `services` has them
+
+
+@dataclass(frozen=True, kw_only=True)
 class StatedEnvironment:
     """One of tox's or hatch's environments, one of nox's sessions, or one job of a workflow's matrix."""
 
@@ -26,12 +33,13 @@ class StatedEnvironment:
     commands: Sequence[Sequence[str]] = ()  # one whose first word is `-` may fail, and `!` must fail
     folder: str = "."  # where they run
     variables: Mapping[str, str] = field(default_factory=dict)
+    passes: Sequence[str] = ("*",)  # patterns of the outer variables that reach its commands
     requirements: Sequence[str] = ()  # as lines of a requirements file
     extras: Sequence[str] = ()
     groups: Sequence[str] = ()
     takes_lowest: bool = False  # whether it resolves to the oldest allowed releases
     installs_project: bool = True
-    services: Mapping[str, str] = field(default_factory=dict)  # each server's version, which may be empty
+    services: Sequence[StatedService] = ()
     apt: Sequence[str] = ()
     lost: Sequence[str] = ()  # names what the reader found in it and could not put here
     left_out: str = ""  # why it can have no cell, if the reader knows a reason

@@ -14,7 +14,9 @@ ANY_PYTHON = re.compile(r"(py|c?python)?3?")
 
 def steps_of(environment: StatedEnvironment) -> Steps:
     """Returns an environment's commands. Raises LeftOut unless they are tests that a cell can stand for."""
-    if any(NOT_TESTS.fullmatch(factor) for factor in environment.name.split("-")):
+    if environment.suite and not environment.left_out:
+        return sort_commands(environment.commands)
+    if not environment.suite and any(NOT_TESTS.fullmatch(factor) for factor in environment.name.split("-")):
         raise LeftOut("not tests")
     if environment.left_out:
         raise LeftOut(environment.left_out)

@@ -33,6 +33,7 @@ def _environment(name: str, settings: Mapping[str, Any], marked: Mapping[str, An
         commands=[*_installation(settings), *settings["commands_pre"], *_commands(settings, marked)],
         folder=settings["change_dir"],
         variables=settings["set_env"],
+        passes=settings["pass_env"],
         requirements=_requirements(settings),
         extras=settings.get("extras", ()),
         groups=settings.get("dependency_groups", ()),

@@ -1,0 +1,1 @@
+"""Reads the jobs of the GitHub workflows that a project already has."""

@@ -1,0 +1,1 @@
+"""Reads the environments of hatch."""
