@@ -17,7 +17,9 @@ MOST_COMBINATIONS = 10_000  # GitHub runs 256, but counts them after `exclude`
 
 def load_document(path: Path) -> dict[str, Any]:
     """Returns a workflow or an action. `on` stays a word, and `3.10` a text. Raises ValueError."""
-    text = re.sub(r"[ \t]+$", "", read_text(path, path.name).replace("\r\n", "\n"), flags=re.MULTILINE)
+    # GitHub takes a tab within a line for a space, and PyYAML does not.
+    text = re.sub(r"(?<=\S)[ \t]*\t", " ", read_text(path, path.name))
+    text = re.sub(r"^[ \t]+$", "", text.replace("\r\n", "\n"), flags=re.MULTILINE)
     try:
         document = _value(yaml.compose(text, yaml.BaseLoader))
     except (yaml.YAMLError, RecursionError) as error:

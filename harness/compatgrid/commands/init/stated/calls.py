@@ -36,6 +36,8 @@ class Call:
         _, words = split_launcher(self.words)
         if words and re.fullmatch(r"python[\d.]*", os.path.basename(words[0])):
             for position, word in enumerate(words[1:-1], 1):
+                if word.endswith(".py"):
+                    break
                 if re.fullmatch(r"-[IEBbsuO]*m", word):
                     return words[position + 1 :]
             return ["python", *words[1:]]

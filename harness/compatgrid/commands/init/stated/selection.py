@@ -14,13 +14,13 @@ ANY_PYTHON = re.compile(r"(py|c?python)?3?")
 
 def steps_of(environment: StatedEnvironment) -> Steps:
     """Returns an environment's commands. Raises LeftOut unless they are tests that a cell can stand for."""
-    if environment.suite and not environment.left_out:
-        return sort_commands(environment.commands)
     if not environment.suite and any(NOT_TESTS.fullmatch(factor) for factor in environment.name.split("-")):
         raise LeftOut("not tests")
     if environment.left_out:
         raise LeftOut(environment.left_out)
     steps = sort_commands(environment.commands)
+    if environment.suite and steps.kept:
+        return steps
     # An unknown command counts as tests if it runs on a named Python, with the project installed.
     is_named_after_python = re.match(r"py\d*\b|\d", environment.name)
     may_test = steps.kept and is_named_after_python and environment.installs_project

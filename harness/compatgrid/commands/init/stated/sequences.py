@@ -20,6 +20,7 @@ PREPARATION = re.compile(
 WITHOUT_BEARING = re.compile(
     r"(echo|printf|ls|cat|pwd|which|printenv|date|uname|whoami|df|tee|grep|chmod|pg_isready|venv|virtualenv|pipx)( .*)?"
     r"|(apt|apt-get|pip3?|uv|poetry|pdm|pipenv|hatch)( .*)?|\S+ (--version|-V+)|python -c .*\b(print|version)\b.*"
+    r"|mkdir (-p )?\S*(cov|report|result|junit)\S*|python -c import [\w.]+"
 )
 # A workflow installs these to drive the tests or to report on them, and no test uses them.
 DRIVERS = re.compile(r"(pip|pipx|pipenv|poetry|pdm|uv|codecov|coveralls|python-coveralls|twine)([<>=~!\[].*)?")
@@ -101,7 +102,7 @@ def _prepares(call: Call, test: Call, keeps_scripts: bool) -> bool:
     if not call.is_sure or call.may_fail or call.writes_to or call.folder != test.folder or UNKNOWN in line:
         return False
     if PREPARATION.fullmatch(line):
-        return True
+        return not WITHOUT_BEARING.fullmatch(line)
     is_script = call.program[0] == "python" and "setup.py" not in line
     return keeps_scripts and is_script and not WITHOUT_BEARING.fullmatch(line)
 
