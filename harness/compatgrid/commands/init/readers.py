@@ -7,7 +7,7 @@ from pathlib import Path
 
 from compatgrid.base.errors import HarnessError, UsageError
 from compatgrid.commands.init.ends import Releases
-from compatgrid.commands.init.github.jobs import JobRun, calls_of, read_jobs
+from compatgrid.commands.init.github.job_runs import JobRun, calls_of, read_jobs
 from compatgrid.commands.init.github.surroundings import with_surroundings
 from compatgrid.commands.init.github.workflow_reader import find_workflow, read_workflows
 from compatgrid.commands.init.hatch.hatch_reader import find_hatch_file, read_hatch

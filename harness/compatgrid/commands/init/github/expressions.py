@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from compatgrid.commands.init.stated.calls import UNKNOWN
+from compatgrid.commands.init.stated.program_calls import UNKNOWN
 
 EXPRESSION = re.compile(r"\$\{\{((?:'[^']*'|[^'])*?)\}\}")
 SYMBOL = re.compile(r"'(?:[^']|'')*'|-?\d[\d.]*|[A-Za-z_][\w-]*|&&|\|\||[=!<>]=|\S")

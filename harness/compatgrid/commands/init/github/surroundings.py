@@ -7,11 +7,11 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from compatgrid.commands.init.github.expressions import as_text
-from compatgrid.commands.init.github.jobs import JobRun
-from compatgrid.commands.init.github.servers import OTHER_SERVERS, PORTS
+from compatgrid.commands.init.github.job_runs import JobRun
+from compatgrid.commands.init.github.job_servers import OTHER_SERVERS, PORTS
 from compatgrid.commands.init.github.variables import VariableFilter
-from compatgrid.commands.init.stated.calls import UNKNOWN, Call
 from compatgrid.commands.init.stated.environments import StatedEnvironment, StatedMatrix, StatedService
+from compatgrid.commands.init.stated.program_calls import UNKNOWN, Call
 from compatgrid.commands.init.stated.selection import ANY_PYTHON, PYTHON
 from compatgrid.commands.init.stated.sequences import has_bearing, shown
 

@@ -6,9 +6,9 @@ from functools import cached_property
 from pathlib import Path
 
 from compatgrid.commands.init.github.expressions import as_text
-from compatgrid.commands.init.github.jobs import JobRun
-from compatgrid.commands.init.stated.calls import UNKNOWN
+from compatgrid.commands.init.github.job_runs import JobRun
 from compatgrid.commands.init.stated.carrying import OWN_VARIABLES
+from compatgrid.commands.init.stated.program_calls import UNKNOWN
 from compatgrid.project.file_contents import optional_text
 from compatgrid.project.trees import project_files
 

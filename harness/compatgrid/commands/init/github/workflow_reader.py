@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from compatgrid.commands.init.github.expressions import as_text
-from compatgrid.commands.init.github.jobs import RUNNER_FOLDER, JobRun
+from compatgrid.commands.init.github.job_runs import RUNNER_FOLDER, JobRun
 from compatgrid.commands.init.github.surroundings import lacked_server, with_system_of
 from compatgrid.commands.init.github.variables import VariableFilter
-from compatgrid.commands.init.stated.calls import UNKNOWN, Call
 from compatgrid.commands.init.stated.environments import StatedEnvironment, StatedMatrix, ToolFolders
+from compatgrid.commands.init.stated.program_calls import UNKNOWN, Call
 from compatgrid.commands.init.stated.selection import NOT_TESTS
 from compatgrid.commands.init.stated.sequences import environments_of
 from compatgrid.project.package import Package

@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from compatgrid.commands.init.github.jobs import JobRun, calls_of
+from compatgrid.commands.init.github.job_runs import JobRun, calls_of
+from compatgrid.commands.init.stated.argument_places import MARKER, with_places
 from compatgrid.commands.init.stated.asking import ask, install_for_asking
-from compatgrid.commands.init.stated.calls import UNKNOWN, Call, option_values
 from compatgrid.commands.init.stated.environments import StatedEnvironment, StatedMatrix, ToolFolders
-from compatgrid.commands.init.stated.places import MARKER, with_places
+from compatgrid.commands.init.stated.program_calls import UNKNOWN, Call, option_values
 from compatgrid.commands.init.stated.selection import NOT_TESTS
 from compatgrid.commands.init.stated.sequences import environments_of
-from compatgrid.commands.init.stated.shell import Shell
+from compatgrid.commands.init.stated.shell_reading import Shell
 from compatgrid.project.file_contents import optional_toml
 from compatgrid.project.package import Package
 

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from compatgrid.commands.init.stated.calls import split_launcher
 from compatgrid.commands.init.stated.environments import ToolFolders
 from compatgrid.commands.init.stated.installs import Installs
 from compatgrid.commands.init.stated.paths import in_cell
+from compatgrid.commands.init.stated.program_calls import split_launcher
 from compatgrid.model.arguments import command_line, has_place, place_for_arguments
 
 # Programs that check style, build or report. What they find is no incompatibility.

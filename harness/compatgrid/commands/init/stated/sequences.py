@@ -7,9 +7,9 @@ from dataclasses import replace
 from itertools import pairwise
 
 from compatgrid.base.text import shorten
-from compatgrid.commands.init.stated.calls import UNKNOWN, Call, split_launcher
 from compatgrid.commands.init.stated.commands import CHORES
 from compatgrid.commands.init.stated.environments import StatedEnvironment, ToolFolders
+from compatgrid.commands.init.stated.program_calls import UNKNOWN, Call, split_launcher
 
 # Commands that set the scene for tests, and that need nothing but the cell.
 PREPARATION = re.compile(

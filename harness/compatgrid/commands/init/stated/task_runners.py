@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from compatgrid.commands.init.stated.calls import UNKNOWN, Call
+from compatgrid.commands.init.stated.program_calls import UNKNOWN, Call
 from compatgrid.project.file_contents import optional_text, optional_toml
 
 MAKE_VARIABLE = re.compile(r"(?P<export>export +)?(?P<name>[\w.-]+) *(?P<operator>[:?+!]*)= *(?P<value>[^#]*).*")

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from compatgrid.base.errors import HarnessError
+from compatgrid.commands.init.stated.argument_places import MARKER
 from compatgrid.commands.init.stated.environments import ToolFolders
-from compatgrid.commands.init.stated.places import MARKER
 from compatgrid.project.file_contents import optional_ini, optional_text, optional_toml
 
 SECONDS = 120

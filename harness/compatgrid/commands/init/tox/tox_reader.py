@@ -7,9 +7,9 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
+from compatgrid.commands.init.stated.argument_places import with_place
 from compatgrid.commands.init.stated.carrying import OWN_VARIABLES
 from compatgrid.commands.init.stated.environments import StatedEnvironment, StatedMatrix
-from compatgrid.commands.init.stated.places import with_place
 from compatgrid.commands.init.tox.expansion import expand_tox
 
 UNCARRIED = ("commands_post", "system_site_packages", "pylock")

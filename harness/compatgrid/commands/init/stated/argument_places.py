@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from compatgrid.commands.init.stated.calls import Call
+from compatgrid.commands.init.stated.program_calls import Call
 from compatgrid.model.arguments import place_for_arguments
 
 MARKER = "compatgrid-arguments"  # the argument that is given

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from compatgrid.commands.init.github import servers
+from compatgrid.commands.init.github import job_servers
 from compatgrid.commands.init.github.documents import combinations, load_document, table, tables
 from compatgrid.commands.init.github.expressions import as_text, filled, holds
-from compatgrid.commands.init.stated.calls import UNKNOWN, Call, option_values, split_launcher
 from compatgrid.commands.init.stated.environments import StatedService
-from compatgrid.commands.init.stated.shell import ASSIGNMENT, Shell
+from compatgrid.commands.init.stated.program_calls import UNKNOWN, Call, option_values, split_launcher
+from compatgrid.commands.init.stated.shell_reading import ASSIGNMENT, Shell
 
 RUNNER_FOLDER = "/github-runner"  # stands for the runner's own folders, laid out as `ToolFolders.scratch` is
 RUNNER_TEMP = f"{RUNNER_FOLDER}/work/job/tmp"
@@ -186,14 +186,14 @@ class _JobFollower:
 
     def _start_services(self) -> None:
         for host, container in table(self._filled(self._job.get("services"))).items():
-            service = servers.from_container(container if isinstance(container, dict) else {"image": container})
+            service = job_servers.from_container(container if isinstance(container, dict) else {"image": container})
             if service:
                 self._run.services.append(service)
                 self._hosts.append(host)
-        ports = {str(port): port for port in servers.PORTS.values()}
+        ports = {str(port): port for port in job_servers.PORTS.values()}
         for service in self._run.services:
-            if "port" in service.options and service.name in servers.PORTS:
-                ports[str(servers.PORTS[service.name])] = int(str(service.options["port"]))
+            if "port" in service.options and service.name in job_servers.PORTS:
+                ports[str(job_servers.PORTS[service.name])] = int(str(service.options["port"]))
         self._contexts["job"] = {"services": {UNKNOWN: {"ports": ports | {UNKNOWN: UNKNOWN}}}, "status": "success"}
 
     def _follow_steps(self, steps: Any, depth: int) -> None:
@@ -224,7 +224,7 @@ class _JobFollower:
         """Adds a call to the job, unless it only sets the job's variables, Python, servers or Debian packages."""
         run = self._run
         program = call.program
-        service = servers.from_call(call)
+        service = job_servers.from_call(call)
         self._note_python(call)
         if call.writes_to in RUNNER_FILES:
             found = ASSIGNMENT.fullmatch(call.words[-1])
@@ -276,7 +276,7 @@ class _JobFollower:
     def _follow_action(self, step: Mapping[str, Any], variables: Mapping[str, str], depth: int) -> None:
         action = as_text(step.get("uses")).partition("@")[0]
         inputs = table(step.get("with"))
-        service = servers.from_action(action, inputs)
+        service = job_servers.from_action(action, inputs)
         python = as_text(inputs.get("python-version") or inputs.get("python_version"))
         if python.strip():
             self._run.python = python.split()[-1]

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from compatgrid.commands.init.stated.calls import UNKNOWN, Call, split_launcher
+from compatgrid.commands.init.stated.program_calls import UNKNOWN, Call, split_launcher
 from compatgrid.commands.init.stated.shell_syntax import Statement, WordExpander, statements_in
 from compatgrid.commands.init.stated.task_runners import script_of_task
 from compatgrid.project.file_contents import optional_text

@@ -6,8 +6,8 @@ from typing import Any
 
 from compatgrid.commands.init.github.documents import table
 from compatgrid.commands.init.github.expressions import as_text
-from compatgrid.commands.init.stated.calls import UNKNOWN, Call, option_values
 from compatgrid.commands.init.stated.environments import StatedService
+from compatgrid.commands.init.stated.program_calls import UNKNOWN, Call, option_values
 
 PORTS = {"postgresql": 5432, "redis": 6379}  # of the servers that a cell can have
 OTHER_SERVERS = r"mysql|mariadb|mongo(?:db)?|memcached|rabbitmq|elasticsearch|oracle|mssql|cockroach(?:db)?|valkey"
@@ -80,9 +80,9 @@ def _service(name: str, tag: str, port: str, settings: Mapping[str, Any], extens
             text = as_text(value)
             if name == "postgresql" and re.fullmatch(pattern, key.lower()) and text and UNKNOWN not in text:
                 options[option] = text
-    if "user" in options:  # as in PostgreSQL's image
-        options.setdefault("database", options["user"])
-    options = {option: value for option, value in options.items() if value != "postgres"}
+    user = options.get("user", "postgres")
+    usual = {"user": "postgres", "database": user}
+    options = {option: value for option, value in options.items() if value != usual.get(option)}
     if port.isdigit() and int(port) != PORTS.get(name):
         options["port"] = port
     if extensions:
