@@ -66,6 +66,7 @@ assert "CONDA_PREFIX" not in os.environ
     assert "openldap" not in result.cells[0]["runtime"], "the servers' libraries stay apart from the cell's Python"
 
 
+@pytest.mark.slow
 def test_each_repeat_starts_from_what_setup_left(cli):
     cli.write("fill.py", CLIENTS + "sql('create table t as select 7 as a'); redis('set', 'k', 'v')")
     code = USES_BOTH + "\nassert (sql('select a from t'), redis('get', 'k')) == ('7', 'v')"
@@ -82,6 +83,7 @@ def test_a_server_of_the_hosts_is_never_reached(cli, own_network, hosts_server):
     assert f"port {hosts_server} of this host is in use" in cells["sharing"]["reason"]
 
 
+@pytest.mark.slow
 def test_in_the_hosts_network_cells_take_turns_at_a_port(cli):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -106,7 +108,7 @@ def test_trouble_with_a_server_is_an_error(cli):
     assert reasons["password"].startswith("postgresql refused the scenario's password")
 
 
-@pytest.mark.parametrize("victim", ["compatgrid", "the servers' parent"])
+@pytest.mark.parametrize("victim", ["compatgrid", pytest.param("the servers' parent", marks=pytest.mark.slow)])
 def test_no_server_outlives_a_kill(cli, tmp_path, victim):
     started = tmp_path / "started"
     write_matrix(cli, {"s": {"code": f"import time; open('{started}', 'w'); time.sleep(300)", "services": ANY_PORTS}})

@@ -18,6 +18,7 @@ from compatgrid.model.servers import ANY_PORT, SERVERS
 from compatgrid.standalone.folders import try_link
 from compatgrid.store.sealed import set_plain_modes
 from compatgrid.store.store import INCELL, Store
+from compatgrid.store.wheels import SITE
 
 
 @cache
@@ -34,7 +35,7 @@ def around_digest() -> str:
 
 def needs_around(job: Job) -> bool:
     """Whether the job is started by the program in incell/around, and not by the runner itself."""
-    return bool(job.lock.servers)
+    return bool(job.lock.servers or job.coverage)
 
 
 def write_job(folder: Path, job: Job, store: Store, *, read_only: bool = False) -> None:
@@ -93,6 +94,7 @@ def _describe(job: Job, paths: dict[str, list[str]]) -> dict[str, object]:
         "memory": job.memory,
         "is_setup": job.step == "setup",
         "services": _describe_services(job),
+        "coverage": _describe_coverage(job),
     }
 
 
@@ -104,6 +106,20 @@ def _describe_services(job: Job) -> dict[str, object]:
         place = {"folder": server.folder, "port": port, "takes_any_port": service.port == ANY_PORT}
         described[name] = service.model_dump() | place
     return described
+
+
+def _describe_coverage(job: Job) -> dict[str, object] | None:
+    request = job.coverage
+    if not request:
+        return None
+    return {
+        "tool": f"coverage/{SITE}",
+        "site": f"{job.lock.runtime.library}/site-packages",
+        "modules": request.modules,
+        "branch": request.branch,
+        "concurrency": request.concurrency,
+        "sigterm": request.sigterm,
+    }
 
 
 def _seen_of_system(job: Job) -> str | bool:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import TypeAdapter
 
+from compatgrid.model.coverage_data import CoverageRequest
 from compatgrid.model.lock import Lock, Runtime
 from compatgrid.model.settings import Services
 
@@ -35,6 +36,7 @@ class Job:
     cuda_axis: str | None = None  # the release that the cell is published under
     stub_driver: Runtime | None = None
     services: Services = field(default_factory=Services)  # the options of those in `lock.servers`
+    coverage: CoverageRequest | None = None
     timeout: float = 300
     memory: int | None = None
     network: bool = False
@@ -44,7 +46,8 @@ class Job:
     @property
     def inputs(self) -> list[str]:
         """The digests of all that it needs and that no index serves."""
-        wheels = (package.file.sha256 for package in self.lock.packages if not package.file.url)
+        packages = self.lock.packages + (self.coverage.tool.packages if self.coverage else ())
+        wheels = (package.file.sha256 for package in packages if not package.file.url)
         return list(filter(None, [self.files, self.data, *wheels]))
 
     def to_json(self) -> bytes:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from compatgrid.model.coverage_data import CellCoverage
 from compatgrid.model.host import Card, HostFacts
 from compatgrid.model.record import Failure
 from compatgrid.standalone.signs import Sign
@@ -56,6 +57,7 @@ class Outcome:
     output: str | None = None  # the digest of what a build, a writer or `setup` left in $COMPATGRID_DATA
     kept: str | None = None  # the name of the cache's folder with a scenario's whole log, JUnit and `keep` files
     keep_notes: tuple[str, ...] = ()  # sentences on what could not be kept
+    coverage: CellCoverage | None = None  # if the job asked for it, and some process has measured it
 
     python: str = ""
     free_threaded: bool = False

@@ -20,7 +20,7 @@ from typing import NamedTuple
 from compatgrid.backends.choose import choose_executor
 from compatgrid.backends.kept_folders import kept_folder
 from compatgrid.backends.on_host import HostExecutor
-from compatgrid.backends.protocol import Executor, Machines, OneMachine
+from compatgrid.backends.protocol import Executor, Machines, OneMachine, Watch
 from compatgrid.base.errors import CompatgridError, Unrunnable
 from compatgrid.base.run_context import RunContext, in_parallel
 from compatgrid.judge.rules import combine, judge
@@ -30,13 +30,16 @@ from compatgrid.model.host import HostFacts
 from compatgrid.model.job import Job
 from compatgrid.model.lock import Lock
 from compatgrid.model.record import Record
+from compatgrid.model.status import Status
 from compatgrid.model.target import host_platform
 from compatgrid.pipeline.costs import Cost, cost_of, likeliest
+from compatgrid.pipeline.coverage_meter import CoverageMeter
 from compatgrid.pipeline.jobs import ResolvedCell, execute
 from compatgrid.pipeline.placement import Placement
 from compatgrid.pipeline.records import to_record, verdict_of, with_inputs
 from compatgrid.pipeline.refusals import CellRefused, blames_host, judge_error, most_telling
 from compatgrid.pipeline.schedule import Downloads, Host, Schedule
+from compatgrid.project.coverage_settings import CoverageSettings
 from compatgrid.results.record_writer import RecordWriter
 from compatgrid.store.store import Store, open_store
 from compatgrid.store.wheels import module_files, module_names
@@ -67,6 +70,7 @@ class CellRunner:
         self._reuses = not rerun  # results, that is. Only `rerun` also makes builds and setup again
         self._gated = False  # as in a record
         self._watch: Callable[[str, str], None] | None = None
+        self._coverage: CoverageMeter | None = None
         self._machines = cluster or OneMachine(executor)
         self._on_cluster = cluster is not None
         self._placement = Placement(store, self._machines, results, on_cluster=self._on_cluster)
@@ -123,6 +127,11 @@ class CellRunner:
             host = Host(self._executor, self._store.room, Downloads(self._store))
         schedule = Schedule(self, host, reuse=self._reuses)
         return schedule.records(first, others, ahead=self._python_fetches(first or others))
+
+    def measure_coverage(self, settings: CoverageSettings) -> CoverageMeter:
+        """Has all later cells run under coverage.py too. Returns what gathers their data."""
+        self._coverage = CoverageMeter(self._store, settings)
+        return self._coverage
 
     def prepare(self, cell: Cell) -> tuple[Record, Job | None]:
         """Returns a pending record and the job to run elsewhere, or the final record of a cell that cannot run."""
@@ -273,6 +282,8 @@ class CellRunner:
         earlier = self._records.reusable(resolved.key, resolved.cell.id)
         if earlier and resolved.job.keep and not kept_folder(earlier.kept):
             return None  # a cell that is asked to `keep` files runs again once they are gone
+        if earlier and self._coverage and not self._coverage.recall(resolved):
+            return None
         return earlier
 
     def _reuse_after_wait(self, cell: Cell) -> Record | None:
@@ -346,7 +357,10 @@ class CellRunner:
         runs = []
         watch = partial(self._watch, resolved.cell.id) if self._watch else None
         with resolved.executor.room_for(resolved.job):
-            for _ in range(resolved.cell.settings.repeat):
+            under_coverage = self._run_under_coverage(resolved, watch)
+            if under_coverage:
+                runs.append(under_coverage)
+            while len(runs) < resolved.cell.settings.repeat:
                 job, outcome = execute(resolved.executor, self.complete(resolved), watch)
                 runs.append(judge(job, outcome))
         verdict = combine(runs)
@@ -355,6 +369,16 @@ class CellRunner:
             if folder and run.kept != verdict.kept:
                 self._store.cache.evict(folder)
         return verdict
+
+    def _run_under_coverage(self, resolved: ResolvedCell, watch: Watch | None) -> Verdict | None:
+        """Measures the cell's coverage, if that is wanted. Returns the verdict if it counts as one of its runs."""
+        if not self._coverage:
+            return None
+        earlier = self._records.reusable(resolved.key, resolved.cell.id)
+        has_failed_plainly = earlier is not None and earlier.status is not Status.PASS
+        resolver = self._placement.preparers(resolved.executor).maker.resolver
+        job = self.complete(resolved)
+        return self._coverage.measure(resolved, job, resolver, watch, may_count=not has_failed_plainly)
 
     def _compared_with_earlier(self, verdict: Verdict, resolved: ResolvedCell) -> Verdict:
         """Makes the verdict flaky if an earlier run with the same inputs ended otherwise."""

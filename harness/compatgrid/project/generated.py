@@ -8,6 +8,7 @@ import yaml
 
 from compatgrid.base.stamps import is_bundle_file
 
+COVERAGE_FILE = ".coverage"
 RUNS = "runs"
 DETAILS = "run-details"  # all that is stored beside the records, since programs expect only those in results/runs
 RUN_NAME = re.compile(r"\d{8}T\d{6}Z-[0-9a-f]{6}\.jsonl")
@@ -55,6 +56,11 @@ def is_matrix_file(path: Path) -> bool:
     except yaml.YAMLError:
         return False
     return isinstance(document, dict) and "version" in document and bool({"scenarios", "downstream"} & document.keys())
+
+
+def is_coverage_data(path: Path) -> bool:
+    """Whether it is coverage.py's data file, as its present or its older releases write that."""
+    return path.name == COVERAGE_FILE and _start_of(path).startswith((b"SQLite format 3\0", b"!coverage.py:"))
 
 
 def is_cached_bytecode(path: Path) -> bool:

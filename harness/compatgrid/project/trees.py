@@ -11,6 +11,7 @@ from compatgrid.base.stamps import is_unedited
 from compatgrid.project.generated import (
     is_cached_bytecode,
     is_compatgrids,
+    is_coverage_data,
     is_matrix_file,
     is_run_output,
     is_tool_folder,
@@ -69,12 +70,16 @@ def source_files(folder: Path, output_folders: Collection[Path]) -> list[Path]:
 
 
 def _is_bookkeeping(path: Path, top: Path, output_folders: Collection[Path]) -> bool:
-    """Whether it belongs to version control, to Python or to compatgrid, rather than to the project at `top`."""
+    """Whether it belongs to version control, to Python or to a tool, rather than to the project at `top`."""
     if path.name == ".git" or path == top / ".hg" or is_cached_bytecode(path) or is_run_output(path, output_folders):
         return True
     if path.parent == top and is_matrix_file(path):
         return True
-    return os.access(path, os.R_OK) and is_compatgrids(path)
+    if not os.access(path, os.R_OK):
+        return False
+    if is_coverage_data(path):  # one further down may be a test's input
+        return path.parent == top or is_matrix_file(path.parent / "matrix.yaml")
+    return is_compatgrids(path)
 
 
 def snapshot(files: Mapping[str, Path], folder: Path) -> dict[str, Path]:

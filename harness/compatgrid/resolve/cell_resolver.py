@@ -87,6 +87,14 @@ class CellResolver:
             return lock
         return replace(lock, runtime=self._with_cuda(cell, python, libraries, past=request.cutoff is not None))
 
+    def lock_tool(self, name: str, python: Runtime) -> Lock:
+        """Returns the newest wheel of a tool that runs beside a cell with this Python. Raises Unrunnable."""
+        resolution = self._resolver.resolve(Request(requirements=(name,)), python.target, NoBuilder())
+        wheels = tuple(package for package in resolution.packages if package.name == name and package.file.is_wheel)
+        if not wheels:
+            raise Unavailable(f"{name} has no wheel for Python {python.minor}")
+        return Lock(runtime=python, packages=wheels)
+
     def _install_and_list(self, python: Runtime) -> dict[str, dict[str, InstalledPackage]]:
         """Returns the Python packages within each of the runtime's conda packages."""
         with self._room.holding(self._room.claim_for_runtime(python, self._prefixes)):

@@ -89,6 +89,8 @@ class Store:
             folders["data"] = self.inputs.sealed(job.data)
         if job.stub_driver:
             folders["stub"] = self._stub_driver(job.stub_driver)
+        if job.coverage:
+            folders["coverage"] = self.fetch(job.coverage.tool)["coverage"]
         return folders
 
     def packages(self, lock: Lock, prefixes: Prefixes) -> list[SealedFolder]:

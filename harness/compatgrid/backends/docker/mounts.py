@@ -37,8 +37,7 @@ def cell_mounts(root: Path, job: Job, store: Store) -> list["Mount"]:
     own_folders = ["kept"]
     if job.step == "build":
         make_folder(root / "data")
-    if (root / "data").exists():
-        own_folders.append("data")
+    own_folders += [name for name in ("data", "coverage") if (root / name).exists()]
     _close_to_others(store.packages(job.lock, store.mounted_prefixes))
     for name in ("cell", *own_folders):
         _hand_over(root / name)

@@ -24,6 +24,7 @@ KINDS = (
     "outputs",
     "steps",
     "kept",
+    "coverage",
     "runtimes",
     "images",
     "locks",

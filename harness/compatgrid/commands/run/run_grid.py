@@ -12,6 +12,7 @@ from typer import Option
 from compatgrid.base.errors import ExitCode, Interrupted
 from compatgrid.base.run_context import RunContext
 from compatgrid.base.text import plural
+from compatgrid.commands.run.coverage_file import CoverageFile
 from compatgrid.commands.shared import options
 from compatgrid.commands.shared.printing import say, write_line
 from compatgrid.commands.shared.progress import progress
@@ -42,6 +43,9 @@ class LoopFlags:
         bool, Option("--failed", help="Run only the cells that last failed, and of a suite only the failed tests.")
     ] = False
     verbose: Annotated[bool, Option("-v", "--verbose", help="Show the scenario's output as it comes.")] = False
+    coverage: Annotated[
+        bool, Option("--coverage", help="Measure each cell with coverage.py, and combine the data into .coverage.")
+    ] = False
     fail_on: Annotated[
         FailOn, Option("--fail-on", help="Exit 1 for any status outside `expect`, or only for a regression.")
     ] = FailOn.UNEXPECTED
@@ -78,9 +82,11 @@ def run_grid(
     project = open_project(targets, selecting, script, takes_arguments=True)
     known = project.matrix.known
     where_files_are = given_options(selecting.file, selecting.results)
+    coverage = CoverageFile(project.matrix.root) if loop.coverage else None
     context = RunContext()
     with open_runner(project.results, project.base_images, **vars(running), context=context) as runner:
         selected = select(project.matrix, project.selection, runner.catalog, shard, share)
+        meter = runner.measure_coverage(coverage.settings) if coverage else None
         run = GridRun(runner, selected, known, choices, where_files_are)
         interrupted = _measure(run, context, verbose=loop.verbose)
 
@@ -100,6 +106,8 @@ def run_grid(
     for warning in run.warnings():
         say(warning)
     say(f"{_tally(run.records)} {why}")
+    if coverage and meter:
+        say(coverage.write(run.cells, run.records, meter))
     if run.stopped_at:
         say(f"Stopped at {run.stopped_at.id}, with {plural(len(run.cells) - len(run.records), 'cell')} left.")
     if choices.is_partial:

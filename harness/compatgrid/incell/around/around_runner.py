@@ -1,4 +1,4 @@
-"""Takes the place of runner.py for a job with servers: starts those, runs the runner, and adds to its outcome.
+"""Takes the place of runner.py for a job with servers or coverage: sets those up, and runs the runner.
 
 The servers are no descendants of the runner, so the job's limits do not count them or end them.
 """
@@ -15,9 +15,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from compatgrid.incell.around import cell_services
+    from compatgrid.incell.around import cell_coverage, cell_services
 else:
     sys.path.insert(0, os.path.dirname(os.path.abspath(__file__)))
+    import cell_coverage
     import cell_services
 
 JOB = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
@@ -68,13 +69,18 @@ def run(job: "dict[str, Any]", cleanup: ExitStack) -> "dict[str, Any]":
     """Runs the job, and returns its outcome."""
     folder = own_folder(cleanup)
     services = cell_services.CellServices(job, ROOT, folder)
-    services.start(cleanup)
+    if job["services"]:
+        services.start(cleanup)
+    if job["coverage"]:
+        work = os.environ.get("COMPATGRID_SCRATCH", "/tmp/cell") + "/work"
+        cell_coverage.install(job["coverage"], ROOT, work, folder + "/coverage")
     if IS_WATCHED:
         sys.exit(run_watched())
 
     outcome = run_runner()
     if "problem" not in outcome:
         services.finish(has_failed=outcome["code"] != 0)
+        outcome["coverage"] = cell_coverage.gather(folder + "/coverage")
     return outcome
 
 
