@@ -58,6 +58,21 @@ def test_a_downgrade_passes_over_several_breaks_in_a_row():
     assert cures(MadeLab(scenario, app=5, dep=13)) == ["dep 1.13 → 1.8"]
 
 
+def test_an_abandoned_package_is_cured_by_the_releases_of_its_own_day():
+    def scenario(app, dep, other, **_):
+        return fails("it fails somehow", "app") if dep > 3 or other > 4 else None
+
+    lab = MadeLab(scenario, app=2, dep=30, other=30)
+    assert cures(lab) == ["dep 1.30 → 1.3, other 1.30 → 1.4"]
+
+
+def test_a_dependency_is_found_though_the_scripts_own_import_fails():
+    def scenario(dep, **_):
+        return fails("cannot import name 'Lazy' from 'app'") if dep >= 8 else None
+
+    assert cures(MadeLab(scenario, app=5, dep=8)) == ["dep 1.8 → 1.7"]
+
+
 def test_one_break_may_hide_the_next():
     def scenario(app, other, **_):
         if app < 9:

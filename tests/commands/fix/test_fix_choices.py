@@ -1,4 +1,4 @@
-"""Which releases `fix` may try, and which Python it takes where none is stated."""
+"""Which releases `fix` may try, which Python it takes where none is stated, and when it stops."""
 
 from pathlib import Path
 from types import SimpleNamespace
@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from compatgrid.commands.fix.guesses import Guesser, target_for
+from compatgrid.commands.fix.lab import Lab, TimeToProve
 from compatgrid.commands.fix.question import FixQuestion
 from compatgrid.commands.fix.shelf import Shelf
 from compatgrid.commands.fix.statement import Statement
@@ -14,6 +15,7 @@ from compatgrid.model.releases import Release, unlisted_file
 from compatgrid.model.settings import Settings
 from compatgrid.model.target import listing_platform
 from compatgrid.search.strangers import Strangers
+from tests.commands.fix.made_lab import MadeLab, fails
 from tests.support.texts import read, traceback
 
 CELL = Cell(id="", scenario=Scenario(name="s", root=Path()), axes={}, settings=Settings())
@@ -88,3 +90,19 @@ def test_a_report_gets_the_python_of_its_time_that_its_wheels_allow(text, app, p
 def test_the_users_own_project_gets_the_hosts_python_if_its_wheels_allow_that():
     assert first_python("app==1.0", release("1.0", "2019-06-01", PURE), is_own=True) == HOST_PYTHON
     assert first_python("app==1.0", release("1.0", "2019-06-01", compiled_for(8)), is_own=True) == "3.8"
+
+
+def test_late_in_the_budget_the_search_stops_at_its_best_cure():
+    trials = SimpleNamespace(is_late=False)
+    start = SimpleNamespace(trial=SimpleNamespace(cell=CELL), left_out={})
+    lab = Lab(trials, shelf_of(), None, start, held=(), jobs=1, any_cure_will_do=True)
+    made = MadeLab(lambda app, **_: fails("broken") if app < 7 else None, app=5, dep=5)
+    lab._run_all = lambda all_moves, joining: made.run_all(all_moves)
+    lab._left_out = SimpleNamespace(in_the_way_of=lambda cure: {})
+
+    for moves in [{"app": "1.20"}, {"app": "1.10"}, {"app": "1.8", "dep": "1.6"}, {"app": "1.6"}]:
+        lab.run(moves)
+    trials.is_late = True
+    with pytest.raises(TimeToProve) as late:
+        lab.run({"app": "1.7"})
+    assert late.value.cure.moves == {"app": "1.10"}

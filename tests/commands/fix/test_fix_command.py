@@ -276,6 +276,20 @@ def test_a_failing_start_that_breaks_a_bound_is_mended_by_the_upgrade(cli, index
     assert [(found["package"], found["new"]) for found in answer["changes"]] == [change]
 
 
+def test_a_dependency_may_have_been_upgraded_past_its_bound(cli, index):
+    """app asks only for glue, and the old glue fails otherwise with the new dep."""
+    index.add("dep", "1.0", code="frob = twiddle = 1")
+    index.add("dep", "2.0")
+    index.add("glue", "1.0", code="from dep import twiddle", requires=["dep<2"])
+    index.add("glue", "2.0", requires=["dep>=2"])
+    index.add("app", "1.0", code=f"import glue\n{USES_FROB}", requires=["glue==1.0"])
+    index.add("app", "2.0", requires=["glue"])
+    cli.write("repro.py", "import app")
+    cli.write("report.md", REPORT)
+    answer = cli("fix", "repro.py", "--from", "report.md", "--confirm", "1", "--json").json
+    assert answer["changes"] == [{"package": "app", "old": "1.0", "new": "2.0"}]
+
+
 def test_another_error_is_not_a_reproduction(new_project):
     cli = new_project()
     cli.write("report.md", REPORT.replace("cannot import name 'frob'", "something else entirely"))

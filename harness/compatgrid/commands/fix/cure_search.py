@@ -7,7 +7,13 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from compatgrid.commands.fix import group_moves
-from compatgrid.commands.fix.clues import lacks_what_the_script_imports, line_reached, missing_module, named_packages
+from compatgrid.commands.fix.clues import (
+    lacks_what_the_script_imports,
+    line_reached,
+    missing_module,
+    named_packages,
+    packages_in_message,
+)
 from compatgrid.commands.fix.experiment import Experiment
 from compatgrid.commands.fix.lab import Lab
 from compatgrid.commands.fix.settling import ABSENT, Moves
@@ -77,7 +83,7 @@ class CureSearch:
         self._search([self._up(self._broken, name) for name in self._suspects])
 
     def _downgrade_suspects(self) -> None:
-        self._search([self._down(self._broken, name) for name in self._suspects])
+        self._search(self._downgrades(self._broken))
 
     def _upgrade_everything(self) -> None:
         self._try_together(group_moves.all_upgraded(self._lab, self._broken))
@@ -93,7 +99,7 @@ class CureSearch:
         self._try_together(group_moves.spare_removed(self._lab, self._broken))
 
     def _go_back_in_time(self) -> None:
-        for moves in group_moves.earlier_days(self._lab, self._broken):
+        for moves in group_moves.earlier_days(self._lab, self._broken, self._suspects[:1]):
             if self._try_together(moves):
                 return
 
@@ -107,10 +113,9 @@ class CureSearch:
             if lead.trial.cell.id in followed:
                 continue
             followed.add(lead.trial.cell.id)
-            suspects = self._suspects_of(lead)
-            self._search(self._additions(lead) + [self._up(lead, name) for name in suspects])
+            self._search(self._additions(lead) + [self._up(lead, name) for name in self._suspects_of(lead)])
             if not self._cures:
-                self._search([self._down(lead, name) for name in suspects])
+                self._search(self._downgrades(lead))
         self._cures = [group_moves.pared_down(self._lab, self._broken, cure, self._suspects) for cure in self._cures]
 
     def _move_dependencies(self) -> None:
@@ -213,6 +218,13 @@ class CureSearch:
             return []
         probes = list(dict.fromkeys([0, *leaps(line, line[0])]))
         return [Walk(lab=self._lab, base=base, name=name, line=line, probes=probes)]
+
+    def _downgrades(self, base: Experiment) -> list[Walk]:
+        """A package that the message names has most likely dropped something, so its walk comes first."""
+        error = base.record.error
+        in_message = packages_in_message(error.message, base.versions) if error else []
+        suspects = sorted(self._suspects_of(base), key=lambda name: name not in in_message)
+        return [self._down(base, name) for name in suspects]
 
     def _up(self, base: Experiment, name: str) -> Walk:
         """If any newer release cures a failure, the newest does not have it either. So that is the only probe."""

@@ -22,15 +22,22 @@ def all_upgraded(lab: Lab, base: Experiment) -> Moves:
     return _moves_to(lab.versions_on(None, base), base, upwards=True)
 
 
-def earlier_days(lab: Lab, base: Experiment) -> Iterator[Moves]:
-    """Yields the moves that undo ever more of the latest releases."""
-    days = [lab.day_of(name, version) for name, version in base.versions.items() if _may_move(name, base)]
-    newest = max(filter(None, days), default=None)
+def earlier_days(lab: Lab, base: Experiment, failing: Sequence[str]) -> Iterator[Moves]:
+    """Yields the moves that undo ever more of the latest releases.
+
+    It goes back at least to the day on which each `failing` package came out, since that worked with what there was.
+    """
+    released = [lab.day_of(name, version) for name, version in base.versions.items() if _may_move(name, base)]
+    newest = max(filter(None, released), default=None)
     if not newest:
         return
-    for days_back in DAYS_BACK:
-        day = date.fromisoformat(newest) - timedelta(days=days_back + 1)
-        yield _moves_to(lab.versions_on(day.isoformat(), base), base, upwards=False)
+    days = [(date.fromisoformat(newest) - timedelta(days=days_back + 1)).isoformat() for days_back in DAYS_BACK]
+    for name in failing:
+        day = lab.day_of(name, base.versions[name])
+        if day and day < days[-1]:
+            days.append(day)
+    for day in days:
+        yield _moves_to(lab.versions_on(day, base), base, upwards=False)
 
 
 def spare_removed(lab: Lab, base: Experiment) -> Moves:

@@ -48,7 +48,7 @@ class Lab:
         self.jobs = jobs  # how many releases of one package are tried at once
         self.tried: dict[str, Experiment] = {}  # by the cell's id, in order
         self._any_cure_will_do = any_cure_will_do  # nothing is wanted but a pass
-        self._simplest_cure: Experiment | None = None  # of those with one change
+        self._best_cure: Experiment | None = None
         self._trials = trials
         self._shelf = shelf
         self._strangers = strangers
@@ -66,14 +66,14 @@ class Lab:
 
         Raises Halt once too many have failed for the host's sake, and TimeToProve late in the budget.
         """
-        if self._simplest_cure and self._any_cure_will_do and self._trials.is_late:
-            raise TimeToProve(self._simplest_cure)
+        if self._best_cure and self._any_cure_will_do and self._trials.is_late:
+            raise TimeToProve(self._best_cure)
         experiments = [self._with_the_left_out(experiment) for experiment in self._run_all(all_moves, {})]
         for experiment in experiments:
-            is_simple_cure = experiment.passes and len(experiment.changes) == 1
+            is_cure = experiment.passes and experiment.changes
             # Of equals, the later is the nearer release.
-            if is_simple_cure and (not self._simplest_cure or experiment.cost <= self._simplest_cure.cost):
-                self._simplest_cure = experiment
+            if is_cure and (not self._best_cure or experiment.cost <= self._best_cure.cost):
+                self._best_cure = experiment
         return experiments
 
     def _with_the_left_out(self, experiment: Experiment) -> Experiment:
