@@ -35,7 +35,11 @@ def parse_lock(text: str) -> Table:
 
 
 def required_python(lock: Table) -> str:
-    return str(lock.get("requires-python") or lock.get("metadata", {}).get("python-versions", ""))
+    metadata = lock.get("metadata", {})
+    targets = metadata.get("targets", [])  # PDM's
+    if len(targets) == 1:
+        return str(targets[0].get("requires_python", ""))
+    return str(lock.get("requires-python") or metadata.get("python-versions", ""))
 
 
 def locked_packages(lock: Table, pythons: Pythons) -> list[ListedPackage]:

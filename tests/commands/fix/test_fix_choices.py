@@ -92,6 +92,15 @@ def test_the_users_own_project_gets_the_hosts_python_if_its_wheels_allow_that():
     assert first_python("app==1.0", release("1.0", "2019-06-01", compiled_for(8)), is_own=True) == "3.8"
 
 
+@pytest.mark.parametrize(
+    "head",
+    ['version = 1\nrequires-python = "==3.8.*"', '[metadata]\n[[metadata.targets]]\nrequires_python = "==3.8.*"'],
+)
+def test_the_python_is_one_that_the_lock_is_for(head):
+    lock = f'{head}\n[[package]]\nname = "app"\nversion = "1.0"\n'
+    assert first_python(lock, release("1.0", "2024-06-01", PURE), is_own=True) == "3.8"
+
+
 def test_late_in_the_budget_the_search_stops_at_its_best_cure():
     trials = SimpleNamespace(is_late=False)
     start = SimpleNamespace(trial=SimpleNamespace(cell=CELL), left_out={})

@@ -361,6 +361,7 @@ def test_no_cell_starts_after_the_budget(new_project):
         (["--want", ">=2"], "write one such as 'numpy>=2'"),
         (["--hold", "dep==1.0"], "is not a package's name"),
         (["--want", "dep>=2", "--hold", "Dep"], "drop one of them"),
+        (["--write", "--from", "Pipfile.lock"], "cannot edit a Pipfile"),
         (["--write"], "finds no requirements.txt or pyproject.toml"),
     ],
 )

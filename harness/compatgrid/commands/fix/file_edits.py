@@ -31,6 +31,8 @@ _LINE = re.compile(r"(?P<before>\ufeff?\s*)(?P<text>.*?)(?P<after>(\s+#.*)?\s*)"
 def file_to_edit(source: str | None) -> Path:
     """Returns the file that `--write` is for. Raises UsageError at once if there is none that can be edited."""
     given = Path(source or "")
+    if given.name == "Pipfile.lock":
+        raise UsageError("--write cannot edit a Pipfile; drop the flag, and run the pipenv command that fix prints")
     if given.name == "pyproject.toml" or is_requirements_file(given):
         candidates = [given]
     elif given.suffix == ".lock":

@@ -18,6 +18,7 @@ from compatgrid.model.axes import is_version
 from compatgrid.model.cell import HOST_PYTHON, Cell
 from compatgrid.model.lock import Lock
 from compatgrid.model.target import Target, listing_platform
+from compatgrid.project.markers import Pythons
 from compatgrid.project.module_names import packages_of
 from compatgrid.resolve.builds import NotBuilt
 from compatgrid.resolve.pins import name_of
@@ -159,6 +160,8 @@ class Guesser:
 
     def _is_installable_on(self, python: str) -> bool:
         """Whether each needed package whose version is known was made for this Python, as its wheels show."""
+        if not Pythons(python, self._question.statement.reading.requires_python).examples():
+            return False
         pins = self.stated | self.given
         target = target_for(python)
         for name in self.needed & pins.keys():

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from packaging.version import Version
@@ -64,7 +65,8 @@ def parse_text(
             requires_python=document.requires_python,
             is_lock=document.is_lock,
         )
-        return _choose_versions(Statements(mentions=mentions, complete=True, tool=document.tool), source, "", python)
+        found = Statements(mentions=mentions, complete=True, tool=document.tool)
+        return replace(_choose_versions(found, source, "", python), requires_python=document.requires_python)
     text = clean(text)
     return _choose_versions(read_report_text(text, catalogue, rows), source, text, python)
 

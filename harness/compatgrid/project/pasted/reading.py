@@ -68,6 +68,7 @@ class Reading:
     source: str
     text: str = ""  # without colours, quoting and other packaging; its lines keep their numbers
     python: str | None = None
+    requires_python: str = ""  # a lock's own bound
     versions: dict[str, str] = field(default_factory=dict)  # releases: the best attested of each, and never a cure
     direct: dict[str, str] = field(default_factory=dict)  # what came from a URL or a path; never also in `versions`
     labels: dict[str, str] = field(default_factory=dict)  # the version that a package claims, where it is no release
