@@ -32,6 +32,10 @@ on:
         description: The profiles that are in every night's share, with commas between them.
         type: string
         default: ""
+      fail-on:
+        description: What fails a pull request, as unexpected or regression.
+        type: string
+        default: unexpected
       backend:
         description: Where cells run, as docker, local or auto.
         type: string
@@ -74,6 +78,8 @@ env:
   FILE: ${{ inputs.file }}
   PROFILE: ${{ inputs.profile }}
   EVERY_NIGHT: ${{ inputs.every-night }}
+  # Only a plain run accepts a regression as the next baseline, so the default branch never has the flag.
+  FAIL_ON: ${{ github.event_name == 'pull_request' && inputs.fail-on || 'unexpected' }}
   COMPATGRID_BACKEND: ${{ inputs.backend }}
 
 jobs:
@@ -166,7 +172,7 @@ jobs:
           NIGHT: ${{ needs.plan.outputs.night }}
         run: >-
           compatgrid run -f "$FILE" --profile "$PROFILE" --where "$WHERE" --shard "$SHARD" --require-card
-          --night "$NIGHT" --every-night "$EVERY_NIGHT"
+          --night "$NIGHT" --every-night "$EVERY_NIGHT" --fail-on "$FAIL_ON"
       - if: always()
         run: compatgrid ci collect -f "$FILE"
       - if: always()
@@ -209,7 +215,7 @@ jobs:
           NIGHT: ${{ needs.plan.outputs.night }}
         run: >-
           compatgrid ci merge -f "$FILE" --profile "$PROFILE" --where "$PLANNED" --since "$SINCE"
-          --night "$NIGHT" --every-night "$EVERY_NIGHT"
+          --night "$NIGHT" --every-night "$EVERY_NIGHT" --fail-on "$FAIL_ON"
       - id: results
         if: &merged ${{ !cancelled() && steps.merge.outputs.regressions != '' }}
         uses: actions/upload-artifact@v7

@@ -26,6 +26,7 @@ jobs:
       reports: |
         -o docs/compatibility.md
         -o results/grid.csv
+        -o harness/compatgrid/rules/shipped_report.json --compact
         -o README.md --compact --profile quick
 
   gpu-tests:

@@ -1,6 +1,8 @@
 """What holds for every workflow of ours, and for the caller that `init` writes. tests/commands/ci runs them."""
 
 import json
+import runpy
+import shlex
 import shutil
 
 import pytest
@@ -51,3 +53,9 @@ def test_our_nightly_calls_the_reusable_workflow_and_takes_no_pull_request():
     assert nightly[True].keys() == {"schedule", "workflow_dispatch"}  # YAML reads `on` as true
     assert nightly["jobs"]["grid"]["uses"] == f"./{REUSABLE}"
     assert nightly["jobs"]["grid"]["with"].keys() <= WORKFLOWS["grid.yml"][True]["workflow_call"]["inputs"].keys()
+
+
+def test_our_nightly_refreshes_every_report_that_lint_checks():
+    lines = WORKFLOWS["nightly.yml"]["jobs"]["grid"]["with"]["reports"].splitlines()
+    checked = runpy.run_path(str(ROOT / "noxfile.py"))["DOCS"]
+    assert {("report", *shlex.split(line)) for line in lines} == set(checked)

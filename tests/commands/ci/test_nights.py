@@ -169,6 +169,21 @@ def test_a_share_may_be_beyond_the_card_unless_it_is_tried_every_night(cli, mach
     assert "0 ran on the card, and 1 was beyond" in night.jobs["merge"].summary
 
 
+@pytest.mark.slow
+def test_with_fail_on_regression_a_pull_request_passes_over_a_cell_that_was_red_already(cli):
+    write_matrix(cli, {"red": "assert False", "green": "pass"})
+    init_workflow(cli)
+    github = GitHub(cli)
+    inputs = {"fail-on": "regression", "shards": 1}
+    assert github.run(inputs=inputs).failed == {"cpu-1": [1], "merge": [1]}
+    request = github.run("pull_request", inputs=inputs)
+    assert request.failed == {}, request.log
+
+    github.push("echo 1/0 > scenarios/green.py")
+    request = github.run("pull_request", inputs=inputs)
+    assert request.failed == {"cpu-1": [1], "merge": [1]}, request.log
+
+
 def test_without_publishing_a_pull_request_is_compared_with_the_cached_results(cli, index):
     index.add("lib", "1.0", code="name = 1")
     write_matrix(cli, {"use": {"code": "import lib; lib.name", "matrix": {"lib": ["latest"]}}})

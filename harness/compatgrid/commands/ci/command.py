@@ -13,6 +13,7 @@ from compatgrid.commands.ci.night_plan import plan_night
 from compatgrid.commands.ci.tracking import bisect_regressions, track_regressions
 from compatgrid.commands.shared import options
 from compatgrid.commands.shared.night_share import read_every_night
+from compatgrid.grid_run.measuring import FailOn
 
 
 class CiStep(StrEnum):
@@ -37,6 +38,9 @@ def command(
     nights: Annotated[int, Option(min=1, max=366, metavar="N", help="plan: spread the cells over N nights.")] = 1,
     sharing: options.NightFlags,
     since: Annotated[str | None, Option(metavar="TIME", help="merge: when the night began, as plan gave it.")] = None,
+    fail_on: Annotated[
+        FailOn, Option("--fail-on", help="merge: exit 1 for any status outside `expect`, or only for a regression.")
+    ] = FailOn.UNEXPECTED,
     reports: Annotated[
         str, Option(metavar="LINES", help="commit: more files to write, each as a line of arguments for `report`.")
     ] = "",
@@ -68,7 +72,7 @@ def command(
         case CiStep.COLLECT:
             collect_new_results(night)
         case CiStep.MERGE:
-            raise Exit(merge_night(night, since, sharing))
+            raise Exit(merge_night(night, since, sharing, fail_on))
         case CiStep.COMMIT:
             commit_results(night, reports)
         case CiStep.BISECT:

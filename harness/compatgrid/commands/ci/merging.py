@@ -21,6 +21,7 @@ from compatgrid.commands.shared.night_share import read_share
 from compatgrid.commands.shared.options import NightFlags
 from compatgrid.commands.shared.printing import say
 from compatgrid.commands.shared.workplace import open_project
+from compatgrid.grid_run.measuring import FailOn
 from compatgrid.judge.known import apply_known
 from compatgrid.output.markdown_renderer import to_markdown
 from compatgrid.output.public import public
@@ -34,12 +35,14 @@ REPORTS = ("index.html", "grid.json", "grid.csv", "badge.svg")
 DIFFS = ("diff.json", "diff.md")
 
 
-def merge_night(night: Night, since: str | None, sharing: NightFlags) -> ExitCode:
+def merge_night(night: Night, since: str | None, sharing: NightFlags, fail_on: FailOn) -> ExitCode:
     """Writes the site even if the night has failed, so that the rest is still published."""
     if not since:
         raise UsageError("merge needs --since, with the time that `ci plan` gave")
     share = read_share(sharing)
     code, why = _judge_shards(night, share)
+    if code is ExitCode.NEWS and fail_on is FailOn.REGRESSION:
+        code = ExitCode.OK
 
     handover.restore_results(night)
     handover.add_results(handed_over(handover.TONIGHT), night.results)
