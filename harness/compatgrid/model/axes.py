@@ -184,6 +184,15 @@ def is_version(text: str) -> bool:
 
 
 @cache
+def minor_series(value: str) -> str:
+    """Returns `2.1.*` for any release of 2.1, and a value that is no version as it is."""
+    number = value.removesuffix(".*")
+    if not is_version(number):
+        return value
+    version = Version(number)
+    return f"{version.major}.{version.minor}.*"
+
+
 @cache
 def family(name: str) -> str:
     """Returns `cupy` for each build of it, such as cupy-cuda12x, and any other name as it is."""

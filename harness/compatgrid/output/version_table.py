@@ -9,9 +9,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from packaging.utils import canonicalize_name
-from packaging.version import Version
 
-from compatgrid.model.axes import is_conda, is_package, is_version, package_of, read_requirement, shorten_python
+from compatgrid.model.axes import is_conda, is_package, minor_series, package_of, read_requirement, shorten_python
 from compatgrid.model.record import Record
 from compatgrid.output.axis_versions import AxisVersions, date_of
 from compatgrid.output.entries import NOT_WORKING, ReportCell
@@ -189,20 +188,11 @@ def _main_axis(cells: Sequence[_Measured]) -> str | None:
     weights = {}
     for package, versions in seen.items():
         if len(set(versions)) > 1:
-            weights[package] = len(versions) * len(set(map(_minor, set(versions))))
+            weights[package] = len(versions) * len(set(map(minor_series, set(versions))))
     if weights:
         return max(weights, key=lambda package: weights[package])
     pythons = {cell.values.get("python") for cell in cells} - {None}
     return "python" if len(pythons) > 1 else None
-
-
-def _minor(value: str) -> str:
-    """Returns `2.1.*` for any release of 2.1, and a value that is no version as it is."""
-    number = value.removesuffix(".*")
-    if not is_version(number):
-        return value
-    version = Version(number)
-    return f"{version.major}.{version.minor}.*"
 
 
 def _take_shared_values(cells: Sequence[_Measured]) -> Values:
@@ -220,7 +210,7 @@ def _take_shared_values(cells: Sequence[_Measured]) -> Values:
 def _by_row(cells: Sequence[_Measured], axis: str) -> Iterator[tuple[str, list[_Measured]]]:
     """Yields each minor release with its cells, the newest first. If there is only one, each release gets a row."""
     versions = {cell.values[axis] for cell in cells}
-    headings = {version: _minor(version) for version in versions}
+    headings = {version: minor_series(version) for version in versions}
     if axis == "python" or len(set(headings.values()) - {ABSENT}) == 1:
         headings = {version: version for version in versions}
     rows: dict[str, list[_Measured]] = {}

@@ -10,6 +10,7 @@ from compatgrid.commands.check.question import CheckRequest
 from compatgrid.commands.check.result import check_environment
 from compatgrid.matrix.blocks import Known
 from compatgrid.matrix.selectors import read_where
+from compatgrid.model.record import WriterRecord
 from compatgrid.model.status import Status
 from compatgrid.rules.evidence_sources import Evidence
 from compatgrid.rules.known_rules import read_published_rule
@@ -145,6 +146,23 @@ def test_a_failure_that_takes_a_switch_does_not_condemn_every_later_release():
     outcome = check(records, {"a": "9"})
     assert outcome.answer == "untested"
     assert "may be within capsule" in as_text(outcome)
+
+
+@pytest.mark.parametrize(("host", "answer"), [("2.6.3", "likely"), ("2.7.0", "untested")])
+def test_an_earlier_patch_of_a_release_that_passed_is_not_condemned(host, answer):
+    records = [record({"host": "2.6.0", "plugin": "0.4"}, CAPSULE), record({"host": "2.7.1", "plugin": "0.4"})]
+    assert check(records, {"host": host, "plugin": "0.4"}).answer == answer
+
+
+@pytest.mark.parametrize("reader", ["1", "0.5"])
+def test_a_failure_that_takes_newer_data_does_not_condemn_the_reader(reader):
+    records = []
+    for axes in grid(**{"a": "12", "writer.a": "12"}):
+        error = CAPSULE if axes["writer.a"] > axes["a"] else None
+        made = record(axes, error, writer=WriterRecord(installed={"a": axes["writer.a"]}))
+        records.append(replace(made, installed={"a": axes["a"]}))
+    outcome = check(records, {"a": reader})
+    assert outcome.answer == "untested" and "writer.a>=2" in as_text(outcome)
 
 
 def test_an_untested_scenario_does_not_advise_leaving_versions_that_pass_another():

@@ -1,6 +1,6 @@
 """Whether one cause of failure affects an environment, by its versions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from packaging.version import Version
@@ -18,7 +18,7 @@ from compatgrid.commands.check.environment import Environment
 from compatgrid.judge.known import covers
 from compatgrid.matrix.blocks import Known
 from compatgrid.matrix.selectors import Condition, Selector
-from compatgrid.model.axes import is_package, is_variable, is_version
+from compatgrid.model.axes import WRITER, is_package, is_variable, is_version, minor_series
 from compatgrid.model.record import Record
 from compatgrid.rules.findings import Finding
 from compatgrid.rules.seen_versions import by_family
@@ -65,7 +65,9 @@ def hit_by_versions(finding: Finding, environment: Environment) -> Hit | None:
     cell = _most_alike_failure(finding, failed_here(finding, environment), environment)
 
     if has_versions_of(environment, cell):
-        if evaluation.has_unknown_package and any(has_versions_of(environment, other) for other in finding.passing):
+        names_writer = any(condition.name.startswith(WRITER) for condition in evaluation.unsettled)
+        omits_package = evaluation.has_unknown_package or names_writer
+        if omits_package and any(has_versions_of(environment, other) for other in finding.passing):
             return None  # a package that the text omits decides between those two cells
         is_open = any(not (is_package(one.name) or is_variable(one.name)) for one in evaluation.unsettled)
         seen = rules_agree and not is_open and not finding.probe
@@ -77,6 +79,8 @@ def hit_by_versions(finding: Finding, environment: Environment) -> Hit | None:
     if not rules_agree or not _covers_enough(evaluation, finding, environment, cell):
         return None
     if not by_where and (not finding.narrowest or outside_tried_versions(finding, environment)):
+        return None
+    if not by_where and _only_passes_share_its_series(finding, environment):
         return None
     return Hit(finding=finding, cell=cell, seen=False, provided=evaluation.unsettled, by_where=by_where)
 
@@ -96,6 +100,24 @@ def _hinges_on_use(evaluation: Evaluation, finding: Finding) -> bool:
     names = [condition.name for condition in evaluation.unsettled]
     is_beyond_lists = any(not is_package(name) and name != "python" for name in names)
     return is_beyond_lists and _is_met_by_a_pass(evaluation.settled, finding)
+
+
+def _only_passes_share_its_series(finding: Finding, environment: Environment) -> bool:
+    """Whether a cell passed, and none failed, that differs only by patch releases in the packages that are blamed.
+
+    A rule ends at the nearest pass, so `lib<2.7.1` also covers 2.7.0, which is far more like that pass.
+    """
+    names = sorted(filter(is_package, blamed(finding)))
+    if not names or any(map(environment.is_unknown, names)):
+        return False
+
+    def series(versions: Mapping[str, str]) -> list[str]:
+        return [minor_series(versions.get(name, "none")) for name in names]
+
+    own = series(environment.versions)
+    if any(series(by_family(cell.versions)) == own for cell in finding.failing):
+        return False
+    return any(series(by_family(cell.versions)) == own for cell in finding.passing)
 
 
 def _covers_enough(evaluation: Evaluation, finding: Finding, environment: Environment, cell: Record) -> bool:

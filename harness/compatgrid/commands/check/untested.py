@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from compatgrid.commands.check.compare import changes, open_questions, tested_packages
-from compatgrid.commands.check.conditions import evaluate
+from compatgrid.commands.check.conditions import evaluate, has_versions
 from compatgrid.commands.check.environment import Environment
 from compatgrid.commands.check.hits import failed_here, may_affect, outside_tried_versions
 from compatgrid.model.record import Record
@@ -59,9 +59,10 @@ def _note_on_finding(environment: Environment, finding: Finding) -> str | None:
         return f"these versions may be within {finding.name}, which occurs where {fit.rule}"
     if not is_on_this_device:
         return None
-    if finding.rule and _may_hold_on_some_device(finding.rule, environment):
+    names_versions = finding.rule and any(map(has_versions, finding.rule.names))
+    if finding.rule and names_versions and _may_hold_on_some_device(finding.rule, environment):
         return f"cells fail with several different errors where {finding.rule}"
-    if may_affect(finding, environment):
+    if names_versions and may_affect(finding, environment):
         return (
             f"these versions are untested, and lie between a passing cell and {finding.name},"
             f" which occurs where {finding.rule}"
