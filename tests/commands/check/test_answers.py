@@ -165,6 +165,23 @@ def test_a_failure_that_takes_newer_data_does_not_condemn_the_reader(reader):
     assert outcome.answer == "untested" and "writer.a>=2" in as_text(outcome)
 
 
+def test_a_scenario_that_only_adds_a_conda_package_does_not_condemn_those_who_may_lack_it():
+    conda = {"conda": {"codec": "7"}, "recipe": {"conda": ["codec"]}}
+    records = [record({"a": "1"}), record({"a": "1"}, CAPSULE, scenario="beside", **conda)]
+    assert check(records, {"a": "1"}).answer == "passes"
+    records.append(record({"a": "1", "plugin": "1"}, CAPSULE, scenario="plugin", **conda))
+    assert check(records, {"a": "1", "plugin": "1"}).answer == "affected"
+
+
+def test_versions_that_pass_with_one_release_of_a_conda_package_are_not_condemned_by_another():
+    records = []
+    for codec, error in (("7", None), ("9", CAPSULE)):
+        made = record({"a": "1", "conda/codec": codec}, error, conda={"codec": codec})
+        records.append(replace(made, installed={"a": "1"}))
+    outcome = check(records, {"a": "1"})
+    assert outcome.answer == "untested" and "conda/codec>=9" in as_text(outcome)
+
+
 def test_an_untested_scenario_does_not_advise_leaving_versions_that_pass_another():
     records = [record({"a": "9"}), record({"a": "1"}, scenario="old"), record({"b": "1"}, scenario="other")]
     said = as_text(check(records, {"a": "9", "b": "2"}))

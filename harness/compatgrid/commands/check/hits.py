@@ -18,7 +18,7 @@ from compatgrid.commands.check.environment import Environment
 from compatgrid.judge.known import covers
 from compatgrid.matrix.blocks import Known
 from compatgrid.matrix.selectors import Condition, Selector
-from compatgrid.model.axes import WRITER, is_package, is_variable, is_version, minor_series
+from compatgrid.model.axes import is_any_package, is_package, is_variable, is_version, minor_series
 from compatgrid.model.record import Record
 from compatgrid.rules.findings import Finding
 from compatgrid.rules.seen_versions import by_family
@@ -65,10 +65,9 @@ def hit_by_versions(finding: Finding, environment: Environment) -> Hit | None:
     cell = _most_alike_failure(finding, failed_here(finding, environment), environment)
 
     if has_versions_of(environment, cell):
-        names_writer = any(condition.name.startswith(WRITER) for condition in evaluation.unsettled)
-        omits_package = evaluation.has_unknown_package or names_writer
+        omits_package = any(is_any_package(condition.name) for condition in evaluation.unsettled)
         if omits_package and any(has_versions_of(environment, other) for other in finding.passing):
-            return None  # a package that the text omits decides between those two cells
+            return None  # a package that the text omits, be it conda's or a writer's, decides between those two cells
         is_open = any(not (is_package(one.name) or is_variable(one.name)) for one in evaluation.unsettled)
         seen = rules_agree and not is_open and not finding.probe
         return Hit(finding=finding, cell=cell, seen=seen, provided=evaluation.unsettled)

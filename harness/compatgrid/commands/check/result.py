@@ -15,7 +15,13 @@ from compatgrid.commands.check.question import CheckRequest
 from compatgrid.commands.check.repeats import repeating_scenarios
 from compatgrid.commands.check.representatives import representatives, with_only
 from compatgrid.commands.check.runs import ScenarioRun, missing_for
-from compatgrid.commands.check.scenario_answers import ErrorsInText, ScenarioAnswer, ScenarioEvidence, answer_for
+from compatgrid.commands.check.scenario_answers import (
+    ErrorsInText,
+    ScenarioAnswer,
+    ScenarioEvidence,
+    answer_for,
+    with_conda_subjects,
+)
 from compatgrid.commands.check.signatures import signatures_of, signatures_of_builds
 from compatgrid.commands.check.untested import note_on_missing
 from compatgrid.model.record import Record
@@ -114,6 +120,7 @@ def check_environment(request: CheckRequest, evidence: Evidence, trials: Sequenc
     environment = request.environment
     records = _records_by_scenario(evidence)
     scenarios = [_scenario_evidence(its_records, evidence, environment) for its_records in records.values()]
+    scenarios = with_conda_subjects(scenarios)
 
     without_hearsay = environment.forgetting(environment.hearsay)
     matches = []

@@ -1,7 +1,7 @@
 """What one scenario's records say of an environment."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from compatgrid.base.text import first_few
 from compatgrid.commands.check.answer_kinds import Answer, worst_of
@@ -54,6 +54,24 @@ class ScenarioEvidence:
     cells: Sequence[Record]  # the verdicts that count
     records: Sequence[Record]  # those, and the records that are no verdict, the oldest first
     findings: Sequence[Finding]
+    conda_subjects: Sequence[str] = ()  # conda packages without which the scenario says nothing of an environment
+
+
+def with_conda_subjects(scenarios: Sequence[ScenarioEvidence]) -> list[ScenarioEvidence]:
+    """Finds the scenarios that add only conda packages to what others test. Those packages are what they are about."""
+    tested_without_conda: set[str] = set()
+    for scenario in scenarios:
+        for cell in scenario.cells:
+            if not cell.conda_requested:
+                tested_without_conda |= tested_packages(cell)
+    found = []
+    for scenario in scenarios:
+        cells = scenario.cells
+        if cells and all(set() < tested_packages(cell) <= tested_without_conda for cell in cells):
+            in_all = set.intersection(*(set(cell.conda_requested) for cell in cells))
+            scenario = replace(scenario, conda_subjects=sorted(in_all))
+        found.append(scenario)
+    return found
 
 
 def answer_for(environment: Environment, evidence: ScenarioEvidence, errors: ErrorsInText) -> ScenarioAnswer:
@@ -77,6 +95,10 @@ def _answer_by_versions(
     missing = _missing_packages(environment, cells or records)
     if any(map(environment.lacks, missing)):
         return _unrelated(environment, records[-1], missing)
+
+    if evidence.conda_subjects:
+        note = f"it is about {', '.join(evidence.conda_subjects)}, which no list of Python packages shows"
+        return ScenarioAnswer(scenario=records[-1].scenario, answer=Answer.UNRELATED, notes=(note,))
 
     matching = [cell for cell in passing if has_versions_of(environment, cell)]
     relevant = _relevant(environment, findings, has_real_pass=bool(matching))
