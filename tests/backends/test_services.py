@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import subprocess
+import time
 from pathlib import Path
 
 import psutil
@@ -121,6 +122,23 @@ def test_no_server_outlives_a_kill(cli, tmp_path, victim):
     wait_for(lambda: not any(map(is_running, servers)), 60)
     process.kill()
     process.communicate()
+
+
+@pytest.mark.docker
+def test_a_container_with_servers_ends_when_compatgrid_is_killed(cli):
+    marker = f"marker-{os.getpid()}"
+    write_matrix(cli, {"s": {"command": ["sh", "-c", "sleep 300; :", marker], "services": ["redis"]}})
+    process = cli.start("run", "--backend=docker")
+
+    def scenarios():
+        return [found for found in psutil.process_iter(["cmdline"]) if marker in (found.info["cmdline"] or ())]
+
+    wait_for(lambda: time.sleep(0.2) or scenarios() or process.poll() is not None)
+    cell = scenarios()[0].parent().parent().children(recursive=True)
+    assert "redis-server" in [child.name() for child in cell]
+    process.kill()
+    process.communicate()
+    wait_for(lambda: not any(map(is_running, cell)), 60)
 
 
 def is_running(process):

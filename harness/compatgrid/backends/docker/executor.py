@@ -193,7 +193,7 @@ class DockerExecutor(HostExecutor):
             if network == "none":  # even for no network, Docker's set-up takes half of a container's start
                 options["mounts"].append(_hosts_mount(root))
                 options |= {"network_disabled": True, "extra_hosts": None}
-            with self.engine.container(image, command, **options) as container:
+            with _locked(root / "job/job.json"), self.engine.container(image, command, **options) as container:
                 yield container, root
 
     def _options(self, job: Job, attachment: Attachment, network: str) -> dict[str, Any]:
@@ -262,6 +262,17 @@ class DockerExecutor(HostExecutor):
                 chunks, _ = container.get_archive(f"{source}/.")
                 stream.writelines(chunks)
             extract_tar(folder / "folder.tar", target, packed_at=source)
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """Holds a lock on the file, by which incell/around/around_runner.py learns if this process is killed."""
+    import fcntl  # which Windows lacks
+
+    with path.open("rb") as stream:
+        with suppress(OSError):  # the file system has no such locks
+            fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
 
 
 def _was_killed_for_memory(container: "Container") -> bool:

@@ -3,12 +3,14 @@
 The servers are no descendants of the runner, so the job's limits do not count them or end them.
 """
 
+import fcntl
 import json
 import os
 import shutil
 import signal
 import subprocess
 import sys
+import threading
 from contextlib import ExitStack
 
 TYPE_CHECKING = False
@@ -41,6 +43,22 @@ def own_folder(cleanup: ExitStack) -> str:
     return folder
 
 
+def end_with_harness() -> None:
+    """Ends a container once the harness has gone, which Docker would not. The harness holds a lock on job.json."""
+    descriptor = os.open(JOB + "/job.json", os.O_RDONLY)
+
+    def wait_and_exit() -> None:
+        fcntl.flock(descriptor, fcntl.LOCK_SH)
+        os._exit(1)
+
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        threading.Thread(target=wait_and_exit, daemon=True).start()
+    except OSError:
+        pass  # the file system has no such locks
+
+
 def run_watched() -> int:
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for what the runner runs
     return subprocess.call(RUNNER)
@@ -67,6 +85,8 @@ def run_runner() -> "dict[str, Any]":
 
 def run(job: "dict[str, Any]", cleanup: ExitStack) -> "dict[str, Any]":
     """Runs the job, and returns its outcome."""
+    if os.getpid() == 1:  # anywhere else there is a lifeline
+        end_with_harness()
     folder = own_folder(cleanup)
     services = cell_services.CellServices(job, ROOT, folder)
     if job["services"]:
