@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import TypeAdapter
 
 from compatgrid.model.coverage_data import CoverageRequest
-from compatgrid.model.lock import Lock, Runtime
+from compatgrid.model.lock import Artifact, Lock, Runtime
 from compatgrid.model.settings import Services
 
 
@@ -44,10 +44,14 @@ class Job:
     alone: bool = False  # no other job runs beside it
 
     @property
+    def wheels(self) -> tuple[Artifact, ...]:
+        """The lock's packages, and coverage.py if that measures the job."""
+        return self.lock.packages + (self.coverage.tool.packages if self.coverage else ())
+
+    @property
     def inputs(self) -> list[str]:
         """The digests of all that it needs and that no index serves."""
-        packages = self.lock.packages + (self.coverage.tool.packages if self.coverage else ())
-        wheels = (package.file.sha256 for package in packages if not package.file.url)
+        wheels = (package.file.sha256 for package in self.wheels if not package.file.url)
         return list(filter(None, [self.files, self.data, *wheels]))
 
     def to_json(self) -> bytes:

@@ -7,6 +7,8 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
+
 from compatgrid.backends.cluster.calls import Message
 from compatgrid.base.archives import disown
 
@@ -20,6 +22,8 @@ def encode(value: object, data: bytes = b"") -> Message:
 
 
 def _fields_of(item: Any) -> dict[str, object]:
+    if isinstance(item, BaseModel):
+        return item.model_dump(exclude_defaults=True)
     return {field.name: getattr(item, field.name) for field in fields(item)}
 
 

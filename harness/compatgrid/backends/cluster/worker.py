@@ -153,7 +153,7 @@ class RemoteWorker:
     def _logins(self, job: Job) -> list[str]:
         """Returns the addresses of those wheels that need a login, each with its login."""
         found = []
-        for package in job.lock.packages:
+        for package in job.wheels:
             url = package.file.url
             login = self._store.index.http.login_for(url) if url else None
             if login:
