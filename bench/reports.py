@@ -190,7 +190,7 @@ def print_table(folder: Path, commands: list[str]) -> None:
 
 
 def time_in_browser(page: Path) -> list[float]:
-    """The slowest of three loads, until the grids are painted: CPU seconds of the page's process, and by the clock."""
+    """The slowest of three loads, until the page is painted: CPU seconds of the page's process, and by the clock."""
     from selenium import webdriver
 
     options = webdriver.ChromeOptions()

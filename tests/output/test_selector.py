@@ -42,6 +42,7 @@ RECORDS = [
     train("pass", "2.0.0", "2.0.0", tensor="1.1.0", device="stub", cuda="11.8"),
     train("skipped", "2.0.0", "2.0.0", device="cuda", cuda="12.1"),
     train("pass", "2.0.0", "2.0.0", tensor="1.2.0", fields={"forced": True}),
+    train("fail", "0.1.0", "2.0.0", tensor="1.4.0", fields={"probe": True}),
     train("pass", "2.0.0", "2.0.0", tensor="1.3.0", fields={"run": "lost"}),
 ]
 
@@ -104,6 +105,8 @@ def test_what_each_choice_gets(page):
         "tensor=1.1": "? Not shown to work",  # on a stub
         "tensor=1.2": "? Not shown to work",  # forced
         "tensor=1.3": "? Not shown to work",  # missing
+        "tensor=1.4": "✗ Broken (probe)",
+        "tensor=1.4&cuda=none": "? Never tried",  # the probe ran on the CPU, and stood in for a GPU
         "tensor=2.3&cuda=12.1": "? Not shown to work",  # skipped
         "tensor=2.3&lib=2&stranger=1": "? Never tried",
         "tensor=nonsense": "? Never tried",
@@ -125,8 +128,8 @@ def test_a_stale_pass_is_no_pass(page, view):
 def test_a_pick_marks_what_goes_with_it_and_lives_in_the_address(page):
     click(page, "array", "2.0")
     click(page, "tensor", "2.3")
-    assert symbols(page, "lib") == {"3.0": "?", "2.0": "✓", "1.0": "✗"}
-    assert symbols(page, "cuda") == {"12.1": "?", "11.8": "?", "none": "◐"}
+    assert symbols(page, "lib") == {"3.0": "?", "2.0": "✓", "1.0": "✗", "0.1": "?"}
+    assert symbols(page, "cuda") == {"unstated": "?", "12.1": "?", "11.8": "?", "none": "◐"}
     click(page, "tensor", "2.3.1", group="release")
     assert page.browser.current_url.endswith("#array=2.0&tensor=2.3.1")
     page.open(page.browser.current_url)
@@ -163,6 +166,8 @@ def test_a_pass_does_not_hide_another_scenarios_failure(page, view, tmp_path):
 def test_what_was_never_tried_shows_what_was_tried_near_it(page):
     ask(page, "tensor=2.3.0&lib=1.0")
     assert "Built for array 1" in page.one(".problems").text
+    ask(page, "array=2.1&lib=1.0")
+    assert "Broken nearby" in page.one("#answer").text and "array 2.0.0" in page.one(".problems").text
     ask(page, "tensor=2.5&lib=1.0")
     assert "OSError: no exporter" in page.one("#answer").text and "without lib" in page.one("#answer").text
     ask(page, "tensor=2.3")

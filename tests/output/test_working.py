@@ -119,5 +119,5 @@ def test_the_whole_line_pins_nothing_that_came_from_a_path_or_a_repository():
     also = dict.fromkeys(["array", "dep", "sibling", "forked", "local"], "1")
     built = {"dep": "sha256:0", "sibling": "tree:0", "forked": "commit:0"}
     passed = record(lib="1", also=also, fields={"built_from": built, "recipe": {"with": ["local @ …/local.whl"]}})
-    assert pip_command(passed, {"array", "sibling", "absent"}) == "pip install lib==1 array==1"
-    assert other_pins(passed, {"array"}) == ["dep==1"]
+    assert pip_command(passed, ["array", "sibling", "absent"]) == "pip install lib==1 array==1"
+    assert other_pins(passed, ["array"]) == ["dep==1"]

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -11,7 +11,6 @@ from packaging.utils import canonicalize_name
 
 from compatgrid.model.axes import (
     ValueKind,
-    family,
     is_package,
     kind_of,
     package_of,
@@ -37,7 +36,7 @@ class _Pin(NamedTuple):
         return f"{self.requirement}=={self.version}"
 
 
-def pip_command(record: Record, also: Collection[str] = ()) -> str | None:
+def pip_command(record: Record, also: Sequence[str] = ()) -> str | None:
     """Returns the command, or None if there is nothing that a visitor could install.
 
     It pins the packages that the cell asked for, and those of `also` that came with them.
@@ -50,27 +49,29 @@ def pip_command(record: Record, also: Collection[str] = ()) -> str | None:
     return shlex.join(["pip", "install", *pins])
 
 
-def other_pins(record: Record, also: Collection[str] = ()) -> list[str]:
+def other_pins(record: Record, also: Sequence[str] = ()) -> list[str]:
     """Returns the words that, after `pip_command`, pin the rest of what the cell had from an index."""
     named = {package_of(pin.requirement) for pin in _pins(record, also)}
-    words = []
-    for name in sorted(record.installed.keys() - named):
-        if _is_from_index(record, name):
-            words.append(shlex.quote(f"{name}=={record.installed[name]}"))
-    return words
-
-
-def _is_from_index(record: Record, name: str) -> bool:
-    """Returns False for code from a path or a repository. An index may have a stranger's package of that name."""
-    if name in record.direct_axes or record.built_from.get(name, "").startswith(("tree:", "commit:")):
-        return False
-    return name not in _with_addresses(tuple(record.recipe.get("with", ())))
+    others = sorted(_from_index(record) - named)
+    return [_pin_word(name, record.installed[name]) for name in others]
 
 
 @cache
-def _with_addresses(requirements: tuple[str, ...]) -> set[str]:
-    """Returns the packages that these requirements take from an address or a path."""
-    return {canonicalize_name(found[1]) for found in map(_FROM_ADDRESS.match, requirements) if found}
+def _pin_word(name: str, version: str) -> str:
+    return shlex.quote(f"{name}=={version}")
+
+
+def _from_index(record: Record) -> set[str]:
+    """Returns its packages but those from a path or an address, for whose names an index may have a stranger's code."""
+    names = record.installed.keys() - record.direct_axes.keys()
+    for name, source in record.built_from.items():
+        if source.startswith(("tree:", "commit:")):
+            names.discard(name)
+    for text in record.recipe.get("with", ()):
+        found = _FROM_ADDRESS.match(text)
+        if found:
+            names.discard(canonicalize_name(found[1]))
+    return names
 
 
 def caveat_of(record: Record, *, with_date: bool = True) -> str:
@@ -99,7 +100,7 @@ def _about_source(code: MeasuredCode) -> str:
     return f"{code.release} was built from its source for these runs."
 
 
-def _pins(record: Record, also: Collection[str] = ()) -> list[_Pin]:
+def _pins(record: Record, also: Sequence[str] = ()) -> list[_Pin]:
     """Returns what a visitor can install: no path, and nothing that only the tests need."""
     needed: list[str] = []  # by the project itself
     for package in path_axes(record):
@@ -118,10 +119,11 @@ def _pins(record: Record, also: Collection[str] = ()) -> list[_Pin]:
         if name in record.installed and name not in pins and not _is_only_for_tests(name, needed):
             pins[name] = _requirement_pin(requirement, record.installed[name])
 
-    for package, version in record.installed.items():
-        is_wanted = family(package) in also and package not in pins and family(package) not in pins
-        if is_wanted and _is_from_index(record, package) and not _is_only_for_tests(package, needed):
-            pins[package] = _Pin(package, version=version)
+    for package in also:
+        if package in pins or package not in record.installed or _is_only_for_tests(package, needed):
+            continue
+        if package in _from_index(record):
+            pins[package] = _Pin(package, version=record.installed[package])
     return [pin for pin in pins.values() if pin]
 
 

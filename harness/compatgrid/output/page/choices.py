@@ -153,8 +153,8 @@ def _python_of(written: str, interpreter: str | None) -> str:
 
 
 def _cuda_of(record: Record) -> str:
-    """Returns the CUDA that the cell was about. A cell on the CPU has none, even if its torch was built for one."""
-    if record.device == "cpu":
+    """Returns the CUDA that the cell was about. One on the CPU has none, unless it stands in for a GPU."""
+    if record.device == "cpu" and not record.probe:
         return ABSENT
     stated = record.axes.get("cuda") or (record.gpu or {}).get("cuda")
     if stated:

@@ -56,7 +56,7 @@ class SelectorData:
 
     def lines(self) -> dict[str, Any]:
         """Returns the pip line of each cell that may be recommended. A pin is stored once, and named by its index."""
-        packages = {choice.name for choice in self._choices if is_package(choice.name)}
+        packages = [choice.name for choice in self._choices if is_package(choice.name)]
         pins: dict[str, int] = {}
         lines = []
         for entry, beside in zip(self._entries, self._beside, strict=True):

@@ -78,7 +78,8 @@ function drawInstall(good, title) {
   const context = choices.filter((choice) => choice.kind === "cuda" || choice.name === "python").map((choice) => versionsAmong([cell], choice));
   const place = make("div", { class: "install" });
   fillInstall(place, cell);
-  return block(`${title}, on ${context.filter(Boolean).join(" with ")}`, make("label", { class: "for" }, make("span", {}, "For"), " ", scenario), place);
+  const purpose = overview.scenarios.length > 1 && make("label", { class: "for" }, make("span", {}, "For"), " ", scenario);
+  return block(`${title}, on ${context.filter(Boolean).join(" with ")}`, purpose, place);
 }
 
 async function fillInstall(place, cell) {
@@ -124,12 +125,13 @@ function drawProblem(some, picks) {
   const isPicked = (choice) => picks.some((one) => one.choice === choice);
   const isTelling = (choice) => about.includes(choice.n) || (!isPicked(choice) && some.every((cell) => cell.asked.includes(choice)));
   const versions = choices.filter(isTelling).map((choice) => versionsAmong(some, choice)).filter(Boolean);
+  const heading = title ? make("a", { href: `#${anchor}` }, title) : first.count?.[1]; // a suite's count of failed tests
   const lacked = picks.filter((one) => one.text !== NONE && some.every((cell) => lacks(cell, one)));
   const scenarios = [...groupBy(some, (cell) => cell.scenario)].map(([scenario, [cell]], n) => [n > 0 && ", ", cellLink(cell, scenario.title)]);
   return make(
     "li",
     {},
-    make("p", {}, badge({ ...first.look, tone }, [title ? "" : first.look.state, ...marks].join(" ").trim()), " ", title && make("a", { href: `#${anchor}` }, title)),
+    make("p", {}, badge({ ...first.look, tone }, [title ? "" : first.look.state, ...marks].join(" ").trim()), " ", heading),
     make("code", {}, first.error),
     aside(
       versions.length > 0 && `With ${versions.join(" · ")}. `,
@@ -142,10 +144,12 @@ function drawProblem(some, picks) {
   );
 }
 
-/** The cells that failed among these, or on the versions of a pass among these, by problem. The commonest come first. */
-function problemsAmong(some) {
+/** The cells that failed among these, or on the versions of a pass among these, by problem. Each is listed once: `seen` has those that were. */
+function problemsAmong(some, seen) {
   const failed = new Set(some.flatMap((cell) => (cell.problem ? [cell] : cell.beside)));
-  return [...groupBy(failed, (cell) => cell.problem).values()].sort((a, b) => b.length - a.length);
+  const byProblem = groupBy([...failed].filter((cell) => !seen.has(cell.problem)), (cell) => cell.problem);
+  for (const problem of byProblem.keys()) seen.add(problem);
+  return [...byProblem.values()].sort((a, b) => b.length - a.length);
 }
 
 function drawProblems(problems, picks, shown) {
@@ -184,14 +188,17 @@ function drawScenarios(picks, some) {
   ].filter(Boolean);
 }
 
-/** For a choice that was never tried: how the other releases of the same minor versions fared. */
-function drawNeighbours(picks) {
+/** For a choice that was never tried: how other patches of its versions fared, or else what broke the versions next to them. */
+function drawNeighbours(picks, seen) {
   const wider = picks.map(({ choice, text }) => makePick(choice, minorOf(text)));
   const some = matching(wider);
-  const verdict = verdictOf(some);
-  if (verdict === VERDICTS.untried) return null;
-  const problems = drawProblems(problemsAmong(some), wider, PROBLEMS_SHOWN);
-  return block("Other releases of the same minor versions", aside(groundsOf(wider, some)), problems);
+  if (verdictOf(some) !== VERDICTS.untried) {
+    const problems = drawProblems(problemsAmong([...some, ...failuresWithin(wider)], seen), wider, PROBLEMS_SHOWN);
+    return block("Other releases of the same minor versions", aside(groundsOf(wider, some)), problems);
+  }
+  const problems = problemsAmong([...nextDoor(wider), ...failuresWithin(wider)], seen);
+  const remark = aside("These cells had another version of something that you picked.");
+  return problems.length > 0 && block("Broken nearby", remark, drawProblems(problems, [], PROBLEMS_SHOWN));
 }
 
 function drawAnswer(picks) {
@@ -202,13 +209,14 @@ function drawAnswer(picks) {
   const parts = [good.length > 0 && drawInstall(good, picks.length ? "The newest that passed with it" : "The newest that passed")];
   if (picks.length) {
     const isUntried = verdictOf(some) === VERDICTS.untried;
-    const problems = problemsAmong([...some, ...within]);
-    const seen = new Set(problems.map(([cell]) => cell.problem));
-    const elsewhere = problemsAmong(partlyMatching(picks).filter((cell) => cell.problem && !seen.has(cell.problem)));
+    const seen = new Set();
+    const problems = problemsAmong([...some, ...within], seen);
+    const neighbours = isUntried && drawNeighbours(picks, seen);
+    const elsewhere = problemsAmong(partlyMatching(picks).filter((cell) => cell.problem), seen);
     parts.push(
       !good.length && drawNearest(picks),
       problems.length > 0 && block("What is broken", drawProblems(problems, picks, PROBLEMS_SHOWN)),
-      isUntried && drawNeighbours(picks),
+      neighbours,
       ...drawScenarios(picks, some),
       elsewhere.length > 0 && block("Broken with other packages", aside("These cells had only a part of this choice."), drawProblems(elsewhere, picks, 0)),
     );

@@ -127,6 +127,17 @@ function placeOf({ choice, text, fits }) {
   return [place, place];
 }
 
+/** The cells that ran and differ in one pick, which they have in the next older or the next newer version that ran. */
+function nextDoor(picks) {
+  return picks.flatMap((pick) => {
+    const [low, high] = placeOf(pick);
+    const others = matching(picks.filter((one) => one !== pick));
+    const byValue = groupBy(others.filter((cell) => cell.problem || cell.isGood || cell.isPartly), (cell) => valueIn(cell, pick.choice));
+    const values = [...byValue.keys()].filter((n) => n >= 0).sort((a, b) => a - b);
+    return [values.findLast((n) => n < low), values.find((n) => n > high)].flatMap((n) => byValue.get(n) ?? []);
+  });
+}
+
 /** What a change costs. Another patch is the least, an upgrade less than a downgrade, and Python the most. */
 function costOf(cell, pick, [low, high]) {
   if (lacks(cell, pick)) return 2.5;
