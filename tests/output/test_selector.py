@@ -43,6 +43,7 @@ RECORDS = [
     train("skipped", "2.0.0", "2.0.0", device="cuda", cuda="12.1"),
     train("pass", "2.0.0", "2.0.0", tensor="1.2.0", fields={"forced": True}),
     train("fail", "0.1.0", "2.0.0", tensor="1.4.0", fields={"probe": True}),
+    train("pass", "2.0.0", "2.0.0", tensor="1.4.0", fields={"probe": True}),
     train("pass", "2.0.0", "2.0.0", tensor="1.3.0", fields={"run": "lost"}),
 ]
 
@@ -93,7 +94,7 @@ def test_what_each_choice_gets(page):
     expected = {
         "tensor=2.3": "◐ Works with the right other versions",
         "tensor=2.3&lib=2": "✓ Works",
-        "array=2.0&lib=1.0": "✗ Broken",  # array is only in the lock
+        "array=2.0&lib=1.0": "✗ Broken in every run",  # array is only in the lock
         "Tensor=v2.3.1%2Bcu121&lib=2.0.*&python=3.11.4&cuda=none": "✓ Works",
         "tensor=2.3.0": "? Never tried",  # only 2.3.1 was
         "tensor=2.3&python=3.9": "? Never tried",  # 2.30 is not 2.3
@@ -101,11 +102,12 @@ def test_what_each_choice_gets(page):
         "tensor=2.4.0rc1": "✓ Works",
         "lib=3.0": "! Works only in part",  # another scenario fails on its tensor
         "tensor=2.5&lib=1.0": "? Never tried, and a part of it failed",
-        "array=3": "✗ Cannot be installed",
+        "array=3": "✗ Could not be installed",
         "tensor=1.1": "? Not shown to work",  # on a stub
         "tensor=1.2": "? Not shown to work",  # forced
         "tensor=1.3": "? Not shown to work",  # missing
-        "tensor=1.4": "✗ Broken (probe)",
+        "tensor=1.4": "! Failed in some runs, and not shown to work",
+        "tensor=1.4&lib=0.1": "✗ Broken in every run (probe)",
         "tensor=1.4&cuda=none": "? Never tried",  # the probe ran on the CPU, and stood in for a GPU
         "tensor=2.3&cuda=12.1": "? Not shown to work",  # skipped
         "tensor=2.3&lib=2&stranger=1": "? Never tried",
@@ -195,7 +197,7 @@ def test_the_keyboard_is_enough(page):
     page.one('input[name="tensor"]').send_keys("2.3.1")
     page.press(Keys.TAB, Keys.TAB, Keys.TAB, Keys.TAB, Keys.RIGHT, Keys.RIGHT, Keys.RIGHT)
     assert page.focused.accessible_name == "1.0: no run passed"
-    assert verdict(page) == "✗ Broken"
+    assert verdict(page) == "✗ Broken in every run"
 
 
 def test_on_a_phone_the_verdict_is_in_view(page):

@@ -31,12 +31,12 @@ function countLooks(some) {
 function headlineOf(verdict, some, partFailed) {
   if (verdict === VERDICTS.works) return "Works";
   if (verdict === VERDICTS.depends) return "Works with the right other versions";
-  if (verdict === VERDICTS.partly) return "Works only in part";
+  if (verdict === VERDICTS.partly) return some.some((cell) => cell.isPartly) ? "Works only in part" : "Failed in some runs, and not shown to work";
   if (verdict === VERDICTS.untried) return (some.length ? "Not shown to work" : "Never tried") + (partFailed ? ", and a part of it failed" : "");
   const failed = some.filter((cell) => cell.problem);
-  if (failed.every((cell) => ["conflict", "unavailable"].includes(cell.look.state))) return "Cannot be installed";
+  if (failed.every((cell) => ["conflict", "unavailable"].includes(cell.look.state))) return "Could not be installed";
   const marks = failed[0].look.marks.filter((mark) => failed.every((cell) => cell.look.marks.includes(mark)));
-  return marks.length ? `Broken (${marks.join(", ")})` : "Broken";
+  return marks.length ? `Broken in every run (${marks.join(", ")})` : "Broken in every run";
 }
 
 /** Says what the verdict rests on. A pick such as 2.3 is spelled out as the releases that were run. */
@@ -172,19 +172,19 @@ function drawScenarios(picks, some) {
   for (const pair of [...byScenario].sort(([a], [b]) => b.size - a.size)) {
     (verdictOf(pair[1]) === VERDICTS.untried ? unproven : tried).push(pair);
   }
-  // A scenario that has none of the picked packages is about something else.
+  // A scenario that never has the picked packages is about something else.
   const packages = packagesAmong(picks);
-  const concerned = new Set(ranked.filter((cell) => !packages.length || packages.some((one) => !lacks(cell, one))).map((cell) => cell.scenario));
+  const concerned = new Set(ranked.filter((cell) => packages.every((one) => !lacks(cell, one))).map((cell) => cell.scenario));
   const never = overview.scenarios.filter((scenario) => concerned.has(scenario) && !byScenario.has(scenario));
-  const marks = new Set(unproven.flatMap(([, own]) => own.flatMap((cell) => cell.look.marks)));
+  const marks = new Set(some.flatMap((cell) => cell.look.marks));
   return [
     tried.length > 0 && block("What was run", make("ul", { class: "outcomes" }, tried.map(line))),
     some.length > 0 && unproven.length + never.length > 0 && block(
       "Never tried with this choice",
       make("ul", { class: "outcomes" }, unproven.map(line)),
-      [...marks].map((mark) => aside(make("b", {}, mark), ` means that ${overview.marks[mark]}.`)),
       never.length > 0 && aside(`No cell of: ${never.map(({ title }) => title).join("; ")}.`),
     ),
+    ...[...marks].map((mark) => aside("For a cell that is marked ", make("b", {}, mark), `, ${overview.marks[mark]}.`)),
   ].filter(Boolean);
 }
 

@@ -25,7 +25,7 @@ selector.cells.forEach(([, has, asked, beside, problem, error], n) => {
 const VERDICTS = {
   works: { symbol: "✓", tone: "pass", meaning: "every run passed" },
   depends: { symbol: "◐", tone: "depends", meaning: "it depends on the other versions" },
-  partly: { symbol: "!", tone: "known", meaning: "one thing passed, and another failed" },
+  partly: { symbol: "!", tone: "known", meaning: "some failed, and no pass can be relied on" },
   broken: { symbol: "✗", tone: "broken", meaning: "no run passed" },
   untried: { symbol: "?", tone: "untried", meaning: "never really tried" },
 };
@@ -34,8 +34,9 @@ const VERDICTS = {
 function verdictOf(some, partFailed = false) {
   const failed = some.some((cell) => cell.problem || cell.isPartly);
   if (some.some((cell) => cell.isGood)) return failed || partFailed ? VERDICTS.depends : VERDICTS.works;
-  if (some.some((cell) => cell.isPartly)) return VERDICTS.partly;
-  return failed ? VERDICTS.broken : VERDICTS.untried;
+  if (!failed) return VERDICTS.untried;
+  // A pass with a mark does not show that the versions work, but they cannot be called broken either.
+  return some.some((cell) => cell.look.state === "pass") ? VERDICTS.partly : VERDICTS.broken;
 }
 
 /** Splits 2.1.0rc1+cpu into its numbers and the suffix rc1. Returns null for a word or an address. */
