@@ -43,7 +43,7 @@ class ChoiceKind(StrEnum):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Choice:
+class VisitorChoice:
     name: str
     kind: ChoiceKind
     values: list[str]  # the oldest first
@@ -66,7 +66,7 @@ def choice_name(axis: str) -> str:
     return family(package_of(axis))
 
 
-def find_choices(entries: Sequence[ReportCell], known: Sequence[Known]) -> tuple[list[Choice], list[Versions]]:
+def find_choices(entries: Sequence[ReportCell], known: Sequence[Known]) -> tuple[list[VisitorChoice], list[Versions]]:
     """Returns the choices in the order in which they are shown, and each cell's versions."""
     records = [entry.record for entry in entries]
     packages = _packages_that_matter(records, known)
@@ -96,7 +96,7 @@ def find_choices(entries: Sequence[ReportCell], known: Sequence[Known]) -> tuple
     for name in dict.fromkeys([*main, *in_order]):
         may_be_absent = name in left_out and ABSENT in values[name]
         choices.append(
-            Choice(
+            VisitorChoice(
                 name=name, kind=_kind_of(name), values=offered[name], is_main=name in main, may_be_absent=may_be_absent
             )
         )
