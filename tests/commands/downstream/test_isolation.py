@@ -36,3 +36,17 @@ def test_a_recorded_cell_of_a_dependent_is_not_reopened_without_docker(cli, mark
     assert mark.exists()
     for command in ("shell", "repro", "bisect"):
         assert "only with --backend local" in cli(command, dependent["candidate"], env=docker_is_down).err
+
+
+def test_a_dependents_noxfile_is_not_run_to_find_its_tests(cli, index, tmp_path):
+    mark = tmp_path / "ran here"
+    index.add("lib", "1.0")
+    index.add("lib", "2.0")
+    index.add("app", "1.0", requires=["lib"])
+    files = {"noxfile.py": f"open({str(mark)!r}, 'w')", "PKG-INFO": "Name: app\nVersion: 1.0\n"}
+    index.add("app", "1.0", sdist=True, requires=["lib"], files=files)
+    section = {"package": "lib", "baseline": "1.0", "candidate": "2.0", "dependents": {"app": {}}}
+    cli.write("matrix.yaml", json.dumps({"version": 1, "downstream": section}))
+    [dependent] = cli("downstream", "--backend", "local", "--json").json["dependents"]
+    assert dependent["candidate"]
+    assert not mark.exists()

@@ -6,61 +6,14 @@ from collections import defaultdict
 
 import pytest
 
-from compatgrid.commands.init.starter import first_matrix
 from compatgrid.commands.init.stated.commands import one_command, sort_commands
 from compatgrid.commands.init.stated.environments import ToolFolders
 from compatgrid.commands.init.tox import tox_reader
 from compatgrid.commands.init.tox.expansion import ToxConfig
-from compatgrid.matrix.expand import Selection, expand
-from compatgrid.matrix.load import load_matrix
-from compatgrid.model.releases import File, Release
-from compatgrid.project.package import read_package
-from tests.matrix.files import Catalog
+from tests.commands.init.projects import PROJECT, VERSIONS, rows
 from tests.support.index import source_tree
 
-PROJECT = """
-[project]
-name = "mine"
-requires-python = ">=3.10"
-dependencies = ["web>=4"]
-optional-dependencies = {fast = ["speed"]}
-[dependency-groups]
-test = ["pytest"]
-"""
 BOUNDED = "[project]\nname = 'mine'\nrequires-python = '>=3.10,<3.12'\n"
-VERSIONS = {
-    "python": [f"3.{minor}.1" for minor in range(9, 18)],
-    "web": ["4.2.0", "4.2.9", "5.0.3", "5.1.0", "5.1.2"],
-    "pytest": ["7.0", "9.0"],
-}
-
-
-def releases(name):
-    def release(version):
-        day = f"{2011 + int(version.split('.')[1])}-10-01" if name == "python" else "2022-01-01"
-        needs = ">=3.11" if (name, version) == ("pytest", "9.0") else None
-        wheel = f"{name}-{version}-py3-none-any.whl"
-        blank = dict.fromkeys(File._fields) | {"filename": wheel, "url": wheel, "requires_python": needs}
-        return Release(version=version, released=day, yanked=False, files=(File(**blank),))
-
-    return list(map(release, VERSIONS.get(name, ["1.0"])))
-
-
-@pytest.fixture
-def init(tmp_path):
-    tmp_path /= "my côde"
-
-    def cells(files, folder=".", **options):
-        for name, text in {"pyproject.toml": PROJECT, "tests/test_a.py": "", **files}.items():
-            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / name).write_text(textwrap.dedent(text))
-        before = set(tmp_path.rglob("*"))
-        text = first_matrix(read_package(tmp_path), tmp_path / folder, releases, **options)
-        assert set(tmp_path.rglob("*")) == before
-        (path := tmp_path / folder / "matrix.yaml").write_text(text)
-        return expand(load_matrix(path), Selection(profiles=None), Catalog())
-
-    return cells
 
 
 @pytest.fixture
@@ -74,10 +27,6 @@ def stated(monkeypatch):
         monkeypatch.setattr(tox_reader, "expand_tox", lambda _: config)
 
     return state
-
-
-def rows(cells):
-    return [" ".join(value for axis, value in cell.axes.items() if axis != "mine") for cell in cells]
 
 
 def test_factors_become_the_combinations_that_tox_lists(init, caplog, monkeypatch):

@@ -7,7 +7,6 @@ import re
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -168,9 +167,10 @@ def _environments(session: RecordedSession, folders: ToolFolders) -> list[Stated
     if "skipped" in run:
         return [StatedEnvironment(name=name, left_out="it skips itself")]
     if not _runs_tests(session):
-        return [StatedEnvironment(name=session["name"], left_out=stopped or "not tests")]
-    base = StatedEnvironment(name=name, suite=session["name"], python=session["python"])
+        return [StatedEnvironment(name=name if stopped else session["name"], left_out=stopped or "not tests")]
+    lost = [f"the file {path} that {session['name']} writes" for path in run["written"]]
     if stopped:
-        base = replace(base, lost=[f"the end of {session['name']} ({stopped})"])
+        lost.append(f"the end of {session['name']} ({stopped})")
+    base = StatedEnvironment(name=name, suite=session["name"], python=session["python"], lost=lost)
     calls = with_places(_calls(session), _calls(session, "marked"))
     return environments_of(base, calls, folders, keeps_scripts=True)

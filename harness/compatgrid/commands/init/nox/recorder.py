@@ -34,6 +34,8 @@ class Recorder:
         self.question = json.loads((scratch / "question.json").read_text(encoding="utf-8"))
         self.calls: list[dict[str, Any]] = []
         self.notified: list[str] = []
+        self.written: list[str] = []
+        self.copy = Path.cwd()
         self.is_in_session = False
         self.uv = nox.virtualenv.UV
         self.outer_variables = dict(os.environ)
@@ -78,8 +80,11 @@ class Recorder:
         for path in arguments[: 2 if event == "os.rename" else 1]:
             if isinstance(path, int) or path == os.devnull:
                 continue
-            if not Path(os.fsdecode(path)).resolve().is_relative_to(self.scratch):
+            place = Path(os.fsdecode(path)).resolve()
+            if not place.is_relative_to(self.scratch):
                 raise Refused("it changes files outside the project")
+            if is_writing and place.is_relative_to(self.copy):
+                self.written.append(str(place.relative_to(self.copy)))
 
     def record_call(self, args: Sequence[Any], **options: Any) -> str | bool:
         words = [os.fspath(word) for word in args]
@@ -113,6 +118,7 @@ class Recorder:
     def record_session(self, runner: nox.sessions.SessionRunner, posargs: list[str]) -> dict[str, Any]:
         self.calls = []
         self.notified = []
+        self.written = []
         ending = {}
         folder = os.getcwd()
         variables = dict(os.environ)
@@ -133,7 +139,7 @@ class Recorder:
             os.chdir(folder)
             os.environ.clear()
             os.environ.update(variables)
-        return {"calls": self.calls, "notified": self.notified, **ending}
+        return {"calls": self.calls, "notified": self.notified, "written": self.written, **ending}
 
     def bypass_poetry(self) -> None:
         """nox-poetry has Poetry build the project and export its lock. A cell does both for itself."""
