@@ -88,6 +88,20 @@ def test_tox_gets_the_servers_and_variables_of_the_job_that_calls_it(init, caplo
     assert "the workflow's `python compile_messages.py`" in caplog.text
 
 
+def test_servers_of_docker_compose_and_a_run_on_another_database(init, caplog, tmp_path):
+    compose = """
+        services:
+          db: {image: "postgres:${PG:-16}", environment: [POSTGRES_USER=app]}
+          other: {image: mysql}
+          unused: {image: redis}
+    """
+    steps = "[{run: docker compose up -d db other}, {run: DB=postgresql pytest}, {run: DB=mysql pytest}]"
+    cells = init({CI: f"on: push\njobs: {{test: {{steps: {steps}}}}}", "compose.yaml": compose})
+    assert {(cell.env["DB"], cell.axes["conda/postgresql"]) for cell in cells} == {("postgresql", "16")}
+    assert written(tmp_path)["services"] == {"postgresql": {"user": "app"}}
+    assert "test with mysql (a cell cannot have mysql)" in caplog.text
+
+
 def test_called_workflows_and_own_actions_are_followed(init):
     caller = """
         on: push
@@ -154,6 +168,7 @@ def test_expressions_within_a_text():
 
 
 FILES = {
+    ".coveragerc": "[run]\ncommand_line = -m unittest",
     "scripts/test": '#!/bin/sh\ncd "$(dirname "$0")/.."\n[ -d venv ] && P=venv/bin/\n${P}pytest "$@"',
     "Makefile": "ARGS ?= -q\nall: first\n\tA=$$B pytest $(ARGS)\nfirst:\n\t-false\n\tcd scripts && one\n",
     "justfile": 'dir := "tests"\ntest *more: first\n    pytest {{ dir }} {{ more }}\n\nfirst:\n    one\n',
@@ -171,9 +186,10 @@ FILES = {
         ("for x in a b; do one $x; done", [f"? one '{UNKNOWN}'"]),
         ("f() {\n one\n}\ntwo || three\nfour || { five; }\nsix", ["two", "four", "six"]),
         ("cat > file <<EOF\npytest\nEOF\nsudo -E env A=1 one", ["? cat", "one"]),
-        ("`which one` 'a>1' b>=1", ["one 'a>1' b"]),
+        ("`which one` 'a>1' b>=1", ["/venv/bin/one 'a>1' b"]),
         ("scripts/test -x 'a b'", ["pytest -x 'a b'"]),
         ("uv run --locked make all ARGS=-v", ["one", "uv run --locked pytest -v"]),
+        ("coverage run -p", ["coverage run -m unittest"]),
         ("just test -x", ["one", "pytest tests -x"]),
         ("poe b; pdm run t; make absent", ["pytest -q", "pdm run pytest x", "make absent"]),
     ],

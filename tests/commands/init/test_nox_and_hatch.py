@@ -4,7 +4,8 @@ import logging
 
 import pytest
 
-from tests.commands.init.projects import PROJECT, rows
+from compatgrid.base.errors import UsageError
+from tests.commands.init.projects import rows
 
 
 def test_sessions_are_recorded_and_nothing_in_them_is_run(init, caplog, tmp_path, monkeypatch):
@@ -136,11 +137,11 @@ def test_hatchs_matrices_overrides_and_scripts(init, caplog):
         [envs.old]
         type = "pip-compile"
         features = ["fast"]
-        dependencies = ["pytest", "web=={matrix:web}"]
+        dependencies = ["pytest~=9.0", "web=={matrix:web}"]
         matrix = [{python = ["3.11", "3.12"], web = ["4.2.9"]}, {python = ["3.12"], web = ["5.0.3"]}]
         overrides.matrix.web.env-vars = [{key = "NEW", value = "1", if = ["5.0.3"]}]
         scripts.inner = "DATA='{root}/data' coverage run -m pytest {args:tests}"
-        scripts.test = ["inner {args:tests}", "- coverage combine"]
+        scripts.test = ["inner", "- coverage combine"]
 
         [envs.docs]
         scripts.test = "pytest docs"
@@ -150,21 +151,22 @@ def test_hatchs_matrices_overrides_and_scripts(init, caplog):
         "3.13",
         ("pytest", "-q", "-p", "no:randomly", "{args:tests/unit}"),
     )
-    assert {"aid", "pytest~=9.0"} <= set(usual.settings.requirements)
+    assert {"aid", "pytest-mock"} <= set(usual.settings.requirements)
     assert rows(old) == ["3.11 4.2.9", "3.12 4.2.9", "3.12 5.0.3 1"]
     assert old[0].scenario.command == ("python", "-m", "pytest", "{args:tests}")
     assert (old[0].env, set(old[0].settings.requirements)) == (
         {"DATA": "$COMPATGRID_WORK/data"},
-        {"mine[fast]", "pytest"},
+        {"mine[fast]", "pytest~=9.0"},
     )
     assert "the plugin pip-compile" in caplog.text
     assert "docs (not tests)" in caplog.text
 
 
-def test_the_source_can_be_chosen(cli):
-    cli.write("pyproject.toml", PROJECT.replace('["web>=4"]', "[]"))
-    cli.write("noxfile.py", "raise SystemExit('it was run')")
-    assert "it was run" not in cli("init", "--from", "metadata").err
-    refused = cli("init", "--force", "--from", "hatch")
-    assert (refused.code, "leave out --from" in refused.err) == (2, True)
-    assert cli("init", "--force", "--from", "tox", "--no-tox").code == 2
+def test_the_source_can_be_chosen(init, cli, caplog):
+    files = {"noxfile.py": "raise SystemExit('it was run')"}
+    assert init(files, tools=[])
+    assert "it was run" not in caplog.text
+    with pytest.raises(UsageError, match="leave out --from"):
+        init(files, tools=["hatch"])
+    refused = cli("init", "--from", "tox", "--no-tox")
+    assert (refused.code, "contradict" in refused.err) == (2, True)

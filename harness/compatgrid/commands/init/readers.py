@@ -70,6 +70,12 @@ def carry_over(
         for text in carried.notes:
             note(text)
         if carried.cells:
+            if tool != "workflow" and not calls_of(tool, jobs) and any(job.values and _has_tests(job) for job in jobs):
+                log.info("A workflow runs the tests without %s. To follow its matrix, give --from workflow.", tool)
             return Carried(file=matrix.file, cells=carried.cells, notes=notes)
         note(f"No test environment of {matrix.file} can be carried over, so the matrix does not follow it.")
     return Carried(notes=notes)
+
+
+def _has_tests(job: JobRun) -> bool:
+    return any(call.runs_tests for call in job.calls)

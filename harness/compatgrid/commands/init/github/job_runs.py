@@ -41,6 +41,7 @@ class JobRun:
     services: list[StatedService] = field(default_factory=list)
     apt: list[str] = field(default_factory=list)
     lost: list[str] = field(default_factory=list)
+    unknown_matrix: str = ""  # names its matrix, if that could not be expanded in full
     left_out: str = ""
     is_usual: bool = True  # whether it runs for each change
     is_unreadable: bool = False
@@ -124,7 +125,7 @@ def _runs_of_job(
     blank: JobRun, job: Mapping[str, Any], contexts: Mapping[str, Any], repository: Path, depth: int
 ) -> Iterator[JobRun]:
     matrix = filled(table(job.get("strategy")).get("matrix"), contexts)
-    lost = []
+    unknown_matrix = ""
     all_values: Sequence[Mapping[str, Any]] = [{}]
     try:
         if isinstance(matrix, dict):
@@ -132,11 +133,11 @@ def _runs_of_job(
         if UNKNOWN in str(matrix):
             raise ValueError("only a real run can tell all of it")
     except ValueError as error:
-        lost.append(f"the matrix of {blank.job} ({error})")
+        unknown_matrix = f"the matrix of {blank.job} ({error})"
         all_values = [{**values, UNKNOWN: UNKNOWN} for values in all_values]
 
     for values in all_values:
-        run = JobRun(file=blank.file, job=blank.job, values=values, lost=list(lost))
+        run = JobRun(file=blank.file, job=blank.job, values=values, unknown_matrix=unknown_matrix)
         own_contexts = {**contexts, "matrix": values}
         called = as_text(job.get("uses"))
         if called.startswith("./") and depth < DEEPEST:
@@ -224,14 +225,14 @@ class _JobFollower:
         """Adds a call to the job, unless it only sets the job's variables, Python, servers or Debian packages."""
         run = self._run
         program = call.program
-        service = job_servers.from_call(call)
+        services = job_servers.from_call(call)
         self._note_python(call)
         if call.writes_to in RUNNER_FILES:
             found = ASSIGNMENT.fullmatch(call.words[-1])
             if found and call.writes_to == "GITHUB_ENV":
                 self._add_variables({found["name"]: found["value"] if call.is_sure else UNKNOWN})
-        elif service:
-            run.services.append(service)
+        elif services:
+            run.services += services
         elif program[0] in ("apt", "apt-get") and "install" in program:
             self._add_packages(program[program.index("install") + 1 :])
         elif program[:2] == ["git", "clone"]:

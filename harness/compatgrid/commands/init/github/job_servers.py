@@ -1,16 +1,20 @@
-"""Finds the servers that a job starts: in `services`, with an action, or with a command."""
+"""Finds the servers that a job starts: in `services`, with an action, or with a command such as `docker compose up`."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
-from compatgrid.commands.init.github.documents import table
+from compatgrid.commands.init.github.documents import load_document, table
 from compatgrid.commands.init.github.expressions import as_text
 from compatgrid.commands.init.stated.environments import StatedService
 from compatgrid.commands.init.stated.program_calls import UNKNOWN, Call, option_values
+from compatgrid.commands.init.stated.shell_syntax import WordExpander
 
 PORTS = {"postgresql": 5432, "redis": 6379}  # of the servers that a cell can have
 OTHER_SERVERS = r"mysql|mariadb|mongo(?:db)?|memcached|rabbitmq|elasticsearch|oracle|mssql|cockroach(?:db)?|valkey"
+COMPOSE_FILES = ("compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml")
 EXTENSIONS = ("postgis", "pgvector")
 # The variables of PostgreSQL's images, and the inputs of its actions, by the option that they set.
 POSTGRESQL_SETTINGS = {
@@ -48,7 +52,40 @@ def from_action(action: str, inputs: Mapping[str, Any]) -> StatedService | None:
     return _service(name, version, port, inputs, ())
 
 
-def from_call(call: Call) -> StatedService | None:
+def from_call(call: Call) -> list[StatedService]:
+    if re.match(r"docker[ -]compose .*\b(up|start)\b", " ".join(call.program)):
+        return _from_compose(call)
+    service = _started_by(call)
+    return [service] if service else []
+
+
+def _from_compose(call: Call) -> list[StatedService]:
+    """Reads the services of Docker Compose that have an image: those that the call names, or else all."""
+    names = option_values(call.program, "-f", "--file") or COMPOSE_FILES
+    files = [Path(call.folder, name) for name in names if os.path.isfile(os.path.join(call.folder, name))]
+    try:
+        containers = table(load_document(files[0]).get("services")) if files else {}
+    except ValueError:
+        return []
+    expander = WordExpander(variables=call.variables, arguments=(), folder=call.folder)
+    services = []
+    for name in [name for name in containers if name in call.program] or containers:
+        container = table(containers[name])
+        variables = container.get("environment") or {}
+        if isinstance(variables, list):
+            variables = dict(as_text(pair).partition("=")[::2] for pair in variables)
+        expanded = {
+            "image": expander.text(as_text(container.get("image"))),
+            "ports": [expander.text(as_text(ports)) for ports in container.get("ports") or ()],
+            "env": {key: expander.text(as_text(value)) for key, value in table(variables).items()},
+        }
+        service = from_container(expanded)
+        if service:
+            services.append(service)
+    return services
+
+
+def _started_by(call: Call) -> StatedService | None:
     program, *arguments = call.program
     if program == "redis-server" and "--version" not in arguments:
         return _service("redis", "", "".join(option_values(arguments, "--port")), {}, ())

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from compatgrid.commands.init.github.expressions import as_text
 from compatgrid.commands.init.github.job_runs import JobRun
-from compatgrid.commands.init.github.job_servers import OTHER_SERVERS, PORTS
+from compatgrid.commands.init.github.job_servers import EXTENSIONS, OTHER_SERVERS, PORTS
 from compatgrid.commands.init.github.variables import VariableFilter
 from compatgrid.commands.init.stated.environments import StatedEnvironment, StatedMatrix, StatedService
 from compatgrid.commands.init.stated.program_calls import UNKNOWN, Call
@@ -18,7 +18,9 @@ from compatgrid.commands.init.stated.sequences import has_bearing, shown
 NAMES_POSTGRESQL = re.compile(r"(?<![a-z])(postgres|postgis|psql|pg(?![a-z])|psycopg)", re.IGNORECASE)
 NAMES_DATABASE = re.compile(r"(?<![a-z])(mysql|mariadb|oracle|mssql|cockroach)", re.IGNORECASE)
 # Ubuntu's packages of the servers themselves, which a cell gets from elsewhere or not at all, and of Python.
-NOT_FOR_CELLS = re.compile(rf"postgresql(?!-server-dev).*|redis.*|({OTHER_SERVERS})(-server.*)?|python[\d.]*(-.*)?")
+NOT_FOR_CELLS = re.compile(
+    rf"postgresql(?!-server-dev).*|postgis|redis.*|({OTHER_SERVERS})(-server.*)?|python[\d.]*(-.*)?"
+)
 
 
 def with_surroundings(matrix: StatedMatrix, jobs: Sequence[JobRun]) -> StatedMatrix:
@@ -67,6 +69,11 @@ def with_system_of(job: JobRun, environment: StatedEnvironment) -> StatedEnviron
             lost.append(f"a second {service.name} server")
     if "redis-server" in job.apt:  # Ubuntu starts what it installs
         services.setdefault("redis", StatedService(name="redis"))
+    # An extension that the job installs or builds beside its server.
+    extensions = [name for name in EXTENSIONS if name in " ".join([*job.apt, *job.lost])]
+    if extensions and "postgresql" in services:
+        server = services["postgresql"]
+        services["postgresql"] = replace(server, options={"conda": extensions, **server.options})
     apt = [name for name in dict.fromkeys(job.apt) if not NOT_FOR_CELLS.fullmatch(name)]
     return replace(environment, services=list(services.values()), apt=apt, lost=lost)
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from compatgrid.commands.init.github.expressions import as_text
-from compatgrid.commands.init.github.job_runs import RUNNER_FOLDER, JobRun
+from compatgrid.commands.init.github.job_runs import OTHER_SYSTEM, RUNNER_FOLDER, JobRun
 from compatgrid.commands.init.github.surroundings import lacked_server, with_system_of
 from compatgrid.commands.init.github.variables import VariableFilter
 from compatgrid.commands.init.stated.environments import StatedEnvironment, StatedMatrix, ToolFolders
@@ -17,6 +17,7 @@ from compatgrid.commands.init.stated.sequences import environments_of
 from compatgrid.project.package import Package
 
 OTHER_JOBS = re.compile(rf"{NOT_TESTS.pattern}|.*(bench|codspeed|publish|deploy|downstream|fuzz).*", re.IGNORECASE)
+CHOOSES_DATABASE = re.compile(r"([\w.]+[._])?(?P<name>mysql|mariadb|oracle|mssql)((\+\w+)?://.*)?")
 TOOLS = ("tox", "nox", "hatch")
 
 
@@ -44,10 +45,11 @@ def read_workflows(file: Path, package: Package, jobs: Sequence[JobRun]) -> Stat
             name=_name(job),
             suite=job.job,
             python=job.python if has_matrix else "",
-            lost=job.lost,
+            lost=[*filter(None, [job.unknown_matrix]), *job.lost],
             left_out=_why_left_out(job, test_jobs),
         )
         environments += environments_of(with_system_of(job, base), calls, folders, keeps_scripts=False)
+    environments = _without_other_databases(environments)
     for job in _unfollowed_jobs(jobs):
         reason = job.left_out if job.is_unreadable else "no command that runs tests was found in it"
         environments.append(StatedEnvironment(name=job.job, left_out=reason))
@@ -55,6 +57,28 @@ def read_workflows(file: Path, package: Package, jobs: Sequence[JobRun]) -> Stat
     files = [job.file for job in test_jobs if not _why_left_out(job, test_jobs)] or [str(file)]
     named = " and ".join(dict.fromkeys(files))
     return StatedMatrix(tool="the workflow", file=named, folders=folders, environments=environments)
+
+
+def _without_other_databases(environments: Sequence[StatedEnvironment]) -> list[StatedEnvironment]:
+    """Leaves out each run of tests that a variable turns to a database which a cell cannot have, unless all are."""
+
+    def database_of(environment: StatedEnvironment) -> str | None:
+        for value in environment.variables.values():
+            found = CHOOSES_DATABASE.fullmatch(value)
+            if found:
+                return found["name"]
+        return None
+
+    if all(database_of(environment) for environment in environments if not environment.left_out):
+        return list(environments)
+    sorted_out = []
+    for environment in environments:
+        database = database_of(environment)
+        if database and not environment.left_out:
+            name = f"{environment.suite} with {database}"
+            environment = replace(environment, name=name, left_out=f"a cell cannot have {database}")
+        sorted_out.append(environment)
+    return sorted_out
 
 
 def _test_jobs(root: Path, jobs: Sequence[JobRun]) -> list[JobRun]:
@@ -89,7 +113,7 @@ def _name(job: JobRun) -> str:
     """Names a job as GitHub does. Those for other systems are many, and share one name."""
     values = [as_text(value) for value in job.values.values() if not isinstance(value, dict | list)]
     if job.left_out == "not for Linux":
-        return f"{job.job} on Windows or macOS"
+        return job.job if OTHER_SYSTEM.search(job.job) else f"{job.job} on Windows or macOS"
     return f"{job.job} ({', '.join(filter(None, values))})" if values else job.job
 
 

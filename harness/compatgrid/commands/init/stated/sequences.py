@@ -18,7 +18,8 @@ PREPARATION = re.compile(
 )
 # Commands that change nothing for the tests, or that make what a cell has already.
 WITHOUT_BEARING = re.compile(
-    r"(echo|printf|ls|cat|pwd|which|printenv|date|uname|whoami|df|tee|grep|chmod|pg_isready|venv|virtualenv|pipx)( .*)?"
+    r"(echo|printf|ls|cat|pwd|which|printenv|date|uname|whoami|df|chmod|pg_isready|venv|virtualenv|pipx)( .*)?"
+    r"|(tee|grep|sort|head|tail|cut|tr|wc|false)( .*)?|\S*(manage(\.py)?|django(-admin)?) check"
     r"|(apt|apt-get|pip3?|uv|poetry|pdm|pipenv|hatch)( .*)?|\S+ (--version|-V+)|python -c .*\b(print|version)\b.*"
     r"|mkdir (-p )?\S*(cov|report|result|junit)\S*|python -c import [\w.]+"
 )

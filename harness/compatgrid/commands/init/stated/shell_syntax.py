@@ -117,7 +117,7 @@ class WordExpander:
             case ["pwd"]:
                 return self.folder
             case ["which", program] | ["command", "-v", program]:
-                return program
+                return f"/venv/bin/{program}"  # which is later taken for the cell's own
             case ["dirname", path]:
                 return os.path.dirname(path) or "."
         return UNKNOWN

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from compatgrid.commands.init.stated.program_calls import UNKNOWN, Call
-from compatgrid.project.file_contents import optional_text, optional_toml
+from compatgrid.project.file_contents import optional_ini, optional_text, optional_toml
 
 MAKE_VARIABLE = re.compile(r"(?P<export>export +)?(?P<name>[\w.-]+) *(?P<operator>[:?+!]*)= *(?P<value>[^#]*).*")
 MAKE_REFERENCE = re.compile(r"\$(?:\$|\((?:[^()]|\([^()]*\))*\)|\{[^{}]*\}|.)")
 JUST_VARIABLE = re.compile(r"^(?P<export>export +)?(?P<name>[\w-]+) *:= *(?P<value>.*)", re.MULTILINE)
+JUST_FOLDER = re.compile(r"(source|justfile|invocation)_dir(ectory)?\(\)")
 JUST_PARAMETER = re.compile(r"""(?P<kind>[*+]?)\$?(?P<name>[\w-]+)(?:=(?P<default>"[^"]*"|'[^']*'|\S+))?""")
 
 
@@ -23,7 +24,12 @@ def script_of_task(call: Call) -> str | None:
     if program == "make":
         return _make(arguments, folder, call.variables)
     if program == "just" and arguments:
-        return _just(arguments[0], arguments[1:], _first_text(folder, "justfile", "Justfile", ".justfile"))
+        text = _first_text(folder, "justfile", "Justfile", ".justfile")
+        return _just(arguments[0], arguments[1:], JUST_FOLDER.sub(lambda _: f'"{folder}"', text))
+    if call.program[:2] == ["coverage", "run"] and all(
+        re.fullmatch(r"-[ap]|--[\w-]+(=.*)?", word) for word in arguments[1:]
+    ):
+        return _coverage_command(folder)
     if program not in ("poe", "task") and call.words[0] != "pdm":
         return None
     tools = optional_toml(folder / "pyproject.toml").get("tool", {})
@@ -33,6 +39,20 @@ def script_of_task(call: Call) -> str | None:
         return _from_table(tools.get("taskipy", {}).get("tasks", {}), arguments, "task")
     words = arguments if program == "pdm" else call.program
     return _from_table(tools.get("pdm", {}).get("scripts", {}), words, "pdm run")
+
+
+def _coverage_command(folder: Path) -> str | None:
+    """Returns what a bare `coverage run` starts."""
+    sections = [
+        optional_ini(folder / ".coveragerc").get("run", {}),
+        optional_ini(folder / "setup.cfg").get("coverage:run", {}),
+        optional_ini(folder / "tox.ini").get("coverage:run", {}),
+        optional_toml(folder / "pyproject.toml").get("tool", {}).get("coverage", {}).get("run", {}),
+    ]
+    for settings in sections:
+        if settings.get("command_line"):
+            return f"coverage run {settings['command_line']}"
+    return None
 
 
 def _first_text(folder: Path, *names: str) -> str:
@@ -139,7 +159,7 @@ def _just(name: str, arguments: Sequence[str], text: str) -> str | None:
         values[found["name"]] = " ".join(given) or _just_literal(found["default"] or "''")
 
     lines += [f"just {needed}" for needed in re.findall(r"[\w-]+", re.sub(r"\(.*\)|&&.*", "", recipe["needs"]))]
-    body = re.sub(r"\{\{\s*(.*?)\s*\}\}", lambda found: values.get(found[1], UNKNOWN), recipe["body"])
+    body = re.sub(r"\{\{\s*(.*?)\s*\}\}", lambda found: values.get(found[1], _just_literal(found[1])), recipe["body"])
     if not body.strip().startswith("#!"):
         return "\n".join([*lines, *_recipe_lines(body)])
     if re.match(r"\s*#!.*\b(ba)?sh\b", body):
