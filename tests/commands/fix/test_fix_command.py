@@ -283,11 +283,13 @@ def test_a_dependency_may_have_been_upgraded_past_its_bound(cli, index):
     index.add("glue", "1.0", code="from dep import twiddle", requires=["dep<2"])
     index.add("glue", "2.0", requires=["dep>=2"])
     index.add("app", "1.0", code=f"import glue\n{USES_FROB}", requires=["glue==1.0"])
+    index.add("app", "1.5", code="raise KeyError('another break')", requires=["glue"])
     index.add("app", "2.0", requires=["glue"])
     cli.write("repro.py", "import app")
     cli.write("report.md", REPORT)
     answer = cli("fix", "repro.py", "--from", "report.md", "--confirm", "1", "--json").json
     assert answer["changes"] == [{"package": "app", "old": "1.0", "new": "2.0"}]
+    assert "frob" in answer["error"]["message"]
 
 
 def test_another_error_is_not_a_reproduction(new_project):

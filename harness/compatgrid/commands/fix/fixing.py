@@ -180,7 +180,10 @@ class Fixer:
 
     def _with_cure(self, start: Start, solution: Solution) -> FixAnswer:
         best, *others = solution.cures
-        failed = solution.broken.record if solution.broken else start.record
+        failed = start.record
+        # Bringing the start within its bounds may give another error, which is not the one that was asked about.
+        if solution.broken and (self._question.wanted or failed.status is not Status.FAIL):
+            failed = solution.broken.record
         return FixAnswer(
             outcome=solution.outcome,
             cut_short=solution.is_cut_short,

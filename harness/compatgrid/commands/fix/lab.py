@@ -144,8 +144,9 @@ class Lab:
 
     def dependencies_of(self, name: str, base: Experiment) -> list[str]:
         needs = self._shelf.requirements(name, base.versions[name], self._settler.target_of(base.moves))
-        names = dict.fromkeys(canonicalize_name(need.name) for need in needs)
-        return [other for other in names if other in base.versions]
+        names: list[str] = [canonicalize_name(need.name) for need in needs]
+        names += base.record.declared.get(name, {})  # of source, only the run knows them
+        return [other for other in dict.fromkeys(names) if other in base.versions]
 
     def provider_of(self, module: str, base: Experiment) -> str | None:
         """Returns a package that would add this module, if there is one that may be installed."""

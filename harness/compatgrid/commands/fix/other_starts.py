@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from functools import partial
 from itertools import compress
 
-from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
@@ -149,10 +149,9 @@ class OtherStarts:
         """Installing something else may have upgraded what the package that raised the error needs."""
         usual = self._run_on(self._question.last_day)
         capped = set()
-        for need in self._needs_of_the_raiser(usual):
-            name = canonicalize_name(need.name)
+        for name, bounds in self._needs_of_the_raiser(usual).items():
             versions = self._shelf.usable_versions(name, usual.target)
-            if versions and versions[-1] not in need.specifier and name not in usual.guessed.pins:
+            if versions and versions[-1] not in SpecifierSet(bounds) and name not in usual.guessed.pins:
                 capped.add(name)
         if capped:
             yield self._runner.run(replace(usual.guess, unbounded=frozenset(capped)))
@@ -160,17 +159,19 @@ class OtherStarts:
     def _older_dependencies(self) -> Iterator[GuessRun]:
         """The package that raised the error may use something that an old dependency lacks."""
         usual = self._run_on(self._evidence.earliest_day())
-        needs = [canonicalize_name(need.name) for need in self._needs_of_the_raiser(usual)]
-        for name in self._unknown(needs, usual):
+        for name in self._unknown(list(self._needs_of_the_raiser(usual)), usual):
             yield from self._older_releases(usual, name)
 
-    def _needs_of_the_raiser(self, run: GuessRun) -> list[Requirement]:
+    def _needs_of_the_raiser(self, run: GuessRun) -> Mapping[str, str]:
+        """Returns its bounds, by package. Of source, only the run knows them."""
         installed = run.record.installed
         module = self._evidence.innermost_module
         raisers = packages_of(module, installed) if module else []
         if not raisers:
-            return []
-        return self._shelf.requirements(raisers[0], installed[raisers[0]], run.target)
+            return {}
+        needs = self._shelf.requirements(raisers[0], installed[raisers[0]], run.target)
+        of_its_wheel: dict[str, str] = {canonicalize_name(need.name): str(need.specifier) for need in needs}
+        return of_its_wheel or run.record.declared.get(raisers[0], {})
 
     def _older_releases(self, usual: GuessRun, name: str) -> Iterator[GuessRun]:
         now = usual.record.installed[name]
