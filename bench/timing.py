@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -26,8 +27,8 @@ class Timing:
     output: str
 
 
-def timed(command: Sequence[object], folder: Path, **env: object) -> Timing:
-    """Runs a command, and returns its time, peak memory and output. Exits if it fails."""
+def timed(command: Sequence[object], folder: Path, code: int = 0, /, **env: object) -> Timing:
+    """Runs a command, and returns its time, peak memory and output. Exits unless it ends with this code."""
     words = [str(word) for word in command]
     variables = ENV | {name: str(value) for name, value in env.items()}
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
@@ -40,8 +41,8 @@ def timed(command: Sequence[object], folder: Path, **env: object) -> Timing:
         seconds = time.perf_counter() - began
         output.seek(0)
         errors.seek(0)
-        if process.returncode:
-            sys.exit(f"{command} failed:\n{output.read()[-2000:]}{errors.read()[-2000:]}")
+        if process.returncode != code:
+            sys.exit(f"{command} ended with {process.returncode}:\n{output.read()[-2000:]}{errors.read()[-2000:]}")
         return Timing(seconds, peak, output.read())
 
 
@@ -61,8 +62,8 @@ def cache_of(folder: Path) -> Path:
     return folder.with_name(f"{folder.name}-cache")
 
 
-def compatgrid(folder: Path, *arguments: object) -> Timing:
-    return timed([TOOLS / "compatgrid", *arguments], folder, COMPATGRID_CACHE=cache_of(folder))
+def compatgrid(folder: Path, *arguments: object, code: int = 0) -> Timing:
+    return timed([TOOLS / "compatgrid", *arguments], folder, code, COMPATGRID_CACHE=cache_of(folder))
 
 
 def forget(folder: Path, *, but_pythons: bool = False) -> None:
@@ -77,9 +78,9 @@ def forget(folder: Path, *, but_pythons: bool = False) -> None:
         shutil.rmtree(path, ignore_errors=True)
 
 
-def run(folder: Path, backend: str = "local") -> Timing:
+def run(folder: Path, backend: str = "local", *flags: str, code: int = 0) -> Timing:
     os.sync()  # no run pays for writing out the files of the one before it
-    return compatgrid(folder, "run", "--backend", backend, "-j", 2)
+    return compatgrid(folder, "run", "--backend", backend, "-j", 2, *flags, code=code)
 
 
 def two_at_a_time(jobs: Sequence[Sequence[Sequence[object]]], folder: Path) -> float:
@@ -101,10 +102,32 @@ def tox(folder: Path, *flags: str, **env: object) -> float:
     return timed([TOOLS / "tox", "-p", 2, *flags], folder, UV_CACHE_DIR=cache_of(folder), **env).seconds
 
 
+def failing_tox(folder: Path, *arguments: str, **env: object) -> Timing:
+    os.sync()
+    return timed([TOOLS / "tox", *arguments], folder, 1, UV_CACHE_DIR=cache_of(folder), **env)
+
+
+def tox_until_failure(folder: Path, **env: object) -> float:
+    """Returns the seconds until tox, running two environments at a time, says that one has failed. It is then ended."""
+    variables = ENV | {name: str(value) for name, value in env.items()}
+    variables |= {"UV_CACHE_DIR": str(cache_of(folder)), "PYTHONUNBUFFERED": "1"}
+    os.sync()
+    began = time.perf_counter()
+    command = [str(TOOLS / "tox"), "-p", "2"]
+    with subprocess.Popen(command, cwd=folder, env=variables, stdout=subprocess.PIPE, text=True) as process:
+        for line in process.stdout or ():
+            if re.search(r"\w+: FAIL", line):
+                seconds = time.perf_counter() - began
+                process.send_signal(signal.SIGINT)
+                process.communicate()
+                return seconds
+    sys.exit("no environment of tox failed")
+
+
 def print_ratios(rounds: Sequence[Mapping[str, float]], peers: Mapping[str, str]) -> None:
     """Prints a row for each situation in `peers`, against the peer that it names.
 
-    Each round has the seconds of both, and of the `floor`.
+    Each round has the seconds of both, and of the `floor`, which is that of the whole grid.
     A machine's speed drifts, so a ratio is taken within each round, and the table has the median of those.
     """
     table = []
