@@ -7,7 +7,14 @@ import pytest
 
 from compatgrid.store.store import INCELL
 
-WATCHING_MODULES = ("process_report.py", "suite_report.py", "import_watch.py", "gpu_watch.py", "checkout_guard.py")
+WATCHING_MODULES = (
+    "process_report.py",
+    "suite_report.py",
+    "assertions.py",
+    "import_watch.py",
+    "gpu_watch.py",
+    "checkout_guard.py",
+)
 
 
 @pytest.fixture

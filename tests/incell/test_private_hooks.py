@@ -6,6 +6,7 @@
 | `Popen._execute_child` and `shutil._access_check`, which are wrapped | process_report.py |
 | `sys._is_gil_enabled` | process_report.py |
 | `_pytest.main`, which gains hooks, and a report's `reprcrash` | suite_report.py |
+| `_pytest.assertion.rewrite._rewrite_test`, which test_assertions.py tests | assertions.py |
 | `TextTestRunner._makeResult`, and the class `_SubTest` | suite_report.py |
 | `TestLoader._match_path` | checkout_guard.py |
 | `_pytest.python.Module.collect`, and `_pytest.pathlib.import_path` | checkout_guard.py |

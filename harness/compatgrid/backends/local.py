@@ -134,6 +134,7 @@ class LocalExecutor(HostExecutor):
         else:
             contents = replace(contents, runtime=store.prefixes.on_host(runtime), programs=self._programs())
         write_job(root / "job", job, store)
+        store.rewritten.copy_to(root / "job/rewritten", job)
         return self._launcher.lay_out(root, contents, env)
 
     def _servers(self, job: Job) -> dict[str, Path]:

@@ -48,6 +48,7 @@ class HostExecutor(ABC):
         """Returns what the job needs of the disk."""
 
     def execute(self, job: Job, watch: Watch | None = None) -> Outcome:
+        self._store.rewritten.fill(job, self.execute)
         with self._cards.lend(job) as (card, attachment):
             with self._slots.take(alone=job.alone):
                 self._store.context.check()  # the run may have been stopped while the job waited
@@ -55,6 +56,7 @@ class HostExecutor(ABC):
             if card:
                 outcome = replace(outcome, card_before=card, card_after=self._cards.look_at(card, job.base_image))
         self._store.bytecode.learn(self._store.fetch(job.lock), outcome.imported)
+        self._store.rewritten.learn(job, outcome.rewritten)
         return outcome
 
     @abstractmethod

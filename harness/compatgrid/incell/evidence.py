@@ -108,6 +108,7 @@ def about_processes(folder: str, main: int, site: str, work: str, system: "list[
         "exception": reports.get(main, {}).get("error"),
         "child_exceptions": child_exceptions[-MOST_CHILDREN:],
         "imported": sorted(imported),
+        "rewritten": [name.partition("-")[2] for name in os.listdir(folder) if name.startswith("rewritten-")],
         "outside": outside,
         "unversioned": [] if system is None else _unversioned(foreign, work, system),
         "borrowed_libraries": borrowed_libraries(libraries) if system is None else [],

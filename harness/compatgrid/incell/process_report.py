@@ -220,11 +220,23 @@ def exit_now(status: int) -> None:
 
 
 def watch(module: "Any") -> None:
-    """Has suite_report.py watch a test runner. That stays out of sys.modules, where a test could see it."""
-    helper: "dict[str, Any]" = {"__name__": "_compatgrid_suite_report"}
-    with _open(f"{SITE}/_compatgrid_suite_report.py", "rb") as stream:
+    """Has suite_report.py watch a test runner."""
+    load_helper("suite_report")["watch"](module, FOLDER, message_of)
+
+
+def watch_assertions(module: "Any") -> None:
+    """Has assertions.py give pytest the code that the job's folder has, if the job shares any."""
+    stored = os.path.normpath(SITE + "/../../../../job/rewritten")
+    if os.path.isdir(stored):
+        load_helper("assertions")["watch"](module, stored, FOLDER)
+
+
+def load_helper(name: str) -> "dict[str, Any]":
+    """Runs another of our modules, and returns its names. It stays out of sys.modules, where a test could see it."""
+    helper: "dict[str, Any]" = {"__name__": f"_compatgrid_{name}"}
+    with _open(f"{SITE}/_compatgrid_{name}.py", "rb") as stream:
         exec(compile(stream.read(), stream.name, "exec"), helper)
-    helper["watch"](module, FOLDER, message_of)
+    return helper
 
 
 def note_program(command: "Any") -> None:
@@ -269,6 +281,7 @@ if FOLDER:
     # os._exit skips atexit, and `_pytest.main` is private. tests/incell/test_private_hooks.py watches both.
     os._exit = exit_now  # type: ignore[assignment]
     after_import(("unittest.runner", "_pytest.main", "doctest"), watch)
+    after_import(("_pytest.assertion.rewrite",), watch_assertions)
     after_import(("subprocess", "shutil"), watch_programs)
     if sys.stderr:
         faulthandler.enable()

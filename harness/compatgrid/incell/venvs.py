@@ -32,7 +32,7 @@ def make_venv(cell: str, site: str, python: str, home: str, sources: str) -> Non
             os.unlink(link)
         os.symlink(python, link)
     _write(cell + "/pyvenv.cfg", f"home = {home}\ninclude-system-site-packages = false\n")
-    for name in ("process_report.py", "suite_report.py", "import_watch.py", "gpu_watch.py"):
+    for name in ("process_report.py", "suite_report.py", "assertions.py", "import_watch.py", "gpu_watch.py"):
         _install_module(name, sources, site)
     # First of all .pth files, so that its exit handler is the last to run.
     _write(site + "/000-compatgrid.pth", "import _compatgrid_process_report\n")

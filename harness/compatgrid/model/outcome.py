@@ -65,6 +65,7 @@ class Outcome:
     installed: Mapping[str, str] = field(default_factory=dict)
     changed_packages: Mapping[str, str | None] = field(default_factory=dict)  # by the job: each one's version after
     imported: tuple[str, ...] = ()  # files within site-packages
+    rewritten: tuple[str, ...] = ()  # the digests of the files in which pytest had to rewrite assertions
     shadowed: Mapping[str, str] = field(default_factory=dict)  # installed modules that were imported from elsewhere
     links_out: tuple[str, ...] = ()  # links among its files that lead out of them, to nothing that the cell has
     unversioned: tuple[str, ...] = ()  # modules that the system's Python has from a source folder, and that it used

@@ -18,6 +18,7 @@ from compatgrid.standalone.launcher import fill_environment
 from compatgrid.store.bytecode import Bytecode
 from compatgrid.store.job_inputs import Inputs
 from compatgrid.store.prefixes import Prefixes
+from compatgrid.store.rewritten import RewrittenCode
 from compatgrid.store.room import Room
 from compatgrid.store.sealed import SealedFolder, sealed
 from compatgrid.store.wheels import SITE, Wheels, module_files, module_names
@@ -39,6 +40,7 @@ class Store:
         self.room = Room(cache, index, context, self._forget)
         self.wheels = Wheels(cache, index, self.inputs, self.room)
         self.bytecode = Bytecode(cache, context)
+        self.rewritten = RewrittenCode(cache, self.inputs, self.wheels, refresh=index.refresh)
 
     def missing(self, lock: Lock) -> dict[str, int]:
         """Returns the bytes still to download, by file."""

@@ -188,7 +188,7 @@ class Session:
         finally:
             if kept:
                 store.cache.evict(kept)
-        value = {"outcome": replace(outcome, imported=()), "archive": archive.name}
+        value = {"outcome": replace(outcome, imported=(), rewritten=()), "archive": archive.name}
         return encode({"value": value}, self.read(archive.name, 0).data)
 
     def _missing(self, job: Job) -> list[str]:

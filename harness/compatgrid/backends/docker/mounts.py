@@ -33,6 +33,7 @@ def cell_mounts(root: Path, job: Job, store: Store) -> list["Mount"]:
 
     store.lay_out(root, job.lock, store.folders(job), RUNTIME_PATH)
     write_job(root / "job", job, store, read_only=True)
+    store.rewritten.copy_to(root / "job/rewritten", job)
     make_folder(root / "kept")
     own_folders = ["kept"]
     if job.step == "build":
