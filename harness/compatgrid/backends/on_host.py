@@ -47,6 +47,10 @@ class HostExecutor(ABC):
     def claim_for(self, job: Job) -> Claim:
         """Returns what the job needs of the disk."""
 
+    def expect(self, job: Job) -> None:
+        """Takes a hint that the job, whose downloads are done, is about to run."""
+        self._store.rewritten.expect(job)
+
     def execute(self, job: Job, watch: Watch | None = None) -> Outcome:
         self._store.rewritten.fill(job, self.execute)
         with self._cards.lend(job) as (card, attachment):

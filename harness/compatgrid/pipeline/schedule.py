@@ -164,6 +164,8 @@ class Schedule:
     def _fetch(self, resolved: ResolvedCell) -> FollowUp:
         with suppress(Exception):  # the run meets the same error, and records it
             self._stages.complete(resolved)
+            if self._host:
+                self._host.executor.expect(resolved.job)
         return partial(self._waiting.add, resolved)
 
     def _run(self, resolved: ResolvedCell) -> FollowUp:

@@ -1,13 +1,13 @@
-"""Shares the work of rewriting assertions, which takes pytest about a fifth of a quick suite's time in each cell.
+"""Shares the work of rewriting assertions, which pytest would otherwise repeat in each cell.
 
-A cell says only which texts it had to rewrite. Once a second cell with the same Python and pytest has those texts, a
-clean job rewrites them, with nothing installed but pytest. So nothing that a scenario wrote is ever shared.
+A clean job does it, with nothing installed but pytest, so nothing that a scenario wrote is ever shared. It takes the
+texts that an earlier cell with the same Python and pytest had to rewrite, and the tests that several are about to.
 """
 
 import hashlib
 import shutil
 import threading
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -23,6 +23,7 @@ from compatgrid.base.errors import HarnessError
 from compatgrid.base.run_context import Once
 from compatgrid.incell import assertions
 from compatgrid.incell.assertions import CODE_SUFFIX, TEXT_SUFFIX
+from compatgrid.incell.checkout_scan import TEST_FILE
 from compatgrid.model.job import Job
 from compatgrid.model.lock import Artifact, Lock
 from compatgrid.model.outcome import Outcome
@@ -33,6 +34,8 @@ from compatgrid.store.wheels import SITE, Wheels
 KIND = "assertions"
 PROGRAM = Path(assertions.__file__)
 LEAST_BYTES = 100_000  # less text is rewritten in less time than a job takes to start
+ENOUGH_JOBS = 3  # fewer would not repay the clean job
+MOST_GUESSED_BYTES = 2_000_000  # of a larger suite, the command may well run only a part
 # An entry is one of these two, or else the code behind its own digest.
 WANTED = b"wanted"
 LEFT_TO_PYTEST = b"left to pytest"
@@ -50,10 +53,22 @@ class RewrittenCode:
         self._refresh = refresh
         self._texts_in: Once[dict[str, Path]] = Once()
         self._requirements: Once[list[str]] = Once()
+        self._expected: Counter[tuple[str | None, str]] = Counter()  # jobs, by their shelf and their files
         self._filling: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
+    def expect(self, job: Job) -> None:
+        """Takes a hint that the job is about to run. Test files that enough jobs have are wanted without more proof."""
+        if job.only_tests or job.arguments:
+            return
+        alike = (self._shelf(job), job.files)
+        self._expected[alike] += 1
+        if alike[0] and self._expected[alike] == ENOUGH_JOBS:
+            tests = {text: path for text, path in self._texts(job).items() if TEST_FILE.fullmatch(path.name)}
+            if _size(tests.values()) <= MOST_GUESSED_BYTES:
+                self.learn(job, tests)
+
     def learn(self, job: Job, digests: Iterable[str]) -> None:
-        """Notes the texts that the job's cell had to rewrite."""
+        """Notes that cells like this job's rewrite the texts with these digests."""
         shelf = self._shelf(job)
         if not shelf:
             return
@@ -63,7 +78,7 @@ class RewrittenCode:
                     self._cache.write(KIND, digest(shelf, text), WANTED)
 
     def fill(self, job: Job, execute: Callable[[Job], Outcome]) -> None:
-        """Has a clean job rewrite those of this job's texts that an earlier cell had to, if that is worth a job."""
+        """Has a clean job rewrite those of this job's texts that are wanted, if that is worth a job."""
         if job.only_tests or job.arguments:  # it would pay for more files than it imports
             return
         shelf = self._shelf(job)
@@ -74,7 +89,7 @@ class RewrittenCode:
             for text, path in self._texts(job).items():
                 if self._cache.read(KIND, digest(shelf, text)) == WANTED:
                     wanted[text] = path
-            if sum(path.stat().st_size for path in wanted.values()) >= LEAST_BYTES:
+            if _size(wanted.values()) >= LEAST_BYTES:
                 with suppress(HarnessError, OSError):  # it only saves time
                     self._rewrite(shelf, wanted, job, execute)
         finally:
@@ -161,6 +176,10 @@ class RewrittenCode:
             return _python_files(wheel.files / SITE) if is_plugin else {}
 
         return self._texts_in.get(wheel.path, read)
+
+
+def _size(files: Iterable[Path]) -> int:
+    return sum(path.stat().st_size for path in files)
 
 
 def _distribution(wheel: SealedFolder) -> PathDistribution:
