@@ -99,7 +99,7 @@ def with_one_cell_broken(ours: Path, theirs: Path) -> dict[str, float]:
     failing_tox(theirs, "-e", BROKEN_ENV, PATH=path)  # the environments share pytest's list of failures
     edit(theirs)
     rerun = failing_tox(theirs, "-e", BROKEN_ENV, "--", "--lf", PATH=path)
-    assert "1 failed in" in rerun.output, rerun.output
+    assert "1 failed" in rerun.output and " passed" not in rerun.output, rerun.output
     times["tox --lf"] = rerun.seconds
 
     for folder in (ours, theirs):
