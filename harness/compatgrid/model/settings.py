@@ -152,7 +152,7 @@ def _conda_spec(text: str) -> str:
 
 
 def _port(text: str) -> str:
-    if text != ANY_PORT and not (text.isascii() and text.isdigit() and 1024 <= int(text) <= 65535):
+    if text not in ("", ANY_PORT) and not (text.isascii() and text.isdigit() and 1024 <= int(text) <= 65535):
         raise ValueError(f"{text!r} is not a port; write a number from 1024 to 65535, or {ANY_PORT}")
     return text
 

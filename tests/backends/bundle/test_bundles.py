@@ -7,7 +7,7 @@ import pytest
 
 from tests.backends.cards.conftest import driver, libraries  # noqa: F401
 from tests.backends.cards.machine import A100, T4, WORK, Machine
-from tests.backends.test_services import USES_BOTH
+from tests.backends.test_services import CLIENTS
 from tests.support.evidence import install
 from tests.support.kept import KEEPING, SECRET, check_kept
 from tests.support.scripts import system, write_matrix
@@ -153,7 +153,7 @@ def test_a_bundle_and_a_run_take_turns_on_a_card(cli, libraries, target):  # noq
 
 @pytest.mark.slow
 def test_a_bundle_carries_its_servers(cli, target):
-    write_matrix(cli, {"s": {"code": USES_BOTH, "services": ["postgresql", "redis"]}})
+    write_matrix(cli, {"s": system(code=CLIENTS + "assert redis('ping') == 'PONG'", services=["redis"])})
     assert target.pack().code == 0
     target("job.pyz")
     cell = target.ingest().cell

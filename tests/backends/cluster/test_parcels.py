@@ -15,6 +15,7 @@ COVERAGE = CoverageRequest(tool=lock(coverage="7.0"), modules=("lib",), branch=T
 
 
 @pytest.mark.parametrize("changes", [{"services": Settings().services}, {"services": SERVICES}, {"coverage": COVERAGE}])
-def test_a_job_reaches_a_worker_unchanged(changes):
+def test_a_job_reaches_a_worker_or_comes_back_from_a_bundle_unchanged(changes):
     job = replace(COMMAND, **changes)
     assert TypeAdapter(Job).validate_python(json.loads(encode(job).text)) == job
+    assert Job.from_json(job.to_json()) == job
