@@ -23,6 +23,7 @@ PYTEST_FILES = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "pyp
 PLUGINS = {"--cov": "pytest-cov", "-n": "pytest-xdist", "--numprocesses": "pytest-xdist", "--timeout": "pytest-timeout"}
 NEVER_COPIED = ("src", "lib", "build", "dist", "results", "venv", "env", "node_modules", "matrix.yaml")
 IMPORT = re.compile(r"""^ *import +([\w., ]+)|(?:^ *from +|importorskip\(['"])(\w+)""", re.MULTILINE)
+RUNS_PIP = re.compile(r"""['"]-m['"],\s*['"]pip['"]""")
 SETS_DJANGO_UP = re.compile(r"DJANGO_SETTINGS_MODULE|settings\.configure|pytest_configure|--ds\b", re.IGNORECASE)
 
 
@@ -74,6 +75,8 @@ def find_suite(package: Package) -> SuiteSetup:
     inner_folders = _test_folders_in(inside)
     source = _source([*outside, *(inner_folders or inside), root / "conftest.py"])
     imported = _imports_in(source)
+    if RUNS_PIP.search(source):
+        imported |= {"pip"}
     files = _files_to_copy(root, places, config, modules, source)
 
     command = None

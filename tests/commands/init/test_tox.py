@@ -130,6 +130,12 @@ def test_what_tests_take_from_the_system_is_installed(init, files, apt):
     assert init({"pyproject.toml": BOUNDED, **files})[0].settings.apt == apt
 
 
+def test_tests_that_install_from_an_index_get_the_network(init):
+    test = "import subprocess\nsubprocess.run([python, '-m', 'pip', 'install', 'web'])"
+    settings = init({"pyproject.toml": BOUNDED, "tests/test_a.py": test})[0].settings
+    assert (settings.network, settings.requirements) == (True, ("pytest", "pip"))
+
+
 def test_a_package_for_whose_lack_tests_skip_is_left_out(init):
     project = BOUNDED + "optional-dependencies = {heavy = ['heavy'], aid = ['aid']}"
     test = "@pytest.mark.skipif(not has_heavy)\ndef test_it():\n    import aid\n    import heavy"

@@ -23,6 +23,7 @@ UNSET: dict[str, object] = {
     "env": {},
     "apt": [],
     "services": {},
+    "network": False,
     "resolution": "highest",
     "profiles": ["default"],
 }
@@ -176,6 +177,8 @@ def _yaml(value: object) -> str:
     """Writes a value on one line, so that YAML reads it back as it is."""
     if isinstance(value, str):
         return _yaml_text(value)
+    if isinstance(value, bool):
+        return json.dumps(value)
     if isinstance(value, Mapping):
         pairs = [f"{_yaml(key)}: {_yaml(inner)}" for key, inner in value.items()]
         return "{" + ", ".join(pairs) + "}"

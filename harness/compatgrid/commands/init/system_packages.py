@@ -1,4 +1,4 @@
-"""Finds the Debian packages that a suite takes for granted, because a CI runner's image has them."""
+"""Finds what a suite takes for granted because a CI runner has it: Debian packages, and the network."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -16,6 +16,7 @@ from compatgrid.project.file_contents import optional_text
 from compatgrid.project.find_suite import code_and_tests
 from compatgrid.project.package import Package
 from compatgrid.project.planned import PlannedCell
+from compatgrid.project.suite_tools import TEST_NAMES
 
 # Python packages that do not build, or do not work, without these.
 FOR_PACKAGES = {
@@ -35,11 +36,15 @@ _STARTS_PROGRAMS = re.compile(r"subprocess|which|os\.system|os\.popen|find_execu
 _SETS_LOCALE = re.compile(r"""setlocale\(.*['"][a-z]{2}_[A-Z]{2}""")
 _COMPILES = re.compile(r"\bcythonize\(|\bpyximport\b|\bbuild_ext\b|ffi\w*\.(compile|verify)\(|\bnew_compiler\(")
 _NEEDS_GETTEXT = re.compile(r"""call_command\(\s*['"](compile|make)messages|(django\S*|manage\.py) compilemessages""")
+# A test that installs from an index, or that builds in an environment of its own.
+_NEEDS_INDEX = re.compile(r"""['"]pip['"],\s*['"]install['"]|['"]-m['"],\s*['"]build['"]""")
+_DOES_WITHOUT_INDEX = re.compile(r"--no-index|--no-isolation|\bmock|monkeypatch\.setattr")
 
 
 def with_system_packages(cells: Sequence[PlannedCell], projects: Sequence[Package]) -> list[PlannedCell]:
-    """Adds to each cell's `apt`. `projects` are the root and then the members of its workspace."""
+    """Adds to each cell's `apt`, and sets `network`. `projects` are the root and then the members of its workspace."""
     in_code = {project.name: _needed_by_code(project) for project in projects}
+    use_index = {project.name for project in projects if _tests_use_index(project)}
     made = []
     for cell in cells:
         tested = [project for project in projects if project.name in cell.checkouts] or projects[:1]
@@ -54,7 +59,11 @@ def with_system_packages(cells: Sequence[PlannedCell], projects: Sequence[Packag
         apt |= _needed_by_packages(requirements, cell.axes)
         if "redis" in cast(Sequence[str], cell.settings.get("services", ())):  # which brings its programs
             apt.discard("redis-server")
-        made.append(replace(cell, settings={**cell.settings, "apt": sorted(apt)}))
+        settings = {**cell.settings, "apt": sorted(apt)}
+        builds_project = any(need.name == "pytest-checkdocs" for need in requirements)
+        if builds_project or any(project.name in use_index for project in tested):
+            settings["network"] = True
+        made.append(replace(cell, settings=settings))
     return made
 
 
@@ -66,7 +75,7 @@ def _needed_by_code(project: Package) -> set[str]:
         if _STARTS_PROGRAMS.search(text) and not _is_versioneers(file, text):
             names = [*_IN_CALL.findall(text), *_IN_LIST.findall(text), *_GIT.findall(text)]
             needed |= {PROGRAMS[name] for name in names if name in PROGRAMS}
-        if not re.match(r"test|conftest", file.name):
+        if not _is_test(file):
             continue
         if _SETS_LOCALE.search(text):
             needed.add("locales-all")
@@ -75,6 +84,18 @@ def _needed_by_code(project: Package) -> set[str]:
         if _NEEDS_GETTEXT.search(text):
             needed.add("gettext")
     return needed
+
+
+def _tests_use_index(project: Package) -> bool:
+    for file in filter(_is_test, code_and_tests(project)):
+        text = optional_text(file)
+        if "subprocess" in text and _NEEDS_INDEX.search(text) and not _DOES_WITHOUT_INDEX.search(text):
+            return True
+    return False
+
+
+def _is_test(file: Path) -> bool:
+    return bool(re.match(r"test|conftest|.*_test\.py", file.name)) or file.parent.name in TEST_NAMES
 
 
 def _is_versioneers(file: Path, text: str) -> bool:

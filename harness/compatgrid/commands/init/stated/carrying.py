@@ -188,7 +188,8 @@ class Carrier:
         """Yields the name of each thing in an environment that its cell lacks."""
         yield from environment.lost
         yield from steps.installs.lost
-        if steps.installs.manager and any((self.package.root / name).is_file() for name in LOCKS):
+        has_lock = any((self.package.root / name).is_file() for name in LOCKS)
+        if steps.installs.manager and has_lock and self.package.dependencies:
             yield "the locked versions of the project's own dependencies (cells take the newest)"
         for name, value in environment.variables.items():
             names_project = self.matrix.folders.root in value

@@ -40,7 +40,9 @@ class Installs:
     lost: list[str] = field(default_factory=list)  # options that a cell does not follow
 
     def read(self, words: Sequence[str]) -> bool:
-        """Notes what a command installs. Returns False if it is no installer's."""
+        """Notes what a command installs. Returns False if it installs nothing into the environment."""
+        if any(re.match(r"--(target|prefix)\b", word) for word in words):
+            return False
         match list(words):
             case ["pip" | "pip3", "install", *arguments] | ["uv", "pip", "install", *arguments]:
                 self._read_pip(arguments)

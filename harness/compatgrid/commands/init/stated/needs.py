@@ -84,8 +84,8 @@ class NeedsReader:
         name = canonicalize_name(one.name)
         if name != canonicalize_name(other.name) or one == other or one.marker or not one.specifier:
             return False
-        if other.url:
-            return True
+        if other.url:  # which is newer than any release
+            return any(clause.operator in ("<", "<=", "==", "~=") for clause in one.specifier)
         with suppress(HarnessError):
             versions = [release.version for release in self.releases(name)]
             return bool(versions) and not any((one.specifier & other.specifier).filter(versions, prereleases=True))

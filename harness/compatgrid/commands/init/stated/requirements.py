@@ -53,6 +53,9 @@ def _as_repository(line: str, names: Collection[str]) -> str | None:
     name = parts["name"] or parts["egg"]
     if not name:
         similar = get_close_matches(repository["name"].lower(), sorted(names), n=1, cutoff=0.9)
+        without_language = re.sub(r"^python-|[-.](py|python)$", "", repository["name"].lower())  # as of redis-py
+        if without_language in names:
+            similar.append(without_language)
         name = similar[0] if similar else repository["name"]
     return check_requirement(f"{name} @ {address}")
 
