@@ -1,12 +1,17 @@
 """Plans a scenario for each project of a uv workspace that has tests, where nothing says how they are run."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
 
 from compatgrid.commands.init.ends import minor_of
+from compatgrid.commands.init.tool_versions import read_needs
 from compatgrid.commands.init.workspace import Workspace, default_groups, needs_of_groups
-from compatgrid.model.arguments import has_place
+from compatgrid.model.arguments import command_line, has_place
+from compatgrid.model.settings import name_in
 from compatgrid.model.target import Target
 from compatgrid.project.find_suite import SuiteSetup, find_suite
 from compatgrid.project.package import Package
@@ -20,15 +25,19 @@ def workspace_cells(workspace: Workspace, targets: Sequence[Target]) -> list[Pla
     """
     root = workspace.root
     cells = []
+    run_by_root: list[str] = []
     for project in (root, *workspace.members):
         suite = find_suite(project)
-        if suite.name == "import":
-            continue
         place = workspace.place_of(project)
+        if suite.name == "import" or any(Path(file).is_relative_to(place) for file in run_by_root):
+            continue
+        if project is root:  # its `testpaths` may lead into the members
+            run_by_root = [word for word in command_line(suite.command) if "/" in word]
         projects = [root, *workspace.members] if project is root else [project]
-        needs = _seen_from_root(suite, project, place)
-        needs += needs_of_groups(default_groups(project, "uv"), project, place)
+        needs = needs_of_groups(default_groups(project, "uv"), project, place)
         needs += needs_of_groups(default_groups(root, "uv"), root, ".")
+        in_groups = {canonicalize_name(need.name) for need in read_needs(root, needs) if not need.marker}
+        needs += _seen_from_root(suite, project, place, in_groups)
         checkouts, needs = workspace.checkouts(projects, needs)
         for target in targets:
             if all(target.python in one.python for one in projects):
@@ -45,9 +54,14 @@ def workspace_cells(workspace: Workspace, targets: Sequence[Target]) -> list[Pla
     return cells
 
 
-def _seen_from_root(suite: SuiteSetup, project: Package, place: str) -> Needs:
-    """Returns what a project's tests need, with its files and groups named by their paths in the workspace."""
-    requirements = [text.replace("-r ", f"-r {place}/", 1) for text in suite.needs.requirements]
+def _seen_from_root(suite: SuiteSetup, project: Package, place: str, installed: Collection[str]) -> Needs:
+    """Returns what else a project's tests need, with its files and groups named by their paths in the workspace."""
+    requirements = []
+    for text in suite.needs.requirements:
+        if text.startswith("-r "):
+            requirements.append(f"-r {place}/{text.removeprefix('-r ')}")
+        elif name_in(text) not in installed:
+            requirements.append(text)
     return replace(needs_of_groups(suite.needs.groups, project, place), requirements=tuple(requirements))
 
 
