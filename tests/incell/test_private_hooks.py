@@ -66,7 +66,7 @@ def test_a_process_that_ends_by_os_exit_leaves_its_report(run_watched):
 
 def test_a_process_reports_the_programs_that_it_started_or_looked_up(run_watched):
     code = "import shutil, subprocess; shutil.which('absent'); subprocess.run(['/bin/true', 'word'])"
-    assert only_report(run_watched(code), "process-")["sought"] == [("absent", ""), ("true", "")]
+    assert only_report(run_watched(code), "process-")["sought"] == [("absent", "", False), ("true", "", False)]
 
 
 def test_a_free_threaded_python_says_that_its_gil_is_on(cli):

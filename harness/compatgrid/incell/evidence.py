@@ -117,12 +117,12 @@ def about_processes(folder: str, main: int, site: str, work: str, system: "list[
     }
 
 
-def sought_programs(folder: str) -> "set[tuple[str, str]]":
-    """Returns each program that a Python process started or looked up, with the node of the pytest test that ran."""
+def sought_programs(folder: str) -> "set[tuple[str, str, bool]]":
+    """Joins the processes' `sought`, with each running test as pytest's node."""
     found = set()
     for _, report in read_reports(folder, "process-"):
-        for program, running in report["sought"]:
-            found.add((program, running.rpartition(" (")[0]))  # as in `test_a.py::test_one (call)`
+        for program, running, is_own in report["sought"]:
+            found.add((program, running.rpartition(" (")[0], is_own))  # as in `test_a.py::test_one (call)`
     return found
 
 

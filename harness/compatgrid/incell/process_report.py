@@ -18,6 +18,7 @@ else:
     from _compatgrid_import_watch import after_import
 
 FOLDER = os.environ.get("COMPATGRID_REPORTS")
+WORK = os.environ.get("COMPATGRID_WORK", "/nowhere")
 SITE = os.path.dirname(os.path.abspath(__file__))
 MOST_MESSAGE = 4000
 MOST_CAUSES = 20
@@ -27,8 +28,9 @@ _exit = os._exit
 _open = open
 _getpid = os.getpid
 
-# Each program that this process has started or looked up, with pytest's word on the test that was running.
-sought: "set[tuple[str, str]]" = set()
+# Each program that this process has started or looked up, with pytest's word on the test that was running, and
+# whether a file of the working folder led to it.
+sought: "set[tuple[str, str, bool]]" = set()
 
 
 class ModuleFrame:
@@ -243,13 +245,15 @@ def note_program(command: "Any") -> None:
     """Notes the program of a path, of a list of arguments or of a shell's line."""
     try:
         frame: "Any" = sys._getframe()
+        is_own = False
         while frame:
             if frame.f_globals.get("__name__") == "ctypes.util":  # it tries a compiler for each library that it misses
                 return
+            is_own = is_own or frame.f_code.co_filename.startswith(WORK)
             frame = frame.f_back
         first = command[0] if isinstance(command, (list, tuple)) else command
         program = os.fsdecode(first).split()[0].rpartition("/")[2]
-        sought.add((program, os.environ.get("PYTEST_CURRENT_TEST", "")))
+        sought.add((program, os.environ.get("PYTEST_CURRENT_TEST", ""), is_own))
     except Exception:
         pass  # the real function says what is wrong with it
 

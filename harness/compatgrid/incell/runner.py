@@ -239,7 +239,9 @@ def find_missed_packages(outcome: "dict[str, Any]", reports: str, path: str) -> 
     else:
         import suite_report
         import system_tools
-    sought = [(program, suite_report.pytest_id(node)) for program, node in evidence.sought_programs(reports)]
+    sought = []
+    for program, node, is_own in evidence.sought_programs(reports):
+        sought.append((program, suite_report.pytest_id(node), is_own))
     return system_tools.missed_packages(outcome, sought, path)
 
 

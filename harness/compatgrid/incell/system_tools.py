@@ -56,11 +56,13 @@ LIBRARIES = {
 SHELL_MISSES = re.compile(r"sh: (?:line )?(?:\d+: )?([\w+-]+): (?:command )?not found")
 
 
-def missed_packages(outcome: "dict[str, Any]", sought: "Iterable[tuple[str, str]]", path: str) -> "dict[str, object]":
+def missed_packages(
+    outcome: "dict[str, Any]", sought: "Iterable[tuple[str, str, bool]]", path: str
+) -> "dict[str, object]":
     """Returns the Debian packages whose lack made something fail, and those that may have made tests skip.
 
     `sought` has each program that a Python process started or looked up, with the id of the pytest test that was
-    running, if any. `path` is the job's PATH.
+    running, if any, and whether the job's own files led to it. `path` is the job's PATH.
     """
     results: "dict[str, str]" = {}
     texts = [outcome["log"]]
@@ -73,14 +75,14 @@ def missed_packages(outcome: "dict[str, Any]", sought: "Iterable[tuple[str, str]
 
     needed = set(SHELL_MISSES.findall(said))
     wanted = set()
-    for program, test in sought:
+    for program, test, is_own in sought:
         if program not in PROGRAMS or results.get(test) == "passed":
             continue
         # Many libraries look for git or a compiler as they are imported, and do without.
         is_named = re.search(rf"(?<![\w.+-]){re.escape(program)}(?![\w+-])", said)
         if results.get(test) == "failed" or (is_named and test not in results):
             needed.add(program)
-        if "skipped" in results.values():
+        if is_own and "skipped" in results.values():
             wanted.add(program)
 
     libraries = {package for package, words in LIBRARIES.items() if re.search(words, said)}

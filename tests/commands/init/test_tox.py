@@ -284,6 +284,7 @@ def test_where_tox_is_no_help_the_metadata_is_followed(init, caplog, tox, option
         ("pytest {args:/p/tests} -q; pip freeze; python setup.py build", "pytest {args:tests} -q"),
         ("pytest --cov {args:mine}", "pytest {args}"),
         ("uv run --with aid --extra fast {args:pytest} -x", "pytest -x"),
+        ("python runtests.py --testrunner xmlrunner.extra.Runner -v2", "python runtests.py -v2"),
         ("coverage run -am unittest", "python -m unittest"),
         ("pytest tests/p /pq", "pytest tests/p /pq"),
         ("make test", None),

@@ -30,6 +30,8 @@ RUNS_TESTS = re.compile(r"(?<![a-z])(py|unit|doc|run|nose|s)?test(s|r|runner)?(?
 COVERAGE_VALUES = ("--source", "--rcfile", "--include", "--omit", "--context", "--concurrency", "--data-file")
 # The options of pytest that only say where reports and scratch files go.
 REPORTING = re.compile(r"--(cov(-report|-config|-fail-under|-context)?|junit-?xml|basetemp|html)")
+# Django's runner with a report, which would hide each test's result from a cell.
+XML_RUNNER = re.compile(r"(--testrunner=)?xmlrunner\.extra\.[\w.]+")
 CANNOT_RUN = re.compile(r"^make |^python (\./)?setup\.py ")  # each would set up an environment of its own
 
 
@@ -188,6 +190,9 @@ def _words_in_cell(
             kept.append(place_for_arguments(default))
         elif is_pytest and _is_for_a_report(word, previous):
             continue
+        elif XML_RUNNER.fullmatch(word):
+            if previous == "--testrunner":
+                kept.pop()
         elif is_pytest and installed:  # so that the tests' ids do not hold the version of Python
             kept += ["--pyargs", installed[1].removesuffix(".py").replace("/", ".")]
         else:
