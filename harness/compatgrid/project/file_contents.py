@@ -6,6 +6,7 @@ The `optional_` functions are for a file that a project may lack, and raise Usag
 
 import ast
 import configparser
+import io
 import os
 import tomllib
 import warnings
@@ -73,7 +74,7 @@ def optional_ini(path: Path) -> dict[str, dict[str, str]]:
     """Returns the file's sections, of which there are none if there is no such file."""
     parser = configparser.ConfigParser(interpolation=None, strict=False)
     try:
-        parser.read_string(optional_text(path), path.name)
+        parser.read_file(io.StringIO(optional_text(path), newline=None), path.name)  # with any kind of line end
     except configparser.Error as error:
         cause = " ".join(str(error).split())
         raise UsageError(f"{path} cannot be read: {cause}") from None

@@ -83,7 +83,7 @@ def test_substitutions_name_the_cells_own_folders(init, caplog):
             PIP_EXTRA_INDEX_URL = https://example.test
         commands = {posargs:pytest --cov mine "a b"}
     """
-    cell, *_ = init({"tox.ini": tox})
+    cell, *_ = init({"tox.ini": textwrap.dedent(tox).replace("\n", "\r")})
     assert cell.scenario.command == ("pytest", "a b")
     assert cell.env == {
         "HOME": "$COMPATGRID_TMP/home",
