@@ -132,6 +132,7 @@ def test_called_workflows_and_own_actions_are_followed(init):
         ("{strategy: {matrix: {python: ['3.11']}}, steps: [{run: invoke check}]}", "no command that runs tests"),
         ("{steps: [{run: pytest $(cat list)}]}", "only a real run can tell its words"),
         ("{strategy: {matrix: '${{ fromJSON(needs.a.outputs.b) }}'}, steps: [{run: pytest}]}", "the matrix of test"),
+        ("{services: {db: {image: redis, ports: 1}}}", "a field of the wrong type"),
         ("{steps: [", "it cannot be read"),
     ],
 )

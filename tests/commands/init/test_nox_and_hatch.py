@@ -32,6 +32,7 @@ def test_sessions_are_recorded_and_nothing_in_them_is_run(init, caplog, tmp_path
             pathlib.Path("made.cfg").write_text("")
             session.run("touch", "{mark}", external=True)
             session.install("-e", ".[fast]", f"web=={{web}}", *nox.project.dependency_groups(PROJECT, "test"))
+            session.run("python", "-V", silent=True)
             session.env["MODE"] = os.environ.get("MODE", "plain")
             with session.chdir("tests"):
                 session.run("pytest", "-q", *(session.posargs or ["test_a.py"]), env={{"HERE": os.getcwd()}})
@@ -62,6 +63,7 @@ def test_sessions_are_recorded_and_nothing_in_them_is_run(init, caplog, tmp_path
     assert caplog.messages[0].startswith("Running noxfile.py")
     comments = " ".join((tmp_path / "my côde/matrix.yaml").read_text().replace("#", "").split())
     said = ["(it skips itself)", "(not CPython)", "starts (it starts a program", "writes (it changes files outside"]
+    said += ["the output of `python -V`"]
     said += ["slow (neither nox nor a workflow", "`touch ", "the file made.cfg that tests writes"]
     assert [text for text in said if text not in caplog.text or text not in comments] == []
 

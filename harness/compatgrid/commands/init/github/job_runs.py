@@ -62,8 +62,17 @@ def read_jobs(root: Path) -> list[JobRun]:
     repository = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
     jobs = []
     for path in sorted(repository.glob(".github/workflows/*.y*ml")):
-        jobs += _jobs_of_file(path, repository, None, depth=0)
+        try:
+            jobs += _jobs_of_file(path, repository, None, depth=0)
+        except (AttributeError, TypeError) as error:
+            jobs.append(
+                _unreadable(path, repository, f"it, or a task that it runs, has a field of the wrong type: {error}")
+            )
     return jobs
+
+
+def _unreadable(path: Path, repository: Path, reason: str) -> JobRun:
+    return JobRun(file=os.path.relpath(path, repository), job=path.name, left_out=reason, is_unreadable=True)
 
 
 def _jobs_of_file(path: Path, repository: Path, given: Mapping[str, Any] | None, depth: int) -> list[JobRun]:
@@ -72,7 +81,7 @@ def _jobs_of_file(path: Path, repository: Path, given: Mapping[str, Any] | None,
     try:
         workflow = load_document(path)
     except ValueError as error:
-        return [JobRun(file=file, job=path.name, left_out=f"it cannot be read: {error}", is_unreadable=True)]
+        return [_unreadable(path, repository, f"it cannot be read: {error}")]
     declared = table(table(table(workflow.get("on")).get("workflow_call")).get("inputs"))
     contexts = _first_contexts(repository, {} if given is None else _with_defaults(given, declared))
     contexts["env"] = _texts(filled(workflow.get("env"), contexts))

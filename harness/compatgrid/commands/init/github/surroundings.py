@@ -10,6 +10,7 @@ from compatgrid.commands.init.github.expressions import as_text
 from compatgrid.commands.init.github.job_runs import JobRun
 from compatgrid.commands.init.github.job_servers import EXTENSIONS, OTHER_SERVERS, PORTS
 from compatgrid.commands.init.github.variables import VariableFilter
+from compatgrid.commands.init.stated.carrying import OWN_VARIABLES
 from compatgrid.commands.init.stated.environments import StatedEnvironment, StatedMatrix, StatedService
 from compatgrid.commands.init.stated.program_calls import UNKNOWN, Call
 from compatgrid.commands.init.stated.selection import ANY_PYTHON, PYTHON
@@ -138,14 +139,13 @@ def _variables(job: JobRun, siblings: Sequence[JobRun], matrix: StatedMatrix) ->
     alike = [of(other) for other in siblings if other.services == job.services]
     variables = {}
     lost = []
-    for name, value in of(job).items():
-        is_for_a_server = bool(job.services) and re.match(r"POSTGRES|REDIS|DATABASE|DB_", name)
-        if not (is_for_a_server or known.is_read(name)):
+    for name, value in known.for_tests(of(job), job).items():
+        if OWN_VARIABLES.fullmatch(name):  # it is about how the tool itself is installed
             continue
         is_constant = all(other.get(name) == value for other in alike)
         if UNKNOWN not in value and (is_constant or re.match(r"(postgres|redis)\S*://", value)):
             variables[name] = value
-        else:
+        elif known.is_read(name):
             lost.append(f"the workflow's variable {name}")
     return variables, lost
 

@@ -12,7 +12,10 @@ from compatgrid.commands.init.stated.program_calls import UNKNOWN
 from compatgrid.project.file_contents import optional_text
 from compatgrid.project.trees import project_files
 
-FOR_THE_LOG = re.compile(r"(FORCE|NO|PY|CLI)_?COLORS?(_FORCE)?|PYTHONUNBUFFERED|(POETRY|PDM|HATCH|GITHUB|CODECOV)_.*")
+FOR_THE_LOG = re.compile(
+    r"(FORCE|NO|PY|CLI)_?COLORS?(_FORCE)?|PYTHONUNBUFFERED|(POETRY|PDM|HATCH|GITHUB|CODECOV)_.*|[NT]OX.*"
+)
+NAMES_PYTHON = re.compile(r"(?<![\d.])3\.\d\d?(?![\d.])")
 # Python and common libraries read these, so the project's own code need not name them.
 READ_BY_OTHERS = re.compile(
     r"PYTHON[A-Z]+|PYTHON_GIL|PG[A-Z]+|(DJANGO_SETTINGS|PYTEST|AWS|QT|LC|SQLALCHEMY|HYPOTHESIS|FLASK)_.*"
@@ -41,11 +44,11 @@ class VariableFilter:
 
     def for_tests(self, variables: Mapping[str, str], job: JobRun) -> dict[str, str]:
         """Drops the variables for the log, and those that only label a report with the job's Python or system."""
-        labels = ["Linux", "ubuntu", UNKNOWN, job.python or UNKNOWN]
+        labels = ["Linux", "ubuntu", UNKNOWN]
         labels += [as_text(value) for value in job.values.values() if re.match(r"\d+\.\d", as_text(value))]
         kept = {}
         for name, value in variables.items():
-            is_label = any(label in value for label in labels)
-            if name == "UV_RESOLUTION" or self.is_read(name) or not (is_label or FOR_THE_LOG.fullmatch(name)):
+            is_label = NAMES_PYTHON.search(value) or any(label in value for label in labels)
+            if not (is_label or FOR_THE_LOG.fullmatch(name)) or self.is_read(name):
                 kept[name] = value
         return kept

@@ -14,6 +14,7 @@ import nox.project
 from packaging.utils import canonicalize_name
 
 from compatgrid.base.errors import HarnessError
+from compatgrid.base.text import shorten
 from compatgrid.commands.init.github.job_runs import JobRun, calls_of
 from compatgrid.commands.init.stated.argument_places import MARKER, with_places
 from compatgrid.commands.init.stated.asking import ask, install_for_asking
@@ -169,6 +170,7 @@ def _environments(session: RecordedSession, folders: ToolFolders) -> list[Stated
     if not _runs_tests(session):
         return [StatedEnvironment(name=name if stopped else session["name"], left_out=stopped or "not tests")]
     lost = [f"the file {path} that {session['name']} writes" for path in run["written"]]
+    lost += [f"what depends on the output of `{shorten(line, 60)}`" for line in run["unanswered"]]
     if stopped:
         lost.append(f"the end of {session['name']} ({stopped})")
     base = StatedEnvironment(name=name, suite=session["name"], python=session["python"], lost=lost)

@@ -35,6 +35,7 @@ class Recorder:
         self.calls: list[dict[str, Any]] = []
         self.notified: list[str] = []
         self.written: list[str] = []
+        self.unanswered: list[str] = []  # commands whose output the session may have read
         self.copy = Path.cwd()
         self.is_in_session = False
         self.uv = nox.virtualenv.UV
@@ -96,7 +97,11 @@ class Recorder:
                 variables[name] = str(value)
         call = {"words": words, "folder": os.getcwd(), "variables": variables}
         self.calls.append(call | {"may_fail": 1 in (options.get("success_codes") or ())})
-        return "" if options.get("silent") else True
+        if not options.get("silent"):
+            return True
+        if not {"install", "sync"} & set(words):
+            self.unanswered.append(" ".join(words))
+        return ""
 
     def record_sessions(self, manifest: Manifest, global_config: Any) -> int:
         """Takes the place of nox's choice of sessions, and ends its run."""
@@ -119,6 +124,7 @@ class Recorder:
         self.calls = []
         self.notified = []
         self.written = []
+        self.unanswered = []
         ending = {}
         folder = os.getcwd()
         variables = dict(os.environ)
@@ -139,7 +145,13 @@ class Recorder:
             os.chdir(folder)
             os.environ.clear()
             os.environ.update(variables)
-        return {"calls": self.calls, "notified": self.notified, "written": self.written, **ending}
+        return {
+            "calls": self.calls,
+            "notified": self.notified,
+            "written": self.written,
+            "unanswered": self.unanswered,
+            **ending,
+        }
 
     def bypass_poetry(self) -> None:
         """nox-poetry has Poetry build the project and export its lock. A cell does both for itself."""
