@@ -24,7 +24,7 @@ REACHES_OUT = re.compile(r"subprocess\.Popen|os\.(system|exec|spawn|posix_spawn|
 CHANGES_FILE = re.compile(r"os\.(remove|rmdir|mkdir|rename|truncate|chmod)|shutil\.rmtree")
 
 
-class Refused(BaseException):
+class SessionActed(BaseException):
     """Ends a session that acts on its own. It is no Exception, so that the session does not catch it and go on."""
 
 
@@ -74,7 +74,7 @@ class Recorder:
         if not self.is_in_session:
             return
         if REACHES_OUT.fullmatch(event):
-            raise Refused("it starts a program or uses the network without nox")
+            raise SessionActed("it starts a program or uses the network without nox")
         is_writing = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
         if not (is_writing or CHANGES_FILE.fullmatch(event)):
             return
@@ -83,7 +83,7 @@ class Recorder:
                 continue
             place = Path(os.fsdecode(path)).resolve()
             if not place.is_relative_to(self.scratch):
-                raise Refused("it changes files outside the project")
+                raise SessionActed("it changes files outside the project")
             if is_writing and place.is_relative_to(self.copy):
                 self.written.append(str(place.relative_to(self.copy)))
 
@@ -136,7 +136,7 @@ class Recorder:
             runner.func(nox.Session(runner))
         except nox.sessions._SessionSkip as reason:
             ending["skipped"] = str(reason)
-        except Refused as reason:
+        except SessionActed as reason:
             ending["stopped"] = str(reason)
         except (Exception, SystemExit) as error:
             ending["stopped"] = f"it stops with {type(error).__name__.lstrip('_')}: {error}"

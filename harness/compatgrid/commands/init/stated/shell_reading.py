@@ -12,7 +12,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from compatgrid.commands.init.stated.program_calls import UNKNOWN, Call, split_launcher
-from compatgrid.commands.init.stated.shell_syntax import Statement, WordExpander, statements_in
+from compatgrid.commands.init.stated.shell_syntax import ShellStatement, WordExpander, statements_in
 from compatgrid.commands.init.stated.task_runners import script_of_task
 from compatgrid.project.file_contents import optional_text
 
@@ -56,7 +56,7 @@ class Shell:
     def _expander(self) -> WordExpander:
         return WordExpander(variables=self._values, arguments=self._arguments, folder=self._folder)
 
-    def _follow(self, statement: Statement) -> None:
+    def _follow(self, statement: ShellStatement) -> None:
         words = list(statement.words)
         while words and words[0] in KEYWORDS:
             words = self._keyword(words, statement)
@@ -83,7 +83,7 @@ class Shell:
         elif statement.end == ")" and self._earlier_folders:
             self._folder = self._earlier_folders.pop()
 
-    def _keyword(self, words: list[str], statement: Statement) -> list[str]:
+    def _keyword(self, words: list[str], statement: ShellStatement) -> list[str]:
         """Opens, turns or closes a branch. Returns the rest of the statement."""
         keyword = words[0]
         if keyword == "if":
@@ -113,7 +113,7 @@ class Shell:
             branch.runs = _all_hold([branch.runs, self._succeeded])
             branch.is_taken = _any_holds([branch.is_taken, self._succeeded])
 
-    def _case_pattern(self, words: list[str], statement: Statement) -> None:
+    def _case_pattern(self, words: list[str], statement: ShellStatement) -> None:
         branch = self._branches[-1]
         subject = branch.subject or ""
         matches = None if UNKNOWN in subject else fnmatchcase(subject, self._expander().text("".join(words)))
@@ -121,7 +121,7 @@ class Shell:
         branch.runs = _any_holds([branch.runs, runs]) if statement.after == "|" else runs
         branch.is_taken = _any_holds([branch.is_taken, matches])
 
-    def _command(self, written: list[str], statement: Statement) -> bool | None:
+    def _command(self, written: list[str], statement: ShellStatement) -> bool | None:
         """Follows one command, and returns whether it succeeds."""
         expander = self._expander()
         is_export = written[0] == "export"

@@ -23,7 +23,7 @@ PARAMETER = re.compile(r"\$\{?(?P<name>\w+|[@*#?$!])(?:(?P<operator>:?[-+=])(?P<
 
 
 @dataclass(kw_only=True)
-class Statement:
+class ShellStatement:
     after: str  # the operator before it, such as `&&`
     words: list[str] = field(default_factory=list)  # as they are written
     writes_to: str = ""
@@ -31,9 +31,9 @@ class Statement:
     end: str = "\n"  # the operator after it
 
 
-def statements_in(script: str) -> list[Statement]:
+def statements_in(script: str) -> list[ShellStatement]:
     script = HERE_DOCUMENT.sub(r"< input \2", script).replace("\\\n", "")
-    statements = [Statement(after="\n")]
+    statements = [ShellStatement(after="\n")]
     redirect = ""
     for token in TOKEN.finditer(script):
         statement = statements[-1]
@@ -48,7 +48,7 @@ def statements_in(script: str) -> list[Statement]:
             statement.words.append(token["word"])
         elif token["end"] and (statement.words or token["end"] != "\n"):
             statement.end = token["end"]
-            statements.append(Statement(after=token["end"]))
+            statements.append(ShellStatement(after=token["end"]))
     return statements
 
 
