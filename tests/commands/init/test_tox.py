@@ -119,7 +119,7 @@ def test_what_an_installer_is_asked_for_is_required(init, stated, install, requi
     ("files", "apt"),
     [
         ({"tests/test_a.py": "import subprocess\nsubprocess.run(['git', 'init'])"}, ("git",)),
-        ({"mine.py": "from shutil import which\nwhich('cc')"}, ("g++",)),
+        ({"mine.py": "from shutil import which\nwhich('cc')"}, ("g++", "make")),
         ({"tests/test_a.py": "import subprocess\nMETHODS = ['patch', 'put']\nname = 'git'"}, ()),
         ({"tests/requirements.txt": "psycopg2"}, ("libpq-dev",)),
         ({"tests/requirements.txt": "psycopg"}, ("libpq5",)),

@@ -59,6 +59,8 @@ def with_system_packages(cells: Sequence[PlannedCell], projects: Sequence[Packag
         apt |= _needed_by_packages(requirements, cell.axes)
         if "redis" in cast(Sequence[str], cell.settings.get("services", ())):  # which brings its programs
             apt.discard("redis-server")
+        if "g++" in apt:  # an image that has a compiler gets no other tools for builds
+            apt.add("make")
         settings = {**cell.settings, "apt": sorted(apt)}
         builds_project = any(need.name == "pytest-checkdocs" for need in requirements)
         if builds_project or any(project.name in use_index for project in tested):
