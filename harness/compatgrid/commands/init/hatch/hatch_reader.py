@@ -68,12 +68,11 @@ def read_hatch(file: Path, package: Package, jobs: Sequence[JobRun]) -> StatedMa
     for run in runs:
         for described in groups[run.group]:
             environments += _environments(described, run.words, folders, lost)
-    for group in groups.keys() - {run.group for run in runs} - {TEST_GROUP, "default"}:
+    for group in sorted(groups.keys() - {run.group for run in runs} - {TEST_GROUP, "default"}):
         reason = groups[group][0].get("error") or "not tests"
         if _usual_run(groups[group], folders):
             reason = "other environments are the usual tests"
         environments.append(StatedEnvironment(name=group, left_out=reason))
-    environments.sort(key=lambda one: one.name if not one.commands else "")
     return StatedMatrix(tool="hatch", file=file.name, folders=folders, environments=environments)
 
 
