@@ -8,8 +8,8 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from compatgrid.commands.init.ends import minor_of
+from compatgrid.commands.init.projects import Workspace, default_groups, needs_of_groups
 from compatgrid.commands.init.tool_versions import read_needs
-from compatgrid.commands.init.workspace import Workspace, default_groups, needs_of_groups
 from compatgrid.model.arguments import command_line, has_place
 from compatgrid.model.settings import name_in
 from compatgrid.model.target import Target

@@ -22,11 +22,11 @@ from compatgrid.commands.init.ends import (
 )
 from compatgrid.commands.init.layout import matrix_text
 from compatgrid.commands.init.member_suites import workspace_cells
+from compatgrid.commands.init.projects import Workspace
 from compatgrid.commands.init.readers import READERS, carry_over
-from compatgrid.commands.init.system_packages import with_system_packages
+from compatgrid.commands.init.system_needs import with_system_packages
 from compatgrid.commands.init.tool_versions import files_in, fitted, outlives_pins, pin_sources, read_needs
 from compatgrid.commands.init.workflow import workflow_text
-from compatgrid.commands.init.workspace import Workspace
 from compatgrid.matrix.json_schema import SCHEMA
 from compatgrid.model.axes import is_package
 from compatgrid.model.cell import Cell, Scenario

@@ -13,6 +13,7 @@ from packaging.version import Version
 
 from compatgrid.base.text import first_few, without_credentials
 from compatgrid.commands.init.ends import Releases, minor_of, python_targets
+from compatgrid.commands.init.projects import Workspace
 from compatgrid.commands.init.stated.commands import Steps, one_command, sort_commands
 from compatgrid.commands.init.stated.differences import with_axes
 from compatgrid.commands.init.stated.environments import LeftOut, StatedEnvironment, StatedMatrix
@@ -22,7 +23,6 @@ from compatgrid.commands.init.stated.paths import in_cell, variable_in_cell
 from compatgrid.commands.init.stated.requirements import names_in
 from compatgrid.commands.init.stated.selection import python_of, steps_of
 from compatgrid.commands.init.tool_versions import LOCKS, read_needs
-from compatgrid.commands.init.workspace import Workspace
 from compatgrid.model.axes import VARIABLE
 from compatgrid.model.target import Target
 from compatgrid.project.find_suite import SuiteSetup

@@ -10,10 +10,10 @@ from packaging.utils import canonicalize_name
 
 from compatgrid.base.errors import HarnessError
 from compatgrid.commands.init.ends import Releases
+from compatgrid.commands.init.projects import Workspace, default_groups, needs_of_groups, with_extras
 from compatgrid.commands.init.stated.installs import Installs
 from compatgrid.commands.init.stated.requirements import as_setting, requirements_in
 from compatgrid.commands.init.tool_versions import read_needs
-from compatgrid.commands.init.workspace import Workspace, default_groups, needs_of_groups, with_extras
 from compatgrid.model.axes import read_requirement
 from compatgrid.model.settings import name_in, without_version
 from compatgrid.project.package import Package
