@@ -3,6 +3,8 @@
 from types import SimpleNamespace
 
 import pytest
+from docutils import nodes
+from docutils.core import publish_doctree
 
 from tests.support.index import source_tree
 from tests.support.made import tables
@@ -156,6 +158,22 @@ def test_the_cause_of_a_failure_is_told_apart(bounds, index):
     assert "--of 'app[EXTRA]'" in bounds("--of", "app==1.0", "--only", "down").err
     result = bounds("--of", "app[more]==1.0", "--only", "down", "--json")
     assert (result.code, ends(result)) == (3, {"down": ("1.1", "1.1", None, ">=1")})
+
+
+def test_rst_is_a_table_that_docutils_reads(bounds, index):
+    publish(index, "lib", "-+")
+    index.add("app", "1.0", code="import lib", requires=["lib>=1"])
+    result = bounds("--of", "app", "--format", "rst")
+    assert result.code == 1
+
+    document = publish_doctree(result.out, settings_overrides={"halt_level": 2})  # which raises at any warning
+    rows = []
+    for row in next(document.findall(nodes.table)).findall(nodes.row):
+        rows.append([entry.astext() for entry in row.children])
+    heads, row = rows
+    assert heads == ["dependency", "declared", "holds", "oldest", "newest", "suggested", "just below", "just above"]
+    assert row[:6] == ["lib", ">=1", "no", "1.1", "1.1", ">=1.1"]
+    assert "no <b>frob</b> | here" in row[6]
 
 
 def test_others_bounds_still_hold_and_floors_may_clash(bounds, index):
