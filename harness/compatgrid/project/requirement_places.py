@@ -15,17 +15,31 @@ GIT_REPOSITORY = re.compile(r"git\+.*?/(?P<name>[\w.-]+?)(?:\.git)?/?(?:@[^@]*)?
 FORGE_ARCHIVE = re.compile(r"https://[^/]+/.+?/(?P<name>[\w.-]+)/(?:-/)?(?:archive|tarball|zipball)/.+")
 RELEASE_FILE = re.compile(rf"/(?P<name>[\w.-]+?)-\d[^/]*{ARCHIVE_SUFFIX}(#.*)?$")
 EGG = re.compile(r"[#&]egg=(?P<name>[\w.-]+)")
-PARTS = re.compile(r"(?P<place>.*?)(?P<extras>\[[\w.,\s-]*\])?(?P<marker>\s*;\s*[^/]*['\"][^/]*)?", re.DOTALL)
+PARTS = re.compile(r"(?P<place>.*?)(?P<extras>\[[\w.,\s-]*\])?", re.DOTALL)
+MARKER = re.compile(r";[^/]*['\"][^/]*$")
+
+
+def split_marker(text: str) -> tuple[str, str]:
+    """Returns a line without its marker, and the marker with its semicolon, which may be empty.
+
+    pip needs no space between an address and the semicolon, though the standard does.
+    """
+    marker = MARKER.search(text)
+    if not marker:
+        return text, ""
+    return text[: marker.start()].rstrip(), marker[0]
 
 
 def with_name(text: str, root: Path) -> str:
-    """Turns a bare path or address into `NAME @ PLACE`, and leaves any other text as it is. Raises ValueError."""
-    parts = PARTS.fullmatch(text)
+    """Turns a bare path or address into `NAME @ PLACE`, with a space before any marker. Raises ValueError."""
+    unmarked, marker = split_marker(text)
+    if re.match(r"[\w.-]+(\[.*\])?\s*@", text):
+        return f"{unmarked} {marker}".strip()
+    parts = PARTS.fullmatch(unmarked)
     assert parts  # any text is a place
     place = re.sub(r"^file:(?!//)", "", parts["place"])
-    has_name = re.match(r"[\w.-]+(\[.*\])?\s*@", text)
     is_place = re.search(rf"^\.|/|{ARCHIVE_SUFFIX}$", place)
-    if has_name or not is_place:
+    if not is_place:
         return text
 
     egg = EGG.search(place)
@@ -42,7 +56,7 @@ def with_name(text: str, root: Path) -> str:
     name = named["name"] if named else _project_name(root / place)
     if not name:
         raise ValueError(f"{place} does not say which package it holds; write NAME @ {place}")
-    return f"{name}{parts['extras'] or ''} @ {place} {parts['marker'] or ''}".strip()
+    return f"{name}{parts['extras'] or ''} @ {place} {marker}".strip()
 
 
 def _project_name(folder: Path) -> str | None:

@@ -68,6 +68,24 @@ def test_sessions_are_recorded_and_nothing_in_them_is_run(init, caplog, tmp_path
     assert [text for text in said if text not in caplog.text or text not in comments] == []
 
 
+def test_a_marker_may_follow_an_address_with_no_space(init):
+    noxfile = """
+        import nox
+
+        @nox.session(python="3.11")
+        def tests(session):
+            session.install(".", "pytest", "aid @ git+https://example.test/team/aid@main; os_name == 'posix'")
+            session.install("https://example.test/team/kit/archive/refs/heads/main.zip; os_name == 'posix'")
+            session.run("pytest")
+    """
+    (cell, *_) = init({"noxfile.py": noxfile})
+    assert cell.settings.requirements == (
+        "pytest",
+        'aid @ git+https://example.test/team/aid@main ; os_name == "posix"',
+        'kit @ git+https://example.test/team/kit@main ; os_name == "posix"',
+    )
+
+
 def test_the_workflow_chooses_among_sessions_and_gives_their_pythons(init):
     noxfile = """
         import nox

@@ -18,7 +18,7 @@ from compatgrid.model.settings import FILE_OPTION, check_requirement
 from compatgrid.model.target import Target
 from compatgrid.project.package import Package
 from compatgrid.project.requirement_files import read_line
-from compatgrid.project.requirement_places import GIT_REPOSITORY
+from compatgrid.project.requirement_places import GIT_REPOSITORY, split_marker
 from compatgrid.resolve.wheel_requirements import applies
 
 # A forge's archive of a branch is followed as the branch itself.
@@ -41,7 +41,8 @@ def as_setting(line: str, package: Package, names: Collection[str]) -> list[str]
 
 def _as_repository(line: str, names: Collection[str]) -> str | None:
     """`NAME @ git+ADDRESS`, if the line names a repository or an archive of one."""
-    parts = NAMED_ADDRESS.fullmatch(line)
+    unmarked, marker = split_marker(line)
+    parts = NAMED_ADDRESS.fullmatch(unmarked)
     assert parts  # any line is an address
     address = parts["address"]
     archive = ARCHIVE.fullmatch(address)
@@ -57,7 +58,7 @@ def _as_repository(line: str, names: Collection[str]) -> str | None:
         if without_language in names:
             similar.append(without_language)
         name = similar[0] if similar else repository["name"]
-    return check_requirement(f"{name} @ {address}")
+    return check_requirement(f"{name} @ {address} {marker}".strip())
 
 
 def names_in(lines: Iterable[str]) -> set[str]:
