@@ -7,7 +7,8 @@ SITE = "/home/ada/.venv/lib/python3.11/site-packages"
 
 class FewPackages:
     names = frozenset({"numpy", "scipy", "torch", "spacy", "thinc", "cupy", "pandas", "numba", "scikit-learn", "app"})
-    names |= {"pillow", "pyyaml"}
+    names |= {"pillow", "pyyaml", "scikit-opt", "scikit-optimize"}
+    is_complete = True
 
     def has(self, name, version):
         return name in self.names

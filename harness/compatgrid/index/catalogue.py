@@ -14,6 +14,8 @@ MOST_NAMES = 200  # a long log has any number of words with a number after them
 
 
 class IndexCatalogue:
+    is_complete = True
+
     def __init__(self, index: Index) -> None:
         self._index = index
         self._asked: set[str] = set()

@@ -47,6 +47,11 @@ def check(text, records=None, entries=(), evidence=None):
     return check_environment(request, evidence)
 
 
+def test_a_package_that_the_results_lack_is_not_taken_for_a_misspelling_of_one_that_they_have():
+    records = [record({"python": "3.11", "transformers": "4.40.0"})]
+    assert check("I have ctransformers 0.2.27.\n\n>>> import transformers", records).reading.versions == {}
+
+
 @pytest.mark.parametrize(
     "text",
     [

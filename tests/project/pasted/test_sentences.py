@@ -49,6 +49,7 @@ def test_a_package_is_found_under_the_name_that_people_use():
 
 def test_a_package_is_found_under_the_name_that_it_is_imported_by():
     assert read("PIL: 9.5.0\nI have yaml 5.4.1.").versions == {"pillow": "9.5.0", "pyyaml": "5.4.1"}
+    assert read("I have skopt 0.9.0.").versions == {"scikit-optimize": "0.9.0"}
 
 
 def test_a_misspelt_name_counts_only_for_a_package_that_the_text_shows_in_use():

@@ -7,6 +7,8 @@ from compatgrid.rules.evidence_sources import Evidence
 
 
 class RecordedCatalogue:
+    is_complete = False
+
     def __init__(self, evidence: Evidence) -> None:
         self._records = evidence.records
         names: set[str] = set()

@@ -15,6 +15,8 @@ _NOT_FROZEN = ("pip", "setuptools", "wheel", "distribute")
 class Catalogue(Protocol):
     """Tells the reader which words are packages. Names are canonical."""
 
+    is_complete: bool  # a name that it lacks is that of no package
+
     def has(self, name: str, version: str | None) -> bool:
         """Whether there is such a package, and it may have this release. `1.16` stands for any 1.16.*."""
 

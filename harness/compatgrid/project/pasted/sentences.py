@@ -160,7 +160,9 @@ class SentenceReader:
         if _ORDINARY_WORDS.fullmatch(word.lower()):
             return []
         names = [name for name in spellings(word) if name == "python" or self._has(name, None)]
-        return names or get_close_matches(word.lower(), self._in_use, n=1, cutoff=LIKENESS)
+        if names or not self._catalogue.is_complete:  # only the index can tell that ctransformers is no slip
+            return names
+        return get_close_matches(word.lower(), self._in_use, n=1, cutoff=LIKENESS)
 
     def _has(self, name: str, version: str | None) -> bool:
         if name == "python":
@@ -208,7 +210,8 @@ def spellings(word: str) -> list[str]:
     if name in CONDA_NAMES:
         return [CONDA_NAMES[name]]
     if name.startswith("sk"):  # the scikits are imported by a short name
-        return [f"scikit-{name.removeprefix('sk')}", name]
+        scikits = _BY_IMPORT_NAME.get(name, [f"scikit-{name.removeprefix('sk')}"])
+        return [*scikits, name]
     if word.lower() in _BY_IMPORT_NAME:
         return [name, *_BY_IMPORT_NAME[word.lower()]]
     return [name, f"python-{name}"]
