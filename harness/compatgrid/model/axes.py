@@ -13,6 +13,7 @@ from packaging.version import Version
 
 STEPS = {"release": None, "minor": 2, "major": 1}  # for a range's `each`, how many numbers of a version count
 OLDEST_PYTHON = (3, 6)
+ABSENT = "none"  # the value of an axis whose package the cell goes without
 WRITER = "writer."  # no package's name keeps a dot once it is read, so none starts like this
 SETTING_AXES = ("base_image", "torch_backend")  # the settings that may be axes too
 VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")

@@ -15,11 +15,12 @@ from compatgrid.output.known_issues import Issue
 from compatgrid.output.report_content import Report
 from compatgrid.rules.places import ErrorPlace, PublishedPlaces, places_to_publish
 
-# A compact report leaves out these, which `check` does not read, and each empty field that its schema lets it.
+# A compact report leaves out these fields, which `check` does not read.
 NOT_FOR_CHECK = (
     *("notes", "host_suspicions", "seconds", "image", "host", "software", "not_before"),
     *("input_digests", "test_results", "kept", "attempt"),
 )
+# It also leaves out every empty field but these, which the schema requires.
 REQUIRED = ("axes", "known", "reason", "error", "installed", "run", "time", "backend", "cached", "probe", "inferred")
 
 

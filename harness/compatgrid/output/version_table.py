@@ -10,7 +10,15 @@ from typing import NamedTuple
 
 from packaging.utils import canonicalize_name
 
-from compatgrid.model.axes import is_conda, is_package, minor_series, package_of, read_requirement, shorten_python
+from compatgrid.model.axes import (
+    ABSENT,
+    is_conda,
+    is_package,
+    minor_series,
+    package_of,
+    read_requirement,
+    shorten_python,
+)
 from compatgrid.model.record import Record
 from compatgrid.output.axis_versions import AxisVersions, date_of
 from compatgrid.output.entries import NOT_WORKING, ReportCell
@@ -18,7 +26,6 @@ from compatgrid.output.grid_axes import place_order, resolved, value_order
 from compatgrid.output.measured_project import is_own_suite
 from compatgrid.output.pip_line import TEST_TOOL
 
-ABSENT = "none"
 MOST_SETS = 20
 MOST_VERSIONS = 12
 MANY_LINES = 20  # from here on, the caption names the usual Python in place of the lines
@@ -241,24 +248,38 @@ def _row(axis: str, heading: str, cells: Sequence[_Measured]) -> VersionRow:
 
 def _uncontradicted(passed: Sequence[_Measured], failed: Sequence[_Measured]) -> list[_Measured]:
     """Keeps a pass from reading like a failure. It gains its date if that is what differs, and else it is left out."""
-    dates: dict[tuple[str, ...], dict[tuple[str | None, ...], set[str]]] = {}  # of failures, by axes and then values
-    for cell in failed:
-        axes = tuple(sorted(cell.values))
-        line = tuple(map(cell.values.get, axes))
-        dates.setdefault(axes, {}).setdefault(line, set()).add(date_of(cell.entry.record))
+    failures = _FailureDates(failed)
     kept = []
     for cell in passed:
         date = date_of(cell.entry.record)
+        if date in failures.with_exactly(cell.values):
+            continue
         values = cell.values
-        for axes, by_line in dates.items():
-            failed_on = by_line.get(tuple(map(cell.values.get, axes)), set())
-            if date in failed_on and len(axes) == len(cell.values):
-                break
-            if failed_on - {date}:
-                values = cell.values | {"as_of": date}
-        else:
-            kept.append(_Measured(values, cell.entry))
+        if failures.with_some_of(cell.values) - {date}:
+            values = values | {"as_of": date}
+        kept.append(_Measured(values, cell.entry))
     return kept
+
+
+class _FailureDates:
+    """Finds the `as_of` dates of the cells that failed, by their values."""
+
+    def __init__(self, failed: Sequence[_Measured]) -> None:
+        self._dates: dict[frozenset[tuple[str, str]], set[str]] = {}
+        for cell in failed:
+            self._dates.setdefault(frozenset(cell.values.items()), set()).add(date_of(cell.entry.record))
+        self._axis_sets = {frozenset(cell.values) for cell in failed}
+
+    def with_exactly(self, values: Values) -> set[str]:
+        return self._dates.get(frozenset(values.items()), set())
+
+    def with_some_of(self, values: Values) -> set[str]:
+        """Returns the dates of the failures that had some or all of these values, and no others."""
+        dates: set[str] = set()
+        for axes in self._axis_sets:
+            if axes <= values.keys():
+                dates |= self.with_exactly({axis: values[axis] for axis in axes})
+        return dates
 
 
 def _sets(cells: Sequence[_Measured]) -> list[VersionSet]:

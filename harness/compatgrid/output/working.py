@@ -9,6 +9,7 @@ from packaging.version import Version
 from compatgrid.judge.known import covers
 from compatgrid.matrix.blocks import Known
 from compatgrid.model.axes import (
+    ABSENT,
     DIRECT,
     identity,
     is_any_package,
@@ -20,6 +21,7 @@ from compatgrid.model.axes import (
     split_python,
 )
 from compatgrid.model.record import Record
+from compatgrid.output.axis_versions import date_of
 from compatgrid.output.entries import NOT_WORKING, ReportCell
 from compatgrid.output.grid_axes import place_order, resolved, value_order
 from compatgrid.output.pip_line import caveat_of, pip_command
@@ -230,7 +232,7 @@ def _packages(record: Record) -> list[str]:
 
 def _shown(record: Record, axis: str) -> str:
     """Returns the version that an axis came to, or its path or address."""
-    written = record.axes.get(axis, "none")
+    written = record.axes.get(axis, ABSENT)
     if kind_of(written) in DIRECT:
         return written
     return resolved(record, axis) or written
@@ -245,7 +247,7 @@ def is_released(record: Record) -> bool:
     """Returns whether each package on the cell's axes was a final release, or absent."""
     for axis in filter(is_package, record.axes):
         version = _shown(record, axis)
-        if version == "none":
+        if version == ABSENT:
             continue
         if not is_version(version) or Version(version).is_prerelease:
             return False
@@ -259,12 +261,12 @@ def newest_first(records: Sequence[Record]) -> list[Record]:
         packages |= dict.fromkeys(package_of(axis) for axis in record.axes if is_package(axis))
     newness = {}
     for package in packages:
-        newness[package] = _newness({resolved(record, package) or "none" for record in records})
+        newness[package] = _newness({resolved(record, package) or ABSENT for record in records})
 
     def rank(record: Record) -> tuple[object, ...]:
-        versions = {package: resolved(record, package) or "none" for package in packages}
+        versions = {package: resolved(record, package) or ABSENT for package in packages}
         score = sum(newness[package][version] for package, version in versions.items())
-        as_of = record.recipe.get("as_of", "today")  # which sorts after any date
+        as_of = date_of(record)  # "today" sorts after any date
         python = value_order(record.interpreter or "")
         return round(score, 9), place_order(list(versions.values())), python, as_of, record.id
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from compatgrid.base.digests import digest
 from compatgrid.cuda.toolkit import LARGE
 from compatgrid.matrix.blocks import Matrix
-from compatgrid.model.axes import package_of, read_requirement
+from compatgrid.model.axes import ABSENT, package_of, read_requirement
 from compatgrid.model.cell import Cell
 
 NEWEST = (sys.maxsize,)  # sorts after every release
@@ -30,31 +30,31 @@ class LargeFiles(NamedTuple):
 
 def divide(matrix: Matrix, cells: Sequence[Cell], count: int) -> list[list[Cell]]:
     """Divides cells into even parts, in which those that share a large download stay together if they can."""
-    downloads = {cell.id: _download_of(cell) for cell in cells}
+    large_files = {cell.id: _large_files_of(cell) for cell in cells}
     # A release that comes out between two shards' starts may add cells to a range, but must move no others.
     # So only the cells whose values are all written out are divided evenly.
     written = _written_values(matrix)
     fixed = [cell for cell in cells if cell.axes.items() <= written]
-    fixed.sort(key=lambda cell: (downloads[cell.id], cell.python, cell.id))
-    cuts = _cuts([downloads[cell.id] for cell in fixed], count)
+    fixed.sort(key=lambda cell: (large_files[cell.id], cell.python, cell.id))
+    cuts = _cuts([large_files[cell.id] for cell in fixed], count)
     place_of_cell = {}
     place_of_group = {}
     for number, (start, end) in enumerate(pairwise(cuts)):
         for cell in fixed[start:end]:
             place_of_cell[cell.id] = number
-            place_of_group[downloads[cell.id].group] = number
+            place_of_group[large_files[cell.id].group] = number
 
     parts: list[list[Cell]] = [[] for _ in range(count)]
     for cell in cells:
-        download = downloads[cell.id]
+        own = large_files[cell.id]
         if cell.id in place_of_cell:
             place = place_of_cell[cell.id]
-        elif not download.name:
+        elif not own.name:
             place = _scatter(cell.id, count)
-        elif download.group in place_of_group:
-            place = place_of_group[download.group]
+        elif own.group in place_of_group:
+            place = place_of_group[own.group]
         else:
-            place = _scatter(download, count)
+            place = _scatter(own, count)
         parts[place].append(cell)
     return parts
 
@@ -68,7 +68,7 @@ def large_packages(cell: Cell) -> dict[str, str]:
             pins = [clause.version for clause in requirement.specifier if clause.operator == "=="]
             values[requirement.name] = pins[0] if pins else "latest"
     for axis, value in cell.packages.items():
-        if axis.startswith(LARGE) and value != "none":
+        if axis.startswith(LARGE) and value != ABSENT:
             values[package_of(axis)] = value
     return values
 
@@ -78,7 +78,7 @@ def largest_of(packages: dict[str, str]) -> str:
     return "torch" if "torch" in packages else min(packages)
 
 
-def _download_of(cell: Cell) -> LargeFiles:
+def _large_files_of(cell: Cell) -> LargeFiles:
     packages = large_packages(cell)
     if not packages:
         return LargeFiles()

@@ -67,7 +67,8 @@ def with_conda_subjects(scenarios: Sequence[ScenarioEvidence]) -> list[ScenarioE
     found = []
     for scenario in scenarios:
         cells = scenario.cells
-        if cells and all(set() < tested_packages(cell) <= tested_without_conda for cell in cells):
+        tested = [tested_packages(cell) for cell in cells]
+        if cells and all(names and names <= tested_without_conda for names in tested):
             in_all = set.intersection(*(set(cell.conda_requested) for cell in cells))
             scenario = replace(scenario, conda_subjects=sorted(in_all))
         found.append(scenario)

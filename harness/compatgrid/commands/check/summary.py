@@ -28,7 +28,7 @@ _SHORT = {
     Answer.PASSES: "seen to pass",
     Answer.UNRELATED: "does not apply",
 }
-_BEFORE_NAMES = {
+_LABELS_OF_LISTS = {
     Answer.AFFECTED: "Affected in the same way",
     Answer.LIKELY: "Likely affected in the same way",
     Answer.UNTESTED: "Never tested",
@@ -66,15 +66,15 @@ def _scenario_blocks(outcome: CheckResult) -> Document:
         only_named = []
     only_named += repeating_scenarios(verdicts)
 
-    basis = " by the records" if outcome.trials else ""
+    suffix = " by the records" if outcome.trials else ""
     advised = {match.entry for match in outcome.matches if match.answer.is_bad}
     blocks: Document = []
     names: dict[str, list[str]] = {}
     for verdict in verdicts:
         if verdict.scenario in only_named:
-            names.setdefault(_BEFORE_NAMES[verdict.answer], []).append(verdict.scenario)
+            names.setdefault(_LABELS_OF_LISTS[verdict.answer], []).append(verdict.scenario)
         else:
-            blocks.append(_block(*_verdict(verdict, outcome.titles.get(verdict.scenario), basis, advised)))
+            blocks.append(_block(*_verdict(verdict, outcome.titles.get(verdict.scenario), suffix, advised)))
     lines = [f"{label}: {', '.join(scenarios)}" for label, scenarios in names.items()]
     return [*blocks, _block("\n".join(lines))]
 
@@ -120,7 +120,7 @@ def _next_steps(outcome: CheckResult) -> Iterator[str]:
 
 
 def _last_line(outcome: CheckResult) -> str:
-    some_passed = [verdict.scenario for verdict in outcome.verdicts if verdict.answer is Answer.PASSES]
+    passed = [verdict.scenario for verdict in outcome.verdicts if verdict.answer is Answer.PASSES]
     match outcome.answer:
         case Answer.AFFECTED:
             return f"This environment is affected.{_conditions(outcome)}"
@@ -130,13 +130,13 @@ def _last_line(outcome: CheckResult) -> str:
             return f"This environment is likely affected, though it was never tested as it is.{_conditions(outcome)}"
         case Answer.PASSES:
             return "Cells with this environment's versions passed every scenario that applies."
-    if some_passed and outcome.reports_failure:
+    if passed and outcome.reports_failure:
         return "Cells with this environment's versions passed, and none of them had the failure in the traceback."
-    if some_passed and outcome.tells_of_failure:
+    if passed and outcome.tells_of_failure:
         return "Cells with this environment's versions passed, but the text tells of a failure; ask for its traceback."
-    if some_passed:
+    if passed:
         return (
-            f"Cells with this environment's versions passed {', '.join(some_passed)}."
+            f"Cells with this environment's versions passed {', '.join(passed)}."
             " It was never tested in full, so the records cannot say more."
         )
     return "This environment was never tested, so the records cannot say whether it works."
@@ -155,10 +155,13 @@ def _conditions(outcome: CheckResult) -> str:
     return f" That holds only if {' or '.join(dict.fromkeys(conditions))}."
 
 
-def _verdict(verdict: ScenarioAnswer, title: str | None, basis: str, advised: set[Known]) -> Iterator[str]:
-    """`advised` are the issues whose workaround and link have been shown already."""
+def _verdict(verdict: ScenarioAnswer, title: str | None, suffix: str, advised: set[Known]) -> Iterator[str]:
+    """Yields a scenario's answer, with the suffix after it, and then its details.
+
+    `advised` are the issues whose workaround and link have been shown already.
+    """
     name = f"{title} ({verdict.scenario})" if title else verdict.scenario
-    yield f"{name}: {_SHORT[verdict.answer]}{basis}"
+    yield f"{name}: {_SHORT[verdict.answer]}{suffix}"
     if verdict.cell:
         day = f" on {verdict.cell.time[:10]}" if verdict.cell.time else ""
         ended = "failed" if verdict.hits else "passed"

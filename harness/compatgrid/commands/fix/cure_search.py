@@ -16,9 +16,10 @@ from compatgrid.commands.fix.clues import (
 )
 from compatgrid.commands.fix.experiment import Experiment
 from compatgrid.commands.fix.lab import Lab
-from compatgrid.commands.fix.settling import ABSENT, Moves
+from compatgrid.commands.fix.settling import Moves
 from compatgrid.commands.fix.shelf import PYTHON
 from compatgrid.commands.fix.walks import Walk
+from compatgrid.model.axes import ABSENT
 from compatgrid.model.status import Status
 from compatgrid.search.version_lines import leaps, minor_of, newer, older
 

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from compatgrid.commands.fix.settling import ABSENT, Moves
+from compatgrid.commands.fix.settling import Moves
 from compatgrid.commands.fix.shelf import PYTHON
+from compatgrid.model.axes import ABSENT
 from compatgrid.model.change import VersionChange
 from compatgrid.model.record import Record
 from compatgrid.search.same_failure import fails_alike

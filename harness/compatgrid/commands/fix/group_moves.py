@@ -7,9 +7,10 @@ from packaging.version import Version
 
 from compatgrid.commands.fix.experiment import Experiment
 from compatgrid.commands.fix.lab import Lab
-from compatgrid.commands.fix.settling import ABSENT, Moves
+from compatgrid.commands.fix.settling import Moves
 from compatgrid.commands.fix.shelf import PYTHON
 from compatgrid.commands.fix.walks import Walk
+from compatgrid.model.axes import ABSENT
 from compatgrid.search.line import Mark
 from compatgrid.search.subset import Changes, enough
 from compatgrid.search.version_lines import towards

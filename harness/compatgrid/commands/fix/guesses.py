@@ -122,7 +122,7 @@ class Guesser:
             return stated
         if self._shelf.find(PYTHON, stated):
             return stated
-        minor = ".".join(map(str, minor_of(stated)))
+        minor = _minor_version(stated)
         log.warning("conda-forge has no Python %s, so its newest %s is used instead.", stated, minor)
         return minor
 
@@ -147,14 +147,14 @@ class Guesser:
         python = self._question.statement.reading.python
         if not python:
             return None
-        first_day = self._first_days_of_pythons().get(".".join(map(str, minor_of(python))))
+        first_day = self._first_days_of_pythons().get(_minor_version(python))
         return min(first_day[:10], self.last_day) if first_day else None
 
     def _first_days_of_pythons(self) -> dict[str, str]:
         """Returns when each minor version came out, oldest first."""
         first_days: dict[str, str] = {}
         for release in self._shelf.releases(PYTHON):
-            minor = ".".join(map(str, minor_of(release.version)))
+            minor = _minor_version(release.version)
             first_days[minor] = min(first_days.get(minor, "9999"), release.released or "")
         return first_days
 
@@ -294,6 +294,12 @@ def target_for(python: str) -> Target:
     if len(Version(version).release) < 3:
         version += ".99"
     return Target(version, listing_platform())
+
+
+def _minor_version(python: str) -> str:
+    """Returns 3.11 for 3.11.4."""
+    major, minor = minor_of(python)
+    return f"{major}.{minor}"
 
 
 def _exact_pins(cell: Cell) -> dict[str, str]:

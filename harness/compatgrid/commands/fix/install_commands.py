@@ -8,10 +8,10 @@ from typing import NamedTuple
 from packaging.utils import canonicalize_name
 
 from compatgrid.commands.fix.experiment import Experiment
-from compatgrid.commands.fix.settling import ABSENT
 from compatgrid.commands.fix.shelf import PYTHON
 from compatgrid.commands.fix.starting_point import Start
 from compatgrid.commands.fix.statement import Statement
+from compatgrid.model.axes import ABSENT
 from compatgrid.project.listings import CONDA_NAMES
 from compatgrid.project.pasted.reading import Tool
 

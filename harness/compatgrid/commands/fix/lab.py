@@ -9,9 +9,10 @@ from compatgrid.base.text import first_few
 from compatgrid.commands.fix.experiment import Experiment
 from compatgrid.commands.fix.left_out import LeftOutPackages
 from compatgrid.commands.fix.result import FixOutcome, Halt
-from compatgrid.commands.fix.settling import ABSENT, Moves, Settled, Settler, version_range
+from compatgrid.commands.fix.settling import Moves, Settled, Settler, version_range
 from compatgrid.commands.fix.shelf import PYTHON, Shelf, newest_by
 from compatgrid.commands.fix.starting_point import Start, movable_versions
+from compatgrid.model.axes import ABSENT
 from compatgrid.model.change import VersionChange, version_changes
 from compatgrid.model.record import Record
 from compatgrid.model.status import Status

@@ -8,9 +8,9 @@ from functools import cached_property
 from compatgrid.base.errors import Unrunnable
 from compatgrid.base.text import first_few
 from compatgrid.commands.fix.experiment import Experiment
-from compatgrid.commands.fix.settling import ABSENT
 from compatgrid.commands.fix.shelf import PYTHON, Shelf
 from compatgrid.commands.fix.starting_point import Start
+from compatgrid.model.axes import ABSENT
 from compatgrid.model.cell import Cell
 from compatgrid.search.pinning import pinned
 from compatgrid.search.trials import Trials

@@ -52,9 +52,7 @@ class OtherStarts:
 
     def runs(self) -> Iterator[GuessRun]:
         """Runs each start only when it is asked for."""
-        for module in self._evidence.frames:
-            for name in packages_of(module, {*self._first.record.installed, *self._guesser.needed})[:1]:
-                self._evidence.fit(name, module, self._first.target)
+        self._fit_the_frames()
         self._date_the_python()
         yield from self._later_days()
         yield from self._other_readings()
@@ -71,6 +69,13 @@ class OtherStarts:
         yield from self._days_between()
         yield from self._older_dependencies()
         yield self._run_on(self._evidence.earliest_day(), extra=relatives.union(self._guesser.stated))
+
+    def _fit_the_frames(self) -> None:
+        """Finds the releases that fit the text's frames, for each package that the first start has or needs."""
+        for module in self._evidence.frames:
+            names = packages_of(module, {*self._first.record.installed, *self._guesser.needed})
+            if names:
+                self._evidence.fit(names[0], module, self._first.target)
 
     def _date_the_python(self) -> None:
         """Where nothing but the frames dates the text, takes a Python of their time, on which those releases work."""

@@ -11,13 +11,13 @@ from packaging.utils import canonicalize_name
 
 from compatgrid.base.errors import UsageError
 from compatgrid.commands.fix.clues import errors_without_a_type
-from compatgrid.commands.fix.settling import ABSENT, ANY_RELEASE
+from compatgrid.commands.fix.settling import ANY_RELEASE
 from compatgrid.commands.fix.shelf import PYTHON
 from compatgrid.commands.fix.statement import NOTHING_STATED, Statement, read_statement
 from compatgrid.commands.shared.workplace import Project
 from compatgrid.index.catalogue import IndexCatalogue
 from compatgrid.matrix.expand import expand
-from compatgrid.model.axes import is_version, read_requirement, split_python
+from compatgrid.model.axes import ABSENT, is_version, read_requirement, split_python
 from compatgrid.model.cell import Cell
 from compatgrid.model.status import Status
 from compatgrid.output.reading_words import describe_reading

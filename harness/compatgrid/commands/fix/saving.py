@@ -15,11 +15,10 @@ from compatgrid.base.errors import UsageError
 from compatgrid.commands.fix.experiment import Experiment
 from compatgrid.commands.fix.guesses import day_named
 from compatgrid.commands.fix.result import PackageChange
-from compatgrid.commands.fix.settling import ABSENT
 from compatgrid.commands.fix.shelf import PYTHON
 from compatgrid.matrix.expand import Selection, expand
 from compatgrid.matrix.load import load_matrix
-from compatgrid.model.axes import is_package, package_of
+from compatgrid.model.axes import ABSENT, is_package, package_of
 from compatgrid.model.cell import Cell
 from compatgrid.model.change import VersionChange
 from compatgrid.pipeline.cell_runner import CellRunner

@@ -8,6 +8,7 @@ from packaging.version import Version
 from compatgrid.base.errors import HarnessError, Unrunnable
 from compatgrid.commands.fix.shelf import PYTHON, Shelf
 from compatgrid.commands.fix.starting_point import Start, movable_versions
+from compatgrid.model.axes import ABSENT
 from compatgrid.model.cell import Cell
 from compatgrid.model.lock import Lock
 from compatgrid.model.target import Target
@@ -15,7 +16,6 @@ from compatgrid.search.line import Bracket, Mark, narrowest
 from compatgrid.search.pinning import pinned
 from compatgrid.search.trials import Trials
 
-ABSENT = "none"  # as on an axis
 ANY_RELEASE = ">=0"
 
 Moves = Mapping[str, str]

@@ -7,6 +7,7 @@ from enum import StrEnum
 from compatgrid.cuda.fit import builds
 from compatgrid.matrix.blocks import Known
 from compatgrid.model.axes import (
+    ABSENT,
     WRITER,
     family,
     is_any_package,
@@ -26,7 +27,6 @@ from compatgrid.output.grid_axes import resolved, value_order
 from compatgrid.output.measured_project import main_packages, path_axes
 
 MAIN_PACKAGES = 4  # the others are folded away
-ABSENT = "none"
 UNDECIDED = "?"  # such as `latest`, in a cell that did not resolve
 FLOATING_WORDS = ("latest", "pre", "oldest", "installed")
 UNSTATED_CUDA = "unstated"

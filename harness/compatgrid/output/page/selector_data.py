@@ -5,10 +5,10 @@ from functools import cached_property
 from typing import Any
 
 from compatgrid.base.text import visible
-from compatgrid.model.axes import is_package
+from compatgrid.model.axes import ABSENT, is_package
 from compatgrid.output.entries import NOT_WORKING, CellGroup, ReportCell, by_cause
 from compatgrid.output.measured_project import is_own_suite
-from compatgrid.output.page.choices import ABSENT, UNDECIDED, ChoiceKind, Versions, choice_name, find_choices
+from compatgrid.output.page.choices import UNDECIDED, ChoiceKind, Versions, choice_name, find_choices
 from compatgrid.output.page.data import Keys
 from compatgrid.output.pip_line import caveat_of, other_pins, pip_command
 from compatgrid.output.report_content import Report
