@@ -49,6 +49,12 @@ def test_readers_see_titles_in_place_of_names(view, tmp_path, flags):
     assert "Train *a* model (demo)" in view("report").out
 
 
+def test_a_known_issues_description_is_called_its_cause(view, tmp_path):
+    demo = {"matrix": {"lib": [1, 2], "dep": [1, 2]}}
+    project(tmp_path, [], {"demo": demo}, {"abi": {**KNOWN["abi"], "description": "Its layout changed."}})
+    assert "**Cause:** Its layout changed." in view("report", "--format", "markdown").out
+
+
 PARTS = {
     "tally": "1 known. *Known* (⚠️) means broken",
     "what works": "Python 3.11:\n\n```sh\npip install lib==2 dep==1\n```\n\nThey passed demo.",

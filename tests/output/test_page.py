@@ -159,6 +159,7 @@ class TestInChromium:
     def test_a_known_issue_has_its_error_rule_and_way_out_and_is_found_by_a_traceback(self, page):
         page.click("#known-capsule summary")
         text = page.one("#known-capsule").text
+        assert page.one("#known h2").text == "Known issues" and "Workaround" in text
         assert all(part in text for part in (ERROR, "torch<1.10", "numpy>=1.22.0", "thinc 8.1.0", "Upgrade torch."))
         assert [link.get_attribute("href") for link in page.all("#known a[rel]")] == ["https://example.test/1"]
         page.one("#traceback").send_keys("Traceback:\nRuntimeError: an invalid\n capsule at 0x9")

@@ -6,21 +6,23 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from compatgrid.matrix.blocks import Known
+from compatgrid.matrix.selectors import read_where
 from compatgrid.output.entries import ReportCell
 from compatgrid.output.version_table import MOST_SETS, version_table
 from tests.support.made import own, record
 
 
-def table_of(*cells):
-    return version_table([cell if isinstance(cell, ReportCell) else ReportCell(record=cell) for cell in cells])
+def table_of(*cells, known=()):
+    return version_table([cell if isinstance(cell, ReportCell) else ReportCell(record=cell) for cell in cells], known)
 
 
 def lines(sets):
     return [" ".join(f"{axis} {values}" for axis, values in found.parts) for found in sets]
 
 
-def rows(*cells):
-    return {row.version: (lines(row.working), lines(row.broken)) for row in table_of(*cells).rows}
+def rows(*cells, known=()):
+    return {row.version: (lines(row.working), lines(row.broken)) for row in table_of(*cells, known=known).rows}
 
 
 def spelled_out(table, side):
@@ -81,9 +83,20 @@ def test_versions_that_fail_one_scenario_do_not_work_because_they_pass_another()
     assert rows(*BASE, record("fail", "other", lib="2.0", dep="1"))["2.0"] == ([], ["dep 1"])
 
 
-def test_a_pass_of_another_day_than_the_failure_names_its_day():
-    earlier = record(lib="4.0", dep="1", fields={"recipe": {"as_of": "2024-01-01"}})
-    assert rows(*BASE, earlier, record("fail", lib="4.0", dep="1"))["4.0"] == (["dep 1 as of 2024-01-01"], ["dep 1"])
+def test_a_failure_on_the_versions_of_a_pass_rules_it_out_though_their_axes_differ():
+    fewer_axes = record("fail", "other", lib="2.0")
+    assert rows(*BASE, fewer_axes)["2.0"][0] == []
+    passed = record(lib="4.0", dep="1", also={"extra": "1"})
+    assert rows(*BASE, passed, record("fail", "other", lib="4.0", extra="1"))["4.0"][0] == []
+    assert rows(*BASE, passed, record("fail", "other", lib="4.0", extra="2"))["4.0"][0] == ["dep 1"]
+
+
+def test_a_pass_of_another_day_stays_if_it_lacks_the_failures_cause_and_names_its_day():
+    earlier = record(lib="4.0", dep="1", also={"glue": "1"}, fields={"recipe": {"as_of": "2024-01-01"}})
+    failed = record("fail", lib="4.0", dep="1", also={"glue": "2"}, fields={"known": "new-glue"})
+    known = [Known(name="new-glue", where=(read_where("glue>=2"),))]
+    assert rows(*BASE, earlier, failed, known=known)["4.0"] == (["dep 1 as of 2024-01-01"], ["dep 1"])
+    assert rows(*BASE, earlier, record("fail", lib="4.0", dep="1"))["4.0"] == ([], ["dep 1"])
 
 
 def test_a_pass_names_what_it_was_given_but_no_test_tool():

@@ -184,9 +184,13 @@ class Record:
         if not self.conda:
             return {}
         in_setting = [f"conda/{conda_name(spec)}" for spec in self.recipe.get("conda", ())]
-        servers = [f"conda/{SERVERS[service].package}" for service in self.recipe.get("services", ())]
-        named = {*self.axes, *in_setting, *servers}
+        named = {*self.axes, *in_setting, *self.servers}
         return {name: version for name, version in self.conda_versions.items() if name in named}
+
+    @property
+    def servers(self) -> set[str]:
+        """The conda packages of the cell's `services`, as `conda/NAME`."""
+        return {f"conda/{SERVERS[service].package}" for service in self.recipe.get("services", ())}
 
     @property
     def writers_view(self) -> "Record | None":

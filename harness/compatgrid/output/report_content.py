@@ -158,7 +158,7 @@ class Report:
 
     @cached_property
     def version_table(self) -> VersionTable | None:
-        return version_table(self.entries)
+        return version_table(self.entries, self.known)
 
     @cached_property
     def working(self) -> list[WorkingSet]:

@@ -360,7 +360,6 @@ def _cause(cause: CellGroup) -> Text:
 
 def _issue(issue: Issue, level: int) -> Iterator[DocumentBlock]:
     yield Heading(issue.known.title or Name(issue.known.name), level)
-    yield Paragraph(issue.known.description)
     yield CodeBlock(issue.error)
     yield Facts(list(_issue_facts(issue)))
     if issue.tests.tests:
@@ -372,6 +371,8 @@ def _issue_facts(issue: Issue) -> Iterator[tuple[str, Text]]:
     known = issue.known
     if known.title:  # the tables give only its name
         yield "Name", Name(known.name)
+    if known.description:
+        yield "Cause", known.description.strip()
     if known.test:
         yield "Tests", Code(known.test)
     if issue.rule:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from packaging.utils import canonicalize_name
 
+from compatgrid.matrix.blocks import Known
 from compatgrid.model.axes import (
     ABSENT,
     is_conda,
@@ -25,6 +26,7 @@ from compatgrid.output.entries import NOT_WORKING, ReportCell
 from compatgrid.output.grid_axes import place_order, resolved, value_order
 from compatgrid.output.measured_project import is_own_suite
 from compatgrid.output.pip_line import TEST_TOOL
+from compatgrid.output.working import failures_beside
 
 MOST_SETS = 20
 MOST_VERSIONS = 12
@@ -94,9 +96,15 @@ class _Measured(NamedTuple):
     entry: ReportCell
 
 
-def version_table(entries: Sequence[ReportCell]) -> VersionTable | None:
+def version_table(entries: Sequence[ReportCell], known: Sequence[Known]) -> VersionTable | None:
     """Returns the table, or None if the cells that count have only one version of each package and of Python."""
-    cells = _measured([entry for entry in entries if _counts(entry)], entries)
+    failures = failures_beside(entries, known)
+    counted = []
+    for entry in filter(_counts, entries):
+        works_in_part = entry.is_plain_pass and failures(entry.record)
+        if not works_in_part:
+            counted.append(entry)
+    cells = _measured(counted, entries)
     axis = _main_axis(cells)
     if not axis:
         return None
@@ -235,7 +243,7 @@ def _row(axis: str, heading: str, cells: Sequence[_Measured]) -> VersionRow:
             del cell.values[axis]
     failed = [cell for cell in cells if not cell.entry.is_plain_pass]
     passed = [cell for cell in cells if cell.entry.is_plain_pass]
-    working = _sets(_uncontradicted(passed, failed))
+    working = _sets(_told_apart(passed, failed))
     broken = _sets(failed)
     return VersionRow(
         version=heading,
@@ -246,8 +254,11 @@ def _row(axis: str, heading: str, cells: Sequence[_Measured]) -> VersionRow:
     )
 
 
-def _uncontradicted(passed: Sequence[_Measured], failed: Sequence[_Measured]) -> list[_Measured]:
-    """Keeps a pass from reading like a failure. It gains its date if that is what differs, and else it is left out."""
+def _told_apart(passed: Sequence[_Measured], failed: Sequence[_Measured]) -> list[_Measured]:
+    """Keeps a pass from reading like a failure whose cause it lacks.
+
+    It gains its date if that differs. Otherwise no line could show the difference, and it is left out.
+    """
     failures = _FailureDates(failed)
     kept = []
     for cell in passed:

@@ -14,7 +14,7 @@ from compatgrid.model.record import WriterRecord
 from compatgrid.model.status import Status
 from compatgrid.rules.evidence_sources import Evidence
 from compatgrid.rules.known_rules import read_published_rule
-from tests.commands.check.rendered import as_text
+from tests.commands.check.rendered import as_reply, as_text
 from tests.support.evidence import CAPSULE, dlpack, environment, grid, install, record
 
 KNOWN = Known(name="capsule", error="RuntimeError", match="received an invalid capsule", workaround="Upgrade torch.")
@@ -168,9 +168,58 @@ def test_a_failure_that_takes_newer_data_does_not_condemn_the_reader(reader):
 def test_a_scenario_that_only_adds_a_conda_package_does_not_condemn_those_who_may_lack_it():
     conda = {"conda": {"codec": "7"}, "recipe": {"conda": ["codec"]}}
     records = [record({"a": "1"}), record({"a": "1"}, CAPSULE, scenario="beside", **conda)]
-    assert check(records, {"a": "1"}).answer == "passes"
+    outcome = check(records, {"a": "1"})
+    assert outcome.answer == "untested"
+    assert "capsule may affect these versions if conda/codec is installed" in as_text(outcome)
     records.append(record({"a": "1", "plugin": "1"}, CAPSULE, scenario="plugin", **conda))
     assert check(records, {"a": "1", "plugin": "1"}).answer == "affected"
+
+
+@pytest.mark.parametrize(("version", "answer"), [("1", "passes"), ("2", "untested"), ("3", "untested")])
+def test_a_scenario_that_only_adds_a_conda_package_stands_in_the_way_only_where_it_fails(version, answer):
+    conda = {"conda": {"codec": "7"}, "recipe": {"conda": ["codec"]}, "scenario": "beside"}
+    records = [record({"a": a}) for a in "123"]
+    records += [record({"a": "0"}, **conda), record({"a": "1.5"}, **conda), record({"a": "2"}, CAPSULE, **conda)]
+    assert check(records, {"a": version}).answer == answer
+
+
+def with_server(version, error, server):
+    axes = {"orm": version, "conda/postgresql": server}
+    made = record(axes, error, scenario="postgres", conda={"postgresql": server}, recipe={"services": ["postgresql"]})
+    return replace(made, installed={"orm": version})
+
+
+def test_a_suite_that_fails_against_a_server_counts_like_any_other():
+    records = [record({"orm": version}, scenario="sqlite") for version in "123"]
+    records += [with_server("1", None, "16"), with_server("2", CAPSULE, "16")]
+    answers = [check(records, {"orm": version}, complete=True).answer for version in "123"]
+    assert answers == ["passes", "affected", "likely"]
+
+
+def test_a_failure_with_one_release_of_a_server_is_not_passed_over():
+    records = [record({"orm": "1"}, scenario="sqlite"), with_server("1", None, "15"), with_server("1", CAPSULE, "16")]
+    outcome = check(records, {"orm": "1"}, complete=True)
+    assert outcome.answer == "untested" and "conda/postgresql>=16" in as_text(outcome)
+
+
+def test_an_answer_that_hangs_on_a_package_which_the_text_omits_leads_with_that():
+    records = [record({"host": "2.4", "plugin": "0.1"}, CAPSULE), record({"host": "2.5", "plugin": "0.1"})]
+    entry = replace(KNOWN, where=(read_where("plugin<0.2"), read_where("host<2.5")))
+    outcome = check(records, {"host": "2.4"}, entries=[entry])
+    assert (outcome.answer, outcome.ask_for) == ("likely", ["plugin"])
+    assert "\ndemo: likely affected, but only if plugin<0.2\n" in as_text(outcome)
+    assert as_text(outcome).splitlines()[-1].startswith("If plugin<0.2, this environment is likely affected.")
+    assert as_reply(outcome).startswith("**If `plugin<0.2`, this may be a problem")
+
+    stated = check(records, {"host": "2.3", "plugin": "0.1"}, entries=[entry])
+    assert "\ndemo: likely affected\n" in as_text(stated)
+    assert as_reply(stated).startswith("**This looks like a problem")
+
+
+def test_the_terminal_and_the_reply_use_the_same_words():
+    outcome = check(dlpack(), BAD, entries=[replace(KNOWN, description="It is too old.")])
+    for said in (as_text(outcome), as_reply(outcome).replace("*", "")):
+        assert all(words in said for words in ("Known issue", "Cause: It is too old.", "Workaround: Upgrade torch."))
 
 
 def test_versions_that_pass_with_one_release_of_a_conda_package_are_not_condemned_by_another():

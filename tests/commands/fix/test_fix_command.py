@@ -6,6 +6,10 @@ import venv
 
 import pytest
 
+from compatgrid.commands.fix.result import FixAnswer, FixOutcome, PackageChange
+from compatgrid.commands.fix.summary import fix_summary
+from compatgrid.output.markdown_renderer import to_markdown
+from compatgrid.output.terminal_renderer import to_terminal
 from tests.support.cli import Cli
 from tests.support.index import LocalIndex
 
@@ -115,6 +119,35 @@ def test_a_fix_must_resolve_with_what_a_left_out_package_needs(cli, index):
     cli.write("report.md", "KeyError: 'broken'\n\nMy versions:\napp==2.0\nplugin==1.0\n")
     answer = cli("fix", "repro.py", "--from", "report.md", *ONCE_ON_THIS_PYTHON).json
     assert (answer["changes"], answer["left_out"]) == ([{"package": "app", "old": "2.0", "new": "1.0"}], ["plugin"])
+    assert answer["unchecked"] == []
+
+
+def test_a_left_out_package_that_does_not_resolve_with_the_start_is_named_as_unchecked(cli, index):
+    index.add("app", "1.0")
+    index.add("app", "2.0", code="raise KeyError('broken')")
+    index.add("plugin", "1.0")
+    index.add("stranded", "1.0", requires=["plugin>5"])
+    index.add("tool", "1.0")
+    cli.write("repro.py", "import app")
+    cli.write("report.md", "KeyError: 'broken'\n\nMy versions:\napp==2.0\nstranded==1.0\ntool==1.0\n")
+    answer = cli("fix", "repro.py", "--from", "report.md", *ONCE_ON_THIS_PYTHON).json
+    assert (answer["left_out"], answer["unchecked"]) == (["stranded", "tool"], ["stranded"])
+
+
+@pytest.mark.parametrize(
+    ("unchecked", "words"),
+    [
+        ([], "The fix makes no new conflict with them."),
+        (["b"], "These were not checked for conflicts: b. The fix makes no new conflict with the others."),
+        (["a", "b"], "They were not checked for conflicts."),
+    ],
+)
+def test_the_answer_vouches_only_for_the_left_out_packages_that_were_checked(unchecked, words):
+    change = PackageChange(package="app", old="2.0", new="1.0")
+    answer = FixAnswer(outcome=FixOutcome.FIXED, changes=[change], left_out=["a", "b"], unchecked=unchecked)
+    for render in (to_terminal, to_markdown):
+        said = " ".join(render(fix_summary(answer, is_reproduction=True)).split())
+        assert said.endswith(f"The runs left out a, b. {words}")
 
 
 def test_source_fits_a_traceback_and_is_a_fix_only_if_it_builds_today(cli, index):

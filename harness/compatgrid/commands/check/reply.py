@@ -63,7 +63,10 @@ def reply_document(outcome: CheckResult) -> list[DocumentBlock]:
     return _without_repeats(blocks)
 
 
-def _opening(outcome: CheckResult) -> str:
+def _opening(outcome: CheckResult) -> Text:
+    if outcome.answer is Answer.LIKELY and outcome.conditions:
+        conditions = Code(" or ".join(outcome.conditions))
+        return ["If ", conditions, ", this may be a problem that we have reproduced. Your report leaves that open."]
     if outcome.answer is Answer.UNTESTED and outcome.tells_of_failure:
         if not outcome.reports_failure:
             return "Our test results do not explain this failure. Please post its whole traceback."
@@ -71,7 +74,7 @@ def _opening(outcome: CheckResult) -> str:
     was_reproduced = any(verdict.answer.is_bad for verdict in outcome.verdicts) or outcome.trials
     is_known = any(match.signature.is_known for match in outcome.matches)
     if outcome.answer.is_bad and is_known and not was_reproduced:
-        return "This is a known problem." if outcome.answer is Answer.AFFECTED else "This looks like a known problem."
+        return "This is a known issue." if outcome.answer is Answer.AFFECTED else "This looks like a known issue."
     return _OPENING[outcome.answer]
 
 
@@ -122,7 +125,7 @@ def _issues_by_versions(verdict: ScenarioAnswer, title: str | None, recognised: 
 def _advice(entry: Known, *facts: tuple[str, Text]) -> Facts:
     rows = list(facts)
     if entry.description or entry.title:
-        rows.append(("Why", entry.description or entry.title))
+        rows.append(("Cause", entry.description or entry.title))
     if entry.workaround:
         rows.append(("Workaround", entry.workaround))
     if entry.link:

@@ -84,6 +84,18 @@ class CheckResult:
         return worst_of(answers)
 
     @property
+    def conditions(self) -> list[str]:
+        """The answer holds only if one of these does. It is empty if the answer holds in any case."""
+        if self.trials or any(match.answer.is_bad for match in self.matches):
+            return []
+        conditions = []
+        for verdict in self.verdicts:
+            if verdict.hits and not verdict.conditions:
+                return []
+            conditions += verdict.conditions
+        return list(dict.fromkeys(conditions))
+
+    @property
     def suspects(self) -> set[str]:
         """The packages that the recognised errors and the rules that apply are about."""
         names: set[str] = set()

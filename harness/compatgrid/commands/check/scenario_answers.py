@@ -48,13 +48,20 @@ class ScenarioAnswer:
             return [change for change in steps if change.package != "python"]
         return steps
 
+    @property
+    def conditions(self) -> list[str]:
+        """What must be so for each failure to apply, and is not known. It is empty if one applies in any case."""
+        if not all(hit.provided for hit in self.hits):
+            return []
+        return list(dict.fromkeys(" and ".join(map(str, hit.provided)) for hit in self.hits))
+
 
 @dataclass(frozen=True, kw_only=True)
 class ScenarioEvidence:
     cells: Sequence[Record]  # the verdicts that count
     records: Sequence[Record]  # those, and the records that are no verdict, the oldest first
     findings: Sequence[Finding]
-    conda_subjects: Sequence[str] = ()  # conda packages without which the scenario says nothing of an environment
+    conda_subjects: Sequence[str] = ()  # conda packages without which its failures do not bear on an environment
 
 
 def with_conda_subjects(scenarios: Sequence[ScenarioEvidence]) -> list[ScenarioEvidence]:
@@ -62,17 +69,22 @@ def with_conda_subjects(scenarios: Sequence[ScenarioEvidence]) -> list[ScenarioE
     tested_without_conda: set[str] = set()
     for scenario in scenarios:
         for cell in scenario.cells:
-            if not cell.conda_requested:
+            if not _conda_beside_python(cell):
                 tested_without_conda |= tested_packages(cell)
     found = []
     for scenario in scenarios:
         cells = scenario.cells
         tested = [tested_packages(cell) for cell in cells]
         if cells and all(names and names <= tested_without_conda for names in tested):
-            in_all = set.intersection(*(set(cell.conda_requested) for cell in cells))
+            in_all = set.intersection(*map(_conda_beside_python, cells))
             scenario = replace(scenario, conda_subjects=sorted(in_all))
         found.append(scenario)
     return found
+
+
+def _conda_beside_python(cell: Record) -> set[str]:
+    """Returns the conda packages that the cell names, but no server: that is never part of a user's environment."""
+    return cell.conda_requested.keys() - cell.servers
 
 
 def answer_for(environment: Environment, evidence: ScenarioEvidence, errors: ErrorsInText) -> ScenarioAnswer:
@@ -98,8 +110,7 @@ def _answer_by_versions(
         return _unrelated(environment, records[-1], missing)
 
     if evidence.conda_subjects:
-        note = f"it is about {', '.join(evidence.conda_subjects)}, which no list of Python packages shows"
-        return ScenarioAnswer(scenario=records[-1].scenario, answer=Answer.UNRELATED, notes=(note,))
+        return _answer_without_conda(environment, evidence)
 
     matching = [cell for cell in passing if has_versions_of(environment, cell)]
     relevant = _relevant(environment, findings, has_real_pass=bool(matching))
@@ -122,6 +133,27 @@ def _answer_by_versions(
         notes=tuple(dict.fromkeys(notes_on_untested(environment, records, findings))),
         ask_for=_unknown_packages(environment, cells or records, doubts),
     )
+
+
+def _answer_without_conda(environment: Environment, evidence: ScenarioEvidence) -> ScenarioAnswer:
+    """Answers for a scenario about conda packages, which the environment may or may not have.
+
+    So its failures cannot condemn the environment. But where one fits the versions, no pass can be claimed either.
+    """
+    scenario = evidence.records[-1].scenario
+    subjects = ", ".join(evidence.conda_subjects)
+    notes = []
+    for finding in _relevant(environment, evidence.findings, has_real_pass=False):
+        has_failed_cell = any(has_versions_of(environment, cell) for cell in failed_here(finding, environment))
+        if has_failed_cell or hit_by_versions(finding, environment):
+            notes.append(
+                f"{finding.name} may affect these versions if {subjects} is installed,"
+                " which no list of Python packages shows"
+            )
+    if notes:
+        return ScenarioAnswer(scenario=scenario, answer=Answer.UNTESTED, notes=tuple(notes))
+    note = f"it is about {subjects}, which no list of Python packages shows"
+    return ScenarioAnswer(scenario=scenario, answer=Answer.UNRELATED, notes=(note,))
 
 
 def _missing_packages(environment: Environment, cells: Sequence[Record]) -> list[str]:

@@ -121,13 +121,18 @@ def _next_steps(outcome: CheckResult) -> Iterator[str]:
 
 def _last_line(outcome: CheckResult) -> str:
     passed = [verdict.scenario for verdict in outcome.verdicts if verdict.answer is Answer.PASSES]
+    conditions = " or ".join(outcome.conditions)
     match outcome.answer:
+        case Answer.AFFECTED if conditions:
+            return f"This environment is affected. That holds only if {conditions}."
         case Answer.AFFECTED:
-            return f"This environment is affected.{_conditions(outcome)}"
+            return "This environment is affected."
+        case Answer.LIKELY if conditions:
+            return f"If {conditions}, this environment is likely affected. Whether that holds is not known."
         case Answer.LIKELY if any(match.answer.is_bad for match in outcome.matches):
             return "This environment is likely affected: it has a recorded error, and nothing speaks against that."
         case Answer.LIKELY:
-            return f"This environment is likely affected, though it was never tested as it is.{_conditions(outcome)}"
+            return "This environment is likely affected, though it was never tested as it is."
         case Answer.PASSES:
             return "Cells with this environment's versions passed every scenario that applies."
     if passed and outcome.reports_failure:
@@ -142,26 +147,16 @@ def _last_line(outcome: CheckResult) -> str:
     return "This environment was never tested, so the records cannot say whether it works."
 
 
-def _conditions(outcome: CheckResult) -> str:
-    """Returns a sentence on what must be so for the answer to hold, or nothing if it holds in any case."""
-    if outcome.trials or any(match.answer.is_bad for match in outcome.matches):
-        return ""
-    conditions = []
-    for verdict in outcome.verdicts:
-        for hit in verdict.hits:
-            if not hit.provided:
-                return ""
-            conditions.append(" and ".join(map(str, hit.provided)))
-    return f" That holds only if {' or '.join(dict.fromkeys(conditions))}."
-
-
 def _verdict(verdict: ScenarioAnswer, title: str | None, suffix: str, advised: set[Known]) -> Iterator[str]:
     """Yields a scenario's answer, with the suffix after it, and then its details.
 
     `advised` are the issues whose workaround and link have been shown already.
     """
     name = f"{title} ({verdict.scenario})" if title else verdict.scenario
-    yield f"{name}: {_SHORT[verdict.answer]}{suffix}"
+    heading = f"{name}: {_SHORT[verdict.answer]}{suffix}"
+    if verdict.answer is Answer.LIKELY and verdict.conditions:
+        heading += f", but only if {' or '.join(verdict.conditions)}"
+    yield heading
     if verdict.cell:
         day = f" on {verdict.cell.time[:10]}" if verdict.cell.time else ""
         ended = "failed" if verdict.hits else "passed"

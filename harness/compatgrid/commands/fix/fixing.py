@@ -71,7 +71,7 @@ class Fixer:
             return self._without_a_cure(FixOutcome.ERROR, f"The cause: {error}")
         except OutOfTime:
             return self._without_a_cure(FixOutcome.OUT_OF_TIME, "Run it again to go on from here.")
-        return self._with_cure(lab.start, self.solution)
+        return self._with_cure(lab, self.solution)
 
     def _published_wishes(self) -> dict[str, str]:
         """Returns the oldest release that each wish allows. Raises UsageError for a wish that no release meets."""
@@ -178,7 +178,8 @@ class Fixer:
         outcome = FixOutcome.FLAKY if surprise.record.is_verdict else FixOutcome.ERROR
         raise Halt(outcome, f"On a rerun with {surprise.trial.name}, it {describe(surprise.record)}.")
 
-    def _with_cure(self, start: Start, solution: Solution) -> FixAnswer:
+    def _with_cure(self, lab: Lab, solution: Solution) -> FixAnswer:
+        start = lab.start
         best, *others = solution.cures
         failed = start.record
         # Bringing the start within its bounds may give another error, which is not the one that was asked about.
@@ -192,6 +193,7 @@ class Fixer:
             error=ShownError.of(failed),
             assumed=list(start.assumed),
             left_out=sorted(start.left_out.keys() - best.versions.keys()),
+            unchecked=lab.unchecked_for(best),
             changes=_changes_of(best),
             alternatives=[_changes_of(other) for other in others],
             beyond=_shortfall(solution.compromise),

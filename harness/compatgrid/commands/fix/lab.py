@@ -119,6 +119,10 @@ class Lab:
             moves={}, changes=(), versions=start.versions, trial=start.trial, record=start.record, passes=False
         )
 
+    def unchecked_for(self, cure: Experiment) -> list[str]:
+        """Lists the left-out packages with which the cure was not shown to resolve."""
+        return self._left_out.unchecked_for(cure)
+
     def host_fault(self) -> Halt:
         last = self._trials.errors[-1]
         return Halt(FixOutcome.ERROR, f"With {last.trial.name}, it {describe(last.record)}.")

@@ -33,6 +33,13 @@ class LeftOutPackages:
         blamed = self._blamed(cure.trial.cell, {**cure.versions, **removed}, others)
         return {name: others[name] for name in sorted(blamed)}
 
+    def unchecked_for(self, cure: Experiment) -> list[str]:
+        """Lists the packages that the cure's run lacked, and that `in_the_way_of` passes over."""
+        left_out = self._start.left_out.keys() - cure.versions.keys()
+        if not cure.changes:
+            return sorted(left_out)
+        return sorted(left_out - self._resolving.keys())
+
     @cached_property
     def _resolving(self) -> dict[str, str]:
         """Those that resolve together with the start. A cure need not mend what was wrong with the others."""

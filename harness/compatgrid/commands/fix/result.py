@@ -97,6 +97,7 @@ class FixAnswer(JsonModel):
     error: ShownError | None = None  # the failure that was to be cured
     assumed: Sequence[str] = ()
     left_out: Sequence[str] = ()
+    unchecked: Sequence[str] = ()  # those of `left_out` with which the answer was not shown to resolve
     changes: Sequence[PackageChange] = ()
     alternatives: Sequence[list[PackageChange]] = ()
     beyond: Shortfall | None = None

@@ -78,9 +78,18 @@ def _proof(answer: FixAnswer) -> Document:
     if answer.assumed:
         blocks.append(Paragraph(f"No exact version was stated for {first_few(answer.assumed, 8)}.", faint=True))
     if answer.left_out:
-        names = first_few(answer.left_out, 8)
-        blocks.append(Paragraph(f"The runs left out {names}. The fix makes no new conflict with them.", faint=True))
+        blocks.append(Paragraph(_left_out(answer), faint=not answer.unchecked))
     return [Together(*blocks)]
+
+
+def _left_out(answer: FixAnswer) -> str:
+    text = f"The runs left out {first_few(answer.left_out, 8)}."
+    if not answer.unchecked:
+        return f"{text} The fix makes no new conflict with them."
+    if len(answer.unchecked) == len(answer.left_out):
+        return f"{text} They were not checked for conflicts."
+    names = ", ".join(answer.unchecked)
+    return f"{text} These were not checked for conflicts: {names}. The fix makes no new conflict with the others."
 
 
 def _no_answer(answer: FixAnswer) -> Document:

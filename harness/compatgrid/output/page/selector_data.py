@@ -136,7 +136,7 @@ class SelectorData:
         return {
             "title": visible(known.title or known.name) if known else None,
             "anchor": self._anchor(known.name, "known") if known else None,
-            "cure": visible(known.workaround or "") if known else "",
+            "workaround": visible(known.workaround or "") if known else "",
             "about": about,
         }
 

@@ -119,7 +119,7 @@ function drawNearest(picks) {
 
 function drawProblem(some, picks) {
   const [first] = some;
-  const { title, anchor, cure, about } = first.problem;
+  const { title, anchor, workaround, about } = first.problem;
   const marks = first.look.marks.filter((mark) => some.every((cell) => cell.look.marks.includes(mark)));
   const tone = marks.length ? `${first.look.state} weak` : first.look.state;
   const isPicked = (choice) => picks.some((one) => one.choice === choice);
@@ -140,7 +140,7 @@ function drawProblem(some, picks) {
       lacked.length > 0 && `, without ${listed(lacked.map(({ choice }) => choice.label))}`,
       ".",
     ),
-    cure && make("p", { class: "cure" }, cure),
+    workaround && make("p", { class: "workaround" }, workaround),
   );
 }
 

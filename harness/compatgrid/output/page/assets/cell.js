@@ -33,8 +33,8 @@ function facts(cell, about) {
   const rows = [
     ...marks.map((mark) => [mark[0].toUpperCase() + mark.slice(1), overview.marks[mark]]),
     ["Scenario", cell.scenario.title],
-    ["Known problem", known && make("a", { href: `#${known.anchor}` }, issue?.querySelector("h3").textContent ?? known.name)],
-    ["Cure", issue?.querySelector("strong")?.textContent],
+    ["Known issue", known && make("a", { href: `#${known.anchor}` }, issue?.querySelector("h3").textContent ?? known.name)],
+    ["Workaround", issue?.querySelector("strong")?.textContent],
     ["Measured", about.time && age(about.time) + (about.seconds ? `, in ${about.seconds} s` : "")],
     ["Last reused", about.reused && age(about.reused)],
     ["Since then", about.attempt && `An attempt ${age(about.attemptTime)} ended in ${about.attempt}`],

@@ -34,8 +34,8 @@ function findIssue({ target }) {
   );
   for (const issue of issues) issue.hidden = !found.includes(issue);
   const verdict = found.length
-    ? `The text matches ${plural(found.length, "known problem")}. Compare the versions too: one message can have several causes.`
-    : "The text matches no known problem.";
+    ? `The text matches ${plural(found.length, "known issue")}. Compare the versions too: one message can have several causes.`
+    : "The text matches no known issue.";
   document.getElementById("found").textContent = text && verdict;
 }
 
