@@ -2,7 +2,6 @@
 
 import ctypes
 import errno
-import fcntl
 import os
 import select
 import socket
@@ -53,6 +52,8 @@ def _can_leave() -> bool:
 
 def _leave_network() -> None:
     """Enters a new network that has only loopback. Anyone but root needs a user namespace, and keeps their ids."""
+    import fcntl  # which Windows lacks
+
     user = os.geteuid()
     group = os.getegid()
     flags = CLONE_NEWNET if user == 0 else CLONE_NEWNET | CLONE_NEWUSER
