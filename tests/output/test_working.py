@@ -105,6 +105,12 @@ def test_a_pass_that_has_the_cure_of_a_known_issue_is_not_ruled_out_by_it():
     assert has_failure_beside(record(lib="1"), failed, known)
 
 
+def test_a_failure_that_had_none_of_the_packages_of_a_pass_is_not_beside_it():
+    assert not has_failure_beside(record(lib="1"), record("fail", "other"))
+    assert has_failure_beside(record(lib="1"), record("fail", "other", also={"lib": "1"}))
+    assert has_failure_beside(record(python="3.11"), record("fail", "other"))
+
+
 def test_another_python_conda_package_or_build_of_torch_is_not_the_same_versions():
     def cell(status, python="3.11", ffmpeg="7", backend="cpu"):
         axes = {"python": python, "torch": "2.3", "conda/ffmpeg": ffmpeg}

@@ -104,9 +104,19 @@ def failures_beside(entries: Sequence[ReportCell], known: Sequence[Known]) -> Ca
 
     def failures(record: Record) -> list[ReportCell]:
         evidence = evidence_for.get(id(record))
-        return evidence.agreeing_with(record) if evidence else []
+        if not evidence:
+            return []
+        return [entry for entry in evidence.agreeing_with(record) if not _is_apart(entry.record, record)]
 
     return failures
+
+
+def _is_apart(failed: Record, passed: Record) -> bool:
+    """Returns whether the pass is about some packages, and the failure agrees only by having none of them."""
+    names = [package_of(axis) for axis in _packages(passed)]
+    if not names or _packages(failed):
+        return False
+    return all(resolved(failed, name) is None for name in names)
 
 
 def _failed_probes(entries: Sequence[ReportCell]) -> list[ReportCell]:
