@@ -48,10 +48,11 @@ PUBLISHED_AS = {
     "zmq": ["pyzmq"],
 }
 # These are in the standard library of a Python that a cell may have, and perhaps not in that of the host's.
-_ONCE_OR_NEWLY_STANDARD = """aifc annotationlib asynchat asyncore audioop binhex cgi cgitb chunk compression crypt
-    distutils dummy_threading formatter imghdr imp lib2to3 macpath mailcap msilib nis nntplib ossaudiodev parser pipes
-    profiling smtpd sndhdr spwd sunau symbol telnetlib test uu xdrlib"""
-STANDARD_MODULES = sys.stdlib_module_names.union(_ONCE_OR_NEWLY_STANDARD.split())
+_ONCE_STANDARD = """aifc asynchat asyncore audioop binhex cgi cgitb chunk crypt distutils dummy_threading formatter
+    imghdr imp lib2to3 macpath mailcap msilib nis nntplib ossaudiodev parser pipes smtpd sndhdr spwd sunau symbol
+    telnetlib uu xdrlib"""
+DROPPED_FROM_PYTHON = frozenset(_ONCE_STANDARD.split())
+STANDARD_MODULES = sys.stdlib_module_names | DROPPED_FROM_PYTHON | {"annotationlib", "compression", "profiling", "test"}
 
 
 def package_spellings(module: str) -> list[str]:

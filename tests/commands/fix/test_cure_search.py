@@ -158,3 +158,15 @@ def test_a_line_runs_either_way_and_ends_at_its_end():
     versions = ["1.0", "1.1", "1.2", "1.4"]
     assert towards(versions, "1.0", "1.3") == ["1.1", "1.2", "1.3"]
     assert towards(versions, "1.4", "1.0") == ["1.2", "1.1", "1.0"]
+
+
+def test_for_a_module_that_python_dropped_an_older_python_comes_before_older_dependencies():
+    def scenario(python, **_):
+        return fails("No module named 'cgi'", "app", kind="ModuleNotFoundError") if python >= 13 else None
+
+    lab = MadeLab(scenario, python="3.13", app=5, dep=12)
+    lab.provider_of = lambda module, base: None
+    assert cures(lab) == ["python 3.13 → 3.12"]
+    tried = [experiment.versions for experiment in lab.tried.values()]
+    assert {versions["python"] for versions in tried} == {"3.13", "3.12"}
+    assert {versions["dep"] for versions in tried} <= {"1.12", "1.30"}

@@ -95,6 +95,7 @@ def test_the_reply_to_post(fixed):
     assert "**Fixed by app 1.1 → 1.3.**" in reply
     assert "```sh\npip install app==1.3 helper==1.0\n```" in reply
     assert "Also works: dep 2.0 → 1.0." in reply
+    assert "This brings along helper" in reply
 
 
 def test_a_fix_keeps_to_the_bounds_of_a_package_that_was_left_out(new_project):
@@ -106,6 +107,8 @@ def test_a_fix_keeps_to_the_bounds_of_a_package_that_was_left_out(new_project):
         ("app", "1.3"),
         ("plugin", "2.0"),
     ]
+    assert answer["alternatives"][0][1]["old"] == "1.0"
+    assert {cell["cell"]: cell["name"] for cell in answer["tried"]}[answer["start_cell"]] == "the start with plugin"
 
 
 def test_a_fix_must_resolve_with_what_a_left_out_package_needs(cli, index):
@@ -186,6 +189,7 @@ def test_imports_cost_no_runs_and_what_one_guess_lacked_stays_out_of_the_next(cl
     assert answer["requirements"] == ["app==1.1", "other==1.0"]
     assert answer["assumed"] == ["app", "other"]
     assert answer["tried"][0]["error"]["message"] == "No module named 'helper'"
+    assert answer["tried"][1]["name"].endswith(") with helper")
 
 
 def test_the_start_has_a_setuptools_that_still_has_the_module_which_the_writer_got_past(cli, index):

@@ -8,7 +8,7 @@ import pytest
 from compatgrid.base.errors import UsageError
 from compatgrid.commands.fix.file_edits import file_to_edit, pinned_pyproject, write_pins
 from compatgrid.commands.fix.guesses import target_for
-from compatgrid.commands.fix.install_commands import commands_for
+from compatgrid.commands.fix.install_commands import commands_for, python_commands
 from compatgrid.commands.fix.saving import with_entry
 from compatgrid.commands.fix.statement import Statement
 from compatgrid.project.pasted.reader import parse_text
@@ -87,3 +87,16 @@ def test_conda_changes_only_what_conda_installed_and_by_its_own_names():
         "conda install -c conda-forge pytorch==2.0",
         "pip install lib==2.0",
     ]
+
+
+@pytest.mark.parametrize(
+    ("tool", "file", "expected"),
+    [
+        (None, "report.md", ["python3.12 -m venv .venv-3.12", ". .venv-3.12/bin/activate"]),
+        (Tool.UV, "uv.lock", ["uv python pin 3.12"]),
+        (Tool.CONDA, "list.txt", ["conda install -c conda-forge python=3.12"]),
+    ],
+)
+def test_a_change_of_python_has_its_commands(tool, file, expected):
+    statement = Statement(reading=Reading(source=file, tool=tool), file=Path(file))
+    assert python_commands(statement, "3.13.1", "3.12.9") == expected

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 from compatgrid.model.record import Failure, Record
 from compatgrid.model.status import Status
-from compatgrid.project.module_names import packages_of
+from compatgrid.project.module_names import DROPPED_FROM_PYTHON, packages_of
 from compatgrid.project.pasted.same_error import same_message
 from compatgrid.project.pasted.tracebacks import Frame, Traceback, read_tracebacks
 from compatgrid.search.same_failure import is_same_error
@@ -40,12 +40,24 @@ def shows_error(record: Record, errors: Sequence[Traceback]) -> bool:
     if record.status is Status.UNAVAILABLE:  # a build failed, and its error is in the log
         failures = [Failure(type=raised.type, message=raised.message) for raised in read_tracebacks(record.log)]
     for error in errors:
+        if not error.type and _fails_through(record, error):
+            return True
         of_that_type = [failure for failure in failures if failure.type.rpartition(".")[2] == error.type]
         if any(_says_the_same(failure, error) for failure in of_that_type):
             return True
         if of_that_type and _is_raised_alike(record, error):
             return True
     return False
+
+
+def _fails_through(record: Record, cut_off: Traceback) -> bool:
+    """Whether the run failed by way of the last file of a package that a traceback without its error still shows."""
+    if record.status is not Status.FAIL:
+        return False
+    files = [frame.path_in_package for frame in cut_off.frames if frame.path_in_package]
+    if not files:
+        return not missing_module(record)
+    return any(frame.path_in_package == files[-1] for frame in _frames(record))
 
 
 def _says_the_same(failure: Failure, error: Traceback) -> bool:
@@ -103,6 +115,11 @@ def missing_in(message: str) -> str | None:
     """Returns the top-level module of which an error's message says that it is missing."""
     found = _MISSING.search(message)
     return found[1] if found else None
+
+
+def lacks_a_standard_module(record: Record) -> bool:
+    """Whether the run failed for want of a module that Python once had."""
+    return missing_module(record) in DROPPED_FROM_PYTHON
 
 
 def lacks_what_the_script_imports(record: Record, installed: Collection[str]) -> bool:

@@ -97,7 +97,7 @@ def command(
         )
         fixer = Fixer(runner, question, method)
         answer = fixer.answer()
-        is_reproduction = bool(question.errors) and not wanted
+        is_reproduction = question.names_an_error and not wanted
         if form is not Format.JSON:  # first, so that it is not lost if a file cannot be written
             _print_summary(fix_summary(answer, is_reproduction=is_reproduction), form)
         if to_edit:

@@ -8,6 +8,7 @@ from packaging.version import Version
 
 from compatgrid.commands.fix import group_moves
 from compatgrid.commands.fix.clues import (
+    lacks_a_standard_module,
     lacks_what_the_script_imports,
     line_reached,
     missing_module,
@@ -65,6 +66,11 @@ class CureSearch:
             # A wanted release has dropped it, and no other package can help.
             steps = [self._upgrade_suspects, self._downgrade_suspects]
             last_resorts = [self._follow_leads]
+        elif lacks_a_standard_module(self._broken.record):
+            # Python has dropped it, so older dependencies are unlikely to help.
+            unlikely = [self._go_back_in_time, self._move_dependencies]
+            steps = [step for step in steps if step not in unlikely]
+            last_resorts = [self._follow_leads, self._take_an_older_python, *unlikely, *last_resorts]
 
         for step in steps:
             if not self._has_cure_of_one_change():
@@ -130,6 +136,11 @@ class CureSearch:
             for name in names[:MOST_DEPENDENCIES]:
                 if not self._has_cure_of_one_change():
                     self._keep(direction(self._broken, name).quick_look())
+
+    def _take_an_older_python(self) -> None:
+        now = minor_of(self._broken.versions[PYTHON])
+        line = [version for version in self._line(self._broken, PYTHON, older) if minor_of(version) != now]
+        self._search([Walk(lab=self._lab, base=self._broken, name=PYTHON, line=line, probes=range(len(line)))])
 
     def _change_python(self) -> None:
         self._search([self._up(self._broken, PYTHON), self._down(self._broken, PYTHON)])
@@ -209,7 +220,7 @@ class CureSearch:
         return [name for name, version in self._hints.recorded.items() if versions.get(name, version) != version]
 
     def _additions(self, base: Experiment) -> list[Walk]:
-        """Returns the walk of a package that the failure lacks, from its newest release back."""
+        """Returns the walk of a package that the failure lacks, from its newest release back. A stated one is first."""
         module = missing_module(base.record)
         name = self._lab.provider_of(module, base) if module else None
         if not name:
@@ -218,7 +229,11 @@ class CureSearch:
         if not line:
             return []
         probes = list(dict.fromkeys([0, *leaps(line, line[0])]))
-        return [Walk(lab=self._lab, base=base, name=name, line=line, probes=probes)]
+        walks = [Walk(lab=self._lab, base=base, name=name, line=line, probes=probes)]
+        stated = self._lab.start.left_out.get(name)
+        if stated and stated in line:
+            walks.insert(0, Walk.to_the_end(self._lab, base, name, [stated]))
+        return walks
 
     def _downgrades(self, base: Experiment) -> list[Walk]:
         """A package that the message names has most likely dropped something, so its walk comes first."""

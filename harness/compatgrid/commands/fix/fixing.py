@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from packaging.version import Version
 
 from compatgrid.base.errors import HarnessError, UsageError
-from compatgrid.base.text import without_credentials
+from compatgrid.base.text import first_few, without_credentials
 from compatgrid.commands.fix.cure_search import CureSearch, Hints, distinct
 from compatgrid.commands.fix.experiment import Experiment
 from compatgrid.commands.fix.guess_runs import host_fault
-from compatgrid.commands.fix.install_commands import install_commands
+from compatgrid.commands.fix.install_commands import install_commands, new_dependencies
 from compatgrid.commands.fix.lab import Lab, TimeToProve
 from compatgrid.commands.fix.question import FixQuestion
 from compatgrid.commands.fix.recorded_hints import most_similar_pass
@@ -22,9 +22,10 @@ from compatgrid.commands.fix.wishes import Compromise, find_compromise, moves_th
 from compatgrid.model.record import Record
 from compatgrid.model.status import Status
 from compatgrid.pipeline.cell_runner import CellRunner
-from compatgrid.search.pinning import direct_sources
+from compatgrid.search.pinning import direct_sources, pinned
+from compatgrid.search.same_failure import fails_alike
 from compatgrid.search.strangers import Strangers
-from compatgrid.search.trials import OutOfTime, TrialRun, Trials, describe
+from compatgrid.search.trials import OutOfTime, Trial, TrialRun, Trials, describe
 
 MOST_ALTERNATIVES = 2
 
@@ -65,13 +66,14 @@ class Fixer:
             self._lab = lab
             solution = self._search_in_time(lab, published)
             self.solution = self._prove(lab, solution)
+            start = self._with_what_is_changed(lab.start, self.solution.cures)
         except Halt as halt:
             return self._without_a_cure(halt.outcome, halt.reason)
         except HarnessError as error:
             return self._without_a_cure(FixOutcome.ERROR, f"The cause: {error}")
         except OutOfTime:
             return self._without_a_cure(FixOutcome.OUT_OF_TIME, "Run it again to go on from here.")
-        return self._with_cure(lab, self.solution)
+        return self._with_cure(lab, start, self.solution)
 
     def _published_wishes(self) -> dict[str, str]:
         """Returns the oldest release that each wish allows. Raises UsageError for a wish that no release meets."""
@@ -178,8 +180,26 @@ class Fixer:
         outcome = FixOutcome.FLAKY if surprise.record.is_verdict else FixOutcome.ERROR
         raise Halt(outcome, f"On a rerun with {surprise.trial.name}, it {describe(surprise.record)}.")
 
-    def _with_cure(self, lab: Lab, solution: Solution) -> FixAnswer:
-        start = lab.start
+    def _with_what_is_changed(self, start: Start, cures: Sequence[Experiment]) -> Start:
+        """Runs the start with the left-out packages that a cure moves, so that their old versions are measured too."""
+        joining = {}
+        for cure in cures:
+            for name in cure.changed:
+                if name in start.left_out and name not in cure.moves:
+                    joining[name] = start.left_out[name]
+        if not joining:
+            return start
+        trial = Trial(name=f"the start with {first_few(sorted(joining), 3)}", cell=pinned(start.trial.cell, joining))
+        try:
+            record = self._trials.record(trial)
+        except OutOfTime:  # the cures are proved all the same
+            return start
+        both_pass = record.status is Status.PASS and start.record.status is Status.PASS
+        if not (both_pass or fails_alike(start.record, record)):
+            return start
+        return replace(start, trial=trial, record=record, versions={**start.versions, **joining})
+
+    def _with_cure(self, lab: Lab, start: Start, solution: Solution) -> FixAnswer:
         best, *others = solution.cures
         failed = start.record
         # Bringing the start within its bounds may give another error, which is not the one that was asked about.
@@ -194,8 +214,9 @@ class Fixer:
             assumed=list(start.assumed),
             left_out=sorted(start.left_out.keys() - best.versions.keys()),
             unchecked=lab.unchecked_for(best),
-            changes=_changes_of(best),
-            alternatives=[_changes_of(other) for other in others],
+            changes=_changes_of(best, start),
+            alternatives=[_changes_of(other, start) for other in others],
+            new_dependencies=new_dependencies(best, start),
             beyond=_shortfall(solution.compromise),
             requirements=_pins_of(best),
             cell=best.record.id,
@@ -235,8 +256,10 @@ class Fixer:
         return f"{again}{run.trial.name}: {describe(run.record, 100)}"
 
 
-def _changes_of(cure: Experiment) -> list[PackageChange]:
-    return [PackageChange.of(change) for change in cure.changes]
+def _changes_of(cure: Experiment, start: Start) -> list[PackageChange]:
+    """An old version is always one that the start had."""
+    changes = [PackageChange.of(change) for change in cure.changes]
+    return [change.model_copy(update={"old": start.versions.get(change.package)}) for change in changes]
 
 
 def _pins_of(cure: Experiment) -> list[str]:

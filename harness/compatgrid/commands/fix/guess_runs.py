@@ -5,7 +5,7 @@ from itertools import compress
 
 from compatgrid.base.errors import UsageError
 from compatgrid.base.run_context import in_parallel
-from compatgrid.base.text import first_few, plural
+from compatgrid.base.text import first_few
 from compatgrid.commands.fix.clues import missing_in, missing_module, shows_error
 from compatgrid.commands.fix.guesses import Guess, Guessed, Guesser, target_for
 from compatgrid.commands.fix.question import FixQuestion
@@ -164,6 +164,5 @@ def host_fault(record: Record) -> Halt:
 def _name_of(guess: Guess) -> str:
     parts = [f"Python {guess.python}", *(f"{name} {version}" for name, version in guess.pins.items())]
     parts += [f"any {name}" for name in sorted(guess.unbounded)]
-    if guess.extra:
-        parts.append(plural(len(guess.extra), "more package"))
-    return f"the start as of {guess.day} ({first_few(parts, 4)})"
+    name = f"the start as of {guess.day} ({first_few(parts, 4)})"
+    return f"{name} with {first_few(sorted(guess.extra), 3)}" if guess.extra else name

@@ -114,7 +114,7 @@ class Guesser:
         if not self.stated_day:  # the text may be from any time, and its cure may be an old release
             day = (date.fromisoformat(self.last_day) - WIDE_SUPPORT + ADOPTION).isoformat()
         python = next(iter(self.likely_pythons(day)), HOST_PYTHON)
-        log.info("No Python is stated, so it is taken to be %s. To choose another, use --axis python=VERSION.", python)
+        log.info("No Python is stated, so %s is tried first. To choose another, use --axis python=VERSION.", python)
         return python
 
     def _available_python(self, stated: str) -> str:

@@ -14,6 +14,7 @@ from compatgrid.commands.fix.statement import Statement
 from compatgrid.model.axes import ABSENT
 from compatgrid.project.listings import CONDA_NAMES
 from compatgrid.project.pasted.reading import Tool
+from compatgrid.search.version_lines import minor_of
 
 
 class Verbs(NamedTuple):
@@ -37,13 +38,43 @@ def install_commands(statement: Statement, cure: Experiment, start: Start) -> li
     """Returns the commands for a cure. New dependencies are pinned too, since a later release of one was not tried."""
     packages = cure.versions.keys() - {PYTHON}
     if PYTHON in cure.changed:  # that takes a new environment
+        first = python_commands(statement, start.versions[PYTHON], cure.versions[PYTHON])
         installed = sorted(packages)
     else:
-        new_dependencies = packages - start.versions.keys() - start.left_out.keys()
-        installed = sorted(packages.intersection(cure.changed) | new_dependencies)
+        first = []
+        installed = sorted(packages.intersection(cure.changed).union(new_dependencies(cure, start)))
     pins = {name: cure.versions[name] for name in installed}
     removed = [change.package for change in cure.changes if change.new == ABSENT]
-    return commands_for(statement, pins, removed)
+    return first + commands_for(statement, pins, removed)
+
+
+def new_dependencies(cure: Experiment, start: Start) -> list[str]:
+    """Returns the packages that a cure's changes bring along."""
+    return sorted(cure.versions.keys() - {*start.versions, *start.left_out, *cure.changed})
+
+
+def python_commands(statement: Statement, old: str, new: str) -> list[str]:
+    """Returns the commands that give the user an environment with another Python."""
+    minor = "{}.{}".format(*minor_of(new))
+    version = new if minor_of(old) == minor_of(new) else minor
+    folder = f".venv-{version}"
+    activate = f". {folder}/bin/activate"
+    if _is_uv_project(statement):
+        return [f"uv python pin {version}"]
+    commands = {
+        Tool.PIP: [f"python{minor} -m venv {folder}", activate],
+        Tool.UV: [f"uv venv --python {version} {folder}", activate],
+        Tool.CONDA: [f"conda install -c conda-forge python={version}"],
+        Tool.POETRY: [f"poetry env use {minor}"],
+        Tool.PDM: [f"pdm use {version}"],
+        Tool.PIPENV: [f"pipenv --python {version}"],
+    }
+    return commands[statement.reading.tool or Tool.PIP]
+
+
+def _is_uv_project(statement: Statement) -> bool:
+    file = statement.file
+    return statement.reading.tool is Tool.UV and file is not None and file.name in ("uv.lock", "pyproject.toml")
 
 
 def commands_for(statement: Statement, pins: Mapping[str, str], removed: Sequence[str]) -> list[str]:
@@ -61,7 +92,7 @@ def commands_for(statement: Statement, pins: Mapping[str, str], removed: Sequenc
 def _how_to_change(statement: Statement, name: str) -> tuple[Verbs, str]:
     """Returns the tool's verbs, and its name for the package."""
     tool = statement.reading.tool or Tool.PIP
-    if tool is Tool.UV and statement.file and statement.file.name in ("uv.lock", "pyproject.toml"):
+    if _is_uv_project(statement):
         return _UV_PROJECT, name
     if tool is not Tool.CONDA:
         return _VERBS[tool], name

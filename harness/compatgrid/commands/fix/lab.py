@@ -94,7 +94,8 @@ class Lab:
         trials = []
         for moves, environment in zip(all_moves, settled, strict=True):
             changes = self._changes(moves, self._versions(moves, environment))
-            trials.append(Trial(name=first_few(list(map(str, changes)), 4) or "the start", cell=environment.cell))
+            name = first_few(list(map(str, changes)), 4) or "the start, with every version pinned"
+            trials.append(Trial(name=name, cell=environment.cell))
         records = self._trials.records(trials)
         if len(self._trials.errors) > MOST_ERRORS:
             raise self.host_fault()
@@ -203,7 +204,7 @@ class Lab:
     def _changes(self, moves: Moves, versions: Mapping[str, str]) -> tuple[VersionChange, ...]:
         before = dict(self.start.versions)
         for name, version in self.start.left_out.items():
-            if name in versions:
+            if name in versions and name not in moves:  # one that has a move is added, since a run lacked it
                 before[name] = version
         counted = {name: version for name, version in versions.items() if name in before or name in moves}
         return tuple(version_changes(before, counted))

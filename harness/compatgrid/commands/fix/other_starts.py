@@ -1,6 +1,7 @@
 """The starts to try where the first does not give the text's error. `runs` lists them, the likeliest first."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import logging
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
 from functools import partial
@@ -18,11 +19,16 @@ from compatgrid.commands.fix.guesses import Guess, Guesser, day_named
 from compatgrid.commands.fix.question import FixQuestion
 from compatgrid.commands.fix.shelf import FETCHES, PYTHON, Shelf
 from compatgrid.commands.fix.starting_point import movable_versions
+from compatgrid.model.axes import is_version
+from compatgrid.model.status import Status
 from compatgrid.model.target import Target
 from compatgrid.project.module_names import packages_of
+from compatgrid.project.pasted.reading import Standing
 from compatgrid.search.same_failure import fails_alike
 from compatgrid.search.trials import Trials
-from compatgrid.search.version_lines import leaps, newer, older
+from compatgrid.search.version_lines import leaps, minor_of, newer, older
+
+log = logging.getLogger(__name__)
 
 DAYS_AHEAD = (30, 90, 270, 810)
 DAYS_BACK = (-180, -365, -730, -1460)
@@ -56,6 +62,7 @@ class OtherStarts:
         self._date_the_python()
         yield from self._later_days()
         yield from self._other_readings()
+        yield from self.next_releases([Standing.CURE, Standing.MENTIONED])
         yield from self._older_fits_on_the_last_day()
         relatives = self._guesser.optional_packages(self._first.record.installed, self._first.target)
         relatives |= self._absent_packages_with_frames()
@@ -63,12 +70,37 @@ class OtherStarts:
             yield self._run_on(self._evidence.earliest_day(), extra=relatives)
             yield self._run_on(self._question.last_day, extra=relatives)
         yield from self._dependencies_beyond_their_bounds()
+        yield from self.next_releases([Standing.SAID, Standing.FIELD])
         yield from self._other_releases_of_what_the_error_names()
         yield from self._older_imports()
         yield from self._other_pythons()
         yield from self._days_between()
         yield from self._older_dependencies()
         yield self._run_on(self._evidence.earliest_day(), extra=relatives.union(self._guesser.stated))
+
+    def next_releases(self, standings: Collection[Standing]) -> Iterator[GuessRun]:
+        """If the first start passes, a version with such a standing in the text may be the last one that works."""
+        first = self._first
+        if first.record.status is not Status.PASS or self._question.statement.is_own:
+            return
+        reading = self._question.statement.reading
+        named = {name: versions[0] for name, versions in reading.cures.items()} | self._guesser.stated
+        for name in self._used_packages(standings):
+            if name not in named or not is_version(named[name]):
+                continue
+            later = newer(self._shelf.usable_versions(name, first.target), named[name])
+            next_series = [version for version in later if minor_of(version) != minor_of(named[name])]
+            for version in dict.fromkeys([*later[:1], *next_series[:1]]):
+                yield self._run_with_only(first, name, version)
+
+    def _used_packages(self, standings: Collection[Standing]) -> list[str]:
+        """Returns the first few packages of the traceback and the script that have such a standing in the text."""
+        question = self._question
+        names: list[str] = []
+        for module in [*reversed(self._evidence.frames), *question.imports]:
+            names += packages_of(module, self._first.record.installed)
+        free = [name for name in dict.fromkeys(names) if name not in self._guesser.given and name not in question.held]
+        return [name for name in free if question.statement.reading.standing_of(name) in standings][:MOST_PACKAGES]
 
     def _fit_the_frames(self) -> None:
         """Finds the releases that fit the text's frames, for each package that the first start has or needs."""
@@ -82,8 +114,9 @@ class OtherStarts:
         if self._question.states_python or self._guesser.stated_day or not self._evidence.fits:
             return
         likely = self._guesser.likely_pythons(self._evidence.day_of_newest_fits())
-        if likely:
+        if likely and likely[0] != self._python:
             self._python = likely[0]
+            log.info("Python is now taken to be %s, which is from the time of those releases.", self._python)
 
     def _later_days(self) -> Iterator[GuessRun]:
         """Takes the unstated packages as of the earliest day that fits the text, and then as of the last."""

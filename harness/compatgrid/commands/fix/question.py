@@ -58,11 +58,20 @@ class FixQuestion:
 
     @cached_property
     def errors(self) -> list[Traceback]:
-        """The errors in the text. One that is only quoted counts if no traceback shows another, and is no warning."""
-        errors = [traceback for traceback in self.statement.reading.tracebacks if traceback.type]
+        """The errors in the text. One that is only quoted counts if no traceback shows another, and is no warning.
+
+        Failing all that, a traceback that is cut off before its error counts. It has no type.
+        """
+        reading = self.statement.reading
+        errors = [traceback for traceback in reading.tracebacks if traceback.type]
+        cut_off = [traceback for traceback in reading.tracebacks if not traceback.type]
         with_frames = [error for error in errors if error.frames]
         quoted = [error for error in errors if not error.type.endswith("Warning")]
-        return with_frames or quoted or errors_without_a_type(self.statement.reading.text)
+        return with_frames or quoted or errors_without_a_type(reading.text) or cut_off
+
+    @property
+    def names_an_error(self) -> bool:
+        return any(error.type for error in self.errors)
 
 
 def read_wishes(texts: Sequence[str]) -> dict[str, SpecifierSet]:

@@ -13,6 +13,7 @@ from compatgrid.commands.fix.shelf import PYTHON, Shelf
 from compatgrid.commands.fix.starting_point import Start, movable_versions
 from compatgrid.model.status import Status
 from compatgrid.project.module_names import packages_of
+from compatgrid.project.pasted.reading import Standing
 from compatgrid.search.strangers import Strangers
 from compatgrid.search.trials import Trials, describe
 
@@ -37,8 +38,12 @@ class Reproducer:
         first = self._runner.run(self._guesser.first_guess())
         if shows_error(first.record, errors):
             return first
-        for run in OtherStarts(self._question, self._trials, self._shelf, self._guesser, self._runner, first).runs():
+        for run in self._others_than(first).runs():
             if shows_error(run.record, errors):
+                return run
+        if not self._question.names_an_error:
+            run = self._with_any_failure()
+            if run.record.status is Status.FAIL:
                 return run
         if not first.record.is_verdict or first.record.host_suspicions:
             raise host_fault(first.record)
@@ -59,11 +64,18 @@ class Reproducer:
         run = self._runner.run(guess)
         if run.record.status is not Status.PASS or question.wanted or question.is_grid_cell:
             return run
-        if not self._start_of(run).assumed:
-            return run
-        # Whoever installs these requirements now gets newer dependencies, which may be what breaks it.
-        fresh = self._runner.run(replace(guess, day=question.last_day))
-        return fresh if fresh.record.status is Status.FAIL else run
+        if self._start_of(run).assumed:
+            # Whoever installs these requirements now gets newer dependencies, which may be what breaks it.
+            fresh = self._runner.run(replace(guess, day=question.last_day))
+            if fresh.record.status is Status.FAIL:
+                return fresh
+        for later in self._others_than(run).next_releases([Standing.MENTIONED]):
+            if later.record.status is Status.FAIL:
+                return later
+        return run
+
+    def _others_than(self, first: GuessRun) -> OtherStarts:
+        return OtherStarts(self._question, self._trials, self._shelf, self._guesser, self._runner, first)
 
     def _start_of(self, run: GuessRun) -> Start:
         guesser = self._guesser

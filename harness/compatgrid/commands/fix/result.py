@@ -100,6 +100,7 @@ class FixAnswer(JsonModel):
     unchecked: Sequence[str] = ()  # those of `left_out` with which the answer was not shown to resolve
     changes: Sequence[PackageChange] = ()
     alternatives: Sequence[list[PackageChange]] = ()
+    new_dependencies: Sequence[str] = ()  # that the changes bring along
     beyond: Shortfall | None = None
     requirements: Sequence[str] = ()
     cell: str | None = None

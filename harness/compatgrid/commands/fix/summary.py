@@ -59,6 +59,9 @@ def _way_there(answer: FixAnswer) -> Document:
         blocks.append(Paragraph(f"In a new environment with Python {answer.python}:"))
     if answer.commands:
         blocks.append(Indented(CodeBlock("\n".join(answer.commands), "sh", wrap=Wrap.NEVER)))
+    if answer.new_dependencies:
+        names = first_few(answer.new_dependencies, 8)
+        blocks.append(Paragraph(f"This brings along {names}, pinned as it was tried.", faint=True))
     return blocks
 
 
