@@ -7,6 +7,10 @@ import pytest
 from tests.support.scripts import run_matrix, run_script
 
 CHILD = "import subprocess, sys\nsubprocess.run([sys.executable, '-c', 'raise KeyError(\"deep\")'], check=True)"
+# As torchcodec reports it. The line that matters comes after the part of a message that a record keeps.
+SEVERAL_BUILDS = (
+    "for 8: libav.so.60: cannot open shared object file\n" + "." * 3000 + "\nfor 7: core7.so: undefined symbol: _ZN3c10"
+)
 
 
 def test_notes_give_the_cause_and_what_the_host_may_have_caused_is_not_reused(cli, backend):
@@ -38,6 +42,7 @@ def test_notes_give_the_cause_and_what_the_host_may_have_caused_is_not_reused(cl
             "only_words": ("print('[Errno 28] No space left on device')\nassert False", "fail", "", True),
             "no_program": ("import subprocess\nsubprocess.call(['no-such-tool'])", "fail", "no no-such-tool", False),
             "no_library": ("import ctypes\nctypes.CDLL('libnone.so.1')", "fail", "libnone.so.1 is missing", False),
+            "tries_several_builds": (f"raise RuntimeError({SEVERAL_BUILDS!r})", "fail", "", True),
             "no_setuptools": ("import pkg_resources", "fail", "with: [setuptools]", True),
             "offline": (fetch, "fail", "network: true", False),
             "server_down": ({"code": fetch, "network": True}, "error", "could not reach the network", False),

@@ -75,11 +75,16 @@ def read_signs(answer: Mapping[str, Any], *, is_script: bool) -> list[Sign]:
     # A script's exception says why it failed, and its log may only tell of what it had handled.
     exception_tells_why = exception and is_script and exception["type"] != "CalledProcessError"
     telling_log = "" if exception_tells_why else log
+    blame_signs = list(_blame_signs(chains, telling_log))
+    # A loader may try several builds, and list why each failed. If one got as far as a symbol, its libraries were all
+    # there. Only the log has the whole of a long message.
+    if exception_tells_why and re.search(symptoms.NO_SYMBOL, log):
+        blame_signs = [sign for sign in blame_signs if sign is not Sign.BLAMES_LIBRARY]
     return [
         *_host_signs(chains, log),
         *_server_signs(chains),
         *_last_line_signs(log, answer.get("installed", {})),
-        *_blame_signs(chains, telling_log),
+        *blame_signs,
         *_gpu_signs(exception, failures, log),
     ]
 

@@ -49,6 +49,7 @@ NO_PROGRAM = Patterns(
 NO_LIBRARY = Patterns(
     r"(ImportError|OSError): \S+: cannot open shared object", r"(\S+\.so[\d.]*): cannot open shared object"
 )
+NO_SYMBOL = r"\.so[\d.]*: undefined symbol: (\w+)"
 ALL = (FULL_DISK, NO_NETWORK, PORT_IN_USE, NO_RESOURCES, NO_PROGRAM, NO_LIBRARY)
 NOT_FOUND = r"(\S+): (?:command )?not found$"  # as a shell says it
 
