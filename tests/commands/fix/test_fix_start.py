@@ -57,3 +57,20 @@ def test_the_release_after_one_that_is_only_mentioned_is_tried(fix, error):
 
 def test_a_listed_version_is_believed(fix):
     assert fix("KeyError: 'broken'\n\n$ pip freeze\napp==1.0\nhelper==1.0\n")["outcome"] == "not-reproduced"
+
+
+def test_going_back_in_time_passes_over_a_package_that_did_not_exist_yet(cli, index):
+    """app needs both of its old dependencies. Only the new glue needs `late`, which needs a new base."""
+    index.add("base", "1.0", released="2018-01-01")
+    index.add("base", "2.0", released="2023-01-01")
+    index.add("late", "1.0", requires=["base>=2"], released="2023-01-01")
+    index.add("glue", "1.0", requires=["base"], released="2018-01-01")
+    index.add("glue", "2.0", requires=["late"], released="2023-01-01")
+    for name in ("left", "right"):
+        index.add(name, "1.0", code="old = True", released="2018-01-01")
+        index.add(name, "2.0", code="old = False", released="2023-01-01")
+    code = "import left, right\nold = left.old and right.old\nassert old"
+    index.add("app", "1.0", code=code, requires=["glue", "left", "right"], released="2018-02-01")
+    cli.write("repro.py", "import app")
+    answer = cli("fix", "repro.py", "--with", "app==1.0", "--hold", "python", "--confirm", "1", "--json").json
+    assert answer["commands"] == ["pip install left==1.0 right==1.0"]

@@ -177,7 +177,7 @@ class Lab:
             if usable:
                 newest = newest_by(day, usable) if day else usable[-1]
                 ranges[name] = version_range(usable[0].version, newest.version)
-        return self._settler.newest_within(ranges, self._kept(base))
+        return self._settler.newest_within(ranges, self._kept(base), base.versions)
 
     def spare_packages(self, base: Experiment) -> list[str]:
         """Returns the packages that nothing needs: not the script, not the user, and no package that those need."""

@@ -65,11 +65,20 @@ class Settler:
                 return today
         return Settled(cell=cell, lock=lock)
 
-    def newest_within(self, ranges: Mapping[str, str], pins: Moves) -> dict[str, str]:
-        """Returns the newest versions in these ranges that go together. Empty if there are none."""
-        cell = self._cell_with({**ranges, **pins})
-        lock = self._lock(cell).lock
-        return movable_versions(lock, cell) if lock else {}
+    def newest_within(self, ranges: Mapping[str, str], pins: Moves, now: Moves) -> dict[str, str]:
+        """Returns the newest versions in these ranges that go together. Empty if there are none.
+
+        Packages whose ranges conflict stay as they are `now`. One from a later year may need what is newer.
+        """
+        pins = dict(pins)
+        while True:
+            settled = self._lock(self._cell_with({**ranges, **pins}))
+            if settled.lock:
+                return movable_versions(settled.lock, settled.cell)
+            in_the_way = {name: now[name] for name in ranges if name in settled.blamed and name not in pins}
+            if not in_the_way:
+                return {}
+            pins |= in_the_way
 
     def target_of(self, moves: Moves) -> Target:
         return replace(self._start.target, python=moves.get(PYTHON, self._start.target.python))
