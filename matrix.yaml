@@ -653,7 +653,7 @@ known:
       "Could not load libtorchcodec".
     error: OSError
     match: "version `CXXABI_1.3.15' not found"
-    where: {torch: ">=2.11,<2.14", conda/ffmpeg: ">=7"}
+    where: {torch: ">=2.10,<2.14", conda/ffmpeg: ">=7"}
     scenarios: [load_ffmpeg]
     workaround: Call ctypes.CDLL("libstdc++.so.6") before you import torch, or upgrade torch to 2.14 or newer.
 
