@@ -91,6 +91,13 @@ def test_a_failure_on_the_versions_of_a_pass_rules_it_out_though_their_axes_diff
     assert rows(*BASE, passed, record("fail", "other", lib="4.0", extra="2"))["4.0"][0] == ["dep 1"]
 
 
+def test_a_pass_beside_another_scenarios_known_issue_stays_and_names_it():
+    failed = record("fail", "other", lib="2.0", fields={"known": "clash"})
+    by_version = {row.version: row for row in table_of(*BASE, failed, known=[Known(name="clash")]).rows}
+    assert [found.reservation for found in by_version["2.0"].working] == [" (only in part: clash)"]
+    assert {found.reservation for found in by_version["1.0"].working} == {""}
+
+
 def test_a_pass_of_another_day_stays_if_it_lacks_the_failures_cause_and_names_its_day():
     earlier = record(lib="4.0", dep="1", also={"glue": "1"}, fields={"recipe": {"as_of": "2024-01-01"}})
     failed = record("fail", lib="4.0", dep="1", also={"glue": "2"}, fields={"known": "new-glue"})

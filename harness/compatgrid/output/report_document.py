@@ -203,6 +203,8 @@ def _set_lines(sets: Sequence[VersionSet], left_out: int) -> Text:
         line: list[Span] = [symbol_of(found.state), " ", *join_texts(" · ", named)]
         if found.state != "pass":
             line += [": " if named else "", found.cause]
+        elif found.but_for:
+            line.append(found.reservation)
         lines.append(line)
     if left_out:
         lines.append(f"and {left_out:,} more, in the grids")

@@ -44,6 +44,14 @@ class VersionSet:
     state: str
     known: str | None = None  # the name of the known issue
     marks: tuple[str, ...] = ()  # a pass has none
+    but_for: tuple[str, ...] = ()  # for a pass, the known issues that other scenarios met on its versions
+
+    @property
+    def reservation(self) -> str:
+        """What follows a pass that works only in part."""
+        if not self.but_for:
+            return ""
+        return f" (only in part: {', '.join(self.but_for)})"
 
     @property
     def parts(self) -> list[tuple[str, str]]:
@@ -94,17 +102,20 @@ class VersionTable:
 class _Measured(NamedTuple):
     values: Values
     entry: ReportCell
+    but_for: tuple[str, ...] = ()
 
 
 def version_table(entries: Sequence[ReportCell], known: Sequence[Known]) -> VersionTable | None:
     """Returns the table, or None if the cells that count have only one version of each package and of Python."""
     failures = failures_beside(entries, known)
     counted = []
+    issues_of: dict[int, tuple[str, ...]] = {}  # by the entry's identity, since a cell has one for each host
     for entry in filter(_counts, entries):
-        works_in_part = entry.is_plain_pass and failures(entry.record)
-        if not works_in_part:
+        beside = failures(entry.record) if entry.is_plain_pass else []
+        if all(other.record.known and other.record.scenario != entry.record.scenario for other in beside):
             counted.append(entry)
-    cells = _measured(counted, entries)
+            issues_of[id(entry)] = tuple(sorted({str(other.record.known) for other in beside}))
+    cells = [cell._replace(but_for=issues_of[id(cell.entry)]) for cell in _measured(counted, entries)]
     axis = _main_axis(cells)
     if not axis:
         return None
@@ -268,7 +279,7 @@ def _told_apart(passed: Sequence[_Measured], failed: Sequence[_Measured]) -> lis
         values = cell.values
         if failures.with_some_of(cell.values) - {date}:
             values = values | {"as_of": date}
-        kept.append(_Measured(values, cell.entry))
+        kept.append(cell._replace(values=values))
     return kept
 
 
@@ -298,14 +309,22 @@ def _sets(cells: Sequence[_Measured]) -> list[VersionSet]:
     groups: dict[object, list[_Measured]] = {}
     for cell in cells:
         entry = cell.entry
-        groups.setdefault((frozenset(cell.values), entry.state, entry.record.known, entry.marks), []).append(cell)
+        ending = (entry.state, entry.record.known, entry.marks, cell.but_for)
+        groups.setdefault((frozenset(cell.values), ending), []).append(cell)
     sets = []
     for group in groups.values():
         example = group[0].entry
         axes = sorted(group[0].values, key=_reading_order)
         for product in _fewest_products([cell.values for cell in group], axes):
             values = dict(zip(axes, product, strict=True))
-            sets.append(VersionSet(values=values, state=example.state, known=example.record.known, marks=example.marks))
+            found = VersionSet(
+                values=values,
+                state=example.state,
+                known=example.record.known,
+                marks=example.marks,
+                but_for=group[0].but_for,
+            )
+            sets.append(found)
     return sets
 
 
