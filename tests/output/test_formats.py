@@ -56,7 +56,8 @@ def test_json_carries_the_known_issues_with_their_rules(view, every_status):
     data = view("report", "--json").json
     assert (data["cells"][-1]["status"], data["cells"][-1]["known"]) == ("known", "abi")
     rule = {"rule": "lib>=2.0", "rule_data": {"terms": [["lib>=2.0"]], "on_probes": False}}
-    assert data["known"] == [{"name": "abi", **KNOWN["abi"], "test": None, "scenarios": [], **rule}]
+    unstated = {"title": "", "description": "", "test": None, "scenarios": []}
+    assert data["known"] == [{"name": "abi", **KNOWN["abi"], **unstated, **rule}]
 
 
 def test_csv_has_a_row_for_each_cell_and_a_column_for_each_axis(view, every_status):
