@@ -9,21 +9,9 @@ import pytest
 ROOT = Path(__file__).parents[2]
 PACKAGE = ROOT / "harness/compatgrid"
 STAGES = [
-    *("incell", "standalone", "base", "model", "project", "matrix", "cuda", "index", "judge", "store", "backends"),
-    *(
-        "resolve",
-        "results",
-        "pipeline",
-        "dockerfiles",
-        "search",
-        "rules",
-        "output",
-        "grid_run",
-        "api",
-        "commands",
-        "cli",
-    ),
-    *("__init__", "__main__"),
+    *("incell", "standalone", "base", "model", "project", "matrix", "cuda", "shares", "index", "judge", "store"),
+    *("backends", "resolve", "results", "pipeline", "dockerfiles", "search", "rules", "output", "grid_run", "api"),
+    *("commands", "cli", "__init__", "__main__"),
 ]
 # Each of these names means the same thing wherever it stands.
 COMMON_NAMES = {"__init__", "command", "question", "result", "summary", "executor"}

@@ -33,10 +33,10 @@ from compatgrid.output.selected import NOTHING_SELECTED, SelectedCells, own_pack
 from compatgrid.output.study_sections import stored_bounds, stored_downstream
 from compatgrid.output.terminal_renderer import to_terminal
 from compatgrid.output.text_blocks import Document
-from compatgrid.pipeline.nights import Share
 from compatgrid.results.card_use import card_use
 from compatgrid.results.definition import CurrentDefinitions
 from compatgrid.results.test_results import SuiteResultReader
+from compatgrid.shares.nights import Share
 
 FORMATS = (
     Format.TERMINAL,

@@ -28,8 +28,8 @@ from compatgrid.output.public import public
 from compatgrid.output.selected import select
 from compatgrid.output.text_blocks import Paragraph
 from compatgrid.pipeline.exit_code import conclude
-from compatgrid.pipeline.nights import Share
 from compatgrid.results.thin import thin
+from compatgrid.shares.nights import Share
 
 REPORTS = ("index.html", "grid.json", "grid.csv", "badge.svg")
 DIFFS = ("diff.json", "diff.md")

@@ -11,8 +11,8 @@ from compatgrid.commands.shared.printing import say
 from compatgrid.commands.shared.workplace import open_project
 from compatgrid.model.cell import Cell
 from compatgrid.model.record import timestamp
-from compatgrid.pipeline.nights import Share
-from compatgrid.pipeline.shards import github_jobs
+from compatgrid.shares.nights import Share
+from compatgrid.shares.shards import github_jobs
 
 WITHOUT_GPU = "device!=cuda"  # the workflow's --where in a run that has no GPU runner
 NOTHING_TO_RUN = "No cell ran: all of them need a GPU, which only a night with a `gpu-runner` has."

@@ -12,7 +12,7 @@ from compatgrid.model.cell import Cell
 from compatgrid.model.settings import DEFAULT_BASE_IMAGE
 from compatgrid.model.status import Status
 from compatgrid.pipeline.cell_runner import CellRunner
-from compatgrid.pipeline.shards import select
+from compatgrid.shares.shards import select
 from compatgrid.store.store import open_store
 
 # The checks that every cell depends on.

@@ -20,7 +20,7 @@ from compatgrid.commands.shared.workplace import open_project
 from compatgrid.model.status import Status
 from compatgrid.model.target import host_platform
 from compatgrid.pipeline.cell_runner import CellRunner
-from compatgrid.pipeline.shards import select
+from compatgrid.shares.shards import select
 from compatgrid.standalone.survey import survey as survey_this_host
 from compatgrid.store.store import open_store
 

@@ -11,9 +11,9 @@ from compatgrid.commands.shared.workplace import Project
 from compatgrid.model.cell import Cell
 from compatgrid.output.terminal_renderer import to_terminal
 from compatgrid.output.text_blocks import Document, Paragraph, Wrap
-from compatgrid.pipeline.nights import WHOLE, Share
-from compatgrid.pipeline.shards import github_jobs, select
 from compatgrid.resolve.catalog import open_catalog
+from compatgrid.shares.nights import WHOLE, Share
+from compatgrid.shares.shards import github_jobs, select
 
 if TYPE_CHECKING:  # it needs Linux
     from compatgrid.pipeline.costs import Cost

@@ -27,8 +27,8 @@ from compatgrid.output.diffs import diff_document
 from compatgrid.output.rerun import fix_command
 from compatgrid.output.terminal_renderer import to_terminal
 from compatgrid.pipeline.cell_runner import open_runner
-from compatgrid.pipeline.nights import Share
-from compatgrid.pipeline.shards import is_one_of_several, select
+from compatgrid.shares.nights import Share
+from compatgrid.shares.shards import is_one_of_several, select
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,8 +2,8 @@
 
 from compatgrid.base.errors import UsageError
 from compatgrid.commands.shared.options import NightFlags
-from compatgrid.pipeline.nights import Share
-from compatgrid.pipeline.shards import read_part
+from compatgrid.shares.nights import Share
+from compatgrid.shares.shards import read_part
 
 
 def read_share(flags: NightFlags) -> Share:

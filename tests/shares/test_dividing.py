@@ -8,7 +8,7 @@ from compatgrid.matrix.expand import Selection, expand
 from compatgrid.model.axes import Range
 from compatgrid.model.cell import Scenario
 from compatgrid.model.settings import Settings
-from compatgrid.pipeline.dividing import divide
+from compatgrid.shares.dividing import divide
 
 
 class Releases:

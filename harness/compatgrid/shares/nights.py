@@ -8,7 +8,7 @@ from compatgrid.matrix.blocks import Matrix
 from compatgrid.matrix.expand import Selection, select_blocks
 from compatgrid.model.axes import is_unordered
 from compatgrid.model.cell import Cell
-from compatgrid.pipeline.dividing import divide, large_packages, largest_of
+from compatgrid.shares.dividing import divide, large_packages, largest_of
 
 MOVING = ("latest", "pre")
 

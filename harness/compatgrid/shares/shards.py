@@ -7,8 +7,8 @@ from compatgrid.base.errors import UsageError
 from compatgrid.matrix.blocks import Matrix
 from compatgrid.matrix.expand import Catalog, Selection, expand
 from compatgrid.model.cell import Cell
-from compatgrid.pipeline.dividing import divide
-from compatgrid.pipeline.nights import WHOLE, Share
+from compatgrid.shares.dividing import divide
+from compatgrid.shares.nights import WHOLE, Share
 
 
 def select(

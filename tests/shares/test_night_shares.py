@@ -9,8 +9,8 @@ from compatgrid.matrix.blocks import Block, Matrix
 from compatgrid.matrix.expand import Selection, expand
 from compatgrid.model.cell import Scenario
 from compatgrid.model.settings import Settings
-from compatgrid.pipeline.nights import Share
-from tests.pipeline.test_dividing import Releases, numbered
+from compatgrid.shares.nights import Share
+from tests.shares.test_dividing import Releases, numbered
 
 
 def block(axes, **settings):

@@ -1,0 +1,1 @@
+"""Which cells a shard or a night takes."""
