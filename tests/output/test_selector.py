@@ -226,6 +226,22 @@ def test_a_projects_own_suite_offers_its_dependencies_and_not_its_test_tools(pag
     assert page.one(".install code").text == "pip install mine==1.0 lib==3.0 dep==2.0"
 
 
+def test_a_card_gives_the_versions_that_its_entry_blames_before_those_that_the_cells_suggest(page):
+    assert "array>=2 and lib<2" in page.one("#known-abi").text and "Fails when" not in page.one("#known-abi").text
+    page.click("#known-abi summary")
+    assert "Fails when" in page.one("#known-abi").text
+
+
+def test_a_link_may_name_a_conda_package_without_its_prefix(page, view, tmp_path):
+    shutil.rmtree(tmp_path / "results")
+    project(tmp_path, [record(axes={"lib": "1.0", "conda/ffmpeg": "7.1"}, fields={"conda": {"ffmpeg": "7.1"}})])
+    view("report", "-o", "index.html")
+    page.open(f"{page.address}#ffmpeg=7")
+    assert verdict(page) == "✓ Works"
+    page.one("#clear").click()
+    assert page.browser.current_url == page.address
+
+
 def test_a_link_stays_text(page):
     page.one('input[name="lib"]').send_keys(HOSTILE[0])
     page.open(page.browser.current_url)

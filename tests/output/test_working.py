@@ -105,6 +105,19 @@ def test_a_pass_that_has_the_cure_of_a_known_issue_is_not_ruled_out_by_it():
     assert has_failure_beside(record(lib="1"), failed, known)
 
 
+def test_a_pass_that_never_uses_the_packages_that_a_known_issue_blames_is_ruled_out_by_it():
+    known = [Known(name="abi", match="boom", where=(read_where("tensor<2"), read_where("array>=2")))]
+    failed = record("fail", "images", tensor="1", vision="1", also={"array": "2"})
+    passed = record(scenario="sound", tensor="1", audio="1", also={"array": "2"})
+    assert has_failure_beside(passed, failed, known)
+    assert not has_failure_beside(record(scenario="sound", tensor="1", audio="1", also={"array": "1"}), failed, known)
+
+    # This pass shows that `where` leaves out a part of the cause.
+    disproof = record(scenario="images", tensor="1", vision="2", also={"array": "2"})
+    entries = [ReportCell(record=apply_known(one, known)) for one in (passed, failed, disproof)]
+    assert not failures_beside(entries, known)(passed)
+
+
 def test_a_failure_that_had_none_of_the_packages_of_a_pass_is_not_beside_it():
     assert not has_failure_beside(record(lib="1"), record("fail", "other"))
     assert has_failure_beside(record(lib="1"), record("fail", "other", also={"lib": "1"}))

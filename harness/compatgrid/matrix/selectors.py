@@ -221,3 +221,12 @@ def _as_compared(name: str, test: Specifier, version: Version) -> Version:
     if version.is_postrelease and test.operator in ("==", "!="):
         return _version(f"{version.base_version}.post{version.post}")
     return _version(version.base_version)
+
+
+def describe_selector(selector: Selector) -> str:
+    """`thinc<8.3 and (numpy=2.0.0 or numpy=2.0.1)`"""
+    parts = []
+    for condition in selector:
+        has_alternatives = len(condition.alternatives) > 1
+        parts.append(f"({condition})" if has_alternatives else str(condition))
+    return " and ".join(parts)

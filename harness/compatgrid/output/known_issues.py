@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from compatgrid.base.text import shorten
 from compatgrid.judge.known import describes, failed_tests
 from compatgrid.matrix.blocks import Known
+from compatgrid.matrix.selectors import describe_selector
 from compatgrid.model.axes import is_python, package_of
 from compatgrid.model.record import Failure, Record
 from compatgrid.output.entries import ReportCell
@@ -28,7 +29,13 @@ class Issue:
     tests: ListedTests  # the failed ones that it covers
 
     @property
+    def where(self) -> str:
+        """The versions that the entry says it is about."""
+        return describe_selector(self.known.where)
+
+    @property
     def rule(self) -> str | None:
+        """What parts its cells from those that passed. With few cells, it may omit a package that is to blame."""
         return str(self.known_rule) if self.known_rule else None
 
     @property

@@ -377,6 +377,8 @@ def _issue_facts(issue: Issue) -> Iterator[tuple[str, Text]]:
         yield "Cause", known.description.strip()
     if known.test:
         yield "Tests", Code(known.test)
+    if issue.where:
+        yield "Applies to", Code(issue.where)
     if issue.rule:
         yield "Fails when", [Code(issue.rule), ", among the versions that were run"]
     seen_in: list[Span] = [plural(len(issue.entries), "cell")]

@@ -93,12 +93,14 @@ def working_sets(entries: Sequence[ReportCell], known: Sequence[Known] = ()) -> 
 def failures_beside(entries: Sequence[ReportCell], known: Sequence[Known]) -> Callable[[Record], list[ReportCell]]:
     """Returns a function that gives, for a cell that passed, the cells of any scenario that failed on its versions."""
     failed_probes = _failed_probes(entries)
-    evidence_for: dict[int, _CellsByVersions] = {}  # by the record's identity, since a cell has one for each host
+    exact_issues = _exact_issues(entries, known)
+    # By the record's identity, since a cell has one for each host.
+    evidence_for: dict[int, tuple[_CellsByVersions, _FailuresByBlame]] = {}
     for target, own in _by_target(entries).items():
         failed = [entry for entry in own if entry.state in NOT_WORKING]
         if target.device == "cuda":
             failed += failed_probes
-        evidence = _CellsByVersions(failed, known)
+        evidence = _CellsByVersions(failed, known), _FailuresByBlame(failed, exact_issues)
         for entry in own:
             evidence_for[id(entry.record)] = evidence
 
@@ -106,9 +108,57 @@ def failures_beside(entries: Sequence[ReportCell], known: Sequence[Known]) -> Ca
         evidence = evidence_for.get(id(record))
         if not evidence:
             return []
-        return [entry for entry in evidence.agreeing_with(record) if not _is_apart(entry.record, record)]
+        by_versions, by_blame = evidence
+        found = [entry for entry in by_versions.agreeing_with(record) if not _is_apart(entry.record, record)]
+        return found or by_blame.agreeing_with(record)
 
     return failures
+
+
+def _exact_issues(entries: Sequence[ReportCell], known: Sequence[Known]) -> dict[str, Known]:
+    """Returns the issues that blame packages, and whose `where` no pass meets in a scenario that they break."""
+    exact = {issue.name: issue for issue in known if _blamed(issue)}
+    issues_of: dict[str, set[str]] = {}  # by scenario
+    for entry in entries:
+        if entry.record.known in exact:
+            issues_of.setdefault(entry.record.scenario, set()).add(entry.record.known)
+    for entry in entries:
+        if not entry.is_plain_pass:
+            continue
+        for name in issues_of.get(entry.record.scenario, ()):
+            if name in exact and covers(exact[name], entry.record):
+                del exact[name]
+    return exact
+
+
+def _blamed(issue: Known) -> list[str]:
+    return [condition.name for condition in issue.where if is_any_package(condition.name)]
+
+
+class _FailuresByBlame:
+    """Finds known failures by the packages that they blame. A pass may have those too, and never use what is broken."""
+
+    def __init__(self, failed: Sequence[ReportCell], issues: Mapping[str, Known]) -> None:
+        self._issues = issues
+        self._cells: dict[str, dict[Names, list[ReportCell]]] = {}  # by issue, and then by the blamed versions
+        for entry in failed:
+            issue = issues.get(entry.record.known or "")
+            if issue:
+                by_versions = self._cells.setdefault(issue.name, {})
+                by_versions.setdefault(self._versions(issue, entry.record), []).append(entry)
+
+    def agreeing_with(self, record: Record) -> list[ReportCell]:
+        found = []
+        for name, by_versions in self._cells.items():
+            issue = self._issues[name]
+            same = by_versions.get(self._versions(issue, record))
+            if same and covers(issue, record):
+                found += same
+        return found
+
+    @staticmethod
+    def _versions(issue: Known, record: Record) -> Names:
+        return tuple(resolved(record, name) or ABSENT for name in _blamed(issue))
 
 
 def _is_apart(failed: Record, passed: Record) -> bool:

@@ -110,15 +110,6 @@ def _possible_values(name: str, environment: Environment) -> list[str]:
     return values
 
 
-def describe_selector(selector: Selector) -> str:
-    """`thinc<8.3 and (numpy=2.0.0 or numpy=2.0.1)`"""
-    parts = []
-    for condition in selector:
-        has_alternatives = len(condition.alternatives) > 1
-        parts.append(f"({condition})" if has_alternatives else str(condition))
-    return " and ".join(parts)
-
-
 def with_gaps(rule: Rule) -> list[Selector]:
     """Returns the rule's selectors, and the same stretched over the untried versions up to those seen to pass."""
     stretched = Rule(tuple(tuple(map(_stretched, term)) for term in rule.terms))

@@ -9,7 +9,6 @@ from compatgrid.commands.check.compare import has_versions_of, tested_packages
 from compatgrid.commands.check.conditions import (
     Evaluation,
     Truth,
-    describe_selector,
     evaluate,
     has_versions,
     with_gaps,
@@ -19,7 +18,7 @@ from compatgrid.commands.check.occurrences import Likeness, Occurrence, find_occ
 from compatgrid.commands.check.signatures import ErrorSignature
 from compatgrid.commands.check.threads import stated_beside_other_errors
 from compatgrid.matrix.blocks import Known
-from compatgrid.matrix.selectors import Selector
+from compatgrid.matrix.selectors import Selector, describe_selector
 from compatgrid.project.pasted.reading import Reading
 from compatgrid.rules.shortest import Rule
 

@@ -9,7 +9,6 @@ from compatgrid.commands.check.compare import changes, has_versions_of, open_que
 from compatgrid.commands.check.conditions import (
     Evaluation,
     Truth,
-    describe_selector,
     evaluate,
     has_versions,
     with_gaps,
@@ -17,7 +16,7 @@ from compatgrid.commands.check.conditions import (
 from compatgrid.commands.check.environment import Environment
 from compatgrid.judge.known import covers
 from compatgrid.matrix.blocks import Known
-from compatgrid.matrix.selectors import Condition, Selector
+from compatgrid.matrix.selectors import Condition, Selector, describe_selector
 from compatgrid.model.axes import is_any_package, is_package, is_variable, is_version, minor_series
 from compatgrid.model.record import Record
 from compatgrid.rules.findings import Finding

@@ -4,13 +4,19 @@ const OWN_KEYS = ["at", "cell", "for"]; // a package of such a name is capitalis
 const keyOf = ({ name }) => (OWN_KEYS.includes(name) ? name[0].toUpperCase() + name.slice(1) : name);
 const rows = new Map(); // by choice
 
+/** The choice that a key of the address means, in any case. `ffmpeg` means `conda/ffmpeg`, unless it is a choice itself. */
+function choiceOf(key) {
+  const find = (name) => choices.find((one) => one.name.toLowerCase() === name && one.kind !== "condition");
+  return find(key.toLowerCase()) ?? find(`conda/${key.toLowerCase()}`);
+}
+
 /** The picks in the address. One that this report knows nothing of is kept, so that the answer cannot pass over it. */
 function readPicks() {
   const picks = new Map();
   for (const [key, text] of view) {
     if (OWN_KEYS.includes(key) || key.includes(":") || !text.trim()) continue;
-    const name = key.toLowerCase();
-    const choice = choices.find((one) => one.name.toLowerCase() === name && one.kind !== "condition");
+    const choice = choiceOf(key);
+    const name = (choice?.name ?? key).toLowerCase();
     const stranger = { name, label: key, kind: "package", values: [] };
     picks.set(name, makePick(choice ?? stranger, text.trim()));
   }
@@ -20,7 +26,7 @@ function readPicks() {
 /** Takes pairs of a choice and its new text, or null for any version. */
 function pick(changes) {
   for (const [choice, text] of changes) {
-    const spellings = [...view.keys()].filter((key) => key.toLowerCase() === choice.name.toLowerCase() && !OWN_KEYS.includes(key));
+    const spellings = [...view.keys()].filter((key) => (choiceOf(key)?.name ?? key).toLowerCase() === choice.name.toLowerCase() && !OWN_KEYS.includes(key));
     for (const key of spellings) if (key !== keyOf(choice)) view.delete(key);
     setView({ [keyOf(choice)]: text || null, at: null });
   }
