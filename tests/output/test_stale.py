@@ -102,6 +102,7 @@ OTHER_VALUES = {
     "files": ["data"],
     "files_from": "lib==1",
     "probe": True,
+    "services": ["redis"],
 }
 
 
