@@ -30,6 +30,7 @@ def launch(code="", **changes):
     """A cell that runs this code on the target's Python."""
     job = {
         "command": ["python", "-c", code],
+        "only_tests": [],
         "is_script": False,
         "main_file": None,
         "is_build": False,
