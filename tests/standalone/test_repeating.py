@@ -14,6 +14,7 @@ STEADY_RULES = {"wrong_python", "wrong_packages", "package_is_shadowed", "anothe
 HOSTS_DOING = [
     raised("OSError", "[Errno 98] taken"),
     raised("MemoryError"),
+    raised("OperationalError", 'connection to server on socket "/tmp/.s.PGSQL.5432" failed: No such file'),
     raised("ImportError", "libGL.so.1: cannot open shared object file"),
     raised("KeyError") | {"free_disk": 10**7},
     {"code": 1, "log": "listen EADDRINUSE"},
@@ -38,7 +39,8 @@ def answer_of(outcome):
     """What the in-cell runner would have printed."""
     results = outcome.suite or outcome.child_suite
     tests = results.tests if results else {}
-    cases = [[test, result, "KeyError", "k", ""] for test, result in tests.items()]
+    errors = {failure.test: (failure.type, failure.message) for failure in results.failures} if results else {}
+    cases = [[test, result, *errors.get(test, ("KeyError", "k")), ""] for test, result in tests.items()]
     return asdict(outcome) | {"test_runs": [{"cases": cases}]}
 
 

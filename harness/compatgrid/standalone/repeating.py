@@ -52,7 +52,11 @@ def _may_be_the_hosts_doing(answer: Mapping[str, Any]) -> bool:
         return True
     if answer.get("exception") and answer["exception"].get("is_skip"):
         return True
+    if answer.get("needed_apt"):
+        return True
     for text in _texts(answer):
+        if re.search(symptoms.NO_POSTGRESQL, text) or re.search(symptoms.NO_REDIS, text):
+            return True
         for symptom in symptoms.ALL:
             if re.match(symptom.exception, text, re.DOTALL) or re.search(symptom.words, text):
                 return True
