@@ -511,6 +511,7 @@ known:
     description: >-
       These releases are compiled for numpy 1, and do not say so in their metadata. The import only warns, with "A module that was
       compiled using NumPy 1.x cannot be run in NumPy 2" or "_ARRAY_API not found". The error comes at the first conversion.
+      This was measured on Linux. On Windows, the warning is reported with torch 2.3 and 2.4.0 too.
     error: RuntimeError
     match: Numpy is not available
     where: {torch: "<2.3", numpy: ">=2"}
@@ -564,7 +565,7 @@ known:
     error: RuntimeError
     match: Could not load libtorchcodec
     where: {torchcodec: 0.2.*, torch: "!=2.6.*"}
-    link: https://github.com/meta-pytorch/torchcodec/issues/912
+    link: https://github.com/meta-pytorch/torchcodec#installing-torchcodec
     workaround: Use torchcodec 0.1 with torch 2.5, 0.2 with torch 2.6, and 0.5 with torch 2.7.
   torchcodec-0-3-needs-torch-2-7:
     <<: *not-loaded
@@ -573,7 +574,8 @@ known:
     workaround: Use torchcodec 0.2 with torch 2.6, or upgrade torch to 2.7.
   torchcodec-0-5-needs-torch-2-7: &no-fallback
     <<: *torchcodec
-    title: torchcodec 0.3 to 0.5 do not work with torch 2.8
+    title: torchcodec 0.5 does not work with torch 2.8
+    description: Its compiled code is made for torch 2.7, and its metadata does not say so. The linked report has the same error with 0.3.
     match: no fallback function is registered for schema torchcodec_ns
     where: {torchcodec: ">=0.3,<0.6", torch: ">=2.8"}
     link: https://github.com/meta-pytorch/torchcodec/issues/671
@@ -581,6 +583,7 @@ known:
   torchcodec-0-6-needs-torch-2-8:
     <<: *no-fallback
     title: torchcodec 0.6 and 0.7 do not work with torch 2.7
+    description: Their compiled code is made for torch 2.8, and their metadata does not say so.
     where: {torchcodec: ">=0.6,<0.8", torch: "<2.8"}
     link: https://github.com/meta-pytorch/torchcodec/issues/579
     workaround: Use torchcodec 0.5 with torch 2.7, or upgrade torch to 2.8.
@@ -611,7 +614,7 @@ known:
     workaround: Use torchcodec 0.9 with torch 2.9, 0.10 with torch 2.10, and the newest with torch 2.11 or newer.
   torchcodec-0-11-needs-torch-2-11:
     <<: *not-loaded
-    title: torchcodec 0.11 and newer do not load with torch 2.10
+    title: torchcodec 0.11 to 0.17 do not load with torch 2.10
     where: {torchcodec: ">=0.11,<1", torch: "<2.11"}
     workaround: Use torchcodec 0.10 with torch 2.10, or upgrade torch to 2.11 or newer.
   torchcodec-1-needs-cuda-13:
@@ -665,7 +668,7 @@ known:
     where: {torchaudio: 2.11.0, torch: ">=2.9,<2.11"}
     scenarios: [filter_audio]
     link: https://github.com/boson-ai/higgs-audio/issues/177
-    workaround: Install the torchaudio that has your torch's version number, or upgrade torch to 2.11.
+    workaround: Install the torchaudio that has your torch's version number, or keep this one and upgrade torch to 2.11.
   torchaudio-lacks-cudart:
     <<: *torchaudio
     title: torchaudio 2.11.0 does not load with torch 2.8
