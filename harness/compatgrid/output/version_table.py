@@ -112,10 +112,12 @@ def version_table(entries: Sequence[ReportCell], known: Sequence[Known]) -> Vers
     issues_of: dict[int, tuple[str, ...]] = {}  # by the entry's identity, since a cell has one for each host
     for entry in filter(_counts, entries):
         beside = failures(entry.record) if entry.is_plain_pass else []
-        if all(other.record.known and other.record.scenario != entry.record.scenario for other in beside):
+        if all(_is_known_elsewhere(other.record, entry.record) for other in beside):
             counted.append(entry)
             issues_of[id(entry)] = tuple(sorted({str(other.record.known) for other in beside}))
-    cells = [cell._replace(but_for=issues_of[id(cell.entry)]) for cell in _measured(counted, entries)]
+    cells = []
+    for cell in _measured(counted, entries):
+        cells.append(cell._replace(but_for=issues_of[id(cell.entry)]))
     axis = _main_axis(cells)
     if not axis:
         return None
@@ -125,6 +127,11 @@ def version_table(entries: Sequence[ReportCell], known: Sequence[Known]) -> Vers
     rows = [_row(axis, heading, own) for heading, own in _by_row(cells, axis)]
     has_past_dates = any(date_of(cell.entry.record) != "today" for cell in cells)
     return _with_usual_python(VersionTable(axis=axis, rows=rows, fixed=fixed, has_past_dates=has_past_dates))
+
+
+def _is_known_elsewhere(failed: Record, passed: Record) -> bool:
+    """Returns whether a failure is a known issue of another scenario, which a line can name beside the pass."""
+    return bool(failed.known) and failed.scenario != passed.scenario
 
 
 def _with_usual_python(table: VersionTable) -> VersionTable:
